@@ -1,0 +1,26 @@
+/*
+ * charset.h
+ *		MySQL's character sets and collations.
+ */
+#ifndef BASE_CHARSET_H
+#define BASE_CHARSET_H
+
+#include "lib/stringinfo.h"
+
+typedef struct Charset Charset;
+
+/* By lower-case name, "utf8" included; NULL if unknown. */
+extern const Charset *charset_find(const char *name);
+extern int charset_max_char_size(const Charset *charset);
+
+/* The size of the character at `bytes`, at least 1; a lexer must not look inside one. */
+extern int charset_char_size(const Charset *charset, const char *bytes, size_t available);
+
+/*
+ * Appends the text as UTF-8, just as MySQL converts it.  NULs stay.  Invalid bytes become U+FFFD,
+ * and make the result false.
+ */
+extern bool charset_to_utf8(const Charset *charset, const char *bytes, size_t length,
+							StringInfo out);
+
+#endif

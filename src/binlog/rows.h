@@ -1,0 +1,58 @@
+/*
+ * rows.h
+ *		Row events to the bytes of each value.
+ */
+#ifndef BINLOG_ROWS_H
+#define BINLOG_ROWS_H
+
+#include "base/cursor.h"
+#include "binlog/table_map.h"
+
+typedef enum RowsKind
+{
+	ROWS_INSERT, /* each row has an after image */
+	ROWS_UPDATE, /* a before image, then an after image */
+	ROWS_DELETE	 /* a before image */
+} RowsKind;
+
+/* Which columns the images on one side of an event have. */
+typedef struct ImageShape
+{
+	const uint8 *present; /* a bitmap; NULL when every column is there */
+	int present_count;
+	bool has_value_options; /* the after image of a partial JSON update */
+} ImageShape;
+
+typedef struct RowsEvent
+{
+	RowsKind kind;
+	bool foreign_key_checks;
+	int column_count;
+	ImageShape before;
+	ImageShape after;
+	Cursor images; /* decompressed; points into the body or the current memory context */
+} RowsEvent;
+
+typedef enum LogValueState
+{
+	VALUE_PRESENT,
+	VALUE_NULL,
+	VALUE_ABSENT,
+	VALUE_JSON_DIFF
+} LogValueState;
+
+/* A value's bytes, without their length prefix. */
+typedef struct LogValue
+{
+	const uint8 *data;
+	uint32 length;
+	LogValueState state;
+} LogValue;
+
+extern void rows_event_parse(uint8 type, const uint8 *body, size_t length, RowsEvent *event);
+
+/* Reads one image, filling a value for each of the map's columns.  This is the hottest loop. */
+extern void rows_read_image(Cursor *images, const TableMap *map, const ImageShape *shape,
+							LogValue *values);
+
+#endif

@@ -1,0 +1,68 @@
+/*
+ * connection.h
+ *		A client connection to MySQL or MariaDB.
+ *
+ * Every call can be cancelled or terminated like any Postgres wait, notices a dead link, and needs
+ * no Postgres transaction.  Failures raise.  A lost or refused link has the SQLSTATE class 08.
+ *
+ * Sessions are pinned: UTC, an empty sql_mode, REPEATABLE READ, quoted SHOW CREATE output, generated
+ * invisible keys shown, no limits on time or rows, and utf8mb4 for statements and results.
+ */
+#ifndef MYSQL_CONNECTION_H
+#define MYSQL_CONNECTION_H
+
+#include "mysql/dsn.h"
+
+/* The server's error numbers that callers act on. */
+#define MYSQL_ERROR_DATABASE_DENIED 1044
+#define MYSQL_ERROR_NO_DATABASE 1049
+#define MYSQL_ERROR_TABLE_DENIED 1142
+#define MYSQL_ERROR_NO_TABLE 1146
+#define MYSQL_ERROR_LOCK_TIMEOUT 1205
+#define MYSQL_ERROR_DEADLOCK 1213
+#define MYSQL_ERROR_READ_ONLY 1290
+#define MYSQL_ERROR_TABLE_CHANGED 1412
+
+typedef struct Connection Connection;
+
+/* One row in the text protocol.  Values end in a NUL that `lengths` omits; SQL NULL is NULL. */
+typedef struct ResultRow
+{
+	char **values;
+	unsigned long *lengths;
+} ResultRow;
+
+/* A whole result, in the caller's memory context. */
+typedef struct Result
+{
+	int column_count;
+	int row_count;
+	ResultRow *rows;
+} Result;
+
+/* The connection closes with the current memory context, unless it is closed earlier. */
+extern Connection *connection_open(const Dsn *dsn);
+extern void connection_close(Connection *connection);
+
+/* Runs a statement.  One that returns no rows gives an empty result. */
+extern Result *connection_query(Connection *connection, const char *sql);
+
+/* The first value of the first row, or NULL. */
+extern char *connection_query_value(Connection *connection, const char *sql);
+
+/* Like connection_query(), but gives NULL if the server refuses.  A lost link still raises. */
+extern Result *connection_try_query(Connection *connection, const char *sql);
+extern int connection_error_number(Connection *connection);
+
+/* Raises the refusal that connection_try_query() passed over. */
+extern __attribute__((noreturn)) void connection_raise(Connection *connection);
+
+/* Reads a result of any size.  Each row lasts until the next call; read to the end or close. */
+extern void connection_begin_rows(Connection *connection, const char *sql);
+extern bool connection_next_row(Connection *connection, ResultRow *row);
+
+/* A name in backticks, and a utf8mb4 string literal. */
+extern char *quote_mysql_name(const char *name);
+extern char *quote_mysql_string(const char *text);
+
+#endif

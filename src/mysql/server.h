@@ -1,0 +1,37 @@
+/*
+ * server.h
+ *		What a server says about itself and its log.
+ */
+#ifndef MYSQL_SERVER_H
+#define MYSQL_SERVER_H
+
+#include "base/gtid.h"
+#include "base/position.h"
+#include "mysql/connection.h"
+
+typedef struct ServerInfo
+{
+	bool mariadb;
+	int version;		/* 80402 for 8.4.2 */
+	char *identity;		/* server_uuid, or MariaDB's server_id */
+	bool has_gtids;		/* gtid_mode is ON, or MariaDB */
+	bool logs_cascades; /* foreign key actions have row events of their own */
+	bool explicit_defaults_for_timestamp;
+	int lower_case_table_names;
+} ServerInfo;
+
+extern ServerInfo *server_describe(Connection *connection);
+
+/* The end of the log.  Sets *file_name, if given, to the name of its last file. */
+extern LogPoint server_log_end(Connection *connection, char **file_name);
+
+/* The transactions that a snapshot opened from now on will see.  Needs has_gtids. */
+extern GtidSet *server_committed_gtids(Connection *connection);
+
+/* Every transaction written to the log so far, even if its commit is still under way. */
+extern GtidSet *server_logged_gtids(Connection *connection);
+
+/* The bytes between a place and the end of the log, or -1 if the log does not have that place. */
+extern int64 server_bytes_after(Connection *connection, const char *file_name, uint64 offset);
+
+#endif

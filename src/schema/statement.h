@@ -1,0 +1,109 @@
+/*
+ * statement.h
+ *		What a statement in the log does to tables.
+ *
+ * Nothing here raises over a statement's content: what is not understood is reported as such.
+ */
+#ifndef SCHEMA_STATEMENT_H
+#define SCHEMA_STATEMENT_H
+
+#include "schema/table.h"
+
+/* The server and session that ran a statement. */
+typedef struct StatementContext
+{
+	bool mariadb;
+	int server_version; /* 80402 for 8.4.2 */
+	uint64 sql_mode;
+	bool explicit_defaults_for_timestamp;
+	const char *database;		   /* the default one, or "" */
+	const char *client_charset;	   /* of the statement's text */
+	const char *utf8mb4_collation; /* the session's default for utf8mb4, or NULL for the server's */
+
+	/* Callbacks get `arg`, and answer NULL if they cannot tell. */
+	void *arg;
+	const char *(*database_collation)(void *arg, const char *database);
+	const char *(*default_collation)(void *arg, const char *charset);
+	const char *(*to_utc)(void *arg, const char *local_datetime);
+} StatementContext;
+
+typedef struct TableName
+{
+	const char *database; /* never NULL */
+	const char *name;
+} TableName;
+
+typedef enum StatementKind
+{
+	STATEMENT_IRRELEVANT, /* touches no base table: GRANT, views, routines, temporary tables... */
+	STATEMENT_CREATE_TABLE,
+	STATEMENT_ALTER_TABLE,	 /* also CREATE INDEX and DROP INDEX */
+	STATEMENT_RENAME_TABLES, /* `tables` holds pairs: from, to */
+	STATEMENT_DROP_TABLES,
+	STATEMENT_TRUNCATE,
+	STATEMENT_DEFINE_DATABASE, /* CREATE or ALTER */
+	STATEMENT_DROP_DATABASE,
+
+	/*
+	 * Rows changed by text: INSERT, LOAD DATA, a logged function call, CREATE ... SELECT's query.
+	 * `tables` are the ones that it names as written to, which may be views or have triggers.
+	 */
+	STATEMENT_DML,
+
+	/* `tables` holds every name in it that could be a table's. */
+	STATEMENT_UNKNOWN
+} StatementKind;
+
+typedef struct Statement
+{
+	StatementKind kind;
+	const char *text; /* as UTF-8 without NULs, for messages */
+	int table_count;
+	TableName *tables; /* the subject first; ALTER adds any other whose rows it changes */
+
+	bool or_replace;		/* CREATE TABLE, CREATE DATABASE */
+	bool if_not_exists;		/* CREATE TABLE, CREATE DATABASE */
+	bool fills_from_query;	/* CREATE TABLE ... SELECT logged as text, with no row events */
+	TableName *like;		/* CREATE TABLE ... LIKE */
+	TableName *new_name;	/* ALTER TABLE ... RENAME */
+	TableName *spun_off;	/* a table that ALTER makes out of a partition */
+	TableName *absorbed;	/* a table that ALTER turns into a partition */
+	const char *database;	/* of a database statement */
+	const char *collation;	/* that it sets, or NULL */
+	bool creates_database;
+
+	struct StatementBody *body; /* private */
+} Statement;
+
+/* The effect of ALTER TABLE on one definition. */
+typedef struct Alteration
+{
+	SchemaTable *table; /* still under its old name; NULL if the statement was not understood */
+	int *origins;		/* for each new column, its number in the old table, or -1 */
+
+	/*
+	 * Why rows may have changed in a way that the two definitions do not show (ALTER IGNORE, a
+	 * dropped partition, another engine that keeps no rows), or why it was not understood.  Or NULL.
+	 */
+	const char *copy_reason;
+} Alteration;
+
+/* Tells the kind and the names.  The context must outlive the statement. */
+extern Statement *statement_parse(const char *text, size_t length, const StatementContext *context);
+
+/*
+ * The table that a CREATE TABLE, or SHOW CREATE TABLE's output, defines; `like` is the definition
+ * that it copies, if it does.  Gives NULL and sets *problem if it is not understood.
+ */
+extern SchemaTable *statement_create_table(const Statement *statement, const SchemaTable *like,
+										   const char **problem);
+
+extern Alteration *statement_alter_table(const Statement *statement, const SchemaTable *table);
+
+/* Renames a table as the server does, with its generated constraint names and self-references. */
+extern void schema_rename_table(SchemaTable *table, const char *database, const char *name);
+
+/* Puts the key that sql_generate_invisible_primary_key adds, my_row_id, before all columns. */
+extern SchemaTable *schema_with_invisible_key(const SchemaTable *table);
+
+#endif

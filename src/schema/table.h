@@ -1,0 +1,187 @@
+/*
+ * table.h
+ *		The model of a MySQL table.
+ *
+ * All text is UTF-8.  Nothing is left implicit: what a statement omits is filled in as the server
+ * fills it in, so that a definition built from logged DDL equals one read from SHOW CREATE TABLE.
+ */
+#ifndef SCHEMA_TABLE_H
+#define SCHEMA_TABLE_H
+
+typedef enum ColumnKind
+{
+	COLUMN_TINYINT,
+	COLUMN_SMALLINT,
+	COLUMN_MEDIUMINT,
+	COLUMN_INT,
+	COLUMN_BIGINT,
+	COLUMN_DECIMAL,
+	COLUMN_FLOAT,
+	COLUMN_DOUBLE,
+	COLUMN_BIT,
+	COLUMN_YEAR,
+	COLUMN_DATE,
+	COLUMN_TIME,
+	COLUMN_DATETIME,
+	COLUMN_TIMESTAMP,
+	COLUMN_CHAR,
+	COLUMN_VARCHAR,
+	COLUMN_TEXT,
+	COLUMN_BINARY,
+	COLUMN_VARBINARY,
+	COLUMN_BLOB,
+	COLUMN_ENUM,
+	COLUMN_SET,
+	COLUMN_JSON,	  /* MySQL's binary JSON */
+	COLUMN_JSON_TEXT, /* MariaDB's: LONGTEXT with a json_valid() check of its own */
+	COLUMN_GEOMETRY,
+	COLUMN_VECTOR,
+	COLUMN_UUID,
+	COLUMN_INET4,
+	COLUMN_INET6,
+	COLUMN_KIND_COUNT
+} ColumnKind;
+
+typedef enum DefaultKind
+{
+	DEFAULT_NONE, /* NULL if the column is nullable, else the type's implicit default */
+	DEFAULT_CONSTANT,
+	DEFAULT_NOW,
+	DEFAULT_EXPRESSION /* or a literal whose stored value only the server can tell */
+} DefaultKind;
+
+/* Text that may hold NULs.  One more follows its end. */
+typedef struct Bytes
+{
+	const char *data;
+	int length;
+} Bytes;
+
+typedef struct SchemaColumn
+{
+	const char *name;
+	ColumnKind kind;
+
+	/*
+	 * Characters of CHAR and VARCHAR, bytes of BINARY and VARBINARY, bytes of the length prefix of
+	 * TEXT and BLOB (1 to 4), digits of DECIMAL and FLOAT(M,D), bits of BIT, dimensions of VECTOR,
+	 * and 1 for TINYINT(1).  Otherwise 0.
+	 */
+	int length;
+	int scale; /* digits after the point */
+	bool is_unsigned;
+	const char *charset; /* lower case, "utf8" spelt "utf8mb3"; NULL unless it holds text */
+	const char *collation;
+	const char *geometry_type; /* "point" and so on */
+	int label_count;
+	Bytes *labels;
+
+	bool not_null;
+	bool auto_increment;
+	bool on_update_now;
+	bool invisible;
+	bool compressed;
+	bool row_start; /* declared columns of system versioning */
+	bool row_end;
+	const char *generated; /* the expression, or NULL */
+	const char *comment;   /* or NULL */
+
+	/*
+	 * A constant is what SELECT would print in UTC, except that BIT is a decimal number and the
+	 * binary types are their padded bytes.  An expression is its text.
+	 */
+	DefaultKind default_kind;
+	Bytes default_value;
+} SchemaColumn;
+
+typedef enum IndexKind
+{
+	INDEX_PRIMARY,
+	INDEX_UNIQUE,
+	INDEX_PLAIN,
+	INDEX_FULLTEXT,
+	INDEX_SPATIAL,
+	INDEX_VECTOR
+} IndexKind;
+
+typedef struct IndexPart
+{
+	int column; /* -1 for an expression */
+	const char *expression;
+	int prefix; /* 0 for the whole value */
+	bool descending;
+} IndexPart;
+
+typedef struct SchemaIndex
+{
+	const char *name;
+	IndexKind kind;
+	bool long_hash; /* MariaDB's unique key over a hidden hash column */
+	int part_count;
+	IndexPart *parts;
+} SchemaIndex;
+
+typedef enum ForeignKeyAction
+{
+	ACTION_NONE, /* RESTRICT, NO ACTION, SET DEFAULT */
+	ACTION_CASCADE,
+	ACTION_SET_NULL
+} ForeignKeyAction;
+
+typedef struct SchemaForeignKey
+{
+	const char *name;
+	int column_count;
+	int *columns;
+	const char *parent_database; /* never NULL */
+	const char *parent_name;
+	const char **parent_columns;
+	ForeignKeyAction on_delete;
+	ForeignKeyAction on_update;
+} SchemaForeignKey;
+
+typedef struct SchemaTable
+{
+	const char *database;
+	const char *name;
+	const char *engine; /* lower case */
+	const char *charset;
+	const char *collation;
+	const char *comment; /* or NULL */
+	bool versioned;		 /* MariaDB's WITH SYSTEM VERSIONING */
+	int column_count;
+	SchemaColumn *columns;
+	int index_count;
+	SchemaIndex *indexes;
+	int foreign_key_count;
+	SchemaForeignKey *foreign_keys;
+} SchemaTable;
+
+extern SchemaTable *schema_table_copy(const SchemaTable *table);
+
+/* Compares column, index and constraint names as MySQL does: without regard to case. */
+extern bool schema_names_equal(const char *a, const char *b);
+
+/* Lower-cases a name, letters beyond ASCII too, whatever the locale. */
+extern char *schema_fold_name(const char *name);
+
+/* The column's number, or -1. */
+extern int schema_find_column(const SchemaTable *table, const char *name);
+
+/* The primary key, else the first unique key over whole NOT NULL columns, else NULL. */
+extern const SchemaIndex *schema_row_key(const SchemaTable *table);
+
+/* The type as people write it: "int unsigned", "varchar(20)", "enum('a','b')". */
+extern char *schema_column_type(const SchemaColumn *column);
+
+/* What existing rows get from ADD COLUMN ... NOT NULL, as a constant.  False if it has none. */
+extern bool schema_implicit_default(const SchemaColumn *column, Bytes *value);
+
+/*
+ * The stored form: a canonical CREATE TABLE, free of NULs, that schema_parse_stored() reads back
+ * whole and with no context.  Two definitions are the same if their texts are.
+ */
+extern char *schema_render(const SchemaTable *table);
+extern SchemaTable *schema_parse_stored(const char *text, const char *database, const char *name);
+
+#endif

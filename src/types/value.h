@@ -1,0 +1,71 @@
+/*
+ * value.h
+ *		MySQL values to Datums, by one table of mappings that the copy and the stream share.
+ */
+#ifndef TYPES_VALUE_H
+#define TYPES_VALUE_H
+
+#include "binlog/rows.h"
+#include "schema/table.h"
+
+/* How one column's values are converted. */
+typedef struct ValueCodec
+{
+	const SchemaColumn *column;
+	Oid type;
+	int32 typmod;
+	struct CodecState *state; /* private */
+} ValueCodec;
+
+/*
+ * Set by a conversion that met a value which Postgres cannot hold, but not for the plain zero date.
+ * The original is what MySQL prints for a date or a JSON document, else the stored bytes.
+ */
+typedef struct AlteredValue
+{
+	const char *reason; /* the caller starts it at NULL */
+	const char *original;
+	size_t length;
+} AlteredValue;
+
+/*
+ * Needs a transaction; the codec then lasts as long as the current memory context and the column.
+ * `geometry_type` is PostGIS's type, or InvalidOid for bytea.  `server_version` is MySQL's, whose
+ * way of printing JSON has changed.
+ */
+extern void value_codec_init(ValueCodec *codec, const SchemaColumn *column, Oid geometry_type,
+							 int server_version);
+
+/* PostGIS's geometry type in this database, or InvalidOid. */
+extern Oid value_geometry_type(void);
+
+/* Whether a TABLE_MAP's column can be this one.  Completes what the log omits about it. */
+extern bool value_matches_log(const ValueCodec *codec, LogColumn *logged);
+
+/*
+ * The conversions.  Results never point into the input, and the same MySQL value gives the same
+ * bytes by each of them.  A value too large for Postgres raises ERRCODE_PROGRAM_LIMIT_EXCEEDED.
+ */
+extern Datum value_from_log(const ValueCodec *codec, const LogColumn *logged, const LogValue *value,
+							AlteredValue *altered);
+extern Datum value_from_select(const ValueCodec *codec, const char *text, size_t length,
+							   AlteredValue *altered);
+extern Datum value_from_constant(const ValueCodec *codec, Bytes constant, AlteredValue *altered);
+
+/* Applies the edits of a VALUE_JSON_DIFF to the jsonb that the row had. */
+extern Datum value_apply_json_diff(const ValueCodec *codec, Datum document, const LogValue *diff,
+								   AlteredValue *altered);
+
+/* What to select, under character_set_results = binary, for value_from_select() to read. */
+extern char *value_select_expression(const SchemaColumn *column);
+
+/* A selected value as a MySQL literal that compares with the column as ORDER BY sorts it. */
+extern char *value_key_literal(const SchemaColumn *column, const char *text, size_t length);
+
+/* The most bytes that a value can take in a Postgres index entry; INT_MAX if unbounded. */
+extern int value_max_size(const SchemaColumn *column);
+
+/* Whether different MySQL values could have become this one. */
+extern bool value_may_be_altered(const ValueCodec *codec, Datum value);
+
+#endif
