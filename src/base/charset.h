@@ -16,6 +16,9 @@ extern int charset_max_char_size(const Charset *charset);
 /* The size of the character at `bytes`, at least 1; a lexer must not look inside one. */
 extern int charset_char_size(const Charset *charset, const char *bytes, size_t available);
 
+/* Whether the bytes are their own conversion to UTF-8, and hold no NUL.  This is cheap. */
+extern bool charset_is_clean_utf8(const Charset *charset, const char *bytes, size_t length);
+
 /*
  * Appends the text as UTF-8, just as MySQL converts it.  NULs stay.  Invalid bytes become U+FFFD,
  * and make the result false.

@@ -1,0 +1,20 @@
+/*
+ * collation.h
+ *		Which strings MySQL may take for equal.
+ */
+#ifndef BASE_COLLATION_H
+#define BASE_COLLATION_H
+
+#include "lib/stringinfo.h"
+
+/* Whether strings are equal under the named collation only when their bytes are. */
+extern bool collation_is_bytewise(const char *collation);
+
+/*
+ * Appends a coarse key, itself UTF-8 without NULs, on which strings agree if they are equal under
+ * any usual collation.  Unequal strings may agree too, so MySQL must confirm a match.  The key
+ * depends on neither the locale nor the version of Postgres, and so may be indexed.
+ */
+extern void collation_fold(const char *utf8, size_t length, StringInfo out);
+
+#endif
