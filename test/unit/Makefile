@@ -14,8 +14,9 @@ PG_INCLUDES := $(shell $(PG_CONFIG) --includedir-server)
 PG_LIBRARIES := $(firstword $(dir $(wildcard \
 	$(addsuffix /libpgcommon.a,$(shell $(PG_CONFIG) --pkglibdir --libdir)))))
 
-ALL_CFLAGS = -D_GNU_SOURCE -I$(ROOT)/src -I. -isystem $(PG_INCLUDES) -MMD -MP -Wall -Werror \
-	-Wmissing-prototypes -Wdeclaration-after-statement -fwrapv -fno-strict-aliasing $(CFLAGS)
+ALL_CFLAGS = -D_GNU_SOURCE -I$(ROOT)/src -I. -isystem $(PG_INCLUDES) -MMD -MP $(CPPFLAGS) \
+	-Wall -Werror -Wmissing-prototypes -Wdeclaration-after-statement \
+	-fwrapv -fno-strict-aliasing $(CFLAGS)
 LIBRARIES = $(PG_LIBRARIES)libpgcommon.a $(PG_LIBRARIES)libpgport.a -lzstd -lz -lm
 
 # Every program gets base/, and the further code that its name calls for here.

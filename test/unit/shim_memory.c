@@ -20,8 +20,8 @@ typedef struct Context
 typedef struct Chunk
 {
 	dlist_node link;
-	MemoryContext context;
 	size_t size;
+	MemoryContext context; /* last, where Postgres 15's inline GetMemoryChunkContext() looks */
 } Chunk;
 
 static Context top = {.chunks = DLIST_STATIC_INIT(top.chunks)};
@@ -75,11 +75,13 @@ MemoryContextDelete(MemoryContext context)
 	free(context);
 }
 
+#if PG_VERSION_NUM >= 160000
 MemoryContext
 GetMemoryChunkContext(void *pointer)
 {
 	return ((Chunk *) pointer - 1)->context;
 }
+#endif
 
 void *
 MemoryContextAllocHuge(MemoryContext context, Size size)
