@@ -16,8 +16,8 @@ typedef enum EventKind
 	EVENT_FORMAT,
 	EVENT_ROTATE,
 	EVENT_HEARTBEAT,
-	EVENT_GTID, /* opens every transaction, anonymous ones too */
-	EVENT_QUERY, /* any statement logged as text, LOAD DATA included */
+	EVENT_GTID,	  /* opens every transaction, anonymous ones too */
+	EVENT_QUERY,  /* any statement logged as text, LOAD DATA included */
 	EVENT_COMMIT, /* XID */
 	EVENT_XA_PREPARE,
 	EVENT_TABLE_MAP,
@@ -34,6 +34,7 @@ typedef struct QueryEvent
 	uint16 error_code;
 	uint64 sql_mode;
 	int client_collation; /* ids; 0 when not logged */
+	int connection_collation;
 	int server_collation;
 	int utf8mb4_collation; /* default_collation_for_utf8mb4 */
 	const char *time_zone; /* NULL when not logged */

@@ -20,13 +20,16 @@ typedef struct ImageShape
 {
 	const uint8 *present; /* a bitmap; NULL when every column is there */
 	int present_count;
+	int column_count;
 	bool has_value_options; /* the after image of a partial JSON update */
 } ImageShape;
 
 typedef struct RowsEvent
 {
 	RowsKind kind;
+	bool ends_statement; /* after which no table id of the statement is used again unmapped */
 	bool foreign_key_checks;
+	bool cascades_logged; /* MySQL 9.6 logs what foreign key actions do to child rows */
 	int column_count;
 	ImageShape before;
 	ImageShape after;
@@ -49,6 +52,10 @@ typedef struct LogValue
 	LogValueState state;
 } LogValue;
 
+/*
+ * A minimal image of an insert that names no column takes no bytes, so that an event with
+ * after.present_count == 0 stands for an unknown number of rows.
+ */
 extern void rows_event_parse(uint8 type, const uint8 *body, size_t length, RowsEvent *event);
 
 /* Reads one image, filling a value for each of the map's columns.  This is the hottest loop. */

@@ -1,0 +1,54 @@
+/*
+ * body.h
+ *		Readers of the events' bodies, private to this folder.
+ *
+ * Each fills its part of a zeroed event, which may then point into the body or the current memory
+ * context.
+ */
+#ifndef BINLOG_BODY_H
+#define BINLOG_BODY_H
+
+#include "base/cursor.h"
+#include "binlog/event.h"
+#include "binlog/format.h"
+
+/* A name of known length that is followed by a NUL. */
+static inline const char *
+body_read_name(Cursor *body, size_t length)
+{
+	const char *name = (const char *) cursor_take(body, length + 1);
+
+	if (name[length] != '\0')
+		report_corruption("A name is not terminated.");
+	return name;
+}
+
+/* The start of a table map. */
+static inline void
+body_read_table(Cursor *body, Event *event)
+{
+	event->table.id = cursor_le(body, TABLE_ID_SIZE);
+	cursor_take(body, 2); /* flags */
+	event->table.database = body_read_name(body, cursor_u8(body));
+	event->table.name = body_read_name(body, cursor_u8(body));
+}
+
+static inline int
+body_read_column_count(Cursor *body)
+{
+	uint64 count = cursor_packed(body);
+
+	if (count > MAX_LOGGED_COLUMNS)
+		report_corruption("A table has " UINT64_FORMAT " columns.", count);
+	return count;
+}
+
+/* `flags_have_timestamp_mode`: explicit_defaults_for_timestamp is among the session's flags. */
+extern void query_read(Cursor body, bool flags_have_timestamp_mode, Event *event);
+
+extern void transaction_read_gtid(Cursor body, Event *event);
+extern void transaction_read_tagged_gtid(Cursor body, Event *event);
+extern void transaction_read_mariadb_gtid(Cursor body, uint32 server_id, Event *event);
+extern void transaction_read_xa_prepare(Cursor body, Event *event);
+
+#endif

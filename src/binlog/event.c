@@ -1,0 +1,359 @@
+/*
+ * event.c
+ *		Bytes of the binary log to events: headers, checksums, and the choice of a body's reader.
+ *
+ * Whether events end in a checksum is a property of each file, given by its format event.  What
+ * the server makes up for the stream (the rotation that names a file, heartbeats) follows the file
+ * that was read last, or before the first one what the client asked for.  The events inside a
+ * compressed transaction never have one.
+ */
+#include "postgres.h"
+
+#include <zlib.h>
+
+#include "utils/memutils.h"
+
+#include "base/position.h"
+#include "binlog/body.h"
+#include "binlog/compression.h"
+#include "binlog/format.h"
+
+#define FLAGS_OFFSET 17
+#define FLAG_FILE_IN_USE 0x01
+#define FLAG_ARTIFICIAL 0x20
+#define FLAG_IGNORABLE 0x80
+
+#define FORMAT_VERSION 4
+#define SERVER_VERSION_SIZE 50
+
+#define CHECKSUM_SIZE 4
+#define CHECKSUM_OFF 0
+#define CHECKSUM_CRC32 1
+
+enum
+{
+	HEARTBEAT_FIELD_END = 0,
+	HEARTBEAT_FIELD_FILE = 1,
+	HEARTBEAT_FIELD_OFFSET = 2
+};
+
+typedef struct Header
+{
+	uint32 timestamp;
+	uint8 type;
+	uint32 server_id;
+	uint32 end_offset;
+	uint16 flags;
+} Header;
+
+struct EventDecoder
+{
+	MemoryContext scratch; /* what the present event points to */
+	bool checksummed;
+	bool flags_have_timestamp_mode;
+
+	bool was_fed;
+	Cursor fed;
+
+	PayloadReader *payload;
+	bool in_payload;
+	uint32 payload_end_offset;
+};
+
+EventDecoder *
+event_decoder_create(bool checksummed)
+{
+	EventDecoder *decoder = palloc0(sizeof(EventDecoder));
+
+	decoder->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "binlog event", ALLOCSET_DEFAULT_SIZES);
+	decoder->checksummed = checksummed;
+	decoder->payload = payload_reader_create();
+	return decoder;
+}
+
+void
+event_decoder_feed(EventDecoder *decoder, const uint8 *bytes, size_t length)
+{
+	decoder->fed = cursor_make(bytes, length);
+	decoder->was_fed = true;
+	decoder->in_payload = false;
+}
+
+static Header
+read_header(Cursor *bytes)
+{
+	size_t length = cursor_remaining(bytes);
+	Cursor fields = cursor_slice(bytes, EVENT_HEADER_SIZE);
+	Header header;
+	uint32 stated_length;
+
+	header.timestamp = cursor_u32(&fields);
+	header.type = cursor_u8(&fields);
+	header.server_id = cursor_u32(&fields);
+	stated_length = cursor_u32(&fields);
+	header.end_offset = cursor_u32(&fields);
+	header.flags = cursor_u16(&fields);
+	if (stated_length != length)
+		report_corruption("An event of %zu bytes claims to have %u.", length, stated_length);
+	return header;
+}
+
+/* Shortens the body by `size` bytes, and returns those. */
+static Cursor
+cut_end(Cursor *body, size_t size)
+{
+	Cursor end = *body;
+
+	*body = cursor_slice(&end, cursor_remaining(&end) - Min(size, cursor_remaining(&end)));
+	return cursor_slice(&end, size);
+}
+
+static void
+verify_checksum(const uint8 *start, const Header *header, Cursor checksum)
+{
+	size_t length = checksum.next - start;
+	uint32 crc;
+
+	if (header->type == LOGGED_FORMAT)
+	{
+		/* The server clears this flag in place when it closes the file. */
+		uint8 flags = header->flags & ~FLAG_FILE_IN_USE;
+
+		crc = crc32(crc32(0, start, FLAGS_OFFSET), &flags, 1);
+		crc = crc32(crc, start + FLAGS_OFFSET + 1, length - FLAGS_OFFSET - 1);
+	}
+	else
+		crc = crc32(0, start, length);
+
+	if (crc != cursor_u32(&checksum))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("wrong checksum in the binary log"),
+				errdetail("The event has type %d and ends at offset %u.", header->type,
+						  header->end_offset));
+}
+
+/* Verifies the checksum, if there is one, and takes it off the body. */
+static void
+strip_checksum(EventDecoder *decoder, const Header *header, Cursor *body)
+{
+	Cursor checksum;
+
+	if (!decoder->checksummed && header->type != LOGGED_FORMAT)
+		return;
+	checksum = cut_end(body, CHECKSUM_SIZE);
+
+	/* A format event always has room for one, after the algorithm of its file. */
+	if (header->type == LOGGED_FORMAT)
+	{
+		Cursor last = cut_end(body, 1);
+		uint8 algorithm = cursor_u8(&last);
+
+		if (algorithm != CHECKSUM_OFF && algorithm != CHECKSUM_CRC32)
+			report_corruption("The checksum algorithm %d is unknown.", algorithm);
+		decoder->checksummed = algorithm == CHECKSUM_CRC32;
+	}
+	if (decoder->checksummed)
+		verify_checksum(decoder->fed.next, header, checksum);
+}
+
+/* MariaDB logs explicit_defaults_for_timestamp since 10.6.9, 10.7.5, 10.8.4 and 10.9.2. */
+static bool
+flags_have_timestamp_mode(const char *server_version)
+{
+	static const int first_patch[] = {[6] = 9, [7] = 5, [8] = 4, [9] = 2};
+	char *rest;
+	long major = strtol(server_version, &rest, 10);
+	long minor = *rest == '.' ? strtol(rest + 1, &rest, 10) : 0;
+	long patch = *rest == '.' ? strtol(rest + 1, &rest, 10) : 0;
+
+	if (strstr(server_version, "MariaDB") == NULL)
+		return false;
+	return major > 10 || minor > 9 || (major == 10 && minor >= 6 && patch >= first_patch[minor]);
+}
+
+static void
+read_format(EventDecoder *decoder, Cursor body)
+{
+	int version = cursor_u16(&body);
+	char *server_version = cursor_string(&body, SERVER_VERSION_SIZE);
+
+	cursor_take(&body, 4); /* the time of creation */
+	if (version != FORMAT_VERSION || cursor_u8(&body) != EVENT_HEADER_SIZE)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("unknown format of the binary log"),
+				errdetail("The format has version %d.", version));
+	decoder->flags_have_timestamp_mode = flags_have_timestamp_mode(server_version);
+}
+
+static const char *
+read_file_name(Cursor name)
+{
+	if (cursor_remaining(&name) >= LOG_FILE_NAME_SIZE)
+		report_corruption("A log file's name has %zu bytes.", cursor_remaining(&name));
+	return cursor_string(&name, cursor_remaining(&name));
+}
+
+static void
+read_heartbeat(Cursor body, Event *event)
+{
+	uint64 field;
+
+	/* The header's offset is that of the last event before. */
+	event->place.offset = event->end_offset;
+	event->end_offset = 0;
+	if (event->type == LOGGED_HEARTBEAT)
+	{
+		event->place.file_name = read_file_name(body);
+		return;
+	}
+
+	while (!cursor_at_end(&body) && (field = cursor_packed(&body)) != HEARTBEAT_FIELD_END)
+	{
+		Cursor value = cursor_packed_slice(&body);
+
+		if (field == HEARTBEAT_FIELD_FILE)
+			event->place.file_name = read_file_name(value);
+		else if (field == HEARTBEAT_FIELD_OFFSET)
+			event->place.offset = cursor_packed(&value);
+	}
+	if (event->place.file_name == NULL)
+		report_corruption("A heartbeat names no file.");
+}
+
+static EventKind
+read_body(EventDecoder *decoder, const Header *header, Cursor body, Event *event)
+{
+	switch (header->type)
+	{
+		case LOGGED_INSERT_V1:
+		case LOGGED_UPDATE_V1:
+		case LOGGED_DELETE_V1:
+		case LOGGED_INSERT:
+		case LOGGED_UPDATE:
+		case LOGGED_DELETE:
+		case LOGGED_PARTIAL_UPDATE:
+		case LOGGED_COMPRESSED_INSERT_V1:
+		case LOGGED_COMPRESSED_UPDATE_V1:
+		case LOGGED_COMPRESSED_DELETE_V1:
+		case LOGGED_COMPRESSED_INSERT:
+		case LOGGED_COMPRESSED_UPDATE:
+		case LOGGED_COMPRESSED_DELETE:
+			event->table.id = cursor_le(&body, TABLE_ID_SIZE);
+			return EVENT_ROWS;
+		case LOGGED_TABLE_MAP:
+			body_read_table(&body, event);
+			return EVENT_TABLE_MAP;
+		case LOGGED_QUERY:
+		case LOGGED_COMPRESSED_QUERY:
+		case LOGGED_EXECUTE_LOAD:
+			query_read(body, decoder->flags_have_timestamp_mode, event);
+			return EVENT_QUERY;
+		case LOGGED_GTID:
+		case LOGGED_ANONYMOUS_GTID:
+			transaction_read_gtid(body, event);
+			return EVENT_GTID;
+		case LOGGED_TAGGED_GTID:
+			transaction_read_tagged_gtid(body, event);
+			return EVENT_GTID;
+		case LOGGED_MARIADB_GTID:
+			transaction_read_mariadb_gtid(body, header->server_id, event);
+			return EVENT_GTID;
+		case LOGGED_XID:
+			return EVENT_COMMIT;
+		case LOGGED_XA_PREPARE:
+			transaction_read_xa_prepare(body, event);
+			return EVENT_XA_PREPARE;
+		case LOGGED_FORMAT:
+			read_format(decoder, body);
+			return EVENT_FORMAT;
+		case LOGGED_ROTATE:
+			event->place.offset = cursor_u64(&body);
+			event->place.file_name = read_file_name(body);
+			return EVENT_ROTATE;
+		case LOGGED_HEARTBEAT:
+		case LOGGED_HEARTBEAT_V2:
+			read_heartbeat(body, event);
+			return EVENT_HEARTBEAT;
+		case LOGGED_INCIDENT:
+			return EVENT_INCIDENT;
+		case LOGGED_STOP:
+		case LOGGED_INTVAR:
+		case LOGGED_APPEND_BLOCK:
+		case LOGGED_DELETE_FILE:
+		case LOGGED_RAND:
+		case LOGGED_USER_VAR:
+		case LOGGED_BEGIN_LOAD:
+		case LOGGED_IGNORABLE:
+		case LOGGED_ROWS_QUERY:
+		case LOGGED_PREVIOUS_GTIDS:
+		case LOGGED_TRANSACTION_CONTEXT:
+		case LOGGED_VIEW_CHANGE:
+		case LOGGED_ANNOTATE_ROWS:
+		case LOGGED_CHECKPOINT:
+		case LOGGED_GTID_LIST:
+		case LOGGED_START_ENCRYPTION:
+			return EVENT_OTHER;
+		case LOGGED_PAYLOAD:
+			report_corruption("A compressed transaction holds another.");
+	}
+	if (!(header->flags & FLAG_IGNORABLE))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("unknown event type %d in the binary log", header->type),
+				errdetail("The event may change data, so it cannot be skipped."),
+				errhint("A newer version of mysql_cdc may support this server."));
+	return EVENT_OTHER;
+}
+
+static void
+read_event(EventDecoder *decoder, const Header *header, Cursor body, Event *event)
+{
+	MemoryContext caller = MemoryContextSwitchTo(decoder->scratch);
+
+	memset(event, 0, sizeof(Event));
+	event->timestamp = header->timestamp;
+	event->end_offset = header->flags & FLAG_ARTIFICIAL ? 0 : header->end_offset;
+	event->type = header->type;
+	event->body = body.next;
+	event->body_length = cursor_remaining(&body);
+	event->kind = read_body(decoder, header, body, event);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+read_payload_event(EventDecoder *decoder, Event *event)
+{
+	bool is_last;
+	Cursor bytes = payload_reader_next(decoder->payload, &is_last);
+	Header header = read_header(&bytes);
+
+	header.end_offset = is_last ? decoder->payload_end_offset : 0;
+	decoder->in_payload = !is_last;
+	read_event(decoder, &header, bytes, event);
+}
+
+bool
+event_decoder_next(EventDecoder *decoder, Event *event)
+{
+	if (!decoder->was_fed && !decoder->in_payload)
+		return false;
+	MemoryContextReset(decoder->scratch);
+
+	if (decoder->was_fed)
+	{
+		Cursor body = decoder->fed;
+		Header header;
+
+		decoder->was_fed = false;
+		header = read_header(&body);
+		strip_checksum(decoder, &header, &body);
+		if (header.type != LOGGED_PAYLOAD)
+		{
+			read_event(decoder, &header, body, event);
+			return true;
+		}
+		payload_reader_open(decoder->payload, body);
+		decoder->payload_end_offset = header.end_offset;
+	}
+	read_payload_event(decoder, event);
+	return true;
+}

@@ -1,0 +1,168 @@
+/*
+ * transaction.c
+ *		Reads the events that name a transaction: GTIDs and XA ids.
+ */
+#include "postgres.h"
+
+#include "port/pg_bitutils.h"
+
+#include "binlog/body.h"
+#include "binlog/format.h"
+
+#define XID_PART_MAX_SIZE 64
+
+#define LOGICAL_CLOCK_SIZE 17
+#define COMMIT_TIME_SIZE 7
+#define COMMIT_TIME_MASK ((UINT64CONST(1) << 55) - 1)
+
+#define MARIADB_STANDALONE 0x01
+#define MARIADB_HAS_COMMIT_ID 0x02
+#define MARIADB_PREPARES_XA 0x40
+#define MARIADB_COMPLETES_XA 0x80
+#define MARIADB_EXTRA_START_ALTER 0x02
+#define MARIADB_EXTRA_ROLLBACK_ALTER 0x08
+
+/* The first fields of a tagged GTID event, none of which is optional. */
+enum
+{
+	TAGGED_FLAGS,
+	TAGGED_UUID,
+	TAGGED_NUMBER,
+	TAGGED_TAG,
+	TAGGED_LAST_COMMITTED,
+	TAGGED_SEQUENCE,
+	TAGGED_COMMIT_TIME
+};
+
+static void
+append_xid_part(Cursor *body, uint32 length, StringInfo out)
+{
+	if (length > XID_PART_MAX_SIZE)
+		report_corruption("Part of an XA id has %u bytes.", length);
+	appendStringInfoString(out, "X'");
+	while (length-- > 0)
+		appendStringInfo(out, "%02x", cursor_u8(body));
+	appendStringInfoString(out, "',");
+}
+
+static char *
+read_xid(Cursor *body, int length_size)
+{
+	uint32 format = cursor_u32(body);
+	uint32 global_length = cursor_le(body, length_size);
+	uint32 branch_length = cursor_le(body, length_size);
+	StringInfoData xid;
+
+	initStringInfo(&xid);
+	append_xid_part(body, global_length, &xid);
+	append_xid_part(body, branch_length, &xid);
+	appendStringInfo(&xid, "%u", format);
+	return xid.data;
+}
+
+static void
+set_mysql_number(Gtid *id, uint64 number)
+{
+	if (number == 0 || number > PG_INT64_MAX)
+		report_corruption("A GTID has the number " UINT64_FORMAT ".", number);
+	id->kind = GTID_MYSQL;
+	id->number = number;
+}
+
+void
+transaction_read_gtid(Cursor body, Event *event)
+{
+	uint64 number;
+
+	cursor_take(&body, 1); /* flags */
+	memcpy(event->gtid.id.uuid, cursor_take(&body, GTID_UUID_SIZE), GTID_UUID_SIZE);
+	number = cursor_u64(&body);
+	if (event->type != LOGGED_ANONYMOUS_GTID)
+		set_mysql_number(&event->gtid.id, number);
+
+	/* MySQL 5.7 logs no time. */
+	if (cursor_remaining(&body) > LOGICAL_CLOCK_SIZE)
+	{
+		cursor_take(&body, LOGICAL_CLOCK_SIZE);
+		event->gtid.commit_time = cursor_le(&body, COMMIT_TIME_SIZE) & COMMIT_TIME_MASK;
+	}
+}
+
+/* An integer whose first byte ends in as many one bits as there are further bytes. */
+static uint64
+read_varint(Cursor *body)
+{
+	uint32 first = cursor_u8(body);
+	int more = pg_rightmost_one_pos32(~first);
+	uint64 rest = cursor_le(body, more);
+
+	return more == 8 ? rest : rest << (7 - more) | first >> (more + 1);
+}
+
+/* The integer that is, or that starts, the field with this id. */
+static uint64
+read_tagged_field(Cursor *body, int id)
+{
+	if (read_varint(body) != id)
+		report_corruption("A tagged GTID lacks field %d.", id);
+	return read_varint(body);
+}
+
+void
+transaction_read_tagged_gtid(Cursor body, Event *event)
+{
+	Gtid *id = &event->gtid.id;
+	uint64 tag_length;
+
+	/* The encoding's version, the size, and the last field that a replica must know. */
+	for (int i = 0; i < 3; i++)
+		read_varint(&body);
+
+	read_tagged_field(&body, TAGGED_FLAGS);
+	id->uuid[0] = read_tagged_field(&body, TAGGED_UUID);
+	for (int i = 1; i < GTID_UUID_SIZE; i++)
+		id->uuid[i] = read_varint(&body);
+
+	/* The lowest bit is the sign, and a negative number is out of range once that is on top. */
+	id->number = read_tagged_field(&body, TAGGED_NUMBER);
+	set_mysql_number(id, id->number >> 1 | id->number << 63);
+
+	tag_length = read_tagged_field(&body, TAGGED_TAG);
+	if (tag_length >= GTID_TAG_SIZE)
+		report_corruption("A GTID has a tag of " UINT64_FORMAT " bytes.", tag_length);
+	memcpy(id->tag, cursor_take(&body, tag_length), tag_length);
+
+	read_tagged_field(&body, TAGGED_LAST_COMMITTED);
+	read_tagged_field(&body, TAGGED_SEQUENCE);
+	event->gtid.commit_time = read_tagged_field(&body, TAGGED_COMMIT_TIME) & COMMIT_TIME_MASK;
+}
+
+void
+transaction_read_mariadb_gtid(Cursor body, uint32 server_id, Event *event)
+{
+	uint8 flags;
+
+	event->gtid.id.kind = GTID_MARIADB;
+	event->gtid.id.server_id = server_id;
+	event->gtid.id.number = cursor_u64(&body);
+	event->gtid.id.domain = cursor_u32(&body);
+	flags = cursor_u8(&body);
+	event->gtid.opens_transaction = !(flags & MARIADB_STANDALONE);
+
+	if (flags & MARIADB_HAS_COMMIT_ID)
+		cursor_take(&body, 8);
+	if (flags & MARIADB_PREPARES_XA)
+		event->gtid.xid = read_xid(&body, 1);
+	else if (flags & MARIADB_COMPLETES_XA)
+		read_xid(&body, 1);
+	if (!cursor_at_end(&body))
+		event->gtid.uncommitted_alter =
+			(cursor_u8(&body) & (MARIADB_EXTRA_START_ALTER | MARIADB_EXTRA_ROLLBACK_ALTER)) != 0;
+}
+
+void
+transaction_read_xa_prepare(Cursor body, Event *event)
+{
+	event->xa.one_phase = cursor_u8(&body) != 0;
+	event->xa.xid = read_xid(&body, 4);
+}
