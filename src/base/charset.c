@@ -1,0 +1,261 @@
+/*
+ * charset.c
+ *		Converts text from MySQL's character sets to UTF-8.
+ *
+ * Postgres's own conversions will not do: they lack a third of the sets, differ from MySQL in most
+ * of the others, and raise an error where MySQL gives '?'.
+ *
+ * Runs of bytes that need no conversion are copied whole.  The rest goes a character at a time.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "base/charset_table.h"
+#include "base/cursor.h"
+
+#define REPLACEMENT_CHARACTER 0xfffd
+#define MAX_CODE_POINT 0x10ffff
+#define ILL_FORMED PG_UINT32_MAX
+
+typedef struct Character
+{
+	pg_wchar code; /* or ILL_FORMED */
+	int size;
+} Character;
+
+const Charset *
+charset_find(const char *name)
+{
+	if (strcmp(name, "utf8") == 0)
+		name = "utf8mb3";
+	for (int i = 0; i < CHARSET_COUNT; i++)
+		if (strcmp(charset_table[i].name, name) == 0)
+			return &charset_table[i];
+	return NULL;
+}
+
+int
+charset_max_char_size(const Charset *charset)
+{
+	return charset->max_char_size;
+}
+
+/* The code point of a character that the set lists as an exception, or 0. */
+static pg_wchar
+find_exception(const Charset *charset, uint32 number)
+{
+	for (const CodeRange *range = charset->exceptions; range != NULL && range->last != 0; range++)
+		if (number >= range->first && number <= range->last)
+			return range->code == '?' ? '?' : range->code + number - range->first;
+	return 0;
+}
+
+static Character
+read_single_byte(const Charset *charset, uint8 byte)
+{
+	pg_wchar exception = find_exception(charset, byte);
+
+	if (exception != 0)
+		return (Character){exception, 1};
+	if (!IS_HIGHBIT_SET(byte))
+		return (Character){byte, 1};
+	return (Character){charset->upper_half ? charset->upper_half[byte - HIGHBIT] : ILL_FORMED, 1};
+}
+
+static Character
+read_utf8(const Charset *charset, const uint8 *bytes, size_t available)
+{
+	int size = pg_utf_mblen(bytes);
+
+	if (size > available || (size == 4 && charset->max_char_size == 3))
+		return (Character){ILL_FORMED, 1};
+	if (pg_utf8_islegal(bytes, size))
+		return (Character){utf8_to_unicode(bytes), size};
+
+	/* MySQL stores a surrogate as one character. */
+	if (bytes[0] == 0xed && (bytes[1] & 0xc0) == 0x80 && (bytes[2] & 0xc0) == 0x80)
+		return (Character){ILL_FORMED, size};
+	return (Character){ILL_FORMED, 1};
+}
+
+static pg_wchar
+read_code_unit(const Charset *charset, Cursor *text, int size)
+{
+	return charset->encoding == ENCODING_UTF16LE ? cursor_u16(text) : cursor_be(text, size);
+}
+
+/* UTF-32, UTF-16, and UCS-2, which has no pairs. */
+static Character
+read_wide(const Charset *charset, const uint8 *bytes, size_t available)
+{
+	Cursor text = cursor_make(bytes, available);
+	int size = charset->encoding == ENCODING_UTF32 ? 4 : 2;
+	pg_wchar code;
+
+	if (available < size)
+		return (Character){ILL_FORMED, available};
+	code = read_code_unit(charset, &text, size);
+	if (is_utf16_surrogate_first(code) && Min(available, charset->max_char_size) >= 2 * size)
+	{
+		pg_wchar second = read_code_unit(charset, &text, size);
+
+		if (is_utf16_surrogate_second(second))
+			return (Character){surrogate_pair_to_codepoint(code, second), 2 * size};
+	}
+	if (is_utf16_surrogate_first(code) || is_utf16_surrogate_second(code) || code > MAX_CODE_POINT)
+		code = ILL_FORMED;
+	return (Character){code, size};
+}
+
+static pg_wchar
+look_up_asian(const Charset *charset, const uint8 *bytes, int size, uint32 number)
+{
+	pg_wchar exception = find_exception(charset, number);
+
+	return exception != 0 ? exception : charset_asian_code(charset, bytes, size);
+}
+
+static Character
+read_asian(const Charset *charset, const uint8 *bytes, size_t available)
+{
+	static uint16 *caches[CHARSET_COUNT];
+	uint16 **cache = &caches[charset - charset_table];
+	int size = charset_asian_size(charset, bytes, available);
+	Cursor text = cursor_make(bytes, size);
+	uint32 number = cursor_be(&text, size);
+	uint16 *code;
+
+	if (size == 0)
+		return (Character){ILL_FORMED, 1};
+	if (number < HIGHBIT)
+		return (Character){number, 1};
+	if (size == 4)
+		return (Character){look_up_asian(charset, bytes, size, number), size};
+
+	/* Pairs fill the upper half of the cache, which leaves the lower for the other sizes. */
+	if (*cache == NULL)
+		*cache = MemoryContextAllocZero(TopMemoryContext, (PG_UINT16_MAX + 1) * sizeof(uint16));
+	code = &(*cache)[size == 2 ? number : number & PG_INT16_MAX];
+	if (*code == 0)
+		*code = look_up_asian(charset, bytes, size, number);
+	return (Character){*code, size};
+}
+
+static inline Character
+read_character(const Charset *charset, const uint8 *bytes, size_t available)
+{
+	switch (charset->encoding)
+	{
+		case ENCODING_SINGLE_BYTE:
+			return read_single_byte(charset, bytes[0]);
+		case ENCODING_UTF8:
+			return read_utf8(charset, bytes, available);
+		case ENCODING_UTF16:
+		case ENCODING_UTF16LE:
+		case ENCODING_UTF32:
+			return read_wide(charset, bytes, available);
+		default:
+			return read_asian(charset, bytes, available);
+	}
+}
+
+int
+charset_char_size(const Charset *charset, const char *bytes, size_t available)
+{
+	if (charset->max_char_size == 1 || available == 0)
+		return 1;
+	return read_character(charset, (const uint8 *) bytes, available).size;
+}
+
+static inline bool
+extends_ascii(const Charset *charset)
+{
+	if (charset->encoding == ENCODING_SINGLE_BYTE)
+		return charset->exceptions == NULL;
+	return charset->encoding == ENCODING_UTF8 || charset->iconv_name != NULL;
+}
+
+/* How many bytes at the start are ASCII other than NUL. */
+static inline size_t
+ascii_prefix(const char *bytes, size_t length)
+{
+	size_t done = 0;
+
+	for (uint64 word; length - done >= sizeof(word); done += sizeof(word))
+	{
+		/* Taking 1 from a NUL sets its high bit. */
+		memcpy(&word, bytes + done, sizeof(word));
+		if ((word | (word - UINT64CONST(0x0101010101010101))) & UINT64CONST(0x8080808080808080))
+			break;
+	}
+	while (done < length && (int8) bytes[done] > 0)
+		done++;
+	return done;
+}
+
+/* How many bytes at the start are their own conversion, and are not NUL. */
+static inline size_t
+clean_prefix(const Charset *charset, const char *bytes, size_t length)
+{
+	size_t done = extends_ascii(charset) ? ascii_prefix(bytes, length) : 0;
+
+	if (done == length || charset->encoding != ENCODING_UTF8)
+		return done;
+	if (charset->max_char_size == 3)
+	{
+		size_t end = done;
+
+		while (end < length && (uint8) bytes[end] < 0xf0)
+			end++;
+		length = end;
+	}
+	return done + pg_encoding_verifymbstr(PG_UTF8, bytes + done, Min(length - done, INT_MAX));
+}
+
+bool
+charset_is_clean_utf8(const Charset *charset, const char *bytes, size_t length)
+{
+	return clean_prefix(charset, bytes, length) == length;
+}
+
+bool
+charset_to_utf8(const Charset *charset, const char *bytes, size_t length, StringInfo out)
+{
+	size_t done = clean_prefix(charset, bytes, length);
+	bool valid = true;
+
+	appendBinaryStringInfo(out, bytes, Min(done, MaxAllocSize));
+	while (done < length)
+	{
+		Character character = read_character(charset, (const uint8 *) bytes + done, length - done);
+		uint8 *end;
+
+		if (character.code == ILL_FORMED)
+		{
+			character.code = REPLACEMENT_CHARACTER;
+			valid = false;
+		}
+		if (out->maxlen - out->len <= MAX_MULTIBYTE_CHAR_LEN)
+		{
+			CHECK_FOR_INTERRUPTS();
+			enlargeStringInfo(out, MAX_MULTIBYTE_CHAR_LEN);
+		}
+		end = (uint8 *) out->data + out->len;
+		out->len += pg_utf_mblen(unicode_to_utf8(character.code, end));
+		done += character.size;
+
+		if (done < length && !IS_HIGHBIT_SET(bytes[done]) && extends_ascii(charset))
+		{
+			size_t run = ascii_prefix(bytes + done, length - done);
+
+			appendBinaryStringInfo(out, bytes + done, Min(run, MaxAllocSize));
+			done += run;
+		}
+	}
+	out->data[out->len] = '\0';
+	return valid;
+}
