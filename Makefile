@@ -9,7 +9,13 @@ PG_CONFIG ?= pg_config
 # Oracle's libmysqlclient or MariaDB Connector/C, whichever this program describes.
 MYSQL_CONFIG ?= $(or $(shell command -v mysql_config mariadb_config | head -1),pkg-config mysqlclient)
 MYSQL_CFLAGS ?= $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MYSQL_CONFIG) --cflags)))
-MYSQL_LIBS ?= $(shell $(MYSQL_CONFIG) --libs)
+# The library goes by its full name: PGXS searches the system's directory first, and on Debian
+# libmysqlclient.so there is a link to MariaDB's.
+MYSQL_LDFLAGS = $(shell $(MYSQL_CONFIG) --libs)
+MYSQL_LIBRARY = $(firstword $(wildcard $(foreach dir,$(patsubst -L%,%,$(filter -L%,$(MYSQL_LDFLAGS))),\
+	$(patsubst -l%,$(dir)/lib%.so,$(filter -lmysqlclient -lmariadb,$(MYSQL_LDFLAGS))))))
+MYSQL_RPATH = $(addprefix -Xlinker -rpath=,$(filter-out /usr/lib/% /usr/lib64/%,$(dir $(MYSQL_LIBRARY))))
+MYSQL_LIBS ?= $(if $(MYSQL_LIBRARY),$(MYSQL_LIBRARY) $(MYSQL_RPATH),$(MYSQL_LDFLAGS))
 
 PG_CPPFLAGS = -Isrc $(MYSQL_CFLAGS)
 # -Bsymbolic keeps our own names from resolving to those of the server or another extension.

@@ -5,8 +5,9 @@
  * Every call can be cancelled or terminated like any Postgres wait, notices a dead link, and needs
  * no Postgres transaction.  Failures raise.  A lost or refused link has the SQLSTATE class 08.
  *
- * Sessions are pinned: UTC, an empty sql_mode, REPEATABLE READ, quoted SHOW CREATE output, generated
- * invisible keys shown, no limits on time or rows, and utf8mb4 for statements and results.
+ * Sessions are pinned: UTC, an empty sql_mode, REPEATABLE READ, quoted SHOW CREATE output,
+ *generated invisible keys shown, no limits on time or rows, and utf8mb4 for statements and results.
+ *They have no default database.
  */
 #ifndef MYSQL_CONNECTION_H
 #define MYSQL_CONNECTION_H
@@ -40,9 +41,27 @@ typedef struct Result
 	ResultRow *rows;
 } Result;
 
+/* How far an attempt to connect got. */
+typedef enum ConnectStage
+{
+	CONNECT_REACH,
+	CONNECT_TLS,
+	CONNECT_LOGIN
+} ConnectStage;
+
+typedef struct ConnectFailure
+{
+	ConnectStage stage;
+	const char *detail;
+	const char *hint;
+} ConnectFailure;
+
 /* The connection closes with the current memory context, unless it is closed earlier. */
 extern Connection *connection_open(const Dsn *dsn);
 extern void connection_close(Connection *connection);
+
+/* Like connection_open(), but gives NULL and the reason if the server cannot be entered. */
+extern Connection *connection_try_open(const Dsn *dsn, ConnectFailure *failure);
 
 /* Runs a statement.  One that returns no rows gives an empty result. */
 extern Result *connection_query(Connection *connection, const char *sql);
@@ -54,8 +73,14 @@ extern char *connection_query_value(Connection *connection, const char *sql);
 extern Result *connection_try_query(Connection *connection, const char *sql);
 extern int connection_error_number(Connection *connection);
 
+/* Like connection_query(), where any live server answers at once: a hung link shows sooner. */
+extern Result *connection_quick_query(Connection *connection, const char *sql);
+
 /* Raises the refusal that connection_try_query() passed over. */
 extern __attribute__((noreturn)) void connection_raise(Connection *connection);
+
+/* A value that must be there, with "" for NULL.  Raises if the result is too small. */
+extern char *result_value(const Result *result, int row, int column);
 
 /* Reads a result of any size.  Each row lasts until the next call; read to the end or close. */
 extern void connection_begin_rows(Connection *connection, const char *sql);

@@ -36,6 +36,17 @@ typedef struct Dsn
 	const char *values[DSN_OPTION_COUNT];
 } Dsn;
 
+/* In order of strictness. */
+typedef enum SslMode
+{
+	SSL_AUTOMATIC, /* not given, on a local link: plaintext unless the server insists */
+	SSL_DISABLED,
+	SSL_PREFERRED,
+	SSL_REQUIRED,
+	SSL_VERIFY_CA,
+	SSL_VERIFY_IDENTITY
+} SslMode;
+
 /* Raises on bad input, without ever quoting anything that may be part of a password. */
 extern Dsn *dsn_parse(const char *text);
 
@@ -44,5 +55,11 @@ extern DsnOption dsn_set_option(Dsn *dsn, const char *name, const char *value);
 
 /* As a mysql:// URL with no password, for views and messages. */
 extern char *dsn_describe(const Dsn *dsn);
+
+/* What to connect with: the option if it was given, else its default. */
+extern const char *dsn_host(const Dsn *dsn);
+extern int dsn_port(const Dsn *dsn);
+extern int dsn_connect_timeout(const Dsn *dsn);
+extern SslMode dsn_ssl_mode(const Dsn *dsn);
 
 #endif

@@ -21,6 +21,9 @@
 extern bool dump_start_at(Connection *connection, const char *file_name, uint32 offset);
 extern bool dump_start_after(Connection *connection, const GtidSet *applied);
 
+/* Whether the account may read the log.  This too uses the connection up. */
+extern bool dump_is_permitted(Connection *connection);
+
 /* The next event, from its common header to its checksum.  It lasts until the next call. */
 extern const uint8 *dump_next(Connection *connection, size_t *length);
 

@@ -22,6 +22,9 @@ typedef struct ServerInfo
 
 extern ServerInfo *server_describe(Connection *connection);
 
+/* The statement that shows the end of the log and its filters on this server. */
+extern const char *server_log_status_sql(Connection *connection);
+
 /* The end of the log.  Sets *file_name, if given, to the name of its last file. */
 extern LogPoint server_log_end(Connection *connection, char **file_name);
 

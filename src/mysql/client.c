@@ -1,0 +1,380 @@
+/*
+ * client.c
+ *		The only file that sees the client library, and the differences between the two.
+ */
+#include "postgres.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "storage/fd.h"
+#include "storage/latch.h"
+
+#include "mysql/client.h"
+#include "mysql/watchdog.h"
+
+/* Both libraries declare list functions under names that Postgres uses too. */
+#define list_delete mysql_list_delete
+#define list_free mysql_list_free
+#define list_length mysql_list_length
+#include <mysql.h>
+#undef list_delete
+#undef list_free
+#undef list_length
+
+#define MAX_PACKET_SIZE (1024UL * 1024 * 1024)
+
+struct Client
+{
+	MYSQL *mysql; /* NULL once closed */
+	MYSQL_RES *result;
+	bool connected;
+	bool dumping;
+#ifdef LIBMARIADB
+	int dump_command;
+	StringInfoData dump_packet;
+#else
+	MYSQL_RPL dump;
+#endif
+	MemoryContextCallback cleanup;
+};
+
+/* Given NULL, the libraries would look in the environment. */
+static const char *
+or_empty(const char *value)
+{
+	return value != NULL ? value : "";
+}
+
+/* With the protocol set, "localhost" means a socket only when we give one. */
+static const char *
+host_argument(const Dsn *dsn)
+{
+	return dsn->values[DSN_SOCKET] != NULL ? "localhost" : dsn_host(dsn);
+}
+
+/* An option that did not take could leave the link less safe than was asked for. */
+static void
+set_option(Client *client, enum mysql_option option, const void *value)
+{
+	if (mysql_options(client->mysql, option, value) != 0)
+		elog(ERROR, "the MySQL client library refused option %d", (int) option);
+}
+
+#ifdef LIBMARIADB
+
+#define COMMAND_DUMP_GTID 30
+#define END_OF_DUMP 254
+
+/* Name lookup, TLS and our signal handlers all run on the library's stack while it connects. */
+#define CONNECT_STACK_SIZE (512 * 1024)
+
+static void
+set_library_options(Client *client, SslMode ssl_mode)
+{
+	/* From 3.4 on, the library checks either the CA and the host name, or nothing. */
+	SslMode verify_from = mysql_get_client_version() >= 30400 ? SSL_VERIFY_CA : SSL_VERIFY_IDENTITY;
+
+	set_option(client, MYSQL_OPT_NONBLOCK, &(size_t){CONNECT_STACK_SIZE});
+	set_option(client, MYSQL_OPT_SSL_ENFORCE, &(my_bool){ssl_mode >= SSL_PREFERRED});
+	set_option(client, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){ssl_mode >= verify_from});
+	set_option(client, MARIADB_OPT_RESTRICTED_AUTH,
+			   "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,parsec");
+}
+
+int
+client_connect_step(Client *client, const Dsn *dsn, int occurred)
+{
+	MYSQL *connected = NULL;
+	int wanted;
+
+	if (occurred == 0)
+		wanted = mysql_real_connect_start(
+			&connected, client->mysql, host_argument(dsn), or_empty(dsn->values[DSN_USER]),
+			or_empty(dsn->values[DSN_PASSWORD]), NULL, dsn_port(dsn), dsn->values[DSN_SOCKET], 0);
+	else
+		wanted =
+			mysql_real_connect_cont(&connected, client->mysql,
+									(occurred & WL_SOCKET_READABLE ? MYSQL_WAIT_READ : 0) |
+										(occurred & WL_SOCKET_WRITEABLE ? MYSQL_WAIT_WRITE : 0));
+	client->connected = wanted == 0 && connected != NULL;
+	return (wanted & MYSQL_WAIT_READ ? WL_SOCKET_READABLE : 0) |
+		   (wanted & MYSQL_WAIT_WRITE ? WL_SOCKET_WRITEABLE : 0);
+}
+
+pgsocket
+client_socket(Client *client)
+{
+	return client->mysql != NULL ? mysql_get_socket(client->mysql) : PGINVALID_SOCKET;
+}
+
+static void
+append_integer(StringInfo out, uint64 value, int size)
+{
+	for (int i = 0; i < size; i++)
+		appendStringInfoChar(out, (char) (value >> (8 * i)));
+}
+
+/* The library's own replication calls fail on some MySQL events, and know no MySQL GTIDs. */
+void
+client_prepare_dump(Client *client, const DumpRequest *request)
+{
+	StringInfo packet = &client->dump_packet;
+
+	initStringInfo(packet);
+	if (request->gtids == NULL)
+	{
+		client->dump_command = COM_BINLOG_DUMP;
+		append_integer(packet, request->offset, 4);
+		append_integer(packet, 0, 2); /* flags */
+		append_integer(packet, request->server_id, 4);
+		appendStringInfoString(packet, request->file_name);
+	}
+	else
+	{
+		client->dump_command = COMMAND_DUMP_GTID;
+		append_integer(packet, 0, 2); /* flags */
+		append_integer(packet, request->server_id, 4);
+		append_integer(packet, 0, 4); /* the length of the file name */
+		append_integer(packet, request->offset, 8);
+		append_integer(packet, request->gtids->len, 4);
+		appendBinaryStringInfo(packet, request->gtids->data, request->gtids->len);
+	}
+}
+
+bool
+client_request_dump(Client *client)
+{
+	client->dumping = true;
+	return client->mysql->methods->db_command(client->mysql, client->dump_command,
+											  client->dump_packet.data, client->dump_packet.len,
+											  true, NULL) == 0;
+}
+
+bool
+client_fetch_event(Client *client, const uint8 **event, size_t *length)
+{
+	unsigned long size = mysql_net_read_packet(client->mysql);
+
+	if (size == packet_error || size == 0 || client->mysql->net.read_pos[0] == END_OF_DUMP)
+		return false;
+	*event = client->mysql->net.read_pos + 1;
+	*length = size - 1;
+	return true;
+}
+
+#else /* Oracle's library */
+
+static void
+set_library_options(Client *client, SslMode ssl_mode)
+{
+	static const unsigned int modes[] = {
+		[SSL_AUTOMATIC] = SSL_MODE_DISABLED,  [SSL_DISABLED] = SSL_MODE_DISABLED,
+		[SSL_PREFERRED] = SSL_MODE_PREFERRED, [SSL_REQUIRED] = SSL_MODE_REQUIRED,
+		[SSL_VERIFY_CA] = SSL_MODE_VERIFY_CA, [SSL_VERIFY_IDENTITY] = SSL_MODE_VERIFY_IDENTITY,
+	};
+
+	set_option(client, MYSQL_OPT_SSL_MODE, &modes[ssl_mode]);
+	set_option(client, MYSQL_ENABLE_CLEARTEXT_PLUGIN, &(bool){false});
+
+	/* Without TLS, caching_sha2_password encrypts the password with this key. */
+	set_option(client, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &(bool){true});
+
+	/* A blocking read gives up after this many signals. */
+	set_option(client, MYSQL_OPT_RETRY_COUNT, &(unsigned int){UINT_MAX});
+}
+
+int
+client_connect_step(Client *client, const Dsn *dsn, int occurred)
+{
+	enum net_async_status status = mysql_real_connect_nonblocking(
+		client->mysql, host_argument(dsn), or_empty(dsn->values[DSN_USER]),
+		or_empty(dsn->values[DSN_PASSWORD]), NULL, dsn_port(dsn), dsn->values[DSN_SOCKET], 0);
+
+	client->connected = status == NET_ASYNC_COMPLETE;
+
+	/* The library does not say what it waits for, so it has to be polled. */
+	return status == NET_ASYNC_NOT_READY ? WL_TIMEOUT : 0;
+}
+
+pgsocket
+client_socket(Client *client)
+{
+	if (client->mysql == NULL || client->mysql->net.vio == NULL)
+		return PGINVALID_SOCKET;
+	return client->mysql->net.fd;
+}
+
+void
+client_prepare_dump(Client *client, const DumpRequest *request)
+{
+	client->dump = (MYSQL_RPL){.file_name = request->file_name,
+							   .start_position = request->offset,
+							   .server_id = request->server_id};
+	if (request->gtids != NULL)
+	{
+		client->dump.flags = MYSQL_RPL_GTID;
+		client->dump.gtid_set_arg = request->gtids->data;
+		client->dump.gtid_set_encoded_size = request->gtids->len;
+	}
+}
+
+bool
+client_request_dump(Client *client)
+{
+	client->dumping = true;
+	return mysql_binlog_open(client->mysql, &client->dump) == 0;
+}
+
+bool
+client_fetch_event(Client *client, const uint8 **event, size_t *length)
+{
+	if (mysql_binlog_fetch(client->mysql, &client->dump) != 0 || client->dump.size == 0)
+		return false;
+	*event = client->dump.buffer + 1;
+	*length = client->dump.size - 1;
+	return true;
+}
+
+#endif
+
+/* The operating system's trusted certificates.  If there are none, verifying fails on the last. */
+static const char *
+system_ca_file(void)
+{
+	static const char *const paths[] = {"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem",
+										"/etc/ssl/certs/ca-certificates.crt"};
+	size_t i = 0;
+
+	while (i < lengthof(paths) - 1 && access(paths[i], R_OK) != 0)
+		i++;
+	return paths[i];
+}
+
+static void
+set_certificates(Client *client, const Dsn *dsn, SslMode ssl_mode)
+{
+	const char *ca = dsn->values[DSN_SSL_CA];
+	const char *certificate = dsn->values[DSN_SSL_CERT];
+	const char *key = dsn->values[DSN_SSL_KEY];
+
+	if (ssl_mode >= SSL_VERIFY_CA)
+		set_option(client, MYSQL_OPT_SSL_CA, ca != NULL ? ca : system_ca_file());
+	if (ssl_mode >= SSL_PREFERRED && certificate != NULL)
+	{
+		set_option(client, MYSQL_OPT_SSL_CERT, certificate);
+		set_option(client, MYSQL_OPT_SSL_KEY, key != NULL ? key : certificate);
+	}
+}
+
+static void
+close_with_context(void *client)
+{
+	client_close(client);
+}
+
+Client *
+client_create(const Dsn *dsn, SslMode ssl_mode)
+{
+	Client *client = palloc0(sizeof(Client));
+	unsigned int protocol =
+		dsn->values[DSN_SOCKET] != NULL ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
+
+	client->mysql = mysql_init(NULL);
+	if (client->mysql == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
+	client->cleanup = (MemoryContextCallback){.func = close_with_context, .arg = client};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &client->cleanup);
+	ReserveExternalFD();
+
+	set_option(client, MYSQL_OPT_PROTOCOL, &protocol);
+	set_option(client, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+	set_option(client, MYSQL_OPT_LOCAL_INFILE, &(unsigned int){0});
+	set_option(client, MYSQL_OPT_MAX_ALLOWED_PACKET, &(unsigned long){MAX_PACKET_SIZE});
+	mysql_options4(client->mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "mysql_cdc");
+	set_certificates(client, dsn, ssl_mode);
+	set_library_options(client, ssl_mode);
+	return client;
+}
+
+static void
+free_result(Client *client)
+{
+	if (client->result != NULL)
+		mysql_free_result(client->result);
+	client->result = NULL;
+}
+
+void
+client_close(Client *client)
+{
+	bool idle = client->connected && client->result == NULL && !client->dumping;
+
+	if (client->mysql == NULL)
+		return;
+
+	/* Closing must not wait, nor read the rest of a result.  An idle session may say goodbye. */
+	if (client_socket(client) != PGINVALID_SOCKET)
+		shutdown(client_socket(client), idle ? SHUT_RD : SHUT_RDWR);
+	free_result(client);
+	mysql_close(client->mysql);
+	client->mysql = NULL;
+	ReleaseExternalFD();
+	watchdog_rest();
+}
+
+bool
+client_is_connected(Client *client)
+{
+	return client->connected;
+}
+
+bool
+client_uses_tls(Client *client)
+{
+	return mysql_get_ssl_cipher(client->mysql) != NULL;
+}
+
+int
+client_error_number(Client *client)
+{
+	return mysql_errno(client->mysql);
+}
+
+const char *
+client_error_message(Client *client)
+{
+	return mysql_error(client->mysql);
+}
+
+const char *
+client_error_sqlstate(Client *client)
+{
+	return mysql_sqlstate(client->mysql);
+}
+
+bool
+client_execute(Client *client, const char *sql, int *column_count)
+{
+	free_result(client);
+	if (mysql_real_query(client->mysql, sql, strlen(sql)) != 0)
+		return false;
+	*column_count = mysql_field_count(client->mysql);
+	if (*column_count == 0)
+		return true;
+	client->result = mysql_use_result(client->mysql);
+	return client->result != NULL;
+}
+
+bool
+client_fetch_row(Client *client, ResultRow *row)
+{
+	row->values = client->result != NULL ? mysql_fetch_row(client->result) : NULL;
+	if (row->values != NULL)
+	{
+		row->lengths = mysql_fetch_lengths(client->result);
+		return true;
+	}
+	free_result(client);
+	return mysql_errno(client->mysql) == 0;
+}

@@ -1,0 +1,280 @@
+/*
+ * connection.c
+ *		Runs statements on an open connection, and reports what goes wrong.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+
+#include "mysql/session.h"
+#include "mysql/watchdog.h"
+
+/*
+ * A busy server is as silent as a hung one, so these limits are generous.  Before the first row
+ * of a large result, it may have to sort a whole table.
+ */
+#define QUERY_PATIENCE_SECONDS (5 * 60)
+#define SORT_PATIENCE_SECONDS (6 * 60 * 60)
+
+#define MYSQL_ERROR_COLUMN_DENIED 1143
+#define MYSQL_ERROR_QUERY_KILLED 1317
+#define MYSQL_ERROR_CONNECTION_KILLED 1927
+#define MYSQL_ERROR_SESSION_KILLED 3169
+
+void
+connection_enter(Connection *connection, int patience_seconds)
+{
+	pgsocket socket = client_socket(connection->client);
+
+	if (socket == PGINVALID_SOCKET)
+		ereport(ERROR, (errcode(ERRCODE_CONNECTION_DOES_NOT_EXIST),
+						errmsg("the connection to MySQL at %s is closed", connection->address)));
+	connection->patience_seconds = patience_seconds;
+	watchdog_enter(socket, patience_seconds);
+}
+
+void
+connection_leave(Connection *connection)
+{
+	connection->timed_out = watchdog_leave();
+	CHECK_FOR_INTERRUPTS();
+}
+
+int
+connection_error_number(Connection *connection)
+{
+	return client_error_number(connection->client);
+}
+
+char *
+connection_error_detail(Connection *connection)
+{
+	const char *message = client_error_message(connection->client);
+	int length = pg_encoding_verifymbstr(GetDatabaseEncoding(), message, strlen(message));
+
+	if (connection->timed_out)
+		return psprintf("The server sent nothing for %d s.", connection->patience_seconds);
+	if (connection_error_number(connection) == 0)
+		return pstrdup("The server ended the transfer.");
+	length -= length > 0 && message[length - 1] == '.';
+	return psprintf("MySQL error %d: %.*s.", connection_error_number(connection), length, message);
+}
+
+/* Whether the latest failure was more than a refusal of the statement. */
+static bool
+link_is_lost(Connection *connection)
+{
+	int error = connection_error_number(connection);
+
+	return error == 0 || connection->timed_out ||
+		   (error >= CLIENT_ERROR_FIRST && error <= CLIENT_ERROR_LAST) ||
+		   error == MYSQL_ERROR_QUERY_KILLED || error == MYSQL_ERROR_CONNECTION_KILLED ||
+		   error == MYSQL_ERROR_SESSION_KILLED ||
+		   client_socket(connection->client) == PGINVALID_SOCKET ||
+		   strncmp(client_error_sqlstate(connection->client), "08", 2) == 0;
+}
+
+static int
+refusal_sqlstate(int error)
+{
+	switch (error)
+	{
+		case MYSQL_ERROR_DATABASE_DENIED:
+		case MYSQL_ERROR_LOGIN_DENIED:
+		case MYSQL_ERROR_TABLE_DENIED:
+		case MYSQL_ERROR_COLUMN_DENIED:
+		case MYSQL_ERROR_PRIVILEGE_NEEDED:
+			return ERRCODE_INSUFFICIENT_PRIVILEGE;
+		case MYSQL_ERROR_NO_DATABASE:
+			return ERRCODE_UNDEFINED_SCHEMA;
+		case MYSQL_ERROR_NO_TABLE:
+			return ERRCODE_UNDEFINED_TABLE;
+		case MYSQL_ERROR_LOCK_TIMEOUT:
+			return ERRCODE_LOCK_NOT_AVAILABLE;
+		case MYSQL_ERROR_DEADLOCK:
+			return ERRCODE_T_R_DEADLOCK_DETECTED;
+		case MYSQL_ERROR_TABLE_CHANGED:
+			return ERRCODE_T_R_SERIALIZATION_FAILURE;
+		default:
+			return ERRCODE_FDW_ERROR;
+	}
+}
+
+void
+connection_raise(Connection *connection)
+{
+	int sqlstate = refusal_sqlstate(connection_error_number(connection));
+
+	if (link_is_lost(connection))
+		ereport(ERROR, (errcode(ERRCODE_CONNECTION_FAILURE),
+						errmsg("lost the connection to MySQL at %s", connection->address),
+						errdetail("%s", connection_error_detail(connection)), errhidestmt(true)));
+	ereport(ERROR, (errcode(sqlstate), errmsg("MySQL at %s refused a request", connection->address),
+					errdetail("%s", connection_error_detail(connection)),
+					sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE ?
+						errhint("mysql_cdc.check_source() shows what to grant.") :
+						0,
+					errhidestmt(true)));
+}
+
+static bool
+execute(Connection *connection, const char *sql, int patience_seconds, int *column_count)
+{
+	bool ok;
+
+	connection_enter(connection, patience_seconds);
+	ok = client_execute(connection->client, sql, column_count);
+	connection_leave(connection);
+	return ok;
+}
+
+static bool
+fetch_row(Connection *connection, int patience_seconds, ResultRow *row)
+{
+	bool ok;
+
+	connection_enter(connection, patience_seconds);
+	ok = client_fetch_row(connection->client, row);
+	connection_leave(connection);
+	return ok;
+}
+
+static ResultRow
+copy_row(const ResultRow *row, int column_count)
+{
+	ResultRow copy = {.values = palloc0(sizeof(char *) * column_count),
+					  .lengths = palloc(sizeof(unsigned long) * column_count)};
+
+	for (int i = 0; i < column_count; i++)
+	{
+		copy.lengths[i] = row->lengths[i];
+		if (row->values[i] != NULL)
+			copy.values[i] = memcpy(palloc0(row->lengths[i] + 1), row->values[i], row->lengths[i]);
+	}
+	return copy;
+}
+
+/* Gives NULL on any failure. */
+static Result *
+collect(Connection *connection, const char *sql, int patience_seconds)
+{
+	Result *result = palloc0(sizeof(Result));
+	bool ok = execute(connection, sql, patience_seconds, &result->column_count);
+	int capacity = 1;
+
+	result->rows = palloc(sizeof(ResultRow) * capacity);
+	while (ok && result->column_count > 0)
+	{
+		ResultRow row;
+
+		ok = fetch_row(connection, patience_seconds, &row);
+		if (row.values == NULL)
+			break;
+		if (result->row_count == capacity)
+		{
+			capacity *= 2;
+			result->rows = repalloc(result->rows, sizeof(ResultRow) * capacity);
+		}
+		result->rows[result->row_count++] = copy_row(&row, result->column_count);
+	}
+	watchdog_rest();
+	return ok ? result : NULL;
+}
+
+Result *
+connection_try_query(Connection *connection, const char *sql)
+{
+	Result *result = collect(connection, sql, QUERY_PATIENCE_SECONDS);
+
+	if (result == NULL && link_is_lost(connection))
+		connection_raise(connection);
+	return result;
+}
+
+Result *
+connection_query(Connection *connection, const char *sql)
+{
+	Result *result = collect(connection, sql, QUERY_PATIENCE_SECONDS);
+
+	if (result == NULL)
+		connection_raise(connection);
+	return result;
+}
+
+Result *
+connection_quick_query(Connection *connection, const char *sql)
+{
+	Result *result = collect(connection, sql, PROMPT_PATIENCE_SECONDS);
+
+	if (result == NULL)
+		connection_raise(connection);
+	return result;
+}
+
+char *
+connection_query_value(Connection *connection, const char *sql)
+{
+	Result *result = connection_query(connection, sql);
+
+	return result->row_count > 0 ? result->rows[0].values[0] : NULL;
+}
+
+char *
+result_value(const Result *result, int row, int column)
+{
+	if (row >= result->row_count || column >= result->column_count)
+		ereport(ERROR, (errcode(ERRCODE_PROTOCOL_VIOLATION),
+						errmsg("MySQL returned fewer rows or columns than expected")));
+	return result->rows[row].values[column] != NULL ? result->rows[row].values[column] :
+													  pstrdup("");
+}
+
+void
+connection_begin_rows(Connection *connection, const char *sql)
+{
+	int column_count;
+
+	if (!execute(connection, sql, SORT_PATIENCE_SECONDS, &column_count))
+		connection_raise(connection);
+}
+
+bool
+connection_next_row(Connection *connection, ResultRow *row)
+{
+	if (!fetch_row(connection, QUERY_PATIENCE_SECONDS, row))
+		connection_raise(connection);
+	if (row->values == NULL)
+		watchdog_rest();
+	return row->values != NULL;
+}
+
+/* Encloses text in `mark`, doubling each character that is in `special`. */
+static char *
+quote(const char *text, char mark, const char *special)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	appendStringInfoChar(&out, mark);
+	for (; *text != '\0'; text++)
+	{
+		if (strchr(special, *text) != NULL)
+			appendStringInfoChar(&out, *text);
+		appendStringInfoChar(&out, *text);
+	}
+	appendStringInfoChar(&out, mark);
+	return out.data;
+}
+
+char *
+quote_mysql_name(const char *name)
+{
+	return quote(name, '`', "`");
+}
+
+char *
+quote_mysql_string(const char *text)
+{
+	return quote(text, '\'', "'\\");
+}

@@ -1,0 +1,153 @@
+/*
+ * server.c
+ *		Asks a server about itself and its log, in the words that its version understands.
+ */
+#include "postgres.h"
+
+#include "mysql/server.h"
+#include "mysql/session.h"
+
+#define UUID_TEXT_LENGTH 36
+
+static char *
+ask(Connection *connection, const char *sql)
+{
+	return result_value(connection_quick_query(connection, sql), 0, 0);
+}
+
+/* A global variable, or "" if this server has none of that name. */
+static const char *
+find_variable(const Result *variables, const char *name)
+{
+	for (int i = 0; i < variables->row_count; i++)
+		if (strcmp(result_value(variables, i, 0), name) == 0)
+			return result_value(variables, i, 1);
+	return "";
+}
+
+ServerInfo *
+server_describe(Connection *connection)
+{
+	ServerInfo *info = palloc0(sizeof(ServerInfo));
+	Result *variables = connection_quick_query(
+		connection, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_id', 'server_uuid', "
+					"'gtid_mode', 'innodb_native_foreign_keys', 'explicit_defaults_for_timestamp', "
+					"'lower_case_table_names')");
+
+	info->mariadb = connection->mariadb;
+	info->version = connection->version;
+	info->identity = pstrdup(find_variable(variables, info->mariadb ? "server_id" : "server_uuid"));
+	info->has_gtids = info->mariadb || strcmp(find_variable(variables, "gtid_mode"), "ON") == 0;
+	info->logs_cascades =
+		strcmp(find_variable(variables, "innodb_native_foreign_keys"), "OFF") == 0;
+	info->explicit_defaults_for_timestamp =
+		strcmp(find_variable(variables, "explicit_defaults_for_timestamp"), "ON") == 0;
+	info->lower_case_table_names =
+		(int) strtol(find_variable(variables, "lower_case_table_names"), NULL, 10);
+	return info;
+}
+
+const char *
+server_log_status_sql(Connection *connection)
+{
+	return !connection->mariadb && connection->version >= 80200 ? "SHOW BINARY LOG STATUS" :
+																  "SHOW MASTER STATUS";
+}
+
+LogPoint
+server_log_end(Connection *connection, char **file_name)
+{
+	Result *status = connection_quick_query(connection, server_log_status_sql(connection));
+
+	if (status->row_count == 0)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("MySQL at %s keeps no binary log", connection->address),
+						errhint("Set log_bin in the server's configuration, and restart it.")));
+	if (file_name != NULL)
+		*file_name = result_value(status, 0, 0);
+	return point_in_file(result_value(status, 0, 0),
+						 strtoull(result_value(status, 0, 1), NULL, 10));
+}
+
+GtidSet *
+server_committed_gtids(Connection *connection)
+{
+	Result *place;
+	char *gtids;
+
+	if (!connection->mariadb)
+		return gtid_set_parse(ask(connection, "SELECT @@global.gtid_executed"));
+
+	/* MariaDB's GTID variables run ahead of its commits.  Converting a place scans its file. */
+	place = connection_quick_query(connection, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'");
+	gtids = connection_query_value(
+		connection, psprintf("SELECT BINLOG_GTID_POS(%s, %s)",
+							 quote_mysql_string(find_variable(place, "Binlog_snapshot_file")),
+							 quote_mysql_string(find_variable(place, "Binlog_snapshot_position"))));
+	if (gtids == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("MariaDB at %s has no GTID position for its latest commit",
+							   connection->address)));
+	return gtid_set_parse(gtids);
+}
+
+/*
+ * Reads gtid_owned, where "#" and a thread id follow each number.  The next UUID may follow the
+ * thread id with no separator, so it is found from its end.
+ */
+static GtidSet *
+parse_owned_gtids(const char *text)
+{
+	StringInfoData plain;
+
+	initStringInfo(&plain);
+	while (*text != '\0')
+	{
+		if (*text == '#')
+		{
+			size_t length = strcspn(text, ":");
+
+			if (length > UUID_TEXT_LENGTH)
+			{
+				appendStringInfoChar(&plain, ',');
+				length -= UUID_TEXT_LENGTH;
+			}
+			text += length;
+		}
+		else
+			appendStringInfoChar(&plain, *text++);
+	}
+	return gtid_set_parse(plain.data);
+}
+
+GtidSet *
+server_logged_gtids(Connection *connection)
+{
+	GtidSet *logged;
+
+	if (connection->mariadb)
+		return gtid_set_parse(ask(connection, "SELECT @@global.gtid_binlog_pos"));
+
+	/* A commit moves its GTID from owned to executed, so reading in this order misses none. */
+	logged = parse_owned_gtids(ask(connection, "SELECT @@global.gtid_owned"));
+	gtid_set_add_all(logged, server_committed_gtids(connection));
+	return logged;
+}
+
+int64
+server_bytes_after(Connection *connection, const char *file_name, uint64 offset)
+{
+	Result *files = connection_quick_query(connection, "SHOW BINARY LOGS");
+	int64 bytes = -1;
+
+	for (int i = 0; i < files->row_count; i++)
+	{
+		uint64 size = strtoull(result_value(files, i, 1), NULL, 10);
+
+		if (bytes >= 0)
+			bytes += (int64) size;
+		else if (strcmp(result_value(files, i, 0), file_name) == 0 && offset <= size)
+			bytes = (int64) (size - offset);
+	}
+	return bytes;
+}
