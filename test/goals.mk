@@ -1,0 +1,27 @@
+# The goals that set the machine up first, and so work without PGXS. test/README.md has their
+# variables, which make hands on through the environment.
+
+.PHONY: demo test bench fuzz lint lint-setup
+
+demo:
+	@test/setup build servers
+	@test/demo
+
+test:
+	@test/setup build servers load
+	@test/run $(TESTS)
+
+bench:
+	@test/setup build servers $(if $(PERF),perf)
+	@test/bench/run
+
+fuzz:
+	@test/setup build fuzz
+	@test/fuzz/run $(FUZZ_SECONDS)
+
+# A goal of its own, since the client library's flags can be read only once it is installed.
+lint-setup:
+	@test/setup build lint
+
+lint: lint-setup
+	@MYSQL_CFLAGS='$(MYSQL_CFLAGS)' test/lint

@@ -1,0 +1,88 @@
+# Extension: builds mysql_cdc out of tree, and stages it for a throw-away server.
+#
+# Each combination of Postgres, client library and flags has a directory of its own under BUILD.
+# It holds links to the sources, so the project's own Makefile does the work, incrementally.
+package Extension;
+
+use v5.36;
+use Carp qw(croak);
+use Digest::MD5 qw(md5_hex);
+use File::Basename qw(dirname);
+use File::Glob qw(bsd_glob);
+use File::Path qw(make_path remove_tree);
+use Process qw(run spew);
+use Tools qw(root build_dir with_lock which pg_config pg_setting mysql_config);
+
+sub pg_major () {
+    return (pg_setting('version') =~ /(\d+)/)[0];
+}
+
+# conda-forge's Postgres names a compiler that is not installed, and flags that only it knows.
+sub compiler_flags () {
+    my $extra = $ENV{COPT} // '';
+    my ($compiler) = split ' ', pg_setting('cc');
+    return "COPT=$extra" if -x $compiler || which([$compiler]);
+    my $flags = pg_setting('cflags') =~ s/-Wmissing-variable-declarations//r;
+    return 'CC=gcc', "CFLAGS=$flags -g -idirafter compat $extra";
+}
+
+# PGXS searches the system's directory first, where Debian's libmysqlclient is MariaDB's.
+sub client_flags () {
+    my $config = mysql_config() or return;
+    my ($directory, $name) = run([ split(' ', $config), '--libs' ]) =~ /-L(\S+).*?-l(\S+)/;
+    return "MYSQL_CONFIG=$config" unless $name && -e "$directory/lib$name.so";
+    return "MYSQL_CONFIG=$config", "MYSQL_LIBS=$directory/lib$name.so -Wl,-rpath,$directory";
+}
+
+sub link_sources ($directory) {
+    my $root = root();
+    unlink grep { -l && !-e } bsd_glob("$directory/{sql,src,src/*}/*");
+    for my $source (bsd_glob("$root/{Makefile,*.control,sql/mysql_cdc--*,src/*.[ch],src/*/*.[ch]}")) {
+        my $link = $directory . substr $source, length $root;
+        make_path(dirname($link));
+        -l $link or symlink $source, $link or croak "cannot link $link: $!";
+    }
+
+    # conda-forge's headers include a file that glibc has dropped.
+    make_path("$directory/compat");
+    spew("$directory/compat/xlocale.h", "#include <locale.h>\n");
+    return;
+}
+
+# Brings the build up to date, and copies what `make install` would install to below $destination.
+sub stage ($destination) {
+    my @flags = ('PG_CONFIG=' . pg_config(), compiler_flags(), client_flags());
+    my $directory = sprintf '%s/pg%d-%.8s', build_dir(), pg_major(), md5_hex(root(), @flags);
+    delete local @ENV{qw(MAKEFLAGS MAKELEVEL MYSQL_CONFIG)};
+    with_lock(
+        "$directory.lock",
+        sub {
+            link_sources($directory);
+            my $jobs = run([qw(getconf _NPROCESSORS_ONLN)]) + 0;
+            print {*STDERR}
+              run([ 'make', '-s', "-j$jobs", @flags, "DESTDIR=$destination", 'install' ], dir => $directory);
+        });
+    run([ qw(chmod -R a+rX), $destination ]);
+    return;
+}
+
+# Builds only, so that a compiler's error shows once rather than in every test.
+sub build () {
+    my $destination = Process::scratch_dir('build');
+    stage($destination);
+    remove_tree($destination);
+    return;
+}
+
+# The settings that make a server find what was staged below $destination.
+sub settings ($destination) {
+    my %common = (
+        shared_preload_libraries => 'mysql_cdc',
+        dynamic_library_path     => $destination . pg_setting('pkglibdir') . ':$libdir');
+    return %common, extension_control_path => $destination . pg_setting('sharedir') . ':$system'
+      if pg_major() >= 18;
+    return %common, extension_destdir => $destination if pg_setting('version') =~ /Debian|Ubuntu/;
+    croak 'only Debian\'s builds of Postgres, and version 18, can load an extension that is not installed';
+}
+
+1;
