@@ -181,7 +181,7 @@ set_library_options(Client *client, SslMode ssl_mode)
 	set_option(client, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &(bool){true});
 
 	/* A blocking read gives up after this many signals. */
-	set_option(client, MYSQL_OPT_RETRY_COUNT, &(unsigned int){UINT_MAX});
+	set_option(client, MYSQL_OPT_RETRY_COUNT, &(unsigned int){PG_UINT32_MAX});
 }
 
 int
