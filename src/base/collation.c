@@ -8,7 +8,7 @@
  * Collations disagree, and the key must satisfy them all.  A-umlaut equals "a" in one and "ae" in
  * another, so "ae" folds to "a"; likewise "oe", "ue", "aa" and "ss".  Swedish has u-umlaut equal to
  * "y", so that folds to "u".  The older collations take all supplementary characters for equal, so
- * those are dropped.
+ * those are dropped, as are spaces, with which most collations pad.
  */
 #include "postgres.h"
 
@@ -114,7 +114,6 @@ void
 collation_fold(const char *utf8, size_t length, StringInfo out)
 {
 	Key key = {.out = out};
-	int start = out->len;
 	size_t done = 0;
 
 	while (done < length && !IS_HIGHBIT_SET(utf8[done]))
@@ -122,8 +121,4 @@ collation_fold(const char *utf8, size_t length, StringInfo out)
 	if (done < length)
 		for (pg_wchar *code = decompose((const uint8 *) utf8 + done, length - done); *code; code++)
 			append_folded(&key, *code);
-
-	/* Most collations pad with spaces. */
-	while (out->len > start && out->data[out->len - 1] == ' ')
-		out->data[--out->len] = '\0';
 }

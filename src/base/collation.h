@@ -15,10 +15,10 @@ extern bool collation_is_bytewise(const char *collation);
  * any usual collation.  Unequal strings may agree too, so MySQL must confirm a match.  The key
  * depends on neither the locale nor the version of Postgres, and so may be indexed.
  *
- * The usual collations are _bin, general_ci, unicode_ci, unicode_520_ci, 0900 and uca1400, their
- * German, Swedish and Turkish forms, and latin1's.  Two equalities cannot be kept along with the
- * rest: of a supplementary character with an ordinary one (mathematical letters under 0900), and of
- * the combining iota with the letter under general_ci.
+ * The usual collations are _bin, general_ci, unicode_ci, unicode_520_ci, 0900 and uca1400, with
+ * their German, Swedish and Turkish forms, in Unicode and latin1.  Two equalities cannot be kept
+ * along with the rest: of a supplementary character with an ordinary one (mathematical letters
+ * under 0900), and of a lone iota subscript with the letter.
  *
  * Working memory is left in the current context.
  */

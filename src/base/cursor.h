@@ -15,8 +15,8 @@ typedef struct Cursor
 } Cursor;
 
 /* Raises ERRCODE_DATA_CORRUPTED, with a detail that is a whole sentence. */
-extern void report_corruption(const char *detail, ...) pg_attribute_printf(1, 2)
-	__attribute__((noreturn, cold));
+extern void report_corruption(const char *detail, ...)
+	__attribute__((format(__printf__, 1, 2), noreturn, cold));
 extern void cursor_overrun(uint64 wanted, size_t remaining) __attribute__((noreturn, cold));
 
 static inline Cursor

@@ -56,6 +56,23 @@ read_shape(Cursor *body, int column_count, ImageShape *shape)
 	for (shape->present_count = i; i < column_count; i++)
 		shape->present_count += bitmap_test(present, i);
 	shape->present = shape->present_count == column_count ? NULL : present;
+	shape->null_bitmap_size = BITMAP_SIZE(shape->present_count);
+}
+
+/*
+ * The minimal image of a row of nothing but defaults takes no bytes, and has an event to itself.
+ * Lend it one, so that a caller who reads until the images end does not miss it.
+ */
+static void
+make_empty_row_readable(RowsEvent *event)
+{
+	if (!cursor_at_end(&event->images))
+		report_corruption("A row event has values, but no columns.");
+	if (event->kind == ROWS_INSERT && event->column_count > 0)
+	{
+		event->images = cursor_make("", 1);
+		event->after.null_bitmap_size = 1;
+	}
 }
 
 void
@@ -87,11 +104,8 @@ rows_event_parse(uint8 type, const uint8 *bytes, size_t length, RowsEvent *event
 	event->before.column_count = event->after.column_count = event->column_count;
 	event->after.has_value_options = type == LOGGED_PARTIAL_UPDATE;
 	event->images = format->compressed ? compression_inflate(body) : body;
-
-	/* Reading such rows would never come to an end. */
-	if (event->before.present_count + event->after.present_count == 0 &&
-		!cursor_at_end(&event->images))
-		report_corruption("A row event has values, but no columns.");
+	if (event->before.present_count + event->after.present_count == 0)
+		make_empty_row_readable(event);
 }
 
 /* A bit for each JSON column of the table, set where a diff stands for the value; or NULL. */
@@ -143,7 +157,7 @@ void
 rows_read_image(Cursor *images, const TableMap *map, const ImageShape *shape, LogValue *values)
 {
 	const uint8 *diffs = shape->has_value_options ? read_value_options(images, map) : NULL;
-	const uint8 *nulls = cursor_take(images, BITMAP_SIZE(shape->present_count));
+	const uint8 *nulls = cursor_take(images, shape->null_bitmap_size);
 	unsigned null_index = 0;
 
 	/* Local copies stay in registers, though `values` might alias the originals. */

@@ -21,6 +21,7 @@ typedef struct ImageShape
 	const uint8 *present; /* a bitmap; NULL when every column is there */
 	int present_count;
 	int column_count;
+	int null_bitmap_size;
 	bool has_value_options; /* the after image of a partial JSON update */
 } ImageShape;
 
@@ -52,10 +53,6 @@ typedef struct LogValue
 	LogValueState state;
 } LogValue;
 
-/*
- * A minimal image of an insert that names no column takes no bytes, so that an event with
- * after.present_count == 0 stands for an unknown number of rows.
- */
 extern void rows_event_parse(uint8 type, const uint8 *body, size_t length, RowsEvent *event);
 
 /* Reads one image, filling a value for each of the map's columns.  This is the hottest loop. */
