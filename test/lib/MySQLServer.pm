@@ -57,6 +57,7 @@ sub find_programs ($self, $source) {
 sub family ($self) { return $self->{family} }      # mysql or mariadb
 sub flavor ($self) { return $self->{flavor} }      # mysql84, mariadb and so on
 sub version ($self) { return $self->{version} }    # 80402 for 8.4.2
+sub database ($self) { return $self->{database} }
 sub socket_path ($self) { return $self->{socket} }
 sub has_gtid_mode ($self) { return $self->{gtid} && !$self->is_mariadb }
 sub is_mariadb ($self) { return $self->{family} eq 'mariadb' }

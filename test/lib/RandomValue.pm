@@ -59,63 +59,63 @@ sub labels ($count) { return join ', ', map { "'" . pick('v', 'it\'\'s ', '0', '
 # type and its generator.
 my %KEY_TYPES = (
     integer => sub (@) {
-        pick(qw(TINYINT SMALLINT MEDIUMINT INT BIGINT)) . pick('', ' UNSIGNED', ' ZEROFILL'),
+        return pick(qw(TINYINT SMALLINT MEDIUMINT INT BIGINT)) . pick('', ' UNSIGNED', ' ZEROFILL'),
           sub { pick('', '-') . pick(digits(between(1, 4)), digits(between(1, 20))) };
     },
     decimal => sub (@) {
         my $precision = between(1, 65);
         my $scale     = between(0, $precision < 30 ? $precision : 30);
-        "DECIMAL($precision, $scale)", sub { "'" . pick('', '-') . '0' . digits(between(0, $precision - $scale)) . '.' . digits($scale) . "0'" };
+        return "DECIMAL($precision, $scale)", sub { "'" . pick('', '-') . '0' . digits(between(0, $precision - $scale)) . '.' . digits($scale) . "0'" };
     },
-    float => sub (@) { pick('FLOAT', 'DOUBLE', 'FLOAT(9, 3)'), \&double },
-    bit   => sub (@) { 'BIT(' . pick(1, 64, between(2, 63)) . ')', sub { '0x' . hex_bytes(between(1, 8)) } },
-    year  => sub (@) { 'YEAR', sub { pick(0, between(1901, 2155)) } },
-    date  => sub ($, $for_key) { 'DATE', sub { "'" . date($for_key) . "'" } },
-    time  => sub (@) { 'TIME(' . between(0, 6) . ')', sub { "'" . pick('', '-') . clock(838) . "'" } },
+    float => sub (@) { return pick('FLOAT', 'DOUBLE', 'FLOAT(9, 3)'), \&double },
+    bit   => sub (@) { return 'BIT(' . pick(1, 64, between(2, 63)) . ')', sub { '0x' . hex_bytes(between(1, 8)) } },
+    year  => sub (@) { return 'YEAR', sub { pick(0, between(1901, 2155)) } },
+    date  => sub ($, $for_key) { return 'DATE', sub { "'" . date($for_key) . "'" } },
+    time  => sub (@) { return 'TIME(' . between(0, 6) . ')', sub { "'" . pick('', '-') . clock(838) . "'" } },
     datetime => sub ($, $for_key) {
-        'DATETIME(' . between(0, 6) . ')', sub { "'" . date($for_key) . ' ' . clock(23) . "'" };
+        return 'DATETIME(' . between(0, 6) . ')', sub { "'" . date($for_key) . ' ' . clock(23) . "'" };
     },
     timestamp => sub (@) {
-        'TIMESTAMP(' . between(0, 6) . ')', sub { 'FROM_UNIXTIME(' . between(1, 2**31 - 2) . '.' . digits(6) . ')' };
+        return 'TIMESTAMP(' . between(0, 6) . ')', sub { 'FROM_UNIXTIME(' . between(1, 2**31 - 2) . '.' . digits(6) . ')' };
     },
     char => sub ($server, $for_key) {
         my ($charset, $length) = (pick($server->{charsets}->@*), between(1, $for_key ? 40 : 255));
-        pick(qw(CHAR VARCHAR)) . "($length) CHARACTER SET $charset" . pick('', ' BINARY'),
+        return pick(qw(CHAR VARCHAR)) . "($length) CHARACTER SET $charset" . pick('', ' BINARY'),
           sub { text_literal(characters(between(0, $length), $for_key) . pick('', ' '), $charset) };
     },
     binary => sub (@) {
         my $length = between(1, 40);
-        pick(qw(BINARY VARBINARY)) . "($length)", sub { "x'" . hex_bytes(between(0, $length)) . "'" };
+        return pick(qw(BINARY VARBINARY)) . "($length)", sub { "x'" . hex_bytes(between(0, $length)) . "'" };
     },
     enum => sub (@) {
         my $count = pick(2, 5, 300);
-        'ENUM(' . labels($count) . ')', sub { between(0, $count) };
+        return 'ENUM(' . labels($count) . ')', sub { between(0, $count) };
     },
-    set => sub (@) { 'SET(' . labels(pick(1, 9, 33, 64)) . ')', sub { '0x' . hex_bytes(between(1, 8)) . ' + 0' } },
+    set => sub (@) { return 'SET(' . labels(pick(1, 9, 33, 64)) . ')', sub { '0x' . hex_bytes(between(1, 8)) . ' + 0' } },
 );
 
 my %OTHER_TYPES = (
     text => sub ($server, $) {
         my $charset = pick($server->{charsets}->@*);
-        pick(qw(TINYTEXT TEXT MEDIUMTEXT LONGTEXT)) . " CHARACTER SET $charset",
+        return pick(qw(TINYTEXT TEXT MEDIUMTEXT LONGTEXT)) . " CHARACTER SET $charset",
           sub { text_literal(characters(pick(0, 5, 60), 0) x pick(1, 1, 50), $charset) };
     },
     blob => sub (@) {
-        pick(qw(TINYBLOB BLOB MEDIUMBLOB LONGBLOB)), sub { "REPEAT(x'" . hex_bytes(between(0, 20)) . "', " . pick(1, 4000) . ')' };
+        return pick(qw(TINYBLOB BLOB MEDIUMBLOB LONGBLOB)), sub { "REPEAT(x'" . hex_bytes(between(0, 20)) . "', " . pick(1, 4000) . ')' };
     },
-    json     => sub (@) { 'JSON', sub { text_literal(json(3)) } },
+    json     => sub (@) { return 'JSON', sub { text_literal(json(3)) } },
     geometry => sub (@) {
-        'GEOMETRY', sub { "ST_GeomFromText('" . pick('POINT(' . points(1), 'LINESTRING(' . points(3)) . ")', " . pick(0, 3857) . ')' };
+        return 'GEOMETRY', sub { "ST_GeomFromText('" . pick('POINT(' . points(1), 'LINESTRING(' . points(3)) . ")', " . pick(0, 3857) . ')' };
     },
 );
 
 my %MARIADB_TYPES = (
-    inet6      => sub (@) { 'INET6', sub { "x'" . hex_bytes(16) . "'" } },
-    uuid       => sub (@) { 'UUID',  sub { sprintf q{'%s-%s-4%.3s-8%.3s-%s'}, map { hex_bytes($_) } 4, 2, 2, 2, 6 } },
-    compressed => sub (@) { 'TEXT COMPRESSED', sub { text_literal(characters(9, 0) x pick(0, 1, 99)) } },
+    inet6      => sub (@) { return 'INET6', sub { "x'" . hex_bytes(16) . "'" } },
+    uuid       => sub (@) { return 'UUID',  sub { sprintf q{'%s-%s-4%.3s-8%.3s-%s'}, map { hex_bytes($_) } 4, 2, 2, 2, 6 } },
+    compressed => sub (@) { return 'TEXT COMPRESSED', sub { text_literal(characters(9, 0) x pick(0, 1, 99)) } },
 );
 
-my %VECTOR_TYPES = (vector => sub (@) { 'VECTOR(3)', sub { "TO_VECTOR('[" . join(',', map { rand() - 0.5 } 1 .. 3) . "]')" } });
+my %VECTOR_TYPES = (vector => sub (@) { return 'VECTOR(3)', sub { "TO_VECTOR('[" . join(',', map { rand() - 0.5 } 1 .. 3) . "]')" } });
 
 # Returns a type and its generator. $server has charsets (an array), mariadb and version.
 sub random_type ($server, $for_key) {

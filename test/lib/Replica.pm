@@ -72,7 +72,7 @@ sub recopied ($self) {
 
 # MySQL's name of each table => its target's, quoted.
 sub targets ($self) {
-    my $rows = $self->{pg}->sql(<<~'SQL', $self->{name}, $self->{mysql}{database});
+    my $rows = $self->{pg}->sql(<<~'SQL', $self->{name}, $self->{mysql}->database);
         SELECT source_table, target::text FROM mysql_cdc.tables
         WHERE source = ? AND source_database = ? AND state <> 'dropped'
         SQL
@@ -95,7 +95,7 @@ sub differences ($self, %options) {
             push @found, "$table: not replicated";
             next;
         }
-        my $columns = $pg->sql(<<~'SQL', $self->{name}, $self->{mysql}{database}, $table);
+        my $columns = $pg->sql(<<~'SQL', $self->{name}, $self->{mysql}->database, $table);
             SELECT source_column, target_column FROM mysql_cdc.columns
             WHERE source = ? AND source_database = ? AND source_table = ?
             SQL

@@ -1,0 +1,66 @@
+# Lane: one copy of the benchmark's tables, in a database of its own, fed by one of the two sides.
+#
+# Each round has a lane per side. All are paused while a backlog is written, and then drain it one
+# after the other. Both sides' clocks stop alike: when a change to the table "marker", which is
+# the last of the backlog, is visible to a reader. Subclasses provide create, start and stop.
+package Lane;
+
+use v5.36;
+use Process qw(poll_until);
+use Time::HiRes qw(time);
+
+# Fields: source (a server, in the database to copy), target (a server), shape, partitions, file.
+sub new ($class, %fields) {
+    state $count = 0;
+    my $name = 'lane' . ++$count;
+    return bless { %fields, name => $name, pg => $fields{target}->create_database($name) }, $class;
+}
+
+sub pg ($self) { return $self->{pg} }
+
+# Returns the seconds that $code takes, from a state that does not depend on the lanes before.
+sub timed ($self, $code) {
+    my $session = $self->{pg}->session;
+    $session->do('CHECKPOINT');
+    my $start = time;
+    $code->($session);
+    return time - $start;
+}
+
+sub await_marker ($self, $session, $marker, $step) {
+    my $query = $session->prepare('SELECT n >= ? FROM marker', { pg_server_prepare => 1 });
+    poll_until("marker $marker in $self->{name}", sub { $session->selectrow_array($query, undef, $marker) }, 600, $step);
+    return;
+}
+
+# Returns the seconds from the call that starts this lane until the marker arrives.
+sub drain ($self, $marker) {
+    $self->{pg}->sql('VACUUM ANALYZE ' . join ', ', $self->tables);
+    my $seconds = $self->timed(
+        sub ($session) {
+            $self->start($session);
+            $self->await_marker($session, $marker, 0.003);
+        });
+    $self->stop;
+    return $seconds;
+}
+
+sub tables ($self) {
+    return $self->{pg}->column(q{SELECT oid::regclass FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'});
+}
+
+# Stands for the rows of "t" and the columns of its indexes.
+sub digest ($self) {
+    return $self->{pg}->value(<<~'SQL');
+        SELECT concat_ws(' ', count(*), sum(hashtextextended(t::text, 0)),
+                         (SELECT array_agg(indkey::text ORDER BY indkey::text) FROM pg_index WHERE indrelid = 't'::regclass))
+        FROM t
+        SQL
+}
+
+sub remove ($self) {
+    $self->{target}->sql("DROP DATABASE $self->{name} WITH (FORCE)");
+    return;
+}
+
+1;
