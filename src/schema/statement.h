@@ -20,7 +20,10 @@ typedef struct StatementContext
 	const char *client_charset;	   /* of the statement's text */
 	const char *utf8mb4_collation; /* the session's default for utf8mb4, or NULL for the server's */
 
-	/* Callbacks get `arg`, and answer NULL if they cannot tell. */
+	/*
+	 * Callbacks get `arg`, and answer NULL if they cannot tell.  to_utc takes and gives
+	 * "YYYY-MM-DD hh:mm:ss"; a session in UTC may leave it out.
+	 */
 	void *arg;
 	const char *(*database_collation)(void *arg, const char *database);
 	const char *(*default_collation)(void *arg, const char *charset);
@@ -61,15 +64,15 @@ typedef struct Statement
 	int table_count;
 	TableName *tables; /* the subject first; ALTER adds any other whose rows it changes */
 
-	bool or_replace;		/* CREATE TABLE, CREATE DATABASE */
-	bool if_not_exists;		/* CREATE TABLE, CREATE DATABASE */
-	bool fills_from_query;	/* CREATE TABLE ... SELECT logged as text, with no row events */
-	TableName *like;		/* CREATE TABLE ... LIKE */
-	TableName *new_name;	/* ALTER TABLE ... RENAME */
-	TableName *spun_off;	/* a table that ALTER makes out of a partition */
-	TableName *absorbed;	/* a table that ALTER turns into a partition */
-	const char *database;	/* of a database statement */
-	const char *collation;	/* that it sets, or NULL */
+	bool or_replace;	   /* CREATE TABLE, CREATE DATABASE */
+	bool if_not_exists;	   /* CREATE TABLE, CREATE DATABASE */
+	bool fills_from_query; /* CREATE TABLE ... SELECT logged as text, with no row events */
+	TableName *like;	   /* CREATE TABLE ... LIKE */
+	TableName *new_name;   /* ALTER TABLE ... RENAME */
+	TableName *spun_off;   /* a table that ALTER makes out of a partition */
+	TableName *absorbed;   /* a table that ALTER turns into a partition */
+	const char *database;  /* of a database statement */
+	const char *collation; /* that it sets, or NULL */
 	bool creates_database;
 
 	struct StatementBody *body; /* private */
@@ -83,7 +86,8 @@ typedef struct Alteration
 
 	/*
 	 * Why rows may have changed in a way that the two definitions do not show (ALTER IGNORE, a
-	 * dropped partition, another engine that keeps no rows), or why it was not understood.  Or NULL.
+	 * dropped partition, another engine that keeps no rows), or why it was not understood.  Or
+	 * NULL.
 	 */
 	const char *copy_reason;
 } Alteration;

@@ -117,6 +117,7 @@ typedef struct SchemaIndex
 	const char *name;
 	IndexKind kind;
 	bool long_hash; /* MariaDB's unique key over a hidden hash column */
+	bool implicit;	/* made for a foreign key, and dropped once another index can serve it */
 	int part_count;
 	IndexPart *parts;
 } SchemaIndex;
@@ -159,6 +160,13 @@ typedef struct SchemaTable
 
 extern SchemaTable *schema_table_copy(const SchemaTable *table);
 
+/*
+ * Whether two definitions are the same, apart from what SHOW CREATE TABLE does not give back as it
+ * was written: the texts of expressions, which indexes are implicit, and the order of indexes other
+ * than the row key.  The tables' own names do not count.
+ */
+extern bool schema_tables_equal(const SchemaTable *a, const SchemaTable *b);
+
 /* Compares column, index and constraint names as MySQL does: without regard to case. */
 extern bool schema_names_equal(const char *a, const char *b);
 
@@ -179,7 +187,8 @@ extern bool schema_implicit_default(const SchemaColumn *column, Bytes *value);
 
 /*
  * The stored form: a canonical CREATE TABLE, free of NULs, that schema_parse_stored() reads back
- * whole and with no context.  Two definitions are the same if their texts are.
+ * whole and with no context.  It leaves the table's name out.  Two definitions are the same if
+ * their texts are.
  */
 extern char *schema_render(const SchemaTable *table);
 extern SchemaTable *schema_parse_stored(const char *text, const char *database, const char *name);

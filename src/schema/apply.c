@@ -1,0 +1,183 @@
+/*
+ * apply.c
+ *		Makes a new definition out of an old one and a statement's changes.
+ *
+ * The server ran the statement, so whatever does not fit here, such as dropping a column that is
+ * not there, means that our definition is not the server's.  That is reported, never repaired.
+ */
+#include "postgres.h"
+
+#include "schema/apply.h"
+
+void
+draft_fail(Draft *draft, const char *problem)
+{
+	if (!draft->problem)
+		draft->problem = problem;
+}
+
+const Edit *
+draft_take_edit(Draft *draft, EditKind kind, const char *name)
+{
+	for (int i = 0; i < draft->changes->edit_count; i++)
+	{
+		const Edit *edit = &draft->changes->edits[i];
+
+		if (edit->kind == kind && !draft->edits_used[i] && schema_names_equal(edit->name, name))
+		{
+			draft->edits_used[i] = true;
+			return edit;
+		}
+	}
+	return NULL;
+}
+
+int
+draft_successor(const Draft *draft, int old_column)
+{
+	const SchemaTable *table = draft->table;
+
+	/* A column that is added under the name of one that goes takes its place in keys. */
+	for (int i = 0; i < table->column_count; i++)
+		if (draft->origins[i] == old_column ||
+			(draft->origins[i] < 0 &&
+			 schema_names_equal(table->columns[i].name, draft->old->columns[old_column].name)))
+			return i;
+	return -1;
+}
+
+/* Whether a table that moves to or from this engine keeps its rows as they are. */
+static bool
+is_faithful_engine(const char *engine)
+{
+	static const char *const engines[] = {"innodb",	 "myisam",	"aria",	 "memory",
+										  "archive", "rocksdb", "tokudb"};
+
+	for (size_t i = 0; i < lengthof(engines); i++)
+		if (strcmp(engine, engines[i]) == 0)
+			return true;
+	return false;
+}
+
+static const char *
+choose_table_collation(Draft *draft, CharsetClause clause)
+{
+	const StatementContext *context = draft->context;
+	const char *inherited = draft->table->collation;
+	const char *problem = NULL;
+	const char *collation;
+
+	if (clause.charset && strcmp(clause.charset, "default") == 0)
+		inherited = NULL;
+
+	/* Asking for the database's collation may cost a query, so try without it first. */
+	collation = collation_choose(context, clause, inherited, &problem);
+	if (!collation && !inherited && context->database_collation)
+		collation = collation_choose(
+			context, clause, context->database_collation(context->arg, draft->table->database),
+			&problem);
+	if (!collation)
+		draft_fail(draft, problem);
+	return collation;
+}
+
+static void
+apply_options(Draft *draft)
+{
+	const Changes *changes = draft->changes;
+	SchemaTable *table = draft->table;
+
+	if (changes->engine && strcmp(changes->engine, table->engine) != 0)
+	{
+		if (!is_faithful_engine(table->engine) || !is_faithful_engine(changes->engine))
+			draft->copy_reason = psprintf("the table's engine became \"%s\"", changes->engine);
+		table->engine = changes->engine;
+	}
+	if (changes->sets_comment)
+		table->comment = changes->comment;
+	table->versioned = (table->versioned || changes->adds_versioning) && !changes->drops_versioning;
+
+	if (changes->converts)
+		table->collation = draft->conversion = choose_table_collation(draft, changes->conversion);
+	if (changes->creates || changes->charset.charset || changes->charset.collation)
+		table->collation = choose_table_collation(draft, changes->charset);
+	if (table->collation)
+		table->charset = collation_charset_name(table->collation);
+}
+
+static void
+check_edits_used(Draft *draft)
+{
+	for (int i = 0; i < draft->changes->edit_count; i++)
+	{
+		const Edit *edit = &draft->changes->edits[i];
+
+		/* A constraint that is not known is a CHECK. */
+		if (!draft->edits_used[i] && !edit->conditional && edit->kind != EDIT_DROP_CONSTRAINT)
+			draft_fail(draft, psprintf("the table has nothing named \"%s\"", edit->name));
+	}
+}
+
+static Alteration *
+apply_changes(const Changes *changes, const SchemaTable *old)
+{
+	static void (*const steps[])(Draft *) = {apply_options, apply_columns, apply_foreign_keys,
+											 apply_indexes, check_edits_used};
+	Alteration *alteration = palloc0(sizeof(Alteration));
+	SchemaTable table = *old;
+	Draft draft = {
+		.context = changes->context,
+		.changes = changes,
+		.old = old,
+		.table = &table,
+		.edits_used = palloc0(changes->edit_count + 1),
+		.problem = changes->problem,
+		.copy_reason = changes->copy_reason,
+	};
+
+	for (size_t i = 0; i < lengthof(steps) && !draft.problem; i++)
+		steps[i](&draft);
+
+	alteration->copy_reason = draft.problem ? draft.problem : draft.copy_reason;
+	if (!draft.problem)
+	{
+		alteration->table = schema_table_copy(&table);
+		alteration->origins = draft.origins;
+	}
+	return alteration;
+}
+
+Alteration *
+statement_alter_table(const Statement *statement, const SchemaTable *table)
+{
+	Assert(statement->kind == STATEMENT_ALTER_TABLE);
+	return apply_changes(statement->body, table);
+}
+
+SchemaTable *
+statement_create_table(const Statement *statement, const SchemaTable *like, const char **problem)
+{
+	SchemaTable table = {.engine = "innodb"};
+	Alteration *alteration;
+
+	*problem = statement->body->problem;
+	if (!*problem && statement->kind != STATEMENT_CREATE_TABLE)
+		*problem = "the statement does not create a base table";
+	if (!*problem && statement->like && !like)
+		*problem = psprintf("the definition of table \"%s\" is not known", statement->like->name);
+	if (*problem)
+		return NULL;
+
+	if (statement->like)
+		table = *like;
+	table.database = statement->tables[0].database;
+	table.name = statement->tables[0].name;
+	table.foreign_key_count = 0;
+	if (statement->like)
+		return schema_table_copy(&table);
+
+	alteration = apply_changes(statement->body, &table);
+	if (!alteration->table)
+		*problem = alteration->copy_reason;
+	return alteration->table;
+}

@@ -1,0 +1,65 @@
+/*
+ * apply.h
+ *		Makes a new definition out of an old one and a statement's changes.
+ */
+#ifndef SCHEMA_APPLY_H
+#define SCHEMA_APPLY_H
+
+#include "schema/changes.h"
+
+/* A definition in the making.  It shares memory with the old one until it is finished. */
+typedef struct Draft
+{
+	const StatementContext *context;
+	const Changes *changes;
+	const SchemaTable *old;
+	SchemaTable *table;
+	int *origins;
+	const char *conversion; /* the collation of CONVERT TO, or NULL */
+	bool *edits_used;
+	const char *problem;
+	const char *copy_reason;
+} Draft;
+
+/* apply.c */
+extern void draft_fail(Draft *draft, const char *problem);
+
+/* Uses up the first edit of this kind and name that is left, if there is one. */
+extern const Edit *draft_take_edit(Draft *draft, EditKind kind, const char *name);
+
+/* The new number of the column that stands in for an old one in keys, or -1. */
+extern int draft_successor(const Draft *draft, int old_column);
+
+/* apply_columns.c, apply_indexes.c, apply_foreign_keys.c */
+extern void apply_columns(Draft *draft);
+extern void apply_indexes(Draft *draft);
+extern void apply_foreign_keys(Draft *draft);
+
+/* column.c */
+extern SchemaColumn column_define(Draft *draft, const ColumnChange *change);
+extern void column_convert(Draft *draft, SchemaColumn *column);
+
+/* The most bytes that one character of the column takes. */
+extern int column_char_size(const SchemaColumn *column);
+
+/* The most bytes that a TEXT or BLOB column holds. */
+extern int64 column_capacity(const SchemaColumn *column);
+
+/* Text as a column of the character set would keep it, in UTF-8.  False if it would not. */
+extern bool literal_to_text(const Literal *literal, const char *charset, Bytes *text);
+
+/* default.c */
+extern void default_set(const Draft *draft, SchemaColumn *column, const Literal *literal);
+
+/* default_temporal.c: NULL if only the server can tell. */
+extern const char *default_temporal(const StatementContext *context, const SchemaColumn *column,
+									const char *text, bool is_number);
+
+/* charset_clause.c */
+
+/* The collation that a clause picks, given the one that it would inherit.  NULL on a problem. */
+extern const char *collation_choose(const StatementContext *context, CharsetClause clause,
+									const char *inherited, const char **problem);
+extern const char *collation_charset_name(const char *collation);
+
+#endif

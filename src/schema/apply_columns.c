@@ -1,0 +1,234 @@
+/*
+ * apply_columns.c
+ *		The new list of columns.
+ *
+ * The server goes through the old columns first, and drops, replaces or edits each by its old
+ * name.  Only then does it add and move columns, in the order written and by their new names.
+ */
+#include "postgres.h"
+
+#include "schema/apply.h"
+
+static void
+insert_column(Draft *draft, int position, SchemaColumn column, int origin)
+{
+	SchemaTable *table = draft->table;
+	int following = table->column_count++ - position;
+
+	memmove(&table->columns[position + 1], &table->columns[position],
+			following * sizeof(SchemaColumn));
+	memmove(&draft->origins[position + 1], &draft->origins[position], following * sizeof(int));
+	table->columns[position] = column;
+	draft->origins[position] = origin;
+}
+
+static void
+edit_column(Draft *draft, SchemaColumn *column, bool is_old)
+{
+	const char *name = column->name;
+	const Edit *edit;
+
+	if ((edit = draft_take_edit(draft, EDIT_SET_DEFAULT, name)) != NULL)
+		default_set(draft, column, &edit->default_value);
+	if (draft_take_edit(draft, EDIT_SET_VISIBLE, name))
+		column->invisible = false;
+	if (draft_take_edit(draft, EDIT_SET_INVISIBLE, name))
+		column->invisible = true;
+	if (is_old && (edit = draft_take_edit(draft, EDIT_RENAME_COLUMN, name)) != NULL)
+		column->name = edit->new_name;
+}
+
+/* Keeps the old columns that stay, and notes for each change the column that it replaces. */
+static void
+carry_over(Draft *draft, int *replaced)
+{
+	const Changes *changes = draft->changes;
+
+	for (int old = 0; old < draft->old->column_count; old++)
+	{
+		SchemaColumn column = draft->old->columns[old];
+		const ColumnChange *change = NULL;
+
+		if (draft_take_edit(draft, EDIT_DROP_COLUMN, column.name))
+			continue;
+		for (int i = 0; i < changes->column_count && !change; i++)
+			if (changes->columns[i].old_name &&
+				schema_names_equal(changes->columns[i].old_name, column.name))
+			{
+				change = &changes->columns[i];
+				replaced[i] = old;
+			}
+
+		if (!change)
+		{
+			if (draft->conversion)
+				column_convert(draft, &column);
+			edit_column(draft, &column, true);
+		}
+		else if (change->first || change->after)
+			continue;
+		else
+			column = column_define(draft, change);
+		insert_column(draft, draft->table->column_count, column, old);
+	}
+}
+
+/* MariaDB tests IF NOT EXISTS against the old table and the definitions before this one. */
+static bool
+already_exists(const Draft *draft, const ColumnChange *change)
+{
+	for (const ColumnChange *other = draft->changes->columns; other < change; other++)
+		if (schema_names_equal(other->column.name, change->column.name) &&
+			(!other->old_name || schema_find_column(draft->old, other->old_name) >= 0))
+			return true;
+	return schema_find_column(draft->old, change->column.name) >= 0;
+}
+
+static void
+add_or_move(Draft *draft, const ColumnChange *change, int origin)
+{
+	int position = change->first ? 0 : draft->table->column_count;
+	SchemaColumn column;
+
+	if (change->old_name && origin < 0)
+	{
+		if (!change->conditional || schema_find_column(draft->old, change->old_name) >= 0)
+			draft_fail(draft, psprintf("column \"%s\" is not known", change->old_name));
+		return;
+	}
+	if (change->old_name ? !change->first && !change->after :
+						   change->conditional && already_exists(draft, change))
+		return;
+
+	if (change->after && (position = schema_find_column(draft->table, change->after) + 1) == 0)
+		draft_fail(draft, psprintf("column \"%s\" is not known", change->after));
+	column = column_define(draft, change);
+	if (origin < 0)
+		edit_column(draft, &column, false);
+	insert_column(draft, position, column, origin);
+}
+
+/* Without explicit_defaults_for_timestamp, a NOT NULL TIMESTAMP always has a default. */
+static void
+default_timestamps(Draft *draft)
+{
+	bool is_first = true;
+
+	for (int i = 0; i < draft->table->column_count; i++)
+	{
+		SchemaColumn *column = &draft->table->columns[i];
+
+		if (column->kind != COLUMN_TIMESTAMP)
+			continue;
+		if (column->not_null && column->default_kind == DEFAULT_NONE && !column->generated &&
+			!column->row_start && !column->row_end)
+		{
+			if (is_first && !column->on_update_now)
+			{
+				column->default_kind = DEFAULT_NOW;
+				column->on_update_now = true;
+			}
+			else
+			{
+				column->default_kind = DEFAULT_CONSTANT;
+				schema_implicit_default(column, &column->default_value);
+			}
+		}
+		is_first = false;
+	}
+}
+
+static bool
+types_differ(const SchemaColumn *a, const SchemaColumn *b)
+{
+	return strcmp(schema_column_type(a), schema_column_type(b)) != 0 ||
+		   (a->collation && strcmp(a->collation, b->collation) != 0);
+}
+
+/* Follows renames in expressions, and notices when the server computes existing values anew. */
+static void
+review_computed_columns(Draft *draft)
+{
+	const SchemaTable *old = draft->old;
+	SchemaTable *table = draft->table;
+	const char **new_names = palloc0((old->column_count + 1) * sizeof(char *));
+	bool *changed = palloc0(table->column_count + 1);
+
+	for (int i = 0; i < table->column_count; i++)
+	{
+		int origin = draft->origins[i];
+
+		changed[i] = origin < 0 || types_differ(&old->columns[origin], &table->columns[i]);
+		if (origin >= 0 && strcmp(old->columns[origin].name, table->columns[i].name) != 0)
+			new_names[origin] = table->columns[i].name;
+	}
+
+	for (int i = 0; i < table->column_count; i++)
+	{
+		SchemaColumn *column = &table->columns[i];
+		const SchemaColumn *before;
+		const char *expression;
+
+		if (draft->origins[i] < 0)
+			continue;
+		before = &old->columns[draft->origins[i]];
+		if (column->auto_increment && !before->auto_increment)
+			draft->copy_reason = psprintf(
+				"column \"%s\" became AUTO_INCREMENT, which renumbers zeros", column->name);
+		if (!column->generated)
+			continue;
+
+		expression = before->generated ? expression_rename(before->generated, old, new_names) : "";
+		if (column->generated == before->generated)
+			column->generated = expression;
+		if (strcmp(column->generated, expression) != 0 || changed[i] ||
+			expression_mentions(column->generated, table, changed))
+			draft->copy_reason =
+				psprintf("generated column \"%s\" was computed anew", column->name);
+	}
+}
+
+static void
+require_not_null(Draft *draft, const char *name)
+{
+	int column = schema_find_column(draft->table, name);
+
+	if (column >= 0)
+		draft->table->columns[column].not_null = true;
+}
+
+void
+apply_columns(Draft *draft)
+{
+	const Changes *changes = draft->changes;
+	SchemaTable *table = draft->table;
+	int most = draft->old->column_count + changes->column_count + 1;
+	int *replaced = palloc(most * sizeof(int));
+
+	table->columns = palloc(most * sizeof(SchemaColumn));
+	table->column_count = 0;
+	draft->origins = palloc(most * sizeof(int));
+	for (int i = 0; i < most; i++)
+		replaced[i] = -1;
+
+	carry_over(draft, replaced);
+	for (int i = 0; i < changes->column_count && !draft->problem; i++)
+		add_or_move(draft, &changes->columns[i], replaced[i]);
+
+	if (table->column_count == 0 || table->column_count > MAX_ELEMENTS)
+		draft_fail(draft, "the table has no columns, or too many");
+	for (int i = 0; i < table->column_count && !draft->problem; i++)
+		if (schema_find_column(table, table->columns[i].name) != i)
+			draft_fail(draft, psprintf("column \"%s\" exists already", table->columns[i].name));
+	if (draft->problem)
+		return;
+
+	if (changes->period.name)
+	{
+		require_not_null(draft, changes->period.start);
+		require_not_null(draft, changes->period.end);
+	}
+	if (!draft->context->explicit_defaults_for_timestamp)
+		default_timestamps(draft);
+	review_computed_columns(draft);
+}

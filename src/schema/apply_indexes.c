@@ -1,0 +1,369 @@
+/*
+ * apply_indexes.c
+ *		The new list of indexes.
+ *
+ * As in the server, the old indexes that stay come first and the new ones follow.  Those made for
+ * foreign keys then give way to any that can serve, the nameless get names, and all are sorted.
+ */
+#include "postgres.h"
+
+#include "schema/apply.h"
+
+/* The servers allow 64 or 128. */
+#define MAX_INDEXES 256
+
+static bool
+is_blob(const SchemaColumn *column)
+{
+	return column->kind == COLUMN_TEXT || column->kind == COLUMN_BLOB ||
+		   column->kind == COLUMN_JSON_TEXT;
+}
+
+static bool
+is_sized_string(const SchemaColumn *column)
+{
+	return column->kind == COLUMN_CHAR || column->kind == COLUMN_VARCHAR ||
+		   column->kind == COLUMN_BINARY || column->kind == COLUMN_VARBINARY;
+}
+
+static bool
+is_btree(const SchemaIndex *index)
+{
+	return index->kind <= INDEX_PLAIN;
+}
+
+static int
+find_index(const SchemaIndex *indexes, int count, const char *name)
+{
+	for (int i = 0; i < count; i++)
+		if (indexes[i].name && schema_names_equal(indexes[i].name, name))
+			return i;
+	return -1;
+}
+
+static void
+carry_over(Draft *draft, SchemaIndex index)
+{
+	const IndexPart *old_parts = index.parts;
+	int old_count = index.part_count;
+	const Edit *rename;
+
+	if (draft_take_edit(draft, EDIT_DROP_INDEX, index.name) ||
+		(index.kind <= INDEX_UNIQUE && draft_take_edit(draft, EDIT_DROP_CONSTRAINT, index.name)))
+		return;
+	if ((rename = draft_take_edit(draft, EDIT_RENAME_INDEX, index.name)) != NULL)
+	{
+		index.name = rename->new_name;
+		index.implicit = false;
+	}
+
+	index.parts = palloc(old_count * sizeof(IndexPart));
+	index.part_count = 0;
+	for (int i = 0; i < old_count; i++)
+	{
+		IndexPart part = old_parts[i];
+
+		if (part.expression || (part.column = draft_successor(draft, part.column)) >= 0)
+			index.parts[index.part_count++] = part;
+	}
+	if (index.part_count > 0)
+		draft->table->indexes[draft->table->index_count++] = index;
+}
+
+static const char *
+name_for_condition(const IndexChange *change)
+{
+	if (change->index.kind == INDEX_PRIMARY)
+		return "PRIMARY";
+	return change->index.name ? change->index.name : change->columns[0] ? change->columns[0] : "";
+}
+
+static bool
+already_exists(const Draft *draft, const IndexChange *change)
+{
+	const char *name = name_for_condition(change);
+
+	for (const IndexChange *other = draft->changes->indexes; other < change; other++)
+		if (other->index.kind == change->index.kind &&
+			schema_names_equal(name_for_condition(other), name))
+			return true;
+	for (int i = 0; i < draft->changes->edit_count; i++)
+		if (draft->changes->edits[i].kind == EDIT_DROP_INDEX &&
+			schema_names_equal(draft->changes->edits[i].name, name))
+			return false;
+	return find_index(draft->old->indexes, draft->old->index_count, name) >= 0;
+}
+
+/*
+ * SHOW CREATE TABLE does not tell which indexes were made for foreign keys, but their names do.
+ * If the guess is wrong, an index goes missing here; the other mistake could keep a unique key
+ * that the server has dropped, since generated names would differ.
+ */
+static bool
+looks_implicit(const Changes *changes, const IndexChange *change)
+{
+	if (change->index.kind != INDEX_PLAIN || !change->index.name)
+		return false;
+	for (int i = 0; i < changes->foreign_key_count; i++)
+	{
+		const ForeignKeyChange *key = &changes->foreign_keys[i];
+		bool same = key->key.name && key->key.column_count == change->index.part_count;
+
+		for (int part = 0; same && part < key->key.column_count; part++)
+			same = change->columns[part] &&
+				   schema_names_equal(key->columns[part], change->columns[part]);
+		if (same &&
+			schema_names_equal(change->index.name,
+							   strstr(key->key.name, "_ibfk_") ? key->columns[0] : key->key.name))
+			return true;
+	}
+	return false;
+}
+
+static void
+add_index(Draft *draft, const IndexChange *change)
+{
+	SchemaIndex index = change->index;
+
+	if (change->conditional && already_exists(draft, change))
+		return;
+	if (draft->changes->creates && !draft->changes->stored)
+		index.implicit |= looks_implicit(draft->changes, change);
+
+	index.parts = palloc(index.part_count * sizeof(IndexPart));
+	for (int i = 0; i < index.part_count; i++)
+	{
+		const char *name = change->columns[i];
+
+		index.parts[i] = change->index.parts[i];
+		index.parts[i].column = name ? schema_find_column(draft->table, name) : -1;
+		if (name && index.parts[i].column < 0)
+			draft_fail(draft, psprintf("column \"%s\" is not known", name));
+	}
+	draft->table->indexes[draft->table->index_count++] = index;
+}
+
+/* The most bytes that the engine allows in a key. */
+static int
+key_size_limit(const SchemaTable *table)
+{
+	if (strcmp(table->engine, "myisam") == 0 || strcmp(table->engine, "mrg_myisam") == 0)
+		return 1000;
+	return strcmp(table->engine, "aria") == 0 ? 2300 : 3072;
+}
+
+static int
+decimal_size(int digits)
+{
+	return digits / 9 * 4 + (digits % 9 + 1) / 2;
+}
+
+static int64
+part_size(const SchemaColumn *column, int prefix)
+{
+	static const int fixed_sizes[COLUMN_KIND_COUNT] = {
+		[COLUMN_TINYINT] = 1, [COLUMN_SMALLINT] = 2, [COLUMN_MEDIUMINT] = 3, [COLUMN_INT] = 4,
+		[COLUMN_BIGINT] = 8,  [COLUMN_FLOAT] = 4,	 [COLUMN_DOUBLE] = 8,	 [COLUMN_YEAR] = 1,
+		[COLUMN_DATE] = 3,	  [COLUMN_TIME] = 3,	 [COLUMN_DATETIME] = 5,	 [COLUMN_TIMESTAMP] = 4,
+		[COLUMN_UUID] = 16,	  [COLUMN_INET4] = 4,	 [COLUMN_INET6] = 16,
+	};
+
+	if (prefix > 0 || is_sized_string(column))
+		return (int64) (prefix > 0 ? prefix : column->length) * column_char_size(column);
+	if (is_blob(column))
+		return PG_INT32_MAX;
+
+	switch (column->kind)
+	{
+		case COLUMN_DECIMAL:
+			return decimal_size(column->length - column->scale) + decimal_size(column->scale);
+		case COLUMN_BIT:
+			return (column->length + 7) / 8;
+		case COLUMN_ENUM:
+			return column->label_count < 256 ? 1 : 2;
+		case COLUMN_SET:
+			return column->label_count > 32 ? 8 : (column->label_count + 7) / 8;
+		case COLUMN_TIME:
+		case COLUMN_DATETIME:
+		case COLUMN_TIMESTAMP:
+			return fixed_sizes[column->kind] + (column->scale + 1) / 2;
+		default:
+			return fixed_sizes[column->kind];
+	}
+}
+
+/* Fits an index to its columns, and the columns of a primary key to it. */
+static void
+fit_index(Draft *draft, SchemaIndex *index)
+{
+	SchemaTable *table = draft->table;
+	int limit = key_size_limit(table);
+	int64 size = 0;
+
+	/* Current rows are unique without the end of their period, which MariaDB adds to each key. */
+	if (index->kind <= INDEX_UNIQUE && index->part_count > 1)
+	{
+		int last = index->parts[index->part_count - 1].column;
+
+		index->part_count -= last >= 0 && table->columns[last].row_end;
+	}
+
+	for (IndexPart *part = index->parts; part < index->parts + index->part_count; part++)
+	{
+		SchemaColumn *column;
+
+		if (part->expression)
+			continue;
+		column = &table->columns[part->column];
+		if (index->kind == INDEX_PRIMARY)
+			column->not_null = true;
+
+		if (!is_btree(index) ||
+			!(is_blob(column) || (is_sized_string(column) && part->prefix < column->length)))
+			part->prefix = 0;
+		if (index->kind == INDEX_PLAIN && part_size(column, part->prefix) > limit)
+			part->prefix = limit / column_char_size(column);
+		size += part_size(column, part->prefix);
+	}
+
+	index->long_hash = draft->context->mariadb && index->kind == INDEX_UNIQUE &&
+					   strcmp(table->engine, "memory") != 0 && (index->long_hash || size > limit);
+}
+
+/* Whether `index` makes an implicit one needless. */
+static bool
+serves(const SchemaIndex *index, const SchemaIndex *implicit)
+{
+	if (!implicit->implicit || !is_btree(index) || implicit->part_count > index->part_count)
+		return false;
+	for (int i = 0; i < implicit->part_count; i++)
+		if (index->parts[i].column != implicit->parts[i].column ||
+			index->parts[i].prefix != implicit->parts[i].prefix)
+			return false;
+	return true;
+}
+
+static void
+drop_needless_indexes(Draft *draft)
+{
+	SchemaTable *table = draft->table;
+	SchemaIndex *indexes = table->indexes;
+	int kept = 0;
+
+	for (int i = 0; i < table->index_count && kept <= MAX_INDEXES; i++)
+	{
+		SchemaIndex index = indexes[i];
+		bool needed = true;
+
+		for (int earlier = 0; earlier < kept; earlier++)
+		{
+			if (serves(&index, &indexes[earlier]))
+				memmove(&indexes[earlier], &indexes[earlier + 1],
+						(--kept - earlier) * sizeof(SchemaIndex));
+			else if (serves(&indexes[earlier], &index))
+				needed = false;
+			else
+				continue;
+			break;
+		}
+		if (needed)
+			indexes[kept++] = index;
+	}
+	table->index_count = kept;
+}
+
+static void
+name_index(Draft *draft, int number)
+{
+	SchemaTable *table = draft->table;
+	SchemaIndex *index = &table->indexes[number];
+
+	if (index->kind == INDEX_PRIMARY)
+		index->name = "PRIMARY";
+	else if (!index->name)
+	{
+		int column = index->parts[0].column;
+		const char *stem = column < 0 ? "functional_index" : table->columns[column].name;
+		const char *name = stem;
+
+		for (int suffix = 2;
+			 schema_names_equal(name, "PRIMARY") || find_index(table->indexes, number, name) >= 0;
+			 suffix++)
+			name = psprintf("%s_%d", stem, suffix);
+		index->name = name;
+	}
+	if (find_index(table->indexes, number, index->name) >= 0)
+		draft_fail(draft, psprintf("index \"%s\" exists already", index->name));
+}
+
+/* The server's order of unique keys, whose first it takes for a missing primary key. */
+static int
+rank(const SchemaTable *table, const SchemaIndex *index)
+{
+	bool nullable = false;
+	bool partial = false;
+
+	if (index->kind != INDEX_UNIQUE)
+		return index->kind == INDEX_PRIMARY ? 0 : 6;
+	if (index->long_hash)
+		return 5;
+	for (const IndexPart *part = index->parts; part < index->parts + index->part_count; part++)
+	{
+		nullable |= part->expression || !table->columns[part->column].not_null;
+		partial |= part->prefix > 0;
+	}
+	return 1 + 2 * nullable + partial;
+}
+
+/* A stable sort, as ties keep their order in the server.  The order of the rest means nothing. */
+static void
+sort_indexes(SchemaTable *table)
+{
+	for (int i = 1; i < table->index_count; i++)
+	{
+		SchemaIndex index = table->indexes[i];
+		int position = i;
+
+		for (; position > 0; position--)
+		{
+			const SchemaIndex *before = &table->indexes[position - 1];
+			int order = rank(table, before) - rank(table, &index);
+
+			if (order == 0 && index.kind > INDEX_UNIQUE)
+				order = strcmp(before->name, index.name);
+			if (order <= 0)
+				break;
+			table->indexes[position] = *before;
+		}
+		table->indexes[position] = index;
+	}
+}
+
+void
+apply_indexes(Draft *draft)
+{
+	const Changes *changes = draft->changes;
+	SchemaTable *table = draft->table;
+
+	table->indexes =
+		palloc((draft->old->index_count + changes->index_count + 1) * sizeof(SchemaIndex));
+	table->index_count = 0;
+	for (int i = 0; i < draft->old->index_count; i++)
+		carry_over(draft, draft->old->indexes[i]);
+	for (int i = 0; i < changes->index_count && !draft->problem; i++)
+		add_index(draft, &changes->indexes[i]);
+	if (draft->problem || changes->stored)
+		return;
+
+	for (int i = 0; i < table->index_count; i++)
+		fit_index(draft, &table->indexes[i]);
+	drop_needless_indexes(draft);
+	if (table->index_count > MAX_INDEXES)
+	{
+		draft_fail(draft, "the table has too many indexes");
+		return;
+	}
+	for (int i = 0; i < table->index_count; i++)
+		name_index(draft, i);
+	sort_indexes(table);
+}

@@ -1,0 +1,214 @@
+/*
+ * column.c
+ *		Completes one column as the server does: character set, size, labels and default.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+
+#include "schema/apply.h"
+
+#define MAX_VARCHAR_SIZE 65535
+#define MARIADB_MAX_VARCHAR_SIZE 65532
+
+static bool
+holds_text(ColumnKind kind)
+{
+	return kind == COLUMN_CHAR || kind == COLUMN_VARCHAR || kind == COLUMN_TEXT ||
+		   kind == COLUMN_ENUM || kind == COLUMN_SET || kind == COLUMN_JSON_TEXT;
+}
+
+static const Charset *
+find_text_charset(const char *name)
+{
+	return name && strcmp(name, "binary") != 0 ? charset_find(name) : NULL;
+}
+
+int
+column_char_size(const SchemaColumn *column)
+{
+	const Charset *charset = find_text_charset(column->charset);
+
+	return charset ? charset_max_char_size(charset) : 1;
+}
+
+int64
+column_capacity(const SchemaColumn *column)
+{
+	return (INT64CONST(1) << (8 * (column->kind == COLUMN_JSON_TEXT ? 4 : column->length))) - 1;
+}
+
+static int
+length_prefix_for(int64 size)
+{
+	return size < (1 << 8) ? 1 : size < (1 << 16) ? 2 : size < (1 << 24) ? 3 : 4;
+}
+
+/* Whether the text is sure to survive in the character set. */
+static bool
+charset_holds(const char *name, Bytes text)
+{
+	const Charset *charset = find_text_charset(name);
+	bool basic_plane_only = strcmp(name, "utf8mb3") == 0 || strcmp(name, "ucs2") == 0;
+	StringInfoData repertoire;
+	bool holds = true;
+
+	if (!charset || bytes_are_ascii(text))
+		return true;
+
+	/* The repertoires of East Asian character sets are too large to list for each label. */
+	initStringInfo(&repertoire);
+	if (charset_max_char_size(charset) == 1)
+		for (int byte = 1; byte < 256; byte++)
+			charset_to_utf8(charset, &(char){byte}, 1, &repertoire);
+
+	for (int i = 0, size; holds && i < text.length; i += size)
+	{
+		char character[5] = {0};
+
+		size = pg_utf_mblen((const unsigned char *) text.data + i);
+		memcpy(character, text.data + i, size);
+		holds = repertoire.len > 0 ? strstr(repertoire.data, character) != NULL :
+									 size < 4 || !basic_plane_only;
+	}
+	pfree(repertoire.data);
+	return holds;
+}
+
+bool
+literal_to_text(const Literal *literal, const char *charset, Bytes *text)
+{
+	const Charset *source = literal->charset ? literal->charset : find_text_charset(charset);
+
+	return bytes_to_utf8(literal->value, source, text) && charset_holds(charset, *text);
+}
+
+/* Text in the character set "binary" is one of the binary types. */
+static void
+set_collation(SchemaColumn *column, const char *collation)
+{
+	column->collation = collation;
+	column->charset = collation_charset_name(collation);
+	if (strcmp(collation, "binary") != 0 || column->kind == COLUMN_ENUM ||
+		column->kind == COLUMN_SET)
+		return;
+
+	if (column->kind == COLUMN_JSON_TEXT)
+		column->length = 4;
+	column->kind = column->kind == COLUMN_CHAR	  ? COLUMN_BINARY :
+				   column->kind == COLUMN_VARCHAR ? COLUMN_VARBINARY :
+													COLUMN_BLOB;
+	column->charset = column->collation = NULL;
+}
+
+/* Outside strict mode, a VARCHAR that is too long becomes a TEXT. */
+static void
+promote_long_varchar(const Draft *draft, SchemaColumn *column)
+{
+	int64 size = (int64) column->length * column_char_size(column);
+
+	if ((column->kind == COLUMN_VARCHAR || column->kind == COLUMN_VARBINARY) &&
+		size > (draft->context->mariadb ? MARIADB_MAX_VARCHAR_SIZE : MAX_VARCHAR_SIZE))
+	{
+		column->kind = column->kind == COLUMN_VARCHAR ? COLUMN_TEXT : COLUMN_BLOB;
+		column->length = length_prefix_for(size);
+	}
+}
+
+static void
+fail_on_label(Draft *draft, const SchemaColumn *column)
+{
+	draft_fail(draft,
+			   psprintf("a label of column \"%s\" does not fit its character set", column->name));
+}
+
+static void
+define_labels(Draft *draft, SchemaColumn *column, const Literal *labels)
+{
+	bool verbatim = draft->changes->stored;
+
+	column->labels = palloc(column->label_count * sizeof(Bytes));
+	for (int i = 0; i < column->label_count; i++)
+	{
+		Bytes *label = &column->labels[i];
+
+		*label = labels[i].value;
+		if (!verbatim && !literal_to_text(&labels[i], column->charset, label))
+			fail_on_label(draft, column);
+		if (!verbatim && strcmp(column->charset, "binary") != 0)
+			*label = bytes_trim_spaces(*label);
+	}
+}
+
+SchemaColumn
+column_define(Draft *draft, const ColumnChange *change)
+{
+	const StatementContext *context = draft->context;
+	SchemaColumn column = change->column;
+
+	if (holds_text(column.kind))
+	{
+		const char *problem = NULL;
+		const char *collation =
+			collation_choose(context, change->charset, draft->table->collation, &problem);
+
+		if (!collation)
+		{
+			draft_fail(draft, problem);
+			return column;
+		}
+		set_collation(&column, draft->conversion && strcmp(collation, "binary") != 0 ?
+								   draft->conversion :
+								   collation);
+	}
+
+	if (change->capacity > 0)
+		column.length = length_prefix_for(change->capacity * column_char_size(&column));
+	if (!draft->changes->stored)
+		promote_long_varchar(draft, &column);
+	if (change->checked_as_json && column.kind == COLUMN_TEXT && column.length == 4)
+	{
+		column.kind = COLUMN_JSON_TEXT;
+		column.length = 0;
+	}
+	if (column.label_count > 0)
+		define_labels(draft, &column, change->labels);
+
+	if (column.kind == COLUMN_TIMESTAMP && !context->explicit_defaults_for_timestamp &&
+		!change->explicit_null && !(column.generated && context->mariadb))
+		column.not_null = true;
+	default_set(draft, &column, &change->default_value);
+	return column;
+}
+
+/* Applies CONVERT TO CHARACTER SET to a column that the statement does not define anew. */
+void
+column_convert(Draft *draft, SchemaColumn *column)
+{
+	const Charset *old_charset = find_text_charset(column->charset);
+	int old_char_size = column_char_size(column);
+	bool to_binary = strcmp(draft->conversion, "binary") == 0;
+
+	if (!old_charset)
+		return;
+	set_collation(column, draft->conversion);
+
+	/* A TEXT column keeps room for as many characters as it had. */
+	if (column->kind == COLUMN_TEXT || column->kind == COLUMN_BLOB)
+	{
+		int needed =
+			length_prefix_for(column_capacity(column) / old_char_size * column_char_size(column));
+
+		column->length = Max(column->length, needed);
+	}
+	promote_long_varchar(draft, column);
+
+	/* The servers differ on whether they convert labels or relabel their bytes. */
+	if (find_text_charset(column->charset) != old_charset)
+		for (int i = 0; i < column->label_count; i++)
+			if (!bytes_are_ascii(column->labels[i]))
+				fail_on_label(draft, column);
+
+	if (to_binary && column->default_kind == DEFAULT_CONSTANT && column->label_count == 0)
+		draft_fail(draft, psprintf("the default of column \"%s\" became binary", column->name));
+}

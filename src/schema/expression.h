@@ -1,0 +1,42 @@
+/*
+ * expression.h
+ *		Expressions, kept as normalised text and never evaluated.
+ */
+#ifndef SCHEMA_EXPRESSION_H
+#define SCHEMA_EXPRESSION_H
+
+#include "schema/parser.h"
+
+typedef struct Expression
+{
+	int count;
+	Token *tokens;
+} Expression;
+
+/* Reads "(...)", or MariaDB's bare operand such as "uuid()", and drops enclosing parentheses. */
+extern Expression expression_parse(Parser *parser);
+
+/*
+ * Equal texts mean equal expressions.  Case, quoting, blanks and the introducers that the server
+ * adds when it prints an expression make no difference.
+ */
+extern char *expression_text(const Parser *parser, Expression expression);
+
+/* Reads an expression in parentheses as its text. */
+extern const char *expression_parse_text(Parser *parser);
+
+/* The text with each column of `table` called what `new_names` says, where that is not NULL. */
+extern char *expression_rename(const char *text, const SchemaTable *table, const char **new_names);
+
+/* Whether the text names a column of `table` that is set in `columns`. */
+extern bool expression_mentions(const char *text, const SchemaTable *table, const bool *columns);
+
+/* Quote for the default sql_mode. */
+extern void append_quoted_name(StringInfo out, const char *name);
+extern void append_quoted_string(StringInfo out, Bytes text);
+extern void append_hex_string(StringInfo out, Bytes bytes);
+
+/* The session in which normalised text and the stored form are read. */
+extern const StatementContext canonical_context;
+
+#endif

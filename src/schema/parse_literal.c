@@ -1,0 +1,146 @@
+/*
+ * parse_literal.c
+ *		Defaults and labels: tells literals from expressions.
+ */
+#include "postgres.h"
+
+#include "schema/changes.h"
+
+static LiteralKind
+bytes_kind(Token token)
+{
+	switch (token.kind)
+	{
+		case TOKEN_STRING:
+			return LITERAL_STRING;
+		case TOKEN_HEX_STRING:
+			return LITERAL_HEX_STRING;
+		case TOKEN_BINARY_NUMBER:
+			return LITERAL_BINARY_NUMBER;
+		default:
+			return LITERAL_EXPRESSION;
+	}
+}
+
+static bool
+read_number(const Token *tokens, int count, Literal *literal)
+{
+	const Token *last = &tokens[count - 1];
+	bool negative = false;
+
+	if (count == 1 && (token_is(*last, "TRUE") || token_is(*last, "FALSE")))
+	{
+		literal->kind = LITERAL_DECIMAL;
+		literal->value = bytes_of(token_is(*last, "TRUE") ? "1" : "0");
+		return true;
+	}
+	if (last->kind != TOKEN_NUMBER)
+		return false;
+	for (; tokens < last; tokens++)
+	{
+		if (token_is(*tokens, "-"))
+			negative = !negative;
+		else if (!token_is(*tokens, "+"))
+			return false;
+	}
+	literal->kind = strpbrk(last->text.data, "eE") ? LITERAL_FLOAT : LITERAL_DECIMAL;
+	literal->value = bytes_of(psprintf("%s%s", negative ? "-" : "", last->text.data));
+	return true;
+}
+
+static bool
+read_now(const Token *tokens, int count, Literal *literal)
+{
+	if (!token_is(tokens[0], "CURRENT_TIMESTAMP") && !token_is(tokens[0], "LOCALTIME") &&
+		!token_is(tokens[0], "LOCALTIMESTAMP") && !(token_is(tokens[0], "NOW") && count > 1))
+		return false;
+	if (count == 4 && tokens[2].kind == TOKEN_NUMBER && tokens[2].text.length == 1)
+		literal->precision = tokens[2].text.data[0] - '0';
+	else if (count != 1 && count != 3)
+		return false;
+	if (count > 1 && !(token_is(tokens[1], "(") && token_is(tokens[count - 1], ")")))
+		return false;
+	literal->kind = LITERAL_NOW;
+	return true;
+}
+
+/* Reads strings that follow each other, with the introducer or type that may precede them. */
+static bool
+read_string(const Parser *parser, const Token *tokens, int count, Literal *literal)
+{
+	const Token *end = tokens + count;
+	LiteralKind kind = bytes_kind(*tokens);
+	const Charset *charset = kind == LITERAL_STRING ? parser->lexer.charset : NULL;
+	StringInfoData value;
+
+	if (count > 1 && tokens->kind == TOKEN_WORD)
+	{
+		Token word = *tokens++;
+
+		kind = LITERAL_STRING;
+		if (token_is(word, "DATE") || token_is(word, "TIME") || token_is(word, "TIMESTAMP"))
+			kind = LITERAL_TEMPORAL;
+		else if (word.text.data[0] != '_')
+			return false;
+		else if (!token_is(word, "_BINARY") &&
+				 (charset = charset_find(schema_fold_name(word.text.data + 1))) == NULL)
+			return false;
+	}
+	if (bytes_kind(*tokens) == LITERAL_EXPRESSION)
+		return false;
+
+	initStringInfo(&value);
+	for (const Token *token = tokens; token < end; token++)
+	{
+		if (token > tokens && token->kind != TOKEN_STRING)
+			return false;
+		appendBinaryStringInfo(&value, token->text.data, token->text.length);
+	}
+	literal->kind = kind;
+	literal->value = bytes_copy(value.data, value.len);
+	literal->charset = charset;
+	pfree(value.data);
+	return true;
+}
+
+Literal
+parse_default(Parser *parser)
+{
+	const StatementContext *context = parser->context;
+	Literal literal = {
+		.kind = LITERAL_EXPRESSION, .precision = -1, .parenthesized = parser_at(parser, "(")};
+	Expression expression;
+
+	if (parser->stored && literal.parenthesized)
+	{
+		literal.expression = expression_parse_text(parser);
+		return literal;
+	}
+
+	expression = expression_parse(parser);
+	literal.expression = expression_text(parser, expression);
+	if (expression.count == 0)
+		parser_fail(parser, "a default is empty");
+	else if (expression.count == 1 && token_is(expression.tokens[0], "NULL"))
+		literal.kind = LITERAL_NULL;
+	else if (!read_number(expression.tokens, expression.count, &literal) &&
+			 !read_now(expression.tokens, expression.count, &literal))
+		read_string(parser, expression.tokens, expression.count, &literal);
+
+	if (literal.kind == LITERAL_STRING && literal.value.length == 0 && context->mariadb &&
+		(context->sql_mode & MODE_MARIADB_EMPTY_STRING_IS_NULL))
+		literal.kind = LITERAL_NULL;
+	return literal;
+}
+
+Literal
+parse_label(Parser *parser)
+{
+	LiteralKind kind = bytes_kind(parser_peek(parser, 0));
+
+	if (kind == LITERAL_EXPRESSION)
+		parser_unexpected(parser);
+	return (Literal){.kind = kind,
+					 .value = parser_take(parser).text,
+					 .charset = kind == LITERAL_STRING ? parser->lexer.charset : NULL};
+}

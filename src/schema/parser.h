@@ -1,0 +1,78 @@
+/*
+ * parser.h
+ *		A cursor over tokens, and the phrases that every part of the grammar uses.
+ *
+ * Failure sticks: once `problem` is set the input seems to have ended, so that a caller need not
+ * check after each step.  Nothing in the grammar recurses, and every list is bounded, which keeps
+ * time linear in the length of the statement.
+ */
+#ifndef SCHEMA_PARSER_H
+#define SCHEMA_PARSER_H
+
+#include "schema/lexer.h"
+
+/* All of these lie above what the servers accept. */
+#define MAX_NESTING 65536  /* parentheses inside each other */
+#define MAX_ELEMENTS 8192  /* columns, keys or actions of one kind */
+#define MAX_KEY_PARTS 128  /* columns of one key */
+#define MAX_NAME_SIZE 1024 /* bytes */
+#define MAX_LOOKAHEAD 8
+
+typedef struct Parser
+{
+	const StatementContext *context;
+	bool stored; /* reading schema_render()'s form */
+	const char *problem;
+	Lexer lexer;
+	Token ahead[MAX_LOOKAHEAD];
+	int ahead_count;
+} Parser;
+
+/* Adds a zeroed element to an array that was built by this macro alone, and points to it. */
+#define APPEND(array, count)                                                                       \
+	((array) = array_grow((array), (count), sizeof(*(array))), &(array)[(count)++])
+extern void *array_grow(void *array, int count, size_t element_size);
+
+extern Parser *parser_create(const char *text, size_t length, const StatementContext *context);
+extern void parser_fail(Parser *parser, const char *problem);
+extern void parser_unexpected(Parser *parser);
+
+extern Token parser_peek(Parser *parser, int ahead);
+extern Token parser_take(Parser *parser);
+extern bool parser_at_end(Parser *parser);
+
+/*
+ * A pattern is upper-case keywords and single symbols, with spaces between them.  Alternatives
+ * are separated by "|", and the first that matches is taken: "PRIMARY KEY|KEY".
+ */
+extern bool parser_at(Parser *parser, const char *pattern);
+extern bool parser_accept(Parser *parser, const char *pattern);
+extern void parser_expect(Parser *parser, const char *pattern);
+extern bool token_is(Token token, const char *word);
+extern bool token_is_name(Token token);
+
+extern const char *parser_name(Parser *parser);
+extern TableName parser_table_name(Parser *parser);
+
+/* A column's name, which may be qualified. */
+extern const char *parser_column_name(Parser *parser);
+
+/* A name or a string, in lower case: an engine, a character set. */
+extern const char *parser_setting(Parser *parser);
+
+/* A number without its fraction, up to the largest length of a column. */
+extern int64 parser_integer(Parser *parser);
+
+/* A string as UTF-8. */
+extern Bytes parser_text(Parser *parser);
+
+/* A comment as the server keeps it, or NULL if it is empty. */
+extern const char *parser_comment(Parser *parser);
+
+/* Skips one token, or all that is between a pair of parentheses. */
+extern void parser_skip(Parser *parser);
+
+/* Skips MariaDB's WAIT n or NOWAIT. */
+extern void parser_skip_wait(Parser *parser);
+
+#endif
