@@ -62,6 +62,15 @@ extern char *value_select_expression(const SchemaColumn *column);
 /* A selected value as a MySQL literal that compares with the column as ORDER BY sorts it. */
 extern char *value_key_literal(const SchemaColumn *column, const char *text, size_t length);
 
+/* What to compare with value_key_literal(): the quoted name, but a cast of a very wide SET. */
+extern char *value_key_expression(const SchemaColumn *column);
+
+/*
+ * Whether SHOW CREATE TABLE may have shown a character of this label, counted from 0, as '?'.
+ * For such a label the conversions prefer the text that was selected or logged.
+ */
+extern bool value_label_is_uncertain(const SchemaColumn *column, int label);
+
 /* The most bytes that a value can take in a Postgres index entry; INT_MAX if unbounded. */
 extern int value_max_size(const SchemaColumn *column);
 

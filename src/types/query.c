@@ -1,0 +1,105 @@
+/*
+ * query.c
+ *		Columns and their values in the queries that the copy sends to MySQL.
+ */
+#include "postgres.h"
+
+#include <float.h>
+
+#include "utils/builtins.h"
+
+#include "types/family.h"
+
+static char *
+quote_name(const char *name)
+{
+	StringInfoData quoted;
+
+	initStringInfo(&quoted);
+	appendStringInfoChar(&quoted, '`');
+	for (; *name != '\0'; name++)
+	{
+		if (*name == '`')
+			appendStringInfoChar(&quoted, '`');
+		appendStringInfoChar(&quoted, *name);
+	}
+	appendStringInfoChar(&quoted, '`');
+	return quoted.data;
+}
+
+char *
+value_select_expression(const SchemaColumn *column)
+{
+	char *name = quote_name(column->name);
+
+	switch (value_mapping(column)->select)
+	{
+		case SELECT_PLAIN:
+			break;
+		case SELECT_INTEGER:
+			return psprintf("CAST(%s AS UNSIGNED)", name);
+		case SELECT_DOUBLE:
+			/* A bare column is printed rounded, and adding zero would lose the sign of -0. */
+			return psprintf("%s * 1e0", name);
+		case SELECT_NUMBERED_LABEL:
+			return psprintf("CONCAT(CAST(%s AS UNSIGNED), ':', CAST(%s AS BINARY))", name, name);
+	}
+	return name;
+}
+
+char *
+value_key_expression(const SchemaColumn *column)
+{
+	char *name = quote_name(column->name);
+
+	/* MySQL compares a SET with a number as doubles. */
+	if (column->kind == COLUMN_SET && column->label_count > DBL_MANT_DIG)
+		return psprintf("CAST(%s AS UNSIGNED)", name);
+	return name;
+}
+
+static char *
+hex_literal(const char *chars, size_t length)
+{
+	char *digits = palloc(2 * length + 1);
+
+	digits[hex_encode(chars, length, digits)] = '\0';
+	return psprintf("X'%s'", digits);
+}
+
+/* Text that goes into a query as it is must consist of these characters. */
+static char *
+checked_text(const char *chars, size_t length, const char *allowed)
+{
+	char *copy = pnstrdup(chars, length);
+
+	if (length == 0 || strspn(copy, allowed) != length)
+		value_report_malformed("key value", chars, length);
+	return copy;
+}
+
+char *
+value_key_literal(const SchemaColumn *column, const char *text, size_t length)
+{
+	char *number;
+
+	switch (value_mapping(column)->literal)
+	{
+		case LITERAL_BYTES:
+			break;
+		case LITERAL_TEXT:
+			/* A literal of the column's character set takes on the column's collation. */
+			return psprintf("_%s %s", column->charset != NULL ? column->charset : "utf8mb4",
+							hex_literal(text, length));
+		case LITERAL_EXACT_NUMBER:
+			return checked_text(text, length, "0123456789-.");
+		case LITERAL_DOUBLE:
+			number = checked_text(text, length, "0123456789+-.e");
+			return strchr(number, 'e') != NULL ? number : psprintf("%se0", number);
+		case LITERAL_QUOTED:
+			return psprintf("'%s'", checked_text(text, length, "0123456789abcdef-:. "));
+		case LITERAL_LABEL_NUMBER:
+			return psprintf(UINT64_FORMAT, label_take_number(&text, &length));
+	}
+	return hex_literal(text, length);
+}
