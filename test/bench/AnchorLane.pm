@@ -10,13 +10,19 @@ sub create ($self, @tables) {
     my ($shape, $source) = @$self{qw(shape source)};
     my $seconds = $self->timed(
         sub ($session) {
-            $session->do($shape->pg_table('t', $self->{partitions}) . "COPY t FROM '$self->{file}' (FORMAT binary);" . $shape->pg_indexes('t'))
+            $session->do($shape->pg_table('t', $self->{partitions})
+                  . "COPY t FROM '$self->{file}' (FORMAT binary);"
+                  . $shape->pg_indexes('t'))
               if @tables;
         });
-    $self->{pg}->sql('CREATE TABLE marker (id int PRIMARY KEY, n int NOT NULL); INSERT INTO marker VALUES (1, 0)');
+    $self->{pg}->sql(
+        'CREATE TABLE marker (id int PRIMARY KEY, n int NOT NULL); INSERT INTO marker VALUES (1, 0)'
+    );
     $source->sql("CREATE PUBLICATION $self->{name} FOR TABLE " . join ', ', 'marker', @tables);
-    $self->{pg}->sql("CREATE SUBSCRIPTION $self->{name} CONNECTION ? PUBLICATION $self->{name}"
-          . ' WITH (binary, copy_data = false, enabled = false)', $source->conninfo);
+    $self->{pg}->sql(
+        "CREATE SUBSCRIPTION $self->{name} CONNECTION ? PUBLICATION $self->{name}"
+          . ' WITH (binary, copy_data = false, enabled = false)',
+        $source->conninfo);
     return $seconds;
 }
 
@@ -32,7 +38,11 @@ sub stop ($self) {
     $self->{pg}->sql("ALTER SUBSCRIPTION $name DISABLE");
     $source->poll_until('SELECT NOT active FROM pg_replication_slots WHERE slot_name = ?', $name);
     my $end = $source->value('SELECT pg_current_wal_lsn()');
-    until ($source->value('SELECT restart_lsn >= ? FROM pg_replication_slots WHERE slot_name = ?', $end, $name)) {
+    until (
+        $source->value(
+            'SELECT restart_lsn >= ? FROM pg_replication_slots WHERE slot_name = ?',
+            $end, $name))
+    {
         $source->sql('CHECKPOINT');
         $source->sql('SELECT pg_replication_slot_advance(?, pg_current_wal_lsn())', $name);
     }

@@ -10,11 +10,13 @@ sub replica ($self) { return $self->{replica} }
 # Replicates the marker and @tables, leaves the lane paused, and returns the seconds until they
 # streamed.
 sub create ($self, @tables) {
-    my $replica = $self->{replica} = Replica->new(@$self{qw(source pg name)}, database => $self->{source}->database);
-    my @target  = (target_schema => 'public');
+    my $replica = $self->{replica} =
+      Replica->new(@$self{qw(source pg name)}, database => $self->{source}->database);
+    my @target = (target_schema => 'public');
     $replica->add_source->add_table('marker', @target)->wait;
     if ($self->{partitions}) {
-        $self->{pg}->sql($self->{shape}->pg_table('t', $self->{partitions}) . $self->{shape}->pg_indexes('t'));
+        $self->{pg}->sql(
+            $self->{shape}->pg_table('t', $self->{partitions}) . $self->{shape}->pg_indexes('t'));
         @target = (target => 'public.t');
     }
     my $seconds = $self->timed(
@@ -23,7 +25,7 @@ sub create ($self, @tables) {
             $replica->wait(600);
         });
     $self->stop;
-    $self->{pg}->sql('REINDEX TABLE t') if $self->{partitions};    # as tightly packed as the anchor's
+    $self->{pg}->sql('REINDEX TABLE t') if $self->{partitions};  # as tightly packed as the anchor's
     return $seconds;
 }
 

@@ -35,8 +35,9 @@ sub schema ($name) {
         CREATE TABLE child (id INT PRIMARY KEY, parent INT,
                             FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE);
         SQL
-    my @types   = pairkeys $COLUMNS{$name}->@*;
-    my $columns = join ', ', ($name eq 'keyless' ? 'id INT' : 'id INT PRIMARY KEY'), map { "c$_ $types[$_]" } keys @types;
+    my @types = pairkeys $COLUMNS{$name}->@*;
+    my $columns = join ', ', ($name eq 'keyless' ? 'id INT' : 'id INT PRIMARY KEY'),
+      map { "c$_ $types[$_]" } keys @types;
     return ['t'], "CREATE TABLE t ($columns);\n";
 }
 
@@ -44,15 +45,25 @@ sub schema ($name) {
 # them and deletes the rest. Each is [SQL, rows changed]; apart, they cannot cancel out.
 sub backlogs ($name, $low, $high) {
     my $numbers = "FROM numbers.numbers WHERE n BETWEEN $low AND $high";
-    my $rows    = $high - $low + 1;
-    my $middle  = $low + $rows / 2;
+    my $rows = $high - $low + 1;
+    my $middle = $low + $rows / 2;
     if ($name eq 'cascade') {
-        return [ "INSERT INTO parent SELECT n $numbers AND n % 4 = 0; INSERT INTO child SELECT n, n - n % 4 $numbers;", $rows * 1.25 ],
-          [ "UPDATE parent SET id = -id WHERE id >= $middle; DELETE FROM parent WHERE id >= $low;", $rows * 1.25 ];
+        return [
+            "INSERT INTO parent SELECT n $numbers AND n % 4 = 0; INSERT INTO child SELECT n, n - n % 4 $numbers;",
+            $rows * 1.25
+          ],
+          [
+            "UPDATE parent SET id = -id WHERE id >= $middle; DELETE FROM parent WHERE id >= $low;",
+            $rows * 1.25
+          ];
     }
-    my $values = join ', ', ($name eq 'keyless' ? 'n - n % 2' : 'n'), pairvalues $COLUMNS{$name}->@*;
+    my $values = join ', ', ($name eq 'keyless' ? 'n - n % 2' : 'n'),
+      pairvalues $COLUMNS{$name}->@*;
     return [ "INSERT INTO t SELECT $values $numbers;", $rows ],
-      [ "UPDATE t SET c0 = NULL WHERE id >= $middle; DELETE FROM t WHERE id >= $low AND id < $middle;", $rows ];
+      [
+        "UPDATE t SET c0 = NULL WHERE id >= $middle; DELETE FROM t WHERE id >= $low AND id < $middle;",
+        $rows
+      ];
 }
 
 1;

@@ -29,7 +29,10 @@ sub timed ($self, $code) {
 
 sub await_marker ($self, $session, $marker, $step) {
     my $query = $session->prepare('SELECT n >= ? FROM marker', { pg_server_prepare => 1 });
-    poll_until("marker $marker in $self->{name}", sub { $session->selectrow_array($query, undef, $marker) }, 600, $step);
+    poll_until(
+        "marker $marker in $self->{name}",
+        sub { $session->selectrow_array($query, undef, $marker) },
+        600, $step);
     return;
 }
 
@@ -46,7 +49,9 @@ sub drain ($self, $marker) {
 }
 
 sub tables ($self) {
-    return $self->{pg}->column(q{SELECT oid::regclass FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'});
+    return $self->{pg}->column(
+        q{SELECT oid::regclass FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'}
+    );
 }
 
 # Stands for the rows of "t" and the columns of its indexes.

@@ -20,7 +20,9 @@ sub median (@values) {
 sub figure ($unit, @values) {
     return '-' unless @values;
     my $median = median(@values);
-    my $number = $median < 1000 ? sprintf '%.2f', $median : sprintf('%.0f', $median) =~ s/\d\K(?=(?:\d{3})+$)/,/gr;
+    my $number = $median < 1000
+      ? sprintf '%.2f', $median
+      : sprintf('%.0f', $median) =~ s/\d\K(?=(?:\d{3})+$)/,/gr;
     return sprintf '%s %s (%2.0f%%)', $number, $unit, 100 * (max(@values) - min(@values)) / $median;
 }
 
@@ -33,12 +35,15 @@ sub heading ($self, $title, @columns) {
 # always means that mysql_cdc is the better.
 sub compared ($self, $name, $unit, $samples, $goals) {
     my ($ours, $anchor) = map { $_ // [] } @$samples{qw(cdc anchor)};
-    my ($must, $aim)    = @$goals;
+    my ($must, $aim) = @$goals;
     my @verdict = ('') x 3;
     if (@$ours && @$anchor) {
         my $ratio = (median(@$ours) / median(@$anchor))**($unit eq 'ms' ? -1 : 1);
         push $self->{ratios}->@*, [ $name, $ratio, $must ];
-        @verdict = (sprintf('%.2fx', $ratio), "${must}x", $ratio >= $aim ? "meets the aim, ${aim}x" : $ratio >= $must ? 'ok' : 'BELOW');
+        @verdict = (
+            sprintf('%.2fx', $ratio),
+            "${must}x", $ratio >= $aim ? "meets the aim, ${aim}x" : $ratio >= $must ? 'ok' : 'BELOW'
+        );
     }
     printf $ROW, $name, figure($unit, @$ours), figure($unit, @$anchor), @verdict;
     return;
@@ -46,17 +51,18 @@ sub compared ($self, $name, $unit, $samples, $goals) {
 
 # Rates for a backlog and a larger one, and by what factor the cost of a row grew between them.
 sub growth ($self, $name, $small, $large) {
-    printf $ROW, $name, figure('/s', @$small), figure('/s', @$large), sprintf('%.2fx', median(@$small) / median(@$large)), '', '';
+    printf $ROW, $name, figure('/s', @$small), figure('/s', @$large),
+      sprintf('%.2fx', median(@$small) / median(@$large)), '', '';
     return;
 }
 
 # Bars on a logarithmic scale that start from parity, with a tick at the least ratio required.
 sub chart ($self) {
     my @ratios = $self->{ratios}->@* or return;
-    my $log2   = sub ($ratio) { log($ratio) / log 2 };
+    my $log2 = sub ($ratio) { log($ratio) / log 2 };
     my @powers = map { $log2->($_) } 1, map { @$_[ 1, 2 ] } @ratios;
     my ($low, $high) = (-max(1, ceil(-min(@powers))), max(1, ceil(max(@powers))));
-    my $x      = sub ($ratio) { sprintf '%.1f', 240 + 460 * ($log2->($ratio) - $low) / ($high - $low) };
+    my $x = sub ($ratio) { sprintf '%.1f', 240 + 460 * ($log2->($ratio) - $low) / ($high - $low) };
     my $bottom = 56 + 22 * @ratios;
     my $height = $bottom + 28;
 
@@ -68,14 +74,18 @@ sub chart ($self) {
         SVG
     for my $ratio (map { 2**$_ } $low .. $high) {
         my $at = $x->($ratio);
-        $svg .= qq{<path d="M$at 50V$bottom" stroke="#ddd"/><text x="$at" y="@{[ $bottom + 16 ]}" text-anchor="middle">$ratio&#215;</text>\n};
+        $svg .=
+          qq{<path d="M$at 50V$bottom" stroke="#ddd"/><text x="$at" y="@{[ $bottom + 16 ]}" text-anchor="middle">$ratio&#215;</text>\n};
     }
     while (my ($line, $entry) = each @ratios) {
         my ($name, $ratio, $must) = @$entry;
         my $y = 64 + 22 * $line;
-        $svg .= sprintf qq{<text x="10" y="%d">%s</text><path d="M%s %dH%s" stroke="%s" stroke-width="14"/>}
+        $svg .=
+          sprintf
+          qq{<text x="10" y="%d">%s</text><path d="M%s %dH%s" stroke="%s" stroke-width="14"/>}
           . qq{<path d="M%s %dv20" stroke="black"/><text x="770" y="%d" text-anchor="end">%.2f&#215;</text>\n},
-          $y + 4, $name, $x->(1), $y, $x->($ratio), $ratio >= $must ? '#5b8fc0' : '#d0703c', $x->($must), $y - 10, $y + 4, $ratio;
+          $y + 4, $name, $x->(1), $y, $x->($ratio), $ratio >= $must ? '#5b8fc0' : '#d0703c',
+          $x->($must), $y - 10, $y + 4, $ratio;
     }
     return "$svg</svg>\n";
 }

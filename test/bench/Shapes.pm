@@ -22,6 +22,7 @@ my %SHAPES = (
         ],
         indexes => ['k'],
         key     => sub ($n) { $n },
+        up_to   => sub ($n) { "id <= $n" },
         indexed => 'k = k + 1',
         plain   => sub ($n) { "pad = 'changed $n'" },
     },
@@ -43,6 +44,7 @@ my %SHAPES = (
         ],
         indexes => [ 'customer, due', 'amount', 'placed', 'name' ],
         key     => sub ($n) { "'" . md5_hex($n) . "'" },
+        up_to   => sub ($n) { "weight * 8 <= $n" },
         indexed => 'amount = amount + 1',
         plain   => sub ($n) { "status = 'changed $n'" },
     },
@@ -67,29 +69,49 @@ sub list ($self, $format) {
     return join ', ', map { $format->(@$_) } $self->{columns}->@*;
 }
 
-sub mysql_columns ($self) { return $self->list(sub ($name, $type, @) { "$name $type NOT NULL" }) }
-sub pg_columns ($self) { return $self->list(sub ($name, $, $type, @) { "$name $type NOT NULL" }) }
+sub mysql_columns ($self) {
+    return $self->list(sub ($name, $type, @) { "$name $type NOT NULL" });
+}
+
+sub pg_columns ($self) {
+    return $self->list(sub ($name, $, $type, @) { "$name $type NOT NULL" });
+}
 
 sub pg_table ($self, $table, $partitions = 0) {
-    return "CREATE TABLE $table (" . $self->pg_columns . ')' . ($partitions ? ' PARTITION BY HASH (id);' : ';') . join '',
-      map { "CREATE TABLE ${table}_$_ PARTITION OF $table FOR VALUES WITH (MODULUS $partitions, REMAINDER $_);" } 0 .. $partitions - 1;
+    return
+        "CREATE TABLE $table ("
+      . $self->pg_columns . ')'
+      . ($partitions ? ' PARTITION BY HASH (id);' : ';')
+      . join '', map {
+        "CREATE TABLE ${table}_$_ PARTITION OF $table FOR VALUES WITH (MODULUS $partitions, REMAINDER $_);"
+      } 0 .. $partitions - 1;
 }
 
 sub pg_indexes ($self, $table) {
-    return join '', "ALTER TABLE $table ADD PRIMARY KEY (id);", map { "CREATE INDEX ON $table ($_);" } $self->{indexes}->@*;
+    return join '', "ALTER TABLE $table ADD PRIMARY KEY (id);",
+      map { "CREATE INDEX ON $table ($_);" } $self->{indexes}->@*;
 }
 
 sub from_pool ($self, $low, $high) {
-    return 'INSERT INTO t SELECT ' . $self->list(sub ($name, @) { $name }) . " FROM pool WHERE n BETWEEN $low AND $high;\n";
+    return
+        'INSERT INTO t SELECT '
+      . $self->list(sub ($name, @) { $name })
+      . " FROM pool WHERE n BETWEEN $low AND $high;\n";
 }
 
 # Creates the pool and the table "t" in both sources, and returns a binary COPY file of the latter.
 sub load ($self, $mysql, $publisher) {
-    my ($text, $binary) = ($mysql->home . "/$self->{name}.tsv", $publisher->home . "/$self->{name}.bin");
-    my $generated = $self->list(sub ($name, $, $type, $expression) { "($expression)::$type AS $name" });
-    $publisher->sql("CREATE UNLOGGED TABLE pool AS SELECT n, $generated FROM generate_series(1, 2 * $self->{rows}) n");
-    $publisher->sql('ALTER TABLE pool ADD PRIMARY KEY (n); ANALYZE pool;' . $self->pg_table('t')
-          . $self->from_pool(1, $self->{rows}) . $self->pg_indexes('t'));
+    my ($text, $binary) =
+      ($mysql->home . "/$self->{name}.tsv", $publisher->home . "/$self->{name}.bin");
+    my $generated =
+      $self->list(sub ($name, $, $type, $expression) { "($expression)::$type AS $name" });
+    $publisher->sql(
+        "CREATE UNLOGGED TABLE pool AS SELECT n, $generated FROM generate_series(1, 2 * $self->{rows}) n"
+    );
+    $publisher->sql('ALTER TABLE pool ADD PRIMARY KEY (n); ANALYZE pool;'
+          . $self->pg_table('t')
+          . $self->from_pool(1, $self->{rows})
+          . $self->pg_indexes('t'));
     spew($text, $publisher->tool(qw(psql -X -c), 'COPY pool TO STDOUT'));
 
     my $columns = $self->mysql_columns;
@@ -111,7 +133,10 @@ sub load ($self, $mysql, $publisher) {
 
 sub work_inserts ($self) {
     my $rows = $self->{rows};
-    return join('', map { $self->from_pool($rows + $_ * 1000 + 1, $rows + $_ * 1000 + 1000) } 0 .. $rows / 1000 - 1), $rows;
+    return join('',
+        map { $self->from_pool($rows + $_ * 1000 + 1, $rows + $_ * 1000 + 1000) }
+          0 .. $rows / 1000 - 1),
+      $rows;
 }
 
 # As sysbench's oltp_write_only: two updates, a delete and an insert.
@@ -119,16 +144,24 @@ sub work_oltp ($self) {
     my ($sql, $key) = ('', $self->{key});
     for my $number (1 .. $self->{rows} / 8) {
         my ($indexed, $plain, $replaced) = map { 1 + int rand $self->{rows} } 1 .. 3;
-        $sql .= "BEGIN; UPDATE t SET $self->{indexed} WHERE id = " . $key->($indexed) . ';'
-          . 'UPDATE t SET ' . $self->{plain}->($number) . ' WHERE id = ' . $key->($plain) . ';'
-          . 'DELETE FROM t WHERE id = ' . $key->($replaced) . ';' . $self->from_pool($replaced, $replaced) . "COMMIT;\n";
+        $sql .=
+            "BEGIN; UPDATE t SET $self->{indexed} WHERE id = "
+          . $key->($indexed) . ';'
+          . 'UPDATE t SET '
+          . $self->{plain}->($number)
+          . ' WHERE id = '
+          . $key->($plain) . ';'
+          . 'DELETE FROM t WHERE id = '
+          . $key->($replaced) . ';'
+          . $self->from_pool($replaced, $replaced)
+          . "COMMIT;\n";
     }
     return $sql, $self->{rows} / 2;
 }
 
 sub work_update ($self) {
     my $half = $self->{rows} / 2;
-    return "UPDATE t SET $self->{indexed} WHERE id IN (SELECT id FROM pool WHERE n <= $half);\n", $half;
+    return "UPDATE t SET $self->{indexed} WHERE " . $self->{up_to}->($half) . ";\n", $half;
 }
 
 # Small transactions, each of ten of the thousand keys.
@@ -136,7 +169,10 @@ sub work_hot ($self) {
     my $sql = '';
     for my $number (1 .. $self->{rows} / 10) {
         my $first = int rand 100;
-        $sql .= 'UPDATE t SET ' . $self->{plain}->(-$number) . ' WHERE id IN ('
+        $sql .=
+            'UPDATE t SET '
+          . $self->{plain}->(-$number)
+          . ' WHERE id IN ('
           . join(', ', map { $self->{key}->(1 + $first + 100 * $_) } 0 .. 9) . ");\n";
     }
     return $sql, $self->{rows};

@@ -26,7 +26,7 @@ sub index_faults ($pg, $target) {
 # Adds $step to the count of each row that a query returns, and returns how many there were.
 sub count_rows ($session, $statement, $counts, $step) {
     my $query = $session->prepare($statement);
-    my $rows  = 0;
+    my $rows = 0;
     $query->execute;
     while (my $values = $query->fetchrow_arrayref) {
         my $row = join $SEPARATOR, map { $_ // $NULL } @$values;
@@ -40,10 +40,11 @@ sub count_rows ($session, $statement, $counts, $step) {
 sub reduce_rows ($counts, $columns) {
     my %reduced;
     while (my ($row, $count) = each %$counts) {
-        my $side   = $count > 0 ? 'mysql' : 'pg';
+        my $side = $count > 0 ? 'mysql' : 'pg';
         my @values = $row eq '' ? '' : split /$SEPARATOR/, $row, -1;
         $row = join $SEPARATOR,
-          map { $values[$_] eq $NULL ? $NULL : $columns->[$_]{$side}[1]->($values[$_]) } keys @values;
+          map { $values[$_] eq $NULL ? $NULL : $columns->[$_]{$side}[1]->($values[$_]) }
+          keys @values;
         delete $reduced{$row} unless $reduced{$row} += $count;
     }
     return \%reduced;
@@ -55,17 +56,21 @@ sub shown ($value) {
 
 # Names one difference, between the two unmatched rows that are most alike.
 sub describe ($counts, $columns) {
-    my @rows   = sort keys %$counts;
+    my @rows = sort keys %$counts;
     my $values = sub ($row) { [ $row eq '' ? '' : split /$SEPARATOR/, $row, -1 ] };
     my ($missing) = map { $values->($_) } head 1, grep { $counts->{$_} > 0 } @rows;
-    my @extra     = map { $values->($_) } head 1000, grep { $counts->{$_} < 0 } @rows;
-    return ($missing ? 'missing' : 'extra') . ' row ' . join ', ', map { shown($_) } ($missing // $extra[0])->@*
+    my @extra = map { $values->($_) } head 1000, grep { $counts->{$_} < 0 } @rows;
+    return ($missing ? 'missing' : 'extra') . ' row ' . join ', ',
+      map { shown($_) } ($missing // $extra[0])->@*
       unless $missing && @extra;
 
-    my $likeness = sub ($row) { scalar grep { $row->[$_] eq $missing->[$_] } keys @$row };
-    my $nearest  = reduce { $likeness->($b) > $likeness->($a) ? $b : $a } @extra;
-    my $column   = first { $nearest->[$_] ne $missing->[$_] } keys @$columns;
-    return sprintf '%s is %s, should be %s, in the row that begins with %s', $columns->[$column]{name},
+    my $likeness = sub ($row) {
+        scalar grep { $row->[$_] eq $missing->[$_] } keys @$row;
+    };
+    my $nearest = reduce { $likeness->($b) > $likeness->($a) ? $b : $a } @extra;
+    my $column = first { $nearest->[$_] ne $missing->[$_] } keys @$columns;
+    return sprintf '%s is %s, should be %s, in the row that begins with %s',
+      $columns->[$column]{name},
       shown($nearest->[$column]), shown($missing->[$column]), shown($missing->[0]);
 }
 
@@ -78,7 +83,7 @@ sub row_differences ($source, $table, $copy, $target, $columns) {
     for my $column (@$columns) {
         my ($mysql_name, $pg_name) = (quoted($column->{name}, '`'), quoted($column->{target}, '"'));
         push @mysql_list, 'CAST(' . ($column->{mysql}[0] =~ s/\{\}/$mysql_name/gr) . ' AS BINARY)';
-        push @pg_list,    '(' .     ($column->{pg}[0]    =~ s/\{\}/$pg_name/gr) . ')::text';
+        push @pg_list, '(' . ($column->{pg}[0] =~ s/\{\}/$pg_name/gr) . ')::text';
     }
     $source->do(q{SET time_zone = '+00:00', sql_mode = ''});
     $copy->do('SET datestyle = ISO');
@@ -86,9 +91,11 @@ sub row_differences ($source, $table, $copy, $target, $columns) {
 
     local $" = ', ';
     my $wanted = count_rows($source, "SELECT @mysql_list FROM " . quoted($table, '`'), \%counts, 1);
-    my $found  = count_rows($copy, encode('UTF-8', "SELECT @pg_list FROM $target"), \%counts, -1);
+    my $found = count_rows($copy, encode('UTF-8', "SELECT @pg_list FROM $target"), \%counts, -1);
     my $unmatched = reduce_rows(\%counts, $columns);
-    return %$unmatched ? "$wanted rows in MySQL, $found in Postgres; " . describe($unmatched, $columns) : ();
+    return %$unmatched
+      ? "$wanted rows in MySQL, $found in Postgres; " . describe($unmatched, $columns)
+      : ();
 }
 
 # One line for each way in which $target (a quoted name) differs from $table. Options:
@@ -108,14 +115,17 @@ sub table_differences ($mysql, $table, $pg, $target, %options) {
     my (@columns, @problems);
     for (@$mysql_columns) {
         my ($name, $type) = @$_;
-        my %column  = (name => $name, target => $options{columns} ? $options{columns}{$name} : $name);
+        my %column =
+          (name => $name, target => $options{columns} ? $options{columns}{$name} : $name);
         my $pg_type = delete $pg_types{ $column{target} // '' };
         @column{qw(mysql pg)} = renderings($type, $pg_type // '');
-        push @problems, $pg_type ? "$name of type $type became $pg_type" : "$name is missing" unless $column{pg};
+        push @problems, $pg_type ? "$name of type $type became $pg_type" : "$name is missing"
+          unless $column{pg};
         push @columns, \%column;
     }
     push @problems, map { "$_ is not in MySQL" } sort keys %pg_types unless $options{extra_columns};
-    @problems = row_differences($mysql->session, $table, $pg->session, $target, \@columns) unless @problems;
+    @problems = row_differences($mysql->session, $table, $pg->session, $target, \@columns)
+      unless @problems;
     return (map { "$table: $_" } @problems), index_faults($pg, $target);
 }
 

@@ -37,7 +37,8 @@ sub client_flags () {
 sub link_sources ($directory) {
     my $root = root();
     unlink grep { -l && !-e } bsd_glob("$directory/{sql,src,src/*}/*");
-    for my $source (bsd_glob("$root/{Makefile,*.control,sql/mysql_cdc--*,src/*.[ch],src/*/*.[ch]}")) {
+    for my $source (bsd_glob("$root/{Makefile,*.control,sql/mysql_cdc--*,src/*.[ch],src/*/*.[ch]}"))
+    {
         my $link = $directory . substr $source, length $root;
         make_path(dirname($link));
         -l $link or symlink $source, $link or croak "cannot link $link: $!";
@@ -60,7 +61,8 @@ sub stage ($destination) {
             link_sources($directory);
             my $jobs = run([qw(getconf _NPROCESSORS_ONLN)]) + 0;
             print {*STDERR}
-              run([ 'make', '-s', "-j$jobs", @flags, "DESTDIR=$destination", 'install' ], dir => $directory);
+              run([ 'make', '-s', "-j$jobs", @flags, "DESTDIR=$destination", 'install' ],
+                dir => $directory);
         });
     run([ qw(chmod -R a+rX), $destination ]);
     return;
@@ -78,11 +80,12 @@ sub build () {
 sub settings ($destination) {
     my %common = (
         shared_preload_libraries => 'mysql_cdc',
-        dynamic_library_path     => $destination . pg_setting('pkglibdir') . ':$libdir');
+        dynamic_library_path => $destination . pg_setting('pkglibdir') . ':$libdir');
     return %common, extension_control_path => $destination . pg_setting('sharedir') . ':$system'
       if pg_major() >= 18;
     return %common, extension_destdir => $destination if pg_setting('version') =~ /Debian|Ubuntu/;
-    croak 'only Debian\'s builds of Postgres, and version 18, can load an extension that is not installed';
+    croak
+      'only Debian\'s builds of Postgres, and version 18, can load an extension that is not installed';
 }
 
 1;

@@ -39,18 +39,20 @@ sub new ($class, %options) {
 }
 
 sub find_programs ($self, $source) {
-    my $prefix      = source_prefix($source);
+    my $prefix = source_prefix($source);
     my @directories = $prefix ? map { "$prefix/$_" } qw(bin sbin scripts) : ();
-    $self->{daemon}    = which([qw(mariadbd mysqld)], @directories) // croak "no server found for $source";
-    $self->{client}    = which([qw(mariadb mysql)],   @directories) // croak "no client found for $source";
+    $self->{daemon} = which([qw(mariadbd mysqld)], @directories)
+      // croak "no server found for $source";
+    $self->{client} = which([qw(mariadb mysql)], @directories)
+      // croak "no client found for $source";
     $self->{installer} = which(['mariadb-install-db'], @directories);
-    $self->{basedir}   = [ $prefix ? "--basedir=$prefix" : () ];
+    $self->{basedir} = [ $prefix ? "--basedir=$prefix" : () ];
 
     my $banner = run([ $self->{daemon}, '--no-defaults', '--version' ]);
     my ($major, $minor, $patch) = $banner =~ /Ver (\d+)\.(\d+)\.(\d+)/;
     $self->{version} = $major * 10_000 + $minor * 100 + $patch;
-    $self->{family}  = $banner =~ /MariaDB/ ? 'mariadb' : 'mysql';
-    $self->{flavor}  = $self->is_mariadb    ? 'mariadb' : "mysql$major$minor";
+    $self->{family} = $banner =~ /MariaDB/ ? 'mariadb' : 'mysql';
+    $self->{flavor} = $self->is_mariadb ? 'mariadb' : "mysql$major$minor";
     return;
 }
 
@@ -63,10 +65,16 @@ sub has_gtid_mode ($self) { return $self->{gtid} && !$self->is_mariadb }
 sub is_mariadb ($self) { return $self->{family} eq 'mariadb' }
 
 sub initialize ($self, $path) {
-    my @options = ('--no-defaults', "--datadir=$path", "--tmpdir=$self->{home}", @BASE_OPTIONS, $self->{init_options}->@*);
+    my @options = (
+        '--no-defaults', "--datadir=$path",
+        "--tmpdir=$self->{home}", @BASE_OPTIONS,
+        $self->{init_options}->@*);
     run(
         $self->is_mariadb
-        ? [ $self->{installer}, @options, $self->{basedir}->@*, qw(--auth-root-authentication-method=normal --skip-test-db) ]
+        ? [
+            $self->{installer}, @options,
+            $self->{basedir}->@*, qw(--auth-root-authentication-method=normal --skip-test-db)
+          ]
         : [ $self->{daemon}, @options, qw(--initialize-insecure --skip-log-bin) ]);
     return;
 }
@@ -74,9 +82,15 @@ sub initialize ($self, $path) {
 # Any options hold until the next start. The time zone is odd, to expose reliance on it.
 sub start ($self, @options) {
     my @command = (
-        $self->{daemon}, '--no-defaults', @BASE_OPTIONS,
-        "--datadir=$self->{data}", "--tmpdir=$self->{home}", "--socket=$self->{socket}",
-        "--port=$self->{port}", "--server-id=$self->{port}", "--secure-file-priv=$self->{home}",
+        $self->{daemon},
+        '--no-defaults',
+        @BASE_OPTIONS,
+        "--datadir=$self->{data}",
+        "--tmpdir=$self->{home}",
+        "--socket=$self->{socket}",
+        "--port=$self->{port}",
+        "--server-id=$self->{port}",
+        "--secure-file-priv=$self->{home}",
         qw(--bind-address=127.0.0.1 --loose-mysqlx=OFF --log-bin=binlog --relay-log=relay),
         qw(--binlog-format=ROW --character-set-server=utf8mb4 --default-time-zone=+05:30),
         qw(--max-allowed-packet=1G --innodb-buffer-pool-dump-at-shutdown=OFF),
@@ -84,7 +98,9 @@ sub start ($self, @options) {
         $self->{durable}
         ? qw(--sync-binlog=1 --innodb-flush-log-at-trx-commit=1)
         : qw(--sync-binlog=0 --innodb-flush-log-at-trx-commit=2 --innodb-doublewrite=0),
-        $self->{init_options}->@*, $self->{options}->@*, @options);
+        $self->{init_options}->@*,
+        $self->{options}->@*,
+        @options);
     $self->{pid} = spawn(\@command, log => $self->{log});
     return $self->await_start(sub { $self->answers });
 }
@@ -125,7 +141,8 @@ sub dsn ($self, $database = $self->{database}) {
 sub new_replica ($self, %options) {
     croak 'a replica needs a source with GTIDs' unless $self->is_mariadb || $self->{gtid};
     my $replica = (ref $self)->new(%$self{qw(source gtid durable init_options)},
-        %options, options => [ qw(--log-slave-updates --read-only), ($options{options} // [])->@* ]);
+        %options,
+        options => [ qw(--log-slave-updates --read-only), ($options{options} // [])->@* ]);
     my $change = "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = $self->{port}, "
       . "MASTER_USER = 'cdc', MASTER_PASSWORD = 'secret', ";
     $change .= $self->is_mariadb ? 'MASTER_USE_GTID = slave_pos' : 'MASTER_AUTO_POSITION = 1';
@@ -136,20 +153,24 @@ sub new_replica ($self, %options) {
 
 sub replication_wording ($self, $statements) {
     return $statements if $self->is_mariadb || $self->{version} < 80_023;
-    return $statements =~ s/CHANGE MASTER/CHANGE REPLICATION SOURCE/r =~ s/MASTER/SOURCE/gr =~ s/SLAVE/REPLICA/gr;
+    return $statements =~ s/CHANGE MASTER/CHANGE REPLICATION SOURCE/r =~ s/MASTER/SOURCE/gr =~
+      s/SLAVE/REPLICA/gr;
 }
 
 # Waits until this replica has applied all that $primary has committed.
 sub catch_up ($self, $primary) {
     my ($variable, $function) =
-      $self->is_mariadb ? qw(gtid_binlog_pos MASTER_GTID_WAIT) : qw(gtid_executed WAIT_FOR_EXECUTED_GTID_SET);
+      $self->is_mariadb
+      ? qw(gtid_binlog_pos MASTER_GTID_WAIT)
+      : qw(gtid_executed WAIT_FOR_EXECUTED_GTID_SET);
     $self->value("SELECT $function(?, 120) = 0", $primary->value("SELECT \@\@global.$variable"))
       or croak "the replica did not catch up:\n", $self->log_tail;
     return;
 }
 
 sub promote ($self) {
-    $self->script($self->replication_wording('STOP SLAVE; RESET SLAVE ALL; SET GLOBAL read_only = OFF'));
+    $self->script(
+        $self->replication_wording('STOP SLAVE; RESET SLAVE ALL; SET GLOBAL read_only = OFF'));
     return;
 }
 

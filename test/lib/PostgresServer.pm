@@ -18,7 +18,9 @@ my $USER = $> != 0 ? undef : getpwnam('postgres') ? 'postgres' : 'nobody';
 #   wrapper    a command to run the server under, such as ['valgrind', '-q']
 sub new ($class, %options) {
     my $self = $class->allocate(%options);
-    my $template = cached([ pg_setting('bindir'), pg_setting('version') ], sub ($path) { $self->initialize($path) });
+    my $template = cached(
+        [ pg_setting('bindir'), pg_setting('version') ],
+        sub ($path) { $self->initialize($path) });
     $self->copy_data($template);
     $self->launch;
     $self->create_extensions;
@@ -26,7 +28,8 @@ sub new ($class, %options) {
 }
 
 sub allocate ($class, %options) {
-    my $self = $class->SUPER::new('pg', extension => 'created', settings => {}, wrapper => [], %options);
+    my $self =
+      $class->SUPER::new('pg', extension => 'created', settings => {}, wrapper => [], %options);
     chown((getpwnam $USER)[ 2, 3 ], $self->{home}) if $USER;
     return $self;
 }
@@ -51,14 +54,14 @@ sub launch ($self) {
         %extension = Extension::settings("$self->{home}/install");
     }
     $self->configure(
-        port                    => $self->{port},
-        listen_addresses        => '127.0.0.1',
+        port => $self->{port},
+        listen_addresses => '127.0.0.1',
         unix_socket_directories => '',
-        fsync                   => $self->{durable} ? 'on' : 'off',
-        shared_buffers          => '64MB',
-        max_worker_processes    => 16,
-        timezone                => 'America/Denver',
-        log_line_prefix         => '%m [%p] %b ',
+        fsync => $self->{durable} ? 'on' : 'off',
+        shared_buffers => '64MB',
+        max_worker_processes => 16,
+        timezone => 'America/Denver',
+        log_line_prefix => '%m [%p] %b ',
         %extension, $self->{settings}->%*);
     return $self->start;
 }
@@ -72,11 +75,19 @@ sub configure ($self, %settings) {
 
 sub start ($self) {
     my @command = ($self->{wrapper}->@*, pg_setting('bindir') . '/postgres', '-D', $self->{data});
-    $self->{pid} = spawn(\@command, log => $self->{log}, dir => $self->{home}, user => $USER, last_signal => 'QUIT');
+    $self->{pid} = spawn(
+        \@command,
+        log => $self->{log},
+        dir => $self->{home},
+        user => $USER,
+        last_signal => 'QUIT');
 
     # Connect only once the port is known to be this server's.
     my $ready = qr/\A$self->{pid}\n.*^(?:ready|standby)/ms;
-    return $self->await_start(sub { (eval { slurp("$self->{data}/postmaster.pid") } // '') =~ $ready && $self->answers });
+    return $self->await_start(
+        sub {
+            (eval { slurp("$self->{data}/postmaster.pid") } // '') =~ $ready && $self->answers;
+        });
 }
 
 sub stop ($self) { return finish($self->{pid}, 'INT') }
@@ -88,7 +99,8 @@ sub signal ($self, $pid, $signal) {
     my $status = eval { slurp("/proc/$pid/status") } // '';
     my $offset = -s $self->{log};
     return 0 unless $status =~ /^PPid:\s+$self->{pid}$/m && kill $signal, $pid;
-    $self->await_start(sub { substr($self->log_text, $offset) =~ /ready to accept/ && $self->answers })
+    $self->await_start(
+        sub { substr($self->log_text, $offset) =~ /ready to accept/ && $self->answers })
       if $signal eq 'KILL';
     return 1;
 }
@@ -101,7 +113,8 @@ sub conninfo ($self) {
 
 # A DBI connection, by default as the superuser.
 sub session ($self, $user = 'postgres') {
-    my $session = $self->open_session("DBI:Pg:host=127.0.0.1;port=$self->{port};client_encoding=UTF8;dbname=" . $self->database,
+    my $session = $self->open_session(
+        "DBI:Pg:host=127.0.0.1;port=$self->{port};client_encoding=UTF8;dbname=" . $self->database,
         $user, pg_server_prepare => 0);
     $session->{pg_placeholder_nocolons} = 1;
     return $session;
@@ -109,8 +122,10 @@ sub session ($self, $user = 'postgres') {
 
 # Runs one of Postgres's programs as the server's user, in its home, aimed at this server.
 sub tool ($self, $name, @arguments) {
-    local @ENV{qw(PGHOST PGPORT PGUSER PGDATABASE)} = ('127.0.0.1', $self->{port}, 'postgres', $self->database);
-    return run([ pg_setting('bindir') . "/$name", @arguments ], dir => $self->{home}, user => $USER);
+    local @ENV{qw(PGHOST PGPORT PGUSER PGDATABASE)} =
+      ('127.0.0.1', $self->{port}, 'postgres', $self->database);
+    return run([ pg_setting('bindir') . "/$name", @arguments ], dir => $self->{home},
+        user => $USER);
 }
 
 sub create_extensions ($self) {
@@ -128,13 +143,15 @@ sub create_database ($self, $name) {
 # Starts a streaming standby of this cluster.
 sub new_standby ($self, %options) {
     my $standby = (ref $self)->allocate(%$self{qw(settings durable extension)}, %options);
-    $self->tool(qw(pg_basebackup --no-sync --checkpoint=fast --write-recovery-conf -D), $standby->{data});
+    $self->tool(qw(pg_basebackup --no-sync --checkpoint=fast --write-recovery-conf -D),
+        $standby->{data});
     return $standby->launch;
 }
 
 # Waits until this standby has replayed all that $primary has written.
 sub catch_up ($self, $primary) {
-    $self->poll_until('SELECT pg_last_wal_replay_lsn() >= ?', $primary->value('SELECT pg_current_wal_lsn()'));
+    $self->poll_until('SELECT pg_last_wal_replay_lsn() >= ?',
+        $primary->value('SELECT pg_current_wal_lsn()'));
     return;
 }
 

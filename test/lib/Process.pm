@@ -9,7 +9,8 @@ use File::Temp qw(tempdir);
 use POSIX qw(WNOHANG);
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK = qw(run spawn background alive reap finish scratch_dir disown poll_until slurp spew);
+our @EXPORT_OK =
+  qw(run spawn background alive reap finish scratch_dir disown poll_until slurp spew);
 
 my %children;    # process id => the signal that ends it at once
 my @directories;
@@ -19,7 +20,8 @@ my $owner = $$;
 delete @ENV{ grep { /^(?:PG[A-Z]|MYSQL_(?:HOST|TCP_PORT|UNIX_PORT|PWD)$)/ } keys %ENV };
 
 ## no critic (RequireLocalizedPunctuationVars)
-$SIG{$_} = sub { exit 1 } for qw(INT TERM HUP PIPE);
+$SIG{$_} = sub { exit 1 }
+  for qw(INT TERM HUP PIPE);
 ## use critic
 
 END {
@@ -56,7 +58,7 @@ sub scratch_dir ($name) {
 # Leaves all children, and the given directories, behind when the program ends.
 sub disown (@kept) {
     my %kept = map { $_ => 1 } @kept;
-    %children    = ();
+    %children = ();
     @directories = grep { !$kept{$_} } @directories;
     return;
 }

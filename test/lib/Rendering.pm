@@ -12,14 +12,14 @@ use Socket qw(AF_INET AF_INET6 inet_pton);
 
 our @EXPORT_OK = qw(renderings);
 
-my $NUL_SIGN    = "\xE2\x90\x80";
+my $NUL_SIGN = "\xE2\x90\x80";
 my $REPLACEMENT = "\xEF\xBF\xBD";
 
 # The first two bytes of the UTF-8 sequences of three and four bytes.
-my $TAIL    = qr/[\x80-\xBF]/;
+my $TAIL = qr/[\x80-\xBF]/;
 my $START_3 = qr/\xE0[\xA0-\xBF] | \xED[\x80-\x9F] | [\xE1-\xEC\xEE\xEF]$TAIL/x;
 my $START_4 = qr/\xF0[\x90-\xBF] | \xF4[\x80-\x8F] | [\xF1-\xF3]$TAIL/x;
-my $VALID   = qr/[\xC2-\xDF]$TAIL | $START_3$TAIL | $START_4$TAIL$TAIL/x;
+my $VALID = qr/[\xC2-\xDF]$TAIL | $START_3$TAIL | $START_4$TAIL$TAIL/x;
 
 sub same ($text) { return $text }
 
@@ -61,13 +61,21 @@ sub mysql_set ($text) {
 }
 
 # MySQL stores an SRID and then WKB; EWKB flags the SRID in the type word.
-sub ewkb ($hex) {
+sub ewkb ($text) {
+    my $hex = $text =~ s/^stored //r;
     my ($srid, $order, $type, $rest) = unpack 'V C V a*', pack 'H*', $hex;
-    return $srid ? unpack 'H*', pack 'C V V a*', $order, $type | 0x2000_0000, $srid, $rest : substr $hex, 8;
+    return $srid
+      ? unpack 'H*', pack 'C V V a*', $order, $type | 0x2000_0000, $srid, $rest
+      : substr $hex, 8;
 }
 
-sub mysql_vector ($hex) { return join ',', map { float($_) } unpack 'f<*', pack 'H*', $hex }
-sub pg_vector ($text) { return join ',', map { float($_) } split /,/, $text }
+sub mysql_vector ($hex) {
+    return join ',', map { float($_) } unpack 'f<*', pack 'H*', $hex;
+}
+
+sub pg_vector ($text) {
+    return join ',', map { float($_) } split /,/, $text;
+}
 sub address ($text) { return unpack 'H*', inet_pton($text =~ /:/ ? AF_INET6 : AF_INET, $text) }
 
 sub json_string ($quoted) {
@@ -75,7 +83,8 @@ sub json_string ($quoted) {
     my $text = substr $quoted, 1, -1;
     utf8::decode($text);
     $text =~ s{\\u(\w{4})|\\(.)}{defined $1 ? chr hex $1 : $escapes{$2} // $2}ge;
-    $text =~ s{([\x{D800}-\x{DBFF}])([\x{DC00}-\x{DFFF}])}{chr(0x10000 + (ord($1) - 0xD800) * 0x400 + ord($2) - 0xDC00)}ge;
+    $text =~
+      s{([\x{D800}-\x{DBFF}])([\x{DC00}-\x{DFFF}])}{chr(0x10000 + (ord($1) - 0xD800) * 0x400 + ord($2) - 0xDC00)}ge;
     utf8::encode($text);
     return '"' . ($text =~ s/\0/$NUL_SIGN/gr =~ s/(["\\])/\\$1/gr) . '"';
 }
@@ -110,16 +119,17 @@ sub json ($text) {
     return join ' ', $open[0]->@*;
 }
 
-my $UTF8     = 'CONVERT({} USING utf8mb4)';
-my $HEX      = 'LOWER(HEX({}))';
-my $CLOCK    = q{IF(LOCATE('.', {}), TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {})), CAST({} AS CHAR))};
+my $UTF8 = 'CONVERT({} USING utf8mb4)';
+my $HEX = 'LOWER(HEX({}))';
+my $CLOCK =
+  q{IF(LOCATE('.', {}), TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {})), CAST({} AS CHAR))};
 my $PG_PLAIN = [ '{}', \&same ];
-my $PG_HEX   = [ q{encode({}::bytea, 'hex')}, \&same ];
+my $PG_HEX = [ q{encode({}::bytea, 'hex')}, \&same ];
 
 # MySQL types, the Postgres types that they may become, and each side's [expression, reduction].
 #<<<
 my @MAPPING = (
-    [ '.*int|year', 'int[248]|numeric', [ '{} + 0', \&same ], $PG_PLAIN ],
+    [ '(?:tiny|small|medium|big)?int|year', 'int[248]|numeric', [ '{} + 0', \&same ], $PG_PLAIN ],
     [ 'decimal', 'numeric', [ '{}', \&decimal ], [ '{}', \&decimal ] ],
     [ 'float|double', 'float[48]', [ '{} + 0e0', \&float ], [ '{}::float8', \&float ] ],
     [ 'bit', 'bool', [ '{} + 0', \&same ], [ '{}::int', \&same ] ],
@@ -132,10 +142,10 @@ my @MAPPING = (
     [ 'set', '_text', [ $UTF8, \&mysql_set ], [ q{cardinality({}) || ':' || array_to_string({}, ',')}, \&same ] ],
     [ 'json|longtext', 'jsonb', [ $UTF8, sub ($text) { json(storable_text($text)) } ], [ '{}', \&json ] ],
     [ '.*binary|.*blob', 'bytea', [ $HEX, \&same ], $PG_HEX ],
-    [ 'geom.*|.*point|.*linestring|.*polygon', 'bytea|geometry', [ "CONCAT('x', $HEX)", sub ($text) { ewkb(substr $text, 1) } ], $PG_HEX ],
+    [ 'geom.*|.*point|.*linestring|.*polygon', 'bytea|geometry', [ "CONCAT('stored ', $HEX)", \&ewkb ], $PG_HEX ],
     [ 'vector', '_float4', [ $HEX, \&mysql_vector ], [ q{array_to_string({}::float8[], ',')}, \&pg_vector ] ],
-    [ 'uuid', 'uuid', [ '{}', \&same ], $PG_PLAIN ],
-    [ 'inet[46]', 'inet', [ '{}', \&address ], [ 'host({})', \&address ] ],
+    [ 'uuid', 'uuid', [ $UTF8, \&same ], $PG_PLAIN ],
+    [ 'inet[46]', 'inet', [ $UTF8, \&address ], [ 'host({})', \&address ] ],
 );
 #>>>
 

@@ -11,7 +11,8 @@ use Process qw(poll_until);
 sub new ($class, $mysql, $pg, $name, %options) {
     my $database = $options{database} // $name;
     $mysql->sql("CREATE DATABASE `$database`")
-      unless $mysql->value('SELECT 1 FROM information_schema.schemata WHERE schema_name = ?', $database);
+      unless $mysql->value('SELECT 1 FROM information_schema.schemata WHERE schema_name = ?',
+        $database);
     return bless { mysql => $mysql->in($database), pg => $pg, name => $name }, $class;
 }
 
@@ -23,11 +24,14 @@ sub pg ($self) { return $self->{pg} }
 sub call ($self, $function, $positional = [], %named) {
     my @names = sort keys %named;
     my $arguments = join ', ', ('?') x (1 + @$positional), map { "$_ => ?" } @names;
-    $self->{pg}->sql("SELECT mysql_cdc.$function($arguments)", $self->{name}, @$positional, @named{@names});
+    $self->{pg}
+      ->sql("SELECT mysql_cdc.$function($arguments)", $self->{name}, @$positional, @named{@names});
     return $self;
 }
 
-sub add_source ($self, %options) { return $self->call('add_source', [ $self->{mysql}->dsn ], %options) }
+sub add_source ($self, %options) {
+    return $self->call('add_source', [ $self->{mysql}->dsn ], %options);
+}
 sub add_table ($self, $table, %options) { return $self->call('add_table', [$table], %options) }
 sub add_tables ($self, %options) { return $self->call('add_tables', [], %options) }
 sub add ($self, %options) { return $self->add_source->add_tables(%options) }
@@ -35,24 +39,29 @@ sub pause ($self) { return $self->call('pause') }
 sub resume ($self) { return $self->call('resume') }
 
 sub remove ($self) {
-    $self->{pg}->sql('SELECT mysql_cdc.remove_source(source) FROM mysql_cdc.sources WHERE source = ?', $self->{name});
+    $self->{pg}
+      ->sql('SELECT mysql_cdc.remove_source(source) FROM mysql_cdc.sources WHERE source = ?',
+        $self->{name});
     return $self;
 }
 
 sub wait ($self, $seconds = 120) {    ## no critic (ProhibitBuiltinHomonyms)
-    my $error = $self->{pg}->error('CALL mysql_cdc.wait(?, timeout => ?::interval)', $self->{name}, "$seconds s");
+    my $error = $self->{pg}
+      ->error('CALL mysql_cdc.wait(?, timeout => ?::interval)', $self->{name}, "$seconds s");
     croak $error, "The server's log ends:\n", $self->{pg}->log_tail(15) if $error;
     return $self;
 }
 
 # An expression over this source's row in mysql_cdc.sources.
 sub source ($self, $expression) {
-    return $self->{pg}->value("SELECT $expression FROM mysql_cdc.sources WHERE source = ?", $self->{name});
+    return $self->{pg}
+      ->value("SELECT $expression FROM mysql_cdc.sources WHERE source = ?", $self->{name});
 }
 
 # An expression over a table's row in mysql_cdc.tables.
 sub table ($self, $table, $expression) {
-    return $self->{pg}->value("SELECT $expression FROM mysql_cdc.tables WHERE source = ? AND source_table = ?",
+    return $self->{pg}
+      ->value("SELECT $expression FROM mysql_cdc.tables WHERE source = ? AND source_table = ?",
         $self->{name}, $table);
 }
 
@@ -66,7 +75,8 @@ sub poll_table ($self, $table, $condition) {
 
 # The tables that were copied more than once.
 sub recopied ($self) {
-    return $self->{pg}->column('SELECT source_table FROM mysql_cdc.tables WHERE source = ? AND copies > 1 ORDER BY 1',
+    return $self->{pg}->column(
+        'SELECT source_table FROM mysql_cdc.tables WHERE source = ? AND copies > 1 ORDER BY 1',
         $self->{name});
 }
 
@@ -84,11 +94,15 @@ sub targets ($self) {
 #   extra_columns  allow columns in the targets that MySQL does not have
 #   pg             read the targets from this server, such as a standby
 sub differences ($self, %options) {
-    my $pg      = $options{pg} // $self->{pg};
+    my $pg = $options{pg} // $self->{pg};
     my $targets = $self->targets;
-    my %wanted  = map { $_ => 1 } $options{tables} ? $options{tables}->@*
-      : $self->{mysql}->column(q{SHOW FULL TABLES WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')});
-    my @found = $options{tables} ? () : map { "$_: not in MySQL" } grep { !$wanted{$_} } sort keys %$targets;
+    my %wanted =
+      map { $_ => 1 } $options{tables}
+      ? $options{tables}->@*
+      : $self->{mysql}
+      ->column(q{SHOW FULL TABLES WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')});
+    my @found =
+      $options{tables} ? () : map { "$_: not in MySQL" } grep { !$wanted{$_} } sort keys %$targets;
 
     for my $table (sort keys %wanted) {
         if (!$targets->{$table}) {
@@ -99,8 +113,11 @@ sub differences ($self, %options) {
             SELECT source_column, target_column FROM mysql_cdc.columns
             WHERE source = ? AND source_database = ? AND source_table = ?
             SQL
-        push @found, table_differences($self->{mysql}, $table, $pg, $targets->{$table},
-            columns => { map { @$_ } @$columns }, extra_columns => $options{extra_columns});
+        push @found,
+          table_differences(
+            $self->{mysql}, $table, $pg, $targets->{$table},
+            columns => { map { @$_ } @$columns },
+            extra_columns => $options{extra_columns});
     }
     return @found;
 }

@@ -12,7 +12,13 @@ use Process qw(alive scratch_dir slurp);
 
 sub new ($class, $name, %fields) {
     my $home = scratch_dir($name);
-    return bless { home => $home, data => "$home/data", log => "$home/log", port => free_port(), %fields },
+    return bless {
+        home => $home,
+        data => "$home/data",
+        log => "$home/log",
+        port => free_port(),
+        %fields
+      },
       $class;
 }
 
@@ -22,7 +28,8 @@ sub free_port () {
     state $next = $$ * 37;
     for (1 .. 1000) {
         my $port = 20_000 + $next++ % 12_000;
-        return $port if IO::Socket::INET->new(LocalAddr => '127.0.0.1', LocalPort => $port, Listen => 1);
+        return $port
+          if IO::Socket::INET->new(LocalAddr => '127.0.0.1', LocalPort => $port, Listen => 1);
     }
     croak 'no free port';
 }
@@ -44,7 +51,8 @@ sub restart ($self) {
 
 sub open_session ($self, $dsn, $user, %attributes) {
     return DBI->connect($dsn, $user, '',
-        { RaiseError => 1, PrintError => 0, PrintWarn => 0, AutoInactiveDestroy => 1, %attributes });
+        { RaiseError => 1, PrintError => 0, PrintWarn => 0, AutoInactiveDestroy => 1, %attributes }
+    );
 }
 
 sub answers ($self) {
@@ -55,7 +63,8 @@ sub await_start ($self, $ready) {
     Process::poll_until(
         "the server in $self->{home} to start",
         sub {
-            croak "the server in $self->{home} exited:\n", $self->log_tail unless alive($self->{pid});
+            croak "the server in $self->{home} exited:\n", $self->log_tail
+              unless alive($self->{pid});
             return $ready->();
         });
     return $self;
@@ -69,7 +78,7 @@ sub in ($self, $database) {
 # Runs a statement with ? placeholders, and returns its rows as an array of arrays.
 sub sql ($self, $statement, @values) {
     my $session = $self->session;
-    my $query   = $session->prepare($statement);
+    my $query = $session->prepare($statement);
     $query->execute(@values);
     return $query->{NUM_OF_FIELDS} ? $query->fetchall_arrayref : [];
 }

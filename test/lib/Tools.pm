@@ -13,16 +13,16 @@ use File::Spec;
 use List::Util qw(first);
 use Process qw(run);
 
-our @EXPORT_OK = qw(root build_dir cached with_lock which source_prefix pg_config pg_setting mysql_config);
+our @EXPORT_OK =
+  qw(root build_dir cached with_lock which source_prefix pg_config pg_setting mysql_config);
 
 my %CONDA_PACKAGES = (
-    mysql57  => ['mysql=5.7'],
-    mysql80  => [ 'mysql-server=8.0.33', 'mysql-client=8.0.33' ],
-    mysql84  => [ 'mysql-server=8.4.2',  'mysql-client=8.4.2' ],
-    mysql96  => [ 'mysql-server=9.6.0',  'mysql-client=9.6.0' ],
+    mysql57 => ['mysql=5.7'],
+    mysql80 => [ 'mysql-server=8.0.33', 'mysql-client=8.0.33' ],
+    mysql84 => [ 'mysql-server=8.4.2', 'mysql-client=8.4.2' ],
+    mysql96 => [ 'mysql-server=9.6.0', 'mysql-client=9.6.0' ],
     client84 => ['mysql-devel=8.4.2'],
-    map { ("pg$_" => ["postgresql=$_"]) } 15 .. 18,
-);
+    map { ("pg$_" => ["postgresql=$_"]) } 15 .. 18,);
 my $ROOT = abs_path(dirname(__FILE__) . '/../..');
 
 sub root () {
@@ -94,7 +94,8 @@ sub source_prefix ($source) {
     return '' if $source eq 'mariadb';
     return conda_prefix($source) if $source =~ /^mysql/ && $CONDA_PACKAGES{$source};
     return abs_path($source) if -d "$source/bin";
-    croak "SOURCE=$source is not mariadb, mysql57, mysql80, mysql84, mysql96 or an installation prefix";
+    croak
+      "SOURCE=$source is not mariadb, mysql57, mysql80, mysql84, mysql96 or an installation prefix";
 }
 
 sub config_program ($choice, $program) {

@@ -14,7 +14,9 @@ my ($mysql, $pg) = servers();
 
 sub digest ($replica) {
     my $targets = $replica->targets;
-    return { map { $_ => $pg->sql("SELECT count(*), sum(hashtext(whole_row::text)) FROM $_ whole_row") } values %$targets };
+    return {
+        map { $_ => $pg->sql("SELECT count(*), sum(hashtext(whole_row::text)) FROM $_ whole_row") }
+          values %$targets };
 }
 
 sub run_case ($replica, $text, $lagging) {
@@ -29,7 +31,8 @@ sub run_case ($replica, $text, $lagging) {
         $replica->resume;
     }
     is_replicated($replica, 'streamed');
-    is(join(' ', $replica->recopied), '', 'nothing was copied again') if $text !~ /^-- recopy: allowed$/m;
+    is(join(' ', $replica->recopied), '', 'nothing was copied again')
+      if $text !~ /^-- recopy: allowed$/m;
     return;
 }
 
@@ -39,8 +42,10 @@ for my $path ($ENV{CASES} ? split ' ', $ENV{CASES} : glob root() . '/test/cases/
     my ($servers) = $text =~ /^-- servers: (.*)/m;
     for my $timing (qw(live lagging)) {
         subtest basename($path, '.sql') . ", $timing" => sub {
-            plan skip_all => "only for $servers"
-              if $servers && !grep { $_ eq $mysql->family || $_ eq $mysql->flavor } split /[ ,]+/, $servers;
+            plan
+              skip_all => "only for $servers"
+              if $servers && !grep { $_ eq $mysql->family || $_ eq $mysql->flavor } split /[ ,]+/,
+              $servers;
             my $replica = Replica->new($mysql, $pg, 'case' . ++$number);
             eval { run_case($replica, $text, $timing eq 'lagging'); 1 } or fail($@);
             Process::poll_until('Postgres to answer', sub { $pg->answers });

@@ -33,6 +33,13 @@ my @samples = (
     [ 'POINT', q{ST_GeomFromText('POINT(0 0)', 3857)}, 'bytea',
         q{'\x0101000020110f0000} . '00' x 16 . q{'}, q{'\x0101000000} . '00' x 16 . q{'} ],
 );
+push @samples,
+    [ 'INET6', q{'::ffff:1.2.3.4'}, 'inet', q{'::ffff:102:304'}, q{'1.2.3.4'} ],
+    [ 'UUID', q{'123e4567-e89b-12d3-a456-426655440000'}, 'uuid',
+        q{'123e4567e89b12d3a456426655440000'}, q{'123e4567e89b12d3a456426655440001'} ]
+  if $mysql->is_mariadb && $mysql->version >= 100_700;
+push @samples, [ 'VECTOR(2)', q{TO_VECTOR('[0.1, 2]')}, 'real[]', q{'{0.1,2}'}, q{'{2,0.1}'} ]
+  if !$mysql->is_mariadb && $mysql->version >= 90_000;
 #>>>
 
 sub differences () {
@@ -41,8 +48,11 @@ sub differences () {
 
 for (@samples) {
     my ($mysql_type, $value, $pg_type, $equal, $near) = @$_;
-    $mysql->script(encode('UTF-8',
-        "SET sql_mode = ''; DROP TABLE IF EXISTS t; CREATE TABLE t (v $mysql_type); INSERT INTO t VALUES ($value)"));
+    $mysql->script(
+        encode(
+            'UTF-8',
+            "SET sql_mode = ''; DROP TABLE IF EXISTS t; CREATE TABLE t (v $mysql_type); INSERT INTO t VALUES ($value)"
+        ));
     $pg->sql("DROP TABLE IF EXISTS t; CREATE TABLE t (v $pg_type); INSERT INTO t VALUES ($equal)");
     is(differences(), '', "$mysql_type: $value equals $equal");
     $pg->sql("UPDATE t SET v = $near");

@@ -9,14 +9,16 @@ my $ROWS = 250_000;    # several chunks
 sub sysbench ($mysql, @arguments) {
     return [
         qw(sysbench oltp_write_only --db-driver=mysql --mysql-user=root --mysql-db=sbtest),
-        '--mysql-host=localhost', '--mysql-socket=' . $mysql->socket_path, '--mysql-port=' . $mysql->port,
-        "--table-size=$ROWS", @arguments
+        '--mysql-host=localhost', '--mysql-socket=' . $mysql->socket_path,
+        '--mysql-port=' . $mysql->port, "--table-size=$ROWS",
+        @arguments
     ];
 }
 
 sub start_writers ($mysql) {
-    my $before  = $mysql->value('SELECT SUM(k) FROM sbtest.sbtest1');
-    my $writers = spawn(sysbench($mysql, qw(--threads=3 --rate=300 --time=0 --rand-type=uniform run)),
+    my $before = $mysql->value('SELECT SUM(k) FROM sbtest.sbtest1');
+    my $writers =
+      spawn(sysbench($mysql, qw(--threads=3 --rate=300 --time=0 --rand-type=uniform run)),
         log => $mysql->home . '/sysbench.log');
     $mysql->poll_until("SELECT SUM(k) <> $before FROM sbtest.sbtest1");
     return $writers;
@@ -34,7 +36,8 @@ sub killed_half_way ($mysql, $pg, $signal) {
     my $replica = Replica->new($mysql, $pg, 'killed', database => 'sbtest');
     my $watcher = $pg->session;
     $replica->add_source->add_table('sbtest1');
-    my ($pid, $copied, $oldest) = poll_until('the first chunk', sub { $watcher->selectrow_arrayref(<<~'SQL') }, 120, 0.002)->@*;
+    my ($pid, $copied, $oldest) =
+      poll_until('the first chunk', sub { $watcher->selectrow_arrayref(<<~'SQL') }, 120, 0.002)->@*;
         SELECT pid, rows_copied, pg_current_xact_id()::xid FROM pg_stat_activity, mysql_cdc.tables
         WHERE backend_type = 'mysql_cdc copy' AND datname = current_database() AND rows_copied > 0
         SQL
@@ -42,8 +45,11 @@ sub killed_half_way ($mysql, $pg, $signal) {
 
     # Rows that are read again get a new xmin; the writers touch only a few.
     my $target = $replica->wait->table('sbtest1', 'target::text');
-    cmp_ok($pg->value("SELECT count(*) FROM $target WHERE age(xmin) > age(?::xid)", $oldest),
-        '>', $copied / 2, 'the rows of the finished chunks were kept');
+    cmp_ok(
+        $pg->value("SELECT count(*) FROM $target WHERE age(xmin) > age(?::xid)", $oldest),
+        '>',
+        $copied / 2,
+        'the rows of the finished chunks were kept');
     return $replica;
 }
 
@@ -53,19 +59,22 @@ sub check_source (%options) {
     run(sysbench($mysql, 'prepare'));
 
     my %scenarios = (
-        added      => \&added_under_load,
+        added => \&added_under_load,
         terminated => sub (@servers) { killed_half_way(@servers, 'TERM') },
-        killed     => sub (@servers) { killed_half_way(@servers, 'KILL') });
+        killed => sub (@servers) { killed_half_way(@servers, 'KILL') });
     for my $name (sort keys %scenarios) {
-        subtest $mysql->flavor . (exists $options{gtid} ? ' without GTIDs' : '') . ": $name" => sub {
+        subtest $mysql->flavor
+          . (exists $options{gtid} ? ' without GTIDs' : '')
+          . ": $name" => sub {
             my $writers = start_writers($mysql);
             my $replica = $scenarios{$name}->($mysql, $pg->create_database($name));
             ok(alive($writers), 'the writers met no error');
             finish($writers);
             is_replicated($replica, 'equal', tables => ['sbtest1']);
-            is($replica->table('sbtest1', q{copies || ' ' || conflicts}), '1 0', 'one copy, no conflicts');
+            is($replica->table('sbtest1', q{copies || ' ' || conflicts}),
+                '1 0', 'one copy, no conflicts');
             $replica->remove;
-        };
+          };
     }
     $_->crash for $pg, $mysql;
     return $mysql;

@@ -5,15 +5,16 @@ use Test::More;
 
 my ($mysql, $pg) = servers();
 my $other_mysql = MySQLServer->new;
-my $other_pg    = $pg->create_database('other');
+my $other_pg = $pg->create_database('other');
 
 # Two sources share a name, and two read the same MySQL database.
 my @replicas = (
-    Replica->new($mysql,       $pg,       'north'),
-    Replica->new($other_mysql, $pg,       'south'),
+    Replica->new($mysql, $pg, 'north'),
+    Replica->new($other_mysql, $pg, 'south'),
     Replica->new($other_mysql, $other_pg, 'north'),
-    Replica->new($mysql,       $other_pg, 'mirror', database => 'north'));
-$_->mysql->sql('CREATE TABLE IF NOT EXISTS entry (id INT AUTO_INCREMENT PRIMARY KEY, note TEXT)') for @replicas;
+    Replica->new($mysql, $other_pg, 'mirror', database => 'north'));
+$_->mysql->sql('CREATE TABLE IF NOT EXISTS entry (id INT AUTO_INCREMENT PRIMARY KEY, note TEXT)')
+  for @replicas;
 $_->add(target_schema => $_->name) for @replicas;
 
 sub write_all ($note) {
@@ -22,7 +23,9 @@ sub write_all ($note) {
 }
 
 sub await_workers ($count) {
-    return $pg->poll_until(q{SELECT count(*) = ? FROM pg_stat_activity WHERE backend_type = 'mysql_cdc stream'}, $count);
+    return $pg->poll_until(
+        q{SELECT count(*) = ? FROM pg_stat_activity WHERE backend_type = 'mysql_cdc stream'},
+        $count);
 }
 
 sub all_replicated ($when) {

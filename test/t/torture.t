@@ -7,14 +7,15 @@ use Process qw(slurp spew);
 use Test::More;
 
 my $ACCOUNTS = 1000;
-my $SEED     = $ENV{SEED} // 1;
+my $SEED = $ENV{SEED} // 1;
 
 my ($mysql, $pg) = servers(durable => 1);
 my $replica = Replica->new($mysql, $pg, 'bank');
-my $bank    = $replica->mysql;
-my $reads   = $pg->home . '/reads';
+my $bank = $replica->mysql;
+my $reads = $pg->home . '/reads';
 
-$bank->script(<<~'SQL' . 'INSERT INTO account VALUES ' . join ', ', map { "($_, 0, 0, $_)" } 1 .. $ACCOUNTS);
+$bank->script(
+    <<~'SQL' . 'INSERT INTO account VALUES ' . join ', ', map { "($_, 0, 0, $_)" } 1 .. $ACCOUNTS);
     CREATE TABLE account (id INT PRIMARY KEY, balance BIGINT NOT NULL, moves INT NOT NULL, seat INT NOT NULL UNIQUE);
     CREATE TABLE transfer (id BIGINT AUTO_INCREMENT PRIMARY KEY, amount INT NOT NULL, note TEXT);
     CREATE TABLE journal (account INT NOT NULL, amount INT NOT NULL);
@@ -33,7 +34,9 @@ sub transfer ($session) {
       "UPDATE account SET balance = balance - $amount, moves = moves + 1, seat = -seat WHERE id = $low",
       "INSERT INTO transfer (amount, note) VALUES ($amount, REPEAT('n', $low))",
       "INSERT INTO journal VALUES ($low, -$amount), ($high, $amount)",
-      rand() < 0.5 ? "UPDATE archive SET code = LEFT(SHA2(code, 256), 32) WHERE n = $n" : "DELETE FROM archive WHERE n = $n",
+      rand() < 0.5
+      ? "UPDATE archive SET code = LEFT(SHA2(code, 256), 32) WHERE n = $n"
+      : "DELETE FROM archive WHERE n = $n",
       "UPDATE account SET balance = balance + $amount, moves = moves + 1 WHERE id = $high",
       rand() < 0.95 ? 'COMMIT' : 'ROLLBACK';
     return;
@@ -46,7 +49,8 @@ sub keep_doing ($server, $seed, $step) {
         eval { $step->($session //= $server->session); 1 } or undef $session;
         return 0;
     };
-    return background(sub { srand $seed; poll_until('the end of the test', $attempt, 86_400, 0.01) });
+    return background(sub { srand $seed; poll_until('the end of the test', $attempt, 86_400, 0.01) }
+    );
 }
 
 # The sums hold at every commit in MySQL, and not within a transfer.
@@ -62,7 +66,8 @@ sub read_once ($session) {
 }
 
 sub signal_worker ($signal) {
-    return poll_until('a stream worker', sub { $pg->signal($replica->source('pid') // 0, $signal) });
+    return poll_until('a stream worker',
+        sub { $pg->signal($replica->source('pid') // 0, $signal) });
 }
 
 sub await_transfers ($count) {
@@ -71,19 +76,20 @@ sub await_transfers ($count) {
 }
 
 sub drop_connections () {
-    $mysql->error("KILL $_") for $mysql->column(q{SELECT id FROM information_schema.processlist WHERE user = 'cdc'});
+    $mysql->error("KILL $_")
+      for $mysql->column(q{SELECT id FROM information_schema.processlist WHERE user = 'cdc'});
     return;
 }
 
 my %faults = (
-    'kill the worker'      => sub { signal_worker('KILL') },
+    'kill the worker' => sub { signal_worker('KILL') },
     'terminate the worker' => sub { signal_worker('TERM') },
-    'crash Postgres'       => sub { $pg->crash;    $pg->start },
-    'crash MySQL'          => sub { $mysql->crash; $mysql->start },
-    'restart MySQL'        => sub { $mysql->restart },
+    'crash Postgres' => sub { $pg->crash; $pg->start },
+    'crash MySQL' => sub { $mysql->crash; $mysql->start },
+    'restart MySQL' => sub { $mysql->restart },
     'drop the connections' => \&drop_connections,
-    'rotate the binlog'    => sub { $mysql->sql('FLUSH BINARY LOGS') },
-    'pause'                => sub { $replica->pause; await_transfers(50); $replica->resume });
+    'rotate the binlog' => sub { $mysql->sql('FLUSH BINARY LOGS') },
+    'pause' => sub { $replica->pause; await_transfers(50); $replica->resume });
 
 # All dice are thrown before anything else can draw from them.
 srand $SEED;
@@ -95,7 +101,7 @@ for (1 .. $ENV{FAULTS} // keys %faults) {
 
 spew($reads, '');
 my @writers = map { keep_doing($bank, $SEED * 10 + $_, \&transfer) } 1 .. 3;
-my $reader  = keep_doing($pg, $SEED, \&read_once);
+my $reader = keep_doing($pg, $SEED, \&read_once);
 $replica->add;
 for (@plan) {
     my ($fault, $transfers_before) = @$_;
