@@ -1,0 +1,32 @@
+/*
+ * compat.h
+ *		What differs between the supported versions of Postgres.
+ */
+#ifndef BASE_COMPAT_H
+#define BASE_COMPAT_H
+
+#if PG_VERSION_NUM < 150000
+#error "mysql_cdc needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#define IndexesToUpdate TU_UpdateIndexes
+#define ONLY_SUMMARIZING(indexes) ((indexes) == TU_Summarizing)
+#define IS_SUMMARIZING(index_info) ((index_info)->ii_Summarizing)
+#define begin_materialized_result(fcinfo) InitMaterializedSRF(fcinfo, 0)
+#else
+#define IndexesToUpdate bool
+#define ONLY_SUMMARIZING(indexes) false
+#define IS_SUMMARIZING(index_info) false
+#define begin_materialized_result(fcinfo) SetSingleFuncCall(fcinfo, 0)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define begin_index_scan(heap, index, snapshot, keys) \
+	index_beginscan(heap, index, snapshot, NULL, keys, 0)
+#else
+#define begin_index_scan(heap, index, snapshot, keys) index_beginscan(heap, index, snapshot, keys, 0)
+#endif
+
+#endif

@@ -1,0 +1,136 @@
+/*
+ * deferred.c
+ *		Changes that are stored to be applied later: the rows of prepared XA transactions, and
+ *		cascades into tables that are behind their parents.
+ */
+#include "postgres.h"
+
+#include "catalog/deferred.h"
+
+#define JOURNAL_ENTRIES_AT_ONCE 10000
+
+void
+prepared_add_event(int source_id, const char *xid, const PreparedEvent *event)
+{
+	catalog_query("INSERT INTO mysql_cdc.prepared_transactions"
+				  " (source_id, xid, table_map, event_type, event)"
+				  " VALUES ($1, lower($2), $3, $4, $5)",
+				  "ityiy", source_id, xid, &event->table_map, event->type, &event->body);
+}
+
+void
+prepared_mark_whole(int source_id, const char *xid)
+{
+	catalog_query(
+		"INSERT INTO mysql_cdc.prepared_transactions (source_id, xid) VALUES ($1, lower($2))", "it",
+		source_id, xid);
+}
+
+void
+prepared_commit(int source_id, const char *xid, LogPoint committed_at)
+{
+	catalog_query("UPDATE mysql_cdc.prepared_transactions SET committed_at = $3"
+				  " WHERE source_id = $1 AND xid = lower($2) AND committed_at IS NULL",
+				  "itp", source_id, xid, committed_at);
+}
+
+void
+prepared_roll_back(int source_id, const char *xid)
+{
+	catalog_query("DELETE FROM mysql_cdc.prepared_transactions"
+				  " WHERE source_id = $1 AND xid = lower($2) AND committed_at IS NULL",
+				  "it", source_id, xid);
+}
+
+bool
+prepared_is_whole(int source_id, const char *xid, LogPoint committed_at)
+{
+	return catalog_query("SELECT FROM mysql_cdc.prepared_transactions WHERE source_id = $1"
+						 " AND xid = lower($2) AND committed_at = $3 AND table_map IS NULL",
+						 "itp", source_id, xid, committed_at)
+			   .count > 0;
+}
+
+bool
+prepared_next_event(int source_id, const char *xid, LogPoint committed_at, PreparedEvent *event)
+{
+	SqlRows rows =
+		catalog_query("SELECT id, table_map, event_type, event FROM mysql_cdc.prepared_transactions"
+					  " WHERE source_id = $1 AND xid = lower($2) AND committed_at = $3 AND id > $4"
+					  " AND table_map IS NOT NULL ORDER BY id LIMIT 1",
+					  "itpl", source_id, xid, committed_at, event->id);
+	SqlRow row = sql_row(&rows, 0);
+
+	if (rows.count == 0)
+		return false;
+	event->id = sql_next_int64(&row);
+	event->table_map = sql_next_bytes(&row);
+	event->type = sql_next_int(&row);
+	event->body = sql_next_bytes(&row);
+	return true;
+}
+
+void
+prepared_prune(int source_id)
+{
+	catalog_query("DELETE FROM mysql_cdc.prepared_transactions"
+				  " WHERE source_id = $1 AND committed_at IS NOT NULL AND NOT EXISTS ("
+				  "  SELECT FROM mysql_cdc.table_progress WHERE source_id = $1"
+				  "  AND state IN ('pending', 'copying', 'catching_up', 'error')"
+				  "  AND (copy_group IS NOT NULL OR position < committed_at))",
+				  "i", source_id);
+}
+
+void
+prepared_forget_all(int source_id)
+{
+	catalog_query("DELETE FROM mysql_cdc.prepared_transactions WHERE source_id = $1", "i",
+				  source_id);
+}
+
+void
+journal_add(const JournalEntry *entry)
+{
+	catalog_query("INSERT INTO mysql_cdc.cascade_journal"
+				  " (table_id, place, gtid, foreign_key, old_values, new_values)"
+				  " VALUES ($1, $2 || $3, $4, $5, $6, nullif($7, '{}'))",
+				  "iplttTT", entry->table_id, entry->place.transaction, entry->place.number,
+				  entry->gtid, entry->foreign_key, entry->old_values, entry->new_values);
+}
+
+List *
+journal_take(List *table_ids, LogPoint up_to)
+{
+	SqlRows rows = catalog_query(
+		"WITH taken AS (DELETE FROM mysql_cdc.cascade_journal WHERE ctid = ANY (ARRAY("
+		"  SELECT j.ctid FROM unnest($1) t, LATERAL (SELECT ctid, place, id"
+		"   FROM mysql_cdc.cascade_journal WHERE table_id = t AND place <= $2 || $3"
+		"   ORDER BY place, id LIMIT $4) j ORDER BY place, id LIMIT $4)) RETURNING *)"
+		" SELECT id, table_id, place, place[3], gtid, foreign_key, old_values, new_values"
+		" FROM taken ORDER BY taken.place, id",
+		"Ipli", table_ids, up_to, PG_INT64_MAX, JOURNAL_ENTRIES_AT_ONCE);
+	List *entries = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		JournalEntry *entry = palloc(sizeof(JournalEntry));
+
+		entry->id = sql_next_int64(&row);
+		entry->table_id = sql_next_int(&row);
+		entry->place.transaction = sql_next_point(&row);
+		entry->place.number = sql_next_int64(&row);
+		entry->gtid = sql_next_text(&row);
+		entry->foreign_key = sql_next_text(&row);
+		entry->old_values = sql_next_texts(&row);
+		entry->new_values = sql_next_texts(&row);
+		entries = lappend(entries, entry);
+	}
+	return entries;
+}
+
+void
+journal_forget(int table_id)
+{
+	catalog_query("DELETE FROM mysql_cdc.cascade_journal WHERE table_id = $1", "i", table_id);
+}

@@ -1,0 +1,112 @@
+/*
+ * events.c
+ *		The records that are kept for people: events, and the originals of altered values.
+ */
+#include "postgres.h"
+
+#include "catalog/events.h"
+
+#define EVENTS_KEPT 10000
+#define MAX_EVENT_TEXT 4000
+
+static void
+insert_event(int source_id, const TableRecord *table, const char *event, const char *message,
+			 const char *detail)
+{
+	/* Rows that another worker is pruning are left to it, so that none waits for another. */
+	catalog_query("WITH added AS (INSERT INTO mysql_cdc.event_log (source, source_database,"
+				  "  source_table, target, event, message, detail)"
+				  "  SELECT name, $2, $3, $4, $5, left($6, $8), left($7, $8)"
+				  "  FROM mysql_cdc.source_config WHERE id = $1 RETURNING id)"
+				  " DELETE FROM mysql_cdc.event_log WHERE id = ANY (ARRAY("
+				  "  SELECT id FROM mysql_cdc.event_log WHERE id <= (SELECT id - $9 FROM added)"
+				  "  ORDER BY id LIMIT 100 FOR UPDATE SKIP LOCKED))",
+				  "ittotttii", source_id, table ? table->database : NULL,
+				  table ? table->name : NULL, table ? table->target : InvalidOid, event, message,
+				  detail, MAX_EVENT_TEXT, EVENTS_KEPT);
+}
+
+void
+event_record(int source_id, const char *event, const char *message)
+{
+	insert_event(source_id, NULL, event, message, NULL);
+}
+
+void
+event_record_for(const TableRecord *table, const char *event, const char *message,
+				 const char *detail)
+{
+	insert_event(table->source_id, table, event, message, detail);
+}
+
+static void
+append_part(StringInfo out, const char *label, const char *part)
+{
+	if (part != NULL)
+		appendStringInfo(out, "%s%s%s", out->len > 0 ? "\n" : "", label, part);
+}
+
+/* Postgres quotes the failing row in the detail of these, and our own errors follow suit. */
+static bool
+detail_may_hold_data(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return category == ERRCODE_DATA_EXCEPTION ||
+		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION || category == ERRCODE_PLPGSQL_ERROR;
+}
+
+char *
+error_summary(const ErrorData *error)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	append_part(&out, "", error->message);
+	if (!detail_may_hold_data(error))
+		append_part(&out, "DETAIL: ", error->detail);
+
+	/* Postgres would suggest CASCADE, for a statement that the user did not write. */
+	if (error->sqlerrcode == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST)
+		append_part(&out, "HINT: ", "Drop or change that object, then call mysql_cdc.resume().");
+	else
+		append_part(&out, "HINT: ", error->hint);
+	return out.data;
+}
+
+char *
+error_particulars(const ErrorData *error)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	if (detail_may_hold_data(error))
+		append_part(&out, "DETAIL: ", error->detail);
+	append_part(&out, "CONTEXT: ", error->context);
+	return out.len > 0 ? out.data : NULL;
+}
+
+void
+altered_value_record(int table_id, const char *key, const char *column, const char *reason,
+					 Bytes original)
+{
+	catalog_query("INSERT INTO mysql_cdc.altered_value_log"
+				  " VALUES ($1, $2, sha256(convert_to($2, 'UTF8')), $3, $4, $5)"
+				  " ON CONFLICT (table_id, key_digest, source_column)"
+				  " DO UPDATE SET reason = $4, original = $5, at = excluded.at",
+				  "ittty", table_id, key, column, reason, &original);
+}
+
+void
+altered_values_forget(int table_id)
+{
+	catalog_query("DELETE FROM mysql_cdc.altered_value_log WHERE table_id = $1", "i", table_id);
+}
+
+bool
+altered_values_exist(int table_id)
+{
+	return catalog_query("SELECT FROM mysql_cdc.altered_value_log WHERE table_id = $1 LIMIT 1", "i",
+						 table_id)
+			   .count > 0;
+}

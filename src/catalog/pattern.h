@@ -1,0 +1,39 @@
+/*
+ * pattern.h
+ *		The patterns of add_tables(), which also take in tables that are created later.
+ */
+#ifndef CATALOG_PATTERN_H
+#define CATALOG_PATTERN_H
+
+#include "catalog/table.h"
+
+typedef struct PatternRecord
+{
+	int source_id;
+	const char *database;
+	const char *pattern; /* as for LIKE, without regard to case */
+	List *exclude;		 /* such patterns too */
+	const char *target_schema;
+	Oid owner;
+	TableOptions options;
+	LogPoint added_at;
+} PatternRecord;
+
+/* Replaces any that has the same database and pattern. */
+extern void pattern_save(const PatternRecord *pattern);
+
+/* Newest first. */
+extern List *pattern_load_all(int source_id);
+
+extern bool pattern_matches(const PatternRecord *pattern, const char *database, const char *name);
+
+/* A pending table, not yet in the catalog, with the pattern's settings. */
+extern TableRecord *pattern_make_table(const PatternRecord *pattern, const char *name);
+
+/* The pattern that matches only this name. */
+extern char *pattern_for_name(const char *name);
+
+/* Keeps a removed table from coming back when MySQL next creates or swaps it. */
+extern void pattern_exclude_table(const TableRecord *table);
+
+#endif

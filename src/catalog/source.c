@@ -1,0 +1,235 @@
+/*
+ * source.c
+ *		Sources and their positions in the catalog.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+
+#include "catalog/source.h"
+
+/* Sets our advisory locks apart from those of SQL's functions, which use 1 and 2. */
+#define SOURCE_LOCK_CLASS 0x6D01
+
+bool
+catalog_lock_extension(void)
+{
+	Oid extension = get_extension_oid(EXTENSION_NAME, true);
+
+	if (!OidIsValid(extension))
+		return false;
+	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+	return get_extension_oid(EXTENSION_NAME, true) == extension;
+}
+
+void
+catalog_tie_to_extension(Oid class_id, Oid object_id)
+{
+	ObjectAddress object;
+	ObjectAddress extension;
+
+	ObjectAddressSet(object, class_id, object_id);
+	ObjectAddressSet(extension, ExtensionRelationId, get_extension_oid(EXTENSION_NAME, false));
+	recordDependencyOn(&object, &extension, DEPENDENCY_AUTO_EXTENSION);
+	CommandCounterIncrement();
+}
+
+static bool
+acquire_source_lock(int id, LOCKMODE mode, bool dont_wait)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, 0, id, SOURCE_LOCK_CLASS);
+	if (LockAcquire(&tag, mode, false, dont_wait) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	AcceptInvalidationMessages();
+	return true;
+}
+
+void
+source_lock(int id, LOCKMODE mode)
+{
+	acquire_source_lock(id, mode, false);
+}
+
+bool
+source_try_lock(int id, LOCKMODE mode)
+{
+	return acquire_source_lock(id, mode, true);
+}
+
+SourceRecord *
+source_load(int id)
+{
+	SqlRows rows = catalog_query(
+		"SELECT c.name, c.owner, c.server, c.owns_server, c.generation, r.source_id IS NOT NULL,"
+		" p.server_identity, p.state, p.last_error, p.binlog_file, p.binlog_position,"
+		" p.file_created, p.gtid_set"
+		" FROM mysql_cdc.source_config c JOIN mysql_cdc.source_progress p ON p.source_id = c.id"
+		" LEFT JOIN mysql_cdc.source_running r ON r.source_id = c.id WHERE c.id = $1",
+		"i", id);
+	SqlRow row = sql_row(&rows, 0);
+	SourceRecord *source;
+	char *file_name;
+	char *gtids;
+
+	if (rows.count == 0)
+		return NULL;
+	source = palloc0(sizeof(SourceRecord));
+	source->id = id;
+	source->name = sql_next_text(&row);
+	source->owner = sql_next_oid(&row);
+	source->server = sql_next_text(&row);
+	source->owns_server = sql_next_bool(&row);
+	source->generation = sql_next_int64(&row);
+	source->running = sql_next_bool(&row);
+	source->server_identity = sql_next_text(&row);
+	source->state = sql_next_text(&row);
+	source->last_error = sql_next_text(&row);
+	file_name = sql_next_text(&row);
+	if (file_name == NULL)
+		return source;
+
+	strlcpy(source->position.file_name, file_name, LOG_FILE_NAME_SIZE);
+	source->position.point = point_in_file(file_name, sql_next_int64(&row));
+	source->position.file_created = (uint32) sql_next_int64(&row);
+	gtids = sql_next_text(&row);
+	source->position.gtids = gtids ? gtid_set_parse(gtids) : NULL;
+	return source;
+}
+
+int
+source_find(const char *name)
+{
+	List *ids =
+		sql_ints(catalog_query("SELECT id FROM mysql_cdc.source_config WHERE name = $1", "t", name));
+
+	return ids ? linitial_int(ids) : 0;
+}
+
+List *
+source_names(void)
+{
+	SqlRows rows =
+		catalog_query("SELECT array_agg(name ORDER BY name) FROM mysql_cdc.source_config", "");
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_texts(&row);
+}
+
+List *
+source_running_ids(void)
+{
+	return sql_ints(catalog_query("SELECT source_id FROM mysql_cdc.source_running", ""));
+}
+
+int64
+source_running_generation(int id)
+{
+	SqlRows rows = catalog_query("SELECT generation FROM mysql_cdc.source_config"
+								 " JOIN mysql_cdc.source_running ON source_id = id WHERE id = $1",
+								 "i", id);
+	SqlRow row = sql_row(&rows, 0);
+
+	return rows.count > 0 ? sql_next_int64(&row) : -1;
+}
+
+int
+source_insert(const char *name, Oid owner, const char *server, bool owns_server)
+{
+	return linitial_int(sql_ints(catalog_query(
+		"WITH added AS (INSERT INTO mysql_cdc.source_config (name, owner, server, owns_server)"
+		"  VALUES ($1, $2, $3, $4) RETURNING id)"
+		" INSERT INTO mysql_cdc.source_progress (source_id) SELECT id FROM added"
+		" RETURNING source_id",
+		"totb", name, owner, server, owns_server)));
+}
+
+void
+source_delete(int id)
+{
+	catalog_query("WITH a AS (DELETE FROM mysql_cdc.source_running WHERE source_id = $1),"
+				  " b AS (DELETE FROM mysql_cdc.source_progress WHERE source_id = $1),"
+				  " c AS (DELETE FROM mysql_cdc.database_defaults WHERE source_id = $1),"
+				  " d AS (DELETE FROM mysql_cdc.table_patterns WHERE source_id = $1),"
+				  " e AS (DELETE FROM mysql_cdc.prepared_transactions WHERE source_id = $1)"
+				  " DELETE FROM mysql_cdc.source_config WHERE id = $1",
+				  "i", id);
+}
+
+void
+source_set_server(int id, const char *server, bool owns_server)
+{
+	catalog_query("UPDATE mysql_cdc.source_config SET server = $2, owns_server = $3 WHERE id = $1",
+				  "itb", id, server, owns_server);
+}
+
+void
+source_set_running(int id, bool running)
+{
+	if (running)
+		catalog_query("INSERT INTO mysql_cdc.source_running VALUES ($1) ON CONFLICT DO NOTHING",
+					  "i", id);
+	else
+		catalog_query("DELETE FROM mysql_cdc.source_running WHERE source_id = $1", "i", id);
+}
+
+void
+source_advance_generation(int id)
+{
+	catalog_query("UPDATE mysql_cdc.source_config SET generation = generation + 1 WHERE id = $1",
+				  "i", id);
+}
+
+void
+source_save_position(int id, const char *server_identity, const SourcePosition *position,
+					 TimestampTz current_as_of)
+{
+	catalog_query("UPDATE mysql_cdc.source_progress SET server_identity = $2, binlog_file = $3,"
+				  " binlog_position = $4, file_created = $5, gtid_set = $6,"
+				  " current_as_of = coalesce($7, current_as_of) WHERE source_id = $1",
+				  "ittlltz", id, server_identity, position->file_name,
+				  (int64) position->point.offset, (int64) position->file_created,
+				  position->gtids ? gtid_set_format(position->gtids) : NULL, current_as_of);
+}
+
+void
+source_forget_position(int id)
+{
+	catalog_query("UPDATE mysql_cdc.source_progress SET server_identity = NULL"
+				  " WHERE source_id = $1",
+				  "i", id);
+}
+
+void
+source_set_state(int id, const char *state, const char *last_error)
+{
+	catalog_query("UPDATE mysql_cdc.source_progress SET state = $2, last_error = $3"
+				  " WHERE source_id = $1 AND (state, last_error) IS DISTINCT FROM ($2, $3)",
+				  "itt", id, state, last_error);
+}
+
+char *
+source_database_collation(int id, const char *database)
+{
+	SqlRows rows = catalog_query("SELECT collation_name FROM mysql_cdc.database_defaults"
+								 " WHERE source_id = $1 AND source_database = $2",
+								 "it", id, database);
+	SqlRow row = sql_row(&rows, 0);
+
+	return rows.count > 0 ? sql_next_text(&row) : NULL;
+}
+
+void
+source_set_database_collation(int id, const char *database, const char *collation)
+{
+	catalog_query("INSERT INTO mysql_cdc.database_defaults VALUES ($1, $2, $3)"
+				  " ON CONFLICT (source_id, source_database) DO UPDATE SET collation_name = $3",
+				  "itt", id, database, collation);
+}

@@ -1,0 +1,76 @@
+/*
+ * source.h
+ *		Sources and their positions in the catalog.
+ *
+ * A configuring call holds its source's lock exclusively and advances its generation.  A worker
+ * takes the lock in share mode before it commits, and checks that its work is still wanted.
+ */
+#ifndef CATALOG_SOURCE_H
+#define CATALOG_SOURCE_H
+
+#include "storage/lockdefs.h"
+
+#include "base/gtid.h"
+#include "catalog/sql.h"
+
+#define EXTENSION_NAME "mysql_cdc"
+
+/* A place between transactions, with what is needed to find it again on any server. */
+typedef struct SourcePosition
+{
+	LogPoint point;
+	char file_name[LOG_FILE_NAME_SIZE];
+	uint32 file_created; /* 0 until the file has been read */
+	GtidSet *gtids;		 /* NULL where the server has none */
+} SourcePosition;
+
+typedef struct SourceRecord
+{
+	int id;
+	char *name;
+	Oid owner;
+	char *server;
+	bool owns_server;
+	int64 generation;
+	bool running;
+	char *server_identity; /* NULL: start anew at the end of the log */
+	SourcePosition position;
+	char *state;
+	char *last_error;
+} SourceRecord;
+
+/* Keeps the extension from being dropped in this transaction.  False if it is not there. */
+extern bool catalog_lock_extension(void);
+
+/* Makes DROP EXTENSION take an object along without CASCADE. */
+extern void catalog_tie_to_extension(Oid class_id, Oid object_id);
+
+extern void source_lock(int id, LOCKMODE mode);
+extern bool source_try_lock(int id, LOCKMODE mode);
+
+/* These give NULL and 0 if there is no such source. */
+extern SourceRecord *source_load(int id);
+extern int source_find(const char *name);
+
+extern List *source_names(void);
+extern List *source_running_ids(void);
+
+/* The generation of a running source, else -1. */
+extern int64 source_running_generation(int id);
+
+extern int source_insert(const char *name, Oid owner, const char *server, bool owns_server);
+extern void source_delete(int id);
+extern void source_set_server(int id, const char *server, bool owns_server);
+extern void source_set_running(int id, bool running);
+extern void source_advance_generation(int id);
+
+extern void source_save_position(int id, const char *server_identity,
+								 const SourcePosition *position, TimestampTz current_as_of);
+extern void source_forget_position(int id);
+extern void source_set_state(int id, const char *state, const char *last_error);
+
+/* The default collation of a MySQL database, as of the source's position; NULL if not known. */
+extern char *source_database_collation(int id, const char *database);
+extern void source_set_database_collation(int id, const char *database, const char *collation);
+
+#endif

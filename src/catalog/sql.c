@@ -1,0 +1,436 @@
+/*
+ * sql.c
+ *		Running SQL from C, and choosing whom it runs as.
+ */
+#include "postgres.h"
+
+#include "access/heaptoast.h"
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
+
+#include "catalog/sql.h"
+
+#define MAX_PARAMETERS 24
+
+/* Statements on targets come and go with their tables, so the cache starts over at this size. */
+#define MAX_KEPT_PLANS 1000
+
+typedef struct KeptPlan
+{
+	uint64 hash;
+	char *sql;
+	SPIPlanPtr plan;
+} KeptPlan;
+
+static HTAB *kept_plans;
+
+void
+role_scope_enter(RoleScope *scope, Oid role)
+{
+	GetUserIdAndSecContext(&scope->user, &scope->security_context);
+	SetUserIdAndSecContext(role, scope->security_context | SECURITY_LOCAL_USERID_CHANGE |
+									 SECURITY_RESTRICTED_OPERATION);
+	scope->guc_level = NewGUCNestLevel();
+	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
+}
+
+void
+role_scope_leave(const RoleScope *scope)
+{
+	AtEOXact_GUC(false, scope->guc_level);
+	SetUserIdAndSecContext(scope->user, scope->security_context);
+}
+
+static void
+forget_plan(KeptPlan *kept)
+{
+	SPI_freeplan(kept->plan);
+	pfree(kept->sql);
+	hash_search(kept_plans, &kept->hash, HASH_REMOVE, NULL);
+}
+
+static SPIPlanPtr
+kept_plan(const char *sql, int count, Oid *types)
+{
+	uint64 hash = hash_bytes_extended((const unsigned char *) sql, (int) strlen(sql), 0);
+	KeptPlan *kept;
+	SPIPlanPtr plan;
+	char *kept_sql;
+
+	if (kept_plans == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(KeptPlan)};
+
+		kept_plans = hash_create("mysql_cdc plans", 64, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	kept = hash_search(kept_plans, &hash, HASH_FIND, NULL);
+	if (kept != NULL && strcmp(kept->sql, sql) == 0)
+		return kept->plan;
+	if (kept != NULL)
+		forget_plan(kept);
+
+	if (hash_get_num_entries(kept_plans) >= MAX_KEPT_PLANS)
+	{
+		HASH_SEQ_STATUS scan;
+
+		hash_seq_init(&scan, kept_plans);
+		while ((kept = hash_seq_search(&scan)) != NULL)
+			forget_plan(kept);
+	}
+
+	plan = SPI_prepare(sql, count, types);
+	if (plan == NULL || SPI_keepplan(plan) != 0)
+		elog(ERROR, "could not prepare statement: %s", SPI_result_code_string(SPI_result));
+	kept_sql = MemoryContextStrdup(TopMemoryContext, sql);
+	kept = hash_search(kept_plans, &hash, HASH_ENTER, NULL);
+	kept->sql = kept_sql;
+	kept->plan = plan;
+	return plan;
+}
+
+/* Takes the result out of SPI's memory, and ends the connection. */
+static SqlRows
+finish_statement(int status, MemoryContext caller)
+{
+	SqlRows rows = {.count = (int64) SPI_processed};
+
+	if (status < 0)
+		elog(ERROR, "could not run statement: %s", SPI_result_code_string(status));
+	if (SPI_tuptable != NULL)
+	{
+		MemoryContext spi = MemoryContextSwitchTo(caller);
+
+		rows.descriptor = CreateTupleDescCopy(SPI_tuptable->tupdesc);
+		rows.tuples = palloc_extended(rows.count * sizeof(HeapTuple), MCXT_ALLOC_HUGE);
+		for (int64 i = 0; i < rows.count; i++)
+		{
+			HeapTuple tuple = SPI_tuptable->vals[i];
+
+			rows.tuples[i] = HeapTupleHasExternal(tuple) ?
+								 toast_flatten_tuple(tuple, rows.descriptor) :
+								 heap_copytuple(tuple);
+		}
+		MemoryContextSwitchTo(spi);
+	}
+	SPI_finish();
+	return rows;
+}
+
+SqlRows
+sql_run_prepared(const char *sql, int count, Oid *types, Datum *values, const char *nulls,
+				 EphemeralNamedRelation relation)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	SPI_connect();
+	if (relation != NULL)
+		SPI_register_relation(relation);
+	return finish_statement(SPI_execute_plan(kept_plan(sql, count, types), values, nulls, false, 0),
+							caller);
+}
+
+SqlRows
+sql_run(const char *format, ...)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	StringInfoData sql;
+	int needed = 0;
+
+	SPI_connect();
+	initStringInfo(&sql);
+	do
+	{
+		va_list arguments;
+
+		enlargeStringInfo(&sql, needed);
+		va_start(arguments, format);
+		needed = appendStringInfoVA(&sql, format, arguments);
+		va_end(arguments);
+	} while (needed != 0);
+	return finish_statement(SPI_execute(sql.data, false, 0), caller);
+}
+
+static Datum
+list_to_array(List *list, Oid element_type)
+{
+	ArrayBuildState *array = initArrayResult(element_type, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, list)
+	{
+		if (element_type == INT4OID)
+			accumArrayResult(array, Int32GetDatum(lfirst_int(cell)), false, INT4OID,
+							 CurrentMemoryContext);
+		else
+			accumArrayResult(array, lfirst(cell) ? CStringGetTextDatum(lfirst(cell)) : 0,
+							 lfirst(cell) == NULL, TEXTOID, CurrentMemoryContext);
+	}
+	return makeArrayResult(array, CurrentMemoryContext);
+}
+
+static Datum
+point_to_array(LogPoint point)
+{
+	Datum parts[] = {Int64GetDatum(point.file), Int64GetDatum((int64) point.offset)};
+
+	return PointerGetDatum(
+		construct_array(parts, 2, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+}
+
+/* Returns false for NULL. */
+static bool
+take_parameter(char letter, va_list *arguments, Oid *type, Datum *value)
+{
+	switch (letter)
+	{
+		case 'i':
+			*type = INT4OID;
+			*value = Int32GetDatum(va_arg(*arguments, int));
+			return true;
+		case 'l':
+			*type = INT8OID;
+			*value = Int64GetDatum(va_arg(*arguments, int64));
+			return true;
+		case 'b':
+			*type = BOOLOID;
+			*value = BoolGetDatum(va_arg(*arguments, int));
+			return true;
+		case 'o':
+			*type = OIDOID;
+			*value = ObjectIdGetDatum(va_arg(*arguments, Oid));
+			return OidIsValid(DatumGetObjectId(*value));
+		case 'z':
+			*type = TIMESTAMPTZOID;
+			*value = TimestampTzGetDatum(va_arg(*arguments, TimestampTz));
+			return DatumGetTimestampTz(*value) != 0;
+		case 't':
+		{
+			const char *string = va_arg(*arguments, const char *);
+
+			*type = TEXTOID;
+			*value = string ? CStringGetTextDatum(string) : 0;
+			return string != NULL;
+		}
+		case 'y':
+		{
+			const Bytes *bytes = va_arg(*arguments, const Bytes *);
+
+			*type = BYTEAOID;
+			*value =
+				bytes ? PointerGetDatum(cstring_to_text_with_len(bytes->data, bytes->length)) : 0;
+			return bytes != NULL;
+		}
+		case 'p':
+		{
+			LogPoint point = va_arg(*arguments, LogPoint);
+
+			*type = INT8ARRAYOID;
+			*value = point_to_array(point);
+			return point_is_valid(point);
+		}
+		case 'T':
+			*type = TEXTARRAYOID;
+			*value = list_to_array(va_arg(*arguments, List *), TEXTOID);
+			return true;
+		case 'I':
+			*type = INT4ARRAYOID;
+			*value = list_to_array(va_arg(*arguments, List *), INT4OID);
+			return true;
+		default:
+			elog(ERROR, "unknown parameter type \"%c\"", letter);
+	}
+}
+
+SqlRows
+catalog_query(const char *sql, const char *types, ...)
+{
+	int count = (int) strlen(types);
+	Oid parameter_types[MAX_PARAMETERS];
+	Datum values[MAX_PARAMETERS];
+	char nulls[MAX_PARAMETERS];
+	va_list arguments;
+	RoleScope scope;
+	SqlRows rows;
+
+	Assert(count <= MAX_PARAMETERS);
+	va_start(arguments, types);
+	for (int i = 0; i < count; i++)
+		nulls[i] = take_parameter(types[i], &arguments, &parameter_types[i], &values[i]) ? ' ' : 'n';
+	va_end(arguments);
+
+	/* Only a superuser can have created the extension. */
+	role_scope_enter(&scope, BOOTSTRAP_SUPERUSERID);
+	rows = sql_run_prepared(sql, count, parameter_types, values, nulls, NULL);
+	role_scope_leave(&scope);
+	return rows;
+}
+
+ErrorData *
+sql_attempt(void (*work)(void *arg), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		work(arg);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return error;
+}
+
+Datum
+sql_next_datum(SqlRow *row, bool *isnull)
+{
+	int column = row->next_column++;
+
+	return heap_getattr(row->rows->tuples[row->number], column, row->rows->descriptor, isnull);
+}
+
+static Datum
+next_or_zero(SqlRow *row)
+{
+	bool isnull;
+	Datum value = sql_next_datum(row, &isnull);
+
+	return isnull ? (Datum) 0 : value;
+}
+
+int
+sql_next_int(SqlRow *row)
+{
+	return DatumGetInt32(next_or_zero(row));
+}
+
+int64
+sql_next_int64(SqlRow *row)
+{
+	bool isnull;
+	Datum value = sql_next_datum(row, &isnull);
+
+	return isnull ? 0 : DatumGetInt64(value);
+}
+
+bool
+sql_next_bool(SqlRow *row)
+{
+	return DatumGetBool(next_or_zero(row));
+}
+
+Oid
+sql_next_oid(SqlRow *row)
+{
+	return DatumGetObjectId(next_or_zero(row));
+}
+
+char *
+sql_next_text(SqlRow *row)
+{
+	Datum value = next_or_zero(row);
+
+	return value ? TextDatumGetCString(value) : NULL;
+}
+
+Bytes
+sql_next_bytes(SqlRow *row)
+{
+	Datum value = next_or_zero(row);
+	bytea *bytes;
+
+	if (!value)
+		return (Bytes){0};
+	bytes = DatumGetByteaPP(value);
+	return (Bytes){VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)};
+}
+
+LogPoint
+sql_next_point(SqlRow *row)
+{
+	Datum value = next_or_zero(row);
+	ArrayType *array;
+	const int64 *parts;
+
+	if (!value)
+		return (LogPoint){0};
+	array = DatumGetArrayTypeP(value);
+	parts = (const int64 *) ARR_DATA_PTR(array);
+	return (LogPoint){(uint32) parts[0], (uint64) parts[1]};
+}
+
+List *
+text_array_to_list(Datum array)
+{
+	ArrayIterator iterator = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
+	List *list = NIL;
+	Datum element;
+	bool isnull;
+
+	while (array_iterate(iterator, &element, &isnull))
+		list = lappend(list, isnull ? NULL : TextDatumGetCString(element));
+	return list;
+}
+
+List *
+sql_next_texts(SqlRow *row)
+{
+	Datum value = next_or_zero(row);
+
+	return value ? text_array_to_list(value) : NIL;
+}
+
+List *
+sql_next_ints(SqlRow *row)
+{
+	Datum value = next_or_zero(row);
+	ArrayIterator iterator;
+	List *list = NIL;
+	Datum element;
+	bool isnull;
+
+	if (!value)
+		return NIL;
+	iterator = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
+	while (array_iterate(iterator, &element, &isnull))
+		list = lappend_int(list, DatumGetInt32(element));
+	return list;
+}
+
+List *
+sql_ints(SqlRows rows)
+{
+	List *list = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+
+		list = lappend_int(list, sql_next_int(&row));
+	}
+	return list;
+}

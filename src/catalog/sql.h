@@ -1,0 +1,88 @@
+/*
+ * sql.h
+ *		Running SQL from C, and choosing whom it runs as.
+ *
+ * `types` has a letter for each parameter that follows it:
+ *
+ *	i int		l int64			b bool		o Oid, where InvalidOid is NULL
+ *	t char *	T List of char *	I List of int	y Bytes *
+ *	p LogPoint, as bigint[]			z TimestampTz, where 0 is NULL
+ *
+ * A null pointer or an invalid point is NULL, but NIL is an empty array.
+ */
+#ifndef CATALOG_SQL_H
+#define CATALOG_SQL_H
+
+#include "access/htup.h"
+#include "access/tupdesc.h"
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "utils/queryenvironment.h"
+
+#include "base/position.h"
+#include "schema/table.h"
+
+/* A result, in the caller's memory context.  `count` is of the rows returned or else changed. */
+typedef struct SqlRows
+{
+	int64 count;
+	TupleDesc descriptor;
+	HeapTuple *tuples;
+} SqlRows;
+
+/* Reads the columns of one row in order.  NULL reads as a null pointer, zero, false or NIL. */
+typedef struct SqlRow
+{
+	const SqlRows *rows;
+	int64 number;
+	int next_column;
+} SqlRow;
+
+typedef struct RoleScope
+{
+	Oid user;
+	int security_context;
+	int guc_level;
+} RoleScope;
+
+/* Acts as `role` in a restricted operation with a safe search_path, until left or an abort. */
+extern void role_scope_enter(RoleScope *scope, Oid role);
+extern void role_scope_leave(const RoleScope *scope);
+
+/* Runs a constant statement on the extension's tables, as their owner. */
+extern SqlRows catalog_query(const char *sql, const char *types, ...);
+
+/* Runs a statement once, as the current user. */
+extern SqlRows sql_run(const char *format, ...) pg_attribute_printf(1, 2);
+
+/* Runs a statement as the current user and keeps its plan.  `relation` may be NULL. */
+extern SqlRows sql_run_prepared(const char *sql, int count, Oid *types, Datum *values,
+								const char *nulls, EphemeralNamedRelation relation);
+
+/* Runs `work` in a subtransaction.  Returns NULL, or its error after rolling it back. */
+extern ErrorData *sql_attempt(void (*work)(void *arg), void *arg);
+
+static inline SqlRow
+sql_row(const SqlRows *rows, int64 number)
+{
+	return (SqlRow){rows, number, 1};
+}
+
+extern Datum sql_next_datum(SqlRow *row, bool *isnull);
+extern int sql_next_int(SqlRow *row);
+extern int64 sql_next_int64(SqlRow *row); /* also a timestamp */
+extern bool sql_next_bool(SqlRow *row);
+extern Oid sql_next_oid(SqlRow *row);
+extern char *sql_next_text(SqlRow *row);
+extern Bytes sql_next_bytes(SqlRow *row);
+extern LogPoint sql_next_point(SqlRow *row);
+extern List *sql_next_texts(SqlRow *row);
+extern List *sql_next_ints(SqlRow *row);
+
+/* The first column of every row, which must be an integer. */
+extern List *sql_ints(SqlRows rows);
+
+/* A text[] as a list of strings, with null pointers for NULLs. */
+extern List *text_array_to_list(Datum array);
+
+#endif

@@ -1,0 +1,88 @@
+/*
+ * applier.h
+ *		The state of applying one batch, shared by the files that handle each kind of change.
+ */
+#ifndef STREAM_APPLIER_H
+#define STREAM_APPLIER_H
+
+#include "catalog/deferred.h"
+#include "stream/reader.h"
+
+/* A table's share of a batch. */
+typedef struct TableWork
+{
+	Table *table;
+	Mapping *mapping;
+	Batch *batch;
+	bool *needed; /* columns to decode at once: the key, and those that children refer to */
+	List *cascades; /* into this table, as they come to be needed */
+	TableCounts counts;
+} TableWork;
+
+typedef struct Applier
+{
+	Registry *registry;
+	LaneId lane;
+	List *troubled; /* a table's id, once for each time that writing to it has failed */
+	LogPoint end;	/* of the batch */
+
+	MemoryContext context;		/* lasts for the batch */
+	MemoryContext work_context; /* until a statement, or the end */
+	List *work;
+	List *counted_ids;
+	TableCounts *counted;
+
+	SpooledTransaction transaction;
+	int64 event_number;
+	bool derives_cascades;
+
+	const char *preparing; /* the xid of the transaction, if it is only being prepared */
+	bool prepared_in_part;
+	bool committed_prepared;
+
+	List *journal; /* entries that have been taken, and the number replayed */
+	int journal_next;
+	bool journal_done;
+
+	bool restructured; /* some table's state or definition has changed */
+} Applier;
+
+/* Whether the current transaction is to be applied to a table. */
+static inline bool
+applier_applies_to(const Applier *applier, const Table *table)
+{
+	const TableRecord *record = table->record;
+
+	if (table->lane != applier->lane)
+		return false;
+	return applier->lane == LANE_MAIN ||
+		   (point_compare(applier->transaction.point, record->position) > 0 &&
+			!(record->position_gtids != NULL &&
+			  gtid_set_contains(record->position_gtids, &applier->transaction.gtid)));
+}
+
+/* Whether the table's copy may have seen the current transaction already. */
+static inline bool
+applier_in_window(const Applier *applier, const Table *table)
+{
+	return applier->lane != LANE_MAIN &&
+		   point_compare(applier->transaction.point, table->record->window_end) <= 0;
+}
+
+/*
+ * Applies a spool in the current transaction, short of saving counts and positions.  What it
+ * allocates in the current memory context is needed to describe a failure.
+ */
+extern Applier *apply_spool(Registry *registry, LaneId lane, const Reader *reader, List *troubled);
+extern void applier_save_counts(Applier *applier);
+
+extern TableWork *applier_work(Applier *applier, Table *table);
+
+/* Writes every batch out if they hold too much between them, or in any case. */
+extern void applier_limit_memory(Applier *applier);
+extern void applier_flush(Applier *applier);
+
+/* Flushes, and lets go of the tables, so that they can change. */
+extern void applier_release_tables(Applier *applier);
+
+#endif

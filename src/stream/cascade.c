@@ -1,0 +1,334 @@
+/*
+ * cascade.c
+ *		Doing to child rows what InnoDB did to them without logging it.
+ *
+ * The children of a row are looked up in their target, and changed as if the log had said so,
+ * which takes the cascade on to their own children.
+ *
+ * That needs the child's rows as of the event.  So a child never runs ahead of its parent, and
+ * while it is behind, whoever applies the parent's changes writes them to a journal for it.  The
+ * catch-up lane replays the journal between the child's own events.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "stream/cascade.h"
+#include "stream/rows.h"
+#include "target/blame.h"
+
+/* The means of finding a table's rows by one of its foreign keys. */
+typedef struct Cascade
+{
+	const SchemaForeignKey *foreign_key;
+	Lookup *lookup;
+} Cascade;
+
+/* Gives -1 for a foreign key that was made with checks off and points at nothing. */
+static int
+parent_column(const Link *link, const Mapping *parent, int number)
+{
+	return schema_find_column(parent->definition, link->foreign_key->parent_columns[number]);
+}
+
+bool *
+cascade_needed_columns(const TableWork *work)
+{
+	const Mapping *mapping = work->mapping;
+	bool *needed = palloc(mapping->codec.column_count);
+	ListCell *cell;
+
+	memcpy(needed, mapping->key.includes, mapping->codec.column_count);
+	foreach(cell, work->table->children)
+	{
+		const Link *link = lfirst(cell);
+
+		for (int i = 0; i < link->foreign_key->column_count; i++)
+			if (parent_column(link, mapping, i) >= 0)
+				needed[parent_column(link, mapping, i)] = true;
+	}
+	return needed;
+}
+
+static const Lookup *
+lookup_by(Applier *applier, TableWork *child, const SchemaForeignKey *foreign_key)
+{
+	int count = child->mapping->codec.column_count;
+	MemoryContext caller;
+	Cascade *cascade;
+	bool *matched;
+	bool *wanted;
+	bool in_key = false;
+	ListCell *cell;
+
+	foreach(cell, child->cascades)
+	{
+		cascade = lfirst(cell);
+		if (cascade->foreign_key == foreign_key)
+			return cascade->lookup;
+	}
+
+	caller = MemoryContextSwitchTo(applier->work_context);
+	matched = palloc0(count);
+	wanted = memcpy(palloc(count), child->needed, count);
+	for (int i = 0; i < foreign_key->column_count; i++)
+	{
+		matched[foreign_key->columns[i]] = wanted[foreign_key->columns[i]] = true;
+		in_key |= child->mapping->key.includes[foreign_key->columns[i]];
+	}
+
+	/* A row whose key changes is written anew, so all of it is needed. */
+	if (in_key && foreign_key->on_update != ACTION_NONE)
+		wanted = NULL;
+	cascade = palloc(sizeof(Cascade));
+	*cascade = (Cascade){foreign_key, lookup_prepare(child->mapping, matched, wanted, true)};
+	child->cascades = lappend(child->cascades, cascade);
+	MemoryContextSwitchTo(caller);
+	return cascade->lookup;
+}
+
+static bool
+refers_to(Applier *applier, const Mapping *mapping, const SchemaForeignKey *foreign_key,
+		  const Row *row, const Row *sought)
+{
+	for (int i = 0; i < foreign_key->column_count; i++)
+	{
+		int number = foreign_key->columns[i];
+		const SchemaColumn *column = &mapping->definition->columns[number];
+
+		if (lookup_column_is_loose(column) && rows_differ(mapping, row, sought, number) &&
+			!origin_texts_are_equal(applier->registry->origin, column,
+									TextDatumGetCString(row->values[number]),
+									TextDatumGetCString(sought->values[number])))
+			return false;
+	}
+	return true;
+}
+
+/* `old` and `new` are rows of the child that have just the foreign key's columns. */
+static void
+change_children(Applier *applier, TableWork *child, const SchemaForeignKey *foreign_key,
+				const Row *old, const Row *new)
+{
+	Mapping *mapping = child->mapping;
+	ForeignKeyAction action = new ? foreign_key->on_update : foreign_key->on_delete;
+	Blame outer = blame;
+	ListCell *cell;
+
+	check_stack_depth();
+	blame_rows_of(mapping);
+
+	/* Only a delete that goes no further comes out the same if the copy has seen it already. */
+	if (applier_in_window(applier, child->table) &&
+		(new != NULL || child->table->children != NIL || mapping->key.keyless))
+		raise_needs_copy("a cascade that cannot be applied twice may already be in the copy", true);
+
+	batch_prepare_for_lookup(child->batch);
+	foreach(cell, lookup_rows(lookup_by(applier, child, foreign_key), old))
+	{
+		Row *row = lfirst(cell);
+		Row *changed;
+
+		if (batch_removes(child->batch, row) || !refers_to(applier, mapping, foreign_key, row, old))
+			continue;
+		if (new == NULL && action == ACTION_CASCADE)
+		{
+			rows_delete(applier, child, row, EXPECT_EITHER);
+			continue;
+		}
+		changed = row_create_empty(mapping->codec.column_count);
+		for (int i = 0; i < foreign_key->column_count; i++)
+			changed->absent[foreign_key->columns[i]] = false;
+		for (int i = 0; new != NULL && action == ACTION_CASCADE && i < foreign_key->column_count; i++)
+		{
+			changed->values[foreign_key->columns[i]] = new->values[foreign_key->columns[i]];
+			changed->nulls[foreign_key->columns[i]] = new->nulls[foreign_key->columns[i]];
+		}
+		rows_update(applier, child, row, changed, NULL, EXPECT_EITHER);
+	}
+	blame = outer;
+}
+
+static List *
+values_as_text(const Link *link, const Mapping *parent, const Row *row)
+{
+	List *texts = NIL;
+
+	for (int i = 0; row != NULL && i < link->foreign_key->column_count; i++)
+	{
+		int column = parent_column(link, parent, i);
+
+		texts = lappend(texts, row->nulls[column] ?
+								   NULL :
+								   mapping_value_text(parent, column, row->values[column]));
+	}
+	return texts;
+}
+
+/* Text also bridges the small differences that MySQL allows between the two columns' types. */
+static Row *
+row_from_texts(const Mapping *child, const SchemaForeignKey *foreign_key, List *texts)
+{
+	Row *row;
+	ListCell *cell;
+
+	if (texts == NIL)
+		return NULL;
+	row = row_create_empty(child->codec.column_count);
+	foreach(cell, texts)
+	{
+		int column = foreign_key->columns[foreach_current_index(cell)];
+		Oid input;
+		Oid parameter;
+
+		row->absent[column] = false;
+		row->nulls[column] = lfirst(cell) == NULL;
+		getTypeInputInfo(child->codec.columns[column].type, &input, &parameter);
+		row->values[column] = OidInputFunctionCall(input, lfirst(cell), parameter, -1);
+	}
+	return row;
+}
+
+static void
+apply_entry(Applier *applier, Table *child, const SchemaForeignKey *foreign_key,
+			const JournalEntry *entry)
+{
+	Blame outer = blame;
+	TableWork *work = applier_work(applier, child);
+
+	change_children(applier, work, foreign_key,
+					row_from_texts(work->mapping, foreign_key, entry->old_values),
+					row_from_texts(work->mapping, foreign_key, entry->new_values));
+	blame = outer;
+}
+
+/* InnoDB acts on any change of the bytes, even one that the collation does not see. */
+static bool
+link_is_triggered(const Link *link, const Mapping *parent, const Row *old, const Row *new)
+{
+	const SchemaForeignKey *foreign_key = link->foreign_key;
+	bool changed = new == NULL;
+
+	if ((new ? foreign_key->on_update : foreign_key->on_delete) == ACTION_NONE)
+		return false;
+	for (int i = 0; i < foreign_key->column_count; i++)
+	{
+		int column = parent_column(link, parent, i);
+
+		if (column < 0 || old->nulls[column])
+			return false;
+		changed = changed || rows_differ(parent, old, new, column);
+	}
+	return changed;
+}
+
+void
+cascade_from(Applier *applier, TableWork *parent, const Row *old, const Row *new)
+{
+	const Gtid *gtid = &applier->transaction.gtid;
+	ListCell *cell;
+
+	foreach(cell, parent->table->children)
+	{
+		const Link *link = lfirst(cell);
+		JournalEntry entry = {.table_id = link->child->id};
+
+		if (!link_is_triggered(link, parent->mapping, old, new))
+			continue;
+		entry.old_values = values_as_text(link, parent->mapping, old);
+		entry.new_values = values_as_text(link, parent->mapping, new);
+		if (applier_applies_to(applier, link->child))
+			apply_entry(applier, link->child, link->foreign_key, &entry);
+		else if (link->child->lane != applier->lane && link->child->lane != LANE_MAIN)
+		{
+			entry.place = (EventPlace){applier->transaction.point, applier->event_number};
+			entry.gtid = gtid->kind == GTID_MYSQL ? gtid_format(gtid) : NULL;
+			entry.foreign_key = link->foreign_key->name;
+			journal_add(&entry);
+		}
+	}
+}
+
+static void
+replay_entry(Applier *applier, const JournalEntry *entry)
+{
+	Table *child = registry_get(applier->registry, entry->table_id);
+	SpooledTransaction current = applier->transaction;
+	int64 event_number = applier->event_number;
+	ListCell *cell;
+
+	applier->transaction = (SpooledTransaction){.point = entry->place.transaction};
+	applier->event_number = entry->place.number;
+	applier->derives_cascades = true;
+	if (entry->gtid != NULL)
+		gtid_parse(entry->gtid, &applier->transaction.gtid);
+
+	registry_link(applier->registry);
+	foreach(cell, child != NULL && applier_applies_to(applier, child) ? child->parents : NIL)
+	{
+		const Link *link = lfirst(cell);
+
+		if (strcmp(link->foreign_key->name, entry->foreign_key) == 0)
+			apply_entry(applier, child, link->foreign_key, entry);
+	}
+	applier->transaction = current;
+	applier->event_number = event_number;
+}
+
+static void
+take_entries(Applier *applier)
+{
+	List *children = NIL;
+	MemoryContext caller;
+	ListCell *cell;
+
+	registry_link(applier->registry);
+	foreach(cell, applier->registry->tables)
+	{
+		const Table *table = lfirst(cell);
+
+		if (table->lane == applier->lane && table->parents != NIL)
+			children = lappend_int(children, table->id);
+	}
+	if (applier->journal != NIL)
+		MemoryContextDelete(GetMemoryChunkContext(applier->journal));
+	caller = MemoryContextSwitchTo(
+		AllocSetContextCreate(applier->context, "journal", ALLOCSET_DEFAULT_SIZES));
+	applier->journal = children ? journal_take(children, applier->end) : NIL;
+	applier->journal_next = 0;
+	applier->journal_done = applier->journal == NIL;
+	MemoryContextSwitchTo(caller);
+}
+
+void
+cascade_replay_journal(Applier *applier, EventPlace before)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	while (!applier->journal_done)
+	{
+		const JournalEntry *entry;
+		MemoryContext context;
+
+		CHECK_FOR_INTERRUPTS();
+		if (applier->journal_next == list_length(applier->journal))
+		{
+			applier_limit_memory(applier);
+			take_entries(applier);
+			continue;
+		}
+		entry = list_nth(applier->journal, applier->journal_next);
+		if (!place_precedes(entry->place, before))
+			return;
+		applier->journal_next++;
+
+		context = AllocSetContextCreate(caller, "journal entry", ALLOCSET_DEFAULT_SIZES);
+		MemoryContextSwitchTo(context);
+		replay_entry(applier, entry);
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(context);
+	}
+}

@@ -1,0 +1,302 @@
+/*
+ * ddl.c
+ *		Following the statements in the log.
+ *
+ * Each lane follows changes to the columns and rows of its own tables.  Names, though, are always
+ * as of the main lane, which alone creates, renames and drops.  A table that is elsewhere when its
+ * name changes meaning is copied again, so the catch-up lane never meets such a statement.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+
+#include "catalog/events.h"
+#include "stream/ddl.h"
+#include "stream/enrol.h"
+#include "target/alter.h"
+#include "target/blame.h"
+
+#define DDL_LOCK_TIMEOUT "200ms"
+
+/* Autovacuum gives way only to a waiter that has checked for deadlocks. */
+#define DDL_DEADLOCK_TIMEOUT "50ms"
+
+void
+ddl_limit_lock_waits(void)
+{
+	set_config_option("lock_timeout", DDL_LOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE, GUC_ACTION_LOCAL,
+					  true, 0, false);
+	set_config_option("deadlock_timeout", DDL_DEADLOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE,
+					  GUC_ACTION_LOCAL, true, 0, false);
+}
+
+static bool
+was_added_later(const Ddl *ddl, const Table *table)
+{
+	return point_compare(ddl->applier->transaction.point, table->record->added_at) <= 0;
+}
+
+Table *
+ddl_find(const Ddl *ddl, const TableName *name)
+{
+	Table *table = registry_find(ddl->registry, name->database, name->name);
+
+	if (table == NULL || was_added_later(ddl, table))
+		return NULL;
+	if (ddl->applier->lane == LANE_MAIN && table->lane == LANE_NONE)
+	{
+		table_lock(table->id);
+		table = registry_reload(ddl->registry, table->id);
+	}
+	return table;
+}
+
+void
+ddl_recopy(Applier *applier, Table *table, const char *reason)
+{
+	applier->restructured = true;
+	registry_recopy(applier->registry, table, reason, NULL, false);
+}
+
+void
+ddl_give_up(const Ddl *ddl, Table *table, const char *reason)
+{
+	const Statement *statement = ddl->statement;
+	bool holds_data = statement->kind == STATEMENT_DML || statement->kind == STATEMENT_UNKNOWN;
+
+	ddl->applier->restructured = true;
+	registry_recopy(ddl->registry, table,
+					holds_data ? reason : psprintf("%s: %s", reason, statement->text),
+					holds_data ? statement->text : NULL, table->record->copy_exact);
+}
+
+bool
+ddl_follows(const Ddl *ddl, Table *table)
+{
+	if (table == NULL)
+		return false;
+	if (ddl->applier->lane == LANE_MAIN && table->record->copy_group != 0)
+		ddl_give_up(ddl, table, "the table changed while it was being copied");
+	if (!applier_applies_to(ddl->applier, table))
+		return false;
+	blame_table(table->record);
+	return true;
+}
+
+void
+ddl_save(const Ddl *ddl, Table *table)
+{
+	table_save(table->record);
+	event_record_for(table->record, "ddl", ddl->statement->text, NULL);
+	ddl->applier->restructured = true;
+	registry_reload(ddl->registry, table->id);
+}
+
+void
+ddl_check_parents(const Ddl *ddl)
+{
+	List *orphans = NIL;
+	ListCell *cell;
+
+	registry_link(ddl->registry);
+	foreach(cell, ddl->registry->links)
+	{
+		const Link *link = lfirst(cell);
+		const char *database = link->foreign_key->parent_database;
+		const char *name = link->foreign_key->parent_name;
+
+		/* A parent that does not exist yet will be taken in when it does, if a pattern says so. */
+		if (link->parent == NULL && link->child->lane != LANE_NONE &&
+			enrol_find_pattern(ddl->registry, database, name) == NULL &&
+			origin_list_tables(ddl->registry->origin, database, name) != NIL)
+			orphans = list_append_unique_ptr(orphans, link->child);
+	}
+	foreach(cell, orphans)
+		ddl_give_up(ddl, lfirst(cell), "a cascade comes from a table that is not replicated");
+}
+
+static void
+give_up_on(const Ddl *ddl, const TableName *name, const char *reason)
+{
+	Table *table = ddl_find(ddl, name);
+
+	if (ddl_follows(ddl, table))
+		ddl_give_up(ddl, table, reason);
+}
+
+static List *
+tables_in_database(const Ddl *ddl, const char *database)
+{
+	const char *normal = origin_normal_name(ddl->registry->origin, database);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, ddl->registry->tables)
+	{
+		const TableRecord *record = ((Table *) lfirst(cell))->record;
+		TableName *name = palloc(sizeof(TableName));
+
+		*name = (TableName){record->database, record->name};
+		if (strcmp(record->database, normal) == 0)
+			names = lappend(names, name);
+	}
+	return names;
+}
+
+/*
+ * A trigger, a view or a function may have taken the statement to tables that it does not name,
+ * and an account that may only SELECT cannot see those.  So its whole database is in doubt.
+ */
+static void
+follow_dml(const Ddl *ddl)
+{
+	const Statement *statement = ddl->statement;
+	List *names = statement->table_count == 0 ? tables_in_database(ddl, ddl->query.database) : NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < statement->table_count; i++)
+		names = list_concat(names, tables_in_database(ddl, statement->tables[i].database));
+	foreach(cell, names)
+		give_up_on(ddl, lfirst(cell),
+				   "a statement that may have changed the table was logged as text, not as rows");
+}
+
+static void
+follow_truncate(const Ddl *ddl)
+{
+	Table *table = ddl_find(ddl, &ddl->statement->tables[0]);
+
+	if (!ddl_follows(ddl, table))
+		return;
+	target_delete_rows(table->record);
+	altered_values_forget(table->id);
+	event_record_for(table->record, "ddl", ddl->statement->text, NULL);
+}
+
+static void
+follow_alter(const Ddl *ddl)
+{
+	const Statement *statement = ddl->statement;
+	Table *table = ddl_find(ddl, &statement->tables[0]);
+
+	if (ddl_follows(ddl, table))
+		ddl_alter_table(ddl, table);
+	for (int i = 1; i < statement->table_count; i++)
+		give_up_on(ddl, &statement->tables[i], "rows were exchanged with a partition");
+	if (ddl->applier->lane != LANE_MAIN)
+		return;
+
+	blame_table(NULL);
+	if (statement->spun_off != NULL)
+		ddl_table_appears(ddl, statement->spun_off, NULL);
+	if (statement->absorbed != NULL)
+		ddl_drop_table(ddl, ddl_find(ddl, statement->absorbed));
+	if (statement->new_name != NULL)
+		ddl_rename_tables(ddl, (TableName[]){statement->tables[0], *statement->new_name}, 2);
+}
+
+static void
+drop_database(const Ddl *ddl)
+{
+	ListCell *cell;
+
+	foreach(cell, tables_in_database(ddl, ddl->statement->database))
+		ddl_drop_table(ddl, ddl_find(ddl, lfirst(cell)));
+}
+
+/* New tables take their character set from their database. */
+static void
+define_database(const Ddl *ddl)
+{
+	const Statement *statement = ddl->statement;
+	Origin *origin = ddl->registry->origin;
+	const char *database = origin_normal_name(origin, statement->database);
+	const char *collation = statement->collation;
+
+	if (statement->or_replace)
+		drop_database(ddl);
+	if (source_database_collation(origin->source->id, database) == NULL)
+		return;
+
+	/* The log does not say whether the database was there, so the server has to. */
+	if (statement->if_not_exists)
+		collation = origin_database_collation(origin, database);
+	else if (collation == NULL && statement->creates_database)
+		collation = origin_collation_name(origin, ddl->query.server_collation);
+	if (collation != NULL)
+		source_set_database_collation(origin->source->id, database, collation);
+}
+
+static void
+follow_names(const Ddl *ddl)
+{
+	const Statement *statement = ddl->statement;
+
+	switch (statement->kind)
+	{
+		case STATEMENT_CREATE_TABLE:
+			ddl_create_table(ddl);
+			break;
+		case STATEMENT_RENAME_TABLES:
+			ddl_rename_tables(ddl, statement->tables, statement->table_count);
+			break;
+		case STATEMENT_DROP_TABLES:
+			for (int i = 0; i < statement->table_count; i++)
+				ddl_drop_table(ddl, ddl_find(ddl, &statement->tables[i]));
+			break;
+		case STATEMENT_DEFINE_DATABASE:
+			define_database(ddl);
+			break;
+		case STATEMENT_DROP_DATABASE:
+			drop_database(ddl);
+			break;
+		default:
+			elog(ERROR, "unexpected kind of statement: %d", statement->kind);
+	}
+}
+
+void
+ddl_apply(Applier *applier, const SpooledStatement *spooled)
+{
+	Ddl ddl = {
+		.applier = applier,
+		.registry = applier->registry,
+		.query = statement_unpack(spooled),
+		.timestamp = spooled->timestamp,
+	};
+	uint64 version = ddl.registry->version;
+
+	ddl.statement = statement_parse(ddl.query.text, ddl.query.length,
+									origin_statement_context(ddl.registry->origin, &ddl.query));
+	if (ddl.statement->kind == STATEMENT_IRRELEVANT)
+		return;
+	applier_release_tables(applier);
+	ddl_limit_lock_waits();
+
+	switch (ddl.statement->kind)
+	{
+		case STATEMENT_DML:
+			follow_dml(&ddl);
+			break;
+		case STATEMENT_UNKNOWN:
+			for (int i = 0; i < ddl.statement->table_count; i++)
+				give_up_on(&ddl, &ddl.statement->tables[i], "a statement was not understood");
+			break;
+		case STATEMENT_TRUNCATE:
+			follow_truncate(&ddl);
+			break;
+		case STATEMENT_ALTER_TABLE:
+			follow_alter(&ddl);
+			break;
+		default:
+			if (applier->lane == LANE_MAIN)
+				follow_names(&ddl);
+			break;
+	}
+
+	blame_table(NULL);
+	if (ddl.registry->version != version || ddl.statement->kind == STATEMENT_CREATE_TABLE)
+		ddl_check_parents(&ddl);
+	if (applier->restructured && applier->lane == LANE_MAIN)
+		enrol_tidy_targets(ddl.registry);
+}

@@ -1,0 +1,54 @@
+/*
+ * ddl.h
+ *		Following the statements in the log.
+ */
+#ifndef STREAM_DDL_H
+#define STREAM_DDL_H
+
+#include "stream/applier.h"
+
+/* A statement that is being followed. */
+typedef struct Ddl
+{
+	Applier *applier;
+	Registry *registry;
+	Statement *statement;
+	QueryEvent query;
+	uint32 timestamp;
+} Ddl;
+
+extern void ddl_apply(Applier *applier, const SpooledStatement *spooled);
+
+/* The replicated table that had this name at the time of the statement, or NULL. */
+extern Table *ddl_find(const Ddl *ddl, const TableName *name);
+
+/*
+ * Whether this lane is to follow a change to a table's content or columns.  A copy that the change
+ * overtakes is discarded, and a table that is behind will come to it later.
+ */
+extern bool ddl_follows(const Ddl *ddl, Table *table);
+
+extern void ddl_recopy(Applier *applier, Table *table, const char *reason);
+
+/* Recopies, and gives the statement along with the reason. */
+extern void ddl_give_up(const Ddl *ddl, Table *table, const char *reason);
+
+/* Saves a table's record, reloads it, and records the statement as followed. */
+extern void ddl_save(const Ddl *ddl, Table *table);
+
+/* Recopies the tables that cascades now reach from one that is not replicated. */
+extern void ddl_check_parents(const Ddl *ddl);
+
+/* Until the transaction ends, no wait for a lock holds readers up for long. */
+extern void ddl_limit_lock_waits(void);
+
+/* In ddl_alter.c. */
+extern void ddl_alter_table(const Ddl *ddl, Table *table);
+
+/* In ddl_names.c; these are for the main lane alone. */
+extern void ddl_create_table(const Ddl *ddl);
+extern void ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition);
+extern void ddl_drop_table(const Ddl *ddl, Table *table);
+extern void ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count);
+
+#endif

@@ -1,0 +1,336 @@
+/*
+ * ddl_names.c
+ *		Following the statements that create, drop and rename tables.
+ *
+ * A renamed table takes its target along.  But where a statement hands a replicated name from one
+ * table to another, as online schema changes do, the target stays with the name and takes the
+ * other table's rows, since the user's views and grants hang on it.
+ */
+#include "postgres.h"
+
+#include "catalog/events.h"
+#include "stream/ddl.h"
+#include "stream/enrol.h"
+#include "target/alter.h"
+#include "target/blame.h"
+#include "target/create.h"
+#include "target/indexes.h"
+#include "target/relation.h"
+
+/* The net effect of a statement on one table. */
+typedef struct Move
+{
+	TableName from;
+	TableName to;
+	Table *mover; /* the replicated tables that had those names before it */
+	Table *heir;
+
+	/* Where the mover's rows can be had, if it was streaming. */
+	SchemaTable *definition;
+	Oid rows;
+	List *columns;
+} Move;
+
+typedef struct Creation
+{
+	TableRecord *record;
+	SchemaTable *definition;
+} Creation;
+
+static void
+create_target(void *arg)
+{
+	Creation *creation = arg;
+
+	target_create(creation->record, creation->definition, NULL);
+	indexes_build(creation->record);
+}
+
+/* The record of a table that is to be replicated under a name that has just appeared, or NULL. */
+static TableRecord *
+record_for_new_name(const Ddl *ddl, const char *database, const char *name)
+{
+	const PatternRecord *pattern = enrol_find_pattern(ddl->registry, database, name);
+	int dropped_id = table_find_dropped(ddl->registry->origin->source->id, database, name);
+	TableRecord *dropped = dropped_id != 0 ? table_load(dropped_id) : NULL;
+	PatternRecord like_dropped;
+
+	if (pattern != NULL && point_compare(ddl->applier->transaction.point, pattern->added_at) > 0)
+		return pattern_make_table(pattern, name);
+	if (dropped == NULL)
+		return NULL;
+	like_dropped = enrol_pattern_like(dropped);
+	return pattern_make_table(&like_dropped, name);
+}
+
+void
+ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition)
+{
+	Origin *origin = ddl->registry->origin;
+	const char *database = origin_normal_name(origin, name->database);
+	const char *table_name = origin_normal_name(origin, name->name);
+	Creation creation = {.definition = definition};
+	TableRecord *record;
+
+	if (registry_find(ddl->registry, database, table_name) != NULL ||
+		(record = record_for_new_name(ddl, database, table_name)) == NULL)
+		return;
+	table_insert(record);
+	enrol_claim_name(ddl->registry, record);
+	event_record_for(record, "ddl", ddl->statement->text, NULL);
+
+	/* A table with no target is pending, and gets one, or the error, when it is to be copied. */
+	creation.record = memcpy(palloc(sizeof(TableRecord)), record, sizeof(TableRecord));
+	if (definition != NULL && sql_attempt(create_target, &creation) == NULL)
+	{
+		table_save(creation.record);
+		table_start_streaming(list_make1_int(record->id));
+	}
+	ddl->applier->restructured = true;
+	registry_reload(ddl->registry, record->id);
+}
+
+void
+ddl_drop_table(const Ddl *ddl, Table *table)
+{
+	if (table == NULL)
+		return;
+	ddl->applier->restructured = true;
+	enrol_mark_dropped(ddl->registry, table, ddl->statement->text, false);
+}
+
+void
+ddl_create_table(const Ddl *ddl)
+{
+	const Statement *statement = ddl->statement;
+	const TableName *name = &statement->tables[0];
+	Table *existing = ddl_find(ddl, name);
+	Table *like = statement->like ? ddl_find(ddl, statement->like) : NULL;
+	SchemaTable *definition = NULL;
+	const char *problem;
+
+	if (existing != NULL && statement->if_not_exists)
+		return;
+
+	/* The table was listed as it was being created, or it was dropped without a trace in the log. */
+	if (existing != NULL && !statement->or_replace)
+	{
+		ddl_give_up(ddl, existing, "the table was created anew");
+		return;
+	}
+	if (!statement->fills_from_query &&
+		(statement->like == NULL || (like != NULL && like->lane == LANE_MAIN)))
+		definition =
+			statement_create_table(statement, like ? like->record->definition : NULL, &problem);
+	ddl_drop_table(ddl, existing);
+	ddl_table_appears(ddl, name, definition);
+}
+
+static bool
+names_are_equal(const Ddl *ddl, const TableName *a, const TableName *b)
+{
+	const Origin *origin = ddl->registry->origin;
+
+	return strcmp(origin_normal_name(origin, a->name), origin_normal_name(origin, b->name)) == 0 &&
+		   strcmp(origin_normal_name(origin, a->database), origin_normal_name(origin, b->database)) ==
+			   0;
+}
+
+static Move *
+move_ending_at(const Ddl *ddl, List *moves, const TableName *name)
+{
+	ListCell *cell;
+
+	foreach(cell, moves)
+	{
+		if (names_are_equal(ddl, &((Move *) lfirst(cell))->to, name))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static List *
+net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
+{
+	List *moves = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < name_count; i += 2)
+	{
+		Move *move = move_ending_at(ddl, moves, &pairs[i]);
+
+		if (move == NULL)
+		{
+			move = palloc0(sizeof(Move));
+			move->from = pairs[i];
+			moves = lappend(moves, move);
+		}
+		move->to.database = origin_normal_name(ddl->registry->origin, pairs[i + 1].database);
+		move->to.name = origin_normal_name(ddl->registry->origin, pairs[i + 1].name);
+	}
+	foreach(cell, moves)
+	{
+		Move *move = lfirst(cell);
+
+		move->mover = ddl_find(ddl, &move->from);
+		move->heir = ddl_find(ddl, &move->to);
+		if (names_are_equal(ddl, &move->from, &move->to))
+			moves = foreach_delete_current(moves, cell);
+	}
+	return moves;
+}
+
+/* Foreign keys go with the table that they refer to.  Returns whether any did. */
+static bool
+redirect_foreign_keys(const Ddl *ddl, SchemaTable *definition, List *moves)
+{
+	TableName own = {definition->database, definition->name};
+	bool changed = false;
+
+	for (int i = 0; i < definition->foreign_key_count; i++)
+	{
+		SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
+		TableName parent = {foreign_key->parent_database, foreign_key->parent_name};
+		ListCell *cell;
+
+		foreach(cell, names_are_equal(ddl, &parent, &own) ? NIL : moves)
+		{
+			const Move *move = lfirst(cell);
+
+			if (!names_are_equal(ddl, &move->from, &parent))
+				continue;
+			foreign_key->parent_database = move->to.database;
+			foreign_key->parent_name = move->to.name;
+			changed = true;
+		}
+	}
+	return changed;
+}
+
+static void
+redirect_children(const Ddl *ddl, List *moves)
+{
+	ListCell *cell;
+
+	foreach(cell, list_copy(ddl->registry->tables))
+	{
+		Table *table = lfirst(cell);
+		TableRecord *record = table->record;
+		SchemaTable *definition = record->copy_definition ? record->copy_definition : record->definition;
+
+		if (definition == NULL || !redirect_foreign_keys(ddl, definition, moves))
+			continue;
+		if (table->lane == LANE_MAIN)
+			ddl_save(ddl, table);
+		else
+			ddl_give_up(ddl, table, "a table that it refers to was renamed");
+	}
+}
+
+/* Notes where an heir will find its new rows, and saves them if their own target is to change. */
+static void
+secure_rows(const Ddl *ddl, Move *move, List *moves)
+{
+	const TableRecord *record;
+
+	if (move->heir == NULL || move->heir->lane != LANE_MAIN || move->mover == NULL ||
+		move->mover->lane != LANE_MAIN)
+		return;
+	record = move->mover->record;
+	blame_table(record);
+
+	/* The rows are read as the heir's owner. */
+	if (target_lock(record, record->target, AccessShareLock) !=
+		target_lock(move->heir->record, move->heir->record->target, AccessShareLock))
+		return;
+	move->definition = schema_table_copy(record->definition);
+	schema_rename_table(move->definition, move->to.database, move->to.name);
+	move->rows = record->target;
+	move->columns = record->target_columns;
+	if (move_ending_at(ddl, moves, &move->from) != NULL)
+	{
+		Mapping *mapping = registry_mapping(ddl->registry, move->mover);
+
+		move->rows = target_stage_rows(mapping);
+		move->columns = target_staging_columns(mapping);
+	}
+}
+
+static void
+inherit_rows(const Ddl *ddl, const Move *move)
+{
+	TableRecord *record = move->heir->record;
+
+	if (!OidIsValid(move->rows))
+	{
+		ddl_give_up(ddl, move->heir, "another table took its name");
+		return;
+	}
+	blame_table(record);
+	target_replace_rows(record, move->definition, move->rows, move->columns);
+	if (target_is_staging(move->mover->record, move->rows))
+		target_drop(record, move->rows);
+	ddl_save(ddl, move->heir);
+}
+
+static void
+rename_table(const Ddl *ddl, const Move *move)
+{
+	Table *table = move->mover;
+	TableRecord *record = memcpy(palloc(sizeof(TableRecord)), table->record, sizeof(TableRecord));
+
+	/* Whatever takes the old name later is wanted just as this table was. */
+	if (enrol_find_pattern(ddl->registry, record->database, record->name) == NULL)
+	{
+		PatternRecord pattern = enrol_pattern_like(record);
+
+		pattern_save(&pattern);
+		registry_reload_patterns(ddl->registry);
+	}
+
+	record->database = move->to.database;
+	record->name = move->to.name;
+	record->untidy = record->naming == NAMING_DERIVED;
+	if (record->definition != NULL)
+	{
+		record->definition = schema_table_copy(record->definition);
+		schema_rename_table(record->definition, record->database, record->name);
+	}
+	table_save(record);
+	enrol_claim_name(ddl->registry, record);
+	registry_reload(ddl->registry, table->id);
+	if (table->lane == LANE_MAIN)
+		ddl_save(ddl, table);
+	else
+		ddl_give_up(ddl, table, "the table was renamed while it was behind");
+}
+
+void
+ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
+{
+	List *moves = net_moves(ddl, pairs, name_count);
+	ListCell *cell;
+
+	redirect_children(ddl, moves);
+	foreach(cell, moves)
+		secure_rows(ddl, lfirst(cell), moves);
+	foreach(cell, moves)
+	{
+		if (((Move *) lfirst(cell))->heir != NULL)
+			inherit_rows(ddl, lfirst(cell));
+	}
+
+	blame_table(NULL);
+	foreach(cell, moves)
+	{
+		const Move *move = lfirst(cell);
+		bool name_is_taken = registry_find(ddl->registry, move->to.database, move->to.name) != NULL;
+
+		if (move->mover == NULL || move_ending_at(ddl, moves, &move->from) != NULL)
+			ddl_table_appears(ddl, &move->to, NULL);
+		else if (name_is_taken)
+			enrol_mark_dropped(ddl->registry, move->mover, ddl->statement->text, move->heir != NULL);
+		else
+			rename_table(ddl, move);
+	}
+}

@@ -1,0 +1,201 @@
+/*
+ * enrol.c
+ *		Tables joining and leaving a source, and their targets' names keeping up.
+ *
+ * Renaming or dropping a target needs a lock that may not be had for a long time, and no row
+ * depends on it.  So the catalog only marks the table as untidy, and the work is tried until done.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "catalog/deferred.h"
+#include "catalog/events.h"
+#include "stream/enrol.h"
+#include "target/create.h"
+
+const PatternRecord *
+enrol_find_pattern(Registry *registry, const char *database, const char *name)
+{
+	const char *normal_database = origin_normal_name(registry->origin, database);
+	ListCell *cell;
+
+	foreach(cell, registry->patterns)
+	{
+		if (pattern_matches(lfirst(cell), normal_database, name))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+PatternRecord
+enrol_pattern_like(const TableRecord *table)
+{
+	return (PatternRecord){
+		.source_id = table->source_id,
+		.database = table->database,
+		.pattern = pattern_for_name(table->name),
+		.target_schema = table->target_schema,
+		.owner = table->owner,
+		.options = table->options,
+	};
+}
+
+List *
+enrol_list_matches(Origin *origin, const PatternRecord *pattern)
+{
+	List *records = NIL;
+	ListCell *cell;
+
+	foreach(cell, origin_list_tables(origin, pattern->database, NULL))
+	{
+		const ListedTable *listed = lfirst(cell);
+		TableRecord *record;
+
+		if (!pattern_matches(pattern, pattern->database, listed->name) ||
+			table_find(pattern->source_id, pattern->database, listed->name) != 0)
+			continue;
+		record = pattern_make_table(pattern, listed->name);
+		record->rows_estimated = listed->rows_estimated;
+		records = lappend(records, record);
+	}
+	return records;
+}
+
+void
+enrol_check_parents(Origin *origin, const SchemaTable *definition)
+{
+	for (int i = 0; !origin->server->logs_cascades && i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
+		const char *database = origin_normal_name(origin, foreign_key->parent_database);
+		const char *name = origin_normal_name(origin, foreign_key->parent_name);
+
+		if (foreign_key_cascades(foreign_key) && table_find(origin->source->id, database, name) == 0 &&
+			origin_list_tables(origin, database, name) != NIL)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("MySQL table %s.%s cannot be replicated without %s.%s",
+						   definition->database, definition->name, database, name),
+					errdetail("Its foreign key \"%s\" changes its rows when that table's change, and MySQL does not log those changes.",
+							  foreign_key->name),
+					errhint("Add that table first, or both at once with mysql_cdc.add_tables()."));
+	}
+}
+
+void
+enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool superseded)
+{
+	TableRecord *record;
+	bool never_filled;
+
+	table_reset(table->id, false, false);
+	record = table_load(table->id);
+	never_filled = record->copies == 0 && table_load_indexes(table->id) == NIL;
+	if (record->naming == NAMING_DERIVED && (superseded || never_filled))
+	{
+		record->options = options_merge(&record->options, "{\"on_drop\": \"drop\"}");
+		table_save_options(record);
+	}
+	record->state = TABLE_DROPPED;
+	record->untidy = true;
+	table_save(record);
+	table_save_progress(record);
+	journal_forget(table->id);
+	event_record_for(record, "drop", cause, NULL);
+	registry_reload(registry, table->id);
+}
+
+static void
+tidy_dropped(Registry *registry, TableRecord *record)
+{
+	if (target_is_staging(record, record->copy_into))
+		target_drop(record, record->copy_into);
+	if (record->options.drop_target)
+	{
+		target_drop(record, record->target);
+		record->target = InvalidOid;
+
+		/* Otherwise the record is all that says to replicate the name if it comes back. */
+		if (enrol_find_pattern(registry, record->database, record->name) != NULL)
+			table_delete(record->id);
+	}
+	else if (record->naming == NAMING_DERIVED && target_name_holder(record) == record->target &&
+			 OidIsValid(record->target) &&
+			 table_find(record->source_id, record->database, record->name) != 0)
+		target_rename(record, true);
+}
+
+typedef struct Tidying
+{
+	Registry *registry;
+	TableRecord *record;
+} Tidying;
+
+static void
+tidy_target(void *arg)
+{
+	Tidying *tidying = arg;
+	TableRecord *record = tidying->record;
+
+	record->untidy = false;
+	if (record->state == TABLE_DROPPED)
+	{
+		tidy_dropped(tidying->registry, record);
+		table_set_error(record->id, NULL);
+	}
+	else if (get_rel_name(record->target) != NULL)
+	{
+		int holder = table_find_by_target(target_name_holder(record));
+
+		record->untidy = holder != 0 && holder != record->id && table_load(holder)->untidy;
+		if (!record->untidy)
+			target_rename(record, false);
+	}
+	table_save(record);
+}
+
+/* Returns whether the table is still untidy. */
+static bool
+try_to_tidy(Registry *registry, int id)
+{
+	Tidying tidying = {registry};
+	ErrorData *error;
+
+	table_lock(id);
+	tidying.record = table_load(id);
+	error = sql_attempt(tidy_target, &tidying);
+	if (error != NULL)
+		table_set_error(id, error);
+	else if (registry_get(registry, id) != NULL)
+		registry_reload(registry, id);
+	return error != NULL || tidying.record->untidy;
+}
+
+void
+enrol_claim_name(Registry *registry, TableRecord *table)
+{
+	int id = table_find_dropped(table->source_id, table->database, table->name);
+	TableRecord *dropped;
+
+	if (id == 0)
+		return;
+	dropped = table_load(id);
+	dropped->untidy = true;
+	table_save(dropped);
+	if (try_to_tidy(registry, id))
+	{
+		table->untidy = true;
+		table_save(table);
+	}
+}
+
+bool
+enrol_tidy_targets(Registry *registry)
+{
+	bool some_left = false;
+	ListCell *cell;
+
+	foreach(cell, table_ids_untidy(registry->origin->source->id))
+		some_left |= try_to_tidy(registry, lfirst_int(cell));
+	return some_left;
+}

@@ -1,0 +1,36 @@
+/*
+ * enrol.h
+ *		Tables joining and leaving a source, and their targets' names keeping up.
+ */
+#ifndef STREAM_ENROL_H
+#define STREAM_ENROL_H
+
+#include "catalog/pattern.h"
+#include "stream/registry.h"
+
+/* The newest pattern that takes in a name, or NULL. */
+extern const PatternRecord *enrol_find_pattern(Registry *registry, const char *database,
+											   const char *name);
+
+/* A pattern for just this table's name, with its settings. */
+extern PatternRecord enrol_pattern_like(const TableRecord *table);
+
+/* Pending records, not yet in the catalog, for the matching tables that are not replicated. */
+extern List *enrol_list_matches(Origin *origin, const PatternRecord *pattern);
+
+/* Raises if a cascade reaches a table from one that MySQL has and we do not replicate. */
+extern void enrol_check_parents(Origin *origin, const SchemaTable *definition);
+
+/* With `superseded`, its rows live on elsewhere, so a target that we made can go. */
+extern void enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool superseded);
+
+/* Has the target of any dropped table of the same name make way. */
+extern void enrol_claim_name(Registry *registry, TableRecord *table);
+
+/*
+ * Renames and drops the targets that are due for it, leaving those that are locked for later.
+ * Returns whether any are left.
+ */
+extern bool enrol_tidy_targets(Registry *registry);
+
+#endif

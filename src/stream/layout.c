@@ -1,0 +1,164 @@
+/*
+ * layout.c
+ *		TABLE_MAP events, which come again with every statement, each parsed and checked once.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/memutils.h"
+
+#include "stream/layout.h"
+#include "target/blame.h"
+
+#define MAX_CACHE_BYTES ((size_t) 32 * 1024 * 1024)
+
+typedef struct LayoutSlot
+{
+	uint64 table_id;
+	TableLayout *layout;
+	char status;
+} LayoutSlot;
+
+#define SH_PREFIX slots
+#define SH_ELEMENT_TYPE LayoutSlot
+#define SH_KEY_TYPE uint64
+#define SH_KEY table_id
+#define SH_HASH_KEY(table, key) murmurhash32((uint32) (key))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+struct LayoutCache
+{
+	MemoryContext context;
+	slots_hash *slots;
+};
+
+LayoutCache *
+layout_cache_create(void)
+{
+	LayoutCache *cache = palloc(sizeof(LayoutCache));
+
+	cache->context = AllocSetContextCreate(CurrentMemoryContext, "layouts", ALLOCSET_DEFAULT_SIZES);
+	cache->slots = slots_create(cache->context, 64, NULL);
+	return cache;
+}
+
+void
+layout_cache_trim(LayoutCache *cache)
+{
+	if (MemoryContextMemAllocated(cache->context, false) <= MAX_CACHE_BYTES)
+		return;
+	MemoryContextReset(cache->context);
+	cache->slots = slots_create(cache->context, 64, NULL);
+}
+
+void
+layout_cache_note(LayoutCache *cache, const Event *table_map)
+{
+	bool known;
+	LayoutSlot *slot = slots_insert(cache->slots, table_map->table.id, &known);
+	size_t length = table_map->body_length;
+	TableLayout *layout;
+
+	if (known && (size_t) slot->layout->body.length == length &&
+		memcmp(slot->layout->body.data, table_map->body, length) == 0)
+		return;
+
+	/* One that is replaced stays, as spooled events may point to it. */
+	layout = MemoryContextAllocZero(cache->context, sizeof(TableLayout) + length);
+	layout->context = cache->context;
+	layout->body = (Bytes){memcpy(layout + 1, table_map->body, length), (int) length};
+	layout->database = MemoryContextStrdup(cache->context, table_map->table.database);
+	layout->name = MemoryContextStrdup(cache->context, table_map->table.name);
+	slot->layout = layout;
+}
+
+TableLayout *
+layout_cache_get(LayoutCache *cache, uint64 table_id)
+{
+	LayoutSlot *slot = slots_lookup(cache->slots, table_id);
+
+	if (slot == NULL)
+		report_corruption("A row event is for table " UINT64_FORMAT ", which has no table map.",
+						  table_id);
+	return slot->layout;
+}
+
+TableLayout *
+layout_from_stored(Bytes body, bool mariadb)
+{
+	TableLayout *layout = palloc0(sizeof(TableLayout));
+
+	layout->context = CurrentMemoryContext;
+	layout->body = body;
+	layout->map = table_map_parse((const uint8 *) body.data, body.length, mariadb);
+	layout->database = layout->map->database;
+	layout->name = layout->map->name;
+	return layout;
+}
+
+Table *
+layout_table(TableLayout *layout, Registry *registry)
+{
+	if (unlikely(layout->found_version != registry->version))
+	{
+		layout->table = registry_find(registry, layout->database, layout->name);
+		layout->found_version = registry->version;
+	}
+	return layout->table;
+}
+
+/* MariaDB logs columns that it does not show: those of versioning, then those of long keys. */
+static int
+count_hidden_columns(const SchemaTable *definition, int *row_end_column)
+{
+	int hidden = 0;
+
+	*row_end_column = -1;
+	for (int i = 0; i < definition->column_count; i++)
+		if (definition->columns[i].row_end)
+			*row_end_column = i;
+	if (definition->versioned && *row_end_column < 0)
+	{
+		*row_end_column = definition->column_count + 1;
+		hidden += 2;
+	}
+	for (int i = 0; i < definition->index_count; i++)
+		hidden += definition->indexes[i].long_hash;
+	return hidden;
+}
+
+void
+layout_check(TableLayout *layout, Registry *registry, Table *table)
+{
+	const Mapping *mapping;
+	int expected;
+
+	if (likely(layout->checked_version == registry->version))
+		return;
+	if (layout->map == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(layout->context);
+
+		layout->map = table_map_parse((const uint8 *) layout->body.data, layout->body.length,
+									  registry->origin->server->mariadb);
+		MemoryContextSwitchTo(caller);
+	}
+
+	mapping = registry_mapping(registry, table);
+	expected = mapping->codec.column_count +
+			   count_hidden_columns(mapping->definition, &layout->row_end_column);
+	if (layout->map->column_count != expected)
+		raise_needs_copy(psprintf("the log has %d columns where the stored definition has %d",
+								  layout->map->column_count, expected),
+						 false);
+	for (int i = 0; i < mapping->codec.column_count; i++)
+		if (!value_matches_log(&mapping->codec.columns[i], &layout->map->columns[i]))
+			raise_needs_copy(psprintf("the log contradicts the stored definition of column \"%s\"",
+									  mapping->definition->columns[i].name),
+							 false);
+	layout->checked_version = registry->version;
+}

@@ -1,0 +1,47 @@
+/*
+ * layout.h
+ *		TABLE_MAP events, which come again with every statement, each parsed and checked once.
+ */
+#ifndef STREAM_LAYOUT_H
+#define STREAM_LAYOUT_H
+
+#include "stream/registry.h"
+
+typedef struct TableLayout
+{
+	Bytes body;
+	TableMap *map;
+	int row_end_column; /* of a system-versioned table, else -1; set by layout_check() */
+	uint64 last_batch;	/* for the reader, to count the tables of a batch */
+
+	/* Private: what holds for which version of the registry. */
+	MemoryContext context;
+	const char *database;
+	const char *name;
+	Table *table;
+	uint64 found_version;
+	uint64 checked_version;
+} TableLayout;
+
+typedef struct LayoutCache LayoutCache;
+
+extern LayoutCache *layout_cache_create(void);
+
+/* Table ids are never given back, so call this whenever no layout is in use. */
+extern void layout_cache_trim(LayoutCache *cache);
+
+extern void layout_cache_note(LayoutCache *cache, const Event *table_map);
+
+/* Raises if the table id has not been mapped. */
+extern TableLayout *layout_cache_get(LayoutCache *cache, uint64 table_id);
+
+/* One that is in no cache. */
+extern TableLayout *layout_from_stored(Bytes body, bool mariadb);
+
+/* The replicated table that has the layout's name, or NULL. */
+extern Table *layout_table(TableLayout *layout, Registry *registry);
+
+/* Sets `map`, and asks for a new copy if it contradicts the table's stored definition. */
+extern void layout_check(TableLayout *layout, Registry *registry, Table *table);
+
+#endif

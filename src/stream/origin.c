@@ -1,0 +1,260 @@
+/*
+ * origin.c
+ *		A source's server, and the questions that we put to it.
+ */
+#include "postgres.h"
+
+#include "catalog/credentials.h"
+#include "stream/origin.h"
+
+/* The columns of Origin.collations. */
+typedef enum CollationField
+{
+	COLLATION_ID,
+	COLLATION_NAME,
+	COLLATION_CHARSET,
+	COLLATION_IS_DEFAULT
+} CollationField;
+
+typedef struct Session
+{
+	Origin *origin;
+	const char *time_zone;
+} Session;
+
+Origin *
+origin_create(SourceRecord *source)
+{
+	Origin *origin = palloc0(sizeof(Origin));
+
+	origin->source = source;
+	origin->dsn = credentials_load(source->server, source->owner);
+	origin->context = CurrentMemoryContext;
+	return origin;
+}
+
+void
+origin_connect(Origin *origin)
+{
+	MemoryContext caller = MemoryContextSwitchTo(origin->context);
+
+	origin->connection = connection_open(origin->dsn);
+	origin->server = server_describe(origin->connection);
+	MemoryContextSwitchTo(caller);
+}
+
+SourcePosition
+origin_current_position(Origin *origin)
+{
+	SourcePosition position = {0};
+	char *file_name;
+
+	/* The set must not lack anything before the point; it does no harm if it has more. */
+	position.point = server_log_end(origin->connection, &file_name);
+	strlcpy(position.file_name, file_name, LOG_FILE_NAME_SIZE);
+	if (origin->server->has_gtids)
+		position.gtids = server_logged_gtids(origin->connection);
+	return position;
+}
+
+const char *
+origin_normal_name(const Origin *origin, const char *name)
+{
+	return origin->server->lower_case_table_names != 0 ? schema_fold_name(name) : name;
+}
+
+char *
+quote_mysql_table(const char *database, const char *name)
+{
+	return psprintf("%s.%s", quote_mysql_name(database), quote_mysql_name(name));
+}
+
+List *
+origin_list_tables(Origin *origin, const char *database, const char *name)
+{
+	Result *result = connection_query(
+		origin->connection,
+		psprintf("SELECT table_name, engine, table_rows, table_schema FROM information_schema.tables"
+				 " WHERE table_schema = %s AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')%s%s"
+				 " ORDER BY BINARY table_name <> BINARY LOWER(table_name), BINARY table_name",
+				 quote_mysql_string(database), name ? " AND table_name = " : "",
+				 name ? quote_mysql_string(name) : ""));
+	List *tables = NIL;
+
+	for (int i = 0; i < result->row_count; i++)
+	{
+		char **values = result->rows[i].values;
+		ListedTable *table = palloc(sizeof(ListedTable));
+
+		/* Some servers compare these columns without regard to case. */
+		table->name = origin_normal_name(origin, values[0]);
+		if (strcmp(origin_normal_name(origin, values[3]), database) != 0 ||
+			(name != NULL && strcmp(table->name, name) != 0))
+			continue;
+		table->engine = values[1];
+		table->rows_estimated = values[2] ? strtoi64(values[2], NULL, 10) : 0;
+		tables = lappend(tables, table);
+	}
+	return tables;
+}
+
+static const char *
+find_collation(Origin *origin, CollationField by, const char *value, CollationField wanted)
+{
+	if (origin->collations == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(origin->context);
+
+		/* Since 10.10, MariaDB has collations that serve several character sets. */
+		origin->collations = connection_query(
+			origin->connection,
+			origin->server->mariadb && origin->server->version >= 101001 ?
+				"SELECT id, full_collation_name, character_set_name, is_default"
+				" FROM information_schema.collation_character_set_applicability" :
+				"SELECT id, collation_name, character_set_name, is_default"
+				" FROM information_schema.collations");
+		MemoryContextSwitchTo(caller);
+	}
+	for (int i = 0; i < origin->collations->row_count; i++)
+	{
+		char **values = origin->collations->rows[i].values;
+
+		if (strcmp(values[by], value) == 0 &&
+			(by != COLLATION_CHARSET || strcmp(values[COLLATION_IS_DEFAULT], "Yes") == 0))
+			return values[wanted];
+	}
+	return NULL;
+}
+
+const char *
+origin_collation_name(Origin *origin, int id)
+{
+	return find_collation(origin, COLLATION_ID, psprintf("%d", id), COLLATION_NAME);
+}
+
+char *
+origin_database_collation(Origin *origin, const char *database)
+{
+	return connection_query_value(origin->connection,
+								  psprintf("SELECT default_collation_name"
+										   " FROM information_schema.schemata WHERE schema_name = %s",
+										   quote_mysql_string(database)));
+}
+
+char *
+origin_convert_time(Origin *origin, const char *time, const char *from, const char *to)
+{
+	return connection_query_value(origin->connection,
+								  psprintf("SELECT CONVERT_TZ(%s, %s, %s)", quote_mysql_string(time),
+										   quote_mysql_string(from), quote_mysql_string(to)));
+}
+
+static const char *
+session_database_collation(void *arg, const char *database)
+{
+	Origin *origin = ((Session *) arg)->origin;
+
+	return source_database_collation(origin->source->id, origin_normal_name(origin, database));
+}
+
+static const char *
+session_default_collation(void *arg, const char *charset)
+{
+	Origin *origin = ((Session *) arg)->origin;
+	const char *collation = find_collation(origin, COLLATION_CHARSET, charset, COLLATION_NAME);
+
+	if (collation == NULL && strcmp(charset, "utf8mb3") == 0)
+		return "utf8mb3_general_ci"; /* older servers call it utf8 */
+	return collation;
+}
+
+static const char *
+session_to_utc(void *arg, const char *local_datetime)
+{
+	Session *session = arg;
+
+	if (session->time_zone == NULL)
+		return NULL;
+	if (strcmp(session->time_zone, "+00:00") == 0)
+		return local_datetime;
+	return origin_convert_time(session->origin, local_datetime, session->time_zone, "+00:00");
+}
+
+StatementContext *
+origin_statement_context(Origin *origin, const QueryEvent *query)
+{
+	StatementContext *context = palloc(sizeof(StatementContext));
+	Session *session = palloc(sizeof(Session));
+
+	*session = (Session){origin, query->time_zone};
+	*context = (StatementContext){
+		.mariadb = origin->server->mariadb,
+		.server_version = origin->server->version,
+		.sql_mode = query->sql_mode,
+		.explicit_defaults_for_timestamp = query->explicit_defaults_for_timestamp >= 0 ?
+											   query->explicit_defaults_for_timestamp :
+											   origin->server->explicit_defaults_for_timestamp,
+		.database = query->database,
+		.client_charset = "utf8mb4",
+		.arg = session,
+		.database_collation = session_database_collation,
+		.default_collation = session_default_collation,
+		.to_utc = session_to_utc,
+	};
+	if (query->client_collation != 0)
+		context->client_charset = find_collation(
+			origin, COLLATION_ID, psprintf("%d", query->client_collation), COLLATION_CHARSET);
+	if (context->client_charset == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a statement was logged with the unknown collation %d",
+					   query->client_collation));
+	if (query->utf8mb4_collation != 0)
+		context->utf8mb4_collation = origin_collation_name(origin, query->utf8mb4_collation);
+	return context;
+}
+
+SchemaTable *
+origin_describe(Origin *origin, const char *database, const char *name)
+{
+	Connection *connection = origin->connection;
+	QueryEvent session = {
+		.database = database, .time_zone = "+00:00", .explicit_defaults_for_timestamp = 1};
+	Result *result = connection_try_query(
+		connection, psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)));
+	const char *problem = "It is not an ordinary table.";
+	Statement *statement;
+	SchemaTable *table = NULL;
+
+	if (result == NULL && (connection_error_number(connection) == MYSQL_ERROR_NO_TABLE ||
+						   connection_error_number(connection) == MYSQL_ERROR_NO_DATABASE))
+		return NULL;
+	if (result == NULL)
+		connection_raise(connection);
+	if (result->column_count != 2)
+		return NULL; /* a view */
+
+	statement = statement_parse(result->rows[0].values[1], result->rows[0].lengths[1],
+								origin_statement_context(origin, &session));
+	if (statement->kind == STATEMENT_CREATE_TABLE)
+		table = statement_create_table(statement, NULL, &problem);
+	if (table == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("could not understand the definition of MySQL table %s.%s", database, name),
+				errdetail("%s", problem));
+	table->database = pstrdup(database);
+	table->name = pstrdup(name);
+	return table;
+}
+
+bool
+origin_texts_are_equal(Origin *origin, const SchemaColumn *column, const char *a, const char *b)
+{
+	const char *charset = quote_mysql_name(column->charset);
+	const char *answer = connection_query_value(
+		origin->connection,
+		psprintf("SELECT CONVERT(%s USING %s) COLLATE %s = CONVERT(%s USING %s)",
+				 quote_mysql_string(a), charset, quote_mysql_name(column->collation),
+				 quote_mysql_string(b), charset));
+
+	return answer != NULL && strcmp(answer, "1") == 0;
+}

@@ -1,0 +1,64 @@
+/*
+ * origin.h
+ *		A source's server, and the questions that we put to it.
+ */
+#ifndef STREAM_ORIGIN_H
+#define STREAM_ORIGIN_H
+
+#include "binlog/event.h"
+#include "catalog/source.h"
+#include "mysql/server.h"
+#include "schema/statement.h"
+
+typedef struct Origin
+{
+	SourceRecord *source;
+	Dsn *dsn;
+	MemoryContext context;
+	Connection *connection; /* these two are set by origin_connect() */
+	ServerInfo *server;
+	Result *collations; /* private */
+} Origin;
+
+typedef struct ListedTable
+{
+	const char *name;
+	const char *engine;
+	int64 rows_estimated;
+} ListedTable;
+
+/* Needs a transaction.  The origin and its connection last as long as the memory context. */
+extern Origin *origin_create(SourceRecord *source);
+extern void origin_connect(Origin *origin);
+
+/* The end of the log, as a position to stream from. */
+extern SourcePosition origin_current_position(Origin *origin);
+
+/* A name as the server compares it. */
+extern const char *origin_normal_name(const Origin *origin, const char *name);
+
+/* The base tables of a database, as ListedTables, or only the one that is named. */
+extern List *origin_list_tables(Origin *origin, const char *database, const char *name);
+
+/* A table's definition today, or NULL if there is no such base table. */
+extern SchemaTable *origin_describe(Origin *origin, const char *database, const char *name);
+
+/* A database's default collation today, or NULL if there is no such database. */
+extern char *origin_database_collation(Origin *origin, const char *database);
+
+/* NULL if the server has none with that id. */
+extern const char *origin_collation_name(Origin *origin, int id);
+
+/* For the session that logged a statement.  Its callbacks need a transaction. */
+extern StatementContext *origin_statement_context(Origin *origin, const QueryEvent *query);
+
+/* Converts "YYYY-MM-DD hh:mm:ss[.f]" between two of MySQL's time zones; NULL if it cannot. */
+extern char *origin_convert_time(Origin *origin, const char *time, const char *from, const char *to);
+
+extern bool origin_texts_are_equal(Origin *origin, const SchemaColumn *column, const char *a,
+								   const char *b);
+
+/* `database`.`name` */
+extern char *quote_mysql_table(const char *database, const char *name);
+
+#endif

@@ -1,0 +1,48 @@
+/*
+ * reader.h
+ *		Gathers whole source transactions from the log into a spool.
+ *
+ * It needs no Postgres transaction, so none is open while we wait for MySQL.
+ */
+#ifndef STREAM_READER_H
+#define STREAM_READER_H
+
+#include "stream/layout.h"
+#include "stream/spool.h"
+
+/* A statement's session and text.  The pointers are only meaningful after statement_unpack(). */
+typedef struct SpooledStatement
+{
+	QueryEvent query;
+	uint32 timestamp;
+	char strings[FLEXIBLE_ARRAY_MEMBER];
+} SpooledStatement;
+
+extern QueryEvent statement_unpack(const SpooledStatement *statement);
+
+typedef struct Reader
+{
+	Spool *spool;
+	SourcePosition position; /* after the last transaction gathered */
+	int64 commit_time;		 /* of that transaction: Unix microseconds, by MySQL's clock */
+	bool has_statement;		 /* the batch ends in a transaction that has one */
+	bool drained;			 /* there was nothing more to read */
+	struct ReaderState *state;
+} Reader;
+
+/* With no GTID set in `start`, none is kept. */
+extern Reader *reader_open(Origin *origin, LaneId lane, const SourcePosition *start);
+extern void reader_close(Reader *reader);
+
+/*
+ * Replaces the spool's content with the next batch, which may be empty.  Rows of tables that are
+ * not in the lane are left out.  Stops at `until` if that is valid, and else when input runs dry.
+ */
+extern void reader_gather(Reader *reader, Registry *registry, LogPoint until);
+
+extern bool reader_has_input(Reader *reader);
+
+/* Where on this server the first transaction is that is not in `applied`. */
+extern SourcePosition reader_locate(Origin *origin, const GtidSet *applied);
+
+#endif

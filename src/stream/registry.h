@@ -1,0 +1,89 @@
+/*
+ * registry.h
+ *		The stream worker's picture of its source's tables, and of the cascades among them.
+ *
+ * It changes along with the catalog, so it must be loaded anew after a transaction has aborted.
+ * Copy workers change tables that are in no lane; reload one before trusting more than its name.
+ */
+#ifndef STREAM_REGISTRY_H
+#define STREAM_REGISTRY_H
+
+#include "utils/hsearch.h"
+
+#include "stream/origin.h"
+#include "target/batch.h"
+#include "target/lookup.h"
+
+/* Which reading of the log is applied to a table. */
+typedef enum LaneId
+{
+	LANE_NONE,
+	LANE_MAIN,
+	LANE_CATCH_UP
+} LaneId;
+
+typedef struct Table
+{
+	int id;
+	TableRecord *record;
+	MemoryContext context; /* of the record and the mapping; a reload replaces it */
+	Mapping *mapping;	   /* use registry_mapping() */
+	LaneId lane;
+	List *parents; /* Links; valid after registry_link() */
+	List *children;
+	struct TableWork *work; /* while a batch is being applied */
+	bool was_missing;		/* in MySQL, when it was last due to be copied */
+} Table;
+
+/* A foreign key whose actions MySQL carries out without logging them. */
+typedef struct Link
+{
+	Table *parent; /* NULL if it is not replicated */
+	Table *child;
+	const SchemaForeignKey *foreign_key;
+} Link;
+
+typedef struct Registry
+{
+	Origin *origin;
+	MemoryContext context;
+	MemoryContext link_context;
+	HTAB *by_id;
+	HTAB *by_name;
+	List *tables; /* all but the dropped ones */
+	List *patterns;
+	List *links;
+	uint64 version; /* changes with any table's name or definition */
+	uint64 linked_version;
+} Registry;
+
+/* Tables that stream are put in the main lane. */
+extern Registry *registry_load(Origin *origin);
+extern void registry_free(Registry *registry);
+
+extern Table *registry_get(Registry *registry, int id);
+extern Table *registry_find(Registry *registry, const char *database, const char *name);
+
+/*
+ * Takes in a new table or reads a known one again.  It keeps its lane if its state allows that.
+ * Gives NULL if it has been dropped.  Its old record and mapping last until the transaction ends.
+ */
+extern Table *registry_reload(Registry *registry, int id);
+extern void registry_reload_patterns(Registry *registry);
+
+extern Mapping *registry_mapping(Registry *registry, Table *table);
+
+/* Brings the links up to date.  A table that is to be copied has those of its coming definition. */
+extern void registry_link(Registry *registry);
+
+/* Sends a table back to be copied, and records why.  `detail` may be NULL. */
+extern void registry_recopy(Registry *registry, Table *table, const char *reason,
+							const char *detail, bool exact);
+
+static inline bool
+foreign_key_cascades(const SchemaForeignKey *foreign_key)
+{
+	return foreign_key->on_delete != ACTION_NONE || foreign_key->on_update != ACTION_NONE;
+}
+
+#endif

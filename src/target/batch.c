@@ -1,0 +1,481 @@
+/*
+ * batch.c
+ *		Changes to one table, folded by key and written together.
+ *
+ * Each key has one Change, which remembers what the first change expected to find and what the
+ * last one left.  A table without a key is a multiset: its changes add up to a count for each
+ * distinct row.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "base/compat.h"
+#include "catalog/events.h"
+#include "target/batch.h"
+#include "target/blame.h"
+#include "target/direct.h"
+#include "target/general.h"
+#include "target/lookup.h"
+
+typedef struct ChangeSlot
+{
+	Change *change;
+	uint32 hash;
+	char status;
+} ChangeSlot;
+
+struct Batch
+{
+	Mapping *mapping;
+	WriteCare care;
+	bool folds;
+	Oid *key_types;
+	int16 *key_lengths;
+	bool *key_by_value;
+	Change *probe; /* holds the key being looked for */
+	Lookup *by_key;
+	int64 conflicts;
+	MemoryContext context;
+
+	/* Emptied by a flush. */
+	MemoryContext change_context;
+	struct change_hash *by_hash;
+	OrderItem *changes;
+	size_t count;
+	size_t capacity;
+	size_t bytes;
+	bool only_removes;
+};
+
+static inline uint32
+hash_key(const Batch *batch, const Change *change)
+{
+	uint32 hash = 0;
+
+	for (int i = 0; i < batch->mapping->key.count; i++)
+	{
+		uint64 value = change->key_nulls[i] ? 0 : (uint64) change->key[i];
+
+		if (!batch->key_by_value[i] && !change->key_nulls[i])
+			value = datum_image_hash(change->key[i], false, batch->key_lengths[i]);
+		hash = murmurhash32(hash ^ (uint32) value) + (uint32) (value >> 32);
+	}
+	return murmurhash32(hash);
+}
+
+static inline bool
+keys_are_equal(const Batch *batch, const Change *a, const Change *b)
+{
+	for (int i = 0; i < batch->mapping->key.count; i++)
+	{
+		if (a->key_nulls[i] != b->key_nulls[i])
+			return false;
+		if (!a->key_nulls[i] &&
+			!datum_image_eq(a->key[i], b->key[i], batch->key_by_value[i], batch->key_lengths[i]))
+			return false;
+	}
+	return true;
+}
+
+#define SH_PREFIX change
+#define SH_ELEMENT_TYPE ChangeSlot
+#define SH_KEY_TYPE Change *
+#define SH_KEY change
+#define SH_HASH_KEY(table, key) hash_key((table)->private_data, key)
+#define SH_EQUAL(table, a, b) keys_are_equal((table)->private_data, a, b)
+#define SH_STORE_HASH
+#define SH_GET_HASH(table, slot) ((slot)->hash)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+static Change *
+allocate_change(const Batch *batch, MemoryContext context)
+{
+	int count = batch->mapping->key.count;
+	Change *change = MemoryContextAllocZero(
+		context, offsetof(Change, key) + count * (sizeof(Datum) + sizeof(bool)));
+
+	change->key_nulls = (bool *) &change->key[count];
+	return change;
+}
+
+static void
+start_empty(Batch *batch)
+{
+	batch->by_hash = change_create(batch->change_context, 16, batch);
+	batch->capacity = 16;
+	batch->changes = MemoryContextAlloc(batch->change_context, batch->capacity * sizeof(OrderItem));
+	batch->count = 0;
+	batch->bytes = 0;
+	batch->only_removes = true;
+}
+
+Batch *
+batch_create(Mapping *mapping, WriteCare care)
+{
+	const RowKey *key = &mapping->key;
+	Batch *batch = palloc0(sizeof(Batch));
+	Target *target = target_open(mapping);
+
+	batch->mapping = mapping;
+	batch->care = care;
+	batch->folds = care != WRITE_ONE_BY_ONE && !target_is_watched(target);
+	target_close(target);
+
+	batch->key_types = palloc(key->count * sizeof(Oid));
+	batch->key_lengths = palloc(key->count * sizeof(int16));
+	batch->key_by_value = palloc(key->count * sizeof(bool));
+	for (int i = 0; i < key->count; i++)
+	{
+		batch->key_types[i] = mapping->codec.columns[key->columns[i]].type;
+		get_typlenbyval(batch->key_types[i], &batch->key_lengths[i], &batch->key_by_value[i]);
+	}
+	batch->context = CurrentMemoryContext;
+	batch->probe = allocate_change(batch, CurrentMemoryContext);
+	batch->change_context =
+		AllocSetContextCreate(CurrentMemoryContext, "changes", ALLOCSET_DEFAULT_SIZES);
+	start_empty(batch);
+	return batch;
+}
+
+/* The target and the log disagree on whether a key is there. */
+static void
+report_conflict(Batch *batch, const Change *change, bool is_there)
+{
+	const Mapping *mapping = batch->mapping;
+
+	blame.writing = false;
+	if (is_there && mapping->key.declared)
+		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+				errmsg("the key named for MySQL table %s is not unique", table_label(mapping->table)),
+				errdetail("Key %s occurs twice.",
+						  mapping_key_text(mapping, change->key, change->key_nulls)),
+				errhint(DECLARED_KEY_HINT));
+	if (is_there && mapping_key_may_be_altered(mapping, change->key))
+		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+				errmsg("two keys of MySQL table %s become equal in Postgres",
+					   table_label(mapping->table)),
+				errdetail("Both become %s.",
+						  mapping_key_text(mapping, change->key, change->key_nulls)),
+				errhint(COLLIDING_KEYS_HINT));
+
+	if (batch->conflicts++ == 0)
+		event_record_for(mapping->table, "conflict",
+						 is_there ? "a row that MySQL did not have was in the target" :
+									"a row that MySQL had was missing from the target",
+						 mapping_key_text(mapping, change->key, change->key_nulls));
+}
+
+static Change *
+find_change(Batch *batch, const Row *key)
+{
+	ChangeSlot *slot;
+
+	mapping_extract_key(batch->mapping, key, batch->probe->key, batch->probe->key_nulls);
+	slot = change_lookup(batch->by_hash, batch->probe);
+	return slot ? slot->change : NULL;
+}
+
+static Change *
+copy_probe(Batch *batch)
+{
+	const Mapping *mapping = batch->mapping;
+	Change *change = allocate_change(batch, batch->change_context);
+
+	batch->bytes += sizeof(Change) + 4 * sizeof(ChangeSlot) + 3 * sizeof(OrderItem);
+	for (int i = 0; i < mapping->key.count; i++)
+	{
+		Datum value = batch->probe->key[i];
+		size_t size;
+
+		change->key[i] = value;
+		change->key_nulls[i] = batch->probe->key_nulls[i];
+		batch->bytes += sizeof(Datum);
+		if (change->key_nulls[i] && !mapping->key.keyless)
+			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+					errmsg("the key named for MySQL table %s has a NULL in column \"%s\"",
+						   table_label(mapping->table),
+						   mapping->definition->columns[mapping->key.columns[i]].name),
+					errhint(DECLARED_KEY_HINT));
+		if (change->key_nulls[i] || batch->key_by_value[i])
+			continue;
+		size = datumGetSize(value, false, batch->key_lengths[i]);
+		change->key[i] = PointerGetDatum(
+			memcpy(MemoryContextAlloc(batch->change_context, size), DatumGetPointer(value), size));
+		batch->bytes += 2 * size;
+	}
+	return change;
+}
+
+/* The key's Change, which is made if there is none. */
+static Change *
+enter_change(Batch *batch, const Row *key, Expectation expectation)
+{
+	ChangeSlot *slot;
+	bool known;
+
+	mapping_extract_key(batch->mapping, key, batch->probe->key, batch->probe->key_nulls);
+	slot = change_insert(batch->by_hash, batch->probe, &known);
+	if (known)
+	{
+		bool is_there = slot->change->count > 0;
+
+		if (!batch->mapping->key.keyless &&
+			expectation == (is_there ? EXPECT_ABSENT : EXPECT_PRESENT))
+			report_conflict(batch, slot->change, is_there);
+		return slot->change;
+	}
+
+	slot->change = copy_probe(batch);
+	slot->change->expectation = expectation;
+	if (batch->count == batch->capacity)
+	{
+		batch->capacity *= 2;
+		batch->changes = repalloc(batch->changes, batch->capacity * sizeof(OrderItem));
+	}
+	batch->changes[batch->count++].item = slot->change;
+	return slot->change;
+}
+
+static Row *
+pending_row(Batch *batch, const Change *change)
+{
+	return change->row ? change->row : row_from_image(&batch->mapping->codec, &change->image);
+}
+
+static void
+keep_row(Batch *batch, Change *change, const Row *row)
+{
+	RowCodec *codec = &batch->mapping->codec;
+	size_t allocated = MemoryContextMemAllocated(batch->change_context, false);
+	MemoryContext caller = MemoryContextSwitchTo(batch->change_context);
+	Row *copy = row_copy(codec, row);
+
+	if (change->count > 0 && !row_is_whole(copy, codec->column_count))
+		row_fill_from(copy, pending_row(batch, change), codec->column_count);
+	change->row = copy;
+	MemoryContextSwitchTo(caller);
+	batch->bytes += MemoryContextMemAllocated(batch->change_context, false) - allocated;
+}
+
+void
+batch_put(Batch *batch, const Row *key, const RowImage *image, const Row *row,
+		  Expectation expectation)
+{
+	Change *change;
+
+	/* Part of a row must not be laid over one that the batch has yet to delete. */
+	if (image == NULL && row->absent != NULL && batch_removes(batch, key))
+		batch_flush(batch);
+
+	change = enter_change(batch, key, expectation);
+	if (image != NULL)
+	{
+		change->row = NULL;
+		change->image = *image;
+	}
+	else
+		keep_row(batch, change, row);
+	change->count = batch->mapping->key.keyless ? change->count + 1 : 1;
+	batch->only_removes = false;
+	if (!batch->folds)
+		batch_flush(batch);
+}
+
+void
+batch_remove(Batch *batch, const Row *key, Expectation expectation)
+{
+	Change *change = enter_change(batch, key, expectation);
+
+	change->count = batch->mapping->key.keyless ? change->count - 1 : 0;
+	if (!batch->folds)
+		batch_flush(batch);
+}
+
+bool
+batch_removes(Batch *batch, const Row *key)
+{
+	const Change *change = find_change(batch, key);
+
+	return change != NULL && change->count <= 0 && !batch->mapping->key.keyless;
+}
+
+void
+batch_prepare_for_lookup(Batch *batch)
+{
+	if (!batch->only_removes || batch->mapping->key.keyless)
+		batch_flush(batch);
+}
+
+Row *
+batch_fetch(Batch *batch, const Row *key)
+{
+	Mapping *mapping = batch->mapping;
+	const Change *change = find_change(batch, key);
+	Row *row = NULL;
+	List *stored;
+
+	if (change != NULL && change->count == 0)
+		return NULL;
+	if (change != NULL)
+	{
+		row = row_copy(&mapping->codec, pending_row(batch, change));
+		if (row_is_whole(row, mapping->codec.column_count))
+			return row;
+	}
+
+	if (batch->by_key == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(batch->context);
+
+		batch->by_key = lookup_prepare(mapping, mapping->key.includes, NULL, false);
+		MemoryContextSwitchTo(caller);
+	}
+	stored = lookup_rows(batch->by_key, key);
+	if (stored == NIL || row == NULL)
+		return stored ? linitial(stored) : NULL;
+	row_fill_from(row, linitial(stored), mapping->codec.column_count);
+	return row;
+}
+
+static void
+write_keyless_directly(DirectWriter *writer, Mapping *mapping, Change *change)
+{
+	int64 deleted = 0;
+
+	if (change->count > 0)
+	{
+		Row *row = change_whole_row(mapping, change);
+
+		for (int64 i = 0; i < change->count; i++)
+			direct_insert(writer, row);
+	}
+	while (deleted < -change->count &&
+		   (deleted == 0 ? direct_find(writer, change->key, change->key_nulls) :
+						   direct_find_next(writer)))
+	{
+		direct_delete(writer);
+		deleted++;
+	}
+	change->found = deleted > 0 && deleted == -change->count;
+}
+
+static void
+write_keyed_directly(DirectWriter *writer, Mapping *mapping, Change *change)
+{
+	if (!(change->count > 0 && change->expectation == EXPECT_ABSENT && direct_key_is_unique(writer)))
+		change->found = direct_find(writer, change->key, change->key_nulls);
+
+	if (change->found && change->count > 0)
+		direct_update(writer, change_row(mapping, change));
+	else if (change->found)
+		direct_delete(writer);
+	else if (change->count > 0 && !change_is_moot(mapping, change))
+		direct_insert(writer, change_whole_row(mapping, change));
+}
+
+static void
+write_directly(Batch *batch, DirectWriter *writer)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
+
+	MemoryContextSwitchTo(row_context);
+	for (size_t i = 0; i < batch->count; i++)
+	{
+		Change *change = batch->changes[i].item;
+
+		/* In key order, the changes and their images lie all over memory. */
+		if (i + 2 < batch->count)
+		{
+			__builtin_prefetch(batch->changes[i + 2].item);
+			__builtin_prefetch(((Change *) batch->changes[i + 1].item)->image.data);
+		}
+		CHECK_FOR_INTERRUPTS();
+		if (batch->mapping->key.keyless)
+			write_keyless_directly(writer, batch->mapping, change);
+		else
+			write_keyed_directly(writer, batch->mapping, change);
+		MemoryContextReset(row_context);
+	}
+	direct_close(writer);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(row_context);
+}
+
+static void
+report_conflicts(Batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++)
+	{
+		const Change *change = batch->changes[i].item;
+
+		if (batch->mapping->key.keyless ?
+				change->count < 0 && !change->found :
+				change->expectation == (change->found ? EXPECT_ABSENT : EXPECT_PRESENT))
+			report_conflict(batch, change, change->found);
+	}
+}
+
+static bool
+change_key_value(const void *item, int column, Datum *value)
+{
+	const Change *change = item;
+
+	*value = change->key[column];
+	return !change->key_nulls[column];
+}
+
+void
+batch_flush(Batch *batch)
+{
+	Blame outer = blame;
+	DirectWriter *writer = NULL;
+	MemoryContext caller;
+	Target *target;
+
+	if (batch->count == 0)
+		return;
+	caller = MemoryContextSwitchTo(batch->change_context);
+	blame_rows_of(batch->mapping);
+	target = target_open(batch->mapping);
+	blame.writing = true;
+
+	if (!batch->mapping->key.hashed)
+		order_items(batch->changes, batch->count, batch->key_types, batch->mapping->key.count,
+					change_key_value);
+	if (batch->care == WRITE_QUICKLY && direct_can_write(target))
+		writer = direct_open(target, true);
+	if (writer != NULL)
+		write_directly(batch, writer);
+	else
+		general_write(target, batch->changes, batch->count,
+					  batch->care == WRITE_QUICKLY && target_enforces_key(target));
+	target_close(target);
+	blame_rows_of(batch->mapping);
+	report_conflicts(batch);
+
+	blame = outer;
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(batch->change_context);
+	start_empty(batch);
+}
+
+size_t
+batch_size(const Batch *batch)
+{
+	return batch->bytes;
+}
+
+int64
+batch_conflicts(const Batch *batch)
+{
+	return batch->conflicts;
+}

@@ -1,0 +1,45 @@
+/*
+ * blame.h
+ *		Which table and row are being worked on, so that an error can be laid at their door.
+ *
+ * What this points to must survive the abort of the transaction.  It is put into words only after
+ * that, when it is safe again to call output functions.
+ */
+#ifndef TARGET_BLAME_H
+#define TARGET_BLAME_H
+
+#include "target/mapping.h"
+
+/* Not failures: the table has to be copied again, the second from a snapshot with no window. */
+#define ERRCODE_NEEDS_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '1')
+#define ERRCODE_NEEDS_EXACT_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '2')
+
+typedef struct Blame
+{
+	const TableRecord *table; /* NULL: the trouble is the source's */
+	const Mapping *mapping;
+	const Datum *key;
+	const bool *key_nulls;
+	bool writing; /* a more careful way of writing may get past it */
+} Blame;
+
+extern Blame blame;
+
+static inline void
+blame_table(const TableRecord *table)
+{
+	blame = (Blame){.table = table};
+}
+
+static inline void
+blame_rows_of(const Mapping *mapping)
+{
+	blame = (Blame){.table = mapping->table, .mapping = mapping};
+}
+
+/* Adds the row's key and the column, as far as they are known, to an error's context. */
+extern void blame_annotate(ErrorData *error);
+
+extern __attribute__((noreturn)) void raise_needs_copy(const char *reason, bool exact);
+
+#endif

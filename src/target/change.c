@@ -1,0 +1,39 @@
+/*
+ * change.c
+ *		The net effect of a batch on one key, as the writers take it.
+ */
+#include "postgres.h"
+
+#include "target/blame.h"
+#include "target/change.h"
+
+Row *
+change_row(Mapping *mapping, const Change *change)
+{
+	Row *row = change->row ? change->row : row_from_image(&mapping->codec, &change->image);
+
+	if (unlikely(row->altered != NIL))
+		mapping_record_altered(mapping, row);
+	return row;
+}
+
+static bool
+change_is_partial(const Mapping *mapping, const Change *change)
+{
+	return change->row != NULL && !row_is_whole(change->row, mapping->codec.column_count);
+}
+
+Row *
+change_whole_row(Mapping *mapping, const Change *change)
+{
+	if (change_is_partial(mapping, change))
+		raise_needs_copy("the log has only part of a row that is missing from the target", false);
+	return change_row(mapping, change);
+}
+
+bool
+change_is_moot(const Mapping *mapping, const Change *change)
+{
+	return !change->found && change->expectation == EXPECT_EITHER &&
+		   change_is_partial(mapping, change);
+}

@@ -1,0 +1,42 @@
+/*
+ * change.h
+ *		The net effect of a batch on one key, as the writers take it.
+ */
+#ifndef TARGET_CHANGE_H
+#define TARGET_CHANGE_H
+
+#include "target/mapping.h"
+
+/* What the log implies about a key just before a change. */
+typedef enum Expectation
+{
+	EXPECT_ABSENT,
+	EXPECT_PRESENT,
+	EXPECT_EITHER /* the copy may already have had the change */
+} Expectation;
+
+typedef struct Change
+{
+	/* The row that the key ends up with, if `count` is positive: decoded, or else as logged. */
+	Row *row;
+	RowImage image;
+
+	/* 1 or 0.  Without a key, how many such rows to add; negative to delete some. */
+	int64 count;
+
+	Expectation expectation;
+	bool found;		 /* set by the writer: the target had the key, or all the rows to delete */
+	bool *key_nulls;
+	Datum key[FLEXIBLE_ARRAY_MEMBER];
+} Change;
+
+/* The row to write, in the current memory context.  Records its altered values. */
+extern Row *change_row(Mapping *mapping, const Change *change);
+
+/* Likewise, for a change that turns out to be an insert: raises unless the row is whole. */
+extern Row *change_whole_row(Mapping *mapping, const Change *change);
+
+/* A change to some columns of a row that a later change in the window will delete. */
+extern bool change_is_moot(const Mapping *mapping, const Change *change);
+
+#endif

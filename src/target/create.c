@@ -1,0 +1,295 @@
+/*
+ * create.c
+ *		Giving a table its target, and later moving or dropping it.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/heap.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "catalog/toasting.h"
+#include "commands/comment.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/source.h"
+#include "target/create.h"
+#include "target/names.h"
+#include "target/relation.h"
+
+char *
+target_type_sql(const Mapping *mapping, int column)
+{
+	const ValueCodec *codec = &mapping->codec.columns[column];
+
+	return format_type_with_typemod(codec->type, codec->typmod);
+}
+
+char *
+target_constant_sql(const Mapping *mapping, int column, Bytes constant)
+{
+	AlteredValue altered = {0};
+	Datum value = value_from_constant(&mapping->codec.columns[column], constant, &altered);
+
+	return quote_literal_cstr(mapping_value_text(mapping, column, value));
+}
+
+char *
+target_default_sql(const Mapping *mapping, int column)
+{
+	const SchemaColumn *source = &mapping->definition->columns[column];
+
+	if (source->default_kind != DEFAULT_CONSTANT)
+		return NULL;
+	return target_constant_sql(mapping, column, source->default_value);
+}
+
+static void
+set_comment(Oid relation, int attribute, const char *old, const char *comment)
+{
+	if (strcmp(old ? old : "", comment ? comment : "") != 0)
+		CreateComments(relation, RelationRelationId, attribute, comment);
+}
+
+void
+target_set_comments(const TableRecord *table, const SchemaTable *old, const int *origins)
+{
+	const SchemaTable *definition = table->definition;
+
+	set_comment(table->target, 0, old ? old->comment : NULL, definition->comment);
+	for (int i = 0; i < definition->column_count; i++)
+		set_comment(table->target, get_attnum(table->target, list_nth(table->target_columns, i)),
+					old && origins[i] >= 0 ? old->columns[origins[i]].comment : NULL,
+					definition->columns[i].comment);
+	CommandCounterIncrement();
+}
+
+static Oid
+ensure_schema(const char *name)
+{
+	if (!OidIsValid(get_namespace_oid(name, true)))
+		sql_run("CREATE SCHEMA %s", quote_identifier(name));
+	return get_namespace_oid(name, false);
+}
+
+static void
+take_columns(TableRecord *table, SchemaTable *definition, Oid relation, List *names)
+{
+	table->target = relation;
+	table->definition = definition;
+	table->target_columns = names;
+	table->column_ids = NIL;
+	for (int i = 0; i < definition->column_count; i++)
+		table->column_ids = lappend_int(table->column_ids, i + 1);
+}
+
+void
+target_create(TableRecord *table, SchemaTable *definition, const char *name)
+{
+	const char *schema_name = names_schema(table);
+	List *names = NIL;
+	StringInfoData columns;
+	RoleScope scope;
+	Mapping *mapping;
+	Oid schema;
+
+	role_scope_enter(&scope, table->owner);
+	table->target = InvalidOid;
+	table->definition = NULL;
+	table->naming = name ? NAMING_CHOSEN : NAMING_DERIVED;
+	mapping = mapping_create(table, definition, 0);
+	initStringInfo(&columns);
+	for (int i = 0; i < definition->column_count; i++)
+	{
+		const char *default_sql = target_default_sql(mapping, i);
+
+		names = lappend(names, names_column(definition->columns[i].name, names));
+		appendStringInfo(&columns, "%s%s %s%s%s%s", i > 0 ? ", " : "",
+						 quote_identifier(llast(names)), target_type_sql(mapping, i),
+						 definition->columns[i].not_null ? " NOT NULL" : "",
+						 default_sql ? " DEFAULT " : "", default_sql ? default_sql : "");
+	}
+
+	schema = ensure_schema(schema_name);
+	if (name == NULL)
+		name = names_free_table(table, schema, names_table(table));
+	sql_run("CREATE TABLE %s (%s)", quote_qualified_identifier(schema_name, name), columns.data);
+	take_columns(table, definition, get_relname_relid(name, schema), names);
+	target_set_comments(table, NULL, NULL);
+	role_scope_leave(&scope);
+}
+
+static void
+check_adoptable(const TableRecord *table, Oid relation)
+{
+	Oid owner = target_lock(table, relation, RowExclusiveLock);
+	char kind = get_rel_relkind(relation);
+	int user = table_find_by_target(relation);
+	const char *schema = get_namespace_name(get_rel_namespace(relation));
+
+	if (!has_privs_of_role(table->owner, owner))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relation));
+	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
+		 kind != RELKIND_FOREIGN_TABLE) ||
+		relation < FirstNormalObjectId || strcmp(schema, EXTENSION_NAME) == 0)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("%s cannot be a target", target_qualified_name(relation)),
+				errhint("Name an ordinary, partitioned or foreign table of your own."));
+	if (get_rel_persistence(relation) != RELPERSISTENCE_PERMANENT)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("%s cannot be a target", target_qualified_name(relation)),
+				errdetail("An unlogged or temporary table would lose its rows and keep its position."),
+				errhint("Use ALTER TABLE ... SET LOGGED."));
+	if (user != 0 && user != table->id)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("%s is already the target of MySQL table %s", target_qualified_name(relation),
+					   table_label(table_load(user))),
+				errhint("Call mysql_cdc.remove_table() on that one first."));
+}
+
+/* Every row that MySQL can have must be one that the target can take. */
+static void
+check_nullability(const Target *target)
+{
+	const Mapping *mapping = target->mapping;
+	TupleDesc descriptor = RelationGetDescr(target->relation);
+
+	for (int i = 0; i < descriptor->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
+		bool filled = attribute->atthasdef || attribute->attidentity;
+
+		for (int column = 0; column < mapping->codec.column_count; column++)
+			if (target->attributes[column] == attribute->attnum)
+				filled = mapping->definition->columns[column].not_null ||
+						 (mapping->key.includes[column] && !mapping->key.keyless);
+		if (attribute->attnotnull && !attribute->attisdropped && !filled)
+			ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+					errmsg("column \"%s\" of target %s is NOT NULL, but MySQL may have no value for it",
+						   NameStr(attribute->attname), target_qualified_name(mapping->relation)),
+					errhint("Drop the constraint, or give a column of your own a default."));
+	}
+}
+
+void
+target_adopt(TableRecord *table, SchemaTable *definition, Oid relation)
+{
+	List *names = NIL;
+	Target *target;
+
+	check_adoptable(table, relation);
+	for (int i = 0; i < definition->column_count; i++)
+	{
+		const char *exact = definition->columns[i].name;
+
+		names = lappend(names,
+						get_attnum(relation, exact) > 0 ? pstrdup(exact) : names_column(exact, names));
+	}
+	take_columns(table, definition, relation, names);
+
+	target = target_open(mapping_create(table, definition, 0));
+	check_nullability(target);
+	target_close(target);
+}
+
+Oid
+target_name_holder(const TableRecord *table)
+{
+	return get_relname_relid(names_table(table), get_namespace_oid(names_schema(table), true));
+}
+
+static void
+rename_relation(Oid relation, const char *name)
+{
+	if (strcmp(name, get_rel_name(relation)) != 0)
+		sql_run("ALTER TABLE %s RENAME TO %s", target_qualified_name(relation),
+				quote_identifier(name));
+}
+
+void
+target_rename(const TableRecord *table, bool set_aside)
+{
+	const char *name = set_aside ? makeObjectName(names_table(table), NULL, "dropped") :
+								   names_table(table);
+	RoleScope scope;
+	Oid schema;
+
+	role_scope_enter(&scope, target_lock(table, table->target, AccessExclusiveLock));
+	schema = set_aside ? get_rel_namespace(table->target) : ensure_schema(names_schema(table));
+	if (schema != get_rel_namespace(table->target))
+	{
+		/* It needs a name that is free in both schemas for the move. */
+		rename_relation(table->target, psprintf("mysql_cdc_moving_%u", table->target));
+		sql_run("ALTER TABLE %s SET SCHEMA %s", target_qualified_name(table->target),
+				quote_identifier(get_namespace_name(schema)));
+	}
+	rename_relation(table->target, names_free_table(table, schema, name));
+	role_scope_leave(&scope);
+}
+
+void
+target_drop(const TableRecord *table, Oid relation)
+{
+	RoleScope scope;
+
+	if (get_rel_name(relation) == NULL)
+		return;
+	role_scope_enter(&scope, target_lock(table, relation, AccessExclusiveLock));
+	sql_run("DROP TABLE %s", target_qualified_name(relation));
+	role_scope_leave(&scope);
+}
+
+static char *
+staging_prefix(const TableRecord *table)
+{
+	return psprintf("mysql_cdc_staging_%d_", table->id);
+}
+
+bool
+target_is_staging(const TableRecord *table, Oid relation)
+{
+	const char *name = get_rel_name(relation);
+	const char *prefix = staging_prefix(table);
+
+	return name != NULL && strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+List *
+target_staging_columns(const Mapping *mapping)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < mapping->codec.column_count; i++)
+		names = lappend(names, psprintf("c%d", i + 1));
+	return names;
+}
+
+Oid
+target_create_staging(const Mapping *mapping)
+{
+	const TableRecord *table = mapping->table;
+	Oid owner = target_lock(table, table->target, AccessShareLock);
+	Oid schema = get_rel_namespace(table->target);
+	TupleDesc descriptor = CreateTemplateTupleDesc(mapping->codec.column_count);
+	List *names = target_staging_columns(mapping);
+	Oid staging;
+
+	for (int i = 0; i < mapping->codec.column_count; i++)
+		TupleDescInitEntry(descriptor, (AttrNumber) (i + 1), list_nth(names, i),
+						   mapping->codec.columns[i].type, mapping->codec.columns[i].typmod, 0);
+
+	/* Not by CREATE TABLE, which would apply the schema's default privileges. */
+	staging = heap_create_with_catalog(
+		ChooseRelationName(staging_prefix(table), NULL, "rows", schema, false), schema, InvalidOid,
+		InvalidOid, InvalidOid, InvalidOid, owner, HEAP_TABLE_AM_OID, descriptor, NIL,
+		RELKIND_RELATION, RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0, false,
+		false, true, InvalidOid, NULL);
+	CommandCounterIncrement();
+	NewRelationCreateToastTable(staging, (Datum) 0);
+	catalog_tie_to_extension(RelationRelationId, staging);
+	return staging;
+}

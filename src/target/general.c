@@ -1,0 +1,226 @@
+/*
+ * general.c
+ *		The writer for any kind of target, which runs set-based SQL.
+ *
+ * Changes reach the statements as a named tuplestore, the way transition tables reach a trigger.
+ * All deletes go first, then updates, then inserts of the rows that no update found.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/tuplestore.h"
+
+#include "target/blame.h"
+#include "target/general.h"
+
+#define ROWS_PER_STATEMENT 5000
+#define TUPLESTORE_KB 16384
+
+/* After the source's columns, the tuplestore has these. */
+typedef enum ExtraColumn
+{
+	EXTRA_NUMBER,
+	EXTRA_COUNT,
+	EXTRA_ABSENT,
+	EXTRA_COLUMN_COUNT
+} ExtraColumn;
+
+typedef enum Step
+{
+	STEP_DELETE,
+	STEP_UPDATE,
+	STEP_INSERT
+} Step;
+
+typedef struct GeneralWriter
+{
+	Target *target;
+	Mapping *mapping;
+	const OrderItem *changes;
+	bool trust_inserts;
+	EphemeralNamedRelationData input;
+	int input_rows;
+	bool input_is_partial;
+	Row *scratch;
+} GeneralWriter;
+
+static void
+describe_input(GeneralWriter *writer)
+{
+	const RowCodec *codec = &writer->mapping->codec;
+	TupleDesc descriptor = CreateTemplateTupleDesc(codec->column_count + EXTRA_COLUMN_COUNT);
+	AttrNumber number = 1;
+	uint32 hash = 0;
+
+	for (int i = 0; i < codec->column_count; i++)
+	{
+		TupleDescInitEntry(descriptor, number++, psprintf("c%d", i + 1), codec->columns[i].type,
+						   codec->columns[i].typmod, 0);
+		hash = hash_combine(hash, hash_combine(codec->columns[i].type, codec->columns[i].typmod));
+	}
+	TupleDescInitEntry(descriptor, number++, "number", INT4OID, -1, 0);
+	TupleDescInitEntry(descriptor, number++, "count", INT8OID, -1, 0);
+	TupleDescInitEntry(descriptor, number, "absent", BYTEAOID, -1, 0);
+
+	/* Plans are kept by their text, which must therefore differ if the types do. */
+	writer->input.md.name = psprintf("changes_%08x", hash);
+	writer->input.md.tupdesc = descriptor;
+	writer->input.md.enrtype = ENR_NAMED_TUPLESTORE;
+	writer->input.md.enrtuples = 1;
+	writer->scratch = row_create(descriptor->natts);
+}
+
+static bool
+step_takes(const GeneralWriter *writer, Step step, const Change *change)
+{
+	bool keyless = writer->mapping->key.keyless;
+
+	switch (step)
+	{
+		case STEP_DELETE:
+			return keyless ? change->count < 0 : change->count == 0;
+		case STEP_UPDATE:
+			return !keyless && change->count > 0 &&
+				   !(writer->trust_inserts && change->expectation == EXPECT_ABSENT);
+		case STEP_INSERT:
+			return change->count > 0 && !change->found && !change_is_moot(writer->mapping, change);
+	}
+	pg_unreachable();
+}
+
+static Row *
+row_for_step(GeneralWriter *writer, Step step, const Change *change)
+{
+	const RowKey *key = &writer->mapping->key;
+	Row *row;
+
+	if (step == STEP_UPDATE)
+		return change_row(writer->mapping, change);
+	if (step == STEP_INSERT)
+		return change_whole_row(writer->mapping, change);
+
+	row = row_create_empty(writer->mapping->codec.column_count);
+	for (int i = 0; i < key->count; i++)
+	{
+		row->values[key->columns[i]] = change->key[i];
+		row->nulls[key->columns[i]] = change->key_nulls[i];
+	}
+	return row;
+}
+
+static void
+add_input(GeneralWriter *writer, Step step, int number)
+{
+	const Change *change = writer->changes[number].item;
+	int count = writer->mapping->codec.column_count;
+	Datum *values = writer->scratch->values;
+	bool *nulls = writer->scratch->nulls;
+	Row *row;
+
+	blame.key = change->key;
+	blame.key_nulls = change->key_nulls;
+	row = row_for_step(writer, step, change);
+	memcpy(values, row->values, count * sizeof(Datum));
+	memcpy(nulls, row->nulls, count * sizeof(bool));
+	memset(nulls + count, false, EXTRA_COLUMN_COUNT * sizeof(bool));
+	values[count + EXTRA_NUMBER] = Int32GetDatum(number);
+	values[count + EXTRA_COUNT] = Int64GetDatum(-change->count);
+	nulls[count + EXTRA_ABSENT] = step != STEP_UPDATE || row->absent == NULL;
+	if (!nulls[count + EXTRA_ABSENT])
+	{
+		values[count + EXTRA_ABSENT] =
+			PointerGetDatum(cstring_to_text_with_len((const char *) row->absent, count));
+		writer->input_is_partial = true;
+	}
+
+	for (int64 i = 0; i < (step == STEP_INSERT ? change->count : 1); i++)
+		tuplestore_putvalues(writer->input.reldata, writer->input.md.tupdesc, values, nulls);
+	writer->input_rows++;
+}
+
+/* Each statement returns the numbers of the changes whose rows it found. */
+static char *
+statement_for(const GeneralWriter *writer, Step step)
+{
+	const Target *target = writer->target;
+	const char *input = writer->input.md.name;
+	const char *name = target_qualified_name(writer->mapping->relation);
+
+	if (step == STEP_INSERT)
+		return psprintf("%s FROM %s c", target_insert_sql(target), input);
+	if (step == STEP_UPDATE)
+		return psprintf("%s FROM %s c WHERE %s RETURNING c.number",
+						target_update_sql(target, writer->input_is_partial), input,
+						target_key_match_sql(target));
+	if (!writer->mapping->key.keyless)
+		return psprintf("DELETE FROM %s t USING %s c WHERE %s RETURNING c.number", name, input,
+						target_key_match_sql(target));
+	return psprintf("WITH chosen AS MATERIALIZED (SELECT c.number, c.count, m.* FROM %s c,"
+					"  LATERAL (SELECT t.tableoid AS part, t.ctid AS place FROM %s t WHERE %s"
+					"   LIMIT c.count) m),"
+					" deleted AS (DELETE FROM %s t USING chosen m"
+					"  WHERE t.ctid = m.place AND t.tableoid = m.part RETURNING m.number, m.count)"
+					" SELECT number FROM deleted GROUP BY number, count HAVING count(*) = count",
+					input, name, target_key_match_sql(target), name);
+}
+
+static void
+run_statement(GeneralWriter *writer, Step step)
+{
+	SqlRows rows;
+
+	if (writer->input_rows > 1)
+		blame.key = NULL;
+	rows = sql_run_prepared(statement_for(writer, step), 0, NULL, NULL, NULL, &writer->input);
+	for (int64 i = 0; step != STEP_INSERT && i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+
+		((Change *) writer->changes[sql_next_int(&row)].item)->found = true;
+	}
+	tuplestore_end(writer->input.reldata);
+	writer->input_rows = 0;
+	writer->input_is_partial = false;
+}
+
+void
+general_write(Target *target, const OrderItem *changes, size_t count, bool trust_inserts)
+{
+	GeneralWriter writer = {
+		.target = target,
+		.mapping = target->mapping,
+		.changes = changes,
+		.trust_inserts = trust_inserts,
+	};
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
+
+	target_prefer_indexes();
+	describe_input(&writer);
+	for (Step step = STEP_DELETE; step <= STEP_INSERT; step++)
+	{
+		for (size_t i = 0; i < count; i++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			if (step_takes(&writer, step, changes[i].item))
+			{
+				if (writer.input_rows == 0)
+					writer.input.reldata = tuplestore_begin_heap(false, false, TUPLESTORE_KB);
+				MemoryContextSwitchTo(row_context);
+				add_input(&writer, step, (int) i);
+			}
+			if (writer.input_rows == ROWS_PER_STATEMENT || (i + 1 == count && writer.input_rows > 0))
+			{
+				MemoryContextSwitchTo(row_context);
+				run_statement(&writer, step);
+			}
+			MemoryContextSwitchTo(caller);
+			MemoryContextReset(row_context);
+		}
+	}
+	MemoryContextDelete(row_context);
+}

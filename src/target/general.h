@@ -1,0 +1,19 @@
+/*
+ * general.h
+ *		The writer for any kind of target, which runs set-based SQL.
+ */
+#ifndef TARGET_GENERAL_H
+#define TARGET_GENERAL_H
+
+#include "target/change.h"
+#include "target/order.h"
+#include "target/relation.h"
+
+/*
+ * Writes the items, which are Changes, and sets their `found`.  With `trust_inserts`, a key that
+ * is expected to be absent is not looked for first.
+ */
+extern void general_write(Target *target, const OrderItem *changes, size_t count,
+						  bool trust_inserts);
+
+#endif

@@ -1,0 +1,21 @@
+/*
+ * index_queue.h
+ *		Index entries for rows that are already in the heap, to be inserted in sorted order.
+ */
+#ifndef TARGET_INDEX_QUEUE_H
+#define TARGET_INDEX_QUEUE_H
+
+#include "nodes/execnodes.h"
+
+typedef struct IndexQueue IndexQueue;
+
+/* For the open indexes of `relation`. */
+extern IndexQueue *index_queue_create(ResultRelInfo *relation, EState *executor);
+
+/* Queues a stored row's entries.  `replaced` is the version that it replaces, or NULL. */
+extern void index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *replaced,
+							bool only_summarizing);
+
+extern void index_queue_flush(IndexQueue *queue);
+
+#endif

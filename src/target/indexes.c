@@ -1,0 +1,373 @@
+/*
+ * indexes.c
+ *		The indexes that a target gets from us.  Those of the user's are never touched.
+ *
+ * An index's signature is its column list written with column ids in place of names.  It tells
+ * whether an index that we made is still the one wanted, whatever was renamed since.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "catalog/dependency.h"
+#include "catalog/index.h"
+#include "commands/defrem.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/source.h"
+#include "target/indexes.h"
+#include "target/lookup.h"
+#include "target/relation.h"
+
+#define MAX_BYTES_PER_CHARACTER 4
+
+typedef enum IndexPurpose
+{
+	FOR_KEY,
+	FOR_KEY_HASH,
+	FOR_MYSQL_INDEX,
+	FOR_CASCADE
+} IndexPurpose;
+
+typedef struct WantedIndex
+{
+	IndexPurpose purpose;
+	const char *source_name;
+	char *columns; /* of the hash, for FOR_KEY_HASH */
+	char *signature;
+} WantedIndex;
+
+static void
+append_part(StringInfo sql, const char *part)
+{
+	appendStringInfo(sql, "%s%s", sql->len > 0 ? ", " : "", part);
+}
+
+static char *
+key_columns(const RowKey *key, List *names)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < key->count; i++)
+		append_part(&sql, list_nth(names, key->columns[i]));
+	return sql.data;
+}
+
+/* A column that may not fit is cut to a prefix.  Gives NULL for an index that has no equal here. */
+static char *
+mysql_index_columns(const SchemaTable *definition, const SchemaIndex *index, List *names)
+{
+	int room = MAX_BTREE_KEY_SIZE;
+	StringInfoData sql;
+
+	if (index->kind != INDEX_PRIMARY && index->kind != INDEX_UNIQUE && index->kind != INDEX_PLAIN)
+		return NULL;
+	initStringInfo(&sql);
+	for (int i = 0; i < index->part_count; i++)
+	{
+		const IndexPart *part = &index->parts[i];
+		int share = room / (index->part_count - i);
+		const SchemaColumn *column;
+		const char *operand;
+		int size;
+
+		if (part->column < 0)
+			return NULL;
+		column = &definition->columns[part->column];
+		operand = list_nth(names, part->column);
+		size = value_max_size(column);
+		if (size > room - (index->part_count - 1 - i) * (MAX_BTREE_KEY_SIZE / INDEX_MAX_KEYS))
+		{
+			int length = column->charset ? share / MAX_BYTES_PER_CHARACTER - 1 : share - VARHDRSZ;
+			bool is_string = column->kind >= COLUMN_CHAR && column->kind <= COLUMN_ENUM;
+
+			if (!is_string)
+				return NULL;
+			operand = psprintf("substr(%s, 1, %d)", operand,
+							   part->prefix > 0 ? Min(part->prefix, length) : length);
+			size = share;
+		}
+		room -= size;
+		append_part(&sql, psprintf("%s%s", operand, part->descending ? " DESC" : ""));
+	}
+	return sql.data;
+}
+
+/* Finds the children of a parent row.  Gives NULL where MySQL's own index does that. */
+static char *
+cascade_columns(const TableRecord *table, const SchemaTable *definition,
+				const SchemaForeignKey *foreign_key, List *names)
+{
+	bool needed = table->naming == NAMING_ADOPTED;
+	StringInfoData sql;
+
+	if (foreign_key->on_delete == ACTION_NONE && foreign_key->on_update == ACTION_NONE)
+		return NULL;
+	initStringInfo(&sql);
+	for (int i = 0; i < foreign_key->column_count; i++)
+	{
+		int column = foreign_key->columns[i];
+		bool loose = lookup_column_is_loose(&definition->columns[column]);
+		const char *name = list_nth(names, column);
+
+		append_part(&sql, loose ? psprintf("mysql_cdc.collation_key(%s)", name) : name);
+		needed |= loose;
+	}
+	return needed ? sql.data : NULL;
+}
+
+static List *
+want(List *wanted, IndexPurpose purpose, const char *source_name, char *columns)
+{
+	WantedIndex *index;
+
+	if (columns == NULL)
+		return wanted;
+	index = palloc0(sizeof(WantedIndex));
+	*index = (WantedIndex){purpose, source_name, columns};
+	return lappend(wanted, index);
+}
+
+static List *
+list_wanted(const TableRecord *table, const SchemaTable *definition, List *names)
+{
+	RowKey key = row_key_choose(definition, &table->options);
+	char *key_list = key_columns(&key, names);
+	List *wanted = want(NIL, key.hashed ? FOR_KEY_HASH : FOR_KEY, "", key_list);
+
+	for (int i = 0; table->naming != NAMING_ADOPTED && i < definition->index_count; i++)
+	{
+		const SchemaIndex *index = &definition->indexes[i];
+
+		if (index != schema_row_key(definition) || key.hashed || table->options.key != NIL)
+			wanted = want(wanted, FOR_MYSQL_INDEX, index->name,
+						  mysql_index_columns(definition, index, names));
+	}
+	for (int i = 0; i < definition->foreign_key_count; i++)
+		wanted = want(wanted, FOR_CASCADE, "",
+					  cascade_columns(table, definition, &definition->foreign_keys[i], names));
+	return wanted;
+}
+
+static List *
+list_signatures(const TableRecord *table, const SchemaTable *definition, List *column_ids)
+{
+	List *names = NIL;
+	List *wanted;
+	ListCell *cell;
+
+	foreach(cell, column_ids)
+		names = lappend(names, psprintf("%d", lfirst_int(cell)));
+	wanted = list_wanted(table, definition, names);
+	foreach(cell, wanted)
+	{
+		WantedIndex *index = lfirst(cell);
+
+		index->signature = psprintf("%d: %s", index->purpose, index->columns);
+	}
+	return wanted;
+}
+
+static Oid
+index_oid(const TableRecord *table, const IndexRecord *index)
+{
+	Oid relation = get_relname_relid(index->name, get_rel_namespace(table->target));
+	char kind = get_rel_relkind(relation);
+
+	if (kind != RELKIND_INDEX && kind != RELKIND_PARTITIONED_INDEX)
+		return InvalidOid;
+	return IndexGetRelation(relation, false) == table->target ? relation : InvalidOid;
+}
+
+/* Takes out of `made` the index that serves for `wanted`, preferring one of the same name. */
+static IndexRecord *
+take_match(const TableRecord *table, List **made, const WantedIndex *wanted)
+{
+	IndexRecord *match = NULL;
+	ListCell *cell;
+
+	foreach(cell, *made)
+	{
+		IndexRecord *index = lfirst(cell);
+
+		if (strcmp(index->signature, wanted->signature) == 0 && OidIsValid(index_oid(table, index)) &&
+			(match == NULL || strcmp(index->source_name, wanted->source_name) == 0))
+			match = index;
+	}
+	*made = list_delete_ptr(*made, match);
+	return match;
+}
+
+static void
+drop_index(const TableRecord *table, const IndexRecord *index)
+{
+	Oid relation = index_oid(table, index);
+
+	if (!OidIsValid(relation))
+		return;
+	if (OidIsValid(get_index_constraint(relation)))
+		sql_run("ALTER TABLE %s DROP CONSTRAINT %s", target_qualified_name(table->target),
+				quote_identifier(index->name));
+	else
+		sql_run("DROP INDEX %s", target_qualified_name(relation));
+}
+
+void
+indexes_drop_unwanted(const TableRecord *table, const SchemaTable *definition, List *column_ids)
+{
+	List *made = table_load_indexes(table->id);
+	List *kept = NIL;
+	RoleScope scope;
+	ListCell *cell;
+
+	foreach(cell, list_signatures(table, definition, column_ids))
+	{
+		IndexRecord *match = take_match(table, &made, lfirst(cell));
+
+		if (match != NULL)
+			kept = lappend(kept, match);
+	}
+	if (made == NIL)
+		return;
+
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	foreach(cell, made)
+		drop_index(table, lfirst(cell));
+	role_scope_leave(&scope);
+	table_save_indexes(table->id, kept);
+}
+
+static char *
+choose_name(const TableRecord *table, const WantedIndex *wanted)
+{
+	static const char *const labels[] = {
+		[FOR_KEY] = "pkey", [FOR_KEY_HASH] = "hash", [FOR_MYSQL_INDEX] = "idx", [FOR_CASCADE] = "fk"};
+	const char *label = labels[wanted->purpose];
+	const char *detail = wanted->source_name[0] ? schema_fold_name(wanted->source_name) : NULL;
+
+	if (wanted->purpose == FOR_KEY && table->naming == NAMING_ADOPTED)
+		label = "key";
+	return ChooseRelationName(get_rel_name(table->target), detail, label,
+							  get_rel_namespace(table->target), true);
+}
+
+/* What the target has already, and the key's hash in terms of its columns' real types. */
+typedef struct KeySupport
+{
+	bool indexed;
+	bool has_primary_key;
+	char *hash;
+} KeySupport;
+
+static KeySupport
+examine_key(const TableRecord *table, List *names)
+{
+	Target *target = target_open(mapping_create(table, table->definition, 0));
+	KeySupport support = {.hash = target_key_hash_sql(target, names)};
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(target->relation))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		support.has_primary_key |= index->rd_index->indisprimary;
+		support.indexed |= target_index_is_on_key(target, index) &&
+						   (index->rd_index->indisunique || table->naming == NAMING_ADOPTED);
+		index_close(index, AccessShareLock);
+	}
+	target_close(target);
+	return support;
+}
+
+/* Gives NULL if the user has made an index that will do. */
+static char *
+build_index(const TableRecord *table, const WantedIndex *wanted, List *names)
+{
+	char *name = choose_name(table, wanted);
+	const char *quoted = quote_identifier(name);
+	const char *target = target_qualified_name(table->target);
+	const char *columns = wanted->columns;
+	bool primary = false;
+
+	if (wanted->purpose == FOR_KEY || wanted->purpose == FOR_KEY_HASH)
+	{
+		KeySupport support = examine_key(table, names);
+
+		if (wanted->purpose == FOR_KEY_HASH)
+			columns = support.hash;
+		else if (support.indexed)
+			return NULL;
+		else
+			primary = table->naming != NAMING_ADOPTED && !support.has_primary_key;
+	}
+
+	/* In two steps, so that readers are not locked out while it is being built. */
+	sql_run("CREATE %sINDEX %s ON %s (%s)", primary ? "UNIQUE " : "", quoted, target, columns);
+	if (wanted->purpose == FOR_CASCADE)
+		catalog_tie_to_extension(RelationRelationId,
+								 get_relname_relid(name, get_rel_namespace(table->target)));
+	return name;
+}
+
+static void
+make_primary_key(const TableRecord *table, const IndexRecord *index)
+{
+	Relation relation = index_open(index_oid(table, index), AccessShareLock);
+	bool due = relation->rd_index->indisunique && !relation->rd_index->indisprimary;
+
+	index_close(relation, AccessShareLock);
+	if (due)
+		sql_run("ALTER TABLE %s ADD PRIMARY KEY USING INDEX %s",
+				target_qualified_name(table->target), quote_identifier(index->name));
+}
+
+void
+indexes_build(const TableRecord *table)
+{
+	List *made = table_load_indexes(table->id);
+	List *signatures = list_signatures(table, table->definition, table->column_ids);
+	List *names = NIL;
+	List *kept = NIL;
+	IndexRecord *key_index = NULL;
+	RoleScope scope;
+	ListCell *cell;
+
+	if (get_rel_relkind(table->target) == RELKIND_FOREIGN_TABLE)
+		return;
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	foreach(cell, table->target_columns)
+		names = lappend(names, pstrdup(quote_identifier(lfirst(cell))));
+
+	foreach(cell, list_wanted(table, table->definition, names))
+	{
+		WantedIndex *wanted = lfirst(cell);
+		IndexRecord *index;
+
+		wanted->signature = ((WantedIndex *) list_nth(signatures, foreach_current_index(cell)))->signature;
+		index = take_match(table, &made, wanted);
+		if (index == NULL)
+		{
+			index = palloc(sizeof(IndexRecord));
+			*index = (IndexRecord){build_index(table, wanted, names), wanted->source_name,
+								   wanted->signature};
+		}
+		else if (strcmp(index->source_name, wanted->source_name) != 0)
+		{
+			char *name = choose_name(table, wanted);
+
+			sql_run("ALTER INDEX %s RENAME TO %s", target_qualified_name(index_oid(table, index)),
+					quote_identifier(name));
+			*index = (IndexRecord){name, wanted->source_name, wanted->signature};
+		}
+		if (index->name == NULL)
+			continue;
+		kept = lappend(kept, index);
+		if (wanted->purpose == FOR_KEY)
+			key_index = index;
+	}
+	if (key_index != NULL)
+		make_primary_key(table, key_index);
+	role_scope_leave(&scope);
+	table_save_indexes(table->id, kept);
+}

@@ -1,0 +1,129 @@
+/*
+ * lookup.c
+ *		Reading rows back from a target, for what the log leaves unsaid.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "target/lookup.h"
+#include "target/relation.h"
+
+struct Lookup
+{
+	Mapping *mapping;
+	char *sql;
+	List *wanted;
+	List *matched;
+	Oid *types;
+};
+
+bool
+lookup_column_is_loose(const SchemaColumn *column)
+{
+	return column->kind == COLUMN_CHAR || column->kind == COLUMN_VARCHAR;
+}
+
+static char *
+condition_sql(const Target *target, const bool *matched, bool loosely)
+{
+	const Mapping *mapping = target->mapping;
+	StringInfoData sql;
+
+	if (!loosely && memcmp(matched, mapping->key.includes, mapping->codec.column_count) == 0)
+		return target_key_match_sql(target);
+
+	initStringInfo(&sql);
+	for (int i = 0; i < mapping->codec.column_count; i++)
+	{
+		const char *function = loosely && lookup_column_is_loose(&mapping->definition->columns[i]) ?
+								   "mysql_cdc.collation_key" :
+								   "";
+
+		if (matched[i])
+			appendStringInfo(&sql, "%s%s(t.%s) = %s(%s)", sql.len > 0 ? " AND " : "", function,
+							 target_column_sql(target, i), function, target_value_sql(target, i));
+	}
+	return sql.data;
+}
+
+Lookup *
+lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool loosely)
+{
+	Lookup *lookup = palloc0(sizeof(Lookup));
+	Target *target = target_open(mapping);
+	StringInfoData outputs;
+	StringInfoData inputs;
+
+	initStringInfo(&outputs);
+	initStringInfo(&inputs);
+	lookup->mapping = mapping;
+	lookup->types = palloc(mapping->codec.column_count * sizeof(Oid));
+	for (int i = 0; i < mapping->codec.column_count; i++)
+	{
+		const ValueCodec *codec = &mapping->codec.columns[i];
+		const char *type = format_type_with_typemod(codec->type, -1);
+
+		if (wanted == NULL || wanted[i])
+		{
+			appendStringInfo(&outputs, "%st.%s::%s", outputs.len > 0 ? ", " : "",
+							 target_column_sql(target, i),
+							 format_type_with_typemod(codec->type, codec->typmod));
+			lookup->wanted = lappend_int(lookup->wanted, i);
+		}
+		if (matched[i])
+		{
+			lookup->types[list_length(lookup->matched)] = codec->type;
+			lookup->matched = lappend_int(lookup->matched, i);
+			appendStringInfo(&inputs, "%s$%d::%s AS c%d", inputs.len > 0 ? ", " : "",
+							 list_length(lookup->matched), type, i + 1);
+		}
+	}
+	lookup->sql = psprintf("SELECT %s FROM %s t, (SELECT %s) c WHERE %s", outputs.data,
+						   target_qualified_name(mapping->relation), inputs.data,
+						   condition_sql(target, matched, loosely));
+	target_close(target);
+	return lookup;
+}
+
+List *
+lookup_rows(const Lookup *lookup, const Row *sought)
+{
+	const Mapping *mapping = lookup->mapping;
+	int count = list_length(lookup->matched);
+	Datum *values = palloc(count * sizeof(Datum));
+	char *nulls = palloc(count);
+	List *found = NIL;
+	RoleScope scope;
+	SqlRows rows;
+	ListCell *cell;
+
+	foreach(cell, lookup->matched)
+	{
+		values[foreach_current_index(cell)] = sought->values[lfirst_int(cell)];
+		nulls[foreach_current_index(cell)] = sought->nulls[lfirst_int(cell)] ? 'n' : ' ';
+	}
+	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, RowExclusiveLock));
+	target_prefer_indexes();
+	rows = sql_run_prepared(lookup->sql, count, lookup->types, values, nulls, NULL);
+	role_scope_leave(&scope);
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow result = sql_row(&rows, i);
+		Row *row = row_create_empty(mapping->codec.column_count);
+
+		foreach(cell, lookup->wanted)
+		{
+			int column = lfirst_int(cell);
+			bool is_varlena = TupleDescAttr(rows.descriptor, result.next_column - 1)->attlen == -1;
+
+			row->values[column] = sql_next_datum(&result, &row->nulls[column]);
+			if (is_varlena && !row->nulls[column])
+				row->values[column] = PointerGetDatum(PG_DETOAST_DATUM(row->values[column]));
+			row->absent[column] = false;
+		}
+		found = lappend(found, row);
+	}
+	return found;
+}

@@ -1,0 +1,26 @@
+/*
+ * lookup.h
+ *		Reading rows back from a target, for what the log leaves unsaid.
+ */
+#ifndef TARGET_LOOKUP_H
+#define TARGET_LOOKUP_H
+
+#include "target/mapping.h"
+
+/* A prepared question: which rows have given values in some columns? */
+typedef struct Lookup Lookup;
+
+/*
+ * `matched` and `wanted` go by column number, and `wanted` may be NULL for all.  With `loosely`,
+ * text matches whatever some MySQL collation might take as equal, and the caller must sift it.
+ */
+extern Lookup *lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted,
+							  bool loosely);
+
+/* Returns a list of Rows.  It does not see changes that are still in a batch. */
+extern List *lookup_rows(const Lookup *lookup, const Row *sought);
+
+/* Whether a column is matched by its collation key when a lookup is loose. */
+extern bool lookup_column_is_loose(const SchemaColumn *column);
+
+#endif

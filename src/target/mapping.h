@@ -1,0 +1,60 @@
+/*
+ * mapping.h
+ *		How the rows of one MySQL table become those of one Postgres table.
+ */
+#ifndef TARGET_MAPPING_H
+#define TARGET_MAPPING_H
+
+#include "catalog/table.h"
+#include "types/row.h"
+
+/* What a B-tree entry can always hold, with room for its headers. */
+#define MAX_BTREE_KEY_SIZE 2600
+
+#define DECLARED_KEY_HINT "Name another key with mysql_cdc.alter_table(), or '{}' for none."
+#define COLLIDING_KEYS_HINT \
+	"See mysql_cdc.altered_values.  Change one of them in MySQL, or name a key that tells them " \
+	"apart with mysql_cdc.alter_table(); all of the columns will do."
+
+/* What tells rows apart.  In a table without a key that is all of the columns, and a count. */
+typedef struct RowKey
+{
+	int count;
+	int *columns;
+	bool *includes; /* by column number */
+	bool keyless;
+	bool declared; /* by the user; MySQL does not keep it unique */
+	bool hashed;   /* too long for a B-tree, so rows are found by a hash of it */
+} RowKey;
+
+typedef struct Mapping
+{
+	const TableRecord *table;
+	const SchemaTable *definition;
+	RowCodec codec;
+	RowKey key;
+	Oid relation; /* the table's target, unless a copy points it at a staging table */
+	List *column_names;
+} Mapping;
+
+/* Raises if a declared key names a column that the definition lacks. */
+extern RowKey row_key_choose(const SchemaTable *definition, const TableOptions *options);
+
+/* `definition` may be newer than the one that the table's target has. */
+extern Mapping *mapping_create(const TableRecord *table, const SchemaTable *definition,
+							   int server_version);
+
+/* A value as its type's output function prints it. */
+extern char *mapping_value_text(const Mapping *mapping, int column, Datum value);
+
+/* "(a, b)=(1, 2)", from a value for each of the key's columns. */
+extern char *mapping_key_text(const Mapping *mapping, const Datum *values, const bool *nulls);
+extern void mapping_extract_key(const Mapping *mapping, const Row *row, Datum *values, bool *nulls);
+
+/* Whether some other MySQL key could have become this one. */
+extern bool mapping_key_may_be_altered(const Mapping *mapping, const Datum *values);
+
+/* Stores the originals of the row's altered values.  The row must have its key. */
+extern void mapping_record_altered(const Mapping *mapping, const Row *row);
+
+#endif

@@ -1,0 +1,327 @@
+/*
+ * relation.c
+ *		A target that is open for reading or writing rows, as its owner.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
+#include "rewrite/rewriteDefine.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "target/relation.h"
+#include "types/compatibility.h"
+
+Oid
+target_lock(const TableRecord *table, Oid relation, LOCKMODE mode)
+{
+	HeapTuple tuple;
+	Oid owner;
+
+	LockRelationOid(relation, mode);
+	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
+	if (!HeapTupleIsValid(tuple))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("the target of MySQL table %s has been dropped", table_label(table)),
+				errhint("Call mysql_cdc.resync() to make a new one, or mysql_cdc.remove_table()."));
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+char *
+target_qualified_name(Oid relation)
+{
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
+									  get_rel_name(relation));
+}
+
+static void
+find_column(Target *target, int column)
+{
+	const ValueCodec *codec = &target->mapping->codec.columns[column];
+	const char *name = list_nth(target->mapping->column_names, column);
+	Oid relation = RelationGetRelid(target->relation);
+	Form_pg_attribute attribute;
+
+	target->attributes[column] = get_attnum(relation, name);
+	if (target->attributes[column] <= 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("target %s has no column \"%s\"", target_qualified_name(relation), name),
+				errhint("MySQL's column \"%s\" needs one of type %s.", codec->column->name,
+						format_type_with_typemod(codec->type, codec->typmod)));
+
+	attribute = target_attribute(target, column);
+	if (attribute->atttypid == codec->type && attribute->atttypmod == codec->typmod &&
+		!attribute->attgenerated)
+		return;
+	if (attribute->attgenerated)
+		ereport(ERROR, errcode(ERRCODE_GENERATED_ALWAYS),
+				errmsg("column \"%s\" of target %s is generated", name,
+					   target_qualified_name(relation)),
+				errhint("Its values come from MySQL.  Use ALTER COLUMN ... DROP EXPRESSION."));
+	if (!type_holds(attribute->atttypid, attribute->atttypmod, codec->type, codec->typmod))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" of target %s cannot hold every value of MySQL's column", name,
+					   target_qualified_name(relation)),
+				errdetail("It is %s, and MySQL's is %s.",
+						  format_type_with_typemod(attribute->atttypid, attribute->atttypmod),
+						  schema_column_type(codec->column)),
+				errhint("Change its type to %s.",
+						format_type_with_typemod(codec->type, codec->typmod)));
+}
+
+Target *
+target_open(Mapping *mapping)
+{
+	Target *target = palloc(sizeof(Target));
+
+	role_scope_enter(&target->scope,
+					 target_lock(mapping->table, mapping->relation, RowExclusiveLock));
+	target->mapping = mapping;
+	target->relation = table_open(mapping->relation, NoLock);
+	if (check_enable_rls(mapping->relation, InvalidOid, false) == RLS_ENABLED)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot replicate into %s, whose owner is subject to row-level security",
+					   target_qualified_name(mapping->relation)),
+				errhint("Use ALTER TABLE ... NO FORCE ROW LEVEL SECURITY, or an owner with BYPASSRLS."));
+
+	target->attributes = palloc(mapping->codec.column_count * sizeof(AttrNumber));
+	for (int i = 0; i < mapping->codec.column_count; i++)
+		find_column(target, i);
+	return target;
+}
+
+void
+target_close(Target *target)
+{
+	table_close(target->relation, NoLock);
+	role_scope_leave(&target->scope);
+}
+
+void
+target_prefer_indexes(void)
+{
+	static const char *const settings[] = {"enable_seqscan", "enable_hashjoin", "enable_mergejoin",
+										   "enable_bitmapscan", "enable_material", "enable_memoize"};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		set_config_option(settings[i], "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+						  false);
+}
+
+static bool
+relation_is_watched(Relation relation)
+{
+	for (int i = 0; relation->trigdesc != NULL && i < relation->trigdesc->numtriggers; i++)
+	{
+		char enabled = relation->trigdesc->triggers[i].tgenabled;
+
+		if (enabled == TRIGGER_FIRES_ALWAYS || enabled == TRIGGER_FIRES_ON_REPLICA)
+			return true;
+	}
+	for (int i = 0; relation->rd_rules != NULL && i < relation->rd_rules->numLocks; i++)
+	{
+		char enabled = relation->rd_rules->rules[i]->enabled;
+
+		if (enabled == RULE_FIRES_ALWAYS || enabled == RULE_FIRES_ON_REPLICA)
+			return true;
+	}
+	return false;
+}
+
+bool
+target_is_watched(const Target *target)
+{
+	bool watched = false;
+	ListCell *cell;
+
+	if (!target->relation->rd_rel->relhassubclass)
+		return relation_is_watched(target->relation);
+	foreach(cell, find_all_inheritors(RelationGetRelid(target->relation), AccessShareLock, NULL))
+	{
+		Relation member = table_open(lfirst_oid(cell), NoLock);
+
+		watched |= relation_is_watched(member);
+		table_close(member, NoLock);
+	}
+	return watched;
+}
+
+bool
+target_index_is_on_key(const Target *target, Relation index)
+{
+	const RowKey *key = &target->mapping->key;
+	Bitmapset *wanted = NULL;
+	Bitmapset *indexed = NULL;
+
+	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
+		RelationGetIndexPredicate(index) != NIL || index->rd_index->indnkeyatts != key->count)
+		return false;
+	for (int i = 0; i < key->count; i++)
+	{
+		wanted = bms_add_member(wanted, target->attributes[key->columns[i]]);
+		indexed = bms_add_member(indexed, index->rd_index->indkey.values[i]);
+	}
+	return bms_equal(wanted, indexed);
+}
+
+bool
+target_enforces_key(const Target *target)
+{
+	bool enforced = false;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(target->relation))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		enforced |= index->rd_index->indisunique && index->rd_index->indimmediate &&
+					target_index_is_on_key(target, index);
+		index_close(index, AccessShareLock);
+	}
+	return enforced;
+}
+
+const char *
+target_column_sql(const Target *target, int column)
+{
+	return quote_identifier(NameStr(target_attribute(target, column)->attname));
+}
+
+char *
+target_value_sql(const Target *target, int column)
+{
+	Form_pg_attribute attribute = target_attribute(target, column);
+
+	return psprintf("c.c%d::%s", column + 1,
+					format_type_with_typemod(attribute->atttypid, attribute->atttypmod));
+}
+
+/* A hash that is kept in an index must not depend on the version of another extension. */
+static bool
+type_has_lasting_hash(Oid type)
+{
+	return getBaseType(type) < FirstNormalObjectId &&
+		   OidIsValid(lookup_type_cache(type, TYPECACHE_HASH_PROC)->hash_proc);
+}
+
+char *
+target_key_hash_sql(const Target *target, List *operands)
+{
+	const RowKey *key = &target->mapping->key;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < key->count; i++)
+	{
+		int column = key->columns[i];
+
+		appendStringInfo(&sql, "%s%s%s", i > 0 ? ", " : "", (char *) list_nth(operands, column),
+						 type_has_lasting_hash(target_attribute(target, column)->atttypid) ? "" :
+																							 "::text");
+	}
+	return psprintf("hash_record(ROW(%s))", sql.data);
+}
+
+static void
+list_operands(const Target *target, List **columns, List **values)
+{
+	*columns = *values = NIL;
+	for (int i = 0; i < target->mapping->codec.column_count; i++)
+	{
+		*columns = lappend(*columns, psprintf("t.%s", target_column_sql(target, i)));
+		*values = lappend(*values, target_value_sql(target, i));
+	}
+}
+
+static char *
+join_operands(List *operands, const bool *chosen)
+{
+	StringInfoData sql;
+	ListCell *cell;
+
+	initStringInfo(&sql);
+	foreach(cell, operands)
+	{
+		if (chosen == NULL || chosen[foreach_current_index(cell)])
+			appendStringInfo(&sql, "%s%s", sql.len > 0 ? ", " : "", (char *) lfirst(cell));
+	}
+	return sql.data;
+}
+
+char *
+target_same_values_sql(const Target *target, const bool *columns)
+{
+	List *stored;
+	List *values;
+
+	list_operands(target, &stored, &values);
+	return psprintf("record_image_eq(ROW(%s), ROW(%s))", join_operands(stored, columns),
+					join_operands(values, columns));
+}
+
+char *
+target_key_match_sql(const Target *target)
+{
+	const RowKey *key = &target->mapping->key;
+	List *stored;
+	List *values;
+
+	list_operands(target, &stored, &values);
+	if (!key->hashed)
+		return psprintf("(%s) = (%s)", join_operands(stored, key->includes),
+						join_operands(values, key->includes));
+	return psprintf("%s = %s AND %s", target_key_hash_sql(target, stored),
+					target_key_hash_sql(target, values),
+					target_same_values_sql(target, key->includes));
+}
+
+char *
+target_insert_sql(const Target *target)
+{
+	List *names = NIL;
+	List *values = NIL;
+
+	for (int i = 0; i < target->mapping->codec.column_count; i++)
+	{
+		names = lappend(names, unconstify(char *, target_column_sql(target, i)));
+		values = lappend(values, target_value_sql(target, i));
+	}
+	return psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s",
+					target_qualified_name(target->mapping->relation), join_operands(names, NULL),
+					join_operands(values, NULL));
+}
+
+char *
+target_update_sql(const Target *target, bool partial)
+{
+	const Mapping *mapping = target->mapping;
+	List *assignments = NIL;
+
+	for (int i = 0; i < mapping->codec.column_count; i++)
+	{
+		const char *name = target_column_sql(target, i);
+		char *value = target_value_sql(target, i);
+
+		/* The key stays as it is, but SET needs something. */
+		if (mapping->key.includes[i] && mapping->key.count < mapping->codec.column_count)
+			continue;
+		if (partial)
+			value = psprintf("CASE WHEN get_byte(c.absent, %d) = 1 THEN t.%s ELSE %s END", i, name,
+							 value);
+		assignments = lappend(assignments, psprintf("%s = %s", name, value));
+	}
+	return psprintf("UPDATE %s t SET %s", target_qualified_name(mapping->relation),
+					join_operands(assignments, NULL));
+}

@@ -1,0 +1,69 @@
+/*
+ * relation.h
+ *		A target that is open for reading or writing rows, as its owner.
+ *
+ * In the SQL that is built here the target is "t", and source rows are "c", whose columns have the
+ * mapped types and are named c1, c2 and so on.
+ */
+#ifndef TARGET_RELATION_H
+#define TARGET_RELATION_H
+
+#include "utils/rel.h"
+
+#include "target/mapping.h"
+
+typedef struct Target
+{
+	Mapping *mapping;
+	Relation relation;
+	AttrNumber *attributes; /* for each source column */
+	RoleScope scope;
+} Target;
+
+/* Locks a target and returns its owner.  Raises if it is gone. */
+extern Oid target_lock(const TableRecord *table, Oid relation, LOCKMODE mode);
+
+extern char *target_qualified_name(Oid relation);
+
+/* Raises if the relation no longer fits the mapping. */
+extern Target *target_open(Mapping *mapping);
+extern void target_close(Target *target);
+
+/* Until the target is closed, plans use its indexes however small it is now. */
+extern void target_prefer_indexes(void);
+
+static inline Form_pg_attribute
+target_attribute(const Target *target, int column)
+{
+	return TupleDescAttr(RelationGetDescr(target->relation), target->attributes[column] - 1);
+}
+
+/* Whether triggers or rules of the user's will see the changes. */
+extern bool target_is_watched(const Target *target);
+
+/* Whether a unique index keeps a second row with some key out. */
+extern bool target_enforces_key(const Target *target);
+
+/* Whether an index's columns are just those of the key. */
+extern bool target_index_is_on_key(const Target *target, Relation index);
+
+/* The column's quoted name, and the source's value cast to its type. */
+extern const char *target_column_sql(const Target *target, int column);
+extern char *target_value_sql(const Target *target, int column);
+
+/* The hash by which rows are found.  `operands` has an expression for each source column. */
+extern char *target_key_hash_sql(const Target *target, List *operands);
+
+/* The condition that "t" and "c" have the same key. */
+extern char *target_key_match_sql(const Target *target);
+
+/* The condition that they hold the same bytes in the given columns, or in all if NULL. */
+extern char *target_same_values_sql(const Target *target, const bool *columns);
+
+/* "INSERT INTO ... SELECT ...", up to its FROM. */
+extern char *target_insert_sql(const Target *target);
+
+/* "UPDATE ... SET ...", likewise.  With `partial`, c.absent says which columns to leave alone. */
+extern char *target_update_sql(const Target *target, bool partial);
+
+#endif

@@ -1,0 +1,168 @@
+/*
+ * row.c
+ *		A source row as Datums of the mapped types.
+ */
+#include "postgres.h"
+
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+#include "types/row.h"
+
+Row *
+row_create(int column_count)
+{
+	Row *row = palloc(sizeof(Row) + column_count * (sizeof(Datum) + sizeof(bool)));
+
+	row->values = (Datum *) (row + 1);
+	row->nulls = (bool *) (row->values + column_count);
+	row->absent = NULL;
+	row->altered = NIL;
+	return row;
+}
+
+static void
+mark_absent(Row *row, int column, int column_count)
+{
+	if (row->absent == NULL)
+		row->absent = palloc0(column_count * sizeof(bool));
+	row->absent[column] = true;
+	row->nulls[column] = true;
+	row->values[column] = (Datum) 0;
+}
+
+Row *
+row_create_empty(int column_count)
+{
+	Row *row = row_create(column_count);
+
+	for (int i = 0; i < column_count; i++)
+		mark_absent(row, i, column_count);
+	return row;
+}
+
+void
+row_note_altered(Row *row, int column, const AlteredValue *value)
+{
+	AlteredColumn *altered = palloc(sizeof(AlteredColumn));
+
+	altered->column = column;
+	altered->value = *value;
+	altered->value.original = memcpy(palloc(value->length), value->original, value->length);
+	row->altered = lappend(row->altered, altered);
+}
+
+Row *
+row_copy(const RowCodec *codec, const Row *row)
+{
+	Row *copy = row_create(codec->column_count);
+	ListCell *cell;
+
+	for (int i = 0; i < codec->column_count; i++)
+	{
+		int16 length;
+		bool by_value;
+
+		copy->nulls[i] = row->nulls[i];
+		copy->values[i] = (Datum) 0;
+		if (!row_has(row, i))
+			mark_absent(copy, i, codec->column_count);
+		else if (!row->nulls[i])
+		{
+			get_typlenbyval(codec->columns[i].type, &length, &by_value);
+			copy->values[i] = datumCopy(row->values[i], by_value, length);
+		}
+	}
+	foreach(cell, row->altered)
+	{
+		const AlteredColumn *altered = lfirst(cell);
+
+		row_note_altered(copy, altered->column, &altered->value);
+	}
+	return copy;
+}
+
+void
+row_fill_from(Row *row, const Row *base, int column_count)
+{
+	ListCell *cell;
+
+	foreach(cell, base->altered)
+	{
+		const AlteredColumn *altered = lfirst(cell);
+
+		if (!row_has(row, altered->column))
+			row_note_altered(row, altered->column, &altered->value);
+	}
+	for (int i = 0; i < column_count; i++)
+	{
+		if (row_has(row, i) || !row_has(base, i))
+			continue;
+		row->values[i] = base->values[i];
+		row->nulls[i] = base->nulls[i];
+		row->absent[i] = false;
+	}
+}
+
+bool
+row_is_whole(const Row *row, int column_count)
+{
+	return row->absent == NULL || memchr(row->absent, true, column_count) == NULL;
+}
+
+Row *
+row_from_log(RowCodec *codec, const TableMap *map, const LogValue *values, const bool *wanted)
+{
+	Row *row = row_create(codec->column_count);
+
+	for (int i = 0; i < codec->column_count; i++)
+	{
+		AlteredValue altered = {0};
+
+		row->nulls[i] = values[i].state != VALUE_PRESENT;
+		row->values[i] = (Datum) 0;
+		if ((wanted != NULL && !wanted[i]) || values[i].state > VALUE_NULL)
+			mark_absent(row, i, codec->column_count);
+		if (row->nulls[i])
+			continue;
+		codec->converting = i;
+		row->values[i] = value_from_log(&codec->columns[i], &map->columns[i], &values[i], &altered);
+		if (unlikely(altered.reason != NULL))
+			row_note_altered(row, i, &altered);
+	}
+	codec->converting = -1;
+	return row;
+}
+
+Row *
+row_from_image(RowCodec *codec, const RowImage *image)
+{
+	Cursor cursor = cursor_make(image->data, image->length);
+	ImageShape whole = {.present_count = image->map->column_count};
+	LogValue *values = palloc(image->map->column_count * sizeof(LogValue));
+
+	rows_read_image(&cursor, image->map, &whole, values);
+	return row_from_log(codec, image->map, values, NULL);
+}
+
+Row *
+row_from_select(RowCodec *codec, char **values, const unsigned long *lengths)
+{
+	Row *row = row_create(codec->column_count);
+
+	for (int i = 0; i < codec->column_count; i++)
+	{
+		AlteredValue altered = {0};
+
+		row->nulls[i] = values[i] == NULL;
+		row->values[i] = (Datum) 0;
+		if (row->nulls[i])
+			continue;
+		codec->converting = i;
+		row->values[i] = value_from_select(&codec->columns[i], values[i], lengths[i], &altered);
+		if (unlikely(altered.reason != NULL))
+			row_note_altered(row, i, &altered);
+	}
+	codec->converting = -1;
+	return row;
+}

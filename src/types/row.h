@@ -1,0 +1,65 @@
+/*
+ * row.h
+ *		A source row as Datums of the mapped types.
+ */
+#ifndef TYPES_ROW_H
+#define TYPES_ROW_H
+
+#include "nodes/pg_list.h"
+
+#include "types/value.h"
+
+typedef struct RowCodec
+{
+	int column_count;
+	ValueCodec *columns;
+	int converting; /* the column being converted, or -1; names it if that fails */
+} RowCodec;
+
+typedef struct AlteredColumn
+{
+	int column;
+	AlteredValue value;
+} AlteredColumn;
+
+typedef struct Row
+{
+	Datum *values;
+	bool *nulls;
+	bool *absent;  /* columns whose value is not known; NULL if the row is whole */
+	List *altered; /* of AlteredColumn */
+} Row;
+
+/* A whole image that has not been decoded, in case a later change makes that needless. */
+typedef struct RowImage
+{
+	const TableMap *map;
+	const uint8 *data;
+	size_t length;
+} RowImage;
+
+static inline bool
+row_has(const Row *row, int column)
+{
+	return row->absent == NULL || !row->absent[column];
+}
+
+/* A whole row whose values have yet to be filled in, or one that has none. */
+extern Row *row_create(int column_count);
+extern Row *row_create_empty(int column_count);
+
+extern Row *row_copy(const RowCodec *codec, const Row *row);
+
+/* Gives `row` the values that it lacks and `base` has, without copying them. */
+extern void row_fill_from(Row *row, const Row *base, int column_count);
+extern bool row_is_whole(const Row *row, int column_count);
+
+extern void row_note_altered(Row *row, int column, const AlteredValue *value);
+
+/* Decodes the `wanted` columns, or all if NULL.  A JSON diff comes out as absent. */
+extern Row *row_from_log(RowCodec *codec, const TableMap *map, const LogValue *values,
+						 const bool *wanted);
+extern Row *row_from_image(RowCodec *codec, const RowImage *image);
+extern Row *row_from_select(RowCodec *codec, char **values, const unsigned long *lengths);
+
+#endif
