@@ -9,6 +9,7 @@
 #include "utils/numeric.h"
 
 #include "base/charset.h"
+#include "base/compat.h"
 #include "types/value.h"
 
 /* Finishes a codec that has the mapping's type and no typmod. */

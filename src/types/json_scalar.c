@@ -20,6 +20,9 @@
 /* From this version on, a whole double is printed with ".0". */
 #define VERSION_WITH_POINT_ZERO 80004
 
+/* Before this version, the line breaks in base64 are printed as they are. */
+#define VERSION_WITH_ESCAPED_BASE64 80000
+
 /* Bytes after their count, which has seven bits to a byte. */
 static Cursor
 read_counted(Cursor *bytes)
@@ -246,7 +249,8 @@ json_print_scalar(const CodecState *state, Element element, StringInfo out)
 
 	if (element.type == BINARY_DOUBLE)
 		appendBinaryStringInfo(out, printed, print_double(state, element.bytes, printed));
-	else if (element.type == BINARY_STRING)
+	else if (element.type == BINARY_STRING ||
+			 (value.type == jbvString && state->server_version >= VERSION_WITH_ESCAPED_BASE64))
 		json_print_string(out, cursor_make(value.val.string.val, value.val.string.len));
 	else if (value.type == jbvString)
 		appendStringInfo(out, "\"%s\"", value.val.string.val);

@@ -39,8 +39,14 @@ value_select_expression(const SchemaColumn *column)
 		case SELECT_INTEGER:
 			return psprintf("CAST(%s AS UNSIGNED)", name);
 		case SELECT_DOUBLE:
-			/* A bare column is printed rounded, and adding zero would lose the sign of -0. */
-			return psprintf("%s * 1e0", name);
+
+			/*
+			 * A bare column is printed rounded.  MariaDB prints -0 without its sign, so it sends
+			 * a string instead.  MySQL must not: it drops digits when it makes one of a double.
+			 */
+			return psprintf("IF(%s = 0 AND ATAN2(%s, -1) < 0, "
+							"/*M! COALESCE('-0', */ %s * 1e0 /*M! ) */, %s * 1e0)",
+							name, name, name, name);
 		case SELECT_NUMBERED_LABEL:
 			return psprintf("CONCAT(CAST(%s AS UNSIGNED), ':', CAST(%s AS BINARY))", name, name);
 	}
@@ -52,9 +58,12 @@ value_key_expression(const SchemaColumn *column)
 {
 	char *name = quote_name(column->name);
 
-	/* MySQL compares a SET with a number as doubles. */
+	/* MySQL compares a SET with a number as doubles, and may sort its 64th member as a sign. */
 	if (column->kind == COLUMN_SET && column->label_count > DBL_MANT_DIG)
 		return psprintf("CAST(%s AS UNSIGNED)", name);
+	/* It rounds a number to compare it with FLOAT(M,D), whose largest value may be beyond M. */
+	if (column->kind == COLUMN_FLOAT && column->length > 0)
+		return psprintf("(%s * 1e0)", name);
 	return name;
 }
 

@@ -59,10 +59,13 @@ extern Datum value_apply_json_diff(const ValueCodec *codec, Datum document, cons
 /* What to select, under character_set_results = binary, for value_from_select() to read. */
 extern char *value_select_expression(const SchemaColumn *column);
 
-/* A selected value as a MySQL literal that compares with the column as ORDER BY sorts it. */
+/*
+ * A selected value as a MySQL literal that compares with the column as ORDER BY sorts it.  MySQL
+ * refuses or misplaces a date such as February 31 unless sql_mode has ALLOW_INVALID_DATES.
+ */
 extern char *value_key_literal(const SchemaColumn *column, const char *text, size_t length);
 
-/* What to compare with value_key_literal(): the quoted name, but a cast of a very wide SET. */
+/* What to sort by and to compare with such a literal: for nearly every type, the quoted name. */
 extern char *value_key_expression(const SchemaColumn *column);
 
 /*
