@@ -105,6 +105,21 @@ apply_options(Draft *draft)
 		table->charset = collation_charset_name(table->collation);
 }
 
+/* MariaDB shows the implicit default of some columns as if it had been given. */
+static void
+show_implicit_defaults(Draft *draft)
+{
+	for (int i = 0; draft->context->mariadb && i < draft->table->column_count; i++)
+	{
+		SchemaColumn *column = &draft->table->columns[i];
+
+		if ((column->on_update_now || column->compressed) && column->not_null &&
+			column->default_kind == DEFAULT_NONE && !column->generated &&
+			schema_implicit_default(column, &column->default_value))
+			column->default_kind = DEFAULT_CONSTANT;
+	}
+}
+
 static void
 check_edits_used(Draft *draft)
 {
@@ -121,8 +136,9 @@ check_edits_used(Draft *draft)
 static Alteration *
 apply_changes(const Changes *changes, const SchemaTable *old)
 {
-	static void (*const steps[])(Draft *) = {apply_options, apply_columns, apply_foreign_keys,
-											 apply_indexes, check_edits_used};
+	static void (*const steps[])(Draft *) = {apply_options,			 apply_columns,
+											 apply_foreign_keys,	 apply_indexes,
+											 show_implicit_defaults, check_edits_used};
 	Alteration *alteration = palloc0(sizeof(Alteration));
 	SchemaTable table = *old;
 	Draft draft = {

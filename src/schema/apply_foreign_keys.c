@@ -67,9 +67,18 @@ carry_over(Draft *draft, const SchemaForeignKey *old)
 	SchemaTable *table = draft->table;
 	SchemaForeignKey key = *old;
 
-	if (draft_take_edit(draft, EDIT_DROP_FOREIGN_KEY, key.name) ||
-		draft_take_edit(draft, EDIT_DROP_CONSTRAINT, key.name))
+	if (draft_take_edit(draft, EDIT_DROP_FOREIGN_KEY, key.name))
 		return;
+	if (draft_take_edit(draft, EDIT_DROP_CONSTRAINT, key.name))
+	{
+		const Changes *changes = draft->changes;
+
+		/* MariaDB ignores this spelling whenever it goes about the statement by copying rows. */
+		if (draft->context->mariadb && (changes->column_count > 0 || changes->index_count > 0 ||
+										changes->converts || changes->engine))
+			draft_fail(draft, psprintf("foreign key \"%s\" may not have been dropped", key.name));
+		return;
+	}
 
 	key.columns = palloc(key.column_count * sizeof(int));
 	key.parent_columns = palloc(key.column_count * sizeof(char *));
@@ -136,6 +145,12 @@ sort_foreign_keys(SchemaTable *table)
 			  compare_foreign_keys);
 }
 
+static bool
+keeps_foreign_keys(const SchemaTable *table)
+{
+	return strcmp(table->engine, "innodb") == 0 || strcmp(table->engine, "ndbcluster") == 0;
+}
+
 void
 apply_foreign_keys(Draft *draft)
 {
@@ -149,9 +164,11 @@ apply_foreign_keys(Draft *draft)
 	for (int i = 0; i < draft->old->foreign_key_count; i++)
 		carry_over(draft, &draft->old->foreign_keys[i]);
 
-	/* Other engines accept foreign keys and forget them. */
-	if (strcmp(table->engine, "innodb") == 0 || strcmp(table->engine, "ndbcluster") == 0 ||
-		changes->stored)
+	/* Other engines accept whatever is said of foreign keys, and forget it. */
+	if (!keeps_foreign_keys(draft->old))
+		for (int i = 0; i < changes->edit_count; i++)
+			draft->edits_used[i] |= changes->edits[i].kind == EDIT_DROP_FOREIGN_KEY;
+	if (keeps_foreign_keys(table) || changes->stored)
 		for (int i = 0; i < changes->foreign_key_count && !draft->problem; i++)
 			add_foreign_key(draft, &changes->foreign_keys[i], &last_number);
 	if (table->foreign_key_count > MAX_ELEMENTS)

@@ -12,11 +12,14 @@
 /* The servers allow 64 or 128. */
 #define MAX_INDEXES 256
 
+/* An SRID and a point's WKB. */
+#define POINT_SIZE 25
+
 static bool
 is_blob(const SchemaColumn *column)
 {
 	return column->kind == COLUMN_TEXT || column->kind == COLUMN_BLOB ||
-		   column->kind == COLUMN_JSON_TEXT;
+		   column->kind == COLUMN_JSON_TEXT || column->kind == COLUMN_GEOMETRY;
 }
 
 static bool
@@ -30,117 +33,6 @@ static bool
 is_btree(const SchemaIndex *index)
 {
 	return index->kind <= INDEX_PLAIN;
-}
-
-static int
-find_index(const SchemaIndex *indexes, int count, const char *name)
-{
-	for (int i = 0; i < count; i++)
-		if (indexes[i].name && schema_names_equal(indexes[i].name, name))
-			return i;
-	return -1;
-}
-
-static void
-carry_over(Draft *draft, SchemaIndex index)
-{
-	const IndexPart *old_parts = index.parts;
-	int old_count = index.part_count;
-	const Edit *rename;
-
-	if (draft_take_edit(draft, EDIT_DROP_INDEX, index.name) ||
-		(index.kind <= INDEX_UNIQUE && draft_take_edit(draft, EDIT_DROP_CONSTRAINT, index.name)))
-		return;
-	if ((rename = draft_take_edit(draft, EDIT_RENAME_INDEX, index.name)) != NULL)
-	{
-		index.name = rename->new_name;
-		index.implicit = false;
-	}
-
-	index.parts = palloc(old_count * sizeof(IndexPart));
-	index.part_count = 0;
-	for (int i = 0; i < old_count; i++)
-	{
-		IndexPart part = old_parts[i];
-
-		if (part.expression || (part.column = draft_successor(draft, part.column)) >= 0)
-			index.parts[index.part_count++] = part;
-	}
-	if (index.part_count > 0)
-		draft->table->indexes[draft->table->index_count++] = index;
-}
-
-static const char *
-name_for_condition(const IndexChange *change)
-{
-	if (change->index.kind == INDEX_PRIMARY)
-		return "PRIMARY";
-	return change->index.name ? change->index.name : change->columns[0] ? change->columns[0] : "";
-}
-
-static bool
-already_exists(const Draft *draft, const IndexChange *change)
-{
-	const char *name = name_for_condition(change);
-
-	for (const IndexChange *other = draft->changes->indexes; other < change; other++)
-		if (other->index.kind == change->index.kind &&
-			schema_names_equal(name_for_condition(other), name))
-			return true;
-	for (int i = 0; i < draft->changes->edit_count; i++)
-		if (draft->changes->edits[i].kind == EDIT_DROP_INDEX &&
-			schema_names_equal(draft->changes->edits[i].name, name))
-			return false;
-	return find_index(draft->old->indexes, draft->old->index_count, name) >= 0;
-}
-
-/*
- * SHOW CREATE TABLE does not tell which indexes were made for foreign keys, but their names do.
- * If the guess is wrong, an index goes missing here; the other mistake could keep a unique key
- * that the server has dropped, since generated names would differ.
- */
-static bool
-looks_implicit(const Changes *changes, const IndexChange *change)
-{
-	if (change->index.kind != INDEX_PLAIN || !change->index.name)
-		return false;
-	for (int i = 0; i < changes->foreign_key_count; i++)
-	{
-		const ForeignKeyChange *key = &changes->foreign_keys[i];
-		bool same = key->key.name && key->key.column_count == change->index.part_count;
-
-		for (int part = 0; same && part < key->key.column_count; part++)
-			same = change->columns[part] &&
-				   schema_names_equal(key->columns[part], change->columns[part]);
-		if (same &&
-			schema_names_equal(change->index.name,
-							   strstr(key->key.name, "_ibfk_") ? key->columns[0] : key->key.name))
-			return true;
-	}
-	return false;
-}
-
-static void
-add_index(Draft *draft, const IndexChange *change)
-{
-	SchemaIndex index = change->index;
-
-	if (change->conditional && already_exists(draft, change))
-		return;
-	if (draft->changes->creates && !draft->changes->stored)
-		index.implicit |= looks_implicit(draft->changes, change);
-
-	index.parts = palloc(index.part_count * sizeof(IndexPart));
-	for (int i = 0; i < index.part_count; i++)
-	{
-		const char *name = change->columns[i];
-
-		index.parts[i] = change->index.parts[i];
-		index.parts[i].column = name ? schema_find_column(draft->table, name) : -1;
-		if (name && index.parts[i].column < 0)
-			draft_fail(draft, psprintf("column \"%s\" is not known", name));
-	}
-	draft->table->indexes[draft->table->index_count++] = index;
 }
 
 /* The most bytes that the engine allows in a key. */
@@ -192,6 +84,126 @@ part_size(const SchemaColumn *column, int prefix)
 	}
 }
 
+static int
+find_index(const SchemaIndex *indexes, int count, const char *name)
+{
+	for (int i = 0; i < count; i++)
+		if (indexes[i].name && schema_names_equal(indexes[i].name, name))
+			return i;
+	return -1;
+}
+
+static void
+carry_over(Draft *draft, SchemaIndex index)
+{
+	const IndexPart *old_parts = index.parts;
+	int old_count = index.part_count;
+	const Edit *rename;
+
+	if (draft_take_edit(draft, EDIT_DROP_INDEX, index.name) ||
+		(index.kind <= INDEX_UNIQUE && draft_take_edit(draft, EDIT_DROP_CONSTRAINT, index.name)))
+		return;
+	if ((rename = draft_take_edit(draft, EDIT_RENAME_INDEX, index.name)) != NULL)
+	{
+		index.name = rename->new_name;
+		index.implicit = false;
+	}
+
+	/* MariaDB forgets USING HASH, and decides afresh whether the key needs it. */
+	index.long_hash = false;
+	index.parts = palloc(old_count * sizeof(IndexPart));
+	index.part_count = 0;
+	for (int i = 0; i < old_count; i++)
+	{
+		IndexPart part = old_parts[i];
+
+		if (!part.expression && (part.column = draft_successor(draft, part.column)) < 0)
+			continue;
+
+		/* A new column that inherits a place in a key inherits its length too. */
+		if (!part.expression && draft->origins[part.column] < 0 && part.prefix == 0)
+		{
+			const SchemaColumn *old = &draft->old->columns[old_parts[i].column];
+
+			part.prefix = is_blob(old) ? 0 : part_size(old, 0) / column_char_size(old);
+		}
+		index.parts[index.part_count++] = part;
+	}
+	if (index.part_count > 0)
+		draft->table->indexes[draft->table->index_count++] = index;
+}
+
+static const char *
+name_for_condition(const IndexChange *change)
+{
+	if (change->index.kind == INDEX_PRIMARY)
+		return "PRIMARY";
+	return change->index.name ? change->index.name : change->columns[0] ? change->columns[0] : "";
+}
+
+static bool
+already_exists(const Draft *draft, const IndexChange *change)
+{
+	const char *name = name_for_condition(change);
+
+	for (const IndexChange *other = draft->changes->indexes; other < change; other++)
+		if (other->index.kind == change->index.kind &&
+			schema_names_equal(name_for_condition(other), name))
+			return true;
+	for (int i = 0; i < draft->changes->edit_count; i++)
+		if (draft->changes->edits[i].kind == EDIT_DROP_INDEX &&
+			schema_names_equal(draft->changes->edits[i].name, name))
+			return false;
+	return find_index(draft->old->indexes, draft->old->index_count, name) >= 0;
+}
+
+/*
+ * SHOW CREATE TABLE does not tell which indexes were made for foreign keys, but their names do.
+ * If the guess is wrong, an index goes missing here; the other mistake could keep a unique key
+ * that the server has dropped, since generated names would differ.
+ */
+static bool
+looks_implicit(const Changes *changes, const IndexChange *change)
+{
+	if (change->index.kind != INDEX_PLAIN || change->index.implicit || !change->index.name)
+		return false;
+	for (int i = 0; i < changes->foreign_key_count; i++)
+	{
+		const ForeignKeyChange *key = &changes->foreign_keys[i];
+		bool same = key->key.name && key->key.column_count == change->index.part_count;
+
+		for (int part = 0; same && part < key->key.column_count; part++)
+			same = change->columns[part] &&
+				   schema_names_equal(key->columns[part], change->columns[part]);
+		if (same &&
+			schema_names_equal(change->index.name,
+							   strstr(key->key.name, "_ibfk_") ? key->columns[0] : key->key.name))
+			return true;
+	}
+	return false;
+}
+
+static void
+add_index(Draft *draft, const IndexChange *change)
+{
+	SchemaIndex index = change->index;
+
+	if (change->conditional && already_exists(draft, change))
+		return;
+
+	index.parts = palloc(index.part_count * sizeof(IndexPart));
+	for (int i = 0; i < index.part_count; i++)
+	{
+		const char *name = change->columns[i];
+
+		index.parts[i] = change->index.parts[i];
+		index.parts[i].column = name ? schema_find_column(draft->table, name) : -1;
+		if (name && index.parts[i].column < 0)
+			draft_fail(draft, psprintf("column \"%s\" is not known", name));
+	}
+	draft->table->indexes[draft->table->index_count++] = index;
+}
+
 /* Fits an index to its columns, and the columns of a primary key to it. */
 static void
 fit_index(Draft *draft, SchemaIndex *index)
@@ -199,6 +211,7 @@ fit_index(Draft *draft, SchemaIndex *index)
 	SchemaTable *table = draft->table;
 	int limit = key_size_limit(table);
 	int64 size = 0;
+	bool hashed;
 
 	/* Current rows are unique without the end of their period, which MariaDB adds to each key. */
 	if (index->kind <= INDEX_UNIQUE && index->part_count > 1)
@@ -218,27 +231,40 @@ fit_index(Draft *draft, SchemaIndex *index)
 		if (index->kind == INDEX_PRIMARY)
 			column->not_null = true;
 
+		if (column->kind == COLUMN_GEOMETRY && index->kind == INDEX_PLAIN &&
+			!draft->context->mariadb && draft->context->server_version >= 80000)
+			index->kind = INDEX_SPATIAL;
+		if (column->kind == COLUMN_GEOMETRY && part->prefix == 0 &&
+			strcmp(column->geometry_type, "point") == 0)
+			part->prefix = POINT_SIZE;
+
 		if (!is_btree(index) ||
 			!(is_blob(column) || (is_sized_string(column) && part->prefix < column->length)))
 			part->prefix = 0;
 		if (index->kind == INDEX_PLAIN && part_size(column, part->prefix) > limit)
-			part->prefix = limit / column_char_size(column);
+			part->prefix = Min(limit / column_char_size(column),
+							   is_blob(column) && column->length == 1 ? 255 : limit);
 		size += part_size(column, part->prefix);
 	}
 
-	index->long_hash = draft->context->mariadb && index->kind == INDEX_UNIQUE &&
-					   strcmp(table->engine, "memory") != 0 && (index->long_hash || size > limit);
+	hashed = draft->context->mariadb &&
+			 (index->long_hash || (index->kind == INDEX_UNIQUE && size > limit));
+	index->long_hash =
+		hashed && index->kind == INDEX_UNIQUE && strcmp(table->engine, "memory") != 0;
+	for (int i = 0; hashed && i < index->part_count; i++)
+		index->parts[i].descending = false;
 }
 
 /* Whether `index` makes an implicit one needless. */
 static bool
-serves(const SchemaIndex *index, const SchemaIndex *implicit)
+serves(const Draft *draft, const SchemaIndex *index, const SchemaIndex *implicit)
 {
 	if (!implicit->implicit || !is_btree(index) || implicit->part_count > index->part_count)
 		return false;
 	for (int i = 0; i < implicit->part_count; i++)
 		if (index->parts[i].column != implicit->parts[i].column ||
-			index->parts[i].prefix != implicit->parts[i].prefix)
+			index->parts[i].prefix != implicit->parts[i].prefix ||
+			(index->parts[i].descending && !draft->context->mariadb))
 			return false;
 	return true;
 }
@@ -257,10 +283,10 @@ drop_needless_indexes(Draft *draft)
 
 		for (int earlier = 0; earlier < kept; earlier++)
 		{
-			if (serves(&index, &indexes[earlier]))
+			if (serves(draft, &index, &indexes[earlier]))
 				memmove(&indexes[earlier], &indexes[earlier + 1],
 						(--kept - earlier) * sizeof(SchemaIndex));
-			else if (serves(&indexes[earlier], &index))
+			else if (serves(draft, &indexes[earlier], &index))
 				needed = false;
 			else
 				continue;
@@ -270,6 +296,15 @@ drop_needless_indexes(Draft *draft)
 			indexes[kept++] = index;
 	}
 	table->index_count = kept;
+}
+
+static const char *
+name_stem(const SchemaTable *table, const SchemaIndex *index)
+{
+	for (int i = 0; i < index->part_count; i++)
+		if (index->parts[i].expression)
+			return "functional_index";
+	return table->columns[index->parts[0].column].name;
 }
 
 static void
@@ -282,8 +317,7 @@ name_index(Draft *draft, int number)
 		index->name = "PRIMARY";
 	else if (!index->name)
 	{
-		int column = index->parts[0].column;
-		const char *stem = column < 0 ? "functional_index" : table->columns[column].name;
+		const char *stem = name_stem(table, index);
 		const char *name = stem;
 
 		for (int suffix = 2;
@@ -355,9 +389,9 @@ apply_indexes(Draft *draft)
 	if (draft->problem || changes->stored)
 		return;
 
+	drop_needless_indexes(draft);
 	for (int i = 0; i < table->index_count; i++)
 		fit_index(draft, &table->indexes[i]);
-	drop_needless_indexes(draft);
 	if (table->index_count > MAX_INDEXES)
 	{
 		draft_fail(draft, "the table has too many indexes");
@@ -365,5 +399,14 @@ apply_indexes(Draft *draft)
 	}
 	for (int i = 0; i < table->index_count; i++)
 		name_index(draft, i);
+	for (int i = 0; changes->creates && i < changes->index_count && !draft->problem; i++)
+		if (looks_implicit(changes, &changes->indexes[i]))
+		{
+			int number =
+				find_index(table->indexes, table->index_count, changes->indexes[i].index.name);
+
+			if (number >= 0)
+				table->indexes[number].implicit = true;
+		}
 	sort_indexes(table);
 }

@@ -157,9 +157,10 @@ column_define(Draft *draft, const ColumnChange *change)
 			draft_fail(draft, problem);
 			return column;
 		}
-		set_collation(&column, draft->conversion && strcmp(collation, "binary") != 0 ?
-								   draft->conversion :
-								   collation);
+		if (draft->conversion && strcmp(collation, "binary") != 0)
+			collation = collation_choose(context, (CharsetClause){.binary = change->charset.binary},
+										 draft->conversion, &problem);
+		set_collation(&column, collation);
 	}
 
 	if (change->capacity > 0)
@@ -177,19 +178,36 @@ column_define(Draft *draft, const ColumnChange *change)
 	if (column.kind == COLUMN_TIMESTAMP && !context->explicit_defaults_for_timestamp &&
 		!change->explicit_null && !(column.generated && context->mariadb))
 		column.not_null = true;
+	column.not_null |= column.auto_increment;
 	default_set(draft, &column, &change->default_value);
 	return column;
+}
+
+static bool
+extends_ascii(const char *charset)
+{
+	return strcmp(charset, "ucs2") != 0 && strncmp(charset, "utf16", 5) != 0 &&
+		   strcmp(charset, "utf32") != 0;
+}
+
+static bool
+has_same_bytes(Bytes text, const char *from, const char *to)
+{
+	if (strncmp(from, "utf8", 4) == 0 && strncmp(to, "utf8", 4) == 0)
+		return charset_holds(to, text);
+	return strcmp(from, to) == 0 ||
+		   (bytes_are_ascii(text) && extends_ascii(from) && extends_ascii(to));
 }
 
 /* Applies CONVERT TO CHARACTER SET to a column that the statement does not define anew. */
 void
 column_convert(Draft *draft, SchemaColumn *column)
 {
-	const Charset *old_charset = find_text_charset(column->charset);
+	const char *old_charset = column->charset;
 	int old_char_size = column_char_size(column);
 	bool to_binary = strcmp(draft->conversion, "binary") == 0;
 
-	if (!old_charset)
+	if (!find_text_charset(old_charset))
 		return;
 	set_collation(column, draft->conversion);
 
@@ -203,11 +221,10 @@ column_convert(Draft *draft, SchemaColumn *column)
 	}
 	promote_long_varchar(draft, column);
 
-	/* The servers differ on whether they convert labels or relabel their bytes. */
-	if (find_text_charset(column->charset) != old_charset)
-		for (int i = 0; i < column->label_count; i++)
-			if (!bytes_are_ascii(column->labels[i]))
-				fail_on_label(draft, column);
+	/* Some servers keep the bytes of labels, and read them in the new character set. */
+	for (int i = 0; i < column->label_count; i++)
+		if (!has_same_bytes(column->labels[i], old_charset, column->charset))
+			fail_on_label(draft, column);
 
 	if (to_binary && column->default_kind == DEFAULT_CONSTANT && column->label_count == 0)
 		draft_fail(draft, psprintf("the default of column \"%s\" became binary", column->name));

@@ -419,8 +419,8 @@ void
 default_set(const Draft *draft, SchemaColumn *column, const Literal *literal)
 {
 	column->default_value = (Bytes){0};
-	if (literal->kind == LITERAL_ABSENT || literal->kind == LITERAL_NULL ||
-		is_dropped(draft, column, literal))
+	if (column->generated || column->auto_increment || literal->kind == LITERAL_ABSENT ||
+		literal->kind == LITERAL_NULL || is_dropped(draft, column, literal))
 		column->default_kind = DEFAULT_NONE;
 	else if (literal->kind == LITERAL_NOW && is_own_clock(draft, column, literal))
 		column->default_kind = DEFAULT_NOW;

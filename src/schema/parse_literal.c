@@ -34,13 +34,16 @@ read_number(const Token *tokens, int count, Literal *literal)
 		literal->value = bytes_of(token_is(*last, "TRUE") ? "1" : "0");
 		return true;
 	}
+	/* MySQL prints -1 in an expression as -(1). */
+	if (count == 4 && token_is(tokens[1], "(") && token_is(*last, ")"))
+		last--;
 	if (last->kind != TOKEN_NUMBER)
 		return false;
 	for (; tokens < last; tokens++)
 	{
 		if (token_is(*tokens, "-"))
 			negative = !negative;
-		else if (!token_is(*tokens, "+"))
+		else if (!token_is(*tokens, "+") && !token_is(*tokens, "("))
 			return false;
 	}
 	literal->kind = strpbrk(last->text.data, "eE") ? LITERAL_FLOAT : LITERAL_DECIMAL;
