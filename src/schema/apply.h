@@ -42,6 +42,8 @@ extern void column_convert(Draft *draft, SchemaColumn *column);
 /* The most bytes that one character of the column takes. */
 extern int column_char_size(const SchemaColumn *column);
 
+extern bool column_charset_extends_ascii(const char *charset);
+
 /* The most bytes that a TEXT or BLOB column holds. */
 extern int64 column_capacity(const SchemaColumn *column);
 

@@ -61,6 +61,18 @@ surviving_column(Draft *draft, const SchemaForeignKey *key, int old_column)
 	return Max(column, 0);
 }
 
+static bool
+may_copy_rows(const Draft *draft)
+{
+	const Changes *changes = draft->changes;
+
+	for (int i = 0; i < draft->old->index_count; i++)
+		if (draft->old->indexes[i].long_hash)
+			return true;
+	return changes->column_count > 0 || changes->index_count > 0 || changes->edit_count > 1 ||
+		   changes->converts || changes->engine;
+}
+
 static void
 carry_over(Draft *draft, const SchemaForeignKey *old)
 {
@@ -71,11 +83,8 @@ carry_over(Draft *draft, const SchemaForeignKey *old)
 		return;
 	if (draft_take_edit(draft, EDIT_DROP_CONSTRAINT, key.name))
 	{
-		const Changes *changes = draft->changes;
-
 		/* MariaDB ignores this spelling whenever it goes about the statement by copying rows. */
-		if (draft->context->mariadb && (changes->column_count > 0 || changes->index_count > 0 ||
-										changes->converts || changes->engine))
+		if (draft->context->mariadb && may_copy_rows(draft))
 			draft_fail(draft, psprintf("foreign key \"%s\" may not have been dropped", key.name));
 		return;
 	}

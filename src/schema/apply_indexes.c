@@ -136,7 +136,7 @@ carry_over(Draft *draft, SchemaIndex index)
 static const char *
 name_for_condition(const IndexChange *change)
 {
-	if (change->index.kind == INDEX_PRIMARY)
+	if (change->index.kind == INDEX_PRIMARY && !change->index.name)
 		return "PRIMARY";
 	return change->index.name ? change->index.name : change->columns[0] ? change->columns[0] : "";
 }
@@ -150,10 +150,9 @@ already_exists(const Draft *draft, const IndexChange *change)
 		if (other->index.kind == change->index.kind &&
 			schema_names_equal(name_for_condition(other), name))
 			return true;
-	for (int i = 0; i < draft->changes->edit_count; i++)
-		if (draft->changes->edits[i].kind == EDIT_DROP_INDEX &&
-			schema_names_equal(draft->changes->edits[i].name, name))
-			return false;
+	if (change->index.kind == INDEX_PRIMARY &&
+		find_index(draft->old->indexes, draft->old->index_count, "PRIMARY") >= 0)
+		return true;
 	return find_index(draft->old->indexes, draft->old->index_count, name) >= 0;
 }
 
@@ -204,14 +203,41 @@ add_index(Draft *draft, const IndexChange *change)
 	draft->table->indexes[draft->table->index_count++] = index;
 }
 
+static int
+fitted_prefix(const SchemaColumn *column, int prefix)
+{
+	if (column->kind == COLUMN_GEOMETRY && prefix == 0 &&
+		strcmp(column->geometry_type, "point") == 0)
+		return POINT_SIZE;
+	return is_blob(column) || (is_sized_string(column) && prefix < column->length) ? prefix : 0;
+}
+
+/* Whether MariaDB takes the index for a hash, because it was told to or the key is too long. */
+static bool
+is_hashed(const Draft *draft, const SchemaIndex *index)
+{
+	int64 size = 0;
+
+	for (const IndexPart *part = index->parts; part < index->parts + index->part_count; part++)
+	{
+		const SchemaColumn *column;
+
+		if (part->expression)
+			continue;
+		column = &draft->table->columns[part->column];
+		size += part_size(column, fitted_prefix(column, part->prefix));
+	}
+	return draft->context->mariadb && (index->long_hash || (index->kind == INDEX_UNIQUE &&
+															size > key_size_limit(draft->table)));
+}
+
 /* Fits an index to its columns, and the columns of a primary key to it. */
 static void
 fit_index(Draft *draft, SchemaIndex *index)
 {
 	SchemaTable *table = draft->table;
 	int limit = key_size_limit(table);
-	int64 size = 0;
-	bool hashed;
+	bool hashed = is_hashed(draft, index);
 
 	/* Current rows are unique without the end of their period, which MariaDB adds to each key. */
 	if (index->kind <= INDEX_UNIQUE && index->part_count > 1)
@@ -234,32 +260,26 @@ fit_index(Draft *draft, SchemaIndex *index)
 		if (column->kind == COLUMN_GEOMETRY && index->kind == INDEX_PLAIN &&
 			!draft->context->mariadb && draft->context->server_version >= 80000)
 			index->kind = INDEX_SPATIAL;
-		if (column->kind == COLUMN_GEOMETRY && part->prefix == 0 &&
-			strcmp(column->geometry_type, "point") == 0)
-			part->prefix = POINT_SIZE;
 
-		if (!is_btree(index) ||
-			!(is_blob(column) || (is_sized_string(column) && part->prefix < column->length)))
+		part->descending &= !hashed;
+		part->prefix = fitted_prefix(column, part->prefix);
+		if (!is_btree(index) || (hashed && column->kind == COLUMN_GEOMETRY))
 			part->prefix = 0;
 		if (index->kind == INDEX_PLAIN && part_size(column, part->prefix) > limit)
 			part->prefix = Min(limit / column_char_size(column),
 							   is_blob(column) && column->length == 1 ? 255 : limit);
-		size += part_size(column, part->prefix);
 	}
 
-	hashed = draft->context->mariadb &&
-			 (index->long_hash || (index->kind == INDEX_UNIQUE && size > limit));
 	index->long_hash =
 		hashed && index->kind == INDEX_UNIQUE && strcmp(table->engine, "memory") != 0;
-	for (int i = 0; hashed && i < index->part_count; i++)
-		index->parts[i].descending = false;
 }
 
 /* Whether `index` makes an implicit one needless. */
 static bool
 serves(const Draft *draft, const SchemaIndex *index, const SchemaIndex *implicit)
 {
-	if (!implicit->implicit || !is_btree(index) || implicit->part_count > index->part_count)
+	if (!implicit->implicit || !is_btree(index) || implicit->part_count > index->part_count ||
+		(index->kind == INDEX_UNIQUE && is_hashed(draft, index)))
 		return false;
 	for (int i = 0; i < implicit->part_count; i++)
 		if (index->parts[i].column != implicit->parts[i].column ||

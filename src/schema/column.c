@@ -183,8 +183,8 @@ column_define(Draft *draft, const ColumnChange *change)
 	return column;
 }
 
-static bool
-extends_ascii(const char *charset)
+bool
+column_charset_extends_ascii(const char *charset)
 {
 	return strcmp(charset, "ucs2") != 0 && strncmp(charset, "utf16", 5) != 0 &&
 		   strcmp(charset, "utf32") != 0;
@@ -195,8 +195,8 @@ has_same_bytes(Bytes text, const char *from, const char *to)
 {
 	if (strncmp(from, "utf8", 4) == 0 && strncmp(to, "utf8", 4) == 0)
 		return charset_holds(to, text);
-	return strcmp(from, to) == 0 ||
-		   (bytes_are_ascii(text) && extends_ascii(from) && extends_ascii(to));
+	return strcmp(from, to) == 0 || (bytes_are_ascii(text) && column_charset_extends_ascii(from) &&
+									 column_charset_extends_ascii(to));
 }
 
 /* Applies CONVERT TO CHARACTER SET to a column that the statement does not define anew. */

@@ -320,7 +320,8 @@ enum_value(const SchemaColumn *column, const Literal *literal, Bytes *value)
 {
 	int64 number = -1;
 
-	if (literal->kind == LITERAL_DECIMAL)
+	/* A number is a label's position, unless the server first converts it to a wide string. */
+	if (literal->kind == LITERAL_DECIMAL && column_charset_extends_ascii(column->charset))
 		number = whole_number(literal->value.data) - 1;
 	else if (label_text(column, literal, value))
 		number = find_label(column, *value);
@@ -365,14 +366,29 @@ set_value(const SchemaColumn *column, const Literal *literal, Bytes *value)
 	return true;
 }
 
+/* Whether a literal may stand for something other than it says. */
+static bool
+is_doubtful(const Draft *draft, const SchemaColumn *column, const Literal *literal)
+{
+	Bytes value = literal->value;
+
+	/* MySQL keeps these as text, which it prints unreliably and reads in each session's zone. */
+	if (literal->parenthesized && !draft->context->mariadb &&
+		(!bytes_are_ascii(value) || memchr(value.data, '\\', value.length) ||
+		 column->kind == COLUMN_TIMESTAMP))
+		return true;
+
+	/* SHOW CREATE TABLE prints "?" for what is not utf8mb3, except in newer MySQL. */
+	return draft->changes->creates && literal->kind == LITERAL_STRING && column->label_count == 0 &&
+		   (draft->context->mariadb || draft->context->server_version < 80000) &&
+		   (!column->charset || column_char_size(column) == 4) &&
+		   memchr(value.data, '?', value.length);
+}
+
 static bool
 constant_value(const Draft *draft, const SchemaColumn *column, const Literal *literal, Bytes *value)
 {
 	const char *text;
-
-	/* MySQL prints the strings of an expression in ways that do not read back. */
-	if (literal->parenthesized && !draft->context->mariadb && !bytes_are_ascii(literal->value))
-		return false;
 
 	switch (column->kind)
 	{
@@ -429,7 +445,7 @@ default_set(const Draft *draft, SchemaColumn *column, const Literal *literal)
 		column->default_kind = DEFAULT_CONSTANT;
 		column->default_value = literal->value;
 	}
-	else if (literal->kind < LITERAL_NOW &&
+	else if (literal->kind < LITERAL_NOW && !is_doubtful(draft, column, literal) &&
 			 constant_value(draft, column, literal, &column->default_value))
 		column->default_kind = DEFAULT_CONSTANT;
 	else

@@ -87,7 +87,7 @@ parse_attribute(Parser *parser, Changes *changes, ColumnChange *change, bool *pr
 	else if (parser_accept(parser, "SERIAL DEFAULT VALUE"))
 		column->auto_increment = column->not_null = *unique = true;
 	else if (parser_accept(parser, "PRIMARY KEY|KEY"))
-		*primary = true;
+		column->not_null = *primary = true;
 	else if (parser_accept(parser, "UNIQUE KEY|UNIQUE"))
 		*unique = true;
 	else if (parser_accept(parser, "COMMENT"))

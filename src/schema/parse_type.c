@@ -117,7 +117,7 @@ parse_type_name(Parser *parser, ColumnChange *change)
 	{
 		column->kind = COLUMN_TEXT;
 		column->length = 4;
-		change->charset = (CharsetClause){.charset = "utf8mb4", .binary = true};
+		change->charset = (CharsetClause){.collation = "utf8mb4_bin"};
 		change->checked_as_json = true;
 	}
 	else if ((column->geometry_type = parse_geometry_type(parser)) != NULL)

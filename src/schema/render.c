@@ -267,6 +267,11 @@ render_comparable(const SchemaTable *original)
 	{
 		SchemaColumn *column = &table->columns[i];
 
+		/* The servers vary in whether they print the zero that a TIMESTAMP has by default. */
+		if (column->kind == COLUMN_TIMESTAMP && column->not_null &&
+			column->default_kind == DEFAULT_CONSTANT &&
+			strncmp(column->default_value.data, "0000", 4) == 0)
+			column->default_kind = DEFAULT_NONE;
 		if (column->generated)
 			column->generated = "";
 		if (column->default_kind == DEFAULT_EXPRESSION)
