@@ -15,6 +15,9 @@
 /* An SRID and a point's WKB. */
 #define POINT_SIZE 25
 
+/* What MariaDB records for a whole geometry in a unique key. */
+#define HASHED_GEOMETRY_PREFIX 8
+
 static bool
 is_blob(const SchemaColumn *column)
 {
@@ -263,8 +266,11 @@ fit_index(Draft *draft, SchemaIndex *index)
 
 		part->descending &= !hashed;
 		part->prefix = fitted_prefix(column, part->prefix);
-		if (!is_btree(index) || (hashed && column->kind == COLUMN_GEOMETRY))
+		if (!is_btree(index))
 			part->prefix = 0;
+		if (hashed && index->kind == INDEX_UNIQUE && column->kind == COLUMN_GEOMETRY &&
+			part->prefix == 0)
+			part->prefix = HASHED_GEOMETRY_PREFIX;
 		if (index->kind == INDEX_PLAIN && part_size(column, part->prefix) > limit)
 			part->prefix = Min(limit / column_char_size(column),
 							   is_blob(column) && column->length == 1 ? 255 : limit);
@@ -406,12 +412,15 @@ apply_indexes(Draft *draft)
 		carry_over(draft, draft->old->indexes[i]);
 	for (int i = 0; i < changes->index_count && !draft->problem; i++)
 		add_index(draft, &changes->indexes[i]);
-	if (draft->problem || changes->stored)
+	if (draft->problem)
 		return;
 
-	drop_needless_indexes(draft);
-	for (int i = 0; i < table->index_count; i++)
-		fit_index(draft, &table->indexes[i]);
+	if (!changes->stored)
+	{
+		drop_needless_indexes(draft);
+		for (int i = 0; i < table->index_count; i++)
+			fit_index(draft, &table->indexes[i]);
+	}
 	if (table->index_count > MAX_INDEXES)
 	{
 		draft_fail(draft, "the table has too many indexes");
@@ -419,6 +428,9 @@ apply_indexes(Draft *draft)
 	}
 	for (int i = 0; i < table->index_count; i++)
 		name_index(draft, i);
+	if (changes->stored)
+		return;
+
 	for (int i = 0; changes->creates && i < changes->index_count && !draft->problem; i++)
 		if (looks_implicit(changes, &changes->indexes[i]))
 		{
