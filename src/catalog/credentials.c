@@ -119,3 +119,13 @@ credentials_drop(const char *server_name)
 	performDeletion(&server, DROP_CASCADE, PERFORM_DELETION_QUIETLY);
 	CommandCounterIncrement();
 }
+
+const char *
+credentials_database(const char *server_name)
+{
+	ForeignServer *server = GetForeignServerByName(server_name, true);
+	Dsn dsn = {0};
+
+	take_options(&dsn, server ? server->options : NIL);
+	return dsn.values[DSN_DATABASE];
+}

@@ -17,4 +17,7 @@ extern Dsn *credentials_load(const char *server_name, Oid role);
 extern char *credentials_create(const char *source_name, const Dsn *dsn, Oid role);
 extern void credentials_drop(const char *server_name);
 
+/* The default database of a server, or NULL. */
+extern const char *credentials_database(const char *server_name);
+
 #endif

@@ -191,6 +191,33 @@ table_due_copy_groups(int source_id, int limit)
 		"ii", source_id, limit));
 }
 
+List *
+table_ids_with_cascades(int source_id)
+{
+	return sql_ints(catalog_query("SELECT id FROM " TABLES_JOINED " WHERE c.source_id = $1"
+								  " AND state <> 'dropped' AND definition ~* 'CASCADE|SET NULL'",
+								  "i", source_id));
+}
+
+List *
+table_names(int source_id)
+{
+	SqlRows rows = catalog_query(
+		"SELECT array_agg(source_table ORDER BY id) FROM mysql_cdc.table_config WHERE source_id = $1",
+		"i", source_id);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_texts(&row);
+}
+
+int
+table_count_unready(int source_id)
+{
+	return first_int(catalog_query("SELECT count(*)::int FROM mysql_cdc.table_progress"
+								   " WHERE source_id = $1 AND state NOT IN ('streaming', 'dropped')",
+								   "i", source_id));
+}
+
 int
 table_count_under_way(int source_id)
 {

@@ -90,6 +90,7 @@ extern int64 table_lock(int id);
 /* Lists of ids. */
 extern List *table_ids(int source_id);
 extern List *table_ids_named(int source_id, const char *name); /* in any database and case */
+extern List *table_ids_with_cascades(int source_id); /* and perhaps others */
 extern List *table_ids_unscheduled(int source_id);
 extern List *table_ids_catching_up(int source_id); /* but not those told to wait */
 extern List *table_ids_untidy(int source_id);
@@ -98,6 +99,11 @@ extern List *table_due_copy_groups(int source_id, int limit);
 
 /* The number of tables that are on their way to streaming. */
 extern int table_count_under_way(int source_id);
+
+/* Of those, and the failed ones. */
+extern int table_count_unready(int source_id);
+
+extern List *table_names(int source_id);
 
 /* The first failed table's id and error; 0 if there is none. */
 extern int table_first_failure(int source_id, char **error);

@@ -168,7 +168,7 @@ keep_alive(pgsocket socket)
 static void
 read_version(Connection *connection)
 {
-	Result *result = connection_quick_query(connection, "SELECT @@version");
+	QueryResult *result = connection_quick_query(connection, "SELECT @@version");
 	char *next = result_value(result, 0, 0);
 
 	connection->mariadb = strstr(next, "MariaDB") != NULL;

@@ -156,10 +156,10 @@ copy_row(const ResultRow *row, int column_count)
 }
 
 /* Gives NULL on any failure. */
-static Result *
+static QueryResult *
 collect(Connection *connection, const char *sql, int patience_seconds)
 {
-	Result *result = palloc0(sizeof(Result));
+	QueryResult *result = palloc0(sizeof(QueryResult));
 	bool ok = execute(connection, sql, patience_seconds, &result->column_count);
 	int capacity = 1;
 
@@ -182,30 +182,30 @@ collect(Connection *connection, const char *sql, int patience_seconds)
 	return ok ? result : NULL;
 }
 
-Result *
+QueryResult *
 connection_try_query(Connection *connection, const char *sql)
 {
-	Result *result = collect(connection, sql, QUERY_PATIENCE_SECONDS);
+	QueryResult *result = collect(connection, sql, QUERY_PATIENCE_SECONDS);
 
 	if (result == NULL && link_is_lost(connection))
 		connection_raise(connection);
 	return result;
 }
 
-Result *
+QueryResult *
 connection_query(Connection *connection, const char *sql)
 {
-	Result *result = collect(connection, sql, QUERY_PATIENCE_SECONDS);
+	QueryResult *result = collect(connection, sql, QUERY_PATIENCE_SECONDS);
 
 	if (result == NULL)
 		connection_raise(connection);
 	return result;
 }
 
-Result *
+QueryResult *
 connection_quick_query(Connection *connection, const char *sql)
 {
-	Result *result = collect(connection, sql, PROMPT_PATIENCE_SECONDS);
+	QueryResult *result = collect(connection, sql, PROMPT_PATIENCE_SECONDS);
 
 	if (result == NULL)
 		connection_raise(connection);
@@ -215,13 +215,13 @@ connection_quick_query(Connection *connection, const char *sql)
 char *
 connection_query_value(Connection *connection, const char *sql)
 {
-	Result *result = connection_query(connection, sql);
+	QueryResult *result = connection_query(connection, sql);
 
 	return result->row_count > 0 ? result->rows[0].values[0] : NULL;
 }
 
 char *
-result_value(const Result *result, int row, int column)
+result_value(const QueryResult *result, int row, int column)
 {
 	if (row >= result->row_count || column >= result->column_count)
 		ereport(ERROR, (errcode(ERRCODE_PROTOCOL_VIOLATION),

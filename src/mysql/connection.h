@@ -34,12 +34,12 @@ typedef struct ResultRow
 } ResultRow;
 
 /* A whole result, in the caller's memory context. */
-typedef struct Result
+typedef struct QueryResult
 {
 	int column_count;
 	int row_count;
 	ResultRow *rows;
-} Result;
+} QueryResult;
 
 /* How far an attempt to connect got. */
 typedef enum ConnectStage
@@ -64,23 +64,23 @@ extern void connection_close(Connection *connection);
 extern Connection *connection_try_open(const Dsn *dsn, ConnectFailure *failure);
 
 /* Runs a statement.  One that returns no rows gives an empty result. */
-extern Result *connection_query(Connection *connection, const char *sql);
+extern QueryResult *connection_query(Connection *connection, const char *sql);
 
 /* The first value of the first row, or NULL. */
 extern char *connection_query_value(Connection *connection, const char *sql);
 
 /* Like connection_query(), but gives NULL if the server refuses.  A lost link still raises. */
-extern Result *connection_try_query(Connection *connection, const char *sql);
+extern QueryResult *connection_try_query(Connection *connection, const char *sql);
 extern int connection_error_number(Connection *connection);
 
 /* Like connection_query(), where any live server answers at once: a hung link shows sooner. */
-extern Result *connection_quick_query(Connection *connection, const char *sql);
+extern QueryResult *connection_quick_query(Connection *connection, const char *sql);
 
 /* Raises the refusal that connection_try_query() passed over. */
 extern __attribute__((noreturn)) void connection_raise(Connection *connection);
 
 /* A value that must be there, with "" for NULL.  Raises if the result is too small. */
-extern char *result_value(const Result *result, int row, int column);
+extern char *result_value(const QueryResult *result, int row, int column);
 
 /* Reads a result of any size.  Each row lasts until the next call; read to the end or close. */
 extern void connection_begin_rows(Connection *connection, const char *sql);

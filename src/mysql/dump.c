@@ -29,7 +29,7 @@
 static bool
 announce_replica(Connection *connection)
 {
-	Result *checksum;
+	QueryResult *checksum;
 
 	/* Servers differ in which spelling they read. */
 	connection_quick_query(

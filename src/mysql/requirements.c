@@ -122,7 +122,7 @@ check_database(Check *check)
 static void
 check_log_settings(Check *check)
 {
-	Result *settings =
+	QueryResult *settings =
 		connection_query(check->connection, "SELECT @@global.log_bin, @@global.binlog_format");
 	bool logs = strcmp(result_value(settings, 0, 0), "1") == 0;
 	const char *format = result_value(settings, 0, 1);
@@ -144,7 +144,7 @@ check_log_settings(Check *check)
 /* Any filter will do harm: DDL is filtered by the session's default database, not by its table's.
  */
 static void
-check_log_filters(Check *check, const Result *status)
+check_log_filters(Check *check, const QueryResult *status)
 {
 	const char *only = result_value(status, 0, 2);
 	const char *ignored = result_value(status, 0, 3);
@@ -166,7 +166,7 @@ check_replica_logging(Check *check)
 {
 	bool new_words = !check->server->mariadb && check->server->version >= 80026;
 	const char *setting = new_words ? "log_replica_updates" : "log_slave_updates";
-	Result *channels =
+	QueryResult *channels =
 		connection_try_query(check->connection, check->server->mariadb ? "SHOW ALL SLAVES STATUS" :
 												new_words			   ? "SHOW REPLICA STATUS" :
 																		 "SHOW SLAVE STATUS");
@@ -210,7 +210,7 @@ passes_probe(Check *check, const char *before, const char *after, int refusal)
 
 	if (check->database == NULL)
 	{
-		Result *visible = connection_query(
+		QueryResult *visible = connection_query(
 			check->connection,
 			psprintf("SELECT schema_name FROM information_schema.schemata WHERE %s",
 					 database_condition(check, "schema_name")));
@@ -268,7 +268,7 @@ List *
 requirements_check(const Dsn *dsn)
 {
 	Check check = {.database = dsn->values[DSN_DATABASE]};
-	Result *log_status;
+	QueryResult *log_status;
 
 	if (!check_connection(&check, dsn))
 		return check.requirements;

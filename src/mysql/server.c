@@ -17,7 +17,7 @@ ask(Connection *connection, const char *sql)
 
 /* A global variable, or "" if this server has none of that name. */
 static const char *
-find_variable(const Result *variables, const char *name)
+find_variable(const QueryResult *variables, const char *name)
 {
 	for (int i = 0; i < variables->row_count; i++)
 		if (strcmp(result_value(variables, i, 0), name) == 0)
@@ -29,7 +29,7 @@ ServerInfo *
 server_describe(Connection *connection)
 {
 	ServerInfo *info = palloc0(sizeof(ServerInfo));
-	Result *variables = connection_quick_query(
+	QueryResult *variables = connection_quick_query(
 		connection, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_id', 'server_uuid', "
 					"'gtid_mode', 'innodb_native_foreign_keys', 'explicit_defaults_for_timestamp', "
 					"'lower_case_table_names')");
@@ -57,7 +57,7 @@ server_log_status_sql(Connection *connection)
 LogPoint
 server_log_end(Connection *connection, char **file_name)
 {
-	Result *status = connection_quick_query(connection, server_log_status_sql(connection));
+	QueryResult *status = connection_quick_query(connection, server_log_status_sql(connection));
 
 	if (status->row_count == 0)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -72,7 +72,7 @@ server_log_end(Connection *connection, char **file_name)
 GtidSet *
 server_committed_gtids(Connection *connection)
 {
-	Result *place;
+	QueryResult *place;
 	char *gtids;
 
 	if (!connection->mariadb)
@@ -137,7 +137,7 @@ server_logged_gtids(Connection *connection)
 int64
 server_bytes_after(Connection *connection, const char *file_name, uint64 offset)
 {
-	Result *files = connection_quick_query(connection, "SHOW BINARY LOGS");
+	QueryResult *files = connection_quick_query(connection, "SHOW BINARY LOGS");
 	int64 bytes = -1;
 
 	for (int i = 0; i < files->row_count; i++)

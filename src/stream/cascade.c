@@ -260,14 +260,14 @@ replay_entry(Applier *applier, const JournalEntry *entry)
 	int64 event_number = applier->event_number;
 	ListCell *cell;
 
+	if (child == NULL || (entry->gtid != NULL && child->record->position_gtids != NULL && gtid_set_contains_all(child->record->position_gtids, gtid_set_parse(entry->gtid))))
+		return;
 	applier->transaction = (SpooledTransaction){.point = entry->place.transaction};
 	applier->event_number = entry->place.number;
 	applier->derives_cascades = true;
-	if (entry->gtid != NULL)
-		gtid_parse(entry->gtid, &applier->transaction.gtid);
 
 	registry_link(applier->registry);
-	foreach(cell, child != NULL && applier_applies_to(applier, child) ? child->parents : NIL)
+	foreach(cell, applier_applies_to(applier, child) ? child->parents : NIL)
 	{
 		const Link *link = lfirst(cell);
 

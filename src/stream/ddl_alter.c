@@ -8,6 +8,7 @@
 
 #include "stream/ddl.h"
 #include "target/alter.h"
+#include "types/compatibility.h"
 
 /* CURRENT_TIMESTAMP as the statement's session saw it, in the form of a constant. */
 static const char *

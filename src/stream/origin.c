@@ -72,7 +72,7 @@ quote_mysql_table(const char *database, const char *name)
 List *
 origin_list_tables(Origin *origin, const char *database, const char *name)
 {
-	Result *result = connection_query(
+	QueryResult *result = connection_query(
 		origin->connection,
 		psprintf("SELECT table_name, engine, table_rows, table_schema FROM information_schema.tables"
 				 " WHERE table_schema = %s AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')%s%s"
@@ -219,7 +219,7 @@ origin_describe(Origin *origin, const char *database, const char *name)
 	Connection *connection = origin->connection;
 	QueryEvent session = {
 		.database = database, .time_zone = "+00:00", .explicit_defaults_for_timestamp = 1};
-	Result *result = connection_try_query(
+	QueryResult *result = connection_try_query(
 		connection, psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)));
 	const char *problem = "It is not an ordinary table.";
 	Statement *statement;

@@ -17,7 +17,7 @@ typedef struct Origin
 	MemoryContext context;
 	Connection *connection; /* these two are set by origin_connect() */
 	ServerInfo *server;
-	Result *collations; /* private */
+	QueryResult *collations; /* private */
 } Origin;
 
 typedef struct ListedTable

@@ -354,8 +354,6 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 		raise_needs_copy(NOT_REPLAYABLE, true);
 
 	rows_event_parse(type, (const uint8 *) body.data, body.length, &event);
-	if (event.kind == ROWS_INSERT && event.after.present_count == 0)
-		raise_needs_copy("the log does not say how many rows were inserted", false);
 	applier->derives_cascades = event.foreign_key_checks && !event.cascades_logged;
 
 	/* Images that had to be decompressed do not outlast this call. */

@@ -258,6 +258,14 @@ target_is_staging(const TableRecord *table, Oid relation)
 	return name != NULL && strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
+void
+target_forget(const TableRecord *table)
+{
+	if (target_is_staging(table, table->copy_into))
+		target_drop(table, table->copy_into);
+	table_delete(table->id);
+}
+
 List *
 target_staging_columns(const Mapping *mapping)
 {

@@ -24,6 +24,9 @@ extern void target_rename(const TableRecord *table, bool set_aside);
 /* Drops a target or a staging table, if it is there.  Never cascades. */
 extern void target_drop(const TableRecord *table, Oid relation);
 
+/* Takes a table out of the catalog, and drops its staging table but not its target. */
+extern void target_forget(const TableRecord *table);
+
 /* Whether a relation is one that a copy of this table made to stage its rows in. */
 extern bool target_is_staging(const TableRecord *table, Oid relation);
 

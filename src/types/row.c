@@ -138,8 +138,9 @@ Row *
 row_from_image(RowCodec *codec, const RowImage *image)
 {
 	Cursor cursor = cursor_make(image->data, image->length);
-	ImageShape whole = {.present_count = image->map->column_count};
-	LogValue *values = palloc(image->map->column_count * sizeof(LogValue));
+	int count = image->map->column_count;
+	ImageShape whole = {.column_count = count, .present_count = count, .null_bitmap_size = (count + 7) / 8};
+	LogValue *values = palloc(count * sizeof(LogValue));
 
 	rows_read_image(&cursor, image->map, &whole, values);
 	return row_from_log(codec, image->map, values, NULL);

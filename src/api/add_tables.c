@@ -1,0 +1,328 @@
+/*
+ * add_tables.c
+ *		The SQL functions that add tables to a source.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/varlena.h"
+
+#include "api/arguments.h"
+#include "api/options.h"
+#include "stream/enrol.h"
+#include "target/create.h"
+#include "target/names.h"
+#include "target/relation.h"
+
+PG_FUNCTION_INFO_V1(mysql_cdc_add_table);
+PG_FUNCTION_INFO_V1(mysql_cdc_add_tables);
+
+/* As the server spells it, for a name that may have been typed in another case. */
+static const char *
+find_database(Origin *origin, const char *typed)
+{
+	QueryResult *databases = connection_query(origin->connection, "SHOW DATABASES");
+	const char *match = NULL;
+	List *names = NIL;
+
+	if (typed == NULL)
+		typed = origin->dsn->values[DSN_DATABASE];
+	if (typed == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("source \"%s\" has no default database", origin->source->name),
+				errhint("Put the database first, as in 'shop.orders' or 'shop.%%'."));
+	for (int i = 0; i < databases->row_count; i++)
+	{
+		char *name = result_value(databases, i, 0);
+
+		names = lappend(names, name);
+		if (strcmp(name, typed) == 0 || (match == NULL && schema_names_equal(name, typed)))
+			match = name;
+	}
+	if (match == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_DATABASE),
+				errmsg("MySQL has no database \"%s\" that the account may read", typed),
+				errhint_nearest(typed, names, "Check the name, and the account's SELECT privilege."));
+	return origin_normal_name(origin, match);
+}
+
+static ListedTable *
+find_listed(Origin *origin, const char *database, const char *typed, List **names)
+{
+	List *exact = origin_list_tables(origin, database, origin_normal_name(origin, typed));
+	ListCell *cell;
+
+	if (exact != NIL)
+		return linitial(exact);
+	foreach(cell, origin_list_tables(origin, database, NULL))
+	{
+		ListedTable *listed = lfirst(cell);
+
+		if (schema_names_equal(listed->name, typed))
+			return listed;
+		*names = lappend(*names, unconstify(char *, listed->name));
+	}
+	return NULL;
+}
+
+static void
+identify_table(Origin *origin, const char *text, TableRecord *record)
+{
+	TableName name = split_table_name(text);
+	ListedTable *listed = NULL;
+	List *names = NIL;
+
+	/* The dot may be part of the name. */
+	if (name.database != NULL && origin->dsn->values[DSN_DATABASE] != NULL)
+	{
+		record->database = find_database(origin, NULL);
+		listed = find_listed(origin, record->database, text, &names);
+	}
+	if (listed == NULL)
+	{
+		names = NIL;
+		record->database = find_database(origin, name.database);
+		listed = find_listed(origin, record->database, name.name, &names);
+	}
+	if (listed == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("MySQL has no base table %s.%s that the account may read", record->database,
+					   name.name),
+				errhint_nearest(name.name, names,
+								strchr(name.name, '%') ?
+									"For a pattern, use mysql_cdc.add_tables()." :
+									"mysql_cdc.list_tables() shows those that it has."));
+	record->name = listed->name;
+	record->rows_estimated = listed->rows_estimated;
+}
+
+/* A table of another's making would be mistaken for the replica, if that took another name. */
+static void
+refuse_to_shadow(const TableRecord *record)
+{
+	Oid holder = target_name_holder(record);
+	char kind = get_rel_relkind(holder);
+
+	if (OidIsValid(holder) && kind != RELKIND_INDEX && kind != RELKIND_SEQUENCE &&
+		table_find_by_target(holder) == 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("relation %s already exists", target_qualified_name(holder)),
+				errhint("To replace its rows with MySQL's, add the table with target => %s.  Otherwise drop it, or choose a target_schema.",
+						quote_literal_cstr(target_qualified_name(holder))));
+}
+
+/* Names in Postgres are written as in SQL. */
+static List *
+parse_postgres_name(const char *text, const char *argument, int most_parts)
+{
+	List *parts;
+
+	if (!SplitIdentifierString(pstrdup(text), '.', &parts) || parts == NIL ||
+		list_length(parts) > most_parts)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("invalid name for %s: \"%s\"", argument, text),
+				errhint("Write it as in SQL, with double quotes around a part that needs them."));
+	return parts;
+}
+
+static const char *
+target_schema_argument(FunctionCallInfo fcinfo, int number)
+{
+	const char *text = argument_text(fcinfo, number);
+
+	return text ? linitial(parse_postgres_name(text, "target_schema", 1)) : NULL;
+}
+
+static void
+give_named_target(TableRecord *record, SchemaTable *definition, const char *text)
+{
+	List *parts = parse_postgres_name(text, "target", 2);
+	Oid existing;
+
+	if (list_length(parts) == 2)
+		record->target_schema = linitial(parts);
+	existing = RangeVarGetRelid(
+		makeRangeVar(unconstify(char *, record->target_schema), llast(parts), -1), NoLock, true);
+	if (!OidIsValid(existing) && list_length(parts) == 1)
+		existing = get_relname_relid(llast(parts), get_namespace_oid(names_schema(record), true));
+
+	if (OidIsValid(existing))
+	{
+		record->naming = NAMING_ADOPTED;
+		target_adopt(record, definition, existing);
+	}
+	else
+		target_create(record, definition, llast(parts));
+}
+
+static void
+enrol(Origin *origin, TableRecord *record, const char *target)
+{
+	SchemaTable *definition = origin_describe(origin, record->database, record->name);
+	int dropped = table_find_dropped(record->source_id, record->database, record->name);
+
+	if (definition == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("MySQL table %s has just been dropped", table_label(record)),
+				errhint("Try again."));
+	if (target != NULL)
+	{
+		if (dropped != 0)
+			target_forget(table_load(dropped));
+		give_named_target(record, definition, target);
+	}
+	else
+	{
+		refuse_to_shadow(record);
+		target_create(record, definition, NULL);
+		if (target_name_holder(record) != record->target)
+			ereport(NOTICE, errmsg("MySQL table %s becomes %s, since its name is taken",
+								   table_label(record), target_qualified_name(record->target)));
+	}
+	table_insert(record);
+}
+
+/* Notes what later DDL in a database will need, and returns the end of the log. */
+static LogPoint
+prepare_database(Origin *origin, const char *database)
+{
+	if (source_database_collation(origin->source->id, database) == NULL)
+		source_set_database_collation(origin->source->id, database,
+									  origin_database_collation(origin, database));
+	if (origin->source->server_identity == NULL ||
+		strcmp(origin->source->server_identity, origin->server->identity) != 0)
+		return (LogPoint){0};
+	return server_log_end(origin->connection, NULL);
+}
+
+Datum
+mysql_cdc_add_table(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source_to_change(fcinfo, false);
+	TableRecord record = {
+		.source_id = source->id,
+		.owner = GetUserId(),
+		.target_schema = target_schema_argument(fcinfo, 3),
+		.options = options_parse(options_from_arguments(fcinfo, 4)),
+	};
+	Origin *origin = source_connect(source);
+
+	identify_table(origin, argument_required(fcinfo, 1, "table_name"), &record);
+	if (table_find(source->id, record.database, record.name) != 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("MySQL table %s is already replicated", table_label(&record)),
+				errhint("Change it with mysql_cdc.alter_table(), or copy it again with mysql_cdc.resync()."));
+	record.added_at = prepare_database(origin, record.database);
+	enrol(origin, &record, argument_text(fcinfo, 2));
+	enrol_check_parents(origin, record.definition);
+	connection_close(origin->connection);
+	PG_RETURN_OID(record.target);
+}
+
+/*
+ * No one else can see a new table, so its locks can go at once.  Thousands of them would overflow
+ * the lock table.
+ */
+static void
+enrol_without_keeping_locks(Origin *origin, TableRecord *record)
+{
+	ResourceOwner outer = CurrentResourceOwner;
+	ResourceOwner owner = ResourceOwnerCreate(outer, "new target");
+
+	CurrentResourceOwner = owner;
+	enrol(origin, record, NULL);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, false, false);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
+	CurrentResourceOwner = outer;
+	ResourceOwnerDelete(owner);
+}
+
+/* People write the shell's wildcard too. */
+static char *
+like_pattern(const char *text)
+{
+	char *pattern = trimmed(text);
+
+	for (char *at = pattern; *at != '\0'; at++)
+	{
+		if (*at == '\\' && *++at == '\0')
+			ereport(ERROR, errcode(ERRCODE_INVALID_ESCAPE_SEQUENCE),
+					errmsg("pattern \"%s\" must not end with the escape character", text));
+		else if (*at == '*' && (at == pattern || at[-1] != '\\'))
+			*at = '%';
+	}
+	return pattern;
+}
+
+static List *
+exclude_argument(FunctionCallInfo fcinfo, int number, const char *database)
+{
+	List *patterns = NIL;
+	ListCell *cell;
+
+	foreach(cell, PG_ARGISNULL(number) ? NIL : text_array_to_list(PG_GETARG_DATUM(number)))
+	{
+		TableName name;
+
+		if (lfirst(cell) == NULL)
+			continue;
+		name = split_table_name(lfirst(cell));
+		patterns = lappend(
+			patterns, like_pattern(name.database == NULL || schema_names_equal(name.database, database) ?
+									   name.name :
+									   lfirst(cell)));
+	}
+	return patterns;
+}
+
+Datum
+mysql_cdc_add_tables(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source_to_change(fcinfo, false);
+	TableName name = split_table_name(argument_required(fcinfo, 1, "pattern"));
+	PatternRecord pattern = {
+		.source_id = source->id,
+		.pattern = like_pattern(name.name),
+		.target_schema = target_schema_argument(fcinfo, 3),
+		.owner = GetUserId(),
+		.options = options_parse(options_from_arguments(fcinfo, 4)),
+	};
+	Origin *origin = source_connect(source);
+	List *records;
+	ListCell *cell;
+
+	pattern.database = find_database(origin, name.database);
+	pattern.exclude = exclude_argument(fcinfo, 2, pattern.database);
+	pattern.added_at = prepare_database(origin, pattern.database);
+	pattern_save(&pattern);
+
+	records = enrol_list_matches(origin, &pattern);
+	foreach(cell, records)
+	{
+		TableRecord *record = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		record->added_at = pattern.added_at;
+
+		/* The first may make the schema, whose lock is to be kept. */
+		if (foreach_current_index(cell) == 0)
+			enrol(origin, record, NULL);
+		else
+			enrol_without_keeping_locks(origin, record);
+	}
+	foreach(cell, records)
+		enrol_check_parents(origin, ((TableRecord *) lfirst(cell))->definition);
+	if (records == NIL)
+		ereport(NOTICE, errmsg("no further table of MySQL database \"%s\" matches \"%s\" now",
+							   pattern.database, pattern.pattern),
+				errdetail("Matching tables will be replicated when they are created."));
+	connection_close(origin->connection);
+	PG_RETURN_INT32(list_length(records));
+}

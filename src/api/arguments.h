@@ -1,0 +1,41 @@
+/*
+ * arguments.h
+ *		What the SQL-callable functions have in common.
+ */
+#ifndef API_ARGUMENTS_H
+#define API_ARGUMENTS_H
+
+#include "fmgr.h"
+
+#include "catalog/table.h"
+#include "stream/origin.h"
+
+/* NULL if the argument is, unless it is required, which raises and names it. */
+extern char *argument_text(FunctionCallInfo fcinfo, int number);
+extern char *argument_required(FunctionCallInfo fcinfo, int number, const char *name);
+
+/* Without the spaces around it. */
+extern char *trimmed(const char *text);
+
+/* The source that the first argument names.  Raises if there is none. */
+extern SourceRecord *argument_source(FunctionCallInfo fcinfo);
+
+/*
+ * Likewise, for changing it: checks that it is the caller's, locks it, and has its worker start over
+ * once the transaction has ended.  With `interrupt`, its workers are stopped at once.
+ */
+extern SourceRecord *argument_source_to_change(FunctionCallInfo fcinfo, bool interrupt);
+
+extern void source_check_owner(const SourceRecord *source);
+extern Origin *source_connect(SourceRecord *source);
+
+/* Splits "name" or "database.name", either of which may be quoted.  The database may be NULL. */
+extern TableName split_table_name(const char *text);
+
+/* The replicated table that a name stands for.  Raises if there is none. */
+extern TableRecord *find_replicated_table(const SourceRecord *source, const char *text);
+
+/* Adds a hint with the nearest of some names, or else `otherwise`.  For use in ereport(). */
+extern int errhint_nearest(const char *name, List *candidates, const char *otherwise);
+
+#endif

@@ -1,0 +1,272 @@
+/*
+ * sources.c
+ *		The SQL functions that check, add, change, pause and remove sources.
+ */
+#include "postgres.h"
+
+#include "access/reloptions.h"
+#include "catalog/pg_user_mapping.h"
+#include "commands/defrem.h"
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "api/arguments.h"
+#include "base/compat.h"
+#include "catalog/credentials.h"
+#include "catalog/events.h"
+#include "mysql/requirements.h"
+#include "target/create.h"
+#include "worker/shared.h"
+
+PG_FUNCTION_INFO_V1(mysql_cdc_validate_options);
+PG_FUNCTION_INFO_V1(mysql_cdc_check_source);
+PG_FUNCTION_INFO_V1(mysql_cdc_add_source);
+PG_FUNCTION_INFO_V1(mysql_cdc_alter_source);
+PG_FUNCTION_INFO_V1(mysql_cdc_remove_source);
+PG_FUNCTION_INFO_V1(mysql_cdc_pause);
+PG_FUNCTION_INFO_V1(mysql_cdc_resume);
+
+static void
+hide_statement(void *arg)
+{
+	errhidestmt(true);
+}
+
+/* Runs a function whose statement may hold a password, keeping that statement out of the log. */
+static void
+call_discreetly(void (*function)(FunctionCallInfo), FunctionCallInfo fcinfo)
+{
+	ErrorContextCallback *outer = error_context_stack;
+	ErrorContextCallback discretion = {.callback = hide_statement};
+
+	/* The callers' contexts go too, since they quote their statements. */
+	error_context_stack = &discretion;
+	function(fcinfo);
+	error_context_stack = outer;
+}
+
+static void
+validate_options(FunctionCallInfo fcinfo)
+{
+	bool on_mapping = PG_GETARG_OID(1) == UserMappingRelationId;
+	Dsn dsn = {0};
+	ListCell *cell;
+
+	foreach(cell, untransformRelOptions(PG_GETARG_DATUM(0)))
+	{
+		DefElem *option = lfirst(cell);
+		const DsnOptionInfo *info =
+			&dsn_options[dsn_set_option(&dsn, option->defname, defGetString(option))];
+
+		if (info->in_user_mapping != on_mapping)
+			ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+					errmsg("option \"%s\" belongs on the %s", option->defname,
+						   on_mapping ? "server" : "user mapping"));
+	}
+}
+
+Datum
+mysql_cdc_validate_options(PG_FUNCTION_ARGS)
+{
+	call_discreetly(validate_options, fcinfo);
+	PG_RETURN_VOID();
+}
+
+static List *
+check_postgres(List *requirements)
+{
+	Requirement *encoding = palloc(sizeof(Requirement));
+
+	*encoding = (Requirement){
+		.name = "encoding",
+		.ok = GetDatabaseEncoding() == PG_UTF8,
+		.detail = psprintf("The Postgres database is in %s.", GetDatabaseEncodingName()),
+	};
+	if (!encoding->ok)
+		encoding->fix = "Replicate into a database created with ENCODING 'UTF8'.";
+	return lappend(requirements, encoding);
+}
+
+static void
+check_source(FunctionCallInfo fcinfo)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Dsn *dsn = dsn_parse(argument_required(fcinfo, 0, "dsn"));
+	ListCell *cell;
+
+	credentials_check(dsn, GetUserId());
+	begin_materialized_result(fcinfo);
+	foreach(cell, check_postgres(requirements_check(dsn)))
+	{
+		const Requirement *requirement = lfirst(cell);
+		Datum values[] = {CStringGetTextDatum(requirement->name), BoolGetDatum(requirement->ok),
+						  CStringGetTextDatum(requirement->detail),
+						  requirement->fix ? CStringGetTextDatum(requirement->fix) : 0};
+		bool nulls[] = {false, false, false, requirement->fix == NULL};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+}
+
+Datum
+mysql_cdc_check_source(PG_FUNCTION_ARGS)
+{
+	call_discreetly(check_source, fcinfo);
+	return (Datum) 0;
+}
+
+static void
+require_fit_source(const Dsn *dsn)
+{
+	StringInfoData details;
+	StringInfoData fixes;
+	ListCell *cell;
+
+	initStringInfo(&details);
+	initStringInfo(&fixes);
+	foreach(cell, check_postgres(requirements_check(dsn)))
+	{
+		const Requirement *requirement = lfirst(cell);
+
+		if (requirement->ok)
+			continue;
+		appendStringInfo(&details, "%s%s: %s", details.len > 0 ? "\n" : "", requirement->name,
+						 requirement->detail);
+		if (requirement->fix != NULL)
+			appendStringInfo(&fixes, "%s%s", fixes.len > 0 ? "\n" : "", requirement->fix);
+	}
+	if (details.len > 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot replicate from %s", dsn_describe(dsn)), errdetail("%s", details.data),
+				errhint("%s", fixes.data));
+}
+
+/* The connection that the second and third arguments give, once it is known to be fit. */
+static Dsn *
+connection_argument(FunctionCallInfo fcinfo, Oid owner)
+{
+	Dsn *dsn;
+
+	if (PG_ARGISNULL(1) == PG_ARGISNULL(2))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("exactly one of dsn and server must be given"),
+				errhint("A DSN looks like 'mysql://user:password@host/database'."));
+	if (PG_ARGISNULL(1))
+		dsn = credentials_load(argument_required(fcinfo, 2, "server"), owner);
+	else
+		dsn = dsn_parse(argument_text(fcinfo, 1));
+	credentials_check(dsn, owner);
+	require_fit_source(dsn);
+	return dsn;
+}
+
+static char *
+server_for(FunctionCallInfo fcinfo, const char *name, const Dsn *dsn, Oid owner)
+{
+	return PG_ARGISNULL(1) ? argument_required(fcinfo, 2, "server") :
+							 credentials_create(name, dsn, owner);
+}
+
+static void
+add_source(FunctionCallInfo fcinfo)
+{
+	const char *name = argument_required(fcinfo, 0, "source");
+	SourcePosition position;
+	Origin *origin;
+	Dsn *dsn;
+	int id;
+
+	shared_require();
+	if (strstr(name, "://") != NULL || strchr(name, '@') != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the name of the source looks like a DSN"),
+				errhint("The name comes first, as in add_source('shop', 'mysql://...')."));
+	if (source_find(name) != 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("source \"%s\" already exists", name),
+				errhint("Change it with mysql_cdc.alter_source()."));
+	dsn = connection_argument(fcinfo, GetUserId());
+	id = source_insert(name, GetUserId(), server_for(fcinfo, name, dsn, GetUserId()),
+					   !PG_ARGISNULL(1));
+	source_lock(id, ExclusiveLock);
+
+	origin = source_connect(source_load(id));
+	position = origin_current_position(origin);
+	source_save_position(id, origin->server->identity, &position, GetCurrentTimestamp());
+	connection_close(origin->connection);
+	source_set_running(id, true);
+	shared_request(id);
+}
+
+Datum
+mysql_cdc_add_source(PG_FUNCTION_ARGS)
+{
+	call_discreetly(add_source, fcinfo);
+	PG_RETURN_VOID();
+}
+
+static void
+alter_source(FunctionCallInfo fcinfo)
+{
+	SourceRecord *source = argument_source(fcinfo);
+	Dsn *dsn;
+
+	source_check_owner(source);
+	dsn = connection_argument(fcinfo, source->owner);
+	source = argument_source_to_change(fcinfo, true);
+	if (source->owns_server &&
+		(PG_ARGISNULL(2) || strcmp(argument_required(fcinfo, 2, "server"), source->server) != 0))
+		credentials_drop(source->server);
+	source_set_server(source->id, server_for(fcinfo, source->name, dsn, source->owner),
+					  !PG_ARGISNULL(1));
+	source_set_state(source->id, "streaming", NULL);
+	event_record(source->id, "configuration", psprintf("now reading from %s", dsn_describe(dsn)));
+}
+
+Datum
+mysql_cdc_alter_source(PG_FUNCTION_ARGS)
+{
+	call_discreetly(alter_source, fcinfo);
+	PG_RETURN_VOID();
+}
+
+Datum
+mysql_cdc_remove_source(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source_to_change(fcinfo, true);
+	ListCell *cell;
+
+	foreach(cell, table_ids(source->id))
+		target_forget(table_load(lfirst_int(cell)));
+	event_record(source->id, "configuration", "removed");
+	source_delete(source->id);
+	if (source->owns_server)
+		credentials_drop(source->server);
+	PG_RETURN_VOID();
+}
+
+Datum
+mysql_cdc_pause(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source_to_change(fcinfo, true);
+
+	source_set_running(source->id, false);
+	if (source->running)
+		event_record(source->id, "configuration", "paused");
+	PG_RETURN_VOID();
+}
+
+Datum
+mysql_cdc_resume(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source_to_change(fcinfo, false);
+
+	source_set_running(source->id, true);
+	source_set_state(source->id, "streaming", NULL);
+	table_retry_failed(source->id);
+	if (!source->running)
+		event_record(source->id, "configuration", "resumed");
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,207 @@
+/*
+ * tables.c
+ *		The SQL functions that list, change, copy again and remove tables.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "api/arguments.h"
+#include "api/options.h"
+#include "base/compat.h"
+#include "catalog/events.h"
+#include "stream/enrol.h"
+#include "target/create.h"
+
+PG_FUNCTION_INFO_V1(mysql_cdc_list_tables);
+PG_FUNCTION_INFO_V1(mysql_cdc_alter_table);
+PG_FUNCTION_INFO_V1(mysql_cdc_remove_table);
+PG_FUNCTION_INFO_V1(mysql_cdc_resync);
+
+/* 0 if the table has no key. */
+static Datum
+key_array(const SchemaTable *definition)
+{
+	const SchemaIndex *key = definition ? schema_row_key(definition) : NULL;
+	ArrayBuildState *names = NULL;
+
+	for (int i = 0; key != NULL && i < key->part_count; i++)
+		names = accumArrayResult(names,
+								 CStringGetTextDatum(definition->columns[key->parts[i].column].name),
+								 false, TEXTOID, CurrentMemoryContext);
+	return names ? makeArrayResult(names, CurrentMemoryContext) : (Datum) 0;
+}
+
+static void
+list_database(Origin *origin, const char *database, ReturnSetInfo *result)
+{
+	ListCell *cell;
+
+	foreach(cell, origin_list_tables(origin, database, NULL))
+	{
+		const ListedTable *table = lfirst(cell);
+		Datum key = key_array(origin_describe(origin, database, table->name));
+		Datum values[] = {CStringGetTextDatum(database),
+						  CStringGetTextDatum(table->name),
+						  CStringGetTextDatum(table->engine ? table->engine : ""),
+						  key,
+						  Int64GetDatum(table->rows_estimated),
+						  BoolGetDatum(table_find(origin->source->id, database, table->name) != 0)};
+		bool nulls[lengthof(values)] = {[3] = key == (Datum) 0};
+
+		CHECK_FOR_INTERRUPTS();
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+}
+
+Datum
+mysql_cdc_list_tables(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source(fcinfo);
+	const char *wanted = PG_ARGISNULL(1) ? NULL : argument_required(fcinfo, 1, "database");
+	Origin *origin;
+	QueryResult *databases;
+
+	source_check_owner(source);
+	begin_materialized_result(fcinfo);
+	origin = source_connect(source);
+	if (wanted == NULL)
+		wanted = origin->dsn->values[DSN_DATABASE];
+	databases = connection_query(origin->connection,
+								 "SELECT schema_name FROM information_schema.schemata WHERE schema_name"
+								 " NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
+								 " ORDER BY 1");
+	for (int i = 0; i < databases->row_count; i++)
+		if (wanted == NULL || schema_names_equal(wanted, result_value(databases, i, 0)))
+			list_database(origin, origin_normal_name(origin, result_value(databases, i, 0)),
+						  (ReturnSetInfo *) fcinfo->resultinfo);
+	connection_close(origin->connection);
+	return (Datum) 0;
+}
+
+static void
+copy_again(const TableRecord *table, const char *reason)
+{
+	event_record_for(table, "recopy", reason, NULL);
+	table_reset(table->id, false, false);
+}
+
+static bool
+same_names(List *a, List *b)
+{
+	for (int i = 0; i < Min(list_length(a), list_length(b)); i++)
+		if (!schema_names_equal(list_nth(a, i), list_nth(b, i)))
+			return false;
+	return list_length(a) == list_length(b);
+}
+
+Datum
+mysql_cdc_alter_table(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source_to_change(fcinfo, false);
+	TableRecord *table = find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
+	TableOptions old = table->options;
+
+	table->options = options_merge(&old, options_from_arguments(fcinfo, 2));
+	table_save_options(table);
+	if (table->state == TABLE_DROPPED)
+	{
+		table->untidy = true;
+		table_save(table);
+	}
+	else if (!same_names(old.key, table->options.key))
+	{
+		Origin *origin = source_connect(source);
+		const SchemaTable *definition = origin_describe(origin, table->database, table->name);
+
+		if (definition != NULL)
+			row_key_choose(definition, &table->options);
+		connection_close(origin->connection);
+		copy_again(table, "its key was changed");
+	}
+	else if (table->copy_group != 0)
+		copy_again(table, "its options were changed while it was being copied");
+	PG_RETURN_VOID();
+}
+
+static void
+refuse_to_orphan(SourceRecord *source, const TableRecord *parent)
+{
+	ListCell *cell;
+
+	foreach(cell, table_ids_with_cascades(source->id))
+	{
+		const TableRecord *child = table_load(lfirst_int(cell));
+
+		for (int i = 0; child->id != parent->id && i < child->definition->foreign_key_count; i++)
+		{
+			const SchemaForeignKey *foreign_key = &child->definition->foreign_keys[i];
+
+			if (foreign_key_cascades(foreign_key) &&
+				schema_names_equal(foreign_key->parent_database, parent->database) &&
+				schema_names_equal(foreign_key->parent_name, parent->name) &&
+				!source_connect(source)->server->logs_cascades)
+				ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+						errmsg("MySQL table %s cannot be replicated without %s", table_label(child),
+							   table_label(parent)),
+						errdetail("Its foreign key \"%s\" cascades from that table.", foreign_key->name),
+						errhint("Remove that table first."));
+		}
+	}
+}
+
+Datum
+mysql_cdc_remove_table(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source(fcinfo);
+	const char *name = argument_required(fcinfo, 1, "table_name");
+	TableRecord *table;
+
+	/* A copy worker would be in the way of dropping its staging table. */
+	source = argument_source_to_change(fcinfo, OidIsValid(find_replicated_table(source, name)->copy_into));
+	table = find_replicated_table(source, name);
+	if (table->state != TABLE_DROPPED)
+	{
+		refuse_to_orphan(source, table);
+		pattern_exclude_table(table);
+	}
+	event_record_for(table, "configuration", "removed", NULL);
+	target_forget(table);
+	PG_RETURN_VOID();
+}
+
+Datum
+mysql_cdc_resync(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source_to_change(fcinfo, false);
+	ListCell *cell;
+
+	if (!PG_ARGISNULL(1))
+	{
+		TableRecord *table = find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
+
+		if (table->state == TABLE_DROPPED)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("MySQL table %s has been dropped", table_label(table)));
+		copy_again(table, "resync was called");
+		PG_RETURN_VOID();
+	}
+
+	foreach(cell, table_ids(source->id))
+	{
+		TableRecord *table = table_load(lfirst_int(cell));
+
+		if (table->state != TABLE_DROPPED)
+			copy_again(table, "resync was called");
+	}
+
+	/* This is the way past a log that cannot be read, or a server that is not the same. */
+	if (strcmp(source->state, "error") == 0)
+		source_forget_position(source->id);
+	source_set_state(source->id, "streaming", NULL);
+	PG_RETURN_VOID();
+}

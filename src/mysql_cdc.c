@@ -1,0 +1,37 @@
+/*
+ * mysql_cdc.c
+ *		Loading the library.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "worker/launcher.h"
+#include "worker/shared.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	/* Loaded any other way, it can still be restored from a dump, and its calls say what to set. */
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+
+	DefineCustomIntVariable("mysql_cdc.max_copy_workers",
+							"Sets how many tables of one source are copied at once.", NULL,
+							&max_copy_workers, max_copy_workers, 1, MAX_COPY_WORKERS, PGC_SIGHUP, 0,
+							NULL, NULL, NULL);
+	DefineCustomBoolVariable("mysql_cdc.synchronous_commit",
+							 "Makes the workers wait for their commits to be flushed.",
+							 "Without it, what a crash loses is read from MySQL again.",
+							 &commit_synchronously, commit_synchronously, PGC_SIGHUP, 0, NULL, NULL,
+							 NULL);
+	MarkGUCPrefixReserved("mysql_cdc");
+	shared_install_hooks();
+	launcher_register();
+}

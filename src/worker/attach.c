@@ -1,0 +1,148 @@
+/*
+ * attach.c
+ *		Finding where to go on in the log of whichever server the source now leads to.
+ *
+ * On the same server, that is the stored file and offset.  On another, it is the first transaction
+ * that is not among the stored GTIDs.  If the server has lost the place, everything is copied
+ * again.  But another server that cannot be shown to have all that we have is an error: copying
+ * from it would destroy rows that may exist nowhere else.
+ */
+#include "postgres.h"
+
+#include "catalog/deferred.h"
+#include "catalog/events.h"
+#include "mysql/dump.h"
+#include "stream/enrol.h"
+#include "worker/process.h"
+#include "worker/stream.h"
+
+#define START_OVER_HINT \
+	"Point the source at the right server with mysql_cdc.alter_source(), or call " \
+	"mysql_cdc.resync() to copy everything from this one."
+
+/* With a new log, places in the old one mean nothing. */
+static void
+recopy_tables(Stream *stream, const char *reason, bool even_streaming)
+{
+	ListCell *cell;
+
+	table_forget_places(stream->source_id);
+	foreach(cell, table_ids(stream->source_id))
+	{
+		TableRecord *table = table_load(lfirst_int(cell));
+
+		if (table->state == TABLE_DROPPED || (table->state == TABLE_STREAMING && !even_streaming) ||
+			(table->state == TABLE_PENDING && table->copy_group == 0))
+			continue;
+		event_record_for(table, "recopy", reason, NULL);
+		table_reset(table->id, false, true);
+	}
+}
+
+static void
+start_anew(Stream *stream)
+{
+	Origin *origin = stream->origin;
+	ListCell *pattern;
+	ListCell *cell;
+
+	origin->source->position = origin_current_position(origin);
+	stream_begin(stream);
+	recopy_tables(stream, "the place in the binary log was lost", true);
+	prepared_forget_all(stream->source_id);
+	foreach(pattern, pattern_load_all(stream->source_id))
+		foreach(cell, enrol_list_matches(origin, lfirst(pattern)))
+			table_insert(lfirst(cell));
+	stream_save_position(stream, &origin->source->position);
+	process_commit();
+}
+
+static void
+relocate(Stream *stream)
+{
+	Origin *origin = stream->origin;
+	SourcePosition *position = &origin->source->position;
+
+	*position = reader_locate(origin, position->gtids);
+	stream_begin(stream);
+	recopy_tables(stream, "the table was behind when the source moved to another server", false);
+	prepared_prune(stream->source_id);
+	stream_save_position(stream, position);
+	event_record(stream->source_id, "failover",
+				 psprintf("going on at %s:" UINT64_FORMAT " on server %s", position->file_name,
+						  position->point.offset, origin->server->identity));
+	process_commit();
+}
+
+static void
+open_main_lane(Stream *stream)
+{
+	const SourcePosition *position = &stream->origin->source->position;
+
+	if (server_bytes_after(stream->origin->connection, position->file_name, position->point.offset) < 0)
+		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST),
+				errmsg("the binary log no longer has %s:" UINT64_FORMAT, position->file_name,
+					   position->point.offset));
+	stream->main.reader = reader_open(stream->origin, LANE_MAIN, position);
+}
+
+static bool
+server_has_all_applied(Origin *origin)
+{
+	const GtidSet *applied = origin->source->position.gtids;
+
+	return gtid_set_contains_all(server_logged_gtids(origin->connection), applied);
+}
+
+static void
+check_successor(Origin *origin)
+{
+	if (origin->source->position.gtids == NULL || !origin->server->has_gtids)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the source leads to another server than before"),
+				errdetail("Without GTIDs, there is no telling where to go on in its binary log."),
+				errhint(START_OVER_HINT));
+	if (!server_has_all_applied(origin))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the source leads to a server that lacks transactions which have been applied"),
+				errdetail("Applied are \"%s\".", gtid_set_format(origin->source->position.gtids)),
+				errhint(START_OVER_HINT));
+}
+
+void
+attach_to_log(Stream *stream)
+{
+	Origin *origin = stream->origin;
+	SourceRecord *source = origin->source;
+	SourcePosition *position = &source->position;
+
+	if (source->server_identity == NULL)
+		start_anew(stream);
+	else if (strcmp(source->server_identity, origin->server->identity) != 0)
+	{
+		check_successor(origin);
+		relocate(stream);
+	}
+	else if (!origin->server->has_gtids)
+		position->gtids = NULL;
+	else if (position->gtids != NULL && !origin->server->mariadb && !server_has_all_applied(origin))
+		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST),
+				errmsg("the server no longer has transactions that have been applied"));
+
+	open_main_lane(stream);
+	stream->main.applied = *position;
+	stream->saved = position->point;
+	stream_begin(stream);
+	stream->registry = registry_load(origin);
+	process_commit();
+}
+
+void
+attach_give_up_position(Stream *stream, const char *reason)
+{
+	stream_begin(stream);
+	source_forget_position(stream->source_id);
+	source_set_state(stream->source_id, "retrying", reason);
+	event_record(stream->source_id, "error", psprintf("%s; copying every table again", reason));
+	process_commit();
+}

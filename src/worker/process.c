@@ -1,0 +1,194 @@
+/*
+ * process.c
+ *		What all of our workers do alike: starting up, transactions, and catching errors.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/interrupt.h"
+#include "storage/latch.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "target/blame.h"
+#include "worker/process.h"
+#include "worker/shared.h"
+
+static const char *source_name;
+static const SourcePosition *source_position;
+
+/* Whatever the database's or the cluster's settings are. */
+static const char *const settings[][2] = {
+	{"session_replication_role", "replica"},
+	{"search_path", "pg_catalog, pg_temp"},
+	{"default_transaction_isolation", "read committed"},
+	{"default_transaction_read_only", "off"},
+	{"default_table_access_method", "heap"},
+	{"lock_timeout", "0"},
+	{"row_security", "off"},
+	{"jit", "off"},
+	{"DateStyle", "ISO"},
+	{"IntervalStyle", "postgres"},
+	{"extra_float_digits", "1"},
+};
+
+static void
+describe_work(void *arg)
+{
+	StringInfoData where;
+
+	initStringInfo(&where);
+	if (blame.table != NULL)
+		appendStringInfo(&where, ", table %s", table_label(blame.table));
+	if (source_position != NULL && point_is_valid(source_position->point))
+		appendStringInfo(&where, ", after %s:" UINT64_FORMAT, source_position->file_name,
+						 source_position->point.offset);
+	if (source_name != NULL)
+		errcontext("mysql_cdc source \"%s\"%s", source_name, where.data);
+}
+
+/* A lost commit takes its position with it and is simply read again, so none need be awaited. */
+static void
+choose_commit_mode(void)
+{
+	SetConfigOption("synchronous_commit", commit_synchronously ? "on" : "off", PGC_SUSET,
+					PGC_S_OVERRIDE);
+}
+
+int
+process_start(Datum argument)
+{
+	static ErrorContextCallback context = {.callback = describe_work};
+	Oid database;
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof(database));
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+	for (size_t i = 0; i < lengthof(settings); i++)
+		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_SESSION);
+	choose_commit_mode();
+	error_context_stack = &context;
+	MemoryContextSwitchTo(AllocSetContextCreate(TopMemoryContext, "mysql_cdc", ALLOCSET_DEFAULT_SIZES));
+	return DatumGetInt32(argument);
+}
+
+void
+process_identify(const SourceRecord *source, const SourcePosition *position)
+{
+	source_name = MemoryContextStrdup(TopMemoryContext, source->name);
+	source_position = position;
+	pgstat_report_appname(psprintf("mysql_cdc %s", source->name));
+}
+
+void
+raise_superseded(void)
+{
+	ereport(ERROR, errcode(ERRCODE_SUPERSEDED), errmsg("the configuration has changed"));
+}
+
+void
+process_begin(int locked_source)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	if (locked_source != 0)
+		source_lock(locked_source, ShareLock);
+	if (!catalog_lock_extension())
+		raise_superseded();
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+void
+process_commit(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	blame_table(NULL);
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	pgstat_report_stat(false);
+}
+
+ErrorData *
+process_try(void (*work)(void *arg), void *arg)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		work(arg);
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		AbortOutOfAnyTransaction();
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	return error;
+}
+
+bool
+error_is_transient(const ErrorData *error)
+{
+	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
+	{
+		case ERRCODE_CONNECTION_EXCEPTION:
+		case ERRCODE_TRANSACTION_ROLLBACK:
+		case ERRCODE_OPERATOR_INTERVENTION:
+			return true;
+		case ERRCODE_INSUFFICIENT_RESOURCES:
+			return error->sqlerrcode != ERRCODE_OUT_OF_MEMORY;
+		default:
+			return error->sqlerrcode == ERRCODE_IO_ERROR;
+	}
+}
+
+void
+process_log(const ErrorData *error)
+{
+	ErrorContextCallback *contexts = error_context_stack;
+	ErrorData copy = *error;
+
+	/* It has its context already. */
+	error_context_stack = NULL;
+	copy.elevel = WARNING;
+	ThrowErrorData(&copy);
+	error_context_stack = contexts;
+}
+
+void
+process_serve_interrupts(void)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (ConfigReloadPending && !IsTransactionState())
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+		choose_commit_mode();
+	}
+}
+
+void
+process_sleep(long milliseconds)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+					 PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	process_serve_interrupts();
+}

@@ -1,0 +1,41 @@
+/*
+ * process.h
+ *		What all of our workers do alike: starting up, transactions, and catching errors.
+ */
+#ifndef WORKER_PROCESS_H
+#define WORKER_PROCESS_H
+
+#include "catalog/source.h"
+
+/* Not a failure: what the transaction did may no longer be wanted, so it must not commit. */
+#define ERRCODE_SUPERSEDED MAKE_SQLSTATE('5', '5', 'C', '0', '3')
+
+/* Connects to the database that the worker was started for, and returns its source's id. */
+extern int process_start(Datum argument);
+
+/* Names the source in pg_stat_activity and in errors, the latter with a position if there is one. */
+extern void process_identify(const SourceRecord *source, const SourcePosition *position);
+
+/*
+ * Both keep the current memory context.  Beginning raises ERRCODE_SUPERSEDED if the extension is
+ * gone.  If `locked_source` is not 0, it first waits for any configuring call on that source.
+ */
+extern void process_begin(int locked_source);
+extern void process_commit(void);
+
+/* Runs `work`.  If that raises, aborts its transaction and returns the error; else NULL. */
+extern ErrorData *process_try(void (*work)(void *arg), void *arg);
+
+extern __attribute__((noreturn)) void raise_superseded(void);
+
+/* Whether an error may go away by itself, and is no fault of any one table. */
+extern bool error_is_transient(const ErrorData *error);
+
+/* Writes a caught error to the server's log. */
+extern void process_log(const ErrorData *error);
+
+/* Waits for the latch or so long, and serves interrupts and reloads. */
+extern void process_sleep(long milliseconds);
+extern void process_serve_interrupts(void);
+
+#endif

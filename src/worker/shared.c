@@ -1,0 +1,260 @@
+/*
+ * shared.c
+ *		What the processes tell each other about each running source.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "storage/shmem.h"
+
+#include "catalog/source.h"
+#include "worker/shared.h"
+
+typedef struct SharedState
+{
+	LWLock *lock;
+	Latch *launcher;
+	SourceSlot slots[MAX_SOURCES];
+} SharedState;
+
+int max_copy_workers = 2;
+bool commit_synchronously = false;
+
+static SharedState *shared;
+static shmem_request_hook_type next_request_hook;
+static shmem_startup_hook_type next_startup_hook;
+
+static void
+request_memory(void)
+{
+	if (next_request_hook != NULL)
+		next_request_hook();
+	RequestAddinShmemSpace(sizeof(SharedState));
+	RequestNamedLWLockTranche(EXTENSION_NAME, 1);
+}
+
+static void
+set_up_memory(void)
+{
+	bool found;
+
+	if (next_startup_hook != NULL)
+		next_startup_hook();
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	shared = ShmemInitStruct(EXTENSION_NAME, sizeof(SharedState), &found);
+	if (!found)
+	{
+		memset(shared, 0, sizeof(SharedState));
+		shared->lock = &GetNamedLWLockTranche(EXTENSION_NAME)->lock;
+	}
+	LWLockRelease(AddinShmemInitLock);
+}
+
+void
+shared_install_hooks(void)
+{
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = request_memory;
+	next_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = set_up_memory;
+}
+
+void
+shared_require(void)
+{
+	if (shared == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("mysql_cdc must be loaded by shared_preload_libraries"),
+				errhint("Set shared_preload_libraries = '%s%smysql_cdc' in postgresql.conf, and restart the server.",
+						superuser() ? shared_preload_libraries_string : "",
+						superuser() && shared_preload_libraries_string[0] ? ", " : ""));
+}
+
+SourceSlot *
+shared_lock(bool exclusive)
+{
+	LWLockAcquire(shared->lock, exclusive ? LW_EXCLUSIVE : LW_SHARED);
+	return shared->slots;
+}
+
+void
+shared_unlock(void)
+{
+	LWLockRelease(shared->lock);
+}
+
+static SourceSlot *
+find_slot(Oid database, int source_id)
+{
+	for (int i = 0; i < MAX_SOURCES; i++)
+		if (shared->slots[i].database == database && shared->slots[i].source_id == source_id)
+			return &shared->slots[i];
+	return NULL;
+}
+
+SourceSlot
+shared_read(int source_id)
+{
+	SourceSlot copy = {0};
+	const SourceSlot *slot;
+
+	if (shared == NULL)
+		return copy;
+	shared_lock(false);
+	slot = find_slot(MyDatabaseId, source_id);
+	if (slot != NULL)
+		copy = *slot;
+	shared_unlock();
+	return copy;
+}
+
+static void
+wake_process(pid_t pid)
+{
+	PGPROC *process = BackendPidGetProc(pid);
+
+	if (process != NULL)
+		SetLatch(&process->procLatch);
+}
+
+void
+shared_request(int source_id)
+{
+	SourceSlot *slot;
+
+	shared_lock(true);
+	slot = find_slot(MyDatabaseId, source_id);
+	if (slot == NULL)
+		slot = find_slot(InvalidOid, 0);
+	if (slot == NULL)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("at most %d sources can run in one cluster", MAX_SOURCES));
+	slot->database = MyDatabaseId;
+	slot->source_id = source_id;
+	slot->requests++;
+	slot->failures = 0;
+	slot->start_after = 0;
+	shared_unlock();
+	shared_wake_launcher();
+}
+
+void
+shared_terminate(Oid database, int source_id)
+{
+	SourceSlot *slots = shared_lock(false);
+
+	for (SourceSlot *slot = slots; slot < slots + MAX_SOURCES; slot++)
+	{
+		if (slot->database != database || (source_id != 0 && slot->source_id != source_id))
+			continue;
+		if (slot->stream_pid != 0)
+			kill(slot->stream_pid, SIGTERM);
+		for (int i = 0; i < MAX_COPY_WORKERS; i++)
+			if (slot->copy_pids[i] != 0)
+				kill(slot->copy_pids[i], SIGTERM);
+	}
+	shared_unlock();
+}
+
+static void
+detach_launcher(int code, Datum arg)
+{
+	shared->launcher = NULL;
+}
+
+void
+shared_attach_launcher(void)
+{
+	before_shmem_exit(detach_launcher, (Datum) 0);
+	shared->launcher = MyLatch;
+}
+
+void
+shared_wake_launcher(void)
+{
+	Latch *launcher = shared->launcher;
+
+	if (launcher != NULL)
+		SetLatch(launcher);
+}
+
+BackgroundWorkerHandle *
+shared_start_worker(const char *role, Oid database, int source_id)
+{
+	BackgroundWorker worker = {
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+		.bgw_restart_time = BGW_NEVER_RESTART,
+		.bgw_library_name = EXTENSION_NAME,
+		.bgw_main_arg = Int32GetDatum(source_id),
+		.bgw_notify_pid = MyProcPid,
+	};
+	BackgroundWorkerHandle *handle;
+
+	snprintf(worker.bgw_function_name, BGW_MAXLEN, "mysql_cdc_%s_main", role);
+	snprintf(worker.bgw_type, BGW_MAXLEN, "mysql_cdc %s", role);
+	strlcpy(worker.bgw_name, worker.bgw_type, BGW_MAXLEN);
+	memcpy(worker.bgw_extra, &database, sizeof(database));
+	return RegisterDynamicBackgroundWorker(&worker, &handle) ? handle : NULL;
+}
+
+static void
+detach_worker(int code, Datum arg)
+{
+	SourceSlot *slot = (SourceSlot *) DatumGetPointer(arg);
+
+	LWLockReleaseAll();
+	shared_lock(true);
+	if (slot->stream_pid == MyProcPid)
+	{
+		slot->stream_pid = 0;
+		slot->report = (StreamReport){0};
+	}
+	for (int i = 0; i < MAX_COPY_WORKERS; i++)
+		if (slot->copy_pids[i] == MyProcPid)
+			slot->copy_pids[i] = 0;
+	shared_unlock();
+	shared_nudge(slot);
+	shared_wake_launcher();
+}
+
+SourceSlot *
+shared_attach(int source_id, bool is_stream)
+{
+	SourceSlot *slot;
+	pid_t *place = NULL;
+
+	shared_lock(true);
+	slot = find_slot(MyDatabaseId, source_id);
+	if (slot != NULL && is_stream && slot->stream_pid == 0)
+		place = &slot->stream_pid;
+	for (int i = 0; slot != NULL && !is_stream && i < max_copy_workers; i++)
+		if (slot->copy_pids[i] == 0)
+			place = &slot->copy_pids[i];
+	if (place != NULL)
+		*place = MyProcPid;
+	shared_unlock();
+
+	if (place == NULL)
+		return NULL;
+	before_shmem_exit(detach_worker, PointerGetDatum(slot));
+	return slot;
+}
+
+void
+shared_nudge(SourceSlot *slot)
+{
+	pid_t stream_pid;
+
+	shared_lock(true);
+	slot->nudges++;
+	stream_pid = slot->stream_pid;
+	shared_unlock();
+	wake_process(stream_pid);
+}

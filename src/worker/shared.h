@@ -1,0 +1,82 @@
+/*
+ * shared.h
+ *		What the processes tell each other about each running source.
+ *
+ * None of it has to survive a restart: the catalog alone says what is to be done.
+ */
+#ifndef WORKER_SHARED_H
+#define WORKER_SHARED_H
+
+#include "datatype/timestamp.h"
+#include "postmaster/bgworker.h"
+
+#include "base/position.h"
+
+#define MAX_SOURCES 256
+#define MAX_COPY_WORKERS 32
+#define SERVER_IDENTITY_SIZE 64
+
+extern int max_copy_workers;
+extern bool commit_synchronously;
+
+/* How far a stream worker has come, which may be beyond its last commit. */
+typedef struct StreamReport
+{
+	LogPoint applied; /* invalid while it is not connected */
+	char file_name[LOG_FILE_NAME_SIZE];
+	char server_identity[SERVER_IDENTITY_SIZE];
+	TimestampTz current_as_of;
+	bool drained;
+	int64 lag_bytes;
+	bool lacks_copy_worker;
+} StreamReport;
+
+typedef struct SourceSlot
+{
+	Oid database; /* invalid if the slot is free */
+	int source_id;
+	uint32 requests; /* a worker starts over when this changes */
+	uint32 nudges;	 /* and looks at its tables when this does */
+	pid_t stream_pid;
+	pid_t copy_pids[MAX_COPY_WORKERS];
+	int failures;
+	TimestampTz start_after;
+	bool lacks_stream_worker;
+	StreamReport report;
+} SourceSlot;
+
+extern void shared_install_hooks(void);
+
+/* Raises unless the library was preloaded. */
+extern void shared_require(void);
+
+/* The array of MAX_SOURCES, which is to be used only under the lock. */
+extern SourceSlot *shared_lock(bool exclusive);
+extern void shared_unlock(void);
+
+/* A copy of the slot of a source in this database; all zeroes if it has none. */
+extern SourceSlot shared_read(int source_id);
+
+/* Has a stream worker start, or start over.  It will wait for the caller's lock on the source. */
+extern void shared_request(int source_id);
+
+/* Ends the workers of one source, or with 0, of the whole database. */
+extern void shared_terminate(Oid database, int source_id);
+
+extern void shared_attach_launcher(void);
+extern void shared_wake_launcher(void);
+
+/* Starts one of our workers.  Gives NULL if Postgres has no slot for it. */
+extern BackgroundWorkerHandle *shared_start_worker(const char *role, Oid database, int source_id);
+
+/* For workers, which give NULL if their place is taken or gone.  Exiting detaches. */
+extern SourceSlot *shared_attach(int source_id, bool is_stream);
+extern void shared_nudge(SourceSlot *slot);
+
+static inline uint32
+shared_peek(const uint32 *counter)
+{
+	return *(const volatile uint32 *) counter;
+}
+
+#endif

@@ -1,0 +1,234 @@
+/*
+ * stream.c
+ *		The stream worker, of which each running source has one.
+ *
+ * It takes turns at three things: a batch of the main lane, some batches of the catch-up lane if
+ * any table is behind, and housekeeping when that is due.  It keeps nothing across a change of
+ * configuration or a failure of the source as a whole, but exits, to be started again.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/events.h"
+#include "mysql/dump.h"
+#include "target/blame.h"
+#include "worker/process.h"
+#include "worker/stream.h"
+
+#define LAG_MEASURE_MS 1000
+
+/* A worker that has lasted this long is no longer counted as failing. */
+#define HEALTHY_AFTER_MS 1000
+
+PGDLLEXPORT void mysql_cdc_stream_main(Datum argument);
+
+void
+stream_begin(Stream *stream)
+{
+	process_begin(stream->source_id);
+	if (source_running_generation(stream->source_id) != stream->origin->source->generation)
+		raise_superseded();
+}
+
+void
+stream_save_position(Stream *stream, const SourcePosition *position)
+{
+	source_save_position(stream->source_id, stream->origin->server->identity, position,
+						 stream->report.current_as_of);
+	stream->saved = position->point;
+	stream->saved_at = GetCurrentTimestamp();
+}
+
+/* What to add to MySQL's Unix time to get our own. */
+static int64
+measure_clock_offset(Origin *origin)
+{
+	QueryResult *now = connection_quick_query(origin->connection,
+										 "SELECT ROUND(UNIX_TIMESTAMP(NOW(6)) * 1000000)");
+
+	return GetCurrentTimestamp() - strtoi64(result_value(now, 0, 0), NULL, 10);
+}
+
+static void
+report_progress(Stream *stream, int64 clock_offset, TimestampTz started)
+{
+	static TimestampTz measured_at;
+	const Reader *reader = stream->main.reader;
+	const SourcePosition *applied = &stream->main.applied;
+	StreamReport *report = &stream->report;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (reader->drained && !report->drained)
+		pgstat_report_stat(true);
+	if (reader->drained != report->drained)
+		pgstat_report_activity(reader->drained ? STATE_IDLE : STATE_RUNNING, "streaming");
+	report->applied = applied->point;
+	strlcpy(report->file_name, applied->file_name, LOG_FILE_NAME_SIZE);
+	report->drained = reader->drained;
+	if (reader->drained)
+	{
+		report->current_as_of = now;
+		report->lag_bytes = 0;
+	}
+	else
+	{
+		if (reader->commit_time != 0)
+			report->current_as_of =
+				Max(report->current_as_of, Min(reader->commit_time + clock_offset, now));
+		if (TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
+		{
+			report->lag_bytes = server_bytes_after(stream->origin->connection, applied->file_name,
+												   applied->point.offset);
+			measured_at = now;
+		}
+	}
+
+	shared_lock(true);
+	stream->slot->report = *report;
+	if (TimestampDifferenceExceeds(started, now, HEALTHY_AFTER_MS))
+		stream->slot->failures = 0;
+	shared_unlock();
+}
+
+static bool
+housekeeping_is_due(const Stream *stream)
+{
+	return stream->nudges != shared_peek(&stream->slot->nudges) ||
+		   (point_is_valid(stream->copy_gate) &&
+			point_compare(stream->main.applied.point, stream->copy_gate) >= 0) ||
+		   (stream->housekeeping_due != 0 && stream->housekeeping_due <= GetCurrentTimestamp());
+}
+
+/* Only now is the source known to work, as what failed before may have been its first batch. */
+static void
+declare_streaming(Stream *stream)
+{
+	SourceRecord *source = stream->origin->source;
+
+	if (source->last_error == NULL)
+		return;
+	stream_begin(stream);
+	source_set_state(stream->source_id, "streaming", NULL);
+	event_record(stream->source_id, "reconnect", "streaming again");
+	process_commit();
+	source->last_error = NULL;
+}
+
+static void
+follow_log(Stream *stream)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "turn", ALLOCSET_DEFAULT_SIZES);
+	int64 clock_offset = measure_clock_offset(stream->origin);
+	TimestampTz started = GetCurrentTimestamp();
+
+	pgstat_report_activity(STATE_RUNNING, "streaming");
+	stream->housekeeping_due = started;
+	MemoryContextSwitchTo(context);
+	while (stream->requests == shared_peek(&stream->slot->requests))
+	{
+		process_serve_interrupts();
+		if (housekeeping_is_due(stream))
+			housekeeping_run(stream);
+		if (stream->catch_up.reader != NULL)
+			catch_up_run(stream);
+
+		/* Waiting for a heartbeat would hold the other lane up. */
+		if (stream->catch_up.reader == NULL || reader_has_input(stream->main.reader))
+		{
+			lane_advance(stream, &stream->main, (LogPoint){0});
+			if (stream->main.reader->drained || spool_size(stream->main.reader->spool) > 0)
+				declare_streaming(stream);
+			report_progress(stream, clock_offset, started);
+		}
+		MemoryContextReset(context);
+	}
+}
+
+/* Unless the source has been requested again meanwhile. */
+static void
+give_up_slot(Stream *stream)
+{
+	shared_lock(true);
+	if (stream->slot->requests == stream->requests)
+		*stream->slot = (SourceSlot){0};
+	shared_unlock();
+}
+
+static void
+load_source(void *arg)
+{
+	Stream *stream = arg;
+	SourceRecord *source;
+
+	/* A request comes after its caller has locked the source, so we see what these were for. */
+	stream->requests = shared_peek(&stream->slot->requests);
+	process_begin(stream->source_id);
+	source = source_load(stream->source_id);
+	if (source == NULL || !source->running)
+		raise_superseded();
+	process_identify(source, &stream->main.applied);
+	stream->origin = origin_create(source);
+	process_commit();
+}
+
+static void
+run_source(void *arg)
+{
+	Stream *stream = arg;
+
+	pgstat_report_activity(STATE_RUNNING, "connecting");
+	origin_connect(stream->origin);
+	attach_to_log(stream);
+	strlcpy(stream->report.server_identity, stream->origin->server->identity, SERVER_IDENTITY_SIZE);
+	follow_log(stream);
+}
+
+static void
+record_failure(Stream *stream, const ErrorData *error)
+{
+	const char *summary = error_summary(error);
+	SourceRecord *source;
+
+	process_begin(stream->source_id);
+	source = source_load(stream->source_id);
+	if (source != NULL && (stream->origin == NULL || stream->origin->source->generation == source->generation))
+	{
+		if (source->last_error == NULL || strcmp(source->last_error, summary) != 0)
+			event_record(stream->source_id, "error", summary);
+		source_set_state(stream->source_id, error_is_transient(error) ? "retrying" : "error", summary);
+	}
+	process_commit();
+}
+
+void
+mysql_cdc_stream_main(Datum argument)
+{
+	static Stream stream = {.main.id = LANE_MAIN, .catch_up.id = LANE_CATCH_UP};
+	ErrorData *error;
+
+	stream.source_id = process_start(argument);
+	stream.slot = shared_attach(stream.source_id, true);
+	if (stream.slot == NULL)
+		proc_exit(0);
+
+	error = process_try(load_source, &stream);
+	if (error != NULL && error->sqlerrcode == ERRCODE_SUPERSEDED)
+		give_up_slot(&stream);
+	if (error == NULL)
+		error = process_try(run_source, &stream);
+	blame_table(NULL);
+	if (error == NULL || error->sqlerrcode == ERRCODE_SUPERSEDED)
+		proc_exit(0);
+
+	process_log(error);
+	if (error->sqlerrcode == ERRCODE_LOG_POSITION_LOST)
+		attach_give_up_position(&stream, error->message);
+	else
+		record_failure(&stream, error);
+	proc_exit(0);
+}
