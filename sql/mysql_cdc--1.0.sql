@@ -164,13 +164,23 @@ CREATE TABLE altered_value_log (
   PRIMARY KEY (table_id, key_digest, source_column)
 );
 
-SELECT pg_catalog.pg_extension_config_dump(name::regclass, '')
-FROM unnest(ARRAY[
-  'source_config', 'source_config_id_seq', 'source_progress', 'database_defaults',
-  'table_patterns', 'table_patterns_id_seq', 'table_config', 'table_config_id_seq',
-  'table_progress', 'target_indexes', 'prepared_transactions', 'prepared_transactions_id_seq',
-  'cascade_journal', 'cascade_journal_id_seq', 'event_log', 'event_log_id_seq',
-  'altered_value_log']) AS name;
+SELECT pg_catalog.pg_extension_config_dump('source_config', '');
+SELECT pg_catalog.pg_extension_config_dump('source_config_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('source_progress', '');
+SELECT pg_catalog.pg_extension_config_dump('database_defaults', '');
+SELECT pg_catalog.pg_extension_config_dump('table_patterns', '');
+SELECT pg_catalog.pg_extension_config_dump('table_patterns_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('table_config', '');
+SELECT pg_catalog.pg_extension_config_dump('table_config_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('table_progress', '');
+SELECT pg_catalog.pg_extension_config_dump('target_indexes', '');
+SELECT pg_catalog.pg_extension_config_dump('prepared_transactions', '');
+SELECT pg_catalog.pg_extension_config_dump('prepared_transactions_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('cascade_journal', '');
+SELECT pg_catalog.pg_extension_config_dump('cascade_journal_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('event_log', '');
+SELECT pg_catalog.pg_extension_config_dump('event_log_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('altered_value_log', '');
 
 /* Sources */
 
