@@ -209,8 +209,7 @@ add_index(Draft *draft, const IndexChange *change)
 static int
 fitted_prefix(const SchemaColumn *column, int prefix)
 {
-	if (column->kind == COLUMN_GEOMETRY && prefix == 0 &&
-		strcmp(column->geometry_type, "point") == 0)
+	if (column->kind == COLUMN_GEOMETRY && strcmp(column->geometry_type, "point") == 0)
 		return POINT_SIZE;
 	return is_blob(column) || (is_sized_string(column) && prefix < column->length) ? prefix : 0;
 }
