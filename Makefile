@@ -1,6 +1,6 @@
 EXTENSION = mysql_cdc
 MODULE_big = mysql_cdc
-DATA = sql/mysql_cdc--1.0.sql
+DATA_built = mysql_cdc--1.0.sql
 SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
 OBJS = $(SOURCES:.c=.o)
 
@@ -31,6 +31,9 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 $(OBJS): $(wildcard src/*/*.h)
+
+$(DATA_built): $(sort $(wildcard sql/install/*.sql))
+	cat $^ > $@
 endif
 
 -include test/goals.mk

@@ -26,11 +26,10 @@ _PG_init(void)
 							"Sets how many tables of one source are copied at once.", NULL,
 							&max_copy_workers, max_copy_workers, 1, MAX_COPY_WORKERS, PGC_SIGHUP, 0,
 							NULL, NULL, NULL);
-	DefineCustomBoolVariable("mysql_cdc.synchronous_commit",
-							 "Makes the workers wait for their commits to be flushed.",
-							 "Without it, what a crash loses is read from MySQL again.",
-							 &commit_synchronously, commit_synchronously, PGC_SIGHUP, 0, NULL, NULL,
-							 NULL);
+	DefineCustomBoolVariable(
+		"mysql_cdc.synchronous_commit", "Makes the workers wait for their commits to be flushed.",
+		"Without it, what a crash loses is read from MySQL again.", &commit_synchronously,
+		commit_synchronously, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("mysql_cdc");
 	shared_install_hooks();
 	launcher_register();

@@ -46,9 +46,10 @@ find_database(Origin *origin, const char *typed)
 			match = name;
 	}
 	if (match == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_DATABASE),
-				errmsg("MySQL has no database \"%s\" that the account may read", typed),
-				errhint_nearest(typed, names, "Check the name, and the account's SELECT privilege."));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_DATABASE),
+			errmsg("MySQL has no database \"%s\" that the account may read", typed),
+			errhint_nearest(typed, names, "Check the name, and the account's SELECT privilege."));
 	return origin_normal_name(origin, match);
 }
 
@@ -111,10 +112,12 @@ refuse_to_shadow(const TableRecord *record)
 
 	if (OidIsValid(holder) && kind != RELKIND_INDEX && kind != RELKIND_SEQUENCE &&
 		table_find_by_target(holder) == 0)
-		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
-				errmsg("relation %s already exists", target_qualified_name(holder)),
-				errhint("To replace its rows with MySQL's, add the table with target => %s.  Otherwise drop it, or choose a target_schema.",
-						quote_literal_cstr(target_qualified_name(holder))));
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+			errmsg("relation %s already exists", target_qualified_name(holder)),
+			errhint(
+				"To replace its rows with MySQL's, add the table with target => %s.  Otherwise drop it, or choose a target_schema.",
+				quote_literal_cstr(target_qualified_name(holder))));
 }
 
 /* Names in Postgres are written as in SQL. */
@@ -215,9 +218,11 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 
 	identify_table(origin, argument_required(fcinfo, 1, "table_name"), &record);
 	if (table_find(source->id, record.database, record.name) != 0)
-		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("MySQL table %s is already replicated", table_label(&record)),
-				errhint("Change it with mysql_cdc.alter_table(), or copy it again with mysql_cdc.resync()."));
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+			errmsg("MySQL table %s is already replicated", table_label(&record)),
+			errhint(
+				"Change it with mysql_cdc.alter_table(), or copy it again with mysql_cdc.resync()."));
 	record.added_at = prepare_database(origin, record.database);
 	enrol(origin, &record, argument_text(fcinfo, 2));
 	enrol_check_parents(origin, record.definition);
@@ -274,10 +279,11 @@ exclude_argument(FunctionCallInfo fcinfo, int number, const char *database)
 		if (lfirst(cell) == NULL)
 			continue;
 		name = split_table_name(lfirst(cell));
-		patterns = lappend(
-			patterns, like_pattern(name.database == NULL || schema_names_equal(name.database, database) ?
-									   name.name :
-									   lfirst(cell)));
+		patterns =
+			lappend(patterns, like_pattern(name.database == NULL ||
+												   schema_names_equal(name.database, database) ?
+											   name.name :
+											   lfirst(cell)));
 	}
 	return patterns;
 }
@@ -320,8 +326,9 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 	foreach(cell, records)
 		enrol_check_parents(origin, ((TableRecord *) lfirst(cell))->definition);
 	if (records == NIL)
-		ereport(NOTICE, errmsg("no further table of MySQL database \"%s\" matches \"%s\" now",
-							   pattern.database, pattern.pattern),
+		ereport(NOTICE,
+				errmsg("no further table of MySQL database \"%s\" matches \"%s\" now",
+					   pattern.database, pattern.pattern),
 				errdetail("Matching tables will be replicated when they are created."));
 	connection_close(origin->connection);
 	PG_RETURN_INT32(list_length(records));

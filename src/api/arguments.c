@@ -94,7 +94,8 @@ load_source(int id)
 	SourceRecord *source = source_load(id);
 
 	if (source == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("the source has just been removed"));
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the source has just been removed"));
 	return source;
 }
 

@@ -21,8 +21,8 @@ extern char *trimmed(const char *text);
 extern SourceRecord *argument_source(FunctionCallInfo fcinfo);
 
 /*
- * Likewise, for changing it: checks that it is the caller's, locks it, and has its worker start over
- * once the transaction has ended.  With `interrupt`, its workers are stopped at once.
+ * Likewise, for changing it: checks that it is the caller's, locks it, and has its worker start
+ * over once the transaction has ended.  With `interrupt`, its workers are stopped at once.
  */
 extern SourceRecord *argument_source_to_change(FunctionCallInfo fcinfo, bool interrupt);
 

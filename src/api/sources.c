@@ -139,8 +139,8 @@ require_fit_source(const Dsn *dsn)
 	}
 	if (details.len > 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot replicate from %s", dsn_describe(dsn)), errdetail("%s", details.data),
-				errhint("%s", fixes.data));
+				errmsg("cannot replicate from %s", dsn_describe(dsn)),
+				errdetail("%s", details.data), errhint("%s", fixes.data));
 }
 
 /* The connection that the second and third arguments give, once it is known to be fit. */

@@ -30,9 +30,9 @@ key_array(const SchemaTable *definition)
 	ArrayBuildState *names = NULL;
 
 	for (int i = 0; key != NULL && i < key->part_count; i++)
-		names = accumArrayResult(names,
-								 CStringGetTextDatum(definition->columns[key->parts[i].column].name),
-								 false, TEXTOID, CurrentMemoryContext);
+		names = accumArrayResult(
+			names, CStringGetTextDatum(definition->columns[key->parts[i].column].name), false,
+			TEXTOID, CurrentMemoryContext);
 	return names ? makeArrayResult(names, CurrentMemoryContext) : (Datum) 0;
 }
 
@@ -71,10 +71,10 @@ mysql_cdc_list_tables(PG_FUNCTION_ARGS)
 	origin = source_connect(source);
 	if (wanted == NULL)
 		wanted = origin->dsn->values[DSN_DATABASE];
-	databases = connection_query(origin->connection,
-								 "SELECT schema_name FROM information_schema.schemata WHERE schema_name"
-								 " NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
-								 " ORDER BY 1");
+	databases = connection_query(
+		origin->connection, "SELECT schema_name FROM information_schema.schemata WHERE schema_name"
+							" NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
+							" ORDER BY 1");
 	for (int i = 0; i < databases->row_count; i++)
 		if (wanted == NULL || schema_names_equal(wanted, result_value(databases, i, 0)))
 			list_database(origin, origin_normal_name(origin, result_value(databases, i, 0)),
@@ -148,7 +148,8 @@ refuse_to_orphan(SourceRecord *source, const TableRecord *parent)
 				ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 						errmsg("MySQL table %s cannot be replicated without %s", table_label(child),
 							   table_label(parent)),
-						errdetail("Its foreign key \"%s\" cascades from that table.", foreign_key->name),
+						errdetail("Its foreign key \"%s\" cascades from that table.",
+								  foreign_key->name),
 						errhint("Remove that table first."));
 		}
 	}
@@ -162,7 +163,8 @@ mysql_cdc_remove_table(PG_FUNCTION_ARGS)
 	TableRecord *table;
 
 	/* A copy worker would be in the way of dropping its staging table. */
-	source = argument_source_to_change(fcinfo, OidIsValid(find_replicated_table(source, name)->copy_into));
+	source = argument_source_to_change(fcinfo,
+									   OidIsValid(find_replicated_table(source, name)->copy_into));
 	table = find_replicated_table(source, name);
 	if (table->state != TABLE_DROPPED)
 	{
@@ -182,7 +184,8 @@ mysql_cdc_resync(PG_FUNCTION_ARGS)
 
 	if (!PG_ARGISNULL(1))
 	{
-		TableRecord *table = find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
+		TableRecord *table =
+			find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
 
 		if (table->state == TABLE_DROPPED)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -20,7 +20,7 @@
 
 #define CATALOG_POLL_MS 20
 
-#define NO_WORKER_PROBLEM \
+#define NO_WORKER_PROBLEM                                                                          \
 	"no background worker is free for %s\nHINT: Raise max_worker_processes, and restart the server."
 
 PG_FUNCTION_INFO_V1(mysql_cdc_activity);
@@ -54,8 +54,12 @@ mysql_cdc_activity(PG_FUNCTION_ARGS)
 		Int64GetDatum(report->lag_bytes),
 		problem ? CStringGetTextDatum(problem) : (Datum) 0,
 	};
-	bool nulls[] = {slot.stream_pid == 0,		!connected, !connected,
-					report->current_as_of == 0, !connected || report->lag_bytes < 0, problem == NULL};
+	bool nulls[] = {slot.stream_pid == 0,
+					!connected,
+					!connected,
+					report->current_as_of == 0,
+					!connected || report->lag_bytes < 0,
+					problem == NULL};
 	TupleDesc descriptor;
 
 	get_call_result_type(fcinfo, NULL, &descriptor);
@@ -87,9 +91,11 @@ check_health(const SourceRecord *waited_for)
 				errmsg("source \"%s\" has failed: %s", source->name, source->last_error));
 	failed = table_first_failure(source->id, &error);
 	if (failed != 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("table %s has failed: %s", table_label(table_load(failed)), error),
-				errhint("mysql_cdc.tables has the details.  Once the cause is mended, call mysql_cdc.resume()."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("table %s has failed: %s", table_label(table_load(failed)), error),
+			errhint(
+				"mysql_cdc.tables has the details.  Once the cause is mended, call mysql_cdc.resume()."));
 	return source;
 }
 
@@ -117,10 +123,11 @@ report_timeout(const SourceRecord *source)
 
 	ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
 			errmsg("timed out waiting for source \"%s\"", source->name),
-			problem		  ? errdetail("It is retrying: %s", problem) :
-			under_way > 0 ? errdetail_plural("%d table is not streaming yet.",
-											 "%d tables are not streaming yet.", under_way, under_way) :
-							errdetail("It has not reached the end of the log yet."),
+			problem ? errdetail("It is retrying: %s", problem) :
+			under_way > 0 ?
+					  errdetail_plural("%d table is not streaming yet.",
+									   "%d tables are not streaming yet.", under_way, under_way) :
+					  errdetail("It has not reached the end of the log yet."),
 			errhint("It goes on meanwhile.  See mysql_cdc.sources and mysql_cdc.tables."));
 }
 
@@ -140,8 +147,9 @@ mysql_cdc_wait(PG_FUNCTION_ARGS)
 				errhint("Commit first, and send the CALL as a statement of its own."));
 	source_check_owner(source);
 	if (!PG_ARGISNULL(1))
-		deadline = DatumGetTimestampTz(DirectFunctionCall2(
-			timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), PG_GETARG_DATUM(1)));
+		deadline = DatumGetTimestampTz(
+			DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
+								PG_GETARG_DATUM(1)));
 	check_health(source);
 
 	SPI_connect_ext(SPI_OPT_NONATOMIC);

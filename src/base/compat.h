@@ -23,10 +23,11 @@
 #endif
 
 #if PG_VERSION_NUM >= 180000
-#define begin_index_scan(heap, index, snapshot, keys) \
+#define begin_index_scan(heap, index, snapshot, keys)                                              \
 	index_beginscan(heap, index, snapshot, NULL, keys, 0)
 #else
-#define begin_index_scan(heap, index, snapshot, keys) index_beginscan(heap, index, snapshot, keys, 0)
+#define begin_index_scan(heap, index, snapshot, keys)                                              \
+	index_beginscan(heap, index, snapshot, keys, 0)
 #endif
 
 #endif

@@ -76,8 +76,9 @@ options_of(const Dsn *dsn, bool in_user_mapping)
 
 	for (int i = 0; i < DSN_OPTION_COUNT; i++)
 		if (dsn->values[i] != NULL && dsn_options[i].in_user_mapping == in_user_mapping)
-			options = lappend(options, makeDefElem(pstrdup(dsn_options[i].name),
-												   (Node *) makeString(pstrdup(dsn->values[i])), -1));
+			options =
+				lappend(options, makeDefElem(pstrdup(dsn_options[i].name),
+											 (Node *) makeString(pstrdup(dsn->values[i])), -1));
 	return options;
 }
 

@@ -107,8 +107,8 @@ source_load(int id)
 int
 source_find(const char *name)
 {
-	List *ids =
-		sql_ints(catalog_query("SELECT id FROM mysql_cdc.source_config WHERE name = $1", "t", name));
+	List *ids = sql_ints(
+		catalog_query("SELECT id FROM mysql_cdc.source_config WHERE name = $1", "t", name));
 
 	return ids ? linitial_int(ids) : 0;
 }

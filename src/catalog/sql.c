@@ -268,7 +268,8 @@ catalog_query(const char *sql, const char *types, ...)
 	Assert(count <= MAX_PARAMETERS);
 	va_start(arguments, types);
 	for (int i = 0; i < count; i++)
-		nulls[i] = take_parameter(types[i], &arguments, &parameter_types[i], &values[i]) ? ' ' : 'n';
+		nulls[i] =
+			take_parameter(types[i], &arguments, &parameter_types[i], &values[i]) ? ' ' : 'n';
 	va_end(arguments);
 
 	/* Only a superuser can have created the extension. */

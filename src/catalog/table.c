@@ -7,7 +7,8 @@
 #include "catalog/events.h"
 #include "catalog/table.h"
 
-#define TABLES_JOINED "mysql_cdc.table_config c JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
+#define TABLES_JOINED                                                                              \
+	"mysql_cdc.table_config c JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
 
 static const char *const state_names[] = {"pending", "copying", "catching_up", "streaming",
 										  "error",	 "dropped", NULL};
@@ -213,9 +214,10 @@ table_names(int source_id)
 int
 table_count_unready(int source_id)
 {
-	return first_int(catalog_query("SELECT count(*)::int FROM mysql_cdc.table_progress"
-								   " WHERE source_id = $1 AND state NOT IN ('streaming', 'dropped')",
-								   "i", source_id));
+	return first_int(
+		catalog_query("SELECT count(*)::int FROM mysql_cdc.table_progress"
+					  " WHERE source_id = $1 AND state NOT IN ('streaming', 'dropped')",
+					  "i", source_id));
 }
 
 int
@@ -230,9 +232,10 @@ table_count_under_way(int source_id)
 int
 table_first_failure(int source_id, char **error)
 {
-	SqlRows rows = catalog_query("SELECT table_id, last_error FROM mysql_cdc.table_progress"
-								 " WHERE source_id = $1 AND state = 'error' ORDER BY -table_id DESC",
-								 "i", source_id);
+	SqlRows rows =
+		catalog_query("SELECT table_id, last_error FROM mysql_cdc.table_progress"
+					  " WHERE source_id = $1 AND state = 'error' ORDER BY -table_id DESC",
+					  "i", source_id);
 	SqlRow row = sql_row(&rows, 0);
 	int id;
 
@@ -272,15 +275,19 @@ table_save(const TableRecord *table)
 	}
 	catalog_query("UPDATE mysql_cdc.table_config SET source_database = $2, source_table = $3,"
 				  " added_at = $4, target = $5, target_schema = $6, naming = $7, untidy = $8,"
-" definition = $9, source_columns = $10, source_types = $11,"
-" target_columns = $12, column_ids = $13 WHERE id = $1",
-"ittpottbtTTTI", table->id, table->database, table->name, table->added_at, table->target, table->target_schema, naming_names[table->naming], table->untidy, definition ? schema_render(definition) : NULL, names, types, table->target_columns, table->column_ids);
+				  " definition = $9, source_columns = $10, source_types = $11,"
+				  " target_columns = $12, column_ids = $13 WHERE id = $1",
+				  "ittpottbtTTTI", table->id, table->database, table->name, table->added_at,
+				  table->target, table->target_schema, naming_names[table->naming], table->untidy,
+				  definition ? schema_render(definition) : NULL, names, types,
+				  table->target_columns, table->column_ids);
 }
 
 void
 table_save_options(const TableRecord *table)
 {
-catalog_query("UPDATE mysql_cdc.table_config SET options = $2::jsonb WHERE id = $1", "it", table->id, table->options.json);
+	catalog_query("UPDATE mysql_cdc.table_config SET options = $2::jsonb WHERE id = $1", "it",
+				  table->id, table->options.json);
 }
 
 void

@@ -20,7 +20,6 @@
 #include "storage/latch.h"
 #include "utils/wait_event.h"
 
-
 #include "copy/snapshot.h"
 #include "stream/registry.h"
 
@@ -48,9 +47,11 @@ begin_transaction(Origin *origin)
 static LogPoint
 mariadb_snapshot_point(Origin *origin)
 {
-	QueryResult *status = connection_query(origin->connection, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'");
+	QueryResult *status =
+		connection_query(origin->connection, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'");
 
-	return point_in_file(result_value(status, 0, 1), strtou64(result_value(status, 1, 1), NULL, 10));
+	return point_in_file(result_value(status, 0, 1),
+						 strtou64(result_value(status, 1, 1), NULL, 10));
 }
 
 /* On 5.7 a cascade ignores the lock on its child, so the tables that it can come from are added. */
@@ -121,10 +122,12 @@ lock_tables(Origin *origin, List *definitions, bool required)
 
 	/* New writers overtake a waiting READ lock, but not a WRITE lock. */
 	if (!all_transactional(definitions) || !try_lock(locker, names, "WRITE"))
-		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("could not lock %s in MySQL for the moment that a snapshot takes",
-					   strVal(linitial(names))),
-				errdetail("A long or prepared transaction has written to it.  The copy will be tried again."));
+		ereport(
+			ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+			errmsg("could not lock %s in MySQL for the moment that a snapshot takes",
+				   strVal(linitial(names))),
+			errdetail(
+				"A long or prepared transaction has written to it.  The copy will be tried again."));
 	return locker;
 }
 

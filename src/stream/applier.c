@@ -117,7 +117,8 @@ apply_event(Applier *applier, TableLayout *layout, uint8 type, Bytes body)
 
 	if (table == NULL || table->lane != applier->lane)
 		return 0;
-	cascade_replay_journal(applier, (EventPlace){applier->transaction.point, applier->event_number});
+	cascade_replay_journal(applier,
+						   (EventPlace){applier->transaction.point, applier->event_number});
 	return applier_applies_to(applier, table) ? rows_apply(applier, table, layout, type, body) : 0;
 }
 
@@ -131,8 +132,9 @@ recopy_for_unseen_rows(Applier *applier, const char *xid)
 	foreach(cell, list_copy(applier->registry->tables))
 	{
 		if (applier_applies_to(applier, lfirst(cell)))
-			ddl_recopy(applier, lfirst(cell),
-					   psprintf("XA transaction %s was committed, and its rows are not known", xid));
+			ddl_recopy(
+				applier, lfirst(cell),
+				psprintf("XA transaction %s was committed, and its rows are not known", xid));
 	}
 }
 

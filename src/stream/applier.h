@@ -14,7 +14,7 @@ typedef struct TableWork
 	Table *table;
 	Mapping *mapping;
 	Batch *batch;
-	bool *needed; /* columns to decode at once: the key, and those that children refer to */
+	bool *needed;	/* columns to decode at once: the key, and those that children refer to */
 	List *cascades; /* into this table, as they come to be needed */
 	TableCounts counts;
 } TableWork;

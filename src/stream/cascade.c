@@ -142,7 +142,7 @@ change_children(Applier *applier, TableWork *child, const SchemaForeignKey *fore
 		changed = row_create_empty(mapping->codec.column_count);
 		for (int i = 0; i < foreign_key->column_count; i++)
 			changed->absent[foreign_key->columns[i]] = false;
-		for (int i = 0; new != NULL && action == ACTION_CASCADE && i < foreign_key->column_count; i++)
+		for (int i = 0; new != NULL &&action == ACTION_CASCADE &&i < foreign_key->column_count; i++)
 		{
 			changed->values[foreign_key->columns[i]] = new->values[foreign_key->columns[i]];
 			changed->nulls[foreign_key->columns[i]] = new->nulls[foreign_key->columns[i]];
@@ -260,7 +260,9 @@ replay_entry(Applier *applier, const JournalEntry *entry)
 	int64 event_number = applier->event_number;
 	ListCell *cell;
 
-	if (child == NULL || (entry->gtid != NULL && child->record->position_gtids != NULL && gtid_set_contains_all(child->record->position_gtids, gtid_set_parse(entry->gtid))))
+	if (child == NULL ||
+		(entry->gtid != NULL && child->record->position_gtids != NULL &&
+		 gtid_set_contains_all(child->record->position_gtids, gtid_set_parse(entry->gtid))))
 		return;
 	applier->transaction = (SpooledTransaction){.point = entry->place.transaction};
 	applier->event_number = entry->place.number;

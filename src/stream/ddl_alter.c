@@ -65,7 +65,8 @@ find_obstacle(const Ddl *ddl, const TableRecord *record, const Alteration *alter
 
 		if (!record->options.follow_ddl &&
 			(old == NULL || !schema_names_equal(old->name, column->name)))
-			return psprintf("column \"%s\" is new to a target that does not follow DDL", column->name);
+			return psprintf("column \"%s\" is new to a target that does not follow DDL",
+							column->name);
 		if (old == NULL && !find_fill(ddl, column, &fills[i]))
 			return psprintf("MySQL computed the values of new column \"%s\"", column->name);
 		if (old != NULL && !type_change_keeps_values(old, column))

@@ -112,7 +112,8 @@ ddl_create_table(const Ddl *ddl)
 	if (existing != NULL && statement->if_not_exists)
 		return;
 
-	/* The table was listed as it was being created, or it was dropped without a trace in the log. */
+	/* The table was listed as it was being created, or it was dropped without a trace in the log.
+	 */
 	if (existing != NULL && !statement->or_replace)
 	{
 		ddl_give_up(ddl, existing, "the table was created anew");
@@ -132,8 +133,8 @@ names_are_equal(const Ddl *ddl, const TableName *a, const TableName *b)
 	const Origin *origin = ddl->registry->origin;
 
 	return strcmp(origin_normal_name(origin, a->name), origin_normal_name(origin, b->name)) == 0 &&
-		   strcmp(origin_normal_name(origin, a->database), origin_normal_name(origin, b->database)) ==
-			   0;
+		   strcmp(origin_normal_name(origin, a->database),
+				  origin_normal_name(origin, b->database)) == 0;
 }
 
 static Move *
@@ -216,7 +217,8 @@ redirect_children(const Ddl *ddl, List *moves)
 	{
 		Table *table = lfirst(cell);
 		TableRecord *record = table->record;
-		SchemaTable *definition = record->copy_definition ? record->copy_definition : record->definition;
+		SchemaTable *definition =
+			record->copy_definition ? record->copy_definition : record->definition;
 
 		if (definition == NULL || !redirect_foreign_keys(ddl, definition, moves))
 			continue;
@@ -329,7 +331,8 @@ ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
 		if (move->mover == NULL || move_ending_at(ddl, moves, &move->from) != NULL)
 			ddl_table_appears(ddl, &move->to, NULL);
 		else if (name_is_taken)
-			enrol_mark_dropped(ddl->registry, move->mover, ddl->statement->text, move->heir != NULL);
+			enrol_mark_dropped(ddl->registry, move->mover, ddl->statement->text,
+							   move->heir != NULL);
 		else
 			rename_table(ddl, move);
 	}

@@ -71,14 +71,17 @@ enrol_check_parents(Origin *origin, const SchemaTable *definition)
 		const char *database = origin_normal_name(origin, foreign_key->parent_database);
 		const char *name = origin_normal_name(origin, foreign_key->parent_name);
 
-		if (foreign_key_cascades(foreign_key) && table_find(origin->source->id, database, name) == 0 &&
+		if (foreign_key_cascades(foreign_key) &&
+			table_find(origin->source->id, database, name) == 0 &&
 			origin_list_tables(origin, database, name) != NIL)
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("MySQL table %s.%s cannot be replicated without %s.%s",
-						   definition->database, definition->name, database, name),
-					errdetail("Its foreign key \"%s\" changes its rows when that table's change, and MySQL does not log those changes.",
-							  foreign_key->name),
-					errhint("Add that table first, or both at once with mysql_cdc.add_tables()."));
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("MySQL table %s.%s cannot be replicated without %s.%s", definition->database,
+					   definition->name, database, name),
+				errdetail(
+					"Its foreign key \"%s\" changes its rows when that table's change, and MySQL does not log those changes.",
+					foreign_key->name),
+				errhint("Add that table first, or both at once with mysql_cdc.add_tables()."));
 	}
 }
 

@@ -22,7 +22,8 @@ extern List *enrol_list_matches(Origin *origin, const PatternRecord *pattern);
 extern void enrol_check_parents(Origin *origin, const SchemaTable *definition);
 
 /* With `superseded`, its rows live on elsewhere, so a target that we made can go. */
-extern void enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool superseded);
+extern void enrol_mark_dropped(Registry *registry, Table *table, const char *cause,
+							   bool superseded);
 
 /* Has the target of any dropped table of the same name make way. */
 extern void enrol_claim_name(Registry *registry, TableRecord *table);

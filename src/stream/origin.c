@@ -74,11 +74,12 @@ origin_list_tables(Origin *origin, const char *database, const char *name)
 {
 	QueryResult *result = connection_query(
 		origin->connection,
-		psprintf("SELECT table_name, engine, table_rows, table_schema FROM information_schema.tables"
-				 " WHERE table_schema = %s AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')%s%s"
-				 " ORDER BY BINARY table_name <> BINARY LOWER(table_name), BINARY table_name",
-				 quote_mysql_string(database), name ? " AND table_name = " : "",
-				 name ? quote_mysql_string(name) : ""));
+		psprintf(
+			"SELECT table_name, engine, table_rows, table_schema FROM information_schema.tables"
+			" WHERE table_schema = %s AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')%s%s"
+			" ORDER BY BINARY table_name <> BINARY LOWER(table_name), BINARY table_name",
+			quote_mysql_string(database), name ? " AND table_name = " : "",
+			name ? quote_mysql_string(name) : ""));
 	List *tables = NIL;
 
 	for (int i = 0; i < result->row_count; i++)
@@ -106,13 +107,13 @@ find_collation(Origin *origin, CollationField by, const char *value, CollationFi
 		MemoryContext caller = MemoryContextSwitchTo(origin->context);
 
 		/* Since 10.10, MariaDB has collations that serve several character sets. */
-		origin->collations = connection_query(
-			origin->connection,
-			origin->server->mariadb && origin->server->version >= 101001 ?
-				"SELECT id, full_collation_name, character_set_name, is_default"
-				" FROM information_schema.collation_character_set_applicability" :
-				"SELECT id, collation_name, character_set_name, is_default"
-				" FROM information_schema.collations");
+		origin->collations =
+			connection_query(origin->connection,
+							 origin->server->mariadb && origin->server->version >= 101001 ?
+								 "SELECT id, full_collation_name, character_set_name, is_default"
+								 " FROM information_schema.collation_character_set_applicability" :
+								 "SELECT id, collation_name, character_set_name, is_default"
+								 " FROM information_schema.collations");
 		MemoryContextSwitchTo(caller);
 	}
 	for (int i = 0; i < origin->collations->row_count; i++)
@@ -135,18 +136,18 @@ origin_collation_name(Origin *origin, int id)
 char *
 origin_database_collation(Origin *origin, const char *database)
 {
-	return connection_query_value(origin->connection,
-								  psprintf("SELECT default_collation_name"
-										   " FROM information_schema.schemata WHERE schema_name = %s",
-										   quote_mysql_string(database)));
+	return connection_query_value(
+		origin->connection, psprintf("SELECT default_collation_name"
+									 " FROM information_schema.schemata WHERE schema_name = %s",
+									 quote_mysql_string(database)));
 }
 
 char *
 origin_convert_time(Origin *origin, const char *time, const char *from, const char *to)
 {
-	return connection_query_value(origin->connection,
-								  psprintf("SELECT CONVERT_TZ(%s, %s, %s)", quote_mysql_string(time),
-										   quote_mysql_string(from), quote_mysql_string(to)));
+	return connection_query_value(
+		origin->connection, psprintf("SELECT CONVERT_TZ(%s, %s, %s)", quote_mysql_string(time),
+									 quote_mysql_string(from), quote_mysql_string(to)));
 }
 
 static const char *

@@ -53,7 +53,8 @@ extern const char *origin_collation_name(Origin *origin, int id);
 extern StatementContext *origin_statement_context(Origin *origin, const QueryEvent *query);
 
 /* Converts "YYYY-MM-DD hh:mm:ss[.f]" between two of MySQL's time zones; NULL if it cannot. */
-extern char *origin_convert_time(Origin *origin, const char *time, const char *from, const char *to);
+extern char *origin_convert_time(Origin *origin, const char *time, const char *from,
+								 const char *to);
 
 extern bool origin_texts_are_equal(Origin *origin, const SchemaColumn *column, const char *a,
 								   const char *b);

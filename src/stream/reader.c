@@ -67,7 +67,8 @@ typedef struct ReaderState
 Reader *
 reader_open(Origin *origin, LaneId lane, const SourcePosition *start)
 {
-	MemoryContext context = AllocSetContextCreate(origin->context, "reader", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(origin->context, "reader", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Reader *reader = palloc0(sizeof(Reader));
 	ReaderState *state = reader->state = palloc0(sizeof(ReaderState));
@@ -76,7 +77,8 @@ reader_open(Origin *origin, LaneId lane, const SourcePosition *start)
 	reader->position = *start;
 	reader->position.gtids = start->gtids ? gtid_set_copy(start->gtids) : NULL;
 	state->context = context;
-	state->transaction_context = AllocSetContextCreate(context, "transaction", ALLOCSET_SMALL_SIZES);
+	state->transaction_context =
+		AllocSetContextCreate(context, "transaction", ALLOCSET_SMALL_SIZES);
 	state->layouts = layout_cache_create();
 	state->lane = lane;
 	state->connection = connection_open(origin->dsn);
@@ -211,10 +213,10 @@ add_statement(Reader *reader, const Event *event)
 	const QueryEvent *query = &event->query;
 	const char *time_zone = query->time_zone ? query->time_zone : "";
 	size_t strings = strlen(query->database) + 1 + strlen(time_zone) + 1 + query->length;
-	SpooledStatement *statement = (SpooledStatement *) add_record(
-									  reader, RECORD_STATEMENT, NULL,
-									  offsetof(SpooledStatement, strings) + strings)
-									  ->data;
+	SpooledStatement *statement =
+		(SpooledStatement *) add_record(reader, RECORD_STATEMENT, NULL,
+										offsetof(SpooledStatement, strings) + strings)
+			->data;
 	char *next = statement->strings;
 
 	statement->query = *query;

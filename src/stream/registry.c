@@ -119,7 +119,8 @@ registry_reload_patterns(Registry *registry)
 Registry *
 registry_load(Origin *origin)
 {
-	MemoryContext context = AllocSetContextCreate(origin->context, "registry", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(origin->context, "registry", ALLOCSET_DEFAULT_SIZES);
 	Registry *registry = MemoryContextAllocZero(context, sizeof(Registry));
 	HASHCTL ids = {.keysize = sizeof(int), .entrysize = sizeof(Table), .hcxt = context};
 	HASHCTL names = {.keysize = sizeof(NameKey), .entrysize = sizeof(NameEntry), .hcxt = context};
@@ -178,7 +179,8 @@ link_to_parents(Registry *registry, Table *child)
 		link = palloc(sizeof(Link));
 		link->child = child;
 		link->foreign_key = foreign_key;
-		link->parent = registry_find(registry, foreign_key->parent_database, foreign_key->parent_name);
+		link->parent =
+			registry_find(registry, foreign_key->parent_database, foreign_key->parent_name);
 		registry->links = lappend(registry->links, link);
 		child->parents = lappend(child->parents, link);
 		if (link->parent != NULL)
@@ -210,7 +212,8 @@ registry_link(Registry *registry)
 }
 
 void
-registry_recopy(Registry *registry, Table *table, const char *reason, const char *detail, bool exact)
+registry_recopy(Registry *registry, Table *table, const char *reason, const char *detail,
+				bool exact)
 {
 	event_record_for(table->record, "recopy", reason, detail);
 	table_reset(table->id, exact, true);

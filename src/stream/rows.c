@@ -177,9 +177,10 @@ fill_defaults(const Mapping *mapping, Row *row)
 		if (column->generated != NULL ||
 			(column->default_kind == DEFAULT_NONE ? !schema_implicit_default(column, &constant) :
 													column->default_kind != DEFAULT_CONSTANT))
-			raise_needs_copy(psprintf("the log omits the value that MySQL computed for column \"%s\"",
-									  column->name),
-							 false);
+			raise_needs_copy(
+				psprintf("the log omits the value that MySQL computed for column \"%s\"",
+						 column->name),
+				false);
 		row->values[i] = value_from_constant(&mapping->codec.columns[i], constant, &altered);
 		row->nulls[i] = false;
 		if (altered.reason != NULL)
@@ -265,11 +266,10 @@ needed_columns_stay(const LoggedRow *logged)
 		const LogValue *before = &logged->before[i];
 		const LogValue *after = &logged->after[i];
 
-		if (logged->work->needed[i] &&
-			(before->state != after->state ||
-			 (before->state == VALUE_PRESENT &&
-			  (before->length != after->length ||
-			   memcmp(before->data, after->data, before->length) != 0))))
+		if (logged->work->needed[i] && (before->state != after->state ||
+										(before->state == VALUE_PRESENT &&
+										 (before->length != after->length ||
+										  memcmp(before->data, after->data, before->length) != 0))))
 			return false;
 	}
 	return true;
@@ -358,7 +358,8 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 
 	/* Images that had to be decompressed do not outlast this call. */
 	images_last = event.images.end == (const uint8 *) body.data + body.length;
-	if (images_last && event.kind != ROWS_DELETE && event.after.present == NULL && !event.after.has_value_options)
+	if (images_last && event.kind != ROWS_DELETE && event.after.present == NULL &&
+		!event.after.has_value_options)
 		logged.image = &image;
 
 	logged.before = palloc(2 * sizeof(LogValue) * logged.map->column_count);

@@ -8,14 +8,15 @@
 #include "stream/applier.h"
 
 /* Returns the number of changes. */
-extern int64 rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Bytes body);
+extern int64 rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type,
+						Bytes body);
 
 /*
  * `old` has at least the key.  Columns that `new` lacks keep their values, unless there is an
  * `image`, which then has them all.  Both carry cascades further.
  */
-extern void rows_update(Applier *applier, TableWork *work, Row *old, Row *new, const RowImage *image,
-						Expectation expectation);
+extern void rows_update(Applier *applier, TableWork *work, Row *old, Row *new,
+						const RowImage *image, Expectation expectation);
 extern void rows_delete(Applier *applier, TableWork *work, Row *old, Expectation expectation);
 
 /* Whether two rows, which must both have the column, differ in it. */

@@ -35,8 +35,8 @@ typedef struct SpooledTransaction
 typedef struct SpoolRecord
 {
 	RecordKind kind;
-	uint8 event_type;		  /* RECORD_ROWS, as are the next two */
-	int64 event_number;		  /* within its transaction, counting events that were left out */
+	uint8 event_type;	/* RECORD_ROWS, as are the next two */
+	int64 event_number; /* within its transaction, counting events that were left out */
 	struct TableLayout *layout;
 	size_t length;
 	uint8 data[FLEXIBLE_ARRAY_MEMBER];

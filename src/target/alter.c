@@ -88,11 +88,10 @@ assign_ids(Reshaping *reshaping)
 
 	/* A new id for a column that loses its values takes our indexes off it first. */
 	for (int i = 0; i < reshaping->new->definition->column_count; i++)
-		reshaping->ids =
-			lappend_int(reshaping->ids,
-						keeps_values(reshaping, i) ?
-							list_nth_int(reshaping->table->column_ids, reshaping->origins[i]) :
-							++highest);
+		reshaping->ids = lappend_int(
+			reshaping->ids, keeps_values(reshaping, i) ?
+								list_nth_int(reshaping->table->column_ids, reshaping->origins[i]) :
+								++highest);
 }
 
 static void
@@ -144,8 +143,9 @@ name_columns(Reshaping *reshaping)
 	{
 		int origin = reshaping->origins[i];
 
-		reshaping->names = lappend(
-			reshaping->names, origin >= 0 ? list_nth(reshaping->table->target_columns, origin) : NULL);
+		reshaping->names =
+			lappend(reshaping->names,
+					origin >= 0 ? list_nth(reshaping->table->target_columns, origin) : NULL);
 		if (origin >= 0 && schema_names_equal(reshaping->old->definition->columns[origin].name,
 											  definition->columns[i].name))
 			continue;
@@ -375,7 +375,8 @@ merge_rows(const TableRecord *table, Oid relation, List *columns, bool paired)
 				same_key, target_same_values_sql(target, NULL));
 	}
 	sql_run("%s FROM %s%s", target_insert_sql(target), new_rows,
-			paired ? psprintf(" WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)", name, same_key) : "");
+			paired ? psprintf(" WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)", name, same_key) :
+					 "");
 	target_close(target);
 }
 

@@ -99,8 +99,8 @@ static Change *
 allocate_change(const Batch *batch, MemoryContext context)
 {
 	int count = batch->mapping->key.count;
-	Change *change = MemoryContextAllocZero(
-		context, offsetof(Change, key) + count * (sizeof(Datum) + sizeof(bool)));
+	Change *change = MemoryContextAllocZero(context, offsetof(Change, key) +
+														 count * (sizeof(Datum) + sizeof(bool)));
 
 	change->key_nulls = (bool *) &change->key[count];
 	return change;
@@ -153,18 +153,19 @@ report_conflict(Batch *batch, const Change *change, bool is_there)
 
 	blame.writing = false;
 	if (is_there && mapping->key.declared)
-		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
-				errmsg("the key named for MySQL table %s is not unique", table_label(mapping->table)),
-				errdetail("Key %s occurs twice.",
-						  mapping_key_text(mapping, change->key, change->key_nulls)),
-				errhint(DECLARED_KEY_HINT));
+		ereport(
+			ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+			errmsg("the key named for MySQL table %s is not unique", table_label(mapping->table)),
+			errdetail("Key %s occurs twice.",
+					  mapping_key_text(mapping, change->key, change->key_nulls)),
+			errhint(DECLARED_KEY_HINT));
 	if (is_there && mapping_key_may_be_altered(mapping, change->key))
-		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
-				errmsg("two keys of MySQL table %s become equal in Postgres",
-					   table_label(mapping->table)),
-				errdetail("Both become %s.",
-						  mapping_key_text(mapping, change->key, change->key_nulls)),
-				errhint(COLLIDING_KEYS_HINT));
+		ereport(
+			ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+			errmsg("two keys of MySQL table %s become equal in Postgres",
+				   table_label(mapping->table)),
+			errdetail("Both become %s.", mapping_key_text(mapping, change->key, change->key_nulls)),
+			errhint(COLLIDING_KEYS_HINT));
 
 	if (batch->conflicts++ == 0)
 		event_record_for(mapping->table, "conflict",
@@ -370,7 +371,8 @@ write_keyless_directly(DirectWriter *writer, Mapping *mapping, Change *change)
 static void
 write_keyed_directly(DirectWriter *writer, Mapping *mapping, Change *change)
 {
-	if (!(change->count > 0 && change->expectation == EXPECT_ABSENT && direct_key_is_unique(writer)))
+	if (!(change->count > 0 && change->expectation == EXPECT_ABSENT &&
+		  direct_key_is_unique(writer)))
 		change->found = direct_find(writer, change->key, change->key_nulls);
 
 	if (change->found && change->count > 0)

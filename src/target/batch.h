@@ -21,8 +21,9 @@ typedef struct Batch Batch;
 extern Batch *batch_create(Mapping *mapping, WriteCare care);
 
 /*
- * `key` is a row that has at least the key's columns.  The new row is `image`, whose bytes must last
- * until the next flush, or else `row`, which is copied; columns absent from it keep their values.
+ * `key` is a row that has at least the key's columns.  The new row is `image`, whose bytes must
+ * last until the next flush, or else `row`, which is copied; columns absent from it keep their
+ * values.
  */
 extern void batch_put(Batch *batch, const Row *key, const RowImage *image, const Row *row,
 					  Expectation expectation);

@@ -25,7 +25,7 @@ typedef struct Change
 	int64 count;
 
 	Expectation expectation;
-	bool found;		 /* set by the writer: the target had the key, or all the rows to delete */
+	bool found; /* set by the writer: the target had the key, or all the rows to delete */
 	bool *key_nulls;
 	Datum key[FLEXIBLE_ARRAY_MEMBER];
 } Change;

@@ -140,14 +140,15 @@ check_adoptable(const TableRecord *table, Oid relation)
 				errmsg("%s cannot be a target", target_qualified_name(relation)),
 				errhint("Name an ordinary, partitioned or foreign table of your own."));
 	if (get_rel_persistence(relation) != RELPERSISTENCE_PERMANENT)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("%s cannot be a target", target_qualified_name(relation)),
-				errdetail("An unlogged or temporary table would lose its rows and keep its position."),
-				errhint("Use ALTER TABLE ... SET LOGGED."));
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("%s cannot be a target", target_qualified_name(relation)),
+			errdetail("An unlogged or temporary table would lose its rows and keep its position."),
+			errhint("Use ALTER TABLE ... SET LOGGED."));
 	if (user != 0 && user != table->id)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg("%s is already the target of MySQL table %s", target_qualified_name(relation),
-					   table_label(table_load(user))),
+				errmsg("%s is already the target of MySQL table %s",
+					   target_qualified_name(relation), table_label(table_load(user))),
 				errhint("Call mysql_cdc.remove_table() on that one first."));
 }
 
@@ -168,10 +169,11 @@ check_nullability(const Target *target)
 				filled = mapping->definition->columns[column].not_null ||
 						 (mapping->key.includes[column] && !mapping->key.keyless);
 		if (attribute->attnotnull && !attribute->attisdropped && !filled)
-			ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-					errmsg("column \"%s\" of target %s is NOT NULL, but MySQL may have no value for it",
-						   NameStr(attribute->attname), target_qualified_name(mapping->relation)),
-					errhint("Drop the constraint, or give a column of your own a default."));
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("column \"%s\" of target %s is NOT NULL, but MySQL may have no value for it",
+					   NameStr(attribute->attname), target_qualified_name(mapping->relation)),
+				errhint("Drop the constraint, or give a column of your own a default."));
 	}
 }
 
@@ -186,8 +188,8 @@ target_adopt(TableRecord *table, SchemaTable *definition, Oid relation)
 	{
 		const char *exact = definition->columns[i].name;
 
-		names = lappend(names,
-						get_attnum(relation, exact) > 0 ? pstrdup(exact) : names_column(exact, names));
+		names = lappend(names, get_attnum(relation, exact) > 0 ? pstrdup(exact) :
+																 names_column(exact, names));
 	}
 	take_columns(table, definition, relation, names);
 
@@ -213,8 +215,8 @@ rename_relation(Oid relation, const char *name)
 void
 target_rename(const TableRecord *table, bool set_aside)
 {
-	const char *name = set_aside ? makeObjectName(names_table(table), NULL, "dropped") :
-								   names_table(table);
+	const char *name =
+		set_aside ? makeObjectName(names_table(table), NULL, "dropped") : names_table(table);
 	RoleScope scope;
 	Oid schema;
 

@@ -213,7 +213,8 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 				MemoryContextSwitchTo(row_context);
 				add_input(&writer, step, (int) i);
 			}
-			if (writer.input_rows == ROWS_PER_STATEMENT || (i + 1 == count && writer.input_rows > 0))
+			if (writer.input_rows == ROWS_PER_STATEMENT ||
+				(i + 1 == count && writer.input_rows > 0))
 			{
 				MemoryContextSwitchTo(row_context);
 				run_statement(&writer, step);

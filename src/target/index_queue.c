@@ -142,8 +142,9 @@ add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleT
 	{
 		if (!nulls[i] && queued->lengths[i] == -1 && VARATT_IS_EXTERNAL(DatumGetPointer(values[i])))
 			values[i] = PointerGetDatum(PG_DETOAST_DATUM(values[i]));
-		sizes[i] =
-			nulls[i] || queued->by_value[i] ? 0 : datumGetSize(values[i], false, queued->lengths[i]);
+		sizes[i] = nulls[i] || queued->by_value[i] ?
+					   0 :
+					   datumGetSize(values[i], false, queued->lengths[i]);
 		size += MAXALIGN(sizes[i]);
 	}
 

@@ -191,7 +191,8 @@ take_match(const TableRecord *table, List **made, const WantedIndex *wanted)
 	{
 		IndexRecord *index = lfirst(cell);
 
-		if (strcmp(index->signature, wanted->signature) == 0 && OidIsValid(index_oid(table, index)) &&
+		if (strcmp(index->signature, wanted->signature) == 0 &&
+			OidIsValid(index_oid(table, index)) &&
 			(match == NULL || strcmp(index->source_name, wanted->source_name) == 0))
 			match = index;
 	}
@@ -241,8 +242,10 @@ indexes_drop_unwanted(const TableRecord *table, const SchemaTable *definition, L
 static char *
 choose_name(const TableRecord *table, const WantedIndex *wanted)
 {
-	static const char *const labels[] = {
-		[FOR_KEY] = "pkey", [FOR_KEY_HASH] = "hash", [FOR_MYSQL_INDEX] = "idx", [FOR_CASCADE] = "fk"};
+	static const char *const labels[] = {[FOR_KEY] = "pkey",
+										 [FOR_KEY_HASH] = "hash",
+										 [FOR_MYSQL_INDEX] = "idx",
+										 [FOR_CASCADE] = "fk"};
 	const char *label = labels[wanted->purpose];
 	const char *detail = wanted->source_name[0] ? schema_fold_name(wanted->source_name) : NULL;
 
@@ -344,7 +347,8 @@ indexes_build(const TableRecord *table)
 		WantedIndex *wanted = lfirst(cell);
 		IndexRecord *index;
 
-		wanted->signature = ((WantedIndex *) list_nth(signatures, foreach_current_index(cell)))->signature;
+		wanted->signature =
+			((WantedIndex *) list_nth(signatures, foreach_current_index(cell)))->signature;
 		index = take_match(table, &made, wanted);
 		if (index == NULL)
 		{

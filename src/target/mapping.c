@@ -49,10 +49,11 @@ row_key_choose(const SchemaTable *definition, const TableOptions *options)
 		int column = schema_find_column(definition, lfirst(cell));
 
 		if (column < 0)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-					errmsg("key column \"%s\" does not exist in MySQL table %s.%s",
-						   (char *) lfirst(cell), definition->database, definition->name),
-					errhint("Name the table's columns in \"key\", or use '{}' for MySQL's own key."));
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("key column \"%s\" does not exist in MySQL table %s.%s",
+					   (char *) lfirst(cell), definition->database, definition->name),
+				errhint("Name the table's columns in \"key\", or use '{}' for MySQL's own key."));
 		add_key_column(&key, column);
 	}
 	key.declared = options->key != NIL && !(own != NULL && key_covers(&key, own));
@@ -174,9 +175,8 @@ mapping_record_altered(const Mapping *mapping, const Row *row)
 	{
 		const AlteredColumn *altered = lfirst(cell);
 
-		altered_value_record(mapping->table->id, key_text,
-							 mapping->definition->columns[altered->column].name,
-							 altered->value.reason,
-							 (Bytes){altered->value.original, (int) altered->value.length});
+		altered_value_record(
+			mapping->table->id, key_text, mapping->definition->columns[altered->column].name,
+			altered->value.reason, (Bytes){altered->value.original, (int) altered->value.length});
 	}
 }

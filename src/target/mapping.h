@@ -12,8 +12,8 @@
 #define MAX_BTREE_KEY_SIZE 2600
 
 #define DECLARED_KEY_HINT "Name another key with mysql_cdc.alter_table(), or '{}' for none."
-#define COLLIDING_KEYS_HINT \
-	"See mysql_cdc.altered_values.  Change one of them in MySQL, or name a key that tells them " \
+#define COLLIDING_KEYS_HINT                                                                        \
+	"See mysql_cdc.altered_values.  Change one of them in MySQL, or name a key that tells them "   \
 	"apart with mysql_cdc.alter_table(); all of the columns will do."
 
 /* What tells rows apart.  In a table without a key that is all of the columns, and a count. */

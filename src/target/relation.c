@@ -91,10 +91,12 @@ target_open(Mapping *mapping)
 	target->mapping = mapping;
 	target->relation = table_open(mapping->relation, NoLock);
 	if (check_enable_rls(mapping->relation, InvalidOid, false) == RLS_ENABLED)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot replicate into %s, whose owner is subject to row-level security",
-					   target_qualified_name(mapping->relation)),
-				errhint("Use ALTER TABLE ... NO FORCE ROW LEVEL SECURITY, or an owner with BYPASSRLS."));
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot replicate into %s, whose owner is subject to row-level security",
+				   target_qualified_name(mapping->relation)),
+			errhint(
+				"Use ALTER TABLE ... NO FORCE ROW LEVEL SECURITY, or an owner with BYPASSRLS."));
 
 	target->attributes = palloc(mapping->codec.column_count * sizeof(AttrNumber));
 	for (int i = 0; i < mapping->codec.column_count; i++)
@@ -112,8 +114,9 @@ target_close(Target *target)
 void
 target_prefer_indexes(void)
 {
-	static const char *const settings[] = {"enable_seqscan", "enable_hashjoin", "enable_mergejoin",
-										   "enable_bitmapscan", "enable_material", "enable_memoize"};
+	static const char *const settings[] = {"enable_seqscan",   "enable_hashjoin",
+										   "enable_mergejoin", "enable_bitmapscan",
+										   "enable_material",  "enable_memoize"};
 
 	for (size_t i = 0; i < lengthof(settings); i++)
 		set_config_option(settings[i], "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
@@ -227,9 +230,9 @@ target_key_hash_sql(const Target *target, List *operands)
 	{
 		int column = key->columns[i];
 
-		appendStringInfo(&sql, "%s%s%s", i > 0 ? ", " : "", (char *) list_nth(operands, column),
-						 type_has_lasting_hash(target_attribute(target, column)->atttypid) ? "" :
-																							 "::text");
+		appendStringInfo(
+			&sql, "%s%s%s", i > 0 ? ", " : "", (char *) list_nth(operands, column),
+			type_has_lasting_hash(target_attribute(target, column)->atttypid) ? "" : "::text");
 	}
 	return psprintf("hash_record(ROW(%s))", sql.data);
 }

@@ -139,7 +139,8 @@ row_from_image(RowCodec *codec, const RowImage *image)
 {
 	Cursor cursor = cursor_make(image->data, image->length);
 	int count = image->map->column_count;
-	ImageShape whole = {.column_count = count, .present_count = count, .null_bitmap_size = (count + 7) / 8};
+	ImageShape whole = {
+		.column_count = count, .present_count = count, .null_bitmap_size = (count + 7) / 8};
 	LogValue *values = palloc(count * sizeof(LogValue));
 
 	rows_read_image(&cursor, image->map, &whole, values);

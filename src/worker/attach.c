@@ -16,8 +16,8 @@
 #include "worker/process.h"
 #include "worker/stream.h"
 
-#define START_OVER_HINT \
-	"Point the source at the right server with mysql_cdc.alter_source(), or call " \
+#define START_OVER_HINT                                                                            \
+	"Point the source at the right server with mysql_cdc.alter_source(), or call "                 \
 	"mysql_cdc.resync() to copy everything from this one."
 
 /* With a new log, places in the old one mean nothing. */
@@ -79,7 +79,8 @@ open_main_lane(Stream *stream)
 {
 	const SourcePosition *position = &stream->origin->source->position;
 
-	if (server_bytes_after(stream->origin->connection, position->file_name, position->point.offset) < 0)
+	if (server_bytes_after(stream->origin->connection, position->file_name,
+						   position->point.offset) < 0)
 		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST),
 				errmsg("the binary log no longer has %s:" UINT64_FORMAT, position->file_name,
 					   position->point.offset));
@@ -103,10 +104,11 @@ check_successor(Origin *origin)
 				errdetail("Without GTIDs, there is no telling where to go on in its binary log."),
 				errhint(START_OVER_HINT));
 	if (!server_has_all_applied(origin))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the source leads to a server that lacks transactions which have been applied"),
-				errdetail("Applied are \"%s\".", gtid_set_format(origin->source->position.gtids)),
-				errhint(START_OVER_HINT));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the source leads to a server that lacks transactions which have been applied"),
+			errdetail("Applied are \"%s\".", gtid_set_format(origin->source->position.gtids)),
+			errhint(START_OVER_HINT));
 }
 
 void

@@ -117,14 +117,15 @@ open_lane(Stream *stream, List *tables)
 			table->lane = LANE_NONE;
 			if (table->record->position.file == lane->applied.point.file)
 				registry_recopy(stream->registry, table,
-								"the binary log no longer reaches back to the table's position", NULL,
-								false);
+								"the binary log no longer reaches back to the table's position",
+								NULL, false);
 		}
 		stream->housekeeping_due = GetCurrentTimestamp();
 		return;
 	}
 	strlcpy(lane->applied.file_name,
-			point_file_name(lane->applied.point, stream->main.applied.file_name), LOG_FILE_NAME_SIZE);
+			point_file_name(lane->applied.point, stream->main.applied.file_name),
+			LOG_FILE_NAME_SIZE);
 	lane->reader = reader_open(stream->origin, LANE_CATCH_UP, &lane->applied);
 }
 
@@ -147,7 +148,8 @@ catch_up_admit(Stream *stream)
 		/* After a restart, the main lane may have to make up what it had not saved. */
 		if (point_compare(table->record->position, main_point) <= 0 &&
 			point_compare(table->record->window_end, main_point) <= 0 &&
-			(lane->reader == NULL || point_compare(table->record->position, lane->applied.point) >= 0))
+			(lane->reader == NULL ||
+			 point_compare(table->record->position, lane->applied.point) >= 0))
 			candidates = lappend(candidates, table);
 	}
 	candidates = enter_lane(stream, candidates);

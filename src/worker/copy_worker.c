@@ -5,8 +5,8 @@
  * A group is read from one snapshot.  A new target is loaded directly, and indexed afterwards.  Any
  * other is loaded into a staging table and merged, so that its old rows stay readable.
  *
- * Each chunk commits with the condition for the rest.  A copy that is taken up again keeps its first
- * snapshot's start and gets the new one's end, so that its window covers both.
+ * Each chunk commits with the condition for the rest.  A copy that is taken up again keeps its
+ *first snapshot's start and gets the new one's end, so that its window covers both.
  *
  * The stream worker voids a copy by advancing its table's epoch, which is checked before every
  * commit.  A copy is published only once the stream has seen all DDL up to the end of its reading.
@@ -138,7 +138,8 @@ claim_group(CopyJob *job)
 		const TableRecord *record = record_of(lfirst(cell));
 
 		blame_table(record);
-		lfirst(cell) = mapping_create(record, record->copy_definition, job->origin->server->version);
+		lfirst(cell) =
+			mapping_create(record, record->copy_definition, job->origin->server->version);
 	}
 	job->origin->source->position = source_load(job->source_id)->position;
 	process_commit();
@@ -217,7 +218,8 @@ check_definition(Origin *origin, const TableRecord *record)
 	const char *name = quote_mysql_table(record->database, record->name);
 	const SchemaTable *definition;
 
-	if (connection_try_query(origin->connection, psprintf("SELECT 1 FROM %s LIMIT 0", name)) == NULL &&
+	if (connection_try_query(origin->connection, psprintf("SELECT 1 FROM %s LIMIT 0", name)) ==
+			NULL &&
 		connection_error_number(origin->connection) != MYSQL_ERROR_NO_TABLE &&
 		connection_error_number(origin->connection) != MYSQL_ERROR_NO_DATABASE)
 		connection_raise(origin->connection);
@@ -338,7 +340,8 @@ publish_table(const CopyJob *job, Mapping *mapping)
 	}
 	else
 	{
-		target_replace_rows(record, record->copy_definition, record->copy_into, mapping->column_names);
+		target_replace_rows(record, record->copy_definition, record->copy_into,
+							mapping->column_names);
 		target_drop(record, record->copy_into);
 	}
 	record->state = TABLE_CATCHING_UP;
@@ -375,8 +378,8 @@ publish(void *arg)
 		table_save(record);
 		table_save_progress(record);
 		table_count_copy(record->id);
-		event_record_for(record, "copy", psprintf("copied " INT64_FORMAT " rows", record->rows_copied),
-						 NULL);
+		event_record_for(record, "copy",
+						 psprintf("copied " INT64_FORMAT " rows", record->rows_copied), NULL);
 	}
 	process_commit();
 }
@@ -433,7 +436,8 @@ record_failure(CopyJob *job, ErrorData *error)
 		record = table_load(claimed->id);
 		if (later)
 			record->not_before = TimestampTzPlusMilliseconds(
-				GetCurrentTimestamp(), code == ERRCODE_LOCK_NOT_AVAILABLE ? LOCK_RETRY_MS : RETRY_MS);
+				GetCurrentTimestamp(),
+				code == ERRCODE_LOCK_NOT_AVAILABLE ? LOCK_RETRY_MS : RETRY_MS);
 		else
 			record->state = TABLE_ERROR;
 		table_save_progress(record);
@@ -447,7 +451,8 @@ void
 mysql_cdc_copy_main(Datum argument)
 {
 	CopyJob start = {.source_id = process_start(argument)};
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "copy", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "copy", ALLOCSET_DEFAULT_SIZES);
 	CopyJob job;
 	ErrorData *error;
 

@@ -38,10 +38,10 @@ settle_link(Stream *stream, Table *parent, Table *child)
 		return false;
 	if (!has_position && (above->copy_group == 0 || above->copy_group != below->copy_group))
 	{
-		registry_recopy(stream->registry, child,
-						psprintf("it depends by a cascade on %s, which is to be copied",
-								 table_label(above)),
-						NULL, false);
+		registry_recopy(
+			stream->registry, child,
+			psprintf("it depends by a cascade on %s, which is to be copied", table_label(above)),
+			NULL, false);
 		return true;
 	}
 	if (child->lane == LANE_NONE || child->lane == parent->lane)

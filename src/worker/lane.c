@@ -202,7 +202,8 @@ note_applied(Stream *stream, Lane *lane)
 	if (lane->applied.gtids == NULL)
 		return;
 	if (gtid_context == NULL)
-		gtid_context = AllocSetContextCreate(stream->origin->context, "GTIDs", ALLOCSET_SMALL_SIZES);
+		gtid_context =
+			AllocSetContextCreate(stream->origin->context, "GTIDs", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(gtid_context);
 	MemoryContextSwitchTo(gtid_context);
 	lane->applied.gtids = gtid_set_copy(lane->applied.gtids);

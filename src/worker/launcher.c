@@ -56,7 +56,8 @@ clear_way_for_drop(ObjectAccessType access, Oid class_id, Oid object_id, int sub
 		return;
 	if (class_id == DatabaseRelationId)
 		shared_terminate(object_id, 0);
-	else if (class_id == ExtensionRelationId && object_id == get_extension_oid(EXTENSION_NAME, true))
+	else if (class_id == ExtensionRelationId &&
+			 object_id == get_extension_oid(EXTENSION_NAME, true))
 		shared_terminate(MyDatabaseId, 0);
 }
 

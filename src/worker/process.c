@@ -74,7 +74,8 @@ process_start(Datum argument)
 		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_SESSION);
 	choose_commit_mode();
 	error_context_stack = &context;
-	MemoryContextSwitchTo(AllocSetContextCreate(TopMemoryContext, "mysql_cdc", ALLOCSET_DEFAULT_SIZES));
+	MemoryContextSwitchTo(
+		AllocSetContextCreate(TopMemoryContext, "mysql_cdc", ALLOCSET_DEFAULT_SIZES));
 	return DatumGetInt32(argument);
 }
 

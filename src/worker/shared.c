@@ -69,11 +69,13 @@ void
 shared_require(void)
 {
 	if (shared == NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("mysql_cdc must be loaded by shared_preload_libraries"),
-				errhint("Set shared_preload_libraries = '%s%smysql_cdc' in postgresql.conf, and restart the server.",
-						superuser() ? shared_preload_libraries_string : "",
-						superuser() && shared_preload_libraries_string[0] ? ", " : ""));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("mysql_cdc must be loaded by shared_preload_libraries"),
+			errhint(
+				"Set shared_preload_libraries = '%s%smysql_cdc' in postgresql.conf, and restart the server.",
+				superuser() ? shared_preload_libraries_string : "",
+				superuser() && shared_preload_libraries_string[0] ? ", " : ""));
 }
 
 SourceSlot *

@@ -49,7 +49,7 @@ static int64
 measure_clock_offset(Origin *origin)
 {
 	QueryResult *now = connection_quick_query(origin->connection,
-										 "SELECT ROUND(UNIX_TIMESTAMP(NOW(6)) * 1000000)");
+											  "SELECT ROUND(UNIX_TIMESTAMP(NOW(6)) * 1000000)");
 
 	return GetCurrentTimestamp() - strtoi64(result_value(now, 0, 0), NULL, 10);
 }
@@ -122,7 +122,8 @@ declare_streaming(Stream *stream)
 static void
 follow_log(Stream *stream)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "turn", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "turn", ALLOCSET_DEFAULT_SIZES);
 	int64 clock_offset = measure_clock_offset(stream->origin);
 	TimestampTz started = GetCurrentTimestamp();
 
@@ -196,11 +197,13 @@ record_failure(Stream *stream, const ErrorData *error)
 
 	process_begin(stream->source_id);
 	source = source_load(stream->source_id);
-	if (source != NULL && (stream->origin == NULL || stream->origin->source->generation == source->generation))
+	if (source != NULL &&
+		(stream->origin == NULL || stream->origin->source->generation == source->generation))
 	{
 		if (source->last_error == NULL || strcmp(source->last_error, summary) != 0)
 			event_record(stream->source_id, "error", summary);
-		source_set_state(stream->source_id, error_is_transient(error) ? "retrying" : "error", summary);
+		source_set_state(stream->source_id, error_is_transient(error) ? "retrying" : "error",
+						 summary);
 	}
 	process_commit();
 }

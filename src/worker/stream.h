@@ -32,7 +32,7 @@ typedef struct Stream
 
 	/* Of housekeeping. */
 	TimestampTz housekeeping_due; /* 0 if there is nothing to look after */
-	LogPoint copy_gate;			  /* copies of the gated tables wait for the main lane to get here */
+	LogPoint copy_gate; /* copies of the gated tables wait for the main lane to get here */
 	List *gated;
 	BackgroundWorkerHandle *copy_workers[MAX_COPY_WORKERS];
 } Stream;

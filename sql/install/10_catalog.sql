@@ -1,0 +1,183 @@
+\echo Use "CREATE EXTENSION mysql_cdc" to load this file. \quit
+
+-- Connections are foreign servers of this wrapper, so that passwords live in user mappings.
+CREATE FUNCTION validate_options(options text[], catalog oid) RETURNS void
+  AS 'MODULE_PATHNAME', 'mysql_cdc_validate_options' LANGUAGE c STRICT;
+CREATE FOREIGN DATA WRAPPER mysql_cdc VALIDATOR validate_options;
+
+/*
+ * The catalog.  It has no foreign keys: workers run with session_replication_role = replica,
+ * which would not enforce them.  Places in the log are arrays of a file number and an offset.
+ */
+
+CREATE TABLE source_config (
+  id serial PRIMARY KEY,
+  name text NOT NULL UNIQUE,
+  owner regrole NOT NULL,
+  server text NOT NULL,
+  owns_server boolean NOT NULL,
+  generation bigint NOT NULL DEFAULT 0 -- grows with every configuring call
+);
+
+-- Left out of dumps, so that a restored source comes up paused.
+CREATE TABLE source_running (
+  source_id integer PRIMARY KEY
+);
+
+CREATE TABLE source_progress (
+  source_id integer PRIMARY KEY,
+  server_identity text,
+  binlog_file text,
+  binlog_position bigint,
+  file_created bigint, -- tells that file from another of the same name
+  gtid_set text,
+  current_as_of timestamptz,
+  state text NOT NULL DEFAULT 'streaming',
+  last_error text
+) WITH (fillfactor = 20);
+
+CREATE TABLE database_defaults (
+  source_id integer,
+  source_database text,
+  collation_name text NOT NULL,
+  PRIMARY KEY (source_id, source_database)
+);
+
+CREATE TABLE table_patterns (
+  id serial PRIMARY KEY,
+  source_id integer NOT NULL,
+  source_database text NOT NULL,
+  pattern text NOT NULL,
+  exclude text[] NOT NULL,
+  target_schema text,
+  owner regrole NOT NULL,
+  options jsonb NOT NULL,
+  added_at bigint[],
+  UNIQUE (source_id, source_database, pattern)
+);
+
+CREATE TABLE table_config (
+  id serial PRIMARY KEY,
+  source_id integer NOT NULL,
+  source_database text NOT NULL,
+  source_table text NOT NULL,
+  owner regrole NOT NULL,
+  options jsonb NOT NULL,
+  added_at bigint[], -- earlier statements about this name concern some other table
+  target regclass,
+  target_schema text, -- chosen by the user
+  naming text NOT NULL, -- of the target: derived, chosen or adopted
+  untidy boolean NOT NULL, -- the target has yet to be renamed or dropped
+  definition text, -- the one that the target has
+  source_columns text[],
+  source_types text[],
+  target_columns text[],
+  column_ids integer[] -- stay the same through renames and reordering
+);
+CREATE INDEX ON table_config (source_id, source_database, source_table);
+CREATE INDEX ON table_config (target);
+
+CREATE TABLE table_progress (
+  table_id integer PRIMARY KEY,
+  source_id integer NOT NULL,
+  state text NOT NULL,
+  epoch bigint NOT NULL DEFAULT 0, -- grows whenever a copy under way becomes worthless
+  -- Of a table that is not in the main stream:
+  position bigint[],
+  position_gtids text, -- later transactions that it has, too
+  window_end bigint[], -- up to here, it may or may not have each transaction
+  not_before timestamptz,
+  -- Of the copy under way:
+  copy_group integer, -- tables that share a snapshot; NULL until the copy is scheduled
+  copy_definition text,
+  copy_exact boolean NOT NULL DEFAULT false,
+  copy_into regclass,
+  copy_resume text, -- MySQL's condition for the rows still to read
+  -- For people:
+  copies integer NOT NULL DEFAULT 0,
+  recent_copies integer NOT NULL DEFAULT 0,
+  copied_at timestamptz,
+  rows_copied bigint NOT NULL DEFAULT 0,
+  rows_estimated bigint,
+  inserts bigint NOT NULL DEFAULT 0,
+  updates bigint NOT NULL DEFAULT 0,
+  deletes bigint NOT NULL DEFAULT 0,
+  conflicts bigint NOT NULL DEFAULT 0,
+  last_error text,
+  last_error_detail text -- may hold row data
+) WITH (fillfactor = 50);
+CREATE INDEX ON table_progress (source_id, state, copy_group) WHERE state <> 'streaming';
+
+-- The indexes that the extension made, and so may drop.
+CREATE TABLE target_indexes (
+  table_id integer,
+  name text,
+  source_name text NOT NULL,
+  signature text NOT NULL,
+  PRIMARY KEY (table_id, name)
+);
+
+-- Row events of XA transactions, from PREPARE until every table has passed their outcome.
+CREATE TABLE prepared_transactions (
+  id bigserial PRIMARY KEY,
+  source_id integer NOT NULL,
+  xid text NOT NULL,
+  committed_at bigint[],
+  table_map bytea, -- NULL in the row that marks a transaction as whole
+  event_type integer,
+  event bytea
+);
+CREATE INDEX ON prepared_transactions (source_id, xid, id);
+
+-- Changes of parent rows, kept for the tables that are behind their parents.
+CREATE TABLE cascade_journal (
+  id bigserial,
+  table_id integer,
+  place bigint[] NOT NULL, -- of the transaction, and then the number of its event
+  gtid text,
+  foreign_key text NOT NULL,
+  old_values text[] NOT NULL,
+  new_values text[], -- NULL for a delete
+  PRIMARY KEY (table_id, place, id)
+);
+
+CREATE TABLE event_log (
+  id bigserial PRIMARY KEY,
+  at timestamptz NOT NULL DEFAULT clock_timestamp(),
+  source text NOT NULL,
+  source_database text,
+  source_table text,
+  target regclass,
+  event text NOT NULL,
+  message text NOT NULL,
+  detail text -- may hold row data
+);
+
+CREATE TABLE altered_value_log (
+  table_id integer NOT NULL,
+  key text NOT NULL,
+  key_digest bytea NOT NULL,
+  source_column text NOT NULL,
+  reason text NOT NULL,
+  original bytea NOT NULL,
+  at timestamptz NOT NULL DEFAULT clock_timestamp(),
+  PRIMARY KEY (table_id, key_digest, source_column)
+);
+
+SELECT pg_catalog.pg_extension_config_dump('source_config', '');
+SELECT pg_catalog.pg_extension_config_dump('source_config_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('source_progress', '');
+SELECT pg_catalog.pg_extension_config_dump('database_defaults', '');
+SELECT pg_catalog.pg_extension_config_dump('table_patterns', '');
+SELECT pg_catalog.pg_extension_config_dump('table_patterns_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('table_config', '');
+SELECT pg_catalog.pg_extension_config_dump('table_config_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('table_progress', '');
+SELECT pg_catalog.pg_extension_config_dump('target_indexes', '');
+SELECT pg_catalog.pg_extension_config_dump('prepared_transactions', '');
+SELECT pg_catalog.pg_extension_config_dump('prepared_transactions_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('cascade_journal', '');
+SELECT pg_catalog.pg_extension_config_dump('cascade_journal_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('event_log', '');
+SELECT pg_catalog.pg_extension_config_dump('event_log_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('altered_value_log', '');

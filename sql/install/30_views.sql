@@ -1,0 +1,58 @@
+CREATE VIEW sources AS
+SELECT c.name AS source,
+       CASE WHEN r.source_id IS NULL THEN 'paused'
+            WHEN a.problem IS NOT NULL THEN 'retrying' ELSE p.state END AS state,
+       a.pid,
+       coalesce(a.binlog_file, p.binlog_file) AS binlog_file,
+       coalesce(a.binlog_position, p.binlog_position) AS binlog_position,
+       p.gtid_set,
+       coalesce(a.lag, clock_timestamp() - p.current_as_of) AS lag,
+       a.lag_bytes,
+       coalesce(a.problem, p.last_error) AS last_error,
+       c.server,
+       c.owner
+FROM source_config c
+JOIN source_progress p ON p.source_id = c.id
+LEFT JOIN source_running r ON r.source_id = c.id
+CROSS JOIN LATERAL activity(c.id) a;
+COMMENT ON VIEW sources IS 'each source, its state and its position';
+
+CREATE VIEW tables AS
+SELECT s.name AS source, c.source_database, c.source_table, c.target, p.state, p.copies,
+       p.rows_copied, p.rows_estimated, p.inserts, p.updates, p.deletes, p.conflicts,
+       p.last_error || CASE WHEN has_table_privilege(c.target, 'SELECT')
+                             AND NOT row_security_active(c.target)
+                            THEN coalesce(E'\n' || p.last_error_detail, '') ELSE '' END
+         AS last_error,
+       c.options
+FROM table_config c
+JOIN table_progress p ON p.table_id = c.id
+JOIN source_config s ON s.id = c.source_id;
+COMMENT ON VIEW tables IS 'each replicated table, its state and its counts';
+
+CREATE VIEW columns AS
+SELECT s.name AS source, c.source_database, c.source_table, m.source_column, m.source_type,
+       m.target_column, format_type(a.atttypid, a.atttypmod) AS target_type
+FROM table_config c
+JOIN table_progress p ON p.table_id = c.id AND p.state <> 'dropped'
+JOIN source_config s ON s.id = c.source_id
+CROSS JOIN LATERAL unnest(c.source_columns, c.source_types, c.target_columns)
+  AS m (source_column, source_type, target_column)
+LEFT JOIN pg_attribute a ON a.attrelid = c.target AND a.attname = m.target_column::name;
+COMMENT ON VIEW columns IS 'where each column of a replicated table goes';
+
+CREATE VIEW events AS
+SELECT id, at, source, source_database, source_table, event, message,
+       CASE WHEN has_table_privilege(target, 'SELECT') AND NOT row_security_active(target)
+            THEN detail END AS detail
+FROM event_log;
+COMMENT ON VIEW events IS 'the last 10,000 schema changes, copies, conflicts and errors';
+
+CREATE VIEW altered_values WITH (security_barrier) AS
+SELECT s.name AS source, c.source_database, c.source_table, v.key, v.source_column, v.reason,
+       v.original, v.at
+FROM altered_value_log v
+JOIN table_config c ON c.id = v.table_id
+JOIN source_config s ON s.id = c.source_id
+WHERE has_table_privilege(c.target, 'SELECT') AND NOT row_security_active(c.target);
+COMMENT ON VIEW altered_values IS 'the originals of values that Postgres cannot hold';
