@@ -194,7 +194,8 @@ tend(SourceSlot *slot, Launch *launch)
 		return IDLE_SLEEP_MS;
 	}
 	launch->requests = seen.requests;
-	launch->handle = shared_start_worker("stream", seen.database, seen.source_id);
+	launch->handle = shared_start_worker(seen.source_id < 0 ? "destination" : "stream",
+										 seen.database, seen.source_id);
 	shared_lock(true);
 	slot->lacks_stream_worker = launch->handle == NULL;
 	shared_unlock();

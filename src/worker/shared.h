@@ -33,8 +33,8 @@ typedef struct StreamReport
 
 typedef struct SourceSlot
 {
-	Oid database; /* invalid if the slot is free */
-	int source_id;
+	Oid database;	 /* invalid if the slot is free */
+	int source_id;	 /* or the negative of a destination's id */
 	uint32 requests; /* a worker starts over when this changes */
 	uint32 nudges;	 /* and looks at its tables when this does */
 	pid_t stream_pid;
