@@ -137,6 +137,21 @@ sub dsn ($self, $database = $self->{database}) {
     return "mysql://cdc:secret\@127.0.0.1:$self->{port}/$database";
 }
 
+# The name and size of each binlog file, oldest first.
+sub binlogs ($self) { return $self->sql('SHOW BINARY LOGS')->@* }
+
+# Deletes all binlog files but the newest, as soon as the server can spare them.
+sub purge_binlogs ($self) {
+    my $newest = ($self->binlogs)[-1][0];
+    return Process::poll_until('the purge',
+        sub { $self->sql("PURGE BINARY LOGS TO '$newest'") && $self->binlogs == 1 });
+}
+
+sub reset_binlogs ($self) {
+    return $self->sql($self->is_mariadb
+          || $self->{version} < 80_200 ? 'RESET MASTER' : 'RESET BINARY LOGS AND GTIDS');
+}
+
 # Starts a read-only replica that follows this server by GTID, from the start of its binlog.
 sub new_replica ($self, %options) {
     croak 'a replica needs a source with GTIDs' unless $self->is_mariadb || $self->{gtid};

@@ -124,7 +124,9 @@ sub session ($self, $user = 'postgres') {
 sub tool ($self, $name, @arguments) {
     local @ENV{qw(PGHOST PGPORT PGUSER PGDATABASE)} =
       ('127.0.0.1', $self->{port}, 'postgres', $self->database);
-    return run([ pg_setting('bindir') . "/$name", @arguments ], dir => $self->{home},
+    return run(
+        [ pg_setting('bindir') . "/$name", @arguments ],
+        dir => $self->{home},
         user => $USER);
 }
 
@@ -146,6 +148,20 @@ sub new_standby ($self, %options) {
     $self->tool(qw(pg_basebackup --no-sync --checkpoint=fast --write-recovery-conf -D),
         $standby->{data});
     return $standby->launch;
+}
+
+# Stops this cluster, and returns a stopped one that pg_upgrade has made from it.
+sub upgrade ($self) {
+    my $new = (ref $self)->allocate(%$self{qw(settings durable extension)});
+    my $programs = pg_setting('bindir');
+    $new->initialize($new->{data});
+    $_->stop for $new->launch, $self;
+    $new->tool(
+        qw(pg_upgrade --no-sync), "--socketdir=$new->{home}",
+        "--old-bindir=$programs", "--old-datadir=$self->{data}",
+        "--old-port=$self->{port}", "--new-bindir=$programs",
+        "--new-datadir=$new->{data}", "--new-port=$new->{port}");
+    return $new;
 }
 
 # Waits until this standby has replayed all that $primary has written.

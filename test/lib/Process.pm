@@ -63,8 +63,10 @@ sub disown (@kept) {
     return;
 }
 
+sub patience () { return $ENV{PATIENCE} || 120 }
+
 # Returns the first true result of $holds, or dies naming what it was waiting for.
-sub poll_until ($what, $holds, $seconds = 120, $step = 0.02) {
+sub poll_until ($what, $holds, $seconds = patience(), $step = 0.02) {
     my $deadline = time + $seconds;
     while (time < $deadline) {
         my $result = $holds->();

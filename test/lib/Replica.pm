@@ -45,7 +45,7 @@ sub remove ($self) {
     return $self;
 }
 
-sub wait ($self, $seconds = 120) {    ## no critic (ProhibitBuiltinHomonyms)
+sub wait ($self, $seconds = Process::patience()) {    ## no critic (ProhibitBuiltinHomonyms)
     my $error = $self->{pg}
       ->error('CALL mysql_cdc.wait(?, timeout => ?::interval)', $self->{name}, "$seconds s");
     croak $error, "The server's log ends:\n", $self->{pg}->log_tail(15) if $error;

@@ -1,0 +1,66 @@
+# Proxy: a loopback address in front of a MySQL server, which can break, hang or lead elsewhere.
+#
+# One process serves all connections with blocking writes, so it suits small amounts of data.
+package Proxy;
+
+use v5.36;
+use Carp qw(croak);
+use IO::Select;
+use IO::Socket::INET;
+use Process qw(background finish scratch_dir slurp spew);
+use Server;
+use Time::HiRes qw(time);
+
+sub new ($class, $mysql) {
+    my $self = bless { port => Server::free_port(), log => scratch_dir('proxy') . '/calls' },
+      $class;
+    return $self->lead_to($mysql);
+}
+
+sub dsn ($self, $database) {
+    return "mysql://cdc:secret\@127.0.0.1:$self->{port}/$database";
+}
+
+# Drops all connections. New ones go to $mysql; without one, they are closed at once.
+sub lead_to ($self, $mysql) {
+    finish($self->{pid}, 'KILL');
+    spew($self->{log}, '');
+    my $listener = IO::Socket::INET->new(
+        LocalAddr => '127.0.0.1',
+        LocalPort => $self->{port},
+        Listen => 128,
+        ReuseAddr => 1) or croak "cannot listen on port $self->{port}: $!";
+    $self->{pid} = background(sub { $self->serve($listener, $mysql) });
+    return $self;
+}
+
+sub cut ($self) { return $self->lead_to(undef) }
+
+# Connections stay open, and the kernel accepts new ones, but not a byte is passed on.
+sub hang ($self) { return kill 'STOP', $self->{pid} }
+
+# The time of each connection since the last lead_to or cut.
+sub calls ($self) { return split ' ', slurp($self->{log}) }
+
+sub serve ($self, $listener, $mysql) {
+    local $SIG{PIPE} = 'IGNORE';
+    my $sockets = IO::Select->new($listener);
+    my %peer;
+    while (my ($socket) = $sockets->can_read) {
+        if ($socket == $listener) {
+            my $client = $listener->accept or next;
+            spew($self->{log}, time . "\n", '>>');
+            my $server = $mysql && IO::Socket::INET->new('127.0.0.1:' . $mysql->port) or next;
+            @peer{ $client, $server } = ($server, $client);
+            $sockets->add($client, $server);
+            next;
+        }
+        my ($other, $bytes) = $peer{$socket};
+        next if sysread($socket, $bytes, 1 << 16) && print {$other} $bytes;
+        $sockets->remove(delete @peer{ $socket, $other });
+        close $_ for $socket, $other;
+    }
+    return;
+}
+
+1;

@@ -1,0 +1,40 @@
+# Memory, locks and idleness, at sizes that suit every run. test/long has the full sizes.
+use v5.36;
+use Bounds qw(private_megabytes check_bulk_memory check_many_tables check_idle);
+use Faults qw(shop trade);
+use Harness qw(servers);
+use Test::More;
+
+# With a smaller lock table, fewer tables show whether one transaction locks them all.
+my ($mysql, $pg) = servers(
+    pg => {
+        settings => { autovacuum => 'off', max_locks_per_transaction => 10, max_connections => 20 }
+    });
+
+subtest 'an idle source' => sub {
+    my $replica = trade(shop($mysql, $pg, 'idle'))->wait;
+    check_idle($pg, 3);
+    cmp_ok($replica->source('extract(epoch FROM lag)'), '<', 1, 'yet it is known to be current');
+    $replica->remove;
+};
+
+subtest 'many tables' => \&check_many_tables, $mysql, $pg, 250;
+
+subtest 'a large row' => sub {
+    my $megabytes = 48;
+    my $replica = Replica->new($mysql, $pg, 'large');
+    $replica->mysql->sql('CREATE TABLE t (id INT PRIMARY KEY, body LONGBLOB)');
+    my $before = private_megabytes($replica->add->wait->source('pid'));
+    $replica->mysql->sql("INSERT INTO t VALUES (1, REPEAT(SHA2('', 256), $megabytes << 14))");
+    my $multiple = (private_megabytes($replica->wait->source('pid')) - $before) / $megabytes;
+    ok($multiple > 0 && $multiple < 6, sprintf 'adds %.1f times its size', $multiple);
+    is(
+        $pg->value(q{SELECT encode(sha256(body), 'hex') FROM large.t}),
+        $mysql->value('SELECT SHA2(body, 256) FROM large.t'),
+        'and arrives');
+    $replica->remove;
+};
+
+subtest 'more data than a worker may hold' => \&check_bulk_memory, $mysql, $pg, 180_000, 1600;
+
+done_testing();

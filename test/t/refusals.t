@@ -1,0 +1,148 @@
+# Postgres will not take a change: because of one target, which then fails alone, or for want of
+# something that the whole source waits for.
+use v5.36;
+use DBD::Pg qw(:async);
+use Faults qw(shop trade is_intact count_events await_lock_wait);
+use Harness qw(servers is_replicated);
+use Test::More;
+
+my ($mysql, $pg) = servers(pg => { settings => { deadlock_timeout => '100ms' } });
+
+# Returns a replica whose item has failed, on account of the statement $harm and a change of item 42.
+sub fails_alone ($name, $harm, $reason) {
+    my $replica = shop($mysql, $pg, $name);
+    $pg->sql($harm);
+    $replica->mysql->script(<<~'SQL');
+        BEGIN;
+        UPDATE item SET n = 5 WHERE id IN (41, 43);
+        UPDATE item SET n = 100000, note = '7' WHERE id = 42;
+        INSERT INTO journal VALUES (42);
+        COMMIT;
+        SQL
+    $replica->poll_table('item', q{state = 'error'});
+    like($replica->table('item', 'last_error'), $reason, 'the table fails, and says why');
+    like($pg->error('CALL mysql_cdc.wait(?, ?)', $name, '5 s'), qr/item.* failed/, 'wait names it');
+    cmp_ok(count_events($replica, 'error'), '>', 0, 'the failure is recorded');
+
+    trade($replica);
+    $pg->poll_until("SELECT count(*) >= 3 FROM $name.journal");
+    is(join("\n", $replica->differences(tables => ['journal'])), '', 'the other table goes on');
+    is($replica->source('state'), 'streaming', 'as does the source');
+    return $replica;
+}
+
+sub refuses_row ($name, $harm, $reason, $cure) {
+    my $replica = fails_alone($name, $harm, $reason);
+    like($replica->table('item', 'last_error'), qr/key[^\n]*\b42\b/, 'the key of the row is named');
+    is($pg->value("SELECT sum(n) FROM $name.item"), 0, 'no part of the transaction is applied');
+    $replica->resume->poll_table('item', q{state = 'error'});
+    $pg->restart;
+    $pg->sql($cure);
+    is_intact(trade($replica)->resume, 'once that is mended, resume catches it up');
+    is($replica->table('item', 'last_error'), undef, 'and clears the error');
+    $replica->remove;
+    return;
+}
+
+subtest
+  'a CHECK' => \&refuses_row,
+  'checked',
+  'ALTER TABLE checked.item ADD CONSTRAINT small CHECK (n < 1000)', qr/"small"/,
+  'ALTER TABLE checked.item DROP CONSTRAINT small';
+
+subtest
+  'a unique index' => \&refuses_row,
+  'indexed',
+  'CREATE UNIQUE INDEX one_note ON indexed.item (note)', qr/"one_note"/,
+  'DROP INDEX indexed.one_note';
+
+# Here no single row is at fault.
+sub was_altered ($name, $harm, $reason, $cure) {
+    my $replica = fails_alone($name, "ALTER TABLE $name.item $harm", $reason);
+    $pg->sql("ALTER TABLE $name.item $cure");
+    is_intact($replica->resume, 'once that is undone, resume catches it up');
+    $replica->remove;
+    return;
+}
+
+subtest
+  'a column that was narrowed' => \&was_altered,
+  'narrowed',
+  'ALTER n TYPE smallint', qr/"n".*smallint/s, 'ALTER n TYPE integer';
+
+subtest
+  'a column that was renamed' => \&was_altered,
+  'renamed',
+  'RENAME note TO remark', qr/"note"/, 'RENAME remark TO note';
+
+subtest 'a target that was dropped' => sub {
+    my $replica = fails_alone('dropped', 'DROP TABLE dropped.item', qr/dropped|exist/);
+    is_replicated($replica->call('resync', ['item']), 'resync makes it again');
+    is_replicated(trade($replica), 'and it streams');
+    $replica->remove;
+};
+
+sub is_retrying ($replica, $reason) {
+    like($replica->poll_source(q{CASE WHEN state = 'retrying' THEN last_error END}),
+        $reason, 'the source is retrying, and says why');
+    return;
+}
+
+subtest 'a full disk' => sub {
+    my $replica = shop($mysql, $pg, 'disk');
+    $pg->sql(<<~'SQL');
+        CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$;
+        CREATE TRIGGER no_space BEFORE INSERT ON disk.journal FOR EACH ROW EXECUTE FUNCTION no_space();
+        ALTER TABLE disk.journal ENABLE ALWAYS TRIGGER no_space;
+        SQL
+    is_retrying(trade($replica), qr/No space left/);
+    is($pg->value('SELECT sum(n) FROM disk.item'), 0, 'no part of the transaction is applied');
+    $pg->sql('DROP TRIGGER no_space ON disk.journal');
+    is_intact($replica, 'it goes on by itself once there is room');
+    $replica->remove;
+};
+
+# The worker is made to close the circle, so that it is the one to find it and give way.
+subtest 'a deadlock' => sub {
+    my $replica = shop($mysql, $pg, 'tangled');
+    my ($rival, $delayer) = map { $pg->session } 1, 2;
+    my $lock = 'SELECT FROM tangled.item WHERE id = %d FOR UPDATE';
+    $rival->do(sprintf "SET deadlock_timeout = '1h'; BEGIN; $lock", 3);
+    $delayer->do(sprintf "BEGIN; $lock", 2);
+    my $worker = await_lock_wait(trade($replica), $delayer);
+    $rival->do(sprintf($lock, 1), { pg_async => PG_ASYNC });
+    $pg->poll_until("SELECT $worker = ANY (pg_blocking_pids($rival->{pg_pid}))");
+    $delayer->do('COMMIT');
+    $rival->pg_result;
+
+    is_retrying($replica, qr/deadlock/);
+    $rival->do('COMMIT');
+    is_intact($replica, 'it goes on by itself');
+    $replica->remove;
+};
+
+# The launcher takes one slot.
+sub allow_workers ($count) {
+    $pg->configure(max_worker_processes => 1 + $count, max_logical_replication_workers => 0);
+    return $pg->restart;
+}
+
+subtest 'too few worker slots' => sub {
+    my ($first, $second) = map { shop($mysql, $pg, $_) } qw(first second);
+    $second->pause;
+    allow_workers(1);
+    $first->wait;
+    is_retrying(trade($second)->resume, qr/streaming.*max_worker_processes/s);
+    $first->pause;
+    is_intact($second, 'a source starts when another frees a slot');
+
+    is_retrying($second->call('resync', ['item']), qr/copying.*max_worker_processes/s);
+    allow_workers(2);
+    is_replicated($second, 'a copy starts when there is a slot for it');
+
+    allow_workers(0);
+    is_retrying($second, qr/max_worker_processes/);
+};
+
+done_testing();
