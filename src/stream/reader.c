@@ -21,9 +21,13 @@
 /* Under a backlog of other people's changes, ours must not wait for the spool to fill. */
 #define MAX_BATCH_INPUT_BYTES (8 * SPOOL_BATCH_BYTES)
 
-/* A batch waits a millisecond for more for each so many bytes that it has, up to a limit. */
+/*
+ * When input runs dry, a batch waits a millisecond for more for each so many bytes that it has.  It
+ * stops waiting at a certain age: MySQL is then the slower side, and can send while we apply.
+ */
 #define BYTES_PER_LINGER_MS ((size_t) 64 * 1024)
-#define MAX_LINGER_MS 20
+#define MAX_LINGER_MS 5
+#define MAX_LINGERING_AGE_MS 40
 
 typedef struct Savepoint
 {
@@ -62,6 +66,7 @@ typedef struct ReaderState
 	uint64 batch_number;
 	int batch_tables;
 	size_t batch_input;
+	TimestampTz batch_started;
 } ReaderState;
 
 Reader *
@@ -449,7 +454,12 @@ batch_is_complete(Reader *reader, LogPoint until)
 		return true;
 	if (point_is_valid(until))
 		return point_compare(reader->position.point, until) >= 0;
-	return !dump_has_input(state->connection, (int) Min(size / BYTES_PER_LINGER_MS, MAX_LINGER_MS));
+	if (dump_has_input(state->connection, 0))
+		return false;
+	return size < BYTES_PER_LINGER_MS ||
+		   TimestampDifferenceExceeds(state->batch_started, GetCurrentTimestamp(),
+									  MAX_LINGERING_AGE_MS) ||
+		   !dump_has_input(state->connection, (int) Min(size / BYTES_PER_LINGER_MS, MAX_LINGER_MS));
 }
 
 void
@@ -473,6 +483,8 @@ reader_gather(Reader *reader, Registry *registry, LogPoint until)
 
 		CHECK_FOR_INTERRUPTS();
 		reader->drained = false;
+		if (state->batch_input == 0)
+			state->batch_started = GetCurrentTimestamp();
 		state->batch_input += length;
 		event_decoder_feed(state->decoder, bytes, length);
 		while (event_decoder_next(state->decoder, &event))

@@ -9,10 +9,8 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -20,39 +18,27 @@
 #include "utils/rel.h"
 
 #include "base/compat.h"
+#include "target/index_entry.h"
 #include "target/index_queue.h"
-#include "target/order.h"
 
-#define MAX_QUEUE_BYTES (48 * 1024 * 1024)
+#define FIRST_RUN_BYTES 1024
+#define MAX_QUEUE_BYTES ((size_t) 24 * 1024 * 1024)
 
-typedef struct IndexEntry
-{
-	ItemPointerData row;
-	bool unchanged; /* an update left the indexed values alone: a hint to clean up old versions */
-	uint32 nulls;	/* a bit for each column */
-	Datum values[FLEXIBLE_ARRAY_MEMBER];
-} IndexEntry;
-
-StaticAssertDecl(INDEX_MAX_KEYS <= 32, "IndexEntry.nulls is too small");
-
+/* What it takes to add entries to a run. */
 typedef struct QueuedIndex
 {
-	Relation index;
-	IndexInfo *info;
+	IndexRun *run;
+	size_t capacity;
 	ExprState *predicate;
-	Oid types[INDEX_MAX_KEYS]; /* of the values given to the index, which it may store otherwise */
 	int16 lengths[INDEX_MAX_KEYS];
 	bool by_value[INDEX_MAX_KEYS];
-	OrderItem *entries;
-	size_t count;
-	size_t capacity;
 } QueuedIndex;
 
 struct IndexQueue
 {
 	Relation heap;
 	EState *executor;
-	MemoryContext entry_context;
+	IndexRun *runs;
 	size_t bytes;
 	int index_count;
 	QueuedIndex indexes[FLEXIBLE_ARRAY_MEMBER];
@@ -61,20 +47,20 @@ struct IndexQueue
 static void
 describe_inputs(QueuedIndex *queued, TupleDesc heap)
 {
-	ListCell *expression = list_head(queued->info->ii_Expressions);
+	ListCell *expression = list_head(queued->run->info->ii_Expressions);
 
-	for (int i = 0; i < queued->info->ii_NumIndexAttrs; i++)
+	for (int i = 0; i < queued->run->info->ii_NumIndexAttrs; i++)
 	{
-		AttrNumber attribute = queued->info->ii_IndexAttrNumbers[i];
+		AttrNumber attribute = queued->run->info->ii_IndexAttrNumbers[i];
 
 		if (attribute != InvalidAttrNumber)
-			queued->types[i] = TupleDescAttr(heap, attribute - 1)->atttypid;
+			queued->run->types[i] = TupleDescAttr(heap, attribute - 1)->atttypid;
 		else
 		{
-			queued->types[i] = exprType(lfirst(expression));
-			expression = lnext(queued->info->ii_Expressions, expression);
+			queued->run->types[i] = exprType(lfirst(expression));
+			expression = lnext(queued->run->info->ii_Expressions, expression);
 		}
-		get_typlenbyval(queued->types[i], &queued->lengths[i], &queued->by_value[i]);
+		get_typlenbyval(queued->run->types[i], &queued->lengths[i], &queued->by_value[i]);
 	}
 }
 
@@ -86,8 +72,7 @@ index_queue_create(ResultRelInfo *relation, EState *executor)
 
 	queue->heap = relation->ri_RelationDesc;
 	queue->executor = executor;
-	queue->entry_context =
-		GenerationContextCreate(CurrentMemoryContext, "index entries", ALLOCSET_DEFAULT_SIZES);
+	queue->runs = palloc0(relation->ri_NumIndices * sizeof(IndexRun));
 	for (int i = 0; i < relation->ri_NumIndices; i++)
 	{
 		IndexInfo *info = relation->ri_IndexRelationInfo[i];
@@ -95,12 +80,13 @@ index_queue_create(ResultRelInfo *relation, EState *executor)
 
 		if (!info->ii_ReadyForInserts)
 			continue;
-		queued = &queue->indexes[queue->index_count++];
-		queued->index = relation->ri_IndexRelationDescs[i];
-		queued->info = info;
+		queued = &queue->indexes[queue->index_count];
+		queued->run = &queue->runs[queue->index_count++];
+		queued->run->index = relation->ri_IndexRelationDescs[i];
+		queued->run->info = info;
 		queued->predicate = ExecPrepareQual(info->ii_Predicate, executor);
-		queued->capacity = 16;
-		queued->entries = palloc(queued->capacity * sizeof(OrderItem));
+		queued->capacity = FIRST_RUN_BYTES;
+		queued->run->entries = palloc(queued->capacity);
 		describe_inputs(queued, RelationGetDescr(queue->heap));
 	}
 	return queue;
@@ -110,9 +96,9 @@ static bool
 values_are_unchanged(const QueuedIndex *queued, const Datum *values, const bool *nulls,
 					 TupleTableSlot *replaced)
 {
-	for (int i = 0; i < queued->info->ii_NumIndexKeyAttrs; i++)
+	for (int i = 0; i < queued->run->info->ii_NumIndexKeyAttrs; i++)
 	{
-		AttrNumber attribute = queued->info->ii_IndexAttrNumbers[i];
+		AttrNumber attribute = queued->run->info->ii_IndexAttrNumbers[i];
 		bool was_null;
 		Datum old;
 
@@ -129,7 +115,7 @@ values_are_unchanged(const QueuedIndex *queued, const Datum *values, const bool 
 static void
 add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleTableSlot *replaced)
 {
-	int count = queued->info->ii_NumIndexAttrs;
+	int count = queued->run->info->ii_NumIndexAttrs;
 	size_t size = offsetof(IndexEntry, values) + count * sizeof(Datum);
 	size_t sizes[INDEX_MAX_KEYS];
 	Datum values[INDEX_MAX_KEYS];
@@ -137,7 +123,7 @@ add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleT
 	IndexEntry *entry;
 	char *space;
 
-	FormIndexDatum(queued->info, stored, queue->executor, values, nulls);
+	FormIndexDatum(queued->run->info, stored, queue->executor, values, nulls);
 	for (int i = 0; i < count; i++)
 	{
 		if (!nulls[i] && queued->lengths[i] == -1 && VARATT_IS_EXTERNAL(DatumGetPointer(values[i])))
@@ -148,10 +134,16 @@ add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleT
 		size += MAXALIGN(sizes[i]);
 	}
 
-	entry = MemoryContextAlloc(queue->entry_context, size);
+	if (queued->run->bytes + size > queued->capacity)
+	{
+		queued->capacity = 2 * (queued->run->bytes + size);
+		queued->run->entries = repalloc_huge(queued->run->entries, queued->capacity);
+	}
+	entry = (IndexEntry *) (queued->run->entries + queued->run->bytes);
+	entry->size = size;
 	entry->row = stored->tts_tid;
 	entry->unchanged = replaced != NULL && values_are_unchanged(queued, values, nulls, replaced);
-	entry->nulls = 0;
+	entry->nulls = entry->offsets = 0;
 	space = (char *) &entry->values[count];
 	for (int i = 0; i < count; i++)
 	{
@@ -159,17 +151,14 @@ add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleT
 		entry->values[i] = values[i];
 		if (sizes[i] == 0)
 			continue;
-		entry->values[i] = PointerGetDatum(memcpy(space, DatumGetPointer(values[i]), sizes[i]));
+		memcpy(space, DatumGetPointer(values[i]), sizes[i]);
+		entry->values[i] = UInt32GetDatum(space - (char *) entry);
+		entry->offsets |= 1U << i;
 		space += MAXALIGN(sizes[i]);
 	}
-
-	if (queued->count == queued->capacity)
-	{
-		queued->capacity *= 2;
-		queued->entries = repalloc(queued->entries, queued->capacity * sizeof(OrderItem));
-	}
-	queued->entries[queued->count++].item = entry;
-	queue->bytes += size + 3 * sizeof(OrderItem);
+	queued->run->bytes += size;
+	queued->run->count++;
+	queue->bytes += size;
 }
 
 void
@@ -185,7 +174,7 @@ index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *repla
 	{
 		QueuedIndex *queued = &queue->indexes[i];
 
-		if ((!only_summarizing || IS_SUMMARIZING(queued->info)) &&
+		if ((!only_summarizing || IS_SUMMARIZING(queued->run->info)) &&
 			ExecQual(queued->predicate, context))
 			add_entry(queue, queued, stored, replaced);
 	}
@@ -195,47 +184,11 @@ index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *repla
 		index_queue_flush(queue);
 }
 
-static bool
-entry_value(const void *item, int column, Datum *value)
-{
-	const IndexEntry *entry = item;
-
-	*value = entry->values[column];
-	return (entry->nulls & (1U << column)) == 0;
-}
-
-static void
-insert_entries(IndexQueue *queue, QueuedIndex *queued)
-{
-	IndexUniqueCheck check = queued->info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
-
-	order_items(queued->entries, queued->count, queued->types, queued->info->ii_NumIndexKeyAttrs,
-				entry_value);
-	for (size_t i = 0; i < queued->count; i++)
-	{
-		IndexEntry *entry = queued->entries[i].item;
-		bool nulls[INDEX_MAX_KEYS];
-
-		CHECK_FOR_INTERRUPTS();
-		if (i + 1 < queued->count)
-			__builtin_prefetch(queued->entries[i + 1].item);
-		for (int column = 0; column < queued->info->ii_NumIndexAttrs; column++)
-			nulls[column] = (entry->nulls & (1U << column)) != 0;
-		index_insert(queued->index, entry->values, nulls, &entry->row, queue->heap, check,
-					 entry->unchanged, queued->info);
-		ResetPerTupleExprContext(queue->executor);
-	}
-	queued->count = 0;
-}
-
 void
 index_queue_flush(IndexQueue *queue)
 {
-	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(queue->executor));
-
+	index_runs_insert(queue->heap, queue->runs, queue->index_count);
 	for (int i = 0; i < queue->index_count; i++)
-		insert_entries(queue, &queue->indexes[i]);
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(queue->entry_context);
+		queue->runs[i].bytes = queue->runs[i].count = 0;
 	queue->bytes = 0;
 }

@@ -129,7 +129,8 @@ find_common_prefix(const OrderItem *items, size_t count, int column, OrderValue 
 	return common;
 }
 
-static void
+/* Returns whether anything moved. */
+static bool
 sort_by_rank(OrderItem *items, size_t count)
 {
 	OrderItem *from = items;
@@ -144,7 +145,7 @@ sort_by_rank(OrderItem *items, size_t count)
 		sorted &= items[i - 1].rank <= items[i].rank;
 	}
 	if (sorted)
-		return;
+		return false;
 
 	to = spare = palloc_extended(count * sizeof(OrderItem), MCXT_ALLOC_HUGE);
 	for (int shift = 0; shift < 64; shift += 8)
@@ -166,28 +167,40 @@ sort_by_rank(OrderItem *items, size_t count)
 	if (from != items)
 		memcpy(items, from, count * sizeof(OrderItem));
 	pfree(spare);
+	return true;
 }
 
-void
+static bool
+sort_by_column(OrderItem *items, size_t count, Oid type, int column, OrderValue value_of)
+{
+	size_t common_prefix =
+		type_is_string(type) ? find_common_prefix(items, count, column, value_of) : 0;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		Datum value;
+
+		items[i].rank = value_of(items[i].item, column, &value) ?
+							rank_value(type, value, common_prefix) :
+							PG_UINT64_MAX;
+	}
+	return sort_by_rank(items, count);
+}
+
+bool
 order_items(OrderItem *items, size_t count, const Oid *types, int column_count, OrderValue value_of)
 {
+	bool moved;
+
 	if (count < MIN_ITEMS_TO_SORT)
-		return;
-
-	/* The sort is stable, so the lesser column goes first. */
-	for (int column = Min(column_count, 2) - 1; column >= 0; column--)
+		return false;
+	moved = sort_by_column(items, count, types[0], 0, value_of);
+	for (size_t start = 0, end; column_count > 1 && start < count; start = end)
 	{
-		size_t common_prefix =
-			type_is_string(types[column]) ? find_common_prefix(items, count, column, value_of) : 0;
-
-		for (size_t i = 0; i < count; i++)
-		{
-			Datum value;
-
-			items[i].rank = value_of(items[i].item, column, &value) ?
-								rank_value(types[column], value, common_prefix) :
-								PG_UINT64_MAX;
-		}
-		sort_by_rank(items, count);
+		for (end = start + 1; end < count && items[end].rank == items[start].rank;)
+			end++;
+		if (end - start >= MIN_ITEMS_TO_SORT)
+			moved |= sort_by_column(items + start, end - start, types[1], 1, value_of);
 	}
+	return moved;
 }

@@ -1,0 +1,235 @@
+/*
+ * index_entry.c
+ *		Runs of index entries, and inserting them in sorted order.
+ *
+ * B-tree inserts are most of the work of a large batch.  They need no transaction id or command id
+ * of their own, so parallel workers can share them.  Each sorted run is cut into parts, which every
+ * process claims one at a time.  An abort waits for the workers, as any parallel operation's does,
+ * so no entry is ever inserted for a row that vacuum may have taken.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "access/genam.h"
+#include "access/parallel.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "catalog/source.h"
+#include "target/index_entry.h"
+#include "target/order.h"
+
+/* Enough work to repay the few milliseconds that a worker takes to start. */
+#define ENTRIES_PER_WORKER 16000
+
+#define PARTS_PER_RUN 8
+#define SHARED_WORK_KEY UINT64CONST(1)
+
+PGDLLEXPORT void mysql_cdc_index_main(dsm_segment *segment, shm_toc *contents);
+
+typedef struct SharedRun
+{
+	Oid index;
+	IndexRun run; /* its pointers mean nothing here */
+	size_t offset;
+} SharedRun;
+
+typedef struct SharedWork
+{
+	Oid heap;
+	pg_atomic_uint32 next_part;
+	int run_count;
+	SharedRun runs[FLEXIBLE_ARRAY_MEMBER];
+} SharedWork;
+
+static bool
+entry_value(const void *item, int column, Datum *value)
+{
+	const IndexEntry *entry = item;
+
+	*value = entry->values[column];
+	if (entry->offsets & (1U << column))
+		*value = PointerGetDatum((const char *) entry + DatumGetUInt32(*value));
+	return (entry->nulls & (1U << column)) == 0;
+}
+
+static OrderItem *
+sort_run(const IndexRun *run, bool *was_sorted)
+{
+	OrderItem *items = palloc(run->count * sizeof(OrderItem));
+	char *next = run->entries;
+
+	for (size_t i = 0; i < run->count; i++)
+	{
+		items[i].item = next;
+		next += ((IndexEntry *) next)->size;
+	}
+	*was_sorted =
+		!order_items(items, run->count, run->types, run->info->ii_NumIndexKeyAttrs, entry_value);
+	return items;
+}
+
+static void
+insert_items(Relation heap, const IndexRun *run, const OrderItem *items, size_t start, size_t end)
+{
+	IndexUniqueCheck check = run->info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "entry", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	for (size_t i = start; i < end; i++)
+	{
+		IndexEntry *entry = items[i].item;
+		Datum values[INDEX_MAX_KEYS];
+		bool nulls[INDEX_MAX_KEYS];
+
+		CHECK_FOR_INTERRUPTS();
+		if (i + 1 < end)
+			__builtin_prefetch(items[i + 1].item);
+		for (int column = 0; column < run->info->ii_NumIndexAttrs; column++)
+			nulls[column] = !entry_value(entry, column, &values[column]);
+		index_insert(run->index, values, nulls, &entry->row, heap, check, entry->unchanged,
+					 run->info);
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+static void
+insert_run(Relation heap, const IndexRun *run)
+{
+	bool was_sorted;
+	OrderItem *items = sort_run(run, &was_sorted);
+
+	insert_items(heap, run, items, 0, run->count);
+	pfree(items);
+}
+
+static void
+insert_claimed_parts(Relation heap, SharedWork *work)
+{
+	uint32 part = pg_atomic_fetch_add_u32(&work->next_part, 1);
+
+	while (part < (uint32) work->run_count * PARTS_PER_RUN)
+	{
+		uint32 number = part / PARTS_PER_RUN;
+		IndexRun run = work->runs[number].run;
+		bool was_sorted;
+		OrderItem *items;
+
+		run.index = index_open(work->runs[number].index, RowExclusiveLock);
+		run.info = BuildIndexInfo(run.index);
+		run.entries = (char *) work + work->runs[number].offset;
+		items = sort_run(&run, &was_sorted);
+		for (; part / PARTS_PER_RUN == number; part = pg_atomic_fetch_add_u32(&work->next_part, 1))
+		{
+			size_t within = part % PARTS_PER_RUN;
+
+			/* Rising keys go at the index's end, which is fast and tight only for one process. */
+			if (!was_sorted)
+				insert_items(heap, &run, items, run.count * within / PARTS_PER_RUN,
+							 run.count * (within + 1) / PARTS_PER_RUN);
+			else if (within == 0)
+				insert_items(heap, &run, items, 0, run.count);
+		}
+		pfree(items);
+		index_close(run.index, RowExclusiveLock);
+	}
+}
+
+void
+mysql_cdc_index_main(dsm_segment *segment, shm_toc *contents)
+{
+	SharedWork *work = shm_toc_lookup(contents, SHARED_WORK_KEY, false);
+	Relation heap = table_open(work->heap, RowExclusiveLock);
+
+	insert_claimed_parts(heap, work);
+	table_close(heap, RowExclusiveLock);
+}
+
+/* Only Postgres's own comparison functions are known to be safe in a worker. */
+static bool
+run_can_be_shared(const IndexRun *run)
+{
+	if (run->index->rd_rel->relam != BTREE_AM_OID)
+		return false;
+	for (int i = 0; i < run->info->ii_NumIndexKeyAttrs; i++)
+		if (run->index->rd_opfamily[i] >= FirstNormalObjectId ||
+			run->types[i] >= FirstNormalObjectId)
+			return false;
+	return true;
+}
+
+static void
+insert_in_parallel(Relation heap, List *runs, int workers)
+{
+	size_t offset = MAXALIGN(offsetof(SharedWork, runs) + list_length(runs) * sizeof(SharedRun));
+	size_t size = offset;
+	ParallelContext *context;
+	SharedWork *work;
+	ListCell *cell;
+
+	foreach(cell, runs)
+		size += ((IndexRun *) lfirst(cell))->bytes;
+	EnterParallelMode();
+	context = CreateParallelContext(EXTENSION_NAME, "mysql_cdc_index_main", workers);
+	shm_toc_estimate_chunk(&context->estimator, size);
+	shm_toc_estimate_keys(&context->estimator, 1);
+	InitializeParallelDSM(context);
+
+	work = shm_toc_allocate(context->toc, size);
+	work->heap = RelationGetRelid(heap);
+	work->run_count = list_length(runs);
+	pg_atomic_init_u32(&work->next_part, 0);
+	foreach(cell, runs)
+	{
+		const IndexRun *run = lfirst(cell);
+
+		work->runs[foreach_current_index(cell)] =
+			(SharedRun){RelationGetRelid(run->index), *run, offset};
+		memcpy((char *) work + offset, run->entries, run->bytes);
+		offset += run->bytes;
+	}
+	shm_toc_insert(context->toc, SHARED_WORK_KEY, work);
+
+	LaunchParallelWorkers(context);
+	insert_claimed_parts(heap, work);
+	WaitForParallelWorkersToFinish(context);
+	DestroyParallelContext(context);
+	ExitParallelMode();
+}
+
+void
+index_runs_insert(Relation heap, IndexRun *runs, int count)
+{
+	List *shareable = NIL;
+	size_t entries = 0;
+	long workers;
+	ListCell *cell;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (runs[i].count > 0 && run_can_be_shared(&runs[i]))
+		{
+			shareable = lappend(shareable, &runs[i]);
+			entries += runs[i].count;
+		}
+		else if (runs[i].count > 0)
+			insert_run(heap, &runs[i]);
+	}
+
+	workers = Min((long) (entries / ENTRIES_PER_WORKER), max_parallel_maintenance_workers);
+	if (workers > 0 && sysconf(_SC_NPROCESSORS_ONLN) > 1)
+		insert_in_parallel(heap, shareable, (int) Min(workers, sysconf(_SC_NPROCESSORS_ONLN) - 1));
+	else
+		foreach(cell, shareable)
+			insert_run(heap, lfirst(cell));
+	list_free(shareable);
+}
