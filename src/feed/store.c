@@ -1,0 +1,222 @@
+/*
+ * store.c
+ *		Writes events, and gives them ids in the order of their commits.
+ *
+ * Several workers write at once.  Were ids drawn as events are written, a consumer could pass an id
+ * whose transaction has yet to commit.  So events are stored under their transaction's batch number
+ * and their place in it.  Just before it commits, a transaction takes a lock, draws a range of ids
+ * and records that in feed_batches.  The lock is released only once the commit is visible, so
+ * whoever sees an id also sees every lower one, and writers wait for nothing but a commit.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "commands/async.h"
+#include "commands/sequence.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog/source.h"
+#include "feed/store.h"
+
+#define MAX_BUFFERED_EVENTS 1000
+#define MAX_BUFFERED_BYTES ((size_t) 256 * 1024)
+
+#define NOTIFY_CHANNEL "mysql_cdc"
+
+/* The columns of feed_events; the first two are its primary key. */
+enum
+{
+	FIELD_BATCH,
+	FIELD_NUMBER,
+	FIELD_COMMIT_TIME,
+	FIELD_POSITION,
+	FIELD_SUBJECT,
+	FIELD_OPERATION,
+	FIELD_FILE,
+	FIELD_GTID,
+	FIELD_KEY,
+	FIELD_VALUE,
+	FIELD_OLD_VALUE,
+	FIELD_COUNT
+};
+
+/* What the current transaction has emitted. */
+typedef struct EventBatch
+{
+	int64 id;
+	int64 count;
+	Oid relation;
+	TupleDesc descriptor;
+	MemoryContext tuple_context;
+	int buffered;
+	size_t buffered_bytes;
+	TupleTableSlot *slots[MAX_BUFFERED_EVENTS];
+} EventBatch;
+
+static EventBatch *batch;
+
+static Oid
+relation_named(const char *name)
+{
+	return get_relname_relid(name, get_namespace_oid(EXTENSION_NAME, false));
+}
+
+int
+store_subject(const TableRecord *table, const char *temporal_fields)
+{
+	SqlRows rows = catalog_query(
+		"WITH known AS (SELECT id FROM mysql_cdc.feed_subjects"
+		"  WHERE table_id = $1 AND source_database = $3 AND source_table = $4"
+		"  AND target IS NOT DISTINCT FROM $5 AND ($7 IS NULL OR temporal_fields = $7::jsonb)),"
+		" added AS (INSERT INTO mysql_cdc.feed_subjects"
+		"  (table_id, source, source_database, source_table, target, owner, temporal_fields)"
+		"  SELECT $1, name, $3, $4, $5, $6, coalesce($7, '{}')::jsonb FROM mysql_cdc.source_config"
+		"  WHERE id = $2 AND NOT EXISTS (SELECT FROM known) RETURNING id)"
+		" SELECT id FROM known UNION ALL SELECT id FROM added",
+		"iittoot", table->id, table->source_id, table->database, table->name, table->target,
+		table->owner, temporal_fields);
+
+	/* Without its source, the transaction is not going to commit. */
+	return rows.count > 0 ? linitial_int(sql_ints(rows)) : 0;
+}
+
+void
+feed_flush(void)
+{
+	MemoryContext caller;
+	Relation heap;
+	Relation index;
+	IndexInfo *index_info;
+
+	if (batch == NULL || batch->buffered == 0)
+		return;
+	caller = MemoryContextSwitchTo(batch->tuple_context);
+	heap = table_open(batch->relation, RowExclusiveLock);
+	index = index_open(relation_named("feed_events_pkey"), RowExclusiveLock);
+	index_info = BuildIndexInfo(index);
+
+	/* Postgres 18 wants a snapshot of whoever writes to a table that has TOAST. */
+	PushActiveSnapshot(GetTransactionSnapshot());
+	table_multi_insert(heap, batch->slots, batch->buffered, GetCurrentCommandId(true), 0, NULL);
+	PopActiveSnapshot();
+	for (int i = 0; i < batch->buffered; i++)
+	{
+		Datum key[] = {Int64GetDatum(batch->id), Int64GetDatum(batch->count - batch->buffered + i)};
+		bool nulls[] = {false, false};
+
+		index_insert(index, key, nulls, &batch->slots[i]->tts_tid, heap, UNIQUE_CHECK_NO, false,
+					 index_info);
+		ExecClearTuple(batch->slots[i]);
+	}
+	index_close(index, NoLock);
+	table_close(heap, NoLock);
+	batch->buffered = 0;
+	batch->buffered_bytes = 0;
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(batch->tuple_context);
+}
+
+static void
+number_batch(void)
+{
+	feed_flush();
+	LockDatabaseObject(RelationRelationId, batch->relation, 0, ExclusiveLock);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	catalog_query("INSERT INTO mysql_cdc.feed_batches (batch, first_id, last_id)"
+				  " SELECT $1, id, setval('mysql_cdc.feed_event_id_seq', id + $2 - 1)"
+				  " FROM nextval('mysql_cdc.feed_event_id_seq') id",
+				  "ll", batch->id, batch->count);
+	PopActiveSnapshot();
+	Async_Notify(NOTIFY_CHANNEL, "");
+}
+
+static void
+at_transaction_end(XactEvent event, void *arg)
+{
+	if (batch != NULL && event == XACT_EVENT_PRE_COMMIT)
+		number_batch();
+	batch = NULL;
+}
+
+static void
+begin_batch(void)
+{
+	static bool registered;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	EventBatch *fresh = palloc0(sizeof(EventBatch));
+	Relation heap = table_open(relation_named("feed_events"), RowExclusiveLock);
+
+	if (!registered)
+		RegisterXactCallback(at_transaction_end, NULL);
+	registered = true;
+	fresh->id = nextval_internal(relation_named("feed_batch_seq"), false);
+	fresh->relation = RelationGetRelid(heap);
+	fresh->descriptor = CreateTupleDescCopy(RelationGetDescr(heap));
+	fresh->tuple_context = AllocSetContextCreate(TopTransactionContext, "events", 0,
+												 MAX_BUFFERED_BYTES * 2, MAX_BUFFERED_BYTES * 2);
+	table_close(heap, NoLock);
+	MemoryContextSwitchTo(caller);
+	batch = fresh;
+}
+
+static HeapTuple
+form_event(const FeedEvent *event)
+{
+	const FeedPlace *place = event->place;
+	Datum values[FIELD_COUNT] = {
+		[FIELD_BATCH] = Int64GetDatum(batch->id),
+		[FIELD_NUMBER] = Int64GetDatum(batch->count),
+		[FIELD_COMMIT_TIME] = TimestampTzGetDatum(place->commit_time),
+		[FIELD_POSITION] = Int64GetDatum((int64) place->position),
+		[FIELD_SUBJECT] = Int32GetDatum(event->subject),
+		[FIELD_OPERATION] = Int16GetDatum(event->operation),
+		[FIELD_FILE] = place->file ? CStringGetTextDatum(place->file) : 0,
+		[FIELD_GTID] = place->gtid ? CStringGetTextDatum(place->gtid) : 0,
+		[FIELD_KEY] = event->key,
+		[FIELD_VALUE] = event->value,
+		[FIELD_OLD_VALUE] = event->old_value,
+	};
+	bool nulls[FIELD_COUNT] = {
+		[FIELD_COMMIT_TIME] = place->commit_time == 0,
+		[FIELD_POSITION] = place->position == 0,
+	};
+
+	for (int i = FIELD_FILE; i < FIELD_COUNT; i++)
+		nulls[i] = values[i] == 0;
+	return heap_form_tuple(batch->descriptor, values, nulls);
+}
+
+void
+store_add(const FeedEvent *event)
+{
+	MemoryContext caller;
+	HeapTuple tuple;
+
+	if (IsSubTransaction())
+		elog(ERROR, "cannot emit an event in a subtransaction");
+	if (batch == NULL)
+		begin_batch();
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	if (batch->slots[batch->buffered] == NULL)
+		batch->slots[batch->buffered] =
+			MakeSingleTupleTableSlot(batch->descriptor, &TTSOpsHeapTuple);
+	MemoryContextSwitchTo(batch->tuple_context);
+	tuple = form_event(event);
+	ExecStoreHeapTuple(tuple, batch->slots[batch->buffered++], true);
+	MemoryContextSwitchTo(caller);
+	batch->count++;
+	batch->buffered_bytes += tuple->t_len;
+	if (batch->buffered == MAX_BUFFERED_EVENTS || batch->buffered_bytes >= MAX_BUFFERED_BYTES)
+		feed_flush();
+}
