@@ -38,21 +38,141 @@ CREATE TABLE feed_batches (
 CREATE SEQUENCE feed_batch_seq;
 CREATE SEQUENCE feed_event_id_seq;
 
+CREATE TABLE feed_consumers (
+  name text PRIMARY KEY,
+  owner regrole NOT NULL,
+  source text, -- NULL for all, as is the next
+  tables text[],
+  acknowledged_id bigint NOT NULL,
+  acknowledged_at timestamptz,
+  swept_id bigint NOT NULL -- see src/feed/consumer.c
+) WITH (fillfactor = 20);
+
 SELECT pg_catalog.pg_extension_config_dump('feed_subjects', '');
 SELECT pg_catalog.pg_extension_config_dump('feed_subjects_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('feed_events', '');
 SELECT pg_catalog.pg_extension_config_dump('feed_batches', '');
 SELECT pg_catalog.pg_extension_config_dump('feed_batch_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('feed_event_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('feed_consumers', '');
 
-CREATE VIEW changes WITH (security_barrier) AS
+CREATE VIEW feed_numbered AS
 SELECT b.first_id + e.number AS id, s.source, s.source_database, s.source_table,
        ('{snapshot,insert,update,delete,truncate,ddl}'::text[])[e.operation + 1] AS operation,
        e.key, e.value, e.old_value, e.commit_time, e.gtid, e.binlog_file, e.binlog_position,
-       s.temporal_fields
+       s.temporal_fields, e.subject, e.batch, e.number, b.last_id, e.ctid AS place
 FROM feed_batches b
 JOIN feed_events e USING (batch)
-JOIN feed_subjects s ON s.id = e.subject
-WHERE coalesce(has_table_privilege(s.target, 'SELECT') AND NOT row_security_active(s.target),
-               pg_has_role(s.owner, 'USAGE'));
+JOIN feed_subjects s ON s.id = e.subject;
+COMMENT ON VIEW feed_numbered IS 'internal: every event, with its id';
+
+-- The events after one id and up to another, found by index however many others there are.
+CREATE FUNCTION feed_between(after bigint, up_to bigint) RETURNS SETOF feed_numbered
+  LANGUAGE sql STABLE
+BEGIN ATOMIC
+  SELECT e.*
+  FROM feed_batches b,
+       LATERAL (SELECT * FROM feed_numbered n
+                WHERE n.batch = b.batch
+                  AND n.number > after - b.first_id AND n.number <= up_to - b.first_id
+                OFFSET 0) e
+  WHERE b.last_id > after
+    AND b.last_id <= coalesce((SELECT min(last_id) FROM feed_batches WHERE last_id >= up_to), up_to);
+END;
+COMMENT ON FUNCTION feed_between IS 'internal: the events in a range of ids';
+
+-- Events are for those who may read all of the target, or without one for whoever added the table.
+CREATE VIEW feed_readers AS
+SELECT s.id AS subject, r.oid AS reader, r.rolname AS reader_name
+FROM feed_subjects s
+LEFT JOIN pg_class t ON t.oid = s.target
+JOIN pg_roles r ON CASE
+  WHEN t.oid IS NULL THEN pg_has_role(r.oid, s.owner, 'USAGE')
+  ELSE has_table_privilege(r.oid, t.oid, 'SELECT')
+       AND has_schema_privilege(r.oid, t.relnamespace, 'USAGE')
+       AND (NOT t.relrowsecurity OR r.rolsuper OR r.rolbypassrls
+            OR pg_has_role(r.oid, t.relowner, 'USAGE') AND NOT t.relforcerowsecurity) END;
+COMMENT ON VIEW feed_readers IS 'internal: who may read which events';
+
+-- A consumer keeps a table that it has named through any renames.
+CREATE VIEW feed_interests AS
+SELECT c.name AS consumer, c.acknowledged_id, s.id AS subject
+FROM feed_consumers c
+JOIN feed_readers r ON r.reader = c.owner
+JOIN feed_subjects s ON s.id = r.subject
+WHERE s.source = coalesce(c.source, s.source)
+  AND (c.tables IS NULL OR EXISTS (
+    SELECT FROM feed_subjects n, unnest(c.tables) t
+    WHERE n.table_id = s.table_id AND n.id <= s.id
+      AND lower(t) IN (lower(n.source_table), lower(n.source_database || '.' || n.source_table))));
+COMMENT ON VIEW feed_interests IS 'internal: which events each consumer gets';
+
+CREATE VIEW changes WITH (security_barrier) AS
+SELECT id, source, source_database, source_table, operation, key, value, old_value, commit_time,
+       gtid, binlog_file, binlog_position, temporal_fields
+FROM feed_numbered
+WHERE subject IN (SELECT subject FROM feed_readers WHERE reader_name = current_user);
 COMMENT ON VIEW changes IS 'the events of tables that have feed => true, until they are pruned';
+COMMENT ON COLUMN changes.id IS 'grows in the order in which events become visible';
+COMMENT ON COLUMN changes.source IS 'the name of the source';
+COMMENT ON COLUMN changes.source_database IS 'the MySQL database';
+COMMENT ON COLUMN changes.source_table IS 'the name that the MySQL table had at the time';
+COMMENT ON COLUMN changes.operation IS 'snapshot, insert, update, delete, truncate or ddl';
+COMMENT ON COLUMN changes.key IS 'the columns that identify the row';
+COMMENT ON COLUMN changes.value IS
+  'the row after the change, NULL for a delete, or the statement of ddl';
+COMMENT ON COLUMN changes.old_value IS 'the row before an update or a delete';
+COMMENT ON COLUMN changes.commit_time IS 'when MySQL committed the change';
+COMMENT ON COLUMN changes.gtid IS 'the MySQL transaction, if the server has GTIDs';
+COMMENT ON COLUMN changes.binlog_file IS 'the file of the binary log that has the transaction';
+COMMENT ON COLUMN changes.binlog_position IS 'the place of the transaction in that file';
+COMMENT ON COLUMN changes.temporal_fields IS 'the type of each field that is a date or a time';
+
+CREATE VIEW consumers AS
+SELECT c.name AS consumer, c.owner, c.source, c.tables, c.acknowledged_id, c.acknowledged_at,
+       w.backlog, w.oldest_commit_time
+FROM feed_consumers c,
+     LATERAL (SELECT count(*) AS backlog, min(e.commit_time) AS oldest_commit_time
+              FROM feed_numbered e
+              WHERE e.last_id > c.acknowledged_id AND e.id > c.acknowledged_id
+                AND e.subject IN (SELECT subject FROM feed_interests WHERE consumer = c.name)) w;
+COMMENT ON VIEW consumers IS 'each consumer of events, and how far behind it is';
+COMMENT ON COLUMN consumers.consumer IS 'its name';
+COMMENT ON COLUMN consumers.owner IS 'the role whose privileges it reads with';
+COMMENT ON COLUMN consumers.source IS 'the source that it reads, or NULL for all';
+COMMENT ON COLUMN consumers.tables IS 'the tables that it reads, or NULL for all';
+COMMENT ON COLUMN consumers.acknowledged_id IS 'it is done with the events up to this one';
+COMMENT ON COLUMN consumers.acknowledged_at IS 'when it last moved on';
+COMMENT ON COLUMN consumers.backlog IS 'the number of events that wait for it';
+COMMENT ON COLUMN consumers.oldest_commit_time IS 'when MySQL committed the oldest of those';
+
+CREATE FUNCTION add_consumer(consumer text, source text DEFAULT NULL, tables text[] DEFAULT NULL,
+                             after bigint DEFAULT NULL)
+  RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_add_consumer' LANGUAGE c;
+COMMENT ON FUNCTION add_consumer IS 'registers a reader of events, which are then kept for it';
+
+CREATE FUNCTION remove_consumer(consumer text)
+  RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_remove_consumer' LANGUAGE c;
+COMMENT ON FUNCTION remove_consumer IS 'forgets a consumer, and keeps no more events for it';
+
+CREATE FUNCTION read_changes(consumer text, max_events integer DEFAULT 1000)
+  RETURNS SETOF changes AS 'MODULE_PATHNAME', 'mysql_cdc_read_changes' LANGUAGE c;
+COMMENT ON FUNCTION read_changes IS 'the oldest events that a consumer has not acknowledged, in order';
+
+CREATE FUNCTION acknowledge(consumer text, up_to bigint)
+  RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_acknowledge' LANGUAGE c;
+COMMENT ON FUNCTION acknowledge IS 'marks the events up to an id as done, once this commits';
+
+CREATE FUNCTION prune_changes(up_to bigint DEFAULT NULL)
+  RETURNS bigint AS 'MODULE_PATHNAME', 'mysql_cdc_prune_changes' LANGUAGE c;
+COMMENT ON FUNCTION prune_changes IS 'deletes the events that no consumer waits for, and counts them';
+
+CREATE FUNCTION grant_consumer(role regrole) RETURNS void LANGUAGE plpgsql
+  SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  EXECUTE format('GRANT USAGE ON SCHEMA mysql_cdc TO %s', role);
+  EXECUTE format('GRANT SELECT ON mysql_cdc.changes, mysql_cdc.consumers TO %s', role);
+  EXECUTE format('GRANT EXECUTE ON FUNCTION mysql_cdc.add_consumer, mysql_cdc.remove_consumer,
+                  mysql_cdc.read_changes, mysql_cdc.acknowledge TO %s', role);
+END $$;
+COMMENT ON FUNCTION grant_consumer IS 'lets a role consume the events of tables that it may read';

@@ -112,8 +112,8 @@ document_temporal_fields(const DocumentForm *form)
 		Oid type = form->fields[i].value.type;
 		const char *kind = type == DATEOID						  ? "date" :
 						   type == INTERVALOID || type == TIMEOID ? "time" :
-						   type == TIMESTAMPOID					  ? "timestamp" :
-						   type == TIMESTAMPTZOID				  ? "timestamptz" :
+						   type == TIMESTAMPOID					  ? "datetime" :
+						   type == TIMESTAMPTZOID				  ? "timestamp" :
 																	NULL;
 
 		if (kind == NULL)

@@ -18,7 +18,7 @@ extern DocumentForm *document_form(const RowCodec *codec, List *names, const boo
 /* Replaces the content of `out` with a jsonb Datum.  Leaves garbage in the current context. */
 extern void document_write(const DocumentForm *form, const Row *row, StringInfo out);
 
-/* A JSON object that gives "date", "time", "timestamp" or "timestamptz" for each such field. */
+/* A JSON object that gives "date", "time", "datetime" or "timestamp" for each such field. */
 extern char *document_temporal_fields(const DocumentForm *form);
 
 #endif

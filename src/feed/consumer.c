@@ -1,0 +1,184 @@
+/*
+ * consumer.c
+ *		Named readers of events, and the pruning of what they are done with.
+ *
+ * Ids become visible in order (see store.c), so a consumer's place is one number.
+ *
+ * Acknowledging sweeps the events that it passes: it deletes those that every consumer that gets
+ * them has acknowledged.  Consumers do not wait for each other, so two that pass an event at once
+ * may each leave it to the other.  So each sweeps that range again in its next transaction, and the
+ * later of those sees both commits.  swept_id is where that second sweep starts.
+ */
+#include "postgres.h"
+
+#include "feed/consumer.h"
+
+/* The most events that one query looks at. */
+#define MAX_SPAN 100000
+
+int64
+consumer_newest_id(void)
+{
+	SqlRows rows = catalog_query("SELECT max(last_id) FROM mysql_cdc.feed_batches", "");
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_int64(&row);
+}
+
+bool
+consumer_insert(const Consumer *consumer, const char *source, List *tables)
+{
+	/* Until we commit, a sweep would not know that it has to keep events for this one. */
+	catalog_query("LOCK mysql_cdc.feed_consumers IN SHARE ROW EXCLUSIVE MODE", "");
+	return catalog_query("INSERT INTO mysql_cdc.feed_consumers"
+						 " (name, owner, source, tables, acknowledged_id, swept_id)"
+						 " VALUES ($1, $2, $3, nullif($4, '{}'), $5, $5) ON CONFLICT DO NOTHING",
+						 "totTl", consumer->name, consumer->owner, source, tables,
+						 consumer->acknowledged_id)
+			   .count > 0;
+}
+
+List *
+consumer_names(void)
+{
+	SqlRows rows = catalog_query("SELECT array_agg(name) FROM mysql_cdc.feed_consumers", "");
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_texts(&row);
+}
+
+Consumer *
+consumer_lock(const char *name)
+{
+	SqlRows rows = catalog_query("SELECT owner, acknowledged_id, swept_id"
+								 " FROM mysql_cdc.feed_consumers WHERE name = $1 FOR UPDATE",
+								 "t", name);
+	SqlRow row = sql_row(&rows, 0);
+	Consumer *consumer;
+
+	if (rows.count == 0)
+		return NULL;
+	consumer = palloc(sizeof(Consumer));
+	consumer->name = name;
+	consumer->owner = sql_next_oid(&row);
+	consumer->acknowledged_id = sql_next_int64(&row);
+	consumer->swept_id = sql_next_int64(&row);
+	return consumer;
+}
+
+/* Where a piece of a range ends that has at most `span` ids, not counting a gap at its start. */
+static int64
+piece_end(int64 after, int64 up_to, int64 span)
+{
+	SqlRows rows = catalog_query("SELECT first_id FROM mysql_cdc.feed_batches WHERE last_id > $1"
+								 " ORDER BY last_id LIMIT 1",
+								 "l", after);
+	SqlRow row = sql_row(&rows, 0);
+	int64 first = rows.count > 0 ? sql_next_int64(&row) : up_to;
+
+	return Min(Max(after, first - 1) + span, up_to);
+}
+
+/*
+ * Deletes the events in a range that no consumer waits for, provided that some consumer has had
+ * them or that their table is `role`'s, which may be InvalidOid.
+ */
+static int64
+sweep(int64 after, int64 up_to, Oid role)
+{
+	SqlRows deleted = catalog_query(
+		"WITH done AS MATERIALIZED ("
+		"  SELECT s.id AS subject, least($2, min(i.acknowledged_id)) AS up_to"
+		"  FROM mysql_cdc.feed_subjects s LEFT JOIN mysql_cdc.feed_interests i ON i.subject = s.id"
+		"  GROUP BY s.id HAVING count(i.subject) > 0 OR pg_has_role($3, s.owner, 'USAGE'))"
+		" DELETE FROM mysql_cdc.feed_events WHERE ctid = ANY (ARRAY("
+		"  SELECT e.place FROM mysql_cdc.feed_between($1, $2) e JOIN done USING (subject)"
+		"  WHERE e.id <= done.up_to))",
+		"llo", after, up_to, role);
+
+	/* The newest batch stays, to say which ids have been committed. */
+	catalog_query(
+		"DELETE FROM mysql_cdc.feed_batches WHERE batch = ANY (ARRAY("
+		" SELECT batch FROM mysql_cdc.feed_batches b WHERE last_id > $1 AND last_id <= $2"
+		" AND last_id < (SELECT max(last_id) FROM mysql_cdc.feed_batches)"
+		" AND (SELECT min(number) FROM mysql_cdc.feed_events WHERE batch = b.batch) IS NULL"
+		" FOR UPDATE SKIP LOCKED))",
+		"ll", after - 1, up_to);
+	return deleted.count;
+}
+
+/* In pieces, so that memory does not grow with the range. */
+static int64
+sweep_range(int64 after, int64 up_to, Oid role)
+{
+	int64 count = 0;
+
+	while (after < up_to)
+	{
+		int64 end = piece_end(after, up_to, MAX_SPAN);
+
+		count += sweep(after, end, role);
+		after = end;
+	}
+	return count;
+}
+
+void
+consumer_delete(const Consumer *consumer)
+{
+	catalog_query("DELETE FROM mysql_cdc.feed_consumers WHERE name = $1", "t", consumer->name);
+	sweep_range(consumer->swept_id, consumer_newest_id(), InvalidOid);
+}
+
+void
+consumer_acknowledge(const Consumer *consumer, int64 up_to)
+{
+	catalog_query(
+		"UPDATE mysql_cdc.feed_consumers SET acknowledged_id = $2, acknowledged_at = now(),"
+		" swept_id = CASE acknowledged_at WHEN now() THEN swept_id ELSE acknowledged_id END"
+		" WHERE name = $1",
+		"tl", consumer->name, up_to);
+	sweep_range(consumer->swept_id, up_to, InvalidOid);
+}
+
+int64
+consumer_prune_unwanted(Oid role, int64 up_to)
+{
+	/* A consumer that is being added would want some of them. */
+	catalog_query("LOCK mysql_cdc.feed_consumers IN ROW EXCLUSIVE MODE", "");
+	return sweep_range(0, up_to, role);
+}
+
+void
+consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
+{
+	int64 newest = consumer_newest_id();
+	List *subjects = sql_ints(catalog_query(
+		"SELECT subject FROM mysql_cdc.feed_interests WHERE consumer = $1", "t", consumer->name));
+	int64 after = consumer->acknowledged_id;
+	int64 span = Min(limit, MAX_SPAN);
+	int64 count = 0;
+
+	while (after < newest && count < limit)
+	{
+		int64 end = piece_end(after, newest, span);
+		SqlRows rows = catalog_query(
+			"SELECT id, source, source_database, source_table, operation, key, value, old_value,"
+			" commit_time, gtid, binlog_file, binlog_position, temporal_fields"
+			" FROM mysql_cdc.feed_between($1, $2) WHERE subject = ANY ($3) ORDER BY id LIMIT $4",
+			"llIl", after, end, subjects, limit - count);
+
+		for (int64 i = 0; i < rows.count; i++)
+		{
+			tuplestore_puttuple(result, rows.tuples[i]);
+			pfree(rows.tuples[i]);
+		}
+		count += rows.count;
+		after = end;
+		span = Min(2 * span, MAX_SPAN);
+	}
+
+	/* With nothing to acknowledge, it would look through the same events of others every time. */
+	if (count == 0 && consumer->swept_id < newest)
+		consumer_acknowledge(consumer, newest);
+}
