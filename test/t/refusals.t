@@ -2,7 +2,7 @@
 # something that the whole source waits for.
 use v5.36;
 use DBD::Pg qw(:async);
-use Faults qw(shop trade is_intact count_events await_lock_wait);
+use Faults qw(series shop trade is_intact count_events await_lock_wait);
 use Harness qw(servers is_replicated);
 use Test::More;
 
@@ -100,6 +100,35 @@ subtest 'a full disk' => sub {
     is($pg->value('SELECT sum(n) FROM disk.item'), 0, 'no part of the transaction is applied');
     $pg->sql('DROP TRIGGER no_space ON disk.journal');
     is_intact($replica, 'it goes on by itself once there is room');
+    $replica->remove;
+};
+
+subtest 'no room to spool a huge transaction' => sub {
+    my $replica = shop($mysql, $pg, 'spool');
+    $pg->sql(q{ALTER DATABASE postgres SET temp_file_limit = '1MB'});
+    $replica->pause->mysql->sql(
+        q{INSERT INTO item (n, note) SELECT i, REPEAT('x', 60000) FROM } . series(800));
+    is_retrying($replica->resume, qr/temp_file_limit/);
+    $pg->sql('ALTER DATABASE postgres RESET temp_file_limit');
+    is_intact($replica, 'it goes on by itself once there is room');
+    $replica->remove;
+};
+
+subtest 'a full disk during a copy' => sub {
+    my $replica = shop($mysql, $pg, 'refill');
+    $pg->sql(<<~'SQL');
+        CREATE FUNCTION has_space() RETURNS boolean LANGUAGE plpgsql AS $$
+        BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$;
+        ALTER TABLE refill.item ADD CONSTRAINT space CHECK (has_space()) NOT VALID;
+        DELETE FROM refill.item WHERE id = 10;
+        SQL
+    like(
+        $replica->call('resync', ['item'])->poll_table('item', 'last_error'),
+        qr/No space left/,
+        'the table says what holds it up');
+    $pg->sql('ALTER TABLE refill.item DROP CONSTRAINT space');
+    is_replicated(trade($replica), 'it goes on by itself once there is room');
+    is($replica->table('item', 'last_error'), undef, 'and its error is cleared');
     $replica->remove;
 };
 
