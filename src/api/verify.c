@@ -1,0 +1,414 @@
+/*
+ * verify.c
+ *		The SQL function that compares targets with MySQL, and repairs them.
+ *
+ * A comparison takes a snapshot of MySQL, waits for the stream to pass it, and then takes one of
+ * the target.  What was written in between shows up as a difference too, so the keys that differ
+ * are compared again, from fresh snapshots, until their number has settled.  A key is dropped once
+ * the sides agree on it, or both have changed it.  Nothing is locked in MySQL.
+ *
+ * Repairs come last and together, since they hold the stream up until the transaction ends.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/latch.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
+
+#include "api/arguments.h"
+#include "base/compat.h"
+#include "catalog/events.h"
+#include "verify/mend.h"
+#include "worker/shared.h"
+
+/* For so many rechecks in a row nothing must be dropped; for fewer if they take long. */
+#define STEADY_QUICK_CHECKS 12
+#define STEADY_SLOW_CHECKS 3
+#define QUICK_CHECK_MS 200
+
+#define STREAM_POLL_MS 2
+#define POLLS_PER_CATALOG_CHECK 25
+
+/* The view verify_progress reads these, which COPY's own view leaves unused. */
+#define PROGRESS_TABLE_ID 10
+#define PROGRESS_PHASE 11
+#define PROGRESS_SUSPECTS 12
+
+typedef enum Phase
+{
+	PHASE_WAITING,
+	PHASE_COMPARING,
+	PHASE_RECHECKING,
+	PHASE_REPAIRING
+} Phase;
+
+typedef struct Verdict
+{
+	TableRecord *table; /* as it was compared; NULL until then, and if it has been dropped */
+	Differences differences;
+	char *sample;
+	int64 repaired;
+} Verdict;
+
+PG_FUNCTION_INFO_V1(mysql_cdc_verify);
+
+static void
+report_table(const TableRecord *table, Phase phase)
+{
+	pgstat_progress_start_command(PROGRESS_COMMAND_COPY, table->target);
+	pgstat_progress_update_param(PROGRESS_TABLE_ID, table->id);
+	pgstat_progress_update_param(PROGRESS_PHASE, phase);
+}
+
+static void
+nap(void)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STREAM_POLL_MS,
+					 PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+}
+
+/* Raises if it is no use waiting for the source's worker. */
+static void
+require_progress(const SourceRecord *source)
+{
+	if (!source->running || strcmp(source->state, "error") == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("source \"%s\" is behind MySQL, and %s", source->name,
+					   source->running ? "has failed" : "is paused"),
+				errhint("Lag cannot be told from a difference.  Call mysql_cdc.resume() first."));
+	if (catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", "i",
+					  shared_read(source->id).stream_pid)
+			.count > 0)
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("source \"%s\" is waiting for this transaction", source->name),
+				errhint("Commit first, and then call mysql_cdc.verify()."));
+}
+
+static SourceRecord *
+reload_source(const Origin *origin)
+{
+	SourceRecord *source = source_load(origin->source->id);
+
+	if (source == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("source \"%s\" has been removed", origin->source->name));
+	return source;
+}
+
+static bool
+has_reached(const Origin *origin, const char *identity, LogPoint point, LogPoint goal)
+{
+	return identity != NULL && strcmp(identity, origin->server->identity) == 0 &&
+		   point_compare(point, goal) >= 0;
+}
+
+/* Waits until the streaming tables have all that MySQL has now. */
+static void
+await_stream(const Origin *origin)
+{
+	LogPoint goal = server_log_end(origin->connection, NULL);
+
+	for (int polls = 1;; polls++)
+	{
+		StreamReport report = shared_read(origin->source->id).report;
+
+		if (has_reached(origin, report.server_identity, report.applied, goal))
+			return;
+		if (polls % POLLS_PER_CATALOG_CHECK == 0)
+		{
+			const SourceRecord *source = reload_source(origin);
+
+			if (has_reached(origin, source->server_identity, source->position.point, goal))
+				return;
+			require_progress(source);
+		}
+		nap();
+	}
+}
+
+/* Gives NULL if the table has gone. */
+static TableRecord *
+await_streaming(const Origin *origin, int id)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "await", ALLOCSET_DEFAULT_SIZES);
+	TableRecord *table;
+
+	MemoryContextSwitchTo(context);
+	while ((table = table_load(id)) != NULL && table->state != TABLE_STREAMING)
+	{
+		if (table->state == TABLE_DROPPED)
+		{
+			table = NULL;
+			break;
+		}
+		if (table->state == TABLE_ERROR)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot verify table %s, which has failed", table_label(table)),
+					errhint("mysql_cdc.tables has the cause."));
+		report_table(table, PHASE_WAITING);
+		require_progress(reload_source(origin));
+		for (int i = 0; i < POLLS_PER_CATALOG_CHECK; i++)
+			nap();
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	return table;
+}
+
+static bool
+table_is_unchanged(const TableRecord *table)
+{
+	const TableRecord *now = table_load(table->id);
+
+	return now != NULL && now->state == TABLE_STREAMING && now->epoch == table->epoch &&
+		   now->target == table->target && strcmp(table_label(now), table_label(table)) == 0 &&
+		   schema_tables_equal(now->definition, table->definition);
+}
+
+static int64
+count_changes(const TableRecord *table)
+{
+	SqlRows rows = catalog_query("SELECT sum(inserts + updates + deletes)::bigint"
+								 " FROM mysql_cdc.table_progress WHERE table_id = $1",
+								 "i", table->id);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_int64(&row);
+}
+
+/* Reading no rows keeps DDL off the table until the snapshot ends. */
+static void
+open_snapshot(const Origin *origin, const TableRecord *table)
+{
+	connection_query(origin->connection, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
+
+	/* If the table is gone, either the stream will tell or reading it will. */
+	connection_try_query(
+		origin->connection,
+		psprintf("SELECT 1 FROM %s LIMIT 0", quote_mysql_table(table->database, table->name)));
+}
+
+/* Gets both sides ready for a comparison.  False if the table is no longer the same. */
+static bool
+line_up(const Origin *origin, const TableRecord *table)
+{
+	open_snapshot(origin, table);
+	await_stream(origin);
+	return table_is_unchanged(table);
+}
+
+/* Drops the differences that are only lag.  False if the table is no longer the same. */
+static bool
+settle(Sides *sides, Differences *differences, int64 changes)
+{
+	const TableRecord *table = sides->source->table;
+	int steady = 0;
+
+	pgstat_progress_update_param(PROGRESS_PHASE, PHASE_RECHECKING);
+	while (differences->count > 0)
+	{
+		TimestampTz start = GetCurrentTimestamp();
+		int64 suspects = differences->count;
+		bool slow;
+
+		pgstat_progress_update_param(PROGRESS_SUSPECTS, suspects);
+		if (!line_up(sides->origin, table))
+			return false;
+		differences_recheck(sides, differences);
+		steady = differences->count == suspects ? steady + 1 : 0;
+		slow = TimestampDifferenceExceeds(start, GetCurrentTimestamp(), QUICK_CHECK_MS);
+
+		/* A table that has had no change all along has no lag. */
+		if (count_changes(table) == changes ||
+			steady >= (slow ? STEADY_SLOW_CHECKS : STEADY_QUICK_CHECKS))
+			break;
+	}
+	return true;
+}
+
+/* False if the table changed meanwhile. */
+static bool
+try_to_compare(Origin *origin, TableRecord *table, Verdict *verdict)
+{
+	int64 changes;
+	Sides *sides;
+
+	/* A snapshot that waited for a long backlog would be far behind the target. */
+	report_table(table, PHASE_WAITING);
+	await_stream(origin);
+	changes = count_changes(table);
+	if (!line_up(origin, table))
+		return false;
+
+	report_table(table, PHASE_COMPARING);
+	sides = sides_create(origin, table);
+	sides->rendered = true;
+	verdict->differences = differences_find(sides);
+	if (!settle(sides, &verdict->differences, changes))
+		return false;
+	verdict->sample = mend_describe(sides, &verdict->differences);
+	return true;
+}
+
+/*
+ * Unless it is to be repaired, nothing of a table is held afterwards: its locks would keep the
+ * stream from following DDL, and those of thousands would overflow the lock table.
+ */
+static void
+compare_table(Origin *origin, int id, bool repair, Verdict *verdict)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner outer = CurrentResourceOwner;
+	TableRecord *table;
+
+	while (verdict->table == NULL && (table = await_streaming(origin, id)) != NULL)
+	{
+		MemoryContext context = AllocSetContextCreate(caller, "table", ALLOCSET_DEFAULT_SIZES);
+		ResourceOwner owner = ResourceOwnerCreate(outer, "verify");
+
+		MemoryContextSwitchTo(context);
+		CurrentResourceOwner = owner;
+		if (try_to_compare(origin, table, verdict))
+		{
+			verdict->table = table;
+			verdict->sample = MemoryContextStrdup(caller, verdict->sample);
+		}
+		connection_query(origin->connection, "COMMIT");
+		MemoryContextSwitchTo(caller);
+		if (verdict->table == NULL || !repair || verdict->differences.count == 0)
+		{
+			differences_close(&verdict->differences);
+			for (int phase = RESOURCE_RELEASE_BEFORE_LOCKS; phase <= RESOURCE_RELEASE_AFTER_LOCKS;
+				 phase++)
+				ResourceOwnerRelease(owner, phase, false, false);
+			CurrentResourceOwner = outer;
+			ResourceOwnerDelete(owner);
+			MemoryContextDelete(context);
+		}
+		CurrentResourceOwner = outer;
+	}
+}
+
+static void
+repair_table(Origin *origin, Verdict *verdict)
+{
+	const TableRecord *table = verdict->table;
+	TableCounts counts;
+
+	if (!table_is_unchanged(table))
+		return;
+	report_table(table, PHASE_REPAIRING);
+	open_snapshot(origin, table);
+	counts = mend_target(sides_create(origin, table), &verdict->differences, WRITE_CAREFULLY);
+	connection_query(origin->connection, "COMMIT");
+	verdict->repaired = counts.inserts + counts.updates + counts.deletes;
+	event_record_for(table, "repair",
+					 psprintf("repaired " INT64_FORMAT " of " INT64_FORMAT " differences",
+							  verdict->repaired, verdict->differences.row_count),
+					 verdict->sample);
+}
+
+/* As in the workers.  They last until the nesting level is left. */
+static int
+pin_settings(void)
+{
+	static const char *const settings[][2] = {{"session_replication_role", "replica"},
+											  {"DateStyle", "ISO"},
+											  {"IntervalStyle", "postgres"},
+											  {"extra_float_digits", "1"},
+											  {"jit", "off"}};
+	int level = NewGUCNestLevel();
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		set_config_option(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+						  true, 0, false);
+	return level;
+}
+
+static void
+return_verdict(const Verdict *verdict, ReturnSetInfo *result)
+{
+	Datum values[] = {CStringGetTextDatum(verdict->table->database),
+					  CStringGetTextDatum(verdict->table->name),
+					  Int64GetDatum(verdict->differences.source_rows),
+					  Int64GetDatum(verdict->differences.row_count),
+					  Int64GetDatum(verdict->repaired),
+					  DirectFunctionCall1(jsonb_in, CStringGetDatum(verdict->sample))};
+	bool nulls[lengthof(values)] = {0};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+static List *
+tables_argument(FunctionCallInfo fcinfo, const SourceRecord *source)
+{
+	const TableRecord *table;
+
+	if (PG_ARGISNULL(1))
+		return table_ids(source->id);
+	table = find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
+	if (table->state == TABLE_DROPPED)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot verify table %s, which MySQL has dropped", table_label(table)));
+	return list_make1_int(table->id);
+}
+
+Datum
+mysql_cdc_verify(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source(fcinfo);
+	bool repair = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
+	bool fenced = false;
+	Verdict *verdicts;
+	Origin *origin;
+	List *ids;
+	int level;
+
+	source_check_owner(source);
+	PreventCommandDuringRecovery("mysql_cdc.verify()");
+	if (repair)
+		PreventCommandIfReadOnly("a repair");
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("mysql_cdc.verify needs the isolation level READ COMMITTED"),
+				errdetail("It has to see what the stream commits while it runs."));
+	ids = tables_argument(fcinfo, source);
+	verdicts = palloc0(list_length(ids) * sizeof(Verdict));
+	begin_materialized_result(fcinfo);
+	origin = source_connect(source);
+	level = pin_settings();
+
+	for (int i = 0; i < list_length(ids); i++)
+		compare_table(origin, list_nth_int(ids, i), repair, &verdicts[i]);
+	for (int i = 0; i < list_length(ids); i++)
+	{
+		Verdict *verdict = &verdicts[i];
+
+		if (verdict->differences.file != NULL)
+		{
+			/* This also voids the batch under way, which may rest on the rows as they were. */
+			if (!fenced)
+				argument_source_to_change(fcinfo, false);
+			fenced = true;
+			repair_table(origin, verdict);
+			differences_close(&verdict->differences);
+		}
+		if (verdict->table != NULL)
+			return_verdict(verdict, (ReturnSetInfo *) fcinfo->resultinfo);
+	}
+	pgstat_progress_end_command();
+	AtEOXact_GUC(false, level);
+	connection_close(origin->connection);
+	return (Datum) 0;
+}

@@ -1,0 +1,76 @@
+/*
+ * differences.h
+ *		The keys on which two sides differ, in a temporary file.
+ */
+#ifndef VERIFY_DIFFERENCES_H
+#define VERIFY_DIFFERENCES_H
+
+#include "storage/buffile.h"
+
+#include "verify/sides.h"
+
+/* The rows that one side has under one key. */
+typedef struct Tally
+{
+	int64 count;
+	uint64 sum; /* of their hashes */
+} Tally;
+
+typedef struct Difference
+{
+	uint64 key_hash;
+	Tally tallies[SIDE_COUNT];
+	bool has_moved[SIDE_COUNT]; /* from one comparison to the next */
+	uint32 key_size;
+	char key[FLEXIBLE_ARRAY_MEMBER]; /* serialized values; none in a table without a key */
+} Difference;
+
+typedef struct Differences
+{
+	BufFile *file; /* in the order of the keys' hashes; NULL if there are none */
+	int64 count;
+	int64 row_count;   /* one for a key, and without keys, each row that is missing or extra */
+	int64 source_rows; /* of the whole table */
+} Differences;
+
+/* As many consecutive differences as maintenance_work_mem holds. */
+typedef struct Slice
+{
+	Sides *sides;
+	Difference **items;
+	int count;
+	bool by_key; /* fetching their rows is cheaper than reading all */
+} Slice;
+
+static inline void
+tally_add(Tally *tally, uint64 row_hash)
+{
+	tally->count++;
+	tally->sum += row_hash;
+}
+
+static inline bool
+tallies_equal(Tally a, Tally b)
+{
+	return a.count == b.count && a.sum == b.sum;
+}
+
+/* Reads the target as it is now, and MySQL as its connection sees it. */
+extern Differences differences_find(Sides *sides);
+
+/* Compares again, and keeps those that are still there and have had one side stand still. */
+extern void differences_recheck(Sides *sides, Differences *differences);
+
+extern void differences_rewind(Differences *differences);
+extern void differences_close(Differences *differences);
+
+/* The next slice, of at most `limit`.  It is empty at the end. */
+extern Slice differences_slice(Sides *sides, Differences *differences, int limit);
+
+/* Visits the rows that one side has now under a slice's keys. */
+extern void slice_visit(const Slice *slice, Side side, RowVisitor *visit, void *arg);
+
+/* The number of the difference that has a row's key, or -1. */
+extern int slice_find(const Slice *slice, const Row *row);
+
+#endif

@@ -1,0 +1,232 @@
+/*
+ * mend.c
+ *		Describing differences, and putting them right.
+ *
+ * A difference holds only hashes, so its rows are read again.  MySQL may be ahead of the target by
+ * then, and a row from its future would be applied a second time by the stream.  So a row is only
+ * written if it is the very one that was found.
+ */
+#include "postgres.h"
+
+#include "utils/json.h"
+#include "utils/memutils.h"
+
+#include "verify/mend.h"
+
+#define SAMPLE_SIZE 10
+#define BATCH_BYTES ((size_t) 8 * 1024 * 1024)
+
+typedef struct Sample
+{
+	Slice slice;
+	Side side;
+	MemoryContext context;
+	char *keys[SAMPLE_SIZE];
+	uint64 *value_hashes[SAMPLE_SIZE][SIDE_COUNT];
+} Sample;
+
+typedef struct Progress
+{
+	Tally target; /* as it is now */
+	int64 removed;
+	int64 added;
+} Progress;
+
+typedef struct Mending
+{
+	Slice slice;
+	Progress *progress; /* for each difference */
+	Batch *batch;
+} Mending;
+
+static void
+note_sample(void *arg, Row *row)
+{
+	Sample *sample = arg;
+	const Sides *sides = sample->slice.sides;
+	const Mapping *mapping = sides->mapping;
+	int number = slice_find(&sample->slice, row);
+	Row *key = row_create(mapping->key.count);
+	uint64 *hashes;
+
+	if (sample->value_hashes[number][sample->side] != NULL)
+		return;
+	mapping_extract_key(mapping, row, key->values, key->nulls);
+	sample->keys[number] =
+		MemoryContextStrdup(sample->context, mapping_key_text(mapping, key->values, key->nulls));
+	hashes = MemoryContextAlloc(sample->context, mapping->codec.column_count * sizeof(uint64));
+	for (int i = 0; i < mapping->codec.column_count; i++)
+		hashes[i] = sides_hash_value(sides, row, i);
+	sample->value_hashes[number][sample->side] = hashes;
+}
+
+static void
+describe_one(const Sample *sample, int number, StringInfo json)
+{
+	const Mapping *mapping = sample->slice.sides->mapping;
+	const Tally *tallies = sample->slice.items[number]->tallies;
+	uint64 *const *hashes = sample->value_hashes[number];
+	int64 surplus = tallies[SIDE_TARGET].count - tallies[SIDE_SOURCE].count;
+	const char *separator = "";
+
+	appendStringInfoString(json, "{\"key\": ");
+	escape_json(json, sample->keys[number]);
+	if (surplus != 0)
+	{
+		appendStringInfo(json, ", \"row\": \"%s\"}", surplus > 0 ? "extra" : "missing");
+		return;
+	}
+	appendStringInfoString(json, ", \"row\": \"changed\", \"columns\": [");
+	for (int i = 0; hashes[SIDE_SOURCE] && hashes[SIDE_TARGET] && i < mapping->codec.column_count;
+		 i++)
+	{
+		if (hashes[SIDE_SOURCE][i] == hashes[SIDE_TARGET][i])
+			continue;
+		appendStringInfoString(json, separator);
+		escape_json(json, list_nth(mapping->column_names, i));
+		separator = ", ";
+	}
+	appendStringInfoString(json, "]}");
+}
+
+char *
+mend_describe(Sides *sides, Differences *differences)
+{
+	Sample sample = {.slice = differences_slice(sides, differences, SAMPLE_SIZE),
+					 .context = CurrentMemoryContext};
+	StringInfoData json;
+
+	for (sample.side = 0; sample.slice.count > 0 && sample.side < SIDE_COUNT; sample.side++)
+		slice_visit(&sample.slice, sample.side, note_sample, &sample);
+	initStringInfo(&json);
+	for (int i = 0; i < sample.slice.count; i++)
+	{
+		/* The row may have gone from both sides since. */
+		if (sample.keys[i] == NULL)
+			continue;
+		appendStringInfoString(&json, json.len > 0 ? ", " : "");
+		describe_one(&sample, i, &json);
+	}
+	differences_rewind(differences);
+	return psprintf("[%s]", json.data);
+}
+
+static void
+tally_target_row(void *arg, Row *row)
+{
+	Mending *mending = arg;
+
+	tally_add(&mending->progress[slice_find(&mending->slice, row)].target,
+			  sides_hash_row(mending->slice.sides, row));
+}
+
+/* How many rows the target has to lose under a key.  With a key, one removal takes them all. */
+static int64
+rows_to_remove(const Mending *mending, int number)
+{
+	const Tally *found = mending->slice.items[number]->tallies;
+	int64 surplus = found[SIDE_TARGET].count - found[SIDE_SOURCE].count;
+
+	if (surplus <= 0 || !tallies_equal(found[SIDE_TARGET], mending->progress[number].target))
+		return 0;
+	return mending->slice.sides->mapping->key.keyless ? surplus : 1;
+}
+
+static void
+flush_if_full(Batch *batch)
+{
+	if (batch_size(batch) >= BATCH_BYTES)
+		batch_flush(batch);
+}
+
+static void
+remove_if_extra(void *arg, Row *row)
+{
+	Mending *mending = arg;
+	int number = slice_find(&mending->slice, row);
+
+	if (mending->progress[number].removed == rows_to_remove(mending, number))
+		return;
+	mending->progress[number].removed++;
+	batch_remove(mending->batch, row, EXPECT_EITHER);
+	flush_if_full(mending->batch);
+}
+
+static void
+put_if_lacking(void *arg, Row *row)
+{
+	Mending *mending = arg;
+	const Sides *sides = mending->slice.sides;
+	int number = slice_find(&mending->slice, row);
+	const Tally *found = mending->slice.items[number]->tallies;
+	Progress *progress = &mending->progress[number];
+	uint64 hash = sides_hash_row(sides, row);
+	bool wanted;
+
+	if (!sides->mapping->key.keyless && found[SIDE_SOURCE].count > 1)
+		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+				errmsg("two rows of MySQL table %s have the same key in Postgres",
+					   table_label(sides->source->table)),
+				errhint(sides->mapping->key.declared ? DECLARED_KEY_HINT : COLLIDING_KEYS_HINT));
+	if (sides->mapping->key.keyless)
+		wanted = found[SIDE_TARGET].count + progress->added < found[SIDE_SOURCE].count;
+	else /* MySQL may since have got the very row that was extra. */
+		wanted = hash == found[found[SIDE_SOURCE].count > 0 ? SIDE_SOURCE : SIDE_TARGET].sum;
+	if (!wanted || !tallies_equal(found[SIDE_TARGET], progress->target))
+		return;
+	progress->added++;
+	batch_put(mending->batch, row, NULL, row, EXPECT_EITHER);
+	flush_if_full(mending->batch);
+}
+
+static void
+mend_slice(Mending *mending, TableCounts *counts)
+{
+	const Slice *slice = &mending->slice;
+	bool keyless = slice->sides->mapping->key.keyless;
+	bool has_extra_rows = false;
+
+	slice_visit(slice, SIDE_TARGET, tally_target_row, mending);
+	for (int i = 0; i < slice->count; i++)
+		has_extra_rows |= rows_to_remove(mending, i) > 0;
+	if (has_extra_rows)
+		slice_visit(slice, SIDE_TARGET, remove_if_extra, mending);
+	batch_flush(mending->batch);
+	slice_visit(slice, SIDE_SOURCE, put_if_lacking, mending);
+	batch_flush(mending->batch);
+
+	for (int i = 0; i < slice->count; i++)
+	{
+		const Progress *progress = &mending->progress[i];
+
+		if (!keyless && progress->added > 0 && progress->target.count > 0)
+			counts->updates++;
+		else
+		{
+			counts->inserts += progress->added;
+			counts->deletes += progress->removed;
+		}
+	}
+}
+
+TableCounts
+mend_target(Sides *sides, Differences *differences, WriteCare care)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "slice", ALLOCSET_DEFAULT_SIZES);
+	Mending mending = {.batch = batch_create(sides->mapping, care)};
+	TableCounts counts = {0};
+
+	Assert(!sides->rendered);
+	MemoryContextSwitchTo(context);
+	while ((mending.slice = differences_slice(sides, differences, PG_INT32_MAX)).count > 0)
+	{
+		mending.progress = palloc_extended(mending.slice.count * sizeof(Progress),
+										   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+		mend_slice(&mending, &counts);
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return counts;
+}

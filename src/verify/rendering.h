@@ -1,0 +1,23 @@
+/*
+ * rendering.h
+ *		Rows as MySQL itself prints them, read by Postgres's own input functions.
+ */
+#ifndef VERIFY_RENDERING_H
+#define VERIFY_RENDERING_H
+
+#include "mysql/connection.h"
+#include "types/row.h"
+
+typedef struct Rendering Rendering;
+
+/* Of the codec, it takes the columns and their types. */
+extern Rendering *rendering_create(const RowCodec *codec);
+
+/* What to select, under character_set_results = binary, for rendering_read() to read. */
+extern const char *rendering_select_list(const Rendering *rendering);
+extern Row *rendering_read(const Rendering *rendering, const ResultRow *selected);
+
+/* MySQL's condition that a column has a value, or NULL if that cannot be put exactly. */
+extern char *rendering_condition(const ValueCodec *codec, Datum value);
+
+#endif
