@@ -4,10 +4,13 @@
  */
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "stream/archive.h"
 #include "worker/launcher.h"
 #include "worker/shared.h"
 
@@ -30,6 +33,10 @@ _PG_init(void)
 		"mysql_cdc.synchronous_commit", "Makes the workers wait for their commits to be flushed.",
 		"Without it, what a crash loses is read from MySQL again.", &commit_synchronously,
 		commit_synchronously, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("mysql_cdc.restore_timeout",
+							"Sets how long a restore_command may take to fetch one file.", NULL,
+							&restore_timeout_seconds, restore_timeout_seconds, 1, INT_MAX / 1000,
+							PGC_SIGHUP, GUC_UNIT_S, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("mysql_cdc");
 	shared_install_hooks();
 	launcher_register();

@@ -9,7 +9,7 @@ BEGIN
   EXECUTE format('GRANT USAGE ON SCHEMA mysql_cdc TO %s', role);
   EXECUTE format('GRANT EXECUTE ON FUNCTION mysql_cdc.activity TO %s', role);
   EXECUTE format('GRANT SELECT ON mysql_cdc.sources, mysql_cdc.tables, mysql_cdc.columns,
-                  mysql_cdc.events, mysql_cdc.altered_values TO %s', role);
+                  mysql_cdc.events, mysql_cdc.altered_values, mysql_cdc.status TO %s', role);
 END $$;
 COMMENT ON FUNCTION grant_watcher IS 'lets a role read the views';
 

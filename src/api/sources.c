@@ -1,15 +1,17 @@
 /*
  * sources.c
- *		The SQL functions that check, add, change, pause and remove sources.
+ *		The SQL functions that check, add, change and remove sources.
  */
 #include "postgres.h"
 
 #include "access/reloptions.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_user_mapping.h"
 #include "commands/defrem.h"
 #include "funcapi.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 
 #include "api/arguments.h"
@@ -17,6 +19,7 @@
 #include "catalog/credentials.h"
 #include "catalog/events.h"
 #include "mysql/requirements.h"
+#include "stream/archive.h"
 #include "target/create.h"
 #include "worker/shared.h"
 
@@ -25,8 +28,6 @@ PG_FUNCTION_INFO_V1(mysql_cdc_check_source);
 PG_FUNCTION_INFO_V1(mysql_cdc_add_source);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_source);
 PG_FUNCTION_INFO_V1(mysql_cdc_remove_source);
-PG_FUNCTION_INFO_V1(mysql_cdc_pause);
-PG_FUNCTION_INFO_V1(mysql_cdc_resume);
 
 static void
 hide_statement(void *arg)
@@ -195,6 +196,7 @@ add_source(FunctionCallInfo fcinfo)
 	origin = source_connect(source_load(id));
 	position = origin_current_position(origin);
 	source_save_position(id, origin->server->identity, &position, GetCurrentTimestamp());
+	origin_remember(origin);
 	connection_close(origin->connection);
 	source_set_running(id, true);
 	shared_request(id);
@@ -208,12 +210,33 @@ mysql_cdc_add_source(PG_FUNCTION_ARGS)
 }
 
 static void
+set_restore_command(FunctionCallInfo fcinfo, const SourceRecord *source)
+{
+	const char *command = trimmed(argument_text(fcinfo, 3));
+
+	if (command[0] != '\0' && !has_privs_of_role(GetUserId(), ROLE_PG_EXECUTE_SERVER_PROGRAM))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to set restore_command"),
+			errdetail("Only roles with the privileges of pg_execute_server_program may do that."));
+	if (command[0] != '\0')
+		archive_check_command(command);
+	source_set_restore_command(source->id, command[0] != '\0' ? command : NULL);
+	source_set_state(source->id, "streaming", NULL);
+	event_record(source->id, "configuration", "restore_command was changed");
+}
+
+static void
 alter_source(FunctionCallInfo fcinfo)
 {
 	SourceRecord *source = argument_source(fcinfo);
 	Dsn *dsn;
 
 	source_check_owner(source);
+	if (!PG_ARGISNULL(3))
+		set_restore_command(fcinfo, argument_source_to_change(fcinfo, true));
+	if (!PG_ARGISNULL(3) && PG_ARGISNULL(1) && PG_ARGISNULL(2))
+		return;
 	dsn = connection_argument(fcinfo, source->owner);
 	source = argument_source_to_change(fcinfo, true);
 	if (source->owns_server &&
@@ -244,29 +267,5 @@ mysql_cdc_remove_source(PG_FUNCTION_ARGS)
 	source_delete(source->id);
 	if (source->owns_server)
 		credentials_drop(source->server);
-	PG_RETURN_VOID();
-}
-
-Datum
-mysql_cdc_pause(PG_FUNCTION_ARGS)
-{
-	SourceRecord *source = argument_source_to_change(fcinfo, true);
-
-	source_set_running(source->id, false);
-	if (source->running)
-		event_record(source->id, "configuration", "paused");
-	PG_RETURN_VOID();
-}
-
-Datum
-mysql_cdc_resume(PG_FUNCTION_ARGS)
-{
-	SourceRecord *source = argument_source_to_change(fcinfo, false);
-
-	source_set_running(source->id, true);
-	source_set_state(source->id, "streaming", NULL);
-	table_retry_failed(source->id);
-	if (!source->running)
-		event_record(source->id, "configuration", "resumed");
 	PG_RETURN_VOID();
 }

@@ -172,7 +172,7 @@ flags_have_timestamp_mode(const char *server_version)
 }
 
 static void
-read_format(EventDecoder *decoder, Cursor body)
+read_format(EventDecoder *decoder, Cursor body, Event *event)
 {
 	int version = cursor_u16(&body);
 	char *server_version = cursor_string(&body, SERVER_VERSION_SIZE);
@@ -182,6 +182,7 @@ read_format(EventDecoder *decoder, Cursor body)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("unknown format of the binary log"),
 				errdetail("The format has version %d.", version));
+	event->format.mariadb = strstr(server_version, "MariaDB") != NULL;
 	decoder->flags_have_timestamp_mode = flags_have_timestamp_mode(server_version);
 }
 
@@ -264,7 +265,7 @@ read_body(EventDecoder *decoder, const Header *header, Cursor body, Event *event
 			transaction_read_xa_prepare(body, event);
 			return EVENT_XA_PREPARE;
 		case LOGGED_FORMAT:
-			read_format(decoder, body);
+			read_format(decoder, body, event);
 			return EVENT_FORMAT;
 		case LOGGED_ROTATE:
 			event->place.offset = cursor_u64(&body);
@@ -311,6 +312,7 @@ read_event(EventDecoder *decoder, const Header *header, Cursor body, Event *even
 
 	memset(event, 0, sizeof(Event));
 	event->timestamp = header->timestamp;
+	event->server_id = header->server_id;
 	event->end_offset = header->flags & FLAG_ARTIFICIAL ? 0 : header->end_offset;
 	event->type = header->type;
 	event->body = body.next;
@@ -356,4 +358,10 @@ event_decoder_next(EventDecoder *decoder, Event *event)
 	}
 	read_payload_event(decoder, event);
 	return true;
+}
+
+bool
+event_is_shutdown(const Event *event)
+{
+	return event->type == LOGGED_STOP;
 }

@@ -47,6 +47,7 @@ typedef struct Event
 {
 	EventKind kind;
 	uint32 timestamp;
+	uint32 server_id;
 	uint32 end_offset; /* low 32 bits; 0 for an event that has no place in the file */
 	uint8 type;		   /* as logged */
 	const uint8 *body; /* between the common header and the checksum */
@@ -66,6 +67,10 @@ typedef struct Event
 			const char *xid;		/* MariaDB: the XA transaction that is being prepared */
 			int64 commit_time;		/* Unix microseconds; 0 when not logged */
 		} gtid;
+		struct
+		{
+			bool mariadb;
+		} format;
 		QueryEvent query;
 		struct
 		{
@@ -94,5 +99,11 @@ extern void event_decoder_feed(EventDecoder *decoder, const uint8 *bytes, size_t
  * last has the end_offset of the whole.  Memory does not grow with the number of events.
  */
 extern bool event_decoder_next(EventDecoder *decoder, Event *event);
+
+/* Whether a file ends here without naming the next, because the server stopped. */
+extern bool event_is_shutdown(const Event *event);
+
+/* Of the event that says what came before a file: the last GTID of each run.  Else NULL. */
+extern GtidSet *event_earlier_gtids(const Event *event);
 
 #endif

@@ -69,9 +69,10 @@ source_load(int id)
 {
 	SqlRows rows = catalog_query(
 		"SELECT c.name, c.owner, c.server, c.owns_server, c.generation, r.source_id IS NOT NULL,"
-		" p.server_identity, p.state, p.last_error, p.binlog_file, p.binlog_position,"
-		" p.file_created, p.gtid_set"
+		" p.server_identity, p.current_as_of, p.state, p.last_error, s.restore_command, s.stop_at,"
+		" p.binlog_file, p.binlog_position, p.file_created, p.gtid_set"
 		" FROM mysql_cdc.source_config c JOIN mysql_cdc.source_progress p ON p.source_id = c.id"
+		" JOIN mysql_cdc.source_settings s ON s.source_id = c.id"
 		" LEFT JOIN mysql_cdc.source_running r ON r.source_id = c.id WHERE c.id = $1",
 		"i", id);
 	SqlRow row = sql_row(&rows, 0);
@@ -90,8 +91,11 @@ source_load(int id)
 	source->generation = sql_next_int64(&row);
 	source->running = sql_next_bool(&row);
 	source->server_identity = sql_next_text(&row);
+	source->current_as_of = sql_next_int64(&row);
 	source->state = sql_next_text(&row);
 	source->last_error = sql_next_text(&row);
+	source->restore_command = sql_next_text(&row);
+	source->stop_at = sql_next_text(&row);
 	file_name = sql_next_text(&row);
 	if (file_name == NULL)
 		return source;
@@ -145,7 +149,8 @@ source_insert(const char *name, Oid owner, const char *server, bool owns_server)
 {
 	return linitial_int(sql_ints(catalog_query(
 		"WITH added AS (INSERT INTO mysql_cdc.source_config (name, owner, server, owns_server)"
-		"  VALUES ($1, $2, $3, $4) RETURNING id)"
+		"  VALUES ($1, $2, $3, $4) RETURNING id),"
+		" settings AS (INSERT INTO mysql_cdc.source_settings (source_id) SELECT id FROM added)"
 		" INSERT INTO mysql_cdc.source_progress (source_id) SELECT id FROM added"
 		" RETURNING source_id",
 		"totb", name, owner, server, owns_server)));
@@ -158,7 +163,9 @@ source_delete(int id)
 				  " b AS (DELETE FROM mysql_cdc.source_progress WHERE source_id = $1),"
 				  " c AS (DELETE FROM mysql_cdc.database_defaults WHERE source_id = $1),"
 				  " d AS (DELETE FROM mysql_cdc.table_patterns WHERE source_id = $1),"
-				  " e AS (DELETE FROM mysql_cdc.prepared_transactions WHERE source_id = $1)"
+				  " e AS (DELETE FROM mysql_cdc.prepared_transactions WHERE source_id = $1),"
+				  " f AS (DELETE FROM mysql_cdc.source_settings WHERE source_id = $1),"
+				  " g AS (DELETE FROM mysql_cdc.source_servers WHERE source_id = $1)"
 				  " DELETE FROM mysql_cdc.source_config WHERE id = $1",
 				  "i", id);
 }
@@ -232,4 +239,56 @@ source_set_database_collation(int id, const char *database, const char *collatio
 	catalog_query("INSERT INTO mysql_cdc.database_defaults VALUES ($1, $2, $3)"
 				  " ON CONFLICT (source_id, source_database) DO UPDATE SET collation_name = $3",
 				  "itt", id, database, collation);
+}
+
+void
+source_set_restore_command(int id, const char *command)
+{
+	catalog_query("UPDATE mysql_cdc.source_settings SET restore_command = $2 WHERE source_id = $1",
+				  "it", id, command);
+}
+
+void
+source_set_stop(int id, const char *stop_at)
+{
+	catalog_query("UPDATE mysql_cdc.source_settings SET stop_at = $2"
+				  " WHERE source_id = $1 AND stop_at IS DISTINCT FROM $2",
+				  "it", id, stop_at);
+}
+
+ServerInfo *
+source_recall_server(int id, List **collations)
+{
+	SqlRows rows = catalog_query("SELECT mariadb, version, server_id, identity, has_gtids,"
+								 " logs_cascades, explicit_defaults, lower_case_names, collations"
+								 " FROM mysql_cdc.source_servers WHERE source_id = $1",
+								 "i", id);
+	SqlRow row = sql_row(&rows, 0);
+	ServerInfo *server = palloc0(sizeof(ServerInfo));
+
+	if (rows.count == 0)
+		return NULL;
+	server->mariadb = sql_next_bool(&row);
+	server->version = sql_next_int(&row);
+	server->server_id = (uint32) sql_next_int64(&row);
+	server->identity = sql_next_text(&row);
+	server->has_gtids = sql_next_bool(&row);
+	server->logs_cascades = sql_next_bool(&row);
+	server->explicit_defaults_for_timestamp = sql_next_bool(&row);
+	server->lower_case_table_names = sql_next_int(&row);
+	if (collations != NULL)
+		*collations = sql_next_texts(&row);
+	return server;
+}
+
+void
+source_remember_server(int id, const ServerInfo *server, List *collations)
+{
+	catalog_query("DELETE FROM mysql_cdc.source_servers WHERE source_id = $1", "i", id);
+	catalog_query("INSERT INTO mysql_cdc.source_servers"
+				  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+				  "ibiltbbbiT", id, server->mariadb, server->version, (int64) server->server_id,
+				  server->identity, server->has_gtids, server->logs_cascades,
+				  server->explicit_defaults_for_timestamp, server->lower_case_table_names,
+				  collations);
 }

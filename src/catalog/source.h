@@ -12,6 +12,7 @@
 
 #include "base/gtid.h"
 #include "catalog/sql.h"
+#include "mysql/server.h"
 
 #define EXTENSION_NAME "mysql_cdc"
 
@@ -35,8 +36,11 @@ typedef struct SourceRecord
 	bool running;
 	char *server_identity; /* NULL: start anew at the end of the log */
 	SourcePosition position;
+	TimestampTz current_as_of;
 	char *state;
 	char *last_error;
+	char *restore_command; /* or NULL, as is the next */
+	char *stop_at;
 } SourceRecord;
 
 /* Keeps the extension from being dropped in this transaction.  False if it is not there. */
@@ -61,6 +65,8 @@ extern int64 source_running_generation(int id);
 extern int source_insert(const char *name, Oid owner, const char *server, bool owns_server);
 extern void source_delete(int id);
 extern void source_set_server(int id, const char *server, bool owns_server);
+extern void source_set_restore_command(int id, const char *command);
+extern void source_set_stop(int id, const char *stop_at);
 extern void source_set_running(int id, bool running);
 extern void source_advance_generation(int id);
 
@@ -68,6 +74,10 @@ extern void source_save_position(int id, const char *server_identity,
 								 const SourcePosition *position, TimestampTz current_as_of);
 extern void source_forget_position(int id);
 extern void source_set_state(int id, const char *state, const char *last_error);
+
+/* What the server was like when last seen.  Its collations are rows of texts, run together. */
+extern ServerInfo *source_recall_server(int id, List **collations);
+extern void source_remember_server(int id, const ServerInfo *server, List *collations);
 
 /* The default collation of a MySQL database, as of the source's position; NULL if not known. */
 extern char *source_database_collation(int id, const char *database);

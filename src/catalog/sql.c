@@ -18,6 +18,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/sql.h"
@@ -273,8 +274,10 @@ catalog_query(const char *sql, const char *types, ...)
 	va_end(arguments);
 
 	/* Only a superuser can have created the extension. */
+	PushActiveSnapshot(GetTransactionSnapshot()); /* a procedure has none after a commit */
 	role_scope_enter(&scope, BOOTSTRAP_SUPERUSERID);
 	rows = sql_run_prepared(sql, count, parameter_types, values, nulls, NULL);
+	PopActiveSnapshot();
 	role_scope_leave(&scope);
 	return rows;
 }

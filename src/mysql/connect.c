@@ -238,6 +238,15 @@ connection_try_open(const Dsn *dsn, ConnectFailure *failure)
 }
 
 Connection *
+connection_unavailable(const Dsn *dsn)
+{
+	Connection *connection = palloc0(sizeof(Connection));
+
+	connection->address = describe_address(dsn);
+	return connection;
+}
+
+Connection *
 connection_open(const Dsn *dsn)
 {
 	ConnectFailure failure;

@@ -25,7 +25,7 @@
 void
 connection_enter(Connection *connection, int patience_seconds)
 {
-	pgsocket socket = client_socket(connection->client);
+	pgsocket socket = connection->client ? client_socket(connection->client) : PGINVALID_SOCKET;
 
 	if (socket == PGINVALID_SOCKET)
 		ereport(ERROR, (errcode(ERRCODE_CONNECTION_DOES_NOT_EXIST),

@@ -6,8 +6,8 @@
  * no Postgres transaction.  Failures raise.  A lost or refused link has the SQLSTATE class 08.
  *
  * Sessions are pinned: UTC, an empty sql_mode, REPEATABLE READ, quoted SHOW CREATE output,
- *generated invisible keys shown, no limits on time or rows, and utf8mb4 for statements and results.
- *They have no default database.
+ * generated invisible keys shown, no limits on time or rows, and utf8mb4 for statements and
+ *results. They have no default database.
  */
 #ifndef MYSQL_CONNECTION_H
 #define MYSQL_CONNECTION_H
@@ -59,6 +59,9 @@ typedef struct ConnectFailure
 /* The connection closes with the current memory context, unless it is closed earlier. */
 extern Connection *connection_open(const Dsn *dsn);
 extern void connection_close(Connection *connection);
+
+/* Stands in for a server that is down: every use of it raises as a lost link does. */
+extern Connection *connection_unavailable(const Dsn *dsn);
 
 /* Like connection_open(), but gives NULL and the reason if the server cannot be entered. */
 extern Connection *connection_try_open(const Dsn *dsn, ConnectFailure *failure);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/varlena.h"
+
 #include "mysql/server.h"
 #include "mysql/session.h"
 
@@ -37,6 +39,7 @@ server_describe(Connection *connection)
 	info->mariadb = connection->mariadb;
 	info->version = connection->version;
 	info->identity = pstrdup(find_variable(variables, info->mariadb ? "server_id" : "server_uuid"));
+	info->server_id = (uint32) strtoul(find_variable(variables, "server_id"), NULL, 10);
 	info->has_gtids = info->mariadb || strcmp(find_variable(variables, "gtid_mode"), "ON") == 0;
 	info->logs_cascades =
 		strcmp(find_variable(variables, "innodb_native_foreign_keys"), "OFF") == 0;
@@ -132,6 +135,43 @@ server_logged_gtids(Connection *connection)
 	logged = parse_owned_gtids(ask(connection, "SELECT @@global.gtid_owned"));
 	gtid_set_add_all(logged, server_committed_gtids(connection));
 	return logged;
+}
+
+/* Of "domain-server-number". */
+static bool
+same_mariadb_origin(const char *a, const char *b)
+{
+	size_t length = strrchr(a, '-') - a + 1;
+
+	return strncmp(a, b, length) == 0;
+}
+
+bool
+server_has_gtids(Connection *connection, const GtidSet *gtids)
+{
+	List *wanted;
+	List *logged;
+	ListCell *cell;
+	ListCell *entry;
+
+	if (!connection->mariadb)
+		return gtid_set_contains_all(server_logged_gtids(connection), gtids);
+
+	/* A server that has diverged has high numbers too, but not from the same originating server. */
+	SplitGUCList(gtid_set_format(gtids), ',', &wanted);
+	SplitGUCList(ask(connection, "SELECT @@global.gtid_binlog_state"), ',', &logged);
+	foreach(cell, wanted)
+	{
+		bool found = false;
+
+		foreach(entry, logged)
+			found |=
+				same_mariadb_origin(lfirst(cell), lfirst(entry)) &&
+				gtid_set_contains_all(gtid_set_parse(lfirst(entry)), gtid_set_parse(lfirst(cell)));
+		if (!found)
+			return false;
+	}
+	return true;
 }
 
 int64

@@ -12,7 +12,8 @@
 typedef struct ServerInfo
 {
 	bool mariadb;
-	int version;		/* 80402 for 8.4.2 */
+	int version; /* 80402 for 8.4.2 */
+	uint32 server_id;
 	char *identity;		/* server_uuid, or MariaDB's server_id */
 	bool has_gtids;		/* gtid_mode is ON, or MariaDB */
 	bool logs_cascades; /* foreign key actions have row events of their own */
@@ -33,6 +34,9 @@ extern GtidSet *server_committed_gtids(Connection *connection);
 
 /* Every transaction written to the log so far, even if its commit is still under way. */
 extern GtidSet *server_logged_gtids(Connection *connection);
+
+/* Whether the log has, or once had, each of these transactions. */
+extern bool server_has_gtids(Connection *connection, const GtidSet *gtids);
 
 /* The bytes between a place and the end of the log, or -1 if the log does not have that place. */
 extern int64 server_bytes_after(Connection *connection, const char *file_name, uint64 offset);

@@ -7,13 +7,14 @@
 #include "catalog/credentials.h"
 #include "stream/origin.h"
 
-/* The columns of Origin.collations. */
+/* The fields of each collation in Origin.collations. */
 typedef enum CollationField
 {
 	COLLATION_ID,
 	COLLATION_NAME,
 	COLLATION_CHARSET,
-	COLLATION_IS_DEFAULT
+	COLLATION_IS_DEFAULT,
+	COLLATION_FIELD_COUNT
 } CollationField;
 
 typedef struct Session
@@ -29,6 +30,7 @@ origin_create(SourceRecord *source)
 
 	origin->source = source;
 	origin->dsn = credentials_load(source->server, source->owner);
+	origin->restore_command = source->restore_command;
 	origin->context = CurrentMemoryContext;
 	return origin;
 }
@@ -40,6 +42,7 @@ origin_connect(Origin *origin)
 
 	origin->connection = connection_open(origin->dsn);
 	origin->server = server_describe(origin->connection);
+	origin->online = true;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -99,32 +102,71 @@ origin_list_tables(Origin *origin, const char *database, const char *name)
 	return tables;
 }
 
+static List *
+all_collations(Origin *origin)
+{
+	MemoryContext caller;
+	QueryResult *result;
+
+	if (origin->collations != NIL)
+		return origin->collations;
+	caller = MemoryContextSwitchTo(origin->context);
+
+	/* Since 10.10, MariaDB has collations that serve several character sets. */
+	result = connection_query(origin->connection,
+							  origin->server->mariadb && origin->server->version >= 101001 ?
+								  "SELECT id, full_collation_name, character_set_name, is_default"
+								  " FROM information_schema.collation_character_set_applicability" :
+								  "SELECT id, collation_name, character_set_name, is_default"
+								  " FROM information_schema.collations");
+	for (int i = 0; i < result->row_count; i++)
+		for (int field = 0; field < COLLATION_FIELD_COUNT; field++)
+			origin->collations = lappend(origin->collations, result_value(result, i, field));
+	MemoryContextSwitchTo(caller);
+	return origin->collations;
+}
+
 static const char *
 find_collation(Origin *origin, CollationField by, const char *value, CollationField wanted)
 {
-	if (origin->collations == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(origin->context);
+	List *fields = all_collations(origin);
 
-		/* Since 10.10, MariaDB has collations that serve several character sets. */
-		origin->collations =
-			connection_query(origin->connection,
-							 origin->server->mariadb && origin->server->version >= 101001 ?
-								 "SELECT id, full_collation_name, character_set_name, is_default"
-								 " FROM information_schema.collation_character_set_applicability" :
-								 "SELECT id, collation_name, character_set_name, is_default"
-								 " FROM information_schema.collations");
-		MemoryContextSwitchTo(caller);
-	}
-	for (int i = 0; i < origin->collations->row_count; i++)
-	{
-		char **values = origin->collations->rows[i].values;
-
-		if (strcmp(values[by], value) == 0 &&
-			(by != COLLATION_CHARSET || strcmp(values[COLLATION_IS_DEFAULT], "Yes") == 0))
-			return values[wanted];
-	}
+	for (int i = 0; i < list_length(fields); i += COLLATION_FIELD_COUNT)
+		if (strcmp(list_nth(fields, i + (int) by), value) == 0 &&
+			(by != COLLATION_CHARSET ||
+			 strcmp(list_nth(fields, i + COLLATION_IS_DEFAULT), "Yes") == 0))
+			return list_nth(fields, i + (int) wanted);
 	return NULL;
+}
+
+void
+origin_remember(Origin *origin)
+{
+	const ServerInfo *known = source_recall_server(origin->source->id, NULL);
+	const ServerInfo *server = origin->server;
+
+	if (known == NULL || known->version != server->version ||
+		known->server_id != server->server_id || strcmp(known->identity, server->identity) != 0 ||
+		known->has_gtids != server->has_gtids || known->logs_cascades != server->logs_cascades)
+		source_remember_server(origin->source->id, server, all_collations(origin));
+}
+
+void
+origin_recall(Origin *origin)
+{
+	MemoryContext caller = MemoryContextSwitchTo(origin->context);
+
+	origin->connection = connection_unavailable(origin->dsn);
+	origin->server = source_recall_server(origin->source->id, &origin->collations);
+	origin->online = false;
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+origin_has_place(Origin *origin, const SourcePosition *position)
+{
+	return origin->online &&
+		   server_bytes_after(origin->connection, position->file_name, position->point.offset) >= 0;
 }
 
 const char *

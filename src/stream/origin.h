@@ -17,7 +17,9 @@ typedef struct Origin
 	MemoryContext context;
 	Connection *connection; /* these two are set by origin_connect() */
 	ServerInfo *server;
-	QueryResult *collations; /* private */
+	bool online;
+	const char *restore_command;
+	List *collations; /* private */
 } Origin;
 
 typedef struct ListedTable
@@ -30,6 +32,15 @@ typedef struct ListedTable
 /* Needs a transaction.  The origin and its connection last as long as the memory context. */
 extern Origin *origin_create(SourceRecord *source);
 extern void origin_connect(Origin *origin);
+
+/* Stores what origin_recall() needs, if that has changed.  Both need a transaction. */
+extern void origin_remember(Origin *origin);
+
+/* Instead of connecting: only what was stored is known, and any other question raises. */
+extern void origin_recall(Origin *origin);
+
+/* Whether the server is there and its log has a position. */
+extern bool origin_has_place(Origin *origin, const SourcePosition *position);
 
 /* The end of the log, as a position to stream from. */
 extern SourcePosition origin_current_position(Origin *origin);

@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "mysql/dump.h"
+#include "stream/archive.h"
 #include "stream/reader.h"
 
 /* Each table of a batch holds a lock until the commit. */
@@ -46,7 +47,6 @@ typedef struct Transaction
 	bool keeps_all_rows; /* which tables will be wanted is not known yet */
 	bool has_statement;
 	SpooledTransaction header;
-	int64 commit_time;
 	SpoolMark start;
 	int64 event_count;
 	List *savepoints;
@@ -56,7 +56,11 @@ typedef struct ReaderState
 {
 	MemoryContext context;
 	MemoryContext transaction_context;
-	Connection *connection;
+	Origin *origin;
+	MemoryContext input_context;
+	LogInput *input; /* NULL at the end of an archived file */
+	uint32 input_file;
+	bool saw_shutdown;
 	EventDecoder *decoder;
 	LayoutCache *layouts;
 	LaneId lane;
@@ -69,11 +73,49 @@ typedef struct ReaderState
 	TimestampTz batch_started;
 } ReaderState;
 
-Reader *
-reader_open(Origin *origin, LaneId lane, const SourcePosition *start)
+static void
+use_input(Reader *reader, LogInput *input)
 {
-	MemoryContext context =
-		AllocSetContextCreate(origin->context, "reader", ALLOCSET_DEFAULT_SIZES);
+	ReaderState *state = reader->state;
+
+	state->input = input;
+	state->input_file = reader->position.point.file;
+	state->saw_shutdown = false;
+	state->offset = input->offset;
+	state->decoder = event_decoder_create(input->checksummed);
+}
+
+static void
+open_input(Reader *reader)
+{
+	ReaderState *state = reader->state;
+	Origin *origin = state->origin;
+	const SourcePosition *position = &reader->position;
+	MemoryContext caller = MemoryContextSwitchTo(state->input_context);
+
+	MemoryContextReset(state->input_context);
+	if (origin->restore_command != NULL && !origin_has_place(origin, position))
+		use_input(reader, archive_open(origin, position));
+	else
+		use_input(reader,
+				  input_from_server(origin->dsn, position->file_name, position->point.offset));
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+open_next_input(Reader *reader)
+{
+	ReaderState *state = reader->state;
+
+	if (reader->position.point.file == state->input_file)
+		reader->position = archive_successor(state->origin, &reader->position, state->saw_shutdown);
+	open_input(reader);
+}
+
+static Reader *
+create_reader(MemoryContext parent, const SourcePosition *start)
+{
+	MemoryContext context = AllocSetContextCreate(parent, "reader", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Reader *reader = palloc0(sizeof(Reader));
 	ReaderState *state = reader->state = palloc0(sizeof(ReaderState));
@@ -85,14 +127,29 @@ reader_open(Origin *origin, LaneId lane, const SourcePosition *start)
 	state->transaction_context =
 		AllocSetContextCreate(context, "transaction", ALLOCSET_SMALL_SIZES);
 	state->layouts = layout_cache_create();
-	state->lane = lane;
-	state->connection = connection_open(origin->dsn);
-
-	/* The request has only 32 bits for an offset, so beyond those we read our way there. */
-	state->offset = start->point.offset <= PG_UINT32_MAX ? start->point.offset : LOG_FIRST_OFFSET;
-	state->decoder = event_decoder_create(
-		dump_start_at(state->connection, start->file_name, (uint32) state->offset));
+	state->input_context = AllocSetContextCreate(context, "input", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(caller);
+	return reader;
+}
+
+Reader *
+reader_open(Origin *origin, LaneId lane, const SourcePosition *start)
+{
+	Reader *reader = create_reader(origin->context, start);
+
+	reader->state->lane = lane;
+	reader->state->origin = origin;
+	open_input(reader);
+	return reader;
+}
+
+Reader *
+reader_open_input(LogInput *input, const SourcePosition *start)
+{
+	Reader *reader = create_reader(CurrentMemoryContext, start);
+
+	reader->state->lane = LANE_MAIN;
+	use_input(reader, input);
 	return reader;
 }
 
@@ -105,7 +162,9 @@ reader_close(Reader *reader)
 bool
 reader_has_input(Reader *reader)
 {
-	return dump_has_input(reader->state->connection, 0);
+	LogInput *input = reader->state->input;
+
+	return input == NULL || input->has_more(input, 0);
 }
 
 static SpoolRecord *
@@ -158,9 +217,11 @@ begin_transaction(Reader *reader, const Event *event)
 	*transaction = (Transaction){
 		.open = true,
 		.grouped = event->gtid.opens_transaction,
-		.header = {{reader->position.point.file, state->offset}, *gtid, event->timestamp},
-		.commit_time =
-			event->gtid.commit_time ? event->gtid.commit_time : event->timestamp * USECS_PER_SEC,
+		.header = {{reader->position.point.file, state->offset},
+				   *gtid,
+				   event->timestamp,
+				   event->gtid.commit_time ? event->gtid.commit_time :
+											 event->timestamp * USECS_PER_SEC},
 		.start = spool_mark(reader->spool),
 	};
 
@@ -173,16 +234,35 @@ begin_transaction(Reader *reader, const Event *event)
 		start_xa(reader, event->gtid.xid);
 }
 
+/* A server that crashed may have left half a transaction, which it then rolled back. */
+static void
+abandon_transaction(Reader *reader)
+{
+	Transaction *transaction = &reader->state->transaction;
+
+	if (transaction->open)
+		spool_truncate(reader->spool, transaction->start);
+	transaction->open = false;
+}
+
 static void
 end_transaction(Reader *reader)
 {
 	Transaction *transaction = &reader->state->transaction;
+	LogPoint end = {reader->position.point.file, reader->state->offset};
 
+	if (!transaction->ignored && stop_excludes(&reader->stop, end, transaction->header.commit_time))
+	{
+		abandon_transaction(reader);
+		reader->stopped = true;
+		return;
+	}
 	if (reader->position.gtids != NULL && reader->state->offset > reader->position.point.offset)
 		gtid_set_add(reader->position.gtids, &transaction->header.gtid);
 	advance_position(reader);
-	reader->commit_time = transaction->commit_time;
+	reader->commit_time = transaction->header.commit_time;
 	reader->has_statement |= transaction->has_statement;
+	reader->stopped = stop_is_reached(&reader->stop, &reader->position);
 	transaction->open = false;
 	MemoryContextReset(reader->state->transaction_context);
 }
@@ -194,15 +274,18 @@ add_rows(Reader *reader, const Event *event)
 	Transaction *transaction = &state->transaction;
 	TableLayout *layout;
 	SpoolRecord *record;
-	Table *table;
 
 	transaction->event_count++;
 	if (transaction->ignored)
 		return;
 	layout = layout_cache_get(state->layouts, event->table.id);
-	table = layout_table(layout, state->registry);
-	if (!transaction->keeps_all_rows && (table == NULL || table->lane != state->lane))
-		return;
+	if (!transaction->keeps_all_rows && state->registry != NULL)
+	{
+		const Table *table = layout_table(layout, state->registry);
+
+		if (table == NULL || table->lane != state->lane)
+			return;
+	}
 
 	record = add_record(reader, RECORD_ROWS, event->body, event->body_length);
 	record->event_type = event->type;
@@ -378,15 +461,11 @@ static void
 handle_rotate(Reader *reader, const Event *event)
 {
 	SourcePosition *position = &reader->position;
-	Transaction *transaction = &reader->state->transaction;
 
 	if (strcmp(event->place.file_name, position->file_name) == 0)
 		return;
 
-	/* A server that crashed may have left half a transaction, which it then rolled back. */
-	if (transaction->open)
-		spool_truncate(reader->spool, transaction->start);
-	transaction->open = false;
+	abandon_transaction(reader);
 	strlcpy(position->file_name, event->place.file_name, LOG_FILE_NAME_SIZE);
 	position->point = point_in_file(event->place.file_name, event->place.offset);
 	position->file_created = 0;
@@ -403,6 +482,7 @@ handle_format(Reader *reader, const Event *event)
 				errmsg("binary log file \"%s\" is not the one that was being read",
 					   position->file_name));
 	position->file_created = event->timestamp;
+	reader->mariadb = event->format.mariadb;
 }
 
 static void
@@ -432,7 +512,9 @@ handle_event(Reader *reader, const Event *event)
 		case EVENT_INCIDENT:
 			ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST),
 					errmsg("MySQL reports that changes are missing from its binary log"));
+			break;
 		case EVENT_OTHER:
+			state->saw_shutdown = event_is_shutdown(event);
 			break;
 		default:
 			if (handle_transaction_event(reader, event))
@@ -454,12 +536,13 @@ batch_is_complete(Reader *reader, LogPoint until)
 		return true;
 	if (point_is_valid(until))
 		return point_compare(reader->position.point, until) >= 0;
-	if (dump_has_input(state->connection, 0))
+	if (state->input->has_more(state->input, 0))
 		return false;
 	return size < BYTES_PER_LINGER_MS ||
 		   TimestampDifferenceExceeds(state->batch_started, GetCurrentTimestamp(),
 									  MAX_LINGERING_AGE_MS) ||
-		   !dump_has_input(state->connection, (int) Min(size / BYTES_PER_LINGER_MS, MAX_LINGER_MS));
+		   !state->input->has_more(state->input,
+								   (int) Min(size / BYTES_PER_LINGER_MS, MAX_LINGER_MS));
 }
 
 void
@@ -475,21 +558,33 @@ reader_gather(Reader *reader, Registry *registry, LogPoint until)
 	state->batch_tables = 0;
 	state->batch_input = 0;
 	reader->has_statement = false;
-	do
+	reader->stopped |= stop_is_reached(&reader->stop, &reader->position);
+	if (state->input == NULL && !reader->stopped)
+		open_next_input(reader);
+	while (!reader->stopped)
 	{
 		size_t length;
-		const uint8 *bytes = dump_next(state->connection, &length);
+		const uint8 *bytes = state->input->next(state->input, &length);
 		Event event;
 
 		CHECK_FOR_INTERRUPTS();
 		reader->drained = false;
+		if (bytes == NULL)
+		{
+			abandon_transaction(reader);
+			state->input = NULL;
+			reader->stopped = state->origin == NULL;
+			break;
+		}
 		if (state->batch_input == 0)
 			state->batch_started = GetCurrentTimestamp();
 		state->batch_input += length;
 		event_decoder_feed(state->decoder, bytes, length);
 		while (event_decoder_next(state->decoder, &event))
 			handle_event(reader, &event);
-	} while (state->transaction.open || !batch_is_complete(reader, until));
+		if (!state->transaction.open && batch_is_complete(reader, until))
+			break;
+	}
 	MemoryContextSwitchTo(caller);
 }
 

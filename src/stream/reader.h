@@ -7,8 +7,10 @@
 #ifndef STREAM_READER_H
 #define STREAM_READER_H
 
+#include "stream/input.h"
 #include "stream/layout.h"
 #include "stream/spool.h"
+#include "stream/stop.h"
 
 /* A statement's session and text.  The pointers are only meaningful after statement_unpack(). */
 typedef struct SpooledStatement
@@ -27,16 +29,24 @@ typedef struct Reader
 	int64 commit_time;		 /* of that transaction: Unix microseconds, by MySQL's clock */
 	bool has_statement;		 /* the batch ends in a transaction that has one */
 	bool drained;			 /* there was nothing more to read */
+	Stop stop;				 /* for the caller to set */
+	bool stopped;			 /* it is there, and good for nothing more */
+	bool mariadb;			 /* wrote the file being read */
 	struct ReaderState *state;
 } Reader;
 
-/* With no GTID set in `start`, none is kept. */
+/* Reads from the archive as long as the server lacks the place.  With no GTID set in `start`, none
+ * is kept. */
 extern Reader *reader_open(Origin *origin, LaneId lane, const SourcePosition *start);
+
+/* Reads just this input, and is `stopped` at its end. */
+extern Reader *reader_open_input(LogInput *input, const SourcePosition *start);
 extern void reader_close(Reader *reader);
 
 /*
  * Replaces the spool's content with the next batch, which may be empty.  Rows of tables that are
- * not in the lane are left out.  Stops at `until` if that is valid, and else when input runs dry.
+ * not in the lane are left out, unless the registry is NULL.  Stops at `until` if that is valid,
+ * and else when input runs dry.
  */
 extern void reader_gather(Reader *reader, Registry *registry, LogPoint until);
 

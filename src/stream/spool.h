@@ -30,6 +30,7 @@ typedef struct SpooledTransaction
 	LogPoint point; /* just inside it */
 	Gtid gtid;
 	uint32 timestamp;
+	int64 commit_time; /* Unix microseconds */
 } SpooledTransaction;
 
 typedef struct SpoolRecord

@@ -79,8 +79,7 @@ open_main_lane(Stream *stream)
 {
 	const SourcePosition *position = &stream->origin->source->position;
 
-	if (server_bytes_after(stream->origin->connection, position->file_name,
-						   position->point.offset) < 0)
+	if (stream->origin->restore_command == NULL && !origin_has_place(stream->origin, position))
 		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST),
 				errmsg("the binary log no longer has %s:" UINT64_FORMAT, position->file_name,
 					   position->point.offset));
@@ -90,9 +89,7 @@ open_main_lane(Stream *stream)
 static bool
 server_has_all_applied(Origin *origin)
 {
-	const GtidSet *applied = origin->source->position.gtids;
-
-	return gtid_set_contains_all(server_logged_gtids(origin->connection), applied);
+	return server_has_gtids(origin->connection, origin->source->position.gtids);
 }
 
 static void
@@ -127,7 +124,7 @@ attach_to_log(Stream *stream)
 	}
 	else if (!origin->server->has_gtids)
 		position->gtids = NULL;
-	else if (position->gtids != NULL && !origin->server->mariadb && !server_has_all_applied(origin))
+	else if (position->gtids != NULL && origin->online && !server_has_all_applied(origin))
 		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST),
 				errmsg("the server no longer has transactions that have been applied"));
 
@@ -135,6 +132,9 @@ attach_to_log(Stream *stream)
 	stream->main.applied = *position;
 	stream->saved = position->point;
 	stream_begin(stream);
+	stream->main.reader->stop = stop_parse(source->stop_at);
+	if (origin->online)
+		origin_remember(origin);
 	stream->registry = registry_load(origin);
 	process_commit();
 }

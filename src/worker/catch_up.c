@@ -83,7 +83,8 @@ hand_over(Stream *stream)
 static bool
 log_has(Stream *stream, LogPoint point)
 {
-	return server_bytes_after(stream->origin->connection,
+	return stream->origin->restore_command != NULL ||
+		   server_bytes_after(stream->origin->connection,
 							  point_file_name(point, stream->main.applied.file_name),
 							  point.offset) >= 0;
 }

@@ -143,7 +143,8 @@ housekeeping_run(Stream *stream)
 	stream_begin(stream);
 	housekeeping_settle_cascades(stream);
 	catch_up_admit(stream);
-	schedule_copies(stream);
+	if (stream->origin->online)
+		schedule_copies(stream);
 	due_groups = list_length(table_due_copy_groups(stream->source_id, max_copy_workers));
 	if (table_count_under_way(stream->source_id) > 0)
 		wait_ms = INTERVAL_MS;

@@ -74,7 +74,9 @@ launcher_register(void)
 		.bgw_function_name = "mysql_cdc_launcher_main",
 	};
 
-	RegisterBackgroundWorker(&worker);
+	/* pg_upgrade starts both clusters, and nothing may change in them meanwhile. */
+	if (!IsBinaryUpgrade)
+		RegisterBackgroundWorker(&worker);
 	next_access_hook = object_access_hook;
 	object_access_hook = clear_way_for_drop;
 }
@@ -220,6 +222,7 @@ mysql_cdc_launcher_main(Datum argument)
 
 	foreach(cell, list_databases())
 		scout(lfirst_oid(cell));
+	shared_set_scouted();
 	for (;;)
 	{
 		long wait = IDLE_SLEEP_MS;

@@ -6,20 +6,26 @@
 
 #include <signal.h>
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "storage/shmem.h"
+#include "utils/timestamp.h"
 
 #include "catalog/source.h"
 #include "worker/shared.h"
+
+#define SCOUTING_MS 3000
 
 typedef struct SharedState
 {
 	LWLock *lock;
 	Latch *launcher;
+	TimestampTz started;
+	bool scouted;
 	SourceSlot slots[MAX_SOURCES];
 } SharedState;
 
@@ -51,6 +57,7 @@ set_up_memory(void)
 	if (!found)
 	{
 		memset(shared, 0, sizeof(SharedState));
+		shared->started = GetCurrentTimestamp();
 		shared->lock = &GetNamedLWLockTranche(EXTENSION_NAME)->lock;
 	}
 	LWLockRelease(AddinShmemInitLock);
@@ -175,6 +182,28 @@ shared_attach_launcher(void)
 {
 	before_shmem_exit(detach_launcher, (Datum) 0);
 	shared->launcher = MyLatch;
+}
+
+void
+shared_set_scouted(void)
+{
+	shared->scouted = true;
+}
+
+const char *
+shared_problem(const SourceSlot *slot)
+{
+	bool unscouted =
+		shared != NULL && !shared->scouted && slot->stream_pid == 0 && !RecoveryInProgress() &&
+		TimestampDifferenceExceeds(shared->started, GetCurrentTimestamp(), SCOUTING_MS);
+
+	if (shared == NULL)
+		return "mysql_cdc is not loaded\nHINT: Add it to shared_preload_libraries, and restart the server.";
+	if (!unscouted && !slot->lacks_stream_worker && !slot->report.lacks_copy_worker)
+		return NULL;
+	return psprintf(
+		"no background worker is free for %s\nHINT: Raise max_worker_processes, and restart the server.",
+		slot->report.lacks_copy_worker ? "copying" : "streaming");
 }
 
 void

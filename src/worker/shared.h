@@ -64,6 +64,11 @@ extern void shared_request(int source_id);
 extern void shared_terminate(Oid database, int source_id);
 
 extern void shared_attach_launcher(void);
+extern void shared_set_scouted(void);
+
+/* Why a running source has no worker, if that is the reason; else NULL. */
+extern const char *shared_problem(const SourceSlot *slot);
+
 extern void shared_wake_launcher(void);
 
 /* Starts one of our workers.  Gives NULL if Postgres has no slot for it. */

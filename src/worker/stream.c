@@ -48,10 +48,32 @@ stream_save_position(Stream *stream, const SourcePosition *position)
 static int64
 measure_clock_offset(Origin *origin)
 {
-	QueryResult *now = connection_quick_query(origin->connection,
-											  "SELECT ROUND(UNIX_TIMESTAMP(NOW(6)) * 1000000)");
+	QueryResult *now;
 
+	if (!origin->online)
+		return SetEpochTimestamp();
+	now = connection_quick_query(origin->connection,
+								 "SELECT ROUND(UNIX_TIMESTAMP(NOW(6)) * 1000000)");
 	return GetCurrentTimestamp() - strtoi64(result_value(now, 0, 0), NULL, 10);
+}
+
+/*
+ * MariaDB goes on sending heartbeats for a log that has been reset.  Raises if the log now ends
+ * before our position, or if what lies after it has not come since the last look.
+ */
+static void
+check_idle_log(Stream *stream)
+{
+	static LogPoint behind_at;
+	LogPoint applied = stream->main.applied.point;
+	int order = point_compare(applied, server_log_end(stream->origin->connection, NULL));
+
+	if (order > 0)
+		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST), errmsg("the binary log has been reset"));
+	if (order < 0 && point_compare(applied, behind_at) == 0)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("MySQL has stopped sending its binary log"));
+	behind_at = order < 0 ? applied : (LogPoint){0};
 }
 
 static void
@@ -74,13 +96,20 @@ report_progress(Stream *stream, int64 clock_offset, TimestampTz started)
 	{
 		report->current_as_of = now;
 		report->lag_bytes = 0;
+		if (stream->origin->server->mariadb &&
+			TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
+		{
+			check_idle_log(stream);
+			measured_at = now;
+		}
 	}
 	else
 	{
 		if (reader->commit_time != 0)
 			report->current_as_of =
 				Max(report->current_as_of, Min(reader->commit_time + clock_offset, now));
-		if (TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
+		if (stream->origin->online &&
+			TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
 		{
 			report->lag_bytes = server_bytes_after(stream->origin->connection, applied->file_name,
 												   applied->point.offset);
@@ -119,6 +148,35 @@ declare_streaming(Stream *stream)
 	source->last_error = NULL;
 }
 
+static bool
+has_reached_stop(const Stream *stream, int64 clock_offset)
+{
+	const Reader *reader = stream->main.reader;
+
+	/* A commit may take a moment to show in the log, and MariaDB logs only whole seconds. */
+	return reader->stopped ||
+		   (reader->stop.time != 0 && reader->drained &&
+			GetCurrentTimestamp() > reader->stop.time + clock_offset + 2 * USECS_PER_SEC);
+}
+
+/* Tables that are behind get there first, but copies are not waited for. */
+static void
+pause_at_stop(Stream *stream)
+{
+	while (stream->catch_up.reader != NULL)
+		catch_up_run(stream);
+	process_begin(0);
+	source_lock(stream->source_id, ExclusiveLock);
+	if (source_running_generation(stream->source_id) != stream->origin->source->generation)
+		raise_superseded();
+	stream_save_position(stream, &stream->main.applied);
+	source_set_stop(stream->source_id, NULL);
+	source_set_running(stream->source_id, false);
+	event_record(stream->source_id, "configuration",
+				 psprintf("paused at %s", stream->origin->source->stop_at));
+	process_commit();
+}
+
 static void
 follow_log(Stream *stream)
 {
@@ -145,6 +203,11 @@ follow_log(Stream *stream)
 			if (stream->main.reader->drained || spool_size(stream->main.reader->spool) > 0)
 				declare_streaming(stream);
 			report_progress(stream, clock_offset, started);
+		}
+		if (has_reached_stop(stream, clock_offset))
+		{
+			pause_at_stop(stream);
+			return;
 		}
 		MemoryContextReset(context);
 	}
@@ -178,12 +241,35 @@ load_source(void *arg)
 }
 
 static void
+connect_to_origin(void *arg)
+{
+	origin_connect(arg);
+}
+
+/* With an archive, there may be work to do while the server is down. */
+static void
+connect_or_recall(Stream *stream)
+{
+	Origin *origin = stream->origin;
+	ErrorData *error = process_try(connect_to_origin, origin);
+
+	if (error == NULL)
+		return;
+	if (origin->restore_command == NULL || origin->source->server_identity == NULL)
+		ReThrowError(error);
+	stream->outage = error;
+	stream_begin(stream);
+	origin_recall(origin);
+	process_commit();
+}
+
+static void
 run_source(void *arg)
 {
 	Stream *stream = arg;
 
 	pgstat_report_activity(STATE_RUNNING, "connecting");
-	origin_connect(stream->origin);
+	connect_or_recall(stream);
 	attach_to_log(stream);
 	strlcpy(stream->report.server_identity, stream->origin->server->identity, SERVER_IDENTITY_SIZE);
 	follow_log(stream);
@@ -228,6 +314,9 @@ mysql_cdc_stream_main(Datum argument)
 	if (error == NULL || error->sqlerrcode == ERRCODE_SUPERSEDED)
 		proc_exit(0);
 
+	/* That the archive has come to its end is no news while the server is down. */
+	if (stream.outage != NULL && error->sqlerrcode == ERRCODE_IO_ERROR)
+		error = stream.outage;
 	process_log(error);
 	if (error->sqlerrcode == ERRCODE_LOG_POSITION_LOST)
 		attach_give_up_position(&stream, error->message);

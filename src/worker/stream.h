@@ -23,6 +23,7 @@ typedef struct Stream
 	uint32 requests; /* of the slot, as last seen */
 	uint32 nudges;
 	Origin *origin;
+	ErrorData *outage; /* why the origin is not online */
 	Registry *registry;
 	Lane main;
 	Lane catch_up;

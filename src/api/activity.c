@@ -1,0 +1,46 @@
+/*
+ * activity.c
+ *		The SQL function behind the live columns of the view sources.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "worker/shared.h"
+
+PG_FUNCTION_INFO_V1(mysql_cdc_activity);
+
+Datum
+mysql_cdc_activity(PG_FUNCTION_ARGS)
+{
+	SourceSlot slot = shared_read(PG_GETARG_INT32(0));
+	const StreamReport *report = &slot.report;
+	bool connected = point_is_valid(report->applied);
+	TimestampTz now = GetCurrentTimestamp();
+	const char *problem = shared_problem(&slot);
+
+	/* A heartbeat says that nothing is missing, but only for as long as they keep coming. */
+	bool current = report->drained && !TimestampDifferenceExceeds(report->current_as_of, now, 1000);
+	Datum values[] = {
+		Int32GetDatum(slot.stream_pid),
+		CStringGetTextDatum(report->file_name),
+		Int64GetDatum((int64) report->applied.offset),
+		DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(now),
+							TimestampTzGetDatum(current ? now : report->current_as_of)),
+		Int64GetDatum(report->lag_bytes),
+		problem ? CStringGetTextDatum(problem) : (Datum) 0,
+	};
+	bool nulls[] = {slot.stream_pid == 0,
+					!connected,
+					!connected,
+					report->current_as_of == 0,
+					!connected || report->lag_bytes < 0,
+					problem == NULL};
+	TupleDesc descriptor;
+
+	get_call_result_type(fcinfo, NULL, &descriptor);
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values, nulls)));
+}

@@ -1,0 +1,267 @@
+/*
+ * wait.c
+ *		Waiting, from a procedure, until a source has caught up.
+ */
+#include "postgres.h"
+
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "api/wait.h"
+#include "catalog/totals.h"
+#include "worker/shared.h"
+
+#define STREAM_POLL_MS 2
+#define CATALOG_POLL_MS 20
+#define PROGRESS_POLL_MS 250
+#define NOTICE_MS 10000
+
+PG_FUNCTION_INFO_V1(mysql_cdc_wait);
+
+typedef struct Progress
+{
+	TimestampTz at;
+	SourceTotals totals;
+	StreamReport report;
+} Progress;
+
+typedef struct Waiter
+{
+	Origin *origin;
+	LogPoint goal;
+	LogPoint verified; /* a place that the server's log is known to reach */
+	Progress first;
+	Progress last_change;
+	TimestampTz measured_at;
+	TimestampTz noticed_at;
+} Waiter;
+
+void
+wait_begin_procedure(FunctionCallInfo fcinfo, const char *name)
+{
+	if (castNode(CallContext, fcinfo->context)->atomic)
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("mysql_cdc.%s cannot run inside a transaction block", name),
+				errdetail("The workers would not see what the transaction has done."),
+				errhint("Commit first, and send the CALL as a statement of its own."));
+	SPI_connect_ext(SPI_OPT_NONATOMIC);
+}
+
+TimestampTz
+wait_deadline(FunctionCallInfo fcinfo, int number)
+{
+	if (PG_ARGISNULL(number))
+		return DT_NOEND;
+	return DatumGetTimestampTz(DirectFunctionCall2(timestamptz_pl_interval,
+												   TimestampTzGetDatum(GetCurrentTimestamp()),
+												   PG_GETARG_DATUM(number)));
+}
+
+void
+wait_check_health(const SourceRecord *waited_for)
+{
+	SourceRecord *source = source_load(waited_for->id);
+	char *error;
+	int failed;
+
+	if (source == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("source \"%s\" has been removed", waited_for->name));
+	if (strcmp(source->state, "error") == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("source \"%s\" has failed: %s", source->name, source->last_error));
+	failed = table_first_failure(source->id, &error);
+	if (failed != 0)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("table %s has failed: %s", table_label(table_load(failed)), error),
+			errhint(
+				"mysql_cdc.tables has the details.  Once the cause is mended, call mysql_cdc.resume()."));
+	if (!source->running)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("source \"%s\" is paused", source->name),
+				errhint("Call mysql_cdc.resume()."));
+}
+
+static bool
+is_hopeless(int source_id)
+{
+	SourceRecord *source = source_load(source_id);
+	char *error;
+
+	return source == NULL || !source->running || strcmp(source->state, "error") == 0 ||
+		   table_first_failure(source_id, &error) != 0;
+}
+
+static bool
+stream_has_arrived(Waiter *waiter)
+{
+	StreamReport report = shared_read(waiter->origin->source->id).report;
+
+	if (point_compare(report.applied, waiter->goal) < 0 ||
+		strcmp(report.server_identity, waiter->origin->server->identity) != 0)
+		return false;
+
+	/* The worker may not have noticed yet that the log has been reset. */
+	if (point_compare(report.applied, waiter->verified) > 0)
+		waiter->verified = server_log_end(waiter->origin->connection, NULL);
+	return point_compare(report.applied, waiter->verified) <= 0;
+}
+
+static void
+notice_share(const char *work, const char *unit, double done, double gained, double left,
+			 double seconds)
+{
+	double rate = gained / seconds;
+
+	ereport(NOTICE,
+			errmsg("%s: %.0f%% done, %.0f %s/s, %s", work, 100 * done / Max(done + left, 1), rate,
+				   unit, rate > 0 ? psprintf("about %.0f s left", left / rate) : "no progress"));
+}
+
+static void
+notice_progress(const Progress *first, const Progress *now)
+{
+	double seconds = (double) (now->at - first->at) / USECS_PER_SEC;
+	double megabyte = 1024 * 1024;
+	double read = (double) Max(first->report.lag_bytes - now->report.lag_bytes, 0) / megabyte;
+
+	if (now->totals.copying > 0)
+		notice_share(psprintf("copying (tables left: %d)", now->totals.copying), "rows",
+					 (double) now->totals.rows_copied,
+					 (double) (now->totals.rows_copied - first->totals.rows_copied),
+					 (double) now->totals.rows_to_copy, seconds);
+	else
+		notice_share("reading the log", "MB", read, read,
+					 (double) Max(now->report.lag_bytes, 0) / megabyte, seconds);
+}
+
+static void
+measure_progress(Waiter *waiter, TimestampTz now)
+{
+	int id = waiter->origin->source->id;
+	Progress progress = {now, totals_of_source(id), shared_read(id).report};
+	const Progress *last = &waiter->last_change;
+
+	if (waiter->first.at == 0)
+		waiter->first = progress;
+	waiter->first.report.lag_bytes = Max(waiter->first.report.lag_bytes, progress.report.lag_bytes);
+	if (progress.totals.rows_copied != last->totals.rows_copied ||
+		progress.totals.copying != last->totals.copying ||
+		point_compare(progress.report.applied, last->report.applied) > 0)
+		waiter->last_change = progress;
+	waiter->measured_at = now;
+	if (!TimestampDifferenceExceeds(waiter->noticed_at, now, NOTICE_MS))
+		return;
+	notice_progress(&waiter->first, &progress);
+	waiter->noticed_at = now;
+}
+
+/* Returns whether there is an outcome. */
+static bool
+look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patience,
+				WaitOutcome *outcome)
+{
+	int id = waiter->origin->source->id;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (TimestampDifferenceExceeds(waiter->measured_at, now, PROGRESS_POLL_MS))
+		measure_progress(waiter, now);
+	if (is_hopeless(id))
+		*outcome = WAIT_HOPELESS;
+	else if (arrived && table_count_unready(id) == 0)
+		*outcome = WAIT_ARRIVED;
+	else if (now >= deadline)
+		*outcome = WAIT_TIMED_OUT;
+	else if (now - waiter->last_change.at > patience)
+		*outcome = WAIT_STALLED;
+	else
+		return false;
+	return true;
+}
+
+WaitOutcome
+wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "wait", ALLOCSET_DEFAULT_SIZES);
+	Waiter waiter = {.origin = source_connect(source)};
+	TimestampTz looked_at = 0;
+	WaitOutcome outcome;
+	bool decided = false;
+
+	waiter.goal = waiter.verified = server_log_end(waiter.origin->connection, NULL);
+	waiter.noticed_at = waiter.measured_at = waiter.last_change.at = GetCurrentTimestamp();
+	for (;;)
+	{
+		bool arrived;
+
+		MemoryContextSwitchTo(context);
+		MemoryContextReset(context);
+
+		/* Tables come last, as the stream may find more work for them on its way. */
+		arrived = stream_has_arrived(&waiter);
+		if (arrived ||
+			TimestampDifferenceExceeds(looked_at, GetCurrentTimestamp(), CATALOG_POLL_MS))
+		{
+			/* Holding a snapshot all this time would keep the targets from being pruned. */
+			SPI_commit();
+			decided = look_at_catalog(&waiter, arrived, deadline, patience, &outcome);
+			looked_at = GetCurrentTimestamp();
+		}
+		if (decided)
+			break;
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 arrived ? CATALOG_POLL_MS / 2 : STREAM_POLL_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	connection_close(waiter.origin->connection);
+	return outcome;
+}
+
+static void
+report_timeout(const SourceRecord *source)
+{
+	SourceSlot slot = shared_read(source->id);
+	const char *problem = shared_problem(&slot) ? shared_problem(&slot) : source->last_error;
+	int under_way = table_count_under_way(source->id);
+
+	ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+			errmsg("timed out waiting for source \"%s\"", source->name),
+			problem ? errdetail("It is retrying: %s", problem) :
+			under_way > 0 ?
+					  errdetail_plural("%d table is not streaming yet.",
+									   "%d tables are not streaming yet.", under_way, under_way) :
+					  errdetail("It has not reached the end of the log yet."),
+			errhint("It goes on meanwhile.  See mysql_cdc.sources and mysql_cdc.tables."));
+}
+
+Datum
+mysql_cdc_wait(PG_FUNCTION_ARGS)
+{
+	TimestampTz deadline = wait_deadline(fcinfo, 1);
+	SourceRecord *source;
+	WaitOutcome outcome;
+
+	wait_begin_procedure(fcinfo, "wait");
+	source = argument_source(fcinfo);
+	source_check_owner(source);
+	do
+	{
+		wait_check_health(source);
+		outcome = wait_for_source(source, deadline, PG_INT64_MAX);
+	} while (outcome == WAIT_HOPELESS);
+	if (outcome != WAIT_ARRIVED)
+		report_timeout(source_load(source->id));
+	SPI_finish();
+	PG_RETURN_VOID();
+}

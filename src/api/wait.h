@@ -1,0 +1,33 @@
+/*
+ * wait.h
+ *		Waiting, from a procedure, until a source has caught up.
+ */
+#ifndef API_WAIT_H
+#define API_WAIT_H
+
+#include "api/arguments.h"
+
+typedef enum WaitOutcome
+{
+	WAIT_ARRIVED,
+	WAIT_TIMED_OUT,
+	WAIT_STALLED,
+	WAIT_HOPELESS /* wait_check_health() will say why */
+} WaitOutcome;
+
+/* Raises inside a transaction block, and else connects to SPI so that the caller can commit. */
+extern void wait_begin_procedure(FunctionCallInfo fcinfo, const char *name);
+
+/* Now, plus an argument that is an interval; never, if it is NULL. */
+extern TimestampTz wait_deadline(FunctionCallInfo fcinfo, int number);
+
+/*
+ * Waits until every table streams and has all that MySQL has now.  It commits as it goes, and gives
+ * up at the deadline, or after `patience` microseconds without progress.
+ */
+extern WaitOutcome wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience);
+
+/* Raises if the source is paused or gone, or if it or a table has failed. */
+extern void wait_check_health(const SourceRecord *source);
+
+#endif

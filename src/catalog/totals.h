@@ -1,0 +1,20 @@
+/*
+ * totals.h
+ *		The counts of all of a source's tables, added up.
+ */
+#ifndef CATALOG_TOTALS_H
+#define CATALOG_TOTALS_H
+
+#include "catalog/table.h"
+
+typedef struct SourceTotals
+{
+	TableCounts counts;
+	int64 rows_copied;
+	int64 rows_to_copy; /* an estimate */
+	int copying;		/* tables, with those that are pending */
+} SourceTotals;
+
+extern SourceTotals totals_of_source(int source_id);
+
+#endif
