@@ -23,6 +23,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "base/cursor.h"
 #include "stream/archive.h"
 
 #define COMMAND_POLL_MS 5

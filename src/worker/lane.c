@@ -18,6 +18,7 @@
 #include "catalog/events.h"
 #include "stream/applier.h"
 #include "target/blame.h"
+#include "target/provisional.h"
 #include "worker/process.h"
 #include "worker/stream.h"
 
@@ -162,6 +163,14 @@ count_failures(const Attempt *attempt, int table_id)
 	return count;
 }
 
+/* Whether a constraint on the target may have refused a row or a change of its columns. */
+static bool
+error_may_be_of_constraint(const ErrorData *error)
+{
+	/* This class has busy locks and the need for a copy. */
+	return ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+}
+
 /* Makes ready for another attempt, or raises if the trouble is not a single table's. */
 static void
 recover(Attempt *attempt, ErrorData *error, List *catching_up)
@@ -181,6 +190,9 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 	table = registry_get(stream->registry, culprit);
 	if (table != NULL && care_may_help && count_failures(attempt, culprit) < WRITE_ONE_BY_ONE)
 		attempt->troubled = lappend_int(attempt->troubled, culprit);
+	else if (table != NULL && error_may_be_of_constraint(error) &&
+			 provisional_drop_all(table->record))
+		process_log(error);
 	else if (table != NULL && table->lane != LANE_NONE)
 	{
 		leave_behind(stream, table, error);
