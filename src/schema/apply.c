@@ -179,10 +179,13 @@ statement_create_table(const Statement *statement, const SchemaTable *like, cons
 	*problem = statement->body->problem;
 	if (!*problem && statement->kind != STATEMENT_CREATE_TABLE)
 		*problem = "the statement does not create a base table";
-	if (!*problem && statement->like && !like)
-		*problem = psprintf("the definition of table \"%s\" is not known", statement->like->name);
 	if (*problem)
 		return NULL;
+	if (statement->like && !like)
+	{
+		*problem = psprintf("the definition of table \"%s\" is not known", statement->like->name);
+		return NULL;
+	}
 
 	if (statement->like)
 		table = *like;

@@ -27,6 +27,12 @@ collation_charset_name(const char *collation)
 	return pnstrdup(collation, strcspn(collation, "_"));
 }
 
+bool
+schema_column_has_charset_of(const SchemaColumn *column, const char *collation)
+{
+	return strcmp(column->charset, collation_charset_name(modern_name(collation))) == 0;
+}
+
 static const char *
 default_collation(const StatementContext *context, const char *charset)
 {
@@ -73,7 +79,7 @@ collation_choose(const StatementContext *context, CharsetClause clause, const ch
 		collation = psprintf("%s_%s", charset, collation);
 	else if (!is_named && clause.binary && strcmp(charset, "binary") != 0)
 		collation = psprintf("%s_bin", charset);
-	else if (!collation || is_default(collation))
+	else if (!is_named && (!collation || is_default(collation)))
 		collation = default_collation(context, charset);
 
 	if (!collation)

@@ -80,6 +80,11 @@ literal_to_text(const Literal *literal, const char *charset, Bytes *text)
 {
 	const Charset *source = literal->charset ? literal->charset : find_text_charset(charset);
 
+	if (strcmp(charset, "binary") == 0)
+	{
+		*text = literal->value;
+		return true;
+	}
 	return bytes_to_utf8(literal->value, source, text) && charset_holds(charset, *text);
 }
 
@@ -207,7 +212,7 @@ column_convert(Draft *draft, SchemaColumn *column)
 	int old_char_size = column_char_size(column);
 	bool to_binary = strcmp(draft->conversion, "binary") == 0;
 
-	if (!find_text_charset(old_charset))
+	if (!old_charset || !find_text_charset(old_charset))
 		return;
 	set_collation(column, draft->conversion);
 
@@ -223,7 +228,8 @@ column_convert(Draft *draft, SchemaColumn *column)
 
 	/* Some servers keep the bytes of labels, and read them in the new character set. */
 	for (int i = 0; i < column->label_count; i++)
-		if (!has_same_bytes(column->labels[i], old_charset, column->charset))
+		if (!has_same_bytes(column->labels[i], old_charset,
+							collation_charset_name(draft->conversion)))
 			fail_on_label(draft, column);
 
 	if (to_binary && column->default_kind == DEFAULT_CONSTANT && column->label_count == 0)

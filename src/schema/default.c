@@ -373,16 +373,10 @@ is_doubtful(const Draft *draft, const SchemaColumn *column, const Literal *liter
 	Bytes value = literal->value;
 
 	/* MySQL keeps these as text, which it prints unreliably and reads in each session's zone. */
-	if (literal->parenthesized && !draft->context->mariadb &&
-		(!bytes_are_ascii(value) || memchr(value.data, '\\', value.length) ||
-		 column->kind == COLUMN_TIMESTAMP))
-		return true;
-
-	/* SHOW CREATE TABLE prints "?" for what is not utf8mb3, except in newer MySQL. */
-	return draft->changes->creates && literal->kind == LITERAL_STRING && column->label_count == 0 &&
-		   (draft->context->mariadb || draft->context->server_version < 80000) &&
-		   (!column->charset || column_char_size(column) == 4) &&
-		   memchr(value.data, '?', value.length);
+	return literal->parenthesized && !draft->context->mariadb &&
+		   (!bytes_are_ascii(value) || memchr(value.data, '\\', value.length) ||
+			(draft->changes->creates && memchr(value.data, '?', value.length)) ||
+			column->kind == COLUMN_TIMESTAMP);
 }
 
 static bool
@@ -502,7 +496,7 @@ schema_implicit_default(const SchemaColumn *column, Bytes *value)
 			return true;
 		case COLUMN_ENUM:
 			*value = column->labels[0];
-			return true;
+			return !schema_label_is_uncertain(*value);
 		case COLUMN_UUID:
 			*value = bytes_of("00000000-0000-0000-0000-000000000000");
 			return true;

@@ -90,7 +90,7 @@ token_matches(Token token, const char *word, int length)
 	if ((token.kind != TOKEN_WORD && token.kind != TOKEN_SYMBOL) || token.text.length != length)
 		return false;
 	for (int i = 0; i < length; i++)
-		if (pg_ascii_toupper(token.text.data[i]) != word[i])
+		if (pg_ascii_toupper(token.text.data[i]) != (unsigned char) word[i])
 			return false;
 	return true;
 }

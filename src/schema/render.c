@@ -41,6 +41,18 @@ static const char *const kind_names[COLUMN_KIND_COUNT] = {
 	[COLUMN_INET6] = "inet6",
 };
 
+/* The labels of a binary ENUM or SET need not be text. */
+static void
+append_label(StringInfo out, Bytes label)
+{
+	Bytes text;
+
+	if (bytes_to_utf8(label, NULL, &text))
+		append_quoted_string(out, label);
+	else
+		append_hex_string(out, label);
+}
+
 static void
 append_type(StringInfo out, const SchemaColumn *column)
 {
@@ -76,7 +88,7 @@ append_type(StringInfo out, const SchemaColumn *column)
 			for (int i = 0; i < column->label_count; i++)
 			{
 				appendStringInfoChar(out, i == 0 ? '(' : ',');
-				append_quoted_string(out, column->labels[i]);
+				append_label(out, column->labels[i]);
 			}
 			appendStringInfoChar(out, ')');
 			break;
@@ -134,7 +146,7 @@ append_default(StringInfo out, const SchemaColumn *column)
 	{
 		appendStringInfoString(out, " DEFAULT ");
 		if (column->charset || bytes_are_ascii(column->default_value))
-			append_quoted_string(out, column->default_value);
+			append_label(out, column->default_value);
 		else
 			append_hex_string(out, column->default_value);
 	}

@@ -107,7 +107,4 @@ extern Alteration *statement_alter_table(const Statement *statement, const Schem
 /* Renames a table as the server does, with its generated constraint names and self-references. */
 extern void schema_rename_table(SchemaTable *table, const char *database, const char *name);
 
-/* Puts the key that sql_generate_invisible_primary_key adds, my_row_id, before all columns. */
-extern SchemaTable *schema_with_invisible_key(const SchemaTable *table);
-
 #endif

@@ -110,42 +110,24 @@ schema_row_key(const SchemaTable *table)
 	return NULL;
 }
 
-/* A copy of an array with `element` before the others. */
-static void *
-prepend(const void *element, const void *array, int count, size_t element_size)
+bool
+schema_label_is_uncertain(Bytes label)
 {
-	char *result = palloc((count + 1) * element_size);
-
-	memcpy(result, element, element_size);
-	if (count > 0)
-		memcpy(result + element_size, array, count * element_size);
-	return result;
+	return strstr(label.data, LABEL_UNKNOWN_MARK) != NULL;
 }
 
-SchemaTable *
-schema_with_invisible_key(const SchemaTable *table)
+Bytes
+schema_label_make_uncertain(Bytes label)
 {
-	SchemaTable *result = schema_table_copy(table);
-	SchemaColumn column = {.name = "my_row_id",
-						   .kind = COLUMN_BIGINT,
-						   .is_unsigned = true,
-						   .not_null = true,
-						   .auto_increment = true,
-						   .invisible = true};
-	SchemaIndex key = {.name = "PRIMARY",
-					   .kind = INDEX_PRIMARY,
-					   .part_count = 1,
-					   .parts = palloc0(sizeof(IndexPart))};
+	StringInfoData marked;
 
-	for (int i = 0; i < result->index_count; i++)
-		for (int part = 0; part < result->indexes[i].part_count; part++)
-			if (result->indexes[i].parts[part].column >= 0)
-				result->indexes[i].parts[part].column++;
-	for (int i = 0; i < result->foreign_key_count; i++)
-		for (int part = 0; part < result->foreign_keys[i].column_count; part++)
-			result->foreign_keys[i].columns[part]++;
-
-	result->columns = prepend(&column, result->columns, result->column_count++, sizeof(column));
-	result->indexes = prepend(&key, result->indexes, result->index_count++, sizeof(key));
-	return result;
+	initStringInfo(&marked);
+	for (int i = 0; i < label.length; i++)
+	{
+		if (label.data[i] == '?')
+			appendStringInfoString(&marked, LABEL_UNKNOWN_MARK);
+		else
+			appendStringInfoChar(&marked, label.data[i]);
+	}
+	return (Bytes){marked.data, marked.len};
 }

@@ -2,8 +2,9 @@
  * table.h
  *		The model of a MySQL table.
  *
- * All text is UTF-8.  Nothing is left implicit: what a statement omits is filled in as the server
- * fills it in, so that a definition built from logged DDL equals one read from SHOW CREATE TABLE.
+ * All text is UTF-8, but for the labels of a binary ENUM or SET.  Nothing is left implicit: what a
+ *statement omits is filled in as the server fills it in, so that a definition built from logged DDL
+ *equals one read from SHOW CREATE TABLE.
  */
 #ifndef SCHEMA_TABLE_H
 #define SCHEMA_TABLE_H
@@ -179,8 +180,22 @@ extern int schema_find_column(const SchemaTable *table, const char *name);
 /* The primary key, else the first unique key over whole NOT NULL columns, else NULL. */
 extern const SchemaIndex *schema_row_key(const SchemaTable *table);
 
+/* Whether a collation, as the server names it, belongs to the character set of a text column. */
+extern bool schema_column_has_charset_of(const SchemaColumn *column, const char *collation);
+
 /* The type as people write it: "int unsigned", "varchar(20)", "enum('a','b')". */
 extern char *schema_column_type(const SchemaColumn *column);
+
+/*
+ * Stands in a label for what the server printed as '?', where it could not be made to tell whether
+ * that was one.  It is U+FFFF, which is no character.
+ */
+#define LABEL_UNKNOWN_MARK "\xEF\xBF\xBF"
+
+extern bool schema_label_is_uncertain(Bytes label);
+
+/* A label with its question marks replaced by that mark. */
+extern Bytes schema_label_make_uncertain(Bytes label);
 
 /* What existing rows get from ADD COLUMN ... NOT NULL, as a constant.  False if it has none. */
 extern bool schema_implicit_default(const SchemaColumn *column, Bytes *value);

@@ -179,6 +179,14 @@ comparable_label(Bytes label, const char *collation)
 	return (Bytes){folded.data, folded.len};
 }
 
+/* Where the old label is not known exactly, no row had it. */
+static bool
+label_stays(Bytes old, Bytes new)
+{
+	return same_bytes(old, new) ||
+		   (schema_label_is_uncertain(old) && same_bytes(old, schema_label_make_uncertain(new)));
+}
+
 static bool
 only_appends_labels(const SchemaColumn *from, const SchemaColumn *to)
 {
@@ -186,7 +194,7 @@ only_appends_labels(const SchemaColumn *from, const SchemaColumn *to)
 		return false;
 	for (int i = 0; i < from->label_count; i++)
 	{
-		if (!same_bytes(from->labels[i], to->labels[i]))
+		if (!label_stays(from->labels[i], to->labels[i]))
 			return false;
 	}
 	return true;

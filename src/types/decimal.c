@@ -219,7 +219,7 @@ unpack_word(Unpacker *unpacker, int digit_count)
 Numeric
 decimal_from_packed(Cursor *bytes, int precision, int scale)
 {
-	char digits[PACKED_MAX_DIGITS];
+	char digits[PACKED_MAX_DIGITS] = {0};
 	int whole = precision - scale;
 	Cursor first = *bytes;
 	bool negative = (cursor_u8(&first) & 0x80) == 0;
@@ -236,7 +236,7 @@ decimal_from_packed(Cursor *bytes, int precision, int scale)
 		unpack_word(&unpacker, WORD_DIGITS);
 	unpack_word(&unpacker, scale % WORD_DIGITS);
 
-	if (unpacker.digits == NULL)
+	if (precision <= UINT64_DIGITS)
 		return decimal_from_scaled(negative, unpacker.magnitude, scale);
 	return from_digits(negative, digits, unpacker.digits, whole - 1, scale);
 }

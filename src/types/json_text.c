@@ -123,7 +123,7 @@ scan_escape(Cursor *input, pg_wchar *character)
 	if (letter != NULL)
 	{
 		cursor_u8(input);
-		*character = meanings[letter - letters];
+		*character = (unsigned char) meanings[letter - letters];
 		return true;
 	}
 	if (!scan_code_unit(input, character))

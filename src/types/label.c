@@ -4,7 +4,8 @@
  *
  * The log has only a value's number.  The copy selects the number too, since MySQL sorts by it and
  * the text does not always determine it.  Both look the labels up in the definition, except for
- * those that the definition may have wrong: there the selected or logged text comes first.
+ * those that the definition may have wrong: there the selected or logged text comes first, and with
+ *neither the table is copied again, which learns the label from the row that has it.
  */
 #include "postgres.h"
 
@@ -16,14 +17,6 @@
 #include "types/family.h"
 
 #define SET_MAX_MEMBERS 64
-
-/* Definitions are shown in utf8mb3, which has no characters of four bytes. */
-bool
-value_label_is_uncertain(const SchemaColumn *column, int label)
-{
-	return memchr(column->labels[label].data, '?', column->labels[label].length) != NULL &&
-		   charset_max_char_size(value_charset(column)) == 4;
-}
 
 void
 label_setup(ValueCodec *codec)
@@ -39,7 +32,7 @@ label_setup(ValueCodec *codec)
 		Bytes label = column->labels[i];
 
 		if (charset_is_clean_utf8(state->utf8, label.data, label.length) &&
-			!value_label_is_uncertain(column, i))
+			!schema_label_is_uncertain(label))
 			state->labels[i] = cstring_to_text_with_len(label.data, label.length);
 		state->has_empty_label |= label.length == 0;
 	}
@@ -94,6 +87,10 @@ find_label(const ValueCodec *codec, const LogColumn *logged, int label, AlteredV
 		return codec->state->labels[label];
 	if (logged != NULL && label < logged->label_count)
 		return logged_label(codec, logged, label, altered);
+	if (schema_label_is_uncertain(*defined))
+		ereport(ERROR, errcode(ERRCODE_NEEDS_COPY),
+				errmsg("MySQL does not show label %d of column \"%s\", and a row now has it",
+					   label + 1, codec->column->name));
 	return string_to_text(codec->state->utf8, defined->data, defined->length, altered);
 }
 

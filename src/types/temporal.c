@@ -287,7 +287,7 @@ read_old_time(const LogColumn *logged, Cursor *bytes)
 static int64
 read_time(const LogColumn *logged, Cursor *bytes)
 {
-	int size = fraction_size(logged->scale);
+	uint8 size = fraction_size(logged->scale);
 	int64 number = cursor_be(bytes, 3 + size) - (INT64CONST(0x800000) << 8 * size);
 	uint64 magnitude = number < 0 ? -number : number;
 	Moment moment = unpack_time(magnitude >> 8 * size << PACKED_FRACTION_BITS);
@@ -311,7 +311,7 @@ scan_field(Cursor *chars, char separator, int most, int *field)
 {
 	int count = 0;
 
-	if (separator != '\0' && (cursor_at_end(chars) || cursor_u8(chars) != separator))
+	if (separator != '\0' && (cursor_at_end(chars) || cursor_u8(chars) != (uint8) separator))
 		return false;
 	for (*field = 0; count < most && !cursor_at_end(chars); count++)
 	{

@@ -238,7 +238,7 @@ value_max_size(const SchemaColumn *column)
 			size = string_max_bytes(column);
 			break;
 		case COLUMN_ENUM:
-			/* A '?' may stand for four bytes. */
+			/* A byte may become a stand-in, and an unknown character may take four. */
 			for (int i = 0; i < column->label_count; i++)
 				size = Max(size, (uint64) column->labels[i].length * 4);
 			break;

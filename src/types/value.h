@@ -8,6 +8,9 @@
 #include "binlog/rows.h"
 #include "schema/table.h"
 
+/* Not a failure: the table has to be copied again. */
+#define ERRCODE_NEEDS_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '1')
+
 /* How one column's values are converted. */
 typedef struct ValueCodec
 {
@@ -67,12 +70,6 @@ extern char *value_key_literal(const SchemaColumn *column, const char *text, siz
 
 /* What to sort by and to compare with such a literal: for nearly every type, the quoted name. */
 extern char *value_key_expression(const SchemaColumn *column);
-
-/*
- * Whether SHOW CREATE TABLE may have shown a character of this label, counted from 0, as '?'.
- * For such a label the conversions prefer the text that was selected or logged.
- */
-extern bool value_label_is_uncertain(const SchemaColumn *column, int label);
 
 /* The most bytes that a value can take in a Postgres index entry; INT_MAX if unbounded. */
 extern int value_max_size(const SchemaColumn *column);

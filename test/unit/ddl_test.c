@@ -243,8 +243,6 @@ test_keys(void)
 	use_server(80402);
 	CHECK(is(create("(a INT, KEY (a), UNIQUE (a))"), "(a INT, KEY a (a), UNIQUE a_2 (a))"));
 	CHECK_STR(schema_row_key(create("(a INT UNIQUE, b INT NOT NULL UNIQUE)"))->name, "b");
-	CHECK(is(schema_with_invisible_key(create("(a INT UNIQUE)")),
-			 "(my_row_id BIGINT UNSIGNED AUTO_INCREMENT INVISIBLE KEY, a INT UNIQUE)"));
 
 	table = alter(child, "ADD KEY wide (a, c), RENAME COLUMN b TO c")->table;
 	CHECK(table->index_count == 1 && strcmp(table->indexes[0].name, "wide") == 0);
