@@ -84,6 +84,15 @@ already_exists(const Draft *draft, const ColumnChange *change)
 	return schema_find_column(draft->old, change->column.name) >= 0;
 }
 
+static bool
+starts_with_generated_key(const Draft *draft)
+{
+	const SchemaColumn *first = draft->old->columns;
+
+	return !draft->context->mariadb && draft->old->column_count > 0 && first->auto_increment &&
+		   schema_names_equal(first->name, "my_row_id");
+}
+
 static void
 add_or_move(Draft *draft, const ColumnChange *change, int origin)
 {
@@ -102,6 +111,10 @@ add_or_move(Draft *draft, const ColumnChange *change, int origin)
 
 	if (change->after && (position = schema_find_column(draft->table, change->after) + 1) == 0)
 		draft_fail(draft, psprintf("column \"%s\" is not known", change->after));
+
+	/* That key stays first or not by a setting of the session, which the log does not have. */
+	if (change->first && starts_with_generated_key(draft))
+		draft->copy_reason = "a column was placed before a generated invisible key";
 	column = column_define(draft, change);
 	if (origin < 0)
 		edit_column(draft, &column, false);

@@ -186,6 +186,24 @@ apply_foreign_keys(Draft *draft)
 		sort_foreign_keys(table);
 }
 
+bool
+schema_generates_from(const SchemaTable *table, const SchemaForeignKey *key)
+{
+	for (int i = 0; i < table->column_count; i++)
+	{
+		bool *in_key;
+
+		if (!table->columns[i].generated)
+			continue;
+		in_key = palloc0(table->column_count);
+		for (int part = 0; part < key->column_count; part++)
+			in_key[key->columns[part]] = true;
+		if (expression_mentions(table->columns[i].generated, table, in_key))
+			return true;
+	}
+	return false;
+}
+
 void
 schema_rename_table(SchemaTable *table, const char *database, const char *name)
 {

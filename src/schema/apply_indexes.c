@@ -15,7 +15,7 @@
 /* An SRID and a point's WKB. */
 #define POINT_SIZE 25
 
-/* What MariaDB records for a whole geometry in a unique key. */
+/* What MariaDB records for a geometry in a hashed key. */
 #define HASHED_GEOMETRY_PREFIX 8
 
 static bool
@@ -268,7 +268,7 @@ fit_index(Draft *draft, SchemaIndex *index)
 		if (!is_btree(index))
 			part->prefix = 0;
 		if (hashed && index->kind == INDEX_UNIQUE && column->kind == COLUMN_GEOMETRY &&
-			part->prefix == 0)
+			strcmp(column->geometry_type, "point") != 0)
 			part->prefix = HASHED_GEOMETRY_PREFIX;
 		if (index->kind == INDEX_PLAIN && part_size(column, part->prefix) > limit)
 			part->prefix = Min(limit / column_char_size(column),
@@ -288,7 +288,8 @@ serves(const Draft *draft, const SchemaIndex *index, const SchemaIndex *implicit
 		return false;
 	for (int i = 0; i < implicit->part_count; i++)
 		if (index->parts[i].column != implicit->parts[i].column ||
-			index->parts[i].prefix != implicit->parts[i].prefix ||
+			fitted_prefix(&draft->table->columns[index->parts[i].column], index->parts[i].prefix) !=
+				implicit->parts[i].prefix ||
 			(index->parts[i].descending && !draft->context->mariadb))
 			return false;
 	return true;

@@ -497,6 +497,9 @@ schema_implicit_default(const SchemaColumn *column, Bytes *value)
 		case COLUMN_ENUM:
 			*value = column->labels[0];
 			return !schema_label_is_uncertain(*value);
+		case COLUMN_JSON:
+			*value = bytes_of("null");
+			return true;
 		case COLUMN_UUID:
 			*value = bytes_of("00000000-0000-0000-0000-000000000000");
 			return true;

@@ -175,9 +175,10 @@ correct_labels(const Inquiry *inquiry)
 static bool
 default_is_in_doubt(const SchemaColumn *column)
 {
-	/* MySQL prints the true bytes, which then match none of the labels that it prints. */
+	/* A literal whose true bytes were printed matches none of the labels as they were printed. */
 	if (column->default_kind == DEFAULT_EXPRESSION)
-		return column->label_count > 0 && strncmp(column->default_value.data, "x'", 2) == 0;
+		return column->label_count > 0 && (column->default_value.data[0] == '\'' ||
+										   strncmp(column->default_value.data, "x'", 2) == 0);
 	if (column->default_kind != DEFAULT_CONSTANT)
 		return false;
 	if (column->kind == COLUMN_FLOAT)

@@ -43,7 +43,7 @@ my @FAMILIES = (
     [ [qw(TINYTEXT TEXT MEDIUMTEXT LONGTEXT LONG TEXT(70) TEXT(20000))],    \@STRINGS, 'text' ],
     [ [ 'NCHAR(5)', 'NATIONAL VARCHAR(9)', 'CHAR(4) BYTE', 'CHAR(7) ASCII' ],   \@STRINGS ],
     [ [ 'BINARY(4)', 'VARBINARY(9)', 'BLOB', 'BLOB(200)', 'LONG VARBINARY' ], \@STRINGS ],
-    [ [ q{ENUM('a','B ','it''s')}, q{ENUM('2','0','','é','a')} ], [qw('a' 'A' 'b' '' '0' 'é' 1 2)], 'text' ],
+    [ [ q{ENUM('a','B ','it''s')}, q{ENUM('2','0','-','é','a')} ], [qw('a' 'A' 'b' '-' '0' 'é' 1 2)], 'text' ],
     [ [ q{SET('a','B','c d')}, q{SET('b','a')} ], [ q{'b,a'}, q{'a,a'}, qw('' 'A' 3) ], 'text' ],
     [ [qw(JSON POINT GEOMETRY GEOMETRYCOLLECTION SERIAL)], ['NULL'] ],
 );
@@ -57,6 +57,7 @@ my @MARIADB_FAMILIES = (
 sub new ($class, %options) {
     my $self = bless { %options, state => $options{seed} % 2_147_483_646 + 1 }, $class;
     $self->below(2) for 1 .. 3;
+    $self->{explicit_defaults} = $self->chance(70);
     return $self;
 }
 
@@ -83,11 +84,12 @@ sub setup ($self) {
     return 'CREATE TABLE parent (id INT PRIMARY KEY, n INT NOT NULL, UNIQUE (id, n))';
 }
 
-# Changes the settings that bear on DDL.
+# Changes the settings that bear on DDL.  One stays, since once it changes an ALTER may give an old
+# TIMESTAMP column a default, and the log does not tell.
 sub session ($self) {
     return sprintf q{SET sql_mode = '%s', explicit_defaults_for_timestamp = %d, time_zone = '%s'},
       $self->pick('', '', 'STRICT_ALL_TABLES', 'REAL_AS_FLOAT', 'NO_BACKSLASH_ESCAPES', 'ANSI_QUOTES'),
-      $self->chance(70), $self->pick('+00:00', '+09:00');
+      $self->{explicit_defaults}, $self->pick('+00:00', '+09:00');
 }
 
 sub column_type ($self) {

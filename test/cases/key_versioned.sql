@@ -1,0 +1,28 @@
+-- servers: mariadb
+-- recopy: allowed
+-- what: System versioning is added, used with explicit and hidden periods, and dropped.
+CREATE TABLE t (id INT PRIMARY KEY, v INT);
+CREATE TABLE e (id INT PRIMARY KEY, v INT, s TIMESTAMP(6) AS ROW START, f TIMESTAMP(6) AS ROW END, PERIOD FOR SYSTEM_TIME (s, f)) WITH SYSTEM VERSIONING;
+CREATE TABLE loose (v INT, u TEXT UNIQUE) WITH SYSTEM VERSIONING;
+CREATE TABLE span (id INT, a DATE, b DATE, PERIOD FOR p (a, b), PRIMARY KEY (id, p WITHOUT OVERLAPS));
+INSERT INTO t VALUES (1, 1), (2, 2);
+INSERT INTO e (id, v) VALUES (1, 1), (2, 2);
+INSERT INTO loose VALUES (1, NULL), (1, NULL), (2, 'x');
+INSERT INTO span VALUES (1, '2020-01-01', '2021-01-01');
+-- stream
+ALTER TABLE t ADD SYSTEM VERSIONING;
+UPDATE t SET v = 5 WHERE id = 1;
+DELETE FROM t WHERE id = 2;
+INSERT INTO t VALUES (2, 7);
+REPLACE INTO e (id, v) VALUES (1, 9);
+UPDATE e SET id = 3 WHERE id = 2;
+DELETE HISTORY FROM e;
+UPDATE loose SET v = 3 WHERE v = 1 LIMIT 1;
+DELETE FROM span FOR PORTION OF p FROM '2020-03-01' TO '2020-04-01';
+SET system_versioning_alter_history = KEEP;
+ALTER TABLE loose ADD w INT DEFAULT 2;
+INSERT INTO loose VALUES (4, 'y', 4);
+ALTER TABLE t DROP SYSTEM VERSIONING;
+INSERT INTO t VALUES (3, 3);
+CREATE SEQUENCE numbers;
+INSERT INTO t VALUES (100 + NEXTVAL(numbers), 0);
