@@ -43,6 +43,11 @@ typedef struct SourceSlot
 	TimestampTz start_after;
 	bool lacks_stream_worker;
 	StreamReport report;
+
+	/* Of a polled source: the last request for a comparison, and the last that was met. */
+	TimestampTz comparison_wanted;
+	TimestampTz comparison_done;
+	int comparison_table; /* 0 for all */
 } SourceSlot;
 
 extern void shared_install_hooks(void);
