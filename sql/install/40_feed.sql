@@ -20,7 +20,7 @@ CREATE TABLE feed_events (
   commit_time timestamptz,
   binlog_position bigint,
   subject integer NOT NULL,
-  operation smallint NOT NULL,
+  operation text NOT NULL,
   binlog_file text,
   gtid text,
   key jsonb,
@@ -56,23 +56,17 @@ SELECT pg_catalog.pg_extension_config_dump('feed_batch_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('feed_event_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('feed_consumers', '');
 
-CREATE VIEW feed_numbered AS
-SELECT b.first_id + e.number AS id, s.source, s.source_database, s.source_table,
-       ('{snapshot,insert,update,delete,truncate,ddl}'::text[])[e.operation + 1] AS operation,
-       e.key, e.value, e.old_value, e.commit_time, e.gtid, e.binlog_file, e.binlog_position,
-       s.temporal_fields, e.subject, e.batch, e.number, b.last_id, e.ctid AS place
-FROM feed_batches b
-JOIN feed_events e USING (batch)
-JOIN feed_subjects s ON s.id = e.subject;
-COMMENT ON VIEW feed_numbered IS 'internal: every event, with its id';
-
 -- The events after one id and up to another, found by index however many others there are.
-CREATE FUNCTION feed_between(after bigint, up_to bigint) RETURNS SETOF feed_numbered
+CREATE FUNCTION feed_between(after bigint, up_to bigint)
+  RETURNS TABLE (id bigint, place tid, subject integer, operation text, key jsonb, value jsonb,
+                 old_value jsonb, commit_time timestamptz, gtid text, binlog_file text,
+                 binlog_position bigint)
   LANGUAGE sql STABLE
 BEGIN ATOMIC
-  SELECT e.*
+  SELECT b.first_id + number, place, subject, operation, key, value, old_value, commit_time, gtid,
+         binlog_file, binlog_position
   FROM feed_batches b,
-       LATERAL (SELECT * FROM feed_numbered n
+       LATERAL (SELECT ctid AS place, * FROM feed_events n
                 WHERE n.batch = b.batch
                   AND n.number > after - b.first_id AND n.number <= up_to - b.first_id
                 OFFSET 0) e
@@ -93,6 +87,9 @@ JOIN pg_roles r ON CASE
        AND (NOT t.relrowsecurity OR r.rolsuper OR r.rolbypassrls
             OR pg_has_role(r.oid, t.relowner, 'USAGE') AND NOT t.relforcerowsecurity) END;
 COMMENT ON VIEW feed_readers IS 'internal: who may read which events';
+COMMENT ON COLUMN feed_readers.subject IS 'stands for the events of a table';
+COMMENT ON COLUMN feed_readers.reader IS 'a role that may read them';
+COMMENT ON COLUMN feed_readers.reader_name IS 'the name of that role';
 
 -- A consumer keeps a table that it has named through any renames.
 CREATE VIEW feed_interests AS
@@ -106,11 +103,16 @@ WHERE s.source = coalesce(c.source, s.source)
     WHERE n.table_id = s.table_id AND n.id <= s.id
       AND lower(t) IN (lower(n.source_table), lower(n.source_database || '.' || n.source_table))));
 COMMENT ON VIEW feed_interests IS 'internal: which events each consumer gets';
+COMMENT ON COLUMN feed_interests.consumer IS 'the name of the consumer';
+COMMENT ON COLUMN feed_interests.acknowledged_id IS 'it is done with the events up to this one';
+COMMENT ON COLUMN feed_interests.subject IS 'stands for the events of a table that it gets';
 
 CREATE VIEW changes WITH (security_barrier) AS
-SELECT id, source, source_database, source_table, operation, key, value, old_value, commit_time,
-       gtid, binlog_file, binlog_position, temporal_fields
-FROM feed_numbered
+SELECT first_id + number AS id, source, source_database, source_table, operation, key, value,
+       old_value, commit_time, gtid, binlog_file, binlog_position, temporal_fields
+FROM feed_batches
+JOIN feed_events USING (batch)
+JOIN feed_subjects s ON s.id = subject
 WHERE subject IN (SELECT subject FROM feed_readers WHERE reader_name = current_user);
 COMMENT ON VIEW changes IS 'the events of tables that have feed => true, until they are pruned';
 COMMENT ON COLUMN changes.id IS 'grows in the order in which events become visible';
@@ -133,8 +135,8 @@ SELECT c.name AS consumer, c.owner, c.source, c.tables, c.acknowledged_id, c.ack
        w.backlog, w.oldest_commit_time
 FROM feed_consumers c,
      LATERAL (SELECT count(*) AS backlog, min(e.commit_time) AS oldest_commit_time
-              FROM feed_numbered e
-              WHERE e.last_id > c.acknowledged_id AND e.id > c.acknowledged_id
+              FROM feed_batches b JOIN feed_events e USING (batch)
+              WHERE b.last_id > c.acknowledged_id AND b.first_id + e.number > c.acknowledged_id
                 AND e.subject IN (SELECT subject FROM feed_interests WHERE consumer = c.name)) w;
 COMMENT ON VIEW consumers IS 'each consumer of events, and how far behind it is';
 COMMENT ON COLUMN consumers.consumer IS 'its name';
@@ -173,6 +175,8 @@ BEGIN
   EXECUTE format('GRANT USAGE ON SCHEMA mysql_cdc TO %s', role);
   EXECUTE format('GRANT SELECT ON mysql_cdc.changes, mysql_cdc.consumers TO %s', role);
   EXECUTE format('GRANT EXECUTE ON FUNCTION mysql_cdc.add_consumer, mysql_cdc.remove_consumer,
-                  mysql_cdc.read_changes, mysql_cdc.acknowledge TO %s', role);
+                  mysql_cdc.read_changes, mysql_cdc.acknowledge, mysql_cdc.render,
+                  mysql_cdc.debezium, mysql_cdc.render_fields, mysql_cdc.format_time,
+                  mysql_cdc.parse_time, mysql_cdc.to_epoch, mysql_cdc.from_epoch TO %s', role);
 END $$;
 COMMENT ON FUNCTION grant_consumer IS 'lets a role consume the events of tables that it may read';

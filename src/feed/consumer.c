@@ -163,9 +163,10 @@ consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 	{
 		int64 end = piece_end(after, newest, span);
 		SqlRows rows = catalog_query(
-			"SELECT id, source, source_database, source_table, operation, key, value, old_value,"
+			"SELECT e.id, source, source_database, source_table, operation, key, value, old_value,"
 			" commit_time, gtid, binlog_file, binlog_position, temporal_fields"
-			" FROM mysql_cdc.feed_between($1, $2) WHERE subject = ANY ($3) ORDER BY id LIMIT $4",
+			" FROM mysql_cdc.feed_between($1, $2) e JOIN mysql_cdc.feed_subjects s ON s.id = subject"
+			" WHERE subject = ANY ($3) ORDER BY e.id LIMIT $4",
 			"llIl", after, end, subjects, limit - count);
 
 		for (int64 i = 0; i < rows.count; i++)

@@ -12,10 +12,16 @@
 #include "feed/document.h"
 #include "feed/store.h"
 
+const char *const feed_operation_names[] = {
+	[FEED_SNAPSHOT] = "snapshot", [FEED_INSERT] = "insert",		[FEED_UPDATE] = "update",
+	[FEED_DELETE] = "delete",	  [FEED_TRUNCATE] = "truncate", [FEED_DDL] = "ddl",
+};
+
 struct Feed
 {
-	int subject;
-	DocumentForm *key_form;
+	FeedSink *sink;
+	void *arg;
+	DocumentForm *key_form; /* or NULL */
 	DocumentForm *row_form;
 	MemoryContext scratch;
 	StringInfoData key;
@@ -25,13 +31,14 @@ struct Feed
 };
 
 Feed *
-feed_open(const Mapping *mapping, List *names)
+feed_create(const RowCodec *codec, List *names, const bool *key, FeedSink *sink, void *arg)
 {
 	Feed *feed = palloc(sizeof(Feed));
 
-	feed->key_form = document_form(&mapping->codec, names, mapping->key.includes);
-	feed->row_form = document_form(&mapping->codec, names, NULL);
-	feed->subject = store_subject(mapping->table, document_temporal_fields(feed->row_form));
+	feed->sink = sink;
+	feed->arg = arg;
+	feed->key_form = key ? document_form(codec, names, key) : NULL;
+	feed->row_form = document_form(codec, names, NULL);
 	feed->scratch = AllocSetContextCreate(CurrentMemoryContext, "event", ALLOCSET_DEFAULT_SIZES);
 	initStringInfo(&feed->key);
 	initStringInfo(&feed->old_key);
@@ -40,10 +47,32 @@ feed_open(const Mapping *mapping, List *names)
 	return feed;
 }
 
+char *
+feed_temporal_fields(const Feed *feed)
+{
+	return document_temporal_fields(feed->row_form);
+}
+
+static void
+add_to_store(void *subject, const FeedEvent *event)
+{
+	store_add(*(int *) subject, event);
+}
+
+Feed *
+feed_open(const Mapping *mapping, List *names)
+{
+	int *subject = palloc(sizeof(int));
+	Feed *feed = feed_create(&mapping->codec, names, mapping->key.includes, add_to_store, subject);
+
+	*subject = store_subject(mapping->table, feed_temporal_fields(feed));
+	return feed;
+}
+
 static Datum
 document_or_null(const DocumentForm *form, const Row *row, StringInfo buffer)
 {
-	if (row == NULL)
+	if (form == NULL || row == NULL)
 		return 0;
 	document_write(form, row, buffer);
 	return PointerGetDatum(buffer->data);
@@ -63,21 +92,20 @@ feed_emit(Feed *feed, FeedOperation operation, const FeedPlace *place, const Row
 		(feed->key.len != feed->old_key.len ||
 		 memcmp(feed->key.data, feed->old_key.data, feed->key.len) != 0))
 	{
-		store_add(&(FeedEvent){feed->subject, FEED_DELETE, place, old_key, 0, old_value});
-		store_add(&(FeedEvent){feed->subject, FEED_INSERT, place, key, value, 0});
+		feed->sink(feed->arg, &(FeedEvent){FEED_DELETE, place, old_key, 0, old_value});
+		feed->sink(feed->arg, &(FeedEvent){FEED_INSERT, place, key, value, 0});
 	}
 	else
-		store_add(
-			&(FeedEvent){feed->subject, operation, place, key ? key : old_key, value, old_value});
+		feed->sink(feed->arg,
+				   &(FeedEvent){operation, place, key ? key : old_key, value, old_value});
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(feed->scratch);
 }
 
-void
-feed_emit_for_table(const TableRecord *table, FeedOperation operation, const FeedPlace *place,
-					const char *statement)
+FeedEvent
+feed_table_event(FeedOperation operation, const FeedPlace *place, const char *statement)
 {
-	FeedEvent event = {store_subject(table, NULL), operation, place};
+	FeedEvent event = {operation, place};
 
 	if (operation == FEED_DDL && statement != NULL)
 	{
@@ -89,5 +117,14 @@ feed_emit_for_table(const TableRecord *table, FeedOperation operation, const Fee
 		appendStringInfoChar(&json, '}');
 		event.value = DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
 	}
-	store_add(&event);
+	return event;
+}
+
+void
+feed_emit_for_table(const TableRecord *table, FeedOperation operation, const FeedPlace *place,
+					const char *statement)
+{
+	FeedEvent event = feed_table_event(operation, place, statement);
+
+	store_add(store_subject(table, NULL), &event);
 }

@@ -171,7 +171,7 @@ begin_batch(void)
 }
 
 static HeapTuple
-form_event(const FeedEvent *event)
+form_event(int subject, const FeedEvent *event)
 {
 	const FeedPlace *place = event->place;
 	Datum values[FIELD_COUNT] = {
@@ -179,8 +179,8 @@ form_event(const FeedEvent *event)
 		[FIELD_NUMBER] = Int64GetDatum(batch->count),
 		[FIELD_COMMIT_TIME] = TimestampTzGetDatum(place->commit_time),
 		[FIELD_POSITION] = Int64GetDatum((int64) place->position),
-		[FIELD_SUBJECT] = Int32GetDatum(event->subject),
-		[FIELD_OPERATION] = Int16GetDatum(event->operation),
+		[FIELD_SUBJECT] = Int32GetDatum(subject),
+		[FIELD_OPERATION] = CStringGetTextDatum(feed_operation_names[event->operation]),
 		[FIELD_FILE] = place->file ? CStringGetTextDatum(place->file) : 0,
 		[FIELD_GTID] = place->gtid ? CStringGetTextDatum(place->gtid) : 0,
 		[FIELD_KEY] = event->key,
@@ -198,7 +198,7 @@ form_event(const FeedEvent *event)
 }
 
 void
-store_add(const FeedEvent *event)
+store_add(int subject, const FeedEvent *event)
 {
 	MemoryContext caller;
 	HeapTuple tuple;
@@ -212,7 +212,7 @@ store_add(const FeedEvent *event)
 		batch->slots[batch->buffered] =
 			MakeSingleTupleTableSlot(batch->descriptor, &TTSOpsHeapTuple);
 	MemoryContextSwitchTo(batch->tuple_context);
-	tuple = form_event(event);
+	tuple = form_event(subject, event);
 	ExecStoreHeapTuple(tuple, batch->slots[batch->buffered++], true);
 	MemoryContextSwitchTo(caller);
 	batch->count++;

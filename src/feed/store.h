@@ -5,22 +5,11 @@
 #ifndef FEED_STORE_H
 #define FEED_STORE_H
 
-#include "feed/feed.h"
-
-/* The jsonb Datums are 0 for NULL. */
-typedef struct FeedEvent
-{
-	int subject;
-	FeedOperation operation;
-	const FeedPlace *place;
-	Datum key;
-	Datum value;
-	Datum old_value;
-} FeedEvent;
+#include "feed/sink.h"
 
 /* Stands for a table's present names, target and temporal fields, which may be NULL for any. */
 extern int store_subject(const TableRecord *table, const char *temporal_fields);
 
-extern void store_add(const FeedEvent *event);
+extern void store_add(int subject, const FeedEvent *event);
 
 #endif
