@@ -12,7 +12,7 @@
 #include "base/position.h"
 
 /* A batch ends at the first commit after this many bytes. */
-#define SPOOL_BATCH_BYTES ((size_t) 32 * 1024 * 1024)
+#define SPOOL_BATCH_BYTES ((size_t) 24 * 1024 * 1024)
 
 typedef enum RecordKind
 {

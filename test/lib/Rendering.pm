@@ -121,6 +121,9 @@ sub json ($text) {
 
 my $UTF8 = 'CONVERT({} USING utf8mb4)';
 my $HEX = 'LOWER(HEX({}))';
+# A cast to text would cut the longest doubles short.
+my $DOUBLE = q{NULLIF(TRIM(']' FROM TRIM('[' FROM JSON_ARRAY({} + 0e0))), 'null')};
+
 my $CLOCK =
   q{IF(LOCATE('.', {}), TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {})), CAST({} AS CHAR))};
 my $PG_PLAIN = [ '{}', \&same ];
@@ -131,7 +134,7 @@ my $PG_HEX = [ q{encode({}::bytea, 'hex')}, \&same ];
 my @MAPPING = (
     [ '(?:tiny|small|medium|big)?int|year', 'int[248]|numeric', [ '{} + 0', \&same ], $PG_PLAIN ],
     [ 'decimal', 'numeric', [ '{}', \&decimal ], [ '{}', \&decimal ] ],
-    [ 'float|double', 'float[48]', [ '{} + 0e0', \&float ], [ '{}::float8', \&float ] ],
+    [ 'float|double', 'float[48]', [ $DOUBLE, \&float ], [ '{}::float8', \&float ] ],
     [ 'bit', 'bool', [ '{} + 0', \&same ], [ '{}::int', \&same ] ],
     [ 'bit', 'bit', [ 'BIN({} + 0)', \&bits ], [ '{}', \&bits ] ],
     [ 'date', 'date', [ '{}', \&mysql_moment ], $PG_PLAIN ],

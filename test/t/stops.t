@@ -1,0 +1,71 @@
+# Runs that stop: pause at a position, a GTID or a time, and CALL run.  Also the view status.
+use v5.36;
+use Harness qw(servers is_replicated);
+use Test::More;
+
+my ($mysql, $pg) = servers();
+my $replica = Replica->new($mysql, $pg, 'shop');
+my $shop    = $replica->mysql;
+my $last_id = 0;
+
+sub insert ($prelude = '') {
+    $shop->script("$prelude INSERT INTO t VALUES (" . ++$last_id . ')');
+    return $last_id;
+}
+
+sub status () { return $pg->value('SELECT status FROM mysql_cdc.status') }
+
+# Takes a function that writes a row and returns the place just after it.
+sub stops_at ($kind, $write) {
+    $replica->pause;
+    insert();
+    my $place = $write->();
+    my $kept  = $last_id;
+    insert('SET timestamp = UNIX_TIMESTAMP() + 7200;');
+    $pg->sql('SET client_min_messages = warning; SELECT mysql_cdc.pause(?, at => ?)', 'shop', $place);
+    $replica->resume->poll_source(q{state = 'paused'});
+    is($pg->value('SELECT max(id) FROM shop.t'), $kept, "it stops exactly at a $kind");
+    return is_replicated($replica->resume, 'and goes on from there');
+}
+
+$shop->sql('CREATE TABLE t (id INT PRIMARY KEY)');
+is($replica->add_source && status(), 'no tables', 'status asks for tables');
+$replica->add_tables->wait;
+is(status(), 'ok', 'and is then content');
+
+stops_at(position => sub { insert(); return join ':', ($mysql->binlogs)[-1]->@[ 0, 1 ] });
+if ($mysql->is_mariadb || $mysql->has_gtid_mode) {
+    my $variable = $mysql->is_mariadb ? 'gtid_binlog_pos' : 'gtid_executed';
+    stops_at(GTID => sub { insert(); return $mysql->value("SELECT \@\@global.$variable") });
+}
+stops_at(
+    time => sub {
+        insert();
+        return $pg->value('SELECT (now() + ?::interval)::text', '1 hour') if $mysql->version < 80_000
+          || $mysql->is_mariadb;
+
+        # These servers log the real time of each commit.
+        return $pg->value('SELECT clock_timestamp()::text');
+    });
+like($pg->error(q{SELECT mysql_cdc.pause('shop', at => 'binlog.000001:4')}),
+    qr/already beyond/, 'a place in the past is refused');
+like($pg->error(q{SELECT mysql_cdc.pause('shop', at => 'soon')}),
+    qr/a GTID or a timestamp/, 'and so is one that is none');
+
+$replica->pause;
+is(status(), 'paused', 'status shows a pause');
+insert() for 1 .. 3;
+$shop->sql('DELETE FROM t WHERE id = 1');
+is_deeply([ $pg->sql(q{CALL mysql_cdc.run('shop')})->[0]->@[ 0 .. 4 ] ],
+    [ 1, 0, 3, 0, 1 ], 'a run reports what it applied');
+is($replica->source('state'), 'paused', 'and leaves the source paused');
+
+insert();
+my $locker = $pg->session;
+$locker->do('BEGIN; LOCK shop.t');
+for my $limit (qw(max_runtime max_wait)) {
+    is($pg->value("CALL mysql_cdc.run('shop', $limit => '300 ms')"), 0, "$limit ends a run");
+}
+$locker->do('COMMIT');
+is_replicated($replica->resume, 'nothing is lost by that');
+done_testing();
