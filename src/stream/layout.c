@@ -131,6 +131,18 @@ count_hidden_columns(const SchemaTable *definition, int *row_end_column)
 	return hidden;
 }
 
+/* A change of character set that left no statement in the log shows in nothing else. */
+static bool
+charset_matches(Origin *origin, const SchemaColumn *column, const LogColumn *logged)
+{
+	const char *collation;
+
+	if (column->charset == NULL || logged->collation == 0)
+		return true;
+	collation = origin_collation_name(origin, logged->collation);
+	return collation == NULL || schema_column_has_charset_of(column, collation);
+}
+
 void
 layout_check(TableLayout *layout, Registry *registry, Table *table)
 {
@@ -156,7 +168,9 @@ layout_check(TableLayout *layout, Registry *registry, Table *table)
 								  layout->map->column_count, expected),
 						 false);
 	for (int i = 0; i < mapping->codec.column_count; i++)
-		if (!value_matches_log(&mapping->codec.columns[i], &layout->map->columns[i]))
+		if (!value_matches_log(&mapping->codec.columns[i], &layout->map->columns[i]) ||
+			!charset_matches(registry->origin, &mapping->definition->columns[i],
+							 &layout->map->columns[i]))
 			raise_needs_copy(psprintf("the log contradicts the stored definition of column \"%s\"",
 									  mapping->definition->columns[i].name),
 							 false);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/credentials.h"
+#include "stream/literals.h"
 #include "stream/origin.h"
 
 /* The fields of each collation in Origin.collations. */
@@ -256,18 +257,33 @@ origin_statement_context(Origin *origin, const QueryEvent *query)
 	return context;
 }
 
+/* RENAME TABLE takes these too, and the account may not be allowed to ask for their definitions. */
+static bool
+is_view_or_sequence(Origin *origin, const char *database, const char *name)
+{
+	return connection_query_value(
+			   origin->connection,
+			   psprintf("SELECT 1 FROM information_schema.tables WHERE table_schema = %s"
+						" AND table_name = %s AND table_type IN ('VIEW', 'SEQUENCE')",
+						quote_mysql_string(database), quote_mysql_string(name))) != NULL &&
+		   origin_list_tables(origin, database, name) == NIL;
+}
+
 SchemaTable *
 origin_describe(Origin *origin, const char *database, const char *name)
 {
 	Connection *connection = origin->connection;
 	QueryEvent session = {
 		.database = database, .time_zone = "+00:00", .explicit_defaults_for_timestamp = 1};
-	QueryResult *result = connection_try_query(
-		connection, psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)));
+	QueryResult *result;
 	const char *problem = "It is not an ordinary table.";
 	Statement *statement;
 	SchemaTable *table = NULL;
 
+	if (is_view_or_sequence(origin, database, name))
+		return NULL;
+	result = connection_try_query(
+		connection, psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)));
 	if (result == NULL && (connection_error_number(connection) == MYSQL_ERROR_NO_TABLE ||
 						   connection_error_number(connection) == MYSQL_ERROR_NO_DATABASE))
 		return NULL;
@@ -286,6 +302,7 @@ origin_describe(Origin *origin, const char *database, const char *name)
 				errdetail("%s", problem));
 	table->database = pstrdup(database);
 	table->name = pstrdup(name);
+	literals_correct(origin, table);
 	return table;
 }
 

@@ -63,6 +63,7 @@ sub mysql_set ($text) {
 # MySQL stores an SRID and then WKB; EWKB flags the SRID in the type word.
 sub ewkb ($text) {
     my $hex = $text =~ s/^stored //r;
+    return '' if $hex eq '';    # a NOT NULL column that was given no value
     my ($srid, $order, $type, $rest) = unpack 'V C V a*', pack 'H*', $hex;
     return $srid
       ? unpack 'H*', pack 'C V V a*', $order, $type | 0x2000_0000, $srid, $rest

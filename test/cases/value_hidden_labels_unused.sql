@@ -1,0 +1,8 @@
+-- what: MySQL cannot be made to tell a label with a four-byte character until some row has it.
+-- recopy: allowed
+SET sql_mode = '';
+CREATE TABLE mood (id INT PRIMARY KEY, face ENUM('😀', '😎', 'why?') NOT NULL, tags SET('', '😀', 'a', '😎'));
+-- stream
+INSERT INTO mood VALUES (1, 2, 11), (2, 3, 4);
+SET sql_mode = '', binlog_row_image = MINIMAL;
+INSERT INTO mood (id) VALUES (3);
