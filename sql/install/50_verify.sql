@@ -23,6 +23,3 @@ COMMENT ON COLUMN verify_progress.phase IS 'waiting, comparing, rechecking or re
 COMMENT ON COLUMN verify_progress.rows_read IS 'rows of this table read so far, from both sides';
 COMMENT ON COLUMN verify_progress.rows_estimated IS 'about how many rows each side has';
 COMMENT ON COLUMN verify_progress.suspects IS 'differences that may yet turn out to be lag';
-
--- Postgres itself hides the progress of other roles' sessions.
-GRANT SELECT ON verify_progress TO PUBLIC;

@@ -26,8 +26,10 @@
 #include "api/arguments.h"
 #include "base/compat.h"
 #include "catalog/events.h"
+#include "catalog/poll.h"
+#include "poll/columns.h"
 #include "verify/mend.h"
-#include "worker/shared.h"
+#include "worker/poll_worker.h"
 
 /* For so many rechecks in a row nothing must be dropped; for fewer if they take long. */
 #define STEADY_QUICK_CHECKS 12
@@ -112,12 +114,31 @@ has_reached(const Origin *origin, const char *identity, LogPoint point, LogPoint
 		   point_compare(point, goal) >= 0;
 }
 
-/* Waits until the streaming tables have all that MySQL has now. */
 static void
-await_stream(const Origin *origin)
+await_comparison(const Origin *origin, const TableRecord *table)
 {
-	LogPoint goal = server_log_end(origin->connection, NULL);
+	TimestampTz ticket = 0;
 
+	for (int polls = 1; !poll_worker_has_compared(table->source_id, table->id, &ticket); polls++)
+	{
+		if (polls % POLLS_PER_CATALOG_CHECK == 0)
+			require_progress(reload_source(origin));
+		nap();
+	}
+}
+
+/* Waits until a streaming table has all that MySQL has now. */
+static void
+await_stream(const Origin *origin, const TableRecord *table)
+{
+	LogPoint goal;
+
+	if (source_is_polled(table->source_id))
+	{
+		await_comparison(origin, table);
+		return;
+	}
+	goal = server_log_end(origin->connection, NULL);
 	for (int polls = 1;; polls++)
 	{
 		StreamReport report = shared_read(origin->source->id).report;
@@ -187,24 +208,21 @@ count_changes(const TableRecord *table)
 	return sql_next_int64(&row);
 }
 
-/* Reading no rows keeps DDL off the table until the snapshot ends. */
-static void
-open_snapshot(const Origin *origin, const TableRecord *table)
+static Sides *
+open_sides(Origin *origin, const TableRecord *table)
 {
-	connection_query(origin->connection, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
+	Sides *sides = sides_create(origin, table);
 
-	/* If the table is gone, either the stream will tell or reading it will. */
-	connection_try_query(
-		origin->connection,
-		psprintf("SELECT 1 FROM %s LIMIT 0", quote_mysql_table(table->database, table->name)));
+	sides->presence = poll_presence_sql(table);
+	return sides;
 }
 
 /* Gets both sides ready for a comparison.  False if the table is no longer the same. */
 static bool
 line_up(const Origin *origin, const TableRecord *table)
 {
-	open_snapshot(origin, table);
-	await_stream(origin);
+	sides_open_snapshot(origin, table);
+	await_stream(origin, table);
 	return table_is_unchanged(table);
 }
 
@@ -246,13 +264,13 @@ try_to_compare(Origin *origin, TableRecord *table, Verdict *verdict)
 
 	/* A snapshot that waited for a long backlog would be far behind the target. */
 	report_table(table, PHASE_WAITING);
-	await_stream(origin);
+	await_stream(origin, table);
 	changes = count_changes(table);
 	if (!line_up(origin, table))
 		return false;
 
 	report_table(table, PHASE_COMPARING);
-	sides = sides_create(origin, table);
+	sides = open_sides(origin, table);
 	sides->rendered = true;
 	verdict->differences = differences_find(sides);
 	if (!settle(sides, &verdict->differences, changes))
@@ -309,10 +327,13 @@ repair_table(Origin *origin, Verdict *verdict)
 	if (!table_is_unchanged(table))
 		return;
 	report_table(table, PHASE_REPAIRING);
-	open_snapshot(origin, table);
-	counts = mend_target(sides_create(origin, table), &verdict->differences, WRITE_CAREFULLY);
+	sides_open_snapshot(origin, table);
+	counts = mend_target(open_sides(origin, table), &verdict->differences, WRITE_CAREFULLY);
 	connection_query(origin->connection, "COMMIT");
-	verdict->repaired = counts.inserts + counts.updates + counts.deletes;
+
+	/* A key that the target has twice takes both a delete and an insert. */
+	verdict->repaired =
+		Min(counts.inserts + counts.updates + counts.deletes, verdict->differences.row_count);
 	event_record_for(table, "repair",
 					 psprintf("repaired " INT64_FORMAT " of " INT64_FORMAT " differences",
 							  verdict->repaired, verdict->differences.row_count),

@@ -32,11 +32,18 @@ typedef struct Progress
 	int64 added;
 } Progress;
 
+struct Mender
+{
+	Sides *sides;
+	Batch *batch;
+	TableCounts counts;
+};
+
 typedef struct Mending
 {
 	Slice slice;
 	Progress *progress; /* for each difference */
-	Batch *batch;
+	Mender *mender;
 } Mending;
 
 static void
@@ -111,6 +118,50 @@ mend_describe(Sides *sides, Differences *differences)
 	return psprintf("[%s]", json.data);
 }
 
+Mender *
+mend_begin(Sides *sides, WriteCare care)
+{
+	Mender *mender = palloc0(sizeof(Mender));
+
+	Assert(!sides->rendered);
+	mender->sides = sides;
+	mender->batch = batch_create(sides->mapping, care);
+	return mender;
+}
+
+static void
+write_change(Mender *mender, Row *old, Row *new)
+{
+	if (new != NULL)
+		batch_put(mender->batch, new, NULL, new, EXPECT_EITHER);
+	else
+		batch_remove(mender->batch, old, EXPECT_EITHER);
+	mender->counts.inserts += old == NULL;
+	mender->counts.updates += old != NULL && new != NULL;
+	mender->counts.deletes += new == NULL;
+	if (batch_size(mender->batch) >= BATCH_BYTES)
+		batch_flush(mender->batch);
+}
+
+void
+mend_row(Mender *mender, Row *source, bool present)
+{
+	const Sides *sides = mender->sides;
+	Row *old = batch_fetch(mender->batch, source);
+	Row *new = present ? source : NULL;
+
+	if (old == NULL || new == NULL ? old != new :
+									 sides_hash_row(sides, old) != sides_hash_row(sides, new))
+		write_change(mender, old, new);
+}
+
+TableCounts
+mend_end(Mender *mender)
+{
+	batch_flush(mender->batch);
+	return mender->counts;
+}
+
 static void
 tally_target_row(void *arg, Row *row)
 {
@@ -133,13 +184,6 @@ rows_to_remove(const Mending *mending, int number)
 }
 
 static void
-flush_if_full(Batch *batch)
-{
-	if (batch_size(batch) >= BATCH_BYTES)
-		batch_flush(batch);
-}
-
-static void
 remove_if_extra(void *arg, Row *row)
 {
 	Mending *mending = arg;
@@ -148,8 +192,7 @@ remove_if_extra(void *arg, Row *row)
 	if (mending->progress[number].removed == rows_to_remove(mending, number))
 		return;
 	mending->progress[number].removed++;
-	batch_remove(mending->batch, row, EXPECT_EITHER);
-	flush_if_full(mending->batch);
+	write_change(mending->mender, row, NULL);
 }
 
 static void
@@ -175,15 +218,17 @@ put_if_lacking(void *arg, Row *row)
 	if (!wanted || !tallies_equal(found[SIDE_TARGET], progress->target))
 		return;
 	progress->added++;
-	batch_put(mending->batch, row, NULL, row, EXPECT_EITHER);
-	flush_if_full(mending->batch);
+	write_change(mending->mender,
+				 sides->mapping->key.keyless || found[SIDE_TARGET].count != 1 ?
+					 NULL :
+					 batch_fetch(mending->mender->batch, row),
+				 row);
 }
 
 static void
-mend_slice(Mending *mending, TableCounts *counts)
+mend_slice(Mending *mending)
 {
 	const Slice *slice = &mending->slice;
-	bool keyless = slice->sides->mapping->key.keyless;
 	bool has_extra_rows = false;
 
 	slice_visit(slice, SIDE_TARGET, tally_target_row, mending);
@@ -191,22 +236,9 @@ mend_slice(Mending *mending, TableCounts *counts)
 		has_extra_rows |= rows_to_remove(mending, i) > 0;
 	if (has_extra_rows)
 		slice_visit(slice, SIDE_TARGET, remove_if_extra, mending);
-	batch_flush(mending->batch);
+	batch_flush(mending->mender->batch);
 	slice_visit(slice, SIDE_SOURCE, put_if_lacking, mending);
-	batch_flush(mending->batch);
-
-	for (int i = 0; i < slice->count; i++)
-	{
-		const Progress *progress = &mending->progress[i];
-
-		if (!keyless && progress->added > 0 && progress->target.count > 0)
-			counts->updates++;
-		else
-		{
-			counts->inserts += progress->added;
-			counts->deletes += progress->removed;
-		}
-	}
+	batch_flush(mending->mender->batch);
 }
 
 TableCounts
@@ -214,19 +246,17 @@ mend_target(Sides *sides, Differences *differences, WriteCare care)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "slice", ALLOCSET_DEFAULT_SIZES);
-	Mending mending = {.batch = batch_create(sides->mapping, care)};
-	TableCounts counts = {0};
+	Mending mending = {.mender = mend_begin(sides, care)};
 
-	Assert(!sides->rendered);
 	MemoryContextSwitchTo(context);
 	while ((mending.slice = differences_slice(sides, differences, PG_INT32_MAX)).count > 0)
 	{
 		mending.progress = palloc_extended(mending.slice.count * sizeof(Progress),
 										   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-		mend_slice(&mending, &counts);
+		mend_slice(&mending);
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
-	return counts;
+	return mend_end(mending.mender);
 }

@@ -17,4 +17,13 @@ extern char *mend_describe(Sides *sides, Differences *differences);
  */
 extern TableCounts mend_target(Sides *sides, Differences *differences, WriteCare care);
 
+/* For a caller that has MySQL's rows at hand.  The table must have a key. */
+typedef struct Mender Mender;
+
+extern Mender *mend_begin(Sides *sides, WriteCare care);
+
+/* Makes the target agree with a row as MySQL has it, or unless `present`, lack it. */
+extern void mend_row(Mender *mender, Row *source, bool present);
+extern TableCounts mend_end(Mender *mender);
+
 #endif

@@ -26,7 +26,6 @@
 typedef struct SidesState
 {
 	Rendering *rendering;
-	char *converted_list;
 	Lookup *by_key;
 	MemoryContext row_context;
 	int64 rows_read;
@@ -55,11 +54,22 @@ sides_create(Origin *origin, const TableRecord *table)
 	for (int i = 0; i < table->definition->column_count; i++)
 		appendStringInfo(&list, "%s%s", i > 0 ? ", " : "",
 						 value_select_expression(&table->definition->columns[i]));
-	state->converted_list = list.data;
+	sides->select_list = list.data;
 	state->rendering = rendering_create(&sides->source->codec);
 	state->by_key = lookup_prepare(sides->mapping, sides->mapping->key.includes, NULL, false);
 	state->row_context = AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES);
 	return sides;
+}
+
+void
+sides_open_snapshot(const Origin *origin, const TableRecord *table)
+{
+	connection_query(origin->connection, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
+
+	/* Reading no rows takes the lock.  If the table is gone, the caller will find that out. */
+	connection_try_query(
+		origin->connection,
+		psprintf("SELECT 1 FROM %s LIMIT 0", quote_mysql_table(table->database, table->name)));
 }
 
 static MemoryContext
@@ -83,7 +93,7 @@ read_source(Sides *sides, const char *condition, RowVisitor *visit, void *arg)
 	connection_begin_rows(
 		connection,
 		psprintf("SELECT %s FROM %s WHERE (%s) AND (%s)",
-				 sides->rendered ? rendering_select_list(state->rendering) : state->converted_list,
+				 sides->rendered ? rendering_select_list(state->rendering) : sides->select_list,
 				 quote_mysql_table(table->database, table->name), condition,
 				 sides->presence ? sides->presence : "TRUE"));
 	while (connection_next_row(connection, &selected))

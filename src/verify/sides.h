@@ -18,10 +18,11 @@ typedef enum Side
 typedef struct Sides
 {
 	Origin *origin;
-	Mapping *source;	  /* describes MySQL's rows */
-	Mapping *mapping;	  /* describes the rows that are compared */
-	bool rendered;		  /* MySQL's values bypass our converters, and are not fit for writing */
-	const char *presence; /* MySQL's condition for the rows that count, or NULL */
+	Mapping *source;		 /* describes MySQL's rows */
+	Mapping *mapping;		 /* describes the rows that are compared */
+	bool rendered;			 /* MySQL's values bypass our converters, and are not fit for writing */
+	const char *presence;	 /* MySQL's condition for the rows that count, or NULL */
+	const char *select_list; /* what row_from_select() reads */
 	int16 *type_lengths;
 	bool *type_by_value;
 	struct SidesState *state; /* private */
@@ -32,6 +33,9 @@ typedef void RowVisitor(void *arg, Row *row);
 
 /* It lasts as long as the current memory context, but no longer than the transaction. */
 extern Sides *sides_create(Origin *origin, const TableRecord *table);
+
+/* Starts a snapshot on the origin's connection, which keeps DDL off the table until it ends. */
+extern void sides_open_snapshot(const Origin *origin, const TableRecord *table);
 
 extern void sides_scan(Sides *sides, Side side, RowVisitor *visit, void *arg);
 

@@ -1,0 +1,55 @@
+/*
+ * poll.h
+ *		Polled sources in the catalog, and how far each of their tables has been read.
+ */
+#ifndef CATALOG_POLL_H
+#define CATALOG_POLL_H
+
+#include "catalog/table.h"
+
+/* Stands in wherever a place in the log is needed. */
+#define POLL_POINT ((LogPoint){0, LOG_FIRST_OFFSET})
+
+/* A place is MySQL's condition for the rows that come after it. */
+typedef struct PollProgress
+{
+	const char *basis; /* what the places are valid for; NULL if there are none */
+	const char *place;
+	const char *next_overlap;
+	const char *later_overlap;
+	TimestampTz overlapped_at;
+} PollProgress;
+
+/* A table that has to be looked at. */
+typedef struct PollTask
+{
+	int table_id;
+	bool compare; /* all of its rows, rather than those that its poll column shows as changed */
+} PollTask;
+
+extern bool source_is_polled(int source_id);
+
+/* Makes a source a polled one, or changes its interval.  Raises unless that is valid. */
+extern void poll_set_interval(int source_id, const char *interval);
+extern int64 poll_interval_ms(int source_id);
+extern void poll_forget_source(int source_id);
+
+/* Notes the server that is being read, and forgets the tables that have been removed. */
+extern void poll_attach(int source_id, const char *server_identity);
+extern void poll_set_current(int source_id, TimestampTz current_as_of);
+
+/* `wanted` is a table that must be compared, 0 for all, or -1.  Returns PollTask pointers. */
+extern List *poll_tasks(int source_id, int wanted, bool only_comparisons);
+
+extern List *poll_dropped_tables(int source_id);
+
+/* An option's text, or NULL. */
+extern char *poll_option(const TableOptions *options, const char *name);
+
+extern PollProgress poll_load_progress(int table_id);
+extern void poll_save_progress(int table_id, const PollProgress *progress);
+
+/* Must come before the first saving of progress. */
+extern void poll_note_comparison(const TableRecord *table, TimestampTz start);
+
+#endif

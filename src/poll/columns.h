@@ -1,0 +1,22 @@
+/*
+ * columns.h
+ *		The columns that the options poll_column and deleted_column name.
+ */
+#ifndef POLL_COLUMNS_H
+#define POLL_COLUMNS_H
+
+#include "catalog/table.h"
+
+/* Raises if the options are given for a source that reads the log. */
+extern void poll_check_method(int source_id, const TableOptions *options);
+
+/* Likewise, and if they do not fit the table. */
+extern void poll_check_columns(const TableRecord *table);
+
+/* The number of the poll column, or -1 if the table has none that can serve. */
+extern int poll_column_number(const TableRecord *table);
+
+/* MySQL's condition for the rows that are not marked as deleted, or NULL if there is no mark. */
+extern char *poll_presence_sql(const TableRecord *table);
+
+#endif

@@ -1,0 +1,231 @@
+/*
+ * table.c
+ *		Bringing one table up to date by queries alone.
+ *
+ * A poll reads the rows that come after the last one read, in the order of the poll column and the
+ * key.  A transaction that commits late lands behind that place, so every few seconds a poll starts
+ * from where the place was some seconds ago.  That overlap is by the clock and not by the column's
+ * values, so an idle table costs nothing, however many rows share the latest value.
+ *
+ * All else is left to the comparison.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "poll/columns.h"
+#include "poll/table.h"
+#include "verify/mend.h"
+
+#define ROWS_PER_STEP 10000
+#define OVERLAP_MS 5000
+
+/* The poll column, and then the key. */
+static SchemaIndex *
+poll_order(const Sides *sides)
+{
+	const RowKey *key = &sides->source->key;
+	int column = poll_column_number(sides->source->table);
+	SchemaIndex *order;
+
+	if (column < 0)
+		return NULL;
+	order = palloc0(sizeof(SchemaIndex));
+	order->parts = palloc0((key->count + 1) * sizeof(IndexPart));
+	order->parts[order->part_count++].column = column;
+	for (int i = 0; i < key->count; i++)
+		if (key->columns[i] != column)
+			order->parts[order->part_count++].column = key->columns[i];
+	return order;
+}
+
+/* Places are worthless once the table has been copied again, or has another poll column. */
+static char *
+basis_of(const TableRecord *table, const SchemaIndex *order)
+{
+	return psprintf(INT64_FORMAT ":%d", table->epoch, order->parts[0].column);
+}
+
+/* A row that is dated in the future must not take the place along.  A DATETIME may be local. */
+static const char *
+pollable_sql(const SchemaColumn *column)
+{
+	const char *name = quote_mysql_name(column->name);
+
+	if (column->kind == COLUMN_TIMESTAMP)
+		return psprintf("%s <= NOW(6) + INTERVAL 1 SECOND", name);
+	if (column->kind == COLUMN_DATETIME || column->kind == COLUMN_DATE)
+		return psprintf("%s <= NOW() + INTERVAL 14 HOUR", name);
+	return psprintf("%s IS NOT NULL", name);
+}
+
+/* After the table's columns, the result says whether the row counts as present. */
+static void
+begin_reading(const Sides *sides, const SchemaIndex *order, const char *after,
+			  const char *direction, int limit)
+{
+	const SchemaTable *definition = sides->source->definition;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "SELECT %s, %s FROM %s WHERE %s AND (%s)", sides->select_list,
+					 sides->presence ? sides->presence : "TRUE",
+					 quote_mysql_table(definition->database, definition->name),
+					 pollable_sql(&definition->columns[order->parts[0].column]), after);
+	for (int i = 0; i < order->part_count; i++)
+		appendStringInfo(&sql, "%s %s %s", i > 0 ? "," : " ORDER BY",
+						 value_key_expression(&definition->columns[order->parts[i].column]),
+						 direction);
+	appendStringInfo(&sql, " LIMIT %d", limit);
+	connection_query(sides->origin->connection,
+					 "SET character_set_results = binary, sql_mode = 'ALLOW_INVALID_DATES'");
+	connection_begin_rows(sides->origin->connection, sql.data);
+}
+
+static void
+end_reading(const Sides *sides)
+{
+	connection_query(sides->origin->connection,
+					 "SET character_set_results = utf8mb4, sql_mode = ''");
+}
+
+static char *
+place_of(const Sides *sides, const SchemaIndex *order, const ResultRow *row)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < order->part_count; i++)
+	{
+		int number = order->parts[i].column;
+		const SchemaColumn *column = &sides->source->definition->columns[number];
+		const char *operand = value_key_expression(column);
+		const char *literal;
+
+		if (row->values[number] == NULL)
+			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+					errmsg("key column \"%s\" of MySQL table %s has a NULL", column->name,
+						   table_label(sides->source->table)),
+					errhint(DECLARED_KEY_HINT));
+		literal = value_key_literal(column, row->values[number], row->lengths[number]);
+		appendStringInfo(&sql, "(%s > %s", operand, literal);
+		if (i + 1 < order->part_count)
+			appendStringInfo(&sql, " OR %s = %s AND ", operand, literal);
+	}
+	for (int i = 0; i < order->part_count; i++)
+		appendStringInfoChar(&sql, ')');
+	return sql.data;
+}
+
+static const char *
+last_place(const Sides *sides, const SchemaIndex *order)
+{
+	const char *place = "TRUE";
+	ResultRow row;
+
+	begin_reading(sides, order, "TRUE", "DESC", 1);
+	while (connection_next_row(sides->origin->connection, &row))
+		place = place_of(sides, order, &row);
+	end_reading(sides);
+	return place;
+}
+
+static Sides *
+open_sides(const Poll *poll)
+{
+	Sides *sides = sides_create(poll->origin, poll->table);
+
+	sides->presence = poll_presence_sql(poll->table);
+	return sides;
+}
+
+static bool
+has_places(const PollProgress *progress, const TableRecord *table, const SchemaIndex *order)
+{
+	return order != NULL && progress->basis != NULL &&
+		   strcmp(progress->basis, basis_of(table, order)) == 0;
+}
+
+void
+poll_compare(Poll *poll)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	Sides *sides = open_sides(poll);
+	const SchemaIndex *order = poll_order(sides);
+	PollProgress progress = poll_load_progress(poll->table->id);
+	const char *place = order ? last_place(sides, order) : NULL;
+	Differences differences = differences_find(sides);
+
+	poll->counts = mend_target(sides, &differences, poll->care);
+	differences_close(&differences);
+	if (order == NULL)
+		progress = (PollProgress){0};
+	else if (!has_places(&progress, poll->table, order))
+		progress = (PollProgress){basis_of(poll->table, order), place, place, place};
+	progress.place = place;
+	poll_note_comparison(poll->table, start);
+	poll_save_progress(poll->table->id, &progress);
+}
+
+/* Returns the number of rows read, and moves the cursor past them. */
+static int
+apply_rows(Poll *poll, Sides *sides, const SchemaIndex *order)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
+	RowCodec *codec = &sides->source->codec;
+	Mender *mender = mend_begin(sides, poll->care);
+	ResultRow selected;
+	int count = 0;
+
+	begin_reading(sides, order, poll->cursor, "ASC", ROWS_PER_STEP);
+	MemoryContextSwitchTo(context);
+	for (; connection_next_row(sides->origin->connection, &selected); count++)
+	{
+		MemoryContextReset(context);
+		poll->cursor = place_of(sides, order, &selected);
+		mend_row(mender, row_from_select(codec, selected.values, selected.lengths),
+				 strcmp(selected.values[codec->column_count], "1") == 0);
+	}
+	MemoryContextSwitchTo(caller);
+	end_reading(sides);
+	poll->counts = mend_end(mender);
+	return count;
+}
+
+bool
+poll_changes(Poll *poll)
+{
+	Sides *sides = open_sides(poll);
+	const SchemaIndex *order = poll_order(sides);
+	PollProgress progress = poll_load_progress(poll->table->id);
+	TimestampTz now = GetCurrentTimestamp();
+	bool more;
+
+	if (!has_places(&progress, poll->table, order))
+	{
+		poll_compare(poll);
+		return false;
+	}
+	if (poll->cursor == NULL)
+	{
+		poll->overlapping = strcmp(progress.next_overlap, progress.place) != 0 &&
+							TimestampDifferenceExceeds(progress.overlapped_at, now, OVERLAP_MS);
+		poll->cursor = poll->overlapping ? progress.next_overlap : progress.place;
+	}
+
+	more = apply_rows(poll, sides, order) == ROWS_PER_STEP;
+	if (!poll->overlapping || !more)
+		progress.place = poll->cursor;
+	if (poll->overlapping && !more)
+	{
+		progress.next_overlap = progress.later_overlap;
+		progress.later_overlap = progress.place;
+		progress.overlapped_at = now;
+	}
+	poll_save_progress(poll->table->id, &progress);
+	poll->cursor = MemoryContextStrdup(GetMemoryChunkContext(poll), poll->cursor);
+	return more;
+}

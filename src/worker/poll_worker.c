@@ -1,0 +1,298 @@
+/*
+ * poll_worker.c
+ *		What the stream worker of a polled source does instead of reading a log.
+ *
+ * Tables are scheduled and copied as for any source.  A copy has no place in a log, so a table
+ * catches up by being compared, and then streams.  Each visit to a table starts with a look at its
+ * definition, and any change there sends it back to be copied.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/events.h"
+#include "poll/table.h"
+#include "stream/enrol.h"
+#include "target/blame.h"
+#include "worker/poll_worker.h"
+#include "worker/process.h"
+
+#define DISCOVERY_MS 5000
+
+/* How often an idle worker looks whether it is to start over. */
+#define IDLE_CHECK_MS 50
+
+#define NO_TABLE (-1)
+
+typedef struct Visit
+{
+	Stream *stream;
+	const PollTask *task;
+	WriteCare care;
+} Visit;
+
+bool
+poll_worker_has_compared(int source_id, int table_id, TimestampTz *ticket)
+{
+	SourceSlot *slots = shared_lock(true);
+	SourceSlot *asked = NULL;
+	bool done = false;
+
+	for (SourceSlot *slot = slots; slot < slots + MAX_SOURCES; slot++)
+	{
+		if (slot->database != MyDatabaseId || slot->source_id != source_id)
+			continue;
+		done = *ticket != 0 && slot->comparison_done >= *ticket;
+
+		/* A slot that has been given up and taken again has forgotten the request. */
+		if (*ticket != 0 && slot->comparison_wanted >= *ticket)
+			break;
+		if (slot->comparison_wanted != slot->comparison_done && slot->comparison_table != table_id)
+			table_id = 0;
+		slot->comparison_table = table_id;
+		*ticket = slot->comparison_wanted = Max(GetCurrentTimestamp(), slot->comparison_wanted + 1);
+		asked = slot;
+	}
+	shared_unlock();
+	if (asked != NULL)
+		shared_nudge(asked);
+	return done;
+}
+
+/* As for a batch from the log, the source is locked last. */
+static void
+commit_step(const Stream *stream, const Poll *poll)
+{
+	const TableCounts *counts = &poll->counts;
+
+	if (!source_try_lock(stream->source_id, ShareLock) ||
+		source_running_generation(stream->source_id) != stream->origin->source->generation)
+		raise_superseded();
+	if (counts->inserts + counts->updates + counts->deletes > 0)
+		table_add_counts(list_make1_int(poll->table->id), counts);
+	process_commit();
+}
+
+/* Returns the table as it is now, or NULL if MySQL no longer has it. */
+static const TableRecord *
+check_definition(Stream *stream, int id)
+{
+	const SchemaTable *definition;
+	TableRecord *record;
+
+	stream_begin(stream);
+	record = table_load(id);
+	blame_table(record);
+	sides_open_snapshot(stream->origin, record);
+	definition = origin_describe(stream->origin, record->database, record->name);
+	if (definition == NULL)
+		enrol_mark_dropped(stream->registry, registry_reload(stream->registry, id),
+						   "the table does not exist in MySQL", false);
+	else if (!schema_tables_equal(definition, record->definition))
+		raise_needs_copy("its definition has changed in MySQL", false);
+	process_commit();
+	return definition ? record : NULL;
+}
+
+static void
+visit_table(void *arg)
+{
+	const Visit *visit = arg;
+	Stream *stream = visit->stream;
+	Poll *poll = palloc(sizeof(Poll));
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "step", ALLOCSET_DEFAULT_SIZES);
+	bool more;
+
+	*poll = (Poll){stream->origin, check_definition(stream, visit->task->table_id), visit->care};
+	if (poll->table == NULL)
+		stream->housekeeping_due = GetCurrentTimestamp();
+	MemoryContextSwitchTo(context);
+	for (more = poll->table != NULL; more; MemoryContextReset(context))
+	{
+		pgstat_report_activity(STATE_RUNNING,
+							   psprintf(visit->task->compare ? "comparing %s" : "polling %s",
+										table_label(poll->table)));
+		process_begin(0);
+		blame_table(poll->table);
+		more = !visit->task->compare && poll_changes(poll);
+		if (visit->task->compare)
+			poll_compare(poll);
+		commit_step(stream, poll);
+	}
+	MemoryContextSwitchTo(caller);
+	connection_query(stream->origin->connection, "COMMIT");
+
+	if (poll->table != NULL && poll->table->state == TABLE_CATCHING_UP)
+	{
+		stream_begin(stream);
+		table_start_streaming(list_make1_int(poll->table->id));
+		registry_reload(stream->registry, poll->table->id);
+		process_commit();
+	}
+}
+
+/* Returns whether to try again, with more care.  Raises if the trouble is not the table's. */
+static bool
+recover(Visit *visit, ErrorData *error)
+{
+	Stream *stream = visit->stream;
+	bool again = blame.writing && visit->care < WRITE_ONE_BY_ONE;
+	Table *table;
+
+	if (blame.table == NULL || error->sqlerrcode == ERRCODE_SUPERSEDED || error_is_transient(error))
+		ReThrowError(error);
+
+	/* The connection may be in the middle of a result. */
+	connection_close(stream->origin->connection);
+	origin_connect(stream->origin);
+	stream_begin(stream);
+	blame_annotate(error);
+	table = registry_reload(stream->registry, visit->task->table_id);
+	if (again)
+		visit->care++;
+	else if (error->sqlerrcode == ERRCODE_NEEDS_COPY)
+		registry_recopy(stream->registry, table, error->message, NULL, false);
+	else if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+		lane_park(stream, table, TABLE_CATCHING_UP,
+				  TimestampTzPlusMilliseconds(GetCurrentTimestamp(), DISCOVERY_MS));
+	else
+	{
+		process_log(error);
+		table_set_error(table->id, error);
+		event_record_for(table->record, "error", error_summary(error), error_particulars(error));
+		lane_park(stream, table, TABLE_ERROR, 0);
+	}
+	process_commit();
+	stream->housekeeping_due = GetCurrentTimestamp();
+	return again;
+}
+
+static void
+run_task(Stream *stream, const PollTask *task)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "visit", ALLOCSET_DEFAULT_SIZES);
+	Visit visit = {stream, task, WRITE_QUICKLY};
+	ErrorData *error;
+
+	MemoryContextSwitchTo(context);
+	do
+		error = process_try(visit_table, &visit);
+	while (error != NULL && recover(&visit, error));
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+/* Takes in the tables that have come back, or have been created and match a pattern. */
+static void
+discover_tables(Stream *stream)
+{
+	Origin *origin = stream->origin;
+	ListCell *pattern;
+	ListCell *cell;
+
+	foreach(cell, poll_dropped_tables(stream->source_id))
+	{
+		const TableRecord *table = table_load(lfirst_int(cell));
+
+		if (table_find(stream->source_id, table->database, table->name) == 0 &&
+			origin_list_tables(origin, table->database, table->name) != NIL)
+		{
+			event_record_for(table, "recopy", "the table exists in MySQL again", NULL);
+			table_reset(table->id, false, false);
+			stream->housekeeping_due = GetCurrentTimestamp();
+		}
+	}
+	foreach(pattern, stream->registry->patterns)
+		foreach(cell, enrol_list_matches(origin, lfirst(pattern)))
+		{
+			table_insert(lfirst(cell));
+			stream->housekeeping_due = GetCurrentTimestamp();
+		}
+}
+
+/* Without `polling`, only the comparisons that something waits for are made. */
+static void
+take_turn(Stream *stream, bool polling)
+{
+	static TimestampTz discovered_at;
+	SourceRecord *source = stream->origin->source;
+	SourceSlot slot = shared_read(stream->source_id);
+	int wanted = slot.comparison_wanted != slot.comparison_done ? slot.comparison_table : NO_TABLE;
+	TimestampTz start = GetCurrentTimestamp();
+	List *tasks;
+	ListCell *cell;
+
+	stream_begin(stream);
+	if (wanted == 0 || TimestampDifferenceExceeds(discovered_at, start, DISCOVERY_MS))
+	{
+		discover_tables(stream);
+		poll_set_current(stream->source_id, stream->report.current_as_of);
+		discovered_at = start;
+	}
+	tasks = poll_tasks(stream->source_id, wanted, !polling);
+	process_commit();
+	foreach(cell, tasks)
+		run_task(stream, lfirst(cell));
+
+	if (source->last_error != NULL)
+	{
+		stream_begin(stream);
+		event_record(stream->source_id, "reconnect", "polling again");
+		source_set_state(stream->source_id, "streaming", NULL);
+		process_commit();
+		source->last_error = NULL;
+	}
+	if (polling || wanted == 0)
+		stream->report.current_as_of = start;
+	shared_lock(true);
+	stream->slot->report = stream->report;
+	stream->slot->comparison_done = slot.comparison_wanted;
+	stream->slot->failures = 0;
+	shared_unlock();
+}
+
+void
+poll_worker_run(Stream *stream)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "turn", ALLOCSET_DEFAULT_SIZES);
+	TimestampTz poll_due = 0;
+	int64 interval;
+
+	stream_begin(stream);
+	poll_attach(stream->source_id, stream->origin->server->identity);
+	interval = poll_interval_ms(stream->source_id);
+	stream->registry = registry_load(stream->origin);
+	process_commit();
+
+	/* A table that fails keeps a position, so that it is not copied again when it is resumed. */
+	stream->main.applied.point = POLL_POINT;
+	stream->housekeeping_due = GetCurrentTimestamp();
+	MemoryContextSwitchTo(context);
+	while (stream->requests == shared_peek(&stream->slot->requests))
+	{
+		TimestampTz now = GetCurrentTimestamp();
+		bool polling = now >= poll_due;
+		bool tending = stream->nudges != shared_peek(&stream->slot->nudges) ||
+					   (stream->housekeeping_due != 0 && now >= stream->housekeeping_due);
+
+		if (tending)
+			housekeeping_run(stream);
+		if (polling)
+			poll_due = TimestampTzPlusMilliseconds(now, interval);
+		if (polling || tending)
+		{
+			take_turn(stream, polling);
+			pgstat_report_activity(STATE_IDLE, "polling");
+			pgstat_report_stat(true);
+		}
+		MemoryContextReset(context);
+		process_sleep(
+			Min(IDLE_CHECK_MS, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), poll_due)));
+	}
+}
