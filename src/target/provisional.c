@@ -12,15 +12,13 @@
 #include "target/provisional.h"
 #include "target/relation.h"
 
-#define NAME_PREFIX "mysql_cdc_provisional_"
-
 char *
 provisional_name(const char *signature)
 {
 	uint64 hash =
 		hash_bytes_extended((const unsigned char *) signature, (int) strlen(signature), 0);
 
-	return psprintf(NAME_PREFIX "%016llx", (unsigned long long) hash);
+	return psprintf(PROVISIONAL_PREFIX "%016llx", (unsigned long long) hash);
 }
 
 List *
@@ -35,7 +33,7 @@ provisional_list(Oid target)
 		"  format('DROP INDEX IF EXISTS %s', indexrelid::regclass), 2"
 		" FROM pg_index JOIN pg_class c ON c.oid = indexrelid"
 		" WHERE indrelid = $1 AND relname::text ^@ $2 ORDER BY 5, 1",
-		"ot", target, NAME_PREFIX);
+		"ot", target, PROVISIONAL_PREFIX);
 	List *list = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)

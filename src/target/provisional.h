@@ -10,6 +10,8 @@
 
 #include "catalog/table.h"
 
+#define PROVISIONAL_PREFIX "mysql_cdc_provisional_"
+
 typedef struct Provisional
 {
 	const char *name;

@@ -1,0 +1,137 @@
+/*
+ * migration.c
+ *		The SQL routines that end a migration.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "executor/spi.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "api/wait.h"
+#include "base/compat.h"
+#include "migrate/migrate.h"
+
+PG_FUNCTION_INFO_V1(mysql_cdc_migration_report);
+PG_FUNCTION_INFO_V1(mysql_cdc_prepare_cutover);
+PG_FUNCTION_INFO_V1(mysql_cdc_cutover);
+PG_FUNCTION_INFO_V1(mysql_cdc_declare_generated);
+
+static Origin *
+connect_to_own_source(FunctionCallInfo fcinfo)
+{
+	SourceRecord *source = argument_source(fcinfo);
+
+	source_check_owner(source);
+	return source_connect(source);
+}
+
+static Datum
+required_datum(FunctionCallInfo fcinfo, int number, const char *name)
+{
+	if (PG_ARGISNULL(number))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("%s must not be null", name));
+	return PG_GETARG_DATUM(number);
+}
+
+static List *
+optional_texts(FunctionCallInfo fcinfo, int number)
+{
+	return PG_ARGISNULL(number) ? NIL : text_array_to_list(PG_GETARG_DATUM(number));
+}
+
+static void
+require_own_transactions(FunctionCallInfo fcinfo, const char *name)
+{
+	PreventCommandIfReadOnly(name);
+	wait_begin_procedure(fcinfo, name);
+
+	/* Each commit connects for itself, since building an index cannot be done under SPI. */
+	SPI_finish();
+}
+
+Datum
+mysql_cdc_migration_report(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Origin *origin = connect_to_own_source(fcinfo);
+	ListCell *cell;
+
+	begin_materialized_result(fcinfo);
+	foreach(cell, migrate_report(origin))
+	{
+		const Finding *finding = lfirst(cell);
+		const char *texts[] = {finding->kind, finding->database,   finding->table,
+							   finding->name, finding->definition, finding->advice};
+		Datum values[lengthof(texts)];
+		bool nulls[lengthof(texts)];
+
+		for (size_t i = 0; i < lengthof(texts); i++)
+		{
+			nulls[i] = texts[i] == NULL;
+			values[i] = texts[i] ? CStringGetTextDatum(texts[i]) : 0;
+		}
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	connection_close(origin->connection);
+	return (Datum) 0;
+}
+
+Datum
+mysql_cdc_prepare_cutover(PG_FUNCTION_ARGS)
+{
+	Origin *origin;
+
+	require_own_transactions(fcinfo, "prepare_cutover");
+	origin = connect_to_own_source(fcinfo);
+	migrate_prepare(origin, optional_texts(fcinfo, 1), required_datum(fcinfo, 2, "timeout"));
+	connection_close(origin->connection);
+	PG_RETURN_VOID();
+}
+
+/* Leaves the script of a dry run in place of the last argument. */
+static void
+cut_over(FunctionCallInfo fcinfo)
+{
+	bool dry_run = DatumGetBool(required_datum(fcinfo, 1, "dry_run"));
+	Cutover cutover = {
+		.leave_out = optional_texts(fcinfo, 3),
+		.quiet = required_datum(fcinfo, 4, "quiet"),
+		.timeout = required_datum(fcinfo, 5, "timeout"),
+	};
+
+	if (!PG_ARGISNULL(2))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a way back is not supported"), errhidestmt(true));
+	if (!dry_run)
+		require_own_transactions(fcinfo, "cutover");
+	cutover.origin = connect_to_own_source(fcinfo);
+	fcinfo->args[6].isnull = !dry_run;
+	if (dry_run)
+		fcinfo->args[6].value = CStringGetTextDatum(migrate_script(&cutover));
+	else
+		migrate_cut_over(&cutover);
+	connection_close(cutover.origin->connection);
+}
+
+Datum
+mysql_cdc_cutover(PG_FUNCTION_ARGS)
+{
+	TupleDesc descriptor;
+
+	cut_over(fcinfo);
+	get_call_result_type(fcinfo, NULL, &descriptor);
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(
+		BlessTupleDesc(descriptor), &fcinfo->args[6].value, &fcinfo->args[6].isnull)));
+}
+
+Datum
+mysql_cdc_declare_generated(PG_FUNCTION_ARGS)
+{
+	PreventCommandIfReadOnly("mysql_cdc.declare_generated");
+	migrate_declare_generated(PG_GETARG_OID(0), argument_text(fcinfo, 1), argument_text(fcinfo, 2));
+	PG_RETURN_VOID();
+}

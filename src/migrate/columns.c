@@ -1,0 +1,342 @@
+/*
+ * columns.c
+ *		Plans what a target's columns do by themselves: counters, defaults, ON UPDATE, generated
+ *		values and checks.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "migrate/translate.h"
+#include "target/create.h"
+#include "target/relation.h"
+
+/* Stands for "assigned the value that it had" between two triggers.  MySQL has no such time. */
+#define UNCHANGED_MARK "'4000-01-01 00:00:00+00 BC'"
+
+static bool
+add_check(Migration *plan, PlannedTable *table, const char *name, const char *condition)
+{
+	return plan_add_rule(plan, (Rule){.kind = RULE_CHECK,
+									  .table = table,
+									  .name = name,
+									  .body = psprintf("CHECK (%s)", condition),
+									  .broken_by = psprintf("NOT (%s)", condition)});
+}
+
+static char *
+name_for_column(PlannedTable *table, int column, const char *label)
+{
+	return plan_constraint_name(table, psprintf("%s_%s_%s", get_rel_name(table->record->target),
+												table->definition->columns[column].name, label));
+}
+
+/* MariaDB's JSON type is text with this check, which jsonb makes needless. */
+static bool
+is_json_check(const PlannedTable *table, const ShownPart *part)
+{
+	int column = part->kind == PART_COLUMN ? schema_find_column(table->definition, part->name) : -1;
+
+	return column >= 0 && table->definition->columns[column].kind == COLUMN_JSON_TEXT;
+}
+
+void
+plan_checks(Migration *plan, PlannedTable *table)
+{
+	ListCell *cell;
+
+	foreach(cell, table->shown->parts)
+	{
+		const ShownPart *part = lfirst(cell);
+		const char *condition;
+
+		if (part->check == NULL || is_json_check(table, part))
+			continue;
+		if (part->unenforced)
+			plan_note(plan, table, "check", part, "MySQL does not enforce it, so it is left out.");
+		else if ((condition = translate_condition(table, part->check)) == NULL)
+			plan_note(plan, table, "check", part,
+					  "It has no exact translation.  Write it with ALTER TABLE ... ADD CHECK.");
+		else
+			add_check(plan, table, plan_constraint_name(table, part->name), condition);
+	}
+}
+
+static void
+plan_labels(Migration *plan, PlannedTable *table, int number, const ShownPart *shown)
+{
+	const SchemaColumn *column = &table->definition->columns[number];
+	const char *name = table->columns[number].name;
+	List *literals = NIL;
+	StringInfoData all;
+
+	initStringInfo(&all);
+	for (int i = 0; i < column->label_count; i++)
+	{
+		if (schema_label_is_uncertain(column->labels[i]))
+		{
+			plan_note(plan, table, "check", shown,
+					  "MySQL may have shown a label's character as \"?\".  Add a CHECK by hand.");
+			return;
+		}
+		if (column->kind == COLUMN_ENUM)
+			literals =
+				lappend(literals, target_constant_sql(table->mapping, number, column->labels[i]));
+		appendStringInfoString(&all, i > 0 ? "," : "");
+		appendBinaryStringInfo(&all, column->labels[i].data, column->labels[i].length);
+	}
+	add_check(
+		plan, table, name_for_column(table, number, "check"),
+		column->kind == COLUMN_ENUM ?
+			psprintf("%s IN (%s)", name, join_texts(literals, ", ")) :
+			psprintf("%s <@ %s", name,
+					 target_constant_sql(table->mapping, number, (Bytes){all.data, all.len})));
+}
+
+/* A check proves that the stored values are the expression's, so that none need be rewritten. */
+static bool
+plan_generated(Migration *plan, PlannedTable *table, int number, const ShownPart *shown)
+{
+	const PlannedColumn *column = &table->columns[number];
+	const char *value = table->partitioned ? NULL : translate_generated(table, number, false);
+	const char *name;
+
+	if (value == NULL)
+	{
+		plan_note(plan, table, "generated column", shown,
+				  "It becomes an ordinary column that nothing fills.  Fill it with a trigger.");
+		return false;
+	}
+	name = name_for_column(table, number, "generated");
+	if (!add_check(plan, table, name,
+				   psprintf("%s IS NOT DISTINCT FROM %s", column->name,
+							translate_generated(table, number, true))))
+		return false;
+	plan_add_step(plan, table->owner,
+				  psprintf("ALTER TABLE %s DROP CONSTRAINT %s, ALTER COLUMN %s DROP DEFAULT",
+						   table->name, quote_identifier(name), column->name));
+	plan_add_step(plan, InvalidOid,
+				  psprintf("SELECT mysql_cdc.declare_generated(%s, %s, %s)",
+						   quote_literal_cstr(table->name),
+						   quote_literal_cstr(NameStr(column->attribute.attname)),
+						   quote_literal_cstr(value)));
+	return true;
+}
+
+/* What MySQL would give next.  Before 8.0 an UPDATE could take a column past the counter. */
+static uint64
+next_value(const PlannedTable *table, const PlannedColumn *column)
+{
+	SqlRows rows = sql_run("SELECT least(floor(greatest(max(%s)::numeric, 0)) + 1, " UINT64_FORMAT
+						   ")::text FROM %s",
+						   column->name, PG_UINT64_MAX, table->name);
+	SqlRow row = sql_row(&rows, 0);
+	uint64 next = strtou64(sql_next_text(&row), NULL, 10);
+
+	return Max(next, table->shown->auto_increment);
+}
+
+/* An identity column must be of an integer type, and changing the type would rewrite the table. */
+static void
+plan_sequence(Migration *plan, PlannedTable *table, const PlannedColumn *column, uint64 next)
+{
+	const char *sequence = quote_qualified_identifier(
+		get_namespace_name(get_rel_namespace(table->record->target)),
+		plan_schema_name(plan, table, NameStr(column->attribute.attname), "seq"));
+	SqlRows rows = catalog_query(
+		"SELECT array_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)"
+		" FROM pg_class c, aclexplode(relacl)"
+		" WHERE c.oid = $1 AND privilege_type = 'INSERT' AND grantee <> relowner",
+		"o", table->record->target);
+	SqlRow row = sql_row(&rows, 0);
+	List *writers = sql_next_texts(&row);
+
+	plan_add_step(plan, table->owner,
+				  psprintf("CREATE SEQUENCE %s START WITH " UINT64_FORMAT " OWNED BY %s.%s",
+						   sequence, next, table->name, column->name));
+	plan_add_step(plan, table->owner,
+				  psprintf("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT nextval(%s)", table->name,
+						   column->name, quote_literal_cstr(sequence)));
+	if (writers != NIL)
+		plan_add_step(
+			plan, table->owner,
+			psprintf("GRANT USAGE ON SEQUENCE %s TO %s", sequence, join_texts(writers, ", ")));
+}
+
+static void
+plan_counter(Migration *plan, PlannedTable *table, const PlannedColumn *column,
+			 const ShownPart *shown)
+{
+	Oid type = column->attribute.atttypid;
+	uint64 limit = type == INT2OID ? PG_INT16_MAX : type == INT4OID ? PG_INT32_MAX : PG_INT64_MAX;
+	uint64 next = next_value(table, column);
+	SqlRows rows = catalog_query("SELECT pg_get_serial_sequence($1, $2)", "tt", table->name,
+								 NameStr(column->attribute.attname));
+	SqlRow row = sql_row(&rows, 0);
+	const char *sequence = sql_next_text(&row);
+
+	if (next > limit)
+		plan_note(plan, table, "auto_increment", shown,
+				  "The counter is beyond what a sequence for this type can give.  Add a default.");
+	else if (sequence != NULL)
+		plan_add_step(plan, table->owner,
+					  psprintf("ALTER SEQUENCE %s RESTART WITH " UINT64_FORMAT, sequence, next));
+	else if (column->attribute.atthasdef)
+		plan_note(plan, table, "auto_increment", shown,
+				  psprintf("The column keeps its own default.  Have that go on from " UINT64_FORMAT
+						   ".",
+						   next));
+	else if ((type == INT2OID || type == INT4OID || type == INT8OID) &&
+			 column->attribute.attnotnull)
+		plan_add_step(plan, table->owner,
+					  psprintf("ALTER TABLE %s ALTER COLUMN %s ADD GENERATED BY DEFAULT AS IDENTITY"
+							   " (START WITH " UINT64_FORMAT ")",
+							   table->name, column->name, next));
+	else
+		plan_sequence(plan, table, column, next);
+}
+
+/* MySQL takes the time at which the statement began, and cuts it where Postgres would round. */
+static char *
+now_sql(const SchemaColumn *column)
+{
+	if (column->scale == 0)
+		return "date_trunc('second', statement_timestamp())";
+	if (column->scale == MAX_TIMESTAMP_PRECISION)
+		return "statement_timestamp()";
+	return psprintf("date_bin('0.%0*d seconds', statement_timestamp(), 'epoch')", column->scale, 1);
+}
+
+static char *
+dollar_quote(const char *text)
+{
+	char *tag = "$$";
+
+	for (int i = 1; strstr(text, tag) != NULL; i++)
+		tag = psprintf("$body%d$", i);
+	return psprintf("%s%s%s", tag, text, tag);
+}
+
+static void
+add_trigger(Migration *plan, PlannedTable *table, const char *name, const char *event,
+			const char *condition, const char *function)
+{
+	plan_add_step(plan, table->owner,
+				  psprintf("CREATE TRIGGER %s BEFORE %s ON %s FOR EACH ROW%s EXECUTE FUNCTION %s",
+						   quote_identifier(name), event, table->name, condition, function));
+}
+
+/*
+ * MySQL stamps a row that has changed, unless the statement assigns to the column, even if only
+ * the value that it had.  Only UPDATE OF can tell that, so such a trigger fires first, as its name
+ * sorts first, and leaves a mark.
+ */
+static void
+plan_on_update(Migration *plan, PlannedTable *table, List *stamped, List *generated)
+{
+	const char *function =
+		quote_qualified_identifier(get_namespace_name(get_rel_namespace(table->record->target)),
+								   plan_schema_name(plan, table, NULL, "on_update"));
+	StringInfoData marking;
+	StringInfoData body;
+	ListCell *cell;
+
+	initStringInfo(&marking);
+	initStringInfo(&body);
+	foreach(cell, generated)
+	{
+		const char *name = table->columns[lfirst_int(cell)].name;
+
+		appendStringInfo(&body, "  NEW.%s := OLD.%s; -- not computed yet\n", name, name);
+	}
+	appendStringInfoString(&body, "  marked := NEW;\n");
+	foreach(cell, stamped)
+	{
+		const char *name = table->columns[lfirst_int(cell)].name;
+
+		appendStringInfo(&marking,
+						 "  IF TG_ARGV[0] = '%d' THEN NEW.%s := " UNCHANGED_MARK
+						 "; RETURN NEW; END IF;\n",
+						 foreach_current_index(cell) + 1, name);
+		appendStringInfo(&body, "  IF NEW.%s = " UNCHANGED_MARK " THEN NEW.%s := OLD.%s; END IF;\n",
+						 name, name, name);
+	}
+	appendStringInfoString(&body, "  IF NEW *= OLD THEN RETURN NEW; END IF;\n");
+	foreach(cell, stamped)
+	{
+		const char *name = table->columns[lfirst_int(cell)].name;
+
+		appendStringInfo(&body,
+						 "  IF marked.%s IS NOT DISTINCT FROM OLD.%s THEN NEW.%s := %s; END IF;\n",
+						 name, name, name, now_sql(&table->definition->columns[lfirst_int(cell)]));
+	}
+	plan_add_step(
+		plan, table->owner,
+		psprintf("CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql AS %s", function,
+				 dollar_quote(psprintf("\nDECLARE marked record;\nBEGIN\n%s%s  RETURN NEW;\nEND ",
+									   marking.data, body.data))));
+	foreach(cell, stamped)
+	{
+		const char *name = table->columns[lfirst_int(cell)].name;
+		int number = foreach_current_index(cell) + 1;
+
+		add_trigger(plan, table, psprintf("on_update_assigned_%d", number),
+					psprintf("UPDATE OF %s", name),
+					psprintf(" WHEN (NEW.%s IS NOT DISTINCT FROM OLD.%s)", name, name),
+					psprintf("%s(%d)", function, number));
+	}
+	add_trigger(plan, table, "on_update_stamp", "UPDATE", "", psprintf("%s()", function));
+}
+
+static void
+plan_default(Migration *plan, PlannedTable *table, int number, const ShownPart *shown)
+{
+	const SchemaColumn *source = &table->definition->columns[number];
+	const PlannedColumn *column = &table->columns[number];
+
+	if (source->auto_increment)
+		plan_counter(plan, table, column, shown);
+	else if (column->attribute.atthasdef)
+		return;
+	else if (source->default_kind == DEFAULT_NOW &&
+			 (source->kind == COLUMN_DATETIME || source->kind == COLUMN_TIMESTAMP))
+		plan_add_step(plan, table->owner,
+					  psprintf("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s", table->name,
+							   column->name, now_sql(source)));
+	else if (source->default_kind != DEFAULT_NONE)
+		plan_note(plan, table, "default", shown,
+				  "The column has no default.  Give it one with ALTER COLUMN ... SET DEFAULT.");
+}
+
+void
+plan_columns(Migration *plan, PlannedTable *table)
+{
+	List *stamped = NIL;
+	List *generated = NIL;
+
+	for (int i = 0; i < table->definition->column_count; i++)
+	{
+		const SchemaColumn *column = &table->definition->columns[i];
+		const ShownPart *shown = shown_find(table->shown, PART_COLUMN, column->name);
+
+		if (table->columns[i].name == NULL)
+		{
+			plan_note(plan, table, "column", shown,
+					  "The target does not hold MySQL's values, so none of its rules carry over.");
+			continue;
+		}
+		if (column->kind == COLUMN_ENUM || column->kind == COLUMN_SET)
+			plan_labels(plan, table, i, shown);
+		if (column->generated == NULL)
+			plan_default(plan, table, i, shown);
+		else if (plan_generated(plan, table, i, shown))
+			generated = lappend_int(generated, i);
+		if (column->on_update_now)
+			stamped = lappend_int(stamped, i);
+	}
+	if (stamped != NIL)
+		plan_on_update(plan, table, stamped, generated);
+}

@@ -1,0 +1,270 @@
+/*
+ * cutover.c
+ *		Ends replication and hands the targets to the application, in one transaction.
+ *
+ * We may not lock MySQL, and its log goes on growing with the changes of other databases.  So it is
+ * the stream that tells whether the writes have stopped: it must apply nothing for a while before
+ * the transaction, and is left running through it.  At the end, with every target locked, it can
+ * reach the end of the log only if nothing there is for them.  Only then is it stopped.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/proc.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "catalog/events.h"
+#include "migrate/migrate.h"
+#include "migrate/run.h"
+#include "target/relation.h"
+#include "worker/shared.h"
+
+#define POLL_MS 5
+
+/* How long the targets' readers may be kept waiting for something else than our work. */
+#define PATIENCE_MS 30000
+
+/* Changes whenever the stream applies anything, be it a row or DDL. */
+static char *
+describe_progress(const SourceRecord *source)
+{
+	SqlRows rows = catalog_query(
+		"SELECT concat_ws(' ', count(*), sum(inserts + updates + deletes + copies + epoch),"
+		"  sum((SELECT count FROM mysql_cdc.unchecked_changes u WHERE u.table_id = p.table_id)),"
+		"  (SELECT max(id) FROM mysql_cdc.event_log WHERE source = $2 AND source_table IS NOT NULL))"
+		" FROM mysql_cdc.table_progress p WHERE source_id = $1",
+		"it", source->id, source->name);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_text(&row);
+}
+
+static void
+raise_still_written(const SourceRecord *source, const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			errmsg("MySQL's writes to the tables of source \"%s\" have not stopped", source->name),
+			errdetail("%s", detail),
+			errhint("Stop the application, and call this again.  Replication goes on meanwhile."));
+}
+
+static void
+check_no_progress(const SourceRecord *source, const char *before)
+{
+	if (strcmp(describe_progress(source), before) != 0)
+		raise_still_written(source, "Changes have arrived since the call.");
+	if (catalog_query("SELECT FROM mysql_cdc.prepared_transactions WHERE source_id = $1"
+					  " AND committed_at IS NULL AND event IS NOT NULL LIMIT 1",
+					  "i", source->id)
+			.count > 0)
+		raise_still_written(source, "An XA transaction is prepared.  XA RECOVER lists it.");
+}
+
+/* Returns the progress at which the source came to rest. */
+static char *
+await_quiet(const Cutover *cutover)
+{
+	const SourceRecord *source = cutover->origin->source;
+	TimestampTz until;
+	char *progress;
+
+	run_wait(source, cutover->timeout);
+	progress = describe_progress(source);
+	until = DatumGetTimestampTz(DirectFunctionCall2(
+		timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), cutover->quiet));
+	while (GetCurrentTimestamp() < until)
+		run_sleep(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until));
+	run_wait(source, cutover->timeout);
+	check_no_progress(source, progress);
+	return progress;
+}
+
+static void
+await_end_of_log(Origin *origin)
+{
+	const SourceRecord *source = origin->source;
+	LogPoint end = server_log_end(origin->connection, NULL);
+	TimestampTz started = GetCurrentTimestamp();
+
+	for (;;)
+	{
+		SourceSlot slot = shared_read(source->id);
+
+		if (point_compare(slot.report.applied, end) >= 0 &&
+			strcmp(slot.report.server_identity, origin->server->identity) == 0)
+			return;
+		if (catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", "i",
+						  (int) slot.stream_pid)
+				.count > 0)
+			raise_still_written(source, "A change arrived during the cut-over.");
+		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), PATIENCE_MS))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("source \"%s\" did not reach the end of MySQL's log", source->name),
+					errhint("See mysql_cdc.sources, and call this again."));
+		run_sleep(POLL_MS);
+	}
+}
+
+static void
+stop_stream(const SourceRecord *source, const char *progress)
+{
+	const SourceRecord *now;
+
+	if (!source_try_lock(source->id, ExclusiveLock))
+		shared_terminate(MyDatabaseId, source->id);
+	source_lock(source->id, ExclusiveLock);
+	now = source_load(source->id);
+	if (now == NULL || now->generation != source->generation || table_count_unready(source->id) > 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("source \"%s\" was changed during the cut-over", source->name),
+				errhint("See mysql_cdc.events, and call this again."));
+	check_no_progress(source, progress);
+}
+
+static void
+append_step(List **steps, Oid role, const char *sql)
+{
+	*steps = lappend(*steps, plan_make_step(role, sql));
+}
+
+static void
+append_rule(List **steps, const Rule *rule)
+{
+	const PlannedTable *table = rule->table;
+	const char *name = quote_identifier(rule->name);
+	const char *schema = get_namespace_name(get_rel_namespace(table->record->target));
+	const char *addition = rule_add_sql(rule, rule->name, false);
+
+	if (rule->state == RULE_MISSING)
+	{
+		append_step(steps, table->owner, addition);
+		return;
+	}
+	if (rule->state == RULE_UNVALIDATED)
+		append_step(steps, table->owner, rule_validate_sql(rule));
+
+	/* A name or a label may hold anything, even what would end a comment. */
+	append_step(
+		steps, table->owner,
+		psprintf("-- Prepared: %s\n%s", pnstrdup(addition, strcspn(addition, "\r\n")),
+				 rule->kind == RULE_UNIQUE ?
+					 psprintf("ALTER INDEX %s RENAME TO %s",
+							  quote_qualified_identifier(schema, rule->provisional_name), name) :
+					 psprintf("ALTER TABLE %s RENAME CONSTRAINT %s TO %s", table->name,
+							  rule->provisional_name, name)));
+}
+
+/* By autovacuum's own measure. */
+static bool
+statistics_are_stale(const PlannedTable *table)
+{
+	return catalog_query("SELECT FROM pg_class WHERE oid = $1 AND (reltuples < 0"
+						 " OR NOT EXISTS (SELECT FROM pg_statistic WHERE starelid = oid)"
+						 " OR pg_stat_get_mod_since_analyze(oid) > reltuples / 10)",
+						 "o", table->record->target)
+			   .count > 0;
+}
+
+static List *
+list_steps(const Migration *plan)
+{
+	List *steps = list_copy(plan->obsolete);
+	ListCell *cell;
+
+	foreach(cell, plan->tables)
+	{
+		const PlannedTable *table = lfirst(cell);
+
+		if (statistics_are_stale(table))
+			append_step(&steps, table->owner, psprintf("ANALYZE %s", table->name));
+	}
+	foreach(cell, plan->rules)
+		append_rule(&steps, lfirst(cell));
+	return list_concat(steps, plan->steps);
+}
+
+static char *
+removal_sql(const SourceRecord *source)
+{
+	return psprintf("SELECT mysql_cdc.remove_source(%s)", quote_literal_cstr(source->name));
+}
+
+char *
+migrate_script(const Cutover *cutover)
+{
+	const SourceRecord *source = cutover->origin->source;
+	StringInfoData script;
+	ListCell *cell;
+
+	run_owned_tables(source);
+	initStringInfo(&script);
+	appendStringInfoString(&script, "BEGIN;\nSET LOCAL search_path = pg_catalog, pg_temp;\n");
+	foreach(cell, list_steps(plan_make(cutover->origin, cutover->leave_out)))
+		appendStringInfo(&script, "%s;\n", ((Step *) lfirst(cell))->sql);
+	appendStringInfo(&script, "%s;\nCOMMIT;\n", removal_sql(source));
+	return script.data;
+}
+
+static void
+recheck_loose_rules(const Migration *plan)
+{
+	List *breaches = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->rules)
+	{
+		const Rule *rule = lfirst(cell);
+		char *breach = rule->loose && rule->state == RULE_READY ? rule_find_breach(rule) : NULL;
+
+		if (breach != NULL)
+			breaches = lappend(breaches, breach);
+	}
+	if (breaches != NIL)
+		rule_raise_breaches(breaches);
+}
+
+static void
+advise_preparing(void *arg)
+{
+	if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
+		errhint("mysql_cdc.prepare_cutover() lists all such rows.  Replication goes on meanwhile.");
+}
+
+static void
+complete_targets(const Cutover *cutover)
+{
+	Migration *plan = plan_make(cutover->origin, cutover->leave_out);
+	ErrorContextCallback advice = {error_context_stack, advise_preparing};
+	ListCell *cell;
+
+	recheck_loose_rules(plan);
+	error_context_stack = &advice;
+	foreach(cell, list_steps(plan))
+		run_step(lfirst(cell));
+	error_context_stack = advice.previous;
+}
+
+void
+migrate_cut_over(const Cutover *cutover)
+{
+	const SourceRecord *source = cutover->origin->source;
+	List *tables = run_owned_tables(source);
+	const char *progress;
+	ListCell *cell;
+
+	progress = await_quiet(cutover);
+
+	if (LockTimeout == 0)
+		run_set("lock_timeout", psprintf("%d", PATIENCE_MS));
+	tables = run_owned_tables(source);
+	foreach(cell, tables)
+		target_lock(lfirst(cell), ((TableRecord *) lfirst(cell))->target, AccessExclusiveLock);
+	complete_targets(cutover);
+
+	await_end_of_log(cutover->origin);
+	stop_stream(source, progress);
+	event_record(source->id, "cutover", "cut over");
+	run_step(&(Step){InvalidOid, removal_sql(source)});
+}

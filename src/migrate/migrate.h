@@ -1,0 +1,34 @@
+/*
+ * migrate.h
+ *		Ending a migration: the report, the preparation and the cut-over.
+ */
+#ifndef MIGRATE_MIGRATE_H
+#define MIGRATE_MIGRATE_H
+
+#include "migrate/plan.h"
+
+typedef struct Cutover
+{
+	Origin *origin;
+	List *leave_out;
+	const Dsn *way_back; /* or NULL */
+	Datum quiet;		 /* intervals */
+	Datum timeout;
+} Cutover;
+
+/* The Findings: all that will not carry over by itself. */
+extern List *migrate_report(Origin *origin);
+
+/* Commits as it goes, so it must be called by a procedure that may. */
+extern void migrate_prepare(Origin *origin, List *leave_out, Datum timeout);
+
+/* Likewise, but all that it changes is left for the caller's commit. */
+extern void migrate_cut_over(const Cutover *cutover);
+
+/* The SQL that migrate_cut_over() would run now. */
+extern char *migrate_script(const Cutover *cutover);
+
+/* Makes an ordinary column a generated one, and takes its present values on trust. */
+extern void migrate_declare_generated(Oid relation, const char *column, const char *expression);
+
+#endif

@@ -1,0 +1,281 @@
+/*
+ * plan.c
+ *		Gathers what a source's targets lack before an application can write to them.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_constraint.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "migrate/plan.h"
+#include "target/provisional.h"
+#include "target/relation.h"
+
+char *
+join_texts(List *texts, const char *separator)
+{
+	StringInfoData out;
+	ListCell *cell;
+
+	initStringInfo(&out);
+	foreach(cell, texts)
+		appendStringInfo(&out, "%s%s", cell == list_head(texts) ? "" : separator,
+						 (char *) lfirst(cell));
+	return out.data;
+}
+
+static bool
+is_among(const char *name, List *names)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (lfirst(cell) != NULL && strcmp(lfirst(cell), name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+constraint_name_is_free(const PlannedTable *table, const char *name)
+{
+	return !is_among(name, table->names) &&
+		   !ConstraintNameIsUsed(CONSTRAINT_RELATION, table->record->target, name);
+}
+
+char *
+plan_constraint_name(PlannedTable *table, const char *name)
+{
+	char *folded = schema_fold_name(name);
+	char *chosen = makeObjectName(folded, NULL, NULL);
+
+	for (int attempt = 1; !constraint_name_is_free(table, chosen); attempt++)
+		chosen = makeObjectName(folded, NULL, psprintf("%d", attempt));
+	table->names = lappend(table->names, chosen);
+	return chosen;
+}
+
+char *
+plan_schema_name(Migration *plan, PlannedTable *table, const char *detail, const char *label)
+{
+	Oid target = table->record->target;
+	Oid schema = get_rel_namespace(target);
+
+	for (int attempt = 0;; attempt++)
+	{
+		char *name = makeObjectName(get_rel_name(target), detail ? schema_fold_name(detail) : NULL,
+									attempt > 0 ? psprintf("%s%d", label, attempt) : label);
+		char *key = psprintf("%u.%s", schema, name);
+
+		if (is_among(key, plan->names) || !constraint_name_is_free(table, name) ||
+			OidIsValid(get_relname_relid(name, schema)) ||
+			SearchSysCacheExists3(PROCNAMEARGSNSP, CStringGetDatum(name),
+								  PointerGetDatum(buildoidvector(NULL, 0)),
+								  ObjectIdGetDatum(schema)))
+			continue;
+		plan->names = lappend(plan->names, key);
+		table->names = lappend(table->names, name);
+		return name;
+	}
+}
+
+Step *
+plan_make_step(Oid role, const char *sql)
+{
+	Step *step = palloc(sizeof(Step));
+
+	*step = (Step){role, sql};
+	return step;
+}
+
+void
+plan_add_step(Migration *plan, Oid role, const char *sql)
+{
+	plan->steps = lappend(plan->steps, plan_make_step(role, sql));
+}
+
+void
+plan_add_finding(Migration *plan, Finding finding)
+{
+	plan->findings =
+		lappend(plan->findings, memcpy(palloc(sizeof(Finding)), &finding, sizeof(Finding)));
+}
+
+void
+plan_note(Migration *plan, const PlannedTable *table, const char *kind, const ShownPart *part,
+		  const char *advice)
+{
+	plan_add_finding(plan, (Finding){kind, table->record->database, table->record->name,
+									 part ? part->name : table->record->name,
+									 part ? part->text : table->shown->text, advice});
+}
+
+/* All that a validation rests on.  Workers fire no foreign key triggers, and rely on MySQL's. */
+static char *
+rule_signature(const Rule *rule)
+{
+	const TableRecord *table = rule->table->record;
+	char *signature = psprintf("%d %s %s %s", table->id, rule->name, rule->body,
+							   schema_render(table->definition));
+
+	if (rule->parent == NULL)
+		return signature;
+	return psprintf("%s %s " INT64_FORMAT " " INT64_FORMAT, signature,
+					schema_render(rule->parent->definition), provisional_count_unchecked(table->id),
+					provisional_count_unchecked(rule->parent->record->id));
+}
+
+bool
+plan_add_rule(Migration *plan, Rule rule)
+{
+	ListCell *cell;
+
+	if (is_among(rule.name, plan->leave_out))
+	{
+		plan->left_out = lappend(plan->left_out, pstrdup(rule.name));
+		return false;
+	}
+	rule.provisional_name = provisional_name(rule_signature(&rule));
+	foreach(cell, rule.table->provisionals)
+	{
+		const Provisional *object = lfirst(cell);
+
+		if (strcmp(object->name, rule.provisional_name) != 0 ||
+			(!object->valid && rule.kind == RULE_UNIQUE))
+			continue;
+		rule.state = object->valid ? RULE_READY : RULE_UNVALIDATED;
+		rule.table->provisionals = foreach_delete_current(rule.table->provisionals, cell);
+	}
+	plan->rules = lappend(plan->rules, memcpy(palloc(sizeof(Rule)), &rule, sizeof(Rule)));
+	return true;
+}
+
+static void
+find_columns(PlannedTable *table)
+{
+	Relation relation = table_open(table->record->target, NoLock);
+
+	table->columns = palloc0(table->definition->column_count * sizeof(PlannedColumn));
+	for (int i = 0; i < table->definition->column_count; i++)
+	{
+		const char *name = list_nth(table->record->target_columns, i);
+		AttrNumber number = name ? get_attnum(table->record->target, name) : InvalidAttrNumber;
+		PlannedColumn *column = &table->columns[i];
+
+		if (number <= 0)
+			continue;
+		memcpy(&column->attribute, TupleDescAttr(RelationGetDescr(relation), number - 1),
+			   ATTRIBUTE_FIXED_PART_SIZE);
+		if (TypeCategory(column->attribute.atttypid) ==
+			TypeCategory(table->mapping->codec.columns[i].type))
+			column->name = quote_identifier(name);
+	}
+	table_close(relation, NoLock);
+}
+
+static void
+add_table(Migration *plan, TableRecord *record)
+{
+	PlannedTable *table = palloc0(sizeof(PlannedTable));
+	ListCell *cell;
+
+	table->record = record;
+	table->definition = record->definition;
+	table->shown = shown_read(plan->origin, record->database, record->name);
+	if (record->definition == NULL || get_rel_name(record->target) == NULL)
+	{
+		plan_note(plan, table, "table", NULL, "It has no target.  See mysql_cdc.tables.");
+		return;
+	}
+	table->owner = target_lock(record, record->target, AccessShareLock);
+	if (get_rel_relkind(record->target) == RELKIND_FOREIGN_TABLE)
+	{
+		plan_note(plan, table, "table", NULL,
+				  "Its target is a foreign table, which gets no constraints or defaults.");
+		return;
+	}
+	table->name = target_qualified_name(record->target);
+	table->partitioned = get_rel_relkind(record->target) == RELKIND_PARTITIONED_TABLE;
+	table->mapping = mapping_create(record, record->definition, 0);
+	find_columns(table);
+	foreach(cell, provisional_list(record->target))
+	{
+		if (((Provisional *) lfirst(cell))->relation == record->target)
+			table->provisionals = lappend(table->provisionals, lfirst(cell));
+	}
+	plan->tables = lappend(plan->tables, table);
+}
+
+/* Foreign keys go before the indexes that they use. */
+static void
+plan_obsolete(Migration *plan, PlannedTable *table)
+{
+	Oid schema = get_rel_namespace(table->record->target);
+	ListCell *cell;
+
+	foreach(cell, table->provisionals)
+	{
+		const Provisional *object = lfirst(cell);
+		Step *step = plan_make_step(table->owner, object->drop_sql);
+
+		plan->obsolete = OidIsValid(get_relname_relid(object->name, schema)) ?
+							 lappend(plan->obsolete, step) :
+							 lcons(step, plan->obsolete);
+	}
+}
+
+static void
+plan_each_table(Migration *plan, void (*planner)(Migration *, PlannedTable *))
+{
+	ListCell *cell;
+
+	foreach(cell, plan->tables)
+	{
+		PlannedTable *table = lfirst(cell);
+		RoleScope scope;
+
+		CHECK_FOR_INTERRUPTS();
+		role_scope_enter(&scope, table->owner);
+		planner(plan, table);
+		role_scope_leave(&scope);
+	}
+}
+
+Migration *
+plan_make(Origin *origin, List *leave_out)
+{
+	Migration *plan = palloc0(sizeof(Migration));
+	ListCell *cell;
+
+	plan->origin = origin;
+	plan->leave_out = leave_out;
+	foreach(cell, table_ids(origin->source->id))
+	{
+		TableRecord *record = table_load(lfirst_int(cell));
+
+		if (record != NULL && record->state != TABLE_DROPPED)
+			add_table(plan, record);
+	}
+	plan_each_table(plan, plan_unique_keys);
+	plan_each_table(plan, plan_foreign_keys);
+	plan_each_table(plan, plan_checks);
+	plan_each_table(plan, plan_columns);
+	plan_each_table(plan, plan_obsolete);
+
+	foreach(cell, leave_out)
+	{
+		if (lfirst(cell) != NULL && !is_among(lfirst(cell), plan->left_out))
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+					errmsg("the cut-over would add no constraint \"%s\"", (char *) lfirst(cell)),
+					errhint("Use the names that mysql_cdc.cutover(dry_run => true) shows."));
+	}
+	return plan;
+}

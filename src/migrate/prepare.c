@@ -1,0 +1,140 @@
+/*
+ * prepare.c
+ *		Adds a plan's rules to the targets while the stream goes on writing to them.
+ *
+ * Each step commits by itself, and the next call takes up whatever is missing.  The scans hold no
+ * lock that the stream needs.  The locks that it does need are held for an instant, and awaited for
+ * less time than it takes to suspect a deadlock, so that it is we who give way.
+ */
+#include "postgres.h"
+
+#include "executor/spi.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/events.h"
+#include "migrate/migrate.h"
+#include "migrate/run.h"
+
+#define LOCK_RETRY_MS 200
+
+static void
+attempt_step(void *step)
+{
+	run_step(step);
+}
+
+static void
+run_briefly_locked(const Step *step)
+{
+	for (;;)
+	{
+		ErrorData *error;
+
+		run_set("lock_timeout", psprintf("%d", Max(DeadlockTimeout / 2, 1)));
+		error = sql_attempt(attempt_step, unconstify(Step *, step));
+		if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+			error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
+			ReThrowError(error);
+		run_commit();
+		if (error == NULL)
+			return;
+		run_sleep(LOCK_RETRY_MS);
+	}
+}
+
+/* SPI refuses this statement, as it commits.  Postgres builds the index as the table's owner. */
+static void
+build_concurrently(const char *sql)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	PlannedStmt *statement = makeNode(PlannedStmt);
+
+	statement->commandType = CMD_UTILITY;
+	statement->utilityStmt = linitial_node(RawStmt, pg_parse_query(sql))->stmt;
+	run_commit();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	ProcessUtility(statement, sql, false, PROCESS_UTILITY_TOPLEVEL, NULL, NULL, None_Receiver,
+				   NULL);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+add_rule(const Rule *rule)
+{
+	Step step = {rule->table->owner};
+
+	/* Commits that SPI knows nothing of would pull a calling routine's state from under it. */
+	if (rule->kind == RULE_UNIQUE && SPI_inside_nonatomic_context())
+	{
+		step.sql = rule_add_sql(rule, rule->provisional_name, false);
+		run_briefly_locked(&step);
+		return;
+	}
+	step.sql = rule_add_sql(rule, rule->provisional_name, true);
+	if (rule->kind == RULE_UNIQUE)
+	{
+		build_concurrently(step.sql);
+		return;
+	}
+	if (rule->state == RULE_MISSING)
+	{
+		/* This wait is long enough to make autovacuum yield, and holds up no writer. */
+		LockRelationOid(rule->table->record->target, ShareUpdateExclusiveLock);
+		run_briefly_locked(&step);
+	}
+	step.sql = rule_validate_sql(rule);
+	run_step(&step);
+}
+
+static bool
+lacks_unique_key(const Rule *rule, List *unfinished)
+{
+	return rule->parent != NULL && list_member_ptr(unfinished, rule->parent);
+}
+
+void
+migrate_prepare(Origin *origin, List *leave_out, Datum timeout)
+{
+	List *breaches = NIL;
+	List *unfinished = NIL;
+	ListCell *cell;
+	Migration *plan;
+
+	run_owned_tables(origin->source);
+	run_wait(origin->source, timeout);
+	run_owned_tables(origin->source);
+	plan = plan_make(origin, leave_out);
+	run_commit();
+	foreach(cell, plan->obsolete)
+		run_briefly_locked(lfirst(cell));
+
+	/* Looking first keeps a CHECK from refusing the stream's updates of rows that break it. */
+	foreach(cell, plan->rules)
+	{
+		const Rule *rule = lfirst(cell);
+		char *breach = rule->state != RULE_READY || rule->loose ? rule_find_breach(rule) : NULL;
+
+		run_commit();
+		if (breach != NULL)
+			breaches = lappend(breaches, breach);
+		if (breach != NULL && rule->kind == RULE_UNIQUE)
+			unfinished = lappend(unfinished, rule->table);
+		if (breach == NULL && rule->state != RULE_READY && !lacks_unique_key(rule, unfinished))
+			add_rule(rule);
+		run_commit();
+	}
+	foreach(cell, plan->tables)
+	{
+		const PlannedTable *table = lfirst(cell);
+
+		run_step(&(Step){table->owner, psprintf("ANALYZE %s", table->name)});
+		run_commit();
+	}
+	if (breaches != NIL)
+		rule_raise_breaches(breaches);
+	event_record(origin->source->id, "cutover", "prepared");
+}

@@ -1,0 +1,266 @@
+/*
+ * report.c
+ *		Lists what will not carry over: what a plan leaves out, and all that is not a table's.
+ *
+ * MySQL hides an object from an account that lacks its privilege, and does not say so.  No harmless
+ * statement tries those privileges out, so the account's grants are read.  Where they leave any
+ * doubt, the report says that there may be more.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "catalog/credentials.h"
+#include "migrate/migrate.h"
+
+typedef struct Report
+{
+	Migration *plan;
+	Origin *origin;
+	const char *account; /* quoted for GRANT */
+	QueryResult *grants;
+} Report;
+
+typedef struct ObjectKind
+{
+	const char *kind;
+	const char *list_sql; /* gives the SHOW CREATE keyword, the name and the table */
+	int definition_column;
+	const char *privilege; /* that shows them */
+	const char *advice;
+} ObjectKind;
+
+static const ObjectKind object_kinds[] = {
+	{"view",
+	 "SELECT 'VIEW', table_name, NULL FROM information_schema.tables"
+	 " WHERE table_type = 'VIEW' AND table_schema",
+	 1, "SHOW VIEW", "Create the view in Postgres.  That can be done before the cut-over."},
+	{"routine",
+	 "SELECT routine_type, routine_name, NULL FROM information_schema.routines WHERE routine_schema",
+	 2, NULL, "Rewrite it in PL/pgSQL."},
+	{"trigger",
+	 "SELECT 'TRIGGER', trigger_name, event_object_table FROM information_schema.triggers"
+	 " WHERE trigger_schema",
+	 2, "TRIGGER",
+	 "Rewrite it as a Postgres trigger, which the stream will not fire.  A way back needs it dropped."},
+	{"event", "SELECT 'EVENT', event_name, NULL FROM information_schema.events WHERE event_schema",
+	 3, "EVENT", "Schedule it with cron or pg_cron, and disable it in MySQL before the cut-over."},
+	{"sequence",
+	 "SELECT 'SEQUENCE', table_name, NULL FROM information_schema.tables"
+	 " WHERE table_type = 'SEQUENCE' AND table_schema",
+	 1, "SELECT",
+	 "Create the sequence in Postgres, from its last value, once writes have stopped."},
+};
+
+static char *
+without_backslashes(const char *text)
+{
+	char *plain = palloc0(strlen(text) + 1);
+
+	for (char *out = plain; *text != '\0'; text++)
+		if (*text != '\\')
+			*out++ = *text;
+	return plain;
+}
+
+/* Whether a line of SHOW GRANTS is "<verb> ..., <privilege>, ... ON <scope> ...". */
+static bool
+grant_is_of(const char *line, const char *verb, const char *privilege, const char *scope)
+{
+	const char *on = strstr(line, " ON ");
+	char *privileges;
+
+	if (on == NULL || strncmp(line, verb, strlen(verb)) != 0 ||
+		strncmp(without_backslashes(on + strlen(" ON ")), scope, strlen(scope)) != 0)
+		return false;
+	privileges = psprintf("%s,", pnstrdup(line + strlen(verb), on - line - strlen(verb)));
+	return strstr(privileges, psprintf(" %s,", privilege)) ||
+		   strstr(privileges, " ALL PRIVILEGES,");
+}
+
+/* With no database, whether it is held on all of them. */
+static bool
+holds(const Report *report, const char *privilege, const char *database)
+{
+	const char *scope = database ? psprintf("%s.* ", quote_mysql_name(database)) : "*.* ";
+	bool held = false;
+
+	for (int i = 0; i < report->grants->row_count; i++)
+	{
+		const char *line = result_value(report->grants, i, 0);
+
+		if (grant_is_of(line, "REVOKE", privilege, scope))
+			return false;
+		held |= grant_is_of(line, "GRANT", privilege, scope) ||
+				grant_is_of(line, "GRANT", privilege, "*.* ");
+	}
+	return held;
+}
+
+static char *
+grant_sql(const Report *report, const char *privilege, const char *database)
+{
+	return psprintf("GRANT %s ON %s.* TO %s;", privilege, quote_mysql_name(database),
+					report->account);
+}
+
+/* The GRANT that would show all routines, or NULL if the account sees them. */
+static char *
+missing_routine_grant(const Report *report)
+{
+	const ServerInfo *server = report->origin->server;
+
+	if (server->mariadb || server->version < 80000)
+		return connection_try_query(report->origin->connection,
+									"SELECT 1 FROM mysql.proc LIMIT 0") ?
+				   NULL :
+				   psprintf("GRANT SELECT ON mysql.proc TO %s;", report->account);
+	if (holds(report, "SELECT", NULL) || holds(report, "SHOW_ROUTINE", NULL))
+		return NULL;
+	return psprintf("GRANT %s ON *.* TO %s;", server->version >= 80020 ? "SHOW_ROUTINE" : "SELECT",
+					report->account);
+}
+
+static void
+report_hidden(const Report *report, const char *kind, const char *database, const char *grant)
+{
+	plan_add_finding(
+		report->plan,
+		(Finding){
+			"not visible", database, NULL, psprintf("%ss", kind), NULL,
+			psprintf("There may be %ss that are not visible to the account.  To list them: %s",
+					 kind, grant)});
+}
+
+static void
+report_objects(const Report *report, const ObjectKind *kind, const char *database)
+{
+	Connection *connection = report->origin->connection;
+	QueryResult *objects = connection_query(
+		connection, psprintf("%s = %s ORDER BY 2", kind->list_sql, quote_mysql_string(database)));
+	const char *grant = kind->privilege ? grant_sql(report, kind->privilege, database) :
+										  missing_routine_grant(report);
+
+	for (int i = 0; i < objects->row_count; i++)
+	{
+		char **values = objects->rows[i].values;
+		QueryResult *shown =
+			connection_try_query(connection, psprintf("SHOW CREATE %s %s", values[0],
+													  quote_mysql_table(database, values[1])));
+		Finding finding = {kind->kind, database, values[2], values[1], NULL, kind->advice};
+
+		if (shown != NULL && result_value(shown, 0, kind->definition_column)[0] != '\0')
+			finding.definition = shown_text(result_value(shown, 0, kind->definition_column));
+		else
+			finding.advice = psprintf("%s  Its definition is not visible to the account.  %s",
+									  kind->advice, grant ? grant : "");
+		plan_add_finding(report->plan, finding);
+	}
+
+	/* Views and sequences are listed like tables. */
+	if (kind->definition_column > 1 && grant != NULL &&
+		(kind->privilege == NULL || !holds(report, kind->privilege, database)))
+		report_hidden(report, kind->kind, database, grant);
+}
+
+static void
+report_database(const Report *report, const char *database)
+{
+	Origin *origin = report->origin;
+	ListCell *cell;
+
+	foreach(cell, origin_list_tables(origin, database, NULL))
+	{
+		const char *name = ((ListedTable *) lfirst(cell))->name;
+		QueryResult *shown;
+
+		if (table_find(origin->source->id, database, name) != 0)
+			continue;
+		shown =
+			connection_try_query(origin->connection, psprintf("SHOW CREATE TABLE %s",
+															  quote_mysql_table(database, name)));
+		plan_add_finding(report->plan,
+						 (Finding){"table", database, name, name,
+								   shown ? shown_text(result_value(shown, 0, 1)) : NULL,
+								   "It is not replicated.  Add it with mysql_cdc.add_table()."});
+	}
+	if (!holds(report, "SELECT", database))
+		report_hidden(report, "table", database, grant_sql(report, "SELECT", database));
+	for (size_t i = 0; i < lengthof(object_kinds); i++)
+		report_objects(report, &object_kinds[i], database);
+}
+
+static void
+report_altered_values(Migration *plan, const PlannedTable *table)
+{
+	SqlRows rows = catalog_query("SELECT source_column, count(*), string_agg(DISTINCT reason, '; ')"
+								 " FROM mysql_cdc.altered_value_log WHERE table_id = $1"
+								 " GROUP BY 1 ORDER BY 1",
+								 "i", table->record->id);
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		const char *column = sql_next_text(&row);
+		int64 count = sql_next_int64(&row);
+
+		plan_note(plan, table, "altered values", shown_find(table->shown, PART_COLUMN, column),
+				  psprintf(INT64_FORMAT
+						   " altered (%s).  The cut-over forgets the originals, so save "
+						   "them from mysql_cdc.altered_values.",
+						   count, sql_next_text(&row)));
+	}
+}
+
+static void
+report_table(Migration *plan, const PlannedTable *table)
+{
+	const char *name = table->record->name;
+
+	for (int i = 0; i < table->definition->column_count; i++)
+	{
+		const SchemaColumn *column = &table->definition->columns[i];
+
+		if (column->collation != NULL && strstr(column->collation, "_ci") != NULL)
+			plan_note(
+				plan, table, "collation", shown_find(table->shown, PART_COLUMN, column->name),
+				psprintf("%s is case-insensitive, and Postgres is not, in unique keys either.  "
+						 "Use lower(), citext or a nondeterministic collation.",
+						 column->collation));
+	}
+	if (table->shown->partitioning != NULL && !table->partitioned)
+		plan_note(
+			plan, table, "partitioning",
+			&(ShownPart){.name = name, .text = table->shown->partitioning},
+			"The target is one table.  To partition it, replicate into a target of your own.");
+	if (table->definition->versioned)
+		plan_note(plan, table, "system versioning", NULL,
+				  "Only current rows are replicated.  Keep the history with a trigger.");
+	report_altered_values(plan, table);
+}
+
+List *
+migrate_report(Origin *origin)
+{
+	Report report = {plan_make(origin, NIL), origin};
+	const char *database = credentials_database(origin->source->server);
+	char *user = connection_query_value(origin->connection, "SELECT CURRENT_USER()");
+	const char *at = strrchr(user, '@');
+	SqlRows rows = catalog_query(
+		"SELECT array_agg(DISTINCT d) FROM (SELECT $2 UNION SELECT"
+		" source_database FROM mysql_cdc.table_config WHERE source_id = $1)"
+		" s (d) WHERE d IS NOT NULL",
+		"it", origin->source->id, database ? origin_normal_name(origin, database) : NULL);
+	SqlRow row = sql_row(&rows, 0);
+	ListCell *cell;
+
+	report.account = at ? psprintf("%s@%s", quote_mysql_name(pnstrdup(user, at - user)),
+								   quote_mysql_name(at + 1)) :
+						  user;
+	report.grants = connection_query(origin->connection, "SHOW GRANTS");
+	foreach(cell, report.plan->tables)
+		report_table(report.plan, lfirst(cell));
+	foreach(cell, sql_next_texts(&row))
+		report_database(&report, lfirst(cell));
+	return report.plan->findings;
+}

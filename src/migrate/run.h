@@ -1,0 +1,34 @@
+/*
+ * run.h
+ *		Carrying out the parts of a plan, and the waits in between.
+ */
+#ifndef MIGRATE_RUN_H
+#define MIGRATE_RUN_H
+
+#include "migrate/plan.h"
+
+extern void run_step(const Step *step);
+
+/* Commits, and begins a READ COMMITTED transaction. */
+extern void run_commit(void);
+
+/* Calls mysql_cdc.wait(), which commits. */
+extern void run_wait(const SourceRecord *source, Datum timeout);
+
+extern void run_sleep(long milliseconds);
+
+/* Until the transaction ends. */
+extern void run_set(const char *setting, const char *value);
+
+/* The source's tables that have a target.  Raises unless the caller owns all of those. */
+extern List *run_owned_tables(const SourceRecord *source);
+
+/* The statement that adds a rule under a name; with `online`, while the rows are still written. */
+extern char *rule_add_sql(const Rule *rule, const char *name, bool online);
+extern char *rule_validate_sql(const Rule *rule);
+
+/* Describes the rows that break a rule, or gives NULL if there are none. */
+extern char *rule_find_breach(const Rule *rule);
+extern __attribute__((noreturn)) void rule_raise_breaches(List *breaches);
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * translate.h
+ *		MySQL's expressions as Postgres's, where they give the same value for every row that MySQL
+ *		accepts.  Anything else gives NULL.
+ */
+#ifndef MIGRATE_TRANSLATE_H
+#define MIGRATE_TRANSLATE_H
+
+#include "migrate/plan.h"
+
+extern const char *translate_condition(const PlannedTable *table, const char *text);
+
+/* A generated column's expression; with `as_stored`, rounded as the column rounds it. */
+extern const char *translate_generated(const PlannedTable *table, int column, bool as_stored);
+
+#endif
