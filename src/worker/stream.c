@@ -58,7 +58,7 @@ measure_clock_offset(Origin *origin)
 }
 
 /*
- * MariaDB goes on sending heartbeats for a log that has been reset.  Raises if the log now ends
+ * A server may go on sending heartbeats for a log that has been reset.  Raises if the log now ends
  * before our position, or if what lies after it has not come since the last look.
  */
 static void
@@ -96,8 +96,7 @@ report_progress(Stream *stream, int64 clock_offset, TimestampTz started)
 	{
 		report->current_as_of = now;
 		report->lag_bytes = 0;
-		if (stream->origin->server->mariadb &&
-			TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
+		if (TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
 		{
 			check_idle_log(stream);
 			measured_at = now;
