@@ -21,19 +21,20 @@ CREATE TABLE source_servers (
 SELECT pg_catalog.pg_extension_config_dump('source_settings', '');
 SELECT pg_catalog.pg_extension_config_dump('source_servers', '');
 
-CREATE FUNCTION check_source(dsn text)
+CREATE FUNCTION check_source(dsn text, method text DEFAULT 'binlog')
   RETURNS TABLE (name text, ok boolean, detail text, fix text)
   AS 'MODULE_PATHNAME', 'mysql_cdc_check_source' LANGUAGE c;
 COMMENT ON FUNCTION check_source IS 'tests each requirement on a MySQL server, and changes nothing';
 
-CREATE FUNCTION add_source(source text, dsn text DEFAULT NULL, server text DEFAULT NULL)
+CREATE FUNCTION add_source(source text, dsn text DEFAULT NULL, server text DEFAULT NULL,
+                           method text DEFAULT 'binlog', poll_interval interval DEFAULT NULL)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_add_source' LANGUAGE c;
 COMMENT ON FUNCTION add_source IS 'registers a MySQL server, given as a DSN or as a foreign server';
 
 CREATE FUNCTION alter_source(source text, dsn text DEFAULT NULL, server text DEFAULT NULL,
-                             restore_command text DEFAULT NULL)
+                             restore_command text DEFAULT NULL, poll_interval interval DEFAULT NULL)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_alter_source' LANGUAGE c;
-COMMENT ON FUNCTION alter_source IS 'gives a source another address, account or archive';
+COMMENT ON FUNCTION alter_source IS 'gives a source another address, account, archive or interval';
 
 CREATE FUNCTION remove_source(source text)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_remove_source' LANGUAGE c;

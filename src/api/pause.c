@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "api/poll.h"
 #include "api/wait.h"
 #include "catalog/events.h"
 #include "catalog/totals.h"
@@ -51,6 +52,7 @@ pause_at(FunctionCallInfo fcinfo, const char *at)
 	SourceRecord *source = argument_source_to_change(fcinfo, false);
 	Stop stop = stop_parse(at);
 
+	poll_require_log(source, "stopping at a given place");
 	if (stop.gtids != NULL && source->position.gtids == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("source \"%s\" has no GTIDs", source->name),

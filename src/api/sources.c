@@ -15,9 +15,11 @@
 #include "utils/builtins.h"
 
 #include "api/arguments.h"
+#include "api/poll.h"
 #include "base/compat.h"
 #include "catalog/credentials.h"
 #include "catalog/events.h"
+#include "catalog/poll.h"
 #include "mysql/requirements.h"
 #include "stream/archive.h"
 #include "target/create.h"
@@ -99,7 +101,7 @@ check_source(FunctionCallInfo fcinfo)
 
 	credentials_check(dsn, GetUserId());
 	begin_materialized_result(fcinfo);
-	foreach(cell, check_postgres(requirements_check(dsn)))
+	foreach(cell, check_postgres(requirements_check(dsn, poll_method_argument(fcinfo, 1))))
 	{
 		const Requirement *requirement = lfirst(cell);
 		Datum values[] = {CStringGetTextDatum(requirement->name), BoolGetDatum(requirement->ok),
@@ -119,7 +121,7 @@ mysql_cdc_check_source(PG_FUNCTION_ARGS)
 }
 
 static void
-require_fit_source(const Dsn *dsn)
+require_fit_source(const Dsn *dsn, bool polled)
 {
 	StringInfoData details;
 	StringInfoData fixes;
@@ -127,7 +129,7 @@ require_fit_source(const Dsn *dsn)
 
 	initStringInfo(&details);
 	initStringInfo(&fixes);
-	foreach(cell, check_postgres(requirements_check(dsn)))
+	foreach(cell, check_postgres(requirements_check(dsn, polled)))
 	{
 		const Requirement *requirement = lfirst(cell);
 
@@ -146,7 +148,7 @@ require_fit_source(const Dsn *dsn)
 
 /* The connection that the second and third arguments give, once it is known to be fit. */
 static Dsn *
-connection_argument(FunctionCallInfo fcinfo, Oid owner)
+connection_argument(FunctionCallInfo fcinfo, Oid owner, bool polled)
 {
 	Dsn *dsn;
 
@@ -159,7 +161,7 @@ connection_argument(FunctionCallInfo fcinfo, Oid owner)
 	else
 		dsn = dsn_parse(argument_text(fcinfo, 1));
 	credentials_check(dsn, owner);
-	require_fit_source(dsn);
+	require_fit_source(dsn, polled);
 	return dsn;
 }
 
@@ -171,11 +173,21 @@ server_for(FunctionCallInfo fcinfo, const char *name, const Dsn *dsn, Oid owner)
 }
 
 static void
+start_at_end_of_log(int id)
+{
+	Origin *origin = source_connect(source_load(id));
+	SourcePosition position = origin_current_position(origin);
+
+	source_save_position(id, origin->server->identity, &position, GetCurrentTimestamp());
+	origin_remember(origin);
+	connection_close(origin->connection);
+}
+
+static void
 add_source(FunctionCallInfo fcinfo)
 {
 	const char *name = argument_required(fcinfo, 0, "source");
-	SourcePosition position;
-	Origin *origin;
+	bool polled = poll_method_argument(fcinfo, 3);
 	Dsn *dsn;
 	int id;
 
@@ -188,16 +200,16 @@ add_source(FunctionCallInfo fcinfo)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("source \"%s\" already exists", name),
 				errhint("Change it with mysql_cdc.alter_source()."));
-	dsn = connection_argument(fcinfo, GetUserId());
+	if (!polled)
+		poll_interval_argument(fcinfo, 4, 0, false);
+	dsn = connection_argument(fcinfo, GetUserId(), polled);
 	id = source_insert(name, GetUserId(), server_for(fcinfo, name, dsn, GetUserId()),
 					   !PG_ARGISNULL(1));
 	source_lock(id, ExclusiveLock);
-
-	origin = source_connect(source_load(id));
-	position = origin_current_position(origin);
-	source_save_position(id, origin->server->identity, &position, GetCurrentTimestamp());
-	origin_remember(origin);
-	connection_close(origin->connection);
+	if (polled)
+		poll_interval_argument(fcinfo, 4, id, true);
+	else
+		start_at_end_of_log(id);
 	source_set_running(id, true);
 	shared_request(id);
 }
@@ -214,6 +226,7 @@ set_restore_command(FunctionCallInfo fcinfo, const SourceRecord *source)
 {
 	const char *command = trimmed(argument_text(fcinfo, 3));
 
+	poll_require_log(source, "restore_command");
 	if (command[0] != '\0' && !has_privs_of_role(GetUserId(), ROLE_PG_EXECUTE_SERVER_PROGRAM))
 		ereport(
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -235,9 +248,12 @@ alter_source(FunctionCallInfo fcinfo)
 	source_check_owner(source);
 	if (!PG_ARGISNULL(3))
 		set_restore_command(fcinfo, argument_source_to_change(fcinfo, true));
-	if (!PG_ARGISNULL(3) && PG_ARGISNULL(1) && PG_ARGISNULL(2))
+	if (!PG_ARGISNULL(4))
+		poll_interval_argument(fcinfo, 4, argument_source_to_change(fcinfo, false)->id,
+							   source_is_polled(source->id));
+	if ((!PG_ARGISNULL(3) || !PG_ARGISNULL(4)) && PG_ARGISNULL(1) && PG_ARGISNULL(2))
 		return;
-	dsn = connection_argument(fcinfo, source->owner);
+	dsn = connection_argument(fcinfo, source->owner, source_is_polled(source->id));
 	source = argument_source_to_change(fcinfo, true);
 	if (source->owns_server &&
 		(PG_ARGISNULL(2) || strcmp(argument_required(fcinfo, 2, "server"), source->server) != 0))
@@ -264,6 +280,7 @@ mysql_cdc_remove_source(PG_FUNCTION_ARGS)
 	foreach(cell, table_ids(source->id))
 		target_forget(table_load(lfirst_int(cell)));
 	event_record(source->id, "configuration", "removed");
+	poll_forget_source(source->id);
 	source_delete(source->id);
 	if (source->owns_server)
 		credentials_drop(source->server);

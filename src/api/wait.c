@@ -15,7 +15,7 @@
 
 #include "api/wait.h"
 #include "catalog/totals.h"
-#include "worker/shared.h"
+#include "worker/poll_worker.h"
 
 #define STREAM_POLL_MS 2
 #define CATALOG_POLL_MS 20
@@ -35,7 +35,8 @@ typedef struct Waiter
 {
 	Origin *origin;
 	LogPoint goal;
-	LogPoint verified; /* a place that the server's log is known to reach */
+	LogPoint verified;	/* a place that the server's log is known to reach */
+	TimestampTz ticket; /* of the comparison that a polled source was asked for */
 	Progress first;
 	Progress last_change;
 	TimestampTz measured_at;
@@ -104,6 +105,8 @@ stream_has_arrived(Waiter *waiter)
 {
 	StreamReport report = shared_read(waiter->origin->source->id).report;
 
+	if (waiter->origin->polled)
+		return poll_worker_has_compared(waiter->origin->source->id, 0, &waiter->ticket);
 	if (point_compare(report.applied, waiter->goal) < 0 ||
 		strcmp(report.server_identity, waiter->origin->server->identity) != 0)
 		return false;
@@ -196,7 +199,8 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 	WaitOutcome outcome;
 	bool decided = false;
 
-	waiter.goal = waiter.verified = server_log_end(waiter.origin->connection, NULL);
+	if (!waiter.origin->polled)
+		waiter.goal = waiter.verified = server_log_end(waiter.origin->connection, NULL);
 	waiter.noticed_at = waiter.measured_at = waiter.last_change.at = GetCurrentTimestamp();
 	for (;;)
 	{

@@ -264,30 +264,40 @@ check_lock_tables(Check *check)
 		report_privilege(check, "lock_tables", "LOCK TABLES", granted, check->database);
 }
 
+static void
+check_log_and_privileges(Check *check)
+{
+	QueryResult *status =
+		connection_try_query(check->connection, server_log_status_sql(check->connection));
+
+	check_log_settings(check);
+	if (status != NULL && status->row_count > 0)
+		check_log_filters(check, status);
+	check_replica_logging(check);
+	check_select(check);
+	check_lock_tables(check);
+	report_privilege(check, "replication_client", "REPLICATION CLIENT", status != NULL, NULL);
+	report_privilege(check, "replication_slave", "REPLICATION SLAVE",
+					 dump_is_permitted(check->connection), NULL);
+}
+
 List *
-requirements_check(const Dsn *dsn)
+requirements_check(const Dsn *dsn, bool polled)
 {
 	Check check = {.database = dsn->values[DSN_DATABASE]};
-	QueryResult *log_status;
 
 	if (!check_connection(&check, dsn))
 		return check.requirements;
 	connection_query(check.connection, "SET lock_wait_timeout = 1");
 	check.server = server_describe(check.connection);
-	log_status = connection_try_query(check.connection, server_log_status_sql(check.connection));
 
 	check_version(&check);
 	if (check.database != NULL)
 		check_database(&check);
-	check_log_settings(&check);
-	if (log_status != NULL && log_status->row_count > 0)
-		check_log_filters(&check, log_status);
-	check_replica_logging(&check);
-	check_select(&check);
-	check_lock_tables(&check);
-	report_privilege(&check, "replication_client", "REPLICATION CLIENT", log_status != NULL, NULL);
-	report_privilege(&check, "replication_slave", "REPLICATION SLAVE",
-					 dump_is_permitted(check.connection), NULL);
+	if (polled)
+		check_select(&check);
+	else
+		check_log_and_privileges(&check);
 
 	connection_close(check.connection);
 	return check.requirements;

@@ -18,6 +18,6 @@ typedef struct Requirement
 } Requirement;
 
 /* Tests every requirement that can be tested, changing nothing.  Returns Requirement pointers. */
-extern List *requirements_check(const Dsn *dsn);
+extern List *requirements_check(const Dsn *dsn, bool polled);
 
 #endif

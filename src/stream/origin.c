@@ -5,8 +5,10 @@
 #include "postgres.h"
 
 #include "catalog/credentials.h"
+#include "catalog/poll.h"
 #include "stream/literals.h"
 #include "stream/origin.h"
+#include "stream/view.h"
 
 /* The fields of each collation in Origin.collations. */
 typedef enum CollationField
@@ -32,6 +34,7 @@ origin_create(SourceRecord *source)
 	origin->source = source;
 	origin->dsn = credentials_load(source->server, source->owner);
 	origin->restore_command = source->restore_command;
+	origin->polled = source_is_polled(source->id);
 	origin->context = CurrentMemoryContext;
 	return origin;
 }
@@ -43,6 +46,9 @@ origin_connect(Origin *origin)
 
 	origin->connection = connection_open(origin->dsn);
 	origin->server = server_describe(origin->connection);
+
+	/* Polling sees what a cascade has done as it sees any other change. */
+	origin->server->logs_cascades |= origin->polled;
 	origin->online = true;
 	MemoryContextSwitchTo(caller);
 }
@@ -80,10 +86,10 @@ origin_list_tables(Origin *origin, const char *database, const char *name)
 		origin->connection,
 		psprintf(
 			"SELECT table_name, engine, table_rows, table_schema FROM information_schema.tables"
-			" WHERE table_schema = %s AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')%s%s"
+			" WHERE table_schema = %s AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED'%s)%s%s"
 			" ORDER BY BINARY table_name <> BINARY LOWER(table_name), BINARY table_name",
-			quote_mysql_string(database), name ? " AND table_name = " : "",
-			name ? quote_mysql_string(name) : ""));
+			quote_mysql_string(database), name && origin->polled ? ", 'VIEW'" : "",
+			name ? " AND table_name = " : "", name ? quote_mysql_string(name) : ""));
 	List *tables = NIL;
 
 	for (int i = 0; i < result->row_count; i++)
@@ -282,8 +288,10 @@ origin_describe(Origin *origin, const char *database, const char *name)
 
 	if (is_view_or_sequence(origin, database, name))
 		return NULL;
-	result = connection_try_query(
-		connection, psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)));
+	result = origin->polled ? view_show_as_table(connection, database, name) : NULL;
+	if (result == NULL)
+		result = connection_try_query(
+			connection, psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)));
 	if (result == NULL && (connection_error_number(connection) == MYSQL_ERROR_NO_TABLE ||
 						   connection_error_number(connection) == MYSQL_ERROR_NO_DATABASE))
 		return NULL;

@@ -18,6 +18,7 @@ typedef struct Origin
 	Connection *connection; /* these two are set by origin_connect() */
 	ServerInfo *server;
 	bool online;
+	bool polled; /* its log is not read, and views count as tables */
 	const char *restore_command;
 	List *collations; /* private */
 } Origin;

@@ -142,7 +142,8 @@ housekeeping_run(Stream *stream)
 
 	stream_begin(stream);
 	housekeeping_settle_cascades(stream);
-	catch_up_admit(stream);
+	if (!stream->origin->polled)
+		catch_up_admit(stream);
 	if (stream->origin->online)
 		schedule_copies(stream);
 	due_groups = list_length(table_due_copy_groups(stream->source_id, max_copy_workers));

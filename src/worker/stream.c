@@ -17,6 +17,7 @@
 #include "catalog/events.h"
 #include "mysql/dump.h"
 #include "target/blame.h"
+#include "worker/poll_worker.h"
 #include "worker/process.h"
 #include "worker/stream.h"
 
@@ -38,6 +39,8 @@ stream_begin(Stream *stream)
 void
 stream_save_position(Stream *stream, const SourcePosition *position)
 {
+	if (stream->origin->polled)
+		return;
 	source_save_position(stream->source_id, stream->origin->server->identity, position,
 						 stream->report.current_as_of);
 	stream->saved = position->point;
@@ -269,6 +272,11 @@ run_source(void *arg)
 
 	pgstat_report_activity(STATE_RUNNING, "connecting");
 	connect_or_recall(stream);
+	if (stream->origin->polled)
+	{
+		poll_worker_run(stream);
+		return;
+	}
 	attach_to_log(stream);
 	strlcpy(stream->report.server_identity, stream->origin->server->identity, SERVER_IDENTITY_SIZE);
 	follow_log(stream);
