@@ -22,6 +22,8 @@ enum
 	FIELD_NAMES = 4,
 	FIELD_SET_LABELS = 5,
 	FIELD_ENUM_LABELS = 6,
+	FIELD_KEY = 8,
+	FIELD_KEY_WITH_PREFIXES = 9,
 	FIELD_DEFAULT_LABEL_COLLATION = 10,
 	FIELD_LABEL_COLLATIONS = 11
 };
@@ -137,6 +139,8 @@ field_covers(int field, LogType type, bool mariadb)
 				   type == LOG_BLOB || type == LOG_BLOB_COMPRESSED || type == LOG_VECTOR ||
 				   (type == LOG_GEOMETRY && mariadb);
 		case FIELD_NAMES:
+		case FIELD_KEY:
+		case FIELD_KEY_WITH_PREFIXES:
 			return true;
 		case FIELD_SET_LABELS:
 			return type == LOG_SET;
@@ -198,6 +202,21 @@ read_labels(Cursor *value, LogColumn *column)
 }
 
 static void
+read_key(Cursor *value, LogColumn **columns, int count, bool has_prefixes)
+{
+	while (!cursor_at_end(value))
+	{
+		uint64 index = cursor_packed(value);
+
+		/* Only read_binlog() uses the key, so a server that numbers it oddly must stop nothing. */
+		if (index < count)
+			columns[index]->in_primary_key = true;
+		if (has_prefixes)
+			cursor_packed(value);
+	}
+}
+
+static void
 read_field(int field, Cursor *value, LogColumn **columns, int count)
 {
 	switch (field)
@@ -222,6 +241,10 @@ read_field(int field, Cursor *value, LogColumn **columns, int count)
 		case FIELD_ENUM_LABELS:
 			for (int i = 0; i < count; i++)
 				read_labels(value, columns[i]);
+			break;
+		case FIELD_KEY:
+		case FIELD_KEY_WITH_PREFIXES:
+			read_key(value, columns, count, field == FIELD_KEY_WITH_PREFIXES);
 			break;
 		default:
 			return;

@@ -53,6 +53,7 @@ typedef struct LogColumn
 	int label_count;  /* ENUM and SET labels in the column's character set; 0 when not logged */
 	const char **labels;
 	int *label_lengths;
+	bool in_primary_key; /* false when not logged */
 } LogColumn;
 
 typedef struct TableMap

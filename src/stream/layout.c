@@ -143,11 +143,27 @@ charset_matches(Origin *origin, const SchemaColumn *column, const LogColumn *log
 	return collation == NULL || schema_column_has_charset_of(column, collation);
 }
 
+const char *
+layout_contradiction(TableMap *map, const SchemaTable *definition, const RowCodec *codec,
+					 int *row_end_column)
+{
+	int expected = codec->column_count + count_hidden_columns(definition, row_end_column);
+
+	if (map->column_count != expected)
+		return psprintf("the log has %d columns where the stored definition has %d",
+						map->column_count, expected);
+	for (int i = 0; i < codec->column_count; i++)
+		if (!value_matches_log(&codec->columns[i], &map->columns[i]))
+			return psprintf("the log contradicts the stored definition of column \"%s\"",
+							definition->columns[i].name);
+	return NULL;
+}
+
 void
 layout_check(TableLayout *layout, Registry *registry, Table *table)
 {
 	const Mapping *mapping;
-	int expected;
+	const char *problem;
 
 	if (likely(layout->checked_version == registry->version))
 		return;
@@ -161,17 +177,14 @@ layout_check(TableLayout *layout, Registry *registry, Table *table)
 	}
 
 	mapping = registry_mapping(registry, table);
-	expected = mapping->codec.column_count +
-			   count_hidden_columns(mapping->definition, &layout->row_end_column);
-	if (layout->map->column_count != expected)
-		raise_needs_copy(psprintf("the log has %d columns where the stored definition has %d",
-								  layout->map->column_count, expected),
-						 false);
+	problem = layout_contradiction(layout->map, mapping->definition, &mapping->codec,
+								   &layout->row_end_column);
+	if (problem != NULL)
+		raise_needs_copy(problem, false);
 	for (int i = 0; i < mapping->codec.column_count; i++)
-		if (!value_matches_log(&mapping->codec.columns[i], &layout->map->columns[i]) ||
-			!charset_matches(registry->origin, &mapping->definition->columns[i],
+		if (!charset_matches(registry->origin, &mapping->definition->columns[i],
 							 &layout->map->columns[i]))
-			raise_needs_copy(psprintf("the log contradicts the stored definition of column \"%s\"",
+			raise_needs_copy(psprintf("the log has another character set for column \"%s\"",
 									  mapping->definition->columns[i].name),
 							 false);
 	layout->checked_version = registry->version;

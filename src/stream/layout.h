@@ -41,6 +41,10 @@ extern TableLayout *layout_from_stored(Bytes body, bool mariadb);
 /* The replicated table that has the layout's name, or NULL. */
 extern Table *layout_table(TableLayout *layout, Registry *registry);
 
+/* Why a map cannot be that of a definition, or NULL.  Completes the map, and finds the column. */
+extern const char *layout_contradiction(TableMap *map, const SchemaTable *definition,
+										const RowCodec *codec, int *row_end_column);
+
 /* Sets `map`, and asks for a new copy if it contradicts the table's stored definition. */
 extern void layout_check(TableLayout *layout, Registry *registry, Table *table);
 
