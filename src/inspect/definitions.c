@@ -1,0 +1,256 @@
+/*
+ * definitions.c
+ *		The definitions of tables, as far as one reading of a log knows them.
+ *
+ * Only character sets bear on the values in a log, so each stands for all of its collations here.
+ */
+#include "postgres.h"
+
+#include "inspect/collation_ids.h"
+#include "inspect/definitions.h"
+
+/* A table or, with an empty name, a database. */
+typedef struct Entry
+{
+	TableName name;
+	const SchemaTable *table; /* NULL if it is not known */
+	const char *collation;
+	bool declared;
+	bool is_current; /* it is the server's, and so has every logged change already */
+} Entry;
+
+struct Definitions
+{
+	MemoryContext context;
+	const ServerInfo *server;
+	Origin *origin;
+	List *entries;
+	const char *server_collation; /* as of the last statement */
+};
+
+Definitions *
+definitions_create(const ServerInfo *server, Origin *origin)
+{
+	Definitions *definitions = palloc(sizeof(Definitions));
+
+	*definitions = (Definitions){CurrentMemoryContext, server, origin, NIL, "utf8mb4_bin"};
+	return definitions;
+}
+
+static bool
+names_match(const Definitions *definitions, const char *a, const char *b)
+{
+	return definitions->server->lower_case_table_names ? schema_names_equal(a, b) :
+														 strcmp(a, b) == 0;
+}
+
+static Entry *
+find_entry(const Definitions *definitions, const char *database, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, definitions->entries)
+	{
+		Entry *entry = lfirst(cell);
+
+		if (names_match(definitions, entry->name.name, name) &&
+			names_match(definitions, entry->name.database, database))
+			return entry;
+	}
+	return NULL;
+}
+
+/* A new one starts with what the user declared for that name in any database. */
+static Entry *
+entry_for(Definitions *definitions, const char *database, const char *name)
+{
+	Entry *entry = find_entry(definitions, database, name);
+	const Entry *general;
+	MemoryContext caller;
+
+	if (entry != NULL)
+		return entry;
+	general = find_entry(definitions, "", name);
+	caller = MemoryContextSwitchTo(definitions->context);
+	entry = palloc(sizeof(Entry));
+	*entry = general ? *general : (Entry){0};
+	entry->name = (TableName){pstrdup(database), pstrdup(name)};
+	definitions->entries = lappend(definitions->entries, entry);
+	MemoryContextSwitchTo(caller);
+	return entry;
+}
+
+static Entry *
+define(Definitions *definitions, const TableName *name, const SchemaTable *table)
+{
+	Entry *entry = entry_for(definitions, name->database, name->name);
+	MemoryContext caller = MemoryContextSwitchTo(definitions->context);
+
+	*entry = (Entry){entry->name, table ? schema_table_copy(table) : NULL};
+	MemoryContextSwitchTo(caller);
+	return entry;
+}
+
+/* The definition that statements in the log apply to, or NULL. */
+static const SchemaTable *
+followed(Definitions *definitions, const TableName *name)
+{
+	const Entry *entry = entry_for(definitions, name->database, name->name);
+
+	return entry->is_current ? NULL : entry->table;
+}
+
+static const char *
+any_collation(void *arg, const char *charset)
+{
+	return psprintf("%s_bin", charset);
+}
+
+static const char *
+database_collation(void *arg, const char *database)
+{
+	Definitions *definitions = arg;
+	const char *collation = entry_for(definitions, database, "")->collation;
+
+	if (collation == NULL && definitions->origin != NULL)
+		collation = origin_database_collation(definitions->origin, database);
+	return collation ? collation : definitions->server_collation;
+}
+
+static const char *
+unknown_time(void *arg, const char *local_datetime)
+{
+	return NULL;
+}
+
+static Statement *
+parse(Definitions *definitions, const QueryEvent *query)
+{
+	StatementContext *context = palloc(sizeof(StatementContext));
+	const char *charset = collation_id_charset(query->client_collation);
+
+	*context = (StatementContext){
+		.mariadb = definitions->server->mariadb,
+		.server_version = definitions->server->version,
+		.sql_mode = query->sql_mode,
+		.explicit_defaults_for_timestamp = query->explicit_defaults_for_timestamp != 0,
+		.database = query->database,
+		.client_charset = charset ? charset : "utf8mb4",
+		.arg = definitions,
+		.database_collation = database_collation,
+		.default_collation = any_collation,
+		.to_utc = unknown_time,
+	};
+	return statement_parse(query->text, query->length, context);
+}
+
+static SchemaTable *
+create_table(Definitions *definitions, const Statement *statement, const char **problem)
+{
+	const SchemaTable *like = statement->like ? followed(definitions, statement->like) : NULL;
+
+	if (statement->kind != STATEMENT_CREATE_TABLE || statement->fills_from_query ||
+		(statement->like != NULL && like == NULL))
+		return NULL;
+	return statement_create_table(statement, like, problem);
+}
+
+void
+definitions_declare(Definitions *definitions, const char *text)
+{
+	QueryEvent query = {"", text, strlen(text), .explicit_defaults_for_timestamp = 1};
+	const Statement *statement = parse(definitions, &query);
+	const char *problem = "It is not a CREATE TABLE with columns of its own.";
+	const SchemaTable *table = create_table(definitions, statement, &problem);
+
+	if (table == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("could not understand the definition \"%s\"", text),
+				errdetail("%s", problem));
+	define(definitions, &statement->tables[0], table)->declared = true;
+}
+
+static void
+rename_table(Definitions *definitions, const TableName *from, const TableName *to)
+{
+	const SchemaTable *table = followed(definitions, from);
+
+	define(definitions, from, NULL);
+	define(definitions, to, table);
+}
+
+static void
+follow_alter(Definitions *definitions, const Statement *statement)
+{
+	const TableName *name = &statement->tables[0];
+	const SchemaTable *table = followed(definitions, name);
+
+	if (table != NULL)
+		define(definitions, name, statement_alter_table(statement, table)->table);
+	if (statement->new_name != NULL)
+		rename_table(definitions, name, statement->new_name);
+}
+
+static void
+follow_database(Definitions *definitions, const Statement *statement)
+{
+	const char *collation = statement->collation;
+
+	if (collation == NULL && statement->creates_database)
+		collation = definitions->server_collation;
+	if (collation != NULL && !statement->if_not_exists)
+		entry_for(definitions, statement->database, "")->collation =
+			MemoryContextStrdup(definitions->context, collation);
+}
+
+Statement *
+definitions_follow(Definitions *definitions, const QueryEvent *query)
+{
+	const char *charset = collation_id_charset(query->server_collation);
+	const char *problem;
+	Statement *statement;
+
+	if (charset != NULL)
+		definitions->server_collation =
+			MemoryContextStrdup(definitions->context, any_collation(NULL, charset));
+	statement = parse(definitions, query);
+	switch (statement->kind)
+	{
+		case STATEMENT_CREATE_TABLE:
+			/* MySQL logs IF NOT EXISTS even where the table did exist. */
+			if (!statement->if_not_exists || followed(definitions, statement->tables) == NULL)
+				define(definitions, statement->tables,
+					   create_table(definitions, statement, &problem));
+			break;
+		case STATEMENT_ALTER_TABLE:
+			follow_alter(definitions, statement);
+			break;
+		case STATEMENT_RENAME_TABLES:
+			for (int i = 0; i < statement->table_count; i += 2)
+				rename_table(definitions, &statement->tables[i], &statement->tables[i + 1]);
+			break;
+		case STATEMENT_DROP_TABLES:
+		case STATEMENT_UNKNOWN:
+			for (int i = 0; i < statement->table_count; i++)
+				define(definitions, &statement->tables[i], NULL);
+			break;
+		case STATEMENT_DEFINE_DATABASE:
+			follow_database(definitions, statement);
+			break;
+		default:
+			break;
+	}
+	return statement;
+}
+
+const SchemaTable *
+definitions_find(Definitions *definitions, const TableName *name, bool *declared)
+{
+	Entry *entry = entry_for(definitions, name->database, name->name);
+
+	if (entry->table == NULL && !entry->is_current && definitions->origin != NULL)
+		define(definitions, name, origin_describe(definitions->origin, name->database, name->name))
+			->is_current = true;
+	*declared = entry->declared;
+	return entry->table;
+}

@@ -1,0 +1,30 @@
+/*
+ * inspect.h
+ *		The events of a piece of a binary log, with no replication.
+ */
+#ifndef INSPECT_INSPECT_H
+#define INSPECT_INSPECT_H
+
+#include "feed/sink.h"
+#include "stream/origin.h"
+
+typedef struct InspectedTable
+{
+	TableName name;		   /* either part may be NULL for a statement */
+	Datum temporal_fields; /* jsonb */
+} InspectedTable;
+
+typedef struct Inspection
+{
+	Origin *origin;	   /* connected; NULL to read a local file */
+	const char *file;  /* the first of the server's, or the path */
+	uint64 start;	   /* transactions from this offset on */
+	LogPoint stop;	   /* and before this place, if valid; a local file has the number 0 */
+	List *definitions; /* texts of CREATE TABLE */
+	void (*take)(void *arg, const InspectedTable *table, const FeedEvent *event);
+	void *arg;
+} Inspection;
+
+extern void inspect_log(const Inspection *inspection);
+
+#endif
