@@ -1,0 +1,61 @@
+/*
+ * destination.h
+ *		Setting up MySQL as a destination, for the SQL functions and for a cut-over's way back.
+ *
+ * All of it is transactional.  A slot lasts only if the transaction that creates its destination
+ * commits; any error, a rollback or a crash before that takes it away.  Nothing here writes to
+ * MySQL: the destination's worker does, after the commit.
+ */
+#ifndef DESTINATION_DESTINATION_H
+#define DESTINATION_DESTINATION_H
+
+#include "nodes/pg_list.h"
+
+#include "mysql/dsn.h"
+#include "stream/origin.h"
+
+/* What to publish, and where to. */
+typedef struct Publishing
+{
+	Oid relation;
+	const char *database; /* NULL for that of the DSN */
+	const char *name;	  /* NULL for the one it is replicated from, else the relation's own */
+	bool has_key;		  /* false to have the key chosen */
+	List *key;			  /* names of the relation's columns; NIL for no key */
+	bool copy;
+} Publishing;
+
+/*
+ * Raises, with the fix, unless Postgres, the role and the MySQL account are fit for a destination.
+ * Changes nothing.  The connection that it returns lasts as long as the memory context.
+ */
+extern Origin *destination_check(const Dsn *dsn, Oid owner);
+
+/*
+ * Raises unless destination_publish() would take these Publishings.  Changes nothing.  One error
+ * has the statements that drop the triggers of them all.
+ */
+extern void destination_check_tables(Origin *server, Oid owner, List *publishings);
+
+/*
+ * Makes a slot and returns its name.  The transaction must not have written yet, and should hold no
+ * lock that a writer may wait for, since this waits for all transactions that have written.  The
+ * slot outlives commits, so a procedure may call destination_create() in a later transaction.
+ */
+extern char *destination_reserve_slot(void);
+
+/* Registers a running destination, and returns its id.  Raises if a destination has the name. */
+extern int destination_create(const char *name, const Dsn *dsn, Oid owner, const char *slot);
+
+/*
+ * Sends every change that is made to a table from now on, and locks its writers out until the
+ * commit.  While the table is the target of a source, its columns go back to those that they came
+ * from, and any others are not sent; so call this before the source forgets it.
+ */
+extern void destination_publish(int id, Origin *server, const Publishing *publishing);
+
+/* Locks a destination for a change, and has its worker start over once the transaction has ended.
+ */
+extern void destination_interrupt(int id);
+
+#endif
