@@ -1,0 +1,192 @@
+/*
+ * destination.c
+ *		Destinations and their published tables in the catalog.
+ */
+#include "postgres.h"
+
+#include "catalog/destination.h"
+#include "catalog/events.h"
+
+DestinationRecord *
+destination_load(int id)
+{
+	SqlRows rows = catalog_query(
+		"SELECT name, owner, server, slot_name,"
+		" id IN (SELECT destination_id FROM mysql_cdc.destination_running), delivered, state,"
+		" last_error || coalesce(E'\\n' || last_error_detail, '')"
+		" FROM mysql_cdc.destination_config"
+		" JOIN mysql_cdc.destination_progress ON destination_id = id WHERE id = $1",
+		"i", id);
+	SqlRow row = sql_row(&rows, 0);
+	DestinationRecord *destination;
+
+	if (rows.count == 0)
+		return NULL;
+	destination = palloc(sizeof(DestinationRecord));
+	destination->id = id;
+	destination->name = sql_next_text(&row);
+	destination->owner = sql_next_oid(&row);
+	destination->server = sql_next_text(&row);
+	destination->slot = sql_next_text(&row);
+	destination->running = sql_next_bool(&row);
+	destination->delivered = (XLogRecPtr) sql_next_int64(&row);
+	destination->state = sql_next_text(&row);
+	destination->last_error = sql_next_text(&row);
+	return destination;
+}
+
+int
+destination_find(const char *name)
+{
+	List *ids = sql_ints(
+		catalog_query("SELECT id FROM mysql_cdc.destination_config WHERE name = $1", "t", name));
+
+	return ids ? linitial_int(ids) : 0;
+}
+
+List *
+destination_names(void)
+{
+	SqlRows rows =
+		catalog_query("SELECT array_agg(name ORDER BY name) FROM mysql_cdc.destination_config", "");
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_texts(&row);
+}
+
+List *
+destination_running_ids(void)
+{
+	return sql_ints(catalog_query("SELECT destination_id FROM mysql_cdc.destination_running", ""));
+}
+
+bool
+destination_has_slot(const char *slot)
+{
+	return catalog_query("SELECT FROM mysql_cdc.destination_config WHERE slot_name = $1", "t", slot)
+			   .count > 0;
+}
+
+int
+destination_insert(const char *name, Oid owner, const char *server, const char *slot)
+{
+	return linitial_int(sql_ints(catalog_query(
+		"WITH added AS (INSERT INTO mysql_cdc.destination_config (name, owner, server, slot_name)"
+		"  VALUES ($1, $2, $3, $4) RETURNING id)"
+		" INSERT INTO mysql_cdc.destination_progress (destination_id, current_as_of)"
+		" SELECT id, clock_timestamp() FROM added RETURNING destination_id",
+		"tott", name, owner, server, slot)));
+}
+
+void
+destination_delete(int id)
+{
+	catalog_query("WITH a AS (DELETE FROM mysql_cdc.destination_running WHERE destination_id = $1),"
+				  " b AS (DELETE FROM mysql_cdc.destination_progress WHERE destination_id = $1),"
+				  " c AS (DELETE FROM mysql_cdc.published_config WHERE destination_id = $1)"
+				  " DELETE FROM mysql_cdc.destination_config WHERE id = $1",
+				  "i", id);
+}
+
+void
+destination_set_server(int id, const char *server)
+{
+	catalog_query("UPDATE mysql_cdc.destination_config SET server = $2 WHERE id = $1", "it", id,
+				  server);
+}
+
+void
+destination_set_running(int id, bool running)
+{
+	catalog_query(
+		running ? "INSERT INTO mysql_cdc.destination_running VALUES ($1) ON CONFLICT DO NOTHING" :
+				  "DELETE FROM mysql_cdc.destination_running WHERE destination_id = $1",
+		"i", id);
+}
+
+void
+destination_set_state(int id, const char *state, const ErrorData *error)
+{
+	catalog_query("UPDATE mysql_cdc.destination_progress"
+				  " SET state = $2, last_error = $3, last_error_detail = $4"
+				  " WHERE destination_id = $1",
+				  "ittt", id, state, error ? error_summary(error) : NULL,
+				  error ? error_particulars(error) : NULL);
+}
+
+void
+destination_save_progress(int id, XLogRecPtr delivered, TimestampTz current_as_of)
+{
+	catalog_query("UPDATE mysql_cdc.destination_progress SET delivered = $2,"
+				  " current_as_of = coalesce($3, current_as_of) WHERE destination_id = $1",
+				  "ilz", id, (int64) delivered, current_as_of);
+}
+
+static PublishedRecord *
+read_target(SqlRow *row)
+{
+	PublishedRecord *record = palloc0(sizeof(PublishedRecord));
+
+	record->database = sql_next_text(row);
+	record->name = sql_next_text(row);
+	record->columns = sql_next_texts(row);
+	return record;
+}
+
+List *
+published_load_all(int destination_id)
+{
+	SqlRows rows = catalog_query(
+		"SELECT target_database, target_table, target_columns, id, relation, key, start_lsn, copy"
+		" FROM mysql_cdc.published_config"
+		" WHERE destination_id = $1 AND relation IN (SELECT oid FROM pg_class) ORDER BY id",
+		"i", destination_id);
+	List *records = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		PublishedRecord *record = read_target(&row);
+
+		record->id = sql_next_int(&row);
+		record->relation = sql_next_oid(&row);
+		record->key = sql_next_ints(&row);
+		record->start_lsn = (XLogRecPtr) sql_next_int64(&row);
+		record->copy = sql_next_bool(&row);
+		records = lappend(records, record);
+	}
+	return records;
+}
+
+void
+published_insert(int destination_id, const PublishedRecord *record)
+{
+	catalog_query("INSERT INTO mysql_cdc.published_config (destination_id, relation,"
+				  " target_database, target_table, target_columns, key, start_lsn, copy)"
+				  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+				  "iottTIlb", destination_id, record->relation, record->database, record->name,
+				  record->columns, record->key, (int64) record->start_lsn, record->copy);
+}
+
+bool
+published_delete(int destination_id, Oid relation)
+{
+	return catalog_query("DELETE FROM mysql_cdc.published_config"
+						 " WHERE destination_id = $1 AND relation = $2",
+						 "io", destination_id, relation)
+			   .count > 0;
+}
+
+PublishedRecord *
+published_as_replicated(Oid relation)
+{
+	SqlRows rows = catalog_query(
+		"SELECT source_database, source_table, ARRAY("
+		"  SELECT source_columns[array_position(target_columns, attname::text COLLATE \"default\")]"
+		"  FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum)"
+		" FROM mysql_cdc.table_config WHERE target = $1 ORDER BY id DESC",
+		"o", relation);
+	SqlRow row = sql_row(&rows, 0);
+
+	return rows.count > 0 ? read_target(&row) : NULL;
+}

@@ -1,0 +1,16 @@
+/*
+ * account.h
+ *		What a destination's MySQL account may do, and the triggers in its way.
+ */
+#ifndef DESTINATION_ACCOUNT_H
+#define DESTINATION_ACCOUNT_H
+
+#include "stream/origin.h"
+
+/* Raises, with the GRANT, unless the account can keep a position in the DSN's database. */
+extern void account_check_position(Origin *server);
+
+/* Raises unless it can write to these SchemaTables, and none of them has a trigger. */
+extern void account_check_tables(Origin *server, List *definitions);
+
+#endif

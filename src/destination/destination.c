@@ -1,0 +1,330 @@
+/*
+ * destination.c
+ *		Setting up MySQL as a destination, for the SQL functions and for a cut-over's way back.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/xlog.h"
+#include "catalog/pg_inherits.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "replication/slot.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/credentials.h"
+#include "destination/account.h"
+#include "destination/destination.h"
+#include "destination/outlet.h"
+#include "destination/slot.h"
+#include "worker/shared.h"
+
+typedef struct Draft
+{
+	PublishedRecord record;
+	SchemaTable *definition;
+} Draft;
+
+static void
+check_postgres(Oid owner)
+{
+	shared_require();
+	PreventCommandIfReadOnly("a change to a destination");
+	if (wal_level < WAL_LEVEL_LOGICAL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a destination needs wal_level = logical"),
+				errhint("Run ALTER SYSTEM SET wal_level = logical, and restart the server."));
+	if (max_replication_slots == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a destination needs a replication slot"),
+				errhint("Raise max_replication_slots, and restart the server."));
+	if (GetDatabaseEncoding() != PG_UTF8)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a destination needs a database with ENCODING 'UTF8'"));
+	if (!superuser_arg(owner) && !has_rolreplication(owner))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("the owner of a destination needs the REPLICATION attribute"),
+				errhint("ALTER ROLE %s REPLICATION;",
+						quote_identifier(GetUserNameFromId(owner, false))));
+}
+
+Origin *
+destination_check(const Dsn *dsn, Oid owner)
+{
+	Origin *server = palloc0(sizeof(Origin));
+
+	check_postgres(owner);
+	credentials_check(dsn, owner);
+	server->source = palloc0(sizeof(SourceRecord));
+	server->dsn = memcpy(palloc(sizeof(Dsn)), dsn, sizeof(Dsn));
+	server->context = CurrentMemoryContext;
+	origin_connect(server);
+	account_check_position(server);
+	return server;
+}
+
+static List *
+relations_with_rows(Oid relation, LOCKMODE mode)
+{
+	return get_rel_relkind(relation) == RELKIND_PARTITIONED_TABLE ?
+			   find_all_inheritors(relation, mode, NULL) :
+			   list_make1_oid(relation);
+}
+
+static Relation
+open_to_publish(Oid id, Oid role, LOCKMODE mode)
+{
+	Relation relation = table_open(id, AccessShareLock);
+	ListCell *cell;
+
+	if (!has_privs_of_role(role, relation->rd_rel->relowner))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, RelationGetRelationName(relation));
+	if (mode != NoLock)
+		LockRelationOid(id, mode);
+	foreach(cell, relations_with_rows(id, mode))
+	{
+		char kind = get_rel_relkind(lfirst_oid(cell));
+
+		if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
+			get_rel_persistence(lfirst_oid(cell)) != RELPERSISTENCE_PERMANENT ||
+			lfirst_oid(cell) < FirstNormalObjectId)
+			ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+					errmsg("cannot publish \"%s\"", get_rel_name(lfirst_oid(cell))),
+					errdetail("Only the changes of ordinary, logged tables can be decoded."));
+	}
+	return relation;
+}
+
+/* Postgres folds names to lower case, and MySQL may not have. */
+static const char *
+spell_as_mysql(Origin *server, const char *database, const char *name)
+{
+	const char *spelling = name;
+	ListCell *cell;
+
+	foreach(cell, origin_list_tables(server, database, NULL))
+	{
+		const ListedTable *listed = lfirst(cell);
+
+		if (strcmp(listed->name, name) == 0)
+			return name;
+		if (schema_names_equal(listed->name, name))
+			spelling = listed->name;
+	}
+	return spelling;
+}
+
+static void
+choose_target(PublishedRecord *record, Origin *server, Relation relation,
+			  const Publishing *publishing)
+{
+	const PublishedRecord *replicated = published_as_replicated(record->relation);
+
+	record->database = origin_normal_name(
+		server, publishing->database ? publishing->database : server->dsn->values[DSN_DATABASE]);
+	if (publishing->name != NULL || replicated != NULL)
+		record->name =
+			origin_normal_name(server, publishing->name ? publishing->name : replicated->name);
+	else
+		record->name =
+			spell_as_mysql(server, record->database, pstrdup(RelationGetRelationName(relation)));
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
+		char *name = attribute->attisdropped ? NULL : pstrdup(NameStr(attribute->attname));
+
+		record->columns =
+			lappend(record->columns, replicated ? list_nth(replicated->columns, i) : name);
+	}
+}
+
+/* The number of the column that is written to one of MySQL's, or 0. */
+static int
+column_sent_to(const PublishedRecord *record, const SchemaColumn *column)
+{
+	ListCell *cell;
+
+	foreach(cell, record->columns)
+		if (lfirst(cell) != NULL && schema_names_equal(lfirst(cell), column->name) &&
+			column->generated == NULL)
+			return foreach_current_index(cell) + 1;
+	return 0;
+}
+
+static List *
+primary_key(Relation relation, bool *deferrable)
+{
+	List *key = NIL;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(relation))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		for (int i = 0; index->rd_index->indisprimary && i < index->rd_index->indnkeyatts; i++)
+			key = lappend_int(key, index->rd_index->indkey.values[i]);
+		*deferrable |= index->rd_index->indisprimary && !index->rd_index->indimmediate;
+		index_close(index, AccessShareLock);
+	}
+	return key;
+}
+
+static List *
+default_key(const Draft *draft, Relation relation)
+{
+	const SchemaIndex *row_key = schema_row_key(draft->definition);
+	bool deferrable = false;
+	List *key = primary_key(relation, &deferrable);
+	int sent = 0;
+
+	/* Within a transaction, such a key does not tell rows apart. */
+	if (deferrable)
+		return NIL;
+	for (int i = 0; i < draft->definition->column_count; i++)
+		sent +=
+			list_member_int(key, column_sent_to(&draft->record, &draft->definition->columns[i]));
+	if (key != NIL && sent == list_length(key))
+		return key;
+
+	key = NIL;
+	for (int i = 0; row_key != NULL && i < row_key->part_count; i++)
+		key =
+			lappend_int(key, column_sent_to(&draft->record,
+											&draft->definition->columns[row_key->parts[i].column]));
+	return list_member_int(key, 0) ? NIL : key;
+}
+
+static List *
+named_key(Relation relation, List *names)
+{
+	List *key = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		const char *name = lfirst(cell) ? lfirst(cell) : "";
+		AttrNumber number = get_attnum(RelationGetRelid(relation), name);
+
+		if (number <= 0)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("table \"%s\" has no column \"%s\"", RelationGetRelationName(relation),
+						   name));
+		key = list_append_unique_int(key, number);
+	}
+	return key;
+}
+
+static Draft
+make_draft(Origin *server, Oid role, const Publishing *publishing, LOCKMODE mode)
+{
+	Relation relation = open_to_publish(publishing->relation, role, mode);
+	Draft draft = {.record = {.relation = publishing->relation, .copy = publishing->copy}};
+
+	choose_target(&draft.record, server, relation, publishing);
+	draft.definition = outlet_describe(server, draft.record.database, draft.record.name);
+	draft.record.key =
+		publishing->has_key ? named_key(relation, publishing->key) : default_key(&draft, relation);
+	outlet_create(&draft.record, relation, draft.definition);
+
+	/* After a mere check, the caller may go on to wait for a slot. */
+	table_close(relation, AccessShareLock);
+	return draft;
+}
+
+void
+destination_check_tables(Origin *server, Oid owner, List *publishings)
+{
+	List *definitions = NIL;
+	ListCell *cell;
+
+	foreach(cell, publishings)
+		definitions =
+			lappend(definitions, make_draft(server, owner, lfirst(cell), NoLock).definition);
+	account_check_tables(server, definitions);
+}
+
+char *
+destination_reserve_slot(void)
+{
+	return slot_reserve();
+}
+
+void
+destination_interrupt(int id)
+{
+	/* A worker holds the lock only while it commits, and that must be over before we go on. */
+	source_lock(-id, ExclusiveLock);
+	shared_request(-id);
+	shared_terminate(MyDatabaseId, -id);
+	destination_set_state(id, "streaming", NULL);
+}
+
+int
+destination_create(const char *name, const Dsn *dsn, Oid owner, const char *slot)
+{
+	int id;
+
+	slot_settle(slot);
+	if (destination_find(name) != 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("destination \"%s\" already exists", name));
+	id = destination_insert(name, owner, credentials_create(name, dsn, owner), slot);
+	destination_set_running(id, true);
+	destination_interrupt(id);
+	return id;
+}
+
+static void
+check_not_published(int id, const PublishedRecord *record)
+{
+	ListCell *cell;
+
+	foreach(cell, published_load_all(id))
+	{
+		const PublishedRecord *other = lfirst(cell);
+
+		if (other->relation == record->relation ||
+			(strcmp(other->database, record->database) == 0 &&
+			 strcmp(other->name, record->name) == 0))
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("table \"%s\" is already published to %s.%s",
+						   get_rel_name(other->relation), other->database, other->name));
+	}
+}
+
+/* The old row has the key, the large values that an update leaves alone, and what it changed. */
+static void
+log_old_rows(Oid id)
+{
+	Relation relation = table_open(id, NoLock);
+	bool needed = relation->rd_rel->relkind == RELKIND_RELATION &&
+				  relation->rd_rel->relreplident != REPLICA_IDENTITY_FULL;
+
+	table_close(relation, NoLock);
+	if (needed)
+		sql_run("ALTER TABLE ONLY %s REPLICA IDENTITY FULL",
+				quote_qualified_identifier(get_namespace_name(get_rel_namespace(id)),
+										   get_rel_name(id)));
+}
+
+void
+destination_publish(int id, Origin *server, const Publishing *publishing)
+{
+	/* Any weaker lock would have to be raised to change the replica identity. */
+	Draft draft = make_draft(server, GetUserId(), publishing, AccessExclusiveLock);
+	ListCell *cell;
+
+	account_check_tables(server, list_make1(draft.definition));
+	destination_interrupt(id);
+	check_not_published(id, &draft.record);
+	foreach(cell, relations_with_rows(publishing->relation, NoLock))
+		log_old_rows(lfirst_oid(cell));
+	draft.record.start_lsn = GetXLogInsertRecPtr();
+	published_insert(id, &draft.record);
+}

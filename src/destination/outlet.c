@@ -1,0 +1,353 @@
+/*
+ * outlet.c
+ *		How the rows of one Postgres relation become those of one MySQL table.
+ *
+ * Texts that differ in Postgres may be equal in a MySQL collation.  So wherever a row is looked
+ *for, text is compared twice: as MySQL does, which uses the index, and then byte for byte.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "fmgr.h"
+#include "mb/pg_wchar.h"
+#include "utils/lsyscache.h"
+
+#include "destination/outlet.h"
+#include "types/value.h"
+
+/* The most bytes of a value that an error quotes. */
+#define QUOTED_LENGTH 100
+
+typedef struct Conversion
+{
+	const Outlet *outlet;
+	TupleDesc descriptor;
+	const Datum *values;
+	const bool *nulls;
+} Conversion;
+
+SchemaTable *
+outlet_describe(Origin *server, const char *database, const char *name)
+{
+	SchemaTable *definition = origin_describe(server, database, name);
+
+	if (definition == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("MySQL table %s.%s does not exist", database, name),
+				errhint("Create it in MySQL, or publish to another with target => '...'."));
+	if (strcmp(definition->engine, "innodb") != 0)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("MySQL table %s.%s is not an InnoDB table", database, name),
+				errdetail("Its rows could not commit together with the position."),
+				errhint("ALTER TABLE %s ENGINE = InnoDB;", quote_mysql_table(database, name)));
+	return definition;
+}
+
+static bool
+is_computed(const SchemaColumn *column)
+{
+	return column->generated != NULL || column->row_start || column->row_end;
+}
+
+static bool
+is_unique_key(const Outlet *outlet, const SchemaIndex *index)
+{
+	int covered = 0;
+
+	if (index->kind != INDEX_PRIMARY && index->kind != INDEX_UNIQUE)
+		return false;
+	for (int i = 0; i < outlet->column_count; i++)
+		for (int part = 0; outlet->columns[i].in_key && part < index->part_count; part++)
+			covered += outlet->columns[i].column - outlet->definition->columns ==
+					   index->parts[part].column;
+	return covered == index->part_count && covered == outlet->key_count;
+}
+
+/* The MySQL column that a column of the published relation goes to, or NULL. */
+static const SchemaColumn *
+find_column(const PublishedRecord *published, const SchemaTable *definition, AttrNumber number,
+			const char *own_name)
+{
+	const char *name = number <= list_length(published->columns) ?
+						   list_nth(published->columns, number - 1) :
+						   own_name;
+	int found;
+
+	if (name == NULL)
+		return NULL;
+	found = schema_find_column(definition, name);
+	if (found < 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("MySQL table %s.%s has no column \"%s\"", definition->database,
+					   definition->name, name),
+				errhint("Add the column in MySQL."));
+	return is_computed(&definition->columns[found]) ? NULL : &definition->columns[found];
+}
+
+static void
+add_columns(Outlet *outlet, const PublishedRecord *published, Relation relation)
+{
+	Bitmapset *identity = RelationGetIdentityKeyBitmap(relation);
+
+	outlet->columns = palloc(sizeof(OutletColumn) * RelationGetNumberOfAttributes(relation));
+	outlet->logs_key = published->key != NIL;
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
+		OutletColumn column = {.attribute = i};
+
+		if (attribute->attisdropped)
+			continue;
+		column.column = find_column(published, outlet->definition, attribute->attnum,
+									NameStr(attribute->attname));
+		if (column.column == NULL)
+			continue;
+		if (attribute->attgenerated != '\0' &&
+			attribute->attgenerated != ATTRIBUTE_GENERATED_STORED)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("virtual column \"%s\" cannot be sent", NameStr(attribute->attname)),
+					errhint("Make it a stored column, or a generated one in MySQL."));
+		column.name = quote_mysql_name(column.column->name);
+		column.codec = literal_codec_create(column.column, attribute->atttypid);
+		column.in_key = list_member_int(published->key, attribute->attnum);
+		outlet->key_count += column.in_key;
+		if (column.in_key && !bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, identity))
+			outlet->logs_key = false;
+		outlet->columns[outlet->column_count++] = column;
+	}
+}
+
+static void
+note_own_column(Outlet *outlet, const SchemaColumn *column)
+{
+	const SchemaTable *definition = outlet->definition;
+
+	for (int i = 0; i < outlet->column_count; i++)
+		if (outlet->columns[i].column == column)
+			return;
+	if (is_computed(column))
+		return;
+	outlet->has_own_columns = true;
+	if (column->not_null && column->default_kind == DEFAULT_NONE && !column->auto_increment)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("column \"%s\" of MySQL table %s.%s would get no value", column->name,
+					   definition->database, definition->name),
+				errhint("Give it a default in MySQL, or add it in Postgres."));
+	if (outlet->key_count > 0 && !outlet->key_is_unique)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("MySQL table %s.%s has no unique index on the key", definition->database,
+				   definition->name),
+			errdetail("Its rows would be replaced, and lose their column \"%s\".", column->name),
+			errhint("Add such an index in MySQL, or publish the table with another key."));
+}
+
+Outlet *
+outlet_create(const PublishedRecord *published, Relation relation, const SchemaTable *definition)
+{
+	Outlet *outlet = palloc0(sizeof(Outlet));
+
+	outlet->definition = definition;
+	outlet->table = quote_mysql_table(definition->database, definition->name);
+	add_columns(outlet, published, relation);
+	if (outlet->column_count == 0 || outlet->key_count != list_length(published->key))
+		ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+				errmsg(outlet->column_count == 0 ?
+						   "no column of table \"%s\" can be written to MySQL" :
+						   "a column of the key of table \"%s\" cannot be written to MySQL",
+					   RelationGetRelationName(relation)),
+				errhint("Publish the table with another key."));
+	for (int i = 0; i < definition->index_count; i++)
+		outlet->key_is_unique |= is_unique_key(outlet, &definition->indexes[i]);
+	for (int i = 0; i < definition->column_count; i++)
+		note_own_column(outlet, &definition->columns[i]);
+	return outlet;
+}
+
+static void
+name_row(void *arg)
+{
+	const Conversion *conversion = arg;
+	const Outlet *outlet = conversion->outlet;
+	StringInfoData values;
+
+	initStringInfo(&values);
+	for (int i = 0; i < outlet->column_count; i++)
+	{
+		int attribute = outlet->columns[i].attribute;
+		const char *text = "NULL";
+		Oid output;
+		bool is_varlena;
+
+		if (outlet->key_count > 0 && !outlet->columns[i].in_key)
+			continue;
+		getTypeOutputInfo(TupleDescAttr(conversion->descriptor, attribute)->atttypid, &output,
+						  &is_varlena);
+		if (!conversion->nulls[attribute])
+			text = OidOutputFunctionCall(output, conversion->values[attribute]);
+		appendStringInfo(&values, ", %.*s", pg_mbcliplen(text, (int) strlen(text), QUOTED_LENGTH),
+						 text);
+	}
+	errcontext("row %s=(%s) for MySQL table %s.%s", outlet_names(outlet, outlet->key_count > 0),
+			   values.data + 2, outlet->definition->database, outlet->definition->name);
+}
+
+static void
+check_null(const OutletColumn *column)
+{
+	/* MySQL would put a counter or the time in its place, and NULLs in a key are all different. */
+	if (column->column->not_null || column->in_key)
+		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+				errmsg(column->in_key ? "key column \"%s\" is null" :
+										"MySQL column \"%s\" cannot hold NULL",
+					   column->column->name));
+}
+
+Literals
+outlet_convert(const Outlet *outlet, TupleDesc descriptor, const Datum *values, const bool *nulls,
+			   bool key_only)
+{
+	Conversion conversion = {outlet, descriptor, values, nulls};
+	ErrorContextCallback context = {error_context_stack, name_row, &conversion};
+	Literals row = palloc(sizeof(char *) * outlet->column_count);
+	int *starts = palloc(sizeof(int) * outlet->column_count);
+	StringInfoData out;
+
+	error_context_stack = &context;
+	initStringInfo(&out);
+	for (int i = 0; i < outlet->column_count; i++)
+	{
+		const OutletColumn *column = &outlet->columns[i];
+		bool wanted = column->in_key || !key_only;
+
+		starts[i] = out.len;
+		if (wanted && nulls[column->attribute])
+			check_null(column);
+		if (wanted && !nulls[column->attribute])
+			literal_append(&out, column->codec, values[column->attribute]);
+		else
+			appendStringInfoString(&out, "NULL");
+		appendStringInfoChar(&out, '\0');
+	}
+	for (int i = 0; i < outlet->column_count; i++)
+		row[i] = out.data + starts[i];
+	error_context_stack = context.previous;
+	return row;
+}
+
+char *
+outlet_tuple(const Outlet *outlet, Literals row, bool key_only)
+{
+	size_t size = sizeof("()");
+	char *tuple;
+	char *next;
+
+	for (int i = 0; i < outlet->column_count; i++)
+		if (outlet->columns[i].in_key || !key_only)
+			size += strlen(row[i]) + 1;
+	next = tuple = palloc(size);
+	for (int i = 0; i < outlet->column_count; i++)
+		if (outlet->columns[i].in_key || !key_only)
+			next = stpcpy(stpcpy(next, next == tuple ? "(" : ","), row[i]);
+	stpcpy(next, ")");
+	return tuple;
+}
+
+char *
+outlet_names(const Outlet *outlet, bool key_only)
+{
+	Literals names = palloc(sizeof(char *) * outlet->column_count);
+
+	for (int i = 0; i < outlet->column_count; i++)
+		names[i] = outlet->columns[i].name;
+	return outlet_tuple(outlet, names, key_only);
+}
+
+static bool
+is_text(const SchemaColumn *column)
+{
+	return column->kind == COLUMN_CHAR || column->kind == COLUMN_VARCHAR ||
+		   column->kind == COLUMN_TEXT;
+}
+
+static void
+append_comparison(StringInfo out, const OutletColumn *column, const char *literal)
+{
+	const char *name = column->name;
+
+	if (strcmp(literal, "NULL") == 0)
+		appendStringInfo(out, "%s IS NULL", name);
+	else if (is_text(column->column))
+		appendStringInfo(out, "%s=%s AND CAST(CONVERT(%s USING utf8mb4) AS BINARY)=_binary%s", name,
+						 literal, name, literal);
+	else if (column->column->kind == COLUMN_JSON)
+		appendStringInfo(out, "%s=CAST(%s AS JSON)", name, literal);
+	else if (column->column->kind == COLUMN_JSON_TEXT)
+		appendStringInfo(out, "(%s=%s /*M!100700 OR JSON_EQUALS(%s,%s) */)", name, literal, name,
+						 literal);
+	else if (column->column->kind == COLUMN_SET)
+	{
+		/* The members may be in any order. */
+		appendStringInfo(out, "CHAR_LENGTH(%s)=CHAR_LENGTH(%s) AND %s+0=0", name, literal, name);
+		for (int i = 0; i < column->column->label_count; i++)
+			appendStringInfo(out, "|IF(FIND_IN_SET(BINARY %s,%s)," UINT64_FORMAT ",0)",
+							 quote_mysql_string(column->column->labels[i].data), literal,
+							 UINT64CONST(1) << i);
+	}
+	else if (column->column->kind == COLUMN_GEOMETRY || column->column->kind == COLUMN_VECTOR)
+		appendStringInfo(out, "CAST(%s AS BINARY)=%s", name, literal);
+	else
+		appendStringInfo(
+			out, "%s=%s",
+			column->column->kind == COLUMN_FLOAT ? value_key_expression(column->column) : name,
+			literal);
+}
+
+char *
+outlet_condition(const Outlet *outlet, Literals row)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	for (int i = 0; i < outlet->column_count; i++)
+	{
+		if (outlet->key_count > 0 && !outlet->columns[i].in_key)
+			continue;
+		appendStringInfoString(&out, out.len > 0 ? " AND " : "");
+		append_comparison(&out, &outlet->columns[i], row[i]);
+	}
+	return out.data;
+}
+
+char *
+outlet_upsert_clause(const Outlet *outlet)
+{
+	StringInfoData same_key;
+	StringInfoData others;
+	const char *first = NULL;
+
+	if (!outlet->key_is_unique)
+		return "";
+	initStringInfo(&same_key);
+	initStringInfo(&others);
+	for (int i = 0; i < outlet->column_count; i++)
+	{
+		const OutletColumn *column = &outlet->columns[i];
+
+		if (!column->in_key)
+		{
+			appendStringInfo(&others, ",%s=VALUES(%s)", column->name, column->name);
+			continue;
+		}
+		appendStringInfo(&same_key,
+						 is_text(column->column) ?
+							 " AND CAST(%s AS BINARY)<=>CAST(VALUES(%s) AS BINARY)" :
+							 " AND %s<=>VALUES(%s)",
+						 column->name, column->name);
+		first = first ? first : column->name;
+	}
+
+	/* MySQL has no way to raise an error from an expression but to overflow. */
+	return psprintf(" ON DUPLICATE KEY UPDATE %s=IF(~0+(NOT(TRUE%s)),%s,NULL)%s", first,
+					same_key.data, first, others.data);
+}

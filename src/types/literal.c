@@ -1,0 +1,557 @@
+/*
+ * literal.c
+ *		Datums to MySQL literals: the way back through the table of mappings.
+ *
+ * A value of another type than the mapped one is first read as the mapped type from its text, and
+ * must come out equal when it is converted back.
+ */
+#include "postgres.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "access/transam.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
+#include "common/string.h"
+#include "mb/pg_wchar.h"
+#include "parser/parse_coerce.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/datetime.h"
+#include "utils/float.h"
+#include "utils/jsonb.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/typcache.h"
+
+#include "types/family.h"
+#include "types/literal.h"
+
+#define ZERO_DATE "'0000-00-00'"
+#define LAST_YEAR 9999
+#define FIRST_YEAR_VALUE 1901
+#define LAST_TIME_HOUR 838
+
+#define WKB_LITTLE_ENDIAN 1
+#define WKB_HEADER_SIZE 5
+#define EWKB_HAS_SRID 0x20
+
+struct LiteralCodec
+{
+	const SchemaColumn *column;
+	Oid type;		 /* of the values, without any domain */
+	Oid mapped_type; /* what they are converted to, if it is another */
+	FmgrInfo output;
+	FmgrInfo mapped_output;
+};
+
+typedef void Appender(StringInfo out, LiteralCodec *codec, Datum value);
+
+static __attribute__((noreturn, cold)) void
+refuse(const LiteralCodec *codec, const char *reason)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("MySQL column \"%s\" of type %s cannot hold a value: %s", codec->column->name,
+				   schema_column_type(codec->column), reason));
+}
+
+static void
+append_quoted(StringInfo out, const char *chars, size_t length)
+{
+	char *next;
+
+	enlargeStringInfo(out, (int) Min(2 * length + 2, MaxAllocSize));
+	next = out->data + out->len;
+	*next++ = '\'';
+	for (const char *end = chars + length; chars < end; chars++)
+	{
+		if (unlikely(*chars == '\'' || *chars == '\\' || *chars == '\0'))
+			*next++ = '\\';
+		*next++ = *chars == '\0' ? '0' : *chars;
+	}
+	*next++ = '\'';
+	*next = '\0';
+	out->len = next - out->data;
+}
+
+static void
+append_binary(StringInfo out, const void *bytes, size_t length)
+{
+	appendStringInfoString(out, "_binary");
+	append_quoted(out, bytes, length);
+}
+
+static void
+append_printed(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	char *printed = OutputFunctionCall(&codec->mapped_output, value);
+
+	append_quoted(out, printed, strlen(printed));
+}
+
+static void
+append_exact_number(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	const char *digits;
+	const char *point;
+
+	if (codec->type == BOOLOID)
+		digits = DatumGetBool(value) ? "1" : "0";
+	else
+		digits = OutputFunctionCall(&codec->mapped_output, value);
+	if (!isdigit((unsigned char) digits[digits[0] == '-']))
+		refuse(codec, "it is not finite");
+	point = strchr(digits, '.');
+	for (int place = 1; point != NULL && point[place] != '\0'; place++)
+		if (place > codec->column->scale && point[place] != '0')
+			refuse(codec, "it has too many digits after the point");
+	if (codec->column->kind == COLUMN_YEAR)
+	{
+		long year = strtol(digits, NULL, 10);
+
+		if (year != 0 && year < FIRST_YEAR_VALUE)
+			refuse(codec, "it is out of range");
+	}
+	appendStringInfoString(out, digits);
+}
+
+static void
+append_float(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	const SchemaColumn *column = codec->column;
+	double number = codec->mapped_type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value);
+	char digits[DOUBLE_SHORTEST_DECIMAL_LEN];
+
+	if (!isfinite(number))
+		refuse(codec, "it is not finite");
+	if (column->kind == COLUMN_FLOAT && (float) number != number)
+	{
+		/* A double such as 0.1 counts as the float that reads the same. */
+		float_to_shortest_decimal_buf((float) number, digits);
+		if (strtod(digits, NULL) != number)
+			refuse(codec, "it has too many digits");
+		number = (float) number;
+	}
+	if (column->length > 0)
+	{
+		double unit = pow(10, column->scale);
+		double stored = floor(number) + rint((number - floor(number)) * unit) / unit;
+
+		/* MySQL's rounding may itself be off in the last bit. */
+		if (column->kind == COLUMN_FLOAT ? (float) stored != (float) number :
+										   fabs(stored - number) > Max(fabs(number), 1) * 1e-15)
+			refuse(codec, "it has too many digits after the point");
+	}
+	double_to_shortest_decimal_buf(number, digits);
+	appendStringInfo(out, strchr(digits, 'e') != NULL ? "%s" : "%se0", digits);
+}
+
+static void
+append_bits(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	if (codec->mapped_type == BOOLOID)
+		appendStringInfoChar(out, DatumGetBool(value) ? '1' : '0');
+	else
+		appendStringInfo(out, "b'%s'", OutputFunctionCall(&codec->mapped_output, value));
+}
+
+static void
+append_clock(StringInfo out, LiteralCodec *codec, int64 time)
+{
+	int fraction = (int) (time % USECS_PER_SEC);
+
+	if (fraction % decimal_powers[MAX_TIMESTAMP_PRECISION - codec->column->scale] != 0)
+		refuse(codec, "its seconds have too many digits");
+	appendStringInfo(out, "%02d:%02d:%02d", (int) (time / USECS_PER_HOUR),
+					 (int) (time / USECS_PER_MINUTE % MINS_PER_HOUR),
+					 (int) (time / USECS_PER_SEC % SECS_PER_MINUTE));
+	if (fraction != 0)
+		appendStringInfo(out, ".%06d", fraction);
+}
+
+static void
+append_day(StringInfo out, LiteralCodec *codec, int64 days)
+{
+	int64 julian = days + POSTGRES_EPOCH_JDATE;
+	int year;
+	int month;
+	int day;
+
+	if (julian < date2j(0, 1, 1) || julian > date2j(LAST_YEAR, MONTHS_PER_YEAR, 31))
+		refuse(codec, "it is out of range");
+	j2date((int) julian, &year, &month, &day);
+	appendStringInfo(out, "'%04d-%02d-%02d", year, month, day);
+}
+
+static void
+append_date(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	if (DATE_IS_NOBEGIN(DatumGetDateADT(value)))
+	{
+		appendStringInfoString(out, ZERO_DATE);
+		return;
+	}
+	append_day(out, codec, DatumGetDateADT(value));
+	appendStringInfoChar(out, '\'');
+}
+
+static void
+append_timestamp(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	Timestamp timestamp = DatumGetTimestamp(value);
+	int64 time = timestamp % USECS_PER_DAY;
+
+	if (TIMESTAMP_IS_NOBEGIN(timestamp))
+	{
+		appendStringInfoString(out, ZERO_DATE);
+		return;
+	}
+
+	/* MySQL stores the epoch itself as the zero date. */
+	if (codec->column->kind == COLUMN_TIMESTAMP && timestamp <= SetEpochTimestamp())
+		refuse(codec, "it is out of range");
+	append_day(out, codec, timestamp / USECS_PER_DAY - (time < 0));
+	appendStringInfoChar(out, ' ');
+	append_clock(out, codec, time < 0 ? time + USECS_PER_DAY : time);
+	appendStringInfoChar(out, '\'');
+}
+
+static void
+append_time(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	const Interval *interval = DatumGetIntervalP(value);
+	double hours =
+		(double) interval->day * HOURS_PER_DAY + (double) interval->time / USECS_PER_HOUR;
+	int64 time;
+
+	if (interval->month != 0 || fabs(hours) >= LAST_TIME_HOUR + 1)
+		refuse(codec, "it is out of range");
+	time = interval->day * USECS_PER_DAY + interval->time;
+	appendStringInfoString(out, time < 0 ? "'-" : "'");
+	append_clock(out, codec, time < 0 ? -time : time);
+	appendStringInfoChar(out, '\'');
+}
+
+static void
+append_text(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	const SchemaColumn *column = codec->column;
+	const text *string = DatumGetTextPP(value);
+	const char *chars = VARDATA_ANY(string);
+	int length = VARSIZE_ANY_EXHDR(string);
+
+	while (codec->type == BPCHAROID && length > 0 && chars[length - 1] == ' ')
+		length--;
+
+	/* No mode keeps MySQL from cutting off white space. */
+	if (length > 0 && isspace((unsigned char) chars[length - 1]))
+	{
+		bool in_bytes = column->kind == COLUMN_TEXT && strncmp(column->charset, "utf8", 4) == 0;
+		uint64 size = in_bytes ? length : pg_mbstrlen_with_len(chars, length);
+
+		if (column->kind == COLUMN_CHAR && chars[length - 1] == ' ')
+			refuse(codec, "it ends in a space");
+		if (size > (column->kind == COLUMN_TEXT ? string_max_bytes(column) : column->length))
+			refuse(codec, "it is too long");
+	}
+	append_quoted(out, chars, length);
+}
+
+static void
+append_bytes(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	const bytea *bytes = DatumGetByteaPP(value);
+	int length = VARSIZE_ANY_EXHDR(bytes);
+
+	if (codec->column->kind == COLUMN_BINARY && length < codec->column->length)
+		refuse(codec, "it is too short, and would be padded");
+	append_binary(out, VARDATA_ANY(bytes), length);
+}
+
+/* MySQL itself would also take another spelling of a label, or its number.  Gives -1 for those. */
+static int
+find_label(const SchemaColumn *column, const char *label)
+{
+	for (int i = 0; i < column->label_count; i++)
+		if (strcmp(column->labels[i].data, label) == 0)
+			return i;
+	return -1;
+}
+
+/* A label that the definition does not tell for certain is left for MySQL to judge. */
+static bool
+may_be_label(const SchemaColumn *column, const char *label)
+{
+	for (int i = 0; i < column->label_count; i++)
+		if (schema_label_is_uncertain(column->labels[i]) && !pg_is_ascii(label))
+			return true;
+	return find_label(column, label) >= 0;
+}
+
+static void
+append_enum(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	const char *label = TextDatumGetCString(value);
+
+	if (!may_be_label(codec->column, label))
+		refuse(codec, "it is none of the labels");
+	append_quoted(out, label, strlen(label));
+}
+
+static void
+append_set(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	ArrayIterator iterator = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
+	StringInfoData members;
+	uint64 seen = 0;
+	Datum member;
+	bool isnull;
+
+	initStringInfo(&members);
+	while (array_iterate(iterator, &member, &isnull))
+	{
+		const char *label = isnull ? NULL : TextDatumGetCString(member);
+		int number;
+
+		if (label == NULL || !may_be_label(codec->column, label))
+			refuse(codec, "a member is none of the labels");
+		number = find_label(codec->column, label);
+		if (number >= 0 && (seen >> number & 1) != 0)
+			refuse(codec, "it has a member twice");
+		seen |= number >= 0 ? UINT64CONST(1) << number : 0;
+		appendStringInfo(&members, ",%s", label);
+	}
+	append_quoted(out, members.data + 1, Max(members.len - 1, 0));
+}
+
+/* MySQL reads a number into a 64-bit integer, or else into a double. */
+static bool
+json_number_fits(Numeric number)
+{
+	const char *digits = DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(number)));
+	char shortest[DOUBLE_SHORTEST_DECIMAL_LEN];
+	char *end;
+
+	errno = 0;
+	if (digits[0] == '-')
+		(void) strtoi64(digits, &end, 10);
+	else
+		(void) strtou64(digits, &end, 10);
+	if (errno == 0 && *end == '\0')
+		return true;
+
+	/* A whole number that Postgres prints in full, such as 1e23, is not its double's shortest. */
+	for (int precision = DBL_DIG; precision <= DBL_DIG + 2; precision++)
+	{
+		pg_strfromd(shortest, sizeof(shortest), precision, strtod(digits, NULL));
+		if (DatumGetBool(DirectFunctionCall2(
+				numeric_eq, NumericGetDatum(number),
+				DirectFunctionCall3(numeric_in, CStringGetDatum(shortest), 0, Int32GetDatum(-1)))))
+			return true;
+	}
+	return false;
+}
+
+static void
+append_json(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	Jsonb *document = DatumGetJsonbP(value);
+	JsonbIterator *iterator = JsonbIteratorInit(&document->root);
+	JsonbIteratorToken token;
+	JsonbValue item;
+
+	while (codec->column->kind == COLUMN_JSON &&
+		   (token = JsonbIteratorNext(&iterator, &item, false)) != WJB_DONE)
+		if ((token == WJB_VALUE || token == WJB_ELEM) && item.type == jbvNumeric &&
+			!json_number_fits(item.val.numeric))
+			refuse(codec, "a number in it has too many digits");
+	append_printed(out, codec, PointerGetDatum(document));
+}
+
+/* EWKB has the SRID after the type, and only if it is not 0.  MySQL has it before the WKB. */
+static void
+append_geometry(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	const bytea *ewkb = DatumGetByteaPP(value);
+	const uint8 *in = (const uint8 *) VARDATA_ANY(ewkb);
+	size_t length = VARSIZE_ANY_EXHDR(ewkb);
+	uint8 *stored = palloc0(sizeof(uint32) + length);
+	size_t header = WKB_HEADER_SIZE;
+	bool little_endian;
+	int flags;
+
+	if (length < WKB_HEADER_SIZE + sizeof(uint32))
+		refuse(codec, "it is not a geometry");
+	little_endian = in[0] == WKB_LITTLE_ENDIAN;
+	flags = little_endian ? WKB_HEADER_SIZE - 1 : 1;
+	if ((in[flags] & ~EWKB_HAS_SRID) != 0)
+		refuse(codec, "it has more than two dimensions");
+	if (in[flags] != 0)
+	{
+		for (size_t i = 0; i < sizeof(uint32); i++)
+			stored[i] = in[header + (little_endian ? i : sizeof(uint32) - 1 - i)];
+		header += sizeof(uint32);
+	}
+	memcpy(stored + sizeof(uint32), in, WKB_HEADER_SIZE);
+	stored[sizeof(uint32) + flags] = 0;
+	memcpy(stored + sizeof(uint32) + WKB_HEADER_SIZE, in + header, length - header);
+	append_binary(out, stored, sizeof(uint32) + WKB_HEADER_SIZE + length - header);
+}
+
+static void
+append_vector(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	ArrayType *array = DatumGetArrayTypeP(value);
+	const uint32 *elements = (const uint32 *) ARR_DATA_PTR(array);
+	StringInfoData bytes;
+
+	if (ARR_NDIM(array) > 1 || array_contains_nulls(array))
+		refuse(codec, "it is not a plain list of numbers");
+	initStringInfo(&bytes);
+	for (int i = 0; i < ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)); i++)
+		for (size_t byte = 0; byte < sizeof(uint32); byte++)
+			appendStringInfoChar(&bytes, (char) (elements[i] >> 8 * byte));
+	append_binary(out, bytes.data, bytes.len);
+}
+
+static Appender *const appenders[COLUMN_KIND_COUNT] = {
+	[COLUMN_TINYINT] = append_exact_number,
+	[COLUMN_SMALLINT] = append_exact_number,
+	[COLUMN_MEDIUMINT] = append_exact_number,
+	[COLUMN_INT] = append_exact_number,
+	[COLUMN_BIGINT] = append_exact_number,
+	[COLUMN_DECIMAL] = append_exact_number,
+	[COLUMN_FLOAT] = append_float,
+	[COLUMN_DOUBLE] = append_float,
+	[COLUMN_BIT] = append_bits,
+	[COLUMN_YEAR] = append_exact_number,
+	[COLUMN_DATE] = append_date,
+	[COLUMN_TIME] = append_time,
+	[COLUMN_DATETIME] = append_timestamp,
+	[COLUMN_TIMESTAMP] = append_timestamp,
+	[COLUMN_CHAR] = append_text,
+	[COLUMN_VARCHAR] = append_text,
+	[COLUMN_TEXT] = append_text,
+	[COLUMN_BINARY] = append_bytes,
+	[COLUMN_VARBINARY] = append_bytes,
+	[COLUMN_BLOB] = append_bytes,
+	[COLUMN_ENUM] = append_enum,
+	[COLUMN_SET] = append_set,
+	[COLUMN_JSON] = append_json,
+	[COLUMN_JSON_TEXT] = append_json,
+	[COLUMN_GEOMETRY] = append_geometry,
+	[COLUMN_VECTOR] = append_vector,
+	[COLUMN_UUID] = append_printed,
+	[COLUMN_INET4] = append_printed,
+	[COLUMN_INET6] = append_printed,
+};
+
+/* The mapped type, unless the column's appender can take values of `type` as they are. */
+static Oid
+choose_mapped_type(const SchemaColumn *column, Oid type)
+{
+	Appender *appender = appenders[column->kind];
+	bool is_text = type == TEXTOID || type == VARCHAROID;
+
+	if (appender == append_exact_number)
+		return type == INT2OID || type == INT4OID || type == INT8OID || type == BOOLOID ?
+				   type :
+				   NUMERICOID;
+	if (appender == append_float)
+		return type == FLOAT4OID ? type : FLOAT8OID;
+	if (appender == append_bits)
+		return column->length == 1 && type != BITOID && type != VARBITOID ? BOOLOID : VARBITOID;
+	if (appender == append_text)
+		return is_text || type == BPCHAROID ? type : TEXTOID;
+	if (appender == append_bytes && is_text)
+		return type;
+	return value_mapping(column)->type;
+}
+
+static void
+look_up_output(Oid type, FmgrInfo *output)
+{
+	Oid function;
+	bool is_varlena;
+
+	getTypeOutputInfo(type, &function, &is_varlena);
+	fmgr_info(function, output);
+}
+
+LiteralCodec *
+literal_codec_create(const SchemaColumn *column, Oid type)
+{
+	LiteralCodec *codec = palloc(sizeof(LiteralCodec));
+	bool fits;
+
+	codec->column = column;
+	codec->type = getBaseType(type);
+	codec->mapped_type = choose_mapped_type(column, codec->type);
+	look_up_output(codec->type, &codec->output);
+	look_up_output(codec->mapped_type, &codec->mapped_output);
+
+	/* Reading a user's type back could run the checks of a domain within it. */
+	fits = codec->type < FirstNormalObjectId || codec->mapped_type == TEXTOID ||
+		   (column->kind == COLUMN_GEOMETRY && codec->type == value_geometry_type());
+	if (!fits ||
+		(codec->mapped_type == VARBITOID && TypeCategory(codec->type) == TYPCATEGORY_NUMERIC))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("values of type %s cannot go into MySQL column \"%s\" of type %s",
+					   format_type_be(type), column->name, schema_column_type(column)));
+	return codec;
+}
+
+static Datum
+read_as(Oid type, char *printed)
+{
+	Oid function;
+	Oid parameter;
+
+	getTypeInputInfo(type, &function, &parameter);
+	return OidInputFunctionCall(function, printed, parameter, -1);
+}
+
+static Datum
+convert(LiteralCodec *codec, Datum value)
+{
+	char *printed = OutputFunctionCall(&codec->output, value);
+	TypeCacheEntry *type;
+	Datum mapped;
+
+	/* PostGIS prints EWKB in hexadecimal. */
+	if (codec->column->kind == COLUMN_GEOMETRY)
+		return read_as(BYTEAOID, psprintf("\\x%s", printed));
+	mapped = read_as(codec->mapped_type, printed);
+	if (codec->mapped_type == TEXTOID || codec->mapped_type == JSONBOID ||
+		(codec->mapped_type == BOOLOID && TypeCategory(codec->type) == TYPCATEGORY_NUMERIC))
+		return mapped;
+
+	type = lookup_type_cache(codec->type, TYPECACHE_EQ_OPR_FINFO);
+	printed = OutputFunctionCall(&codec->mapped_output, mapped);
+	if (!OidIsValid(type->eq_opr) ||
+		!DatumGetBool(FunctionCall2Coll(&type->eq_opr_finfo, C_COLLATION_OID, value,
+										read_as(codec->type, printed))))
+		refuse(codec, "it would not read back the same");
+	return mapped;
+}
+
+void
+literal_append(StringInfo out, LiteralCodec *codec, Datum value)
+{
+	appenders[codec->column->kind](
+		out, codec, codec->type == codec->mapped_type ? value : convert(codec, value));
+}
+
+bool
+literal_may_be_altered(const SchemaColumn *column, const char *literal)
+{
+	Appender *appender = appenders[column->kind];
+
+	if (appender == append_date || appender == append_timestamp)
+		return strcmp(literal, ZERO_DATE) == 0;
+	return (appender == append_text || appender == append_json) &&
+		   (strstr(literal, NUL_SYMBOL) != NULL || strstr(literal, REPLACEMENT_CHARACTER) != NULL);
+}
