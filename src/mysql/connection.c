@@ -107,9 +107,10 @@ connection_raise(Connection *connection)
 	int sqlstate = refusal_sqlstate(connection_error_number(connection));
 
 	if (link_is_lost(connection))
-		ereport(ERROR, (errcode(ERRCODE_CONNECTION_FAILURE),
-						errmsg("lost the connection to MySQL at %s", connection->address),
-						errdetail("%s", connection_error_detail(connection)), errhidestmt(true)));
+		ereport(ERROR,
+				(errcode(connection->timed_out ? ERRCODE_LINK_HUNG : ERRCODE_CONNECTION_FAILURE),
+				 errmsg("lost the connection to MySQL at %s", connection->address),
+				 errdetail("%s", connection_error_detail(connection)), errhidestmt(true)));
 	ereport(ERROR, (errcode(sqlstate), errmsg("MySQL at %s refused a request", connection->address),
 					errdetail("%s", connection_error_detail(connection)),
 					sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE ?

@@ -24,6 +24,9 @@
 #define MYSQL_ERROR_READ_ONLY 1290
 #define MYSQL_ERROR_TABLE_CHANGED 1412
 
+/* The link was not closed, but went silent. */
+#define ERRCODE_LINK_HUNG ERRCODE_CONNECTION_EXCEPTION
+
 typedef struct Connection Connection;
 
 /* One row in the text protocol.  Values end in a NUL that `lengths` omits; SQL NULL is NULL. */

@@ -35,6 +35,7 @@ typedef struct Savepoint
 	char *name;
 	SpoolMark mark;
 	bool announced;
+	int statement_count;
 } Savepoint;
 
 /* The source transaction that is being read. */
@@ -45,7 +46,7 @@ typedef struct Transaction
 	bool ignored;
 	bool announced;		 /* its RECORD_TRANSACTION is in the spool */
 	bool keeps_all_rows; /* which tables will be wanted is not known yet */
-	bool has_statement;
+	List *statements;	 /* copies of their records */
 	SpooledTransaction header;
 	SpoolMark start;
 	int64 event_count;
@@ -261,7 +262,7 @@ end_transaction(Reader *reader)
 		gtid_set_add(reader->position.gtids, &transaction->header.gtid);
 	advance_position(reader);
 	reader->commit_time = transaction->header.commit_time;
-	reader->has_statement |= transaction->has_statement;
+	reader->has_statement |= transaction->statements != NIL;
 	reader->stopped = stop_is_reached(&reader->stop, &reader->position);
 	transaction->open = false;
 	MemoryContextReset(reader->state->transaction_context);
@@ -301,10 +302,11 @@ add_statement(Reader *reader, const Event *event)
 	const QueryEvent *query = &event->query;
 	const char *time_zone = query->time_zone ? query->time_zone : "";
 	size_t strings = strlen(query->database) + 1 + strlen(time_zone) + 1 + query->length;
-	SpooledStatement *statement =
-		(SpooledStatement *) add_record(reader, RECORD_STATEMENT, NULL,
-										offsetof(SpooledStatement, strings) + strings)
-			->data;
+	SpoolRecord *record =
+		add_record(reader, RECORD_STATEMENT, NULL, offsetof(SpooledStatement, strings) + strings);
+	SpooledStatement *statement = (SpooledStatement *) record->data;
+	Transaction *transaction = &reader->state->transaction;
+	size_t size = spool_record_size(record->length);
 	char *next = statement->strings;
 
 	statement->query = *query;
@@ -312,10 +314,10 @@ add_statement(Reader *reader, const Event *event)
 	next = stpcpy(next, query->database) + 1;
 	next = stpcpy(next, time_zone) + 1;
 	memcpy(next, query->text, query->length);
+	transaction->statements = lappend(transaction->statements, memcpy(palloc(size), record, size));
 
 	/* CREATE TABLE ... SELECT goes on with rows for a table that we have yet to hear of. */
-	reader->state->transaction.has_statement = true;
-	reader->state->transaction.keeps_all_rows = true;
+	transaction->keeps_all_rows = true;
 }
 
 QueryEvent
@@ -362,9 +364,25 @@ set_savepoint(Reader *reader, char *name)
 	Transaction *transaction = &reader->state->transaction;
 	Savepoint *savepoint = palloc(sizeof(Savepoint));
 
-	*savepoint =
-		(Savepoint){unquote_savepoint(name), spool_mark(reader->spool), transaction->announced};
+	*savepoint = (Savepoint){unquote_savepoint(name), spool_mark(reader->spool),
+							 transaction->announced, list_length(transaction->statements)};
 	transaction->savepoints = lappend(transaction->savepoints, savepoint);
+}
+
+/* Statements stay: they were logged, rather than forgotten, because they could not be undone. */
+static void
+roll_back(Reader *reader, const Savepoint *savepoint)
+{
+	Transaction *transaction = &reader->state->transaction;
+
+	spool_truncate(reader->spool, savepoint->mark);
+	transaction->announced = savepoint->announced;
+	for (int i = savepoint->statement_count; i < list_length(transaction->statements); i++)
+	{
+		const SpoolRecord *statement = list_nth(transaction->statements, i);
+
+		add_record(reader, RECORD_STATEMENT, statement->data, statement->length);
+	}
 }
 
 static void
@@ -379,8 +397,7 @@ roll_back_to(Reader *reader, char *quoted_name)
 
 		if (schema_names_equal(savepoint->name, name))
 		{
-			spool_truncate(reader->spool, savepoint->mark);
-			transaction->announced = savepoint->announced;
+			roll_back(reader, savepoint);
 			return;
 		}
 		transaction->savepoints = list_delete_last(transaction->savepoints);
@@ -402,18 +419,13 @@ handle_query(Reader *reader, const Event *event)
 		return true;
 	else if (query_is(query, "ROLLBACK"))
 	{
-		/* A statement logged as text is there because its effect could not be undone. */
-		if (!transaction->has_statement)
-			spool_truncate(reader->spool, transaction->start);
+		roll_back(reader, &(Savepoint){.mark = transaction->start});
 		return true;
 	}
 	else if ((rest = text_after(query, "SAVEPOINT ")) != NULL)
 		set_savepoint(reader, rest);
 	else if ((rest = text_after(query, "ROLLBACK TO ")) != NULL)
-	{
-		if (!transaction->has_statement)
-			roll_back_to(reader, rest);
-	}
+		roll_back_to(reader, rest);
 	else if ((rest = text_after(query, "XA START ")) != NULL)
 		start_xa(reader, rest);
 	else if ((rest = text_after(query, "XA COMMIT ")) != NULL)

@@ -108,6 +108,18 @@ check_successor(Origin *origin)
 			errhint(START_OVER_HINT));
 }
 
+/* GTIDs have been switched on.  Which ones we have is known only at the end of the log. */
+static void
+take_up_gtids(Origin *origin)
+{
+	SourcePosition end = origin_current_position(origin);
+	LogPoint point = origin->source->position.point;
+
+	if (point_compare(point, end.point) == 0 &&
+		point_compare(point, server_log_end(origin->connection, NULL)) == 0)
+		origin->source->position.gtids = end.gtids;
+}
+
 void
 attach_to_log(Stream *stream)
 {
@@ -124,6 +136,8 @@ attach_to_log(Stream *stream)
 	}
 	else if (!origin->server->has_gtids)
 		position->gtids = NULL;
+	else if (position->gtids == NULL && origin->online)
+		take_up_gtids(origin);
 	else if (position->gtids != NULL && origin->online && !server_has_all_applied(origin))
 		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST),
 				errmsg("the server no longer has transactions that have been applied"));

@@ -329,5 +329,9 @@ mysql_cdc_stream_main(Datum argument)
 		attach_give_up_position(&stream, error->message);
 	else
 		record_failure(&stream, error);
+
+	/* Copy workers get no heartbeats, and would wait much longer. */
+	if (error->sqlerrcode == ERRCODE_LINK_HUNG)
+		shared_terminate(MyDatabaseId, stream.source_id);
 	proc_exit(0);
 }
