@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "api/poll.h"
 #include "api/wait.h"
 #include "base/compat.h"
 #include "migrate/migrate.h"
@@ -44,9 +45,10 @@ optional_texts(FunctionCallInfo fcinfo, int number)
 }
 
 static void
-require_own_transactions(FunctionCallInfo fcinfo, const char *name)
+begin_procedure(FunctionCallInfo fcinfo, const char *name)
 {
 	PreventCommandIfReadOnly(name);
+	poll_require_log(argument_source(fcinfo), "a cut-over other than a dry run");
 	wait_begin_procedure(fcinfo, name);
 
 	/* Each commit connects for itself, since building an index cannot be done under SPI. */
@@ -85,7 +87,7 @@ mysql_cdc_prepare_cutover(PG_FUNCTION_ARGS)
 {
 	Origin *origin;
 
-	require_own_transactions(fcinfo, "prepare_cutover");
+	begin_procedure(fcinfo, "prepare_cutover");
 	origin = connect_to_own_source(fcinfo);
 	migrate_prepare(origin, optional_texts(fcinfo, 1), required_datum(fcinfo, 2, "timeout"));
 	connection_close(origin->connection);
@@ -107,7 +109,7 @@ cut_over(FunctionCallInfo fcinfo)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("a way back is not supported"), errhidestmt(true));
 	if (!dry_run)
-		require_own_transactions(fcinfo, "cutover");
+		begin_procedure(fcinfo, "cutover");
 	cutover.origin = connect_to_own_source(fcinfo);
 	fcinfo->args[6].isnull = !dry_run;
 	if (dry_run)

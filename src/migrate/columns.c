@@ -144,8 +144,7 @@ static void
 plan_sequence(Migration *plan, PlannedTable *table, const PlannedColumn *column, uint64 next)
 {
 	const char *sequence = quote_qualified_identifier(
-		get_namespace_name(get_rel_namespace(table->record->target)),
-		plan_schema_name(plan, table, NameStr(column->attribute.attname), "seq"));
+		table->schema, plan_schema_name(plan, table, NameStr(column->attribute.attname), "seq"));
 	SqlRows rows = catalog_query(
 		"SELECT array_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)"
 		" FROM pg_class c, aclexplode(relacl)"
@@ -210,6 +209,15 @@ now_sql(const SchemaColumn *column)
 	return psprintf("date_bin('0.%0*d seconds', statement_timestamp(), 'epoch')", column->scale, 1);
 }
 
+/* Always in quotes, since PL/pgSQL reserves more words than SQL. */
+static const char *
+field_name(const PlannedTable *table, int column)
+{
+	const char *name = table->columns[column].name;
+
+	return name[0] == '"' ? name : psprintf("\"%s\"", name);
+}
+
 static char *
 dollar_quote(const char *text)
 {
@@ -238,8 +246,7 @@ static void
 plan_on_update(Migration *plan, PlannedTable *table, List *stamped, List *generated)
 {
 	const char *function =
-		quote_qualified_identifier(get_namespace_name(get_rel_namespace(table->record->target)),
-								   plan_schema_name(plan, table, NULL, "on_update"));
+		quote_qualified_identifier(table->schema, plan_schema_name(plan, table, NULL, "on_update"));
 	StringInfoData marking;
 	StringInfoData body;
 	ListCell *cell;
@@ -248,14 +255,14 @@ plan_on_update(Migration *plan, PlannedTable *table, List *stamped, List *genera
 	initStringInfo(&body);
 	foreach(cell, generated)
 	{
-		const char *name = table->columns[lfirst_int(cell)].name;
+		const char *name = field_name(table, lfirst_int(cell));
 
 		appendStringInfo(&body, "  NEW.%s := OLD.%s; -- not computed yet\n", name, name);
 	}
 	appendStringInfoString(&body, "  marked := NEW;\n");
 	foreach(cell, stamped)
 	{
-		const char *name = table->columns[lfirst_int(cell)].name;
+		const char *name = field_name(table, lfirst_int(cell));
 
 		appendStringInfo(&marking,
 						 "  IF TG_ARGV[0] = '%d' THEN NEW.%s := " UNCHANGED_MARK
@@ -267,7 +274,7 @@ plan_on_update(Migration *plan, PlannedTable *table, List *stamped, List *genera
 	appendStringInfoString(&body, "  IF NEW *= OLD THEN RETURN NEW; END IF;\n");
 	foreach(cell, stamped)
 	{
-		const char *name = table->columns[lfirst_int(cell)].name;
+		const char *name = field_name(table, lfirst_int(cell));
 
 		appendStringInfo(&body,
 						 "  IF marked.%s IS NOT DISTINCT FROM OLD.%s THEN NEW.%s := %s; END IF;\n",
@@ -280,7 +287,7 @@ plan_on_update(Migration *plan, PlannedTable *table, List *stamped, List *genera
 									   marking.data, body.data))));
 	foreach(cell, stamped)
 	{
-		const char *name = table->columns[lfirst_int(cell)].name;
+		const char *name = field_name(table, lfirst_int(cell));
 		int number = foreach_current_index(cell) + 1;
 
 		add_trigger(plan, table, psprintf("on_update_assigned_%d", number),

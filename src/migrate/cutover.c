@@ -12,7 +12,6 @@
 #include "miscadmin.h"
 #include "storage/proc.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
@@ -134,7 +133,6 @@ append_rule(List **steps, const Rule *rule)
 {
 	const PlannedTable *table = rule->table;
 	const char *name = quote_identifier(rule->name);
-	const char *schema = get_namespace_name(get_rel_namespace(table->record->target));
 	const char *addition = rule_add_sql(rule, rule->name, false);
 
 	if (rule->state == RULE_MISSING)
@@ -151,7 +149,8 @@ append_rule(List **steps, const Rule *rule)
 		psprintf("-- Prepared: %s\n%s", pnstrdup(addition, strcspn(addition, "\r\n")),
 				 rule->kind == RULE_UNIQUE ?
 					 psprintf("ALTER INDEX %s RENAME TO %s",
-							  quote_qualified_identifier(schema, rule->provisional_name), name) :
+							  quote_qualified_identifier(table->schema, rule->provisional_name),
+							  name) :
 					 psprintf("ALTER TABLE %s RENAME CONSTRAINT %s TO %s", table->name,
 							  rule->provisional_name, name)));
 }

@@ -202,6 +202,7 @@ add_table(Migration *plan, TableRecord *record)
 				  "Its target is a foreign table, which gets no constraints or defaults.");
 		return;
 	}
+	table->schema = get_namespace_name(get_rel_namespace(record->target));
 	table->name = target_qualified_name(record->target);
 	table->partitioned = get_rel_relkind(record->target) == RELKIND_PARTITIONED_TABLE;
 	table->mapping = mapping_create(record, record->definition, 0);

@@ -27,6 +27,7 @@ typedef struct PlannedTable
 	const ShownTable *shown;
 	Mapping *mapping;
 	Oid owner;
+	const char *schema;
 	const char *name; /* of the target, qualified */
 	bool partitioned;
 	bool filtered;
