@@ -47,6 +47,33 @@ argument_required(FunctionCallInfo fcinfo, int number, const char *name)
 	return text;
 }
 
+static void
+hide_statement(void *arg)
+{
+	errhidestmt(true);
+}
+
+void
+call_discreetly(void (*function)(FunctionCallInfo), FunctionCallInfo fcinfo)
+{
+	ErrorContextCallback *outer = error_context_stack;
+	ErrorContextCallback discretion = {.callback = hide_statement};
+
+	/* The callers' contexts go too, since they quote their statements. */
+	error_context_stack = &discretion;
+	function(fcinfo);
+	error_context_stack = outer;
+}
+
+void
+check_name_is_no_dsn(const char *name, const char *kind)
+{
+	if (strstr(name, "://") != NULL || strchr(name, '@') != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the name of the %s looks like a DSN", kind),
+				errhint("The name comes first, as in add_%s('shop', 'mysql://...').", kind));
+}
+
 int
 errhint_nearest(const char *name, List *candidates, const char *otherwise)
 {

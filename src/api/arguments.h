@@ -14,6 +14,12 @@
 extern char *argument_text(FunctionCallInfo fcinfo, int number);
 extern char *argument_required(FunctionCallInfo fcinfo, int number, const char *name);
 
+/* Runs a function whose statement may hold a password, keeping that statement out of the log. */
+extern void call_discreetly(void (*function)(FunctionCallInfo), FunctionCallInfo fcinfo);
+
+/* `kind` is "source" or "destination". */
+extern void check_name_is_no_dsn(const char *name, const char *kind);
+
 /* Without the spaces around it. */
 extern char *trimmed(const char *text);
 

@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "api/destinations.h"
 #include "api/poll.h"
 #include "api/wait.h"
 #include "catalog/events.h"
@@ -72,7 +73,9 @@ pause_at(FunctionCallInfo fcinfo, const char *at)
 Datum
 mysql_cdc_pause(PG_FUNCTION_ARGS)
 {
-	if (PG_ARGISNULL(1))
+	if (PG_ARGISNULL(1) && argument_is_destination(fcinfo))
+		destination_pause_or_resume(fcinfo, false);
+	else if (PG_ARGISNULL(1))
 		pause_now(fcinfo);
 	else
 		pause_at(fcinfo, argument_required(fcinfo, 1, "at"));
@@ -95,7 +98,10 @@ resume(FunctionCallInfo fcinfo)
 Datum
 mysql_cdc_resume(PG_FUNCTION_ARGS)
 {
-	resume(fcinfo);
+	if (argument_is_destination(fcinfo))
+		destination_pause_or_resume(fcinfo, true);
+	else
+		resume(fcinfo);
 	PG_RETURN_VOID();
 }
 

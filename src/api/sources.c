@@ -18,6 +18,7 @@
 #include "api/poll.h"
 #include "base/compat.h"
 #include "catalog/credentials.h"
+#include "catalog/destination.h"
 #include "catalog/events.h"
 #include "catalog/poll.h"
 #include "mysql/requirements.h"
@@ -30,25 +31,6 @@ PG_FUNCTION_INFO_V1(mysql_cdc_check_source);
 PG_FUNCTION_INFO_V1(mysql_cdc_add_source);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_source);
 PG_FUNCTION_INFO_V1(mysql_cdc_remove_source);
-
-static void
-hide_statement(void *arg)
-{
-	errhidestmt(true);
-}
-
-/* Runs a function whose statement may hold a password, keeping that statement out of the log. */
-static void
-call_discreetly(void (*function)(FunctionCallInfo), FunctionCallInfo fcinfo)
-{
-	ErrorContextCallback *outer = error_context_stack;
-	ErrorContextCallback discretion = {.callback = hide_statement};
-
-	/* The callers' contexts go too, since they quote their statements. */
-	error_context_stack = &discretion;
-	function(fcinfo);
-	error_context_stack = outer;
-}
 
 static void
 validate_options(FunctionCallInfo fcinfo)
@@ -192,10 +174,10 @@ add_source(FunctionCallInfo fcinfo)
 	int id;
 
 	shared_require();
-	if (strstr(name, "://") != NULL || strchr(name, '@') != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("the name of the source looks like a DSN"),
-				errhint("The name comes first, as in add_source('shop', 'mysql://...')."));
+	check_name_is_no_dsn(name, "source");
+	if (destination_find(name) != 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("a destination named \"%s\" already exists", name));
 	if (source_find(name) != 0)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("source \"%s\" already exists", name),

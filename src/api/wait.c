@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "api/destinations.h"
 #include "api/wait.h"
 #include "catalog/totals.h"
 #include "worker/poll_worker.h"
@@ -257,6 +258,12 @@ mysql_cdc_wait(PG_FUNCTION_ARGS)
 	WaitOutcome outcome;
 
 	wait_begin_procedure(fcinfo, "wait");
+	if (argument_is_destination(fcinfo))
+	{
+		destination_wait(fcinfo, deadline);
+		SPI_finish();
+		PG_RETURN_VOID();
+	}
 	source = argument_source(fcinfo);
 	source_check_owner(source);
 	do

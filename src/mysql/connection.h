@@ -82,6 +82,9 @@ extern int connection_error_number(Connection *connection);
 /* Like connection_query(), where any live server answers at once: a hung link shows sooner. */
 extern QueryResult *connection_quick_query(Connection *connection, const char *sql);
 
+/* What went wrong in the latest call, as a sentence for an error's detail. */
+extern char *connection_error_detail(Connection *connection);
+
 /* Raises the refusal that connection_try_query() passed over. */
 extern __attribute__((noreturn)) void connection_raise(Connection *connection);
 

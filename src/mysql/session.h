@@ -32,7 +32,4 @@ struct Connection
 extern void connection_enter(Connection *connection, int patience_seconds);
 extern void connection_leave(Connection *connection);
 
-/* What went wrong in the latest call, as a sentence for an error's detail. */
-extern char *connection_error_detail(Connection *connection);
-
 #endif

@@ -11,6 +11,7 @@
 
 #include "catalog/deferred.h"
 #include "catalog/events.h"
+#include "stream/echo.h"
 #include "stream/enrol.h"
 #include "target/create.h"
 
@@ -22,7 +23,7 @@ enrol_find_pattern(Registry *registry, const char *database, const char *name)
 
 	foreach(cell, registry->patterns)
 	{
-		if (pattern_matches(lfirst(cell), normal_database, name))
+		if (pattern_matches(lfirst(cell), normal_database, name) && !echo_is_position_table(name))
 			return lfirst(cell);
 	}
 	return NULL;

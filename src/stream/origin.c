@@ -6,6 +6,7 @@
 
 #include "catalog/credentials.h"
 #include "catalog/poll.h"
+#include "stream/echo.h"
 #include "stream/literals.h"
 #include "stream/origin.h"
 #include "stream/view.h"
@@ -50,6 +51,7 @@ origin_connect(Origin *origin)
 	/* Polling sees what a cascade has done as it sees any other change. */
 	origin->server->logs_cascades |= origin->polled;
 	origin->online = true;
+	echo_note_origin(origin);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -100,7 +102,7 @@ origin_list_tables(Origin *origin, const char *database, const char *name)
 		/* Some servers compare these columns without regard to case. */
 		table->name = origin_normal_name(origin, values[0]);
 		if (strcmp(origin_normal_name(origin, values[3]), database) != 0 ||
-			(name != NULL && strcmp(table->name, name) != 0))
+			(name != NULL && strcmp(table->name, name) != 0) || echo_is_position_table(table->name))
 			continue;
 		table->engine = values[1];
 		table->rows_estimated = values[2] ? strtoi64(values[2], NULL, 10) : 0;

@@ -14,6 +14,7 @@
 
 #include "mysql/dump.h"
 #include "stream/archive.h"
+#include "stream/echo.h"
 #include "stream/reader.h"
 
 /* Each table of a batch holds a lock until the commit. */
@@ -453,6 +454,8 @@ handle_transaction_event(Reader *reader, const Event *event)
 	{
 		case EVENT_TABLE_MAP:
 			layout_cache_note(reader->state->layouts, event);
+			if (strcmp(event->table.name, echo_position_table()) == 0)
+				reader->state->transaction.ignored = true;
 			return false;
 		case EVENT_ROWS:
 			add_rows(reader, event);

@@ -25,6 +25,8 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/destination.h"
+#include "destination/slot.h"
 #include "worker/launcher.h"
 #include "worker/process.h"
 #include "worker/shared.h"
@@ -58,7 +60,10 @@ clear_way_for_drop(ObjectAccessType access, Oid class_id, Oid object_id, int sub
 		shared_terminate(object_id, 0);
 	else if (class_id == ExtensionRelationId &&
 			 object_id == get_extension_oid(EXTENSION_NAME, true))
+	{
 		shared_terminate(MyDatabaseId, 0);
+		slot_settle_all();
+	}
 }
 
 void
@@ -89,6 +94,9 @@ request_running_sources(void *arg)
 	process_begin(0);
 	foreach(cell, source_running_ids())
 		shared_request(lfirst_int(cell));
+	foreach(cell, destination_running_ids())
+		shared_request(-lfirst_int(cell));
+	slot_settle_all();
 	process_commit();
 }
 

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "stream/echo.h"
 #include "target/blame.h"
 #include "worker/process.h"
 #include "worker/shared.h"
@@ -106,6 +107,7 @@ process_begin(int locked_source)
 	if (!catalog_lock_extension())
 		raise_superseded();
 	PushActiveSnapshot(GetTransactionSnapshot());
+	echo_mark_transaction();
 }
 
 void

@@ -279,6 +279,15 @@ shared_attach(int source_id, bool is_stream)
 }
 
 void
+shared_give_up(SourceSlot *slot, uint32 requests)
+{
+	shared_lock(true);
+	if (slot->requests == requests)
+		*slot = (SourceSlot){0};
+	shared_unlock();
+}
+
+void
 shared_nudge(SourceSlot *slot)
 {
 	pid_t stream_pid;

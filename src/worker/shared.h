@@ -83,6 +83,9 @@ extern BackgroundWorkerHandle *shared_start_worker(const char *role, Oid databas
 extern SourceSlot *shared_attach(int source_id, bool is_stream);
 extern void shared_nudge(SourceSlot *slot);
 
+/* Frees a slot, unless it has been requested again since it had this count. */
+extern void shared_give_up(SourceSlot *slot, uint32 requests);
+
 static inline uint32
 shared_peek(const uint32 *counter)
 {

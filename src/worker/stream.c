@@ -215,16 +215,6 @@ follow_log(Stream *stream)
 	}
 }
 
-/* Unless the source has been requested again meanwhile. */
-static void
-give_up_slot(Stream *stream)
-{
-	shared_lock(true);
-	if (stream->slot->requests == stream->requests)
-		*stream->slot = (SourceSlot){0};
-	shared_unlock();
-}
-
 static void
 load_source(void *arg)
 {
@@ -314,7 +304,7 @@ mysql_cdc_stream_main(Datum argument)
 
 	error = process_try(load_source, &stream);
 	if (error != NULL && error->sqlerrcode == ERRCODE_SUPERSEDED)
-		give_up_slot(&stream);
+		shared_give_up(stream.slot, stream.requests);
 	if (error == NULL)
 		error = process_try(run_source, &stream);
 	blame_table(NULL);

@@ -1,0 +1,108 @@
+CREATE TABLE destination_config (
+  id serial PRIMARY KEY,
+  name text NOT NULL UNIQUE,
+  owner regrole NOT NULL,
+  server text NOT NULL,
+  slot_name text NOT NULL -- also the key of its position in MySQL
+);
+
+-- Left out of dumps, so that a restored destination comes up paused.
+CREATE TABLE destination_running (
+  destination_id integer PRIMARY KEY
+);
+
+CREATE TABLE destination_progress (
+  destination_id integer PRIMARY KEY,
+  delivered bigint NOT NULL DEFAULT 0, -- a position that MySQL is known to have committed
+  current_as_of timestamptz,
+  state text NOT NULL DEFAULT 'streaming',
+  last_error text,
+  last_error_detail text -- may hold row data
+) WITH (fillfactor = 20);
+
+CREATE TABLE published_config (
+  id serial PRIMARY KEY,
+  destination_id integer NOT NULL,
+  relation regclass NOT NULL,
+  target_database text NOT NULL,
+  target_table text NOT NULL,
+  target_columns text[] NOT NULL, -- by column number; NULL for one that is not sent
+  key integer[] NOT NULL, -- column numbers
+  start_lsn bigint NOT NULL, -- earlier changes are not sent
+  copy boolean NOT NULL,
+  UNIQUE (destination_id, relation)
+);
+
+SELECT pg_catalog.pg_extension_config_dump('destination_config', '');
+SELECT pg_catalog.pg_extension_config_dump('destination_config_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('destination_progress', '');
+SELECT pg_catalog.pg_extension_config_dump('published_config', '');
+SELECT pg_catalog.pg_extension_config_dump('published_config_id_seq', '');
+
+CREATE FUNCTION add_destination(destination text, dsn text)
+  RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_add_destination' LANGUAGE c;
+COMMENT ON FUNCTION add_destination IS 'registers a MySQL server to write to, and creates its slot';
+
+CREATE FUNCTION alter_destination(destination text, dsn text)
+  RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_alter_destination' LANGUAGE c;
+COMMENT ON FUNCTION alter_destination IS 'gives a destination another address or account';
+
+CREATE FUNCTION remove_destination(destination text)
+  RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_remove_destination' LANGUAGE c;
+COMMENT ON FUNCTION remove_destination IS 'stops and forgets a destination, and drops its slot';
+
+CREATE FUNCTION publish_table(destination text, table_name regclass, target text DEFAULT NULL,
+                              key text[] DEFAULT NULL, copy boolean DEFAULT true)
+  RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_publish_table' LANGUAGE c;
+COMMENT ON FUNCTION publish_table IS 'sends the rows and changes of a table to a table in MySQL';
+
+CREATE FUNCTION unpublish_table(destination text, table_name regclass)
+  RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_unpublish_table' LANGUAGE c;
+COMMENT ON FUNCTION unpublish_table IS 'stops sending a table, and keeps its rows in MySQL';
+
+CREATE VIEW destinations AS
+SELECT c.name AS destination,
+       CASE WHEN r.destination_id IS NULL THEN 'paused'
+            WHEN a.problem IS NOT NULL THEN 'retrying' ELSE p.state END AS state,
+       a.pid,
+       coalesce(a.lag, clock_timestamp() - p.current_as_of) AS lag,
+       (w.lsn - s.confirmed_flush_lsn)::bigint AS lag_bytes,
+       (w.lsn - s.restart_lsn)::bigint AS retained_wal_bytes,
+       coalesce(a.problem,
+                p.last_error || CASE WHEN pg_has_role(c.owner, 'USAGE')
+                                     THEN coalesce(E'\n' || p.last_error_detail, '') ELSE '' END)
+         AS last_error,
+       c.slot_name,
+       c.server,
+       c.owner
+FROM destination_config c
+JOIN destination_progress p ON p.destination_id = c.id
+LEFT JOIN destination_running r ON r.destination_id = c.id
+LEFT JOIN pg_replication_slots s ON s.slot_name = c.slot_name::name
+CROSS JOIN LATERAL activity(-c.id) a
+CROSS JOIN (SELECT CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_insert_lsn() END) w (lsn);
+COMMENT ON VIEW destinations IS 'each MySQL server that is written to, and its state';
+COMMENT ON COLUMN destinations.destination IS 'its name';
+COMMENT ON COLUMN destinations.state IS 'copying, streaming, paused, retrying or error';
+COMMENT ON COLUMN destinations.pid IS 'the process id of its worker';
+COMMENT ON COLUMN destinations.lag IS 'how old the state is that MySQL has';
+COMMENT ON COLUMN destinations.lag_bytes IS 'the WAL that its slot has yet to confirm';
+COMMENT ON COLUMN destinations.retained_wal_bytes IS 'the WAL that its slot keeps on disk';
+COMMENT ON COLUMN destinations.last_error IS 'why it is stopped; only its owner sees the row named';
+COMMENT ON COLUMN destinations.slot_name IS 'its logical replication slot';
+COMMENT ON COLUMN destinations.server IS 'the foreign server that holds its address';
+COMMENT ON COLUMN destinations.owner IS 'the role that may change it';
+
+CREATE VIEW published_tables AS
+SELECT d.name AS destination, p.relation AS table_name, p.target_database, p.target_table,
+       ARRAY(SELECT attname::text FROM unnest(p.key) WITH ORDINALITY k (number, place)
+             JOIN pg_attribute ON attrelid = p.relation AND attnum = number ORDER BY place) AS key
+FROM published_config p
+JOIN destination_config d ON d.id = p.destination_id
+JOIN pg_class c ON c.oid = p.relation;
+COMMENT ON VIEW published_tables IS 'each table that is sent to a destination';
+COMMENT ON COLUMN published_tables.destination IS 'where it is sent';
+COMMENT ON COLUMN published_tables.table_name IS 'the table in Postgres';
+COMMENT ON COLUMN published_tables.target_database IS 'its database in MySQL';
+COMMENT ON COLUMN published_tables.target_table IS 'its name in MySQL';
+COMMENT ON COLUMN published_tables.key IS 'the columns that tell its rows apart; empty if none do';

@@ -1,0 +1,130 @@
+/*
+ * decoder.c
+ *		Reads the slot that this process holds, with this library as its output plugin.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "replication/decode.h"
+#include "replication/output_plugin.h"
+#include "utils/timestamp.h"
+
+#include "destination/decoder.h"
+#include "destination/slot.h"
+#include "stream/echo.h"
+
+#define RECORDS_PER_CLOCK_CHECK 256
+
+PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
+
+static struct
+{
+	Sender *sender;
+	const char *server_name;
+	LogicalDecodingContext *context;
+	XLogRecPtr position;
+	TimestampTz commit_time;
+	bool is_echo; /* the current transaction */
+} decoder;
+
+static void
+handle_startup(LogicalDecodingContext *context, OutputPluginOptions *options, bool is_init)
+{
+	options->output_type = OUTPUT_PLUGIN_BINARY_OUTPUT;
+	if (!is_init && decoder.sender == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("only a destination's worker can read a slot of mysql_cdc"));
+}
+
+static void
+handle_begin(LogicalDecodingContext *context, ReorderBufferTXN *transaction)
+{
+	decoder.is_echo = false;
+}
+
+static void
+handle_message(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRecPtr lsn,
+			   bool transactional, const char *prefix, Size size, const char *message)
+{
+	decoder.is_echo |= transactional && strcmp(prefix, ECHO_MESSAGE_PREFIX) == 0 &&
+					   size == strlen(decoder.server_name) &&
+					   memcmp(message, decoder.server_name, size) == 0;
+}
+
+static void
+handle_change(LogicalDecodingContext *context, ReorderBufferTXN *transaction, Relation relation,
+			  ReorderBufferChange *change)
+{
+	if (!decoder.is_echo)
+		sender_change(decoder.sender, transaction, relation, change);
+}
+
+static void
+handle_truncate(LogicalDecodingContext *context, ReorderBufferTXN *transaction, int count,
+				Relation relations[], ReorderBufferChange *change)
+{
+	if (!decoder.is_echo)
+		sender_truncate(decoder.sender, transaction, count, relations, change);
+}
+
+static void
+handle_commit(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRecPtr lsn)
+{
+	decoder.commit_time = transaction->xact_time.commit_time;
+}
+
+void
+_PG_output_plugin_init(OutputPluginCallbacks *callbacks)
+{
+	callbacks->startup_cb = handle_startup;
+	callbacks->begin_cb = handle_begin;
+	callbacks->message_cb = handle_message;
+	callbacks->change_cb = handle_change;
+	callbacks->truncate_cb = handle_truncate;
+	callbacks->commit_cb = handle_commit;
+}
+
+void
+decoder_start(Sender *sender, const char *server_name, XLogRecPtr start)
+{
+	decoder.sender = sender;
+	decoder.server_name = server_name;
+	decoder.position = start;
+	decoder.context = slot_start_decoding(start);
+}
+
+XLogRecPtr
+decoder_run(XLogRecPtr end, int milliseconds)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	XLogReaderState *reader = decoder.context->reader;
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+
+	for (int64 count = 1; reader->EndRecPtr < end; count++)
+	{
+		char *problem;
+
+		CHECK_FOR_INTERRUPTS();
+
+		/* The reader allocates its buffers as it goes, and each decoded commit leaves the context.
+		 */
+		MemoryContextSwitchTo(decoder.context->context);
+		if (XLogReadRecord(reader, &problem) == NULL)
+			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("could not read the WAL: %s", problem ? problem : "it ends early"));
+		LogicalDecodingProcessRecord(decoder.context, reader);
+		MemoryContextSwitchTo(caller);
+		if (count % RECORDS_PER_CLOCK_CHECK == 0 && GetCurrentTimestamp() >= deadline)
+			break;
+	}
+
+	/* Reading begins before the start, with the oldest transaction that was open there. */
+	decoder.position = Max(decoder.position, reader->EndRecPtr);
+	return decoder.position;
+}
+
+TimestampTz
+decoder_commit_time(void)
+{
+	return decoder.commit_time;
+}

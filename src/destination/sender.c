@@ -1,0 +1,473 @@
+/*
+ * sender.c
+ *		Passes the rows of published tables to a writer: first as they are, then as they change.
+ *
+ * A copy needs no slot or lock of its own.  It reads an ordinary snapshot, before the worker has
+ * decoded anything since the table was published, and the transactions that this snapshot saw are
+ * then skipped for that table.  MySQL commits only once they have all gone by, so the snapshot
+ * never has to outlive the process.
+ */
+#include "postgres.h"
+
+#include "access/attmap.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/datum.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "base/compat.h"
+#include "destination/account.h"
+#include "destination/sender.h"
+#include "destination/slot.h"
+
+#if PG_VERSION_NUM >= 170000
+#define LOGGED_TUPLE(logged) (logged)
+#else
+#define LOGGED_TUPLE(logged) ((logged) ? &(logged)->tuple : NULL)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define map_by_name(from, to) build_attrmap_by_name(from, to, false)
+#else
+#define map_by_name(from, to) build_attrmap_by_name(from, to)
+#endif
+
+typedef struct SentTable
+{
+	const PublishedRecord *record;
+	SchemaTable *definition;
+	int described_for; /* how many columns the relation had when the definition was read */
+	bool copied;	   /* by this process */
+
+	/* These go with the routes. */
+	Outlet *outlet;
+	TupleDesc descriptor;
+	char identity;
+} SentTable;
+
+/* From a relation that has rows to a published table, which may be its ancestor. */
+typedef struct Route
+{
+	SentTable *table;
+	AttrMap *map;
+} Route;
+
+typedef struct RelationRoutes
+{
+	Oid relation;
+	List *routes;
+} RelationRoutes;
+
+typedef struct Values
+{
+	Datum *values;
+	bool *nulls;
+} Values;
+
+struct Sender
+{
+	Origin *server;
+	Writer *writer;
+	List *tables;
+	MemoryContext row_context;
+	MemoryContext route_context;
+	HTAB *routes;
+	bool routes_are_stale;
+
+	/* Of the copy. */
+	SnapshotData snapshot;
+	XLogRecPtr copy_end;
+};
+
+static void
+note_invalidation(Datum arg, Oid relation)
+{
+	Sender *sender = (Sender *) DatumGetPointer(arg);
+	const RelationRoutes *found = NULL;
+
+	if (sender->routes != NULL && OidIsValid(relation))
+		found = hash_search(sender->routes, &relation, HASH_FIND, NULL);
+	sender->routes_are_stale |= found != NULL || !OidIsValid(relation);
+}
+
+Sender *
+sender_create(Origin *server, Writer *writer, List *published)
+{
+	Sender *sender = palloc0(sizeof(Sender));
+	List *definitions = NIL;
+	ListCell *cell;
+
+	sender->server = server;
+	sender->writer = writer;
+	sender->row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES);
+	sender->route_context =
+		AllocSetContextCreate(CurrentMemoryContext, "routes", ALLOCSET_DEFAULT_SIZES);
+	sender->routes_are_stale = true;
+	foreach(cell, published)
+	{
+		SentTable *table = palloc0(sizeof(SentTable));
+
+		table->record = lfirst(cell);
+		table->definition = outlet_describe(server, table->record->database, table->record->name);
+		table->described_for = list_length(table->record->columns);
+		sender->tables = lappend(sender->tables, table);
+		definitions = lappend(definitions, table->definition);
+	}
+	account_check_tables(server, definitions);
+	CacheRegisterRelcacheCallback(note_invalidation, PointerGetDatum(sender));
+	return sender;
+}
+
+static void
+forget_routes(Sender *sender)
+{
+	HASHCTL control = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(RelationRoutes), .hcxt = sender->route_context};
+	ListCell *cell;
+
+	writer_flush(sender->writer);
+	foreach(cell, sender->tables)
+		((SentTable *) lfirst(cell))->outlet = NULL;
+	sender->routes = NULL;
+	MemoryContextReset(sender->route_context);
+	sender->routes = hash_create("routes", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	sender->routes_are_stale = false;
+}
+
+static void
+open_outlet(Sender *sender, SentTable *table)
+{
+	Relation relation = RelationIdGetRelation(table->record->relation);
+
+	/* A column is added in MySQL first, and perhaps since we last looked. */
+	if (RelationGetNumberOfAttributes(relation) > table->described_for)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(sender->server->context);
+
+		table->definition =
+			outlet_describe(sender->server, table->record->database, table->record->name);
+		table->described_for = RelationGetNumberOfAttributes(relation);
+		MemoryContextSwitchTo(caller);
+	}
+	table->outlet = outlet_create(table->record, relation, table->definition);
+	table->descriptor = CreateTupleDescCopy(RelationGetDescr(relation));
+	table->identity = relation->rd_rel->relreplident;
+	RelationClose(relation);
+}
+
+static List *
+routes_of(Sender *sender, Relation relation)
+{
+	Oid id = RelationGetRelid(relation);
+	RelationRoutes *entry;
+	MemoryContext caller;
+	List *ancestors;
+	ListCell *cell;
+	bool known;
+
+	if (sender->routes_are_stale)
+		forget_routes(sender);
+	entry = hash_search(sender->routes, &id, HASH_ENTER, &known);
+	if (known)
+		return entry->routes;
+
+	caller = MemoryContextSwitchTo(sender->route_context);
+	entry->routes = NIL;
+	ancestors = relation->rd_rel->relispartition ? get_partition_ancestors(id) : NIL;
+	foreach(cell, sender->tables)
+	{
+		SentTable *table = lfirst(cell);
+		Route *route;
+
+		if (table->record->relation != id && !list_member_oid(ancestors, table->record->relation))
+			continue;
+		route = palloc(sizeof(Route));
+		route->table = table;
+		route->map = NULL;
+		entry->routes = lappend(entry->routes, route);
+	}
+	MemoryContextSwitchTo(caller);
+	return entry->routes;
+}
+
+/* Only now, as what a table was like before it was published need not fit. */
+static const Outlet *
+open_route(Sender *sender, Route *route, Relation relation)
+{
+	MemoryContext caller = MemoryContextSwitchTo(sender->route_context);
+
+	if (route->table->outlet == NULL)
+		open_outlet(sender, route->table);
+	if (route->map == NULL)
+		route->map = map_by_name(RelationGetDescr(relation), route->table->descriptor);
+	MemoryContextSwitchTo(caller);
+	return route->table->outlet;
+}
+
+static Values
+allocate_values(int count)
+{
+	return (Values){palloc(sizeof(Datum) * count), palloc(sizeof(bool) * count)};
+}
+
+static Values
+deform(Relation relation, HeapTuple tuple)
+{
+	Values row = allocate_values(RelationGetNumberOfAttributes(relation));
+
+	heap_deform_tuple(tuple, RelationGetDescr(relation), row.values, row.nulls);
+	return row;
+}
+
+static Literals
+convert(const Route *route, Values row, bool key_only)
+{
+	Values mapped = allocate_values(route->map->maplen);
+
+	for (int i = 0; i < route->map->maplen; i++)
+	{
+		int from = route->map->attnums[i] - 1;
+
+		mapped.nulls[i] = from < 0 || row.nulls[from];
+		mapped.values[i] = from < 0 ? (Datum) 0 : row.values[from];
+	}
+	return outlet_convert(route->table->outlet, route->table->descriptor, mapped.values,
+						  mapped.nulls, key_only);
+}
+
+static bool
+wants_copy(const SentTable *table, int copied_up_to)
+{
+	return table->record->copy && table->record->id > copied_up_to;
+}
+
+bool
+sender_needs_copy(const Sender *sender, int copied_up_to)
+{
+	ListCell *cell;
+
+	foreach(cell, sender->tables)
+		if (wants_copy(lfirst(cell), copied_up_to))
+			return true;
+	return false;
+}
+
+static void
+copy_relation(Sender *sender, Relation relation, Snapshot snapshot)
+{
+	TupleTableSlot *slot = table_slot_create(relation, NULL);
+	TableScanDesc scan = table_beginscan(relation, snapshot, 0, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(sender->row_context);
+		ListCell *cell;
+
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		foreach(cell, routes_of(sender, relation))
+		{
+			Route *route = lfirst(cell);
+			const Outlet *outlet;
+
+			if (!route->table->copied)
+				continue;
+			outlet = open_route(sender, route, relation);
+			writer_insert(sender->writer, outlet,
+						  convert(route, (Values){slot->tts_values, slot->tts_isnull}, false));
+		}
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(sender->row_context);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+}
+
+XLogRecPtr
+sender_copy(Sender *sender, int copied_up_to)
+{
+	List *relations = NIL;
+	Snapshot snapshot;
+	ListCell *cell;
+
+	/* The locks come before the snapshot, which would not see past a TRUNCATE or a rewrite. */
+	foreach(cell, sender->tables)
+	{
+		SentTable *table = lfirst(cell);
+
+		table->copied = wants_copy(table, copied_up_to);
+		if (!table->copied)
+			continue;
+		LockRelationOid(table->record->relation, AccessShareLock);
+		relations = list_concat_unique_oid(
+			relations, find_all_inheritors(table->record->relation, AccessShareLock, NULL));
+	}
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	sender->snapshot = *snapshot;
+	sender->snapshot.xip = palloc(sizeof(TransactionId) * snapshot->xcnt);
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+		sender->snapshot.xip[i] = snapshot->xip[i];
+	sender->copy_end = slot_flush_wal();
+
+	foreach(cell, relations)
+	{
+		Relation relation = try_table_open(lfirst_oid(cell), NoLock);
+
+		if (relation == NULL)
+			continue;
+		if (relation->rd_rel->relkind == RELKIND_RELATION)
+			copy_relation(sender, relation, snapshot);
+		table_close(relation, NoLock);
+	}
+	UnregisterSnapshot(snapshot);
+	return sender->copy_end;
+}
+
+static bool
+copy_has_seen(const Sender *sender, const ReorderBufferTXN *transaction)
+{
+	if (transaction->final_lsn >= sender->copy_end ||
+		TransactionIdFollowsOrEquals(transaction->xid, sender->snapshot.xmax))
+		return false;
+	for (uint32 i = 0; i < sender->snapshot.xcnt; i++)
+		if (sender->snapshot.xip[i] == transaction->xid)
+			return false;
+	return true;
+}
+
+static bool
+is_wanted(const Sender *sender, const SentTable *table, const ReorderBufferTXN *transaction,
+		  const ReorderBufferChange *change)
+{
+	return change->lsn >= table->record->start_lsn &&
+		   !(table->copied && copy_has_seen(sender, transaction));
+}
+
+static __attribute__((noreturn)) void
+report_missing_identity(Relation relation)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("a change to table \"%s\" was logged without its old values",
+				   RelationGetRelationName(relation)),
+			errdetail("The table did not have REPLICA IDENTITY FULL."),
+			errhint("Unpublish the table, empty it in MySQL, and publish it again."));
+}
+
+/* A large value that an update has left alone is logged only as part of the old row. */
+static void
+restore_unchanged(Relation relation, Values row, const Values *old_row)
+{
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		if (row.nulls[i] || TupleDescAttr(RelationGetDescr(relation), i)->attlen != -1 ||
+			!VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(row.values[i])))
+			continue;
+		if (old_row == NULL)
+			report_missing_identity(relation);
+		row.values[i] = old_row->values[i];
+	}
+}
+
+static bool
+is_unchanged(Relation relation, AttrNumber number, Values old_row, Values row)
+{
+	int i = number - 1;
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
+
+	return !old_row.nulls[i] && !row.nulls[i] &&
+		   datumIsEqual(old_row.values[i], row.values[i], attribute->attbyval, attribute->attlen);
+}
+
+static void
+send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange *change)
+{
+	const Outlet *outlet = open_route(sender, route, relation);
+	HeapTuple old_tuple = LOGGED_TUPLE(change->data.tp.oldtuple);
+	HeapTuple new_tuple = LOGGED_TUPLE(change->data.tp.newtuple);
+	char identity = relation->rd_rel->relreplident;
+	bool full = identity == REPLICA_IDENTITY_FULL;
+	bool logs_key = outlet->logs_key && identity == route->table->identity &&
+					(identity == REPLICA_IDENTITY_DEFAULT ||
+					 RelationGetRelid(relation) == route->table->record->relation);
+	Values old_row = {0};
+	Values row;
+	Literals old_literals;
+	Literals literals;
+
+	if (change->action == REORDER_BUFFER_CHANGE_INSERT)
+	{
+		writer_insert(sender->writer, outlet, convert(route, deform(relation, new_tuple), false));
+		return;
+	}
+	if (old_tuple == NULL ? !logs_key || new_tuple == NULL : !logs_key && !full)
+		report_missing_identity(relation);
+	if (old_tuple != NULL)
+		old_row = deform(relation, old_tuple);
+	if (new_tuple == NULL)
+	{
+		writer_delete(sender->writer, outlet, convert(route, old_row, outlet->key_count > 0));
+		return;
+	}
+	row = deform(relation, new_tuple);
+	restore_unchanged(relation, row, full && old_tuple != NULL ? &old_row : NULL);
+	literals = convert(route, row, false);
+	old_literals = old_tuple ? convert(route, old_row, outlet->key_count > 0) : NULL;
+
+	/* Other old values are left out, as MySQL need not be able to hold them. */
+	for (int i = 0; old_literals != NULL && full && i < outlet->column_count; i++)
+		if (is_unchanged(relation, route->map->attnums[outlet->columns[i].attribute], old_row, row))
+			old_literals[i] = literals[i];
+	writer_update(sender->writer, outlet, old_literals, literals);
+}
+
+void
+sender_change(Sender *sender, const ReorderBufferTXN *transaction, Relation relation,
+			  ReorderBufferChange *change)
+{
+	MemoryContext caller = MemoryContextSwitchTo(sender->row_context);
+	ListCell *cell;
+
+	foreach(cell, routes_of(sender, relation))
+		if (is_wanted(sender, ((Route *) lfirst(cell))->table, transaction, change))
+			send_change(sender, lfirst(cell), relation, change);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(sender->row_context);
+}
+
+void
+sender_truncate(Sender *sender, const ReorderBufferTXN *transaction, int count, Relation *relations,
+				const ReorderBufferChange *change)
+{
+	MemoryContext caller = MemoryContextSwitchTo(sender->row_context);
+	List *truncated = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < count; i++)
+		truncated = lappend_oid(truncated, RelationGetRelid(relations[i]));
+	for (int i = 0; i < count; i++)
+		foreach(cell, routes_of(sender, relations[i]))
+		{
+			Route *route = lfirst(cell);
+			Oid published = route->table->record->relation;
+
+			if (!is_wanted(sender, route->table, transaction, change))
+				continue;
+			if (!list_member_oid(truncated, published))
+				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("partition \"%s\" of a published table was truncated by itself",
+							   RelationGetRelationName(relations[i])),
+						errdetail("The log does not say which rows that has removed."),
+						errhint("Unpublish the table, empty it in MySQL, and publish it again."));
+			if (published == RelationGetRelid(relations[i]))
+				writer_truncate(sender->writer, open_route(sender, route, relations[i]));
+		}
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(sender->row_context);
+}

@@ -1,0 +1,38 @@
+/*
+ * writer.h
+ *		Folds changes, and writes them to MySQL in one transaction with the position.
+ */
+#ifndef DESTINATION_WRITER_H
+#define DESTINATION_WRITER_H
+
+#include "destination/outlet.h"
+
+/* What MySQL has. */
+typedef struct WriterPosition
+{
+	XLogRecPtr lsn;	  /* the transactions that committed before this */
+	int copied_up_to; /* the first rows of the published tables up to this id */
+} WriterPosition;
+
+typedef struct Writer Writer;
+
+/* Reads the position, which is all zeroes at first, once any earlier writer's commit is over. */
+extern Writer *writer_open(Origin *server, const char *slot, WriterPosition *position);
+
+/* An outlet must last until the next flush.  Of an old row, only the key and what is unchanged are
+ * needed.  `old_row` may be NULL if a key has stayed the same. */
+extern void writer_insert(Writer *writer, const Outlet *outlet, Literals row);
+extern void writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals row);
+extern void writer_delete(Writer *writer, const Outlet *outlet, Literals row);
+extern void writer_truncate(Writer *writer, const Outlet *outlet);
+
+/* Whether there is anything to commit. */
+extern bool writer_has_changes(const Writer *writer);
+
+extern void writer_flush(Writer *writer);
+
+/* Writes all that is left and the position, after which there is only the commit to do. */
+extern void writer_prepare(Writer *writer, WriterPosition position);
+extern void writer_commit(Writer *writer);
+
+#endif

@@ -1,0 +1,291 @@
+/*
+ * destination_worker.c
+ *		The worker that writes to MySQL, of which each running destination has one.
+ *
+ * MySQL holds the position, committed with the rows.  The slot only keeps the WAL, and is moved on
+ *a second late, so that a MySQL that loses its last commits in a crash is sent them again.  Like a
+ * stream worker, this one exits at any failure or change of configuration, to be started again.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "pgstat.h"
+#include "storage/ipc.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/credentials.h"
+#include "destination/decoder.h"
+#include "destination/destination.h"
+#include "destination/slot.h"
+#include "stream/echo.h"
+#include "worker/process.h"
+#include "worker/shared.h"
+
+#define BATCH_MS 500
+#define POLL_MS 10
+#define CONFIRM_MS 1000
+
+PGDLLEXPORT void mysql_cdc_destination_main(Datum argument);
+
+typedef struct Progress
+{
+	XLogRecPtr decoded;	  /* MySQL lacks nothing before this */
+	XLogRecPtr delivered; /* the position that it has stored */
+} Progress;
+
+typedef struct Worker
+{
+	int id;
+	SourceSlot *slot;
+	uint32 requests;
+	DestinationRecord *destination;
+	List *published;
+	Origin *server;
+	Writer *writer;
+	WriterPosition position;
+	XLogRecPtr copy_end; /* invalid unless a copy has yet to commit */
+	bool declared;		 /* the catalog says that it streams */
+	Progress progress;
+	Progress to_confirm;
+	TimestampTz confirmed_at;
+	StreamReport report;
+} Worker;
+
+static void
+check_still_wanted(const Worker *worker)
+{
+	if (worker->requests != shared_peek(&worker->slot->requests))
+		raise_superseded();
+}
+
+static void
+begin_in_present(Worker *worker)
+{
+	InvalidateSystemCaches();
+	process_begin(-worker->id);
+	check_still_wanted(worker);
+}
+
+static void
+commit_and_return_to_past(void)
+{
+	process_commit();
+	InvalidateSystemCaches();
+}
+
+static void
+set_state(Worker *worker, const char *state, const ErrorData *error)
+{
+	begin_in_present(worker);
+	destination_set_state(worker->id, state, error);
+	destination_save_progress(worker->id, worker->destination->delivered,
+							  worker->report.current_as_of);
+	commit_and_return_to_past();
+}
+
+static void
+load_destination(void *arg)
+{
+	Worker *worker = arg;
+	DestinationRecord *destination;
+
+	worker->requests = shared_peek(&worker->slot->requests);
+	process_begin(-worker->id);
+	destination = destination_load(worker->id);
+	if (destination == NULL || !destination->running)
+		raise_superseded();
+	worker->published = published_load_all(worker->id);
+	process_commit();
+	worker->destination = destination;
+	pgstat_report_appname(psprintf("mysql_cdc %s", destination->name));
+}
+
+static void
+open_server(Worker *worker)
+{
+	const DestinationRecord *destination = worker->destination;
+
+	pgstat_report_activity(STATE_RUNNING, "connecting");
+	process_begin(0);
+	worker->server = destination_check(credentials_load(destination->server, destination->owner),
+									   destination->owner);
+	process_commit();
+	worker->writer = writer_open(worker->server, destination->slot, &worker->position);
+	if (worker->position.lsn < destination->delivered)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("MySQL lacks transactions that were written to it"),
+				errdetail("It is another server, or was restored, or its table %s was changed.",
+						  echo_position_table()),
+				errhint("Point the destination at the right server with "
+						"mysql_cdc.alter_destination(), or remove it and add it again."));
+}
+
+static void
+start_sending(Worker *worker)
+{
+	XLogRecPtr confirmed = slot_acquire(worker->destination->slot);
+	Sender *sender;
+
+	open_server(worker);
+	worker->progress = (Progress){Max(confirmed, worker->position.lsn), worker->position.lsn};
+	worker->to_confirm = (Progress){confirmed, worker->destination->delivered};
+	process_begin(0);
+	sender = sender_create(worker->server, worker->writer, worker->published);
+	process_commit();
+
+	if (sender_needs_copy(sender, worker->position.copied_up_to))
+	{
+		pgstat_report_activity(STATE_RUNNING, "copying");
+		if (worker->destination->last_error == NULL)
+			set_state(worker, "copying", NULL);
+		process_begin(0);
+		worker->copy_end = sender_copy(sender, worker->position.copied_up_to);
+		process_commit();
+		worker->position.copied_up_to = ((PublishedRecord *) llast(worker->published))->id;
+	}
+	process_begin(0);
+	decoder_start(sender, echo_server_name(worker->server), worker->progress.decoded);
+	commit_and_return_to_past();
+	pgstat_report_activity(STATE_RUNNING, "streaming");
+}
+
+/* Under the lock, so that nothing commits after a pause has.  It reads no catalog. */
+static void
+commit_batch(Worker *worker, XLogRecPtr reached)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	worker->position.lsn = reached;
+	writer_prepare(worker->writer, worker->position);
+	StartTransactionCommand();
+	source_lock(-worker->id, ShareLock);
+	check_still_wanted(worker);
+	writer_commit(worker->writer);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	worker->progress.delivered = reached;
+	worker->copy_end = InvalidXLogRecPtr;
+}
+
+static void
+confirm(Worker *worker)
+{
+	/* That the link still stands shows that MySQL has not crashed since those commits. */
+	connection_quick_query(worker->server->connection, "DO 0");
+	if (worker->to_confirm.delivered != worker->destination->delivered)
+	{
+		worker->destination->delivered = worker->to_confirm.delivered;
+		set_state(worker, "streaming", NULL);
+	}
+	LogicalConfirmReceivedLocation(worker->to_confirm.decoded);
+	worker->to_confirm = worker->progress;
+	worker->confirmed_at = GetCurrentTimestamp();
+}
+
+static void
+report_progress(Worker *worker, bool drained, TimestampTz looked_at)
+{
+	StreamReport *report = &worker->report;
+
+	report->applied.offset = worker->progress.decoded;
+	report->drained = drained;
+	report->current_as_of = drained ? looked_at : Max(report->current_as_of, decoder_commit_time());
+	shared_lock(true);
+	worker->slot->report = *report;
+	if (drained)
+		worker->slot->failures = 0;
+	shared_unlock();
+}
+
+static void
+take_turn(Worker *worker)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	XLogRecPtr end = GetFlushRecPtr(NULL);
+	XLogRecPtr reached = decoder_run(end, BATCH_MS);
+	bool has_changes = writer_has_changes(worker->writer) || worker->copy_end != InvalidXLogRecPtr;
+
+	/* What was just read may be of a table that has been published meanwhile. */
+	check_still_wanted(worker);
+	if (reached < worker->copy_end)
+		return;
+	if (has_changes)
+		commit_batch(worker, reached);
+	worker->progress.decoded = reached;
+
+	/* Only now is it known to work, as what failed before may have been its first batch. */
+	if (!worker->declared && (has_changes || reached >= end))
+	{
+		set_state(worker, "streaming", NULL);
+		worker->declared = true;
+	}
+	report_progress(worker, reached >= end, now);
+	if (worker->declared && TimestampDifferenceExceeds(worker->confirmed_at, now, CONFIRM_MS))
+		confirm(worker);
+	if (!has_changes && reached >= end)
+		process_sleep(POLL_MS);
+}
+
+static void
+run_destination(void *arg)
+{
+	MemoryContext context;
+
+	start_sending(arg);
+	context = AllocSetContextCreate(CurrentMemoryContext, "turn", ALLOCSET_DEFAULT_SIZES);
+	for (;;)
+	{
+		MemoryContextSwitchTo(context);
+		process_serve_interrupts();
+		take_turn(arg);
+		MemoryContextReset(context);
+	}
+}
+
+static void
+name_destination(void *arg)
+{
+	const Worker *worker = arg;
+
+	if (worker->destination != NULL)
+		errcontext("mysql_cdc destination \"%s\"", worker->destination->name);
+}
+
+static bool
+will_pass(const ErrorData *error)
+{
+	return error_is_transient(error) || error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
+void
+mysql_cdc_destination_main(Datum argument)
+{
+	static Worker worker;
+	static ErrorContextCallback context = {.callback = name_destination, .arg = &worker};
+	ErrorData *error;
+
+	worker.id = -process_start(argument);
+	worker.slot = shared_attach(-worker.id, true);
+	if (worker.slot == NULL)
+		proc_exit(0);
+	error_context_stack = &context;
+
+	/* A timestamp that changes between the two types is taken to be in UTC. */
+	SetConfigOption("TimeZone", "UTC", PGC_SUSET, PGC_S_SESSION);
+	error = process_try(load_destination, &worker);
+	if (error != NULL && error->sqlerrcode == ERRCODE_SUPERSEDED)
+		shared_give_up(worker.slot, worker.requests);
+	if (error == NULL)
+		error = process_try(run_destination, &worker);
+	if (error->sqlerrcode == ERRCODE_SUPERSEDED)
+		proc_exit(0);
+
+	process_log(error);
+	if (worker.destination != NULL)
+		set_state(&worker, will_pass(error) ? "retrying" : "error", error);
+	proc_exit(0);
+}

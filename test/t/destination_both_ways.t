@@ -1,0 +1,84 @@
+# The same MySQL as source and destination: every type goes back as it came, and nothing goes round.
+use v5.36;
+use Destination;
+use Harness qw(servers);
+use Test::More;
+
+my ($server, $pg) = servers(pg => { settings => { wal_level => 'logical' } });
+my $replica = Replica->new($server, $pg, 'shop');
+my $mysql = $replica->mysql;
+my $back = Destination->new($server, $pg, 'back', database => 'shop');
+
+my @columns = (
+    [ 'TINYINT', -128, 127 ],
+    [ 'BIGINT UNSIGNED', 0, '18446744073709551615' ],
+    [ 'DECIMAL(65,30)', '-1e-30', '12345678901234567890.5' ],
+    [ 'FLOAT', '16777215', '-1.1754944e-38' ],
+    [ 'FLOAT(7,3)', '-0.001', '1234.567' ],
+    [ 'DOUBLE', '1.7976931348623157e308', '0.1' ],
+    [ 'DOUBLE(12,2)', '-0.07', '1234567.89' ],
+    [ 'BIT(1)', 0, 1 ],
+    [ 'BIT(64)', 5, '18446744073709551615' ],
+    [ 'YEAR', 0, 2155 ],
+    [ 'DATE', q{'0000-00-00'}, q{'0001-02-03'} ],
+    [ 'TIME(6)', q{'-838:59:59'}, q{'-00:00:00.000001'} ],
+    [ 'DATETIME(3)', q{'1000-01-01 00:00:00.001'}, q{'9999-12-31 23:59:59.999'} ],
+    [ 'TIMESTAMP(6) NULL', 0, q{'2038-01-19 03:14:07.999999'} ],
+    [ 'CHAR(3) CHARSET latin1', q{''}, q{X'80E9'} ],
+    [ 'VARCHAR(9) CHARSET utf16', q{'a '}, q{X'D83DDE00'} ],
+    [ 'TEXT', q{'\\\\ '' "'}, q{REPEAT('ab', 9000)} ],
+    [ 'BINARY(3)', q{X'00'}, q{X'FF275C'} ],
+    [ 'BLOB', q{''}, q{X'E200C35C27F0'} ],
+    [ q{ENUM('2', '1', 'b')}, q{'1'}, q{'b'} ],
+    [ q{SET('a', 'b', '1')}, q{''}, q{'a,1'} ],
+    [ 'JSON', q{'null'}, q{'{"a": [1.5, 18446744073709551615, "\\\\n"]}'} ],
+    [ 'GEOMETRY', 'POINT(1, 2)', q{ST_GeomFromText('LINESTRING(0 0, 1 1)', 3857)} ],
+    $mysql->is_mariadb ? ([ 'INET6', q{'::1'}, q{'::ffff:1.2.3.4'} ]) : (),
+    $mysql->is_mariadb && $mysql->version >= 101_000
+    ? ([ 'UUID', 'UUID()', 'UUID()' ], [ 'INET4', q{'0.0.0.0'}, q{'1.2.3.4'} ])
+    : (),
+    $mysql->flavor eq 'mysql96' ? ([ 'VECTOR(2)', 'NULL', q{STRING_TO_VECTOR('[1.5, -2]')} ]) : ());
+my $definition = join ', ', map { "c$_ $columns[$_][0]" } keys @columns;
+my $names = join ', ', map { "c$_" } keys @columns;
+
+sub values_of ($number) { return join ', ', map { $_->[$number] } @columns }
+my ($one, $other) = map { values_of($_) } 1, 2;
+
+# The column xmin gets another name in Postgres.
+$mysql->script(<<~"SQL");
+    SET sql_mode = '';
+    CREATE TABLE Typed (id INT PRIMARY KEY, xmin INT DEFAULT 5, $definition);
+    INSERT INTO Typed (id, $names) VALUES (1, $one), (2, $other);
+    INSERT INTO Typed (id) VALUES (3);
+    CREATE TABLE keyless AS SELECT $names FROM Typed;
+    CREATE TABLE log (note TEXT);
+    INSERT INTO log VALUES ('copied');
+    SQL
+$replica->add->wait;
+$back->add;
+$back->publish("shop.$_", 'copy => false') for qw(typed keyless log);
+
+sub are_equal ($name) {
+    $back->wait;
+    return is(join("\n", grep { !/^mysql_cdc_position_\w+: not replicated/ } $replica->wait->differences),
+        '', $name);
+}
+
+$pg->sql('UPDATE shop.typed SET id = id + 10; INSERT INTO shop.keyless TABLE shop.keyless');
+are_equal('values go back as they came');
+$pg->sql('CREATE TABLE kept AS TABLE shop.typed; DELETE FROM shop.typed; INSERT INTO shop.typed TABLE kept');
+are_equal('also as new rows');
+$pg->sql('DELETE FROM shop.keyless');
+are_equal('and a row without a key is found by them');
+
+for my $round (1 .. 3) {
+    $mysql->sql(q{INSERT INTO log VALUES ('from MySQL')});
+    $pg->sql(q{INSERT INTO shop.log VALUES ('from Postgres')});
+    are_equal("both sides write, round $round");
+}
+$replica->call('resync', ['log'])->wait;
+are_equal('a new copy is not sent back');
+is($mysql->value('SELECT count(*) FROM log'), 7, 'no row went round');
+is(join(' ', sort keys $replica->targets->%*), 'Typed keyless log', 'the position is not replicated');
+
+done_testing();
