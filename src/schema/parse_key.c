@@ -155,11 +155,11 @@ parse_references(Parser *parser, Changes *changes, ForeignKeyChange foreign_key,
 	int parent_count = key->column_count;
 
 	parser_expect(parser, "REFERENCES");
-	key->parent_name = parser_name(parser);
+	key->parent_name = parser_table_word(parser);
 	if (parser_accept(parser, "."))
 	{
 		key->parent_database = key->parent_name;
-		key->parent_name = parser_name(parser);
+		key->parent_name = parser_table_word(parser);
 	}
 
 	/* With no list MariaDB means columns of the same names, and MySQL the parent's primary key. */

@@ -166,18 +166,26 @@ parser_name(Parser *parser)
 	return parser_take(parser).text.data;
 }
 
+const char *
+parser_table_word(Parser *parser)
+{
+	const char *name = parser_name(parser);
+
+	return parser->context->folds_table_names ? schema_fold_name(name) : name;
+}
+
 TableName
 parser_table_name(Parser *parser)
 {
 	TableName table = {parser->context->database ? parser->context->database : ""};
 
 	parser_accept(parser, ".");
-	table.name = parser_name(parser);
+	table.name = parser_table_word(parser);
 	if (parser_at(parser, ".") && token_is_name(parser_peek(parser, 1)))
 	{
 		parser_take(parser);
 		table.database = table.name;
-		table.name = parser_name(parser);
+		table.name = parser_table_word(parser);
 	}
 	return table;
 }

@@ -52,6 +52,9 @@ extern bool token_is(Token token, const char *word);
 extern bool token_is_name(Token token);
 
 extern const char *parser_name(Parser *parser);
+
+/* The name of a table or of its database, in the case that the server keeps it in. */
+extern const char *parser_table_word(Parser *parser);
 extern TableName parser_table_name(Parser *parser);
 
 /* A column's name, which may be qualified. */

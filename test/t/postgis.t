@@ -9,11 +9,13 @@ plan skip_all => 'PostGIS is not installed'
 
 my $replica = Replica->new($mysql, $pg, 'atlas');
 my @SHAPES = (
-    'POINT(1.5 2)', 'POLYGON((0 0, 4 0, 4 4, 0 0), (2 1, 3 1, 3 2, 2 1))',
+    'POINT(1.5 2)',
+    'POLYGON((0 0, 4 0, 4 4, 0 0), (2 1, 3 1, 3 2, 2 1))',
     'GEOMETRYCOLLECTION(POINT(1 1), MULTILINESTRING((0 0, 1 1)))');
 
 sub insert_shapes ($table, $srid) {
-    $replica->mysql->sql("INSERT INTO $table (g) VALUES (ST_GeomFromText(?, $srid))", $_) for @SHAPES;
+    $replica->mysql->sql("INSERT INTO $table (g) VALUES (ST_GeomFromText(?, $srid))", $_)
+      for @SHAPES;
     return;
 }
 
@@ -21,7 +23,8 @@ $replica->mysql->script('CREATE TABLE early (id SERIAL, g GEOMETRY)');
 $replica->add_source->add_table('early')->wait;
 $pg->sql('CREATE SCHEMA gis; CREATE EXTENSION postgis SCHEMA gis');
 
-$replica->mysql->script('CREATE TABLE keyed LIKE early; CREATE TABLE loose (g GEOMETRY NOT NULL, SPATIAL KEY (g))');
+$replica->mysql->script(
+    'CREATE TABLE keyed LIKE early; CREATE TABLE loose (g GEOMETRY NOT NULL, SPATIAL KEY (g))');
 insert_shapes($_, 0) for qw(early keyed loose);
 is_replicated($replica->add_tables, 'copied');
 
@@ -36,7 +39,12 @@ $replica->mysql->script(<<~'SQL');
 is_replicated($replica, 'streamed');
 is_replicated($replica->call('resync'), 'copied again');
 is_deeply(
-    [ $pg->column(q{SELECT target_type FROM mysql_cdc.columns WHERE source_column = 'g' ORDER BY source_table}) ],
-    [qw(bytea gis.geometry gis.geometry)], 'only the columns made since are geometry');
+    [
+        $pg->column(
+            q{SELECT target_type FROM mysql_cdc.columns WHERE source_column = 'g' ORDER BY source_table}
+        )
+    ],
+    [qw(bytea gis.geometry gis.geometry)],
+    'only the columns made since are geometry');
 
 done_testing();

@@ -15,7 +15,8 @@ $source->script('CREATE TABLE entry (v INT); CREATE TABLE account (id INT PRIMAR
 $source->script('INSERT INTO account VALUES (1, 0), (2, 0)');
 $replica->add->wait;
 
-prepare(q{'kept', 'branch', 7}, 'INSERT INTO entry VALUES (1); UPDATE account SET v = 1 WHERE id = 1');
+prepare(q{'kept', 'branch', 7},
+    'INSERT INTO entry VALUES (1); UPDATE account SET v = 1 WHERE id = 1');
 prepare(q{x'00FF27'}, 'INSERT INTO entry VALUES (2); DELETE FROM account WHERE id = 2');
 $source->sql('INSERT INTO entry VALUES (3)');
 is_replicated($replica, 'prepared rows do not show');
