@@ -71,7 +71,9 @@ CREATE TABLE table_config (
   definition text, -- the one that the target has
   source_columns text[],
   source_types text[],
+  target_options jsonb, -- those that gave the target its columns
   target_columns text[],
+  column_origins integer[], -- places among the source's, from 0; -1 for an added column
   column_ids integer[] -- stay the same through renames and reordering
 );
 CREATE INDEX ON table_config (source_id, source_database, source_table);
@@ -82,6 +84,7 @@ CREATE TABLE table_progress (
   source_id integer NOT NULL,
   state text NOT NULL,
   epoch bigint NOT NULL DEFAULT 0, -- grows whenever a copy under way becomes worthless
+  link_table regclass, -- lets cascades find the rows of a shaped table
   -- Of a table that is not in the main stream:
   position bigint[],
   position_gtids text, -- later transactions that it has, too
@@ -107,6 +110,9 @@ CREATE TABLE table_progress (
   last_error_detail text -- may hold row data
 ) WITH (fillfactor = 50);
 CREATE INDEX ON table_progress (source_id, state, copy_group) WHERE state <> 'streaming';
+
+-- Hands out the values of _cdc_order, a block at a time.
+CREATE SEQUENCE change_order INCREMENT 1024;
 
 -- The indexes that the extension made, and so may drop.
 CREATE TABLE target_indexes (
@@ -135,6 +141,7 @@ CREATE TABLE cascade_journal (
   table_id integer,
   place bigint[] NOT NULL, -- of the transaction, and then the number of its event
   gtid text,
+  commit_time bigint NOT NULL, -- Unix microseconds
   foreign_key text NOT NULL,
   old_values text[] NOT NULL,
   new_values text[], -- NULL for a delete
@@ -173,6 +180,7 @@ SELECT pg_catalog.pg_extension_config_dump('table_patterns_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('table_config', '');
 SELECT pg_catalog.pg_extension_config_dump('table_config_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('table_progress', '');
+SELECT pg_catalog.pg_extension_config_dump('change_order', '');
 SELECT pg_catalog.pg_extension_config_dump('target_indexes', '');
 SELECT pg_catalog.pg_extension_config_dump('prepared_transactions', '');
 SELECT pg_catalog.pg_extension_config_dump('prepared_transactions_id_seq', '');

@@ -4,21 +4,39 @@ CREATE FUNCTION list_tables(source text, database text DEFAULT NULL)
   AS 'MODULE_PATHNAME', 'mysql_cdc_list_tables' LANGUAGE c;
 COMMENT ON FUNCTION list_tables IS 'lists the base tables that MySQL has';
 
-CREATE FUNCTION add_table(source text, table_name text, target text DEFAULT NULL,
-                          target_schema text DEFAULT NULL, key text[] DEFAULT NULL,
-                          on_drop text DEFAULT NULL, follow_ddl boolean DEFAULT NULL)
+CREATE FUNCTION add_table(
+    source text, table_name text, target text DEFAULT NULL, target_schema text DEFAULT NULL,
+    key text[] DEFAULT NULL, on_drop text DEFAULT NULL, follow_ddl boolean DEFAULT NULL,
+    columns text[] DEFAULT NULL, exclude_columns text[] DEFAULT NULL,
+    rename jsonb DEFAULT NULL, types jsonb DEFAULT NULL, zero_dates text DEFAULT NULL,
+    transforms jsonb DEFAULT NULL, row_filter text DEFAULT NULL, mode text DEFAULT NULL,
+    system_columns boolean DEFAULT NULL, feed boolean DEFAULT NULL, stream boolean DEFAULT NULL,
+    copy boolean DEFAULT NULL, start_at text DEFAULT NULL,
+    poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL)
   RETURNS regclass AS 'MODULE_PATHNAME', 'mysql_cdc_add_table' LANGUAGE c;
 COMMENT ON FUNCTION add_table IS 'replicates one table, and returns its target';
 
-CREATE FUNCTION add_tables(source text, pattern text DEFAULT '%', exclude text[] DEFAULT NULL,
-                           target_schema text DEFAULT NULL, on_drop text DEFAULT NULL,
-                           follow_ddl boolean DEFAULT NULL)
+CREATE FUNCTION add_tables(
+    source text, pattern text DEFAULT '%', exclude text[] DEFAULT NULL,
+    target_schema text DEFAULT NULL, on_drop text DEFAULT NULL, follow_ddl boolean DEFAULT NULL,
+    columns text[] DEFAULT NULL, exclude_columns text[] DEFAULT NULL,
+    rename jsonb DEFAULT NULL, types jsonb DEFAULT NULL, zero_dates text DEFAULT NULL,
+    transforms jsonb DEFAULT NULL, row_filter text DEFAULT NULL, mode text DEFAULT NULL,
+    system_columns boolean DEFAULT NULL, feed boolean DEFAULT NULL, stream boolean DEFAULT NULL,
+    copy boolean DEFAULT NULL, start_at text DEFAULT NULL,
+    poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL)
   RETURNS integer AS 'MODULE_PATHNAME', 'mysql_cdc_add_tables' LANGUAGE c;
 COMMENT ON FUNCTION add_tables IS
   'replicates every table that matches a LIKE pattern, now or later, and returns how many it added';
 
-CREATE FUNCTION alter_table(source text, table_name text, key text[] DEFAULT NULL,
-                            on_drop text DEFAULT NULL, follow_ddl boolean DEFAULT NULL)
+CREATE FUNCTION alter_table(
+    source text, table_name text, key text[] DEFAULT NULL, on_drop text DEFAULT NULL,
+    follow_ddl boolean DEFAULT NULL,
+    columns text[] DEFAULT NULL, exclude_columns text[] DEFAULT NULL,
+    rename jsonb DEFAULT NULL, types jsonb DEFAULT NULL, zero_dates text DEFAULT NULL,
+    transforms jsonb DEFAULT NULL, row_filter text DEFAULT NULL, mode text DEFAULT NULL,
+    system_columns boolean DEFAULT NULL, feed boolean DEFAULT NULL, stream boolean DEFAULT NULL,
+    poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_alter_table' LANGUAGE c;
 COMMENT ON FUNCTION alter_table IS 'changes the options that are given';
 

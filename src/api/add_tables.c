@@ -15,10 +15,14 @@
 
 #include "api/arguments.h"
 #include "api/options.h"
+#include "catalog/poll.h"
+#include "poll/columns.h"
+#include "api/start.h"
 #include "stream/enrol.h"
 #include "target/create.h"
 #include "target/names.h"
 #include "target/relation.h"
+#include "target/rules.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_add_table);
 PG_FUNCTION_INFO_V1(mysql_cdc_add_tables);
@@ -174,6 +178,7 @@ enrol(Origin *origin, TableRecord *record, const char *target)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("MySQL table %s has just been dropped", table_label(record)),
 				errhint("Try again."));
+	rules_settle(&record->options, definition);
 	if (target != NULL)
 	{
 		if (dropped != 0)
@@ -189,6 +194,8 @@ enrol(Origin *origin, TableRecord *record, const char *target)
 								   table_label(record), target_qualified_name(record->target)));
 	}
 	table_insert(record);
+	if (!record->options.copy)
+		start_without_copy(origin, record);
 }
 
 /* Notes what later DDL in a database will need, and returns the end of the log. */
@@ -198,7 +205,7 @@ prepare_database(Origin *origin, const char *database)
 	if (source_database_collation(origin->source->id, database) == NULL)
 		source_set_database_collation(origin->source->id, database,
 									  origin_database_collation(origin, database));
-	if (origin->source->server_identity == NULL ||
+	if (source_is_polled(origin->source->id) || origin->source->server_identity == NULL ||
 		strcmp(origin->source->server_identity, origin->server->identity) != 0)
 		return (LogPoint){0};
 	return server_log_end(origin->connection, NULL);
@@ -212,7 +219,7 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 		.source_id = source->id,
 		.owner = GetUserId(),
 		.target_schema = target_schema_argument(fcinfo, 3),
-		.options = options_parse(options_from_arguments(fcinfo, 4)),
+		.options = options_for_new_table(source, fcinfo, 4),
 	};
 	Origin *origin = source_connect(source);
 
@@ -225,7 +232,8 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 				"Change it with mysql_cdc.alter_table(), or copy it again with mysql_cdc.resync()."));
 	record.added_at = prepare_database(origin, record.database);
 	enrol(origin, &record, argument_text(fcinfo, 2));
-	enrol_check_parents(origin, record.definition);
+	enrol_check_table(origin, &record, record.definition);
+	poll_check_columns(&record);
 	connection_close(origin->connection);
 	PG_RETURN_OID(record.target);
 }
@@ -288,6 +296,27 @@ exclude_argument(FunctionCallInfo fcinfo, int number, const char *database)
 	return patterns;
 }
 
+/* A pattern's options need not fit all of its tables, but a name that fits none is a mistake. */
+static void
+check_names_are_known(const TableOptions *options, List *records)
+{
+	ListCell *name;
+	ListCell *cell;
+
+	foreach(name, rules_unknown_names(options, &(SchemaTable){0}))
+	{
+		bool known = records == NIL;
+
+		foreach(cell, records)
+			known |=
+				schema_find_column(((TableRecord *) lfirst(cell))->definition, lfirst(name)) >= 0;
+		if (!known)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("none of the matching MySQL tables has a column \"%s\"",
+						   (char *) lfirst(name)));
+	}
+}
+
 Datum
 mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 {
@@ -298,7 +327,7 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 		.pattern = like_pattern(name.name),
 		.target_schema = target_schema_argument(fcinfo, 3),
 		.owner = GetUserId(),
-		.options = options_parse(options_from_arguments(fcinfo, 4)),
+		.options = options_for_new_table(source, fcinfo, 4),
 	};
 	Origin *origin = source_connect(source);
 	List *records;
@@ -307,6 +336,9 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 	pattern.database = find_database(origin, name.database);
 	pattern.exclude = exclude_argument(fcinfo, 2, pattern.database);
 	pattern.added_at = prepare_database(origin, pattern.database);
+	if (!options_are_plain(&pattern.options))
+		pattern.options = options_with_text(&pattern.options, "lenient", "yes");
+	poll_check_method(source->id, &pattern.options);
 	pattern_save(&pattern);
 
 	records = enrol_list_matches(origin, &pattern);
@@ -324,7 +356,8 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 			enrol_without_keeping_locks(origin, record);
 	}
 	foreach(cell, records)
-		enrol_check_parents(origin, ((TableRecord *) lfirst(cell))->definition);
+		enrol_check_table(origin, lfirst(cell), ((TableRecord *) lfirst(cell))->definition);
+	check_names_are_known(&pattern.options, records);
 	if (records == NIL)
 		ereport(NOTICE,
 				errmsg("no further table of MySQL database \"%s\" matches \"%s\" now",

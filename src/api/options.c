@@ -9,6 +9,7 @@
 #include "utils/syscache.h"
 
 #include "api/options.h"
+#include "api/poll.h"
 #include "catalog/sql.h"
 
 char *
@@ -37,10 +38,40 @@ options_from_arguments(FunctionCallInfo fcinfo, int first)
 	}
 
 	role_scope_enter(&scope, GetUserId());
-	rows = sql_run_prepared(
-		psprintf("SELECT jsonb_strip_nulls(jsonb_build_object(%s))::text", pairs.data), count,
-		types + first, values, nulls, NULL);
+	rows =
+		sql_run_prepared(psprintf("SELECT coalesce(jsonb_object_agg(key, value), '{}')::text"
+								  " FROM jsonb_each(jsonb_build_object(%s)) WHERE value <> 'null'",
+								  pairs.data),
+						 count, types + first, values, nulls, NULL);
 	role_scope_leave(&scope);
 	row = sql_row(&rows, 0);
 	return sql_next_text(&row);
+}
+
+void
+options_check(const SourceRecord *source, const TableOptions *options)
+{
+	const char *problem = NULL;
+
+	if (options->mode == MODE_NONE && !options->feed)
+		problem = "mode \"none\" without a feed would replicate nothing";
+	else if (!options->copy && !options->stream)
+		problem = "copy and stream cannot both be false";
+	else if (options->copy && options->start_at != NULL)
+		problem = "start_at needs copy => false";
+	if (problem != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", problem));
+	if (options->mode == MODE_NONE)
+		poll_require_log(source, "mode \"none\"");
+	if (!options->copy)
+		poll_require_log(source, "copy => false");
+}
+
+TableOptions
+options_for_new_table(const SourceRecord *source, FunctionCallInfo fcinfo, int first)
+{
+	TableOptions options = options_parse(options_from_arguments(fcinfo, first));
+
+	options_check(source, &options);
+	return options;
 }

@@ -14,8 +14,10 @@
 #include "api/options.h"
 #include "base/compat.h"
 #include "catalog/events.h"
+#include "poll/columns.h"
 #include "stream/enrol.h"
 #include "target/create.h"
+#include "target/rules.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_list_tables);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_table);
@@ -84,19 +86,42 @@ mysql_cdc_list_tables(PG_FUNCTION_ARGS)
 }
 
 static void
-copy_again(const TableRecord *table, const char *reason)
+copy_again(TableRecord *table, const char *reason)
 {
+	if (!table->options.copy)
+	{
+		table->options = options_with_copy(&table->options);
+		table_save_options(table);
+	}
 	event_record_for(table, "recopy", reason, NULL);
 	table_reset(table->id, false, false);
 }
 
-static bool
-same_names(List *a, List *b)
+/* Raises unless the options fit the table as it is now, and those that cascade from it. */
+static void
+fit_options(SourceRecord *source, TableRecord *table)
 {
-	for (int i = 0; i < Min(list_length(a), list_length(b)); i++)
-		if (!schema_names_equal(list_nth(a, i), list_nth(b, i)))
-			return false;
-	return list_length(a) == list_length(b);
+	Origin *origin = source_connect(source);
+	const SchemaTable *definition = origin_describe(origin, table->database, table->name);
+	ListCell *cell;
+
+	if (definition != NULL)
+	{
+		rules_settle(&table->options, definition);
+		shape_create(table, definition, 0);
+		table_save_options(table);
+		enrol_check_table(origin, table, definition);
+	}
+	foreach(cell, options_are_plain(&table->options) && table->options.stream ?
+					  NIL :
+					  table_ids_with_cascades(source->id))
+	{
+		const TableRecord *child = table_load(lfirst_int(cell));
+
+		if (child->state != TABLE_ERROR && child->id != table->id)
+			enrol_check_table(origin, child, child->definition);
+	}
+	connection_close(origin->connection);
 }
 
 Datum
@@ -104,24 +129,33 @@ mysql_cdc_alter_table(PG_FUNCTION_ARGS)
 {
 	SourceRecord *source = argument_source_to_change(fcinfo, false);
 	TableRecord *table = find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
+	const char *json = options_from_arguments(fcinfo, 2);
+	TableOptions given = options_parse(json);
 	TableOptions old = table->options;
+	TableMode mode = table->target_options.mode;
 
-	table->options = options_merge(&old, options_from_arguments(fcinfo, 2));
+	table->options = options_merge(&old, json);
+	options_check(source, &table->options);
+	poll_check_columns(table);
+	if (mode_keeps_past(mode) && table->options.mode != mode)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("another mode would erase the past of MySQL table %s", table_label(table)),
+				errhint("Remove the table, and add it again with another target."));
 	table_save_options(table);
+
 	if (table->state == TABLE_DROPPED)
 	{
 		table->untidy = true;
 		table_save(table);
 	}
-	else if (!same_names(old.key, table->options.key))
+	else if (!options_shape_alike(&old, &table->options) || old.stream != table->options.stream ||
+			 (table->state == TABLE_ERROR && !options_are_plain(&given)))
 	{
-		Origin *origin = source_connect(source);
-		const SchemaTable *definition = origin_describe(origin, table->database, table->name);
-
-		if (definition != NULL)
-			row_key_choose(definition, &table->options);
-		connection_close(origin->connection);
-		copy_again(table, "its key was changed");
+		fit_options(source, table);
+		copy_again(table, options_are_plain(&table->options) && options_are_plain(&old) &&
+								  old.stream == table->options.stream ?
+							  "its key was changed" :
+							  "its options were changed");
 	}
 	else if (table->copy_group != 0)
 		copy_again(table, "its options were changed while it was being copied");
@@ -137,7 +171,9 @@ refuse_to_orphan(SourceRecord *source, const TableRecord *parent)
 	{
 		const TableRecord *child = table_load(lfirst_int(cell));
 
-		for (int i = 0; child->id != parent->id && i < child->definition->foreign_key_count; i++)
+		for (int i = 0; child->id != parent->id && child->options.stream &&
+						i < child->definition->foreign_key_count;
+			 i++)
 		{
 			const SchemaForeignKey *foreign_key = &child->definition->foreign_keys[i];
 
@@ -203,7 +239,8 @@ mysql_cdc_resync(PG_FUNCTION_ARGS)
 	}
 
 	/* This is the way past a log that cannot be read, or a server that is not the same. */
-	if (strcmp(source->state, "error") == 0)
+	if (strcmp(source->state, "error") == 0 ||
+		(source->last_error != NULL && source->restore_command != NULL))
 		source_forget_position(source->id);
 	source_set_state(source->id, "streaming", NULL);
 	PG_RETURN_VOID();

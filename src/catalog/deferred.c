@@ -92,10 +92,11 @@ void
 journal_add(const JournalEntry *entry)
 {
 	catalog_query("INSERT INTO mysql_cdc.cascade_journal"
-				  " (table_id, place, gtid, foreign_key, old_values, new_values)"
-				  " VALUES ($1, $2 || $3, $4, $5, $6, nullif($7, '{}'))",
-				  "iplttTT", entry->table_id, entry->place.transaction, entry->place.number,
-				  entry->gtid, entry->foreign_key, entry->old_values, entry->new_values);
+				  " (table_id, place, gtid, foreign_key, old_values, new_values, commit_time)"
+				  " VALUES ($1, $2 || $3, $4, $5, $6, nullif($7, '{}'), $8)",
+				  "iplttTTl", entry->table_id, entry->place.transaction, entry->place.number,
+				  entry->gtid, entry->foreign_key, entry->old_values, entry->new_values,
+				  entry->commit_time);
 }
 
 List *
@@ -106,7 +107,8 @@ journal_take(List *table_ids, LogPoint up_to)
 		"  SELECT j.ctid FROM unnest($1) t, LATERAL (SELECT ctid, place, id"
 		"   FROM mysql_cdc.cascade_journal WHERE table_id = t AND place <= $2 || $3"
 		"   ORDER BY place, id LIMIT $4) j ORDER BY place, id LIMIT $4)) RETURNING *)"
-		" SELECT id, table_id, place, place[3], gtid, foreign_key, old_values, new_values"
+		" SELECT id, table_id, place, place[3], gtid, foreign_key, old_values, new_values,"
+		" commit_time"
 		" FROM taken ORDER BY taken.place, id",
 		"Ipli", table_ids, up_to, PG_INT64_MAX, JOURNAL_ENTRIES_AT_ONCE);
 	List *entries = NIL;
@@ -124,6 +126,7 @@ journal_take(List *table_ids, LogPoint up_to)
 		entry->foreign_key = sql_next_text(&row);
 		entry->old_values = sql_next_texts(&row);
 		entry->new_values = sql_next_texts(&row);
+		entry->commit_time = sql_next_int64(&row);
 		entries = lappend(entries, entry);
 	}
 	return entries;

@@ -52,6 +52,7 @@ typedef struct JournalEntry
 	int table_id; /* the child */
 	EventPlace place;
 	const char *gtid;
+	int64 commit_time;
 	const char *foreign_key;
 	List *old_values; /* as text */
 	List *new_values; /* NIL for a delete */

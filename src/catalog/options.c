@@ -67,17 +67,82 @@ names_option(Jsonb *object, const char *name)
 	return names;
 }
 
+/* Gives NULL for a text of nothing but spaces, which is how an option is taken away. */
+static char *
+text_option(Jsonb *object, const char *name)
+{
+	JsonbValue *value = find_option(object, name);
+	char *text = value ? pnstrdup(value->val.string.val, value->val.string.len) : NULL;
+
+	return text != NULL && text[strspn(text, " \t\r\n")] != '\0' ? text : NULL;
+}
+
+static OptionMap
+map_option(Jsonb *object, const char *name, const char *example)
+{
+	JsonbValue *option = find_option(object, name);
+	OptionMap map = {0};
+	JsonbIterator *iterator;
+	JsonbValue value;
+	JsonbIteratorToken token;
+	bool valid;
+
+	if (option == NULL)
+		return map;
+	valid = option->type == jbvBinary && JsonContainerIsObject(option->val.binary.data);
+	iterator = valid ? JsonbIteratorInit(option->val.binary.data) : NULL;
+	while (valid && (token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+	{
+		char *text;
+
+		if (token != WJB_KEY && token != WJB_VALUE)
+			continue;
+		valid = value.type == jbvString && value.val.string.len > 0;
+		text = valid ? pnstrdup(value.val.string.val, value.val.string.len) : "";
+		if (token == WJB_KEY && names_position(map.names, text) >= 0)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("%s names \"%s\" twice", name, text));
+		if (token == WJB_KEY)
+			map.names = lappend(map.names, text);
+		else
+			map.texts = lappend(map.texts, text);
+	}
+	if (!valid)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must be a JSON object of strings that are not empty", name),
+				errhint("Write it as %s => '%s'.", name, example));
+	return map;
+}
+
 TableOptions
 options_parse(const char *json)
 {
 	static const char *const on_drop_choices[] = {"keep", "drop", NULL};
+	static const char *const modes[] = {"mirror", "soft_delete", "history", "none", NULL};
 	Jsonb *object = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
+	TableMode mode = choice_option(object, "mode", modes);
 
 	return (TableOptions){
 		.json = pstrdup(json),
 		.key = names_option(object, "key"),
 		.drop_target = choice_option(object, "on_drop", on_drop_choices) == 1,
 		.follow_ddl = boolean_option(object, "follow_ddl", true),
+		.copy = boolean_option(object, "copy", true),
+		.start_at = text_option(object, "start_at"),
+		.stream = boolean_option(object, "stream", true),
+		.mode = mode,
+		.system_columns = boolean_option(object, "system_columns", false) || mode_keeps_past(mode),
+		.feed = boolean_option(object, "feed", mode == MODE_NONE),
+		.columns = names_option(object, "columns"),
+		.exclude_columns = names_option(object, "exclude_columns"),
+		.rename = map_option(object, "rename", "{\"old\": \"new\"}"),
+		.types = map_option(object, "types", "{\"flag\": \"boolean\"}"),
+		.transforms = map_option(object, "transforms", "{\"name\": \"upper(name)\"}"),
+		.row_filter = text_option(object, "row_filter"),
+		.zero_dates = text_option(object, "zero_dates"),
+		.lenient = find_option(object, "lenient") != NULL,
+		.absent_columns = names_option(object, "absent_columns"),
+		.doubt = text_option(object, "doubt"),
 	};
 }
 
@@ -96,9 +161,89 @@ options_merge(const TableOptions *options, const char *json)
 		catalog_query("SELECT ($1::jsonb || $2::jsonb)::text", "tt", options->json, json));
 }
 
+#define REPLACE_OPTION(value)                                                                      \
+	"SELECT jsonb_strip_nulls($1::jsonb || jsonb_build_object($2, " value "))::text"
+
 TableOptions
-options_with_key(const TableOptions *options, List *key)
+options_with_names(const TableOptions *options, const char *option, List *names)
 {
-	return options_from_query(catalog_query(
-		"SELECT ($1::jsonb || jsonb_build_object('key', $2))::text", "tT", options->json, key));
+	return options_from_query(
+		catalog_query(REPLACE_OPTION("nullif($3, '{}')"), "ttT", options->json, option, names));
+}
+
+TableOptions
+options_with_map(const TableOptions *options, const char *option, OptionMap map)
+{
+	return options_from_query(catalog_query(REPLACE_OPTION("nullif(jsonb_object($3, $4), '{}')"),
+											"ttTT", options->json, option, map.names, map.texts));
+}
+
+TableOptions
+options_with_text(const TableOptions *options, const char *option, const char *text)
+{
+	return options_from_query(
+		catalog_query(REPLACE_OPTION("$3"), "ttt", options->json, option, text));
+}
+
+TableOptions
+options_with_copy(const TableOptions *options)
+{
+	return options_from_query(
+		catalog_query("SELECT ($1::jsonb - 'copy' - 'start_at')::text", "t", options->json));
+}
+
+static bool
+texts_are_equal(const char *a, const char *b)
+{
+	return strcmp(a ? a : "", b ? b : "") == 0;
+}
+
+static bool
+lists_are_equal(List *a, List *b)
+{
+	for (int i = 0; i < Min(list_length(a), list_length(b)); i++)
+		if (!texts_are_equal(list_nth(a, i), list_nth(b, i)))
+			return false;
+	return list_length(a) == list_length(b);
+}
+
+static bool
+maps_are_equal(OptionMap a, OptionMap b)
+{
+	return lists_are_equal(a.names, b.names) && lists_are_equal(a.texts, b.texts);
+}
+
+bool
+options_shape_alike(const TableOptions *a, const TableOptions *b)
+{
+	return a->mode == b->mode && a->system_columns == b->system_columns && a->feed == b->feed &&
+		   lists_are_equal(a->key, b->key) && lists_are_equal(a->columns, b->columns) &&
+		   lists_are_equal(a->exclude_columns, b->exclude_columns) &&
+		   maps_are_equal(a->rename, b->rename) && maps_are_equal(a->types, b->types) &&
+		   maps_are_equal(a->transforms, b->transforms) &&
+		   texts_are_equal(a->row_filter, b->row_filter) &&
+		   texts_are_equal(a->zero_dates, b->zero_dates);
+}
+
+bool
+options_are_plain(const TableOptions *options)
+{
+	return options_shape_alike(options, &(TableOptions){.key = options->key});
+}
+
+int
+names_position(List *names, const char *name)
+{
+	for (int i = 0; i < list_length(names); i++)
+		if (schema_names_equal(list_nth(names, i), name))
+			return i;
+	return -1;
+}
+
+const char *
+option_map_find(OptionMap map, const char *name)
+{
+	int position = names_position(map.names, name);
+
+	return position >= 0 ? list_nth(map.texts, position) : NULL;
 }

@@ -7,13 +7,54 @@
 
 #include "nodes/pg_list.h"
 
+typedef enum TableMode
+{
+	MODE_MIRROR,
+	MODE_SOFT_DELETE, /* deleted rows stay, and are marked */
+	MODE_HISTORY,	  /* every change appends a row */
+	MODE_NONE		  /* the target stays empty */
+} TableMode;
+
+/* An option that says something of each of several columns. */
+typedef struct OptionMap
+{
+	List *names;
+	List *texts;
+} OptionMap;
+
 typedef struct TableOptions
 {
 	const char *json;
-	List *key; /* names of source columns; NIL for MySQL's own key */
+	List *key; /* names of columns; NIL for MySQL's own key */
 	bool drop_target;
 	bool follow_ddl;
+	bool copy;
+	const char *start_at; /* without a copy, where in the log to begin */
+	bool stream;
+
+	/* The shaping options.  What is NIL or a null pointer does not apply. */
+	TableMode mode;
+	bool system_columns;
+	bool feed;
+	List *columns;
+	List *exclude_columns;
+	OptionMap rename;
+	OptionMap types;
+	OptionMap transforms;
+	const char *row_filter;
+	const char *zero_dates;
+
+	/* Our own notes on those; see target/rules.c. */
+	bool lenient;
+	List *absent_columns;
+	const char *doubt;
 } TableOptions;
+
+static inline bool
+mode_keeps_past(TableMode mode)
+{
+	return mode == MODE_SOFT_DELETE || mode == MODE_HISTORY;
+}
 
 /* Raises if an option is not valid. */
 extern TableOptions options_parse(const char *json);
@@ -21,6 +62,23 @@ extern TableOptions options_parse(const char *json);
 /* The options, with those of another JSON object put over them. */
 extern TableOptions options_merge(const TableOptions *options, const char *json);
 
-extern TableOptions options_with_key(const TableOptions *options, List *key);
+/* The options with one of them replaced.  NIL or a null pointer takes it away. */
+extern TableOptions options_with_names(const TableOptions *options, const char *option,
+									   List *names);
+extern TableOptions options_with_map(const TableOptions *options, const char *option,
+									 OptionMap map);
+extern TableOptions options_with_text(const TableOptions *options, const char *option,
+									  const char *text);
+
+/* Without copy => false, and its place to start at. */
+extern TableOptions options_with_copy(const TableOptions *options);
+
+/* Whether no shaping option is set, and whether two sets of options agree in those and the key. */
+extern bool options_are_plain(const TableOptions *options);
+extern bool options_shape_alike(const TableOptions *a, const TableOptions *b);
+
+/* These compare names as MySQL does, and give -1 or NULL for one that is not there. */
+extern int names_position(List *names, const char *name);
+extern const char *option_map_find(OptionMap map, const char *name);
 
 #endif

@@ -11,7 +11,7 @@
 	"mysql_cdc.table_config c JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
 
 static const char *const state_names[] = {"pending", "copying", "catching_up", "streaming",
-										  "error",	 "dropped", NULL};
+										  "error",	 "dropped", "copied",	   NULL};
 static const char *const naming_names[] = {"derived", "chosen", "adopted", NULL};
 
 static int
@@ -44,7 +44,8 @@ table_load(int id)
 		"SELECT c.source_id, source_database, source_table, owner, options::text, added_at, target,"
 		" target_schema, naming, untidy, definition, target_columns, column_ids, state, position,"
 		" position_gtids, window_end, not_before, copy_group, copy_definition, copy_exact,"
-		" copy_into, copy_resume, rows_copied, rows_estimated, epoch, copies"
+		" copy_into, copy_resume, rows_copied, rows_estimated, epoch, copies,"
+		" link_table, coalesce(target_options, options)::text, column_origins"
 		" FROM " TABLES_JOINED " WHERE id = $1",
 		"i", id);
 	SqlRow row = sql_row(&rows, 0);
@@ -83,6 +84,9 @@ table_load(int id)
 	table->rows_estimated = sql_next_int64(&row);
 	table->epoch = sql_next_int64(&row);
 	table->copies = sql_next_int(&row);
+	table->link_table = sql_next_oid(&row);
+	table->target_options = options_parse(sql_next_text(&row));
+	table->column_origins = sql_next_ints(&row);
 	return table;
 }
 
@@ -216,7 +220,7 @@ table_count_unready(int source_id)
 {
 	return first_int(
 		catalog_query("SELECT count(*)::int FROM mysql_cdc.table_progress"
-					  " WHERE source_id = $1 AND state NOT IN ('streaming', 'dropped')",
+					  " WHERE source_id = $1 AND state NOT IN ('streaming', 'copied', 'dropped')",
 					  "i", source_id));
 }
 
@@ -276,11 +280,13 @@ table_save(const TableRecord *table)
 	catalog_query("UPDATE mysql_cdc.table_config SET source_database = $2, source_table = $3,"
 				  " added_at = $4, target = $5, target_schema = $6, naming = $7, untidy = $8,"
 				  " definition = $9, source_columns = $10, source_types = $11,"
-				  " target_columns = $12, column_ids = $13 WHERE id = $1",
-				  "ittpottbtTTTI", table->id, table->database, table->name, table->added_at,
+				  " target_columns = $12, column_ids = $13, column_origins = $14,"
+				  " target_options = $15::jsonb WHERE id = $1",
+				  "ittpottbtTTTIIt", table->id, table->database, table->name, table->added_at,
 				  table->target, table->target_schema, naming_names[table->naming], table->untidy,
 				  definition ? schema_render(definition) : NULL, names, types,
-				  table->target_columns, table->column_ids);
+				  table->target_columns, table->column_ids, table->column_origins,
+				  table->target_options.json);
 }
 
 void
@@ -307,12 +313,20 @@ table_save_progress(const TableRecord *table)
 }
 
 void
+table_save_link_table(const TableRecord *table)
+{
+	catalog_query("UPDATE mysql_cdc.table_progress SET link_table = $2 WHERE table_id = $1", "io",
+				  table->id, table->link_table);
+}
+
+void
 table_delete(int id)
 {
 	catalog_query("WITH a AS (DELETE FROM mysql_cdc.table_progress WHERE table_id = $1),"
 				  " b AS (DELETE FROM mysql_cdc.target_indexes WHERE table_id = $1),"
 				  " c AS (DELETE FROM mysql_cdc.cascade_journal WHERE table_id = $1),"
-				  " d AS (DELETE FROM mysql_cdc.altered_value_log WHERE table_id = $1)"
+				  " d AS (DELETE FROM mysql_cdc.altered_value_log WHERE table_id = $1),"
+				  " e AS (DELETE FROM mysql_cdc.unchecked_changes WHERE table_id = $1)"
 				  " DELETE FROM mysql_cdc.table_config WHERE id = $1",
 				  "i", id);
 }
@@ -441,4 +455,10 @@ table_save_indexes(int id, List *indexes)
 		catalog_query("INSERT INTO mysql_cdc.target_indexes VALUES ($1, $2, $3, $4)", "ittt", id,
 					  index->name, index->source_name, index->signature);
 	}
+}
+
+bool
+table_has_had_rows(const TableRecord *table)
+{
+	return table->copies > 0 || table_load_indexes(table->id) != NIL;
 }

@@ -20,7 +20,8 @@ typedef enum TableState
 	TABLE_CATCHING_UP,
 	TABLE_STREAMING,
 	TABLE_ERROR,
-	TABLE_DROPPED
+	TABLE_DROPPED,
+	TABLE_COPIED /* and not to be streamed */
 } TableState;
 
 typedef enum TargetNaming
@@ -44,9 +45,11 @@ typedef struct TableRecord
 	const char *target_schema;
 	TargetNaming naming;
 	bool untidy;
-	SchemaTable *definition; /* NULL until there is a target */
-	List *target_columns;	 /* a name for each column of the definition */
+	SchemaTable *definition;	 /* NULL until there is a target */
+	TableOptions target_options; /* those that gave the target its columns */
+	List *target_columns; /* their names: unless it is shaped, one for each of the definition's */
 	List *column_ids;
+	List *column_origins; /* for each, the source column that it stands for, or -1 */
 
 	/* Saved by table_save_progress(). */
 	TableState state;
@@ -65,6 +68,7 @@ typedef struct TableRecord
 	/* Only read. */
 	int64 epoch;
 	int copies;
+	Oid link_table; /* see target/links.h */
 } TableRecord;
 
 typedef struct TableCounts
@@ -112,6 +116,7 @@ extern void table_insert(TableRecord *table);
 extern void table_save(const TableRecord *table);
 extern void table_save_options(const TableRecord *table);
 extern void table_save_progress(const TableRecord *table);
+extern void table_save_link_table(const TableRecord *table);
 extern void table_delete(int id);
 
 /* Discards any copy and position.  With `back_off`, repeated copies wait longer and longer. */
@@ -135,5 +140,8 @@ typedef struct IndexRecord
 
 extern List *table_load_indexes(int id);
 extern void table_save_indexes(int id, List *indexes);
+
+/* Whether the target has been filled or streamed into before. */
+extern bool table_has_had_rows(const TableRecord *table);
 
 #endif

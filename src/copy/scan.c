@@ -13,6 +13,7 @@
 #include "copy/scan.h"
 #include "target/blame.h"
 #include "target/direct.h"
+#include "target/rules.h"
 
 #define CHUNK_BYTES ((size_t) 8 * 1024 * 1024)
 
@@ -45,18 +46,33 @@ scan_is_finished(const char *resume)
 	return resume != NULL && strcmp(resume, SCAN_FINISHED) == 0;
 }
 
-TableScan *
-scan_begin(Origin *origin, Mapping *mapping, const char *resume)
+/* The last key of a chunk is stored, so it must have nothing to hide. */
+static const SchemaIndex *
+order_for(const Shape *shape)
 {
-	const SchemaTable *definition = mapping->definition;
+	const SchemaTable *definition = shape->source->definition;
+	const SchemaIndex *order = ordering_index(definition);
+
+	for (int i = 0; order != NULL && i < order->part_count; i++)
+		if (rules_hide_column(&shape->source->table->options,
+							  definition->columns[order->parts[i].column].name))
+			return NULL;
+	return order;
+}
+
+TableScan *
+scan_begin(Origin *origin, Shape *shape, const Stamp *stamp, const char *resume)
+{
+	const SchemaTable *definition = shape->source->definition;
 	TableScan *scan = palloc(sizeof(TableScan));
 	StringInfoData sql;
 
-	*scan = (TableScan){origin, mapping, resume, ordering_index(definition)};
+	*scan = (TableScan){origin, shape, *stamp, resume, order_for(shape), links_of(shape)};
 	initStringInfo(&sql);
 	for (int i = 0; i < definition->column_count; i++)
 		appendStringInfo(&sql, "%s %s", i > 0 ? "," : "SELECT",
-						 value_select_expression(&definition->columns[i]));
+						 shape->used[i] ? value_select_expression(&definition->columns[i]) :
+										  "NULL");
 	appendStringInfo(&sql, " FROM %s", quote_mysql_table(definition->database, definition->name));
 	if (resume != NULL)
 		appendStringInfo(&sql, " WHERE %s", resume);
@@ -81,7 +97,7 @@ condition_after(const TableScan *scan, const ResultRow *row)
 	for (int i = scan->order->part_count - 1; i >= 0; i--)
 	{
 		const IndexPart *part = &scan->order->parts[i];
-		const SchemaColumn *column = &scan->mapping->definition->columns[part->column];
+		const SchemaColumn *column = &scan->shape->source->definition->columns[part->column];
 		const char *operand = value_key_expression(column);
 		const char *literal =
 			value_key_literal(column, row->values[part->column], row->lengths[part->column]);
@@ -109,42 +125,62 @@ blame_row(Mapping *mapping, const ResultRow *source)
 	blame.key_nulls = key->nulls;
 }
 
+static DirectWriter *
+open_writer(Target *target)
+{
+	if (!direct_can_write(target))
+		raise_needs_copy("the target was changed while it was being loaded", false);
+	return direct_open(target, false);
+}
+
+/* Returns whether the filter let the row in. */
+static bool
+load_row(TableScan *scan, DirectWriter *writer, DirectWriter *link_writer, Row *source)
+{
+	Row *row = shape_row(scan->shape, source);
+
+	if (link_writer != NULL)
+		direct_insert(link_writer, links_row(scan->links, source));
+	if (row == NULL)
+		return false;
+	shape_stamp(scan->shape, row, &scan->stamp, "snapshot", false);
+	mapping_record_altered(scan->shape->target, row);
+	direct_insert(writer, row);
+	return true;
+}
+
 int64
 scan_load_chunk(TableScan *scan)
 {
-	Mapping *mapping = scan->mapping;
+	Mapping *mapping = scan->shape->source;
 	Connection *connection = scan->origin->connection;
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
-	Target *target = target_open(mapping);
-	DirectWriter *writer;
+	Target *target = target_open(scan->shape->stored);
+	DirectWriter *writer = open_writer(target);
+	Target *link_target = scan->links ? target_open(scan->links->mapping) : NULL;
+	DirectWriter *link_writer = link_target ? open_writer(link_target) : NULL;
 	ResultRow source;
 	size_t bytes = 0;
 	int64 count = 0;
 
-	if (!direct_can_write(target))
-		raise_needs_copy("the target was changed while it was being loaded", false);
-	writer = direct_open(target, false);
 	blame_rows_of(mapping);
 	while (bytes < CHUNK_BYTES && connection_next_row(connection, &source))
 	{
 		size_t size = ROW_OVERHEAD_BYTES;
-		Row *row;
 
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextSwitchTo(row_context);
 		for (int i = 0; i < mapping->codec.column_count; i++)
 			size += source.lengths[i];
-		if (size >= CHUNK_BYTES && !mapping->key.keyless)
+		if (size >= CHUNK_BYTES && !mapping->key.keyless && scan->shape->plain)
 			blame_row(mapping, &source);
-		row = row_from_select(&mapping->codec, source.values, source.lengths);
-		mapping_record_altered(mapping, row);
-		direct_insert(writer, row);
+		count += load_row(scan, writer, link_writer,
+						  row_from_select(&mapping->codec, source.values, source.lengths));
 		blame.key = NULL;
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(row_context);
 		bytes += size;
-		count++;
 	}
 
 	if (bytes < CHUNK_BYTES)
@@ -154,6 +190,11 @@ scan_load_chunk(TableScan *scan)
 	}
 	else
 		scan->resume = scan->order ? condition_after(scan, &source) : NULL;
+	if (link_target != NULL)
+	{
+		direct_close(link_writer);
+		target_close(link_target);
+	}
 	direct_close(writer);
 	target_close(target);
 	MemoryContextDelete(row_context);

@@ -6,7 +6,7 @@
 #define COPY_SCAN_H
 
 #include "stream/origin.h"
-#include "target/mapping.h"
+#include "target/links.h"
 
 /* The condition that no row meets: the place of a scan that has ended. */
 #define SCAN_FINISHED "FALSE"
@@ -14,18 +14,20 @@
 typedef struct TableScan
 {
 	Origin *origin;
-	Mapping *mapping;
+	Shape *shape;
+	Stamp stamp;
 	const char *resume; /* MySQL's condition for the rows not loaded yet; NULL if it has none */
-	const SchemaIndex *order; /* private */
+	const SchemaIndex *order; /* private, as is the next */
+	Links *links;
 } TableScan;
 
 /* Whether a scan of such a table can go on from where it stopped. */
 extern bool scan_can_resume(const SchemaTable *definition);
 
 /* Starts the query, for the rows that meet `resume` or else for all. */
-extern TableScan *scan_begin(Origin *origin, Mapping *mapping, const char *resume);
+extern TableScan *scan_begin(Origin *origin, Shape *shape, const Stamp *stamp, const char *resume);
 
-/* Loads a few megabytes into the mapping's relation, and returns the number of rows. */
+/* Loads a few megabytes into the relation of the stored mapping, and returns the number of rows. */
 extern int64 scan_load_chunk(TableScan *scan);
 
 extern bool scan_is_finished(const char *resume);

@@ -20,6 +20,7 @@
 #include "storage/latch.h"
 #include "utils/wait_event.h"
 
+#include "catalog/poll.h"
 #include "copy/snapshot.h"
 #include "stream/registry.h"
 
@@ -155,8 +156,15 @@ snapshot_open(Origin *origin, List *definitions, bool exact)
 	bool transactional = all_transactional(definitions);
 	bool mariadb = origin->server->mariadb;
 	bool by_gtid = !mariadb && origin->server->has_gtids && streamed->gtids != NULL;
-	SourceSnapshot snapshot = {0};
+	SourceSnapshot snapshot = {.polled = source_is_polled(origin->source->id)};
 
+	/* The comparison that follows such a copy makes up for its having no place. */
+	if (snapshot.polled)
+	{
+		begin_transaction(origin);
+		snapshot.start = snapshot.window_end = POLL_POINT;
+		return snapshot;
+	}
 	if (!transactional || (!mariadb && (exact || !by_gtid)))
 		snapshot.locker = lock_tables(origin, definitions, !mariadb && !by_gtid);
 
@@ -201,7 +209,7 @@ snapshot_close(Origin *origin, SourceSnapshot *snapshot)
 
 	snapshot_reading(snapshot);
 	connection_query(origin->connection, "COMMIT");
-	end = server_log_end(origin->connection, NULL);
+	end = snapshot->polled ? (LogPoint){0} : server_log_end(origin->connection, NULL);
 	if (!point_is_valid(snapshot->window_end))
 		snapshot->window_end = end;
 	return end;

@@ -12,6 +12,7 @@ typedef struct SourceSnapshot
 	LogPoint start;		  /* it has every transaction up to here, */
 	GtidSet *start_gtids; /* and these, if any; */
 	LogPoint window_end;  /* and none from beyond here */
+	bool polled;		  /* then it has no real place */
 	Connection *locker;	  /* private */
 } SourceSnapshot;
 

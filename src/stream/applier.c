@@ -6,13 +6,16 @@
 
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "stream/cascade.h"
 #include "stream/ddl.h"
 #include "stream/rows.h"
+#include "stream/shaped.h"
 #include "target/blame.h"
+#include "target/rules.h"
 
-#define MAX_FOLDED_BYTES ((size_t) 64 * 1024 * 1024)
+#define MAX_FOLDED_BYTES ((size_t) 48 * 1024 * 1024)
 
 /* Adding up the batches takes time, so it is done once in this many changes. */
 #define CHANGES_PER_MEMORY_CHECK 1024
@@ -26,6 +29,34 @@ care_for(const Applier *applier, const Table *table)
 	foreach(cell, applier->troubled)
 		care += lfirst_int(cell) == table->id;
 	return care;
+}
+
+static Batch *
+target_batch(const TableWork *work)
+{
+	return work->shaped ? work->shaped->outlet->sink->batch : work->batch;
+}
+
+const Stamp *
+applier_stamp(Applier *applier)
+{
+	const SpooledTransaction *transaction = &applier->transaction;
+	Stamp *stamp = &applier->stamp;
+	MemoryContext caller;
+
+	if (point_compare(transaction->point, applier->stamped) == 0)
+		return stamp;
+	caller = MemoryContextSwitchTo(applier->context);
+	if (transaction->point.file != applier->stamped.file)
+		stamp->file = point_file_name(transaction->point, applier->file_name);
+	if (stamp->gtid != NULL)
+		pfree(unconstify(char *, stamp->gtid));
+	stamp->gtid = transaction->gtid.kind != GTID_NONE ? gtid_format(&transaction->gtid) : NULL;
+	stamp->position = transaction->point.offset;
+	stamp->time = time_t_to_timestamptz(0) + transaction->commit_time;
+	applier->stamped = transaction->point;
+	MemoryContextSwitchTo(caller);
+	return stamp;
 }
 
 TableWork *
@@ -42,8 +73,15 @@ applier_work(Applier *applier, Table *table)
 	work = palloc0(sizeof(TableWork));
 	work->table = table;
 	work->mapping = registry_mapping(applier->registry, table);
-	work->batch = batch_create(work->mapping, care_for(applier, table));
 	work->needed = cascade_needed_columns(work);
+	if (table->shape->plain)
+		work->batch = batch_create(work->mapping, care_for(applier, table));
+	else
+		shaped_begin(work, table->shape, care_for(applier, table));
+	if (work->batch != NULL)
+		applier->batches = lappend(applier->batches, work->batch);
+	if (work->shaped != NULL && target_batch(work) != NULL)
+		applier->batches = lappend(applier->batches, target_batch(work));
 	applier->work = lappend(applier->work, work);
 	table->work = work;
 	MemoryContextSwitchTo(caller);
@@ -55,8 +93,8 @@ applier_flush(Applier *applier)
 {
 	ListCell *cell;
 
-	foreach(cell, applier->work)
-		batch_flush(((TableWork *) lfirst(cell))->batch);
+	foreach(cell, applier->batches)
+		batch_flush(lfirst(cell));
 }
 
 void
@@ -65,8 +103,8 @@ applier_limit_memory(Applier *applier)
 	size_t total = 0;
 	ListCell *cell;
 
-	foreach(cell, applier->work)
-		total += batch_size(((TableWork *) lfirst(cell))->batch);
+	foreach(cell, applier->batches)
+		total += batch_size(lfirst(cell));
 	if (total > MAX_FOLDED_BYTES)
 		applier_flush(applier);
 }
@@ -86,13 +124,13 @@ applier_release_tables(Applier *applier)
 	{
 		TableWork *work = lfirst(cell);
 
-		work->counts.conflicts = batch_conflicts(work->batch);
+		work->counts.conflicts = target_batch(work) ? batch_conflicts(target_batch(work)) : 0;
 		applier->counted[count++] = work->counts;
 		applier->counted_ids = lappend_int(applier->counted_ids, work->table->id);
 		work->table->work = NULL;
 	}
 	MemoryContextSwitchTo(caller);
-	applier->work = NIL;
+	applier->work = applier->batches = NIL;
 	blame_table(NULL);
 	MemoryContextReset(applier->work_context);
 }
@@ -198,12 +236,19 @@ apply_rows_record(Applier *applier, const SpoolRecord *record)
 		.type = record->event_type,
 		.body = {(const char *) record->data, (int) record->length},
 	};
+	const Table *table;
 
 	applier->event_number = record->event_number;
 	if (applier->preparing == NULL)
 		return apply_event(applier, record->layout, record->event_type, event.body);
-	if (applier->lane == LANE_MAIN)
-		prepared_add_event(source_id(applier), applier->preparing, &event);
+	if (applier->lane != LANE_MAIN)
+		return 0;
+
+	/* The rows would be stored as they were logged, with all that is to be hidden. */
+	table = layout_table(record->layout, applier->registry);
+	if (table != NULL && rules_hide_something(&table->record->options))
+		event.body.length = 0;
+	prepared_add_event(source_id(applier), applier->preparing, &event);
 	return 0;
 }
 
@@ -245,6 +290,7 @@ apply_spool(Registry *registry, LaneId lane, const Reader *reader, List *trouble
 	applier->lane = lane;
 	applier->troubled = troubled;
 	applier->end = reader->position.point;
+	applier->file_name = reader->position.file_name;
 	applier->context = context;
 	applier->work_context = AllocSetContextCreate(context, "work", ALLOCSET_DEFAULT_SIZES);
 	applier->counted = palloc(0);

@@ -14,6 +14,7 @@ typedef struct TableWork
 	Table *table;
 	Mapping *mapping;
 	Batch *batch;
+	struct ShapedWork *shaped; /* NULL for a plain table; see shaped_begin() for the two above */
 	bool *needed;	/* columns to decode at once: the key, and those that children refer to */
 	List *cascades; /* into this table, as they come to be needed */
 	TableCounts counts;
@@ -29,12 +30,16 @@ typedef struct Applier
 	MemoryContext context;		/* lasts for the batch */
 	MemoryContext work_context; /* until a statement, or the end */
 	List *work;
+	List *batches; /* all of theirs */
 	List *counted_ids;
 	TableCounts *counted;
 
 	SpooledTransaction transaction;
 	int64 event_number;
 	bool derives_cascades;
+	const char *file_name; /* of some file of the log */
+	Stamp stamp;		   /* use applier_stamp() */
+	LogPoint stamped;
 
 	const char *preparing; /* the xid of the transaction, if it is only being prepared */
 	bool prepared_in_part;
@@ -77,6 +82,9 @@ extern Applier *apply_spool(Registry *registry, LaneId lane, const Reader *reade
 extern void applier_save_counts(Applier *applier);
 
 extern TableWork *applier_work(Applier *applier, Table *table);
+
+/* Of the current transaction; good until the next. */
+extern const Stamp *applier_stamp(Applier *applier);
 
 /* Writes every batch out if they hold too much between them, or in any case. */
 extern void applier_limit_memory(Applier *applier);

@@ -18,6 +18,7 @@
 
 #include "stream/cascade.h"
 #include "stream/rows.h"
+#include "stream/shaped.h"
 #include "target/blame.h"
 
 /* The means of finding a table's rows by one of its foreign keys. */
@@ -83,6 +84,8 @@ lookup_by(Applier *applier, TableWork *child, const SchemaForeignKey *foreign_ke
 	/* A row whose key changes is written anew, so all of it is needed. */
 	if (in_key && foreign_key->on_update != ACTION_NONE)
 		wanted = NULL;
+	if (child->shaped != NULL)
+		wanted = child->shaped->links->kept;
 	cascade = palloc(sizeof(Cascade));
 	*cascade = (Cascade){foreign_key, lookup_prepare(child->mapping, matched, wanted, true)};
 	child->cascades = lappend(child->cascades, cascade);
@@ -126,6 +129,8 @@ change_children(Applier *applier, TableWork *child, const SchemaForeignKey *fore
 		(new != NULL || child->table->children != NIL || mapping->key.keyless))
 		raise_needs_copy("a cascade that cannot be applied twice may already be in the copy", true);
 
+	if (child->batch == NULL)
+		raise_needs_copy("a cascade has come to reach a shaped table", false);
 	batch_prepare_for_lookup(child->batch);
 	foreach(cell, lookup_rows(lookup_by(applier, child, foreign_key), old))
 	{
@@ -139,6 +144,8 @@ change_children(Applier *applier, TableWork *child, const SchemaForeignKey *fore
 			rows_delete(applier, child, row, EXPECT_EITHER);
 			continue;
 		}
+		if (schema_generates_from(mapping->definition, foreign_key))
+			raise_needs_copy("a cascade changed what a generated column is computed from", false);
 		changed = row_create_empty(mapping->codec.column_count);
 		for (int i = 0; i < foreign_key->column_count; i++)
 			changed->absent[foreign_key->columns[i]] = false;
@@ -246,6 +253,7 @@ cascade_from(Applier *applier, TableWork *parent, const Row *old, const Row *new
 		{
 			entry.place = (EventPlace){applier->transaction.point, applier->event_number};
 			entry.gtid = gtid->kind == GTID_MYSQL ? gtid_format(gtid) : NULL;
+			entry.commit_time = applier->transaction.commit_time;
 			entry.foreign_key = link->foreign_key->name;
 			journal_add(&entry);
 		}
@@ -264,7 +272,8 @@ replay_entry(Applier *applier, const JournalEntry *entry)
 		(entry->gtid != NULL && child->record->position_gtids != NULL &&
 		 gtid_set_contains_all(child->record->position_gtids, gtid_set_parse(entry->gtid))))
 		return;
-	applier->transaction = (SpooledTransaction){.point = entry->place.transaction};
+	applier->transaction =
+		(SpooledTransaction){.point = entry->place.transaction, .commit_time = entry->commit_time};
 	applier->event_number = entry->place.number;
 	applier->derives_cascades = true;
 

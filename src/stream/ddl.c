@@ -13,8 +13,9 @@
 #include "catalog/events.h"
 #include "stream/ddl.h"
 #include "stream/enrol.h"
-#include "target/alter.h"
+#include "stream/shaped.h"
 #include "target/blame.h"
+#include "target/rules.h"
 
 #define DDL_LOCK_TIMEOUT "200ms"
 
@@ -58,16 +59,53 @@ ddl_recopy(Applier *applier, Table *table, const char *reason)
 	registry_recopy(applier->registry, table, reason, NULL, false);
 }
 
+/* A statement that writes to one table may quote the values of any. */
+static bool
+some_table_hides(const Registry *registry)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->tables)
+	{
+		if (rules_hide_something(&((Table *) lfirst(cell))->record->options))
+			return true;
+	}
+	return false;
+}
+
+void
+ddl_announce(const Ddl *ddl, const TableRecord *record)
+{
+	outlet_announce(record, FEED_DDL, applier_stamp(ddl->applier), ddl->statement->text);
+}
+
+void
+ddl_doubt_rules(const Ddl *ddl, Table *table)
+{
+	TableRecord *record = table ? table->record : NULL;
+
+	if (record == NULL || !rules_hide_something(&record->options) ||
+		!rules_may_be_misled(&record->options, ddl->statement->text))
+		return;
+	record->options =
+		options_with_text(&record->options, "doubt",
+						  "A statement that could not be followed may have renamed a column.");
+	table_save_options(record);
+	registry_reload(ddl->registry, table->id);
+}
+
 void
 ddl_give_up(const Ddl *ddl, Table *table, const char *reason)
 {
 	const Statement *statement = ddl->statement;
-	bool holds_data = statement->kind == STATEMENT_DML || statement->kind == STATEMENT_UNKNOWN;
+	bool holds_data = statement->kind == STATEMENT_DML || statement->kind == STATEMENT_UNKNOWN ||
+					  statement->fills_from_query;
 
 	ddl->applier->restructured = true;
 	registry_recopy(ddl->registry, table,
 					holds_data ? reason : psprintf("%s: %s", reason, statement->text),
-					holds_data ? statement->text : NULL, table->record->copy_exact);
+					holds_data && !some_table_hides(ddl->registry) ? statement->text : NULL,
+					table->record->copy_exact);
 }
 
 bool
@@ -88,6 +126,7 @@ ddl_save(const Ddl *ddl, Table *table)
 {
 	table_save(table->record);
 	event_record_for(table->record, "ddl", ddl->statement->text, NULL);
+	ddl_announce(ddl, table->record);
 	ddl->applier->restructured = true;
 	registry_reload(ddl->registry, table->id);
 }
@@ -168,8 +207,9 @@ follow_truncate(const Ddl *ddl)
 
 	if (!ddl_follows(ddl, table))
 		return;
-	target_delete_rows(table->record);
-	altered_values_forget(table->id);
+	shaped_truncate(ddl->applier, table);
+	if (!mode_keeps_past(table->record->options.mode))
+		altered_values_forget(table->id);
 	event_record_for(table->record, "ddl", ddl->statement->text, NULL);
 }
 
@@ -181,6 +221,8 @@ follow_alter(const Ddl *ddl)
 
 	if (ddl_follows(ddl, table))
 		ddl_alter_table(ddl, table);
+	else if (ddl->applier->lane == LANE_MAIN)
+		ddl_doubt_rules(ddl, table);
 	for (int i = 1; i < statement->table_count; i++)
 		give_up_on(ddl, &statement->tables[i], "rows were exchanged with a partition");
 	if (ddl->applier->lane != LANE_MAIN)
@@ -188,7 +230,7 @@ follow_alter(const Ddl *ddl)
 
 	blame_table(NULL);
 	if (statement->spun_off != NULL)
-		ddl_table_appears(ddl, statement->spun_off, NULL);
+		ddl_table_appears(ddl, statement->spun_off, NULL, table);
 	if (statement->absorbed != NULL)
 		ddl_drop_table(ddl, ddl_find(ddl, statement->absorbed));
 	if (statement->new_name != NULL)
@@ -280,7 +322,10 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 			break;
 		case STATEMENT_UNKNOWN:
 			for (int i = 0; i < ddl.statement->table_count; i++)
+			{
+				ddl_doubt_rules(&ddl, ddl_find(&ddl, &ddl.statement->tables[i]));
 				give_up_on(&ddl, &ddl.statement->tables[i], "a statement was not understood");
+			}
 			break;
 		case STATEMENT_TRUNCATE:
 			follow_truncate(&ddl);

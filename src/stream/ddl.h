@@ -33,6 +33,12 @@ extern void ddl_recopy(Applier *applier, Table *table, const char *reason);
 /* Recopies, and gives the statement along with the reason. */
 extern void ddl_give_up(const Ddl *ddl, Table *table, const char *reason);
 
+/* Tells the table's feed, if it has one, of the statement. */
+extern void ddl_announce(const Ddl *ddl, const TableRecord *record);
+
+/* For a statement that was not followed, and may have moved a column from under its rule. */
+extern void ddl_doubt_rules(const Ddl *ddl, Table *table);
+
 /* Saves a table's record, reloads it, and records the statement as followed. */
 extern void ddl_save(const Ddl *ddl, Table *table);
 
@@ -47,8 +53,11 @@ extern void ddl_alter_table(const Ddl *ddl, Table *table);
 
 /* In ddl_names.c; these are for the main lane alone. */
 extern void ddl_create_table(const Ddl *ddl);
-extern void ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition);
 extern void ddl_drop_table(const Ddl *ddl, Table *table);
 extern void ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count);
+
+/* `definition` may be NULL, and so may `model`, a replicated table that it was made from. */
+extern void ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
+							  const Table *model);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "stream/ddl.h"
 #include "target/alter.h"
+#include "target/rules.h"
 #include "types/compatibility.h"
 
 /* CURRENT_TIMESTAMP as the statement's session saw it, in the form of a constant. */
@@ -57,12 +58,16 @@ find_fill(const Ddl *ddl, const SchemaColumn *column, Bytes *fill)
 static const char *
 find_obstacle(const Ddl *ddl, const TableRecord *record, const Alteration *alteration, Bytes *fills)
 {
+	const Shape *shape = shape_create(record, alteration->table, 0);
+
 	for (int i = 0; i < alteration->table->column_count; i++)
 	{
 		const SchemaColumn *column = &alteration->table->columns[i];
 		int origin = alteration->origins[i];
 		const SchemaColumn *old = origin >= 0 ? &record->definition->columns[origin] : NULL;
 
+		if (!shape->used[i])
+			continue;
 		if (!record->options.follow_ddl &&
 			(old == NULL || !schema_names_equal(old->name, column->name)))
 			return psprintf("column \"%s\" is new to a target that does not follow DDL",
@@ -87,20 +92,6 @@ new_name_of(const SchemaTable *old, const Alteration *alteration, const char *na
 		if (alteration->origins[i] == column)
 			return alteration->table->columns[i].name;
 	return name;
-}
-
-static void
-rename_declared_key(TableRecord *record, const Alteration *alteration)
-{
-	List *key = NIL;
-	ListCell *cell;
-
-	foreach(cell, record->options.key)
-		key = lappend(key, pstrdup(new_name_of(record->definition, alteration, lfirst(cell))));
-	if (key == NIL)
-		return;
-	record->options = options_with_key(&record->options, key);
-	table_save_options(record);
 }
 
 /* MySQL carries the new name of a column to the foreign keys that refer to it. */
@@ -166,17 +157,23 @@ ddl_alter_table(const Ddl *ddl, Table *table)
 	if (alteration->table != NULL)
 	{
 		fills = palloc0(alteration->table->column_count * sizeof(Bytes));
+		rules_follow(&record->options, record->definition, alteration->table, alteration->origins);
+		table_save_options(record);
 		if (obstacle == NULL)
 			obstacle = find_obstacle(ddl, record, alteration, fills);
+		if (obstacle == NULL && !options_are_plain(&record->options))
+			obstacle = target_alter_obstacle(record, alteration->table, alteration->origins, fills);
 
 		/* The main lane did not know to keep a journal for it. */
 		if (obstacle == NULL && table->lane != LANE_MAIN &&
 			gains_cascade(record->definition, alteration->table))
 			obstacle = "a cascading foreign key was added while the table was behind";
-		rename_declared_key(record, alteration);
 	}
+	else
+		ddl_doubt_rules(ddl, table);
 	if (obstacle != NULL)
 	{
+		ddl_announce(ddl, record);
 		ddl_give_up(ddl, table, obstacle);
 		return;
 	}

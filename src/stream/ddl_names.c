@@ -14,8 +14,8 @@
 #include "target/alter.h"
 #include "target/blame.h"
 #include "target/create.h"
-#include "target/indexes.h"
 #include "target/relation.h"
+#include "target/rules.h"
 
 /* The net effect of a statement on one table. */
 typedef struct Move
@@ -24,6 +24,7 @@ typedef struct Move
 	TableName to;
 	Table *mover; /* the replicated tables that had those names before it */
 	Table *heir;
+	TableOptions *hides; /* the mover's options, if they hide something */
 
 	/* Where the mover's rows can be had, if it was streaming. */
 	SchemaTable *definition;
@@ -33,6 +34,7 @@ typedef struct Move
 
 typedef struct Creation
 {
+	Origin *origin;
 	TableRecord *record;
 	SchemaTable *definition;
 } Creation;
@@ -43,7 +45,7 @@ create_target(void *arg)
 	Creation *creation = arg;
 
 	target_create(creation->record, creation->definition, NULL);
-	indexes_build(creation->record);
+	enrol_start_empty(creation->origin, creation->record);
 }
 
 /* The record of a table that is to be replicated under a name that has just appeared, or NULL. */
@@ -63,28 +65,75 @@ record_for_new_name(const Ddl *ddl, const char *database, const char *name)
 	return pattern_make_table(&like_dropped, name);
 }
 
+/* Online schema changes fill a table whose name has the other's in it, such as _orders_gho. */
+static bool
+may_stand_in_for(const TableRecord *record, const SchemaTable *definition, const TableRecord *other)
+{
+	const SchemaTable *model = other->definition;
+	int shared = 0;
+
+	if (model == NULL || strcmp(record->database, other->database) != 0 ||
+		strstr(schema_fold_name(record->name), schema_fold_name(other->name)) == NULL)
+		return false;
+	for (int i = 0; definition != NULL && i < model->column_count; i++)
+		shared += schema_find_column(definition, model->columns[i].name) >= 0;
+	return definition == NULL || 2 * shared > model->column_count;
+}
+
+/* What a table hides must not come in through a copy of it that some pattern takes in. */
+static void
+inherit_rules(const Ddl *ddl, TableRecord *record, const SchemaTable *definition,
+			  const Table *model)
+{
+	ListCell *cell;
+
+	foreach(cell, ddl->registry->tables)
+	{
+		const Table *table = lfirst(cell);
+		const TableOptions *options = &table->record->options;
+
+		if (!rules_hide_something(options) ||
+			(model ? table != model : !may_stand_in_for(record, definition, table->record)) ||
+			(model == NULL && options_shape_alike(options, &record->options)))
+			continue;
+		rules_inherit(&record->options, options);
+		event_record_for(record, "configuration",
+						 psprintf("it hides what %s does", table_label(table->record)), NULL);
+	}
+}
+
 void
-ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition)
+ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
+				  const Table *model)
 {
 	Origin *origin = ddl->registry->origin;
 	const char *database = origin_normal_name(origin, name->database);
 	const char *table_name = origin_normal_name(origin, name->name);
-	Creation creation = {.definition = definition};
+	Creation creation = {.origin = origin, .definition = definition};
 	TableRecord *record;
 
 	if (registry_find(ddl->registry, database, table_name) != NULL ||
 		(record = record_for_new_name(ddl, database, table_name)) == NULL)
 		return;
+	inherit_rules(ddl, record, definition, model);
+
+	/* There is nothing of it from before to leave out, and without a definition we need a copy. */
+	if (!record->options.copy)
+		record->options = options_with_copy(&record->options);
 	table_insert(record);
 	enrol_claim_name(ddl->registry, record);
-	event_record_for(record, "ddl", ddl->statement->text, NULL);
+	event_record_for(
+		record, "ddl",
+		ddl->statement->fills_from_query ? "CREATE TABLE ... SELECT" : ddl->statement->text, NULL);
 
 	/* A table with no target is pending, and gets one, or the error, when it is to be copied. */
 	creation.record = memcpy(palloc(sizeof(TableRecord)), record, sizeof(TableRecord));
-	if (definition != NULL && sql_attempt(create_target, &creation) == NULL)
+	if (definition != NULL && record->options.stream &&
+		sql_attempt(create_target, &creation) == NULL)
 	{
 		table_save(creation.record);
 		table_start_streaming(list_make1_int(record->id));
+		ddl_announce(ddl, creation.record);
 	}
 	ddl->applier->restructured = true;
 	registry_reload(ddl->registry, record->id);
@@ -96,7 +145,23 @@ ddl_drop_table(const Ddl *ddl, Table *table)
 	if (table == NULL)
 		return;
 	ddl->applier->restructured = true;
+	ddl_announce(ddl, table->record);
 	enrol_mark_dropped(ddl->registry, table, ddl->statement->text, false);
+}
+
+/* The log omits the default engine, on which it depends whether foreign keys count. */
+static bool
+engine_is_in_doubt(const Ddl *ddl, const SchemaTable *definition)
+{
+	Origin *origin = ddl->registry->origin;
+	List *listed;
+
+	if (definition->foreign_key_count == 0 || !origin->online)
+		return false;
+	listed = origin_list_tables(origin, origin_normal_name(origin, definition->database),
+								origin_normal_name(origin, definition->name));
+	return listed != NIL && ((ListedTable *) linitial(listed))->engine != NULL &&
+		   pg_strcasecmp(((ListedTable *) linitial(listed))->engine, definition->engine) != 0;
 }
 
 void
@@ -123,8 +188,10 @@ ddl_create_table(const Ddl *ddl)
 		(statement->like == NULL || (like != NULL && like->lane == LANE_MAIN)))
 		definition =
 			statement_create_table(statement, like ? like->record->definition : NULL, &problem);
+	if (definition != NULL && engine_is_in_doubt(ddl, definition))
+		definition = NULL;
 	ddl_drop_table(ddl, existing);
-	ddl_table_appears(ddl, name, definition);
+	ddl_table_appears(ddl, name, definition, like);
 }
 
 static bool
@@ -175,6 +242,9 @@ net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
 
 		move->mover = ddl_find(ddl, &move->from);
 		move->heir = ddl_find(ddl, &move->to);
+		if (move->mover != NULL && rules_hide_something(&move->mover->record->options))
+			move->hides = memcpy(palloc(sizeof(TableOptions)), &move->mover->record->options,
+								 sizeof(TableOptions));
 		if (names_are_equal(ddl, &move->from, &move->to))
 			moves = foreach_delete_current(moves, cell);
 	}
@@ -236,7 +306,8 @@ secure_rows(const Ddl *ddl, Move *move, List *moves)
 	const TableRecord *record;
 
 	if (move->heir == NULL || move->heir->lane != LANE_MAIN || move->mover == NULL ||
-		move->mover->lane != LANE_MAIN)
+		move->mover->lane != LANE_MAIN || !options_are_plain(&move->mover->record->options) ||
+		!options_are_plain(&move->heir->record->options))
 		return;
 	record = move->mover->record;
 	blame_table(record);
@@ -265,11 +336,18 @@ inherit_rows(const Ddl *ddl, const Move *move)
 
 	if (!OidIsValid(move->rows))
 	{
+		/* The other table's rules know what its columns are called by now. */
+		if (move->hides != NULL)
+		{
+			rules_hand_over(&record->options, move->hides);
+			table_save_options(record);
+		}
+		ddl_announce(ddl, record);
 		ddl_give_up(ddl, move->heir, "another table took its name");
 		return;
 	}
 	blame_table(record);
-	target_replace_rows(record, move->definition, move->rows, move->columns);
+	target_replace_rows(record, move->definition, move->rows, move->columns, NULL);
 	if (target_is_staging(move->mover->record, move->rows))
 		target_drop(record, move->rows);
 	ddl_save(ddl, move->heir);
@@ -329,7 +407,7 @@ ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
 		bool name_is_taken = registry_find(ddl->registry, move->to.database, move->to.name) != NULL;
 
 		if (move->mover == NULL || move_ending_at(ddl, moves, &move->from) != NULL)
-			ddl_table_appears(ddl, &move->to, NULL);
+			ddl_table_appears(ddl, &move->to, NULL, move->mover);
 		else if (name_is_taken)
 			enrol_mark_dropped(ddl->registry, move->mover, ddl->statement->text,
 							   move->heir != NULL);

@@ -14,6 +14,9 @@
 #include "stream/echo.h"
 #include "stream/enrol.h"
 #include "target/create.h"
+#include "target/indexes.h"
+#include "target/links.h"
+#include "target/rules.h"
 
 const PatternRecord *
 enrol_find_pattern(Registry *registry, const char *database, const char *name)
@@ -86,6 +89,57 @@ enrol_check_parents(Origin *origin, const SchemaTable *definition)
 	}
 }
 
+/* A cascade's values wait in the journal at times, and they come from the parent's stream. */
+static void
+check_parent_options(const TableRecord *child, const TableRecord *parent,
+					 const SchemaForeignKey *foreign_key)
+{
+	const char *obstacle = parent->options.stream ? NULL : "is not streamed";
+
+	for (int i = 0; i < foreign_key->column_count; i++)
+		if (rules_hide_column(&parent->options, foreign_key->parent_columns[i]))
+			obstacle = psprintf("hides column \"%s\"", foreign_key->parent_columns[i]);
+	if (obstacle != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("MySQL table %s cannot be replicated while %s %s", table_label(child),
+					   table_label(parent), obstacle),
+				errdetail("Its foreign key \"%s\" cascades from that table.", foreign_key->name));
+}
+
+void
+enrol_check_table(Origin *origin, const TableRecord *table, const SchemaTable *definition)
+{
+	if (origin->server->logs_cascades || !table->options.stream)
+		return;
+	enrol_check_parents(origin, definition);
+	links_check(&table->options, definition);
+	for (int i = 0; i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
+		int parent =
+			table_find(table->source_id, origin_normal_name(origin, foreign_key->parent_database),
+					   origin_normal_name(origin, foreign_key->parent_name));
+
+		if (parent != 0 && foreign_key_cascades(foreign_key))
+			check_parent_options(table, table_load(parent), foreign_key);
+	}
+}
+
+void
+enrol_start_empty(Origin *origin, TableRecord *table)
+{
+	indexes_build(table);
+	if (!origin->server->logs_cascades && links_are_needed(&table->options, table->definition))
+	{
+		Shape *shape = shape_create(table, table->definition, 0);
+
+		links_check(&table->options, table->definition);
+		links_create(table, shape);
+		indexes_build_for_links(links_of(shape)->mapping);
+		table_save_link_table(table);
+	}
+}
+
 void
 enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool superseded)
 {
@@ -94,8 +148,9 @@ enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool sup
 
 	table_reset(table->id, false, false);
 	record = table_load(table->id);
-	never_filled = record->copies == 0 && table_load_indexes(table->id) == NIL;
-	if (record->naming == NAMING_DERIVED && (superseded || never_filled))
+	never_filled = !table_has_had_rows(record);
+	if (record->naming == NAMING_DERIVED &&
+		((superseded && !mode_keeps_past(record->options.mode)) || never_filled))
 	{
 		record->options = options_merge(&record->options, "{\"on_drop\": \"drop\"}");
 		table_save_options(record);
@@ -114,6 +169,8 @@ tidy_dropped(Registry *registry, TableRecord *record)
 {
 	if (target_is_staging(record, record->copy_into))
 		target_drop(record, record->copy_into);
+	links_drop(record);
+	table_save_link_table(record);
 	if (record->options.drop_target)
 	{
 		target_drop(record, record->target);

@@ -21,6 +21,13 @@ extern List *enrol_list_matches(Origin *origin, const PatternRecord *pattern);
 /* Raises if a cascade reaches a table from one that MySQL has and we do not replicate. */
 extern void enrol_check_parents(Origin *origin, const SchemaTable *definition);
 
+/* Likewise, and if the table's options or its parents' keep such a cascade from being followed. */
+extern void enrol_check_table(Origin *origin, const TableRecord *table,
+							  const SchemaTable *definition);
+
+/* Readies the new target of a table that is not to be copied.  The caller saves the record. */
+extern void enrol_start_empty(Origin *origin, TableRecord *table);
+
 /* With `superseded`, its rows live on elsewhere, so a target that we made can go. */
 extern void enrol_mark_dropped(Registry *registry, Table *table, const char *cause,
 							   bool superseded);

@@ -64,7 +64,7 @@ withdraw(Registry *registry, Table *table)
 		search_name(registry, record->database, record->name, HASH_REMOVE);
 	MemoryContextSetParent(table->context, CurTransactionContext);
 	table->record = NULL;
-	table->mapping = NULL;
+	table->shape = NULL;
 }
 
 Table *
@@ -148,18 +148,24 @@ registry_free(Registry *registry)
 	MemoryContextDelete(registry->context);
 }
 
-Mapping *
-registry_mapping(Registry *registry, Table *table)
+Shape *
+registry_shape(Registry *registry, Table *table)
 {
-	if (table->mapping == NULL)
+	if (table->shape == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(table->context);
 
-		table->mapping = mapping_create(table->record, table->record->definition,
-										registry->origin->server->version);
+		table->shape = shape_create(table->record, table->record->definition,
+									registry->origin->server->version);
 		MemoryContextSwitchTo(caller);
 	}
-	return table->mapping;
+	return table->shape;
+}
+
+Mapping *
+registry_mapping(Registry *registry, Table *table)
+{
+	return registry_shape(registry, table)->source;
 }
 
 static void
@@ -169,7 +175,8 @@ link_to_parents(Registry *registry, Table *child)
 	const SchemaTable *definition =
 		record->copy_definition ? record->copy_definition : record->definition;
 
-	for (int i = 0; definition != NULL && i < definition->foreign_key_count; i++)
+	for (int i = 0;
+		 definition != NULL && record->options.stream && i < definition->foreign_key_count; i++)
 	{
 		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
 		Link *link;

@@ -13,6 +13,7 @@
 #include "stream/origin.h"
 #include "target/batch.h"
 #include "target/lookup.h"
+#include "target/shape.h"
 
 /* Which reading of the log is applied to a table. */
 typedef enum LaneId
@@ -27,7 +28,7 @@ typedef struct Table
 	int id;
 	TableRecord *record;
 	MemoryContext context; /* of the record and the mapping; a reload replaces it */
-	Mapping *mapping;	   /* use registry_mapping() */
+	Shape *shape;		   /* use registry_shape() */
 	LaneId lane;
 	List *parents; /* Links; valid after registry_link() */
 	List *children;
@@ -71,6 +72,9 @@ extern Table *registry_find(Registry *registry, const char *database, const char
 extern Table *registry_reload(Registry *registry, int id);
 extern void registry_reload_patterns(Registry *registry);
 
+extern Shape *registry_shape(Registry *registry, Table *table);
+
+/* The shape's mapping of the source. */
 extern Mapping *registry_mapping(Registry *registry, Table *table);
 
 /* Brings the links up to date.  A table that is to be copied has those of its coming definition. */
@@ -79,11 +83,5 @@ extern void registry_link(Registry *registry);
 /* Sends a table back to be copied, and records why.  `detail` may be NULL. */
 extern void registry_recopy(Registry *registry, Table *table, const char *reason,
 							const char *detail, bool exact);
-
-static inline bool
-foreign_key_cascades(const SchemaForeignKey *foreign_key)
-{
-	return foreign_key->on_delete != ACTION_NONE || foreign_key->on_update != ACTION_NONE;
-}
 
 #endif

@@ -7,13 +7,13 @@
  */
 #include "postgres.h"
 
-#include "utils/datum.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "stream/cascade.h"
 #include "stream/rows.h"
+#include "stream/shaped.h"
 #include "target/blame.h"
+#include "target/provisional.h"
 
 /* Replaying a whole row does no harm where the copy already has it; replaying these would. */
 #define NOT_REPLAYABLE "a change that cannot be applied twice may already be in the copy"
@@ -26,33 +26,11 @@ typedef struct LoggedRow
 	Mapping *mapping;
 	const TableMap *map;
 	bool in_window;
+	bool after_is_partial;
 	LogValue *before;
 	LogValue *after;
 	RowImage *image; /* the after image, if it is whole */
 } LoggedRow;
-
-bool
-rows_differ(const Mapping *mapping, const Row *a, const Row *b, int column)
-{
-	int16 length;
-	bool by_value;
-
-	if (a->nulls[column] || b->nulls[column])
-		return a->nulls[column] != b->nulls[column];
-	if (a->values[column] == b->values[column])
-		return false;
-	get_typlenbyval(mapping->codec.columns[column].type, &length, &by_value);
-	return !datum_image_eq(a->values[column], b->values[column], by_value, length);
-}
-
-static bool
-has_columns(const Mapping *mapping, const Row *row, const bool *columns)
-{
-	for (int i = 0; row->absent != NULL && i < mapping->codec.column_count; i++)
-		if (row->absent[i] && columns[i])
-			return false;
-	return true;
-}
 
 /* Gives a row whatever it lacks from the target.  False if the target does not have it. */
 static bool
@@ -62,6 +40,8 @@ complete_from_target(Applier *applier, TableWork *work, Row *row)
 
 	if (applier_in_window(applier, work->table))
 		raise_needs_copy(NOT_REPLAYABLE, true);
+	if (work->shaped != NULL)
+		return shaped_complete(work, row);
 	stored = batch_fetch(work->batch, row);
 	if (stored != NULL)
 		row_fill_from(row, stored, work->mapping->codec.column_count);
@@ -73,19 +53,6 @@ require_from_target(Applier *applier, TableWork *work, Row *row)
 {
 	if (!complete_from_target(applier, work, row))
 		raise_needs_copy("the log has only part of a row that is missing from the target", false);
-}
-
-static bool
-key_changes(const Mapping *mapping, const Row *old, const Row *new)
-{
-	for (int i = 0; i < mapping->key.count; i++)
-	{
-		int column = mapping->key.columns[i];
-
-		if (row_has(new, column) && rows_differ(mapping, old, new, column))
-			return true;
-	}
-	return false;
 }
 
 static void
@@ -107,16 +74,16 @@ put_new_key(Applier *applier, TableWork *work, const Row *row, const RowImage *i
 			  expectation == EXPECT_EITHER ? EXPECT_EITHER : EXPECT_ABSENT);
 }
 
-void
-rows_update(Applier *applier, TableWork *work, Row *old, Row *new, const RowImage *image,
-			Expectation expectation)
+static void
+update_plain_row(Applier *applier, TableWork *work, Row *old, Row *new, const RowImage *image,
+				 Expectation expectation)
 {
 	const Mapping *mapping = work->mapping;
 	int count = mapping->codec.column_count;
 	bool cascades = work->table->children != NIL && applier->derives_cascades;
-	bool moves = mapping->key.keyless || key_changes(mapping, old, new);
+	bool moves = mapping->key.keyless || mapping_key_changes(mapping, old, new);
 
-	if (cascades && !has_columns(mapping, old, work->needed))
+	if (cascades && !row_has_all(old, work->needed, count))
 		require_from_target(applier, work, old);
 	if (image == NULL)
 	{
@@ -135,8 +102,18 @@ rows_update(Applier *applier, TableWork *work, Row *old, Row *new, const RowImag
 	}
 	else
 		batch_put(work->batch, new, image, new, expectation);
+}
+
+void
+rows_update(Applier *applier, TableWork *work, Row *old, Row *new, const RowImage *image,
+			Expectation expectation)
+{
+	if (work->shaped != NULL)
+		shaped_change(applier, work, old, new, expectation);
+	else
+		update_plain_row(applier, work, old, new, image, expectation);
 	work->counts.updates++;
-	if (cascades)
+	if (work->table->children != NIL && applier->derives_cascades)
 		cascade_from(applier, work, old, new);
 }
 
@@ -145,9 +122,14 @@ rows_delete(Applier *applier, TableWork *work, Row *old, Expectation expectation
 {
 	bool cascades = work->table->children != NIL && applier->derives_cascades;
 
-	if (cascades && !has_columns(work->mapping, old, work->needed))
-		require_from_target(applier, work, old);
-	batch_remove(work->batch, old, expectation);
+	if (work->shaped != NULL)
+		shaped_change(applier, work, old, NULL, expectation);
+	else
+	{
+		if (cascades && !row_has_all(old, work->needed, work->mapping->codec.column_count))
+			require_from_target(applier, work, old);
+		batch_remove(work->batch, old, expectation);
+	}
 	work->counts.deletes++;
 	if (cascades)
 		cascade_from(applier, work, old, NULL);
@@ -156,12 +138,15 @@ rows_delete(Applier *applier, TableWork *work, Row *old, Expectation expectation
 static Expectation
 expect(const LoggedRow *logged, Expectation expectation)
 {
-	return logged->in_window ? EXPECT_EITHER : expectation;
+	bool copied = logged->mapping->table->options.copy;
+
+	return logged->in_window || (!copied && expectation == EXPECT_PRESENT) ? EXPECT_EITHER :
+																			 expectation;
 }
 
 /* A minimal image leaves out the columns that took their defaults. */
 static void
-fill_defaults(const Mapping *mapping, Row *row)
+fill_defaults(const Mapping *mapping, Row *row, const bool *wanted)
 {
 	for (int i = 0; i < mapping->codec.column_count; i++)
 	{
@@ -169,7 +154,7 @@ fill_defaults(const Mapping *mapping, Row *row)
 		Bytes constant = column->default_value;
 		AlteredValue altered = {0};
 
-		if (row_has(row, i))
+		if (row_has(row, i) || (wanted != NULL && !wanted[i]))
 			continue;
 		row->absent[i] = false;
 		if (column->default_kind == DEFAULT_NONE && !column->not_null && column->generated == NULL)
@@ -191,8 +176,12 @@ fill_defaults(const Mapping *mapping, Row *row)
 static Row *
 decode_after(const LoggedRow *logged)
 {
+	const ShapedWork *shaped = logged->work->shaped;
+
 	return row_from_log(&logged->mapping->codec, logged->map, logged->after,
-						logged->image ? logged->work->needed : NULL);
+						shaped		  ? shaped->columns :
+						logged->image ? logged->work->needed :
+										NULL);
 }
 
 /* A minimal image has MySQL's own key, which is not ours if the user has named another. */
@@ -200,11 +189,16 @@ static Row *
 decode_before(const LoggedRow *logged)
 {
 	Mapping *mapping = logged->mapping;
-	Row *old = row_from_log(&mapping->codec, logged->map, logged->before, logged->work->needed);
+	const ShapedWork *shaped = logged->work->shaped;
 	bool *logged_columns;
 	List *stored;
+	Row *old;
 
-	if (likely(has_columns(mapping, old, mapping->key.includes)))
+	if (shaped != NULL)
+		return row_from_log(&mapping->codec, logged->map, logged->before,
+							logged->after_is_partial ? shaped->columns : shaped->old_columns);
+	old = row_from_log(&mapping->codec, logged->map, logged->before, logged->work->needed);
+	if (likely(row_has_all(old, mapping->key.includes, mapping->codec.column_count)))
 		return old;
 	if (logged->in_window)
 		raise_needs_copy(NOT_REPLAYABLE, true);
@@ -223,11 +217,16 @@ decode_before(const LoggedRow *logged)
 static void
 apply_insert(LoggedRow *logged)
 {
+	const ShapedWork *shaped = logged->work->shaped;
 	Row *row = decode_after(logged);
 
 	if (logged->image == NULL && row->absent != NULL)
-		fill_defaults(logged->mapping, row);
-	put_new_key(logged->applier, logged->work, row, logged->image, expect(logged, EXPECT_ABSENT));
+		fill_defaults(logged->mapping, row, shaped ? shaped->columns : NULL);
+	if (shaped != NULL)
+		shaped_change(logged->applier, logged->work, NULL, row, expect(logged, EXPECT_ABSENT));
+	else
+		put_new_key(logged->applier, logged->work, row, logged->image,
+					expect(logged, EXPECT_ABSENT));
 	logged->work->counts.inserts++;
 }
 
@@ -240,7 +239,8 @@ apply_json_diffs(LoggedRow *logged, Row *old, Row *new)
 	{
 		AlteredValue altered = {0};
 
-		if (logged->after[i].state != VALUE_JSON_DIFF)
+		if (logged->after[i].state != VALUE_JSON_DIFF ||
+			(logged->work->shaped != NULL && !logged->work->shaped->columns[i]))
 			continue;
 		if (logged->before[i].state == VALUE_PRESENT)
 			old->values[i] = value_from_log(&codec->columns[i], &logged->map->columns[i],
@@ -283,7 +283,8 @@ apply_update(LoggedRow *logged)
 	Row *new = decode_after(logged);
 	Row *old;
 
-	if (logged->image != NULL && !logged->mapping->key.keyless && needed_columns_stay(logged))
+	if (logged->image != NULL && work->shaped == NULL && !logged->mapping->key.keyless &&
+		needed_columns_stay(logged))
 	{
 		batch_put(work->batch, new, logged->image, NULL, expectation);
 		work->counts.updates++;
@@ -350,16 +351,21 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 	blame_rows_of(logged.mapping);
 	layout_check(layout, applier->registry, table);
 	logged.map = image.map = layout->map;
-	if (logged.in_window && (logged.mapping->key.keyless || logged.mapping->key.declared))
+	if (logged.in_window && shape_needs_exact_copy(table->shape))
 		raise_needs_copy(NOT_REPLAYABLE, true);
 
+	if (body.length == 0)
+		raise_needs_copy("an XA transaction changed rows that have something to hide", false);
 	rows_event_parse(type, (const uint8 *) body.data, body.length, &event);
 	applier->derives_cascades = event.foreign_key_checks && !event.cascades_logged;
+	if (!event.foreign_key_checks)
+		provisional_note_unchecked(table->id);
 
 	/* Images that had to be decompressed do not outlast this call. */
 	images_last = event.images.end == (const uint8 *) body.data + body.length;
-	if (images_last && event.kind != ROWS_DELETE && event.after.present == NULL &&
-		!event.after.has_value_options)
+	logged.after_is_partial =
+		event.kind != ROWS_DELETE && (event.after.present != NULL || event.after.has_value_options);
+	if (images_last && event.kind != ROWS_DELETE && !logged.after_is_partial)
 		logged.image = &image;
 
 	logged.before = palloc(2 * sizeof(LogValue) * logged.map->column_count);

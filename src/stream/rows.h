@@ -19,7 +19,4 @@ extern void rows_update(Applier *applier, TableWork *work, Row *old, Row *new,
 						const RowImage *image, Expectation expectation);
 extern void rows_delete(Applier *applier, TableWork *work, Row *old, Expectation expectation);
 
-/* Whether two rows, which must both have the column, differ in it. */
-extern bool rows_differ(const Mapping *mapping, const Row *a, const Row *b, int column);
-
 #endif

@@ -5,6 +5,9 @@
  * Columns are dropped, renamed, changed and added first.  Constraints and indexes come last, since
  * the rows may be replaced in between.  Of an adopted target, only what replication needs is
  * changed; its defaults, comments and wider types are the user's.
+ *
+ * A target that keeps the past loses no value to DDL: a dropped column stays, and a changed one is
+ * cast.  Only a value that has come to be hidden is erased.
  */
 #include "postgres.h"
 
@@ -14,17 +17,25 @@
 #include "target/alter.h"
 #include "target/create.h"
 #include "target/indexes.h"
+#include "target/links.h"
 #include "target/names.h"
+#include "target/provisional.h"
 #include "target/relation.h"
+#include "target/rules.h"
+#include "target/sink.h"
 #include "types/compatibility.h"
 
 typedef struct Reshaping
 {
 	TableRecord *table;
+	Shape *old_shape;
+	Shape *new_shape;
 	const Mapping *old;
 	const Mapping *new;
-	const int *origins;
-	const Bytes *fills; /* NULL when the rows are about to be replaced */
+	int *origins; /* for each column of the target, its old number there, or -1 */
+	Row *fills;	  /* of the new columns; NULL when the rows are about to be replaced */
+	bool follows_log;
+	bool keeps_past;
 	bool ours;
 	List *names;
 	List *ids;
@@ -73,6 +84,12 @@ keeps_values(const Reshaping *reshaping, int column)
 {
 	int origin = reshaping->origins[column];
 
+	if (origin >= 0 &&
+		(reshaping->new_shape->mirrored[column] < 0 || reshaping->old_shape->mirrored[origin] < 0))
+		return reshaping->old->codec.columns[origin].type ==
+				   reshaping->new->codec.columns[column].type &&
+			   reshaping->old->codec.columns[origin].typmod ==
+				   reshaping->new->codec.columns[column].typmod;
 	return origin >= 0 && type_change_keeps_values(&reshaping->old->definition->columns[origin],
 												   &reshaping->new->definition->columns[column]);
 }
@@ -94,6 +111,22 @@ assign_ids(Reshaping *reshaping)
 								++highest);
 }
 
+/* Whether an old column may hold values that the new options keep out. */
+static bool
+becomes_hidden(const Reshaping *reshaping, int column)
+{
+	const Recipe *recipe = &reshaping->old_shape->recipes[column];
+	const TableOptions *options = &reshaping->table->options;
+	const char *transform = option_map_find(options->transforms, recipe->label);
+
+	if (reshaping->follows_log || column >= reshaping->old_shape->data_count)
+		return false;
+	if (recipe->transform == NULL)
+		return rules_hide_column(options, recipe->label);
+	return transform != NULL ? strcmp(transform, recipe->transform) != 0 :
+							   recipe->origin < 0 || rules_omit_column(options, recipe->label);
+}
+
 static void
 drop_columns(Reshaping *reshaping)
 {
@@ -105,8 +138,16 @@ drop_columns(Reshaping *reshaping)
 			kept = bms_add_member(kept, reshaping->origins[i]);
 	foreach(cell, reshaping->table->target_columns)
 	{
-		if (!bms_is_member(foreach_current_index(cell), kept))
-			add_action(reshaping, "DROP COLUMN IF EXISTS %s", quote_identifier(lfirst(cell)));
+		int column = foreach_current_index(cell);
+		const char *name = quote_identifier(lfirst(cell));
+
+		if (bms_is_member(column, kept))
+			continue;
+		if (reshaping->keeps_past && !becomes_hidden(reshaping, column))
+			add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL, ALTER COLUMN %s DROP DEFAULT",
+					   name, name);
+		else
+			add_action(reshaping, "DROP COLUMN IF EXISTS %s", name);
 	}
 	run_actions(reshaping);
 }
@@ -182,7 +223,7 @@ change_type(Reshaping *reshaping, int column)
 	get_atttypetypmodcoll(relation, get_attnum(relation, list_nth(reshaping->names, column)), &type,
 						  &typmod, &collation);
 	if ((type == codec->type && typmod == codec->typmod) ||
-		((!reshaping->ours || type != old->type) &&
+		((!reshaping->ours || reshaping->keeps_past || type != old->type) &&
 		 type_holds(type, typmod, codec->type, codec->typmod)))
 		return false;
 
@@ -192,6 +233,14 @@ change_type(Reshaping *reshaping, int column)
 			add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT", name);
 		add_action(reshaping, "ALTER COLUMN %s TYPE %s", name,
 				   target_type_sql(reshaping->new, column));
+	}
+	else if (reshaping->keeps_past)
+	{
+		/* Without a length or a scale, lest an old value be cut to fit. */
+		const char *wide = format_type_with_typemod(codec->type, -1);
+
+		add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %s TYPE %s USING %s::%s",
+				   name, name, wide, name, wide);
 	}
 	else
 		add_action(reshaping,
@@ -226,8 +275,9 @@ change_columns(Reshaping *reshaping)
 		}
 		else
 		{
-			if (reshaping->fills != NULL && reshaping->fills[i].data != NULL)
-				present = target_constant_sql(new, i, reshaping->fills[i]);
+			if (reshaping->fills != NULL && !reshaping->fills->nulls[i])
+				present =
+					quote_literal_cstr(mapping_value_text(new, i, reshaping->fills->values[i]));
 			add_action(reshaping, "ADD COLUMN %s %s%s%s%s", name, target_type_sql(new, i),
 					   present ? " DEFAULT " : "", present ? present : "",
 					   present && new->definition->columns[i].not_null ? " NOT NULL" : "");
@@ -247,13 +297,13 @@ static void
 reshape(Reshaping *reshaping, SchemaTable *definition)
 {
 	TableRecord *table = reshaping->table;
-	const SchemaTable *old = table->definition;
 
 	assign_ids(reshaping);
-	indexes_drop_unwanted(table, definition, reshaping->ids);
+	indexes_drop_unwanted(reshaping->new, reshaping->ids);
 	if (!table->options.follow_ddl)
 	{
 		target_adopt(table, definition, table->target);
+		target_take_shape(table, reshaping->new_shape, table->target_columns);
 		table->column_ids = reshaping->ids;
 		return;
 	}
@@ -261,63 +311,168 @@ reshape(Reshaping *reshaping, SchemaTable *definition)
 	drop_columns(reshaping);
 	name_columns(reshaping);
 	change_columns(reshaping);
-	table->definition = definition;
-	table->target_columns = reshaping->names;
+	target_take_shape(table, reshaping->new_shape, reshaping->names);
 	table->column_ids = reshaping->ids;
 	if (reshaping->ours)
-		target_set_comments(table, old, reshaping->origins);
+		target_set_comments(table, reshaping->new->definition, reshaping->old->definition,
+							reshaping->origins);
 }
 
 static void
 constrain(Reshaping *reshaping)
 {
 	const TableRecord *table = reshaping->table;
-	Target *target = target_open(mapping_create(table, table->definition, 0));
+	const SchemaTable *definition = reshaping->new->definition;
+	Target *target = target_open(reshaping->new_shape->stored);
 
-	for (int i = 0; reshaping->ours && i < table->definition->column_count; i++)
-		if (table->definition->columns[i].not_null && !target_attribute(target, i)->attnotnull)
+	for (int i = 0; reshaping->ours && i < definition->column_count; i++)
+		if (definition->columns[i].not_null && !target_attribute(target, i)->attnotnull)
 			add_action(reshaping, "ALTER COLUMN %s SET NOT NULL", target_column_sql(target, i));
 	target_close(target);
 	run_actions(reshaping);
 	indexes_build(table);
 }
 
+/* The old column that a new one of the target goes on from.  `sources` is as for target_alter(). */
+static int
+find_origin(const Reshaping *reshaping, const int *sources, int column)
+{
+	const Shape *old = reshaping->old_shape;
+	const Recipe *recipe = &reshaping->new_shape->recipes[column];
+
+	for (int i = 0; i < reshaping->old->codec.column_count; i++)
+	{
+		const Recipe *candidate = &old->recipes[i];
+
+		if (recipe->origin >= 0 ?
+				candidate->origin >= 0 && candidate->origin == sources[recipe->origin] :
+				candidate->origin < 0 && schema_names_equal(candidate->label, recipe->label))
+			return reshaping->keeps_past && becomes_hidden(reshaping, i) ? -1 : i;
+	}
+	return -1;
+}
+
+static Row *
+shape_fills(Shape *shape, const int *sources, const Bytes *fills)
+{
+	const RowCodec *codec = &shape->source->codec;
+	Row *row = row_create_empty(codec->column_count);
+
+	for (int i = 0; i < codec->column_count; i++)
+	{
+		AlteredValue altered = {0};
+
+		if (sources[i] >= 0 || !shape->used[i])
+			continue;
+		row->absent[i] = false;
+		row->nulls[i] = fills[i].data == NULL;
+		if (fills[i].data != NULL)
+			row->values[i] = value_from_constant(&codec->columns[i], fills[i], &altered);
+	}
+	return shape_columns(shape, row, NULL);
+}
+
 static Reshaping
-begin_reshaping(TableRecord *table, const SchemaTable *definition, const int *origins)
+begin_reshaping(TableRecord *table, const SchemaTable *definition, const int *sources,
+				const Bytes *fills)
 {
 	TableRecord *before = memcpy(palloc(sizeof(TableRecord)), table, sizeof(TableRecord));
 	Reshaping reshaping = {
 		.table = table,
-		.new = mapping_create(table, definition, 0),
-		.origins = origins,
+		.old_shape = shape_of_target(before),
+		.new_shape = shape_create(table, definition, 0),
+		.follows_log = fills != NULL,
 		.ours = table->naming != NAMING_ADOPTED && table->options.follow_ddl,
 	};
 
-	/* A declared key is in terms of the new definition. */
-	before->options.key = NIL;
-	reshaping.old = mapping_create(before, before->definition, 0);
+	reshaping.old = reshaping.old_shape->stored;
+	reshaping.new = reshaping.new_shape->stored;
+	reshaping.keeps_past =
+		mode_keeps_past(table->options.mode) && table->options.mode == reshaping.old_shape->mode;
+	reshaping.origins = palloc(reshaping.new->codec.column_count * sizeof(int));
+	for (int i = 0; i < reshaping.new->codec.column_count; i++)
+		reshaping.origins[i] = find_origin(&reshaping, sources, i);
+	if (fills != NULL)
+		reshaping.fills = shape_fills(reshaping.new_shape, sources, fills);
 	initStringInfo(&reshaping.actions);
 	return reshaping;
+}
+
+/* Whether an expression is given the same values of the same types as before. */
+static bool
+inputs_stay(const Reshaping *reshaping, const int *sources, const bool *inputs)
+{
+	const RowCodec *old = &reshaping->old_shape->source->codec;
+	const RowCodec *new = &reshaping->new_shape->source->codec;
+
+	for (int i = 0; i < new->column_count; i++)
+		if (inputs[i] && (sources[i] < 0 || old->columns[sources[i]].type != new->columns[i].type))
+			return false;
+	return true;
+}
+
+static bool
+key_stays(const Reshaping *reshaping)
+{
+	const RowKey *old = &reshaping->old_shape->target->key;
+	const RowKey *new = &reshaping->new_shape->target->key;
+
+	for (int i = 0; !new->keyless &&i < new->count; i++)
+		if (reshaping->origins[new->columns[i]] < 0 ||
+			!old->includes[reshaping->origins[new->columns[i]]])
+			return false;
+	return old->keyless == new->keyless && (new->keyless || old->count == new->count);
+}
+
+const char *
+target_alter_obstacle(TableRecord *table, SchemaTable *definition, const int *sources,
+					  const Bytes *fills)
+{
+	Reshaping reshaping = begin_reshaping(table, definition, sources, fills);
+	const Shape *shape = reshaping.new_shape;
+
+	for (int i = 0; i < shape->data_count; i++)
+	{
+		const Recipe *recipe = &shape->recipes[i];
+		int origin = reshaping.origins[i];
+		const Recipe *old = origin >= 0 ? &reshaping.old_shape->recipes[origin] : NULL;
+
+		if (old == NULL ?
+				!row_has(reshaping.fills, i) :
+				recipe->computed != old->computed ||
+					(recipe->transform == NULL) != (old->transform == NULL) ||
+					(recipe->computed && (!keeps_values(&reshaping, i) ||
+										  !inputs_stay(&reshaping, sources, recipe->inputs))))
+			return psprintf("column \"%s\" has to be computed anew", recipe->label);
+	}
+	if (!inputs_stay(&reshaping, sources, shape->filter_inputs))
+		return "a column of the row filter was changed";
+	if (!key_stays(&reshaping))
+		return "the key was changed";
+	if (OidIsValid(table->link_table) && !links_can_follow(reshaping.old_shape, shape, sources))
+		return "cascades need a column that was not kept for them";
+	return NULL;
 }
 
 void
 target_alter(TableRecord *table, SchemaTable *definition, const int *origins, const Bytes *fills)
 {
-	Reshaping reshaping = begin_reshaping(table, definition, origins);
+	Reshaping reshaping = begin_reshaping(table, definition, origins, fills);
 	RoleScope scope;
 
-	reshaping.fills = fills;
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
 	reshape(&reshaping, definition);
 	constrain(&reshaping);
 	role_scope_leave(&scope);
+	if (OidIsValid(table->link_table))
+		links_follow(table, reshaping.new_shape, origins);
 }
 
 /* Whether each old row can be paired with at most one new one, by a key that survives. */
 static bool
 rows_can_be_paired(const Reshaping *reshaping)
 {
-	const RowKey *key = &reshaping->new->key;
+	const RowKey *key = &reshaping->new_shape->target->key;
 
 	if (key->keyless)
 		return false;
@@ -327,40 +482,29 @@ rows_can_be_paired(const Reshaping *reshaping)
 	return true;
 }
 
-static char *
-column_list(List *names, const bool *chosen)
-{
-	StringInfoData sql;
-	ListCell *cell;
-
-	initStringInfo(&sql);
-	foreach(cell, names)
-	{
-		if (chosen == NULL || chosen[foreach_current_index(cell)])
-			appendStringInfo(&sql, "%s%s", sql.len > 0 ? ", " : "", quote_identifier(lfirst(cell)));
-	}
-	return sql.data;
-}
-
 static bool
 has_repeated_key(Oid relation, List *names, const RowKey *key)
 {
 	return sql_run("SELECT FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT 1",
-				   target_qualified_name(relation), column_list(names, key->includes))
+				   target_qualified_name(relation), target_column_list(names, key->includes))
 			   .count > 0;
 }
 
 static void
-merge_rows(const TableRecord *table, Oid relation, List *columns, bool paired)
+merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, bool gains_columns)
 {
-	Mapping *mapping = mapping_create(table, table->definition, 0);
+	Mapping *mapping = shape->target;
+	const TableRecord *table = mapping->table;
+	bool *data = palloc0(mapping->codec.column_count * sizeof(bool));
 	Target *target = target_open(mapping);
 	const char *name = target_qualified_name(table->target);
 	const char *same_key = target_key_match_sql(target);
-	const char *new_rows = psprintf("(SELECT %s FROM %s) c (%s)", column_list(columns, NULL),
+	const char *new_rows = psprintf("(SELECT %s FROM %s) c (%s)", target_column_list(columns, NULL),
 									target_qualified_name(relation),
-									column_list(target_staging_columns(mapping), NULL));
+									target_column_list(target_staging_columns(mapping), NULL));
 
+	/* A row that has not changed keeps its system columns, unless those are new. */
+	memset(data, true, shape->data_count);
 	if (paired && !target_enforces_key(target) &&
 		has_repeated_key(table->target, table->target_columns, &mapping->key))
 	{
@@ -372,7 +516,7 @@ merge_rows(const TableRecord *table, Oid relation, List *columns, bool paired)
 		sql_run("DELETE FROM %s t WHERE NOT EXISTS (SELECT FROM %s WHERE %s)", name, new_rows,
 				same_key);
 		sql_run("%s FROM %s WHERE %s AND NOT %s", target_update_sql(target, false), new_rows,
-				same_key, target_same_values_sql(target, NULL));
+				same_key, target_same_values_sql(target, gains_columns ? NULL : data));
 	}
 	sql_run("%s FROM %s%s", target_insert_sql(target), new_rows,
 			paired ? psprintf(" WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)", name, same_key) :
@@ -380,8 +524,22 @@ merge_rows(const TableRecord *table, Oid relation, List *columns, bool paired)
 	target_close(target);
 }
 
+static void
+record_differences(Reshaping *reshaping, SchemaTable *definition, Oid staging, const Stamp *stamp)
+{
+	const char *operation = table_has_had_rows(reshaping->table) ? "gap" : "snapshot";
+
+	/* Under another key, the rows so far cannot be told to be the same as any of the new. */
+	if (!key_stays(reshaping) && reshaping->new_shape->mode == MODE_HISTORY)
+		sink_replace_rows(reshaping->old_shape, InvalidOid, stamp, operation);
+	reshape(reshaping, definition);
+	constrain(reshaping);
+	sink_replace_rows(reshaping->new_shape, staging, stamp, operation);
+}
+
 void
-target_replace_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *columns)
+target_replace_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *columns,
+					const Stamp *stamp)
 {
 	int *origins = palloc(definition->column_count * sizeof(int));
 	Reshaping reshaping;
@@ -390,27 +548,42 @@ target_replace_rows(TableRecord *table, SchemaTable *definition, Oid relation, L
 
 	for (int i = 0; i < definition->column_count; i++)
 		origins[i] = schema_find_column(table->definition, definition->columns[i].name);
-	reshaping = begin_reshaping(table, definition, origins);
-	paired = rows_can_be_paired(&reshaping);
+	reshaping = begin_reshaping(table, definition, origins, NULL);
+	paired = rows_can_be_paired(&reshaping) && table->options.mode == reshaping.old_shape->mode;
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	if (!paired)
-		target_delete_rows(table);
-	reshape(&reshaping, definition);
-	merge_rows(table, relation, columns, paired);
-	constrain(&reshaping);
+	provisional_drop_all(table);
+	if (reshaping.keeps_past)
+		record_differences(&reshaping, definition, relation, stamp);
+	else
+	{
+		bool gains_columns = table->options.system_columns && !table->target_options.system_columns;
+
+		if (!paired)
+			target_delete_rows(table);
+		reshape(&reshaping, definition);
+		if (table->options.mode != MODE_NONE)
+			merge_rows(reshaping.new_shape, relation, columns, paired, gains_columns);
+		constrain(&reshaping);
+	}
 	role_scope_leave(&scope);
 }
 
 bool
 target_has_nulls(const TableRecord *table, int column)
 {
+	const Shape *shape = shape_of_target(table);
+	int place = shape->data_count - 1;
 	RoleScope scope;
 	SqlRows rows;
 
+	while (place >= 0 && shape->mirrored[place] != column)
+		place--;
+	if (place < 0 || shape->mode == MODE_NONE || shape->filtered)
+		return true;
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
 	rows = sql_run("SELECT FROM %s WHERE %s IS NULL LIMIT 1", target_qualified_name(table->target),
-				   quote_identifier(list_nth(table->target_columns, column)));
+				   quote_identifier(list_nth(table->target_columns, place)));
 	role_scope_leave(&scope);
 	return rows.count > 0;
 }
@@ -424,6 +597,7 @@ target_delete_rows(const TableRecord *table)
 	role_scope_enter(&scope, target_lock(table, table->target, RowExclusiveLock));
 	sql_run("DELETE FROM %s", target_qualified_name(table->target));
 	role_scope_leave(&scope);
+	provisional_note_unchecked(table->id);
 }
 
 void
@@ -450,7 +624,8 @@ target_stage_rows(const Mapping *mapping)
 
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
 	sql_run("INSERT INTO %s SELECT %s FROM %s", target_qualified_name(staging),
-			column_list(mapping->column_names, NULL), target_qualified_name(mapping->relation));
+			target_column_list(mapping->column_names, NULL),
+			target_qualified_name(mapping->relation));
 	role_scope_leave(&scope);
 	return staging;
 }

@@ -8,7 +8,7 @@
 #ifndef TARGET_ALTER_H
 #define TARGET_ALTER_H
 
-#include "target/mapping.h"
+#include "target/shape.h"
 
 /*
  * Follows a change that keeps every value.  `origins` gives each new column's old number, or -1,
@@ -17,14 +17,19 @@
 extern void target_alter(TableRecord *table, SchemaTable *definition, const int *origins,
 						 const Bytes *fills);
 
+/* Why a shaped target cannot follow such a change in place, or NULL if it can. */
+extern const char *target_alter_obstacle(TableRecord *table, SchemaTable *definition,
+										 const int *origins, const Bytes *fills);
+
 /*
- * Makes the target hold just the rows of another relation, whose `columns` are those of
- * `definition`.  Rows that are the same stay untouched, and readers see all of it or none.
+ * Makes the target hold just the rows of another relation, whose `columns` are those that the
+ * options make of `definition`.  Rows that are the same stay untouched, and readers see all of it
+ * or none.  A target that keeps the past needs a staging table, and records the differences.
  */
 extern void target_replace_rows(TableRecord *table, SchemaTable *definition, Oid relation,
-								List *columns);
+								List *columns, const Stamp *stamp);
 
-/* Whether the target has a NULL in a source column. */
+/* Whether the target has a NULL in a source column, or cannot tell. */
 extern bool target_has_nulls(const TableRecord *table, int column);
 
 extern void target_delete_rows(const TableRecord *table);

@@ -152,21 +152,8 @@ report_conflict(Batch *batch, const Change *change, bool is_there)
 	const Mapping *mapping = batch->mapping;
 
 	blame.writing = false;
-	if (is_there && mapping->key.declared)
-		ereport(
-			ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
-			errmsg("the key named for MySQL table %s is not unique", table_label(mapping->table)),
-			errdetail("Key %s occurs twice.",
-					  mapping_key_text(mapping, change->key, change->key_nulls)),
-			errhint(DECLARED_KEY_HINT));
-	if (is_there && mapping_key_may_be_altered(mapping, change->key))
-		ereport(
-			ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
-			errmsg("two keys of MySQL table %s become equal in Postgres",
-				   table_label(mapping->table)),
-			errdetail("Both become %s.", mapping_key_text(mapping, change->key, change->key_nulls)),
-			errhint(COLLIDING_KEYS_HINT));
-
+	if (is_there)
+		mapping_check_collision(mapping, change->key, change->key_nulls);
 	if (batch->conflicts++ == 0)
 		event_record_for(mapping->table, "conflict",
 						 is_there ? "a row that MySQL did not have was in the target" :

@@ -10,8 +10,7 @@
 
 #include "target/mapping.h"
 
-/* Not failures: the table has to be copied again, the second from a snapshot with no window. */
-#define ERRCODE_NEEDS_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '1')
+/* Like ERRCODE_NEEDS_COPY, not a failure; this asks for a snapshot with no window. */
 #define ERRCODE_NEEDS_EXACT_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '2')
 
 typedef struct Blame

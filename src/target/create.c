@@ -18,8 +18,11 @@
 
 #include "catalog/source.h"
 #include "target/create.h"
+#include "target/links.h"
 #include "target/names.h"
+#include "target/provisional.h"
 #include "target/relation.h"
+#include "target/rules.h"
 
 char *
 target_type_sql(const Mapping *mapping, int column)
@@ -56,10 +59,9 @@ set_comment(Oid relation, int attribute, const char *old, const char *comment)
 }
 
 void
-target_set_comments(const TableRecord *table, const SchemaTable *old, const int *origins)
+target_set_comments(const TableRecord *table, const SchemaTable *definition, const SchemaTable *old,
+					const int *origins)
 {
-	const SchemaTable *definition = table->definition;
-
 	set_comment(table->target, 0, old ? old->comment : NULL, definition->comment);
 	for (int i = 0; i < definition->column_count; i++)
 		set_comment(table->target, get_attnum(table->target, list_nth(table->target_columns, i)),
@@ -76,20 +78,32 @@ ensure_schema(const char *name)
 	return get_namespace_oid(name, false);
 }
 
-static void
-take_columns(TableRecord *table, SchemaTable *definition, Oid relation, List *names)
+void
+target_take_shape(TableRecord *table, const Shape *shape, List *names)
 {
-	table->target = relation;
-	table->definition = definition;
-	table->target_columns = names;
+	table->definition = unconstify(SchemaTable *, shape->source->definition);
+	table->target_options = table->options;
+	table->target_columns = shape->target->column_names = shape->stored->column_names = names;
+	table->column_origins = NIL;
+	for (int i = 0; i < list_length(names); i++)
+		table->column_origins = lappend_int(table->column_origins, shape->recipes[i].origin);
+}
+
+static void
+take_columns(TableRecord *table, const Shape *shape, Oid relation, List *names)
+{
+	table->target = shape->target->relation = shape->stored->relation = relation;
+	target_take_shape(table, shape, names);
 	table->column_ids = NIL;
-	for (int i = 0; i < definition->column_count; i++)
+	for (int i = 0; i < list_length(names); i++)
 		table->column_ids = lappend_int(table->column_ids, i + 1);
 }
 
 void
-target_create(TableRecord *table, SchemaTable *definition, const char *name)
+target_create(TableRecord *table, SchemaTable *source, const char *name)
 {
+	const SchemaTable *definition;
+	Shape *shape;
 	const char *schema_name = names_schema(table);
 	List *names = NIL;
 	StringInfoData columns;
@@ -101,7 +115,15 @@ target_create(TableRecord *table, SchemaTable *definition, const char *name)
 	table->target = InvalidOid;
 	table->definition = NULL;
 	table->naming = name ? NAMING_CHOSEN : NAMING_DERIVED;
-	mapping = mapping_create(table, definition, 0);
+	if (table->options.lenient)
+	{
+		rules_settle(&table->options, source);
+		table_save_options(table);
+	}
+	rules_check(&table->options, source);
+	shape = shape_create(table, source, 0);
+	mapping = shape->target;
+	definition = mapping->definition;
 	initStringInfo(&columns);
 	for (int i = 0; i < definition->column_count; i++)
 	{
@@ -118,8 +140,8 @@ target_create(TableRecord *table, SchemaTable *definition, const char *name)
 	if (name == NULL)
 		name = names_free_table(table, schema, names_table(table));
 	sql_run("CREATE TABLE %s (%s)", quote_qualified_identifier(schema_name, name), columns.data);
-	take_columns(table, definition, get_relname_relid(name, schema), names);
-	target_set_comments(table, NULL, NULL);
+	take_columns(table, shape, get_relname_relid(name, schema), names);
+	target_set_comments(table, definition, NULL, NULL);
 	role_scope_leave(&scope);
 }
 
@@ -178,12 +200,17 @@ check_nullability(const Target *target)
 }
 
 void
-target_adopt(TableRecord *table, SchemaTable *definition, Oid relation)
+target_adopt(TableRecord *table, SchemaTable *source, Oid relation)
 {
+	const SchemaTable *definition;
+	Shape *shape;
 	List *names = NIL;
 	Target *target;
 
 	check_adoptable(table, relation);
+	table->target = relation;
+	shape = shape_create(table, source, 0);
+	definition = shape->target->definition;
 	for (int i = 0; i < definition->column_count; i++)
 	{
 		const char *exact = definition->columns[i].name;
@@ -191,9 +218,9 @@ target_adopt(TableRecord *table, SchemaTable *definition, Oid relation)
 		names = lappend(names, get_attnum(relation, exact) > 0 ? pstrdup(exact) :
 																 names_column(exact, names));
 	}
-	take_columns(table, definition, relation, names);
+	take_columns(table, shape, relation, names);
 
-	target = target_open(mapping_create(table, definition, 0));
+	target = target_open(shape_create(table, source, 0)->target);
 	check_nullability(target);
 	target_close(target);
 }
@@ -241,6 +268,8 @@ target_drop(const TableRecord *table, Oid relation)
 	if (get_rel_name(relation) == NULL)
 		return;
 	role_scope_enter(&scope, target_lock(table, relation, AccessExclusiveLock));
+	if (relation == table->target)
+		provisional_drop_all(table);
 	sql_run("DROP TABLE %s", target_qualified_name(relation));
 	role_scope_leave(&scope);
 }
@@ -265,6 +294,8 @@ target_forget(const TableRecord *table)
 {
 	if (target_is_staging(table, table->copy_into))
 		target_drop(table, table->copy_into);
+	provisional_drop_all(table);
+	links_drop(unconstify(TableRecord *, table));
 	table_delete(table->id);
 }
 

@@ -7,7 +7,7 @@
 #ifndef TARGET_CREATE_H
 #define TARGET_CREATE_H
 
-#include "target/mapping.h"
+#include "target/shape.h"
 
 /* Makes an empty target without indexes, as the table's owner.  `name` may be NULL. */
 extern void target_create(TableRecord *table, SchemaTable *definition, const char *name);
@@ -24,7 +24,7 @@ extern void target_rename(const TableRecord *table, bool set_aside);
 /* Drops a target or a staging table, if it is there.  Never cascades. */
 extern void target_drop(const TableRecord *table, Oid relation);
 
-/* Takes a table out of the catalog, and drops its staging table but not its target. */
+/* Takes a table out of the catalog, and drops its private tables but not its target. */
 extern void target_forget(const TableRecord *table);
 
 /* Whether a relation is one that a copy of this table made to stage its rows in. */
@@ -39,8 +39,11 @@ extern char *target_type_sql(const Mapping *mapping, int column);
 extern char *target_constant_sql(const Mapping *mapping, int column, Bytes constant);
 extern char *target_default_sql(const Mapping *mapping, int column);
 
+/* Notes in the record that the target has the shape's columns, under these names. */
+extern void target_take_shape(TableRecord *table, const Shape *shape, List *names);
+
 /* Sets the comments that differ from those in `old`, whose columns `origins` points to. */
-extern void target_set_comments(const TableRecord *table, const SchemaTable *old,
-								const int *origins);
+extern void target_set_comments(const TableRecord *table, const SchemaTable *definition,
+								const SchemaTable *old, const int *origins);
 
 #endif

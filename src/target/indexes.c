@@ -20,6 +20,7 @@
 #include "target/relation.h"
 
 #define MAX_BYTES_PER_CHARACTER 4
+#define PRIMARY_KEY_ATTEMPTS 10
 
 typedef enum IndexPurpose
 {
@@ -96,10 +97,9 @@ mysql_index_columns(const SchemaTable *definition, const SchemaIndex *index, Lis
 
 /* Finds the children of a parent row.  Gives NULL where MySQL's own index does that. */
 static char *
-cascade_columns(const TableRecord *table, const SchemaTable *definition,
-				const SchemaForeignKey *foreign_key, List *names)
+cascade_columns(const SchemaTable *definition, const SchemaForeignKey *foreign_key, List *names,
+				bool needed)
 {
-	bool needed = table->naming == NAMING_ADOPTED;
 	StringInfoData sql;
 
 	if (foreign_key->on_delete == ACTION_NONE && foreign_key->on_update == ACTION_NONE)
@@ -130,9 +130,11 @@ want(List *wanted, IndexPurpose purpose, const char *source_name, char *columns)
 }
 
 static List *
-list_wanted(const TableRecord *table, const SchemaTable *definition, List *names)
+list_wanted(const Mapping *mapping, List *names)
 {
-	RowKey key = row_key_choose(definition, &table->options);
+	const TableRecord *table = mapping->table;
+	const SchemaTable *definition = mapping->definition;
+	RowKey key = mapping->key;
 	char *key_list = key_columns(&key, names);
 	List *wanted = want(NIL, key.hashed ? FOR_KEY_HASH : FOR_KEY, "", key_list);
 
@@ -146,12 +148,13 @@ list_wanted(const TableRecord *table, const SchemaTable *definition, List *names
 	}
 	for (int i = 0; i < definition->foreign_key_count; i++)
 		wanted = want(wanted, FOR_CASCADE, "",
-					  cascade_columns(table, definition, &definition->foreign_keys[i], names));
+					  cascade_columns(definition, &definition->foreign_keys[i], names,
+									  table->naming == NAMING_ADOPTED));
 	return wanted;
 }
 
 static List *
-list_signatures(const TableRecord *table, const SchemaTable *definition, List *column_ids)
+list_signatures(const Mapping *mapping, List *column_ids)
 {
 	List *names = NIL;
 	List *wanted;
@@ -159,7 +162,7 @@ list_signatures(const TableRecord *table, const SchemaTable *definition, List *c
 
 	foreach(cell, column_ids)
 		names = lappend(names, psprintf("%d", lfirst_int(cell)));
-	wanted = list_wanted(table, definition, names);
+	wanted = list_wanted(mapping, names);
 	foreach(cell, wanted)
 	{
 		WantedIndex *index = lfirst(cell);
@@ -215,14 +218,15 @@ drop_index(const TableRecord *table, const IndexRecord *index)
 }
 
 void
-indexes_drop_unwanted(const TableRecord *table, const SchemaTable *definition, List *column_ids)
+indexes_drop_unwanted(const Mapping *mapping, List *column_ids)
 {
+	const TableRecord *table = mapping->table;
 	List *made = table_load_indexes(table->id);
 	List *kept = NIL;
 	RoleScope scope;
 	ListCell *cell;
 
-	foreach(cell, list_signatures(table, definition, column_ids))
+	foreach(cell, list_signatures(mapping, column_ids))
 	{
 		IndexRecord *match = take_match(table, &made, lfirst(cell));
 
@@ -264,9 +268,10 @@ typedef struct KeySupport
 } KeySupport;
 
 static KeySupport
-examine_key(const TableRecord *table, List *names)
+examine_key(Mapping *mapping, List *names)
 {
-	Target *target = target_open(mapping_create(table, table->definition, 0));
+	const TableRecord *table = mapping->table;
+	Target *target = target_open(mapping);
 	KeySupport support = {.hash = target_key_hash_sql(target, names)};
 	ListCell *cell;
 
@@ -285,8 +290,9 @@ examine_key(const TableRecord *table, List *names)
 
 /* Gives NULL if the user has made an index that will do. */
 static char *
-build_index(const TableRecord *table, const WantedIndex *wanted, List *names)
+build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
 {
+	const TableRecord *table = mapping->table;
 	char *name = choose_name(table, wanted);
 	const char *quoted = quote_identifier(name);
 	const char *target = target_qualified_name(table->target);
@@ -295,7 +301,7 @@ build_index(const TableRecord *table, const WantedIndex *wanted, List *names)
 
 	if (wanted->purpose == FOR_KEY || wanted->purpose == FOR_KEY_HASH)
 	{
-		KeySupport support = examine_key(table, names);
+		KeySupport support = examine_key(mapping, names);
 
 		if (wanted->purpose == FOR_KEY_HASH)
 			columns = support.hash;
@@ -314,22 +320,38 @@ build_index(const TableRecord *table, const WantedIndex *wanted, List *names)
 }
 
 static void
+run_statement(void *sql)
+{
+	sql_run("%s", (const char *) sql);
+}
+
+static void
 make_primary_key(const TableRecord *table, const IndexRecord *index)
 {
 	Relation relation = index_open(index_oid(table, index), AccessShareLock);
 	bool due = relation->rd_index->indisunique && !relation->rd_index->indisprimary;
+	ErrorData *error;
+	char *sql;
 
 	index_close(relation, AccessShareLock);
-	if (due)
-		sql_run("ALTER TABLE %s ADD PRIMARY KEY USING INDEX %s",
-				target_qualified_name(table->target), quote_identifier(index->name));
+	if (!due)
+		return;
+
+	/* A reader that is briefly in the way should not cost us the indexes that were just built. */
+	sql = psprintf("ALTER TABLE %s ADD PRIMARY KEY USING INDEX %s",
+				   target_qualified_name(table->target), quote_identifier(index->name));
+	for (int attempt = 1; (error = sql_attempt(run_statement, sql)) != NULL; attempt++)
+		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE || attempt == PRIMARY_KEY_ATTEMPTS ||
+			table->state != TABLE_COPYING)
+			ReThrowError(error);
 }
 
 void
 indexes_build(const TableRecord *table)
 {
 	List *made = table_load_indexes(table->id);
-	List *signatures = list_signatures(table, table->definition, table->column_ids);
+	Mapping *mapping = shape_create(table, table->definition, 0)->stored;
+	List *signatures = list_signatures(mapping, table->column_ids);
 	List *names = NIL;
 	List *kept = NIL;
 	IndexRecord *key_index = NULL;
@@ -342,7 +364,7 @@ indexes_build(const TableRecord *table)
 	foreach(cell, table->target_columns)
 		names = lappend(names, pstrdup(quote_identifier(lfirst(cell))));
 
-	foreach(cell, list_wanted(table, table->definition, names))
+	foreach(cell, list_wanted(mapping, names))
 	{
 		WantedIndex *wanted = lfirst(cell);
 		IndexRecord *index;
@@ -353,7 +375,7 @@ indexes_build(const TableRecord *table)
 		if (index == NULL)
 		{
 			index = palloc(sizeof(IndexRecord));
-			*index = (IndexRecord){build_index(table, wanted, names), wanted->source_name,
+			*index = (IndexRecord){build_index(mapping, wanted, names), wanted->source_name,
 								   wanted->signature};
 		}
 		else if (strcmp(index->source_name, wanted->source_name) != 0)
@@ -374,4 +396,29 @@ indexes_build(const TableRecord *table)
 		make_primary_key(table, key_index);
 	role_scope_leave(&scope);
 	table_save_indexes(table->id, kept);
+}
+
+void
+indexes_build_for_links(Mapping *mapping)
+{
+	const SchemaTable *definition = mapping->definition;
+	const char *name = target_qualified_name(mapping->relation);
+	List *names = mapping->column_names;
+	Target *target = target_open(mapping);
+	const char *key = mapping->key.hashed ? target_key_hash_sql(target, names) :
+											key_columns(&mapping->key, names);
+	RoleScope scope;
+
+	target_close(target);
+	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
+	sql_run("CREATE %sINDEX ON %s (%s)", mapping->key.hashed ? "" : "UNIQUE ", name, key);
+	for (int i = 0; i < definition->foreign_key_count; i++)
+	{
+		const char *columns =
+			cascade_columns(definition, &definition->foreign_keys[i], names, true);
+
+		if (columns != NULL)
+			sql_run("CREATE INDEX ON %s (%s)", name, columns);
+	}
+	role_scope_leave(&scope);
 }

@@ -5,13 +5,15 @@
 #ifndef TARGET_INDEXES_H
 #define TARGET_INDEXES_H
 
-#include "target/mapping.h"
+#include "target/shape.h"
 
-/* Drops those that a new definition has no use for.  `column_ids` are those of its columns. */
-extern void indexes_drop_unwanted(const TableRecord *table, const SchemaTable *definition,
-								  List *column_ids);
+/* Drops those that a new mapping has no use for.  `column_ids` are those of its columns. */
+extern void indexes_drop_unwanted(const Mapping *mapping, List *column_ids);
 
 /* Builds and renames until the target has all that its definition calls for. */
 extern void indexes_build(const TableRecord *table);
+
+/* Those of a link table, which lasts no longer than its definition. */
+extern void indexes_build_for_links(Mapping *mapping);
 
 #endif

@@ -4,10 +4,15 @@
  */
 #include "postgres.h"
 
+#include "executor/spi.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "target/lookup.h"
 #include "target/relation.h"
+
+#define ROWS_PER_FETCH 200
 
 struct Lookup
 {
@@ -84,6 +89,61 @@ lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool l
 						   condition_sql(target, matched, loosely));
 	target_close(target);
 	return lookup;
+}
+
+void
+lookup_take_last(Lookup *lookup, const char *column)
+{
+	lookup->sql = psprintf("%s ORDER BY t.%s DESC LIMIT 1", lookup->sql, quote_identifier(column));
+}
+
+static Row *
+row_from_tuple(const Mapping *mapping, HeapTuple tuple, TupleDesc descriptor)
+{
+	Row *row = row_create(mapping->codec.column_count);
+
+	memset(row->nulls, true, mapping->codec.column_count * sizeof(bool));
+	heap_deform_tuple(tuple, descriptor, row->values, row->nulls);
+	for (int i = 0; i < descriptor->natts; i++)
+		if (!row->nulls[i] && TupleDescAttr(descriptor, i)->attlen == -1)
+			row->values[i] = PointerGetDatum(PG_DETOAST_DATUM(row->values[i]));
+	return row;
+}
+
+void
+lookup_each(const Mapping *mapping, const char *sql, void (*visit)(Row *row, void *arg), void *arg)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES);
+	RoleScope scope;
+	Portal portal;
+	uint64 count;
+
+	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
+	SPI_connect();
+	portal = SPI_cursor_open_with_args(NULL, sql, 0, NULL, NULL, NULL, false, CURSOR_OPT_NO_SCROLL);
+	do
+	{
+		SPITupleTable *tuples;
+
+		SPI_cursor_fetch(portal, true, ROWS_PER_FETCH);
+		tuples = SPI_tuptable;
+		count = SPI_processed;
+		for (uint64 i = 0; i < count; i++)
+		{
+			MemoryContext spi = MemoryContextSwitchTo(context);
+
+			CHECK_FOR_INTERRUPTS();
+			visit(row_from_tuple(mapping, tuples->vals[i], tuples->tupdesc), arg);
+			MemoryContextSwitchTo(spi);
+			MemoryContextReset(context);
+		}
+		SPI_freetuptable(tuples);
+	} while (count > 0);
+	SPI_cursor_close(portal);
+	SPI_finish();
+	role_scope_leave(&scope);
+	MemoryContextDelete(context);
 }
 
 List *

@@ -20,6 +20,16 @@ extern Lookup *lookup_prepare(Mapping *mapping, const bool *matched, const bool 
 /* Returns a list of Rows.  It does not see changes that are still in a batch. */
 extern List *lookup_rows(const Lookup *lookup, const Row *sought);
 
+/* Narrows a lookup to the one row that is highest in a column. */
+extern void lookup_take_last(Lookup *lookup, const char *column);
+
+/*
+ * Runs a query as the owner of the mapping's relation, and calls `visit` with each row.  It has the
+ * mapping's first columns; any others are NULL.  What is written meanwhile is not seen.
+ */
+extern void lookup_each(const Mapping *mapping, const char *sql, void (*visit)(Row *row, void *arg),
+						void *arg);
+
 /* Whether a column is matched by its collation key when a lookup is loose. */
 extern bool lookup_column_is_loose(const SchemaColumn *column);
 

@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/events.h"
@@ -68,17 +69,36 @@ row_key_choose(const SchemaTable *definition, const TableOptions *options)
 	return key;
 }
 
+RowKey
+row_key_of_columns(const SchemaTable *definition, const bool *columns)
+{
+	RowKey key = {
+		.columns = palloc(definition->column_count * sizeof(int)),
+		.includes = palloc0(definition->column_count * sizeof(bool)),
+		.keyless = true,
+		.hashed = true,
+	};
+
+	for (int i = 0; i < definition->column_count; i++)
+		if (columns[i])
+			add_key_column(&key, i);
+	return key;
+}
+
 /* A column that was made before PostGIS was installed stays bytea. */
 static Oid
 geometry_type_for(const TableRecord *table, const SchemaColumn *column)
 {
 	int known = table->definition ? schema_find_column(table->definition, column->name) : -1;
 
-	if (known >= 0 && table->definition->columns[known].kind == COLUMN_GEOMETRY)
+	if (known < 0 || table->definition->columns[known].kind != COLUMN_GEOMETRY)
+		return value_geometry_type();
+	for (int i = 0; i < list_length(table->column_origins); i++)
 	{
-		AttrNumber number = get_attnum(table->target, list_nth(table->target_columns, known));
+		AttrNumber number = get_attnum(table->target, list_nth(table->target_columns, i));
 
-		if (get_atttype(table->target, number) == BYTEAOID)
+		if (list_nth_int(table->column_origins, i) == known &&
+			get_atttype(table->target, number) == BYTEAOID)
 			return InvalidOid;
 	}
 	return value_geometry_type();
@@ -87,11 +107,19 @@ geometry_type_for(const TableRecord *table, const SchemaColumn *column)
 Mapping *
 mapping_create(const TableRecord *table, const SchemaTable *definition, int server_version)
 {
+	return mapping_create_keyed(table, definition, row_key_choose(definition, &table->options),
+								server_version);
+}
+
+Mapping *
+mapping_create_keyed(const TableRecord *table, const SchemaTable *definition, RowKey key,
+					 int server_version)
+{
 	Mapping *mapping = palloc0(sizeof(Mapping));
 
 	mapping->table = table;
 	mapping->definition = definition;
-	mapping->key = row_key_choose(definition, &table->options);
+	mapping->key = key;
 	mapping->relation = table->target;
 	mapping->column_names = table->target_columns;
 	mapping->codec.column_count = definition->column_count;
@@ -148,6 +176,50 @@ mapping_extract_key(const Mapping *mapping, const Row *row, Datum *values, bool 
 		values[i] = row->values[mapping->key.columns[i]];
 		nulls[i] = row->nulls[mapping->key.columns[i]];
 	}
+}
+
+bool
+rows_differ(const Mapping *mapping, const Row *a, const Row *b, int column)
+{
+	int16 length;
+	bool by_value;
+
+	if (a->nulls[column] || b->nulls[column])
+		return a->nulls[column] != b->nulls[column];
+	if (a->values[column] == b->values[column])
+		return false;
+	get_typlenbyval(mapping->codec.columns[column].type, &length, &by_value);
+	return !datum_image_eq(a->values[column], b->values[column], by_value, length);
+}
+
+bool
+mapping_key_changes(const Mapping *mapping, const Row *old, const Row *new)
+{
+	for (int i = 0; i < mapping->key.count; i++)
+	{
+		int column = mapping->key.columns[i];
+
+		if (row_has(new, column) && rows_differ(mapping, old, new, column))
+			return true;
+	}
+	return false;
+}
+
+void
+mapping_check_collision(const Mapping *mapping, const Datum *key, const bool *nulls)
+{
+	if (mapping->key.declared)
+		ereport(
+			ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+			errmsg("the key named for MySQL table %s is not unique", table_label(mapping->table)),
+			errdetail("Key %s occurs twice.", mapping_key_text(mapping, key, nulls)),
+			errhint(DECLARED_KEY_HINT));
+	if (mapping_key_may_be_altered(mapping, key))
+		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+				errmsg("two keys of MySQL table %s become equal in Postgres",
+					   table_label(mapping->table)),
+				errdetail("Both become %s.", mapping_key_text(mapping, key, nulls)),
+				errhint(COLLIDING_KEYS_HINT));
 }
 
 bool

@@ -37,12 +37,28 @@ typedef struct Mapping
 	List *column_names;
 } Mapping;
 
+static inline bool
+foreign_key_cascades(const SchemaForeignKey *foreign_key)
+{
+	return foreign_key->on_delete != ACTION_NONE || foreign_key->on_update != ACTION_NONE;
+}
+
 /* Raises if a declared key names a column that the definition lacks. */
 extern RowKey row_key_choose(const SchemaTable *definition, const TableOptions *options);
 
-/* `definition` may be newer than the one that the table's target has. */
+/* The key of a table that has none of its own, over some of its columns. */
+extern RowKey row_key_of_columns(const SchemaTable *definition, const bool *columns);
+
+/*
+ * The rows as MySQL has them, which a shaped target does not hold; see shape.h.  `definition` may
+ * be newer than the one that the table's target has.
+ */
 extern Mapping *mapping_create(const TableRecord *table, const SchemaTable *definition,
 							   int server_version);
+
+/* Likewise, with a key that the caller has chosen. */
+extern Mapping *mapping_create_keyed(const TableRecord *table, const SchemaTable *definition,
+									 RowKey key, int server_version);
 
 /* A value as its type's output function prints it. */
 extern char *mapping_value_text(const Mapping *mapping, int column, Datum value);
@@ -50,6 +66,15 @@ extern char *mapping_value_text(const Mapping *mapping, int column, Datum value)
 /* "(a, b)=(1, 2)", from a value for each of the key's columns. */
 extern char *mapping_key_text(const Mapping *mapping, const Datum *values, const bool *nulls);
 extern void mapping_extract_key(const Mapping *mapping, const Row *row, Datum *values, bool *nulls);
+
+/* Whether two rows, which must both have the column, differ in it. */
+extern bool rows_differ(const Mapping *mapping, const Row *a, const Row *b, int column);
+
+/* Whether a change gives a row another key.  Columns that `new` lacks keep their values. */
+extern bool mapping_key_changes(const Mapping *mapping, const Row *old, const Row *new);
+
+/* Raises for a key that a second row has come to have, if that is not mere divergence. */
+extern void mapping_check_collision(const Mapping *mapping, const Datum *key, const bool *nulls);
 
 /* Whether some other MySQL key could have become this one. */
 extern bool mapping_key_may_be_altered(const Mapping *mapping, const Datum *values);

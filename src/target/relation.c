@@ -22,6 +22,9 @@
 #include "target/relation.h"
 #include "types/compatibility.h"
 
+/* The expression of an index has to fit into one row of pg_index. */
+#define MAX_HASHED_COLUMNS 200
+
 Oid
 target_lock(const TableRecord *table, Oid relation, LOCKMODE mode)
 {
@@ -44,6 +47,21 @@ target_qualified_name(Oid relation)
 {
 	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
 									  get_rel_name(relation));
+}
+
+char *
+target_column_list(List *names, const bool *chosen)
+{
+	StringInfoData sql;
+	ListCell *cell;
+
+	initStringInfo(&sql);
+	foreach(cell, names)
+	{
+		if (chosen == NULL || chosen[foreach_current_index(cell)])
+			appendStringInfo(&sql, "%s%s", sql.len > 0 ? ", " : "", quote_identifier(lfirst(cell)));
+	}
+	return sql.data;
 }
 
 static void
@@ -76,7 +94,8 @@ find_column(Target *target, int column)
 					   target_qualified_name(relation)),
 				errdetail("It is %s, and MySQL's is %s.",
 						  format_type_with_typemod(attribute->atttypid, attribute->atttypmod),
-						  schema_column_type(codec->column)),
+						  codec->state ? schema_column_type(codec->column) :
+										 format_type_with_typemod(codec->type, codec->typmod)),
 				errhint("Change its type to %s.",
 						format_type_with_typemod(codec->type, codec->typmod)));
 }
@@ -226,7 +245,7 @@ target_key_hash_sql(const Target *target, List *operands)
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	for (int i = 0; i < key->count; i++)
+	for (int i = 0; i < Min(key->count, MAX_HASHED_COLUMNS); i++)
 	{
 		int column = key->columns[i];
 

@@ -25,6 +25,9 @@ extern Oid target_lock(const TableRecord *table, Oid relation, LOCKMODE mode);
 
 extern char *target_qualified_name(Oid relation);
 
+/* Quoted and with commas: the `chosen` names, or all if NULL. */
+extern char *target_column_list(List *names, const bool *chosen);
+
 /* Raises if the relation no longer fits the mapping. */
 extern Target *target_open(Mapping *mapping);
 extern void target_close(Target *target);

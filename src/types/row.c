@@ -21,8 +21,8 @@ row_create(int column_count)
 	return row;
 }
 
-static void
-mark_absent(Row *row, int column, int column_count)
+void
+row_mark_absent(Row *row, int column, int column_count)
 {
 	if (row->absent == NULL)
 		row->absent = palloc0(column_count * sizeof(bool));
@@ -37,7 +37,7 @@ row_create_empty(int column_count)
 	Row *row = row_create(column_count);
 
 	for (int i = 0; i < column_count; i++)
-		mark_absent(row, i, column_count);
+		row_mark_absent(row, i, column_count);
 	return row;
 }
 
@@ -66,7 +66,7 @@ row_copy(const RowCodec *codec, const Row *row)
 		copy->nulls[i] = row->nulls[i];
 		copy->values[i] = (Datum) 0;
 		if (!row_has(row, i))
-			mark_absent(copy, i, codec->column_count);
+			row_mark_absent(copy, i, codec->column_count);
 		else if (!row->nulls[i])
 		{
 			get_typlenbyval(codec->columns[i].type, &length, &by_value);
@@ -122,7 +122,7 @@ row_from_log(RowCodec *codec, const TableMap *map, const LogValue *values, const
 		row->nulls[i] = values[i].state != VALUE_PRESENT;
 		row->values[i] = (Datum) 0;
 		if ((wanted != NULL && !wanted[i]) || values[i].state > VALUE_NULL)
-			mark_absent(row, i, codec->column_count);
+			row_mark_absent(row, i, codec->column_count);
 		if (row->nulls[i])
 			continue;
 		codec->converting = i;

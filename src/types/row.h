@@ -44,9 +44,30 @@ row_has(const Row *row, int column)
 	return row->absent == NULL || !row->absent[column];
 }
 
+static inline bool
+row_has_all(const Row *row, const bool *columns, int column_count)
+{
+	for (int i = 0; row->absent != NULL && i < column_count; i++)
+		if (row->absent[i] && columns[i])
+			return false;
+	return true;
+}
+
 /* A whole row whose values have yet to be filled in, or one that has none. */
 extern Row *row_create(int column_count);
 extern Row *row_create_empty(int column_count);
+
+extern void row_mark_absent(Row *row, int column, int column_count);
+
+/* Gives a column the value of one in another row, without copying it. */
+static inline void
+row_take(Row *row, int column, const Row *from, int from_column)
+{
+	row->values[column] = from->values[from_column];
+	row->nulls[column] = from->nulls[from_column];
+	if (row->absent != NULL)
+		row->absent[column] = false;
+}
 
 extern Row *row_copy(const RowCodec *codec, const Row *row);
 

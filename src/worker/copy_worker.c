@@ -6,7 +6,7 @@
  * other is loaded into a staging table and merged, so that its old rows stay readable.
  *
  * Each chunk commits with the condition for the rest.  A copy that is taken up again keeps its
- *first snapshot's start and gets the new one's end, so that its window covers both.
+ * first snapshot's start and gets the new one's end, so that its window covers both.
  *
  * The stream worker voids a copy by advancing its table's epoch, which is checked before every
  * commit.  A copy is published only once the stream has seen all DDL up to the end of its reading.
@@ -19,6 +19,7 @@
 #include "storage/bufmgr.h"
 #include "storage/ipc.h"
 #include "storage/lock.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -27,6 +28,7 @@
 #include "copy/scan.h"
 #include "copy/snapshot.h"
 #include "stream/ddl.h"
+#include "stream/outlet.h"
 #include "target/alter.h"
 #include "target/blame.h"
 #include "target/create.h"
@@ -50,14 +52,16 @@ typedef struct CopyJob
 	SourceSlot *slot;
 	Origin *origin;
 	int group; /* 0 if there is no work */
-	List *mappings;
+	List *shapes;
 	SourceSnapshot snapshot;
+	Stamp stamp;
+	List *records;
 } CopyJob;
 
 static TableRecord *
-record_of(const Mapping *mapping)
+record_of(const Shape *shape)
 {
-	return unconstify(TableRecord *, mapping->table);
+	return unconstify(TableRecord *, shape->source->table);
 }
 
 static LOCKTAG
@@ -71,16 +75,16 @@ group_lock_tag(int group)
 
 /* To be called before writing progress: raises unless the work on these tables is still wanted. */
 static void
-confirm_wanted(const CopyJob *job, List *mappings)
+confirm_wanted(const CopyJob *job, List *records)
 {
 	ListCell *cell;
 
 	source_lock(job->source_id, ShareLock);
 	if (source_running_generation(job->source_id) < 0)
 		raise_superseded();
-	foreach(cell, mappings)
+	foreach(cell, records)
 	{
-		const TableRecord *record = record_of(lfirst(cell));
+		const TableRecord *record = lfirst(cell);
 
 		if (table_lock(record->id) != record->epoch)
 			raise_superseded();
@@ -130,48 +134,50 @@ claim_group(CopyJob *job)
 
 		if (record == NULL || record->copy_definition == NULL)
 			raise_superseded();
-		job->mappings = lappend(job->mappings, palloc0(sizeof(Mapping)));
-		((Mapping *) llast(job->mappings))->table = record;
+		job->records = lappend(job->records, record);
 	}
-	foreach(cell, job->mappings)
+	foreach(cell, job->records)
 	{
-		const TableRecord *record = record_of(lfirst(cell));
+		const TableRecord *record = lfirst(cell);
 
 		blame_table(record);
-		lfirst(cell) =
-			mapping_create(record, record->copy_definition, job->origin->server->version);
+		job->shapes = lappend(job->shapes, shape_create(record, record->copy_definition,
+														job->origin->server->version));
 	}
 	job->origin->source->position = source_load(job->source_id)->position;
 	process_commit();
 }
 
-/* Changes in a window are replayed by key, so that has to be one that MySQL keeps unique. */
+/* A history or a feed would have the changes of a window twice. */
 static bool
 needs_exact_snapshot(const CopyJob *job)
 {
 	ListCell *cell;
 
-	foreach(cell, job->mappings)
+	foreach(cell, job->shapes)
 	{
-		const Mapping *mapping = lfirst(cell);
+		const Shape *shape = lfirst(cell);
+		const TableRecord *record = record_of(shape);
 
-		if (mapping->table->copy_exact || mapping->key.keyless || mapping->key.declared)
+		if (record->copy_exact || shape_needs_exact_copy(shape) || shape->mode == MODE_HISTORY ||
+			record->options.feed || !record->options.stream)
 			return true;
 	}
 	return false;
 }
 
 static bool
-can_load_target_itself(Mapping *mapping)
+can_load_target_itself(const Shape *shape)
 {
-	const TableRecord *record = mapping->table;
+	const TableRecord *record = record_of(shape);
 	Target *target;
 	bool suitable;
 
-	if (record->copies > 0 || record->naming == NAMING_ADOPTED ||
+	if (record->copies > 0 || record->naming == NAMING_ADOPTED || shape->mode == MODE_NONE ||
+		!options_shape_alike(&record->options, &record->target_options) ||
 		!schema_tables_equal(record->definition, record->copy_definition))
 		return false;
-	target = target_open(mapping);
+	target = target_open(shape->stored);
 	suitable = direct_can_write(target) && RelationGetIndexList(target->relation) == NIL;
 	target_close(target);
 	return suitable;
@@ -193,21 +199,25 @@ empty_unpublished_target(const TableRecord *record)
 }
 
 static void
-start_from_nothing(Mapping *mapping)
+start_from_nothing(const Origin *origin, const Shape *shape)
 {
-	TableRecord *record = record_of(mapping);
+	TableRecord *record = record_of(shape);
 
 	if (target_is_staging(record, record->copy_into))
 		target_drop(record, record->copy_into);
 	record->copy_resume = NULL;
 	record->rows_copied = 0;
-	if (can_load_target_itself(mapping))
+	if (can_load_target_itself(shape))
 	{
 		empty_unpublished_target(record);
 		record->copy_into = record->target;
 	}
 	else
-		record->copy_into = target_create_staging(mapping);
+		record->copy_into = target_create_staging(shape->stored);
+	links_drop(record);
+	if (!origin->server->logs_cascades &&
+		links_are_needed(&record->options, record->copy_definition))
+		links_create(record, shape);
 	altered_values_forget(record->id);
 }
 
@@ -235,15 +245,20 @@ begin_copying(CopyJob *job)
 	List *definitions = NIL;
 	ListCell *cell;
 
-	foreach(cell, job->mappings)
+	foreach(cell, job->shapes)
 		definitions = lappend(definitions, record_of(lfirst(cell))->copy_definition);
 	process_begin(0);
 	job->snapshot = snapshot_open(job->origin, definitions, exact);
+	job->stamp = (Stamp){.time = GetCurrentTimestamp(), .position = job->snapshot.start.offset};
+	if (!job->snapshot.polled)
+		job->stamp.file =
+			point_file_name(job->snapshot.start, job->origin->source->position.file_name);
 	ddl_limit_lock_waits();
-	foreach(cell, job->mappings)
+	foreach(cell, job->shapes)
 	{
-		Mapping *mapping = lfirst(cell);
-		TableRecord *record = record_of(mapping);
+		const Shape *shape = lfirst(cell);
+		Mapping *mapping = shape->stored;
+		TableRecord *record = record_of(shape);
 
 		blame_table(record);
 		if (exact || !point_is_valid(record->position))
@@ -253,7 +268,7 @@ begin_copying(CopyJob *job)
 			record->copy_resume = NULL;
 		}
 		if (record->copy_resume == NULL || get_rel_name(record->copy_into) == NULL)
-			start_from_nothing(mapping);
+			start_from_nothing(job->origin, shape);
 		if (record->copy_into != record->target)
 		{
 			mapping->relation = record->copy_into;
@@ -263,16 +278,19 @@ begin_copying(CopyJob *job)
 		record->copy_exact = exact;
 		record->not_before = 0;
 	}
-	confirm_wanted(job, job->mappings);
-	foreach(cell, job->mappings)
-		table_save_progress(record_of(lfirst(cell)));
+	confirm_wanted(job, job->records);
+	foreach(cell, job->records)
+	{
+		table_save_progress(lfirst(cell));
+		table_save_link_table(lfirst(cell));
+	}
 	process_commit();
 }
 
 static void
-load_table(CopyJob *job, Mapping *mapping)
+load_table(CopyJob *job, Shape *shape)
 {
-	TableRecord *record = record_of(mapping);
+	TableRecord *record = record_of(shape);
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "chunk", ALLOCSET_DEFAULT_SIZES);
 	TableScan *scan;
@@ -286,7 +304,7 @@ load_table(CopyJob *job, Mapping *mapping)
 		return;
 
 	blame_table(record);
-	scan = scan_begin(job->origin, mapping, record->copy_resume);
+	scan = scan_begin(job->origin, shape, &job->stamp, record->copy_resume);
 	snapshot_reading(&job->snapshot);
 	do
 	{
@@ -297,7 +315,7 @@ load_table(CopyJob *job, Mapping *mapping)
 		blame_table(record);
 		record->rows_copied += scan_load_chunk(scan);
 		record->copy_resume = scan->resume;
-		confirm_wanted(job, list_make1(mapping));
+		confirm_wanted(job, list_make1(record));
 		table_save_progress(record);
 		process_commit();
 		MemoryContextSwitchTo(caller);
@@ -325,26 +343,42 @@ await_stream(const CopyJob *job, LogPoint point)
 }
 
 static void
-publish_table(const CopyJob *job, Mapping *mapping)
+publish_table(const CopyJob *job, const Shape *shape, TableRecord *record)
 {
-	TableRecord *record = record_of(mapping);
+	Mapping copied = *shape->target;
+	const Links *links = links_of(shape);
+	bool again = table_has_had_rows(record);
 
 	pgstat_report_activity(STATE_RUNNING, psprintf("publishing %s", table_label(record)));
 	blame_table(record);
-	if (mapping->key.declared || (!mapping->key.keyless && altered_values_exist(record->id)))
-		target_check_key(mapping);
+	copied.table = record;
+	copied.relation = shape->stored->relation;
+	copied.column_names = shape->stored->column_names;
+	if (copied.key.declared || (!copied.key.keyless && altered_values_exist(record->id)))
+		target_check_key(&copied);
+	if (links != NULL)
+		indexes_build_for_links(links->mapping);
 	if (record->copy_into == record->target)
 	{
 		record->definition = record->copy_definition;
 		indexes_build(record);
 	}
 	else
-	{
-		target_replace_rows(record, record->copy_definition, record->copy_into,
-							mapping->column_names);
+		target_replace_rows(record, record->copy_definition, record->copy_into, copied.column_names,
+							&job->stamp);
+	if (again)
+		outlet_announce(record, FEED_TRUNCATE, &job->stamp, NULL);
+	if (again && mode_keeps_past(shape->mode))
+		event_record_for(record, "gap",
+						 "changes since the table last streamed are known only by their outcome",
+						 NULL);
+	outlet_announce_copy(shape, &copied, &job->stamp);
+	if (record->copy_into != record->target)
 		target_drop(record, record->copy_into);
-	}
-	record->state = TABLE_CATCHING_UP;
+
+	record->state = record->options.stream ? TABLE_CATCHING_UP : TABLE_COPIED;
+	if (!record->options.stream)
+		record->position = (LogPoint){0};
 	record->window_end = job->snapshot.window_end;
 	record->copy_group = 0;
 	record->copy_definition = NULL;
@@ -361,19 +395,23 @@ publish(void *arg)
 
 	process_begin(0);
 	ddl_limit_lock_waits();
-	foreach(cell, job->mappings)
+	foreach(cell, job->shapes)
 	{
 		/* On copies, so that this can be tried again. */
-		Mapping *mapping = memcpy(palloc(sizeof(Mapping)), lfirst(cell), sizeof(Mapping));
+		TableRecord *record =
+			memcpy(palloc(sizeof(TableRecord)), record_of(lfirst(cell)), sizeof(TableRecord));
 
-		mapping->table = memcpy(palloc(sizeof(TableRecord)), mapping->table, sizeof(TableRecord));
-		publish_table(job, mapping);
-		published = lappend(published, mapping);
+		publish_table(job, lfirst(cell), record);
+		published = lappend(published, record);
 	}
+
+	/* A configuring call is no reason to throw the work away. */
+	set_config_option("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE, GUC_ACTION_LOCAL, true, 0,
+					  false);
 	confirm_wanted(job, published);
 	foreach(cell, published)
 	{
-		const TableRecord *record = record_of(lfirst(cell));
+		const TableRecord *record = lfirst(cell);
 
 		table_save(record);
 		table_save_progress(record);
@@ -392,10 +430,10 @@ run_job(void *arg)
 	ListCell *cell;
 
 	claim_group(job);
-	if (job->mappings == NIL)
+	if (job->shapes == NIL)
 		return;
 	begin_copying(job);
-	foreach(cell, job->mappings)
+	foreach(cell, job->shapes)
 		load_table(job, lfirst(cell));
 	await_stream(job, snapshot_close(job->origin, &job->snapshot));
 
@@ -421,9 +459,9 @@ record_failure(CopyJob *job, ErrorData *error)
 	blame_annotate(error);
 	if (!again)
 		process_log(error);
-	foreach(cell, job->mappings)
+	foreach(cell, job->records)
 	{
-		const TableRecord *claimed = record_of(lfirst(cell));
+		const TableRecord *claimed = lfirst(cell);
 		TableRecord *record;
 
 		if (table_lock(claimed->id) != claimed->epoch)
@@ -480,7 +518,7 @@ mysql_cdc_copy_main(Datum argument)
 
 	if (error != NULL && error->sqlerrcode != ERRCODE_SUPERSEDED)
 	{
-		if (job.mappings != NIL)
+		if (job.records != NIL)
 			record_failure(&job, error);
 		else
 		{

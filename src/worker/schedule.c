@@ -18,8 +18,10 @@
 
 #include "catalog/deferred.h"
 #include "catalog/events.h"
+#include "catalog/poll.h"
 #include "stream/enrol.h"
 #include "target/create.h"
+#include "target/rules.h"
 #include "worker/process.h"
 #include "worker/stream.h"
 
@@ -40,8 +42,16 @@ prepare_table(void *arg)
 	preparation->definition = origin_describe(origin, record->database, record->name);
 	if (preparation->definition == NULL)
 		return;
-	enrol_check_parents(origin, preparation->definition);
-	if (get_rel_name(record->target) == NULL)
+	if (!record->options.copy)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("MySQL table %s cannot go on without a copy, and was added with copy => false",
+				   table_label(record)),
+			errhint("mysql_cdc.events has the reason.  Call mysql_cdc.resync() to copy it."));
+	enrol_check_table(origin, record, preparation->definition);
+	if (get_rel_name(record->target) != NULL)
+		rules_check(&record->options, preparation->definition);
+	else
 	{
 		table_save_indexes(record->id, NIL);
 		target_create(record, preparation->definition, NULL);
@@ -194,7 +204,9 @@ schedule_copies(Stream *stream)
 
 		stream->gated = list_copy(unscheduled);
 		MemoryContextSwitchTo(caller);
-		stream->copy_gate = server_log_end(stream->origin->connection, NULL);
+		stream->copy_gate = source_is_polled(stream->source_id) ?
+								POLL_POINT :
+								server_log_end(stream->origin->connection, NULL);
 	}
 	if (point_compare(stream->main.applied.point, stream->copy_gate) < 0)
 		return;

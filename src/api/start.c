@@ -1,0 +1,92 @@
+/*
+ * start.c
+ *		Streaming into a new target without copying it first.
+ *
+ * The table is given a position of its own, just as a copy would have left it, and catches up.
+ */
+#include "postgres.h"
+
+#include "api/start.h"
+#include "stream/enrol.h"
+#include "stream/reader.h"
+
+#define START_HINT                                                                                 \
+	"Give a file and an offset between transactions, as in 'binlog.000012:4', or a GTID set."
+
+/* The columns of SHOW BINLOG EVENTS. */
+#define EVENT_TYPE_COLUMN 2
+
+static bool
+is_between_transactions(Origin *origin, const char *file, LogPoint point)
+{
+	static const char *const starts = " Gtid Gtid_tagged_log Anonymous_Gtid Format_desc Rotate Stop"
+									  " Previous_gtids Gtid_list Binlog_checkpoint ";
+	QueryResult *events;
+
+	if (server_bytes_after(origin->connection, file, point.offset) < 0)
+		return false;
+	events = connection_try_query(
+		origin->connection, psprintf("SHOW BINLOG EVENTS IN %s FROM " UINT64_FORMAT " LIMIT 1",
+									 quote_mysql_string(file), point.offset));
+	return events != NULL &&
+		   (events->row_count == 0 ||
+			strstr(starts, psprintf(" %s ", result_value(events, 0, EVENT_TYPE_COLUMN))) != NULL);
+}
+
+/* A GTID set has no dot in it. */
+static void
+locate(Origin *origin, TableRecord *table, const char *place)
+{
+	const char *colon = strrchr(place, ':');
+
+	if (strchr(place, '.') == NULL)
+	{
+		GtidSet *applied = gtid_set_parse(place);
+
+		if (!origin->server->has_gtids ||
+			!gtid_set_contains_all(server_logged_gtids(origin->connection), applied))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("MySQL has not logged the transactions \"%s\"", place),
+					errhint(START_HINT));
+		table->position = reader_locate(origin, applied).point;
+		table->position_gtids = origin->server->mariadb ? NULL : applied;
+		return;
+	}
+	if (colon != NULL && colon[1] != '\0' && colon[1 + strspn(colon + 1, "0123456789")] == '\0')
+	{
+		char *file = pnstrdup(place, colon - place);
+
+		table->position = point_in_file(file, strtou64(colon + 1, NULL, 10));
+		if (table->position.offset >= LOG_FIRST_OFFSET &&
+			is_between_transactions(origin, file, table->position))
+			return;
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("no transaction starts at \"%s\" in the binary log", place),
+			errhint(START_HINT));
+}
+
+void
+start_without_copy(Origin *origin, TableRecord *table)
+{
+	const SchemaTable *definition = table->definition;
+
+	if (!point_is_valid(table->added_at))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("source \"%s\" has no place in a binary log to stream from",
+					   origin->source->name));
+	table->position = table->added_at;
+	if (table->options.start_at != NULL)
+	{
+		for (int i = 0; !origin->server->logs_cascades && i < definition->foreign_key_count; i++)
+			if (foreign_key_cascades(&definition->foreign_keys[i]))
+				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("MySQL table %s cannot start in the past", table_label(table)),
+						errdetail("MySQL did not log what its foreign key \"%s\" did to it.",
+								  definition->foreign_keys[i].name));
+		locate(origin, table, table->options.start_at);
+	}
+	enrol_start_empty(origin, table);
+	table->state = TABLE_CATCHING_UP;
+	table_save_progress(table);
+}

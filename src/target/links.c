@@ -1,0 +1,161 @@
+/*
+ * links.c
+ *		The link table, through which cascades find the rows of a shaped table.
+ */
+#include "postgres.h"
+
+#include "target/create.h"
+#include "target/indexes.h"
+#include "target/links.h"
+#include "target/relation.h"
+#include "target/rules.h"
+
+/* The table's own key, and the columns of its cascading foreign keys; NULL if it has no such. */
+static bool *
+linking_columns(const SchemaTable *definition)
+{
+	const SchemaIndex *key = schema_row_key(definition);
+	bool *columns = palloc0(definition->column_count * sizeof(bool));
+	bool cascades = false;
+
+	for (int i = 0; key != NULL && i < key->part_count; i++)
+		columns[key->parts[i].column] = true;
+	for (int i = 0; i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
+
+		for (int j = 0; foreign_key_cascades(foreign_key) && j < foreign_key->column_count; j++)
+			cascades = columns[foreign_key->columns[j]] = true;
+	}
+	return cascades ? columns : NULL;
+}
+
+bool
+links_are_needed(const TableOptions *options, const SchemaTable *definition)
+{
+	return !options_are_plain(options) && options->stream && linking_columns(definition) != NULL;
+}
+
+void
+links_check(const TableOptions *options, const SchemaTable *definition)
+{
+	bool *columns = links_are_needed(options, definition) ? linking_columns(definition) : NULL;
+
+	for (int i = 0; columns != NULL && i < definition->column_count; i++)
+		if (columns[i] && rules_hide_column(options, definition->columns[i].name))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("column \"%s\" of MySQL table %s.%s cannot be left out or replaced",
+						   definition->columns[i].name, definition->database, definition->name),
+					errdetail("MySQL does not log what cascades do to the table, and following "
+							  "them takes that column's values."),
+					errhint("Keep the column.  A transform may still add another beside it."));
+}
+
+/* Where the target cannot give a row back, all that may be kept of it is. */
+static bool *
+kept_columns(const Shape *shape)
+{
+	const Mapping *source = shape->source;
+	const SchemaTable *definition = source->definition;
+	bool *kept = linking_columns(definition);
+	bool all = source->key.keyless || shape->mode == MODE_NONE;
+
+	for (int i = 0; kept != NULL && i < definition->column_count; i++)
+		kept[i] |= (all || shape->key_inputs[i]) &&
+				   !rules_hide_column(&source->table->options, definition->columns[i].name);
+	return kept;
+}
+
+Links *
+links_of(const Shape *shape)
+{
+	const Mapping *source = shape->source;
+	Links *links;
+
+	if (shape->plain || !OidIsValid(source->table->link_table) || kept_columns(shape) == NULL)
+		return NULL;
+	links = palloc(sizeof(Links));
+	links->kept = kept_columns(shape);
+	links->mapping = memcpy(palloc(sizeof(Mapping)), source, sizeof(Mapping));
+	links->mapping->relation = source->table->link_table;
+	links->mapping->column_names = target_staging_columns(source);
+	if (source->key.keyless)
+		links->mapping->key = row_key_of_columns(source->definition, links->kept);
+	return links;
+}
+
+Row *
+links_row(const Links *links, const Row *source)
+{
+	int count = links->mapping->codec.column_count;
+	Row *row = row_create(count);
+
+	for (int i = 0; i < count; i++)
+	{
+		row->values[i] = links->kept[i] ? source->values[i] : (Datum) 0;
+		row->nulls[i] = !links->kept[i] || source->nulls[i];
+	}
+	return row;
+}
+
+void
+links_restore(const Links *links, Row *stored)
+{
+	int count = links->mapping->codec.column_count;
+
+	for (int i = 0; i < count; i++)
+		if (!links->kept[i])
+			row_mark_absent(stored, i, count);
+}
+
+void
+links_create(TableRecord *table, const Shape *shape)
+{
+	table->link_table = target_create_staging(shape->source);
+}
+
+void
+links_drop(TableRecord *table)
+{
+	if (target_is_staging(table, table->link_table))
+		target_drop(table, table->link_table);
+	table->link_table = InvalidOid;
+}
+
+bool
+links_can_follow(const Shape *old, const Shape *new, const int *origins)
+{
+	const Links *links = links_of(old);
+	const bool *kept = kept_columns(new);
+
+	for (int i = 0; kept != NULL && i < new->source->codec.column_count; i++)
+		if (kept[i] && (links == NULL || origins[i] < 0 || !links->kept[origins[i]]))
+			return false;
+	return true;
+}
+
+void
+links_follow(TableRecord *table, const Shape *new, const int *origins)
+{
+	Oid before = table->link_table;
+	const bool *kept = kept_columns(new);
+	StringInfoData values;
+	RoleScope scope;
+
+	table->link_table = InvalidOid;
+	if (kept != NULL)
+	{
+		links_create(table, new);
+		initStringInfo(&values);
+		for (int i = 0; i < new->source->codec.column_count; i++)
+			appendStringInfo(&values, "%s%s", i > 0 ? ", " : "",
+							 kept[i] ? psprintf("c%d", origins[i] + 1) : "NULL");
+		role_scope_enter(&scope, target_lock(table, before, AccessShareLock));
+		sql_run("INSERT INTO %s SELECT %s FROM %s", target_qualified_name(table->link_table),
+				values.data, target_qualified_name(before));
+		role_scope_leave(&scope);
+		indexes_build_for_links(links_of(new)->mapping);
+	}
+	target_drop(table, before);
+	table_save_link_table(table);
+}

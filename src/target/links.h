@@ -1,0 +1,43 @@
+/*
+ * links.h
+ *		The link table, through which cascades find the rows of a shaped table.
+ *
+ * A shaped target may lack a row, hold its foreign key in another form, or hold no rows at all.  So
+ * where MySQL does not log cascades, a private table has the keys and foreign keys of all rows as
+ * MySQL has them.  It is laid out like the source, with NULL in every other column, and never holds
+ * a value of a hidden column.
+ */
+#ifndef TARGET_LINKS_H
+#define TARGET_LINKS_H
+
+#include "target/shape.h"
+
+typedef struct Links
+{
+	Mapping *mapping;
+	bool *kept; /* by source column */
+} Links;
+
+/* Whether a table with these options and foreign keys needs one. */
+extern bool links_are_needed(const TableOptions *options, const SchemaTable *definition);
+
+/* Raises if a column that it would have to hold is hidden. */
+extern void links_check(const TableOptions *options, const SchemaTable *definition);
+
+/* NULL if the table has none. */
+extern Links *links_of(const Shape *shape);
+
+/* The row to store for a source row, and the source row that a stored one stands for. */
+extern Row *links_row(const Links *links, const Row *source);
+extern void links_restore(const Links *links, Row *stored);
+
+/* These change the record, and leave saving it to the caller.  A new one is empty, and has no
+ * indexes. */
+extern void links_create(TableRecord *table, const Shape *shape);
+extern void links_drop(TableRecord *table);
+
+/* Follows ALTER TABLE.  False if the table as it is has too little to make the new one from. */
+extern bool links_can_follow(const Shape *old, const Shape *new, const int *origins);
+extern void links_follow(TableRecord *table, const Shape *new, const int *origins);
+
+#endif
