@@ -179,9 +179,10 @@ dump_has_input(Connection *connection, int wait_ms)
 	if (wait_ms <= 0)
 		return false;
 
-	/* The latch is left out: it belongs to the caller, and every tick of the watchdog sets it. */
-	occurred = WaitLatchOrSocket(NULL, WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-								 client_socket(connection->client), wait_ms, PG_WAIT_EXTENSION);
+	occurred = WaitLatchOrSocket(
+		MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+		client_socket(connection->client), wait_ms, PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 	return (occurred & WL_SOCKET_READABLE) != 0;
 }

@@ -28,9 +28,9 @@ extern bool dump_is_permitted(Connection *connection);
 extern const uint8 *dump_next(Connection *connection, size_t *length);
 
 /*
- * Whether more input is known to be there, waiting up to `wait_ms` for it.  False does not mean
- * that dump_next() would block, as the library may have read ahead.  Cheap enough to call after
- * every transaction: it asks the kernel only when the bytes last counted have been consumed.
+ * Whether more input is known to be there, waiting up to `wait_ms` for it or the latch.  False does
+ * not mean that dump_next() would block, as the library may have read ahead.  Cheap enough to call
+ * after every transaction: it asks the kernel only when the bytes last counted have been consumed.
  */
 extern bool dump_has_input(Connection *connection, int wait_ms);
 

@@ -169,6 +169,17 @@ reader_has_input(Reader *reader)
 	return input == NULL || input->has_more(input, 0);
 }
 
+bool
+reader_await_input(Reader *reader)
+{
+	LogInput *input = reader->state->input;
+
+	/* Only a read notices that the link is dead. */
+	return input == NULL || input->has_more(input, 2 * DUMP_HEARTBEAT_MS) ||
+		   TimestampDifferenceExceeds(reader->state->batch_started, GetCurrentTimestamp(),
+									  2 * DUMP_HEARTBEAT_MS);
+}
+
 static SpoolRecord *
 add_record(Reader *reader, RecordKind kind, const void *data, size_t length)
 {
@@ -497,6 +508,7 @@ handle_format(Reader *reader, const Event *event)
 				errmsg("binary log file \"%s\" is not the one that was being read",
 					   position->file_name));
 	position->file_created = event->timestamp;
+	reader->saw_format = true;
 	reader->mariadb = event->format.mariadb;
 }
 

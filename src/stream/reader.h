@@ -31,7 +31,8 @@ typedef struct Reader
 	bool drained;			 /* there was nothing more to read */
 	Stop stop;				 /* for the caller to set */
 	bool stopped;			 /* it is there, and good for nothing more */
-	bool mariadb;			 /* wrote the file being read */
+	bool saw_format;
+	bool mariadb; /* wrote the file being read */
 	struct ReaderState *state;
 } Reader;
 
@@ -51,6 +52,9 @@ extern void reader_close(Reader *reader);
 extern void reader_gather(Reader *reader, Registry *registry, LogPoint until);
 
 extern bool reader_has_input(Reader *reader);
+
+/* Gives false if the latch is set first, unless the server has been silent for long. */
+extern bool reader_await_input(Reader *reader);
 
 /* Where on this server the first transaction is that is not in `applied`. */
 extern SourcePosition reader_locate(Origin *origin, const GtidSet *applied);

@@ -32,6 +32,7 @@ static const char *const settings[][2] = {
 	{"lock_timeout", "0"},
 	{"row_security", "off"},
 	{"jit", "off"},
+	{"TimeZone", "UTC"},
 	{"DateStyle", "ISO"},
 	{"IntervalStyle", "postgres"},
 	{"extra_float_digits", "1"},

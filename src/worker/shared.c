@@ -136,6 +136,7 @@ void
 shared_request(int source_id)
 {
 	SourceSlot *slot;
+	pid_t stream_pid;
 
 	shared_lock(true);
 	slot = find_slot(MyDatabaseId, source_id);
@@ -149,7 +150,9 @@ shared_request(int source_id)
 	slot->requests++;
 	slot->failures = 0;
 	slot->start_after = 0;
+	stream_pid = slot->stream_pid;
 	shared_unlock();
+	wake_process(stream_pid);
 	shared_wake_launcher();
 }
 

@@ -179,6 +179,24 @@ pause_at_stop(Stream *stream)
 	process_commit();
 }
 
+/*
+ * Reading blocks until the next heartbeat at worst, deaf to our latch.  That must not hold the
+ * other lane up.  And where the client library cannot have read ahead, we can do the waiting
+ * ourselves.
+ */
+static bool
+main_lane_is_ready(Stream *stream, LogPoint first_end)
+{
+	Reader *reader = stream->main.reader;
+
+	if (stream->catch_up.reader != NULL)
+		return reader_has_input(reader);
+	if (!reader->drained &&
+		!(reader->saw_format && point_compare(reader->position.point, first_end) == 0))
+		return true;
+	return housekeeping_is_due(stream) ? reader_has_input(reader) : reader_await_input(reader);
+}
+
 static void
 follow_log(Stream *stream)
 {
@@ -186,6 +204,8 @@ follow_log(Stream *stream)
 		AllocSetContextCreate(CurrentMemoryContext, "turn", ALLOCSET_DEFAULT_SIZES);
 	int64 clock_offset = measure_clock_offset(stream->origin);
 	TimestampTz started = GetCurrentTimestamp();
+	LogPoint first_end =
+		stream->origin->online ? server_log_end(stream->origin->connection, NULL) : (LogPoint){0};
 
 	pgstat_report_activity(STATE_RUNNING, "streaming");
 	stream->housekeeping_due = started;
@@ -198,8 +218,7 @@ follow_log(Stream *stream)
 		if (stream->catch_up.reader != NULL)
 			catch_up_run(stream);
 
-		/* Waiting for a heartbeat would hold the other lane up. */
-		if (stream->catch_up.reader == NULL || reader_has_input(stream->main.reader))
+		if (main_lane_is_ready(stream, first_end))
 		{
 			lane_advance(stream, &stream->main, (LogPoint){0});
 			if (stream->main.reader->drained || spool_size(stream->main.reader->spool) > 0)
