@@ -1,6 +1,7 @@
 EXTENSION = mysql_cdc
 MODULE_big = mysql_cdc
-DATA_built = mysql_cdc--1.0.sql
+VERSION = 1.0
+DATA_built = mysql_cdc--$(VERSION).sql
 SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
 OBJS = $(SOURCES:.c=.o)
 
@@ -25,7 +26,7 @@ SHLIB_LINK = -Wl,-Bsymbolic $(MYSQL_LIBS) -lzstd -lz
 override with_llvm = no
 
 # These set the machine up first, so they must work before Postgres is installed.
-SELF_CONTAINED_GOALS = demo test bench fuzz lint
+SELF_CONTAINED_GOALS = dist demo test test-matrix bench fuzz lint
 ifeq ($(filter $(SELF_CONTAINED_GOALS),$(MAKECMDGOALS)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
@@ -35,5 +36,14 @@ $(OBJS): $(wildcard src/*/*.h)
 $(DATA_built): $(sort $(wildcard sql/install/*.sql))
 	cat $^ > $@
 endif
+
+.PHONY: dist deb
+
+dist:
+	mkdir -p build
+	git archive --prefix=$(EXTENSION)-$(VERSION).0/ -o build/$(EXTENSION)-$(VERSION).0.zip HEAD
+
+deb:
+	PG_CONFIG=$(PG_CONFIG) packaging/deb $(VERSION).0 build
 
 -include test/goals.mk

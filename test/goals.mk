@@ -1,7 +1,7 @@
 # The goals that set the machine up first, and so work without PGXS. test/README.md has their
 # variables, which make hands on through the environment.
 
-.PHONY: demo test bench fuzz lint lint-setup
+.PHONY: demo test test-matrix bench fuzz lint lint-setup
 
 demo:
 	@test/setup build servers
@@ -25,3 +25,11 @@ lint-setup:
 
 lint: lint-setup
 	@MYSQL_CFLAGS='$(MYSQL_CFLAGS)' test/lint
+
+# Each version of Postgres, each source and each client library, at least once.
+test-matrix:
+	$(MAKE) test SOURCE=mariadb
+	$(MAKE) test SOURCE=mysql57 PG_CONFIG=pg16
+	$(MAKE) test SOURCE=mysql80 PG_CONFIG=pg17 MYSQL_CONFIG=client84
+	$(MAKE) test SOURCE=mysql84 PG_CONFIG=pg18 MYSQL_CONFIG=client84
+	$(MAKE) test SOURCE=mysql96 PG_CONFIG=pg18

@@ -7,7 +7,7 @@ package Extension;
 use v5.36;
 use Carp qw(croak);
 use Digest::MD5 qw(md5_hex);
-use File::Basename qw(dirname);
+use File::Basename qw(basename dirname);
 use File::Glob qw(bsd_glob);
 use File::Path qw(make_path remove_tree);
 use Process qw(run spew);
@@ -84,6 +84,16 @@ sub settings ($destination) {
     return %common, extension_control_path => $destination . pg_setting('sharedir') . ':$system'
       if pg_major() >= 18;
     return %common, extension_destdir => $destination if pg_setting('version') =~ /Debian|Ubuntu/;
+
+    # conda-forge's builds are our own, in the cache, so the scripts can go into them.
+    if (($ENV{PG_CONFIG} // '') =~ /^pg\d+$/) {
+        my $scripts = pg_setting('sharedir') . '/extension';
+        for my $file (bsd_glob("$destination$scripts/*")) {
+            run([ 'cp', $file, "$scripts/.new-$$" ]);
+            rename "$scripts/.new-$$", "$scripts/" . basename($file) or croak "cannot install $file: $!";
+        }
+        return %common;
+    }
     croak
       'only Debian\'s builds of Postgres, and version 18, can load an extension that is not installed';
 }

@@ -14,7 +14,7 @@ use List::Util qw(first);
 use Process qw(run);
 
 our @EXPORT_OK =
-  qw(root build_dir cached with_lock which source_prefix pg_config pg_setting mysql_config);
+  qw(root build_dir cached with_lock which source_prefix pg_config pg_setting mysql_config conda_prefix);
 
 my %CONDA_PACKAGES = (
     mysql57 => ['mysql=5.7'],
@@ -22,6 +22,7 @@ my %CONDA_PACKAGES = (
     mysql84 => [ 'mysql-server=8.4.2', 'mysql-client=8.4.2' ],
     mysql96 => [ 'mysql-server=9.6.0', 'mysql-client=9.6.0' ],
     client84 => ['mysql-devel=8.4.2'],
+    rclone => ['rclone'],
     map { ("pg$_" => ["postgresql=$_"]) } 15 .. 18,);
 my $ROOT = abs_path(dirname(__FILE__) . '/../..');
 
