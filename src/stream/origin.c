@@ -246,6 +246,7 @@ origin_statement_context(Origin *origin, const QueryEvent *query)
 		.explicit_defaults_for_timestamp = query->explicit_defaults_for_timestamp >= 0 ?
 											   query->explicit_defaults_for_timestamp :
 											   origin->server->explicit_defaults_for_timestamp,
+		.folds_table_names = origin->server->lower_case_table_names != 0,
 		.database = query->database,
 		.client_charset = "utf8mb4",
 		.arg = session,
