@@ -100,14 +100,12 @@ cut_over(FunctionCallInfo fcinfo)
 {
 	bool dry_run = DatumGetBool(required_datum(fcinfo, 1, "dry_run"));
 	Cutover cutover = {
+		.way_back = PG_ARGISNULL(2) ? NULL : dsn_parse(argument_text(fcinfo, 2)),
 		.leave_out = optional_texts(fcinfo, 3),
 		.quiet = required_datum(fcinfo, 4, "quiet"),
 		.timeout = required_datum(fcinfo, 5, "timeout"),
 	};
 
-	if (!PG_ARGISNULL(2))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("a way back is not supported"), errhidestmt(true));
 	if (!dry_run)
 		begin_procedure(fcinfo, "cutover");
 	cutover.origin = connect_to_own_source(fcinfo);
@@ -124,7 +122,7 @@ mysql_cdc_cutover(PG_FUNCTION_ARGS)
 {
 	TupleDesc descriptor;
 
-	cut_over(fcinfo);
+	call_discreetly(cut_over, fcinfo);
 	get_call_result_type(fcinfo, NULL, &descriptor);
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(
 		BlessTupleDesc(descriptor), &fcinfo->args[6].value, &fcinfo->args[6].isnull)));

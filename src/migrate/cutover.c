@@ -17,7 +17,9 @@
 #include "catalog/events.h"
 #include "migrate/migrate.h"
 #include "migrate/run.h"
+#include "migrate/way_back.h"
 #include "target/relation.h"
+#include "worker/process.h"
 #include "worker/shared.h"
 
 #define POLL_MS 5
@@ -74,7 +76,7 @@ await_quiet(const Cutover *cutover)
 	until = DatumGetTimestampTz(DirectFunctionCall2(
 		timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), cutover->quiet));
 	while (GetCurrentTimestamp() < until)
-		run_sleep(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until));
+		process_sleep(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until));
 	run_wait(source, cutover->timeout);
 	check_no_progress(source, progress);
 	return progress;
@@ -102,7 +104,7 @@ await_end_of_log(Origin *origin)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("source \"%s\" did not reach the end of MySQL's log", source->name),
 					errhint("See mysql_cdc.sources, and call this again."));
-		run_sleep(POLL_MS);
+		process_sleep(POLL_MS);
 	}
 }
 
@@ -194,14 +196,20 @@ char *
 migrate_script(const Cutover *cutover)
 {
 	const SourceRecord *source = cutover->origin->source;
+	List *tables = run_owned_tables(source);
 	StringInfoData script;
 	ListCell *cell;
 
-	run_owned_tables(source);
 	initStringInfo(&script);
 	appendStringInfoString(&script, "BEGIN;\nSET LOCAL search_path = pg_catalog, pg_temp;\n");
 	foreach(cell, list_steps(plan_make(cutover->origin, cutover->leave_out)))
 		appendStringInfo(&script, "%s;\n", ((Step *) lfirst(cell))->sql);
+	if (cutover->way_back != NULL)
+	{
+		way_back_check(cutover->way_back, source, tables);
+		appendStringInfoString(&script,
+							   "-- The way back is set up here, which only cutover() can do.\n");
+	}
 	appendStringInfo(&script, "%s;\nCOMMIT;\n", removal_sql(source));
 	return script.data;
 }
@@ -250,10 +258,18 @@ migrate_cut_over(const Cutover *cutover)
 {
 	const SourceRecord *source = cutover->origin->source;
 	List *tables = run_owned_tables(source);
+	WayBack *way_back = NULL;
 	const char *progress;
 	ListCell *cell;
 
+	if (cutover->way_back != NULL)
+		way_back = way_back_check(cutover->way_back, source, tables);
 	progress = await_quiet(cutover);
+	if (way_back != NULL)
+	{
+		run_commit();
+		way_back_reserve(way_back);
+	}
 
 	if (LockTimeout == 0)
 		run_set("lock_timeout", psprintf("%d", PATIENCE_MS));
@@ -261,9 +277,11 @@ migrate_cut_over(const Cutover *cutover)
 	foreach(cell, tables)
 		target_lock(lfirst(cell), ((TableRecord *) lfirst(cell))->target, AccessExclusiveLock);
 	complete_targets(cutover);
+	if (way_back != NULL)
+		way_back_open(way_back, tables);
 
 	await_end_of_log(cutover->origin);
 	stop_stream(source, progress);
-	event_record(source->id, "cutover", "cut over");
+	event_record(source->id, "cutover", way_back ? "cut over, with a way back" : "cut over");
 	run_step(&(Step){InvalidOid, removal_sql(source)});
 }

@@ -18,6 +18,7 @@
 #include "catalog/events.h"
 #include "migrate/migrate.h"
 #include "migrate/run.h"
+#include "worker/process.h"
 
 #define LOCK_RETRY_MS 200
 
@@ -42,7 +43,7 @@ run_briefly_locked(const Step *step)
 		run_commit();
 		if (error == NULL)
 			return;
-		run_sleep(LOCK_RETRY_MS);
+		process_sleep(LOCK_RETRY_MS);
 	}
 }
 

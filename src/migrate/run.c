@@ -6,12 +6,10 @@
 
 #include "executor/spi.h"
 #include "miscadmin.h"
-#include "storage/latch.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/wait_event.h"
 
 #include "migrate/run.h"
 #include "target/relation.h"
@@ -57,15 +55,6 @@ run_wait(const SourceRecord *source, Datum timeout)
 		elog(ERROR, "could not wait for source \"%s\"", source->name);
 	SPI_finish();
 	run_commit();
-}
-
-void
-run_sleep(long milliseconds)
-{
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
-					 PG_WAIT_EXTENSION);
-	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
 }
 
 List *

@@ -15,8 +15,6 @@ extern void run_commit(void);
 /* Calls mysql_cdc.wait(), which commits. */
 extern void run_wait(const SourceRecord *source, Datum timeout);
 
-extern void run_sleep(long milliseconds);
-
 /* Until the transaction ends. */
 extern void run_set(const char *setting, const char *value);
 
