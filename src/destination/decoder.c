@@ -15,6 +15,7 @@
 
 #define RECORDS_PER_CLOCK_CHECK 256
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
 
 static struct
@@ -46,9 +47,9 @@ static void
 handle_message(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRecPtr lsn,
 			   bool transactional, const char *prefix, Size size, const char *message)
 {
-	decoder.is_echo |= transactional && strcmp(prefix, ECHO_MESSAGE_PREFIX) == 0 &&
-					   size == strlen(decoder.server_name) &&
-					   memcmp(message, decoder.server_name, size) == 0;
+	if (transactional && strcmp(prefix, ECHO_MESSAGE_PREFIX) == 0)
+		decoder.is_echo =
+			size == strlen(decoder.server_name) && memcmp(message, decoder.server_name, size) == 0;
 }
 
 static void

@@ -17,6 +17,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/wait_event.h"
 
 #include "catalog/destination.h"
 #include "catalog/source.h"
@@ -127,20 +128,47 @@ slot_settle(const char *name)
 	remember(&unsettled, name);
 }
 
-void
-slot_settle_all(void)
+static List *
+permanent_slots(Oid database)
 {
+	List *names = NIL;
+
 	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
 	for (int i = 0; i < max_replication_slots; i++)
 	{
 		ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
 
-		if (slot->in_use && slot->data.database == MyDatabaseId &&
+		if (slot->in_use && slot->data.database == database &&
 			slot->data.persistency == RS_PERSISTENT &&
 			strcmp(NameStr(slot->data.plugin), EXTENSION_NAME) == 0)
-			slot_settle(NameStr(slot->data.name));
+			names = lappend(names, pstrdup(NameStr(slot->data.name)));
 	}
 	LWLockRelease(ReplicationSlotControlLock);
+	return names;
+}
+
+void
+slot_settle_all(void)
+{
+	ListCell *cell;
+
+	foreach(cell, permanent_slots(MyDatabaseId))
+		slot_settle(lfirst(cell));
+}
+
+void
+slot_await_release(Oid database)
+{
+	ListCell *cell;
+
+	foreach(cell, permanent_slots(database))
+	{
+		ReplicationSlot *slot = SearchNamedReplicationSlot(lfirst(cell), true);
+
+		while (slot != NULL && slot->active_pid != 0)
+			ConditionVariableSleep(&slot->active_cv, WAIT_EVENT_REPLICATION_SLOT_DROP);
+		ConditionVariableCancelSleep();
+	}
 }
 
 /* The flushed WAL can end within a record, whose rest nobody else may flush for a long time. */

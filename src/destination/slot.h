@@ -16,6 +16,10 @@ extern void slot_settle(const char *name);
 /* Does so for all of our slots in this database. */
 extern void slot_settle_all(void);
 
+/* Waits until the workers of a database, which have been told to end, have let go of their slots.
+ */
+extern void slot_await_release(Oid database);
+
 /* Takes a slot for the life of the process, and returns the position that it has confirmed. */
 extern XLogRecPtr slot_acquire(const char *name);
 

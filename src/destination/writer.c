@@ -174,16 +174,26 @@ name_row(void *arg)
 	errcontext("%.*s%s", length, row, row[length] != '\0' ? "..." : "");
 }
 
+/* Names a row in the error that must follow. */
+static void
+blame_row(const Outlet *outlet, const char *row)
+{
+	static ErrorContextCallback context = {.callback = name_row};
+
+	context.arg = psprintf("row for MySQL table %s.%s: %s", outlet->definition->database,
+						   outlet->definition->name, row);
+	context.previous = error_context_stack;
+	error_context_stack = &context;
+}
+
 static void
 run_for_row(Writer *writer, const Outlet *outlet, const char *sql, const char *row)
 {
 	const SchemaTable *table = outlet->definition;
-	ErrorContextCallback context = {.previous = error_context_stack, .callback = name_row};
 
 	if (try_statement(writer, sql))
 		return;
-	context.arg = psprintf("row for MySQL table %s.%s: %s", table->database, table->name, row);
-	error_context_stack = &context;
+	blame_row(outlet, row);
 	if (strlen(sql) + 1 >= writer->max_packet)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a row is too large for MySQL's max_allowed_packet"),
@@ -305,12 +315,12 @@ pending_for(Writer *writer, const Outlet *outlet)
 	return pending;
 }
 
-/* Either text may be NULL, but not the one that identifies the row. */
+/* Either text may be empty, but not the one that identifies the row. */
 static Effect *
 effect_for(Writer *writer, const Outlet *outlet, const char *condition, const char *tuple)
 {
 	const char *identity = outlet->key_count > 0 ? condition : tuple;
-	size_t size = (condition ? strlen(condition) : 0) + (tuple ? strlen(tuple) : 0) + 4;
+	size_t size = strlen(condition) + strlen(tuple) + strlen(" OR ");
 	MemoryContext caller = MemoryContextSwitchTo(writer->context);
 	Pending *pending = pending_for(writer, outlet);
 	EffectSlot *slot;
@@ -324,15 +334,15 @@ effect_for(Writer *writer, const Outlet *outlet, const char *condition, const ch
 		pending = pending_for(writer, outlet);
 	}
 	writer->pending_bytes += size;
-	condition = condition ? pstrdup(condition) : NULL;
-	tuple = tuple ? pstrdup(tuple) : NULL;
+	condition = pstrdup(condition);
+	tuple = pstrdup(tuple);
 	slot = effects_insert(pending->by_identity, outlet->key_count > 0 ? condition : tuple, &known);
 	if (!known)
 	{
 		slot->effect = palloc0(sizeof(Effect));
 		pending->effects = lappend(pending->effects, slot->effect);
 	}
-	if (condition != NULL)
+	if (condition[0] != '\0')
 		slot->effect->condition = condition;
 	slot->effect->tuple = tuple;
 	MemoryContextSwitchTo(caller);
@@ -343,19 +353,54 @@ void
 writer_insert(Writer *writer, const Outlet *outlet, Literals row)
 {
 	bool keyed = outlet->key_count > 0;
-	Effect *effect = effect_for(writer, outlet, keyed ? outlet_condition(outlet, row) : NULL,
+	Effect *effect = effect_for(writer, outlet, keyed ? outlet_condition(outlet, row) : "",
 								outlet_tuple(outlet, row, false));
 
 	effect->inserts = keyed ? 1 : effect->inserts + 1;
+}
+
+static bool
+is_found_by_altered_value(const Outlet *outlet, Literals row)
+{
+	for (int i = 0; i < outlet->column_count; i++)
+		if ((outlet->key_count == 0 || outlet->columns[i].in_key) &&
+			literal_may_be_altered(outlet->columns[i].column, row[i]))
+			return true;
+	return false;
+}
+
+/* Raises if the row is not found, but may be there with the original of an altered value. */
+static bool
+row_exists(Writer *writer, const Outlet *outlet, Literals row)
+{
+	const char *condition = outlet_condition(outlet, row);
+
+	writer_flush(writer);
+	begin(writer);
+	if (connection_query_value(writer->connection,
+							   psprintf("SELECT 1 FROM %s WHERE %s LIMIT 1 FOR UPDATE",
+										outlet->table, condition)) != NULL)
+		return true;
+	if (!is_found_by_altered_value(outlet, row))
+		return false;
+	blame_row(outlet, condition);
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("could not find a row in MySQL table %s.%s", outlet->definition->database,
+				   outlet->definition->name),
+			errdetail("It is known by a value that stands in for one that Postgres cannot hold."),
+			errhint("Give the row in MySQL the values that it had in Postgres."));
 }
 
 void
 writer_delete(Writer *writer, const Outlet *outlet, Literals row)
 {
 	bool keyed = outlet->key_count > 0;
-	Effect *effect = effect_for(writer, outlet, outlet_condition(outlet, row),
-								keyed ? NULL : outlet_tuple(outlet, row, false));
+	Effect *effect;
 
+	if (is_found_by_altered_value(outlet, row) && !row_exists(writer, outlet, row))
+		return;
+	effect = effect_for(writer, outlet, outlet_condition(outlet, row),
+						keyed ? "" : outlet_tuple(outlet, row, false));
 	if (keyed || effect->inserts == 0)
 		effect->deletes++;
 	effect->inserts = Max(effect->inserts - 1, 0);
@@ -376,11 +421,7 @@ update_in_place(Writer *writer, const Outlet *outlet, Literals old_row, Literals
 	const char *condition = outlet_condition(outlet, old_row);
 	StringInfoData sql;
 
-	writer_flush(writer);
-	begin(writer);
-	if (connection_query_value(writer->connection,
-							   psprintf("SELECT 1 FROM %s WHERE %s LIMIT 1 FOR UPDATE",
-										outlet->table, condition)) == NULL)
+	if (!row_exists(writer, outlet, old_row))
 		return false;
 	initStringInfo(&sql);
 	appendStringInfo(&sql, "UPDATE %s SET", outlet->table);
@@ -396,7 +437,7 @@ update_in_place(Writer *writer, const Outlet *outlet, Literals old_row, Literals
 void
 writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals row)
 {
-	bool moves = outlet->key_count == 0;
+	bool moves = old_row != NULL && outlet->key_count == 0;
 	bool has_original = false;
 
 	for (int i = 0; old_row != NULL && i < outlet->column_count; i++)

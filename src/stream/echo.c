@@ -57,14 +57,26 @@ echo_note_origin(Origin *origin)
 		noted_server = MemoryContextStrdup(TopMemoryContext, echo_server_name(origin));
 }
 
+static void
+log_server(const char *name)
+{
+#if PG_VERSION_NUM >= 170000
+	LogLogicalMessage(ECHO_MESSAGE_PREFIX, name, strlen(name), true, false);
+#else
+	LogLogicalMessage(ECHO_MESSAGE_PREFIX, name, strlen(name), true);
+#endif
+}
+
 void
 echo_mark_transaction(void)
 {
-	if (noted_server == NULL)
-		return;
-#if PG_VERSION_NUM >= 170000
-	LogLogicalMessage(ECHO_MESSAGE_PREFIX, noted_server, strlen(noted_server), true, false);
-#else
-	LogLogicalMessage(ECHO_MESSAGE_PREFIX, noted_server, strlen(noted_server), true);
-#endif
+	if (noted_server != NULL)
+		log_server(noted_server);
+}
+
+void
+echo_mark_changes(Origin *origin)
+{
+	if (XLogLogicalInfoActive())
+		log_server(origin != NULL ? echo_server_name(origin) : "");
 }

@@ -296,7 +296,8 @@ append_enum(StringInfo out, LiteralCodec *codec, Datum value)
 {
 	const char *label = TextDatumGetCString(value);
 
-	if (!may_be_label(codec->column, label))
+	/* The error value may stay where MySQL has it, which refuses to store it anew. */
+	if (label[0] != '\0' && !may_be_label(codec->column, label))
 		refuse(codec, "it is none of the labels");
 	append_quoted(out, label, strlen(label));
 }
@@ -550,6 +551,8 @@ literal_may_be_altered(const SchemaColumn *column, const char *literal)
 {
 	Appender *appender = appenders[column->kind];
 
+	if (appender == append_enum)
+		return strcmp(literal, "''") == 0 && find_label(column, "") < 0;
 	if (appender == append_date || appender == append_timestamp)
 		return strcmp(literal, ZERO_DATE) == 0;
 	return (appender == append_text || appender == append_json) &&

@@ -256,9 +256,12 @@ name_destination(void *arg)
 }
 
 static bool
-will_pass(const ErrorData *error)
+will_pass(const Worker *worker, const ErrorData *error)
 {
-	return error_is_transient(error) || error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+	/* MySQL is often read-only for a while after a cut-over. */
+	return error_is_transient(error) || error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   (worker->server != NULL &&
+			connection_error_number(worker->server->connection) == MYSQL_ERROR_READ_ONLY);
 }
 
 void
@@ -286,6 +289,6 @@ mysql_cdc_destination_main(Datum argument)
 
 	process_log(error);
 	if (worker.destination != NULL)
-		set_state(&worker, will_pass(error) ? "retrying" : "error", error);
+		set_state(&worker, will_pass(&worker, error) ? "retrying" : "error", error);
 	proc_exit(0);
 }

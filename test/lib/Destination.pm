@@ -22,7 +22,8 @@ sub dsn ($self) { return $self->{mysql}->dsn =~ s{//cdc:}{//back:}r }
 
 # Calls mysql_cdc.$function(destination, ...), where the further arguments are SQL.
 sub call ($self, $function, @arguments) {
-    $self->{pg}->sql("SELECT mysql_cdc.$function(" . join(', ', '?', @arguments) . ')', $self->{name});
+    $self->{pg}
+      ->sql("SELECT mysql_cdc.$function(" . join(', ', '?', @arguments) . ')', $self->{name});
     return $self;
 }
 
@@ -46,7 +47,8 @@ sub wait ($self) {    ## no critic (ProhibitBuiltinHomonyms)
 # An expression over this destination's row in mysql_cdc.destinations.
 sub view ($self, $expression) {
     return $self->{pg}
-      ->value("SELECT $expression FROM mysql_cdc.destinations WHERE destination = ?", $self->{name});
+      ->value("SELECT $expression FROM mysql_cdc.destinations WHERE destination = ?",
+        $self->{name});
 }
 
 # Waits, and gives one line for each way in which MySQL's tables differ from those of the same names.

@@ -13,7 +13,9 @@ sub is_sent ($name, @tables) {
     return is(join("\n", $back->differences(@tables)), '', $name);
 }
 
-sub error_of ($code) { return eval { $code->(); 1 } ? '' : $@ }
+sub error_of ($code) {
+    return eval { $code->(); 1 } ? '' : $@;
+}
 sub slots () { return $pg->value('SELECT count(*) FROM pg_replication_slots') }
 
 sub rows_of ($query) {
@@ -31,13 +33,16 @@ subtest 'prerequisites' => sub {
     like(error_of(sub { $back->add }), qr/needs wal_level = logical/, 'wal_level');
     $pg->configure(wal_level => 'logical');
     $pg->restart;
-    like($pg->error(q{SELECT mysql_cdc.add_destination('back', ?)}, $mysql->dsn),
-        qr/GRANT INSERT, UPDATE, DELETE, CREATE ON `back`\.\* TO 'cdc'\@'%';/, 'MySQL privileges');
+    like(
+        $pg->error(q{SELECT mysql_cdc.add_destination('back', ?)}, $mysql->dsn),
+        qr/GRANT INSERT, UPDATE, DELETE, CREATE ON `back`\.\* TO 'cdc'\@'%';/,
+        'MySQL privileges');
 
     my $add = "SELECT mysql_cdc.add_destination('back', '" . $back->dsn . "')";
     $pg->sql(q{CREATE ROLE manager; SELECT mysql_cdc.grant_manager('manager')});
     like($pg->error("SET ROLE manager; $add"), qr/ALTER ROLE manager REPLICATION/, 'the role');
-    like($pg->error("CREATE TABLE early (); $add"), qr/transaction that has written/, 'a late call');
+    like($pg->error("CREATE TABLE early (); $add"), qr/transaction that has written/,
+        'a late call');
     my $session = $pg->session;
     $session->do($_) for 'BEGIN', $add, 'ROLLBACK';
     is(slots(), 0, 'a rollback leaves no slot');
@@ -59,8 +64,10 @@ subtest 'prerequisites' => sub {
         CREATE TRIGGER doubling BEFORE INSERT ON odd FOR EACH ROW SET NEW.a = 2 * NEW.a;
         SQL
     like(error_of($publish), qr/DROP TRIGGER `back`\.`doubling`;/, 'a trigger');
-    like($pg->error(q{SET ROLE manager; SELECT mysql_cdc.pause('back')}),
-        qr/must be owner of destination/, "another's destination");
+    like(
+        $pg->error(q{SET ROLE manager; SELECT mysql_cdc.pause('back')}),
+        qr/must be owner of destination/,
+        "another's destination");
 };
 
 subtest 'keys' => sub {
@@ -87,7 +94,9 @@ subtest 'keys' => sub {
     $pg->sql(q{TRUNCATE item, part; INSERT INTO item VALUES (1, 'one', E'it''s \\\\ 😀')});
     is_sent('TRUNCATE', qw(Item part));
 
-    publish_new('heap', 'a int, b text, c real, d jsonb, e text[]',
+    publish_new(
+        'heap',
+        'a int, b text, c real, d jsonb, e text[]',
         q{a INT, b VARCHAR(9), c FLOAT, d JSON, e SET('x', 'y')});
     $pg->sql(<<~'SQL');
         INSERT INTO heap SELECT g % 2, b, 0.1, '{"k": [1]}', '{x,y}'
@@ -102,7 +111,8 @@ subtest 'keys' => sub {
 
     publish_new('named', 'k text, v int', 'k VARCHAR(9), v INT', q{key => '{k}'});
     publish_new('shifted', 'id int PRIMARY KEY DEFERRABLE, v int', 'id INT PRIMARY KEY, v INT');
-    $pg->sql(q{INSERT INTO named VALUES ('a', 1), ('A', 2); INSERT INTO shifted VALUES (1, 1), (2, 2)});
+    $pg->sql(
+        q{INSERT INTO named VALUES ('a', 1), ('A', 2); INSERT INTO shifted VALUES (1, 1), (2, 2)});
     $back->wait;
     $pg->sql(q{UPDATE named SET v = 3 WHERE k = 'A'; UPDATE shifted SET id = id + 1});
     is_sent('a key that MySQL has no index on, and a deferrable one', qw(named shifted));
@@ -131,11 +141,29 @@ subtest 'columns' => sub {
         INSERT INTO more (id, u, day, own) VALUES (1, 1, '1987-00-00', 11), (2, 2, NULL, 22);
         SQL
     $back->publish('few', q{target => 'more'}, 'copy => false');
-    $pg->sql(join ';', map { "UPDATE few SET $_" } 'u = 0 WHERE id = 2', 'u = 2 WHERE id = 1',
-        'u = 1 WHERE id = 2', 'id = 3 WHERE id = 2');
+    $pg->sql(
+        join ';',
+        map { "UPDATE few SET $_" } 'u = 0 WHERE id = 2',
+        'u = 2 WHERE id = 1',
+        'u = 1 WHERE id = 2',
+        'id = 3 WHERE id = 2');
     $back->wait;
-    is(rows_of(q{SELECT id, u, IFNULL(CONCAT(day), ''), own FROM more ORDER BY id}),
-        '1:2:1987-00-00:11 3:1::22', 'what only MySQL has is kept, and nothing is copied');
+    is(
+        rows_of(q{SELECT id, u, IFNULL(CONCAT(day), ''), own FROM more ORDER BY id}),
+        '1:2:1987-00-00:11 3:1::22',
+        'what only MySQL has is kept, and nothing is copied');
+
+    $pg->sql(q{CREATE TABLE dated AS SELECT date '-infinity' AS day});
+    $mysql->script(
+        q{SET sql_mode = ''; CREATE TABLE dated (day DATE); INSERT INTO dated VALUES ('1987-00-00')}
+    );
+    $back->publish('dated', 'copy => false');
+    $pg->sql('DELETE FROM dated');
+    like(
+        $back->failure,
+        qr/could not find a row/,
+        'a row that an altered value hides is not skipped');
+    $back->call('unpublish_table', q{'dated'});
 
     $mysql->sql('ALTER TABLE named ADD w INT');
     $pg->sql(q{ALTER TABLE named ADD w int; INSERT INTO named VALUES ('w', 1, 2)});
@@ -148,6 +176,7 @@ subtest 'values that MySQL cannot hold' => sub {
         [ 'text', 'VARCHAR(3)', q{'abc '}, qr/too long/ ],
         [ 'text', 'VARCHAR(3) CHARSET latin1', q{'😀'}, qr/Incorrect string/ ],
         [ 'text', q{ENUM('a')}, q{'A'}, qr/none of the labels/ ],
+        [ 'text', q{ENUM('a')}, q{''}, qr/Data truncated/ ],
         [ 'int', 'TINYINT', 128, qr/Out of range/ ],
         [ 'numeric', 'DECIMAL(5,2)', '1.005', qr/digits after the point/ ],
         [ 'float8', 'DOUBLE', q{'NaN'}, qr/not finite/ ],
@@ -180,7 +209,11 @@ subtest 'pause and removal' => sub {
     like($back->failure, qr/is paused/, 'wait does not wait for a paused destination');
     is(rows_of('SELECT count(*) FROM shifted'), 2, 'nothing arrives');
     cmp_ok($back->view('retained_wal_bytes'), '>', 1e6, 'the view shows the WAL that is held');
+    $mysql->sql('SET GLOBAL read_only = ON');
     $back->call('resume');
+    poll_until('an error', sub { $back->view('last_error') });
+    is($back->view('state'), 'retrying', 'a read-only MySQL is waited for');
+    $mysql->sql('SET GLOBAL read_only = OFF');
     is_sent('all arrives after resume', 'shifted');
     ok(poll_until('the slot to move', sub { $back->view('lag_bytes < 1e5') }), 'the slot follows');
 

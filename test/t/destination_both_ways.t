@@ -41,7 +41,9 @@ my @columns = (
 my $definition = join ', ', map { "c$_ $columns[$_][0]" } keys @columns;
 my $names = join ', ', map { "c$_" } keys @columns;
 
-sub values_of ($number) { return join ', ', map { $_->[$number] } @columns }
+sub values_of ($number) {
+    return join ', ', map { $_->[$number] } @columns;
+}
 my ($one, $other) = map { values_of($_) } 1, 2;
 
 # The column xmin gets another name in Postgres.
@@ -60,13 +62,16 @@ $back->publish("shop.$_", 'copy => false') for qw(typed keyless log);
 
 sub are_equal ($name) {
     $back->wait;
-    return is(join("\n", grep { !/^mysql_cdc_position_\w+: not replicated/ } $replica->wait->differences),
+    return is(
+        join("\n", grep { !/^mysql_cdc_position_\w+: not replicated/ } $replica->wait->differences),
         '', $name);
 }
 
 $pg->sql('UPDATE shop.typed SET id = id + 10; INSERT INTO shop.keyless TABLE shop.keyless');
 are_equal('values go back as they came');
-$pg->sql('CREATE TABLE kept AS TABLE shop.typed; DELETE FROM shop.typed; INSERT INTO shop.typed TABLE kept');
+$pg->sql(
+    'CREATE TABLE kept AS TABLE shop.typed; DELETE FROM shop.typed; INSERT INTO shop.typed TABLE kept'
+);
 are_equal('also as new rows');
 $pg->sql('DELETE FROM shop.keyless');
 are_equal('and a row without a key is found by them');
@@ -79,6 +84,9 @@ for my $round (1 .. 3) {
 $replica->call('resync', ['log'])->wait;
 are_equal('a new copy is not sent back');
 is($mysql->value('SELECT count(*) FROM log'), 7, 'no row went round');
-is(join(' ', sort keys $replica->targets->%*), 'Typed keyless log', 'the position is not replicated');
+is(
+    join(' ', sort keys $replica->targets->%*),
+    'Typed keyless log',
+    'the position is not replicated');
 
 done_testing();

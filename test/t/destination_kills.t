@@ -37,10 +37,13 @@ sub deposit_forever () {
             eval { deposit($session //= $pg->session); 1 } or undef $session;
             return 0;
         },
-        600, 0.002);
+        600,
+        0.002);
 }
 
-sub worker () { return poll_until('a worker', sub { $back->view('pid') }) }
+sub worker () {
+    return poll_until('a worker', sub { $back->view('pid') });
+}
 
 sub totals () {
     return $mysql->sql('SELECT (SELECT SUM(balance) FROM account), (SELECT SUM(amount) FROM entry)')
@@ -75,7 +78,11 @@ in_mid_transaction(
         is($back->view('state'), 'copying', 'the view shows the copy');
         $pg->signal(worker(), 'KILL');
     },
-    sub { $pg->sql(q{SELECT mysql_cdc.publish_table('back', t) FROM unnest('{account,entry}'::regclass[]) t}) });
+    sub {
+        $pg->sql(
+            q{SELECT mysql_cdc.publish_table('back', t) FROM unnest('{account,entry}'::regclass[]) t}
+        );
+    });
 goes_on('a kill during the copy');
 
 my @faults = (
@@ -98,6 +105,7 @@ my $session = $pg->session;
 $session->do($_) for 'BEGIN', "SELECT mysql_cdc.add_destination('late', '" . $back->dsn . "')";
 $pg->crash;
 $pg->start;
-is($pg->value('SELECT count(*) FROM pg_replication_slots'), 1, 'a crash before a commit leaves no slot');
+is($pg->value('SELECT count(*) FROM pg_replication_slots'),
+    1, 'a crash before a commit leaves no slot');
 
 done_testing();
