@@ -8,3 +8,4 @@ CREATE FUNCTION activity(source_id integer, OUT pid integer, OUT binlog_file tex
                          OUT problem text)
   AS 'MODULE_PATHNAME', 'mysql_cdc_activity' LANGUAGE c STRICT;
 COMMENT ON FUNCTION activity IS 'what the stream worker of a source reports; see the view sources';
+COMMENT ON FUNCTION validate_options IS 'checks the options of a foreign server or user mapping';
