@@ -57,7 +57,10 @@ clear_way_for_drop(ObjectAccessType access, Oid class_id, Oid object_id, int sub
 	if (access != OAT_DROP)
 		return;
 	if (class_id == DatabaseRelationId)
+	{
 		shared_terminate(object_id, 0);
+		slot_await_release(object_id);
+	}
 	else if (class_id == ExtensionRelationId &&
 			 object_id == get_extension_oid(EXTENSION_NAME, true))
 	{

@@ -227,6 +227,9 @@ subtest 'pause and removal' => sub {
     $back->add->wait;
     $pg->sql('DROP EXTENSION mysql_cdc; CREATE EXTENSION mysql_cdc');
     is(slots(), 0, 'and so does dropping the extension');
+    Destination->new($server, $pg->create_database('brief'), 'back')->add->wait;
+    $pg->sql('DROP DATABASE brief');
+    is(slots(), 0, 'or the database');
 };
 
 done_testing();
