@@ -1,7 +1,7 @@
 EXTENSION = mysql_cdc
 MODULE_big = mysql_cdc
-VERSION = 1.0
-DATA_built = mysql_cdc--$(VERSION).sql
+EXTVERSION = 1.0
+DATA_built = mysql_cdc--$(EXTVERSION).sql
 SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
 OBJS = $(SOURCES:.c=.o)
 
@@ -41,9 +41,9 @@ endif
 
 dist:
 	mkdir -p build
-	git archive --prefix=$(EXTENSION)-$(VERSION).0/ -o build/$(EXTENSION)-$(VERSION).0.zip HEAD
+	git archive --prefix=$(EXTENSION)-$(EXTVERSION).0/ -o build/$(EXTENSION)-$(EXTVERSION).0.zip HEAD
 
 deb:
-	PG_CONFIG=$(PG_CONFIG) packaging/deb $(VERSION).0 build
+	PG_CONFIG=$(PG_CONFIG) packaging/deb $(EXTVERSION).0 build
 
 -include test/goals.mk
