@@ -180,12 +180,13 @@ published_delete(int destination_id, Oid relation)
 PublishedRecord *
 published_as_replicated(Oid relation)
 {
-	SqlRows rows = catalog_query(
-		"SELECT source_database, source_table, ARRAY("
-		"  SELECT source_columns[array_position(target_columns, attname::text COLLATE \"default\")]"
-		"  FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum)"
-		" FROM mysql_cdc.table_config WHERE target = $1 ORDER BY id DESC",
-		"o", relation);
+	SqlRows rows =
+		catalog_query("SELECT source_database, source_table, ARRAY("
+					  "  SELECT source_columns[1 + column_origins["
+					  "    array_position(target_columns, attname::text COLLATE \"default\")]]"
+					  "  FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum)"
+					  " FROM mysql_cdc.table_config WHERE target = $1 ORDER BY id DESC",
+					  "o", relation);
 	SqlRow row = sql_row(&rows, 0);
 
 	return rows.count > 0 ? read_target(&row) : NULL;

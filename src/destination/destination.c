@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/credentials.h"
+#include "catalog/table.h"
 #include "destination/account.h"
 #include "destination/destination.h"
 #include "destination/outlet.h"
@@ -120,6 +121,21 @@ spell_as_mysql(Origin *server, const char *database, const char *name)
 }
 
 static void
+check_reversible(Oid target)
+{
+	const TableRecord *table = table_load(table_find_by_target(target));
+
+	if (table != NULL &&
+		(mode_keeps_past(table->options.mode) || table->options.transforms.names != NIL))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("table \"%s\" cannot be sent back to %s", get_rel_name(target),
+				   table_label(table)),
+			errdetail(
+				"It keeps past rows or has transformed values, which would overwrite those in MySQL."));
+}
+
+static void
 choose_target(PublishedRecord *record, Origin *server, Relation relation,
 			  const Publishing *publishing)
 {
@@ -134,6 +150,10 @@ choose_target(PublishedRecord *record, Origin *server, Relation relation,
 		record->name =
 			spell_as_mysql(server, record->database, pstrdup(RelationGetRelationName(relation)));
 
+	if (replicated != NULL && !schema_names_equal(record->name, replicated->name))
+		replicated = NULL;
+	if (replicated != NULL)
+		check_reversible(record->relation);
 	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);

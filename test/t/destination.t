@@ -172,12 +172,12 @@ subtest 'columns' => sub {
 
 subtest 'values that MySQL cannot hold' => sub {
     my @cases = (
-        [ 'text', 'VARCHAR(3)', q{'abcd'}, qr/too long/ ],
+        [ 'text', 'VARCHAR(3)', q{'abcd'}, qr/error 1406/ ],
         [ 'text', 'VARCHAR(3)', q{'abc '}, qr/too long/ ],
-        [ 'text', 'VARCHAR(3) CHARSET latin1', q{'😀'}, qr/Incorrect string/ ],
+        [ 'text', 'VARCHAR(3) CHARSET latin1', q{'😀'}, qr/error 1366/ ],
         [ 'text', q{ENUM('a')}, q{'A'}, qr/none of the labels/ ],
-        [ 'text', q{ENUM('a')}, q{''}, qr/Data truncated/ ],
-        [ 'int', 'TINYINT', 128, qr/Out of range/ ],
+        [ 'text', q{ENUM('a')}, q{''}, qr/error 1265/ ],
+        [ 'int', 'TINYINT', 128, qr/error 1264/ ],
         [ 'numeric', 'DECIMAL(5,2)', '1.005', qr/digits after the point/ ],
         [ 'float8', 'DOUBLE', q{'NaN'}, qr/not finite/ ],
         [ 'timestamp', 'DATETIME', q{'2020-01-01 00:00:00.5'}, qr/seconds have too many/ ],
