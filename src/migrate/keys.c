@@ -113,7 +113,7 @@ translate_parts(const PlannedTable *table, const SchemaIndex *index, KeyParts *k
 		ColumnKind kind = table->definition->columns[part->column].kind;
 		char *operand;
 
-		if (column->name == NULL)
+		if (column->name == NULL || (!column->exact && !(key->plain && part->prefix == 0)))
 			return SHAPED_ADVICE;
 		if (kind == COLUMN_JSON_TEXT || kind == COLUMN_GEOMETRY || kind == COLUMN_VECTOR)
 			return "Postgres compares values of this type in another way.  Index an expression.";
@@ -227,13 +227,13 @@ plan_foreign_key(Migration *plan, PlannedTable *table, const SchemaForeignKey *k
 	static const char *const actions[] = {
 		[ACTION_NONE] = "RESTRICT", [ACTION_CASCADE] = "CASCADE", [ACTION_SET_NULL] = "SET NULL"};
 	PlannedTable *parent = find_parent(plan, key);
-	Rule rule = {RULE_FOREIGN_KEY, table, parent};
+	Rule rule = {RULE_FOREIGN_KEY, table, parent, .loose = !table->record->options.stream};
 	KeyParts own = {0};
 	KeyParts referenced = {0};
 	List *matches = NIL;
 	char *columns;
 
-	if (parent == NULL || parent->filtered)
+	if (parent == NULL || parent->partial)
 		return "Its parent is not mirrored whole.  Add that table, or do without the key.";
 	for (int i = 0; i < key->column_count; i++)
 	{
@@ -243,6 +243,9 @@ plan_foreign_key(Migration *plan, PlannedTable *table, const SchemaForeignKey *k
 
 		if (number < 0 || column->name == NULL || parent->columns[number].name == NULL)
 			return SHAPED_ADVICE;
+		if (!(column->exact && parent->columns[number].exact) &&
+			column->attribute.atttypid != parent->columns[number].attribute.atttypid)
+			return "Its columns and the parent's have other types.  Convert both alike.";
 		own.operands = lappend(own.operands, pstrdup(column->name));
 		own.numbers = lappend_int(own.numbers, column->attribute.attnum);
 		referenced.operands = lappend(referenced.operands, pstrdup(parent->columns[number].name));

@@ -17,6 +17,7 @@
 #include "migrate/plan.h"
 #include "target/provisional.h"
 #include "target/relation.h"
+#include "target/shape.h"
 
 char *
 join_texts(List *texts, const char *separator)
@@ -159,54 +160,74 @@ plan_add_rule(Migration *plan, Rule rule)
 }
 
 static void
-find_columns(PlannedTable *table)
+find_columns(PlannedTable *table, const Shape *shape)
 {
 	Relation relation = table_open(table->record->target, NoLock);
 
 	table->columns = palloc0(table->definition->column_count * sizeof(PlannedColumn));
-	for (int i = 0; i < table->definition->column_count; i++)
+	for (int i = 0; i < shape->data_count; i++)
 	{
+		const Recipe *recipe = &shape->recipes[i];
 		const char *name = list_nth(table->record->target_columns, i);
-		AttrNumber number = name ? get_attnum(table->record->target, name) : InvalidAttrNumber;
-		PlannedColumn *column = &table->columns[i];
+		AttrNumber number = get_attnum(table->record->target, name);
+		const ValueCodec *codec;
+		PlannedColumn *column;
 
-		if (number <= 0)
+		if (number <= 0 || recipe->origin < 0 || recipe->transform != NULL)
 			continue;
+		codec = &shape->source->codec.columns[recipe->origin];
+		column = &table->columns[recipe->origin];
 		memcpy(&column->attribute, TupleDescAttr(RelationGetDescr(relation), number - 1),
 			   ATTRIBUTE_FIXED_PART_SIZE);
-		if (TypeCategory(column->attribute.atttypid) ==
-			TypeCategory(table->mapping->codec.columns[i].type))
-			column->name = quote_identifier(name);
+		column->name = quote_identifier(name);
+		column->exact = TypeCategory(column->attribute.atttypid) == TypeCategory(codec->type) &&
+						(!recipe->computed || (codec->column->kind <= COLUMN_BIGINT &&
+											   planned_column_is_integer(column)));
 	}
 	table_close(relation, NoLock);
+}
+
+/* Why a table gets nothing from a cut-over, or NULL. */
+static const char *
+find_obstacle(const TableRecord *record)
+{
+	if (record->definition == NULL || get_rel_name(record->target) == NULL)
+		return "It has no target.  See mysql_cdc.tables.";
+	if (get_rel_relkind(record->target) == RELKIND_FOREIGN_TABLE)
+		return "Its target is a foreign table, which gets no constraints or defaults.";
+	if (record->options.mode != MODE_MIRROR)
+		return "Its target is not a mirror, and so gets no constraints or defaults.";
+	return NULL;
 }
 
 static void
 add_table(Migration *plan, TableRecord *record)
 {
 	PlannedTable *table = palloc0(sizeof(PlannedTable));
+	const char *obstacle = find_obstacle(record);
+	Shape *shape;
 	ListCell *cell;
 
 	table->record = record;
 	table->definition = record->definition;
 	table->shown = shown_read(plan->origin, record->database, record->name);
-	if (record->definition == NULL || get_rel_name(record->target) == NULL)
+	if (obstacle != NULL)
 	{
-		plan_note(plan, table, "table", NULL, "It has no target.  See mysql_cdc.tables.");
+		plan_note(plan, table, "table", NULL, obstacle);
 		return;
 	}
 	table->owner = target_lock(record, record->target, AccessShareLock);
-	if (get_rel_relkind(record->target) == RELKIND_FOREIGN_TABLE)
-	{
-		plan_note(plan, table, "table", NULL,
-				  "Its target is a foreign table, which gets no constraints or defaults.");
-		return;
-	}
 	table->schema = get_namespace_name(get_rel_namespace(record->target));
 	table->name = target_qualified_name(record->target);
 	table->partitioned = get_rel_relkind(record->target) == RELKIND_PARTITIONED_TABLE;
-	table->mapping = mapping_create(record, record->definition, 0);
-	find_columns(table);
+	shape = shape_of_target(record);
+	table->mapping = shape->source;
+	table->partial = shape->filtered || !record->options.stream;
+	if (table->partial)
+		plan_note(plan, table, "table", NULL,
+				  shape->filtered ? "Its target has only the rows that pass its filter." :
+									"It is not streamed, and lacks all changes since its copy.");
+	find_columns(table, shape);
 	foreach(cell, provisional_list(record->target))
 	{
 		if (((Provisional *) lfirst(cell))->relation == record->target)

@@ -10,15 +10,25 @@
 #define MIGRATE_PLAN_H
 
 #include "catalog/pg_attribute.h"
+#include "catalog/pg_type.h"
 
 #include "migrate/shown.h"
 #include "target/mapping.h"
 
 typedef struct PlannedColumn
 {
-	const char *name; /* quoted; NULL unless the target has MySQL's values */
+	const char *name; /* quoted; NULL if the target lacks the column, or transforms it */
+	bool exact;		  /* its values have not been converted either */
 	FormData_pg_attribute attribute;
 } PlannedColumn;
+
+static inline bool
+planned_column_is_integer(const PlannedColumn *column)
+{
+	Oid type = column->attribute.atttypid;
+
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
 
 typedef struct PlannedTable
 {
@@ -30,7 +40,7 @@ typedef struct PlannedTable
 	const char *schema;
 	const char *name; /* of the target, qualified */
 	bool partitioned;
-	bool filtered;
+	bool partial; /* it may lack some of MySQL's rows */
 	PlannedColumn *columns;
 	List *provisionals;
 	List *unique_keys; /* that it will have, as sets of attribute numbers */

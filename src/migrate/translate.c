@@ -46,7 +46,8 @@ read_column(Translation *translation)
 {
 	const PlannedTable *table = translation->table;
 	int number = schema_find_column(table->definition, parser_name(translation->parser));
-	const char *sql = number >= 0 ? table->columns[number].name : NULL;
+	const char *sql =
+		number >= 0 && table->columns[number].exact ? table->columns[number].name : NULL;
 
 	/* In Postgres one generated column cannot use another, which in MySQL must come before it. */
 	if (sql != NULL && translation->generating >= 0 && table->definition->columns[number].generated)

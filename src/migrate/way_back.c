@@ -19,6 +19,20 @@ struct WayBack
 	const char *slot;
 };
 
+/* Writing a row back must give MySQL the row that it would have had. */
+static void
+check_reversible(const TableRecord *table)
+{
+	const TableOptions *options = &table->options;
+
+	if (options->mode != MODE_MIRROR || !options->stream || options->transforms.names != NIL ||
+		options->row_filter != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("there is no way back for MySQL table %s", table_label(table)),
+				errdetail("Its target is transformed, filtered, not streamed or not a mirror."),
+				errhint("Call mysql_cdc.remove_table() on it first, which keeps the target."));
+}
+
 static List *
 list_publishings(List *tables)
 {
@@ -30,6 +44,7 @@ list_publishings(List *tables)
 		const TableRecord *table = lfirst(cell);
 		Publishing *publishing = palloc(sizeof(Publishing));
 
+		check_reversible(table);
 		*publishing = (Publishing){table->target, table->database, table->name};
 		publishings = lappend(publishings, publishing);
 	}
