@@ -52,3 +52,10 @@ SELECT mysql_cdc.alter_table('shop', 'other', on_drop => 'drop');
 CALL mysql_cdc.wait('shop');
 SELECT state, split_part(last_error, E'\n', 2) AS detail FROM mysql_cdc.tables WHERE source_table = 'other';
 TABLE others;
+
+-- An index on a column that is to go.
+\! mysql_sql "ALTER TABLE item DROP title"
+CALL mysql_cdc.wait('shop');
+DROP INDEX shop.own_index;
+SELECT mysql_cdc.resume('shop');
+CALL mysql_cdc.wait('shop');

@@ -65,7 +65,7 @@ SELECT name, active, birthday FROM shop.person ORDER BY id;
 
 -- A table that stands in for another hides what that one does.
 SELECT mysql_cdc.add_tables('shop');
-\! mysql_sql "CREATE TABLE _person_new LIKE person; ALTER TABLE _person_new ADD city TEXT; INSERT INTO _person_new SELECT *, 'Oslo' FROM person"
+\! mysql_sql "SET sql_mode = ''; CREATE TABLE _person_new LIKE person; ALTER TABLE _person_new ADD city TEXT; INSERT INTO _person_new SELECT *, 'Oslo' FROM person"
 CALL mysql_cdc.wait('shop');
 SELECT count(*), count(*) FILTER (WHERE p::text LIKE '%secret%') AS leaks FROM shop._person_new p;
 \! mysql_sql "RENAME TABLE person TO person_old, _person_new TO person"

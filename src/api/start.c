@@ -21,16 +21,16 @@ is_between_transactions(Origin *origin, const char *file, LogPoint point)
 {
 	static const char *const starts = " Gtid Gtid_tagged_log Anonymous_Gtid Format_desc Rotate Stop"
 									  " Previous_gtids Gtid_list Binlog_checkpoint ";
+	int64 rest = server_bytes_after(origin->connection, file, point.offset);
 	QueryResult *events;
 
-	if (server_bytes_after(origin->connection, file, point.offset) < 0)
-		return false;
+	if (rest <= 0)
+		return rest == 0;
 	events = connection_try_query(
 		origin->connection, psprintf("SHOW BINLOG EVENTS IN %s FROM " UINT64_FORMAT " LIMIT 1",
 									 quote_mysql_string(file), point.offset));
-	return events != NULL &&
-		   (events->row_count == 0 ||
-			strstr(starts, psprintf(" %s ", result_value(events, 0, EVENT_TYPE_COLUMN))) != NULL);
+	return events != NULL && events->row_count > 0 &&
+		   strstr(starts, psprintf(" %s ", result_value(events, 0, EVENT_TYPE_COLUMN))) != NULL;
 }
 
 /* A GTID set has no dot in it. */

@@ -140,6 +140,8 @@ options_parse(const char *json)
 		.transforms = map_option(object, "transforms", "{\"name\": \"upper(name)\"}"),
 		.row_filter = text_option(object, "row_filter"),
 		.zero_dates = text_option(object, "zero_dates"),
+		.source_column = text_option(object, "source_column"),
+		.shard = text_option(object, "shard"),
 		.lenient = find_option(object, "lenient") != NULL,
 		.absent_columns = names_option(object, "absent_columns"),
 		.doubt = text_option(object, "doubt"),
@@ -222,7 +224,8 @@ options_shape_alike(const TableOptions *a, const TableOptions *b)
 		   maps_are_equal(a->rename, b->rename) && maps_are_equal(a->types, b->types) &&
 		   maps_are_equal(a->transforms, b->transforms) &&
 		   texts_are_equal(a->row_filter, b->row_filter) &&
-		   texts_are_equal(a->zero_dates, b->zero_dates);
+		   texts_are_equal(a->zero_dates, b->zero_dates) &&
+		   texts_are_equal(a->source_column, b->source_column);
 }
 
 bool

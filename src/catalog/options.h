@@ -43,6 +43,8 @@ typedef struct TableOptions
 	OptionMap transforms;
 	const char *row_filter;
 	const char *zero_dates;
+	const char *source_column; /* the target is shared, and this column has `shard` in our rows */
+	const char *shard;
 
 	/* Our own notes on those; see target/rules.c. */
 	bool lenient;

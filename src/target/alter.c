@@ -111,6 +111,24 @@ assign_ids(Reshaping *reshaping)
 								++highest);
 }
 
+/* Postgres would drop the indexes on a column along with it.  Ours are gone by now. */
+static void
+refuse_to_drop_indexes(Oid relation, const char *column)
+{
+	SqlRows rows = catalog_query(
+		"SELECT indexrelid FROM pg_index WHERE indrelid = $1 AND ($2 = ANY (indkey) OR EXISTS ("
+		" SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid"
+		" AND refclassid = classid AND refobjid = $1 AND refobjsubid = $2)) AND $2 > 0 LIMIT 1",
+		"oi", relation, (int) get_attnum(relation, column));
+	SqlRow row = sql_row(&rows, 0);
+
+	if (rows.count > 0)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop column \"%s\" of target %s because index %s depends on it",
+					   column, target_qualified_name(relation),
+					   target_qualified_name(sql_next_oid(&row))));
+}
+
 /* Whether an old column may hold values that the new options keep out. */
 static bool
 becomes_hidden(const Reshaping *reshaping, int column)
@@ -147,7 +165,10 @@ drop_columns(Reshaping *reshaping)
 			add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL, ALTER COLUMN %s DROP DEFAULT",
 					   name, name);
 		else
+		{
+			refuse_to_drop_indexes(reshaping->table->target, lfirst(cell));
 			add_action(reshaping, "DROP COLUMN IF EXISTS %s", name);
+		}
 	}
 	run_actions(reshaping);
 }
@@ -482,48 +503,6 @@ rows_can_be_paired(const Reshaping *reshaping)
 	return true;
 }
 
-static bool
-has_repeated_key(Oid relation, List *names, const RowKey *key)
-{
-	return sql_run("SELECT FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT 1",
-				   target_qualified_name(relation), target_column_list(names, key->includes))
-			   .count > 0;
-}
-
-static void
-merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, bool gains_columns)
-{
-	Mapping *mapping = shape->target;
-	const TableRecord *table = mapping->table;
-	bool *data = palloc0(mapping->codec.column_count * sizeof(bool));
-	Target *target = target_open(mapping);
-	const char *name = target_qualified_name(table->target);
-	const char *same_key = target_key_match_sql(target);
-	const char *new_rows = psprintf("(SELECT %s FROM %s) c (%s)", target_column_list(columns, NULL),
-									target_qualified_name(relation),
-									target_column_list(target_staging_columns(mapping), NULL));
-
-	/* A row that has not changed keeps its system columns, unless those are new. */
-	memset(data, true, shape->data_count);
-	if (paired && !target_enforces_key(target) &&
-		has_repeated_key(table->target, table->target_columns, &mapping->key))
-	{
-		target_delete_rows(table);
-		paired = false;
-	}
-	if (paired)
-	{
-		sql_run("DELETE FROM %s t WHERE NOT EXISTS (SELECT FROM %s WHERE %s)", name, new_rows,
-				same_key);
-		sql_run("%s FROM %s WHERE %s AND NOT %s", target_update_sql(target, false), new_rows,
-				same_key, target_same_values_sql(target, gains_columns ? NULL : data));
-	}
-	sql_run("%s FROM %s%s", target_insert_sql(target), new_rows,
-			paired ? psprintf(" WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)", name, same_key) :
-					 "");
-	target_close(target);
-}
-
 static void
 record_differences(Reshaping *reshaping, SchemaTable *definition, Oid staging, const Stamp *stamp)
 {
@@ -563,69 +542,8 @@ target_replace_rows(TableRecord *table, SchemaTable *definition, Oid relation, L
 			target_delete_rows(table);
 		reshape(&reshaping, definition);
 		if (table->options.mode != MODE_NONE)
-			merge_rows(reshaping.new_shape, relation, columns, paired, gains_columns);
+			target_merge_rows(reshaping.new_shape, relation, columns, paired, gains_columns);
 		constrain(&reshaping);
 	}
 	role_scope_leave(&scope);
-}
-
-bool
-target_has_nulls(const TableRecord *table, int column)
-{
-	const Shape *shape = shape_of_target(table);
-	int place = shape->data_count - 1;
-	RoleScope scope;
-	SqlRows rows;
-
-	while (place >= 0 && shape->mirrored[place] != column)
-		place--;
-	if (place < 0 || shape->mode == MODE_NONE || shape->filtered)
-		return true;
-	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	rows = sql_run("SELECT FROM %s WHERE %s IS NULL LIMIT 1", target_qualified_name(table->target),
-				   quote_identifier(list_nth(table->target_columns, place)));
-	role_scope_leave(&scope);
-	return rows.count > 0;
-}
-
-/* Not TRUNCATE, which would show a reader with an older snapshot an empty table. */
-void
-target_delete_rows(const TableRecord *table)
-{
-	RoleScope scope;
-
-	role_scope_enter(&scope, target_lock(table, table->target, RowExclusiveLock));
-	sql_run("DELETE FROM %s", target_qualified_name(table->target));
-	role_scope_leave(&scope);
-	provisional_note_unchecked(table->id);
-}
-
-void
-target_check_key(const Mapping *mapping)
-{
-	const char *label = table_label(mapping->table);
-	RoleScope scope;
-
-	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
-	if (has_repeated_key(mapping->relation, mapping->column_names, &mapping->key))
-		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
-				mapping->key.declared ?
-					errmsg("the key named for MySQL table %s is not unique", label) :
-					errmsg("two keys of MySQL table %s become equal in Postgres", label),
-				errhint(mapping->key.declared ? DECLARED_KEY_HINT : COLLIDING_KEYS_HINT));
-	role_scope_leave(&scope);
-}
-
-Oid
-target_stage_rows(const Mapping *mapping)
-{
-	Oid staging = target_create_staging(mapping);
-	RoleScope scope;
-
-	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
-	sql_run("INSERT INTO %s SELECT %s FROM %s", target_qualified_name(staging),
-			target_column_list(mapping->column_names, NULL),
-			target_qualified_name(mapping->relation));
-	role_scope_leave(&scope);
-	return staging;
 }

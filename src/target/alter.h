@@ -8,7 +8,7 @@
 #ifndef TARGET_ALTER_H
 #define TARGET_ALTER_H
 
-#include "target/shape.h"
+#include "target/contents.h"
 
 /*
  * Follows a change that keeps every value.  `origins` gives each new column's old number, or -1,
@@ -28,16 +28,5 @@ extern const char *target_alter_obstacle(TableRecord *table, SchemaTable *defini
  */
 extern void target_replace_rows(TableRecord *table, SchemaTable *definition, Oid relation,
 								List *columns, const Stamp *stamp);
-
-/* Whether the target has a NULL in a source column, or cannot tell. */
-extern bool target_has_nulls(const TableRecord *table, int column);
-
-extern void target_delete_rows(const TableRecord *table);
-
-/* Copies a target's rows into a new staging table. */
-extern Oid target_stage_rows(const Mapping *mapping);
-
-/* Raises if a key occurs twice in the mapping's relation. */
-extern void target_check_key(const Mapping *mapping);
 
 #endif

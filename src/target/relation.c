@@ -19,6 +19,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "target/names.h"
 #include "target/relation.h"
 #include "types/compatibility.h"
 
@@ -228,6 +229,17 @@ target_value_sql(const Target *target, int column)
 
 	return psprintf("c.c%d::%s", column + 1,
 					format_type_with_typemod(attribute->atttypid, attribute->atttypmod));
+}
+
+const char *
+target_own_rows_sql(const TableRecord *table)
+{
+	const TableOptions *options = &table->options;
+
+	if (options->source_column == NULL)
+		return "true";
+	return psprintf("t.%s = %s", quote_identifier(names_column(options->source_column, NIL)),
+					quote_literal_cstr(options->shard));
 }
 
 /* A hash that is kept in an index must not depend on the version of another extension. */

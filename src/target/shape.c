@@ -14,13 +14,11 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "target/conversion.h"
 #include "target/expression.h"
 #include "target/relation.h"
 #include "target/rules.h"
 #include "target/shape.h"
-#include "types/compatibility.h"
-
-#define UUID_BYTES 16
 
 static const struct
 {
@@ -95,13 +93,6 @@ add_column(Derivation *derivation, Recipe recipe, SchemaColumn column, const cha
 	return number;
 }
 
-static bool
-is_date(const SchemaColumn *column)
-{
-	return column->kind == COLUMN_DATE || column->kind == COLUMN_DATETIME ||
-		   column->kind == COLUMN_TIMESTAMP;
-}
-
 /* Keys are left alone, since they can be neither NULL nor equal to some other. */
 static bool
 replaces_zero_dates(const Derivation *derivation, int column)
@@ -109,7 +100,7 @@ replaces_zero_dates(const Derivation *derivation, int column)
 	const SchemaColumn *source = &derivation->source->columns[column];
 	const RowKey *key = &derivation->shape->source->key;
 
-	return derivation->options->zero_dates != NULL && is_date(source) &&
+	return derivation->options->zero_dates != NULL && column_is_date(source) &&
 		   (key->keyless || !key->includes[column]) &&
 		   names_position(derivation->options->key, source->name) < 0;
 }
@@ -175,50 +166,12 @@ list_columns(Derivation *derivation)
 				   (SchemaColumn){.kind = COLUMN_BIGINT}, NULL);
 }
 
-/* SQL for the conversions that people expect and that Postgres has no cast for, else a cast. */
-static char *
-conversion_sql(const char *operand, Oid from, Oid to)
-{
-	Oid base = getBaseType(to);
-	const char *type = format_type_with_typemod(base, -1);
-	bool from_text = from == TEXTOID || from == VARCHAROID;
-	bool to_text = base == TEXTOID || base == VARCHAROID;
-	bool from_integer = from == INT2OID || from == INT4OID || from == INT8OID || from == NUMERICOID;
-
-	if (base == BOOLOID && from_integer)
-		return psprintf("%s <> 0", operand);
-	if (from == BOOLOID && (base == INT2OID || base == INT8OID))
-		return psprintf("%s::integer", operand);
-	if (base == UUIDOID && from == BYTEAOID)
-		return psprintf("encode(%s, 'hex')::uuid", operand);
-	if (base == BYTEAOID && from_text)
-		return psprintf("convert_to(%s, 'UTF8')", operand);
-	if (to_text && from == BYTEAOID)
-		return psprintf("convert_from(%s, 'UTF8')", operand);
-	if (to_text && (from == DATEOID || from == TIMESTAMPOID || from == TIMESTAMPTZOID))
-		return psprintf("replace(%s::text, '-infinity', '0000-00-00%s')", operand,
-						from == DATEOID ? "" : " 00:00:00");
-	return psprintf("%s::%s", operand, type);
-}
-
-static const char *
-without_zero_dates(const Derivation *derivation, int origin, const char *operand)
-{
-	const char *instead = derivation->options->zero_dates;
-	Oid type = derivation->shape->source->codec.columns[origin].type;
-
-	return psprintf("CASE WHEN %s = '-infinity' THEN %s::%s ELSE %s END", operand,
-					pg_strcasecmp(instead, "null") == 0 ? "NULL" : quote_literal_cstr(instead),
-					format_type_be(type), operand);
-}
-
 static void
 compile_conversion(Derivation *derivation, Recipe *recipe, const char *text, const char *type_name)
 {
 	const char *purpose = psprintf("the conversion of \"%s\"", recipe->label);
 	const Expression *operand = recipe->expression;
-	const SchemaColumn *column =
-		recipe->transform ? NULL : &derivation->source->columns[recipe->origin];
+	const ValueCodec *from;
 	RoleScope scope;
 	Oid type;
 	int32 typmod;
@@ -229,13 +182,11 @@ compile_conversion(Derivation *derivation, Recipe *recipe, const char *text, con
 	recipe->expression = expression_compile(
 		derivation->shape->evaluator, conversion_sql(psprintf("(%s\n)", text), operand->type, type),
 		purpose, type, typmod);
-	if (column == NULL || replaces_zero_dates(derivation, recipe->origin))
+	if (recipe->transform != NULL || replaces_zero_dates(derivation, recipe->origin))
 		return;
-	recipe->takes_original =
-		is_date(column) ? type == TEXTOID : type == BYTEAOID && operand->type != JSONBOID;
-	recipe->faithful =
-		recipe->takes_original || type_holds(type, typmod, operand->type, operand->typmod) ||
-		(type == UUIDOID && column->kind == COLUMN_BINARY && column->length == UUID_BYTES);
+	from = &derivation->shape->source->codec.columns[recipe->origin];
+	recipe->takes_original = conversion_takes_original(from, type);
+	recipe->faithful = conversion_is_faithful(from, type, typmod);
 }
 
 static void
@@ -255,7 +206,7 @@ compile_recipe(Derivation *derivation, Recipe *recipe)
 		text = quote_identifier(recipe->label);
 		purpose = psprintf("zero_dates, for \"%s\"", recipe->label);
 		if (replaces_zero_dates(derivation, origin))
-			text = without_zero_dates(derivation, origin, text);
+			text = conversion_of_zero_dates_sql(text, own.type, options->zero_dates);
 	}
 	recipe->expression =
 		expression_compile(derivation->shape->evaluator, text, purpose, own.type, own.typmod);
