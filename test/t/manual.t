@@ -1,0 +1,49 @@
+# The manual names all that the extension defines, its first example works, and what is stored
+# survives the scripts of ALTER EXTENSION UPDATE.
+use v5.36;
+use Harness qw(servers is_replicated);
+use Process qw(slurp);
+use Test::More;
+use Tools qw(root);
+
+my ($mysql, $pg) = servers(pg => { extension => 'staged' });
+my $replica = Replica->new($mysql, $pg, 'shop');
+$replica->mysql->script('CREATE TABLE orders (id INT PRIMARY KEY); INSERT INTO orders VALUES (7)');
+
+# The oldest version that can be installed, so that the update below runs every script.
+my $oldest = $pg->value(<<~'SQL');
+    SELECT version FROM pg_available_extension_versions WHERE name = 'mysql_cdc'
+    ORDER BY string_to_array(version, '.')::int[] LIMIT 1
+    SQL
+my ($example) = slurp(root() . '/README.md') =~ /```sql\n(CREATE EXTENSION.*?)```/s;
+my $dsn = $replica->mysql->dsn;
+$example =~ s/mysql:[^']+/$dsn/;
+$example =~ s/EXTENSION mysql_cdc/EXTENSION mysql_cdc VERSION '$oldest'/;
+my @results = map { $pg->sql($_) } split /;\n/, $example;
+is(scalar @results, 5, 'the README has five statements');
+is_deeply($results[-1], [ [7] ], 'and they replicate a database');
+
+$replica->pause->mysql->sql('INSERT INTO orders VALUES (8)');
+$pg->sql('SET client_min_messages = warning; ALTER EXTENSION mysql_cdc UPDATE');
+is_replicated($replica->resume, 'the source goes on after an update');
+is(join(' ', $replica->recopied), '', 'from its position');
+
+my $objects = <<~'SQL';
+    SELECT proname, obj_description(oid, 'pg_proc'), proargnames FROM pg_proc
+    WHERE pronamespace = 'mysql_cdc'::regnamespace
+    UNION ALL
+    SELECT relname, obj_description(oid, 'pg_class'), NULL FROM pg_class
+    WHERE relnamespace = 'mysql_cdc'::regnamespace AND relkind = 'v'
+    UNION ALL
+    SELECT name, short_desc, NULL FROM pg_settings WHERE name LIKE 'mysql\_cdc.%'
+    SQL
+my $reference = slurp(root() . '/docs/reference.md');
+is(join(' ', grep { $reference !~ /`\Q$_\E\b/ } $pg->column($objects)),
+    '', 'the reference names every function, view and setting');
+is(join(' ', map { $_->[0] } grep { !$_->[1] } $pg->sql($objects)->@*), '', 'each has a comment');
+is(join(' ', $pg->column(<<~'SQL')), '', 'and so has each column of a view');
+    SELECT relname || '.' || attname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+    WHERE relnamespace = 'mysql_cdc'::regnamespace AND relkind = 'v'
+      AND col_description(c.oid, attnum) IS NULL
+    SQL
+done_testing();
