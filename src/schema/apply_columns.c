@@ -29,7 +29,13 @@ edit_column(Draft *draft, SchemaColumn *column, bool is_old)
 	const Edit *edit;
 
 	if ((edit = draft_take_edit(draft, EDIT_SET_DEFAULT, name)) != NULL)
+	{
+		/* MariaDB keeps the two uses of the clock in one flag. */
+		if (draft->context->mariadb && column->default_kind == DEFAULT_NOW &&
+			edit->default_value.kind == LITERAL_ABSENT)
+			column->on_update_now = false;
 		default_set(draft, column, &edit->default_value);
+	}
 	if (draft_take_edit(draft, EDIT_SET_VISIBLE, name))
 		column->invisible = false;
 	if (draft_take_edit(draft, EDIT_SET_INVISIBLE, name))
@@ -116,8 +122,7 @@ add_or_move(Draft *draft, const ColumnChange *change, int origin)
 	if (change->first && starts_with_generated_key(draft))
 		draft->copy_reason = "a column was placed before a generated invisible key";
 	column = column_define(draft, change);
-	if (origin < 0)
-		edit_column(draft, &column, false);
+	edit_column(draft, &column, false);
 	insert_column(draft, position, column, origin);
 }
 
@@ -188,6 +193,9 @@ review_computed_columns(Draft *draft)
 		if (column->auto_increment && !before->auto_increment)
 			draft->copy_reason = psprintf(
 				"column \"%s\" became AUTO_INCREMENT, which renumbers zeros", column->name);
+		if (before->kind == COLUMN_CHAR && column->kind != COLUMN_CHAR &&
+			(draft->context->sql_mode & MODE_PAD_CHAR_TO_FULL_LENGTH))
+			draft->copy_reason = psprintf("column \"%s\" may have kept its padding", column->name);
 		if (!column->generated)
 			continue;
 

@@ -270,6 +270,9 @@ fit_index(Draft *draft, SchemaIndex *index)
 		if (hashed && index->kind == INDEX_UNIQUE && column->kind == COLUMN_GEOMETRY &&
 			strcmp(column->geometry_type, "point") != 0)
 			part->prefix = HASHED_GEOMETRY_PREFIX;
+		if (index->kind == INDEX_PLAIN && column->kind == COLUMN_GEOMETRY &&
+			draft->context->mariadb && strcmp(column->geometry_type, "point") != 0)
+			part->prefix = limit;
 		if (index->kind == INDEX_PLAIN && part_size(column, part->prefix) > limit)
 			part->prefix = Min(limit / column_char_size(column),
 							   is_blob(column) && column->length == 1 ? 255 : limit);

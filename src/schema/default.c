@@ -323,6 +323,8 @@ enum_value(const SchemaColumn *column, const Literal *literal, Bytes *value)
 	/* A number is a label's position, unless the server first converts it to a wide string. */
 	if (literal->kind == LITERAL_DECIMAL && column_charset_extends_ascii(column->charset))
 		number = whole_number(literal->value.data) - 1;
+	else if (literal->kind == LITERAL_DECIMAL)
+		number = find_label(column, literal->value);
 	else if (label_text(column, literal, value))
 		number = find_label(column, *value);
 	if (number < 0 || number >= column->label_count)
@@ -377,6 +379,21 @@ is_doubtful(const Draft *draft, const SchemaColumn *column, const Literal *liter
 		   (!bytes_are_ascii(value) || memchr(value.data, '\\', value.length) ||
 			(draft->changes->creates && memchr(value.data, '?', value.length)) ||
 			column->kind == COLUMN_TIMESTAMP);
+}
+
+/* Other documents are left to the server, which has its own ways with numbers. */
+static const char *
+empty_document(const SchemaColumn *column, const Literal *literal)
+{
+	if (column->kind != COLUMN_JSON && column->kind != COLUMN_JSON_TEXT)
+		return NULL;
+	if (strcmp(literal->expression, "json_array()") == 0 ||
+		strcmp(literal->expression, "'[]'") == 0)
+		return "[]";
+	if (strcmp(literal->expression, "json_object()") == 0 ||
+		strcmp(literal->expression, "'{}'") == 0)
+		return "{}";
+	return NULL;
 }
 
 static bool
@@ -438,6 +455,11 @@ default_set(const Draft *draft, SchemaColumn *column, const Literal *literal)
 	{
 		column->default_kind = DEFAULT_CONSTANT;
 		column->default_value = literal->value;
+	}
+	else if (empty_document(column, literal))
+	{
+		column->default_kind = DEFAULT_CONSTANT;
+		column->default_value = bytes_of(empty_document(column, literal));
 	}
 	else if (literal->kind < LITERAL_NOW && !is_doubtful(draft, column, literal) &&
 			 constant_value(draft, column, literal, &column->default_value))

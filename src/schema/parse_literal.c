@@ -106,6 +106,16 @@ read_string(const Parser *parser, const Token *tokens, int count, Literal *liter
 	return true;
 }
 
+/* The server converts a string to the connection's character set, and may lose some of it. */
+static bool
+is_converted_on_entry(const Parser *parser, const Literal *literal)
+{
+	const char *connection = parser->context->connection_charset;
+
+	return literal->kind == LITERAL_STRING && !bytes_are_ascii(literal->value) && connection &&
+		   strcmp(connection, parser->context->client_charset) != 0;
+}
+
 Literal
 parse_default(Parser *parser)
 {
@@ -133,17 +143,21 @@ parse_default(Parser *parser)
 	if (literal.kind == LITERAL_STRING && literal.value.length == 0 && context->mariadb &&
 		(context->sql_mode & MODE_MARIADB_EMPTY_STRING_IS_NULL))
 		literal.kind = LITERAL_NULL;
+	if (is_converted_on_entry(parser, &literal))
+		literal.kind = LITERAL_EXPRESSION;
 	return literal;
 }
 
 Literal
 parse_label(Parser *parser)
 {
-	LiteralKind kind = bytes_kind(parser_peek(parser, 0));
+	Literal label = {.kind = bytes_kind(parser_peek(parser, 0))};
 
-	if (kind == LITERAL_EXPRESSION)
+	if (label.kind == LITERAL_EXPRESSION)
 		parser_unexpected(parser);
-	return (Literal){.kind = kind,
-					 .value = parser_take(parser).text,
-					 .charset = kind == LITERAL_STRING ? parser->lexer.charset : NULL};
+	label.value = parser_take(parser).text;
+	label.charset = label.kind == LITERAL_STRING ? parser->lexer.charset : NULL;
+	if (is_converted_on_entry(parser, &label))
+		parser_fail(parser, "a label was converted to the character set of the connection");
+	return label;
 }

@@ -312,10 +312,43 @@ parse(Parser *parser, const char *text, size_t length)
 	return statement;
 }
 
+/*
+ * For CREATE TABLE ... SELECT the server logs what SHOW CREATE TABLE would print: in UTF-8, with
+ * backslashes and with its inexact literals, whatever the event says about the session.  A replayed
+ * dump looks just the same, so where that makes a difference only the name is taken.
+ */
+static bool
+may_be_misprinted(Bytes text, const StatementContext *context)
+{
+	if (!context->connection_charset || strncmp(text.data, "CREATE ", strlen("CREATE ")) != 0 ||
+		!(strstr(text.data, "` (\n  `") || strstr(text.data, "\" (\n  \"")))
+		return false;
+	return strchr(text.data, '?') || strstr(text.data, " float ") ||
+		   (strchr(text.data, '\\') && (context->sql_mode & MODE_NO_BACKSLASH_ESCAPES)) ||
+		   (!bytes_are_ascii(text) && strncmp(context->client_charset, "utf8", 4) != 0);
+}
+
 Statement *
 statement_parse(const char *text, size_t length, const StatementContext *context)
 {
-	return parse(parser_create(text, length, context), text, length);
+	Statement *statement = parse(parser_create(text, length, context), text, length);
+	Bytes whole = {0};
+	Bytes converted;
+
+	if (statement->kind == STATEMENT_CREATE_TABLE)
+		whole = bytes_copy(text, length);
+	if (!whole.data || !may_be_misprinted(whole, context))
+		return statement;
+	if (bytes_to_utf8(whole, NULL, &converted))
+	{
+		StatementContext *in_utf8 = palloc(sizeof(StatementContext));
+
+		*in_utf8 = *context;
+		in_utf8->client_charset = "utf8mb4";
+		statement = parse(parser_create(text, length, in_utf8), text, length);
+	}
+	statement->body->problem = "the server may have printed the definition inexactly";
+	return statement;
 }
 
 SchemaTable *

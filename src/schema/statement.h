@@ -16,9 +16,10 @@ typedef struct StatementContext
 	int server_version; /* 80402 for 8.4.2 */
 	uint64 sql_mode;
 	bool explicit_defaults_for_timestamp;
-	bool folds_table_names;		   /* lower_case_table_names is not 0 */
-	const char *database;		   /* the default one, or "" */
-	const char *client_charset;	   /* of the statement's text */
+	bool folds_table_names;			/* lower_case_table_names is not 0 */
+	const char *database;			/* the default one, or "" */
+	const char *client_charset;		/* of the statement's text */
+	const char *connection_charset; /* which its strings pass through; NULL unless it is logged */
 	const char *utf8mb4_collation; /* the session's default for utf8mb4, or NULL for the server's */
 
 	/*

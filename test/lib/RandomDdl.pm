@@ -103,7 +103,10 @@ sub column_type ($self) {
     }
     my $default = $self->pick(@$defaults);
     $default = $self->pick("($default)", '(1 + 2)') if $self->is_modern && $self->chance(6);
-    return join ' ', @words, $self->maybe(55, 'NOT NULL', 'NOT NULL', 'NULL'),
+    
+    # MariaDB would fill such a column with '', which is no document.
+    my @required = $self->{mariadb} && $type eq 'JSON' ? () : ('NOT NULL') x 2;
+    return join ' ', @words, $self->maybe(55, @required, 'NULL'),
       $self->maybe(45, "DEFAULT $default"),
       $type =~ /^(?:DATETIME|TIMESTAMP)(.*)/ ? $self->maybe(20, "ON UPDATE CURRENT_TIMESTAMP$1") : (),
       $type =~ /INT/ ? $self->maybe(3, 'AUTO_INCREMENT UNIQUE') : (),
