@@ -261,6 +261,9 @@ origin_statement_context(Origin *origin, const QueryEvent *query)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("a statement was logged with the unknown collation %d",
 					   query->client_collation));
+	if (query->connection_collation != 0)
+		context->connection_charset = find_collation(
+			origin, COLLATION_ID, psprintf("%d", query->connection_collation), COLLATION_CHARSET);
 	if (query->utf8mb4_collation != 0)
 		context->utf8mb4_collation = origin_collation_name(origin, query->utf8mb4_collation);
 	return context;
