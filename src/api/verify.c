@@ -26,8 +26,9 @@
 #include "api/arguments.h"
 #include "base/compat.h"
 #include "catalog/events.h"
-#include "catalog/poll.h"
 #include "poll/columns.h"
+#include "stream/echo.h"
+#include "target/provisional.h"
 #include "verify/mend.h"
 #include "worker/poll_worker.h"
 
@@ -133,7 +134,9 @@ await_stream(const Origin *origin, const TableRecord *table)
 {
 	LogPoint goal;
 
-	if (source_is_polled(table->source_id))
+	if (table->state == TABLE_COPIED)
+		return;
+	if (origin->polled)
 	{
 		await_comparison(origin, table);
 		return;
@@ -157,7 +160,7 @@ await_stream(const Origin *origin, const TableRecord *table)
 	}
 }
 
-/* Gives NULL if the table has gone. */
+/* Gives NULL if the table has gone, or keeps no rows. */
 static TableRecord *
 await_streaming(const Origin *origin, int id)
 {
@@ -166,7 +169,8 @@ await_streaming(const Origin *origin, int id)
 	TableRecord *table;
 
 	MemoryContextSwitchTo(context);
-	while ((table = table_load(id)) != NULL && table->state != TABLE_STREAMING)
+	while ((table = table_load(id)) != NULL && table->state != TABLE_STREAMING &&
+		   table->state != TABLE_COPIED)
 	{
 		if (table->state == TABLE_DROPPED)
 		{
@@ -184,7 +188,7 @@ await_streaming(const Origin *origin, int id)
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);
-	return table;
+	return table != NULL && table->options.mode != MODE_NONE ? table : NULL;
 }
 
 static bool
@@ -192,7 +196,7 @@ table_is_unchanged(const TableRecord *table)
 {
 	const TableRecord *now = table_load(table->id);
 
-	return now != NULL && now->state == TABLE_STREAMING && now->epoch == table->epoch &&
+	return now != NULL && now->state == table->state && now->epoch == table->epoch &&
 		   now->target == table->target && strcmp(table_label(now), table_label(table)) == 0 &&
 		   schema_tables_equal(now->definition, table->definition);
 }
@@ -328,8 +332,11 @@ repair_table(Origin *origin, Verdict *verdict)
 		return;
 	report_table(table, PHASE_REPAIRING);
 	sides_open_snapshot(origin, table);
+	echo_mark_changes(origin);
 	counts = mend_target(open_sides(origin, table), &verdict->differences, WRITE_CAREFULLY);
+	echo_mark_changes(NULL);
 	connection_query(origin->connection, "COMMIT");
+	provisional_note_unchecked(table->id);
 
 	/* A key that the target has twice takes both a delete and an insert. */
 	verdict->repaired =
@@ -382,6 +389,9 @@ tables_argument(FunctionCallInfo fcinfo, const SourceRecord *source)
 	if (table->state == TABLE_DROPPED)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot verify table %s, which MySQL has dropped", table_label(table)));
+	if (table->options.mode == MODE_NONE)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot verify table %s, whose mode keeps no rows", table_label(table)));
 	return list_make1_int(table->id);
 }
 

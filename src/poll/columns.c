@@ -9,7 +9,6 @@
 #include "catalog/poll.h"
 #include "mysql/connection.h"
 #include "poll/columns.h"
-#include "target/mapping.h"
 
 #define POLL_COLUMN "poll_column"
 #define FLAG_COLUMN "deleted_column"
@@ -41,12 +40,6 @@ find_column(const TableRecord *table, const char *option, bool strict)
 	return column;
 }
 
-static bool
-is_keyless(const TableRecord *table)
-{
-	return row_key_choose(table->definition, &table->options).keyless;
-}
-
 void
 poll_check_method(int source_id, const TableOptions *options)
 {
@@ -64,7 +57,8 @@ poll_check_columns(const TableRecord *table)
 	if (table->definition == NULL)
 		return;
 	find_column(table, FLAG_COLUMN, true);
-	if (find_column(table, POLL_COLUMN, true) >= 0 && is_keyless(table))
+	if (find_column(table, POLL_COLUMN, true) >= 0 && table->options.key == NIL &&
+		schema_row_key(table->definition) == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("poll_column needs a key, and MySQL table %s has none", table_label(table)),
 				errhint("Name one with key => '{id}', or leave poll_column out."));
@@ -73,7 +67,7 @@ poll_check_columns(const TableRecord *table)
 int
 poll_column_number(const TableRecord *table)
 {
-	return is_keyless(table) ? -1 : find_column(table, POLL_COLUMN, false);
+	return find_column(table, POLL_COLUMN, false);
 }
 
 char *

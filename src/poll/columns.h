@@ -13,7 +13,7 @@ extern void poll_check_method(int source_id, const TableOptions *options);
 /* Likewise, and if they do not fit the table. */
 extern void poll_check_columns(const TableRecord *table);
 
-/* The number of the poll column, or -1 if the table has none that can serve. */
+/* The number of the poll column, or -1 if the table has none. */
 extern int poll_column_number(const TableRecord *table);
 
 /* MySQL's condition for the rows that are not marked as deleted, or NULL if there is no mark. */

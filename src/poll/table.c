@@ -17,27 +17,45 @@
 
 #include "poll/columns.h"
 #include "poll/table.h"
+#include "target/rules.h"
 #include "verify/mend.h"
 
 #define ROWS_PER_STEP 10000
 #define OVERLAP_MS 5000
 
-/* The poll column, and then the key. */
+static void
+add_part(SchemaIndex *order, int column)
+{
+	if (order->part_count == 0 || order->parts[0].column != column)
+		order->parts[order->part_count++].column = column;
+}
+
+/* The poll column and then the key, or NULL.  A place holds their values, so none may be hidden. */
 static SchemaIndex *
 poll_order(const Sides *sides)
 {
-	const RowKey *key = &sides->source->key;
-	int column = poll_column_number(sides->source->table);
-	SchemaIndex *order;
+	const TableRecord *table = sides->source->table;
+	const SchemaIndex *own = schema_row_key(table->definition);
+	int column = poll_column_number(table);
+	SchemaIndex *order = palloc0(sizeof(SchemaIndex));
 
-	if (column < 0)
+	if (column < 0 || sides->mapping->key.keyless)
 		return NULL;
-	order = palloc0(sizeof(SchemaIndex));
-	order->parts = palloc0((key->count + 1) * sizeof(IndexPart));
-	order->parts[order->part_count++].column = column;
-	for (int i = 0; i < key->count; i++)
-		if (key->columns[i] != column)
-			order->parts[order->part_count++].column = key->columns[i];
+	order->parts = palloc0((table->definition->column_count + 1) * sizeof(IndexPart));
+	add_part(order, column);
+	for (int i = 0; own != NULL && i < own->part_count; i++)
+		add_part(order, own->parts[i].column);
+	for (int i = 0; own == NULL && i < table->definition->column_count; i++)
+		if (sides->shape->plain ? sides->mapping->key.includes[i] : sides->shape->key_inputs[i])
+			add_part(order, i);
+
+	for (int i = 0; i < order->part_count; i++)
+	{
+		column = order->parts[i].column;
+		if (!sides->shape->used[column] ||
+			rules_hide_column(&table->options, table->definition->columns[column].name))
+			return NULL;
+	}
 	return order;
 }
 

@@ -10,7 +10,9 @@
 
 #include "utils/json.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
+#include "stream/outlet.h"
 #include "verify/mend.h"
 
 #define SAMPLE_SIZE 10
@@ -35,7 +37,9 @@ typedef struct Progress
 struct Mender
 {
 	Sides *sides;
-	Batch *batch;
+	Outlet *outlet;
+	Batch *batch; /* the outlet's */
+	Stamp stamp;
 	TableCounts counts;
 };
 
@@ -61,8 +65,8 @@ note_sample(void *arg, Row *row)
 	mapping_extract_key(mapping, row, key->values, key->nulls);
 	sample->keys[number] =
 		MemoryContextStrdup(sample->context, mapping_key_text(mapping, key->values, key->nulls));
-	hashes = MemoryContextAlloc(sample->context, mapping->codec.column_count * sizeof(uint64));
-	for (int i = 0; i < mapping->codec.column_count; i++)
+	hashes = MemoryContextAlloc(sample->context, sides->shape->data_count * sizeof(uint64));
+	for (int i = 0; i < sides->shape->data_count; i++)
 		hashes[i] = sides_hash_value(sides, row, i);
 	sample->value_hashes[number][sample->side] = hashes;
 }
@@ -70,7 +74,7 @@ note_sample(void *arg, Row *row)
 static void
 describe_one(const Sample *sample, int number, StringInfo json)
 {
-	const Mapping *mapping = sample->slice.sides->mapping;
+	const Shape *shape = sample->slice.sides->shape;
 	const Tally *tallies = sample->slice.items[number]->tallies;
 	uint64 *const *hashes = sample->value_hashes[number];
 	int64 surplus = tallies[SIDE_TARGET].count - tallies[SIDE_SOURCE].count;
@@ -84,13 +88,12 @@ describe_one(const Sample *sample, int number, StringInfo json)
 		return;
 	}
 	appendStringInfoString(json, ", \"row\": \"changed\", \"columns\": [");
-	for (int i = 0; hashes[SIDE_SOURCE] && hashes[SIDE_TARGET] && i < mapping->codec.column_count;
-		 i++)
+	for (int i = 0; hashes[SIDE_SOURCE] && hashes[SIDE_TARGET] && i < shape->data_count; i++)
 	{
 		if (hashes[SIDE_SOURCE][i] == hashes[SIDE_TARGET][i])
 			continue;
 		appendStringInfoString(json, separator);
-		escape_json(json, list_nth(mapping->column_names, i));
+		escape_json(json, list_nth(shape->target->column_names, i));
 		separator = ", ";
 	}
 	appendStringInfoString(json, "]}");
@@ -125,17 +128,16 @@ mend_begin(Sides *sides, WriteCare care)
 
 	Assert(!sides->rendered);
 	mender->sides = sides;
-	mender->batch = batch_create(sides->mapping, care);
+	mender->outlet = outlet_open(sides->shape, care);
+	mender->batch = mender->outlet->sink->batch;
+	mender->stamp.time = GetCurrentTimestamp();
 	return mender;
 }
 
 static void
 write_change(Mender *mender, Row *old, Row *new)
 {
-	if (new != NULL)
-		batch_put(mender->batch, new, NULL, new, EXPECT_EITHER);
-	else
-		batch_remove(mender->batch, old, EXPECT_EITHER);
+	outlet_change(mender->outlet, old, new, &mender->stamp, false);
 	mender->counts.inserts += old == NULL;
 	mender->counts.updates += old != NULL && new != NULL;
 	mender->counts.deletes += new == NULL;
@@ -143,12 +145,27 @@ write_change(Mender *mender, Row *old, Row *new)
 		batch_flush(mender->batch);
 }
 
+/* A transform need not be able to take a row that is left out. */
+static Row *
+key_of_absent_row(Shape *shape, Row *source)
+{
+	const RowKey *key = &shape->target->key;
+
+	if (shape->plain)
+		return source;
+	for (int i = 0; i < key->count; i++)
+		if (shape->recipes[key->columns[i]].transform != NULL)
+			return NULL;
+	return shape_columns(shape, source, key->includes);
+}
+
 void
 mend_row(Mender *mender, Row *source, bool present)
 {
 	const Sides *sides = mender->sides;
-	Row *old = batch_fetch(mender->batch, source);
-	Row *new = present ? source : NULL;
+	Row *new = present ? shape_row(sides->shape, source) : NULL;
+	Row *key = new ? new : key_of_absent_row(sides->shape, source);
+	Row *old = key ? sink_fetch(mender->outlet->sink, key) : NULL;
 
 	if (old == NULL || new == NULL ? old != new :
 									 sides_hash_row(sides, old) != sides_hash_row(sides, new))
@@ -221,7 +238,7 @@ put_if_lacking(void *arg, Row *row)
 	write_change(mending->mender,
 				 sides->mapping->key.keyless || found[SIDE_TARGET].count != 1 ?
 					 NULL :
-					 batch_fetch(mending->mender->batch, row),
+					 sink_fetch(mending->mender->outlet->sink, row),
 				 row);
 }
 

@@ -100,9 +100,20 @@ unfaithful_sql(const SchemaColumn *column)
 					name, quote_mysql_name(column->charset));
 }
 
-Rendering *
-rendering_create(const RowCodec *codec)
+/* The target may get what only our converters keep: the original of a value that they alter. */
+static bool
+original_is_taken(const Shape *shape, int column)
 {
+	for (int i = 0; !shape->plain && i < shape->data_count; i++)
+		if (shape->recipes[i].origin == column && shape->recipes[i].takes_original)
+			return true;
+	return false;
+}
+
+Rendering *
+rendering_create(const Shape *shape)
+{
+	const RowCodec *codec = &shape->source->codec;
 	Rendering *rendering =
 		palloc0(offsetof(Rendering, columns) + codec->column_count * sizeof(RenderedColumn));
 	int field = 0;
@@ -113,7 +124,7 @@ rendering_create(const RowCodec *codec)
 	{
 		RenderedColumn *rendered = &rendering->columns[i];
 		const SchemaColumn *column = codec->columns[i].column;
-		const char *unfaithful = unfaithful_sql(column);
+		const char *unfaithful = original_is_taken(shape, i) ? "TRUE" : unfaithful_sql(column);
 		const char *stored = value_select_expression(column);
 		Oid input;
 
@@ -122,8 +133,8 @@ rendering_create(const RowCodec *codec)
 		fmgr_info(input, &rendered->input);
 		rendered->field = field++;
 		appendStringInfo(&rendering->select_list, "%s%s", i > 0 ? ", " : "",
-						 text_sql(rendered->codec));
-		if (unfaithful == NULL)
+						 shape->used[i] ? text_sql(rendered->codec) : "NULL");
+		if (unfaithful == NULL || !shape->used[i])
 			continue;
 		rendered->stored_field = field++;
 		appendStringInfo(&rendering->select_list, ", IF(%s, CAST(%s AS BINARY), NULL)", unfaithful,
@@ -224,6 +235,8 @@ rendering_read(const Rendering *rendering, const ResultRow *selected)
 			row->values[i] = value_from_select(rendered->codec, text.data, text.length, &altered);
 		else if (!row->nulls[i] && !read_text(rendered, text.data, text.length, &row->values[i]))
 			row->values[i] = value_from_constant(rendered->codec, text, &altered);
+		if (altered.reason != NULL)
+			row_note_altered(row, i, &altered);
 	}
 	return row;
 }

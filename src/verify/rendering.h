@@ -6,12 +6,12 @@
 #define VERIFY_RENDERING_H
 
 #include "mysql/connection.h"
-#include "types/row.h"
+#include "target/shape.h"
 
 typedef struct Rendering Rendering;
 
-/* Of the codec, it takes the columns and their types. */
-extern Rendering *rendering_create(const RowCodec *codec);
+/* For the source's rows.  Columns that the shape does not use come out as NULL. */
+extern Rendering *rendering_create(const Shape *shape);
 
 /* What to select, under character_set_results = binary, for rendering_read() to read. */
 extern const char *rendering_select_list(const Rendering *rendering);

@@ -7,7 +7,6 @@
 #include "catalog/pg_type.h"
 #include "commands/progress.h"
 #include "common/hashfn.h"
-#include "executor/spi.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/builtins.h"
@@ -15,21 +14,27 @@
 #include "utils/memutils.h"
 
 #include "base/compat.h"
-#include "target/lookup.h"
-#include "target/relation.h"
+#include "target/create.h"
 #include "verify/rendering.h"
 #include "verify/sides.h"
 
-#define ROWS_PER_FETCH 100
 #define NULL_HASH UINT64CONST(0x9E3779B97F4A7C15)
 
 typedef struct SidesState
 {
 	Rendering *rendering;
-	Lookup *by_key;
+	Lookup *by_key; /* for a mirror, */
+	Sink *sink;		/* and for a target that keeps the past */
 	MemoryContext row_context;
 	int64 rows_read;
 } SidesState;
+
+typedef struct Visitor
+{
+	Sides *sides;
+	RowVisitor *visit;
+	void *arg;
+} Visitor;
 
 Sides *
 sides_create(Origin *origin, const TableRecord *table)
@@ -40,8 +45,9 @@ sides_create(Origin *origin, const TableRecord *table)
 	StringInfoData list;
 
 	sides->origin = origin;
-	sides->source = mapping_create(table, table->definition, origin->server->version);
-	sides->mapping = sides->source;
+	sides->shape = shape_create(table, table->definition, origin->server->version);
+	sides->source = sides->shape->source;
+	sides->mapping = sides->shape->target;
 	sides->state = state;
 
 	codec = &sides->mapping->codec;
@@ -53,10 +59,15 @@ sides_create(Origin *origin, const TableRecord *table)
 	initStringInfo(&list);
 	for (int i = 0; i < table->definition->column_count; i++)
 		appendStringInfo(&list, "%s%s", i > 0 ? ", " : "",
-						 value_select_expression(&table->definition->columns[i]));
+						 sides->shape->used[i] ?
+							 value_select_expression(&table->definition->columns[i]) :
+							 "NULL");
 	sides->select_list = list.data;
-	state->rendering = rendering_create(&sides->source->codec);
-	state->by_key = lookup_prepare(sides->mapping, sides->mapping->key.includes, NULL, false);
+	state->rendering = rendering_create(sides->shape);
+	if (mode_keeps_past(sides->shape->mode))
+		state->sink = sink_create(sides->shape, WRITE_CAREFULLY);
+	else
+		state->by_key = lookup_prepare(sides->mapping, sides->mapping->key.includes, NULL, false);
 	state->row_context = AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES);
 	return sides;
 }
@@ -72,11 +83,17 @@ sides_open_snapshot(const Origin *origin, const TableRecord *table)
 		psprintf("SELECT 1 FROM %s LIMIT 0", quote_mysql_table(table->database, table->name)));
 }
 
-static MemoryContext
-begin_row(Sides *sides)
+static void
+count_row(Sides *sides)
 {
 	CHECK_FOR_INTERRUPTS();
 	pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, ++sides->state->rows_read);
+}
+
+static MemoryContext
+begin_row(Sides *sides)
+{
+	count_row(sides);
 	MemoryContextReset(sides->state->row_context);
 	return MemoryContextSwitchTo(sides->state->row_context);
 }
@@ -99,68 +116,50 @@ read_source(Sides *sides, const char *condition, RowVisitor *visit, void *arg)
 	while (connection_next_row(connection, &selected))
 	{
 		MemoryContext caller = begin_row(sides);
+		Row *row = shape_row(sides->shape, sides->rendered ?
+											   rendering_read(state->rendering, &selected) :
+											   row_from_select(&sides->source->codec,
+															   selected.values, selected.lengths));
 
-		visit(arg, sides->rendered ?
-					   rendering_read(state->rendering, &selected) :
-					   row_from_select(&sides->source->codec, selected.values, selected.lengths));
+		if (row != NULL)
+			visit(arg, row);
 		MemoryContextSwitchTo(caller);
 	}
 	connection_query(connection, "SET character_set_results = utf8mb4");
 }
 
+/* For the rows that the target takes MySQL to have now. */
 static char *
-target_query(const Target *target)
+target_query(const Shape *shape)
 {
-	const RowCodec *codec = &target->mapping->codec;
-	StringInfoData sql;
+	Target *target = target_open(shape->target);
+	StringInfoData rows;
+	char *sql;
 
-	initStringInfo(&sql);
-	for (int i = 0; i < codec->column_count; i++)
-		appendStringInfo(
-			&sql, "%s t.%s::%s", i > 0 ? "," : "SELECT", target_column_sql(target, i),
-			format_type_with_typemod(codec->columns[i].type, codec->columns[i].typmod));
-	appendStringInfo(&sql, " FROM %s t", target_qualified_name(target->mapping->relation));
-	return sql.data;
-}
-
-static Row *
-row_from_tuple(const Sides *sides, HeapTuple tuple, TupleDesc descriptor)
-{
-	Row *row = row_create(descriptor->natts);
-
-	heap_deform_tuple(tuple, descriptor, row->values, row->nulls);
-	for (int i = 0; i < descriptor->natts; i++)
-		if (sides->type_lengths[i] == -1 && !row->nulls[i])
-			row->values[i] = PointerGetDatum(PG_DETOAST_DATUM_PACKED(row->values[i]));
-	return row;
+	initStringInfo(&rows);
+	for (int i = 0; i < shape->data_count; i++)
+		appendStringInfo(&rows, "%s t.%s::%s", i > 0 ? "," : "SELECT", target_column_sql(target, i),
+						 target_type_sql(shape->target, i));
+	appendStringInfo(&rows, " FROM %s t WHERE %s", target_qualified_name(shape->target->relation),
+					 "TRUE");
+	if (!mode_keeps_past(shape->mode))
+		sql = rows.data;
+	else if (shape->target->key.keyless)
+		sql = psprintf("%1$s AND NOT " DELETED_COLUMN " EXCEPT ALL %1$s AND " DELETED_COLUMN,
+					   rows.data);
+	else
+		sql = psprintf("%s AND %s", rows.data, sink_present_sql(shape, target));
+	target_close(target);
+	return sql;
 }
 
 static void
-read_target(Sides *sides, RowVisitor *visit, void *arg)
+visit_target_row(Row *row, void *arg)
 {
-	Target *target = target_open(sides->mapping);
-	Portal cursor;
+	const Visitor *visitor = arg;
 
-	SPI_connect();
-	cursor = SPI_cursor_open_with_args(NULL, target_query(target), 0, NULL, NULL, NULL, false,
-									   CURSOR_OPT_NO_SCROLL);
-	for (SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH); SPI_processed > 0;
-		 SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH))
-	{
-		SPITupleTable *fetched = SPI_tuptable;
-
-		for (uint64 i = 0; i < fetched->numvals; i++)
-		{
-			MemoryContext caller = begin_row(sides);
-
-			visit(arg, row_from_tuple(sides, fetched->vals[i], fetched->tupdesc));
-			MemoryContextSwitchTo(caller);
-		}
-		SPI_freetuptable(fetched);
-	}
-	SPI_cursor_close(cursor);
-	SPI_finish();
-	target_close(target);
+	count_row(visitor->sides);
+	visitor->visit(visitor->arg, row);
 }
 
 void
@@ -169,40 +168,62 @@ sides_scan(Sides *sides, Side side, RowVisitor *visit, void *arg)
 	if (side == SIDE_SOURCE)
 		read_source(sides, "TRUE", visit, arg);
 	else
-		read_target(sides, visit, arg);
+		lookup_each(sides->mapping, target_query(sides->shape), visit_target_row,
+					&(Visitor){sides, visit, arg});
 }
 
-static bool
-append_key_condition(const Sides *sides, const Row *row, StringInfo sql)
+/* MySQL's condition that one of its columns is as a key of the target says, or NULL. */
+static const char *
+column_condition(const Sides *sides, const Row *row, int source_column)
 {
 	const RowKey *key = &sides->mapping->key;
 
 	for (int i = 0; i < key->count; i++)
 	{
 		int column = key->columns[i];
-		const char *condition =
-			row->nulls[column] ?
-				NULL :
-				rendering_condition(&sides->source->codec.columns[column], row->values[column]);
+
+		if (sides->shape->mirrored[column] == source_column && !row->nulls[column])
+			return rendering_condition(&sides->source->codec.columns[source_column],
+									   row->values[column]);
+	}
+	return NULL;
+}
+
+/* By MySQL's own key, since it may have no index for another. */
+static bool
+append_key_condition(const Sides *sides, const Row *row, StringInfo sql)
+{
+	const SchemaIndex *own = schema_row_key(sides->source->definition);
+
+	for (int i = 0; own != NULL && i < own->part_count; i++)
+	{
+		const char *condition = column_condition(sides, row, own->parts[i].column);
 
 		if (condition == NULL)
 			return false;
 		appendStringInfo(sql, "%s%s", i > 0 ? " AND " : "", condition);
 	}
-	return true;
+	return own != NULL;
 }
 
 bool
 sides_can_fetch(const Sides *sides, const Row *key)
 {
-	const RowKey *kind = &sides->mapping->key;
 	StringInfoData sql;
 
-	/* MySQL may have no index for a key that is not its own. */
-	if (kind->keyless || kind->declared)
-		return false;
 	initStringInfo(&sql);
-	return append_key_condition(sides, key, &sql);
+	return !sides->mapping->key.keyless && append_key_condition(sides, key, &sql);
+}
+
+static List *
+fetch_from_target(const Sides *sides, const Row *key)
+{
+	Row *row;
+
+	if (sides->state->sink == NULL)
+		return lookup_rows(sides->state->by_key, key);
+	row = sink_fetch(sides->state->sink, key);
+	return row ? list_make1(row) : NIL;
 }
 
 void
@@ -227,7 +248,7 @@ sides_fetch(Sides *sides, Side side, List *keys, RowVisitor *visit, void *arg)
 	{
 		MemoryContext caller = begin_row(sides);
 
-		foreach(row, lookup_rows(sides->state->by_key, lfirst(key)))
+		foreach(row, fetch_from_target(sides, lfirst(key)))
 			visit(arg, lfirst(row));
 		MemoryContextSwitchTo(caller);
 	}
@@ -267,7 +288,7 @@ hash_columns(const Sides *sides, const Row *row, const bool *chosen)
 {
 	uint64 hash = 0;
 
-	for (int i = 0; i < sides->mapping->codec.column_count; i++)
+	for (int i = 0; i < sides->shape->data_count; i++)
 	{
 		uint64 value;
 

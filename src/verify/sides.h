@@ -6,7 +6,7 @@
 #define VERIFY_SIDES_H
 
 #include "stream/origin.h"
-#include "target/batch.h"
+#include "target/sink.h"
 
 typedef enum Side
 {
@@ -18,8 +18,9 @@ typedef enum Side
 typedef struct Sides
 {
 	Origin *origin;
-	Mapping *source;		 /* describes MySQL's rows */
-	Mapping *mapping;		 /* describes the rows that are compared */
+	Shape *shape;
+	Mapping *source; /* the shape's two, of which the target's data columns are compared */
+	Mapping *mapping;
 	bool rendered;			 /* MySQL's values bypass our converters, and are not fit for writing */
 	const char *presence;	 /* MySQL's condition for the rows that count, or NULL */
 	const char *select_list; /* what row_from_select() reads */

@@ -89,4 +89,10 @@ is(
     'Typed keyless log',
     'the position is not replicated');
 
+$back->call('unpublish_table', q{'shop.log'});
+$pg->sql('DELETE FROM shop.log');
+$back->publish('shop.log', 'copy => false');
+$replica->call('verify', ['log'], repair => 'true');
+are_equal('a repair is not sent back');
+
 done_testing();

@@ -56,7 +56,8 @@ $pg->sql($_)
   'DELETE FROM shop.note WHERE a = 1', 'INSERT INTO shop.note VALUES (2, NULL)';
 $shop->mysql->script(q{SET sql_log_bin = 0; UPDATE item SET s = NULL, n = 3 WHERE id = 3});
 is(verify($shop), 'item 4 0, note 3 0, tag 2 0', 'differences are found under load');
-is( sample('item'),
+is(
+    sample('item'),
     '(id)=(1) changed ["n"], (id)=(2) missing, (id)=(3) changed ["n", "s"], (id)=(5000) extra',
     'the sample names keys and columns');
 is(sample('note'), '(a, b)=(1, twice) missing, (a, b)=(2, null) extra', 'or whole rows');
@@ -79,7 +80,7 @@ subtest 'more differences than memory holds' => sub {
         SQL
     my $session = $pg->session;
     $session->do(q{SET work_mem = '64kB'; SET maintenance_work_mem = '1MB'});
-    is( $session->selectrow_array(q{SELECT repaired FROM mysql_cdc.verify('shop', 'item', true)}),
+    is($session->selectrow_array(q{SELECT repaired FROM mysql_cdc.verify('shop', 'item', true)}),
         20_000, 'all are repaired');
     is_replicated($shop, 'equal');
 };
@@ -99,7 +100,8 @@ subtest 'progress and cancelling' => sub {
 
 subtest 'it does not wait in vain' => sub {
     my $call = q{SELECT mysql_cdc.verify('shop')};
-    like($pg->error("BEGIN ISOLATION LEVEL REPEATABLE READ; $call"), qr/READ COMMITTED/, 'snapshot');
+    like($pg->error("BEGIN ISOLATION LEVEL REPEATABLE READ; $call"), qr/READ COMMITTED/,
+        'snapshot');
     like($pg->error(q{SELECT mysql_cdc.verify('shop', 'iten')}), qr/does not replicate/, 'name');
     $shop->pause->mysql->sql('DELETE FROM tag');
     like($pg->error($call), qr/is behind MySQL, and is paused/, 'paused');
@@ -113,12 +115,57 @@ subtest 'it does not wait in vain' => sub {
 };
 $shop->remove;
 
+subtest 'shaped tables' => sub {
+    my $replica = Replica->new($mysql, $pg, 'shaped');
+    my %options = (
+        masked => {
+            exclude_columns => '{secret}',
+            row_filter => 'id < 4',
+            rename => '{"n": "m"}',
+            types => '{"day": "text"}',
+            transforms => '{"twice": "n * 2"}'
+        },
+        rekeyed => { transforms => '{"id": "id + 100"}' },
+        soft => { mode => 'soft_delete' },
+        past => { mode => 'history' },
+        bag => { mode => 'history' },
+        once => { stream => 'false' },
+        nothing => { mode => 'none', feed => 'true' });
+    $replica->add_source;
+    for my $table (sort keys %options) {
+        my $key = $table eq 'bag' ? '' : 'PRIMARY KEY';
+        $replica->mysql->script(<<~"SQL");
+            SET sql_mode = '';
+            CREATE TABLE $table (id INT $key, n INT, secret TEXT, day DATE DEFAULT '2020-00-01');
+            INSERT INTO $table (id, n) VALUES (1, 1), (2, 2), (3, 3), (4, 4);
+            SQL
+        $replica->add_table($table, $options{$table}->%*);
+    }
+    my @streamed = grep { $_ ne 'once' } sort keys %options;
+    $replica->wait->mysql->script(join '',
+        map { "DELETE FROM $_ WHERE id = 1; UPDATE $_ SET n = 9 WHERE id = 2;" } @streamed);
+    is(verify($replica), '', 'filters, transforms and past rows are no differences');
+
+    $replica->mysql->script(
+        join '',
+        'SET sql_log_bin = 0;',
+        map { "DELETE FROM $_ WHERE id = 2; UPDATE $_ SET n = 7 WHERE id > 2;" } keys %options);
+    is(
+        verify($replica, 1),
+        'bag 5 5, masked 2 2, once 3 3, past 3 3, rekeyed 3 3, soft 3 3',
+        'real ones are repaired');
+    is(verify($replica), '', 'none is left');
+    is($pg->value('SELECT count(*) FROM shaped.soft WHERE _cdc_deleted'), 2, 'in the mode\'s way');
+    $replica->remove;
+};
+
 # MySQL's own texts must lead to the values that the copy and the stream have written.
 my $number = 0;
 for my $path (map { glob root() . "/test/cases/$_.sql" } qw(value_* key_lossy* key_coll*)) {
     my $text = slurp($path);
     my ($servers) = $text =~ /^-- servers: (.*)/m;
-    next if $servers && !grep { $_ eq $mysql->family || $_ eq $mysql->flavor } split /[ ,]+/, $servers;
+    next
+      if $servers && !grep { $_ eq $mysql->family || $_ eq $mysql->flavor } split /[ ,]+/, $servers;
     next if $path =~ /large_rows/;
 
     my $replica = Replica->new($mysql, $pg, 'case' . ++$number);

@@ -1,0 +1,178 @@
+# A polled source converges with only SELECT, on a server with no log, whatever is killed.
+use v5.36;
+use Harness qw(servers is_replicated background finish poll_until);
+use Process qw(alive);
+use Test::More;
+
+my ($mysql, $pg) = servers(mysql => { options => ['--skip-log-bin'], gtid => 0 });
+$mysql->script('REVOKE ALL, GRANT OPTION FROM cdc@`%`; GRANT SELECT ON *.* TO cdc@`%`');
+
+sub polled ($name, $script, $interval = '20 ms') {
+    my $replica = Replica->new($mysql, $pg, $name);
+    $replica->mysql->script($script);
+    return $replica->add_source(method => 'poll', poll_interval => $interval);
+}
+
+sub counts ($replica, $table) {
+    return $replica->table($table, q{concat_ws(' ', inserts, updates, deletes, copies)});
+}
+
+sub contents ($table) { return join ' ', $pg->column("SELECT t::text FROM $table t ORDER BY t") }
+
+subtest 'the poll column alone' => sub {
+    my $replica = polled('rising', <<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY, v INT, gone BOOL, KEY (v));
+        INSERT INTO t VALUES (1, 1, 0), (2, 5, 0), (3, 5, 1);
+        SQL
+    $replica->add_table('t', poll_column => 'v', deleted_column => 'gone')->wait;
+    is(contents('rising.t'), '(1,1,0) (2,5,0)', 'a marked row is absent');
+    $replica->pause->mysql->script(<<~'SQL');
+        INSERT INTO t VALUES (4, 5, 0), (5, 9, 0), (6, NULL, 0);
+        UPDATE t SET gone = 1, v = 6 WHERE id = 1;
+        SQL
+
+    # Only wait compares from here on.
+    $pg->sql(q{UPDATE mysql_cdc.poll_progress SET compared_at = 'infinity'});
+    $replica->resume->poll_table('t', 'inserts = 2');
+    is(contents('rising.t'), '(2,5,0) (4,5,0) (5,9,0)', 'equal values and marks are polled');
+
+    $replica->mysql->sql('INSERT INTO t VALUES (7, 7, 0)');
+    $replica->poll_table('t', 'inserts = 3');
+    is($replica->table('t', 'updates'), 0, 'the overlap finds a late row, and repeats none');
+
+    $replica->mysql->script('DELETE FROM t WHERE id = 2; UPDATE t SET gone = NULL WHERE id = 4');
+    $replica->wait;
+    is(contents('rising.t'), '(4,5,) (5,9,0) (6,,0) (7,7,0)', 'wait finds the rest');
+    is($pg->value(q{SELECT differences FROM mysql_cdc.verify('rising')}), 0, 'verify agrees');
+    $replica->remove;
+};
+
+subtest 'comparisons, views and schema changes' => sub {
+    my $replica = polled('plain', <<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(9) CHARSET latin1);
+        CREATE TABLE bag (n INT);
+        CREATE VIEW v AS SELECT s, COUNT(*) n FROM t GROUP BY s;
+        INSERT INTO t VALUES (1, 'a'), (2, 'a'), (3, 'b');
+        INSERT INTO bag VALUES (1), (1), (NULL);
+        SQL
+    $replica->add_tables->add_table('v')->wait;
+    $replica->mysql->script(<<~'SQL');
+        DELETE FROM t WHERE id = 1; UPDATE t SET s = 'c' WHERE id = 3;
+        DELETE FROM bag WHERE n = 1 LIMIT 1; INSERT INTO bag VALUES (NULL);
+        SQL
+    ok(poll_until('the view', sub { contents('plain.v') eq '(a,1) (c,1)' }), 'a view follows');
+    $replica->call('remove_table', ['v']);
+    is_replicated($replica, 'so do tables');
+    is(counts($replica, 't') . ', ' . counts($replica, 'bag'), '0 1 1 1, 1 0 1 1', 'row by row');
+
+    $replica->mysql->script(<<~'SQL');
+        ALTER TABLE t ADD d DATE DEFAULT '2020-01-02', DROP s;
+        CREATE TABLE later (id INT PRIMARY KEY) SELECT 1 id; DROP TABLE bag;
+        SQL
+    is_replicated($replica, 'tables change, come and go');
+    $replica->mysql->script('CREATE TABLE bag (m INT) SELECT 7 m');
+    is_replicated($replica, 'and come back');
+
+    $pg->sql('ALTER TABLE plain.t ADD CONSTRAINT small CHECK (id < 9)');
+    $replica->mysql->script('INSERT INTO t (id) VALUES (9); INSERT INTO later VALUES (2)');
+    like($pg->error(q{CALL mysql_cdc.wait('plain')}), qr/plain.t has failed/, 'a table fails');
+    ok($pg->poll_until('SELECT count(*) = 2 FROM plain.later'), 'alone');
+    $pg->sql('ALTER TABLE plain.t DROP CONSTRAINT small');
+    is_replicated($replica->resume, 'and is resumed');
+    $replica->remove;
+};
+
+subtest 'shaping, history and events' => sub {
+    my $replica = polled('shaped', <<~'SQL');
+        CREATE TABLE t (id INT, v INT, secret TEXT);
+        CREATE VIEW w AS SELECT id, v FROM t;
+        INSERT INTO t VALUES (1, 1, 'a'), (2, 2, 'b'), (3, 3, 'c');
+        SQL
+    my @options = (key => '{id}', poll_column => 'v', row_filter => 'v < 100');
+    $replica->add_table('t', @options, mode => 'history', exclude_columns => '{secret}');
+    $replica->add_table('w', @options, feed => 'true')->wait;
+    $replica->mysql->script(<<~'SQL');
+        BEGIN; DELETE FROM t WHERE id = 1; UPDATE t SET v = 5 WHERE id = 2;
+        UPDATE t SET v = 100 WHERE id = 3; INSERT INTO t VALUES (4, 4, 'd'); COMMIT;
+        SQL
+    $replica->wait->mysql->sql(q{UPDATE t SET secret = 'other'});
+    is(counts($replica->wait, 'w'), '1 1 2 1', 'each change is made once');
+    is(
+        join(', ', $pg->column(<<~'SQL')),
+            SELECT concat_ws(' ', id, _cdc_operation) FROM shaped.t ORDER BY id, _cdc_order
+            SQL
+        '1 snapshot, 1 delete, 2 snapshot, 2 update, 3 snapshot, 3 delete, 4 insert',
+        'and has one row of history');
+    is(
+        join(' ', $pg->column('SELECT operation FROM mysql_cdc.changes ORDER BY 1')),
+        'delete delete insert snapshot snapshot snapshot update',
+        'and one event');
+    $replica->remove;
+};
+
+sub write_forever () {
+    my $session = $mysql->in('busy')->session;
+    while (1) {
+        my ($id, $other) = map { int rand 40_000 } 1, 2;
+        $session->do($_)
+          for "REPLACE INTO t (id, pad) VALUES ($id, 'new')", "DELETE FROM t WHERE id = $other";
+    }
+    return;
+}
+
+subtest 'crashes under load' => sub {
+    my $replica = polled('busy', <<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY, pad TEXT, at TIMESTAMP DEFAULT NOW(), KEY (at));
+        INSERT INTO t (id, pad) VALUES (0, REPEAT('x', 1000));
+        SQL
+    $replica->mysql->sql('INSERT INTO t (id, pad) SELECT id + ?, pad FROM t', 2**$_) for 0 .. 14;
+    my $writer = background(\&write_forever);
+    $replica->add_table('t', poll_column => 'at');
+    my $watcher = $pg->session;
+    my ($pid, $copied, $oldest) =
+      poll_until('a chunk', sub { $watcher->selectrow_arrayref(<<~'SQL') }, 120, 0.002)->@*;
+        SELECT pid, rows_copied, pg_current_xact_id()::xid,
+               pg_logical_emit_message(true, 'test', 'flushes the chunk''s commit too')
+        FROM pg_stat_activity, mysql_cdc.tables
+        WHERE backend_type = 'mysql_cdc copy' AND rows_copied > 0
+        SQL
+    $pg->signal($pid, 'KILL');
+    $replica->wait;
+    cmp_ok(
+        $pg->value('SELECT count(*) FROM busy.t WHERE age(xmin) > age(?::xid)', $oldest),
+        '>',
+        $copied / 4,
+        'the first copy goes on where it was');
+
+    for my $signal (qw(TERM KILL)) {
+        my $seen = $replica->table('t', 'inserts + updates');
+        $replica->poll_table('t', "inserts + updates > $seen");
+        $pg->signal($replica->poll_source('pid'), $signal);
+    }
+    ok(alive($writer), 'the writer met no error');
+    finish($writer);
+    $mysql->crash;
+    $replica->poll_source(q{state = 'retrying'});
+    $mysql->start;
+    is_replicated($replica, 'equal');
+    is($replica->table('t', 'copies'), 1, 'with one copy');
+    $replica->remove;
+};
+
+subtest 'refusals' => sub {
+    my $replica = polled('bad', 'CREATE TABLE t (n INT, s TEXT)');
+    my $dsn = $pg->session->quote($replica->mysql->dsn);
+    my %errors = (
+        "add_source('x', $dsn)" => qr/log_bin is OFF/,
+        "add_source('x', $dsn, method => 'pol')" => qr/invalid value for method/,
+        "add_source('x', $dsn, poll_interval => '1 s')" => qr/only for polled/,
+        "add_source('x', $dsn, method => 'poll', poll_interval => '0')" => qr/must be between/,
+        q{alter_source('bad', poll_interval => '-1 s')} => qr/must be between/,
+        q{pause('bad', at => 'binlog.000001:4')} => qr/is polled/,
+        q{add_table('bad', 't', poll_column => 'm')} => qr/does not exist/,
+        q{add_table('bad', 't', poll_column => 'n')} => qr/needs a key/,
+        q{add_table('bad', 't', deleted_column => 's')} => qr/exact number or a time/);
+    like($pg->error("SELECT mysql_cdc.$_"), $errors{$_}, s/'mysql:.*?'/dsn/r) for sort keys %errors;
+};
+
+done_testing();
