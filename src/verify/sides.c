@@ -141,7 +141,7 @@ target_query(const Shape *shape)
 		appendStringInfo(&rows, "%s t.%s::%s", i > 0 ? "," : "SELECT", target_column_sql(target, i),
 						 target_type_sql(shape->target, i));
 	appendStringInfo(&rows, " FROM %s t WHERE %s", target_qualified_name(shape->target->relation),
-					 "TRUE");
+					 target_own_rows_sql(shape->target->table));
 	if (!mode_keeps_past(shape->mode))
 		sql = rows.data;
 	else if (shape->target->key.keyless)
