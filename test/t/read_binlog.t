@@ -5,6 +5,7 @@ use utf8;
 use Encode qw(encode);
 use Harness qw(servers);
 use Process qw(slurp spew);
+use RandomValue qw(random_type);
 use Test::More;
 
 my ($server, $pg) = servers();
@@ -31,7 +32,10 @@ sub events ($arguments, @values) {
 
 sub from_source ($file) { return events(q{'shop', ?, stop_file => ?}, $file, $file) }
 sub from_file ($path) { return events('file => ?', $path) }
-sub refusal (@call) { return eval { events(@call); 1 } ? '' : $@ }
+
+sub refusal (@call) {
+    return eval { events(@call); 1 } ? '' : $@;
+}
 
 my ($first, $first_path) = logged(<<~'SQL');
     CREATE TABLE item (ID INT UNSIGNED PRIMARY KEY, name VARCHAR(9) CHARSET latin1);
@@ -108,11 +112,34 @@ is_deeply(
     ['insert thing {"id": 8} {"id": 8, "name": null, "size": null}'],
     'prepared rows count only once they are committed');
 
-is( $pg->value(
+is(
+    $pg->value(
         q{SELECT count(DISTINCT binlog_file) FROM mysql_cdc.read_binlog('shop')
           WHERE binlog_file IN (?, ?)}, $first, $xa),
     2,
     'by default the whole log is read');
+
+# The same random rows are read by their CREATE TABLE, and by the log's metadata alone.
+srand($ENV{SEED} // 1);
+my %server = (
+    mariadb => $mysql->is_mariadb,
+    version => $mysql->version,
+    charsets => [qw(utf8mb4 latin1 sjis)]);
+my @columns =
+  grep { $_->[0] !~ /^(?:JSON|UUID|INET|VECTOR)/ } map { [ random_type(\%server, 0) ] } 1 .. 60;
+my $wide =
+  'CREATE TABLE wide (' . join(', ', map { "c$_ $columns[$_][0] NULL" } keys @columns) . ')';
+$mysql->script("SET sql_mode = ''; $wide");
+my $rows = join ', ', map {
+    '(' . join(', ', map { $_->[1]->() } @columns) . ')'
+} 1 .. 10;
+my (undef, $random) =
+  logged("SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT IGNORE INTO wide VALUES $rows");
+my $values = 'SELECT value FROM mysql_cdc.read_binlog(file => ?, definitions => ARRAY[?])';
+is_deeply(
+    $pg->sql($values, $random, undef),
+    $pg->sql($values, $random, $wide),
+    'full metadata gives the same values') if $has_metadata;
 
 spew("$bare.cut", substr slurp($bare), 0, -5);
 like(refusal('file => ?', "$bare.cut"), qr/is partial/, 'a file that is cut short is refused');
