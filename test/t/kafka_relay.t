@@ -1,0 +1,77 @@
+# contrib/kafka_relay delivers keys and tombstones to librdkafka's mock cluster, at least once.
+use v5.36;
+use Harness qw(servers finish poll_until);
+use JSON::PP qw(decode_json);
+use Process qw(run spawn slurp);
+use Test::More;
+use Tools qw(root pg_setting);
+
+my ($mysql, $pg) = servers();
+my $replica = Replica->new($mysql, $pg, 'shop');
+$replica->mysql->script(<<~'SQL');
+    CREATE TABLE item (id INT PRIMARY KEY, name TEXT);
+    CREATE TABLE `odd name` (id INT PRIMARY KEY);
+    INSERT INTO item VALUES (1, 'tab\tand\nline \\ ü');
+    SQL
+$replica->add(feed => 1)->wait;
+$pg->sql(q{SELECT mysql_cdc.add_consumer('kafka')});
+$replica->mysql->script(<<~'SQL');
+    UPDATE item SET name = 'pen';
+    INSERT INTO `odd name` VALUES (5);
+    DELETE FROM item;
+    ALTER TABLE item ADD n INT;
+    SQL
+$replica->wait;
+
+my $closed_port = '127.0.0.1:' . Server::free_port();
+
+sub relay ($broker) {
+    local $ENV{DRAIN} = 1;
+    local $ENV{PATH} = pg_setting('bindir') . ":$ENV{PATH}";
+    my @options = ('-b', $broker, qw(-X message.timeout.ms=5000));
+    return
+      eval { run([ root() . '/contrib/kafka_relay', $pg->conninfo, 'kafka', @options ]); '' } // $@;
+}
+
+sub backlog () { return $pg->value('SELECT backlog FROM mysql_cdc.consumers') }
+
+like(relay($closed_port), qr/Connection refused/, 'the relay fails while Kafka is down');
+is(backlog(), 5, '... and acknowledges nothing');
+
+# The mock lives in a client, on loopback, and takes the place of the broker that is named.
+my $log = $mysql->home . '/kafka.log';
+my $mock = spawn([ qw(kcat -C -t idle -X test.mock.num.brokers=1 -b), $closed_port ], log => $log);
+my $broker =
+  poll_until('the mock', sub { -e $log && (slurp($log) =~ /replaced with (127\.0\.0\.1:\d+)/)[0] });
+
+is(relay($broker), '', 'it succeeds once Kafka is up');
+is(backlog(), 0, '... and acknowledges everything');
+
+# The key, and the value or nothing for a tombstone.
+sub messages ($topic) {
+    my $lines = run([ qw(kcat -C -e -q -f), '%k\t%S\t%s\n', '-b', $broker, '-t', $topic ]);
+    return map { /(.*)\t(.*)\t(.*)/ && [ $1, $2 < 0 ? () : decode_json($3) ] } split /\n/, $lines;
+}
+
+my $name = "tab\tand\nline \\ \N{U+FC}";
+is_deeply(
+    [
+        map { [ $_->[0], $_->[1] ? $_->[1]->@{qw(op before after)} : 'tombstone' ] }
+          messages('shop.shop.item')
+    ],
+    [
+        [ '{"id": 1}', 'r', undef, { id => 1, name => $name } ],
+        [ '{"id": 1}', 'u', { id => 1, name => $name }, { id => 1, name => 'pen' } ],
+        [ '{"id": 1}', 'd', { id => 1, name => 'pen' }, undef ],
+        [ '{"id": 1}', 'tombstone' ]
+    ],
+    'a row arrives in order, and ends in a tombstone');
+is_deeply([ map { $_->[0] } messages('shop.shop.odd_name') ],
+    ['{"id": 5}'], 'each table has a topic');
+is_deeply(
+    [ map { $_->[1]{ddl} } messages('shop') ],
+    ['ALTER TABLE item ADD n INT'],
+    'DDL has one too');
+finish($mock, 'KILL');
+
+done_testing();
