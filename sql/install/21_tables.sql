@@ -11,7 +11,7 @@ CREATE FUNCTION add_table(
     rename jsonb DEFAULT NULL, types jsonb DEFAULT NULL, zero_dates text DEFAULT NULL,
     transforms jsonb DEFAULT NULL, row_filter text DEFAULT NULL, mode text DEFAULT NULL,
     system_columns boolean DEFAULT NULL, feed boolean DEFAULT NULL, stream boolean DEFAULT NULL,
-    copy boolean DEFAULT NULL, start_at text DEFAULT NULL,
+    copy boolean DEFAULT NULL, start_at text DEFAULT NULL, source_column text DEFAULT NULL,
     poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL)
   RETURNS regclass AS 'MODULE_PATHNAME', 'mysql_cdc_add_table' LANGUAGE c;
 COMMENT ON FUNCTION add_table IS 'replicates one table, and returns its target';
@@ -23,7 +23,7 @@ CREATE FUNCTION add_tables(
     rename jsonb DEFAULT NULL, types jsonb DEFAULT NULL, zero_dates text DEFAULT NULL,
     transforms jsonb DEFAULT NULL, row_filter text DEFAULT NULL, mode text DEFAULT NULL,
     system_columns boolean DEFAULT NULL, feed boolean DEFAULT NULL, stream boolean DEFAULT NULL,
-    copy boolean DEFAULT NULL, start_at text DEFAULT NULL,
+    copy boolean DEFAULT NULL, start_at text DEFAULT NULL, source_column text DEFAULT NULL,
     poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL)
   RETURNS integer AS 'MODULE_PATHNAME', 'mysql_cdc_add_tables' LANGUAGE c;
 COMMENT ON FUNCTION add_tables IS

@@ -59,6 +59,8 @@ options_check(const SourceRecord *source, const TableOptions *options)
 		problem = "copy and stream cannot both be false";
 	else if (options->copy && options->start_at != NULL)
 		problem = "start_at needs copy => false";
+	else if (options->source_column != NULL && options->drop_target)
+		problem = "a shard cannot drop the target that it shares";
 	if (problem != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", problem));
 	if (options->mode == MODE_NONE)

@@ -143,6 +143,13 @@ table_ids(int source_id)
 }
 
 List *
+table_ids_with_target(Oid target)
+{
+	return sql_ints(catalog_query(
+		"SELECT id FROM mysql_cdc.table_config WHERE target = $1 ORDER BY id", "o", target));
+}
+
+List *
 table_ids_named(int source_id, const char *name)
 {
 	return sql_ints(catalog_query("SELECT id FROM mysql_cdc.table_config WHERE source_id = $1"

@@ -95,6 +95,7 @@ extern int64 table_lock(int id);
 extern List *table_ids(int source_id);
 extern List *table_ids_named(int source_id, const char *name); /* in any database and case */
 extern List *table_ids_with_cascades(int source_id);		   /* and perhaps others */
+extern List *table_ids_with_target(Oid target);
 extern List *table_ids_unscheduled(int source_id);
 extern List *table_ids_catching_up(int source_id); /* but not those told to wait */
 extern List *table_ids_untidy(int source_id);

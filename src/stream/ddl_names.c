@@ -128,7 +128,7 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 
 	/* A table with no target is pending, and gets one, or the error, when it is to be copied. */
 	creation.record = memcpy(palloc(sizeof(TableRecord)), record, sizeof(TableRecord));
-	if (definition != NULL && record->options.stream &&
+	if (definition != NULL && record->options.stream && record->options.source_column == NULL &&
 		sql_attempt(create_target, &creation) == NULL)
 	{
 		table_save(creation.record);

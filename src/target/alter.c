@@ -22,6 +22,7 @@
 #include "target/provisional.h"
 #include "target/relation.h"
 #include "target/rules.h"
+#include "target/shard.h"
 #include "target/sink.h"
 #include "types/compatibility.h"
 
@@ -111,24 +112,6 @@ assign_ids(Reshaping *reshaping)
 								++highest);
 }
 
-/* Postgres would drop the indexes on a column along with it.  Ours are gone by now. */
-static void
-refuse_to_drop_indexes(Oid relation, const char *column)
-{
-	SqlRows rows = catalog_query(
-		"SELECT indexrelid FROM pg_index WHERE indrelid = $1 AND ($2 = ANY (indkey) OR EXISTS ("
-		" SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid"
-		" AND refclassid = classid AND refobjid = $1 AND refobjsubid = $2)) AND $2 > 0 LIMIT 1",
-		"oi", relation, (int) get_attnum(relation, column));
-	SqlRow row = sql_row(&rows, 0);
-
-	if (rows.count > 0)
-		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot drop column \"%s\" of target %s because index %s depends on it",
-					   column, target_qualified_name(relation),
-					   target_qualified_name(sql_next_oid(&row))));
-}
-
 /* Whether an old column may hold values that the new options keep out. */
 static bool
 becomes_hidden(const Reshaping *reshaping, int column)
@@ -166,7 +149,7 @@ drop_columns(Reshaping *reshaping)
 					   name, name);
 		else
 		{
-			refuse_to_drop_indexes(reshaping->table->target, lfirst(cell));
+			target_check_column_can_go(reshaping->table->target, lfirst(cell));
 			add_action(reshaping, "DROP COLUMN IF EXISTS %s", name);
 		}
 	}
@@ -320,6 +303,14 @@ reshape(Reshaping *reshaping, SchemaTable *definition)
 	TableRecord *table = reshaping->table;
 
 	assign_ids(reshaping);
+	if (table->options.source_column != NULL)
+	{
+		target_take_shape(
+			table, reshaping->new_shape,
+			shard_fit_target(table, reshaping->new_shape, reshaping->origins, reshaping->fills));
+		table->column_ids = reshaping->ids;
+		return;
+	}
 	indexes_drop_unwanted(reshaping->new, reshaping->ids);
 	if (!table->options.follow_ddl)
 	{

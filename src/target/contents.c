@@ -12,10 +12,11 @@
 #include "target/relation.h"
 
 static bool
-has_repeated_key(Oid relation, List *names, const RowKey *key)
+has_repeated_key(Oid relation, List *names, const RowKey *key, const char *condition)
 {
-	return sql_run("SELECT FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT 1",
-				   target_qualified_name(relation), target_column_list(names, key->includes))
+	return sql_run("SELECT FROM %s t WHERE %s GROUP BY %s HAVING count(*) > 1 LIMIT 1",
+				   target_qualified_name(relation), condition,
+				   target_column_list(names, key->includes))
 			   .count > 0;
 }
 
@@ -35,15 +36,16 @@ target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, 
 	/* A row that has not changed keeps its system columns, unless those are new. */
 	memset(data, true, shape->data_count);
 	if (paired && !target_enforces_key(target) &&
-		has_repeated_key(table->target, table->target_columns, &mapping->key))
+		has_repeated_key(table->target, table->target_columns, &mapping->key,
+						 target_own_rows_sql(table)))
 	{
 		target_delete_rows(table);
 		paired = false;
 	}
 	if (paired)
 	{
-		sql_run("DELETE FROM %s t WHERE NOT EXISTS (SELECT FROM %s WHERE %s)", name, new_rows,
-				same_key);
+		sql_run("DELETE FROM %s t WHERE %s AND NOT EXISTS (SELECT FROM %s WHERE %s)", name,
+				target_own_rows_sql(table), new_rows, same_key);
 		sql_run("%s FROM %s WHERE %s AND NOT %s", target_update_sql(target, false), new_rows,
 				same_key, target_same_values_sql(target, gains_columns ? NULL : data));
 	}
@@ -66,7 +68,8 @@ target_has_nulls(const TableRecord *table, int column)
 	if (place < 0 || shape->mode == MODE_NONE || shape->filtered)
 		return true;
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	rows = sql_run("SELECT FROM %s WHERE %s IS NULL LIMIT 1", target_qualified_name(table->target),
+	rows = sql_run("SELECT FROM %s t WHERE %s AND %s IS NULL LIMIT 1",
+				   target_qualified_name(table->target), target_own_rows_sql(table),
 				   quote_identifier(list_nth(table->target_columns, place)));
 	role_scope_leave(&scope);
 	return rows.count > 0;
@@ -79,7 +82,8 @@ target_delete_rows(const TableRecord *table)
 	RoleScope scope;
 
 	role_scope_enter(&scope, target_lock(table, table->target, RowExclusiveLock));
-	sql_run("DELETE FROM %s", target_qualified_name(table->target));
+	sql_run("DELETE FROM %s t WHERE %s", target_qualified_name(table->target),
+			target_own_rows_sql(table));
 	role_scope_leave(&scope);
 	provisional_note_unchecked(table->id);
 }
@@ -91,7 +95,7 @@ target_check_key(const Mapping *mapping)
 	RoleScope scope;
 
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
-	if (has_repeated_key(mapping->relation, mapping->column_names, &mapping->key))
+	if (has_repeated_key(mapping->relation, mapping->column_names, &mapping->key, "true"))
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
 				mapping->key.declared ?
 					errmsg("the key named for MySQL table %s is not unique", label) :

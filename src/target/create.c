@@ -18,11 +18,13 @@
 
 #include "catalog/source.h"
 #include "target/create.h"
+#include "target/indexes.h"
 #include "target/links.h"
 #include "target/names.h"
 #include "target/provisional.h"
 #include "target/relation.h"
 #include "target/rules.h"
+#include "target/shard.h"
 
 char *
 target_type_sql(const Mapping *mapping, int column)
@@ -111,7 +113,6 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	Mapping *mapping;
 	Oid schema;
 
-	role_scope_enter(&scope, table->owner);
 	table->target = InvalidOid;
 	table->definition = NULL;
 	table->naming = name ? NAMING_CHOSEN : NAMING_DERIVED;
@@ -121,6 +122,15 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 		table_save_options(table);
 	}
 	rules_check(&table->options, source);
+	if (name == NULL && shard_has_siblings(table, target_name_holder(table)))
+	{
+		table->naming = NAMING_ADOPTED;
+		target_adopt(table, source, target_name_holder(table));
+		return;
+	}
+	shard_choose_name(table, InvalidOid);
+
+	role_scope_enter(&scope, table->owner);
 	shape = shape_create(table, source, 0);
 	mapping = shape->target;
 	definition = mapping->definition;
@@ -143,6 +153,14 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	take_columns(table, shape, get_relname_relid(name, schema), names);
 	target_set_comments(table, definition, NULL, NULL);
 	role_scope_leave(&scope);
+
+	/* A shared target belongs to no one of its shards, which all treat it as the user's. */
+	if (table->options.source_column != NULL)
+	{
+		indexes_build(table);
+		table_save_indexes(table->id, NIL);
+		table->naming = NAMING_ADOPTED;
+	}
 }
 
 static void
@@ -167,7 +185,7 @@ check_adoptable(const TableRecord *table, Oid relation)
 			errmsg("%s cannot be a target", target_qualified_name(relation)),
 			errdetail("An unlogged or temporary table would lose its rows and keep its position."),
 			errhint("Use ALTER TABLE ... SET LOGGED."));
-	if (user != 0 && user != table->id)
+	if (user != 0 && user != table->id && !shard_has_siblings(table, relation))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("%s is already the target of MySQL table %s",
 					   target_qualified_name(relation), table_label(table_load(user))),
@@ -209,6 +227,7 @@ target_adopt(TableRecord *table, SchemaTable *source, Oid relation)
 
 	check_adoptable(table, relation);
 	table->target = relation;
+	shard_choose_name(table, relation);
 	shape = shape_create(table, source, 0);
 	definition = shape->target->definition;
 	for (int i = 0; i < definition->column_count; i++)
@@ -218,6 +237,8 @@ target_adopt(TableRecord *table, SchemaTable *source, Oid relation)
 		names = lappend(names, get_attnum(relation, exact) > 0 ? pstrdup(exact) :
 																 names_column(exact, names));
 	}
+	if (table->options.source_column != NULL)
+		names = shard_fit_target(table, shape, NULL, NULL);
 	take_columns(table, shape, relation, names);
 
 	target = target_open(shape_create(table, source, 0)->target);
@@ -272,6 +293,24 @@ target_drop(const TableRecord *table, Oid relation)
 		provisional_drop_all(table);
 	sql_run("DROP TABLE %s", target_qualified_name(relation));
 	role_scope_leave(&scope);
+}
+
+/* Postgres would drop the indexes on a column along with it.  Ours are gone by now. */
+void
+target_check_column_can_go(Oid relation, const char *column)
+{
+	SqlRows rows = catalog_query(
+		"SELECT indexrelid FROM pg_index WHERE indrelid = $1 AND ($2 = ANY (indkey) OR EXISTS ("
+		" SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid"
+		" AND refclassid = classid AND refobjid = $1 AND refobjsubid = $2)) AND $2 > 0 LIMIT 1",
+		"oi", relation, (int) get_attnum(relation, column));
+	SqlRow row = sql_row(&rows, 0);
+
+	if (rows.count > 0)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop column \"%s\" of target %s because index %s depends on it",
+					   column, target_qualified_name(relation),
+					   target_qualified_name(sql_next_oid(&row))));
 }
 
 static char *

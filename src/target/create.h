@@ -9,7 +9,10 @@
 
 #include "target/shape.h"
 
-/* Makes an empty target without indexes, as the table's owner.  `name` may be NULL. */
+/*
+ * Makes an empty target without indexes, as the table's owner.  `name` may be NULL.  A shard
+ * joins the target of that name, if other shards have made one.
+ */
 extern void target_create(TableRecord *table, SchemaTable *definition, const char *name);
 
 /* Takes a table of the user's as the target, or raises and says why it does not fit. */
@@ -23,6 +26,9 @@ extern void target_rename(const TableRecord *table, bool set_aside);
 
 /* Drops a target or a staging table, if it is there.  Never cascades. */
 extern void target_drop(const TableRecord *table, Oid relation);
+
+/* Raises if dropping a column would take an index along. */
+extern void target_check_column_can_go(Oid relation, const char *column);
 
 /* Takes a table out of the catalog, and drops its private tables but not its target. */
 extern void target_forget(const TableRecord *table);

@@ -12,6 +12,7 @@
 #include "catalog/index.h"
 #include "commands/defrem.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/source.h"
@@ -263,6 +264,7 @@ choose_name(const TableRecord *table, const WantedIndex *wanted)
 typedef struct KeySupport
 {
 	bool indexed;
+	bool hashed;
 	bool has_primary_key;
 	char *hash;
 } KeySupport;
@@ -279,6 +281,10 @@ examine_key(Mapping *mapping, List *names)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
+		support.hashed |=
+			RelationGetIndexExpressions(index) != NIL &&
+			IsA(linitial(RelationGetIndexExpressions(index)), FuncExpr) &&
+			linitial_node(FuncExpr, RelationGetIndexExpressions(index))->funcid == F_HASH_RECORD;
 		support.has_primary_key |= index->rd_index->indisprimary;
 		support.indexed |= target_index_is_on_key(target, index) &&
 						   (index->rd_index->indisunique || table->naming == NAMING_ADOPTED);
@@ -303,6 +309,9 @@ build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
 	{
 		KeySupport support = examine_key(mapping, names);
 
+		if (wanted->purpose == FOR_KEY_HASH && support.hashed &&
+			table->options.source_column != NULL)
+			return NULL;
 		if (wanted->purpose == FOR_KEY_HASH)
 			columns = support.hash;
 		else if (support.indexed)
@@ -355,11 +364,13 @@ indexes_build(const TableRecord *table)
 	List *names = NIL;
 	List *kept = NIL;
 	IndexRecord *key_index = NULL;
+	bool shared;
 	RoleScope scope;
 	ListCell *cell;
 
 	if (get_rel_relkind(table->target) == RELKIND_FOREIGN_TABLE)
 		return;
+	shared = table->options.source_column != NULL && table->naming == NAMING_ADOPTED;
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
 	foreach(cell, table->target_columns)
 		names = lappend(names, pstrdup(quote_identifier(lfirst(cell))));
@@ -395,7 +406,7 @@ indexes_build(const TableRecord *table)
 	if (key_index != NULL)
 		make_primary_key(table, key_index);
 	role_scope_leave(&scope);
-	table_save_indexes(table->id, kept);
+	table_save_indexes(table->id, shared ? NIL : kept);
 }
 
 void

@@ -147,6 +147,11 @@ list_columns(Derivation *derivation)
 	ListCell *name;
 	ListCell *text;
 
+	if (options->source_column != NULL)
+		add_column(derivation,
+				   (Recipe){options->source_column, -1, quote_literal_cstr(options->shard), true,
+							.inputs = no_columns(derivation)},
+				   (SchemaColumn){0}, NULL);
 	for (int i = 0; i < derivation->source->column_count; i++)
 	{
 		derivation->places[i] = -1;
@@ -338,6 +343,8 @@ key_names(const Derivation *derivation)
 					errhint("Keep the column, mask it with a transform, or name another \"key\"."));
 		names = lappend(names, pstrdup(name));
 	}
+	if (names != NIL && derivation->options->source_column != NULL)
+		names = lcons(pstrdup(derivation->options->source_column), names);
 	return names;
 }
 
@@ -394,19 +401,22 @@ derive_key(Derivation *derivation)
 	return key;
 }
 
-/* Rows of the past need not fit what MySQL demands today. */
+/* Rows of the past or of other shards need not fit what MySQL demands today. */
 static void
 derive_constraints(Derivation *derivation)
 {
 	const Shape *shape = derivation->shape;
 	const RowKey *key = &shape->stored->key;
+	bool shared = derivation->options->source_column != NULL;
 
 	for (int i = 0; i < derivation->derived->column_count; i++)
 	{
 		SchemaColumn *column = &derivation->derived->columns[i];
 
-		column->not_null = (column->not_null && !mode_keeps_past(shape->mode)) ||
+		column->not_null = (column->not_null && !mode_keeps_past(shape->mode) && !shared) ||
 						   (key->includes[i] && !key->keyless);
+		if (shared)
+			column->default_kind = DEFAULT_NONE;
 	}
 }
 
@@ -498,7 +508,7 @@ derive(const TableRecord *table, const TableOptions *options, const SchemaTable 
 	Shape *shape = palloc0(sizeof(Shape));
 	Derivation derivation = {shape, table, options, definition};
 	int most_columns =
-		definition->column_count + list_length(options->transforms.names) + SYSTEM_COLUMN_COUNT;
+		definition->column_count + list_length(options->transforms.names) + SYSTEM_COLUMN_COUNT + 1;
 
 	shape->mode = options->mode;
 	shape->plain = options_are_plain(options);

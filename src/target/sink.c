@@ -184,17 +184,18 @@ compare_sql(Shape *shape, Oid staging, char **gone, char **fresh)
 	Target *target = target_open(shape->target);
 	const char *name = target_qualified_name(shape->target->relation);
 	const char *rows =
-		psprintf("SELECT %s FROM %s t", data_columns_sql(target, shape->data_count), name);
+		psprintf("SELECT %s FROM %s t WHERE %s", data_columns_sql(target, shape->data_count), name,
+				 target_own_rows_sql(shape->target->table));
 	bool *data = palloc0(shape->target->codec.column_count * sizeof(bool));
 	const char *staged = OidIsValid(staging) ? target_qualified_name(staging) : NULL;
 
 	memset(data, true, shape->data_count);
 	*fresh = staged ? psprintf("SELECT * FROM %s c", staged) : NULL;
 	if (shape->target->key.keyless)
-		*gone = psprintf("%s WHERE NOT " DELETED_COLUMN " EXCEPT ALL %s WHERE " DELETED_COLUMN,
-						 rows, rows);
+		*gone =
+			psprintf("%s AND NOT " DELETED_COLUMN " EXCEPT ALL %s AND " DELETED_COLUMN, rows, rows);
 	else
-		*gone = psprintf("%s WHERE %s", rows, sink_present_sql(shape, target));
+		*gone = psprintf("%s AND %s", rows, sink_present_sql(shape, target));
 	if (staged != NULL && !shape->target->key.keyless)
 	{
 		const char *same_key = target_key_match_sql(target);

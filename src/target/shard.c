@@ -1,0 +1,238 @@
+/*
+ * shard.c
+ *		Tables that share one target, in which a column says where each row came from.
+ *
+ * A migration reaches the shards at different times, so the target has every column that any of
+ * them has, each wide enough for all and NULL in the rows of those that lack it.  A column goes
+ *when its last shard drops it, and a rename moves one shard's values from one column to another.
+ *Only a different key, mode or kind of value is a conflict.
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/source.h"
+#include "target/create.h"
+#include "target/names.h"
+#include "target/relation.h"
+#include "target/rules.h"
+#include "target/shard.h"
+#include "types/compatibility.h"
+
+#define CONFLICT_HINT "Make them agree in MySQL, or with the options of mysql_cdc.alter_table()."
+
+static List *
+siblings_of(const TableRecord *table, Oid relation)
+{
+	List *siblings = NIL;
+	ListCell *cell;
+
+	foreach(cell, table_ids_with_target(relation))
+	{
+		TableRecord *other = table_load(lfirst_int(cell));
+
+		if (other != NULL && other->id != table->id && other->options.source_column != NULL)
+			siblings = lappend(siblings, other);
+	}
+	return siblings;
+}
+
+bool
+shard_has_siblings(const TableRecord *table, Oid relation)
+{
+	return table->options.source_column != NULL && siblings_of(table, relation) != NIL;
+}
+
+void
+shard_choose_name(TableRecord *table, Oid relation)
+{
+	const char *name;
+	ListCell *cell;
+
+	if (table->options.source_column == NULL)
+		return;
+	name = psprintf("%s.%s", source_load(table->source_id)->name, table->database);
+	foreach(cell, siblings_of(table, relation))
+	{
+		const TableRecord *other = lfirst(cell);
+
+		if (strcmp(other->options.shard, name) == 0 &&
+			!(other->state == TABLE_DROPPED && strcmp(other->name, table->name) == 0))
+			name = psprintf("%s.%s", name, table->name);
+	}
+	table->options = options_with_text(&table->options, "shard", name);
+	table_save_options(table);
+}
+
+/* What has to be the same for all shards. */
+static char *
+terms_of(const Shape *shape, List *names)
+{
+	static const char *const modes[] = {"mirror", "soft_delete", "history", "none"};
+	const RowKey *key = &shape->target->key;
+	List *columns = NIL;
+
+	for (int i = 0; i < (key->keyless ? 1 : key->count); i++)
+		columns = lappend(columns, list_nth(names, key->columns[i]));
+	return psprintf("mode %s and %s (%s)", modes[shape->mode], key->keyless ? "no key but" : "key",
+					target_column_list(columns, NULL));
+}
+
+static void
+check_terms(const TableRecord *table, const char *terms, List *siblings)
+{
+	ListCell *cell;
+
+	foreach(cell, siblings)
+	{
+		const TableRecord *other = lfirst(cell);
+		const char *theirs = terms_of(shape_of_target(other), other->target_columns);
+
+		if (other->state != TABLE_DROPPED && strcmp(terms, theirs) != 0)
+			ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+					errmsg("shard %s conflicts with shard %s of %s", table->options.shard,
+						   other->options.shard, target_qualified_name(table->target)),
+					errdetail("It has %s, and that one has %s.", terms, theirs),
+					errhint(CONFLICT_HINT));
+	}
+}
+
+/* The action of ALTER TABLE that makes the target fit for a column, or NULL if it is. */
+static char *
+action_for(const TableRecord *table, const Mapping *mapping, int column, const char *name)
+{
+	const ValueCodec *codec = &mapping->codec.columns[column];
+	AttrNumber number = get_attnum(table->target, name);
+	Oid type;
+	int32 typmod;
+	Oid collation;
+
+	if (number <= 0)
+		return psprintf("ADD COLUMN %s %s", quote_identifier(name),
+						target_type_sql(mapping, column));
+	get_atttypetypmodcoll(table->target, number, &type, &typmod, &collation);
+	if ((type == codec->type && typmod == codec->typmod) ||
+		type_holds(type, typmod, codec->type, codec->typmod))
+		return NULL;
+	if (!type_holds(codec->type, codec->typmod, type, typmod))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("shard %s conflicts with the others of %s", table->options.shard,
+					   target_qualified_name(table->target)),
+				errdetail("Its column \"%s\" is %s, and the target's is %s.", name,
+						  target_type_sql(mapping, column), format_type_with_typemod(type, typmod)),
+				errhint(CONFLICT_HINT));
+	return psprintf("ALTER COLUMN %s TYPE %s", quote_identifier(name),
+					target_type_sql(mapping, column));
+}
+
+static void
+alter_target(const TableRecord *table, const char *action)
+{
+	if (!table->options.follow_ddl)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("target %s does not follow DDL, and shard %s needs a change to it",
+					   target_qualified_name(table->target), table->options.shard),
+				errhint("Use ALTER TABLE ... %s.", action));
+	sql_run("ALTER TABLE %s %s", target_qualified_name(table->target), action);
+}
+
+/* Another shard may be about to do the same, so what is due is decided again under the lock. */
+static void
+provide_column(const TableRecord *table, const Mapping *mapping, int column, const char *name)
+{
+	const char *action = action_for(table, mapping, column, name);
+
+	if (action == NULL)
+		return;
+	LockRelationOid(table->target, AccessExclusiveLock);
+	action = action_for(table, mapping, column, name);
+	if (action != NULL)
+		alter_target(table, action);
+}
+
+static void
+drop_if_unused(const TableRecord *table, const char *name)
+{
+	ListCell *cell;
+
+	/* So that of two shards which drop it at once, the second sees that the first has. */
+	LockRelationOid(table->target, ShareUpdateExclusiveLock);
+	foreach(cell, siblings_of(table, table->target))
+	{
+		if (names_position(((TableRecord *) lfirst(cell))->target_columns, name) >= 0)
+			return;
+	}
+	target_check_column_can_go(table->target, name);
+	alter_target(table, psprintf("DROP COLUMN %s", quote_identifier(name)));
+}
+
+static void
+assign(StringInfo sql, const char *name, const char *value)
+{
+	appendStringInfo(sql, "%s%s = %s", sql->len > 0 ? ", " : "", quote_identifier(name), value);
+}
+
+/* Returns the old columns that the shard has done with. */
+static List *
+move_values(const TableRecord *table, const Shape *shape, List *names, const int *origins,
+			const Row *fills)
+{
+	List *left = NIL;
+	StringInfoData sql;
+	ListCell *cell;
+
+	initStringInfo(&sql);
+	foreach(cell, names)
+	{
+		int i = foreach_current_index(cell);
+		const char *old = origins[i] >= 0 ? list_nth(table->target_columns, origins[i]) : NULL;
+
+		if (old != NULL && strcmp(old, lfirst(cell)) != 0)
+			assign(&sql, lfirst(cell), quote_identifier(old));
+		else if (old == NULL && fills != NULL && !fills->nulls[i])
+			assign(&sql, lfirst(cell),
+				   quote_literal_cstr(mapping_value_text(shape->target, i, fills->values[i])));
+		else if (old == NULL && names_position(table->target_columns, lfirst(cell)) >= 0)
+			assign(&sql, lfirst(cell), "NULL");
+	}
+	foreach(cell, table->target_columns)
+	{
+		if (names_position(names, lfirst(cell)) >= 0 ||
+			get_attnum(table->target, lfirst(cell)) <= 0 ||
+			(mode_keeps_past(shape->mode) &&
+			 (fills != NULL || !rules_hide_something(&table->options))))
+			continue;
+		assign(&sql, lfirst(cell), "NULL");
+		left = lappend(left, lfirst(cell));
+	}
+	if (sql.len > 0)
+		sql_run("UPDATE %s t SET %s WHERE %s", target_qualified_name(table->target), sql.data,
+				target_own_rows_sql(table));
+	return left;
+}
+
+List *
+shard_fit_target(const TableRecord *table, const Shape *shape, const int *origins, const Row *fills)
+{
+	const SchemaTable *definition = shape->target->definition;
+	List *names = NIL;
+	RoleScope scope;
+	ListCell *cell;
+
+	for (int i = 0; i < definition->column_count; i++)
+		names = lappend(names, names_column(definition->columns[i].name, names));
+	check_terms(table, terms_of(shape, names), siblings_of(table, table->target));
+
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	foreach(cell, names)
+		provide_column(table, shape->target, foreach_current_index(cell), lfirst(cell));
+	foreach(cell, origins ? move_values(table, shape, names, origins, fills) : NIL)
+	{
+		if (table->options.follow_ddl && !mode_keeps_past(shape->mode))
+			drop_if_unused(table, lfirst(cell));
+	}
+	role_scope_leave(&scope);
+	return names;
+}

@@ -1,0 +1,24 @@
+/*
+ * shard.h
+ *		Tables that share one target, in which a column says where each row came from.
+ */
+#ifndef TARGET_SHARD_H
+#define TARGET_SHARD_H
+
+#include "target/shape.h"
+
+/* Whether other tables feed a relation as its shards. */
+extern bool shard_has_siblings(const TableRecord *table, Oid relation);
+
+/* Chooses what the table's rows say in the column, if it is a shard.  `relation` may be invalid. */
+extern void shard_choose_name(TableRecord *table, Oid relation);
+
+/*
+ * Gives the shared target what one shard needs for a new shape, and changes only that shard's rows.
+ * `origins` has each column's number in the record's present ones, or -1; it is NULL for a shard
+ * that is joining.  `fills` may be NULL.  Returns the columns' names.  Raises if shards conflict.
+ */
+extern List *shard_fit_target(const TableRecord *table, const Shape *shape, const int *origins,
+							  const Row *fills);
+
+#endif

@@ -1,0 +1,85 @@
+# Eight shards, on two sources, feed one table under load, through a migration and a crash.
+use v5.36;
+use Harness qw(servers);
+use Test::More;
+
+my ($mysql, $pg) = servers();
+my @sources = map { Replica->new($mysql, $pg, $_) } qw(east west);
+my %shards;    # what its rows say => its database
+for my $number (0 .. 7) {
+    my $source = $sources[ $number % 2 ];
+    my $database = $mysql->create_database("part$number");
+    $database->script(<<~'SQL');
+        CREATE TABLE orders (id INT PRIMARY KEY, total INT NOT NULL, note VARCHAR(9));
+        INSERT INTO orders VALUES (1, 1, 'a'), (2, 2, 'b');
+        SQL
+    $source->add_source if $number < 2;
+    $source->call('add_tables', ["part$number.%"], target_schema => 'shop', source_column => 'shard');
+    $shards{ $source->name . ".part$number" } = $database;
+}
+my @names = sort keys %shards;
+my ($first, @others) = @shards{@names};
+
+sub write_some ($round) {
+    $_->script(<<~"SQL") for values %shards;
+        INSERT INTO orders (id, total) VALUES (10 * $round, FLOOR(RAND() * 99)), (10 * $round + 1, 0);
+        UPDATE orders SET total = total + 1;
+        DELETE FROM orders WHERE id = 10 * $round - 9;
+        SQL
+    return;
+}
+
+# Each shard's rows are MySQL's in the columns that it has, and NULL in the others.
+sub shards_are_equal ($title) {
+    $_->wait for @sources;
+    my @columns = $pg->column(<<~'SQL');
+        SELECT attname FROM pg_attribute
+        WHERE attrelid = 'shop.orders'::regclass AND attnum > 1 AND NOT attisdropped
+        SQL
+    my (%got, %wanted);
+    for my $name (@names) {
+        my %has = map { $_ => 1 } $shards{$name}->column('SHOW COLUMNS FROM orders');
+        my $list = join ', ', map { $has{$_} ? $_ : 'NULL' } @columns;
+        $wanted{$name} = $shards{$name}->sql("SELECT $list FROM orders ORDER BY id");
+        $got{$name} = $pg->sql(
+            'SELECT ' . join(', ', @columns) . ' FROM shop.orders WHERE shard = ? ORDER BY id', $name);
+    }
+    is_deeply(\%got, \%wanted, $title);
+    return join ' ', sort @columns;
+}
+
+write_some(1);
+shards_are_equal('the shards are copied while they are written to');
+
+my $migration = 'ALTER TABLE orders ADD paid INT NOT NULL DEFAULT 5, CHANGE note memo VARCHAR(20)';
+$first->sql($migration);
+write_some(2);
+is(shards_are_equal('one shard is ahead in a migration'), 'id memo note paid total', 'with both columns');
+
+$_->sql($migration) for @others;
+write_some(3);
+$pg->crash;
+write_some(4);
+$pg->start;
+is(shards_are_equal('the others follow'), 'id memo paid total', 'and the old column goes with the last');
+is($pg->value('SELECT max(copies) FROM mysql_cdc.tables'), 1, 'without a new copy');
+
+$first->sql('TRUNCATE orders');
+$sources[1]->call('resync', ['part1.orders']);
+shards_are_equal('TRUNCATE and a new copy touch only their own shard');
+
+$first->sql('ALTER TABLE orders MODIFY memo DATE');
+$sources[0]->poll_table('orders', q{bool_or(state = 'error')});
+like(
+    $sources[0]->table('orders', 'max(last_error)'),
+    qr/"memo" is date, and the target's is character varying/,
+    'a conflict is named');
+
+$mysql->create_database('odd')->sql('CREATE TABLE orders (code INT PRIMARY KEY)');
+like(
+    $pg->error(
+        q{SELECT mysql_cdc.add_table('west', 'odd.orders', 'shop.orders', source_column => 'shard')}),
+    qr/key \(shard, code\), and that one has mode mirror and key \(shard, id\)/,
+    'and so is another key');
+
+done_testing();
