@@ -478,6 +478,7 @@ target_alter(TableRecord *table, SchemaTable *definition, const int *origins, co
 	role_scope_leave(&scope);
 	if (OidIsValid(table->link_table))
 		links_follow(table, reshaping.new_shape, origins);
+	provisional_note_unchecked(table->id);
 }
 
 /* Whether each old row can be paired with at most one new one, by a key that survives. */

@@ -186,7 +186,7 @@ pin_setting(const char *name, const char *value)
 static void
 enter_scope(const Evaluator *evaluator, RoleScope *scope)
 {
-	if (IsBackgroundWorker && strcmp(pg_get_timezone_name(session_timezone), "UTC") == 0)
+	if (MyBackendType == B_BG_WORKER && strcmp(pg_get_timezone_name(session_timezone), "UTC") == 0)
 	{
 		GetUserIdAndSecContext(&scope->user, &scope->security_context);
 		SetUserIdAndSecContext(evaluator->role, scope->security_context |
