@@ -88,6 +88,15 @@ SELECT mysql_cdc.alter_table('shop', 'person', exclude_columns => '{national_id}
 CALL mysql_cdc.wait('shop');
 SELECT name, years, decade FROM shop.person ORDER BY id;
 
+-- Nor does a hidden column get out under the name of a wanted one, or through a generated one.
+\! mysql_sql "UPDATE tag SET note = 'secret-9'"
+SELECT mysql_cdc.alter_table('shop', 'tag', columns => '{id,word}', transforms => '{}', key => '{}');
+CALL mysql_cdc.wait('shop');
+\! mysql_sql "ALTER TABLE tag DROP word, CHANGE note word TEXT; ALTER TABLE person ADD copy TEXT AS (national_id)"
+CALL poll_until($$SELECT state = 'error' FROM mysql_cdc.tables WHERE source_table = 'person'$$);
+SELECT split_part(last_error, E'\n', 1) FROM mysql_cdc.tables WHERE source_table = 'person';
+SELECT * FROM shop.tag;
+
 -- An expression that fails does not quote what it was given.
 SELECT mysql_cdc.alter_table('shop', 'visit', transforms => '{"address": "address::integer"}');
 CALL poll_until($$SELECT state = 'error' FROM mysql_cdc.tables WHERE source_table = 'visit'$$);

@@ -14,6 +14,7 @@
 	"Give a file and an offset between transactions, as in 'binlog.000012:4', or a GTID set."
 
 /* The columns of SHOW BINLOG EVENTS. */
+#define EVENT_OFFSET_COLUMN 1
 #define EVENT_TYPE_COLUMN 2
 
 static bool
@@ -30,6 +31,7 @@ is_between_transactions(Origin *origin, const char *file, LogPoint point)
 		origin->connection, psprintf("SHOW BINLOG EVENTS IN %s FROM " UINT64_FORMAT " LIMIT 1",
 									 quote_mysql_string(file), point.offset));
 	return events != NULL && events->row_count > 0 &&
+		   strtou64(result_value(events, 0, EVENT_OFFSET_COLUMN), NULL, 10) == point.offset &&
 		   strstr(starts, psprintf(" %s ", result_value(events, 0, EVENT_TYPE_COLUMN))) != NULL;
 }
 

@@ -188,7 +188,7 @@ rows_differ(const Mapping *mapping, const Row *a, const Row *b, int column)
 		return a->nulls[column] != b->nulls[column];
 	if (a->values[column] == b->values[column])
 		return false;
-	get_typlenbyval(mapping->codec.columns[column].type, &length, &by_value);
+	row_type_storage(mapping->codec.columns[column].type, &length, &by_value);
 	return !datum_image_eq(a->values[column], b->values[column], by_value, length);
 }
 

@@ -157,6 +157,49 @@ note_absent(TableOptions *options, const SchemaTable *definition)
 	*options = options_with_names(options, "absent_columns", missing_names(options, definition));
 }
 
+static bool
+is_word_character(char c)
+{
+	return isalnum((unsigned char) c) || c == '_';
+}
+
+/* Whether some SQL of MySQL's may have a name in it. */
+static bool
+mentions(const char *sql, const char *name)
+{
+	const char *text = schema_fold_name(sql);
+	const char *word = schema_fold_name(name);
+
+	for (const char *at = text; (at = strstr(at, word)) != NULL; at++)
+		if ((at == text || !is_word_character(at[-1])) && !is_word_character(at[strlen(word)]))
+			return true;
+	return strpbrk(word, "`\"") != NULL;
+}
+
+/* MySQL would compute the one from the other, and so give it away. */
+static void
+check_generated(const TableOptions *options, const SchemaTable *definition)
+{
+	for (int i = 0; i < definition->column_count; i++)
+	{
+		const SchemaColumn *column = &definition->columns[i];
+
+		if (column->generated == NULL || options->columns != NIL ||
+			rules_hide_column(options, column->name))
+			continue;
+		for (int j = 0; j < definition->column_count; j++)
+			if (rules_omit_column(options, definition->columns[j].name) &&
+				mentions(column->generated, definition->columns[j].name))
+				ereport(
+					ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg(
+						"column \"%s\" of MySQL table %s.%s is generated from excluded column \"%s\"",
+						column->name, definition->database, definition->name,
+						definition->columns[j].name),
+					errhint("Exclude it too, or list it in \"columns\" if it gives nothing away."));
+	}
+}
+
 void
 rules_settle(TableOptions *options, const SchemaTable *definition)
 {
@@ -169,6 +212,7 @@ rules_settle(TableOptions *options, const SchemaTable *definition)
 				errhint("Options name columns as MySQL does, before any rename."));
 	if (options_are_plain(options) && !options->lenient && options->doubt == NULL)
 		return;
+	check_generated(options, definition);
 	note_absent(options, definition);
 	*options = options_with_text(options, "lenient", NULL);
 	*options = options_with_text(options, "doubt", NULL);
@@ -187,6 +231,7 @@ rules_check(const TableOptions *options, const SchemaTable *definition)
 					errdetail("Its column \"%s\" is gone, and may have another name now.", lost) :
 					errdetail("%s", options->doubt),
 				errhint(CONFIRM_HINT));
+	check_generated(options, definition);
 }
 
 static List *
@@ -209,6 +254,12 @@ static void
 rename_in_map(TableOptions *options, const char *option, OptionMap map, OptionMap renames)
 {
 	map.names = renamed_names(map.names, renames);
+	for (int i = 0; i < list_length(map.names); i++)
+		if (names_position(map.names, list_nth(map.names, i)) != i)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+					errmsg("two entries of %s come to apply to column \"%s\"", option,
+						   (char *) list_nth(map.names, i)),
+					errhint(CONFIRM_HINT));
 	*options = options_with_map(options, option, map);
 }
 
@@ -218,6 +269,16 @@ rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *n
 	TableOptions old = *options;
 	List *excluded = renamed_names(old.exclude_columns, renames);
 	ListCell *cell;
+
+	/* A column that is left out stays so, though it may take the name of one that was wanted. */
+	foreach(cell, renames.names)
+	{
+		char *name = list_nth(renames.texts, foreach_current_index(cell));
+
+		if (rules_omit_column(&old, lfirst(cell)) && names_position(old.columns, name) >= 0 &&
+			names_position(renames.names, name) < 0)
+			excluded = lappend(excluded, name);
+	}
 
 	/* A name that was hidden stays so, in case it comes back. */
 	excluded = add_missing(excluded, old.exclude_columns, new);
@@ -248,19 +309,15 @@ rules_follow(TableOptions *options, const SchemaTable *old, const SchemaTable *n
 
 		if (origins[i] < 0 || schema_names_equal(old->columns[origins[i]].name, name))
 			continue;
-		if (option_map_find(options->transforms, name) != NULL &&
-			option_map_find(options->transforms, old->columns[origins[i]].name) != NULL &&
-			schema_find_column(old, name) < 0)
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
-					errmsg("two transforms come to apply to column \"%s\"", name),
-					errhint(CONFIRM_HINT));
 		renames.names = lappend(renames.names, pstrdup(old->columns[origins[i]].name));
 		renames.texts = lappend(renames.texts, pstrdup(name));
 	}
 	if (renames.names != NIL)
 		rename_everywhere(options, renames, new);
-	if (!options_are_plain(options))
-		note_absent(options, new);
+	if (options_are_plain(options))
+		return;
+	note_absent(options, new);
+	check_generated(options, new);
 }
 
 bool
@@ -277,8 +334,7 @@ rules_may_be_misled(const TableOptions *options, const char *statement)
 		names = list_concat(names, expression_names(options->row_filter, "row_filter"));
 	foreach(cell, names)
 	{
-		if (strchr(lfirst(cell), '`') != NULL || strchr(lfirst(cell), '"') != NULL ||
-			strstr(text, schema_fold_name(lfirst(cell))) != NULL)
+		if (mentions(statement, lfirst(cell)))
 			return true;
 	}
 	return false;

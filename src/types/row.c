@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
@@ -52,6 +53,36 @@ row_note_altered(Row *row, int column, const AlteredValue *value)
 	row->altered = lappend(row->altered, altered);
 }
 
+/* Spares the commonest types a look into the catalog for every value. */
+void
+row_type_storage(Oid type, int16 *length, bool *by_value)
+{
+	switch (type)
+	{
+		case TEXTOID:
+		case VARCHAROID:
+		case NUMERICOID:
+		case BYTEAOID:
+		case JSONBOID:
+			*length = -1;
+			*by_value = false;
+			break;
+		case INT4OID:
+		case DATEOID:
+			*length = sizeof(int32);
+			*by_value = true;
+			break;
+		case INT8OID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			*length = sizeof(int64);
+			*by_value = FLOAT8PASSBYVAL;
+			break;
+		default:
+			get_typlenbyval(type, length, by_value);
+	}
+}
+
 Row *
 row_copy(const RowCodec *codec, const Row *row)
 {
@@ -69,7 +100,7 @@ row_copy(const RowCodec *codec, const Row *row)
 			row_mark_absent(copy, i, codec->column_count);
 		else if (!row->nulls[i])
 		{
-			get_typlenbyval(codec->columns[i].type, &length, &by_value);
+			row_type_storage(codec->columns[i].type, &length, &by_value);
 			copy->values[i] = datumCopy(row->values[i], by_value, length);
 		}
 	}

@@ -69,6 +69,7 @@ row_take(Row *row, int column, const Row *from, int from_column)
 		row->absent[column] = false;
 }
 
+extern void row_type_storage(Oid type, int16 *length, bool *by_value);
 extern Row *row_copy(const RowCodec *codec, const Row *row);
 
 /* Gives `row` the values that it lacks and `base` has, without copying them. */
