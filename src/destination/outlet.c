@@ -270,6 +270,16 @@ is_text(const SchemaColumn *column)
 		   column->kind == COLUMN_TEXT;
 }
 
+/* MySQL refuses to compare a column with a text that its character set cannot express. */
+static const char *
+in_own_charset(const SchemaColumn *column, const char *literal)
+{
+	if (strcmp(column->charset, "utf8mb4") == 0)
+		return literal;
+	return psprintf("CONVERT(%s USING %s) COLLATE %s", literal, quote_mysql_name(column->charset),
+					quote_mysql_name(column->collation));
+}
+
 static void
 append_comparison(StringInfo out, const OutletColumn *column, const char *literal)
 {
@@ -279,7 +289,7 @@ append_comparison(StringInfo out, const OutletColumn *column, const char *litera
 		appendStringInfo(out, "%s IS NULL", name);
 	else if (is_text(column->column))
 		appendStringInfo(out, "%s=%s AND CAST(CONVERT(%s USING utf8mb4) AS BINARY)=_binary%s", name,
-						 literal, name, literal);
+						 in_own_charset(column->column, literal), name, literal);
 	else if (column->column->kind == COLUMN_JSON)
 		appendStringInfo(out, "%s=CAST(%s AS JSON)", name, literal);
 	else if (column->column->kind == COLUMN_JSON_TEXT)

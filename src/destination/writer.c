@@ -443,7 +443,7 @@ writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals r
 	for (int i = 0; old_row != NULL && i < outlet->column_count; i++)
 	{
 		moves |= outlet->columns[i].in_key && strcmp(old_row[i], row[i]) != 0;
-		has_original |= outlet->key_count > 0 && keeps_original(outlet, old_row, row, i);
+		has_original |= keeps_original(outlet, old_row, row, i);
 	}
 	if ((has_original || (moves && outlet->has_own_columns)) &&
 		update_in_place(writer, outlet, old_row, row))

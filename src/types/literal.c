@@ -139,11 +139,16 @@ append_float(StringInfo out, LiteralCodec *codec, Datum value)
 	{
 		double unit = pow(10, column->scale);
 		double stored = floor(number) + rint((number - floor(number)) * unit) / unit;
+		double largest = pow(10, column->length - column->scale) - 1 / unit;
 
 		/* MySQL's rounding may itself be off in the last bit. */
 		if (column->kind == COLUMN_FLOAT ? (float) stored != (float) number :
 										   fabs(stored - number) > Max(fabs(number), 1) * 1e-15)
 			refuse(codec, "it has too many digits after the point");
+
+		/* The largest value may be stored as a float that is itself out of range. */
+		if (column->kind == COLUMN_FLOAT && fabs(number) == (float) largest)
+			number = copysign(largest, number);
 	}
 	double_to_shortest_decimal_buf(number, digits);
 	appendStringInfo(out, strchr(digits, 'e') != NULL ? "%s" : "%se0", digits);
