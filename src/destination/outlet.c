@@ -306,11 +306,11 @@ append_comparison(StringInfo out, const OutletColumn *column, const char *litera
 	}
 	else if (column->column->kind == COLUMN_GEOMETRY || column->column->kind == COLUMN_VECTOR)
 		appendStringInfo(out, "CAST(%s AS BINARY)=%s", name, literal);
+	else if (column->column->kind == COLUMN_FLOAT)
+		appendStringInfo(out, "%s=%.17e", value_key_expression(column->column),
+						 (float) strtod(literal, NULL));
 	else
-		appendStringInfo(
-			out, "%s=%s",
-			column->column->kind == COLUMN_FLOAT ? value_key_expression(column->column) : name,
-			literal);
+		appendStringInfo(out, "%s=%s", name, literal);
 }
 
 char *
