@@ -210,6 +210,30 @@ run_for_row(Writer *writer, const Outlet *outlet, const char *sql, const char *r
 			errhint("Change the table in MySQL so that it takes the row."));
 }
 
+static __attribute__((noreturn)) void
+report_missing_row(const Outlet *outlet, const char *row)
+{
+	blame_row(outlet, row);
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		errmsg("could not find a row in MySQL table %s.%s", outlet->definition->database,
+			   outlet->definition->name),
+		errdetail("It may be there with other values, such as those that Postgres cannot hold."),
+		errhint("Give MySQL the row with the values that it had in Postgres."));
+}
+
+static void
+delete_keyless(Writer *writer, const Outlet *outlet, const Effect *effect)
+{
+	run_for_row(writer, outlet,
+				psprintf("DELETE FROM %s WHERE %s LIMIT %d", outlet->table, effect->condition,
+						 effect->deletes),
+				effect->tuple);
+	if (strtol(connection_query_value(writer->connection, "SELECT ROW_COUNT()"), NULL, 10) <
+		effect->deletes)
+		report_missing_row(outlet, effect->tuple);
+}
+
 static void
 delete_rows(Writer *writer, const Pending *pending, bool even_inserted)
 {
@@ -224,10 +248,7 @@ delete_rows(Writer *writer, const Pending *pending, bool even_inserted)
 		const Effect *effect = lfirst(cell);
 
 		if (effect->deletes > 0 && outlet->key_count == 0)
-			run_for_row(writer, outlet,
-						psprintf("DELETE FROM %s WHERE %s LIMIT %d", outlet->table,
-								 effect->condition, effect->deletes),
-						effect->tuple);
+			delete_keyless(writer, outlet, effect);
 		else if (effect->deletes > 0 || even_inserted)
 		{
 			if (count++ == 0)
@@ -360,11 +381,10 @@ writer_insert(Writer *writer, const Outlet *outlet, Literals row)
 }
 
 static bool
-is_found_by_altered_value(const Outlet *outlet, Literals row)
+has_altered_key(const Outlet *outlet, Literals row)
 {
 	for (int i = 0; i < outlet->column_count; i++)
-		if ((outlet->key_count == 0 || outlet->columns[i].in_key) &&
-			literal_may_be_altered(outlet->columns[i].column, row[i]))
+		if (outlet->columns[i].in_key && literal_may_be_altered(outlet->columns[i].column, row[i]))
 			return true;
 	return false;
 }
@@ -381,14 +401,9 @@ row_exists(Writer *writer, const Outlet *outlet, Literals row)
 							   psprintf("SELECT 1 FROM %s WHERE %s LIMIT 1 FOR UPDATE",
 										outlet->table, condition)) != NULL)
 		return true;
-	if (!is_found_by_altered_value(outlet, row))
+	if (!has_altered_key(outlet, row))
 		return false;
-	blame_row(outlet, condition);
-	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-			errmsg("could not find a row in MySQL table %s.%s", outlet->definition->database,
-				   outlet->definition->name),
-			errdetail("It is known by a value that stands in for one that Postgres cannot hold."),
-			errhint("Give the row in MySQL the values that it had in Postgres."));
+	report_missing_row(outlet, condition);
 }
 
 void
@@ -397,7 +412,7 @@ writer_delete(Writer *writer, const Outlet *outlet, Literals row)
 	bool keyed = outlet->key_count > 0;
 	Effect *effect;
 
-	if (is_found_by_altered_value(outlet, row) && !row_exists(writer, outlet, row))
+	if (has_altered_key(outlet, row) && !row_exists(writer, outlet, row))
 		return;
 	effect = effect_for(writer, outlet, outlet_condition(outlet, row),
 						keyed ? "" : outlet_tuple(outlet, row, false));

@@ -154,13 +154,19 @@ append_float(StringInfo out, LiteralCodec *codec, Datum value)
 	appendStringInfo(out, strchr(digits, 'e') != NULL ? "%s" : "%se0", digits);
 }
 
+/* As a number, since MySQL 5.7 compares a literal of 64 bits as a signed one. */
 static void
 append_bits(StringInfo out, LiteralCodec *codec, Datum value)
 {
+	const char *bits;
+
 	if (codec->mapped_type == BOOLOID)
-		appendStringInfoChar(out, DatumGetBool(value) ? '1' : '0');
+		bits = DatumGetBool(value) ? "1" : "0";
 	else
-		appendStringInfo(out, "b'%s'", OutputFunctionCall(&codec->mapped_output, value));
+		bits = OutputFunctionCall(&codec->mapped_output, value);
+	if (strlen(bits) != (size_t) codec->column->length)
+		refuse(codec, "it has another number of bits");
+	appendStringInfo(out, UINT64_FORMAT, (uint64) strtou64(bits, NULL, 2));
 }
 
 static void
