@@ -287,7 +287,7 @@ append_comparison(StringInfo out, const OutletColumn *column, const char *litera
 
 	if (strcmp(literal, "NULL") == 0)
 		appendStringInfo(out, "%s IS NULL", name);
-	else if (is_text(column->column))
+	else if (is_text(column->column) && literal[0] == '\'')
 		appendStringInfo(out, "%s=%s AND CAST(CONVERT(%s USING utf8mb4) AS BINARY)=_binary%s", name,
 						 in_own_charset(column->column, literal), name, literal);
 	else if (column->column->kind == COLUMN_JSON)

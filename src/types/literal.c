@@ -19,47 +19,30 @@
 #include "parser/parse_coerce.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/date.h"
-#include "utils/datetime.h"
 #include "utils/float.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
-#include "types/family.h"
-#include "types/literal.h"
+#include "types/appender.h"
 
-#define ZERO_DATE "'0000-00-00'"
-#define LAST_YEAR 9999
 #define FIRST_YEAR_VALUE 1901
-#define LAST_TIME_HOUR 838
 
 #define WKB_LITTLE_ENDIAN 1
 #define WKB_HEADER_SIZE 5
 #define EWKB_HAS_SRID 0x20
 
-struct LiteralCodec
-{
-	const SchemaColumn *column;
-	Oid type;		 /* of the values, without any domain */
-	Oid mapped_type; /* what they are converted to, if it is another */
-	FmgrInfo output;
-	FmgrInfo mapped_output;
-};
-
-typedef void Appender(StringInfo out, LiteralCodec *codec, Datum value);
-
-static __attribute__((noreturn, cold)) void
-refuse(const LiteralCodec *codec, const char *reason)
+void
+literal_refuse(const LiteralCodec *codec, const char *reason)
 {
 	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 			errmsg("MySQL column \"%s\" of type %s cannot hold a value: %s", codec->column->name,
 				   schema_column_type(codec->column), reason));
 }
 
-static void
-append_quoted(StringInfo out, const char *chars, size_t length)
+void
+literal_append_quoted(StringInfo out, const char *chars, size_t length)
 {
 	char *next;
 
@@ -81,7 +64,7 @@ static void
 append_binary(StringInfo out, const void *bytes, size_t length)
 {
 	appendStringInfoString(out, "_binary");
-	append_quoted(out, bytes, length);
+	literal_append_quoted(out, bytes, length);
 }
 
 static void
@@ -89,7 +72,7 @@ append_printed(StringInfo out, LiteralCodec *codec, Datum value)
 {
 	char *printed = OutputFunctionCall(&codec->mapped_output, value);
 
-	append_quoted(out, printed, strlen(printed));
+	literal_append_quoted(out, printed, strlen(printed));
 }
 
 static void
@@ -103,17 +86,17 @@ append_exact_number(StringInfo out, LiteralCodec *codec, Datum value)
 	else
 		digits = OutputFunctionCall(&codec->mapped_output, value);
 	if (!isdigit((unsigned char) digits[digits[0] == '-']))
-		refuse(codec, "it is not finite");
+		literal_refuse(codec, "it is not finite");
 	point = strchr(digits, '.');
 	for (int place = 1; point != NULL && point[place] != '\0'; place++)
 		if (place > codec->column->scale && point[place] != '0')
-			refuse(codec, "it has too many digits after the point");
+			literal_refuse(codec, "it has too many digits after the point");
 	if (codec->column->kind == COLUMN_YEAR)
 	{
 		long year = strtol(digits, NULL, 10);
 
 		if (year != 0 && year < FIRST_YEAR_VALUE)
-			refuse(codec, "it is out of range");
+			literal_refuse(codec, "it is out of range");
 	}
 	appendStringInfoString(out, digits);
 }
@@ -126,13 +109,13 @@ append_float(StringInfo out, LiteralCodec *codec, Datum value)
 	char digits[DOUBLE_SHORTEST_DECIMAL_LEN];
 
 	if (!isfinite(number))
-		refuse(codec, "it is not finite");
+		literal_refuse(codec, "it is not finite");
 	if (column->kind == COLUMN_FLOAT && (float) number != number)
 	{
 		/* A double such as 0.1 counts as the float that reads the same. */
 		float_to_shortest_decimal_buf((float) number, digits);
 		if (strtod(digits, NULL) != number)
-			refuse(codec, "it has too many digits");
+			literal_refuse(codec, "it has too many digits");
 		number = (float) number;
 	}
 	if (column->length > 0)
@@ -144,7 +127,7 @@ append_float(StringInfo out, LiteralCodec *codec, Datum value)
 		/* MySQL's rounding may itself be off in the last bit. */
 		if (column->kind == COLUMN_FLOAT ? (float) stored != (float) number :
 										   fabs(stored - number) > Max(fabs(number), 1) * 1e-15)
-			refuse(codec, "it has too many digits after the point");
+			literal_refuse(codec, "it has too many digits after the point");
 
 		/* The largest value may be stored as a float that is itself out of range. */
 		if (column->kind == COLUMN_FLOAT && fabs(number) == (float) largest)
@@ -165,85 +148,8 @@ append_bits(StringInfo out, LiteralCodec *codec, Datum value)
 	else
 		bits = OutputFunctionCall(&codec->mapped_output, value);
 	if (strlen(bits) != (size_t) codec->column->length)
-		refuse(codec, "it has another number of bits");
+		literal_refuse(codec, "it has another number of bits");
 	appendStringInfo(out, UINT64_FORMAT, (uint64) strtou64(bits, NULL, 2));
-}
-
-static void
-append_clock(StringInfo out, LiteralCodec *codec, int64 time)
-{
-	int fraction = (int) (time % USECS_PER_SEC);
-
-	if (fraction % decimal_powers[MAX_TIMESTAMP_PRECISION - codec->column->scale] != 0)
-		refuse(codec, "its seconds have too many digits");
-	appendStringInfo(out, "%02d:%02d:%02d", (int) (time / USECS_PER_HOUR),
-					 (int) (time / USECS_PER_MINUTE % MINS_PER_HOUR),
-					 (int) (time / USECS_PER_SEC % SECS_PER_MINUTE));
-	if (fraction != 0)
-		appendStringInfo(out, ".%06d", fraction);
-}
-
-static void
-append_day(StringInfo out, LiteralCodec *codec, int64 days)
-{
-	int64 julian = days + POSTGRES_EPOCH_JDATE;
-	int year;
-	int month;
-	int day;
-
-	if (julian < date2j(0, 1, 1) || julian > date2j(LAST_YEAR, MONTHS_PER_YEAR, 31))
-		refuse(codec, "it is out of range");
-	j2date((int) julian, &year, &month, &day);
-	appendStringInfo(out, "'%04d-%02d-%02d", year, month, day);
-}
-
-static void
-append_date(StringInfo out, LiteralCodec *codec, Datum value)
-{
-	if (DATE_IS_NOBEGIN(DatumGetDateADT(value)))
-	{
-		appendStringInfoString(out, ZERO_DATE);
-		return;
-	}
-	append_day(out, codec, DatumGetDateADT(value));
-	appendStringInfoChar(out, '\'');
-}
-
-static void
-append_timestamp(StringInfo out, LiteralCodec *codec, Datum value)
-{
-	Timestamp timestamp = DatumGetTimestamp(value);
-	int64 time = timestamp % USECS_PER_DAY;
-
-	if (TIMESTAMP_IS_NOBEGIN(timestamp))
-	{
-		appendStringInfoString(out, ZERO_DATE);
-		return;
-	}
-
-	/* MySQL stores the epoch itself as the zero date. */
-	if (codec->column->kind == COLUMN_TIMESTAMP && timestamp <= SetEpochTimestamp())
-		refuse(codec, "it is out of range");
-	append_day(out, codec, timestamp / USECS_PER_DAY - (time < 0));
-	appendStringInfoChar(out, ' ');
-	append_clock(out, codec, time < 0 ? time + USECS_PER_DAY : time);
-	appendStringInfoChar(out, '\'');
-}
-
-static void
-append_time(StringInfo out, LiteralCodec *codec, Datum value)
-{
-	const Interval *interval = DatumGetIntervalP(value);
-	double hours =
-		(double) interval->day * HOURS_PER_DAY + (double) interval->time / USECS_PER_HOUR;
-	int64 time;
-
-	if (interval->month != 0 || fabs(hours) >= LAST_TIME_HOUR + 1)
-		refuse(codec, "it is out of range");
-	time = interval->day * USECS_PER_DAY + interval->time;
-	appendStringInfoString(out, time < 0 ? "'-" : "'");
-	append_clock(out, codec, time < 0 ? -time : time);
-	appendStringInfoChar(out, '\'');
 }
 
 static void
@@ -264,11 +170,11 @@ append_text(StringInfo out, LiteralCodec *codec, Datum value)
 		uint64 size = in_bytes ? length : pg_mbstrlen_with_len(chars, length);
 
 		if (column->kind == COLUMN_CHAR && chars[length - 1] == ' ')
-			refuse(codec, "it ends in a space");
+			literal_refuse(codec, "it ends in a space");
 		if (size > (column->kind == COLUMN_TEXT ? string_max_bytes(column) : column->length))
-			refuse(codec, "it is too long");
+			literal_refuse(codec, "it is too long");
 	}
-	append_quoted(out, chars, length);
+	literal_append_quoted(out, chars, length);
 }
 
 static void
@@ -278,7 +184,7 @@ append_bytes(StringInfo out, LiteralCodec *codec, Datum value)
 	int length = VARSIZE_ANY_EXHDR(bytes);
 
 	if (codec->column->kind == COLUMN_BINARY && length < codec->column->length)
-		refuse(codec, "it is too short, and would be padded");
+		literal_refuse(codec, "it is too short, and would be padded");
 	append_binary(out, VARDATA_ANY(bytes), length);
 }
 
@@ -309,8 +215,8 @@ append_enum(StringInfo out, LiteralCodec *codec, Datum value)
 
 	/* The error value may stay where MySQL has it, which refuses to store it anew. */
 	if (label[0] != '\0' && !may_be_label(codec->column, label))
-		refuse(codec, "it is none of the labels");
-	append_quoted(out, label, strlen(label));
+		literal_refuse(codec, "it is none of the labels");
+	literal_append_quoted(out, label, strlen(label));
 }
 
 static void
@@ -329,14 +235,14 @@ append_set(StringInfo out, LiteralCodec *codec, Datum value)
 		int number;
 
 		if (label == NULL || !may_be_label(codec->column, label))
-			refuse(codec, "a member is none of the labels");
+			literal_refuse(codec, "a member is none of the labels");
 		number = find_label(codec->column, label);
 		if (number >= 0 && (seen >> number & 1) != 0)
-			refuse(codec, "it has a member twice");
+			literal_refuse(codec, "it has a member twice");
 		seen |= number >= 0 ? UINT64CONST(1) << number : 0;
 		appendStringInfo(&members, ",%s", label);
 	}
-	append_quoted(out, members.data + 1, Max(members.len - 1, 0));
+	literal_append_quoted(out, members.data + 1, Max(members.len - 1, 0));
 }
 
 /* MySQL reads a number into a 64-bit integer, or else into a double. */
@@ -379,7 +285,7 @@ append_json(StringInfo out, LiteralCodec *codec, Datum value)
 		   (token = JsonbIteratorNext(&iterator, &item, false)) != WJB_DONE)
 		if ((token == WJB_VALUE || token == WJB_ELEM) && item.type == jbvNumeric &&
 			!json_number_fits(item.val.numeric))
-			refuse(codec, "a number in it has too many digits");
+			literal_refuse(codec, "a number in it has too many digits");
 	append_printed(out, codec, PointerGetDatum(document));
 }
 
@@ -396,11 +302,11 @@ append_geometry(StringInfo out, LiteralCodec *codec, Datum value)
 	int flags;
 
 	if (length < WKB_HEADER_SIZE + sizeof(uint32))
-		refuse(codec, "it is not a geometry");
+		literal_refuse(codec, "it is not a geometry");
 	little_endian = in[0] == WKB_LITTLE_ENDIAN;
 	flags = little_endian ? WKB_HEADER_SIZE - 1 : 1;
 	if ((in[flags] & ~EWKB_HAS_SRID) != 0)
-		refuse(codec, "it has more than two dimensions");
+		literal_refuse(codec, "it has more than two dimensions");
 	if (in[flags] != 0)
 	{
 		for (size_t i = 0; i < sizeof(uint32); i++)
@@ -421,7 +327,7 @@ append_vector(StringInfo out, LiteralCodec *codec, Datum value)
 	StringInfoData bytes;
 
 	if (ARR_NDIM(array) > 1 || array_contains_nulls(array))
-		refuse(codec, "it is not a plain list of numbers");
+		literal_refuse(codec, "it is not a plain list of numbers");
 	initStringInfo(&bytes);
 	for (int i = 0; i < ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)); i++)
 		for (size_t byte = 0; byte < sizeof(uint32); byte++)
@@ -440,10 +346,10 @@ static Appender *const appenders[COLUMN_KIND_COUNT] = {
 	[COLUMN_DOUBLE] = append_float,
 	[COLUMN_BIT] = append_bits,
 	[COLUMN_YEAR] = append_exact_number,
-	[COLUMN_DATE] = append_date,
-	[COLUMN_TIME] = append_time,
-	[COLUMN_DATETIME] = append_timestamp,
-	[COLUMN_TIMESTAMP] = append_timestamp,
+	[COLUMN_DATE] = literal_append_date,
+	[COLUMN_TIME] = literal_append_time,
+	[COLUMN_DATETIME] = literal_append_timestamp,
+	[COLUMN_TIMESTAMP] = literal_append_timestamp,
 	[COLUMN_CHAR] = append_text,
 	[COLUMN_VARCHAR] = append_text,
 	[COLUMN_TEXT] = append_text,
@@ -461,11 +367,24 @@ static Appender *const appenders[COLUMN_KIND_COUNT] = {
 	[COLUMN_INET6] = append_printed,
 };
 
-/* The mapped type, unless the column's appender can take values of `type` as they are. */
-static Oid
-choose_mapped_type(const SchemaColumn *column, Oid type)
+/* Text and bytes stand for each other, and text for a date, with no conversion. */
+static Appender *
+choose_appender(const SchemaColumn *column, Oid type)
 {
 	Appender *appender = appenders[column->kind];
+
+	if (appender == append_text && type == BYTEAOID)
+		return append_bytes;
+	if ((appender == literal_append_date || appender == literal_append_timestamp) &&
+		type == TEXTOID)
+		return literal_append_date_text;
+	return appender;
+}
+
+/* The mapped type, unless the appender can take values of `type` as they are. */
+static Oid
+choose_mapped_type(const SchemaColumn *column, Appender *appender, Oid type)
+{
 	bool is_text = type == TEXTOID || type == VARCHAROID;
 
 	if (appender == append_exact_number)
@@ -478,7 +397,8 @@ choose_mapped_type(const SchemaColumn *column, Oid type)
 		return column->length == 1 && type != BITOID && type != VARBITOID ? BOOLOID : VARBITOID;
 	if (appender == append_text)
 		return is_text || type == BPCHAROID ? type : TEXTOID;
-	if (appender == append_bytes && is_text)
+	if (appender == literal_append_date_text ||
+		(appender == append_bytes && (is_text || type == BYTEAOID)))
 		return type;
 	return value_mapping(column)->type;
 }
@@ -501,7 +421,8 @@ literal_codec_create(const SchemaColumn *column, Oid type)
 
 	codec->column = column;
 	codec->type = getBaseType(type);
-	codec->mapped_type = choose_mapped_type(column, codec->type);
+	codec->append = choose_appender(column, codec->type);
+	codec->mapped_type = choose_mapped_type(column, codec->append, codec->type);
 	look_up_output(codec->type, &codec->output);
 	look_up_output(codec->mapped_type, &codec->mapped_output);
 
@@ -536,6 +457,8 @@ convert(LiteralCodec *codec, Datum value)
 	/* PostGIS prints EWKB in hexadecimal. */
 	if (codec->column->kind == COLUMN_GEOMETRY)
 		return read_as(BYTEAOID, psprintf("\\x%s", printed));
+	if (codec->type == UUIDOID && codec->mapped_type == BYTEAOID)
+		return DirectFunctionCall1(uuid_send, value);
 	mapped = read_as(codec->mapped_type, printed);
 	if (codec->mapped_type == TEXTOID || codec->mapped_type == JSONBOID ||
 		(codec->mapped_type == BOOLOID && TypeCategory(codec->type) == TYPCATEGORY_NUMERIC))
@@ -546,15 +469,14 @@ convert(LiteralCodec *codec, Datum value)
 	if (!OidIsValid(type->eq_opr) ||
 		!DatumGetBool(FunctionCall2Coll(&type->eq_opr_finfo, C_COLLATION_OID, value,
 										read_as(codec->type, printed))))
-		refuse(codec, "it would not read back the same");
+		literal_refuse(codec, "it would not read back the same");
 	return mapped;
 }
 
 void
 literal_append(StringInfo out, LiteralCodec *codec, Datum value)
 {
-	appenders[codec->column->kind](
-		out, codec, codec->type == codec->mapped_type ? value : convert(codec, value));
+	codec->append(out, codec, codec->type == codec->mapped_type ? value : convert(codec, value));
 }
 
 bool
@@ -564,7 +486,7 @@ literal_may_be_altered(const SchemaColumn *column, const char *literal)
 
 	if (appender == append_enum)
 		return strcmp(literal, "''") == 0 && find_label(column, "") < 0;
-	if (appender == append_date || appender == append_timestamp)
+	if (appender == literal_append_date || appender == literal_append_timestamp)
 		return strcmp(literal, ZERO_DATE) == 0;
 	return (appender == append_text || appender == append_json) &&
 		   (strstr(literal, NUL_SYMBOL) != NULL || strstr(literal, REPLACEMENT_CHARACTER) != NULL);
