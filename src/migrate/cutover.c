@@ -23,6 +23,7 @@
 #include "worker/shared.h"
 
 #define POLL_MS 5
+#define QUIET_POLL_MS 50
 
 /* How long the targets' readers may be kept waiting for something else than our work. */
 #define PATIENCE_MS 30000
@@ -76,7 +77,10 @@ await_quiet(const Cutover *cutover)
 	until = DatumGetTimestampTz(DirectFunctionCall2(
 		timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), cutover->quiet));
 	while (GetCurrentTimestamp() < until)
-		process_sleep(TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until));
+	{
+		check_no_progress(source, progress);
+		process_sleep(QUIET_POLL_MS);
+	}
 	run_wait(source, cutover->timeout);
 	check_no_progress(source, progress);
 	return progress;

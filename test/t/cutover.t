@@ -318,7 +318,7 @@ subtest 'refusals' => sub {
     };
     my $writer = $write->('INSERT INTO parent () VALUES ()');
     like(
-        $pg->error(q{CALL mysql_cdc.cutover('busy', quiet => '1 s')}),
+        $pg->error(q{CALL mysql_cdc.cutover('busy', quiet => '1 min')}),
         qr/have not stopped/,
         'so is a running application');
     finish($writer, 'KILL');

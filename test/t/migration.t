@@ -118,7 +118,7 @@ await_orders($mysql);
 is_deeply((follow(4))[0], [], 'both sides are equal under load');
 
 like(
-    $pg->error(q{CALL mysql_cdc.cutover('shop', quiet => '0.5 s')}),
+    $pg->error(q{CALL mysql_cdc.cutover('shop', quiet => '1 min')}),
     qr/have not stopped/,
     'it is too early to cut over');
 finish($application, 'KILL');
