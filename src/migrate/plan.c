@@ -197,6 +197,8 @@ find_obstacle(const TableRecord *record)
 		return "Its target is a foreign table, which gets no constraints or defaults.";
 	if (record->options.mode != MODE_MIRROR)
 		return "Its target is not a mirror, and so gets no constraints or defaults.";
+	if (record->options.source_column != NULL)
+		return "Its target merges shards, whose keys and counters do not hold across them.";
 	return NULL;
 }
 

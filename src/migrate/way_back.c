@@ -26,11 +26,12 @@ check_reversible(const TableRecord *table)
 	const TableOptions *options = &table->options;
 
 	if (options->mode != MODE_MIRROR || !options->stream || options->transforms.names != NIL ||
-		options->row_filter != NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("there is no way back for MySQL table %s", table_label(table)),
-				errdetail("Its target is transformed, filtered, not streamed or not a mirror."),
-				errhint("Call mysql_cdc.remove_table() on it first, which keeps the target."));
+		options->row_filter != NULL || options->source_column != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("there is no way back for MySQL table %s", table_label(table)),
+			errdetail("Its target is transformed, filtered, shared, not streamed or not a mirror."),
+			errhint("Call mysql_cdc.remove_table() on it first, which keeps the target."));
 }
 
 static List *
