@@ -163,6 +163,21 @@ types_differ(const SchemaColumn *a, const SchemaColumn *b)
 		   (a->collation && strcmp(a->collation, b->collation) != 0);
 }
 
+/* A rebuild computes the column in its own session's zone, which is logged only if it was used. */
+static bool
+computed_in_another_zone(const Draft *draft, const SchemaColumn *column)
+{
+	const StatementContext *context = draft->context;
+	const SchemaTable *table = draft->table;
+	bool *zoned = palloc(table->column_count);
+
+	for (int i = 0; i < table->column_count; i++)
+		zoned[i] = table->columns[i].kind == COLUMN_TIMESTAMP;
+	return (column->kind == COLUMN_TIMESTAMP ||
+			expression_mentions(column->generated, table, zoned)) &&
+		   context->to_utc && context->to_utc(context->arg, "2000-01-01 00:00:00");
+}
+
 /* Follows renames in expressions, and notices when the server computes existing values anew. */
 static void
 review_computed_columns(Draft *draft)
@@ -203,7 +218,8 @@ review_computed_columns(Draft *draft)
 		if (column->generated == before->generated)
 			column->generated = expression;
 		if (strcmp(column->generated, expression) != 0 || changed[i] ||
-			expression_mentions(column->generated, table, changed))
+			expression_mentions(column->generated, table, changed) ||
+			computed_in_another_zone(draft, column))
 			draft->copy_reason =
 				psprintf("generated column \"%s\" was computed anew", column->name);
 	}

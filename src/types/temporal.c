@@ -172,7 +172,10 @@ take_digit(uint64 *number, int base)
 static inline int
 fraction_size(int scale)
 {
-	return (scale + 1) / 2;
+	int size = (scale + 1) / 2;
+
+	Assert(size >= 0 && size <= 3);
+	return size;
 }
 
 /* The microseconds that one unit of a stored fraction stands for. */
@@ -287,7 +290,7 @@ read_old_time(const LogColumn *logged, Cursor *bytes)
 static int64
 read_time(const LogColumn *logged, Cursor *bytes)
 {
-	uint8 size = fraction_size(logged->scale);
+	int size = fraction_size(logged->scale);
 	int64 number = cursor_be(bytes, 3 + size) - (INT64CONST(0x800000) << 8 * size);
 	uint64 magnitude = number < 0 ? -number : number;
 	Moment moment = unpack_time(magnitude >> 8 * size << PACKED_FRACTION_BITS);
