@@ -3,7 +3,7 @@ use v5.36;
 use Harness qw(servers is_replicated background finish poll_until);
 use Test::More;
 
-my ($mysql, $pg) = servers();
+my ($mysql, $pg) = servers(pg => { settings => { wal_level => 'logical' } });
 my $has_checks = $mysql->is_mariadb || $mysql->version >= 80_016;
 
 sub start ($name, $script) {
@@ -246,7 +246,14 @@ subtest 'shaped and adopted targets' => sub {
         [ sort keys report('shaped', q{kind <> 'not visible'})->%* ],
         [ 'column ssn', 'table past', 'unique key ssn' ],
         'the report has what the options take away');
-    is(prepare('shaped') . cut_over('shaped'), '', 'the rest is cut over');
+    $mysql->sql(q{GRANT ALL ON shaped.* TO cdc@'%'});
+    my $way_back = sprintf q{, way_back => '%s'}, $replica->mysql->dsn;
+    like(
+        cut_over('shaped', $way_back),
+        qr/no way back for .*shaped.past/,
+        'a history cannot go back');
+    $replica->call('remove_table', ['past']);
+    is(prepare('shaped') . cut_over('shaped', $way_back), '', 'the rest is cut over');
     is(rows('INSERT INTO shaped.person (age) VALUES (1) RETURNING number'),
         6, 'a converted id goes on');
     like($pg->error('INSERT INTO shaped.pet (token) VALUES (gen_random_uuid())'),
@@ -258,6 +265,12 @@ subtest 'shaped and adopted targets' => sub {
         ),
         'p u',
         'and no key is doubled');
+    $pg->sql('UPDATE shaped.person SET age = 4 WHERE number = 5');
+    is_deeply(
+        $replica->wait->mysql->sql('SELECT ssn, id, token, age FROM person ORDER BY id'),
+        [ [ 1, 5, 'sixteen bytes ok', 4 ], [ undef, 6, undef, 1 ] ],
+        'rows go back under their old names');
+    $replica->call('remove_destination');
 };
 
 subtest 'refusals' => sub {
