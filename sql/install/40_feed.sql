@@ -137,7 +137,8 @@ FROM feed_consumers c,
      LATERAL (SELECT count(*) AS backlog, min(e.commit_time) AS oldest_commit_time
               FROM feed_batches b JOIN feed_events e USING (batch)
               WHERE b.last_id > c.acknowledged_id AND b.first_id + e.number > c.acknowledged_id
-                AND e.subject IN (SELECT subject FROM feed_interests WHERE consumer = c.name)) w;
+                AND e.subject = ANY (ARRAY(SELECT subject FROM feed_interests
+                                           WHERE consumer = c.name))) w;
 COMMENT ON VIEW consumers IS 'each consumer of events, and how far behind it is';
 COMMENT ON COLUMN consumers.consumer IS 'its name';
 COMMENT ON COLUMN consumers.owner IS 'the role whose privileges it reads with';

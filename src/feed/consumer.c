@@ -11,31 +11,56 @@
  */
 #include "postgres.h"
 
+#include "utils/guc.h"
+
 #include "feed/consumer.h"
 
 /* The most events that one query looks at. */
 #define MAX_SPAN 100000
 
+/*
+ * A queue goes from empty to huge faster than its statistics do, and a plan that was kept from when
+ * it was small would read all of it for every batch.  Returns a level for AtEOXact_GUC().
+ */
+static int
+insist_on_indexes(void)
+{
+	static const char *const settings[] = {"enable_seqscan", "enable_bitmapscan", "jit"};
+	int level = NewGUCNestLevel();
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		set_config_option(settings[i], "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+						  false);
+	return level;
+}
+
 int64
 consumer_newest_id(void)
 {
+	int level = insist_on_indexes();
 	SqlRows rows = catalog_query("SELECT max(last_id) FROM mysql_cdc.feed_batches", "");
 	SqlRow row = sql_row(&rows, 0);
 
+	AtEOXact_GUC(false, level);
 	return sql_next_int64(&row);
 }
 
 bool
 consumer_insert(const Consumer *consumer, const char *source, List *tables)
 {
+	SqlRows added;
+
 	/* Until we commit, a sweep would not know that it has to keep events for this one. */
 	catalog_query("LOCK mysql_cdc.feed_consumers IN SHARE ROW EXCLUSIVE MODE", "");
-	return catalog_query("INSERT INTO mysql_cdc.feed_consumers"
-						 " (name, owner, source, tables, acknowledged_id, swept_id)"
-						 " VALUES ($1, $2, $3, nullif($4, '{}'), $5, $5) ON CONFLICT DO NOTHING",
-						 "totTl", consumer->name, consumer->owner, source, tables,
-						 consumer->acknowledged_id)
-			   .count > 0;
+	added = catalog_query("INSERT INTO mysql_cdc.feed_consumers"
+						  " (name, owner, source, tables, acknowledged_id, swept_id)"
+						  " VALUES ($1, $2, $3, nullif($4, '{}'), $5, $5) ON CONFLICT DO NOTHING",
+						  "totTl", consumer->name, consumer->owner, source, tables,
+						  consumer->acknowledged_id);
+
+	/* Else the planner expects hundreds, and spends seconds compiling a query on the backlog. */
+	catalog_query("ANALYZE mysql_cdc.feed_consumers", "");
+	return added.count > 0;
 }
 
 List *
@@ -111,6 +136,7 @@ sweep(int64 after, int64 up_to, Oid role)
 static int64
 sweep_range(int64 after, int64 up_to, Oid role)
 {
+	int level = insist_on_indexes();
 	int64 count = 0;
 
 	while (after < up_to)
@@ -120,6 +146,7 @@ sweep_range(int64 after, int64 up_to, Oid role)
 		count += sweep(after, end, role);
 		after = end;
 	}
+	AtEOXact_GUC(false, level);
 	return count;
 }
 
@@ -158,6 +185,7 @@ consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 	int64 after = consumer->acknowledged_id;
 	int64 span = Min(limit, MAX_SPAN);
 	int64 count = 0;
+	int level = insist_on_indexes();
 
 	while (after < newest && count < limit)
 	{
@@ -178,6 +206,7 @@ consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 		after = end;
 		span = Min(2 * span, MAX_SPAN);
 	}
+	AtEOXact_GUC(false, level);
 
 	/* With nothing to acknowledge, it would look through the same events of others every time. */
 	if (count == 0 && consumer->swept_id < newest)

@@ -46,6 +46,8 @@ $_->begin_work for $one, $two;
 is_deeply(consume($one, 'one'), { slow => 2501 }, 'the late events follow');
 is_deeply(consume($two, 'two'), { slow => 2501, fast => 1 },
     'consumers do not wait for each other');
+is($one->selectrow_array(q{SELECT pg_stat_get_xact_numscans('mysql_cdc.feed_events'::regclass)}),
+    0, 'consuming never scans all events, however few they were at first');
 $_->commit for $one, $two;
 is_deeply(consume($one, 'one'), {}, 'nothing comes twice');
 is($pg->value('SELECT count(*) FROM mysql_cdc.changes'), 0, 'what both passed at once is pruned');
