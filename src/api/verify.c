@@ -225,8 +225,15 @@ open_sides(Origin *origin, const TableRecord *table)
 static bool
 line_up(const Origin *origin, const TableRecord *table)
 {
+	/* A poll would queue behind any DDL that our snapshot keeps waiting, so it has to go first. */
+	if (origin->polled)
+	{
+		connection_query(origin->connection, "COMMIT");
+		await_stream(origin, table);
+	}
 	sides_open_snapshot(origin, table);
-	await_stream(origin, table);
+	if (!origin->polled)
+		await_stream(origin, table);
 	return table_is_unchanged(table);
 }
 
@@ -268,7 +275,8 @@ try_to_compare(Origin *origin, TableRecord *table, Verdict *verdict)
 
 	/* A snapshot that waited for a long backlog would be far behind the target. */
 	report_table(table, PHASE_WAITING);
-	await_stream(origin, table);
+	if (!origin->polled)
+		await_stream(origin, table);
 	changes = count_changes(table);
 	if (!line_up(origin, table))
 		return false;

@@ -85,6 +85,19 @@ subtest 'more differences than memory holds' => sub {
     is_replicated($shop, 'equal');
 };
 
+subtest 'beside schema changes' => sub {
+    my $changer = background(
+        sub {
+            for my $n (1 .. 10) {
+                $shop->mysql->script("ALTER TABLE tag ADD c$n INT DEFAULT $n; UPDATE tag SET n = $n");
+            }
+        });
+    my $found = verify($shop);
+    $found .= verify($shop) while alive($changer);
+    is($found, '', 'no difference');
+    is_replicated($shop, 'equal');
+};
+
 subtest 'progress and cancelling' => sub {
     my $blocker = $pg->session;
     $blocker->do('BEGIN; LOCK shop.tag');
