@@ -21,7 +21,7 @@ sub create ($self, @tables) {
     }
     my $seconds = $self->timed(
         sub ($) {
-            $replica->add_table($_, @target) for @tables;
+            $replica->add_table($_, @target, ($self->{options} // {})->%*) for @tables;
             $replica->wait(600);
         });
     $self->stop;
