@@ -28,6 +28,6 @@ extern TimestampTz wait_deadline(FunctionCallInfo fcinfo, int number);
 extern WaitOutcome wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience);
 
 /* Raises if the source is paused or gone, or if it or a table has failed. */
-extern void wait_check_health(const SourceRecord *source);
+extern void wait_check_health(const SourceRecord *waited_for);
 
 #endif

@@ -53,7 +53,7 @@ typedef struct LogValue
 	LogValueState state;
 } LogValue;
 
-extern void rows_event_parse(uint8 type, const uint8 *body, size_t length, RowsEvent *event);
+extern void rows_event_parse(uint8 type, const uint8 *bytes, size_t length, RowsEvent *event);
 
 /* Reads one image, filling a value for each of the map's columns.  This is the hottest loop. */
 extern void rows_read_image(Cursor *images, const TableMap *map, const ImageShape *shape,

@@ -65,7 +65,7 @@ typedef struct TableMap
 } TableMap;
 
 /* The result does not point into `body`. */
-extern TableMap *table_map_parse(const uint8 *body, size_t length, bool mariadb);
+extern TableMap *table_map_parse(const uint8 *bytes, size_t length, bool mariadb);
 
 /* MariaDB's old temporal formats have fractions whose digits, and so size, the log omits. */
 extern void table_map_set_old_temporal_scale(LogColumn *column, int scale);

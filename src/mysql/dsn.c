@@ -112,7 +112,7 @@ is_among(const char *word, const char *list)
 		const char *end = list + strcspn(list, " ");
 		const char *next = word + strspn(word, "-_");
 
-		for (; list < end && pg_ascii_tolower(*next) == *list; list++)
+		for (; list < end && pg_ascii_tolower(*next) == (unsigned char) *list; list++)
 			next += 1 + strspn(next + 1, "-_");
 		if (list == end && *next == '\0')
 			return true;

@@ -37,8 +37,6 @@
 #define GIVE_UP_HINT                                                                               \
 	"Put the right file in the archive, or call mysql_cdc.resync() to copy everything again."
 
-extern char **environ;
-
 int restore_timeout_seconds = 600;
 
 static char *

@@ -178,6 +178,7 @@ ddl_alter_table(const Ddl *ddl, Table *table)
 		return;
 	}
 
+	Assert(alteration->table != NULL);
 	rename_referenced_columns(ddl, table, alteration);
 	target_alter(record, alteration->table, alteration->origins, fills);
 	ddl_save(ddl, table);

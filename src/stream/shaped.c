@@ -121,7 +121,7 @@ static bool
 touches(const ShapedChange *change, const bool *inputs)
 {
 	for (int i = 0; i < source_count(change->shape); i++)
-		if (inputs[i] && change->touched[i])
+		if (inputs[i] && (change->touched == NULL || change->touched[i]))
 			return true;
 	return false;
 }

@@ -467,9 +467,9 @@ target_alter_obstacle(TableRecord *table, SchemaTable *definition, const int *so
 }
 
 void
-target_alter(TableRecord *table, SchemaTable *definition, const int *origins, const Bytes *fills)
+target_alter(TableRecord *table, SchemaTable *definition, const int *sources, const Bytes *fills)
 {
-	Reshaping reshaping = begin_reshaping(table, definition, origins, fills);
+	Reshaping reshaping = begin_reshaping(table, definition, sources, fills);
 	RoleScope scope;
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
@@ -477,7 +477,7 @@ target_alter(TableRecord *table, SchemaTable *definition, const int *origins, co
 	constrain(&reshaping);
 	role_scope_leave(&scope);
 	if (OidIsValid(table->link_table))
-		links_follow(table, reshaping.new_shape, origins);
+		links_follow(table, reshaping.new_shape, sources);
 	provisional_note_unchecked(table->id);
 }
 

@@ -11,15 +11,15 @@
 #include "target/contents.h"
 
 /*
- * Follows a change that keeps every value.  `origins` gives each new column's old number, or -1,
+ * Follows a change that keeps every value.  `sources` gives each new column's old number, or -1,
  * and then `fills` gives the constant that existing rows get, with no data for NULL.
  */
-extern void target_alter(TableRecord *table, SchemaTable *definition, const int *origins,
+extern void target_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 						 const Bytes *fills);
 
 /* Why a shaped target cannot follow such a change in place, or NULL if it can. */
 extern const char *target_alter_obstacle(TableRecord *table, SchemaTable *definition,
-										 const int *origins, const Bytes *fills);
+										 const int *sources, const Bytes *fills);
 
 /*
  * Makes the target hold just the rows of another relation, whose `columns` are those that the

@@ -13,10 +13,10 @@
  * Makes an empty target without indexes, as the table's owner.  `name` may be NULL.  A shard
  * joins the target of that name, if other shards have made one.
  */
-extern void target_create(TableRecord *table, SchemaTable *definition, const char *name);
+extern void target_create(TableRecord *table, SchemaTable *source, const char *name);
 
 /* Takes a table of the user's as the target, or raises and says why it does not fit. */
-extern void target_adopt(TableRecord *table, SchemaTable *definition, Oid relation);
+extern void target_adopt(TableRecord *table, SchemaTable *source, Oid relation);
 
 /* The relation that holds the name which the target should have, or InvalidOid. */
 extern Oid target_name_holder(const TableRecord *table);

@@ -63,6 +63,7 @@ mysql_index_columns(const SchemaTable *definition, const SchemaIndex *index, Lis
 	int room = MAX_BTREE_KEY_SIZE;
 	StringInfoData sql;
 
+	Assert(names != NIL);
 	if (index->kind != INDEX_PRIMARY && index->kind != INDEX_UNIQUE && index->kind != INDEX_PLAIN)
 		return NULL;
 	initStringInfo(&sql);

@@ -256,6 +256,7 @@ target_key_hash_sql(const Target *target, List *operands)
 	const RowKey *key = &target->mapping->key;
 	StringInfoData sql;
 
+	Assert(operands != NIL);
 	initStringInfo(&sql);
 	for (int i = 0; i < Min(key->count, MAX_HASHED_COLUMNS); i++)
 	{

@@ -74,6 +74,7 @@ terms_of(const Shape *shape, List *names)
 	const RowKey *key = &shape->target->key;
 	List *columns = NIL;
 
+	Assert(names != NIL);
 	for (int i = 0; i < (key->keyless ? 1 : key->count); i++)
 		columns = lappend(columns, list_nth(names, key->columns[i]));
 	return psprintf("mode %s and %s (%s)", modes[shape->mode], key->keyless ? "no key but" : "key",
