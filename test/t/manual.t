@@ -4,17 +4,16 @@ use v5.36;
 use Harness qw(servers is_replicated);
 use Process qw(slurp);
 use Test::More;
-use Tools qw(root);
+use Tools qw(root pg_setting);
 
 my ($mysql, $pg) = servers(pg => { extension => 'staged' });
 my $replica = Replica->new($mysql, $pg, 'shop');
 $replica->mysql->script('CREATE TABLE orders (id INT PRIMARY KEY); INSERT INTO orders VALUES (7)');
 
 # The oldest version that can be installed, so that the update below runs every script.
-my $oldest = $pg->value(<<~'SQL');
-    SELECT version FROM pg_available_extension_versions WHERE name = 'mysql_cdc'
-    ORDER BY string_to_array(version, '.')::int[] LIMIT 1
-    SQL
+my ($oldest) = sort { version->parse("v$a") <=> version->parse("v$b") }
+  map { /mysql_cdc--([\d.]+)\.sql$/ }
+  glob $pg->home . '/install' . pg_setting('sharedir') . '/extension/mysql_cdc--*.sql';
 my ($example) = slurp(root() . '/README.md') =~ /```sql\n(CREATE EXTENSION.*?)```/s;
 my $dsn = $replica->mysql->dsn;
 $example =~ s/mysql:[^']+/$dsn/;
