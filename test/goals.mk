@@ -11,9 +11,10 @@ test:
 	@test/setup build servers load
 	@test/run $(TESTS)
 
+PART ?= replication $(if $(WORK),,survey verify cutover destination)
 bench:
 	@test/setup build servers $(if $(PERF),perf)
-	@test/bench/run
+	@for part in $(PART); do test/bench/$$part || exit; echo; done
 
 fuzz:
 	@test/setup build fuzz

@@ -10,7 +10,7 @@ use Digest::MD5 qw(md5_hex);
 use File::Basename qw(basename dirname);
 use File::Glob qw(bsd_glob);
 use File::Path qw(make_path remove_tree);
-use Process qw(run spew);
+use Process qw(run);
 use Tools qw(root build_dir with_lock which pg_config pg_setting mysql_config);
 
 sub pg_major () {
@@ -23,15 +23,7 @@ sub compiler_flags () {
     my ($compiler) = split ' ', pg_setting('cc');
     return "COPT=$extra" if -x $compiler || which([$compiler]);
     my $flags = pg_setting('cflags') =~ s/-Wmissing-variable-declarations//r;
-    return 'CC=gcc', "CFLAGS=$flags -g -idirafter compat $extra";
-}
-
-# PGXS searches the system's directory first, where Debian's libmysqlclient is MariaDB's.
-sub client_flags () {
-    my $config = mysql_config() or return;
-    my ($directory, $name) = run([ split(' ', $config), '--libs' ]) =~ /-L(\S+).*?-l(\S+)/;
-    return "MYSQL_CONFIG=$config" unless $name && -e "$directory/lib$name.so";
-    return "MYSQL_CONFIG=$config", "MYSQL_LIBS=$directory/lib$name.so -Wl,-rpath,$directory";
+    return 'CC=gcc', "CFLAGS=$flags -g -idirafter " . root() . "/test/compat $extra";
 }
 
 sub link_sources ($directory) {
@@ -43,16 +35,13 @@ sub link_sources ($directory) {
         make_path(dirname($link));
         -l $link or symlink $source, $link or croak "cannot link $link: $!";
     }
-
-    # conda-forge's headers include a file that glibc has dropped.
-    make_path("$directory/compat");
-    spew("$directory/compat/xlocale.h", "#include <locale.h>\n");
     return;
 }
 
 # Brings the build up to date, and copies what `make install` would install to below $destination.
 sub stage ($destination) {
-    my @flags = ('PG_CONFIG=' . pg_config(), compiler_flags(), client_flags());
+    my @flags = ('PG_CONFIG=' . pg_config(), compiler_flags());
+    push @flags, 'MYSQL_CONFIG=' . mysql_config() if mysql_config();
     my $directory = sprintf '%s/pg%d-%.8s', build_dir(), pg_major(), md5_hex(root(), @flags);
     delete local @ENV{qw(MAKEFLAGS MAKELEVEL MYSQL_CONFIG)};
     with_lock(

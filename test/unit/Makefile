@@ -14,7 +14,8 @@ PG_INCLUDES := $(shell $(PG_CONFIG) --includedir-server)
 PG_LIBRARIES := $(firstword $(dir $(wildcard \
 	$(addsuffix /libpgcommon.a,$(shell $(PG_CONFIG) --pkglibdir --libdir)))))
 
-ALL_CFLAGS = -D_GNU_SOURCE -I$(ROOT)/src -I. -isystem $(PG_INCLUDES) -MMD -MP $(CPPFLAGS) \
+ALL_CFLAGS = -D_GNU_SOURCE -I$(ROOT)/src -I. -isystem $(PG_INCLUDES) -idirafter ../compat \
+	-MMD -MP $(CPPFLAGS) \
 	-Wall -Werror -Wmissing-prototypes -Wdeclaration-after-statement \
 	-fwrapv -fno-strict-aliasing $(CFLAGS)
 LIBRARIES = $(PG_LIBRARIES)libpgcommon.a $(PG_LIBRARIES)libpgport.a -lzstd -lz -lm
