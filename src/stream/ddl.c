@@ -22,12 +22,13 @@
 /* Autovacuum gives way only to a waiter that has checked for deadlocks. */
 #define DDL_DEADLOCK_TIMEOUT "50ms"
 
+/* A lower source than PGC_S_SESSION would lose to the worker's own settings, and be ignored. */
 void
 ddl_limit_lock_waits(void)
 {
-	set_config_option("lock_timeout", DDL_LOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE, GUC_ACTION_LOCAL,
+	set_config_option("lock_timeout", DDL_LOCK_TIMEOUT, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 					  true, 0, false);
-	set_config_option("deadlock_timeout", DDL_DEADLOCK_TIMEOUT, PGC_SUSET, PGC_S_OVERRIDE,
+	set_config_option("deadlock_timeout", DDL_DEADLOCK_TIMEOUT, PGC_SUSET, PGC_S_SESSION,
 					  GUC_ACTION_LOCAL, true, 0, false);
 }
 

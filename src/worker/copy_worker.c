@@ -406,7 +406,7 @@ publish(void *arg)
 	}
 
 	/* A configuring call is no reason to throw the work away. */
-	set_config_option("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE, GUC_ACTION_LOCAL, true, 0,
+	set_config_option("lock_timeout", "0", PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
 					  false);
 	confirm_wanted(job, published);
 	foreach(cell, published)
