@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "report/progress.h"
 #include "stream/archive.h"
 #include "worker/launcher.h"
 #include "worker/shared.h"
@@ -37,6 +38,10 @@ _PG_init(void)
 							"Sets how long a restore_command may take to fetch one file.", NULL,
 							&restore_timeout_seconds, restore_timeout_seconds, 1, INT_MAX / 1000,
 							PGC_SIGHUP, GUC_UNIT_S, NULL, NULL, NULL);
+	DefineCustomIntVariable("mysql_cdc.progress_interval",
+							"Sets the time between the progress notices of a long call.",
+							"Zero turns them off.", &progress_interval_ms, progress_interval_ms, 0,
+							INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("mysql_cdc");
 	shared_install_hooks();
 	launcher_register();

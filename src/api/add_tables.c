@@ -15,9 +15,10 @@
 
 #include "api/arguments.h"
 #include "api/options.h"
+#include "api/start.h"
 #include "catalog/poll.h"
 #include "poll/columns.h"
-#include "api/start.h"
+#include "report/hint.h"
 #include "stream/enrol.h"
 #include "target/create.h"
 #include "target/names.h"
@@ -306,14 +307,21 @@ check_names_are_known(const TableOptions *options, List *records)
 	foreach(name, rules_unknown_names(options, &(SchemaTable){0}))
 	{
 		bool known = records == NIL;
+		List *columns = NIL;
 
 		foreach(cell, records)
-			known |=
-				schema_find_column(((TableRecord *) lfirst(cell))->definition, lfirst(name)) >= 0;
+		{
+			const SchemaTable *definition = ((TableRecord *) lfirst(cell))->definition;
+
+			known |= schema_find_column(definition, lfirst(name)) >= 0;
+			for (int i = 0; !known && i < definition->column_count; i++)
+				columns = lappend(columns, pstrdup(definition->columns[i].name));
+		}
 		if (!known)
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 					errmsg("none of the matching MySQL tables has a column \"%s\"",
-						   (char *) lfirst(name)));
+						   (char *) lfirst(name)),
+					errhint_nearest(lfirst(name), columns, "Options name columns as MySQL does."));
 	}
 }
 

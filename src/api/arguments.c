@@ -9,13 +9,11 @@
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/varlena.h"
 
 #include "api/arguments.h"
 #include "catalog/credentials.h"
+#include "report/hint.h"
 #include "worker/shared.h"
-
-#define MAX_HINT_DISTANCE 3
 
 char *
 argument_text(FunctionCallInfo fcinfo, int number)
@@ -72,28 +70,6 @@ check_name_is_no_dsn(const char *name, const char *kind)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the name of the %s looks like a DSN", kind),
 				errhint("The name comes first, as in add_%s('shop', 'mysql://...').", kind));
-}
-
-int
-errhint_nearest(const char *name, List *candidates, const char *otherwise)
-{
-	const char *folded = schema_fold_name(name);
-	const char *nearest = NULL;
-	int limit = Min(MAX_HINT_DISTANCE, (int) strlen(name) / 2 + 1);
-	ListCell *cell;
-
-	foreach(cell, candidates)
-	{
-		const char *candidate = schema_fold_name(lfirst(cell));
-		int distance = varstr_levenshtein_less_equal(folded, (int) strlen(folded), candidate,
-													 (int) strlen(candidate), 1, 1, 1, limit, true);
-
-		if (distance > limit)
-			continue;
-		nearest = lfirst(cell);
-		limit = Max(distance - 1, 0);
-	}
-	return nearest ? errhint("Perhaps you meant \"%s\".", nearest) : errhint("%s", otherwise);
 }
 
 static int

@@ -41,7 +41,4 @@ extern TableName split_table_name(const char *text);
 /* The replicated table that a name stands for.  Raises if there is none. */
 extern TableRecord *find_replicated_table(const SourceRecord *source, const char *text);
 
-/* Adds a hint with the nearest of some names, or else `otherwise`.  For use in ereport(). */
-extern int errhint_nearest(const char *name, List *candidates, const char *otherwise);
-
 #endif

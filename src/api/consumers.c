@@ -11,6 +11,7 @@
 #include "api/arguments.h"
 #include "base/compat.h"
 #include "feed/consumer.h"
+#include "report/hint.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_add_consumer);
 PG_FUNCTION_INFO_V1(mysql_cdc_remove_consumer);

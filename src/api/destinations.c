@@ -11,7 +11,6 @@
 #include "utils/acl.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "api/arguments.h"
 #include "api/destinations.h"
@@ -19,6 +18,8 @@
 #include "catalog/destination.h"
 #include "destination/destination.h"
 #include "destination/slot.h"
+#include "report/hint.h"
+#include "report/waiting.h"
 #include "worker/shared.h"
 
 #define WAIT_POLL_MS 5
@@ -212,7 +213,7 @@ destination_wait(FunctionCallInfo fcinfo, TimestampTz deadline)
 	while (!arrived)
 	{
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, WAIT_POLL_MS,
-						 PG_WAIT_EXTENSION);
+						 waiting_event(WAITING_WORKER));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextSwitchTo(context);

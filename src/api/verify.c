@@ -26,7 +26,10 @@
 #include "api/arguments.h"
 #include "base/compat.h"
 #include "catalog/events.h"
+#include "catalog/totals.h"
 #include "poll/columns.h"
+#include "report/progress.h"
+#include "report/waiting.h"
 #include "stream/echo.h"
 #include "target/provisional.h"
 #include "verify/mend.h"
@@ -75,7 +78,7 @@ static void
 nap(void)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STREAM_POLL_MS,
-					 PG_WAIT_EXTENSION);
+					 waiting_event(WAITING_WORKER));
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 }
@@ -427,6 +430,7 @@ mysql_cdc_verify(PG_FUNCTION_ARGS)
 	begin_materialized_result(fcinfo);
 	origin = source_connect(source);
 	level = pin_settings();
+	progress_start("reading both sides", "rows", (double) (SIDE_COUNT * totals_estimate_rows(ids)));
 
 	for (int i = 0; i < list_length(ids); i++)
 		compare_table(origin, list_nth_int(ids, i), repair, &verdicts[i]);

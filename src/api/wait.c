@@ -11,17 +11,17 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "api/destinations.h"
 #include "api/wait.h"
 #include "catalog/totals.h"
+#include "report/progress.h"
+#include "report/waiting.h"
 #include "worker/poll_worker.h"
 
 #define STREAM_POLL_MS 2
 #define CATALOG_POLL_MS 20
 #define PROGRESS_POLL_MS 250
-#define NOTICE_MS 10000
 
 PG_FUNCTION_INFO_V1(mysql_cdc_wait);
 
@@ -118,32 +118,48 @@ stream_has_arrived(Waiter *waiter)
 	return point_compare(report.applied, waiter->verified) <= 0;
 }
 
-static void
-notice_share(const char *work, const char *unit, double done, double gained, double left,
-			 double seconds)
+/* Why the source, or else one of its tables, is being tried again; or NULL. */
+static const char *
+find_obstacle(int source_id)
 {
-	double rate = gained / seconds;
+	SourceSlot slot = shared_read(source_id);
+	const SourceRecord *source = source_load(source_id);
+	const char *problem = shared_problem(&slot);
 
-	ereport(NOTICE,
-			errmsg("%s: %.0f%% done, %.0f %s/s, %s", work, 100 * done / Max(done + left, 1), rate,
-				   unit, rate > 0 ? psprintf("about %.0f s left", left / rate) : "no progress"));
+	if (problem == NULL && source != NULL)
+		problem = source->last_error;
+	if (problem == NULL)
+		problem = totals_of_source(source_id).trouble;
+	return problem ? psprintf("It is retrying: %s", problem) : NULL;
 }
 
 static void
-notice_progress(const Progress *first, const Progress *now)
+notice_progress(int source_id, const Progress *first, const Progress *now)
 {
 	double seconds = (double) (now->at - first->at) / USECS_PER_SEC;
 	double megabyte = 1024 * 1024;
-	double read = (double) Max(first->report.lag_bytes - now->report.lag_bytes, 0) / megabyte;
+	Share share = {.obstacle = find_obstacle(source_id)};
+	double gained;
 
 	if (now->totals.copying > 0)
-		notice_share(psprintf("copying (tables left: %d)", now->totals.copying), "rows",
-					 (double) now->totals.rows_copied,
-					 (double) (now->totals.rows_copied - first->totals.rows_copied),
-					 (double) now->totals.rows_to_copy, seconds);
+	{
+		share.work = psprintf("copying (tables left: %d)", now->totals.copying);
+		share.unit = "rows";
+		share.done = (double) now->totals.rows_copied;
+		share.left = (double) now->totals.rows_to_copy;
+		gained = share.done - (double) first->totals.rows_copied;
+	}
 	else
-		notice_share("reading the log", "MB", read, read,
-					 (double) Max(now->report.lag_bytes, 0) / megabyte, seconds);
+	{
+		share.work = "reading the log";
+		share.unit = "MB";
+		share.left = (double) Max(now->report.lag_bytes, 0) / megabyte;
+		share.done = gained = now->report.lag_bytes > 0 ?
+								  (double) first->report.lag_bytes / megabyte - share.left :
+								  0;
+	}
+	share.rate = gained > 0 ? gained / seconds : 0;
+	progress_notice(share);
 }
 
 static void
@@ -161,10 +177,8 @@ measure_progress(Waiter *waiter, TimestampTz now)
 		point_compare(progress.report.applied, last->report.applied) > 0)
 		waiter->last_change = progress;
 	waiter->measured_at = now;
-	if (!TimestampDifferenceExceeds(waiter->noticed_at, now, NOTICE_MS))
-		return;
-	notice_progress(&waiter->first, &progress);
-	waiter->noticed_at = now;
+	if (progress_is_due(&waiter->noticed_at, now))
+		notice_progress(id, &waiter->first, &progress);
 }
 
 /* Returns whether there is an outcome. */
@@ -223,7 +237,8 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 		if (decided)
 			break;
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 arrived ? CATALOG_POLL_MS / 2 : STREAM_POLL_MS, PG_WAIT_EXTENSION);
+						 arrived ? CATALOG_POLL_MS / 2 : STREAM_POLL_MS,
+						 waiting_event(WAITING_WORKER));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -236,17 +251,16 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 static void
 report_timeout(const SourceRecord *source)
 {
-	SourceSlot slot = shared_read(source->id);
-	const char *problem = shared_problem(&slot) ? shared_problem(&slot) : source->last_error;
+	const char *obstacle = find_obstacle(source->id);
 	int under_way = table_count_under_way(source->id);
 
 	ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
 			errmsg("timed out waiting for source \"%s\"", source->name),
-			problem ? errdetail("It is retrying: %s", problem) :
+			obstacle ? errdetail_internal("%s", obstacle) :
 			under_way > 0 ?
-					  errdetail_plural("%d table is not streaming yet.",
-									   "%d tables are not streaming yet.", under_way, under_way) :
-					  errdetail("It has not reached the end of the log yet."),
+					   errdetail_plural("%d table is not streaming yet.",
+										"%d tables are not streaming yet.", under_way, under_way) :
+					   errdetail("It has not reached the end of the log yet."),
 			errhint("It goes on meanwhile.  See mysql_cdc.sources and mysql_cdc.tables."));
 }
 
@@ -272,7 +286,7 @@ mysql_cdc_wait(PG_FUNCTION_ARGS)
 		outcome = wait_for_source(source, deadline, PG_INT64_MAX);
 	} while (outcome == WAIT_HOPELESS);
 	if (outcome != WAIT_ARRIVED)
-		report_timeout(source_load(source->id));
+		report_timeout(source);
 	SPI_finish();
 	PG_RETURN_VOID();
 }

@@ -13,8 +13,12 @@ typedef struct SourceTotals
 	int64 rows_copied;
 	int64 rows_to_copy; /* an estimate */
 	int copying;		/* tables, with those that are pending */
+	char *trouble;		/* "table: its last error" for one of them, or NULL */
 } SourceTotals;
 
 extern SourceTotals totals_of_source(int source_id);
+
+/* About how many rows some tables have. */
+extern int64 totals_estimate_rows(List *table_ids);
 
 #endif

@@ -18,10 +18,10 @@
 #include "miscadmin.h"
 #include "nodes/value.h"
 #include "storage/latch.h"
-#include "utils/wait_event.h"
 
 #include "catalog/poll.h"
 #include "copy/snapshot.h"
+#include "report/waiting.h"
 #include "stream/registry.h"
 
 #define COMMIT_POLL_MS 2
@@ -143,7 +143,7 @@ await_commits(Origin *origin, const GtidSet *streamed)
 		if (gtid_set_contains_all(committed, streamed))
 			return committed;
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, COMMIT_POLL_MS,
-						 PG_WAIT_EXTENSION);
+						 waiting_event(WAITING_SLEEP));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}

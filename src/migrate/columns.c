@@ -10,8 +10,10 @@
 #include "utils/timestamp.h"
 
 #include "migrate/translate.h"
+#include "target/conversion.h"
 #include "target/create.h"
 #include "target/relation.h"
+#include "target/shape.h"
 
 /* Stands for "assigned the value that it had" between two triggers.  MySQL has no such time. */
 #define UNCHANGED_MARK "'4000-01-01 00:00:00+00 BC'"
@@ -130,6 +132,28 @@ plan_generated(Migration *plan, PlannedTable *table, int number, const ShownPart
 						   quote_literal_cstr(NameStr(column->attribute.attname)),
 						   quote_literal_cstr(value)));
 	return true;
+}
+
+/* Likewise, a check spares SET NOT NULL its scan. */
+static void
+plan_not_null(Migration *plan, PlannedTable *table, int number)
+{
+	const PlannedColumn *column = &table->columns[number];
+	const char *zero_dates = table->record->target_options.zero_dates;
+	const char *name;
+
+	if (column_is_date(&table->definition->columns[number]) && zero_dates != NULL &&
+		pg_strcasecmp(zero_dates, "null") == 0)
+		return;
+	name = name_for_column(table, number, "filled");
+	if (!add_check(plan, table, name, psprintf("%s IS NOT NULL", column->name)))
+		return;
+	plan_add_step(
+		plan, table->owner,
+		psprintf("ALTER TABLE %s ALTER COLUMN %s SET NOT NULL", table->name, column->name));
+	plan_add_step(
+		plan, table->owner,
+		psprintf("ALTER TABLE %s DROP CONSTRAINT %s", table->name, quote_identifier(name)));
 }
 
 /* What MySQL would give next.  Before 8.0 an UPDATE could take a column past the counter. */
@@ -310,6 +334,52 @@ holds_times(const PlannedColumn *column)
 		   column->attribute.atttypid == TIMESTAMPTZOID;
 }
 
+typedef struct Conversion
+{
+	const PlannedTable *table;
+	int column;
+	const char *literal; /* NULL for NULL */
+} Conversion;
+
+/* Sends a column's constant default the way that its values go. */
+static void
+convert_default(void *arg)
+{
+	Conversion *conversion = arg;
+	const SchemaTable *definition = conversion->table->definition;
+	int column = conversion->column;
+	Shape *shape = shape_create(conversion->table->record, definition, 0);
+	Row *source = row_create_empty(definition->column_count);
+	AlteredValue altered = {0};
+	Row *row;
+
+	source->values[column] = value_from_constant(
+		&shape->source->codec.columns[column], definition->columns[column].default_value, &altered);
+	source->nulls[column] = source->absent[column] = false;
+	row = shape_columns(shape, source, NULL);
+	for (int i = 0; i < shape->data_count; i++)
+	{
+		if (shape->recipes[i].origin == column && row_has(row, i) && !row->nulls[i])
+			conversion->literal =
+				quote_literal_cstr(mapping_value_text(shape->target, i, row->values[i]));
+	}
+}
+
+/* False if the new type has no such value. */
+static bool
+plan_converted_default(Migration *plan, PlannedTable *table, int number)
+{
+	Conversion conversion = {table, number};
+
+	if (sql_attempt(convert_default, &conversion) != NULL)
+		return false;
+	if (conversion.literal != NULL)
+		plan_add_step(plan, table->owner,
+					  psprintf("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s", table->name,
+							   table->columns[number].name, conversion.literal));
+	return true;
+}
+
 static void
 plan_default(Migration *plan, PlannedTable *table, int number, const ShownPart *shown)
 {
@@ -324,7 +394,9 @@ plan_default(Migration *plan, PlannedTable *table, int number, const ShownPart *
 		plan_add_step(plan, table->owner,
 					  psprintf("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s", table->name,
 							   column->name, now_sql(source)));
-	else if (source->default_kind != DEFAULT_NONE || source->auto_increment)
+	else if (source->default_kind == DEFAULT_CONSTANT && column->converted ?
+				 !plan_converted_default(plan, table, number) :
+				 source->default_kind != DEFAULT_NONE || source->auto_increment)
 		plan_note(plan, table, "default", shown,
 				  "The column has no default.  Give it one with ALTER COLUMN ... SET DEFAULT.");
 }
@@ -348,6 +420,9 @@ plan_columns(Migration *plan, PlannedTable *table)
 		}
 		if (column->kind == COLUMN_ENUM || column->kind == COLUMN_SET)
 			plan_labels(plan, table, i, shown);
+		if (column->not_null && table->columns[i].converted &&
+			!table->columns[i].attribute.attnotnull)
+			plan_not_null(plan, table, i);
 		if (column->generated == NULL)
 			plan_default(plan, table, i, shown);
 		else if (plan_generated(plan, table, i, shown))

@@ -18,6 +18,7 @@
 #include "migrate/migrate.h"
 #include "migrate/run.h"
 #include "migrate/way_back.h"
+#include "report/progress.h"
 #include "target/relation.h"
 #include "worker/process.h"
 #include "worker/shared.h"
@@ -248,12 +249,17 @@ complete_targets(const Cutover *cutover)
 {
 	Migration *plan = plan_make(cutover->origin, cutover->leave_out);
 	ErrorContextCallback advice = {error_context_stack, advise_preparing};
+	List *steps = list_steps(plan);
 	ListCell *cell;
 
+	progress_start("completing the targets", "steps", list_length(steps));
 	recheck_loose_rules(plan);
 	error_context_stack = &advice;
-	foreach(cell, list_steps(plan))
+	foreach(cell, steps)
+	{
 		run_step(lfirst(cell));
+		progress_advance(1);
+	}
 	error_context_stack = advice.previous;
 }
 

@@ -15,6 +15,7 @@
 #include "utils/syscache.h"
 
 #include "migrate/plan.h"
+#include "report/hint.h"
 #include "target/provisional.h"
 #include "target/relation.h"
 #include "target/shape.h"
@@ -139,11 +140,9 @@ plan_add_rule(Migration *plan, Rule rule)
 {
 	ListCell *cell;
 
+	plan->rule_names = lappend(plan->rule_names, pstrdup(rule.name));
 	if (is_among(rule.name, plan->leave_out))
-	{
-		plan->left_out = lappend(plan->left_out, pstrdup(rule.name));
 		return false;
-	}
 	rule.provisional_name = provisional_name(rule_signature(&rule));
 	foreach(cell, rule.table->provisionals)
 	{
@@ -180,6 +179,7 @@ find_columns(PlannedTable *table, const Shape *shape)
 		memcpy(&column->attribute, TupleDescAttr(RelationGetDescr(relation), number - 1),
 			   ATTRIBUTE_FIXED_PART_SIZE);
 		column->name = quote_identifier(name);
+		column->converted = recipe->computed && table->record->naming != NAMING_ADOPTED;
 		column->exact = TypeCategory(column->attribute.atttypid) == TypeCategory(codec->type) &&
 						(!recipe->computed || (codec->column->kind <= COLUMN_BIGINT &&
 											   planned_column_is_integer(column)));
@@ -296,10 +296,12 @@ plan_make(Origin *origin, List *leave_out)
 
 	foreach(cell, leave_out)
 	{
-		if (lfirst(cell) != NULL && !is_among(lfirst(cell), plan->left_out))
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-					errmsg("the cut-over would add no constraint \"%s\"", (char *) lfirst(cell)),
-					errhint("Use the names that mysql_cdc.cutover(dry_run => true) shows."));
+		if (lfirst(cell) != NULL && !is_among(lfirst(cell), plan->rule_names))
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the cut-over would add no constraint \"%s\"", (char *) lfirst(cell)),
+				errhint_nearest(lfirst(cell), plan->rule_names,
+								"Use the names that mysql_cdc.cutover(dry_run => true) shows."));
 	}
 	return plan;
 }

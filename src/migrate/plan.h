@@ -19,6 +19,7 @@ typedef struct PlannedColumn
 {
 	const char *name; /* quoted; NULL if the target lacks the column, or transforms it */
 	bool exact;		  /* its values have not been converted either */
+	bool converted;	  /* by "types" or "zero_dates", which cost it NOT NULL and its default */
 	FormData_pg_attribute attribute;
 } PlannedColumn;
 
@@ -97,8 +98,8 @@ typedef struct Finding
 typedef struct Migration
 {
 	Origin *origin;
-	List *leave_out; /* names of rules */
-	List *left_out;
+	List *leave_out;  /* names of rules */
+	List *rule_names; /* with those */
 	List *tables;
 	List *obsolete; /* Steps that drop the provisional objects which no rule has a use for */
 	List *rules;	/* each after those that it needs */

@@ -16,8 +16,10 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/events.h"
+#include "catalog/totals.h"
 #include "migrate/migrate.h"
 #include "migrate/run.h"
+#include "report/progress.h"
 #include "worker/process.h"
 
 #define LOCK_RETRY_MS 200
@@ -97,6 +99,26 @@ lacks_unique_key(const Rule *rule, List *unfinished)
 	return rule->parent != NULL && list_member_ptr(unfinished, rule->parent);
 }
 
+/* A rule takes time in proportion to the rows that it has to check. */
+static double
+rows_to_check(const Rule *rule)
+{
+	if (rule->state == RULE_READY && !rule->loose)
+		return 0;
+	return (double) totals_estimate_rows(list_make1_int(rule->table->record->id));
+}
+
+static void
+start_progress(const Migration *plan)
+{
+	double total = 0;
+	ListCell *cell;
+
+	foreach(cell, plan->rules)
+		total += rows_to_check(lfirst(cell));
+	progress_start("checking constraints", "rows", total);
+}
+
 void
 migrate_prepare(Origin *origin, List *leave_out, Datum timeout)
 {
@@ -109,6 +131,7 @@ migrate_prepare(Origin *origin, List *leave_out, Datum timeout)
 	run_wait(origin->source, timeout);
 	run_owned_tables(origin->source);
 	plan = plan_make(origin, leave_out);
+	start_progress(plan);
 	run_commit();
 	foreach(cell, plan->obsolete)
 		run_briefly_locked(lfirst(cell));
@@ -126,6 +149,7 @@ migrate_prepare(Origin *origin, List *leave_out, Datum timeout)
 			unfinished = lappend(unfinished, rule->table);
 		if (breach == NULL && rule->state != RULE_READY && !lacks_unique_key(rule, unfinished))
 			add_rule(rule);
+		progress_advance(rows_to_check(rule));
 		run_commit();
 	}
 	foreach(cell, plan->tables)

@@ -11,9 +11,9 @@
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "mysql/session.h"
+#include "report/waiting.h"
 
 #define POLL_INTERVAL_MS 2
 
@@ -53,7 +53,7 @@ await_handshake(Client *client, const Dsn *dsn)
 		occurred = WaitLatchOrSocket(
 			MyLatch, wanted | WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 			client_socket(client), wanted & WL_TIMEOUT ? POLL_INTERVAL_MS : remaining,
-			PG_WAIT_EXTENSION);
+			waiting_event(WAITING_CONNECT));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 		if (occurred & wanted)

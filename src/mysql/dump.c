@@ -11,11 +11,11 @@
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/pmsignal.h"
-#include "utils/wait_event.h"
 
 #include "base/position.h"
 #include "mysql/dump.h"
 #include "mysql/session.h"
+#include "report/waiting.h"
 
 #define MYSQL_ERROR_READING_LOG 1236
 
@@ -181,7 +181,7 @@ dump_has_input(Connection *connection, int wait_ms)
 
 	occurred = WaitLatchOrSocket(
 		MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-		client_socket(connection->client), wait_ms, PG_WAIT_EXTENSION);
+		client_socket(connection->client), wait_ms, waiting_event(WAITING_BINLOG));
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 	return (occurred & WL_SOCKET_READABLE) != 0;

@@ -19,6 +19,7 @@
 #include "utils/wait_event.h"
 
 #include "mysql/watchdog.h"
+#include "report/waiting.h"
 
 #define TICK_MS 250
 
@@ -85,7 +86,7 @@ watchdog_enter(pgsocket socket, int patience_seconds)
 	waited_ms = 0;
 	timed_out = false;
 	watched_socket = socket;
-	pgstat_report_wait_start(PG_WAIT_EXTENSION);
+	pgstat_report_wait_start(waiting_event(WAITING_QUERY));
 }
 
 bool

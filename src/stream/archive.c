@@ -21,9 +21,9 @@
 #include "storage/latch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "base/cursor.h"
+#include "report/waiting.h"
 #include "stream/archive.h"
 
 #define COMMAND_POLL_MS 5
@@ -119,7 +119,7 @@ await_command(pid_t child, const char *file_name)
 						   restore_timeout_seconds),
 					errhint("If it needs longer, raise mysql_cdc.restore_timeout."));
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, COMMAND_POLL_MS,
-						 PG_WAIT_EXTENSION);
+						 waiting_event(WAITING_ARCHIVE));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}

@@ -27,6 +27,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
+#include "report/hint.h"
 #include "target/expression.h"
 
 struct Evaluator
@@ -214,7 +215,8 @@ resolve_column(ParseState *parse, ColumnRef *reference)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("MySQL table %s has no column \"%s\"", table_label(source->table),
 					   NameListToString(reference->fields)),
-				errhint("Name a column as MySQL does, without its table."));
+				errhint_nearest_column(NameListToString(reference->fields), source->definition,
+									   "Name a column as MySQL does, without its table."));
 	codec = &source->codec.columns[column];
 	return (Node *) makeVar(1, (AttrNumber) (column + 1), codec->type, codec->typmod,
 							get_typcollation(codec->type), 0);

@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "report/hint.h"
 #include "target/expression.h"
 #include "target/rules.h"
 
@@ -209,7 +210,8 @@ rules_settle(TableOptions *options, const SchemaTable *definition)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("MySQL table %s.%s has no column \"%s\"", definition->database,
 					   definition->name, mistake),
-				errhint("Options name columns as MySQL does, before any rename."));
+				errhint_nearest_column(mistake, definition,
+									   "Options name columns as MySQL does, before any rename."));
 	if (options_are_plain(options) && !options->lenient && options->doubt == NULL)
 		return;
 	check_generated(options, definition);

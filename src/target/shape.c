@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "report/hint.h"
 #include "target/conversion.h"
 #include "target/expression.h"
 #include "target/relation.h"
@@ -340,7 +341,9 @@ key_names(const Derivation *derivation)
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 					errmsg("the target of MySQL table %s would lack key column \"%s\"",
 						   table_label(derivation->table), (char *) lfirst(cell)),
-					errhint("Keep the column, mask it with a transform, or name another \"key\"."));
+					errhint_nearest_column(
+						lfirst(cell), derivation->source,
+						"Keep the column, mask it with a transform, or name another \"key\"."));
 		names = lappend(names, pstrdup(name));
 	}
 	if (names != NIL && derivation->options->source_column != NULL)

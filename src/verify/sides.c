@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "base/compat.h"
+#include "report/progress.h"
 #include "target/create.h"
 #include "verify/rendering.h"
 #include "verify/sides.h"
@@ -88,6 +89,7 @@ count_row(Sides *sides)
 {
 	CHECK_FOR_INTERRUPTS();
 	pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, ++sides->state->rows_read);
+	progress_advance(1);
 }
 
 static MemoryContext

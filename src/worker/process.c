@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "report/waiting.h"
 #include "stream/echo.h"
 #include "target/blame.h"
 #include "worker/process.h"
@@ -192,7 +193,7 @@ void
 process_sleep(long milliseconds)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
-					 PG_WAIT_EXTENSION);
+					 waiting_event(WAITING_SLEEP));
 	ResetLatch(MyLatch);
 	process_serve_interrupts();
 }

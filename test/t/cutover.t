@@ -273,6 +273,27 @@ subtest 'shaped and adopted targets' => sub {
     $replica->call('remove_destination');
 };
 
+subtest 'converted columns' => sub {
+    my $replica = Replica->new($mysql, $pg, 'retyped');
+    $replica->mysql->script(<<~'SQL');
+        SET sql_mode = '';
+        CREATE TABLE t (id INT PRIMARY KEY, active TINYINT(1) NOT NULL DEFAULT 1, n BIGINT UNSIGNED DEFAULT 7,
+          born DATE NOT NULL DEFAULT '0000-00-00', since DATE DEFAULT '2001-02-03',
+          token CHAR(36) COLLATE utf8mb4_bin DEFAULT 'none');
+        INSERT INTO t (id, token) VALUES (1, NULL);
+        SQL
+    $replica->add(
+        types => '{"tinyint(1)": "boolean", "n": "bigint", "token": "uuid"}',
+        zero_dates => 'null')->wait;
+    is_deeply(
+        [ keys report('retyped', q{kind <> 'not visible'})->%* ],
+        ['default token'], 'a default that the new type lacks is reported');
+    is(prepare('retyped') . cut_over('retyped'), '', 'the cut-over succeeds');
+    is(rows('INSERT INTO retyped.t (id) VALUES (2) RETURNING *'),
+        '2,1,7,NULL,2001-02-03,NULL', 'the other defaults are converted');
+    like($pg->error('UPDATE retyped.t SET active = NULL'), qr/not-null/, 'and NOT NULL holds');
+};
+
 subtest 'refusals' => sub {
     my $replica = start('busy', <<~'SQL');
         CREATE TABLE parent (id INT AUTO_INCREMENT PRIMARY KEY, code VARCHAR(5) UNIQUE, kind ENUM('a'));
@@ -296,7 +317,7 @@ subtest 'refusals' => sub {
         'preparing names it');
     like(
         prepare('busy', q{, leave_out => '{by_di}'}),
-        qr/no constraint "by_di"/,
+        qr/no constraint "by_di".*meant "by_id"/s,
         'a wrong name is refused');
     is(prepare('busy', q{, leave_out => '{by_id}'}), '', 'its constraint can be left out');
     $busy->sql('DELETE FROM child');
