@@ -17,6 +17,7 @@
 #include "poll/columns.h"
 #include "stream/enrol.h"
 #include "target/create.h"
+#include "target/remote.h"
 #include "target/rules.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_list_tables);
@@ -141,6 +142,8 @@ mysql_cdc_alter_table(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("another mode would erase the past of MySQL table %s", table_label(table)),
 				errhint("Remove the table, and add it again with another target."));
+	if (table->options.follow_ddl && relation_is_remote(table->target))
+		fit_options(source, table);
 	table_save_options(table);
 
 	if (table->state == TABLE_DROPPED)

@@ -13,6 +13,7 @@
 #include "stream/rows.h"
 #include "stream/shaped.h"
 #include "target/blame.h"
+#include "target/remote.h"
 #include "target/rules.h"
 
 #define MAX_FOLDED_BYTES ((size_t) 48 * 1024 * 1024)
@@ -73,6 +74,9 @@ applier_work(Applier *applier, Table *table)
 	work = palloc0(sizeof(TableWork));
 	work->table = table;
 	work->mapping = registry_mapping(applier->registry, table);
+	work->remote = relation_is_remote(table->record->target);
+	if (work->remote)
+		remote_check_shape(table->shape, false, applier->registry->origin->server->logs_cascades);
 	work->needed = cascade_needed_columns(work);
 	if (table->shape->plain)
 		work->batch = batch_create(work->mapping, care_for(applier, table));

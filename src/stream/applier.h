@@ -17,6 +17,7 @@ typedef struct TableWork
 	struct ShapedWork *shaped; /* NULL for a plain table; see shaped_begin() for the two above */
 	bool *needed;	/* columns to decode at once: the key, and those that children refer to */
 	List *cascades; /* into this table, as they come to be needed */
+	bool remote;	/* see target/remote.c */
 	TableCounts counts;
 } TableWork;
 
@@ -66,10 +67,15 @@ applier_applies_to(const Applier *applier, const Table *table)
 			  gtid_set_contains(record->position_gtids, &applier->transaction.gtid)));
 }
 
-/* Whether the table's copy may have seen the current transaction already. */
+/* Whether the table's copy, or a remote target, may have seen the current transaction already. */
 static inline bool
 applier_in_window(const Applier *applier, const Table *table)
 {
+	LogPoint first_end = applier->registry->origin->first_end;
+
+	if (unlikely(table->work->remote) &&
+		(!point_is_valid(first_end) || point_compare(applier->transaction.point, first_end) <= 0))
+		return true;
 	return applier->lane != LANE_MAIN &&
 		   point_compare(applier->transaction.point, table->record->window_end) <= 0;
 }

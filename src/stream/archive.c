@@ -4,7 +4,7 @@
  *
  * Nothing is ever skipped.  A missing file is asked for again and again, since it may be on its way
  * to the archive.  A file is foreign if another server wrote it, or if the transactions that it
- *says came before it are not ones that we have.
+ * says came before it are not ones that we have.
  */
 #include "postgres.h"
 

@@ -16,6 +16,7 @@
 #include "target/create.h"
 #include "target/indexes.h"
 #include "target/links.h"
+#include "target/remote.h"
 #include "target/rules.h"
 
 const PatternRecord *
@@ -109,6 +110,13 @@ check_parent_options(const TableRecord *child, const TableRecord *parent,
 void
 enrol_check_table(Origin *origin, const TableRecord *table, const SchemaTable *definition)
 {
+	if (relation_is_remote(table->target))
+	{
+		remote_check_shape(shape_create(table, definition, 0), origin->polled,
+						   origin->server->logs_cascades);
+		if (table->options.stream && !origin->polled)
+			remote_check_log(table, origin->connection);
+	}
 	if (origin->server->logs_cascades || !table->options.stream)
 		return;
 	enrol_check_parents(origin, definition);

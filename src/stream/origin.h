@@ -18,7 +18,8 @@ typedef struct Origin
 	Connection *connection; /* these two are set by origin_connect() */
 	ServerInfo *server;
 	bool online;
-	bool polled; /* its log is not read, and views count as tables */
+	bool polled;		/* its log is not read, and views count as tables */
+	LogPoint first_end; /* of the log when this stream worker began, if it could be told */
 	const char *restore_command;
 	List *collations; /* private */
 } Origin;

@@ -340,13 +340,14 @@ apply_row(LoggedRow *logged, RowsKind kind, int row_end_column)
 int64
 rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Bytes body)
 {
-	LoggedRow logged = {.applier = applier, .in_window = applier_in_window(applier, table)};
+	LoggedRow logged = {.applier = applier};
 	RowImage image;
 	RowsEvent event;
 	int64 count = 0;
 	bool images_last;
 
 	logged.work = applier_work(applier, table);
+	logged.in_window = applier_in_window(applier, table);
 	logged.mapping = logged.work->mapping;
 	blame_rows_of(logged.mapping);
 	layout_check(layout, applier->registry, table);

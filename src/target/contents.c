@@ -28,7 +28,8 @@ target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, 
 	bool *data = palloc0(mapping->codec.column_count * sizeof(bool));
 	Target *target = target_open(mapping);
 	const char *name = target_qualified_name(table->target);
-	const char *same_key = target_key_match_sql(target);
+	const char *own_rows = target_own_rows_sql(table);
+	const char *same_key = psprintf("%s AND %s", own_rows, target_key_match_sql(target));
 	const char *new_rows = psprintf("(SELECT %s FROM %s) c (%s)", target_column_list(columns, NULL),
 									target_qualified_name(relation),
 									target_column_list(target_staging_columns(mapping), NULL));
@@ -36,8 +37,7 @@ target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, 
 	/* A row that has not changed keeps its system columns, unless those are new. */
 	memset(data, true, shape->data_count);
 	if (paired && !target_enforces_key(target) &&
-		has_repeated_key(table->target, table->target_columns, &mapping->key,
-						 target_own_rows_sql(table)))
+		has_repeated_key(table->target, table->target_columns, &mapping->key, own_rows))
 	{
 		target_delete_rows(table);
 		paired = false;
@@ -45,7 +45,7 @@ target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, 
 	if (paired)
 	{
 		sql_run("DELETE FROM %s t WHERE %s AND NOT EXISTS (SELECT FROM %s WHERE %s)", name,
-				target_own_rows_sql(table), new_rows, same_key);
+				own_rows, new_rows, target_key_match_sql(target));
 		sql_run("%s FROM %s WHERE %s AND NOT %s", target_update_sql(target, false), new_rows,
 				same_key, target_same_values_sql(target, gains_columns ? NULL : data));
 	}

@@ -23,6 +23,7 @@
 #include "target/names.h"
 #include "target/provisional.h"
 #include "target/relation.h"
+#include "target/remote.h"
 #include "target/rules.h"
 #include "target/shard.h"
 
@@ -227,6 +228,7 @@ target_adopt(TableRecord *table, SchemaTable *source, Oid relation)
 
 	check_adoptable(table, relation);
 	table->target = relation;
+	remote_choose_options(table);
 	shard_choose_name(table, relation);
 	shape = shape_create(table, source, 0);
 	definition = shape->target->definition;

@@ -25,6 +25,7 @@
 #include "base/compat.h"
 #include "target/direct.h"
 #include "target/index_queue.h"
+#include "target/remote.h"
 
 #define MAX_BUFFERED_ROWS 500
 #define MAX_BUFFERED_BYTES ((size_t) 128 * 1024)
@@ -88,7 +89,8 @@ direct_can_write(const Target *target)
 	Bitmapset *mapped = NULL;
 
 	if (heap->rd_rel->relkind != RELKIND_RELATION || heap->rd_rel->relam != HEAP_TABLE_AM_OID ||
-		heap->rd_rel->relhassubclass || heap->rd_rel->relispartition || target_is_watched(target))
+		heap->rd_rel->relhassubclass || heap->rd_rel->relispartition || target_is_watched(target) ||
+		relation_is_distributed(RelationGetRelid(heap)))
 		return false;
 	for (int i = 0; i < codec->column_count; i++)
 	{

@@ -11,11 +11,14 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
 #include "target/blame.h"
 #include "target/general.h"
+#include "target/remote.h"
 
 #define ROWS_PER_STATEMENT 5000
 #define TUPLESTORE_KB 16384
@@ -42,6 +45,7 @@ typedef struct GeneralWriter
 	Mapping *mapping;
 	const OrderItem *changes;
 	bool trust_inserts;
+	bool remote;
 	EphemeralNamedRelationData input;
 	int input_rows;
 	bool input_is_partial;
@@ -142,6 +146,28 @@ add_input(GeneralWriter *writer, Step step, int number)
 	writer->input_rows++;
 }
 
+/* Other servers cannot be sent the join, so they are sent each key column's values as an array. */
+static char *
+key_match_sql(const GeneralWriter *writer)
+{
+	const Target *target = writer->target;
+	const RowKey *key = &writer->mapping->key;
+	char *sql = target_key_match_sql(target);
+
+	for (int i = 0; writer->remote && i < key->count; i++)
+	{
+		int column = key->columns[i];
+		Oid type = target_attribute(target, column)->atttypid;
+
+		/* A cast of the whole array would keep the condition from being sent. */
+		if (!type_is_array_domain(type))
+			sql = psprintf("%s AND t.%s = ANY (ARRAY(SELECT DISTINCT %s%s FROM %s c))", sql,
+						   target_column_sql(target, column), target_value_sql(target, column),
+						   type == VARCHAROID ? "::text" : "", writer->input.md.name);
+	}
+	return sql;
+}
+
 /* Each statement returns the numbers of the changes whose rows it found. */
 static char *
 statement_for(const GeneralWriter *writer, Step step)
@@ -155,10 +181,10 @@ statement_for(const GeneralWriter *writer, Step step)
 	if (step == STEP_UPDATE)
 		return psprintf("%s FROM %s c WHERE %s RETURNING c.number",
 						target_update_sql(target, writer->input_is_partial), input,
-						target_key_match_sql(target));
+						key_match_sql(writer));
 	if (!writer->mapping->key.keyless)
 		return psprintf("DELETE FROM %s t USING %s c WHERE %s RETURNING c.number", name, input,
-						target_key_match_sql(target));
+						key_match_sql(writer));
 	return psprintf("WITH chosen AS MATERIALIZED (SELECT c.number, c.count, m.* FROM %s c,"
 					"  LATERAL (SELECT t.tableoid AS part, t.ctid AS place FROM %s t WHERE %s"
 					"   LIMIT c.count) m),"
@@ -195,11 +221,17 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 		.mapping = target->mapping,
 		.changes = changes,
 		.trust_inserts = trust_inserts,
+		.remote = relation_is_remote(target->mapping->relation),
 	};
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
 
-	target_prefer_indexes();
+	/* A nested loop would ask the other servers for all the rows once for each change. */
+	if (writer.remote)
+		set_config_option("enable_nestloop", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+						  true, 0, false);
+	else
+		target_prefer_indexes();
 	describe_input(&writer);
 	for (Step step = STEP_DELETE; step <= STEP_INSERT; step++)
 	{

@@ -4,8 +4,8 @@
  *
  * A migration reaches the shards at different times, so the target has every column that any of
  * them has, each wide enough for all and NULL in the rows of those that lack it.  A column goes
- *when its last shard drops it, and a rename moves one shard's values from one column to another.
- *Only a different key, mode or kind of value is a conflict.
+ * when its last shard drops it, and a rename moves one shard's values from one column to another.
+ * Only a different key, mode or kind of value is a conflict.
  */
 #include "postgres.h"
 

@@ -19,13 +19,14 @@
 #include "stream/applier.h"
 #include "target/blame.h"
 #include "target/provisional.h"
+#include "target/remote.h"
 #include "worker/process.h"
 #include "worker/stream.h"
 
 /* How often the position is saved while none of the changes are ours. */
 #define IDLE_SAVE_MS 10000
 
-/* How long a table stays behind when its target could not be locked for DDL. */
+/* How long a table stays behind when its target could not be locked for DDL, or reached. */
 #define LOCK_RETRY_MS 2000
 
 typedef struct Attempt
@@ -121,12 +122,20 @@ reload_registry(Stream *stream, List *catching_up)
 	}
 }
 
+/* Whether a server that has rows of a target cannot be reached.  MySQL is not asked meanwhile. */
+static bool
+node_is_down(const ErrorData *error)
+{
+	return blame.writing && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION;
+}
+
 static void
 leave_behind(Stream *stream, Table *table, const ErrorData *error)
 {
 	bool exact = error->sqlerrcode == ERRCODE_NEEDS_EXACT_COPY;
 
-	if (exact && table->record->copy_exact && !stream->origin->server->mariadb)
+	if (exact && table->record->copy_exact && !stream->origin->server->mariadb &&
+		!relation_is_remote(table->record->target))
 	{
 		/* The last copy was to be exact already, so the lock for that must have been denied. */
 		ErrorData hopeless = *error;
@@ -137,7 +146,7 @@ leave_behind(Stream *stream, Table *table, const ErrorData *error)
 	}
 	else if (exact || error->sqlerrcode == ERRCODE_NEEDS_COPY)
 		registry_recopy(stream->registry, table, error->message, NULL, exact);
-	else if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+	else if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE || error_is_transient(error))
 	{
 		lane_park(stream, table, TABLE_CATCHING_UP,
 				  TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOCK_RETRY_MS));
@@ -178,10 +187,11 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 	Stream *stream = attempt->stream;
 	bool superseded = error->sqlerrcode == ERRCODE_SUPERSEDED;
 	int culprit = blame.table && !superseded ? blame.table->id : 0;
-	bool care_may_help = blame.writing && error->sqlerrcode != ERRCODE_NEEDS_COPY;
+	bool unreachable = node_is_down(error);
+	bool care_may_help = blame.writing && error->sqlerrcode != ERRCODE_NEEDS_COPY && !unreachable;
 	Table *table;
 
-	if (!superseded && (culprit == 0 || error_is_transient(error)))
+	if (!superseded && (culprit == 0 || (error_is_transient(error) && !unreachable)))
 		ReThrowError(error);
 	stream_begin(stream);
 	blame_annotate(error);
@@ -190,7 +200,7 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 	table = registry_get(stream->registry, culprit);
 	if (table != NULL && care_may_help && count_failures(attempt, culprit) < WRITE_ONE_BY_ONE)
 		attempt->troubled = lappend_int(attempt->troubled, culprit);
-	else if (table != NULL && error_may_be_of_constraint(error) &&
+	else if (table != NULL && !unreachable && error_may_be_of_constraint(error) &&
 			 provisional_drop_all(table->record))
 		process_log(error);
 	else if (table != NULL && table->lane != LANE_NONE)

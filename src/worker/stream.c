@@ -207,6 +207,7 @@ follow_log(Stream *stream)
 	LogPoint first_end =
 		stream->origin->online ? server_log_end(stream->origin->connection, NULL) : (LogPoint){0};
 
+	stream->origin->first_end = first_end;
 	pgstat_report_activity(STATE_RUNNING, "streaming");
 	stream->housekeeping_due = started;
 	MemoryContextSwitchTo(context);
