@@ -220,7 +220,7 @@ open_sides(Origin *origin, const TableRecord *table)
 {
 	Sides *sides = sides_create(origin, table);
 
-	sides->presence = poll_presence_sql(table);
+	sides->presence = poll_presence_sql(table, table->definition);
 	return sides;
 }
 
@@ -366,6 +366,7 @@ pin_settings(void)
 											  {"DateStyle", "ISO"},
 											  {"IntervalStyle", "postgres"},
 											  {"extra_float_digits", "1"},
+											  {"bytea_output", "hex"},
 											  {"jit", "off"}};
 	int level = NewGUCNestLevel();
 

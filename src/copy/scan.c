@@ -61,7 +61,8 @@ order_for(const Shape *shape)
 }
 
 TableScan *
-scan_begin(Origin *origin, Shape *shape, const Stamp *stamp, const char *resume)
+scan_begin(Origin *origin, Shape *shape, const Stamp *stamp, const char *presence,
+		   const char *resume)
 {
 	const SchemaTable *definition = shape->source->definition;
 	TableScan *scan = palloc(sizeof(TableScan));
@@ -74,8 +75,8 @@ scan_begin(Origin *origin, Shape *shape, const Stamp *stamp, const char *resume)
 						 shape->used[i] ? value_select_expression(&definition->columns[i]) :
 										  "NULL");
 	appendStringInfo(&sql, " FROM %s", quote_mysql_table(definition->database, definition->name));
-	if (resume != NULL)
-		appendStringInfo(&sql, " WHERE %s", resume);
+	appendStringInfo(&sql, " WHERE (%s) AND (%s)", presence ? presence : "TRUE",
+					 resume ? resume : "TRUE");
 	for (int i = 0; scan->order != NULL && i < scan->order->part_count; i++)
 		appendStringInfo(&sql, "%s %s%s", i > 0 ? "," : " ORDER BY",
 						 value_key_expression(&definition->columns[scan->order->parts[i].column]),

@@ -24,8 +24,9 @@ typedef struct TableScan
 /* Whether a scan of such a table can go on from where it stopped. */
 extern bool scan_can_resume(const SchemaTable *definition);
 
-/* Starts the query, for the rows that meet `resume` or else for all. */
-extern TableScan *scan_begin(Origin *origin, Shape *shape, const Stamp *stamp, const char *resume);
+/* Starts the query, for the rows that meet both conditions.  Either may be NULL. */
+extern TableScan *scan_begin(Origin *origin, Shape *shape, const Stamp *stamp, const char *presence,
+							 const char *resume);
 
 /* Loads a few megabytes into the relation of the stored mapping, and returns the number of rows. */
 extern int64 scan_load_chunk(TableScan *scan);

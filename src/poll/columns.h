@@ -17,6 +17,6 @@ extern void poll_check_columns(const TableRecord *table);
 extern int poll_column_number(const TableRecord *table);
 
 /* MySQL's condition for the rows that are not marked as deleted, or NULL if there is no mark. */
-extern char *poll_presence_sql(const TableRecord *table);
+extern char *poll_presence_sql(const TableRecord *table, const SchemaTable *definition);
 
 #endif

@@ -155,7 +155,7 @@ open_sides(const Poll *poll)
 {
 	Sides *sides = sides_create(poll->origin, poll->table);
 
-	sides->presence = poll_presence_sql(poll->table);
+	sides->presence = poll_presence_sql(poll->table, poll->table->definition);
 	return sides;
 }
 

@@ -39,21 +39,50 @@
 
 int restore_timeout_seconds = 600;
 
+/* The shell's quotation mark that is open at the end of some text, or 0. */
+static char
+open_quote(const char *text)
+{
+	char quote = 0;
+
+	for (const char *next = text; *next != '\0'; next++)
+	{
+		if (*next == '\\' && quote != '\'' && next[1] != '\0')
+			next++;
+		else if (*next == quote)
+			quote = 0;
+		else if (quote == 0 && (*next == '"' || *next == '\''))
+			quote = *next;
+	}
+	return quote;
+}
+
+/* The name comes from MySQL, and the shell must never read it as anything but one word of text. */
+static void
+append_file_name(StringInfo command, const char *file_name)
+{
+	char quote[] = {open_quote(command->data), '\0'};
+
+	if (strspn(file_name, PLAIN_NAME_CHARACTERS) == strlen(file_name))
+		appendStringInfoString(command, file_name);
+	else
+		appendStringInfo(command, "%s\"$" FILE_VARIABLE "\"%s", quote, quote);
+}
+
 static char *
 expand_command(const char *command, const char *file_name, const char *path)
 {
 	StringInfoData expanded;
 
-	/* The name comes from MySQL, and the shell must never read it as anything but text. */
-	if (strspn(file_name, PLAIN_NAME_CHARACTERS) != strlen(file_name))
-		file_name = "\"$" FILE_VARIABLE "\"";
 	initStringInfo(&expanded);
 	for (const char *next = command; *next != '\0'; next++)
 	{
 		if (*next != '%')
 			appendStringInfoChar(&expanded, *next);
-		else if (*++next == 'f' || *next == 'p' || *next == '%')
-			appendStringInfoString(&expanded, *next == 'f' ? file_name : *next == 'p' ? path : "%");
+		else if (*++next == 'f')
+			append_file_name(&expanded, file_name);
+		else if (*next == 'p' || *next == '%')
+			appendStringInfoString(&expanded, *next == 'p' ? path : "%");
 		else
 			ereport(
 				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -102,6 +102,23 @@ take_columns(TableRecord *table, const Shape *shape, Oid relation, List *names)
 		table->column_ids = lappend_int(table->column_ids, i + 1);
 }
 
+/* The target that a shard had before MySQL dropped it, or else the one of its name, if shared. */
+static Oid
+shared_target(const TableRecord *table)
+{
+	const TableRecord *dropped;
+	Oid holder;
+
+	if (table->options.source_column == NULL)
+		return InvalidOid;
+	dropped = table_load(table_find_dropped(table->source_id, table->database, table->name));
+	if (dropped != NULL && dropped->options.source_column != NULL &&
+		get_rel_name(dropped->target) != NULL)
+		return dropped->target;
+	holder = target_name_holder(table);
+	return shard_has_siblings(table, holder) ? holder : InvalidOid;
+}
+
 void
 target_create(TableRecord *table, SchemaTable *source, const char *name)
 {
@@ -113,6 +130,7 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	RoleScope scope;
 	Mapping *mapping;
 	Oid schema;
+	Oid shared;
 
 	table->target = InvalidOid;
 	table->definition = NULL;
@@ -123,10 +141,11 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 		table_save_options(table);
 	}
 	rules_check(&table->options, source);
-	if (name == NULL && shard_has_siblings(table, target_name_holder(table)))
+	shared = name == NULL ? shared_target(table) : InvalidOid;
+	if (OidIsValid(shared))
 	{
 		table->naming = NAMING_ADOPTED;
-		target_adopt(table, source, target_name_holder(table));
+		target_adopt(table, source, shared);
 		return;
 	}
 	shard_choose_name(table, InvalidOid);

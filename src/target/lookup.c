@@ -71,9 +71,8 @@ lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool l
 
 		if (wanted == NULL || wanted[i])
 		{
-			appendStringInfo(&outputs, "%st.%s::%s", outputs.len > 0 ? ", " : "",
-							 target_column_sql(target, i),
-							 format_type_with_typemod(codec->type, codec->typmod));
+			appendStringInfo(&outputs, "%s%s", outputs.len > 0 ? ", " : "",
+							 target_stored_sql(target, i));
 			lookup->wanted = lappend_int(lookup->wanted, i);
 		}
 		if (matched[i])

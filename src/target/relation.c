@@ -9,6 +9,7 @@
 #include "access/table.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "rewrite/rewriteDefine.h"
 #include "storage/lmgr.h"
@@ -229,6 +230,24 @@ target_value_sql(const Target *target, int column)
 
 	return psprintf("c.c%d::%s", column + 1,
 					format_type_with_typemod(attribute->atttypid, attribute->atttypmod));
+}
+
+char *
+target_stored_sql(const Target *target, int column)
+{
+	const ValueCodec *codec = &target->mapping->codec.columns[column];
+	Form_pg_attribute attribute = target_attribute(target, column);
+	char *value = psprintf("t.%s", target_column_sql(target, column));
+
+	if (attribute->atttypid == codec->type && attribute->atttypmod == codec->typmod)
+		return value;
+	value = psprintf("%s::%s", value, format_type_with_typemod(codec->type, -1));
+	if (codec->type != NUMERICOID || codec->typmod < 0)
+		return value;
+
+	/* With at least the mapped scale, which is that of a zero of the type. */
+	return psprintf("trim_scale(%s) + 0::%s", value,
+					format_type_with_typemod(codec->type, codec->typmod));
 }
 
 const char *

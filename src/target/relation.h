@@ -54,6 +54,9 @@ extern bool target_index_is_on_key(const Target *target, Relation index);
 extern const char *target_column_sql(const Target *target, int column);
 extern char *target_value_sql(const Target *target, int column);
 
+/* The value in "t" as the mapped type.  One that is too long or too precise for it is not cut. */
+extern char *target_stored_sql(const Target *target, int column);
+
 /* The condition that "t" is one of the table's own rows, and not of another shard. */
 extern const char *target_own_rows_sql(const TableRecord *table);
 

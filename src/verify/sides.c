@@ -15,7 +15,6 @@
 
 #include "base/compat.h"
 #include "report/progress.h"
-#include "target/create.h"
 #include "verify/rendering.h"
 #include "verify/sides.h"
 
@@ -79,9 +78,11 @@ sides_open_snapshot(const Origin *origin, const TableRecord *table)
 	connection_query(origin->connection, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
 
 	/* Reading no rows takes the lock.  If the table is gone, the caller will find that out. */
-	connection_try_query(
-		origin->connection,
-		psprintf("SELECT 1 FROM %s LIMIT 0", quote_mysql_table(table->database, table->name)));
+	if (connection_try_query(origin->connection,
+							 psprintf("SELECT 1 FROM %s LIMIT 0",
+									  quote_mysql_table(table->database, table->name))) == NULL &&
+		connection_error_number(origin->connection) == MYSQL_ERROR_LOCK_TIMEOUT)
+		connection_raise(origin->connection);
 }
 
 static void
@@ -140,8 +141,7 @@ target_query(const Shape *shape)
 
 	initStringInfo(&rows);
 	for (int i = 0; i < shape->data_count; i++)
-		appendStringInfo(&rows, "%s t.%s::%s", i > 0 ? "," : "SELECT", target_column_sql(target, i),
-						 target_type_sql(shape->target, i));
+		appendStringInfo(&rows, "%s %s", i > 0 ? "," : "SELECT", target_stored_sql(target, i));
 	appendStringInfo(&rows, " FROM %s t WHERE %s", target_qualified_name(shape->target->relation),
 					 target_own_rows_sql(shape->target->table));
 	if (!mode_keeps_past(shape->mode))

@@ -27,6 +27,7 @@
 #include "catalog/events.h"
 #include "copy/scan.h"
 #include "copy/snapshot.h"
+#include "poll/columns.h"
 #include "stream/ddl.h"
 #include "stream/outlet.h"
 #include "target/alter.h"
@@ -293,18 +294,20 @@ load_table(CopyJob *job, Shape *shape)
 	TableRecord *record = record_of(shape);
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "chunk", ALLOCSET_DEFAULT_SIZES);
+	const char *presence;
 	TableScan *scan;
 
 	pgstat_report_activity(STATE_RUNNING, psprintf("copying %s", table_label(record)));
 	process_begin(0);
 	blame_table(record);
 	check_definition(job->origin, record);
+	presence = poll_presence_sql(record, record->copy_definition);
 	process_commit();
 	if (scan_is_finished(record->copy_resume))
 		return;
 
 	blame_table(record);
-	scan = scan_begin(job->origin, shape, &job->stamp, record->copy_resume);
+	scan = scan_begin(job->origin, shape, &job->stamp, presence, record->copy_resume);
 	snapshot_reading(&job->snapshot);
 	do
 	{

@@ -62,6 +62,13 @@ poll_worker_has_compared(int source_id, int table_id, TimestampTz *ticket)
 	return done;
 }
 
+/* A table that is locked in MySQL is passed over for a while, lest it hold the others up. */
+static void
+limit_lock_waits(const Origin *origin)
+{
+	connection_query(origin->connection, "SET SESSION lock_wait_timeout = 1");
+}
+
 /* As for a batch from the log, the source is locked last. */
 static void
 commit_step(const Stream *stream, const Poll *poll)
@@ -149,6 +156,7 @@ recover(Visit *visit, ErrorData *error)
 	/* The connection may be in the middle of a result. */
 	connection_close(stream->origin->connection);
 	origin_connect(stream->origin);
+	limit_lock_waits(stream->origin);
 	stream_begin(stream);
 	blame_annotate(error);
 	table = registry_reload(stream->registry, visit->task->table_id);
@@ -157,8 +165,11 @@ recover(Visit *visit, ErrorData *error)
 	else if (error->sqlerrcode == ERRCODE_NEEDS_COPY)
 		registry_recopy(stream->registry, table, error->message, NULL, false);
 	else if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+	{
 		lane_park(stream, table, TABLE_CATCHING_UP,
 				  TimestampTzPlusMilliseconds(GetCurrentTimestamp(), DISCOVERY_MS));
+		table_set_error(table->id, error);
+	}
 	else
 	{
 		process_log(error);
@@ -264,6 +275,7 @@ poll_worker_run(Stream *stream)
 	TimestampTz poll_due = 0;
 	int64 interval;
 
+	limit_lock_waits(stream->origin);
 	stream_begin(stream);
 	poll_attach(stream->source_id, stream->origin->server->identity);
 	interval = poll_interval_ms(stream->source_id);

@@ -37,6 +37,7 @@ static const char *const settings[][2] = {
 	{"DateStyle", "ISO"},
 	{"IntervalStyle", "postgres"},
 	{"extra_float_digits", "1"},
+	{"bytea_output", "hex"},
 };
 
 static void
@@ -47,7 +48,7 @@ describe_work(void *arg)
 	initStringInfo(&where);
 	if (blame.table != NULL)
 		appendStringInfo(&where, ", table %s", table_label(blame.table));
-	if (source_position != NULL && point_is_valid(source_position->point))
+	if (source_position != NULL && source_position->file_name[0] != '\0')
 		appendStringInfo(&where, ", after %s:" UINT64_FORMAT, source_position->file_name,
 						 source_position->point.offset);
 	if (source_name != NULL)

@@ -6,7 +6,8 @@ use Harness qw(servers is_replicated);
 use Process qw(scratch_dir slurp spew);
 use Test::More;
 
-my ($mysql, $pg) = servers();
+# A shell would split this name, and run a part of it.
+my ($mysql, $pg) = servers(mysql => { options => ['--log-bin=bin log$(echo x)'] });
 my $archive = scratch_dir('archive');
 chmod 0755, $archive;
 
@@ -41,10 +42,11 @@ like(
         $replica->mysql->dsn),
     qr/pg_execute_server_program/,
     'setting one takes a privilege');
-$replica->call('alter_source', [], restore_command => "cp $archive/%f %p");
 
-fall_behind($replica);
-is_replicated(trade($replica->resume), 'the archive leads back to the live log');
+for my $name ('"%f"', q{'%f'}, '%f') {
+    fall_behind($replica->call('alter_source', [], restore_command => "cp $archive/$name %p"));
+    is_replicated(trade($replica->resume), "the archive leads back to the live log, by $name");
+}
 
 my @files = fall_behind($replica);
 my $whole = slurp($files[-2]);
@@ -82,6 +84,12 @@ is_replicated($replica->resume, 'and the stream goes on when it is back');
 
 fall_behind($replica);
 $replica->call('alter_source', [], restore_command => 'sleep 1000; cp %f %p');
+$pg->sql($_) for q{ALTER SYSTEM SET mysql_cdc.restore_timeout = '1 s'}, 'SELECT pg_reload_conf()';
+$pg->poll_until(q{SELECT current_setting('mysql_cdc.restore_timeout') = '1s'});
+ok($replica->resume->poll_source(q{last_error ~ 'within 1 s'}), 'a command that hangs is ended');
+$replica->pause->poll_source('pid IS NULL');
+$pg->sql($_) for 'ALTER SYSTEM RESET mysql_cdc.restore_timeout', 'SELECT pg_reload_conf()';
+$pg->poll_until(q{SELECT current_setting('mysql_cdc.restore_timeout') <> '1s'});
 $replica->resume;
 $pg->poll_until(q{SELECT true FROM pg_stat_activity WHERE query LIKE 'restoring %'});
 $replica->call('alter_source', [], restore_command => "cp $archive/%f %p");

@@ -26,6 +26,7 @@ subtest 'the poll column alone' => sub {
         SQL
     $replica->add_table('t', poll_column => 'v', deleted_column => 'gone')->wait;
     is(contents('rising.t'), '(1,1,0) (2,5,0)', 'a marked row is absent');
+    is($replica->table('t', 'rows_copied'), 2, 'and was never copied');
     $replica->pause->mysql->script(<<~'SQL');
         INSERT INTO t VALUES (4, 5, 0), (5, 9, 0), (6, NULL, 0);
         UPDATE t SET gone = 1, v = 6 WHERE id = 1;
@@ -79,6 +80,14 @@ subtest 'comparisons, views and schema changes' => sub {
     ok($pg->poll_until('SELECT count(*) = 2 FROM plain.later'), 'alone');
     $pg->sql('ALTER TABLE plain.t DROP CONSTRAINT small');
     is_replicated($replica->resume, 'and is resumed');
+
+    my $locker = $replica->mysql->session;
+    $locker->do('LOCK TABLES t WRITE');
+    $replica->poll_table('t', q{last_error ~* 'lock'});
+    $replica->mysql->sql('INSERT INTO later VALUES (3)');
+    ok($pg->poll_until('SELECT count(*) = 3 FROM plain.later'), 'a locked table holds no other up');
+    $locker->disconnect;
+    is_replicated($replica->resume, 'and goes on afterwards');
     $replica->remove;
 };
 

@@ -68,6 +68,60 @@ $first->sql('TRUNCATE orders');
 $sources[1]->call('resync', ['part1.orders']);
 shards_are_equal('TRUNCATE and a new copy touch only their own shard');
 
+$others[0]->script(<<~'SQL');
+    CREATE TABLE _orders_new LIKE orders;
+    INSERT INTO _orders_new SELECT * FROM orders WHERE id > 1;
+    RENAME TABLE orders TO _orders_old, _orders_new TO orders;
+    DROP TABLE _orders_old;
+    SQL
+$others[1]->script(<<~'SQL');
+    DROP TABLE orders;
+    CREATE TABLE orders (id INT PRIMARY KEY, total INT NOT NULL);
+    SQL
+write_some(5);
+shards_are_equal('so do a swap of names and a table that is made anew');
+
+$pg->sql('UPDATE shop.orders SET total = -1 WHERE id = 50');
+is_deeply(
+    $pg->sql(q{SELECT differences, repaired FROM mysql_cdc.verify('east', 'part0.orders', true)}),
+    [ [ 1, 1 ] ],
+    'verify sees one shard');
+is($pg->value('SELECT count(*) FROM shop.orders WHERE total = -1'), 7, 'and repairs only that');
+$pg->sql('SELECT mysql_cdc.verify(?, repair => true)', $_->name) for @sources;
+
+my $contents = 'SELECT xmin, * FROM shop.orders ORDER BY shard, id';
+my $before = $pg->sql($contents);
+$sources[1]->call('remove_table', ['part7.orders']);
+$others[-1]->sql('DELETE FROM orders WHERE id = 50');
+$sources[1]->wait;
+is_deeply($pg->sql($contents), $before, 'removing a shard changes no row');
+$sources[1]->add_table('part7.orders', target => 'shop.orders', source_column => 'shard');
+write_some(6);
+shards_are_equal('and it takes its rows up again when it is added back');
+
+subtest 'tables of one database, without a key' => sub {
+    my $replica = Replica->new($mysql, $pg, 'logs')->add_source;
+    my @options = (target => 'logs.log', source_column => 'origin');
+    my $rows = sub {
+        $replica->wait;
+        return join ' ', $pg->column('SELECT t::text FROM logs.log t ORDER BY t');
+    };
+    for my $table (qw(a b)) {
+        $replica->mysql->script("CREATE TABLE $table (n INT); INSERT INTO $table VALUES (1), (1)");
+        $replica->add_table($table, @options);
+    }
+    $replica->wait->mysql->sql('DELETE FROM b LIMIT 1');
+    is($rows->(), '(logs.logs,1) (logs.logs,1) (logs.logs.b,1)', 'equal rows are told apart');
+
+    $replica->mysql->script('DROP TABLE b; CREATE TABLE b (n INT); INSERT INTO b VALUES (2)');
+    is($rows->(), '(logs.logs,1) (logs.logs,1) (logs.logs.b,2)', 'one that is made anew rejoins');
+
+    $replica->call('remove_table', [$_]) for qw(a b);
+    $replica->mysql->sql('UPDATE b SET n = 3');
+    $replica->add_table('b', @options);
+    is($rows->(), '(logs.logs,1) (logs.logs,1) (logs.logs.b,3)', 'one that is added back has its name');
+};
+
 $first->sql('ALTER TABLE orders MODIFY memo DATE');
 $sources[0]->poll_table('orders', q{bool_or(state = 'error')});
 like(

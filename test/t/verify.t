@@ -172,6 +172,26 @@ subtest 'shaped tables' => sub {
     $replica->remove;
 };
 
+subtest 'a target of wider types, and a caller with settings of its own' => sub {
+    my $replica = Replica->new($mysql, $pg, 'wide');
+    $replica->mysql->script(<<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(2) DEFAULT 'ab', d DECIMAL(4,2) DEFAULT 1.5,
+          at DATETIME DEFAULT '2020-01-01', b VARBINARY(2) DEFAULT 'ab');
+        INSERT INTO t (id) VALUES (1), (2), (3), (4), (5);
+        SQL
+    $pg->sql('CREATE TABLE t (id int, s text, d numeric(9,4), at timestamp, b text)');
+    $replica->add_source->add_table('t', target => 'public.t', transforms => '{"b": "b::text"}');
+    is($replica->wait->pg->value(q{SET bytea_output = escape; SELECT differences FROM mysql_cdc.verify('wide')}),
+        0, 'neither is a difference');
+    $pg->sql(<<~'SQL');
+        UPDATE t SET s = 'abc' WHERE id = 1; UPDATE t SET at = at + '0.1 s' WHERE id = 2;
+        UPDATE t SET d = 1.501 WHERE id = 3; UPDATE t SET d = 1000 WHERE id = 4;
+        SQL
+    is(verify($replica, 1), 't 4 4', 'values that MySQL could not hold are');
+    is(verify($replica), '', 'none is left');
+    $replica->remove;
+};
+
 # MySQL's own texts must lead to the values that the copy and the stream have written.
 my $number = 0;
 for my $path (map { glob root() . "/test/cases/$_.sql" } qw(value_* key_lossy* key_coll*)) {
