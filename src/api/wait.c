@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
@@ -20,7 +22,7 @@
 #include "worker/poll_worker.h"
 
 #define STREAM_POLL_MS 2
-#define CATALOG_POLL_MS 20
+#define CATALOG_POLL_MS 50
 #define PROGRESS_POLL_MS 250
 
 PG_FUNCTION_INFO_V1(mysql_cdc_wait);
@@ -204,6 +206,19 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 	return true;
 }
 
+/* The workers commit asynchronously, but whoever has waited may go on to purge MySQL's log. */
+static void
+flush_workers_commits(void)
+{
+	XLogRecPtr next = GetXLogInsertRecPtr();
+
+	/* The header of a page is not there until a record is. */
+	if (XLogSegmentOffset(next, wal_segment_size) == SizeOfXLogLongPHD ||
+		next % XLOG_BLCKSZ == SizeOfXLogShortPHD)
+		next -= next % XLOG_BLCKSZ;
+	XLogFlush(next);
+}
+
 WaitOutcome
 wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 {
@@ -226,7 +241,7 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 
 		/* Tables come last, as the stream may find more work for them on its way. */
 		arrived = stream_has_arrived(&waiter);
-		if (arrived ||
+		if ((arrived && !shared_read(source->id).has_tables_under_way) ||
 			TimestampDifferenceExceeds(looked_at, GetCurrentTimestamp(), CATALOG_POLL_MS))
 		{
 			/* Holding a snapshot all this time would keep the targets from being pruned. */
@@ -236,8 +251,7 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 		}
 		if (decided)
 			break;
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 arrived ? CATALOG_POLL_MS / 2 : STREAM_POLL_MS,
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STREAM_POLL_MS,
 						 waiting_event(WAITING_WORKER));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
@@ -245,6 +259,8 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	connection_close(waiter.origin->connection);
+	if (outcome == WAIT_ARRIVED)
+		flush_workers_commits();
 	return outcome;
 }
 

@@ -6,9 +6,15 @@
  */
 #include "postgres.h"
 
-#include <iconv.h>
-
 #include "base/charset_table.h"
+
+/*
+ * The tables of exceptions are relative to glibc's iconv.  So we do without <iconv.h>, which on
+ * Postgres's include path may be that of GNU libiconv, and would rename these to its own.
+ */
+typedef void *iconv_t;
+extern iconv_t iconv_open(const char *to, const char *from);
+extern size_t iconv(iconv_t converter, char **in, size_t *in_left, char **out, size_t *out_left);
 
 /* The first byte of GB18030's plain count through the supplementary planes. */
 #define GB18030_SUPPLEMENTARY 0x90

@@ -22,6 +22,8 @@
 #include "target/general.h"
 #include "target/lookup.h"
 
+#define MAX_SPARE_CHANGES 512
+
 typedef struct ChangeSlot
 {
 	Change *change;
@@ -48,6 +50,8 @@ struct Batch
 	OrderItem *changes;
 	size_t count;
 	size_t capacity;
+	char *spare;
+	size_t spare_count;
 	size_t bytes;
 	bool only_removes;
 };
@@ -95,15 +99,36 @@ keys_are_equal(const Batch *batch, const Change *a, const Change *b)
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-static Change *
-allocate_change(const Batch *batch, MemoryContext context)
+static size_t
+change_size(const Batch *batch)
 {
-	int count = batch->mapping->key.count;
-	Change *change = MemoryContextAllocZero(context, offsetof(Change, key) +
-														 count * (sizeof(Datum) + sizeof(bool)));
+	return MAXALIGN(offsetof(Change, key) +
+					batch->mapping->key.count * (sizeof(Datum) + sizeof(bool)));
+}
 
-	change->key_nulls = (bool *) &change->key[count];
+/* In zeroed space. */
+static Change *
+place_change(const Batch *batch, void *space)
+{
+	Change *change = space;
+
+	change->key_nulls = (bool *) &change->key[batch->mapping->key.count];
 	return change;
+}
+
+/* Many at a time, since palloc's rounding and header would double their size. */
+static Change *
+allocate_change(Batch *batch)
+{
+	if (batch->spare_count == 0)
+	{
+		batch->spare_count = Min(batch->count + 1, MAX_SPARE_CHANGES);
+		batch->spare =
+			MemoryContextAllocZero(batch->change_context, batch->spare_count * change_size(batch));
+	}
+	batch->spare_count--;
+	batch->spare += change_size(batch);
+	return place_change(batch, batch->spare - change_size(batch));
 }
 
 static void
@@ -112,7 +137,7 @@ start_empty(Batch *batch)
 	batch->by_hash = change_create(batch->change_context, 16, batch);
 	batch->capacity = 16;
 	batch->changes = MemoryContextAlloc(batch->change_context, batch->capacity * sizeof(OrderItem));
-	batch->count = 0;
+	batch->count = batch->spare_count = 0;
 	batch->bytes = 0;
 	batch->only_removes = true;
 }
@@ -138,7 +163,7 @@ batch_create(Mapping *mapping, WriteCare care)
 		get_typlenbyval(batch->key_types[i], &batch->key_lengths[i], &batch->key_by_value[i]);
 	}
 	batch->context = CurrentMemoryContext;
-	batch->probe = allocate_change(batch, CurrentMemoryContext);
+	batch->probe = place_change(batch, palloc0(change_size(batch)));
 	batch->change_context =
 		AllocSetContextCreate(CurrentMemoryContext, "changes", ALLOCSET_DEFAULT_SIZES);
 	start_empty(batch);
@@ -175,7 +200,7 @@ static Change *
 copy_probe(Batch *batch)
 {
 	const Mapping *mapping = batch->mapping;
-	Change *change = allocate_change(batch, batch->change_context);
+	Change *change = allocate_change(batch);
 
 	batch->bytes += sizeof(Change) + 4 * sizeof(ChangeSlot) + 3 * sizeof(OrderItem);
 	for (int i = 0; i < mapping->key.count; i++)
@@ -355,11 +380,18 @@ write_keyless_directly(DirectWriter *writer, Mapping *mapping, Change *change)
 	change->found = deleted > 0 && deleted == -change->count;
 }
 
+/* Whether the change is an insert that needs no look-up, as the key's index will check it. */
+static bool
+is_plain_insert(const DirectWriter *writer, const Change *change)
+{
+	return change->count > 0 && change->expectation == EXPECT_ABSENT &&
+		   direct_key_is_unique(writer);
+}
+
 static void
 write_keyed_directly(DirectWriter *writer, Mapping *mapping, Change *change)
 {
-	if (!(change->count > 0 && change->expectation == EXPECT_ABSENT &&
-		  direct_key_is_unique(writer)))
+	if (!is_plain_insert(writer, change))
 		change->found = direct_find(writer, change->key, change->key_nulls);
 
 	if (change->found && change->count > 0)
@@ -375,11 +407,18 @@ write_directly(Batch *batch, DirectWriter *writer)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
+	size_t only_inserts_from = batch->count;
 
+	while (only_inserts_from > 0 &&
+		   is_plain_insert(writer, batch->changes[only_inserts_from - 1].item))
+		only_inserts_from--;
 	MemoryContextSwitchTo(row_context);
 	for (size_t i = 0; i < batch->count; i++)
 	{
 		Change *change = batch->changes[i].item;
+
+		if (i == only_inserts_from)
+			direct_promise_only_inserts(writer);
 
 		/* In key order, the changes and their images lie all over memory. */
 		if (i + 2 < batch->count)
@@ -395,6 +434,27 @@ write_directly(Batch *batch, DirectWriter *writer)
 		MemoryContextReset(row_context);
 	}
 	direct_close(writer);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(row_context);
+}
+
+/* Not while the rows are written, as that may be in parallel mode. */
+static void
+record_altered_values(Batch *batch)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
+
+	MemoryContextSwitchTo(row_context);
+	for (size_t i = 0; i < batch->count; i++)
+	{
+		Change *change = batch->changes[i].item;
+
+		if (!change->altered)
+			continue;
+		mapping_record_altered(batch->mapping, change_row(batch->mapping, change));
+		MemoryContextReset(row_context);
+	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(row_context);
 }
@@ -449,6 +509,7 @@ batch_flush(Batch *batch)
 					  batch->care == WRITE_QUICKLY && target_enforces_key(target));
 	target_close(target);
 	blame_rows_of(batch->mapping);
+	record_altered_values(batch);
 	report_conflicts(batch);
 
 	blame = outer;

@@ -8,12 +8,11 @@
 #include "target/change.h"
 
 Row *
-change_row(Mapping *mapping, const Change *change)
+change_row(Mapping *mapping, Change *change)
 {
 	Row *row = change->row ? change->row : row_from_image(&mapping->codec, &change->image);
 
-	if (unlikely(row->altered != NIL))
-		mapping_record_altered(mapping, row);
+	change->altered = row->altered != NIL;
 	return row;
 }
 
@@ -24,7 +23,7 @@ change_is_partial(const Mapping *mapping, const Change *change)
 }
 
 Row *
-change_whole_row(Mapping *mapping, const Change *change)
+change_whole_row(Mapping *mapping, Change *change)
 {
 	if (change_is_partial(mapping, change))
 		raise_needs_copy("the log has only part of a row that is missing from the target", false);

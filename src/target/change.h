@@ -25,16 +25,17 @@ typedef struct Change
 	int64 count;
 
 	Expectation expectation;
-	bool found; /* set by the writer: the target had the key, or all the rows to delete */
+	bool found;	  /* set by the writer: the target had the key, or all the rows to delete */
+	bool altered; /* likewise: its row has values that Postgres cannot hold */
 	bool *key_nulls;
 	Datum key[FLEXIBLE_ARRAY_MEMBER];
 } Change;
 
-/* The row to write, in the current memory context.  Records its altered values. */
-extern Row *change_row(Mapping *mapping, const Change *change);
+/* The row to write, in the current memory context. */
+extern Row *change_row(Mapping *mapping, Change *change);
 
 /* Likewise, for a change that turns out to be an insert: raises unless the row is whole. */
-extern Row *change_whole_row(Mapping *mapping, const Change *change);
+extern Row *change_whole_row(Mapping *mapping, Change *change);
 
 /* A change to some columns of a row that a later change in the window will delete. */
 extern bool change_is_moot(const Mapping *mapping, const Change *change);

@@ -10,6 +10,7 @@
 #include "access/detoast.h"
 #include "access/genam.h"
 #include "access/heapam.h"
+#include "access/hio.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/index.h"
@@ -17,6 +18,7 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
+#include "storage/bufmgr.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -26,9 +28,13 @@
 #include "target/direct.h"
 #include "target/index_queue.h"
 #include "target/remote.h"
+#include "target/write_behind.h"
 
 #define MAX_BUFFERED_ROWS 500
 #define MAX_BUFFERED_BYTES ((size_t) 128 * 1024)
+
+/* Starting a walk costs as much as this many look-ups. */
+#define WALK_START_COST 16
 
 struct DirectWriter
 {
@@ -50,6 +56,10 @@ struct DirectWriter
 	ScanKeyData scan_keys[INDEX_MAX_KEYS];
 	Snapshot snapshot;
 	IndexScanDesc scan;
+	IndexScanDesc walk;
+	int64 walked;		   /* keys found by the walk since it started */
+	int64 lookups_to_walk; /* how many keys to look up before starting another */
+	int64 walk_penalty;
 	const Datum *sought;
 	const bool *sought_nulls;
 	TupleTableSlot *found;
@@ -155,6 +165,16 @@ choose_key_index(DirectWriter *writer)
 }
 
 static void
+init_scan_key(ScanKey key, Relation index, int column, StrategyNumber strategy)
+{
+	Oid type = index->rd_opcintype[column];
+	Oid comparison = get_opfamily_member(index->rd_opfamily[column], type, type, (int16) strategy);
+
+	ScanKeyInit(key, (AttrNumber) (column + 1), strategy, get_opcode(comparison), (Datum) 0);
+	key->sk_collation = index->rd_indcollation[column];
+}
+
+static void
 begin_scan(DirectWriter *writer)
 {
 	const RowKey *key = &writer->target->mapping->key;
@@ -164,18 +184,15 @@ begin_scan(DirectWriter *writer)
 
 	for (int i = 0; i < count; i++)
 	{
-		Oid equals = get_opfamily_member(index->rd_opfamily[i], index->rd_opcintype[i],
-										 index->rd_opcintype[i], BTEqualStrategyNumber);
-
-		ScanKeyInit(&writer->scan_keys[i], (AttrNumber) (i + 1), BTEqualStrategyNumber,
-					get_opcode(equals), (Datum) 0);
-		writer->scan_keys[i].sk_collation = index->rd_indcollation[i];
+		init_scan_key(&writer->scan_keys[i], index, i, BTEqualStrategyNumber);
 		for (int position = 0; position < key->count; position++)
 			if (writer->target->attributes[key->columns[position]] ==
 				index->rd_index->indkey.values[i])
 				writer->key_positions[i] = position;
 	}
 	writer->scan = begin_index_scan(writer->heap, index, writer->snapshot, count);
+	writer->lookups_to_walk = writer->walk_penalty =
+		count == 1 && !key->hashed ? WALK_START_COST : PG_INT64_MAX;
 	writer->found = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
 	writer->changed = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
 	CheckCmdReplicaIdentity(writer->heap, CMD_UPDATE);
@@ -216,16 +233,30 @@ direct_key_is_unique(const DirectWriter *writer)
 	return writer->key_index_info->ii_Unique;
 }
 
+void
+direct_promise_only_inserts(DirectWriter *writer)
+{
+	const TupleConstr *constraints = RelationGetDescr(writer->heap)->constr;
+
+	/* The user's expressions may not be fit for parallel mode. */
+	if (constraints == NULL || constraints->num_check == 0)
+		index_queue_overlap(writer->index_queue);
+}
+
 static void
 store_buffered_rows(DirectWriter *writer)
 {
-	/* A handful of rows do not repay the pins and the ring of a bulk insert. */
+	/* A handful of rows do not repay a bulk insert. */
 	if (writer->bulk == NULL && writer->buffered_rows == MAX_BUFFERED_ROWS)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
 
 		writer->bulk = GetBulkInsertState();
 		MemoryContextSwitchTo(caller);
+
+		/* A batch is not much larger than the ring, which would have us flush WAL to reuse it. */
+		FreeAccessStrategy(writer->bulk->strategy);
+		writer->bulk->strategy = NULL;
 	}
 	table_multi_insert(writer->heap, writer->buffer, writer->buffered_rows, writer->command, 0,
 					   writer->bulk);
@@ -236,6 +267,7 @@ store_buffered_rows(DirectWriter *writer)
 	}
 	writer->buffered_rows = 0;
 	writer->buffered_bytes = 0;
+	write_behind();
 }
 
 void
@@ -249,6 +281,8 @@ direct_close(DirectWriter *writer)
 		FreeBulkInsertState(writer->bulk);
 	if (writer->scan != NULL)
 		index_endscan(writer->scan);
+	if (writer->walk != NULL)
+		index_endscan(writer->walk);
 	ExecResetTupleTable(executor->es_tupleTable, false);
 	index_queue_flush(writer->index_queue);
 	ExecCloseIndices(writer->result);
@@ -354,6 +388,43 @@ direct_find_next(DirectWriter *writer)
 	return found;
 }
 
+static void
+start_walk(DirectWriter *writer)
+{
+	ScanKeyData from;
+
+	if (writer->walk == NULL)
+		writer->walk = begin_index_scan(writer->heap, writer->key_index, writer->snapshot, 1);
+	init_scan_key(&from, writer->key_index, 0, BTGreaterEqualStrategyNumber);
+	from.sk_argument = writer->sought[0];
+	index_rescan(writer->walk, &from, 1, NULL, 0);
+}
+
+/*
+ * Keys come in order, and after a change to a range of rows each is the next in the index. Stepping
+ * there is much cheaper than descending the tree.  Each walk that ends early puts the next one off.
+ */
+static bool
+walk_to_sought_key(DirectWriter *writer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
+	bool found;
+
+	if (writer->walked == 0)
+		start_walk(writer);
+	found = index_getnext_slot(writer->walk, ForwardScanDirection, writer->found);
+	MemoryContextSwitchTo(caller);
+	if (found && found_row_has_sought_key(writer))
+	{
+		writer->walked++;
+		return true;
+	}
+	writer->walk_penalty = writer->walked > WALK_START_COST ? 1 : 2 * writer->walk_penalty;
+	writer->lookups_to_walk = writer->walk_penalty;
+	writer->walked = 0;
+	return false;
+}
+
 bool
 direct_find(DirectWriter *writer, const Datum *key, const bool *nulls)
 {
@@ -363,6 +434,10 @@ direct_find(DirectWriter *writer, const Datum *key, const bool *nulls)
 		begin_scan(writer);
 	writer->sought = key;
 	writer->sought_nulls = nulls;
+	if (writer->lookups_to_walk > 0)
+		writer->lookups_to_walk--;
+	else if (walk_to_sought_key(writer))
+		return true;
 	if (writer->target->mapping->key.hashed)
 		writer->scan_keys[0].sk_argument = hash_of_sought_key(writer);
 	else
@@ -409,6 +484,7 @@ direct_update(DirectWriter *writer, const Row *row)
 	simple_table_tuple_update(writer->heap, &old->tts_tid, slot, writer->snapshot, &indexes);
 	if (indexes)
 		index_queue_add(writer->index_queue, slot, old, ONLY_SUMMARIZING(indexes));
+	write_behind();
 }
 
 void

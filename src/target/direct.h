@@ -19,10 +19,17 @@ extern void direct_close(DirectWriter *writer);
 /* Whether inserting a key that is already there is sure to raise. */
 extern bool direct_key_is_unique(const DirectWriter *writer);
 
+/* Lets indexing run beside the inserts.  Until direct_close(), the caller must write nothing else.
+ */
+extern void direct_promise_only_inserts(DirectWriter *writer);
+
 /* The row need not outlast the call. */
 extern void direct_insert(DirectWriter *writer, const Row *row);
 
-/* Finds the first row with a key, as of direct_open(), and then each further one. */
+/*
+ * Finds the first row with a key, as of direct_open(), and in a table without a key each further
+ * one. The key must last until direct_close().
+ */
 extern bool direct_find(DirectWriter *writer, const Datum *key, const bool *nulls);
 extern bool direct_find_next(DirectWriter *writer);
 

@@ -97,7 +97,7 @@ step_takes(const GeneralWriter *writer, Step step, const Change *change)
 }
 
 static Row *
-row_for_step(GeneralWriter *writer, Step step, const Change *change)
+row_for_step(GeneralWriter *writer, Step step, Change *change)
 {
 	const RowKey *key = &writer->mapping->key;
 	Row *row;
@@ -119,7 +119,7 @@ row_for_step(GeneralWriter *writer, Step step, const Change *change)
 static void
 add_input(GeneralWriter *writer, Step step, int number)
 {
-	const Change *change = writer->changes[number].item;
+	Change *change = writer->changes[number].item;
 	int count = writer->mapping->codec.column_count;
 	Datum *values = writer->scratch->values;
 	bool *nulls = writer->scratch->nulls;

@@ -24,9 +24,7 @@
 #include "catalog/source.h"
 #include "target/index_entry.h"
 #include "target/order.h"
-
-/* Enough work to repay the few milliseconds that a worker takes to start. */
-#define ENTRIES_PER_WORKER 16000
+#include "target/write_behind.h"
 
 #define PARTS_PER_RUN 8
 #define SHARED_WORK_KEY UINT64CONST(1)
@@ -47,6 +45,13 @@ typedef struct SharedWork
 	int run_count;
 	SharedRun runs[FLEXIBLE_ARRAY_MEMBER];
 } SharedWork;
+
+struct IndexWork
+{
+	Relation heap;
+	ParallelContext *context;
+	SharedWork *shared;
+};
 
 static bool
 entry_value(const void *item, int column, Datum *value)
@@ -97,6 +102,7 @@ insert_items(Relation heap, const IndexRun *run, const OrderItem *items, size_t 
 		index_insert(run->index, values, nulls, &entry->row, heap, check, entry->unchanged,
 					 run->info);
 		MemoryContextReset(context);
+		write_behind();
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
@@ -167,13 +173,14 @@ run_can_be_shared(const IndexRun *run)
 	return true;
 }
 
-static void
-insert_in_parallel(Relation heap, List *runs, int workers)
+static IndexWork *
+launch_workers(Relation heap, List *runs, int workers)
 {
 	size_t offset = MAXALIGN(offsetof(SharedWork, runs) + list_length(runs) * sizeof(SharedRun));
 	size_t size = offset;
 	ParallelContext *context;
 	SharedWork *work;
+	IndexWork *launched = MemoryContextAlloc(TopTransactionContext, sizeof(IndexWork));
 	ListCell *cell;
 
 	foreach(cell, runs)
@@ -200,18 +207,38 @@ insert_in_parallel(Relation heap, List *runs, int workers)
 	shm_toc_insert(context->toc, SHARED_WORK_KEY, work);
 
 	LaunchParallelWorkers(context);
-	insert_claimed_parts(heap, work);
-	WaitForParallelWorkersToFinish(context);
-	DestroyParallelContext(context);
-	ExitParallelMode();
+	*launched = (IndexWork){heap, context, work};
+	return launched;
 }
 
 void
-index_runs_insert(Relation heap, IndexRun *runs, int count)
+index_work_finish(IndexWork *work)
+{
+	if (work == NULL)
+		return;
+	insert_claimed_parts(work->heap, work->shared);
+	WaitForParallelWorkersToFinish(work->context);
+	DestroyParallelContext(work->context);
+	ExitParallelMode();
+	pfree(work);
+}
+
+int
+index_workers_for(size_t entries)
+{
+	long workers =
+		Min((long) (entries / INDEX_ENTRIES_PER_WORKER), max_parallel_maintenance_workers);
+	long other_cores = workers > 0 ? sysconf(_SC_NPROCESSORS_ONLN) - 1 : 0;
+
+	return (int) Min(workers, other_cores);
+}
+
+IndexWork *
+index_work_start(Relation heap, IndexRun *runs, int count)
 {
 	List *shareable = NIL;
 	size_t entries = 0;
-	long workers;
+	IndexWork *work = NULL;
 	ListCell *cell;
 
 	for (int i = 0; i < count; i++)
@@ -225,11 +252,11 @@ index_runs_insert(Relation heap, IndexRun *runs, int count)
 			insert_run(heap, &runs[i]);
 	}
 
-	workers = Min((long) (entries / ENTRIES_PER_WORKER), max_parallel_maintenance_workers);
-	if (workers > 0 && sysconf(_SC_NPROCESSORS_ONLN) > 1)
-		insert_in_parallel(heap, shareable, (int) Min(workers, sysconf(_SC_NPROCESSORS_ONLN) - 1));
+	if (index_workers_for(entries) > 0)
+		work = launch_workers(heap, shareable, index_workers_for(entries));
 	else
 		foreach(cell, shareable)
 			insert_run(heap, lfirst(cell));
 	list_free(shareable);
+	return work;
 }

@@ -31,7 +31,18 @@ typedef struct IndexRun
 	size_t count;
 } IndexRun;
 
-/* Inserts the entries of open indexes, with the help of parallel workers if there are many. */
-extern void index_runs_insert(Relation heap, IndexRun *runs, int count);
+/* Enough work to repay the few milliseconds that a worker takes to start. */
+#define INDEX_ENTRIES_PER_WORKER 16000
+
+typedef struct IndexWork IndexWork;
+
+extern int index_workers_for(size_t entries);
+
+/*
+ * Inserts the entries of open indexes, and gives NULL.  But if there are many, it leaves parallel
+ * workers at a copy of them, and us in parallel mode, until the work is finished.
+ */
+extern IndexWork *index_work_start(Relation heap, IndexRun *runs, int count);
+extern void index_work_finish(IndexWork *work);
 
 #endif

@@ -40,6 +40,9 @@ struct IndexQueue
 	EState *executor;
 	IndexRun *runs;
 	size_t bytes;
+	size_t entries;
+	size_t overlap_at; /* how many entries to hand to the workers next, or 0 */
+	IndexWork *under_way;
 	int index_count;
 	QueuedIndex indexes[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -159,6 +162,27 @@ add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleT
 	queued->run->bytes += size;
 	queued->run->count++;
 	queue->bytes += size;
+	queue->entries++;
+}
+
+void
+index_queue_overlap(IndexQueue *queue)
+{
+	for (int i = 0; i < queue->index_count; i++)
+		if (queue->runs[i].info->ii_Expressions != NIL || queue->runs[i].info->ii_Predicate != NIL)
+			return;
+	if (index_workers_for(INDEX_ENTRIES_PER_WORKER) > 0)
+		queue->overlap_at = Max(queue->entries, INDEX_ENTRIES_PER_WORKER);
+}
+
+static void
+start_inserting(IndexQueue *queue)
+{
+	index_work_finish(queue->under_way);
+	queue->under_way = index_work_start(queue->heap, queue->runs, queue->index_count);
+	for (int i = 0; i < queue->index_count; i++)
+		queue->runs[i].bytes = queue->runs[i].count = 0;
+	queue->bytes = queue->entries = 0;
 }
 
 void
@@ -182,13 +206,18 @@ index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *repla
 	ResetExprContext(context);
 	if (queue->bytes > MAX_QUEUE_BYTES)
 		index_queue_flush(queue);
+	else if (queue->overlap_at > 0 && queue->entries >= queue->overlap_at)
+	{
+		/* Indexing a row takes about twice as long as storing it, so this keeps both sides busy. */
+		queue->overlap_at *= 2;
+		start_inserting(queue);
+	}
 }
 
 void
 index_queue_flush(IndexQueue *queue)
 {
-	index_runs_insert(queue->heap, queue->runs, queue->index_count);
-	for (int i = 0; i < queue->index_count; i++)
-		queue->runs[i].bytes = queue->runs[i].count = 0;
-	queue->bytes = 0;
+	start_inserting(queue);
+	index_work_finish(queue->under_way);
+	queue->under_way = NULL;
 }

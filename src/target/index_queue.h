@@ -16,6 +16,9 @@ extern IndexQueue *index_queue_create(ResultRelInfo *relation, EState *executor)
 extern void index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *replaced,
 							bool only_summarizing);
 
+/* From now until the flush, workers may insert entries while we are in parallel mode. */
+extern void index_queue_overlap(IndexQueue *queue);
+
 extern void index_queue_flush(IndexQueue *queue);
 
 #endif

@@ -135,6 +135,7 @@ housekeeping_run(Stream *stream)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	int due_groups;
+	bool under_way;
 	int wait_ms = 0;
 
 	stream->nudges = shared_peek(&stream->slot->nudges);
@@ -147,13 +148,17 @@ housekeeping_run(Stream *stream)
 	if (stream->origin->online)
 		schedule_copies(stream);
 	due_groups = list_length(table_due_copy_groups(stream->source_id, max_copy_workers));
-	if (table_count_under_way(stream->source_id) > 0)
+	under_way = table_count_under_way(stream->source_id) > 0;
+	if (under_way)
 		wait_ms = INTERVAL_MS;
 	ddl_limit_lock_waits();
 	if (enrol_tidy_targets(stream->registry) && wait_ms == 0)
 		wait_ms = TIDY_INTERVAL_MS;
 	process_commit();
 
+	shared_lock(true);
+	stream->slot->has_tables_under_way = under_way;
+	shared_unlock();
 	start_copy_workers(stream, due_groups);
 	if (wait_ms != 0 && stream->housekeeping_due == 0)
 		stream->housekeeping_due = TimestampTzPlusMilliseconds(now, wait_ms);

@@ -42,6 +42,7 @@ typedef struct SourceSlot
 	int failures;
 	TimestampTz start_after;
 	bool lacks_stream_worker;
+	bool has_tables_under_way; /* a hint, to spare waiters looking at the catalog */
 	StreamReport report;
 
 	/* Of a polled source: the last request for a comparison, and the last that was met. */

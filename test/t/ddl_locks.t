@@ -22,6 +22,7 @@ sub beside_reader ($statements, $condition) {
 }
 
 my $locked_out = q{SELECT count(*) FROM mysql_cdc.tables WHERE last_error ~ 'lock timeout'};
+my $queued = q{SELECT count(*) FROM pg_locks WHERE relation = 'shop.item'::regclass AND NOT granted};
 
 subtest 'a change in place' => sub {
     beside_reader('ALTER TABLE item ADD extra INT DEFAULT 3; UPDATE item SET extra = 4 WHERE id = 1',
@@ -30,12 +31,11 @@ subtest 'a change in place' => sub {
 };
 
 subtest 'a change that needs a copy' => sub {
-    beside_reader('ALTER TABLE item MODIFY extra CHAR(3)',
-        q{SELECT count(*) FROM pg_locks WHERE relation = 'shop.item'::regclass AND NOT granted});
+    beside_reader('ALTER TABLE item MODIFY extra CHAR(3)', $queued);
 };
 
 subtest 'a swap with a shadow table' => sub {
-    beside_reader(<<~'SQL', $locked_out);
+    beside_reader(<<~'SQL', $queued);
         CREATE TABLE _item_new LIKE item;
         ALTER TABLE _item_new DROP extra;
         INSERT INTO _item_new SELECT id, n, note FROM item;
@@ -45,7 +45,7 @@ subtest 'a swap with a shadow table' => sub {
 };
 
 subtest 'a rename' => sub {
-    beside_reader('RENAME TABLE item TO article; UPDATE article SET n = 9', $locked_out);
+    beside_reader('RENAME TABLE item TO article; UPDATE article SET n = 9', $queued);
     ok($pg->poll_until(q{SELECT to_regclass('shop.article')}), 'also by name');
 };
 

@@ -36,9 +36,12 @@ sub killed_half_way ($mysql, $pg, $signal) {
     my $replica = Replica->new($mysql, $pg, 'killed', database => 'sbtest');
     my $watcher = $pg->session;
     $replica->add_source->add_table('sbtest1');
+
+    # The message makes the query's commit flush the worker's, which a crash might else lose.
     my ($pid, $copied, $oldest) =
       poll_until('the first chunk', sub { $watcher->selectrow_arrayref(<<~'SQL') }, 120, 0.002)->@*;
-        SELECT pid, rows_copied, pg_current_xact_id()::xid FROM pg_stat_activity, mysql_cdc.tables
+        SELECT pid, rows_copied, pg_current_xact_id()::xid, pg_logical_emit_message(true, '', '')
+        FROM pg_stat_activity, mysql_cdc.tables
         WHERE backend_type = 'mysql_cdc copy' AND datname = current_database() AND rows_copied > 0
         SQL
     ok($pg->signal($pid, $signal) && $copied < $ROWS, "SIG$signal comes during the copy");

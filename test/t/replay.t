@@ -89,7 +89,8 @@ $pg->crash;
 change_some(200, 'FULL');
 $pg->start;
 all_agree('whole images');
-is($pg->value('SELECT max(copies) FROM mysql_cdc.tables'), 1, 'nothing was copied again');
+is($pg->value('SELECT max(copies) FROM mysql_cdc.tables'), 1, 'nothing was copied again')
+  or diag explain $pg->sql(q{SELECT * FROM mysql_cdc.events WHERE event <> 'configuration'});
 
 change_some(200, 'MINIMAL');
 all_agree('minimal images');
