@@ -84,13 +84,17 @@ sub all_agree ($title) {
     return;
 }
 
+# A cascade that falls into a copy's window may cost a second copy. Nothing after that may.
+change_some(200, 'FULL');
+all_agree('copied under load');
+my $copies = $pg->value('SELECT sum(copies) FROM mysql_cdc.tables');
+
 change_some(200, 'FULL');
 $pg->crash;
 change_some(200, 'FULL');
 $pg->start;
 all_agree('whole images');
-is($pg->value('SELECT max(copies) FROM mysql_cdc.tables'), 1, 'nothing was copied again')
-  or diag explain $pg->sql(q{SELECT * FROM mysql_cdc.events WHERE event <> 'configuration'});
+is($pg->value('SELECT sum(copies) FROM mysql_cdc.tables'), $copies, 'nothing was copied again');
 
 change_some(200, 'MINIMAL');
 all_agree('minimal images');

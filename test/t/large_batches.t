@@ -1,0 +1,41 @@
+# The short cuts that only a large batch takes: indexing beside the inserts, and walking the key.
+use v5.36;
+use Faults qw(series is_intact);
+use Harness qw(servers is_replicated);
+use Test::More;
+
+my ($mysql, $pg) = servers();
+my $replica = Replica->new($mysql, $pg, 'shop');
+$replica->mysql->script(<<~"SQL");
+    CREATE TABLE numbered (id INT PRIMARY KEY, n INT, note MEDIUMTEXT, KEY (n));
+    CREATE TABLE named (id VARCHAR(32) PRIMARY KEY, n INT);
+    CREATE TABLE numbers (i INT PRIMARY KEY) SELECT i FROM @{[ series(60_000) ]};
+    SQL
+$replica->add->wait;
+
+$replica->mysql->script(<<~'SQL');
+    INSERT INTO numbered SELECT i, CRC32(i) % 1000, CASE i % 5000
+      WHEN 0 THEN CONCAT('a', CHAR(0)) WHEN 1 THEN REPEAT(MD5(i), 20000) END FROM numbers;
+    INSERT INTO named SELECT IF(i % 2, MD5(i), UPPER(MD5(i))), i FROM numbers;
+    SQL
+is_intact($replica, 'inserts, with values that are toasted or altered');
+is($pg->value('SELECT count(*) FROM mysql_cdc.altered_values'), 12, 'each of which is recorded');
+
+for my $rows ('TRUE', 'CRC32(id) % 2', 'CRC32(id) % 50', 'CRC32(id) % 50 = 0') {
+    $replica->mysql->script("UPDATE $_ SET n = n + 1 WHERE $rows") for qw(numbered named);
+    $replica->mysql->script("DELETE FROM $_ WHERE $rows ORDER BY id LIMIT 500") for qw(numbered named);
+    is_intact($replica, "updates and deletes where $rows");
+}
+
+$pg->sql('DELETE FROM shop.numbered WHERE id IN (30001, 30002, 60000)');
+my $missing = $replica->mysql->value('SELECT COUNT(*) FROM numbered WHERE id IN (30001, 30002, 60000)');
+$replica->mysql->script('UPDATE numbered SET n = n + 1');
+is_replicated($replica, 'a range with rows that the target lacks');
+is($replica->table('numbered', 'conflicts'), $missing, '... which are counted');
+
+$pg->sql('INSERT INTO shop.numbered VALUES (100010, 0)');
+$replica->mysql->script('INSERT INTO numbered SELECT i + 100000, i, NULL FROM numbers');
+is_replicated($replica, 'inserts over a row that the target has already');
+is($replica->table('numbered', 'conflicts'), $missing + 1, '... which is counted too');
+
+done_testing();
