@@ -10,10 +10,10 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "catalog/shared.h"
 #include "report/progress.h"
 #include "stream/archive.h"
 #include "worker/launcher.h"
-#include "worker/shared.h"
 
 PG_MODULE_MAGIC;
 

@@ -9,7 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "worker/shared.h"
+#include "catalog/shared.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_activity);
 

@@ -12,8 +12,8 @@
 
 #include "api/arguments.h"
 #include "catalog/credentials.h"
+#include "catalog/shared.h"
 #include "report/hint.h"
-#include "worker/shared.h"
 
 char *
 argument_text(FunctionCallInfo fcinfo, int number)

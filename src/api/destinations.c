@@ -6,7 +6,6 @@
 
 #include "executor/spi.h"
 #include "miscadmin.h"
-#include "storage/latch.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/memutils.h"
@@ -16,11 +15,11 @@
 #include "api/destinations.h"
 #include "catalog/credentials.h"
 #include "catalog/destination.h"
+#include "catalog/shared.h"
 #include "destination/destination.h"
 #include "destination/slot.h"
 #include "report/hint.h"
 #include "report/waiting.h"
-#include "worker/shared.h"
 
 #define WAIT_POLL_MS 5
 
@@ -212,10 +211,7 @@ destination_wait(FunctionCallInfo fcinfo, TimestampTz deadline)
 	context = AllocSetContextCreate(CurrentMemoryContext, "wait", ALLOCSET_DEFAULT_SIZES);
 	while (!arrived)
 	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, WAIT_POLL_MS,
-						 waiting_event(WAITING_WORKER));
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		waiting_sleep(WAITING_WORKER, WAIT_POLL_MS);
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(context);
 		SPI_commit();

@@ -14,9 +14,9 @@
 #include "api/poll.h"
 #include "api/wait.h"
 #include "catalog/events.h"
+#include "catalog/shared.h"
 #include "catalog/totals.h"
 #include "stream/stop.h"
-#include "worker/shared.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_pause);
 PG_FUNCTION_INFO_V1(mysql_cdc_resume);

@@ -21,10 +21,10 @@
 #include "catalog/destination.h"
 #include "catalog/events.h"
 #include "catalog/poll.h"
+#include "catalog/shared.h"
 #include "mysql/requirements.h"
 #include "stream/archive.h"
 #include "target/create.h"
-#include "worker/shared.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_validate_options);
 PG_FUNCTION_INFO_V1(mysql_cdc_check_source);

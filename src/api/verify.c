@@ -15,7 +15,6 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "storage/latch.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -74,15 +73,6 @@ report_table(const TableRecord *table, Phase phase)
 	pgstat_progress_update_param(PROGRESS_PHASE, phase);
 }
 
-static void
-nap(void)
-{
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STREAM_POLL_MS,
-					 waiting_event(WAITING_WORKER));
-	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
-}
-
 /* Raises if it is no use waiting for the source's worker. */
 static void
 require_progress(const SourceRecord *source)
@@ -127,7 +117,7 @@ await_comparison(const Origin *origin, const TableRecord *table)
 	{
 		if (polls % POLLS_PER_CATALOG_CHECK == 0)
 			require_progress(reload_source(origin));
-		nap();
+		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 	}
 }
 
@@ -159,7 +149,7 @@ await_stream(const Origin *origin, const TableRecord *table)
 				return;
 			require_progress(source);
 		}
-		nap();
+		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 	}
 }
 
@@ -187,7 +177,7 @@ await_streaming(const Origin *origin, int id)
 		report_table(table, PHASE_WAITING);
 		require_progress(reload_source(origin));
 		for (int i = 0; i < POLLS_PER_CATALOG_CHECK; i++)
-			nap();
+			waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);

@@ -8,7 +8,6 @@
 #include "access/xlog_internal.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
-#include "storage/latch.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -251,10 +250,7 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 		}
 		if (decided)
 			break;
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STREAM_POLL_MS,
-						 waiting_event(WAITING_WORKER));
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

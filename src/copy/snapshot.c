@@ -17,7 +17,6 @@
 
 #include "miscadmin.h"
 #include "nodes/value.h"
-#include "storage/latch.h"
 
 #include "catalog/poll.h"
 #include "copy/snapshot.h"
@@ -142,10 +141,7 @@ await_commits(Origin *origin, const GtidSet *streamed)
 
 		if (gtid_set_contains_all(committed, streamed))
 			return committed;
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, COMMIT_POLL_MS,
-						 waiting_event(WAITING_SLEEP));
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		waiting_sleep(WAITING_SLEEP, COMMIT_POLL_MS);
 	}
 }
 

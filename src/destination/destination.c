@@ -18,12 +18,12 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/credentials.h"
+#include "catalog/shared.h"
 #include "catalog/table.h"
 #include "destination/account.h"
 #include "destination/destination.h"
 #include "destination/outlet.h"
 #include "destination/slot.h"
-#include "worker/shared.h"
 
 typedef struct Draft
 {

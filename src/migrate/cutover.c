@@ -15,13 +15,13 @@
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
+#include "catalog/shared.h"
 #include "migrate/migrate.h"
 #include "migrate/run.h"
 #include "migrate/way_back.h"
 #include "report/progress.h"
+#include "report/waiting.h"
 #include "target/relation.h"
-#include "worker/process.h"
-#include "worker/shared.h"
 
 #define POLL_MS 5
 #define QUIET_POLL_MS 50
@@ -80,7 +80,7 @@ await_quiet(const Cutover *cutover)
 	while (GetCurrentTimestamp() < until)
 	{
 		check_no_progress(source, progress);
-		process_sleep(QUIET_POLL_MS);
+		waiting_sleep(WAITING_SLEEP, QUIET_POLL_MS);
 	}
 	run_wait(source, cutover->timeout);
 	check_no_progress(source, progress);
@@ -109,7 +109,7 @@ await_end_of_log(Origin *origin)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("source \"%s\" did not reach the end of MySQL's log", source->name),
 					errhint("See mysql_cdc.sources, and call this again."));
-		process_sleep(POLL_MS);
+		waiting_sleep(WAITING_SLEEP, POLL_MS);
 	}
 }
 

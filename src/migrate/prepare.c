@@ -20,7 +20,7 @@
 #include "migrate/migrate.h"
 #include "migrate/run.h"
 #include "report/progress.h"
-#include "worker/process.h"
+#include "report/waiting.h"
 
 #define LOCK_RETRY_MS 200
 
@@ -45,7 +45,7 @@ run_briefly_locked(const Step *step)
 		run_commit();
 		if (error == NULL)
 			return;
-		process_sleep(LOCK_RETRY_MS);
+		waiting_sleep(WAITING_SLEEP, LOCK_RETRY_MS);
 	}
 }
 

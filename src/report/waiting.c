@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "storage/latch.h"
 #include "utils/wait_event.h"
 
 #include "report/waiting.h"
@@ -25,4 +27,13 @@ waiting_event(Waiting waiting)
 #else
 	return PG_WAIT_EXTENSION;
 #endif
+}
+
+void
+waiting_sleep(Waiting waiting, long milliseconds)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+					 waiting_event(waiting));
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
 }

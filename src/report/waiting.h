@@ -19,4 +19,7 @@ typedef enum Waiting
 /* The wait_event_info to wait with. */
 extern uint32 waiting_event(Waiting waiting);
 
+/* Waits for our latch or so long, and serves interrupts. */
+extern void waiting_sleep(Waiting waiting, long milliseconds);
+
 #endif

@@ -18,7 +18,6 @@
 #include "pgstat.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
-#include "storage/latch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -147,10 +146,7 @@ await_command(pid_t child, const char *file_name)
 					errmsg("restore_command did not fetch \"%s\" within %d s", file_name,
 						   restore_timeout_seconds),
 					errhint("If it needs longer, raise mysql_cdc.restore_timeout."));
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, COMMAND_POLL_MS,
-						 waiting_event(WAITING_ARCHIVE));
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		waiting_sleep(WAITING_ARCHIVE, COMMAND_POLL_MS);
 	}
 	return status;
 }

@@ -55,6 +55,22 @@ registry_get(Registry *registry, int id)
 	return table && table->record ? table : NULL;
 }
 
+List *
+registry_lane_ids(const Registry *registry, LaneId lane)
+{
+	List *ids = NIL;
+	ListCell *cell;
+
+	foreach(cell, registry->tables)
+	{
+		const Table *table = lfirst(cell);
+
+		if (table->lane == lane)
+			ids = lappend_int(ids, table->id);
+	}
+	return ids;
+}
+
 static void
 withdraw(Registry *registry, Table *table)
 {

@@ -64,6 +64,7 @@ extern void registry_free(Registry *registry);
 
 extern Table *registry_get(Registry *registry, int id);
 extern Table *registry_find(Registry *registry, const char *database, const char *name);
+extern List *registry_lane_ids(const Registry *registry, LaneId lane);
 
 /*
  * Takes in a new table or reads a known one again.  It keeps its lane if its state allows that.

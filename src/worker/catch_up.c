@@ -63,16 +63,9 @@ enter_lane(Stream *stream, List *candidates)
 static void
 hand_over(Stream *stream)
 {
-	List *ids = NIL;
+	List *ids = registry_lane_ids(stream->registry, LANE_CATCH_UP);
 	ListCell *cell;
 
-	foreach(cell, stream->registry->tables)
-	{
-		const Table *table = lfirst(cell);
-
-		if (table->lane == LANE_CATCH_UP)
-			ids = lappend_int(ids, table->id);
-	}
 	table_start_streaming(ids);
 	stream_save_position(stream, &stream->main.applied);
 	prepared_prune(stream->source_id);
@@ -158,19 +151,6 @@ catch_up_admit(Stream *stream)
 		open_lane(stream, candidates);
 }
 
-static bool
-lane_is_empty(const Stream *stream)
-{
-	ListCell *cell;
-
-	foreach(cell, stream->registry->tables)
-	{
-		if (((Table *) lfirst(cell))->lane == LANE_CATCH_UP)
-			return false;
-	}
-	return true;
-}
-
 void
 catch_up_run(Stream *stream)
 {
@@ -178,7 +158,8 @@ catch_up_run(Stream *stream)
 	LogPoint goal = stream->main.applied.point;
 	TimestampTz started = GetCurrentTimestamp();
 
-	while (point_compare(lane->applied.point, goal) < 0 && !lane_is_empty(stream))
+	while (point_compare(lane->applied.point, goal) < 0 &&
+		   registry_lane_ids(stream->registry, LANE_CATCH_UP) != NIL)
 	{
 		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), TURN_MS))
 			return;

@@ -25,6 +25,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
+#include "catalog/shared.h"
 #include "copy/scan.h"
 #include "copy/snapshot.h"
 #include "poll/columns.h"
@@ -36,7 +37,6 @@
 #include "target/direct.h"
 #include "target/indexes.h"
 #include "worker/process.h"
-#include "worker/shared.h"
 
 #define GROUP_LOCK_CLASS 0x6D02
 #define STREAM_POLL_MS 5

@@ -18,12 +18,12 @@
 #include "utils/timestamp.h"
 
 #include "catalog/credentials.h"
+#include "catalog/shared.h"
 #include "destination/decoder.h"
 #include "destination/destination.h"
 #include "destination/slot.h"
 #include "stream/echo.h"
 #include "worker/process.h"
-#include "worker/shared.h"
 
 #define BATCH_MS 500
 #define POLL_MS 10

@@ -37,22 +37,6 @@ typedef struct Attempt
 	bool restructured;
 } Attempt;
 
-static List *
-member_ids(const Stream *stream, LaneId lane)
-{
-	List *ids = NIL;
-	ListCell *cell;
-
-	foreach(cell, stream->registry->tables)
-	{
-		const Table *table = lfirst(cell);
-
-		if (table->lane == lane)
-			ids = lappend_int(ids, table->id);
-	}
-	return ids;
-}
-
 static bool
 position_is_worth_saving(const Stream *stream, const SourcePosition *position)
 {
@@ -78,7 +62,8 @@ apply_batch(void *arg)
 
 	applier_save_counts(applier);
 	if (attempt->lane->id != LANE_MAIN)
-		table_advance_positions(member_ids(stream, attempt->lane->id), reader->position.point);
+		table_advance_positions(registry_lane_ids(stream->registry, attempt->lane->id),
+								reader->position.point);
 	else if (TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
 			 position_is_worth_saving(stream, &reader->position))
 		stream_save_position(stream, &reader->position);
@@ -244,7 +229,8 @@ lane_advance(Stream *stream, Lane *lane, LogPoint until)
 		   !position_is_worth_saving(stream, &lane->reader->position);
 	while (!done)
 	{
-		List *catching_up = stream->catch_up.reader ? member_ids(stream, LANE_CATCH_UP) : NIL;
+		List *catching_up =
+			stream->catch_up.reader ? registry_lane_ids(stream->registry, LANE_CATCH_UP) : NIL;
 		MemoryContext context = AllocSetContextCreate(caller, "attempt", ALLOCSET_DEFAULT_SIZES);
 		ErrorData *error;
 

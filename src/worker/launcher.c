@@ -26,10 +26,10 @@
 #include "utils/timestamp.h"
 
 #include "catalog/destination.h"
+#include "catalog/shared.h"
 #include "destination/slot.h"
 #include "worker/launcher.h"
 #include "worker/process.h"
-#include "worker/shared.h"
 
 #define FIRST_PAUSE_MS 100
 #define LONGEST_PAUSE_MS 10000

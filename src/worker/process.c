@@ -8,17 +8,16 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
-#include "storage/latch.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/shared.h"
 #include "report/waiting.h"
 #include "stream/echo.h"
 #include "target/blame.h"
 #include "worker/process.h"
-#include "worker/shared.h"
 
 static const char *source_name;
 static const SourcePosition *source_position;
@@ -193,8 +192,6 @@ process_serve_interrupts(void)
 void
 process_sleep(long milliseconds)
 {
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
-					 waiting_event(WAITING_SLEEP));
-	ResetLatch(MyLatch);
+	waiting_sleep(WAITING_SLEEP, milliseconds);
 	process_serve_interrupts();
 }

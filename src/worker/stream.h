@@ -5,8 +5,8 @@
 #ifndef WORKER_STREAM_H
 #define WORKER_STREAM_H
 
+#include "catalog/shared.h"
 #include "stream/reader.h"
-#include "worker/shared.h"
 
 /* One reading of the log, and the tables that it is applied to. */
 typedef struct Lane

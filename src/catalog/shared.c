@@ -15,8 +15,8 @@
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
 
+#include "catalog/shared.h"
 #include "catalog/source.h"
-#include "worker/shared.h"
 
 #define SCOUTING_MS 3000
 

@@ -4,8 +4,8 @@
  *
  * None of it has to survive a restart: the catalog alone says what is to be done.
  */
-#ifndef WORKER_SHARED_H
-#define WORKER_SHARED_H
+#ifndef CATALOG_SHARED_H
+#define CATALOG_SHARED_H
 
 #include "datatype/timestamp.h"
 #include "postmaster/bgworker.h"
