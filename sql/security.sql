@@ -41,6 +41,17 @@ SET ROLE manager;
 SELECT mysql_cdc.add_table('shop', 'item');
 CALL mysql_cdc.wait('shop');
 
+-- It can neither run expressions as the owner of another's target, nor see its rows.
+RESET ROLE;
+\! mysql_sql "CREATE TABLE foreign_owned (id INT PRIMARY KEY)"
+SELECT mysql_cdc.add_table('shop', 'foreign_owned');
+CALL mysql_cdc.wait('shop');
+INSERT INTO shop.foreign_owned VALUES (1);
+SET ROLE manager;
+SELECT mysql_cdc.alter_table('shop', 'foreign_owned', row_filter => 'true');
+SELECT differences, sample FROM mysql_cdc.verify('shop', 'foreign_owned');
+SELECT mysql_cdc.remove_table('shop', 'foreign_owned');
+
 -- Nor can it touch the source of another, or pass its rights on.
 SET ROLE rival;
 SELECT mysql_cdc.pause('shop');

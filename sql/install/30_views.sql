@@ -24,7 +24,7 @@ SELECT s.name AS source, c.source_database, c.source_table, c.target, p.state, p
                              AND NOT row_security_active(c.target)
                             THEN coalesce(E'\n' || p.last_error_detail, '') ELSE '' END
          AS last_error,
-       c.options
+       c.options - 'edition' AS options
 FROM table_config c
 JOIN table_progress p ON p.table_id = c.id
 JOIN source_config s ON s.id = c.source_id;

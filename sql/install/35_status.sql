@@ -5,6 +5,7 @@ FROM sources s
 CROSS JOIN LATERAL (
   SELECT count(*) FILTER (WHERE state <> 'dropped') AS total,
          count(*) FILTER (WHERE state = 'streaming') AS streaming,
+         count(*) FILTER (WHERE state IN ('pending', 'copying', 'catching_up')) AS under_way,
          count(*) FILTER (WHERE state = 'error') AS failed,
          sum(conflicts) AS conflicts,
          (array_agg(source_table || ': ' || last_error ORDER BY state <> 'error', source_table)
@@ -18,7 +19,7 @@ CROSS JOIN LATERAL (
     (3, t.failed > 0, 'table failed',
      format('%s | Then call mysql_cdc.resume(%L).', t.trouble, s.source)),
     (4, t.total = 0, 'no tables', format('Call mysql_cdc.add_tables(%L).', s.source)),
-    (5, t.streaming < t.total, 'copying',
+    (5, t.under_way > 0, 'copying',
      coalesce(t.trouble, format('CALL mysql_cdc.wait(%L) shows the progress.', s.source))),
     (6, s.lag > interval '1 minute', 'lagging',
      'If the lag does not shrink, look in pg_stat_activity for what its worker is waiting on.'),

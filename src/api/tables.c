@@ -7,8 +7,10 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "api/arguments.h"
 #include "api/options.h"
@@ -17,6 +19,7 @@
 #include "poll/columns.h"
 #include "stream/enrol.h"
 #include "target/create.h"
+#include "target/relation.h"
 #include "target/remote.h"
 #include "target/rules.h"
 
@@ -98,9 +101,22 @@ copy_again(TableRecord *table, const char *reason)
 	table_reset(table->id, false, false);
 }
 
+/* The rules that hide something and are not given anew must still fit, or they would lapse. */
+static void
+check_standing_rules(const TableOptions *old, const char *json, const SchemaTable *definition)
+{
+	TableOptions given = options_parse(json);
+	TableOptions standing = options_without(old, json);
+
+	standing.rename = standing.types = (OptionMap){0};
+	if (rules_hide_something(&given) || !rules_hide_something(&standing))
+		standing.doubt = NULL;
+	rules_check_names(&standing, definition);
+}
+
 /* Raises unless the options fit the table as it is now, and those that cascade from it. */
 static void
-fit_options(SourceRecord *source, TableRecord *table)
+fit_options(SourceRecord *source, TableRecord *table, const TableOptions *old, const char *json)
 {
 	Origin *origin = source_connect(source);
 	const SchemaTable *definition = origin_describe(origin, table->database, table->name);
@@ -108,6 +124,7 @@ fit_options(SourceRecord *source, TableRecord *table)
 
 	if (definition != NULL)
 	{
+		check_standing_rules(old, json, definition);
 		rules_settle(&table->options, definition);
 		shape_create(table, definition, 0);
 		table_save_options(table);
@@ -125,6 +142,22 @@ fit_options(SourceRecord *source, TableRecord *table)
 	connection_close(origin->connection);
 }
 
+/* Expressions run as the target's owner, or as whoever is to own a new target. */
+static void
+check_may_shape(const TableRecord *table)
+{
+	bool exists = get_rel_name(table->target) != NULL;
+
+	if (!has_privs_of_role(GetUserId(), table->owner) ||
+		(exists &&
+		 !has_privs_of_role(GetUserId(), target_lock(table, table->target, AccessShareLock))))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to alter MySQL table %s", table_label(table)),
+			errdetail(
+				"That takes the privileges of the role that added it, and of its target's owner."));
+}
+
 Datum
 mysql_cdc_alter_table(PG_FUNCTION_ARGS)
 {
@@ -135,7 +168,11 @@ mysql_cdc_alter_table(PG_FUNCTION_ARGS)
 	TableOptions old = table->options;
 	TableMode mode = table->target_options.mode;
 
+	check_may_shape(table);
 	table->options = options_merge(&old, json);
+	if (!options_shape_alike(&old, &table->options))
+		table->options =
+			options_with_text(&table->options, "edition", psprintf("%d", old.edition + 1));
 	options_check(source, &table->options);
 	poll_check_columns(table);
 	if (mode_keeps_past(mode) && table->options.mode != mode)
@@ -143,7 +180,7 @@ mysql_cdc_alter_table(PG_FUNCTION_ARGS)
 				errmsg("another mode would erase the past of MySQL table %s", table_label(table)),
 				errhint("Remove the table, and add it again with another target."));
 	if (table->options.follow_ddl && relation_is_remote(table->target))
-		fit_options(source, table);
+		fit_options(source, table, &old, json);
 	table_save_options(table);
 
 	if (table->state == TABLE_DROPPED)
@@ -154,7 +191,7 @@ mysql_cdc_alter_table(PG_FUNCTION_ARGS)
 	else if (!options_shape_alike(&old, &table->options) || old.stream != table->options.stream ||
 			 (table->state == TABLE_ERROR && !options_are_plain(&given)))
 	{
-		fit_options(source, table);
+		fit_options(source, table, &old, json);
 		copy_again(table, options_are_plain(&table->options) && options_are_plain(&old) &&
 								  old.stream == table->options.stream ?
 							  "its key was changed" :

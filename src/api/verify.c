@@ -16,10 +16,12 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "tcop/utility.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
+#include "utils/rls.h"
 #include "utils/timestamp.h"
 
 #include "api/arguments.h"
@@ -366,6 +368,15 @@ pin_settings(void)
 	return level;
 }
 
+static bool
+may_see_rows(Oid target)
+{
+	bool missing = false;
+
+	return pg_class_aclcheck_ext(target, GetUserId(), ACL_SELECT, &missing) == ACLCHECK_OK &&
+		   check_enable_rls(target, InvalidOid, true) != RLS_ENABLED;
+}
+
 static void
 return_verdict(const Verdict *verdict, ReturnSetInfo *result)
 {
@@ -375,7 +386,7 @@ return_verdict(const Verdict *verdict, ReturnSetInfo *result)
 					  Int64GetDatum(verdict->differences.row_count),
 					  Int64GetDatum(verdict->repaired),
 					  DirectFunctionCall1(jsonb_in, CStringGetDatum(verdict->sample))};
-	bool nulls[lengthof(values)] = {0};
+	bool nulls[lengthof(values)] = {[5] = !may_see_rows(verdict->table->target)};
 
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }

@@ -20,6 +20,7 @@
 
 #define FLAGS_OFFSET 17
 #define FLAG_FILE_IN_USE 0x01
+#define FLAG_THREAD_SPECIFIC 0x04
 #define FLAG_ARTIFICIAL 0x20
 #define FLAG_IGNORABLE 0x80
 
@@ -318,6 +319,8 @@ read_event(EventDecoder *decoder, const Header *header, Cursor body, Event *even
 	event->body = body.next;
 	event->body_length = cursor_remaining(&body);
 	event->kind = read_body(decoder, header, body, event);
+	if (event->kind == EVENT_QUERY)
+		event->query.session_specific = (header->flags & FLAG_THREAD_SPECIFIC) != 0;
 	MemoryContextSwitchTo(caller);
 }
 

@@ -32,6 +32,7 @@ typedef struct QueryEvent
 	const char *text;	  /* in the client's character set; may hold NULs */
 	size_t length;
 	uint16 error_code;
+	bool session_specific; /* as one about a temporary table is */
 	uint64 sql_mode;
 	int client_collation; /* ids; 0 when not logged */
 	int connection_collation;

@@ -121,6 +121,7 @@ options_parse(const char *json)
 	static const char *const modes[] = {"mirror", "soft_delete", "history", "none", NULL};
 	Jsonb *object = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
 	TableMode mode = choice_option(object, "mode", modes);
+	const char *edition = text_option(object, "edition");
 
 	return (TableOptions){
 		.json = pstrdup(json),
@@ -145,6 +146,7 @@ options_parse(const char *json)
 		.lenient = find_option(object, "lenient") != NULL,
 		.absent_columns = names_option(object, "absent_columns"),
 		.doubt = text_option(object, "doubt"),
+		.edition = edition ? pg_strtoint32(edition) : 0,
 	};
 }
 
@@ -161,6 +163,14 @@ options_merge(const TableOptions *options, const char *json)
 {
 	return options_from_query(
 		catalog_query("SELECT ($1::jsonb || $2::jsonb)::text", "tt", options->json, json));
+}
+
+TableOptions
+options_without(const TableOptions *options, const char *json)
+{
+	return options_from_query(
+		catalog_query("SELECT ($1::jsonb - ARRAY(SELECT jsonb_object_keys($2::jsonb)))::text", "tt",
+					  options->json, json));
 }
 
 #define REPLACE_OPTION(value)                                                                      \

@@ -50,6 +50,7 @@ typedef struct TableOptions
 	bool lenient;
 	List *absent_columns;
 	const char *doubt;
+	int edition;
 } TableOptions;
 
 static inline bool
@@ -71,6 +72,9 @@ extern TableOptions options_with_map(const TableOptions *options, const char *op
 									 OptionMap map);
 extern TableOptions options_with_text(const TableOptions *options, const char *option,
 									  const char *text);
+
+/* The options, less those that another JSON object has. */
+extern TableOptions options_without(const TableOptions *options, const char *json);
 
 /* Without copy => false, and its place to start at. */
 extern TableOptions options_with_copy(const TableOptions *options);

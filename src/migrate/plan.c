@@ -229,6 +229,9 @@ add_table(Migration *plan, TableRecord *record)
 		plan_note(plan, table, "table", NULL,
 				  shape->filtered ? "Its target has only the rows that pass its filter." :
 									"It is not streamed, and lacks all changes since its copy.");
+	if (!record->options.copy)
+		plan_note(plan, table, "table", NULL,
+				  "It was added with copy => false, and lacks the rows from before.");
 	find_columns(table, shape);
 	foreach(cell, provisional_list(record->target))
 	{

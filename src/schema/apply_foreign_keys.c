@@ -122,6 +122,10 @@ add_foreign_key(Draft *draft, const ForeignKeyChange *change, int *last_number)
 
 	if (change->conditional && key.name && has_foreign_key(table, key.name))
 		return;
+
+	/* Versions of MariaDB differ in whether a key that the statement drops still exists. */
+	if (change->conditional && key.name && draft->old && has_foreign_key(draft->old, key.name))
+		draft_fail(draft, psprintf("foreign key \"%s\" is both dropped and added", key.name));
 	if (!key.name && names_by_number(draft->context))
 		key.name = psprintf("%d", ++*last_number);
 	else if (!key.name)

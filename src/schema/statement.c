@@ -203,6 +203,11 @@ parse_dml(Parser *parser, Statement *statement)
 		parse_joined_tables(parser, statement, "WHERE|ORDER|LIMIT|RETURNING");
 	else if (token_is(verb, "INSERT") || token_is(verb, "REPLACE") || token_is(verb, "LOAD"))
 		parse_table_name(parser, statement);
+	else if (token_is(parser_peek(parser, 1), "."))
+	{
+		/* A function that writes is logged as SELECT db.name(...), and only its database counts. */
+		parse_table_name(parser, statement);
+	}
 }
 
 static void

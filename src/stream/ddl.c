@@ -17,6 +17,8 @@
 #include "target/blame.h"
 #include "target/rules.h"
 
+#define MYSQL_ERROR_UNKNOWN_TABLE 1051
+
 #define DDL_LOCK_TIMEOUT "200ms"
 
 /* Autovacuum gives way only to a waiter that has checked for deadlocks. */
@@ -43,7 +45,9 @@ ddl_find(const Ddl *ddl, const TableName *name)
 {
 	Table *table = registry_find(ddl->registry, name->database, name->name);
 
-	if (table == NULL || was_added_later(ddl, table))
+	/* One that was to start in the past does meet the statements from before it was added. */
+	if (table == NULL || (was_added_later(ddl, table) && (ddl->applier->lane == LANE_MAIN ||
+														  table->record->options.start_at == NULL)))
 		return NULL;
 	if (ddl->applier->lane == LANE_MAIN && table->lane == LANE_NONE)
 	{
@@ -220,7 +224,9 @@ follow_alter(const Ddl *ddl)
 	const Statement *statement = ddl->statement;
 	Table *table = ddl_find(ddl, &statement->tables[0]);
 
-	if (ddl_follows(ddl, table))
+	if (table != NULL && was_added_later(ddl, table))
+		give_up_on(ddl, &statement->tables[0], "the table was altered after its start_at");
+	else if (ddl_follows(ddl, table))
 		ddl_alter_table(ddl, table);
 	else if (ddl->applier->lane == LANE_MAIN)
 		ddl_doubt_rules(ddl, table);
@@ -298,6 +304,40 @@ follow_names(const Ddl *ddl)
 	}
 }
 
+static void
+give_up_on_all(const Ddl *ddl, const char *reason)
+{
+	for (int i = 0; i < ddl->statement->table_count; i++)
+	{
+		ddl_doubt_rules(ddl, ddl_find(ddl, &ddl->statement->tables[i]));
+		give_up_on(ddl, &ddl->statement->tables[i], reason);
+	}
+}
+
+/* Why the statement cannot be taken at its word, or NULL. */
+static const char *
+find_doubt(const Ddl *ddl)
+{
+	switch (ddl->statement->kind)
+	{
+		case STATEMENT_UNKNOWN:
+			return "a statement was not understood";
+		case STATEMENT_TRUNCATE:
+		case STATEMENT_ALTER_TABLE:
+		case STATEMENT_RENAME_TABLES:
+			return ddl->query.session_specific ?
+					   "a statement may have been about a temporary table of the same name" :
+					   NULL;
+		case STATEMENT_DROP_TABLES:
+			return ddl->query.error_code != 0 &&
+						   ddl->query.error_code != MYSQL_ERROR_UNKNOWN_TABLE ?
+					   "a statement failed for some of its tables" :
+					   NULL;
+		default:
+			return NULL;
+	}
+}
+
 void
 ddl_apply(Applier *applier, const SpooledStatement *spooled)
 {
@@ -316,29 +356,16 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 	applier_release_tables(applier);
 	ddl_limit_lock_waits();
 
-	switch (ddl.statement->kind)
-	{
-		case STATEMENT_DML:
-			follow_dml(&ddl);
-			break;
-		case STATEMENT_UNKNOWN:
-			for (int i = 0; i < ddl.statement->table_count; i++)
-			{
-				ddl_doubt_rules(&ddl, ddl_find(&ddl, &ddl.statement->tables[i]));
-				give_up_on(&ddl, &ddl.statement->tables[i], "a statement was not understood");
-			}
-			break;
-		case STATEMENT_TRUNCATE:
-			follow_truncate(&ddl);
-			break;
-		case STATEMENT_ALTER_TABLE:
-			follow_alter(&ddl);
-			break;
-		default:
-			if (applier->lane == LANE_MAIN)
-				follow_names(&ddl);
-			break;
-	}
+	if (find_doubt(&ddl) != NULL)
+		give_up_on_all(&ddl, find_doubt(&ddl));
+	else if (ddl.statement->kind == STATEMENT_DML)
+		follow_dml(&ddl);
+	else if (ddl.statement->kind == STATEMENT_TRUNCATE)
+		follow_truncate(&ddl);
+	else if (ddl.statement->kind == STATEMENT_ALTER_TABLE)
+		follow_alter(&ddl);
+	else if (applier->lane == LANE_MAIN)
+		follow_names(&ddl);
 
 	blame_table(NULL);
 	if (ddl.registry->version != version || ddl.statement->kind == STATEMENT_CREATE_TABLE)

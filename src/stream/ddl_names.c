@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "catalog/events.h"
 #include "stream/ddl.h"
 #include "stream/enrol.h"
@@ -65,43 +67,6 @@ record_for_new_name(const Ddl *ddl, const char *database, const char *name)
 	return pattern_make_table(&like_dropped, name);
 }
 
-/* Online schema changes fill a table whose name has the other's in it, such as _orders_gho. */
-static bool
-may_stand_in_for(const TableRecord *record, const SchemaTable *definition, const TableRecord *other)
-{
-	const SchemaTable *model = other->definition;
-	int shared = 0;
-
-	if (model == NULL || strcmp(record->database, other->database) != 0 ||
-		strstr(schema_fold_name(record->name), schema_fold_name(other->name)) == NULL)
-		return false;
-	for (int i = 0; definition != NULL && i < model->column_count; i++)
-		shared += schema_find_column(definition, model->columns[i].name) >= 0;
-	return definition == NULL || 2 * shared > model->column_count;
-}
-
-/* What a table hides must not come in through a copy of it that some pattern takes in. */
-static void
-inherit_rules(const Ddl *ddl, TableRecord *record, const SchemaTable *definition,
-			  const Table *model)
-{
-	ListCell *cell;
-
-	foreach(cell, ddl->registry->tables)
-	{
-		const Table *table = lfirst(cell);
-		const TableOptions *options = &table->record->options;
-
-		if (!rules_hide_something(options) ||
-			(model ? table != model : !may_stand_in_for(record, definition, table->record)) ||
-			(model == NULL && options_shape_alike(options, &record->options)))
-			continue;
-		rules_inherit(&record->options, options);
-		event_record_for(record, "configuration",
-						 psprintf("it hides what %s does", table_label(table->record)), NULL);
-	}
-}
-
 void
 ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
 				  const Table *model)
@@ -115,7 +80,7 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 	if (registry_find(ddl->registry, database, table_name) != NULL ||
 		(record = record_for_new_name(ddl, database, table_name)) == NULL)
 		return;
-	inherit_rules(ddl, record, definition, model);
+	enrol_inherit_rules(ddl->registry, record, definition, model);
 
 	/* There is nothing of it from before to leave out, and without a definition we need a copy. */
 	if (!record->options.copy)
@@ -185,7 +150,8 @@ ddl_create_table(const Ddl *ddl)
 		return;
 	}
 	if (!statement->fills_from_query &&
-		(statement->like == NULL || (like != NULL && like->lane == LANE_MAIN)))
+		(statement->like == NULL ||
+		 (like != NULL && like->lane == LANE_MAIN && !ddl->query.session_specific)))
 		definition =
 			statement_create_table(statement, like ? like->record->definition : NULL, &problem);
 	if (definition != NULL && engine_is_in_doubt(ddl, definition))
@@ -217,6 +183,23 @@ move_ending_at(const Ddl *ddl, List *moves, const TableName *name)
 	return NULL;
 }
 
+/* pt-online-schema-change may drop a table just before "_name_new" takes its place. */
+static Table *
+revive_swapped(const Ddl *ddl, const Move *move)
+{
+	const char *shadow = move->from.name + strspn(move->from.name, "_");
+	const char *name = move->to.name + strspn(move->to.name, "_");
+	int id;
+
+	if (shadow == move->from.name || !schema_names_equal(shadow, psprintf("%s_new", name)))
+		return NULL;
+	id = table_find_dropped(ddl->registry->origin->source->id, move->to.database, move->to.name);
+	if (id == 0 || get_rel_name(table_load(id)->target) == NULL)
+		return NULL;
+	table_reset(id, false, false);
+	return registry_reload(ddl->registry, id);
+}
+
 static List *
 net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
 {
@@ -242,6 +225,8 @@ net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
 
 		move->mover = ddl_find(ddl, &move->from);
 		move->heir = ddl_find(ddl, &move->to);
+		if (registry_find(ddl->registry, move->to.database, move->to.name) == NULL)
+			move->heir = revive_swapped(ddl, move);
 		if (move->mover != NULL && rules_hide_something(&move->mover->record->options))
 			move->hides = memcpy(palloc(sizeof(TableOptions)), &move->mover->record->options,
 								 sizeof(TableOptions));
@@ -359,14 +344,7 @@ rename_table(const Ddl *ddl, const Move *move)
 	Table *table = move->mover;
 	TableRecord *record = memcpy(palloc(sizeof(TableRecord)), table->record, sizeof(TableRecord));
 
-	/* Whatever takes the old name later is wanted just as this table was. */
-	if (enrol_find_pattern(ddl->registry, record->database, record->name) == NULL)
-	{
-		PatternRecord pattern = enrol_pattern_like(record);
-
-		pattern_save(&pattern);
-		registry_reload_patterns(ddl->registry);
-	}
+	enrol_keep_options_for_name(ddl->registry, record, true);
 
 	record->database = move->to.database;
 	record->name = move->to.name;

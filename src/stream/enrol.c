@@ -67,6 +67,77 @@ enrol_list_matches(Origin *origin, const PatternRecord *pattern)
 	return records;
 }
 
+/* Online schema changes fill a table whose name has the other's in it, such as _orders_gho. */
+static bool
+may_stand_in_for(const TableRecord *record, const SchemaTable *definition, const TableRecord *other)
+{
+	const SchemaTable *model = other->definition;
+	int shared = 0;
+
+	if (model == NULL || strcmp(record->database, other->database) != 0 ||
+		strstr(schema_fold_name(record->name), schema_fold_name(other->name)) == NULL)
+		return false;
+	for (int i = 0; definition != NULL && i < model->column_count; i++)
+		shared += schema_find_column(definition, model->columns[i].name) >= 0;
+	return definition == NULL || 2 * shared > model->column_count;
+}
+
+void
+enrol_inherit_rules(const Registry *registry, TableRecord *record, const SchemaTable *definition,
+					const Table *model)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->tables)
+	{
+		const Table *table = lfirst(cell);
+		const TableOptions *options = &table->record->options;
+
+		if (!rules_hide_something(options) ||
+			(model ? table != model : !may_stand_in_for(record, definition, table->record)) ||
+			(model == NULL && options_shape_alike(options, &record->options)))
+			continue;
+		rules_inherit(&record->options, options);
+		event_record_for(record, "configuration",
+						 psprintf("it hides what %s does", table_label(table->record)), NULL);
+	}
+}
+
+bool
+enrol_add_matches(Registry *registry)
+{
+	bool added = false;
+	ListCell *pattern;
+	ListCell *cell;
+
+	foreach(pattern, registry->patterns)
+		foreach(cell, enrol_list_matches(registry->origin, lfirst(pattern)))
+		{
+			TableRecord *record = lfirst(cell);
+
+			enrol_inherit_rules(registry, record,
+								origin_describe(registry->origin, record->database, record->name),
+								NULL);
+			table_insert(record);
+			added = true;
+		}
+	return added;
+}
+
+void
+enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool even_unmatched)
+{
+	const PatternRecord *match = enrol_find_pattern(registry, table->database, table->name);
+	PatternRecord pattern = enrol_pattern_like(table);
+
+	if (match != NULL ? options_shape_alike(&match->options, &table->options) : !even_unmatched)
+		return;
+	if (match != NULL)
+		pattern.options = options_with_text(&pattern.options, "lenient", "yes");
+	pattern_save(&pattern);
+	registry_reload_patterns(registry);
+}
+
 void
 enrol_check_parents(Origin *origin, const SchemaTable *definition)
 {
@@ -156,6 +227,8 @@ enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool sup
 
 	table_reset(table->id, false, false);
 	record = table_load(table->id);
+	if (!superseded)
+		enrol_keep_options_for_name(registry, record, false);
 	never_filled = !table_has_had_rows(record);
 	if (record->naming == NAMING_DERIVED &&
 		((superseded && !mode_keeps_past(record->options.mode)) || never_filled))

@@ -41,4 +41,16 @@ extern void enrol_claim_name(Registry *registry, TableRecord *table);
  */
 extern bool enrol_tidy_targets(Registry *registry);
 
+/* What a table hides must not come in through a copy of it.  `model` is the original, if known. */
+extern void enrol_inherit_rules(const Registry *registry, TableRecord *record,
+								const SchemaTable *definition, const Table *model);
+
+/* Adds the tables that match a pattern and that no log has told of.  Returns whether there were
+ * any. */
+extern bool enrol_add_matches(Registry *registry);
+
+/* Whatever takes a table's name later is wanted just as it was, whichever pattern matches. */
+extern void enrol_keep_options_for_name(Registry *registry, const TableRecord *table,
+										bool even_unmatched);
+
 #endif

@@ -11,8 +11,10 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "target/alter.h"
 #include "target/create.h"
@@ -35,9 +37,12 @@ typedef struct Reshaping
 	const Mapping *new;
 	int *origins; /* for each column of the target, its old number there, or -1 */
 	Row *fills;	  /* of the new columns; NULL when the rows are about to be replaced */
+	int old_edition;
 	bool follows_log;
 	bool keeps_past;
 	bool ours;
+	bool emptied;
+	Bitmapset *loosened; /* columns whose NOT NULL had to go for the time being */
 	List *names;
 	List *ids;
 	StringInfoData actions;
@@ -95,6 +100,21 @@ keeps_values(const Reshaping *reshaping, int column)
 												   &reshaping->new->definition->columns[column]);
 }
 
+/* Whether the old values can stay in a column until a copy's replace them. */
+static bool
+holds_old_values(const Reshaping *reshaping, int column)
+{
+	const ValueCodec *new = &reshaping->new->codec.columns[column];
+	const ValueCodec *old;
+
+	if (reshaping->origins[column] < 0)
+		return false;
+	old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	return keeps_values(reshaping, column) ||
+		   (new->type == old->type &&new->typmod == old->typmod) ||
+		   type_holds(new->type, new->typmod, old->type, old->typmod);
+}
+
 static void
 assign_ids(Reshaping *reshaping)
 {
@@ -120,7 +140,8 @@ becomes_hidden(const Reshaping *reshaping, int column)
 	const TableOptions *options = &reshaping->table->options;
 	const char *transform = option_map_find(options->transforms, recipe->label);
 
-	if (reshaping->follows_log || column >= reshaping->old_shape->data_count)
+	if (reshaping->follows_log || options->edition == reshaping->old_edition ||
+		column >= reshaping->old_shape->data_count)
 		return false;
 	if (recipe->transform == NULL)
 		return rules_hide_column(options, recipe->label);
@@ -128,15 +149,42 @@ becomes_hidden(const Reshaping *reshaping, int column)
 							   recipe->origin < 0 || rules_omit_column(options, recipe->label);
 }
 
-static void
-drop_columns(Reshaping *reshaping)
+static Bitmapset *
+kept_columns(const Reshaping *reshaping)
 {
 	Bitmapset *kept = NULL;
-	ListCell *cell;
 
 	for (int i = 0; i < reshaping->new->definition->column_count; i++)
 		if (reshaping->origins[i] >= 0)
 			kept = bms_add_member(kept, reshaping->origins[i]);
+	return kept;
+}
+
+/* For a target whose columns are not ours to drop. */
+static void
+blank_hidden_columns(const Reshaping *reshaping)
+{
+	const TableRecord *table = reshaping->table;
+	Bitmapset *kept = kept_columns(reshaping);
+	ListCell *cell;
+
+	foreach(cell, table->target_columns)
+	{
+		int column = foreach_current_index(cell);
+
+		if (!bms_is_member(column, kept) && becomes_hidden(reshaping, column) &&
+			get_attnum(table->target, lfirst(cell)) > 0)
+			sql_run("UPDATE %s SET %s = NULL", target_qualified_name(table->target),
+					quote_identifier(lfirst(cell)));
+	}
+}
+
+static void
+drop_columns(Reshaping *reshaping)
+{
+	Bitmapset *kept = kept_columns(reshaping);
+	ListCell *cell;
+
 	foreach(cell, reshaping->table->target_columns)
 	{
 		int column = foreach_current_index(cell);
@@ -210,35 +258,47 @@ name_columns(Reshaping *reshaping)
 	}
 }
 
+static Form_pg_attribute
+describe_column(Oid relation, const char *name)
+{
+	HeapTuple tuple = SearchSysCacheCopyAttName(relation, name);
+
+	if (tuple == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("target %s has no column \"%s\"", target_qualified_name(relation), name));
+	return (Form_pg_attribute) GETSTRUCT(tuple);
+}
+
 /* Returns whether it took the column's default away. */
 static bool
 change_type(Reshaping *reshaping, int column)
 {
 	const ValueCodec *codec = &reshaping->new->codec.columns[column];
 	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
-	Oid relation = reshaping->table->target;
 	const char *name = quoted_name(reshaping, column);
+	Form_pg_attribute attribute;
 	Oid type;
 	int32 typmod;
-	Oid collation;
 
 	if (codec->type == old->type && codec->typmod == old->typmod)
 		return false;
-	get_atttypetypmodcoll(relation, get_attnum(relation, list_nth(reshaping->names, column)), &type,
-						  &typmod, &collation);
+	attribute = describe_column(reshaping->table->target, list_nth(reshaping->names, column));
+	type = attribute->atttypid;
+	typmod = attribute->atttypmod;
 	if ((type == codec->type && typmod == codec->typmod) ||
 		((!reshaping->ours || reshaping->keeps_past || type != old->type) &&
 		 type_holds(type, typmod, codec->type, codec->typmod)))
 		return false;
 
-	if (keeps_values(reshaping, column))
+	if (holds_old_values(reshaping, column))
 	{
 		if (reshaping->ours)
 			add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT", name);
 		add_action(reshaping, "ALTER COLUMN %s TYPE %s", name,
 				   target_type_sql(reshaping->new, column));
+		return reshaping->ours;
 	}
-	else if (reshaping->keeps_past)
+	if (reshaping->keeps_past)
 	{
 		/* Without a length or a scale, lest an old value be cut to fit. */
 		const char *wide = format_type_with_typemod(codec->type, -1);
@@ -247,11 +307,16 @@ change_type(Reshaping *reshaping, int column)
 				   name, name, wide, name, wide);
 	}
 	else
-		add_action(reshaping,
-				   "ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %s DROP NOT NULL,"
-				   " ALTER COLUMN %s TYPE %s USING NULL",
-				   name, name, name, target_type_sql(reshaping->new, column));
-	return true;
+	{
+		if (attribute->attnotnull && !reshaping->emptied)
+		{
+			add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL", name);
+			reshaping->loosened = bms_add_member(reshaping->loosened, column);
+		}
+		add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %s TYPE %s USING NULL",
+				   name, name, target_type_sql(reshaping->new, column));
+	}
+	return reshaping->ours || attribute->atthasdef;
 }
 
 static void
@@ -269,12 +334,14 @@ change_columns(Reshaping *reshaping)
 
 		if (origin >= 0)
 		{
-			if (!change_type(reshaping, i))
+			bool lost_default = change_type(reshaping, i);
+
+			if (!lost_default)
 				present = target_default_sql(reshaping->old, origin);
 			if (!new->definition->columns[i].not_null &&
 				reshaping->old->definition->columns[origin].not_null)
 				add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL", name);
-			if (!reshaping->ours)
+			if (!reshaping->ours && !lost_default)
 				continue;
 		}
 		else
@@ -314,6 +381,7 @@ reshape(Reshaping *reshaping, SchemaTable *definition)
 	indexes_drop_unwanted(reshaping->new, reshaping->ids);
 	if (!table->options.follow_ddl)
 	{
+		blank_hidden_columns(reshaping);
 		target_adopt(table, definition, table->target);
 		target_take_shape(table, reshaping->new_shape, table->target_columns);
 		table->column_ids = reshaping->ids;
@@ -337,8 +405,9 @@ constrain(Reshaping *reshaping)
 	const SchemaTable *definition = reshaping->new->definition;
 	Target *target = target_open(reshaping->new_shape->stored);
 
-	for (int i = 0; reshaping->ours && i < definition->column_count; i++)
-		if (definition->columns[i].not_null && !target_attribute(target, i)->attnotnull)
+	for (int i = 0; i < definition->column_count; i++)
+		if ((reshaping->ours || bms_is_member(i, reshaping->loosened)) &&
+			definition->columns[i].not_null && !target_attribute(target, i)->attnotnull)
 			add_action(reshaping, "ALTER COLUMN %s SET NOT NULL", target_column_sql(target, i));
 	target_close(target);
 	run_actions(reshaping);
@@ -393,6 +462,7 @@ begin_reshaping(TableRecord *table, const SchemaTable *definition, const int *so
 		.table = table,
 		.old_shape = shape_of_target(before),
 		.new_shape = shape_create(table, definition, 0),
+		.old_edition = table->target_options.edition,
 		.follows_log = fills != NULL,
 		.ours = table->naming != NAMING_ADOPTED && table->options.follow_ddl,
 	};
@@ -490,7 +560,7 @@ rows_can_be_paired(const Reshaping *reshaping)
 	if (key->keyless)
 		return false;
 	for (int i = 0; i < key->count; i++)
-		if (!keeps_values(reshaping, key->columns[i]))
+		if (!holds_old_values(reshaping, key->columns[i]))
 			return false;
 	return true;
 }
@@ -530,6 +600,9 @@ target_replace_rows(TableRecord *table, SchemaTable *definition, Oid relation, L
 	{
 		bool gains_columns = table->options.system_columns && !table->target_options.system_columns;
 
+		reshaping.emptied = !paired;
+		if (!paired && table_has_had_rows(table) && table->options.mode != MODE_NONE)
+			target_check_own_columns(table);
 		if (!paired)
 			target_delete_rows(table);
 		reshape(&reshaping, definition);

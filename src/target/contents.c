@@ -75,6 +75,35 @@ target_has_nulls(const TableRecord *table, int column)
 	return rows.count > 0;
 }
 
+void
+target_check_own_columns(const TableRecord *table)
+{
+	const char *target = target_qualified_name(table->target);
+
+	/* A column with a default fills itself, and one of another shard is NULL here. */
+	SqlRows columns = sql_run("SELECT attname::text FROM pg_attribute WHERE attrelid = %u"
+							  " AND attnum > 0 AND NOT attisdropped AND NOT atthasdef"
+							  " AND attidentity = '' ORDER BY attnum",
+							  table->target);
+
+	for (int i = 0; i < columns.count; i++)
+	{
+		SqlRow row = sql_row(&columns, i);
+		const char *name = sql_next_text(&row);
+
+		if (names_position(table->target_columns, name) < 0 &&
+			sql_run("SELECT FROM %s t WHERE %s AND t.%s IS NOT NULL LIMIT 1", target,
+					target_own_rows_sql(table), quote_identifier(name))
+					.count > 0)
+			ereport(
+				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("a new copy would erase the values in column \"%s\" of %s", name, target),
+				errdetail("There is no key by which its rows could be paired with the new ones."),
+				errhint(
+					"Save the values and set the column to NULL, then call mysql_cdc.resume()."));
+	}
+}
+
 /* Not TRUNCATE, which would show a reader with an older snapshot an empty table. */
 void
 target_delete_rows(const TableRecord *table)

@@ -17,6 +17,9 @@ extern void target_merge_rows(const Shape *shape, Oid relation, List *columns, b
 /* Whether the target has a NULL in a source column, or cannot tell. */
 extern bool target_has_nulls(const TableRecord *table, int column);
 
+/* Raises if deleting the rows would lose what the user has put in columns of their own. */
+extern void target_check_own_columns(const TableRecord *table);
+
 extern void target_delete_rows(const TableRecord *table);
 
 /* Copies a target's rows into a new staging table. */

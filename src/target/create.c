@@ -148,7 +148,7 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 		target_adopt(table, source, shared);
 		return;
 	}
-	shard_choose_name(table, InvalidOid);
+	shard_choose_name(table, InvalidOid, name);
 
 	role_scope_enter(&scope, table->owner);
 	shape = shape_create(table, source, 0);
@@ -248,7 +248,7 @@ target_adopt(TableRecord *table, SchemaTable *source, Oid relation)
 	check_adoptable(table, relation);
 	table->target = relation;
 	remote_choose_options(table);
-	shard_choose_name(table, relation);
+	shard_choose_name(table, relation, get_rel_name(relation));
 	shape = shape_create(table, source, 0);
 	definition = shape->target->definition;
 	for (int i = 0; i < definition->column_count; i++)

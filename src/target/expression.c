@@ -230,12 +230,32 @@ function_varies(Oid function, void *context)
 		   function == F_AGE_TIMESTAMP || function == F_AGE_TIMESTAMPTZ;
 }
 
+/* The parser has replaced a literal such as 'today' by its value. */
 static bool
-varies(Node *node, void *context)
+is_clock_literal(const Const *constant, const char *text)
 {
-	return node != NULL &&
-		   (IsA(node, SQLValueFunction) || check_functions_in_node(node, function_varies, NULL) ||
-			expression_tree_walker(node, varies, NULL));
+	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
+	const char *start;
+	const char *literal;
+
+	if (constant->location < 0 || TypeCategory(constant->consttype) != TYPCATEGORY_DATETIME)
+		return false;
+	start = text + constant->location;
+	start += strcspn(start, "'") + (strchr(start, '\'') != NULL);
+	literal = schema_fold_name(pnstrdup(start, strcspn(start, "'")));
+	for (size_t i = 0; i < lengthof(words); i++)
+		if (strstr(literal, words[i]) != NULL)
+			return true;
+	return false;
+}
+
+static bool
+varies(Node *node, void *text)
+{
+	return node != NULL && (IsA(node, SQLValueFunction) ||
+							(IsA(node, Const) && is_clock_literal((Const *) node, text)) ||
+							check_functions_in_node(node, function_varies, NULL) ||
+							expression_tree_walker(node, varies, text));
 }
 
 static Node *
@@ -261,7 +281,7 @@ analyse(const Evaluator *evaluator, Node *raw, const char *text, Oid type, int32
 				errmsg("the expression is of type %s", format_type_be(exprType(node))),
 				assigned ? errhint("Cast it to a type that a column can have.") :
 						   errhint("It must be of type %s.", format_type_be(type)));
-	if (varies(assigned, NULL))
+	if (varies(assigned, unconstify(char *, text)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 				errmsg("the expression must depend on nothing but the row"),
 				errdetail("It calls a volatile function, or reads the clock or the session."),

@@ -36,6 +36,7 @@ typedef enum Step
 {
 	STEP_DELETE,
 	STEP_UPDATE,
+	STEP_FIND, /* the rows whose change a trigger has skipped */
 	STEP_INSERT
 } Step;
 
@@ -46,6 +47,7 @@ typedef struct GeneralWriter
 	const OrderItem *changes;
 	bool trust_inserts;
 	bool remote;
+	bool watched;
 	EphemeralNamedRelationData input;
 	int input_rows;
 	bool input_is_partial;
@@ -90,6 +92,9 @@ step_takes(const GeneralWriter *writer, Step step, const Change *change)
 		case STEP_UPDATE:
 			return !keyless && change->count > 0 &&
 				   !(writer->trust_inserts && change->expectation == EXPECT_ABSENT);
+		case STEP_FIND:
+			return writer->watched && !keyless && !change->found &&
+				   (change->count == 0 || step_takes(writer, STEP_UPDATE, change));
 		case STEP_INSERT:
 			return change->count > 0 && !change->found && !change_is_moot(writer->mapping, change);
 	}
@@ -182,6 +187,9 @@ statement_for(const GeneralWriter *writer, Step step)
 		return psprintf("%s FROM %s c WHERE %s RETURNING c.number",
 						target_update_sql(target, writer->input_is_partial), input,
 						key_match_sql(writer));
+	if (step == STEP_FIND)
+		return psprintf("SELECT c.number FROM %s t, %s c WHERE %s", name, input,
+						key_match_sql(writer));
 	if (!writer->mapping->key.keyless)
 		return psprintf("DELETE FROM %s t USING %s c WHERE %s RETURNING c.number", name, input,
 						key_match_sql(writer));
@@ -221,6 +229,7 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 		.mapping = target->mapping,
 		.changes = changes,
 		.trust_inserts = trust_inserts,
+		.watched = target_is_watched(target),
 		.remote = relation_is_remote(target->mapping->relation),
 	};
 	MemoryContext caller = CurrentMemoryContext;

@@ -105,13 +105,6 @@ geometry_type_for(const TableRecord *table, const SchemaColumn *column)
 }
 
 Mapping *
-mapping_create(const TableRecord *table, const SchemaTable *definition, int server_version)
-{
-	return mapping_create_keyed(table, definition, row_key_choose(definition, &table->options),
-								server_version);
-}
-
-Mapping *
 mapping_create_keyed(const TableRecord *table, const SchemaTable *definition, RowKey key,
 					 int server_version)
 {

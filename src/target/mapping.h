@@ -53,10 +53,6 @@ extern RowKey row_key_of_columns(const SchemaTable *definition, const bool *colu
  * The rows as MySQL has them, which a shaped target does not hold; see shape.h.  `definition` may
  * be newer than the one that the table's target has.
  */
-extern Mapping *mapping_create(const TableRecord *table, const SchemaTable *definition,
-							   int server_version);
-
-/* Likewise, with a key that the caller has chosen. */
 extern Mapping *mapping_create_keyed(const TableRecord *table, const SchemaTable *definition,
 									 RowKey key, int server_version);
 

@@ -4,12 +4,13 @@
  *
  * A rule that lost its column to a rename would hide nothing.  So ALTER TABLE is applied to the
  * options too, and where the log could not be followed, a table with a name that has gone astray
- * stops.  Three notes among the options serve that:
+ * stops.  Four notes among the options serve that:
  *
  * - absent_columns: the names that the table is known not to have, such as that of a dropped column
  *	 or of one that a transform adds.  They come into force if such a column appears.
  * - lenient: the options are a pattern's, and have yet to meet the table.
  * - doubt: why the names cannot be trusted even if they are all there.
+ * - edition: how often the user has changed the rules, as opposed to our following a rename.
  */
 #include "postgres.h"
 
@@ -221,7 +222,7 @@ rules_settle(TableOptions *options, const SchemaTable *definition)
 }
 
 void
-rules_check(const TableOptions *options, const SchemaTable *definition)
+rules_check_names(const TableOptions *options, const SchemaTable *definition)
 {
 	const char *lost = first_unexpected(options, missing_names(options, definition));
 
@@ -233,6 +234,12 @@ rules_check(const TableOptions *options, const SchemaTable *definition)
 					errdetail("Its column \"%s\" is gone, and may have another name now.", lost) :
 					errdetail("%s", options->doubt),
 				errhint(CONFIRM_HINT));
+}
+
+void
+rules_check(const TableOptions *options, const SchemaTable *definition)
+{
+	rules_check_names(options, definition);
 	check_generated(options, definition);
 }
 

@@ -27,6 +27,9 @@ extern List *rules_unknown_names(const TableOptions *options, const SchemaTable 
 extern void rules_settle(TableOptions *options, const SchemaTable *definition);
 
 /* Raises unless the options are sure to mean for this definition what they were meant to. */
+extern void rules_check_names(const TableOptions *options, const SchemaTable *definition);
+
+/* Likewise, and if a generated column would give a hidden one away. */
 extern void rules_check(const TableOptions *options, const SchemaTable *definition);
 
 /* Carries the options, the key included, through ALTER TABLE.  See Alteration for `origins`. */

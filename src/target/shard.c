@@ -45,25 +45,8 @@ shard_has_siblings(const TableRecord *table, Oid relation)
 	return table->options.source_column != NULL && siblings_of(table, relation) != NIL;
 }
 
-/* Whether a shard of that name has left rows behind. */
-static bool
-has_rows_of(const TableRecord *table, Oid relation, const char *name)
-{
-	const char *column = names_column(table->options.source_column, NIL);
-	RoleScope scope;
-	SqlRows rows;
-
-	if (get_attnum(relation, column) <= 0)
-		return false;
-	role_scope_enter(&scope, target_lock(table, relation, AccessShareLock));
-	rows = sql_run("SELECT FROM %s WHERE %s::text = %s LIMIT 1", target_qualified_name(relation),
-				   quote_identifier(column), quote_literal_cstr(name));
-	role_scope_leave(&scope);
-	return rows.count > 0;
-}
-
 void
-shard_choose_name(TableRecord *table, Oid relation)
+shard_choose_name(TableRecord *table, Oid relation, const char *target_name)
 {
 	const char *name;
 	ListCell *cell;
@@ -71,7 +54,9 @@ shard_choose_name(TableRecord *table, Oid relation)
 	if (table->options.source_column == NULL)
 		return;
 	name = psprintf("%s.%s", source_load(table->source_id)->name, table->database);
-	if (has_rows_of(table, relation, psprintf("%s.%s", name, table->name)))
+
+	/* By names alone, so that a table never takes over the rows that another has left. */
+	if (target_name != NULL && !schema_names_equal(target_name, table->name))
 		name = psprintf("%s.%s", name, table->name);
 	foreach(cell, siblings_of(table, relation))
 	{

@@ -11,7 +11,7 @@
 extern bool shard_has_siblings(const TableRecord *table, Oid relation);
 
 /* Chooses what the table's rows say in the column, if it is a shard.  `relation` may be invalid. */
-extern void shard_choose_name(TableRecord *table, Oid relation);
+extern void shard_choose_name(TableRecord *table, Oid relation, const char *target_name);
 
 /*
  * Gives the shared target what one shard needs for a new shape, and changes only that shard's rows.

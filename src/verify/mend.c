@@ -151,6 +151,9 @@ key_of_absent_row(Shape *shape, Row *source)
 {
 	const RowKey *key = &shape->target->key;
 
+	/* A row that is there may have the same named key.  The next comparison will tell. */
+	if (key->declared)
+		return NULL;
 	if (shape->plain)
 		return source;
 	for (int i = 0; i < key->count; i++)

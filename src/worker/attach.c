@@ -31,7 +31,8 @@ recopy_tables(Stream *stream, const char *reason, bool even_streaming)
 	{
 		TableRecord *table = table_load(lfirst_int(cell));
 
-		if (table->state == TABLE_DROPPED || (table->state == TABLE_STREAMING && !even_streaming) ||
+		if (table->state == TABLE_DROPPED || table->state == TABLE_COPIED ||
+			(table->state == TABLE_STREAMING && !even_streaming) ||
 			(table->state == TABLE_PENDING && table->copy_group == 0))
 			continue;
 		event_record_for(table, "recopy", reason, NULL);
@@ -43,16 +44,15 @@ static void
 start_anew(Stream *stream)
 {
 	Origin *origin = stream->origin;
-	ListCell *pattern;
-	ListCell *cell;
+	Registry *registry;
 
 	origin->source->position = origin_current_position(origin);
 	stream_begin(stream);
 	recopy_tables(stream, "the place in the binary log was lost", true);
 	prepared_forget_all(stream->source_id);
-	foreach(pattern, pattern_load_all(stream->source_id))
-		foreach(cell, enrol_list_matches(origin, lfirst(pattern)))
-			table_insert(lfirst(cell));
+	registry = registry_load(origin);
+	enrol_add_matches(registry);
+	registry_free(registry);
 	stream_save_position(stream, &origin->source->position);
 	process_commit();
 }
@@ -120,6 +120,26 @@ take_up_gtids(Origin *origin)
 		origin->source->position.gtids = end.gtids;
 }
 
+/* What lies between our position and the change was logged the other way. */
+static void
+follow_cascade_logging(Stream *stream)
+{
+	const ServerInfo *known = source_recall_server(stream->source_id, NULL);
+	ListCell *cell;
+
+	if (known == NULL || known->logs_cascades == stream->origin->server->logs_cascades)
+		return;
+	foreach(cell, table_ids_with_cascades(stream->source_id))
+	{
+		TableRecord *table = table_load(lfirst_int(cell));
+
+		if (!table->options.stream)
+			continue;
+		event_record_for(table, "recopy", "the server has changed how it logs cascades", NULL);
+		table_reset(table->id, false, false);
+	}
+}
+
 void
 attach_to_log(Stream *stream)
 {
@@ -148,7 +168,10 @@ attach_to_log(Stream *stream)
 	stream_begin(stream);
 	stream->main.reader->stop = stop_parse(source->stop_at);
 	if (origin->online)
+	{
+		follow_cascade_logging(stream);
 		origin_remember(origin);
+	}
 	stream->registry = registry_load(origin);
 	process_commit();
 }

@@ -488,6 +488,22 @@ record_failure(CopyJob *job, ErrorData *error)
 	process_commit();
 }
 
+/* The tables that wait for us should show why. */
+static void
+record_failure_to_start(int source_id, const ErrorData *error)
+{
+	ListCell *group;
+	ListCell *cell;
+
+	process_begin(source_id);
+	process_log(error);
+	foreach(group, table_due_copy_groups(source_id, MAX_COPY_WORKERS))
+		foreach(cell, table_ids_in_copy_group(source_id, lfirst_int(group)))
+			if (table_load(lfirst_int(cell))->state == TABLE_PENDING)
+				table_set_error(lfirst_int(cell), error);
+	process_commit();
+}
+
 void
 mysql_cdc_copy_main(Datum argument)
 {
@@ -525,8 +541,9 @@ mysql_cdc_copy_main(Datum argument)
 			record_failure(&job, error);
 		else
 		{
+			record_failure_to_start(start.source_id, error);
+
 			/* Our exit has the stream worker start another, which must not be a busy loop. */
-			process_log(error);
 			process_sleep(RETRY_MS);
 		}
 	}

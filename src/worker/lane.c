@@ -174,9 +174,14 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 	int culprit = blame.table && !superseded ? blame.table->id : 0;
 	bool unreachable = node_is_down(error);
 	bool care_may_help = blame.writing && error->sqlerrcode != ERRCODE_NEEDS_COPY && !unreachable;
+
+	/* What is full may be shared memory, of which only the direct writer needs any. */
+	bool may_lack_memory = care_may_help && error->sqlerrcode == ERRCODE_DISK_FULL &&
+						   count_failures(attempt, culprit) == 0;
 	Table *table;
 
-	if (!superseded && (culprit == 0 || (error_is_transient(error) && !unreachable)))
+	if (!superseded &&
+		(culprit == 0 || (error_is_transient(error) && !unreachable && !may_lack_memory)))
 		ReThrowError(error);
 	stream_begin(stream);
 	blame_annotate(error);

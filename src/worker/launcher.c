@@ -116,7 +116,7 @@ mysql_cdc_scout_main(Datum argument)
 }
 
 static List *
-list_databases(void)
+list_databases(bool only_in_use)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	List *databases = NIL;
@@ -133,7 +133,7 @@ list_databases(void)
 	{
 		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
 
-		if (database->datallowconn && !database->datistemplate)
+		if (!only_in_use || (database->datallowconn && !database->datistemplate))
 			databases = lappend_oid(databases, database->oid);
 	}
 	table_endscan(scan);
@@ -157,7 +157,7 @@ scout(Oid database)
 static bool
 database_exists(Oid database)
 {
-	List *databases = list_databases();
+	List *databases = list_databases(false);
 	bool exists = list_member_oid(databases, database);
 
 	list_free(databases);
@@ -231,7 +231,7 @@ mysql_cdc_launcher_main(Datum argument)
 	slots = shared_lock(false);
 	shared_unlock();
 
-	foreach(cell, list_databases())
+	foreach(cell, list_databases(true))
 		scout(lfirst_oid(cell));
 	shared_set_scouted();
 	for (;;)

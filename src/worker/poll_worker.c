@@ -203,7 +203,6 @@ static void
 discover_tables(Stream *stream)
 {
 	Origin *origin = stream->origin;
-	ListCell *pattern;
 	ListCell *cell;
 
 	foreach(cell, poll_dropped_tables(stream->source_id))
@@ -218,12 +217,8 @@ discover_tables(Stream *stream)
 			stream->housekeeping_due = GetCurrentTimestamp();
 		}
 	}
-	foreach(pattern, stream->registry->patterns)
-		foreach(cell, enrol_list_matches(origin, lfirst(pattern)))
-		{
-			table_insert(lfirst(cell));
-			stream->housekeeping_due = GetCurrentTimestamp();
-		}
+	if (enrol_add_matches(stream->registry))
+		stream->housekeeping_due = GetCurrentTimestamp();
 }
 
 /* Without `polling`, only the comparisons that something waits for are made. */

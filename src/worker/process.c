@@ -30,6 +30,9 @@ static const char *const settings[][2] = {
 	{"default_transaction_read_only", "off"},
 	{"default_table_access_method", "heap"},
 	{"lock_timeout", "0"},
+#if PG_VERSION_NUM >= 170000
+	{"transaction_timeout", "0"},
+#endif
 	{"row_security", "off"},
 	{"jit", "off"},
 	{"TimeZone", "UTC"},

@@ -50,7 +50,12 @@ prepare_table(void *arg)
 			errhint("mysql_cdc.events has the reason.  Call mysql_cdc.resync() to copy it."));
 	enrol_check_table(origin, record, preparation->definition);
 	if (get_rel_name(record->target) != NULL)
+	{
+		/* A column that was known to be absent may have come, and must not go astray later. */
 		rules_check(&record->options, preparation->definition);
+		rules_settle(&record->options, preparation->definition);
+		table_save_options(record);
+	}
 	else
 	{
 		table_save_indexes(record->id, NIL);

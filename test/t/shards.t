@@ -111,15 +111,15 @@ subtest 'tables of one database, without a key' => sub {
         $replica->add_table($table, @options);
     }
     $replica->wait->mysql->sql('DELETE FROM b LIMIT 1');
-    is($rows->(), '(logs.logs,1) (logs.logs,1) (logs.logs.b,1)', 'equal rows are told apart');
+    is($rows->(), '(logs.logs.a,1) (logs.logs.a,1) (logs.logs.b,1)', 'equal rows are told apart');
 
     $replica->mysql->script('DROP TABLE b; CREATE TABLE b (n INT); INSERT INTO b VALUES (2)');
-    is($rows->(), '(logs.logs,1) (logs.logs,1) (logs.logs.b,2)', 'one that is made anew rejoins');
+    is($rows->(), '(logs.logs.a,1) (logs.logs.a,1) (logs.logs.b,2)', 'one that is made anew rejoins');
 
     $replica->call('remove_table', [$_]) for qw(a b);
     $replica->mysql->sql('UPDATE b SET n = 3');
     $replica->add_table('b', @options);
-    is($rows->(), '(logs.logs,1) (logs.logs,1) (logs.logs.b,3)', 'one that is added back has its name');
+    is($rows->(), '(logs.logs.a,1) (logs.logs.a,1) (logs.logs.b,3)', 'one that is added back has its name');
 };
 
 $first->sql('ALTER TABLE orders MODIFY memo DATE');

@@ -1,0 +1,96 @@
+# What a rule hides stays hidden, and what it does not hide is not erased, however the table changes.
+use v5.36;
+use Harness qw(servers);
+use Test::More;
+
+my ($mysql, $pg) = servers();
+my $PERSON = '(id INT PRIMARY KEY, name VARCHAR(9), ssn VARCHAR(9))';
+
+sub people ($name, %options) {
+    my $replica = Replica->new($mysql, $pg, $name);
+    $replica->mysql->script(
+        "CREATE TABLE person $PERSON; INSERT INTO person VALUES (1, 'ann', 'secret')");
+    return $replica->add_source(%options);
+}
+
+sub rows ($table) {
+    return join ' ', $pg->column("SELECT t::text FROM $table t ORDER BY 1");
+}
+
+sub stops ($replica, $table, $title) {
+    $replica->poll_table($table, q{state = 'error'});
+    return like($replica->table($table, 'last_error'), qr/may no longer fit/, $title);
+}
+
+for my $way ('DROP TABLE person', 'RENAME TABLE person TO former') {
+    for my $on_drop (qw(keep drop)) {
+        state $count = 0;
+        my $replica = people('anew' . ++$count)->add_tables(on_drop => $on_drop)->wait;
+        $replica->call('alter_table', ['person'], exclude_columns => '{ssn}')->wait;
+        $replica->mysql->script(
+            "$way; CREATE TABLE person $PERSON; INSERT INTO person VALUES (2, 'bob', 'secret')");
+        is(rows($replica->wait->name . '.person'), '(2,bob)', "made anew after $way, $on_drop");
+        $replica->remove;
+    }
+}
+
+subtest 'a rule that has lost its column outlasts other changes' => sub {
+    my $replica = people('lost')->add_table('person', transforms => '{"ssn": "left(name, 0)"}')->wait;
+    $replica->pause->mysql->sql('ALTER TABLE person CHANGE ssn tax_id VARCHAR(9)');
+    ok(!eval { $replica->call('alter_table', ['person'], rename => '{"name": "n"}') }, 'refused');
+    like($@, qr/may no longer fit/, 'with the cause');
+    $replica->resume->wait->call('alter_table', ['person'], rename => '{"name": "n"}')->wait;
+    is(rows('lost.person'), '(1,ann,"")', 'and accepted once the rename has been followed');
+    $replica->remove;
+};
+
+subtest 'polling' => sub {
+    my $replica = people('polled', method => 'poll')->add_tables->wait;
+    $replica->call('alter_table', ['person'], exclude_columns => '{ssn}')->wait;
+    $replica->mysql->sql('CREATE TABLE _person_new (PRIMARY KEY (id)) SELECT * FROM person');
+    $replica->poll_table('_person_new', q{state = 'streaming'});
+    is(rows('polled._person_new'), '(1,ann)', 'a shadow table hides what its original does');
+    $replica->remove;
+
+    $replica = people('late', method => 'poll');
+    $replica->mysql->script('CREATE TABLE pet (id INT PRIMARY KEY); INSERT INTO pet VALUES (1)');
+    $replica->add_tables(exclude_columns => '{ssn}')->wait;
+    $replica->mysql->sql(q{ALTER TABLE pet ADD ssn CHAR(6) DEFAULT 'secret', ADD n INT DEFAULT 2});
+    is(rows($replica->wait->name . '.pet'), '(1,2)', 'a column that comes later is hidden');
+    $replica->mysql->sql('ALTER TABLE pet CHANGE ssn tax_id CHAR(6)');
+    stops($replica, 'pet', 'and cannot get away by a rename');
+    $replica->remove;
+};
+
+subtest 'a target that does not follow DDL' => sub {
+    my $replica = people('fixed')->add_table('person', follow_ddl => 0)->wait;
+    $replica->call('alter_table', ['person'], exclude_columns => '{ssn}')->wait;
+    is(rows('fixed.person'), '(1,ann,)', 'has the column blanked');
+    $replica->remove;
+};
+
+subtest 'a history' => sub {
+    my $replica = people('past')->add_table(
+        'person',
+        mode => 'history',
+        columns => '{id,name}',
+        transforms => '{"loud": "upper(name)"}')->wait;
+    $replica->mysql->script(
+        q{UPDATE person SET name = 'bo'; ALTER TABLE person CHANGE name nick CHAR(2)});
+    $replica->wait;
+    is_deeply(
+        $pg->sql('SELECT name, loud FROM past.person ORDER BY _cdc_order LIMIT 1'),
+        [ [qw(ann ANN)] ],
+        'loses nothing to a rename that needs a copy');
+    $replica->remove;
+};
+
+my $replica = people('clock');
+for my $literal (q{'today'::date}, q{timestamp ' NOW '}, q{date 'Yesterday'}) {
+    ok(!eval { $replica->add_table('person', row_filter => "$literal > '2020-01-01'") }, $literal);
+    like($@, qr/nothing but the row/, '... reads the clock');
+}
+$replica->add_table('person', row_filter => q{name <> 'now' AND date '2020-01-01' > 'epoch'})->wait;
+is(rows('clock.person'), '(1,ann,secret)', 'other literals do not');
+
+done_testing();
