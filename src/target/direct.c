@@ -224,6 +224,7 @@ direct_open(Target *target, bool finds_rows)
 		direct_close(writer);
 		return NULL;
 	}
+	index_queue_note_key(writer->index_queue, writer->key_index);
 	return writer;
 }
 

@@ -83,7 +83,8 @@ sort_run(const IndexRun *run, bool *was_sorted)
 static void
 insert_items(Relation heap, const IndexRun *run, const OrderItem *items, size_t start, size_t end)
 {
-	IndexUniqueCheck check = run->info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
+	/* In a large run the old versions on a page are mostly our own, and cannot be removed yet. */
+	bool may_clean_up = run->count < INDEX_ENTRIES_PER_WORKER;
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "entry", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
@@ -91,6 +92,10 @@ insert_items(Relation heap, const IndexRun *run, const OrderItem *items, size_t 
 	for (size_t i = start; i < end; i++)
 	{
 		IndexEntry *entry = items[i].item;
+
+		/* The old version holds the key against other transactions, and we have no other such row.
+		 */
+		bool check = run->info->ii_Unique && !(entry->unchanged && run->is_on_key);
 		Datum values[INDEX_MAX_KEYS];
 		bool nulls[INDEX_MAX_KEYS];
 
@@ -99,7 +104,8 @@ insert_items(Relation heap, const IndexRun *run, const OrderItem *items, size_t 
 			__builtin_prefetch(items[i + 1].item);
 		for (int column = 0; column < run->info->ii_NumIndexAttrs; column++)
 			nulls[column] = !entry_value(entry, column, &values[column]);
-		index_insert(run->index, values, nulls, &entry->row, heap, check, entry->unchanged,
+		index_insert(run->index, values, nulls, &entry->row, heap,
+					 check ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, entry->unchanged && may_clean_up,
 					 run->info);
 		MemoryContextReset(context);
 		write_behind();

@@ -11,7 +11,7 @@
 typedef struct IndexEntry
 {
 	ItemPointerData row;
-	bool unchanged; /* an update left the indexed values alone: a hint to clean up old versions */
+	bool unchanged; /* an update left the indexed values alone */
 	uint32 size;
 	uint32 nulls;	/* a bit for each column, */
 	uint32 offsets; /* and for each whose value lies so far into the entry */
@@ -26,6 +26,7 @@ typedef struct IndexRun
 	Relation index;
 	IndexInfo *info;
 	Oid types[INDEX_MAX_KEYS]; /* of the values given to the index, which it may store otherwise */
+	bool is_on_key;			   /* the one by which the batch was folded, and its rows were found */
 	char *entries;
 	size_t bytes;
 	size_t count;

@@ -95,6 +95,13 @@ index_queue_create(ResultRelInfo *relation, EState *executor)
 	return queue;
 }
 
+void
+index_queue_note_key(IndexQueue *queue, Relation key_index)
+{
+	for (int i = 0; i < queue->index_count; i++)
+		queue->runs[i].is_on_key = queue->runs[i].index == key_index;
+}
+
 static bool
 values_are_unchanged(const QueuedIndex *queued, const Datum *values, const bool *nulls,
 					 TupleTableSlot *replaced)

@@ -12,6 +12,8 @@ typedef struct IndexQueue IndexQueue;
 /* For the open indexes of `relation`. */
 extern IndexQueue *index_queue_create(ResultRelInfo *relation, EState *executor);
 
+extern void index_queue_note_key(IndexQueue *queue, Relation key_index);
+
 /* Queues a stored row's entries.  `replaced` is the version that it replaces, or NULL. */
 extern void index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *replaced,
 							bool only_summarizing);

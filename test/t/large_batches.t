@@ -38,4 +38,11 @@ $replica->mysql->script('INSERT INTO numbered SELECT i + 100000, i, NULL FROM nu
 is_replicated($replica, 'inserts over a row that the target has already');
 is($replica->table('numbered', 'conflicts'), $missing + 1, '... which is counted too');
 
+$replica->mysql->script('ALTER TABLE numbers ADD code INT, ADD n INT; UPDATE numbers SET code = i');
+$replica->wait;
+$pg->sql('CREATE UNIQUE INDEX code ON shop.numbers (code); CREATE INDEX ON shop.numbers (n)');
+$replica->mysql->script('UPDATE numbers SET n = 1, code = IF(i = 1, 2, code)');
+ok($replica->poll_table('numbers', q{last_error ~ 'unique constraint "code"'}),
+    'a value that an updated row keeps is still not free for another');
+
 done_testing();
