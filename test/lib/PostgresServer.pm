@@ -15,7 +15,6 @@ my $USER = $> != 0 ? undef : getpwnam('postgres') ? 'postgres' : 'nobody';
 #   settings   a hash of further settings
 #   durable    whether fsync is on
 #   extension  'created' (the default), 'staged' to leave out CREATE EXTENSION, or 'none'
-#   wrapper    a command to run the server under, such as ['valgrind', '-q']
 sub new ($class, %options) {
     my $self = $class->allocate(%options);
     my $template = cached(
@@ -29,7 +28,7 @@ sub new ($class, %options) {
 
 sub allocate ($class, %options) {
     my $self =
-      $class->SUPER::new('pg', extension => 'created', settings => {}, wrapper => [], %options);
+      $class->SUPER::new('pg', extension => 'created', settings => {}, %options);
     chown((getpwnam $USER)[ 2, 3 ], $self->{home}) if $USER;
     return $self;
 }
@@ -74,7 +73,8 @@ sub configure ($self, %settings) {
 }
 
 sub start ($self) {
-    my @command = ($self->{wrapper}->@*, pg_setting('bindir') . '/postgres', '-D', $self->{data});
+    my @wrapper = split ' ', $ENV{PG_WRAPPER} // '';
+    my @command = (@wrapper, pg_setting('bindir') . '/postgres', '-D', $self->{data});
     $self->{pid} = spawn(
         \@command,
         log => $self->{log},
