@@ -218,6 +218,21 @@ follow_truncate(const Ddl *ddl)
 	event_record_for(table->record, "ddl", ddl->statement->text, NULL);
 }
 
+/*
+ * A child cannot be copied while it cascades from a table that is not replicated, as it does for a
+ * while in pt-online-schema-change.  An ALTER may have replaced that foreign key.
+ */
+static void
+retry_stopped_child(const Ddl *ddl, Table *table)
+{
+	if (table == NULL || table->record->state != TABLE_ERROR ||
+		point_is_valid(table->record->position))
+		return;
+	registry_link(ddl->registry);
+	if (table->parents != NIL)
+		ddl_give_up(ddl, table, "the table was altered while it could not be copied");
+}
+
 static void
 follow_alter(const Ddl *ddl)
 {
@@ -229,7 +244,10 @@ follow_alter(const Ddl *ddl)
 	else if (ddl_follows(ddl, table))
 		ddl_alter_table(ddl, table);
 	else if (ddl->applier->lane == LANE_MAIN)
+	{
 		ddl_doubt_rules(ddl, table);
+		retry_stopped_child(ddl, table);
+	}
 	for (int i = 1; i < statement->table_count; i++)
 		give_up_on(ddl, &statement->tables[i], "rows were exchanged with a partition");
 	if (ddl->applier->lane != LANE_MAIN)
