@@ -8,6 +8,7 @@ SET datestyle = 'ISO';
 SET intervalstyle = 'postgres';
 SET timezone = 'UTC';
 SET statement_timeout = '2min';
+SET mysql_cdc.progress_interval = 0;
 
 -- Waits for a query to return true, for states that mysql_cdc.wait() does not wait for.
 CREATE PROCEDURE poll_until(query text) LANGUAGE plpgsql AS $$
