@@ -20,3 +20,13 @@ groups:
         expr: increase(mysql_cdc_tables_conflicts_total[1h]) > 0
         annotations:
           summary: "Targets of source {{ $labels.source }} have diverged. Call mysql_cdc.verify()."
+      - alert: MysqlCdcDestinationDown
+        expr: mysql_cdc_destination_failing == 1
+        for: 5m
+        annotations:
+          summary: "Destination {{ $labels.destination }} is not writing. See mysql_cdc.destinations."
+      - alert: MysqlCdcRetainedWal
+        expr: mysql_cdc_destination_retained_wal_bytes > 4 * 1024^3
+        for: 10m
+        annotations:
+          summary: "Destination {{ $labels.destination }} keeps {{ $value | humanize1024 }}B of WAL."

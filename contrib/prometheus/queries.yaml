@@ -25,3 +25,14 @@ mysql_cdc_tables:
     - changes_total: {usage: COUNTER, description: Rows changed by the stream}
     - conflicts_total: {usage: COUNTER, description: Rows that differed from what the log implied}
     - copies_total: {usage: COUNTER, description: Completed copies}
+
+mysql_cdc_destination:
+  query: |
+    SELECT destination, (d.state IN ('retrying', 'error'))::int AS failing,
+           extract(epoch FROM d.lag)::float8 AS lag_seconds, d.retained_wal_bytes
+    FROM mysql_cdc.destinations d
+  metrics:
+    - destination: {usage: LABEL, description: The name of the destination}
+    - failing: {usage: GAUGE, description: Whether it cannot write to MySQL}
+    - lag_seconds: {usage: GAUGE, description: The age of the state that MySQL has}
+    - retained_wal_bytes: {usage: GAUGE, description: The WAL that its slot keeps on disk}
