@@ -145,7 +145,8 @@ mysql_cdc_publish_table(PG_FUNCTION_ARGS)
 
 	/* The worker is left alone, and the table unlocked, if the call is going to be refused. */
 	destination_check_tables(server, GetUserId(), list_make1(&publishing));
-	destination_publish(argument_destination_to_change(fcinfo)->id, server, &publishing);
+	destination_publish(argument_destination_to_change(fcinfo)->id, server,
+						list_make1(&publishing));
 	connection_close(server->connection);
 	PG_RETURN_VOID();
 }

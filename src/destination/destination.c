@@ -301,11 +301,11 @@ destination_create(const char *name, const Dsn *dsn, Oid owner, const char *slot
 }
 
 static void
-check_not_published(int id, const PublishedRecord *record)
+check_not_published(List *published, const PublishedRecord *record)
 {
 	ListCell *cell;
 
-	foreach(cell, published_load_all(id))
+	foreach(cell, published)
 	{
 		const PublishedRecord *other = lfirst(cell);
 
@@ -334,17 +334,24 @@ log_old_rows(Oid id)
 }
 
 void
-destination_publish(int id, Origin *server, const Publishing *publishing)
+destination_publish(int id, Origin *server, List *publishings)
 {
-	/* Any weaker lock would have to be raised to change the replica identity. */
-	Draft draft = make_draft(server, GetUserId(), publishing, AccessExclusiveLock);
+	List *published = published_load_all(id);
+	List *definitions = NIL;
 	ListCell *cell;
 
-	account_check_tables(server, list_make1(draft.definition));
-	destination_interrupt(id);
-	check_not_published(id, &draft.record);
-	foreach(cell, relations_with_rows(publishing->relation, NoLock))
-		log_old_rows(lfirst_oid(cell));
-	draft.record.start_lsn = GetXLogInsertRecPtr();
-	published_insert(id, &draft.record);
+	foreach(cell, publishings)
+	{
+		/* Any weaker lock would have to be raised to change the replica identity. */
+		Draft draft = make_draft(server, GetUserId(), lfirst(cell), AccessExclusiveLock);
+		ListCell *member;
+
+		check_not_published(published, &draft.record);
+		foreach(member, relations_with_rows(draft.record.relation, NoLock))
+			log_old_rows(lfirst_oid(member));
+		draft.record.start_lsn = GetXLogInsertRecPtr();
+		published_insert(id, &draft.record);
+		definitions = lappend(definitions, draft.definition);
+	}
+	account_check_tables(server, definitions);
 }

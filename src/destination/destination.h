@@ -48,11 +48,12 @@ extern char *destination_reserve_slot(void);
 extern int destination_create(const char *name, const Dsn *dsn, Oid owner, const char *slot);
 
 /*
- * Sends every change that is made to a table from now on, and locks its writers out until the
- * commit.  While the table is the target of a source, its columns go back to those that they came
- * from, and any others are not sent; so call this before the source forgets it.
+ * Sends every change that is made to these Publishings, which must be distinct, from now on, and
+ * locks their writers out until the commit.  The transaction must have created or interrupted the
+ * destination.  While a table is the target of a source, its columns go back to those that they
+ * came from, and any others are not sent; so call this before the source forgets it.
  */
-extern void destination_publish(int id, Origin *server, const Publishing *publishing);
+extern void destination_publish(int id, Origin *server, List *publishings);
 
 /* Locks a destination for a change, and has its worker start over once the transaction has ended.
  */

@@ -73,8 +73,6 @@ way_back_open(const WayBack *way_back, List *tables)
 {
 	const SourceRecord *source = way_back->source;
 	int id = destination_create(source->name, way_back->dsn, source->owner, way_back->slot);
-	ListCell *cell;
 
-	foreach(cell, list_publishings(tables))
-		destination_publish(id, way_back->server, lfirst(cell));
+	destination_publish(id, way_back->server, list_publishings(tables));
 }
