@@ -26,7 +26,7 @@ SHLIB_LINK = -Wl,-Bsymbolic $(MYSQL_LIBS) -lzstd -lz
 override with_llvm = no
 
 # These set the machine up first, so they must work before Postgres is installed.
-SELF_CONTAINED_GOALS = dist demo test test-matrix bench fuzz lint
+SELF_CONTAINED_GOALS = dist deb demo test test-matrix bench fuzz lint
 ifeq ($(filter $(SELF_CONTAINED_GOALS),$(MAKECMDGOALS)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
@@ -44,6 +44,7 @@ dist:
 	git archive --prefix=$(EXTENSION)-$(EXTVERSION).0/ -o build/$(EXTENSION)-$(EXTVERSION).0.zip HEAD
 
 deb:
+	@test/setup build package
 	PG_CONFIG=$(PG_CONFIG) packaging/deb $(EXTVERSION).0 build
 
 -include test/goals.mk
