@@ -10,6 +10,7 @@
 #include "target/create.h"
 #include "target/provisional.h"
 #include "target/relation.h"
+#include "target/remote.h"
 
 static bool
 has_repeated_key(Oid relation, List *names, const RowKey *key, const char *condition)
@@ -33,6 +34,21 @@ target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, 
 	const char *new_rows = psprintf("(SELECT %s FROM %s) c (%s)", target_column_list(columns, NULL),
 									target_qualified_name(relation),
 									target_column_list(target_staging_columns(mapping), NULL));
+	const char *old_rows = name;
+	const char *prefix = "";
+
+	/*
+	 * To pair rows, Citus sends all the new ones to every node, so a first copy does without.  It
+	 * can probe a distributed table from a local one only once its keys have been fetched.
+	 */
+	if (paired && relation_is_distributed(table->target))
+	{
+		paired = sql_run("SELECT FROM %s t WHERE %s LIMIT 1", name, own_rows).count > 0;
+		old_rows = "old_keys";
+		prefix = psprintf("WITH old_keys AS MATERIALIZED (SELECT %s FROM %s t WHERE %s) ",
+						  target_column_list(table->target_columns, mapping->key.includes), name,
+						  own_rows);
+	}
 
 	/* A row that has not changed keeps its system columns, unless those are new. */
 	memset(data, true, shape->data_count);
@@ -46,12 +62,14 @@ target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, 
 	{
 		sql_run("DELETE FROM %s t WHERE %s AND NOT EXISTS (SELECT FROM %s WHERE %s)", name,
 				own_rows, new_rows, target_key_match_sql(target));
-		sql_run("%s FROM %s WHERE %s AND NOT %s", target_update_sql(target, false), new_rows,
-				same_key, target_same_values_sql(target, gains_columns ? NULL : data));
+		if (!remote_has_nothing_to_update(mapping))
+			sql_run("%s FROM %s WHERE %s AND NOT %s", target_update_sql(target, false), new_rows,
+					same_key, target_same_values_sql(target, gains_columns ? NULL : data));
+		sql_run("%s%s FROM %s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)", prefix,
+				target_insert_sql(target), new_rows, old_rows, same_key);
 	}
-	sql_run("%s FROM %s%s", target_insert_sql(target), new_rows,
-			paired ? psprintf(" WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)", name, same_key) :
-					 "");
+	else
+		sql_run("%s FROM %s", target_insert_sql(target), new_rows);
 	target_close(target);
 }
 

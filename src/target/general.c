@@ -3,13 +3,16 @@
  *		The writer for any kind of target, which runs set-based SQL.
  *
  * Changes reach the statements as a named tuplestore, the way transition tables reach a trigger.
+ * Citus cannot plan over one, so there they are parameters, which a CTE of that name unpacks.
  * All deletes go first, then updates, then inserts of the rows that no update found.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
+#include "executor/tuptable.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -47,6 +50,7 @@ typedef struct GeneralWriter
 	const OrderItem *changes;
 	bool trust_inserts;
 	bool remote;
+	bool distributed;
 	bool watched;
 	EphemeralNamedRelationData input;
 	int input_rows;
@@ -159,7 +163,7 @@ key_match_sql(const GeneralWriter *writer)
 	const RowKey *key = &writer->mapping->key;
 	char *sql = target_key_match_sql(target);
 
-	for (int i = 0; writer->remote && i < key->count; i++)
+	for (int i = 0; writer->remote && !writer->distributed && i < key->count; i++)
 	{
 		int column = key->columns[i];
 		Oid type = target_attribute(target, column)->atttypid;
@@ -181,6 +185,8 @@ statement_for(const GeneralWriter *writer, Step step)
 	const char *input = writer->input.md.name;
 	const char *name = target_qualified_name(writer->mapping->relation);
 
+	if (step == STEP_UPDATE && remote_has_nothing_to_update(writer->mapping))
+		step = STEP_FIND;
 	if (step == STEP_INSERT)
 		return psprintf("%s FROM %s c", target_insert_sql(target), input);
 	if (step == STEP_UPDATE)
@@ -202,14 +208,76 @@ statement_for(const GeneralWriter *writer, Step step)
 					input, name, target_key_match_sql(target), name);
 }
 
+/* One text[] for each column of the tuplestore, since a column may itself hold arrays. */
+static Datum *
+input_as_arrays(const GeneralWriter *writer)
+{
+	TupleDesc descriptor = writer->input.md.tupdesc;
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
+	ArrayBuildState **states = palloc(descriptor->natts * sizeof(ArrayBuildState *));
+	FmgrInfo *outputs = palloc(descriptor->natts * sizeof(FmgrInfo));
+	Datum *arrays = palloc(descriptor->natts * sizeof(Datum));
+
+	for (int i = 0; i < descriptor->natts; i++)
+	{
+		Oid function;
+		bool is_varlena;
+
+		getTypeOutputInfo(TupleDescAttr(descriptor, i)->atttypid, &function, &is_varlena);
+		fmgr_info(function, &outputs[i]);
+		states[i] = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	}
+	while (tuplestore_gettupleslot(writer->input.reldata, true, false, slot))
+	{
+		slot_getallattrs(slot);
+		for (int i = 0; i < descriptor->natts; i++)
+		{
+			bool isnull = slot->tts_isnull[i];
+			const char *text = isnull ? "" : OutputFunctionCall(&outputs[i], slot->tts_values[i]);
+
+			accumArrayResult(states[i], CStringGetTextDatum(text), isnull, TEXTOID,
+							 CurrentMemoryContext);
+		}
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	for (int i = 0; i < descriptor->natts; i++)
+		arrays[i] = makeArrayResult(states[i], CurrentMemoryContext);
+	return arrays;
+}
+
+static SqlRows
+run_with_arrays(const GeneralWriter *writer, const char *statement)
+{
+	TupleDesc descriptor = writer->input.md.tupdesc;
+	Oid *types = palloc(descriptor->natts * sizeof(Oid));
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "WITH %s AS MATERIALIZED (SELECT", writer->input.md.name);
+	for (int i = 0; i < descriptor->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
+
+		types[i] = TEXTARRAYOID;
+		appendStringInfo(&sql, "%s unnest($%d)::%s AS %s", i > 0 ? "," : "", i + 1,
+						 format_type_with_typemod(attribute->atttypid, attribute->atttypmod),
+						 NameStr(attribute->attname));
+	}
+	appendStringInfo(&sql, ") %s", statement);
+	return sql_run_prepared(sql.data, descriptor->natts, types, input_as_arrays(writer), NULL,
+							NULL);
+}
+
 static void
 run_statement(GeneralWriter *writer, Step step)
 {
+	const char *statement = statement_for(writer, step);
 	SqlRows rows;
 
 	if (writer->input_rows > 1)
 		blame.key = NULL;
-	rows = sql_run_prepared(statement_for(writer, step), 0, NULL, NULL, NULL, &writer->input);
+	rows = writer->distributed ? run_with_arrays(writer, statement) :
+								 sql_run_prepared(statement, 0, NULL, NULL, NULL, &writer->input);
 	for (int64 i = 0; step != STEP_INSERT && i < rows.count; i++)
 	{
 		SqlRow row = sql_row(&rows, i);
@@ -219,6 +287,13 @@ run_statement(GeneralWriter *writer, Step step)
 	tuplestore_end(writer->input.reldata);
 	writer->input_rows = 0;
 	writer->input_is_partial = false;
+}
+
+/* It holds until the target is closed. */
+static void
+set_for_target(const char *name, const char *value)
+{
+	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
 void
@@ -231,14 +306,23 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 		.trust_inserts = trust_inserts,
 		.watched = target_is_watched(target),
 		.remote = relation_is_remote(target->mapping->relation),
+		.distributed = relation_is_distributed(target->mapping->relation),
 	};
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
 
-	/* A nested loop would ask the other servers for all the rows once for each change. */
-	if (writer.remote)
-		set_config_option("enable_nestloop", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-						  true, 0, false);
+	if (writer.distributed)
+	{
+		/* Values must come back from their text unchanged. */
+		set_for_target("DateStyle", "ISO");
+		set_for_target("IntervalStyle", "postgres");
+		set_for_target("extra_float_digits", "3");
+	}
+	else if (writer.remote)
+	{
+		/* A nested loop would ask the other servers for all the rows once for each change. */
+		set_for_target("enable_nestloop", "off");
+	}
 	else
 		target_prefer_indexes();
 	describe_input(&writer);

@@ -60,6 +60,13 @@ relation_is_remote(Oid relation)
 	return false;
 }
 
+bool
+remote_has_nothing_to_update(const Mapping *mapping)
+{
+	return mapping->key.count == mapping->codec.column_count &&
+		   relation_is_distributed(mapping->relation);
+}
+
 static void
 refuse(const TableRecord *table, const char *detail, const char *hint)
 {
@@ -121,6 +128,30 @@ check_partitioning(const Mapping *mapping, Oid parent)
 		check_partitioning(mapping, lfirst_oid(cell));
 }
 
+/* Nor does Citus move a row between shards.  A reference table has no such column. */
+static void
+check_distribution(const Mapping *mapping, Oid relation)
+{
+	SqlRows rows;
+
+	if (!relation_is_distributed(relation))
+		return;
+	rows = catalog_query("SELECT column_to_column_name(logicalrelid, partkey)"
+						 " FROM pg_dist_partition WHERE logicalrelid = $1 AND partkey IS NOT NULL",
+						 "o", relation);
+	for (int i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		int column = names_position(mapping->column_names, sql_next_text(&row));
+
+		if (column >= 0 && !mapping->key.includes[column])
+			refuse(
+				mapping->table,
+				"It is distributed by a column outside the key, and rows cannot move between servers.",
+				"Distribute it by a column of the key.");
+	}
+}
+
 static bool
 has_cascade(const SchemaTable *definition)
 {
@@ -156,7 +187,9 @@ remote_check_shape(const Shape *shape, bool polled, bool logs_cascades)
 			   "Set follow_ddl => false, and make them yourself.");
 
 	/* The columns' names are known once the target has been given the shape. */
-	check_partitioning(shape_of_target(table)->target, table->target);
+	mapping = shape_of_target(table)->target;
+	check_partitioning(mapping, table->target);
+	check_distribution(mapping, table->target);
 }
 
 void

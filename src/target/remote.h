@@ -14,6 +14,9 @@ extern bool relation_is_distributed(Oid relation);
 /* Whether that holds, or the relation or one of its partitions is a foreign table. */
 extern bool relation_is_remote(Oid relation);
 
+/* Whether every column is in the key of a distributed target, which Citus does not let be set. */
+extern bool remote_has_nothing_to_update(const Mapping *mapping);
+
 /* Gives a table whose target is remote the options that suit it, where the user has not chosen. */
 extern void remote_choose_options(TableRecord *table);
 
