@@ -183,7 +183,9 @@ column_define(Draft *draft, const ColumnChange *change)
 	if (column.kind == COLUMN_TIMESTAMP && !context->explicit_defaults_for_timestamp &&
 		!change->explicit_null && !(column.generated && context->mariadb))
 		column.not_null = true;
-	column.not_null |= column.auto_increment;
+
+	/* In MySQL, a NULL that follows AUTO_INCREMENT holds. */
+	column.not_null |= column.auto_increment && context->mariadb && !context->shown;
 	default_set(draft, &column, &change->default_value);
 	return column;
 }

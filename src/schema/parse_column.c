@@ -83,7 +83,10 @@ parse_attribute(Parser *parser, Changes *changes, ColumnChange *change, bool *pr
 		column->on_update_now = true;
 	}
 	else if (parser_accept(parser, "AUTO_INCREMENT"))
-		column->auto_increment = column->not_null = true;
+	{
+		column->auto_increment = true;
+		column->not_null |= !parser->context->shown;
+	}
 	else if (parser_accept(parser, "SERIAL DEFAULT VALUE"))
 		column->auto_increment = column->not_null = *unique = true;
 	else if (parser_accept(parser, "PRIMARY KEY|KEY"))

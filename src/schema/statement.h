@@ -16,6 +16,7 @@ typedef struct StatementContext
 	int server_version; /* 80402 for 8.4.2 */
 	uint64 sql_mode;
 	bool explicit_defaults_for_timestamp;
+	bool shown; /* the text is that of SHOW CREATE TABLE, which spells out every NOT NULL */
 	bool folds_table_names;			/* lower_case_table_names is not 0 */
 	const char *database;			/* the default one, or "" */
 	const char *client_charset;		/* of the statement's text */

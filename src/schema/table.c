@@ -89,6 +89,15 @@ schema_find_column(const SchemaTable *table, const char *name)
 	return -1;
 }
 
+void
+schema_recall_implicit(SchemaTable *table, const SchemaTable *earlier)
+{
+	for (SchemaIndex *index = table->indexes; index < table->indexes + table->index_count; index++)
+		for (int i = 0; index->kind == INDEX_PLAIN && i < earlier->index_count; i++)
+			index->implicit |= earlier->indexes[i].implicit &&
+							   schema_names_equal(earlier->indexes[i].name, index->name);
+}
+
 static bool
 identifies_rows(const SchemaTable *table, const SchemaIndex *index)
 {

@@ -168,6 +168,9 @@ extern SchemaTable *schema_table_copy(const SchemaTable *table);
  */
 extern bool schema_tables_equal(const SchemaTable *a, const SchemaTable *b);
 
+/* Takes over from an earlier definition which indexes are implicit. */
+extern void schema_recall_implicit(SchemaTable *table, const SchemaTable *earlier);
+
 /* Compares column, index and constraint names as MySQL does: without regard to case. */
 extern bool schema_names_equal(const char *a, const char *b);
 

@@ -289,6 +289,7 @@ origin_describe(Origin *origin, const char *database, const char *name)
 		.database = database, .time_zone = "+00:00", .explicit_defaults_for_timestamp = 1};
 	QueryResult *result;
 	const char *problem = "It is not an ordinary table.";
+	StatementContext *context;
 	Statement *statement;
 	SchemaTable *table = NULL;
 
@@ -306,8 +307,9 @@ origin_describe(Origin *origin, const char *database, const char *name)
 	if (result->column_count != 2)
 		return NULL; /* a view */
 
-	statement = statement_parse(result->rows[0].values[1], result->rows[0].lengths[1],
-								origin_statement_context(origin, &session));
+	context = origin_statement_context(origin, &session);
+	context->shown = true;
+	statement = statement_parse(result->rows[0].values[1], result->rows[0].lengths[1], context);
 	if (statement->kind == STATEMENT_CREATE_TABLE)
 		table = statement_create_table(statement, NULL, &problem);
 	if (table == NULL)

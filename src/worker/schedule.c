@@ -42,6 +42,8 @@ prepare_table(void *arg)
 	preparation->definition = origin_describe(origin, record->database, record->name);
 	if (preparation->definition == NULL)
 		return;
+	if (record->definition != NULL)
+		schema_recall_implicit(preparation->definition, record->definition);
 	if (!record->options.copy)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -52,6 +52,7 @@ subtest 'prerequisites' => sub {
 
     $back->add->wait;
     is($back->view('state'), 'streaming', 'it streams');
+    is($pg->value('SELECT healthy FROM mysql_cdc.status'), 1, 'and is healthy');
     $pg->sql('CREATE TABLE odd (id int PRIMARY KEY, a int)');
     my $publish = sub { $back->publish('odd') };
     like(error_of($publish), qr/back\.odd does not exist/, 'a missing table');
@@ -195,6 +196,8 @@ subtest 'values that MySQL cannot hold' => sub {
     $pg->sql(q{INSERT INTO named VALUES ('z', 0); INSERT INTO item VALUES (2, 'ONE', 'intruder')});
     like($back->failure, qr/duplicate of another.*`Id`=2/s, 'a row that meets another');
     is($back->view('state'), 'error', 'the view says so');
+    like($pg->value('SELECT advice FROM mysql_cdc.status'),
+        qr/holds back .* of WAL/, 'and so does the status');
     like($back->view('last_error'), qr/`Id`=2/, 'and names the row');
     is(rows_of(q{SELECT Id, code FROM Item UNION ALL SELECT v, k FROM named WHERE k = 'z'}),
         '1:one', 'none of its transaction has arrived');

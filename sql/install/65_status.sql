@@ -28,9 +28,22 @@ CROSS JOIN LATERAL (
           THEN format('Rows have differed from what the log expected; call mysql_cdc.verify(%L).',
                       s.source) END)
   ) AS cases (rank, holds, status, advice)
-  WHERE holds ORDER BY rank LIMIT 1) h;
-COMMENT ON VIEW status IS 'a line for each source: whether it is healthy and, if not, what to do';
-COMMENT ON COLUMN status.source IS 'the name of the source';
+  WHERE holds ORDER BY rank LIMIT 1) h
+UNION ALL
+SELECT d.destination, d.state = 'streaming' AND (d.lag > interval '1 minute') IS NOT TRUE,
+       CASE WHEN d.state <> 'streaming' THEN d.state
+            WHEN d.lag > interval '1 minute' THEN 'lagging' ELSE 'ok' END,
+       d.lag, CASE WHEN d.state = 'streaming' THEN t.total ELSE 0 END, t.total,
+       CASE WHEN d.state NOT IN ('streaming', 'copying')
+            THEN format('%s | This destination holds back %s of WAL.',
+                        coalesce(replace(d.last_error, E'\n', ' | '),
+                                 format('Call mysql_cdc.resume(%L).', d.destination)),
+                        pg_size_pretty(d.retained_wal_bytes)) END
+FROM destinations d
+CROSS JOIN LATERAL (SELECT count(*) FROM published_tables p WHERE p.destination = d.destination) t (total);
+COMMENT ON VIEW status IS
+  'a line for each source and destination: whether it is healthy and, if not, what to do';
+COMMENT ON COLUMN status.source IS 'the name of the source or destination';
 COMMENT ON COLUMN status.healthy IS 'whether every table streams, with less than a minute of lag';
 COMMENT ON COLUMN status.status IS
   'ok, lagging, copying, no tables, table failed, retrying, error or paused';
