@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "catalog/events.h"
 #include "catalog/table.h"
 
@@ -29,12 +31,24 @@ table_label(const TableRecord *table)
 	return psprintf("%s.%s", table->database, table->name);
 }
 
+/* A worker keeps thousands of records, and should not keep what the parser leaves behind too. */
 static SchemaTable *
 next_definition(SqlRow *row, const TableRecord *table)
 {
-	char *text = sql_next_text(row);
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch = AllocSetContextCreate(caller, "definition", ALLOCSET_DEFAULT_SIZES);
+	SchemaTable *definition = NULL;
+	char *text;
 
-	return text ? schema_parse_stored(text, table->database, table->name) : NULL;
+	MemoryContextSwitchTo(scratch);
+	text = sql_next_text(row);
+	if (text != NULL)
+		definition = schema_parse_stored(text, table->database, table->name);
+	MemoryContextSwitchTo(caller);
+	if (definition != NULL)
+		definition = schema_table_copy(definition);
+	MemoryContextDelete(scratch);
+	return definition;
 }
 
 TableRecord *
