@@ -17,6 +17,8 @@ CALL mysql_cdc.wait('shop');
 -- A cascade passes through a row that the filter leaves out.
 \! mysql_sql "UPDATE toy SET name = 'rope' WHERE id = 1; UPDATE toy SET name = 'yarn' WHERE id = 1; DELETE FROM owner WHERE id = 2; UPDATE owner SET id = 4 WHERE id = 3"
 \! mysql_sql "UPDATE hit SET page = '/a' LIMIT 1; SET binlog_row_image = MINIMAL; UPDATE toy SET id = 5 WHERE id = 3; DELETE FROM owner WHERE id = 1; INSERT INTO owner VALUES (2, 'bea')"
+-- The worker is killed on the way.
+SELECT pg_terminate_backend(pid) AS killed FROM mysql_cdc.sources \gset
 CALL mysql_cdc.wait('shop');
 SELECT id, name, _cdc_operation, _cdc_deleted FROM shop.owner ORDER BY id;
 SELECT id, owner, kind, _cdc_operation, _cdc_file IS NOT NULL AND _cdc_position > 0 AS placed,

@@ -39,6 +39,8 @@ SELECT * FROM shop.tag ORDER BY id;
 -- Rows move into and out of the filter, and from one key to another.
 \! mysql_sql "UPDATE person SET age = 18 WHERE name = 'bob'; UPDATE person SET age = 17 WHERE name = 'cy'; UPDATE person SET name = 'anne' WHERE age = 30"
 \! mysql_sql "UPDATE tag SET word = 'Green' WHERE id = 1; DELETE FROM tag WHERE id = 2; DELETE FROM visit LIMIT 1; INSERT INTO visit VALUES ('/a', 'secret')"
+-- The worker is killed on the way.
+SELECT pg_terminate_backend(pid) AS killed FROM mysql_cdc.sources \gset
 CALL mysql_cdc.wait('shop');
 SELECT * FROM shop.person ORDER BY id;
 SELECT * FROM shop.tag ORDER BY id;
