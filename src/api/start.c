@@ -9,6 +9,7 @@
 #include "api/start.h"
 #include "stream/enrol.h"
 #include "stream/reader.h"
+#include "target/rules.h"
 
 #define START_HINT                                                                                 \
 	"Give a file and an offset between transactions, as in 'binlog.000012:4', or a GTID set."
@@ -68,6 +69,29 @@ locate(Origin *origin, TableRecord *table, const char *place)
 			errhint(START_HINT));
 }
 
+/*
+ * Rows from the past are read by today's definition.  The log would not show that two columns of
+ * one kind have traded places since.
+ */
+static void
+check_hiding(const TableRecord *table, const SchemaTable *definition)
+{
+	const SchemaColumn *end = definition->columns + definition->column_count;
+
+	for (const SchemaColumn *hidden = definition->columns; hidden < end; hidden++)
+	{
+		if (!rules_hide_column(&table->options, hidden->name))
+			continue;
+		for (const SchemaColumn *other = definition->columns; other < end; other++)
+			if (other->kind == hidden->kind && !rules_hide_column(&table->options, other->name))
+				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("MySQL table %s cannot start in the past", table_label(table)),
+						errdetail("Hidden column \"%s\" may have been in the place of \"%s\" then.",
+								  hidden->name, other->name),
+						errhint("Leave start_at out, or hide both columns."));
+	}
+}
+
 void
 start_without_copy(Origin *origin, TableRecord *table)
 {
@@ -86,6 +110,7 @@ start_without_copy(Origin *origin, TableRecord *table)
 						errmsg("MySQL table %s cannot start in the past", table_label(table)),
 						errdetail("MySQL did not log what its foreign key \"%s\" did to it.",
 								  definition->foreign_keys[i].name));
+		check_hiding(table, definition);
 		locate(origin, table, table->options.start_at);
 	}
 	enrol_start_empty(origin, table);

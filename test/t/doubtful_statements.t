@@ -32,6 +32,9 @@ $replica->mysql->script(<<~'SQL');
     SQL
 $replica->add_table('t', copy => 0, start_at => $place)->wait;
 is_deeply([ $pg->column('SELECT id FROM past.t') ], [2], 'a TRUNCATE after start_at is followed');
+ok(!eval { $replica->add_table('u', copy => 0, start_at => $place, exclude_columns => '{a}') },
+    'a hidden column that may have moved is refused');
+like($@, qr/Hidden column "a"/, '... by name');
 $replica->add_table('u', copy => 0, start_at => $place);
 ok($replica->poll_table('u', q{state = 'error'}), 'an ALTER TABLE stops the table');
 
