@@ -64,20 +64,6 @@ ddl_recopy(Applier *applier, Table *table, const char *reason)
 	registry_recopy(applier->registry, table, reason, NULL, false);
 }
 
-/* A statement that writes to one table may quote the values of any. */
-static bool
-some_table_hides(const Registry *registry)
-{
-	ListCell *cell;
-
-	foreach(cell, registry->tables)
-	{
-		if (rules_hide_something(&((Table *) lfirst(cell))->record->options))
-			return true;
-	}
-	return false;
-}
-
 void
 ddl_announce(const Ddl *ddl, const TableRecord *record)
 {
@@ -107,9 +93,11 @@ ddl_give_up(const Ddl *ddl, Table *table, const char *reason)
 					  statement->fills_from_query;
 
 	ddl->applier->restructured = true;
+
+	/* A statement that writes to one table may quote the values of any. */
 	registry_recopy(ddl->registry, table,
 					holds_data ? reason : psprintf("%s: %s", reason, statement->text),
-					holds_data && !some_table_hides(ddl->registry) ? statement->text : NULL,
+					holds_data && !enrol_some_table_hides(ddl->registry) ? statement->text : NULL,
 					table->record->copy_exact);
 }
 
@@ -366,6 +354,7 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 		.timestamp = spooled->timestamp,
 	};
 	uint64 version = ddl.registry->version;
+	const char *doubt;
 
 	ddl.statement = statement_parse(ddl.query.text, ddl.query.length,
 									origin_statement_context(ddl.registry->origin, &ddl.query));
@@ -374,8 +363,9 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 	applier_release_tables(applier);
 	ddl_limit_lock_waits();
 
-	if (find_doubt(&ddl) != NULL)
-		give_up_on_all(&ddl, find_doubt(&ddl));
+	doubt = find_doubt(&ddl);
+	if (doubt != NULL)
+		give_up_on_all(&ddl, doubt);
 	else if (ddl.statement->kind == STATEMENT_DML)
 		follow_dml(&ddl);
 	else if (ddl.statement->kind == STATEMENT_TRUNCATE)

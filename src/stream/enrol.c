@@ -104,8 +104,22 @@ enrol_inherit_rules(const Registry *registry, TableRecord *record, const SchemaT
 }
 
 bool
+enrol_some_table_hides(const Registry *registry)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->tables)
+	{
+		if (rules_hide_something(&((Table *) lfirst(cell))->record->options))
+			return true;
+	}
+	return false;
+}
+
+bool
 enrol_add_matches(Registry *registry)
 {
+	bool hides = enrol_some_table_hides(registry);
 	bool added = false;
 	ListCell *pattern;
 	ListCell *cell;
@@ -115,9 +129,10 @@ enrol_add_matches(Registry *registry)
 		{
 			TableRecord *record = lfirst(cell);
 
-			enrol_inherit_rules(registry, record,
-								origin_describe(registry->origin, record->database, record->name),
-								NULL);
+			if (hides)
+				enrol_inherit_rules(
+					registry, record,
+					origin_describe(registry->origin, record->database, record->name), NULL);
 			table_insert(record);
 			added = true;
 		}

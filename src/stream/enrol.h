@@ -41,6 +41,8 @@ extern void enrol_claim_name(Registry *registry, TableRecord *table);
  */
 extern bool enrol_tidy_targets(Registry *registry);
 
+extern bool enrol_some_table_hides(const Registry *registry);
+
 /* What a table hides must not come in through a copy of it.  `model` is the original, if known. */
 extern void enrol_inherit_rules(const Registry *registry, TableRecord *record,
 								const SchemaTable *definition, const Table *model);

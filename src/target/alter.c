@@ -37,7 +37,6 @@ typedef struct Reshaping
 	const Mapping *new;
 	int *origins; /* for each column of the target, its old number there, or -1 */
 	Row *fills;	  /* of the new columns; NULL when the rows are about to be replaced */
-	int old_edition;
 	bool follows_log;
 	bool keeps_past;
 	bool ours;
@@ -140,7 +139,7 @@ becomes_hidden(const Reshaping *reshaping, int column)
 	const TableOptions *options = &reshaping->table->options;
 	const char *transform = option_map_find(options->transforms, recipe->label);
 
-	if (reshaping->follows_log || options->edition == reshaping->old_edition ||
+	if (reshaping->follows_log || options->edition == reshaping->table->target_options.edition ||
 		column >= reshaping->old_shape->data_count)
 		return false;
 	if (recipe->transform == NULL)
@@ -462,7 +461,6 @@ begin_reshaping(TableRecord *table, const SchemaTable *definition, const int *so
 		.table = table,
 		.old_shape = shape_of_target(before),
 		.new_shape = shape_create(table, definition, 0),
-		.old_edition = table->target_options.edition,
 		.follows_log = fills != NULL,
 		.ours = table->naming != NAMING_ADOPTED && table->options.follow_ddl,
 	};

@@ -257,12 +257,6 @@ enter_change(Batch *batch, const Row *key, Expectation expectation)
 	return slot->change;
 }
 
-static Row *
-pending_row(Batch *batch, const Change *change)
-{
-	return change->row ? change->row : row_from_image(&batch->mapping->codec, &change->image);
-}
-
 static void
 keep_row(Batch *batch, Change *change, const Row *row)
 {
@@ -272,7 +266,7 @@ keep_row(Batch *batch, Change *change, const Row *row)
 	Row *copy = row_copy(codec, row);
 
 	if (change->count > 0 && !row_is_whole(copy, codec->column_count))
-		row_fill_from(copy, pending_row(batch, change), codec->column_count);
+		row_fill_from(copy, change_decode(batch->mapping, change), codec->column_count);
 	change->row = copy;
 	MemoryContextSwitchTo(caller);
 	batch->bytes += MemoryContextMemAllocated(batch->change_context, false) - allocated;
@@ -339,7 +333,7 @@ batch_fetch(Batch *batch, const Row *key)
 		return NULL;
 	if (change != NULL)
 	{
-		row = row_copy(&mapping->codec, pending_row(batch, change));
+		row = row_copy(&mapping->codec, change_decode(batch->mapping, change));
 		if (row_is_whole(row, mapping->codec.column_count))
 			return row;
 	}
@@ -452,7 +446,7 @@ record_altered_values(Batch *batch)
 
 		if (!change->altered)
 			continue;
-		mapping_record_altered(batch->mapping, change_row(batch->mapping, change));
+		mapping_record_altered(batch->mapping, change_decode(batch->mapping, change));
 		MemoryContextReset(row_context);
 	}
 	MemoryContextSwitchTo(caller);

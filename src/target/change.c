@@ -8,9 +8,15 @@
 #include "target/change.h"
 
 Row *
+change_decode(Mapping *mapping, const Change *change)
+{
+	return change->row ? change->row : row_from_image(&mapping->codec, &change->image);
+}
+
+Row *
 change_row(Mapping *mapping, Change *change)
 {
-	Row *row = change->row ? change->row : row_from_image(&mapping->codec, &change->image);
+	Row *row = change_decode(mapping, change);
 
 	change->altered = row->altered != NIL;
 	return row;

@@ -31,7 +31,10 @@ typedef struct Change
 	Datum key[FLEXIBLE_ARRAY_MEMBER];
 } Change;
 
-/* The row to write, in the current memory context. */
+/* The change's row, in the current memory context. */
+extern Row *change_decode(Mapping *mapping, const Change *change);
+
+/* The same for a writer: it notes whether the row is altered. */
 extern Row *change_row(Mapping *mapping, Change *change);
 
 /* Likewise, for a change that turns out to be an insert: raises unless the row is whole. */

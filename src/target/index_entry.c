@@ -234,9 +234,11 @@ index_workers_for(size_t entries)
 {
 	long workers =
 		Min((long) (entries / INDEX_ENTRIES_PER_WORKER), max_parallel_maintenance_workers);
-	long other_cores = workers > 0 ? sysconf(_SC_NPROCESSORS_ONLN) - 1 : 0;
+	static long cores; /* asking reads a file, and even the smallest batch comes here */
 
-	return (int) Min(workers, other_cores);
+	if (cores == 0)
+		cores = sysconf(_SC_NPROCESSORS_ONLN);
+	return (int) Min(workers, cores - 1);
 }
 
 IndexWork *
@@ -245,6 +247,7 @@ index_work_start(Relation heap, IndexRun *runs, int count)
 	List *shareable = NIL;
 	size_t entries = 0;
 	IndexWork *work = NULL;
+	int workers;
 	ListCell *cell;
 
 	for (int i = 0; i < count; i++)
@@ -258,8 +261,9 @@ index_work_start(Relation heap, IndexRun *runs, int count)
 			insert_run(heap, &runs[i]);
 	}
 
-	if (index_workers_for(entries) > 0)
-		work = launch_workers(heap, shareable, index_workers_for(entries));
+	workers = index_workers_for(entries);
+	if (workers > 0)
+		work = launch_workers(heap, shareable, workers);
 	else
 		foreach(cell, shareable)
 			insert_run(heap, lfirst(cell));

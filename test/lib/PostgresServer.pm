@@ -91,6 +91,11 @@ sub start ($self) {
 }
 
 sub stop ($self) { return finish($self->{pid}, 'INT') }
+# A table's rows, in order, as one text such as "(1,a) (2,b)".
+sub contents ($self, $table) {
+    return join ' ', $self->column("SELECT t::text FROM $table t ORDER BY t");
+}
+
 sub crash ($self) { return finish($self->{pid}, 'QUIT') }
 
 # Signals a process of this cluster, and returns false if there is none with that id. After

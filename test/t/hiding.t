@@ -13,10 +13,6 @@ sub people ($name, %options) {
     return $replica->add_source(%options);
 }
 
-sub rows ($table) {
-    return join ' ', $pg->column("SELECT t::text FROM $table t ORDER BY 1");
-}
-
 sub stops ($replica, $table, $title) {
     $replica->poll_table($table, q{state = 'error'});
     return like($replica->table($table, 'last_error'), qr/may no longer fit/, $title);
@@ -29,7 +25,7 @@ for my $way ('DROP TABLE person', 'RENAME TABLE person TO former') {
         $replica->call('alter_table', ['person'], exclude_columns => '{ssn}')->wait;
         $replica->mysql->script(
             "$way; CREATE TABLE person $PERSON; INSERT INTO person VALUES (2, 'bob', 'secret')");
-        is(rows($replica->wait->name . '.person'), '(2,bob)', "made anew after $way, $on_drop");
+        is($pg->contents($replica->wait->name . '.person'), '(2,bob)', "made anew after $way, $on_drop");
         $replica->remove;
     }
 }
@@ -40,7 +36,7 @@ subtest 'a rule that has lost its column outlasts other changes' => sub {
     ok(!eval { $replica->call('alter_table', ['person'], rename => '{"name": "n"}') }, 'refused');
     like($@, qr/may no longer fit/, 'with the cause');
     $replica->resume->wait->call('alter_table', ['person'], rename => '{"name": "n"}')->wait;
-    is(rows('lost.person'), '(1,ann,"")', 'and accepted once the rename has been followed');
+    is($pg->contents('lost.person'), '(1,ann,"")', 'and accepted once the rename has been followed');
     $replica->remove;
 };
 
@@ -49,14 +45,14 @@ subtest 'polling' => sub {
     $replica->call('alter_table', ['person'], exclude_columns => '{ssn}')->wait;
     $replica->mysql->sql('CREATE TABLE _person_new (PRIMARY KEY (id)) SELECT * FROM person');
     $replica->poll_table('_person_new', q{state = 'streaming'});
-    is(rows('polled._person_new'), '(1,ann)', 'a shadow table hides what its original does');
+    is($pg->contents('polled._person_new'), '(1,ann)', 'a shadow table hides what its original does');
     $replica->remove;
 
     $replica = people('late', method => 'poll');
     $replica->mysql->script('CREATE TABLE pet (id INT PRIMARY KEY); INSERT INTO pet VALUES (1)');
     $replica->add_tables(exclude_columns => '{ssn}')->wait;
     $replica->mysql->sql(q{ALTER TABLE pet ADD ssn CHAR(6) DEFAULT 'secret', ADD n INT DEFAULT 2});
-    is(rows($replica->wait->name . '.pet'), '(1,2)', 'a column that comes later is hidden');
+    is($pg->contents($replica->wait->name . '.pet'), '(1,2)', 'a column that comes later is hidden');
     $replica->mysql->sql('ALTER TABLE pet CHANGE ssn tax_id CHAR(6)');
     stops($replica, 'pet', 'and cannot get away by a rename');
     $replica->remove;
@@ -65,7 +61,7 @@ subtest 'polling' => sub {
 subtest 'a target that does not follow DDL' => sub {
     my $replica = people('fixed')->add_table('person', follow_ddl => 0)->wait;
     $replica->call('alter_table', ['person'], exclude_columns => '{ssn}')->wait;
-    is(rows('fixed.person'), '(1,ann,)', 'has the column blanked');
+    is($pg->contents('fixed.person'), '(1,ann,)', 'has the column blanked');
     $replica->remove;
 };
 
@@ -91,6 +87,6 @@ for my $literal (q{'today'::date}, q{timestamp ' NOW '}, q{date 'Yesterday'}) {
     like($@, qr/nothing but the row/, '... reads the clock');
 }
 $replica->add_table('person', row_filter => q{name <> 'now' AND date '2020-01-01' > 'epoch'})->wait;
-is(rows('clock.person'), '(1,ann,secret)', 'other literals do not');
+is($pg->contents('clock.person'), '(1,ann,secret)', 'other literals do not');
 
 done_testing();

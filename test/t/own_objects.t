@@ -5,10 +5,6 @@ use Test::More;
 
 my ($mysql, $pg) = servers();
 
-sub rows ($table) {
-    return join ' ', $pg->column("SELECT t::text FROM $table t ORDER BY 1");
-}
-
 subtest 'values in a column of their own' => sub {
     my $replica = Replica->new($mysql, $pg, 'noted');
     $replica->mysql->script(<<~'SQL');
@@ -19,10 +15,10 @@ subtest 'values in a column of their own' => sub {
     $pg->sql("ALTER TABLE noted.$_ ADD note text; UPDATE noted.$_ SET note = 'mine'") for qw(item hit);
     $replica->mysql->sql('ALTER TABLE item MODIFY id BIGINT UNSIGNED');
     $replica->wait;
-    is(rows('noted.item'), '(1,mine)', 'outlast a change of the key\'s type');
+    is($pg->contents('noted.item'), '(1,mine)', 'outlast a change of the key\'s type');
 
     $replica->call('resync', ['hit'])->poll_table('hit', q{last_error ~ 'erase.*"note"'});
-    is(rows('noted.hit'), '(1,mine)', 'stop a copy that cannot pair the rows');
+    is($pg->contents('noted.hit'), '(1,mine)', 'stop a copy that cannot pair the rows');
     $pg->sql('UPDATE noted.hit SET note = NULL');
     is($replica->resume->wait->table('hit', 'copies'), 2, 'which goes on once they are saved');
     $replica->remove;
@@ -56,7 +52,7 @@ subtest 'a view, when the table is dropped just before its successor is renamed'
         DROP TABLE item; RENAME TABLE _item_new TO item; INSERT INTO item VALUES (2, 0);
         SQL
     is_replicated($replica, 'the rows');
-    is(rows('items'), '(1) (2)', 'the view');
+    is($pg->contents('items'), '(1) (2)', 'the view');
     $replica->remove;
 };
 
@@ -71,7 +67,7 @@ subtest 'a trigger that skips changes' => sub {
         SQL
     $replica->mysql->script('UPDATE t SET n = 1; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3, 3)');
     is($replica->wait->table('t', 'conflicts'), 0, 'is no conflict');
-    is(rows('skipped.t'), '(1,0) (2,0) (3,3)', 'and has its way');
+    is($pg->contents('skipped.t'), '(1,0) (2,0) (3,3)', 'and has its way');
     $replica->remove;
 };
 
@@ -85,7 +81,7 @@ subtest 'a table that was only copied' => sub {
     $mysql->sql('FLUSH BINARY LOGS');
     $mysql->purge_binlogs;
     $replica->resume->wait;
-    is(rows('once.t'), '(1) (2)', 'and is left alone when the log is lost');
+    is($pg->contents('once.t'), '(1) (2)', 'and is left alone when the log is lost');
     $replica->remove;
 };
 

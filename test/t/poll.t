@@ -17,15 +17,13 @@ sub counts ($replica, $table) {
     return $replica->table($table, q{concat_ws(' ', inserts, updates, deletes, copies)});
 }
 
-sub contents ($table) { return join ' ', $pg->column("SELECT t::text FROM $table t ORDER BY t") }
-
 subtest 'the poll column alone' => sub {
     my $replica = polled('rising', <<~'SQL');
         CREATE TABLE t (id INT PRIMARY KEY, v INT, gone BOOL, KEY (v));
         INSERT INTO t VALUES (1, 1, 0), (2, 5, 0), (3, 5, 1);
         SQL
     $replica->add_table('t', poll_column => 'v', deleted_column => 'gone')->wait;
-    is(contents('rising.t'), '(1,1,0) (2,5,0)', 'a marked row is absent');
+    is($pg->contents('rising.t'), '(1,1,0) (2,5,0)', 'a marked row is absent');
     is($replica->table('t', 'rows_copied'), 2, 'and was never copied');
     $replica->pause->mysql->script(<<~'SQL');
         INSERT INTO t VALUES (4, 5, 0), (5, 9, 0), (6, NULL, 0);
@@ -35,7 +33,7 @@ subtest 'the poll column alone' => sub {
     # Only wait compares from here on.
     $pg->sql(q{UPDATE mysql_cdc.poll_progress SET compared_at = 'infinity'});
     $replica->resume->poll_table('t', 'inserts = 2');
-    is(contents('rising.t'), '(2,5,0) (4,5,0) (5,9,0)', 'equal values and marks are polled');
+    is($pg->contents('rising.t'), '(2,5,0) (4,5,0) (5,9,0)', 'equal values and marks are polled');
 
     $replica->mysql->sql('INSERT INTO t VALUES (7, 7, 0)');
     $replica->poll_table('t', 'inserts = 3');
@@ -43,7 +41,7 @@ subtest 'the poll column alone' => sub {
 
     $replica->mysql->script('DELETE FROM t WHERE id = 2; UPDATE t SET gone = NULL WHERE id = 4');
     $replica->wait;
-    is(contents('rising.t'), '(4,5,) (5,9,0) (6,,0) (7,7,0)', 'wait finds the rest');
+    is($pg->contents('rising.t'), '(4,5,) (5,9,0) (6,,0) (7,7,0)', 'wait finds the rest');
     is($pg->value(q{SELECT differences FROM mysql_cdc.verify('rising')}), 0, 'verify agrees');
     $replica->remove;
 };
@@ -61,7 +59,7 @@ subtest 'comparisons, views and schema changes' => sub {
         DELETE FROM t WHERE id = 1; UPDATE t SET s = 'c' WHERE id = 3;
         DELETE FROM bag WHERE n = 1 LIMIT 1; INSERT INTO bag VALUES (NULL);
         SQL
-    ok(poll_until('the view', sub { contents('plain.v') eq '(a,1) (c,1)' }), 'a view follows');
+    ok(poll_until('the view', sub { $pg->contents('plain.v') eq '(a,1) (c,1)' }), 'a view follows');
     $replica->call('remove_table', ['v']);
     is_replicated($replica, 'so do tables');
     is(counts($replica, 't') . ', ' . counts($replica, 'bag'), '0 1 1 1, 1 0 1 1', 'row by row');
