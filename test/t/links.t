@@ -55,6 +55,7 @@ subtest 'a hung link, and a locked target' => sub {
 };
 
 subtest 'a dropped link' => sub {
+    $remote->resume->wait;    # or the pauses may go on from those of the hung link
     $proxy->cut;
     trade($remote)->poll_source(q{state = 'retrying'});
     like($remote->source('last_error'), qr/MySQL/, 'is explained');
