@@ -66,3 +66,10 @@ CALL mysql_cdc.wait('shop');
 SELECT ARRAY(TABLE shop.a ORDER BY 1) AS a, ARRAY(TABLE shop.b ORDER BY 1) AS b,
        ARRAY(TABLE shop.c ORDER BY 1) AS c, ARRAY(TABLE shop.d ORDER BY 1) AS d;
 SELECT source_table, state, copies FROM mysql_cdc.tables WHERE length(source_table) = 1 ORDER BY 1;
+
+-- Those keep to their options through DDL and a killed worker.
+\! mysql_sql "ALTER TABLE a ADD n INT DEFAULT 5; ALTER TABLE b ADD n INT DEFAULT 5; ALTER TABLE c ADD n INT DEFAULT 5; INSERT INTO a VALUES (4, 6); INSERT INTO b VALUES (4, 6); INSERT INTO c VALUES (4, 6)"
+SELECT pg_terminate_backend(pid) AS killed FROM mysql_cdc.sources \gset
+CALL mysql_cdc.wait('shop');
+SELECT ARRAY(SELECT a FROM shop.a ORDER BY 1) AS a, ARRAY(SELECT b FROM shop.b ORDER BY 1) AS b,
+       ARRAY(SELECT c FROM shop.c ORDER BY 1) AS c;
