@@ -41,6 +41,13 @@ typedef struct QueryEvent
 	const char *time_zone; /* NULL when not logged */
 	uint32 microseconds;
 	int explicit_defaults_for_timestamp; /* 0, 1, or -1 when not logged */
+
+	/*
+	 * The databases of all tables that it opened, if only to read, each name ended by a NUL.  Only
+	 * MySQL lists them, and not if they are many or a foreign key refers to one of the tables.
+	 */
+	const char *accessed;
+	size_t accessed_size; /* 0 when there is no list */
 } QueryEvent;
 
 /* Everything that an event points to lasts until the decoder's next call. */

@@ -22,7 +22,7 @@ enum
 	STATUS_UPDATED_TABLES = 9,
 	STATUS_DATA_WRITTEN = 10,
 	STATUS_INVOKER = 11,
-	STATUS_UPDATED_DATABASES = 12,
+	STATUS_ACCESSED_DATABASES = 12,
 	STATUS_MICROSECONDS = 13,
 	STATUS_TIMESTAMP_MODE = 16,
 	STATUS_DDL_XID = 17,
@@ -44,14 +44,14 @@ enum
 #define LOAD_FIELDS_SIZE 13
 
 static void
-skip_updated_databases(Cursor *status)
+read_accessed_databases(Cursor *status, QueryEvent *query)
 {
 	int count = cursor_u8(status);
 
-	if (count == TOO_MANY_DATABASES)
-		return;
-	while (count > 0)
+	query->accessed = (const char *) status->next;
+	while (count > 0 && count != TOO_MANY_DATABASES)
 		count -= cursor_u8(status) == '\0';
+	query->accessed_size = (const char *) status->next - query->accessed;
 }
 
 /* MariaDB's character_set_collations, which names each set by its built-in default collation. */
@@ -131,8 +131,8 @@ read_status(Cursor status, bool flags_have_timestamp_mode, QueryEvent *query)
 				cursor_take(&status, cursor_u8(&status));
 				cursor_take(&status, cursor_u8(&status));
 				break;
-			case STATUS_UPDATED_DATABASES:
-				skip_updated_databases(&status);
+			case STATUS_ACCESSED_DATABASES:
+				read_accessed_databases(&status, query);
 				break;
 			case STATUS_MARIADB_ALTER_FLAGS:
 				if (cursor_u8(&status) & ALTER_FLAGS_HAVE_SEQUENCE)

@@ -46,7 +46,10 @@ read_events(EventDecoder *decoder, TableMap **map)
 	{
 		fuzz_touch(event.body, event.body_length);
 		if (event.kind == EVENT_QUERY)
+		{
 			fuzz_touch(event.query.text, event.query.length);
+			fuzz_touch(event.query.accessed, event.query.accessed_size);
+		}
 		else if (event.kind == EVENT_ROWS && *map != NULL)
 			read_rows(&event, *map);
 		else if (event.kind == EVENT_TABLE_MAP)

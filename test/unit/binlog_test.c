@@ -177,6 +177,16 @@ test_queries(void)
 	CHECK_INT(event.query.client_collation, 255);
 	CHECK_INT(event.query.utf8mb4_collation, 255);
 	CHECK_INT(event.query.explicit_defaults_for_timestamp, -1);
+	CHECK_BYTES(event.query.accessed, event.query.accessed_size, "d\0");
+
+	/* Two databases, too many to list, and a list that is cut short. */
+	decode(LOGGED_QUERY, "010000000000000000000007000c02610062630000444f");
+	CHECK_BYTES(event.query.accessed, event.query.accessed_size, "a\0bc\0");
+	decode(LOGGED_QUERY, "010000000000000000000006000cfe0d01000000444f");
+	CHECK_INT(event.query.accessed_size, 0);
+	CHECK_INT(event.query.microseconds, 1);
+	CHECK_RAISES(ERRCODE_DATA_CORRUPTED,
+				 decode(LOGGED_QUERY, "010000000000000000000005000c0261006200444f"));
 
 	/* LOAD DATA, with a time zone, microseconds, and a variable of some later version. */
 	decode(LOGGED_EXECUTE_LOAD, "0100000000000000011e040e00"
