@@ -22,6 +22,19 @@ insert_column(Draft *draft, int position, SchemaColumn column, int origin)
 	draft->origins[position] = origin;
 }
 
+/*
+ * Without explicit_defaults_for_timestamp, a TIMESTAMP that loses its default may take to the
+ * clock. MySQL does not log the setting with such a statement, and in MariaDB it depends on the
+ * algorithm.
+ */
+static bool
+may_take_to_clock(const Draft *draft, const SchemaColumn *column)
+{
+	return column->kind == COLUMN_TIMESTAMP && column->not_null && !column->on_update_now &&
+		   column->default_kind == DEFAULT_NONE &&
+		   !(draft->context->mariadb && draft->context->explicit_defaults_for_timestamp);
+}
+
 static void
 edit_column(Draft *draft, SchemaColumn *column, bool is_old)
 {
@@ -35,6 +48,8 @@ edit_column(Draft *draft, SchemaColumn *column, bool is_old)
 			edit->default_value.kind == LITERAL_ABSENT)
 			column->on_update_now = false;
 		default_set(draft, column, &edit->default_value);
+		if (may_take_to_clock(draft, column))
+			draft_fail(draft, psprintf("column \"%s\" may have been given a default", name));
 	}
 	if (draft_take_edit(draft, EDIT_SET_VISIBLE, name))
 		column->invisible = false;

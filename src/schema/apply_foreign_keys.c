@@ -64,13 +64,10 @@ surviving_column(Draft *draft, const SchemaForeignKey *key, int old_column)
 static bool
 may_copy_rows(const Draft *draft)
 {
-	const Changes *changes = draft->changes;
-
 	for (int i = 0; i < draft->old->index_count; i++)
 		if (draft->old->indexes[i].long_hash)
 			return true;
-	return changes->column_count > 0 || changes->index_count > 0 || changes->edit_count > 1 ||
-		   changes->converts || changes->engine;
+	return draft->changes->action_count > 1;
 }
 
 static void

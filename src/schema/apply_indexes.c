@@ -96,6 +96,54 @@ find_index(const SchemaIndex *indexes, int count, const char *name)
 	return -1;
 }
 
+static int
+fitted_prefix(const SchemaColumn *column, int prefix)
+{
+	if (column->kind == COLUMN_GEOMETRY && strcmp(column->geometry_type, "point") == 0)
+		return POINT_SIZE;
+	return is_blob(column) || (is_sized_string(column) && prefix < column->length) ? prefix : 0;
+}
+
+/* The bytes that the server sets aside for the text of an ENUM or SET. */
+static int
+labels_width(const SchemaColumn *column)
+{
+	int width = column->kind == COLUMN_SET ? column->label_count - 1 : 0;
+
+	for (int i = 0; i < column->label_count; i++)
+	{
+		int length = bytes_count_characters(column->labels[i]);
+
+		width = column->kind == COLUMN_SET ? width + length : Max(width, length);
+	}
+	return width * column_char_size(column);
+}
+
+/*
+ * Whether a column's size in a key lives on as a prefix.  It does for a new column that inherits
+ * the place, and in MySQL for one whose labels were stored as a number of another size.
+ */
+static bool
+size_becomes_prefix(const Draft *draft, const SchemaColumn *old, int column)
+{
+	if (draft->origins[column] < 0)
+		return !is_blob(old);
+	return !draft->context->mariadb && old->label_count > 0 &&
+		   labels_width(old) != part_size(old, 0);
+}
+
+static IndexPart
+follow_part(const Draft *draft, IndexPart part, int successor)
+{
+	const SchemaColumn *old = &draft->old->columns[part.column];
+
+	if (part.prefix == 0 && size_becomes_prefix(draft, old, successor))
+		part.prefix = part_size(old, 0) / column_char_size(old);
+	part.prefix = fitted_prefix(&draft->table->columns[successor], part.prefix);
+	part.column = successor;
+	return part;
+}
+
 static void
 carry_over(Draft *draft, SchemaIndex index)
 {
@@ -119,18 +167,12 @@ carry_over(Draft *draft, SchemaIndex index)
 	for (int i = 0; i < old_count; i++)
 	{
 		IndexPart part = old_parts[i];
+		int successor = part.expression ? -1 : draft_successor(draft, part.column);
 
-		if (!part.expression && (part.column = draft_successor(draft, part.column)) < 0)
-			continue;
-
-		/* A new column that inherits a place in a key inherits its length too. */
-		if (!part.expression && draft->origins[part.column] < 0 && part.prefix == 0)
-		{
-			const SchemaColumn *old = &draft->old->columns[old_parts[i].column];
-
-			part.prefix = is_blob(old) ? 0 : part_size(old, 0) / column_char_size(old);
-		}
-		index.parts[index.part_count++] = part;
+		if (part.expression)
+			index.parts[index.part_count++] = part;
+		else if (successor >= 0)
+			index.parts[index.part_count++] = follow_part(draft, part, successor);
 	}
 	if (index.part_count > 0)
 		draft->table->indexes[draft->table->index_count++] = index;
@@ -206,14 +248,6 @@ add_index(Draft *draft, const IndexChange *change)
 	draft->table->indexes[draft->table->index_count++] = index;
 }
 
-static int
-fitted_prefix(const SchemaColumn *column, int prefix)
-{
-	if (column->kind == COLUMN_GEOMETRY && strcmp(column->geometry_type, "point") == 0)
-		return POINT_SIZE;
-	return is_blob(column) || (is_sized_string(column) && prefix < column->length) ? prefix : 0;
-}
-
 /* Whether MariaDB takes the index for a hash, because it was told to or the key is too long. */
 static bool
 is_hashed(const Draft *draft, const SchemaIndex *index)
@@ -282,7 +316,7 @@ fit_index(Draft *draft, SchemaIndex *index)
 		hashed && index->kind == INDEX_UNIQUE && strcmp(table->engine, "memory") != 0;
 }
 
-/* Whether `index` makes an implicit one needless. */
+/* Whether `index` makes an implicit one needless.  A new one's prefixes count as written. */
 static bool
 serves(const Draft *draft, const SchemaIndex *index, const SchemaIndex *implicit)
 {
@@ -291,8 +325,7 @@ serves(const Draft *draft, const SchemaIndex *index, const SchemaIndex *implicit
 		return false;
 	for (int i = 0; i < implicit->part_count; i++)
 		if (index->parts[i].column != implicit->parts[i].column ||
-			fitted_prefix(&draft->table->columns[index->parts[i].column], index->parts[i].prefix) !=
-				implicit->parts[i].prefix ||
+			index->parts[i].prefix != implicit->parts[i].prefix ||
 			(index->parts[i].descending && !draft->context->mariadb))
 			return false;
 	return true;

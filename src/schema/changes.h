@@ -113,6 +113,7 @@ typedef struct StatementBody
 	const char *problem;
 	const char *copy_reason;
 
+	int action_count; /* of an ALTER TABLE, with those that change nothing here */
 	int column_count;
 	ColumnChange *columns;
 	int edit_count;

@@ -108,7 +108,7 @@ set_collation(SchemaColumn *column, const char *collation)
 
 /* Outside strict mode, a VARCHAR that is too long becomes a TEXT. */
 static void
-promote_long_varchar(const Draft *draft, SchemaColumn *column)
+promote_long_varchar(const Draft *draft, SchemaColumn *column, int old_char_size)
 {
 	int64 size = (int64) column->length * column_char_size(column);
 
@@ -116,6 +116,10 @@ promote_long_varchar(const Draft *draft, SchemaColumn *column)
 		size > (draft->context->mariadb ? MARIADB_MAX_VARCHAR_SIZE : MAX_VARCHAR_SIZE))
 	{
 		column->kind = column->kind == COLUMN_VARCHAR ? COLUMN_TEXT : COLUMN_BLOB;
+
+		/* When MySQL 8 converts a column, it takes the characters for bytes of the old set. */
+		if (!draft->context->mariadb && draft->context->server_version >= 80000)
+			size = (int64) column->length / old_char_size * column_char_size(column);
 		column->length = length_prefix_for(size);
 	}
 }
@@ -171,7 +175,7 @@ column_define(Draft *draft, const ColumnChange *change)
 	if (change->capacity > 0)
 		column.length = length_prefix_for(change->capacity * column_char_size(&column));
 	if (!draft->changes->stored)
-		promote_long_varchar(draft, &column);
+		promote_long_varchar(draft, &column, 1);
 	if (change->checked_as_json && column.kind == COLUMN_TEXT && column.length == 4)
 	{
 		column.kind = COLUMN_JSON_TEXT;
@@ -226,7 +230,7 @@ column_convert(Draft *draft, SchemaColumn *column)
 
 		column->length = Max(column->length, needed);
 	}
-	promote_long_varchar(draft, column);
+	promote_long_varchar(draft, column, old_char_size);
 
 	/* Some servers keep the bytes of labels, and read them in the new character set. */
 	for (int i = 0; i < column->label_count; i++)

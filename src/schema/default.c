@@ -234,16 +234,6 @@ scalar_value(const Draft *draft, const SchemaColumn *column, const Literal *lite
 	}
 }
 
-static int
-count_characters(Bytes text)
-{
-	int count = 0;
-
-	for (int i = 0; i < text.length; i++)
-		count += (text.data[i] & 0xC0) != 0x80;
-	return count;
-}
-
 static bool
 string_value(const SchemaColumn *column, const Literal *literal, Bytes *value)
 {
@@ -264,9 +254,9 @@ string_value(const SchemaColumn *column, const Literal *literal, Bytes *value)
 	{
 		case COLUMN_CHAR:
 			*value = bytes_trim_spaces(*value);
-			return count_characters(*value) <= column->length;
+			return bytes_count_characters(*value) <= column->length;
 		case COLUMN_VARCHAR:
-			return count_characters(*value) <= column->length;
+			return bytes_count_characters(*value) <= column->length;
 		case COLUMN_BINARY:
 			if (value->length > column->length)
 				return false;
@@ -276,7 +266,7 @@ string_value(const SchemaColumn *column, const Literal *literal, Bytes *value)
 		case COLUMN_VARBINARY:
 			return value->length <= column->length;
 		default:
-			return (int64) count_characters(*value) * column_char_size(column) <=
+			return (int64) bytes_count_characters(*value) * column_char_size(column) <=
 					   column_capacity(column) &&
 				   value->length <= column_capacity(column);
 	}

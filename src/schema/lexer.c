@@ -42,6 +42,16 @@ bytes_are_ascii(Bytes bytes)
 	return true;
 }
 
+int
+bytes_count_characters(Bytes text)
+{
+	int count = 0;
+
+	for (int i = 0; i < text.length; i++)
+		count += (text.data[i] & 0xC0) != 0x80;
+	return count;
+}
+
 bool
 bytes_equal(Bytes a, Bytes b)
 {

@@ -62,6 +62,7 @@ extern Bytes bytes_copy(const char *data, int length);
 extern bool bytes_to_utf8(Bytes bytes, const Charset *charset, Bytes *result);
 
 extern bool bytes_are_ascii(Bytes bytes);
+extern int bytes_count_characters(Bytes text);
 extern bool bytes_equal(Bytes a, Bytes b);
 extern Bytes bytes_trim_spaces(Bytes bytes);
 

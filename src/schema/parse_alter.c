@@ -218,6 +218,7 @@ parse_action(Parser *parser, Statement *statement)
 {
 	Changes *changes = statement->body;
 
+	changes->action_count++;
 	if (parse_storage_action(parser, statement) || skip_method(parser))
 		return;
 
@@ -288,6 +289,7 @@ parse_alter_table(Parser *parser, Statement *statement, bool ignore)
 
 	if (ignore && (!keeps_every_row(changes) || parser_at(parser, "PARTITION BY")))
 		changes->copy_reason = "ALTER IGNORE deletes the rows that do not fit";
+	changes->action_count += !parser_at_end(parser);
 	parser_accept(parser, "REMOVE PARTITIONING");
 	parse_partitioning(parser);
 }

@@ -217,6 +217,9 @@ test_alterations(void)
 			 "(b INT, c INT NOT NULL, KEY k (b), PRIMARY KEY (c))"));
 	CHECK(is(alter("(a TEXT) CHARSET latin1", "CONVERT TO CHARSET utf8mb4")->table,
 			 "(a MEDIUMTEXT)"));
+	CHECK(is(alter("(a VARCHAR(17000)) CHARSET utf8", "CONVERT TO CHARSET utf8mb4")->table,
+			 "(a TEXT)"));
+	CHECK(alter("(a TIMESTAMP NOT NULL DEFAULT 0)", "ALTER a DROP DEFAULT")->copy_reason);
 	CHECK(!alter(three, "DROP absent")->table);
 	CHECK(!alter(three, "ADD A INT")->table);
 
@@ -252,8 +255,13 @@ test_keys(void)
 	CHECK_STR(table->foreign_keys[0].parent_columns[0], "c");
 	CHECK_INT(create(psprintf("%s ENGINE=MyISAM", child))->foreign_key_count, 0);
 	CHECK_INT(create("(a INT REFERENCES p (a))")->foreign_key_count, 0);
+	CHECK_INT(alter(child, "ADD KEY k (a(4))")->table->index_count, 2);
+	CHECK(is(alter("(a ENUM('bc') CHARSET latin1, KEY (a))", "MODIFY a CHAR(9)")->table,
+			 "(a CHAR(9), KEY (a(1)))"));
 
 	use_server(101106);
+	CHECK_STR(alter(child, "DROP CONSTRAINT t_ibfk_1")->copy_reason, NULL);
+	CHECK(alter(child, "DROP CONSTRAINT t_ibfk_1, ALGORITHM=COPY")->copy_reason);
 	CHECK_INT(create("(a INT REFERENCES p (a))")->foreign_key_count, 1);
 	CHECK(create("(a TEXT UNIQUE)")->indexes[0].long_hash);
 	CHECK(!create("(a VARCHAR(768) UNIQUE)")->indexes[0].long_hash);
