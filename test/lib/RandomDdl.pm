@@ -176,6 +176,13 @@ sub create ($self, $table) {
 
 sub position ($self) { return $self->maybe(30, 'FIRST', map { 'AFTER ' . $self->old_column } 1, 2) }
 
+# The servers keep the bytes of labels, and where those are then no text, contradict themselves.
+sub conversion ($self) {
+    my $charset = $self->pick(@CHARSETS);
+    my $garbles = $charset =~ /ucs2/ ? qr/ set\(/ : $charset =~ /ascii/ ? qr/ enum\(\S*[^ -~]/ : undef;
+    return $garbles && $self->{definition} =~ $garbles ? 'FORCE' : "CONVERT TO $charset";
+}
+
 sub action ($self) {
     my ($one, $other) = ($self->old_column, $self->old_column);
     my @if_exists = $self->condition('IF EXISTS');
@@ -198,7 +205,7 @@ sub action ($self) {
         sub { ('DROP', $self->pick('FOREIGN KEY', 'CONSTRAINT'), @if_exists, $self->quote($self->pick($self->{keys}->@*))) },
         sub { ('RENAME INDEX', $self->quote($self->pick($self->{indexes}->@*)), 'TO', $self->pick(@INDEX_NAMES)) },
         sub { $self->pick('DROP PRIMARY KEY', 'FORCE', 'ALGORITHM=COPY', 'DROP CONSTRAINT ' . $self->pick(@INDEX_NAMES)) },
-        sub { $self->chance(50) ? $self->option : 'CONVERT TO ' . $self->pick(@CHARSETS) },
+        sub { $self->chance(50) ? $self->option : $self->conversion },
     );
     return join ' ', $action->();
 }
@@ -207,6 +214,7 @@ sub action ($self) {
 sub alter ($self, $table, $definition) {
     my $name  = qr/`((?:[^`]|``)+)`/;
     my $names = sub ($pattern) { [ map { s/``/`/gr } $definition =~ /$pattern/g ] };
+    $self->{definition} = $definition;
     $self->{columns}  = $names->(qr/^  $name/m);
     $self->{integers} = $names->(qr/^  $name int(?:\(\d+\))?(?![( ]\d| unsigned)/m);
     $self->{indexes}  = $names->(qr/^  [A-Z ]*KEY $name/m);

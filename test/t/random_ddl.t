@@ -4,6 +4,7 @@
 # About STATEMENTS statements are followed, in rounds that depend only on their own seed.
 use v5.36;
 use utf8;
+use Carp qw(croak);
 use Harness qw(servers);
 use List::Util qw(all first);
 use RandomDdl;
@@ -102,6 +103,13 @@ sub write_rows ($ddl, $session, $table) {
     return;
 }
 
+# MySQL accepts generated columns that it then cannot compute.
+sub is_readable ($session, $table) {
+    my $columns = $session->selectcol_arrayref("SHOW COLUMNS FROM $table");
+    my $list = join ', ', map { $session->quote_identifier($_) } @$columns;
+    return eval { $session->selectall_arrayref("SELECT $list FROM $table") };
+}
+
 # Tries statements until the server accepts one, and adds that to the table's history.
 sub change_table ($ddl, $session, $table, $history) {
     my $shown = @$history && ($session->selectrow_array("SHOW CREATE TABLE $table"))[1];
@@ -120,10 +128,9 @@ sub change_table ($ddl, $session, $table, $history) {
     return;
 }
 
-sub round ($seed) {
+sub round ($seed, $replica) {
     my $ddl =
       RandomDdl->new(seed => $seed, mariadb => $mysql->is_mariadb, version => $mysql->version);
-    my $replica = Replica->new($mysql, $pg, "round$seed");
     my $session = $replica->mysql->session;
     my %history = map { $_ => [] } @TABLES;
     my $fill_parent = 'INSERT IGNORE INTO parent VALUES ' . join ', ', map { "($_, $_)" } 0 .. 9;
@@ -134,6 +141,9 @@ sub round ($seed) {
         for my $table (sort keys %history) {
             change_table($ddl, $session, $table, $history{$table});
             write_rows($ddl, $session, $table);
+            next if is_readable($session, $table);
+            $session->do("DROP TABLE $table");
+            $history{$table} = [];
         }
         attempt($session, $_) for 'DELETE FROM parent WHERE id = ' . $ddl->below(10), $fill_parent;
 
@@ -152,15 +162,29 @@ sub round ($seed) {
         $replica->name, $ASTRAY);
     is(join("\n", map { ($_->[1], ($history{ $_->[0] } // [])->@*) } @$astray),
         '', 'no copy was for a wrong definition');
+    return;
+}
+
+# Some statements crash the server itself. Their round is given up, and does not count.
+sub attempt_round ($seed) {
+    my $replica = Replica->new($mysql, $pg, "round$seed");
+    my $before = $followed;
+    my $finished = eval { round($seed, $replica); 1 };
+    my $error = $@;
 
     $replica->remove;
-    $pg->sql("DROP SCHEMA round$seed CASCADE");
-    $mysql->sql("DROP DATABASE round$seed");
+    $pg->sql("DROP SCHEMA IF EXISTS round$seed CASCADE");
+    return $mysql->sql("DROP DATABASE round$seed") if $finished;
+
+    my ($statement) = $mysql->log_text =~ /^Query \(\w+\): ((?:ALTER|CREATE|INSERT|UPDATE).*)/m
+      or croak $error;
+    diag "the server crashed (SEED=$seed): $statement";
+    ($mysql, $followed) = (MySQLServer->new, $before);
     return;
 }
 
 my $seed = $ENV{SEED} // 1;
-round($seed++) while $followed < ($ENV{STATEMENTS} // 100);
+attempt_round($seed++) while $followed < ($ENV{STATEMENTS} // 100);
 note "$followed statements";
 
 done_testing();
