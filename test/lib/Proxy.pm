@@ -1,6 +1,4 @@
 # Proxy: a loopback address in front of a MySQL server, which can break, hang or lead elsewhere.
-#
-# One process serves all connections with blocking writes, so it suits small amounts of data.
 package Proxy;
 
 use v5.36;
@@ -42,23 +40,32 @@ sub hang ($self) { return kill 'STOP', $self->{pid} }
 # The time of each connection since the last lead_to or cut.
 sub calls ($self) { return split ' ', slurp($self->{log}) }
 
+# Writes never block: a worker that asks on one connection may be leaving the other unread.
 sub serve ($self, $listener, $mysql) {
     local $SIG{PIPE} = 'IGNORE';
-    my $sockets = IO::Select->new($listener);
-    my %peer;
-    while (my ($socket) = $sockets->can_read) {
+    my (%peer, %unsent);
+    while (1) {
+        my $readers = IO::Select->new($listener, grep { $unsent{ $peer{$_} } eq '' } values %peer);
+        my $writers = IO::Select->new(grep { $unsent{$_} ne '' } values %peer);
+        my ($readable, $writable) = IO::Select->select($readers, $writers, undef);
+        my $socket = $writable->[0] // $readable->[0] // next;
         if ($socket == $listener) {
             my $client = $listener->accept or next;
             spew($self->{log}, time . "\n", '>>');
             my $server = $mysql && IO::Socket::INET->new('127.0.0.1:' . $mysql->port) or next;
+            $_->blocking(0) for $client, $server;
             @peer{ $client, $server } = ($server, $client);
-            $sockets->add($client, $server);
+            @unsent{ $client, $server } = ('', '');
             next;
         }
-        my ($other, $bytes) = $peer{$socket};
-        next if sysread($socket, $bytes, 1 << 16) && print {$other} $bytes;
-        $sockets->remove(delete @peer{ $socket, $other });
-        close $_ for $socket, $other;
+        my $other = $peer{$socket};
+        my $count =
+          @$writable
+          ? syswrite($socket, $unsent{$socket})
+          : sysread($socket, $unsent{$other}, 1 << 16);
+        substr($unsent{$socket}, 0, $count, '') if $count && @$writable;
+        next if $count || !defined $count && $!{EAGAIN};
+        close $_ for delete @peer{ $socket, $other };
     }
     return;
 }
