@@ -193,12 +193,16 @@ correct_default(const Inquiry *inquiry)
 	SchemaColumn *column = inquiry->column;
 	bool is_float = column->kind == COLUMN_FLOAT;
 	char *value = psprintf("DEFAULT(%s)", inquiry->name);
-	char **row =
+	char **row;
+
+	/* Only of the table itself does MySQL decline an expression, which it prints as written. */
+	if (connection_try_query(inquiry->origin->connection,
+							 psprintf("SELECT %s FROM %s LIMIT 0", value, inquiry->table)) == NULL)
+		return;
+	row =
 		ask(inquiry, psprintf("SELECT %s FROM (SELECT t.%s FROM %s LIMIT 1) stored_row",
 							  is_float ? psprintf("%s * 1e0", value) : select_text(inquiry, value),
 							  inquiry->name, inquiry->typed_row));
-
-	/* The server declines for a default that is an expression, and prints those as written. */
 	if (row == NULL)
 		return;
 	column->default_kind = DEFAULT_CONSTANT;
