@@ -47,11 +47,12 @@ sub comparable ($definition) {
         'by ' . (row_key(@lines) // 'none'));
 }
 
+# Of tables with one name, the newest counts.
 sub definitions ($session, $source) {
     my $rows = $session->selectall_arrayref(<<~'SQL', undef, $source);
         SELECT source_table, definition
         FROM mysql_cdc.table_config t JOIN mysql_cdc.source_config s ON s.id = source_id
-        WHERE s.name = ?
+        WHERE s.name = ? ORDER BY t.id
         SQL
     return { map { $_->[0] => [ comparable($_->[1]) ] } @$rows };
 }
