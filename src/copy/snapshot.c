@@ -24,6 +24,7 @@
 #include "stream/registry.h"
 
 #define COMMIT_POLL_MS 2
+#define AGREEING_READS 5
 
 static bool
 all_transactional(List *definitions)
@@ -44,14 +45,27 @@ begin_transaction(Origin *origin)
 	connection_query(origin->connection, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
 }
 
+/*
+ * MariaDB hands the answer over in variables that all sessions share, so a SHOW STATUS that runs at
+ * the same moment can put its own position there.  Ours is the one that keeps coming.
+ */
 static LogPoint
 mariadb_snapshot_point(Origin *origin)
 {
-	QueryResult *status =
-		connection_query(origin->connection, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'");
+	LogPoint point = {0};
+	int agreeing = 0;
 
-	return point_in_file(result_value(status, 0, 1),
-						 strtou64(result_value(status, 1, 1), NULL, 10));
+	while (agreeing < AGREEING_READS)
+	{
+		QueryResult *status =
+			connection_query(origin->connection, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'");
+		LogPoint told = point_in_file(result_value(status, 0, 1),
+									  strtou64(result_value(status, 1, 1), NULL, 10));
+
+		agreeing = point_compare(told, point) == 0 ? agreeing + 1 : 1;
+		point = told;
+	}
+	return point;
 }
 
 /* On 5.7 a cascade ignores the lock on its child, so the tables that it can come from are added. */
