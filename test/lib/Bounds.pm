@@ -125,7 +125,7 @@ sub check_idle ($pg, $seconds) {
 
     $usage->();    # reading the catalogs for the first time may prune them, and so write WAL
     my ($end, @before) = (time + $seconds, $usage->());
-    poll_until('the end of the watch', sub { time >= $end }, $seconds + 1);
+    poll_until('the end of the watch', sub { time >= $end }, $seconds + Process::patience());
     my ($processor, $transactions, $wal) = map { $_ - shift @before } $usage->();
     cmp_ok($processor / $seconds, '<', 0.01, 'idle workers take under 1% of a processor');
     is($transactions, 0, 'no transaction ids');

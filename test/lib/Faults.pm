@@ -8,7 +8,7 @@ use Test::More;
 use Time::HiRes qw(time);
 
 our @EXPORT_OK = qw(series shop trade is_intact count_events workers await_lock_wait seconds_for
-  install_gates gate_row close_gates open_gates await_held);
+  install_gates gate_row gate_copies close_gates open_gates await_held);
 
 # A MySQL derived table whose column i counts from 1 to $count.
 sub series ($count) {
@@ -104,6 +104,15 @@ sub install_gates ($pg) {
 sub gate_row ($table, $id) {
     my ($schema) = split /\./, $table;
     return "ALTER TABLE $table ADD CHECK (id <> $id OR public.pass_gate('$schema')) NOT VALID";
+}
+
+# Until open_gates, no copy commits a chunk that takes it to that many rows.
+sub gate_copies ($pg, $rows) {
+    install_gates($pg);
+    $pg->sql(<<~"SQL");
+        ALTER TABLE mysql_cdc.table_progress ADD CHECK (rows_copied < $rows OR public.pass_gate('copy'))
+        SQL
+    return close_gates($pg, 'copy');
 }
 
 # "shop" is the gate for that schema's rows, and "shop ddl" the one for its DDL.

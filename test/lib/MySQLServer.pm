@@ -116,6 +116,12 @@ sub session ($self) {
     return $session;
 }
 
+sub other_sessions ($self) {
+    return $self->value(<<~'SQL');
+        SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'root' AND id <> CONNECTION_ID()
+        SQL
+}
+
 sub client_command ($self) {
     return $self->{client}, qw(--no-defaults --comments --default-character-set=utf8mb4),
       qw(--max-allowed-packet=1G --user=root), "--socket=$self->{socket}", $self->{database} // ();

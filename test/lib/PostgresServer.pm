@@ -98,15 +98,28 @@ sub contents ($self, $table) {
 
 sub crash ($self) { return finish($self->{pid}, 'QUIT') }
 
+sub process_status ($pid) {
+    return eval { slurp("/proc/$pid/status") } // '';
+}
+
+# Stops a process, and returns false if it has ended instead.
+sub freeze ($pid) {
+    kill 'STOP', $pid;
+    Process::poll_until("process $pid to stop", sub { process_status($pid) !~ /^State:\s+[^T\s]/m });
+    return process_status($pid) ne '';
+}
+
 # Signals a process of this cluster, and returns false if there is none with that id. After
 # SIGKILL the whole cluster restarts; this returns once it is back.
 sub signal ($self, $pid, $signal) {
-    my $status = eval { slurp("/proc/$pid/status") } // '';
+    return 0 unless process_status($pid) =~ /^PPid:\s+$self->{pid}$/m;
+    return kill $signal, $pid if $signal ne 'KILL';
+
+    # One that is already exiting takes the signal too, but no restart follows.
     my $offset = -s $self->{log};
-    return 0 unless $status =~ /^PPid:\s+$self->{pid}$/m && kill $signal, $pid;
+    return 0 unless freeze($pid) && kill $signal, $pid;
     $self->await_start(
-        sub { substr($self->log_text, $offset) =~ /ready to accept/ && $self->answers })
-      if $signal eq 'KILL';
+        sub { substr($self->log_text, $offset) =~ /ready to accept/ && $self->answers });
     return 1;
 }
 
@@ -123,6 +136,12 @@ sub session ($self, $user = 'postgres') {
         $user, pg_server_prepare => 0);
     $session->{pg_placeholder_nocolons} = 1;
     return $session;
+}
+
+sub other_sessions ($self) {
+    return $self->value(<<~'SQL');
+        SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
+        SQL
 }
 
 # Runs one of Postgres's programs as the server's user, in its home, aimed at this server.

@@ -1,14 +1,14 @@
 # Server: what a throw-away MySQL and a throw-away Postgres have in common.
 #
-# Subclasses provide start, stop, crash and session. Every method that takes SQL opens a connection
-# of its own, so it works across restarts and in background processes.
+# Subclasses provide start, stop, crash, session and other_sessions. Every method that takes SQL
+# opens a connection of its own, so it works across restarts and in background processes.
 package Server;
 
 use v5.36;
 use Carp qw(croak);
 use DBI;
 use IO::Socket::INET;
-use Process qw(alive scratch_dir slurp);
+use Process qw(alive finish scratch_dir slurp);
 
 sub new ($class, $name, %fields) {
     my $home = scratch_dir($name);
@@ -23,13 +23,15 @@ sub new ($class, $name, %fields) {
 }
 
 # Below the range that the kernel gives to outgoing connections, which could take the port of a
-# server that is down for a restart.
+# server that is down for a restart. Other tests keep off it while this one holds its UDP namesake.
 sub free_port () {
     state $next = $$ * 37;
+    state @claims;
     for (1 .. 1000) {
         my $port = 20_000 + $next++ % 12_000;
-        return $port
-          if IO::Socket::INET->new(LocalAddr => '127.0.0.1', LocalPort => $port, Listen => 1);
+        my @address = (LocalAddr => '127.0.0.1', LocalPort => $port);
+        push @claims, IO::Socket::INET->new(@address, Proto => 'udp') // next;
+        return $port if IO::Socket::INET->new(@address, Listen => 1);
     }
     croak 'no free port';
 }
@@ -68,6 +70,13 @@ sub await_start ($self, $ready) {
             return $ready->();
         });
     return $self;
+}
+
+# Kills background clients, and waits for the server to finish what they had sent, which may be a
+# COMMIT. The caller must have no session of its own open.
+sub stop_clients ($self, @pids) {
+    finish($_, 'KILL') for @pids;
+    return Process::poll_until('the sessions of the clients to end', sub { !$self->other_sessions });
 }
 
 # The same server with another default database. Start and stop it through the original.

@@ -14,7 +14,7 @@ my ($mysql, $pg) = servers(
 subtest 'an idle source' => sub {
     my $replica = trade(shop($mysql, $pg, 'idle'))->wait;
     check_idle($pg, 3);
-    cmp_ok($replica->source('extract(epoch FROM lag)'), '<', 1, 'yet it is known to be current');
+    ok($replica->poll_source(q{lag < '1 s'}), 'yet it is known to be current');
     $replica->remove;
 };
 

@@ -1,6 +1,6 @@
 # Cascades that InnoDB does not log reach a child, and its own children, while those are behind.
 use v5.36;
-use Harness qw(servers is_replicated background finish);
+use Harness qw(servers is_replicated background);
 use Test::More;
 
 my ($mysql, $pg) = servers();
@@ -59,7 +59,7 @@ my $writer = background(sub { change_families(1) while 1 });
 for my $table (qw(bottom middle top)) {
     $replica->call('resync', [$table])->wait;
 }
-finish($writer, 'KILL');
+$mysql->stop_clients($writer);
 is_replicated($replica, 'each level was copied again while cascades ran through it');
 is($pg->value('SELECT sum(conflicts) FROM mysql_cdc.tables'), 0, 'there were no conflicts');
 

@@ -342,6 +342,7 @@ subtest 'refusals' => sub {
       for q{XA START 'x'}, 'INSERT INTO parent () VALUES ()', q{XA END 'x'}, q{XA PREPARE 'x'};
     like(cut_over('busy'), qr/XA transaction is prepared/, 'a prepared XA transaction is a write');
     $session->do(q{XA COMMIT 'x'});
+    $session->disconnect;
 
     my $write = sub ($statement) {
         background(
@@ -355,7 +356,7 @@ subtest 'refusals' => sub {
         $pg->error(q{CALL mysql_cdc.cutover('busy', quiet => '1 min')}),
         qr/have not stopped/,
         'so is a running application');
-    finish($writer, 'KILL');
+    $mysql->stop_clients($writer);
 
     my $reader = $pg->session;
     $reader->do('BEGIN; LOCK busy.child IN ACCESS SHARE MODE');

@@ -2,7 +2,7 @@
 # and no row is lost or doubled.
 use v5.36;
 use Destination;
-use Harness qw(servers background finish poll_until);
+use Harness qw(servers background poll_until);
 use Test::More;
 
 my ($server, $pg) = servers(pg => { settings => { wal_level => 'logical' } });
@@ -98,7 +98,7 @@ for my $fault (@faults) {
 $pg->signal(worker(), 'KILL');
 goes_on('a kill right after a commit');
 
-finish($_, 'KILL') for @writers;
+$pg->stop_clients(@writers);
 is(join("\n", $back->differences(qw(account entry))), '', 'MySQL ends equal');
 
 my $session = $pg->session;

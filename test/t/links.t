@@ -2,6 +2,7 @@
 use v5.36;
 use Faults qw(series shop trade is_intact workers await_lock_wait seconds_for);
 use Harness qw(servers poll_until);
+use List::Util qw(min);
 use Proxy;
 use Test::More;
 use Time::HiRes qw(time);
@@ -63,7 +64,8 @@ subtest 'a dropped link' => sub {
 
     poll_until('five attempts', sub { my @calls = $proxy->calls; @calls >= 5 });
     my @calls = $proxy->calls;
-    cmp_ok($calls[4] - $calls[3], '>', 2 * ($calls[1] - $calls[0]), 'the pauses grow');
+    my ($latest, @earlier) = map { $calls[$_] - $calls[ $_ - 1 ] } reverse 1 .. 4;
+    cmp_ok($latest, '>', 2 * min(@earlier), 'the pauses grow');    # any one may be drawn out by load
     $proxy->lead_to($mysql);
     is_intact($remote, 'the source goes on by itself');
     $remote->poll_source(q{state = 'streaming'});

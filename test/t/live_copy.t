@@ -1,6 +1,7 @@
 # A table is copied while sysbench writes to it, and a copy that is killed goes on where it was.
 use v5.36;
-use Harness qw(servers is_replicated finish poll_until);
+use Faults qw(gate_copies open_gates);
+use Harness qw(servers is_replicated poll_until);
 use Process qw(alive run spawn);
 use Test::More;
 
@@ -34,17 +35,18 @@ sub added_under_load ($mysql, $pg) {
 
 sub killed_half_way ($mysql, $pg, $signal) {
     my $replica = Replica->new($mysql, $pg, 'killed', database => 'sbtest');
-    my $watcher = $pg->session;
+    gate_copies($pg, $ROWS / 2);
     $replica->add_source->add_table('sbtest1');
 
     # The message makes the query's commit flush the worker's, which a crash might else lose.
     my ($pid, $copied, $oldest) =
-      poll_until('the first chunk', sub { $watcher->selectrow_arrayref(<<~'SQL') }, 120, 0.002)->@*;
+      poll_until('the first chunk', sub { $pg->sql(<<~'SQL')->[0] })->@*;
         SELECT pid, rows_copied, pg_current_xact_id()::xid, pg_logical_emit_message(true, '', '')
         FROM pg_stat_activity, mysql_cdc.tables
         WHERE backend_type = 'mysql_cdc copy' AND datname = current_database() AND rows_copied > 0
         SQL
     ok($pg->signal($pid, $signal) && $copied < $ROWS, "SIG$signal comes during the copy");
+    open_gates($pg);
 
     # Rows that are read again get a new xmin; the writers touch only a few.
     my $target = $replica->wait->table('sbtest1', 'target::text');
@@ -72,7 +74,7 @@ sub check_source (%options) {
             my $writers = start_writers($mysql);
             my $replica = $scenarios{$name}->($mysql, $pg->create_database($name));
             ok(alive($writers), 'the writers met no error');
-            finish($writers);
+            $mysql->stop_clients($writers);
             is_replicated($replica, 'equal', tables => ['sbtest1']);
             is($replica->table('sbtest1', q{copies || ' ' || conflicts}),
                 '1 0', 'one copy, no conflicts');

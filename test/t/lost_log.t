@@ -10,6 +10,12 @@ sub paused ($replica) {
     return $replica;
 }
 
+sub await_newest_file ($replica) {
+    my $newest = ($replica->mysql->binlogs)[-1][0];
+    $replica->poll_source("binlog_file = '$newest'");
+    return $replica;
+}
+
 sub is_recopied ($replica) {
     is_replicated($replica, 'the source recovers by itself');
     is(join(' ', $replica->recopied), 'item journal', 'by copying every table again');
@@ -23,6 +29,10 @@ sub reset_and_refilled ($mysql, $pg) {
     my $replica = paused(trade(shop($mysql, $pg, 'refilled'))->wait);
     my ($file, $offset) = map { $replica->source($_) } qw(binlog_file binlog_position);
     trade($replica);
+
+    # A file is told from an earlier one of its name by the second in which it was created.
+    $mysql->poll_until('SELECT UNIX_TIMESTAMP() > ?',
+        $pg->value('SELECT file_created FROM mysql_cdc.source_progress'));
     $mysql->reset_binlogs;
     trade($replica) for 1 .. 30;
     my ($name, $size) = ($mysql->binlogs)[0]->@*;
@@ -56,7 +66,7 @@ sub purged_behind_failed_table ($mysql, $pg) {
     $pg->sql('ALTER TABLE failed.item ADD CONSTRAINT refuse CHECK (n = 0)');
     trade($replica)->poll_table('item', q{state = 'error'});
     $mysql->sql('FLUSH BINARY LOGS');
-    $mysql->purge_binlogs;
+    await_newest_file($replica)->mysql->purge_binlogs;
     $pg->sql('ALTER TABLE failed.item DROP CONSTRAINT refuse');
     is_replicated(trade($replica)->resume, 'the table recovers');
     is(join(' ', $replica->recopied), 'item', 'and it alone is copied again');
@@ -71,8 +81,7 @@ sub purged_behind_idle_source ($mysql, $pg) {
         $mysql->sql('INSERT INTO busy.t VALUES (?)', $id);
         $mysql->sql('FLUSH BINARY LOGS');
     }
-    my $newest = ($mysql->binlogs)[-1][0];
-    $replica->poll_source("binlog_file = '$newest'");
+    await_newest_file($replica);
 
     # Only what the worker has stored survives a restart.
     $pg->stop;

@@ -121,7 +121,7 @@ like(
     $pg->error(q{CALL mysql_cdc.cutover('shop', quiet => '1 min')}),
     qr/have not stopped/,
     'it is too early to cut over');
-finish($application, 'KILL');
+$mysql->stop_clients($application);
 like($pg->error($steps{6}[0][1]), qr/DROP TRIGGER .*orders_audit/, 'a trigger bars the way back');
 follow(5);
 
@@ -143,7 +143,7 @@ await_orders($pg);
 $mysql->start;
 is((follow(7))[-1][0][0], 'streaming', 'the way back is open');
 await_orders($pg);
-finish($application, 'KILL');
+$pg->stop_clients($application);
 
 follow(8);
 is_deeply(differences(), [], 'MySQL has all that was written in Postgres');

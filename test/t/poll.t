@@ -1,5 +1,6 @@
 # A polled source converges with only SELECT, on a server with no log, whatever is killed.
 use v5.36;
+use Faults qw(gate_copies open_gates);
 use Harness qw(servers is_replicated background finish poll_until);
 use Process qw(alive);
 use Test::More;
@@ -117,10 +118,11 @@ subtest 'shaping, history and events' => sub {
     $replica->remove;
 };
 
+# It leaves the rows with even ids alone.
 sub write_forever () {
     my $session = $mysql->in('busy')->session;
     while (1) {
-        my ($id, $other) = map { int rand 40_000 } 1, 2;
+        my ($id, $other) = map { 1 + 2 * int rand 20_000 } 1, 2;
         $session->do($_)
           for "REPLACE INTO t (id, pad) VALUES ($id, 'new')", "DELETE FROM t WHERE id = $other";
     }
@@ -134,22 +136,23 @@ subtest 'crashes under load' => sub {
         SQL
     $replica->mysql->sql('INSERT INTO t (id, pad) SELECT id + ?, pad FROM t', 2**$_) for 0 .. 14;
     my $writer = background(\&write_forever);
+    gate_copies($pg, 20_000);
     $replica->add_table('t', poll_column => 'at');
-    my $watcher = $pg->session;
     my ($pid, $copied, $oldest) =
-      poll_until('a chunk', sub { $watcher->selectrow_arrayref(<<~'SQL') }, 120, 0.002)->@*;
+      poll_until('a chunk', sub { $pg->sql(<<~'SQL')->[0] })->@*;
         SELECT pid, rows_copied, pg_current_xact_id()::xid,
                pg_logical_emit_message(true, 'test', 'flushes the chunk''s commit too')
         FROM pg_stat_activity, mysql_cdc.tables
         WHERE backend_type = 'mysql_cdc copy' AND rows_copied > 0
         SQL
-    $pg->signal($pid, 'KILL');
+    ok($pg->signal($pid, 'KILL'), 'the first copy is killed');
+    open_gates($pg);
     $replica->wait;
     cmp_ok(
         $pg->value('SELECT count(*) FROM busy.t WHERE age(xmin) > age(?::xid)', $oldest),
         '>',
         $copied / 4,
-        'the first copy goes on where it was');
+        'and goes on where it was');
 
     for my $signal (qw(TERM KILL)) {
         my $seen = $replica->table('t', 'inserts + updates');

@@ -166,7 +166,9 @@ subtest 'too few worker slots' => sub {
     $first->pause;
     is_intact($second, 'a source starts when another frees a slot');
 
-    is_retrying($second->call('resync', ['item']), qr/copying.*max_worker_processes/s);
+    # For a moment the stream worker may find its own slot still taken.
+    $second->call('resync', ['item'])->poll_source(q{last_error ~ 'copying'});
+    is_retrying($second, qr/copying.*max_worker_processes/s);
     allow_workers(2);
     is_replicated($second, 'a copy starts when there is a slot for it');
 

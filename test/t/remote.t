@@ -1,7 +1,7 @@
 # Targets with postgres_fdw partitions on two other clusters, which commit before this one does.
 use v5.36;
 use Faults qw(series is_intact);
-use Harness qw(servers is_replicated background finish);
+use Harness qw(servers is_replicated background);
 use Process qw(run scratch_dir);
 use Test::More;
 
@@ -97,7 +97,7 @@ for my $victim (@nodes, $pg) {
     $victim->crash;
     $victim->start;
 }
-finish($writer);
+$mysql->stop_clients($writer);
 is_intact($replica, 'each of the three clusters is killed under load');
 
 $nodes[1]->stop;

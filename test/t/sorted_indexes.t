@@ -2,7 +2,7 @@
 # VACUUM, CREATE INDEX CONCURRENTLY, readers and a standby, and when the batch aborts.
 use v5.36;
 use Harness qw(servers is_replicated);
-use Process qw(background finish alive);
+use Process qw(background alive);
 use Test::More;
 
 my ($mysql, $pg) = servers();
@@ -46,7 +46,7 @@ for my $round (0 .. 2) {
     $replica->wait;
 }
 ok(alive($pids{$_}), "the $_ saw nothing wrong") for sort keys %pids;
-finish($_, 'KILL') for values %pids;
+$pg->stop_clients(values %pids);
 is_replicated($replica, 'rows and indexes are sound');
 
 my $lsn = $pg->value('SELECT pg_current_wal_insert_lsn()');

@@ -112,7 +112,8 @@ for (@plan) {
 $replica->wait;
 await_transfers(100);
 poll_until('a read', sub { -s $reads });
-finish($_) for @writers, $reader;
+finish($reader);
+$mysql->stop_clients(@writers);
 
 is_replicated($replica, "nothing is lost or doubled (SEED=$SEED)");
 is(scalar(grep { $_ ne 'whole' } split ' ', slurp($reads)), 0, 'every read saw whole transactions');

@@ -68,7 +68,7 @@ is(verify($shop, 1), 'item 4 4, note 3 3, tag 2 2', 'they are repaired under loa
 is($pg->value($version), $before, 'other rows are left alone');
 is(verify($shop), '', 'none is left');
 ok(alive($writer), 'the writer met no error');
-finish($writer);
+$mysql->stop_clients($writer);
 is_replicated($shop, 'the stream went on');
 is($pg->value('SELECT sum(conflicts) FROM mysql_cdc.tables'), 0, 'without conflicts');
 

@@ -1,7 +1,8 @@
 # What an operator sees: lag, progress notices, workers' activity, and the queries for Prometheus.
 use v5.36;
+use DBD::Pg qw(:async);
 use Faults qw(series shop trade await_lock_wait);
-use Harness qw(servers is_replicated);
+use Harness qw(servers is_replicated poll_until);
 use Process qw(slurp);
 use Test::More;
 use Tools qw(root);
@@ -10,14 +11,17 @@ my ($mysql, $pg) = servers();
 my $replica = shop($mysql, $pg, 'shop');
 my $share = qr/\d+% done, [\d.]+ \w+\/s, about \d+ s left/;
 
-# What the server says to a statement, be it a notice or an error.
-sub messages ($statement) {
+# The notices of a statement. One that is $endless is cancelled after its first.
+sub messages ($statement, $endless = 0) {
     my $said = '';
     local $SIG{__WARN__} = sub ($notice) { $said .= $notice };
     my $session = $pg->session;
     $session->{PrintWarn} = 1;
     $session->do(q{SET mysql_cdc.progress_interval = '1ms'});
-    return eval { $session->do($statement); 1 } ? $said : $said . $@;
+    $session->do($statement, { pg_async => PG_ASYNC });
+    poll_until('an answer', sub { $session->pg_ready || $endless && $said });
+    $endless ? $session->pg_cancel : $session->pg_result;
+    return $said;
 }
 
 sub activity ($expression) {
@@ -40,9 +44,10 @@ subtest 'a source that is held up' => sub {
     await_lock_wait(trade($replica), $holder);
     ok($replica->poll_source(q{lag > '1 s'}), 'falls behind');
     like(
-        messages(q{CALL mysql_cdc.wait('shop', '0.4 s')}),
-        qr/reading the log: 0% done, 0 MB\/s, no progress.*timed out/s,
+        messages(q{CALL mysql_cdc.wait('shop')}, 'endless'),
+        qr/reading the log: 0% done, 0 MB\/s, no progress/,
         'as wait says');
+    like($pg->error(q{CALL mysql_cdc.wait('shop', '0.1 s')}), qr/timed out/, 'unless it gives up');
     $holder->do('COMMIT');
     ok($replica->poll_source(q{lag = '0'}), 'until it can go on');
 };
@@ -53,7 +58,7 @@ subtest 'a table that is held up' => sub {
     $replica->mysql->sql('ALTER TABLE item ADD extra INT');
     $replica->poll_table('item', 'last_error IS NOT NULL');
     like(
-        messages(q{CALL mysql_cdc.wait('shop', '0.4 s')}),
+        messages(q{CALL mysql_cdc.wait('shop')}, 'endless'),
         qr/NOTICE: .*\nDETAIL:  It is retrying: item: .*lock/,
         'is named by wait, with the cause');
     $holder->do('COMMIT');
