@@ -104,12 +104,13 @@ start_without_copy(Origin *origin, TableRecord *table)
 	table->position = table->added_at;
 	if (table->options.start_at != NULL)
 	{
-		for (int i = 0; !origin->server->logs_cascades && i < definition->foreign_key_count; i++)
-			if (foreign_key_cascades(&definition->foreign_keys[i]))
-				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("MySQL table %s cannot start in the past", table_label(table)),
-						errdetail("MySQL did not log what its foreign key \"%s\" did to it.",
-								  definition->foreign_keys[i].name));
+		const SchemaForeignKey *cascade = first_cascade(definition);
+
+		if (cascade != NULL && !origin->server->logs_cascades)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("MySQL table %s cannot start in the past", table_label(table)),
+					errdetail("MySQL did not log what its foreign key \"%s\" did to it.",
+							  cascade->name));
 		check_hiding(table, definition);
 		locate(origin, table, table->options.start_at);
 	}

@@ -309,6 +309,22 @@ sql_attempt(void (*work)(void *arg), void *arg)
 	return error;
 }
 
+bool
+error_is_transient(const ErrorData *error)
+{
+	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
+	{
+		case ERRCODE_CONNECTION_EXCEPTION:
+		case ERRCODE_TRANSACTION_ROLLBACK:
+		case ERRCODE_OPERATOR_INTERVENTION:
+			return true;
+		case ERRCODE_INSUFFICIENT_RESOURCES:
+			return error->sqlerrcode != ERRCODE_OUT_OF_MEMORY;
+		default:
+			return error->sqlerrcode == ERRCODE_IO_ERROR;
+	}
+}
+
 Datum
 sql_next_datum(SqlRow *row, bool *isnull)
 {

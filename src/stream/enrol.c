@@ -116,6 +116,34 @@ enrol_some_table_hides(const Registry *registry)
 	return false;
 }
 
+typedef struct Description
+{
+	Origin *origin;
+	const TableRecord *record;
+	SchemaTable *definition;
+} Description;
+
+static void
+describe(void *arg)
+{
+	Description *description = arg;
+
+	description->definition = origin_describe(description->origin, description->record->database,
+											  description->record->name);
+}
+
+/* Gives NULL if the trouble is the table's own.  It will fail alone when it is to be copied. */
+static SchemaTable *
+try_to_describe(Origin *origin, const TableRecord *record)
+{
+	Description description = {origin, record};
+	ErrorData *error = sql_attempt(describe, &description);
+
+	if (error != NULL && error_is_transient(error))
+		ReThrowError(error);
+	return description.definition;
+}
+
 bool
 enrol_add_matches(Registry *registry)
 {
@@ -130,9 +158,8 @@ enrol_add_matches(Registry *registry)
 			TableRecord *record = lfirst(cell);
 
 			if (hides)
-				enrol_inherit_rules(
-					registry, record,
-					origin_describe(registry->origin, record->database, record->name), NULL);
+				enrol_inherit_rules(registry, record, try_to_describe(registry->origin, record),
+									NULL);
 			table_insert(record);
 			added = true;
 		}

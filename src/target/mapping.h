@@ -43,6 +43,16 @@ foreign_key_cascades(const SchemaForeignKey *foreign_key)
 	return foreign_key->on_delete != ACTION_NONE || foreign_key->on_update != ACTION_NONE;
 }
 
+/* The first foreign key that cascades into a table, or NULL. */
+static inline const SchemaForeignKey *
+first_cascade(const SchemaTable *definition)
+{
+	for (int i = 0; i < definition->foreign_key_count; i++)
+		if (foreign_key_cascades(&definition->foreign_keys[i]))
+			return &definition->foreign_keys[i];
+	return NULL;
+}
+
 /* Raises if a declared key names a column that the definition lacks. */
 extern RowKey row_key_choose(const SchemaTable *definition, const TableOptions *options);
 

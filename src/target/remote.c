@@ -152,15 +152,6 @@ check_distribution(const Mapping *mapping, Oid relation)
 	}
 }
 
-static bool
-has_cascade(const SchemaTable *definition)
-{
-	for (int i = 0; i < definition->foreign_key_count; i++)
-		if (foreign_key_cascades(&definition->foreign_keys[i]))
-			return true;
-	return false;
-}
-
 void
 remote_check_shape(const Shape *shape, bool polled, bool logs_cascades)
 {
@@ -174,7 +165,7 @@ remote_check_shape(const Shape *shape, bool polled, bool logs_cascades)
 			table,
 			"Without a key that MySQL keeps unique, a change cannot be applied again after a crash.",
 			"Give the table a primary key in MySQL and keep it, or use a local target.");
-	if (reads_log && !logs_cascades && has_cascade(shape->source->definition))
+	if (reads_log && !logs_cascades && first_cascade(shape->source->definition) != NULL)
 		refuse(
 			table,
 			"MySQL does not log what cascades do to the table, and they cannot be applied again after a crash.",

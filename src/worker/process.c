@@ -151,22 +151,6 @@ process_try(void (*work)(void *arg), void *arg)
 	return error;
 }
 
-bool
-error_is_transient(const ErrorData *error)
-{
-	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
-	{
-		case ERRCODE_CONNECTION_EXCEPTION:
-		case ERRCODE_TRANSACTION_ROLLBACK:
-		case ERRCODE_OPERATOR_INTERVENTION:
-			return true;
-		case ERRCODE_INSUFFICIENT_RESOURCES:
-			return error->sqlerrcode != ERRCODE_OUT_OF_MEMORY;
-		default:
-			return error->sqlerrcode == ERRCODE_IO_ERROR;
-	}
-}
-
 void
 process_log(const ErrorData *error)
 {

@@ -29,9 +29,6 @@ extern ErrorData *process_try(void (*work)(void *arg), void *arg);
 
 extern __attribute__((noreturn)) void raise_superseded(void);
 
-/* Whether an error may go away by itself, and is no fault of any one table. */
-extern bool error_is_transient(const ErrorData *error);
-
 /* Writes a caught error to the server's log. */
 extern void process_log(const ErrorData *error);
 
