@@ -61,6 +61,8 @@ CREATE TABLE table_config (
   source_id integer NOT NULL,
   source_database text NOT NULL,
   source_table text NOT NULL,
+  former_database text, -- these two while a rename may have been that of a temporary table
+  former_table text,
   owner regrole NOT NULL,
   options jsonb NOT NULL,
   added_at bigint[], -- earlier statements about this name concern some other table

@@ -31,6 +31,12 @@ collation_is_bytewise(const char *collation)
 		   strstr(collation, "_nopad_bin") != NULL;
 }
 
+bool
+collation_pads(const char *collation)
+{
+	return strstr(collation, "_0900_") == NULL && strstr(collation, "_nopad_") == NULL;
+}
+
 static bool
 absorbs(pg_wchar last, pg_wchar code)
 {

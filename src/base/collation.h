@@ -10,6 +10,9 @@
 /* Whether strings are equal under the named collation only when their bytes are. */
 extern bool collation_is_bytewise(const char *collation);
 
+/* Whether a collation of text ignores trailing spaces. */
+extern bool collation_pads(const char *collation);
+
 /*
  * Appends a coarse key, itself UTF-8 without NULs, on which strings agree if they are equal under
  * any usual collation.  Unequal strings may agree too, so MySQL must confirm a match.  The key

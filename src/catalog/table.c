@@ -59,7 +59,8 @@ table_load(int id)
 		" target_schema, naming, untidy, definition, target_columns, column_ids, state, position,"
 		" position_gtids, window_end, not_before, copy_group, copy_definition, copy_exact,"
 		" copy_into, copy_resume, rows_copied, rows_estimated, epoch, copies,"
-		" link_table, coalesce(target_options, options)::text, column_origins"
+		" link_table, coalesce(target_options, options)::text, column_origins,"
+		" former_database, former_table"
 		" FROM " TABLES_JOINED " WHERE id = $1",
 		"i", id);
 	SqlRow row = sql_row(&rows, 0);
@@ -101,6 +102,8 @@ table_load(int id)
 	table->link_table = sql_next_oid(&row);
 	table->target_options = options_parse(sql_next_text(&row));
 	table->column_origins = sql_next_ints(&row);
+	table->former_database = sql_next_text(&row);
+	table->former_name = sql_next_text(&row);
 	return table;
 }
 
@@ -338,6 +341,14 @@ table_save_link_table(const TableRecord *table)
 {
 	catalog_query("UPDATE mysql_cdc.table_progress SET link_table = $2 WHERE table_id = $1", "io",
 				  table->id, table->link_table);
+}
+
+void
+table_set_former_name(int id, const char *database, const char *name)
+{
+	catalog_query("UPDATE mysql_cdc.table_config SET former_database = $2, former_table = $3"
+				  " WHERE id = $1",
+				  "itt", id, database, name);
 }
 
 void

@@ -68,7 +68,9 @@ typedef struct TableRecord
 	/* Only read. */
 	int64 epoch;
 	int copies;
-	Oid link_table; /* see target/links.h */
+	Oid link_table;				 /* see target/links.h */
+	const char *former_database; /* these two are mostly NULL; see stream/reconcile.c */
+	const char *former_name;
 } TableRecord;
 
 typedef struct TableCounts
@@ -118,6 +120,7 @@ extern void table_save(const TableRecord *table);
 extern void table_save_options(const TableRecord *table);
 extern void table_save_progress(const TableRecord *table);
 extern void table_save_link_table(const TableRecord *table);
+extern void table_set_former_name(int id, const char *database, const char *name);
 extern void table_delete(int id);
 
 /* Discards any copy and position.  With `back_off`, repeated copies wait longer and longer. */

@@ -91,6 +91,12 @@ parse_create(Parser *parser, Statement *statement)
 		statement->creates_database = true;
 		parse_database(parser, statement);
 	}
+	else if (parser_accept(parser, "TEMPORARY TABLE"))
+	{
+		statement->kind = STATEMENT_IRRELEVANT;
+		while (!statement->fills_from_query && !parser_at_end(parser))
+			statement->fills_from_query = token_is(parser_take(parser), "SELECT");
+	}
 	else if (at_any(parser, irrelevant_objects, lengthof(irrelevant_objects)))
 		statement->kind = STATEMENT_IRRELEVANT;
 }

@@ -69,7 +69,7 @@ typedef struct Statement
 
 	bool or_replace;	   /* CREATE TABLE, CREATE DATABASE */
 	bool if_not_exists;	   /* CREATE TABLE, CREATE DATABASE */
-	bool fills_from_query; /* CREATE TABLE ... SELECT logged as text, with no row events */
+	bool fills_from_query; /* CREATE [TEMPORARY] TABLE ... SELECT logged as text */
 	TableName *like;	   /* CREATE TABLE ... LIKE */
 	TableName *new_name;   /* ALTER TABLE ... RENAME */
 	TableName *spun_off;   /* a table that ALTER makes out of a partition */

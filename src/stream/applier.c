@@ -10,6 +10,7 @@
 
 #include "stream/cascade.h"
 #include "stream/ddl.h"
+#include "stream/reconcile.h"
 #include "stream/rows.h"
 #include "stream/shaped.h"
 #include "target/blame.h"
@@ -240,16 +241,21 @@ apply_rows_record(Applier *applier, const SpoolRecord *record)
 		.type = record->event_type,
 		.body = {(const char *) record->data, (int) record->length},
 	};
-	const Table *table;
+	const Table *table = layout_table(record->layout, applier->registry);
 
 	applier->event_number = record->event_number;
+	if (table == NULL && applier->lane == LANE_MAIN &&
+		reconcile_is_stray(record->layout, applier->registry, applier->transaction.point))
+	{
+		reconcile_stray(applier, record->layout);
+		table = layout_table(record->layout, applier->registry);
+	}
 	if (applier->preparing == NULL)
 		return apply_event(applier, record->layout, record->event_type, event.body);
 	if (applier->lane != LANE_MAIN)
 		return 0;
 
 	/* The rows would be stored as they were logged, with all that is to be hidden. */
-	table = layout_table(record->layout, applier->registry);
 	if (table != NULL && rules_hide_something(&table->record->options))
 		event.body.length = 0;
 	prepared_add_event(source_id(applier), applier->preparing, &event);

@@ -11,11 +11,14 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "base/collation.h"
+#include "schema/lexer.h"
 #include "stream/cascade.h"
 #include "stream/rows.h"
 #include "stream/shaped.h"
@@ -199,13 +202,83 @@ row_from_texts(const Mapping *child, const SchemaForeignKey *foreign_key, List *
 	return row;
 }
 
-static void
-apply_entry(Applier *applier, Table *child, const SchemaForeignKey *foreign_key,
-			const JournalEntry *entry)
+/* Whether every number stands for the same label, wherever the child can hold it. */
+static bool
+labels_agree(const SchemaColumn *parent, const SchemaColumn *child, bool writes)
 {
-	Blame outer = blame;
-	TableWork *work = applier_work(applier, child);
+	for (int i = 0; i < Min(parent->label_count, child->label_count); i++)
+		if (!bytes_equal(parent->labels[i], child->labels[i]))
+			return false;
+	return !writes || parent->label_count <= child->label_count;
+}
 
+/* Whether a value is stored alike in a CHAR column, which pads it, and in a VARCHAR column. */
+static bool
+needs_no_padding(const SchemaColumn *fixed, const char *value)
+{
+	return value == NULL || (pg_mbstrlen(value) >= fixed->length && value[0] != '\0' &&
+							 value[strlen(value) - 1] != ' ');
+}
+
+/*
+ * InnoDB finds and writes children by stored bytes, and lets a foreign key join columns whose bytes
+ * mean different things: any ENUM or SET to another or to an integer, DATE to MEDIUMINT, and more.
+ * `written` is the value that the child is given, if any.
+ */
+static bool
+goes_by_value(const SchemaColumn *parent, const SchemaColumn *child, const char *sought,
+			  const char *written)
+{
+	bool is_text = lookup_column_is_loose(parent) && lookup_column_is_loose(child);
+
+	if (is_text && parent->kind != child->kind)
+	{
+		const SchemaColumn *fixed = parent->kind == COLUMN_CHAR ? parent : child;
+
+		return (collation_pads(child->collation) || needs_no_padding(fixed, sought)) &&
+			   needs_no_padding(fixed, written);
+	}
+	if (is_text || ((parent->kind == COLUMN_BINARY || parent->kind == COLUMN_VARBINARY) &&
+					(child->kind == COLUMN_BINARY || child->kind == COLUMN_VARBINARY)))
+		return true;
+	return parent->kind == child->kind && parent->scale == child->scale &&
+		   (parent->kind <= COLUMN_BIGINT ? parent->is_unsigned == child->is_unsigned :
+											parent->length == child->length) &&
+		   labels_agree(parent, child, written != NULL);
+}
+
+static void
+check_columns(const Link *link, const JournalEntry *entry)
+{
+	const SchemaForeignKey *foreign_key = link->foreign_key;
+	const SchemaTable *parent = link->parent ? link->parent->record->definition : NULL;
+	bool writes = entry->new_values != NIL && foreign_key->on_update == ACTION_CASCADE;
+
+	for (int i = 0; parent != NULL && i < foreign_key->column_count; i++)
+	{
+		int number = schema_find_column(parent, foreign_key->parent_columns[i]);
+		const SchemaColumn *column =
+			&link->child->record->definition->columns[foreign_key->columns[i]];
+
+		if (number >= 0 &&
+			!goes_by_value(&parent->columns[number], column, list_nth(entry->old_values, i),
+						   writes ? list_nth(entry->new_values, i) : NULL))
+			raise_needs_copy(
+				psprintf("a cascade reached column \"%s\" from a column of another type",
+						 column->name),
+				false);
+	}
+}
+
+static void
+apply_entry(Applier *applier, const Link *link, const JournalEntry *entry)
+{
+	const SchemaForeignKey *foreign_key = link->foreign_key;
+	Blame outer = blame;
+	TableWork *work = applier_work(applier, link->child);
+
+	blame_table(link->child->record);
+	check_columns(link, entry);
 	change_children(applier, work, foreign_key,
 					row_from_texts(work->mapping, foreign_key, entry->old_values),
 					row_from_texts(work->mapping, foreign_key, entry->new_values));
@@ -248,7 +321,7 @@ cascade_from(Applier *applier, TableWork *parent, const Row *old, const Row *new
 		entry.old_values = values_as_text(link, parent->mapping, old);
 		entry.new_values = values_as_text(link, parent->mapping, new);
 		if (applier_applies_to(applier, link->child))
-			apply_entry(applier, link->child, link->foreign_key, &entry);
+			apply_entry(applier, link, &entry);
 		else if (link->child->lane != applier->lane && link->child->lane != LANE_MAIN)
 		{
 			entry.place = (EventPlace){applier->transaction.point, applier->event_number};
@@ -283,7 +356,7 @@ replay_entry(Applier *applier, const JournalEntry *entry)
 		const Link *link = lfirst(cell);
 
 		if (strcmp(link->foreign_key->name, entry->foreign_key) == 0)
-			apply_entry(applier, child, link->foreign_key, entry);
+			apply_entry(applier, link, entry);
 	}
 	applier->transaction = current;
 	applier->event_number = event_number;

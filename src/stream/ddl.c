@@ -13,6 +13,7 @@
 #include "catalog/events.h"
 #include "stream/ddl.h"
 #include "stream/enrol.h"
+#include "stream/objects.h"
 #include "stream/shaped.h"
 #include "target/blame.h"
 #include "target/rules.h"
@@ -147,8 +148,8 @@ ddl_check_parents(const Ddl *ddl)
 		ddl_give_up(ddl, lfirst(cell), "a cascade comes from a table that is not replicated");
 }
 
-static void
-give_up_on(const Ddl *ddl, const TableName *name, const char *reason)
+void
+ddl_give_up_on(const Ddl *ddl, const TableName *name, const char *reason)
 {
 	Table *table = ddl_find(ddl, name);
 
@@ -173,24 +174,6 @@ tables_in_database(const Ddl *ddl, const char *database)
 			names = lappend(names, name);
 	}
 	return names;
-}
-
-/*
- * A trigger, a view or a function may have taken the statement to tables that it does not name,
- * and an account that may only SELECT cannot see those.  So its whole database is in doubt.
- */
-static void
-follow_dml(const Ddl *ddl)
-{
-	const Statement *statement = ddl->statement;
-	List *names = statement->table_count == 0 ? tables_in_database(ddl, ddl->query.database) : NIL;
-	ListCell *cell;
-
-	for (int i = 0; i < statement->table_count; i++)
-		names = list_concat(names, tables_in_database(ddl, statement->tables[i].database));
-	foreach(cell, names)
-		give_up_on(ddl, lfirst(cell),
-				   "a statement that may have changed the table was logged as text, not as rows");
 }
 
 static void
@@ -228,7 +211,7 @@ follow_alter(const Ddl *ddl)
 	Table *table = ddl_find(ddl, &statement->tables[0]);
 
 	if (table != NULL && was_added_later(ddl, table))
-		give_up_on(ddl, &statement->tables[0], "the table was altered after its start_at");
+		ddl_give_up_on(ddl, &statement->tables[0], "the table was altered after its start_at");
 	else if (ddl_follows(ddl, table))
 		ddl_alter_table(ddl, table);
 	else if (ddl->applier->lane == LANE_MAIN)
@@ -237,7 +220,7 @@ follow_alter(const Ddl *ddl)
 		retry_stopped_child(ddl, table);
 	}
 	for (int i = 1; i < statement->table_count; i++)
-		give_up_on(ddl, &statement->tables[i], "rows were exchanged with a partition");
+		ddl_give_up_on(ddl, &statement->tables[i], "rows were exchanged with a partition");
 	if (ddl->applier->lane != LANE_MAIN)
 		return;
 
@@ -305,6 +288,9 @@ follow_names(const Ddl *ddl)
 		case STATEMENT_DROP_DATABASE:
 			drop_database(ddl);
 			break;
+		case STATEMENT_DML:
+		case STATEMENT_IRRELEVANT:
+			break;
 		default:
 			elog(ERROR, "unexpected kind of statement: %d", statement->kind);
 	}
@@ -316,7 +302,7 @@ give_up_on_all(const Ddl *ddl, const char *reason)
 	for (int i = 0; i < ddl->statement->table_count; i++)
 	{
 		ddl_doubt_rules(ddl, ddl_find(ddl, &ddl->statement->tables[i]));
-		give_up_on(ddl, &ddl->statement->tables[i], reason);
+		ddl_give_up_on(ddl, &ddl->statement->tables[i], reason);
 	}
 }
 
@@ -358,16 +344,18 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 
 	ddl.statement = statement_parse(ddl.query.text, ddl.query.length,
 									origin_statement_context(ddl.registry->origin, &ddl.query));
-	if (ddl.statement->kind == STATEMENT_IRRELEVANT)
+	if (ddl.statement->kind != STATEMENT_DML)
+		objects_forget(ddl.registry->origin);
+	if (ddl.statement->kind == STATEMENT_IRRELEVANT && !ddl.statement->fills_from_query)
 		return;
 	applier_release_tables(applier);
 	ddl_limit_lock_waits();
 
+	if (ddl.statement->kind == STATEMENT_DML || ddl.statement->fills_from_query)
+		ddl_doubt_reached_tables(&ddl);
 	doubt = find_doubt(&ddl);
 	if (doubt != NULL)
 		give_up_on_all(&ddl, doubt);
-	else if (ddl.statement->kind == STATEMENT_DML)
-		follow_dml(&ddl);
 	else if (ddl.statement->kind == STATEMENT_TRUNCATE)
 		follow_truncate(&ddl);
 	else if (ddl.statement->kind == STATEMENT_ALTER_TABLE)

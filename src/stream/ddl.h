@@ -33,6 +33,9 @@ extern void ddl_recopy(Applier *applier, Table *table, const char *reason);
 /* Recopies, and gives the statement along with the reason. */
 extern void ddl_give_up(const Ddl *ddl, Table *table, const char *reason);
 
+/* Likewise, if a table has the name and this lane follows it. */
+extern void ddl_give_up_on(const Ddl *ddl, const TableName *name, const char *reason);
+
 /* Tells the table's feed, if it has one, of the statement. */
 extern void ddl_announce(const Ddl *ddl, const TableRecord *record);
 
@@ -50,6 +53,9 @@ extern void ddl_limit_lock_waits(void);
 
 /* In ddl_alter.c. */
 extern void ddl_alter_table(const Ddl *ddl, Table *table);
+
+/* In ddl_text.c, for a statement that changed rows without logging them. */
+extern void ddl_doubt_reached_tables(const Ddl *ddl);
 
 /* In ddl_names.c; these are for the main lane alone. */
 extern void ddl_create_table(const Ddl *ddl);

@@ -263,6 +263,24 @@ redirect_foreign_keys(const Ddl *ddl, SchemaTable *definition, List *moves)
 	return changed;
 }
 
+/*
+ * Before MySQL 8.0, and on MariaDB, an ALTER TABLE that both renames and copies a table leaves the
+ * children on the old name.  It takes a second clause to make it copy; only the server knows if it
+ * did.
+ */
+static bool
+may_be_left_behind(const Ddl *ddl, const TableRecord *child)
+{
+	Origin *origin = ddl->registry->origin;
+	const Statement *statement = ddl->statement;
+
+	if (statement->kind != STATEMENT_ALTER_TABLE || strchr(statement->text, ',') == NULL ||
+		(!origin->server->mariadb && origin->server->version >= 80000))
+		return false;
+	return !origin->online ||
+		   !origin_table_refers_to(origin, child->database, child->name, statement->new_name);
+}
+
 static void
 redirect_children(const Ddl *ddl, List *moves)
 {
@@ -277,11 +295,31 @@ redirect_children(const Ddl *ddl, List *moves)
 
 		if (definition == NULL || !redirect_foreign_keys(ddl, definition, moves))
 			continue;
-		if (table->lane == LANE_MAIN)
+		if (table->lane == LANE_MAIN && !may_be_left_behind(ddl, record))
 			ddl_save(ddl, table);
 		else
 			ddl_give_up(ddl, table, "a table that it refers to was renamed");
 	}
+}
+
+/* See reconcile.c.  ALTER TABLE is logged with a mark if it is about one. */
+static bool
+may_be_of_temporary_table(const Ddl *ddl)
+{
+	return ddl->registry->origin->server->mariadb &&
+		   ddl->statement->kind == STATEMENT_RENAME_TABLES;
+}
+
+/* Whether the server still has a table that the statement is said to have moved away. */
+static bool
+may_have_stayed(const Ddl *ddl, const Move *move, List *moves)
+{
+	Origin *origin = ddl->registry->origin;
+	const TableRecord *record = move->mover->record;
+
+	return may_be_of_temporary_table(ddl) && origin->online &&
+		   move_ending_at(ddl, moves, &move->from) == NULL &&
+		   origin_list_tables(origin, record->database, record->name) != NIL;
 }
 
 /* Notes where an heir will find its new rows, and saves them if their own target is to change. */
@@ -292,7 +330,7 @@ secure_rows(const Ddl *ddl, Move *move, List *moves)
 
 	if (move->heir == NULL || move->heir->lane != LANE_MAIN || move->mover == NULL ||
 		move->mover->lane != LANE_MAIN || !options_are_plain(&move->mover->record->options) ||
-		!options_are_plain(&move->heir->record->options))
+		!options_are_plain(&move->heir->record->options) || may_have_stayed(ddl, move, moves))
 		return;
 	record = move->mover->record;
 	blame_table(record);
@@ -342,21 +380,13 @@ static void
 rename_table(const Ddl *ddl, const Move *move)
 {
 	Table *table = move->mover;
-	TableRecord *record = memcpy(palloc(sizeof(TableRecord)), table->record, sizeof(TableRecord));
+	const TableRecord *record = table->record;
 
 	enrol_keep_options_for_name(ddl->registry, record, true);
-
-	record->database = move->to.database;
-	record->name = move->to.name;
-	record->untidy = record->naming == NAMING_DERIVED;
-	if (record->definition != NULL)
-	{
-		record->definition = schema_table_copy(record->definition);
-		schema_rename_table(record->definition, record->database, record->name);
-	}
-	table_save(record);
-	enrol_claim_name(ddl->registry, record);
-	registry_reload(ddl->registry, table->id);
+	if (may_be_of_temporary_table(ddl) && record->former_name == NULL)
+		table_set_former_name(table->id, record->database, record->name);
+	table->missed_at = (LogPoint){0};
+	enrol_rename(ddl->registry, table, &move->to);
 	if (table->lane == LANE_MAIN)
 		ddl_save(ddl, table);
 	else

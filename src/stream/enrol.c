@@ -373,6 +373,24 @@ enrol_claim_name(Registry *registry, TableRecord *table)
 	}
 }
 
+void
+enrol_rename(Registry *registry, Table *table, const TableName *name)
+{
+	TableRecord *record = memcpy(palloc(sizeof(TableRecord)), table->record, sizeof(TableRecord));
+
+	record->database = name->database;
+	record->name = name->name;
+	record->untidy = record->naming == NAMING_DERIVED;
+	if (record->definition != NULL)
+	{
+		record->definition = schema_table_copy(record->definition);
+		schema_rename_table(record->definition, record->database, record->name);
+	}
+	table_save(record);
+	enrol_claim_name(registry, record);
+	registry_reload(registry, table->id);
+}
+
 bool
 enrol_tidy_targets(Registry *registry)
 {

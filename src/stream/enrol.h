@@ -35,6 +35,9 @@ extern void enrol_mark_dropped(Registry *registry, Table *table, const char *cau
 /* Has the target of any dropped table of the same name make way. */
 extern void enrol_claim_name(Registry *registry, TableRecord *table);
 
+/* Gives a table another name in MySQL.  Its target follows when it is tidied. */
+extern void enrol_rename(Registry *registry, Table *table, const TableName *name);
+
 /*
  * Renames and drops the targets that are due for it, leaving those that are locked for later.
  * Returns whether any are left.

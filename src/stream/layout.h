@@ -10,14 +10,15 @@
 typedef struct TableLayout
 {
 	Bytes body;
+	const char *database;
+	const char *name;
 	TableMap *map;
-	int row_end_column; /* of a system-versioned table, else -1; set by layout_check() */
-	uint64 last_batch;	/* for the reader, to count the tables of a batch */
+	int row_end_column;		/* of a system-versioned table, else -1; set by layout_check() */
+	uint64 last_batch;		/* for the reader, to count the tables of a batch */
+	uint64 foreign_version; /* of the registry that was found to rightly lack the table */
 
 	/* Private: what holds for which version of the registry. */
 	MemoryContext context;
-	const char *database;
-	const char *name;
 	Table *table;
 	uint64 found_version;
 	uint64 checked_version;

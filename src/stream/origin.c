@@ -111,6 +111,20 @@ origin_list_tables(Origin *origin, const char *database, const char *name)
 	return tables;
 }
 
+bool
+origin_table_refers_to(Origin *origin, const char *database, const char *name,
+					   const TableName *parent)
+{
+	return connection_query_value(
+			   origin->connection,
+			   psprintf("SELECT 1 FROM information_schema.key_column_usage"
+						" WHERE table_schema = %s AND table_name = %s"
+						" AND referenced_table_schema = %s AND referenced_table_name = %s",
+						quote_mysql_string(database), quote_mysql_string(name),
+						quote_mysql_string(parent->database), quote_mysql_string(parent->name))) !=
+		   NULL;
+}
+
 static List *
 all_collations(Origin *origin)
 {

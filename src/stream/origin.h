@@ -21,7 +21,8 @@ typedef struct Origin
 	bool polled;		/* its log is not read, and views count as tables */
 	LogPoint first_end; /* of the log when this stream worker began, if it could be told */
 	const char *restore_command;
-	List *collations; /* private */
+	List *collations; /* private, as is the next */
+	struct ObjectCache *objects;
 } Origin;
 
 typedef struct ListedTable
@@ -52,6 +53,10 @@ extern const char *origin_normal_name(const Origin *origin, const char *name);
 
 /* The base tables of a database, as ListedTables, or only the one that is named. */
 extern List *origin_list_tables(Origin *origin, const char *database, const char *name);
+
+/* Whether a table has a foreign key to `parent` today. */
+extern bool origin_table_refers_to(Origin *origin, const char *database, const char *name,
+								   const TableName *parent);
 
 /* A table's definition today, or NULL if there is no such base table. */
 extern SchemaTable *origin_describe(Origin *origin, const char *database, const char *name);

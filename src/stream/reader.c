@@ -16,6 +16,7 @@
 #include "stream/archive.h"
 #include "stream/echo.h"
 #include "stream/reader.h"
+#include "stream/reconcile.h"
 
 /* Each table of a batch holds a lock until the commit. */
 #define MAX_BATCH_TABLES 1000
@@ -292,11 +293,14 @@ add_rows(Reader *reader, const Event *event)
 	if (transaction->ignored)
 		return;
 	layout = layout_cache_get(state->layouts, event->table.id);
-	if (!transaction->keeps_all_rows && state->registry != NULL)
+	if (state->registry != NULL)
 	{
 		const Table *table = layout_table(layout, state->registry);
 
-		if (table == NULL || table->lane != state->lane)
+		if (table == NULL && state->lane == LANE_MAIN &&
+			reconcile_is_stray(layout, state->registry, transaction->header.point))
+			reader->has_statement = true;
+		else if (!transaction->keeps_all_rows && (table == NULL || table->lane != state->lane))
 			return;
 	}
 
@@ -313,7 +317,8 @@ add_statement(Reader *reader, const Event *event)
 {
 	const QueryEvent *query = &event->query;
 	const char *time_zone = query->time_zone ? query->time_zone : "";
-	size_t strings = strlen(query->database) + 1 + strlen(time_zone) + 1 + query->length;
+	size_t strings =
+		strlen(query->database) + 1 + strlen(time_zone) + 1 + query->length + query->accessed_size;
 	SpoolRecord *record =
 		add_record(reader, RECORD_STATEMENT, NULL, offsetof(SpooledStatement, strings) + strings);
 	SpooledStatement *statement = (SpooledStatement *) record->data;
@@ -326,6 +331,8 @@ add_statement(Reader *reader, const Event *event)
 	next = stpcpy(next, query->database) + 1;
 	next = stpcpy(next, time_zone) + 1;
 	memcpy(next, query->text, query->length);
+	if (query->accessed_size > 0)
+		memcpy(next + query->length, query->accessed, query->accessed_size);
 	transaction->statements = lappend(transaction->statements, memcpy(palloc(size), record, size));
 
 	/* CREATE TABLE ... SELECT goes on with rows for a table that we have yet to hear of. */
@@ -341,6 +348,7 @@ statement_unpack(const SpooledStatement *statement)
 	query.database = statement->strings;
 	query.time_zone = time_zone[0] ? time_zone : NULL;
 	query.text = time_zone + strlen(time_zone) + 1;
+	query.accessed = query.text + query.length;
 	return query;
 }
 

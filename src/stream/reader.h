@@ -27,7 +27,7 @@ typedef struct Reader
 	Spool *spool;
 	SourcePosition position; /* after the last transaction gathered */
 	int64 commit_time;		 /* of that transaction: Unix microseconds, by MySQL's clock */
-	bool has_statement;		 /* the batch ends in a transaction that has one */
+	bool has_statement;		 /* the batch ends in a transaction that has one, or stray rows */
 	bool drained;			 /* there was nothing more to read */
 	Stop stop;				 /* for the caller to set */
 	bool stopped;			 /* it is there, and good for nothing more */

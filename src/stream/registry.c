@@ -128,6 +128,7 @@ registry_reload_patterns(Registry *registry)
 {
 	MemoryContext caller = MemoryContextSwitchTo(registry->context);
 
+	registry->version = ++last_version;
 	registry->patterns = pattern_load_all(registry->origin->source->id);
 	MemoryContextSwitchTo(caller);
 }
@@ -148,7 +149,6 @@ registry_load(Origin *origin)
 	registry->link_context = AllocSetContextCreate(context, "links", ALLOCSET_DEFAULT_SIZES);
 	registry->by_id = hash_create("tables by id", 64, &ids, flags);
 	registry->by_name = hash_create("tables by name", 64, &names, flags);
-	registry->version = ++last_version;
 	registry_reload_patterns(registry);
 	foreach(cell, table_ids(origin->source->id))
 	{

@@ -34,6 +34,7 @@ typedef struct Table
 	List *children;
 	struct TableWork *work; /* while a batch is being applied */
 	bool was_missing;		/* in MySQL, when it was last due to be copied */
+	LogPoint missed_at;		/* the end of the log when MySQL was seen to lack its new name */
 } Table;
 
 /* A foreign key whose actions MySQL carries out without logging them. */
@@ -54,7 +55,7 @@ typedef struct Registry
 	List *tables; /* all but the dropped ones */
 	List *patterns;
 	List *links;
-	uint64 version; /* changes with any table's name or definition */
+	uint64 version; /* changes with the patterns, and any table's name or definition */
 	uint64 linked_version;
 } Registry;
 

@@ -13,6 +13,7 @@
 
 #include "stream/ddl.h"
 #include "stream/enrol.h"
+#include "stream/reconcile.h"
 #include "worker/process.h"
 #include "worker/stream.h"
 
@@ -142,6 +143,8 @@ housekeeping_run(Stream *stream)
 	stream->housekeeping_due = 0;
 
 	stream_begin(stream);
+	if (stream->origin->online && reconcile_renames(stream->registry, stream->main.applied.point))
+		wait_ms = INTERVAL_MS;
 	housekeeping_settle_cascades(stream);
 	if (!stream->origin->polled)
 		catch_up_admit(stream);

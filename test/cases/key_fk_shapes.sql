@@ -7,6 +7,13 @@ CREATE TABLE low (l INT, code VARCHAR(9), n INT, FOREIGN KEY (l) REFERENCES lft 
   FOREIGN KEY (code, n) REFERENCES rgt (code, n) ON DELETE CASCADE ON UPDATE CASCADE);
 CREATE TABLE tree (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES tree (id) ON DELETE CASCADE);
 CREATE TABLE chain (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES chain (id) ON DELETE SET NULL);
+CREATE TABLE fixed (id INT PRIMARY KEY, filled CHAR(3) UNIQUE, short CHAR(3) CHARSET latin1 UNIQUE, e ENUM('a', 'b') UNIQUE);
+CREATE TABLE wider (filled VARCHAR(9), short VARCHAR(9) CHARSET latin1, e ENUM('a', 'b', 'c'),
+  FOREIGN KEY (filled) REFERENCES fixed (filled) ON DELETE SET NULL ON UPDATE CASCADE,
+  FOREIGN KEY (short) REFERENCES fixed (short) ON DELETE SET NULL,
+  FOREIGN KEY (e) REFERENCES fixed (e) ON DELETE SET NULL ON UPDATE CASCADE);
+INSERT INTO fixed VALUES (1, 'one', 'a', 'a'), (2, 'two', 'b', 'b');
+INSERT INTO wider VALUES ('one', 'a  ', 'a'), ('two', 'b', 'b');
 INSERT INTO top VALUES (1, 'a'), (2, 'b'), (3, 'c'), (4, 'd'), (5, 'e');
 INSERT INTO lft SELECT id, id FROM top;
 INSERT INTO rgt VALUES ('A', 1), ('á', 2), ('b', 1), ('C', 1), ('d', 1), ('É', 1);
@@ -26,3 +33,5 @@ DELETE FROM tree WHERE id IN (1, 3, 7);
 SET binlog_row_image = MINIMAL;
 DELETE FROM chain WHERE id IN (1, 2, 7);
 DELETE FROM top WHERE code = 'y';
+DELETE FROM fixed WHERE id = 1;
+UPDATE fixed SET filled = 'new', e = 'a';

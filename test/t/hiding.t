@@ -25,18 +25,21 @@ for my $way ('DROP TABLE person', 'RENAME TABLE person TO former') {
         $replica->call('alter_table', ['person'], exclude_columns => '{ssn}')->wait;
         $replica->mysql->script(
             "$way; CREATE TABLE person $PERSON; INSERT INTO person VALUES (2, 'bob', 'secret')");
-        is($pg->contents($replica->wait->name . '.person'), '(2,bob)', "made anew after $way, $on_drop");
+        is($pg->contents($replica->wait->name . '.person'),
+            '(2,bob)', "made anew after $way, $on_drop");
         $replica->remove;
     }
 }
 
 subtest 'a rule that has lost its column outlasts other changes' => sub {
-    my $replica = people('lost')->add_table('person', transforms => '{"ssn": "left(name, 0)"}')->wait;
+    my $replica =
+      people('lost')->add_table('person', transforms => '{"ssn": "left(name, 0)"}')->wait;
     $replica->pause->mysql->sql('ALTER TABLE person CHANGE ssn tax_id VARCHAR(9)');
     ok(!eval { $replica->call('alter_table', ['person'], rename => '{"name": "n"}') }, 'refused');
     like($@, qr/may no longer fit/, 'with the cause');
     $replica->resume->wait->call('alter_table', ['person'], rename => '{"name": "n"}')->wait;
-    is($pg->contents('lost.person'), '(1,ann,"")', 'and accepted once the rename has been followed');
+    is($pg->contents('lost.person'), '(1,ann,"")',
+        'and accepted once the rename has been followed');
     $replica->remove;
 };
 
@@ -45,16 +48,33 @@ subtest 'polling' => sub {
     $replica->call('alter_table', ['person'], exclude_columns => '{ssn}')->wait;
     $replica->mysql->sql('CREATE TABLE _person_new (PRIMARY KEY (id)) SELECT * FROM person');
     $replica->poll_table('_person_new', q{state = 'streaming'});
-    is($pg->contents('polled._person_new'), '(1,ann)', 'a shadow table hides what its original does');
+    is($pg->contents('polled._person_new'),
+        '(1,ann)', 'a shadow table hides what its original does');
     $replica->remove;
 
     $replica = people('late', method => 'poll');
     $replica->mysql->script('CREATE TABLE pet (id INT PRIMARY KEY); INSERT INTO pet VALUES (1)');
     $replica->add_tables(exclude_columns => '{ssn}')->wait;
     $replica->mysql->sql(q{ALTER TABLE pet ADD ssn CHAR(6) DEFAULT 'secret', ADD n INT DEFAULT 2});
-    is($pg->contents($replica->wait->name . '.pet'), '(1,2)', 'a column that comes later is hidden');
+    is($pg->contents($replica->wait->name . '.pet'), '(1,2)',
+        'a column that comes later is hidden');
     $replica->mysql->sql('ALTER TABLE pet CHANGE ssn tax_id CHAR(6)');
     stops($replica, 'pet', 'and cannot get away by a rename');
+    $replica->remove;
+};
+
+subtest 'a new table that cannot be described' => sub {
+    my $replica = Replica->new($mysql, $pg, 'partly');
+    $replica->mysql->script(<<~"SQL");
+        CREATE TABLE person $PERSON;
+        CREATE USER partly IDENTIFIED BY 'secret';
+        GRANT SELECT ON person TO partly;
+        SQL
+    $replica->call('add_source', [ $replica->mysql->dsn =~ s/cdc:/partly:/r ], method => 'poll');
+    $replica->add_tables(exclude_columns => '{ssn}')->wait;
+    $replica->mysql->script(
+        'CREATE TABLE pet (id INT PRIMARY KEY, n INT); GRANT SELECT (id) ON pet TO partly');
+    ok($replica->poll_table('pet', q{state = 'error'}), 'fails alone');
     $replica->remove;
 };
 

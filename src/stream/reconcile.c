@@ -1,0 +1,132 @@
+/*
+ * reconcile.c
+ *		Setting names right where the log has misled us about them, or has kept silent.
+ *
+ * MariaDB logs RENAME TABLE of a temporary table just as if it were about the table that this one
+ * hides.  So a renamed table keeps its former name until the server is seen to have the new one.
+ * If it does not, the rest of the log may say why; if that does not either, the rename was not
+ *real.
+ */
+#include "postgres.h"
+
+#include "catalog/events.h"
+#include "stream/ddl.h"
+#include "stream/enrol.h"
+#include "stream/reconcile.h"
+
+static bool
+is_former_name(Registry *registry, const char *database, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->tables)
+	{
+		const TableRecord *record = ((Table *) lfirst(cell))->record;
+
+		if (record->former_name != NULL && strcmp(record->former_name, name) == 0 &&
+			strcmp(record->former_database, database) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool
+reconcile_is_stray(TableLayout *layout, Registry *registry, LogPoint point)
+{
+	const PatternRecord *pattern;
+
+	if (layout->foreign_version == registry->version)
+		return false;
+	pattern = enrol_find_pattern(registry, layout->database, layout->name);
+	if (pattern == NULL)
+		layout->foreign_version = registry->version;
+	return pattern != NULL && point_compare(point, pattern->added_at) > 0;
+}
+
+void
+reconcile_stray(Applier *applier, TableLayout *layout)
+{
+	Registry *registry = applier->registry;
+	Origin *origin = registry->origin;
+	TableName name = {origin_normal_name(origin, layout->database),
+					  origin_normal_name(origin, layout->name)};
+	Statement cause = {.text = "the log has rows of a table that it has not told of"};
+
+	/* It may be a sequence, or a table that the account cannot see. */
+	layout->foreign_version = registry->version;
+	if (!origin->online || is_former_name(registry, name.database, name.name) ||
+		origin_list_tables(origin, name.database, name.name) == NIL)
+		return;
+	applier_release_tables(applier);
+	ddl_limit_lock_waits();
+	ddl_table_appears(&(Ddl){applier, registry, &cause}, &name, NULL, NULL);
+}
+
+static bool
+refers_to(const SchemaTable *definition, const TableRecord *parent)
+{
+	for (int i = 0; definition != NULL && i < definition->foreign_key_count; i++)
+		if (schema_names_equal(definition->foreign_keys[i].parent_name, parent->name) &&
+			schema_names_equal(definition->foreign_keys[i].parent_database, parent->database))
+			return true;
+	return false;
+}
+
+/* If its former name has gone too, or is taken, the copy will find that the table is no more. */
+static void
+take_back_rename(Registry *registry, Table *table)
+{
+	TableName former = {table->record->former_database, table->record->former_name};
+	const TableRecord *renamed = table->record;
+	ListCell *cell;
+
+	foreach(cell, list_copy(registry->tables))
+	{
+		Table *other = lfirst(cell);
+
+		if (other == table || refers_to(other->record->definition, renamed))
+			registry_recopy(
+				registry, other,
+				psprintf("what was renamed to %s was a temporary table", table_label(renamed)),
+				NULL, false);
+	}
+	if (registry_find(registry, former.database, former.name) == NULL)
+		enrol_rename(registry, table, &former);
+}
+
+/* Returns whether the rename is still in doubt. */
+static bool
+settle_rename(Registry *registry, Table *table, LogPoint applied)
+{
+	Origin *origin = registry->origin;
+
+	if (point_is_valid(table->missed_at) && point_compare(applied, table->missed_at) < 0)
+		return true;
+	if (origin_list_tables(origin, table->record->database, table->record->name) == NIL)
+	{
+		if (!point_is_valid(table->missed_at))
+			table->missed_at = server_log_end(origin->connection, NULL);
+		if (point_compare(applied, table->missed_at) < 0)
+			return true;
+		take_back_rename(registry, table);
+	}
+	table_set_former_name(table->id, NULL, NULL);
+	registry_reload(registry, table->id);
+	return false;
+}
+
+bool
+reconcile_renames(Registry *registry, LogPoint applied)
+{
+	bool in_doubt = false;
+	ListCell *cell;
+
+	foreach(cell, list_copy(registry->tables))
+	{
+		Table *table = lfirst(cell);
+
+		if (table->record->former_name != NULL)
+			in_doubt |= settle_rename(registry, table, applied);
+	}
+	return in_doubt;
+}
