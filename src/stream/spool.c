@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <sys/mman.h>
-
 #include "nodes/pg_list.h"
 #include "storage/buffile.h"
 #include "utils/memutils.h"
@@ -14,8 +12,6 @@
 
 /* Room for the transaction that ends a batch, so that only a huge one goes to the file. */
 #define PIECE_BYTES (SPOOL_BATCH_BYTES + SPOOL_BATCH_BYTES / 4)
-
-#define HUGE_PAGE_BYTES ((size_t) 2 * 1024 * 1024)
 
 typedef struct Buffer
 {
@@ -71,16 +67,6 @@ release_buffer(Buffer *buffer)
 	*buffer = (Buffer){0};
 }
 
-/* Faulting small pages in takes longer than reading the log. */
-static void
-ask_for_huge_pages(const Buffer *buffer)
-{
-	uint8 *start = (uint8 *) TYPEALIGN(HUGE_PAGE_BYTES, buffer->data);
-
-	(void) madvise(start, TYPEALIGN_DOWN(HUGE_PAGE_BYTES, buffer->data + buffer->capacity - start),
-				   MADV_HUGEPAGE);
-}
-
 /* Empties a buffer and makes room in it.  Pages that are never touched cost nothing. */
 static void
 renew_buffer(Spool *spool, Buffer *buffer, size_t needed)
@@ -91,7 +77,6 @@ renew_buffer(Spool *spool, Buffer *buffer, size_t needed)
 		release_buffer(buffer);
 		buffer->data = MemoryContextAllocHuge(spool->context, needed);
 		buffer->capacity = needed;
-		ask_for_huge_pages(buffer);
 	}
 	buffer->length = 0;
 }
