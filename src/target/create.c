@@ -27,6 +27,12 @@
 #include "target/rules.h"
 #include "target/shard.h"
 
+/*
+ * InnoDB leaves a sixteenth of each page free.  So do we, as an update that fits on its row's page
+ * need not touch the indexes.
+ */
+#define ROOM_FOR_UPDATES " WITH (fillfactor = 93)"
+
 char *
 target_type_sql(const Mapping *mapping, int column)
 {
@@ -119,6 +125,12 @@ shared_target(const TableRecord *table)
 	return shard_has_siblings(table, holder) ? holder : InvalidOid;
 }
 
+static bool
+takes_updates(const Shape *shape)
+{
+	return shape->mode != MODE_HISTORY && !shape->target->key.keyless;
+}
+
 void
 target_create(TableRecord *table, SchemaTable *source, const char *name)
 {
@@ -169,7 +181,8 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	schema = ensure_schema(schema_name);
 	if (name == NULL)
 		name = names_free_table(table, schema, names_table(table));
-	sql_run("CREATE TABLE %s (%s)", quote_qualified_identifier(schema_name, name), columns.data);
+	sql_run("CREATE TABLE %s (%s)%s", quote_qualified_identifier(schema_name, name), columns.data,
+			takes_updates(shape) ? ROOM_FOR_UPDATES : "");
 	take_columns(table, shape, get_relname_relid(name, schema), names);
 	target_set_comments(table, definition, NULL, NULL);
 	role_scope_leave(&scope);
