@@ -31,11 +31,21 @@ typedef struct Reach
 	List *read_databases;
 } Reach;
 
-/* MySQL lists no databases once it meets a foreign key's parent, and MariaDB never does. */
+/*
+ * Whether the server noted which databases were opened, even if it then logged an empty list.
+ * MariaDB never does, nor MySQL 5.7 for the DELETE that it logs for a MEMORY table after a restart.
+ */
+static bool
+tracks_databases(const QueryEvent *query)
+{
+	return query->accessed != NULL;
+}
+
+/* MySQL lists no databases once it meets a foreign key's parent. */
 static bool
 is_parent(const Reach *reach, const TableName *name)
 {
-	return !reach->origin->server->mariadb && reach->query->accessed_size == 0 &&
+	return tracks_databases(reach->query) && reach->query->accessed_size == 0 &&
 		   objects_include(reach->origin, KNOWN_PARENT_TABLE, name);
 }
 
@@ -137,7 +147,6 @@ is_listed(const Ddl *ddl, const char *database)
 static bool
 may_have_changed(const Ddl *ddl, Reach *reach, const TableRecord *table)
 {
-	const ServerInfo *server = reach->origin->server;
 	bool has_list = ddl->query.accessed_size > 0;
 
 	if (is_written(ddl, table->database))
@@ -146,7 +155,7 @@ may_have_changed(const Ddl *ddl, Reach *reach, const TableRecord *table)
 		return false;
 	if (!reach->examined)
 		examine(reach);
-	if (reach->has_detour || server->mariadb)
+	if (reach->has_detour || !tracks_databases(reach->query))
 		return reach->has_detour;
 
 	/* What the text does not account for was opened on a detour: this database, or a parent. */
@@ -156,7 +165,7 @@ may_have_changed(const Ddl *ddl, Reach *reach, const TableRecord *table)
 		return true;
 
 	/* Elsewhere a child's parent is replicated too, and takes it along when it is copied. */
-	return reach->writes_parent && server->logs_cascades &&
+	return reach->writes_parent && reach->origin->server->logs_cascades &&
 		   (table->definition == NULL || first_cascade(table->definition) != NULL);
 }
 

@@ -67,19 +67,34 @@ enrol_list_matches(Origin *origin, const PatternRecord *pattern)
 	return records;
 }
 
-/* Online schema changes fill a table whose name has the other's in it, such as _orders_gho. */
+/* Whether a table has most of the model's columns.  One whose definition is not known may have. */
 static bool
-may_stand_in_for(const TableRecord *record, const SchemaTable *definition, const TableRecord *other)
+resembles(const SchemaTable *definition, const SchemaTable *model)
 {
-	const SchemaTable *model = other->definition;
 	int shared = 0;
 
-	if (model == NULL || strcmp(record->database, other->database) != 0 ||
-		strstr(schema_fold_name(record->name), schema_fold_name(other->name)) == NULL)
+	if (model == NULL)
 		return false;
 	for (int i = 0; definition != NULL && i < model->column_count; i++)
 		shared += schema_find_column(definition, model->columns[i].name) >= 0;
 	return definition == NULL || 2 * shared > model->column_count;
+}
+
+/* Online schema changes fill a table whose name has the other's in it, such as _orders_gho. */
+static bool
+may_stand_in_for(const TableRecord *record, const SchemaTable *definition, const TableRecord *other)
+{
+	return strcmp(record->database, other->database) == 0 &&
+		   strstr(schema_fold_name(record->name), schema_fold_name(other->name)) != NULL &&
+		   resembles(definition, other->definition);
+}
+
+static void
+hide_like(TableRecord *record, const TableRecord *model)
+{
+	rules_inherit(&record->options, &model->options);
+	event_record_for(record, "configuration", psprintf("it hides what %s does", table_label(model)),
+					 NULL);
 }
 
 void
@@ -97,9 +112,7 @@ enrol_inherit_rules(const Registry *registry, TableRecord *record, const SchemaT
 			(model ? table != model : !may_stand_in_for(record, definition, table->record)) ||
 			(model == NULL && options_shape_alike(options, &record->options)))
 			continue;
-		rules_inherit(&record->options, options);
-		event_record_for(record, "configuration",
-						 psprintf("it hides what %s does", table_label(table->record)), NULL);
+		hide_like(record, table->record);
 	}
 }
 
@@ -142,6 +155,29 @@ try_to_describe(Origin *origin, const TableRecord *record)
 	if (error != NULL && error_is_transient(error))
 		ReThrowError(error);
 	return description.definition;
+}
+
+void
+enrol_inherit_from_vanished(Registry *registry, Table *table)
+{
+	Origin *origin = registry->origin;
+	TableRecord *record = table_load(table->id);
+	const SchemaTable *definition = try_to_describe(origin, record);
+	ListCell *cell;
+
+	/* The registry lacks those that have been found to be gone. */
+	foreach(cell, table_ids(record->source_id))
+	{
+		const TableRecord *other = table_load(lfirst_int(cell));
+
+		if (rules_hide_something(&other->options) &&
+			!options_shape_alike(&other->options, &record->options) &&
+			resembles(definition, other->definition) &&
+			origin_list_tables(origin, other->database, other->name) == NIL)
+			hide_like(record, other);
+	}
+	table_save_options(record);
+	registry_reload(registry, table->id);
 }
 
 bool

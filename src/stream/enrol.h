@@ -50,8 +50,10 @@ extern bool enrol_some_table_hides(const Registry *registry);
 extern void enrol_inherit_rules(const Registry *registry, TableRecord *record,
 								const SchemaTable *definition, const Table *model);
 
-/* Adds the tables that match a pattern and that no log has told of.  Returns whether there were
- * any. */
+/* A table that no log has told of may be one that has vanished, under another name. */
+extern void enrol_inherit_from_vanished(Registry *registry, Table *table);
+
+/* Adds the tables that match a pattern and that no log has told of.  Returns whether it did. */
 extern bool enrol_add_matches(Registry *registry);
 
 /* Whatever takes a table's name later is wanted just as it was, whichever pattern matches. */

@@ -112,6 +112,17 @@ origin_list_tables(Origin *origin, const char *database, const char *name)
 }
 
 bool
+origin_denies_table(Origin *origin, const char *database, const char *name)
+{
+	Connection *connection = origin->connection;
+	char *sql = psprintf("SELECT 1 FROM %s LIMIT 0", quote_mysql_table(database, name));
+
+	return connection_try_query(connection, sql) == NULL &&
+		   (connection_error_number(connection) == MYSQL_ERROR_TABLE_DENIED ||
+			connection_error_number(connection) == MYSQL_ERROR_DATABASE_DENIED);
+}
+
+bool
 origin_table_refers_to(Origin *origin, const char *database, const char *name,
 					   const TableName *parent)
 {

@@ -54,6 +54,9 @@ extern const char *origin_normal_name(const Origin *origin, const char *name);
 /* The base tables of a database, as ListedTables, or only the one that is named. */
 extern List *origin_list_tables(Origin *origin, const char *database, const char *name);
 
+/* Whether the account may not read a table of this name, and so cannot tell if there is one. */
+extern bool origin_denies_table(Origin *origin, const char *database, const char *name);
+
 /* Whether a table has a foreign key to `parent` today. */
 extern bool origin_table_refers_to(Origin *origin, const char *database, const char *name,
 								   const TableName *parent);

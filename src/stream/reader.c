@@ -348,7 +348,7 @@ statement_unpack(const SpooledStatement *statement)
 	query.database = statement->strings;
 	query.time_zone = time_zone[0] ? time_zone : NULL;
 	query.text = time_zone + strlen(time_zone) + 1;
-	query.accessed = query.text + query.length;
+	query.accessed = query.accessed ? query.text + query.length : NULL;
 	return query;
 }
 

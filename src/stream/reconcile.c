@@ -4,8 +4,7 @@
  *
  * MariaDB logs RENAME TABLE of a temporary table just as if it were about the table that this one
  * hides.  So a renamed table keeps its former name until the server is seen to have the new one.
- * If it does not, the rest of the log may say why; if that does not either, the rename was not
- *real.
+ * If it lacks that, and the rest of the log does not say why, the rename is taken back.
  */
 #include "postgres.h"
 
@@ -51,6 +50,7 @@ reconcile_stray(Applier *applier, TableLayout *layout)
 	TableName name = {origin_normal_name(origin, layout->database),
 					  origin_normal_name(origin, layout->name)};
 	Statement cause = {.text = "the log has rows of a table that it has not told of"};
+	Table *table;
 
 	/* It may be a sequence, or a table that the account cannot see. */
 	layout->foreign_version = registry->version;
@@ -60,6 +60,9 @@ reconcile_stray(Applier *applier, TableLayout *layout)
 	applier_release_tables(applier);
 	ddl_limit_lock_waits();
 	ddl_table_appears(&(Ddl){applier, registry, &cause}, &name, NULL, NULL);
+	table = registry_find(registry, name.database, name.name);
+	if (table != NULL)
+		enrol_inherit_from_vanished(registry, table);
 }
 
 static bool
@@ -94,18 +97,31 @@ take_back_rename(Registry *registry, Table *table)
 		enrol_rename(registry, table, &former);
 }
 
+static bool
+server_belies_rename(Registry *registry, const TableRecord *record)
+{
+	Origin *origin = registry->origin;
+
+	if (origin_list_tables(origin, record->database, record->name) != NIL)
+		return false;
+	if (!origin_denies_table(origin, record->database, record->name))
+		return true;
+
+	/* The new name is out of the account's sight, so the only sign is a table under the old one. */
+	return registry_find(registry, record->former_database, record->former_name) == NULL &&
+		   origin_list_tables(origin, record->former_database, record->former_name) != NIL;
+}
+
 /* Returns whether the rename is still in doubt. */
 static bool
 settle_rename(Registry *registry, Table *table, LogPoint applied)
 {
-	Origin *origin = registry->origin;
-
 	if (point_is_valid(table->missed_at) && point_compare(applied, table->missed_at) < 0)
 		return true;
-	if (origin_list_tables(origin, table->record->database, table->record->name) == NIL)
+	if (server_belies_rename(registry, table->record))
 	{
 		if (!point_is_valid(table->missed_at))
-			table->missed_at = server_log_end(origin->connection, NULL);
+			table->missed_at = server_log_end(registry->origin->connection, NULL);
 		if (point_compare(applied, table->missed_at) < 0)
 			return true;
 		take_back_rename(registry, table);

@@ -34,7 +34,7 @@ typedef struct Table
 	List *children;
 	struct TableWork *work; /* while a batch is being applied */
 	bool was_missing;		/* in MySQL, when it was last due to be copied */
-	LogPoint missed_at;		/* the end of the log when MySQL was seen to lack its new name */
+	LogPoint missed_at;		/* the end of the log when MySQL was seen to belie its rename */
 } Table;
 
 /* A foreign key whose actions MySQL carries out without logging them. */

@@ -33,6 +33,11 @@ sub text_elsewhere () {
         USE mysql;
         INSERT INTO heartbeat (user) VALUES (1);
         SQL
+    if (!$mysql->is_mariadb && $mysql->version < 80_000) {
+        $near->script('CREATE TABLE volatile (n INT) ENGINE = MEMORY');
+        $mysql->restart;
+        $near->script('SELECT * FROM volatile');
+    }
     is(join(' ', $far->wait->recopied), '', 'checksums and heartbeats cause no copy');
 
     # Else the pauses between copies would grow.
@@ -105,6 +110,28 @@ sub wrong_names () {
     return;
 }
 
+sub out_of_sight () {
+    my $blind = Replica->new($mysql, $pg, 'blind');
+    $blind->mysql->script(<<~'SQL');
+        CREATE DATABASE attic;
+        CREATE TABLE t (id INT PRIMARY KEY);
+        CREATE TABLE u LIKE t;
+        CREATE USER blind IDENTIFIED BY 'secret';
+        GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO blind;
+        GRANT SELECT ON blind.* TO blind;
+        SQL
+    $blind->call('add_source', [ $blind->mysql->dsn =~ s/cdc:/blind:/r ]);
+    $blind->add_tables(on_drop => 'drop')->wait->mysql->script(<<~'SQL');
+        RENAME TABLE t TO attic.t; INSERT INTO attic.t VALUES (1);
+        CREATE TEMPORARY TABLE u (x INT); RENAME TABLE u TO attic.u; INSERT INTO u VALUES (2);
+        SQL
+    $blind->poll_table('u', q{copies > 1 AND state = 'streaming'});
+    is_replicated($blind, 'the rename of a temporary table is taken back');
+    is($pg->contents($blind->table('t', 'target::text')), '(1)', 'and a real one stands');
+    $blind->remove;
+    return;
+}
+
 my $replica = Replica->new($mysql, $pg, 'shop');
 $replica->mysql->script(<<~'SQL');
     CREATE TABLE parent (id INT PRIMARY KEY, n INT);
@@ -127,6 +154,7 @@ $replica->remove;
 
 subtest 'text that is about another database' => \&text_elsewhere;
 subtest 'names that the log is wrong about' => \&wrong_names;
+subtest 'renames to where the account cannot see' => \&out_of_sight if $mysql->is_mariadb;
 
 $replica = Replica->new($mysql, $pg, 'past')->add_source;
 $replica->mysql->script('CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); CREATE TABLE u LIKE t');

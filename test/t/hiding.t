@@ -78,6 +78,17 @@ subtest 'a new table that cannot be described' => sub {
     $replica->remove;
 };
 
+subtest 'a rename that is kept out of the log' => sub {
+    my $replica = people('unlogged')->add_tables;
+    $replica->call('alter_table', ['person'], exclude_columns => '{ssn}')->wait;
+    $replica->mysql->script(<<~'SQL');
+        SET sql_log_bin = 0; RENAME TABLE person TO folk; SET sql_log_bin = 1;
+        UPDATE folk SET name = 'bob';
+        SQL
+    is($pg->contents($replica->wait->name . '.folk'), '(1,bob)', 'takes the rules along');
+    $replica->remove;
+};
+
 subtest 'a target that does not follow DDL' => sub {
     my $replica = people('fixed')->add_table('person', follow_ddl => 0)->wait;
     $replica->call('alter_table', ['person'], exclude_columns => '{ssn}')->wait;
