@@ -357,7 +357,8 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 		CHECK_FOR_INTERRUPTS();
 		record->added_at = pattern.added_at;
 
-		/* The first may make the schema, and a shard's target may be in use: those locks must stay.
+		/*
+		 * The first may make the schema, and a shard's target may be in use: those locks must stay.
 		 */
 		if (foreach_current_index(cell) == 0 || record->options.source_column != NULL)
 			enrol(origin, record, NULL);

@@ -8,7 +8,8 @@
 #include "catalog/table.h"
 #include "stream/origin.h"
 
-/* For a table that has just been put in the catalog.  Raises if its start_at is no place to start.
+/*
+ * For a table that has just been put in the catalog.  Raises if its start_at is no place to start.
  */
 extern void start_without_copy(Origin *origin, TableRecord *table);
 

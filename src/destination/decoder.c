@@ -107,7 +107,8 @@ decoder_run(XLogRecPtr end, int milliseconds)
 
 		CHECK_FOR_INTERRUPTS();
 
-		/* The reader allocates its buffers as it goes, and each decoded commit leaves the context.
+		/*
+		 * The reader allocates its buffers as it goes, and each decoded commit leaves the context.
 		 */
 		MemoryContextSwitchTo(decoder.context->context);
 		if (XLogReadRecord(reader, &problem) == NULL)

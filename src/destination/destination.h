@@ -55,7 +55,8 @@ extern int destination_create(const char *name, const Dsn *dsn, Oid owner, const
  */
 extern void destination_publish(int id, Origin *server, List *publishings);
 
-/* Locks a destination for a change, and has its worker start over once the transaction has ended.
+/*
+ * Locks a destination for a change, and has its worker start over once the transaction has ended.
  */
 extern void destination_interrupt(int id);
 

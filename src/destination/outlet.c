@@ -3,7 +3,7 @@
  *		How the rows of one Postgres relation become those of one MySQL table.
  *
  * Texts that differ in Postgres may be equal in a MySQL collation.  So wherever a row is looked
- *for, text is compared twice: as MySQL does, which uses the index, and then byte for byte.
+ * for, text is compared twice: as MySQL does, which uses the index, and then byte for byte.
  */
 #include "postgres.h"
 

@@ -55,7 +55,8 @@ extern char *outlet_tuple(const Outlet *outlet, Literals row, bool key_only);
 /* The condition that finds exactly this row: by its key, or else by all of its columns. */
 extern char *outlet_condition(const Outlet *outlet, Literals row);
 
-/* What follows the rows of an INSERT.  It fails with a number out of range on meeting another row.
+/*
+ * What follows the rows of an INSERT.  It fails with a number out of range on meeting another row.
  */
 extern char *outlet_upsert_clause(const Outlet *outlet);
 

@@ -16,7 +16,8 @@ extern void slot_settle(const char *name);
 /* Does so for all of our slots in this database. */
 extern void slot_settle_all(void);
 
-/* Waits until the workers of a database, which have been told to end, have let go of their slots.
+/*
+ * Waits until the workers of a database, which have been told to end, have let go of their slots.
  */
 extern void slot_await_release(Oid database);
 

@@ -4,8 +4,8 @@
  *
  * Changes gather per table, folded to their net effect on each key, until they would no longer fit
  * in one statement.  Then each table gets its deletes and one INSERT.  Foreign keys are not
- *checked, so the order of tables does not matter, and MySQL's cascades do not repeat those of
- *Postgres.
+ * checked, so the order of tables does not matter, and MySQL's cascades do not repeat those of
+ * Postgres.
  *
  * Folding can make unique values collide that traded places in Postgres.  So if the INSERT fails,
  * its rows are deleted and inserted one by one, which either settles that or names the row at

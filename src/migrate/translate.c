@@ -274,7 +274,8 @@ translate_generated(const PlannedTable *table, int column, bool as_stored)
 	if (value.sort == SORT_UNFIT)
 		return NULL;
 
-	/* A cast would cut a text that the column refuses, and raise over a number that MySQL clipped.
+	/*
+	 * A cast would cut a text that the column refuses, and raise over a number that MySQL clipped.
 	 */
 	if (!as_stored || value.sort == SORT_TEXT)
 		return value.sql;

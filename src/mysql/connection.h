@@ -7,7 +7,7 @@
  *
  * Sessions are pinned: UTC, an empty sql_mode, REPEATABLE READ, quoted SHOW CREATE output,
  * generated invisible keys shown, no limits on time or rows, and utf8mb4 for statements and
- *results. They have no default database.
+ * results.  They have no default database.
  */
 #ifndef MYSQL_CONNECTION_H
 #define MYSQL_CONNECTION_H

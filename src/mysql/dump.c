@@ -75,7 +75,8 @@ dump_start_after(Connection *connection, const GtidSet *applied)
 {
 	StringInfo gtids = NULL;
 
-	/* Strict mode refuses a GTID that the log skips, where the default would start after the gap.
+	/*
+	 * Strict mode refuses a GTID that the log skips, where the default would start after the gap.
 	 */
 	if (connection->mariadb)
 		connection_quick_query(

@@ -141,7 +141,8 @@ check_log_settings(Check *check)
 				"SET GLOBAL binlog_format = 'ROW'; and set binlog_format = ROW under [mysqld] in the server's configuration."));
 }
 
-/* Any filter will do harm: DDL is filtered by the session's default database, not by its table's.
+/*
+ * Any filter will do harm: DDL is filtered by the session's default database, not by its table's.
  */
 static void
 check_log_filters(Check *check, const QueryResult *status)

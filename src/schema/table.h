@@ -3,8 +3,8 @@
  *		The model of a MySQL table.
  *
  * All text is UTF-8, but for the labels of a binary ENUM or SET.  Nothing is left implicit: what a
- *statement omits is filled in as the server fills it in, so that a definition built from logged DDL
- *equals one read from SHOW CREATE TABLE.
+ * statement omits is filled in as the server fills it in, so that a definition built from logged
+ * DDL equals one read from SHOW CREATE TABLE.
  */
 #ifndef SCHEMA_TABLE_H
 #define SCHEMA_TABLE_H

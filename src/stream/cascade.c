@@ -121,6 +121,7 @@ change_children(Applier *applier, TableWork *child, const SchemaForeignKey *fore
 {
 	Mapping *mapping = child->mapping;
 	ForeignKeyAction action = new ? foreign_key->on_update : foreign_key->on_delete;
+	bool takes_values = action == ACTION_CASCADE && new != NULL;
 	Blame outer = blame;
 	ListCell *cell;
 
@@ -152,7 +153,7 @@ change_children(Applier *applier, TableWork *child, const SchemaForeignKey *fore
 		changed = row_create_empty(mapping->codec.column_count);
 		for (int i = 0; i < foreign_key->column_count; i++)
 			changed->absent[foreign_key->columns[i]] = false;
-		for (int i = 0; new != NULL &&action == ACTION_CASCADE &&i < foreign_key->column_count; i++)
+		for (int i = 0; takes_values && i < foreign_key->column_count; i++)
 		{
 			changed->values[foreign_key->columns[i]] = new->values[foreign_key->columns[i]];
 			changed->nulls[foreign_key->columns[i]] = new->nulls[foreign_key->columns[i]];

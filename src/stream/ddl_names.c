@@ -142,8 +142,7 @@ ddl_create_table(const Ddl *ddl)
 	if (existing != NULL && statement->if_not_exists)
 		return;
 
-	/* The table was listed as it was being created, or it was dropped without a trace in the log.
-	 */
+	/* The table was listed as it was being created, or its drop was kept out of the log. */
 	if (existing != NULL && !statement->or_replace)
 	{
 		ddl_give_up(ddl, existing, "the table was created anew");

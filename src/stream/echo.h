@@ -28,7 +28,8 @@ extern char *echo_server_name(Origin *origin);
 extern void echo_note_origin(Origin *origin);
 extern void echo_mark_transaction(void);
 
-/* In a user's transaction: the changes that follow come from this server, or with NULL from none.
+/*
+ * In a user's transaction: the changes that follow come from this server, or with NULL from none.
  */
 extern void echo_mark_changes(Origin *origin);
 

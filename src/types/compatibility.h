@@ -14,7 +14,8 @@
  */
 extern bool type_change_keeps_values(const SchemaColumn *from, const SchemaColumn *to);
 
-/* Whether an assignment cast to `type`, which may be a domain, keeps every value of the mapped one.
+/*
+ * Whether an assignment cast to `type`, which may be a domain, keeps every value of the mapped one.
  */
 extern bool type_holds(Oid type, int32 typmod, Oid mapped_type, int32 mapped_typmod);
 

@@ -57,7 +57,8 @@ json_accept(Cursor *input, const char *word)
 	return true;
 }
 
-/* Sorts members as jsonb keeps them, and drops all but the last of equal keys.  Returns the count.
+/*
+ * Sorts members as jsonb keeps them, and drops all but the last of equal keys.  Returns the count.
  */
 extern int json_order_members(JsonbPair *members, int count);
 

@@ -115,7 +115,8 @@ string_to_text(const Charset *charset, const char *chars, size_t length, Altered
 	return result;
 }
 
-/* Whether a text, or the text within an array or jsonb, has a character that stands in for others.
+/*
+ * Whether a text, or the text within an array or jsonb, has a character that stands in for others.
  */
 bool
 string_has_stand_in(Datum value)

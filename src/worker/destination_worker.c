@@ -3,7 +3,7 @@
  *		The worker that writes to MySQL, of which each running destination has one.
  *
  * MySQL holds the position, committed with the rows.  The slot only keeps the WAL, and is moved on
- *a second late, so that a MySQL that loses its last commits in a crash is sent them again.  Like a
+ * a second late, so that a MySQL that loses its last commits in a crash is sent them again.  Like a
  * stream worker, this one exits at any failure or change of configuration, to be started again.
  */
 #include "postgres.h"

@@ -13,7 +13,8 @@
 /* Connects to the database that the worker was started for, and returns its source's id. */
 extern int process_start(Datum argument);
 
-/* Names the source in pg_stat_activity and in errors, the latter with a position if there is one.
+/*
+ * Names the source in pg_stat_activity and in errors, the latter with a position if there is one.
  */
 extern void process_identify(const SourceRecord *source, const SourcePosition *position);
 
