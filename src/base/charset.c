@@ -228,6 +228,9 @@ charset_to_utf8(const Charset *charset, const char *bytes, size_t length, String
 	size_t done = clean_prefix(charset, bytes, length);
 	bool valid = true;
 
+	/* MySQL 5.7 cuts a TEXT off in the middle of such a character, and never shows the stump. */
+	if (charset->encoding == ENCODING_UTF32)
+		length -= length % sizeof(uint32);
 	appendBinaryStringInfo(out, bytes, Min(done, MaxAllocSize));
 	while (done < length)
 	{

@@ -37,6 +37,7 @@ test_conversions(void)
 	CHECK_CONVERSION("utf16le", "a\0\x3d\xd8\0\xde", "a😀", true);
 	CHECK_CONVERSION("utf16", "\xd8\x3d\0a\0", REPLACED "a" REPLACED, false);
 	CHECK_CONVERSION("ucs2", "\xd8\x3d\xde\0", REPLACED REPLACED, false);
+	CHECK_CONVERSION("utf32", "\0\0\0a\0\0\0", "a", true);
 	CHECK_CONVERSION("utf32", "\0\1\xf6\0\0\x11\0\0", "😀" REPLACED, false);
 
 	CHECK_CONVERSION("sjis", "\\~\x81\x5f\x95\x5c\xb1", "\\~\\表ｱ", true);
