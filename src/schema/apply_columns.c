@@ -141,6 +141,20 @@ add_or_move(Draft *draft, const ColumnChange *change, int origin)
 	insert_column(draft, position, column, origin);
 }
 
+/*
+ * MySQL logs explicit_defaults_for_timestamp only with a statement that defines a TIMESTAMP.  With
+ * any other we take it to be on, as it was when the old columns were left without a default.
+ */
+static bool
+gives_timestamps_defaults(const Draft *draft)
+{
+	bool is_known = draft->context->mariadb;
+
+	for (int i = 0; i < draft->changes->column_count; i++)
+		is_known |= draft->changes->columns[i].column.kind == COLUMN_TIMESTAMP;
+	return is_known && !draft->context->explicit_defaults_for_timestamp;
+}
+
 /* Without explicit_defaults_for_timestamp, a NOT NULL TIMESTAMP always has a default. */
 static void
 default_timestamps(Draft *draft)
@@ -280,7 +294,7 @@ apply_columns(Draft *draft)
 		require_not_null(draft, changes->period.start);
 		require_not_null(draft, changes->period.end);
 	}
-	if (!draft->context->explicit_defaults_for_timestamp)
+	if (gives_timestamps_defaults(draft))
 		default_timestamps(draft);
 	review_computed_columns(draft);
 }
