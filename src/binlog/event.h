@@ -46,7 +46,7 @@ typedef struct QueryEvent
 	 * The databases of all tables that it opened, if only to read, each name ended by a NUL.  Only
 	 * MySQL lists them, and not if they are many or a foreign key refers to one of the tables.
 	 */
-	const char *accessed;
+	const char *accessed; /* NULL if the event does not even say that there is no list */
 	size_t accessed_size; /* 0 when there is no list */
 } QueryEvent;
 

@@ -19,8 +19,7 @@ extern void direct_close(DirectWriter *writer);
 /* Whether inserting a key that is already there is sure to raise. */
 extern bool direct_key_is_unique(const DirectWriter *writer);
 
-/* Lets indexing run beside the inserts.  Until direct_close(), the caller must write nothing else.
- */
+/* Lets indexing run beside the inserts.  Until direct_close(), nothing else may be written. */
 extern void direct_promise_only_inserts(DirectWriter *writer);
 
 /* The row need not outlast the call. */

@@ -93,8 +93,7 @@ insert_items(Relation heap, const IndexRun *run, const OrderItem *items, size_t 
 	{
 		IndexEntry *entry = items[i].item;
 
-		/* The old version holds the key against other transactions, and we have no other such row.
-		 */
+		/* The old version holds the key against others, and we have no second such row. */
 		bool check = run->info->ii_Unique && !(entry->unchanged && run->is_on_key);
 		Datum values[INDEX_MAX_KEYS];
 		bool nulls[INDEX_MAX_KEYS];

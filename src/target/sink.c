@@ -3,7 +3,7 @@
  *		Writing shaped rows to a target, in the way of its mode.
  *
  * All modes use an ordinary batch.  A soft delete puts the row once more, marked.  A history
- *table's key is the order of its rows, so nothing there is ever folded or replaced.
+ * table's key is the order of its rows, so nothing there is ever folded or replaced.
  */
 #include "postgres.h"
 

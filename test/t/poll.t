@@ -82,7 +82,7 @@ subtest 'comparisons, views and schema changes' => sub {
 
     my $locker = $replica->mysql->session;
     $locker->do('LOCK TABLES t WRITE');
-    $replica->poll_table('t', q{last_error ~* 'lock'});
+    $replica->poll_table('t', q{last_error ~ 'error 1205'});
     $replica->mysql->sql('INSERT INTO later VALUES (3)');
     ok($pg->poll_until('SELECT count(*) = 3 FROM plain.later'), 'a locked table holds no other up');
     $locker->disconnect;
