@@ -87,6 +87,7 @@ CREATE TABLE table_progress (
   state text NOT NULL,
   epoch bigint NOT NULL DEFAULT 0, -- grows whenever a copy under way becomes worthless
   link_table regclass, -- lets cascades find the rows of a shaped table
+  lacks_indexes boolean NOT NULL DEFAULT false, -- some were put off, to let readers back in
   -- Of a table that is not in the main stream:
   position bigint[],
   position_gtids text, -- later transactions that it has, too
@@ -112,6 +113,7 @@ CREATE TABLE table_progress (
   last_error_detail text -- may hold row data
 ) WITH (fillfactor = 50);
 CREATE INDEX ON table_progress (source_id, state, copy_group) WHERE state <> 'streaming';
+CREATE INDEX ON table_progress (source_id) WHERE lacks_indexes;
 
 -- Hands out the values of _cdc_order, a block at a time.
 CREATE SEQUENCE change_order INCREMENT 1024;

@@ -15,19 +15,27 @@
 #define ONLY_SUMMARIZING(indexes) ((indexes) == TU_Summarizing)
 #define IS_SUMMARIZING(index_info) ((index_info)->ii_Summarizing)
 #define begin_materialized_result(fcinfo) InitMaterializedSRF(fcinfo, 0)
+#define define_index(heap, statement)                                                              \
+	DefineIndex(heap, statement, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false,      \
+				false, true)
 #else
 #define IndexesToUpdate bool
 #define ONLY_SUMMARIZING(indexes) false
 #define IS_SUMMARIZING(index_info) false
 #define begin_materialized_result(fcinfo) SetSingleFuncCall(fcinfo, 0)
+#define define_index(heap, statement)                                                              \
+	DefineIndex(heap, statement, InvalidOid, InvalidOid, InvalidOid, false, false, false, false,   \
+				true)
 #endif
 
 #if PG_VERSION_NUM >= 180000
 #define begin_index_scan(heap, index, snapshot, keys)                                              \
 	index_beginscan(heap, index, snapshot, NULL, keys, 0)
+#define mark_enforced(constraint) ((constraint)->is_enforced = true)
 #else
 #define begin_index_scan(heap, index, snapshot, keys)                                              \
 	index_beginscan(heap, index, snapshot, keys, 0)
+#define mark_enforced(constraint) ((void) 0)
 #endif
 
 #endif

@@ -282,8 +282,8 @@ catalog_query(const char *sql, const char *types, ...)
 	return rows;
 }
 
-ErrorData *
-sql_attempt(void (*work)(void *arg), void *arg)
+static ErrorData *
+run_subtransaction(void (*work)(void *arg), void *arg, bool keep)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -294,7 +294,10 @@ sql_attempt(void (*work)(void *arg), void *arg)
 	PG_TRY();
 	{
 		work(arg);
-		ReleaseCurrentSubTransaction();
+		if (keep)
+			ReleaseCurrentSubTransaction();
+		else
+			RollbackAndReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
 	{
@@ -307,6 +310,18 @@ sql_attempt(void (*work)(void *arg), void *arg)
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 	return error;
+}
+
+ErrorData *
+sql_attempt(void (*work)(void *arg), void *arg)
+{
+	return run_subtransaction(work, arg, true);
+}
+
+ErrorData *
+sql_rehearse(void (*work)(void *arg), void *arg)
+{
+	return run_subtransaction(work, arg, false);
 }
 
 bool

@@ -62,6 +62,9 @@ extern SqlRows sql_run_prepared(const char *sql, int count, Oid *types, Datum *v
 /* Runs `work` in a subtransaction.  Returns NULL, or its error after rolling it back. */
 extern ErrorData *sql_attempt(void (*work)(void *arg), void *arg);
 
+/* The same, but rolls it back in any case, which releases the locks that it took. */
+extern ErrorData *sql_rehearse(void (*work)(void *arg), void *arg);
+
 /* Whether an error may go away by itself, and is no fault of any one table. */
 extern bool error_is_transient(const ErrorData *error);
 

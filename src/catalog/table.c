@@ -489,6 +489,24 @@ table_save_indexes(int id, List *indexes)
 	}
 }
 
+void
+table_set_lacks_indexes(int id, bool lacks)
+{
+	catalog_query("UPDATE mysql_cdc.table_progress SET lacks_indexes = $2"
+				  " WHERE table_id = $1 AND lacks_indexes <> $2",
+				  "ib", id, lacks);
+}
+
+int
+table_find_lacking_indexes(int source_id)
+{
+	return first_int(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
+								   " WHERE source_id = $1 AND lacks_indexes"
+								   " AND state IN ('streaming', 'catching_up')"
+								   " AND (not_before > clock_timestamp()) IS NOT TRUE LIMIT 1",
+								   "i", source_id));
+}
+
 bool
 table_has_had_rows(const TableRecord *table)
 {

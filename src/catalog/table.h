@@ -144,6 +144,10 @@ typedef struct IndexRecord
 
 extern List *table_load_indexes(int id);
 extern void table_save_indexes(int id, List *indexes);
+extern void table_set_lacks_indexes(int id, bool lacks);
+
+/* One that lacks some, and streams or is free to catch up; or 0. */
+extern int table_find_lacking_indexes(int source_id);
 
 /* Whether the target has been filled or streamed into before. */
 extern bool table_has_had_rows(const TableRecord *table);

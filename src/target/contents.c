@@ -12,13 +12,20 @@
 #include "target/relation.h"
 #include "target/remote.h"
 
-static bool
-has_repeated_key(Oid relation, List *names, const RowKey *key, const char *condition)
+bool
+target_has_repeated_key(Oid relation, List *names, const bool *key, const char *condition)
 {
 	return sql_run("SELECT FROM %s t WHERE %s GROUP BY %s HAVING count(*) > 1 LIMIT 1",
-				   target_qualified_name(relation), condition,
-				   target_column_list(names, key->includes))
+				   target_qualified_name(relation), condition, target_column_list(names, key))
 			   .count > 0;
+}
+
+char *
+target_rows_sql(const Mapping *mapping, Oid relation, List *columns)
+{
+	return psprintf("(SELECT %s FROM %s) c (%s)", target_column_list(columns, NULL),
+					target_qualified_name(relation),
+					target_column_list(target_staging_columns(mapping), NULL));
 }
 
 void
@@ -31,9 +38,7 @@ target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, 
 	const char *name = target_qualified_name(table->target);
 	const char *own_rows = target_own_rows_sql(table);
 	const char *same_key = psprintf("%s AND %s", own_rows, target_key_match_sql(target));
-	const char *new_rows = psprintf("(SELECT %s FROM %s) c (%s)", target_column_list(columns, NULL),
-									target_qualified_name(relation),
-									target_column_list(target_staging_columns(mapping), NULL));
+	const char *new_rows = target_rows_sql(mapping, relation, columns);
 	const char *old_rows = name;
 	const char *prefix = "";
 
@@ -53,7 +58,8 @@ target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, 
 	/* A row that has not changed keeps its system columns, unless those are new. */
 	memset(data, true, shape->data_count);
 	if (paired && !target_enforces_key(target) &&
-		has_repeated_key(table->target, table->target_columns, &mapping->key, own_rows))
+		target_has_repeated_key(table->target, table->target_columns, mapping->key.includes,
+								own_rows))
 	{
 		target_delete_rows(table);
 		paired = false;
@@ -142,7 +148,8 @@ target_check_key(const Mapping *mapping)
 	RoleScope scope;
 
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
-	if (has_repeated_key(mapping->relation, mapping->column_names, &mapping->key, "true"))
+	if (target_has_repeated_key(mapping->relation, mapping->column_names, mapping->key.includes,
+								"true"))
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
 				mapping->key.declared ?
 					errmsg("the key named for MySQL table %s is not unique", label) :

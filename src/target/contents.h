@@ -7,6 +7,13 @@
 
 #include "target/shape.h"
 
+/* Whether two rows that meet a condition agree in the `key` among these columns, or in all. */
+extern bool target_has_repeated_key(Oid relation, List *names, const bool *key,
+									const char *condition);
+
+/* The FROM item that gives some columns of a relation as "c". */
+extern char *target_rows_sql(const Mapping *mapping, Oid relation, List *columns);
+
 /*
  * Adds the rows of another relation.  If they can be `paired` with the target's by key, those that
  * it lacks are deleted, and the others are updated if they differ or the target `gains_columns`.

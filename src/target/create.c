@@ -382,12 +382,26 @@ target_staging_columns(const Mapping *mapping)
 	return names;
 }
 
+/* Not by CREATE TABLE, which would apply the schema's default privileges. */
+Oid
+target_create_beside(const TableRecord *table, TupleDesc descriptor, Datum options, bool rewrite)
+{
+	Oid owner = target_lock(table, table->target, AccessShareLock);
+	Oid schema = get_rel_namespace(table->target);
+	Oid relation = heap_create_with_catalog(
+		ChooseRelationName(staging_prefix(table), NULL, "rows", schema, false), schema,
+		rewrite ? get_rel_tablespace(table->target) : InvalidOid, InvalidOid, InvalidOid,
+		InvalidOid, owner, HEAP_TABLE_AM_OID, descriptor, NIL, RELKIND_RELATION,
+		RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, options, false, false, true,
+		rewrite ? table->target : InvalidOid, NULL);
+
+	CommandCounterIncrement();
+	return relation;
+}
+
 Oid
 target_create_staging(const Mapping *mapping)
 {
-	const TableRecord *table = mapping->table;
-	Oid owner = target_lock(table, table->target, AccessShareLock);
-	Oid schema = get_rel_namespace(table->target);
 	TupleDesc descriptor = CreateTemplateTupleDesc(mapping->codec.column_count);
 	List *names = target_staging_columns(mapping);
 	Oid staging;
@@ -395,14 +409,7 @@ target_create_staging(const Mapping *mapping)
 	for (int i = 0; i < mapping->codec.column_count; i++)
 		TupleDescInitEntry(descriptor, (AttrNumber) (i + 1), list_nth(names, i),
 						   mapping->codec.columns[i].type, mapping->codec.columns[i].typmod, 0);
-
-	/* Not by CREATE TABLE, which would apply the schema's default privileges. */
-	staging = heap_create_with_catalog(
-		ChooseRelationName(staging_prefix(table), NULL, "rows", schema, false), schema, InvalidOid,
-		InvalidOid, InvalidOid, InvalidOid, owner, HEAP_TABLE_AM_OID, descriptor, NIL,
-		RELKIND_RELATION, RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0, false,
-		false, true, InvalidOid, NULL);
-	CommandCounterIncrement();
+	staging = target_create_beside(mapping->table, descriptor, (Datum) 0, false);
 	NewRelationCreateToastTable(staging, (Datum) 0);
 	catalog_tie_to_extension(RelationRelationId, staging);
 	return staging;

@@ -52,4 +52,11 @@ extern void target_take_shape(TableRecord *table, const Shape *shape, List *name
 extern void target_set_comments(const TableRecord *table, const SchemaTable *definition,
 								const SchemaTable *old, const int *origins);
 
+/*
+ * A heap in the target's schema, as yet without a TOAST table.  One for a `rewrite` is in the
+ * target's tablespace, and logical decoding passes over it.
+ */
+extern Oid target_create_beside(const TableRecord *table, TupleDesc descriptor, Datum options,
+								bool rewrite);
+
 #endif

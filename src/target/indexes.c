@@ -17,11 +17,11 @@
 
 #include "catalog/source.h"
 #include "target/indexes.h"
+#include "target/locks.h"
 #include "target/lookup.h"
 #include "target/relation.h"
 
 #define MAX_BYTES_PER_CHARACTER 4
-#define PRIMARY_KEY_ATTEMPTS 10
 
 typedef enum IndexPurpose
 {
@@ -330,34 +330,21 @@ build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
 }
 
 static void
-run_statement(void *sql)
-{
-	sql_run("%s", (const char *) sql);
-}
-
-static void
 make_primary_key(const TableRecord *table, const IndexRecord *index)
 {
 	Relation relation = index_open(index_oid(table, index), AccessShareLock);
 	bool due = relation->rd_index->indisunique && !relation->rd_index->indisprimary;
-	ErrorData *error;
-	char *sql;
 
 	index_close(relation, AccessShareLock);
 	if (!due)
 		return;
-
-	/* A reader that is briefly in the way should not cost us the indexes that were just built. */
-	sql = psprintf("ALTER TABLE %s ADD PRIMARY KEY USING INDEX %s",
-				   target_qualified_name(table->target), quote_identifier(index->name));
-	for (int attempt = 1; (error = sql_attempt(run_statement, sql)) != NULL; attempt++)
-		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE || attempt == PRIMARY_KEY_ATTEMPTS ||
-			table->state != TABLE_COPYING)
-			ReThrowError(error);
+	lock_out_readers(table->target);
+	sql_run("ALTER TABLE %s ADD PRIMARY KEY USING INDEX %s", target_qualified_name(table->target),
+			quote_identifier(index->name));
 }
 
-void
-indexes_build(const TableRecord *table)
+static void
+build_indexes(const TableRecord *table, bool only_for_key)
 {
 	List *made = table_load_indexes(table->id);
 	Mapping *mapping = shape_create(table, table->definition, 0)->stored;
@@ -365,6 +352,7 @@ indexes_build(const TableRecord *table)
 	List *names = NIL;
 	List *kept = NIL;
 	IndexRecord *key_index = NULL;
+	bool lacking = false;
 	bool shared;
 	RoleScope scope;
 	ListCell *cell;
@@ -384,6 +372,11 @@ indexes_build(const TableRecord *table)
 		wanted->signature =
 			((WantedIndex *) list_nth(signatures, foreach_current_index(cell)))->signature;
 		index = take_match(table, &made, wanted);
+		if (index == NULL && only_for_key && wanted->purpose != FOR_KEY)
+		{
+			lacking = true;
+			continue;
+		}
 		if (index == NULL)
 		{
 			index = palloc(sizeof(IndexRecord));
@@ -408,6 +401,19 @@ indexes_build(const TableRecord *table)
 		make_primary_key(table, key_index);
 	role_scope_leave(&scope);
 	table_save_indexes(table->id, shared ? NIL : kept);
+	table_set_lacks_indexes(table->id, lacking);
+}
+
+void
+indexes_build(const TableRecord *table)
+{
+	build_indexes(table, false);
+}
+
+void
+indexes_build_or_put_off(const TableRecord *table)
+{
+	build_indexes(table, readers_are_locked_out(table->target) && relation_is_large(table->target));
 }
 
 void

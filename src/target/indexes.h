@@ -13,6 +13,12 @@ extern void indexes_drop_unwanted(const Mapping *mapping, List *column_ids);
 /* Builds and renames until the target has all that its definition calls for. */
 extern void indexes_build(const TableRecord *table);
 
+/*
+ * The same, unless the readers of a large target would wait for it.  Then it builds only the key's,
+ * and notes that the table lacks others, for a later transaction to build.
+ */
+extern void indexes_build_or_put_off(const TableRecord *table);
+
 /* Those of a link table, which lasts no longer than its definition. */
 extern void indexes_build_for_links(Mapping *mapping);
 

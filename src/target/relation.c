@@ -144,7 +144,7 @@ target_prefer_indexes(void)
 						  false);
 }
 
-static bool
+bool
 relation_is_watched(Relation relation)
 {
 	for (int i = 0; relation->trigdesc != NULL && i < relation->trigdesc->numtriggers; i++)

@@ -43,6 +43,7 @@ target_attribute(const Target *target, int column)
 
 /* Whether triggers or rules of the user's will see the changes. */
 extern bool target_is_watched(const Target *target);
+extern bool relation_is_watched(Relation relation); /* not counting its partitions */
 
 /* Whether a unique index keeps a second row with some key out. */
 extern bool target_enforces_key(const Target *target);

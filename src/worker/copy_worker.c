@@ -389,6 +389,26 @@ publish_table(const CopyJob *job, const Shape *shape, TableRecord *record)
 	record->copy_resume = NULL;
 }
 
+/* A change of definition locks readers out, who should not wait for the other tables' rows too. */
+static List *
+changed_ones_last(List *shapes)
+{
+	List *same = NIL;
+	List *changed = NIL;
+	ListCell *cell;
+
+	foreach(cell, shapes)
+	{
+		const TableRecord *record = record_of(lfirst(cell));
+
+		if (schema_tables_equal(record->definition, record->copy_definition))
+			same = lappend(same, lfirst(cell));
+		else
+			changed = lappend(changed, lfirst(cell));
+	}
+	return list_concat(same, changed);
+}
+
 static void
 publish(void *arg)
 {
@@ -398,7 +418,7 @@ publish(void *arg)
 
 	process_begin(0);
 	ddl_limit_lock_waits();
-	foreach(cell, job->shapes)
+	foreach(cell, changed_ones_last(job->shapes))
 	{
 		/* On copies, so that this can be tried again. */
 		TableRecord *record =

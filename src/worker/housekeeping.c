@@ -14,6 +14,7 @@
 #include "stream/ddl.h"
 #include "stream/enrol.h"
 #include "stream/reconcile.h"
+#include "target/indexes.h"
 #include "worker/process.h"
 #include "worker/stream.h"
 
@@ -131,6 +132,35 @@ start_copy_workers(Stream *stream, int wanted)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+build_indexes(void *record)
+{
+	indexes_build(record);
+}
+
+/* One table's at a time, in a transaction that takes no lock that readers would mind. */
+static void
+build_lacking_indexes(Stream *stream)
+{
+	int id = table_find_lacking_indexes(stream->source_id);
+	Table *table;
+	ErrorData *error;
+
+	if (id == 0)
+		return;
+	table = registry_reload(stream->registry, id);
+	ddl_limit_lock_waits();
+	error = sql_attempt(build_indexes, table->record);
+	if (error != NULL)
+	{
+		lane_leave_behind(stream, table, error);
+		housekeeping_settle_cascades(stream);
+	}
+	process_commit();
+	stream_begin(stream);
+	stream->housekeeping_due = GetCurrentTimestamp();
+}
+
 void
 housekeeping_run(Stream *stream)
 {
@@ -143,6 +173,7 @@ housekeeping_run(Stream *stream)
 	stream->housekeeping_due = 0;
 
 	stream_begin(stream);
+	build_lacking_indexes(stream);
 	if (stream->origin->online && reconcile_renames(stream->registry, stream->main.applied.point))
 		wait_ms = INTERVAL_MS;
 	housekeeping_settle_cascades(stream);

@@ -114,8 +114,8 @@ node_is_down(const ErrorData *error)
 	return blame.writing && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION;
 }
 
-static void
-leave_behind(Stream *stream, Table *table, const ErrorData *error)
+void
+lane_leave_behind(Stream *stream, Table *table, const ErrorData *error)
 {
 	bool exact = error->sqlerrcode == ERRCODE_NEEDS_EXACT_COPY;
 
@@ -195,7 +195,7 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 		process_log(error);
 	else if (table != NULL && table->lane != LANE_NONE)
 	{
-		leave_behind(stream, table, error);
+		lane_leave_behind(stream, table, error);
 		housekeeping_settle_cascades(stream);
 		attempt->restructured = true;
 	}

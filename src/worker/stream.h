@@ -52,6 +52,9 @@ extern void lane_advance(Stream *stream, Lane *lane, LogPoint until);
 /* Takes a table out of its lane, with a position of its own.  Needs a transaction. */
 extern void lane_park(Stream *stream, Table *table, TableState state, TimestampTz not_before);
 
+/* Parks, stops or recopies a table, as its error calls for.  Needs a transaction. */
+extern void lane_leave_behind(Stream *stream, Table *table, const ErrorData *error);
+
 /* In catch_up.c.  Admitting needs a transaction, and running must be outside of one. */
 extern void catch_up_admit(Stream *stream);
 extern void catch_up_run(Stream *stream);

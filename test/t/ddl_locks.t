@@ -1,10 +1,10 @@
-# DDL on a target that a long reader holds must keep neither other readers nor other tables waiting.
+# DDL on a target keeps its readers waiting neither behind a long reader nor for its own slow work.
 use v5.36;
-use Faults qw(shop);
+use Faults qw(series shop install_gates close_gates open_gates);
 use Harness qw(servers is_replicated);
 use Test::More;
 
-my ($mysql, $pg) = servers();
+my ($mysql, $pg) = servers(pg => { settings => { log_min_messages => 'debug1' } });
 my $replica = shop($mysql, $pg, 'shop');
 
 # Runs $statements in MySQL while item has a reader, and goes on once $condition holds of it.
@@ -48,5 +48,106 @@ subtest 'a rename' => sub {
     beside_reader('RENAME TABLE item TO article; UPDATE article SET n = 9', $queued);
     ok($pg->poll_until(q{SELECT to_regclass('shop.article')}), 'also by name');
 };
+
+# Just large enough to count as such, with a value out of line and one of each thing of the user's.
+my $large = Replica->new($mysql, $pg, 'large');
+$large->mysql->script(<<~"SQL");
+    CREATE TABLE t (id INT PRIMARY KEY, gone INT, n INT, pad MEDIUMTEXT, KEY (n));
+    INSERT INTO t SELECT i, i, i, repeat('x', IF(i = 1, 500000, 1500)) FROM @{[ series(1000) ]}
+    SQL
+$large->add->wait;
+install_gates($pg);
+$pg->sql(<<~'SQL');
+    ALTER TABLE large.t ADD CHECK (id <> 1 OR public.pass_gate('large')), ADD mine text DEFAULT 'new';
+    UPDATE large.t SET mine = 'old' WHERE id = 1;
+    CREATE UNIQUE INDEX own_index ON large.t (mine, (id + 1)) WHERE id < 9;
+    CREATE VIEW own_view AS SELECT mine, length(pad) FROM large.t;
+    CREATE FUNCTION gate_index() RETURNS event_trigger LANGUAGE plpgsql
+      AS $$ BEGIN PERFORM public.pass_gate('index'); END $$;
+    CREATE EVENT TRIGGER gate_index ON ddl_command_end WHEN TAG IN ('CREATE INDEX')
+      EXECUTE FUNCTION gate_index();
+    ALTER EVENT TRIGGER gate_index ENABLE REPLICA
+    SQL
+
+# Runs $statements in MySQL, and reads the target while a worker's slow work is held at a gate.
+sub read_during ($gate, $statements) {
+    close_gates($pg, $gate);
+    $large->mysql->script($statements);
+    $pg->poll_until(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+    is($pg->value(q{SET lock_timeout = '60 s'; SELECT length FROM own_view WHERE mine = 'old'}),
+        500_000, 'a reader gets through');
+    return;
+}
+
+sub is_followed () {
+    open_gates($pg);
+    is_replicated($large, 'and the table follows', extra_columns => 1);
+    return;
+}
+
+subtest 'a rewrite, with a reader in the way of its end' => sub {
+    my $earlier = $pg->session;
+    $earlier->do('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+    read_during('large', 'ALTER TABLE t MODIFY id BIGINT, DROP gone, ADD k INT NOT NULL DEFAULT 3');
+    my $reader = $pg->session;
+    $reader->do('BEGIN; SELECT FROM large.t');
+    open_gates($pg);
+    $pg->poll_until($queued =~ s/shop.item/large.t/r);
+    $reader->do('COMMIT');
+    is_followed();
+    is($earlier->selectrow_array('SELECT count(*) FROM large.t'), 1000, 'also for an old snapshot');
+};
+
+subtest 'a new key' => sub {
+    read_during('large', 'ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, k)');
+    is_followed();
+};
+
+subtest 'a copy into changed columns' => sub {
+    read_during('large', 'ALTER TABLE t MODIFY n SMALLINT; UPDATE t SET id = 0 WHERE id = 2');
+    is_followed();
+    is($pg->value('SELECT mine FROM large.t WHERE id = 0'), 'new', 'a new row gets the default');
+};
+
+subtest 'the rows of a shadow table' => sub {
+    read_during('large', <<~'SQL');
+        CREATE TABLE _t_gho LIKE t;
+        ALTER TABLE _t_gho ADD j INT NOT NULL;
+        INSERT INTO _t_gho SELECT *, id FROM t;
+        RENAME TABLE t TO _t_del, _t_gho TO t;
+        DROP TABLE _t_del
+        SQL
+    is_followed();
+};
+
+subtest 'an index on a new column, and a crash before it is there' => sub {
+    read_during('index', 'ALTER TABLE t ADD h INT, ADD KEY (h), MODIFY n SMALLINT NOT NULL');
+    like($pg->log_text, qr/constraints on column "t.n" are sufficient/, 'NOT NULL took no scan');
+    $pg->crash;
+    $pg->start;
+    is_followed();
+    ok($pg->poll_until(q{SELECT to_regclass('large.t_h_idx')}), 'with its index');
+};
+
+subtest 'a target whose trigger is to hear of each change' => sub {
+    $pg->sql(<<~'SQL');
+        CREATE TABLE heard (id bigint);
+        CREATE FUNCTION hear() RETURNS trigger LANGUAGE plpgsql
+          AS 'BEGIN INSERT INTO public.heard VALUES (OLD.id); RETURN NULL; END';
+        CREATE TRIGGER hear AFTER DELETE ON large.t FOR EACH ROW EXECUTE FUNCTION hear();
+        ALTER TABLE large.t ENABLE REPLICA TRIGGER hear
+        SQL
+    $large->mysql->script(<<~'SQL');
+        CREATE TABLE _t_gho LIKE t;
+        INSERT INTO _t_gho SELECT * FROM t WHERE id <> 7;
+        ALTER TABLE _t_gho DROP j;
+        RENAME TABLE t TO _t_del, _t_gho TO t;
+        DROP TABLE _t_del
+        SQL
+    $large->wait;
+    is($pg->contents('heard'), '(7)', 'is merged');
+};
+
+unlike($pg->log_text, qr/could not rebuild/, 'nothing had to be done in place');
 
 done_testing();

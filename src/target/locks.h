@@ -1,0 +1,23 @@
+/*
+ * locks.h
+ *		Keeping the readers of a target out for no more than a moment.
+ */
+#ifndef TARGET_LOCKS_H
+#define TARGET_LOCKS_H
+
+/* Whether going through a relation's rows takes more than a moment.  It must be locked. */
+extern bool relation_is_large(Oid relation);
+
+/* Whether this transaction keeps the relation's readers waiting. */
+extern bool readers_are_locked_out(Oid relation);
+
+/* Takes the exclusive lock after slow work, which a reader in the way should not cost us. */
+extern void lock_out_readers(Oid relation);
+
+/*
+ * Shows that the named columns have no NULL while readers go on, and only then makes them NOT NULL.
+ * Does nothing if one has.
+ */
+extern void set_not_null_beside_readers(Oid relation, List *names);
+
+#endif

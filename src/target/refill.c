@@ -1,0 +1,231 @@
+/*
+ * refill.c
+ *		Reshaping a target by way of new storage, so that its readers go on meanwhile.
+ *
+ * This decides when to do so, and what rows the new storage gets; rebuild.c does the rest.  In the
+ * SQL, old rows are "t" and new ones "c".
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "utils/builtins.h"
+
+#include "target/contents.h"
+#include "target/create.h"
+#include "target/provisional.h"
+#include "target/rebuild.h"
+#include "target/refill.h"
+#include "target/relation.h"
+
+/* Columns that the user has added, and their values in terms of "t". */
+typedef struct OwnColumns
+{
+	List *names;
+	List *values;
+} OwnColumns;
+
+static void
+reshape_without_rows(void *arg)
+{
+	Reshaping *reshaping = arg;
+
+	if (!reshaping->follows_log)
+		provisional_drop_all(reshaping->table);
+	reshape_columns(reshaping);
+	reshape_constraints(reshaping);
+}
+
+/* `values` has one for each of the new shape's columns; see rebuild_fill(). */
+static bool
+refill(Reshaping *reshaping, List *values, OwnColumns own, const char *from)
+{
+	const TableRecord *table = reshaping->table;
+	Reshaping trial =
+		reshaping_begin(memcpy(palloc(sizeof(TableRecord)), table, sizeof(TableRecord)),
+						reshaping->definition, reshaping->sources, reshaping->constants);
+	Rebuild *rebuild;
+
+	trial.emptied = reshaping->emptied;
+	rebuild = rebuild_rehearse(table, reshape_without_rows, &trial);
+	if (rebuild == NULL || (reshaping->follows_log && !rebuild->writes_files) ||
+		!rebuild_fill(rebuild, list_concat(trial.names, own.names), list_concat(values, own.values),
+					  from))
+		return false;
+	rebuild_finish(rebuild, reshape_without_rows, reshaping);
+	return true;
+}
+
+static bool
+is_ours_to_alter(const TableRecord *table)
+{
+	return table->options.follow_ddl && table->options.source_column == NULL;
+}
+
+static bool
+changes_types_or_key(const Reshaping *reshaping)
+{
+	const RowKey *old = &reshaping->old->key;
+	const RowKey *key = &reshaping->new->key;
+	bool changed = old->keyless != key->keyless || (!key->keyless && old->count != key->count);
+
+	for (int i = 0; !changed && !key->keyless && i < key->count; i++)
+		changed = reshaping->origins[key->columns[i]] != old->columns[i];
+	for (int i = 0; !changed && i < reshaping->new->codec.column_count; i++)
+		changed = reshaping->origins[i] >= 0 && !reshaping_keeps_type(reshaping, i);
+	return changed;
+}
+
+bool
+refill_with_old_rows(Reshaping *reshaping)
+{
+	List *values = NIL;
+
+	if (!is_ours_to_alter(reshaping->table) || !changes_types_or_key(reshaping))
+		return false;
+	for (int i = 0; i < reshaping->new->codec.column_count; i++)
+	{
+		char *value = NULL;
+
+		if (reshaping->origins[i] < 0 && (value = reshaping_fill_sql(reshaping, i)) == NULL)
+			value = "NULL";
+		values = lappend(values, value);
+	}
+	return refill(reshaping, values, (OwnColumns){0},
+				  psprintf("%s t", target_qualified_name(reshaping->table->target)));
+}
+
+/* Whether triggers, rules or subscribers are to hear of each row that changes. */
+static bool
+changes_are_heard(Oid target)
+{
+	Relation heap = table_open(target, NoLock);
+	bool watched = relation_is_watched(heap);
+
+	table_close(heap, NoLock);
+	return watched || catalog_query("SELECT FROM pg_publication_tables"
+									" WHERE format('%I.%I', schemaname, tablename) = $1",
+									"t", target_qualified_name(target))
+							  .count > 0;
+}
+
+/* A row without a predecessor gets the default.  False if only INSERT can give a column its value.
+ */
+static bool
+find_own_columns(const TableRecord *table, OwnColumns *own)
+{
+	SqlRows rows = catalog_query(
+		"SELECT attidentity <> '' OR attgenerated <> '', attname::text,"
+		"  format('CASE WHEN t.ctid IS NULL THEN (%s)::%s ELSE t.%I END',"
+		"   coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0), 'NULL'),"
+		"   format_type(atttypid, atttypmod), attname)"
+		" FROM pg_attribute JOIN pg_type y ON y.oid = atttypid"
+		" LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum"
+		" WHERE attrelid = $1 AND attnum > 0 AND attname <> ALL ($2)",
+		"oT", table->target, table->target_columns);
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+
+		if (sql_next_bool(&row))
+			return false;
+		own->names = lappend(own->names, sql_next_text(&row));
+		own->values = lappend(own->values, sql_next_text(&row));
+	}
+	return true;
+}
+
+/* "ROW(...) <between> ROW(...)", of the old and the new values in some columns. */
+static char *
+both_rows_sql(const Reshaping *reshaping, const bool *columns, const char *between)
+{
+	StringInfoData old;
+	StringInfoData new;
+
+	initStringInfo(&old);
+	initStringInfo(&new);
+	for (int i = 0; i < reshaping->new_shape->data_count; i++)
+	{
+		const char *comma = old.len > 0 ? ", " : "";
+		const char *type = target_type_sql(reshaping->new, i);
+
+		if (columns != NULL && !columns[i])
+			continue;
+		if (reshaping_holds_old_values(reshaping, i))
+			appendStringInfo(&old, "%st.%s::%s", comma,
+							 quote_identifier(reshaping_old_name(reshaping, i)), type);
+		else
+			appendStringInfo(&old, "%sNULL::%s", comma, type);
+		appendStringInfo(&new, "%sc.c%d::%s", comma, i + 1, type);
+	}
+	return psprintf("ROW(%s)%s ROW(%s)", old.data, between, new.data);
+}
+
+/* A row that has not changed keeps its system columns. */
+static char *
+new_value_sql(const Reshaping *reshaping, int column)
+{
+	if (column < reshaping->new_shape->data_count || reshaping->origins[column] < 0)
+		return psprintf("c.c%d", column + 1);
+	return psprintf("CASE WHEN t.ctid IS NOT NULL AND record_image_eq(%s) THEN t.%s ELSE c.c%d END",
+					both_rows_sql(reshaping, NULL, ","),
+					quote_identifier(reshaping_old_name(reshaping, column)), column + 1);
+}
+
+/* Whether no new row can have two predecessors.  The lock keeps it so. */
+static bool
+old_keys_are_unique(const Reshaping *reshaping)
+{
+	const RowKey *key = &reshaping->new->key;
+	List *names = NIL;
+
+	for (int i = 0; i < key->count; i++)
+		names = lappend(names, unconstify(char *, reshaping_old_name(reshaping, key->columns[i])));
+	target_lock(reshaping->table, reshaping->table->target, ShareRowExclusiveLock);
+	return !target_has_repeated_key(reshaping->table->target, names, NULL, "true");
+}
+
+/* Any DDL would, but for that which adds indexes. */
+static bool
+merge_would_lock_out_readers(const Reshaping *reshaping)
+{
+	const TableRecord *table = reshaping->table;
+	const SchemaTable *old = table->definition;
+	SchemaTable rest = *schema_table_copy(reshaping->definition);
+
+	rest.index_count = 0;
+	for (int i = 0; i < reshaping->definition->index_count; i++)
+		for (int j = 0; j < old->index_count; j++)
+			if (schema_names_equal(reshaping->definition->indexes[i].name, old->indexes[j].name))
+				rest.indexes[rest.index_count++] = reshaping->definition->indexes[i];
+	return !schema_tables_equal(old, &rest) || changes_types_or_key(reshaping) ||
+		   !options_shape_alike(&table->options, &table->target_options);
+}
+
+bool
+refill_with_new_rows(Reshaping *reshaping, Oid relation, List *columns)
+{
+	const TableRecord *table = reshaping->table;
+	const char *pairing = "false";
+	OwnColumns own = {0};
+	List *values = NIL;
+
+	if (!is_ours_to_alter(table) || table->options.mode != MODE_MIRROR ||
+		!merge_would_lock_out_readers(reshaping) || changes_are_heard(table->target) ||
+		!find_own_columns(table, &own))
+		return false;
+
+	if (!reshaping->emptied && (own.names != NIL || table->options.system_columns))
+	{
+		if (!old_keys_are_unique(reshaping))
+			return false;
+		pairing = both_rows_sql(reshaping, reshaping->new->key.includes, " =");
+	}
+	for (int i = 0; i < reshaping->new->codec.column_count; i++)
+		values = lappend(values, new_value_sql(reshaping, i));
+	provisional_note_unchecked(table->id);
+	return refill(reshaping, values, own,
+				  psprintf("%s LEFT JOIN %s t ON %s",
+						   target_rows_sql(reshaping->new, relation, columns),
+						   target_qualified_name(table->target), pairing));
+}

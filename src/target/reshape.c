@@ -1,0 +1,508 @@
+/*
+ * reshape.c
+ *		The DDL that brings a target from one definition to another.
+ *
+ * Columns are dropped, renamed, changed and added first.  Constraints and indexes come last, since
+ * the rows may be replaced in between.  Of an adopted target, only what replication needs is
+ * changed; its defaults, comments and wider types are the user's.
+ *
+ * A target that keeps the past loses no value to DDL: a dropped column stays, and a changed one is
+ * cast.  Only a value that has come to be hidden is erased.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "target/create.h"
+#include "target/indexes.h"
+#include "target/locks.h"
+#include "target/names.h"
+#include "target/relation.h"
+#include "target/reshape.h"
+#include "target/rules.h"
+#include "target/shard.h"
+#include "types/compatibility.h"
+
+static void add_action(Reshaping *reshaping, const char *format, ...) pg_attribute_printf(2, 3);
+
+static void
+add_action(Reshaping *reshaping, const char *format, ...)
+{
+	StringInfo actions = &reshaping->actions;
+	int needed = 0;
+
+	if (actions->len > 0)
+		appendStringInfoString(actions, ", ");
+	do
+	{
+		va_list arguments;
+
+		enlargeStringInfo(actions, needed);
+		va_start(arguments, format);
+		needed = appendStringInfoVA(actions, format, arguments);
+		va_end(arguments);
+	} while (needed != 0);
+}
+
+/* Actions that run together rewrite the table only once. */
+static void
+run_actions(Reshaping *reshaping)
+{
+	if (reshaping->actions.len > 0)
+		sql_run("ALTER TABLE %s %s", target_qualified_name(reshaping->table->target),
+				reshaping->actions.data);
+	resetStringInfo(&reshaping->actions);
+}
+
+static const char *
+quoted_name(const Reshaping *reshaping, int column)
+{
+	return quote_identifier(list_nth(reshaping->names, column));
+}
+
+bool
+reshaping_keeps_type(const Reshaping *reshaping, int column)
+{
+	const ValueCodec *codec = &reshaping->new->codec.columns[column];
+	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
+
+	return codec->type == old->type && codec->typmod == old->typmod;
+}
+
+bool
+reshaping_keeps_values(const Reshaping *reshaping, int column)
+{
+	int origin = reshaping->origins[column];
+
+	if (origin >= 0 &&
+		(reshaping->new_shape->mirrored[column] < 0 || reshaping->old_shape->mirrored[origin] < 0))
+		return reshaping_keeps_type(reshaping, column);
+	return origin >= 0 && type_change_keeps_values(&reshaping->old->definition->columns[origin],
+												   &reshaping->new->definition->columns[column]);
+}
+
+bool
+reshaping_holds_old_values(const Reshaping *reshaping, int column)
+{
+	const ValueCodec *new = &reshaping->new->codec.columns[column];
+	const ValueCodec *old;
+
+	if (reshaping->origins[column] < 0)
+		return false;
+	old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	return reshaping_keeps_values(reshaping, column) || reshaping_keeps_type(reshaping, column) ||
+		   type_holds(new->type, new->typmod, old->type, old->typmod);
+}
+
+static void
+assign_ids(Reshaping *reshaping)
+{
+	int highest = 0;
+	ListCell *cell;
+
+	foreach(cell, reshaping->table->column_ids)
+		highest = Max(highest, lfirst_int(cell));
+
+	/* A new id for a column that loses its values takes our indexes off it first. */
+	for (int i = 0; i < reshaping->new->definition->column_count; i++)
+		reshaping->ids = lappend_int(
+			reshaping->ids, reshaping_keeps_values(reshaping, i) ?
+								list_nth_int(reshaping->table->column_ids, reshaping->origins[i]) :
+								++highest);
+}
+
+/* Whether an old column may hold values that the new options keep out. */
+static bool
+becomes_hidden(const Reshaping *reshaping, int column)
+{
+	const Recipe *recipe = &reshaping->old_shape->recipes[column];
+	const TableOptions *options = &reshaping->table->options;
+	const char *transform = option_map_find(options->transforms, recipe->label);
+
+	if (reshaping->follows_log || options->edition == reshaping->table->target_options.edition ||
+		column >= reshaping->old_shape->data_count)
+		return false;
+	if (recipe->transform == NULL)
+		return rules_hide_column(options, recipe->label);
+	return transform != NULL ? strcmp(transform, recipe->transform) != 0 :
+							   recipe->origin < 0 || rules_omit_column(options, recipe->label);
+}
+
+static Bitmapset *
+kept_columns(const Reshaping *reshaping)
+{
+	Bitmapset *kept = NULL;
+
+	for (int i = 0; i < reshaping->new->definition->column_count; i++)
+		if (reshaping->origins[i] >= 0)
+			kept = bms_add_member(kept, reshaping->origins[i]);
+	return kept;
+}
+
+/* For a target whose columns are not ours to drop. */
+static void
+blank_hidden_columns(const Reshaping *reshaping)
+{
+	const TableRecord *table = reshaping->table;
+	Bitmapset *kept = kept_columns(reshaping);
+	ListCell *cell;
+
+	foreach(cell, table->target_columns)
+	{
+		int column = foreach_current_index(cell);
+
+		if (!bms_is_member(column, kept) && becomes_hidden(reshaping, column) &&
+			get_attnum(table->target, lfirst(cell)) > 0)
+			sql_run("UPDATE %s SET %s = NULL", target_qualified_name(table->target),
+					quote_identifier(lfirst(cell)));
+	}
+}
+
+static void
+drop_columns(Reshaping *reshaping)
+{
+	Bitmapset *kept = kept_columns(reshaping);
+	ListCell *cell;
+
+	foreach(cell, reshaping->table->target_columns)
+	{
+		int column = foreach_current_index(cell);
+		const char *name = quote_identifier(lfirst(cell));
+
+		if (bms_is_member(column, kept))
+			continue;
+		if (reshaping->keeps_past && !becomes_hidden(reshaping, column))
+			add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL, ALTER COLUMN %s DROP DEFAULT",
+					   name, name);
+		else
+		{
+			target_check_column_can_go(reshaping->table->target, lfirst(cell));
+			add_action(reshaping, "DROP COLUMN IF EXISTS %s", name);
+		}
+	}
+	run_actions(reshaping);
+}
+
+static List *
+present_column_names(Oid relation)
+{
+	List *names = NIL;
+	char *name;
+
+	for (AttrNumber number = 1; (name = get_attname(relation, number, true)) != NULL; number++)
+		names = lappend(names, name);
+	return names;
+}
+
+static void
+rename_column(Reshaping *reshaping, int column, char *name)
+{
+	add_action(reshaping, "RENAME COLUMN %s TO %s", quoted_name(reshaping, column),
+			   quote_identifier(name));
+	run_actions(reshaping);
+	lfirst(list_nth_cell(reshaping->names, column)) = name;
+}
+
+/* Names may trade places, so those that change step aside first. */
+static void
+name_columns(Reshaping *reshaping)
+{
+	const SchemaTable *definition = reshaping->new->definition;
+	Bitmapset *unnamed = NULL;
+	List *taken;
+
+	for (int i = 0; i < definition->column_count; i++)
+	{
+		int origin = reshaping->origins[i];
+
+		reshaping->names =
+			lappend(reshaping->names,
+					origin >= 0 ? list_nth(reshaping->table->target_columns, origin) : NULL);
+		if (origin >= 0 && schema_names_equal(reshaping->old->definition->columns[origin].name,
+											  definition->columns[i].name))
+			continue;
+		unnamed = bms_add_member(unnamed, i);
+		if (origin >= 0)
+			rename_column(reshaping, i, psprintf("mysql_cdc_renaming_%d", i));
+	}
+
+	taken = present_column_names(reshaping->table->target);
+	for (int i = -1; (i = bms_next_member(unnamed, i)) >= 0;)
+	{
+		taken = lappend(taken, names_column(definition->columns[i].name, taken));
+		if (reshaping->origins[i] >= 0)
+			rename_column(reshaping, i, llast(taken));
+		else
+			lfirst(list_nth_cell(reshaping->names, i)) = llast(taken);
+	}
+}
+
+static Form_pg_attribute
+describe_column(Oid relation, const char *name)
+{
+	HeapTuple tuple = SearchSysCacheCopyAttName(relation, name);
+
+	if (tuple == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("target %s has no column \"%s\"", target_qualified_name(relation), name));
+	return (Form_pg_attribute) GETSTRUCT(tuple);
+}
+
+/* Returns whether it took the column's default away. */
+static bool
+change_type(Reshaping *reshaping, int column)
+{
+	const ValueCodec *codec = &reshaping->new->codec.columns[column];
+	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	const char *name = quoted_name(reshaping, column);
+	Form_pg_attribute attribute;
+	Oid type;
+	int32 typmod;
+
+	if (reshaping_keeps_type(reshaping, column))
+		return false;
+	attribute = describe_column(reshaping->table->target, list_nth(reshaping->names, column));
+	type = attribute->atttypid;
+	typmod = attribute->atttypmod;
+	if ((type == codec->type && typmod == codec->typmod) ||
+		((!reshaping->ours || reshaping->keeps_past || type != old->type) &&
+		 type_holds(type, typmod, codec->type, codec->typmod)))
+		return false;
+
+	if (reshaping_holds_old_values(reshaping, column))
+	{
+		if (reshaping->ours)
+			add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT", name);
+		add_action(reshaping, "ALTER COLUMN %s TYPE %s", name,
+				   target_type_sql(reshaping->new, column));
+		return reshaping->ours;
+	}
+	if (reshaping->keeps_past)
+	{
+		/* Without a length or a scale, lest an old value be cut to fit. */
+		const char *wide = format_type_with_typemod(codec->type, -1);
+
+		add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %s TYPE %s USING %s::%s",
+				   name, name, wide, name, wide);
+	}
+	else
+	{
+		if (attribute->attnotnull && !reshaping->emptied)
+		{
+			add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL", name);
+			reshaping->loosened = bms_add_member(reshaping->loosened, column);
+		}
+		add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %s TYPE %s USING NULL",
+				   name, name, target_type_sql(reshaping->new, column));
+	}
+	return reshaping->ours || attribute->atthasdef;
+}
+
+char *
+reshaping_fill_sql(const Reshaping *reshaping, int column)
+{
+	const Row *fills = reshaping->fills;
+
+	if (fills == NULL || fills->nulls[column])
+		return NULL;
+	return quote_literal_cstr(mapping_value_text(reshaping->new, column, fills->values[column]));
+}
+
+static void
+change_columns(Reshaping *reshaping)
+{
+	const Mapping *new = reshaping->new;
+	const char **defaults = palloc0(new->codec.column_count * sizeof(char *));
+
+	for (int i = 0; i < new->codec.column_count; i++)
+	{
+		int origin = reshaping->origins[i];
+		const char *name = quoted_name(reshaping, i);
+		const char *present = NULL;
+		const char *wanted = target_default_sql(new, i);
+
+		if (origin >= 0)
+		{
+			bool lost_default = change_type(reshaping, i);
+
+			if (!lost_default)
+				present = target_default_sql(reshaping->old, origin);
+			if (!new->definition->columns[i].not_null &&
+				reshaping->old->definition->columns[origin].not_null)
+				add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL", name);
+			if (!reshaping->ours && !lost_default)
+				continue;
+		}
+		else
+		{
+			present = reshaping_fill_sql(reshaping, i);
+			add_action(reshaping, "ADD COLUMN %s %s%s%s%s", name, target_type_sql(new, i),
+					   present ? " DEFAULT " : "", present ? present : "",
+					   present && new->definition->columns[i].not_null ? " NOT NULL" : "");
+		}
+		if (strcmp(present ? present : "", wanted ? wanted : "") != 0)
+			defaults[i] = wanted ? psprintf("SET DEFAULT %s", wanted) : "DROP DEFAULT";
+	}
+	run_actions(reshaping);
+
+	for (int i = 0; i < new->codec.column_count; i++)
+		if (defaults[i] != NULL)
+			add_action(reshaping, "ALTER COLUMN %s %s", quoted_name(reshaping, i), defaults[i]);
+	run_actions(reshaping);
+}
+
+void
+reshape_columns(Reshaping *reshaping)
+{
+	TableRecord *table = reshaping->table;
+
+	assign_ids(reshaping);
+	if (table->options.source_column != NULL)
+	{
+		target_take_shape(
+			table, reshaping->new_shape,
+			shard_fit_target(table, reshaping->new_shape, reshaping->origins, reshaping->fills));
+		table->column_ids = reshaping->ids;
+		return;
+	}
+	indexes_drop_unwanted(reshaping->new, reshaping->ids);
+	if (!table->options.follow_ddl)
+	{
+		blank_hidden_columns(reshaping);
+		target_adopt(table, reshaping->definition, table->target);
+		target_take_shape(table, reshaping->new_shape, table->target_columns);
+		table->column_ids = reshaping->ids;
+		return;
+	}
+
+	drop_columns(reshaping);
+	name_columns(reshaping);
+	change_columns(reshaping);
+	target_take_shape(table, reshaping->new_shape, reshaping->names);
+	table->column_ids = reshaping->ids;
+	if (reshaping->ours)
+		target_set_comments(table, reshaping->new->definition, reshaping->old->definition,
+							reshaping->origins);
+}
+
+void
+reshape_constraints(Reshaping *reshaping)
+{
+	const TableRecord *table = reshaping->table;
+	const SchemaTable *definition = reshaping->new->definition;
+	Target *target = target_open(reshaping->new_shape->stored);
+
+	for (int i = 0; i < definition->column_count; i++)
+		if ((reshaping->ours || bms_is_member(i, reshaping->loosened)) &&
+			definition->columns[i].not_null && !target_attribute(target, i)->attnotnull)
+			add_action(reshaping, "ALTER COLUMN %s SET NOT NULL", target_column_sql(target, i));
+	target_close(target);
+	run_actions(reshaping);
+	if (reshaping->follows_log)
+		indexes_build_or_put_off(table);
+	else
+		indexes_build(table);
+}
+
+/* The old column that a new one of the target goes on from.  `sources` is as for target_alter(). */
+static int
+find_origin(const Reshaping *reshaping, const int *sources, int column)
+{
+	const Shape *old = reshaping->old_shape;
+	const Recipe *recipe = &reshaping->new_shape->recipes[column];
+
+	for (int i = 0; i < reshaping->old->codec.column_count; i++)
+	{
+		const Recipe *candidate = &old->recipes[i];
+
+		if (recipe->origin >= 0 ?
+				candidate->origin >= 0 && candidate->origin == sources[recipe->origin] :
+				candidate->origin < 0 && schema_names_equal(candidate->label, recipe->label))
+			return reshaping->keeps_past && becomes_hidden(reshaping, i) ? -1 : i;
+	}
+	return -1;
+}
+
+static Row *
+shape_fills(Shape *shape, const int *sources, const Bytes *fills)
+{
+	const RowCodec *codec = &shape->source->codec;
+	Row *row = row_create_empty(codec->column_count);
+
+	for (int i = 0; i < codec->column_count; i++)
+	{
+		AlteredValue altered = {0};
+
+		if (sources[i] >= 0 || !shape->used[i])
+			continue;
+		row->absent[i] = false;
+		row->nulls[i] = fills[i].data == NULL;
+		if (fills[i].data != NULL)
+			row->values[i] = value_from_constant(&codec->columns[i], fills[i], &altered);
+	}
+	return shape_columns(shape, row, NULL);
+}
+
+Reshaping
+reshaping_begin(TableRecord *table, SchemaTable *definition, const int *sources, const Bytes *fills)
+{
+	TableRecord *before = memcpy(palloc(sizeof(TableRecord)), table, sizeof(TableRecord));
+	Reshaping reshaping = {
+		.table = table,
+		.definition = definition,
+		.sources = sources,
+		.constants = fills,
+		.old_shape = shape_of_target(before),
+		.new_shape = shape_create(table, definition, 0),
+		.follows_log = fills != NULL,
+		.ours = table->naming != NAMING_ADOPTED && table->options.follow_ddl,
+	};
+
+	reshaping.old = reshaping.old_shape->stored;
+	reshaping.new = reshaping.new_shape->stored;
+	reshaping.keeps_past =
+		mode_keeps_past(table->options.mode) && table->options.mode == reshaping.old_shape->mode;
+	reshaping.origins = palloc(reshaping.new->codec.column_count * sizeof(int));
+	for (int i = 0; i < reshaping.new->codec.column_count; i++)
+		reshaping.origins[i] = find_origin(&reshaping, sources, i);
+	if (fills != NULL)
+		reshaping.fills = shape_fills(reshaping.new_shape, sources, fills);
+	initStringInfo(&reshaping.actions);
+	return reshaping;
+}
+
+bool
+reshaping_keeps_key(const Reshaping *reshaping)
+{
+	const RowKey *old = &reshaping->old_shape->target->key;
+	const RowKey *new = &reshaping->new_shape->target->key;
+
+	for (int i = 0; !new->keyless &&i < new->count; i++)
+		if (reshaping->origins[new->columns[i]] < 0 ||
+			!old->includes[reshaping->origins[new->columns[i]]])
+			return false;
+	return old->keyless == new->keyless && (new->keyless || old->count == new->count);
+}
+
+const char *
+reshaping_old_name(const Reshaping *reshaping, int column)
+{
+	return list_nth(reshaping->old->column_names, reshaping->origins[column]);
+}
+
+void
+reshape_not_null_ahead(const Reshaping *reshaping)
+{
+	Oid target = reshaping->table->target;
+	List *names = NIL;
+
+	for (int i = 0; reshaping->ours && i < reshaping->new->codec.column_count; i++)
+		if (reshaping->origins[i] >= 0 && reshaping->new->definition->columns[i].not_null &&
+			!describe_column(target, reshaping_old_name(reshaping, i))->attnotnull)
+			names = lappend(names, unconstify(char *, reshaping_old_name(reshaping, i)));
+	if (names != NIL)
+		set_not_null_beside_readers(target, names);
+}
