@@ -244,7 +244,8 @@ table_count_unready(int source_id)
 {
 	return first_int(
 		catalog_query("SELECT count(*)::int FROM mysql_cdc.table_progress"
-					  " WHERE source_id = $1 AND state NOT IN ('streaming', 'copied', 'dropped')",
+					  " WHERE source_id = $1 AND (state NOT IN ('streaming', 'copied', 'dropped')"
+					  "  OR lacks_indexes AND state = 'streaming')",
 					  "i", source_id));
 }
 

@@ -107,7 +107,7 @@ extern List *table_due_copy_groups(int source_id, int limit);
 /* The number of tables that are on their way to streaming. */
 extern int table_count_under_way(int source_id);
 
-/* Of those, and the failed ones. */
+/* Of those, the failed ones, and the ones that stream but still lack indexes. */
 extern int table_count_unready(int source_id);
 
 extern List *table_names(int source_id);

@@ -358,7 +358,10 @@ build_indexes(const TableRecord *table, bool only_for_key)
 	ListCell *cell;
 
 	if (get_rel_relkind(table->target) == RELKIND_FOREIGN_TABLE)
+	{
+		table_set_lacks_indexes(table->id, false);
 		return;
+	}
 	shared = table->options.source_column != NULL && table->naming == NAMING_ADOPTED;
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
 	foreach(cell, table->target_columns)

@@ -5,8 +5,8 @@
  * DDL locks readers out, but on a table without rows it takes no time.  So it is first rehearsed on
  * an empty heap, to learn the columns and indexes that result.  A spare relation of that form is
  * filled and indexed, with only writers kept away from the target.  At last the DDL runs on an
- *empty heap again, and the two relations trade their files, as in CLUSTER.  Postgres itself thus
- *makes every change to the target's definition, and all that hangs on its OID stays.
+ * empty heap again, and the two relations trade their files, as in CLUSTER.  Postgres itself thus
+ * makes every change to the target's definition, and all that hangs on its OID stays.
  *
  * The new rows are frozen, so that an older snapshot sees them rather than an empty table.
  */
@@ -33,8 +33,10 @@
 #include "storage/predicate.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
+#include "utils/varlena.h"
 
 #include "base/compat.h"
 #include "target/create.h"
@@ -56,7 +58,7 @@ typedef struct Filling
 	const char *query;
 } Filling;
 
-/* A foreign key would be checked against the empty heap. */
+/* A foreign key would be checked against the empty heap, and a virtual column would be stored. */
 static bool
 can_be_rebuilt(Oid target)
 {
@@ -66,6 +68,8 @@ can_be_rebuilt(Oid target)
 						 " AND NOT relhassubclass AND NOT relispartition"
 						 " AND NOT EXISTS (SELECT FROM pg_constraint"
 						 "  WHERE contype = 'f' AND $1 IN (conrelid, confrelid))"
+						 " AND NOT EXISTS (SELECT FROM pg_attribute"
+						 "  WHERE attrelid = $1 AND attgenerated = 'v')"
 						 " AND NOT EXISTS (SELECT FROM pg_index"
 						 "  WHERE indrelid = $1 AND NOT indisvalid)",
 						 "oo", target, HEAP_TABLE_AM_OID)
@@ -92,6 +96,23 @@ list_files(Oid target)
 								  "o", target));
 }
 
+/* A clone leaves out its type's default collation, and would get the column's instead. */
+static void
+spell_out_collations(IndexStmt *statement, Relation index)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->indexParams)
+	{
+		IndexElem *column = lfirst(cell);
+		Oid collation = index->rd_indcollation[foreach_current_index(cell)];
+
+		if (OidIsValid(collation))
+			column->collation =
+				textToQualifiedNameList(cstring_to_text(generate_collation_name(collation)));
+	}
+}
+
 /* The statement that makes an index with the same entries on a relation of the same form. */
 static IndexStmt *
 describe_index(Relation heap, Oid oid)
@@ -104,6 +125,8 @@ describe_index(Relation heap, Oid oid)
 		same_numbers->attnums[i] = (AttrNumber) (i + 1);
 	statement = generateClonedIndexStmt(NULL, index, same_numbers, NULL);
 	statement->primary = false;
+	statement->reset_default_tblspc = true;
+	spell_out_collations(statement, index);
 	index_close(index, NoLock);
 	return statement;
 }
@@ -241,6 +264,16 @@ fill(void *arg)
 	table_close(heap, NoLock);
 }
 
+/* By the exact name, as a column of the user's may differ from one of ours in case alone. */
+static const char *
+find_value(List *names, List *values, const char *name)
+{
+	for (int i = 0; i < list_length(names); i++)
+		if (strcmp(list_nth(names, i), name) == 0)
+			return list_nth(values, i);
+	return NULL;
+}
+
 bool
 rebuild_fill(Rebuild *rebuild, List *names, List *values, const char *from)
 {
@@ -250,8 +283,7 @@ rebuild_fill(Rebuild *rebuild, List *names, List *values, const char *from)
 	for (int i = 0; i < rebuild->columns->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(rebuild->columns, i);
-		int position = names_position(names, NameStr(column->attname));
-		const char *value = position >= 0 ? list_nth(values, position) : NULL;
+		const char *value = find_value(names, values, NameStr(column->attname));
 
 		appendStringInfoString(&query, i == 0 ? "SELECT " : ", ");
 		if (column->attisdropped)

@@ -94,7 +94,10 @@ refill_with_old_rows(Reshaping *reshaping)
 				  psprintf("%s t", target_qualified_name(reshaping->table->target)));
 }
 
-/* Whether triggers, rules or subscribers are to hear of each row that changes. */
+/*
+ * Whether triggers, rules or logical decoding are to hear of each row that changes.  Only pgoutput
+ * is known to keep to publications; the plugin of our own destinations does not.
+ */
 static bool
 changes_are_heard(Oid target)
 {
@@ -103,13 +106,14 @@ changes_are_heard(Oid target)
 
 	table_close(heap, NoLock);
 	return watched || catalog_query("SELECT FROM pg_publication_tables"
-									" WHERE format('%I.%I', schemaname, tablename) = $1",
+									" WHERE format('%I.%I', schemaname, tablename) = $1"
+									" UNION ALL SELECT FROM pg_replication_slots"
+									" WHERE database = current_database() AND plugin <> 'pgoutput'",
 									"t", target_qualified_name(target))
 							  .count > 0;
 }
 
-/* A row without a predecessor gets the default.  False if only INSERT can give a column its value.
- */
+/* A row without a predecessor gets the default.  False if only INSERT can fill a column. */
 static bool
 find_own_columns(const TableRecord *table, OwnColumns *own)
 {

@@ -1,10 +1,12 @@
 # DDL on a target keeps its readers waiting neither behind a long reader nor for its own slow work.
 use v5.36;
+use Destination;
 use Faults qw(series shop install_gates close_gates open_gates);
 use Harness qw(servers is_replicated);
 use Test::More;
 
-my ($mysql, $pg) = servers(pg => { settings => { log_min_messages => 'debug1' } });
+my ($mysql, $pg) =
+  servers(pg => { settings => { log_min_messages => 'debug1', wal_level => 'logical' } });
 my $replica = shop($mysql, $pg, 'shop');
 
 # Runs $statements in MySQL while item has a reader, and goes on once $condition holds of it.
@@ -58,9 +60,10 @@ $large->mysql->script(<<~"SQL");
 $large->add->wait;
 install_gates($pg);
 $pg->sql(<<~'SQL');
-    ALTER TABLE large.t ADD CHECK (id <> 1 OR public.pass_gate('large')), ADD mine text DEFAULT 'new';
+    ALTER TABLE large.t ADD CHECK (id <> 1 OR public.pass_gate('large')),
+      ADD mine text COLLATE "C" DEFAULT 'new', ADD "N" int DEFAULT -1;
     UPDATE large.t SET mine = 'old' WHERE id = 1;
-    CREATE UNIQUE INDEX own_index ON large.t (mine, (id + 1)) WHERE id < 9;
+    CREATE UNIQUE INDEX own_index ON large.t (mine COLLATE "default", (id + 1)) WHERE id < 9;
     CREATE VIEW own_view AS SELECT mine, length(pad) FROM large.t;
     CREATE FUNCTION gate_index() RETURNS event_trigger LANGUAGE plpgsql
       AS $$ BEGIN PERFORM public.pass_gate('index'); END $$;
@@ -107,6 +110,7 @@ subtest 'a copy into changed columns' => sub {
     read_during('large', 'ALTER TABLE t MODIFY n SMALLINT; UPDATE t SET id = 0 WHERE id = 2');
     is_followed();
     is($pg->value('SELECT mine FROM large.t WHERE id = 0'), 'new', 'a new row gets the default');
+    is($pg->value('SELECT max("N") FROM large.t'), -1, 'a column of a like name keeps its values');
 };
 
 subtest 'the rows of a shadow table' => sub {
@@ -126,7 +130,7 @@ subtest 'an index on a new column, and a crash before it is there' => sub {
     $pg->crash;
     $pg->start;
     is_followed();
-    ok($pg->poll_until(q{SELECT to_regclass('large.t_h_idx')}), 'with its index');
+    ok($pg->value(q{SELECT to_regclass('large.t_h_idx')}), 'with its index');
 };
 
 subtest 'a target whose trigger is to hear of each change' => sub {
@@ -146,6 +150,16 @@ subtest 'a target whose trigger is to hear of each change' => sub {
         SQL
     $large->wait;
     is($pg->contents('heard'), '(7)', 'is merged');
+};
+
+subtest 'a target that a destination may have to hear of' => sub {
+    my $file = q{SELECT pg_relation_filenode('large.t')};
+    my $before = $pg->value($file);
+    $pg->sql('DROP TRIGGER hear ON large.t');
+    Destination->new($mysql, $pg, 'back')->add;
+    $large->mysql->script('ALTER TABLE t MODIFY h MEDIUMINT');
+    $large->wait;
+    is($pg->value($file), $before, 'is merged');
 };
 
 unlike($pg->log_text, qr/could not rebuild/, 'nothing had to be done in place');
