@@ -1,4 +1,5 @@
 -- Listing, adding, copying again and removing tables.
+-- Source option: --loose-innodb-native-foreign-keys
 \i test/prelude.sql
 \! mysql_sql "CREATE TABLE orders (id INT PRIMARY KEY, state VARCHAR(9) NOT NULL DEFAULT 'new' COMMENT 'it''s', KEY by_state (state))"
 \! mysql_sql "CREATE TABLE line (o INT, n INT, PRIMARY KEY (o, n), CONSTRAINT of_order FOREIGN KEY (o) REFERENCES orders (id) ON DELETE CASCADE)"

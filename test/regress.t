@@ -10,7 +10,8 @@ use Tools qw(root build_dir pg_setting);
 my $pg_regress = dirname(pg_setting('pgxs')) . '/../test/regress/pg_regress';
 
 for my $name (map { basename($_, '.sql') } split ' ', $ENV{REGRESS_SCRIPTS}) {
-    my ($server, $pg) = servers();
+    my @options = slurp(root() . "/sql/$name.sql") =~ /^-- Source option: (\S+)/mg;
+    my ($server, $pg) = servers(mysql => { options => \@options });
     my $mysql = $server->create_database('shop');
     my $output = build_dir() . '/regress/' . $mysql->flavor;
     make_path($output);

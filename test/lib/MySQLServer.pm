@@ -95,6 +95,7 @@ sub start ($self, @options) {
         qw(--binlog-format=ROW --character-set-server=utf8mb4 --default-time-zone=+05:30),
         qw(--max-allowed-packet=1G --innodb-buffer-pool-dump-at-shutdown=OFF),
         $self->has_gtid_mode ? qw(--gtid-mode=ON --enforce-gtid-consistency) : (),
+        $self->is_mariadb || $self->{gtid} ? () : qw(--gtid-mode=OFF --enforce-gtid-consistency=OFF),
         $self->{durable}
         ? qw(--sync-binlog=1 --innodb-flush-log-at-trx-commit=1)
         : qw(--sync-binlog=0 --innodb-flush-log-at-trx-commit=2 --innodb-doublewrite=0),

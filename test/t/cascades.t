@@ -3,7 +3,7 @@ use v5.36;
 use Harness qw(servers is_replicated background);
 use Test::More;
 
-my ($mysql, $pg) = servers();
+my ($mysql, $pg) = servers(mysql => { options => ['--loose-innodb-native-foreign-keys'] });
 my $replica = Replica->new($mysql, $pg, 'family');
 my $source = $replica->mysql;
 my $ACTIONS = 'ON DELETE CASCADE ON UPDATE CASCADE';

@@ -15,8 +15,8 @@ $replica->add->wait;
 
 $replica->mysql->script(<<~'SQL');
     INSERT INTO numbered SELECT i, CRC32(i) % 1000, CASE i % 5000
-      WHEN 0 THEN CONCAT('a', CHAR(0)) WHEN 1 THEN REPEAT(MD5(i), 20000) END FROM numbers;
-    INSERT INTO named SELECT IF(i % 2, MD5(i), UPPER(MD5(i))), i FROM numbers;
+      WHEN 0 THEN CONCAT('a', CHAR(0)) WHEN 1 THEN REPEAT(LEFT(SHA2(i, 256), 32), 20000) END FROM numbers;
+    INSERT INTO named SELECT IF(i % 2, LEFT(SHA2(i, 256), 32), UPPER(LEFT(SHA2(i, 256), 32))), i FROM numbers;
     SQL
 is_intact($replica, 'inserts, with values that are toasted or altered');
 is($pg->value('SELECT count(*) FROM mysql_cdc.altered_values'), 12, 'each of which is recorded');

@@ -107,10 +107,10 @@ $pg->sql(<<~'SQL');
     SQL
 
 kill_midway(3, 'shop.orders', 'SHARE UPDATE EXCLUSIVE');
-like(
-    (follow(3))[-1][0][0],
-    qr/-- Prepared: .*FOREIGN KEY/,
-    'a killed preparation is taken up again');
+
+# From 9.6 on, the application's cascades void the validation of the foreign key.
+my $lasting = !$mysql->is_mariadb && $mysql->version >= 90_600 ? 'orders_chk_1' : 'FOREIGN KEY';
+like((follow(3))[-1][0][0], qr/-- Prepared: .*$lasting/, 'a killed preparation is taken up again');
 
 $mysql->crash;
 $mysql->start;

@@ -19,6 +19,7 @@ my $ASTRAY = 'the log (has|contradicts)|nothing named|exists already|not underst
 
 my ($mysql, $pg) = servers();
 my $followed = 0;
+my $fatal_statement;
 
 sub row_key (@lines) {
     my %required = map { /^($NAME) .* NOT NULL/ ? ($1 => 1) : () } @lines;
@@ -80,7 +81,9 @@ sub definition_faults ($replica, $history) {
 }
 
 sub attempt ($session, $statement) {
-    return eval { $session->do($statement); 1 };
+    return 1 if eval { $session->do($statement); 1 };
+    $fatal_statement //= $statement if $@ =~ /Lost connection/;
+    return 0;
 }
 
 sub random_value ($ddl, $type) {
@@ -177,10 +180,9 @@ sub attempt_round ($seed) {
     $pg->sql("DROP SCHEMA IF EXISTS round$seed CASCADE");
     return $mysql->sql("DROP DATABASE round$seed") if $finished;
 
-    my ($statement) = $mysql->log_text =~ /^Query \(\w+\): ((?:ALTER|CREATE|INSERT|UPDATE).*)/m
-      or croak $error;
-    diag "the server crashed (SEED=$seed): $statement";
-    ($mysql, $followed) = (MySQLServer->new, $before);
+    croak $error if !$fatal_statement || $mysql->log_text =~ /^Query \(\w+\): (?:SELECT|SHOW)/m;
+    diag "the server crashed (SEED=$seed): $fatal_statement";
+    ($mysql, $followed, $fatal_statement) = (MySQLServer->new, $before, undef);
     return;
 }
 

@@ -37,10 +37,10 @@ my %pids = map {
 
 for my $round (0 .. 2) {
     $replica->mysql->script(<<~"SQL");
-        INSERT INTO t SELECT id, CRC32(id) % 1000, MD5(id), CRC32(-id) % 100000 / 100 FROM (
+        INSERT INTO t SELECT id, CRC32(id) % 1000, LEFT(SHA2(id, 256), 32), CRC32(-id) % 100000 / 100 FROM (
           SELECT $round * 20000 + a.n * 10000 + b.n * 1000 + c.n * 100 + e.n * 10 + f.n AS id
           FROM d a, d b, d c, d e, d f WHERE a.n < 2) ids;
-        UPDATE t SET k = k + 1, name = MD5(name) WHERE id % 3 = $round;
+        UPDATE t SET k = k + 1, name = LEFT(SHA2(name, 256), 32) WHERE id % 3 = $round;
         SQL
     $replica->pause->resume if $round == 1;
     $replica->wait;
