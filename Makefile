@@ -20,7 +20,7 @@ MYSQL_LIBS ?= $(if $(MYSQL_LIBRARY),$(MYSQL_LIBRARY) $(MYSQL_RPATH),$(MYSQL_LDFL
 
 PG_CPPFLAGS = -Isrc $(MYSQL_CFLAGS)
 # -Bsymbolic keeps our own names from resolving to those of the server or another extension.
-SHLIB_LINK = -Wl,-Bsymbolic $(MYSQL_LIBS) -lzstd -lz
+SHLIB_LINK = -Wl,-Bsymbolic $(MYSQL_LIBS) -lgcrypt -lzstd -lz
 
 # Nothing here gains from JIT inlining.
 override with_llvm = no

@@ -18,7 +18,7 @@ ALL_CFLAGS = -D_GNU_SOURCE -I$(ROOT)/src -I. -isystem $(PG_INCLUDES) -idirafter 
 	-MMD -MP $(CPPFLAGS) \
 	-Wall -Werror -Wmissing-prototypes -Wdeclaration-after-statement \
 	-fwrapv -fno-strict-aliasing $(CFLAGS)
-LIBRARIES = $(PG_LIBRARIES)libpgcommon.a $(PG_LIBRARIES)libpgport.a -lzstd -lz -lm
+LIBRARIES = $(PG_LIBRARIES)libpgcommon.a $(PG_LIBRARIES)libpgport.a -lgcrypt -lzstd -lz -lm
 
 # Every program gets base/, and the further code that its name calls for here.
 SOURCES_binlog = src/binlog/*.c
