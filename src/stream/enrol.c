@@ -157,48 +157,86 @@ try_to_describe(Origin *origin, const TableRecord *record)
 	return description.definition;
 }
 
+/* The tables that hide something and are gone from MySQL, of which the registry may lack some. */
+static List *
+list_vanished_hiders(Origin *origin)
+{
+	List *records = NIL;
+	ListCell *cell;
+
+	foreach(cell, table_ids(origin->source->id))
+	{
+		TableRecord *record = table_load(lfirst_int(cell));
+
+		if (rules_hide_something(&record->options) &&
+			origin_list_tables(origin, record->database, record->name) == NIL)
+			records = lappend(records, record);
+	}
+	return records;
+}
+
+static void
+hide_like_resembled(TableRecord *record, const SchemaTable *definition, List *models)
+{
+	ListCell *cell;
+
+	foreach(cell, models)
+	{
+		const TableRecord *model = lfirst(cell);
+
+		if (!options_shape_alike(&model->options, &record->options) &&
+			resembles(definition, model->definition))
+			hide_like(record, model);
+	}
+}
+
 void
 enrol_inherit_from_vanished(Registry *registry, Table *table)
 {
-	Origin *origin = registry->origin;
 	TableRecord *record = table_load(table->id);
-	const SchemaTable *definition = try_to_describe(origin, record);
-	ListCell *cell;
 
-	/* The registry lacks those that have been found to be gone. */
-	foreach(cell, table_ids(record->source_id))
-	{
-		const TableRecord *other = table_load(lfirst_int(cell));
-
-		if (rules_hide_something(&other->options) &&
-			!options_shape_alike(&other->options, &record->options) &&
-			resembles(definition, other->definition) &&
-			origin_list_tables(origin, other->database, other->name) == NIL)
-			hide_like(record, other);
-	}
+	hide_like_resembled(record, try_to_describe(registry->origin, record),
+						list_vanished_hiders(registry->origin));
 	table_save_options(record);
 	registry_reload(registry, table->id);
+}
+
+static void
+add_unannounced(Registry *registry, List *records)
+{
+	List *vanished = list_vanished_hiders(registry->origin);
+	bool hides = vanished != NIL || enrol_some_table_hides(registry);
+	ListCell *cell;
+
+	foreach(cell, records)
+	{
+		TableRecord *record = lfirst(cell);
+
+		if (hides)
+		{
+			const SchemaTable *definition = try_to_describe(registry->origin, record);
+
+			enrol_inherit_rules(registry, record, definition, NULL);
+			hide_like_resembled(record, definition, vanished);
+		}
+		table_insert(record);
+	}
 }
 
 bool
 enrol_add_matches(Registry *registry)
 {
-	bool hides = enrol_some_table_hides(registry);
 	bool added = false;
-	ListCell *pattern;
 	ListCell *cell;
 
-	foreach(pattern, registry->patterns)
-		foreach(cell, enrol_list_matches(registry->origin, lfirst(pattern)))
-		{
-			TableRecord *record = lfirst(cell);
+	foreach(cell, registry->patterns)
+	{
+		List *records = enrol_list_matches(registry->origin, lfirst(cell));
 
-			if (hides)
-				enrol_inherit_rules(registry, record, try_to_describe(registry->origin, record),
-									NULL);
-			table_insert(record);
-			added = true;
-		}
+		if (records != NIL)
+			add_unannounced(registry, records);
+		added |= records != NIL;
+	}
 	return added;
 }
 

@@ -50,6 +50,9 @@ subtest 'polling' => sub {
     $replica->poll_table('_person_new', q{state = 'streaming'});
     is($pg->contents('polled._person_new'),
         '(1,ann)', 'a shadow table hides what its original does');
+    $replica->mysql->sql('RENAME TABLE person TO folk, _person_new TO clan');
+    $replica->poll_table('folk', q{state = 'streaming'});
+    is($pg->contents('polled.folk'), '(1,ann)', 'and so does the table under another name');
     $replica->remove;
 
     $replica = people('late', method => 'poll');
