@@ -14,6 +14,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
@@ -459,6 +460,9 @@ run_job(void *arg)
 	foreach(cell, job->shapes)
 		load_table(job, lfirst(cell));
 	await_stream(job, snapshot_close(job->origin, &job->snapshot));
+
+	/* Until the chunks' commits are on disk, no scan can set hint bits, and each is slow. */
+	XLogFlush(XactLastCommitEnd);
 
 	/* A reader that holds the target up is no reason to read MySQL again. */
 	while ((error = process_try(publish, job)) != NULL)
