@@ -19,10 +19,14 @@ sub create ($self, @tables) {
             $self->{shape}->pg_table('t', $self->{partitions}) . $self->{shape}->pg_indexes('t'));
         @target = (target => 'public.t');
     }
+    my %options = (@target, ($self->{options} // {})->%*);
+    my $add = 'SELECT mysql_cdc.add_table(?, ?' . join('', map { ", $_ => ?" } keys %options) . ')';
+
+    # In a session that is open already, as the anchor's is.
     my $seconds = $self->timed(
-        sub ($) {
-            $replica->add_table($_, @target, ($self->{options} // {})->%*) for @tables;
-            $replica->wait(600);
+        sub ($session) {
+            $session->do($add, undef, $self->{name}, $_, values %options) for @tables;
+            $session->do('CALL mysql_cdc.wait(?)', undef, $self->{name});
         });
     $self->stop;
     $self->{pg}->sql('REINDEX TABLE t') if $self->{partitions};  # as tightly packed as the anchor's
