@@ -14,7 +14,6 @@ SELECT * FROM shop.item ORDER BY id;
 CALL mysql_cdc.wait('shop');
 SELECT * FROM shop.item ORDER BY id;
 SELECT target, state, copies, rows_copied, inserts, updates, deletes, conflicts FROM mysql_cdc.tables;
-SELECT reloptions FROM pg_class WHERE oid = 'shop.item'::regclass;
 
 -- Changes wait for as long as the source is paused.
 SELECT mysql_cdc.pause('shop');

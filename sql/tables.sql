@@ -4,7 +4,7 @@
 \! mysql_sql "CREATE TABLE orders (id INT PRIMARY KEY, state VARCHAR(9) NOT NULL DEFAULT 'new' COMMENT 'it''s', KEY by_state (state))"
 \! mysql_sql "CREATE TABLE line (o INT, n INT, PRIMARY KEY (o, n), CONSTRAINT of_order FOREIGN KEY (o) REFERENCES orders (id) ON DELETE CASCADE)"
 \! mysql_sql "CREATE TABLE log_old (v INT); CREATE VIEW recent AS SELECT 1; INSERT INTO orders (id) VALUES (1)"
-\! mysql_sql "CREATE DATABASE other; CREATE TABLE other.orders (code CHAR(2) NOT NULL UNIQUE)"
+\! mysql_sql "CREATE DATABASE other; CREATE TABLE other.orders (code CHAR(2) NOT NULL UNIQUE, a INT, KEY (a), KEY (a, code))"
 SELECT mysql_cdc.add_source('shop', :'dsn');
 SELECT source_table, engine, key, replicated FROM mysql_cdc.list_tables('shop');
 SELECT source_table, key FROM mysql_cdc.list_tables('shop', 'other');
@@ -22,6 +22,7 @@ SELECT mysql_cdc.add_table('shop', 'other.orders', target_schema => 'mirror');
 SELECT mysql_cdc.add_tables('shop', exclude => '{log%}');
 CALL mysql_cdc.wait('shop');
 \d shop.orders
+SELECT oid::regclass, reloptions FROM pg_class WHERE relname = 'orders' ORDER BY oid;
 SELECT col_description('shop.orders'::regclass, 2);
 
 -- The pattern takes in later tables too, with no copy.

@@ -29,9 +29,10 @@
 
 /*
  * InnoDB leaves a sixteenth of each page free.  So do we, as an update that fits on its row's page
- * need not touch the indexes.
+ * need not touch the indexes.  With few of those, that does not repay the larger table.
  */
 #define ROOM_FOR_UPDATES " WITH (fillfactor = 93)"
+#define MIN_INDEXES_FOR_ROOM 3
 
 char *
 target_type_sql(const Mapping *mapping, int column)
@@ -126,9 +127,10 @@ shared_target(const TableRecord *table)
 }
 
 static bool
-takes_updates(const Shape *shape)
+gains_from_room(const Shape *shape)
 {
-	return shape->mode != MODE_HISTORY && !shape->target->key.keyless;
+	return shape->mode != MODE_HISTORY && !shape->target->key.keyless &&
+		   shape->target->definition->index_count >= MIN_INDEXES_FOR_ROOM;
 }
 
 void
@@ -182,7 +184,7 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	if (name == NULL)
 		name = names_free_table(table, schema, names_table(table));
 	sql_run("CREATE TABLE %s (%s)%s", quote_qualified_identifier(schema_name, name), columns.data,
-			takes_updates(shape) ? ROOM_FOR_UPDATES : "");
+			gains_from_room(shape) ? ROOM_FOR_UPDATES : "");
 	take_columns(table, shape, get_relname_relid(name, schema), names);
 	target_set_comments(table, definition, NULL, NULL);
 	role_scope_leave(&scope);
