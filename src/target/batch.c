@@ -47,6 +47,7 @@ struct Batch
 	/* Emptied by a flush. */
 	MemoryContext change_context;
 	struct change_hash *by_hash;
+	bool keys_rise; /* so far, and by_hash is empty */
 	OrderItem *changes;
 	size_t count;
 	size_t capacity;
@@ -135,6 +136,7 @@ static void
 start_empty(Batch *batch)
 {
 	batch->by_hash = change_create(batch->change_context, 16, batch);
+	batch->keys_rise = batch->mapping->key.count == 1 && batch->key_by_value[0];
 	batch->capacity = 16;
 	batch->changes = MemoryContextAlloc(batch->change_context, batch->capacity * sizeof(OrderItem));
 	batch->count = batch->spare_count = 0;
@@ -186,13 +188,30 @@ report_conflict(Batch *batch, const Change *change, bool is_there)
 						 mapping_key_text(mapping, change->key, change->key_nulls));
 }
 
+/* While each key is above the last, as in a bulk load, none can repeat and none is hashed. */
+static inline bool
+probe_is_highest(Batch *batch)
+{
+	const Change *last = batch->count > 0 ? batch->changes[batch->count - 1].item : NULL;
+	bool known;
+
+	if (!batch->keys_rise)
+		return false;
+	if (!batch->probe->key_nulls[0] && (last == NULL || batch->probe->key[0] > last->key[0]))
+		return true;
+	for (size_t i = 0; i < batch->count; i++)
+		change_insert(batch->by_hash, batch->changes[i].item, &known);
+	batch->keys_rise = false;
+	return false;
+}
+
 static Change *
 find_change(Batch *batch, const Row *key)
 {
 	ChangeSlot *slot;
 
 	mapping_extract_key(batch->mapping, key, batch->probe->key, batch->probe->key_nulls);
-	slot = change_lookup(batch->by_hash, batch->probe);
+	slot = probe_is_highest(batch) ? NULL : change_lookup(batch->by_hash, batch->probe);
 	return slot ? slot->change : NULL;
 }
 
@@ -227,6 +246,21 @@ copy_probe(Batch *batch)
 	return change;
 }
 
+static Change *
+append_change(Batch *batch, Expectation expectation)
+{
+	Change *change = copy_probe(batch);
+
+	change->expectation = expectation;
+	if (batch->count == batch->capacity)
+	{
+		batch->capacity *= 2;
+		batch->changes = repalloc(batch->changes, batch->capacity * sizeof(OrderItem));
+	}
+	batch->changes[batch->count++].item = change;
+	return change;
+}
+
 /* The key's Change, which is made if there is none. */
 static Change *
 enter_change(Batch *batch, const Row *key, Expectation expectation)
@@ -235,25 +269,15 @@ enter_change(Batch *batch, const Row *key, Expectation expectation)
 	bool known;
 
 	mapping_extract_key(batch->mapping, key, batch->probe->key, batch->probe->key_nulls);
+	if (probe_is_highest(batch))
+		return append_change(batch, expectation);
+
 	slot = change_insert(batch->by_hash, batch->probe, &known);
-	if (known)
-	{
-		bool is_there = slot->change->count > 0;
-
-		if (!batch->mapping->key.keyless &&
-			expectation == (is_there ? EXPECT_ABSENT : EXPECT_PRESENT))
-			report_conflict(batch, slot->change, is_there);
-		return slot->change;
-	}
-
-	slot->change = copy_probe(batch);
-	slot->change->expectation = expectation;
-	if (batch->count == batch->capacity)
-	{
-		batch->capacity *= 2;
-		batch->changes = repalloc(batch->changes, batch->capacity * sizeof(OrderItem));
-	}
-	batch->changes[batch->count++].item = slot->change;
+	if (!known)
+		slot->change = append_change(batch, expectation);
+	else if (!batch->mapping->key.keyless &&
+			 expectation == (slot->change->count > 0 ? EXPECT_ABSENT : EXPECT_PRESENT))
+		report_conflict(batch, slot->change, slot->change->count > 0);
 	return slot->change;
 }
 
