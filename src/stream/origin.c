@@ -81,10 +81,30 @@ quote_mysql_table(const char *database, const char *name)
 	return psprintf("%s.%s", quote_mysql_name(database), quote_mysql_name(name));
 }
 
+/*
+ * MySQL 8 sends DDL before it commits it.  Its information_schema does not wait for that, but SHOW
+ * does.  Without a name, this is about the database.
+ */
+static void
+await_ddl(Origin *origin, const char *database, const char *name)
+{
+	if (origin->server->mariadb || origin->server->version < 80000)
+		return;
+	connection_try_query(origin->connection,
+						 name ?
+							 psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)) :
+							 psprintf("SHOW CREATE DATABASE %s", quote_mysql_name(database)));
+}
+
 List *
 origin_list_tables(Origin *origin, const char *database, const char *name)
 {
-	QueryResult *result = connection_query(
+	QueryResult *result;
+	List *tables = NIL;
+
+	if (name != NULL)
+		await_ddl(origin, database, name);
+	result = connection_query(
 		origin->connection,
 		psprintf(
 			"SELECT table_name, engine, table_rows, table_schema FROM information_schema.tables"
@@ -92,8 +112,6 @@ origin_list_tables(Origin *origin, const char *database, const char *name)
 			" ORDER BY BINARY table_name <> BINARY LOWER(table_name), BINARY table_name",
 			quote_mysql_string(database), name && origin->polled ? ", 'VIEW'" : "",
 			name ? " AND table_name = " : "", name ? quote_mysql_string(name) : ""));
-	List *tables = NIL;
-
 	for (int i = 0; i < result->row_count; i++)
 	{
 		char **values = result->rows[i].values;
@@ -212,6 +230,7 @@ origin_collation_name(Origin *origin, int id)
 char *
 origin_database_collation(Origin *origin, const char *database)
 {
+	await_ddl(origin, database, NULL);
 	return connection_query_value(
 		origin->connection, psprintf("SELECT default_collation_name"
 									 " FROM information_schema.schemata WHERE schema_name = %s",
@@ -298,6 +317,7 @@ origin_statement_context(Origin *origin, const QueryEvent *query)
 static bool
 is_view_or_sequence(Origin *origin, const char *database, const char *name)
 {
+	await_ddl(origin, database, name);
 	return connection_query_value(
 			   origin->connection,
 			   psprintf("SELECT 1 FROM information_schema.tables WHERE table_schema = %s"

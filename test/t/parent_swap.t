@@ -16,6 +16,8 @@ $replica->mysql->script(<<~'SQL');
     SQL
 $replica->add_source->add_table('invoice')->add_table('line')->wait;
 
+# MySQL sends a statement before it commits it, and this leaves time to be misled by that.
+$mysql->sql('SET GLOBAL binlog_group_commit_sync_delay = 100000') unless $mysql->is_mariadb;
 $replica->mysql->script(<<~'SQL');
     CREATE TABLE _invoice_new (id INT PRIMARY KEY, n INT);
     INSERT INTO _invoice_new SELECT id, 0 FROM invoice;
