@@ -9,6 +9,7 @@
 
 #include "utils/memutils.h"
 
+#include "schema/expression.h"
 #include "stream/cascade.h"
 #include "stream/rows.h"
 #include "stream/shaped.h"
@@ -144,6 +145,14 @@ expect(const LoggedRow *logged, Expectation expectation)
 																			 expectation;
 }
 
+static void
+raise_not_logged(const SchemaColumn *column)
+{
+	raise_needs_copy(
+		psprintf("the log omits the value that MySQL computed for column \"%s\"", column->name),
+		false);
+}
+
 /* A minimal image leaves out the columns that took their defaults. */
 static void
 fill_defaults(const Mapping *mapping, Row *row, const bool *wanted)
@@ -162,10 +171,7 @@ fill_defaults(const Mapping *mapping, Row *row, const bool *wanted)
 		if (column->generated != NULL ||
 			(column->default_kind == DEFAULT_NONE ? !schema_implicit_default(column, &constant) :
 													column->default_kind != DEFAULT_CONSTANT))
-			raise_needs_copy(
-				psprintf("the log omits the value that MySQL computed for column \"%s\"",
-						 column->name),
-				false);
+			raise_not_logged(column);
 		row->values[i] = value_from_constant(&mapping->codec.columns[i], constant, &altered);
 		row->nulls[i] = false;
 		if (altered.reason != NULL)
@@ -257,22 +263,48 @@ apply_json_diffs(LoggedRow *logged, Row *old, Row *new)
 	}
 }
 
+static inline bool
+images_differ(const LoggedRow *logged, int column)
+{
+	const LogValue *before = &logged->before[column];
+	const LogValue *after = &logged->after[column];
+
+	return before->state != after->state ||
+		   (before->state == VALUE_PRESENT &&
+			(before->length != after->length ||
+			 memcmp(before->data, after->data, before->length) != 0));
+}
+
 /* Whether the columns that are needed at once are the same in both images. */
 static bool
 needed_columns_stay(const LoggedRow *logged)
 {
 	for (int i = 0; i < logged->mapping->codec.column_count; i++)
-	{
-		const LogValue *before = &logged->before[i];
-		const LogValue *after = &logged->after[i];
-
-		if (logged->work->needed[i] && (before->state != after->state ||
-										(before->state == VALUE_PRESENT &&
-										 (before->length != after->length ||
-										  memcmp(before->data, after->data, before->length) != 0))))
+		if (logged->work->needed[i] && images_differ(logged, i))
 			return false;
-	}
 	return true;
+}
+
+/* MariaDB 11.8 leaves a generated column out of an update even if that changes its inputs. */
+static void
+check_generated_columns(const LoggedRow *logged)
+{
+	const SchemaTable *definition = logged->mapping->definition;
+	const ShapedWork *shaped = logged->work->shaped;
+	bool *changed = palloc(definition->column_count);
+
+	for (int i = 0; i < definition->column_count; i++)
+		changed[i] = logged->after[i].state != VALUE_ABSENT && images_differ(logged, i);
+	for (int i = 0; i < definition->column_count; i++)
+	{
+		const SchemaColumn *column = &definition->columns[i];
+
+		if (column->generated == NULL || logged->after[i].state != VALUE_ABSENT)
+			continue;
+		changed[i] = expression_mentions(column->generated, definition, changed);
+		if (changed[i] && (shaped == NULL || shaped->columns[i]))
+			raise_not_logged(column);
+	}
 }
 
 static void
@@ -292,6 +324,8 @@ apply_update(LoggedRow *logged)
 	}
 
 	old = decode_before(logged);
+	if (logged->after_is_partial)
+		check_generated_columns(logged);
 	if (logged->image == NULL)
 	{
 		/* A cascade that was replayed may have taken the row that this would have restored. */
