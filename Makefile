@@ -1,7 +1,9 @@
 EXTENSION = mysql_cdc
 MODULE_big = mysql_cdc
-EXTVERSION = 1.0
-DATA_built = mysql_cdc--$(EXTVERSION).sql
+EXTVERSION = 1.1
+SQL_INSTALL = mysql_cdc--$(EXTVERSION).sql
+SQL_UPDATE = mysql_cdc--1.0--$(EXTVERSION).sql
+DATA_built = $(SQL_INSTALL) $(SQL_UPDATE)
 SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
 OBJS = $(SOURCES:.c=.o)
 
@@ -33,7 +35,14 @@ include $(PGXS)
 
 $(OBJS): $(wildcard src/*/*.h)
 
-$(DATA_built): $(sort $(wildcard sql/install/*.sql))
+# The files numbered below 20 create the catalog's tables. The others define functions and views
+# with CREATE OR REPLACE, so that the same text serves both scripts.
+INTERFACE = $(sort $(wildcard sql/install/[2-9]*.sql))
+
+$(SQL_INSTALL): $(sort $(wildcard sql/install/1*.sql)) $(INTERFACE)
+	cat $^ > $@
+
+$(SQL_UPDATE): $(sort $(wildcard sql/update/*.sql)) $(INTERFACE)
 	cat $^ > $@
 endif
 

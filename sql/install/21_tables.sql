@@ -1,10 +1,10 @@
-CREATE FUNCTION list_tables(source text, database text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION list_tables(source text, database text DEFAULT NULL)
   RETURNS TABLE (source_database text, source_table text, engine text, key text[],
                  rows_estimated bigint, replicated boolean)
   AS 'MODULE_PATHNAME', 'mysql_cdc_list_tables' LANGUAGE c;
 COMMENT ON FUNCTION list_tables IS 'lists the base tables that MySQL has';
 
-CREATE FUNCTION add_table(
+CREATE OR REPLACE FUNCTION add_table(
     source text, table_name text, target text DEFAULT NULL, target_schema text DEFAULT NULL,
     key text[] DEFAULT NULL, on_drop text DEFAULT NULL, follow_ddl boolean DEFAULT NULL,
     columns text[] DEFAULT NULL, exclude_columns text[] DEFAULT NULL,
@@ -16,7 +16,7 @@ CREATE FUNCTION add_table(
   RETURNS regclass AS 'MODULE_PATHNAME', 'mysql_cdc_add_table' LANGUAGE c;
 COMMENT ON FUNCTION add_table IS 'replicates one table, and returns its target';
 
-CREATE FUNCTION add_tables(
+CREATE OR REPLACE FUNCTION add_tables(
     source text, pattern text DEFAULT '%', exclude text[] DEFAULT NULL,
     target_schema text DEFAULT NULL, on_drop text DEFAULT NULL, follow_ddl boolean DEFAULT NULL,
     columns text[] DEFAULT NULL, exclude_columns text[] DEFAULT NULL,
@@ -29,7 +29,7 @@ CREATE FUNCTION add_tables(
 COMMENT ON FUNCTION add_tables IS
   'replicates every table that matches a LIKE pattern, now or later, and returns how many it added';
 
-CREATE FUNCTION alter_table(
+CREATE OR REPLACE FUNCTION alter_table(
     source text, table_name text, key text[] DEFAULT NULL, on_drop text DEFAULT NULL,
     follow_ddl boolean DEFAULT NULL,
     columns text[] DEFAULT NULL, exclude_columns text[] DEFAULT NULL,
@@ -40,10 +40,10 @@ CREATE FUNCTION alter_table(
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_alter_table' LANGUAGE c;
 COMMENT ON FUNCTION alter_table IS 'changes the options that are given';
 
-CREATE FUNCTION remove_table(source text, table_name text)
+CREATE OR REPLACE FUNCTION remove_table(source text, table_name text)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_remove_table' LANGUAGE c;
 COMMENT ON FUNCTION remove_table IS 'stops replicating a table, and keeps its target';
 
-CREATE FUNCTION resync(source text, table_name text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION resync(source text, table_name text DEFAULT NULL)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_resync' LANGUAGE c;
 COMMENT ON FUNCTION resync IS 'copies one table or all of them again; the old rows stay readable';

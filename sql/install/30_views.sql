@@ -1,4 +1,4 @@
-CREATE VIEW sources AS
+CREATE OR REPLACE VIEW sources AS
 SELECT c.name AS source,
        CASE WHEN r.source_id IS NULL THEN 'paused'
             WHEN a.problem IS NOT NULL THEN 'retrying' ELSE p.state END AS state,
@@ -17,7 +17,7 @@ LEFT JOIN source_running r ON r.source_id = c.id
 CROSS JOIN LATERAL activity(c.id) a;
 COMMENT ON VIEW sources IS 'each source, its state and its position';
 
-CREATE VIEW tables AS
+CREATE OR REPLACE VIEW tables AS
 SELECT s.name AS source, c.source_database, c.source_table, c.target, p.state, p.copies,
        p.rows_copied, p.rows_estimated, p.inserts, p.updates, p.deletes, p.conflicts,
        p.last_error || CASE WHEN has_table_privilege(c.target, 'SELECT')
@@ -30,7 +30,7 @@ JOIN table_progress p ON p.table_id = c.id
 JOIN source_config s ON s.id = c.source_id;
 COMMENT ON VIEW tables IS 'each replicated table, its state and its counts';
 
-CREATE VIEW columns AS
+CREATE OR REPLACE VIEW columns AS
 SELECT s.name AS source, c.source_database, c.source_table,
        c.source_columns[m.origin + 1] AS source_column,
        c.source_types[m.origin + 1] AS source_type,
@@ -42,14 +42,14 @@ CROSS JOIN LATERAL unnest(c.column_origins, c.target_columns) AS m (origin, targ
 LEFT JOIN pg_attribute a ON a.attrelid = c.target AND a.attname = m.target_column::name;
 COMMENT ON VIEW columns IS 'where each column of a replicated table goes';
 
-CREATE VIEW events AS
+CREATE OR REPLACE VIEW events AS
 SELECT id, at, source, source_database, source_table, event, message,
        CASE WHEN has_table_privilege(target, 'SELECT') AND NOT row_security_active(target)
             THEN detail END AS detail
 FROM event_log;
 COMMENT ON VIEW events IS 'the last 10,000 schema changes, copies, conflicts and errors';
 
-CREATE VIEW altered_values WITH (security_barrier) AS
+CREATE OR REPLACE VIEW altered_values WITH (security_barrier) AS
 SELECT s.name AS source, c.source_database, c.source_table, v.key, v.source_column, v.reason,
        v.original, v.at
 FROM altered_value_log v

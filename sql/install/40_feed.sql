@@ -1,63 +1,5 @@
--- Events.  src/feed/store.c says how they get their ids.
-
--- What the events of a table have in common, as it was when they happened.
-CREATE TABLE feed_subjects (
-  id serial PRIMARY KEY,
-  table_id integer NOT NULL,
-  source text NOT NULL,
-  source_database text NOT NULL,
-  source_table text NOT NULL,
-  target regclass,
-  owner regrole NOT NULL,
-  temporal_fields jsonb NOT NULL
-);
-CREATE INDEX ON feed_subjects (table_id);
-
--- Written by C code, which relies on the order of the columns and keeps no other index.
-CREATE TABLE feed_events (
-  batch bigint,
-  number bigint, -- within the batch, from 0
-  commit_time timestamptz,
-  binlog_position bigint,
-  subject integer NOT NULL,
-  operation text NOT NULL,
-  binlog_file text,
-  gtid text,
-  key jsonb,
-  value jsonb,
-  old_value jsonb,
-  PRIMARY KEY (batch, number)
-) USING heap WITH (toast_tuple_target = 8160);
-
--- The ids of the events that one Postgres transaction wrote.
-CREATE TABLE feed_batches (
-  batch bigint PRIMARY KEY,
-  first_id bigint NOT NULL,
-  last_id bigint NOT NULL UNIQUE
-);
-CREATE SEQUENCE feed_batch_seq;
-CREATE SEQUENCE feed_event_id_seq;
-
-CREATE TABLE feed_consumers (
-  name text PRIMARY KEY,
-  owner regrole NOT NULL,
-  source text, -- NULL for all, as is the next
-  tables text[],
-  acknowledged_id bigint NOT NULL,
-  acknowledged_at timestamptz,
-  swept_id bigint NOT NULL -- see src/feed/consumer.c
-) WITH (fillfactor = 20);
-
-SELECT pg_catalog.pg_extension_config_dump('feed_subjects', '');
-SELECT pg_catalog.pg_extension_config_dump('feed_subjects_id_seq', '');
-SELECT pg_catalog.pg_extension_config_dump('feed_events', '');
-SELECT pg_catalog.pg_extension_config_dump('feed_batches', '');
-SELECT pg_catalog.pg_extension_config_dump('feed_batch_seq', '');
-SELECT pg_catalog.pg_extension_config_dump('feed_event_id_seq', '');
-SELECT pg_catalog.pg_extension_config_dump('feed_consumers', '');
-
 -- The events after one id and up to another, found by index however many others there are.
-CREATE FUNCTION feed_between(after bigint, up_to bigint)
+CREATE OR REPLACE FUNCTION feed_between(after bigint, up_to bigint)
   RETURNS TABLE (id bigint, place tid, subject integer, operation text, key jsonb, value jsonb,
                  old_value jsonb, commit_time timestamptz, gtid text, binlog_file text,
                  binlog_position bigint)
@@ -76,7 +18,7 @@ END;
 COMMENT ON FUNCTION feed_between IS 'internal: the events in a range of ids';
 
 -- Events are for those who may read all of the target, or without one for whoever added the table.
-CREATE VIEW feed_readers AS
+CREATE OR REPLACE VIEW feed_readers AS
 SELECT s.id AS subject, r.oid AS reader, r.rolname AS reader_name
 FROM feed_subjects s
 LEFT JOIN pg_class t ON t.oid = s.target
@@ -92,7 +34,7 @@ COMMENT ON COLUMN feed_readers.reader IS 'a role that may read them';
 COMMENT ON COLUMN feed_readers.reader_name IS 'the name of that role';
 
 -- A consumer keeps a table that it has named through any renames.
-CREATE VIEW feed_interests AS
+CREATE OR REPLACE VIEW feed_interests AS
 SELECT c.name AS consumer, c.acknowledged_id, s.id AS subject
 FROM feed_consumers c
 JOIN feed_readers r ON r.reader = c.owner
@@ -107,7 +49,7 @@ COMMENT ON COLUMN feed_interests.consumer IS 'the name of the consumer';
 COMMENT ON COLUMN feed_interests.acknowledged_id IS 'it is done with the events up to this one';
 COMMENT ON COLUMN feed_interests.subject IS 'stands for the events of a table that it gets';
 
-CREATE VIEW changes WITH (security_barrier) AS
+CREATE OR REPLACE VIEW changes WITH (security_barrier) AS
 SELECT first_id + number AS id, source, source_database, source_table, operation, key, value,
        old_value, commit_time, gtid, binlog_file, binlog_position, temporal_fields
 FROM feed_batches
@@ -130,7 +72,7 @@ COMMENT ON COLUMN changes.binlog_file IS 'the file of the binary log that has th
 COMMENT ON COLUMN changes.binlog_position IS 'the place of the transaction in that file';
 COMMENT ON COLUMN changes.temporal_fields IS 'the type of each field that is a date or a time';
 
-CREATE VIEW consumers AS
+CREATE OR REPLACE VIEW consumers AS
 SELECT c.name AS consumer, c.owner, c.source, c.tables, c.acknowledged_id, c.acknowledged_at,
        w.backlog, w.oldest_commit_time
 FROM feed_consumers c,
@@ -149,28 +91,28 @@ COMMENT ON COLUMN consumers.acknowledged_at IS 'when it last moved on';
 COMMENT ON COLUMN consumers.backlog IS 'the number of events that wait for it';
 COMMENT ON COLUMN consumers.oldest_commit_time IS 'when MySQL committed the oldest of those';
 
-CREATE FUNCTION add_consumer(consumer text, source text DEFAULT NULL, tables text[] DEFAULT NULL,
+CREATE OR REPLACE FUNCTION add_consumer(consumer text, source text DEFAULT NULL, tables text[] DEFAULT NULL,
                              after bigint DEFAULT NULL)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_add_consumer' LANGUAGE c;
 COMMENT ON FUNCTION add_consumer IS 'registers a reader of events, which are then kept for it';
 
-CREATE FUNCTION remove_consumer(consumer text)
+CREATE OR REPLACE FUNCTION remove_consumer(consumer text)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_remove_consumer' LANGUAGE c;
 COMMENT ON FUNCTION remove_consumer IS 'forgets a consumer, and keeps no more events for it';
 
-CREATE FUNCTION read_changes(consumer text, max_events integer DEFAULT 1000)
+CREATE OR REPLACE FUNCTION read_changes(consumer text, max_events integer DEFAULT 1000)
   RETURNS SETOF changes AS 'MODULE_PATHNAME', 'mysql_cdc_read_changes' LANGUAGE c;
 COMMENT ON FUNCTION read_changes IS 'the oldest events that a consumer has not acknowledged, in order';
 
-CREATE FUNCTION acknowledge(consumer text, up_to bigint)
+CREATE OR REPLACE FUNCTION acknowledge(consumer text, up_to bigint)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_acknowledge' LANGUAGE c;
 COMMENT ON FUNCTION acknowledge IS 'marks the events up to an id as done, once this commits';
 
-CREATE FUNCTION prune_changes(up_to bigint DEFAULT NULL)
+CREATE OR REPLACE FUNCTION prune_changes(up_to bigint DEFAULT NULL)
   RETURNS bigint AS 'MODULE_PATHNAME', 'mysql_cdc_prune_changes' LANGUAGE c;
 COMMENT ON FUNCTION prune_changes IS 'deletes the events that no consumer waits for, and counts them';
 
-CREATE FUNCTION grant_consumer(role regrole) RETURNS void LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION grant_consumer(role regrole) RETURNS void LANGUAGE plpgsql
   SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   EXECUTE format('GRANT USAGE ON SCHEMA mysql_cdc TO %s', role);

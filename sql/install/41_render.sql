@@ -1,32 +1,32 @@
 -- Dates and times in other forms, for transforms and for events.
 
-CREATE FUNCTION format_time(value anyelement, format text DEFAULT 'iso', zone text DEFAULT 'UTC')
+CREATE OR REPLACE FUNCTION format_time(value anyelement, format text DEFAULT 'iso', zone text DEFAULT 'UTC')
   RETURNS text AS 'MODULE_PATHNAME', 'mysql_cdc_format_time'
   LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION format_time IS 'a date or a time as ISO 8601, or by a format of to_char()';
 
-CREATE FUNCTION parse_time(value text, format text DEFAULT 'iso', zone text DEFAULT 'UTC')
+CREATE OR REPLACE FUNCTION parse_time(value text, format text DEFAULT 'iso', zone text DEFAULT 'UTC')
   RETURNS timestamptz AS 'MODULE_PATHNAME', 'mysql_cdc_parse_time'
   LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION parse_time IS 'the reverse of format_time';
 
-CREATE FUNCTION to_epoch(value anyelement, unit text DEFAULT 'ms', zone text DEFAULT 'UTC')
+CREATE OR REPLACE FUNCTION to_epoch(value anyelement, unit text DEFAULT 'ms', zone text DEFAULT 'UTC')
   RETURNS bigint AS 'MODULE_PATHNAME', 'mysql_cdc_to_epoch'
   LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION to_epoch IS 'a date or a time as the s, ms or us since 1970';
 
-CREATE FUNCTION from_epoch(value bigint, unit text DEFAULT 'ms')
+CREATE OR REPLACE FUNCTION from_epoch(value bigint, unit text DEFAULT 'ms')
   RETURNS timestamptz AS 'MODULE_PATHNAME', 'mysql_cdc_from_epoch'
   LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION from_epoch IS 'the reverse of to_epoch';
 
-CREATE FUNCTION render_fields(document jsonb, temporal_fields jsonb, fields jsonb DEFAULT '{}',
+CREATE OR REPLACE FUNCTION render_fields(document jsonb, temporal_fields jsonb, fields jsonb DEFAULT '{}',
                               types jsonb DEFAULT '{}', zone text DEFAULT 'UTC')
   RETURNS jsonb AS 'MODULE_PATHNAME', 'mysql_cdc_render_fields'
   LANGUAGE c IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION render_fields IS 'a key or a value with its dates and times in chosen formats';
 
-CREATE FUNCTION render(change changes, fields jsonb DEFAULT '{}', types jsonb DEFAULT '{}',
+CREATE OR REPLACE FUNCTION render(change changes, fields jsonb DEFAULT '{}', types jsonb DEFAULT '{}',
                        zone text DEFAULT 'UTC')
   RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE
 RETURN render_fields(to_jsonb(change) - 'temporal_fields', '{"commit_time": "timestamp"}',
@@ -37,7 +37,7 @@ RETURN render_fields(to_jsonb(change) - 'temporal_fields', '{"commit_time": "tim
     'old_value', render_fields((change).old_value, (change).temporal_fields, fields, types, zone));
 COMMENT ON FUNCTION render IS 'an event as one object, with its dates and times in chosen formats';
 
-CREATE FUNCTION debezium(change changes, fields jsonb DEFAULT '{}', types jsonb DEFAULT '{}',
+CREATE OR REPLACE FUNCTION debezium(change changes, fields jsonb DEFAULT '{}', types jsonb DEFAULT '{}',
                          zone text DEFAULT 'UTC')
   RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE
 RETURN jsonb_build_object(

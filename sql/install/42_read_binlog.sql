@@ -1,4 +1,4 @@
-CREATE FUNCTION read_binlog(source text DEFAULT NULL, file text DEFAULT NULL,
+CREATE OR REPLACE FUNCTION read_binlog(source text DEFAULT NULL, file text DEFAULT NULL,
                             start_position bigint DEFAULT NULL, stop_file text DEFAULT NULL,
                             stop_position bigint DEFAULT NULL, definitions text[] DEFAULT NULL)
   RETURNS SETOF changes AS 'MODULE_PATHNAME', 'mysql_cdc_read_binlog' LANGUAGE c;

@@ -1,10 +1,10 @@
-CREATE FUNCTION verify(source text, table_name text DEFAULT NULL, repair boolean DEFAULT false)
+CREATE OR REPLACE FUNCTION verify(source text, table_name text DEFAULT NULL, repair boolean DEFAULT false)
   RETURNS TABLE (source_database text, source_table text, rows_compared bigint,
                  differences bigint, repaired bigint, sample jsonb)
   AS 'MODULE_PATHNAME', 'mysql_cdc_verify' LANGUAGE c;
 COMMENT ON FUNCTION verify IS 'compares one table or all of them with MySQL, and can repair them';
 
-CREATE VIEW verify_progress AS
+CREATE OR REPLACE VIEW verify_progress AS
 SELECT v.pid, s.name AS source, c.source_database, c.source_table,
        (ARRAY['waiting', 'comparing', 'rechecking', 'repairing'])[v.param12 + 1] AS phase,
        v.param3 AS rows_read, p.rows_copied + p.inserts - p.deletes AS rows_estimated,

@@ -1,66 +1,25 @@
-CREATE TABLE destination_config (
-  id serial PRIMARY KEY,
-  name text NOT NULL UNIQUE,
-  owner regrole NOT NULL,
-  server text NOT NULL,
-  slot_name text NOT NULL -- also the key of its position in MySQL
-);
-
--- Left out of dumps, so that a restored destination comes up paused.
-CREATE TABLE destination_running (
-  destination_id integer PRIMARY KEY
-);
-
-CREATE TABLE destination_progress (
-  destination_id integer PRIMARY KEY,
-  delivered bigint NOT NULL DEFAULT 0, -- a position that MySQL is known to have committed
-  current_as_of timestamptz,
-  state text NOT NULL DEFAULT 'streaming',
-  last_error text,
-  last_error_detail text -- may hold row data
-) WITH (fillfactor = 20);
-
-CREATE TABLE published_config (
-  id serial PRIMARY KEY,
-  destination_id integer NOT NULL,
-  relation regclass NOT NULL,
-  target_database text NOT NULL,
-  target_table text NOT NULL,
-  target_columns text[] NOT NULL, -- by column number; NULL for one that is not sent
-  key integer[] NOT NULL, -- column numbers
-  start_lsn bigint NOT NULL, -- earlier changes are not sent
-  copy boolean NOT NULL,
-  UNIQUE (destination_id, relation)
-);
-
-SELECT pg_catalog.pg_extension_config_dump('destination_config', '');
-SELECT pg_catalog.pg_extension_config_dump('destination_config_id_seq', '');
-SELECT pg_catalog.pg_extension_config_dump('destination_progress', '');
-SELECT pg_catalog.pg_extension_config_dump('published_config', '');
-SELECT pg_catalog.pg_extension_config_dump('published_config_id_seq', '');
-
-CREATE FUNCTION add_destination(destination text, dsn text)
+CREATE OR REPLACE FUNCTION add_destination(destination text, dsn text)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_add_destination' LANGUAGE c;
 COMMENT ON FUNCTION add_destination IS 'registers a MySQL server to write to, and creates its slot';
 
-CREATE FUNCTION alter_destination(destination text, dsn text)
+CREATE OR REPLACE FUNCTION alter_destination(destination text, dsn text)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_alter_destination' LANGUAGE c;
 COMMENT ON FUNCTION alter_destination IS 'gives a destination another address or account';
 
-CREATE FUNCTION remove_destination(destination text)
+CREATE OR REPLACE FUNCTION remove_destination(destination text)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_remove_destination' LANGUAGE c;
 COMMENT ON FUNCTION remove_destination IS 'stops and forgets a destination, and drops its slot';
 
-CREATE FUNCTION publish_table(destination text, table_name regclass, target text DEFAULT NULL,
+CREATE OR REPLACE FUNCTION publish_table(destination text, table_name regclass, target text DEFAULT NULL,
                               key text[] DEFAULT NULL, copy boolean DEFAULT true)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_publish_table' LANGUAGE c;
 COMMENT ON FUNCTION publish_table IS 'sends the rows and changes of a table to a table in MySQL';
 
-CREATE FUNCTION unpublish_table(destination text, table_name regclass)
+CREATE OR REPLACE FUNCTION unpublish_table(destination text, table_name regclass)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_unpublish_table' LANGUAGE c;
 COMMENT ON FUNCTION unpublish_table IS 'stops sending a table, and keeps its rows in MySQL';
 
-CREATE VIEW destinations AS
+CREATE OR REPLACE VIEW destinations AS
 SELECT c.name AS destination,
        CASE WHEN r.destination_id IS NULL THEN 'paused'
             WHEN a.problem IS NOT NULL THEN 'retrying' ELSE p.state END AS state,
@@ -93,7 +52,7 @@ COMMENT ON COLUMN destinations.slot_name IS 'its logical replication slot';
 COMMENT ON COLUMN destinations.server IS 'the foreign server that holds its address';
 COMMENT ON COLUMN destinations.owner IS 'the role that may change it';
 
-CREATE VIEW published_tables AS
+CREATE OR REPLACE VIEW published_tables AS
 SELECT d.name AS destination, p.relation AS table_name, p.target_database, p.target_table,
        ARRAY(SELECT attname::text FROM unnest(p.key) WITH ORDINALITY k (number, place)
              JOIN pg_attribute ON attrelid = p.relation AND attnum = number ORDER BY place) AS key

@@ -1,4 +1,4 @@
-CREATE VIEW status AS
+CREATE OR REPLACE VIEW status AS
 SELECT s.source, h.status = 'ok' AS healthy, h.status, s.lag, t.streaming AS tables_streaming,
        t.total AS tables, h.advice
 FROM sources s

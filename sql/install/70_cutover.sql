@@ -1,29 +1,22 @@
--- How often rows changed with MySQL's foreign key checks off, which voids an earlier validation.
-CREATE TABLE unchecked_changes (
-  table_id integer PRIMARY KEY,
-  count bigint NOT NULL
-);
-SELECT pg_catalog.pg_extension_config_dump('unchecked_changes', '');
-
-CREATE FUNCTION migration_report(source text)
+CREATE OR REPLACE FUNCTION migration_report(source text)
   RETURNS TABLE (kind text, source_database text, source_table text, name text, definition text,
                  advice text)
   AS 'MODULE_PATHNAME', 'mysql_cdc_migration_report' LANGUAGE c;
 COMMENT ON FUNCTION migration_report IS 'lists what a cut-over will not carry over by itself';
 
-CREATE PROCEDURE prepare_cutover(source text, leave_out text[] DEFAULT NULL,
+CREATE OR REPLACE PROCEDURE prepare_cutover(source text, leave_out text[] DEFAULT NULL,
                                  timeout interval DEFAULT '1 hour')
   AS 'MODULE_PATHNAME', 'mysql_cdc_prepare_cutover' LANGUAGE c;
 COMMENT ON PROCEDURE prepare_cutover IS
   'does the slow part of a cut-over beside the stream, and reports rows that break a constraint';
 
-CREATE PROCEDURE cutover(source text, dry_run boolean DEFAULT false, way_back text DEFAULT NULL,
+CREATE OR REPLACE PROCEDURE cutover(source text, dry_run boolean DEFAULT false, way_back text DEFAULT NULL,
                          leave_out text[] DEFAULT NULL, quiet interval DEFAULT '2 seconds',
                          timeout interval DEFAULT '1 hour', INOUT sql text DEFAULT NULL)
   AS 'MODULE_PATHNAME', 'mysql_cdc_cutover' LANGUAGE c;
 COMMENT ON PROCEDURE cutover IS 'ends replication, and makes the targets fit to be written to';
 
-CREATE FUNCTION declare_generated(target regclass, column_name text, expression text)
+CREATE OR REPLACE FUNCTION declare_generated(target regclass, column_name text, expression text)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_declare_generated' LANGUAGE c STRICT;
 COMMENT ON FUNCTION declare_generated IS
   'makes a column generated without computing it again; a step of cutover';

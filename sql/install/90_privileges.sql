@@ -1,4 +1,4 @@
-CREATE FUNCTION grant_watcher(role regrole) RETURNS void LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION grant_watcher(role regrole) RETURNS void LANGUAGE plpgsql
   SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   object text;
@@ -22,7 +22,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION grant_watcher IS 'lets a role read the views';
 
-CREATE FUNCTION grant_manager(role regrole) RETURNS void LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION grant_manager(role regrole) RETURNS void LANGUAGE plpgsql
   SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   PERFORM mysql_cdc.grant_watcher(role);

@@ -28,8 +28,8 @@ sub compiler_flags () {
 
 sub link_sources ($directory) {
     my $root = root();
-    unlink grep { -l && !-e } bsd_glob("$directory/{sql/install,src,src/*}/*");
-    for my $source (bsd_glob("$root/{Makefile,*.control,sql/install/*.sql,src/*.[ch],src/*/*.[ch]}"))
+    unlink grep { -l && !-e } bsd_glob("$directory/{sql/*,src,src/*}/*");
+    for my $source (bsd_glob("$root/{Makefile,*.control,sql/*/*.sql,src/*.[ch],src/*/*.[ch]}"))
     {
         my $link = $directory . substr $source, length $root;
         make_path(dirname($link));

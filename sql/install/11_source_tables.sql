@@ -1,0 +1,22 @@
+CREATE TABLE source_settings (
+  source_id integer PRIMARY KEY,
+  restore_command text,
+  stop_at text
+);
+
+-- What a server was like when last seen, so that its archive can be read while it is down.
+CREATE TABLE source_servers (
+  source_id integer PRIMARY KEY,
+  mariadb boolean NOT NULL,
+  version integer NOT NULL,
+  server_id bigint NOT NULL,
+  identity text NOT NULL,
+  has_gtids boolean NOT NULL,
+  logs_cascades boolean NOT NULL,
+  explicit_defaults boolean NOT NULL,
+  lower_case_names integer NOT NULL,
+  collations text[] NOT NULL
+);
+
+SELECT pg_catalog.pg_extension_config_dump('source_settings', '');
+SELECT pg_catalog.pg_extension_config_dump('source_servers', '');

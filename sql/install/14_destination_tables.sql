@@ -1,0 +1,40 @@
+CREATE TABLE destination_config (
+  id serial PRIMARY KEY,
+  name text NOT NULL UNIQUE,
+  owner regrole NOT NULL,
+  server text NOT NULL,
+  slot_name text NOT NULL -- also the key of its position in MySQL
+);
+
+-- Left out of dumps, so that a restored destination comes up paused.
+CREATE TABLE destination_running (
+  destination_id integer PRIMARY KEY
+);
+
+CREATE TABLE destination_progress (
+  destination_id integer PRIMARY KEY,
+  delivered bigint NOT NULL DEFAULT 0, -- a position that MySQL is known to have committed
+  current_as_of timestamptz,
+  state text NOT NULL DEFAULT 'streaming',
+  last_error text,
+  last_error_detail text -- may hold row data
+) WITH (fillfactor = 20);
+
+CREATE TABLE published_config (
+  id serial PRIMARY KEY,
+  destination_id integer NOT NULL,
+  relation regclass NOT NULL,
+  target_database text NOT NULL,
+  target_table text NOT NULL,
+  target_columns text[] NOT NULL, -- by column number; NULL for one that is not sent
+  key integer[] NOT NULL, -- column numbers
+  start_lsn bigint NOT NULL, -- earlier changes are not sent
+  copy boolean NOT NULL,
+  UNIQUE (destination_id, relation)
+);
+
+SELECT pg_catalog.pg_extension_config_dump('destination_config', '');
+SELECT pg_catalog.pg_extension_config_dump('destination_config_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('destination_progress', '');
+SELECT pg_catalog.pg_extension_config_dump('published_config', '');
+SELECT pg_catalog.pg_extension_config_dump('published_config_id_seq', '');
