@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "base/errcodes.h"
 #include "catalog/sql.h"
 
 #define MAX_PARAMETERS 24
@@ -336,7 +337,8 @@ error_is_transient(const ErrorData *error)
 		case ERRCODE_INSUFFICIENT_RESOURCES:
 			return error->sqlerrcode != ERRCODE_OUT_OF_MEMORY;
 		default:
-			return error->sqlerrcode == ERRCODE_IO_ERROR;
+			return error->sqlerrcode == ERRCODE_IO_ERROR ||
+				   error->sqlerrcode == ERRCODE_NOT_IN_ARCHIVE;
 	}
 }
 

@@ -12,6 +12,7 @@
 #ifndef MYSQL_CONNECTION_H
 #define MYSQL_CONNECTION_H
 
+#include "base/errcodes.h"
 #include "mysql/dsn.h"
 
 /* The server's error numbers that callers act on. */
@@ -23,9 +24,6 @@
 #define MYSQL_ERROR_DEADLOCK 1213
 #define MYSQL_ERROR_READ_ONLY 1290
 #define MYSQL_ERROR_TABLE_CHANGED 1412
-
-/* The link was not closed, but went silent. */
-#define ERRCODE_LINK_HUNG ERRCODE_CONNECTION_EXCEPTION
 
 typedef struct Connection Connection;
 

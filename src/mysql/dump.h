@@ -5,14 +5,12 @@
 #ifndef MYSQL_DUMP_H
 #define MYSQL_DUMP_H
 
+#include "base/errcodes.h"
 #include "base/gtid.h"
 #include "mysql/connection.h"
 
 /* An idle server sends a heartbeat this often, so dump_next() never blocks for much longer. */
 #define DUMP_HEARTBEAT_MS 100
-
-/* Raised when the server says that it no longer has, or never had, the place asked for. */
-#define ERRCODE_LOG_POSITION_LOST ERRCODE_UNDEFINED_FILE
 
 /*
  * Both pick a server id that no other reader is likely to have, and return whether events that

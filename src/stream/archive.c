@@ -21,6 +21,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "base/errcodes.h"
 #include "base/cursor.h"
 #include "report/waiting.h"
 #include "stream/archive.h"
@@ -142,7 +143,7 @@ await_command(pid_t child, const char *file_name)
 	{
 		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(),
 									   restore_timeout_seconds * 1000))
-			ereport(ERROR, errcode(ERRCODE_IO_ERROR),
+			ereport(ERROR, errcode(ERRCODE_NOT_IN_ARCHIVE),
 					errmsg("restore_command did not fetch \"%s\" within %d s", file_name,
 						   restore_timeout_seconds),
 					errhint("If it needs longer, raise mysql_cdc.restore_timeout."));
@@ -168,7 +169,7 @@ run_command(const char *command, const char *file_name, const char *path)
 	PG_END_ENSURE_ERROR_CLEANUP(end_command, Int32GetDatum(child));
 
 	if (status != 0 || access(path, F_OK) != 0)
-		ereport(ERROR, errcode(ERRCODE_IO_ERROR),
+		ereport(ERROR, errcode(ERRCODE_NOT_IN_ARCHIVE),
 				errmsg("binary log file \"%s\" is missing from the archive", file_name),
 				status != 0 ? errdetail("restore_command failed: %s.", wait_result_to_str(status)) :
 							  errdetail("restore_command made no file."),

@@ -8,10 +8,8 @@
 #ifndef TARGET_BLAME_H
 #define TARGET_BLAME_H
 
+#include "base/errcodes.h"
 #include "target/mapping.h"
-
-/* Like ERRCODE_NEEDS_COPY, not a failure; this asks for a snapshot with no window. */
-#define ERRCODE_NEEDS_EXACT_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '2')
 
 typedef struct Blame
 {

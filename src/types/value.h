@@ -5,11 +5,9 @@
 #ifndef TYPES_VALUE_H
 #define TYPES_VALUE_H
 
+#include "base/errcodes.h"
 #include "binlog/rows.h"
 #include "schema/table.h"
-
-/* Not a failure: the table has to be copied again. */
-#define ERRCODE_NEEDS_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '1')
 
 /* How one column's values are converted. */
 typedef struct ValueCodec

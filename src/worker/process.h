@@ -5,10 +5,8 @@
 #ifndef WORKER_PROCESS_H
 #define WORKER_PROCESS_H
 
+#include "base/errcodes.h"
 #include "catalog/source.h"
-
-/* Not a failure: what the transaction did may no longer be wanted, so it must not commit. */
-#define ERRCODE_SUPERSEDED MAKE_SQLSTATE('5', '5', 'C', '0', '3')
 
 /* Connects to the database that the worker was started for, and returns its source's id. */
 extern int process_start(Datum argument);

@@ -332,7 +332,7 @@ mysql_cdc_stream_main(Datum argument)
 		proc_exit(0);
 
 	/* That the archive has come to its end is no news while the server is down. */
-	if (stream.outage != NULL && error->sqlerrcode == ERRCODE_IO_ERROR)
+	if (stream.outage != NULL && error->sqlerrcode == ERRCODE_NOT_IN_ARCHIVE)
 		error = stream.outage;
 	process_log(error);
 	if (error->sqlerrcode == ERRCODE_LOG_POSITION_LOST)

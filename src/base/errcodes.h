@@ -1,0 +1,30 @@
+/*
+ * errcodes.h
+ *		The SQLSTATEs of the errors that one part of the extension raises for another to act on.
+ *
+ * A worker throws its position away, or copies a table again, on the strength of such a code alone.
+ * So each has a subclass that begins with "C", which Postgres never raises.  The class is
+ *Postgres's own, and decides how the error is treated by code that does not know the signal.
+ */
+#ifndef BASE_ERRCODES_H
+#define BASE_ERRCODES_H
+
+/* The connection to MySQL was not closed, but went silent. */
+#define ERRCODE_LINK_HUNG MAKE_SQLSTATE('0', '8', 'C', '0', '1')
+
+/* Not a failure: the table has to be copied again. */
+#define ERRCODE_NEEDS_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '1')
+
+/* Like ERRCODE_NEEDS_COPY, but from a snapshot whose place in the log is known exactly. */
+#define ERRCODE_NEEDS_EXACT_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '2')
+
+/* Not a failure: the transaction's work may no longer be wanted, so it must not commit. */
+#define ERRCODE_SUPERSEDED MAKE_SQLSTATE('5', '5', 'C', '0', '3')
+
+/* The server no longer has, or never had, the place in its log that we asked for. */
+#define ERRCODE_LOG_POSITION_LOST MAKE_SQLSTATE('5', '8', 'C', '0', '1')
+
+/* restore_command did not deliver a file of the log.  It may succeed later. */
+#define ERRCODE_NOT_IN_ARCHIVE MAKE_SQLSTATE('5', '8', 'C', '0', '2')
+
+#endif
