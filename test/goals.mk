@@ -1,7 +1,7 @@
 # The goals that set the machine up first, and so work without PGXS. test/README.md has their
 # variables, which make hands on through the environment.
 
-.PHONY: demo test test-matrix bench fuzz lint lint-setup
+.PHONY: demo test test-debian test-matrix bench fuzz lint lint-setup
 
 demo:
 	@test/setup build servers
@@ -27,6 +27,12 @@ lint-setup:
 lint: lint-setup
 	@MYSQL_CFLAGS='$(MYSQL_CFLAGS)' test/lint
 
+# Debian 12 and 13, as a new user has them.
+RELEASES ?= bookworm trixie
+test-debian:
+	@test/setup roots
+	@for release in $(RELEASES); do test/new_root $$release make demo test || exit; done
+
 # Each version of Postgres, each source and each client library, at least once.
 test-matrix:
 	$(MAKE) test SOURCE=mariadb
@@ -34,3 +40,4 @@ test-matrix:
 	$(MAKE) test SOURCE=mysql80 PG_CONFIG=pg17 MYSQL_CONFIG=client84
 	$(MAKE) test SOURCE=mysql84 PG_CONFIG=pg18 MYSQL_CONFIG=client84
 	$(MAKE) test SOURCE=mysql96 PG_CONFIG=pg18
+	$(MAKE) test-debian
