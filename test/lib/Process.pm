@@ -2,7 +2,7 @@
 package Process;
 
 use v5.36;
-use Carp qw(croak);
+use Carp qw(cluck croak);
 use Exporter 'import';
 use File::Path qw(remove_tree);
 use File::Temp qw(tempdir);
@@ -24,17 +24,40 @@ $SIG{$_} = sub { exit 1 }
   for qw(INT TERM HUP PIPE);
 ## use critic
 
-END {
-    if ($$ == $owner) {
-        local $? = 0;
-        local @SIG{qw(INT TERM HUP PIPE)} = ('IGNORE') x 4;
-        finish($_, $children{$_}) for keys %children;
-        for my $directory (@directories) {
-            remove_tree($ENV{KEEP_LOGS} ? "$directory/data" : $directory);
-            say {*STDERR} "# logs kept in $directory" if $ENV{KEEP_LOGS} && -e "$directory/log";
-        }
+sub end_children () {
+    for my $pid (grep { alive($_) } keys %children) {
+        kill $_, $pid for $children{$pid}, 'CONT';
     }
+    my $all_ended = sub {
+        return !grep { alive($_) } keys %children;
+    };
+    return if eval { poll_until('the children to end', $all_ended, 10) };
+    finish($_, 'KILL') for keys %children;
+    return;
 }
+
+sub clean_up () {
+    return if $$ != $owner;
+    local $? = 0;
+    local @SIG{qw(INT TERM HUP PIPE ALRM)} = ('IGNORE') x 5;
+    end_children();
+    for my $directory (@directories) {
+        remove_tree($ENV{KEEP_LOGS} ? "$directory/data" : $directory);
+        say {*STDERR} "# logs kept in $directory" if $ENV{KEEP_LOGS} && -e "$directory/log";
+    }
+    return;
+}
+
+END { clean_up() }
+
+# A test gets SIGALRM at its deadline, most likely while a query blocks. Perl would put a handler in
+# %SIG off until the query had returned, and a plain exit would wait to close the query's session.
+sub give_up (@) {
+    cluck 'the test has passed its deadline';
+    clean_up();
+    return POSIX::_exit(1);
+}
+POSIX::sigaction(POSIX::SIGALRM, POSIX::SigAction->new(\&give_up));
 
 sub slurp ($path) {
     open my $file, '<:raw', $path or croak "cannot read $path: $!";

@@ -34,7 +34,7 @@ objects = $(patsubst $(ROOT)/%.c,$(BUILD)/%.o,$(wildcard $(addprefix $(ROOT)/, \
 .SECONDEXPANSION:
 
 check: $(TESTS:%=$(BUILD)/%_test)
-	prove --exec '' $(PROVE_FLAGS) $^
+	prove --exec 'timeout --foreground $(or $(DEADLINE),1200)' $(PROVE_FLAGS) $^
 
 $(BUILD)/%_test: $(BUILD)/test/unit/%_test.o $(BUILD)/test/unit/unit.o $$(call objects,$$*)
 	$(CC) $(CFLAGS) -o $@ $^ $(LIBRARIES)
