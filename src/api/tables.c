@@ -16,6 +16,7 @@
 #include "api/options.h"
 #include "base/compat.h"
 #include "catalog/events.h"
+#include "catalog/oids.h"
 #include "poll/columns.h"
 #include "stream/enrol.h"
 #include "target/create.h"
@@ -146,7 +147,7 @@ fit_options(SourceRecord *source, TableRecord *table, const TableOptions *old, c
 static void
 check_may_shape(const TableRecord *table)
 {
-	bool exists = get_rel_name(table->target) != NULL;
+	bool exists = relation_lock_if_exists(table->target, AccessShareLock);
 
 	if (!has_privs_of_role(GetUserId(), table->owner) ||
 		(exists &&

@@ -22,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "base/errcodes.h"
+#include "catalog/oids.h"
 #include "catalog/sql.h"
 
 #define MAX_PARAMETERS 24
@@ -41,6 +42,10 @@ static HTAB *kept_plans;
 void
 role_scope_enter(RoleScope *scope, Oid role)
 {
+	/* The catalog's own queries come through here all the time, as a role that cannot be dropped.
+	 */
+	if (role != BOOTSTRAP_SUPERUSERID)
+		role_lock(role);
 	GetUserIdAndSecContext(&scope->user, &scope->security_context);
 	SetUserIdAndSecContext(role, scope->security_context | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);

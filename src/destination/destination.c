@@ -11,19 +11,20 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "replication/slot.h"
-#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/credentials.h"
+#include "catalog/oids.h"
 #include "catalog/shared.h"
 #include "catalog/table.h"
 #include "destination/account.h"
 #include "destination/destination.h"
 #include "destination/outlet.h"
 #include "destination/slot.h"
+#include "target/relation.h"
 
 typedef struct Draft
 {
@@ -86,7 +87,7 @@ open_to_publish(Oid id, Oid role, LOCKMODE mode)
 	if (!has_privs_of_role(role, relation->rd_rel->relowner))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, RelationGetRelationName(relation));
 	if (mode != NoLock)
-		LockRelationOid(id, mode);
+		relation_lock(id, mode);
 	foreach(cell, relations_with_rows(id, mode))
 	{
 		char kind = get_rel_relkind(lfirst_oid(cell));
@@ -95,7 +96,7 @@ open_to_publish(Oid id, Oid role, LOCKMODE mode)
 			get_rel_persistence(lfirst_oid(cell)) != RELPERSISTENCE_PERMANENT ||
 			lfirst_oid(cell) < FirstNormalObjectId)
 			ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-					errmsg("cannot publish \"%s\"", get_rel_name(lfirst_oid(cell))),
+					errmsg("cannot publish \"%s\"", relation_name(lfirst_oid(cell))),
 					errdetail("Only the changes of ordinary, logged tables can be decoded."));
 	}
 	return relation;
@@ -129,7 +130,7 @@ check_reversible(Oid target)
 		(mode_keeps_past(table->options.mode) || table->options.transforms.names != NIL))
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("table \"%s\" cannot be sent back to %s", get_rel_name(target),
+			errmsg("table \"%s\" cannot be sent back to %s", relation_name(target),
 				   table_label(table)),
 			errdetail(
 				"It keeps past rows or has transformed values, which would overwrite those in MySQL."));
@@ -328,9 +329,7 @@ log_old_rows(Oid id)
 
 	table_close(relation, NoLock);
 	if (needed)
-		sql_run("ALTER TABLE ONLY %s REPLICA IDENTITY FULL",
-				quote_qualified_identifier(get_namespace_name(get_rel_namespace(id)),
-										   get_rel_name(id)));
+		sql_run("ALTER TABLE ONLY %s REPLICA IDENTITY FULL", target_qualified_name(id));
 }
 
 void

@@ -15,13 +15,13 @@
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/datum.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "base/compat.h"
+#include "catalog/oids.h"
 #include "destination/account.h"
 #include "destination/sender.h"
 #include "destination/slot.h"
@@ -145,6 +145,9 @@ static void
 open_outlet(Sender *sender, SentTable *table)
 {
 	Relation relation = RelationIdGetRelation(table->record->relation);
+
+	if (!RelationIsValid(relation))
+		elog(ERROR, "could not open relation with OID %u", table->record->relation);
 
 	/* A column is added in MySQL first, and perhaps since we last looked. */
 	if (RelationGetNumberOfAttributes(relation) > table->described_for)
@@ -305,9 +308,9 @@ sender_copy(Sender *sender, int copied_up_to)
 		table->copied = wants_copy(table, copied_up_to);
 		if (!table->copied)
 			continue;
-		LockRelationOid(table->record->relation, AccessShareLock);
-		relations = list_concat_unique_oid(
-			relations, find_all_inheritors(table->record->relation, AccessShareLock, NULL));
+		if (relation_lock_if_exists(table->record->relation, AccessShareLock))
+			relations = list_concat_unique_oid(
+				relations, find_all_inheritors(table->record->relation, AccessShareLock, NULL));
 	}
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	sender->snapshot = *snapshot;

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/oids.h"
 #include "migrate/translate.h"
 #include "target/conversion.h"
 #include "target/create.h"
@@ -31,7 +32,7 @@ add_check(Migration *plan, PlannedTable *table, const char *name, const char *co
 static char *
 name_for_column(PlannedTable *table, int column, const char *label)
 {
-	return plan_constraint_name(table, psprintf("%s_%s_%s", get_rel_name(table->record->target),
+	return plan_constraint_name(table, psprintf("%s_%s_%s", relation_name(table->record->target),
 												table->definition->columns[column].name, label));
 }
 

@@ -20,6 +20,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "catalog/oids.h"
 #include "migrate/migrate.h"
 
 static Node *
@@ -57,13 +58,13 @@ mark_generated(Oid relation, const char *column)
 	if (attribute == NULL || attribute->attnum <= 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%s\" of relation \"%s\" does not exist", column,
-					   get_rel_name(relation)));
+					   relation_name(relation)));
 	if (attribute->atthasdef || attribute->attidentity || attribute->attinhcount > 0 ||
 		is_entangled(relation, attribute->attnum))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 			errmsg("column \"%s\" of relation \"%s\" cannot be generated", column,
-				   get_rel_name(relation)),
+				   relation_name(relation)),
 			errdetail("It is inherited, something else sets it, or a generated column uses it."));
 	attribute->attgenerated = ATTRIBUTE_GENERATED_STORED;
 	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);

@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "catalog/oids.h"
 #include "migrate/plan.h"
 #include "report/hint.h"
 #include "target/provisional.h"
@@ -73,7 +74,7 @@ plan_schema_name(Migration *plan, PlannedTable *table, const char *detail, const
 
 	for (int attempt = 0;; attempt++)
 	{
-		char *name = makeObjectName(get_rel_name(target), detail ? schema_fold_name(detail) : NULL,
+		char *name = makeObjectName(relation_name(target), detail ? schema_fold_name(detail) : NULL,
 									attempt > 0 ? psprintf("%s%d", label, attempt) : label);
 		char *key = psprintf("%u.%s", schema, name);
 
@@ -191,7 +192,7 @@ find_columns(PlannedTable *table, const Shape *shape)
 static const char *
 find_obstacle(const TableRecord *record)
 {
-	if (record->definition == NULL || get_rel_name(record->target) == NULL)
+	if (record->definition == NULL || !relation_lock_if_exists(record->target, AccessShareLock))
 		return "It has no target.  See mysql_cdc.tables.";
 	if (get_rel_relkind(record->target) == RELKIND_FOREIGN_TABLE)
 		return "Its target is a foreign table, which gets no constraints or defaults.";

@@ -9,13 +9,13 @@
 #include "postgres.h"
 
 #include "executor/spi.h"
-#include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/events.h"
+#include "catalog/oids.h"
 #include "catalog/totals.h"
 #include "migrate/migrate.h"
 #include "migrate/run.h"
@@ -86,7 +86,7 @@ add_rule(const Rule *rule)
 	if (rule->state == RULE_MISSING)
 	{
 		/* This wait is long enough to make autovacuum yield, and holds up no writer. */
-		LockRelationOid(rule->table->record->target, ShareUpdateExclusiveLock);
+		relation_lock(rule->table->record->target, ShareUpdateExclusiveLock);
 		run_briefly_locked(&step);
 	}
 	step.sql = rule_validate_sql(rule);

@@ -11,6 +11,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/oids.h"
 #include "migrate/run.h"
 #include "target/relation.h"
 
@@ -67,10 +68,11 @@ run_owned_tables(const SourceRecord *source)
 	{
 		TableRecord *table = table_load(lfirst_int(cell));
 
-		if (table == NULL || table->state == TABLE_DROPPED || get_rel_name(table->target) == NULL)
+		if (table == NULL || table->state == TABLE_DROPPED ||
+			!relation_lock_if_exists(table->target, AccessShareLock))
 			continue;
 		if (!has_privs_of_role(GetUserId(), target_lock(table, table->target, AccessShareLock)))
-			aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(table->target));
+			aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, relation_name(table->target));
 		tables = lappend(tables, table);
 	}
 	return tables;

@@ -16,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/oids.h"
 #include "catalog/source.h"
 #include "target/create.h"
 #include "target/indexes.h"
@@ -207,7 +208,7 @@ check_adoptable(const TableRecord *table, Oid relation)
 	const char *schema = get_namespace_name(get_rel_namespace(relation));
 
 	if (!has_privs_of_role(table->owner, owner))
-		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relation));
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, relation_name(relation));
 	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
 		 kind != RELKIND_FOREIGN_TABLE) ||
 		relation < FirstNormalObjectId || strcmp(schema, EXTENSION_NAME) == 0)
@@ -263,7 +264,7 @@ target_adopt(TableRecord *table, SchemaTable *source, Oid relation)
 	check_adoptable(table, relation);
 	table->target = relation;
 	remote_choose_options(table);
-	shard_choose_name(table, relation, get_rel_name(relation));
+	shard_choose_name(table, relation, relation_name(relation));
 	shape = shape_create(table, source, 0);
 	definition = shape->target->definition;
 	for (int i = 0; i < definition->column_count; i++)
@@ -291,7 +292,7 @@ target_name_holder(const TableRecord *table)
 static void
 rename_relation(Oid relation, const char *name)
 {
-	if (strcmp(name, get_rel_name(relation)) != 0)
+	if (strcmp(name, relation_name(relation)) != 0)
 		sql_run("ALTER TABLE %s RENAME TO %s", target_qualified_name(relation),
 				quote_identifier(name));
 }
@@ -322,7 +323,7 @@ target_drop(const TableRecord *table, Oid relation)
 {
 	RoleScope scope;
 
-	if (get_rel_name(relation) == NULL)
+	if (!relation_lock_if_exists(relation, AccessExclusiveLock))
 		return;
 	role_scope_enter(&scope, target_lock(table, relation, AccessExclusiveLock));
 	if (relation == table->target)

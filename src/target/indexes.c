@@ -15,6 +15,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/oids.h"
 #include "catalog/source.h"
 #include "target/indexes.h"
 #include "target/locks.h"
@@ -257,7 +258,7 @@ choose_name(const TableRecord *table, const WantedIndex *wanted)
 
 	if (wanted->purpose == FOR_KEY && table->naming == NAMING_ADOPTED)
 		label = "key";
-	return ChooseRelationName(get_rel_name(table->target), detail, label,
+	return ChooseRelationName(relation_name(table->target), detail, label,
 							  get_rel_namespace(table->target), true);
 }
 

@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "base/compat.h"
+#include "catalog/oids.h"
 #include "report/waiting.h"
 #include "target/locks.h"
 #include "target/relation.h"
@@ -51,7 +52,7 @@ readers_are_locked_out(Oid relation)
 static void
 take_lock(void *relation)
 {
-	LockRelationOid(*(Oid *) relation, AccessExclusiveLock);
+	relation_lock(*(Oid *) relation, AccessExclusiveLock);
 }
 
 /* Each try ends at lock_timeout, and the readers that have queued up behind it go ahead. */
@@ -100,7 +101,7 @@ set_not_null_beside_readers(Oid relation, List *names)
 	foreach(cell, names)
 		appendStringInfo(&condition, "%s%s IS NOT NULL", condition.len > 0 ? " AND " : "",
 						 quote_identifier(lfirst(cell)));
-	LockRelationOid(relation, ShareRowExclusiveLock);
+	relation_lock(relation, ShareRowExclusiveLock);
 	if (sql_run("SELECT FROM %s WHERE NOT (%s) LIMIT 1", name, condition.data).count > 0)
 		return;
 

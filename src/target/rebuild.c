@@ -29,7 +29,6 @@
 #include "executor/spi.h"
 #include "parser/parse_utilcmd.h"
 #include "pgstat.h"
-#include "storage/lmgr.h"
 #include "storage/predicate.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -39,6 +38,7 @@
 #include "utils/varlena.h"
 
 #include "base/compat.h"
+#include "catalog/oids.h"
 #include "target/create.h"
 #include "target/locks.h"
 #include "target/rebuild.h"
@@ -157,7 +157,7 @@ rehearse(void *arg)
 	Relation heap;
 	ListCell *cell;
 
-	LockRelationOid(target, AccessExclusiveLock);
+	relation_lock(target, AccessExclusiveLock);
 	empty_target(target);
 	files = list_files(target);
 	rehearsal->ddl(rehearsal->arg);
@@ -189,7 +189,7 @@ rebuild_rehearse(const TableRecord *table, void (*ddl)(void *arg), void *arg)
 {
 	Rehearsal rehearsal = {palloc0(sizeof(Rebuild)), ddl, arg};
 
-	LockRelationOid(table->target, ShareRowExclusiveLock);
+	relation_lock(table->target, ShareRowExclusiveLock);
 	rehearsal.rebuild->table = table;
 	return can_be_rebuilt(table->target) && succeeded(sql_rehearse(rehearse, &rehearsal), table) ?
 			   rehearsal.rebuild :
@@ -354,7 +354,7 @@ swap_indexes(const Rebuild *rebuild, Relation heap)
 		while (match >= 0 && !equal(list_nth(statements, match), statement))
 			match--;
 		if (match < 0)
-			elog(ERROR, "index \"%s\" was not rehearsed", get_rel_name(lfirst_oid(cell)));
+			elog(ERROR, "index \"%s\" was not rehearsed", relation_name(lfirst_oid(cell)));
 		swap_storage(lfirst_oid(cell), list_nth_oid(spares, match));
 		statements = list_delete_nth_cell(statements, match);
 		spares = list_delete_nth_cell(spares, match);

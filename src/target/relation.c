@@ -20,6 +20,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "catalog/oids.h"
 #include "target/names.h"
 #include "target/relation.h"
 #include "types/compatibility.h"
@@ -47,8 +48,9 @@ target_lock(const TableRecord *table, Oid relation, LOCKMODE mode)
 char *
 target_qualified_name(Oid relation)
 {
-	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
-									  get_rel_name(relation));
+	const char *name = relation_name(relation);
+
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)), name);
 }
 
 char *

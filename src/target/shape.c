@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/oids.h"
 #include "report/hint.h"
 #include "target/conversion.h"
 #include "target/expression.h"
@@ -458,8 +459,9 @@ compile_filter(Derivation *derivation)
 static Oid
 expression_role(const TableRecord *table)
 {
-	return get_rel_name(table->target) ? target_lock(table, table->target, AccessShareLock) :
-										 table->owner;
+	return relation_lock_if_exists(table->target, AccessShareLock) ?
+			   target_lock(table, table->target, AccessShareLock) :
+			   table->owner;
 }
 
 static void

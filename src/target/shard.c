@@ -9,10 +9,10 @@
  */
 #include "postgres.h"
 
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/oids.h"
 #include "catalog/source.h"
 #include "target/create.h"
 #include "target/names.h"
@@ -151,7 +151,7 @@ provide_column(const TableRecord *table, const Mapping *mapping, int column, con
 
 	if (action == NULL)
 		return;
-	LockRelationOid(table->target, AccessExclusiveLock);
+	relation_lock(table->target, AccessExclusiveLock);
 	action = action_for(table, mapping, column, name);
 	if (action != NULL)
 		alter_target(table, action);
@@ -163,7 +163,7 @@ drop_if_unused(const TableRecord *table, const char *name)
 	ListCell *cell;
 
 	/* So that of two shards which drop it at once, the second sees that the first has. */
-	LockRelationOid(table->target, ShareUpdateExclusiveLock);
+	relation_lock(table->target, ShareUpdateExclusiveLock);
 	foreach(cell, siblings_of(table, table->target))
 	{
 		if (names_position(((TableRecord *) lfirst(cell))->target_columns, name) >= 0)

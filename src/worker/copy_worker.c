@@ -21,11 +21,11 @@
 #include "storage/ipc.h"
 #include "storage/lock.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
+#include "catalog/oids.h"
 #include "catalog/shared.h"
 #include "copy/scan.h"
 #include "copy/snapshot.h"
@@ -189,13 +189,14 @@ static void
 empty_unpublished_target(const TableRecord *record)
 {
 	RoleScope scope;
-	Relation relation = table_open(record->target, RowExclusiveLock);
+	Oid owner = target_lock(record, record->target, RowExclusiveLock);
+	Relation relation = table_open(record->target, NoLock);
 	bool is_empty = RelationGetNumberOfBlocks(relation) == 0;
 
 	table_close(relation, NoLock);
 	if (is_empty)
 		return;
-	role_scope_enter(&scope, target_lock(record, record->target, RowExclusiveLock));
+	role_scope_enter(&scope, owner);
 	sql_run("TRUNCATE %s", target_qualified_name(record->target));
 	role_scope_leave(&scope);
 }
@@ -269,7 +270,8 @@ begin_copying(CopyJob *job)
 			record->position_gtids = job->snapshot.start_gtids;
 			record->copy_resume = NULL;
 		}
-		if (record->copy_resume == NULL || get_rel_name(record->copy_into) == NULL)
+		if (record->copy_resume == NULL ||
+			!relation_lock_if_exists(record->copy_into, RowExclusiveLock))
 			start_from_nothing(job->origin, shape);
 		if (record->copy_into != record->target)
 		{
