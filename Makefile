@@ -35,14 +35,15 @@ include $(PGXS)
 
 $(OBJS): $(wildcard src/*/*.h)
 
-# The files numbered below 20 create the catalog's tables. The others define functions and views
-# with CREATE OR REPLACE, so that the same text serves both scripts.
+# Both scripts begin by checking the schema. The files numbered 10 to 19 create the catalog's tables.
+# The later ones define functions and views with CREATE OR REPLACE, so that they serve both scripts.
 INTERFACE = $(sort $(wildcard sql/install/[2-9]*.sql))
 
-$(SQL_INSTALL): $(sort $(wildcard sql/install/1*.sql)) $(INTERFACE)
+$(SQL_INSTALL): $(sort $(wildcard sql/install/[01]*.sql)) $(INTERFACE)
 	cat $^ > $@
 
-$(SQL_UPDATE): $(sort $(wildcard sql/update/*.sql)) $(INTERFACE)
+$(SQL_UPDATE): sql/update/00_begin.sql sql/install/01_schema.sql \
+		$(sort $(wildcard sql/update/*.sql)) $(INTERFACE)
 	cat $^ > $@
 endif
 

@@ -1,5 +1,3 @@
-\echo Use "CREATE EXTENSION mysql_cdc" to load this file. \quit
-
 -- Connections are foreign servers of this wrapper, so that passwords live in user mappings.
 CREATE FUNCTION validate_options(options text[], catalog oid) RETURNS void
   AS 'MODULE_PATHNAME', 'mysql_cdc_validate_options' LANGUAGE c STRICT;

@@ -1,0 +1,2 @@
+\echo Use "CREATE EXTENSION mysql_cdc" to load this file. \quit
+
