@@ -24,6 +24,9 @@
 
 #define MAX_PACKET_SIZE (1024UL * 1024 * 1024)
 
+/* Enough of the server's first packet to reach its capabilities. */
+#define GREETING_PREFIX_SIZE 512
+
 struct Client
 {
 	MYSQL *mysql; /* NULL once closed */
@@ -31,6 +34,10 @@ struct Client
 	bool connected;
 	bool dumping;
 #ifdef LIBMARIADB
+	SslMode ssl_mode;
+	uint8 greeting[GREETING_PREFIX_SIZE];
+	size_t greeting_length;
+	bool greeted;
 	int dump_command;
 	StringInfoData dump_packet;
 #else
@@ -69,15 +76,90 @@ set_option(Client *client, enum mysql_option option, const void *value)
 /* Name lookup, TLS and our signal handlers all run on the library's stack while it connects. */
 #define CONNECT_STACK_SIZE (512 * 1024)
 
+#define PACKET_HEADER_SIZE 4
+#define GREETING_PROTOCOL 10
+
+/* Between the version and the capabilities: a connection id, half of the salt, and a filler. */
+#define GREETING_FIELDS_SIZE 13
+
+#define TRAFFIC_READ 0
+
+/* The library exports this hook for its tracing plugins, but declares it in no header. */
+extern int ma_pvio_register_callback(my_bool add,
+									 void (*callback)(int direction, MYSQL *mysql,
+													  const unsigned char *bytes, size_t length));
+
+/* The client whose handshake the library is running at this moment. */
+static Client *connecting;
+
+/* Returns false if the bytes received so far are not enough of a greeting to tell. */
+static bool
+read_greeting(const Client *client, bool *offers_tls)
+{
+	const uint8 *header = client->greeting;
+	const uint8 *payload = header + PACKET_HEADER_SIZE;
+	size_t length;
+	size_t at;
+
+	if (client->greeting_length <= PACKET_HEADER_SIZE || payload[0] != GREETING_PROTOCOL)
+		return false;
+	length = header[0] | header[1] << 8 | header[2] << 16;
+	length = Min(length, client->greeting_length - PACKET_HEADER_SIZE);
+	at = strnlen((const char *) payload, length) + 1 + GREETING_FIELDS_SIZE;
+	if (at + sizeof(uint16) > length)
+		return false;
+	*offers_tls = ((payload[at] | payload[at + 1] << 8) & CLIENT_SSL) != 0;
+	return true;
+}
+
+/*
+ * If a server declines TLS, the library logs in without it, unless it is to verify the certificate.
+ * It then even sends the password in clear text, because it takes TLS to be up when TLS was asked
+ * for.  So every handshake begins with verification on, which makes the library hang up on such a
+ * server before it has sent a byte.  This callback sees the server's greeting before the library
+ * acts on it, and relaxes the options to what ssl_mode allows.  It must not raise.
+ */
+static void
+watch_greeting(int direction, MYSQL *mysql, const unsigned char *bytes, size_t length)
+{
+	Client *client = connecting;
+	SslMode verify_from;
+	bool offers_tls;
+
+	if (client == NULL || client->mysql != mysql || client->greeted || direction != TRAFFIC_READ ||
+		(ssize_t) length <= 0)
+		return;
+	length = Min(length, sizeof(client->greeting) - client->greeting_length);
+	memcpy(client->greeting + client->greeting_length, bytes, length);
+	client->greeting_length += length;
+	client->greeted = read_greeting(client, &offers_tls);
+	if (!client->greeted || (!offers_tls && client->ssl_mode >= SSL_REQUIRED))
+		return;
+
+	/* From 3.4 on, the library checks either the CA and the host name, or nothing. */
+	verify_from = mysql_get_client_version() >= 30400 ? SSL_VERIFY_CA : SSL_VERIFY_IDENTITY;
+	if (!offers_tls)
+	{
+		/* A certificate of our own would switch TLS back on. */
+		mysql_options(mysql, MYSQL_OPT_SSL_CERT, NULL);
+		mysql_options(mysql, MYSQL_OPT_SSL_KEY, NULL);
+		mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &(my_bool){false});
+	}
+	if (client->ssl_mode < verify_from)
+		mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){false});
+}
+
 static void
 set_library_options(Client *client, SslMode ssl_mode)
 {
-	/* From 3.4 on, the library checks either the CA and the host name, or nothing. */
-	SslMode verify_from = mysql_get_client_version() >= 30400 ? SSL_VERIFY_CA : SSL_VERIFY_IDENTITY;
+	static bool watching;
 
+	if (!watching)
+		watching = ma_pvio_register_callback(true, watch_greeting) == 0;
+	client->ssl_mode = ssl_mode;
 	set_option(client, MYSQL_OPT_NONBLOCK, &(size_t){CONNECT_STACK_SIZE});
 	set_option(client, MYSQL_OPT_SSL_ENFORCE, &(my_bool){ssl_mode >= SSL_PREFERRED});
-	set_option(client, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){ssl_mode >= verify_from});
+	set_option(client, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){ssl_mode >= SSL_PREFERRED});
 	set_option(client, MARIADB_OPT_RESTRICTED_AUTH,
 			   "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,parsec");
 }
@@ -88,6 +170,7 @@ client_connect_step(Client *client, const Dsn *dsn, int occurred)
 	MYSQL *connected = NULL;
 	int wanted;
 
+	connecting = client;
 	if (occurred == 0)
 		wanted = mysql_real_connect_start(
 			&connected, client->mysql, host_argument(dsn), or_empty(dsn->values[DSN_USER]),
@@ -97,6 +180,7 @@ client_connect_step(Client *client, const Dsn *dsn, int occurred)
 			mysql_real_connect_cont(&connected, client->mysql,
 									(occurred & WL_SOCKET_READABLE ? MYSQL_WAIT_READ : 0) |
 										(occurred & WL_SOCKET_WRITEABLE ? MYSQL_WAIT_WRITE : 0));
+	connecting = NULL;
 	client->connected = wanted == 0 && connected != NULL;
 	return (wanted & MYSQL_WAIT_READ ? WL_SOCKET_READABLE : 0) |
 		   (wanted & MYSQL_WAIT_WRITE ? WL_SOCKET_WRITEABLE : 0);
@@ -333,6 +417,12 @@ bool
 client_uses_tls(Client *client)
 {
 	return mysql_get_ssl_cipher(client->mysql) != NULL;
+}
+
+const char *
+client_server_version(Client *client)
+{
+	return or_empty(mysql_get_server_info(client->mysql));
 }
 
 int

@@ -36,6 +36,9 @@ extern bool client_is_connected(Client *client);
 extern pgsocket client_socket(Client *client);
 extern bool client_uses_tls(Client *client);
 
+/* The version that the server gave in its greeting. */
+extern const char *client_server_version(Client *client);
+
 extern int client_error_number(Client *client);
 extern const char *client_error_message(Client *client);
 extern const char *client_error_sqlstate(Client *client);
