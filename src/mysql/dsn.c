@@ -5,7 +5,8 @@
  * The forms are a URL, with or without "jdbc:", and Go's user:password@tcp(host:port)/database.
  * People seldom escape passwords, so the string is cut from the outside in: the options start at
  * the first "?name=", and the account ends at the last "@" before them.  When that goes wrong, a
- * piece of the password can land in any field.  So no message here quotes the string.
+ * piece of the password can land in any field.  So no message here quotes the string, except for
+ * the name of an unknown option where that cannot be such a piece.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 #include "mb/pg_wchar.h"
 
 #include "mysql/dsn.h"
+#include "report/hint.h"
 
 #define DEFAULT_HOST "localhost"
 #define DEFAULT_PORT 3306
@@ -89,6 +91,7 @@ static const char ignored_options[] =
 	"interpolateparams loc maxallowedpacket maxreconnects multiplestatements multistatements "
 	"parsetime pool pooltimeout prepstmtcachesize prepstmtcachesqllimit readtimeout reconnect "
 	"rejectreadonly rewritebatchedstatements servertimezone serverversion sockettimeout sqlmode "
+	"statementcachesize maxconnectionlifetime maxidleconnectionlifetime prefersocket "
 	"tcpkeepalive timezone tinyint1isbit usecompression usecursorfetch "
 	"usejdbccomplianttimezoneshift uselegacydatetimecode useserverprepstmts useunicode "
 	"writetimeout zerodatetimebehavior";
@@ -302,9 +305,54 @@ parse_timeout(Dsn *dsn, const char *value, int unit_ms)
 					   (int) Min(((int64) number * unit_ms + 999) / 1000, MAX_CONNECT_TIMEOUT)));
 }
 
+/* Node's drivers take an object, as in {"rejectUnauthorized":true}, and verify by default. */
+static SslMode
+parse_ssl_object(char *object)
+{
+	static const char punctuation[] = "{}:,\"'\\" SPACES;
+	SslMode mode = SSL_VERIFY_IDENTITY;
+	bool closed = object[strlen(object) - 1] == '}';
+	char *rest;
+
+	for (const char *key = strtok_r(object, punctuation, &rest); key != NULL || !closed;
+		 key = strtok_r(NULL, punctuation, &rest))
+	{
+		const char *value = closed ? strtok_r(NULL, punctuation, &rest) : NULL;
+
+		if (value != NULL && is_among(key, "rejectunauthorized") && is_among(value, "true false"))
+			mode = is_among(value, "true") ? SSL_VERIFY_IDENTITY : SSL_REQUIRED;
+		else if (value == NULL || !is_among(key, "minversion") || !is_among(value, "tlsv1.2"))
+			refuse("Of the object in option \"ssl\", only rejectUnauthorized is understood.",
+				   "Use ssl_mode, ssl_ca, ssl_cert and ssl_key instead.");
+	}
+	return mode;
+}
+
+/* Returns false if the option is none of those that choose the TLS mode. */
+static bool
+parse_ssl_option(Dsn *dsn, const char *name, char *value)
+{
+	/* Go's tls=true and Prisma's sslaccept=strict verify the certificate and the host name. */
+	if (is_among(name, "tls"))
+		demand_ssl_mode(dsn,
+						is_among(value, true_words) ? SSL_VERIFY_IDENTITY : find_ssl_mode(value));
+	else if (is_among(name, "sslaccept"))
+	{
+		if (!is_among(value, "strict acceptinvalidcerts"))
+			refuse("The value of option \"sslaccept\" is not known.",
+				   "Set it to strict or accept_invalid_certs.");
+		demand_ssl_mode(dsn, is_among(value, "strict") ? SSL_VERIFY_IDENTITY : SSL_REQUIRED);
+	}
+	else if (is_among(name, option_spellings[DSN_SSL_MODE]))
+		demand_ssl_mode(dsn, value[0] == '{' ? parse_ssl_object(value) : find_ssl_mode(value));
+	else
+		return false;
+	return true;
+}
+
 /* Returns false if the option is not known. */
 static bool
-parse_option(Dsn *dsn, const char *name, const char *value)
+parse_option(Dsn *dsn, const char *name, char *value)
 {
 	if (is_among(name, "timeout connecttimeout"))
 	{
@@ -312,39 +360,61 @@ parse_option(Dsn *dsn, const char *name, const char *value)
 		parse_timeout(dsn, value, pg_strcasecmp(name, "connectTimeout") == 0 ? 1 : 1000);
 		return true;
 	}
-	if (is_among(name, "tls"))
-	{
-		/* Go's tls=true verifies the certificate and the host name. */
-		demand_ssl_mode(dsn,
-						is_among(value, true_words) ? SSL_VERIFY_IDENTITY : find_ssl_mode(value));
+	if (parse_ssl_option(dsn, name, value))
 		return true;
-	}
 	for (SslMode mode = SSL_REQUIRED; mode <= SSL_VERIFY_IDENTITY; mode++)
 	{
 		if (!is_among(name, ssl_switches[mode]))
 			continue;
 		if (is_among(value, true_words))
 			demand_ssl_mode(dsn, mode);
-		return is_among(value, true_words) || is_among(value, ssl_modes[SSL_DISABLED].spellings);
+		else if (!is_among(value, ssl_modes[SSL_DISABLED].spellings))
+			refuse(psprintf("The value of option \"%s\" is not known.", name),
+				   "Set it to true or false.");
+		return true;
 	}
 	for (DsnOption option = 0; option < DSN_OPTION_COUNT; option++)
 	{
 		if (!is_among(name, option_spellings[option]))
 			continue;
-		if (option == DSN_SSL_MODE)
-			demand_ssl_mode(dsn, find_ssl_mode(value));
-		else
-			store(dsn, option, value);
+		store(dsn, option, value);
 		return true;
 	}
 	return is_among(name, ignored_options);
 }
 
+/* `name` is NULL if it must not be shown. */
+static __attribute__((noreturn)) void
+refuse_option(const char *name, int ordinal)
+{
+	List *names = NIL;
+
+	if (name == NULL)
+		refuse(
+			psprintf(
+				"Option number %d after the question mark is not known. Its name is not shown, as it may be part of a password.",
+				ordinal),
+			psprintf("%s %s", list_options(), FORM_HINT));
+	for (int i = 0; i < DSN_OPTION_COUNT; i++)
+		names = lappend(names, pstrdup(dsn_options[i].name));
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unknown DSN option \"%s\"", name),
+			 errhint_nearest(name, names, list_options()), errhidestmt(true)));
+}
+
 static void
 parse_options(Dsn *dsn, char *options)
 {
+	const char *unknown_name = NULL;
+	int unknown_ordinal = 0;
+	bool after_password = false;
+	bool from_prisma = false;
+
 	for (int ordinal = 1; *options != '\0'; ordinal++)
 	{
+		/* An unescaped password can run on from a password option, or up to a later "@". */
+		bool may_be_secret = after_password || strchr(options, '@') != NULL ||
+							 options[strspn(options, NAME_CHARACTERS)] != '=';
 		char *name = options;
 		char *value;
 
@@ -352,9 +422,24 @@ parse_options(Dsn *dsn, char *options)
 		if (*name == '\0')
 			continue;
 		value = cut(name, '=');
-		if (!parse_option(dsn, name, unescape(value)))
-			refuse(psprintf("Option number %d after the question mark is not understood.", ordinal),
-				   list_options());
+		if (!parse_option(dsn, name, unescape(value)) && unknown_ordinal == 0)
+		{
+			unknown_ordinal = ordinal;
+			unknown_name = may_be_secret ? NULL : name;
+		}
+		after_password |= is_among(name, option_spellings[DSN_PASSWORD]);
+		from_prisma |= is_among(name, "sslaccept");
+	}
+
+	/* With no user, what was read as a host and options may be an account that lacks its host. */
+	if (unknown_ordinal != 0)
+		refuse_option(dsn->values[DSN_USER] != NULL ? unknown_name : NULL, unknown_ordinal);
+
+	/* Prisma's sslcert is the CA's certificate, and not the client's. */
+	if (from_prisma && dsn->values[DSN_SSL_CA] == NULL && dsn->values[DSN_SSL_KEY] == NULL)
+	{
+		dsn->values[DSN_SSL_CA] = dsn->values[DSN_SSL_CERT];
+		dsn->values[DSN_SSL_CERT] = NULL;
 	}
 }
 
@@ -373,7 +458,7 @@ skip_scheme(char **text)
 
 	/* SQLAlchemy names its driver after a plus sign. */
 	scheme[strcspn(scheme, "+:")] = '\0';
-	if (!is_among(scheme, "mysql mysql2 mariadb"))
+	if (!is_among(scheme, "mysql mysql2 trilogy mariadb"))
 		refuse("The scheme is neither mysql nor mariadb.", FORM_HINT);
 	return true;
 }
@@ -470,16 +555,32 @@ is_loopback(const char *host)
 	return strcmp(host, "localhost") == 0;
 }
 
+/* Drops the spaces and the pair of quotes that come along when a DSN is copied from a file. */
+static char *
+unwrap(char *text)
+{
+	char *end;
+
+	text += strspn(text, SPACES);
+	end = text + strlen(text);
+	while (end > text && strchr(SPACES, end[-1]) != NULL)
+		end--;
+	if (end - text >= 2 && (*text == '"' || *text == '\'') && end[-1] == *text)
+	{
+		text++;
+		end--;
+	}
+	*end = '\0';
+	return text;
+}
+
 Dsn *
 dsn_parse(const char *text)
 {
 	Dsn *dsn = palloc0(sizeof(Dsn));
-	char *rest = pstrdup(text + strspn(text, SPACES));
+	char *rest = unwrap(pstrdup(text));
 	char *account_end;
 	bool is_url;
-
-	for (size_t length = strlen(rest); length > 0 && strchr(SPACES, rest[length - 1]); length--)
-		rest[length - 1] = '\0';
 
 	is_url = skip_scheme(&rest);
 	account_end = find_account_end(rest);

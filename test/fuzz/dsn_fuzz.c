@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "mysql/dsn.h"
+#include "report/hint.h"
 
 #include "shim.h"
 
@@ -17,6 +18,13 @@ int
 errhidestmt(bool hide_stmt)
 {
 	return 0;
+}
+
+/* Postgres's edit distance is not linked in. */
+int
+errhint_nearest(const char *name, List *candidates, const char *otherwise)
+{
+	return errhint("%s", otherwise);
 }
 
 static void

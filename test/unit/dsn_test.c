@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "mysql/dsn.h"
+#include "report/hint.h"
 
 #include "unit.h"
 
@@ -35,6 +36,14 @@ static const struct
 	 "%41?x=@/"},
 	{"mysql://u:%41@tcp([::1])/d", "mysql://u@[::1]/d", "A"},
 	{"u:p@unix(/a/s)/d", "mysql://u@localhost/d?socket=/a/s", "p"},
+	{"trilogy://u:p@h/d", "mysql://u@h/d", "p"},
+	{" \"mysql://u:p@h/d\"\n", "mysql://u@h/d", "p"},
+	{"'u:p'@tcp(h)/d'", "mysql://u@h/d", "p'"},
+	{"mysql://u@h/d?sslcert=/ca&sslaccept=strict&connection_limit=5",
+	 "mysql://u@h/d?ssl_mode=verify_identity&ssl_ca=/ca", NULL},
+	{"mysql://u@h/d?sslcert=/mine", "mysql://u@h/d?ssl_cert=/mine", NULL},
+	{"'mysql://u@h/d?ssl={\"rejectUnauthorized\":true}'", "mysql://u@h/d?ssl_mode=verify_identity",
+	 NULL},
 	{"u:p@/d", "mysql://u@localhost/d", "p"},
 	{"jdbc:mysql://h:1/d?user=u&password=p@q&connectTimeout=1500&serverTimezone=UTC",
 	 "mysql://u@h:1/d?connect_timeout=2", "p@q"},
@@ -55,6 +64,19 @@ static const char *const refused[] = {
 	"mysql://u@h:65536",
 	"mysql://u@h/d/secret",
 	"mysql://u@h?password=a&secret",
+	"mysql://u@h?password=a&secret=b",
+	"mysql://u:a@b/c?secret=x@h/d",
+	"mysql://u:a@b?secret=x&charset=y@h/d",
+	"mysql://u:1?secret=x",
+	"mysql://u@h?password:secret",
+	"mysql://u@h?password%3Dsecret=",
+	"mysql://u@h?unknown=secret",
+	"mysql://u@h?sslaccept=secret",
+	"mysql://u@h?ssl={\"passphrase\":\"secret\"}",
+	"mysql://u@h?ssl={\"rejectUnauthorized\":secret}",
+	"mysql://u@h?ssl={\"rejectUnauthorized\":false",
+	"mysql://u@h?ssl={",
+	"\"",
 	"mysql://u@h?sslmode=secret",
 	"mysql://u@h?requireSSL=secret",
 	"mysql://u@h?timeout=secret",
@@ -82,6 +104,13 @@ errhidestmt(bool hide_stmt)
 	return 0;
 }
 
+/* Postgres's edit distance is not linked in. */
+int
+errhint_nearest(const char *name, List *candidates, const char *otherwise)
+{
+	return errhint("%s", otherwise);
+}
+
 static Dsn *
 parse(const char *text)
 {
@@ -105,6 +134,10 @@ test_ssl_modes(void)
 	CHECK_INT(dsn_ssl_mode(parse("u@h?tls=skip-verify")), SSL_REQUIRED);
 	CHECK_INT(dsn_ssl_mode(parse("u@h?tls=true")), SSL_VERIFY_IDENTITY);
 	CHECK_INT(dsn_ssl_mode(parse("u@h?verifyServerCertificate=true&useSSL=true")), SSL_VERIFY_CA);
+	CHECK_INT(dsn_ssl_mode(parse("u@localhost?sslaccept=accept_invalid_certs")), SSL_REQUIRED);
+	CHECK_INT(dsn_ssl_mode(parse("u@h?ssl=%7B%22rejectUnauthorized%22%3A%20false%7D")),
+			  SSL_REQUIRED);
+	CHECK_INT(dsn_ssl_mode(parse("u@h?ssl={\"minVersion\":\"TLSv1.2\"}")), SSL_VERIFY_IDENTITY);
 }
 
 static void
@@ -119,6 +152,10 @@ test_named_options(void)
 	CHECK_STR(dsn_describe(dsn), "mysql://[::1]?ssl_mode=verify_identity");
 	CHECK_RAISES(ERRCODE_INVALID_PARAMETER_VALUE, dsn_set_option(dsn, "host", "/a/socket"));
 	CHECK_RAISES(ERRCODE_FDW_INVALID_OPTION_NAME, dsn_set_option(dsn, "charset", "utf8"));
+	CHECK_RAISES(ERRCODE_INVALID_PARAMETER_VALUE, parse("mysql://u:p@h/d?charset=utf8&colour=red"));
+	CHECK_STR(shim_error.message, "unknown DSN option \"colour\"");
+	CHECK_RAISES(ERRCODE_INVALID_PARAMETER_VALUE, parse("mysql://h?colour=red&user=u&password=p"));
+	CHECK_STR(shim_error.message, "unknown DSN option \"colour\"");
 }
 
 int
