@@ -51,7 +51,7 @@ struct EventDecoder
 {
 	MemoryContext scratch; /* what the present event points to */
 	bool checksummed;
-	bool flags_have_timestamp_mode;
+	LogDialect dialect;
 
 	bool was_fed;
 	Cursor fed;
@@ -200,7 +200,8 @@ read_format(EventDecoder *decoder, Cursor body, Event *event)
 				errmsg("unknown format of the binary log"),
 				errdetail("The format has version %d.", version));
 	event->format.mariadb = strstr(server_version, "MariaDB") != NULL;
-	decoder->flags_have_timestamp_mode = flags_have_timestamp_mode(server_version);
+	decoder->dialect =
+		(LogDialect){event->format.mariadb, flags_have_timestamp_mode(server_version)};
 }
 
 static const char *
@@ -264,7 +265,7 @@ read_body(EventDecoder *decoder, const Header *header, Cursor body, Event *event
 		case LOGGED_QUERY:
 		case LOGGED_COMPRESSED_QUERY:
 		case LOGGED_EXECUTE_LOAD:
-			query_read(body, decoder->flags_have_timestamp_mode, event);
+			query_read(body, decoder->dialect, event);
 			return EVENT_QUERY;
 		case LOGGED_GTID:
 		case LOGGED_ANONYMOUS_GTID:

@@ -29,6 +29,9 @@ enum
 	STATUS_UTF8MB4_COLLATION = 18,
 	STATUS_REQUIRE_PRIMARY_KEY = 19,
 	STATUS_TABLE_ENCRYPTION = 20,
+
+	/* From here on, each vendor numbers its own. */
+	STATUS_FIRST_OF_VENDOR = 128,
 	STATUS_MARIADB_MICROSECONDS = 128,
 	STATUS_MARIADB_XID = 129,
 	STATUS_MARIADB_ALTER_FLAGS = 130,
@@ -69,17 +72,22 @@ read_default_collations(Cursor *status, QueryEvent *query)
 }
 
 static void
-read_status(Cursor status, bool flags_have_timestamp_mode, QueryEvent *query)
+read_status(Cursor status, LogDialect dialect, QueryEvent *query)
 {
 	while (!cursor_at_end(&status))
 	{
+		int code = cursor_u8(&status);
 		uint32 flags;
 
-		switch (cursor_u8(&status))
+		/* Percona XtraDB Cluster's 128 has another size than MariaDB's, and comes after all we
+		 * need. */
+		if (code >= STATUS_FIRST_OF_VENDOR && !dialect.mariadb)
+			return;
+		switch (code)
 		{
 			case STATUS_FLAGS:
 				flags = cursor_u32(&status);
-				if (flags_have_timestamp_mode)
+				if (dialect.flags_have_timestamp_mode)
 					query->explicit_defaults_for_timestamp =
 						(flags & SESSION_EXPLICIT_TIMESTAMP_DEFAULTS) != 0;
 				break;
@@ -146,7 +154,7 @@ read_status(Cursor status, bool flags_have_timestamp_mode, QueryEvent *query)
 }
 
 void
-query_read(Cursor body, bool flags_have_timestamp_mode, Event *event)
+query_read(Cursor body, LogDialect dialect, Event *event)
 {
 	QueryEvent *query = &event->query;
 	size_t database_length;
@@ -160,7 +168,7 @@ query_read(Cursor body, bool flags_have_timestamp_mode, Event *event)
 		cursor_take(&body, LOAD_FIELDS_SIZE);
 
 	query->explicit_defaults_for_timestamp = -1;
-	read_status(cursor_slice(&body, status_length), flags_have_timestamp_mode, query);
+	read_status(cursor_slice(&body, status_length), dialect, query);
 	query->database = body_read_name(&body, database_length);
 
 	if (event->type == LOGGED_COMPRESSED_QUERY)

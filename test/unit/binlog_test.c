@@ -185,6 +185,11 @@ test_queries(void)
 	decode(LOGGED_QUERY, "010000000000000000000006000cfe0d01000000444f");
 	CHECK_INT(event.query.accessed_size, 0);
 	CHECK_INT(event.query.microseconds, 1);
+
+	/* Percona XtraDB Cluster's status variable 128 has one byte, where MariaDB's has three. */
+	decode(LOGGED_QUERY, "010000000000000000000006000d020000800100444f");
+	CHECK_INT(event.query.microseconds, 2);
+	CHECK_BYTES(event.query.text, event.query.length, "DO");
 	CHECK_RAISES(ERRCODE_DATA_CORRUPTED,
 				 decode(LOGGED_QUERY, "010000000000000000000005000c0261006200444f"));
 
