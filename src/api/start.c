@@ -21,8 +21,9 @@
 static bool
 is_between_transactions(Origin *origin, const char *file, LogPoint point)
 {
-	static const char *const starts = " Gtid Gtid_tagged_log Anonymous_Gtid Format_desc Rotate Stop"
-									  " Previous_gtids Gtid_list Binlog_checkpoint ";
+	static const char *const starts =
+		" Gtid Gtid_tagged_log Anonymous_Gtid Format_desc Rotate Stop"
+		" Previous_gtids Gtid_list Binlog_checkpoint Start_encryption ";
 	int64 rest = server_bytes_after(origin->connection, file, point.offset);
 	QueryResult *events;
 

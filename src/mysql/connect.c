@@ -121,12 +121,7 @@ attempt(Connection *connection, const Dsn *dsn, SslMode ssl_mode, ConnectFailure
 	else if (!client_is_connected(connection->client))
 		explain_refusal(connection, ssl_mode, failure);
 	else if (ssl_mode >= SSL_REQUIRED && !client_uses_tls(connection->client))
-	{
-		/* Connector/C falls back to plaintext without a word. */
-		*failure = (ConnectFailure){
-			CONNECT_TLS, "TLS is required, but the server does not offer it.",
-			"Enable TLS on the server, or set ssl_mode=disabled if the network is trusted."};
-	}
+		elog(ERROR, "the MySQL client library logged in without the TLS that was required");
 	else
 		return true;
 	return false;
@@ -165,12 +160,28 @@ keep_alive(pgsocket socket)
 						  sizeof(int));
 }
 
+/* The name of a product that speaks MySQL's protocol but is another kind of server, or NULL. */
+static const char *
+find_imitator(const char *version)
+{
+	static const char *const products[][2] = {
+		{"TiDB", "TiDB"}, {"Vitess", "Vitess"}, {"PlanetScale", "Vitess (PlanetScale)"}};
+
+	for (size_t i = 0; i < lengthof(products); i++)
+		if (strcasestr(version, products[i][0]) != NULL)
+			return products[i][1];
+	return NULL;
+}
+
 static void
 read_version(Connection *connection)
 {
 	QueryResult *result = connection_quick_query(connection, "SELECT @@version");
 	char *next = result_value(result, 0, 0);
 
+	/* A gateway greets in its own name, but may pass a query on to a real MySQL. */
+	connection->imitator =
+		find_imitator(psprintf("%s %s", client_server_version(connection->client), next));
 	connection->mariadb = strstr(next, "MariaDB") != NULL;
 	for (int part = 0; part < 3; part++)
 	{
@@ -181,22 +192,31 @@ read_version(Connection *connection)
 	}
 }
 
-static void
+/* Returns false if the server refuses a setting. */
+static bool
 pin_session(Connection *connection)
 {
-	connection_quick_query(connection, session_settings);
-	connection_quick_query(connection, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+	bool mariadb = connection->mariadb;
+	int version = connection->version;
 
 	/* Older servers are let in, so that the check of requirements can name their version. */
-	if (connection->mariadb && connection->version >= 100300)
-		connection_quick_query(connection,
-							   "SET max_statement_time = 0, idle_transaction_timeout = 0, "
-							   "idle_readonly_transaction_timeout = 0");
-	if (!connection->mariadb && connection->version >= 50708)
-		connection_quick_query(connection, "SET max_execution_time = 0");
-	if (!connection->mariadb && connection->version >= 80030)
-		connection_quick_query(connection,
-							   "SET show_gipk_in_create_table_and_information_schema = ON");
+	const struct
+	{
+		bool applies;
+		const char *sql;
+	} settings[] = {
+		{true, session_settings},
+		{true, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"},
+		{mariadb && version >= 100300, "SET max_statement_time = 0, idle_transaction_timeout = 0, "
+									   "idle_readonly_transaction_timeout = 0"},
+		{!mariadb && version >= 50708, "SET max_execution_time = 0"},
+		{!mariadb && version >= 80030, "SET show_gipk_in_create_table_and_information_schema = ON"},
+	};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		if (settings[i].applies && !connection_try_setting(connection, settings[i].sql))
+			return false;
+	return true;
 }
 
 static char *
@@ -233,8 +253,17 @@ connection_try_open(const Dsn *dsn, ConnectFailure *failure)
 
 	keep_alive(client_socket(connection->client));
 	read_version(connection);
-	pin_session(connection);
-	return connection;
+	if (pin_session(connection))
+		return connection;
+
+	*failure = (ConnectFailure){
+		CONNECT_SESSION,
+		psprintf("%s refuses a setting that every session needs. %s",
+				 connection->imitator != NULL ? connection->imitator : "The server",
+				 connection_error_detail(connection)),
+		"Connect to a MySQL or MariaDB server directly."};
+	connection_close(connection);
+	return NULL;
 }
 
 Connection *
@@ -254,7 +283,7 @@ connection_open(const Dsn *dsn)
 
 	if (connection == NULL)
 		ereport(ERROR,
-				(errcode(failure.stage == CONNECT_LOGIN ?
+				(errcode(failure.stage >= CONNECT_LOGIN ?
 							 ERRCODE_SQLSERVER_REJECTED_ESTABLISHMENT_OF_SQLCONNECTION :
 							 ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
 				 errmsg("could not connect to MySQL at %s", describe_address(dsn)),

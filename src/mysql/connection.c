@@ -17,6 +17,10 @@
 #define QUERY_PATIENCE_SECONDS (5 * 60)
 #define SORT_PATIENCE_SECONDS (6 * 60 * 60)
 
+/* The default sort buffer of 256 kB, made four times as large so many times, has 4 GB. */
+#define MAX_SORT_BUFFER_RAISES 7
+
+#define MYSQL_ERROR_SORT_MEMORY 1038
 #define MYSQL_ERROR_COLUMN_DENIED 1143
 #define MYSQL_ERROR_QUERY_KILLED 1317
 #define MYSQL_ERROR_CONNECTION_KILLED 1927
@@ -183,14 +187,27 @@ collect(Connection *connection, const char *sql, int patience_seconds)
 	return ok ? result : NULL;
 }
 
-QueryResult *
-connection_try_query(Connection *connection, const char *sql)
+/* Gives NULL on a refusal, and raises on a lost link. */
+static QueryResult *
+try_collect(Connection *connection, const char *sql, int patience_seconds)
 {
-	QueryResult *result = collect(connection, sql, QUERY_PATIENCE_SECONDS);
+	QueryResult *result = collect(connection, sql, patience_seconds);
 
 	if (result == NULL && link_is_lost(connection))
 		connection_raise(connection);
 	return result;
+}
+
+QueryResult *
+connection_try_query(Connection *connection, const char *sql)
+{
+	return try_collect(connection, sql, QUERY_PATIENCE_SECONDS);
+}
+
+bool
+connection_try_setting(Connection *connection, const char *sql)
+{
+	return try_collect(connection, sql, PROMPT_PATIENCE_SECONDS) != NULL;
 }
 
 QueryResult *
@@ -231,19 +248,37 @@ result_value(const QueryResult *result, int row, int column)
 													  pstrdup("");
 }
 
+/*
+ * MySQL 8 sorts JSON and geometry values whole, and gives up if a row does not fit its sort buffer.
+ * A large sort fills whatever buffer it has, so ours grows only as far as it must.  The error comes
+ * in place of the first row, which is why that row is read here.
+ */
 void
 connection_begin_rows(Connection *connection, const char *sql)
 {
 	int column_count;
 
-	if (!execute(connection, sql, SORT_PATIENCE_SECONDS, &column_count))
-		connection_raise(connection);
+	for (int raises = 0; !execute(connection, sql, SORT_PATIENCE_SECONDS, &column_count) ||
+						 !fetch_row(connection, SORT_PATIENCE_SECONDS, &connection->first_row);
+		 raises++)
+	{
+		if (connection_error_number(connection) != MYSQL_ERROR_SORT_MEMORY ||
+			raises == MAX_SORT_BUFFER_RAISES)
+			connection_raise(connection);
+		connection_quick_query(connection, "SET sort_buffer_size = 4 * @@sort_buffer_size");
+	}
+	connection->has_first_row = true;
 }
 
 bool
 connection_next_row(Connection *connection, ResultRow *row)
 {
-	if (!fetch_row(connection, QUERY_PATIENCE_SECONDS, row))
+	if (unlikely(connection->has_first_row))
+	{
+		*row = connection->first_row;
+		connection->has_first_row = false;
+	}
+	else if (!fetch_row(connection, QUERY_PATIENCE_SECONDS, row))
 		connection_raise(connection);
 	if (row->values == NULL)
 		watchdog_rest();

@@ -47,7 +47,8 @@ typedef enum ConnectStage
 {
 	CONNECT_REACH,
 	CONNECT_TLS,
-	CONNECT_LOGIN
+	CONNECT_LOGIN,
+	CONNECT_SESSION
 } ConnectStage;
 
 typedef struct ConnectFailure

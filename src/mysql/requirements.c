@@ -41,6 +41,7 @@ static const char *const stage_names[] = {
 	[CONNECT_REACH] = "reachable",
 	[CONNECT_TLS] = "tls",
 	[CONNECT_LOGIN] = "login",
+	[CONNECT_SESSION] = "version",
 };
 
 /* Returns whether there is a connection to test the rest on. */

@@ -11,6 +11,10 @@
 
 #define UUID_TEXT_LENGTH 36
 
+/* MySQL's SHOW BINARY LOGS counts the header of an encrypted file, but positions do not. */
+#define ENCRYPTED_COLUMN 2
+#define ENCRYPTION_HEADER_SIZE 512
+
 static char *
 ask(Connection *connection, const char *sql)
 {
@@ -184,6 +188,9 @@ server_bytes_after(Connection *connection, const char *file_name, uint64 offset)
 	{
 		uint64 size = strtoull(result_value(files, i, 1), NULL, 10);
 
+		if (files->column_count > ENCRYPTED_COLUMN &&
+			strcmp(result_value(files, i, ENCRYPTED_COLUMN), "Yes") == 0)
+			size -= Min(size, ENCRYPTION_HEADER_SIZE);
 		if (bytes >= 0)
 			bytes += (int64) size;
 		else if (strcmp(result_value(files, i, 0), file_name) == 0 && offset <= size)

@@ -23,10 +23,16 @@ struct Connection
 	char *address; /* for messages */
 	bool mariadb;
 	int version;
+	const char *imitator; /* the name of a product that only speaks MySQL's protocol, or NULL */
+	ResultRow first_row;  /* of a large result, while has_first_row */
+	bool has_first_row;
 	int patience_seconds; /* of the latest call */
 	bool timed_out;
 	int64 known_input; /* bytes of a dump that are known to be waiting */
 };
+
+/* Runs a SET statement, and returns false if the server refuses.  A lost link raises. */
+extern bool connection_try_setting(Connection *connection, const char *sql);
 
 /* Bracket each blocking call of the client.  Leaving serves interrupts. */
 extern void connection_enter(Connection *connection, int patience_seconds);
