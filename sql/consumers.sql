@@ -38,7 +38,7 @@ SELECT acknowledge('items', max(id)) FROM changes;
 SELECT source_table, key FROM changes;
 SELECT prune_changes();
 
--- A role sees, and uses up, only the events of tables that it may read.
+-- A role sees only the events of tables that it may read.
 CREATE ROLE ann;
 SELECT grant_consumer('ann'), grant_watcher('ann');
 GRANT USAGE ON SCHEMA shop TO ann;
@@ -47,19 +47,48 @@ GRANT SELECT ON shop.article TO ann;
 CALL wait('shop');
 SET ROLE ann;
 SELECT source_table, key FROM changes;
-SELECT add_consumer('mine');
+SELECT add_consumer('mine', tables => '{article}');
 SELECT source_table, debezium(c) -> 'after' FROM read_changes('mine') c;
 SELECT read_changes('items');
 \set VERBOSITY sqlstate
 SELECT * FROM feed_between(0, 100);
 \set VERBOSITY default
+
+-- Its consumers stop at any other event, and cannot be used to delete that.
+SELECT add_consumer('greedy');
+SELECT read_changes('greedy');
+SELECT acknowledge('greedy', max(id)) FROM changes;
+SELECT add_consumer('skipping', after => max(id)) FROM changes;
+SELECT remove_consumer('greedy'), remove_consumer('skipping');
 RESET ROLE;
 ALTER TABLE shop.article ENABLE ROW LEVEL SECURITY;
+REVOKE USAGE ON SCHEMA shop FROM ann;
 SET ROLE ann;
 SELECT count(*) FROM changes;
 SELECT count(*) FROM read_changes('mine');
 RESET ROLE;
 SELECT source_table, key FROM changes ORDER BY id;
+
+-- The events wait for the grant.
+SELECT acknowledge('items', max(id)), prune_changes() FROM changes;
+ALTER TABLE shop.article DISABLE ROW LEVEL SECURITY;
+GRANT USAGE ON SCHEMA shop TO ann;
+SELECT source_table, key FROM read_changes('mine');
+
+-- A consumer gets the last events of a target that it could read until that was dropped.
+SELECT alter_table('shop', t, on_drop => 'drop') FROM unnest('{article,wage}'::text[]) t;
+SET ROLE ann;
+SELECT add_consumer('wages', tables => '{wage}');
+RESET ROLE;
+\! mysql_sql "INSERT INTO wage VALUES (9); INSERT INTO article VALUES (10); DROP TABLE article, wage"
+CALL wait('shop');
+CALL public.poll_until($$SELECT to_regclass('shop.article') IS NULL AND to_regclass('shop.wage') IS NULL$$);
+SELECT operation, key FROM read_changes('mine');
+
+-- Those that it never could read are for their owner to discard.
+SELECT read_changes('wages');
+SELECT prune_changes();
+SELECT count(*) FROM read_changes('wages');
 
 -- What is refused.
 SELECT add_consumer('items');

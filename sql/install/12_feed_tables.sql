@@ -9,11 +9,12 @@ CREATE TABLE feed_subjects (
   source_table text NOT NULL,
   target regclass,
   owner regrole NOT NULL,
-  temporal_fields jsonb NOT NULL
+  temporal_fields jsonb NOT NULL,
+  last_readers name[] -- the consumers' owners that could read the target when we dropped it
 );
 CREATE INDEX ON feed_subjects (table_id);
 
--- Written by C code, which relies on the order of the columns and keeps no other index.
+-- Written by C code, which relies on the order of the columns.
 CREATE TABLE feed_events (
   batch bigint,
   number bigint, -- within the batch, from 0

@@ -17,13 +17,14 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION feed_between IS 'internal: the events in a range of ids';
 
--- Events are for those who may read all of the target, or without one for whoever added the table.
+-- Events are for those who may read all of the target.  Once the target has been dropped, they are
+-- for whoever added the table, and for the consumers that could read it to the end.
 CREATE OR REPLACE VIEW feed_readers AS
 SELECT s.id AS subject, r.oid AS reader, r.rolname AS reader_name
 FROM feed_subjects s
 LEFT JOIN pg_class t ON t.oid = s.target
 JOIN pg_roles r ON CASE
-  WHEN t.oid IS NULL THEN pg_has_role(r.oid, s.owner, 'USAGE')
+  WHEN t.oid IS NULL THEN pg_has_role(r.oid, s.owner, 'USAGE') OR r.rolname = ANY (s.last_readers)
   ELSE has_table_privilege(r.oid, t.oid, 'SELECT')
        AND has_schema_privilege(r.oid, t.relnamespace, 'USAGE')
        AND (NOT t.relrowsecurity OR r.rolsuper OR r.rolbypassrls
@@ -35,10 +36,10 @@ COMMENT ON COLUMN feed_readers.reader_name IS 'the name of that role';
 
 -- A consumer keeps a table that it has named through any renames.
 CREATE OR REPLACE VIEW feed_interests AS
-SELECT c.name AS consumer, c.acknowledged_id, s.id AS subject
-FROM feed_consumers c
-JOIN feed_readers r ON r.reader = c.owner
-JOIN feed_subjects s ON s.id = r.subject
+SELECT c.name AS consumer, c.acknowledged_id, s.id AS subject,
+       EXISTS (SELECT FROM feed_readers r WHERE r.subject = s.id AND r.reader = c.owner) AS readable,
+       EXISTS (SELECT FROM pg_class t WHERE t.oid = s.target) AS has_target
+FROM feed_consumers c, feed_subjects s
 WHERE s.source = coalesce(c.source, s.source)
   AND (c.tables IS NULL OR EXISTS (
     SELECT FROM feed_subjects n, unnest(c.tables) t
@@ -48,6 +49,8 @@ COMMENT ON VIEW feed_interests IS 'internal: which events each consumer gets';
 COMMENT ON COLUMN feed_interests.consumer IS 'the name of the consumer';
 COMMENT ON COLUMN feed_interests.acknowledged_id IS 'it is done with the events up to this one';
 COMMENT ON COLUMN feed_interests.subject IS 'stands for the events of a table that it gets';
+COMMENT ON COLUMN feed_interests.readable IS 'whether the owner of the consumer may read them';
+COMMENT ON COLUMN feed_interests.has_target IS 'whether the target of that table still exists';
 
 CREATE OR REPLACE VIEW changes WITH (security_barrier) AS
 SELECT first_id + number AS id, source, source_database, source_table, operation, key, value,

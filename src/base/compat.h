@@ -18,6 +18,8 @@
 #define define_index(heap, statement)                                                              \
 	DefineIndex(heap, statement, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false,      \
 				false, true)
+#define index_new_tuple(relation, slot, executor)                                                  \
+	ExecInsertIndexTuples(relation, slot, executor, false, false, NULL, NIL, false)
 #else
 #define IndexesToUpdate bool
 #define ONLY_SUMMARIZING(indexes) false
@@ -26,6 +28,8 @@
 #define define_index(heap, statement)                                                              \
 	DefineIndex(heap, statement, InvalidOid, InvalidOid, InvalidOid, false, false, false, false,   \
 				true)
+#define index_new_tuple(relation, slot, executor)                                                  \
+	ExecInsertIndexTuples(relation, slot, executor, false, false, NULL, NIL)
 #endif
 
 #if PG_VERSION_NUM >= 180000

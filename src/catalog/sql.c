@@ -261,30 +261,57 @@ take_parameter(char letter, va_list *arguments, Oid *type, Datum *value)
 	}
 }
 
-SqlRows
-catalog_query(const char *sql, const char *types, ...)
+static SqlRows
+run_catalog_query(const char *sql, const char *types, va_list *arguments, bool latest)
 {
+	MemoryContext caller = CurrentMemoryContext;
 	int count = (int) strlen(types);
 	Oid parameter_types[MAX_PARAMETERS];
 	Datum values[MAX_PARAMETERS];
 	char nulls[MAX_PARAMETERS];
-	va_list arguments;
 	RoleScope scope;
+	SPIPlanPtr plan;
 	SqlRows rows;
 
 	Assert(count <= MAX_PARAMETERS);
-	va_start(arguments, types);
 	for (int i = 0; i < count; i++)
-		nulls[i] =
-			take_parameter(types[i], &arguments, &parameter_types[i], &values[i]) ? ' ' : 'n';
-	va_end(arguments);
+		nulls[i] = take_parameter(types[i], arguments, &parameter_types[i], &values[i]) ? ' ' : 'n';
 
 	/* Only a superuser can have created the extension. */
 	PushActiveSnapshot(GetTransactionSnapshot()); /* a procedure has none after a commit */
 	role_scope_enter(&scope, BOOTSTRAP_SUPERUSERID);
-	rows = sql_run_prepared(sql, count, parameter_types, values, nulls, NULL);
+	SPI_connect();
+	plan = kept_plan(sql, count, parameter_types);
+	rows = finish_statement(SPI_execute_snapshot(plan, values, nulls,
+												 latest ? GetLatestSnapshot() : InvalidSnapshot,
+												 InvalidSnapshot, false, true, 0),
+							caller);
 	PopActiveSnapshot();
 	role_scope_leave(&scope);
+	return rows;
+}
+
+SqlRows
+catalog_query(const char *sql, const char *types, ...)
+{
+	va_list arguments;
+	SqlRows rows;
+
+	va_start(arguments, types);
+	rows = run_catalog_query(sql, types, &arguments, false);
+	va_end(arguments);
+	return rows;
+}
+
+SqlRows
+catalog_query_latest(const char *sql, const char *types, ...)
+{
+	va_list arguments;
+	SqlRows rows;
+
+	va_start(arguments, types);
+	rows = run_catalog_query(sql, types, &arguments, true);
+	va_end(arguments);
 	return rows;
 }
 

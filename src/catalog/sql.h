@@ -52,6 +52,9 @@ extern void role_scope_leave(const RoleScope *scope);
 /* Runs a constant statement on the extension's tables, as their owner. */
 extern SqlRows catalog_query(const char *sql, const char *types, ...);
 
+/* The same, but it sees all that has committed, even under REPEATABLE READ or SERIALIZABLE. */
+extern SqlRows catalog_query_latest(const char *sql, const char *types, ...);
+
 /* Runs a statement once, as the current user. */
 extern SqlRows sql_run(const char *format, ...) pg_attribute_printf(1, 2);
 

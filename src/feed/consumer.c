@@ -8,6 +8,9 @@
  * them has acknowledged.  Consumers do not wait for each other, so two that pass an event at once
  * may each leave it to the other.  So each sweeps that range again in its next transaction, and the
  * later of those sees both commits.  swept_id is where that second sweep starts.
+ *
+ * Which events a consumer gets depends on the source and the tables that it names, and never on its
+ * owner's privileges.  If the owner may not read one of them, the consumer stops there.
  */
 #include "postgres.h"
 
@@ -105,24 +108,31 @@ piece_end(int64 after, int64 up_to, int64 span)
 }
 
 /*
- * Deletes the events in a range that no consumer waits for, provided that some consumer has had
- * them or that their table is `role`'s, which may be InvalidOid.
+ * Deletes the events in a range that no consumer waits for, provided that a consumer which may read
+ * them has passed them, or that their table is `role`'s, which may be InvalidOid.
+ *
+ * No grant on a dropped target can help a consumer that may not read its events.  So `role` can
+ * discard those, although the consumer waits for them.
+ *
+ * The caller's own snapshot may be older than a consumer, which the sweep must not overlook.
  */
 static int64
 sweep(int64 after, int64 up_to, Oid role)
 {
-	SqlRows deleted = catalog_query(
+	SqlRows deleted = catalog_query_latest(
 		"WITH done AS MATERIALIZED ("
-		"  SELECT s.id AS subject, least($2, min(i.acknowledged_id)) AS up_to"
-		"  FROM mysql_cdc.feed_subjects s LEFT JOIN mysql_cdc.feed_interests i ON i.subject = s.id"
-		"  GROUP BY s.id HAVING count(i.subject) > 0 OR pg_has_role($3, s.owner, 'USAGE'))"
+		"  SELECT s.id AS subject, least($2, min(i.acknowledged_id)"
+		"   FILTER (WHERE i.readable OR i.has_target OR owned IS NOT TRUE)) AS up_to"
+		"  FROM mysql_cdc.feed_subjects s CROSS JOIN pg_has_role($3, s.owner, 'USAGE') owned"
+		"  LEFT JOIN mysql_cdc.feed_interests i ON i.subject = s.id"
+		"  GROUP BY s.id HAVING bool_or(i.readable OR owned))"
 		" DELETE FROM mysql_cdc.feed_events WHERE ctid = ANY (ARRAY("
 		"  SELECT e.place FROM mysql_cdc.feed_between($1, $2) e JOIN done USING (subject)"
 		"  WHERE e.id <= done.up_to))",
 		"llo", after, up_to, role);
 
 	/* The newest batch stays, to say which ids have been committed. */
-	catalog_query(
+	catalog_query_latest(
 		"DELETE FROM mysql_cdc.feed_batches WHERE batch = ANY (ARRAY("
 		" SELECT batch FROM mysql_cdc.feed_batches b WHERE last_id > $1 AND last_id <= $2"
 		" AND last_id < (SELECT max(last_id) FROM mysql_cdc.feed_batches)"
@@ -157,9 +167,63 @@ consumer_delete(const Consumer *consumer)
 	sweep_range(consumer->swept_id, consumer_newest_id(), InvalidOid);
 }
 
+/* What would get the consumer past the events of these subjects, a line for each step. */
+static char *
+describe_remedies(const Consumer *consumer, List *subjects)
+{
+	SqlRows rows = catalog_query(
+		"SELECT string_agg(DISTINCT remedy, E'\\n' ORDER BY remedy)"
+		" FROM mysql_cdc.feed_subjects s LEFT JOIN pg_class t ON t.oid = s.target"
+		" LEFT JOIN pg_roles r ON r.oid = $1, LATERAL (VALUES"
+		"  (r.oid IS NULL, 'The owner has been dropped.  Call mysql_cdc.remove_consumer().'),"
+		"  (r.oid IS NOT NULL AND t.oid IS NULL,"
+		"   format('The target of %s.%s has been dropped.  Role %s can discard its events"
+		" with mysql_cdc.prune_changes().',"
+		"    source_database, source_table, s.owner)),"
+		"  (NOT has_schema_privilege(r.oid, t.relnamespace, 'USAGE'),"
+		"   format('GRANT USAGE ON SCHEMA %s TO %s;', t.relnamespace::regnamespace, $1::regrole)),"
+		"  (NOT has_table_privilege(r.oid, t.oid, 'SELECT'),"
+		"   format('GRANT SELECT ON %s TO %s;', s.target, $1::regrole)),"
+		"  (t.relrowsecurity AND NOT r.rolbypassrls,"
+		"   format('%s has row-level security.  ALTER ROLE %s BYPASSRLS;', s.target, $1::regrole))"
+		" ) remedies (applies, remedy) WHERE s.id = ANY ($2) AND applies",
+		"oI", consumer->owner, subjects);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_text(&row);
+}
+
+/* Raises if the consumer's events up to an id include any that its owner may not read. */
+static void
+check_privileges(const Consumer *consumer, int64 up_to)
+{
+	List *closed = sql_ints(catalog_query(
+		"SELECT subject FROM mysql_cdc.feed_interests WHERE consumer = $1 AND NOT readable", "t",
+		consumer->name));
+	const char *remedies;
+	int level;
+
+	if (closed == NIL)
+		return;
+	level = insist_on_indexes();
+	closed = sql_ints(catalog_query(
+		"SELECT DISTINCT subject FROM mysql_cdc.feed_between($1, $2) WHERE subject = ANY ($3)",
+		"llI", consumer->acknowledged_id, up_to, closed));
+	AtEOXact_GUC(false, level);
+	if (closed == NIL)
+		return;
+	remedies = describe_remedies(consumer, closed);
+	ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for the next events of consumer \"%s\"", consumer->name),
+			errdetail("Its owner may not read all of its tables.  The events are kept for it."),
+			errhint("%s\nOr replace the consumer with one that names only the tables to read.",
+					remedies ? remedies : "Try again."));
+}
+
 void
 consumer_acknowledge(const Consumer *consumer, int64 up_to)
 {
+	check_privileges(consumer, up_to);
 	catalog_query(
 		"UPDATE mysql_cdc.feed_consumers SET acknowledged_id = $2, acknowledged_at = now(),"
 		" swept_id = CASE acknowledged_at WHEN now() THEN swept_id ELSE acknowledged_id END"
@@ -185,6 +249,7 @@ consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 	int64 after = consumer->acknowledged_id;
 	int64 span = Min(limit, MAX_SPAN);
 	int64 count = 0;
+	int64 last_id = 0;
 	int level = insist_on_indexes();
 
 	while (after < newest && count < limit)
@@ -199,6 +264,9 @@ consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 
 		for (int64 i = 0; i < rows.count; i++)
 		{
+			SqlRow row = sql_row(&rows, i);
+
+			last_id = sql_next_int64(&row);
 			tuplestore_puttuple(result, rows.tuples[i]);
 			pfree(rows.tuples[i]);
 		}
@@ -207,6 +275,8 @@ consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 		span = Min(2 * span, MAX_SPAN);
 	}
 	AtEOXact_GUC(false, level);
+	if (count > 0)
+		check_privileges(consumer, last_id);
 
 	/* With nothing to acknowledge, it would look through the same events of others every time. */
 	if (count == 0 && consumer->swept_id < newest)

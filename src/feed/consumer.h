@@ -28,7 +28,10 @@ extern List *consumer_names(void);
 /* Keeps other sessions from using the consumer until the transaction ends.  NULL if unknown. */
 extern Consumer *consumer_lock(const char *name);
 
-/* Adds rows of mysql_cdc.changes to `result`. */
+/*
+ * Reading adds rows of mysql_cdc.changes to `result`.  Both calls raise rather than give or pass an
+ * event that the consumer's owner may not read.
+ */
 extern void consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result);
 extern void consumer_acknowledge(const Consumer *consumer, int64 up_to);
 

@@ -3,7 +3,7 @@
  *		Offering a table's changes as events, in the view mysql_cdc.changes.
  *
  * Events are buffered, and written and numbered when the transaction commits at the latest; an
- * abort discards them.  None may be emitted inside a subtransaction.
+ * abort discards them.  None may be emitted in a subtransaction, or before PREPARE TRANSACTION.
  *
  * A consumer rebuilds a table by taking snapshot, insert and update as upserts.  So a copy that
  * starts from nothing must emit FEED_TRUNCATE first, if the table may have had events before.
@@ -52,8 +52,5 @@ extern void feed_emit(Feed *feed, FeedOperation operation, const FeedPlace *plac
 /* FEED_TRUNCATE or FEED_DDL.  `statement` is valid UTF-8, or NULL. */
 extern void feed_emit_for_table(const TableRecord *table, FeedOperation operation,
 								const FeedPlace *place, const char *statement);
-
-/* Writes what is buffered.  That also happens whenever the buffer is full, and at the commit. */
-extern void feed_flush(void);
 
 #endif

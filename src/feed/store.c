@@ -7,25 +7,29 @@
  * and their place in it.  Just before it commits, a transaction takes a lock, draws a range of ids
  * and records that in feed_batches.  The lock is released only once the commit is visible, so
  * whoever sees an id also sees every lower one, and writers wait for nothing but a commit.
+ *
+ * That commit is synchronous, unlike the workers' others.  A crash could otherwise take back ids
+ * that a consumer has read, and the changes would get other ids when they are applied again.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/heapam.h"
 #include "access/xact.h"
-#include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "commands/async.h"
 #include "commands/sequence.h"
+#include "executor/executor.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "base/compat.h"
 #include "catalog/source.h"
 #include "feed/store.h"
 
@@ -91,46 +95,59 @@ store_subject(const TableRecord *table, const char *temporal_fields)
 	return rows.count > 0 ? linitial_int(sql_ints(rows)) : 0;
 }
 
-void
-feed_flush(void)
+/* Into every index that takes entries: REINDEX CONCURRENTLY keeps two of the primary key's. */
+static void
+index_buffered_events(Relation heap)
+{
+	EState *executor = CreateExecutorState();
+	ResultRelInfo *relation = makeNode(ResultRelInfo);
+
+	InitResultRelInfo(relation, heap, 0, NULL, 0);
+	ExecOpenIndices(relation, false);
+	for (int i = 0; i < batch->buffered; i++)
+		index_new_tuple(relation, batch->slots[i], executor);
+	ExecCloseIndices(relation);
+	FreeExecutorState(executor);
+}
+
+static void
+write_buffered_events(void)
 {
 	MemoryContext caller;
 	Relation heap;
-	Relation index;
-	IndexInfo *index_info;
 
-	if (batch == NULL || batch->buffered == 0)
+	if (batch->buffered == 0)
 		return;
 	caller = MemoryContextSwitchTo(batch->tuple_context);
 	heap = table_open(batch->relation, RowExclusiveLock);
-	index = index_open(relation_named("feed_events_pkey"), RowExclusiveLock);
-	index_info = BuildIndexInfo(index);
 
 	/* Postgres 18 wants a snapshot of whoever writes to a table that has TOAST. */
 	PushActiveSnapshot(GetTransactionSnapshot());
 	table_multi_insert(heap, batch->slots, batch->buffered, GetCurrentCommandId(true), 0, NULL);
+	index_buffered_events(heap);
 	PopActiveSnapshot();
-	for (int i = 0; i < batch->buffered; i++)
-	{
-		Datum key[] = {Int64GetDatum(batch->id), Int64GetDatum(batch->count - batch->buffered + i)};
-		bool nulls[] = {false, false};
-
-		index_insert(index, key, nulls, &batch->slots[i]->tts_tid, heap, UNIQUE_CHECK_NO, false,
-					 index_info);
-		ExecClearTuple(batch->slots[i]);
-	}
-	index_close(index, NoLock);
 	table_close(heap, NoLock);
+	for (int i = 0; i < batch->buffered; i++)
+		ExecClearTuple(batch->slots[i]);
 	batch->buffered = 0;
 	batch->buffered_bytes = 0;
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(batch->tuple_context);
 }
 
+/* A synchronous commit is on disk, here and on any synchronous standby, before it is visible. */
+static void
+make_commit_durable(void)
+{
+	if (synchronous_commit < SYNCHRONOUS_COMMIT_ON)
+		set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+						  true, 0, false);
+}
+
 static void
 number_batch(void)
 {
-	feed_flush();
+	write_buffered_events();
 	LockDatabaseObject(RelationRelationId, batch->relation, 0, ExclusiveLock);
 	PushActiveSnapshot(GetTransactionSnapshot());
 	catalog_query("INSERT INTO mysql_cdc.feed_batches (batch, first_id, last_id)"
@@ -138,12 +155,18 @@ number_batch(void)
 				  " FROM nextval('mysql_cdc.feed_event_id_seq') id",
 				  "ll", batch->id, batch->count);
 	PopActiveSnapshot();
+	make_commit_durable();
 	Async_Notify(NOTIFY_CHANNEL, "");
 }
 
 static void
 at_transaction_end(XactEvent event, void *arg)
 {
+	if (batch != NULL && event == XACT_EVENT_PRE_PREPARE)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot PREPARE a transaction that has written change events"),
+				errdetail("Events get their ids at the commit, which COMMIT PREPARED cannot do."),
+				errhint("Run the transaction again, and end it with COMMIT."));
 	if (batch != NULL && event == XACT_EVENT_PRE_COMMIT)
 		number_batch();
 	batch = NULL;
@@ -204,7 +227,9 @@ store_add(int subject, const FeedEvent *event)
 	HeapTuple tuple;
 
 	if (IsSubTransaction())
-		elog(ERROR, "cannot emit an event in a subtransaction");
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot write change events in a subtransaction"),
+				errhint("Make the call outside any savepoint or EXCEPTION block."));
 	if (batch == NULL)
 		begin_batch();
 	caller = MemoryContextSwitchTo(TopTransactionContext);
@@ -218,5 +243,5 @@ store_add(int subject, const FeedEvent *event)
 	batch->count++;
 	batch->buffered_bytes += tuple->t_len;
 	if (batch->buffered == MAX_BUFFERED_EVENTS || batch->buffered_bytes >= MAX_BUFFERED_BYTES)
-		feed_flush();
+		write_buffered_events();
 }

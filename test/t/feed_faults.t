@@ -1,0 +1,94 @@
+# No event is lost or renumbered by maintenance, a crash, an old snapshot or a two-phase commit.
+use v5.36;
+use Faults qw(series);
+use Harness qw(servers background finish);
+use Test::More;
+
+# The WAL writer is slow, so that an asynchronous commit would stay in memory until the crash.
+my ($mysql, $pg) =
+  servers(pg => { settings => { max_prepared_transactions => 1, wal_writer_delay => '10s' } });
+my $replica = Replica->new($mysql, $pg, 'shop');
+$replica->mysql->sql('CREATE TABLE t (id INT PRIMARY KEY)');
+$replica->add(feed => 1)->wait;
+
+sub insert_rows ($count) {
+    state $inserted = 0;
+    $replica->mysql->sql("INSERT INTO t SELECT i + $inserted FROM " . series($count));
+    $inserted += $count;
+    return $replica->wait;
+}
+
+# Returns how many events the consumer got.
+sub consume ($consumer) {
+    return $pg->value(
+        'SELECT count(*), mysql_cdc.acknowledge(?, max(id)) FROM mysql_cdc.read_changes(?)',
+        $consumer, $consumer);
+}
+
+sub old_snapshot ($isolation) {
+    my $session = $pg->session;
+    $session->do("BEGIN ISOLATION LEVEL $isolation; SELECT 1");
+    return $session;
+}
+
+subtest 'REINDEX CONCURRENTLY' => sub {
+    $pg->sql(q{SELECT mysql_cdc.add_consumer('first')});
+    my $reader = old_snapshot('REPEATABLE READ');
+    my $reindex =
+      background(sub { $pg->sql('REINDEX TABLE CONCURRENTLY mysql_cdc.feed_events') });
+    $pg->poll_until(
+        q{SELECT true FROM pg_stat_progress_create_index WHERE phase = 'waiting for old snapshots'});
+    insert_rows(100);
+    $reader->do('COMMIT');
+    $pg->poll_until('SELECT count(*) = 0 FROM pg_stat_progress_create_index');
+    finish($reindex);
+    is($pg->error(q{SELECT bt_index_check('mysql_cdc.feed_events_pkey', true)}),
+        '', 'gives a whole index');
+    is(consume('first'), 100, 'and the events that were written meanwhile');
+    $pg->sql(q{SELECT mysql_cdc.remove_consumer('first')});
+};
+
+for my $isolation ('REPEATABLE READ', 'SERIALIZABLE') {
+    my %sweeps = (
+        acknowledge => q{SELECT mysql_cdc.acknowledge('old', max(id)) FROM mysql_cdc.changes},
+        remove_consumer => q{SELECT mysql_cdc.remove_consumer('old')},
+        prune_changes => q{SELECT mysql_cdc.prune_changes()});
+    for my $call (sort keys %sweeps) {
+        $pg->sql(q{SELECT mysql_cdc.add_consumer('old')}) if $call ne 'prune_changes';
+        insert_rows(5);
+        my $session = old_snapshot($isolation);
+        $pg->sql(q{SELECT mysql_cdc.add_consumer('new')});
+        $session->do("$sweeps{$call}; COMMIT");
+        is(consume('new'), 5, "$call under $isolation keeps a newer consumer's events");
+        $pg->sql('SELECT mysql_cdc.remove_consumer(consumer) FROM mysql_cdc.consumers');
+    }
+}
+
+subtest 'a repair' => sub {
+    my $repair = q{SELECT mysql_cdc.verify('shop', repair => true)};
+    $pg->sql(q{SELECT mysql_cdc.add_consumer('first'); DELETE FROM shop.t WHERE id = 1});
+    like(
+        $pg->error("BEGIN; $repair; PREPARE TRANSACTION 'repair'"),
+        qr/cannot PREPARE a transaction that has written change events/,
+        'cannot be prepared');
+    like(
+        $pg->error("BEGIN; SAVEPOINT inside; $repair; COMMIT"),
+        qr/change events in a subtransaction.*savepoint/s,
+        'or made in a subtransaction');
+    $pg->sql($repair);
+    is(consume('first'), 1, 'has its event when it is committed');
+};
+
+subtest 'a crash' => sub {
+    my $events = q{SELECT id, key FROM mysql_cdc.changes WHERE key = '{"id": 0}'};
+    $replica->wait;
+    $pg->sql('CHECKPOINT');
+    $replica->mysql->sql('INSERT INTO t VALUES (0)');
+    $pg->poll_until($events);
+    my $seen = $pg->sql($events);
+    $pg->crash;
+    $mysql->stop;
+    is_deeply($pg->start->sql($events), $seen, 'keeps an event that has been seen, and its id');
+};
+
+done_testing();
