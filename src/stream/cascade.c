@@ -8,6 +8,9 @@
  * That needs the child's rows as of the event.  So a child never runs ahead of its parent, and
  * while it is behind, whoever applies the parent's changes writes them to a journal for it.  The
  * catch-up lane replays the journal between the child's own events.
+ *
+ * Where the outcome depends on more than values, such as on stored bytes or on the order in which
+ * InnoDB takes two keys, the child is copied again instead.
  */
 #include "postgres.h"
 
@@ -29,6 +32,8 @@ typedef struct Cascade
 {
 	const SchemaForeignKey *foreign_key;
 	Lookup *lookup;
+	const SchemaForeignKey *delete_rival; /* see find_rival() */
+	const SchemaForeignKey *update_rival;
 } Cascade;
 
 /* Gives -1 for a foreign key that was made with checks off and points at nothing. */
@@ -57,9 +62,77 @@ cascade_needed_columns(const TableWork *work)
 	return needed;
 }
 
-static const Lookup *
-lookup_by(Applier *applier, TableWork *child, const SchemaForeignKey *foreign_key)
+/* Adds a table, which may be NULL, and all that a cascade can come to it from. */
+static List *
+add_ancestors(List *tables, Table *table)
 {
+	ListCell *cell;
+
+	if (table == NULL || list_member_ptr(tables, table))
+		return tables;
+	check_stack_depth();
+	tables = lappend(tables, table);
+	foreach(cell, table->parents)
+		tables = add_ancestors(tables, ((Link *) lfirst(cell))->parent);
+	return tables;
+}
+
+/*
+ * Whether one statement can set off both keys, in an order that may not be ours.  We take the keys
+ * between two tables by name, as InnoDB does everywhere but in MySQL 5.7.  Keys that are reached by
+ * way of different tables we take in no particular order.
+ */
+static bool
+order_is_unknown(const ServerInfo *server, const Link *a, const Link *b)
+{
+	List *above_a;
+
+	if (a->parent == b->parent)
+		return !server->mariadb && server->version < 80000;
+	above_a = add_ancestors(NIL, a->parent);
+	return list_length(list_difference_ptr(above_a, add_ancestors(NIL, b->parent))) <
+		   list_length(above_a);
+}
+
+/* Whether a row comes out differently if one key acts on it first, and so hides it from the other.
+ */
+static bool
+actions_conflict(const SchemaForeignKey *a, const SchemaForeignKey *b, bool deletes)
+{
+	ForeignKeyAction action = deletes ? a->on_delete : a->on_update;
+	ForeignKeyAction other = deletes ? b->on_delete : b->on_update;
+	int shared = 0;
+
+	for (int i = 0; i < a->column_count; i++)
+		for (int j = 0; j < b->column_count; j++)
+			shared += a->columns[i] == b->columns[j];
+	if (shared == 0 || other == ACTION_NONE)
+		return false;
+	return action != other ||
+		   (action != ACTION_CASCADE && shared < Max(a->column_count, b->column_count));
+}
+
+/* Another key of the child that may have acted on its rows instead of this one, or NULL. */
+static const SchemaForeignKey *
+find_rival(const Applier *applier, const Link *link, bool deletes)
+{
+	ListCell *cell;
+
+	foreach(cell, link->child->parents)
+	{
+		const Link *other = lfirst(cell);
+
+		if (other != link && actions_conflict(link->foreign_key, other->foreign_key, deletes) &&
+			order_is_unknown(applier->registry->origin->server, link, other))
+			return other->foreign_key;
+	}
+	return NULL;
+}
+
+static const Cascade *
+prepare_cascade(Applier *applier, TableWork *child, const Link *link)
+{
+	const SchemaForeignKey *foreign_key = link->foreign_key;
 	int count = child->mapping->codec.column_count;
 	MemoryContext caller;
 	Cascade *cascade;
@@ -72,7 +145,7 @@ lookup_by(Applier *applier, TableWork *child, const SchemaForeignKey *foreign_ke
 	{
 		cascade = lfirst(cell);
 		if (cascade->foreign_key == foreign_key)
-			return cascade->lookup;
+			return cascade;
 	}
 
 	caller = MemoryContextSwitchTo(applier->work_context);
@@ -90,10 +163,11 @@ lookup_by(Applier *applier, TableWork *child, const SchemaForeignKey *foreign_ke
 	if (child->shaped != NULL)
 		wanted = child->shaped->links->kept;
 	cascade = palloc(sizeof(Cascade));
-	*cascade = (Cascade){foreign_key, lookup_prepare(child->mapping, matched, wanted, true)};
+	*cascade = (Cascade){foreign_key, lookup_prepare(child->mapping, matched, wanted, true),
+						 find_rival(applier, link, true), find_rival(applier, link, false)};
 	child->cascades = lappend(child->cascades, cascade);
 	MemoryContextSwitchTo(caller);
-	return cascade->lookup;
+	return cascade;
 }
 
 static bool
@@ -116,13 +190,16 @@ refers_to(Applier *applier, const Mapping *mapping, const SchemaForeignKey *fore
 
 /* `old` and `new` are rows of the child that have just the foreign key's columns. */
 static void
-change_children(Applier *applier, TableWork *child, const SchemaForeignKey *foreign_key,
-				const Row *old, const Row *new)
+change_children(Applier *applier, TableWork *child, const Link *link, const Row *old,
+				const Row *new)
 {
+	const SchemaForeignKey *foreign_key = link->foreign_key;
 	Mapping *mapping = child->mapping;
 	ForeignKeyAction action = new ? foreign_key->on_update : foreign_key->on_delete;
 	bool takes_values = action == ACTION_CASCADE && new != NULL;
 	Blame outer = blame;
+	const Cascade *cascade;
+	const SchemaForeignKey *rival;
 	ListCell *cell;
 
 	check_stack_depth();
@@ -136,13 +213,20 @@ change_children(Applier *applier, TableWork *child, const SchemaForeignKey *fore
 	if (child->batch == NULL)
 		raise_needs_copy("a cascade has come to reach a shaped table", false);
 	batch_prepare_for_lookup(child->batch);
-	foreach(cell, lookup_rows(lookup_by(applier, child, foreign_key), old))
+	cascade = prepare_cascade(applier, child, link);
+	rival = new ? cascade->update_rival : cascade->delete_rival;
+	foreach(cell, lookup_rows(cascade->lookup, old))
 	{
 		Row *row = lfirst(cell);
 		Row *changed;
 
 		if (batch_removes(child->batch, row) || !refers_to(applier, mapping, foreign_key, row, old))
 			continue;
+		if (rival != NULL)
+			raise_needs_copy(
+				psprintf("foreign keys \"%s\" and \"%s\" disagree on what becomes of a row",
+						 foreign_key->name, rival->name),
+				false);
 		if (new == NULL && action == ACTION_CASCADE)
 		{
 			rows_delete(applier, child, row, EXPECT_EITHER);
@@ -280,7 +364,7 @@ apply_entry(Applier *applier, const Link *link, const JournalEntry *entry)
 
 	blame_table(link->child->record);
 	check_columns(link, entry);
-	change_children(applier, work, foreign_key,
+	change_children(applier, work, link,
 					row_from_texts(work->mapping, foreign_key, entry->old_values),
 					row_from_texts(work->mapping, foreign_key, entry->new_values));
 	blame = outer;
