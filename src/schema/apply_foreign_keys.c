@@ -206,10 +206,8 @@ schema_generates_from(const SchemaTable *table, const SchemaForeignKey *key)
 }
 
 void
-schema_rename_table(SchemaTable *table, const char *database, const char *name)
+schema_set_table_name(SchemaTable *table, const char *database, const char *name)
 {
-	database = pstrdup(database);
-	name = pstrdup(name);
 	for (int i = 0; i < table->foreign_key_count; i++)
 	{
 		SchemaForeignKey *key = &table->foreign_keys[i];
@@ -217,13 +215,23 @@ schema_rename_table(SchemaTable *table, const char *database, const char *name)
 
 		if (suffix)
 			key->name = psprintf("%s" GENERATED_INFIX "%s", name, suffix);
-		if (refers_to_itself(table, key))
-		{
-			key->parent_database = database;
-			key->parent_name = name;
-		}
 	}
-	table->database = database;
-	table->name = name;
+	table->database = pstrdup(database);
+	table->name = pstrdup(name);
 	sort_foreign_keys(table);
+}
+
+void
+schema_rename_table(SchemaTable *table, const char *database, const char *name)
+{
+	for (int i = 0; i < table->foreign_key_count; i++)
+	{
+		SchemaForeignKey *key = &table->foreign_keys[i];
+
+		if (!refers_to_itself(table, key))
+			continue;
+		key->parent_database = pstrdup(database);
+		key->parent_name = pstrdup(name);
+	}
+	schema_set_table_name(table, database, name);
 }

@@ -110,4 +110,7 @@ extern Alteration *statement_alter_table(const Statement *statement, const Schem
 /* Renames a table as the server does, with its generated constraint names and self-references. */
 extern void schema_rename_table(SchemaTable *table, const char *database, const char *name);
 
+/* Likewise, but for a caller that has already given every foreign key its parent's new name. */
+extern void schema_set_table_name(SchemaTable *table, const char *database, const char *name);
+
 #endif

@@ -235,9 +235,29 @@ net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
 	return moves;
 }
 
-/* Foreign keys go with the table that they refer to.  Returns whether any did. */
+/* A foreign key goes with the table that it refers to.  Returns whether this one did. */
 static bool
-redirect_foreign_keys(const Ddl *ddl, SchemaTable *definition, List *moves)
+redirect_foreign_key(const Ddl *ddl, SchemaForeignKey *foreign_key, List *moves)
+{
+	TableName parent = {foreign_key->parent_database, foreign_key->parent_name};
+	ListCell *cell;
+
+	foreach(cell, moves)
+	{
+		const Move *move = lfirst(cell);
+
+		if (!names_are_equal(ddl, &move->from, &parent))
+			continue;
+		foreign_key->parent_database = move->to.database;
+		foreign_key->parent_name = move->to.name;
+		return true;
+	}
+	return false;
+}
+
+/* Keys that refer to the table itself change when it is renamed.  Returns whether any other did. */
+static bool
+redirect_to_parents(const Ddl *ddl, SchemaTable *definition, List *moves)
 {
 	TableName own = {definition->database, definition->name};
 	bool changed = false;
@@ -246,20 +266,26 @@ redirect_foreign_keys(const Ddl *ddl, SchemaTable *definition, List *moves)
 	{
 		SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
 		TableName parent = {foreign_key->parent_database, foreign_key->parent_name};
-		ListCell *cell;
 
-		foreach(cell, names_are_equal(ddl, &parent, &own) ? NIL : moves)
-		{
-			const Move *move = lfirst(cell);
-
-			if (!names_are_equal(ddl, &move->from, &parent))
-				continue;
-			foreign_key->parent_database = move->to.database;
-			foreign_key->parent_name = move->to.name;
-			changed = true;
-		}
+		if (!names_are_equal(ddl, &parent, &own))
+			changed |= redirect_foreign_key(ddl, foreign_key, moves);
 	}
 	return changed;
+}
+
+/*
+ * A table's definition after all the moves, from the one before any.  Halfway, a child whose parent
+ * takes its name could not be told from a table that refers to itself.
+ */
+static SchemaTable *
+definition_after_moves(const Ddl *ddl, const Move *move, List *moves)
+{
+	SchemaTable *definition = schema_table_copy(move->mover->record->definition);
+
+	for (int i = 0; i < definition->foreign_key_count; i++)
+		redirect_foreign_key(ddl, &definition->foreign_keys[i], moves);
+	schema_set_table_name(definition, move->to.database, move->to.name);
+	return definition;
 }
 
 /*
@@ -292,7 +318,7 @@ redirect_children(const Ddl *ddl, List *moves)
 		SchemaTable *definition =
 			record->copy_definition ? record->copy_definition : record->definition;
 
-		if (definition == NULL || !redirect_foreign_keys(ddl, definition, moves))
+		if (definition == NULL || !redirect_to_parents(ddl, definition, moves))
 			continue;
 		if (table->lane == LANE_MAIN && !may_be_left_behind(ddl, record))
 			ddl_save(ddl, table);
@@ -338,8 +364,7 @@ secure_rows(const Ddl *ddl, Move *move, List *moves)
 	if (target_lock(record, record->target, AccessShareLock) !=
 		target_lock(move->heir->record, move->heir->record->target, AccessShareLock))
 		return;
-	move->definition = schema_table_copy(record->definition);
-	schema_rename_table(move->definition, move->to.database, move->to.name);
+	move->definition = definition_after_moves(ddl, move, moves);
 	move->rows = record->target;
 	move->columns = record->target_columns;
 	if (move_ending_at(ddl, moves, &move->from) != NULL)
@@ -398,9 +423,10 @@ ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
 	List *moves = net_moves(ddl, pairs, name_count);
 	ListCell *cell;
 
-	redirect_children(ddl, moves);
 	foreach(cell, moves)
 		secure_rows(ddl, lfirst(cell), moves);
+	blame_table(NULL);
+	redirect_children(ddl, moves);
 	foreach(cell, moves)
 	{
 		if (((Move *) lfirst(cell))->heir != NULL)
