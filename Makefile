@@ -35,15 +35,16 @@ include $(PGXS)
 
 $(OBJS): $(wildcard src/*/*.h)
 
-# Both scripts begin by checking the schema. The files numbered 10 to 19 create the catalog's tables.
-# The later ones define functions and views with CREATE OR REPLACE, so that they serve both scripts.
+# Both scripts begin by checking the schema and the library. The files numbered 10 to 19 create the
+# catalog's tables. The later ones define functions and views with CREATE OR REPLACE, so that they
+# serve both scripts.
 INTERFACE = $(sort $(wildcard sql/install/[2-9]*.sql))
 
 $(SQL_INSTALL): $(sort $(wildcard sql/install/[01]*.sql)) $(INTERFACE)
 	cat $^ > $@
 
-$(SQL_UPDATE): sql/update/00_begin.sql sql/install/01_schema.sql \
-		$(sort $(wildcard sql/update/*.sql)) $(INTERFACE)
+$(SQL_UPDATE): sql/update/00_begin.sql sql/install/01_schema.sql sql/install/02_library.sql \
+		$(sort $(wildcard sql/update/[0-9]*.sql)) $(INTERFACE) sql/update/end.sql
 	cat $^ > $@
 endif
 

@@ -11,6 +11,7 @@
 #include "utils/guc.h"
 
 #include "catalog/shared.h"
+#include "catalog/version.h"
 #include "report/progress.h"
 #include "stream/archive.h"
 #include "worker/launcher.h"
@@ -18,6 +19,8 @@
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
+
+static char *library_version;
 
 void
 _PG_init(void)
@@ -42,6 +45,9 @@ _PG_init(void)
 							"Sets the time between the progress notices of a long call.",
 							"Zero turns them off.", &progress_interval_ms, progress_interval_ms, 0,
 							INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomStringVariable("mysql_cdc.version", "Shows the version of the loaded library.",
+							   NULL, &library_version, EXTENSION_VERSION, PGC_INTERNAL,
+							   GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("mysql_cdc");
 	shared_install_hooks();
 	launcher_register();

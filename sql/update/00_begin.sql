@@ -2,5 +2,6 @@
 
 /*
  * From version 1.0 to 1.1.  The first part changes the catalog's tables and what they hold.  The
- * second part is the install script's own functions and views, which replace the old ones.
+ * second part is the install script's own functions and views, which replace the old ones.  The
+ * last part gives roles their privileges on those.
  */

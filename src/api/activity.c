@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/shared.h"
+#include "catalog/version.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_activity);
 
@@ -20,7 +21,7 @@ mysql_cdc_activity(PG_FUNCTION_ARGS)
 	const StreamReport *report = &slot.report;
 	bool connected = point_is_valid(report->applied);
 	TimestampTz now = GetCurrentTimestamp();
-	const char *problem = shared_problem(&slot);
+	const char *problem = version_differs() ? version_problem() : shared_problem(&slot);
 
 	/* A heartbeat says that nothing is missing, but only for as long as they keep coming. */
 	bool current = report->drained && !TimestampDifferenceExceeds(report->current_as_of, now, 1000);

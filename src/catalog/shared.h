@@ -34,7 +34,7 @@ typedef struct StreamReport
 typedef struct SourceSlot
 {
 	Oid database;	 /* invalid if the slot is free */
-	int source_id;	 /* or the negative of a destination's id */
+	int source_id;	 /* or the negative of a destination's id; or 0 for a scout */
 	uint32 requests; /* a worker starts over when this changes */
 	uint32 nudges;	 /* and looks at its tables when this does */
 	pid_t stream_pid;

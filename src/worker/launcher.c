@@ -6,6 +6,9 @@
  * request the sources that run there; from then on, configuring calls make the requests.  A stream
  * worker that finds nothing to do gives its slot up.  Any other exit is followed by a new start,
  * after a pause that grows while the failures go on.
+ *
+ * A scout requests nothing in a database that has yet to be updated to the library's version.
+ * ALTER EXTENSION UPDATE therefore requests another scout, in a slot like that of a source.
  */
 #include "postgres.h"
 
@@ -19,6 +22,7 @@
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
+#include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -27,6 +31,7 @@
 
 #include "catalog/destination.h"
 #include "catalog/shared.h"
+#include "catalog/version.h"
 #include "destination/slot.h"
 #include "worker/launcher.h"
 #include "worker/process.h"
@@ -36,6 +41,9 @@
 #define IDLE_SLEEP_MS 60000
 #define NO_WORKER_RETRY_MS 1000
 #define RESTART_SECONDS 1
+
+/* Stands for a scout where a slot has the id of a source. */
+#define SCOUT_ID 0
 
 PGDLLEXPORT void mysql_cdc_launcher_main(Datum argument);
 PGDLLEXPORT void mysql_cdc_scout_main(Datum argument);
@@ -50,12 +58,8 @@ static object_access_hook_type next_access_hook;
 
 /* A dropper has its lock by now, so workers that start again will wait for its outcome. */
 static void
-clear_way_for_drop(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+clear_way_for_drop(Oid class_id, Oid object_id)
 {
-	if (next_access_hook != NULL)
-		next_access_hook(access, class_id, object_id, sub_id, arg);
-	if (access != OAT_DROP)
-		return;
 	if (class_id == DatabaseRelationId)
 	{
 		shared_terminate(object_id, 0);
@@ -67,6 +71,32 @@ clear_way_for_drop(ObjectAccessType access, Oid class_id, Oid object_id, int sub
 		shared_terminate(MyDatabaseId, 0);
 		slot_settle_all();
 	}
+}
+
+/*
+ * The hook still sees the version from before the change.  The lock makes the scout wait for the
+ * outcome of this transaction.
+ */
+static void
+scout_after_update(Oid extension)
+{
+	if (extension != get_extension_oid(EXTENSION_NAME, true) || !version_differs())
+		return;
+	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessExclusiveLock);
+	shared_request(SCOUT_ID);
+}
+
+static void
+watch_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+{
+	if (next_access_hook != NULL)
+		next_access_hook(access, class_id, object_id, sub_id, arg);
+	if (access == OAT_FUNCTION_EXECUTE)
+		version_check_call(object_id);
+	else if (access == OAT_DROP)
+		clear_way_for_drop(class_id, object_id);
+	else if (access == OAT_POST_ALTER && class_id == ExtensionRelationId)
+		scout_after_update(object_id);
 }
 
 void
@@ -86,7 +116,7 @@ launcher_register(void)
 	if (!IsBinaryUpgrade)
 		RegisterBackgroundWorker(&worker);
 	next_access_hook = object_access_hook;
-	object_access_hook = clear_way_for_drop;
+	object_access_hook = watch_access;
 }
 
 static void
@@ -106,10 +136,13 @@ request_running_sources(void *arg)
 void
 mysql_cdc_scout_main(Datum argument)
 {
-	ErrorData *error;
+	SourceSlot *slot =
+		shared_attach(process_start(argument), true); /* NULL at the launcher's start */
+	uint32 requests = slot ? shared_peek(&slot->requests) : 0;
+	ErrorData *error = process_try(request_running_sources, NULL);
 
-	process_start(argument);
-	error = process_try(request_running_sources, NULL);
+	if (slot != NULL)
+		shared_give_up(slot, requests);
 	if (error != NULL && error->sqlerrcode != ERRCODE_SUPERSEDED)
 		ReThrowError(error);
 	proc_exit(0);
@@ -148,7 +181,7 @@ scout(Oid database)
 {
 	BackgroundWorkerHandle *handle;
 
-	while ((handle = shared_start_worker("scout", database, 0)) == NULL)
+	while ((handle = shared_start_worker("scout", database, SCOUT_ID)) == NULL)
 		process_sleep(NO_WORKER_RETRY_MS);
 	WaitForBackgroundWorkerShutdown(handle);
 	pfree(handle);
@@ -180,6 +213,14 @@ note_exit(SourceSlot *slot, Launch *launch)
 	launch->handle = NULL;
 }
 
+static const char *
+worker_role(int source_id)
+{
+	if (source_id == SCOUT_ID)
+		return "scout";
+	return source_id < 0 ? "destination" : "stream";
+}
+
 /* Returns how long it is until the slot next needs looking at. */
 static long
 tend(SourceSlot *slot, Launch *launch)
@@ -207,8 +248,8 @@ tend(SourceSlot *slot, Launch *launch)
 		return IDLE_SLEEP_MS;
 	}
 	launch->requests = seen.requests;
-	launch->handle = shared_start_worker(seen.source_id < 0 ? "destination" : "stream",
-										 seen.database, seen.source_id);
+	launch->handle =
+		shared_start_worker(worker_role(seen.source_id), seen.database, seen.source_id);
 	shared_lock(true);
 	slot->lacks_stream_worker = launch->handle == NULL;
 	shared_unlock();

@@ -14,6 +14,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/shared.h"
+#include "catalog/version.h"
 #include "report/waiting.h"
 #include "stream/echo.h"
 #include "target/blame.h"
@@ -111,6 +112,7 @@ process_begin(int locked_source)
 		source_lock(locked_source, ShareLock);
 	if (!catalog_lock_extension())
 		raise_superseded();
+	version_require();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	echo_mark_transaction();
 }

@@ -26,6 +26,11 @@ sub compiler_flags () {
     return 'CC=gcc', "CFLAGS=$flags -g -idirafter " . root() . "/test/compat $extra";
 }
 
+sub make_flags () {
+    return 'PG_CONFIG=' . pg_config(), compiler_flags(),
+      mysql_config() ? 'MYSQL_CONFIG=' . mysql_config() : ();
+}
+
 sub link_sources ($directory) {
     my $root = root();
     unlink grep { -l && !-e } bsd_glob("$directory/{sql/*,src,src/*}/*");
@@ -40,8 +45,7 @@ sub link_sources ($directory) {
 
 # Brings the build up to date, and copies what `make install` would install to below $destination.
 sub stage ($destination) {
-    my @flags = ('PG_CONFIG=' . pg_config(), compiler_flags());
-    push @flags, 'MYSQL_CONFIG=' . mysql_config() if mysql_config();
+    my @flags = make_flags();
     my $directory = sprintf '%s/pg%d-%.8s', build_dir(), pg_major(), md5_hex(root(), @flags);
     delete local @ENV{qw(MAKEFLAGS MAKELEVEL MYSQL_CONFIG)};
     with_lock(
