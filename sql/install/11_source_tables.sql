@@ -15,7 +15,9 @@ CREATE TABLE source_servers (
   logs_cascades boolean NOT NULL,
   explicit_defaults boolean NOT NULL,
   lower_case_names integer NOT NULL,
-  collations text[] NOT NULL
+  collations text[] NOT NULL,
+  log_has_gaps boolean NOT NULL DEFAULT false,
+  replica_position text -- MariaDB's gtid_slave_pos, if it does not log what it applies
 );
 
 SELECT pg_catalog.pg_extension_config_dump('source_settings', '');

@@ -102,32 +102,6 @@ mysql_cdc_check_source(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static void
-require_fit_source(const Dsn *dsn, bool polled)
-{
-	StringInfoData details;
-	StringInfoData fixes;
-	ListCell *cell;
-
-	initStringInfo(&details);
-	initStringInfo(&fixes);
-	foreach(cell, check_postgres(requirements_check(dsn, polled)))
-	{
-		const Requirement *requirement = lfirst(cell);
-
-		if (requirement->ok)
-			continue;
-		appendStringInfo(&details, "%s%s: %s", details.len > 0 ? "\n" : "", requirement->name,
-						 requirement->detail);
-		if (requirement->fix != NULL)
-			appendStringInfo(&fixes, "%s%s", fixes.len > 0 ? "\n" : "", requirement->fix);
-	}
-	if (details.len > 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot replicate from %s", dsn_describe(dsn)),
-				errdetail("%s", details.data), errhint("%s", fixes.data));
-}
-
 /* The connection that the second and third arguments give, once it is known to be fit. */
 static Dsn *
 connection_argument(FunctionCallInfo fcinfo, Oid owner, bool polled)
@@ -143,7 +117,7 @@ connection_argument(FunctionCallInfo fcinfo, Oid owner, bool polled)
 	else
 		dsn = dsn_parse(argument_text(fcinfo, 1));
 	credentials_check(dsn, owner);
-	require_fit_source(dsn, polled);
+	requirements_enforce(check_postgres(requirements_check(dsn, polled)), dsn);
 	return dsn;
 }
 

@@ -43,6 +43,7 @@
 
 #define STREAM_POLL_MS 2
 #define POLLS_PER_CATALOG_CHECK 25
+#define POLLS_PER_ADDRESS_CHECK 500
 
 /* The view verify_progress reads these, which COPY's own view leaves unused. */
 #define PROGRESS_TABLE_ID 10
@@ -103,11 +104,17 @@ reload_source(const Origin *origin)
 	return source;
 }
 
+/*
+ * Whether the stream worker is connected to the server that is being compared.  If it has another,
+ * a new connection shows which of the two has to start over, and raises if that is this call.
+ */
 static bool
-has_reached(const Origin *origin, const char *identity, LogPoint point, LogPoint goal)
+worker_follows(const Origin *origin, const StreamReport *report, int polls)
 {
-	return identity != NULL && strcmp(identity, origin->server->identity) == 0 &&
-		   point_compare(point, goal) >= 0;
+	if (report->fingerprint != 0 && report->fingerprint != origin->fingerprint &&
+		polls % POLLS_PER_ADDRESS_CHECK == 0)
+		connection_close(origin_open_connection(origin));
+	return report->fingerprint == origin->fingerprint;
 }
 
 static void
@@ -115,8 +122,13 @@ await_comparison(const Origin *origin, const TableRecord *table)
 {
 	TimestampTz ticket = 0;
 
-	for (int polls = 1; !poll_worker_has_compared(table->source_id, table->id, &ticket); polls++)
+	for (int polls = 1;; polls++)
 	{
+		StreamReport report = shared_read(origin->source->id).report;
+
+		if (worker_follows(origin, &report, polls) &&
+			poll_worker_has_compared(table->source_id, table->id, &ticket))
+			return;
 		if (polls % POLLS_PER_CATALOG_CHECK == 0)
 			require_progress(reload_source(origin));
 		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
@@ -141,13 +153,15 @@ await_stream(const Origin *origin, const TableRecord *table)
 	{
 		StreamReport report = shared_read(origin->source->id).report;
 
-		if (has_reached(origin, report.server_identity, report.applied, goal))
+		if (worker_follows(origin, &report, polls) && point_compare(report.applied, goal) >= 0)
 			return;
 		if (polls % POLLS_PER_CATALOG_CHECK == 0)
 		{
 			const SourceRecord *source = reload_source(origin);
 
-			if (has_reached(origin, source->server_identity, source->position.point, goal))
+			if (source->server_identity != NULL &&
+				strcmp(source->server_identity, origin->server->identity) == 0 &&
+				point_compare(source->position.point, goal) >= 0)
 				return;
 			require_progress(source);
 		}

@@ -23,6 +23,7 @@
 #define STREAM_POLL_MS 2
 #define CATALOG_POLL_MS 50
 #define PROGRESS_POLL_MS 250
+#define RECONNECT_MS 1000
 
 PG_FUNCTION_INFO_V1(mysql_cdc_wait);
 
@@ -36,6 +37,7 @@ typedef struct Progress
 typedef struct Waiter
 {
 	Origin *origin;
+	TimestampTz connected_at;
 	LogPoint goal;
 	LogPoint verified;	/* a place that the server's log is known to reach */
 	TimestampTz ticket; /* of the comparison that a polled source was asked for */
@@ -102,15 +104,35 @@ is_hopeless(int source_id)
 		   table_first_failure(source_id, &error) != 0;
 }
 
+static void
+set_goal(Waiter *waiter)
+{
+	waiter->connected_at = GetCurrentTimestamp();
+	if (!waiter->origin->polled)
+		waiter->goal = waiter->verified = server_log_end(waiter->origin->connection, NULL);
+}
+
 static bool
 stream_has_arrived(Waiter *waiter)
 {
 	StreamReport report = shared_read(waiter->origin->source->id).report;
 
+	if (report.fingerprint != waiter->origin->fingerprint)
+	{
+		/* Either we or the worker are on a server that the address no longer leads to. */
+		if (report.fingerprint != 0 &&
+			TimestampDifferenceExceeds(waiter->connected_at, GetCurrentTimestamp(), RECONNECT_MS))
+		{
+			connection_close(waiter->origin->connection);
+			origin_connect(waiter->origin);
+			set_goal(waiter);
+		}
+		waiter->ticket = 0;
+		return false;
+	}
 	if (waiter->origin->polled)
 		return poll_worker_has_compared(waiter->origin->source->id, 0, &waiter->ticket);
-	if (point_compare(report.applied, waiter->goal) < 0 ||
-		strcmp(report.server_identity, waiter->origin->server->identity) != 0)
+	if (point_compare(report.applied, waiter->goal) < 0)
 		return false;
 
 	/* The worker may not have noticed yet that the log has been reset. */
@@ -228,8 +250,7 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 	WaitOutcome outcome;
 	bool decided = false;
 
-	if (!waiter.origin->polled)
-		waiter.goal = waiter.verified = server_log_end(waiter.origin->connection, NULL);
+	set_goal(&waiter);
 	waiter.noticed_at = waiter.measured_at = waiter.last_change.at = GetCurrentTimestamp();
 	for (;;)
 	{

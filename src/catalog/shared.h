@@ -14,7 +14,6 @@
 
 #define MAX_SOURCES 256
 #define MAX_COPY_WORKERS 32
-#define SERVER_IDENTITY_SIZE 64
 
 extern int max_copy_workers;
 extern bool commit_synchronously;
@@ -24,7 +23,7 @@ typedef struct StreamReport
 {
 	LogPoint applied; /* invalid while it is not connected */
 	char file_name[LOG_FILE_NAME_SIZE];
-	char server_identity[SERVER_IDENTITY_SIZE];
+	uint64 fingerprint; /* of the server that it is connected to, or 0 */
 	TimestampTz current_as_of;
 	bool drained;
 	int64 lag_bytes;

@@ -292,3 +292,29 @@ source_remember_server(int id, const ServerInfo *server, List *collations)
 				  server->explicit_defaults_for_timestamp, server->lower_case_table_names,
 				  collations);
 }
+
+bool
+source_log_has_gaps(int id, const char *replica_position)
+{
+	return catalog_query("SELECT FROM mysql_cdc.source_servers"
+						 " WHERE source_id = $1 AND (log_has_gaps OR replica_position <> $2)",
+						 "it", id, replica_position)
+			   .count > 0;
+}
+
+void
+source_note_log_gaps(int id, const char *server_identity)
+{
+	catalog_query("UPDATE mysql_cdc.source_servers SET log_has_gaps = true"
+				  " WHERE source_id = $1 AND identity = $2 AND NOT log_has_gaps",
+				  "it", id, server_identity);
+}
+
+void
+source_reset_log_gaps(int id, const char *replica_position)
+{
+	catalog_query(
+		"UPDATE mysql_cdc.source_servers SET log_has_gaps = false, replica_position = $2"
+		" WHERE source_id = $1 AND (log_has_gaps OR replica_position IS DISTINCT FROM $2)",
+		"it", id, replica_position);
+}

@@ -79,6 +79,14 @@ extern void source_set_state(int id, const char *state, const char *last_error);
 extern ServerInfo *source_recall_server(int id, List **collations);
 extern void source_remember_server(int id, const ServerInfo *server, List *collations);
 
+/*
+ * The remembered server's log has gaps if that was noted, or if its position as a replica has moved
+ * since the last reset.  Reset with a NULL position if the server logs what it applies.
+ */
+extern bool source_log_has_gaps(int id, const char *replica_position);
+extern void source_note_log_gaps(int id, const char *server_identity);
+extern void source_reset_log_gaps(int id, const char *replica_position);
+
 /* The default collation of a MySQL database, as of the source's position; NULL if not known. */
 extern char *source_database_collation(int id, const char *database);
 extern void source_set_database_collation(int id, const char *database, const char *collation);

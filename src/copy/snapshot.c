@@ -20,6 +20,7 @@
 
 #include "catalog/poll.h"
 #include "copy/snapshot.h"
+#include "mysql/requirements.h"
 #include "report/waiting.h"
 #include "stream/registry.h"
 
@@ -111,12 +112,23 @@ lock_was_denied(Connection *locker)
 		   connection_error_number(locker) == MYSQL_ERROR_TABLE_DENIED;
 }
 
-/* Returns the connection that holds the locks, or NULL if they are denied and not `required`. */
+/* Whether a later attempt can succeed.  Of a table that is gone, the stream will soon tell. */
+static bool
+lock_failed_for_now(Connection *locker)
+{
+	int error = connection_error_number(locker);
+
+	return error == MYSQL_ERROR_LOCK_TIMEOUT || error == MYSQL_ERROR_DEADLOCK ||
+		   error == MYSQL_ERROR_NO_TABLE || error == MYSQL_ERROR_NO_DATABASE;
+}
+
+/* Returns the connection that holds the locks, or NULL if they are refused and not `required`. */
 static Connection *
 lock_tables(Origin *origin, List *definitions, bool required)
 {
-	Connection *locker = connection_open(origin->dsn);
+	Connection *locker = origin_open_connection(origin);
 	List *names = NIL;
+	const char *refusal;
 	ListCell *cell;
 
 	foreach(cell, definitions)
@@ -124,15 +136,22 @@ lock_tables(Origin *origin, List *definitions, bool required)
 	connection_query(locker, "SET SESSION lock_wait_timeout = 1");
 	if (try_lock(locker, names, "READ"))
 		return locker;
-	if (lock_was_denied(locker) && !required)
+	refusal = connection_error_detail(locker);
+	if (!lock_failed_for_now(locker) && !required)
 	{
 		connection_close(locker);
 		return NULL;
 	}
-	if (lock_was_denied(locker))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("an exact copy of %s needs a brief lock on it", strVal(linitial(names))),
-				errhint("GRANT LOCK TABLES to the MySQL account, then call mysql_cdc.resume()."));
+	if (!lock_failed_for_now(locker))
+		ereport(
+			ERROR,
+			errcode(lock_was_denied(locker) ? ERRCODE_INSUFFICIENT_PRIVILEGE :
+											  ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("an exact copy of %s needs a brief lock on it", strVal(linitial(names))),
+			errdetail("%s", refusal),
+			lock_was_denied(locker) ?
+				errhint("GRANT LOCK TABLES to the MySQL account, then call mysql_cdc.resume().") :
+				errhint(LOCK_REFUSED_HINT " Then call mysql_cdc.resume()."));
 
 	/* New writers overtake a waiting READ lock, but not a WRITE lock. */
 	if (!all_transactional(definitions) || !try_lock(locker, names, "WRITE"))
@@ -140,8 +159,9 @@ lock_tables(Origin *origin, List *definitions, bool required)
 			ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 			errmsg("could not lock %s in MySQL for the moment that a snapshot takes",
 				   strVal(linitial(names))),
-			errdetail(
-				"A long or prepared transaction has written to it.  The copy will be tried again."));
+			errdetail("%s", refusal),
+			errhint(
+				"A long or prepared transaction may have written to it.  The copy will be tried again."));
 	return locker;
 }
 

@@ -430,8 +430,9 @@ open_reader(const Inspection *inspection)
 	if (inspection->origin == NULL)
 		return reader_open_input(input_from_file(inspection->file, inspection->file), &start);
 	start.point = point_in_file(inspection->file, start.point.offset);
-	return reader_open_input(
-		input_from_server(inspection->origin->dsn, inspection->file, LOG_FIRST_OFFSET), &start);
+	return reader_open_input(input_from_server(origin_open_connection(inspection->origin),
+											   inspection->file, LOG_FIRST_OFFSET),
+							 &start);
 }
 
 void

@@ -99,7 +99,7 @@ await_end_of_log(Origin *origin)
 		SourceSlot slot = shared_read(source->id);
 
 		if (point_compare(slot.report.applied, end) >= 0 &&
-			strcmp(slot.report.server_identity, origin->server->identity) == 0)
+			slot.report.fingerprint == origin->fingerprint)
 			return;
 		if (catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", "i",
 						  (int) slot.stream_pid)

@@ -22,19 +22,26 @@
 typedef struct Check
 {
 	Connection *connection;
-	ServerInfo *server;
 	const char *database; /* NULL if the DSN names none */
 	const char *account;  /* quoted for GRANT */
 	List *requirements;
 } Check;
 
-static void
+static Requirement *
 report(Check *check, const char *name, bool ok, const char *detail, const char *fix)
 {
 	Requirement *requirement = palloc(sizeof(Requirement));
 
 	*requirement = (Requirement){.name = name, .ok = ok, .detail = detail, .fix = ok ? NULL : fix};
 	check->requirements = lappend(check->requirements, requirement);
+	return requirement;
+}
+
+/* For a requirement without which the log lacks changes, and nothing in it shows that. */
+static void
+report_gap(Check *check, const char *name, bool ok, const char *detail, const char *fix)
+{
+	report(check, name, ok, detail, fix)->leaves_gaps = true;
 }
 
 static const char *const stage_names[] = {
@@ -76,16 +83,27 @@ check_connection(Check *check, const Dsn *dsn)
 	return true;
 }
 
-static void
-check_version(Check *check)
+/* Returns false for a server so foreign that the other questions would only confuse. */
+static bool
+check_version(Check *check, bool polled)
 {
-	int version = check->server->version;
-	bool mariadb = check->server->mariadb;
+	const char *imitator = check->connection->imitator;
+	int version = check->connection->version;
+	bool mariadb = check->connection->mariadb;
 
+	if (imitator != NULL)
+	{
+		report(
+			check, "version", polled,
+			psprintf("The server is %s, which has no binary log like MySQL's.", imitator),
+			"Replicate from a MySQL or MariaDB server. Or try method => 'poll', which needs no log.");
+		return polled;
+	}
 	report(check, "version", version >= (mariadb ? MIN_MARIADB_VERSION : MIN_MYSQL_VERSION),
 		   psprintf("The server is %s %d.%d.%d.", mariadb ? "MariaDB" : "MySQL", version / 10000,
 					version / 100 % 100, version % 100),
 		   "Upgrade to MySQL 5.7 or MariaDB 10.6, or later.");
+	return true;
 }
 
 static char *
@@ -127,9 +145,9 @@ check_log_settings(Check *check)
 		connection_query(check->connection, "SELECT @@global.log_bin, @@global.binlog_format");
 	bool logs = strcmp(result_value(settings, 0, 0), "1") == 0;
 	const char *format = result_value(settings, 0, 1);
-	bool can_persist = !check->server->mariadb && check->server->version >= 80000;
+	bool can_persist = !check->connection->mariadb && check->connection->version >= 80000;
 
-	report(
+	report_gap(
 		check, "log_bin", logs, psprintf("log_bin is %s.", logs ? "ON" : "OFF"),
 		"Set log_bin = binlog and a server_id other than 0 under [mysqld] in the server's configuration, and restart it.");
 	report(
@@ -152,7 +170,7 @@ check_log_filters(Check *check, const QueryResult *status)
 	const char *ignored = result_value(status, 0, 3);
 	bool ok = only[0] == '\0' && ignored[0] == '\0';
 
-	report(
+	report_gap(
 		check, "binlog_filters", ok,
 		ok ?
 			"The binary log is not filtered." :
@@ -166,23 +184,49 @@ check_log_filters(Check *check, const QueryResult *status)
 static void
 check_replica_logging(Check *check)
 {
-	bool new_words = !check->server->mariadb && check->server->version >= 80026;
-	const char *setting = new_words ? "log_replica_updates" : "log_slave_updates";
-	QueryResult *channels =
-		connection_try_query(check->connection, check->server->mariadb ? "SHOW ALL SLAVES STATUS" :
-												new_words			   ? "SHOW REPLICA STATUS" :
-																		 "SHOW SLAVE STATUS");
-	bool ok;
+	const char *setting = server_replica_logging_setting(check->connection);
+	bool ok = server_logs_replica_updates(check->connection);
 
-	if (channels == NULL || channels->row_count == 0)
+	if (!server_is_replica(check->connection))
 		return;
-	ok = connection_query(check->connection,
-						  psprintf("SELECT 1 FROM DUAL WHERE @@global.%s", setting))
-			 ->row_count > 0;
-	report(check, "log_replica_updates", ok,
-		   psprintf("The server is a replica, and %s is %s.", setting, ok ? "ON" : "OFF"),
-		   psprintf("Set %s = ON under [mysqld] in the server's configuration, and restart it.",
-					setting));
+	report_gap(
+		check, "log_replica_updates", ok,
+		psprintf("The server is a replica, and %s is %s.", setting, ok ? "ON" : "OFF"),
+		psprintf(
+			"Set %s = ON under [mysqld] in the server's configuration, and restart it.%s", setting,
+			check->connection->mariadb ?
+				" If it has just stopped being a replica, GRANT REPLICA MONITOR to the account, which can then see that." :
+				""));
+}
+
+/* Reported only where it is not met.  MariaDB can keep its log in InnoDB since 12.3. */
+static bool
+check_log_storage(Check *check)
+{
+	QueryResult *engine = connection_query(
+		check->connection, "SHOW GLOBAL VARIABLES WHERE Variable_name = 'binlog_storage_engine'");
+
+	if (engine->row_count == 0 || pg_strcasecmp(result_value(engine, 0, 1), "innodb") != 0)
+		return true;
+	report_gap(
+		check, "binlog_storage_engine", false,
+		"The server uses MariaDB's InnoDB-based binlog, which cannot be read by file and offset.",
+		"Remove binlog_storage_engine from the server's configuration, and restart it. Or use method => 'poll', which needs no log.");
+	return false;
+}
+
+/* Returns whether the account may see where the log ends. */
+static bool
+check_log(Check *check)
+{
+	QueryResult *status =
+		connection_try_query(check->connection, server_log_status_sql(check->connection));
+
+	check_log_settings(check);
+	if (status != NULL && status->row_count > 0)
+		check_log_filters(check, status);
+	check_replica_logging(check);
+	return status != NULL;
 }
 
 static void
@@ -203,9 +247,12 @@ database_condition(Check *check, const char *column)
 	return psprintf("%s NOT IN " SYSTEM_DATABASES, column);
 }
 
-/* Whether a statement on an absent table, in any database of the source, escapes this refusal. */
-static bool
-passes_probe(Check *check, const char *before, const char *after, int refusal)
+/*
+ * Tries a statement on an absent table in each database of the source.  Returns the first error
+ * that is not a denial of access, or else MYSQL_ERROR_DATABASE_DENIED.
+ */
+static int
+probe(Check *check, const char *before, const char *after, int denial)
 {
 	List *databases = list_make1(pstrdup(check->database != NULL ? check->database : ABSENT_NAME));
 	ListCell *cell;
@@ -225,60 +272,89 @@ passes_probe(Check *check, const char *before, const char *after, int refusal)
 		int error = refusal_of(check, psprintf("%s %s." ABSENT_NAME " %s", before,
 											   quote_mysql_name(lfirst(cell)), after));
 
-		if (error != refusal && error != MYSQL_ERROR_DATABASE_DENIED)
-			return true;
+		if (error != denial && error != MYSQL_ERROR_DATABASE_DENIED)
+			return error;
 	}
-	return false;
+	return MYSQL_ERROR_DATABASE_DENIED;
 }
 
+/* A grant on single tables is enough to replicate those.  One on single columns is not. */
 static void
 check_select(Check *check)
 {
-	/* A grant on single tables is enough to replicate those. */
-	bool ok = passes_probe(check, "SELECT 1 FROM", "LIMIT 0", MYSQL_ERROR_TABLE_DENIED) ||
-			  connection_query_value(check->connection,
-									 psprintf("SELECT 1 FROM information_schema.columns "
-											  "WHERE %s AND privileges LIKE '%%select%%' LIMIT 1",
-											  database_condition(check, "table_schema"))) != NULL;
+	bool ok = probe(check, "SELECT 1 FROM", "LIMIT 0", MYSQL_ERROR_TABLE_DENIED) !=
+			  MYSQL_ERROR_DATABASE_DENIED;
+	QueryResult *readable =
+		ok ? NULL :
+			 connection_query(check->connection,
+							  psprintf("SELECT DISTINCT table_schema, table_name"
+									   " FROM information_schema.columns"
+									   " WHERE %s AND privileges LIKE '%%select%%'",
+									   database_condition(check, "table_schema")));
 
-	report_privilege(check, "select", "SELECT", ok, check->database);
+	for (int i = 0; !ok && i < readable->row_count; i++)
+	{
+		const char *database = result_value(readable, i, 0);
+		const char *name = result_value(readable, i, 1);
+
+		/* A view is described without SHOW CREATE, which would take another privilege. */
+		ok = refusal_of(check, psprintf("SHOW CREATE TABLE %s.%s", quote_mysql_name(database),
+										quote_mysql_name(name))) == 0 ||
+			 connection_query_value(check->connection,
+									psprintf("SELECT 1 FROM information_schema.views"
+											 " WHERE table_schema = %s AND table_name = %s",
+											 quote_mysql_string(database),
+											 quote_mysql_string(name))) != NULL;
+	}
+	if (!ok && readable->row_count > 0)
+		report(
+			check, "select", false,
+			"The account has SELECT only on single columns, with which MySQL does not show a table's definition.",
+			psprintf("%s Then hide columns with exclude_columns.",
+					 grant(check, "SELECT", check->database)));
+	else
+		report_privilege(check, "select", "SELECT", ok, check->database);
 }
 
 static void
 check_lock_tables(Check *check)
 {
-	bool granted;
+	static const char *const without_key = "With GTIDs, only tables without a key need it.";
+	bool has_gtids;
+	int error;
 
-	if (check->server->mariadb)
+	if (check->connection->mariadb)
 	{
 		report(check, "lock_tables", true, "MariaDB is copied without the LOCK TABLES privilege.",
 			   NULL);
 		return;
 	}
 
-	granted = passes_probe(check, "LOCK TABLES", "READ", MYSQL_ERROR_DATABASE_DENIED);
-	if (!granted && check->server->has_gtids)
-		report(
-			check, "lock_tables", true,
-			"The account lacks the LOCK TABLES privilege. With GTIDs, only tables without a key need it.",
-			NULL);
+	has_gtids = server_describe(check->connection)->has_gtids;
+	error = probe(check, "LOCK TABLES", "READ", MYSQL_ERROR_DATABASE_DENIED);
+	if (error == MYSQL_ERROR_DATABASE_DENIED && has_gtids)
+		report(check, "lock_tables", true,
+			   psprintf("The account lacks the LOCK TABLES privilege. %s", without_key), NULL);
+	else if (error != MYSQL_ERROR_DATABASE_DENIED && error != MYSQL_ERROR_TABLE_DENIED &&
+			 error != MYSQL_ERROR_NO_TABLE && error != MYSQL_ERROR_NO_DATABASE &&
+			 error != MYSQL_ERROR_LOCK_TIMEOUT)
+		report(check, "lock_tables", has_gtids,
+			   psprintf("The server refuses LOCK TABLES. %s %s",
+						connection_error_detail(check->connection), without_key),
+			   LOCK_REFUSED_HINT);
 	else
-		report_privilege(check, "lock_tables", "LOCK TABLES", granted, check->database);
+		report_privilege(check, "lock_tables", "LOCK TABLES", error != MYSQL_ERROR_DATABASE_DENIED,
+						 check->database);
 }
 
 static void
 check_log_and_privileges(Check *check)
 {
-	QueryResult *status =
-		connection_try_query(check->connection, server_log_status_sql(check->connection));
+	bool sees_log = check_log(check);
 
-	check_log_settings(check);
-	if (status != NULL && status->row_count > 0)
-		check_log_filters(check, status);
-	check_replica_logging(check);
 	check_select(check);
 	check_lock_tables(check);
-	report_privilege(check, "replication_client", "REPLICATION CLIENT", status != NULL, NULL);
+	report_privilege(check, "replication_client", "REPLICATION CLIENT", sees_log, NULL);
 	report_privilege(check, "replication_slave", "REPLICATION SLAVE",
 					 dump_is_permitted(check->connection), NULL);
 }
@@ -290,17 +366,52 @@ requirements_check(const Dsn *dsn, bool polled)
 
 	if (!check_connection(&check, dsn))
 		return check.requirements;
-	connection_query(check.connection, "SET lock_wait_timeout = 1");
-	check.server = server_describe(check.connection);
-
-	check_version(&check);
-	if (check.database != NULL)
-		check_database(&check);
-	if (polled)
-		check_select(&check);
-	else
-		check_log_and_privileges(&check);
-
+	if (check_version(&check, polled))
+	{
+		connection_query(check.connection, "SET lock_wait_timeout = 1");
+		if (check.database != NULL)
+			check_database(&check);
+		if (polled)
+			check_select(&check);
+		else if (check_log_storage(&check))
+			check_log_and_privileges(&check);
+	}
 	connection_close(check.connection);
 	return check.requirements;
+}
+
+List *
+requirements_check_server(Connection *connection, bool polled)
+{
+	Check check = {.connection = connection};
+
+	if (check_version(&check, polled) && !polled && check_log_storage(&check))
+		check_log(&check);
+	return check.requirements;
+}
+
+void
+requirements_enforce(List *requirements, const Dsn *dsn)
+{
+	StringInfoData details;
+	StringInfoData fixes;
+	ListCell *cell;
+
+	initStringInfo(&details);
+	initStringInfo(&fixes);
+	foreach(cell, requirements)
+	{
+		const Requirement *requirement = lfirst(cell);
+
+		if (requirement->ok)
+			continue;
+		appendStringInfo(&details, "%s%s: %s", details.len > 0 ? "\n" : "", requirement->name,
+						 requirement->detail);
+		if (requirement->fix != NULL)
+			appendStringInfo(&fixes, "%s%s", fixes.len > 0 ? "\n" : "", requirement->fix);
+	}
+	if (details.len > 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot replicate from %s", dsn_describe(dsn)),
+				errdetail("%s", details.data), errhint("%s", fixes.data));
 }

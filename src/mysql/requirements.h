@@ -7,7 +7,11 @@
 
 #include "nodes/pg_list.h"
 
-#include "mysql/dsn.h"
+#include "mysql/connection.h"
+
+/* For a server that refuses LOCK TABLES whatever the account's privileges are. */
+#define LOCK_REFUSED_HINT                                                                          \
+	"Set gtid_mode = ON, or have the server allow LOCK TABLES. On Percona XtraDB Cluster, that is pxc_strict_mode = PERMISSIVE."
 
 typedef struct Requirement
 {
@@ -15,9 +19,19 @@ typedef struct Requirement
 	bool ok;
 	const char *detail; /* what was found */
 	const char *fix;	/* the statement or setting that mends it; NULL when ok */
+	bool leaves_gaps;	/* while it is not met, changes go missing from the log */
 } Requirement;
 
 /* Tests every requirement that can be tested, changing nothing.  Returns Requirement pointers. */
 extern List *requirements_check(const Dsn *dsn, bool polled);
+
+/*
+ * Tests only what the server as a whole must offer, on a connection that stays usable.  What the
+ * account lacks shows soon enough, and at the table concerned.
+ */
+extern List *requirements_check_server(Connection *connection, bool polled);
+
+/* Raises, naming every requirement that is not met. */
+extern void requirements_enforce(List *requirements, const Dsn *dsn);
 
 #endif

@@ -54,6 +54,76 @@ server_describe(Connection *connection)
 	return info;
 }
 
+char *
+server_instance(Connection *connection)
+{
+	QueryResult *variables = connection_quick_query(
+		connection, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_id', 'server_uuid', "
+					"'hostname', 'port')");
+
+	return psprintf("%s %s %s:%s", find_variable(variables, "server_id"),
+					find_variable(variables, "server_uuid"), find_variable(variables, "hostname"),
+					find_variable(variables, "port"));
+}
+
+static bool
+has_new_replica_words(const Connection *connection)
+{
+	return !connection->mariadb && connection->version >= 80026;
+}
+
+const char *
+server_replica_logging_setting(Connection *connection)
+{
+	return has_new_replica_words(connection) ? "log_replica_updates" : "log_slave_updates";
+}
+
+bool
+server_logs_replica_updates(Connection *connection)
+{
+	char *sql = psprintf("SELECT @@global.%s + 0", server_replica_logging_setting(connection));
+
+	return strcmp(ask(connection, sql), "1") == 0;
+}
+
+char *
+server_replica_position(Connection *connection)
+{
+	return connection->mariadb ? ask(connection, "SELECT @@global.gtid_slave_pos") : NULL;
+}
+
+/*
+ * MariaDB shows its replication channels only with the privilege REPLICA MONITOR, which we do not
+ * ask for.  Anyone may see how many are running.  A channel that is stopped shows by its heartbeat
+ * period, but so does one that has been removed since the server started.  We take it for stopped
+ * unless the server has gone on to log transactions of its own.
+ */
+static bool
+mariadb_looks_like_replica(Connection *connection)
+{
+	QueryResult *status = connection_quick_query(
+		connection, "SHOW GLOBAL STATUS WHERE Variable_name IN ('Slaves_running', "
+					"'Slave_heartbeat_period')");
+
+	return strtol(find_variable(status, "Slaves_running"), NULL, 10) > 0 ||
+		   (strtod(find_variable(status, "Slave_heartbeat_period"), NULL) > 0 &&
+			!gtid_set_contains_all(server_logged_gtids(connection),
+								   gtid_set_parse(server_replica_position(connection))));
+}
+
+bool
+server_is_replica(Connection *connection)
+{
+	QueryResult *channels =
+		connection_try_query(connection, connection->mariadb ? "SHOW ALL SLAVES STATUS" :
+										 has_new_replica_words(connection) ? "SHOW REPLICA STATUS" :
+																			 "SHOW SLAVE STATUS");
+
+	if (channels != NULL)
+		return channels->row_count > 0;
+	return connection->mariadb && mariadb_looks_like_replica(connection);
+}
+
 const char *
 server_log_status_sql(Connection *connection)
 {

@@ -23,6 +23,19 @@ typedef struct ServerInfo
 
 extern ServerInfo *server_describe(Connection *connection);
 
+/* A text that tells servers apart even if they share an id or a cloned UUID. */
+extern char *server_instance(Connection *connection);
+
+/* Whether the server logs what it applies as a replica, and its name for that setting. */
+extern const char *server_replica_logging_setting(Connection *connection);
+extern bool server_logs_replica_updates(Connection *connection);
+
+/* Whether the server is set up to apply another's changes, as far as the account can tell. */
+extern bool server_is_replica(Connection *connection);
+
+/* A text that changes whenever MariaDB applies a transaction as a replica.  NULL on MySQL. */
+extern char *server_replica_position(Connection *connection);
+
 /* The statement that shows the end of the log and its filters on this server. */
 extern const char *server_log_status_sql(Connection *connection);
 

@@ -274,7 +274,9 @@ archive_successor(Origin *origin, const SourcePosition *end, bool closed)
 	strlcpy(next.file_name, point_file_name(next.point, end->file_name), LOG_FILE_NAME_SIZE);
 	if (!closed && origin_has_place(origin, &next))
 		closed = check_head(
-			origin, input_from_server(origin->dsn, next.file_name, LOG_FIRST_OFFSET), &next);
+			origin,
+			input_from_server(origin_open_connection(origin), next.file_name, LOG_FIRST_OFFSET),
+			&next);
 	else if (!closed && end->gtids != NULL)
 		open_checked(origin, &next, &closed);
 	if (!closed)

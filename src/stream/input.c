@@ -54,14 +54,14 @@ server_has_more(LogInput *input, int wait_ms)
 }
 
 LogInput *
-input_from_server(const Dsn *dsn, const char *file_name, uint64 offset)
+input_from_server(Connection *connection, const char *file_name, uint64 offset)
 {
 	ServerInput *server = palloc(sizeof(ServerInput));
 
 	/* The request has only 32 bits for an offset, so beyond those we read our way there. */
 	if (offset > PG_UINT32_MAX)
 		offset = LOG_FIRST_OFFSET;
-	server->connection = connection_open(dsn);
+	server->connection = connection;
 	server->input =
 		(LogInput){next_from_server, server_has_more,
 				   dump_start_at(server->connection, file_name, (uint32) offset), offset};

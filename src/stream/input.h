@@ -5,7 +5,7 @@
 #ifndef STREAM_INPUT_H
 #define STREAM_INPUT_H
 
-#include "mysql/dsn.h"
+#include "mysql/connection.h"
 
 typedef struct LogInput LogInput;
 
@@ -22,7 +22,7 @@ struct LogInput
 };
 
 /* Both last as long as the current memory context. */
-extern LogInput *input_from_server(const Dsn *dsn, const char *file_name, uint64 offset);
+extern LogInput *input_from_server(Connection *connection, const char *file_name, uint64 offset);
 
 /* Starts at the file's first event.  `label` names the file in errors. */
 extern LogInput *input_from_file(const char *path, const char *label);

@@ -1,15 +1,28 @@
 /*
  * origin.c
  *		A source's server, and the questions that we put to it.
+ *
+ * A source's address can come to lead to another server while the old one lives on, as after a
+ * failover by DNS or by a proxy.  The stream worker's connections then stay with a server that no
+ * longer gets the writes, and places in the two logs must never be compared.  So each connection to
+ * a source is opened here, and takes a fingerprint of its server.  The stream worker publishes its
+ * own in shared memory.  Whoever finds a different one has the worker start over, and the worker
+ * then checks the new server and finds its place there.
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
+
 #include "catalog/credentials.h"
 #include "catalog/poll.h"
+#include "catalog/shared.h"
 #include "stream/echo.h"
 #include "stream/literals.h"
 #include "stream/origin.h"
 #include "stream/view.h"
+
+/* A probe holds the stream up, so it must give up sooner than other connections do. */
+#define PROBE_TIMEOUT_SECONDS "2"
 
 /* The fields of each collation in Origin.collations. */
 typedef enum CollationField
@@ -40,6 +53,67 @@ origin_create(SourceRecord *source)
 	return origin;
 }
 
+/*
+ * A server that begins to apply changes without logging them is no longer the server that was
+ * checked, so that changes its fingerprint too.  A fingerprint is never 0.
+ */
+static uint64
+take_fingerprint(const Origin *origin, Connection *connection)
+{
+	const char *text = server_instance(connection);
+
+	if (!origin->polled && !server_logs_replica_updates(connection))
+	{
+		const char *applied = server_replica_position(connection);
+
+		text = psprintf("%s %s", text,
+						applied != NULL				  ? applied :
+						server_is_replica(connection) ? "replica" :
+														"");
+	}
+	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), 0) | 1;
+}
+
+/* Returns the fingerprint of a connection's server, and tells a stream worker that has another. */
+static uint64
+identify_server(const Origin *origin, Connection *connection)
+{
+	uint64 found = take_fingerprint(origin, connection);
+	uint64 followed = shared_read(origin->source->id).report.fingerprint;
+
+	if (followed != 0 && followed != found)
+		shared_request(origin->source->id);
+	return found;
+}
+
+Connection *
+origin_open_connection(const Origin *origin)
+{
+	Connection *connection = connection_open(origin->dsn);
+
+	if (identify_server(origin, connection) != origin->fingerprint)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("the address of source \"%s\" has come to lead to another server",
+					   origin->source->name),
+				errhint("The source's worker starts over there. Try again."));
+	return connection;
+}
+
+bool
+origin_probe_address(const Origin *origin)
+{
+	Dsn hasty = *origin->dsn;
+	ConnectFailure failure;
+	Connection *connection;
+
+	dsn_set_option(&hasty, "connect_timeout", PROBE_TIMEOUT_SECONDS);
+	connection = connection_try_open(&hasty, &failure);
+	identify_server(origin, connection != NULL ? connection : origin->connection);
+	if (connection != NULL)
+		connection_close(connection);
+	return connection != NULL;
+}
+
 void
 origin_connect(Origin *origin)
 {
@@ -47,6 +121,7 @@ origin_connect(Origin *origin)
 
 	origin->connection = connection_open(origin->dsn);
 	origin->server = server_describe(origin->connection);
+	origin->fingerprint = identify_server(origin, origin->connection);
 
 	/* Polling sees what a cascade has done as it sees any other change. */
 	origin->server->logs_cascades |= origin->polled;
@@ -210,6 +285,7 @@ origin_recall(Origin *origin)
 
 	origin->connection = connection_unavailable(origin->dsn);
 	origin->server = source_recall_server(origin->source->id, &origin->collations);
+	origin->fingerprint = 0;
 	origin->online = false;
 	MemoryContextSwitchTo(caller);
 }
@@ -347,6 +423,14 @@ origin_describe(Origin *origin, const char *database, const char *name)
 	if (result == NULL && (connection_error_number(connection) == MYSQL_ERROR_NO_TABLE ||
 						   connection_error_number(connection) == MYSQL_ERROR_NO_DATABASE))
 		return NULL;
+	if (result == NULL && connection_error_number(connection) == MYSQL_ERROR_TABLE_DENIED)
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("MySQL does not show the definition of table %s.%s", database, name),
+			errdetail("%s", connection_error_detail(connection)),
+			errhint(
+				"GRANT SELECT ON %s to the MySQL account. A grant on single columns is not enough; hide columns with exclude_columns.",
+				quote_mysql_table(database, name)));
 	if (result == NULL)
 		connection_raise(connection);
 	if (result->column_count != 2)

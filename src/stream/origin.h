@@ -17,6 +17,7 @@ typedef struct Origin
 	MemoryContext context;
 	Connection *connection; /* these two are set by origin_connect() */
 	ServerInfo *server;
+	uint64 fingerprint; /* of that server; 0 while offline */
 	bool online;
 	bool polled;		/* its log is not read, and views count as tables */
 	LogPoint first_end; /* of the log when this stream worker began, if it could be told */
@@ -35,6 +36,18 @@ typedef struct ListedTable
 /* Needs a transaction.  The origin and its connection last as long as the memory context. */
 extern Origin *origin_create(SourceRecord *source);
 extern void origin_connect(Origin *origin);
+
+/*
+ * Opens a further connection, in the current memory context.  Raises if it leads to another server
+ * than the origin's own connection does.
+ */
+extern Connection *origin_open_connection(const Origin *origin);
+
+/*
+ * For the stream worker: looks where a new connection leads, and has the worker start over if that
+ * is another server.  Returns false if no connection could be made.
+ */
+extern bool origin_probe_address(const Origin *origin);
 
 /* Stores what origin_recall() needs, if that has changed.  Both need a transaction. */
 extern void origin_remember(Origin *origin);

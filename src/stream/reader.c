@@ -100,8 +100,8 @@ open_input(Reader *reader)
 	if (origin->restore_command != NULL && !origin_has_place(origin, position))
 		use_input(reader, archive_open(origin, position));
 	else
-		use_input(reader,
-				  input_from_server(origin->dsn, position->file_name, position->point.offset));
+		use_input(reader, input_from_server(origin_open_connection(origin), position->file_name,
+											position->point.offset));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -628,7 +628,7 @@ reader_locate(Origin *origin, const GtidSet *applied)
 {
 	SourcePosition end = origin_current_position(origin);
 	SourcePosition found = {.gtids = gtid_set_copy(applied)};
-	Connection *connection = connection_open(origin->dsn);
+	Connection *connection = origin_open_connection(origin);
 	EventDecoder *decoder = event_decoder_create(dump_start_after(connection, applied));
 
 	end.gtids = found.gtids;

@@ -6,12 +6,17 @@
  * that is not among the stored GTIDs.  If the server has lost the place, everything is copied
  * again.  But another server that cannot be shown to have all that we have is an error: copying
  * from it would destroy rows that may exist nowhere else.
+ *
+ * A log can also have gaps that nothing in it shows, as when a replica does not log what it
+ *applies. Such a server is refused, and the refusal is remembered: once it is mended, everything is
+ *copied.
  */
 #include "postgres.h"
 
 #include "catalog/deferred.h"
 #include "catalog/events.h"
 #include "mysql/dump.h"
+#include "mysql/requirements.h"
 #include "stream/enrol.h"
 #include "worker/process.h"
 #include "worker/stream.h"
@@ -41,14 +46,14 @@ recopy_tables(Stream *stream, const char *reason, bool even_streaming)
 }
 
 static void
-start_anew(Stream *stream)
+start_anew(Stream *stream, const char *reason)
 {
 	Origin *origin = stream->origin;
 	Registry *registry;
 
 	origin->source->position = origin_current_position(origin);
 	stream_begin(stream);
-	recopy_tables(stream, "the place in the binary log was lost", true);
+	recopy_tables(stream, reason, true);
 	prepared_forget_all(stream->source_id);
 	registry = registry_load(origin);
 	enrol_add_matches(registry);
@@ -141,19 +146,55 @@ follow_cascade_logging(Stream *stream)
 }
 
 void
+attach_check_server(Stream *stream)
+{
+	Origin *origin = stream->origin;
+	List *requirements = requirements_check_server(origin->connection, origin->polled);
+	ListCell *cell;
+
+	foreach(cell, requirements)
+	{
+		const Requirement *requirement = lfirst(cell);
+
+		if (requirement->ok || !requirement->leaves_gaps)
+			continue;
+		stream_begin(stream);
+		source_note_log_gaps(stream->source_id, origin->server->identity);
+		process_commit();
+	}
+	requirements_enforce(requirements, origin->dsn);
+}
+
+static bool
+log_has_gaps(Stream *stream, const char *replica_position)
+{
+	bool has_gaps;
+
+	stream_begin(stream);
+	has_gaps = source_log_has_gaps(stream->source_id, replica_position);
+	process_commit();
+	return has_gaps;
+}
+
+void
 attach_to_log(Stream *stream)
 {
 	Origin *origin = stream->origin;
 	SourceRecord *source = origin->source;
 	SourcePosition *position = &source->position;
+	const char *replica_position =
+		origin->online ? server_replica_position(origin->connection) : NULL;
+	bool has_gaps = origin->online && log_has_gaps(stream, replica_position);
 
 	if (source->server_identity == NULL)
-		start_anew(stream);
+		start_anew(stream, "the place in the binary log was lost");
 	else if (strcmp(source->server_identity, origin->server->identity) != 0)
 	{
 		check_successor(origin);
 		relocate(stream);
 	}
+	else if (has_gaps)
+		start_anew(stream, "the server has made changes without logging them");
 	else if (!origin->server->has_gtids)
 		position->gtids = NULL;
 	else if (position->gtids == NULL && origin->online)
@@ -171,6 +212,9 @@ attach_to_log(Stream *stream)
 	{
 		follow_cascade_logging(stream);
 		origin_remember(origin);
+		source_reset_log_gaps(stream->source_id, server_logs_replica_updates(origin->connection) ?
+													 NULL :
+													 replica_position);
 	}
 	stream->registry = registry_load(origin);
 	process_commit();

@@ -339,11 +339,10 @@ await_stream(const CopyJob *job, LogPoint point)
 
 		if (!OidIsValid(slot.database))
 			raise_superseded();
+		if (slot.report.fingerprint != 0 && slot.report.fingerprint != job->origin->fingerprint)
+			raise_superseded();
 		if (point_compare(slot.report.applied, point) >= 0)
 			return;
-		if (strcmp(slot.report.server_identity, job->origin->server->identity) != 0 &&
-			point_is_valid(slot.report.applied))
-			raise_superseded();
 		process_sleep(STREAM_POLL_MS);
 	}
 }

@@ -148,6 +148,7 @@ recover(Visit *visit, ErrorData *error)
 {
 	Stream *stream = visit->stream;
 	bool again = blame.writing && visit->care < WRITE_ONE_BY_ONE;
+	MemoryContext caller;
 	Table *table;
 
 	if (blame.table == NULL || error->sqlerrcode == ERRCODE_SUPERSEDED || error_is_transient(error))
@@ -155,7 +156,9 @@ recover(Visit *visit, ErrorData *error)
 
 	/* The connection may be in the middle of a result. */
 	connection_close(stream->origin->connection);
-	origin_connect(stream->origin);
+	caller = MemoryContextSwitchTo(stream->origin->context);
+	stream->origin->connection = origin_open_connection(stream->origin);
+	MemoryContextSwitchTo(caller);
 	limit_lock_waits(stream->origin);
 	stream_begin(stream);
 	blame_annotate(error);
@@ -288,6 +291,8 @@ poll_worker_run(Stream *stream)
 		bool tending = stream->nudges != shared_peek(&stream->slot->nudges) ||
 					   (stream->housekeeping_due != 0 && now >= stream->housekeeping_due);
 
+		if (polling)
+			stream_watch_address(stream);
 		if (tending)
 			housekeeping_run(stream);
 		if (polling)

@@ -23,6 +23,10 @@
 
 #define LAG_MEASURE_MS 1000
 
+/* How often to look where the source's address leads, and how often while that fails. */
+#define PROBE_MS 5000
+#define FAILED_PROBE_MS 30000
+
 /* A worker that has lasted this long is no longer counted as failing. */
 #define HEALTHY_AFTER_MS 1000
 
@@ -45,6 +49,28 @@ stream_save_position(Stream *stream, const SourcePosition *position)
 						 stream->report.current_as_of);
 	stream->saved = position->point;
 	stream->saved_at = GetCurrentTimestamp();
+}
+
+static void
+probe_address(void *arg)
+{
+	Stream *stream = arg;
+
+	if (origin_probe_address(stream->origin))
+		stream->probe_due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PROBE_MS);
+}
+
+void
+stream_watch_address(Stream *stream)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (!stream->origin->online || now < stream->probe_due)
+		return;
+	stream->probe_due = TimestampTzPlusMilliseconds(now, FAILED_PROBE_MS);
+
+	/* A server that takes no new connection is no reason to give up those that work. */
+	(void) process_try(probe_address, stream);
 }
 
 /* What to add to MySQL's Unix time to get our own. */
@@ -214,6 +240,7 @@ follow_log(Stream *stream)
 	while (stream->requests == shared_peek(&stream->slot->requests))
 	{
 		process_serve_interrupts();
+		stream_watch_address(stream);
 		if (housekeeping_is_due(stream))
 			housekeeping_run(stream);
 		if (stream->catch_up.reader != NULL)
@@ -282,13 +309,19 @@ run_source(void *arg)
 
 	pgstat_report_activity(STATE_RUNNING, "connecting");
 	connect_or_recall(stream);
+	if (stream->origin->online)
+		attach_check_server(stream);
+	stream->probe_due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PROBE_MS);
+	stream->report.fingerprint = stream->origin->fingerprint;
+	shared_lock(true);
+	stream->slot->report.fingerprint = stream->origin->fingerprint;
+	shared_unlock();
 	if (stream->origin->polled)
 	{
 		poll_worker_run(stream);
 		return;
 	}
 	attach_to_log(stream);
-	strlcpy(stream->report.server_identity, stream->origin->server->identity, SERVER_IDENTITY_SIZE);
 	follow_log(stream);
 }
 

@@ -30,6 +30,7 @@ typedef struct Stream
 	StreamReport report;
 	LogPoint saved; /* the position in the catalog, and since when */
 	TimestampTz saved_at;
+	TimestampTz probe_due; /* of the source's address */
 
 	/* Of housekeeping. */
 	TimestampTz housekeeping_due; /* 0 if there is nothing to look after */
@@ -41,6 +42,12 @@ typedef struct Stream
 /* In stream.c: transactions that wait for configuring calls, and raise if there have been any. */
 extern void stream_begin(Stream *stream);
 extern void stream_save_position(Stream *stream, const SourcePosition *position);
+
+/* Every few seconds, has the worker start over if its address now leads to another server. */
+extern void stream_watch_address(Stream *stream);
+
+/* In attach.c: raises if the server does not meet the requirements of a source. */
+extern void attach_check_server(Stream *stream);
 
 /* In attach.c: finds the stored position on the server, or decides what to do without it. */
 extern void attach_to_log(Stream *stream);
