@@ -108,7 +108,9 @@ CREATE TABLE table_progress (
   deletes bigint NOT NULL DEFAULT 0,
   conflicts bigint NOT NULL DEFAULT 0,
   last_error text,
-  last_error_detail text -- may hold row data
+  last_error_detail text, -- may hold row data
+  -- Its foreign keys were read from the log, and have yet to be compared with the server's:
+  keys_unconfirmed boolean NOT NULL DEFAULT false
 ) WITH (fillfactor = 50);
 CREATE INDEX ON table_progress (source_id, state, copy_group) WHERE state <> 'streaming';
 CREATE INDEX ON table_progress (source_id) WHERE lacks_indexes;

@@ -245,7 +245,7 @@ table_count_unready(int source_id)
 	return first_int(
 		catalog_query("SELECT count(*)::int FROM mysql_cdc.table_progress"
 					  " WHERE source_id = $1 AND (state NOT IN ('streaming', 'copied', 'dropped')"
-					  "  OR lacks_indexes AND state = 'streaming')",
+					  "  OR (lacks_indexes OR keys_unconfirmed) AND state = 'streaming')",
 					  "i", source_id));
 }
 
@@ -372,7 +372,7 @@ table_reset(int id, bool exact, bool back_off)
 		"UPDATE mysql_cdc.table_progress SET state = 'pending', epoch = epoch + 1,"
 		" position = NULL, position_gtids = NULL, window_end = NULL, copy_group = NULL,"
 		" copy_definition = NULL, copy_exact = $2, copy_resume = NULL,"
-		" last_error = NULL, last_error_detail = NULL,"
+		" last_error = NULL, last_error_detail = NULL, keys_unconfirmed = false,"
 		" not_before = CASE WHEN $3 AND recent_copies > 3"
 		"  THEN copied_at + least(2 ^ least(recent_copies - 5, 20), 600) * interval '1 s' END"
 		" WHERE table_id = $1",
@@ -506,6 +506,23 @@ table_find_lacking_indexes(int source_id)
 								   " AND state IN ('streaming', 'catching_up')"
 								   " AND (not_before > clock_timestamp()) IS NOT TRUE LIMIT 1",
 								   "i", source_id));
+}
+
+void
+table_set_keys_unconfirmed(int id, bool unconfirmed)
+{
+	catalog_query("UPDATE mysql_cdc.table_progress SET keys_unconfirmed = $2"
+				  " WHERE table_id = $1 AND keys_unconfirmed <> $2",
+				  "ib", id, unconfirmed);
+}
+
+List *
+table_ids_keys_unconfirmed(int source_id)
+{
+	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
+								  " WHERE source_id = $1 AND keys_unconfirmed"
+								  " AND state IN ('streaming', 'catching_up') ORDER BY 1",
+								  "i", source_id));
 }
 
 bool

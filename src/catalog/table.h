@@ -149,6 +149,10 @@ extern void table_set_lacks_indexes(int id, bool lacks);
 /* One that lacks some, and streams or is free to catch up; or 0. */
 extern int table_find_lacking_indexes(int source_id);
 
+/* See stream/confirm.c.  The list has only tables that stream or are catching up. */
+extern void table_set_keys_unconfirmed(int id, bool unconfirmed);
+extern List *table_ids_keys_unconfirmed(int source_id);
+
 /* Whether the target has been filled or streamed into before. */
 extern bool table_has_had_rows(const TableRecord *table);
 

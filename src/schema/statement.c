@@ -362,6 +362,12 @@ statement_parse(const char *text, size_t length, const StatementContext *context
 	return statement;
 }
 
+bool
+statement_declares_foreign_key(const Statement *statement)
+{
+	return statement->body != NULL && statement->body->foreign_key_count > 0;
+}
+
 SchemaTable *
 schema_parse_stored(const char *text, const char *database, const char *name)
 {

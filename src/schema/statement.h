@@ -105,6 +105,9 @@ extern Statement *statement_parse(const char *text, size_t length, const Stateme
 extern SchemaTable *statement_create_table(const Statement *statement, const SchemaTable *like,
 										   const char **problem);
 
+/* Whether the text declares a foreign key, even one that the table's engine would forget. */
+extern bool statement_declares_foreign_key(const Statement *statement);
+
 extern Alteration *statement_alter_table(const Statement *statement, const SchemaTable *table);
 
 /* Renames a table as the server does, with its generated constraint names and self-references. */

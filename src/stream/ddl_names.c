@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/events.h"
+#include "stream/confirm.h"
 #include "stream/ddl.h"
 #include "stream/enrol.h"
 #include "target/alter.h"
@@ -76,6 +77,7 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 	const char *table_name = origin_normal_name(origin, name->name);
 	Creation creation = {.origin = origin, .definition = definition};
 	TableRecord *record;
+	Table *table;
 
 	if (registry_find(ddl->registry, database, table_name) != NULL ||
 		(record = record_for_new_name(ddl, database, table_name)) == NULL)
@@ -101,7 +103,9 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 		ddl_announce(ddl, creation.record);
 	}
 	ddl->applier->restructured = true;
-	registry_reload(ddl->registry, record->id);
+	table = registry_reload(ddl->registry, record->id);
+	if (table->lane == LANE_MAIN && statement_declares_foreign_key(ddl->statement))
+		confirm_later(table);
 }
 
 void
@@ -112,21 +116,6 @@ ddl_drop_table(const Ddl *ddl, Table *table)
 	ddl->applier->restructured = true;
 	ddl_announce(ddl, table->record);
 	enrol_mark_dropped(ddl->registry, table, ddl->statement->text, false);
-}
-
-/* The log omits the default engine, on which it depends whether foreign keys count. */
-static bool
-engine_is_in_doubt(const Ddl *ddl, const SchemaTable *definition)
-{
-	Origin *origin = ddl->registry->origin;
-	List *listed;
-
-	if (definition->foreign_key_count == 0 || !origin->online)
-		return false;
-	listed = origin_list_tables(origin, origin_normal_name(origin, definition->database),
-								origin_normal_name(origin, definition->name));
-	return listed != NIL && ((ListedTable *) linitial(listed))->engine != NULL &&
-		   pg_strcasecmp(((ListedTable *) linitial(listed))->engine, definition->engine) != 0;
 }
 
 void
@@ -153,8 +142,6 @@ ddl_create_table(const Ddl *ddl)
 		 (like != NULL && like->lane == LANE_MAIN && !ddl->query.session_specific)))
 		definition =
 			statement_create_table(statement, like ? like->record->definition : NULL, &problem);
-	if (definition != NULL && engine_is_in_doubt(ddl, definition))
-		definition = NULL;
 	ddl_drop_table(ddl, existing);
 	ddl_table_appears(ddl, name, definition, like);
 }

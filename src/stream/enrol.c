@@ -145,9 +145,8 @@ describe(void *arg)
 											  description->record->name);
 }
 
-/* Gives NULL if the trouble is the table's own.  It will fail alone when it is to be copied. */
-static SchemaTable *
-try_to_describe(Origin *origin, const TableRecord *record)
+SchemaTable *
+enrol_try_to_describe(Origin *origin, const TableRecord *record)
 {
 	Description description = {origin, record};
 	ErrorData *error = sql_attempt(describe, &description);
@@ -195,7 +194,7 @@ enrol_inherit_from_vanished(Registry *registry, Table *table)
 {
 	TableRecord *record = table_load(table->id);
 
-	hide_like_resembled(record, try_to_describe(registry->origin, record),
+	hide_like_resembled(record, enrol_try_to_describe(registry->origin, record),
 						list_vanished_hiders(registry->origin));
 	table_save_options(record);
 	registry_reload(registry, table->id);
@@ -214,7 +213,7 @@ add_unannounced(Registry *registry, List *records)
 
 		if (hides)
 		{
-			const SchemaTable *definition = try_to_describe(registry->origin, record);
+			const SchemaTable *definition = enrol_try_to_describe(registry->origin, record);
 
 			enrol_inherit_rules(registry, record, definition, NULL);
 			hide_like_resembled(record, definition, vanished);

@@ -18,6 +18,9 @@ extern PatternRecord enrol_pattern_like(const TableRecord *table);
 /* Pending records, not yet in the catalog, for the matching tables that are not replicated. */
 extern List *enrol_list_matches(Origin *origin, const PatternRecord *pattern);
 
+/* Gives NULL if the trouble is the table's own.  It will fail alone when it is to be copied. */
+extern SchemaTable *enrol_try_to_describe(Origin *origin, const TableRecord *record);
+
 /* Raises if a cascade reaches a table from one that MySQL has and we do not replicate. */
 extern void enrol_check_parents(Origin *origin, const SchemaTable *definition);
 

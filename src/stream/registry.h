@@ -32,9 +32,10 @@ typedef struct Table
 	LaneId lane;
 	List *parents; /* Links; valid after registry_link() */
 	List *children;
-	struct TableWork *work; /* while a batch is being applied */
-	bool was_missing;		/* in MySQL, when it was last due to be copied */
-	LogPoint missed_at;		/* the end of the log when MySQL was seen to belie its rename */
+	struct TableWork *work;	   /* while a batch is being applied */
+	bool was_missing;		   /* in MySQL, when it was last due to be copied */
+	LogPoint missed_at;		   /* the end of the log when MySQL was seen to belie its rename */
+	LogPoint keys_differed_at; /* likewise, when it was seen to have other cascades than we do */
 } Table;
 
 /* A foreign key whose actions MySQL carries out without logging them. */

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "stream/confirm.h"
 #include "stream/ddl.h"
 #include "stream/enrol.h"
 #include "stream/reconcile.h"
@@ -175,6 +176,8 @@ housekeeping_run(Stream *stream)
 	stream_begin(stream);
 	build_lacking_indexes(stream);
 	if (stream->origin->online && reconcile_renames(stream->registry, stream->main.applied.point))
+		wait_ms = INTERVAL_MS;
+	if (stream->origin->online && confirm_cascades(stream->registry, stream->main.applied.point))
 		wait_ms = INTERVAL_MS;
 	housekeeping_settle_cascades(stream);
 	if (!stream->origin->polled)
