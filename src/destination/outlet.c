@@ -11,6 +11,7 @@
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "destination/outlet.h"
 #include "types/value.h"
@@ -84,10 +85,20 @@ find_column(const PublishedRecord *published, const SchemaTable *definition, Att
 	return is_computed(&definition->columns[found]) ? NULL : &definition->columns[found];
 }
 
+/* The relcache has one function for use during logical decoding, and another for all other times.
+ */
+static Bitmapset *
+identity_columns(Relation relation)
+{
+	if (HistoricSnapshotActive())
+		return RelationGetIdentityKeyBitmap(relation);
+	return RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_IDENTITY_KEY);
+}
+
 static void
 add_columns(Outlet *outlet, const PublishedRecord *published, Relation relation)
 {
-	Bitmapset *identity = RelationGetIdentityKeyBitmap(relation);
+	Bitmapset *identity = identity_columns(relation);
 
 	outlet->columns = palloc(sizeof(OutletColumn) * RelationGetNumberOfAttributes(relation));
 	outlet->logs_key = published->key != NIL;
