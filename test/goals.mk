@@ -40,4 +40,5 @@ test-matrix:
 	$(MAKE) test SOURCE=mysql80 PG_CONFIG=pg17 MYSQL_CONFIG=client84
 	$(MAKE) test SOURCE=mysql84 PG_CONFIG=pg18 MYSQL_CONFIG=client84
 	$(MAKE) test SOURCE=mysql96 PG_CONFIG=pg18
+	$(MAKE) test SOURCE=mysql84 PG_CONFIG=cassert
 	$(MAKE) test-debian

@@ -20,6 +20,9 @@ sub pg_major () {
 # conda-forge's Postgres names a compiler that is not installed, and flags that only it knows.
 sub compiler_flags () {
     my $extra = $ENV{COPT} // '';
+
+    # The Postgres with assertions is built with -O1, at which gcc wrongly warns of uninitialized variables.
+    $extra = "-O2 $extra" if pg_setting('configure') =~ /--enable-cassert/;
     my ($compiler) = split ' ', pg_setting('cc');
     return "COPT=$extra" if -x $compiler || which([$compiler]);
     my $flags = pg_setting('cflags') =~ s/-Wmissing-variable-declarations//r;

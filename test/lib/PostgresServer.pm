@@ -5,11 +5,28 @@ use v5.36;
 use parent 'Server';
 use Carp qw(croak);
 use Extension;
+use List::Util qw(head);
 use Process qw(run spawn finish slurp spew);
 use Tools qw(cached pg_setting);
 
 # Postgres refuses to run as root.
 my $USER = $> != 0 ? undef : getpwnam('postgres') ? 'postgres' : 'nobody';
+
+# What Postgres logs about a bug in C code. The tests themselves crash it only with signals 3 and 9.
+my $BUG = join '|', '^TRAP: ', 'was terminated by signal (?![39]:)',
+  map { "WARNING:  .*$_" } 'reference leak', 'resource was not closed', 'still active', 'file leak',
+  'leaked parallel context', 'problem in alloc set', 'write past chunk end', 'non-empty SPI stack',
+  q{you don't own a lock}, 'GUC nest level', 'leaked hash_seq_search';
+my @logs;
+
+# A worker that has crashed is started again, so a test's own checks may all pass in spite of it.
+END {
+    for my $log (grep { -e } @logs) {
+        my @lines = grep { /$BUG/ } split /^/, slurp($log) or next;
+        print {*STDERR} "# Failed test: the server has logged a bug\n", map { "# $_" } head 10, @lines;
+        $? ||= 1;    ## no critic (RequireLocalizedPunctuationVars)
+    }
+}
 
 # Starts a cluster whose database "postgres" has mysql_cdc and amcheck. Options:
 #   settings   a hash of further settings
@@ -30,6 +47,7 @@ sub allocate ($class, %options) {
     my $self =
       $class->SUPER::new('pg', extension => 'created', settings => {}, %options);
     chown((getpwnam $USER)[ 2, 3 ], $self->{home}) if $USER;
+    push @logs, $self->{log};
     return $self;
 }
 

@@ -11,7 +11,7 @@ use File::Basename qw(dirname);
 use File::Path qw(make_path remove_tree);
 use File::Spec;
 use List::Util qw(first);
-use Process qw(run);
+use Process qw(run slurp);
 
 our @EXPORT_OK =
   qw(root build_dir cached with_lock which source_prefix pg_config pg_setting mysql_config conda_prefix);
@@ -103,7 +103,18 @@ sub config_program ($choice, $program) {
     return $CONDA_PACKAGES{$choice} ? conda_prefix($choice) . "/bin/$program" : $choice;
 }
 
+sub cassert_prefix () {
+    my $script = "$ROOT/test/build_cassert";
+    my $build = sub ($path) {
+        say {*STDERR} '# building Postgres with assertions, which takes a few minutes';
+        run([ $script, $path ]);
+    };
+    state $directory = cached([ slurp($script), run([qw(pg_config --version)]) ], $build);
+    return "$directory/postgres";
+}
+
 sub pg_config () {
+    return cassert_prefix() . '/bin/pg_config' if ($ENV{PG_CONFIG} // '') eq 'cassert';
     return config_program($ENV{PG_CONFIG} || 'pg_config', 'pg_config');
 }
 

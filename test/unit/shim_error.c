@@ -102,3 +102,17 @@ check_stack_depth(void)
 		ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
 				errmsg("stack depth limit exceeded"));
 }
+
+#ifdef USE_ASSERT_CHECKING
+void
+#if PG_VERSION_NUM >= 160000
+ExceptionalCondition(const char *conditionName, const char *fileName, int lineNumber)
+#else
+ExceptionalCondition(const char *conditionName, const char *errorType, const char *fileName,
+					 int lineNumber)
+#endif
+{
+	fprintf(stderr, "%s:%d: assertion failed: %s\n", fileName, lineNumber, conditionName);
+	abort();
+}
+#endif
