@@ -25,6 +25,7 @@
 #include "utils/timestamp.h"
 
 #include "api/arguments.h"
+#include "api/holdup.h"
 #include "base/compat.h"
 #include "catalog/events.h"
 #include "catalog/totals.h"
@@ -66,6 +67,9 @@ typedef struct Verdict
 	int64 repaired;
 } Verdict;
 
+/* When the call last began to wait for a table, or said that it was still waiting. */
+static TimestampTz noticed_at;
+
 PG_FUNCTION_INFO_V1(mysql_cdc_verify);
 
 static void
@@ -76,21 +80,58 @@ report_table(const TableRecord *table, Phase phase)
 	pgstat_progress_update_param(PROGRESS_PHASE, phase);
 }
 
-/* Raises if it is no use waiting for the source's worker. */
 static void
-require_progress(const SourceRecord *source)
+require_not_blocked(const SourceRecord *source, int worker_pid)
+{
+	if (worker_pid != 0 &&
+		catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", "i", worker_pid)
+				.count > 0)
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("source \"%s\" is waiting for this transaction", source->name),
+				errhint("Commit first, and then call mysql_cdc.verify()."));
+}
+
+/* Raises if it is no use waiting for the source's worker.  Else says now and then that we wait. */
+static void
+require_progress(const SourceRecord *source, const TableRecord *table)
 {
 	if (!source->running || strcmp(source->state, "error") == 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("source \"%s\" is behind MySQL, and %s", source->name,
 					   source->running ? "has failed" : "is paused"),
 				errhint("Lag cannot be told from a difference.  Call mysql_cdc.resume() first."));
-	if (catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", "i",
-					  shared_read(source->id).stream_pid)
-			.count > 0)
-		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-				errmsg("source \"%s\" is waiting for this transaction", source->name),
-				errhint("Commit first, and then call mysql_cdc.verify()."));
+	require_not_blocked(source, shared_read(source->id).stream_pid);
+	if (progress_is_due(&noticed_at, GetCurrentTimestamp()))
+	{
+		const char *obstacle = holdup_describe(source->id);
+
+		ereport(NOTICE, errmsg("waiting for table %s to catch up", table_label(table)),
+				obstacle ? errdetail_internal("%s", obstacle) : 0, errhidecontext(true));
+	}
+}
+
+/* Raises if a table that is not streaming cannot come to do so while we wait. */
+static void
+require_way_to_streaming(Origin *origin, const TableRecord *table)
+{
+	SourceSlot slot = shared_read(table->source_id);
+	const TableRecord *parent;
+
+	if (table->state == TABLE_ERROR)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot verify table %s, which has failed", table_label(table)),
+				errhint("mysql_cdc.tables has the cause."));
+	parent = holdup_find_failed_parent(origin, table);
+	if (parent != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot verify table %s, because %s has failed", table_label(table),
+				   table_label(parent)),
+			errdetail("A table cannot get ahead of one whose changes cascade to it."),
+			errhint(
+				"mysql_cdc.tables has the cause.  Once it is mended, call mysql_cdc.resume()."));
+	for (int i = 0; i < MAX_COPY_WORKERS; i++)
+		require_not_blocked(origin->source, slot.copy_pids[i]);
 }
 
 static SourceRecord *
@@ -130,7 +171,7 @@ await_comparison(const Origin *origin, const TableRecord *table)
 			poll_worker_has_compared(table->source_id, table->id, &ticket))
 			return;
 		if (polls % POLLS_PER_CATALOG_CHECK == 0)
-			require_progress(reload_source(origin));
+			require_progress(reload_source(origin), table);
 		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 	}
 }
@@ -143,6 +184,7 @@ await_stream(const Origin *origin, const TableRecord *table)
 
 	if (table->state == TABLE_COPIED)
 		return;
+	noticed_at = GetCurrentTimestamp();
 	if (origin->polled)
 	{
 		await_comparison(origin, table);
@@ -163,7 +205,7 @@ await_stream(const Origin *origin, const TableRecord *table)
 				strcmp(source->server_identity, origin->server->identity) == 0 &&
 				point_compare(source->position.point, goal) >= 0)
 				return;
-			require_progress(source);
+			require_progress(source, table);
 		}
 		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 	}
@@ -171,12 +213,13 @@ await_stream(const Origin *origin, const TableRecord *table)
 
 /* Gives NULL if the table has gone, or keeps no rows. */
 static TableRecord *
-await_streaming(const Origin *origin, int id)
+await_streaming(Origin *origin, int id)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "await", ALLOCSET_DEFAULT_SIZES);
 	TableRecord *table;
 
+	noticed_at = GetCurrentTimestamp();
 	MemoryContextSwitchTo(context);
 	while ((table = table_load(id)) != NULL && table->state != TABLE_STREAMING &&
 		   table->state != TABLE_COPIED)
@@ -186,12 +229,9 @@ await_streaming(const Origin *origin, int id)
 			table = NULL;
 			break;
 		}
-		if (table->state == TABLE_ERROR)
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("cannot verify table %s, which has failed", table_label(table)),
-					errhint("mysql_cdc.tables has the cause."));
+		require_way_to_streaming(origin, table);
 		report_table(table, PHASE_WAITING);
-		require_progress(reload_source(origin));
+		require_progress(reload_source(origin), table);
 		for (int i = 0; i < POLLS_PER_CATALOG_CHECK; i++)
 			waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 		MemoryContextReset(context);

@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "api/destinations.h"
+#include "api/holdup.h"
 #include "api/wait.h"
 #include "catalog/totals.h"
 #include "report/progress.h"
@@ -141,27 +142,12 @@ stream_has_arrived(Waiter *waiter)
 	return point_compare(report.applied, waiter->verified) <= 0;
 }
 
-/* Why the source, or else one of its tables, is being tried again; or NULL. */
-static const char *
-find_obstacle(int source_id)
-{
-	SourceSlot slot = shared_read(source_id);
-	const SourceRecord *source = source_load(source_id);
-	const char *problem = shared_problem(&slot);
-
-	if (problem == NULL && source != NULL)
-		problem = source->last_error;
-	if (problem == NULL)
-		problem = totals_of_source(source_id).trouble;
-	return problem ? psprintf("It is retrying: %s", problem) : NULL;
-}
-
 static void
 notice_progress(int source_id, const Progress *first, const Progress *now)
 {
 	double seconds = (double) (now->at - first->at) / USECS_PER_SEC;
 	double megabyte = 1024 * 1024;
-	Share share = {.obstacle = find_obstacle(source_id)};
+	Share share = {.obstacle = holdup_describe(source_id)};
 	double gained;
 
 	if (now->totals.copying > 0)
@@ -284,7 +270,7 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 static void
 report_timeout(const SourceRecord *source)
 {
-	const char *obstacle = find_obstacle(source->id);
+	const char *obstacle = holdup_describe(source->id);
 	int under_way = table_count_under_way(source->id);
 
 	ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),

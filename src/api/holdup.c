@@ -1,0 +1,67 @@
+/*
+ * holdup.c
+ *		What keeps a source or a table from catching up, for the calls that wait for that.
+ */
+#include "postgres.h"
+
+#include "api/holdup.h"
+#include "catalog/shared.h"
+#include "catalog/totals.h"
+#include "stream/enrol.h"
+
+const char *
+holdup_describe(int source_id)
+{
+	SourceSlot slot = shared_read(source_id);
+	const SourceRecord *source = source_load(source_id);
+	const char *problem = shared_problem(&slot);
+
+	if (problem == NULL && source != NULL)
+		problem = source->last_error;
+	if (problem == NULL)
+		problem = totals_of_source(source_id).trouble;
+	return problem ? psprintf("It is retrying: %s", problem) : NULL;
+}
+
+/* Adds the ids of the tables that cascade directly into one. */
+static List *
+add_parents(List *ids, Origin *origin, const TableRecord *table)
+{
+	/* A table that waits to be copied does so by the foreign keys that it has in MySQL now. */
+	const SchemaTable *definition =
+		table->state == TABLE_PENDING ? enrol_try_to_describe(origin, table) : table->definition;
+
+	for (int i = 0;
+		 definition != NULL && table->options.stream && i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
+
+		if (foreign_key_cascades(foreign_key))
+			ids = list_append_unique_int(
+				ids, table_find(table->source_id,
+								origin_normal_name(origin, foreign_key->parent_database),
+								origin_normal_name(origin, foreign_key->parent_name)));
+	}
+	return ids;
+}
+
+TableRecord *
+holdup_find_failed_parent(Origin *origin, const TableRecord *table)
+{
+	List *ids;
+	char *error;
+
+	if (origin->server->logs_cascades || table_first_failure(table->source_id, &error) == 0)
+		return NULL;
+	ids = add_parents(NIL, origin, table);
+	for (int i = 0; i < list_length(ids); i++)
+	{
+		TableRecord *parent = table_load(list_nth_int(ids, i));
+
+		if (parent != NULL && parent->state == TABLE_ERROR)
+			return parent;
+		if (parent != NULL)
+			ids = add_parents(ids, origin, parent);
+	}
+	return NULL;
+}

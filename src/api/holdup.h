@@ -1,0 +1,17 @@
+/*
+ * holdup.h
+ *		What keeps a source or a table from catching up, for the calls that wait for that.
+ */
+#ifndef API_HOLDUP_H
+#define API_HOLDUP_H
+
+#include "catalog/table.h"
+#include "stream/origin.h"
+
+/* Why the source, or else one of its tables, is being tried again; or NULL. */
+extern const char *holdup_describe(int source_id);
+
+/* A table that has failed, and from which cascades reach this one, however indirectly; or NULL. */
+extern TableRecord *holdup_find_failed_parent(Origin *origin, const TableRecord *table);
+
+#endif

@@ -1,0 +1,74 @@
+# A call that waits for a table says what holds it up, and raises if waiting is of no use.
+use v5.36;
+use DBD::Pg qw(:async);
+use Harness qw(servers is_replicated poll_until);
+use Test::More;
+
+my ($mysql, $pg) = servers(mysql => { options => ['--loose-innodb-native-foreign-keys'] });
+my $replica = Replica->new($mysql, $pg, 'map');
+$replica->mysql->script(<<~'SQL');
+    CREATE TABLE city (id INT PRIMARY KEY);
+    CREATE TABLE block (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES city (id) ON UPDATE CASCADE);
+    CREATE TABLE address (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES block (id) ON DELETE CASCADE);
+    CREATE TABLE apart (id INT PRIMARY KEY, up INT);
+    SQL
+$replica->add->wait;
+
+sub limited_session () {
+    my $session = $pg->session;
+    $session->do('SET statement_timeout = ' . 1000 * Process::patience());
+    return $session;
+}
+
+sub error_of ($statement, $session = limited_session()) {
+    return eval { $session->do($statement); '' } // $@;
+}
+
+subtest 'behind a cascade parent that has failed' => sub {
+    $pg->sql('ALTER TABLE map.city ADD CONSTRAINT refusal CHECK (id <> 1)');
+    $replica->mysql->sql('INSERT INTO city VALUES (1)');
+    $replica->poll_table('city', q{state = 'error'});
+    like(
+        error_of(q{SELECT FROM mysql_cdc.verify('map', 'address')}),
+        qr/cannot verify table map.address, because map.city has failed/,
+        'verify names it, even two tables away');
+    is(error_of(q{SELECT FROM mysql_cdc.verify('map', 'apart')}), '', 'but checks other tables');
+    like(error_of("CALL mysql_cdc.$_('map')"), qr/map.city has failed/, "$_ names it")
+      for qw(wait prepare_cutover cutover);
+
+    $replica->mysql->sql(<<~'SQL');
+        ALTER TABLE apart ADD g INT AS (id + 1) STORED, ADD FOREIGN KEY (up) REFERENCES city (id) ON DELETE CASCADE
+        SQL
+    $replica->poll_table('apart', q{state = 'pending'});
+    like(
+        error_of(q{SELECT FROM mysql_cdc.verify('map', 'apart')}),
+        qr/map.city has failed/,
+        'verify names it for a table that has only just become its child');
+    $pg->sql('ALTER TABLE map.city DROP CONSTRAINT refusal');
+    is_replicated($replica->resume, 'all catch up once it is mended');
+};
+
+subtest 'behind a reader that keeps a copy from being published' => sub {
+    my $reader = limited_session();
+    $reader->do($_) for 'BEGIN', 'LOCK map.address IN ACCESS SHARE MODE';
+    $replica->mysql->sql('ALTER TABLE address ADD g INT AS (id + 1) STORED');
+    $replica->poll_table('address', q{state = 'copying'});
+
+    my $said = '';
+    local $SIG{__WARN__} = sub ($notice) { $said .= $notice };
+    my $verifier = limited_session();
+    $verifier->{PrintWarn} = 1;
+    $verifier->do(q{SET mysql_cdc.progress_interval = '1ms'});
+    $verifier->do(q{SELECT FROM mysql_cdc.verify('map', 'address')}, { pg_async => PG_ASYNC });
+    poll_until('a notice', sub { $verifier->pg_ready || $said });
+    like($said, qr/waiting for table map.address to catch up/, 'verify says that it waits');
+
+    like(
+        error_of(q{SELECT FROM mysql_cdc.verify('map', 'address')}, $reader),
+        qr/waiting for this transaction/,
+        'and raises in that reader');
+    $reader->disconnect;
+    ok($verifier->pg_result, 'the other call then ends');
+};
+
+done_testing();
