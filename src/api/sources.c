@@ -24,6 +24,7 @@
 #include "catalog/shared.h"
 #include "mysql/requirements.h"
 #include "stream/archive.h"
+#include "stream/locate.h"
 #include "target/create.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_validate_options);
@@ -132,7 +133,7 @@ static void
 start_at_end_of_log(int id)
 {
 	Origin *origin = source_connect(source_load(id));
-	SourcePosition position = origin_current_position(origin);
+	SourcePosition position = locate_present(origin);
 
 	source_save_position(id, origin->server->identity, &position, GetCurrentTimestamp());
 	origin_remember(origin);

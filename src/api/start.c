@@ -8,7 +8,7 @@
 
 #include "api/start.h"
 #include "stream/enrol.h"
-#include "stream/reader.h"
+#include "stream/locate.h"
 #include "target/rules.h"
 
 #define START_HINT                                                                                 \
@@ -52,7 +52,7 @@ locate(Origin *origin, TableRecord *table, const char *place)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("MySQL has not logged the transactions \"%s\"", place),
 					errhint(START_HINT));
-		table->position = reader_locate(origin, applied).point;
+		table->position = locate_after(origin, applied).point;
 		table->position_gtids = origin->server->mariadb ? NULL : applied;
 		return;
 	}

@@ -198,17 +198,18 @@ parse_owned_gtids(const char *text)
 }
 
 GtidSet *
+server_owned_gtids(Connection *connection)
+{
+	return parse_owned_gtids(connection->mariadb ? "" :
+												   ask(connection, "SELECT @@global.gtid_owned"));
+}
+
+GtidSet *
 server_logged_gtids(Connection *connection)
 {
-	GtidSet *logged;
-
 	if (connection->mariadb)
 		return gtid_set_parse(ask(connection, "SELECT @@global.gtid_binlog_pos"));
-
-	/* A commit moves its GTID from owned to executed, so reading in this order misses none. */
-	logged = parse_owned_gtids(ask(connection, "SELECT @@global.gtid_owned"));
-	gtid_set_add_all(logged, server_committed_gtids(connection));
-	return logged;
+	return server_committed_gtids(connection);
 }
 
 /* Of "domain-server-number". */
@@ -246,6 +247,18 @@ server_has_gtids(Connection *connection, const GtidSet *gtids)
 			return false;
 	}
 	return true;
+}
+
+bool
+server_may_have_gtids(Connection *connection, const GtidSet *gtids)
+{
+	GtidSet *begun;
+
+	if (connection->mariadb)
+		return server_has_gtids(connection, gtids);
+	begun = server_owned_gtids(connection);
+	gtid_set_add_all(begun, server_logged_gtids(connection));
+	return gtid_set_contains_all(begun, gtids);
 }
 
 int64

@@ -45,11 +45,20 @@ extern LogPoint server_log_end(Connection *connection, char **file_name);
 /* The transactions that a snapshot opened from now on will see.  Needs has_gtids. */
 extern GtidSet *server_committed_gtids(Connection *connection);
 
-/* Every transaction written to the log so far, even if its commit is still under way. */
+/*
+ * The transactions under way that have a GTID, and may or may not be in the log yet.  A commit
+ * moves its GTID from these to the logged ones, so asking in that order misses none.
+ */
+extern GtidSet *server_owned_gtids(Connection *connection);
+
+/* The transactions that are sure to have been written to the log. */
 extern GtidSet *server_logged_gtids(Connection *connection);
 
 /* Whether the log has, or once had, each of these transactions. */
 extern bool server_has_gtids(Connection *connection, const GtidSet *gtids);
+
+/* Likewise, but counting those under way, as a reader of this very log may have seen them. */
+extern bool server_may_have_gtids(Connection *connection, const GtidSet *gtids);
 
 /* The bytes between a place and the end of the log, or -1 if the log does not have that place. */
 extern int64 server_bytes_after(Connection *connection, const char *file_name, uint64 offset);

@@ -130,20 +130,6 @@ origin_connect(Origin *origin)
 	MemoryContextSwitchTo(caller);
 }
 
-SourcePosition
-origin_current_position(Origin *origin)
-{
-	SourcePosition position = {0};
-	char *file_name;
-
-	/* The set must not lack anything before the point; it does no harm if it has more. */
-	position.point = server_log_end(origin->connection, &file_name);
-	strlcpy(position.file_name, file_name, LOG_FILE_NAME_SIZE);
-	if (origin->server->has_gtids)
-		position.gtids = server_logged_gtids(origin->connection);
-	return position;
-}
-
 const char *
 origin_normal_name(const Origin *origin, const char *name)
 {

@@ -58,9 +58,6 @@ extern void origin_recall(Origin *origin);
 /* Whether the server is there and its log has a position. */
 extern bool origin_has_place(Origin *origin, const SourcePosition *position);
 
-/* The end of the log, as a position to stream from. */
-extern SourcePosition origin_current_position(Origin *origin);
-
 /* A name as the server compares it. */
 extern const char *origin_normal_name(const Origin *origin, const char *name);
 

@@ -622,34 +622,3 @@ reader_gather(Reader *reader, Registry *registry, LogPoint until)
 	}
 	MemoryContextSwitchTo(caller);
 }
-
-SourcePosition
-reader_locate(Origin *origin, const GtidSet *applied)
-{
-	SourcePosition end = origin_current_position(origin);
-	SourcePosition found = {.gtids = gtid_set_copy(applied)};
-	Connection *connection = origin_open_connection(origin);
-	EventDecoder *decoder = event_decoder_create(dump_start_after(connection, applied));
-
-	end.gtids = found.gtids;
-	while (!point_is_valid(found.point))
-	{
-		size_t length;
-		const uint8 *bytes = dump_next(connection, &length);
-		Event event;
-
-		CHECK_FOR_INTERRUPTS();
-		event_decoder_feed(decoder, bytes, length);
-		if (!event_decoder_next(decoder, &event))
-			continue;
-		if (event.kind == EVENT_ROTATE)
-			strlcpy(found.file_name, event.place.file_name, LOG_FILE_NAME_SIZE);
-		else if (event.kind == EVENT_GTID)
-			found.point = point_in_file(found.file_name, event.end_offset - length);
-		else if (event.kind == EVENT_HEARTBEAT &&
-				 point_compare(point_in_file(found.file_name, event.place.offset), end.point) >= 0)
-			found = end;
-	}
-	connection_close(connection);
-	return found;
-}

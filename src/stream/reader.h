@@ -56,7 +56,4 @@ extern bool reader_has_input(Reader *reader);
 /* Gives false if the latch is set first, unless the server has been silent for long. */
 extern bool reader_await_input(Reader *reader);
 
-/* Where on this server the first transaction is that is not in `applied`. */
-extern SourcePosition reader_locate(Origin *origin, const GtidSet *applied);
-
 #endif

@@ -8,8 +8,8 @@
  * from it would destroy rows that may exist nowhere else.
  *
  * A log can also have gaps that nothing in it shows, as when a replica does not log what it
- *applies. Such a server is refused, and the refusal is remembered: once it is mended, everything is
- *copied.
+ * applies.  Such a server is refused, and the refusal is remembered: once it is mended, everything
+ * is copied.
  */
 #include "postgres.h"
 
@@ -18,6 +18,7 @@
 #include "mysql/dump.h"
 #include "mysql/requirements.h"
 #include "stream/enrol.h"
+#include "stream/locate.h"
 #include "worker/process.h"
 #include "worker/stream.h"
 
@@ -51,7 +52,7 @@ start_anew(Stream *stream, const char *reason)
 	Origin *origin = stream->origin;
 	Registry *registry;
 
-	origin->source->position = origin_current_position(origin);
+	origin->source->position = locate_present(origin);
 	stream_begin(stream);
 	recopy_tables(stream, reason, true);
 	prepared_forget_all(stream->source_id);
@@ -68,7 +69,7 @@ relocate(Stream *stream)
 	Origin *origin = stream->origin;
 	SourcePosition *position = &origin->source->position;
 
-	*position = reader_locate(origin, position->gtids);
+	*position = locate_after(origin, position->gtids);
 	stream_begin(stream);
 	recopy_tables(stream, "the table was behind when the source moved to another server", false);
 	prepared_prune(stream->source_id);
@@ -91,12 +92,6 @@ open_main_lane(Stream *stream)
 	stream->main.reader = reader_open(stream->origin, LANE_MAIN, position);
 }
 
-static bool
-server_has_all_applied(Origin *origin)
-{
-	return server_has_gtids(origin->connection, origin->source->position.gtids);
-}
-
 static void
 check_successor(Origin *origin)
 {
@@ -105,7 +100,7 @@ check_successor(Origin *origin)
 				errmsg("the source leads to another server than before"),
 				errdetail("Without GTIDs, there is no telling where to go on in its binary log."),
 				errhint(START_OVER_HINT));
-	if (!server_has_all_applied(origin))
+	if (!server_has_gtids(origin->connection, origin->source->position.gtids))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("the source leads to a server that lacks transactions which have been applied"),
@@ -117,7 +112,7 @@ check_successor(Origin *origin)
 static void
 take_up_gtids(Origin *origin)
 {
-	SourcePosition end = origin_current_position(origin);
+	SourcePosition end = locate_present(origin);
 	LogPoint point = origin->source->position.point;
 
 	if (point_compare(point, end.point) == 0 &&
@@ -199,7 +194,8 @@ attach_to_log(Stream *stream)
 		position->gtids = NULL;
 	else if (position->gtids == NULL && origin->online)
 		take_up_gtids(origin);
-	else if (position->gtids != NULL && origin->online && !server_has_all_applied(origin))
+	else if (position->gtids != NULL && origin->online &&
+			 !server_may_have_gtids(origin->connection, position->gtids))
 		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST),
 				errmsg("the server no longer has transactions that have been applied"));
 
