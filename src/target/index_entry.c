@@ -23,6 +23,7 @@
 
 #include "catalog/source.h"
 #include "target/index_entry.h"
+#include "target/internals.h"
 #include "target/order.h"
 #include "target/write_behind.h"
 
@@ -123,10 +124,12 @@ insert_run(Relation heap, const IndexRun *run)
 	pfree(items);
 }
 
-static void
+/* Returns how many parts this process has claimed. */
+static int
 insert_claimed_parts(Relation heap, SharedWork *work)
 {
 	uint32 part = pg_atomic_fetch_add_u32(&work->next_part, 1);
+	int claimed = 0;
 
 	while (part < (uint32) work->run_count * PARTS_PER_RUN)
 	{
@@ -143,6 +146,8 @@ insert_claimed_parts(Relation heap, SharedWork *work)
 		{
 			size_t within = part % PARTS_PER_RUN;
 
+			claimed++;
+
 			/* Rising keys go at the index's end, which is fast and tight only for one process. */
 			if (!was_sorted)
 				insert_items(heap, &run, items, run.count * within / PARTS_PER_RUN,
@@ -153,6 +158,7 @@ insert_claimed_parts(Relation heap, SharedWork *work)
 		pfree(items);
 		index_close(run.index, RowExclusiveLock);
 	}
+	return claimed;
 }
 
 void
@@ -160,8 +166,10 @@ mysql_cdc_index_main(dsm_segment *segment, shm_toc *contents)
 {
 	SharedWork *work = shm_toc_lookup(contents, SHARED_WORK_KEY, false);
 	Relation heap = table_open(work->heap, RowExclusiveLock);
+	int parts = insert_claimed_parts(heap, work);
 
-	insert_claimed_parts(heap, work);
+	elog(DEBUG1, "a parallel worker has indexed %d parts of a batch for \"%s\"", parts,
+		 RelationGetRelationName(heap));
 	table_close(heap, RowExclusiveLock);
 }
 
@@ -235,6 +243,8 @@ index_workers_for(size_t entries)
 		Min((long) (entries / INDEX_ENTRIES_PER_WORKER), max_parallel_maintenance_workers);
 	static long cores; /* asking reads a file, and even the smallest batch comes here */
 
+	if (!INTERNALS_ARE_CHECKED)
+		return 0;
 	if (cores == 0)
 		cores = sysconf(_SC_NPROCESSORS_ONLN);
 	return (int) Min(workers, cores - 1);

@@ -218,6 +218,9 @@ index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *repla
 		/* Indexing a row takes about twice as long as storing it, so this keeps both sides busy. */
 		queue->overlap_at *= 2;
 		start_inserting(queue);
+		if (queue->under_way != NULL)
+			elog(DEBUG1, "storing rows in \"%s\" while earlier ones are indexed",
+				 RelationGetRelationName(queue->heap));
 	}
 }
 

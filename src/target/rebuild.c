@@ -40,6 +40,7 @@
 #include "base/compat.h"
 #include "catalog/oids.h"
 #include "target/create.h"
+#include "target/internals.h"
 #include "target/locks.h"
 #include "target/rebuild.h"
 #include "target/relation.h"
@@ -62,7 +63,7 @@ typedef struct Filling
 static bool
 can_be_rebuilt(Oid target)
 {
-	return !relation_is_distributed(target) &&
+	return INTERNALS_ARE_CHECKED && !relation_is_distributed(target) &&
 		   catalog_query("SELECT FROM pg_class WHERE oid = $1 AND relam = $2"
 						 " AND relkind = 'r' AND relpersistence = 'p'"
 						 " AND NOT relhassubclass AND NOT relispartition"
@@ -408,4 +409,5 @@ rebuild_finish(const Rebuild *rebuild, void (*ddl)(void *arg), void *arg)
 	performDeletion(&spare, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 	CommandCounterIncrement();
 	adopt_toast_table(target);
+	elog(DEBUG1, "swapped the storage of %s", target_qualified_name(target));
 }

@@ -55,7 +55,7 @@ sub stage ($destination) {
         "$directory.lock",
         sub {
             link_sources($directory);
-            my $jobs = run([qw(getconf _NPROCESSORS_ONLN)]) + 0;
+            my $jobs = Process::cores();
             print {*STDERR}
               run([ 'make', '-s', "-j$jobs", @flags, "DESTDIR=$destination", 'install' ],
                 dir => $directory);

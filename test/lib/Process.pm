@@ -10,7 +10,7 @@ use POSIX qw(WNOHANG);
 use Time::HiRes qw(sleep time);
 
 our @EXPORT_OK =
-  qw(run spawn background alive reap finish scratch_dir disown poll_until slurp spew);
+  qw(run spawn background alive reap finish scratch_dir disown poll_until slurp spew cores);
 
 my %children;    # process id => the signal that ends it at once
 my @directories;
@@ -144,6 +144,8 @@ sub run ($command, %options) {
     croak "$command->[0] failed:\n", slurp($log) if $status;
     return slurp($log);
 }
+
+sub cores () { return run([qw(getconf _NPROCESSORS_ONLN)]) + 0 }
 
 sub alive ($pid) {
     return 0 unless $pid && $children{$pid};

@@ -82,9 +82,18 @@ sub read_during ($gate, $statements) {
     return;
 }
 
-sub is_followed () {
+# How many times the large target has been given new storage since the last call.
+sub new_swaps () {
+    state $seen = 0;
+    my $before = $seen;
+    $seen = () = $pg->log_text =~ /swapped the storage of large\.t$/mg;
+    return $seen - $before;
+}
+
+sub is_followed ($swaps = 1) {
     open_gates($pg);
     is_replicated($large, 'and the table follows', extra_columns => 1);
+    is(new_swaps(), $swaps, $swaps ? 'in new storage' : 'in place');
     return;
 }
 
@@ -129,7 +138,7 @@ subtest 'an index on a new column, and a crash before it is there' => sub {
     like($pg->log_text, qr/constraints on column "t.n" are sufficient/, 'NOT NULL took no scan');
     $pg->crash;
     $pg->start;
-    is_followed();
+    is_followed(0);
     ok($pg->value(q{SELECT to_regclass('large.t_h_idx')}), 'with its index');
 };
 

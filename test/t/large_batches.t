@@ -2,9 +2,10 @@
 use v5.36;
 use Faults qw(series is_intact);
 use Harness qw(servers is_replicated);
+use Process qw(cores);
 use Test::More;
 
-my ($mysql, $pg) = servers();
+my ($mysql, $pg) = servers(pg => { settings => { log_min_messages => 'debug1' } });
 my $replica = Replica->new($mysql, $pg, 'shop');
 $replica->mysql->script(<<~"SQL");
     CREATE TABLE numbered (id INT PRIMARY KEY, n INT, note MEDIUMTEXT, KEY (n));
@@ -20,6 +21,11 @@ $replica->mysql->script(<<~'SQL');
     SQL
 is_intact($replica, 'inserts, with values that are toasted or altered');
 is($pg->value('SELECT count(*) FROM mysql_cdc.altered_values'), 12, 'each of which is recorded');
+SKIP: {
+    skip 'one core gets no parallel workers', 2 if cores() == 1;
+    ok($pg->log_text =~ /storing rows in "numbered" while/, 'rows were stored beside the indexing');
+    ok($pg->log_text =~ /a parallel worker has indexed [1-9]/, 'in which parallel workers shared');
+}
 
 for my $rows ('TRUE', 'CRC32(id) % 2', 'CRC32(id) % 50', 'CRC32(id) % 50 = 0') {
     $replica->mysql->script("UPDATE $_ SET n = n + 1 WHERE $rows") for qw(numbered named);

@@ -2,10 +2,10 @@
 # VACUUM, CREATE INDEX CONCURRENTLY, readers and a standby, and when the batch aborts.
 use v5.36;
 use Harness qw(servers is_replicated);
-use Process qw(background alive);
+use Process qw(background alive cores);
 use Test::More;
 
-my ($mysql, $pg) = servers();
+my ($mysql, $pg) = servers(pg => { settings => { log_min_messages => 'debug1' } });
 my $standby = $pg->new_standby;
 my $replica = Replica->new($mysql, $pg, 'shop');
 $replica->mysql->script(<<~'SQL');
@@ -48,6 +48,10 @@ for my $round (0 .. 2) {
 ok(alive($pids{$_}), "the $_ saw nothing wrong") for sort keys %pids;
 $pg->stop_clients(values %pids);
 is_replicated($replica, 'rows and indexes are sound');
+SKIP: {
+    skip 'one core gets no parallel workers', 1 if cores() == 1;
+    ok($pg->log_text =~ /a parallel worker has indexed [1-9]/, 'parallel workers did some of that');
+}
 
 my $lsn = $pg->value('SELECT pg_current_wal_insert_lsn()');
 $pg->sql('CHECKPOINT');
