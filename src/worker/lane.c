@@ -125,7 +125,8 @@ lane_leave_behind(Stream *stream, Table *table, const ErrorData *error)
 		/* The last copy was to be exact already, so the lock for that must have been denied. */
 		ErrorData hopeless = *error;
 
-		hopeless.hint = "GRANT LOCK TABLES to the MySQL account, then call mysql_cdc.resync().";
+		hopeless.hint =
+			"GRANT LOCK TABLES to the MySQL account, then call mysql_cdc.resync(). If it has that privilege, mysql_cdc.check_source() shows why the server refuses the lock.";
 		lane_park(stream, table, TABLE_ERROR, 0);
 		table_set_error(table->id, &hopeless);
 	}

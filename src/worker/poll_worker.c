@@ -15,12 +15,16 @@
 
 #include "catalog/events.h"
 #include "poll/table.h"
+#include "stream/echo.h"
 #include "stream/enrol.h"
 #include "target/blame.h"
 #include "worker/poll_worker.h"
 #include "worker/process.h"
 
 #define DISCOVERY_MS 5000
+
+/* How often the time of the last poll is stored, to tell the lag by while no worker runs. */
+#define SAVE_TIME_MS 60000
 
 /* How often an idle worker looks whether it is to start over. */
 #define IDLE_CHECK_MS 50
@@ -90,14 +94,17 @@ check_definition(Stream *stream, int id)
 	const SchemaTable *definition;
 	TableRecord *record;
 
-	stream_begin(stream);
+	stream_begin_unmarked(stream);
 	record = table_load(id);
 	blame_table(record);
 	sides_open_snapshot(stream->origin, record);
 	definition = origin_describe(stream->origin, record->database, record->name);
 	if (definition == NULL)
+	{
+		echo_mark_transaction();
 		enrol_mark_dropped(stream->registry, registry_reload(stream->registry, id),
 						   "the table does not exist in MySQL", false);
+	}
 	else if (!schema_tables_equal(definition, record->definition))
 		raise_needs_copy("its definition has changed in MySQL", false);
 	process_commit();
@@ -236,12 +243,17 @@ take_turn(Stream *stream, bool polling)
 	List *tasks;
 	ListCell *cell;
 
-	stream_begin(stream);
+	stream_begin_unmarked(stream);
 	if (wanted == 0 || TimestampDifferenceExceeds(discovered_at, start, DISCOVERY_MS))
 	{
 		discover_tables(stream);
-		poll_set_current(stream->source_id, stream->report.current_as_of);
 		discovered_at = start;
+	}
+	if (stream->report.current_as_of != 0 &&
+		(wanted == 0 || TimestampDifferenceExceeds(stream->saved_at, start, SAVE_TIME_MS)))
+	{
+		poll_set_current(stream->source_id, stream->report.current_as_of);
+		stream->saved_at = start;
 	}
 	tasks = poll_tasks(stream->source_id, wanted, !polling);
 	process_commit();

@@ -101,7 +101,7 @@ raise_superseded(void)
 }
 
 void
-process_begin(int locked_source)
+process_begin_unmarked(int locked_source)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
@@ -114,6 +114,12 @@ process_begin(int locked_source)
 		raise_superseded();
 	version_require();
 	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+void
+process_begin(int locked_source)
+{
+	process_begin_unmarked(locked_source);
 	echo_mark_transaction();
 }
 

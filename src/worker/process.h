@@ -23,6 +23,13 @@ extern void process_identify(const SourceRecord *source, const SourcePosition *p
 extern void process_begin(int locked_source);
 extern void process_commit(void);
 
+/*
+ * Like process_begin(), for a transaction that seldom writes.  It lacks the mark that keeps its
+ * changes from going back to MySQL, which costs a transaction id under wal_level = logical.  So it
+ * must call echo_mark_transaction() before it changes rows of a target.
+ */
+extern void process_begin_unmarked(int locked_source);
+
 /* Runs `work`.  If that raises, aborts its transaction and returns the error; else NULL. */
 extern ErrorData *process_try(void (*work)(void *arg), void *arg);
 

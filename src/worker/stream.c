@@ -16,6 +16,7 @@
 
 #include "catalog/events.h"
 #include "mysql/dump.h"
+#include "stream/echo.h"
 #include "target/blame.h"
 #include "worker/poll_worker.h"
 #include "worker/process.h"
@@ -33,11 +34,18 @@
 PGDLLEXPORT void mysql_cdc_stream_main(Datum argument);
 
 void
-stream_begin(Stream *stream)
+stream_begin_unmarked(Stream *stream)
 {
-	process_begin(stream->source_id);
+	process_begin_unmarked(stream->source_id);
 	if (source_running_generation(stream->source_id) != stream->origin->source->generation)
 		raise_superseded();
+}
+
+void
+stream_begin(Stream *stream)
+{
+	stream_begin_unmarked(stream);
+	echo_mark_transaction();
 }
 
 void

@@ -41,6 +41,7 @@ typedef struct Stream
 
 /* In stream.c: transactions that wait for configuring calls, and raise if there have been any. */
 extern void stream_begin(Stream *stream);
+extern void stream_begin_unmarked(Stream *stream); /* see process_begin_unmarked() */
 extern void stream_save_position(Stream *stream, const SourcePosition *position);
 
 /* Every few seconds, has the worker start over if its address now leads to another server. */
