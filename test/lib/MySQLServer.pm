@@ -165,12 +165,17 @@ sub new_replica ($self, %options) {
     my $replica = (ref $self)->new(%$self{qw(source gtid durable init_options)},
         %options,
         options => [ qw(--log-slave-updates --read-only), ($options{options} // [])->@* ]);
-    my $change = "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = $self->{port}, "
+    return $replica->follow($self);
+}
+
+# Makes this server a replica of $primary.
+sub follow ($self, $primary) {
+    my $change = "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = $primary->{port}, "
       . "MASTER_USER = 'cdc', MASTER_PASSWORD = 'secret', ";
     $change .= $self->is_mariadb ? 'MASTER_USE_GTID = slave_pos' : 'MASTER_AUTO_POSITION = 1';
     $change .= ', GET_MASTER_PUBLIC_KEY = 1' if !$self->is_mariadb && $self->{version} >= 80_000;
-    $replica->script($self->replication_wording("$change; START SLAVE"));
-    return $replica;
+    $self->script($self->replication_wording("$change; START SLAVE"));
+    return $self;
 }
 
 sub replication_wording ($self, $statements) {

@@ -22,6 +22,8 @@ sub new ($class, $mysql, %options) {
     return $self->lead_to($mysql);
 }
 
+sub port ($self) { return $self->{port} }
+
 sub dsn ($self, $database) {
     return "mysql://cdc:secret\@127.0.0.1:$self->{port}/$database";
 }
