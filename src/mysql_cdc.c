@@ -11,6 +11,7 @@
 #include "utils/guc.h"
 
 #include "catalog/shared.h"
+#include "catalog/unpublished.h"
 #include "catalog/version.h"
 #include "report/progress.h"
 #include "stream/archive.h"
@@ -50,5 +51,6 @@ _PG_init(void)
 							   GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("mysql_cdc");
 	shared_install_hooks();
+	unpublished_install_hook();
 	launcher_register();
 }

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "target/alter.h"
+#include "target/identity.h"
 #include "target/links.h"
 #include "target/locks.h"
 #include "target/provisional.h"
@@ -125,6 +126,7 @@ replace_mirrored_rows(Reshaping *reshaping, Oid relation, List *columns)
 		return;
 
 	provisional_drop_all(table);
+	reshaping->lent_identity = identity_lend(table);
 	if (!paired)
 		target_delete_rows(table);
 	reshape_columns(reshaping);

@@ -5,6 +5,11 @@
  * Each key has one Change, which remembers what the first change expected to find and what the
  * last one left.  A table without a key is a multiset: its changes add up to a count for each
  * distinct row.
+ *
+ * Subscribers of a table with unique keys need its changes in the order of the log, for the reason
+ * given in publication.c.  Such a batch is not sorted, and folds only a key's consecutive changes.
+ * A later one becomes a second Change.  The writers take each key only once, so the batch is then
+ * written in several runs.
  */
 #include "postgres.h"
 
@@ -36,6 +41,9 @@ struct Batch
 	Mapping *mapping;
 	WriteCare care;
 	bool folds;
+	const UniqueKeys *unique_keys; /* that subscribers may enforce, or NULL */
+	bool keeps_order;
+	uint16 run;
 	Oid *key_types;
 	int16 *key_lengths;
 	bool *key_by_value;
@@ -154,6 +162,9 @@ batch_create(Mapping *mapping, WriteCare care)
 	batch->mapping = mapping;
 	batch->care = care;
 	batch->folds = care != WRITE_ONE_BY_ONE && !target_is_watched(target);
+	batch->unique_keys = batch->folds ? publication_unique_keys(target) : NULL;
+	batch->keeps_order = batch->unique_keys != NULL &&
+						 (batch->unique_keys->held_by_mysql || !batch->unique_keys->can_make_way);
 	target_close(target);
 
 	batch->key_types = palloc(key->count * sizeof(Oid));
@@ -170,6 +181,13 @@ batch_create(Mapping *mapping, WriteCare care)
 		AllocSetContextCreate(CurrentMemoryContext, "changes", ALLOCSET_DEFAULT_SIZES);
 	start_empty(batch);
 	return batch;
+}
+
+void
+batch_expect_outcomes(Batch *batch)
+{
+	if (batch->unique_keys != NULL && batch->unique_keys->can_make_way)
+		batch->keeps_order = false;
 }
 
 /* The target and the log disagree on whether a key is there. */
@@ -252,12 +270,33 @@ append_change(Batch *batch, Expectation expectation)
 	Change *change = copy_probe(batch);
 
 	change->expectation = expectation;
+	change->run = batch->run;
 	if (batch->count == batch->capacity)
 	{
 		batch->capacity *= 2;
 		batch->changes = repalloc(batch->changes, batch->capacity * sizeof(OrderItem));
 	}
 	batch->changes[batch->count++].item = change;
+	return change;
+}
+
+/* A further Change for a key, which goes on from what the earlier one leaves. */
+static Change *
+append_successor(Batch *batch, const Change *earlier)
+{
+	Change *change;
+
+	if (earlier->run == batch->run)
+		batch->run++;
+	change = append_change(batch, earlier->count > 0 ? EXPECT_PRESENT : EXPECT_ABSENT);
+	if (earlier->expectation == EXPECT_EITHER)
+		change->expectation = EXPECT_EITHER;
+	if (!batch->mapping->key.keyless)
+	{
+		change->row = earlier->row;
+		change->image = earlier->image;
+		change->count = earlier->count;
+	}
 	return change;
 }
 
@@ -278,6 +317,8 @@ enter_change(Batch *batch, const Row *key, Expectation expectation)
 	else if (!batch->mapping->key.keyless &&
 			 expectation == (slot->change->count > 0 ? EXPECT_ABSENT : EXPECT_PRESENT))
 		report_conflict(batch, slot->change, slot->change->count > 0);
+	if (batch->keeps_order && slot->change != batch->changes[batch->count - 1].item)
+		slot->change = append_successor(batch, slot->change);
 	return slot->change;
 }
 
@@ -421,39 +462,64 @@ write_keyed_directly(DirectWriter *writer, Mapping *mapping, Change *change)
 }
 
 static void
-write_directly(Batch *batch, DirectWriter *writer)
+write_directly(DirectWriter *writer, Mapping *mapping, const OrderItem *changes, size_t count)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
-	size_t only_inserts_from = batch->count;
+	size_t only_inserts_from = count;
 
-	while (only_inserts_from > 0 &&
-		   is_plain_insert(writer, batch->changes[only_inserts_from - 1].item))
+	while (only_inserts_from > 0 && is_plain_insert(writer, changes[only_inserts_from - 1].item))
 		only_inserts_from--;
 	MemoryContextSwitchTo(row_context);
-	for (size_t i = 0; i < batch->count; i++)
+	for (size_t i = 0; i < count; i++)
 	{
-		Change *change = batch->changes[i].item;
+		Change *change = changes[i].item;
 
 		if (i == only_inserts_from)
 			direct_promise_only_inserts(writer);
 
 		/* In key order, the changes and their images lie all over memory. */
-		if (i + 2 < batch->count)
+		if (i + 2 < count)
 		{
-			__builtin_prefetch(batch->changes[i + 2].item);
-			__builtin_prefetch(((Change *) batch->changes[i + 1].item)->image.data);
+			__builtin_prefetch(changes[i + 2].item);
+			__builtin_prefetch(((Change *) changes[i + 1].item)->image.data);
 		}
 		CHECK_FOR_INTERRUPTS();
-		if (batch->mapping->key.keyless)
-			write_keyless_directly(writer, batch->mapping, change);
+		if (mapping->key.keyless)
+			write_keyless_directly(writer, mapping, change);
 		else
-			write_keyed_directly(writer, batch->mapping, change);
+			write_keyed_directly(writer, mapping, change);
 		MemoryContextReset(row_context);
 	}
 	direct_close(writer);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(row_context);
+}
+
+static void
+write_run(const Batch *batch, Target *target, const OrderItem *changes, size_t count)
+{
+	const UniqueKeys *traded = batch->keeps_order ? NULL : batch->unique_keys;
+	bool quickly = batch->care == WRITE_QUICKLY;
+	DirectWriter *writer = NULL;
+
+	if (quickly && traded == NULL && direct_can_write(target))
+		writer = direct_open(target, true);
+	if (writer != NULL)
+		write_directly(writer, batch->mapping, changes, count);
+	else
+		general_write(target, changes, count, quickly && target_enforces_key(target), traded);
+}
+
+static size_t
+end_of_run(const Batch *batch, size_t start)
+{
+	uint16 run = ((Change *) batch->changes[start].item)->run;
+	size_t end = batch->keeps_order ? start : batch->count;
+
+	while (end < batch->count && ((Change *) batch->changes[end].item)->run == run)
+		end++;
+	return end;
 }
 
 /* Not while the rows are written, as that may be in parallel mode. */
@@ -504,7 +570,6 @@ void
 batch_flush(Batch *batch)
 {
 	Blame outer = blame;
-	DirectWriter *writer = NULL;
 	MemoryContext caller;
 	Target *target;
 
@@ -515,16 +580,14 @@ batch_flush(Batch *batch)
 	target = target_open(batch->mapping);
 	blame.writing = true;
 
-	if (!batch->mapping->key.hashed)
+	if (!batch->mapping->key.hashed && !batch->keeps_order)
 		order_items(batch->changes, batch->count, batch->key_types, batch->mapping->key.count,
 					change_key_value);
-	if (batch->care == WRITE_QUICKLY && direct_can_write(target))
-		writer = direct_open(target, true);
-	if (writer != NULL)
-		write_directly(batch, writer);
-	else
-		general_write(target, batch->changes, batch->count,
-					  batch->care == WRITE_QUICKLY && target_enforces_key(target));
+	for (size_t start = 0, end; start < batch->count; start = end)
+	{
+		end = end_of_run(batch, start);
+		write_run(batch, target, batch->changes + start, end - start);
+	}
 	target_close(target);
 	blame_rows_of(batch->mapping);
 	record_altered_values(batch);

@@ -20,6 +20,9 @@ typedef struct Batch Batch;
 /* Lasts no longer than the transaction, and lives in the current memory context. */
 extern Batch *batch_create(Mapping *mapping, WriteCare care);
 
+/* Says of a new batch that it will get the outcome for each row, not the changes of the log. */
+extern void batch_expect_outcomes(Batch *batch);
+
 /*
  * `key` is a row that has at least the key's columns.  The new row is `image`, whose bytes must
  * last until the next flush, or else `row`, which is copied; columns absent from it keep their

@@ -27,6 +27,7 @@ typedef struct Change
 	Expectation expectation;
 	bool found;	  /* set by the writer: the target had the key, or all the rows to delete */
 	bool altered; /* likewise: its row has values that Postgres cannot hold */
+	uint16 run;	  /* private to the batch; neighbours with the same number are written together */
 	bool *key_nulls;
 	Datum key[FLEXIBLE_ARRAY_MEMBER];
 } Change;

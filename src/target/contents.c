@@ -9,6 +9,7 @@
 #include "target/contents.h"
 #include "target/create.h"
 #include "target/provisional.h"
+#include "target/publication.h"
 #include "target/relation.h"
 #include "target/remote.h"
 
@@ -66,8 +67,12 @@ target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, 
 	}
 	if (paired)
 	{
+		const UniqueKeys *unique_keys = publication_unique_keys(target);
+
 		sql_run("DELETE FROM %s t WHERE %s AND NOT EXISTS (SELECT FROM %s WHERE %s)", name,
 				own_rows, new_rows, target_key_match_sql(target));
+		if (unique_keys != NULL && unique_keys->can_make_way)
+			sql_run("%s", publication_make_way_sql(target, unique_keys, new_rows, false));
 		if (!remote_has_nothing_to_update(mapping))
 			sql_run("%s FROM %s WHERE %s AND NOT %s", target_update_sql(target, false), new_rows,
 					same_key, target_same_values_sql(target, gains_columns ? NULL : data));

@@ -18,6 +18,7 @@
 
 #include "catalog/oids.h"
 #include "catalog/source.h"
+#include "catalog/unpublished.h"
 #include "target/create.h"
 #include "target/indexes.h"
 #include "target/links.h"
@@ -427,6 +428,7 @@ target_create_staging(const Mapping *mapping)
 						   mapping->codec.columns[i].type, mapping->codec.columns[i].typmod, 0);
 	staging = target_create_beside(mapping->table, descriptor, (Datum) 0, false);
 	NewRelationCreateToastTable(staging, (Datum) 0);
+	unpublished_mark_table(staging);
 	catalog_tie_to_extension(RelationRelationId, staging);
 	return staging;
 }

@@ -195,8 +195,6 @@ begin_scan(DirectWriter *writer)
 		count == 1 && !key->hashed ? WALK_START_COST : PG_INT64_MAX;
 	writer->found = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
 	writer->changed = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
-	CheckCmdReplicaIdentity(writer->heap, CMD_UPDATE);
-
 	MemoryContextSwitchTo(caller);
 }
 
@@ -465,6 +463,7 @@ direct_update(DirectWriter *writer, const Row *row)
 	int attribute_count = slot->tts_tupleDescriptor->natts;
 	IndexesToUpdate indexes;
 
+	CheckCmdReplicaIdentity(writer->heap, CMD_UPDATE);
 	slot_getallattrs(old);
 	ExecClearTuple(slot);
 	memcpy(slot->tts_values, old->tts_values, attribute_count * sizeof(Datum));
@@ -491,5 +490,6 @@ direct_update(DirectWriter *writer, const Row *row)
 void
 direct_delete(DirectWriter *writer)
 {
+	CheckCmdReplicaIdentity(writer->heap, CMD_DELETE);
 	simple_table_tuple_delete(writer->heap, &writer->found->tts_tid, writer->snapshot);
 }

@@ -38,6 +38,7 @@ typedef enum ExtraColumn
 typedef enum Step
 {
 	STEP_DELETE,
+	STEP_MAKE_WAY, /* see publication.c */
 	STEP_UPDATE,
 	STEP_FIND, /* the rows whose change a trigger has skipped */
 	STEP_INSERT
@@ -49,6 +50,7 @@ typedef struct GeneralWriter
 	Mapping *mapping;
 	const OrderItem *changes;
 	bool trust_inserts;
+	const UniqueKeys *traded;
 	bool remote;
 	bool distributed;
 	bool watched;
@@ -93,6 +95,8 @@ step_takes(const GeneralWriter *writer, Step step, const Change *change)
 	{
 		case STEP_DELETE:
 			return keyless ? change->count < 0 : change->count == 0;
+		case STEP_MAKE_WAY:
+			return writer->traded != NULL && step_takes(writer, STEP_UPDATE, change);
 		case STEP_UPDATE:
 			return !keyless && change->count > 0 &&
 				   !(writer->trust_inserts && change->expectation == EXPECT_ABSENT);
@@ -105,13 +109,19 @@ step_takes(const GeneralWriter *writer, Step step, const Change *change)
 	pg_unreachable();
 }
 
+static bool
+step_updates(Step step)
+{
+	return step == STEP_MAKE_WAY || step == STEP_UPDATE;
+}
+
 static Row *
 row_for_step(GeneralWriter *writer, Step step, Change *change)
 {
 	const RowKey *key = &writer->mapping->key;
 	Row *row;
 
-	if (step == STEP_UPDATE)
+	if (step_updates(step))
 		return change_row(writer->mapping, change);
 	if (step == STEP_INSERT)
 		return change_whole_row(writer->mapping, change);
@@ -142,7 +152,7 @@ add_input(GeneralWriter *writer, Step step, int number)
 	memset(nulls + count, false, EXTRA_COLUMN_COUNT * sizeof(bool));
 	values[count + EXTRA_NUMBER] = Int32GetDatum(number);
 	values[count + EXTRA_COUNT] = Int64GetDatum(-change->count);
-	nulls[count + EXTRA_ABSENT] = step != STEP_UPDATE || row->absent == NULL;
+	nulls[count + EXTRA_ABSENT] = !step_updates(step) || row->absent == NULL;
 	if (!nulls[count + EXTRA_ABSENT])
 	{
 		values[count + EXTRA_ABSENT] =
@@ -177,7 +187,7 @@ key_match_sql(const GeneralWriter *writer)
 	return sql;
 }
 
-/* Each statement returns the numbers of the changes whose rows it found. */
+/* A statement that returns rows gives the numbers of the changes whose rows it found. */
 static char *
 statement_for(const GeneralWriter *writer, Step step)
 {
@@ -187,6 +197,9 @@ statement_for(const GeneralWriter *writer, Step step)
 
 	if (step == STEP_UPDATE && remote_has_nothing_to_update(writer->mapping))
 		step = STEP_FIND;
+	if (step == STEP_MAKE_WAY)
+		return publication_make_way_sql(target, writer->traded, psprintf("%s c", input),
+										writer->input_is_partial);
 	if (step == STEP_INSERT)
 		return psprintf("%s FROM %s c", target_insert_sql(target), input);
 	if (step == STEP_UPDATE)
@@ -278,7 +291,7 @@ run_statement(GeneralWriter *writer, Step step)
 		blame.key = NULL;
 	rows = writer->distributed ? run_with_arrays(writer, statement) :
 								 sql_run_prepared(statement, 0, NULL, NULL, NULL, &writer->input);
-	for (int64 i = 0; step != STEP_INSERT && i < rows.count; i++)
+	for (int64 i = 0; rows.tuples != NULL && i < rows.count; i++)
 	{
 		SqlRow row = sql_row(&rows, i);
 
@@ -297,13 +310,15 @@ set_for_target(const char *name, const char *value)
 }
 
 void
-general_write(Target *target, const OrderItem *changes, size_t count, bool trust_inserts)
+general_write(Target *target, const OrderItem *changes, size_t count, bool trust_inserts,
+			  const UniqueKeys *traded)
 {
 	GeneralWriter writer = {
 		.target = target,
 		.mapping = target->mapping,
 		.changes = changes,
 		.trust_inserts = trust_inserts,
+		.traded = traded,
 		.watched = target_is_watched(target),
 		.remote = relation_is_remote(target->mapping->relation),
 		.distributed = relation_is_distributed(target->mapping->relation),
@@ -338,7 +353,9 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 				MemoryContextSwitchTo(row_context);
 				add_input(&writer, step, (int) i);
 			}
-			if (writer.input_rows == ROWS_PER_STATEMENT ||
+
+			/* Rows that trade values have to be in one statement. */
+			if ((writer.input_rows == ROWS_PER_STATEMENT && step != STEP_MAKE_WAY) ||
 				(i + 1 == count && writer.input_rows > 0))
 			{
 				MemoryContextSwitchTo(row_context);

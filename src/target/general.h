@@ -7,13 +7,14 @@
 
 #include "target/change.h"
 #include "target/order.h"
-#include "target/relation.h"
+#include "target/publication.h"
 
 /*
  * Writes the items, which are Changes, and sets their `found`.  With `trust_inserts`, a key that
- * is expected to be absent is not looked for first.
+ * is expected to be absent is not looked for first.  Rows make way for each other in
+ * the `traded` keys, which may be NULL.
  */
 extern void general_write(Target *target, const OrderItem *changes, size_t count,
-						  bool trust_inserts);
+						  bool trust_inserts, const UniqueKeys *traded);
 
 #endif

@@ -17,6 +17,7 @@
 
 #include "catalog/oids.h"
 #include "catalog/source.h"
+#include "target/identity.h"
 #include "target/indexes.h"
 #include "target/locks.h"
 #include "target/lookup.h"
@@ -403,6 +404,7 @@ build_indexes(const TableRecord *table, bool only_for_key)
 	}
 	if (key_index != NULL)
 		make_primary_key(table, key_index);
+	identity_provide(table);
 	role_scope_leave(&scope);
 	table_save_indexes(table->id, shared ? NIL : kept);
 	table_set_lacks_indexes(table->id, lacking);

@@ -360,6 +360,17 @@ target_insert_sql(const Target *target)
 }
 
 char *
+target_new_value_sql(const Target *target, int column, bool partial)
+{
+	char *value = target_value_sql(target, column);
+
+	if (!partial)
+		return value;
+	return psprintf("CASE WHEN get_byte(c.absent, %d) = 1 THEN t.%s ELSE %s END", column,
+					target_column_sql(target, column), value);
+}
+
+char *
 target_update_sql(const Target *target, bool partial)
 {
 	const Mapping *mapping = target->mapping;
@@ -367,16 +378,11 @@ target_update_sql(const Target *target, bool partial)
 
 	for (int i = 0; i < mapping->codec.column_count; i++)
 	{
-		const char *name = target_column_sql(target, i);
-		char *value = target_value_sql(target, i);
-
 		/* The key stays as it is, but SET needs something. */
 		if (mapping->key.includes[i] && mapping->key.count < mapping->codec.column_count)
 			continue;
-		if (partial)
-			value = psprintf("CASE WHEN get_byte(c.absent, %d) = 1 THEN t.%s ELSE %s END", i, name,
-							 value);
-		assignments = lappend(assignments, psprintf("%s = %s", name, value));
+		assignments = lappend(assignments, psprintf("%s = %s", target_column_sql(target, i),
+													target_new_value_sql(target, i, partial)));
 	}
 	return psprintf("UPDATE %s t SET %s", target_qualified_name(mapping->relation),
 					join_operands(assignments, NULL));

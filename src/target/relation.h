@@ -76,4 +76,7 @@ extern char *target_insert_sql(const Target *target);
 /* "UPDATE ... SET ...", likewise.  With `partial`, c.absent says which columns to leave alone. */
 extern char *target_update_sql(const Target *target, bool partial);
 
+/* The value that such an update gives to a column. */
+extern char *target_new_value_sql(const Target *target, int column, bool partial);
+
 #endif

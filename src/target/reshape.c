@@ -17,6 +17,7 @@
 #include "utils/syscache.h"
 
 #include "target/create.h"
+#include "target/identity.h"
 #include "target/indexes.h"
 #include "target/locks.h"
 #include "target/names.h"
@@ -369,6 +370,8 @@ reshape_columns(Reshaping *reshaping)
 		return;
 	}
 	indexes_drop_unwanted(reshaping->new, reshaping->ids);
+	if (!reshaping->follows_log)
+		reshaping->lent_identity |= identity_lend(table);
 	if (!table->options.follow_ddl)
 	{
 		blank_hidden_columns(reshaping);
@@ -405,6 +408,8 @@ reshape_constraints(Reshaping *reshaping)
 		indexes_build_or_put_off(table);
 	else
 		indexes_build(table);
+	if (reshaping->lent_identity)
+		identity_take_back(table);
 }
 
 /* The old column that a new one of the target goes on from.  `sources` is as for target_alter(). */

@@ -26,6 +26,7 @@ typedef struct Reshaping
 	bool ours;
 	bool emptied;		 /* the old rows go, as they cannot be paired with the new */
 	Bitmapset *loosened; /* columns whose NOT NULL had to go for the time being */
+	bool lent_identity;	 /* see identity_lend() */
 	List *names;
 	List *ids;
 	StringInfoData actions;

@@ -215,6 +215,7 @@ sink_replace_rows(Shape *shape, Oid staging, const Stamp *stamp, const char *ope
 	char *gone;
 	char *fresh;
 
+	batch_expect_outcomes(replacement.sink->batch);
 	compare_sql(shape, staging, &gone, &fresh);
 	lookup_each(shape->target, gone, put_replacement, &replacement);
 	replacement.deleted = false;

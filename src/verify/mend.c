@@ -130,6 +130,7 @@ mend_begin(Sides *sides, WriteCare care)
 	mender->sides = sides;
 	mender->outlet = outlet_open(sides->shape, care);
 	mender->batch = mender->outlet->sink->batch;
+	batch_expect_outcomes(mender->batch);
 	mender->stamp.time = GetCurrentTimestamp();
 	return mender;
 }

@@ -37,6 +37,7 @@
 #include "target/create.h"
 #include "target/direct.h"
 #include "target/indexes.h"
+#include "target/publication.h"
 #include "worker/process.h"
 
 #define GROUP_LOCK_CLASS 0x6D02
@@ -150,7 +151,7 @@ claim_group(CopyJob *job)
 	process_commit();
 }
 
-/* A history or a feed would have the changes of a window twice. */
+/* A history or a feed would have the changes of a window twice, and a subscriber out of order. */
 static bool
 needs_exact_snapshot(const CopyJob *job)
 {
@@ -162,7 +163,8 @@ needs_exact_snapshot(const CopyJob *job)
 		const TableRecord *record = record_of(shape);
 
 		if (record->copy_exact || shape_needs_exact_copy(shape) || shape->mode == MODE_HISTORY ||
-			record->options.feed || !record->options.stream)
+			record->options.feed || !record->options.stream ||
+			publication_needs_exact_copy(record->target, record->copy_definition))
 			return true;
 	}
 	return false;
@@ -244,13 +246,14 @@ check_definition(Origin *origin, const TableRecord *record)
 static void
 begin_copying(CopyJob *job)
 {
-	bool exact = needs_exact_snapshot(job);
 	List *definitions = NIL;
+	bool exact;
 	ListCell *cell;
 
 	foreach(cell, job->shapes)
 		definitions = lappend(definitions, record_of(lfirst(cell))->copy_definition);
 	process_begin(0);
+	exact = needs_exact_snapshot(job);
 	job->snapshot = snapshot_open(job->origin, definitions, exact);
 	job->stamp = (Stamp){.time = GetCurrentTimestamp(), .position = job->snapshot.start.offset};
 	if (!job->snapshot.polled)

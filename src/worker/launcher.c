@@ -31,6 +31,7 @@
 
 #include "catalog/destination.h"
 #include "catalog/shared.h"
+#include "catalog/unpublished.h"
 #include "catalog/version.h"
 #include "destination/slot.h"
 #include "worker/launcher.h"
@@ -125,6 +126,7 @@ request_running_sources(void *arg)
 	ListCell *cell;
 
 	process_begin(0);
+	unpublished_mark_all();
 	foreach(cell, source_running_ids())
 		shared_request(lfirst_int(cell));
 	foreach(cell, destination_running_ids())

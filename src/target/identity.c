@@ -1,0 +1,59 @@
+/*
+ * identity.c
+ *		The replica identity of the targets that we create.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+
+#include "target/identity.h"
+#include "target/locks.h"
+#include "target/publication.h"
+#include "target/relation.h"
+
+/* REPLICA IDENTITY NOTHING is the user's own choice, and stays. */
+static bool
+lacks_identity(const TableRecord *table)
+{
+	Relation heap = table_open(table->target, AccessShareLock);
+	char identity = heap->rd_rel->relreplident;
+	bool lacks = table->naming != NAMING_ADOPTED && heap->rd_rel->relkind == RELKIND_RELATION &&
+				 identity != REPLICA_IDENTITY_FULL && identity != REPLICA_IDENTITY_NOTHING &&
+				 !OidIsValid(RelationGetReplicaIndex(heap));
+
+	table_close(heap, NoLock);
+	return lacks;
+}
+
+static void
+set_identity(Oid target, const char *identity)
+{
+	lock_out_readers(target);
+	sql_run("ALTER TABLE ONLY %s REPLICA IDENTITY %s", target_qualified_name(target), identity);
+}
+
+bool
+identity_provide(const TableRecord *table)
+{
+	if (!lacks_identity(table))
+		return false;
+	set_identity(table->target, "FULL");
+	return true;
+}
+
+bool
+identity_lend(const TableRecord *table)
+{
+	PublicationActions published = publication_actions(table->target);
+
+	return (published.pubupdate || published.pubdelete) && identity_provide(table);
+}
+
+void
+identity_take_back(const TableRecord *table)
+{
+	set_identity(table->target, "DEFAULT");
+
+	/* The new definition may have no primary key. */
+	identity_provide(table);
+}
