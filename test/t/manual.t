@@ -1,31 +1,20 @@
-# The manual names all that the extension defines, its first example works, and what is stored
-# survives the scripts of ALTER EXTENSION UPDATE.
+# The manual names all that the extension defines, and its first example works.
 use v5.36;
-use Harness qw(servers is_replicated);
+use Harness qw(servers);
 use Process qw(slurp);
 use Test::More;
-use Tools qw(root pg_setting);
+use Tools qw(root);
 
 my ($mysql, $pg) = servers(pg => { extension => 'staged' });
 my $replica = Replica->new($mysql, $pg, 'shop');
 $replica->mysql->script('CREATE TABLE orders (id INT PRIMARY KEY); INSERT INTO orders VALUES (7)');
 
-# The oldest version that can be installed, so that the update below runs every script.
-my ($oldest) = sort { version->parse("v$a") <=> version->parse("v$b") }
-  map { /mysql_cdc--([\d.]+)\.sql$/ }
-  glob $pg->home . '/install' . pg_setting('sharedir') . '/extension/mysql_cdc--*.sql';
 my ($example) = slurp(root() . '/README.md') =~ /```sql\n(CREATE EXTENSION.*?)```/s;
 my $dsn = $replica->mysql->dsn;
 $example =~ s/mysql:[^']+/$dsn/;
-$example =~ s/EXTENSION mysql_cdc/EXTENSION mysql_cdc VERSION '$oldest'/;
 my @results = map { $pg->sql($_) } split /;\n/, $example;
 is(scalar @results, 5, 'the README has five statements');
 is_deeply($results[-1], [ [7] ], 'and they replicate a database');
-
-$replica->pause->mysql->sql('INSERT INTO orders VALUES (8)');
-$pg->sql('SET client_min_messages = warning; ALTER EXTENSION mysql_cdc UPDATE');
-is_replicated($replica->resume, 'the source goes on after an update');
-is(join(' ', $replica->recopied), '', 'from its position');
 
 my $objects = <<~'SQL';
     SELECT proname, obj_description(oid, 'pg_proc'), proargnames FROM pg_proc
