@@ -13,6 +13,7 @@
 #include "catalog/shared.h"
 #include "catalog/unpublished.h"
 #include "catalog/version.h"
+#include "destination/ddl_effects.h"
 #include "report/progress.h"
 #include "stream/archive.h"
 #include "worker/launcher.h"
@@ -52,5 +53,6 @@ _PG_init(void)
 	MarkGUCPrefixReserved("mysql_cdc");
 	shared_install_hooks();
 	unpublished_install_hook();
+	ddl_effects_install_hook();
 	launcher_register();
 }

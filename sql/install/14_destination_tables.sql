@@ -17,7 +17,8 @@ CREATE TABLE destination_progress (
   current_as_of timestamptz,
   state text NOT NULL DEFAULT 'streaming',
   last_error text,
-  last_error_detail text -- may hold row data
+  last_error_detail text, -- may hold row data
+  term bigint NOT NULL DEFAULT 0 -- no write to MySQL has had a higher one
 ) WITH (fillfactor = 20);
 
 CREATE TABLE published_config (

@@ -37,7 +37,7 @@ SELECT c.name AS destination,
 FROM destination_config c
 JOIN destination_progress p ON p.destination_id = c.id
 LEFT JOIN destination_running r ON r.destination_id = c.id
-LEFT JOIN pg_replication_slots s ON s.slot_name = c.slot_name::name
+LEFT JOIN pg_replication_slots s ON s.slot_name = c.slot_name::name AND s.database = current_database()
 CROSS JOIN LATERAL activity(-c.id) a
 CROSS JOIN (SELECT CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_insert_lsn() END) w (lsn);
 COMMENT ON VIEW destinations IS 'each MySQL server that is written to, and its state';

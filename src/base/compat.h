@@ -32,6 +32,14 @@
 	ExecInsertIndexTuples(relation, slot, executor, false, false, NULL, NIL)
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define log_transactional_message(prefix, content, size)                                           \
+	LogLogicalMessage(prefix, content, size, true, false)
+#else
+#define log_transactional_message(prefix, content, size)                                           \
+	LogLogicalMessage(prefix, content, size, true)
+#endif
+
 #if PG_VERSION_NUM >= 180000
 #define begin_index_scan(heap, index, snapshot, keys)                                              \
 	index_beginscan(heap, index, snapshot, NULL, keys, 0)

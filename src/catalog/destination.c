@@ -12,8 +12,8 @@ destination_load(int id)
 {
 	SqlRows rows = catalog_query(
 		"SELECT name, owner, server, slot_name,"
-		" id IN (SELECT destination_id FROM mysql_cdc.destination_running), delivered, state,"
-		" last_error || coalesce(E'\\n' || last_error_detail, '')"
+		" id IN (SELECT destination_id FROM mysql_cdc.destination_running), delivered, term,"
+		" state, last_error || coalesce(E'\\n' || last_error_detail, '')"
 		" FROM mysql_cdc.destination_config"
 		" JOIN mysql_cdc.destination_progress ON destination_id = id WHERE id = $1",
 		"i", id);
@@ -30,6 +30,7 @@ destination_load(int id)
 	destination->slot = sql_next_text(&row);
 	destination->running = sql_next_bool(&row);
 	destination->delivered = (XLogRecPtr) sql_next_int64(&row);
+	destination->term = sql_next_int64(&row);
 	destination->state = sql_next_text(&row);
 	destination->last_error = sql_next_text(&row);
 	return destination;
@@ -120,6 +121,13 @@ destination_save_progress(int id, XLogRecPtr delivered, TimestampTz current_as_o
 	catalog_query("UPDATE mysql_cdc.destination_progress SET delivered = $2,"
 				  " current_as_of = coalesce($3, current_as_of) WHERE destination_id = $1",
 				  "ilz", id, (int64) delivered, current_as_of);
+}
+
+void
+destination_save_term(int id, int64 term)
+{
+	catalog_query("UPDATE mysql_cdc.destination_progress SET term = $2 WHERE destination_id = $1",
+				  "il", id, term);
 }
 
 static PublishedRecord *

@@ -21,6 +21,7 @@ typedef struct DestinationRecord
 	char *slot;
 	bool running;
 	XLogRecPtr delivered;
+	int64 term;
 	char *state;
 	char *last_error; /* with any row data */
 } DestinationRecord;
@@ -51,6 +52,7 @@ extern void destination_set_server(int id, const char *server);
 extern void destination_set_running(int id, bool running);
 extern void destination_set_state(int id, const char *state, const ErrorData *error);
 extern void destination_save_progress(int id, XLogRecPtr delivered, TimestampTz current_as_of);
+extern void destination_save_term(int id, int64 term);
 
 /* In the order of their ids, and without those that have been dropped. */
 extern List *published_load_all(int destination_id);

@@ -9,6 +9,7 @@
 #include "replication/output_plugin.h"
 #include "utils/timestamp.h"
 
+#include "destination/ddl_effects.h"
 #include "destination/decoder.h"
 #include "destination/slot.h"
 #include "stream/echo.h"
@@ -32,6 +33,7 @@ static void
 handle_startup(LogicalDecodingContext *context, OutputPluginOptions *options, bool is_init)
 {
 	options->output_type = OUTPUT_PLUGIN_BINARY_OUTPUT;
+	options->receive_rewrites = true;
 	if (!is_init && decoder.sender == NULL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("only a destination's worker can read a slot of mysql_cdc"));
@@ -41,15 +43,29 @@ static void
 handle_begin(LogicalDecodingContext *context, ReorderBufferTXN *transaction)
 {
 	decoder.is_echo = false;
+	sender_begin(decoder.sender, transaction);
 }
 
 static void
 handle_message(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRecPtr lsn,
 			   bool transactional, const char *prefix, Size size, const char *message)
 {
-	if (transactional && strcmp(prefix, ECHO_MESSAGE_PREFIX) == 0)
+	Oid partition;
+
+	if (!transactional)
+		return;
+	if (strcmp(prefix, ECHO_MESSAGE_PREFIX) == 0)
+	{
+		if (!decoder.is_echo)
+			sender_follow_ddl(decoder.sender, transaction, lsn);
 		decoder.is_echo =
 			size == strlen(decoder.server_name) && memcmp(message, decoder.server_name, size) == 0;
+	}
+	else if (strcmp(prefix, EMPTY_PARTITION_MESSAGE_PREFIX) == 0 && size == sizeof(partition))
+	{
+		memcpy(&partition, message, size);
+		sender_note_empty_partition(decoder.sender, partition);
+	}
 }
 
 static void
@@ -71,6 +87,8 @@ handle_truncate(LogicalDecodingContext *context, ReorderBufferTXN *transaction, 
 static void
 handle_commit(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRecPtr lsn)
 {
+	if (!decoder.is_echo)
+		sender_follow_ddl(decoder.sender, transaction, lsn);
 	decoder.commit_time = transaction->xact_time.commit_time;
 }
 

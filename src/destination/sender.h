@@ -24,10 +24,18 @@ extern bool sender_needs_copy(const Sender *sender, int copied_up_to);
  */
 extern XLogRecPtr sender_copy(Sender *sender, int copied_up_to);
 
-/* For the output plugin. */
+/* For the output plugin.  A change may be a row that ALTER TABLE writes to a new heap. */
+extern void sender_begin(Sender *sender, const ReorderBufferTXN *transaction);
 extern void sender_change(Sender *sender, const ReorderBufferTXN *transaction, Relation relation,
 						  ReorderBufferChange *change);
 extern void sender_truncate(Sender *sender, const ReorderBufferTXN *transaction, int count,
 							Relation *relations, const ReorderBufferChange *change);
+extern void sender_note_empty_partition(Sender *sender, Oid partition);
+
+/*
+ * Sends what the transaction's DDL up to `lsn` has done to rows, or raises if that cannot be done.
+ * Every change does this first, so the plugin need call it only where a run of changes ends.
+ */
+extern void sender_follow_ddl(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn);
 
 #endif

@@ -40,17 +40,29 @@ acquire(const char *name)
 #endif
 }
 
+/*
+ * Slots belong to the cluster.  A restored or copied database has the same slot names in its
+ * catalog as the original, and must leave the original's slots alone.
+ */
+static ReplicationSlot *
+find_own_slot(const char *name)
+{
+	ReplicationSlot *slot = SearchNamedReplicationSlot(name, true);
+
+	return slot != NULL && slot->data.database == MyDatabaseId ? slot : NULL;
+}
+
 static void
 drop_if_there(const char *name)
 {
-	if (SearchNamedReplicationSlot(name, true) != NULL)
+	if (find_own_slot(name) != NULL)
 		ReplicationSlotDrop(name, false);
 }
 
 static void
 keep(const char *name)
 {
-	ReplicationSlot *slot = SearchNamedReplicationSlot(name, true);
+	ReplicationSlot *slot = find_own_slot(name);
 
 	if (slot != NULL && slot->data.persistency == RS_PERSISTENT)
 		return;
@@ -156,6 +168,12 @@ slot_settle_all(void)
 		slot_settle(lfirst(cell));
 }
 
+bool
+slot_any_in_database(void)
+{
+	return permanent_slots(MyDatabaseId) != NIL;
+}
+
 void
 slot_await_release(Oid database)
 {
@@ -242,11 +260,12 @@ XLogRecPtr
 slot_acquire(const char *name)
 {
 	CheckLogicalDecodingRequirements();
-	if (SearchNamedReplicationSlot(name, true) == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("the destination's replication slot \"%s\" is gone", name),
-				errdetail("Slots are not part of backups, and do not follow a failover."),
-				errhint("Remove the destination, add it again, and publish its tables anew."));
+	if (find_own_slot(name) == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("the destination's replication slot \"%s\" is gone from this database", name),
+			errdetail("Slots are not part of backups, and do not follow a failover."),
+			errhint("Remove the destination, add it again, and publish its tables anew."));
 	acquire(name);
 	if (XLogRecPtrIsInvalid(MyReplicationSlot->data.restart_lsn))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -16,6 +16,9 @@ extern void slot_settle(const char *name);
 /* Does so for all of our slots in this database. */
 extern void slot_settle_all(void);
 
+/* Whether this database has a slot of ours.  It reads no catalog. */
+extern bool slot_any_in_database(void);
+
 /*
  * Waits until the workers of a database, which have been told to end, have let go of their slots.
  */

@@ -11,6 +11,11 @@
  * its rows are deleted and inserted one by one, which either settles that or names the row at
  * fault.  A table with columns that only MySQL has would lose those, so its rows are never deleted
  * for this, and their changes go unfolded and in order.
+ *
+ * Every transaction begins by counting up the column "writes" of the position's row, whose upper
+ * half is the term.  The writer keeps the same count.  If the two differ at the beginning, someone
+ * else writes as this destination.  If they differ after a failed statement, MySQL has rolled back
+ * the whole transaction, which no list of error numbers could tell for every server.
  */
 #include "postgres.h"
 
@@ -26,7 +31,10 @@
 /* With many more, MySQL gives up on the index. */
 #define CONDITIONS_PER_DELETE 200
 
+#define MYSQL_ERROR_ROW_CHANGED 1020
 #define MYSQL_ERROR_OUT_OF_RANGE 1690
+
+#define WRITES_PER_TERM (INT64CONST(1) << 32)
 
 /* The most bytes of a row that an error quotes. */
 #define QUOTED_LENGTH 500
@@ -74,8 +82,11 @@ struct Writer
 	const char *position_table; /* these two are quoted */
 	const char *slot;
 	WriterPosition position;
+	int64 writes; /* what that column of the position's row should hold */
 	size_t max_packet;
 	bool in_transaction;
+	int refusal; /* MySQL's number and words for the latest statement that it refused */
+	const char *refusal_detail;
 	MemoryContext context; /* of what is pending */
 	List *pending;
 	size_t pending_bytes;
@@ -85,8 +96,25 @@ static QueryResult *
 lock_position(Writer *writer)
 {
 	return connection_try_query(
-		writer->connection, psprintf("SELECT lsn, copied_up_to FROM %s WHERE slot = %s FOR UPDATE",
-									 writer->position_table, writer->slot));
+		writer->connection,
+		psprintf("SELECT lsn, copied_up_to, writes FROM %s WHERE slot = %s FOR UPDATE",
+				 writer->position_table, writer->slot));
+}
+
+static int64
+stored_writes(const QueryResult *position)
+{
+	return position->row_count > 0 ? strtoi64(result_value(position, 0, 2), NULL, 10) : 0;
+}
+
+static bool
+has_own_position(Writer *writer)
+{
+	const QueryResult *position = lock_position(writer);
+
+	if (position == NULL)
+		connection_raise(writer->connection);
+	return stored_writes(position) == writer->writes;
 }
 
 Writer *
@@ -120,22 +148,30 @@ writer_open(Origin *server, const char *slot, WriterPosition *position)
 					 " COMMENT 'how much of the changes in Postgres mysql_cdc has written here'",
 					 writer->position_table));
 	else if (found->row_count > 0)
+	{
+		writer->writes = stored_writes(found);
 		writer->position = (WriterPosition){strtou64(result_value(found, 0, 0), NULL, 10),
-											(int) strtol(result_value(found, 0, 1), NULL, 10)};
+											(int) strtol(result_value(found, 0, 1), NULL, 10),
+											writer->writes / WRITES_PER_TERM};
+	}
 	*position = writer->position;
 	return writer;
 }
 
-/* Counting makes sure that the row changes, and so is logged. */
+/* Counting also makes sure that the row changes, and so is logged. */
 static void
 write_position(Writer *writer)
 {
-	connection_query(writer->connection,
-					 psprintf("INSERT INTO %s (slot, lsn, copied_up_to) VALUES (%s, " UINT64_FORMAT
-							  ", %d) ON DUPLICATE KEY UPDATE lsn = VALUES(lsn),"
-							  " copied_up_to = VALUES(copied_up_to), writes = writes + 1",
-							  writer->position_table, writer->slot, writer->position.lsn,
-							  writer->position.copied_up_to));
+	int64 step = Max(writer->position.term * WRITES_PER_TERM - writer->writes, 1);
+
+	writer->writes += step;
+	connection_query(
+		writer->connection,
+		psprintf("INSERT INTO %s (slot, lsn, copied_up_to, writes) VALUES (%s, " UINT64_FORMAT
+				 ", %d, " INT64_FORMAT ") ON DUPLICATE KEY UPDATE lsn = VALUES(lsn),"
+				 " copied_up_to = VALUES(copied_up_to), writes = writes + " INT64_FORMAT,
+				 writer->position_table, writer->slot, writer->position.lsn,
+				 writer->position.copied_up_to, writer->writes, step));
 }
 
 /* The position comes first: it marks the transaction as ours, and holds a successor off. */
@@ -146,6 +182,10 @@ begin(Writer *writer)
 		return;
 	connection_query(writer->connection, "BEGIN");
 	write_position(writer);
+	if (!has_own_position(writer))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("another session has changed the destination's position in MySQL"),
+				errhint("Make sure that no copy of this cluster runs the same destination."));
 	writer->in_transaction = true;
 }
 
@@ -153,15 +193,22 @@ begin(Writer *writer)
 static bool
 try_statement(Writer *writer, const char *sql)
 {
-	int error;
-
 	if (strlen(sql) + 1 >= writer->max_packet)
 		return false;
 	if (connection_try_query(writer->connection, sql) != NULL)
 		return true;
-	error = connection_error_number(writer->connection);
-	if (error == MYSQL_ERROR_DEADLOCK || error == MYSQL_ERROR_LOCK_TIMEOUT)
+	writer->refusal = connection_error_number(writer->connection);
+	writer->refusal_detail = connection_error_detail(writer->connection);
+	if (writer->refusal == MYSQL_ERROR_DEADLOCK || writer->refusal == MYSQL_ERROR_LOCK_TIMEOUT)
 		connection_raise(writer->connection);
+	if (!has_own_position(writer))
+		ereport(
+			ERROR,
+			errcode(writer->refusal == MYSQL_ERROR_ROW_CHANGED ? ERRCODE_T_R_SERIALIZATION_FAILURE :
+																 ERRCODE_DATA_EXCEPTION),
+			errmsg("MySQL has rolled back the transaction with error %d", writer->refusal),
+			errdetail("%s", writer->refusal_detail),
+			errhint("It will be sent again.  If it exceeds a limit of the server, raise that."));
 	return false;
 }
 
@@ -198,7 +245,7 @@ run_for_row(Writer *writer, const Outlet *outlet, const char *sql, const char *r
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a row is too large for MySQL's max_allowed_packet"),
 				errhint("Raise that to more than %zu bytes.", strlen(sql) + 1));
-	if (connection_error_number(writer->connection) == MYSQL_ERROR_OUT_OF_RANGE)
+	if (writer->refusal == MYSQL_ERROR_OUT_OF_RANGE)
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
 				errmsg("a row is a duplicate of another in a unique key of MySQL table %s.%s",
 					   table->database, table->name),
@@ -206,7 +253,7 @@ run_for_row(Writer *writer, const Outlet *outlet, const char *sql, const char *r
 						"spaces.  Change or delete the other row in MySQL, or change the index."));
 	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 			errmsg("MySQL refused a row for table %s.%s", table->database, table->name),
-			errdetail("%s", connection_error_detail(writer->connection)),
+			errdetail("%s", writer->refusal_detail),
 			errhint("Change the table in MySQL so that it takes the row."));
 }
 
@@ -475,6 +522,28 @@ writer_truncate(Writer *writer, const Outlet *outlet)
 	writer_flush(writer);
 	begin(writer);
 	connection_begin_rows(writer->connection, psprintf("DELETE FROM %s", outlet->table));
+}
+
+void
+writer_fill_column(Writer *writer, const Outlet *outlet, const OutletColumn *column,
+				   const char *literal)
+{
+	StringInfoData sql;
+
+	writer_flush(writer);
+	begin(writer);
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "UPDATE %s SET %s=%s", outlet->table, column->name, literal);
+
+	/* An assignment keeps ON UPDATE CURRENT_TIMESTAMP from changing a column. */
+	for (int i = 0; i < outlet->definition->column_count; i++)
+	{
+		const SchemaColumn *other = &outlet->definition->columns[i];
+
+		if (other->on_update_now && other != column->column)
+			appendStringInfo(&sql, ",%1$s=%1$s", quote_mysql_name(other->name));
+	}
+	connection_begin_rows(writer->connection, sql.data);
 }
 
 bool

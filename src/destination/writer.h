@@ -12,6 +12,7 @@ typedef struct WriterPosition
 {
 	XLogRecPtr lsn;	  /* the transactions that committed before this */
 	int copied_up_to; /* the first rows of the published tables up to this id */
+	int64 term;		  /* of the latest write; see destination_worker.c */
 } WriterPosition;
 
 typedef struct Writer Writer;
@@ -26,12 +27,19 @@ extern void writer_update(Writer *writer, const Outlet *outlet, Literals old_row
 extern void writer_delete(Writer *writer, const Outlet *outlet, Literals row);
 extern void writer_truncate(Writer *writer, const Outlet *outlet);
 
+/* Gives one of the outlet's columns the same value in every row. */
+extern void writer_fill_column(Writer *writer, const Outlet *outlet, const OutletColumn *column,
+							   const char *literal);
+
 /* Whether there is anything to commit. */
 extern bool writer_has_changes(const Writer *writer);
 
 extern void writer_flush(Writer *writer);
 
-/* Writes all that is left and the position, after which there is only the commit to do. */
+/*
+ * Writes all that is left and the position, after which there is only the commit to do.  It may be
+ * called again with another position.  Raises if another session has written the position.
+ */
 extern void writer_prepare(Writer *writer, WriterPosition position);
 extern void writer_commit(Writer *writer);
 

@@ -10,6 +10,7 @@
 #include "replication/message.h"
 #include "utils/memutils.h"
 
+#include "base/compat.h"
 #include "stream/echo.h"
 
 #define POSITION_TABLE_PREFIX "mysql_cdc_position_"
@@ -60,11 +61,7 @@ echo_note_origin(Origin *origin)
 static void
 log_server(const char *name)
 {
-#if PG_VERSION_NUM >= 170000
-	LogLogicalMessage(ECHO_MESSAGE_PREFIX, name, strlen(name), true, false);
-#else
-	LogLogicalMessage(ECHO_MESSAGE_PREFIX, name, strlen(name), true);
-#endif
+	log_transactional_message(ECHO_MESSAGE_PREFIX, name, strlen(name));
 }
 
 void

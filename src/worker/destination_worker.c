@@ -5,6 +5,12 @@
  * MySQL holds the position, committed with the rows.  The slot only keeps the WAL, and is moved on
  * a second late, so that a MySQL that loses its last commits in a crash is sent them again.  Like a
  * stream worker, this one exits at any failure or change of configuration, to be started again.
+ *
+ * A disk snapshot of the cluster has the slot too, and may be impossible to tell from the original
+ * after a crash.  MySQL decides between them by a number, the term, which is stored with the
+ * position.  The worker raises the term all the time, first durably in its own catalog and then
+ * in MySQL.  So only a cluster that has been left behind by another one can find a higher term in
+ * MySQL than in its catalog, and such a cluster writes nothing.
  */
 #include "postgres.h"
 
@@ -29,6 +35,10 @@
 #define POLL_MS 10
 #define CONFIRM_MS 1000
 
+/* A term lasts for the first of these times while there are changes, and else for the second. */
+#define TERM_MS 1000
+#define IDLE_TERM_MS 60000
+
 PGDLLEXPORT void mysql_cdc_destination_main(Datum argument);
 
 typedef struct Progress
@@ -52,6 +62,7 @@ typedef struct Worker
 	Progress progress;
 	Progress to_confirm;
 	TimestampTz confirmed_at;
+	TimestampTz term_began;
 	StreamReport report;
 } Worker;
 
@@ -115,6 +126,13 @@ open_server(Worker *worker)
 									   destination->owner);
 	process_commit();
 	worker->writer = writer_open(worker->server, destination->slot, &worker->position);
+	if (worker->position.term > destination->term)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("MySQL has been written to by another copy of this cluster"),
+			errdetail("This cluster was cloned or restored, or a clone of it has been started."),
+			errhint("In a clone, remove the destination.  Otherwise stop the clone, remove the "
+					"destination, add it again, and publish its tables anew."));
 	if (worker->position.lsn < destination->delivered)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("MySQL lacks transactions that were written to it"),
@@ -131,6 +149,9 @@ start_sending(Worker *worker)
 	Sender *sender;
 
 	open_server(worker);
+
+	/* The first batch begins a term, but a worker that has nothing to send need not write yet. */
+	worker->term_began = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), -TERM_MS);
 	worker->progress = (Progress){Max(confirmed, worker->position.lsn), worker->position.lsn};
 	worker->to_confirm = (Progress){confirmed, worker->destination->delivered};
 	process_begin(0);
@@ -153,7 +174,24 @@ start_sending(Worker *worker)
 	pgstat_report_activity(STATE_RUNNING, "streaming");
 }
 
-/* Under the lock, so that nothing commits after a pause has.  It reads no catalog. */
+static void
+begin_term(Worker *worker)
+{
+	worker->position.term = ++worker->destination->term;
+	worker->term_began = GetCurrentTimestamp();
+	begin_in_present(worker);
+	destination_save_term(worker->id, worker->position.term);
+	commit_and_return_to_past();
+	XLogFlush(XactLastCommitEnd);
+}
+
+static bool
+term_is_older_than(const Worker *worker, int milliseconds)
+{
+	return TimestampDifferenceExceeds(worker->term_began, GetCurrentTimestamp(), milliseconds);
+}
+
+/* Under the lock, so that nothing commits after a pause has. */
 static void
 commit_batch(Worker *worker, XLogRecPtr reached)
 {
@@ -161,6 +199,13 @@ commit_batch(Worker *worker, XLogRecPtr reached)
 
 	worker->position.lsn = reached;
 	writer_prepare(worker->writer, worker->position);
+
+	/* Only now, or a cluster whose writes fail would overtake the one that is writing. */
+	if (term_is_older_than(worker, TERM_MS))
+	{
+		begin_term(worker);
+		writer_prepare(worker->writer, worker->position);
+	}
 	StartTransactionCommand();
 	source_lock(-worker->id, ShareLock);
 	check_still_wanted(worker);
@@ -207,7 +252,9 @@ take_turn(Worker *worker)
 	TimestampTz now = GetCurrentTimestamp();
 	XLogRecPtr end = GetFlushRecPtr(NULL);
 	XLogRecPtr reached = decoder_run(end, BATCH_MS);
-	bool has_changes = writer_has_changes(worker->writer) || worker->copy_end != InvalidXLogRecPtr;
+	bool has_changes = writer_has_changes(worker->writer) ||
+					   worker->copy_end != InvalidXLogRecPtr ||
+					   term_is_older_than(worker, IDLE_TERM_MS);
 
 	/* What was just read may be of a table that has been published meanwhile. */
 	check_still_wanted(worker);

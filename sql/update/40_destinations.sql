@@ -1,0 +1,2 @@
+
+ALTER TABLE destination_progress ADD term bigint NOT NULL DEFAULT 0;
