@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "stream/echo.h"
 #include "stream/outlet.h"
 #include "verify/mend.h"
 
@@ -138,6 +139,9 @@ mend_begin(Sides *sides, WriteCare care)
 static void
 write_change(Mender *mender, Row *old, Row *new)
 {
+	/* A poll that finds nothing must not take a transaction id, so it has left this to us. */
+	if (mender->counts.inserts + mender->counts.updates + mender->counts.deletes == 0)
+		echo_mark_transaction();
 	outlet_change(mender->outlet, old, new, &mender->stamp, false);
 	mender->counts.inserts += old == NULL;
 	mender->counts.updates += old != NULL && new != NULL;

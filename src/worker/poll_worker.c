@@ -130,7 +130,7 @@ visit_table(void *arg)
 		pgstat_report_activity(STATE_RUNNING,
 							   psprintf(visit->task->compare ? "comparing %s" : "polling %s",
 										table_label(poll->table)));
-		process_begin(0);
+		process_begin_unmarked(0);
 		blame_table(poll->table);
 		more = !visit->task->compare && poll_changes(poll);
 		if (visit->task->compare)

@@ -10,10 +10,11 @@ my $files = scratch_dir('tls');
 
 # Makes a certificate for that host name which is its own authority, and returns its path.
 sub certificate ($name) {
-    run([
-        qw(openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj),
-        "/CN=$name", '-keyout', "$files/$name.key", '-out', "$files/$name.pem"
-    ]);
+    run(
+        [
+            qw(openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj),
+            "/CN=$name", '-keyout', "$files/$name.key", '-out', "$files/$name.pem"
+        ]);
     chmod 0755, $files, "$files/$name.key";    # Postgres may run as another user
     return "$files/$name.pem";
 }
@@ -66,8 +67,7 @@ for my $options (qw(preferred required), map { "$_&ssl_ca=$own" } qw(verify_ca v
 }
 
 chmod 0711, $mysql->home;
-like(
-    (connect_to('cdc:secret@unix(' . $mysql->socket_path . ')/shop?ssl_mode=preferred'))[0],
+like((connect_to('cdc:secret@unix(' . $mysql->socket_path . ')/shop?ssl_mode=preferred'))[0],
     qr/^tls ok/, 'preferred logs in on a socket');
 
 # The password is wrong, so a client that sent it would fail at the login instead.
