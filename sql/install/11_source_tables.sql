@@ -1,7 +1,8 @@
 CREATE TABLE source_settings (
   source_id integer PRIMARY KEY,
   restore_command text,
-  stop_at text
+  stop_at text,
+  omits_cascades boolean NOT NULL DEFAULT false -- its log was seen to, whatever the server says
 );
 
 -- What a server was like when last seen, so that its archive can be read while it is down.

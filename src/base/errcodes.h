@@ -21,6 +21,9 @@
 /* Not a failure: the transaction's work may no longer be wanted, so it must not commit. */
 #define ERRCODE_SUPERSEDED MAKE_SQLSTATE('5', '5', 'C', '0', '3')
 
+/* A server that is set to log cascades has logged a change without them. */
+#define ERRCODE_CASCADES_OMITTED MAKE_SQLSTATE('5', '5', 'C', '0', '4')
+
 /* The server no longer has, or never had, the place in its log that we asked for. */
 #define ERRCODE_LOG_POSITION_LOST MAKE_SQLSTATE('5', '8', 'C', '0', '1')
 

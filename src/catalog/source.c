@@ -70,7 +70,7 @@ source_load(int id)
 	SqlRows rows = catalog_query(
 		"SELECT c.name, c.owner, c.server, c.owns_server, c.generation, r.source_id IS NOT NULL,"
 		" p.server_identity, p.current_as_of, p.state, p.last_error, s.restore_command, s.stop_at,"
-		" p.binlog_file, p.binlog_position, p.file_created, p.gtid_set"
+		" s.omits_cascades, p.binlog_file, p.binlog_position, p.file_created, p.gtid_set"
 		" FROM mysql_cdc.source_config c JOIN mysql_cdc.source_progress p ON p.source_id = c.id"
 		" JOIN mysql_cdc.source_settings s ON s.source_id = c.id"
 		" LEFT JOIN mysql_cdc.source_running r ON r.source_id = c.id WHERE c.id = $1",
@@ -96,6 +96,7 @@ source_load(int id)
 	source->last_error = sql_next_text(&row);
 	source->restore_command = sql_next_text(&row);
 	source->stop_at = sql_next_text(&row);
+	source->omits_cascades = sql_next_bool(&row);
 	file_name = sql_next_text(&row);
 	if (file_name == NULL)
 		return source;
@@ -254,6 +255,16 @@ source_set_stop(int id, const char *stop_at)
 	catalog_query("UPDATE mysql_cdc.source_settings SET stop_at = $2"
 				  " WHERE source_id = $1 AND stop_at IS DISTINCT FROM $2",
 				  "it", id, stop_at);
+}
+
+void
+source_note_omitted_cascades(int id)
+{
+	catalog_query(
+		"WITH server AS (UPDATE mysql_cdc.source_servers SET logs_cascades = false"
+		"  WHERE source_id = $1)"
+		" UPDATE mysql_cdc.source_settings SET omits_cascades = true WHERE source_id = $1",
+		"i", id);
 }
 
 ServerInfo *

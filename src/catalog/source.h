@@ -41,6 +41,7 @@ typedef struct SourceRecord
 	char *last_error;
 	char *restore_command; /* or NULL, as is the next */
 	char *stop_at;
+	bool omits_cascades; /* its log has been seen to, whatever the server's settings say */
 } SourceRecord;
 
 /* Keeps the extension from being dropped in this transaction.  False if it is not there. */
@@ -78,6 +79,7 @@ extern void source_set_state(int id, const char *state, const char *last_error);
 /* What the server was like when last seen.  Its collations are rows of texts, run together. */
 extern ServerInfo *source_recall_server(int id, List **collations);
 extern void source_remember_server(int id, const ServerInfo *server, List *collations);
+extern void source_note_omitted_cascades(int id);
 
 /*
  * The remembered server's log has gaps if that was noted, or if its position as a replica has moved

@@ -224,7 +224,8 @@ List *
 table_ids_with_cascades(int source_id)
 {
 	return sql_ints(catalog_query("SELECT id FROM " TABLES_JOINED " WHERE c.source_id = $1"
-								  " AND state <> 'dropped' AND definition ~* 'CASCADE|SET NULL'",
+								  " AND state <> 'dropped'"
+								  " AND concat(definition, copy_definition) ~* 'CASCADE|SET NULL'",
 								  "i", source_id));
 }
 

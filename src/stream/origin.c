@@ -124,7 +124,8 @@ origin_connect(Origin *origin)
 	origin->fingerprint = identify_server(origin, origin->connection);
 
 	/* Polling sees what a cascade has done as it sees any other change. */
-	origin->server->logs_cascades |= origin->polled;
+	origin->server->logs_cascades =
+		origin->polled || (origin->server->logs_cascades && !origin->source->omits_cascades);
 	origin->online = true;
 	echo_note_origin(origin);
 	MemoryContextSwitchTo(caller);

@@ -68,7 +68,8 @@ typedef struct ReaderState
 	LayoutCache *layouts;
 	LaneId lane;
 	Registry *registry;
-	uint64 offset; /* of the next event in the position's file */
+	uint64 cascadeless_version; /* of the registry, when no cascade could reach its tables */
+	uint64 offset;				/* of the next event in the position's file */
 	Transaction transaction;
 	uint64 batch_number;
 	int batch_tables;
@@ -281,6 +282,29 @@ end_transaction(Reader *reader)
 	MemoryContextReset(reader->state->transaction_context);
 }
 
+/*
+ * MySQL 9.6 logs the cascades of its own sessions, and marks their events.  What it applies for an
+ * older primary it leaves to InnoDB, which logs none.  The event's table need not be one of ours,
+ * since with such a server we replicate a child without its parent.
+ */
+static void
+check_cascades_are_logged(ReaderState *state, const Event *event)
+{
+	RowsEvent rows;
+
+	if (state->cascadeless_version == state->registry->version)
+		return;
+	rows_event_parse(event->type, event->body, event->body_length, &rows);
+	if (rows.cascades_logged || !rows.foreign_key_checks || rows.kind == ROWS_INSERT)
+		return;
+	if (registry_has_cascades(state->registry))
+		ereport(
+			ERROR, errcode(ERRCODE_CASCADES_OMITTED),
+			errmsg(
+				"MySQL has logged a change without its cascades, as it does for an older primary"));
+	state->cascadeless_version = state->registry->version;
+}
+
 static void
 add_rows(Reader *reader, const Event *event)
 {
@@ -297,6 +321,8 @@ add_rows(Reader *reader, const Event *event)
 	{
 		const Table *table = layout_table(layout, state->registry);
 
+		if (state->registry->origin->server->logs_cascades)
+			check_cascades_are_logged(state, event);
 		if (table == NULL && state->lane == LANE_MAIN &&
 			reconcile_is_stray(layout, state->registry, transaction->header.point))
 			reader->has_statement = true;

@@ -234,6 +234,24 @@ registry_link(Registry *registry)
 	MemoryContextSwitchTo(caller);
 }
 
+bool
+registry_has_cascades(const Registry *registry)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->tables)
+	{
+		const TableRecord *record = ((Table *) lfirst(cell))->record;
+		const SchemaTable *definition = record->copy_definition;
+
+		if (definition == NULL && record->state != TABLE_PENDING)
+			definition = record->definition;
+		if (definition != NULL && record->options.stream && first_cascade(definition) != NULL)
+			return true;
+	}
+	return false;
+}
+
 void
 registry_recopy(Registry *registry, Table *table, const char *reason, const char *detail,
 				bool exact)

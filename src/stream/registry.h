@@ -83,6 +83,9 @@ extern Mapping *registry_mapping(Registry *registry, Table *table);
 /* Brings the links up to date.  A table that is to be copied has those of its coming definition. */
 extern void registry_link(Registry *registry);
 
+/* Whether a cascade can reach a table that has rows, or whose copy has been scheduled. */
+extern bool registry_has_cascades(const Registry *registry);
+
 /* Sends a table back to be copied, and records why.  `detail` may be NULL. */
 extern void registry_recopy(Registry *registry, Table *table, const char *reason,
 							const char *detail, bool exact);

@@ -120,24 +120,30 @@ take_up_gtids(Origin *origin)
 		origin->source->position.gtids = end.gtids;
 }
 
-/* What lies between our position and the change was logged the other way. */
 static void
-follow_cascade_logging(Stream *stream)
+recopy_cascade_children(Stream *stream, const char *reason)
 {
-	const ServerInfo *known = source_recall_server(stream->source_id, NULL);
 	ListCell *cell;
 
-	if (known == NULL || known->logs_cascades == stream->origin->server->logs_cascades)
-		return;
 	foreach(cell, table_ids_with_cascades(stream->source_id))
 	{
 		TableRecord *table = table_load(lfirst_int(cell));
 
 		if (!table->options.stream)
 			continue;
-		event_record_for(table, "recopy", "the server has changed how it logs cascades", NULL);
+		event_record_for(table, "recopy", reason, NULL);
 		table_reset(table->id, false, false);
 	}
+}
+
+/* What lies between our position and the change was logged the other way. */
+static void
+follow_cascade_logging(Stream *stream)
+{
+	const ServerInfo *known = source_recall_server(stream->source_id, NULL);
+
+	if (known != NULL && known->logs_cascades != stream->origin->server->logs_cascades)
+		recopy_cascade_children(stream, "the server has changed how it logs cascades");
 }
 
 void
@@ -223,5 +229,14 @@ attach_give_up_position(Stream *stream, const char *reason)
 	source_forget_position(stream->source_id);
 	source_set_state(stream->source_id, "retrying", reason);
 	event_record(stream->source_id, "error", psprintf("%s; copying every table again", reason));
+	process_commit();
+}
+
+void
+attach_distrust_cascade_logging(Stream *stream, const char *reason)
+{
+	stream_begin(stream);
+	source_note_omitted_cascades(stream->source_id);
+	recopy_cascade_children(stream, reason);
 	process_commit();
 }

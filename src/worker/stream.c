@@ -378,11 +378,13 @@ mysql_cdc_stream_main(Datum argument)
 	process_log(error);
 	if (error->sqlerrcode == ERRCODE_LOG_POSITION_LOST)
 		attach_give_up_position(&stream, error->message);
+	else if (error->sqlerrcode == ERRCODE_CASCADES_OMITTED)
+		attach_distrust_cascade_logging(&stream, error->message);
 	else
 		record_failure(&stream, error);
 
-	/* Copy workers get no heartbeats, and would wait much longer. */
-	if (error->sqlerrcode == ERRCODE_LINK_HUNG)
+	/* Copy workers would wait much longer on a dead link, or go on trusting the server. */
+	if (error->sqlerrcode == ERRCODE_LINK_HUNG || error->sqlerrcode == ERRCODE_CASCADES_OMITTED)
 		shared_terminate(MyDatabaseId, stream.source_id);
 	proc_exit(0);
 }

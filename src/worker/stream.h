@@ -54,6 +54,10 @@ extern void attach_check_server(Stream *stream);
 extern void attach_to_log(Stream *stream);
 extern void attach_give_up_position(Stream *stream, const char *reason);
 
+/* From the next start on, cascades are derived wherever an event lacks them, as on an older server.
+ */
+extern void attach_distrust_cascade_logging(Stream *stream, const char *reason);
+
 /* In lane.c: reads and applies one batch.  Tables that fail are left behind. */
 extern void lane_advance(Stream *stream, Lane *lane, LogPoint until);
 
