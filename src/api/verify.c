@@ -28,6 +28,7 @@
 #include "api/holdup.h"
 #include "base/compat.h"
 #include "catalog/events.h"
+#include "catalog/settings.h"
 #include "catalog/totals.h"
 #include "poll/columns.h"
 #include "report/progress.h"
@@ -409,16 +410,13 @@ static int
 pin_settings(void)
 {
 	static const char *const settings[][2] = {{"session_replication_role", "replica"},
-											  {"DateStyle", "ISO"},
-											  {"IntervalStyle", "postgres"},
-											  {"extra_float_digits", "1"},
-											  {"bytea_output", "hex"},
 											  {"jit", "off"}};
 	int level = NewGUCNestLevel();
 
 	for (size_t i = 0; i < lengthof(settings); i++)
 		set_config_option(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 						  true, 0, false);
+	settings_pin();
 	return level;
 }
 

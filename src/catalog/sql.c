@@ -23,6 +23,7 @@
 
 #include "base/errcodes.h"
 #include "catalog/oids.h"
+#include "catalog/settings.h"
 #include "catalog/sql.h"
 
 #define MAX_PARAMETERS 24
@@ -39,19 +40,25 @@ typedef struct KeptPlan
 
 static HTAB *kept_plans;
 
-void
-role_scope_enter(RoleScope *scope, Oid role)
+static void
+switch_role(RoleScope *scope, Oid role)
 {
-	/* The catalog's own queries come through here all the time, as a role that cannot be dropped.
-	 */
-	if (role != BOOTSTRAP_SUPERUSERID)
-		role_lock(role);
 	GetUserIdAndSecContext(&scope->user, &scope->security_context);
 	SetUserIdAndSecContext(role, scope->security_context | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
 	scope->guc_level = NewGUCNestLevel();
 	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
 					  GUC_ACTION_SAVE, true, 0, false);
+}
+
+void
+role_scope_enter(RoleScope *scope, Oid role)
+{
+	/* That role cannot be dropped. */
+	if (role != BOOTSTRAP_SUPERUSERID)
+		role_lock(role);
+	switch_role(scope, role);
+	settings_pin();
 }
 
 void
@@ -279,7 +286,7 @@ run_catalog_query(const char *sql, const char *types, va_list *arguments, bool l
 
 	/* Only a superuser can have created the extension. */
 	PushActiveSnapshot(GetTransactionSnapshot()); /* a procedure has none after a commit */
-	role_scope_enter(&scope, BOOTSTRAP_SUPERUSERID);
+	switch_role(&scope, BOOTSTRAP_SUPERUSERID);
 	SPI_connect();
 	plan = kept_plan(sql, count, parameter_types);
 	rows = finish_statement(SPI_execute_snapshot(plan, values, nulls,

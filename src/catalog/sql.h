@@ -45,7 +45,10 @@ typedef struct RoleScope
 	int guc_level;
 } RoleScope;
 
-/* Acts as `role` in a restricted operation with a safe search_path, until left or an abort. */
+/*
+ * Acts as `role` in a restricted operation, with a safe search_path and the settings of settings.h,
+ * until left or an abort.
+ */
 extern void role_scope_enter(RoleScope *scope, Oid role);
 extern void role_scope_leave(const RoleScope *scope);
 

@@ -4,7 +4,7 @@
  *
  * The copy and the stream see a row at different times and must agree on it.  So an expression may
  * depend on nothing but the row: it cannot be volatile or read the clock, and it is parsed and run
- * with a fixed search_path and time zone.
+ * with a fixed search_path and the settings of settings.h.
  */
 #include "postgres.h"
 
@@ -20,13 +20,13 @@
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parser.h"
-#include "pgtime.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
+#include "catalog/settings.h"
 #include "report/hint.h"
 #include "target/expression.h"
 
@@ -177,17 +177,11 @@ evaluator_create(const Mapping *source, Oid role, bool secret)
 	return evaluator;
 }
 
-static void
-pin_setting(const char *name, const char *value)
-{
-	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
 /* A worker has the right settings already, and cannot afford to make them for every row. */
 static void
 enter_scope(const Evaluator *evaluator, RoleScope *scope)
 {
-	if (MyBackendType == B_BG_WORKER && strcmp(pg_get_timezone_name(session_timezone), "UTC") == 0)
+	if (settings_are_pinned_for_worker())
 	{
 		GetUserIdAndSecContext(&scope->user, &scope->security_context);
 		SetUserIdAndSecContext(evaluator->role, scope->security_context |
@@ -197,10 +191,6 @@ enter_scope(const Evaluator *evaluator, RoleScope *scope)
 		return;
 	}
 	role_scope_enter(scope, evaluator->role);
-	pin_setting("TimeZone", "UTC");
-	pin_setting("DateStyle", "ISO");
-	pin_setting("IntervalStyle", "postgres");
-	pin_setting("extra_float_digits", "1");
 }
 
 static Node *

@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/settings.h"
 #include "catalog/shared.h"
 #include "catalog/version.h"
 #include "report/waiting.h"
@@ -36,11 +37,6 @@ static const char *const settings[][2] = {
 #endif
 	{"row_security", "off"},
 	{"jit", "off"},
-	{"TimeZone", "UTC"},
-	{"DateStyle", "ISO"},
-	{"IntervalStyle", "postgres"},
-	{"extra_float_digits", "1"},
-	{"bytea_output", "hex"},
 };
 
 static void
@@ -79,6 +75,7 @@ process_start(Datum argument)
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	for (size_t i = 0; i < lengthof(settings); i++)
 		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_SESSION);
+	settings_pin_for_worker();
 	choose_commit_mode();
 	error_context_stack = &context;
 	MemoryContextSwitchTo(
