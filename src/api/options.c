@@ -4,13 +4,37 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "parser/parse_type.h"
 #include "utils/syscache.h"
 
 #include "api/options.h"
 #include "api/poll.h"
 #include "catalog/sql.h"
+#include "types/equality.h"
+
+/* The caller's search_path finds a type now, but the workers will have none. */
+static char *
+qualify_types(char *json)
+{
+	TableOptions options = options_parse(json);
+	ListCell *cell;
+
+	foreach(cell, options.types.texts)
+	{
+		Oid type;
+		int32 typmod;
+
+		parseTypeString(lfirst(cell), &type, &typmod, 0);
+		if (type >= FirstNormalObjectId)
+			lfirst(cell) = type_name_sql(type, typmod);
+	}
+	if (options.types.names == NIL)
+		return json;
+	return pstrdup(options_with_map(&options, "types", options.types).json);
+}
 
 char *
 options_from_arguments(FunctionCallInfo fcinfo, int first)
@@ -45,7 +69,7 @@ options_from_arguments(FunctionCallInfo fcinfo, int first)
 						 count, types + first, values, nulls, NULL);
 	role_scope_leave(&scope);
 	row = sql_row(&rows, 0);
-	return sql_next_text(&row);
+	return qualify_types(sql_next_text(&row));
 }
 
 void

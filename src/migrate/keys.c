@@ -12,6 +12,7 @@
 #include "migrate/plan.h"
 #include "target/provisional.h"
 #include "target/relation.h"
+#include "types/equality.h"
 
 #define SHAPED_ADVICE "The target does not hold MySQL's values of all its columns."
 
@@ -130,6 +131,21 @@ translate_parts(const PlannedTable *table, const SchemaIndex *index, KeyParts *k
 	return NULL;
 }
 
+/* The condition that a row shares its key with another. */
+static char *
+repeated_key_sql(const PlannedTable *table, const SchemaIndex *index, const char *operands)
+{
+	const char *key = operands;
+
+	/* Whole records are compared by their types' own operators, in whatever schema those are. */
+	for (int i = 0; i < index->part_count; i++)
+		if (!type_is_built_in(table->columns[index->parts[i].column].attribute.atttypid))
+			key = psprintf("coalesce(ROW(%s))", operands);
+	return psprintf("(%1$s) IN (SELECT %1$s FROM %2$s WHERE (%3$s) IS NOT NULL"
+					" GROUP BY %3$s HAVING count(*) > 1)",
+					key, table->name, operands);
+}
+
 static void
 plan_unique_key(Migration *plan, PlannedTable *table, const SchemaIndex *index, bool may_be_primary)
 {
@@ -152,8 +168,7 @@ plan_unique_key(Migration *plan, PlannedTable *table, const SchemaIndex *index, 
 	rule.name = primary ? plan_schema_name(plan, table, NULL, "pkey") :
 						  plan_schema_name(plan, table, index->name, "key");
 	rule.body = join_texts(key.operands, ", ");
-	rule.broken_by = psprintf("(%s) IN (SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1)",
-							  rule.body, rule.body, table->name, rule.body);
+	rule.broken_by = repeated_key_sql(table, index, rule.body);
 	if (!plan_add_rule(plan, rule) || !key.plain)
 		return;
 	table->unique_keys = lappend(table->unique_keys, attribute_set(key.numbers));
@@ -251,8 +266,9 @@ plan_foreign_key(Migration *plan, PlannedTable *table, const SchemaForeignKey *k
 		referenced.operands = lappend(referenced.operands, pstrdup(parent->columns[number].name));
 		referenced.numbers =
 			lappend_int(referenced.numbers, parent->columns[number].attribute.attnum);
-		matches =
-			lappend(matches, psprintf("p.%s = t.%s", parent->columns[number].name, column->name));
+		matches = lappend(matches,
+						  equality_sql(psprintf("p.%s", parent->columns[number].name),
+									   psprintf("t.%s", column->name), column->attribute.atttypid));
 		rule.loose |= collation != NULL && !collation_is_bytewise(collation);
 	}
 	if (has_foreign_key(&rule, own.numbers))

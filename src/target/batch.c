@@ -161,7 +161,7 @@ batch_create(Mapping *mapping, WriteCare care)
 
 	batch->mapping = mapping;
 	batch->care = care;
-	batch->folds = care != WRITE_ONE_BY_ONE && !target_is_watched(target);
+	batch->folds = care != WRITE_ONE_BY_ONE && !target->watched;
 	batch->unique_keys = batch->folds ? publication_unique_keys(target) : NULL;
 	batch->keeps_order = batch->unique_keys != NULL &&
 						 (batch->unique_keys->held_by_mysql || !batch->unique_keys->can_make_way);

@@ -8,6 +8,7 @@
 
 #include "target/contents.h"
 #include "target/create.h"
+#include "target/deferrable.h"
 #include "target/provisional.h"
 #include "target/publication.h"
 #include "target/relation.h"
@@ -81,6 +82,7 @@ target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired, 
 	}
 	else
 		sql_run("%s FROM %s", target_insert_sql(target), new_rows);
+	deferrable_check_target(target);
 	target_close(target);
 }
 

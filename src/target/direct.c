@@ -99,7 +99,7 @@ direct_can_write(const Target *target)
 	Bitmapset *mapped = NULL;
 
 	if (heap->rd_rel->relkind != RELKIND_RELATION || heap->rd_rel->relam != HEAP_TABLE_AM_OID ||
-		heap->rd_rel->relhassubclass || heap->rd_rel->relispartition || target_is_watched(target) ||
+		heap->rd_rel->relhassubclass || heap->rd_rel->relispartition || target->watched ||
 		relation_is_distributed(RelationGetRelid(heap)))
 		return false;
 	for (int i = 0; i < codec->column_count; i++)

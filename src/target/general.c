@@ -20,8 +20,10 @@
 #include "utils/tuplestore.h"
 
 #include "target/blame.h"
+#include "target/deferrable.h"
 #include "target/general.h"
 #include "target/remote.h"
+#include "types/equality.h"
 
 #define ROWS_PER_STATEMENT 5000
 #define TUPLESTORE_KB 16384
@@ -53,7 +55,9 @@ typedef struct GeneralWriter
 	const UniqueKeys *traded;
 	bool remote;
 	bool distributed;
-	bool watched;
+	bool checks_deferrable;
+	List *written; /* rows for that check */
+	MemoryContext context;
 	EphemeralNamedRelationData input;
 	int input_rows;
 	bool input_is_partial;
@@ -101,7 +105,7 @@ step_takes(const GeneralWriter *writer, Step step, const Change *change)
 			return !keyless && change->count > 0 &&
 				   !(writer->trust_inserts && change->expectation == EXPECT_ABSENT);
 		case STEP_FIND:
-			return writer->watched && !keyless && !change->found &&
+			return writer->target->watched && !keyless && !change->found &&
 				   (change->count == 0 || step_takes(writer, STEP_UPDATE, change));
 		case STEP_INSERT:
 			return change->count > 0 && !change->found && !change_is_moot(writer->mapping, change);
@@ -179,7 +183,7 @@ key_match_sql(const GeneralWriter *writer)
 		Oid type = target_attribute(target, column)->atttypid;
 
 		/* A cast of the whole array would keep the condition from being sent. */
-		if (!type_is_array_domain(type))
+		if (!type_is_array_domain(type) && type_is_built_in(type))
 			sql = psprintf("%s AND t.%s = ANY (ARRAY(SELECT DISTINCT %s%s FROM %s c))", sql,
 						   target_column_sql(target, column), target_value_sql(target, column),
 						   type == VARCHAROID ? "::text" : "", writer->input.md.name);
@@ -285,17 +289,28 @@ static void
 run_statement(GeneralWriter *writer, Step step)
 {
 	const char *statement = statement_for(writer, step);
+	bool inserts = step == STEP_INSERT || step == STEP_MAKE_WAY;
+	bool notes_rows = writer->checks_deferrable && (inserts || step == STEP_UPDATE);
 	SqlRows rows;
 
+	if (notes_rows)
+		statement = psprintf("%s%s " WRITTEN_ROW_COLUMNS, statement, inserts ? " RETURNING" : ",");
 	if (writer->input_rows > 1)
 		blame.key = NULL;
 	rows = writer->distributed ? run_with_arrays(writer, statement) :
 								 sql_run_prepared(statement, 0, NULL, NULL, NULL, &writer->input);
-	for (int64 i = 0; rows.tuples != NULL && i < rows.count; i++)
+	for (int64 i = 0; !inserts && i < rows.count; i++)
 	{
 		SqlRow row = sql_row(&rows, i);
 
 		((Change *) writer->changes[sql_next_int(&row)].item)->found = true;
+	}
+	if (notes_rows)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(writer->context);
+
+		writer->written = deferrable_note_rows(writer->written, rows);
+		MemoryContextSwitchTo(caller);
 	}
 	tuplestore_end(writer->input.reldata);
 	writer->input_rows = 0;
@@ -319,7 +334,7 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 		.changes = changes,
 		.trust_inserts = trust_inserts,
 		.traded = traded,
-		.watched = target_is_watched(target),
+		.context = CurrentMemoryContext,
 		.remote = relation_is_remote(target->mapping->relation),
 		.distributed = relation_is_distributed(target->mapping->relation),
 	};
@@ -340,6 +355,7 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 	}
 	else
 		target_prefer_indexes();
+	writer.checks_deferrable = target->has_unchecked_indexes && !writer.distributed;
 	describe_input(&writer);
 	for (Step step = STEP_DELETE; step <= STEP_INSERT; step++)
 	{
@@ -366,4 +382,5 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 		}
 	}
 	MemoryContextDelete(row_context);
+	deferrable_check_rows(writer.written);
 }

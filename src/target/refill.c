@@ -16,6 +16,7 @@
 #include "target/rebuild.h"
 #include "target/refill.h"
 #include "target/relation.h"
+#include "types/equality.h"
 
 /* Columns that the user has added, and their values in terms of "t". */
 typedef struct OwnColumns
@@ -139,9 +140,24 @@ find_own_columns(const TableRecord *table, OwnColumns *own)
 	return true;
 }
 
-/* "ROW(...) <between> ROW(...)", of the old and the new values in some columns. */
 static char *
-both_rows_sql(const Reshaping *reshaping, const bool *columns, const char *between)
+old_cast_sql(const Reshaping *reshaping, int column)
+{
+	const char *type = target_type_sql(reshaping->new, column);
+
+	if (!reshaping_holds_old_values(reshaping, column))
+		return psprintf("NULL::%s", type);
+	return psprintf("t.%s::%s", quote_identifier(reshaping_old_name(reshaping, column)), type);
+}
+
+static char *
+new_cast_sql(const Reshaping *reshaping, int column)
+{
+	return psprintf("c.c%d::%s", column + 1, target_type_sql(reshaping->new, column));
+}
+
+static char *
+same_values_sql(const Reshaping *reshaping)
 {
 	StringInfoData old;
 	StringInfoData new;
@@ -150,19 +166,29 @@ both_rows_sql(const Reshaping *reshaping, const bool *columns, const char *betwe
 	initStringInfo(&new);
 	for (int i = 0; i < reshaping->new_shape->data_count; i++)
 	{
-		const char *comma = old.len > 0 ? ", " : "";
-		const char *type = target_type_sql(reshaping->new, i);
-
-		if (columns != NULL && !columns[i])
-			continue;
-		if (reshaping_holds_old_values(reshaping, i))
-			appendStringInfo(&old, "%st.%s::%s", comma,
-							 quote_identifier(reshaping_old_name(reshaping, i)), type);
-		else
-			appendStringInfo(&old, "%sNULL::%s", comma, type);
-		appendStringInfo(&new, "%sc.c%d::%s", comma, i + 1, type);
+		appendStringInfo(&old, "%s%s", i > 0 ? ", " : "", old_cast_sql(reshaping, i));
+		appendStringInfo(&new, "%s%s", i > 0 ? ", " : "", new_cast_sql(reshaping, i));
 	}
-	return psprintf("ROW(%s)%s ROW(%s)", old.data, between, new.data);
+	return psprintf("record_image_eq(ROW(%s), ROW(%s))", old.data, new.data);
+}
+
+static char *
+same_key_sql(const Reshaping *reshaping)
+{
+	const RowKey *key = &reshaping->new->key;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < key->count; i++)
+	{
+		int column = key->columns[i];
+
+		appendStringInfo(&sql, "%s%s", i > 0 ? " AND " : "",
+						 equality_sql(old_cast_sql(reshaping, column),
+									  new_cast_sql(reshaping, column),
+									  reshaping->new->codec.columns[column].type));
+	}
+	return sql.data;
 }
 
 /* A row that has not changed keeps its system columns. */
@@ -171,8 +197,8 @@ new_value_sql(const Reshaping *reshaping, int column)
 {
 	if (column < reshaping->new_shape->data_count || reshaping->origins[column] < 0)
 		return psprintf("c.c%d", column + 1);
-	return psprintf("CASE WHEN t.ctid IS NOT NULL AND record_image_eq(%s) THEN t.%s ELSE c.c%d END",
-					both_rows_sql(reshaping, NULL, ","),
+	return psprintf("CASE WHEN t.ctid IS NOT NULL AND %s THEN t.%s ELSE c.c%d END",
+					same_values_sql(reshaping),
 					quote_identifier(reshaping_old_name(reshaping, column)), column + 1);
 }
 
@@ -223,7 +249,7 @@ refill_with_new_rows(Reshaping *reshaping, Oid relation, List *columns)
 	{
 		if (!old_keys_are_unique(reshaping))
 			return false;
-		pairing = both_rows_sql(reshaping, reshaping->new->key.includes, " =");
+		pairing = same_key_sql(reshaping);
 	}
 	for (int i = 0; i < reshaping->new->codec.column_count; i++)
 		values = lappend(values, new_value_sql(reshaping, i));

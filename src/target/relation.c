@@ -9,11 +9,13 @@
 #include "access/table.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "rewrite/rewriteDefine.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
@@ -24,6 +26,7 @@
 #include "target/names.h"
 #include "target/relation.h"
 #include "types/compatibility.h"
+#include "types/equality.h"
 
 /* The expression of an index has to fit into one row of pg_index. */
 #define MAX_HASHED_COLUMNS 200
@@ -104,10 +107,63 @@ find_column(Target *target, int column)
 						format_type_with_typemod(codec->type, codec->typmod)));
 }
 
+void
+target_refuse_unlogged(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot replicate into %s, which is unlogged or temporary", name),
+			errdetail("It would lose its rows in a crash and keep its position."),
+			errhint("Use ALTER TABLE ... SET LOGGED."));
+}
+
+static bool
+trigger_fires(const Trigger *trigger)
+{
+	return trigger->tgenabled == TRIGGER_FIRES_ALWAYS ||
+		   trigger->tgenabled == TRIGGER_FIRES_ON_REPLICA;
+}
+
+List *
+relation_unchecked_indexes(Relation relation)
+{
+	List *indexes = NIL;
+
+	for (int i = 0; relation->trigdesc != NULL && i < relation->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &relation->trigdesc->triggers[i];
+
+		if (trigger->tgfoid == F_UNIQUE_KEY_RECHECK && !trigger_fires(trigger))
+			indexes = lappend_oid(indexes, trigger->tgconstrindid);
+	}
+	return indexes;
+}
+
+/* What goes for one of its partitions or children goes for the whole target. */
+static void
+examine_members(Target *target)
+{
+	Oid root = RelationGetRelid(target->relation);
+	List *members = target->relation->rd_rel->relhassubclass ?
+						find_all_inheritors(root, AccessShareLock, NULL) :
+						list_make1_oid(root);
+	ListCell *cell;
+
+	foreach(cell, members)
+	{
+		Relation member = table_open(lfirst_oid(cell), NoLock);
+
+		if (!RelationIsPermanent(member))
+			target_refuse_unlogged(target_qualified_name(lfirst_oid(cell)));
+		target->watched |= relation_is_watched(member);
+		target->has_unchecked_indexes |= relation_unchecked_indexes(member) != NIL;
+		table_close(member, NoLock);
+	}
+}
+
 Target *
 target_open(Mapping *mapping)
 {
-	Target *target = palloc(sizeof(Target));
+	Target *target = palloc0(sizeof(Target));
 
 	role_scope_enter(&target->scope,
 					 target_lock(mapping->table, mapping->relation, RowExclusiveLock));
@@ -121,6 +177,7 @@ target_open(Mapping *mapping)
 			errhint(
 				"Use ALTER TABLE ... NO FORCE ROW LEVEL SECURITY, or an owner with BYPASSRLS."));
 
+	examine_members(target);
 	target->attributes = palloc(mapping->codec.column_count * sizeof(AttrNumber));
 	for (int i = 0; i < mapping->codec.column_count; i++)
 		find_column(target, i);
@@ -150,12 +207,8 @@ bool
 relation_is_watched(Relation relation)
 {
 	for (int i = 0; relation->trigdesc != NULL && i < relation->trigdesc->numtriggers; i++)
-	{
-		char enabled = relation->trigdesc->triggers[i].tgenabled;
-
-		if (enabled == TRIGGER_FIRES_ALWAYS || enabled == TRIGGER_FIRES_ON_REPLICA)
+		if (trigger_fires(&relation->trigdesc->triggers[i]))
 			return true;
-	}
 	for (int i = 0; relation->rd_rules != NULL && i < relation->rd_rules->numLocks; i++)
 	{
 		char enabled = relation->rd_rules->rules[i]->enabled;
@@ -164,24 +217,6 @@ relation_is_watched(Relation relation)
 			return true;
 	}
 	return false;
-}
-
-bool
-target_is_watched(const Target *target)
-{
-	bool watched = false;
-	ListCell *cell;
-
-	if (!target->relation->rd_rel->relhassubclass)
-		return relation_is_watched(target->relation);
-	foreach(cell, find_all_inheritors(RelationGetRelid(target->relation), AccessShareLock, NULL))
-	{
-		Relation member = table_open(lfirst_oid(cell), NoLock);
-
-		watched |= relation_is_watched(member);
-		table_close(member, NoLock);
-	}
-	return watched;
 }
 
 bool
@@ -263,12 +298,20 @@ target_own_rows_sql(const TableRecord *table)
 					quote_literal_cstr(options->shard));
 }
 
-/* A hash that is kept in an index must not depend on the version of another extension. */
+/*
+ * A hash that is kept in an index must not depend on the version of another extension, so such a
+ * type is hashed as text.  But the text of an enum or an array cannot be indexed.
+ */
 static bool
-type_has_lasting_hash(Oid type)
+type_is_hashed_as_text(Oid type)
 {
-	return getBaseType(type) < FirstNormalObjectId &&
-		   OidIsValid(lookup_type_cache(type, TYPECACHE_HASH_PROC)->hash_proc);
+	Oid output;
+	bool is_varlena;
+
+	if (!OidIsValid(lookup_type_cache(type, TYPECACHE_HASH_PROC)->hash_proc))
+		return true;
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return !type_is_built_in(type) && func_volatile(output) == PROVOLATILE_IMMUTABLE;
 }
 
 char *
@@ -285,7 +328,7 @@ target_key_hash_sql(const Target *target, List *operands)
 
 		appendStringInfo(
 			&sql, "%s%s%s", i > 0 ? ", " : "", (char *) list_nth(operands, column),
-			type_has_lasting_hash(target_attribute(target, column)->atttypid) ? "" : "::text");
+			type_is_hashed_as_text(target_attribute(target, column)->atttypid) ? "::text" : "");
 	}
 	return psprintf("hash_record(ROW(%s))", sql.data);
 }
@@ -328,19 +371,36 @@ target_same_values_sql(const Target *target, const bool *columns)
 }
 
 char *
+target_equal_sql(const Target *target, int column, const char *left, const char *right)
+{
+	Form_pg_attribute attribute = target_attribute(target, column);
+
+	return exact_equality_sql(left, right, attribute->atttypid, attribute->attcollation);
+}
+
+char *
 target_key_match_sql(const Target *target)
 {
 	const RowKey *key = &target->mapping->key;
+	StringInfoData sql;
 	List *stored;
 	List *values;
 
 	list_operands(target, &stored, &values);
-	if (!key->hashed)
-		return psprintf("(%s) = (%s)", join_operands(stored, key->includes),
-						join_operands(values, key->includes));
-	return psprintf("%s = %s AND %s", target_key_hash_sql(target, stored),
-					target_key_hash_sql(target, values),
-					target_same_values_sql(target, key->includes));
+	if (key->hashed)
+		return psprintf("%s = %s AND %s", target_key_hash_sql(target, stored),
+						target_key_hash_sql(target, values),
+						target_same_values_sql(target, key->includes));
+	initStringInfo(&sql);
+	for (int i = 0; i < key->count; i++)
+	{
+		int column = key->columns[i];
+
+		appendStringInfo(
+			&sql, "%s%s", i > 0 ? " AND " : "",
+			target_equal_sql(target, column, list_nth(stored, column), list_nth(values, column)));
+	}
+	return sql.data;
 }
 
 char *

@@ -18,6 +18,8 @@ typedef struct Target
 	Relation relation;
 	AttrNumber *attributes; /* for each source column */
 	RoleScope scope;
+	bool watched;				/* triggers or rules of the user's will see the changes */
+	bool has_unchecked_indexes; /* see deferrable.c */
 } Target;
 
 /* Locks a target and returns its owner.  Raises if it is gone. */
@@ -28,7 +30,7 @@ extern char *target_qualified_name(Oid relation);
 /* Quoted and with commas: the `chosen` names, or all if NULL. */
 extern char *target_column_list(List *names, const bool *chosen);
 
-/* Raises if the relation no longer fits the mapping. */
+/* Raises if the relation no longer fits the mapping, or if any part of it is unlogged. */
 extern Target *target_open(Mapping *mapping);
 extern void target_close(Target *target);
 
@@ -41,9 +43,14 @@ target_attribute(const Target *target, int column)
 	return TupleDescAttr(RelationGetDescr(target->relation), target->attributes[column] - 1);
 }
 
-/* Whether triggers or rules of the user's will see the changes. */
-extern bool target_is_watched(const Target *target);
-extern bool relation_is_watched(Relation relation); /* not counting its partitions */
+/* Whether triggers or rules will see the changes to one relation, not counting its partitions. */
+extern bool relation_is_watched(Relation relation);
+
+/* The indexes of its deferrable constraints whose triggers will not fire for us. */
+extern List *relation_unchecked_indexes(Relation relation);
+
+/* Raises, for a target or a partition of that name. */
+extern void target_refuse_unlogged(const char *name);
 
 /* Whether a unique index keeps a second row with some key out. */
 extern bool target_enforces_key(const Target *target);
@@ -63,6 +70,10 @@ extern const char *target_own_rows_sql(const TableRecord *table);
 
 /* The hash by which rows are found.  `operands` has an expression for each source column. */
 extern char *target_key_hash_sql(const Target *target, List *operands);
+
+/* The condition that two values of a column are the same. */
+extern char *target_equal_sql(const Target *target, int column, const char *left,
+							  const char *right);
 
 /* The condition that "t" and "c" have the same key. */
 extern char *target_key_match_sql(const Target *target);

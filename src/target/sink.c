@@ -158,7 +158,9 @@ sink_present_sql(const Shape *shape, const Target *target)
 		const char *name = target_column_sql(target, key->columns[i]);
 
 		appendStringInfo(&sql, " AND t.%s IS NOT NULL", name);
-		appendStringInfo(&later, " AND n.%s = t.%s", name, name);
+		appendStringInfo(&later, " AND %s",
+						 target_equal_sql(target, key->columns[i], psprintf("n.%s", name),
+										  psprintf("t.%s", name)));
 	}
 	return psprintf("%s AND NOT EXISTS (SELECT FROM %s n WHERE n." ORDER_COLUMN " > t." ORDER_COLUMN
 					"%s)",
