@@ -1,14 +1,19 @@
 /*
  * conversion.h
- *		The SQL behind the options "types" and "zero_dates".
+ *		The options "types" and "zero_dates".
  */
 #ifndef TARGET_CONVERSION_H
 #define TARGET_CONVERSION_H
 
-#include "types/value.h"
+#include "target/expression.h"
+#include "target/shape.h"
 
-/* A cast, or else the conversion that people expect where Postgres has none. */
-extern char *conversion_sql(const char *operand, Oid from, Oid to);
+/* Has a recipe, whose expression was compiled from `text`, give its values in another type. */
+extern void conversion_compile(Evaluator *evaluator, Recipe *recipe, const char *text, Oid type,
+							   int32 typmod);
+
+/* For a recipe with a `conversion`, once it has filled its column of `row` from `source`. */
+extern void conversion_check(const Shape *shape, int column, const Row *source, Row *row);
 
 /* `instead` is a date, or the word "null". */
 extern char *conversion_of_zero_dates_sql(const char *operand, Oid type, const char *instead);

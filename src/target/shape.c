@@ -176,8 +176,6 @@ list_columns(Derivation *derivation)
 static void
 compile_conversion(Derivation *derivation, Recipe *recipe, const char *text, const char *type_name)
 {
-	const char *purpose = psprintf("the conversion of \"%s\"", recipe->label);
-	const Expression *operand = recipe->expression;
 	const ValueCodec *from;
 	RoleScope scope;
 	Oid type;
@@ -186,9 +184,7 @@ compile_conversion(Derivation *derivation, Recipe *recipe, const char *text, con
 	role_scope_enter(&scope, derivation->table->owner);
 	parseTypeString(type_name, &type, &typmod, 0);
 	role_scope_leave(&scope);
-	recipe->expression = expression_compile(
-		derivation->shape->evaluator, conversion_sql(psprintf("(%s\n)", text), operand->type, type),
-		purpose, type, typmod);
+	conversion_compile(derivation->shape->evaluator, recipe, text, type, typmod);
 	if (recipe->transform != NULL || replaces_zero_dates(derivation, recipe->origin))
 		return;
 	from = &derivation->shape->source->codec.columns[recipe->origin];

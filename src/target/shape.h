@@ -35,6 +35,7 @@ typedef struct Recipe
 	bool takes_original;   /* it can hold a value that the default type cannot */
 	bool *inputs;		   /* by source column, if it is computed */
 	struct Expression *expression;
+	struct Conversion *conversion; /* if one has to be checked on each value */
 } Recipe;
 
 typedef struct Shape

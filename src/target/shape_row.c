@@ -11,7 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/source.h"
-#include "target/expression.h"
+#include "target/conversion.h"
 #include "target/shape.h"
 
 /* The increment of the sequence change_order. */
@@ -72,8 +72,12 @@ shape_columns(Shape *shape, const Row *source, const bool *wanted)
 								 row_has(source, recipe->origin)))
 			row_mark_absent(row, i, count);
 		else if (recipe->computed)
+		{
 			row->values[i] =
 				expression_evaluate(shape->evaluator, recipe->expression, source, &row->nulls[i]);
+			if (recipe->conversion != NULL)
+				conversion_check(shape, i, source, row);
+		}
 		else
 			row_take(row, i, source, recipe->origin);
 	}
