@@ -2,6 +2,7 @@
 use v5.36;
 use Harness qw(servers finish poll_until);
 use JSON::PP qw(decode_json);
+use POSIX qw(O_RDWR mkfifo);
 use Process qw(run spawn slurp);
 use Test::More;
 use Tools qw(root pg_setting);
@@ -38,9 +39,15 @@ sub backlog () { return $pg->value('SELECT backlog FROM mysql_cdc.consumers') }
 like(relay($closed_port), qr/Connection refused/, 'the relay fails while Kafka is down');
 is(backlog(), 5, '... and acknowledges nothing');
 
-# The mock lives in a client, on loopback, and takes the place of the broker that is named.
-my $log = $mysql->home . '/kafka.log';
-my $mock = spawn([ qw(kcat -C -t idle -X test.mock.num.brokers=1 -b), $closed_port ], log => $log);
+# The mock lives in a client, on loopback, and takes the place of the broker that is named. That
+# client is a producer whose input never ends; a consumer would exit for want of its topic.
+my ($log, $input) = map { $mysql->home . "/kafka.$_" } qw(log input);
+mkfifo($input, oct 600) or die "cannot create $input: $!\n";
+sysopen my $silence, $input, O_RDWR or die "cannot open $input: $!\n";
+my $mock = spawn(
+    [ qw(kcat -P -t idle -X test.mock.num.brokers=1 -b), $closed_port ],
+    log => $log,
+    stdin => $input);
 my $broker =
   poll_until('the mock', sub { -e $log && (slurp($log) =~ /replaced with (127\.0\.0\.1:\d+)/)[0] });
 
