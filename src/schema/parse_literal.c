@@ -51,11 +51,24 @@ read_number(const Token *tokens, int count, Literal *literal)
 	return true;
 }
 
+/*
+ * MariaDB has made LOCALTIME a time of day, and then LOCALTIMESTAMP a function of its own, which
+ * does not take on the precision of its column.
+ */
 static bool
-read_now(const Token *tokens, int count, Literal *literal)
+names_now(const StatementContext *context, Token name, bool called)
 {
-	if (!token_is(tokens[0], "CURRENT_TIMESTAMP") && !token_is(tokens[0], "LOCALTIME") &&
-		!token_is(tokens[0], "LOCALTIMESTAMP") && !(token_is(tokens[0], "NOW") && count > 1))
+	if (token_is(name, "LOCALTIME"))
+		return !context->mariadb || context->server_version < 110602;
+	if (token_is(name, "LOCALTIMESTAMP"))
+		return !context->mariadb || context->server_version < 110701;
+	return token_is(name, "CURRENT_TIMESTAMP") || (token_is(name, "NOW") && called);
+}
+
+static bool
+read_now(const StatementContext *context, const Token *tokens, int count, Literal *literal)
+{
+	if (!names_now(context, tokens[0], count > 1))
 		return false;
 	if (count == 4 && tokens[2].kind == TOKEN_NUMBER && tokens[2].text.length == 1)
 		literal->precision = tokens[2].text.data[0] - '0';
@@ -137,7 +150,7 @@ parse_default(Parser *parser)
 	else if (expression.count == 1 && token_is(expression.tokens[0], "NULL"))
 		literal.kind = LITERAL_NULL;
 	else if (!read_number(expression.tokens, expression.count, &literal) &&
-			 !read_now(expression.tokens, expression.count, &literal))
+			 !read_now(context, expression.tokens, expression.count, &literal))
 		read_string(parser, expression.tokens, expression.count, &literal);
 
 	if (literal.kind == LITERAL_STRING && literal.value.length == 0 && context->mariadb &&

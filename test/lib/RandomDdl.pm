@@ -35,7 +35,7 @@ my @FAMILIES = (
     [ [qw(BIT BIT(7) BIT(64))],                       [qw(0 1 b'1' b'101' 0x41 'A' TRUE b'')] ],
     [ [qw(YEAR YEAR(4))],                             [qw(0 '0' '00' '0000' 69 70 2024 '1999')] ],
     [ [qw(DATE DATETIME DATETIME(2) DATETIME(6))],    \@DATES ],
-    [ [qw(DATETIME TIMESTAMP TIMESTAMP)],             [ @DATES, qw(CURRENT_TIMESTAMP NOW() LOCALTIME) ] ],
+    [ [qw(DATETIME TIMESTAMP TIMESTAMP)],             [ @DATES, qw(CURRENT_TIMESTAMP NOW() LOCALTIME LOCALTIMESTAMP) ] ],
     [ [qw(DATETIME(3) TIMESTAMP(3))],                 [ @DATES, qw(CURRENT_TIMESTAMP(3) NOW(3) NOW()) ] ],
     [ [qw(TIME TIME(2))],                             [qw('1:2:3' '-838:59:59' '10:30' 0 1234 '-0:0:0.126')] ],
     [ [qw(CHAR CHAR(6) VARCHAR(6) VARCHAR(40) VARCHAR(255) VARCHAR(1000))], \@STRINGS, 'text' ],
