@@ -6,6 +6,7 @@
 #define BINLOG_ROWS_H
 
 #include "base/cursor.h"
+#include "binlog/format.h"
 #include "binlog/table_map.h"
 
 typedef enum RowsKind
@@ -52,6 +53,20 @@ typedef struct LogValue
 	uint32 length;
 	LogValueState state;
 } LogValue;
+
+static inline bool
+image_has_column(const ImageShape *shape, int column)
+{
+	return shape->present == NULL || bitmap_test(shape->present, column);
+}
+
+static inline bool
+log_values_differ(const LogValue *a, const LogValue *b)
+{
+	return a->state != b->state ||
+		   (a->state == VALUE_PRESENT &&
+			(a->length != b->length || memcmp(a->data, b->data, a->length) != 0));
+}
 
 extern void rows_event_parse(uint8 type, const uint8 *bytes, size_t length, RowsEvent *event);
 

@@ -456,15 +456,36 @@ client_execute(Client *client, const char *sql, int *column_count)
 	return client->result != NULL;
 }
 
+/* A compound statement has a result for each of its SELECTs, and a last one without columns. */
+static bool
+open_next_result(Client *client, unsigned int column_count)
+{
+	if (mysql_next_result(client->mysql) != 0)
+		return false;
+	if (mysql_field_count(client->mysql) == 0)
+		return true;
+	client->result = mysql_use_result(client->mysql);
+	return client->result != NULL && mysql_num_fields(client->result) == column_count;
+}
+
 bool
 client_fetch_row(Client *client, ResultRow *row)
 {
-	row->values = client->result != NULL ? mysql_fetch_row(client->result) : NULL;
-	if (row->values != NULL)
+	row->values = NULL;
+	while (client->result != NULL)
 	{
-		row->lengths = mysql_fetch_lengths(client->result);
-		return true;
+		unsigned int column_count = mysql_num_fields(client->result);
+
+		row->values = mysql_fetch_row(client->result);
+		if (row->values != NULL)
+		{
+			row->lengths = mysql_fetch_lengths(client->result);
+			return true;
+		}
+		free_result(client);
+		if (mysql_errno(client->mysql) == 0 && mysql_more_results(client->mysql) &&
+			!open_next_result(client, column_count))
+			return false;
 	}
-	free_result(client);
 	return mysql_errno(client->mysql) == 0;
 }

@@ -249,18 +249,63 @@ expression_rename(const char *text, const SchemaTable *table, const char **new_n
 	return renamed ? expression_text(parser, expression) : pstrdup(text);
 }
 
-bool
-expression_mentions(const char *text, const SchemaTable *table, const bool *columns)
+bool *
+expression_columns(const char *text, const SchemaTable *table)
 {
 	Parser *parser = parser_create(text, strlen(text), &canonical_context);
 	Expression expression = {0};
+	bool *named = palloc0(table->column_count);
 
 	while (!parser_at_end(parser))
 	{
 		int column = take_column(parser, &expression, table);
 
-		if (column >= 0 && columns[column])
-			return true;
+		if (column >= 0)
+			named[column] = true;
 	}
-	return parser->problem != NULL;
+	if (parser->problem != NULL)
+		memset(named, true, table->column_count);
+	return named;
+}
+
+bool
+expression_mentions(const char *text, const SchemaTable *table, const bool *columns)
+{
+	bool *named = expression_columns(text, table);
+
+	for (int i = 0; i < table->column_count; i++)
+		if (named[i] && columns[i])
+			return true;
+	return false;
+}
+
+/*
+ * Normalised text does not tell a column from a keyword of the same name.  The keywords listed here
+ * need no quotes as the name of a column, and must have none as a type or a unit.
+ */
+char *
+expression_to_sql(const char *text, const SchemaTable *table)
+{
+	Parser *parser = parser_create(text, strlen(text), &canonical_context);
+	Expression expression = {0};
+	StringInfoData out;
+
+	initStringInfo(&out);
+	while (!parser_at_end(parser))
+	{
+		bool may_be_keyword = parser_at(
+			parser,
+			"DATE|TIME|DATETIME|TIMESTAMP|YEAR|QUARTER|MONTH|WEEK|DAY|HOUR|MINUTE|SECOND|MICROSECOND|SIGNED|CHARSET|END");
+		int column = take_column(parser, &expression, table);
+		Expression token = {1, &expression.tokens[expression.count - 1]};
+
+		if (expression.count > 1 && token.tokens[-1].kind != TOKEN_SYMBOL &&
+			token.tokens[0].kind != TOKEN_SYMBOL)
+			appendStringInfoChar(&out, ' ');
+		if (column >= 0 && !may_be_keyword)
+			append_quoted_name(&out, table->columns[column].name);
+		else
+			appendStringInfoString(&out, expression_text(parser, token));
+	}
+	return out.data;
 }

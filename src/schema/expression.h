@@ -28,8 +28,14 @@ extern const char *expression_parse_text(Parser *parser);
 /* The text with each column of `table` called what `new_names` says, where that is not NULL. */
 extern char *expression_rename(const char *text, const SchemaTable *table, const char **new_names);
 
+/* For each column of `table`, whether the text may name it. */
+extern bool *expression_columns(const char *text, const SchemaTable *table);
+
 /* Whether the text names a column of `table` that is set in `columns`. */
 extern bool expression_mentions(const char *text, const SchemaTable *table, const bool *columns);
+
+/* The text as a server can read it: with the columns of `table` quoted, which may be reserved. */
+extern char *expression_to_sql(const char *text, const SchemaTable *table);
 
 /* Quote for the default sql_mode. */
 extern void append_quoted_name(StringInfo out, const char *name);

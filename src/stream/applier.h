@@ -17,7 +17,8 @@ typedef struct TableWork
 	struct ShapedWork *shaped; /* NULL for a plain table; see shaped_begin() for the two above */
 	bool *needed;	/* columns to decode at once: the key, and those that children refer to */
 	List *cascades; /* into this table, as they come to be needed */
-	bool remote;	/* see target/remote.c */
+	bool **generated_from; /* the inputs of each generated column; set by generated.c */
+	bool remote;		   /* see target/remote.c */
 	TableCounts counts;
 } TableWork;
 

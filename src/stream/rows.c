@@ -9,8 +9,8 @@
 
 #include "utils/memutils.h"
 
-#include "schema/expression.h"
 #include "stream/cascade.h"
+#include "stream/generated.h"
 #include "stream/rows.h"
 #include "stream/shaped.h"
 #include "target/blame.h"
@@ -30,12 +30,13 @@ typedef struct LoggedRow
 	bool after_is_partial;
 	LogValue *before;
 	LogValue *after;
-	RowImage *image; /* the after image, if it is whole */
+	RowImage *image;			/* the after image, if it is whole */
+	GeneratedValues *generated; /* NULL unless the event omits a generated column */
+	int number;					/* of the row in its event */
 } LoggedRow;
 
-/* Gives a row whatever it lacks from the target.  False if the target does not have it. */
-static bool
-complete_from_target(Applier *applier, TableWork *work, Row *row)
+bool
+rows_complete_from_target(Applier *applier, TableWork *work, Row *row)
 {
 	Row *stored;
 
@@ -52,7 +53,7 @@ complete_from_target(Applier *applier, TableWork *work, Row *row)
 static void
 require_from_target(Applier *applier, TableWork *work, Row *row)
 {
-	if (!complete_from_target(applier, work, row))
+	if (!rows_complete_from_target(applier, work, row))
 		raise_needs_copy("the log has only part of a row that is missing from the target", false);
 }
 
@@ -145,14 +146,6 @@ expect(const LoggedRow *logged, Expectation expectation)
 																			 expectation;
 }
 
-static void
-raise_not_logged(const SchemaColumn *column)
-{
-	raise_needs_copy(
-		psprintf("the log omits the value that MySQL computed for column \"%s\"", column->name),
-		false);
-}
-
 /* A minimal image leaves out the columns that took their defaults. */
 static void
 fill_defaults(const Mapping *mapping, Row *row, const bool *wanted)
@@ -171,7 +164,7 @@ fill_defaults(const Mapping *mapping, Row *row, const bool *wanted)
 		if (column->generated != NULL ||
 			(column->default_kind == DEFAULT_NONE ? !schema_implicit_default(column, &constant) :
 													column->default_kind != DEFAULT_CONSTANT))
-			raise_not_logged(column);
+			raise_needs_copy(psprintf(NOT_LOGGED, column->name), false);
 		row->values[i] = value_from_constant(&mapping->codec.columns[i], constant, &altered);
 		row->nulls[i] = false;
 		if (altered.reason != NULL)
@@ -200,11 +193,14 @@ decode_before(const LoggedRow *logged)
 	List *stored;
 	Row *old;
 
-	if (shaped != NULL)
-		return row_from_log(&mapping->codec, logged->map, logged->before,
-							logged->after_is_partial ? shaped->columns : shaped->old_columns);
-	old = row_from_log(&mapping->codec, logged->map, logged->before, logged->work->needed);
-	if (likely(row_has_all(old, mapping->key.includes, mapping->codec.column_count)))
+	old = row_from_log(&mapping->codec, logged->map, logged->before,
+					   shaped == NULL			? logged->work->needed :
+					   logged->after_is_partial ? shaped->columns :
+												  shaped->old_columns);
+	if (logged->generated != NULL)
+		generated_complete_old(logged->generated, logged->number, old);
+	if (shaped != NULL ||
+		likely(row_has_all(old, mapping->key.includes, mapping->codec.column_count)))
 		return old;
 	if (logged->in_window)
 		raise_needs_copy(NOT_REPLAYABLE, true);
@@ -263,48 +259,14 @@ apply_json_diffs(LoggedRow *logged, Row *old, Row *new)
 	}
 }
 
-static inline bool
-images_differ(const LoggedRow *logged, int column)
-{
-	const LogValue *before = &logged->before[column];
-	const LogValue *after = &logged->after[column];
-
-	return before->state != after->state ||
-		   (before->state == VALUE_PRESENT &&
-			(before->length != after->length ||
-			 memcmp(before->data, after->data, before->length) != 0));
-}
-
 /* Whether the columns that are needed at once are the same in both images. */
 static bool
 needed_columns_stay(const LoggedRow *logged)
 {
 	for (int i = 0; i < logged->mapping->codec.column_count; i++)
-		if (logged->work->needed[i] && images_differ(logged, i))
+		if (logged->work->needed[i] && log_values_differ(&logged->before[i], &logged->after[i]))
 			return false;
 	return true;
-}
-
-/* MariaDB 11.8 leaves a generated column out of an update even if that changes its inputs. */
-static void
-check_generated_columns(const LoggedRow *logged)
-{
-	const SchemaTable *definition = logged->mapping->definition;
-	const ShapedWork *shaped = logged->work->shaped;
-	bool *changed = palloc(definition->column_count);
-
-	for (int i = 0; i < definition->column_count; i++)
-		changed[i] = logged->after[i].state != VALUE_ABSENT && images_differ(logged, i);
-	for (int i = 0; i < definition->column_count; i++)
-	{
-		const SchemaColumn *column = &definition->columns[i];
-
-		if (column->generated == NULL || logged->after[i].state != VALUE_ABSENT)
-			continue;
-		changed[i] = expression_mentions(column->generated, definition, changed);
-		if (changed[i] && (shaped == NULL || shaped->columns[i]))
-			raise_not_logged(column);
-	}
 }
 
 static void
@@ -324,8 +286,9 @@ apply_update(LoggedRow *logged)
 	}
 
 	old = decode_before(logged);
-	if (logged->after_is_partial)
-		check_generated_columns(logged);
+	if (logged->generated != NULL)
+		generated_complete_new(logged->generated, logged->number, new, logged->before,
+							   logged->after);
 	if (logged->image == NULL)
 	{
 		/* A cascade that was replayed may have taken the row that this would have restored. */
@@ -377,7 +340,6 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 	LoggedRow logged = {.applier = applier};
 	RowImage image;
 	RowsEvent event;
-	int64 count = 0;
 	bool images_last;
 
 	logged.work = applier_work(applier, table);
@@ -403,9 +365,10 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 	if (images_last && event.kind != ROWS_DELETE && !logged.after_is_partial)
 		logged.image = &image;
 
+	logged.generated = generated_recover(applier, logged.work, logged.map, &event);
 	logged.before = palloc(2 * sizeof(LogValue) * logged.map->column_count);
 	logged.after = logged.before + logged.map->column_count;
-	for (; !cursor_at_end(&event.images); count++)
+	for (; !cursor_at_end(&event.images); logged.number++)
 	{
 		if (event.kind != ROWS_INSERT)
 			rows_read_image(&event.images, logged.map, &event.before, logged.before);
@@ -415,5 +378,5 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 		image.length = event.images.next - image.data;
 		apply_row(&logged, event.kind, layout->row_end_column);
 	}
-	return count;
+	return logged.number;
 }

@@ -19,4 +19,7 @@ extern void rows_update(Applier *applier, TableWork *work, Row *old, Row *new,
 						const RowImage *image, Expectation expectation);
 extern void rows_delete(Applier *applier, TableWork *work, Row *old, Expectation expectation);
 
+/* Gives a row whatever it lacks from the target.  False if the target does not have it. */
+extern bool rows_complete_from_target(Applier *applier, TableWork *work, Row *row);
+
 #endif
