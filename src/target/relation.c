@@ -128,6 +128,9 @@ relation_unchecked_indexes(Relation relation)
 {
 	List *indexes = NIL;
 
+	/* A partitioned table has the triggers too, but its partitions have the rows. */
+	if (relation->rd_rel->relkind != RELKIND_RELATION)
+		return NIL;
 	for (int i = 0; relation->trigdesc != NULL && i < relation->trigdesc->numtriggers; i++)
 	{
 		const Trigger *trigger = &relation->trigdesc->triggers[i];

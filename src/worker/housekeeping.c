@@ -3,7 +3,8 @@
  *		Looking after the tables that are not streaming, between batches.
  *
  * It runs when a copy worker nudges us, after a table's state or definition has changed, and every
- * second as long as any table is on its way.  With all tables streaming it does not run at all.
+ * second as long as any table is on its way.  With all tables streaming, only unlogged.c calls for
+ *it.
  */
 #include "postgres.h"
 
@@ -18,6 +19,7 @@
 #include "target/indexes.h"
 #include "worker/process.h"
 #include "worker/stream.h"
+#include "worker/unlogged.h"
 
 #define INTERVAL_MS 1000
 #define TIDY_INTERVAL_MS 2000
@@ -174,6 +176,7 @@ housekeeping_run(Stream *stream)
 	stream->housekeeping_due = 0;
 
 	stream_begin(stream);
+	unlogged_stop_tables(stream);
 	build_lacking_indexes(stream);
 	if (stream->origin->online && reconcile_renames(stream->registry, stream->main.applied.point))
 		wait_ms = INTERVAL_MS;

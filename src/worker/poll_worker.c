@@ -20,6 +20,7 @@
 #include "target/blame.h"
 #include "worker/poll_worker.h"
 #include "worker/process.h"
+#include "worker/unlogged.h"
 
 #define DISCOVERY_MS 5000
 
@@ -316,6 +317,7 @@ poll_worker_run(Stream *stream)
 			pgstat_report_stat(true);
 		}
 		MemoryContextReset(context);
+		unlogged_watch(stream);
 		process_sleep(
 			Min(IDLE_CHECK_MS, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), poll_due)));
 	}

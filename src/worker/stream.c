@@ -21,6 +21,7 @@
 #include "worker/poll_worker.h"
 #include "worker/process.h"
 #include "worker/stream.h"
+#include "worker/unlogged.h"
 
 #define LAG_MEASURE_MS 1000
 
@@ -249,6 +250,7 @@ follow_log(Stream *stream)
 	{
 		process_serve_interrupts();
 		stream_watch_address(stream);
+		unlogged_watch(stream);
 		if (housekeeping_is_due(stream))
 			housekeeping_run(stream);
 		if (stream->catch_up.reader != NULL)

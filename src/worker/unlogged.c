@@ -1,0 +1,111 @@
+/*
+ * unlogged.c
+ *		Stopping the tables whose targets have been made unlogged.
+ *
+ * A crash empties an unlogged table, and leaves our position as it was.  target_open() refuses such
+ * a target, but a table that has no changes is never opened.  So the stream worker looks for them
+ * when it starts, and whenever Postgres reports that the definition of some relation has changed.
+ *
+ * There is no telling later whether a crash came in between.  The table therefore loses its
+ * position, and is copied again once it is resumed.
+ */
+#include "postgres.h"
+
+#include "utils/inval.h"
+#include "utils/timestamp.h"
+
+#include "catalog/events.h"
+#include "target/relation.h"
+#include "worker/process.h"
+#include "worker/unlogged.h"
+
+#define WATCH_INTERVAL_MS 1000
+
+static bool relations_changed = true;
+
+static void
+note_change(Datum argument, Oid relation)
+{
+	relations_changed = true;
+}
+
+/* The id of each table that has a position to lose, and the name of its unlogged relation. */
+static SqlRows
+find_tables(const Stream *stream)
+{
+	return catalog_query(
+		"WITH RECURSIVE unlogged (member, whole) AS ("
+		"  SELECT oid, oid FROM pg_class WHERE relpersistence = 'u' AND relkind = 'r'"
+		"  UNION SELECT member, inhparent FROM unlogged JOIN pg_inherits ON inhrelid = whole)"
+		" SELECT c.id, min(member::regclass::text)"
+		" FROM unlogged JOIN mysql_cdc.table_config c ON c.target = whole"
+		" JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
+		" WHERE c.source_id = $1 AND (p.state IN ('streaming', 'catching_up')"
+		"  OR p.state = 'error' AND p.position IS NOT NULL) GROUP BY c.id",
+		"i", stream->source_id);
+}
+
+void
+unlogged_watch(Stream *stream)
+{
+	static TimestampTz watched_at;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (watched_at == 0)
+		CacheRegisterRelcacheCallback(note_change, (Datum) 0);
+	if (!TimestampDifferenceExceeds(watched_at, now, WATCH_INTERVAL_MS))
+		return;
+	watched_at = now;
+
+	/* A process hears of changes when it starts a transaction. */
+	process_begin_unmarked(0);
+	if (relations_changed)
+	{
+		relations_changed = false;
+		if (find_tables(stream).count > 0)
+		{
+			relations_changed = true;
+			stream->housekeeping_due = now;
+		}
+	}
+	process_commit();
+}
+
+static void
+refuse(void *name)
+{
+	target_refuse_unlogged(name);
+}
+
+static void
+stop_table(Stream *stream, Table *table, char *unlogged)
+{
+	const ErrorData *error = sql_attempt(refuse, unlogged);
+
+	if (table->record->state != TABLE_ERROR)
+	{
+		process_log(error);
+		event_record_for(table->record, "error", error_summary(error), NULL);
+	}
+	table_reset(table->id, false, false);
+	lane_park(stream, table, TABLE_ERROR, 0);
+	table_set_error(table->id, error);
+}
+
+void
+unlogged_stop_tables(Stream *stream)
+{
+	SqlRows rows;
+
+	if (!relations_changed)
+		return;
+	relations_changed = false;
+	rows = find_tables(stream);
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		Table *table = registry_reload(stream->registry, sql_next_int(&row));
+
+		stop_table(stream, table, sql_next_text(&row));
+	}
+}
