@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "catalog/horizon.h"
 #include "catalog/shared.h"
 #include "catalog/unpublished.h"
 #include "catalog/version.h"
@@ -52,6 +53,7 @@ _PG_init(void)
 							   GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("mysql_cdc");
 	shared_install_hooks();
+	horizon_install_hook();
 	unpublished_install_hook();
 	ddl_effects_install_hook();
 	launcher_register();

@@ -11,6 +11,10 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define FileLocator RelFileLocator
+#define file_locator_of(relation) ((relation)->rd_locator)
+#define CHECK_PERMS_PARAMETERS List *range_table, List *permissions, bool raises
+#define CHECK_PERMS_ARGUMENTS range_table, permissions, raises
 #define IndexesToUpdate TU_UpdateIndexes
 #define ONLY_SUMMARIZING(indexes) ((indexes) == TU_Summarizing)
 #define IS_SUMMARIZING(index_info) ((index_info)->ii_Summarizing)
@@ -21,6 +25,10 @@
 #define index_new_tuple(relation, slot, executor)                                                  \
 	ExecInsertIndexTuples(relation, slot, executor, false, false, NULL, NIL, false)
 #else
+#define FileLocator RelFileNode
+#define file_locator_of(relation) ((relation)->rd_node)
+#define CHECK_PERMS_PARAMETERS List *range_table, bool raises
+#define CHECK_PERMS_ARGUMENTS range_table, raises
 #define IndexesToUpdate bool
 #define ONLY_SUMMARIZING(indexes) false
 #define IS_SUMMARIZING(index_info) false

@@ -16,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/horizon.h"
 #include "catalog/oids.h"
 #include "catalog/source.h"
 #include "catalog/unpublished.h"
@@ -188,6 +189,7 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	sql_run("CREATE TABLE %s (%s)%s", quote_qualified_identifier(schema_name, name), columns.data,
 			gains_from_room(shape) ? ROOM_FOR_UPDATES : "");
 	take_columns(table, shape, get_relname_relid(name, schema), names);
+	horizon_refuse_older_snapshots(table->target);
 	target_set_comments(table, definition, NULL, NULL);
 	role_scope_leave(&scope);
 
@@ -216,12 +218,6 @@ check_adoptable(const TableRecord *table, Oid relation)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("%s cannot be a target", target_qualified_name(relation)),
 				errhint("Name an ordinary, partitioned or foreign table of your own."));
-	if (get_rel_persistence(relation) != RELPERSISTENCE_PERMANENT)
-		ereport(
-			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			errmsg("%s cannot be a target", target_qualified_name(relation)),
-			errdetail("An unlogged or temporary table would lose its rows and keep its position."),
-			errhint("Use ALTER TABLE ... SET LOGGED."));
 	if (user != 0 && user != table->id && !shard_has_siblings(table, relation))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("%s is already the target of MySQL table %s",
@@ -343,6 +339,7 @@ target_drop(const TableRecord *table, Oid relation)
 		provisional_drop_all(table);
 	}
 	sql_run("DROP TABLE %s", target_qualified_name(relation));
+	horizon_forget(relation);
 	role_scope_leave(&scope);
 }
 
@@ -386,6 +383,8 @@ target_forget(const TableRecord *table)
 		target_drop(table, table->copy_into);
 	provisional_drop_all(table);
 	links_drop(unconstify(TableRecord *, table));
+	if (!shard_has_siblings(table, table->target))
+		horizon_forget(table->target);
 	table_delete(table->id);
 }
 
@@ -430,5 +429,6 @@ target_create_staging(const Mapping *mapping)
 	NewRelationCreateToastTable(staging, (Datum) 0);
 	unpublished_mark_table(staging);
 	catalog_tie_to_extension(RelationRelationId, staging);
+	horizon_refuse_older_snapshots(staging);
 	return staging;
 }

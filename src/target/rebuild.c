@@ -8,7 +8,8 @@
  * empty heap again, and the two relations trade their files, as in CLUSTER.  Postgres itself thus
  * makes every change to the target's definition, and all that hangs on its OID stays.
  *
- * The new rows are frozen, so that an older snapshot sees them rather than an empty table.
+ * The new rows are frozen, so that an older snapshot sees them rather than an empty table.  Where
+ * they are not the rows that it should see, horizon.c refuses it the target.
  */
 #include "postgres.h"
 
@@ -38,6 +39,7 @@
 #include "utils/varlena.h"
 
 #include "base/compat.h"
+#include "catalog/horizon.h"
 #include "catalog/oids.h"
 #include "target/create.h"
 #include "target/internals.h"
@@ -45,6 +47,7 @@
 #include "target/rebuild.h"
 #include "target/relation.h"
 #include "target/remote.h"
+#include "target/rewrite.h"
 
 typedef struct Rehearsal
 {
@@ -394,6 +397,10 @@ rebuild_finish(const Rebuild *rebuild, void (*ddl)(void *arg), void *arg)
 	ObjectAddress spare = {RelationRelationId, rebuild->spare};
 	Relation heap;
 
+	if (rebuild->keeps_rows)
+		horizon_advance(target, rewrite_find_last_change(target));
+	else
+		horizon_refuse_older_snapshots(target);
 	lock_out_readers(target);
 	empty_target(target);
 	ddl(arg);

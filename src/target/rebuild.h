@@ -15,6 +15,7 @@ typedef struct Rebuild
 {
 	const TableRecord *table;
 	bool writes_files; /* in place, the DDL would rewrite the target or build an index */
+	bool keeps_rows;   /* set by the caller if the new storage gets the same rows and values */
 
 	/* Private: what the DDL makes of the target, and the relation with its new storage. */
 	TupleDesc columns;

@@ -52,6 +52,7 @@ refill(Reshaping *reshaping, List *values, OwnColumns own, const char *from)
 		!rebuild_fill(rebuild, list_concat(trial.names, own.names), list_concat(values, own.values),
 					  from))
 		return false;
+	rebuild->keeps_rows = reshaping->follows_log;
 	rebuild_finish(rebuild, reshape_without_rows, reshaping);
 	return true;
 }

@@ -23,6 +23,8 @@
 #include "target/names.h"
 #include "target/relation.h"
 #include "target/reshape.h"
+#include "target/retype.h"
+#include "target/rewrite.h"
 #include "target/rules.h"
 #include "target/shard.h"
 #include "types/compatibility.h"
@@ -53,8 +55,7 @@ static void
 run_actions(Reshaping *reshaping)
 {
 	if (reshaping->actions.len > 0)
-		sql_run("ALTER TABLE %s %s", target_qualified_name(reshaping->table->target),
-				reshaping->actions.data);
+		rewrite_alter_table(reshaping->table->target, reshaping->actions.data);
 	resetStringInfo(&reshaping->actions);
 }
 
@@ -252,54 +253,89 @@ describe_column(Oid relation, const char *name)
 	return (Form_pg_attribute) GETSTRUCT(tuple);
 }
 
+/* Whether a column may keep the type that it has, because that is the user's or holds the past. */
+static bool
+type_can_stay(const Reshaping *reshaping, int column, Form_pg_attribute attribute)
+{
+	const ValueCodec *codec = &reshaping->new->codec.columns[column];
+	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	Oid type = attribute->atttypid;
+	int32 typmod = attribute->atttypmod;
+	bool users_choice = type != old->type || typmod != old->typmod;
+
+	if (type == codec->type && typmod == codec->typmod)
+		return true;
+	if ((!reshaping->ours || reshaping->keeps_past || users_choice) &&
+		type_holds(type, typmod, codec->type, codec->typmod))
+		return true;
+	if (users_choice)
+		retype_check_no_domain(attribute, codec->type, codec->typmod);
+	return false;
+}
+
+/* Returns whether it took the column's default away. */
+static bool
+drop_default_for_new_type(Reshaping *reshaping, int column, Form_pg_attribute attribute)
+{
+	Oid target = reshaping->table->target;
+
+	if (!attribute->atthasdef)
+		return reshaping->ours;
+	if (!reshaping->ours && reshaping_holds_old_values(reshaping, column))
+		return false;
+	if (retype_default_is_users(target, attribute->attnum,
+								target_default_sql(reshaping->old, reshaping->origins[column])) &&
+		retype_default_can_stay(target, attribute->attnum,
+								reshaping->new->codec.columns[column].type))
+		return false;
+	add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT", quoted_name(reshaping, column));
+	return true;
+}
+
+static bool
+becomes_nullable(const Reshaping *reshaping, int column)
+{
+	return reshaping->old->definition->columns[reshaping->origins[column]].not_null &&
+		   !reshaping->new->definition->columns[column].not_null;
+}
+
 /* Returns whether it took the column's default away. */
 static bool
 change_type(Reshaping *reshaping, int column)
 {
 	const ValueCodec *codec = &reshaping->new->codec.columns[column];
-	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
-	const char *name = quoted_name(reshaping, column);
+	const char *name = list_nth(reshaping->names, column);
+	Oid target = reshaping->table->target;
 	Form_pg_attribute attribute;
-	Oid type;
-	int32 typmod;
+	bool lost_default;
 
 	if (reshaping_keeps_type(reshaping, column))
 		return false;
-	attribute = describe_column(reshaping->table->target, list_nth(reshaping->names, column));
-	type = attribute->atttypid;
-	typmod = attribute->atttypmod;
-	if ((type == codec->type && typmod == codec->typmod) ||
-		((!reshaping->ours || reshaping->keeps_past || type != old->type) &&
-		 type_holds(type, typmod, codec->type, codec->typmod)))
+	attribute = describe_column(target, name);
+	if (type_can_stay(reshaping, column, attribute))
 		return false;
-
+	lost_default = drop_default_for_new_type(reshaping, column, attribute);
 	if (reshaping_holds_old_values(reshaping, column))
 	{
-		if (reshaping->ours)
-			add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT", name);
-		add_action(reshaping, "ALTER COLUMN %s TYPE %s", name,
-				   target_type_sql(reshaping->new, column));
-		return reshaping->ours;
+		add_action(reshaping, "%s", retype_action(target, name, codec->type, codec->typmod));
+		return lost_default;
 	}
+
+	rewrite_refuse_older_snapshots(target);
 	if (reshaping->keeps_past)
 	{
 		/* Without a length or a scale, lest an old value be cut to fit. */
-		const char *wide = format_type_with_typemod(codec->type, -1);
-
-		add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %s TYPE %s USING %s::%s",
-				   name, name, wide, name, wide);
+		add_action(reshaping, "%s USING %s", retype_action(target, name, codec->type, -1),
+				   retype_exact_cast_sql(attribute, codec->type));
+		return lost_default;
 	}
-	else
+	if (attribute->attnotnull && !reshaping->emptied && !becomes_nullable(reshaping, column))
 	{
-		if (attribute->attnotnull && !reshaping->emptied)
-		{
-			add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL", name);
-			reshaping->loosened = bms_add_member(reshaping->loosened, column);
-		}
-		add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %s TYPE %s USING NULL",
-				   name, name, target_type_sql(reshaping->new, column));
+		add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL", quote_identifier(name));
+		reshaping->loosened = bms_add_member(reshaping->loosened, column);
 	}
-	return reshaping->ours || attribute->atthasdef;
+	add_action(reshaping, "%s USING NULL", retype_action(target, name, codec->type, codec->typmod));
+	return lost_default;
 }
 
 char *
@@ -331,8 +367,7 @@ change_columns(Reshaping *reshaping)
 
 			if (!lost_default)
 				present = target_default_sql(reshaping->old, origin);
-			if (!new->definition->columns[i].not_null &&
-				reshaping->old->definition->columns[origin].not_null)
+			if (becomes_nullable(reshaping, i))
 				add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL", name);
 			if (!reshaping->ours && !lost_default)
 				continue;
@@ -399,8 +434,9 @@ reshape_constraints(Reshaping *reshaping)
 	Target *target = target_open(reshaping->new_shape->stored);
 
 	for (int i = 0; i < definition->column_count; i++)
-		if ((reshaping->ours || bms_is_member(i, reshaping->loosened)) &&
-			definition->columns[i].not_null && !target_attribute(target, i)->attnotnull)
+		if (((reshaping->ours && definition->columns[i].not_null) ||
+			 bms_is_member(i, reshaping->loosened)) &&
+			!target_attribute(target, i)->attnotnull)
 			add_action(reshaping, "ALTER COLUMN %s SET NOT NULL", target_column_sql(target, i));
 	target_close(target);
 	run_actions(reshaping);

@@ -17,6 +17,8 @@
 #include "target/create.h"
 #include "target/names.h"
 #include "target/relation.h"
+#include "target/retype.h"
+#include "target/rewrite.h"
 #include "target/rules.h"
 #include "target/shard.h"
 #include "types/compatibility.h"
@@ -128,8 +130,7 @@ action_for(const TableRecord *table, const Mapping *mapping, int column, const c
 				errdetail("Its column \"%s\" is %s, and the target's is %s.", name,
 						  target_type_sql(mapping, column), format_type_with_typemod(type, typmod)),
 				errhint(CONFLICT_HINT));
-	return psprintf("ALTER COLUMN %s TYPE %s", quote_identifier(name),
-					target_type_sql(mapping, column));
+	return retype_action(table->target, name, codec->type, codec->typmod);
 }
 
 static void
@@ -140,7 +141,7 @@ alter_target(const TableRecord *table, const char *action)
 				errmsg("target %s does not follow DDL, and shard %s needs a change to it",
 					   target_qualified_name(table->target), table->options.shard),
 				errhint("Use ALTER TABLE ... %s.", action));
-	sql_run("ALTER TABLE %s %s", target_qualified_name(table->target), action);
+	rewrite_alter_table(table->target, action);
 }
 
 /* Another shard may be about to do the same, so what is due is decided again under the lock. */

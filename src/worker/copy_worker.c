@@ -25,6 +25,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
+#include "catalog/horizon.h"
 #include "catalog/oids.h"
 #include "catalog/shared.h"
 #include "copy/scan.h"
@@ -200,6 +201,7 @@ empty_unpublished_target(const TableRecord *record)
 		return;
 	role_scope_enter(&scope, owner);
 	sql_run("TRUNCATE %s", target_qualified_name(record->target));
+	horizon_refuse_older_snapshots(record->target);
 	role_scope_leave(&scope);
 }
 
