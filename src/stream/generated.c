@@ -40,18 +40,19 @@ find_inputs(const SchemaTable *definition)
 	for (int i = 0; i < count; i++)
 	{
 		bool *named;
+		bool *own;
 
 		if (definition->columns[i].generated == NULL)
 			continue;
 		named = expression_columns(definition->columns[i].generated, definition);
-		inputs[i] = palloc0(count);
+		own = palloc0(count);
 		for (int j = 0; j < count; j++)
 		{
-			if (named[j] && definition->columns[j].generated == NULL)
-				inputs[i][j] = true;
+			own[j] |= named[j] && definition->columns[j].generated == NULL;
 			for (int k = 0; named[j] && inputs[j] != NULL && k < count; k++)
-				inputs[i][k] |= inputs[j][k];
+				own[k] |= inputs[j][k];
 		}
+		inputs[i] = own;
 	}
 	return inputs;
 }
