@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
+#include "catalog/unpublished.h"
 #include "mysql/dump.h"
 #include "stream/echo.h"
 #include "target/blame.h"
@@ -286,6 +287,7 @@ load_source(void *arg)
 		raise_superseded();
 	process_identify(source, &stream->main.applied);
 	stream->origin = origin_create(source);
+	unpublished_mark_all();
 	process_commit();
 }
 
