@@ -166,9 +166,12 @@ ddl_effects_added_columns(Oid table, CommandId since, bool or_altered)
 		int place = foreach_current_index(cell);
 		HeapTuple row = lfirst(cell);
 		HeapTuple old_row = place < list_length(before) ? list_nth(before, place) : NULL;
+		AttrNumber number = ((Form_pg_attribute) GETSTRUCT(row))->attnum;
 
+		if (number <= 0)
+			continue;
 		if (old_row == NULL || (or_altered && !ItemPointerEquals(&old_row->t_self, &row->t_self)))
-			numbers = lappend_int(numbers, ((Form_pg_attribute) GETSTRUCT(row))->attnum);
+			numbers = lappend_int(numbers, number);
 	}
 	return numbers;
 }

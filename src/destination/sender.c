@@ -591,7 +591,7 @@ follow_ddl_on(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr ls
 		check_is_logged(id);
 		if (kind == RELKIND_PARTITIONED_TABLE)
 			check_moved_partitions(sender, relation);
-		else
+		else if (!list_member_oid(sender->ddl.empty_partitions, id))
 			send_defaults(sender, lfirst(cell), relation, filled);
 	}
 	RelationClose(relation);

@@ -86,7 +86,9 @@ subtest 'DDL that leaves the rows alone' => sub {
     my $slow = $pg->session;
     $slow->do($_) for 'BEGIN', 'CREATE TABLE aside AS SELECT 1 AS n';
     $pg->sql($_) for split /\n/, <<~'SQL';
-        CREATE TABLE mid PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (10)
+        CREATE TABLE mid PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (10, 1)
+        ALTER TABLE other DROP v, ADD v int DEFAULT 0; ALTER TABLE t ATTACH PARTITION other DEFAULT
+        ALTER TABLE t DETACH PARTITION other
         ALTER TABLE t ATTACH PARTITION other FOR VALUES FROM (20) TO (30)
         ALTER TABLE t DETACH PARTITION other CONCURRENTLY
         DELETE FROM t WHERE id < 10; DROP TABLE low
@@ -96,7 +98,7 @@ subtest 'DDL that leaves the rows alone' => sub {
 
     $back->call('unpublish_table', q{'t'});
     $pg->sql(<<~'SQL');
-        INSERT INTO other VALUES (20);
+        INSERT INTO other (id) VALUES (20);
         ALTER TABLE t ATTACH PARTITION other FOR VALUES FROM (20) TO (30);
         SELECT mysql_cdc.publish_table('back', 't', copy => false)
         SQL
