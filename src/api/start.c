@@ -14,6 +14,9 @@
 #define START_HINT                                                                                 \
 	"Give a file and an offset between transactions, as in 'binlog.000012:4', or a GTID set."
 
+/* What SHOW BINLOG EVENTS fails with in the middle of an event. */
+#define MYSQL_ERROR_BAD_OFFSET 1220
+
 /* The columns of SHOW BINLOG EVENTS. */
 #define EVENT_OFFSET_COLUMN 1
 #define EVENT_TYPE_COLUMN 2
@@ -32,6 +35,8 @@ is_between_transactions(Origin *origin, const char *file, LogPoint point)
 	events = connection_try_query(
 		origin->connection, psprintf("SHOW BINLOG EVENTS IN %s FROM " UINT64_FORMAT " LIMIT 1",
 									 quote_mysql_string(file), point.offset));
+	if (events == NULL && connection_error_number(origin->connection) != MYSQL_ERROR_BAD_OFFSET)
+		connection_raise(origin->connection);
 	return events != NULL && events->row_count > 0 &&
 		   strtou64(result_value(events, 0, EVENT_OFFSET_COLUMN), NULL, 10) == point.offset &&
 		   strstr(starts, psprintf(" %s ", result_value(events, 0, EVENT_TYPE_COLUMN))) != NULL;

@@ -132,6 +132,9 @@ check_database(Check *check)
 		report(check, "database", false,
 			   psprintf("Database %s does not exist, or the account may not see it.", name),
 			   grant(check, "SELECT", check->database));
+	else if (error != 0 && error != MYSQL_ERROR_NO_DATABASE)
+		report(check, "database", false, connection_error_detail(check->connection),
+			   "Check the database's name in the connection string.");
 	else
 		report(check, "database", error == 0,
 			   psprintf(error == 0 ? "Database %s exists." : "Database %s does not exist.", name),
@@ -222,6 +225,9 @@ check_log(Check *check)
 	QueryResult *status =
 		connection_try_query(check->connection, server_log_status_sql(check->connection));
 
+	if (status == NULL &&
+		connection_error_number(check->connection) != MYSQL_ERROR_PRIVILEGE_NEEDED)
+		connection_raise(check->connection);
 	check_log_settings(check);
 	if (status != NULL && status->row_count > 0)
 		check_log_filters(check, status);

@@ -60,10 +60,15 @@ for my $options ('ssl_mode=disabled', 'ssl_mode=preferred', "ssl_mode=preferred&
 }
 
 my $by_name = $honest->dsn('shop') =~ s/127\.0\.0\.1/localhost/r;
-for my $options (qw(preferred required), map { "$_&ssl_ca=$own" } qw(verify_ca verify_identity)) {
-    my ($outcome, $sent) = connect_to("$by_name?ssl_mode=$options");
-    like($outcome, qr/^tls ok.*is encrypted/, ($options =~ s/&.*//r) . ' takes TLS when offered');
-    unlike($sent, qr/cdc|secret/, '... before it names the account');
+my @verifying = map { "$_&ssl_ca=$own" } qw(verify_ca verify_identity);
+SKIP: {
+    skip 'the yaSSL in this build of MySQL 5.7 cannot read the key', 8
+      if $mysql->flavor eq 'mysql57' && $mysql->value('SELECT @@have_ssl') ne 'YES';
+    for my $options (qw(preferred required), @verifying) {
+        my ($outcome, $sent) = connect_to("$by_name?ssl_mode=$options");
+        like($outcome, qr/^tls ok.*is encrypted/, ($options =~ s/&.*//r) . ' takes TLS if offered');
+        unlike($sent, qr/cdc|secret/, '... before it names the account');
+    }
 }
 
 chmod 0711, $mysql->home;
