@@ -1,4 +1,6 @@
 
+SELECT mend_source(id) FROM source_config;
+
 /*
  * Gives roles their privileges on the new functions and views, from the notes of
  * 06_save_grants.sql.

@@ -87,6 +87,7 @@ resume(FunctionCallInfo fcinfo)
 {
 	SourceRecord *source = argument_source_to_change(fcinfo, false);
 
+	source_mend(source->id);
 	source_set_running(source->id, true);
 	source_set_state(source->id, "streaming", NULL);
 	table_retry_failed(source->id);

@@ -151,7 +151,8 @@ source_insert(const char *name, Oid owner, const char *server, bool owns_server)
 	return linitial_int(sql_ints(catalog_query(
 		"WITH added AS (INSERT INTO mysql_cdc.source_config (name, owner, server, owns_server)"
 		"  VALUES ($1, $2, $3, $4) RETURNING id),"
-		" settings AS (INSERT INTO mysql_cdc.source_settings (source_id) SELECT id FROM added)"
+		" settings AS (INSERT INTO mysql_cdc.source_settings (source_id, needs_mending)"
+		"  SELECT id, false FROM added)"
 		" INSERT INTO mysql_cdc.source_progress (source_id) SELECT id FROM added"
 		" RETURNING source_id",
 		"totb", name, owner, server, owns_server)));
@@ -186,6 +187,12 @@ source_set_running(int id, bool running)
 					  "i", id);
 	else
 		catalog_query("DELETE FROM mysql_cdc.source_running WHERE source_id = $1", "i", id);
+}
+
+void
+source_mend(int id)
+{
+	catalog_query("SELECT mysql_cdc.mend_source($1)", "i", id);
 }
 
 void

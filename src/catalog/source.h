@@ -71,6 +71,9 @@ extern void source_set_stop(int id, const char *stop_at);
 extern void source_set_running(int id, bool running);
 extern void source_advance_generation(int id);
 
+/* Does for a source from a dump of an older version what the update script does for the others. */
+extern void source_mend(int id);
+
 extern void source_save_position(int id, const char *server_identity,
 								 const SourcePosition *position, TimestampTz current_as_of);
 extern void source_forget_position(int id);

@@ -149,6 +149,8 @@ $plain->mysql->script('CREATE TABLE later (id INT PRIMARY KEY); ALTER TABLE item
 sub goes_on ($server) {
     my $on = sub ($replica) { Replica->new($mysql, $server, $replica->name) };
     is_intact($on->($plain), 'a streaming source goes on');
+    is($server->value(q{SELECT relreplident FROM pg_class WHERE oid = 'plain.journal'::regclass}),
+        'f', 'its target without a key has gained a replica identity');
     is_intact($on->($bank), 'a prepared transaction commits');
     is_replicated($on->($polled), 'a polled source goes on');
     is_replicated($on->($copying), 'a copy is finished');
