@@ -53,7 +53,7 @@ sub subscriber_follows ($name) {
             all_rows($subscriber) eq $expected
               || !$subscriber->value('SELECT subenabled FROM pg_subscription');
         });
-    return is(all_rows($subscriber), $expected, $name) || BAIL_OUT($subscriber->log_tail);
+    return is(all_rows($subscriber), $expected, $name) || diag($subscriber->log_tail(5));
 }
 
 sub identity ($table) {
@@ -91,6 +91,27 @@ for my $image (qw(FULL MINIMAL)) {
         'UPDATE account SET seat = seat - 1 ORDER BY seat; COMMIT');
     subscriber_follows("and unique values that trade places, with $image row images");
 }
+
+# Few rows and few values, so that one batch has each of them many times.
+sub random_statement ($table, $key) {
+    my ($row, $other, $seat) = map { 200 + int rand 12 } 1 .. 3;
+    my @statements = (
+        "INSERT IGNORE INTO $table (seat, $key) VALUES ($seat, $row)",
+        "UPDATE IGNORE $table SET seat = $seat WHERE $key = $row LIMIT 1",
+        "UPDATE IGNORE $table SET $key = $other WHERE $key = $row LIMIT 1",
+        "DELETE FROM $table WHERE seat = $seat AND $key > $other");
+    return $statements[ rand @statements ];
+}
+
+srand 1;
+for my $image (qw(FULL MINIMAL)) {
+    my @statements = map { (random_statement('account', 'id'), random_statement('badge', 'n')) } 1 .. 600;
+    $replica->mysql->script(join ';', "SET binlog_row_image = $image", 'BEGIN', @statements, 'COMMIT');
+    subscriber_follows("and random changes of them, with $image row images");
+}
+is_replicated($replica, 'which the targets have right', tables => [qw(account badge)]);
+$replica->mysql->sql('DELETE FROM account WHERE id >= 200');
+$replica->wait;
 
 $pg->sql(q{ALTER TABLE shop.account ADD note text});
 $subscriber->sql(q{ALTER TABLE shop.account ADD note text});
