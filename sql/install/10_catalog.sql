@@ -51,6 +51,7 @@ CREATE TABLE table_patterns (
   owner regrole NOT NULL,
   options jsonb NOT NULL,
   added_at bigint[],
+  author regrole,
   UNIQUE (source_id, source_database, pattern)
 );
 
@@ -74,7 +75,9 @@ CREATE TABLE table_config (
   target_options jsonb, -- those that gave the target its columns
   target_columns text[],
   column_origins integer[], -- places among the source's, from 0; -1 for an added column
-  column_ids integer[] -- stay the same through renames and reordering
+  column_ids integer[], -- stay the same through renames and reordering
+  author regrole, -- of the options' expressions, or 0 for none; see src/target/author.c
+  former_columns jsonb -- the id and name of each column as it was before a rename or drop
 );
 CREATE INDEX ON table_config (source_id, source_database, source_table);
 CREATE INDEX ON table_config (target);

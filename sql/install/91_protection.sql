@@ -9,6 +9,8 @@ CREATE OR REPLACE FUNCTION guard_write() RETURNS trigger
   AS 'MODULE_PATHNAME', 'mysql_cdc_guard_write' LANGUAGE c;
 COMMENT ON FUNCTION guard_write IS 'internal: the trigger that keeps writers out of the catalog';
 
+REVOKE ALL ON FUNCTION guard_read, guard_write FROM PUBLIC;
+
 DO $$
 DECLARE
   extension oid := (SELECT oid FROM pg_extension WHERE extname = 'mysql_cdc');

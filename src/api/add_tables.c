@@ -15,8 +15,10 @@
 
 #include "api/arguments.h"
 #include "api/options.h"
+#include "api/overlap.h"
 #include "api/start.h"
 #include "catalog/poll.h"
+#include "feed/scrub.h"
 #include "poll/columns.h"
 #include "report/hint.h"
 #include "stream/enrol.h"
@@ -195,6 +197,7 @@ enrol(Origin *origin, TableRecord *record, const char *target)
 								   table_label(record), target_qualified_name(record->target)));
 	}
 	table_insert(record);
+	scrub_added_table(record);
 	if (!record->options.copy)
 		start_without_copy(origin, record);
 }
@@ -219,6 +222,7 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 	TableRecord record = {
 		.source_id = source->id,
 		.owner = GetUserId(),
+		.author = GetUserId(),
 		.target_schema = target_schema_argument(fcinfo, 3),
 		.options = options_for_new_table(source, fcinfo, 4),
 	};
@@ -234,7 +238,7 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 	record.added_at = prepare_database(origin, record.database);
 	enrol(origin, &record, argument_text(fcinfo, 2));
 	enrol_check_table(origin, &record, record.definition);
-	poll_check_columns(&record);
+	poll_check_columns(&record, &record.options, record.definition, true);
 	connection_close(origin->connection);
 	PG_RETURN_OID(record.target);
 }
@@ -304,16 +308,18 @@ check_names_are_known(const TableOptions *options, List *records)
 	ListCell *name;
 	ListCell *cell;
 
-	foreach(name, rules_unknown_names(options, &(SchemaTable){0}))
+	foreach(name, list_concat(rules_unknown_names(options, &(SchemaTable){0}),
+							  poll_column_names(options)))
 	{
 		bool known = records == NIL;
 		List *columns = NIL;
 
 		foreach(cell, records)
 		{
-			const SchemaTable *definition = ((TableRecord *) lfirst(cell))->definition;
+			const TableRecord *record = lfirst(cell);
+			const SchemaTable *definition = record->definition;
 
-			known |= schema_find_column(definition, lfirst(name)) >= 0;
+			known |= definition == NULL || schema_find_column(definition, lfirst(name)) >= 0;
 			for (int i = 0; !known && i < definition->column_count; i++)
 				columns = lappend(columns, pstrdup(definition->columns[i].name));
 		}
@@ -335,18 +341,26 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 		.pattern = like_pattern(name.name),
 		.target_schema = target_schema_argument(fcinfo, 3),
 		.owner = GetUserId(),
+		.author = GetUserId(),
 		.options = options_for_new_table(source, fcinfo, 4),
 	};
 	Origin *origin = source_connect(source);
+	TableOptions given = pattern.options;
+	TableOptions news;
+	List *replicated;
 	List *records;
 	ListCell *cell;
 
 	pattern.database = find_database(origin, name.database);
 	pattern.exclude = exclude_argument(fcinfo, 2, pattern.database);
 	pattern.added_at = prepare_database(origin, pattern.database);
+	poll_check_method(source->id, &given);
+	replicated = overlap_tables(&pattern);
+	news =
+		overlap_resolve(origin, &pattern, replicated, enrol_list_matches(origin, &pattern) != NIL);
+	options_check(source, &pattern.options);
 	if (!options_are_plain(&pattern.options))
 		pattern.options = options_with_text(&pattern.options, "lenient", "yes");
-	poll_check_method(source->id, &pattern.options);
 	pattern_save(&pattern);
 
 	records = enrol_list_matches(origin, &pattern);
@@ -366,8 +380,13 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 			enrol_without_keeping_locks(origin, record);
 	}
 	foreach(cell, records)
-		enrol_check_table(origin, lfirst(cell), ((TableRecord *) lfirst(cell))->definition);
-	check_names_are_known(&pattern.options, records);
+	{
+		const TableRecord *record = lfirst(cell);
+
+		enrol_check_table(origin, record, record->definition);
+		poll_check_columns(record, &given, record->definition, false);
+	}
+	check_names_are_known(&news, list_concat_copy(records, replicated));
 	if (records == NIL)
 		ereport(NOTICE,
 				errmsg("no further table of MySQL database \"%s\" matches \"%s\" now",

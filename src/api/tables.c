@@ -7,22 +7,18 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "api/alter.h"
 #include "api/arguments.h"
 #include "api/options.h"
 #include "base/compat.h"
 #include "catalog/events.h"
-#include "catalog/oids.h"
-#include "poll/columns.h"
 #include "stream/enrol.h"
 #include "target/create.h"
 #include "target/relation.h"
-#include "target/remote.h"
-#include "target/rules.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_list_tables);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_table);
@@ -90,116 +86,16 @@ mysql_cdc_list_tables(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static void
-copy_again(TableRecord *table, const char *reason)
-{
-	if (!table->options.copy)
-	{
-		table->options = options_with_copy(&table->options);
-		table_save_options(table);
-	}
-	event_record_for(table, "recopy", reason, NULL);
-	table_reset(table->id, false, false);
-}
-
-/* The rules that hide something and are not given anew must still fit, or they would lapse. */
-static void
-check_standing_rules(const TableOptions *old, const char *json, const SchemaTable *definition)
-{
-	TableOptions given = options_parse(json);
-	TableOptions standing = options_without(old, json);
-
-	standing.rename = standing.types = (OptionMap){0};
-	if (rules_hide_something(&given) || !rules_hide_something(&standing))
-		standing.doubt = NULL;
-	rules_check_names(&standing, definition);
-}
-
-/* Raises unless the options fit the table as it is now, and those that cascade from it. */
-static void
-fit_options(SourceRecord *source, TableRecord *table, const TableOptions *old, const char *json)
-{
-	Origin *origin = source_connect(source);
-	const SchemaTable *definition = origin_describe(origin, table->database, table->name);
-	ListCell *cell;
-
-	if (definition != NULL)
-	{
-		check_standing_rules(old, json, definition);
-		rules_settle(&table->options, definition);
-		shape_create(table, definition, 0);
-		table_save_options(table);
-		enrol_check_table(origin, table, definition);
-	}
-	foreach(cell, options_are_plain(&table->options) && table->options.stream ?
-					  NIL :
-					  table_ids_with_cascades(source->id))
-	{
-		const TableRecord *child = table_load(lfirst_int(cell));
-
-		if (child->state != TABLE_ERROR && child->id != table->id)
-			enrol_check_table(origin, child, child->definition);
-	}
-	connection_close(origin->connection);
-}
-
-/* Expressions run as the target's owner, or as whoever is to own a new target. */
-static void
-check_may_shape(const TableRecord *table)
-{
-	bool exists = relation_lock_if_exists(table->target, AccessShareLock);
-
-	if (!has_privs_of_role(GetUserId(), table->owner) ||
-		(exists &&
-		 !has_privs_of_role(GetUserId(), target_lock(table, table->target, AccessShareLock))))
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("permission denied to alter MySQL table %s", table_label(table)),
-			errdetail(
-				"That takes the privileges of the role that added it, and of its target's owner."));
-}
-
 Datum
 mysql_cdc_alter_table(PG_FUNCTION_ARGS)
 {
 	SourceRecord *source = argument_source_to_change(fcinfo, false);
 	TableRecord *table = find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
-	const char *json = options_from_arguments(fcinfo, 2);
-	TableOptions given = options_parse(json);
-	TableOptions old = table->options;
-	TableMode mode = table->target_options.mode;
+	OptionChange change = {.source = source, .json = options_from_arguments(fcinfo, 2)};
 
-	check_may_shape(table);
-	table->options = options_merge(&old, json);
-	if (!options_shape_alike(&old, &table->options))
-		table->options =
-			options_with_text(&table->options, "edition", psprintf("%d", old.edition + 1));
-	options_check(source, &table->options);
-	poll_check_columns(table);
-	if (mode_keeps_past(mode) && table->options.mode != mode)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("another mode would erase the past of MySQL table %s", table_label(table)),
-				errhint("Remove the table, and add it again with another target."));
-	if (table->options.follow_ddl && relation_is_remote(table->target))
-		fit_options(source, table, &old, json);
-	table_save_options(table);
-
-	if (table->state == TABLE_DROPPED)
-	{
-		table->untidy = true;
-		table_save(table);
-	}
-	else if (!options_shape_alike(&old, &table->options) || old.stream != table->options.stream ||
-			 (table->state == TABLE_ERROR && !options_are_plain(&given)))
-	{
-		fit_options(source, table, &old, json);
-		copy_again(table, options_are_plain(&table->options) && options_are_plain(&old) &&
-								  old.stream == table->options.stream ?
-							  "its key was changed" :
-							  "its options were changed");
-	}
-	else if (table->copy_group != 0)
-		copy_again(table, "its options were changed while it was being copied");
+	alter_options(&change, table);
+	if (change.origin != NULL)
+		connection_close(change.origin->connection);
 	PG_RETURN_VOID();
 }
 
@@ -267,7 +163,7 @@ mysql_cdc_resync(PG_FUNCTION_ARGS)
 		if (table->state == TABLE_DROPPED)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("MySQL table %s has been dropped", table_label(table)));
-		copy_again(table, "resync was called");
+		alter_copy_again(table, "resync was called");
 		PG_RETURN_VOID();
 	}
 
@@ -276,7 +172,7 @@ mysql_cdc_resync(PG_FUNCTION_ARGS)
 		TableRecord *table = table_load(lfirst_int(cell));
 
 		if (table->state != TABLE_DROPPED)
-			copy_again(table, "resync was called");
+			alter_copy_again(table, "resync was called");
 	}
 
 	/* This is the way past a log that cannot be read, or a server that is not the same. */

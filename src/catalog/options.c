@@ -150,6 +150,14 @@ options_parse(const char *json)
 	};
 }
 
+bool
+options_mention(const TableOptions *options, const char *option)
+{
+	Datum object = DirectFunctionCall1(jsonb_in, CStringGetDatum(options->json));
+
+	return find_option(DatumGetJsonbP(object), option) != NULL;
+}
+
 static TableOptions
 options_from_query(SqlRows rows)
 {
@@ -171,6 +179,15 @@ options_without(const TableOptions *options, const char *json)
 	return options_from_query(
 		catalog_query("SELECT ($1::jsonb - ARRAY(SELECT jsonb_object_keys($2::jsonb)))::text", "tt",
 					  options->json, json));
+}
+
+TableOptions
+options_beyond(const TableOptions *options, const TableOptions *other)
+{
+	return options_from_query(
+		catalog_query("SELECT coalesce(jsonb_object_agg(key, value), '{}')::text"
+					  " FROM jsonb_each($1::jsonb) WHERE value IS DISTINCT FROM $2::jsonb -> key",
+					  "tt", options->json, other->json));
 }
 
 #define REPLACE_OPTION(value)                                                                      \

@@ -62,6 +62,9 @@ mode_keeps_past(TableMode mode)
 /* Raises if an option is not valid. */
 extern TableOptions options_parse(const char *json);
 
+/* Whether an option is given at all, if only with an empty value. */
+extern bool options_mention(const TableOptions *options, const char *option);
+
 /* The options, with those of another JSON object put over them. */
 extern TableOptions options_merge(const TableOptions *options, const char *json);
 
@@ -75,6 +78,9 @@ extern TableOptions options_with_text(const TableOptions *options, const char *o
 
 /* The options, less those that another JSON object has. */
 extern TableOptions options_without(const TableOptions *options, const char *json);
+
+/* The options, less those that `other` has with the same value. */
+extern TableOptions options_beyond(const TableOptions *options, const TableOptions *other);
 
 /* Without copy => false, and its place to start at. */
 extern TableOptions options_with_copy(const TableOptions *options);

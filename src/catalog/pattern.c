@@ -13,20 +13,22 @@ void
 pattern_save(const PatternRecord *pattern)
 {
 	catalog_query("INSERT INTO mysql_cdc.table_patterns (source_id, source_database, pattern,"
-				  " exclude, target_schema, owner, options, added_at)"
-				  " VALUES ($1, $2, $3, $4, $5, $6, $7::jsonb, $8)"
+				  " exclude, target_schema, owner, options, added_at, author)"
+				  " VALUES ($1, $2, $3, $4, $5, $6, $7::jsonb, $8, coalesce($9, 0))"
 				  " ON CONFLICT (source_id, source_database, pattern) DO UPDATE"
-				  " SET exclude = $4, target_schema = $5, owner = $6, options = $7::jsonb",
-				  "ittTtotp", pattern->source_id, pattern->database, pattern->pattern,
+				  " SET exclude = $4, target_schema = $5, owner = $6, options = $7::jsonb,"
+				  " author = excluded.author",
+				  "ittTtotpo", pattern->source_id, pattern->database, pattern->pattern,
 				  pattern->exclude, pattern->target_schema, pattern->owner, pattern->options.json,
-				  pattern->added_at);
+				  pattern->added_at, pattern->author);
 }
 
 List *
 pattern_load_all(int source_id)
 {
 	SqlRows rows = catalog_query(
-		"SELECT source_database, pattern, exclude, target_schema, owner, options::text, added_at"
+		"SELECT source_database, pattern, exclude, target_schema, owner, options::text, added_at,"
+		" coalesce(author, mysql_cdc.presumed_author(source_id, NULL, owner, options))"
 		" FROM mysql_cdc.table_patterns WHERE source_id = $1 ORDER BY id DESC",
 		"i", source_id);
 	List *patterns = NIL;
@@ -44,6 +46,7 @@ pattern_load_all(int source_id)
 		pattern->owner = sql_next_oid(&row);
 		pattern->options = options_parse(sql_next_text(&row));
 		pattern->added_at = sql_next_point(&row);
+		pattern->author = sql_next_oid(&row);
 		patterns = lappend(patterns, pattern);
 	}
 	return patterns;
@@ -82,6 +85,7 @@ pattern_make_table(const PatternRecord *pattern, const char *name)
 	table->name = name;
 	table->owner = pattern->owner;
 	table->options = pattern->options;
+	table->author = pattern->author;
 	table->target_schema = pattern->target_schema;
 	return table;
 }

@@ -16,6 +16,7 @@ typedef struct PatternRecord
 	const char *target_schema;
 	Oid owner;
 	TableOptions options;
+	Oid author;
 	LogPoint added_at;
 } PatternRecord;
 

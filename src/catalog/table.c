@@ -60,6 +60,7 @@ table_load(int id)
 		" position_gtids, window_end, not_before, copy_group, copy_definition, copy_exact,"
 		" copy_into, copy_resume, rows_copied, rows_estimated, epoch, copies,"
 		" link_table, coalesce(target_options, options)::text, column_origins,"
+		" coalesce(author, mysql_cdc.presumed_author(c.source_id, id, owner, options)),"
 		" former_database, former_table"
 		" FROM " TABLES_JOINED " WHERE id = $1",
 		"i", id);
@@ -102,6 +103,7 @@ table_load(int id)
 	table->link_table = sql_next_oid(&row);
 	table->target_options = options_parse(sql_next_text(&row));
 	table->column_origins = sql_next_ints(&row);
+	table->author = sql_next_oid(&row);
 	table->former_database = sql_next_text(&row);
 	table->former_name = sql_next_text(&row);
 	return table;
@@ -281,13 +283,13 @@ table_insert(TableRecord *table)
 {
 	table->id = first_int(catalog_query(
 		"WITH added AS (INSERT INTO mysql_cdc.table_config (source_id, source_database,"
-		"  source_table, owner, options, naming, untidy)"
-		"  VALUES ($1, $2, $3, $4, $5::jsonb, $6, false) RETURNING id)"
+		"  source_table, owner, options, naming, untidy, author)"
+		"  VALUES ($1, $2, $3, $4, $5::jsonb, $6, false, coalesce($9, 0)) RETURNING id)"
 		" INSERT INTO mysql_cdc.table_progress (table_id, source_id, state, rows_estimated)"
 		" SELECT id, $1, $7, $8 FROM added RETURNING table_id",
-		"ittotttl", table->source_id, table->database, table->name, table->owner,
+		"ittotttlo", table->source_id, table->database, table->name, table->owner,
 		table->options.json, naming_names[table->naming], state_names[table->state],
-		table->rows_estimated));
+		table->rows_estimated, table->author));
 	table_save(table);
 }
 
@@ -307,7 +309,11 @@ table_save(const TableRecord *table)
 				  " added_at = $4, target = $5, target_schema = $6, naming = $7, untidy = $8,"
 				  " definition = $9, source_columns = $10, source_types = $11,"
 				  " target_columns = $12, column_ids = $13, column_origins = $14,"
-				  " target_options = $15::jsonb WHERE id = $1",
+				  " target_options = $15::jsonb, former_columns = ("
+				  "  SELECT jsonb_agg(f) FROM (SELECT * FROM unnest(column_ids, target_columns)"
+				  "  UNION SELECT * FROM jsonb_to_recordset(former_columns) AS (id int, name text)"
+				  "  EXCEPT SELECT * FROM unnest($13, $12)) f (id, name))"
+				  " WHERE id = $1",
 				  "ittpottbtTTTIIt", table->id, table->database, table->name, table->added_at,
 				  table->target, table->target_schema, naming_names[table->naming], table->untidy,
 				  definition ? schema_render(definition) : NULL, names, types,
@@ -318,8 +324,9 @@ table_save(const TableRecord *table)
 void
 table_save_options(const TableRecord *table)
 {
-	catalog_query("UPDATE mysql_cdc.table_config SET options = $2::jsonb WHERE id = $1", "it",
-				  table->id, table->options.json);
+	catalog_query("UPDATE mysql_cdc.table_config SET options = $2::jsonb,"
+				  " author = coalesce($3, 0) WHERE id = $1",
+				  "ito", table->id, table->options.json, table->author);
 }
 
 void

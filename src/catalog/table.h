@@ -40,6 +40,7 @@ typedef struct TableRecord
 	const char *name;
 	Oid owner; /* who added it */
 	TableOptions options;
+	Oid author; /* of their expressions, and saved with them; see target/author.c */
 	LogPoint added_at;
 	Oid target;
 	const char *target_schema;

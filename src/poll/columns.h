@@ -10,8 +10,12 @@
 /* Raises if the options are given for a source that reads the log. */
 extern void poll_check_method(int source_id, const TableOptions *options);
 
-/* Likewise, and if they do not fit the table. */
-extern void poll_check_columns(const TableRecord *table);
+/* Likewise, and unless the columns among the `given` options will do.  Only `strict` needs them. */
+extern void poll_check_columns(const TableRecord *table, const TableOptions *given,
+							   const SchemaTable *definition, bool strict);
+
+/* The names that the two options give. */
+extern List *poll_column_names(const TableOptions *options);
 
 /* The number of the poll column, or -1 if the table has none. */
 extern int poll_column_number(const TableRecord *table);

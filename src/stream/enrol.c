@@ -13,10 +13,12 @@
 #include "catalog/events.h"
 #include "stream/echo.h"
 #include "stream/enrol.h"
+#include "target/author.h"
 #include "target/create.h"
 #include "target/indexes.h"
 #include "target/links.h"
 #include "target/remote.h"
+#include "target/reveal.h"
 #include "target/rules.h"
 
 const PatternRecord *
@@ -43,6 +45,7 @@ enrol_pattern_like(const TableRecord *table)
 		.target_schema = table->target_schema,
 		.owner = table->owner,
 		.options = table->options,
+		.author = table->author,
 	};
 }
 
@@ -92,9 +95,31 @@ may_stand_in_for(const TableRecord *record, const SchemaTable *definition, const
 static void
 hide_like(TableRecord *record, const TableRecord *model)
 {
+	TableOptions own = record->options;
+
 	rules_inherit(&record->options, &model->options);
+	record->author = author_of_mix(&record->options, &own, record->author, model->author);
 	event_record_for(record, "configuration", psprintf("it hides what %s does", table_label(model)),
 					 NULL);
+}
+
+/* The newest pattern gives a table its options, but must not undo the hiding of an older one. */
+static void
+hide_like_patterns(const Registry *registry, TableRecord *record, const SchemaTable *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->patterns)
+	{
+		const PatternRecord *pattern = lfirst(cell);
+		TableOptions own = record->options;
+
+		if (!pattern_matches(pattern, record->database, record->name) ||
+			!reveal_prevent(&record->options, &pattern->options, definition))
+			continue;
+		record->options = options_with_text(&record->options, "lenient", "yes");
+		record->author = author_of_mix(&record->options, &own, record->author, pattern->author);
+	}
 }
 
 void
@@ -103,6 +128,7 @@ enrol_inherit_rules(const Registry *registry, TableRecord *record, const SchemaT
 {
 	ListCell *cell;
 
+	hide_like_patterns(registry, record, definition);
 	foreach(cell, registry->tables)
 	{
 		const Table *table = lfirst(cell);
@@ -218,6 +244,8 @@ add_unannounced(Registry *registry, List *records)
 			enrol_inherit_rules(registry, record, definition, NULL);
 			hide_like_resembled(record, definition, vanished);
 		}
+		else
+			hide_like_patterns(registry, record, NULL);
 		table_insert(record);
 	}
 }

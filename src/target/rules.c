@@ -48,6 +48,21 @@ rules_hide_something(const TableOptions *options)
 		   options->row_filter != NULL;
 }
 
+bool
+rules_retire_values(const TableOptions *options, const char *name, const char *transform,
+					bool added)
+{
+	const char *new_transform = option_map_find(options->transforms, name);
+
+	if (options->source_column != NULL && strcmp(name, options->source_column) == 0)
+		return false;
+	if (rules_omit_column(options, name))
+		return true;
+	if (new_transform != NULL)
+		return transform == NULL || strcmp(transform, new_transform) != 0;
+	return added;
+}
+
 static char *
 first_word(const char *type)
 {
@@ -203,6 +218,15 @@ check_generated(const TableOptions *options, const SchemaTable *definition)
 }
 
 void
+rules_meet_table(TableOptions *options, const SchemaTable *definition)
+{
+	if (!options->lenient)
+		return;
+	note_absent(options, definition);
+	*options = options_with_text(options, "lenient", NULL);
+}
+
+void
 rules_settle(TableOptions *options, const SchemaTable *definition)
 {
 	const char *mistake = first_unexpected(options, rules_unknown_names(options, definition));
@@ -353,7 +377,8 @@ void
 rules_inherit(TableOptions *options, const TableOptions *model)
 {
 	List *excluded = list_concat_copy(options->exclude_columns, model->exclude_columns);
-	List *absent = list_copy(model->absent_columns);
+	List *absent =
+		model->lenient ? missing_names(model, &(SchemaTable){0}) : list_copy(model->absent_columns);
 	OptionMap transforms = options->transforms;
 	ListCell *name;
 	ListCell *text;

@@ -14,6 +14,13 @@ extern bool rules_hide_column(const TableOptions *options, const char *name);
 /* Whether some of what MySQL has is kept out, in any way. */
 extern bool rules_hide_something(const TableOptions *options);
 
+/*
+ * Whether the options keep out the values that a column has had so far.  Those were made by
+ * `transform`, unless that is NULL.  `added` says that MySQL does not have the column.
+ */
+extern bool rules_retire_values(const TableOptions *options, const char *name,
+								const char *transform, bool added);
+
 /* The Postgres type that a column is to have, or NULL for its default one. */
 extern const char *rules_type_of(const TableOptions *options, const SchemaColumn *column);
 
@@ -22,6 +29,9 @@ extern char *rules_transform_label(const char *name);
 
 /* The names that ought to be those of columns, and that the definition lacks. */
 extern List *rules_unknown_names(const TableOptions *options, const SchemaTable *definition);
+
+/* If the options are a pattern's, notes which of their names this table never had. */
+extern void rules_meet_table(TableOptions *options, const SchemaTable *definition);
 
 /* Takes the options to be meant for this definition.  Raises if a name looks like a mistake. */
 extern void rules_settle(TableOptions *options, const SchemaTable *definition);

@@ -14,8 +14,8 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/oids.h"
 #include "report/hint.h"
+#include "target/author.h"
 #include "target/conversion.h"
 #include "target/expression.h"
 #include "target/relation.h"
@@ -240,6 +240,7 @@ define_computed(Derivation *derivation, int number, ValueCodec *codec)
 	if (derivation->shape->evaluator != NULL)
 	{
 		compile_recipe(derivation, recipe);
+		author_check_type(table, recipe->label, recipe->expression->type);
 		codec->type = recipe->expression->type;
 		codec->typmod = recipe->expression->typmod;
 	}
@@ -452,14 +453,6 @@ compile_filter(Derivation *derivation)
 	add_columns(derivation, shape->used, shape->filter_inputs);
 }
 
-static Oid
-expression_role(const TableRecord *table)
-{
-	return relation_lock_if_exists(table->target, AccessShareLock) ?
-			   target_lock(table, table->target, AccessShareLock) :
-			   table->owner;
-}
-
 static void
 make_plain(Shape *shape)
 {
@@ -525,7 +518,7 @@ derive(const TableRecord *table, const TableOptions *options, const SchemaTable 
 
 	if (compiles && !shape->plain)
 		shape->evaluator =
-			evaluator_create(shape->source, expression_role(table), rules_hide_something(options));
+			evaluator_create(shape->source, author_role(table), rules_hide_something(options));
 	if (shape->plain)
 		make_plain(shape);
 	else

@@ -1,0 +1,168 @@
+/*
+ * alter.c
+ *		Changing the options of a table that is replicated.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/acl.h"
+
+#include "api/alter.h"
+#include "api/arguments.h"
+#include "api/options.h"
+#include "catalog/events.h"
+#include "feed/scrub.h"
+#include "poll/columns.h"
+#include "stream/enrol.h"
+#include "target/author.h"
+#include "target/remote.h"
+#include "target/reveal.h"
+#include "target/rules.h"
+
+void
+alter_copy_again(TableRecord *table, const char *reason)
+{
+	if (!table->options.copy)
+	{
+		table->options = options_with_copy(&table->options);
+		table_save_options(table);
+	}
+	event_record_for(table, "recopy", reason, NULL);
+	table_reset(table->id, false, false);
+}
+
+static void
+check_may_shape(const TableRecord *table)
+{
+	if (!has_privs_of_role(GetUserId(), table->owner) ||
+		!has_privs_of_role(GetUserId(), author_target_owner(table)))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to alter MySQL table %s", table_label(table)),
+			errdetail(
+				"That takes the privileges of the role that added it, and of its target's owner."));
+}
+
+static void
+check_mode(const TableRecord *table, const TableOptions *options)
+{
+	TableMode mode = table->target_options.mode;
+
+	if (mode_keeps_past(mode) && options->mode != mode)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("another mode would erase the past of MySQL table %s", table_label(table)),
+				errhint("Remove the table, and add it again with another target."));
+}
+
+/* The rules that hide something and are not given anew must still fit, or they would lapse. */
+static void
+check_standing_rules(const OptionChange *change, const TableOptions *old,
+					 const SchemaTable *definition)
+{
+	TableOptions given = options_parse(change->json);
+	TableOptions standing = options_without(old, change->json);
+
+	standing.rename = standing.types = (OptionMap){0};
+	if (!change->by_pattern && (rules_hide_something(&given) || !rules_hide_something(&standing)))
+		standing.doubt = NULL;
+	rules_check_names(&standing, definition);
+}
+
+/* Raises unless the options fit the table as it is now, and those that cascade from it. */
+static void
+fit_options(Origin *origin, TableRecord *table, const SchemaTable *definition)
+{
+	ListCell *cell;
+
+	if (definition != NULL)
+	{
+		rules_settle(&table->options, definition);
+		shape_create(table, definition, 0);
+		table_save_options(table);
+		enrol_check_table(origin, table, definition);
+	}
+	foreach(cell, options_are_plain(&table->options) && table->options.stream ?
+					  NIL :
+					  table_ids_with_cascades(table->source_id))
+	{
+		const TableRecord *child = table_load(lfirst_int(cell));
+
+		if (child->state != TABLE_ERROR && child->id != table->id)
+			enrol_check_table(origin, child, child->definition);
+	}
+}
+
+/* Puts the given options over `old`.  `definition` is the latest that is known, or NULL. */
+static void
+take_options(const OptionChange *change, TableRecord *table, const TableOptions *old,
+			 const SchemaTable *definition)
+{
+	TableOptions given = options_parse(change->json);
+
+	table->options = options_merge(old, change->json);
+	if (!options_shape_alike(old, &table->options))
+	{
+		table->options =
+			options_with_text(&table->options, "edition", psprintf("%d", old->edition + 1));
+		reveal_refuse(table, old, definition);
+	}
+	if (change->by_pattern && !options_are_plain(&given))
+		table->options = options_with_text(&table->options, "lenient", "yes");
+	if (definition != NULL)
+		rules_meet_table(&table->options, definition);
+
+	/* The caller has the owner's privileges, and wrote the expressions to be run with those. */
+	table->author =
+		author_of_mix(&table->options, &given, author_target_owner(table), table->author);
+	poll_check_columns(table, &given, definition, !change->by_pattern);
+}
+
+void
+alter_options(OptionChange *change, TableRecord *table)
+{
+	TableOptions given = options_parse(change->json);
+	TableOptions old = table->options;
+	TableOptions merged = options_merge(&old, change->json);
+	bool reshaped = !options_shape_alike(&old, &merged);
+	bool recopy = reshaped || old.stream != merged.stream ||
+				  (table->state == TABLE_ERROR && !options_are_plain(&given));
+	bool refit = table->state != TABLE_DROPPED &&
+				 (recopy || (merged.follow_ddl && relation_is_remote(table->target)));
+	const SchemaTable *present = NULL;
+	const SchemaTable *latest;
+
+	check_may_shape(table);
+	options_check(change->source, &merged);
+	check_mode(table, &merged);
+	if (refit)
+	{
+		if (change->origin == NULL)
+			change->origin = source_connect(change->source);
+		present = origin_describe(change->origin, table->database, table->name);
+	}
+	if (present != NULL)
+	{
+		rules_meet_table(&old, present);
+		check_standing_rules(change, &old, present);
+	}
+	latest = present ? present : table->definition;
+	take_options(change, table, &old, latest);
+	if (refit)
+		fit_options(change->origin, table, present);
+	table_save_options(table);
+	if (reshaped)
+		scrub_altered_table(table, &old, latest);
+
+	if (table->state == TABLE_DROPPED)
+	{
+		table->untidy = true;
+		table_save(table);
+	}
+	else if (recopy)
+		alter_copy_again(table, options_are_plain(&table->options) && options_are_plain(&old) &&
+										old.stream == table->options.stream ?
+									"its key was changed" :
+									"its options were changed");
+	else if (table->copy_group != 0)
+		alter_copy_again(table, "its options were changed while it was being copied");
+}

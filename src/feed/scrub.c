@@ -1,0 +1,182 @@
+/*
+ * scrub.c
+ *		Erasing the values of newly hidden columns from the catalog.
+ *
+ * The target loses such a column when the table is copied again.  Everything else that holds its
+ * values is dealt with here, in the transaction that hides it: the kept events, the originals of
+ * altered values, the details in the event log, a poll's place, and prepared XA transactions.  The
+ * caller holds the source's lock, so no worker can commit a row of the old shape afterwards.
+ *
+ * An event has its fields under the names that the columns had at the time, and a hidden column
+ * may have had any name.  So we list the fields that are known to be harmless, and remove the rest.
+ * table_config.former_columns tells which earlier names were those of a column that is still shown.
+ */
+#include "postgres.h"
+
+#include "binlog/table_map.h"
+#include "catalog/events.h"
+#include "feed/scrub.h"
+#include "target/rules.h"
+#include "target/shape.h"
+
+/* $2 is the list of fields to keep. */
+#define SCRUB(document)                                                                            \
+	document " = " document " - ARRAY(SELECT jsonb_object_keys(" document " - $2))"
+
+/* The target's columns, sorted by what the new options make of the values that they have had. */
+typedef struct Verdict
+{
+	bool hides_more;
+	List *shown_ids;
+	List *hidden_ids;
+	List *unmasked_names; /* of the shown columns that have no transform */
+} Verdict;
+
+static Verdict
+judge_columns(const TableRecord *table, const SchemaTable *definition)
+{
+	const Shape *shape = table->definition ? shape_of_target(table) : NULL;
+	Verdict verdict = {0};
+
+	for (int i = 0; shape != NULL && i < shape->data_count; i++)
+	{
+		const Recipe *recipe = &shape->recipes[i];
+		int id = list_nth_int(table->column_ids, i);
+		bool hidden = rules_retire_values(&table->options, recipe->label, recipe->transform,
+										  recipe->origin < 0);
+
+		verdict.hides_more |= hidden;
+
+		/* The options know a column by its name in MySQL, where it may have been renamed since. */
+		if (hidden || (recipe->origin >= 0 && definition != NULL &&
+					   schema_find_column(definition, recipe->label) < 0))
+		{
+			verdict.hidden_ids = lappend_int(verdict.hidden_ids, id);
+			continue;
+		}
+		verdict.shown_ids = lappend_int(verdict.shown_ids, id);
+		if (recipe->transform == NULL)
+			verdict.unmasked_names =
+				lappend(verdict.unmasked_names, list_nth(table->target_columns, i));
+	}
+	return verdict;
+}
+
+static List *
+harmless_fields(const TableRecord *table, const Verdict *verdict)
+{
+	SqlRows rows = catalog_query(
+		"SELECT ARRAY(SELECT name FROM mysql_cdc.table_config c, LATERAL ("
+		"  SELECT * FROM unnest(column_ids, target_columns) UNION ALL"
+		"  SELECT * FROM jsonb_to_recordset(former_columns) AS (id integer, name text)) n (id, name)"
+		" WHERE c.id = $1 GROUP BY name"
+		" HAVING bool_or(n.id = ANY ($2)) AND NOT bool_or(n.id = ANY ($3)))",
+		"iII", table->id, verdict->shown_ids, verdict->hidden_ids);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_texts(&row);
+}
+
+static void
+scrub_events(List *subjects, List *fields)
+{
+	if (subjects != NIL)
+		catalog_query(
+			"UPDATE mysql_cdc.feed_events"
+			" SET " SCRUB("key") ", " SCRUB("value") ", " SCRUB(
+				"old_value") " WHERE subject = ANY ($1) AND operation <> 'ddl'"
+							 " AND '{}' <> ANY (ARRAY[key - $2, value - $2, old_value - $2])",
+			"IT", subjects, fields);
+}
+
+/* Of an earlier table of the same name we know neither the columns nor the masks. */
+static void
+scrub_predecessors(const TableRecord *table, const Verdict *verdict)
+{
+	scrub_events(sql_ints(catalog_query(
+					 "SELECT id FROM mysql_cdc.feed_subjects WHERE table_id <> $1 AND table_id IN ("
+					 " SELECT table_id FROM mysql_cdc.feed_subjects"
+					 " JOIN mysql_cdc.source_config c ON c.name = source"
+					 " WHERE c.id = $2 AND source_database = $3 AND source_table = $4)",
+					 "iitt", table->id, table->source_id, table->database, table->name)),
+				 verdict->unmasked_names);
+}
+
+/* The first line of an error may quote a value too, and a statement may quote any table's. */
+static void
+scrub_event_log(const TableRecord *table)
+{
+	catalog_query(
+		"UPDATE mysql_cdc.event_log SET detail = NULL, message = CASE event WHEN 'error'"
+		"  THEN 'the message is withheld, as it may quote a hidden value' ELSE message END"
+		" WHERE source = (SELECT name FROM mysql_cdc.source_config WHERE id = $1)"
+		" AND (target = $2 OR source_database = $3 AND source_table = $4 OR event = 'recopy')"
+		" AND (detail IS NOT NULL OR event = 'error')",
+		"iott", table->source_id, table->target, table->database, table->name);
+}
+
+/* An empty event stands for rows that were not kept, and has the table copied at their commit. */
+static void
+scrub_prepared_rows(const TableRecord *table)
+{
+	SqlRows rows =
+		catalog_query("SELECT DISTINCT table_map, mariadb FROM mysql_cdc.prepared_transactions"
+					  " LEFT JOIN mysql_cdc.source_servers USING (source_id)"
+					  " WHERE source_id = $1 AND length(event) > 0",
+					  "i", table->source_id);
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		Bytes body = sql_next_bytes(&row);
+		TableMap *map =
+			table_map_parse((const uint8 *) body.data, body.length, sql_next_bool(&row));
+
+		if (schema_names_equal(map->database, table->database) &&
+			schema_names_equal(map->name, table->name))
+			catalog_query("UPDATE mysql_cdc.prepared_transactions SET event = ''"
+						  " WHERE source_id = $1 AND table_map = $2",
+						  "iy", table->source_id, &body);
+	}
+}
+
+void
+scrub_altered_table(const TableRecord *table, const TableOptions *old,
+					const SchemaTable *definition)
+{
+	Verdict verdict = judge_columns(table, definition);
+
+	for (int i = 0; definition != NULL && i < definition->column_count; i++)
+		verdict.hides_more |= rules_hide_column(&table->options, definition->columns[i].name) &&
+							  !rules_hide_column(old, definition->columns[i].name);
+	if (!verdict.hides_more)
+		return;
+
+	scrub_events(sql_ints(catalog_query(
+					 "SELECT id FROM mysql_cdc.feed_subjects WHERE table_id = $1", "i", table->id)),
+				 harmless_fields(table, &verdict));
+	scrub_predecessors(table, &verdict);
+	scrub_event_log(table);
+	scrub_prepared_rows(table);
+
+	/* The coming copy makes these anew. */
+	altered_values_forget(table->id);
+	catalog_query("DELETE FROM mysql_cdc.poll_progress WHERE table_id = $1", "i", table->id);
+}
+
+void
+scrub_added_table(const TableRecord *table)
+{
+	for (int i = 0; i < table->definition->column_count; i++)
+	{
+		Verdict verdict;
+
+		if (!rules_hide_column(&table->options, table->definition->columns[i].name))
+			continue;
+		verdict = judge_columns(table, NULL);
+		scrub_predecessors(table, &verdict);
+		scrub_event_log(table);
+		scrub_prepared_rows(table);
+		return;
+	}
+}

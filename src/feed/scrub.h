@@ -1,0 +1,20 @@
+/*
+ * scrub.h
+ *		Erasing the values of newly hidden columns from the catalog.
+ */
+#ifndef FEED_SCRUB_H
+#define FEED_SCRUB_H
+
+#include "catalog/table.h"
+
+/*
+ * For a table whose options were `old` until now, and that is to be copied again.  `definition` is
+ * the table's as of now, or NULL if that is not known.
+ */
+extern void scrub_altered_table(const TableRecord *table, const TableOptions *old,
+								const SchemaTable *definition);
+
+/* For a table that has just been added, and may have been replicated before. */
+extern void scrub_added_table(const TableRecord *table);
+
+#endif
