@@ -95,9 +95,24 @@ parsed_time_sql(const char *text, TypedSql after, Oid widest)
 					text, quote_literal_cstr(refused));
 }
 
+/* Elements cannot be tested one by one, so any but numbers must be spelled as they are printed. */
+static char *
+parsed_array_sql(const char *text, TypedSql after)
+{
+	TypedSql element = {"element", .typmod = after.typmod};
+
+	element.type = getBaseTypeAndTypmod(get_element_type(after.type), &element.typmod);
+	if (exactness_sql((TypedSql){"element", TEXTOID, -1}, element) == NULL)
+		return NULL;
+	return equal_when_cast(text, cast_sql(after.sql, TEXTARRAYOID),
+						   type_is_number(element.type) ? NUMERICARRAYOID : TEXTARRAYOID);
+}
+
 static char *
 parsed_text_sql(const char *text, TypedSql after)
 {
+	if (type_is_array(after.type))
+		return parsed_array_sql(text, after);
 	switch (after.type)
 	{
 		case CASHOID:
@@ -120,7 +135,7 @@ parsed_text_sql(const char *text, TypedSql after)
 	}
 }
 
-/* `before` is a text by now, or has been cast to the one that the conversion starts from. */
+/* A length cuts trailing spaces off without an error, and these types cut more. */
 static char *
 kept_text_sql(TypedSql before, TypedSql after)
 {
@@ -151,7 +166,7 @@ round_trip_sql(TypedSql before, TypedSql after)
 static bool
 is_whole_number(TypedSql value)
 {
-	/* A type that holds no fraction and as many digits as MySQL allows. */
+	/* The typmod of numeric(65, 0), which has as many digits as MySQL allows. */
 	int32 widest = (65 << 16) + VARHDRSZ;
 
 	return value.type == BOOLOID || type_holds(NUMERICOID, widest, value.type, value.typmod);

@@ -317,13 +317,6 @@ run_statement(GeneralWriter *writer, Step step)
 	writer->input_is_partial = false;
 }
 
-/* It holds until the target is closed. */
-static void
-set_for_target(const char *name, const char *value)
-{
-	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
 void
 general_write(Target *target, const OrderItem *changes, size_t count, bool trust_inserts,
 			  const UniqueKeys *traded)
@@ -341,19 +334,11 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
 
-	if (writer.distributed)
-	{
-		/* Values must come back from their text unchanged. */
-		set_for_target("DateStyle", "ISO");
-		set_for_target("IntervalStyle", "postgres");
-		set_for_target("extra_float_digits", "3");
-	}
-	else if (writer.remote)
-	{
-		/* A nested loop would ask the other servers for all the rows once for each change. */
-		set_for_target("enable_nestloop", "off");
-	}
-	else
+	/* A nested loop would ask the other servers for all the rows once for each change. */
+	if (writer.remote && !writer.distributed)
+		set_config_option("enable_nestloop", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+						  true, 0, false);
+	else if (!writer.remote)
 		target_prefer_indexes();
 	writer.checks_deferrable = target->has_unchecked_indexes && !writer.distributed;
 	describe_input(&writer);

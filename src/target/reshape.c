@@ -235,6 +235,10 @@ name_columns(Reshaping *reshaping)
 	for (int i = -1; (i = bms_next_member(unnamed, i)) >= 0;)
 	{
 		taken = lappend(taken, names_column(definition->columns[i].name, taken));
+
+		/* pg_dump asks for the names that its snapshot shows, and would get another's values. */
+		if (names_position(reshaping->table->target_columns, llast(taken)) >= 0)
+			rewrite_refuse_older_snapshots(reshaping->table->target);
 		if (reshaping->origins[i] >= 0)
 			rename_column(reshaping, i, llast(taken));
 		else

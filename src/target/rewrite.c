@@ -16,10 +16,12 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/indexing.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/syscache.h"
 
 #include "base/compat.h"
 #include "catalog/horizon.h"
@@ -197,11 +199,28 @@ rewrite_alter_table(Oid target, const char *actions)
 	}
 }
 
+/* horizon.c looks only at relations with a new row in pg_class, which not all DDL writes. */
+static void
+renew_class_row(Oid relation)
+{
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relation);
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
 void
 rewrite_refuse_older_snapshots(Oid target)
 {
 	ListCell *cell;
 
 	foreach(cell, lock_members(target))
+	{
+		renew_class_row(lfirst_oid(cell));
 		horizon_refuse_older_snapshots(lfirst_oid(cell));
+	}
 }

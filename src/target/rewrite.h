@@ -8,7 +8,7 @@
 /* Runs "ALTER TABLE target actions" as the current user.  Readers are locked out from then on. */
 extern void rewrite_alter_table(Oid target, const char *actions);
 
-/* For when a rewrite does not keep the values: no older snapshot may read any part of the target.
+/* For DDL that gives a column other values: no older snapshot may read any part of the target.
  */
 extern void rewrite_refuse_older_snapshots(Oid target);
 

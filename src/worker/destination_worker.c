@@ -323,9 +323,6 @@ mysql_cdc_destination_main(Datum argument)
 	if (worker.slot == NULL)
 		proc_exit(0);
 	error_context_stack = &context;
-
-	/* A timestamp that changes between the two types is taken to be in UTC. */
-	SetConfigOption("TimeZone", "UTC", PGC_SUSET, PGC_S_SESSION);
 	error = process_try(load_destination, &worker);
 	if (error != NULL && error->sqlerrcode == ERRCODE_SUPERSEDED)
 		shared_give_up(worker.slot, worker.requests);

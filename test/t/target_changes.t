@@ -82,6 +82,10 @@ subtest 'older snapshots' => sub {
     is($sum->($before, $_), '40001', "fail after a copy into changed columns of $_") for qw(small large);
 
     $before = snapshot();
+    $each->('ALTER TABLE % CHANGE b c BIGINT, CHANGE c b BIGINT', 'small');
+    is($sum->($before, 'small'), '40001', 'after columns have traded names');
+
+    $before = snapshot();
     $each->('DROP TABLE %; CREATE TABLE % (id INT PRIMARY KEY, a INT)', 'small');
     is($sum->($before, 'small'), '40001', 'and on a new target under an old name');
     undef $before;
