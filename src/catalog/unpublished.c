@@ -24,6 +24,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planner.h"
 #include "replication/walsender.h"
+#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 
 #include "catalog/sql.h"
@@ -100,5 +101,7 @@ unpublished_mark_table(Oid relation)
 void
 unpublished_mark_all(void)
 {
+	/* Workers that start together take turns, so that no two update the same row of pg_class. */
+	LockDatabaseObject(RelationRelationId, RelationRelationId, 0, ExclusiveLock);
 	catalog_query("SELECT mysql_cdc.hide_from_subscribers(NULL)", "");
 }

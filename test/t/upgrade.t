@@ -151,6 +151,10 @@ sub goes_on ($server) {
     is_intact($on->($plain), 'a streaming source goes on');
     is($server->value(q{SELECT relreplident FROM pg_class WHERE oid = 'plain.journal'::regclass}),
         'f', 'its target without a key has gained a replica identity');
+    is($server->value(<<~'SQL'), 0, 'the catalog and the link tables are hidden from subscribers');
+        SELECT count(*) FROM pg_class WHERE relkind = 'r' AND relrewrite = 0 AND (
+          relnamespace = 'mysql_cdc'::regnamespace OR oid IN (SELECT link_table FROM mysql_cdc.table_progress))
+        SQL
     is_intact($on->($bank), 'a prepared transaction commits');
     is_replicated($on->($polled), 'a polled source goes on');
     is_replicated($on->($copying), 'a copy is finished');
