@@ -23,10 +23,16 @@
 #define MAX_TABLES_AT_ONCE 200
 
 void
-confirm_later(Table *table)
+confirm_note_statement(Table *table, const Statement *statement)
 {
-	table_set_keys_unconfirmed(table->id, true);
+	/* The statement may be the reason for a difference that was found earlier. */
 	table->keys_differed_at = (LogPoint){0};
+
+	/* A rename may hand a definition to another table before it has been confirmed. */
+	if (statement_declares_foreign_key(statement) ||
+		first_cascade(table->record->definition) != NULL ||
+		statement->kind == STATEMENT_RENAME_TABLES)
+		table_set_keys_unconfirmed(table->id, true);
 }
 
 /* Their names do not matter.  `a` is a key of `table_a`, and `b` one of `table_b`. */
@@ -71,6 +77,25 @@ cascades_agree(const Origin *origin, const SchemaTable *ours, const SchemaTable 
 	return true;
 }
 
+/*
+ * A place in the log after all the DDL that has gone into a definition, which may be NULL.  DDL on
+ * a parent can show in its child's keys before it is logged, but keeps the parent locked until
+ * then.
+ */
+static LogPoint
+point_after(Origin *origin, const SchemaTable *definition)
+{
+	for (int i = 0; definition != NULL && i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *key = &definition->foreign_keys[i];
+
+		connection_try_query(origin->connection,
+							 psprintf("SHOW CREATE TABLE %s",
+									  quote_mysql_table(key->parent_database, key->parent_name)));
+	}
+	return server_log_end(origin->connection, NULL);
+}
+
 /* Returns whether the matter is settled, one way or the other. */
 static bool
 confirm_table(Registry *registry, Table *table, LogPoint applied)
@@ -90,7 +115,7 @@ confirm_table(Registry *registry, Table *table, LogPoint applied)
 	if (theirs == NULL || !(origin->server->logs_cascades || cascades_agree(origin, ours, theirs)))
 	{
 		if (!point_is_valid(table->keys_differed_at))
-			table->keys_differed_at = server_log_end(origin->connection, NULL);
+			table->keys_differed_at = point_after(origin, theirs);
 		if (point_compare(applied, table->keys_differed_at) < 0)
 			return false;
 

@@ -7,8 +7,8 @@
 
 #include "stream/registry.h"
 
-/* Notes that a statement has given a table its foreign keys, or may have. */
-extern void confirm_later(Table *table);
+/* To be called when a statement has made or changed a table's definition. */
+extern void confirm_note_statement(Table *table, const Statement *statement);
 
 /*
  * Checks the tables so noted, and has those that are wrong copied again.  `applied` is the main

@@ -119,11 +119,7 @@ ddl_follows(const Ddl *ddl, Table *table)
 void
 ddl_save(const Ddl *ddl, Table *table)
 {
-	/* A rename may hand a definition on before it has been confirmed. */
-	if (statement_declares_foreign_key(ddl->statement) ||
-		first_cascade(table->record->definition) != NULL ||
-		ddl->statement->kind == STATEMENT_RENAME_TABLES)
-		confirm_later(table);
+	confirm_note_statement(table, ddl->statement);
 	table_save(table->record);
 	event_record_for(table->record, "ddl", ddl->statement->text, NULL);
 	ddl_announce(ddl, table->record);

@@ -104,8 +104,8 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 	}
 	ddl->applier->restructured = true;
 	table = registry_reload(ddl->registry, record->id);
-	if (table->lane == LANE_MAIN && statement_declares_foreign_key(ddl->statement))
-		confirm_later(table);
+	if (table->lane == LANE_MAIN)
+		confirm_note_statement(table, ddl->statement);
 }
 
 void

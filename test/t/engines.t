@@ -56,4 +56,20 @@ subtest 'keys that the server has changed since are not taken for misread' => su
     is(count_events($replica, 'recopy'), 0, 'without a copy');
 };
 
+subtest 'nor are those that it keeps changing while they are compared' => sub {
+    my $replica = Replica->new($mysql, $pg, 'racing');
+    $replica->mysql->script(<<~"SQL");
+        CREATE TABLE p (id INT PRIMARY KEY);
+        CREATE TABLE c (id INT PRIMARY KEY, p INT, CONSTRAINT k $KEY);
+        SQL
+    $replica->add->wait;
+    $replica->mysql->script(<<~"SQL") for 1 .. 40;
+        ALTER TABLE p CHANGE id pk INT NOT NULL;
+        ALTER TABLE c DROP FOREIGN KEY k;
+        ALTER TABLE p CHANGE pk id INT NOT NULL;
+        ALTER TABLE c ADD CONSTRAINT k $KEY;
+        SQL
+    is(count_events($replica->wait, 'recopy'), 0, 'nothing is copied again');
+};
+
 done_testing();
