@@ -44,7 +44,8 @@ $(SQL_INSTALL): $(sort $(wildcard sql/install/[01]*.sql)) $(INTERFACE)
 	cat $^ > $@
 
 $(SQL_UPDATE): sql/update/00_begin.sql sql/install/01_schema.sql sql/install/02_library.sql \
-		$(sort $(wildcard sql/update/[0-9]*.sql)) $(INTERFACE) sql/update/end.sql
+		$(sort $(wildcard sql/update/[0-8]*.sql)) sql/install/03_stored_oids.sql \
+		$(sort $(wildcard sql/update/9*.sql)) $(INTERFACE) sql/update/end.sql
 	cat $^ > $@
 endif
 

@@ -11,6 +11,7 @@
 #include "utils/guc.h"
 
 #include "catalog/horizon.h"
+#include "catalog/home.h"
 #include "catalog/shared.h"
 #include "catalog/unpublished.h"
 #include "catalog/version.h"
@@ -55,6 +56,7 @@ _PG_init(void)
 	shared_install_hooks();
 	horizon_install_hook();
 	unpublished_install_hook();
+	home_note_recovery();
 	ddl_effects_install_hook();
 	launcher_register();
 }

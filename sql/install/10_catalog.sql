@@ -11,15 +11,18 @@ CREATE FOREIGN DATA WRAPPER mysql_cdc VALIDATOR validate_options;
 CREATE TABLE source_config (
   id serial PRIMARY KEY,
   name text NOT NULL UNIQUE,
-  owner regrole NOT NULL,
+  owner stored_regrole NOT NULL,
   server text NOT NULL,
   owns_server boolean NOT NULL,
   generation bigint NOT NULL DEFAULT 0 -- grows with every configuring call
 );
 
--- Left out of dumps, so that a restored source comes up paused.
+-- Left out of dumps, so that a restored source comes up paused.  The last two columns do the same
+-- for other copies; see src/catalog/home.c.
 CREATE TABLE source_running (
-  source_id integer PRIMARY KEY
+  source_id integer PRIMARY KEY,
+  database oid NOT NULL,
+  cluster text
 );
 
 CREATE TABLE source_progress (
@@ -48,10 +51,10 @@ CREATE TABLE table_patterns (
   pattern text NOT NULL,
   exclude text[] NOT NULL,
   target_schema text,
-  owner regrole NOT NULL,
+  owner stored_regrole NOT NULL,
   options jsonb NOT NULL,
   added_at bigint[],
-  author regrole,
+  author stored_regrole,
   UNIQUE (source_id, source_database, pattern)
 );
 
@@ -62,10 +65,10 @@ CREATE TABLE table_config (
   source_table text NOT NULL,
   former_database text, -- these two while a rename may have been that of a temporary table
   former_table text,
-  owner regrole NOT NULL,
+  owner stored_regrole NOT NULL,
   options jsonb NOT NULL,
   added_at bigint[], -- earlier statements about this name concern some other table
-  target regclass,
+  target stored_regclass,
   target_schema text, -- chosen by the user
   naming text NOT NULL, -- of the target: derived, chosen or adopted
   untidy boolean NOT NULL, -- the target has yet to be renamed or dropped
@@ -76,7 +79,7 @@ CREATE TABLE table_config (
   target_columns text[],
   column_origins integer[], -- places among the source's, from 0; -1 for an added column
   column_ids integer[], -- stay the same through renames and reordering
-  author regrole, -- of the options' expressions, or 0 for none; see src/target/author.c
+  author stored_regrole, -- of the options' expressions, or 0 for none; see src/target/author.c
   former_columns jsonb -- the id and name of each column as it was before a rename or drop
 );
 CREATE INDEX ON table_config (source_id, source_database, source_table);
@@ -87,7 +90,7 @@ CREATE TABLE table_progress (
   source_id integer NOT NULL,
   state text NOT NULL,
   epoch bigint NOT NULL DEFAULT 0, -- grows whenever a copy under way becomes worthless
-  link_table regclass, -- lets cascades find the rows of a shaped table
+  link_table stored_regclass, -- lets cascades find the rows of a shaped table
   lacks_indexes boolean NOT NULL DEFAULT false, -- some were put off, to let readers back in
   -- Of a table that is not in the main stream:
   position bigint[],
@@ -98,7 +101,7 @@ CREATE TABLE table_progress (
   copy_group integer, -- tables that share a snapshot; NULL until the copy is scheduled
   copy_definition text,
   copy_exact boolean NOT NULL DEFAULT false,
-  copy_into regclass,
+  copy_into stored_regclass,
   copy_resume text, -- MySQL's condition for the rows still to read
   -- For people:
   copies integer NOT NULL DEFAULT 0,
@@ -161,7 +164,7 @@ CREATE TABLE event_log (
   source text NOT NULL,
   source_database text,
   source_table text,
-  target regclass,
+  target stored_regclass,
   event text NOT NULL,
   message text NOT NULL,
   detail text -- may hold row data

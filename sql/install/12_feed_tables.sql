@@ -7,8 +7,8 @@ CREATE TABLE feed_subjects (
   source text NOT NULL,
   source_database text NOT NULL,
   source_table text NOT NULL,
-  target regclass,
-  owner regrole NOT NULL,
+  target stored_regclass,
+  owner stored_regrole NOT NULL,
   temporal_fields jsonb NOT NULL,
   last_readers name[] -- the consumers' owners that could read the target when we dropped it
 );
@@ -41,7 +41,7 @@ CREATE SEQUENCE feed_event_id_seq;
 
 CREATE TABLE feed_consumers (
   name text PRIMARY KEY,
-  owner regrole NOT NULL,
+  owner stored_regrole NOT NULL,
   source text, -- NULL for all, as is the next
   tables text[],
   acknowledged_id bigint NOT NULL,

@@ -1,14 +1,16 @@
 CREATE TABLE destination_config (
   id serial PRIMARY KEY,
   name text NOT NULL UNIQUE,
-  owner regrole NOT NULL,
+  owner stored_regrole NOT NULL,
   server text NOT NULL,
   slot_name text NOT NULL -- also the key of its position in MySQL
 );
 
--- Left out of dumps, so that a restored destination comes up paused.
+-- Like source_running.
 CREATE TABLE destination_running (
-  destination_id integer PRIMARY KEY
+  destination_id integer PRIMARY KEY,
+  database oid NOT NULL,
+  cluster text
 );
 
 CREATE TABLE destination_progress (
@@ -24,14 +26,13 @@ CREATE TABLE destination_progress (
 CREATE TABLE published_config (
   id serial PRIMARY KEY,
   destination_id integer NOT NULL,
-  relation regclass NOT NULL,
+  relation stored_regclass NOT NULL,
   target_database text NOT NULL,
   target_table text NOT NULL,
   target_columns text[] NOT NULL, -- by column number; NULL for one that is not sent
   key integer[] NOT NULL, -- column numbers
   start_lsn bigint NOT NULL, -- earlier changes are not sent
-  copy boolean NOT NULL,
-  UNIQUE (destination_id, relation)
+  copy boolean NOT NULL
 );
 
 SELECT pg_catalog.pg_extension_config_dump('destination_config', '');

@@ -10,15 +10,16 @@ SELECT c.name AS source,
        a.lag_bytes,
        coalesce(a.problem, p.last_error) AS last_error,
        c.server,
-       c.owner
+       c.owner::regrole
 FROM source_config c
 JOIN source_progress p ON p.source_id = c.id
 LEFT JOIN source_running r ON r.source_id = c.id
+  AND r.database = (SELECT oid FROM pg_database WHERE datname = current_database())
 CROSS JOIN LATERAL activity(c.id) a;
 COMMENT ON VIEW sources IS 'each source, its state and its position';
 
 CREATE OR REPLACE VIEW tables AS
-SELECT s.name AS source, c.source_database, c.source_table, c.target, p.state, p.copies,
+SELECT s.name AS source, c.source_database, c.source_table, c.target::regclass, p.state, p.copies,
        p.rows_copied, p.rows_estimated, p.inserts, p.updates, p.deletes, p.conflicts,
        p.last_error || CASE WHEN has_table_privilege(c.target, 'SELECT')
                              AND NOT row_security_active(c.target)

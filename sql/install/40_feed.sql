@@ -76,7 +76,7 @@ COMMENT ON COLUMN changes.binlog_position IS 'the place of the transaction in th
 COMMENT ON COLUMN changes.temporal_fields IS 'the type of each field that is a date or a time';
 
 CREATE OR REPLACE VIEW consumers AS
-SELECT c.name AS consumer, c.owner, c.source, c.tables, c.acknowledged_id, c.acknowledged_at,
+SELECT c.name AS consumer, c.owner::regrole, c.source, c.tables, c.acknowledged_id, c.acknowledged_at,
        w.backlog, w.oldest_commit_time
 FROM feed_consumers c,
      LATERAL (SELECT count(*) AS backlog, min(e.commit_time) AS oldest_commit_time

@@ -33,10 +33,11 @@ SELECT c.name AS destination,
          AS last_error,
        c.slot_name,
        c.server,
-       c.owner
+       c.owner::regrole
 FROM destination_config c
 JOIN destination_progress p ON p.destination_id = c.id
 LEFT JOIN destination_running r ON r.destination_id = c.id
+  AND r.database = (SELECT oid FROM pg_database WHERE datname = current_database())
 LEFT JOIN pg_replication_slots s ON s.slot_name = c.slot_name::name AND s.database = current_database()
 CROSS JOIN LATERAL activity(-c.id) a
 CROSS JOIN (SELECT CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_insert_lsn() END) w (lsn);
@@ -53,7 +54,7 @@ COMMENT ON COLUMN destinations.server IS 'the foreign server that holds its addr
 COMMENT ON COLUMN destinations.owner IS 'the role that may change it';
 
 CREATE OR REPLACE VIEW published_tables AS
-SELECT d.name AS destination, p.relation AS table_name, p.target_database, p.target_table,
+SELECT d.name AS destination, p.relation::regclass AS table_name, p.target_database, p.target_table,
        ARRAY(SELECT attname::text FROM unnest(p.key) WITH ORDINALITY k (number, place)
              JOIN pg_attribute ON attrelid = p.relation AND attnum = number ORDER BY place) AS key
 FROM published_config p

@@ -4,18 +4,21 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "catalog/destination.h"
 #include "catalog/events.h"
+#include "catalog/home.h"
 
 DestinationRecord *
 destination_load(int id)
 {
 	SqlRows rows = catalog_query(
-		"SELECT name, owner, server, slot_name,"
-		" id IN (SELECT destination_id FROM mysql_cdc.destination_running), delivered, term,"
-		" state, last_error || coalesce(E'\\n' || last_error_detail, '')"
+		"SELECT name, owner, server, slot_name, database, cluster, delivered, term, state,"
+		" last_error || coalesce(E'\\n' || last_error_detail, '')"
 		" FROM mysql_cdc.destination_config"
-		" JOIN mysql_cdc.destination_progress ON destination_id = id WHERE id = $1",
+		" JOIN mysql_cdc.destination_progress ON destination_id = id"
+		" LEFT JOIN mysql_cdc.destination_running USING (destination_id) WHERE id = $1",
 		"i", id);
 	SqlRow row = sql_row(&rows, 0);
 	DestinationRecord *destination;
@@ -28,7 +31,7 @@ destination_load(int id)
 	destination->owner = sql_next_oid(&row);
 	destination->server = sql_next_text(&row);
 	destination->slot = sql_next_text(&row);
-	destination->running = sql_next_bool(&row);
+	destination->running = home_next_is_here(&row);
 	destination->delivered = (XLogRecPtr) sql_next_int64(&row);
 	destination->term = sql_next_int64(&row);
 	destination->state = sql_next_text(&row);
@@ -99,10 +102,13 @@ destination_set_server(int id, const char *server)
 void
 destination_set_running(int id, bool running)
 {
-	catalog_query(
-		running ? "INSERT INTO mysql_cdc.destination_running VALUES ($1) ON CONFLICT DO NOTHING" :
-				  "DELETE FROM mysql_cdc.destination_running WHERE destination_id = $1",
-		"i", id);
+	if (running)
+		catalog_query("INSERT INTO mysql_cdc.destination_running VALUES ($1, $2, $3)"
+					  " ON CONFLICT (destination_id) DO UPDATE SET database = $2, cluster = $3",
+					  "iot", id, MyDatabaseId, home_cluster());
+	else
+		catalog_query("DELETE FROM mysql_cdc.destination_running WHERE destination_id = $1", "i",
+					  id);
 }
 
 void

@@ -12,6 +12,7 @@
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 
+#include "catalog/home.h"
 #include "catalog/source.h"
 
 /* Sets our advisory locks apart from those of SQL's functions, which use 1 and 2. */
@@ -68,7 +69,7 @@ SourceRecord *
 source_load(int id)
 {
 	SqlRows rows = catalog_query(
-		"SELECT c.name, c.owner, c.server, c.owns_server, c.generation, r.source_id IS NOT NULL,"
+		"SELECT c.name, c.owner, c.server, c.owns_server, c.generation, r.database, r.cluster,"
 		" p.server_identity, p.current_as_of, p.state, p.last_error, s.restore_command, s.stop_at,"
 		" s.omits_cascades, p.binlog_file, p.binlog_position, p.file_created, p.gtid_set"
 		" FROM mysql_cdc.source_config c JOIN mysql_cdc.source_progress p ON p.source_id = c.id"
@@ -89,7 +90,7 @@ source_load(int id)
 	source->server = sql_next_text(&row);
 	source->owns_server = sql_next_bool(&row);
 	source->generation = sql_next_int64(&row);
-	source->running = sql_next_bool(&row);
+	source->running = home_next_is_here(&row);
 	source->server_identity = sql_next_text(&row);
 	source->current_as_of = sql_next_int64(&row);
 	source->state = sql_next_text(&row);
@@ -183,8 +184,9 @@ void
 source_set_running(int id, bool running)
 {
 	if (running)
-		catalog_query("INSERT INTO mysql_cdc.source_running VALUES ($1) ON CONFLICT DO NOTHING",
-					  "i", id);
+		catalog_query("INSERT INTO mysql_cdc.source_running VALUES ($1, $2, $3)"
+					  " ON CONFLICT (source_id) DO UPDATE SET database = $2, cluster = $3",
+					  "iot", id, MyDatabaseId, home_cluster());
 	else
 		catalog_query("DELETE FROM mysql_cdc.source_running WHERE source_id = $1", "i", id);
 }

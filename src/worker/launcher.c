@@ -30,6 +30,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/destination.h"
+#include "catalog/home.h"
 #include "catalog/shared.h"
 #include "catalog/unpublished.h"
 #include "catalog/version.h"
@@ -127,6 +128,7 @@ request_running_sources(void *arg)
 
 	process_begin(0);
 	unpublished_mark_all();
+	home_settle();
 	foreach(cell, source_running_ids())
 		shared_request(lfirst_int(cell));
 	foreach(cell, destination_running_ids())
