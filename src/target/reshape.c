@@ -122,15 +122,11 @@ becomes_hidden(const Reshaping *reshaping, int column)
 {
 	const Recipe *recipe = &reshaping->old_shape->recipes[column];
 	const TableOptions *options = &reshaping->table->options;
-	const char *transform = option_map_find(options->transforms, recipe->label);
 
 	if (reshaping->follows_log || options->edition == reshaping->table->target_options.edition ||
 		column >= reshaping->old_shape->data_count)
 		return false;
-	if (recipe->transform == NULL)
-		return rules_hide_column(options, recipe->label);
-	return transform != NULL ? strcmp(transform, recipe->transform) != 0 :
-							   recipe->origin < 0 || rules_omit_column(options, recipe->label);
+	return rules_retire_values(options, recipe->label, recipe->transform, recipe->origin < 0);
 }
 
 static Bitmapset *

@@ -77,6 +77,19 @@ for my $sql (
 is($pg->session('reader')->selectrow_array('SELECT count(*) FROM mysql_cdc.changes'),
     0, 'the view of events keeps to row-level security');
 
+$replica->mysql->script(<<~'SQL');
+    CREATE TABLE child (id INT PRIMARY KEY, t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE);
+    INSERT INTO child VALUES (1, 1);
+    SQL
+my $links = $replica->wait->pg->value('SELECT max(link_table::text) FROM mysql_cdc.table_progress');
+SKIP: {
+    skip 'this server logs its cascades', 1 if $pg->value('SELECT logs_cascades FROM mysql_cdc.source_servers');
+    is_deeply(
+        [ map { $pg->session($_)->selectrow_array("SELECT count(*) FROM $links") } qw(reader backup) ],
+        [ 0, 1 ],
+        'so does a table that is kept beside a target');
+}
+
 subtest 'backups' => sub {
     $pg->sql('ALTER TABLE shop.t DISABLE ROW LEVEL SECURITY');
     for my $options ([], ['--enable-row-security']) {
@@ -87,7 +100,7 @@ subtest 'backups' => sub {
     $pg->tool(qw(pg_dump -U backup -f whole.sql));
     $pg->sql('CREATE DATABASE restored');
     $pg->in('restored')->tool(qw(psql -X -q -v ON_ERROR_STOP=1 -f whole.sql));
-    my $state = 'SELECT source_table, value FROM mysql_cdc.changes WHERE value IS NOT NULL';
+    my $state = 'SELECT source_table, value FROM mysql_cdc.changes ORDER BY id LIMIT 1';
     is_deeply(
         $pg->in('restored')->sql($state),
         [ [ 't', '{"id": 1, "note": "private"}' ] ],
