@@ -390,6 +390,7 @@ target_key_match_sql(const Target *target)
 	List *values;
 
 	list_operands(target, &stored, &values);
+	Assert(stored != NIL && values != NIL);
 	if (key->hashed)
 		return psprintf("%s = %s AND %s", target_key_hash_sql(target, stored),
 						target_key_hash_sql(target, values),

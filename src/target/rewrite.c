@@ -83,9 +83,10 @@ later_of(TransactionId a, TransactionId b)
 static TransactionId
 last_change_in_page(Page page)
 {
+	OffsetNumber count = PageGetMaxOffsetNumber(page);
 	TransactionId last = InvalidTransactionId;
 
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); offset++)
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= count; offset++)
 	{
 		HeapTupleHeader row = row_version_at(page, offset);
 
@@ -128,7 +129,9 @@ rewrite_find_last_change(Oid relation)
 static void
 freeze_page(Page page)
 {
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); offset++)
+	OffsetNumber count = PageGetMaxOffsetNumber(page);
+
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= count; offset++)
 	{
 		HeapTupleHeader row = row_version_at(page, offset);
 

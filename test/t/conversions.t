@@ -16,7 +16,13 @@ my @CONVERSIONS = (
     [ 'TIME', 'time', '24:00:00', '24:00:00', '25:30:00' ],
     [ 'TIME', 'time', '00:00:00', '00:00:00', '-01:00:00' ],
     [ 'TIME(2)', 'interval(1)', '30:00:00.50', '30:00:00.5', '30:00:00.55' ],
-    [ 'DATETIME(3)', 'timestamp(0)', '2024-01-02 03:04:05', '2024-01-02 03:04:05', '2024-01-02 03:04:05.4' ],
+    [
+        'DATETIME(3)',
+        'timestamp(0)',
+        '2024-01-02 03:04:05',
+        '2024-01-02 03:04:05',
+        '2024-01-02 03:04:05.4'
+    ],
     [ 'DATETIME', 'date', '2024-01-02', '2024-01-02', '2024-01-02 03:04:05' ],
     [ 'DECIMAL(9,3)', 'integer', '2.000', '2', '2.500' ],
     [ 'DECIMAL(9,3)', 'cents', '2.5', '2.50', '2.505' ],
@@ -41,8 +47,7 @@ my @CONVERSIONS = (
     [ 'TEXT', 'cents[]', '{1.5}', '{1.50}', '{1.555}' ],
     [ 'TEXT', 'date[]', '{2024-01-02}', '{2024-01-02}', '{"2024-01-02 03:04"}' ],
     [ 'JSON', 'integer', '2', '2', '2.5' ],
-    [ q{SET('1.5','2')}, 'numeric(1)[]', '2', '{2}', '1.5' ],
-);
+    [ q{SET('1.5','2')}, 'numeric(1)[]', '2', '{2}', '1.5' ],);
 
 subtest 'a value is kept, or stops its table' => sub {
     my $replica = Replica->new($mysql, $pg, 'lossy')->add_source;
@@ -51,7 +56,8 @@ subtest 'a value is kept, or stops its table' => sub {
     };
     while (my ($i, $conversion) = each @CONVERSIONS) {
         my ($from, $to, $kept) = @$conversion;
-        $replica->mysql->script("CREATE TABLE t$i (id INT PRIMARY KEY, v $from); INSERT INTO t$i VALUES (0, NULL)");
+        $replica->mysql->script(
+            "CREATE TABLE t$i (id INT PRIMARY KEY, v $from); INSERT INTO t$i VALUES (0, NULL)");
         $put->($i, 1, $kept);
     }
     $replica->pause;
@@ -61,12 +67,21 @@ subtest 'a value is kept, or stops its table' => sub {
     while (my ($i, $conversion) = each @CONVERSIONS) {
         my ($from, $to, undef, $result) = @$conversion;
         $replica->poll_table("t$i", q{state = 'error' OR inserts > 0});
-        like($replica->table("t$i", 'last_error'), qr/would change a value in column "v".*\(id\)=\(2\)/s, "$from to $to stops");
-        is_deeply([ $pg->column("SELECT v::text FROM lossy.t$i ORDER BY id") ], [ undef, $result ], "and has kept $result");
+        like(
+            $replica->table("t$i", 'last_error'),
+            qr/would change a value in column "v".*\(id\)=\(2\)/s,
+            "$from to $to stops");
+        is_deeply(
+            [ $pg->column("SELECT v::text FROM lossy.t$i ORDER BY id") ],
+            [ undef, $result ],
+            "and has kept $result");
     }
 
     $replica->call('resync', ['t0'])->poll_table('t0', q{state = 'error'});
-    like($replica->table('t0', 'last_error'), qr/"25:30:00" would become "01:30:00"/, 'a copy stops too');
+    like(
+        $replica->table('t0', 'last_error'),
+        qr/"25:30:00" would become "01:30:00"/,
+        'a copy stops too');
     $replica->call('alter_table', ['t0'], transforms => '{"v": "v::time"}');
     $replica->poll_table('t0', q{state = 'streaming'});
     is($pg->value('SELECT v FROM lossy.t0 WHERE id = 2'), '01:30:00', 'a transform may change it');
@@ -79,12 +94,16 @@ subtest 'a value is kept, or stops its table' => sub {
 
 subtest 'a number that becomes true' => sub {
     my $replica = Replica->new($mysql, $pg, 'truth');
-    $replica->mysql->script('CREATE TABLE t (id INT PRIMARY KEY, v TINYINT(1)); INSERT INTO t VALUES (0, 0), (1, 1), (2, 2)');
+    $replica->mysql->script(
+        'CREATE TABLE t (id INT PRIMARY KEY, v TINYINT(1)); INSERT INTO t VALUES (0, 0), (1, 1), (2, 2)'
+    );
     $replica->add(types => '{"v": "boolean"}')->wait;
     $replica->mysql->sql('INSERT INTO t VALUES (3, -1), (4, NULL)');
     is($replica->wait->pg->contents('truth.t'), '(0,f) (1,t) (2,t) (3,t) (4,)', 'arrives');
-    is($pg->contents(q{(SELECT key, encode(original, 'escape') FROM mysql_cdc.altered_values)}),
-        '("(id)=(2)",2) ("(id)=(3)",-1)', 'and its original is kept');
+    is(
+        $pg->contents(q{(SELECT key, encode(original, 'escape') FROM mysql_cdc.altered_values)}),
+        '("(id)=(2)",2) ("(id)=(3)",-1)',
+        'and its original is kept');
     $replica->remove;
 };
 
@@ -119,12 +138,16 @@ subtest 'types outside pg_catalog' => sub {
         DELETE FROM ${_}_keyless WHERE k = 'sad'; UPDATE ${_}_past SET k = 'glad'
         SQL
     $replica->wait;
-    is($pg->contents("own.$_") . $pg->contents("own.${_}_keyless"), '(glad,2,)(glad)', "$types{$_} streams") for sort keys %types;
+    is($pg->contents("own.$_") . $pg->contents("own.${_}_keyless"),
+        '(glad,2,)(glad)', "$types{$_} streams")
+      for sort keys %types;
 
     $pg->sql(q{UPDATE own.a SET k = 'GLAD'});
-    is($replica->call('resync')->wait->pg->contents('own.a'), '(glad,2,)', 'a copy mends the case of a key');
+    is($replica->call('resync')->wait->pg->contents('own.a'),
+        '(glad,2,)', 'a copy mends the case of a key');
     $pg->sql("UPDATE own.$_ SET n = 0") for keys %types;
-    is($pg->value(q{SELECT sum(repaired) FROM mysql_cdc.verify('own', repair => true)}), 3, 'verify repairs');
+    is($pg->value(q{SELECT sum(repaired) FROM mysql_cdc.verify('own', repair => true)}),
+        3, 'verify repairs');
     $replica->call('remove_table', ["${_}_past"]) for keys %types;
     $replica->mysql->sql(q{INSERT INTO a_child VALUES (2, 'Glad')});
     $replica->wait;
@@ -136,10 +159,14 @@ subtest 'types outside pg_catalog' => sub {
 subtest 'the settings of the database and of the session' => sub {
     my $odd = $pg->create_database('odd');
     my @settings = (
-        q{DateStyle = 'SQL, DMY'}, q{TimeZone = 'Asia/Tokyo'},
-        'IntervalStyle = sql_standard', 'extra_float_digits = -10',
-        'bytea_output = escape', q{timezone_abbreviations = 'Australia'},
-        'array_nulls = off', 'transform_null_equals = on');
+        q{DateStyle = 'SQL, DMY'},
+        q{TimeZone = 'Asia/Tokyo'},
+        'IntervalStyle = sql_standard',
+        'extra_float_digits = -10',
+        'bytea_output = escape',
+        q{timezone_abbreviations = 'Australia'},
+        'array_nulls = off',
+        'transform_null_equals = on');
     my $replica = Replica->new($mysql, $odd, 'settled');
     $replica->mysql->script(<<~'SQL');
         CREATE TABLE t (id INT PRIMARY KEY, day TEXT, zoned TEXT, local DATETIME, span TEXT, f DOUBLE, list TEXT, b BLOB);
@@ -147,7 +174,8 @@ subtest 'the settings of the database and of the session' => sub {
         SQL
     $pg->sql("ALTER DATABASE odd SET $_") for @settings;
     $replica->add(
-        types => '{"day": "date", "zoned": "timestamptz", "local": "timestamptz", "span": "interval",'
+        types =>
+          '{"day": "date", "zoned": "timestamptz", "local": "timestamptz", "span": "interval",'
           . ' "f": "text", "list": "int[]"}',
         transforms => '{"b": "b::text", "unknown": "id = NULL"}')->wait;
     my $expected = <<~'SQL';
@@ -157,7 +185,10 @@ subtest 'the settings of the database and of the session' => sub {
         SQL
     is($odd->value($expected), 1, 'do not reach a worker');
     $odd->sql('DELETE FROM settled.t');
-    $odd->sql(join '', (map { "SET $_; " } @settings), q{SELECT mysql_cdc.verify('settled', repair => true)});
+    $odd->sql(
+        join '',
+        (map { "SET $_; " } @settings),
+        q{SELECT mysql_cdc.verify('settled', repair => true)});
     is($odd->value($expected), 1, 'nor a repair');
 };
 

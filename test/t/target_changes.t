@@ -53,7 +53,8 @@ subtest 'older snapshots' => sub {
         $replica->wait;
         $standby->catch_up($pg);
     };
-    my $sum = sub ($session, $table) { seen($session, "SELECT count(*), sum(a) FROM $targets->{$table}") };
+    my $sum =
+      sub ($session, $table) { seen($session, "SELECT count(*), sum(a) FROM $targets->{$table}") };
 
     $standby->catch_up($pg);
     my ($before, $on_standby) = (snapshot(), snapshot($standby));
@@ -62,7 +63,9 @@ subtest 'older snapshots' => sub {
     is($sum->($on_standby, $_), '1000 1000', "also of $_ on a standby") for qw(small large);
     my $dump = sub ($session) {
         my $name = $session->selectrow_array('SELECT pg_export_snapshot()');
-        return eval { $pg->tool('pg_dump', "--snapshot=$name", '--data-only', '--table=old.small') } // $@;
+        return
+          eval { $pg->tool('pg_dump', "--snapshot=$name", '--data-only', '--table=old.small') }
+          // $@;
     };
     my $exporter = snapshot();
     $each->('ALTER TABLE % MODIFY c BIGINT', 'small');
@@ -75,11 +78,13 @@ subtest 'older snapshots' => sub {
     is($sum->($before, $_), '40001', "fail if a rewrite of $_ has dropped their rows") for @tables;
     is($sum->($on_standby, 'small'), '40001', 'also on a standby');
     like($dump->($exporter), qr/was written anew/, 'and so does a dump');
-    is($sum->($between, $_), '991 991', "but not if they have seen the last change of $_") for qw(small large parted);
+    is($sum->($between, $_), '991 991', "but not if they have seen the last change of $_")
+      for qw(small large parted);
 
     ($before, $on_standby, $exporter, $between) = (snapshot());
     $each->('ALTER TABLE % MODIFY a SMALLINT', qw(small large));
-    is($sum->($before, $_), '40001', "fail after a copy into changed columns of $_") for qw(small large);
+    is($sum->($before, $_), '40001', "fail after a copy into changed columns of $_")
+      for qw(small large);
 
     $before = snapshot();
     $each->('ALTER TABLE % CHANGE b c BIGINT, CHANGE c b BIGINT', 'small');
@@ -107,7 +112,8 @@ subtest 'a change of type' => sub {
         CREATE TABLE checked (id INT PRIMARY KEY, n INT);
         CREATE TABLE past (id INT PRIMARY KEY, n DECIMAL(5, 2)); INSERT INTO past VALUES (1, 2.5)
         SQL
-    $replica->add_source->add_table('shared', source_column => 'shard')->add_table('past', mode => 'history');
+    $replica->add_source->add_table('shared', source_column => 'shard')
+      ->add_table('past', mode => 'history');
     $replica->add_table($_) for qw(small large checked);
     $replica->wait;
     $pg->sql(<<~"SQL") for @tables;
@@ -123,27 +129,43 @@ subtest 'a change of type' => sub {
             WHERE attrelid = ?::regclass AND attname IN ('word', 'wide', 'n') ORDER BY attnum
             SQL
     };
-    my $wanted = q{character varying(%d) "C" e p f 'mine'; character varying(99) "default" x f; %s p t 7};
-    $replica->mysql->sql("ALTER TABLE $_ MODIFY word VARCHAR(20), MODIFY wide VARCHAR(20), MODIFY n BIGINT") for @tables;
+    my $wanted =
+      q{character varying(%d) "C" e p f 'mine'; character varying(99) "default" x f; %s p t 7};
+    $replica->mysql->sql(
+        "ALTER TABLE $_ MODIFY word VARCHAR(20), MODIFY wide VARCHAR(20), MODIFY n BIGINT")
+      for @tables;
     $replica->wait;
-    is($described->($_), sprintf($wanted, 20, 'bigint'), "keeps the user's settings on $_") for @tables;
-    $replica->mysql->sql("ALTER TABLE $_ MODIFY word VARCHAR(5), MODIFY n SMALLINT") for qw(small large);
+    is($described->($_), sprintf($wanted, 20, 'bigint'), "keeps the user's settings on $_")
+      for @tables;
+    $replica->mysql->sql("ALTER TABLE $_ MODIFY word VARCHAR(5), MODIFY n SMALLINT")
+      for qw(small large);
     $replica->wait;
-    is($described->($_), sprintf($wanted, 5, 'smallint'), "also with a copy of $_") for qw(small large);
+    is($described->($_), sprintf($wanted, 5, 'smallint'), "also with a copy of $_")
+      for qw(small large);
 
-    $pg->sql('CREATE DOMAIN positive AS int CHECK (VALUE > 0); ALTER TABLE typed.checked ALTER n TYPE positive');
-    $replica->mysql->script('ALTER TABLE checked MODIFY n BIGINT; UPDATE past SET n = 3; ALTER TABLE past MODIFY n INT');
+    $pg->sql(
+        'CREATE DOMAIN positive AS int CHECK (VALUE > 0); ALTER TABLE typed.checked ALTER n TYPE positive'
+    );
+    $replica->mysql->script(
+        'ALTER TABLE checked MODIFY n BIGINT; UPDATE past SET n = 3; ALTER TABLE past MODIFY n INT'
+    );
     ok($replica->poll_table('checked', q{last_error ~ 'outgrown its domain'}), 'stops at a domain');
-    ok($replica->poll_table('past', q{last_error ~ 'would change past values'}), 'and rounds no history');
-    $pg->sql('ALTER TABLE typed.checked ALTER n TYPE bigint; ALTER TABLE typed.past ALTER n TYPE numeric');
-    is($replica->resume->wait->pg->value('SELECT min(n) FROM typed.past'), '2.50', 'until the user has chosen');
+    ok($replica->poll_table('past', q{last_error ~ 'would change past values'}),
+        'and rounds no history');
+    $pg->sql(
+        'ALTER TABLE typed.checked ALTER n TYPE bigint; ALTER TABLE typed.past ALTER n TYPE numeric'
+    );
+    is($replica->resume->wait->pg->value('SELECT min(n) FROM typed.past'),
+        '2.50', 'until the user has chosen');
     $replica->remove;
 };
 
 subtest 'deferrable constraints' => sub {
     my $replica = Replica->new($mysql, $pg, 'deferred');
     my @tables = qw(inserted updated excluded split copied);
-    $replica->mysql->script("CREATE TABLE $_ (id INT PRIMARY KEY, n INT); INSERT INTO $_ VALUES (1, 1), (2, 2)") for @tables;
+    $replica->mysql->script(
+        "CREATE TABLE $_ (id INT PRIMARY KEY, n INT); INSERT INTO $_ VALUES (1, 1), (2, 2)")
+      for @tables;
     $pg->sql(<<~'SQL');
         CREATE TABLE split (id int PRIMARY KEY DEFERRABLE, n int) PARTITION BY RANGE (id);
         CREATE TABLE split_part PARTITION OF split (UNIQUE (n) DEFERRABLE) DEFAULT
@@ -151,7 +173,8 @@ subtest 'deferrable constraints' => sub {
     $replica->add_source->add_table('split', target => 'public.split');
     $replica->add_table($_) for grep { $_ ne 'split' } @tables;
     $replica->wait;
-    $pg->sql("ALTER TABLE deferred.$_ ADD UNIQUE (n) DEFERRABLE INITIALLY DEFERRED") for qw(inserted updated copied);
+    $pg->sql("ALTER TABLE deferred.$_ ADD UNIQUE (n) DEFERRABLE INITIALLY DEFERRED")
+      for qw(inserted updated copied);
     $pg->sql('ALTER TABLE deferred.excluded ADD EXCLUDE (n WITH =) WHERE (id < 9) DEFERRABLE');
     $replica->mysql->script("UPDATE $_ SET n = 3 - n; INSERT INTO $_ VALUES (3, NULL)") for @tables;
     $replica->mysql->sql('INSERT INTO excluded VALUES (9, 1)');
@@ -164,7 +187,10 @@ subtest 'deferrable constraints' => sub {
     $replica->call('resync', ['copied']);
     for my $table (@tables) {
         $replica->poll_table($table, q{state = 'error'});
-        like($replica->table($table, 'last_error'), qr/violates (unique|exclusion) constraint/, "stop $table");
+        like(
+            $replica->table($table, 'last_error'),
+            qr/violates (unique|exclusion) constraint/,
+            "stop $table");
     }
     $replica->remove;
 };
@@ -172,7 +198,8 @@ subtest 'deferrable constraints' => sub {
 subtest 'unlogged targets' => sub {
     my $replica = Replica->new($mysql, $pg, 'fleeting');
     my @tables = qw(busy idle paused pieces);
-    $replica->mysql->script("CREATE TABLE $_ (id INT PRIMARY KEY); INSERT INTO $_ VALUES (1)") for @tables;
+    $replica->mysql->script("CREATE TABLE $_ (id INT PRIMARY KEY); INSERT INTO $_ VALUES (1)")
+      for @tables;
     $pg->sql(<<~'SQL');
         CREATE TABLE pieces (id int PRIMARY KEY) PARTITION BY RANGE (id);
         CREATE UNLOGGED TABLE piece PARTITION OF pieces DEFAULT
