@@ -19,10 +19,6 @@
 #include "target/rules.h"
 #include "target/shape.h"
 
-/* $2 is the list of fields to keep. */
-#define SCRUB(document)                                                                            \
-	document " = " document " - ARRAY(SELECT jsonb_object_keys(" document " - $2))"
-
 /* The target's columns, sorted by what the new options make of the values that they have had. */
 typedef struct Verdict
 {
@@ -78,15 +74,16 @@ harmless_fields(const TableRecord *table, const Verdict *verdict)
 }
 
 static void
-scrub_events(List *subjects, List *fields)
+scrub_events(List *subjects, List *kept_fields)
 {
 	if (subjects != NIL)
-		catalog_query(
-			"UPDATE mysql_cdc.feed_events"
-			" SET " SCRUB("key") ", " SCRUB("value") ", " SCRUB(
-				"old_value") " WHERE subject = ANY ($1) AND operation <> 'ddl'"
-							 " AND '{}' <> ANY (ARRAY[key - $2, value - $2, old_value - $2])",
-			"IT", subjects, fields);
+		catalog_query("UPDATE mysql_cdc.feed_events"
+					  " SET key = key - ARRAY(SELECT jsonb_object_keys(key - $2)),"
+					  "  value = value - ARRAY(SELECT jsonb_object_keys(value - $2)),"
+					  "  old_value = old_value - ARRAY(SELECT jsonb_object_keys(old_value - $2))"
+					  " WHERE subject = ANY ($1) AND operation <> 'ddl'"
+					  " AND '{}' <> ANY (ARRAY[key - $2, value - $2, old_value - $2])",
+					  "IT", subjects, kept_fields);
 }
 
 /* Of an earlier table of the same name we know neither the columns nor the masks. */
