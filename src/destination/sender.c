@@ -6,11 +6,6 @@
  * decoded anything since the table was published, and the transactions that this snapshot saw are
  * then skipped for that table.  MySQL commits only once they have all gone by, so the snapshot
  * never has to outlive the process.
- *
- * DDL can change rows without logging a change for each.  So before every change and at the
- * commit, the sender looks at what the transaction has done to the relations that it has
- * invalidated.  The default of a new column is sent, and so are the rows that ALTER TABLE rewrites
- * if their keys have stayed the same.  Anything else of that kind stops the destination.
  */
 #include "postgres.h"
 
@@ -22,16 +17,13 @@
 #include "miscadmin.h"
 #include "utils/datum.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "base/compat.h"
 #include "catalog/oids.h"
 #include "destination/account.h"
-#include "destination/ddl_effects.h"
-#include "destination/sender.h"
+#include "destination/sender_internal.h"
 #include "destination/slot.h"
 
 #if PG_VERSION_NUM >= 170000
@@ -46,31 +38,6 @@
 #define map_by_name(from, to) build_attrmap_by_name(from, to)
 #endif
 
-#define REPUBLISH_HINT "Unpublish the table, empty it in MySQL, and publish it again."
-
-/* How make_new_heap() names the heap that ALTER TABLE fills. */
-#define TRANSIENT_HEAP_PREFIX "pg_temp_"
-
-typedef struct SentTable
-{
-	const PublishedRecord *record;
-	SchemaTable *definition;
-	int described_for; /* how many columns the relation had when the definition was read */
-	bool copied;	   /* by this process */
-
-	/* These go with the routes. */
-	Outlet *outlet;
-	TupleDesc descriptor;
-	char identity;
-} SentTable;
-
-/* From a relation that has rows to a published table, which may be its ancestor. */
-typedef struct Route
-{
-	SentTable *table;
-	AttrMap *map;
-} Route;
-
 typedef struct RelationRoutes
 {
 	Oid relation;
@@ -83,43 +50,6 @@ typedef struct Values
 	bool *nulls;
 } Values;
 
-/* Of the transaction that is being decoded. */
-typedef struct TransactionDdl
-{
-	bool has_any;
-	CommandId followed;		/* the commands before this one have been looked at */
-	List *invalidated;		/* OIDs of relations, since then */
-	List *empty_partitions; /* OIDs of those that have come or gone without rows, since then */
-	Oid transient_heap;		/* of the latest rewrite */
-	List *computed_columns; /* the numbers of those that this rewrite may change */
-} TransactionDdl;
-
-struct Sender
-{
-	Origin *server;
-	Writer *writer;
-	List *tables;
-	MemoryContext row_context;
-	MemoryContext route_context;
-	HTAB *routes;
-	bool routes_are_stale;
-	MemoryContext ddl_context;
-	TransactionDdl ddl;
-
-	/* Of the copy. */
-	SnapshotData snapshot;
-	XLogRecPtr copy_end;
-};
-
-static void
-remember_oid(Sender *sender, List **list, Oid id)
-{
-	MemoryContext caller = MemoryContextSwitchTo(sender->ddl_context);
-
-	*list = lappend_oid(*list, id);
-	MemoryContextSwitchTo(caller);
-}
-
 static void
 note_invalidation(Datum arg, Oid relation)
 {
@@ -129,39 +59,7 @@ note_invalidation(Datum arg, Oid relation)
 	if (sender->routes != NULL && OidIsValid(relation))
 		found = hash_search(sender->routes, &relation, HASH_FIND, NULL);
 	sender->routes_are_stale |= found != NULL || !OidIsValid(relation);
-	if (sender->ddl.has_any && OidIsValid(relation))
-		remember_oid(sender, &sender->ddl.invalidated, relation);
-}
-
-/* Raises if the WAL lacks the changes of a published table, or of one of its partitions. */
-static void
-check_is_logged(Oid id)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(id));
-	Form_pg_class class;
-
-	if (!HeapTupleIsValid(tuple))
-		return;
-	class = (Form_pg_class) GETSTRUCT(tuple);
-	if (class->relkind == RELKIND_FOREIGN_TABLE ||
-		(class->relkind == RELKIND_RELATION && class->relpersistence != RELPERSISTENCE_PERMANENT))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("table \"%s\" is published, but is unlogged or foreign",
-					   NameStr(class->relname)),
-				errdetail("Only the changes of ordinary, logged tables can be decoded."),
-				errhint(REPUBLISH_HINT));
-	ReleaseSysCache(tuple);
-}
-
-static void
-check_all_are_logged(Oid id)
-{
-	ListCell *cell;
-
-	check_is_logged(id);
-	if (get_rel_relkind(id) == RELKIND_PARTITIONED_TABLE)
-		foreach(cell, find_all_inheritors(id, NoLock, NULL))
-			check_is_logged(lfirst_oid(cell));
+	sender_ddl_note_invalidation(sender, relation);
 }
 
 Sender *
@@ -185,7 +83,7 @@ sender_create(Origin *server, Writer *writer, List *published)
 		SentTable *table = palloc0(sizeof(SentTable));
 
 		table->record = lfirst(cell);
-		check_all_are_logged(table->record->relation);
+		sender_check_logged(table->record->relation);
 		table->definition = outlet_describe(server, table->record->database, table->record->name);
 		table->described_for = list_length(table->record->columns);
 		sender->tables = lappend(sender->tables, table);
@@ -212,9 +110,8 @@ forget_routes(Sender *sender)
 	sender->routes_are_stale = false;
 }
 
-/* Without a lock, since decoding reads the catalog of the past. */
-static Relation
-open_as_decoded(Oid id)
+Relation
+sender_open_relation(Oid id)
 {
 	Relation relation = RelationIdGetRelation(id);
 
@@ -226,7 +123,7 @@ open_as_decoded(Oid id)
 static void
 open_outlet(Sender *sender, SentTable *table)
 {
-	Relation relation = open_as_decoded(table->record->relation);
+	Relation relation = sender_open_relation(table->record->relation);
 
 	/* A column is added in MySQL first, and perhaps since we last looked. */
 	if (RelationGetNumberOfAttributes(relation) > table->described_for)
@@ -244,8 +141,8 @@ open_outlet(Sender *sender, SentTable *table)
 	RelationClose(relation);
 }
 
-static List *
-routes_of(Sender *sender, Relation relation)
+List *
+sender_routes_of(Sender *sender, Relation relation)
 {
 	Oid id = RelationGetRelid(relation);
 	RelationRoutes *entry;
@@ -280,8 +177,8 @@ routes_of(Sender *sender, Relation relation)
 }
 
 /* Only now, as what a table was like before it was published need not fit. */
-static const Outlet *
-open_route(Sender *sender, Route *route, Relation relation)
+const Outlet *
+sender_open_route(Sender *sender, Route *route, Relation relation)
 {
 	MemoryContext caller = MemoryContextSwitchTo(sender->route_context);
 
@@ -324,6 +221,12 @@ convert(const Route *route, Values row, bool key_only)
 						  mapped.nulls, key_only);
 }
 
+Literals
+route_convert_tuple(const Route *route, Relation relation, HeapTuple tuple)
+{
+	return convert(route, deform(relation, tuple), false);
+}
+
 static bool
 wants_copy(const SentTable *table, int copied_up_to)
 {
@@ -354,14 +257,14 @@ copy_relation(Sender *sender, Relation relation, Snapshot snapshot)
 
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(slot);
-		foreach(cell, routes_of(sender, relation))
+		foreach(cell, sender_routes_of(sender, relation))
 		{
 			Route *route = lfirst(cell);
 			const Outlet *outlet;
 
 			if (!route->table->copied)
 				continue;
-			outlet = open_route(sender, route, relation);
+			outlet = sender_open_route(sender, route, relation);
 			writer_insert(sender->writer, outlet,
 						  convert(route, (Values){slot->tts_values, slot->tts_isnull}, false));
 		}
@@ -390,7 +293,7 @@ sender_copy(Sender *sender, int copied_up_to)
 		if (relation_lock_if_exists(table->record->relation, AccessShareLock))
 			relations = list_concat_unique_oid(
 				relations, find_all_inheritors(table->record->relation, AccessShareLock, NULL));
-		check_all_are_logged(table->record->relation);
+		sender_check_logged(table->record->relation);
 	}
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	sender->snapshot = *snapshot;
@@ -425,9 +328,9 @@ copy_has_seen(const Sender *sender, const ReorderBufferTXN *transaction)
 	return true;
 }
 
-static bool
-is_wanted(const Sender *sender, const SentTable *table, const ReorderBufferTXN *transaction,
-		  XLogRecPtr lsn)
+bool
+sender_wants(const Sender *sender, const SentTable *table, const ReorderBufferTXN *transaction,
+			 XLogRecPtr lsn)
 {
 	return lsn >= table->record->start_lsn &&
 		   !(table->copied && copy_has_seen(sender, transaction));
@@ -470,7 +373,7 @@ is_unchanged(Relation relation, AttrNumber number, Values old_row, Values row)
 static void
 send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange *change)
 {
-	const Outlet *outlet = open_route(sender, route, relation);
+	const Outlet *outlet = sender_open_route(sender, route, relation);
 	HeapTuple old_tuple = LOGGED_TUPLE(change->data.tp.oldtuple);
 	HeapTuple new_tuple = LOGGED_TUPLE(change->data.tp.newtuple);
 	char identity = relation->rd_rel->relreplident;
@@ -485,7 +388,7 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 
 	if (change->action == REORDER_BUFFER_CHANGE_INSERT)
 	{
-		writer_insert(sender->writer, outlet, convert(route, deform(relation, new_tuple), false));
+		writer_insert(sender->writer, outlet, route_convert_tuple(route, relation, new_tuple));
 		return;
 	}
 	if (old_tuple == NULL ? !logs_key || new_tuple == NULL : !logs_key && !full)
@@ -510,193 +413,23 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 }
 
 void
-sender_begin(Sender *sender, const ReorderBufferTXN *transaction)
-{
-	sender->ddl = (TransactionDdl){.has_any = rbtxn_has_catalog_changes(transaction),
-								   .followed = FirstCommandId};
-	MemoryContextReset(sender->ddl_context);
-}
-
-void
-sender_note_empty_partition(Sender *sender, Oid partition)
-{
-	remember_oid(sender, &sender->ddl.empty_partitions, partition);
-}
-
-static void
-check_moved_partitions(const Sender *sender, Relation relation)
-{
-	ListCell *cell;
-
-	foreach(cell, ddl_effects_moved_partitions(RelationGetRelid(relation), sender->ddl.followed))
-	{
-		check_is_logged(lfirst_oid(cell));
-		if (!list_member_oid(sender->ddl.empty_partitions, lfirst_oid(cell)))
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("table \"%s\" has gained or lost a partition that has rows",
-						   RelationGetRelationName(relation)),
-					errdetail("The log does not say which rows those are."),
-					errhint(REPUBLISH_HINT));
-	}
-}
-
-/* The old rows of a table that gains a column with a constant default are not rewritten. */
-static void
-send_defaults(Sender *sender, Route *route, Relation relation, List **filled)
-{
-	TupleDesc descriptor = RelationGetDescr(relation);
-	ListCell *cell;
-
-	foreach(cell,
-			ddl_effects_added_columns(RelationGetRelid(relation), sender->ddl.followed, false))
-	{
-		bool is_null;
-		Datum value = getmissingattr(descriptor, lfirst_int(cell), &is_null);
-		const Outlet *outlet = is_null ? NULL : open_route(sender, route, relation);
-
-		for (int i = 0; outlet != NULL && i < outlet->column_count; i++)
-		{
-			const OutletColumn *column = &outlet->columns[i];
-			String *name = makeString(psprintf("%s.%s", outlet->table, column->name));
-			StringInfoData literal;
-
-			/* Each partition has the default, and MySQL needs it once. */
-			if (route->map->attnums[column->attribute] != lfirst_int(cell) ||
-				list_member(*filled, name))
-				continue;
-			initStringInfo(&literal);
-			literal_append(&literal, column->codec, value);
-			writer_fill_column(sender->writer, outlet, column, literal.data);
-			*filled = lappend(*filled, name);
-		}
-	}
-}
-
-static void
-follow_ddl_on(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn, Oid id,
-			  List **filled)
-{
-	char kind = get_rel_relkind(id);
-	Relation relation;
-	ListCell *cell;
-
-	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
-		get_rel_persistence(id) == RELPERSISTENCE_TEMP)
-		return;
-	relation = open_as_decoded(id);
-	foreach(cell, routes_of(sender, relation))
-	{
-		if (!is_wanted(sender, ((Route *) lfirst(cell))->table, transaction, lsn))
-			continue;
-		check_is_logged(id);
-		if (kind == RELKIND_PARTITIONED_TABLE)
-			check_moved_partitions(sender, relation);
-		else if (!list_member_oid(sender->ddl.empty_partitions, id))
-			send_defaults(sender, lfirst(cell), relation, filled);
-	}
-	RelationClose(relation);
-}
-
-/*
- * DDL counts as being at the next change.  That is still before a table's start_lsn if the same
- * transaction goes on to publish the table, because it changes the destination's row first.
- */
-void
-sender_follow_ddl(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn)
-{
-	List *invalidated = sender->ddl.invalidated;
-	List *filled = NIL;
-	MemoryContext caller;
-	ListCell *cell;
-
-	if (invalidated == NIL)
-		return;
-	caller = MemoryContextSwitchTo(sender->row_context);
-	sender->ddl.invalidated = NIL;
-	list_sort(invalidated, list_oid_cmp);
-	list_deduplicate_oid(invalidated);
-	foreach(cell, invalidated)
-		follow_ddl_on(sender, transaction, lsn, lfirst_oid(cell), &filled);
-	list_free(invalidated);
-	sender->ddl.empty_partitions = NIL;
-	sender->ddl.followed = ddl_effects_next_command();
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(sender->row_context);
-}
-
-static List *
-computed_columns(Sender *sender, Relation heap)
-{
-	if (sender->ddl.transient_heap != RelationGetRelid(heap))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(sender->ddl_context);
-
-		sender->ddl.transient_heap = RelationGetRelid(heap);
-		sender->ddl.computed_columns =
-			ddl_effects_added_columns(heap->rd_rel->relrewrite, FirstCommandId, true);
-		MemoryContextSwitchTo(caller);
-	}
-	return sender->ddl.computed_columns;
-}
-
-static __attribute__((noreturn)) void
-report_rewrite(Relation relation, const char *reason)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("the values that ALTER TABLE has computed for table \"%s\" cannot be sent",
-				   RelationGetRelationName(relation)),
-			errdetail_internal("%s", reason), errhint(REPUBLISH_HINT));
-}
-
-/* The log has only the new row, so the row can be found in MySQL only by an unchanged key. */
-static void
-send_rewritten_row(Sender *sender, Route *route, Relation relation, Relation heap,
-				   ReorderBufferChange *change)
-{
-	const Outlet *outlet = open_route(sender, route, relation);
-	List *computed = computed_columns(sender, heap);
-	Literals literals;
-	Literals old_literals;
-	bool changes = false;
-
-	/* Our own rebuild of a source's target fills its heap before the catalog shows the change. */
-	if (strncmp(RelationGetRelationName(heap), TRANSIENT_HEAP_PREFIX,
-				strlen(TRANSIENT_HEAP_PREFIX)) != 0)
-		report_rewrite(relation, "The table was rebuilt to follow DDL from its source.");
-	literals = convert(route, deform(relation, LOGGED_TUPLE(change->data.tp.newtuple)), false);
-	old_literals = palloc(sizeof(char *) * outlet->column_count);
-	for (int i = 0; i < outlet->column_count; i++)
-	{
-		const OutletColumn *column = &outlet->columns[i];
-		bool is_computed = list_member_int(computed, route->map->attnums[column->attribute]);
-
-		if (is_computed && (column->in_key || outlet->key_count == 0))
-			report_rewrite(relation, column->in_key ? "A column of its key was altered." :
-													  "It is published without a key.");
-		old_literals[i] = is_computed ? "" : literals[i];
-		changes |= is_computed;
-	}
-	if (changes)
-		writer_update(sender->writer, outlet, old_literals, literals);
-}
-
-void
 sender_change(Sender *sender, const ReorderBufferTXN *transaction, Relation relation,
 			  ReorderBufferChange *change)
 {
 	Oid rewritten = relation->rd_rel->relrewrite;
-	Relation table = OidIsValid(rewritten) ? open_as_decoded(rewritten) : relation;
+	Relation table = OidIsValid(rewritten) ? sender_open_relation(rewritten) : relation;
 	MemoryContext caller;
 	ListCell *cell;
 
 	sender_follow_ddl(sender, transaction, change->lsn);
 	caller = MemoryContextSwitchTo(sender->row_context);
-	foreach(cell, routes_of(sender, table))
+	foreach(cell, sender_routes_of(sender, table))
 	{
-		if (!is_wanted(sender, ((Route *) lfirst(cell))->table, transaction, change->lsn))
+		if (!sender_wants(sender, ((Route *) lfirst(cell))->table, transaction, change->lsn))
 			continue;
 		if (table != relation)
-			send_rewritten_row(sender, lfirst(cell), table, relation, change);
+			sender_rewritten_row(sender, lfirst(cell), table, relation,
+								 LOGGED_TUPLE(change->data.tp.newtuple));
 		else
 			send_change(sender, lfirst(cell), relation, change);
 	}
@@ -719,12 +452,12 @@ sender_truncate(Sender *sender, const ReorderBufferTXN *transaction, int count, 
 	for (int i = 0; i < count; i++)
 		truncated = lappend_oid(truncated, RelationGetRelid(relations[i]));
 	for (int i = 0; i < count; i++)
-		foreach(cell, routes_of(sender, relations[i]))
+		foreach(cell, sender_routes_of(sender, relations[i]))
 		{
 			Route *route = lfirst(cell);
 			Oid published = route->table->record->relation;
 
-			if (!is_wanted(sender, route->table, transaction, change->lsn))
+			if (!sender_wants(sender, route->table, transaction, change->lsn))
 				continue;
 			if (!list_member_oid(truncated, published))
 				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -733,7 +466,7 @@ sender_truncate(Sender *sender, const ReorderBufferTXN *transaction, int count, 
 						errdetail("The log does not say which rows that has removed."),
 						errhint(REPUBLISH_HINT));
 			if (published == RelationGetRelid(relations[i]))
-				writer_truncate(sender->writer, open_route(sender, route, relations[i]));
+				writer_truncate(sender->writer, sender_open_route(sender, route, relations[i]));
 		}
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(sender->row_context);
