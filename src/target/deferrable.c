@@ -56,6 +56,16 @@ close_checker(const Checker *checker)
 	index_close(checker->index, NoLock);
 }
 
+/* Such a key equals no other, and a B-tree asserts that it is never asked to check one again. */
+static bool
+has_distinct_null(const IndexInfo *info, const bool *nulls)
+{
+	for (int i = 0; i < info->ii_NumIndexKeyAttrs; i++)
+		if (nulls[i] && !info->ii_NullsNotDistinct)
+			return true;
+	return false;
+}
+
 static void
 check_row(const Checker *checker, ItemPointerData place)
 {
@@ -78,7 +88,7 @@ check_row(const Checker *checker, ItemPointerData place)
 	if (checker->info->ii_ExclusionOps != NULL)
 		check_exclusion_constraint(checker->heap, checker->index, checker->info, &live, values,
 								   nulls, checker->executor, false);
-	else
+	else if (!has_distinct_null(checker->info, nulls))
 		index_insert(checker->index, values, nulls, &place, checker->heap, UNIQUE_CHECK_EXISTING,
 					 false, checker->info);
 }
