@@ -4,21 +4,21 @@
  * because a dump of 1.0 that is restored into this version never passes through that script.  Its
  * sources come up paused, so resume() calls this too.
  */
-CREATE OR REPLACE FUNCTION mend_source(source integer) RETURNS void LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION mend_source(mended_id integer) RETURNS void LANGUAGE plpgsql
   SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   relation regclass;
 BEGIN
-  UPDATE mysql_cdc.source_settings SET needs_mending = false WHERE source_id = source AND needs_mending;
+  UPDATE mysql_cdc.source_settings SET needs_mending = false WHERE source_id = mended_id AND needs_mending;
   IF NOT FOUND THEN
     RETURN;
   END IF;
 
-  -- It gave no replica identity to a target without a primary key.  The targets that it made have
+  -- 1.0 gave no replica identity to a target without a primary key.  The targets that it made have
   -- an index on a hash of the key, unless shards share them.
   FOR relation IN
     SELECT DISTINCT t.target FROM mysql_cdc.table_config t JOIN pg_class c ON c.oid = t.target
-    WHERE t.source_id = source AND relkind = 'r' AND relreplident = 'd'
+    WHERE t.source_id = mended_id AND relkind = 'r' AND relreplident = 'd'
       AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)
       AND (t.options ->> 'source_column' IS NOT NULL
            OR naming <> 'adopted'
@@ -28,9 +28,33 @@ BEGIN
     EXECUTE format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL', relation);
   END LOOP;
 
-  -- It may have misread foreign keys, so the server is to confirm those of every table.
+  -- 1.0 may have misread foreign keys, so the server is to confirm those of every table.
   UPDATE mysql_cdc.table_progress SET keys_unconfirmed = true
-  WHERE source_id = source AND (state = 'streaming' OR position IS NOT NULL)
-    AND NOT EXISTS (SELECT FROM mysql_cdc.poll_sources WHERE source_id = source);
+  WHERE source_id = mended_id AND (state = 'streaming' OR position IS NOT NULL)
+    AND NOT EXISTS (SELECT FROM mysql_cdc.poll_sources WHERE source_id = mended_id);
+
+  -- 1.0 left the values of a newly excluded column in the kept events.
+  WITH omitted AS (
+    SELECT s.id AS subject,
+           ARRAY(SELECT lower(name) FROM unnest(source_columns) WITH ORDINALITY c (name, place)
+                 WHERE place - 1 <> ALL (column_origins)
+                 UNION SELECT lower(jsonb_array_elements_text(target_options -> 'exclude_columns'))
+                 EXCEPT SELECT unnest(target_columns)) AS fields
+    FROM mysql_cdc.feed_subjects s JOIN mysql_cdc.table_config t ON t.id = s.table_id
+    WHERE t.source_id = mended_id
+  )
+  UPDATE mysql_cdc.feed_events e
+  SET key = key - fields, value = value - fields, old_value = old_value - fields
+  FROM omitted
+  WHERE e.subject = omitted.subject AND operation <> 'ddl'
+    AND (key ?| fields OR value ?| fields OR old_value ?| fields);
+
+  -- 1.0 let pg_read_all_data read the tables that it kept beside the targets.
+  FOR relation IN
+    SELECT c.oid FROM mysql_cdc.table_progress JOIN pg_class c ON c.oid IN (link_table, copy_into)
+    WHERE source_id = mended_id AND relname ^@ format('mysql_cdc_staging_%s_', table_id)
+  LOOP
+    EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', relation);
+  END LOOP;
 END $$;
 COMMENT ON FUNCTION mend_source IS 'internal: mends what an older version has stored for a source';

@@ -38,6 +38,7 @@ $replica->wait->call('alter_table', ['card'], exclude_columns => '{pin}')->wait;
 my $events = q{SELECT string_agg(value::text, ' ' ORDER BY id) FROM mysql_cdc.changes
                WHERE source_table = 'card'};
 like($pg->value($events), qr/secret/, 'version 1.0 keeps a hidden value');
+$pg->tool(qw(pg_dump --no-owner --no-privileges --file=old.dump));
 
 Release::load_new($pg);
 like($pg->error($UPDATE), qr/belongs to role app/, 'a schema of another role is refused');
@@ -61,5 +62,11 @@ is($pg->value($events), '{"n": 1} {"n": 1}', 'the hidden value has left the even
 $replica->mysql->sql(q{INSERT INTO person2 VALUES (1, '')});
 is($replica->wait->pg->value('SELECT name FROM shop.person2'),
     'etl', 'an inherited transform runs as its author');
+
+$pg->sql('CREATE DATABASE restored');
+my $restored = $pg->in('restored');
+$restored->tool(qw(psql -X -q -v ON_ERROR_STOP=1 -f old.dump));
+$restored->sql(q{SELECT mysql_cdc.resume('shop')});
+is($restored->value($events), '{"n": 1} {"n": 1}', 'the value also leaves a restored dump of 1.0');
 
 done_testing();
