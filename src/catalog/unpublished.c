@@ -13,8 +13,8 @@
  * The SQL function hide_from_subscribers() sets it.
  *
  * CREATE SUBSCRIPTION and REFRESH PUBLICATION also ask the WAL sender which tables are published,
- *in order to copy them.  The query differs between versions, but always joins pg_class to the
- *result of pg_get_publication_tables().  A planner hook leaves the marked tables out of that join.
+ * in order to copy them.  The query differs between versions, but always joins pg_class to the
+ * result of pg_get_publication_tables().  A planner hook leaves the marked tables out of that join.
  */
 #include "postgres.h"
 
