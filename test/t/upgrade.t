@@ -130,6 +130,12 @@ subtest 'between the restart and the update' => sub {
     is_deeply(
         [ $pg->column('SELECT source FROM mysql_cdc.status WHERE healthy OR advice !~ ?', $UPDATE) ],
         ['paused'], 'so does the status of each running source');
+    is($pg->error(<<~'SQL'), '', 'targets can be read, and the user can run DDL');
+        SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+        CREATE TABLE own AS SELECT *, mysql_cdc.format_time(now()) FROM plain.item;
+        ALTER TABLE own ALTER id TYPE bigint;
+        DROP TABLE own
+        SQL
 
     $pg->session->do("BEGIN; $UPDATE; ROLLBACK");
     poll_until('a second word', sub { $pg->log_text =~ /(HINT:  Run $UPDATE.*){2}/s });
