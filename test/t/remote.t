@@ -73,7 +73,8 @@ trade($_) for 1 .. 3;
 is_intact($replica, 'a change locks only its own rows');
 $holder->disconnect;
 
-# The furthest that the nodes can be ahead: this cluster loses many commits.
+# The furthest that the nodes can be ahead: this cluster loses many commits. It does so by
+# going back to a backup, in which the source is paused.
 sub lose_commits ($work) {
     my $backup = scratch_dir('backup') . '/data';
     $replica->wait;
@@ -85,7 +86,8 @@ sub lose_commits ($work) {
     $pg->crash;
     run([ qw(rm -r), "@{[ $pg->home ]}/data" ]);
     $pg->copy_data($backup);
-    return $pg->start;
+    $pg->start;
+    return $replica->resume;
 }
 lose_commits(sub { trade($_)->wait for 4 .. 8 });
 is_intact($replica, 'what the nodes have already is replayed harmlessly');
