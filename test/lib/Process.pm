@@ -6,6 +6,7 @@ use Carp qw(cluck croak);
 use Exporter 'import';
 use File::Path qw(remove_tree);
 use File::Temp qw(tempdir);
+use List::Util qw(min);
 use POSIX qw(WNOHANG);
 use Time::HiRes qw(sleep time);
 
@@ -31,7 +32,7 @@ sub end_children () {
     my $all_ended = sub {
         return !grep { alive($_) } keys %children;
     };
-    return if eval { poll_until('the children to end', $all_ended, 10) };
+    return if eval { poll_until('the children to end', $all_ended, min(10, patience())) };
     finish($_, 'KILL') for keys %children;
     return;
 }

@@ -17,7 +17,7 @@ spew("$directory/stuck.t", <<~"PERL");
     \$session->do('SELECT pg_sleep(600)');
     PERL
 
-local @ENV{qw(DEADLINE STDERR_DIR)} = (5, scratch_dir('stderr'));
+local @ENV{qw(DEADLINE PATIENCE STDERR_DIR)} = (5, 1, scratch_dir('stderr'));
 my $said = eval { run([ 'test/bin/keep_stderr', "$directory/stuck.t" ]); '' } // $@;
 like($said, qr/passed its deadline.*stuck\.t line 5/s, 'the test fails, and names the line');
 is(kill(0, slurp("$directory/child")), 0, 'its child has ended');
