@@ -10,7 +10,7 @@ use Digest::MD5 qw(md5_hex);
 use File::Basename qw(basename dirname);
 use File::Glob qw(bsd_glob);
 use File::Path qw(make_path remove_tree);
-use Process qw(run);
+use Process qw(run slurp);
 use Tools qw(root build_dir with_lock which pg_config pg_setting mysql_config);
 
 sub pg_major () {
@@ -46,21 +46,41 @@ sub link_sources ($directory) {
     return;
 }
 
+sub build_directory () {
+    return sprintf '%s/pg%d-%.8s', build_dir(), pg_major(), md5_hex(root(), make_flags());
+}
+
+sub install ($directory, $destination) {
+    my @flags = make_flags();
+    my $jobs = Process::cores();
+    delete local @ENV{qw(MAKEFLAGS MAKELEVEL MYSQL_CONFIG)};
+    print {*STDERR}
+      run([ 'make', '-s', "-j$jobs", @flags, "DESTDIR=$destination", 'install' ], dir => $directory);
+    run([ qw(chmod -R a+rX), $destination ]);
+    return;
+}
+
 # Brings the build up to date, and copies what `make install` would install to below $destination.
 sub stage ($destination) {
-    my @flags = make_flags();
-    my $directory = sprintf '%s/pg%d-%.8s', build_dir(), pg_major(), md5_hex(root(), @flags);
-    delete local @ENV{qw(MAKEFLAGS MAKELEVEL MYSQL_CONFIG)};
+    my $directory = build_directory();
     with_lock(
         "$directory.lock",
         sub {
             link_sources($directory);
-            my $jobs = Process::cores();
-            print {*STDERR}
-              run([ 'make', '-s', "-j$jobs", @flags, "DESTDIR=$destination", 'install' ],
-                dir => $directory);
+            install($directory, $destination);
         });
-    run([ qw(chmod -R a+rX), $destination ]);
+    return;
+}
+
+# Stages a copy of the build in which the C files that include $header are compiled with $flag too.
+sub stage_variant ($destination, $header, $flag) {
+    my $directory = build_directory();
+    my $copy = Process::scratch_dir('variant');
+    with_lock("$directory.lock", sub { run([ qw(cp -a), "$directory/.", $copy ]) });
+    my @sources = grep { slurp($_) =~ /^#include "\Q$header\E"/m } bsd_glob("$copy/src/*/*.c");
+    utime 1, 1, map { s/c$/o/r } @sources;    # PGXS remakes an old object, but not a missing one
+    local $ENV{COPT} = ($ENV{COPT} // '') . " $flag";
+    install($copy, $destination);
     return;
 }
 

@@ -1,12 +1,14 @@
 # On a version of Postgres that they were not checked against, the short cuts give way to plain paths.
 use v5.36;
+use Extension;
 use Faults qw(series is_intact);
 use Harness qw(servers);
 use Test::More;
 
-local $ENV{COPT} = ($ENV{COPT} // '') . ' -O0 -DNEWEST_CHECKED_MAJOR=14';
-
 my ($mysql, $pg) = servers(pg => { settings => { log_min_messages => 'debug1' } });
+Extension::stage_variant($pg->home . '/install', 'target/internals.h', '-DNEWEST_CHECKED_MAJOR=14');
+$pg->restart;
+
 my $replica = Replica->new($mysql, $pg, 'shop');
 $replica->mysql->sql('CREATE TABLE t (id INT PRIMARY KEY, n INT, KEY (n))');
 $replica->add->wait;
