@@ -19,9 +19,12 @@
 #include "access/tableam.h"
 #include "access/xlog.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_enum.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "replication/message.h"
+#include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -174,4 +177,144 @@ ddl_effects_added_columns(Oid table, CommandId since, bool or_altered)
 			numbers = lappend_int(numbers, number);
 	}
 	return numbers;
+}
+
+/* InvalidOid if the table did not exist. */
+static Oid
+file_of(Oid table, CommandId before)
+{
+	List *rows =
+		read_catalog(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid, table, before);
+
+	return rows ? ((Form_pg_class) GETSTRUCT((HeapTuple) linitial(rows)))->relfilenode : InvalidOid;
+}
+
+/* The latest row of pg_attribute in which a column has a value for the rows from before it. */
+static HeapTuple
+find_missing_value(Oid table, AttrNumber number, CommandId since)
+{
+	ListCell *cell;
+
+	for (CommandId before = ddl_effects_next_command(); before > since; before--)
+		foreach(cell, read_columns(table, before))
+		{
+			Form_pg_attribute column = (Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell));
+
+			if (column->attnum == number && column->atthasmissing)
+				return lfirst(cell);
+		}
+	return NULL;
+}
+
+/* CLUSTER writes the value into the rows, without logging them, and removes it from the catalog. */
+Oid
+ddl_effects_initial_value(Relation table, AttrNumber number, CommandId since, Datum *value)
+{
+	Form_pg_attribute column;
+	Relation catalog;
+	HeapTuple row;
+	Datum array;
+	bool is_null;
+
+	*value = getmissingattr(RelationGetDescr(table), number, &is_null);
+	if (!is_null)
+		return TupleDescAttr(RelationGetDescr(table), number - 1)->atttypid;
+	if (file_of(RelationGetRelid(table), since) == table->rd_rel->relfilenode)
+		return InvalidOid;
+	row = find_missing_value(RelationGetRelid(table), number, since);
+	if (row == NULL)
+		return InvalidOid;
+
+	column = (Form_pg_attribute) GETSTRUCT(row);
+	catalog = table_open(AttributeRelationId, AccessShareLock);
+	array = heap_getattr(row, Anum_pg_attribute_attmissingval, RelationGetDescr(catalog), &is_null);
+	table_close(catalog, AccessShareLock);
+	*value = array_get_element(array, 1, (int[]){1}, -1, column->attlen, column->attbyval,
+							   column->attalign, &is_null);
+	return column->atttypid;
+}
+
+static List *
+read_labels(Oid type, CommandId before)
+{
+	List *labels = read_catalog(EnumRelationId, EnumTypIdSortOrderIndexId, Anum_pg_enum_enumtypid,
+								type, before);
+	ListCell *cell;
+
+	foreach(cell, labels)
+		lfirst(cell) = GETSTRUCT((HeapTuple) lfirst(cell));
+	return labels;
+}
+
+List *
+ddl_effects_renamed_labels(Oid type, CommandId since)
+{
+	List *now = type_is_enum(type) ? read_labels(type, ddl_effects_next_command()) : NIL;
+	List *renamed = NIL;
+	ListCell *old_cell;
+	ListCell *cell;
+
+	foreach(old_cell, now ? read_labels(type, since) : NIL)
+		foreach(cell, now)
+		{
+			Form_pg_enum old_label = lfirst(old_cell);
+			Form_pg_enum label = lfirst(cell);
+
+			if (label->oid == old_label->oid &&
+				strcmp(NameStr(label->enumlabel), NameStr(old_label->enumlabel)) != 0)
+				renamed = lappend(renamed, old_label);
+		}
+	return renamed;
+}
+
+/* The types of a composite type's fields, with InvalidOid for each that has been dropped. */
+static List *
+field_types(Oid type, CommandId before)
+{
+	List *types = NIL;
+	ListCell *cell;
+
+	foreach(cell, read_columns(get_typ_typrelid(type), before))
+		types =
+			lappend_oid(types, ((Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell)))->atttypid);
+	return types;
+}
+
+bool
+ddl_effects_changed_text(Oid type, CommandId since)
+{
+	List *parts;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (type < FirstNormalObjectId)
+		return false;
+	switch (get_typtype(type))
+	{
+		case TYPTYPE_ENUM:
+			return ddl_effects_renamed_labels(type, since) != NIL;
+		case TYPTYPE_DOMAIN:
+			parts = list_make1_oid(getBaseType(type));
+			break;
+		case TYPTYPE_RANGE:
+			parts = list_make1_oid(get_range_subtype(type));
+			break;
+		case TYPTYPE_MULTIRANGE:
+			parts = list_make1_oid(get_multirange_range(type));
+			break;
+		case TYPTYPE_COMPOSITE:
+			parts = field_types(type, ddl_effects_next_command());
+			if (!equal(parts, field_types(type, since)))
+				return true;
+			break;
+		default:
+			parts = list_make1_oid(get_element_type(type));
+			break;
+	}
+	foreach(cell, parts)
+	{
+		if (ddl_effects_changed_text(lfirst_oid(cell), since))
+			return true;
+	}
+	return false;
 }

@@ -9,7 +9,7 @@
 #ifndef DESTINATION_DDL_EFFECTS_H
 #define DESTINATION_DDL_EFFECTS_H
 
-#include "nodes/pg_list.h"
+#include "utils/relcache.h"
 
 /* The prefix of a logical message whose content is the OID of a partition that has no rows. */
 #define EMPTY_PARTITION_MESSAGE_PREFIX "mysql_cdc_empty_partition"
@@ -25,5 +25,18 @@ extern List *ddl_effects_moved_partitions(Oid table, CommandId since);
 
 /* The numbers of the columns that were added, and with `or_altered` of those that were altered. */
 extern List *ddl_effects_added_columns(Oid table, CommandId since, bool or_altered);
+
+/*
+ * Finds the constant that a newly added column has in the rows from before it.  Returns the type
+ * that the column had at the time, or InvalidOid if there is no such constant.
+ */
+extern Oid ddl_effects_initial_value(Relation table, AttrNumber number, CommandId since,
+									 Datum *value);
+
+/* The former Form_pg_enum of each label that was renamed.  NIL if the type is not an enum. */
+extern List *ddl_effects_renamed_labels(Oid type, CommandId since);
+
+/* Whether the stored values of a type may have come to read differently as text. */
+extern bool ddl_effects_changed_text(Oid type, CommandId since);
 
 #endif

@@ -125,9 +125,7 @@ decoder_run(XLogRecPtr end, int milliseconds)
 
 		CHECK_FOR_INTERRUPTS();
 
-		/*
-		 * The reader allocates its buffers as it goes, and each decoded commit leaves the context.
-		 */
+		/* The reader allocates buffers as it goes, and each decoded commit leaves the context. */
 		MemoryContextSwitchTo(decoder.context->context);
 		if (XLogReadRecord(reader, &problem) == NULL)
 			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),

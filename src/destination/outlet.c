@@ -85,8 +85,7 @@ find_column(const PublishedRecord *published, const SchemaTable *definition, Att
 	return is_computed(&definition->columns[found]) ? NULL : &definition->columns[found];
 }
 
-/* The relcache has one function for use during logical decoding, and another for all other times.
- */
+/* The relcache has one function for logical decoding, and another for all other times. */
 static Bitmapset *
 identity_columns(Relation relation)
 {

@@ -19,6 +19,7 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "base/compat.h"
 #include "catalog/oids.h"
@@ -91,6 +92,8 @@ sender_create(Origin *server, Writer *writer, List *published)
 	}
 	account_check_tables(server, definitions);
 	CacheRegisterRelcacheCallback(note_invalidation, PointerGetDatum(sender));
+	CacheRegisterSyscacheCallback(ENUMOID, sender_ddl_note_enum_invalidation,
+								  PointerGetDatum(sender));
 	return sender;
 }
 
@@ -416,12 +419,14 @@ void
 sender_change(Sender *sender, const ReorderBufferTXN *transaction, Relation relation,
 			  ReorderBufferChange *change)
 {
-	Oid rewritten = relation->rd_rel->relrewrite;
+	/* The extension's own tables name themselves there; see catalog/unpublished.c. */
+	Oid mark = relation->rd_rel->relrewrite;
+	Oid rewritten = mark != RelationGetRelid(relation) ? mark : InvalidOid;
 	Relation table = OidIsValid(rewritten) ? sender_open_relation(rewritten) : relation;
 	MemoryContext caller;
 	ListCell *cell;
 
-	sender_follow_ddl(sender, transaction, change->lsn);
+	sender_follow_ddl_in_rewrite(sender, transaction, change->lsn, rewritten);
 	caller = MemoryContextSwitchTo(sender->row_context);
 	foreach(cell, sender_routes_of(sender, table))
 	{

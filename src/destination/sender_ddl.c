@@ -4,12 +4,15 @@
  *
  * DDL can change rows without logging a change for each.  So before every change and at the
  * commit, the sender looks at what the transaction has done to the relations that it has
- * invalidated.  The default of a new column is sent, and so are the rows that ALTER TABLE rewrites
- * if their keys have stayed the same.  Anything else of that kind stops the destination.
+ * invalidated.  The default of a new column is sent, and so are the new name of an enum's label and
+ * the rows that ALTER TABLE rewrites if their keys have stayed the same.  Anything else of that
+ * kind stops the destination.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/partition.h"
+#include "catalog/pg_enum.h"
 #include "catalog/pg_inherits.h"
 #include "nodes/value.h"
 #include "utils/lsyscache.h"
@@ -21,6 +24,16 @@
 
 /* How make_new_heap() names the heap that ALTER TABLE fills. */
 #define TRANSIENT_HEAP_PREFIX "pg_temp_"
+
+/* One look at the commands that a transaction has run since the last look. */
+typedef struct Look
+{
+	Sender *sender;
+	const ReorderBufferTXN *transaction;
+	XLogRecPtr lsn;
+	List *rewritten; /* OIDs of the table whose new rows come next, if any, and of its ancestors */
+	List *new_columns; /* names of the MySQL columns that have been dealt with */
+} Look;
 
 static void
 remember_oid(Sender *sender, List **list, Oid id)
@@ -36,6 +49,14 @@ sender_ddl_note_invalidation(Sender *sender, Oid relation)
 {
 	if (sender->ddl.has_any && OidIsValid(relation))
 		remember_oid(sender, &sender->ddl.invalidated, relation);
+}
+
+void
+sender_ddl_note_enum_invalidation(Datum sender, int cache, uint32 hash)
+{
+	TransactionDdl *ddl = &((Sender *) DatumGetPointer(sender))->ddl;
+
+	ddl->types_invalidated |= ddl->has_any;
 }
 
 static void
@@ -99,59 +120,206 @@ check_moved_partitions(const Sender *sender, Relation relation)
 	}
 }
 
-/* The old rows of a table that gains a column with a constant default are not rewritten. */
-static void
-send_defaults(Sender *sender, Route *route, Relation relation, List **filled)
+static __attribute__((noreturn)) void
+report_rewrite(Relation relation, const char *reason)
 {
-	TupleDesc descriptor = RelationGetDescr(relation);
-	ListCell *cell;
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("the values that ALTER TABLE has computed for table \"%s\" cannot be sent",
+				   RelationGetRelationName(relation)),
+			errdetail_internal("%s", reason), errhint(REPUBLISH_HINT));
+}
 
-	foreach(cell,
-			ddl_effects_added_columns(RelationGetRelid(relation), sender->ddl.followed, false))
-	{
-		bool is_null;
-		Datum value = getmissingattr(descriptor, lfirst_int(cell), &is_null);
-		const Outlet *outlet = is_null ? NULL : sender_open_route(sender, route, relation);
+/* NULL if that column of the relation is not sent.  This opens the route. */
+static const OutletColumn *
+find_sent_column(Sender *sender, Route *route, Relation relation, AttrNumber number)
+{
+	const Outlet *outlet = sender_open_route(sender, route, relation);
 
-		for (int i = 0; outlet != NULL && i < outlet->column_count; i++)
-		{
-			const OutletColumn *column = &outlet->columns[i];
-			String *name = makeString(psprintf("%s.%s", outlet->table, column->name));
-			StringInfoData literal;
+	for (int i = 0; i < outlet->column_count; i++)
+		if (route->map->attnums[outlet->columns[i].attribute] == number)
+			return &outlet->columns[i];
+	return NULL;
+}
 
-			/* Each partition has the default, and MySQL needs it once. */
-			if (route->map->attnums[column->attribute] != lfirst_int(cell) ||
-				list_member(*filled, name))
-				continue;
-			initStringInfo(&literal);
-			literal_append(&literal, column->codec, value);
-			writer_fill_column(sender->writer, outlet, column, literal.data);
-			*filled = lappend(*filled, name);
-		}
-	}
+static char *
+literal_of(const OutletColumn *column, Datum value)
+{
+	StringInfoData literal;
+
+	initStringInfo(&literal);
+	literal_append(&literal, column->codec, value);
+	return literal.data;
+}
+
+static bool
+has_values(Writer *writer, const Outlet *outlet, const OutletColumn *column)
+{
+	return writer_has_row(writer, outlet, psprintf("%s IS NOT NULL", column->name));
+}
+
+/* NULL is not sent in their place, because MySQL may have the only copy of these values. */
+static void
+refuse_own_values(Writer *writer, const Outlet *outlet, const OutletColumn *column)
+{
+	if (has_values(writer, outlet, column))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("new column \"%s\" is null in Postgres, but has values in MySQL table %s.%s",
+					   column->column->name, outlet->definition->database,
+					   outlet->definition->name),
+				errhint("In MySQL, make NULL the column's default and its value in every row.  "
+						"Then call mysql_cdc.resume()."));
+}
+
+/* Unless ALTER TABLE rewrites them, the old rows all have one constant in a new column, or NULL. */
+static void
+follow_new_column(Look *look, Route *route, Relation relation, Form_pg_attribute attribute)
+{
+	Sender *sender = look->sender;
+	const OutletColumn *column = find_sent_column(sender, route, relation, attribute->attnum);
+	const Outlet *outlet = route->table->outlet;
+	String *name;
+	Datum value;
+	Oid type;
+
+	if (column == NULL)
+		return;
+
+	/* Each partition gains the column, and MySQL needs it once. */
+	name = makeString(psprintf("%s.%s", outlet->table, column->name));
+	if (list_member(look->new_columns, name))
+		return;
+	look->new_columns = lappend(look->new_columns, name);
+
+	type = ddl_effects_initial_value(relation, attribute->attnum, sender->ddl.followed, &value);
+	if (type == attribute->atttypid)
+		writer_fill_column(sender->writer, outlet, column, literal_of(column, value), "TRUE");
+	else if (list_member_oid(look->rewritten, route->table->record->relation))
+		return;
+	else if (!OidIsValid(type))
+		refuse_own_values(sender->writer, outlet, column);
+	else if (writer_has_row(sender->writer, outlet, "TRUE"))
+		report_rewrite(relation, "A new column was given another type in the same transaction.");
 }
 
 static void
-follow_ddl_on(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn, Oid id,
-			  List **filled)
+follow_new_columns(Look *look, Route *route, Relation relation)
+{
+	ListCell *cell;
+
+	foreach(cell, ddl_effects_added_columns(RelationGetRelid(relation), look->sender->ddl.followed,
+											false))
+		follow_new_column(look, route, relation,
+						  TupleDescAttr(RelationGetDescr(relation), lfirst_int(cell) - 1));
+}
+
+/* Opens a table that has routes to look at.  NULL if it is gone, or can have none. */
+static Relation
+open_table(Oid id)
 {
 	char kind = get_rel_relkind(id);
-	Relation relation;
-	ListCell *cell;
 
 	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
 		get_rel_persistence(id) == RELPERSISTENCE_TEMP)
+		return NULL;
+	return sender_open_relation(id);
+}
+
+static bool
+wants_route(const Look *look, const Route *route)
+{
+	return sender_wants(look->sender, route->table, look->transaction, look->lsn);
+}
+
+static void
+follow_table_ddl(Look *look, Oid id)
+{
+	Relation relation = open_table(id);
+	ListCell *cell;
+
+	if (relation == NULL)
 		return;
-	relation = sender_open_relation(id);
-	foreach(cell, sender_routes_of(sender, relation))
+	foreach(cell, sender_routes_of(look->sender, relation))
 	{
-		if (!sender_wants(sender, ((Route *) lfirst(cell))->table, transaction, lsn))
+		if (!wants_route(look, lfirst(cell)))
 			continue;
 		check_is_logged(id);
-		if (kind == RELKIND_PARTITIONED_TABLE)
-			check_moved_partitions(sender, relation);
-		else if (!list_member_oid(sender->ddl.empty_partitions, id))
-			send_defaults(sender, lfirst(cell), relation, filled);
+		if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+			check_moved_partitions(look->sender, relation);
+		else if (!list_member_oid(look->sender->ddl.empty_partitions, id))
+			follow_new_columns(look, lfirst(cell), relation);
+	}
+	RelationClose(relation);
+}
+
+/* It takes one statement, since labels may have traded names.  They are compared byte for byte. */
+static void
+send_labels(Writer *writer, const Outlet *outlet, const OutletColumn *column, List *old_labels)
+{
+	char *bytes = psprintf("CAST(CONVERT(%s USING utf8mb4) AS BINARY)", column->name);
+	StringInfoData cases;
+	StringInfoData conditions;
+	ListCell *cell;
+
+	initStringInfo(&cases);
+	initStringInfo(&conditions);
+	foreach(cell, old_labels)
+	{
+		Form_pg_enum label = lfirst(cell);
+		char *condition =
+			psprintf("%s=_binary%s", bytes, quote_mysql_string(NameStr(label->enumlabel)));
+
+		/* MySQL need not be able to hold a label that no row has. */
+		if (!writer_has_row(writer, outlet, condition))
+			continue;
+		appendStringInfo(&cases, " WHEN %s THEN %s", condition,
+						 literal_of(column, ObjectIdGetDatum(label->oid)));
+		appendStringInfo(&conditions, "%s%s", conditions.len > 0 ? " OR " : "", condition);
+	}
+	if (cases.len > 0)
+		writer_fill_column(writer, outlet, column, psprintf("CASE%s END", cases.data),
+						   conditions.data);
+}
+
+/* The values of a user's type go to MySQL as text, which ALTER TYPE can change in every row. */
+static void
+follow_type(Sender *sender, Route *route, Relation relation, Form_pg_attribute attribute)
+{
+	const OutletColumn *column;
+	List *old_labels;
+
+	if (!ddl_effects_changed_text(attribute->atttypid, sender->ddl.followed))
+		return;
+	column = find_sent_column(sender, route, relation, attribute->attnum);
+	if (column == NULL)
+		return;
+	old_labels = ddl_effects_renamed_labels(getBaseType(attribute->atttypid), sender->ddl.followed);
+	if (old_labels != NIL)
+		send_labels(sender->writer, route->table->outlet, column, old_labels);
+	else if (has_values(sender->writer, route->table->outlet, column))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("ALTER TYPE has changed the values in column \"%s\" of table \"%s\"",
+					   NameStr(attribute->attname), RelationGetRelationName(relation)),
+				errdetail("Only a renamed label of a column that is itself an enum can be sent."),
+				errhint(REPUBLISH_HINT));
+}
+
+static void
+follow_types(const Look *look, const SentTable *table)
+{
+	Relation relation = open_table(table->record->relation);
+	ListCell *cell;
+
+	if (relation == NULL)
+		return;
+	foreach(cell, sender_routes_of(look->sender, relation))
+	{
+		Route *route = lfirst(cell);
+
+		if (route->table != table || !wants_route(look, route))
+			continue;
+		for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+			follow_type(look->sender, route, relation,
+						TupleDescAttr(RelationGetDescr(relation), i));
 	}
 	RelationClose(relation);
 }
@@ -161,26 +329,45 @@ follow_ddl_on(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr ls
  * transaction goes on to publish the table, because it changes the destination's row first.
  */
 void
-sender_follow_ddl(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn)
+sender_follow_ddl_in_rewrite(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
+							 Oid rewritten)
 {
+	Look look = {sender, transaction, lsn};
 	List *invalidated = sender->ddl.invalidated;
-	List *filled = NIL;
+	bool types_invalidated = sender->ddl.types_invalidated;
 	MemoryContext caller;
 	ListCell *cell;
 
-	if (invalidated == NIL)
+	if (invalidated == NIL && !types_invalidated)
 		return;
 	caller = MemoryContextSwitchTo(sender->row_context);
 	sender->ddl.invalidated = NIL;
+	sender->ddl.types_invalidated = false;
+	if (OidIsValid(rewritten))
+		look.rewritten =
+			lcons_oid(rewritten,
+					  get_rel_relispartition(rewritten) ? get_partition_ancestors(rewritten) : NIL);
 	list_sort(invalidated, list_oid_cmp);
 	list_deduplicate_oid(invalidated);
 	foreach(cell, invalidated)
-		follow_ddl_on(sender, transaction, lsn, lfirst_oid(cell), &filled);
+		types_invalidated |= get_rel_relkind(lfirst_oid(cell)) == RELKIND_COMPOSITE_TYPE;
+
+	/* Types come first, because the default of a new column is sent as it reads by now. */
+	foreach(cell, types_invalidated ? sender->tables : NIL)
+		follow_types(&look, lfirst(cell));
+	foreach(cell, invalidated)
+		follow_table_ddl(&look, lfirst_oid(cell));
 	list_free(invalidated);
 	sender->ddl.empty_partitions = NIL;
 	sender->ddl.followed = ddl_effects_next_command();
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(sender->row_context);
+}
+
+void
+sender_follow_ddl(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn)
+{
+	sender_follow_ddl_in_rewrite(sender, transaction, lsn, InvalidOid);
 }
 
 static List *
@@ -196,15 +383,6 @@ computed_columns(Sender *sender, Relation heap)
 		MemoryContextSwitchTo(caller);
 	}
 	return sender->ddl.computed_columns;
-}
-
-static __attribute__((noreturn)) void
-report_rewrite(Relation relation, const char *reason)
-{
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("the values that ALTER TABLE has computed for table \"%s\" cannot be sent",
-				   RelationGetRelationName(relation)),
-			errdetail_internal("%s", reason), errhint(REPUBLISH_HINT));
 }
 
 /* The log has only the new row, so the row can be found in MySQL only by an unchanged key. */

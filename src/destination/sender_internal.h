@@ -38,6 +38,7 @@ typedef struct TransactionDdl
 	bool has_any;
 	CommandId followed;		/* the commands before this one have been looked at */
 	List *invalidated;		/* OIDs of relations, since then */
+	bool types_invalidated; /* an enum or a composite type may have changed, since then */
 	List *empty_partitions; /* OIDs of those that have come or gone without rows, since then */
 	Oid transient_heap;		/* of the latest rewrite */
 	List *computed_columns; /* the numbers of those that this rewrite may change */
@@ -72,6 +73,11 @@ extern bool sender_wants(const Sender *sender, const SentTable *table,
 
 /* In sender_ddl.c. */
 extern void sender_ddl_note_invalidation(Sender *sender, Oid relation);
+extern void sender_ddl_note_enum_invalidation(Datum sender, int cache, uint32 hash);
+
+/* Like sender_follow_ddl(), before a row that ALTER TABLE has written anew for `rewritten`. */
+extern void sender_follow_ddl_in_rewrite(Sender *sender, const ReorderBufferTXN *transaction,
+										 XLogRecPtr lsn, Oid rewritten);
 
 /* Raises if the WAL lacks the changes of a published table, or of one of its partitions. */
 extern void sender_check_logged(Oid id);

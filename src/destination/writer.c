@@ -436,17 +436,23 @@ has_altered_key(const Outlet *outlet, Literals row)
 	return false;
 }
 
+bool
+writer_has_row(Writer *writer, const Outlet *outlet, const char *condition)
+{
+	writer_flush(writer);
+	begin(writer);
+	return connection_query_value(writer->connection,
+								  psprintf("SELECT 1 FROM %s WHERE %s LIMIT 1 FOR UPDATE",
+										   outlet->table, condition)) != NULL;
+}
+
 /* Raises if the row is not found, but may be there with the original of an altered value. */
 static bool
 row_exists(Writer *writer, const Outlet *outlet, Literals row)
 {
 	const char *condition = outlet_condition(outlet, row);
 
-	writer_flush(writer);
-	begin(writer);
-	if (connection_query_value(writer->connection,
-							   psprintf("SELECT 1 FROM %s WHERE %s LIMIT 1 FOR UPDATE",
-										outlet->table, condition)) != NULL)
+	if (writer_has_row(writer, outlet, condition))
 		return true;
 	if (!has_altered_key(outlet, row))
 		return false;
@@ -526,14 +532,14 @@ writer_truncate(Writer *writer, const Outlet *outlet)
 
 void
 writer_fill_column(Writer *writer, const Outlet *outlet, const OutletColumn *column,
-				   const char *literal)
+				   const char *expression, const char *condition)
 {
 	StringInfoData sql;
 
 	writer_flush(writer);
 	begin(writer);
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "UPDATE %s SET %s=%s", outlet->table, column->name, literal);
+	appendStringInfo(&sql, "UPDATE %s SET %s=%s", outlet->table, column->name, expression);
 
 	/* An assignment keeps ON UPDATE CURRENT_TIMESTAMP from changing a column. */
 	for (int i = 0; i < outlet->definition->column_count; i++)
@@ -543,6 +549,7 @@ writer_fill_column(Writer *writer, const Outlet *outlet, const OutletColumn *col
 		if (other->on_update_now && other != column->column)
 			appendStringInfo(&sql, ",%1$s=%1$s", quote_mysql_name(other->name));
 	}
+	appendStringInfo(&sql, " WHERE %s", condition);
 	connection_begin_rows(writer->connection, sql.data);
 }
 

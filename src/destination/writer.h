@@ -20,16 +20,21 @@ typedef struct Writer Writer;
 /* Reads the position, which is all zeroes at first, once any earlier writer's commit is over. */
 extern Writer *writer_open(Origin *server, const char *slot, WriterPosition *position);
 
-/* An outlet must last until the next flush.  Of an old row, only the key and what is unchanged are
- * needed.  `old_row` may be NULL if a key has stayed the same. */
+/*
+ * An outlet must last until the next flush.  Of an old row, only the key and what is unchanged are
+ * needed.  `old_row` may be NULL if a key has stayed the same.
+ */
 extern void writer_insert(Writer *writer, const Outlet *outlet, Literals row);
 extern void writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals row);
 extern void writer_delete(Writer *writer, const Outlet *outlet, Literals row);
 extern void writer_truncate(Writer *writer, const Outlet *outlet);
 
-/* Gives one of the outlet's columns the same value in every row. */
+/* Whether a row meets a condition, once all changes so far are written. */
+extern bool writer_has_row(Writer *writer, const Outlet *outlet, const char *condition);
+
+/* Assigns an expression to one of the outlet's columns, in every row that meets a condition. */
 extern void writer_fill_column(Writer *writer, const Outlet *outlet, const OutletColumn *column,
-							   const char *literal);
+							   const char *expression, const char *condition);
 
 /* Whether there is anything to commit. */
 extern bool writer_has_changes(const Writer *writer);

@@ -63,6 +63,16 @@ subtest 'values that ALTER TABLE computes' => sub {
         is_sent('a volatile one', 't');
         $pg->sql('ALTER TABLE t ALTER v TYPE int USING v * 10; DELETE FROM t WHERE id = 2');
         is_sent('USING', 't');
+        my $clustered = $partitioned ? 'low' : 't';
+        $mysql->sql('ALTER TABLE t ADD early TEXT, ADD blank INT, ADD filled INT DEFAULT 0');
+        $pg->sql(<<~"SQL");
+            ALTER TABLE t ADD early text DEFAULT 'seven', ADD blank int;
+            CLUSTER $clustered USING ${clustered}_pkey;
+            ALTER TABLE t ALTER early SET DEFAULT 'eight';
+            INSERT INTO other VALUES (1);
+            ALTER TABLE t ADD filled serial
+            SQL
+        is_sent('a default that CLUSTER has written into the rows', 't');
         $pg->sql('VACUUM FULL t');
         $pg->sql('BEGIN; ALTER TABLE t ALTER v TYPE bigint USING 0; ROLLBACK');
         is_sent('a rewrite that changes nothing', 't');
@@ -77,6 +87,51 @@ subtest 'values that ALTER TABLE computes' => sub {
     $back->wait;
     is(join(' ', $mysql->column(q{SELECT CONCAT_WS(':', id, fixed, YEAR(touched)) FROM t})),
         '2:7:2001 3:7:2001', 'a default without a key, and no other column with it');
+};
+
+subtest 'a new column without a default' => sub {
+    start_over();
+    $mysql->sql('ALTER TABLE t ADD own INT DEFAULT 5');
+    $pg->sql('ALTER TABLE t ADD own int');
+    like($back->failure, qr/"own" is null in Postgres, but has values/, 'stops at values in MySQL');
+    is($mysql->value('SELECT SUM(own) FROM t'), 15, 'and leaves them');
+    $mysql->script('ALTER TABLE t ALTER own SET DEFAULT NULL; UPDATE t SET own = NULL');
+    $back->call('resume');
+    is_sent('until the hint is followed', 't');
+};
+
+subtest 'ALTER TYPE' => sub {
+    my $labels = sub {
+        $back->wait;
+        return join ' ', $mysql->column(q{SELECT CONCAT(m, '/', n) FROM t ORDER BY id});
+    };
+    for my $partitioned (0, 1) {
+        start_over(partitioned => $partitioned);
+        $mysql->sql(q{ALTER TABLE t ADD m VARCHAR(9), ADD n ENUM('sad', 'it''s')});
+        $pg->sql(<<~'SQL');
+            DROP TYPE IF EXISTS temper, mood;
+            CREATE TYPE mood AS ENUM ('sad', 'Sad', 'it''s', 'unused');
+            CREATE DOMAIN temper AS mood;
+            ALTER TABLE t ADD m mood, ADD n temper DEFAULT 'sad';
+            UPDATE t SET m = (enum_range(m))[id];
+            ALTER TYPE mood RENAME VALUE 'sad' TO 'aside';
+            ALTER TYPE mood RENAME VALUE 'it''s' TO 'sad';
+            ALTER TYPE mood RENAME VALUE 'aside' TO 'it''s'
+            SQL
+        is($labels->(), q{it's/it's Sad/it's sad/it's}, 'labels that trade names');
+    }
+    $pg->sql(q{ALTER TYPE mood RENAME VALUE 'unused' TO 'spare'});
+    $pg->sql(q{ALTER TYPE mood RENAME VALUE 'Sad' TO 'glad'; ALTER TYPE mood ADD VALUE 'Sad'});
+    is($labels->(), q{it's/it's glad/it's sad/it's}, 'a label that the ENUM lacks, and no row has');
+
+    $pg->sql('CREATE TYPE pair AS (a int, b int)');
+    for my $case ([ q{mood[] DEFAULT '{glad}'}, q{mood RENAME VALUE 'glad' TO 'merry'} ],
+        [ q{pair DEFAULT '(1,2)'}, 'pair DROP ATTRIBUTE b' ])
+    {
+        start_over()->mysql->sql('ALTER TABLE t ADD nested TEXT');
+        $pg->sql($_) for "ALTER TABLE t ADD nested $case->[0]", "ALTER TYPE $case->[1]";
+        like($back->failure, qr/changed the values in column "nested"/, "stopped by $case->[1]");
+    }
 };
 
 subtest 'DDL that leaves the rows alone' => sub {
