@@ -301,33 +301,60 @@ exclude_argument(FunctionCallInfo fcinfo, int number, const char *database)
 	return patterns;
 }
 
-/* A pattern's options need not fit all of its tables, but a name that fits none is a mistake. */
-static void
-check_names_are_known(const TableOptions *options, List *records)
+static bool
+some_table_may_have(List *records, const char *column)
 {
-	ListCell *name;
 	ListCell *cell;
 
-	foreach(name, list_concat(rules_unknown_names(options, &(SchemaTable){0}),
-							  poll_column_names(options)))
+	foreach(cell, records)
 	{
-		bool known = records == NIL;
-		List *columns = NIL;
+		const SchemaTable *definition = ((const TableRecord *) lfirst(cell))->definition;
 
-		foreach(cell, records)
-		{
-			const TableRecord *record = lfirst(cell);
-			const SchemaTable *definition = record->definition;
+		if (definition == NULL || schema_find_column(definition, column) >= 0)
+			return true;
+	}
+	return false;
+}
 
-			known |= definition == NULL || schema_find_column(definition, lfirst(name)) >= 0;
-			for (int i = 0; !known && i < definition->column_count; i++)
-				columns = lappend(columns, pstrdup(definition->columns[i].name));
-		}
-		if (!known)
+static List *
+all_column_names(List *records)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, records)
+	{
+		const SchemaTable *definition = ((const TableRecord *) lfirst(cell))->definition;
+
+		for (int i = 0; i < definition->column_count; i++)
+			names = lappend(names, pstrdup(definition->columns[i].name));
+	}
+	return names;
+}
+
+/*
+ * A pattern's options need not fit all of its tables, but a name that fits none is a mistake.
+ * `news` are those of the `options` that the pattern did not have before.
+ */
+static void
+check_names_are_known(const TableOptions *options, const TableOptions *news, List *records)
+{
+	ListCell *name;
+
+	foreach(name,
+			list_concat(rules_unknown_names(news, &(SchemaTable){0}), poll_column_names(news)))
+	{
+		if (records != NIL && !some_table_may_have(records, lfirst(name)))
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 					errmsg("none of the matching MySQL tables has a column \"%s\"",
 						   (char *) lfirst(name)),
-					errhint_nearest(lfirst(name), columns, "Options name columns as MySQL does."));
+					errhint_nearest(lfirst(name), all_column_names(records),
+									"Options name columns as MySQL does."));
+	}
+	foreach(name, news->transforms.names)
+	{
+		if (!some_table_may_have(records, lfirst(name)))
+			rules_check_new_column(options, lfirst(name));
 	}
 }
 
@@ -371,9 +398,7 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 		CHECK_FOR_INTERRUPTS();
 		record->added_at = pattern.added_at;
 
-		/*
-		 * The first may make the schema, and a shard's target may be in use: those locks must stay.
-		 */
+		/* The first may make the schema, and a shard's target may be in use: keep those locks. */
 		if (foreach_current_index(cell) == 0 || record->options.source_column != NULL)
 			enrol(origin, record, NULL);
 		else
@@ -386,7 +411,7 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 		enrol_check_table(origin, record, record->definition);
 		poll_check_columns(record, &given, record->definition, false);
 	}
-	check_names_are_known(&news, list_concat_copy(records, replicated));
+	check_names_are_known(&pattern.options, &news, list_concat_copy(records, replicated));
 	if (records == NIL)
 		ereport(NOTICE,
 				errmsg("no further table of MySQL database \"%s\" matches \"%s\" now",

@@ -8,8 +8,8 @@
  *
  * So whoever gives a relation new storage records a horizon: the last transaction whose changes
  * cannot be told apart from earlier ones any more.  A query or a COPY fails unless its snapshot
- *sees either the new storage's transaction, or all transactions up to the horizon.  The horizons
- *are in a table, so that they reach standbys too.
+ * sees either the new storage's transaction, or all transactions up to the horizon.  The horizons
+ * are in a table, so that they reach standbys too.
  */
 #include "postgres.h"
 

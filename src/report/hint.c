@@ -4,11 +4,15 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "utils/varlena.h"
 
 #include "report/hint.h"
 
 #define MAX_HINT_DISTANCE 3
+
+/* Shorter names, such as "x" and "y", are alike on purpose. */
+#define MIN_NEAR_MISS_LENGTH 3
 
 int
 errhint_nearest(const char *name, List *candidates, const char *otherwise)
@@ -42,4 +46,45 @@ errhint_nearest_column(const char *name, const SchemaTable *definition, const ch
 	for (int i = 0; i < definition->column_count; i++)
 		names = lappend(names, pstrdup(definition->columns[i].name));
 	return errhint_nearest(name, names, otherwise);
+}
+
+/* The characters of a name in lower case and without underscores. */
+static pg_wchar *
+bare_characters(const char *name, int *count)
+{
+	const char *folded = schema_fold_name(name);
+	pg_wchar *characters = palloc((strlen(folded) + 1) * sizeof(pg_wchar));
+	int length = pg_mb2wchar(folded, characters);
+
+	*count = 0;
+	for (int i = 0; i < length; i++)
+		if (characters[i] != '_')
+			characters[(*count)++] = characters[i];
+	return characters;
+}
+
+bool
+names_are_near_miss(const char *a, const char *b)
+{
+	int a_count;
+	int b_count;
+	const pg_wchar *a_rest = bare_characters(a, &a_count);
+	const pg_wchar *b_rest = bare_characters(b, &b_count);
+
+	if (Max(a_count, b_count) < MIN_NEAR_MISS_LENGTH)
+		return false;
+
+	/* What is left without the common beginning and end is the difference. */
+	for (; a_count > 0 && b_count > 0 && *a_rest == *b_rest; a_count--, b_count--)
+	{
+		a_rest++;
+		b_rest++;
+	}
+	while (a_count > 0 && b_count > 0 && a_rest[a_count - 1] == b_rest[b_count - 1])
+	{
+		a_count--;
+		b_count--;
+	}
+	return Max(a_count, b_count) <= 1 ||
+		   (a_count == 2 && b_count == 2 && a_rest[0] == b_rest[1] && a_rest[1] == b_rest[0]);
 }

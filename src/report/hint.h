@@ -1,6 +1,6 @@
 /*
  * hint.h
- *		Hints for a name that may have been mistyped.  They are for use in ereport().
+ *		Hints for a name that may have been mistyped.  The errhint functions are for ereport().
  */
 #ifndef REPORT_HINT_H
 #define REPORT_HINT_H
@@ -15,5 +15,11 @@ extern int errhint_nearest(const char *name, List *candidates, const char *other
 /* The same, among a table's columns.  If it has the column, the hint is `otherwise`. */
 extern int errhint_nearest_column(const char *name, const SchemaTable *definition,
 								  const char *otherwise);
+
+/*
+ * Whether one slip of the finger turns a name into another: a character that is wrong, missing or
+ * extra, or two that have traded places.  Case and underscores do not count.
+ */
+extern bool names_are_near_miss(const char *a, const char *b);
 
 #endif

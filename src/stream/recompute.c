@@ -214,8 +214,7 @@ declare_images(Block *block, List *images)
 	return any;
 }
 
-/* ZEROFILL changes how a number reads as text, and our definitions keep only that it is unsigned.
- */
+/* ZEROFILL changes how a number reads as text, and our definitions keep only UNSIGNED. */
 static void
 find_zero_filled(Block *block)
 {

@@ -3,8 +3,9 @@
  *		The options "types" and "zero_dates".
  *
  * A conversion never changes a value unseen.  Each result that might differ from its original is
- *put to a test from exactness.c, and one that fails stops the table.  The exception is a number
- *that becomes true, since that is what the user has asked for: its original goes to altered_values.
+ * put to a test from exactness.c, and one that fails stops the table.  The exception is a number
+ * that becomes true, since that is what the user has asked for: its original goes to
+ * altered_values.
  */
 #include "postgres.h"
 

@@ -168,10 +168,14 @@ deferrable_check_rows(List *written)
 }
 
 void
+deferrable_check_relation(Oid target)
+{
+	check_relations(find_all_inheritors(target, RowExclusiveLock, NULL), check_all, NIL);
+}
+
+void
 deferrable_check_target(const Target *target)
 {
 	if (target->has_unchecked_indexes)
-		check_relations(
-			find_all_inheritors(RelationGetRelid(target->relation), RowExclusiveLock, NULL),
-			check_all, NIL);
+		deferrable_check_relation(RelationGetRelid(target->relation));
 }

@@ -19,4 +19,7 @@ extern void deferrable_check_rows(List *written);
 /* Raises if any row of the target does.  This is for statements that write most of them. */
 extern void deferrable_check_target(const Target *target);
 
+/* The same for a target that is not open. */
+extern void deferrable_check_relation(Oid target);
+
 #endif

@@ -4,7 +4,7 @@
  *
  * Postgres's casts round numbers, wrap times, and drop fractions, zones and trailing spaces, all
  * without a word.  The general test is to cast the result back, and to compare it with the
- *original.
+ * original.
  *
  * That is too strict for a text that is parsed: '007' is rightly 7, and a uuid may be in capitals.
  * So a text is read a second time, as the widest type of its kind, and compared with the result.

@@ -4,7 +4,7 @@
  *
  * A subscriber applies one row at a time, and checks its unique indexes after each.  It may well
  * have those of the MySQL table, although the target does not.  So a row must give up a unique
- *value before another row takes it.  Folding and sorting a batch would lose that order.
+ * value before another row takes it.  Folding and sorting a batch would lose that order.
  *
  * MySQL checks its unique keys after each row too.  So changes from the log are written in the
  * order of the log (see batch.c).

@@ -7,8 +7,7 @@
 
 #include "access/tupdesc.h"
 
-/* The action "ALTER COLUMN ... TYPE ...", with the user's collation if the new type can have one.
- */
+/* The action "ALTER COLUMN ... TYPE ...", with the user's collation if the type can have one. */
 extern char *retype_action(Oid relation, const char *column, Oid type, int32 typmod);
 
 /* Raises if the column has a domain, whose checks would go with a change to this type. */

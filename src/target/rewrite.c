@@ -5,7 +5,7 @@
  * When Postgres rewrites a table, it stamps every row with the rewriting transaction, and an older
  * snapshot finds the table empty.  So we freeze the new rows, which shows them to every snapshot.
  * They are the right rows for a snapshot that had seen the last change to the old ones.  We look
- *for that change in the old file, and horizon.c refuses the table to any snapshot from before it.
+ * for that change in the old file, and horizon.c refuses the table to any snapshot from before it.
  *
  * Whether a statement rewrites is for Postgres to say, and differs from partition to partition.  So
  * the files are compared afterwards.  An old file stays readable until the commit.
@@ -78,8 +78,7 @@ later_of(TransactionId a, TransactionId b)
 	return TransactionIdFollows(a, b) ? a : b;
 }
 
-/* A row version stays in its page while any snapshot needs it, so every change that matters shows.
- */
+/* A row version stays in its page while a snapshot needs it, so each change that matters shows. */
 static TransactionId
 last_change_in_page(Page page)
 {
@@ -188,17 +187,17 @@ rewrite_alter_table(Oid target, const char *actions)
 
 	foreach(cell, members)
 	{
-		const Member *old = lfirst(cell);
-		const Member *new = describe_member(old->relation);
+		const Member *before = lfirst(cell);
+		const Member *after = describe_member(before->relation);
 
-		if (new->file_number != old->file_number &&new->is_heap)
+		if (after->file_number != before->file_number && after->is_heap)
 		{
-			freeze_new_file(new);
-			horizon_advance(new->relation, last_change_in_file(old));
+			freeze_new_file(after);
+			horizon_advance(after->relation, last_change_in_file(before));
 		}
-		else if (new->file_number != old->file_number)
-			horizon_refuse_older_snapshots(new->relation);
-		retype_restore_settings(new->relation, old->columns, new->columns);
+		else if (after->file_number != before->file_number)
+			horizon_refuse_older_snapshots(after->relation);
+		retype_restore_settings(after->relation, before->columns, after->columns);
 	}
 }
 

@@ -8,12 +8,10 @@
 /* Runs "ALTER TABLE target actions" as the current user.  Readers are locked out from then on. */
 extern void rewrite_alter_table(Oid target, const char *actions);
 
-/* For DDL that gives a column other values: no older snapshot may read any part of the target.
- */
+/* For DDL that gives a column other values: no older snapshot may read any of the target. */
 extern void rewrite_refuse_older_snapshots(Oid target);
 
-/* The last transaction of which a heap still shows a change, if any.  Writers must be locked out.
- */
+/* The last transaction of which a heap shows a change, if any.  Writers must be locked out. */
 extern TransactionId rewrite_find_last_change(Oid relation);
 
 #endif

@@ -218,6 +218,39 @@ check_generated(const TableOptions *options, const SchemaTable *definition)
 }
 
 void
+rules_check_new_column(const TableOptions *options, const char *name)
+{
+	const char *transform = option_map_find(options->transforms, name);
+	ListCell *cell;
+
+	foreach(cell, expression_names(transform, rules_transform_label(name)))
+	{
+		const char *input = lfirst(cell);
+
+		if (!rules_hide_column(options, input) && names_are_near_miss(name, input))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("%s would add a column, and leave \"%s\" unmasked",
+						   rules_transform_label(name), input),
+					errhint("Perhaps you meant \"%s\".  To have both columns, give the transform a "
+							"name that is less alike, and \"rename\" it to \"%s\".",
+							input, name));
+	}
+}
+
+/* A name that is known to be absent was accepted earlier, or has lost its column to DDL. */
+static void
+check_new_columns(const TableOptions *options, const SchemaTable *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, add_missing(NIL, options->transforms.names, definition))
+	{
+		if (names_position(options->absent_columns, lfirst(cell)) < 0)
+			rules_check_new_column(options, lfirst(cell));
+	}
+}
+
+void
 rules_meet_table(TableOptions *options, const SchemaTable *definition)
 {
 	if (!options->lenient)
@@ -239,6 +272,8 @@ rules_settle(TableOptions *options, const SchemaTable *definition)
 									   "Options name columns as MySQL does, before any rename."));
 	if (options_are_plain(options) && !options->lenient && options->doubt == NULL)
 		return;
+	if (!options->lenient)
+		check_new_columns(options, definition);
 	check_generated(options, definition);
 	note_absent(options, definition);
 	*options = options_with_text(options, "lenient", NULL);

@@ -30,6 +30,9 @@ extern char *rules_transform_label(const char *name);
 /* The names that ought to be those of columns, and that the definition lacks. */
 extern List *rules_unknown_names(const TableOptions *options, const SchemaTable *definition);
 
+/* Raises if a transform that adds this column looks like a mistyped mask of another. */
+extern void rules_check_new_column(const TableOptions *options, const char *name);
+
 /* If the options are a pattern's, notes which of their names this table never had. */
 extern void rules_meet_table(TableOptions *options, const SchemaTable *definition);
 

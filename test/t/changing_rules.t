@@ -107,6 +107,28 @@ subtest 'alter_table' => sub {
     $replica->remove;
 };
 
+subtest 'a mistyped mask' => sub {
+    my $replica = people('mistyped');
+    my $leaves = qr/leave "phone" unmasked.*"rename" it/s;
+    for my $name (qw(phnoe fhone pone Phones p_h_one)) {
+        my @mask = (transforms => qq({"$name": "md5(phone)"}));
+        refused(sub { $replica->add_table('person', @mask) }, $leaves, "add_table refuses $name");
+    }
+    my @mask = (transforms => '{"phnoe": "left(phone, 1)"}');
+    refused(sub { $replica->add_tables(@mask, pattern => $_) }, $leaves, "so does add_tables for $_")
+      for qw(% later%);
+    $replica->add_tables->wait;
+    refused(sub { $replica->add_tables(@mask) }, $leaves, 'a second add_tables');
+    refused(sub { alter($replica, @mask) }, $leaves, 'and alter_table');
+
+    alter($replica, transforms => '{"digit": "left(phone, 1)"}', rename => '{"digit": "phnoe"}');
+    is($replica->wait->pg->value(q{SELECT phone || phnoe FROM mistyped.person}),
+        '5555', 'the hint gives such a column');
+    alter($replica, @mask, rename => '{}', exclude_columns => '{phone}');
+    is(rows($replica), '(1,secret,5)', 'and so does hiding the other');
+    $replica->remove;
+};
+
 subtest 'a table that lacks a column of its pattern' => sub {
     my $replica = people('lacking')
       ->add_tables(exclude_columns => '{ssn}', transforms => '{"phone": "md5(phone)"}')->wait;
