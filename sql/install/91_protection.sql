@@ -2,7 +2,7 @@
 -- Every table of the schema is closed to other roles; src/api/guard.c says why.
 
 CREATE OR REPLACE FUNCTION guard_read() RETURNS boolean
-  AS 'MODULE_PATHNAME', 'mysql_cdc_guard_read' LANGUAGE c;
+  AS 'MODULE_PATHNAME', 'mysql_cdc_guard_read' LANGUAGE c IMMUTABLE;
 COMMENT ON FUNCTION guard_read IS 'internal: the policy that keeps readers out of the catalog';
 
 CREATE OR REPLACE FUNCTION guard_write() RETURNS trigger

@@ -23,6 +23,9 @@ PG_FUNCTION_INFO_V1(mysql_cdc_guard_write);
  * Raises rather than hide the rows, or pg_dump --enable-row-security would make a backup with an
  * empty catalog.  A replication connection can read everything from the WAL anyway, and the first
  * copy of a publication FOR ALL TABLES must not fail.
+ *
+ * The function is declared IMMUTABLE, so that the planner calls it.  An error for each row would
+ * come only after the index conditions, and so tell whether any row meets them.
  */
 Datum
 mysql_cdc_guard_read(PG_FUNCTION_ARGS)

@@ -61,9 +61,13 @@ my @tables = $pg->column($relations);
 cmp_ok(scalar @tables, '>', 20, 'the catalog has tables');
 is_deeply([ $pg->column("$relations AND NOT relrowsecurity") ], [], 'all with row-level security');
 
-for my $table (grep { $pg->value("SELECT EXISTS (TABLE $_)") } @tables) {
+for my $table (@tables) {
     like(error_as('reader', "TABLE $table"), qr/permission denied to read/, "$table is not read");
 }
+like(
+    error_as('reader', q{SET enable_seqscan = off; SELECT FROM mysql_cdc.source_config WHERE name > 'z'}),
+    qr/permission denied to read/,
+    'nor does the error tell whether a row meets a condition');
 for my $table (@tables) {
     like(error_as('writer', "DELETE FROM $table"), qr/denied to change/, "$table is not changed");
 }

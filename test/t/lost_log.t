@@ -92,6 +92,24 @@ sub purged_behind_idle_source ($mysql, $pg) {
     return;
 }
 
+# Postgres has one SQLSTATE for every missing file. Here the worker meets it as it saves its place.
+sub other_file_missing ($mysql, $pg) {
+    my $replica = shop($mysql, $pg, 'unrelated');
+    $pg->sql(<<~'SQL');
+        CREATE FUNCTION read_absent() RETURNS trigger LANGUAGE plpgsql
+          AS $$ BEGIN PERFORM pg_read_file('absent'); END $$;
+        CREATE TRIGGER read_absent BEFORE UPDATE ON mysql_cdc.source_progress FOR EACH ROW
+          WHEN (NEW.binlog_position > OLD.binlog_position) EXECUTE FUNCTION read_absent();
+        ALTER TABLE mysql_cdc.source_progress ENABLE ALWAYS TRIGGER read_absent
+        SQL
+    trade($replica)->poll_source(q{last_error ~ 'could not open file "absent"'});
+    ok($replica->source('binlog_position'), 'the position stays');
+    $pg->sql('SET client_min_messages = warning; DROP FUNCTION read_absent CASCADE');
+    is_intact($replica->resume, 'and the source goes on from it');
+    $replica->remove;
+    return;
+}
+
 sub check_source (%options) {
     my ($mysql, $pg) = servers(mysql => \%options);
     my $flavor = $mysql->flavor . (%options ? ' without GTIDs' : '');
@@ -101,6 +119,7 @@ sub check_source (%options) {
     subtest "$flavor: purged while paused" => \&purged_while_paused, $mysql, $pg;
     subtest "$flavor: purged behind a failed table" => \&purged_behind_failed_table, $mysql, $pg;
     subtest "$flavor: purged behind an idle source" => \&purged_behind_idle_source, $mysql, $pg;
+    subtest "$flavor: another file is missing" => \&other_file_missing, $mysql, $pg;
     $_->crash for $pg, $mysql;
     return $mysql;
 }

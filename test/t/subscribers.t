@@ -131,6 +131,15 @@ subscriber_follows('and values that trade places under an index that MySQL lacks
 $replica->call('resync', [$_]) for qw(badge child tally_none tally_history);
 $replica->wait->mysql->sql('INSERT INTO child VALUES (3, 2)');
 subscriber_follows('it does not hear of staging and link tables');
+
+my $marked_tables = 'SELECT oid::regclass::text FROM pg_class WHERE relrewrite = oid';
+my @marked = sort $pg->column($marked_tables);
+for my $table ($pg->column("$marked_tables AND relkind = 'r'")) {
+    $pg->sql("$_ $table") for 'VACUUM (FULL, ANALYZE)', 'REINDEX TABLE CONCURRENTLY';
+}
+is_deeply([ sort $pg->column($marked_tables) ], \@marked, 'maintenance keeps them hidden');
+$replica->mysql->sql('INSERT INTO child VALUES (4, 2)');
+subscriber_follows('and sends it nothing');
 $subscriber->sql('ALTER SUBSCRIPTION s REFRESH PUBLICATION');
 is_deeply(subscribed_tables(), \@targets, 'even when it asks again');
 is($subscriber->value('SELECT count(*) FROM mysql_cdc.sources'), 0, 'and it has got no source');
