@@ -136,9 +136,9 @@ check_edits_used(Draft *draft)
 static Alteration *
 apply_changes(const Changes *changes, const SchemaTable *old)
 {
-	static void (*const steps[])(Draft *) = {apply_options,			 apply_columns,
-											 apply_foreign_keys,	 apply_indexes,
-											 show_implicit_defaults, check_edits_used};
+	static void (*const steps[])(Draft *) = {
+		apply_options,	  apply_columns,		  apply_foreign_keys, apply_indexes,
+		apply_partitions, show_implicit_defaults, check_edits_used};
 	Alteration *alteration = palloc0(sizeof(Alteration));
 	SchemaTable table = *old;
 	Draft draft = {
@@ -154,11 +154,15 @@ apply_changes(const Changes *changes, const SchemaTable *old)
 	for (size_t i = 0; i < lengthof(steps) && !draft.problem; i++)
 		steps[i](&draft);
 
+	if (draft.emptied_partitions || changes->partitions.action == PARTITIONS_TRUNCATE_ALL)
+		draft.copy_reason = "the rows of a partition were removed";
 	alteration->copy_reason = draft.problem ? draft.problem : draft.copy_reason;
 	if (!draft.problem)
 	{
 		alteration->table = schema_table_copy(&table);
 		alteration->origins = draft.origins;
+		alteration->emptied_partitions = draft.emptied_partitions;
+		alteration->truncates = changes->partitions.action == PARTITIONS_TRUNCATE_ALL;
 	}
 	return alteration;
 }

@@ -17,6 +17,7 @@ typedef struct Draft
 	int *origins;
 	const char *conversion; /* the collation of CONVERT TO, or NULL */
 	bool *edits_used;
+	bool *emptied_partitions; /* as in Alteration */
 	const char *problem;
 	const char *copy_reason;
 } Draft;
@@ -30,10 +31,15 @@ extern const Edit *draft_take_edit(Draft *draft, EditKind kind, const char *name
 /* The new number of the column that stands in for an old one in keys, or -1. */
 extern int draft_successor(const Draft *draft, int old_column);
 
-/* apply_columns.c, apply_indexes.c, apply_foreign_keys.c */
+/* apply_columns.c, apply_indexes.c, apply_foreign_keys.c, apply_partitions.c */
 extern void apply_columns(Draft *draft);
 extern void apply_indexes(Draft *draft);
 extern void apply_foreign_keys(Draft *draft);
+extern void apply_partitions(Draft *draft);
+
+/* partitioning.c: each reads the statement's clause, and gives NULL if it is not understood. */
+extern Partitioning *partitioning_read(const Changes *changes);
+extern Partitioning *partitioning_read_additions(const Changes *changes, const Partitioning *old);
 
 /* column.c */
 extern SchemaColumn column_define(Draft *draft, const ColumnChange *change);

@@ -105,6 +105,28 @@ typedef struct Period
 	const char *end;
 } Period;
 
+typedef enum PartitionAction
+{
+	PARTITIONS_KEEP,
+	PARTITIONS_FORGET,
+	PARTITIONS_DEFINE,
+	PARTITIONS_ADD,
+	PARTITIONS_REORGANIZE,
+	PARTITIONS_DROP,
+	PARTITIONS_TRUNCATE,
+	PARTITIONS_TRUNCATE_ALL
+} PartitionAction;
+
+typedef struct PartitionChange
+{
+	PartitionAction action;
+	bool conditional;
+	int name_count;
+	const char **names; /* of the old partitions that it is about */
+	const char *text;	/* normalised: what follows PARTITION BY, or the list of new partitions */
+	bool has_lists;		/* that text has VALUES IN */
+} PartitionChange;
+
 typedef struct StatementBody
 {
 	const StatementContext *context;
@@ -124,6 +146,7 @@ typedef struct StatementBody
 	ForeignKeyChange *foreign_keys;
 	Period period;
 	bool adds_check;
+	PartitionChange partitions;
 
 	const char *engine;
 	CharsetClause charset;
@@ -159,7 +182,7 @@ extern void changes_add_column_key(Changes *changes, const ColumnChange *change,
 /* parse_options.c */
 extern bool parse_charset_option(Parser *parser, CharsetClause *clause);
 extern bool parse_table_option(Parser *parser, Changes *changes);
-extern void parse_partitioning(Parser *parser);
+extern void parse_partitioning(Parser *parser, Changes *changes);
 
 /* parse_create.c and parse_alter.c: each reads from after the words that name the statement. */
 extern void parse_elements(Parser *parser, Changes *changes, bool conditional);

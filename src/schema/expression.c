@@ -73,6 +73,14 @@ take_group(Parser *parser, Expression *expression, const char *open, const char 
 	} while (depth > 0 && !parser->problem);
 }
 
+void
+expression_take(Parser *parser, Expression *expression)
+{
+	if (parser_at(parser, ")"))
+		parser_fail(parser, "parentheses are unbalanced");
+	take_group(parser, expression, "(", ")");
+}
+
 static bool
 at_literal(Parser *parser)
 {

@@ -16,6 +16,9 @@ typedef struct Expression
 /* Reads "(...)", or MariaDB's bare operand such as "uuid()", and drops enclosing parentheses. */
 extern Expression expression_parse(Parser *parser);
 
+/* Adds one token to an expression, or all that is between a pair of parentheses. */
+extern void expression_take(Parser *parser, Expression *expression);
+
 /*
  * Equal texts mean equal expressions.  Case, quoting, blanks and the introducers that the server
  * adds when it prints an expression make no difference.

@@ -151,15 +151,78 @@ parse_rename(Parser *parser, Statement *statement)
 	statement->new_name = parse_other_table(parser);
 }
 
+static void
+parse_partition_names(Parser *parser, PartitionChange *change, PartitionAction action)
+{
+	change->action = action;
+	do
+	{
+		const char *name = parser_name(parser);
+
+		*APPEND(change->names, change->name_count) = name;
+	} while (change->name_count < MAX_ELEMENTS && parser_accept(parser, ","));
+}
+
+/* Collects the rest of the statement for partitioning.c. */
+static void
+parse_new_partitions(Parser *parser, PartitionChange *change)
+{
+	Expression list = {0};
+
+	while (!parser_at_end(parser))
+		expression_take(parser, &list);
+	for (int i = 1; i < list.count; i++)
+		change->has_lists |=
+			token_is(list.tokens[i - 1], "VALUES") && token_is(list.tokens[i], "IN");
+	change->text = expression_text(parser, list);
+}
+
+/* The actions that change the list of partitions, or empty some of them. */
+static bool
+parse_partition_action(Parser *parser, Statement *statement)
+{
+	PartitionChange *change = &statement->body->partitions;
+
+	if (parser_accept(parser, "TRUNCATE PARTITION ALL"))
+		change->action = PARTITIONS_TRUNCATE_ALL;
+	else if (parser_accept(parser, "TRUNCATE PARTITION"))
+		parse_partition_names(parser, change, PARTITIONS_TRUNCATE);
+	else if (parser_accept(parser, "DROP PARTITION IF EXISTS|DROP PARTITION"))
+		parse_partition_names(parser, change, PARTITIONS_DROP);
+	else if (parser_accept(parser, "CONVERT PARTITION"))
+	{
+		parse_partition_names(parser, change, PARTITIONS_DROP);
+		parser_expect(parser, "TO TABLE");
+		statement->spun_off = parse_other_table(parser);
+	}
+	else if (parser_accept(parser, "ADD PARTITION"))
+	{
+		change->action = PARTITIONS_ADD;
+		change->conditional = parser_accept(parser, "IF NOT EXISTS");
+		parser_accept(parser, "LOCAL|NO_WRITE_TO_BINLOG");
+		parse_new_partitions(parser, change);
+	}
+	else if (parser_accept(parser, "REORGANIZE PARTITION"))
+	{
+		parser_accept(parser, "NO_WRITE_TO_BINLOG");
+		if (parser_at_end(parser))
+			return true;
+		parse_partition_names(parser, change, PARTITIONS_REORGANIZE);
+		parser_expect(parser, "INTO");
+		parse_new_partitions(parser, change);
+	}
+	else
+		return false;
+	return true;
+}
+
 /* These stand last or alone, and may hold commas of their own. */
 static bool
 parse_storage_action(Parser *parser, Statement *statement)
 {
 	Changes *changes = statement->body;
 
-	if (parser_accept(parser, "DROP PARTITION|TRUNCATE PARTITION"))
-		changes->copy_reason = "the rows of a partition were removed";
-	else if (parser_accept(parser, "DISCARD|IMPORT"))
+	if (parser_accept(parser, "DISCARD|IMPORT"))
 		changes->copy_reason = "a tablespace was discarded or imported";
 	else if (parser_accept(parser, "REPAIR PARTITION"))
 		changes->copy_reason = "a partition was repaired";
@@ -170,33 +233,17 @@ parse_storage_action(Parser *parser, Statement *statement)
 		parse_table_name(parser, statement);
 		changes->copy_reason = "a partition was exchanged with a table";
 	}
-	else if (parser_accept(parser, "CONVERT PARTITION"))
-	{
-		parser_name(parser);
-		parser_expect(parser, "TO TABLE");
-		statement->spun_off = parse_other_table(parser);
-		changes->copy_reason = "a partition became a table";
-	}
 	else if (parser_accept(parser, "CONVERT TABLE"))
 	{
 		statement->absorbed = parse_other_table(parser);
+		changes->partitions.action = PARTITIONS_FORGET;
 		changes->copy_reason = "a table became a partition";
 	}
-	else if (parser_accept(parser, "REORGANIZE PARTITION"))
-	{
-		/* Rows whose value is left out of the new lists are deleted without a word. */
-		while (!parser_at_end(parser))
-		{
-			if (parser_accept(parser, "VALUES IN"))
-				changes->copy_reason = "list partitions were reorganized, which can remove rows";
-			else
-				parser_take(parser);
-		}
-	}
 	else if (
+		!parse_partition_action(parser, statement) &&
 		!parser_accept(
 			parser,
-			"ADD PARTITION|COALESCE PARTITION|REBUILD PARTITION|OPTIMIZE PARTITION|ANALYZE PARTITION|CHECK PARTITION|SECONDARY_LOAD|SECONDARY_UNLOAD"))
+			"COALESCE PARTITION|REBUILD PARTITION|OPTIMIZE PARTITION|ANALYZE PARTITION|CHECK PARTITION|SECONDARY_LOAD|SECONDARY_UNLOAD"))
 		return false;
 	skip_rest(parser);
 	return true;
@@ -290,8 +337,9 @@ parse_alter_table(Parser *parser, Statement *statement, bool ignore)
 	if (ignore && (!keeps_every_row(changes) || parser_at(parser, "PARTITION BY")))
 		changes->copy_reason = "ALTER IGNORE deletes the rows that do not fit";
 	changes->action_count += !parser_at_end(parser);
-	parser_accept(parser, "REMOVE PARTITIONING");
-	parse_partitioning(parser);
+	if (parser_accept(parser, "REMOVE PARTITIONING"))
+		changes->partitions.action = PARTITIONS_FORGET;
+	parse_partitioning(parser, changes);
 }
 
 void

@@ -55,7 +55,7 @@ parse_create_table(Parser *parser, Statement *statement)
 		parse_elements(parser, changes, false);
 	while (parse_table_option(parser, changes))
 		parser_accept(parser, ",");
-	parse_partitioning(parser);
+	parse_partitioning(parser, changes);
 	parser_accept(parser, "START TRANSACTION");
 
 	if (changes->is_sequence)

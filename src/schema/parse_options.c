@@ -99,14 +99,18 @@ parse_table_option(Parser *parser, Changes *changes)
 	return true;
 }
 
-/* Skips PARTITION BY.  Only a query, or the mark of one, can follow it. */
+/* Collects PARTITION BY for partitioning.c.  Only a query, or the mark of one, can follow it. */
 void
-parse_partitioning(Parser *parser)
+parse_partitioning(Parser *parser, Changes *changes)
 {
+	Expression clause = {0};
+
 	if (!parser_accept(parser, "PARTITION BY"))
 		return;
 	while (
 		!parser_at_end(parser) &&
 		!parser_at(parser, "START TRANSACTION|AS|IGNORE|REPLACE|SELECT|( SELECT|WITH|TABLE|VALUES"))
-		parser_skip(parser);
+		expression_take(parser, &clause);
+	changes->partitions.action = PARTITIONS_DEFINE;
+	changes->partitions.text = expression_text(parser, clause);
 }

@@ -2,8 +2,8 @@
  * render.c
  *		Prints types and the stored form of a definition.
  *
- * The stored form is CREATE TABLE with nothing left to defaults, and with three additions: the type
- * JSON_TEXT, the index option IMPLICIT, and expressions written as strings.
+ * The stored form is CREATE TABLE with nothing left to defaults, and with four additions: the type
+ * JSON_TEXT, the index option IMPLICIT, the partition bound UNKNOWN, and expressions as strings.
  */
 #include "postgres.h"
 
@@ -259,6 +259,7 @@ schema_render(const SchemaTable *table)
 	append_setting(&out, "COLLATE", table->collation);
 	append_setting(&out, "COMMENT", table->comment);
 	append_if(&out, table->versioned, " WITH SYSTEM VERSIONING");
+	partitioning_render(&out, table->partitioning);
 	return out.data;
 }
 
@@ -275,6 +276,7 @@ render_comparable(const SchemaTable *original)
 	const SchemaIndex *row_key = schema_row_key(original);
 	SchemaTable *table = schema_table_copy(original);
 
+	table->partitioning = NULL;
 	for (int i = 0; i < table->column_count; i++)
 	{
 		SchemaColumn *column = &table->columns[i];

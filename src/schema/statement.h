@@ -87,9 +87,12 @@ typedef struct Alteration
 	SchemaTable *table; /* still under its old name; NULL if the statement was not understood */
 	int *origins;		/* for each new column, its number in the old table, or -1 */
 
+	bool *emptied_partitions; /* for each old partition, whether its rows went; or NULL */
+	bool truncates;			  /* TRUNCATE PARTITION ALL */
+
 	/*
-	 * Why rows may have changed in a way that the two definitions do not show (ALTER IGNORE, a
-	 * dropped partition, another engine that keeps no rows), or why it was not understood.  Or
+	 * Why rows may have changed in a way that the members above do not show (ALTER IGNORE, an
+	 * exchanged partition, another engine that keeps no rows), or why it was not understood.  Or
 	 * NULL.
 	 */
 	const char *copy_reason;

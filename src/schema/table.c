@@ -71,6 +71,7 @@ schema_table_copy(const SchemaTable *table)
 	copy->indexes = copy_array(table->indexes, table->index_count, sizeof(SchemaIndex));
 	copy->foreign_keys =
 		copy_array(table->foreign_keys, table->foreign_key_count, sizeof(SchemaForeignKey));
+	copy->partitioning = partitioning_copy(table->partitioning);
 	for (int i = 0; i < copy->column_count; i++)
 		own_column(&copy->columns[i]);
 	for (int i = 0; i < copy->index_count; i++)

@@ -9,6 +9,8 @@
 #ifndef SCHEMA_TABLE_H
 #define SCHEMA_TABLE_H
 
+#include "schema/partitioning.h"
+
 typedef enum ColumnKind
 {
 	COLUMN_TINYINT,
@@ -157,6 +159,7 @@ typedef struct SchemaTable
 	SchemaIndex *indexes;
 	int foreign_key_count;
 	SchemaForeignKey *foreign_keys;
+	Partitioning *partitioning; /* NULL if it has no RANGE or LIST partitions that we know of */
 } SchemaTable;
 
 extern SchemaTable *schema_table_copy(const SchemaTable *table);
@@ -164,7 +167,7 @@ extern SchemaTable *schema_table_copy(const SchemaTable *table);
 /*
  * Whether two definitions are the same, apart from what SHOW CREATE TABLE does not give back as it
  * was written: the texts of expressions, which indexes are implicit, and the order of indexes other
- * than the row key.  The tables' own names do not count.
+ * than the row key.  The tables' own names do not count, and nor do their partitions.
  */
 extern bool schema_tables_equal(const SchemaTable *a, const SchemaTable *b);
 

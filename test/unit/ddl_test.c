@@ -237,6 +237,101 @@ test_alterations(void)
 			  ->copy_reason);
 }
 
+/* The stored form of a table's partitions, or NULL. */
+static const char *
+partitions_of(const SchemaTable *table)
+{
+	const char *text = schema_render(table);
+	const char *clause = strstr(text, "PARTITION BY ");
+
+	CHECK_STR(schema_render(schema_parse_stored(text, "d", "t")), text);
+	return clause ? clause + strlen("PARTITION BY ") : NULL;
+}
+
+static const char *
+partitions(const char *clause)
+{
+	return partitions_of(create(psprintf("(a INT, b INT) PARTITION BY %s", clause)));
+}
+
+/* The number that a bound stands for, or NULL. */
+static const char *
+bound_of(const char *expression)
+{
+	return create(psprintf("(a INT) PARTITION BY RANGE (a) (PARTITION p VALUES LESS THAN (%s))",
+						   expression))
+		->partitioning->partitions[0]
+		.bounds[0]
+		.text;
+}
+
+static void
+test_partition_clauses(void)
+{
+	use_server(80402);
+	CHECK_STR(partitions("RANGE (YEAR(`A`)) SUBPARTITION BY KEY (b) SUBPARTITIONS 1 ("
+						 "PARTITION P VALUES LESS THAN (-5) ENGINE = InnoDB (SUBPARTITION s),"
+						 "PARTITION q VALUES LESS THAN MAXVALUE COMMENT 'a, b' (SUBPARTITION u))"),
+			  "RANGE ('year(a)') (\n  PARTITION `p` VALUES LESS THAN (-5),\n"
+			  "  PARTITION `q` VALUES LESS THAN (MAXVALUE)\n)");
+	CHECK_STR(partitions("LIST COLUMNS (a, b) (PARTITION p VALUES IN ((1, 'it''s'), (NULL, 'é')))"),
+			  "LIST COLUMNS ('a,b') (\n  PARTITION `p` VALUES IN (1, 'it''s', NULL, UNKNOWN)\n)");
+	CHECK_STR(partitions("HASH (a) PARTITIONS 4"), NULL);
+	CHECK_STR(partitions("RANGE (a) (PARTITION p VALUES LESS THAN (1, 2))"), NULL);
+
+	CHECK_STR(bound_of("TO_DAYS('2007-10-07')"), "733321");
+	CHECK_STR(bound_of("TO_DAYS('2024-03-01 23:00:00')"), "739311");
+	CHECK_STR(bound_of("TO_SECONDS('2009-11-29 13:43:32')"), "63426721412");
+	CHECK_STR(bound_of("YEAR('2024-02-29')"), "2024");
+	CHECK_STR(bound_of("UNIX_TIMESTAMP('2030-01-01')"), "1893423600");
+	CHECK_STR(bound_of("UNIX_TIMESTAMP('2031-01-01')"), NULL);
+	CHECK_STR(bound_of("TO_DAYS('2023-02-29')"), NULL);
+	CHECK_STR(bound_of("TO_DAYS('2024-01-01') + 1"), NULL);
+	CHECK_STR(bound_of("1.5"), NULL);
+}
+
+static void
+test_partition_changes(void)
+{
+	const char *ranges = "(a INT, b INT) PARTITION BY RANGE (a) (PARTITION p VALUES LESS THAN (1),"
+						 " PARTITION q VALUES LESS THAN (5), PARTITION r VALUES LESS THAN (9))";
+	const char *lists =
+		"(a INT, b INT) PARTITION BY LIST (a) (PARTITION p VALUES IN (1, 2), PARTITION q VALUES IN (3))";
+	Alteration *drop;
+
+	use_server(101106);
+	drop = alter(ranges, "DROP PARTITION R, p");
+	CHECK(memcmp(drop->emptied_partitions, (bool[]){1, 0, 1}, 3) == 0);
+	CHECK_STR(partitions_of(drop->table), partitions("RANGE (a) (q VALUES LESS THAN (5))"));
+	CHECK(schema_tables_equal(drop->table, create("(a INT, b INT)")));
+	CHECK_STR(partitions_of(alter(ranges, "TRUNCATE PARTITION q")->table),
+			  partitions_of(create(ranges)));
+	CHECK(alter("(a INT)", "TRUNCATE PARTITION ALL")->truncates);
+	CHECK(alter(ranges, "TRUNCATE PARTITION `all`")->copy_reason);
+
+	CHECK_STR(partitions_of(alter(ranges, "REORGANIZE PARTITION p, q INTO (PARTITION s VALUES LESS "
+										  "THAN (2), PARTITION p VALUES LESS THAN (5))")
+								->table),
+			  partitions("RANGE (a) (s VALUES LESS THAN (2), p VALUES LESS THAN (5),"
+						 " r VALUES LESS THAN (9))"));
+	CHECK_STR(partitions_of(alter(lists, "ADD PARTITION (PARTITION r VALUES IN (NULL))")->table),
+			  partitions("LIST (a) (p VALUES IN (1, 2), q VALUES IN (3), r VALUES IN (NULL))"));
+	CHECK_STR(partitions_of(
+				  alter(lists, "ADD PARTITION IF NOT EXISTS (PARTITION q VALUES IN (4))")->table),
+			  partitions_of(create(lists)));
+	CHECK(!alter(lists, "REORGANIZE PARTITION p INTO (r VALUES IN (2), s VALUES IN (7, 1))")
+			   ->copy_reason);
+	CHECK(alter(lists, "REORGANIZE PARTITION p INTO (r VALUES IN (2))")->copy_reason);
+
+	CHECK(alter(ranges, "RENAME COLUMN b TO c")->table->partitioning);
+	CHECK(!alter(ranges, "CHANGE a b INT, CHANGE b a INT")->table->partitioning);
+	CHECK(!alter(ranges, "ADD c INT REMOVE PARTITIONING")->table->partitioning);
+	CHECK(!alter(ranges, "ADD PARTITION (PARTITION q VALUES LESS THAN (20))")->table->partitioning);
+	CHECK(!alter("(a INT) PARTITION BY LIST (a) (PARTITION p DEFAULT)",
+				 "ADD PARTITION (PARTITION q VALUES IN (1))")
+			   ->table->partitioning);
+}
+
 static void
 test_keys(void)
 {
@@ -285,6 +380,8 @@ main(void)
 	test_lexing();
 	test_columns();
 	test_alterations();
+	test_partition_clauses();
+	test_partition_changes();
 	test_keys();
 
 	CHECK(is(create(nested_default(65536)), "(a INT DEFAULT 1)"));

@@ -1,0 +1,55 @@
+/*
+ * partitioning.h
+ *		The model of a table's RANGE or LIST partitions.
+ *
+ * Partitions matter for one reason: dropping or truncating one removes rows that the log does not
+ * list.  The bounds say which rows those are.  Not knowing the bounds is always safe, and only
+ *costs a comparison with MySQL when a partition goes.  So whatever is not understood is left
+ *unknown.
+ */
+#ifndef SCHEMA_PARTITIONING_H
+#define SCHEMA_PARTITIONING_H
+
+#include "lib/stringinfo.h"
+
+typedef enum BoundKind
+{
+	BOUND_UNKNOWN, /* also MariaDB's DEFAULT */
+	BOUND_NULL,
+	BOUND_MAXVALUE,
+	BOUND_NUMBER, /* an integer */
+	BOUND_TEXT	  /* printable ASCII */
+} BoundKind;
+
+typedef struct Bound
+{
+	BoundKind kind;
+	const char *text; /* of a number or a text */
+} Bound;
+
+/* `bounds` is a series of tuples: the one after LESS THAN, or all those after IN. */
+typedef struct Partition
+{
+	const char *name;
+	int bound_count;
+	Bound *bounds;
+} Partition;
+
+typedef struct Partitioning
+{
+	bool by_list;			/* else by range */
+	bool by_columns;		/* the expression is a list of columns */
+	const char *expression; /* in normalised text */
+	int tuple_size;			/* the number of those columns, or 1 */
+	int partition_count;
+	Partition *partitions;
+} Partitioning;
+
+/* These two take NULL as well. */
+extern Partitioning *partitioning_copy(const Partitioning *partitioning);
+extern void partitioning_render(StringInfo out, const Partitioning *partitioning);
+
+/* A text as "YYYY-MM-DD hh:mm:ss".  NULL unless it is a whole second of a day on the calendar. */
+extern const char *bound_as_datetime(const Bound *bound);
+
+#endif
