@@ -8,6 +8,9 @@
  * whatever other transactions have committed meanwhile.  The caches hold only the present state,
  * so both states are read from the catalog's tables.
  *
+ * ALTER TYPE locks no table, so it can also commit while another transaction is writing values of
+ * that type.  The snapshot with which that transaction began shows the type as it was.
+ *
  * The catalog does not tell whether a partition had any rows when it came or went.  The session
  * that runs the DDL can see that, and logs a message if the partition is empty.  Without such a
  * message the partition counts as having rows.  So nobody can stop a destination by forging one.
@@ -105,20 +108,45 @@ ddl_effects_next_command(void)
 	return GetCatalogSnapshot(RelationRelationId)->curcid;
 }
 
-/* The rows of a catalog that have this OID in an indexed column, as they were before a command. */
+Snapshot
+ddl_effects_before_command(CommandId command)
+{
+	Snapshot snapshot = palloc(sizeof(SnapshotData));
+
+	*snapshot = *GetCatalogSnapshot(RelationRelationId);
+	snapshot->curcid = command;
+	return snapshot;
+}
+
+/* A snapshot for decoding lists the transactions that have committed changes to the catalog. */
+Snapshot
+ddl_effects_before_others(Snapshot first)
+{
+	Snapshot snapshot = GetCatalogSnapshot(RelationRelationId);
+
+	if (snapshot->xmin == first->xmin && snapshot->xmax == first->xmax &&
+		snapshot->xcnt == first->xcnt)
+		return NULL;
+	snapshot = ddl_effects_before_command(snapshot->curcid);
+	snapshot->xmin = first->xmin;
+	snapshot->xmax = first->xmax;
+	snapshot->xip = first->xip;
+	snapshot->xcnt = first->xcnt;
+	return snapshot;
+}
+
+/* The rows of a catalog that have this OID in an indexed column.  A NULL snapshot means now. */
 static List *
-read_catalog(Oid catalog, Oid index, AttrNumber column, Oid value, CommandId before)
+read_catalog(Oid catalog, Oid index, AttrNumber column, Oid value, Snapshot snapshot)
 {
 	Relation relation = table_open(catalog, AccessShareLock);
-	SnapshotData snapshot = *GetCatalogSnapshot(catalog);
 	List *rows = NIL;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
 
-	snapshot.curcid = before;
 	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
-	scan = systable_beginscan(relation, index, true, &snapshot, 1, &key);
+	scan = systable_beginscan(relation, index, true, snapshot, 1, &key);
 	while ((row = systable_getnext(scan)) != NULL)
 		rows = lappend(rows, heap_copytuple(row));
 	systable_endscan(scan);
@@ -127,14 +155,14 @@ read_catalog(Oid catalog, Oid index, AttrNumber column, Oid value, CommandId bef
 }
 
 static List *
-table_and_partitions(Oid table, CommandId before)
+table_and_partitions(Oid table, Snapshot snapshot)
 {
 	List *members = list_make1_oid(table);
 	ListCell *cell;
 
 	for (int i = 0; i < list_length(members); i++)
 		foreach(cell, read_catalog(InheritsRelationId, InheritsParentIndexId,
-								   Anum_pg_inherits_inhparent, list_nth_oid(members, i), before))
+								   Anum_pg_inherits_inhparent, list_nth_oid(members, i), snapshot))
 			members = lappend_oid(
 				members, ((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))->inhrelid);
 	return members;
@@ -143,28 +171,28 @@ table_and_partitions(Oid table, CommandId before)
 List *
 ddl_effects_moved_partitions(Oid table, CommandId since)
 {
-	List *before = table_and_partitions(table, since);
-	List *now = table_and_partitions(table, ddl_effects_next_command());
+	List *before = table_and_partitions(table, ddl_effects_before_command(since));
+	List *now = table_and_partitions(table, NULL);
 
 	return list_concat(list_difference_oid(now, before), list_difference_oid(before, now));
 }
 
 static List *
-read_columns(Oid table, CommandId before)
+read_columns(Oid table, Snapshot snapshot)
 {
 	return read_catalog(AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid,
-						table, before);
+						table, snapshot);
 }
 
 List *
 ddl_effects_added_columns(Oid table, CommandId since, bool or_altered)
 {
-	List *before = read_columns(table, since);
+	List *before = read_columns(table, ddl_effects_before_command(since));
 	List *numbers = NIL;
 	ListCell *cell;
 
 	/* Both lists are in the order of the columns' numbers, and a dropped column keeps its row. */
-	foreach(cell, read_columns(table, ddl_effects_next_command()))
+	foreach(cell, read_columns(table, NULL))
 	{
 		int place = foreach_current_index(cell);
 		HeapTuple row = lfirst(cell);
@@ -181,10 +209,10 @@ ddl_effects_added_columns(Oid table, CommandId since, bool or_altered)
 
 /* InvalidOid if the table did not exist. */
 static Oid
-file_of(Oid table, CommandId before)
+file_of(Oid table, Snapshot snapshot)
 {
 	List *rows =
-		read_catalog(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid, table, before);
+		read_catalog(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid, table, snapshot);
 
 	return rows ? ((Form_pg_class) GETSTRUCT((HeapTuple) linitial(rows)))->relfilenode : InvalidOid;
 }
@@ -196,7 +224,7 @@ find_missing_value(Oid table, AttrNumber number, CommandId since)
 	ListCell *cell;
 
 	for (CommandId before = ddl_effects_next_command(); before > since; before--)
-		foreach(cell, read_columns(table, before))
+		foreach(cell, read_columns(table, ddl_effects_before_command(before)))
 		{
 			Form_pg_attribute column = (Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell));
 
@@ -219,7 +247,8 @@ ddl_effects_initial_value(Relation table, AttrNumber number, CommandId since, Da
 	*value = getmissingattr(RelationGetDescr(table), number, &is_null);
 	if (!is_null)
 		return TupleDescAttr(RelationGetDescr(table), number - 1)->atttypid;
-	if (file_of(RelationGetRelid(table), since) == table->rd_rel->relfilenode)
+	if (file_of(RelationGetRelid(table), ddl_effects_before_command(since)) ==
+		table->rd_rel->relfilenode)
 		return InvalidOid;
 	row = find_missing_value(RelationGetRelid(table), number, since);
 	if (row == NULL)
@@ -235,10 +264,10 @@ ddl_effects_initial_value(Relation table, AttrNumber number, CommandId since, Da
 }
 
 static List *
-read_labels(Oid type, CommandId before)
+read_labels(Oid type, Snapshot snapshot)
 {
 	List *labels = read_catalog(EnumRelationId, EnumTypIdSortOrderIndexId, Anum_pg_enum_enumtypid,
-								type, before);
+								type, snapshot);
 	ListCell *cell;
 
 	foreach(cell, labels)
@@ -247,14 +276,14 @@ read_labels(Oid type, CommandId before)
 }
 
 List *
-ddl_effects_renamed_labels(Oid type, CommandId since)
+ddl_effects_renamed_labels(Oid type, Snapshot then)
 {
-	List *now = type_is_enum(type) ? read_labels(type, ddl_effects_next_command()) : NIL;
+	List *now = type_is_enum(type) ? read_labels(type, NULL) : NIL;
 	List *renamed = NIL;
 	ListCell *old_cell;
 	ListCell *cell;
 
-	foreach(old_cell, now ? read_labels(type, since) : NIL)
+	foreach(old_cell, now ? read_labels(type, then) : NIL)
 		foreach(cell, now)
 		{
 			Form_pg_enum old_label = lfirst(old_cell);
@@ -267,21 +296,37 @@ ddl_effects_renamed_labels(Oid type, CommandId since)
 	return renamed;
 }
 
+bool
+ddl_effects_reuses_label(Oid type, List *old_labels)
+{
+	ListCell *old_cell;
+	ListCell *cell;
+
+	foreach(cell, read_labels(type, NULL))
+		foreach(old_cell, old_labels)
+		{
+			if (strcmp(NameStr(((Form_pg_enum) lfirst(cell))->enumlabel),
+					   NameStr(((Form_pg_enum) lfirst(old_cell))->enumlabel)) == 0)
+				return true;
+		}
+	return false;
+}
+
 /* The types of a composite type's fields, with InvalidOid for each that has been dropped. */
 static List *
-field_types(Oid type, CommandId before)
+field_types(Oid type, Snapshot snapshot)
 {
 	List *types = NIL;
 	ListCell *cell;
 
-	foreach(cell, read_columns(get_typ_typrelid(type), before))
+	foreach(cell, read_columns(get_typ_typrelid(type), snapshot))
 		types =
 			lappend_oid(types, ((Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell)))->atttypid);
 	return types;
 }
 
 bool
-ddl_effects_changed_text(Oid type, CommandId since)
+ddl_effects_changed_text(Oid type, Snapshot then)
 {
 	List *parts;
 	ListCell *cell;
@@ -292,7 +337,7 @@ ddl_effects_changed_text(Oid type, CommandId since)
 	switch (get_typtype(type))
 	{
 		case TYPTYPE_ENUM:
-			return ddl_effects_renamed_labels(type, since) != NIL;
+			return ddl_effects_renamed_labels(type, then) != NIL;
 		case TYPTYPE_DOMAIN:
 			parts = list_make1_oid(getBaseType(type));
 			break;
@@ -303,8 +348,9 @@ ddl_effects_changed_text(Oid type, CommandId since)
 			parts = list_make1_oid(get_multirange_range(type));
 			break;
 		case TYPTYPE_COMPOSITE:
-			parts = field_types(type, ddl_effects_next_command());
-			if (!equal(parts, field_types(type, since)))
+			/* A type that had no fields did not exist yet. */
+			parts = field_types(type, then);
+			if (parts != NIL && !equal(parts, field_types(type, NULL)))
 				return true;
 			break;
 		default:
@@ -313,7 +359,7 @@ ddl_effects_changed_text(Oid type, CommandId since)
 	}
 	foreach(cell, parts)
 	{
-		if (ddl_effects_changed_text(lfirst_oid(cell), since))
+		if (ddl_effects_changed_text(lfirst_oid(cell), then))
 			return true;
 	}
 	return false;

@@ -10,6 +10,7 @@
 #define DESTINATION_DDL_EFFECTS_H
 
 #include "utils/relcache.h"
+#include "utils/snapshot.h"
 
 /* The prefix of a logical message whose content is the OID of a partition that has no rows. */
 #define EMPTY_PARTITION_MESSAGE_PREFIX "mysql_cdc_empty_partition"
@@ -33,10 +34,19 @@ extern List *ddl_effects_added_columns(Oid table, CommandId since, bool or_alter
 extern Oid ddl_effects_initial_value(Relation table, AttrNumber number, CommandId since,
 									 Datum *value);
 
+/* The catalog as it was before a command, for the argument `then` of the functions below. */
+extern Snapshot ddl_effects_before_command(CommandId command);
+
+/* Likewise, before other transactions' DDL since the `first` snapshot.  NULL if there is none. */
+extern Snapshot ddl_effects_before_others(Snapshot first);
+
 /* The former Form_pg_enum of each label that was renamed.  NIL if the type is not an enum. */
-extern List *ddl_effects_renamed_labels(Oid type, CommandId since);
+extern List *ddl_effects_renamed_labels(Oid type, Snapshot then);
+
+/* Whether one of those former names is that of another label now. */
+extern bool ddl_effects_reuses_label(Oid type, List *old_labels);
 
 /* Whether the stored values of a type may have come to read differently as text. */
-extern bool ddl_effects_changed_text(Oid type, CommandId since);
+extern bool ddl_effects_changed_text(Oid type, Snapshot then);
 
 #endif

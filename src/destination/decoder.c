@@ -89,6 +89,7 @@ handle_commit(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XL
 {
 	if (!decoder.is_echo)
 		sender_follow_ddl(decoder.sender, transaction, lsn);
+	sender_commit(decoder.sender, transaction, lsn);
 	decoder.commit_time = transaction->xact_time.commit_time;
 }
 

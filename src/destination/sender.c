@@ -430,13 +430,16 @@ sender_change(Sender *sender, const ReorderBufferTXN *transaction, Relation rela
 	caller = MemoryContextSwitchTo(sender->row_context);
 	foreach(cell, sender_routes_of(sender, table))
 	{
-		if (!sender_wants(sender, ((Route *) lfirst(cell))->table, transaction, change->lsn))
+		Route *route = lfirst(cell);
+
+		if (!sender_wants(sender, route->table, transaction, change->lsn))
 			continue;
+		route->table->last_writer = transaction->xid;
 		if (table != relation)
-			sender_rewritten_row(sender, lfirst(cell), table, relation,
+			sender_rewritten_row(sender, route, table, relation,
 								 LOGGED_TUPLE(change->data.tp.newtuple));
 		else
-			send_change(sender, lfirst(cell), relation, change);
+			send_change(sender, route, relation, change);
 	}
 	if (table != relation)
 		RelationClose(table);

@@ -38,4 +38,7 @@ extern void sender_note_empty_partition(Sender *sender, Oid partition);
  */
 extern void sender_follow_ddl(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn);
 
+/* Sends what the DDL of other transactions has done to this one's rows, or raises likewise. */
+extern void sender_commit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn);
+
 #endif

@@ -15,6 +15,7 @@
 #include "catalog/pg_enum.h"
 #include "catalog/pg_inherits.h"
 #include "nodes/value.h"
+#include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -25,14 +26,16 @@
 /* How make_new_heap() names the heap that ALTER TABLE fills. */
 #define TRANSIENT_HEAP_PREFIX "pg_temp_"
 
-/* One look at the commands that a transaction has run since the last look. */
+/* One look at the DDL that has been run since the last look. */
 typedef struct Look
 {
 	Sender *sender;
 	const ReorderBufferTXN *transaction;
 	XLogRecPtr lsn;
 	List *rewritten; /* OIDs of the table whose new rows come next, if any, and of its ancestors */
-	List *new_columns; /* names of the MySQL columns that have been dealt with */
+	List *new_columns;	 /* names of the MySQL columns that have been dealt with */
+	Snapshot types_were; /* the catalog with which types are compared */
+	bool at_others;		 /* it is other transactions that have changed those */
 } Look;
 
 static void
@@ -282,25 +285,35 @@ send_labels(Writer *writer, const Outlet *outlet, const OutletColumn *column, Li
 
 /* The values of a user's type go to MySQL as text, which ALTER TYPE can change in every row. */
 static void
-follow_type(Sender *sender, Route *route, Relation relation, Form_pg_attribute attribute)
+follow_type(const Look *look, Route *route, Relation relation, Form_pg_attribute attribute)
 {
+	Writer *writer = look->sender->writer;
 	const OutletColumn *column;
 	List *old_labels;
+	Oid type;
 
-	if (!ddl_effects_changed_text(attribute->atttypid, sender->ddl.followed))
+	if (!ddl_effects_changed_text(attribute->atttypid, look->types_were))
 		return;
-	column = find_sent_column(sender, route, relation, attribute->attnum);
+	column = find_sent_column(look->sender, route, relation, attribute->attnum);
 	if (column == NULL)
 		return;
-	old_labels = ddl_effects_renamed_labels(getBaseType(attribute->atttypid), sender->ddl.followed);
-	if (old_labels != NIL)
-		send_labels(sender->writer, route->table->outlet, column, old_labels);
-	else if (has_values(sender->writer, route->table->outlet, column))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("ALTER TYPE has changed the values in column \"%s\" of table \"%s\"",
-					   NameStr(attribute->attname), RelationGetRelationName(relation)),
+
+	/* Older minor releases keep cached what they have read under the earlier snapshot. */
+	if (look->at_others)
+		CatalogCacheFlushCatalog(EnumRelationId);
+	type = getBaseType(attribute->atttypid);
+	old_labels = ddl_effects_renamed_labels(type, look->types_were);
+	if (old_labels != NIL && !(look->at_others && ddl_effects_reuses_label(type, old_labels)))
+		send_labels(writer, route->table->outlet, column, old_labels);
+	else if (has_values(writer, route->table->outlet, column))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("ALTER TYPE has changed the values in column \"%s\" of table \"%s\"",
+				   NameStr(attribute->attname), RelationGetRelationName(relation)),
+			old_labels != NIL ?
+				errdetail("Labels traded names while a transaction was writing to the table.") :
 				errdetail("Only a renamed label of a column that is itself an enum can be sent."),
-				errhint(REPUBLISH_HINT));
+			errhint(REPUBLISH_HINT));
 }
 
 static void
@@ -318,8 +331,7 @@ follow_types(const Look *look, const SentTable *table)
 		if (route->table != table || !wants_route(look, route))
 			continue;
 		for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
-			follow_type(look->sender, route, relation,
-						TupleDescAttr(RelationGetDescr(relation), i));
+			follow_type(look, route, relation, TupleDescAttr(RelationGetDescr(relation), i));
 	}
 	RelationClose(relation);
 }
@@ -353,6 +365,7 @@ sender_follow_ddl_in_rewrite(Sender *sender, const ReorderBufferTXN *transaction
 		types_invalidated |= get_rel_relkind(lfirst_oid(cell)) == RELKIND_COMPOSITE_TYPE;
 
 	/* Types come first, because the default of a new column is sent as it reads by now. */
+	look.types_were = ddl_effects_before_command(sender->ddl.followed);
 	foreach(cell, types_invalidated ? sender->tables : NIL)
 		follow_types(&look, lfirst(cell));
 	foreach(cell, invalidated)
@@ -368,6 +381,29 @@ void
 sender_follow_ddl(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn)
 {
 	sender_follow_ddl_in_rewrite(sender, transaction, lsn, InvalidOid);
+}
+
+/*
+ * A transaction's rows are decoded with the labels that they were written under.  If another one
+ * has renamed a label since and committed first, MySQL has had that rename before these rows.
+ */
+void
+sender_commit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn)
+{
+	Look look = {sender, transaction, lsn, .at_others = true};
+	MemoryContext caller = MemoryContextSwitchTo(sender->row_context);
+	ListCell *cell;
+
+	look.types_were = ddl_effects_before_others(transaction->base_snapshot);
+	foreach(cell, look.types_were ? sender->tables : NIL)
+	{
+		const SentTable *table = lfirst(cell);
+
+		if (table->last_writer == transaction->xid)
+			follow_types(&look, table);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(sender->row_context);
 }
 
 static List *

@@ -16,8 +16,9 @@ typedef struct SentTable
 {
 	const PublishedRecord *record;
 	SchemaTable *definition;
-	int described_for; /* how many columns the relation had when the definition was read */
-	bool copied;	   /* by this process */
+	int described_for;		   /* how many columns the relation had when the definition was read */
+	bool copied;			   /* by this process */
+	TransactionId last_writer; /* the latest transaction that has had a change sent */
 
 	/* These go with the routes. */
 	Outlet *outlet;

@@ -124,6 +124,19 @@ subtest 'ALTER TYPE' => sub {
     $pg->sql(q{ALTER TYPE mood RENAME VALUE 'Sad' TO 'glad'; ALTER TYPE mood ADD VALUE 'Sad'});
     is($labels->(), q{it's/it's glad/it's sad/it's}, 'a label that the ENUM lacks, and no row has');
 
+    my $slow = $pg->session;
+    my $during_a_write = sub ($ddl) {
+        $slow->do($_) for 'BEGIN', 'UPDATE t SET v = v + 1';
+        $pg->sql($ddl);
+        $slow->do('COMMIT');
+    };
+    $during_a_write->(q{ALTER TYPE mood RENAME VALUE 'glad' TO 'calm'});
+    is($labels->(), q{it's/it's calm/it's sad/it's}, 'a rename while another transaction writes');
+    $during_a_write->(<<~'SQL');
+        ALTER TYPE mood RENAME VALUE 'calm' TO 'glad'; ALTER TYPE mood RENAME VALUE 'spare' TO 'calm'
+        SQL
+    like($back->failure, qr/changed the values in column "[mn]"/, 'stopped if it reuses a name');
+
     $pg->sql('CREATE TYPE pair AS (a int, b int)');
     for my $case ([ q{mood[] DEFAULT '{glad}'}, q{mood RENAME VALUE 'glad' TO 'merry'} ],
         [ q{pair DEFAULT '(1,2)'}, 'pair DROP ATTRIBUTE b' ])
