@@ -8,12 +8,13 @@ use Test::More;
 my ($mysql, $pg) =
   servers(mysql => { gtid => 0 }, pg => { settings => { wal_level => 'logical' } });
 
-# A proxy that sends another statement in place of each that matches a pattern.
+# A proxy that sends another statement in place of each that matches a pattern. Oracle's library
+# puts two bytes before a statement, which say that it has no query attributes.
 sub answering (%substitutes) {
     my $rewrite = sub {
         for my $pattern (keys %substitutes) {
-            $_ = pack('V', 1 + length $substitutes{$pattern}) . "\x03$substitutes{$pattern}"
-              if /\A...\0\x03$pattern/s;
+            my ($command) = /\A...\0(\x03(?:\0\x01)?)$pattern/s or next;
+            $_ = pack('V', length "$command$substitutes{$pattern}") . "$command$substitutes{$pattern}";
         }
     };
     return Proxy->new($mysql, to_server => $rewrite);
