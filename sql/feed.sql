@@ -35,7 +35,8 @@ TABLE news;
 CALL mysql_cdc.wait('shop');
 TABLE news;
 
--- A new copy starts by saying that the old rows are void.
+-- A resync tells only of the rows that differed.
+INSERT INTO shop.tally VALUES ('stray', 0);
 SELECT mysql_cdc.resync('shop', 'tally');
 CALL mysql_cdc.wait('shop');
 TABLE news;

@@ -19,6 +19,7 @@
 #include "report/progress.h"
 #include "stream/archive.h"
 #include "worker/launcher.h"
+#include "copy/rate.h"
 
 PG_MODULE_MAGIC;
 
@@ -34,9 +35,13 @@ _PG_init(void)
 		return;
 
 	DefineCustomIntVariable("mysql_cdc.max_copy_workers",
-							"Sets how many tables of one source are copied at once.", NULL,
+							"Sets how many workers copy the tables of one source at once.", NULL,
 							&max_copy_workers, max_copy_workers, 1, MAX_COPY_WORKERS, PGC_SIGHUP, 0,
 							NULL, NULL, NULL);
+	DefineCustomIntVariable("mysql_cdc.max_copy_rate",
+							"Sets how much of one source's tables is read in a second.",
+							"Zero sets no limit.", &max_copy_rate, max_copy_rate, 0, INT_MAX / 1024,
+							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomBoolVariable(
 		"mysql_cdc.synchronous_commit", "Makes the workers wait for their commits to be flushed.",
 		"Without it, what a crash loses is read from MySQL again.", &commit_synchronously,

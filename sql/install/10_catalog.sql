@@ -94,15 +94,14 @@ CREATE TABLE table_progress (
   lacks_indexes boolean NOT NULL DEFAULT false, -- some were put off, to let readers back in
   -- Of a table that is not in the main stream:
   position bigint[],
-  position_gtids text, -- later transactions that it has, too
-  window_end bigint[], -- up to here, it may or may not have each transaction
+  position_gtids text, -- later transactions that it is to skip, after start_at
+  window_end bigint[], -- only in a row from version 1.0, as are the columns named copy_
   not_before timestamptz,
-  -- Of the copy under way:
-  copy_group integer, -- tables that share a snapshot; NULL until the copy is scheduled
+  copy_group integer,
   copy_definition text,
   copy_exact boolean NOT NULL DEFAULT false,
   copy_into stored_regclass,
-  copy_resume text, -- MySQL's condition for the rows still to read
+  copy_resume text,
   -- For people:
   copies integer NOT NULL DEFAULT 0,
   recent_copies integer NOT NULL DEFAULT 0,
@@ -116,9 +115,37 @@ CREATE TABLE table_progress (
   last_error text,
   last_error_detail text, -- may hold row data
   -- Its foreign keys were read from the log, and have yet to be compared with the server's:
-  keys_unconfirmed boolean NOT NULL DEFAULT false
+  keys_unconfirmed boolean NOT NULL DEFAULT false,
+  -- With state, epoch, position and not_before, the facts that src/catalog/table_state.c explains:
+  task text, -- NULL in a row from version 1.0
+  in_main_stream boolean NOT NULL DEFAULT false,
+  redefine text NOT NULL DEFAULT 'nothing',
+  described_at bigint[],
+  first_fill boolean NOT NULL DEFAULT false,
+  is_copy boolean NOT NULL DEFAULT false,
+  wants_comparison boolean NOT NULL DEFAULT false,
+  wants_all_rows boolean NOT NULL DEFAULT false,
+  reading boolean NOT NULL DEFAULT false,
+  whole boolean NOT NULL DEFAULT false,
+  secondhand boolean NOT NULL DEFAULT false,
+  doubts_children boolean NOT NULL DEFAULT false,
+  read_up_to bigint[], -- the rows that have been loaded may have any change up to here
+  CONSTRAINT known_state
+    CHECK (state IN ('pending', 'copying', 'catching_up', 'streaming', 'copied', 'error', 'dropped')),
+  CONSTRAINT known_task
+    CHECK (task IN ('none', 'load', 'mend')),
+  CONSTRAINT known_redefinition
+    CHECK (redefine IN ('nothing', 'options', 'lost')),
+  CONSTRAINT main_stream_is_sound
+    CHECK (NOT in_main_stream OR position IS NULL AND redefine = 'nothing'
+           AND state NOT IN ('error', 'dropped')),
+  CONSTRAINT work_needs_task
+    CHECK (task <> 'none'
+           OR NOT (reading OR wants_comparison OR wants_all_rows OR redefine <> 'nothing')),
+  CONSTRAINT task_shows
+    CHECK (task = 'none' OR task IS NULL OR state IN ('pending', 'copying', 'error'))
 ) WITH (fillfactor = 50);
-CREATE INDEX ON table_progress (source_id, state, copy_group) WHERE state <> 'streaming';
+CREATE INDEX ON table_progress (source_id, state) WHERE state <> 'streaming';
 CREATE INDEX ON table_progress (source_id) WHERE lacks_indexes;
 
 -- Hands out the values of _cdc_order, a block at a time.

@@ -18,9 +18,11 @@
 #include "target/remote.h"
 #include "target/reveal.h"
 #include "target/rules.h"
+#include "catalog/oids.h"
+#include "catalog/poll.h"
 
-void
-alter_copy_again(TableRecord *table, const char *reason)
+static void
+prepare_to_copy(TableRecord *table, const char *reason)
 {
 	if (!table->options.copy)
 	{
@@ -28,7 +30,27 @@ alter_copy_again(TableRecord *table, const char *reason)
 		table_save_options(table);
 	}
 	event_record_for(table, "recopy", reason, NULL);
-	table_reset(table->id, false, false);
+}
+
+/* A table that has failed, or has lost its target, gives up its place to get past the trouble. */
+void
+alter_copy_again(TableRecord *table, const char *reason)
+{
+	prepare_to_copy(table, reason);
+	if (table->life.failed || table->life.place == PLACE_NOWHERE ||
+		!relation_lock_if_exists(table->target, AccessShareLock))
+		table_lose_definition(table, (LogPoint){0});
+	else if (source_is_polled(table->source_id))
+		table_lose_definition(table, POLL_POINT);
+	else
+		table_doubt(table, false, false);
+}
+
+static void
+reshape_later(const SourceRecord *source, TableRecord *table, const char *reason)
+{
+	prepare_to_copy(table, reason);
+	table_change_options(table, source_is_polled(source->id) ? POLL_POINT : source->position.point);
 }
 
 static void
@@ -87,7 +109,7 @@ fit_options(Origin *origin, TableRecord *table, const SchemaTable *definition)
 	{
 		const TableRecord *child = table_load(lfirst_int(cell));
 
-		if (child->state != TABLE_ERROR && child->id != table->id)
+		if (!child->life.failed && child->id != table->id)
 			enrol_check_table(origin, child, child->definition);
 	}
 }
@@ -125,8 +147,8 @@ alter_options(OptionChange *change, TableRecord *table)
 	TableOptions merged = options_merge(&old, change->json);
 	bool reshaped = !options_shape_alike(&old, &merged);
 	bool recopy = reshaped || old.stream != merged.stream ||
-				  (table->state == TABLE_ERROR && !options_are_plain(&given));
-	bool refit = table->state != TABLE_DROPPED &&
+				  (table->life.failed && !options_are_plain(&given));
+	bool refit = !table->life.dropped &&
 				 (recopy || (merged.follow_ddl && relation_is_remote(table->target)));
 	const SchemaTable *present = NULL;
 	const SchemaTable *latest;
@@ -153,16 +175,17 @@ alter_options(OptionChange *change, TableRecord *table)
 	if (reshaped)
 		scrub_altered_table(table, &old, latest);
 
-	if (table->state == TABLE_DROPPED)
+	if (table->life.dropped)
 	{
 		table->untidy = true;
 		table_save(table);
 	}
 	else if (recopy)
-		alter_copy_again(table, options_are_plain(&table->options) && options_are_plain(&old) &&
-										old.stream == table->options.stream ?
-									"its key was changed" :
-									"its options were changed");
-	else if (table->copy_group != 0)
-		alter_copy_again(table, "its options were changed while it was being copied");
+		reshape_later(change->source, table,
+					  options_are_plain(&table->options) && options_are_plain(&old) &&
+							  old.stream == table->options.stream ?
+						  "its key was changed" :
+						  "its options were changed");
+	else if (table->life.reading)
+		table_void_reads(table);
 }

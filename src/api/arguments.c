@@ -201,7 +201,7 @@ best_match(const SourceRecord *source, TableName name)
 		bool in_database = database != NULL && schema_names_equal(table->database, database);
 		int score = 8 * in_database + 4 * (strcmp(table->name, name.name) == 0) +
 					2 * (in_database && strcmp(table->database, database) == 0) +
-					(table->state != TABLE_DROPPED);
+					(!table->life.dropped);
 
 		if ((in_database || database == NULL) && score > best_score)
 		{

@@ -28,8 +28,9 @@ static List *
 add_parents(List *ids, Origin *origin, const TableRecord *table)
 {
 	/* A table that waits to be copied does so by the foreign keys that it has in MySQL now. */
-	const SchemaTable *definition =
-		table->state == TABLE_PENDING ? enrol_try_to_describe(origin, table) : table->definition;
+	const SchemaTable *definition = table->life.redefine == REDEFINE_LOST ?
+										enrol_try_to_describe(origin, table) :
+										table->definition;
 
 	for (int i = 0;
 		 definition != NULL && table->options.stream && i < definition->foreign_key_count; i++)
@@ -58,7 +59,7 @@ holdup_find_failed_parent(Origin *origin, const TableRecord *table)
 	{
 		TableRecord *parent = table_load(list_nth_int(ids, i));
 
-		if (parent != NULL && parent->state == TABLE_ERROR)
+		if (parent != NULL && parent->life.failed)
 			return parent;
 		if (parent != NULL)
 			ids = add_parents(ids, origin, parent);

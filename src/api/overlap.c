@@ -47,7 +47,7 @@ overlap_tables(const PatternRecord *pattern)
 	{
 		TableRecord *table = table_load(lfirst_int(cell));
 
-		if (table->state != TABLE_DROPPED && pattern_matches(pattern, table->database, table->name))
+		if (!table->life.dropped && pattern_matches(pattern, table->database, table->name))
 			tables = lappend(tables, table);
 	}
 	return tables;

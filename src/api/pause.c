@@ -86,11 +86,13 @@ static SourceRecord *
 resume(FunctionCallInfo fcinfo)
 {
 	SourceRecord *source = argument_source_to_change(fcinfo, false);
+	ListCell *cell;
 
 	source_mend(source->id);
 	source_set_running(source->id, true);
 	source_set_state(source->id, "streaming", NULL);
-	table_retry_failed(source->id);
+	foreach(cell, table_ids_in_trouble(source->id))
+		table_retry(table_load(lfirst_int(cell)));
 	if (!source->running)
 		event_record(source->id, "configuration", "resumed");
 	return source;

@@ -2,7 +2,7 @@
  * start.c
  *		Streaming into a new target without copying it first.
  *
- * The table is given a position of its own, just as a copy would have left it, and catches up.
+ * The table is given a position of its own, and catches up from there.
  */
 #include "postgres.h"
 
@@ -43,9 +43,10 @@ is_between_transactions(Origin *origin, const char *file, LogPoint point)
 }
 
 /* A GTID set has no dot in it. */
-static void
-locate(Origin *origin, TableRecord *table, const char *place)
+static SourcePosition
+locate(Origin *origin, const char *place)
 {
+	SourcePosition position = {0};
 	const char *colon = strrchr(place, ':');
 
 	if (strchr(place, '.') == NULL)
@@ -57,18 +58,18 @@ locate(Origin *origin, TableRecord *table, const char *place)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("MySQL has not logged the transactions \"%s\"", place),
 					errhint(START_HINT));
-		table->position = locate_after(origin, applied).point;
-		table->position_gtids = origin->server->mariadb ? NULL : applied;
-		return;
+		position.point = locate_after(origin, applied).point;
+		position.gtids = origin->server->mariadb ? NULL : applied;
+		return position;
 	}
 	if (colon != NULL && colon[1] != '\0' && colon[1 + strspn(colon + 1, "0123456789")] == '\0')
 	{
 		char *file = pnstrdup(place, colon - place);
 
-		table->position = point_in_file(file, strtou64(colon + 1, NULL, 10));
-		if (table->position.offset >= LOG_FIRST_OFFSET &&
-			is_between_transactions(origin, file, table->position))
-			return;
+		position.point = point_in_file(file, strtou64(colon + 1, NULL, 10));
+		if (position.point.offset >= LOG_FIRST_OFFSET &&
+			is_between_transactions(origin, file, position.point))
+			return position;
 	}
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("no transaction starts at \"%s\" in the binary log", place),
@@ -102,12 +103,12 @@ void
 start_without_copy(Origin *origin, TableRecord *table)
 {
 	const SchemaTable *definition = table->definition;
+	SourcePosition position = {.point = table->added_at};
 
 	if (!point_is_valid(table->added_at))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("source \"%s\" has no place in a binary log to stream from",
 					   origin->source->name));
-	table->position = table->added_at;
 	if (table->options.start_at != NULL)
 	{
 		const SchemaForeignKey *cascade = first_cascade(definition);
@@ -118,9 +119,8 @@ start_without_copy(Origin *origin, TableRecord *table)
 					errdetail("MySQL did not log what its foreign key \"%s\" did to it.",
 							  cascade->name));
 		check_hiding(table, definition);
-		locate(origin, table, table->options.start_at);
+		position = locate(origin, table->options.start_at);
 	}
 	enrol_start_empty(origin, table);
-	table->state = TABLE_CATCHING_UP;
-	table_save_progress(table);
+	table_start_empty(table, position.point, position.gtids);
 }

@@ -135,11 +135,10 @@ mysql_cdc_remove_table(PG_FUNCTION_ARGS)
 	const char *name = argument_required(fcinfo, 1, "table_name");
 	TableRecord *table;
 
-	/* A copy worker would be in the way of dropping its staging table. */
-	source = argument_source_to_change(fcinfo,
-									   OidIsValid(find_replicated_table(source, name)->copy_into));
+	/* A copy worker would be in the way of dropping its link table. */
+	source = argument_source_to_change(fcinfo, find_replicated_table(source, name)->life.reading);
 	table = find_replicated_table(source, name);
-	if (table->state != TABLE_DROPPED)
+	if (!table->life.dropped)
 	{
 		refuse_to_orphan(source, table);
 		pattern_exclude_table(table);
@@ -160,7 +159,7 @@ mysql_cdc_resync(PG_FUNCTION_ARGS)
 		TableRecord *table =
 			find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
 
-		if (table->state == TABLE_DROPPED)
+		if (table->life.dropped)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("MySQL table %s has been dropped", table_label(table)));
 		alter_copy_again(table, "resync was called");
@@ -171,7 +170,7 @@ mysql_cdc_resync(PG_FUNCTION_ARGS)
 	{
 		TableRecord *table = table_load(lfirst_int(cell));
 
-		if (table->state != TABLE_DROPPED)
+		if (!table->life.dropped)
 			alter_copy_again(table, "resync was called");
 	}
 

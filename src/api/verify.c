@@ -2,10 +2,10 @@
  * verify.c
  *		The SQL function that compares targets with MySQL, and repairs them.
  *
- * A comparison takes a snapshot of MySQL, waits for the stream to pass it, and then takes one of
- * the target.  What was written in between shows up as a difference too, so the keys that differ
- * are compared again, from fresh snapshots, until their number has settled.  A key is dropped once
- * the sides agree on it, or both have changed it.  Nothing is locked in MySQL.
+ * A comparison reads MySQL in short snapshots, waits for the stream to pass the last of them, and
+ * then reads the target.  What was written in between shows up as a difference too, so the keys
+ *that differ are compared again, until their number has settled.  A key is dropped once the sides
+ *agree on it, or both have changed it.  No snapshot is open in MySQL while we wait.
  *
  * Repairs come last and together, since they hold the stream up until the transaction ends.
  */
@@ -37,6 +37,7 @@
 #include "target/provisional.h"
 #include "verify/mend.h"
 #include "worker/poll_worker.h"
+#include "catalog/oids.h"
 
 /* For so many rechecks in a row nothing must be dropped; for fewer if they take long. */
 #define STEADY_QUICK_CHECKS 12
@@ -63,6 +64,7 @@ typedef enum Phase
 typedef struct Verdict
 {
 	TableRecord *table; /* as it was compared; NULL until then, and if it has been dropped */
+	const SchemaTable *present; /* as MySQL showed it then */
 	Differences differences;
 	char *sample;
 	int64 repaired;
@@ -118,7 +120,7 @@ require_way_to_streaming(Origin *origin, const TableRecord *table)
 	SourceSlot slot = shared_read(table->source_id);
 	const TableRecord *parent;
 
-	if (table->state == TABLE_ERROR)
+	if (table->life.failed)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot verify table %s, which has failed", table_label(table)),
 				errhint("mysql_cdc.tables has the cause."));
@@ -183,7 +185,7 @@ await_stream(const Origin *origin, const TableRecord *table)
 {
 	LogPoint goal;
 
-	if (table->state == TABLE_COPIED)
+	if (table_is_retired(&table->life))
 		return;
 	noticed_at = GetCurrentTimestamp();
 	if (origin->polled)
@@ -222,10 +224,9 @@ await_streaming(Origin *origin, int id)
 
 	noticed_at = GetCurrentTimestamp();
 	MemoryContextSwitchTo(context);
-	while ((table = table_load(id)) != NULL && table->state != TABLE_STREAMING &&
-		   table->state != TABLE_COPIED)
+	while ((table = table_load(id)) != NULL && !table_is_settled(&table->life))
 	{
-		if (table->state == TABLE_DROPPED)
+		if (table->life.dropped)
 		{
 			table = NULL;
 			break;
@@ -246,7 +247,7 @@ table_is_unchanged(const TableRecord *table)
 {
 	const TableRecord *now = table_load(table->id);
 
-	return now != NULL && now->state == table->state && now->epoch == table->epoch &&
+	return now != NULL && table_is_settled(&now->life) && now->life.epoch == table->life.epoch &&
 		   now->target == table->target && strcmp(table_label(now), table_label(table)) == 0 &&
 		   schema_tables_equal(now->definition, table->definition);
 }
@@ -262,29 +263,43 @@ count_changes(const TableRecord *table)
 	return sql_next_int64(&row);
 }
 
-static Sides *
-open_sides(Origin *origin, const TableRecord *table)
+static void
+line_up(Sides *sides)
 {
-	Sides *sides = sides_create(origin, table);
+	const TableRecord *table = sides->source->table;
+
+	await_stream(sides->origin, table);
+	sides->outdated |= !table_is_unchanged(table);
+}
+
+static Sides *
+create_sides(Origin *origin, const TableRecord *table, const SchemaTable *present)
+{
+	Sides *sides =
+		sides_create(origin, shape_create(table, table->definition, origin->server->version));
 
 	sides->presence = poll_presence_sql(table, table->definition);
+	sides->expected = present;
+	sides->line_up = line_up;
 	return sides;
 }
 
-/* Gets both sides ready for a comparison.  False if the table is no longer the same. */
-static bool
-line_up(const Origin *origin, const TableRecord *table)
+/* Gives NULL if the table is no longer the same. */
+static Sides *
+open_sides(Origin *origin, const TableRecord *table)
 {
-	/* A poll would queue behind any DDL that our snapshot keeps waiting, so it has to go first. */
-	if (origin->polled)
-	{
-		connection_query(origin->connection, "COMMIT");
+	const SchemaTable *present = origin_describe(origin, table->database, table->name);
+
+	/* If MySQL's definition is newer than ours, the stream now comes to the reason. */
+	if (!origin->polled || present == NULL || !schema_tables_equal(present, table->definition))
 		await_stream(origin, table);
-	}
-	sides_open_snapshot(origin, table);
-	if (!origin->polled)
-		await_stream(origin, table);
-	return table_is_unchanged(table);
+	relation_lock_if_exists(table->target, AccessShareLock);
+	if (!table_is_unchanged(table))
+		return NULL;
+	if (present == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("MySQL has no table %s that the account may read", table_label(table)));
+	return create_sides(origin, table, present);
 }
 
 /* Drops the differences that are only lag.  False if the table is no longer the same. */
@@ -302,9 +317,9 @@ settle(Sides *sides, Differences *differences, int64 changes)
 		bool slow;
 
 		pgstat_progress_update_param(PROGRESS_SUSPECTS, suspects);
-		if (!line_up(sides->origin, table))
-			return false;
 		differences_recheck(sides, differences);
+		if (sides->outdated)
+			return false;
 		steady = differences->count == suspects ? steady + 1 : 0;
 		slow = TimestampDifferenceExceeds(start, GetCurrentTimestamp(), QUICK_CHECK_MS);
 
@@ -323,19 +338,17 @@ try_to_compare(Origin *origin, TableRecord *table, Verdict *verdict)
 	int64 changes;
 	Sides *sides;
 
-	/* A snapshot that waited for a long backlog would be far behind the target. */
 	report_table(table, PHASE_WAITING);
-	if (!origin->polled)
-		await_stream(origin, table);
-	changes = count_changes(table);
-	if (!line_up(origin, table))
+	sides = open_sides(origin, table);
+	if (sides == NULL)
 		return false;
+	changes = count_changes(table);
+	verdict->present = sides->expected;
 
 	report_table(table, PHASE_COMPARING);
-	sides = open_sides(origin, table);
 	sides->rendered = true;
 	verdict->differences = differences_find(sides);
-	if (!settle(sides, &verdict->differences, changes))
+	if (sides->outdated || !settle(sides, &verdict->differences, changes))
 		return false;
 	verdict->sample = mend_describe(sides, &verdict->differences);
 	return true;
@@ -364,7 +377,6 @@ compare_table(Origin *origin, int id, bool repair, Verdict *verdict)
 			verdict->table = table;
 			verdict->sample = MemoryContextStrdup(caller, verdict->sample);
 		}
-		connection_query(origin->connection, "COMMIT");
 		MemoryContextSwitchTo(caller);
 		if (verdict->table == NULL || !repair || verdict->differences.count == 0)
 		{
@@ -385,15 +397,18 @@ repair_table(Origin *origin, Verdict *verdict)
 {
 	const TableRecord *table = verdict->table;
 	TableCounts counts;
+	Sides *sides;
 
 	if (!table_is_unchanged(table))
 		return;
 	report_table(table, PHASE_REPAIRING);
-	sides_open_snapshot(origin, table);
+
+	/* The stream is held up, so there is no waiting for it.  A read that DDL cuts short mends less.
+	 */
+	sides = create_sides(origin, table, verdict->present);
 	echo_mark_changes(origin);
-	counts = mend_target(open_sides(origin, table), &verdict->differences, WRITE_CAREFULLY);
+	counts = mend_target(sides, &verdict->differences, NULL, WRITE_CAREFULLY);
 	echo_mark_changes(NULL);
-	connection_query(origin->connection, "COMMIT");
 	provisional_note_unchecked(table->id);
 
 	/* A key that the target has twice takes both a delete and an insert. */
@@ -451,7 +466,7 @@ tables_argument(FunctionCallInfo fcinfo, const SourceRecord *source)
 	if (PG_ARGISNULL(1))
 		return table_ids(source->id);
 	table = find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
-	if (table->state == TABLE_DROPPED)
+	if (table->life.dropped)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot verify table %s, which MySQL has dropped", table_label(table)));
 	if (table->options.mode == MODE_NONE)

@@ -33,6 +33,7 @@ typedef struct Progress
 	TimestampTz at;
 	SourceTotals totals;
 	StreamReport report;
+	uint64 bytes_copied;
 } Progress;
 
 typedef struct Waiter
@@ -175,7 +176,8 @@ static void
 measure_progress(Waiter *waiter, TimestampTz now)
 {
 	int id = waiter->origin->source->id;
-	Progress progress = {now, totals_of_source(id), shared_read(id).report};
+	SourceSlot slot = shared_read(id);
+	Progress progress = {now, totals_of_source(id), slot.report, slot.bytes_copied};
 	const Progress *last = &waiter->last_change;
 
 	if (waiter->first.at == 0)
@@ -183,6 +185,7 @@ measure_progress(Waiter *waiter, TimestampTz now)
 	waiter->first.report.lag_bytes = Max(waiter->first.report.lag_bytes, progress.report.lag_bytes);
 	if (progress.totals.rows_copied != last->totals.rows_copied ||
 		progress.totals.copying != last->totals.copying ||
+		progress.bytes_copied != last->bytes_copied ||
 		point_compare(progress.report.applied, last->report.applied) > 0)
 		waiter->last_change = progress;
 	waiter->measured_at = now;

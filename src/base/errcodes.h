@@ -12,11 +12,11 @@
 /* The connection to MySQL was not closed, but went silent. */
 #define ERRCODE_LINK_HUNG MAKE_SQLSTATE('0', '8', 'C', '0', '1')
 
-/* Not a failure: the table has to be copied again. */
-#define ERRCODE_NEEDS_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '1')
+/* A target lacks a row that the log has only a part of, so the table has to be mended. */
+#define ERRCODE_NEEDS_MEND MAKE_SQLSTATE('5', '5', 'C', '0', '1')
 
-/* Like ERRCODE_NEEDS_COPY, but from a snapshot whose place in the log is known exactly. */
-#define ERRCODE_NEEDS_EXACT_COPY MAKE_SQLSTATE('5', '5', 'C', '0', '2')
+/* A table is not what its stored definition says, so MySQL has to be asked for it again. */
+#define ERRCODE_NEEDS_DEFINITION MAKE_SQLSTATE('5', '5', 'C', '0', '2')
 
 /* Not a failure: the transaction's work may no longer be wanted, so it must not commit. */
 #define ERRCODE_SUPERSEDED MAKE_SQLSTATE('5', '5', 'C', '0', '3')

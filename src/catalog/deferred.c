@@ -77,7 +77,7 @@ prepared_prune(int source_id)
 				  " WHERE source_id = $1 AND committed_at IS NOT NULL AND NOT EXISTS ("
 				  "  SELECT FROM mysql_cdc.table_progress WHERE source_id = $1"
 				  "  AND state IN ('pending', 'copying', 'catching_up', 'error')"
-				  "  AND (copy_group IS NOT NULL OR position < committed_at))",
+				  "  AND position < committed_at)",
 				  "i", source_id);
 }
 

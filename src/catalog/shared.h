@@ -44,6 +44,10 @@ typedef struct SourceSlot
 	bool has_tables_under_way; /* a hint, to spare waiters looking at the catalog */
 	StreamReport report;
 
+	/* Of the bulk reads; see copy/rate.c. */
+	uint64 bytes_copied;
+	TimestampTz reads_paid_at;
+
 	/* Of a polled source: the last request for a comparison, and the last that was met. */
 	TimestampTz comparison_wanted;
 	TimestampTz comparison_done;

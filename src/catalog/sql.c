@@ -510,3 +510,18 @@ sql_ints(SqlRows rows)
 	}
 	return list;
 }
+
+int
+sql_choice(const char *word, const char *const *choices)
+{
+	for (int i = 0; choices[i] != NULL; i++)
+		if (strcmp(choices[i], word) == 0)
+			return i;
+	elog(ERROR, "unexpected value \"%s\" in the catalog of mysql_cdc", word);
+}
+
+int
+sql_next_choice(SqlRow *row, const char *const *choices)
+{
+	return sql_choice(sql_next_text(row), choices);
+}

@@ -91,6 +91,10 @@ extern LogPoint sql_next_point(SqlRow *row);
 extern List *sql_next_texts(SqlRow *row);
 extern List *sql_next_ints(SqlRow *row);
 
+/* The place of a word among `choices`, which end in a null pointer. */
+extern int sql_choice(const char *word, const char *const *choices);
+extern int sql_next_choice(SqlRow *row, const char *const *choices);
+
 /* The first column of every row, which must be an integer. */
 extern List *sql_ints(SqlRows rows);
 

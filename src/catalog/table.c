@@ -12,18 +12,7 @@
 #define TABLES_JOINED                                                                              \
 	"mysql_cdc.table_config c JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
 
-static const char *const state_names[] = {"pending", "copying", "catching_up", "streaming",
-										  "error",	 "dropped", "copied",	   NULL};
 static const char *const naming_names[] = {"derived", "chosen", "adopted", NULL};
-
-static int
-name_number(const char *const *names, const char *name)
-{
-	for (int i = 0; names[i] != NULL; i++)
-		if (strcmp(names[i], name) == 0)
-			return i;
-	elog(ERROR, "unexpected value \"%s\" in the catalog of mysql_cdc", name);
-}
 
 char *
 table_label(const TableRecord *table)
@@ -56,9 +45,8 @@ table_load(int id)
 {
 	SqlRows rows = catalog_query(
 		"SELECT c.source_id, source_database, source_table, owner, options::text, added_at, target,"
-		" target_schema, naming, untidy, definition, target_columns, column_ids, state, position,"
-		" position_gtids, window_end, not_before, copy_group, copy_definition, copy_exact,"
-		" copy_into, copy_resume, rows_copied, rows_estimated, epoch, copies,"
+		" target_schema, naming, untidy, definition, target_columns, column_ids,"
+		" " TABLE_STATE_COLUMNS ", position_gtids, copy_into, rows_copied, rows_estimated,"
 		" link_table, coalesce(target_options, options)::text, column_origins,"
 		" coalesce(author, mysql_cdc.presumed_author(c.source_id, id, owner, options)),"
 		" former_database, former_table"
@@ -80,26 +68,17 @@ table_load(int id)
 	table->added_at = sql_next_point(&row);
 	table->target = sql_next_oid(&row);
 	table->target_schema = sql_next_text(&row);
-	table->naming = name_number(naming_names, sql_next_text(&row));
+	table->naming = sql_next_choice(&row, naming_names);
 	table->untidy = sql_next_bool(&row);
 	table->definition = next_definition(&row, table);
 	table->target_columns = sql_next_texts(&row);
 	table->column_ids = sql_next_ints(&row);
-	table->state = name_number(state_names, sql_next_text(&row));
-	table->position = sql_next_point(&row);
+	table->life = table_state_read(&row);
 	gtids = sql_next_text(&row);
 	table->position_gtids = gtids ? gtid_set_parse(gtids) : NULL;
-	table->window_end = sql_next_point(&row);
-	table->not_before = sql_next_int64(&row);
-	table->copy_group = sql_next_int(&row);
-	table->copy_definition = next_definition(&row, table);
-	table->copy_exact = sql_next_bool(&row);
-	table->copy_into = sql_next_oid(&row);
-	table->copy_resume = sql_next_text(&row);
+	table->leftover = sql_next_oid(&row);
 	table->rows_copied = sql_next_int64(&row);
 	table->rows_estimated = sql_next_int64(&row);
-	table->epoch = sql_next_int64(&row);
-	table->copies = sql_next_int(&row);
 	table->link_table = sql_next_oid(&row);
 	table->target_options = options_parse(sql_next_text(&row));
 	table->column_origins = sql_next_ints(&row);
@@ -144,14 +123,26 @@ table_find_by_target(Oid target)
 		catalog_query("SELECT id FROM mysql_cdc.table_config WHERE target = $1", "o", target));
 }
 
-int64
-table_lock(int id)
+static int64
+first_epoch(SqlRows rows)
 {
-	SqlRows rows = catalog_query(
-		"SELECT epoch FROM mysql_cdc.table_progress WHERE table_id = $1 FOR UPDATE", "i", id);
 	SqlRow row = sql_row(&rows, 0);
 
 	return rows.count > 0 ? sql_next_int64(&row) : -1;
+}
+
+int64
+table_lock(int id)
+{
+	return first_epoch(catalog_query(
+		"SELECT epoch FROM mysql_cdc.table_progress WHERE table_id = $1 FOR UPDATE", "i", id));
+}
+
+int64
+table_epoch(int id)
+{
+	return first_epoch(
+		catalog_query("SELECT epoch FROM mysql_cdc.table_progress WHERE table_id = $1", "i", id));
 }
 
 List *
@@ -177,20 +168,36 @@ table_ids_named(int source_id, const char *name)
 }
 
 List *
-table_ids_unscheduled(int source_id)
+table_ids_awaiting_step(int source_id)
+{
+	return sql_ints(catalog_query(
+		"SELECT table_id FROM mysql_cdc.table_progress p WHERE source_id = $1"
+		" AND state IN ('pending', 'copying') AND (not_before > clock_timestamp()) IS NOT TRUE"
+		" AND CASE WHEN state = 'pending' THEN true"
+		"  WHEN reading THEN NOT EXISTS (SELECT FROM mysql_cdc.table_ranges r"
+		"   WHERE r.table_id = p.table_id AND outcome = 'none')"
+		"  ELSE NOT EXISTS (SELECT FROM mysql_cdc.suspect_rows s WHERE s.table_id = p.table_id) END"
+		" ORDER BY state, table_id",
+		"i", source_id));
+}
+
+List *
+table_ids_behind(int source_id)
 {
 	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
-								  " WHERE source_id = $1 AND state = 'pending'"
-								  " AND copy_group IS NULL ORDER BY table_id",
+								  " WHERE source_id = $1 AND position IS NOT NULL"
+								  " AND state IN ('pending', 'copying', 'catching_up')"
+								  " AND (not_before > clock_timestamp()) IS NOT TRUE",
 								  "i", source_id));
 }
 
 List *
-table_ids_catching_up(int source_id)
+table_ids_in_trouble(int source_id)
 {
 	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
-								  " WHERE source_id = $1 AND state = 'catching_up'"
-								  " AND (not_before > clock_timestamp()) IS NOT TRUE",
+								  " WHERE source_id = $1 AND state NOT IN ('streaming', 'dropped')"
+								  " AND (state = 'error' OR not_before IS NOT NULL"
+								  "  OR last_error IS NOT NULL) ORDER BY table_id",
 								  "i", source_id));
 }
 
@@ -204,30 +211,11 @@ table_ids_untidy(int source_id)
 }
 
 List *
-table_ids_in_copy_group(int source_id, int group)
-{
-	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
-								  " WHERE source_id = $1 AND state IN ('pending', 'copying')"
-								  " AND copy_group = $2 ORDER BY table_id",
-								  "ii", source_id, group));
-}
-
-List *
-table_due_copy_groups(int source_id, int limit)
-{
-	return sql_ints(catalog_query(
-		"SELECT copy_group FROM (SELECT DISTINCT state, copy_group FROM mysql_cdc.table_progress"
-		" WHERE source_id = $1 AND state IN ('pending', 'copying') AND copy_group IS NOT NULL"
-		" AND (not_before > clock_timestamp()) IS NOT TRUE ORDER BY state, copy_group LIMIT $2) g",
-		"ii", source_id, limit));
-}
-
-List *
 table_ids_with_cascades(int source_id)
 {
 	return sql_ints(catalog_query("SELECT id FROM " TABLES_JOINED " WHERE c.source_id = $1"
 								  " AND state <> 'dropped'"
-								  " AND concat(definition, copy_definition) ~* 'CASCADE|SET NULL'",
+								  " AND definition ~* 'CASCADE|SET NULL'",
 								  "i", source_id));
 }
 
@@ -282,14 +270,12 @@ void
 table_insert(TableRecord *table)
 {
 	table->id = first_int(catalog_query(
-		"WITH added AS (INSERT INTO mysql_cdc.table_config (source_id, source_database,"
-		"  source_table, owner, options, naming, untidy, author)"
-		"  VALUES ($1, $2, $3, $4, $5::jsonb, $6, false, coalesce($9, 0)) RETURNING id)"
-		" INSERT INTO mysql_cdc.table_progress (table_id, source_id, state, rows_estimated)"
-		" SELECT id, $1, $7, $8 FROM added RETURNING table_id",
-		"ittotttlo", table->source_id, table->database, table->name, table->owner,
-		table->options.json, naming_names[table->naming], state_names[table->state],
-		table->rows_estimated, table->author));
+		"INSERT INTO mysql_cdc.table_config (source_id, source_database, source_table, owner,"
+		" options, naming, untidy, author)"
+		" VALUES ($1, $2, $3, $4, $5::jsonb, $6, false, coalesce($7, 0)) RETURNING id",
+		"ittotto", table->source_id, table->database, table->name, table->owner,
+		table->options.json, naming_names[table->naming], table->author));
+	table_state_create(table);
 	table_save(table);
 }
 
@@ -330,22 +316,6 @@ table_save_options(const TableRecord *table)
 }
 
 void
-table_save_progress(const TableRecord *table)
-{
-	catalog_query("UPDATE mysql_cdc.table_progress SET state = $2, position = $3,"
-				  " position_gtids = $4, window_end = $5, not_before = $6,"
-				  " copy_group = nullif($7, 0), copy_definition = $8, copy_exact = $9,"
-				  " copy_into = $10, copy_resume = $11, rows_copied = $12, rows_estimated = $13"
-				  " WHERE table_id = $1",
-				  "itptpzitbotll", table->id, state_names[table->state], table->position,
-				  table->position_gtids ? gtid_set_format(table->position_gtids) : NULL,
-				  table->window_end, table->not_before, table->copy_group,
-				  table->copy_definition ? schema_render(table->copy_definition) : NULL,
-				  table->copy_exact, table->copy_into, table->copy_resume, table->rows_copied,
-				  table->rows_estimated);
-}
-
-void
 table_save_link_table(const TableRecord *table)
 {
 	catalog_query("UPDATE mysql_cdc.table_progress SET link_table = $2 WHERE table_id = $1", "io",
@@ -367,33 +337,10 @@ table_delete(int id)
 				  " b AS (DELETE FROM mysql_cdc.target_indexes WHERE table_id = $1),"
 				  " c AS (DELETE FROM mysql_cdc.cascade_journal WHERE table_id = $1),"
 				  " d AS (DELETE FROM mysql_cdc.altered_value_log WHERE table_id = $1),"
-				  " e AS (DELETE FROM mysql_cdc.unchecked_changes WHERE table_id = $1)"
+				  " e AS (DELETE FROM mysql_cdc.unchecked_changes WHERE table_id = $1),"
+				  " f AS (DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1),"
+				  " g AS (DELETE FROM mysql_cdc.suspect_rows WHERE table_id = $1)"
 				  " DELETE FROM mysql_cdc.table_config WHERE id = $1",
-				  "i", id);
-}
-
-void
-table_reset(int id, bool exact, bool back_off)
-{
-	/* A migration may well need a few copies in a row, so only further ones are put off. */
-	catalog_query(
-		"UPDATE mysql_cdc.table_progress SET state = 'pending', epoch = epoch + 1,"
-		" position = NULL, position_gtids = NULL, window_end = NULL, copy_group = NULL,"
-		" copy_definition = NULL, copy_exact = $2, copy_resume = NULL,"
-		" last_error = NULL, last_error_detail = NULL, keys_unconfirmed = false,"
-		" not_before = CASE WHEN $3 AND recent_copies > 3"
-		"  THEN copied_at + least(2 ^ least(recent_copies - 5, 20), 600) * interval '1 s' END"
-		" WHERE table_id = $1",
-		"ibb", id, exact, back_off);
-}
-
-void
-table_count_copy(int id)
-{
-	catalog_query("UPDATE mysql_cdc.table_progress SET copies = copies + 1, copied_at = now(),"
-				  " recent_copies = CASE WHEN copied_at > now() - interval '1 hour'"
-				  "  THEN recent_copies + 1 ELSE 1 END, last_error = NULL, last_error_detail = NULL"
-				  " WHERE table_id = $1",
 				  "i", id);
 }
 
@@ -418,39 +365,9 @@ void
 table_set_error(int id, const ErrorData *error)
 {
 	catalog_query("UPDATE mysql_cdc.table_progress SET last_error = $2, last_error_detail = $3"
-				  " WHERE table_id = $1",
+				  " WHERE table_id = $1 AND (last_error IS NOT NULL OR $2 IS NOT NULL)",
 				  "itt", id, error ? error_summary(error) : NULL,
 				  error ? error_particulars(error) : NULL);
-}
-
-void
-table_retry_failed(int source_id)
-{
-	catalog_query("UPDATE mysql_cdc.table_progress SET not_before = NULL, last_error = NULL,"
-				  " last_error_detail = NULL, state = CASE WHEN state <> 'error' THEN state"
-				  "  WHEN position IS NULL THEN 'pending' ELSE 'catching_up' END"
-				  " WHERE source_id = $1 AND state IN ('error', 'pending', 'catching_up')",
-				  "i", source_id);
-}
-
-void
-table_advance_positions(List *ids, LogPoint point)
-{
-	catalog_query("UPDATE mysql_cdc.table_progress SET position = $2"
-				  " WHERE table_id = ANY ($1) AND position < $2",
-				  "Ip", ids, point);
-}
-
-void
-table_start_streaming(List *ids)
-{
-	catalog_query("WITH replayed AS (DELETE FROM mysql_cdc.cascade_journal"
-				  "  WHERE table_id = ANY ($1))"
-				  " UPDATE mysql_cdc.table_progress SET state = 'streaming', position = NULL,"
-				  " position_gtids = NULL, window_end = NULL, not_before = NULL,"
-				  " copy_exact = false, last_error = NULL, last_error_detail = NULL"
-				  " WHERE table_id = ANY ($1)",
-				  "I", ids);
 }
 
 void
@@ -511,7 +428,8 @@ table_find_lacking_indexes(int source_id)
 {
 	return first_int(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
 								   " WHERE source_id = $1 AND lacks_indexes"
-								   " AND state IN ('streaming', 'catching_up')"
+								   " AND (state IN ('streaming', 'catching_up')"
+								   "  OR in_main_stream AND task = 'mend')"
 								   " AND (not_before > clock_timestamp()) IS NOT TRUE LIMIT 1",
 								   "i", source_id));
 }
@@ -529,12 +447,6 @@ table_ids_keys_unconfirmed(int source_id)
 {
 	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
 								  " WHERE source_id = $1 AND keys_unconfirmed"
-								  " AND state IN ('streaming', 'catching_up') ORDER BY 1",
+								  " AND state NOT IN ('error', 'dropped', 'copied') ORDER BY 1",
 								  "i", source_id));
-}
-
-bool
-table_has_had_rows(const TableRecord *table)
-{
-	return table->copies > 0 || table_load_indexes(table->id) != NIL;
 }

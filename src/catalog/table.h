@@ -1,28 +1,12 @@
 /*
  * table.h
  *		Replicated tables in the catalog.
- *
- * A table goes from pending through copying and catching_up to streaming, where it shares its
- * source's position.  In catching_up it has a position of its own, which it also keeps in error,
- * unless it was the copy that failed.  From any state it can be sent back to pending.
  */
 #ifndef CATALOG_TABLE_H
 #define CATALOG_TABLE_H
 
-#include "base/gtid.h"
 #include "catalog/options.h"
-#include "catalog/sql.h"
-
-typedef enum TableState
-{
-	TABLE_PENDING,
-	TABLE_COPYING,
-	TABLE_CATCHING_UP,
-	TABLE_STREAMING,
-	TABLE_ERROR,
-	TABLE_DROPPED,
-	TABLE_COPIED /* and not to be streamed */
-} TableState;
+#include "catalog/table_state.h"
 
 typedef enum TargetNaming
 {
@@ -52,23 +36,13 @@ typedef struct TableRecord
 	List *column_ids;
 	List *column_origins; /* for each, the source column that it stands for, or -1 */
 
-	/* Saved by table_save_progress(). */
-	TableState state;
-	LogPoint position;
-	GtidSet *position_gtids;
-	LogPoint window_end;
-	TimestampTz not_before;
-	int copy_group;
-	SchemaTable *copy_definition;
-	bool copy_exact;
-	Oid copy_into;
-	const char *copy_resume;
-	int64 rows_copied;
-	int64 rows_estimated;
+	TableLife life; /* changed only by table_state.c */
 
 	/* Only read. */
-	int64 epoch;
-	int copies;
+	GtidSet *position_gtids; /* transactions after its position that it is to skip */
+	int64 rows_copied;
+	int64 rows_estimated;
+	Oid leftover;				 /* a staging table of version 1.0's */
 	Oid link_table;				 /* see target/links.h */
 	const char *former_database; /* these two are mostly NULL; see stream/reconcile.c */
 	const char *former_name;
@@ -93,17 +67,19 @@ extern int table_find_by_target(Oid target);
 
 /* Locks a table's progress against other workers, and returns its epoch, or -1 if it is gone. */
 extern int64 table_lock(int id);
+extern int64 table_epoch(int id); /* without the lock */
 
 /* Lists of ids. */
 extern List *table_ids(int source_id);
 extern List *table_ids_named(int source_id, const char *name); /* in any database and case */
 extern List *table_ids_with_cascades(int source_id);		   /* and perhaps others */
 extern List *table_ids_with_target(Oid target);
-extern List *table_ids_unscheduled(int source_id);
-extern List *table_ids_catching_up(int source_id); /* but not those told to wait */
 extern List *table_ids_untidy(int source_id);
-extern List *table_ids_in_copy_group(int source_id, int group);
-extern List *table_due_copy_groups(int source_id, int limit);
+extern List *table_ids_in_trouble(int source_id); /* failed, or told to wait */
+
+/* These leave out the tables that have failed, or have been told to wait. */
+extern List *table_ids_behind(int source_id);
+extern List *table_ids_awaiting_step(int source_id); /* for which no reads are under way */
 
 /* The number of tables that are on their way to streaming. */
 extern int table_count_under_way(int source_id);
@@ -119,19 +95,12 @@ extern int table_first_failure(int source_id, char **error);
 extern void table_insert(TableRecord *table);
 extern void table_save(const TableRecord *table);
 extern void table_save_options(const TableRecord *table);
-extern void table_save_progress(const TableRecord *table);
 extern void table_save_link_table(const TableRecord *table);
 extern void table_set_former_name(int id, const char *database, const char *name);
 extern void table_delete(int id);
 
-/* Discards any copy and position.  With `back_off`, repeated copies wait longer and longer. */
-extern void table_reset(int id, bool exact, bool back_off);
-extern void table_count_copy(int id);
 extern void table_add_counts(List *ids, const TableCounts *counts);
 extern void table_set_error(int id, const ErrorData *error); /* NULL clears it */
-extern void table_retry_failed(int source_id);
-extern void table_advance_positions(List *ids, LogPoint point);
-extern void table_start_streaming(List *ids);
 
 /* Forgets every place in a log that is no longer the one being read. */
 extern void table_forget_places(int source_id);
@@ -150,11 +119,8 @@ extern void table_set_lacks_indexes(int id, bool lacks);
 /* One that lacks some, and streams or is free to catch up; or 0. */
 extern int table_find_lacking_indexes(int source_id);
 
-/* See stream/confirm.c.  The list has only tables that stream or are catching up. */
+/* See stream/confirm.c.  The list leaves out tables that have failed or left the log. */
 extern void table_set_keys_unconfirmed(int id, bool unconfirmed);
 extern List *table_ids_keys_unconfirmed(int source_id);
-
-/* Whether the target has been filled or streamed into before. */
-extern bool table_has_had_rows(const TableRecord *table);
 
 #endif

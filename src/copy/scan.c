@@ -1,203 +1,465 @@
 /*
  * scan.c
- *		Reading one MySQL table into a Postgres table, a chunk at a time.
+ *		Reading the rows of one MySQL table, in short reads or in a single one.
  *
- * One query reads the whole table in the order of its key.  The last key of each chunk becomes a
- * condition in MySQL's own terms, so that only MySQL ever compares keys.
+ * A short read asks for a number of rows in the order of the key.  The last key that it gets
+ * becomes the start of the next read, as literals in MySQL's own terms, so that only MySQL ever
+ * compares keys.  The number is adjusted after each read, to come near a fixed time and size.
+ *
+ * Rows may suddenly be much larger or slower than those before.  A read that runs far over is
+ * therefore broken off, which takes closing the connection, and the next goes on from there.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "storage/buffile.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
+#include "copy/rate.h"
 #include "copy/scan.h"
-#include "target/blame.h"
-#include "target/direct.h"
-#include "target/rules.h"
+#include "copy/snapshot.h"
+#include "target/source_key.h"
 
-#define CHUNK_BYTES ((size_t) 8 * 1024 * 1024)
+/* What a short read aims at, and how many times that it may take before it is broken off. */
+#define READ_MS 200
+#define READ_BYTES ((size_t) 16 * 1024 * 1024)
+#define MAX_OVERRUN 4
 
-/* So that a chunk of tiny rows is bounded too. */
+#define FIRST_LIMIT 1000
+#define MAX_GROWTH 16
+
+/* So that tiny rows have a size too. */
 #define ROW_OVERHEAD_BYTES 16
 
-/* MySQL cannot read in the order of a prefix or a hash, and sorts long values by a part only. */
-static const SchemaIndex *
-ordering_index(const SchemaTable *definition)
+/* How many reads a range should take, where finding its end costs MySQL a pass over its keys. */
+#define READS_PER_RANGE 3
+
+/* In the file of a frozen scan, this stands in place of the length of a NULL. */
+#define NULL_LENGTH (~0UL)
+
+typedef struct ScanState
 {
-	const SchemaIndex *key = schema_row_key(definition);
+	MemoryContext context;
+	MemoryContext range_context; /* of the start of the range */
+	MemoryContext row_context;
+	const char *select_list;
+	int column_count; /* of the result */
+	int *key_places;  /* in the result */
+	BufFile *frozen;
+	MemoryContextCallback on_reset;
 
-	if (key == NULL || key->long_hash)
-		return NULL;
-	for (int i = 0; i < key->part_count; i++)
-		if (key->parts[i].prefix > 0)
-			return NULL;
-	return key;
-}
+	/* Of the read under way. */
+	bool is_short;
+	ResultRow row;
+	TimestampTz started;
+	TimestampTz checked_at;
+	size_t charged;
+} ScanState;
 
-bool
-scan_can_resume(const SchemaTable *definition)
-{
-	return ordering_index(definition) != NULL;
-}
+void (*scan_check_hook)(void);
 
-bool
-scan_is_finished(const char *resume)
-{
-	return resume != NULL && strcmp(resume, SCAN_FINISHED) == 0;
-}
-
-/* The last key of a chunk is stored, so it must have nothing to hide. */
-static const SchemaIndex *
-order_for(const Shape *shape)
+char *
+scan_select_list(const Shape *shape)
 {
 	const SchemaTable *definition = shape->source->definition;
-	const SchemaIndex *order = ordering_index(definition);
+	StringInfoData list;
 
-	for (int i = 0; order != NULL && i < order->part_count; i++)
-		if (rules_hide_column(&shape->source->table->options,
-							  definition->columns[order->parts[i].column].name))
-			return NULL;
-	return order;
+	initStringInfo(&list);
+	for (int i = 0; i < definition->column_count; i++)
+		appendStringInfo(&list, "%s%s", i > 0 ? ", " : "",
+						 shape->used[i] ? value_select_expression(&definition->columns[i]) :
+										  "NULL");
+	return list.data;
+}
+
+static const SchemaColumn *
+key_column(const TableScan *scan, int part)
+{
+	return &scan->definition->columns[scan->order->parts[part].column];
 }
 
 TableScan *
-scan_begin(Origin *origin, Shape *shape, const Stamp *stamp, const char *presence,
-		   const char *resume)
+scan_create(Origin *origin, const Shape *shape, const char *select_list)
 {
-	const SchemaTable *definition = shape->source->definition;
-	TableScan *scan = palloc(sizeof(TableScan));
-	StringInfoData sql;
+	TableScan *scan = palloc0(sizeof(TableScan));
+	ScanState *state = scan->state = palloc0(sizeof(ScanState));
+	const char *list = select_list ? select_list : scan_select_list(shape);
 
-	*scan = (TableScan){origin, shape, *stamp, resume, order_for(shape), links_of(shape)};
-	initStringInfo(&sql);
-	for (int i = 0; i < definition->column_count; i++)
-		appendStringInfo(&sql, "%s %s", i > 0 ? "," : "SELECT",
-						 shape->used[i] ? value_select_expression(&definition->columns[i]) :
-										  "NULL");
-	appendStringInfo(&sql, " FROM %s", quote_mysql_table(definition->database, definition->name));
-	appendStringInfo(&sql, " WHERE (%s) AND (%s)", presence ? presence : "TRUE",
-					 resume ? resume : "TRUE");
+	scan->origin = origin;
+	scan->definition = shape->source->definition;
+	scan->order = source_key_index(scan->definition);
+	scan->limit = FIRST_LIMIT;
+	state->context = CurrentMemoryContext;
+	state->row_context = AllocSetContextCreate(state->context, "row", ALLOCSET_DEFAULT_SIZES);
+	state->column_count = scan->definition->column_count;
+	state->key_places = palloc((scan->order ? scan->order->part_count : 0) * sizeof(int));
+
+	/* A key column that the list does not give as it is comes last.  Its place counts from there.
+	 */
 	for (int i = 0; scan->order != NULL && i < scan->order->part_count; i++)
-		appendStringInfo(&sql, "%s %s%s", i > 0 ? "," : " ORDER BY",
-						 value_key_expression(&definition->columns[scan->order->parts[i].column]),
-						 scan->order->parts[i].descending ? " DESC" : "");
-
-	/* Text comes in its own character set, to be converted just as the log's is. */
-	connection_query(origin->connection, "SET character_set_results = binary,"
-										 " sql_mode = 'ALLOW_INVALID_DATES'");
-	connection_begin_rows(origin->connection, sql.data);
+	{
+		state->key_places[i] = scan->order->parts[i].column;
+		if (select_list == NULL && shape->used[state->key_places[i]])
+			continue;
+		for (int j = 0; j < i; j++)
+			state->key_places[j] -= state->key_places[j] < 0;
+		state->key_places[i] = -1;
+		list = psprintf("%s, %s", list, value_select_expression(key_column(scan, i)));
+	}
+	state->select_list = list;
 	return scan;
 }
 
-/* "a > 1 OR (a = 1 AND (b > 2))", which MySQL turns into ranges of the index. */
+/* "a > 1 OR a = 1 AND (b > 2)", which MySQL turns into ranges of the index. */
 static char *
-condition_after(const TableScan *scan, const ResultRow *row)
+bound_sql(const TableScan *scan, List *bound, bool is_start)
 {
 	char *condition = NULL;
 
-	for (int i = scan->order->part_count - 1; i >= 0; i--)
+	for (int i = list_length(bound) - 1; i >= 0; i--)
 	{
-		const IndexPart *part = &scan->order->parts[i];
-		const SchemaColumn *column = &scan->shape->source->definition->columns[part->column];
-		const char *operand = value_key_expression(column);
-		const char *literal =
-			value_key_literal(column, row->values[part->column], row->lengths[part->column]);
-		char *beyond = psprintf("%s %c %s", operand, part->descending ? '<' : '>', literal);
+		const char *operand = value_key_expression(key_column(scan, i));
+		const char *literal = list_nth(bound, i);
+		char order = is_start != scan->order->parts[i].descending ? '>' : '<';
 
-		condition = condition ?
-						psprintf("%s OR (%s = %s AND (%s))", beyond, operand, literal, condition) :
-						beyond;
+		condition = condition == NULL ?
+						psprintf("%s %c%s %s", operand, order, is_start ? "" : "=", literal) :
+						psprintf("%s %c %s OR %s = %s AND (%s)", operand, order, literal, operand,
+								 literal, condition);
 	}
-	return condition;
+	return condition ? condition : "TRUE";
 }
 
-/* Converts the key alone first, so that it can be named if another column fails. */
+/* Text comes in its own character set, to be converted just as the log's is. */
 static void
-blame_row(Mapping *mapping, const ResultRow *source)
+begin_query(const TableScan *scan, const char *select_list, const char *limit)
 {
-	char **values = palloc0(mapping->codec.column_count * sizeof(char *));
-	Row *key = row_create(mapping->key.count);
+	StringInfoData sql;
 
-	for (int i = 0; i < mapping->key.count; i++)
-		values[mapping->key.columns[i]] = source->values[mapping->key.columns[i]];
-	mapping_extract_key(mapping, row_from_select(&mapping->codec, values, source->lengths),
-						key->values, key->nulls);
-	blame.key = key->values;
-	blame.key_nulls = key->nulls;
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "SELECT %s FROM %s WHERE (%s) AND (%s) AND (%s)", select_list,
+					 quote_mysql_table(scan->definition->database, scan->definition->name),
+					 scan->condition ? scan->condition : "TRUE",
+					 bound_sql(scan, scan->range.after, true),
+					 bound_sql(scan, scan->range.up_to, false));
+	for (int i = 0; limit != NULL && i < scan->order->part_count; i++)
+		appendStringInfo(&sql, "%s %s%s", i > 0 ? "," : " ORDER BY",
+						 value_key_expression(key_column(scan, i)),
+						 scan->order->parts[i].descending ? " DESC" : "");
+	if (limit != NULL)
+		appendStringInfo(&sql, " LIMIT %s", limit);
+	connection_query(scan->origin->connection,
+					 "SET character_set_results = binary, sql_mode = 'ALLOW_INVALID_DATES'");
+	connection_begin_rows(scan->origin->connection, sql.data);
+	pfree(sql.data);
 }
 
-static DirectWriter *
-open_writer(Target *target)
+static void
+end_query(const TableScan *scan)
 {
-	if (!direct_can_write(target))
-		raise_needs_copy("the target was changed while it was being loaded", false);
-	return direct_open(target, false);
+	connection_query(scan->origin->connection,
+					 "SET character_set_results = utf8mb4, sql_mode = ''");
 }
 
-/* Returns whether the filter let the row in. */
+void
+scan_begin(TableScan *scan, bool is_short)
+{
+	ScanState *state = scan->state;
+
+	scan->finished = false;
+	scan->rows = 0;
+	scan->bytes = state->charged = 0;
+	state->is_short = is_short && scan->order != NULL && state->frozen == NULL;
+	state->started = state->checked_at = GetCurrentTimestamp();
+	if (state->frozen == NULL)
+	{
+		begin_query(scan, state->select_list, state->is_short ? psprintf("%d", scan->limit) : NULL);
+		state->column_count = connection_column_count(scan->origin->connection);
+	}
+	else if (BufFileSeek(state->frozen, 0, 0, SEEK_SET) != 0)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not rewind a temporary file"));
+}
+
+static void
+start_after_last_row(TableScan *scan)
+{
+	ScanState *state = scan->state;
+	MemoryContext earlier = state->range_context;
+	MemoryContext caller;
+
+	state->range_context = AllocSetContextCreate(state->context, "range", ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(state->range_context);
+	scan->range.after = NIL;
+	for (int i = 0; i < scan->order->part_count; i++)
+	{
+		int place = state->key_places[i] + (state->key_places[i] < 0 ? state->column_count : 0);
+
+		scan->range.after = lappend(scan->range.after,
+									value_key_literal(key_column(scan, i), state->row.values[place],
+													  state->row.lengths[place]));
+	}
+	MemoryContextSwitchTo(caller);
+	if (earlier != NULL)
+		MemoryContextDelete(earlier);
+}
+
+/* How the read so far compares with what a short read aims at; 1 if it is just that. */
+static double
+share_of_aim(const TableScan *scan, TimestampTz now)
+{
+	double bytes = READ_BYTES;
+
+	if (max_copy_rate > 0)
+		bytes = Min(bytes, (double) max_copy_rate * 1024 * READ_MS / 1000);
+	return Max((double) scan->bytes / bytes,
+			   (double) (now - scan->state->started) / 1000 / READ_MS);
+}
+
+static void
+charge(TableScan *scan)
+{
+	rate_charge(scan->origin->source->id, scan->bytes - scan->state->charged);
+	scan->state->charged = scan->bytes;
+}
+
+static void
+await_rate(const TableScan *scan)
+{
+	do
+	{
+		if (scan_check_hook != NULL)
+			scan_check_hook();
+	} while (!rate_await(scan->origin->source->id));
+}
+
+/* Returns whether the read has been ended. */
 static bool
-load_row(TableScan *scan, DirectWriter *writer, DirectWriter *link_writer, Row *source)
+end_short_read(TableScan *scan)
 {
-	Row *row = shape_row(scan->shape, source);
+	double share = share_of_aim(scan, GetCurrentTimestamp());
+	bool is_full = scan->rows == scan->limit;
 
-	if (link_writer != NULL)
-		direct_insert(link_writer, links_row(scan->links, source));
-	if (row == NULL)
+	if (!is_full && share < MAX_OVERRUN)
 		return false;
-	shape_stamp(scan->shape, row, &scan->stamp, "snapshot", false);
-	mapping_record_altered(scan->shape->target, row);
-	direct_insert(writer, row);
+	start_after_last_row(scan);
+	scan->limit = (int) Max(1, (double) scan->rows / Max(share, 1.0 / MAX_GROWTH));
+	if (is_full && !connection_next_row(scan->origin->connection, &scan->state->row))
+		end_query(scan);
+	else
+		origin_reconnect(scan->origin);
+	charge(scan);
 	return true;
 }
 
-int64
-scan_load_chunk(TableScan *scan)
+/* A single read cannot wait between snapshots, so it keeps to the rate as it goes. */
+static void
+pace_single_read(TableScan *scan)
 {
-	Mapping *mapping = scan->shape->source;
-	Connection *connection = scan->origin->connection;
+	ScanState *state = scan->state;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (!TimestampDifferenceExceeds(state->checked_at, now, READ_MS) &&
+		(max_copy_rate == 0 || scan->bytes - state->charged < (size_t) max_copy_rate * READ_MS))
+		return;
+	charge(scan);
+	await_rate(scan);
+	state->checked_at = GetCurrentTimestamp();
+}
+
+static void
+read_frozen(BufFile *file, void *bytes, size_t size)
+{
+	if (BufFileRead(file, bytes, size) != size)
+		ereport(ERROR, errcode(ERRCODE_IO_ERROR), errmsg("a temporary file ends too early"));
+}
+
+/* In the file, a flag says whether a row follows, and each value has its length before it. */
+static bool
+next_frozen_row(TableScan *scan, ResultRow *row)
+{
+	ScanState *state = scan->state;
+	bool has_row;
+
+	read_frozen(state->frozen, &has_row, sizeof(has_row));
+	if (!has_row)
+		return false;
+	row->values = palloc0(state->column_count * sizeof(char *));
+	row->lengths = palloc(state->column_count * sizeof(unsigned long));
+	for (int i = 0; i < state->column_count; i++)
+	{
+		read_frozen(state->frozen, &row->lengths[i], sizeof(unsigned long));
+		if (row->lengths[i] == NULL_LENGTH)
+		{
+			row->lengths[i] = 0;
+			continue;
+		}
+		row->values[i] = palloc0(row->lengths[i] + 1);
+		read_frozen(state->frozen, row->values[i], row->lengths[i]);
+	}
+	return true;
+}
+
+bool
+scan_next(TableScan *scan, ResultRow *row)
+{
+	ScanState *state = scan->state;
+
+	CHECK_FOR_INTERRUPTS();
+	if (state->frozen != NULL)
+	{
+		scan->finished = !next_frozen_row(scan, row);
+		scan->rows += !scan->finished;
+		return !scan->finished;
+	}
+	if (!state->is_short)
+		pace_single_read(scan);
+	else if (scan->rows > 0 && end_short_read(scan))
+		return false;
+
+	if (!connection_next_row(scan->origin->connection, &state->row))
+	{
+		scan->finished = true;
+		end_query(scan);
+		charge(scan);
+		return false;
+	}
+	*row = state->row;
+	scan->rows++;
+	scan->bytes += ROW_OVERHEAD_BYTES;
+	for (int i = 0; i < state->column_count; i++)
+		scan->bytes += row->lengths[i];
+	return true;
+}
+
+static void
+close_frozen(void *file)
+{
+	BufFileClose(file);
+}
+
+void
+scan_freeze(TableScan *scan)
+{
+	ScanState *state = scan->state;
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	BufFile *file = BufFileCreateTemp(true);
+	ResultRow row;
+
+	MemoryContextSwitchTo(caller);
+	state->on_reset = (MemoryContextCallback){close_frozen, file};
+	MemoryContextRegisterResetCallback(state->context, &state->on_reset);
+	while (scan_next(scan, &row))
+	{
+		BufFileWrite(file, &(bool){true}, sizeof(bool));
+		for (int i = 0; i < state->column_count; i++)
+		{
+			unsigned long length = row.values[i] ? row.lengths[i] : NULL_LENGTH;
+
+			BufFileWrite(file, &length, sizeof(length));
+			if (row.values[i] != NULL)
+				BufFileWrite(file, row.values[i], length);
+		}
+	}
+	BufFileWrite(file, &(bool){false}, sizeof(bool));
+	state->frozen = file;
+}
+
+void
+scan_read_in_snapshot(TableScan *scan, bool is_short, ScanVisitor *visit, void *arg)
+{
+	MemoryContext caller;
+	ResultRow row;
+
+	scan_begin(scan, is_short);
+	caller = MemoryContextSwitchTo(scan->state->row_context);
+	while (scan_next(scan, &row))
+	{
+		visit(arg, &row);
+		MemoryContextReset(scan->state->row_context);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void *arg)
+{
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
-	Target *target = target_open(scan->shape->stored);
-	DirectWriter *writer = open_writer(target);
-	Target *link_target = scan->links ? target_open(scan->links->mapping) : NULL;
-	DirectWriter *link_writer = link_target ? open_writer(link_target) : NULL;
-	ResultRow source;
-	size_t bytes = 0;
-	int64 count = 0;
+	MemoryContext context = AllocSetContextCreate(caller, "read", ALLOCSET_DEFAULT_SIZES);
+	const SchemaTable *present;
+	SourceSnapshot snapshot;
+	bool fits;
 
-	blame_rows_of(mapping);
-	while (bytes < CHUNK_BYTES && connection_next_row(connection, &source))
-	{
-		size_t size = ROW_OVERHEAD_BYTES;
+	MemoryContextSwitchTo(context);
+	await_rate(scan);
+	snapshot = snapshot_open(scan->origin, scan->definition, NULL, PRECISION_NONE);
+	present = snapshot_describe(scan->origin, scan->definition->database, scan->definition->name);
+	fits = present != NULL && definitions_read_alike(present, expected);
+	if (fits)
+		scan_read_in_snapshot(scan, true, visit, arg);
+	if (scan->notes_log_end)
+		scan->log_end = server_log_end(scan->origin->connection, NULL);
+	snapshot_close(scan->origin, &snapshot);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return fits;
+}
 
-		CHECK_FOR_INTERRUPTS();
-		MemoryContextSwitchTo(row_context);
-		for (int i = 0; i < mapping->codec.column_count; i++)
-			size += source.lengths[i];
-		if (size >= CHUNK_BYTES && !mapping->key.keyless && scan->shape->plain)
-			blame_row(mapping, &source);
-		count += load_row(scan, writer, link_writer,
-						  row_from_select(&mapping->codec, source.values, source.lengths));
-		blame.key = NULL;
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(row_context);
-		bytes += size;
-	}
+/* The index gives an integer's highest value at once, and the rest is arithmetic. */
+static List *
+split_by_value(const TableScan *scan, int worker_count)
+{
+	const char *start = linitial(scan->range.after);
+	char *bound = connection_query_value(
+		scan->origin->connection,
+		psprintf(
+			"SELECT bound FROM (SELECT highest, start + GREATEST(FLOOR((highest - start) / %d),"
+			" %d) AS bound FROM (SELECT CAST(MAX(%s) AS DECIMAL(20)) AS highest,"
+			" CAST(%s AS DECIMAL(20)) AS start FROM %s) known) chosen WHERE bound < highest",
+			2 * worker_count, scan->limit, quote_mysql_name(key_column(scan, 0)->name), start,
+			quote_mysql_table(scan->definition->database, scan->definition->name)));
 
-	if (bytes < CHUNK_BYTES)
+	return bound ? list_make1(value_key_literal(key_column(scan, 0), bound, strlen(bound))) : NIL;
+}
+
+static List *
+split_by_count(const TableScan *scan)
+{
+	List *bound = NIL;
+	StringInfoData keys;
+	ResultRow row;
+
+	initStringInfo(&keys);
+	for (int i = 0; i < scan->order->part_count; i++)
+		appendStringInfo(&keys, "%s%s", i > 0 ? ", " : "",
+						 value_select_expression(key_column(scan, i)));
+	begin_query(scan, keys.data,
+				psprintf("1 OFFSET " INT64_FORMAT, (int64) scan->limit * READS_PER_RANGE));
+	while (connection_next_row(scan->origin->connection, &row))
+		for (int i = 0; i < scan->order->part_count; i++)
+			bound = lappend(bound,
+							value_key_literal(key_column(scan, i), row.values[i], row.lengths[i]));
+	end_query(scan);
+	return bound;
+}
+
+List *
+scan_find_split(TableScan *scan, int worker_count)
+{
+	SourceSnapshot snapshot = snapshot_open(scan->origin, scan->definition, NULL, PRECISION_NONE);
+	const SchemaTable *present =
+		snapshot_describe(scan->origin, scan->definition->database, scan->definition->name);
+	List *bound = NIL;
+
+	Assert(scan->range.after != NIL && scan->range.up_to == NIL);
+	if (present != NULL && definitions_read_alike(present, scan->definition))
 	{
-		scan->resume = SCAN_FINISHED;
-		connection_query(connection, "SET character_set_results = utf8mb4, sql_mode = ''");
+		if (scan->order->part_count == 1 && key_column(scan, 0)->kind <= COLUMN_BIGINT &&
+			!scan->order->parts[0].descending)
+			bound = split_by_value(scan, worker_count);
+		else
+			bound = split_by_count(scan);
 	}
-	else
-		scan->resume = scan->order ? condition_after(scan, &source) : NULL;
-	if (link_target != NULL)
-	{
-		direct_close(link_writer);
-		target_close(link_target);
-	}
-	direct_close(writer);
-	target_close(target);
-	MemoryContextDelete(row_context);
-	return count;
+	snapshot_close(scan->origin, &snapshot);
+	return bound;
 }

@@ -1,36 +1,68 @@
 /*
  * scan.h
- *		Reading one MySQL table into a Postgres table, a chunk at a time.
+ *		Reading the rows of one MySQL table, in short reads or in a single one.
  */
 #ifndef COPY_SCAN_H
 #define COPY_SCAN_H
 
+#include "catalog/ranges.h"
 #include "stream/origin.h"
-#include "target/links.h"
-
-/* The condition that no row meets: the place of a scan that has ended. */
-#define SCAN_FINISHED "FALSE"
+#include "target/shape.h"
 
 typedef struct TableScan
 {
 	Origin *origin;
-	Shape *shape;
-	Stamp stamp;
-	const char *resume; /* MySQL's condition for the rows not loaded yet; NULL if it has none */
-	const SchemaIndex *order; /* private, as is the next */
-	Links *links;
+	const SchemaTable *definition;
+	const SchemaIndex *order; /* NULL if the table cannot be read in pieces */
+
+	/* For the caller to set between reads. */
+	const char *condition; /* MySQL's, or NULL */
+	KeyRange range;		   /* of the rows still to read; a short read moves its start */
+	bool notes_log_end;
+	int limit; /* how many rows the next short read asks for */
+
+	/* Of the last read. */
+	bool finished; /* it came to the end of the range */
+	int64 rows;
+	size_t bytes;
+	LogPoint log_end; /* after scan_read(), and before any DDL that has waited for it */
+
+	struct ScanState *state; /* private */
 } TableScan;
 
-/* Whether a scan of such a table can go on from where it stopped. */
-extern bool scan_can_resume(const SchemaTable *definition);
+/* The row lasts until the call returns, and so does what the call allocates. */
+typedef void ScanVisitor(void *arg, const ResultRow *row);
 
-/* Starts the query, for the rows that meet both conditions.  Either may be NULL. */
-extern TableScan *scan_begin(Origin *origin, Shape *shape, const Stamp *stamp, const char *presence,
-							 const char *resume);
+/* If set, this is called several times a second during reads and waits.  It may raise. */
+extern void (*scan_check_hook)(void);
 
-/* Loads a few megabytes into the relation of the stored mapping, and returns the number of rows. */
-extern int64 scan_load_chunk(TableScan *scan);
+/*
+ * Without a `select_list`, rows are as row_from_select() reads them, with NULL in the columns that
+ * the shape does not use.  The scan lasts as long as the current memory context.
+ */
+extern TableScan *scan_create(Origin *origin, const Shape *shape, const char *select_list);
+extern char *scan_select_list(const Shape *shape);
 
-extern bool scan_is_finished(const char *resume);
+/*
+ * Makes one short read, in a snapshot of its own.  Gives false, and reads nothing, if MySQL's table
+ * no longer has the columns and the key of `expected`.
+ */
+extern bool scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void *arg);
+
+/* The same in a snapshot that the caller has opened.  Unless `is_short`, it reads all the range. */
+extern void scan_read_in_snapshot(TableScan *scan, bool is_short, ScanVisitor *visit, void *arg);
+
+/* That, step by step.  Each row lasts until the next call. */
+extern void scan_begin(TableScan *scan, bool is_short);
+extern bool scan_next(TableScan *scan, ResultRow *row);
+
+/*
+ * Puts the rest of a read that has begun into a temporary file, from which all later reads come.
+ * That gives a table without snapshots one.  The file lasts as long as the scan.
+ */
+extern void scan_freeze(TableScan *scan);
+
+/* A bound within the rest of a range that has no end, after a few reads' worth; or NIL. */
+extern List *scan_find_split(TableScan *scan, int worker_count);
 
 #endif

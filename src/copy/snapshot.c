@@ -1,49 +1,53 @@
 /*
  * snapshot.c
- *		A snapshot of MySQL, and its place in the log.
+ *		A snapshot of one MySQL table, and its place in the log.
  *
  * A transaction is written to the log before it becomes visible, so a position read just before a
- * snapshot may be ahead of it.  There are three sound ways:
+ * snapshot may be ahead of it.  There are three sound ways to a low mark:
  *
  * - MariaDB tells a snapshot's exact position.
  * - MySQL's gtid_executed is never ahead of a later snapshot.  The log from there to its end after
  *	 the snapshot is a window of transactions that the snapshot may have.
- * - While the tables are locked, no transaction on them is in between.
+ * - While the table is locked, no transaction on it is in between.
  *
- * A table that is not transactional is read as it is at the time, so its lock is held until the
- * reading has begun, and without one its window lasts until the reading has ended.
+ * A table that is not transactional is read as it is at the time, and its changes are visible
+ * before they are logged.  So any place that the stream has passed is a low mark, and the high mark
+ * is the end of the log after the reading.  For an exact place, its lock is held until the reading
+ * has begun.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "nodes/value.h"
+#include "utils/timestamp.h"
 
-#include "catalog/poll.h"
 #include "copy/snapshot.h"
 #include "mysql/requirements.h"
 #include "report/waiting.h"
-#include "stream/registry.h"
+#include "target/mapping.h"
 
 #define COMMIT_POLL_MS 2
+#define COMMIT_PATIENCE_MS 1000
 #define AGREEING_READS 5
 
-static bool
-all_transactional(List *definitions)
-{
-	ListCell *cell;
-
-	foreach(cell, definitions)
-	{
-		if (strcmp(((SchemaTable *) lfirst(cell))->engine, "innodb") != 0)
-			return false;
-	}
-	return true;
-}
+/* While we wait for a lock to read, we hold nobody up in MySQL, but our own other work waits. */
+#define LIMIT_LOCK_WAITS "SET SESSION lock_wait_timeout = 1"
 
 static void
 begin_transaction(Origin *origin)
 {
 	connection_query(origin->connection, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
+}
+
+/* The stream may have read transactions whose commits are still under way. */
+static void
+await_commits(TimestampTz since)
+{
+	if (TimestampDifferenceExceeds(since, GetCurrentTimestamp(), COMMIT_PATIENCE_MS))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("MySQL has logged transactions that it has yet to commit"),
+				errhint("It may be waiting for a semi-synchronous replica."));
+	waiting_sleep(WAITING_SLEEP, COMMIT_POLL_MS);
 }
 
 /*
@@ -69,40 +73,39 @@ mariadb_snapshot_point(Origin *origin)
 	return point;
 }
 
-/* On 5.7 a cascade ignores the lock on its child, so the tables that it can come from are added. */
-static List *
-add_lock_names(Origin *origin, List *names, const SchemaTable *definition)
+static LogMarks
+begin_on_mariadb(Origin *origin, const SourcePosition *applied)
 {
-	String *name = makeString(quote_mysql_table(definition->database, definition->name));
-
-	if (list_member(names, name))
-		return names;
-	names = lappend(names, name);
-	for (int i = 0; origin->server->version < 80000 && i < definition->foreign_key_count; i++)
+	for (TimestampTz since = GetCurrentTimestamp();; await_commits(since))
 	{
-		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
-		const SchemaTable *parent =
-			foreign_key_cascades(foreign_key) ?
-				origin_describe(origin, foreign_key->parent_database, foreign_key->parent_name) :
-				NULL;
+		LogPoint point;
 
-		if (parent != NULL)
-			names = add_lock_names(origin, names, parent);
+		begin_transaction(origin);
+		point = mariadb_snapshot_point(origin);
+		if (point_compare(point, applied->point) >= 0)
+			return (LogMarks){.low = point, .high = point};
 	}
-	return names;
+}
+
+static LogMarks
+begin_by_gtids(Origin *origin, const SourcePosition *applied)
+{
+	TimestampTz since = GetCurrentTimestamp();
+	GtidSet *committed = server_committed_gtids(origin->connection);
+
+	while (!gtid_set_contains_all(committed, applied->gtids))
+	{
+		await_commits(since);
+		committed = server_committed_gtids(origin->connection);
+	}
+	begin_transaction(origin);
+	return (LogMarks){applied->point, committed, server_log_end(origin->connection, NULL)};
 }
 
 static bool
-try_lock(Connection *locker, List *names, const char *mode)
+try_lock(Connection *locker, const char *name, const char *mode)
 {
-	StringInfoData sql;
-	ListCell *cell;
-
-	initStringInfo(&sql);
-	foreach(cell, names)
-		appendStringInfo(&sql, "%s %s %s", sql.len > 0 ? "," : "LOCK TABLES", strVal(lfirst(cell)),
-						 mode);
-	return connection_try_query(locker, sql.data) != NULL;
+	return connection_try_query(locker, psprintf("LOCK TABLES %s %s", name, mode)) != NULL;
 }
 
 static bool
@@ -122,106 +125,151 @@ lock_failed_for_now(Connection *locker)
 		   error == MYSQL_ERROR_NO_TABLE || error == MYSQL_ERROR_NO_DATABASE;
 }
 
-/* Returns the connection that holds the locks, or NULL if they are refused and not `required`. */
-static Connection *
-lock_tables(Origin *origin, List *definitions, bool required)
+/*
+ * Releases the locker's earlier lock.  Gives false if the server refuses locks and this one is not
+ * `required`.
+ */
+static bool
+lock_table(Connection *locker, const SchemaTable *definition, bool required)
 {
-	Connection *locker = origin_open_connection(origin);
-	List *names = NIL;
+	const char *name = quote_mysql_table(definition->database, definition->name);
 	const char *refusal;
-	ListCell *cell;
 
-	foreach(cell, definitions)
-		names = add_lock_names(origin, names, lfirst(cell));
-	connection_query(locker, "SET SESSION lock_wait_timeout = 1");
-	if (try_lock(locker, names, "READ"))
-		return locker;
+	if (try_lock(locker, name, "READ"))
+		return true;
 	refusal = connection_error_detail(locker);
 	if (!lock_failed_for_now(locker) && !required)
-	{
-		connection_close(locker);
-		return NULL;
-	}
+		return false;
 	if (!lock_failed_for_now(locker))
 		ereport(
 			ERROR,
 			errcode(lock_was_denied(locker) ? ERRCODE_INSUFFICIENT_PRIVILEGE :
 											  ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("an exact copy of %s needs a brief lock on it", strVal(linitial(names))),
-			errdetail("%s", refusal),
+			errmsg("an exact copy of %s needs a brief lock on it", name), errdetail("%s", refusal),
 			lock_was_denied(locker) ?
 				errhint("GRANT LOCK TABLES to the MySQL account, then call mysql_cdc.resume().") :
 				errhint(LOCK_REFUSED_HINT " Then call mysql_cdc.resume()."));
 
-	/* New writers overtake a waiting READ lock, but not a WRITE lock. */
-	if (!all_transactional(definitions) || !try_lock(locker, names, "WRITE"))
+	/* New writers overtake a waiting READ lock.  Only this second wait holds them up. */
+	if (!table_is_transactional(definition) || !try_lock(locker, name, "WRITE"))
 		ereport(
 			ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-			errmsg("could not lock %s in MySQL for the moment that a snapshot takes",
-				   strVal(linitial(names))),
+			errmsg("could not lock %s in MySQL for the moment that a snapshot takes", name),
 			errdetail("%s", refusal),
 			errhint(
 				"A long or prepared transaction may have written to it.  The copy will be tried again."));
-	return locker;
+	return true;
 }
 
-/* The stream may have read transactions whose commits are still under way. */
-static GtidSet *
-await_commits(Origin *origin, const GtidSet *streamed)
+/*
+ * On MySQL 5.7 a cascade ignores the lock on its child.  Locking each table that one can come from,
+ * in turn, shows that all cascades which were logged before have been committed.
+ */
+static void
+lock_ancestors_in_turn(Origin *origin, Connection *locker, const SchemaTable *child, List **seen)
 {
-	for (;;)
+	check_stack_depth();
+	for (int i = 0; i < child->foreign_key_count; i++)
 	{
-		GtidSet *committed = server_committed_gtids(origin->connection);
+		const SchemaForeignKey *key = &child->foreign_keys[i];
+		String *name = makeString(quote_mysql_table(key->parent_database, key->parent_name));
+		const SchemaTable *parent;
 
-		if (gtid_set_contains_all(committed, streamed))
-			return committed;
-		waiting_sleep(WAITING_SLEEP, COMMIT_POLL_MS);
+		if (!foreign_key_cascades(key) || list_member(*seen, name))
+			continue;
+		*seen = lappend(*seen, name);
+		parent = origin_describe(origin, key->parent_database, key->parent_name);
+		if (parent == NULL)
+			continue;
+		lock_table(locker, parent, true);
+		connection_query(locker, "UNLOCK TABLES");
+		lock_ancestors_in_turn(origin, locker, parent, seen);
 	}
+}
+
+static bool
+cascades_ignore_locks(const Origin *origin, const SchemaTable *definition)
+{
+	return !origin->server->mariadb && origin->server->version < 80000 &&
+		   first_cascade(definition) != NULL;
+}
+
+/* Gives false if the server refuses locks and they are not `required`. */
+static bool
+begin_under_lock(Origin *origin, const SchemaTable *definition, bool required,
+				 SourceSnapshot *snapshot)
+{
+	LogMarks *marks = &snapshot->marks;
+
+	snapshot->locker = origin_open_connection(origin);
+	connection_query(snapshot->locker, LIMIT_LOCK_WAITS);
+	if (cascades_ignore_locks(origin, definition))
+	{
+		marks->low = server_log_end(origin->connection, NULL);
+		lock_ancestors_in_turn(origin, snapshot->locker, definition, &(List *){NIL});
+	}
+	if (!lock_table(snapshot->locker, definition, required))
+	{
+		snapshot_reading(snapshot);
+		return false;
+	}
+	begin_transaction(origin);
+	marks->high = server_log_end(origin->connection, NULL);
+	if (!point_is_valid(marks->low))
+		marks->low = marks->high;
+	if (table_is_transactional(definition))
+		snapshot_reading(snapshot);
+	return true;
+}
+
+bool
+snapshot_needs_lock(const Origin *origin, const SchemaTable *definition,
+					const SourcePosition *applied)
+{
+	return table_is_transactional(definition) && !origin->server->mariadb &&
+		   (!origin->server->has_gtids || applied->gtids == NULL);
 }
 
 SourceSnapshot
-snapshot_open(Origin *origin, List *definitions, bool exact)
+snapshot_open(Origin *origin, const SchemaTable *definition, const SourcePosition *applied,
+			  Precision precision)
 {
-	const SourcePosition *streamed = &origin->source->position;
-	bool transactional = all_transactional(definitions);
-	bool mariadb = origin->server->mariadb;
-	bool by_gtid = !mariadb && origin->server->has_gtids && streamed->gtids != NULL;
-	SourceSnapshot snapshot = {.polled = source_is_polled(origin->source->id)};
+	SourceSnapshot snapshot = {0};
+	bool exact = precision == PRECISION_EXACT;
 
-	/* The comparison that follows such a copy makes up for its having no place. */
-	if (snapshot.polled)
-	{
+	connection_query(origin->connection, LIMIT_LOCK_WAITS);
+	if (precision == PRECISION_NONE || origin->polled)
 		begin_transaction(origin);
-		snapshot.start = snapshot.window_end = POLL_POINT;
-		return snapshot;
-	}
-	if (!transactional || (!mariadb && (exact || !by_gtid)))
-		snapshot.locker = lock_tables(origin, definitions, !mariadb && !by_gtid);
-
-	if (snapshot.locker != NULL)
+	else if (!table_is_transactional(definition))
 	{
-		begin_transaction(origin);
-		snapshot.start = snapshot.window_end = server_log_end(origin->connection, NULL);
-		if (transactional)
-			snapshot_reading(&snapshot);
+		if (!exact || !begin_under_lock(origin, definition, !origin->server->mariadb, &snapshot))
+		{
+			begin_transaction(origin);
+			snapshot.marks.low = applied->point;
+		}
 	}
-	else if (mariadb)
-	{
-		begin_transaction(origin);
-		snapshot.start = snapshot.window_end = mariadb_snapshot_point(origin);
-	}
-	else
-	{
-		snapshot.start = streamed->point;
-		snapshot.start_gtids = await_commits(origin, streamed->gtids);
-		begin_transaction(origin);
-		snapshot.window_end = server_log_end(origin->connection, NULL);
-	}
-
-	/* Unknown until the reading has ended. */
-	if (!transactional && snapshot.locker == NULL)
-		snapshot.window_end = (LogPoint){0};
+	else if (snapshot_needs_lock(origin, definition, applied))
+		begin_under_lock(origin, definition, true, &snapshot);
+	else if (origin->server->mariadb)
+		snapshot.marks = begin_on_mariadb(origin, applied);
+	else if (!exact || cascades_ignore_locks(origin, definition) ||
+			 !begin_under_lock(origin, definition, false, &snapshot))
+		snapshot.marks = begin_by_gtids(origin, applied);
 	return snapshot;
+}
+
+const SchemaTable *
+snapshot_describe(Origin *origin, const char *database, const char *name)
+{
+	Connection *connection = origin->connection;
+	const char *read_nothing =
+		psprintf("SELECT 1 FROM %s LIMIT 0", quote_mysql_table(database, name));
+
+	if (connection_try_query(connection, read_nothing) == NULL &&
+		connection_error_number(connection) != MYSQL_ERROR_NO_TABLE &&
+		connection_error_number(connection) != MYSQL_ERROR_NO_DATABASE)
+		connection_raise(connection);
+	return origin_describe(origin, database, name);
 }
 
 void
@@ -232,15 +280,10 @@ snapshot_reading(SourceSnapshot *snapshot)
 	snapshot->locker = NULL;
 }
 
-LogPoint
+void
 snapshot_close(Origin *origin, SourceSnapshot *snapshot)
 {
-	LogPoint end;
-
 	snapshot_reading(snapshot);
 	connection_query(origin->connection, "COMMIT");
-	end = snapshot->polled ? (LogPoint){0} : server_log_end(origin->connection, NULL);
-	if (!point_is_valid(snapshot->window_end))
-		snapshot->window_end = end;
-	return end;
+	connection_query(origin->connection, "SET SESSION lock_wait_timeout = DEFAULT");
 }

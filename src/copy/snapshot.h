@@ -1,31 +1,50 @@
 /*
  * snapshot.h
- *		A snapshot of MySQL, and its place in the log.
+ *		A snapshot of one MySQL table, and its place in the log.
  */
 #ifndef COPY_SNAPSHOT_H
 #define COPY_SNAPSHOT_H
 
+#include "catalog/ranges.h"
 #include "stream/origin.h"
+
+/* What the caller needs to know of a snapshot's place. */
+typedef enum Precision
+{
+	PRECISION_NONE,
+	PRECISION_WINDOW, /* its marks, with a lock only if the server has no other way */
+	PRECISION_EXACT	  /* marks with nothing between them, if the account may lock the table */
+} Precision;
 
 typedef struct SourceSnapshot
 {
-	LogPoint start;		  /* it has every transaction up to here, */
-	GtidSet *start_gtids; /* and these, if any; */
-	LogPoint window_end;  /* and none from beyond here */
-	bool polled;		  /* then it has no real place */
-	Connection *locker;	  /* private */
+	LogMarks marks;		/* the high mark is invalid if only the end of the reading gives it */
+	Connection *locker; /* private */
 } SourceSnapshot;
 
 /*
- * Opens a snapshot on the origin's connection, for the tables with these SchemaTables.  With
- * `exact`, it leaves no window if the account is allowed what that takes.
+ * Opens a snapshot on the origin's connection.  Unless `precision` is none, it has every change to
+ * the table up to `applied`, a position that the stream has passed.
  */
-extern SourceSnapshot snapshot_open(Origin *origin, List *definitions, bool exact);
+extern SourceSnapshot snapshot_open(Origin *origin, const SchemaTable *definition,
+									const SourcePosition *applied, Precision precision);
 
-/* To be called once a table's rows are coming. */
+/* Whether a snapshot with PRECISION_WINDOW takes a lock. */
+extern bool snapshot_needs_lock(const Origin *origin, const SchemaTable *definition,
+								const SourcePosition *applied);
+
+/* Keeps DDL off the table until the snapshot is closed.  Gives its definition, or NULL. */
+extern const SchemaTable *snapshot_describe(Origin *origin, const char *database, const char *name);
+
+/* To be called once the table's rows are coming. */
 extern void snapshot_reading(SourceSnapshot *snapshot);
+extern void snapshot_close(Origin *origin, SourceSnapshot *snapshot);
 
-/* Returns the end of the log, before which any DDL lies that overtook the snapshot. */
-extern LogPoint snapshot_close(Origin *origin, SourceSnapshot *snapshot);
+/* Whether reading a table twice in one snapshot gives the same rows. */
+static inline bool
+table_is_transactional(const SchemaTable *definition)
+{
+	return strcmp(definition->engine, "innodb") == 0;
+}
 
 #endif

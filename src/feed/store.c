@@ -10,6 +10,9 @@
  *
  * That commit is synchronous, unlike the workers' others.  A crash could otherwise take back ids
  * that a consumer has read, and the changes would get other ids when they are applied again.
+ *
+ * A subtransaction goes on with its parent's batch in a buffer of its own, so that its rollback
+ * takes back its own events and no others.
  */
 #include "postgres.h"
 
@@ -58,6 +61,8 @@ enum
 /* What the current transaction has emitted. */
 typedef struct EventBatch
 {
+	struct EventBatch *outer; /* NULL at the top level */
+	SubTransactionId subtransaction;
 	int64 id;
 	int64 count;
 	Oid relation;
@@ -162,14 +167,35 @@ number_batch(void)
 static void
 at_transaction_end(XactEvent event, void *arg)
 {
-	if (batch != NULL && event == XACT_EVENT_PRE_PREPARE)
+	bool has_events = batch != NULL && batch->count > 0;
+
+	if (has_events && event == XACT_EVENT_PRE_PREPARE)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot PREPARE a transaction that has written change events"),
 				errdetail("Events get their ids at the commit, which COMMIT PREPARED cannot do."),
 				errhint("Run the transaction again, and end it with COMMIT."));
-	if (batch != NULL && event == XACT_EVENT_PRE_COMMIT)
+	if (has_events && event == XACT_EVENT_PRE_COMMIT)
 		number_batch();
 	batch = NULL;
+}
+
+static void
+at_subtransaction_end(SubXactEvent event, SubTransactionId ending, SubTransactionId parent,
+					  void *arg)
+{
+	if (batch == NULL || batch->subtransaction != ending)
+		return;
+	if (event == SUBXACT_EVENT_PRE_COMMIT_SUB)
+		write_buffered_events();
+	else if (event == SUBXACT_EVENT_ABORT_SUB)
+		batch = batch->outer;
+	else if (event == SUBXACT_EVENT_COMMIT_SUB && batch->outer->subtransaction != parent)
+		batch->subtransaction = parent;
+	else if (event == SUBXACT_EVENT_COMMIT_SUB)
+	{
+		batch->outer->count = batch->count;
+		batch = batch->outer;
+	}
 }
 
 static void
@@ -181,8 +207,12 @@ begin_batch(void)
 	Relation heap = table_open(relation_named("feed_events"), RowExclusiveLock);
 
 	if (!registered)
+	{
 		RegisterXactCallback(at_transaction_end, NULL);
+		RegisterSubXactCallback(at_subtransaction_end, NULL);
+	}
 	registered = true;
+	fresh->subtransaction = TopSubTransactionId;
 	fresh->id = nextval_internal(relation_named("feed_batch_seq"), false);
 	fresh->relation = RelationGetRelid(heap);
 	fresh->descriptor = CreateTupleDescCopy(RelationGetDescr(heap));
@@ -191,6 +221,24 @@ begin_batch(void)
 	table_close(heap, NoLock);
 	MemoryContextSwitchTo(caller);
 	batch = fresh;
+}
+
+static void
+begin_inner_buffer(void)
+{
+	EventBatch *inner = MemoryContextAlloc(TopTransactionContext, sizeof(EventBatch));
+
+	*inner = (EventBatch){
+		.outer = batch,
+		.subtransaction = GetCurrentSubTransactionId(),
+		.id = batch->id,
+		.count = batch->count,
+		.relation = batch->relation,
+		.descriptor = batch->descriptor,
+		.tuple_context =
+			AllocSetContextCreate(TopTransactionContext, "events", ALLOCSET_DEFAULT_SIZES),
+	};
+	batch = inner;
 }
 
 static HeapTuple
@@ -226,12 +274,10 @@ store_add(int subject, const FeedEvent *event)
 	MemoryContext caller;
 	HeapTuple tuple;
 
-	if (IsSubTransaction())
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot write change events in a subtransaction"),
-				errhint("Make the call outside any savepoint or EXCEPTION block."));
 	if (batch == NULL)
 		begin_batch();
+	if (batch->subtransaction != GetCurrentSubTransactionId())
+		begin_inner_buffer();
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	if (batch->slots[batch->buffered] == NULL)
 		batch->slots[batch->buffered] =

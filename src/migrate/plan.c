@@ -289,7 +289,7 @@ plan_make(Origin *origin, List *leave_out)
 	{
 		TableRecord *record = table_load(lfirst_int(cell));
 
-		if (record != NULL && record->state != TABLE_DROPPED)
+		if (record != NULL && !record->life.dropped)
 			add_table(plan, record);
 	}
 	plan_each_table(plan, plan_unique_keys);

@@ -68,7 +68,7 @@ run_owned_tables(const SourceRecord *source)
 	{
 		TableRecord *table = table_load(lfirst_int(cell));
 
-		if (table == NULL || table->state == TABLE_DROPPED ||
+		if (table == NULL || table->life.dropped ||
 			!relation_lock_if_exists(table->target, AccessShareLock))
 			continue;
 		if (!has_privs_of_role(GetUserId(), target_lock(table, table->target, AccessShareLock)))

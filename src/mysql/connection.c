@@ -268,6 +268,7 @@ connection_begin_rows(Connection *connection, const char *sql)
 		connection_quick_query(connection, "SET sort_buffer_size = 4 * @@sort_buffer_size");
 	}
 	connection->has_first_row = true;
+	connection->column_count = column_count;
 }
 
 bool
@@ -280,9 +281,17 @@ connection_next_row(Connection *connection, ResultRow *row)
 	}
 	else if (!fetch_row(connection, QUERY_PATIENCE_SECONDS, row))
 		connection_raise(connection);
-	if (row->values == NULL)
-		watchdog_rest();
-	return row->values != NULL;
+	if (row->values != NULL)
+		return true;
+	watchdog_rest();
+	connection->column_count = 0;
+	return false;
+}
+
+int
+connection_column_count(const Connection *connection)
+{
+	return connection->column_count;
 }
 
 /* Encloses text in `mark`, doubling each character that is in `special`. */

@@ -94,6 +94,9 @@ extern char *result_value(const QueryResult *result, int row, int column);
 extern void connection_begin_rows(Connection *connection, const char *sql);
 extern bool connection_next_row(Connection *connection, ResultRow *row);
 
+/* Of the result that is being read in that way; 0 if there is none. */
+extern int connection_column_count(const Connection *connection);
+
 /* A name in backticks, and a utf8mb4 string literal. */
 extern char *quote_mysql_name(const char *name);
 extern char *quote_mysql_string(const char *text);

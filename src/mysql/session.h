@@ -26,6 +26,7 @@ struct Connection
 	const char *imitator; /* the name of a product that only speaks MySQL's protocol, or NULL */
 	ResultRow first_row;  /* of a large result, while has_first_row */
 	bool has_first_row;
+	int column_count;	  /* of the large result that is being read; 0 if there is none */
 	int patience_seconds; /* of the latest call */
 	bool timed_out;
 	int64 known_input; /* bytes of a dump that are known to be waiting */

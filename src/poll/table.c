@@ -63,7 +63,7 @@ poll_order(const Sides *sides)
 static char *
 basis_of(const TableRecord *table, const SchemaIndex *order)
 {
-	return psprintf(INT64_FORMAT ":%d", table->epoch, order->parts[0].column);
+	return psprintf(INT64_FORMAT ":%d", table->life.epoch, order->parts[0].column);
 }
 
 /* A row that is dated in the future must not take the place along.  A DATETIME may be local. */
@@ -88,8 +88,8 @@ begin_reading(const Sides *sides, const SchemaIndex *order, const char *after,
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "SELECT %s, %s FROM %s WHERE %s AND (%s)", sides->select_list,
-					 sides->presence ? sides->presence : "TRUE",
+	appendStringInfo(&sql, "SELECT %s, %s FROM %s WHERE %s AND (%s)",
+					 scan_select_list(sides->shape), sides->presence ? sides->presence : "TRUE",
 					 quote_mysql_table(definition->database, definition->name),
 					 pollable_sql(&definition->columns[order->parts[0].column]), after);
 	for (int i = 0; i < order->part_count; i++)
@@ -153,7 +153,8 @@ last_place(const Sides *sides, const SchemaIndex *order)
 static Sides *
 open_sides(const Poll *poll)
 {
-	Sides *sides = sides_create(poll->origin, poll->table);
+	Sides *sides = sides_create(poll->origin, shape_create(poll->table, poll->table->definition,
+														   poll->origin->server->version));
 
 	sides->presence = poll_presence_sql(poll->table, poll->table->definition);
 	return sides;
@@ -176,7 +177,7 @@ poll_compare(Poll *poll)
 	const char *place = order ? last_place(sides, order) : NULL;
 	Differences differences = differences_find(sides);
 
-	poll->counts = mend_target(sides, &differences, poll->care);
+	poll->counts = mend_target(sides, &differences, NULL, poll->care);
 	differences_close(&differences);
 	if (order == NULL)
 		progress = (PollProgress){0};
@@ -194,7 +195,7 @@ apply_rows(Poll *poll, Sides *sides, const SchemaIndex *order)
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
 	RowCodec *codec = &sides->source->codec;
-	Mender *mender = mend_begin(sides, poll->care);
+	Mender *mender = mend_begin(sides, NULL, poll->care);
 	ResultRow selected;
 	int count = 0;
 

@@ -16,6 +16,8 @@
 #include "target/blame.h"
 #include "target/remote.h"
 #include "target/rules.h"
+#include "stream/suspect.h"
+#include "target/source_key.h"
 
 #define MAX_FOLDED_BYTES ((size_t) 48 * 1024 * 1024)
 
@@ -79,9 +81,12 @@ applier_work(Applier *applier, Table *table)
 	if (work->remote)
 		remote_check_shape(table->shape, false, applier->registry->origin->server->logs_cascades);
 	work->needed = cascade_needed_columns(work);
-	if (table->shape->plain)
+	work->key_is_usable = source_key_is_usable(table->shape);
+
+	/* The target of a load is left alone, so that building its indexes holds nothing up. */
+	if (table->shape->plain && !work_is_loading(work))
 		work->batch = batch_create(work->mapping, care_for(applier, table));
-	else
+	else if (!work_is_loading(work))
 		shaped_begin(work, table->shape, care_for(applier, table));
 	if (work->batch != NULL)
 		applier->batches = lappend(applier->batches, work->batch);
@@ -129,6 +134,7 @@ applier_release_tables(Applier *applier)
 	{
 		TableWork *work = lfirst(cell);
 
+		suspect_flush(applier, work);
 		work->counts.conflicts = target_batch(work) ? batch_conflicts(target_batch(work)) : 0;
 		applier->counted[count++] = work->counts;
 		applier->counted_ids = lappend_int(applier->counted_ids, work->table->id);
@@ -167,7 +173,7 @@ apply_event(Applier *applier, TableLayout *layout, uint8 type, Bytes body)
 
 /* The rows were logged before anything that we have read, or in part as text. */
 static void
-recopy_for_unseen_rows(Applier *applier, const char *xid)
+doubt_for_unseen_rows(Applier *applier, const char *xid)
 {
 	ListCell *cell;
 
@@ -175,9 +181,9 @@ recopy_for_unseen_rows(Applier *applier, const char *xid)
 	foreach(cell, list_copy(applier->registry->tables))
 	{
 		if (applier_applies_to(applier, lfirst(cell)))
-			ddl_recopy(
+			ddl_doubt_rows(
 				applier, lfirst(cell),
-				psprintf("XA transaction %s was committed, and its rows are not known", xid));
+				psprintf("XA transaction %s was committed, and its rows are not known", xid), NULL);
 	}
 }
 
@@ -196,7 +202,7 @@ commit_prepared(Applier *applier, const char *xid)
 		prepared_commit(source_id(applier), xid, point);
 	if (!prepared_is_whole(source_id(applier), xid, point))
 	{
-		recopy_for_unseen_rows(applier, xid);
+		doubt_for_unseen_rows(applier, xid);
 		return;
 	}
 

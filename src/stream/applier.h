@@ -13,13 +13,18 @@ typedef struct TableWork
 {
 	Table *table;
 	Mapping *mapping;
-	Batch *batch;
+	Batch *batch;			   /* NULL while the table is being loaded */
 	struct ShapedWork *shaped; /* NULL for a plain table; see shaped_begin() for the two above */
 	bool *needed;	/* columns to decode at once: the key, and those that children refer to */
 	List *cascades; /* into this table, as they come to be needed */
 	bool **generated_from; /* the inputs of each generated column; set by generated.c */
 	bool remote;		   /* see target/remote.c */
 	TableCounts counts;
+
+	/* See suspect.c. */
+	bool key_is_usable;
+	const char *obstacle; /* why the change at hand cannot be applied, or NULL */
+	List *suspects;
 } TableWork;
 
 typedef struct Applier
@@ -39,6 +44,7 @@ typedef struct Applier
 	SpooledTransaction transaction;
 	int64 event_number;
 	bool derives_cascades;
+	int cascade_depth;
 	const char *file_name; /* of some file of the log */
 	Stamp stamp;		   /* use applier_stamp() */
 	LogPoint stamped;
@@ -51,6 +57,7 @@ typedef struct Applier
 	int journal_next;
 	bool journal_done;
 
+	bool listed_suspects;
 	bool restructured; /* some table's state or definition has changed */
 } Applier;
 
@@ -63,22 +70,32 @@ applier_applies_to(const Applier *applier, const Table *table)
 	if (table->lane != applier->lane)
 		return false;
 	return applier->lane == LANE_MAIN ||
-		   (point_compare(applier->transaction.point, record->position) > 0 &&
+		   (point_compare(applier->transaction.point, record->life.position) > 0 &&
 			!(record->position_gtids != NULL &&
 			  gtid_set_contains(record->position_gtids, &applier->transaction.gtid)));
 }
 
-/* Whether the table's copy, or a remote target, may have seen the current transaction already. */
+/* Whether a remote target may have had the current transaction already, before a crash. */
 static inline bool
-applier_in_window(const Applier *applier, const Table *table)
+applier_replays(const Applier *applier, const TableWork *work)
 {
 	LogPoint first_end = applier->registry->origin->first_end;
 
-	if (unlikely(table->work->remote) &&
-		(!point_is_valid(first_end) || point_compare(applier->transaction.point, first_end) <= 0))
-		return true;
-	return applier->lane != LANE_MAIN &&
-		   point_compare(applier->transaction.point, table->record->window_end) <= 0;
+	return unlikely(work->remote) && (!point_is_valid(first_end) ||
+									  point_compare(applier->transaction.point, first_end) <= 0);
+}
+
+/* Whether the target is sure to have its rows as they were just before the current change. */
+static inline bool
+applier_trusts_target(const Applier *applier, const TableWork *work)
+{
+	return work->table->record->life.task == TASK_NONE && !applier_replays(applier, work);
+}
+
+static inline bool
+work_is_loading(const TableWork *work)
+{
+	return work->table->record->life.task == TASK_LOAD;
 }
 
 /*

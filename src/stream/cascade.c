@@ -10,7 +10,7 @@
  * catch-up lane replays the journal between the child's own events.
  *
  * Where the outcome depends on more than values, such as on stored bytes or on the order in which
- * InnoDB takes two keys, the child is copied again instead.
+ * InnoDB takes two keys, the child is mended instead.
  */
 #include "postgres.h"
 
@@ -26,6 +26,7 @@
 #include "stream/rows.h"
 #include "stream/shaped.h"
 #include "target/blame.h"
+#include "stream/suspect.h"
 
 /* The means of finding a table's rows by one of its foreign keys. */
 typedef struct Cascade
@@ -188,8 +189,9 @@ refers_to(Applier *applier, const Mapping *mapping, const SchemaForeignKey *fore
 	return true;
 }
 
-/* `old` and `new` are rows of the child that have just the foreign key's columns. */
-static void
+/* `old` and `new` are rows of the child that have just the foreign key's columns.  Says why the
+ * cascade cannot be followed, or gives NULL. */
+static const char *
 change_children(Applier *applier, TableWork *child, const Link *link, const Row *old,
 				const Row *new)
 {
@@ -197,7 +199,6 @@ change_children(Applier *applier, TableWork *child, const Link *link, const Row 
 	Mapping *mapping = child->mapping;
 	ForeignKeyAction action = new ? foreign_key->on_update : foreign_key->on_delete;
 	bool takes_values = action == ACTION_CASCADE && new != NULL;
-	Blame outer = blame;
 	const Cascade *cascade;
 	const SchemaForeignKey *rival;
 	ListCell *cell;
@@ -205,13 +206,18 @@ change_children(Applier *applier, TableWork *child, const Link *link, const Row 
 	check_stack_depth();
 	blame_rows_of(mapping);
 
-	/* Only a delete that goes no further comes out the same if the copy has seen it already. */
-	if (applier_in_window(applier, child->table) &&
+	if (child->table->record->life.task != TASK_NONE)
+		suspect_note_cascade(applier, child, foreign_key, old, takes_values ? new : NULL);
+	if (work_is_loading(child))
+		return "a cascade reached it while it was being loaded";
+
+	/* Only a delete that goes no further comes out the same if the target has had it already. */
+	if (applier_replays(applier, child) &&
 		(new != NULL || child->table->children != NIL || mapping->key.keyless))
-		raise_needs_copy("a cascade that cannot be applied twice may already be in the copy", true);
+		return NOT_REPLAYABLE;
 
 	if (child->batch == NULL)
-		raise_needs_copy("a cascade has come to reach a shaped table", false);
+		raise_needs_definition("a cascade has come to reach a shaped table");
 	batch_prepare_for_lookup(child->batch);
 	cascade = prepare_cascade(applier, child, link);
 	rival = new ? cascade->update_rival : cascade->delete_rival;
@@ -223,17 +229,15 @@ change_children(Applier *applier, TableWork *child, const Link *link, const Row 
 		if (batch_removes(child->batch, row) || !refers_to(applier, mapping, foreign_key, row, old))
 			continue;
 		if (rival != NULL)
-			raise_needs_copy(
-				psprintf("foreign keys \"%s\" and \"%s\" disagree on what becomes of a row",
-						 foreign_key->name, rival->name),
-				false);
+			return psprintf("foreign keys \"%s\" and \"%s\" disagree on what becomes of a row",
+							foreign_key->name, rival->name);
 		if (new == NULL && action == ACTION_CASCADE)
 		{
-			rows_delete(applier, child, row, EXPECT_EITHER);
+			rows_change(applier, child, row, NULL, NULL, EXPECT_EITHER);
 			continue;
 		}
 		if (schema_generates_from(mapping->definition, foreign_key))
-			raise_needs_copy("a cascade changed what a generated column is computed from", false);
+			child->obstacle = "a cascade changed what a generated column is computed from";
 		changed = row_create_empty(mapping->codec.column_count);
 		for (int i = 0; i < foreign_key->column_count; i++)
 			changed->absent[foreign_key->columns[i]] = false;
@@ -242,9 +246,9 @@ change_children(Applier *applier, TableWork *child, const Link *link, const Row 
 			changed->values[foreign_key->columns[i]] = new->values[foreign_key->columns[i]];
 			changed->nulls[foreign_key->columns[i]] = new->nulls[foreign_key->columns[i]];
 		}
-		rows_update(applier, child, row, changed, NULL, EXPECT_EITHER);
+		rows_change(applier, child, row, changed, NULL, EXPECT_EITHER);
 	}
-	blame = outer;
+	return NULL;
 }
 
 static List *
@@ -332,7 +336,8 @@ goes_by_value(const SchemaColumn *parent, const SchemaColumn *child, const char 
 		   labels_agree(parent, child, written != NULL);
 }
 
-static void
+/* Says why the cascade cannot be followed by value, or gives NULL. */
+static const char *
 check_columns(const Link *link, const JournalEntry *entry)
 {
 	const SchemaForeignKey *foreign_key = link->foreign_key;
@@ -348,11 +353,10 @@ check_columns(const Link *link, const JournalEntry *entry)
 		if (number >= 0 &&
 			!goes_by_value(&parent->columns[number], column, list_nth(entry->old_values, i),
 						   writes ? list_nth(entry->new_values, i) : NULL))
-			raise_needs_copy(
-				psprintf("a cascade reached column \"%s\" from a column of another type",
-						 column->name),
-				false);
+			return psprintf("a cascade reached column \"%s\" from a column of another type",
+							column->name);
 	}
+	return NULL;
 }
 
 static void
@@ -361,12 +365,19 @@ apply_entry(Applier *applier, const Link *link, const JournalEntry *entry)
 	const SchemaForeignKey *foreign_key = link->foreign_key;
 	Blame outer = blame;
 	TableWork *work = applier_work(applier, link->child);
+	const char *obstacle;
 
 	blame_table(link->child->record);
-	check_columns(link, entry);
-	change_children(applier, work, link,
-					row_from_texts(work->mapping, foreign_key, entry->old_values),
-					row_from_texts(work->mapping, foreign_key, entry->new_values));
+	suspect_check_snapshot(applier, link->child);
+	obstacle = check_columns(link, entry);
+	applier->cascade_depth++;
+	if (obstacle == NULL)
+		obstacle = change_children(applier, work, link,
+								   row_from_texts(work->mapping, foreign_key, entry->old_values),
+								   row_from_texts(work->mapping, foreign_key, entry->new_values));
+	applier->cascade_depth--;
+	if (obstacle != NULL)
+		suspect_every_row(applier, link->child, obstacle);
 	blame = outer;
 }
 
@@ -385,9 +396,37 @@ link_is_triggered(const Link *link, const Mapping *parent, const Row *old, const
 
 		if (column < 0 || old->nulls[column])
 			return false;
-		changed = changed || rows_differ(parent, old, new, column);
+		changed = changed || (row_has(new, column) && rows_differ(parent, old, new, column));
 	}
 	return changed;
+}
+
+bool
+cascade_is_known(const TableWork *parent, const Row *old, const Row *new)
+{
+	ListCell *cell;
+
+	if (likely(old->absent == NULL))
+		return true;
+	foreach(cell, parent->table->children)
+	{
+		const Link *link = lfirst(cell);
+		const SchemaForeignKey *foreign_key = link->foreign_key;
+		bool may_fire = new == NULL;
+		bool complete = true;
+
+		for (int i = 0; i < foreign_key->column_count; i++)
+		{
+			int column = parent_column(link, parent->mapping, i);
+
+			complete &= column < 0 || row_has(old, column);
+			may_fire |= column >= 0 && new != NULL &&row_has(new, column);
+		}
+		if (!complete && may_fire &&
+			(new ? foreign_key->on_update : foreign_key->on_delete) != ACTION_NONE)
+			return false;
+	}
+	return true;
 }
 
 void
@@ -407,7 +446,8 @@ cascade_from(Applier *applier, TableWork *parent, const Row *old, const Row *new
 		entry.new_values = values_as_text(link, parent->mapping, new);
 		if (applier_applies_to(applier, link->child))
 			apply_entry(applier, link, &entry);
-		else if (link->child->lane != applier->lane && link->child->lane != LANE_MAIN)
+		else if (link->child->lane != applier->lane &&
+				 link->child->record->life.place == PLACE_BEHIND)
 		{
 			entry.place = (EventPlace){applier->transaction.point, applier->event_number};
 			entry.gtid = gtid->kind == GTID_MYSQL ? gtid_format(gtid) : NULL;

@@ -7,6 +7,9 @@
 
 #include "stream/applier.h"
 
+/* Whether a change of a row says enough to tell what it does to the table's children. */
+extern bool cascade_is_known(const TableWork *parent, const Row *old, const Row *new);
+
 /* A table's key, and the columns that its children refer to. */
 extern bool *cascade_needed_columns(const TableWork *work);
 

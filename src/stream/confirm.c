@@ -18,6 +18,7 @@
 
 #include "stream/confirm.h"
 #include "stream/enrol.h"
+#include "stream/doubt.h"
 
 /* The stream stands still while the server is asked. */
 #define MAX_TABLES_AT_ONCE 200
@@ -106,10 +107,10 @@ confirm_table(Registry *registry, Table *table, LogPoint applied)
 
 	if (theirs != NULL && strcmp(ours->engine, theirs->engine) != 0)
 	{
-		registry_recopy(registry, table,
-						psprintf("MySQL gave the table the engine \"%s\", not \"%s\"",
-								 theirs->engine, ours->engine),
-						NULL, false);
+		doubt_definition(registry, table, applied,
+						 psprintf("MySQL gave the table the engine \"%s\", not \"%s\"",
+								  theirs->engine, ours->engine),
+						 NULL);
 		return true;
 	}
 	if (theirs == NULL || !(origin->server->logs_cascades || cascades_agree(origin, ours, theirs)))
@@ -121,9 +122,9 @@ confirm_table(Registry *registry, Table *table, LogPoint applied)
 
 		/* A table that is out of the account's sight could not be copied either. */
 		if (theirs != NULL)
-			registry_recopy(registry, table,
-							"the table's cascading foreign keys are not what the log implied", NULL,
-							false);
+			doubt_definition(registry, table, applied,
+							 "the table's cascading foreign keys are not what the log implied",
+							 NULL);
 	}
 	table_set_keys_unconfirmed(table->id, false);
 	return true;

@@ -4,11 +4,12 @@
  *
  * Each lane follows changes to the columns and rows of its own tables.  Names, though, are always
  * as of the main lane, which alone creates, renames and drops.  A table that is elsewhere when its
- * name changes meaning is copied again, so the catch-up lane never meets such a statement.
+ * name changes meaning skips ahead to that statement and is mended, so the catch-up lane never
+ *meets such a statement.
  */
 #include "postgres.h"
 
-#include "utils/guc.h"
+#include "miscadmin.h"
 
 #include "catalog/events.h"
 #include "stream/confirm.h"
@@ -18,23 +19,12 @@
 #include "stream/shaped.h"
 #include "target/blame.h"
 #include "target/rules.h"
+#include "catalog/oids.h"
+#include "stream/doubt.h"
+#include "stream/suspect.h"
+#include "target/locks.h"
 
 #define MYSQL_ERROR_UNKNOWN_TABLE 1051
-
-#define DDL_LOCK_TIMEOUT "200ms"
-
-/* Autovacuum gives way only to a waiter that has checked for deadlocks. */
-#define DDL_DEADLOCK_TIMEOUT "50ms"
-
-/* A lower source than PGC_S_SESSION would lose to the worker's own settings, and be ignored. */
-void
-ddl_limit_lock_waits(void)
-{
-	set_config_option("lock_timeout", DDL_LOCK_TIMEOUT, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-					  true, 0, false);
-	set_config_option("deadlock_timeout", DDL_DEADLOCK_TIMEOUT, PGC_SUSET, PGC_S_SESSION,
-					  GUC_ACTION_LOCAL, true, 0, false);
-}
 
 static bool
 was_added_later(const Ddl *ddl, const Table *table)
@@ -47,23 +37,42 @@ ddl_find(const Ddl *ddl, const TableName *name)
 {
 	Table *table = registry_find(ddl->registry, name->database, name->name);
 
-	/* One that was to start in the past does meet the statements from before it was added. */
+	/* A table added with start_at replays the log from there, so earlier DDL applies to it too. */
 	if (table == NULL || (was_added_later(ddl, table) && (ddl->applier->lane == LANE_MAIN ||
 														  table->record->options.start_at == NULL)))
 		return NULL;
-	if (ddl->applier->lane == LANE_MAIN && table->lane == LANE_NONE)
-	{
-		table_lock(table->id);
-		table = registry_reload(ddl->registry, table->id);
-	}
 	return table;
 }
 
-void
-ddl_recopy(Applier *applier, Table *table, const char *reason)
+static List *
+add_descendants(List *tables, Table *table)
 {
-	applier->restructured = true;
-	registry_recopy(applier->registry, table, reason, NULL, false);
+	ListCell *cell;
+
+	if (list_member_ptr(tables, table))
+		return tables;
+	check_stack_depth();
+	tables = lappend(tables, table);
+	foreach(cell, table->children)
+		tables = add_descendants(tables, ((Link *) lfirst(cell))->child);
+	return tables;
+}
+
+void
+ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *detail)
+{
+	ListCell *cell;
+
+	suspect_check_snapshot(applier, table);
+	registry_link(applier->registry);
+	foreach(cell, add_descendants(NIL, table))
+	{
+		Table *reached = lfirst(cell);
+
+		/* The snapshot that a table is catching up to has what the statement did. */
+		if (!(table_is_held(&reached->record->life) && applier_applies_to(applier, reached)))
+			applier->restructured |= doubt_table(reached, reason, detail);
+	}
 }
 
 void
@@ -87,20 +96,75 @@ ddl_doubt_rules(const Ddl *ddl, Table *table)
 	registry_reload(ddl->registry, table->id);
 }
 
-void
-ddl_give_up(const Ddl *ddl, Table *table, const char *reason)
+/* A statement that writes to one table may quote the values of any, so it is only a detail. */
+static const char *
+explain(const Ddl *ddl, const char *reason, const char **detail)
 {
 	const Statement *statement = ddl->statement;
 	bool holds_data = statement->kind == STATEMENT_DML || statement->kind == STATEMENT_UNKNOWN ||
 					  statement->fills_from_query;
 
-	ddl->applier->restructured = true;
+	*detail = holds_data && !enrol_some_table_hides(ddl->registry) ? statement->text : NULL;
+	return holds_data ? reason : psprintf("%s: %s", reason, statement->text);
+}
 
-	/* A statement that writes to one table may quote the values of any. */
-	registry_recopy(ddl->registry, table,
-					holds_data ? reason : psprintf("%s: %s", reason, statement->text),
-					holds_data && !enrol_some_table_hides(ddl->registry) ? statement->text : NULL,
-					table->record->copy_exact);
+void
+ddl_doubt(const Ddl *ddl, Table *table, const char *reason)
+{
+	const char *detail;
+
+	reason = explain(ddl, reason, &detail);
+	ddl->applier->restructured |= doubt_table(table, reason, detail);
+}
+
+/* Only the main lane sees each later statement, and so can tell if MySQL's answer is too new. */
+void
+ddl_give_up(const Ddl *ddl, Table *table, const char *reason)
+{
+	const TableLife *life = &table->record->life;
+	bool keeps_place = ddl->applier->lane == LANE_MAIN && life->place != PLACE_NOWHERE;
+	const char *detail;
+
+	if (table_is_retired(life))
+		return;
+	if (life->place == PLACE_BEHIND)
+		doubt_children_later(ddl->registry, table);
+	reason = explain(ddl, reason, &detail);
+	doubt_definition(ddl->registry, table, keeps_place ? ddl->applier->end : (LogPoint){0}, reason,
+					 detail);
+	ddl->applier->restructured = true;
+}
+
+/* Whether a table's definition is, or is to be, one from MySQL that has this statement's effect. */
+static bool
+is_described_later(const Ddl *ddl, const Table *table)
+{
+	const TableLife *life = &table->record->life;
+
+	return ddl->applier->lane == LANE_MAIN && life->place == PLACE_BEHIND &&
+		   (life->redefine == REDEFINE_LOST ||
+			point_compare(ddl->applier->transaction.point, life->described_at) <= 0);
+}
+
+void
+ddl_guard_reads(const Ddl *ddl, Table *table, bool changes_rows)
+{
+	TableRecord *record = table->record;
+	bool loads = record->life.task == TASK_LOAD;
+
+	if (table->watch != NULL && changes_rows && !loads)
+		watch_note_unknown(table->watch);
+	if (!record->life.reading)
+		return;
+
+	/* Nobody reads the target of a load.  A worker that has this lock can still commit meanwhile.
+	 */
+	if (loads && changes_rows && !record->life.whole)
+		relation_lock(record->target, AccessExclusiveLock);
+	table_void_reads(record);
+	if (loads && changes_rows &&
+		point_compare(ddl->applier->transaction.point, ranges_read_up_to(table->id)) <= 0)
+		ddl_doubt(ddl, table, "some of its rows were loaded after a statement that changes them");
 }
 
 bool
@@ -108,8 +172,6 @@ ddl_follows(const Ddl *ddl, Table *table)
 {
 	if (table == NULL)
 		return false;
-	if (ddl->applier->lane == LANE_MAIN && table->record->copy_group != 0)
-		ddl_give_up(ddl, table, "the table changed while it was being copied");
 	if (!applier_applies_to(ddl->applier, table))
 		return false;
 	blame_table(table->record);
@@ -155,8 +217,17 @@ ddl_give_up_on(const Ddl *ddl, const TableName *name, const char *reason)
 {
 	Table *table = ddl_find(ddl, name);
 
-	if (ddl_follows(ddl, table))
+	if (table != NULL && (is_described_later(ddl, table) || ddl_follows(ddl, table)))
 		ddl_give_up(ddl, table, reason);
+}
+
+static void
+doubt_named(const Ddl *ddl, const TableName *name, const char *reason)
+{
+	Table *table = ddl_find(ddl, name);
+
+	if (ddl_follows(ddl, table))
+		ddl_doubt(ddl, table, reason);
 }
 
 static List *
@@ -185,6 +256,7 @@ follow_truncate(const Ddl *ddl)
 
 	if (!ddl_follows(ddl, table))
 		return;
+	ddl_guard_reads(ddl, table, true);
 	shaped_truncate(ddl->applier, table);
 	if (!mode_keeps_past(table->record->options.mode))
 		altered_values_forget(table->id);
@@ -198,8 +270,8 @@ follow_truncate(const Ddl *ddl)
 static void
 retry_stopped_child(const Ddl *ddl, Table *table)
 {
-	if (table == NULL || table->record->state != TABLE_ERROR ||
-		point_is_valid(table->record->position))
+	if (table == NULL || !table->record->life.failed ||
+		table->record->life.redefine != REDEFINE_LOST)
 		return;
 	registry_link(ddl->registry);
 	if (table->parents != NIL)
@@ -219,10 +291,13 @@ follow_alter(const Ddl *ddl)
 	else if (ddl->applier->lane == LANE_MAIN)
 	{
 		ddl_doubt_rules(ddl, table);
-		retry_stopped_child(ddl, table);
+		if (table != NULL && is_described_later(ddl, table))
+			ddl_give_up(ddl, table, "the table was altered while its definition was being read");
+		else
+			retry_stopped_child(ddl, table);
 	}
 	for (int i = 1; i < statement->table_count; i++)
-		ddl_give_up_on(ddl, &statement->tables[i], "rows were exchanged with a partition");
+		doubt_named(ddl, &statement->tables[i], "rows were exchanged with a partition");
 	if (ddl->applier->lane != LANE_MAIN)
 		return;
 
@@ -351,7 +426,7 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 	if (ddl.statement->kind == STATEMENT_IRRELEVANT && !ddl.statement->fills_from_query)
 		return;
 	applier_release_tables(applier);
-	ddl_limit_lock_waits();
+	limit_lock_waits_for_ddl();
 
 	if (ddl.statement->kind == STATEMENT_DML || ddl.statement->fills_from_query)
 		ddl_doubt_reached_tables(&ddl);

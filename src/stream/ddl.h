@@ -22,18 +22,25 @@ extern void ddl_apply(Applier *applier, const SpooledStatement *spooled);
 /* The replicated table that had this name at the time of the statement, or NULL. */
 extern Table *ddl_find(const Ddl *ddl, const TableName *name);
 
-/*
- * Whether this lane is to follow a change to a table's content or columns.  A copy that the change
- * overtakes is discarded, and a table that is behind will come to it later.
- */
+/* Whether this lane is to follow a change to a table.  One that is behind will come to it later. */
 extern bool ddl_follows(const Ddl *ddl, Table *table);
 
-extern void ddl_recopy(Applier *applier, Table *table, const char *reason);
+/*
+ * To be called before a table's rows or columns are changed.  A copy worker may be reading the
+ * table as it was before the statement, or may have read it as it was afterwards.
+ */
+extern void ddl_guard_reads(const Ddl *ddl, Table *table, bool changes_rows);
 
-/* Recopies, and gives the statement along with the reason. */
+/* Has a table mended, along with all that cascades from it can reach.  `detail` may be NULL. */
+extern void ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *detail);
+
+/* Has just the table mended, and gives the statement along with the reason. */
+extern void ddl_doubt(const Ddl *ddl, Table *table, const char *reason);
+
+/* Has MySQL asked for the table's definition, with which the table goes on after the statement. */
 extern void ddl_give_up(const Ddl *ddl, Table *table, const char *reason);
 
-/* Likewise, if a table has the name and this lane follows it. */
+/* Likewise, if a table has the name and the statement cannot be left to the catch-up lane. */
 extern void ddl_give_up_on(const Ddl *ddl, const TableName *name, const char *reason);
 
 /* Tells the table's feed, if it has one, of the statement. */
@@ -45,11 +52,8 @@ extern void ddl_doubt_rules(const Ddl *ddl, Table *table);
 /* Saves a table's record, reloads it, and records the statement as followed. */
 extern void ddl_save(const Ddl *ddl, Table *table);
 
-/* Recopies the tables that cascades now reach from one that is not replicated. */
+/* Gives up on the tables that cascades now reach from one that is not replicated. */
 extern void ddl_check_parents(const Ddl *ddl);
-
-/* Until the transaction ends, no wait for a lock holds readers up for long. */
-extern void ddl_limit_lock_waits(void);
 
 /* In ddl_alter.c. */
 extern void ddl_alter_table(const Ddl *ddl, Table *table);

@@ -1,6 +1,6 @@
 /*
  * ddl_alter.c
- *		Following ALTER TABLE in place, where the log says enough to do so exactly.
+ *		Following ALTER TABLE, exactly where the log says enough, and else by way of a mend.
  */
 #include "postgres.h"
 
@@ -10,6 +10,8 @@
 #include "target/alter.h"
 #include "target/rules.h"
 #include "types/compatibility.h"
+#include "stream/redefine.h"
+#include "target/source_key.h"
 
 /* CURRENT_TIMESTAMP as the statement's session saw it, in the form of a constant. */
 static const char *
@@ -36,27 +38,29 @@ statement_time(const Ddl *ddl, const SchemaColumn *column)
 static bool
 find_fill(const Ddl *ddl, const SchemaColumn *column, Bytes *fill)
 {
-	if (column->generated != NULL || column->auto_increment || column->row_start || column->row_end)
-		return false;
-	switch (column->default_kind)
-	{
-		case DEFAULT_NONE:
-			return !column->not_null || schema_implicit_default(column, fill);
-		case DEFAULT_CONSTANT:
-			*fill = column->default_value;
-			return true;
-		case DEFAULT_NOW:
-			fill->data = statement_time(ddl, column);
-			fill->length = fill->data ? (int) strlen(fill->data) : 0;
-			return fill->data != NULL;
-		default:
-			return false;
-	}
+	if (column->default_kind != DEFAULT_NOW || column->generated != NULL || column->row_start ||
+		column->row_end)
+		return mapping_constant_default(column, fill);
+	fill->data = statement_time(ddl, column);
+	fill->length = fill->data ? (int) strlen(fill->data) : 0;
+	return fill->data != NULL;
 }
 
-/* Fills `fills`, or says why the change cannot be followed in place. */
+static ColumnFills
+find_fills(const Ddl *ddl, const Alteration *alteration)
+{
+	int count = alteration->table->column_count;
+	ColumnFills fills = {palloc0(count * sizeof(Bytes)), palloc0(count * sizeof(bool))};
+
+	for (int i = 0; i < count; i++)
+		fills.guessed[i] = alteration->origins[i] < 0 &&
+						   !find_fill(ddl, &alteration->table->columns[i], &fills.constants[i]);
+	return fills;
+}
+
+/* Says why the change cannot be followed exactly, or gives NULL. */
 static const char *
-find_obstacle(const Ddl *ddl, const TableRecord *record, const Alteration *alteration, Bytes *fills)
+find_obstacle(const TableRecord *record, const Alteration *alteration, const ColumnFills *fills)
 {
 	const Shape *shape = shape_create(record, alteration->table, 0);
 
@@ -72,7 +76,7 @@ find_obstacle(const Ddl *ddl, const TableRecord *record, const Alteration *alter
 			(old == NULL || !schema_names_equal(old->name, column->name)))
 			return psprintf("column \"%s\" is new to a target that does not follow DDL",
 							column->name);
-		if (old == NULL && !find_fill(ddl, column, &fills[i]))
+		if (fills->guessed[i])
 			return psprintf("MySQL computed the values of new column \"%s\"", column->name);
 		if (old != NULL && !type_change_keeps_values(old, column))
 			return psprintf("MySQL converted the values of column \"%s\"", column->name);
@@ -146,40 +150,53 @@ gains_cascade(const SchemaTable *old, const SchemaTable *new)
 	return false;
 }
 
+/* Whether rows that were read before the statement would do just as well after it. */
+static bool
+keeps_rows(const SchemaTable *old, const Alteration *alteration)
+{
+	for (int i = 0; i < alteration->table->column_count; i++)
+		if (alteration->origins[i] != i)
+			return false;
+	return alteration->copy_reason == NULL && definitions_read_alike(old, alteration->table);
+}
+
 void
 ddl_alter_table(const Ddl *ddl, Table *table)
 {
 	TableRecord *record = table->record;
 	Alteration *alteration = statement_alter_table(ddl->statement, record->definition);
 	const char *obstacle = alteration->copy_reason;
-	Bytes *fills = NULL;
+	ColumnFills fills;
 
-	if (alteration->table != NULL)
+	if (alteration->table == NULL)
 	{
-		fills = palloc0(alteration->table->column_count * sizeof(Bytes));
-		rules_follow(&record->options, record->definition, alteration->table, alteration->origins);
-		table_save_options(record);
-		if (obstacle == NULL)
-			obstacle = find_obstacle(ddl, record, alteration, fills);
-		if (obstacle == NULL && !options_are_plain(&record->options))
-			obstacle = target_alter_obstacle(record, alteration->table, alteration->origins, fills);
-
-		/* The main lane did not know to keep a journal for it. */
-		if (obstacle == NULL && table->lane != LANE_MAIN &&
-			gains_cascade(record->definition, alteration->table))
-			obstacle = "a cascading foreign key was added while the table was behind";
-	}
-	else
 		ddl_doubt_rules(ddl, table);
-	if (obstacle != NULL)
-	{
-		ddl_announce(ddl, record);
+		ddl_announce(ddl, table->record);
 		ddl_give_up(ddl, table, obstacle);
 		return;
 	}
+	if (!keeps_rows(record->definition, alteration) ||
+		!schema_tables_equal(record->definition, alteration->table))
+		ddl_guard_reads(ddl, table, !keeps_rows(record->definition, alteration));
 
-	Assert(alteration->table != NULL);
+	fills = find_fills(ddl, alteration);
+	rules_follow(&record->options, record->definition, alteration->table, alteration->origins);
+	table_save_options(record);
+	if (obstacle == NULL)
+		obstacle = find_obstacle(record, alteration, &fills);
+	if (obstacle == NULL && !options_are_plain(&record->options))
+		obstacle = target_alter_obstacle(record, alteration->table, alteration->origins, &fills);
+
+	/* The main lane did not know to keep a journal for it. */
+	if (obstacle == NULL && table->lane != LANE_MAIN &&
+		gains_cascade(record->definition, alteration->table))
+		obstacle = "a cascading foreign key was added while the table was behind";
+	if (obstacle != NULL)
+		ddl_doubt(ddl, table, obstacle);
+	else
+		fills.guessed = NULL;
+
 	rename_referenced_columns(ddl, table, alteration);
-	target_alter(record, alteration->table, alteration->origins, fills);
+	redefine_table(ddl->registry->origin, record, alteration, &fills, applier_stamp(ddl->applier));
 	ddl_save(ddl, table);
 }

@@ -3,8 +3,9 @@
  *		Following the statements that create, drop and rename tables.
  *
  * A renamed table takes its target along.  But where a statement hands a replicated name from one
- * table to another, as online schema changes do, the target stays with the name and takes the
- * other table's rows, since the user's views and grants hang on it.
+ * table to another, as online schema changes do, the target stays with the name, since the user's
+ * views and grants hang on it.  It takes the other table's definition.  It also takes that table's
+ * rows if both are plain and right, and otherwise it is mended.
  */
 #include "postgres.h"
 
@@ -14,11 +15,12 @@
 #include "stream/confirm.h"
 #include "stream/ddl.h"
 #include "stream/enrol.h"
-#include "target/alter.h"
 #include "target/blame.h"
 #include "target/create.h"
-#include "target/relation.h"
 #include "target/rules.h"
+#include "stream/redefine.h"
+#include "target/relation.h"
+#include "target/takeover.h"
 
 /* The net effect of a statement on one table. */
 typedef struct Move
@@ -29,9 +31,8 @@ typedef struct Move
 	Table *heir;
 	TableOptions *hides; /* the mover's options, if they hide something */
 
-	/* Where the mover's rows can be had, if it was streaming. */
-	SchemaTable *definition;
-	Oid rows;
+	SchemaTable *definition; /* the mover's, under its new name, if it was in the main lane */
+	Oid rows;				 /* where its rows can be had, if they can */
 	List *columns;
 } Move;
 
@@ -99,7 +100,7 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 		sql_attempt(create_target, &creation) == NULL)
 	{
 		table_save(creation.record);
-		table_start_streaming(list_make1_int(record->id));
+		table_start_empty(creation.record, (LogPoint){0}, NULL);
 		ddl_announce(ddl, creation.record);
 	}
 	ddl->applier->restructured = true;
@@ -182,7 +183,7 @@ revive_swapped(const Ddl *ddl, const Move *move)
 	id = table_find_dropped(ddl->registry->origin->source->id, move->to.database, move->to.name);
 	if (id == 0 || get_rel_name(table_load(id)->target) == NULL)
 		return NULL;
-	table_reset(id, false, false);
+	table_lose_definition(table_load(id), ddl->applier->end);
 	return registry_reload(ddl->registry, id);
 }
 
@@ -302,13 +303,15 @@ redirect_children(const Ddl *ddl, List *moves)
 	{
 		Table *table = lfirst(cell);
 		TableRecord *record = table->record;
-		SchemaTable *definition =
-			record->copy_definition ? record->copy_definition : record->definition;
+		SchemaTable *definition = record->definition;
 
 		if (definition == NULL || !redirect_to_parents(ddl, definition, moves))
 			continue;
 		if (table->lane == LANE_MAIN && !may_be_left_behind(ddl, record))
+		{
+			ddl_guard_reads(ddl, table, false);
 			ddl_save(ddl, table);
+		}
 		else
 			ddl_give_up(ddl, table, "a table that it refers to was renamed");
 	}
@@ -334,57 +337,79 @@ may_have_stayed(const Ddl *ddl, const Move *move, List *moves)
 		   origin_list_tables(origin, record->database, record->name) != NIL;
 }
 
-/* Notes where an heir will find its new rows, and saves them if their own target is to change. */
+static bool
+is_plain_and_right(const TableRecord *record)
+{
+	return options_are_plain(&record->options) && record->life.task == TASK_NONE;
+}
+
+/* Notes what an heir is to get, and saves those rows if their own target is to change first. */
 static void
-secure_rows(const Ddl *ddl, Move *move, List *moves)
+find_inheritance(const Ddl *ddl, Move *move, List *moves)
 {
 	const TableRecord *record;
 
 	if (move->heir == NULL || move->heir->lane != LANE_MAIN || move->mover == NULL ||
-		move->mover->lane != LANE_MAIN || !options_are_plain(&move->mover->record->options) ||
-		!options_are_plain(&move->heir->record->options) || may_have_stayed(ddl, move, moves))
+		move->mover->lane != LANE_MAIN || may_have_stayed(ddl, move, moves))
 		return;
 	record = move->mover->record;
-	blame_table(record);
+	move->definition = definition_after_moves(ddl, move, moves);
+	if (!is_plain_and_right(record) || !is_plain_and_right(move->heir->record))
+		return;
 
 	/* The rows are read as the heir's owner. */
+	blame_table(record);
 	if (target_lock(record, record->target, AccessShareLock) !=
 		target_lock(move->heir->record, move->heir->record->target, AccessShareLock))
 		return;
-	move->definition = definition_after_moves(ddl, move, moves);
 	move->rows = record->target;
 	move->columns = record->target_columns;
 	if (move_ending_at(ddl, moves, &move->from) != NULL)
 	{
 		Mapping *mapping = registry_mapping(ddl->registry, move->mover);
 
-		move->rows = target_stage_rows(mapping);
+		move->rows = takeover_stage_rows(mapping);
 		move->columns = target_staging_columns(mapping);
 	}
 }
 
 static void
-inherit_rows(const Ddl *ddl, const Move *move)
+inherit(const Ddl *ddl, const Move *move)
 {
-	TableRecord *record = move->heir->record;
+	static const char *const reason = "another table took its name";
+	Table *heir = move->heir;
+	TableRecord *record = heir->record;
 
-	if (!OidIsValid(move->rows))
+	/* The other table's rules know what its columns are called by now. */
+	if (move->hides != NULL)
 	{
-		/* The other table's rules know what its columns are called by now. */
-		if (move->hides != NULL)
-		{
-			rules_hand_over(&record->options, move->hides);
-			table_save_options(record);
-		}
+		rules_hand_over(&record->options, move->hides);
+		table_save_options(record);
+	}
+
+	/* Rules that hide something are checked against a table before it is taken in. */
+	if (move->definition == NULL || heir->lane != LANE_MAIN ||
+		rules_hide_something(&record->options))
+	{
 		ddl_announce(ddl, record);
-		ddl_give_up(ddl, move->heir, "another table took its name");
+		ddl_give_up(ddl, heir, reason);
 		return;
 	}
 	blame_table(record);
-	target_replace_rows(record, move->definition, move->rows, move->columns, NULL);
-	if (target_is_staging(move->mover->record, move->rows))
-		target_drop(record, move->rows);
-	ddl_save(ddl, move->heir);
+	if (OidIsValid(move->rows))
+	{
+		takeover_rows(record, move->definition, move->rows, move->columns);
+		if (target_is_staging(move->mover->record, move->rows))
+			target_drop(record, move->rows);
+	}
+	else
+	{
+		ddl_guard_reads(ddl, heir, true);
+		ddl_doubt(ddl, heir, reason);
+		redefine_by_names(ddl->registry->origin, record, move->definition,
+						  applier_stamp(ddl->applier));
+	}
+	ddl_save(ddl, heir);
 }
 
 static void
@@ -397,6 +422,7 @@ rename_table(const Ddl *ddl, const Move *move)
 	if (may_be_of_temporary_table(ddl) && record->former_name == NULL)
 		table_set_former_name(table->id, record->database, record->name);
 	table->missed_at = (LogPoint){0};
+	ddl_guard_reads(ddl, table, false);
 	enrol_rename(ddl->registry, table, &move->to);
 	if (table->lane == LANE_MAIN)
 		ddl_save(ddl, table);
@@ -411,13 +437,13 @@ ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
 	ListCell *cell;
 
 	foreach(cell, moves)
-		secure_rows(ddl, lfirst(cell), moves);
+		find_inheritance(ddl, lfirst(cell), moves);
 	blame_table(NULL);
 	redirect_children(ddl, moves);
 	foreach(cell, moves)
 	{
 		if (((Move *) lfirst(cell))->heir != NULL)
-			inherit_rows(ddl, lfirst(cell));
+			inherit(ddl, lfirst(cell));
 	}
 
 	blame_table(NULL);

@@ -1,6 +1,6 @@
 /*
  * ddl_text.c
- *		Copying again whatever a statement that was logged as text may have changed.
+ *		Doubting whatever a statement that was logged as text may have changed.
  *
  * A trigger, a view or a function may take a statement to tables that it does not name, and an
  * account that may only SELECT can see no triggers.  So a database that is written to is in doubt
@@ -16,7 +16,7 @@
 #include "schema/parser.h"
 #include "stream/ddl.h"
 #include "stream/objects.h"
-#include "target/blame.h"
+#include "stream/enrol.h"
 
 /* What a statement's words say, given the objects that the server has. */
 typedef struct Reach
@@ -164,7 +164,7 @@ may_have_changed(const Ddl *ddl, Reach *reach, const TableRecord *table)
 	if (!reach->reads_parent && !reach->writes_parent)
 		return true;
 
-	/* Elsewhere a child's parent is replicated too, and takes it along when it is copied. */
+	/* Elsewhere a child's parent is replicated too, and takes it along when it is doubted. */
 	return reach->writes_parent && reach->origin->server->logs_cascades &&
 		   (table->definition == NULL || first_cascade(table->definition) != NULL);
 }
@@ -173,19 +173,30 @@ void
 ddl_doubt_reached_tables(const Ddl *ddl)
 {
 	Reach reach = {ddl->registry->origin, ddl->statement, &ddl->query};
+	const char *detail = NULL;
+	bool detail_is_known = false;
 	ListCell *cell;
 
 	/* MySQL lets the query of a CREATE TABLE write to no other table. */
 	if (ddl->statement->fills_from_query && !reach.origin->server->mariadb)
 		return;
-	foreach(cell, list_copy(ddl->registry->tables))
+	registry_link(ddl->registry);
+	foreach(cell, ddl->registry->tables)
 	{
-		const TableRecord *record = ((Table *) lfirst(cell))->record;
+		Table *table = lfirst(cell);
+		const TableLife *life = &table->record->life;
 
-		blame_table(NULL);
-		if (may_have_changed(ddl, &reach, record))
-			ddl_give_up_on(
-				ddl, &(TableName){record->database, record->name},
-				"a statement that may have changed the table was logged as text, not as rows");
+		if (!applier_applies_to(ddl->applier, table) ||
+			(table_awaits_full_read(life) && !life->secondhand && table->children == NIL) ||
+			!may_have_changed(ddl, &reach, table->record))
+			continue;
+
+		/* A statement that writes to one table may quote the values of any. */
+		if (!detail_is_known && !enrol_some_table_hides(ddl->registry))
+			detail = ddl->statement->text;
+		detail_is_known = true;
+		ddl_doubt_rows(
+			ddl->applier, table,
+			"a statement that may have changed the table was logged as text, not as rows", detail);
 	}
 }

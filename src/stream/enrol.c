@@ -9,7 +9,6 @@
 
 #include "utils/lsyscache.h"
 
-#include "catalog/deferred.h"
 #include "catalog/events.h"
 #include "stream/echo.h"
 #include "stream/enrol.h"
@@ -348,16 +347,24 @@ enrol_check_table(Origin *origin, const TableRecord *table, const SchemaTable *d
 }
 
 void
+enrol_check_may_copy(const TableRecord *table)
+{
+	if (!table->options.copy)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("MySQL table %s cannot go on without a copy, and was added with copy => false",
+				   table_label(table)),
+			errhint("mysql_cdc.events has the reason.  Call mysql_cdc.resync() to copy it."));
+}
+
+void
 enrol_start_empty(Origin *origin, TableRecord *table)
 {
 	indexes_build(table);
 	if (!origin->server->logs_cascades && links_are_needed(&table->options, table->definition))
 	{
-		Shape *shape = shape_create(table, table->definition, 0);
-
 		links_check(&table->options, table->definition);
-		links_create(table, shape);
-		indexes_build_for_links(links_of(shape)->mapping);
+		links_create(table, shape_create(table, table->definition, 0), true);
 		table_save_link_table(table);
 	}
 }
@@ -365,25 +372,19 @@ enrol_start_empty(Origin *origin, TableRecord *table)
 void
 enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool superseded)
 {
-	TableRecord *record;
-	bool never_filled;
+	TableRecord *record = table_load(table->id);
 
-	table_reset(table->id, false, false);
-	record = table_load(table->id);
+	table_drop(record);
 	if (!superseded)
 		enrol_keep_options_for_name(registry, record, false);
-	never_filled = !table_has_had_rows(record);
 	if (record->naming == NAMING_DERIVED &&
-		((superseded && !mode_keeps_past(record->options.mode)) || never_filled))
+		((superseded && !mode_keeps_past(record->options.mode)) || record->life.first_fill))
 	{
 		record->options = options_merge(&record->options, "{\"on_drop\": \"drop\"}");
 		table_save_options(record);
 	}
-	record->state = TABLE_DROPPED;
 	record->untidy = true;
 	table_save(record);
-	table_save_progress(record);
-	journal_forget(table->id);
 	event_record_for(record, "drop", cause, NULL);
 	registry_reload(registry, table->id);
 }
@@ -391,8 +392,7 @@ enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool sup
 static void
 tidy_dropped(Registry *registry, TableRecord *record)
 {
-	if (target_is_staging(record, record->copy_into))
-		target_drop(record, record->copy_into);
+	target_drop_leftover(record);
 	links_drop(record);
 	table_save_link_table(record);
 	if (record->options.drop_target)
@@ -423,7 +423,7 @@ tidy_target(void *arg)
 	TableRecord *record = tidying->record;
 
 	record->untidy = false;
-	if (record->state == TABLE_DROPPED)
+	if (record->life.dropped)
 	{
 		tidy_dropped(tidying->registry, record);
 		table_set_error(record->id, NULL);

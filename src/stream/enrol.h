@@ -28,6 +28,9 @@ extern void enrol_check_parents(Origin *origin, const SchemaTable *definition);
 extern void enrol_check_table(Origin *origin, const TableRecord *table,
 							  const SchemaTable *definition);
 
+/* Raises if the table was added with copy => false. */
+extern void enrol_check_may_copy(const TableRecord *table);
+
 /* Readies the new target of a table that is not to be copied.  The caller saves the record. */
 extern void enrol_start_empty(Origin *origin, TableRecord *table);
 

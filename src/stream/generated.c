@@ -19,7 +19,6 @@
 #include "stream/recompute.h"
 #include "stream/rows.h"
 #include "stream/shaped.h"
-#include "target/blame.h"
 
 struct GeneratedValues
 {
@@ -187,7 +186,7 @@ choose_images(Applier *applier, const GeneratedValues *values, const TableMap *m
 			  bool recalls)
 {
 	TableWork *work = values->work;
-	bool in_target = work->table->record->options.copy && !applier_in_window(applier, work->table);
+	bool in_target = work->table->record->options.copy && applier_trusts_target(applier, work);
 	List *images = NIL;
 
 	while (!cursor_at_end(&event.images))
@@ -253,7 +252,7 @@ generated_recover(Applier *applier, TableWork *work, const TableMap *map, const 
 							 .computed = choose_columns(values, event, &recalls),
 							 .wanted = values->kept};
 
-		recalls &= !applier_in_window(applier, work->table);
+		recalls &= applier_trusts_target(applier, work);
 		values->rows = recompute_images(&job, choose_images(applier, values, map, *event, recalls));
 	}
 	return values;
@@ -284,6 +283,6 @@ generated_complete_new(const GeneratedValues *values, int number, Row *new, cons
 	complete(values, number * values->images_per_row + 1, new);
 	for (int i = 0; i < values->column_count; i++)
 		if (!row_has(new, i) && changes_unsaid(values, i, before, after))
-			raise_needs_copy(
-				psprintf(NOT_LOGGED, values->work->mapping->definition->columns[i].name), false);
+			values->work->obstacle =
+				psprintf(NOT_LOGGED, values->work->mapping->definition->columns[i].name);
 }

@@ -19,7 +19,7 @@ extern GeneratedValues *generated_recover(Applier *applier, TableWork *work, con
 /* Adds what was recovered to the old form of the event's row with this number. */
 extern void generated_complete_old(const GeneratedValues *values, int number, Row *old);
 
-/* The same for its new form.  Has the table copied again if a changed value is still unknown. */
+/* The same for its new form.  Sets an obstacle if a changed value is still unknown. */
 extern void generated_complete_new(const GeneratedValues *values, int number, Row *new,
 								   const LogValue *before, const LogValue *after);
 

@@ -8,7 +8,6 @@
 #include "utils/memutils.h"
 
 #include "stream/layout.h"
-#include "target/blame.h"
 
 #define MAX_CACHE_BYTES ((size_t) 32 * 1024 * 1024)
 
@@ -159,14 +158,14 @@ layout_contradiction(TableMap *map, const SchemaTable *definition, const RowCode
 	return NULL;
 }
 
-void
+const char *
 layout_check(TableLayout *layout, Registry *registry, Table *table)
 {
 	const Mapping *mapping;
 	const char *problem;
 
 	if (likely(layout->checked_version == registry->version))
-		return;
+		return NULL;
 	if (layout->map == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(layout->context);
@@ -180,12 +179,12 @@ layout_check(TableLayout *layout, Registry *registry, Table *table)
 	problem = layout_contradiction(layout->map, mapping->definition, &mapping->codec,
 								   &layout->row_end_column);
 	if (problem != NULL)
-		raise_needs_copy(problem, false);
+		return problem;
 	for (int i = 0; i < mapping->codec.column_count; i++)
 		if (!charset_matches(registry->origin, &mapping->definition->columns[i],
 							 &layout->map->columns[i]))
-			raise_needs_copy(psprintf("the log has another character set for column \"%s\"",
-									  mapping->definition->columns[i].name),
-							 false);
+			return psprintf("the log has another character set for column \"%s\"",
+							mapping->definition->columns[i].name);
 	layout->checked_version = registry->version;
+	return NULL;
 }

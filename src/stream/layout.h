@@ -46,7 +46,7 @@ extern Table *layout_table(TableLayout *layout, Registry *registry);
 extern const char *layout_contradiction(TableMap *map, const SchemaTable *definition,
 										const RowCodec *codec, int *row_end_column);
 
-/* Sets `map`, and asks for a new copy if it contradicts the table's stored definition. */
-extern void layout_check(TableLayout *layout, Registry *registry, Table *table);
+/* Parses the map.  Says how it contradicts the table's definition, or gives NULL. */
+extern const char *layout_check(TableLayout *layout, Registry *registry, Table *table);
 
 #endif

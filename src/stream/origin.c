@@ -99,6 +99,16 @@ origin_open_connection(const Origin *origin)
 	return connection;
 }
 
+void
+origin_reconnect(Origin *origin)
+{
+	MemoryContext caller = MemoryContextSwitchTo(origin->context);
+
+	connection_close(origin->connection);
+	origin->connection = origin_open_connection(origin);
+	MemoryContextSwitchTo(caller);
+}
+
 bool
 origin_probe_address(const Origin *origin)
 {

@@ -43,6 +43,9 @@ extern void origin_connect(Origin *origin);
  */
 extern Connection *origin_open_connection(const Origin *origin);
 
+/* Replaces the origin's own connection, which ends any query and any snapshot on it. */
+extern void origin_reconnect(Origin *origin);
+
 /*
  * For the stream worker: looks where a new connection leads, and has the worker start over if that
  * is another server.  Returns false if no connection could be made.

@@ -5,14 +5,8 @@
 #include "postgres.h"
 
 #include "stream/outlet.h"
-#include "target/lookup.h"
-#include "target/relation.h"
-
-typedef struct Announcement
-{
-	Feed *feed;
-	FeedPlace place;
-} Announcement;
+#include "target/names.h"
+#include "target/reshape.h"
 
 static FeedPlace
 place_of(const Stamp *stamp)
@@ -20,14 +14,24 @@ place_of(const Stamp *stamp)
 	return (FeedPlace){stamp->time, stamp->gtid, stamp->file, stamp->position};
 }
 
-/* An event says by itself what the system columns do. */
+/* An event says by itself what the system columns do.  It names a pending column as MySQL does. */
 static Feed *
-open_feed(const Shape *shape, const Mapping *mapping)
+open_feed(const Shape *shape)
 {
+	const Mapping *mapping = shape->target;
 	List *names = list_copy(mapping->table->target_columns);
+	ListCell *cell;
 
-	for (int i = shape->data_count; i < list_length(names); i++)
-		lfirst(list_nth_cell(names, i)) = NULL;
+	foreach(cell, names)
+	{
+		int column = foreach_current_index(cell);
+
+		if (column >= shape->data_count)
+			lfirst(cell) = NULL;
+		else if (column_is_pending(lfirst(cell)))
+			lfirst(cell) = names_column(mapping->definition->columns[column].name,
+										mapping->table->target_columns);
+	}
 	return feed_open(mapping, names);
 }
 
@@ -37,7 +41,7 @@ outlet_open(Shape *shape, WriteCare care)
 	Outlet *outlet = palloc(sizeof(Outlet));
 
 	outlet->sink = sink_create(shape, care);
-	outlet->feed = shape->target->table->options.feed ? open_feed(shape, shape->target) : NULL;
+	outlet->feed = shape->target->table->options.feed ? open_feed(shape) : NULL;
 	return outlet;
 }
 
@@ -49,9 +53,20 @@ outlet_change(Outlet *outlet, Row *old, Row *new, const Stamp *stamp, bool sure)
 
 	if (old == NULL && new == NULL)
 		return;
-	if (outlet->feed != NULL)
+	if (outlet->feed != NULL && stamp->found_as != NULL && new != NULL)
+		feed_emit(outlet->feed, FEED_SNAPSHOT, &place, new, NULL);
+	else if (outlet->feed != NULL)
 		feed_emit(outlet->feed, operation, &place, new, old);
 	sink_change(outlet->sink, old, new, stamp, sure);
+}
+
+void
+outlet_resend(Outlet *outlet, const Row *row, const Stamp *stamp)
+{
+	FeedPlace place = place_of(stamp);
+
+	if (outlet->feed != NULL)
+		feed_emit(outlet->feed, FEED_SNAPSHOT, &place, row, NULL);
 }
 
 void
@@ -62,22 +77,4 @@ outlet_announce(const TableRecord *table, FeedOperation operation, const Stamp *
 
 	if (table->options.feed)
 		feed_emit_for_table(table, operation, &place, statement);
-}
-
-static void
-announce_row(Row *row, void *arg)
-{
-	Announcement *announcement = arg;
-
-	feed_emit(announcement->feed, FEED_SNAPSHOT, &announcement->place, row, NULL);
-}
-
-void
-outlet_announce_copy(const Shape *shape, const Mapping *copied, const Stamp *stamp)
-{
-	if (copied->table->options.feed)
-		lookup_each(copied,
-					psprintf("SELECT %s FROM %s", target_column_list(copied->column_names, NULL),
-							 target_qualified_name(copied->relation)),
-					announce_row, &(Announcement){open_feed(shape, copied), place_of(stamp)});
 }

@@ -24,7 +24,7 @@ extern void outlet_change(Outlet *outlet, Row *old, Row *new, const Stamp *stamp
 extern void outlet_announce(const TableRecord *table, FeedOperation operation, const Stamp *stamp,
 							const char *statement);
 
-/* Likewise, of each row of a copy, which is in the relation of the `copied` mapping. */
-extern void outlet_announce_copy(const Shape *shape, const Mapping *copied, const Stamp *stamp);
+/* Gives the feed, if there is one, a row that the target has already. */
+extern void outlet_resend(Outlet *outlet, const Row *row, const Stamp *stamp);
 
 #endif

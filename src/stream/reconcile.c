@@ -12,6 +12,8 @@
 #include "stream/ddl.h"
 #include "stream/enrol.h"
 #include "stream/reconcile.h"
+#include "stream/doubt.h"
+#include "target/locks.h"
 
 static bool
 is_former_name(Registry *registry, const char *database, const char *name)
@@ -58,7 +60,7 @@ reconcile_stray(Applier *applier, TableLayout *layout)
 		origin_list_tables(origin, name.database, name.name) == NIL)
 		return;
 	applier_release_tables(applier);
-	ddl_limit_lock_waits();
+	limit_lock_waits_for_ddl();
 	ddl_table_appears(&(Ddl){applier, registry, &cause}, &name, NULL, NULL);
 	table = registry_find(registry, name.database, name.name);
 	if (table != NULL)
@@ -75,7 +77,8 @@ refers_to(const SchemaTable *definition, const TableRecord *parent)
 	return false;
 }
 
-/* If its former name has gone too, or is taken, the copy will find that the table is no more. */
+/* If its former name has gone too, or is taken, asking for its definition will show that the table
+ * is no more. */
 static void
 take_back_rename(Registry *registry, Table *table)
 {
@@ -88,10 +91,10 @@ take_back_rename(Registry *registry, Table *table)
 		Table *other = lfirst(cell);
 
 		if (other == table || refers_to(other->record->definition, renamed))
-			registry_recopy(
-				registry, other,
+			doubt_definition(
+				registry, other, (LogPoint){0},
 				psprintf("what was renamed to %s was a temporary table", table_label(renamed)),
-				NULL, false);
+				NULL);
 	}
 	if (registry_find(registry, former.database, former.name) == NULL)
 		enrol_rename(registry, table, &former);

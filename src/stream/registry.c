@@ -7,9 +7,9 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "catalog/events.h"
 #include "catalog/pattern.h"
 #include "stream/registry.h"
+#include "stream/watch.h"
 
 /* MySQL's names have at most 64 characters, of 3 bytes each. */
 #define MYSQL_NAME_SIZE 200
@@ -81,6 +81,7 @@ withdraw(Registry *registry, Table *table)
 	MemoryContextSetParent(table->context, CurTransactionContext);
 	table->record = NULL;
 	table->shape = NULL;
+	table->watch = NULL;
 }
 
 Table *
@@ -89,6 +90,7 @@ registry_reload(Registry *registry, int id)
 	MemoryContext context = AllocSetContextCreate(registry->context, "table", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	TableRecord *record = table_load(id);
+	LogMarks marks = record && table_is_held(&record->life) ? ranges_load_marks(id) : (LogMarks){0};
 	bool known;
 	Table *table = hash_search(registry->by_id, &id, HASH_ENTER, &known);
 	bool listed = known && table->record != NULL;
@@ -100,7 +102,7 @@ registry_reload(Registry *registry, int id)
 		*table = (Table){.id = id};
 
 	MemoryContextSwitchTo(registry->context);
-	if (record == NULL || record->state == TABLE_DROPPED)
+	if (record == NULL || record->life.dropped)
 	{
 		/* Its entry stays, since a caller may be holding it. */
 		registry->tables = list_delete_ptr(registry->tables, table);
@@ -115,9 +117,10 @@ registry_reload(Registry *registry, int id)
 
 	table->record = record;
 	table->context = context;
-	if (record->state == TABLE_STREAMING)
+	table->marks = marks;
+	if (record->life.place == PLACE_MAIN)
 		table->lane = LANE_MAIN;
-	else if (record->state != TABLE_CATCHING_UP || table->lane == LANE_MAIN)
+	else if (table->lane == LANE_MAIN || !table_can_catch_up(&record->life))
 		table->lane = LANE_NONE;
 	search_name(registry, record->database, record->name, HASH_ENTER)->table = table;
 	return table;
@@ -188,8 +191,7 @@ static void
 link_to_parents(Registry *registry, Table *child)
 {
 	const TableRecord *record = child->record;
-	const SchemaTable *definition =
-		record->copy_definition ? record->copy_definition : record->definition;
+	const SchemaTable *definition = record->definition;
 
 	for (int i = 0;
 		 definition != NULL && record->options.stream && i < definition->foreign_key_count; i++)
@@ -242,10 +244,9 @@ registry_has_cascades(const Registry *registry)
 	foreach(cell, registry->tables)
 	{
 		const TableRecord *record = ((Table *) lfirst(cell))->record;
-		const SchemaTable *definition = record->copy_definition;
+		const SchemaTable *definition =
+			record->life.place != PLACE_NOWHERE ? record->definition : NULL;
 
-		if (definition == NULL && record->state != TABLE_PENDING)
-			definition = record->definition;
 		if (definition != NULL && record->options.stream && first_cascade(definition) != NULL)
 			return true;
 	}
@@ -253,10 +254,9 @@ registry_has_cascades(const Registry *registry)
 }
 
 void
-registry_recopy(Registry *registry, Table *table, const char *reason, const char *detail,
-				bool exact)
+registry_watch(Table *table, Watch *watch)
 {
-	event_record_for(table->record, "recopy", reason, detail);
-	table_reset(table->id, exact, true);
-	registry_reload(registry, table->id);
+	if (table->watch != NULL)
+		watch_free(table->watch);
+	table->watch = watch;
 }

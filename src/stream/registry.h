@@ -3,13 +3,14 @@
  *		The stream worker's picture of its source's tables, and of the cascades among them.
  *
  * It changes along with the catalog, so it must be loaded anew after a transaction has aborted.
- * Copy workers change tables that are in no lane; reload one before trusting more than its name.
+ * The position of a table that is catching up may be older here than in the catalog.
  */
 #ifndef STREAM_REGISTRY_H
 #define STREAM_REGISTRY_H
 
 #include "utils/hsearch.h"
 
+#include "catalog/ranges.h"
 #include "stream/origin.h"
 #include "target/batch.h"
 #include "target/lookup.h"
@@ -33,6 +34,11 @@ typedef struct Table
 	List *parents; /* Links; valid after registry_link() */
 	List *children;
 	struct TableWork *work;	   /* while a batch is being applied */
+	struct Watch *watch;	   /* see stream/watch.h; a reload takes it away */
+	LogMarks marks;			   /* of the snapshot that it is held for, if any */
+	LogPoint gate;			   /* see worker/schedule.c */
+	int64 listed_count;		   /* suspects, since they were last read */
+	int read_limit;			   /* rows of a short read, once that is known */
 	bool was_missing;		   /* in MySQL, when it was last due to be copied */
 	LogPoint missed_at;		   /* the end of the log when MySQL was seen to belie its rename */
 	LogPoint keys_differed_at; /* likewise, when it was seen to have other cascades than we do */
@@ -80,14 +86,13 @@ extern Shape *registry_shape(Registry *registry, Table *table);
 /* The shape's mapping of the source. */
 extern Mapping *registry_mapping(Registry *registry, Table *table);
 
-/* Brings the links up to date.  A table that is to be copied has those of its coming definition. */
+/* Brings the links up to date. */
 extern void registry_link(Registry *registry);
 
 /* Whether a cascade can reach a table that has rows, or whose copy has been scheduled. */
 extern bool registry_has_cascades(const Registry *registry);
 
-/* Sends a table back to be copied, and records why.  `detail` may be NULL. */
-extern void registry_recopy(Registry *registry, Table *table, const char *reason,
-							const char *detail, bool exact);
+/* Gives a table a watch, in place of any that it has. */
+extern void registry_watch(Table *table, struct Watch *watch);
 
 #endif

@@ -4,6 +4,9 @@
  *
  * With whole row images, only the key is decoded here, and the batch decodes the last image of
  * each key.  A minimal image or a JSON diff says less, and the rest is read from the target.
+ *
+ * Where that is not enough, the change meets an obstacle.  It is then not applied, and its row is
+ * read from MySQL instead; see suspect.c.
  */
 #include "postgres.h"
 
@@ -15,9 +18,9 @@
 #include "stream/shaped.h"
 #include "target/blame.h"
 #include "target/provisional.h"
-
-/* Replaying a whole row does no harm where the copy already has it; replaying these would. */
-#define NOT_REPLAYABLE "a change that cannot be applied twice may already be in the copy"
+#include "stream/doubt.h"
+#include "stream/suspect.h"
+#include "target/source_key.h"
 
 /* The row of an event that is being applied. */
 typedef struct LoggedRow
@@ -26,7 +29,6 @@ typedef struct LoggedRow
 	TableWork *work;
 	Mapping *mapping;
 	const TableMap *map;
-	bool in_window;
 	bool after_is_partial;
 	LogValue *before;
 	LogValue *after;
@@ -40,8 +42,8 @@ rows_complete_from_target(Applier *applier, TableWork *work, Row *row)
 {
 	Row *stored;
 
-	if (applier_in_window(applier, work->table))
-		raise_needs_copy(NOT_REPLAYABLE, true);
+	if (applier_replays(applier, work) || work_is_loading(work))
+		return false;
 	if (work->shaped != NULL)
 		return shaped_complete(work, row);
 	stored = batch_fetch(work->batch, row);
@@ -50,30 +52,34 @@ rows_complete_from_target(Applier *applier, TableWork *work, Row *row)
 	return stored != NULL;
 }
 
-static void
+void
+rows_note_missing(Applier *applier, TableWork *work)
+{
+	work->obstacle = applier_replays(applier, work) ? NOT_REPLAYABLE : ROW_IS_MISSING;
+
+	/* If the target has lost one row, it may have lost others. */
+	if (applier_trusts_target(applier, work))
+		suspect_every_row(applier, work->table, ROW_IS_MISSING);
+}
+
+static bool
 require_from_target(Applier *applier, TableWork *work, Row *row)
 {
-	if (!rows_complete_from_target(applier, work, row))
-		raise_needs_copy("the log has only part of a row that is missing from the target", false);
+	if (work->obstacle == NULL && !rows_complete_from_target(applier, work, row))
+		rows_note_missing(applier, work);
+	return work->obstacle == NULL;
 }
 
 static void
 put_new_key(Applier *applier, TableWork *work, const Row *row, const RowImage *image,
 			Expectation expectation)
 {
-	const Mapping *mapping = work->mapping;
-
-	/* In a window, a key that collides cannot be told from one that the copy has brought. */
-	if (applier_in_window(applier, work->table))
-	{
-		Row *key = row_create(mapping->key.count);
-
-		mapping_extract_key(mapping, row, key->values, key->nulls);
-		if (mapping_key_may_be_altered(mapping, key->values))
-			raise_needs_copy(NOT_REPLAYABLE, true);
-	}
-	batch_put(work->batch, row, image, row,
-			  expectation == EXPECT_EITHER ? EXPECT_EITHER : EXPECT_ABSENT);
+	/* In a replay, a key that collides cannot be told from one that has been written before. */
+	if (applier_replays(applier, work) && source_key_may_be_altered(work->mapping, row))
+		work->obstacle = NOT_REPLAYABLE;
+	else
+		batch_put(work->batch, row, image, row,
+				  expectation == EXPECT_EITHER ? EXPECT_EITHER : EXPECT_ABSENT);
 }
 
 static void
@@ -82,17 +88,15 @@ update_plain_row(Applier *applier, TableWork *work, Row *old, Row *new, const Ro
 {
 	const Mapping *mapping = work->mapping;
 	int count = mapping->codec.column_count;
-	bool cascades = work->table->children != NIL && applier->derives_cascades;
 	bool moves = mapping->key.keyless || mapping_key_changes(mapping, old, new);
 
-	if (cascades && !row_has_all(old, work->needed, count))
-		require_from_target(applier, work, old);
 	if (image == NULL)
 	{
 		row_fill_from(new, old, count);
 		if (moves && !row_is_whole(new, count))
 		{
-			require_from_target(applier, work, old);
+			if (!require_from_target(applier, work, old))
+				return;
 			row_fill_from(new, old, count);
 		}
 	}
@@ -106,35 +110,74 @@ update_plain_row(Applier *applier, TableWork *work, Row *old, Row *new, const Ro
 		batch_put(work->batch, new, image, new, expectation);
 }
 
-void
-rows_update(Applier *applier, TableWork *work, Row *old, Row *new, const RowImage *image,
-			Expectation expectation)
+static inline bool
+has_cascades(const Applier *applier, const TableWork *work)
+{
+	return work->table->children != NIL && applier->derives_cascades;
+}
+
+static void
+write_change(Applier *applier, TableWork *work, Row *old, Row *new, const RowImage *image,
+			 Expectation expectation)
 {
 	if (work->shaped != NULL)
 		shaped_change(applier, work, old, new, expectation);
+	else if (old == NULL)
+		put_new_key(applier, work, new, image, expectation);
+	else if (has_cascades(applier, work) &&
+			 !row_has_all(old, work->needed, work->mapping->codec.column_count) &&
+			 !require_from_target(applier, work, old))
+		return;
+	else if (new == NULL)
+		batch_remove(work->batch, old, expectation);
 	else
 		update_plain_row(applier, work, old, new, image, expectation);
-	work->counts.updates++;
-	if (work->table->children != NIL && applier->derives_cascades)
-		cascade_from(applier, work, old, new);
+}
+
+/* To be asked before the rows are completed from the target. */
+static Touch
+touch_of(const Applier *applier, const TableWork *work, const Row *new, const RowImage *image)
+{
+	const Shape *shape = work->table->shape;
+
+	/* A filter may leave both rows out, and so leave a wrong one where it is. */
+	if (applier->cascade_depth > 0 || shape->filtered)
+		return TOUCH_PART;
+	return new == NULL || image != NULL ||
+				   row_has_all(new, shape->used, shape->source->codec.column_count) ?
+			   TOUCH_WHOLE :
+			   TOUCH_PART;
 }
 
 void
-rows_delete(Applier *applier, TableWork *work, Row *old, Expectation expectation)
+rows_change(Applier *applier, TableWork *work, Row *old, Row *new, const RowImage *image,
+			Expectation expectation)
 {
-	bool cascades = work->table->children != NIL && applier->derives_cascades;
+	int count = work->mapping->codec.column_count;
+	bool has_task = work->table->record->life.task != TASK_NONE;
+	Touch touch = has_task ? touch_of(applier, work, new, image) : TOUCH_PART;
 
-	if (work->shaped != NULL)
-		shaped_change(applier, work, old, NULL, expectation);
+	if (likely(work->obstacle == NULL && !work_is_loading(work)))
+		write_change(applier, work, old, new, image, expectation);
+	if (unlikely(has_task || work->obstacle != NULL))
+	{
+		if (old != NULL && new != NULL && image == NULL)
+			row_fill_from(new, old, count);
+		suspect_note_change(applier, work, old, new, touch);
+	}
+	work->counts.inserts += old == NULL;
+	work->counts.updates += old != NULL && new != NULL;
+	work->counts.deletes += new == NULL;
+
+	if (old == NULL || !has_cascades(applier, work))
+		return;
+	if (likely(cascade_is_known(work, old, new)))
+		cascade_from(applier, work, old, new);
 	else
 	{
-		if (cascades && !row_has_all(old, work->needed, work->mapping->codec.column_count))
-			require_from_target(applier, work, old);
-		batch_remove(work->batch, old, expectation);
+		doubt_children_later(applier->registry, work->table);
+		applier->restructured = true;
 	}
-	work->counts.deletes++;
-	if (cascades)
-		cascade_from(applier, work, old, NULL);
 }
 
 static Expectation
@@ -142,29 +185,34 @@ expect(const LoggedRow *logged, Expectation expectation)
 {
 	bool copied = logged->mapping->table->options.copy;
 
-	return logged->in_window || (!copied && expectation == EXPECT_PRESENT) ? EXPECT_EITHER :
-																			 expectation;
+	return !applier_trusts_target(logged->applier, logged->work) ||
+				   (!copied && expectation == EXPECT_PRESENT) ?
+			   EXPECT_EITHER :
+			   expectation;
 }
 
 /* A minimal image leaves out the columns that took their defaults. */
 static void
-fill_defaults(const Mapping *mapping, Row *row, const bool *wanted)
+fill_defaults(TableWork *work, Row *row, const bool *wanted)
 {
+	const Mapping *mapping = work->mapping;
+
 	for (int i = 0; i < mapping->codec.column_count; i++)
 	{
 		const SchemaColumn *column = &mapping->definition->columns[i];
-		Bytes constant = column->default_value;
+		Bytes constant = {0};
 		AlteredValue altered = {0};
 
 		if (row_has(row, i) || (wanted != NULL && !wanted[i]))
 			continue;
-		row->absent[i] = false;
-		if (column->default_kind == DEFAULT_NONE && !column->not_null && column->generated == NULL)
+		if (!mapping_constant_default(column, &constant))
+		{
+			work->obstacle = psprintf(NOT_LOGGED, column->name);
 			continue;
-		if (column->generated != NULL ||
-			(column->default_kind == DEFAULT_NONE ? !schema_implicit_default(column, &constant) :
-													column->default_kind != DEFAULT_CONSTANT))
-			raise_needs_copy(psprintf(NOT_LOGGED, column->name), false);
+		}
+		row->absent[i] = false;
+		if (constant.data == NULL)
+			continue;
 		row->values[i] = value_from_constant(&mapping->codec.columns[i], constant, &altered);
 		row->nulls[i] = false;
 		if (altered.reason != NULL)
@@ -178,9 +226,9 @@ decode_after(const LoggedRow *logged)
 	const ShapedWork *shaped = logged->work->shaped;
 
 	return row_from_log(&logged->mapping->codec, logged->map, logged->after,
-						shaped		  ? shaped->columns :
-						logged->image ? logged->work->needed :
-										NULL);
+						shaped										   ? shaped->columns :
+						logged->image || work_is_loading(logged->work) ? logged->work->needed :
+																		 NULL);
 }
 
 /* A minimal image has MySQL's own key, which is not ours if the user has named another. */
@@ -199,11 +247,14 @@ decode_before(const LoggedRow *logged)
 												  shaped->old_columns);
 	if (logged->generated != NULL)
 		generated_complete_old(logged->generated, logged->number, old);
-	if (shaped != NULL ||
+	if (shaped != NULL || work_is_loading(logged->work) ||
 		likely(row_has_all(old, mapping->key.includes, mapping->codec.column_count)))
 		return old;
-	if (logged->in_window)
-		raise_needs_copy(NOT_REPLAYABLE, true);
+	if (applier_replays(logged->applier, logged->work))
+	{
+		logged->work->obstacle = NOT_REPLAYABLE;
+		return old;
+	}
 
 	old = row_from_log(&mapping->codec, logged->map, logged->before, NULL);
 	logged_columns = palloc(mapping->codec.column_count);
@@ -211,25 +262,24 @@ decode_before(const LoggedRow *logged)
 		logged_columns[i] = row_has(old, i);
 	batch_flush(logged->work->batch);
 	stored = lookup_rows(lookup_prepare(mapping, logged_columns, NULL, false), old);
-	if (list_length(stored) != 1)
-		raise_needs_copy("the log does not say which row was changed", false);
-	return linitial(stored);
+	if (list_length(stored) == 1)
+		return linitial(stored);
+	logged->work->obstacle = ROW_IS_UNKNOWN;
+	return old;
 }
 
 static void
 apply_insert(LoggedRow *logged)
 {
-	const ShapedWork *shaped = logged->work->shaped;
+	TableWork *work = logged->work;
 	Row *row = decode_after(logged);
 
 	if (logged->image == NULL && row->absent != NULL)
-		fill_defaults(logged->mapping, row, shaped ? shaped->columns : NULL);
-	if (shaped != NULL)
-		shaped_change(logged->applier, logged->work, NULL, row, expect(logged, EXPECT_ABSENT));
-	else
-		put_new_key(logged->applier, logged->work, row, logged->image,
-					expect(logged, EXPECT_ABSENT));
-	logged->work->counts.inserts++;
+		fill_defaults(work, row,
+					  work->shaped			? work->shaped->columns :
+					  work_is_loading(work) ? work->needed :
+											  NULL);
+	rows_change(logged->applier, work, NULL, row, logged->image, expect(logged, EXPECT_ABSENT));
 }
 
 static void
@@ -247,10 +297,15 @@ apply_json_diffs(LoggedRow *logged, Row *old, Row *new)
 		if (logged->before[i].state == VALUE_PRESENT)
 			old->values[i] = value_from_log(&codec->columns[i], &logged->map->columns[i],
 											&logged->before[i], &altered);
-		else if (!row_has(old, i))
-			require_from_target(logged->applier, logged->work, old);
-		if (logged->before[i].state != VALUE_PRESENT && old->nulls[i])
-			raise_needs_copy("the log has edits to a JSON document that the target lacks", false);
+		else if (suspect_may_be_wrong(logged->work, old) ||
+				 (!row_has(old, i) && !require_from_target(logged->applier, logged->work, old)) ||
+				 old->nulls[i])
+		{
+			/* The edits might not even fit the document that the target has. */
+			logged->work->obstacle =
+				"the log has edits to a JSON document that the target may lack";
+			return;
+		}
 		new->values[i] =
 			value_apply_json_diff(&codec->columns[i], old->values[i], &logged->after[i], &altered);
 		new->nulls[i] = new->absent[i] = false;
@@ -278,6 +333,7 @@ apply_update(LoggedRow *logged)
 	Row *old;
 
 	if (logged->image != NULL && work->shaped == NULL && !logged->mapping->key.keyless &&
+		work->table->record->life.task == TASK_NONE && work->obstacle == NULL &&
 		needed_columns_stay(logged))
 	{
 		batch_put(work->batch, new, logged->image, NULL, expectation);
@@ -289,14 +345,14 @@ apply_update(LoggedRow *logged)
 	if (logged->generated != NULL)
 		generated_complete_new(logged->generated, logged->number, new, logged->before,
 							   logged->after);
-	if (logged->image == NULL)
-	{
-		/* A cascade that was replayed may have taken the row that this would have restored. */
-		if (logged->in_window && work->table->parents != NIL && new->absent != NULL)
-			raise_needs_copy(NOT_REPLAYABLE, true);
+
+	/* A cascade that was replayed may have taken the row that this would have restored. */
+	if (logged->image == NULL && applier_replays(logged->applier, work) &&
+		work->table->parents != NIL && new->absent != NULL)
+		work->obstacle = NOT_REPLAYABLE;
+	if (logged->image == NULL && work->obstacle == NULL && !work_is_loading(work))
 		apply_json_diffs(logged, old, new);
-	}
-	rows_update(logged->applier, work, old, new, logged->image, expectation);
+	rows_change(logged->applier, work, old, new, logged->image, expectation);
 }
 
 /* A system-versioned row is current while its period ends at the highest possible value. */
@@ -330,7 +386,7 @@ apply_row(LoggedRow *logged, RowsKind kind, int row_end_column)
 	else if (exists)
 		apply_insert(logged);
 	else if (existed)
-		rows_delete(logged->applier, logged->work, decode_before(logged),
+		rows_change(logged->applier, logged->work, decode_before(logged), NULL, NULL,
 					expect(logged, EXPECT_PRESENT));
 }
 
@@ -340,19 +396,30 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 	LoggedRow logged = {.applier = applier};
 	RowImage image;
 	RowsEvent event;
+	const char *unreadable;
 	bool images_last;
 
 	logged.work = applier_work(applier, table);
-	logged.in_window = applier_in_window(applier, table);
 	logged.mapping = logged.work->mapping;
 	blame_rows_of(logged.mapping);
-	layout_check(layout, applier->registry, table);
-	logged.map = image.map = layout->map;
-	if (logged.in_window && shape_needs_exact_copy(table->shape))
-		raise_needs_copy(NOT_REPLAYABLE, true);
+	suspect_check_snapshot(applier, table);
+	unreadable = layout_check(layout, applier->registry, table);
 
+	/* DDL that left no statement lies somewhere before the place at which MySQL was asked. */
+	if (unreadable != NULL &&
+		point_compare(applier->transaction.point, table->record->life.described_at) > 0)
+		raise_needs_definition(unreadable);
 	if (body.length == 0)
-		raise_needs_copy("an XA transaction changed rows that have something to hide", false);
+		unreadable = "an XA transaction changed rows that have something to hide";
+	if (applier_replays(applier, logged.work) && shape_lacks_own_key(table->shape))
+		unreadable = NOT_REPLAYABLE;
+	if (unreadable != NULL)
+	{
+		suspect_every_row(applier, table, unreadable);
+		return 0;
+	}
+
+	logged.map = image.map = layout->map;
 	rows_event_parse(type, (const uint8 *) body.data, body.length, &event);
 	applier->derives_cascades = event.foreign_key_checks && !event.cascades_logged;
 	if (!event.foreign_key_checks)
@@ -365,7 +432,8 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 	if (images_last && event.kind != ROWS_DELETE && !logged.after_is_partial)
 		logged.image = &image;
 
-	logged.generated = generated_recover(applier, logged.work, logged.map, &event);
+	if (!work_is_loading(logged.work))
+		logged.generated = generated_recover(applier, logged.work, logged.map, &event);
 	logged.before = palloc(2 * sizeof(LogValue) * logged.map->column_count);
 	logged.after = logged.before + logged.map->column_count;
 	for (; !cursor_at_end(&event.images); logged.number++)

@@ -4,14 +4,14 @@
  *
  * With whole images, both rows are shaped and that is all.  A minimal image or a cascade says less.
  * Then the target's row supplies the columns that it mirrors, and keeps the computed values whose
- * inputs did not change.  If that is not enough, the table is copied again.
+ * inputs did not change.  If that is not enough, the change meets an obstacle; see suspect.c.
  */
 #include "postgres.h"
 
 #include "stream/shaped.h"
 #include "target/alter.h"
-#include "target/blame.h"
-#include "target/relation.h"
+#include "stream/rows.h"
+#include "stream/suspect.h"
 
 #define TOO_LITTLE "the log has too little of a row to shape it"
 
@@ -89,7 +89,7 @@ fetch(const ShapedWork *shaped, Row *row)
 	Row *stored;
 
 	if (!row_has_all(row, shape->key_inputs, source_count(shape)))
-		raise_needs_copy("the log does not say which row was changed", false);
+		return NULL;
 	stored =
 		sink_fetch(shaped->outlet->sink, shape_columns(shape, row, shape->target->key.includes));
 	for (int i = 0; stored != NULL && i < shape->data_count; i++)
@@ -151,13 +151,17 @@ static void
 recall_before(ShapedChange *change)
 {
 	Shape *shape = change->shape;
+	TableWork *work = change->work;
 
-	if (applier_in_window(change->applier, change->work->table))
-		raise_needs_copy("a change that cannot be applied twice may already be in the copy", true);
-	change->before = fetch(change->work->shaped, change->old);
-	if (change->before == NULL && change->new != NULL &&
-		(change->was == ROW_IS_IN && change->work->table->record->options.copy))
-		raise_needs_copy("the log has only part of a row that is missing from the target", false);
+	if (applier_replays(change->applier, work))
+		work->obstacle = NOT_REPLAYABLE;
+	else if (!row_has_all(change->old, shape->key_inputs, source_count(shape)))
+		work->obstacle = ROW_IS_UNKNOWN;
+	else
+		change->before = fetch(work->shaped, change->old);
+	if (work->obstacle == NULL && change->before == NULL && change->new != NULL &&
+		change->was == ROW_IS_IN && work->table->record->options.copy)
+		rows_note_missing(change->applier, work);
 	change->was = change->before ? ROW_IS_IN : ROW_IS_OUT;
 	if (change->new != NULL)
 		row_fill_from(change->new, change->old, source_count(shape));
@@ -180,11 +184,9 @@ shape_before(ShapedChange *change)
 		recall_before(change);
 	else if (change->was == ROW_MAY_BE_IN ||
 			 (change->was == ROW_IS_IN && !row_has_all(change->old, shape->key_inputs, count)))
-		raise_needs_copy(TOO_LITTLE, false);
+		change->work->obstacle = TOO_LITTLE;
 	else if (change->was == ROW_IS_IN)
 		change->before = shape_columns(shape, change->old, change->work->shaped->old_wanted);
-	if (!children_are_served(change))
-		raise_needs_copy("the log omits a column that a cascade comes from", false);
 }
 
 /* Without a target to recall them from, the values that a change left alone stay unsaid. */
@@ -200,12 +202,15 @@ keep_untouched(const ShapedChange *change, Row *after)
 		if (row_has(after, i))
 			continue;
 		if (change->before == NULL || (recipe->computed && touches(change, recipe->inputs)))
-			raise_needs_copy(TOO_LITTLE, false);
+		{
+			change->work->obstacle = TOO_LITTLE;
+			return;
+		}
 		if (row_has(change->before, i))
 			row_take(after, i, change->before, i);
 		else if (shape->mode != MODE_NONE ||
 				 mapping_key_changes(shape->target, change->before, after))
-			raise_needs_copy(TOO_LITTLE, false);
+			change->work->obstacle = TOO_LITTLE;
 	}
 }
 
@@ -216,7 +221,7 @@ shape_after(const ShapedChange *change)
 	Row *after;
 
 	if (is == ROW_MAY_BE_IN && touches(change, change->shape->filter_inputs))
-		raise_needs_copy(TOO_LITTLE, false);
+		change->work->obstacle = TOO_LITTLE;
 	if ((is == ROW_MAY_BE_IN ? change->was : is) == ROW_IS_OUT)
 		return NULL;
 
@@ -263,8 +268,10 @@ shaped_change(Applier *applier, TableWork *work, Row *old, Row *new, Expectation
 
 	if (old != NULL)
 		shape_before(&change);
-	if (new != NULL)
+	if (new != NULL && work->obstacle == NULL)
 		after = shape_after(&change);
+	if (work->obstacle != NULL)
+		return;
 	if (shaped->links != NULL)
 		update_links(&change, expectation);
 	outlet_change(shaped->outlet, change.before, after, applier_stamp(applier),
@@ -278,16 +285,9 @@ shaped_truncate(Applier *applier, Table *table)
 	Shape *shape = registry_shape(applier->registry, table);
 
 	if (mode_keeps_past(shape->mode))
-		sink_replace_rows(shape, InvalidOid, applier_stamp(applier), "truncate");
+		sink_remove_rows(shape, applier_stamp(applier), "truncate");
 	else
 		target_delete_rows(record);
-	if (OidIsValid(record->link_table))
-	{
-		RoleScope scope;
-
-		role_scope_enter(&scope, target_lock(record, record->link_table, RowExclusiveLock));
-		sql_run("DELETE FROM %s", target_qualified_name(record->link_table));
-		role_scope_leave(&scope);
-	}
+	links_delete_rows(record);
 	outlet_announce(record, FEED_TRUNCATE, applier_stamp(applier), NULL);
 }

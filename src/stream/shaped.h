@@ -27,7 +27,7 @@ extern void shaped_begin(TableWork *work, Shape *shape, WriteCare care);
 
 /*
  * `old` is NULL for an insert, and `new` for a delete.  Columns that `new` lacks keep their values.
- * Afterwards, both have what children need of them.
+ * Afterwards, both have what the target could give of what children need.  May set an obstacle.
  */
 extern void shaped_change(Applier *applier, TableWork *work, Row *old, Row *new,
 						  Expectation expectation);

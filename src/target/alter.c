@@ -2,19 +2,17 @@
  * alter.c
  *		Bringing a target from one definition to another.
  *
- * The DDL is in reshape.c.  Where it would keep readers waiting while a large target is rewritten
- * or gets new rows, refill.c is tried first.
+ * The DDL is in reshape.c.  Where it would keep readers waiting while a large target is rewritten,
+ * refill.c is tried first.
  */
 #include "postgres.h"
 
 #include "target/alter.h"
-#include "target/identity.h"
 #include "target/links.h"
 #include "target/locks.h"
 #include "target/provisional.h"
 #include "target/refill.h"
 #include "target/relation.h"
-#include "target/sink.h"
 
 /* Whether an expression is given the same values of the same types as before. */
 static bool
@@ -31,7 +29,7 @@ inputs_stay(const Reshaping *reshaping, const int *sources, const bool *inputs)
 
 const char *
 target_alter_obstacle(TableRecord *table, SchemaTable *definition, const int *sources,
-					  const Bytes *fills)
+					  const ColumnFills *fills)
 {
 	Reshaping reshaping = reshaping_begin(table, definition, sources, fills);
 	const Shape *shape = reshaping.new_shape;
@@ -59,98 +57,110 @@ target_alter_obstacle(TableRecord *table, SchemaTable *definition, const int *so
 	return NULL;
 }
 
-void
-target_alter(TableRecord *table, SchemaTable *definition, const int *sources, const Bytes *fills)
+/* Whether the rows have a value in each column of their new key, and no two have the same. */
+static bool
+new_key_tells_rows_apart(const Reshaping *reshaping)
+{
+	const TableRecord *table = reshaping->table;
+	const RowKey *key = &reshaping->new_shape->target->key;
+	List *names = NIL;
+	RoleScope scope;
+	bool apart;
+
+	for (int i = 0; i < key->count; i++)
+		names = lappend(names, unconstify(char *, reshaping_old_name(reshaping, key->columns[i])));
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	apart = sql_run("SELECT FROM %s t WHERE %s AND num_nulls(%s) > 0 LIMIT 1",
+					target_qualified_name(table->target), target_own_rows_sql(table),
+					target_column_list(names, NULL))
+					.count == 0 &&
+			!target_has_repeated_key(table->target, names, NULL, target_own_rows_sql(table));
+	role_scope_leave(&scope);
+	return apart;
+}
+
+bool
+target_rows_can_be_paired(TableRecord *table, SchemaTable *definition, const int *sources,
+						  const ColumnFills *fills)
 {
 	Reshaping reshaping = reshaping_begin(table, definition, sources, fills);
+	const RowKey *key = &reshaping.new_shape->target->key;
+	TableMode old_mode = reshaping.old_shape->mode;
+
+	if (old_mode == MODE_NONE || reshaping.new_shape->mode == MODE_NONE)
+		return true;
+	for (int i = 0; i < key->count; i++)
+		if (reshaping_lacks_values(&reshaping, key->columns[i]) ||
+			(!key->keyless && reshaping.origins[key->columns[i]] < 0))
+			return false;
+	if (reshaping_keeps_key(&reshaping))
+		return true;
+	return old_mode != MODE_HISTORY && (key->keyless || new_key_tells_rows_apart(&reshaping));
+}
+
+static void
+reshape(Reshaping *reshaping)
+{
+	const TableRecord *table = reshaping->table;
 	RoleScope scope;
 	bool large;
 
-	if (OidIsValid(table->link_table))
-		links_follow(table, reshaping.new_shape, sources);
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
 	large = relation_is_large(table->target);
-	if (!large || !refill_with_old_rows(&reshaping))
+	if (!large || !refill_target(reshaping))
 	{
 		if (large)
-			reshape_not_null_ahead(&reshaping);
-		reshape_columns(&reshaping);
-		reshape_constraints(&reshaping);
+			reshape_not_null_ahead(reshaping);
+		reshape_columns(reshaping);
+		reshape_constraints(reshaping);
 	}
 	role_scope_leave(&scope);
-	provisional_note_unchecked(table->id);
-}
-
-/* Whether each old row can be paired with at most one new one, by a key that survives. */
-static bool
-rows_can_be_paired(const Reshaping *reshaping)
-{
-	const RowKey *key = &reshaping->new_shape->target->key;
-
-	if (key->keyless)
-		return false;
-	for (int i = 0; i < key->count; i++)
-		if (!reshaping_holds_old_values(reshaping, key->columns[i]))
-			return false;
-	return true;
 }
 
 static void
-record_differences(Reshaping *reshaping, Oid staging, const Stamp *stamp)
-{
-	const char *operation = table_has_had_rows(reshaping->table) ? "gap" : "snapshot";
-
-	provisional_drop_all(reshaping->table);
-
-	/* Under another key, the rows so far cannot be told to be the same as any of the new. */
-	if (!reshaping_keeps_key(reshaping) && reshaping->new_shape->mode == MODE_HISTORY)
-		sink_replace_rows(reshaping->old_shape, InvalidOid, stamp, operation);
-	reshape_columns(reshaping);
-	reshape_constraints(reshaping);
-	sink_replace_rows(reshaping->new_shape, staging, stamp, operation);
-}
-
-static void
-replace_mirrored_rows(Reshaping *reshaping, Oid relation, List *columns)
+alter_link_table(const Reshaping *reshaping)
 {
 	TableRecord *table = reshaping->table;
-	bool paired =
-		rows_can_be_paired(reshaping) && table->options.mode == reshaping->old_shape->mode;
-	bool gains_columns = table->options.system_columns && !table->target_options.system_columns;
+	bool same_places = true;
 
-	reshaping->emptied = !paired;
-	if (!paired && table_has_had_rows(table) && table->options.mode != MODE_NONE)
-		target_check_own_columns(table);
-	if ((relation_is_large(table->target) || relation_is_large(relation)) &&
-		refill_with_new_rows(reshaping, relation, columns))
+	for (int i = 0; i < reshaping->definition->column_count; i++)
+		same_places &= reshaping->sources[i] == i;
+	if (same_places && schema_tables_equal(table->definition, reshaping->definition) &&
+		options_shape_alike(&table->options, &table->target_options))
 		return;
-
-	provisional_drop_all(table);
-	reshaping->lent_identity = identity_lend(table);
-	if (!paired)
-		target_delete_rows(table);
-	reshape_columns(reshaping);
-	if (table->options.mode != MODE_NONE)
-		target_merge_rows(reshaping->new_shape, relation, columns, paired, gains_columns);
-	reshape_constraints(reshaping);
+	if (links_can_follow(reshaping->old_shape, reshaping->new_shape, reshaping->sources))
+		links_follow(table, reshaping->new_shape, reshaping->sources);
+	else
+	{
+		links_drop(table);
+		table_save_link_table(table);
+	}
 }
 
 void
-target_replace_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *columns,
-					const Stamp *stamp)
+target_alter(TableRecord *table, SchemaTable *definition, const int *sources,
+			 const ColumnFills *fills)
 {
-	int *origins = palloc(definition->column_count * sizeof(int));
+	Reshaping reshaping = reshaping_begin(table, definition, sources, fills);
+
+	if (OidIsValid(table->link_table))
+		alter_link_table(&reshaping);
+	if (fills->guessed != NULL)
+		provisional_drop_all(table);
+	if (table->options.mode == MODE_NONE && reshaping.old_shape->mode != MODE_NONE)
+		target_delete_rows(table);
+	reshape(&reshaping);
+	provisional_note_unchecked(table->id);
+}
+
+void
+target_settle(TableRecord *table)
+{
+	int *sources = palloc(table->definition->column_count * sizeof(int));
 	Reshaping reshaping;
-	RoleScope scope;
 
-	for (int i = 0; i < definition->column_count; i++)
-		origins[i] = schema_find_column(table->definition, definition->columns[i].name);
-	reshaping = reshaping_begin(table, definition, origins, NULL);
-
-	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	if (reshaping.keeps_past)
-		record_differences(&reshaping, relation, stamp);
-	else
-		replace_mirrored_rows(&reshaping, relation, columns);
-	role_scope_leave(&scope);
+	for (int i = 0; i < table->definition->column_count; i++)
+		sources[i] = i;
+	reshaping = reshaping_begin(table, table->definition, sources, NULL);
+	reshape(&reshaping);
 }

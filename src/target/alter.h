@@ -9,24 +9,24 @@
 #define TARGET_ALTER_H
 
 #include "target/contents.h"
+#include "target/reshape.h"
 
 /*
- * Follows a change that keeps every value.  `sources` gives each new column's old number, or -1,
- * and then `fills` gives the constant that existing rows get, with no data for NULL.
+ * `sources` gives each new column's old number, or -1.  If the change is not exact, the table must
+ * have a task that will bring its rows into line.
  */
 extern void target_alter(TableRecord *table, SchemaTable *definition, const int *sources,
-						 const Bytes *fills);
+						 const ColumnFills *fills);
 
-/* Why a shaped target cannot follow such a change in place, or NULL if it can. */
+/* Why a shaped target cannot follow a change exactly, or NULL if it can. */
 extern const char *target_alter_obstacle(TableRecord *table, SchemaTable *definition,
-										 const int *sources, const Bytes *fills);
+										 const int *sources, const ColumnFills *fills);
 
-/*
- * Makes the target hold just the rows of another relation, whose `columns` are those that the
- * options make of `definition`.  Rows that are the same stay untouched, and readers see all of it
- * or none.  A target that keeps the past needs a staging table, and records the differences.
- */
-extern void target_replace_rows(TableRecord *table, SchemaTable *definition, Oid relation,
-								List *columns, const Stamp *stamp);
+/* Whether, after a change, each of the target's rows can be paired with MySQL's by its key. */
+extern bool target_rows_can_be_paired(TableRecord *table, SchemaTable *definition,
+									  const int *sources, const ColumnFills *fills);
+
+/* Does what had to wait until all rows were right: names pending columns, and sets NOT NULL. */
+extern void target_settle(TableRecord *table);
 
 #endif

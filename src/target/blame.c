@@ -31,8 +31,7 @@ blame_annotate(ErrorData *error)
 }
 
 void
-raise_needs_copy(const char *reason, bool exact)
+raise_needs_definition(const char *reason)
 {
-	ereport(ERROR, errcode(exact ? ERRCODE_NEEDS_EXACT_COPY : ERRCODE_NEEDS_COPY),
-			errmsg("%s", reason));
+	ereport(ERROR, errcode(ERRCODE_NEEDS_DEFINITION), errmsg("%s", reason));
 }

@@ -37,6 +37,6 @@ blame_rows_of(const Mapping *mapping)
 /* Adds the row's key and the column, as far as they are known, to an error's context. */
 extern void blame_annotate(ErrorData *error);
 
-extern __attribute__((noreturn)) void raise_needs_copy(const char *reason, bool exact);
+extern __attribute__((noreturn)) void raise_needs_definition(const char *reason);
 
 #endif

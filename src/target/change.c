@@ -32,7 +32,7 @@ Row *
 change_whole_row(Mapping *mapping, Change *change)
 {
 	if (change_is_partial(mapping, change))
-		raise_needs_copy("the log has only part of a row that is missing from the target", false);
+		ereport(ERROR, errcode(ERRCODE_NEEDS_MEND), errmsg(ROW_IS_MISSING));
 	return change_row(mapping, change);
 }
 

@@ -7,12 +7,14 @@
 
 #include "target/mapping.h"
 
+#define ROW_IS_MISSING "the log has only part of a row that is missing from the target"
+
 /* What the log implies about a key just before a change. */
 typedef enum Expectation
 {
 	EXPECT_ABSENT,
 	EXPECT_PRESENT,
-	EXPECT_EITHER /* the copy may already have had the change */
+	EXPECT_EITHER /* the target may be wrong, or have had the change already */
 } Expectation;
 
 typedef struct Change
@@ -41,7 +43,7 @@ extern Row *change_row(Mapping *mapping, Change *change);
 /* Likewise, for a change that turns out to be an insert: raises unless the row is whole. */
 extern Row *change_whole_row(Mapping *mapping, Change *change);
 
-/* A change to some columns of a row that a later change in the window will delete. */
+/* A change to some columns of a row that the target lacks, and is known to be wrong about. */
 extern bool change_is_moot(const Mapping *mapping, const Change *change);
 
 #endif

@@ -11,15 +11,7 @@
 extern bool target_has_repeated_key(Oid relation, List *names, const bool *key,
 									const char *condition);
 
-/* The FROM item that gives some columns of a relation as "c". */
-extern char *target_rows_sql(const Mapping *mapping, Oid relation, List *columns);
-
-/*
- * Adds the rows of another relation.  If they can be `paired` with the target's by key, those that
- * it lacks are deleted, and the others are updated if they differ or the target `gains_columns`.
- */
-extern void target_merge_rows(const Shape *shape, Oid relation, List *columns, bool paired,
-							  bool gains_columns);
+extern bool target_has_rows(const TableRecord *table);
 
 /* Whether the target has a NULL in a source column, or cannot tell. */
 extern bool target_has_nulls(const TableRecord *table, int column);
@@ -28,9 +20,6 @@ extern bool target_has_nulls(const TableRecord *table, int column);
 extern void target_check_own_columns(const TableRecord *table);
 
 extern void target_delete_rows(const TableRecord *table);
-
-/* Copies a target's rows into a new staging table. */
-extern Oid target_stage_rows(const Mapping *mapping);
 
 /* Raises if a key occurs twice in the mapping's relation. */
 extern void target_check_key(const Mapping *mapping);

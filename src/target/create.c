@@ -377,10 +377,16 @@ target_is_staging(const TableRecord *table, Oid relation)
 }
 
 void
+target_drop_leftover(const TableRecord *table)
+{
+	if (target_is_staging(table, table->leftover))
+		target_drop(table, table->leftover);
+}
+
+void
 target_forget(const TableRecord *table)
 {
-	if (target_is_staging(table, table->copy_into))
-		target_drop(table, table->copy_into);
+	target_drop_leftover(table);
 	provisional_drop_all(table);
 	links_drop(unconstify(TableRecord *, table));
 	if (!shard_has_siblings(table, table->target))

@@ -33,7 +33,10 @@ extern void target_check_column_can_go(Oid relation, const char *column);
 /* Takes a table out of the catalog, and drops its private tables but not its target. */
 extern void target_forget(const TableRecord *table);
 
-/* Whether a relation is one that a copy of this table made to stage its rows in. */
+/* Drops the staging table of a copy that version 1.0 had under way, if there is one. */
+extern void target_drop_leftover(const TableRecord *table);
+
+/* Whether a relation is one that was made for this table by target_create_staging(). */
 extern bool target_is_staging(const TableRecord *table, Oid relation);
 
 /* Makes a bare table for the mapping's rows, beside the target and private to its owner. */

@@ -16,7 +16,7 @@ extern bool identity_provide(const TableRecord *table);
 
 /*
  * For a target whose rows change before its primary key is built: provides an identity only if a
- * publication requires it.  If so, take it back once the key is there, in the same transaction.
+ * publication requires it.  It can be taken back once the key is there, in the same transaction.
  */
 extern bool identity_lend(const TableRecord *table);
 extern void identity_take_back(const TableRecord *table);

@@ -431,9 +431,12 @@ indexes_build_for_links(Mapping *mapping)
 	Target *target = target_open(mapping);
 	const char *key = mapping->key.hashed ? target_key_hash_sql(target, names) :
 											key_columns(&mapping->key, names);
+	bool has_indexes = RelationGetIndexList(target->relation) != NIL;
 	RoleScope scope;
 
 	target_close(target);
+	if (has_indexes)
+		return;
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
 	sql_run("CREATE %sINDEX ON %s (%s)", mapping->key.hashed ? "" : "UNIQUE ", name, key);
 	for (int i = 0; i < definition->foreign_key_count; i++)

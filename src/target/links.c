@@ -9,6 +9,7 @@
 #include "target/links.h"
 #include "target/relation.h"
 #include "target/rules.h"
+#include "types/compatibility.h"
 
 /* The table's own key, and the columns of its cascading foreign keys; NULL if it has no such. */
 static bool *
@@ -108,10 +109,40 @@ links_restore(const Links *links, Row *stored)
 			row_mark_absent(stored, i, count);
 }
 
+Shape *
+links_shape(const Links *links)
+{
+	Shape *shape = palloc0(sizeof(Shape));
+	int count = links->mapping->codec.column_count;
+
+	shape->plain = true;
+	shape->source = shape->target = shape->stored = links->mapping;
+	shape->data_count = count;
+	shape->used = links->kept;
+	shape->mirrored = palloc(count * sizeof(int));
+	for (int i = 0; i < count; i++)
+		shape->mirrored[i] = i;
+	return shape;
+}
+
 void
-links_create(TableRecord *table, const Shape *shape)
+links_create(TableRecord *table, const Shape *shape, bool indexed)
 {
 	table->link_table = target_create_staging(shape->source);
+	if (indexed)
+		indexes_build_for_links(links_of(shape)->mapping);
+}
+
+void
+links_delete_rows(const TableRecord *table)
+{
+	RoleScope scope;
+
+	if (!OidIsValid(table->link_table))
+		return;
+	role_scope_enter(&scope, target_lock(table, table->link_table, RowExclusiveLock));
+	sql_run("DELETE FROM %s", target_qualified_name(table->link_table));
+	role_scope_leave(&scope);
 }
 
 void
@@ -129,9 +160,11 @@ links_can_follow(const Shape *old, const Shape *new, const int *origins)
 	const bool *kept = kept_columns(new);
 
 	for (int i = 0; kept != NULL && i < new->source->codec.column_count; i++)
-		if (kept[i] && (links == NULL || origins[i] < 0 || !links->kept[origins[i]]))
+		if (kept[i] && (links == NULL || origins[i] < 0 || !links->kept[origins[i]] ||
+						!type_change_keeps_values(&old->source->definition->columns[origins[i]],
+												  &new->source->definition->columns[i])))
 			return false;
-	return true;
+	return !new->plain;
 }
 
 void
@@ -145,7 +178,7 @@ links_follow(TableRecord *table, const Shape *new, const int *origins)
 	table->link_table = InvalidOid;
 	if (kept != NULL)
 	{
-		links_create(table, new);
+		links_create(table, new, false);
 		initStringInfo(&values);
 		for (int i = 0; i < new->source->codec.column_count; i++)
 			appendStringInfo(&values, "%s%s", i > 0 ? ", " : "",

@@ -31,9 +31,13 @@ extern Links *links_of(const Shape *shape);
 extern Row *links_row(const Links *links, const Row *source);
 extern void links_restore(const Links *links, Row *stored);
 
-/* These change the record, and leave saving it to the caller.  A new one is empty, and has no
- * indexes. */
-extern void links_create(TableRecord *table, const Shape *shape);
+/* A shape whose target is the link table, by which that can be compared like any other. */
+extern Shape *links_shape(const Links *links);
+
+extern void links_delete_rows(const TableRecord *table);
+
+/* These change the record, and leave saving it to the caller.  A new link table is empty. */
+extern void links_create(TableRecord *table, const Shape *shape, bool indexed);
 extern void links_drop(TableRecord *table);
 
 /* Follows ALTER TABLE.  False if the table as it is has too little to make the new one from. */

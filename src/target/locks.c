@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "utils/guc.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
@@ -25,6 +26,12 @@
 /* The lock is tried for so many times as long as the transaction has worked, with these pauses. */
 #define PATIENCE 3
 #define PAUSE_MS 300
+
+#define ROWS_LOCK_TIMEOUT "1s"
+#define DDL_LOCK_TIMEOUT "200ms"
+
+/* Autovacuum gives way only to a waiter that has checked for deadlocks. */
+#define DDL_DEADLOCK_TIMEOUT "50ms"
 
 #define PROOF_NAME "mysql_cdc_not_null"
 
@@ -111,4 +118,30 @@ set_not_null_beside_readers(Oid relation, List *names)
 		sql_run("ALTER TABLE %s ALTER COLUMN %s SET NOT NULL", name,
 				quote_identifier(lfirst(cell)));
 	sql_run("ALTER TABLE %s DROP CONSTRAINT " PROOF_NAME, name);
+}
+
+/* A lower source than PGC_S_SESSION would lose to the worker's own settings, and be ignored. */
+static void
+set_for_transaction(const char *name, const char *value)
+{
+	set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+}
+
+void
+limit_lock_waits_for_rows(void)
+{
+	set_for_transaction("lock_timeout", ROWS_LOCK_TIMEOUT);
+}
+
+void
+limit_lock_waits_for_ddl(void)
+{
+	set_for_transaction("lock_timeout", DDL_LOCK_TIMEOUT);
+	set_for_transaction("deadlock_timeout", DDL_DEADLOCK_TIMEOUT);
+}
+
+void
+unlimit_lock_waits(void)
+{
+	set_for_transaction("lock_timeout", "0");
 }

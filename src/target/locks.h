@@ -20,4 +20,12 @@ extern void lock_out_readers(Oid relation);
  */
 extern void set_not_null_beside_readers(Oid relation, List *names);
 
+/*
+ * These bound every wait for a lock until the transaction ends.  A wait for DDL is the shorter one,
+ * since the target's readers queue up behind it.
+ */
+extern void limit_lock_waits_for_rows(void);
+extern void limit_lock_waits_for_ddl(void);
+extern void unlimit_lock_waits(void);
+
 #endif

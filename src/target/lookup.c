@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -11,6 +14,8 @@
 
 #include "target/lookup.h"
 #include "target/relation.h"
+#include "target/remote.h"
+#include "types/equality.h"
 
 #define ROWS_PER_FETCH 200
 
@@ -110,7 +115,68 @@ row_from_tuple(const Mapping *mapping, HeapTuple tuple, TupleDesc descriptor)
 }
 
 void
-lookup_each(const Mapping *mapping, const char *sql, void (*visit)(Row *row, void *arg), void *arg)
+lookup_keys_sql(Mapping *mapping, char **from, char **condition)
+{
+	Target *target = target_open(mapping);
+	const RowKey *key = &mapping->key;
+	StringInfoData columns;
+
+	initStringInfo(&columns);
+	*condition = target_key_match_sql(target);
+	for (int i = 0; i < key->count; i++)
+	{
+		int column = key->columns[i];
+		Oid type = target_attribute(target, column)->atttypid;
+
+		appendStringInfo(&columns, "%sunnest($%d)::%s AS c%d", i > 0 ? ", " : "", i + 1,
+						 type_name_sql(mapping->codec.columns[column].type, -1), column + 1);
+
+		/* Other servers cannot be sent the join, but they can be sent this. */
+		if (relation_is_remote(mapping->relation) && !type_is_array_domain(type))
+			*condition = psprintf("%s AND t.%s = ANY ($%d::%s[])", *condition,
+								  target_column_sql(target, column), i + 1,
+								  type == VARCHAROID ? "text" : type_name_sql(type, -1));
+	}
+	*from = psprintf(", (SELECT %s) c", columns.data);
+	target_close(target);
+}
+
+/* The keys go as one text[] for each of their columns, since a column may itself hold arrays. */
+static Portal
+open_cursor(const Mapping *mapping, const char *sql, List *keys)
+{
+	int count = keys != NIL ? mapping->key.count : 0;
+	Datum *arrays = palloc(count * sizeof(Datum));
+	Oid *types = palloc(count * sizeof(Oid));
+
+	for (int i = 0; i < count; i++)
+	{
+		int column = mapping->key.columns[i];
+		ArrayBuildState *texts = NULL;
+		ListCell *cell;
+
+		foreach(cell, keys)
+		{
+			const Row *key = lfirst(cell);
+			bool isnull = key->nulls[column];
+			const char *text =
+				isnull ? "" : mapping_value_text(mapping, column, key->values[column]);
+
+			texts = accumArrayResult(texts, CStringGetTextDatum(text), isnull, TEXTOID,
+									 CurrentMemoryContext);
+		}
+		arrays[i] = makeArrayResult(texts, CurrentMemoryContext);
+		types[i] = TEXTARRAYOID;
+	}
+	if (keys != NIL && !relation_is_remote(mapping->relation))
+		target_prefer_indexes();
+	return SPI_cursor_open_with_args(NULL, sql, count, types, arrays, NULL, false,
+									 CURSOR_OPT_NO_SCROLL);
+}
+
+void
+lookup_each(const Mapping *mapping, const char *sql, List *keys, void (*visit)(Row *row, void *arg),
+			void *arg)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES);
@@ -120,7 +186,7 @@ lookup_each(const Mapping *mapping, const char *sql, void (*visit)(Row *row, voi
 
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
 	SPI_connect();
-	portal = SPI_cursor_open_with_args(NULL, sql, 0, NULL, NULL, NULL, false, CURSOR_OPT_NO_SCROLL);
+	portal = open_cursor(mapping, sql, keys);
 	do
 	{
 		SPITupleTable *tuples;

@@ -25,10 +25,14 @@ extern void lookup_take_last(Lookup *lookup, const char *column);
 
 /*
  * Runs a query as the owner of the mapping's relation, and calls `visit` with each row.  It has the
- * mapping's first columns; any others are NULL.  What is written meanwhile is not seen.
+ * mapping's first columns; any others are NULL.  What is written meanwhile is not seen.  `keys` is
+ * NIL, or has the Rows that a query with the pieces from lookup_keys_sql() is to find.
  */
-extern void lookup_each(const Mapping *mapping, const char *sql, void (*visit)(Row *row, void *arg),
-						void *arg);
+extern void lookup_each(const Mapping *mapping, const char *sql, List *keys,
+						void (*visit)(Row *row, void *arg), void *arg);
+
+/* A further FROM item, and the condition that "t" has one of the keys in it. */
+extern void lookup_keys_sql(Mapping *mapping, char **from, char **condition);
 
 /* Whether a column is matched by its collation key when a lookup is loose. */
 extern bool lookup_column_is_loose(const SchemaColumn *column);

@@ -245,3 +245,15 @@ mapping_record_altered(const Mapping *mapping, const Row *row)
 			altered->value.reason, (Bytes){altered->value.original, (int) altered->value.length});
 	}
 }
+
+bool
+mapping_constant_default(const SchemaColumn *column, Bytes *fill)
+{
+	if (column->generated != NULL || column->auto_increment || column->row_start || column->row_end)
+		return false;
+	if (column->default_kind == DEFAULT_CONSTANT)
+		*fill = column->default_value;
+	return column->default_kind == DEFAULT_CONSTANT ||
+		   (column->default_kind == DEFAULT_NONE &&
+			(!column->not_null || schema_implicit_default(column, fill)));
+}

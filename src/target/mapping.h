@@ -33,7 +33,7 @@ typedef struct Mapping
 	const SchemaTable *definition;
 	RowCodec codec;
 	RowKey key;
-	Oid relation; /* the table's target, unless a copy points it at a staging table */
+	Oid relation; /* the table's target, or its link table */
 	List *column_names;
 } Mapping;
 
@@ -65,6 +65,10 @@ extern RowKey row_key_of_columns(const SchemaTable *definition, const bool *colu
  */
 extern Mapping *mapping_create_keyed(const TableRecord *table, const SchemaTable *definition,
 									 RowKey key, int server_version);
+
+/* What a row gets in a column that it leaves out, if that is a constant.  No data stands for NULL.
+ */
+extern bool mapping_constant_default(const SchemaColumn *column, Bytes *fill);
 
 /* A value as its type's output function prints it. */
 extern char *mapping_value_text(const Mapping *mapping, int column, Datum value);

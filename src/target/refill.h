@@ -1,18 +1,23 @@
 /*
  * refill.h
  *		Reshaping a target by way of new storage, so that its readers go on meanwhile.
- *
- * These are to be called as the target's owner.  They give false, having changed nothing, where
- * that cannot be done or would gain nothing.
  */
 #ifndef TARGET_REFILL_H
 #define TARGET_REFILL_H
 
 #include "target/reshape.h"
 
-extern bool refill_with_old_rows(Reshaping *reshaping);
+/*
+ * To be called as the target's owner.  Gives false, having changed nothing, where this cannot be
+ * done or would gain nothing.
+ */
+extern bool refill_target(Reshaping *reshaping);
 
-/* To the same effect as target_merge_rows(). */
-extern bool refill_with_new_rows(Reshaping *reshaping, Oid relation, List *columns);
+/*
+ * The same with other rows.  `values` has an expression over `from` for each column of the new
+ * shape, and then for each of `own_names`; see rebuild_fill().
+ */
+extern bool refill_from(Reshaping *reshaping, List *own_names, List *values, const char *from,
+						bool keeps_rows);
 
 #endif

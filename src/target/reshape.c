@@ -2,9 +2,13 @@
  * reshape.c
  *		The DDL that brings a target from one definition to another.
  *
- * Columns are dropped, renamed, changed and added first.  Constraints and indexes come last, since
- * the rows may be replaced in between.  Of an adopted target, only what replication needs is
- * changed; its defaults, comments and wider types are the user's.
+ * Columns are dropped, renamed, changed and added first, and constraints and indexes come last.  Of
+ * an adopted target, only what replication needs is changed; its defaults, comments and wider types
+ * are the user's.
+ *
+ * A column whose values only MySQL knows is "pending".  It has a name of ours, so that no reader
+ * takes what it holds for MySQL's values.  Once the rows have been mended, the same steps are taken
+ * again without a change of definition, which gives it its name and sets any NOT NULL that is due.
  *
  * A target that keeps the past loses no value to DDL: a dropped column stays, and a changed one is
  * cast.  Only a value that has come to be hidden is erased.
@@ -28,6 +32,11 @@
 #include "target/rules.h"
 #include "target/shard.h"
 #include "types/compatibility.h"
+#include "target/provisional.h"
+
+/* The longer name is all that remembers a NOT NULL, which may have been the user's. */
+#define PENDING_NAME "_cdc_pending"
+#define PENDING_NOT_NULL_NAME PENDING_NAME "_not_null"
 
 static void add_action(Reshaping *reshaping, const char *format, ...) pg_attribute_printf(2, 3);
 
@@ -99,6 +108,97 @@ reshaping_holds_old_values(const Reshaping *reshaping, int column)
 		   type_holds(new->type, new->typmod, old->type, old->typmod);
 }
 
+static Form_pg_attribute
+describe_column(Oid relation, const char *name)
+{
+	HeapTuple tuple = SearchSysCacheCopyAttName(relation, name);
+
+	if (tuple == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("target %s has no column \"%s\"", target_qualified_name(relation), name));
+	return (Form_pg_attribute) GETSTRUCT(tuple);
+}
+
+/* Whether a column may keep the type that it has, because that is the user's or holds the past. */
+static bool
+type_can_stay(const Reshaping *reshaping, int column, Form_pg_attribute attribute)
+{
+	const ValueCodec *codec = &reshaping->new->codec.columns[column];
+	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	Oid type = attribute->atttypid;
+	int32 typmod = attribute->atttypmod;
+	bool users_choice = type != old->type || typmod != old->typmod;
+
+	if (type == codec->type && typmod == codec->typmod)
+		return true;
+	if ((!reshaping->ours || reshaping->keeps_past || users_choice) &&
+		type_holds(type, typmod, codec->type, codec->typmod))
+		return true;
+	if (users_choice)
+		retype_check_no_domain(attribute, codec->type, codec->typmod);
+	return false;
+}
+
+/* Which of the two names of pending columns this one begins with, or "". */
+static const char *
+pending_prefix(const char *name)
+{
+	if (strncmp(name, PENDING_NOT_NULL_NAME, strlen(PENDING_NOT_NULL_NAME)) == 0)
+		return PENDING_NOT_NULL_NAME;
+	return strncmp(name, PENDING_NAME, strlen(PENDING_NAME)) == 0 ? PENDING_NAME : "";
+}
+
+bool
+column_is_pending(const char *name)
+{
+	return pending_prefix(name)[0] != '\0';
+}
+
+static bool
+awaits_not_null(const char *name)
+{
+	return strcmp(pending_prefix(name), PENDING_NOT_NULL_NAME) == 0;
+}
+
+static bool
+is_settling(const Reshaping *reshaping)
+{
+	return reshaping->source_fills == NULL;
+}
+
+static bool
+replaces_rows(const Reshaping *reshaping)
+{
+	return !is_settling(reshaping) && reshaping->source_fills->replaces_rows;
+}
+
+static bool
+is_guessed(const Reshaping *reshaping, int column)
+{
+	const Recipe *recipe = &reshaping->new_shape->recipes[column];
+	const bool *guessed = reshaping->source_fills->guessed;
+
+	for (int i = 0; guessed != NULL && i < reshaping->definition->column_count; i++)
+		if (guessed[i] && (recipe->computed ? recipe->inputs[i] : recipe->origin == i))
+			return true;
+	return !row_has(reshaping->fills, column);
+}
+
+bool
+reshaping_lacks_values(const Reshaping *reshaping, int column)
+{
+	if (is_settling(reshaping) || replaces_rows(reshaping) ||
+		column >= reshaping->new_shape->data_count)
+		return false;
+	if (reshaping->origins[column] < 0)
+		return is_guessed(reshaping, column);
+	return column_is_pending(reshaping_old_name(reshaping, column)) ||
+		   (!reshaping->keeps_past && !reshaping_holds_old_values(reshaping, column) &&
+			!type_can_stay(
+				reshaping, column,
+				describe_column(reshaping->table->target, reshaping_old_name(reshaping, column))));
+}
+
 static void
 assign_ids(Reshaping *reshaping)
 {
@@ -123,7 +223,7 @@ becomes_hidden(const Reshaping *reshaping, int column)
 	const Recipe *recipe = &reshaping->old_shape->recipes[column];
 	const TableOptions *options = &reshaping->table->options;
 
-	if (reshaping->follows_log || options->edition == reshaping->table->target_options.edition ||
+	if (options->edition == reshaping->table->target_options.edition ||
 		column >= reshaping->old_shape->data_count)
 		return false;
 	return rules_retire_values(options, recipe->label, recipe->transform, recipe->origin < 0);
@@ -204,33 +304,60 @@ rename_column(Reshaping *reshaping, int column, char *name)
 	lfirst(list_nth_cell(reshaping->names, column)) = name;
 }
 
+static bool
+becomes_nullable(const Reshaping *reshaping, int column)
+{
+	return reshaping->old->definition->columns[reshaping->origins[column]].not_null &&
+		   !reshaping->new->definition->columns[column].not_null;
+}
+
+/* The name that a column is to have while it is pending, or "". */
+static const char *
+choose_pending_name(const Reshaping *reshaping, int column)
+{
+	const char *old;
+
+	if (!reshaping_lacks_values(reshaping, column))
+		return "";
+	if (reshaping->origins[column] < 0 || becomes_nullable(reshaping, column))
+		return PENDING_NAME;
+	old = reshaping_old_name(reshaping, column);
+	return awaits_not_null(old) || describe_column(reshaping->table->target, old)->attnotnull ?
+			   PENDING_NOT_NULL_NAME :
+			   PENDING_NAME;
+}
+
 /* Names may trade places, so those that change step aside first. */
 static void
 name_columns(Reshaping *reshaping)
 {
 	const SchemaTable *definition = reshaping->new->definition;
-	Bitmapset *unnamed = NULL;
+	const char **wanted = palloc0(definition->column_count * sizeof(char *));
 	List *taken;
 
 	for (int i = 0; i < definition->column_count; i++)
 	{
 		int origin = reshaping->origins[i];
+		const char *pending = choose_pending_name(reshaping, i);
 
 		reshaping->names =
 			lappend(reshaping->names,
 					origin >= 0 ? list_nth(reshaping->table->target_columns, origin) : NULL);
-		if (origin >= 0 && schema_names_equal(reshaping->old->definition->columns[origin].name,
-											  definition->columns[i].name))
+		if (origin >= 0 && strcmp(pending_prefix(reshaping_old_name(reshaping, i)), pending) == 0 &&
+			(pending[0] != '\0' || schema_names_equal(reshaping->old->definition->columns[origin].name,
+											   definition->columns[i].name)))
 			continue;
-		unnamed = bms_add_member(unnamed, i);
+		wanted[i] = pending[0] != '\0' ? pending : definition->columns[i].name;
 		if (origin >= 0)
 			rename_column(reshaping, i, psprintf("mysql_cdc_renaming_%d", i));
 	}
 
 	taken = present_column_names(reshaping->table->target);
-	for (int i = -1; (i = bms_next_member(unnamed, i)) >= 0;)
+	for (int i = 0; i < definition->column_count; i++)
 	{
-		taken = lappend(taken, names_column(definition->columns[i].name, taken));
+		if (wanted[i] == NULL)
+			continue;
+		taken = lappend(taken, names_column(wanted[i], taken));
 
 		/* pg_dump asks for the names that its snapshot shows, and would get another's values. */
 		if (names_position(reshaping->table->target_columns, llast(taken)) >= 0)
@@ -240,37 +367,6 @@ name_columns(Reshaping *reshaping)
 		else
 			lfirst(list_nth_cell(reshaping->names, i)) = llast(taken);
 	}
-}
-
-static Form_pg_attribute
-describe_column(Oid relation, const char *name)
-{
-	HeapTuple tuple = SearchSysCacheCopyAttName(relation, name);
-
-	if (tuple == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("target %s has no column \"%s\"", target_qualified_name(relation), name));
-	return (Form_pg_attribute) GETSTRUCT(tuple);
-}
-
-/* Whether a column may keep the type that it has, because that is the user's or holds the past. */
-static bool
-type_can_stay(const Reshaping *reshaping, int column, Form_pg_attribute attribute)
-{
-	const ValueCodec *codec = &reshaping->new->codec.columns[column];
-	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
-	Oid type = attribute->atttypid;
-	int32 typmod = attribute->atttypmod;
-	bool users_choice = type != old->type || typmod != old->typmod;
-
-	if (type == codec->type && typmod == codec->typmod)
-		return true;
-	if ((!reshaping->ours || reshaping->keeps_past || users_choice) &&
-		type_holds(type, typmod, codec->type, codec->typmod))
-		return true;
-	if (users_choice)
-		retype_check_no_domain(attribute, codec->type, codec->typmod);
-	return false;
 }
 
 /* Returns whether it took the column's default away. */
@@ -290,13 +386,6 @@ drop_default_for_new_type(Reshaping *reshaping, int column, Form_pg_attribute at
 		return false;
 	add_action(reshaping, "ALTER COLUMN %s DROP DEFAULT", quoted_name(reshaping, column));
 	return true;
-}
-
-static bool
-becomes_nullable(const Reshaping *reshaping, int column)
-{
-	return reshaping->old->definition->columns[reshaping->origins[column]].not_null &&
-		   !reshaping->new->definition->columns[column].not_null;
 }
 
 /* Returns whether it took the column's default away. */
@@ -329,7 +418,7 @@ change_type(Reshaping *reshaping, int column)
 				   retype_exact_cast_sql(attribute, codec->type));
 		return lost_default;
 	}
-	if (attribute->attnotnull && !reshaping->emptied && !becomes_nullable(reshaping, column))
+	if (attribute->attnotnull && !becomes_nullable(reshaping, column))
 	{
 		add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL", quote_identifier(name));
 		reshaping->loosened = bms_add_member(reshaping->loosened, column);
@@ -343,7 +432,7 @@ reshaping_fill_sql(const Reshaping *reshaping, int column)
 {
 	const Row *fills = reshaping->fills;
 
-	if (fills == NULL || fills->nulls[column])
+	if (!row_has(fills, column) || fills->nulls[column])
 		return NULL;
 	return quote_literal_cstr(mapping_value_text(reshaping->new, column, fills->values[column]));
 }
@@ -390,11 +479,27 @@ change_columns(Reshaping *reshaping)
 	run_actions(reshaping);
 }
 
+/* The rows count as a snapshot, and come before all that is written from now on. */
+static void
+stamp_existing_rows(const TableRecord *table)
+{
+	const char *target = target_qualified_name(table->target);
+	SqlRows stamped = sql_run(
+		"UPDATE %1$s t SET _cdc_operation = 'snapshot', _cdc_timestamp = now(), " ORDER_COLUMN
+		" = number, " DELETED_COLUMN " = false FROM (SELECT tableoid, ctid, row_number() OVER ()"
+		" FROM %1$s) n (part, place, number) WHERE t.tableoid = part AND t.ctid = place",
+		target);
+
+	shape_reserve_orders(stamped.count);
+}
+
 void
 reshape_columns(Reshaping *reshaping)
 {
 	TableRecord *table = reshaping->table;
 
+	if (replaces_rows(reshaping))
+		provisional_drop_all(table);
 	assign_ids(reshaping);
 	if (table->options.source_column != NULL)
 	{
@@ -405,8 +510,10 @@ reshape_columns(Reshaping *reshaping)
 		return;
 	}
 	indexes_drop_unwanted(reshaping->new, reshaping->ids);
-	if (!reshaping->follows_log)
-		reshaping->lent_identity |= identity_lend(table);
+
+	/* Rows are to be deleted before the new primary key is built. */
+	if ((table->life.task == TASK_LOAD && !table->life.first_fill) || replaces_rows(reshaping))
+		reshaping->lent_identity = identity_lend(table);
 	if (!table->options.follow_ddl)
 	{
 		blank_hidden_columns(reshaping);
@@ -421,29 +528,42 @@ reshape_columns(Reshaping *reshaping)
 	change_columns(reshaping);
 	target_take_shape(table, reshaping->new_shape, reshaping->names);
 	table->column_ids = reshaping->ids;
+	if (table->options.system_columns && reshaping->origins[reshaping->new_shape->data_count] < 0)
+		stamp_existing_rows(table);
 	if (reshaping->ours)
 		target_set_comments(table, reshaping->new->definition, reshaping->old->definition,
 							reshaping->origins);
+}
+
+/* While any row may be wrong, some may have a NULL that MySQL has replaced. */
+static bool
+not_null_is_due(const Reshaping *reshaping, int column)
+{
+	if (replaces_rows(reshaping) && bms_is_member(column, reshaping->loosened))
+		return true;
+	if (is_settling(reshaping) && awaits_not_null(reshaping_old_name(reshaping, column)))
+		return true;
+	if (!reshaping->new->definition->columns[column].not_null)
+		return false;
+	if (!is_settling(reshaping))
+		return reshaping->ours && !reshaping->table->life.is_copy;
+	return reshaping->ours || column_is_pending(reshaping_old_name(reshaping, column));
 }
 
 void
 reshape_constraints(Reshaping *reshaping)
 {
 	const TableRecord *table = reshaping->table;
-	const SchemaTable *definition = reshaping->new->definition;
 	Target *target = target_open(reshaping->new_shape->stored);
 
-	for (int i = 0; i < definition->column_count; i++)
-		if (((reshaping->ours && definition->columns[i].not_null) ||
-			 bms_is_member(i, reshaping->loosened)) &&
-			!target_attribute(target, i)->attnotnull)
+	for (int i = 0; i < reshaping->new->codec.column_count; i++)
+		if (not_null_is_due(reshaping, i) && !target_attribute(target, i)->attnotnull)
 			add_action(reshaping, "ALTER COLUMN %s SET NOT NULL", target_column_sql(target, i));
 	target_close(target);
 	run_actions(reshaping);
-	if (reshaping->follows_log)
-		indexes_build_or_put_off(table);
-	else
-		indexes_build(table);
+	if (table->life.task == TASK_LOAD)
+		return;
+	indexes_build_or_put_off(table);
 	if (reshaping->lent_identity)
 		identity_take_back(table);
 }
@@ -468,7 +588,7 @@ find_origin(const Reshaping *reshaping, const int *sources, int column)
 }
 
 static Row *
-shape_fills(Shape *shape, const int *sources, const Bytes *fills)
+shape_fills(Shape *shape, const int *sources, const ColumnFills *fills)
 {
 	const RowCodec *codec = &shape->source->codec;
 	Row *row = row_create_empty(codec->column_count);
@@ -480,25 +600,25 @@ shape_fills(Shape *shape, const int *sources, const Bytes *fills)
 		if (sources[i] >= 0 || !shape->used[i])
 			continue;
 		row->absent[i] = false;
-		row->nulls[i] = fills[i].data == NULL;
-		if (fills[i].data != NULL)
-			row->values[i] = value_from_constant(&codec->columns[i], fills[i], &altered);
+		row->nulls[i] = fills->constants[i].data == NULL;
+		if (fills->constants[i].data != NULL)
+			row->values[i] = value_from_constant(&codec->columns[i], fills->constants[i], &altered);
 	}
 	return shape_columns(shape, row, NULL);
 }
 
 Reshaping
-reshaping_begin(TableRecord *table, SchemaTable *definition, const int *sources, const Bytes *fills)
+reshaping_begin(TableRecord *table, SchemaTable *definition, const int *sources,
+				const ColumnFills *fills)
 {
 	TableRecord *before = memcpy(palloc(sizeof(TableRecord)), table, sizeof(TableRecord));
 	Reshaping reshaping = {
 		.table = table,
 		.definition = definition,
 		.sources = sources,
-		.constants = fills,
+		.source_fills = fills,
 		.old_shape = shape_of_target(before),
 		.new_shape = shape_create(table, definition, 0),
-		.follows_log = fills != NULL,
 		.ours = table->naming != NAMING_ADOPTED && table->options.follow_ddl,
 	};
 
@@ -509,8 +629,7 @@ reshaping_begin(TableRecord *table, SchemaTable *definition, const int *sources,
 	reshaping.origins = palloc(reshaping.new->codec.column_count * sizeof(int));
 	for (int i = 0; i < reshaping.new->codec.column_count; i++)
 		reshaping.origins[i] = find_origin(&reshaping, sources, i);
-	if (fills != NULL)
-		reshaping.fills = shape_fills(reshaping.new_shape, sources, fills);
+	reshaping.fills = shape_fills(reshaping.new_shape, sources, fills);
 	initStringInfo(&reshaping.actions);
 	return reshaping;
 }
@@ -540,10 +659,24 @@ reshape_not_null_ahead(const Reshaping *reshaping)
 	Oid target = reshaping->table->target;
 	List *names = NIL;
 
-	for (int i = 0; reshaping->ours && i < reshaping->new->codec.column_count; i++)
-		if (reshaping->origins[i] >= 0 && reshaping->new->definition->columns[i].not_null &&
+	for (int i = 0; i < reshaping->new->codec.column_count; i++)
+		if (reshaping->origins[i] >= 0 && not_null_is_due(reshaping, i) &&
 			!describe_column(target, reshaping_old_name(reshaping, i))->attnotnull)
 			names = lappend(names, unconstify(char *, reshaping_old_name(reshaping, i)));
 	if (names != NIL)
 		set_not_null_beside_readers(target, names);
+}
+
+bool
+reshaping_changes_types_or_key(const Reshaping *reshaping)
+{
+	const RowKey *old = &reshaping->old->key;
+	const RowKey *key = &reshaping->new->key;
+	bool changed = old->keyless != key->keyless || (!key->keyless && old->count != key->count);
+
+	for (int i = 0; !changed && !key->keyless && i < key->count; i++)
+		changed = reshaping->origins[key->columns[i]] != old->columns[i];
+	for (int i = 0; !changed && i < reshaping->new->codec.column_count; i++)
+		changed = reshaping->origins[i] >= 0 && !reshaping_keeps_type(reshaping, i);
+	return changed;
 }

@@ -9,22 +9,28 @@
 
 #include "target/shape.h"
 
+/* What the rows that a table had get in its new columns.  Both arrays go by source column. */
+typedef struct ColumnFills
+{
+	Bytes *constants;	/* no data stands for NULL */
+	bool *guessed;		/* only MySQL knows the values; NULL if the whole change is exact */
+	bool replaces_rows; /* between the steps; see takeover.c */
+} ColumnFills;
+
 typedef struct Reshaping
 {
 	TableRecord *table;
 	SchemaTable *definition;
 	const int *sources;
-	const Bytes *constants;
+	const ColumnFills *source_fills; /* NULL for target_settle() */
 	Shape *old_shape;
 	Shape *new_shape;
 	const Mapping *old;
 	const Mapping *new;
 	int *origins; /* for each column of the target, its old number there, or -1 */
-	Row *fills;	  /* of the new columns; NULL when the rows are about to be replaced */
-	bool follows_log;
+	Row *fills;	  /* of the new columns */
 	bool keeps_past;
 	bool ours;
-	bool emptied;		 /* the old rows go, as they cannot be paired with the new */
 	Bitmapset *loosened; /* columns whose NOT NULL had to go for the time being */
 	bool lent_identity;	 /* see identity_lend() */
 	List *names;
@@ -32,14 +38,18 @@ typedef struct Reshaping
 	StringInfoData actions;
 } Reshaping;
 
-/* The arguments are as for target_alter(), with no `fills` if the rows are to be replaced. */
+/* The arguments are as for target_alter(). */
 extern Reshaping reshaping_begin(TableRecord *table, SchemaTable *definition, const int *sources,
-								 const Bytes *fills);
+								 const ColumnFills *fills);
 
+/* Whether a column's values are unknown after the change, until the rows have been mended. */
+extern bool reshaping_lacks_values(const Reshaping *reshaping, int column);
+
+extern bool reshaping_changes_types_or_key(const Reshaping *reshaping);
 extern bool reshaping_keeps_key(const Reshaping *reshaping);
 extern bool reshaping_keeps_values(const Reshaping *reshaping, int column);
 
-/* Whether the old values can stay in a column until a copy's replace them. */
+/* Whether the old values can stay in a column until they are mended. */
 extern bool reshaping_holds_old_values(const Reshaping *reshaping, int column);
 
 /* For a column that has an origin. */
@@ -48,6 +58,9 @@ extern const char *reshaping_old_name(const Reshaping *reshaping, int column);
 
 /* What the existing rows get in a new column, unless that is NULL. */
 extern char *reshaping_fill_sql(const Reshaping *reshaping, int column);
+
+/* Whether a column of a target is one that waits for its values under a name of ours. */
+extern bool column_is_pending(const char *name);
 
 /* The steps, to be taken as the target's owner.  The first only spares readers a wait. */
 extern void reshape_not_null_ahead(const Reshaping *reshaping);

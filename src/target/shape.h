@@ -73,9 +73,20 @@ typedef struct Shape
 	int64 order_limit;
 } Shape;
 
-/* Changes in a copy's window are replayed by key, so that has to be one that MySQL keeps unique. */
+/* The column of the target that holds a source column unchanged, or -1. */
+static inline int
+shape_place_of(const Shape *shape, int source_column)
+{
+	int place = shape->data_count - 1;
+
+	while (place >= 0 && shape->mirrored[place] != source_column)
+		place--;
+	return place;
+}
+
+/* Whether the target's key is none that MySQL keeps unique. */
 static inline bool
-shape_needs_exact_copy(const Shape *shape)
+shape_lacks_own_key(const Shape *shape)
 {
 	return shape->target->key.keyless || shape->target->key.declared;
 }
@@ -113,7 +124,15 @@ typedef struct Stamp
 	const char *file;
 	uint64 position;
 	const char *gtid;
+	const char *found_as; /* "snapshot" or "gap" for a row that was read, and not logged */
 } Stamp;
+
+/* For rows that are read from MySQL now.  `file` is any file of the log, or NULL if there is none.
+ */
+extern Stamp stamp_of_mend(const TableRecord *table, LogPoint point, const char *file);
+
+/* Sees to it that no later row gets a _cdc_order up to this one. */
+extern void shape_reserve_orders(int64 highest);
 
 /* Fills in the system columns of a target's row, if there are any. */
 extern void shape_stamp(Shape *shape, Row *row, const Stamp *stamp, const char *operation,

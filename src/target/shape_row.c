@@ -116,6 +116,24 @@ next_order(Shape *shape)
 }
 
 void
+shape_reserve_orders(int64 highest)
+{
+	Shape shape = {0};
+
+	while (highest > 0 && next_order(&shape) <= highest)
+		shape.next_order = shape.order_limit;
+}
+
+Stamp
+stamp_of_mend(const TableRecord *table, LogPoint point, const char *file)
+{
+	return (Stamp){.time = GetCurrentTimestamp(),
+				   .file = file ? point_file_name(point, file) : NULL,
+				   .position = point.offset,
+				   .found_as = table->life.first_fill ? "snapshot" : "gap"};
+}
+
+void
 shape_stamp(Shape *shape, Row *row, const Stamp *stamp, const char *operation, bool deleted)
 {
 	Datum *values = row->values + shape->data_count;
@@ -124,7 +142,7 @@ shape_stamp(Shape *shape, Row *row, const Stamp *stamp, const char *operation, b
 	if (shape->data_count == shape->target->codec.column_count)
 		return;
 	memset(nulls, false, SYSTEM_COLUMN_COUNT * sizeof(bool));
-	values[SYSTEM_OPERATION] = CStringGetTextDatum(operation);
+	values[SYSTEM_OPERATION] = CStringGetTextDatum(stamp->found_as ? stamp->found_as : operation);
 	values[SYSTEM_TIMESTAMP] = TimestampTzGetDatum(stamp->time);
 	values[SYSTEM_FILE] = stamp->file ? CStringGetTextDatum(stamp->file) : (Datum) 0;
 	nulls[SYSTEM_FILE] = nulls[SYSTEM_POSITION] = stamp->file == NULL;

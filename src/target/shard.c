@@ -65,7 +65,7 @@ shard_choose_name(TableRecord *table, Oid relation, const char *target_name)
 		const TableRecord *other = lfirst(cell);
 
 		if (strcmp(other->options.shard, name) == 0 &&
-			!(other->state == TABLE_DROPPED && strcmp(other->name, table->name) == 0))
+			!(other->life.dropped && strcmp(other->name, table->name) == 0))
 			name = psprintf("%s.%s", name, table->name);
 	}
 	table->options = options_with_text(&table->options, "shard", name);
@@ -97,7 +97,7 @@ check_terms(const TableRecord *table, const char *terms, List *siblings)
 		const TableRecord *other = lfirst(cell);
 		const char *theirs = terms_of(shape_of_target(other), other->target_columns);
 
-		if (other->state != TABLE_DROPPED && strcmp(terms, theirs) != 0)
+		if (!other->life.dropped && strcmp(terms, theirs) != 0)
 			ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 					errmsg("shard %s conflicts with shard %s of %s", table->options.shard,
 						   other->options.shard, target_qualified_name(table->target)),
@@ -208,7 +208,8 @@ move_values(const TableRecord *table, const Shape *shape, List *names, const int
 		if (names_position(names, lfirst(cell)) >= 0 ||
 			get_attnum(table->target, lfirst(cell)) <= 0 ||
 			(mode_keeps_past(shape->mode) &&
-			 (fills != NULL || !rules_hide_something(&table->options))))
+			 (table->options.edition == table->target_options.edition ||
+			  !rules_hide_something(&table->options))))
 			continue;
 		assign(&sql, lfirst(cell), "NULL");
 		left = lappend(left, lfirst(cell));

@@ -8,19 +8,17 @@
 #include "postgres.h"
 
 #include "target/blame.h"
-#include "target/create.h"
 #include "target/relation.h"
 #include "target/sink.h"
 
-#define MAX_REPLACEMENT_BYTES ((size_t) 16 * 1024 * 1024)
+#define MAX_REMOVAL_BYTES ((size_t) 16 * 1024 * 1024)
 
-typedef struct Replacement
+typedef struct Removal
 {
 	Sink *sink;
 	const Stamp *stamp;
 	const char *operation;
-	bool deleted;
-} Replacement;
+} Removal;
 
 Sink *
 sink_create(Shape *shape, WriteCare care)
@@ -129,20 +127,9 @@ sink_fetch(Sink *sink, const Row *key)
 	return row;
 }
 
+/* The condition that "t" is a row which MySQL still has. */
 static char *
-data_columns_sql(const Target *target, int count)
-{
-	StringInfoData sql;
-
-	initStringInfo(&sql);
-	for (int i = 0; i < count; i++)
-		appendStringInfo(&sql, "%st.%s::%s", i > 0 ? ", " : "", target_column_sql(target, i),
-						 target_type_sql(target->mapping, i));
-	return sql.data;
-}
-
-char *
-sink_present_sql(const Shape *shape, const Target *target)
+present_sql(const Shape *shape, const Target *target)
 {
 	const RowKey *key = &target->mapping->key;
 	StringInfoData later;
@@ -167,61 +154,47 @@ sink_present_sql(const Shape *shape, const Target *target)
 					sql.data, target_qualified_name(target->mapping->relation), later.data);
 }
 
-static void
-put_replacement(Row *row, void *arg)
+char *
+sink_rows_sql(const Shape *shape, const char *from, const char *condition)
 {
-	Replacement *replacement = arg;
-	Batch *batch = replacement->sink->batch;
+	Target *target = target_open(shape->target);
+	StringInfoData rows;
+	char *sql;
 
-	put(replacement->sink, row, replacement->stamp, replacement->operation, replacement->deleted,
-		EXPECT_EITHER);
-	if (batch_size(batch) > MAX_REPLACEMENT_BYTES)
+	initStringInfo(&rows);
+	for (int i = 0; i < shape->data_count; i++)
+		appendStringInfo(&rows, "%s %s", i > 0 ? "," : "SELECT", target_stored_sql(target, i));
+	appendStringInfo(&rows, " FROM %s t%s WHERE %s AND %s",
+					 target_qualified_name(shape->target->relation), from,
+					 target_own_rows_sql(shape->target->table), condition);
+	if (!mode_keeps_past(shape->mode))
+		sql = rows.data;
+	else if (shape->target->key.keyless)
+		sql = psprintf("%1$s AND NOT " DELETED_COLUMN " EXCEPT ALL %1$s AND " DELETED_COLUMN,
+					   rows.data);
+	else
+		sql = psprintf("%s AND %s", rows.data, present_sql(shape, target));
+	target_close(target);
+	return sql;
+}
+
+static void
+remove_row(Row *row, void *arg)
+{
+	const Removal *removal = arg;
+	Batch *batch = removal->sink->batch;
+
+	put(removal->sink, row, removal->stamp, removal->operation, true, EXPECT_EITHER);
+	if (batch_size(batch) > MAX_REMOVAL_BYTES)
 		batch_flush(batch);
 }
 
-/* Queries for the rows that have gone and for those that are new or changed, which may be NULL. */
-static void
-compare_sql(Shape *shape, Oid staging, char **gone, char **fresh)
-{
-	Target *target = target_open(shape->target);
-	const char *name = target_qualified_name(shape->target->relation);
-	const char *rows =
-		psprintf("SELECT %s FROM %s t WHERE %s", data_columns_sql(target, shape->data_count), name,
-				 target_own_rows_sql(shape->target->table));
-	bool *data = palloc0(shape->target->codec.column_count * sizeof(bool));
-	const char *staged = OidIsValid(staging) ? target_qualified_name(staging) : NULL;
-
-	memset(data, true, shape->data_count);
-	*fresh = staged ? psprintf("SELECT * FROM %s c", staged) : NULL;
-	if (shape->target->key.keyless)
-		*gone =
-			psprintf("%s AND NOT " DELETED_COLUMN " EXCEPT ALL %s AND " DELETED_COLUMN, rows, rows);
-	else
-		*gone = psprintf("%s AND %s", rows, sink_present_sql(shape, target));
-	if (staged != NULL && !shape->target->key.keyless)
-	{
-		const char *same_key = target_key_match_sql(target);
-
-		*gone = psprintf("%s AND NOT EXISTS (SELECT FROM %s c WHERE %s)", *gone, staged, same_key);
-		*fresh = psprintf("%s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s AND %s AND %s)", *fresh,
-						  name, same_key, sink_present_sql(shape, target),
-						  target_same_values_sql(target, data));
-	}
-	target_close(target);
-}
-
 void
-sink_replace_rows(Shape *shape, Oid staging, const Stamp *stamp, const char *operation)
+sink_remove_rows(Shape *shape, const Stamp *stamp, const char *operation)
 {
-	Replacement replacement = {sink_create(shape, WRITE_QUICKLY), stamp, operation, true};
-	char *gone;
-	char *fresh;
+	Removal removal = {sink_create(shape, WRITE_QUICKLY), stamp, operation};
 
-	batch_expect_outcomes(replacement.sink->batch);
-	compare_sql(shape, staging, &gone, &fresh);
-	lookup_each(shape->target, gone, put_replacement, &replacement);
-	replacement.deleted = false;
-	if (fresh != NULL)
-		lookup_each(shape->target, fresh, put_replacement, &replacement);
-	batch_flush(replacement.sink->batch);
+	batch_expect_outcomes(removal.sink->batch);
+	lookup_each(shape->target, sink_rows_sql(shape, "", "true"), NIL, remove_row, &removal);
+	batch_flush(removal.sink->batch);
 }

@@ -30,13 +30,13 @@ extern void sink_change(Sink *sink, Row *old, Row *new, const Stamp *stamp, bool
 /* The row that MySQL had for a key, as the target has it, or NULL.  Needs a key, and rows. */
 extern Row *sink_fetch(Sink *sink, const Row *key);
 
-/* For the modes that keep the past: the condition that "t" is a row which MySQL still has. */
-extern char *sink_present_sql(const Shape *shape, const Target *target);
-
 /*
- * Also for the modes that keep the past: records as `operation` whatever makes the target's present
- * rows those of a staging table.  Without one, no row is left.
+ * The query for the rows that the target takes MySQL to have now, and that meet a condition on "t".
+ * `from` is empty, or has further FROM items after a comma.
  */
-extern void sink_replace_rows(Shape *shape, Oid staging, const Stamp *stamp, const char *operation);
+extern char *sink_rows_sql(const Shape *shape, const char *from, const char *condition);
+
+/* For the modes that keep the past: records as `operation` that MySQL has no row left. */
+extern void sink_remove_rows(Shape *shape, const Stamp *stamp, const char *operation);
 
 #endif

@@ -88,7 +88,7 @@ find_label(const ValueCodec *codec, const LogColumn *logged, int label, AlteredV
 	if (logged != NULL && label < logged->label_count)
 		return logged_label(codec, logged, label, altered);
 	if (schema_label_is_uncertain(*defined))
-		ereport(ERROR, errcode(ERRCODE_NEEDS_COPY),
+		ereport(ERROR, errcode(ERRCODE_NEEDS_DEFINITION),
 				errmsg("MySQL does not show label %d of column \"%s\", and a row now has it",
 					   label + 1, codec->column->name));
 	return string_to_text(codec->state->utf8, defined->data, defined->length, altered);

@@ -20,6 +20,7 @@
 
 #include "base/compat.h"
 #include "verify/differences.h"
+#include "target/source_key.h"
 
 #define BUCKET_COUNT 65536
 #define KEYS_PER_QUERY 500
@@ -38,14 +39,16 @@ typedef struct Entry
 	Side side;
 } Entry;
 
-typedef struct Comparison
+struct Comparison
 {
 	Sides *sides;
-	Side side;
+	const RowHasher *source_hasher; /* NULL if the target has the values of the source's key */
+	Side side;						/* that is being read */
 	BufFile *spool;
 	uint64 *buckets;
 	int64 rows[SIDE_COUNT];
-} Comparison;
+	StringInfoData entry;
+};
 
 /* False at the end of the file. */
 static bool
@@ -65,62 +68,104 @@ rewind_file(BufFile *file)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not rewind a temporary file"));
 }
 
-static char *
-serialize_key(const Sides *sides, const Row *row, uint32 *size)
+static void
+append_key(StringInfo bytes, const RowHasher *types, const Row *row)
 {
-	const RowKey *key = &sides->mapping->key;
-	int count = key->keyless ? 0 : key->count;
-	char *bytes;
-	char *next;
+	const RowKey *key = &types->mapping->key;
 
-	*size = 0;
-	for (int i = 0; i < count; i++)
+	for (int i = 0; !key->keyless && i < key->count; i++)
 	{
 		int column = key->columns[i];
+		Datum value = row->values[column];
+		bool by_value = types->type_by_value[column];
+		char *next;
 
-		*size += datumEstimateSpace(row->values[column], row->nulls[column],
-									sides->type_by_value[column], sides->type_lengths[column]);
+		enlargeStringInfo(bytes, (int) datumEstimateSpace(value, row->nulls[column], by_value,
+														  types->type_lengths[column]));
+		next = bytes->data + bytes->len;
+		datumSerialize(value, row->nulls[column], by_value, types->type_lengths[column], &next);
+		bytes->len = (int) (next - bytes->data);
 	}
-	bytes = next = palloc(*size);
-	for (int i = 0; i < count; i++)
+}
+
+static Row *
+read_key(const Mapping *mapping, char **next)
+{
+	const RowKey *key = &mapping->key;
+	Row *row = row_create_empty(mapping->codec.column_count);
+
+	for (int i = 0; !key->keyless && i < key->count; i++)
 	{
-		int column = key->columns[i];
-
-		datumSerialize(row->values[column], row->nulls[column], sides->type_by_value[column],
-					   sides->type_lengths[column], &next);
+		row->values[key->columns[i]] = datumRestore(next, &row->nulls[key->columns[i]]);
+		row->absent[key->columns[i]] = false;
 	}
-	return bytes;
+	return row;
 }
 
 static Row *
 restore_key(const Sides *sides, Difference *difference)
 {
-	const RowKey *key = &sides->mapping->key;
-	Row *row = row_create_empty(sides->mapping->codec.column_count);
-	char *next = difference->key;
+	return read_key(sides->mapping, &(char *){difference->key});
+}
 
-	for (int i = 0; !key->keyless && i < key->count; i++)
-	{
-		row->values[key->columns[i]] = datumRestore(&next, &row->nulls[key->columns[i]]);
-		row->absent[key->columns[i]] = false;
-	}
-	return row;
+Row *
+difference_source_key(const Sides *sides, Difference *difference)
+{
+	char *next = difference->key;
+	const Row *key = read_key(sides->mapping, &next);
+
+	if (next < difference->key + difference->key_size)
+		return read_key(sides->source, &next);
+	return source_key_of_target_row(sides->shape, key);
+}
+
+Comparison *
+comparison_begin(Sides *sides)
+{
+	Comparison *comparison = palloc0(sizeof(Comparison));
+	const Mapping *source = sides->source;
+
+	comparison->sides = sides;
+	comparison->spool = BufFileCreateTemp(false);
+	comparison->buckets = palloc0(BUCKET_COUNT * sizeof(uint64));
+	initStringInfo(&comparison->entry);
+	for (int i = 0; !source->key.keyless && i < source->key.count; i++)
+		if (shape_place_of(sides->shape, source->key.columns[i]) < 0)
+			comparison->source_hasher = row_hasher_create(source, source->codec.column_count);
+	return comparison;
+}
+
+void
+comparison_add(Comparison *comparison, Side side, const Row *row, const Row *source)
+{
+	const RowHasher *hasher = comparison->sides->hasher;
+	StringInfo bytes = &comparison->entry;
+	Entry entry = {.row_hash = row_hash_all(hasher, row), .side = side};
+
+	entry.key_hash = hasher->mapping->key.keyless ? entry.row_hash : row_hash_key(hasher, row);
+
+	/* Different originals can give the same row, so such a row always counts as differing. */
+	if (source != NULL && row->altered != NIL)
+		entry.row_hash++;
+	comparison->buckets[entry.key_hash % BUCKET_COUNT] +=
+		side == SIDE_SOURCE ? entry.row_hash : -entry.row_hash;
+	comparison->rows[side]++;
+
+	bytes->len = sizeof(entry);
+	append_key(bytes, hasher, row);
+	if (source != NULL && comparison->source_hasher != NULL)
+		append_key(bytes, comparison->source_hasher, source);
+	entry.key_size = bytes->len - sizeof(entry);
+	memcpy(bytes->data, &entry, sizeof(entry));
+	BufFileWrite(comparison->spool, bytes->data, bytes->len);
 }
 
 static void
 spool_row(void *arg, Row *row)
 {
 	Comparison *comparison = arg;
-	const Sides *sides = comparison->sides;
-	Entry entry = {.row_hash = sides_hash_row(sides, row), .side = comparison->side};
-	char *key = serialize_key(sides, row, &entry.key_size);
 
-	entry.key_hash = sides->mapping->key.keyless ? entry.row_hash : sides_hash_key(sides, row);
-	comparison->buckets[entry.key_hash % BUCKET_COUNT] +=
-		entry.side == SIDE_SOURCE ? entry.row_hash : -entry.row_hash;
-	comparison->rows[entry.side]++;
-	BufFileWrite(comparison->spool, &entry, sizeof(entry));
-	BufFileWrite(comparison->spool, key, entry.key_size);
+	comparison_add(comparison, comparison->side, row, NULL);
 }
 
 /* The sort takes the hash of the key, and the entry. */
@@ -228,8 +273,14 @@ pair_entries(const Comparison *comparison, Differences *differences)
 		if (group == NULL || group->key_hash != entry.key_hash)
 		{
 			end_group(comparison->sides, differences, group);
-			group = palloc0(sizeof(Difference) + entry.key_size);
+			group = palloc0(sizeof(Difference));
 			group->key_hash = entry.key_hash;
+		}
+
+		/* The longest key is the one that has the source's after it. */
+		if (entry.key_size > group->key_size)
+		{
+			group = repalloc(group, sizeof(Difference) + entry.key_size);
 			group->key_size = entry.key_size;
 			memcpy(group->key, bytes + sizeof(entry), entry.key_size);
 		}
@@ -239,35 +290,38 @@ pair_entries(const Comparison *comparison, Differences *differences)
 	tuplesort_end(sort);
 }
 
+Differences
+comparison_end(Comparison *comparison)
+{
+	Differences differences = {.source_rows = comparison->rows[SIDE_SOURCE]};
+	uint64 imbalance = 0;
+
+	for (int i = 0; i < BUCKET_COUNT; i++)
+		imbalance |= comparison->buckets[i];
+	if (imbalance != 0)
+		pair_entries(comparison, &differences);
+	BufFileClose(comparison->spool);
+	pfree(comparison->buckets);
+	differences_rewind(&differences);
+	return differences;
+}
+
 static Differences
 compare(Sides *sides, const Slice *only)
 {
-	Comparison comparison = {
-		.sides = sides,
-		.spool = BufFileCreateTemp(false),
-		.buckets = palloc0(BUCKET_COUNT * sizeof(uint64)),
-	};
-	Differences differences = {0};
-	uint64 imbalance = 0;
+	Comparison *comparison = comparison_begin(sides);
 
-	/* The target comes first, as it is the one that has yet to take its snapshot. */
-	for (int side = SIDE_TARGET; side >= SIDE_SOURCE; side--)
+	for (Side side = SIDE_SOURCE; side <= SIDE_TARGET && !sides->outdated; side++)
 	{
-		comparison.side = side;
+		comparison->side = side;
 		if (only != NULL)
-			slice_visit(only, side, spool_row, &comparison);
+			slice_visit(only, side, spool_row, comparison);
 		else
-			sides_scan(sides, side, spool_row, &comparison);
+			sides_scan(sides, side, spool_row, comparison);
+		if (side == SIDE_SOURCE && sides->line_up != NULL)
+			sides->line_up(sides);
 	}
-	for (int i = 0; i < BUCKET_COUNT; i++)
-		imbalance |= comparison.buckets[i];
-	if (imbalance != 0)
-		pair_entries(&comparison, &differences);
-	differences.source_rows = comparison.rows[SIDE_SOURCE];
-	BufFileClose(comparison.spool);
-	pfree(comparison.buckets);
-	differences_rewind(&differences);
-	return differences;
+	return comparison_end(comparison);
 }
 
 Differences
@@ -420,7 +474,7 @@ order_by_key_hash(const void *sought, const void *item)
 int
 slice_find(const Slice *slice, const Row *row)
 {
-	uint64 hash = sides_hash_key(slice->sides, row);
+	uint64 hash = row_hash_key(slice->sides->hasher, row);
 	Difference **found =
 		bsearch(&hash, slice->items, slice->count, sizeof(Difference *), order_by_key_hash);
 

@@ -55,8 +55,20 @@ tallies_equal(Tally a, Tally b)
 	return a.count == b.count && a.sum == b.sum;
 }
 
-/* Reads the target as it is now, and MySQL as its connection sees it. */
+/* Reads all of MySQL's rows, and then all of the target's. */
 extern Differences differences_find(Sides *sides);
+
+/* For a caller that reads the rows itself. */
+typedef struct Comparison Comparison;
+
+extern Comparison *comparison_begin(Sides *sides);
+
+/* `source` is the source row that `row` was made from, or NULL for a row of the target. */
+extern void comparison_add(Comparison *comparison, Side side, const Row *row, const Row *source);
+extern Differences comparison_end(Comparison *comparison);
+
+/* A source row that has only the key of a difference, or NULL if there is no telling. */
+extern Row *difference_source_key(const Sides *sides, Difference *difference);
 
 /* Compares again, and keeps those that are still there and have had one side stand still. */
 extern void differences_recheck(Sides *sides, Differences *differences);

@@ -68,7 +68,7 @@ note_sample(void *arg, Row *row)
 		MemoryContextStrdup(sample->context, mapping_key_text(mapping, key->values, key->nulls));
 	hashes = MemoryContextAlloc(sample->context, sides->shape->data_count * sizeof(uint64));
 	for (int i = 0; i < sides->shape->data_count; i++)
-		hashes[i] = sides_hash_value(sides, row, i);
+		hashes[i] = row_hash_value(sides->hasher, row, i);
 	sample->value_hashes[number][sample->side] = hashes;
 }
 
@@ -123,7 +123,7 @@ mend_describe(Sides *sides, Differences *differences)
 }
 
 Mender *
-mend_begin(Sides *sides, WriteCare care)
+mend_begin(Sides *sides, const Stamp *stamp, WriteCare care)
 {
 	Mender *mender = palloc0(sizeof(Mender));
 
@@ -131,13 +131,27 @@ mend_begin(Sides *sides, WriteCare care)
 	mender->sides = sides;
 	mender->outlet = outlet_open(sides->shape, care);
 	mender->batch = mender->outlet->sink->batch;
-	batch_expect_outcomes(mender->batch);
-	mender->stamp.time = GetCurrentTimestamp();
+	if (mender->batch != NULL)
+		batch_expect_outcomes(mender->batch);
+	mender->stamp = stamp ? *stamp : (Stamp){.time = GetCurrentTimestamp()};
 	return mender;
 }
 
-static void
-write_change(Mender *mender, Row *old, Row *new)
+void
+mend_flush(Mender *mender)
+{
+	if (mender->batch != NULL)
+		batch_flush(mender->batch);
+}
+
+void
+mend_resend(Mender *mender, const Row *row)
+{
+	outlet_resend(mender->outlet, row, &mender->stamp);
+}
+
+void
+mend_change(Mender *mender, Row *old, Row *new)
 {
 	/* A poll that finds nothing must not take a transaction id, so it has left this to us. */
 	if (mender->counts.inserts + mender->counts.updates + mender->counts.deletes == 0)
@@ -146,7 +160,7 @@ write_change(Mender *mender, Row *old, Row *new)
 	mender->counts.inserts += old == NULL;
 	mender->counts.updates += old != NULL && new != NULL;
 	mender->counts.deletes += new == NULL;
-	if (batch_size(mender->batch) >= BATCH_BYTES)
+	if (mender->batch != NULL && batch_size(mender->batch) >= BATCH_BYTES)
 		batch_flush(mender->batch);
 }
 
@@ -175,15 +189,16 @@ mend_row(Mender *mender, Row *source, bool present)
 	Row *key = new ? new : key_of_absent_row(sides->shape, source);
 	Row *old = key ? sink_fetch(mender->outlet->sink, key) : NULL;
 
-	if (old == NULL || new == NULL ? old != new :
-									 sides_hash_row(sides, old) != sides_hash_row(sides, new))
-		write_change(mender, old, new);
+	if (old == NULL || new == NULL ?
+			old != new :
+			row_hash_all(sides->hasher, old) != row_hash_all(sides->hasher, new))
+		mend_change(mender, old, new);
 }
 
 TableCounts
 mend_end(Mender *mender)
 {
-	batch_flush(mender->batch);
+	mend_flush(mender);
 	return mender->counts;
 }
 
@@ -193,7 +208,7 @@ tally_target_row(void *arg, Row *row)
 	Mending *mending = arg;
 
 	tally_add(&mending->progress[slice_find(&mending->slice, row)].target,
-			  sides_hash_row(mending->slice.sides, row));
+			  row_hash_all(mending->slice.sides->hasher, row));
 }
 
 /* How many rows the target has to lose under a key.  With a key, one removal takes them all. */
@@ -217,7 +232,7 @@ remove_if_extra(void *arg, Row *row)
 	if (mending->progress[number].removed == rows_to_remove(mending, number))
 		return;
 	mending->progress[number].removed++;
-	write_change(mending->mender, row, NULL);
+	mend_change(mending->mender, row, NULL);
 }
 
 static void
@@ -228,11 +243,13 @@ put_if_lacking(void *arg, Row *row)
 	int number = slice_find(&mending->slice, row);
 	const Tally *found = mending->slice.items[number]->tallies;
 	Progress *progress = &mending->progress[number];
-	uint64 hash = sides_hash_row(sides, row);
+	uint64 hash = row_hash_all(sides->hasher, row);
 	bool wanted;
 
 	if (!sides->mapping->key.keyless && found[SIDE_SOURCE].count > 1)
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+				sides->mapping->key.declared ?
+					errmsg("the key named for MySQL table %s is not unique", table_label(sides->source->table)) :
 				errmsg("two rows of MySQL table %s have the same key in Postgres",
 					   table_label(sides->source->table)),
 				errhint(sides->mapping->key.declared ? DECLARED_KEY_HINT : COLLIDING_KEYS_HINT));
@@ -243,11 +260,11 @@ put_if_lacking(void *arg, Row *row)
 	if (!wanted || !tallies_equal(found[SIDE_TARGET], progress->target))
 		return;
 	progress->added++;
-	write_change(mending->mender,
-				 sides->mapping->key.keyless || found[SIDE_TARGET].count != 1 ?
-					 NULL :
-					 sink_fetch(mending->mender->outlet->sink, row),
-				 row);
+	mend_change(mending->mender,
+				sides->mapping->key.keyless || found[SIDE_TARGET].count != 1 ?
+					NULL :
+					sink_fetch(mending->mender->outlet->sink, row),
+				row);
 }
 
 static void
@@ -267,11 +284,11 @@ mend_slice(Mending *mending)
 }
 
 TableCounts
-mend_target(Sides *sides, Differences *differences, WriteCare care)
+mend_target(Sides *sides, Differences *differences, const Stamp *stamp, WriteCare care)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "slice", ALLOCSET_DEFAULT_SIZES);
-	Mending mending = {.mender = mend_begin(sides, care)};
+	Mending mending = {.mender = mend_begin(sides, stamp, care)};
 
 	MemoryContextSwitchTo(context);
 	while ((mending.slice = differences_slice(sides, differences, PG_INT32_MAX)).count > 0)

@@ -17,7 +17,4 @@ extern Rendering *rendering_create(const Shape *shape);
 extern const char *rendering_select_list(const Rendering *rendering);
 extern Row *rendering_read(const Rendering *rendering, const ResultRow *selected);
 
-/* MySQL's condition that a column has a value, or NULL if that cannot be put exactly. */
-extern char *rendering_condition(const ValueCodec *codec, Datum value);
-
 #endif

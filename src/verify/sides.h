@@ -5,7 +5,8 @@
 #ifndef VERIFY_SIDES_H
 #define VERIFY_SIDES_H
 
-#include "stream/origin.h"
+#include "copy/scan.h"
+#include "target/row_hash.h"
 #include "target/sink.h"
 
 typedef enum Side
@@ -21,11 +22,21 @@ typedef struct Sides
 	Shape *shape;
 	Mapping *source; /* the shape's two, of which the target's data columns are compared */
 	Mapping *mapping;
-	bool rendered;			 /* MySQL's values bypass our converters, and are not fit for writing */
-	const char *presence;	 /* MySQL's condition for the rows that count, or NULL */
-	const char *select_list; /* what row_from_select() reads */
-	int16 *type_lengths;
-	bool *type_by_value;
+	const RowHasher *hasher; /* for the target's rows */
+
+	/* For the caller to set, before the first read of MySQL. */
+	bool rendered;		  /* MySQL's values bypass our converters, and are not fit for writing */
+	bool records_altered; /* the originals of altered values are stored as they are read */
+	const char *presence; /* MySQL's condition for the rows that count, or NULL */
+	TableScan *snapshot_scan; /* to read from; if NULL, reads have short snapshots of their own */
+	const SchemaTable *expected; /* in those; at first the shape's definition */
+
+	/* If set, this is called between the two reads of a comparison, which starts with MySQL. */
+	void (*line_up)(struct Sides *sides);
+
+	/* Whether a read has been cut short by another definition.  Without `line_up`, that raises. */
+	bool outdated;
+
 	struct SidesState *state; /* private */
 } Sides;
 
@@ -33,21 +44,20 @@ typedef struct Sides
 typedef void RowVisitor(void *arg, Row *row);
 
 /* It lasts as long as the current memory context, but no longer than the transaction. */
-extern Sides *sides_create(Origin *origin, const TableRecord *table);
-
-/* Starts a snapshot on the origin's connection, which keeps DDL off the table until it ends. */
-extern void sides_open_snapshot(const Origin *origin, const TableRecord *table);
+extern Sides *sides_create(Origin *origin, Shape *shape);
 
 extern void sides_scan(Sides *sides, Side side, RowVisitor *visit, void *arg);
+
+/* Visits the rows of the target that meet a condition on "t". */
+extern void sides_scan_target(Sides *sides, const char *condition, RowVisitor *visit, void *arg);
+
+/* Visits each row of MySQL's as it was selected, unless the sides are rendered. */
+extern void sides_scan_selected(Sides *sides, ScanVisitor *visit, void *arg);
 
 /* Whether the row with this key can be fetched from MySQL without reading them all. */
 extern bool sides_can_fetch(const Sides *sides, const Row *key);
 
 /* Visits the rows that have these keys, and on MySQL's side, those that collate like them. */
 extern void sides_fetch(Sides *sides, Side side, List *keys, RowVisitor *visit, void *arg);
-
-extern uint64 sides_hash_value(const Sides *sides, const Row *row, int column);
-extern uint64 sides_hash_key(const Sides *sides, const Row *row);
-extern uint64 sides_hash_row(const Sides *sides, const Row *row);
 
 #endif

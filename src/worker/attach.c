@@ -20,7 +20,7 @@
 #include "stream/enrol.h"
 #include "stream/locate.h"
 #include "worker/process.h"
-#include "worker/stream.h"
+#include "worker/attach.h"
 
 #define START_OVER_HINT                                                                            \
 	"Point the source at the right server with mysql_cdc.alter_source(), or call "                 \
@@ -37,12 +37,12 @@ recopy_tables(Stream *stream, const char *reason, bool even_streaming)
 	{
 		TableRecord *table = table_load(lfirst_int(cell));
 
-		if (table->state == TABLE_DROPPED || table->state == TABLE_COPIED ||
-			(table->state == TABLE_STREAMING && !even_streaming) ||
-			(table->state == TABLE_PENDING && table->copy_group == 0))
+		if (table->life.place == PLACE_NOWHERE)
+			continue;
+		if (table->life.place == PLACE_MAIN && !even_streaming && !table->life.reading)
 			continue;
 		event_record_for(table, "recopy", reason, NULL);
-		table_reset(table->id, false, true);
+		table_lose_definition(table, (LogPoint){0});
 	}
 }
 
@@ -129,10 +129,10 @@ recopy_cascade_children(Stream *stream, const char *reason)
 	{
 		TableRecord *table = table_load(lfirst_int(cell));
 
-		if (!table->options.stream)
+		if (!table->options.stream || table->life.place == PLACE_NOWHERE)
 			continue;
 		event_record_for(table, "recopy", reason, NULL);
-		table_reset(table->id, false, false);
+		table_lose_definition(table, (LogPoint){0});
 	}
 }
 

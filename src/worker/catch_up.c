@@ -5,6 +5,9 @@
  * It starts at the earliest of their positions and never passes the main lane.  As one process
  * runs both, they meet between two transactions, and there its tables simply change lanes.  A table
  * that the lane has already passed waits for the next round.
+ *
+ * A table that is held for a snapshot goes only as far as that.  The lane then closes, and is
+ *opened again for the others.
  */
 #include "postgres.h"
 
@@ -13,7 +16,9 @@
 
 #include "catalog/deferred.h"
 #include "worker/process.h"
-#include "worker/stream.h"
+#include "worker/catch_up.h"
+#include "stream/doubt.h"
+#include "worker/lane.h"
 
 /* Enough longer than a batch of the main lane that the gap closes under any load. */
 #define TURN_MS 2000
@@ -63,14 +68,16 @@ enter_lane(Stream *stream, List *candidates)
 static void
 hand_over(Stream *stream)
 {
-	List *ids = registry_lane_ids(stream->registry, LANE_CATCH_UP);
 	ListCell *cell;
 
-	table_start_streaming(ids);
+	foreach(cell, registry_lane_ids(stream->registry, LANE_CATCH_UP))
+	{
+		table_rejoin(registry_get(stream->registry, lfirst_int(cell))->record);
+		registry_reload(stream->registry, lfirst_int(cell));
+	}
 	stream_save_position(stream, &stream->main.applied);
 	prepared_prune(stream->source_id);
-	foreach(cell, ids)
-		registry_reload(stream->registry, lfirst_int(cell));
+	stream_tend_soon(stream);
 }
 
 static bool
@@ -93,10 +100,10 @@ open_lane(Stream *stream, List *tables)
 	{
 		Table *table = lfirst(cell);
 
-		if (point_compare(table->record->position, earliest->record->position) < 0)
+		if (point_compare(table->record->life.position, earliest->record->life.position) < 0)
 			earliest = table;
 	}
-	lane->applied = (SourcePosition){.point = earliest->record->position};
+	lane->applied = (SourcePosition){.point = earliest->record->life.position};
 	if (point_compare(lane->applied.point, stream->main.applied.point) == 0)
 	{
 		hand_over(stream);
@@ -109,12 +116,12 @@ open_lane(Stream *stream, List *tables)
 			Table *table = lfirst(cell);
 
 			table->lane = LANE_NONE;
-			if (table->record->position.file == lane->applied.point.file)
-				registry_recopy(stream->registry, table,
-								"the binary log no longer reaches back to the table's position",
-								NULL, false);
+			if (table->record->life.position.file == lane->applied.point.file)
+				doubt_definition(stream->registry, table, (LogPoint){0},
+								 "the binary log no longer reaches back to the table's position",
+								 NULL);
 		}
-		stream->housekeeping_due = GetCurrentTimestamp();
+		stream_tend_soon(stream);
 		return;
 	}
 	strlcpy(lane->applied.file_name,
@@ -123,27 +130,40 @@ open_lane(Stream *stream, List *tables)
 	lane->reader = reader_open(stream->origin, LANE_CATCH_UP, &lane->applied);
 }
 
+static bool
+may_enter(Stream *stream, const Table *table)
+{
+	const TableLife *life = &table->record->life;
+	const Lane *lane = &stream->catch_up;
+
+	if (!table_can_catch_up(life) ||
+		(table_is_held(life) && point_compare(life->position, table->marks.high) >= 0) ||
+		(lane->reader != NULL && point_compare(life->position, lane->applied.point) < 0))
+		return false;
+
+	/* After a restart, the main lane may have to make up what it had not saved. */
+	return stream_has_passed(stream, life->position) &&
+		   stream_has_passed(stream, table->record->added_at) &&
+		   stream_has_passed(stream, life->described_at) &&
+		   stream_has_passed(stream, table->marks.high);
+}
+
 void
 catch_up_admit(Stream *stream)
 {
 	const Lane *lane = &stream->catch_up;
-	LogPoint main_point = stream->main.applied.point;
 	List *candidates = NIL;
 	ListCell *cell;
 
-	foreach(cell, table_ids_catching_up(stream->source_id))
+	foreach(cell, table_ids_behind(stream->source_id))
 	{
 		Table *table = registry_get(stream->registry, lfirst_int(cell));
 
 		if (table == NULL || table->lane != LANE_NONE)
 			continue;
-		table = registry_reload(stream->registry, table->id);
-
-		/* After a restart, the main lane may have to make up what it had not saved. */
-		if (point_compare(table->record->position, main_point) <= 0 &&
-			point_compare(table->record->window_end, main_point) <= 0 &&
-			(lane->reader == NULL ||
-			 point_compare(table->record->position, lane->applied.point) >= 0))
+		if (table_can_catch_up(&table->record->life))
+			table = registry_reload(stream->registry, table->id);
+		if (may_enter(stream, table))
 			candidates = lappend(candidates, table);
 	}
 	candidates = enter_lane(stream, candidates);
@@ -151,25 +171,53 @@ catch_up_admit(Stream *stream)
 		open_lane(stream, candidates);
 }
 
+/* The first place that one of the lane's tables is to be held at; invalid if there is none. */
+static LogPoint
+find_hold(const Stream *stream, List *ids)
+{
+	LogPoint hold = {0};
+	ListCell *cell;
+
+	foreach(cell, ids)
+	{
+		const Table *table = registry_get(stream->registry, lfirst_int(cell));
+
+		if (table_is_held(&table->record->life) &&
+			(!point_is_valid(hold) || point_compare(table->marks.high, hold) < 0))
+			hold = table->marks.high;
+	}
+	return hold;
+}
+
 void
 catch_up_run(Stream *stream)
 {
 	Lane *lane = &stream->catch_up;
-	LogPoint goal = stream->main.applied.point;
 	TimestampTz started = GetCurrentTimestamp();
+	LogPoint hold;
+	List *ids;
+	ListCell *cell;
 
-	while (point_compare(lane->applied.point, goal) < 0 &&
-		   registry_lane_ids(stream->registry, LANE_CATCH_UP) != NIL)
+	for (;;)
 	{
+		LogPoint goal = stream->main.applied.point;
+
+		ids = registry_lane_ids(stream->registry, LANE_CATCH_UP);
+		hold = find_hold(stream, ids);
+		if (point_is_valid(hold) && point_compare(hold, goal) < 0)
+			goal = hold;
+		if (ids == NIL || point_compare(lane->applied.point, goal) >= 0)
+			break;
 		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), TURN_MS))
 			return;
 		lane_advance(stream, lane, goal);
 	}
 
 	stream_begin(stream);
+	foreach(cell, point_is_valid(hold) ? ids : NIL)
+		registry_reload(stream->registry, lfirst_int(cell))->lane = LANE_NONE;
 	hand_over(stream);
 	process_commit();
 	reader_close(lane->reader);
 	lane->reader = NULL;
-	stream->housekeeping_due = started;
 }

@@ -30,6 +30,7 @@
 #include "destination/slot.h"
 #include "stream/echo.h"
 #include "worker/process.h"
+#include "worker/failure.h"
 
 #define BATCH_MS 500
 #define POLL_MS 10
@@ -306,7 +307,7 @@ static bool
 will_pass(const Worker *worker, const ErrorData *error)
 {
 	/* MySQL is often read-only for a while after a cut-over. */
-	return error_is_transient(error) || error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+	return failure_decide(error, WRITE_ONE_BY_ONE) == REMEDY_RECONNECT ||
 		   (worker->server != NULL &&
 			connection_error_number(worker->server->connection) == MYSQL_ERROR_READ_ONLY);
 }

@@ -4,7 +4,7 @@
  *
  * Tables are scheduled and copied as for any source.  A copy has no place in a log, so a table
  * catches up by being compared, and then streams.  Each visit to a table starts with a look at its
- * definition, and any change there sends it back to be copied.
+ * definition, and any change there has it described and mended anew.
  */
 #include "postgres.h"
 
@@ -21,6 +21,10 @@
 #include "worker/poll_worker.h"
 #include "worker/process.h"
 #include "worker/unlogged.h"
+#include "copy/snapshot.h"
+#include "target/locks.h"
+#include "worker/attempt.h"
+#include "worker/housekeeping.h"
 
 #define DISCOVERY_MS 5000
 
@@ -34,9 +38,8 @@
 
 typedef struct Visit
 {
-	Stream *stream;
+	Attempt attempt;
 	const PollTask *task;
-	WriteCare care;
 } Visit;
 
 bool
@@ -67,30 +70,21 @@ poll_worker_has_compared(int source_id, int table_id, TimestampTz *ticket)
 	return done;
 }
 
-/* A table that is locked in MySQL is passed over for a while, lest it hold the others up. */
-static void
-limit_lock_waits(const Origin *origin)
-{
-	connection_query(origin->connection, "SET SESSION lock_wait_timeout = 1");
-}
-
 /* As for a batch from the log, the source is locked last. */
 static void
 commit_step(const Stream *stream, const Poll *poll)
 {
 	const TableCounts *counts = &poll->counts;
 
-	if (!source_try_lock(stream->source_id, ShareLock) ||
-		source_running_generation(stream->source_id) != stream->origin->source->generation)
-		raise_superseded();
+	attempt_confirm(stream);
 	if (counts->inserts + counts->updates + counts->deletes > 0)
 		table_add_counts(list_make1_int(poll->table->id), counts);
 	process_commit();
 }
 
-/* Returns the table as it is now, or NULL if MySQL no longer has it. */
+/* Opens a snapshot.  Returns the table as it is now, or NULL if MySQL no longer has it. */
 static const TableRecord *
-check_definition(Stream *stream, int id)
+check_definition(Stream *stream, int id, SourceSnapshot *snapshot)
 {
 	const SchemaTable *definition;
 	TableRecord *record;
@@ -98,8 +92,8 @@ check_definition(Stream *stream, int id)
 	stream_begin_unmarked(stream);
 	record = table_load(id);
 	blame_table(record);
-	sides_open_snapshot(stream->origin, record);
-	definition = origin_describe(stream->origin, record->database, record->name);
+	*snapshot = snapshot_open(stream->origin, record->definition, NULL, PRECISION_NONE);
+	definition = snapshot_describe(stream->origin, record->database, record->name);
 	if (definition == NULL)
 	{
 		echo_mark_transaction();
@@ -107,106 +101,71 @@ check_definition(Stream *stream, int id)
 						   "the table does not exist in MySQL", false);
 	}
 	else if (!schema_tables_equal(definition, record->definition))
-		raise_needs_copy("its definition has changed in MySQL", false);
+		raise_needs_definition("its definition has changed in MySQL");
 	process_commit();
 	return definition ? record : NULL;
+}
+
+/* Each step has a snapshot of its own, and a comparison has many.  Returns whether more are due. */
+static bool
+take_step(const Visit *visit, Poll *poll)
+{
+	Stream *stream = visit->attempt.stream;
+	SourceSnapshot snapshot;
+	bool more = false;
+
+	poll->table = check_definition(stream, visit->task->table_id, &snapshot);
+	if (poll->table == NULL)
+		stream_tend_soon(stream);
+	else
+	{
+		pgstat_report_activity(STATE_RUNNING,
+							   psprintf(visit->task->compare ? "comparing %s" : "polling %s",
+										table_label(poll->table)));
+		process_begin_unmarked(0);
+		limit_lock_waits_for_rows();
+		blame_table(poll->table);
+		if (visit->task->compare)
+			poll_compare(poll);
+		else
+			more = poll_changes(poll);
+		commit_step(stream, poll);
+	}
+	snapshot_close(stream->origin, &snapshot);
+	return more;
 }
 
 static void
 visit_table(void *arg)
 {
 	const Visit *visit = arg;
-	Stream *stream = visit->stream;
+	Stream *stream = visit->attempt.stream;
 	Poll *poll = palloc(sizeof(Poll));
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "step", ALLOCSET_DEFAULT_SIZES);
-	bool more;
 
-	*poll = (Poll){stream->origin, check_definition(stream, visit->task->table_id), visit->care};
-	if (poll->table == NULL)
-		stream->housekeeping_due = GetCurrentTimestamp();
+	*poll = (Poll){stream->origin, NULL, attempt_care(&visit->attempt, visit->task->table_id)};
 	MemoryContextSwitchTo(context);
-	for (more = poll->table != NULL; more; MemoryContextReset(context))
-	{
-		pgstat_report_activity(STATE_RUNNING,
-							   psprintf(visit->task->compare ? "comparing %s" : "polling %s",
-										table_label(poll->table)));
-		process_begin_unmarked(0);
-		blame_table(poll->table);
-		more = !visit->task->compare && poll_changes(poll);
-		if (visit->task->compare)
-			poll_compare(poll);
-		commit_step(stream, poll);
-	}
-	MemoryContextSwitchTo(caller);
-	connection_query(stream->origin->connection, "COMMIT");
-
-	if (poll->table != NULL && poll->table->state == TABLE_CATCHING_UP)
+	while (take_step(visit, poll))
+		MemoryContextReset(context);
+	if (poll->table != NULL && poll->table->life.place == PLACE_BEHIND)
 	{
 		stream_begin(stream);
-		table_start_streaming(list_make1_int(poll->table->id));
+		table_rejoin(table_load(poll->table->id));
 		registry_reload(stream->registry, poll->table->id);
 		process_commit();
 	}
-}
-
-/* Returns whether to try again, with more care.  Raises if the trouble is not the table's. */
-static bool
-recover(Visit *visit, ErrorData *error)
-{
-	Stream *stream = visit->stream;
-	bool again = blame.writing && visit->care < WRITE_ONE_BY_ONE;
-	MemoryContext caller;
-	Table *table;
-
-	if (blame.table == NULL || error->sqlerrcode == ERRCODE_SUPERSEDED || error_is_transient(error))
-		ReThrowError(error);
-
-	/* The connection may be in the middle of a result. */
-	connection_close(stream->origin->connection);
-	caller = MemoryContextSwitchTo(stream->origin->context);
-	stream->origin->connection = origin_open_connection(stream->origin);
 	MemoryContextSwitchTo(caller);
-	limit_lock_waits(stream->origin);
-	stream_begin(stream);
-	blame_annotate(error);
-	table = registry_reload(stream->registry, visit->task->table_id);
-	if (again)
-		visit->care++;
-	else if (error->sqlerrcode == ERRCODE_NEEDS_COPY)
-		registry_recopy(stream->registry, table, error->message, NULL, false);
-	else if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
-	{
-		lane_park(stream, table, TABLE_CATCHING_UP,
-				  TimestampTzPlusMilliseconds(GetCurrentTimestamp(), DISCOVERY_MS));
-		table_set_error(table->id, error);
-	}
-	else
-	{
-		process_log(error);
-		table_set_error(table->id, error);
-		event_record_for(table->record, "error", error_summary(error), error_particulars(error));
-		lane_park(stream, table, TABLE_ERROR, 0);
-	}
-	process_commit();
-	stream->housekeeping_due = GetCurrentTimestamp();
-	return again;
 }
 
 static void
 run_task(Stream *stream, const PollTask *task)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext context = AllocSetContextCreate(caller, "visit", ALLOCSET_DEFAULT_SIZES);
-	Visit visit = {stream, task, WRITE_QUICKLY};
-	ErrorData *error;
+	Visit visit = {{stream, .reads_rows = true}, task};
+	bool done = false;
 
-	MemoryContextSwitchTo(context);
-	do
-		error = process_try(visit_table, &visit);
-	while (error != NULL && recover(&visit, error));
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
+	while (!done)
+		done = attempt_run(&visit.attempt, visit_table, &visit) || visit.attempt.set_aside;
 }
 
 /* Takes in the tables that have come back, or have been created and match a pattern. */
@@ -218,18 +177,18 @@ discover_tables(Stream *stream)
 
 	foreach(cell, poll_dropped_tables(stream->source_id))
 	{
-		const TableRecord *table = table_load(lfirst_int(cell));
+		TableRecord *table = table_load(lfirst_int(cell));
 
 		if (table_find(stream->source_id, table->database, table->name) == 0 &&
 			origin_list_tables(origin, table->database, table->name) != NIL)
 		{
 			event_record_for(table, "recopy", "the table exists in MySQL again", NULL);
-			table_reset(table->id, false, false);
-			stream->housekeeping_due = GetCurrentTimestamp();
+			table_lose_definition(table, (LogPoint){0});
+			stream_tend_soon(stream);
 		}
 	}
 	if (enrol_add_matches(stream->registry))
-		stream->housekeeping_due = GetCurrentTimestamp();
+		stream_tend_soon(stream);
 }
 
 /* Without `polling`, only the comparisons that something waits for are made. */
@@ -286,7 +245,6 @@ poll_worker_run(Stream *stream)
 	TimestampTz poll_due = 0;
 	int64 interval;
 
-	limit_lock_waits(stream->origin);
 	stream_begin(stream);
 	poll_attach(stream->source_id, stream->origin->server->identity);
 	interval = poll_interval_ms(stream->source_id);
@@ -295,14 +253,13 @@ poll_worker_run(Stream *stream)
 
 	/* A table that fails keeps a position, so that it is not copied again when it is resumed. */
 	stream->main.applied.point = POLL_POINT;
-	stream->housekeeping_due = GetCurrentTimestamp();
+	stream_tend_soon(stream);
 	MemoryContextSwitchTo(context);
 	while (stream->requests == shared_peek(&stream->slot->requests))
 	{
 		TimestampTz now = GetCurrentTimestamp();
 		bool polling = now >= poll_due;
-		bool tending = stream->nudges != shared_peek(&stream->slot->nudges) ||
-					   (stream->housekeeping_due != 0 && now >= stream->housekeeping_due);
+		bool tending = stream_tending_is_due(stream);
 
 		if (polling)
 			stream_watch_address(stream);
@@ -318,7 +275,8 @@ poll_worker_run(Stream *stream)
 		}
 		MemoryContextReset(context);
 		unlogged_watch(stream);
-		process_sleep(
-			Min(IDLE_CHECK_MS, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), poll_due)));
+		if (!stream_tending_is_due(stream))
+			process_sleep(Min(IDLE_CHECK_MS,
+							  TimestampDifferenceMilliseconds(GetCurrentTimestamp(), poll_due)));
 	}
 }

@@ -20,6 +20,7 @@
 #include "stream/echo.h"
 #include "target/blame.h"
 #include "worker/process.h"
+#include "catalog/events.h"
 
 static const char *source_name;
 static const SourcePosition *source_position;
@@ -132,6 +133,17 @@ process_commit(void)
 	pgstat_report_stat(false);
 }
 
+void
+process_abort(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	blame_table(NULL);
+	PopActiveSnapshot();
+	AbortCurrentTransaction();
+	MemoryContextSwitchTo(caller);
+}
+
 ErrorData *
 process_try(void (*work)(void *arg), void *arg)
 {
@@ -167,6 +179,14 @@ process_log(const ErrorData *error)
 	copy.elevel = WARNING;
 	ThrowErrorData(&copy);
 	error_context_stack = contexts;
+}
+
+void
+process_record_table_error(const TableRecord *table, const ErrorData *error)
+{
+	process_log(error);
+	table_set_error(table->id, error);
+	event_record_for(table, "error", error_summary(error), error_particulars(error));
 }
 
 void

@@ -7,6 +7,7 @@
 
 #include "base/errcodes.h"
 #include "catalog/source.h"
+#include "catalog/table.h"
 
 /* Connects to the database that the worker was started for, and returns its source's id. */
 extern int process_start(Datum argument);
@@ -22,6 +23,7 @@ extern void process_identify(const SourceRecord *source, const SourcePosition *p
  */
 extern void process_begin(int locked_source);
 extern void process_commit(void);
+extern void process_abort(void);
 
 /*
  * Like process_begin(), for a transaction that seldom writes.  It lacks the mark that keeps its
@@ -37,6 +39,9 @@ extern __attribute__((noreturn)) void raise_superseded(void);
 
 /* Writes a caught error to the server's log. */
 extern void process_log(const ErrorData *error);
+
+/* Likewise, and shows it in the views. */
+extern void process_record_table_error(const TableRecord *table, const ErrorData *error);
 
 /* Waits for the latch or so long, and serves interrupts and reloads. */
 extern void process_sleep(long milliseconds);

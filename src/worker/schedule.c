@@ -1,224 +1,239 @@
 /*
  * schedule.c
- *		Deciding when pending tables are copied, and which of them together.
+ *		Taking each table that has a task on to its next step.
  *
- * A copy reads today's table, and any DDL on it that the main lane has yet to see will void it.  So
- * it waits at a gate, the end of the log when the table was found pending.
+ * catalog/table_state.c lays the steps out.  The reading is for the copy workers, and the suspects
+ * for mending.c.  What is left is to say when each step begins and ends.
  *
- * A cascade needs its parent's rows as of each event, so a child is copied after its parents, or
- * with them from one snapshot.
+ * MySQL shows today's table, so it is no use asking while the main lane has yet to see DDL on it,
+ *or further causes for doubt.  A table therefore waits at a gate: the end of the log when it was
+ *found waiting.  That also lets one comparison serve for a whole backlog of doubtful statements.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "nodes/bitmapset.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "catalog/deferred.h"
 #include "catalog/events.h"
-#include "catalog/poll.h"
+#include "catalog/suspects.h"
+#include "copy/load.h"
+#include "stream/doubt.h"
 #include "stream/enrol.h"
-#include "target/create.h"
-#include "target/rules.h"
-#include "worker/process.h"
-#include "worker/stream.h"
+#include "stream/outlet.h"
+#include "target/alter.h"
+#include "target/links.h"
+#include "target/publication.h"
+#include "target/source_key.h"
+#include "worker/attempt.h"
+#include "worker/describe.h"
+#include "worker/schedule.h"
+#include "target/locks.h"
 
-typedef struct Preparation
+/* Each holds locks until the commit, and the stream stands still meanwhile. */
+#define MAX_STEPS_AT_ONCE 100
+
+typedef struct Step
 {
 	Stream *stream;
 	Table *table;
-	SchemaTable *definition;
-} Preparation;
+	LogPoint log_end; /* once it has been asked for */
+} Step;
+
+static bool
+has_passed_gate(Step *step)
+{
+	Origin *origin = step->stream->origin;
+	Table *table = step->table;
+
+	if (origin->polled)
+		return true;
+	if (!point_is_valid(table->gate) && !point_is_valid(step->log_end))
+		step->log_end = server_log_end(origin->connection, NULL);
+	if (!point_is_valid(table->gate))
+		table->gate = step->log_end;
+	return stream_has_passed(step->stream, table->gate);
+}
+
+static bool
+must_be_read_whole(const Origin *origin, const TableRecord *record, Shape *shape)
+{
+	if (record->life.whole || !source_key_is_usable(shape))
+		return true;
+	if (record->life.task == TASK_LOAD)
+		return !load_is_possible(shape);
+
+	/* Rows that are put right one by one can break a subscriber's unique key on the way. */
+	return origin->polled || (!record->life.first_fill &&
+							  publication_needs_exact_copy(record->target, record->definition));
+}
 
 static void
-prepare_table(void *arg)
+queue_all_rows(const Stream *stream, TableRecord *record)
 {
-	Preparation *preparation = arg;
-	Origin *origin = preparation->stream->origin;
-	TableRecord *record = table_load(preparation->table->id);
+	Stamp stamp = stream_stamp(stream, record);
 
-	preparation->definition = origin_describe(origin, record->database, record->name);
-	if (preparation->definition == NULL)
-		return;
-	if (record->definition != NULL)
-		schema_recall_implicit(preparation->definition, record->definition);
-	if (!record->options.copy)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("MySQL table %s cannot go on without a copy, and was added with copy => false",
-				   table_label(record)),
-			errhint("mysql_cdc.events has the reason.  Call mysql_cdc.resync() to copy it."));
-	enrol_check_table(origin, record, preparation->definition);
-	if (get_rel_name(record->target) != NULL)
+	if (!record->life.first_fill)
+		outlet_announce(record, FEED_TRUNCATE, &stamp, NULL);
+	if (record->options.mode == MODE_NONE)
+		links_delete_rows(record);
+	suspects_add(record, &(Suspects){.kind = SUSPECT_ALL_ROWS, .resend = !record->life.first_fill});
+}
+
+static void
+begin_reading(void *arg)
+{
+	const Step *step = arg;
+	Stream *stream = step->stream;
+	TableRecord *record = step->table->record;
+	const TableLife *life = &record->life;
+	bool keeps_rows = record->options.mode != MODE_NONE;
+	bool whole;
+
+	enrol_check_may_copy(record);
+	whole =
+		must_be_read_whole(stream->origin, record, registry_shape(stream->registry, step->table));
+	if (!whole && life->task == TASK_MEND && (life->wants_all_rows || !keeps_rows))
+		queue_all_rows(stream, record);
+	table_begin_reading(
+		record, whole || life->task == TASK_LOAD || (life->wants_comparison && keeps_rows), whole);
+	if (whole)
+		table_fall_behind(record, stream->main.applied.point, 0);
+}
+
+static void
+finish_task(void *arg)
+{
+	const Step *step = arg;
+	TableRecord *record = step->table->record;
+	bool is_copy = record->life.is_copy;
+	bool doubts_children = record->life.doubts_children;
+	bool leaves_gap = is_copy && !record->life.first_fill && mode_keeps_past(record->options.mode);
+
+	if (is_copy)
 	{
-		/* A column that was known to be absent may have come, and must not go astray later. */
-		rules_check(&record->options, preparation->definition);
-		rules_settle(&record->options, preparation->definition);
-		table_save_options(record);
-	}
-	else
-	{
-		table_save_indexes(record->id, NIL);
-		target_create(record, preparation->definition, NULL);
+		limit_lock_waits_for_ddl();
+		target_settle(record);
 		table_save(record);
 	}
+	table_finish_task(record, !record->options.stream);
+	if (leaves_gap)
+		event_record_for(record, "gap",
+						 "changes that the log did not show are known only by their outcome", NULL);
+	if (is_copy)
+		event_record_for(
+			record, "copy",
+			psprintf("copied " INT64_FORMAT " rows", table_load(record->id)->rows_copied), NULL);
+
+	/* Last, since a table may be its own child. */
+	if (doubts_children)
+		doubt_children(step->stream->registry, step->table);
 }
 
+/* A table that was read whole is right at its place, and must be known so before it moves on. */
 static void
-fail(Stream *stream, Table *table, const ErrorData *error)
+end_reading(void *arg)
 {
-	process_log(error);
-	lane_park(stream, table, TABLE_ERROR, 0);
-	table_set_error(table->id, error);
-	event_record_for(table->record, "error", error_summary(error), error_particulars(error));
+	const Step *step = arg;
+	TableRecord *record = step->table->record;
+	bool was_whole = record->life.whole;
+
+	table_end_reading(record);
+	if ((was_whole || step->stream->origin->polled) && !record->life.wants_comparison)
+		finish_task(arg);
 }
 
-/* Gives the table its coming definition, in memory only.  False if it is not to be copied now. */
+/* Returns whether the table has moved on. */
 static bool
-prepare(Stream *stream, Table *table)
+act_on_outcome(Step *step, RangeOutcome outcome)
 {
-	Preparation preparation = {stream, table};
-	ErrorData *error = sql_attempt(prepare_table, &preparation);
-	bool was_missing = table->was_missing;
-	MemoryContext caller;
+	Stream *stream = step->stream;
+	Table *table = step->table;
 
-	if (error != NULL && error_is_transient(error))
-		ReThrowError(error);
-	if (error != NULL)
-	{
-		fail(stream, table, error);
-		return false;
-	}
+	if (outcome == OUTCOME_FAILED)
+		attempt_stop_table(stream, table, NULL);
+	else if (outcome == OUTCOME_NEEDS_WHOLE)
+		table_restart_task(table->record, true);
+	else if (outcome == OUTCOME_REDEFINED)
+		doubt_definition(stream->registry, table,
+						 table->lane == LANE_MAIN || stream->origin->polled ?
+							 stream->main.applied.point :
+							 (LogPoint){0},
+						 "the table or its target is not as the log implied", NULL);
+	return outcome != OUTCOME_NONE;
+}
 
-	/* The first time, the statement that took it away may lie just beyond the gate. */
-	table->was_missing = preparation.definition == NULL;
-	if (table->was_missing && was_missing)
-		enrol_mark_dropped(stream->registry, table, "the table does not exist in MySQL", false);
-	if (preparation.definition == NULL)
-		return false;
+/* The log must not be applied to loaded rows that have its changes already. */
+static bool
+may_end_reading(const Step *step)
+{
+	const TableLife *life = &step->table->record->life;
 
-	registry_reload(stream->registry, table->id);
-	caller = MemoryContextSwitchTo(table->context);
-	table->record->copy_definition = schema_table_copy(preparation.definition);
-	table->record->copy_group = -1;
-	MemoryContextSwitchTo(caller);
+	if (life->whole || life->task != TASK_LOAD || step->stream->origin->polled)
+		return true;
+	return step->table->lane == LANE_MAIN &&
+		   stream_has_passed(step->stream, ranges_read_up_to(step->table->id));
+}
+
+static bool
+take_step(Step *step, void (*work)(void *arg))
+{
+	Stream *stream = step->stream;
+	Table *table = step->table;
+
+	table->gate = (LogPoint){0};
+	if (attempt_on_table(stream, table, work, step))
+		registry_reload(stream->registry, table->id);
 	return true;
 }
 
+/* Returns whether the table has moved on. */
 static bool
-has_rows(const Table *table)
+advance(Step *step)
 {
-	return table->lane != LANE_NONE || table->record->state == TABLE_CATCHING_UP;
-}
+	Stream *stream = step->stream;
+	Table *table = step->table;
+	const TableLife *life = &table->record->life;
+	RangeOutcome outcome;
 
-/* A ready table has the group -1 until it is given one. */
-static List *
-gather_group(List *group, Table *table, int group_id)
-{
-	ListCell *cell;
-
-	if (table == NULL || table->record->copy_group != -1)
-		return group;
-	check_stack_depth();
-	table->record->copy_group = group_id;
-	group = lappend(group, table);
-	foreach(cell, table->parents)
-		group = gather_group(group, ((Link *) lfirst(cell))->parent, group_id);
-	foreach(cell, table->children)
-		group = gather_group(group, ((Link *) lfirst(cell))->child, group_id);
-	return group;
-}
-
-/* Takes out the tables that have to wait for a parent which is not ready itself. */
-static void
-hold_back_children(List *ready)
-{
-	bool shrunk = true;
-	ListCell *cell;
-	ListCell *link;
-
-	while (shrunk)
+	if (life->redefine != REDEFINE_NOTHING)
 	{
-		shrunk = false;
-		foreach(cell, ready)
-		{
-			Table *table = lfirst(cell);
-
-			foreach(link, table->record->copy_group == -1 ? table->parents : NIL)
-			{
-				const Table *parent = ((Link *) lfirst(link))->parent;
-
-				if (parent == NULL || has_rows(parent) || parent->record->copy_group == -1)
-					continue;
-				table->record->copy_group = 0;
-				shrunk = true;
-			}
-		}
+		if (life->redefine == REDEFINE_LOST && !has_passed_gate(step))
+			return false;
+		describe_table(stream, table);
+		return true;
 	}
-}
+	if (life->reading && ranges_outcome(table->id, &outcome))
+		return act_on_outcome(step, outcome);
+	if (life->reading)
+		return may_end_reading(step) && take_step(step, end_reading);
 
-static void
-schedule_gated(Stream *stream, List *unscheduled)
-{
-	TimestampTz now = GetCurrentTimestamp();
-	Bitmapset *gated = NULL;
-	List *ready = NIL;
-	ListCell *cell;
-	ListCell *member;
-
-	foreach(cell, stream->gated)
-		gated = bms_add_member(gated, lfirst_int(cell));
-	foreach(cell, unscheduled)
-	{
-		Table *table = registry_reload(stream->registry, lfirst_int(cell));
-
-		CHECK_FOR_INTERRUPTS();
-		if (bms_is_member(table->id, gated) && table->record->not_before <= now &&
-			prepare(stream, table))
-			ready = lappend(ready, table);
-	}
-
-	registry_link(stream->registry);
-	hold_back_children(ready);
-	foreach(cell, ready)
-	{
-		Table *first = lfirst(cell);
-
-		foreach(member, gather_group(NIL, first, first->id))
-		{
-			const TableRecord *record = ((Table *) lfirst(member))->record;
-
-			journal_forget(record->id);
-			table_save_progress(record);
-		}
-	}
-
-	/* A snapshot that is placed by GTIDs starts from this. */
-	if (ready != NIL)
-		stream_save_position(stream, &stream->main.applied);
+	if (table->lane != LANE_MAIN && !stream->origin->polled)
+		return false;
+	if (table_awaits_full_read(life) || life->wants_all_rows)
+		return has_passed_gate(step) && take_step(step, begin_reading);
+	return !suspects_exist(table->id) && take_step(step, finish_task);
 }
 
 void
-schedule_copies(Stream *stream)
+schedule_tasks(Stream *stream)
 {
-	List *unscheduled = table_ids_unscheduled(stream->source_id);
+	Step step = {stream};
+	int taken = 0;
+	ListCell *cell;
 
-	if (unscheduled != NIL && !point_is_valid(stream->copy_gate))
+	foreach(cell, table_ids_awaiting_step(stream->source_id))
 	{
-		MemoryContext caller = MemoryContextSwitchTo(stream->origin->context);
-
-		stream->gated = list_copy(unscheduled);
-		MemoryContextSwitchTo(caller);
-		stream->copy_gate = source_is_polled(stream->source_id) ?
-								POLL_POINT :
-								server_log_end(stream->origin->connection, NULL);
+		CHECK_FOR_INTERRUPTS();
+		step.table = registry_get(stream->registry, lfirst_int(cell));
+		if (step.table == NULL)
+			step.table = registry_reload(stream->registry, lfirst_int(cell));
+		if (!step.table->record->life.failed && advance(&step) && ++taken == MAX_STEPS_AT_ONCE)
+			break;
 	}
-	if (point_compare(stream->main.applied.point, stream->copy_gate) < 0)
+	if (taken == 0)
 		return;
-	schedule_gated(stream, unscheduled);
-	list_free(stream->gated);
-	stream->gated = NIL;
-	stream->copy_gate = (LogPoint){0};
+
+	/* A copy worker's snapshot is placed after this position. */
+	stream_save_position(stream, &stream->main.applied);
+	stream_tend_soon(stream);
 }

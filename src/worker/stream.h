@@ -31,15 +31,15 @@ typedef struct Stream
 	LogPoint saved; /* the position in the catalog, and since when */
 	TimestampTz saved_at;
 	TimestampTz probe_due; /* of the source's address */
+	bool has_suspects;	   /* a hint, to spare looking at the catalog */
 
-	/* Of housekeeping. */
-	TimestampTz housekeeping_due; /* 0 if there is nothing to look after */
-	LogPoint copy_gate; /* copies of the gated tables wait for the main lane to get here */
-	List *gated;
+	/* Housekeeping is due at this time, or when the main lane gets to this place; 0 for never. */
+	TimestampTz housekeeping_due;
+	LogPoint housekeeping_place;
 	BackgroundWorkerHandle *copy_workers[MAX_COPY_WORKERS];
 } Stream;
 
-/* In stream.c: transactions that wait for configuring calls, and raise if there have been any. */
+/* Transactions that wait for configuring calls, and raise if there have been any. */
 extern void stream_begin(Stream *stream);
 extern void stream_begin_unmarked(Stream *stream); /* see process_begin_unmarked() */
 extern void stream_save_position(Stream *stream, const SourcePosition *position);
@@ -47,37 +47,14 @@ extern void stream_save_position(Stream *stream, const SourcePosition *position)
 /* Every few seconds, has the worker start over if its address now leads to another server. */
 extern void stream_watch_address(Stream *stream);
 
-/* In attach.c: raises if the server does not meet the requirements of a source. */
-extern void attach_check_server(Stream *stream);
+/* Has housekeeping run before the next batch, and tells whether it is to. */
+extern void stream_tend_soon(Stream *stream);
+extern bool stream_tending_is_due(const Stream *stream);
 
-/* In attach.c: finds the stored position on the server, or decides what to do without it. */
-extern void attach_to_log(Stream *stream);
-extern void attach_give_up_position(Stream *stream, const char *reason);
+/* Whether the main lane has come to a place.  If not, housekeeping runs when it does. */
+extern bool stream_has_passed(Stream *stream, LogPoint point);
 
-/* From the next start on, cascades are derived wherever an event lacks them, as on an older server.
- */
-extern void attach_distrust_cascade_logging(Stream *stream, const char *reason);
-
-/* In lane.c: reads and applies one batch.  Tables that fail are left behind. */
-extern void lane_advance(Stream *stream, Lane *lane, LogPoint until);
-
-/* Takes a table out of its lane, with a position of its own.  Needs a transaction. */
-extern void lane_park(Stream *stream, Table *table, TableState state, TimestampTz not_before);
-
-/* Parks, stops or recopies a table, as its error calls for.  Needs a transaction. */
-extern void lane_leave_behind(Stream *stream, Table *table, const ErrorData *error);
-
-/* In catch_up.c.  Admitting needs a transaction, and running must be outside of one. */
-extern void catch_up_admit(Stream *stream);
-extern void catch_up_run(Stream *stream);
-
-/* In schedule.c: gives pending tables their definitions and groups.  Needs a transaction. */
-extern void schedule_copies(Stream *stream);
-
-/* In housekeeping.c. */
-extern void housekeeping_run(Stream *stream);
-
-/* Restores the rule that no table is ahead of its cascade parents.  Needs a transaction. */
-extern void housekeeping_settle_cascades(Stream *stream);
+/* For rows that are read from MySQL, and written at the place of the main lane. */
+extern Stamp stream_stamp(const Stream *stream, const TableRecord *table);
 
 #endif

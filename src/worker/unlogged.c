@@ -7,17 +7,17 @@
  * when it starts, and whenever Postgres reports that the definition of some relation has changed.
  *
  * There is no telling later whether a crash came in between.  The table therefore loses its
- * position, and is copied again once it is resumed.
+ * position, and is mended once it is resumed.
  */
 #include "postgres.h"
 
 #include "utils/inval.h"
 #include "utils/timestamp.h"
 
-#include "catalog/events.h"
 #include "target/relation.h"
 #include "worker/process.h"
 #include "worker/unlogged.h"
+#include "worker/attempt.h"
 
 #define WATCH_INTERVAL_MS 1000
 
@@ -40,8 +40,8 @@ find_tables(const Stream *stream)
 		" SELECT c.id, min(member::regclass::text)"
 		" FROM unlogged JOIN mysql_cdc.table_config c ON c.target = whole"
 		" JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
-		" WHERE c.source_id = $1 AND (p.state IN ('streaming', 'catching_up')"
-		"  OR p.state = 'error' AND p.position IS NOT NULL) GROUP BY c.id",
+		" WHERE c.source_id = $1 AND (p.state = 'streaming' OR in_main_stream"
+		"  OR p.position IS NOT NULL) GROUP BY c.id",
 		"i", stream->source_id);
 }
 
@@ -81,14 +81,11 @@ static void
 stop_table(Stream *stream, Table *table, char *unlogged)
 {
 	const ErrorData *error = sql_attempt(refuse, unlogged);
+	bool had_failed = table->record->life.failed;
 
-	if (table->record->state != TABLE_ERROR)
-	{
-		process_log(error);
-		event_record_for(table->record, "error", error_summary(error), NULL);
-	}
-	table_reset(table->id, false, false);
-	lane_park(stream, table, TABLE_ERROR, 0);
+	table_lose_definition(table->record, (LogPoint){0});
+	table_restart_task(table->record, false);
+	attempt_stop_table(stream, table, had_failed ? NULL : error);
 	table_set_error(table->id, error);
 }
 

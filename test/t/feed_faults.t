@@ -71,11 +71,9 @@ subtest 'a repair' => sub {
         $pg->error("BEGIN; $repair; PREPARE TRANSACTION 'repair'"),
         qr/cannot PREPARE a transaction that has written change events/,
         'cannot be prepared');
-    like(
-        $pg->error("BEGIN; SAVEPOINT inside; $repair; COMMIT"),
-        qr/change events in a subtransaction.*savepoint/s,
-        'or made in a subtransaction');
-    $pg->sql($repair);
+    $pg->sql("BEGIN; SAVEPOINT undone; $repair; ROLLBACK TO undone; COMMIT");
+    is(consume('first'), 0, 'has no event if its savepoint is rolled back');
+    $pg->sql("BEGIN; SAVEPOINT a; $repair; ROLLBACK TO a; SAVEPOINT b; $repair; COMMIT");
     is(consume('first'), 1, 'has its event when it is committed');
 };
 

@@ -109,9 +109,9 @@ subtest 'a history' => sub {
         q{UPDATE person SET name = 'bo'; ALTER TABLE person CHANGE name nick CHAR(2)});
     $replica->wait;
     is_deeply(
-        $pg->sql('SELECT name, loud FROM past.person ORDER BY _cdc_order LIMIT 1'),
+        $pg->sql('SELECT nick, loud FROM past.person ORDER BY _cdc_order LIMIT 1'),
         [ [qw(ann ANN)] ],
-        'loses nothing to a rename that needs a copy');
+        'loses nothing to a rename that needs a comparison');
     $replica->remove;
 };
 

@@ -1,0 +1,37 @@
+
+-- The ranges of keys that copy workers have yet to read; see src/catalog/ranges.h.
+CREATE TABLE table_ranges (
+  id bigserial PRIMARY KEY,
+  table_id integer NOT NULL,
+  source_id integer NOT NULL,
+  step text NOT NULL CHECK (step IN ('begin', 'read', 'index')),
+  after text[], -- these two are MySQL's literals for the columns of the key
+  up_to text[],
+  not_before timestamptz,
+  outcome text NOT NULL DEFAULT 'none'
+    CHECK (outcome IN ('none', 'needs whole', 'redefined', 'failed')),
+  -- Of the one snapshot that a table without a usable key is read from:
+  low_mark bigint[],
+  low_gtids text,
+  high_mark bigint[]
+) WITH (fillfactor = 50);
+CREATE INDEX ON table_ranges (table_id);
+CREATE INDEX ON table_ranges (source_id, table_id, id);
+
+-- The rows that are to be read from MySQL again; see src/catalog/suspects.h.
+CREATE TABLE suspect_rows (
+  id bigserial PRIMARY KEY,
+  table_id integer NOT NULL,
+  kind text NOT NULL CHECK (kind IN ('keys', 'retried keys', 'children', 'all rows')),
+  key_values text[] NOT NULL,
+  value_count integer NOT NULL,
+  foreign_key text,
+  after text[] NOT NULL,
+  resend boolean NOT NULL
+);
+CREATE INDEX ON suspect_rows (table_id, id);
+
+SELECT pg_catalog.pg_extension_config_dump('table_ranges', '');
+SELECT pg_catalog.pg_extension_config_dump('table_ranges_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('suspect_rows', '');
+SELECT pg_catalog.pg_extension_config_dump('suspect_rows_id_seq', '');

@@ -1,0 +1,178 @@
+/*
+ * ranges.c
+ *		The pieces of work that copy workers claim, and what they report back.
+ */
+#include "postgres.h"
+
+#include "catalog/ranges.h"
+
+#define DUE_RANGES                                                                                 \
+	"SELECT r.id, r.table_id, step, after, up_to FROM mysql_cdc.table_ranges r"                    \
+	" JOIN mysql_cdc.table_progress p USING (table_id)"                                            \
+	" WHERE p.state = 'copying' AND outcome = 'none'"                                              \
+	" AND (r.not_before > clock_timestamp()) IS NOT TRUE"
+
+static const char *const step_names[] = {"begin", "read", "index", NULL};
+static const char *const outcome_names[] = {"none", "needs whole", "redefined", "failed", NULL};
+
+void
+ranges_create(const TableRecord *table)
+{
+	catalog_query("INSERT INTO mysql_cdc.table_ranges (table_id, source_id, step)"
+				  " VALUES ($1, $2, 'begin')",
+				  "ii", table->id, table->source_id);
+}
+
+void
+ranges_forget(int table_id)
+{
+	catalog_query("DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1", "i", table_id);
+}
+
+void
+ranges_retry(int table_id)
+{
+	catalog_query("UPDATE mysql_cdc.table_ranges SET outcome = 'none', not_before = NULL"
+				  " WHERE table_id = $1",
+				  "i", table_id);
+}
+
+static List *
+read_ranges(SqlRows rows)
+{
+	List *ranges = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		RangeRecord *range = palloc(sizeof(RangeRecord));
+
+		range->id = sql_next_int64(&row);
+		range->table_id = sql_next_int(&row);
+		range->step = sql_next_choice(&row, step_names);
+		range->keys.after = sql_next_texts(&row);
+		range->keys.up_to = sql_next_texts(&row);
+		ranges = lappend(ranges, range);
+	}
+	return ranges;
+}
+
+List *
+ranges_due(int source_id, int limit)
+{
+	return read_ranges(catalog_query(DUE_RANGES " AND r.source_id = $1"
+												" ORDER BY r.table_id, r.id LIMIT $2",
+									 "ii", source_id, limit));
+}
+
+RangeRecord *
+range_load(int64 id)
+{
+	List *ranges = read_ranges(catalog_query(DUE_RANGES " AND r.id = $1", "l", id));
+
+	return ranges != NIL ? linitial(ranges) : NULL;
+}
+
+void
+range_save(const RangeRecord *range)
+{
+	catalog_query(
+		"UPDATE mysql_cdc.table_ranges SET step = $2, after = $3, up_to = $4 WHERE id = $1", "ltTT",
+		range->id, step_names[range->step], range->keys.after, range->keys.up_to);
+}
+
+void
+range_delete(const RangeRecord *range)
+{
+	catalog_query("DELETE FROM mysql_cdc.table_ranges WHERE id = $1", "l", range->id);
+}
+
+bool
+range_is_last(const RangeRecord *range)
+{
+	return catalog_query("SELECT FROM mysql_cdc.table_ranges WHERE table_id = $1 AND id <> $2",
+						 "il", range->table_id, range->id)
+			   .count == 0;
+}
+
+void
+range_split(RangeRecord *range, List *bound)
+{
+	catalog_query("INSERT INTO mysql_cdc.table_ranges (table_id, source_id, step, after, up_to)"
+				  " SELECT table_id, source_id, 'read', $2, up_to FROM mysql_cdc.table_ranges"
+				  " WHERE id = $1",
+				  "lT", range->id, bound);
+	range->keys.up_to = bound;
+}
+
+void
+ranges_note_read(int table_id, int64 rows, LogPoint log_end)
+{
+	catalog_query("UPDATE mysql_cdc.table_progress SET rows_copied = rows_copied + $2,"
+				  " read_up_to = greatest(read_up_to, $3) WHERE table_id = $1",
+				  "ilp", table_id, rows, log_end);
+}
+
+LogPoint
+ranges_read_up_to(int table_id)
+{
+	SqlRows rows = catalog_query(
+		"SELECT read_up_to FROM mysql_cdc.table_progress WHERE table_id = $1", "i", table_id);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_point(&row);
+}
+
+void
+ranges_put_off(int table_id, TimestampTz not_before)
+{
+	catalog_query("UPDATE mysql_cdc.table_ranges SET not_before = $2 WHERE table_id = $1", "iz",
+				  table_id, not_before);
+}
+
+void
+ranges_report(int table_id, RangeOutcome outcome)
+{
+	catalog_query("UPDATE mysql_cdc.table_ranges SET outcome = $2 WHERE table_id = $1", "it",
+				  table_id, outcome_names[outcome]);
+}
+
+bool
+ranges_outcome(int table_id, RangeOutcome *outcome)
+{
+	SqlRows rows = catalog_query("SELECT outcome FROM mysql_cdc.table_ranges WHERE table_id = $1"
+								 " ORDER BY outcome = 'none' LIMIT 1",
+								 "i", table_id);
+	SqlRow row = sql_row(&rows, 0);
+
+	*outcome = rows.count > 0 ? sql_next_choice(&row, outcome_names) : OUTCOME_NONE;
+	return rows.count > 0;
+}
+
+void
+ranges_save_marks(int table_id, const LogMarks *marks)
+{
+	catalog_query("UPDATE mysql_cdc.table_ranges SET low_mark = $2, low_gtids = $3, high_mark = $4"
+				  " WHERE table_id = $1",
+				  "iptp", table_id, marks->low,
+				  marks->low_gtids ? gtid_set_format(marks->low_gtids) : NULL, marks->high);
+}
+
+LogMarks
+ranges_load_marks(int table_id)
+{
+	SqlRows rows = catalog_query(
+		"SELECT low_mark, low_gtids, high_mark FROM mysql_cdc.table_ranges WHERE table_id = $1",
+		"i", table_id);
+	SqlRow row = sql_row(&rows, 0);
+	LogMarks marks = {0};
+	const char *gtids;
+
+	if (rows.count == 0)
+		return marks;
+	marks.low = sql_next_point(&row);
+	gtids = sql_next_text(&row);
+	marks.low_gtids = gtids ? gtid_set_parse(gtids) : NULL;
+	marks.high = sql_next_point(&row);
+	return marks;
+}

@@ -1,0 +1,95 @@
+/*
+ * suspects.c
+ *		The queue of rows that may be wrong in their target, and are to be read from MySQL again.
+ */
+#include "postgres.h"
+
+#include "catalog/suspects.h"
+
+static const char *const kind_names[] = {"keys", "retried keys", "children", "all rows", NULL};
+
+void
+suspects_add(const TableRecord *table, const Suspects *suspects)
+{
+	catalog_query("INSERT INTO mysql_cdc.suspect_rows (table_id, kind, key_values, foreign_key,"
+				  " after, resend, value_count) VALUES ($1, $2, $3, $4, $5, $6, cardinality($3))",
+				  "itTtTb", table->id, kind_names[suspects->kind], suspects->values,
+				  suspects->foreign_key, suspects->after, suspects->resend);
+}
+
+List *
+suspects_oldest(int table_id, int limit)
+{
+	/* An entry of many keys fills a read by itself, so there is no use in fetching further ones. */
+	SqlRows rows = catalog_query(
+		"SELECT id, kind, key_values, foreign_key, after, resend FROM ("
+		"  SELECT *, sum(value_count) OVER (ORDER BY id) - value_count AS earlier FROM ("
+		"   SELECT * FROM mysql_cdc.suspect_rows WHERE table_id = $1 ORDER BY id LIMIT $2) s) s"
+		" WHERE earlier < $3 ORDER BY id",
+		"iii", table_id, limit, SUSPECTS_AT_ONCE);
+	List *entries = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		Suspects *suspects = palloc(sizeof(Suspects));
+
+		suspects->id = sql_next_int64(&row);
+		suspects->kind = sql_next_choice(&row, kind_names);
+		suspects->values = sql_next_texts(&row);
+		suspects->foreign_key = sql_next_text(&row);
+		suspects->after = sql_next_texts(&row);
+		suspects->resend = sql_next_bool(&row);
+		entries = lappend(entries, suspects);
+	}
+	return entries;
+}
+
+bool
+suspects_exist_after(int table_id, const Suspects *suspects)
+{
+	return catalog_query(
+			   "SELECT FROM mysql_cdc.suspect_rows WHERE table_id = $1 AND id > $2 LIMIT 1", "il",
+			   table_id, suspects->id)
+			   .count > 0;
+}
+
+bool
+suspects_exist(int table_id)
+{
+	return suspects_exist_after(table_id, &(Suspects){0});
+}
+
+bool
+suspects_include_all_rows(int table_id)
+{
+	return catalog_query("SELECT FROM mysql_cdc.suspect_rows"
+						 " WHERE table_id = $1 AND (kind = 'all rows' OR resend)",
+						 "i", table_id)
+			   .count > 0;
+}
+
+void
+suspects_delete(const Suspects *suspects)
+{
+	catalog_query("DELETE FROM mysql_cdc.suspect_rows WHERE id = $1", "l", suspects->id);
+}
+
+void
+suspects_forget(int table_id)
+{
+	catalog_query("DELETE FROM mysql_cdc.suspect_rows WHERE table_id = $1", "i", table_id);
+}
+
+int
+suspects_next_table(int source_id)
+{
+	List *ids = sql_ints(catalog_query(
+		"SELECT p.table_id FROM mysql_cdc.table_progress p, LATERAL (SELECT id"
+		"  FROM mysql_cdc.suspect_rows s WHERE s.table_id = p.table_id ORDER BY id LIMIT 1) s"
+		" WHERE p.source_id = $1 AND state <> 'streaming' AND task = 'mend' AND in_main_stream"
+		" AND (not_before > clock_timestamp()) IS NOT TRUE ORDER BY s.id LIMIT 1",
+		"i", source_id));
+
+	return ids != NIL ? linitial_int(ids) : 0;
+}

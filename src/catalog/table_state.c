@@ -1,0 +1,567 @@
+/*
+ * table_state.c
+ *		The life of a replicated table.  Nothing else writes these columns of table_progress.
+ *
+ * A table's state is four facts that change apart from each other.
+ *
+ * PLACE says where the table is in the log.  In the main stream it shares its source's position.
+ * When it is behind, it has a position of its own, and the catch-up lane reads the log a second
+ * time for it.  A table is nowhere before its definition is first read, after its place in the log
+ * was lost, and once it has been dropped or, with stream => false, copied.
+ *
+ * REDEFINE says that the target may have to be altered before any more of the log is applied:
+ * because the options have changed, or because a statement could not be followed.  The table waits
+ * behind, or nowhere, until the stream worker has asked MySQL for the definition.
+ *
+ * TASK says what the rows await.  During a LOAD, copy workers fill the target, and the stream only
+ * lists the keys that change meanwhile.  During a MEND, the stream applies the log as usual, copy
+ * workers list the keys on which the target and MySQL differ, and the stream reads the listed rows
+ * again.  A load ends in a mend of the keys that were listed during it.
+ *
+ * FAILED stops all work on the table until resume() is called.  A failed table keeps the other
+ * three facts, but is never in the main stream.
+ *
+ * The views show one word for all of that, which is stored in the column "state":
+ *
+ *		dropped		 MySQL has dropped the table
+ *		error		 it has failed
+ *		pending		 it awaits its definition, or the start of its reads
+ *		copying		 it has a task that is under way
+ *		catching_up	 its rows are right, as of a position of its own
+ *		streaming	 its rows are right, as of the source's position
+ *		copied		 its rows were right when it left the log
+ *
+ * A new table, and one that is mended later, go this way:
+ *
+ *		table_state_create		nowhere, redefine, load		pending
+ *		table_take_definition	behind, load				pending
+ *		table_rejoin			main, load					pending
+ *		table_begin_reading		main, load, reading			copying
+ *		table_end_reading		main, mend					copying
+ *		table_finish_task		main						streaming
+ *
+ *		table_doubt				main, mend					pending
+ *		table_begin_reading		main, mend, reading			copying
+ *		table_end_reading		main, mend					copying
+ *		table_finish_task		main						streaming
+ *
+ * A doubt that comes while reads are under way does not stop them.  It sets wants_comparison, and a
+ * further comparison follows theirs.  So a table that is doubted every minute still has all of its
+ * rows compared in time.
+ *
+ * A table without a usable key is read "whole", from one snapshot.  It falls behind when its reads
+ * begin, catches up to just the snapshot's place, and is held there until they have ended.
+ *
+ * Only the stream worker and configuring calls make transitions.  A call locks the source, and the
+ * stream worker starts over after it, so the two never act on each other's stale records.  Copy
+ * workers report through table_ranges instead.  They read the epoch before a piece of work, and
+ * check it under the lock on this row before they commit.  So a transition that advances the epoch
+ * either sees a worker's rows, or keeps them from ever being committed.
+ *
+ * A row that version 1.0 wrote has no task.  It is translated as it is read, which serves both
+ * ALTER EXTENSION UPDATE and the restore of an old dump.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "catalog/deferred.h"
+#include "catalog/ranges.h"
+#include "catalog/suspects.h"
+#include "catalog/table.h"
+
+static const char *const task_names[] = {"none", "load", "mend", NULL};
+static const char *const redefinition_names[] = {"nothing", "options", "lost", NULL};
+
+/* In 1.0, a copy had the table to itself, and `in_window` said that its rows were ahead. */
+static void
+translate_old_state(TableLife *life, const char *state, bool in_window, bool has_had_rows)
+{
+	bool was_copying = strcmp(state, "pending") == 0 || strcmp(state, "copying") == 0 ||
+					   (life->failed && !point_is_valid(life->position));
+
+	life->first_fill = (was_copying || life->dropped) && !has_had_rows;
+	if (was_copying)
+	{
+		life->position = (LogPoint){0};
+		life->redefine = REDEFINE_LOST;
+	}
+	if (was_copying || (in_window && point_is_valid(life->position)))
+	{
+		life->task = life->first_fill ? TASK_LOAD : TASK_MEND;
+		life->wants_comparison = !life->first_fill;
+		life->is_copy = was_copying;
+	}
+	if (strcmp(state, "streaming") == 0)
+		life->place = PLACE_MAIN;
+}
+
+TableLife
+table_state_read(SqlRow *row)
+{
+	const char *state = sql_next_text(row);
+	TableLife life = {.dropped = strcmp(state, "dropped") == 0,
+					  .failed = strcmp(state, "error") == 0};
+	const char *task;
+	bool in_window;
+	bool has_had_rows;
+
+	life.position = sql_next_point(row);
+	life.not_before = sql_next_int64(row);
+	life.epoch = sql_next_int64(row);
+	task = sql_next_text(row);
+	life.place = sql_next_bool(row) ? PLACE_MAIN : PLACE_NOWHERE;
+	life.redefine = sql_next_choice(row, redefinition_names);
+	life.described_at = sql_next_point(row);
+	life.first_fill = sql_next_bool(row);
+	life.is_copy = sql_next_bool(row);
+	life.wants_comparison = sql_next_bool(row);
+	life.wants_all_rows = sql_next_bool(row);
+	life.reading = sql_next_bool(row);
+	life.whole = sql_next_bool(row);
+	life.secondhand = sql_next_bool(row);
+	life.doubts_children = sql_next_bool(row);
+	in_window = sql_next_bool(row);
+	has_had_rows = sql_next_bool(row);
+
+	if (task == NULL)
+		translate_old_state(&life, state, in_window, has_had_rows);
+	else
+		life.task = sql_choice(task, task_names);
+	if (point_is_valid(life.position))
+		life.place = PLACE_BEHIND;
+	return life;
+}
+
+static const char *
+state_name(const TableLife *life)
+{
+	if (life->dropped)
+		return "dropped";
+	if (life->failed)
+		return "error";
+	if (life->redefine != REDEFINE_NOTHING ||
+		(!life->reading && (table_awaits_full_read(life) || life->wants_all_rows)))
+		return "pending";
+	if (life->task != TASK_NONE)
+		return "copying";
+	if (life->place == PLACE_BEHIND)
+		return "catching_up";
+	return life->place == PLACE_MAIN ? "streaming" : "copied";
+}
+
+/* Works on the catalog's row, since the record may be from before the table last caught up. */
+static TableLife *
+begin_change(TableRecord *table)
+{
+	SqlRows rows = catalog_query("SELECT " TABLE_STATE_COLUMNS " FROM mysql_cdc.table_progress p"
+								 " WHERE table_id = $1 FOR UPDATE",
+								 "i", table->id);
+	SqlRow row = sql_row(&rows, 0);
+
+	if (rows.count == 0)
+		elog(ERROR, "table %d is not in the catalog of mysql_cdc", table->id);
+	table->life = table_state_read(&row);
+	return &table->life;
+}
+
+/* The CHECK constraints on table_progress say the same as these assertions. */
+static void
+end_change(const TableRecord *table)
+{
+	const TableLife *life = &table->life;
+
+	Assert((life->place == PLACE_BEHIND) == point_is_valid(life->position));
+	Assert(life->place != PLACE_MAIN ||
+		   (!life->failed && !life->dropped && life->redefine == REDEFINE_NOTHING));
+	Assert(life->task != TASK_NONE ||
+		   !(life->reading || life->wants_comparison || life->wants_all_rows ||
+			 life->redefine != REDEFINE_NOTHING));
+	Assert(life->task == TASK_NONE || !table_is_retired(life));
+
+	catalog_query("UPDATE mysql_cdc.table_progress SET state = $2, position = $3, not_before = $4,"
+				  " epoch = $5, task = $6, in_main_stream = $7, redefine = $8, described_at = $9,"
+				  " first_fill = $10, is_copy = $11, wants_comparison = $12, wants_all_rows = $13,"
+				  " reading = $14, whole = $15, secondhand = $16, doubts_children = $17,"
+				  " position_gtids = CASE WHEN position = $3 AND task IS NOT NULL"
+				  "  OR position = $3 AND window_end IS NULL THEN position_gtids END,"
+				  " window_end = NULL, copy_group = NULL, copy_definition = NULL,"
+				  " copy_resume = NULL WHERE table_id = $1",
+				  "itpzltbtpbbbbbbbb", table->id, state_name(life), life->position,
+				  life->not_before, life->epoch, task_names[life->task], life->place == PLACE_MAIN,
+				  redefinition_names[life->redefine], life->described_at, life->first_fill,
+				  life->is_copy, life->wants_comparison, life->wants_all_rows, life->reading,
+				  life->whole, life->secondhand, life->doubts_children);
+}
+
+static void
+move_to(TableLife *life, LogPoint position)
+{
+	life->position = position;
+	life->place = point_is_valid(position) ? PLACE_BEHIND : PLACE_NOWHERE;
+}
+
+static void
+leave_main_stream(TableLife *life, LogPoint main)
+{
+	if (life->place == PLACE_MAIN)
+		move_to(life, main);
+}
+
+static void
+clear_failure(const TableRecord *table, TableLife *life)
+{
+	life->failed = false;
+	life->not_before = 0;
+	table_set_error(table->id, NULL);
+}
+
+static void
+doubt_every_row(TableLife *life)
+{
+	if (life->task == TASK_NONE)
+		life->task = TASK_MEND;
+	life->wants_comparison = life->task == TASK_MEND || life->reading;
+	life->secondhand = false;
+	life->is_copy = true;
+}
+
+static void
+discard_reads(const TableRecord *table, TableLife *life)
+{
+	ranges_forget(table->id);
+	suspects_forget(table->id);
+	life->reading = life->whole = false;
+	life->epoch++;
+}
+
+void
+table_state_create(TableRecord *table)
+{
+	catalog_query("INSERT INTO mysql_cdc.table_progress (table_id, source_id, state, task,"
+				  " redefine, first_fill, is_copy, rows_estimated)"
+				  " VALUES ($1, $2, 'pending', 'load', 'lost', true, true, $3)",
+				  "iil", table->id, table->source_id, table->rows_estimated);
+	begin_change(table);
+}
+
+void
+table_start_empty(TableRecord *table, LogPoint position, const GtidSet *gtids)
+{
+	TableLife *life = begin_change(table);
+
+	Assert(life->first_fill && !life->reading);
+	*life = (TableLife){.place = point_is_valid(position) ? PLACE_BEHIND : PLACE_MAIN,
+						.position = position,
+						.epoch = life->epoch};
+	end_change(table);
+	if (gtids != NULL)
+		catalog_query("UPDATE mysql_cdc.table_progress SET position_gtids = $2 WHERE table_id = $1",
+					  "it", table->id, gtid_set_format(gtids));
+}
+
+void
+table_fall_behind(TableRecord *table, LogPoint main, TimestampTz not_before)
+{
+	TableLife *life = begin_change(table);
+
+	leave_main_stream(life, main);
+	life->not_before = not_before;
+	end_change(table);
+}
+
+void
+table_advance_positions(List *ids, LogPoint point)
+{
+	catalog_query("UPDATE mysql_cdc.table_progress SET position = $2"
+				  " WHERE table_id = ANY ($1) AND position < $2",
+				  "Ip", ids, point);
+}
+
+void
+table_rejoin(TableRecord *table)
+{
+	TableLife *life = begin_change(table);
+
+	Assert(life->place == PLACE_BEHIND);
+	life->place = PLACE_MAIN;
+	life->position = life->described_at = (LogPoint){0};
+	table_set_error(table->id, NULL);
+	journal_forget(table->id);
+	end_change(table);
+}
+
+void
+table_put_off(TableRecord *table, TimestampTz not_before)
+{
+	begin_change(table)->not_before = not_before;
+	end_change(table);
+}
+
+void
+table_fail(TableRecord *table, LogPoint main)
+{
+	TableLife *life = begin_change(table);
+
+	leave_main_stream(life, main);
+	life->failed = true;
+	life->not_before = 0;
+	end_change(table);
+}
+
+void
+table_retry(TableRecord *table)
+{
+	clear_failure(table, begin_change(table));
+	ranges_retry(table->id);
+	end_change(table);
+}
+
+/* A snapshot that the table was held for has no meaning at another place or in another shape. */
+static void
+await_definition(const TableRecord *table, TableLife *life, Redefinition why)
+{
+	if (table_is_held(life))
+		discard_reads(table, life);
+	clear_failure(table, life);
+	ranges_retry(table->id);
+	life->redefine = Max(life->redefine, why);
+	life->epoch++;
+}
+
+void
+table_change_options(TableRecord *table, LogPoint main)
+{
+	TableLife *life = begin_change(table);
+
+	leave_main_stream(life, main);
+	discard_reads(table, life);
+	await_definition(table, life, life->place == PLACE_BEHIND ? REDEFINE_OPTIONS : REDEFINE_LOST);
+	doubt_every_row(life);
+	end_change(table);
+}
+
+void
+table_lose_definition(TableRecord *table, LogPoint position)
+{
+	TableLife *life = begin_change(table);
+
+	if (life->dropped && life->first_fill)
+		life->task = TASK_LOAD;
+	life->dropped = false;
+	table_set_keys_unconfirmed(table->id, false);
+	move_to(life, position);
+	life->described_at = (LogPoint){0};
+	if (life->place == PLACE_NOWHERE)
+	{
+		journal_forget(table->id);
+
+		/* It may come to go on in another server's log.  A comparison follows in any case. */
+		catalog_query("UPDATE mysql_cdc.table_progress SET read_up_to = NULL WHERE table_id = $1",
+					  "i", table->id);
+	}
+	await_definition(table, life, REDEFINE_LOST);
+	doubt_every_row(life);
+	end_change(table);
+}
+
+void
+table_take_definition(TableRecord *table, LogPoint main, LogPoint described_at)
+{
+	TableLife *life = begin_change(table);
+
+	if (life->place == PLACE_NOWHERE)
+		move_to(life, main);
+	life->redefine = REDEFINE_NOTHING;
+	life->described_at = described_at;
+	table_set_error(table->id, NULL);
+	end_change(table);
+}
+
+/* A migration may well need a few copies in a row, so only further ones are put off. */
+static TimestampTz
+time_of_next_copy(const TableRecord *table)
+{
+	SqlRows rows = catalog_query(
+		"SELECT CASE WHEN recent_copies > 3"
+		" THEN copied_at + least(2 ^ least(recent_copies - 5, 20), 600) * interval '1 s' END"
+		" FROM mysql_cdc.table_progress WHERE table_id = $1",
+		"i", table->id);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_int64(&row);
+}
+
+void
+table_doubt(TableRecord *table, bool secondhand, bool back_off)
+{
+	TableLife *life = begin_change(table);
+	bool only_secondhand = secondhand && (life->task == TASK_NONE || life->secondhand);
+
+	if (!back_off)
+		life->not_before = 0;
+	else if (life->task == TASK_NONE && life->place == PLACE_MAIN)
+		life->not_before = time_of_next_copy(table);
+	doubt_every_row(life);
+	life->secondhand = only_secondhand;
+	end_change(table);
+}
+
+void
+table_doubt_rows(TableRecord *table)
+{
+	TableLife *life = begin_change(table);
+
+	if (life->task == TASK_NONE)
+		life->task = TASK_MEND;
+	end_change(table);
+}
+
+void
+table_doubt_children(TableRecord *table)
+{
+	TableLife *life = begin_change(table);
+
+	if (life->task == TASK_NONE)
+		life->task = TASK_MEND;
+	life->doubts_children = true;
+	end_change(table);
+}
+
+void
+table_start_over(TableRecord *table)
+{
+	TableLife *life = begin_change(table);
+
+	discard_reads(table, life);
+	life->task = TASK_LOAD;
+	life->first_fill = true;
+	life->wants_comparison = life->wants_all_rows = false;
+	end_change(table);
+}
+
+void
+table_want_all_rows(TableRecord *table)
+{
+	TableLife *life = begin_change(table);
+
+	Assert(life->task != TASK_NONE);
+	life->wants_all_rows = true;
+	end_change(table);
+}
+
+void
+table_mend_instead_of_load(TableRecord *table, bool target_is_empty)
+{
+	TableLife *life = begin_change(table);
+
+	Assert(life->task == TASK_LOAD);
+	discard_reads(table, life);
+	life->task = TASK_MEND;
+	life->wants_all_rows = true;
+	life->wants_comparison = !target_is_empty;
+	end_change(table);
+}
+
+void
+table_replace_rows(TableRecord *table)
+{
+	TableLife *life = begin_change(table);
+
+	discard_reads(table, life);
+	life->task = TASK_LOAD;
+	life->whole = true;
+	life->wants_all_rows = false;
+	doubt_every_row(life);
+	end_change(table);
+}
+
+void
+table_restart_task(TableRecord *table, bool whole)
+{
+	TableLife *life = begin_change(table);
+
+	Assert(life->task != TASK_NONE);
+	if (suspects_include_all_rows(table->id))
+		life->wants_all_rows = true;
+	whole |= life->task == TASK_LOAD && !life->first_fill;
+	discard_reads(table, life);
+	doubt_every_row(life);
+	life->whole = whole;
+	end_change(table);
+}
+
+void
+table_void_reads(TableRecord *table)
+{
+	begin_change(table)->epoch++;
+	end_change(table);
+}
+
+void
+table_begin_reading(TableRecord *table, bool by_workers, bool whole)
+{
+	TableLife *life = begin_change(table);
+
+	Assert(life->task != TASK_NONE && !life->reading && life->redefine == REDEFINE_NOTHING);
+	life->reading = by_workers;
+	life->whole = whole;
+	life->wants_comparison = false;
+
+	/* Of a table that is read whole, the copy worker writes the rows, and has to know. */
+	life->wants_all_rows &= whole;
+	life->not_before = 0;
+	life->epoch++;
+	if (by_workers)
+		ranges_create(table);
+	catalog_query("UPDATE mysql_cdc.table_progress SET rows_copied = 0, read_up_to = NULL"
+				  " WHERE table_id = $1",
+				  "i", table->id);
+	end_change(table);
+}
+
+void
+table_end_reading(TableRecord *table)
+{
+	TableLife *life = begin_change(table);
+
+	Assert(life->reading);
+	if (life->whole)
+	{
+		suspects_forget(table->id);
+		life->wants_all_rows = false;
+	}
+	life->reading = life->whole = false;
+	life->task = TASK_MEND;
+	end_change(table);
+}
+
+void
+table_finish_task(TableRecord *table, bool retire)
+{
+	TableLife *life = begin_change(table);
+
+	Assert(life->task == TASK_MEND && !life->reading && !life->wants_comparison);
+	if (life->is_copy)
+		catalog_query("UPDATE mysql_cdc.table_progress SET copies = copies + 1, copied_at = now(),"
+					  " recent_copies = CASE WHEN copied_at > now() - interval '1 hour'"
+					  "  THEN recent_copies + 1 ELSE 1 END WHERE table_id = $1",
+					  "i", table->id);
+	*life = (TableLife){.place = life->place, .position = life->position, .epoch = life->epoch};
+	if (retire)
+		move_to(life, (LogPoint){0});
+	table_set_error(table->id, NULL);
+	end_change(table);
+}
+
+void
+table_drop(TableRecord *table)
+{
+	TableLife *life = begin_change(table);
+
+	discard_reads(table, life);
+	journal_forget(table->id);
+	table_set_error(table->id, NULL);
+	*life = (TableLife){.dropped = true, .first_fill = life->first_fill, .epoch = life->epoch};
+	end_change(table);
+}

@@ -1,0 +1,169 @@
+/*
+ * table_state.h
+ *		The life of a replicated table.  table_state.c explains the states and the transitions.
+ */
+#ifndef CATALOG_TABLE_STATE_H
+#define CATALOG_TABLE_STATE_H
+
+#include "base/gtid.h"
+#include "catalog/sql.h"
+
+/* Where a table is in the log. */
+typedef enum TablePlace
+{
+	PLACE_NOWHERE,
+	PLACE_BEHIND, /* at a position of its own */
+	PLACE_MAIN	  /* at its source's position */
+} TablePlace;
+
+/* What its rows await. */
+typedef enum TableTask
+{
+	TASK_NONE, /* they are MySQL's as of the table's place */
+	TASK_LOAD, /* they are missing or worthless, and the log is not applied to them */
+	TASK_MEND  /* some may be wrong, and the log is applied to them */
+} TableTask;
+
+/* Why its target may have to be altered before the log can be applied again. */
+typedef enum Redefinition
+{
+	REDEFINE_NOTHING,
+	REDEFINE_OPTIONS, /* the user has changed them */
+	REDEFINE_LOST	  /* only the server can tell what the table looks like */
+} Redefinition;
+
+typedef struct TableLife
+{
+	TablePlace place;
+	LogPoint position; /* if it is behind */
+	bool dropped;
+	bool failed;
+	TimestampTz not_before; /* no work is tried before this time */
+
+	Redefinition redefine;
+	LogPoint described_at; /* the definition may include any DDL up to here */
+
+	TableTask task;
+	bool first_fill;	   /* the target has never been complete */
+	bool is_copy;		   /* the task concerns all rows, and counts in tables.copies */
+	bool wants_comparison; /* all rows must be compared, by reads that have yet to begin */
+	bool wants_all_rows;   /* all rows must be read and written, without comparing first */
+	bool reading;		   /* copy workers have been given ranges */
+	bool whole;			   /* they read from one snapshot */
+	bool secondhand;	   /* the only doubt is that a parent's cascade may have been missed */
+	bool doubts_children;  /* a cascade from this table may have been missed */
+
+	/* Grows whenever the rows that a copy worker has in hand become worthless. */
+	int64 epoch;
+} TableLife;
+
+struct TableRecord;
+
+/* What table_state_read() expects of a query on table_progress. */
+#define TABLE_STATE_COLUMNS                                                                        \
+	"state, position, not_before, epoch, task, in_main_stream, redefine, described_at,"            \
+	" first_fill, is_copy, wants_comparison, wants_all_rows, reading, whole, secondhand,"          \
+	" doubts_children, window_end IS NOT NULL, copies > 0 OR EXISTS (SELECT FROM"                  \
+	" mysql_cdc.target_indexes i WHERE i.table_id = p.table_id)"
+
+extern TableLife table_state_read(SqlRow *row);
+
+/* Whether the table has left the log for good, as one with stream => false does after its copy. */
+static inline bool
+table_is_retired(const TableLife *life)
+{
+	return life->place == PLACE_NOWHERE && life->redefine == REDEFINE_NOTHING;
+}
+
+/* Whether its rows are right, and it either streams or has left the log. */
+static inline bool
+table_is_settled(const TableLife *life)
+{
+	return life->place != PLACE_BEHIND && life->task == TASK_NONE && !life->failed &&
+		   !life->dropped;
+}
+
+static inline bool
+table_can_catch_up(const TableLife *life)
+{
+	return life->place == PLACE_BEHIND && life->redefine == REDEFINE_NOTHING && !life->failed;
+}
+
+/* Whether it may catch up only to the place of a snapshot, which has all its changes so far. */
+static inline bool
+table_is_held(const TableLife *life)
+{
+	return life->reading && life->whole;
+}
+
+/* Whether reads that have yet to begin will bring every row into line. */
+static inline bool
+table_awaits_full_read(const TableLife *life)
+{
+	return life->wants_comparison || (life->task == TASK_LOAD && !life->reading);
+}
+
+/*
+ * The transitions.  Each locks the table's row in the catalog, saves the new state, and leaves it
+ * in the record.  `main` is the position of the main stream, which the caller must save too.
+ */
+
+/* For a table that is new to the catalog. */
+extern void table_state_create(struct TableRecord *table);
+
+/* For a new table whose empty target is right as it is: in the main stream, or at `position`. */
+extern void table_start_empty(struct TableRecord *table, LogPoint position, const GtidSet *gtids);
+
+extern void table_fall_behind(struct TableRecord *table, LogPoint main, TimestampTz not_before);
+extern void table_advance_positions(List *ids, LogPoint point);
+extern void table_rejoin(struct TableRecord *table);
+
+extern void table_put_off(struct TableRecord *table, TimestampTz not_before);
+extern void table_fail(struct TableRecord *table, LogPoint main);
+
+/* Ends a failure, or a wait for the next attempt. */
+extern void table_retry(struct TableRecord *table);
+
+extern void table_change_options(struct TableRecord *table, LogPoint main);
+
+/* The definition is unknown from `position` on.  Without one, the table loses its place too. */
+extern void table_lose_definition(struct TableRecord *table, LogPoint position);
+
+/* Its target has the definition that MySQL showed.  A table without a place gets `main`. */
+extern void table_take_definition(struct TableRecord *table, LogPoint main, LogPoint described_at);
+
+/* Any row may be wrong.  With `back_off`, repeated copies wait longer and longer. */
+extern void table_doubt(struct TableRecord *table, bool secondhand, bool back_off);
+
+/* Some rows have been listed as suspects. */
+extern void table_doubt_rows(struct TableRecord *table);
+extern void table_doubt_children(struct TableRecord *table);
+
+/* The table has been given a new, empty target. */
+extern void table_start_over(struct TableRecord *table);
+
+/* Every row is to be written or announced, whether or not the target seems to have it. */
+extern void table_want_all_rows(struct TableRecord *table);
+
+/* The target cannot be loaded, so it is to be filled by way of the stream. */
+extern void table_mend_instead_of_load(struct TableRecord *table, bool target_is_empty);
+
+/* The rows cannot be paired with MySQL's any more, so they are to be replaced all at once. */
+extern void table_replace_rows(struct TableRecord *table);
+
+/* Discards the ranges and the suspects.  With `whole`, the next reads use one snapshot. */
+extern void table_restart_task(struct TableRecord *table, bool whole);
+
+/* Discards only what the copy workers have not committed yet. */
+extern void table_void_reads(struct TableRecord *table);
+
+/* `by_workers` is false if the stream does all of the reading itself. */
+extern void table_begin_reading(struct TableRecord *table, bool by_workers, bool whole);
+extern void table_end_reading(struct TableRecord *table);
+
+/* The rows are right.  With `retire`, the table leaves the log. */
+extern void table_finish_task(struct TableRecord *table, bool retire);
+
+extern void table_drop(struct TableRecord *table);
+
+#endif

@@ -1,0 +1,176 @@
+/*
+ * load.c
+ *		Appending MySQL's rows to a new target, which has no indexes yet.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "storage/bufmgr.h"
+
+#include "catalog/events.h"
+#include "catalog/horizon.h"
+#include "copy/load.h"
+#include "target/blame.h"
+#include "target/contents.h"
+#include "target/direct.h"
+#include "target/indexes.h"
+#include "target/links.h"
+#include "target/publication.h"
+
+/* A row of this size may be more than Postgres can hold, and is then worth naming. */
+#define HUGE_ROW_BYTES ((size_t) 8 * 1024 * 1024)
+
+struct Loader
+{
+	Shape *shape;
+	Stamp stamp;
+	Target *target;
+	DirectWriter *writer;
+	Links *links; /* these three are NULL if the table has no link table */
+	Target *link_target;
+	DirectWriter *link_writer;
+	int64 count;
+};
+
+/*
+ * The changes that are logged during a load reach the target only by their outcome, which would not
+ * do for a history or a feed.  And its ranges are from different moments, so for a while two rows
+ * may share a value that a subscriber takes for unique.
+ */
+bool
+load_is_possible(Shape *shape)
+{
+	const TableRecord *table = shape->source->table;
+	Target *target;
+	bool possible;
+
+	if (!table->life.first_fill || table->naming == NAMING_ADOPTED || shape->mode != MODE_MIRROR ||
+		table->options.feed || table->options.source_column != NULL ||
+		publication_needs_exact_copy(table->target, table->definition))
+		return false;
+	target = target_open(shape->stored);
+	possible = direct_can_write(target);
+	target_close(target);
+	return possible;
+}
+
+static void
+empty_relation(const TableRecord *table, Oid oid)
+{
+	Oid owner = target_lock(table, oid, RowExclusiveLock);
+	Relation relation = table_open(oid, NoLock);
+	bool is_empty = RelationGetNumberOfBlocks(relation) == 0;
+	RoleScope scope;
+
+	table_close(relation, NoLock);
+	if (is_empty)
+		return;
+	role_scope_enter(&scope, owner);
+	sql_run("TRUNCATE %s", target_qualified_name(oid));
+	horizon_refuse_older_snapshots(oid);
+	role_scope_leave(&scope);
+}
+
+void
+load_start_over(const TableRecord *table)
+{
+	empty_relation(table, table->target);
+	if (OidIsValid(table->link_table))
+		empty_relation(table, table->link_table);
+	altered_values_forget(table->id);
+}
+
+Loader *
+load_begin(Shape *shape, const Stamp *stamp)
+{
+	Loader *loader = palloc0(sizeof(Loader));
+
+	*loader = (Loader){shape, *stamp, target_open(shape->stored), .links = links_of(shape)};
+	if (!direct_can_write(loader->target))
+	{
+		target_close(loader->target);
+		return NULL;
+	}
+	loader->writer = direct_open(loader->target, false);
+	if (loader->links != NULL)
+	{
+		loader->link_target = target_open(loader->links->mapping);
+		loader->link_writer = direct_open(loader->link_target, false);
+	}
+	blame_rows_of(shape->source);
+	return loader;
+}
+
+/* Converts the key alone first, so that it can be named if another column fails. */
+static void
+blame_huge_row(Mapping *mapping, const ResultRow *selected)
+{
+	size_t size = 0;
+	char **values;
+	Row *key;
+
+	for (int i = 0; i < mapping->codec.column_count; i++)
+		size += selected->lengths[i];
+	if (size < HUGE_ROW_BYTES)
+		return;
+	values = palloc0(mapping->codec.column_count * sizeof(char *));
+	key = row_create(mapping->key.count);
+	for (int i = 0; i < mapping->key.count; i++)
+		values[mapping->key.columns[i]] = selected->values[mapping->key.columns[i]];
+	mapping_extract_key(mapping, row_from_select(&mapping->codec, values, selected->lengths),
+						key->values, key->nulls);
+	blame.key = key->values;
+	blame.key_nulls = key->nulls;
+}
+
+void
+load_row(void *arg, const ResultRow *selected)
+{
+	Loader *loader = arg;
+	Shape *shape = loader->shape;
+	Row *source;
+	Row *row;
+
+	if (shape->plain && !shape->source->key.keyless)
+		blame_huge_row(shape->source, selected);
+	source = row_from_select(&shape->source->codec, selected->values, selected->lengths);
+	row = shape_row(shape, source);
+	if (loader->links != NULL)
+		direct_insert(loader->link_writer, links_row(loader->links, source));
+	if (row != NULL)
+	{
+		shape_stamp(shape, row, &loader->stamp, "snapshot", false);
+		mapping_record_altered(shape->target, row);
+		direct_insert(loader->writer, row);
+		loader->count++;
+	}
+	blame.key = NULL;
+}
+
+int64
+load_end(Loader *loader)
+{
+	if (loader->links != NULL)
+	{
+		direct_close(loader->link_writer);
+		target_close(loader->link_target);
+	}
+	direct_close(loader->writer);
+	target_close(loader->target);
+	return loader->count;
+}
+
+void
+load_build_indexes(Shape *shape)
+{
+	const TableRecord *table = shape->source->table;
+	const RowKey *key = &shape->target->key;
+	const Links *links = links_of(shape);
+
+	if (shape->mode == MODE_MIRROR &&
+		(key->declared || (!key->keyless && altered_values_exist(table->id))))
+		target_check_key(shape->target);
+	if (links != NULL)
+		indexes_build_for_links(links->mapping);
+	indexes_build(table);
+}

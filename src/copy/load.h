@@ -1,0 +1,28 @@
+/*
+ * load.h
+ *		Appending MySQL's rows to a new target, which has no indexes yet.
+ */
+#ifndef COPY_LOAD_H
+#define COPY_LOAD_H
+
+#include "copy/scan.h"
+
+typedef struct Loader Loader;
+
+/* Whether a table's target can be loaded.  Any other is filled by way of its outlet. */
+extern bool load_is_possible(Shape *shape);
+
+/* Takes out what an earlier attempt has left. */
+extern void load_start_over(const TableRecord *table);
+
+/* A loader lasts no longer than the transaction.  Gives NULL if the target cannot be loaded. */
+extern Loader *load_begin(Shape *shape, const Stamp *stamp);
+extern ScanVisitor load_row;
+
+/* Returns the number of rows that the filter let in. */
+extern int64 load_end(Loader *loader);
+
+/* Checks the key and builds the indexes, once the target has all rows. */
+extern void load_build_indexes(Shape *shape);
+
+#endif

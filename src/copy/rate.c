@@ -1,0 +1,72 @@
+/*
+ * rate.c
+ *		Keeping the bulk reads of a source under mysql_cdc.max_copy_rate.
+ *
+ * Reads are paid for afterwards, so that no snapshot is open during the wait.  All processes that
+ * read from a source share one time, at which what they have read so far is paid for.  A paused
+ * source has no shared memory, and then each process goes by its own reads.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "catalog/shared.h"
+#include "copy/rate.h"
+#include "report/waiting.h"
+
+/* The time that a read took counts toward its price, up to this much. */
+#define CREDIT_MS 100
+
+/* So that a waiting process soon notices if its work is no longer wanted. */
+#define MAX_SLEEP_MS 100
+
+int max_copy_rate = 0;
+
+static TimestampTz own_reads_paid_at;
+
+static TimestampTz
+after_paying(TimestampTz paid_at, size_t bytes)
+{
+	TimestampTz earliest = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), -CREDIT_MS);
+
+	if (max_copy_rate == 0)
+		return 0;
+	return Max(paid_at, earliest) + (int64) ((double) bytes * USECS_PER_SEC / 1024 / max_copy_rate);
+}
+
+void
+rate_charge(int source_id, size_t bytes)
+{
+	SourceSlot *slots = shared_lock(true);
+	TimestampTz *paid_at = &own_reads_paid_at;
+
+	for (SourceSlot *slot = slots; slot < slots + MAX_SOURCES; slot++)
+	{
+		if (slot->database != MyDatabaseId || slot->source_id != source_id)
+			continue;
+		slot->bytes_copied += bytes;
+		paid_at = &slot->reads_paid_at;
+	}
+	*paid_at = after_paying(*paid_at, bytes);
+	shared_unlock();
+}
+
+long
+rate_delay(int source_id)
+{
+	if (max_copy_rate == 0)
+		return 0;
+	return TimestampDifferenceMilliseconds(
+		GetCurrentTimestamp(), Max(own_reads_paid_at, shared_read(source_id).reads_paid_at));
+}
+
+bool
+rate_await(int source_id)
+{
+	long delay = rate_delay(source_id);
+
+	if (delay > 0)
+		waiting_sleep(WAITING_SLEEP, Min(delay, MAX_SLEEP_MS));
+	return delay == 0;
+}

@@ -1,0 +1,536 @@
+/*
+ * refresh.c
+ *		Reading suspect rows from MySQL again, and writing those that are wrong.
+ *
+ * The stream worker does this itself, between two batches, a few thousand rows at a time.  It reads
+ * the rows in a short snapshot, goes on applying the log up to the snapshot's high mark, and then
+ * writes them.  Meanwhile a watch notes which rows the log changes after the low mark:
+ *
+ * - A row that the log has not touched is, at the high mark, just as it was read.  If the target
+ *	 has it otherwise, it is written as an ordinary change.
+ * - A row that the log has written whole, or deleted, is right in the target already.
+ * - Any other row goes back into the queue, to be read again.
+ *
+ * So no row from the future is ever written, and a history or a feed gets every logged change once
+ * and in order.  The idea is that of Netflix's DBLog, without its writes to the source.
+ *
+ * Where a low mark costs a lock on the table, one mark and its watch serve for many reads.  A new
+ * one is taken only for rows that have gone back into the queue.
+ */
+#include "postgres.h"
+
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+#include "catalog/suspects.h"
+#include "copy/refresh.h"
+#include "copy/snapshot.h"
+#include "stream/watch.h"
+#include "target/blame.h"
+#include "target/links.h"
+#include "target/provisional.h"
+#include "target/source_key.h"
+#include "verify/mend.h"
+
+/* With many more, MySQL's optimizer may give up on the index. */
+#define KEYS_PER_QUERY 500
+
+#define MAX_ENTRIES 1000
+
+/* What the stream worker holds in memory, and how long it neglects the log, for one refresh. */
+#define MAX_ROWS 20000
+#define MAX_BYTES ((size_t) 16 * 1024 * 1024)
+
+typedef struct Suspect
+{
+	uint64 hash; /* of the source's key */
+	Row *source; /* MySQL's row; or only its key, if MySQL has none */
+	bool is_in_mysql;
+	bool is_unread; /* there was no room left for it */
+
+	/* While it is being written. */
+	Row *wanted; /* what the target should have, or NULL */
+	Row *key;	 /* a row of the target that has at least its key */
+	Row *stored;
+	int stored_count;
+} Suspect;
+
+typedef struct RefreshState
+{
+	MemoryContext context;
+	Shape *shape;
+	const RowHasher *hasher;
+	List *entries; /* of the queue, which this refresh takes care of */
+	Suspects rest; /* of an entry that is read in pieces; its id is 0 if there is none */
+	bool resend;
+	HTAB *by_hash;
+	List *suspects;
+	size_t bytes;
+	bool needs_whole;
+} RefreshState;
+
+/* Suspects by the hash of their key in the target. */
+typedef struct Pairing
+{
+	uint64 hash;
+	Suspect *suspect;
+} Pairing;
+
+typedef struct Fetch
+{
+	const Sides *sides;
+	HTAB *pairings;
+	MemoryContext context;
+} Fetch;
+
+static HTAB *
+create_table_by_hash(const char *name, size_t entry_size)
+{
+	HASHCTL control = {
+		.keysize = sizeof(uint64), .entrysize = entry_size, .hcxt = CurrentMemoryContext};
+
+	return hash_create(name, 1024, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
+static Suspect *
+enter_suspect(RefreshState *state, Row *source, bool *known)
+{
+	uint64 hash = row_hash_key(state->hasher, source);
+	Suspect *suspect = hash_search(state->by_hash, &hash, HASH_ENTER, known);
+
+	if (!*known)
+	{
+		*suspect = (Suspect){hash, source};
+		state->suspects = lappend(state->suspects, suspect);
+	}
+	return suspect;
+}
+
+static void
+keep_row(void *arg, const ResultRow *selected)
+{
+	RefreshState *state = arg;
+	Mapping *source = state->shape->source;
+	MemoryContext caller = MemoryContextSwitchTo(state->context);
+	Row *row = row_from_select(&source->codec, selected->values, selected->lengths);
+	bool known;
+	Suspect *suspect = enter_suspect(state, row, &known);
+
+	suspect->source = row;
+	suspect->is_in_mysql = true;
+	MemoryContextSwitchTo(caller);
+
+	/* Another row of MySQL's may have the same key here, which only a full comparison shows. */
+	state->needs_whole |= source_key_may_be_altered(source, row);
+}
+
+static bool
+entry_has_keys(const Suspects *entry)
+{
+	return entry->kind == SUSPECT_KEYS || entry->kind == SUSPECT_RETRIED_KEYS;
+}
+
+/* Takes one entry that is read in pieces, or as many entries of keys as come in a row. */
+static bool
+take_entries(RefreshState *state, int table_id)
+{
+	const Mapping *source = state->shape->source;
+	List *oldest = suspects_oldest(table_id, MAX_ENTRIES);
+	const Suspects *first = linitial(oldest);
+	bool retried = false;
+	ListCell *cell;
+
+	state->resend = first->resend;
+	foreach(cell, oldest)
+	{
+		Suspects *entry = lfirst(cell);
+		bool known;
+
+		if (entry != first &&
+			(!entry_has_keys(first) || !entry_has_keys(entry) || entry->resend != first->resend))
+			break;
+		state->entries = lappend(state->entries, entry);
+		retried |= entry->kind == SUSPECT_RETRIED_KEYS;
+		for (int i = 0; entry_has_keys(entry) && i < list_length(entry->values);
+			 i += source->key.count)
+			enter_suspect(state,
+						  source_row_from_texts(source, source->key.columns, source->key.count,
+												entry->values, i),
+						  &known);
+	}
+	return retried;
+}
+
+/* MySQL's condition for the keys of some suspects, or NULL if that cannot be put exactly. */
+static char *
+keys_condition(const RefreshState *state, int first, int count)
+{
+	const Mapping *source = state->shape->source;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = first; i < first + count; i++)
+	{
+		const Suspect *suspect = list_nth(state->suspects, i);
+		const char *condition =
+			source_row_condition(source, source->key.columns, source->key.count, suspect->source);
+
+		if (condition == NULL)
+			return NULL;
+		appendStringInfo(&sql, "%s%s", i > first ? " OR " : "", condition);
+	}
+	return sql.data;
+}
+
+/* The first query is small, in case the rows are huge.  Later ones go by the size of those. */
+static void
+read_keys(RefreshState *state, TableScan *scan)
+{
+	int key_count = list_length(state->suspects);
+	int count = 1;
+	int done = 0;
+
+	for (; done < key_count && state->bytes < MAX_BYTES && !state->needs_whole; done += count)
+	{
+		size_t affordable = done * (MAX_BYTES / Max(state->bytes, 1)) / 4;
+
+		count = (int) Min(Min(Max(affordable, 4), KEYS_PER_QUERY), (size_t) (key_count - done));
+		scan->condition = keys_condition(state, done, count);
+		state->needs_whole |= scan->condition == NULL;
+		if (scan->condition != NULL)
+			scan_read_in_snapshot(scan, false, keep_row, state);
+		state->bytes += scan->bytes;
+	}
+	for (; done < key_count; done++)
+	{
+		Suspect *suspect = list_nth(state->suspects, done);
+
+		suspect->is_unread = !suspect->is_in_mysql;
+	}
+}
+
+static char *
+children_condition(const Mapping *source, const Suspects *entry)
+{
+	for (int i = 0; i < source->definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *key = &source->definition->foreign_keys[i];
+
+		if (strcmp(key->name, entry->foreign_key) == 0 &&
+			key->column_count == list_length(entry->values))
+			return source_row_condition(
+				source, key->columns, key->column_count,
+				source_row_from_texts(source, key->columns, key->column_count, entry->values, 0));
+	}
+	return NULL;
+}
+
+static void
+read_piece(RefreshState *state, TableScan *scan, Table *table)
+{
+	const Suspects *entry = linitial(state->entries);
+
+	if (entry->kind == SUSPECT_CHILDREN)
+	{
+		scan->condition = children_condition(state->shape->source, entry);
+		state->needs_whole = scan->condition == NULL;
+		if (state->needs_whole)
+			return;
+	}
+	scan->range.after = entry->after;
+	if (table->read_limit > 0)
+		scan->limit = table->read_limit;
+	scan_read_in_snapshot(scan, true, keep_row, state);
+	table->read_limit = Min(scan->limit, MAX_ROWS);
+	if (!scan->finished)
+	{
+		state->rest = *entry;
+		state->rest.after = scan->range.after;
+	}
+}
+
+static bool
+is_whole_queue(const RefreshState *state, const Table *table)
+{
+	const TableLife *life = &table->record->life;
+
+	return !life->reading && !life->wants_comparison && !life->wants_all_rows &&
+		   entry_has_keys(linitial(state->entries)) &&
+		   !suspects_exist_after(table->id, llast(state->entries));
+}
+
+static List *
+suspect_rows(const RefreshState *state)
+{
+	List *rows = NIL;
+	ListCell *cell;
+
+	foreach(cell, state->suspects)
+		rows = lappend(rows, ((Suspect *) lfirst(cell))->source);
+	return rows;
+}
+
+Refresh *
+refresh_read(Registry *registry, Table *table, const SourcePosition *applied)
+{
+	Origin *origin = registry->origin;
+	const TableRecord *record = table->record;
+	Refresh *refresh = palloc0(sizeof(Refresh));
+	RefreshState *state = refresh->state = palloc0(sizeof(RefreshState));
+	const SchemaTable *present;
+	SourceSnapshot snapshot;
+	bool keeps_mark;
+
+	refresh->table_id = table->id;
+	state->context = CurrentMemoryContext;
+	state->shape = registry_shape(registry, table);
+	state->hasher = row_hasher_create(state->shape->source, record->definition->column_count);
+	state->by_hash = create_table_by_hash("suspects", sizeof(Suspect));
+	blame_rows_of(state->shape->source);
+
+	keeps_mark = !take_entries(state, table->id) && table->watch != NULL &&
+				 !watch_is_blind(table->watch) &&
+				 snapshot_needs_lock(origin, record->definition, applied);
+	snapshot = snapshot_open(origin, record->definition, applied,
+							 keeps_mark ? PRECISION_NONE : PRECISION_WINDOW);
+	if (!keeps_mark)
+		registry_watch(table, watch_create(state->shape, &snapshot.marks));
+	if (is_whole_queue(state, table))
+		watch_suspect_only(table->watch, suspect_rows(state));
+
+	present = snapshot_describe(origin, record->database, record->name);
+	if (present == NULL || !definitions_read_alike(present, record->definition))
+		refresh->outcome = OUTCOME_REDEFINED;
+	else if (entry_has_keys(linitial(state->entries)))
+		read_keys(state, scan_create(origin, state->shape, NULL));
+	else
+		read_piece(state, scan_create(origin, state->shape, NULL), table);
+	snapshot_close(origin, &snapshot);
+
+	if (state->needs_whole)
+		refresh->outcome = OUTCOME_NEEDS_WHOLE;
+
+	/* The statement that changed the definition may lie beyond the snapshot's high mark. */
+	refresh->high = point_is_valid(snapshot.marks.high) && refresh->outcome == OUTCOME_NONE ?
+						snapshot.marks.high :
+						server_log_end(origin->connection, NULL);
+	return refresh;
+}
+
+static void
+note_stored_row(void *arg, Row *row)
+{
+	const Fetch *fetch = arg;
+	uint64 hash = row_hash_key(fetch->sides->hasher, row);
+	const Pairing *pairing = hash_search(fetch->pairings, &hash, HASH_FIND, NULL);
+	MemoryContext caller;
+
+	if (pairing == NULL)
+		return;
+	caller = MemoryContextSwitchTo(fetch->context);
+	pairing->suspect->stored = row_copy(&fetch->sides->mapping->codec, row);
+	pairing->suspect->stored_count++;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Says of each suspect what the target should have, and what it has. */
+static void
+look_into_target(Sides *sides, List *suspects)
+{
+	Shape *shape = sides->shape;
+	Fetch fetch = {sides, create_table_by_hash("pairings", sizeof(Pairing)), CurrentMemoryContext};
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach(cell, suspects)
+	{
+		Suspect *suspect = lfirst(cell);
+		uint64 hash;
+
+		suspect->stored = NULL;
+		suspect->stored_count = 0;
+		suspect->wanted = suspect->is_in_mysql ? shape_row(shape, suspect->source) : NULL;
+		suspect->key =
+			suspect->wanted ? suspect->wanted :
+			shape->plain	? suspect->source :
+							  shape_columns(shape, suspect->source, shape->target->key.includes);
+		hash = row_hash_key(sides->hasher, suspect->key);
+		((Pairing *) hash_search(fetch.pairings, &hash, HASH_ENTER, NULL))->suspect = suspect;
+		keys = lappend(keys, suspect->key);
+	}
+	if (keys != NIL && shape->mode != MODE_NONE)
+		sides_fetch(sides, SIDE_TARGET, keys, note_stored_row, &fetch);
+}
+
+/* Whether a change that the log did not show may have had a cascade, which it did not show either.
+ */
+static bool
+may_have_cascaded(const Table *table, const Sides *sides, const Suspect *suspect)
+{
+	const Shape *shape = sides->shape;
+	ListCell *cell;
+
+	if (suspect->stored == NULL || suspect->wanted == NULL)
+		return suspect->stored != NULL;
+	foreach(cell, table->children)
+	{
+		const SchemaForeignKey *key = ((Link *) lfirst(cell))->foreign_key;
+
+		for (int i = 0; key->on_update != ACTION_NONE && i < key->column_count; i++)
+		{
+			int column = schema_find_column(shape->source->definition, key->parent_columns[i]);
+			int place = column >= 0 ? shape_place_of(shape, column) : -1;
+
+			if (place < 0 || rows_differ(shape->target, suspect->stored, suspect->wanted, place))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Returns whether the target had the row wrong. */
+static bool
+write_suspect(const RefreshState *state, const Sides *sides, Mender *mender, const Suspect *suspect)
+{
+	if (suspect->stored_count > 1)
+	{
+		mend_change(mender, suspect->stored, NULL);
+		mend_flush(mender);
+		if (suspect->wanted != NULL)
+			mend_change(mender, NULL, suspect->wanted);
+		return true;
+	}
+
+	/* Without a target there is no telling whether consumers have a row that was asked for. */
+	if (sides->shape->mode == MODE_NONE && suspect->wanted == NULL &&
+		entry_has_keys(linitial(state->entries)))
+		mend_change(mender, suspect->key, NULL);
+	if (suspect->stored == NULL && suspect->wanted == NULL)
+		return false;
+	if (suspect->stored != NULL && suspect->wanted != NULL &&
+		row_hash_all(sides->hasher, suspect->stored) ==
+			row_hash_all(sides->hasher, suspect->wanted))
+	{
+		mapping_record_altered(sides->mapping, suspect->wanted);
+		if (state->resend)
+			mend_resend(mender, suspect->wanted);
+		return false;
+	}
+	mend_change(mender, suspect->stored, suspect->wanted);
+	return true;
+}
+
+static void
+write_links(const Links *links, List *suspects, WriteCare care)
+{
+	Batch *batch = batch_create(links->mapping, care);
+	ListCell *cell;
+
+	foreach(cell, suspects)
+	{
+		const Suspect *suspect = lfirst(cell);
+
+		if (suspect->is_in_mysql)
+			batch_put(batch, suspect->source, NULL, links_row(links, suspect->source),
+					  EXPECT_EITHER);
+		else
+			batch_remove(batch, suspect->source, EXPECT_EITHER);
+	}
+	batch_flush(batch);
+}
+
+/* A row that goes may hold a unique value that another is to take. */
+static List *
+deletions_first(List *suspects)
+{
+	List *deletions = NIL;
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach(cell, suspects)
+	{
+		if (((Suspect *) lfirst(cell))->wanted == NULL)
+			deletions = lappend(deletions, lfirst(cell));
+		else
+			others = lappend(others, lfirst(cell));
+	}
+	return list_concat(deletions, others);
+}
+
+static void
+write_suspects(const RefreshState *state, Registry *registry, Table *table, List *suspects,
+			   const Stamp *stamp, WriteCare care)
+{
+	const TableLife *life = &table->record->life;
+	const Links *links = links_of(state->shape);
+	Sides *sides = sides_create(registry->origin, state->shape);
+	bool wrote = false;
+	bool cascaded = false;
+	Mender *mender;
+	ListCell *cell;
+
+	look_into_target(sides, suspects);
+	suspects = deletions_first(suspects);
+
+	/* Only SQL deletes all the rows that have one key. */
+	foreach(cell, suspects)
+	{
+		if (((Suspect *) lfirst(cell))->stored_count > 1)
+			care = Max(care, WRITE_CAREFULLY);
+	}
+	mender = mend_begin(sides, stamp, care);
+	registry_link(registry);
+	foreach(cell, suspects)
+	{
+		if (!write_suspect(state, sides, mender, lfirst(cell)))
+			continue;
+		wrote = true;
+		cascaded |= life->secondhand || (life->is_copy && !life->first_fill &&
+										 may_have_cascaded(table, sides, lfirst(cell)));
+	}
+	mend_end(mender);
+	if (links != NULL)
+		write_links(links, suspects, care);
+	if (wrote)
+		provisional_note_unchecked(table->id);
+	if (cascaded && table->children != NIL && !life->doubts_children)
+		table_doubt_children(table->record);
+}
+
+void
+refresh_write(const Refresh *refresh, Registry *registry, Table *table, const Stamp *stamp,
+			  WriteCare care)
+{
+	const RefreshState *state = refresh->state;
+	const Suspects *first = linitial(state->entries);
+	Suspects unread = {.kind = SUSPECT_KEYS, .resend = state->resend};
+	Suspects touched = {.kind = SUSPECT_RETRIED_KEYS, .resend = state->resend};
+	List *untouched = NIL;
+	ListCell *cell;
+
+	blame_rows_of(state->shape->source);
+	foreach(cell, state->suspects)
+	{
+		Suspect *suspect = lfirst(cell);
+		Touch touch = watch_touch_of(table->watch, suspect->source);
+		Suspects *again = suspect->is_unread ? &unread : &touched;
+
+		if (touch == TOUCH_NONE && !suspect->is_unread)
+			untouched = lappend(untouched, suspect);
+		else if (touch != TOUCH_WHOLE)
+			again->values =
+				source_key_append_texts(again->values, state->shape->source, suspect->source);
+	}
+	write_suspects(state, registry, table, untouched, stamp, care);
+
+	foreach(cell, state->entries)
+		suspects_delete(lfirst(cell));
+	if (state->rest.id != 0)
+		suspects_add(table->record, &state->rest);
+	if (unread.values != NIL)
+		suspects_add(table->record, &unread);
+	if (touched.values != NIL)
+		suspects_add(table->record, &touched);
+	if (first->kind == SUSPECT_ALL_ROWS)
+		ranges_note_read(table->id, list_length(state->suspects), (LogPoint){0});
+}

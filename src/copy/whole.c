@@ -1,0 +1,116 @@
+/*
+ * whole.c
+ *		Bringing all of a target's rows into line with one snapshot, in one transaction.
+ *
+ * This is for the tables whose rows cannot be asked for one by one.  Nothing else writes to the
+ * target meanwhile, so every difference is real, and is put right here and not by the stream.
+ */
+#include "postgres.h"
+
+#include "catalog/events.h"
+#include "copy/whole.h"
+#include "target/blame.h"
+#include "target/contents.h"
+#include "target/links.h"
+#include "target/provisional.h"
+#include "verify/mend.h"
+
+#define LINK_BATCH_BYTES ((size_t) 8 * 1024 * 1024)
+
+typedef struct Pass
+{
+	Shape *shape;
+	Mender *mender; /* NULL if the rows are needed only for the link table */
+	bool resends;	/* the target has them already */
+	Links *links;
+	Batch *link_batch;
+	int64 rows;
+} Pass;
+
+static void
+pass_row_on(void *arg, const ResultRow *selected)
+{
+	Pass *pass = arg;
+	Row *source = row_from_select(&pass->shape->source->codec, selected->values, selected->lengths);
+	Row *row = pass->mender ? shape_row(pass->shape, source) : NULL;
+
+	if (pass->links != NULL)
+	{
+		batch_put(pass->link_batch, source, NULL, links_row(pass->links, source), EXPECT_EITHER);
+		if (batch_size(pass->link_batch) >= LINK_BATCH_BYTES)
+			batch_flush(pass->link_batch);
+	}
+	if (row == NULL)
+		return;
+	if (pass->resends)
+		mend_resend(pass->mender, row);
+	else
+		mend_change(pass->mender, NULL, row);
+	pass->rows++;
+}
+
+/* Whether the target's rows are of no use any more, as their key is not known. */
+static bool
+rows_are_void(const Shape *shape)
+{
+	const TableLife *life = &shape->source->table->life;
+
+	return life->task == TASK_LOAD && !life->first_fill && !mode_keeps_past(shape->mode);
+}
+
+int64
+whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, const Stamp *stamp)
+{
+	const TableRecord *table = shape->source->table;
+	Sides *sides = sides_create(origin, shape);
+	Pass pass = {.shape = shape, .links = links_of(shape)};
+	bool void_rows = rows_are_void(shape);
+	bool compares;
+	int64 rows = 0;
+
+	sides->presence = presence;
+	sides->snapshot_scan = scan;
+	provisional_drop_all(table);
+	provisional_note_unchecked(table->id);
+	if (void_rows)
+	{
+		target_delete_rows(table);
+		altered_values_forget(table->id);
+		outlet_announce(table, FEED_TRUNCATE, stamp, NULL);
+	}
+
+	/* Only a comparison notices two rows with one key.  Writing them would just keep the last. */
+	compares = shape->mode != MODE_NONE && (!shape->target->key.keyless || target_has_rows(table));
+	if (compares)
+	{
+		Differences differences;
+
+		sides->records_altered = true;
+		differences = differences_find(sides);
+		sides->records_altered = false;
+		mend_target(sides, &differences, stamp, WRITE_CAREFULLY);
+		rows = differences.source_rows;
+		differences_close(&differences);
+	}
+
+	pass.resends = compares && !void_rows && !table->life.first_fill && table->life.wants_all_rows && table->options.feed;
+	if (!table->life.first_fill && !void_rows && (pass.resends || shape->mode == MODE_NONE))
+		outlet_announce(table, FEED_TRUNCATE, stamp, NULL);
+	if (!compares || pass.resends)
+		pass.mender = mend_begin(sides, stamp, WRITE_QUICKLY);
+	if (pass.links != NULL)
+	{
+		links_delete_rows(table);
+		pass.link_batch = batch_create(pass.links->mapping, WRITE_QUICKLY);
+	}
+	if (pass.mender == NULL && pass.links == NULL)
+		return rows;
+
+	blame_rows_of(shape->source);
+	sides_scan_selected(sides, pass_row_on, &pass);
+	if (pass.mender != NULL)
+		mend_end(pass.mender);
+	if (pass.links != NULL)
+		batch_flush(pass.link_batch);
+	return compares ? rows : pass.rows;
+}

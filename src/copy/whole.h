@@ -1,0 +1,17 @@
+/*
+ * whole.h
+ *		Bringing all of a target's rows into line with one snapshot, in one transaction.
+ */
+#ifndef COPY_WHOLE_H
+#define COPY_WHOLE_H
+
+#include "copy/scan.h"
+
+/*
+ * The scan's snapshot is open, and the table is held at its place in the log.  A polled table has
+ * no such place, and needs no scan.  `presence` is as in Sides.  Returns the number of rows.
+ */
+extern int64 whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence,
+						const Stamp *stamp);
+
+#endif

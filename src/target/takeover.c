@@ -1,0 +1,277 @@
+/*
+ * takeover.c
+ *		A plain target takes the definition and the rows of another, as its table has in MySQL.
+ *
+ * This follows a RENAME that hands one replicated table's name to another, with no need to ask
+ * MySQL for anything.  Rows that are the same stay untouched.  Where a large target's columns
+ *change too, it gets new storage instead, so that its readers need not wait.
+ *
+ * In the SQL, old rows are "t" and new ones "c".
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "utils/builtins.h"
+
+#include "target/contents.h"
+#include "target/create.h"
+#include "target/deferrable.h"
+#include "target/locks.h"
+#include "target/provisional.h"
+#include "target/publication.h"
+#include "target/refill.h"
+#include "target/relation.h"
+#include "target/remote.h"
+#include "target/takeover.h"
+#include "types/equality.h"
+
+/* Columns that the user has added, and their values in terms of "t". */
+typedef struct OwnColumns
+{
+	List *names;
+	List *values;
+} OwnColumns;
+
+/* The FROM item that gives some columns of a relation as "c". */
+static char *
+new_rows_sql(const Mapping *mapping, Oid relation, List *columns)
+{
+	return psprintf("(SELECT %s FROM %s) c (%s)", target_column_list(columns, NULL),
+					target_qualified_name(relation),
+					target_column_list(target_staging_columns(mapping), NULL));
+}
+
+/* Unless the rows can be `paired` by key, the target must have none left. */
+static void
+merge_rows(Mapping *mapping, Oid relation, List *columns, bool paired)
+{
+	const TableRecord *table = mapping->table;
+	Target *target = target_open(mapping);
+	const char *name = target_qualified_name(table->target);
+	const char *own_rows = target_own_rows_sql(table);
+	const char *same_key = psprintf("%s AND %s", own_rows, target_key_match_sql(target));
+	const char *new_rows = new_rows_sql(mapping, relation, columns);
+	const char *old_rows = name;
+	const char *prefix = "";
+
+	/*
+	 * To pair rows, Citus sends all the new ones to every node, so an empty target does without. It
+	 * can probe a distributed table from a local one only once its keys have been fetched.
+	 */
+	if (paired && relation_is_distributed(table->target))
+	{
+		paired = sql_run("SELECT FROM %s t WHERE %s LIMIT 1", name, own_rows).count > 0;
+		old_rows = "old_keys";
+		prefix = psprintf("WITH old_keys AS MATERIALIZED (SELECT %s FROM %s t WHERE %s) ",
+						  target_column_list(table->target_columns, mapping->key.includes), name,
+						  own_rows);
+	}
+
+	if (paired && !target_enforces_key(target) &&
+		target_has_repeated_key(table->target, table->target_columns, mapping->key.includes,
+								own_rows))
+	{
+		target_delete_rows(table);
+		paired = false;
+	}
+	if (paired)
+	{
+		const UniqueKeys *unique_keys = publication_unique_keys(target);
+
+		sql_run("DELETE FROM %s t WHERE %s AND NOT EXISTS (SELECT FROM %s WHERE %s)", name,
+				own_rows, new_rows, target_key_match_sql(target));
+		if (unique_keys != NULL && unique_keys->can_make_way)
+			sql_run("%s", publication_make_way_sql(target, unique_keys, new_rows, false));
+		if (!remote_has_nothing_to_update(mapping))
+			sql_run("%s FROM %s WHERE %s AND NOT %s", target_update_sql(target, false), new_rows,
+					same_key, target_same_values_sql(target, NULL));
+		sql_run("%s%s FROM %s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)", prefix,
+				target_insert_sql(target), new_rows, old_rows, same_key);
+	}
+	else
+		sql_run("%s FROM %s", target_insert_sql(target), new_rows);
+	deferrable_check_target(target);
+	target_close(target);
+}
+
+/*
+ * Whether triggers, rules or logical decoding are to hear of each row that changes.  Only pgoutput
+ * is known to keep to publications; the plugin of our own destinations does not.
+ */
+static bool
+changes_are_heard(Oid target)
+{
+	Relation heap = table_open(target, NoLock);
+	bool watched = relation_is_watched(heap);
+
+	table_close(heap, NoLock);
+	return watched || catalog_query("SELECT FROM pg_publication_tables"
+									" WHERE format('%I.%I', schemaname, tablename) = $1"
+									" UNION ALL SELECT FROM pg_replication_slots"
+									" WHERE database = current_database() AND plugin <> 'pgoutput'",
+									"t", target_qualified_name(target))
+							  .count > 0;
+}
+
+/* A row without a predecessor gets the default.  False if only INSERT can fill a column. */
+static bool
+find_own_columns(const TableRecord *table, OwnColumns *own)
+{
+	SqlRows rows = catalog_query(
+		"SELECT attidentity <> '' OR attgenerated <> '', attname::text,"
+		"  format('CASE WHEN t.ctid IS NULL THEN (%s)::%s ELSE t.%I END',"
+		"   coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0), 'NULL'),"
+		"   format_type(atttypid, atttypmod), attname)"
+		" FROM pg_attribute JOIN pg_type y ON y.oid = atttypid"
+		" LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum"
+		" WHERE attrelid = $1 AND attnum > 0 AND attname <> ALL ($2)",
+		"oT", table->target, table->target_columns);
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+
+		if (sql_next_bool(&row))
+			return false;
+		own->names = lappend(own->names, sql_next_text(&row));
+		own->values = lappend(own->values, sql_next_text(&row));
+	}
+	return true;
+}
+
+static char *
+same_key_sql(const Reshaping *reshaping)
+{
+	const RowKey *key = &reshaping->new->key;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < key->count; i++)
+	{
+		int column = key->columns[i];
+		const char *type = target_type_sql(reshaping->new, column);
+
+		appendStringInfo(
+			&sql, "%s%s", i > 0 ? " AND " : "",
+			equality_sql(
+				psprintf("t.%s::%s", quote_identifier(reshaping_old_name(reshaping, column)), type),
+				psprintf("c.c%d::%s", column + 1, type),
+				reshaping->new->codec.columns[column].type));
+	}
+	return sql.data;
+}
+
+/* Whether no new row can have two predecessors.  The lock keeps it so. */
+static bool
+old_keys_are_unique(const Reshaping *reshaping)
+{
+	const RowKey *key = &reshaping->new->key;
+	List *names = NIL;
+
+	for (int i = 0; i < key->count; i++)
+		names = lappend(names, unconstify(char *, reshaping_old_name(reshaping, key->columns[i])));
+	target_lock(reshaping->table, reshaping->table->target, ShareRowExclusiveLock);
+	return !target_has_repeated_key(reshaping->table->target, names, NULL, "true");
+}
+
+/* Any DDL would, but for that which adds indexes. */
+static bool
+merge_would_lock_out_readers(const Reshaping *reshaping)
+{
+	const TableRecord *table = reshaping->table;
+	const SchemaTable *old = table->definition;
+	SchemaTable rest = *schema_table_copy(reshaping->definition);
+
+	rest.index_count = 0;
+	for (int i = 0; i < reshaping->definition->index_count; i++)
+		for (int j = 0; j < old->index_count; j++)
+			if (schema_names_equal(reshaping->definition->indexes[i].name, old->indexes[j].name))
+				rest.indexes[rest.index_count++] = reshaping->definition->indexes[i];
+	return !schema_tables_equal(old, &rest) || reshaping_changes_types_or_key(reshaping);
+}
+
+/* Gives false, having changed nothing, where this cannot be done or would gain nothing. */
+static bool
+take_in_new_storage(Reshaping *reshaping, Oid relation, List *columns, bool paired)
+{
+	const TableRecord *table = reshaping->table;
+	const char *pairing = "false";
+	OwnColumns own = {0};
+	List *values = NIL;
+
+	if (!table->options.follow_ddl || !merge_would_lock_out_readers(reshaping) ||
+		changes_are_heard(table->target) || !find_own_columns(table, &own))
+		return false;
+	if (paired && own.names != NIL)
+	{
+		if (!old_keys_are_unique(reshaping))
+			return false;
+		pairing = same_key_sql(reshaping);
+	}
+	for (int i = 0; i < reshaping->new->codec.column_count; i++)
+		values = lappend(values, psprintf("c.c%d", i + 1));
+	return refill_from(reshaping, own.names, list_concat(values, own.values),
+					   psprintf("%s LEFT JOIN %s t ON %s",
+								new_rows_sql(reshaping->new, relation, columns),
+								target_qualified_name(table->target), pairing),
+					   false);
+}
+
+/* Whether each old row can be paired with at most one new one, by a key that survives. */
+static bool
+rows_can_be_paired(const Reshaping *reshaping)
+{
+	const RowKey *key = &reshaping->new_shape->target->key;
+
+	if (key->keyless)
+		return false;
+	for (int i = 0; i < key->count; i++)
+		if (!reshaping_holds_old_values(reshaping, key->columns[i]))
+			return false;
+	return true;
+}
+
+void
+takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *columns)
+{
+	int count = definition->column_count;
+	int *origins = palloc(count * sizeof(int));
+	ColumnFills fills = {palloc0(count * sizeof(Bytes)), .replaces_rows = true};
+	Reshaping reshaping;
+	RoleScope scope;
+	bool paired;
+
+	for (int i = 0; i < count; i++)
+		origins[i] = schema_find_column(table->definition, definition->columns[i].name);
+	reshaping = reshaping_begin(table, definition, origins, &fills);
+	paired = rows_can_be_paired(&reshaping);
+
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	if (!paired)
+		target_check_own_columns(table);
+	provisional_note_unchecked(table->id);
+	if (!(relation_is_large(table->target) || relation_is_large(relation)) ||
+		!take_in_new_storage(&reshaping, relation, columns, paired))
+	{
+		if (!paired)
+			target_delete_rows(table);
+		reshape_columns(&reshaping);
+		merge_rows(reshaping.new_shape->target, relation, columns, paired);
+		reshape_constraints(&reshaping);
+	}
+	role_scope_leave(&scope);
+}
+
+Oid
+takeover_stage_rows(const Mapping *mapping)
+{
+	Oid staging = target_create_staging(mapping);
+	RoleScope scope;
+
+	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
+	sql_run("INSERT INTO %s SELECT %s FROM %s", target_qualified_name(staging),
+			target_column_list(mapping->column_names, NULL),
+			target_qualified_name(mapping->relation));
+	role_scope_leave(&scope);
+	return staging;
+}

@@ -1,0 +1,20 @@
+/*
+ * takeover.h
+ *		A plain target takes the definition and the rows of another, as its table has in MySQL.
+ */
+#ifndef TARGET_TAKEOVER_H
+#define TARGET_TAKEOVER_H
+
+#include "target/mapping.h"
+
+/*
+ * Makes the target hold just the rows of another relation, whose `columns` are those of
+ * `definition`.  Readers see all of it or none.  Changes the record, and leaves saving it to the
+ * caller.
+ */
+extern void takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *columns);
+
+/* Copies a target's rows into a new staging table, for when it is about to take others itself. */
+extern Oid takeover_stage_rows(const Mapping *mapping);
+
+#endif

@@ -1,0 +1,234 @@
+/*
+ * attempt.c
+ *		Running a transaction of the stream worker until it succeeds or its table is set aside.
+ *
+ * A failure aborts the whole transaction.  If it can be blamed on a table, the work is tried again
+ * with that table written more carefully, and in the end without it: the table keeps the position
+ * from before the transaction, and the others go on.  failure.c says which of these an error calls
+ * for.
+ *
+ * The source is locked only just before the commit, so that pausing never waits for a long batch
+ * or a locked target.  Waiting for it then could deadlock with its holder, so we abort instead.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "catalog/events.h"
+#include "stream/doubt.h"
+#include "target/blame.h"
+#include "target/provisional.h"
+#include "worker/attempt.h"
+#include "worker/process.h"
+
+WriteCare
+attempt_care(const Attempt *attempt, int table_id)
+{
+	WriteCare care = WRITE_QUICKLY;
+	ListCell *cell;
+
+	foreach(cell, attempt->troubled)
+		care += lfirst_int(cell) == table_id;
+	return care;
+}
+
+void
+attempt_confirm(const Stream *stream)
+{
+	if (!source_try_lock(stream->source_id, ShareLock) ||
+		source_running_generation(stream->source_id) != stream->origin->source->generation)
+		raise_superseded();
+}
+
+static void
+take_out_of_lane(Stream *stream, Table *table)
+{
+	stream_save_position(stream, &stream->main.applied);
+	table->lane = LANE_NONE;
+	registry_reload(stream->registry, table->id);
+	stream_tend_soon(stream);
+}
+
+void
+attempt_leave_behind(Stream *stream, Table *table, TimestampTz not_before)
+{
+	table_fall_behind(table->record, stream->main.applied.point, not_before);
+	take_out_of_lane(stream, table);
+}
+
+void
+attempt_stop_table(Stream *stream, Table *table, const ErrorData *error)
+{
+	table_fail(table->record, stream->main.applied.point);
+	if (error != NULL)
+		process_record_table_error(table->record, error);
+	take_out_of_lane(stream, table);
+}
+
+void
+attempt_hold_children_back(Stream *stream)
+{
+	Registry *registry = stream->registry;
+	List *ahead;
+
+	do
+	{
+		ListCell *cell;
+
+		ahead = NIL;
+		registry_link(registry);
+		foreach(cell, registry->links)
+		{
+			const Link *link = lfirst(cell);
+
+			if (link->parent != NULL && link->parent->lane != LANE_MAIN &&
+				link->child->lane != LANE_NONE && link->child->lane != link->parent->lane)
+				ahead = lappend(ahead, link->child);
+		}
+		foreach(cell, ahead)
+		{
+			if (((Table *) lfirst(cell))->lane != LANE_NONE)
+				attempt_leave_behind(stream, lfirst(cell), 0);
+		}
+	} while (ahead != NIL);
+}
+
+/* Rows that the main lane has passed meanwhile may be of yet another definition. */
+static void
+redefine_later(Stream *stream, Table *table, const ErrorData *error)
+{
+	bool is_repeated = table->record->life.wants_comparison;
+	bool is_current = table->lane == LANE_MAIN || stream->origin->polled;
+
+	stream_save_position(stream, &stream->main.applied);
+	doubt_definition(stream->registry, table,
+					 is_current ? stream->main.applied.point : (LogPoint){0}, error->message, NULL);
+	if (is_repeated)
+		table_put_off(table->record, failure_retry_time());
+}
+
+static void
+set_aside(Stream *stream, Table *table, Remedy remedy, const ErrorData *error)
+{
+	/* While a table is being mended, rows that it lacks are passed over and raise nothing. */
+	if (remedy == REMEDY_MEND && table->record->life.task == TASK_NONE && !stream->origin->polled)
+		doubt_table(table, error->message, NULL);
+	else if (remedy == REMEDY_REDEFINE)
+		redefine_later(stream, table, error);
+	else if (remedy == REMEDY_LATER)
+	{
+		attempt_leave_behind(stream, table, failure_retry_time());
+		table_set_error(table->id, error);
+	}
+	else
+		attempt_stop_table(stream, table, error);
+	attempt_hold_children_back(stream);
+	stream_tend_soon(stream);
+}
+
+/* A constraint that was put on the target ahead of a cut-over must not stand in the way. */
+static bool
+drop_provisional_constraints(const Table *table, const ErrorData *error)
+{
+	if (!provisional_drop_all(table->record))
+		return false;
+	process_log(error);
+	return true;
+}
+
+static void
+reload_registry(Stream *stream, List *catching_up)
+{
+	ListCell *cell;
+
+	blame_table(NULL);
+	registry_free(stream->registry);
+	stream->registry = registry_load(stream->origin);
+	foreach(cell, catching_up)
+	{
+		Table *table = registry_get(stream->registry, lfirst_int(cell));
+
+		if (table != NULL && table->record->life.place == PLACE_BEHIND)
+			table->lane = LANE_CATCH_UP;
+	}
+}
+
+static void
+recover(Attempt *attempt, ErrorData *error, List *catching_up)
+{
+	Stream *stream = attempt->stream;
+	int culprit = blame.table ? blame.table->id : 0;
+	Remedy remedy = failure_decide(error, attempt_care(attempt, culprit));
+	Table *table;
+
+	if (remedy == REMEDY_RECONNECT || (culprit == 0 && remedy != REMEDY_START_OVER))
+		ReThrowError(error);
+
+	/* This raises in turn if the configuration has really changed. */
+	stream_begin(stream);
+	blame_annotate(error);
+	reload_registry(stream, catching_up);
+
+	/* The failure may have come in the middle of a snapshot, or of a result. */
+	if (attempt->reads_rows && stream->origin->online)
+		origin_reconnect(stream->origin);
+
+	table = registry_get(stream->registry, culprit);
+	if (remedy == REMEDY_MORE_CARE)
+		attempt->troubled = lappend_int(attempt->troubled, culprit);
+	else if (remedy != REMEDY_START_OVER &&
+			 (table == NULL || (table->lane == LANE_NONE && !stream->origin->polled)))
+		ReThrowError(error);
+	else if (remedy != REMEDY_START_OVER &&
+			 (remedy != REMEDY_STOP || !drop_provisional_constraints(table, error)))
+	{
+		set_aside(stream, table, remedy, error);
+		attempt->set_aside = true;
+	}
+	process_commit();
+}
+
+bool
+attempt_run(Attempt *attempt, void (*work)(void *arg), void *arg)
+{
+	Stream *stream = attempt->stream;
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "attempt", ALLOCSET_DEFAULT_SIZES);
+	List *catching_up =
+		stream->catch_up.reader ? registry_lane_ids(stream->registry, LANE_CATCH_UP) : NIL;
+	ErrorData *error;
+
+	MemoryContextSwitchTo(context);
+	error = process_try(work, arg);
+	MemoryContextSwitchTo(caller);
+	if (error != NULL)
+		recover(attempt, error, catching_up);
+	MemoryContextDelete(context);
+	return error == NULL;
+}
+
+bool
+attempt_on_table(Stream *stream, Table *table, void (*work)(void *arg), void *arg)
+{
+	ErrorData *error;
+	Remedy remedy;
+
+	blame_table(table->record);
+	error = sql_attempt(work, arg);
+	if (error == NULL)
+	{
+		blame_table(NULL);
+		return true;
+	}
+	blame.table = table->record;
+	remedy = failure_decide(error, WRITE_ONE_BY_ONE);
+	if (remedy == REMEDY_RECONNECT || remedy == REMEDY_START_OVER)
+		ReThrowError(error);
+	blame_table(NULL);
+	table = registry_reload(stream->registry, table->id);
+	if (remedy == REMEDY_STOP && drop_provisional_constraints(table, error))
+		stream_tend_soon(stream);
+	else
+		set_aside(stream, table, remedy, error);
+	return false;
+}

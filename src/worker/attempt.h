@@ -1,0 +1,42 @@
+/*
+ * attempt.h
+ *		Running a transaction of the stream worker until it succeeds or its table is set aside.
+ */
+#ifndef WORKER_ATTEMPT_H
+#define WORKER_ATTEMPT_H
+
+#include "worker/failure.h"
+#include "worker/stream.h"
+
+typedef struct Attempt
+{
+	Stream *stream;
+	List *troubled;	 /* a table's id, once for each time that writing to it has failed */
+	bool reads_rows; /* from MySQL */
+	bool set_aside;	 /* some table's state has been changed by a failure */
+} Attempt;
+
+/*
+ * Gives false if `work` failed, and all is ready for it to be tried again.  The registry has then
+ * been loaded anew.  Raises if the trouble is not a single table's.
+ */
+extern bool attempt_run(Attempt *attempt, void (*work)(void *arg), void *arg);
+
+extern WriteCare attempt_care(const Attempt *attempt, int table_id);
+
+/* Locks the source just before a commit, and raises if its configuration has changed. */
+extern void attempt_confirm(const Stream *stream);
+
+/* Takes a table out of its lane, with a position of its own.  These all need a transaction. */
+extern void attempt_leave_behind(Stream *stream, Table *table, TimestampTz not_before);
+
+/* Stops a table.  `error` is NULL if it has been recorded already. */
+extern void attempt_stop_table(Stream *stream, Table *table, const ErrorData *error);
+
+/* Runs `work` on a table in a subtransaction.  If that fails, sets the table aside. */
+extern bool attempt_on_table(Stream *stream, Table *table, void (*work)(void *arg), void *arg);
+
+/* Restores the rule that no table is ahead of its cascade parents. */
+extern void attempt_hold_children_back(Stream *stream);
+
+#endif

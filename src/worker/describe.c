@@ -1,0 +1,155 @@
+/*
+ * describe.c
+ *		Asking MySQL for the definition of a table that awaits one, and fitting its target to it.
+ *
+ * MySQL shows today's definition, and the table is to go on from an earlier place in the log.  That
+ * is sound if no DDL on the table lies in between.  So the main lane moves such a table's position
+ * past each statement that it meets, until it reaches the place at which MySQL was asked.
+ *
+ * When only the options have changed, the stored definition is still right for the table's place,
+ * and the table keeps that place.  But the options were checked against today's columns, so they
+ * are only safe to use if those are the same.
+ */
+#include "postgres.h"
+
+#include "catalog/events.h"
+#include "catalog/oids.h"
+#include "copy/load.h"
+#include "stream/doubt.h"
+#include "stream/enrol.h"
+#include "stream/redefine.h"
+#include "target/create.h"
+#include "target/indexes.h"
+#include "target/links.h"
+#include "target/rules.h"
+#include "target/source_key.h"
+#include "worker/attempt.h"
+#include "worker/describe.h"
+
+typedef struct Description
+{
+	Stream *stream;
+	TableRecord *record;
+	bool is_missing;
+} Description;
+
+static void
+create_target(TableRecord *record, SchemaTable *definition)
+{
+	table_save_indexes(record->id, NIL);
+	target_create(record, definition, NULL);
+	links_drop(record);
+	table_save_link_table(record);
+	table_start_over(record);
+	table_save(record);
+}
+
+static void
+fit_target(Stream *stream, TableRecord *record, SchemaTable *definition)
+{
+	Stamp stamp = stream_stamp(stream, record);
+
+	/* A column that was known to be absent may have come, and must not go astray later. */
+	rules_check(&record->options, definition);
+	rules_settle(&record->options, definition);
+	table_save_options(record);
+	redefine_by_names(stream->origin, record, definition, &stamp);
+	table_save(record);
+}
+
+/* Without a usable key a target is filled by one worker in any case, which needs no deciding. */
+static void
+choose_way_to_fill(Origin *origin, TableRecord *record)
+{
+	Shape *shape = shape_create(record, record->definition, origin->server->version);
+
+	if (record->life.task != TASK_LOAD || !record->life.first_fill || load_is_possible(shape))
+		return;
+	indexes_build(record);
+	if (OidIsValid(record->link_table))
+		indexes_build_for_links(links_of(shape)->mapping);
+	if (!origin->polled && source_key_is_usable(shape))
+		table_mend_instead_of_load(record, !target_has_rows(record));
+}
+
+static void
+take_definition(void *arg)
+{
+	Description *description = arg;
+	Stream *stream = description->stream;
+	Origin *origin = stream->origin;
+	TableRecord *record = description->record;
+	SchemaTable *definition = origin_describe(origin, record->database, record->name);
+	LogPoint described_at = {0};
+
+	description->is_missing = definition == NULL;
+	if (record->life.redefine == REDEFINE_OPTIONS &&
+		(definition == NULL || !definitions_read_alike(definition, record->definition)))
+	{
+		table_lose_definition(record, (LogPoint){0});
+		description->is_missing = false;
+		return;
+	}
+	if (definition == NULL)
+		return;
+	if (record->life.redefine == REDEFINE_OPTIONS)
+		definition = record->definition;
+	else if (!origin->polled)
+		described_at = server_log_end(origin->connection, NULL);
+	if (record->definition != NULL)
+		schema_recall_implicit(definition, record->definition);
+
+	enrol_check_may_copy(record);
+	enrol_check_table(origin, record, definition);
+	target_drop_leftover(record);
+	if (!relation_lock_if_exists(record->target, AccessShareLock))
+		create_target(record, definition);
+	fit_target(stream, record, definition);
+	choose_way_to_fill(origin, record);
+	table_take_definition(record, stream->main.applied.point, described_at);
+}
+
+/* A child that is further back would need this table's changes from before it had a place. */
+static void
+doubt_earlier_children(Registry *registry, Table *table)
+{
+	ListCell *cell;
+
+	registry_link(registry);
+	foreach(cell, table->children)
+	{
+		Table *child = ((Link *) lfirst(cell))->child;
+		const TableLife *life = &child->record->life;
+
+		if (life->place == PLACE_BEHIND &&
+			point_compare(life->position, table->record->life.position) < 0)
+			doubt_table(
+				child,
+				psprintf("a cascade from %s may have been missed", table_label(table->record)),
+				NULL);
+	}
+}
+
+void
+describe_table(Stream *stream, Table *table)
+{
+	Description description = {stream, table_load(table->id)};
+	bool was_nowhere = description.record->life.place == PLACE_NOWHERE;
+	bool was_missing = table->was_missing;
+
+	table->gate = (LogPoint){0};
+	if (!attempt_on_table(stream, table, take_definition, &description))
+		return;
+
+	/* The first time, the statement that took it away may lie just beyond the gate. */
+	table->was_missing = description.is_missing;
+	if (description.is_missing && was_missing)
+	{
+		enrol_mark_dropped(stream->registry, table, "the table does not exist in MySQL", false);
+		return;
+	}
+	registry_reload(stream->registry, table->id);
+	if (was_nowhere)
+		doubt_earlier_children(stream->registry, table);
+	stream_save_position(stream, &stream->main.applied);
+}

@@ -1,0 +1,57 @@
+/*
+ * failure.c
+ *		What an error means, for every kind of worker.
+ *
+ * The stream, polling, copies and destinations all ask here, and each then carries the answer out
+ * in its own way.  The questions are whether the error will pass by itself, and whether it is one
+ * table's.  A table's trouble must never stop its source, and a source's must never stop a table.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "target/blame.h"
+#include "worker/failure.h"
+
+#define RETRY_MS 2000
+
+/* Whether someone else was in the way, in Postgres or in MySQL. */
+static bool
+is_conflict(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK;
+}
+
+Remedy
+failure_decide(const ErrorData *error, WriteCare care)
+{
+	int code = error->sqlerrcode;
+
+	if (code == ERRCODE_SUPERSEDED)
+		return REMEDY_START_OVER;
+	if (blame.table == NULL)
+		return error_is_transient(error) || is_conflict(error) ? REMEDY_RECONNECT : REMEDY_STOP;
+	if (code == ERRCODE_NEEDS_MEND)
+		return REMEDY_MEND;
+	if (code == ERRCODE_NEEDS_DEFINITION)
+		return REMEDY_REDEFINE;
+
+	/* MySQL is not asked while rows are written, so a lost link is that to a target's server. */
+	if (is_conflict(error) ||
+		(blame.writing && ERRCODE_TO_CATEGORY(code) == ERRCODE_CONNECTION_EXCEPTION))
+		return REMEDY_LATER;
+
+	/* What is full may be shared memory, of which only the direct writer needs any. */
+	if (blame.writing && code == ERRCODE_DISK_FULL && care == WRITE_QUICKLY)
+		return REMEDY_MORE_CARE;
+	if (error_is_transient(error))
+		return REMEDY_RECONNECT;
+	return blame.writing && care < WRITE_ONE_BY_ONE ? REMEDY_MORE_CARE : REMEDY_STOP;
+}
+
+TimestampTz
+failure_retry_time(void)
+{
+	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS);
+}

@@ -1,0 +1,343 @@
+/*
+ * stream_worker.c
+ *		The stream worker, of which each running source has one.
+ *
+ * It takes turns at four things: a batch of the main lane, some batches of the catch-up lane if
+ * any table is behind, a refresh if any rows are suspect, and housekeeping when that is due.  It
+ *keeps nothing across a change of configuration or a failure of the source as a whole, but exits,
+ *to be started again.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/events.h"
+#include "catalog/unpublished.h"
+#include "mysql/dump.h"
+#include "target/blame.h"
+#include "worker/poll_worker.h"
+#include "worker/process.h"
+#include "worker/stream.h"
+#include "worker/unlogged.h"
+#include "worker/attach.h"
+#include "worker/catch_up.h"
+#include "worker/failure.h"
+#include "worker/housekeeping.h"
+#include "worker/lane.h"
+#include "worker/mending.h"
+
+#define LAG_MEASURE_MS 1000
+
+/* A worker that has lasted this long is no longer counted as failing. */
+#define HEALTHY_AFTER_MS 1000
+
+PGDLLEXPORT void mysql_cdc_stream_main(Datum argument);
+
+/* What to add to MySQL's Unix time to get our own. */
+static int64
+measure_clock_offset(Origin *origin)
+{
+	QueryResult *now;
+
+	if (!origin->online)
+		return SetEpochTimestamp();
+	now = connection_quick_query(origin->connection,
+								 "SELECT ROUND(UNIX_TIMESTAMP(NOW(6)) * 1000000)");
+	return GetCurrentTimestamp() - strtoi64(result_value(now, 0, 0), NULL, 10);
+}
+
+/*
+ * A server may go on sending heartbeats for a log that has been reset.  Raises if the log now ends
+ * before our position, or if what lies after it has not come since the last look.
+ */
+static void
+check_idle_log(Stream *stream)
+{
+	static LogPoint behind_at;
+	LogPoint applied = stream->main.applied.point;
+	int order = point_compare(applied, server_log_end(stream->origin->connection, NULL));
+
+	if (order > 0)
+		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST), errmsg("the binary log has been reset"));
+	if (order < 0 && point_compare(applied, behind_at) == 0)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("MySQL has stopped sending its binary log"));
+	behind_at = order < 0 ? applied : (LogPoint){0};
+}
+
+static void
+report_progress(Stream *stream, int64 clock_offset, TimestampTz started)
+{
+	static TimestampTz measured_at;
+	const Reader *reader = stream->main.reader;
+	const SourcePosition *applied = &stream->main.applied;
+	StreamReport *report = &stream->report;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (reader->drained && !report->drained)
+		pgstat_report_stat(true);
+	if (reader->drained != report->drained)
+		pgstat_report_activity(reader->drained ? STATE_IDLE : STATE_RUNNING, "streaming");
+	report->applied = applied->point;
+	strlcpy(report->file_name, applied->file_name, LOG_FILE_NAME_SIZE);
+	report->drained = reader->drained;
+	if (reader->drained)
+	{
+		report->current_as_of = now;
+		report->lag_bytes = 0;
+		if (TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
+		{
+			check_idle_log(stream);
+			measured_at = now;
+		}
+	}
+	else
+	{
+		if (reader->commit_time != 0)
+			report->current_as_of =
+				Max(report->current_as_of, Min(reader->commit_time + clock_offset, now));
+		if (stream->origin->online &&
+			TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
+		{
+			report->lag_bytes = server_bytes_after(stream->origin->connection, applied->file_name,
+												   applied->point.offset);
+			measured_at = now;
+		}
+	}
+
+	shared_lock(true);
+	stream->slot->report = *report;
+	if (TimestampDifferenceExceeds(started, now, HEALTHY_AFTER_MS))
+		stream->slot->failures = 0;
+	shared_unlock();
+}
+
+/* Only now is the source known to work, as what failed before may have been its first batch. */
+static void
+declare_streaming(Stream *stream)
+{
+	SourceRecord *source = stream->origin->source;
+
+	if (source->last_error == NULL)
+		return;
+	stream_begin(stream);
+	source_set_state(stream->source_id, "streaming", NULL);
+	event_record(stream->source_id, "reconnect", "streaming again");
+	process_commit();
+	source->last_error = NULL;
+}
+
+static bool
+has_reached_stop(const Stream *stream, int64 clock_offset)
+{
+	const Reader *reader = stream->main.reader;
+
+	/* A commit may take a moment to show in the log, and MariaDB logs only whole seconds. */
+	return reader->stopped ||
+		   (reader->stop.time != 0 && reader->drained &&
+			GetCurrentTimestamp() > reader->stop.time + clock_offset + 2 * USECS_PER_SEC);
+}
+
+/* Tables that are behind get there first, but copies are not waited for. */
+static void
+pause_at_stop(Stream *stream)
+{
+	while (stream->catch_up.reader != NULL)
+		catch_up_run(stream);
+	process_begin(0);
+	source_lock(stream->source_id, ExclusiveLock);
+	if (source_running_generation(stream->source_id) != stream->origin->source->generation)
+		raise_superseded();
+	stream_save_position(stream, &stream->main.applied);
+	source_set_stop(stream->source_id, NULL);
+	source_set_running(stream->source_id, false);
+	event_record(stream->source_id, "configuration",
+				 psprintf("paused at %s", stream->origin->source->stop_at));
+	process_commit();
+}
+
+/*
+ * Reading blocks until the next heartbeat at worst, deaf to our latch.  That must not hold up
+ * any other work.  And where the client library cannot have read ahead, we can do the waiting
+ * ourselves.
+ */
+static bool
+main_lane_is_ready(Stream *stream, LogPoint first_end)
+{
+	Reader *reader = stream->main.reader;
+
+	if (stream->catch_up.reader != NULL || stream_tending_is_due(stream) || mending_is_due(stream))
+		return reader_has_input(reader);
+	if (!reader->drained &&
+		!(reader->saw_format && point_compare(reader->position.point, first_end) == 0))
+		return true;
+	return reader_await_input(reader);
+}
+
+static void
+follow_log(Stream *stream)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "turn", ALLOCSET_DEFAULT_SIZES);
+	int64 clock_offset = measure_clock_offset(stream->origin);
+	TimestampTz started = GetCurrentTimestamp();
+	LogPoint first_end =
+		stream->origin->online ? server_log_end(stream->origin->connection, NULL) : (LogPoint){0};
+
+	stream->origin->first_end = first_end;
+	pgstat_report_activity(STATE_RUNNING, "streaming");
+	stream->housekeeping_due = started;
+	MemoryContextSwitchTo(context);
+	while (stream->requests == shared_peek(&stream->slot->requests))
+	{
+		LogPoint until;
+
+		process_serve_interrupts();
+		stream_watch_address(stream);
+		unlogged_watch(stream);
+		if (stream_tending_is_due(stream))
+			housekeeping_run(stream);
+		if (stream->catch_up.reader != NULL)
+			catch_up_run(stream);
+		until = mending_take_turn(stream);
+
+		if (point_is_valid(until) || main_lane_is_ready(stream, first_end))
+		{
+			lane_advance(stream, &stream->main, until);
+			if (stream->main.reader->drained || spool_size(stream->main.reader->spool) > 0)
+				declare_streaming(stream);
+			report_progress(stream, clock_offset, started);
+		}
+		if (has_reached_stop(stream, clock_offset))
+		{
+			pause_at_stop(stream);
+			return;
+		}
+		MemoryContextReset(context);
+	}
+}
+
+static void
+load_source(void *arg)
+{
+	Stream *stream = arg;
+	SourceRecord *source;
+
+	/* A request comes after its caller has locked the source, so we see what these were for. */
+	stream->requests = shared_peek(&stream->slot->requests);
+	process_begin(stream->source_id);
+	source = source_load(stream->source_id);
+	if (source == NULL || !source->running)
+		raise_superseded();
+	process_identify(source, &stream->main.applied);
+	stream->origin = origin_create(source);
+	unpublished_mark_all();
+	process_commit();
+}
+
+static void
+connect_to_origin(void *arg)
+{
+	origin_connect(arg);
+}
+
+/* With an archive, there may be work to do while the server is down. */
+static void
+connect_or_recall(Stream *stream)
+{
+	Origin *origin = stream->origin;
+	ErrorData *error = process_try(connect_to_origin, origin);
+
+	if (error == NULL)
+		return;
+	if (origin->restore_command == NULL || origin->source->server_identity == NULL)
+		ReThrowError(error);
+	stream->outage = error;
+	stream_begin(stream);
+	origin_recall(origin);
+	process_commit();
+}
+
+static void
+run_source(void *arg)
+{
+	Stream *stream = arg;
+
+	pgstat_report_activity(STATE_RUNNING, "connecting");
+	connect_or_recall(stream);
+	if (stream->origin->online)
+		attach_check_server(stream);
+	stream->report.fingerprint = stream->origin->fingerprint;
+	shared_lock(true);
+	stream->slot->report.fingerprint = stream->origin->fingerprint;
+	shared_unlock();
+	if (stream->origin->polled)
+	{
+		poll_worker_run(stream);
+		return;
+	}
+	attach_to_log(stream);
+	follow_log(stream);
+}
+
+static void
+record_failure(Stream *stream, const ErrorData *error)
+{
+	const char *summary = error_summary(error);
+	SourceRecord *source;
+
+	process_begin(stream->source_id);
+	source = source_load(stream->source_id);
+	if (source != NULL &&
+		(stream->origin == NULL || stream->origin->source->generation == source->generation))
+	{
+		if (source->last_error == NULL || strcmp(source->last_error, summary) != 0)
+			event_record(stream->source_id, "error", summary);
+		source_set_state(stream->source_id,
+						 failure_decide(error, WRITE_ONE_BY_ONE) == REMEDY_RECONNECT ? "retrying" :
+																					   "error",
+						 summary);
+	}
+	process_commit();
+}
+
+void
+mysql_cdc_stream_main(Datum argument)
+{
+	static Stream stream = {.main.id = LANE_MAIN, .catch_up.id = LANE_CATCH_UP};
+	ErrorData *error;
+
+	stream.source_id = process_start(argument);
+	stream.slot = shared_attach(stream.source_id, true);
+	if (stream.slot == NULL)
+		proc_exit(0);
+
+	error = process_try(load_source, &stream);
+	if (error != NULL && error->sqlerrcode == ERRCODE_SUPERSEDED)
+		shared_give_up(stream.slot, stream.requests);
+	if (error == NULL)
+		error = process_try(run_source, &stream);
+	blame_table(NULL);
+	if (error == NULL || error->sqlerrcode == ERRCODE_SUPERSEDED)
+		proc_exit(0);
+
+	/* That the archive has come to its end is no news while the server is down. */
+	if (stream.outage != NULL && error->sqlerrcode == ERRCODE_NOT_IN_ARCHIVE)
+		error = stream.outage;
+	process_log(error);
+	if (error->sqlerrcode == ERRCODE_LOG_POSITION_LOST)
+		attach_give_up_position(&stream, error->message);
+	else if (error->sqlerrcode == ERRCODE_CASCADES_OMITTED)
+		attach_distrust_cascade_logging(&stream, error->message);
+	else
+		record_failure(&stream, error);
+
+	/* Copy workers would wait much longer on a dead link, or go on trusting the server. */
+	if (error->sqlerrcode == ERRCODE_LINK_HUNG || error->sqlerrcode == ERRCODE_CASCADES_OMITTED)
+		shared_terminate(MyDatabaseId, stream.source_id);
+	proc_exit(0);
+}
