@@ -10,16 +10,16 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "catalog/horizon.h"
 #include "catalog/home.h"
+#include "catalog/horizon.h"
 #include "catalog/shared.h"
 #include "catalog/unpublished.h"
 #include "catalog/version.h"
-#include "destination/ddl_effects.h"
-#include "report/progress.h"
-#include "stream/archive.h"
-#include "worker/launcher.h"
 #include "copy/rate.h"
+#include "destination/ddl_effects.h"
+#include "log/archive.h"
+#include "report/progress.h"
+#include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
 

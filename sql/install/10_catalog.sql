@@ -79,7 +79,7 @@ CREATE TABLE table_config (
   target_columns text[],
   column_origins integer[], -- places among the source's, from 0; -1 for an added column
   column_ids integer[], -- stay the same through renames and reordering
-  author stored_regrole, -- of the options' expressions, or 0 for none; see src/target/author.c
+  author stored_regrole, -- of the options' expressions, or 0 for none; see src/relation/author.c
   former_columns jsonb -- the id and name of each column as it was before a rename or drop
 );
 CREATE INDEX ON table_config (source_id, source_database, source_table);

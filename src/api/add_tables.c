@@ -20,12 +20,12 @@
 #include "catalog/poll.h"
 #include "feed/scrub.h"
 #include "poll/columns.h"
+#include "relation/names.h"
+#include "relation/relation.h"
 #include "report/hint.h"
-#include "stream/enrol.h"
+#include "shape/rules.h"
+#include "source/enrol.h"
 #include "target/create.h"
-#include "target/names.h"
-#include "target/relation.h"
-#include "target/rules.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_add_table);
 PG_FUNCTION_INFO_V1(mysql_cdc_add_tables);

@@ -11,15 +11,15 @@
 #include "api/arguments.h"
 #include "api/options.h"
 #include "catalog/events.h"
-#include "feed/scrub.h"
-#include "poll/columns.h"
-#include "stream/enrol.h"
-#include "target/author.h"
-#include "target/remote.h"
-#include "target/reveal.h"
-#include "target/rules.h"
 #include "catalog/oids.h"
 #include "catalog/poll.h"
+#include "feed/scrub.h"
+#include "poll/columns.h"
+#include "relation/author.h"
+#include "shape/reveal.h"
+#include "shape/rules.h"
+#include "source/enrol.h"
+#include "write/remote.h"
 
 static void
 prepare_to_copy(TableRecord *table, const char *reason)

@@ -6,7 +6,7 @@
 #define API_ALTER_H
 
 #include "catalog/table.h"
-#include "stream/origin.h"
+#include "source/origin.h"
 
 typedef struct OptionChange
 {

@@ -8,7 +8,7 @@
 #include "fmgr.h"
 
 #include "catalog/table.h"
-#include "stream/origin.h"
+#include "source/origin.h"
 
 /* NULL if the argument is, unless it is required, which raises and names it. */
 extern char *argument_text(FunctionCallInfo fcinfo, int number);

@@ -7,7 +7,7 @@
 #include "api/holdup.h"
 #include "catalog/shared.h"
 #include "catalog/totals.h"
-#include "stream/enrol.h"
+#include "source/enrol.h"
 
 const char *
 holdup_describe(int source_id)

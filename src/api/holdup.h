@@ -6,7 +6,7 @@
 #define API_HOLDUP_H
 
 #include "catalog/table.h"
-#include "stream/origin.h"
+#include "source/origin.h"
 
 /* Why the source, or else one of its tables, is being tried again; or NULL. */
 extern const char *holdup_describe(int source_id);

@@ -17,10 +17,10 @@
 #include "api/alter.h"
 #include "api/overlap.h"
 #include "catalog/poll.h"
-#include "target/author.h"
-#include "target/names.h"
-#include "target/reveal.h"
-#include "target/rules.h"
+#include "relation/author.h"
+#include "relation/names.h"
+#include "shape/reveal.h"
+#include "shape/rules.h"
 
 typedef struct Overlap
 {

@@ -6,7 +6,7 @@
 #define API_OVERLAP_H
 
 #include "catalog/pattern.h"
-#include "stream/origin.h"
+#include "source/origin.h"
 
 /* The records of those tables. */
 extern List *overlap_tables(const PatternRecord *pattern);

@@ -16,7 +16,7 @@
 #include "catalog/events.h"
 #include "catalog/shared.h"
 #include "catalog/totals.h"
-#include "stream/stop.h"
+#include "log/stop.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_pause);
 PG_FUNCTION_INFO_V1(mysql_cdc_resume);

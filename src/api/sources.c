@@ -22,9 +22,9 @@
 #include "catalog/events.h"
 #include "catalog/poll.h"
 #include "catalog/shared.h"
+#include "log/archive.h"
 #include "mysql/requirements.h"
-#include "stream/archive.h"
-#include "stream/locate.h"
+#include "source/locate.h"
 #include "target/create.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_validate_options);

@@ -7,9 +7,9 @@
 #include "postgres.h"
 
 #include "api/start.h"
-#include "stream/enrol.h"
-#include "stream/locate.h"
-#include "target/rules.h"
+#include "shape/rules.h"
+#include "source/enrol.h"
+#include "source/locate.h"
 
 #define START_HINT                                                                                 \
 	"Give a file and an offset between transactions, as in 'binlog.000012:4', or a GTID set."

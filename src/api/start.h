@@ -6,7 +6,7 @@
 #define API_START_H
 
 #include "catalog/table.h"
-#include "stream/origin.h"
+#include "source/origin.h"
 
 /*
  * For a table that has just been put in the catalog.  Raises if its start_at is no place to start.

@@ -16,9 +16,9 @@
 #include "api/options.h"
 #include "base/compat.h"
 #include "catalog/events.h"
-#include "stream/enrol.h"
+#include "relation/relation.h"
+#include "source/enrol.h"
 #include "target/create.h"
-#include "target/relation.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_list_tables);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_table);

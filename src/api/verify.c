@@ -4,8 +4,8 @@
  *
  * A comparison reads MySQL in short snapshots, waits for the stream to pass the last of them, and
  * then reads the target.  What was written in between shows up as a difference too, so the keys
- *that differ are compared again, until their number has settled.  A key is dropped once the sides
- *agree on it, or both have changed it.  No snapshot is open in MySQL while we wait.
+ * that differ are compared again, until their number has settled.  A key is dropped once the sides
+ * agree on it, or both have changed it.  No snapshot is open in MySQL while we wait.
  *
  * Repairs come last and together, since they hold the stream up until the transaction ends.
  */
@@ -28,16 +28,16 @@
 #include "api/holdup.h"
 #include "base/compat.h"
 #include "catalog/events.h"
+#include "catalog/oids.h"
 #include "catalog/settings.h"
 #include "catalog/totals.h"
+#include "copy/mend.h"
 #include "poll/columns.h"
 #include "report/progress.h"
 #include "report/waiting.h"
-#include "stream/echo.h"
+#include "source/echo.h"
 #include "target/provisional.h"
-#include "verify/mend.h"
 #include "worker/poll_worker.h"
-#include "catalog/oids.h"
 
 /* For so many rechecks in a row nothing must be dropped; for fewer if they take long. */
 #define STEADY_QUICK_CHECKS 12

@@ -46,7 +46,7 @@ typedef struct TableOptions
 	const char *source_column; /* the target is shared, and this column has `shard` in our rows */
 	const char *shard;
 
-	/* Our own notes on those; see target/rules.c. */
+	/* Our own notes on those; see shape/rules.c. */
 	bool lenient;
 	List *absent_columns;
 	const char *doubt;

@@ -24,7 +24,7 @@ typedef struct TableRecord
 	const char *name;
 	Oid owner; /* who added it */
 	TableOptions options;
-	Oid author; /* of their expressions, and saved with them; see target/author.c */
+	Oid author; /* of their expressions, and saved with them; see relation/author.c */
 	LogPoint added_at;
 	Oid target;
 	const char *target_schema;
@@ -44,7 +44,7 @@ typedef struct TableRecord
 	int64 rows_estimated;
 	Oid leftover;				 /* a staging table of version 1.0's */
 	Oid link_table;				 /* see target/links.h */
-	const char *former_database; /* these two are mostly NULL; see stream/reconcile.c */
+	const char *former_database; /* these two are mostly NULL; see follow/reconcile.c */
 	const char *former_name;
 } TableRecord;
 
@@ -119,7 +119,7 @@ extern void table_set_lacks_indexes(int id, bool lacks);
 /* One that lacks some, and streams or is free to catch up; or 0. */
 extern int table_find_lacking_indexes(int source_id);
 
-/* See stream/confirm.c.  The list leaves out tables that have failed or left the log. */
+/* See source/confirm.c.  The list leaves out tables that have failed or left the log. */
 extern void table_set_keys_unconfirmed(int id, bool unconfirmed);
 extern List *table_ids_keys_unconfirmed(int source_id);
 

@@ -19,10 +19,10 @@
 
 #include "catalog/suspects.h"
 #include "copy/compare.h"
-#include "target/blame.h"
+#include "copy/differences.h"
+#include "relation/blame.h"
+#include "shape/source_key.h"
 #include "target/links.h"
-#include "target/source_key.h"
-#include "verify/differences.h"
 
 typedef struct RangeComparison
 {

@@ -10,12 +10,12 @@
 #include "catalog/events.h"
 #include "catalog/horizon.h"
 #include "copy/load.h"
-#include "target/blame.h"
+#include "relation/blame.h"
 #include "target/contents.h"
-#include "target/direct.h"
 #include "target/indexes.h"
 #include "target/links.h"
-#include "target/publication.h"
+#include "write/direct.h"
+#include "write/publication.h"
 
 /* A row of this size may be more than Postgres can hold, and is then worth naming. */
 #define HUGE_ROW_BYTES ((size_t) 8 * 1024 * 1024)

@@ -23,14 +23,14 @@
 #include "utils/memutils.h"
 
 #include "catalog/suspects.h"
+#include "copy/mend.h"
 #include "copy/refresh.h"
 #include "copy/snapshot.h"
-#include "stream/watch.h"
-#include "target/blame.h"
+#include "relation/blame.h"
+#include "shape/source_key.h"
+#include "source/watch.h"
 #include "target/links.h"
 #include "target/provisional.h"
-#include "target/source_key.h"
-#include "verify/mend.h"
 
 /* With many more, MySQL's optimizer may give up on the index. */
 #define KEYS_PER_QUERY 500

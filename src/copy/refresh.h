@@ -5,7 +5,7 @@
 #ifndef COPY_REFRESH_H
 #define COPY_REFRESH_H
 
-#include "stream/registry.h"
+#include "source/registry.h"
 
 typedef struct Refresh
 {

@@ -19,7 +19,7 @@
 #include "copy/rate.h"
 #include "copy/scan.h"
 #include "copy/snapshot.h"
-#include "target/source_key.h"
+#include "shape/source_key.h"
 
 /* What a short read aims at, and how many times that it may take before it is broken off. */
 #define READ_MS 200

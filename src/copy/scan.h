@@ -6,8 +6,8 @@
 #define COPY_SCAN_H
 
 #include "catalog/ranges.h"
-#include "stream/origin.h"
-#include "target/shape.h"
+#include "shape/shape.h"
+#include "source/origin.h"
 
 typedef struct TableScan
 {

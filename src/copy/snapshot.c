@@ -23,8 +23,8 @@
 
 #include "copy/snapshot.h"
 #include "mysql/requirements.h"
+#include "relation/mapping.h"
 #include "report/waiting.h"
-#include "target/mapping.h"
 
 #define COMMIT_POLL_MS 2
 #define COMMIT_PATIENCE_MS 1000

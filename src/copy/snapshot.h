@@ -6,7 +6,7 @@
 #define COPY_SNAPSHOT_H
 
 #include "catalog/ranges.h"
-#include "stream/origin.h"
+#include "source/origin.h"
 
 /* What the caller needs to know of a snapshot's place. */
 typedef enum Precision

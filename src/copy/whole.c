@@ -8,12 +8,12 @@
 #include "postgres.h"
 
 #include "catalog/events.h"
+#include "copy/mend.h"
 #include "copy/whole.h"
-#include "target/blame.h"
+#include "relation/blame.h"
 #include "target/contents.h"
 #include "target/links.h"
 #include "target/provisional.h"
-#include "verify/mend.h"
 
 #define LINK_BATCH_BYTES ((size_t) 8 * 1024 * 1024)
 
@@ -93,7 +93,8 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 		differences_close(&differences);
 	}
 
-	pass.resends = compares && !void_rows && !table->life.first_fill && table->life.wants_all_rows && table->options.feed;
+	pass.resends = compares && !void_rows && !table->life.first_fill &&
+				   table->life.wants_all_rows && table->options.feed;
 	if (!table->life.first_fill && !void_rows && (pass.resends || shape->mode == MODE_NONE))
 		outlet_announce(table, FEED_TRUNCATE, stamp, NULL);
 	if (!compares || pass.resends)

@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 
 #include "destination/account.h"
-#include "stream/echo.h"
+#include "source/echo.h"
 
 #define GRANT_WORD "GRANT "
 

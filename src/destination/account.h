@@ -5,7 +5,7 @@
 #ifndef DESTINATION_ACCOUNT_H
 #define DESTINATION_ACCOUNT_H
 
-#include "stream/origin.h"
+#include "source/origin.h"
 
 /* Raises, with the GRANT, unless the account can keep a position in the DSN's database. */
 extern void account_check_position(Origin *server);

@@ -12,7 +12,7 @@
 #include "destination/ddl_effects.h"
 #include "destination/decoder.h"
 #include "destination/slot.h"
-#include "stream/echo.h"
+#include "source/echo.h"
 
 #define RECORDS_PER_CLOCK_CHECK 256
 

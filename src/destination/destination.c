@@ -24,7 +24,7 @@
 #include "destination/destination.h"
 #include "destination/outlet.h"
 #include "destination/slot.h"
-#include "target/relation.h"
+#include "relation/relation.h"
 
 typedef struct Draft
 {

@@ -12,7 +12,7 @@
 #include "nodes/pg_list.h"
 
 #include "mysql/dsn.h"
-#include "stream/origin.h"
+#include "source/origin.h"
 
 /* What to publish, and where to. */
 typedef struct Publishing

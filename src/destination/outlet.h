@@ -8,7 +8,7 @@
 #include "utils/rel.h"
 
 #include "catalog/destination.h"
-#include "stream/origin.h"
+#include "source/origin.h"
 #include "types/literal.h"
 
 typedef struct OutletColumn

@@ -24,7 +24,7 @@
 #include "utils/memutils.h"
 
 #include "destination/writer.h"
-#include "stream/echo.h"
+#include "source/echo.h"
 
 #define MAX_PENDING_BYTES ((size_t) 2 * 1024 * 1024)
 

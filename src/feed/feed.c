@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
+#include "utils/fmgrprotos.h"
 #include "utils/json.h"
 #include "utils/jsonb.h"
-#include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
 
 #include "feed/document.h"

@@ -11,7 +11,7 @@
 #ifndef FEED_FEED_H
 #define FEED_FEED_H
 
-#include "target/mapping.h"
+#include "relation/mapping.h"
 
 typedef enum FeedOperation
 {

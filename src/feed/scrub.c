@@ -16,8 +16,8 @@
 #include "binlog/table_map.h"
 #include "catalog/events.h"
 #include "feed/scrub.h"
-#include "target/rules.h"
-#include "target/shape.h"
+#include "shape/rules.h"
+#include "shape/shape.h"
 
 /* The target's columns, sorted by what the new options make of the values that they have had. */
 typedef struct Verdict

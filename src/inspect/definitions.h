@@ -5,7 +5,7 @@
 #ifndef INSPECT_DEFINITIONS_H
 #define INSPECT_DEFINITIONS_H
 
-#include "stream/origin.h"
+#include "source/origin.h"
 
 typedef struct Definitions Definitions;
 

@@ -16,8 +16,8 @@
 #include "inspect/definitions.h"
 #include "inspect/infer.h"
 #include "inspect/inspect.h"
-#include "stream/reader.h"
-#include "target/names.h"
+#include "log/reader.h"
+#include "relation/names.h"
 
 /* In the body of a format event. */
 #define SERVER_VERSION_OFFSET 2

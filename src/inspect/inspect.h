@@ -6,7 +6,7 @@
 #define INSPECT_INSPECT_H
 
 #include "feed/sink.h"
-#include "stream/origin.h"
+#include "source/origin.h"
 
 typedef struct InspectedTable
 {

@@ -11,10 +11,10 @@
 
 #include "catalog/oids.h"
 #include "migrate/translate.h"
-#include "target/conversion.h"
+#include "relation/relation.h"
+#include "shape/conversion.h"
+#include "shape/shape.h"
 #include "target/create.h"
-#include "target/relation.h"
-#include "target/shape.h"
 
 /* Stands for "assigned the value that it had" between two triggers.  MySQL has no such time. */
 #define UNCHANGED_MARK "'4000-01-01 00:00:00+00 BC'"

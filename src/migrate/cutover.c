@@ -19,9 +19,9 @@
 #include "migrate/migrate.h"
 #include "migrate/run.h"
 #include "migrate/way_back.h"
+#include "relation/relation.h"
 #include "report/progress.h"
 #include "report/waiting.h"
-#include "target/relation.h"
 
 #define POLL_MS 5
 #define QUIET_POLL_MS 50

@@ -10,8 +10,8 @@
 
 #include "base/collation.h"
 #include "migrate/plan.h"
+#include "relation/relation.h"
 #include "target/provisional.h"
-#include "target/relation.h"
 #include "types/equality.h"
 
 #define SHAPED_ADVICE "The target does not hold MySQL's values of all its columns."

@@ -16,10 +16,10 @@
 
 #include "catalog/oids.h"
 #include "migrate/plan.h"
+#include "relation/relation.h"
 #include "report/hint.h"
+#include "shape/shape.h"
 #include "target/provisional.h"
-#include "target/relation.h"
-#include "target/shape.h"
 
 char *
 join_texts(List *texts, const char *separator)

@@ -13,7 +13,7 @@
 #include "catalog/pg_type.h"
 
 #include "migrate/shown.h"
-#include "target/mapping.h"
+#include "relation/mapping.h"
 
 typedef struct PlannedColumn
 {

@@ -13,7 +13,7 @@
 
 #include "catalog/oids.h"
 #include "migrate/run.h"
-#include "target/relation.h"
+#include "relation/relation.h"
 
 #define SAMPLE_ROWS 10
 #define SAMPLE_WIDTH 100

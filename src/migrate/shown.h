@@ -6,7 +6,7 @@
 #ifndef MIGRATE_SHOWN_H
 #define MIGRATE_SHOWN_H
 
-#include "stream/origin.h"
+#include "source/origin.h"
 
 typedef enum PartKind
 {

@@ -5,7 +5,7 @@
 #ifndef MIGRATE_WAY_BACK_H
 #define MIGRATE_WAY_BACK_H
 
-#include "stream/origin.h"
+#include "source/origin.h"
 
 typedef struct WayBack WayBack;
 

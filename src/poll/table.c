@@ -15,10 +15,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "copy/mend.h"
 #include "poll/columns.h"
 #include "poll/table.h"
-#include "target/rules.h"
-#include "verify/mend.h"
+#include "shape/rules.h"
 
 #define ROWS_PER_STEP 10000
 #define OVERLAP_MS 5000

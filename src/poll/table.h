@@ -6,7 +6,7 @@
 #define POLL_TABLE_H
 
 #include "catalog/poll.h"
-#include "verify/sides.h"
+#include "copy/sides.h"
 
 /*
  * One visit to a table, which must be allocated in a memory context that outlasts its steps.  Each

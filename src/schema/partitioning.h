@@ -4,8 +4,8 @@
  *
  * Partitions matter for one reason: dropping or truncating one removes rows that the log does not
  * list.  The bounds say which rows those are.  Not knowing the bounds is always safe, and only
- *costs a comparison with MySQL when a partition goes.  So whatever is not understood is left
- *unknown.
+ * costs a comparison with MySQL when a partition goes.  So whatever is not understood is left
+ * unknown.
  */
 #ifndef SCHEMA_PARTITIONING_H
 #define SCHEMA_PARTITIONING_H

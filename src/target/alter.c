@@ -7,12 +7,12 @@
  */
 #include "postgres.h"
 
+#include "relation/relation.h"
 #include "target/alter.h"
 #include "target/links.h"
 #include "target/locks.h"
 #include "target/provisional.h"
 #include "target/refill.h"
-#include "target/relation.h"
 
 /* Whether an expression is given the same values of the same types as before. */
 static bool

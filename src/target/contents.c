@@ -6,9 +6,9 @@
 
 #include "utils/builtins.h"
 
+#include "relation/relation.h"
 #include "target/contents.h"
 #include "target/provisional.h"
-#include "target/relation.h"
 
 bool
 target_has_repeated_key(Oid relation, List *names, const bool *key, const char *condition)

@@ -5,7 +5,7 @@
 #ifndef TARGET_CONTENTS_H
 #define TARGET_CONTENTS_H
 
-#include "target/shape.h"
+#include "shape/shape.h"
 
 /* Whether two rows that meet a condition agree in the `key` among these columns, or in all. */
 extern bool target_has_repeated_key(Oid relation, List *names, const bool *key,

@@ -20,15 +20,15 @@
 #include "catalog/oids.h"
 #include "catalog/source.h"
 #include "catalog/unpublished.h"
+#include "relation/names.h"
+#include "relation/relation.h"
+#include "shape/rules.h"
 #include "target/create.h"
 #include "target/indexes.h"
 #include "target/links.h"
-#include "target/names.h"
 #include "target/provisional.h"
-#include "target/relation.h"
-#include "target/remote.h"
-#include "target/rules.h"
 #include "target/shard.h"
+#include "write/remote.h"
 
 /*
  * InnoDB leaves a sixteenth of each page free.  So do we, as an update that fits on its row's page

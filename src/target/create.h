@@ -7,7 +7,7 @@
 #ifndef TARGET_CREATE_H
 #define TARGET_CREATE_H
 
-#include "target/shape.h"
+#include "shape/shape.h"
 
 /*
  * Makes an empty target without indexes, as the table's owner.  `name` may be NULL.  A shard

@@ -6,10 +6,10 @@
 
 #include "access/table.h"
 
+#include "relation/relation.h"
 #include "target/identity.h"
 #include "target/locks.h"
-#include "target/publication.h"
-#include "target/relation.h"
+#include "write/publication.h"
 
 /* REPLICA IDENTITY NOTHING is the user's own choice, and stays. */
 static bool

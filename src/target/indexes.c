@@ -17,11 +17,11 @@
 
 #include "catalog/oids.h"
 #include "catalog/source.h"
+#include "relation/relation.h"
 #include "target/identity.h"
 #include "target/indexes.h"
 #include "target/locks.h"
-#include "target/lookup.h"
-#include "target/relation.h"
+#include "write/lookup.h"
 
 #define MAX_BYTES_PER_CHARACTER 4
 

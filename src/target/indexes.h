@@ -5,7 +5,7 @@
 #ifndef TARGET_INDEXES_H
 #define TARGET_INDEXES_H
 
-#include "target/shape.h"
+#include "shape/shape.h"
 
 /* Drops those that a new mapping has no use for.  `column_ids` are those of its columns. */
 extern void indexes_drop_unwanted(const Mapping *mapping, List *column_ids);

@@ -4,11 +4,11 @@
  */
 #include "postgres.h"
 
+#include "relation/relation.h"
+#include "shape/rules.h"
 #include "target/create.h"
 #include "target/indexes.h"
 #include "target/links.h"
-#include "target/relation.h"
-#include "target/rules.h"
 #include "types/compatibility.h"
 
 /* The table's own key, and the columns of its cascading foreign keys; NULL if it has no such. */

@@ -10,7 +10,7 @@
 #ifndef TARGET_LINKS_H
 #define TARGET_LINKS_H
 
-#include "target/shape.h"
+#include "shape/shape.h"
 
 typedef struct Links
 {

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "utils/guc.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
@@ -12,14 +11,15 @@
 #include "parser/parser.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/timestamp.h"
 
 #include "base/compat.h"
 #include "catalog/oids.h"
+#include "relation/relation.h"
 #include "report/waiting.h"
 #include "target/locks.h"
-#include "target/relation.h"
-#include "target/remote.h"
+#include "write/remote.h"
 
 #define LARGE_BYTES (1024 * 1024)
 

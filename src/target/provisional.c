@@ -9,8 +9,8 @@
 #include "utils/memutils.h"
 
 #include "catalog/events.h"
+#include "relation/relation.h"
 #include "target/provisional.h"
-#include "target/relation.h"
 
 char *
 provisional_name(const char *signature)

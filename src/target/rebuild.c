@@ -41,13 +41,13 @@
 #include "base/compat.h"
 #include "catalog/horizon.h"
 #include "catalog/oids.h"
+#include "relation/relation.h"
 #include "target/create.h"
-#include "target/internals.h"
 #include "target/locks.h"
 #include "target/rebuild.h"
-#include "target/relation.h"
-#include "target/remote.h"
 #include "target/rewrite.h"
+#include "write/internals.h"
+#include "write/remote.h"
 
 typedef struct Rehearsal
 {

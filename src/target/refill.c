@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
+#include "relation/relation.h"
 #include "target/rebuild.h"
 #include "target/refill.h"
-#include "target/relation.h"
 
 static void
 reshape_without_rows(void *reshaping)

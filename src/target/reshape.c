@@ -20,19 +20,19 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "relation/names.h"
+#include "relation/relation.h"
+#include "shape/rules.h"
 #include "target/create.h"
 #include "target/identity.h"
 #include "target/indexes.h"
 #include "target/locks.h"
-#include "target/names.h"
-#include "target/relation.h"
+#include "target/provisional.h"
 #include "target/reshape.h"
 #include "target/retype.h"
 #include "target/rewrite.h"
-#include "target/rules.h"
 #include "target/shard.h"
 #include "types/compatibility.h"
-#include "target/provisional.h"
 
 /* The longer name is all that remembers a NOT NULL, which may have been the user's. */
 #define PENDING_NAME "_cdc_pending"
@@ -344,8 +344,9 @@ name_columns(Reshaping *reshaping)
 			lappend(reshaping->names,
 					origin >= 0 ? list_nth(reshaping->table->target_columns, origin) : NULL);
 		if (origin >= 0 && strcmp(pending_prefix(reshaping_old_name(reshaping, i)), pending) == 0 &&
-			(pending[0] != '\0' || schema_names_equal(reshaping->old->definition->columns[origin].name,
-											   definition->columns[i].name)))
+			(pending[0] != '\0' ||
+			 schema_names_equal(reshaping->old->definition->columns[origin].name,
+								definition->columns[i].name)))
 			continue;
 		wanted[i] = pending[0] != '\0' ? pending : definition->columns[i].name;
 		if (origin >= 0)

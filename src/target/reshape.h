@@ -7,7 +7,7 @@
 
 #include "nodes/bitmapset.h"
 
-#include "target/shape.h"
+#include "shape/shape.h"
 
 /* What the rows that a table had get in its new columns.  Both arrays go by source column. */
 typedef struct ColumnFills

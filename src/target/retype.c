@@ -18,8 +18,8 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
-#include "target/exactness.h"
-#include "target/relation.h"
+#include "relation/relation.h"
+#include "shape/exactness.h"
 #include "target/retype.h"
 
 char *

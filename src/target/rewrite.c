@@ -26,7 +26,7 @@
 #include "base/compat.h"
 #include "catalog/horizon.h"
 #include "catalog/oids.h"
-#include "target/relation.h"
+#include "relation/relation.h"
 #include "target/retype.h"
 #include "target/rewrite.h"
 

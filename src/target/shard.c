@@ -14,12 +14,12 @@
 
 #include "catalog/oids.h"
 #include "catalog/source.h"
+#include "relation/names.h"
+#include "relation/relation.h"
+#include "shape/rules.h"
 #include "target/create.h"
-#include "target/names.h"
-#include "target/relation.h"
 #include "target/retype.h"
 #include "target/rewrite.h"
-#include "target/rules.h"
 #include "target/shard.h"
 #include "types/compatibility.h"
 

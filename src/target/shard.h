@@ -5,7 +5,7 @@
 #ifndef TARGET_SHARD_H
 #define TARGET_SHARD_H
 
-#include "target/shape.h"
+#include "shape/shape.h"
 
 /* Whether other tables feed a relation as its shards. */
 extern bool shard_has_siblings(const TableRecord *table, Oid relation);

@@ -4,7 +4,7 @@
  *
  * This follows a RENAME that hands one replicated table's name to another, with no need to ask
  * MySQL for anything.  Rows that are the same stay untouched.  Where a large target's columns
- *change too, it gets new storage instead, so that its readers need not wait.
+ * change too, it gets new storage instead, so that its readers need not wait.
  *
  * In the SQL, old rows are "t" and new ones "c".
  */
@@ -13,17 +13,17 @@
 #include "access/table.h"
 #include "utils/builtins.h"
 
+#include "relation/relation.h"
 #include "target/contents.h"
 #include "target/create.h"
-#include "target/deferrable.h"
 #include "target/locks.h"
 #include "target/provisional.h"
-#include "target/publication.h"
 #include "target/refill.h"
-#include "target/relation.h"
-#include "target/remote.h"
 #include "target/takeover.h"
 #include "types/equality.h"
+#include "write/deferrable.h"
+#include "write/publication.h"
+#include "write/remote.h"
 
 /* Columns that the user has added, and their values in terms of "t". */
 typedef struct OwnColumns

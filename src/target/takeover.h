@@ -5,7 +5,7 @@
 #ifndef TARGET_TAKEOVER_H
 #define TARGET_TAKEOVER_H
 
-#include "target/mapping.h"
+#include "relation/mapping.h"
 
 /*
  * Makes the target hold just the rows of another relation, whose `columns` are those of

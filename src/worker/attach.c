@@ -17,10 +17,10 @@
 #include "catalog/events.h"
 #include "mysql/dump.h"
 #include "mysql/requirements.h"
-#include "stream/enrol.h"
-#include "stream/locate.h"
-#include "worker/process.h"
+#include "source/enrol.h"
+#include "source/locate.h"
 #include "worker/attach.h"
+#include "worker/process.h"
 
 #define START_OVER_HINT                                                                            \
 	"Point the source at the right server with mysql_cdc.alter_source(), or call "                 \

@@ -15,8 +15,8 @@
 #include "utils/memutils.h"
 
 #include "catalog/events.h"
-#include "stream/doubt.h"
-#include "target/blame.h"
+#include "relation/blame.h"
+#include "source/doubt.h"
 #include "target/provisional.h"
 #include "worker/attempt.h"
 #include "worker/process.h"

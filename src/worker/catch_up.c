@@ -7,7 +7,7 @@
  * that the lane has already passed waits for the next round.
  *
  * A table that is held for a snapshot goes only as far as that.  The lane then closes, and is
- *opened again for the others.
+ * opened again for the others.
  */
 #include "postgres.h"
 
@@ -15,10 +15,10 @@
 #include "utils/timestamp.h"
 
 #include "catalog/deferred.h"
-#include "worker/process.h"
+#include "source/doubt.h"
 #include "worker/catch_up.h"
-#include "stream/doubt.h"
 #include "worker/lane.h"
+#include "worker/process.h"
 
 /* Enough longer than a batch of the main lane that the gap closes under any load. */
 #define TURN_MS 2000

@@ -13,7 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "poll/columns.h"
-#include "target/blame.h"
+#include "relation/blame.h"
 #include "target/locks.h"
 #include "worker/copy_job.h"
 #include "worker/process.h"

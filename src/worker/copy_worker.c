@@ -29,7 +29,7 @@
 #include "copy/load.h"
 #include "copy/rate.h"
 #include "copy/snapshot.h"
-#include "target/blame.h"
+#include "relation/blame.h"
 #include "target/locks.h"
 #include "worker/copy_job.h"
 #include "worker/failure.h"

@@ -28,9 +28,9 @@
 #include "destination/decoder.h"
 #include "destination/destination.h"
 #include "destination/slot.h"
-#include "stream/echo.h"
-#include "worker/process.h"
+#include "source/echo.h"
 #include "worker/failure.h"
+#include "worker/process.h"
 
 #define BATCH_MS 500
 #define POLL_MS 10

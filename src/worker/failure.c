@@ -10,7 +10,7 @@
 
 #include "utils/timestamp.h"
 
-#include "target/blame.h"
+#include "relation/blame.h"
 #include "worker/failure.h"
 
 #define RETRY_MS 2000

@@ -7,7 +7,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "target/batch.h"
+#include "write/batch.h"
 
 typedef enum Remedy
 {

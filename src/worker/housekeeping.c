@@ -12,18 +12,18 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "stream/confirm.h"
-#include "stream/enrol.h"
-#include "stream/reconcile.h"
-#include "target/indexes.h"
-#include "worker/process.h"
-#include "worker/unlogged.h"
-#include "worker/housekeeping.h"
 #include "catalog/suspects.h"
+#include "follow/reconcile.h"
+#include "source/confirm.h"
+#include "source/enrol.h"
+#include "target/indexes.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
 #include "worker/catch_up.h"
+#include "worker/housekeeping.h"
+#include "worker/process.h"
 #include "worker/schedule.h"
+#include "worker/unlogged.h"
 
 #define INTERVAL_MS 1000
 #define TIDY_INTERVAL_MS 2000

@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "stream/applier.h"
+#include "follow/dispatch.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
 #include "worker/lane.h"
@@ -43,7 +43,7 @@ apply_batch(void *arg)
 	/* DDL writes to the catalog as it goes, so it cannot leave the lock for last. */
 	process_begin(reader->has_statement ? stream->source_id : 0);
 	limit_lock_waits_for_rows();
-	applier = apply_spool(stream->registry, batch->lane->id, reader, batch->attempt.troubled);
+	applier = dispatch_spool(stream->registry, batch->lane->id, reader, batch->attempt.troubled);
 	attempt_confirm(stream);
 
 	applier_save_counts(applier);

@@ -14,17 +14,17 @@
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
-#include "poll/table.h"
-#include "stream/echo.h"
-#include "stream/enrol.h"
-#include "target/blame.h"
-#include "worker/poll_worker.h"
-#include "worker/process.h"
-#include "worker/unlogged.h"
 #include "copy/snapshot.h"
+#include "poll/table.h"
+#include "relation/blame.h"
+#include "source/echo.h"
+#include "source/enrol.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
 #include "worker/housekeeping.h"
+#include "worker/poll_worker.h"
+#include "worker/process.h"
+#include "worker/unlogged.h"
 
 #define DISCOVERY_MS 5000
 

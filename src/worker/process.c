@@ -13,14 +13,14 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/events.h"
 #include "catalog/settings.h"
 #include "catalog/shared.h"
 #include "catalog/version.h"
+#include "relation/blame.h"
 #include "report/waiting.h"
-#include "stream/echo.h"
-#include "target/blame.h"
+#include "source/echo.h"
 #include "worker/process.h"
-#include "catalog/events.h"
 
 static const char *source_name;
 static const SourcePosition *source_position;

@@ -6,8 +6,8 @@
  * for mending.c.  What is left is to say when each step begins and ends.
  *
  * MySQL shows today's table, so it is no use asking while the main lane has yet to see DDL on it,
- *or further causes for doubt.  A table therefore waits at a gate: the end of the log when it was
- *found waiting.  That also lets one comparison serve for a whole backlog of doubtful statements.
+ * or further causes for doubt.  A table therefore waits at a gate: the end of the log when it was
+ * found waiting.  That also lets one comparison serve for a whole backlog of doubtful statements.
  */
 #include "postgres.h"
 
@@ -17,17 +17,17 @@
 #include "catalog/events.h"
 #include "catalog/suspects.h"
 #include "copy/load.h"
-#include "stream/doubt.h"
-#include "stream/enrol.h"
-#include "stream/outlet.h"
+#include "feed/outlet.h"
+#include "shape/source_key.h"
+#include "source/doubt.h"
+#include "source/enrol.h"
 #include "target/alter.h"
 #include "target/links.h"
-#include "target/publication.h"
-#include "target/source_key.h"
+#include "target/locks.h"
 #include "worker/attempt.h"
 #include "worker/describe.h"
 #include "worker/schedule.h"
-#include "target/locks.h"
+#include "write/publication.h"
 
 /* Each holds locks until the commit, and the stream stands still meanwhile. */
 #define MAX_STEPS_AT_ONCE 100

@@ -6,7 +6,7 @@
 
 #include "utils/timestamp.h"
 
-#include "stream/echo.h"
+#include "source/echo.h"
 #include "worker/process.h"
 #include "worker/stream.h"
 

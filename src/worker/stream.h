@@ -6,7 +6,7 @@
 #define WORKER_STREAM_H
 
 #include "catalog/shared.h"
-#include "stream/reader.h"
+#include "log/reader.h"
 
 /* One reading of the log, and the tables that it is applied to. */
 typedef struct Lane

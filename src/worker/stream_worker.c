@@ -2,10 +2,10 @@
  * stream_worker.c
  *		The stream worker, of which each running source has one.
  *
- * It takes turns at four things: a batch of the main lane, some batches of the catch-up lane if
- * any table is behind, a refresh if any rows are suspect, and housekeeping when that is due.  It
- *keeps nothing across a change of configuration or a failure of the source as a whole, but exits,
- *to be started again.
+ * It takes turns at four things: a batch of the main lane, some batches of the catch-up lane if any
+ * table is behind, a refresh if any rows are suspect, and housekeeping when that is due.  It keeps
+ * nothing across a change of configuration or a failure of the source as a whole, but exits, to be
+ * started again.
  */
 #include "postgres.h"
 
@@ -18,17 +18,17 @@
 #include "catalog/events.h"
 #include "catalog/unpublished.h"
 #include "mysql/dump.h"
-#include "target/blame.h"
-#include "worker/poll_worker.h"
-#include "worker/process.h"
-#include "worker/stream.h"
-#include "worker/unlogged.h"
+#include "relation/blame.h"
 #include "worker/attach.h"
 #include "worker/catch_up.h"
 #include "worker/failure.h"
 #include "worker/housekeeping.h"
 #include "worker/lane.h"
 #include "worker/mending.h"
+#include "worker/poll_worker.h"
+#include "worker/process.h"
+#include "worker/stream.h"
+#include "worker/unlogged.h"
 
 #define LAG_MEASURE_MS 1000
 

@@ -14,10 +14,10 @@
 #include "utils/inval.h"
 #include "utils/timestamp.h"
 
-#include "target/relation.h"
+#include "relation/relation.h"
+#include "worker/attempt.h"
 #include "worker/process.h"
 #include "worker/unlogged.h"
-#include "worker/attempt.h"
 
 #define WATCH_INTERVAL_MS 1000
 

@@ -18,7 +18,7 @@
 #include "copy/load.h"
 #include "copy/snapshot.h"
 #include "copy/whole.h"
-#include "target/blame.h"
+#include "relation/blame.h"
 #include "target/locks.h"
 #include "worker/process.h"
 #include "worker/whole_job.h"

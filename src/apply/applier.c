@@ -1,0 +1,60 @@
+/*
+ * applier.c
+ *		What all the tables of a batch share: the stamp of the transaction, and the limit on memory.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "apply/applier.h"
+
+#define MAX_FOLDED_BYTES ((size_t) 48 * 1024 * 1024)
+
+const Stamp *
+applier_stamp(Applier *applier)
+{
+	const SpooledTransaction *transaction = &applier->transaction;
+	Stamp *stamp = &applier->stamp;
+	MemoryContext caller;
+
+	if (point_compare(transaction->point, applier->stamped) == 0)
+		return stamp;
+	caller = MemoryContextSwitchTo(applier->context);
+	if (transaction->point.file != applier->stamped.file)
+		stamp->file = point_file_name(transaction->point, applier->file_name);
+	if (stamp->gtid != NULL)
+		pfree(unconstify(char *, stamp->gtid));
+	stamp->gtid = transaction->gtid.kind != GTID_NONE ? gtid_format(&transaction->gtid) : NULL;
+	stamp->position = transaction->point.offset;
+	stamp->time = time_t_to_timestamptz(0) + transaction->commit_time;
+	applier->stamped = transaction->point;
+	MemoryContextSwitchTo(caller);
+	return stamp;
+}
+
+void
+applier_flush(Applier *applier)
+{
+	ListCell *cell;
+
+	foreach(cell, applier->batches)
+		batch_flush(lfirst(cell));
+}
+
+void
+applier_limit_memory(Applier *applier)
+{
+	size_t total = 0;
+	ListCell *cell;
+
+	foreach(cell, applier->batches)
+		total += batch_size(lfirst(cell));
+	if (total > MAX_FOLDED_BYTES)
+		applier_flush(applier);
+}
+
+void
+applier_save_counts(Applier *applier)
+{
+	table_add_counts(applier->counted_ids, applier->counted);
+}

@@ -1,0 +1,536 @@
+/*
+ * cascade.c
+ *		Doing to child rows what InnoDB did to them without logging it.
+ *
+ * The children of a row are looked up in their target, and changed as if the log had said so,
+ * which takes the cascade on to their own children.
+ *
+ * That needs the child's rows as of the event.  So a child never runs ahead of its parent, and
+ * while it is behind, whoever applies the parent's changes writes them to a journal for it.  The
+ * catch-up lane replays the journal between the child's own events.
+ *
+ * Where the outcome depends on more than values, such as on stored bytes or on the order in which
+ * InnoDB takes two keys, the child is mended instead.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "apply/cascade.h"
+#include "apply/row_change.h"
+#include "apply/shaped.h"
+#include "apply/suspect.h"
+#include "base/collation.h"
+#include "relation/blame.h"
+#include "schema/lexer.h"
+#include "source/doubt.h"
+
+/* The means of finding a table's rows by one of its foreign keys. */
+typedef struct Cascade
+{
+	const SchemaForeignKey *foreign_key;
+	Lookup *lookup;
+	const SchemaForeignKey *delete_rival; /* see find_rival() */
+	const SchemaForeignKey *update_rival;
+} Cascade;
+
+/* Adds a table, which may be NULL, and all that a cascade can come to it from. */
+static List *
+add_ancestors(List *tables, Table *table)
+{
+	ListCell *cell;
+
+	if (table == NULL || list_member_ptr(tables, table))
+		return tables;
+	check_stack_depth();
+	tables = lappend(tables, table);
+	foreach(cell, table->parents)
+		tables = add_ancestors(tables, ((Link *) lfirst(cell))->parent);
+	return tables;
+}
+
+/*
+ * Whether one statement can set off both keys, in an order that may not be ours.  We take the keys
+ * between two tables by name, as InnoDB does everywhere but in MySQL 5.7.  Keys that are reached by
+ * way of different tables we take in no particular order.
+ */
+static bool
+order_is_unknown(const ServerInfo *server, const Link *a, const Link *b)
+{
+	List *above_a;
+
+	if (a->parent == b->parent)
+		return !server->mariadb && server->version < 80000;
+	above_a = add_ancestors(NIL, a->parent);
+	return list_length(list_difference_ptr(above_a, add_ancestors(NIL, b->parent))) <
+		   list_length(above_a);
+}
+
+/* Whether a row comes out differently if one key acts on it first, and so hides it from the other.
+ */
+static bool
+actions_conflict(const SchemaForeignKey *a, const SchemaForeignKey *b, bool deletes)
+{
+	ForeignKeyAction action = deletes ? a->on_delete : a->on_update;
+	ForeignKeyAction other = deletes ? b->on_delete : b->on_update;
+	int shared = 0;
+
+	for (int i = 0; i < a->column_count; i++)
+		for (int j = 0; j < b->column_count; j++)
+			shared += a->columns[i] == b->columns[j];
+	if (shared == 0 || other == ACTION_NONE)
+		return false;
+	return action != other ||
+		   (action != ACTION_CASCADE && shared < Max(a->column_count, b->column_count));
+}
+
+/* Another key of the child that may have acted on its rows instead of this one, or NULL. */
+static const SchemaForeignKey *
+find_rival(const Applier *applier, const Link *link, bool deletes)
+{
+	ListCell *cell;
+
+	foreach(cell, link->child->parents)
+	{
+		const Link *other = lfirst(cell);
+
+		if (other != link && actions_conflict(link->foreign_key, other->foreign_key, deletes) &&
+			order_is_unknown(applier->registry->origin->server, link, other))
+			return other->foreign_key;
+	}
+	return NULL;
+}
+
+static const Cascade *
+prepare_cascade(Applier *applier, TableWork *child, const Link *link)
+{
+	const SchemaForeignKey *foreign_key = link->foreign_key;
+	int count = child->mapping->codec.column_count;
+	MemoryContext caller;
+	Cascade *cascade;
+	bool *matched;
+	bool *wanted;
+	bool in_key = false;
+	ListCell *cell;
+
+	foreach(cell, child->cascades)
+	{
+		cascade = lfirst(cell);
+		if (cascade->foreign_key == foreign_key)
+			return cascade;
+	}
+
+	caller = MemoryContextSwitchTo(applier->work_context);
+	matched = palloc0(count);
+	wanted = memcpy(palloc(count), child->needed, count);
+	for (int i = 0; i < foreign_key->column_count; i++)
+	{
+		matched[foreign_key->columns[i]] = wanted[foreign_key->columns[i]] = true;
+		in_key |= child->mapping->key.includes[foreign_key->columns[i]];
+	}
+
+	/* A row whose key changes is written anew, so all of it is needed. */
+	if (in_key && foreign_key->on_update != ACTION_NONE)
+		wanted = NULL;
+	if (child->shaped != NULL)
+		wanted = child->shaped->links->kept;
+	cascade = palloc(sizeof(Cascade));
+	*cascade = (Cascade){foreign_key, lookup_prepare(child->mapping, matched, wanted, true),
+						 find_rival(applier, link, true), find_rival(applier, link, false)};
+	child->cascades = lappend(child->cascades, cascade);
+	MemoryContextSwitchTo(caller);
+	return cascade;
+}
+
+static bool
+refers_to(Applier *applier, const Mapping *mapping, const SchemaForeignKey *foreign_key,
+		  const Row *row, const Row *sought)
+{
+	for (int i = 0; i < foreign_key->column_count; i++)
+	{
+		int number = foreign_key->columns[i];
+		const SchemaColumn *column = &mapping->definition->columns[number];
+
+		if (lookup_column_is_loose(column) && rows_differ(mapping, row, sought, number) &&
+			!origin_texts_are_equal(applier->registry->origin, column,
+									TextDatumGetCString(row->values[number]),
+									TextDatumGetCString(sought->values[number])))
+			return false;
+	}
+	return true;
+}
+
+/* `old` and `new` are rows of the child that have just the foreign key's columns.  Says why the
+ * cascade cannot be followed, or gives NULL. */
+static const char *
+change_children(Applier *applier, TableWork *child, const Link *link, const Row *old,
+				const Row *new)
+{
+	const SchemaForeignKey *foreign_key = link->foreign_key;
+	Mapping *mapping = child->mapping;
+	ForeignKeyAction action = new ? foreign_key->on_update : foreign_key->on_delete;
+	bool takes_values = action == ACTION_CASCADE && new != NULL;
+	const Cascade *cascade;
+	const SchemaForeignKey *rival;
+	ListCell *cell;
+
+	check_stack_depth();
+	blame_rows_of(mapping);
+
+	if (child->table->record->life.task != TASK_NONE)
+		suspect_note_cascade(applier, child, foreign_key, old, takes_values ? new : NULL);
+	if (work_is_loading(child))
+		return "a cascade reached it while it was being loaded";
+
+	/* Only a delete that goes no further comes out the same if the target has had it already. */
+	if (applier_replays(applier, child) &&
+		(new != NULL || child->table->children != NIL || mapping->key.keyless))
+		return NOT_REPLAYABLE;
+
+	if (child->batch == NULL)
+		raise_needs_definition("a cascade has come to reach a shaped table");
+	batch_prepare_for_lookup(child->batch);
+	cascade = prepare_cascade(applier, child, link);
+	rival = new ? cascade->update_rival : cascade->delete_rival;
+	foreach(cell, lookup_rows(cascade->lookup, old))
+	{
+		Row *row = lfirst(cell);
+		Row *changed;
+
+		if (batch_removes(child->batch, row) || !refers_to(applier, mapping, foreign_key, row, old))
+			continue;
+		if (rival != NULL)
+			return psprintf("foreign keys \"%s\" and \"%s\" disagree on what becomes of a row",
+							foreign_key->name, rival->name);
+		if (new == NULL && action == ACTION_CASCADE)
+		{
+			cascade_change(applier, child, row, NULL, NULL, EXPECT_EITHER);
+			continue;
+		}
+		if (schema_generates_from(mapping->definition, foreign_key))
+			child->obstacle = "a cascade changed what a generated column is computed from";
+		changed = row_create_empty(mapping->codec.column_count);
+		for (int i = 0; i < foreign_key->column_count; i++)
+			changed->absent[foreign_key->columns[i]] = false;
+		for (int i = 0; takes_values && i < foreign_key->column_count; i++)
+		{
+			changed->values[foreign_key->columns[i]] = new->values[foreign_key->columns[i]];
+			changed->nulls[foreign_key->columns[i]] = new->nulls[foreign_key->columns[i]];
+		}
+		cascade_change(applier, child, row, changed, NULL, EXPECT_EITHER);
+	}
+	return NULL;
+}
+
+static List *
+values_as_text(const Link *link, const Mapping *parent, const Row *row)
+{
+	List *texts = NIL;
+
+	for (int i = 0; row != NULL && i < link->foreign_key->column_count; i++)
+	{
+		int column = link_parent_column(link, parent, i);
+
+		texts = lappend(texts, row->nulls[column] ?
+								   NULL :
+								   mapping_value_text(parent, column, row->values[column]));
+	}
+	return texts;
+}
+
+/* Text also bridges the small differences that MySQL allows between the two columns' types. */
+static Row *
+row_from_texts(const Mapping *child, const SchemaForeignKey *foreign_key, List *texts)
+{
+	Row *row;
+	ListCell *cell;
+
+	if (texts == NIL)
+		return NULL;
+	row = row_create_empty(child->codec.column_count);
+	foreach(cell, texts)
+	{
+		int column = foreign_key->columns[foreach_current_index(cell)];
+		Oid input;
+		Oid parameter;
+
+		row->absent[column] = false;
+		row->nulls[column] = lfirst(cell) == NULL;
+		getTypeInputInfo(child->codec.columns[column].type, &input, &parameter);
+		row->values[column] = OidInputFunctionCall(input, lfirst(cell), parameter, -1);
+	}
+	return row;
+}
+
+/* Whether every number stands for the same label, wherever the child can hold it. */
+static bool
+labels_agree(const SchemaColumn *parent, const SchemaColumn *child, bool writes)
+{
+	for (int i = 0; i < Min(parent->label_count, child->label_count); i++)
+		if (!bytes_equal(parent->labels[i], child->labels[i]))
+			return false;
+	return !writes || parent->label_count <= child->label_count;
+}
+
+/* Whether a value is stored alike in a CHAR column, which pads it, and in a VARCHAR column. */
+static bool
+needs_no_padding(const SchemaColumn *fixed, const char *value)
+{
+	return value == NULL || (pg_mbstrlen(value) >= fixed->length && value[0] != '\0' &&
+							 value[strlen(value) - 1] != ' ');
+}
+
+/*
+ * InnoDB finds and writes children by stored bytes, and lets a foreign key join columns whose bytes
+ * mean different things: any ENUM or SET to another or to an integer, DATE to MEDIUMINT, and more.
+ * `written` is the value that the child is given, if any.
+ */
+static bool
+goes_by_value(const SchemaColumn *parent, const SchemaColumn *child, const char *sought,
+			  const char *written)
+{
+	bool is_text = lookup_column_is_loose(parent) && lookup_column_is_loose(child);
+
+	if (is_text && parent->kind != child->kind)
+	{
+		const SchemaColumn *fixed = parent->kind == COLUMN_CHAR ? parent : child;
+
+		return (collation_pads(child->collation) || needs_no_padding(fixed, sought)) &&
+			   needs_no_padding(fixed, written);
+	}
+	if (is_text || ((parent->kind == COLUMN_BINARY || parent->kind == COLUMN_VARBINARY) &&
+					(child->kind == COLUMN_BINARY || child->kind == COLUMN_VARBINARY)))
+		return true;
+	return parent->kind == child->kind && parent->scale == child->scale &&
+		   (parent->kind <= COLUMN_BIGINT ? parent->is_unsigned == child->is_unsigned :
+											parent->length == child->length) &&
+		   labels_agree(parent, child, written != NULL);
+}
+
+/* Says why the cascade cannot be followed by value, or gives NULL. */
+static const char *
+check_columns(const Link *link, const JournalEntry *entry)
+{
+	const SchemaForeignKey *foreign_key = link->foreign_key;
+	const SchemaTable *parent = link->parent ? link->parent->record->definition : NULL;
+	bool writes = entry->new_values != NIL && foreign_key->on_update == ACTION_CASCADE;
+
+	for (int i = 0; parent != NULL && i < foreign_key->column_count; i++)
+	{
+		int number = schema_find_column(parent, foreign_key->parent_columns[i]);
+		const SchemaColumn *column =
+			&link->child->record->definition->columns[foreign_key->columns[i]];
+
+		if (number >= 0 &&
+			!goes_by_value(&parent->columns[number], column, list_nth(entry->old_values, i),
+						   writes ? list_nth(entry->new_values, i) : NULL))
+			return psprintf("a cascade reached column \"%s\" from a column of another type",
+							column->name);
+	}
+	return NULL;
+}
+
+static void
+apply_entry(Applier *applier, const Link *link, const JournalEntry *entry)
+{
+	const SchemaForeignKey *foreign_key = link->foreign_key;
+	Blame outer = blame;
+	TableWork *work = applier_work(applier, link->child);
+	const char *obstacle;
+
+	blame_table(link->child->record);
+	suspect_check_snapshot(applier, link->child);
+	obstacle = check_columns(link, entry);
+	applier->cascade_depth++;
+	if (obstacle == NULL)
+		obstacle = change_children(applier, work, link,
+								   row_from_texts(work->mapping, foreign_key, entry->old_values),
+								   row_from_texts(work->mapping, foreign_key, entry->new_values));
+	applier->cascade_depth--;
+	if (obstacle != NULL)
+		suspect_every_row(applier, link->child, obstacle);
+	blame = outer;
+}
+
+/* InnoDB acts on any change of the bytes, even one that the collation does not see. */
+static bool
+link_is_triggered(const Link *link, const Mapping *parent, const Row *old, const Row *new)
+{
+	const SchemaForeignKey *foreign_key = link->foreign_key;
+	bool changed = new == NULL;
+
+	if ((new ? foreign_key->on_update : foreign_key->on_delete) == ACTION_NONE)
+		return false;
+	for (int i = 0; i < foreign_key->column_count; i++)
+	{
+		int column = link_parent_column(link, parent, i);
+
+		if (column < 0 || old->nulls[column])
+			return false;
+		changed = changed || (row_has(new, column) && rows_differ(parent, old, new, column));
+	}
+	return changed;
+}
+
+/* Whether a change of a row says enough to tell what it does to the table's children. */
+static bool
+cascade_is_known(const TableWork *parent, const Row *old, const Row *new)
+{
+	ListCell *cell;
+
+	if (likely(old->absent == NULL))
+		return true;
+	foreach(cell, parent->table->children)
+	{
+		const Link *link = lfirst(cell);
+		const SchemaForeignKey *foreign_key = link->foreign_key;
+		bool may_fire = new == NULL;
+		bool complete = true;
+
+		for (int i = 0; i < foreign_key->column_count; i++)
+		{
+			int column = link_parent_column(link, parent->mapping, i);
+
+			complete &= column < 0 || row_has(old, column);
+			may_fire |= column >= 0 && new != NULL &&row_has(new, column);
+		}
+		if (!complete && may_fire &&
+			(new ? foreign_key->on_update : foreign_key->on_delete) != ACTION_NONE)
+			return false;
+	}
+	return true;
+}
+
+/* Carries a change of a parent row to its children.  `new` is NULL for a delete. */
+static void
+cascade_from(Applier *applier, TableWork *parent, const Row *old, const Row *new)
+{
+	const Gtid *gtid = &applier->transaction.gtid;
+	ListCell *cell;
+
+	foreach(cell, parent->table->children)
+	{
+		const Link *link = lfirst(cell);
+		JournalEntry entry = {.table_id = link->child->id};
+
+		if (!link_is_triggered(link, parent->mapping, old, new))
+			continue;
+		entry.old_values = values_as_text(link, parent->mapping, old);
+		entry.new_values = values_as_text(link, parent->mapping, new);
+		if (applier_applies_to(applier, link->child))
+			apply_entry(applier, link, &entry);
+		else if (link->child->lane != applier->lane &&
+				 link->child->record->life.place == PLACE_BEHIND)
+		{
+			entry.place = (EventPlace){applier->transaction.point, applier->event_number};
+			entry.gtid = gtid->kind == GTID_MYSQL ? gtid_format(gtid) : NULL;
+			entry.commit_time = applier->transaction.commit_time;
+			entry.foreign_key = link->foreign_key->name;
+			journal_add(&entry);
+		}
+	}
+}
+
+void
+cascade_change(Applier *applier, TableWork *work, Row *old, Row *new, const RowImage *image,
+			   Expectation expectation)
+{
+	row_change(applier, work, old, new, image, expectation);
+	if (old == NULL || !work_has_cascades(applier, work))
+		return;
+	if (likely(cascade_is_known(work, old, new)))
+		cascade_from(applier, work, old, new);
+	else
+	{
+		doubt_children_later(applier->registry, work->table);
+		applier->restructured = true;
+	}
+}
+
+static void
+replay_entry(Applier *applier, const JournalEntry *entry)
+{
+	Table *child = registry_get(applier->registry, entry->table_id);
+	SpooledTransaction current = applier->transaction;
+	int64 event_number = applier->event_number;
+	ListCell *cell;
+
+	if (child == NULL ||
+		(entry->gtid != NULL && child->record->position_gtids != NULL &&
+		 gtid_set_contains_all(child->record->position_gtids, gtid_set_parse(entry->gtid))))
+		return;
+	applier->transaction =
+		(SpooledTransaction){.point = entry->place.transaction, .commit_time = entry->commit_time};
+	applier->event_number = entry->place.number;
+	applier->derives_cascades = true;
+
+	registry_link(applier->registry);
+	foreach(cell, applier_applies_to(applier, child) ? child->parents : NIL)
+	{
+		const Link *link = lfirst(cell);
+
+		if (strcmp(link->foreign_key->name, entry->foreign_key) == 0)
+			apply_entry(applier, link, entry);
+	}
+	applier->transaction = current;
+	applier->event_number = event_number;
+}
+
+static void
+take_entries(Applier *applier)
+{
+	List *children = NIL;
+	MemoryContext caller;
+	ListCell *cell;
+
+	registry_link(applier->registry);
+	foreach(cell, applier->registry->tables)
+	{
+		const Table *table = lfirst(cell);
+
+		if (table->lane == applier->lane && table->parents != NIL)
+			children = lappend_int(children, table->id);
+	}
+	if (applier->journal != NIL)
+		MemoryContextDelete(GetMemoryChunkContext(applier->journal));
+	caller = MemoryContextSwitchTo(
+		AllocSetContextCreate(applier->context, "journal", ALLOCSET_DEFAULT_SIZES));
+	applier->journal = children ? journal_take(children, applier->end) : NIL;
+	applier->journal_next = 0;
+	applier->journal_done = applier->journal == NIL;
+	MemoryContextSwitchTo(caller);
+}
+
+void
+cascade_replay_journal(Applier *applier, EventPlace before)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	while (!applier->journal_done)
+	{
+		const JournalEntry *entry;
+		MemoryContext context;
+
+		CHECK_FOR_INTERRUPTS();
+		if (applier->journal_next == list_length(applier->journal))
+		{
+			applier_limit_memory(applier);
+			take_entries(applier);
+			continue;
+		}
+		entry = list_nth(applier->journal, applier->journal_next);
+		if (!place_precedes(entry->place, before))
+			return;
+		applier->journal_next++;
+
+		context = AllocSetContextCreate(caller, "journal entry", ALLOCSET_DEFAULT_SIZES);
+		MemoryContextSwitchTo(context);
+		replay_entry(applier, entry);
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(context);
+	}
+}

@@ -1,0 +1,292 @@
+/*
+ * shaped.c
+ *		Changes of source rows, for a table whose target does not hold them as they are.
+ *
+ * With whole images, both rows are shaped and that is all.  A minimal image or a cascade says less.
+ * Then the target's row supplies the columns that it mirrors, and keeps the computed values whose
+ * inputs did not change.  If that is not enough, the change meets an obstacle; see suspect.c.
+ */
+#include "postgres.h"
+
+#include "apply/shaped.h"
+#include "apply/suspect.h"
+#include "target/alter.h"
+
+#define TOO_LITTLE "the log has too little of a row to shape it"
+
+typedef struct ShapedChange
+{
+	Applier *applier;
+	TableWork *work;
+	Shape *shape;
+	Row *old;
+	Row *new;
+	bool *touched; /* the source columns that may have changed; NULL if `new` came whole */
+	Admission was;
+	Row *before;
+} ShapedChange;
+
+static int
+source_count(const Shape *shape)
+{
+	return shape->source->codec.column_count;
+}
+
+void
+shaped_begin(TableWork *work, Shape *shape, WriteCare care)
+{
+	ShapedWork *shaped = palloc0(sizeof(ShapedWork));
+	bool by_key = shape->mode == MODE_MIRROR && !shape->source->table->options.feed;
+
+	shaped->shape = shape;
+	shaped->outlet = outlet_open(shape, care);
+	shaped->links = links_of(shape);
+	shaped->old_wanted = by_key ? shape->target->key.includes : NULL;
+	shaped->columns = palloc(source_count(shape));
+	shaped->old_columns = palloc(source_count(shape));
+	for (int i = 0; i < source_count(shape); i++)
+	{
+		bool linking = (work->table->children != NIL && work->needed[i]) ||
+					   (shaped->links != NULL && shaped->links->kept[i]);
+
+		shaped->columns[i] = linking || shape->used[i];
+		shaped->old_columns[i] = linking || shape->key_inputs[i] || shape->filter_inputs[i] ||
+								 (!by_key && shape->used[i]);
+	}
+	work->shaped = shaped;
+	if (shaped->links == NULL)
+		return;
+	work->mapping = shaped->links->mapping;
+	work->batch = batch_create(work->mapping, care);
+}
+
+static void
+complete_from_links(TableWork *work, Row *row)
+{
+	const Links *links = work->shaped->links;
+	int count = source_count(work->shaped->shape);
+	Row *stored;
+
+	if (links == NULL || row_has_all(row, links->kept, count) ||
+		(stored = batch_fetch(work->batch, row)) == NULL)
+		return;
+	links_restore(links, stored);
+	row_fill_from(row, stored, count);
+}
+
+static bool
+can_fetch(const Shape *shape)
+{
+	return shape->mode != MODE_NONE && !shape->target->key.keyless;
+}
+
+/* The target's row for a source row, which gets the columns that it mirrors. */
+static Row *
+fetch(const ShapedWork *shaped, Row *row)
+{
+	Shape *shape = shaped->shape;
+	Row *stored;
+
+	if (!row_has_all(row, shape->key_inputs, source_count(shape)))
+		return NULL;
+	stored =
+		sink_fetch(shaped->outlet->sink, shape_columns(shape, row, shape->target->key.includes));
+	for (int i = 0; stored != NULL && i < shape->data_count; i++)
+		if (shape->mirrored[i] >= 0 && !row_has(row, shape->mirrored[i]))
+			row_take(row, shape->mirrored[i], stored, i);
+	return stored;
+}
+
+bool
+shaped_complete(TableWork *work, Row *row)
+{
+	complete_from_links(work, row);
+	return can_fetch(work->shaped->shape) && fetch(work->shaped, row) != NULL;
+}
+
+static void
+note_touched(ShapedChange *change)
+{
+	const Mapping *source = change->shape->source;
+
+	change->touched = palloc(source->codec.column_count);
+	for (int i = 0; i < source->codec.column_count; i++)
+		change->touched[i] =
+			row_has(change->new, i) &&
+			(!row_has(change->old, i) || rows_differ(source, change->old, change->new, i));
+}
+
+static bool
+touches(const ShapedChange *change, const bool *inputs)
+{
+	for (int i = 0; i < source_count(change->shape); i++)
+		if (inputs[i] && (change->touched == NULL || change->touched[i]))
+			return true;
+	return false;
+}
+
+static bool
+children_are_served(const ShapedChange *change)
+{
+	return change->work->table->children == NIL || !change->applier->derives_cascades ||
+		   row_has_all(change->old, change->work->needed, source_count(change->shape));
+}
+
+/* Whether the rows as they are say all that the target, the feed and the children need. */
+static bool
+says_enough(const ShapedChange *change)
+{
+	const ShapedWork *shaped = change->work->shaped;
+	const Shape *shape = change->shape;
+	int count = source_count(shape);
+
+	if (!children_are_served(change) || change->was == ROW_MAY_BE_IN)
+		return false;
+	return row_has_all(change->old, shaped->old_wanted ? shape->key_inputs : shape->used, count) &&
+		   (change->new == NULL || row_has_all(change->new, shape->used, count));
+}
+
+static void
+recall_before(ShapedChange *change)
+{
+	Shape *shape = change->shape;
+	TableWork *work = change->work;
+
+	if (applier_replays(change->applier, work))
+		work->obstacle = NOT_REPLAYABLE;
+	else if (!row_has_all(change->old, shape->key_inputs, source_count(shape)))
+		work->obstacle = ROW_IS_UNKNOWN;
+	else
+		change->before = fetch(work->shaped, change->old);
+	if (work->obstacle == NULL && change->before == NULL && change->new != NULL &&
+		change->was == ROW_IS_IN && work->table->record->options.copy)
+		suspect_note_missing(change->applier, work);
+	change->was = change->before ? ROW_IS_IN : ROW_IS_OUT;
+	if (change->new != NULL)
+		row_fill_from(change->new, change->old, source_count(shape));
+}
+
+static void
+shape_before(ShapedChange *change)
+{
+	Shape *shape = change->shape;
+	int count = source_count(shape);
+
+	if (change->new != NULL && !row_has_all(change->new, change->work->shaped->columns, count))
+		note_touched(change);
+	complete_from_links(change->work, change->old);
+	if (change->touched != NULL)
+		row_fill_from(change->new, change->old, count);
+
+	change->was = shape_admits(shape, change->old);
+	if (change->was != ROW_IS_OUT && !says_enough(change) && can_fetch(shape))
+		recall_before(change);
+	else if (change->was == ROW_MAY_BE_IN ||
+			 (change->was == ROW_IS_IN && !row_has_all(change->old, shape->key_inputs, count)))
+		change->work->obstacle = TOO_LITTLE;
+	else if (change->was == ROW_IS_IN)
+		change->before = shape_columns(shape, change->old, change->work->shaped->old_wanted);
+}
+
+/* Without a target to recall them from, the values that a change left alone stay unsaid. */
+static void
+keep_untouched(const ShapedChange *change, Row *after)
+{
+	const Shape *shape = change->shape;
+
+	for (int i = 0; i < shape->data_count; i++)
+	{
+		const Recipe *recipe = &shape->recipes[i];
+
+		if (row_has(after, i))
+			continue;
+		if (change->before == NULL || (recipe->computed && touches(change, recipe->inputs)))
+		{
+			change->work->obstacle = TOO_LITTLE;
+			return;
+		}
+		if (row_has(change->before, i))
+			row_take(after, i, change->before, i);
+		else if (shape->mode != MODE_NONE ||
+				 mapping_key_changes(shape->target, change->before, after))
+			change->work->obstacle = TOO_LITTLE;
+	}
+}
+
+static Row *
+shape_after(const ShapedChange *change)
+{
+	Admission is = shape_admits(change->shape, change->new);
+	Row *after;
+
+	if (is == ROW_MAY_BE_IN && touches(change, change->shape->filter_inputs))
+		change->work->obstacle = TOO_LITTLE;
+	if ((is == ROW_MAY_BE_IN ? change->was : is) == ROW_IS_OUT)
+		return NULL;
+
+	/* A row that was never copied cannot be made from a part of it. */
+	if (change->old != NULL && change->before == NULL &&
+		!change->work->table->record->options.copy &&
+		!row_has_all(change->new, change->shape->used, source_count(change->shape)))
+		return NULL;
+	after = shape_columns(change->shape, change->new, NULL);
+	if (after->absent != NULL)
+		keep_untouched(change, after);
+	return after;
+}
+
+static void
+update_links(const ShapedChange *change, Expectation expectation)
+{
+	const Links *links = change->work->shaped->links;
+	const Mapping *mapping = links->mapping;
+	int count = mapping->codec.column_count;
+	bool moves = change->old == NULL || change->new == NULL;
+
+	/* Then the link table never had the row, which was not copied. */
+	if (change->new != NULL && !row_has_all(change->new, links->kept, count))
+		return;
+	for (int i = 0; !moves && i < count; i++)
+		moves = links->kept[i] &&
+				(!row_has(change->old, i) || rows_differ(mapping, change->old, change->new, i));
+	if (!moves && expectation != EXPECT_EITHER)
+		return;
+	if (change->old != NULL)
+		batch_remove(change->work->batch, change->old, EXPECT_EITHER);
+	if (change->new != NULL)
+		batch_put(change->work->batch, change->new, NULL, links_row(links, change->new),
+				  EXPECT_EITHER);
+}
+
+void
+shaped_change(Applier *applier, TableWork *work, Row *old, Row *new, Expectation expectation)
+{
+	ShapedWork *shaped = work->shaped;
+	ShapedChange change = {applier, work, shaped->shape, old, new};
+	Row *after = NULL;
+
+	if (old != NULL)
+		shape_before(&change);
+	if (new != NULL && work->obstacle == NULL)
+		after = shape_after(&change);
+	if (work->obstacle != NULL)
+		return;
+	if (shaped->links != NULL)
+		update_links(&change, expectation);
+	outlet_change(shaped->outlet, change.before, after, applier_stamp(applier),
+				  expectation != EXPECT_EITHER);
+}
+
+void
+shaped_truncate(Applier *applier, Table *table)
+{
+	const TableRecord *record = table->record;
+	Shape *shape = registry_shape(applier->registry, table);
+
+	if (mode_keeps_past(shape->mode))
+		sink_remove_rows(shape, applier_stamp(applier), "truncate");
+	else
+		target_delete_rows(record);
+	links_delete_rows(record);
+	outlet_announce(record, FEED_TRUNCATE, applier_stamp(applier), NULL);
+}

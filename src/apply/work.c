@@ -1,0 +1,128 @@
+/*
+ * work.c
+ *		A table's share of a batch, from its first change until a statement or the batch's end.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "apply/shaped.h"
+#include "apply/suspect.h"
+#include "apply/work.h"
+#include "relation/blame.h"
+#include "shape/source_key.h"
+#include "write/remote.h"
+
+static WriteCare
+care_for(const Applier *applier, const Table *table)
+{
+	WriteCare care = WRITE_QUICKLY;
+	ListCell *cell;
+
+	foreach(cell, applier->troubled)
+		care += lfirst_int(cell) == table->id;
+	return care;
+}
+
+static Batch *
+target_batch(const TableWork *work)
+{
+	return work->shaped ? work->shaped->outlet->sink->batch : work->batch;
+}
+
+/* A table's key, and the columns that its children refer to. */
+static bool *
+find_needed_columns(const TableWork *work)
+{
+	const Mapping *mapping = work->mapping;
+	bool *needed = palloc(mapping->codec.column_count);
+	ListCell *cell;
+
+	memcpy(needed, mapping->key.includes, mapping->codec.column_count);
+	foreach(cell, work->table->children)
+	{
+		const Link *link = lfirst(cell);
+
+		for (int i = 0; i < link->foreign_key->column_count; i++)
+			if (link_parent_column(link, mapping, i) >= 0)
+				needed[link_parent_column(link, mapping, i)] = true;
+	}
+	return needed;
+}
+
+TableWork *
+applier_work(Applier *applier, Table *table)
+{
+	TableWork *work = table->work;
+	MemoryContext caller;
+
+	if (likely(work != NULL))
+		return work;
+	caller = MemoryContextSwitchTo(applier->work_context);
+	blame_table(table->record);
+	registry_link(applier->registry);
+	work = palloc0(sizeof(TableWork));
+	work->table = table;
+	work->mapping = registry_mapping(applier->registry, table);
+	work->remote = relation_is_remote(table->record->target);
+	if (work->remote)
+		remote_check_shape(table->shape, false, applier->registry->origin->server->logs_cascades);
+	work->needed = find_needed_columns(work);
+	work->key_is_usable = source_key_is_usable(table->shape);
+
+	/* The target of a load is left alone, so that building its indexes holds nothing up. */
+	if (table->shape->plain && !work_is_loading(work))
+		work->batch = batch_create(work->mapping, care_for(applier, table));
+	else if (!work_is_loading(work))
+		shaped_begin(work, table->shape, care_for(applier, table));
+	if (work->batch != NULL)
+		applier->batches = lappend(applier->batches, work->batch);
+	if (work->shaped != NULL && target_batch(work) != NULL)
+		applier->batches = lappend(applier->batches, target_batch(work));
+	applier->work = lappend(applier->work, work);
+	table->work = work;
+	MemoryContextSwitchTo(caller);
+	return work;
+}
+
+void
+applier_release_tables(Applier *applier)
+{
+	int count = list_length(applier->counted_ids);
+	MemoryContext caller;
+	ListCell *cell;
+
+	applier_flush(applier);
+	caller = MemoryContextSwitchTo(applier->context);
+	applier->counted =
+		repalloc(applier->counted, (count + list_length(applier->work)) * sizeof(TableCounts));
+	foreach(cell, applier->work)
+	{
+		TableWork *work = lfirst(cell);
+
+		suspect_flush(applier, work);
+		work->counts.conflicts = target_batch(work) ? batch_conflicts(target_batch(work)) : 0;
+		applier->counted[count++] = work->counts;
+		applier->counted_ids = lappend_int(applier->counted_ids, work->table->id);
+		work->table->work = NULL;
+	}
+	MemoryContextSwitchTo(caller);
+	applier->work = applier->batches = NIL;
+	blame_table(NULL);
+	MemoryContextReset(applier->work_context);
+}
+
+bool
+work_complete_row(Applier *applier, TableWork *work, Row *row)
+{
+	Row *stored;
+
+	if (applier_replays(applier, work) || work_is_loading(work))
+		return false;
+	if (work->shaped != NULL)
+		return shaped_complete(work, row);
+	stored = batch_fetch(work->batch, row);
+	if (stored != NULL)
+		row_fill_from(row, stored, work->mapping->codec.column_count);
+	return stored != NULL;
+}

@@ -1,0 +1,37 @@
+/*
+ * mend.h
+ *		Describing differences, and putting them right.
+ */
+#ifndef COPY_MEND_H
+#define COPY_MEND_H
+
+#include "catalog/table.h"
+#include "copy/differences.h"
+#include "feed/outlet.h"
+
+/* A JSON array that names the keys and columns of the first few. */
+extern char *mend_describe(Sides *sides, Differences *differences);
+
+/*
+ * Writes MySQL's rows to the target, wherever both sides are still as they were found.  No one else
+ * may be applying changes meanwhile.  Returns how many rows it inserted, updated and deleted.
+ * Without a `stamp`, they count as ordinary changes that happen now.
+ */
+extern TableCounts mend_target(Sides *sides, Differences *differences, const Stamp *stamp,
+							   WriteCare care);
+
+/* For a caller that has MySQL's rows at hand. */
+typedef struct Mender Mender;
+
+extern Mender *mend_begin(Sides *sides, const Stamp *stamp, WriteCare care);
+
+/* These take rows of the target.  `old` is NULL if it lacks the row, and `new` if MySQL does. */
+extern void mend_change(Mender *mender, Row *old, Row *new);
+extern void mend_resend(Mender *mender, const Row *row); /* only to the feed */
+extern void mend_flush(Mender *mender);
+
+/* Makes the target agree with a row as MySQL has it, or unless `present`, lack it.  Needs a key. */
+extern void mend_row(Mender *mender, Row *source, bool present);
+extern TableCounts mend_end(Mender *mender);
+
+#endif

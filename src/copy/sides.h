@@ -1,0 +1,63 @@
+/*
+ * sides.h
+ *		A MySQL table and its target, each read as the rows that the target should hold.
+ */
+#ifndef COPY_SIDES_H
+#define COPY_SIDES_H
+
+#include "copy/scan.h"
+#include "relation/row_hash.h"
+#include "write/sink.h"
+
+typedef enum Side
+{
+	SIDE_SOURCE,
+	SIDE_TARGET,
+	SIDE_COUNT
+} Side;
+
+typedef struct Sides
+{
+	Origin *origin;
+	Shape *shape;
+	Mapping *source; /* the shape's two, of which the target's data columns are compared */
+	Mapping *mapping;
+	const RowHasher *hasher; /* for the target's rows */
+
+	/* For the caller to set, before the first read of MySQL. */
+	bool rendered;		  /* MySQL's values bypass our converters, and are not fit for writing */
+	bool records_altered; /* the originals of altered values are stored as they are read */
+	const char *presence; /* MySQL's condition for the rows that count, or NULL */
+	TableScan *snapshot_scan; /* to read from; if NULL, reads have short snapshots of their own */
+	const SchemaTable *expected; /* in those; at first the shape's definition */
+
+	/* If set, this is called between the two reads of a comparison, which starts with MySQL. */
+	void (*line_up)(struct Sides *sides);
+
+	/* Whether a read has been cut short by another definition.  Without `line_up`, that raises. */
+	bool outdated;
+
+	struct SidesState *state; /* private */
+} Sides;
+
+/* The row lasts until the call returns. */
+typedef void RowVisitor(void *arg, Row *row);
+
+/* It lasts as long as the current memory context, but no longer than the transaction. */
+extern Sides *sides_create(Origin *origin, Shape *shape);
+
+extern void sides_scan(Sides *sides, Side side, RowVisitor *visit, void *arg);
+
+/* Visits the rows of the target that meet a condition on "t". */
+extern void sides_scan_target(Sides *sides, const char *condition, RowVisitor *visit, void *arg);
+
+/* Visits each row of MySQL's as it was selected, unless the sides are rendered. */
+extern void sides_scan_selected(Sides *sides, ScanVisitor *visit, void *arg);
+
+/* Whether the row with this key can be fetched from MySQL without reading them all. */
+extern bool sides_can_fetch(const Sides *sides, const Row *key);
+
+/* Visits the rows that have these keys, and on MySQL's side, those that collate like them. */
+extern void sides_fetch(Sides *sides, Side side, List *keys, RowVisitor *visit, void *arg);
+
+#endif

@@ -1,0 +1,80 @@
+/*
+ * outlet.c
+ *		Where a table's shaped changes go: to its target, and to its feed of events.
+ */
+#include "postgres.h"
+
+#include "feed/outlet.h"
+#include "relation/names.h"
+#include "target/reshape.h"
+
+static FeedPlace
+place_of(const Stamp *stamp)
+{
+	return (FeedPlace){stamp->time, stamp->gtid, stamp->file, stamp->position};
+}
+
+/* An event says by itself what the system columns do.  It names a pending column as MySQL does. */
+static Feed *
+open_feed(const Shape *shape)
+{
+	const Mapping *mapping = shape->target;
+	List *names = list_copy(mapping->table->target_columns);
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		int column = foreach_current_index(cell);
+
+		if (column >= shape->data_count)
+			lfirst(cell) = NULL;
+		else if (column_is_pending(lfirst(cell)))
+			lfirst(cell) = names_column(mapping->definition->columns[column].name,
+										mapping->table->target_columns);
+	}
+	return feed_open(mapping, names);
+}
+
+Outlet *
+outlet_open(Shape *shape, WriteCare care)
+{
+	Outlet *outlet = palloc(sizeof(Outlet));
+
+	outlet->sink = sink_create(shape, care);
+	outlet->feed = shape->target->table->options.feed ? open_feed(shape) : NULL;
+	return outlet;
+}
+
+void
+outlet_change(Outlet *outlet, Row *old, Row *new, const Stamp *stamp, bool sure)
+{
+	FeedOperation operation = old == NULL ? FEED_INSERT : new == NULL ? FEED_DELETE : FEED_UPDATE;
+	FeedPlace place = place_of(stamp);
+
+	if (old == NULL && new == NULL)
+		return;
+	if (outlet->feed != NULL && stamp->found_as != NULL && new != NULL)
+		feed_emit(outlet->feed, FEED_SNAPSHOT, &place, new, NULL);
+	else if (outlet->feed != NULL)
+		feed_emit(outlet->feed, operation, &place, new, old);
+	sink_change(outlet->sink, old, new, stamp, sure);
+}
+
+void
+outlet_resend(Outlet *outlet, const Row *row, const Stamp *stamp)
+{
+	FeedPlace place = place_of(stamp);
+
+	if (outlet->feed != NULL)
+		feed_emit(outlet->feed, FEED_SNAPSHOT, &place, row, NULL);
+}
+
+void
+outlet_announce(const TableRecord *table, FeedOperation operation, const Stamp *stamp,
+				const char *statement)
+{
+	FeedPlace place = place_of(stamp);
+
+	if (table->options.feed)
+		feed_emit_for_table(table, operation, &place, statement);
+}

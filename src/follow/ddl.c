@@ -1,0 +1,449 @@
+/*
+ * ddl.c
+ *		Following the statements in the log.
+ *
+ * Each lane follows changes to the columns and rows of its own tables.  Names, though, are always
+ * as of the main lane, which alone creates, renames and drops.  A table that is elsewhere when its
+ * name changes meaning skips ahead to that statement and is mended, so the catch-up lane never
+ * meets such a statement.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "apply/shaped.h"
+#include "apply/suspect.h"
+#include "apply/work.h"
+#include "catalog/events.h"
+#include "catalog/oids.h"
+#include "follow/ddl.h"
+#include "relation/blame.h"
+#include "shape/rules.h"
+#include "source/confirm.h"
+#include "source/doubt.h"
+#include "source/enrol.h"
+#include "source/objects.h"
+#include "target/locks.h"
+
+#define MYSQL_ERROR_UNKNOWN_TABLE 1051
+
+static bool
+was_added_later(const Ddl *ddl, const Table *table)
+{
+	return point_compare(ddl->applier->transaction.point, table->record->added_at) <= 0;
+}
+
+Table *
+ddl_find(const Ddl *ddl, const TableName *name)
+{
+	Table *table = registry_find(ddl->registry, name->database, name->name);
+
+	/* A table added with start_at replays the log from there, so earlier DDL applies to it too. */
+	if (table == NULL || (was_added_later(ddl, table) && (ddl->applier->lane == LANE_MAIN ||
+														  table->record->options.start_at == NULL)))
+		return NULL;
+	return table;
+}
+
+static List *
+add_descendants(List *tables, Table *table)
+{
+	ListCell *cell;
+
+	if (list_member_ptr(tables, table))
+		return tables;
+	check_stack_depth();
+	tables = lappend(tables, table);
+	foreach(cell, table->children)
+		tables = add_descendants(tables, ((Link *) lfirst(cell))->child);
+	return tables;
+}
+
+void
+ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *detail)
+{
+	ListCell *cell;
+
+	suspect_check_snapshot(applier, table);
+	registry_link(applier->registry);
+	foreach(cell, add_descendants(NIL, table))
+	{
+		Table *reached = lfirst(cell);
+
+		/* The snapshot that a table is catching up to has what the statement did. */
+		if (!(table_is_held(&reached->record->life) && applier_applies_to(applier, reached)))
+			applier->restructured |= doubt_table(reached, reason, detail);
+	}
+}
+
+void
+ddl_announce(const Ddl *ddl, const TableRecord *record)
+{
+	outlet_announce(record, FEED_DDL, applier_stamp(ddl->applier), ddl->statement->text);
+}
+
+void
+ddl_doubt_rules(const Ddl *ddl, Table *table)
+{
+	TableRecord *record = table ? table->record : NULL;
+
+	if (record == NULL || !rules_hide_something(&record->options) ||
+		!rules_may_be_misled(&record->options, ddl->statement->text))
+		return;
+	record->options =
+		options_with_text(&record->options, "doubt",
+						  "A statement that could not be followed may have renamed a column.");
+	table_save_options(record);
+	registry_reload(ddl->registry, table->id);
+}
+
+/* A statement that writes to one table may quote the values of any, so it is only a detail. */
+static const char *
+explain(const Ddl *ddl, const char *reason, const char **detail)
+{
+	const Statement *statement = ddl->statement;
+	bool holds_data = statement->kind == STATEMENT_DML || statement->kind == STATEMENT_UNKNOWN ||
+					  statement->fills_from_query;
+
+	*detail = holds_data && !enrol_some_table_hides(ddl->registry) ? statement->text : NULL;
+	return holds_data ? reason : psprintf("%s: %s", reason, statement->text);
+}
+
+void
+ddl_doubt(const Ddl *ddl, Table *table, const char *reason)
+{
+	const char *detail;
+
+	reason = explain(ddl, reason, &detail);
+	ddl->applier->restructured |= doubt_table(table, reason, detail);
+}
+
+/* Only the main lane sees each later statement, and so can tell if MySQL's answer is too new. */
+void
+ddl_give_up(const Ddl *ddl, Table *table, const char *reason)
+{
+	const TableLife *life = &table->record->life;
+	bool keeps_place = ddl->applier->lane == LANE_MAIN && life->place != PLACE_NOWHERE;
+	const char *detail;
+
+	if (table_is_retired(life))
+		return;
+	if (life->place == PLACE_BEHIND)
+		doubt_children_later(ddl->registry, table);
+	reason = explain(ddl, reason, &detail);
+	doubt_definition(ddl->registry, table, keeps_place ? ddl->applier->end : (LogPoint){0}, reason,
+					 detail);
+	ddl->applier->restructured = true;
+}
+
+/* Whether a table's definition is, or is to be, one from MySQL that has this statement's effect. */
+static bool
+is_described_later(const Ddl *ddl, const Table *table)
+{
+	const TableLife *life = &table->record->life;
+
+	return ddl->applier->lane == LANE_MAIN && life->place == PLACE_BEHIND &&
+		   (life->redefine == REDEFINE_LOST ||
+			point_compare(ddl->applier->transaction.point, life->described_at) <= 0);
+}
+
+void
+ddl_guard_reads(const Ddl *ddl, Table *table, bool changes_rows)
+{
+	TableRecord *record = table->record;
+	bool loads = record->life.task == TASK_LOAD;
+
+	if (table->watch != NULL && changes_rows && !loads)
+		watch_note_unknown(table->watch);
+	if (!record->life.reading)
+		return;
+
+	/* Nobody reads the target of a load.  A worker that has this lock can still commit meanwhile.
+	 */
+	if (loads && changes_rows && !record->life.whole)
+		relation_lock(record->target, AccessExclusiveLock);
+	table_void_reads(record);
+	if (loads && changes_rows &&
+		point_compare(ddl->applier->transaction.point, ranges_read_up_to(table->id)) <= 0)
+		ddl_doubt(ddl, table, "some of its rows were loaded after a statement that changes them");
+}
+
+bool
+ddl_follows(const Ddl *ddl, Table *table)
+{
+	if (table == NULL)
+		return false;
+	if (!applier_applies_to(ddl->applier, table))
+		return false;
+	blame_table(table->record);
+	return true;
+}
+
+void
+ddl_save(const Ddl *ddl, Table *table)
+{
+	confirm_note_statement(table, ddl->statement);
+	table_save(table->record);
+	event_record_for(table->record, "ddl", ddl->statement->text, NULL);
+	ddl_announce(ddl, table->record);
+	ddl->applier->restructured = true;
+	registry_reload(ddl->registry, table->id);
+}
+
+void
+ddl_check_parents(const Ddl *ddl)
+{
+	List *orphans = NIL;
+	ListCell *cell;
+
+	registry_link(ddl->registry);
+	foreach(cell, ddl->registry->links)
+	{
+		const Link *link = lfirst(cell);
+		const char *database = link->foreign_key->parent_database;
+		const char *name = link->foreign_key->parent_name;
+
+		/* A parent that does not exist yet will be taken in when it does, if a pattern says so. */
+		if (link->parent == NULL && link->child->lane != LANE_NONE &&
+			enrol_find_pattern(ddl->registry, database, name) == NULL &&
+			origin_list_tables(ddl->registry->origin, database, name) != NIL)
+			orphans = list_append_unique_ptr(orphans, link->child);
+	}
+	foreach(cell, orphans)
+		ddl_give_up(ddl, lfirst(cell), "a cascade comes from a table that is not replicated");
+}
+
+void
+ddl_give_up_on(const Ddl *ddl, const TableName *name, const char *reason)
+{
+	Table *table = ddl_find(ddl, name);
+
+	if (table != NULL && (is_described_later(ddl, table) || ddl_follows(ddl, table)))
+		ddl_give_up(ddl, table, reason);
+}
+
+static void
+doubt_named(const Ddl *ddl, const TableName *name, const char *reason)
+{
+	Table *table = ddl_find(ddl, name);
+
+	if (ddl_follows(ddl, table))
+		ddl_doubt(ddl, table, reason);
+}
+
+static List *
+tables_in_database(const Ddl *ddl, const char *database)
+{
+	const char *normal = origin_normal_name(ddl->registry->origin, database);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, ddl->registry->tables)
+	{
+		const TableRecord *record = ((Table *) lfirst(cell))->record;
+		TableName *name = palloc(sizeof(TableName));
+
+		*name = (TableName){record->database, record->name};
+		if (strcmp(record->database, normal) == 0)
+			names = lappend(names, name);
+	}
+	return names;
+}
+
+static void
+follow_truncate(const Ddl *ddl)
+{
+	Table *table = ddl_find(ddl, &ddl->statement->tables[0]);
+
+	if (!ddl_follows(ddl, table))
+		return;
+	ddl_guard_reads(ddl, table, true);
+	shaped_truncate(ddl->applier, table);
+	if (!mode_keeps_past(table->record->options.mode))
+		altered_values_forget(table->id);
+	event_record_for(table->record, "ddl", ddl->statement->text, NULL);
+}
+
+/*
+ * A child cannot be copied while it cascades from a table that is not replicated, as it does for a
+ * while in pt-online-schema-change.  An ALTER may have replaced that foreign key.
+ */
+static void
+retry_stopped_child(const Ddl *ddl, Table *table)
+{
+	if (table == NULL || !table->record->life.failed ||
+		table->record->life.redefine != REDEFINE_LOST)
+		return;
+	registry_link(ddl->registry);
+	if (table->parents != NIL)
+		ddl_give_up(ddl, table, "the table was altered while it could not be copied");
+}
+
+static void
+follow_alter(const Ddl *ddl)
+{
+	const Statement *statement = ddl->statement;
+	Table *table = ddl_find(ddl, &statement->tables[0]);
+
+	if (table != NULL && was_added_later(ddl, table))
+		ddl_give_up_on(ddl, &statement->tables[0], "the table was altered after its start_at");
+	else if (ddl_follows(ddl, table))
+		ddl_alter_table(ddl, table);
+	else if (ddl->applier->lane == LANE_MAIN)
+	{
+		ddl_doubt_rules(ddl, table);
+		if (table != NULL && is_described_later(ddl, table))
+			ddl_give_up(ddl, table, "the table was altered while its definition was being read");
+		else
+			retry_stopped_child(ddl, table);
+	}
+	for (int i = 1; i < statement->table_count; i++)
+		doubt_named(ddl, &statement->tables[i], "rows were exchanged with a partition");
+	if (ddl->applier->lane != LANE_MAIN)
+		return;
+
+	blame_table(NULL);
+	if (statement->spun_off != NULL)
+		ddl_table_appears(ddl, statement->spun_off, NULL, table);
+	if (statement->absorbed != NULL)
+		ddl_drop_table(ddl, ddl_find(ddl, statement->absorbed));
+	if (statement->new_name != NULL)
+		ddl_rename_tables(ddl, (TableName[]){statement->tables[0], *statement->new_name}, 2);
+}
+
+static void
+drop_database(const Ddl *ddl)
+{
+	ListCell *cell;
+
+	foreach(cell, tables_in_database(ddl, ddl->statement->database))
+		ddl_drop_table(ddl, ddl_find(ddl, lfirst(cell)));
+}
+
+/* New tables take their character set from their database. */
+static void
+define_database(const Ddl *ddl)
+{
+	const Statement *statement = ddl->statement;
+	Origin *origin = ddl->registry->origin;
+	const char *database = origin_normal_name(origin, statement->database);
+	const char *collation = statement->collation;
+
+	if (statement->or_replace)
+		drop_database(ddl);
+	if (source_database_collation(origin->source->id, database) == NULL)
+		return;
+
+	/* The log does not say whether the database was there, so the server has to. */
+	if (statement->if_not_exists)
+		collation = origin_database_collation(origin, database);
+	else if (collation == NULL && statement->creates_database)
+		collation = origin_collation_name(origin, ddl->query.server_collation);
+	if (collation != NULL)
+		source_set_database_collation(origin->source->id, database, collation);
+}
+
+static void
+follow_names(const Ddl *ddl)
+{
+	const Statement *statement = ddl->statement;
+
+	switch (statement->kind)
+	{
+		case STATEMENT_CREATE_TABLE:
+			ddl_create_table(ddl);
+			break;
+		case STATEMENT_RENAME_TABLES:
+			ddl_rename_tables(ddl, statement->tables, statement->table_count);
+			break;
+		case STATEMENT_DROP_TABLES:
+			for (int i = 0; i < statement->table_count; i++)
+				ddl_drop_table(ddl, ddl_find(ddl, &statement->tables[i]));
+			break;
+		case STATEMENT_DEFINE_DATABASE:
+			define_database(ddl);
+			break;
+		case STATEMENT_DROP_DATABASE:
+			drop_database(ddl);
+			break;
+		case STATEMENT_DML:
+		case STATEMENT_IRRELEVANT:
+			break;
+		default:
+			elog(ERROR, "unexpected kind of statement: %d", statement->kind);
+	}
+}
+
+static void
+give_up_on_all(const Ddl *ddl, const char *reason)
+{
+	for (int i = 0; i < ddl->statement->table_count; i++)
+	{
+		ddl_doubt_rules(ddl, ddl_find(ddl, &ddl->statement->tables[i]));
+		ddl_give_up_on(ddl, &ddl->statement->tables[i], reason);
+	}
+}
+
+/* Why the statement cannot be taken at its word, or NULL. */
+static const char *
+find_doubt(const Ddl *ddl)
+{
+	switch (ddl->statement->kind)
+	{
+		case STATEMENT_UNKNOWN:
+			return "a statement was not understood";
+		case STATEMENT_TRUNCATE:
+		case STATEMENT_ALTER_TABLE:
+		case STATEMENT_RENAME_TABLES:
+			return ddl->query.session_specific ?
+					   "a statement may have been about a temporary table of the same name" :
+					   NULL;
+		case STATEMENT_DROP_TABLES:
+			return ddl->query.error_code != 0 &&
+						   ddl->query.error_code != MYSQL_ERROR_UNKNOWN_TABLE ?
+					   "a statement failed for some of its tables" :
+					   NULL;
+		default:
+			return NULL;
+	}
+}
+
+void
+ddl_apply(Applier *applier, const SpooledStatement *spooled)
+{
+	Ddl ddl = {
+		.applier = applier,
+		.registry = applier->registry,
+		.query = statement_unpack(spooled),
+		.timestamp = spooled->timestamp,
+	};
+	uint64 version = ddl.registry->version;
+	const char *doubt;
+
+	ddl.statement = statement_parse(ddl.query.text, ddl.query.length,
+									origin_statement_context(ddl.registry->origin, &ddl.query));
+	if (ddl.statement->kind != STATEMENT_DML)
+		objects_forget(ddl.registry->origin);
+	if (ddl.statement->kind == STATEMENT_IRRELEVANT && !ddl.statement->fills_from_query)
+		return;
+	applier_release_tables(applier);
+	limit_lock_waits_for_ddl();
+
+	if (ddl.statement->kind == STATEMENT_DML || ddl.statement->fills_from_query)
+		ddl_doubt_reached_tables(&ddl);
+	doubt = find_doubt(&ddl);
+	if (doubt != NULL)
+		give_up_on_all(&ddl, doubt);
+	else if (ddl.statement->kind == STATEMENT_TRUNCATE)
+		follow_truncate(&ddl);
+	else if (ddl.statement->kind == STATEMENT_ALTER_TABLE)
+		follow_alter(&ddl);
+	else if (applier->lane == LANE_MAIN)
+		follow_names(&ddl);
+
+	blame_table(NULL);
+	if (ddl.registry->version != version || ddl.statement->kind == STATEMENT_CREATE_TABLE)
+		ddl_check_parents(&ddl);
+	if (applier->restructured && applier->lane == LANE_MAIN)
+		enrol_tidy_targets(ddl.registry);
+}

@@ -1,0 +1,73 @@
+/*
+ * ddl.h
+ *		Following the statements in the log.
+ */
+#ifndef FOLLOW_DDL_H
+#define FOLLOW_DDL_H
+
+#include "apply/applier.h"
+
+/* A statement that is being followed. */
+typedef struct Ddl
+{
+	Applier *applier;
+	Registry *registry;
+	Statement *statement;
+	QueryEvent query;
+	uint32 timestamp;
+} Ddl;
+
+extern void ddl_apply(Applier *applier, const SpooledStatement *spooled);
+
+/* The replicated table that had this name at the time of the statement, or NULL. */
+extern Table *ddl_find(const Ddl *ddl, const TableName *name);
+
+/* Whether this lane is to follow a change to a table.  One that is behind will come to it later. */
+extern bool ddl_follows(const Ddl *ddl, Table *table);
+
+/*
+ * To be called before a table's rows or columns are changed.  A copy worker may be reading the
+ * table as it was before the statement, or may have read it as it was afterwards.
+ */
+extern void ddl_guard_reads(const Ddl *ddl, Table *table, bool changes_rows);
+
+/* Has a table mended, along with all that cascades from it can reach.  `detail` may be NULL. */
+extern void ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *detail);
+
+/* Has just the table mended, and gives the statement along with the reason. */
+extern void ddl_doubt(const Ddl *ddl, Table *table, const char *reason);
+
+/* Has MySQL asked for the table's definition, with which the table goes on after the statement. */
+extern void ddl_give_up(const Ddl *ddl, Table *table, const char *reason);
+
+/* Likewise, if a table has the name and the statement cannot be left to the catch-up lane. */
+extern void ddl_give_up_on(const Ddl *ddl, const TableName *name, const char *reason);
+
+/* Tells the table's feed, if it has one, of the statement. */
+extern void ddl_announce(const Ddl *ddl, const TableRecord *record);
+
+/* For a statement that was not followed, and may have moved a column from under its rule. */
+extern void ddl_doubt_rules(const Ddl *ddl, Table *table);
+
+/* Saves a table's record, reloads it, and records the statement as followed. */
+extern void ddl_save(const Ddl *ddl, Table *table);
+
+/* Gives up on the tables that cascades now reach from one that is not replicated. */
+extern void ddl_check_parents(const Ddl *ddl);
+
+/* In ddl_alter.c. */
+extern void ddl_alter_table(const Ddl *ddl, Table *table);
+
+/* In ddl_text.c, for a statement that changed rows without logging them. */
+extern void ddl_doubt_reached_tables(const Ddl *ddl);
+
+/* In ddl_names.c; these are for the main lane alone. */
+extern void ddl_create_table(const Ddl *ddl);
+extern void ddl_drop_table(const Ddl *ddl, Table *table);
+extern void ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count);
+
+/* `definition` may be NULL, and so may `model`, a replicated table that it was made from. */
+extern void ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
+							  const Table *model);
+
+#endif

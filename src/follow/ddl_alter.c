@@ -1,0 +1,202 @@
+/*
+ * ddl_alter.c
+ *		Following ALTER TABLE, exactly where the log says enough, and else by way of a mend.
+ */
+#include "postgres.h"
+
+#include "pgtime.h"
+
+#include "follow/ddl.h"
+#include "follow/redefine.h"
+#include "shape/rules.h"
+#include "shape/source_key.h"
+#include "target/alter.h"
+#include "types/compatibility.h"
+
+/* CURRENT_TIMESTAMP as the statement's session saw it, in the form of a constant. */
+static const char *
+statement_time(const Ddl *ddl, const SchemaColumn *column)
+{
+	pg_time_t seconds = ddl->timestamp;
+	char utc[32];
+	const char *time = utc;
+
+	pg_strftime(utc, sizeof(utc), "%Y-%m-%d %H:%M:%S", pg_gmtime(&seconds));
+	if (column->kind != COLUMN_TIMESTAMP)
+	{
+		if (column->kind != COLUMN_DATETIME || ddl->query.time_zone == NULL)
+			return NULL;
+		time = origin_convert_time(ddl->registry->origin, utc, "+00:00", ddl->query.time_zone);
+		if (time == NULL)
+			return NULL;
+	}
+	return psprintf("%.19s%.*s", time, column->scale > 0 ? column->scale + 1 : 0,
+					psprintf(".%06u", ddl->query.microseconds));
+}
+
+/* What existing rows got in a new column.  False if only MySQL knows. */
+static bool
+find_fill(const Ddl *ddl, const SchemaColumn *column, Bytes *fill)
+{
+	if (column->default_kind != DEFAULT_NOW || column->generated != NULL || column->row_start ||
+		column->row_end)
+		return mapping_constant_default(column, fill);
+	fill->data = statement_time(ddl, column);
+	fill->length = fill->data ? (int) strlen(fill->data) : 0;
+	return fill->data != NULL;
+}
+
+static ColumnFills
+find_fills(const Ddl *ddl, const Alteration *alteration)
+{
+	int count = alteration->table->column_count;
+	ColumnFills fills = {palloc0(count * sizeof(Bytes)), palloc0(count * sizeof(bool))};
+
+	for (int i = 0; i < count; i++)
+		fills.guessed[i] = alteration->origins[i] < 0 &&
+						   !find_fill(ddl, &alteration->table->columns[i], &fills.constants[i]);
+	return fills;
+}
+
+/* Says why the change cannot be followed exactly, or gives NULL. */
+static const char *
+find_obstacle(const TableRecord *record, const Alteration *alteration, const ColumnFills *fills)
+{
+	const Shape *shape = shape_create(record, alteration->table, 0);
+
+	for (int i = 0; i < alteration->table->column_count; i++)
+	{
+		const SchemaColumn *column = &alteration->table->columns[i];
+		int origin = alteration->origins[i];
+		const SchemaColumn *old = origin >= 0 ? &record->definition->columns[origin] : NULL;
+
+		if (!shape->used[i])
+			continue;
+		if (!record->options.follow_ddl &&
+			(old == NULL || !schema_names_equal(old->name, column->name)))
+			return psprintf("column \"%s\" is new to a target that does not follow DDL",
+							column->name);
+		if (fills->guessed[i])
+			return psprintf("MySQL computed the values of new column \"%s\"", column->name);
+		if (old != NULL && !type_change_keeps_values(old, column))
+			return psprintf("MySQL converted the values of column \"%s\"", column->name);
+		if (old != NULL && column->not_null && !old->not_null && target_has_nulls(record, origin))
+			return psprintf("MySQL replaced the NULLs of column \"%s\"", column->name);
+	}
+	return NULL;
+}
+
+/* A column's name after the statement. */
+static const char *
+new_name_of(const SchemaTable *old, const Alteration *alteration, const char *name)
+{
+	int column = schema_find_column(old, name);
+
+	for (int i = 0; column >= 0 && i < alteration->table->column_count; i++)
+		if (alteration->origins[i] == column)
+			return alteration->table->columns[i].name;
+	return name;
+}
+
+/* MySQL carries the new name of a column to the foreign keys that refer to it. */
+static void
+rename_referenced_columns(const Ddl *ddl, Table *parent, const Alteration *alteration)
+{
+	const SchemaTable *old = parent->record->definition;
+	List *changed = NIL;
+	ListCell *cell;
+
+	registry_link(ddl->registry);
+	foreach(cell, parent->children)
+	{
+		const Link *link = lfirst(cell);
+
+		for (int i = 0; link->child != parent && i < link->foreign_key->column_count; i++)
+		{
+			const char **name = &link->foreign_key->parent_columns[i];
+
+			if (schema_names_equal(*name, new_name_of(old, alteration, *name)))
+				continue;
+			*name = new_name_of(old, alteration, *name);
+			changed = list_append_unique_ptr(changed, link->child);
+		}
+	}
+	foreach(cell, changed)
+	{
+		Table *child = lfirst(cell);
+
+		if (child->lane == LANE_NONE)
+			ddl_give_up(ddl, child, "a column that a cascade comes from was renamed");
+		else
+			ddl_save(ddl, child);
+	}
+}
+
+static bool
+gains_cascade(const SchemaTable *old, const SchemaTable *new)
+{
+	for (int i = 0; i < new->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *added = &new->foreign_keys[i];
+		bool known = !foreign_key_cascades(added);
+
+		for (int j = 0; j < old->foreign_key_count; j++)
+			known |= strcmp(old->foreign_keys[j].name, added->name) == 0 &&
+					 old->foreign_keys[j].on_delete == added->on_delete &&
+					 old->foreign_keys[j].on_update == added->on_update;
+		if (!known)
+			return true;
+	}
+	return false;
+}
+
+/* Whether rows that were read before the statement would do just as well after it. */
+static bool
+keeps_rows(const SchemaTable *old, const Alteration *alteration)
+{
+	for (int i = 0; i < alteration->table->column_count; i++)
+		if (alteration->origins[i] != i)
+			return false;
+	return alteration->copy_reason == NULL && definitions_read_alike(old, alteration->table);
+}
+
+void
+ddl_alter_table(const Ddl *ddl, Table *table)
+{
+	TableRecord *record = table->record;
+	Alteration *alteration = statement_alter_table(ddl->statement, record->definition);
+	const char *obstacle = alteration->copy_reason;
+	ColumnFills fills;
+
+	if (alteration->table == NULL)
+	{
+		ddl_doubt_rules(ddl, table);
+		ddl_announce(ddl, table->record);
+		ddl_give_up(ddl, table, obstacle);
+		return;
+	}
+	if (!keeps_rows(record->definition, alteration) ||
+		!schema_tables_equal(record->definition, alteration->table))
+		ddl_guard_reads(ddl, table, !keeps_rows(record->definition, alteration));
+
+	fills = find_fills(ddl, alteration);
+	rules_follow(&record->options, record->definition, alteration->table, alteration->origins);
+	table_save_options(record);
+	if (obstacle == NULL)
+		obstacle = find_obstacle(record, alteration, &fills);
+	if (obstacle == NULL && !options_are_plain(&record->options))
+		obstacle = target_alter_obstacle(record, alteration->table, alteration->origins, &fills);
+
+	/* The main lane did not know to keep a journal for it. */
+	if (obstacle == NULL && table->lane != LANE_MAIN &&
+		gains_cascade(record->definition, alteration->table))
+		obstacle = "a cascading foreign key was added while the table was behind";
+	if (obstacle != NULL)
+		ddl_doubt(ddl, table, obstacle);
+	else
+		fills.guessed = NULL;
+
+	rename_referenced_columns(ddl, table, alteration);
+	redefine_table(ddl->registry->origin, record, alteration, &fills, applier_stamp(ddl->applier));
+	ddl_save(ddl, table);
+}

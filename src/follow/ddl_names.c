@@ -1,0 +1,463 @@
+/*
+ * ddl_names.c
+ *		Following the statements that create, drop and rename tables.
+ *
+ * A renamed table takes its target along.  But where a statement hands a replicated name from one
+ * table to another, as online schema changes do, the target stays with the name, since the user's
+ * views and grants hang on it.  It takes the other table's definition.  It also takes that table's
+ * rows if both are plain and right, and otherwise it is mended.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "catalog/events.h"
+#include "follow/ddl.h"
+#include "follow/redefine.h"
+#include "relation/blame.h"
+#include "relation/relation.h"
+#include "shape/rules.h"
+#include "source/confirm.h"
+#include "source/enrol.h"
+#include "target/create.h"
+#include "target/takeover.h"
+
+/* The net effect of a statement on one table. */
+typedef struct Move
+{
+	TableName from;
+	TableName to;
+	Table *mover; /* the replicated tables that had those names before it */
+	Table *heir;
+	TableOptions *hides; /* the mover's options, if they hide something */
+
+	SchemaTable *definition; /* the mover's, under its new name, if it was in the main lane */
+	Oid rows;				 /* where its rows can be had, if they can */
+	List *columns;
+} Move;
+
+typedef struct Creation
+{
+	Origin *origin;
+	TableRecord *record;
+	SchemaTable *definition;
+} Creation;
+
+static void
+create_target(void *arg)
+{
+	Creation *creation = arg;
+
+	target_create(creation->record, creation->definition, NULL);
+	enrol_start_empty(creation->origin, creation->record);
+}
+
+/* The record of a table that is to be replicated under a name that has just appeared, or NULL. */
+static TableRecord *
+record_for_new_name(const Ddl *ddl, const char *database, const char *name)
+{
+	const PatternRecord *pattern = enrol_find_pattern(ddl->registry, database, name);
+	int dropped_id = table_find_dropped(ddl->registry->origin->source->id, database, name);
+	TableRecord *dropped = dropped_id != 0 ? table_load(dropped_id) : NULL;
+	PatternRecord like_dropped;
+
+	if (pattern != NULL && point_compare(ddl->applier->transaction.point, pattern->added_at) > 0)
+		return pattern_make_table(pattern, name);
+	if (dropped == NULL)
+		return NULL;
+	like_dropped = enrol_pattern_like(dropped);
+	return pattern_make_table(&like_dropped, name);
+}
+
+void
+ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
+				  const Table *model)
+{
+	Origin *origin = ddl->registry->origin;
+	const char *database = origin_normal_name(origin, name->database);
+	const char *table_name = origin_normal_name(origin, name->name);
+	Creation creation = {.origin = origin, .definition = definition};
+	TableRecord *record;
+	Table *table;
+
+	if (registry_find(ddl->registry, database, table_name) != NULL ||
+		(record = record_for_new_name(ddl, database, table_name)) == NULL)
+		return;
+	enrol_inherit_rules(ddl->registry, record, definition, model);
+
+	/* There is nothing of it from before to leave out, and without a definition we need a copy. */
+	if (!record->options.copy)
+		record->options = options_with_copy(&record->options);
+	table_insert(record);
+	enrol_claim_name(ddl->registry, record);
+	event_record_for(
+		record, "ddl",
+		ddl->statement->fills_from_query ? "CREATE TABLE ... SELECT" : ddl->statement->text, NULL);
+
+	/* A table with no target is pending, and gets one, or the error, when it is to be copied. */
+	creation.record = memcpy(palloc(sizeof(TableRecord)), record, sizeof(TableRecord));
+	if (definition != NULL && record->options.stream && record->options.source_column == NULL &&
+		sql_attempt(create_target, &creation) == NULL)
+	{
+		table_save(creation.record);
+		table_start_empty(creation.record, (LogPoint){0}, NULL);
+		ddl_announce(ddl, creation.record);
+	}
+	ddl->applier->restructured = true;
+	table = registry_reload(ddl->registry, record->id);
+	if (table->lane == LANE_MAIN)
+		confirm_note_statement(table, ddl->statement);
+}
+
+void
+ddl_drop_table(const Ddl *ddl, Table *table)
+{
+	if (table == NULL)
+		return;
+	ddl->applier->restructured = true;
+	ddl_announce(ddl, table->record);
+	enrol_mark_dropped(ddl->registry, table, ddl->statement->text, false);
+}
+
+void
+ddl_create_table(const Ddl *ddl)
+{
+	const Statement *statement = ddl->statement;
+	const TableName *name = &statement->tables[0];
+	Table *existing = ddl_find(ddl, name);
+	Table *like = statement->like ? ddl_find(ddl, statement->like) : NULL;
+	SchemaTable *definition = NULL;
+	const char *problem;
+
+	if (existing != NULL && statement->if_not_exists)
+		return;
+
+	/* The table was listed as it was being created, or its drop was kept out of the log. */
+	if (existing != NULL && !statement->or_replace)
+	{
+		ddl_give_up(ddl, existing, "the table was created anew");
+		return;
+	}
+	if (!statement->fills_from_query &&
+		(statement->like == NULL ||
+		 (like != NULL && like->lane == LANE_MAIN && !ddl->query.session_specific)))
+		definition =
+			statement_create_table(statement, like ? like->record->definition : NULL, &problem);
+	ddl_drop_table(ddl, existing);
+	ddl_table_appears(ddl, name, definition, like);
+}
+
+static bool
+names_are_equal(const Ddl *ddl, const TableName *a, const TableName *b)
+{
+	const Origin *origin = ddl->registry->origin;
+
+	return strcmp(origin_normal_name(origin, a->name), origin_normal_name(origin, b->name)) == 0 &&
+		   strcmp(origin_normal_name(origin, a->database),
+				  origin_normal_name(origin, b->database)) == 0;
+}
+
+static Move *
+move_ending_at(const Ddl *ddl, List *moves, const TableName *name)
+{
+	ListCell *cell;
+
+	foreach(cell, moves)
+	{
+		if (names_are_equal(ddl, &((Move *) lfirst(cell))->to, name))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* pt-online-schema-change may drop a table just before "_name_new" takes its place. */
+static Table *
+revive_swapped(const Ddl *ddl, const Move *move)
+{
+	const char *shadow = move->from.name + strspn(move->from.name, "_");
+	const char *name = move->to.name + strspn(move->to.name, "_");
+	int id;
+
+	if (shadow == move->from.name || !schema_names_equal(shadow, psprintf("%s_new", name)))
+		return NULL;
+	id = table_find_dropped(ddl->registry->origin->source->id, move->to.database, move->to.name);
+	if (id == 0 || get_rel_name(table_load(id)->target) == NULL)
+		return NULL;
+	table_lose_definition(table_load(id), ddl->applier->end);
+	return registry_reload(ddl->registry, id);
+}
+
+static List *
+net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
+{
+	List *moves = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < name_count; i += 2)
+	{
+		Move *move = move_ending_at(ddl, moves, &pairs[i]);
+
+		if (move == NULL)
+		{
+			move = palloc0(sizeof(Move));
+			move->from = pairs[i];
+			moves = lappend(moves, move);
+		}
+		move->to.database = origin_normal_name(ddl->registry->origin, pairs[i + 1].database);
+		move->to.name = origin_normal_name(ddl->registry->origin, pairs[i + 1].name);
+	}
+	foreach(cell, moves)
+	{
+		Move *move = lfirst(cell);
+
+		move->mover = ddl_find(ddl, &move->from);
+		move->heir = ddl_find(ddl, &move->to);
+		if (registry_find(ddl->registry, move->to.database, move->to.name) == NULL)
+			move->heir = revive_swapped(ddl, move);
+		if (move->mover != NULL && rules_hide_something(&move->mover->record->options))
+			move->hides = memcpy(palloc(sizeof(TableOptions)), &move->mover->record->options,
+								 sizeof(TableOptions));
+		if (names_are_equal(ddl, &move->from, &move->to))
+			moves = foreach_delete_current(moves, cell);
+	}
+	return moves;
+}
+
+/* A foreign key goes with the table that it refers to.  Returns whether this one did. */
+static bool
+redirect_foreign_key(const Ddl *ddl, SchemaForeignKey *foreign_key, List *moves)
+{
+	TableName parent = {foreign_key->parent_database, foreign_key->parent_name};
+	ListCell *cell;
+
+	foreach(cell, moves)
+	{
+		const Move *move = lfirst(cell);
+
+		if (!names_are_equal(ddl, &move->from, &parent))
+			continue;
+		foreign_key->parent_database = move->to.database;
+		foreign_key->parent_name = move->to.name;
+		return true;
+	}
+	return false;
+}
+
+/* Keys that refer to the table itself change when it is renamed.  Returns whether any other did. */
+static bool
+redirect_to_parents(const Ddl *ddl, SchemaTable *definition, List *moves)
+{
+	TableName own = {definition->database, definition->name};
+	bool changed = false;
+
+	for (int i = 0; i < definition->foreign_key_count; i++)
+	{
+		SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
+		TableName parent = {foreign_key->parent_database, foreign_key->parent_name};
+
+		if (!names_are_equal(ddl, &parent, &own))
+			changed |= redirect_foreign_key(ddl, foreign_key, moves);
+	}
+	return changed;
+}
+
+/*
+ * A table's definition after all the moves, from the one before any.  Halfway, a child whose parent
+ * takes its name could not be told from a table that refers to itself.
+ */
+static SchemaTable *
+definition_after_moves(const Ddl *ddl, const Move *move, List *moves)
+{
+	SchemaTable *definition = schema_table_copy(move->mover->record->definition);
+
+	for (int i = 0; i < definition->foreign_key_count; i++)
+		redirect_foreign_key(ddl, &definition->foreign_keys[i], moves);
+	schema_set_table_name(definition, move->to.database, move->to.name);
+	return definition;
+}
+
+/*
+ * Before MySQL 8.0, and on MariaDB, an ALTER TABLE that both renames and copies a table leaves the
+ * children on the old name.  It takes a second clause to make it copy; only the server knows if it
+ * did.
+ */
+static bool
+may_be_left_behind(const Ddl *ddl, const TableRecord *child)
+{
+	Origin *origin = ddl->registry->origin;
+	const Statement *statement = ddl->statement;
+
+	if (statement->kind != STATEMENT_ALTER_TABLE || strchr(statement->text, ',') == NULL ||
+		(!origin->server->mariadb && origin->server->version >= 80000))
+		return false;
+	return !origin->online ||
+		   !origin_table_refers_to(origin, child->database, child->name, statement->new_name);
+}
+
+static void
+redirect_children(const Ddl *ddl, List *moves)
+{
+	ListCell *cell;
+
+	foreach(cell, list_copy(ddl->registry->tables))
+	{
+		Table *table = lfirst(cell);
+		TableRecord *record = table->record;
+		SchemaTable *definition = record->definition;
+
+		if (definition == NULL || !redirect_to_parents(ddl, definition, moves))
+			continue;
+		if (table->lane == LANE_MAIN && !may_be_left_behind(ddl, record))
+		{
+			ddl_guard_reads(ddl, table, false);
+			ddl_save(ddl, table);
+		}
+		else
+			ddl_give_up(ddl, table, "a table that it refers to was renamed");
+	}
+}
+
+/* See reconcile.c.  ALTER TABLE is logged with a mark if it is about one. */
+static bool
+may_be_of_temporary_table(const Ddl *ddl)
+{
+	return ddl->registry->origin->server->mariadb &&
+		   ddl->statement->kind == STATEMENT_RENAME_TABLES;
+}
+
+/* Whether the server still has a table that the statement is said to have moved away. */
+static bool
+may_have_stayed(const Ddl *ddl, const Move *move, List *moves)
+{
+	Origin *origin = ddl->registry->origin;
+	const TableRecord *record = move->mover->record;
+
+	return may_be_of_temporary_table(ddl) && origin->online &&
+		   move_ending_at(ddl, moves, &move->from) == NULL &&
+		   origin_list_tables(origin, record->database, record->name) != NIL;
+}
+
+static bool
+is_plain_and_right(const TableRecord *record)
+{
+	return options_are_plain(&record->options) && record->life.task == TASK_NONE;
+}
+
+/* Notes what an heir is to get, and saves those rows if their own target is to change first. */
+static void
+find_inheritance(const Ddl *ddl, Move *move, List *moves)
+{
+	const TableRecord *record;
+
+	if (move->heir == NULL || move->heir->lane != LANE_MAIN || move->mover == NULL ||
+		move->mover->lane != LANE_MAIN || may_have_stayed(ddl, move, moves))
+		return;
+	record = move->mover->record;
+	move->definition = definition_after_moves(ddl, move, moves);
+	if (!is_plain_and_right(record) || !is_plain_and_right(move->heir->record))
+		return;
+
+	/* The rows are read as the heir's owner. */
+	blame_table(record);
+	if (target_lock(record, record->target, AccessShareLock) !=
+		target_lock(move->heir->record, move->heir->record->target, AccessShareLock))
+		return;
+	move->rows = record->target;
+	move->columns = record->target_columns;
+	if (move_ending_at(ddl, moves, &move->from) != NULL)
+	{
+		Mapping *mapping = registry_mapping(ddl->registry, move->mover);
+
+		move->rows = takeover_stage_rows(mapping);
+		move->columns = target_staging_columns(mapping);
+	}
+}
+
+static void
+inherit(const Ddl *ddl, const Move *move)
+{
+	static const char *const reason = "another table took its name";
+	Table *heir = move->heir;
+	TableRecord *record = heir->record;
+
+	/* The other table's rules know what its columns are called by now. */
+	if (move->hides != NULL)
+	{
+		rules_hand_over(&record->options, move->hides);
+		table_save_options(record);
+	}
+
+	/* Rules that hide something are checked against a table before it is taken in. */
+	if (move->definition == NULL || heir->lane != LANE_MAIN ||
+		rules_hide_something(&record->options))
+	{
+		ddl_announce(ddl, record);
+		ddl_give_up(ddl, heir, reason);
+		return;
+	}
+	blame_table(record);
+	if (OidIsValid(move->rows))
+	{
+		takeover_rows(record, move->definition, move->rows, move->columns);
+		if (target_is_staging(move->mover->record, move->rows))
+			target_drop(record, move->rows);
+	}
+	else
+	{
+		ddl_guard_reads(ddl, heir, true);
+		ddl_doubt(ddl, heir, reason);
+		redefine_by_names(ddl->registry->origin, record, move->definition,
+						  applier_stamp(ddl->applier));
+	}
+	ddl_save(ddl, heir);
+}
+
+static void
+rename_table(const Ddl *ddl, const Move *move)
+{
+	Table *table = move->mover;
+	const TableRecord *record = table->record;
+
+	enrol_keep_options_for_name(ddl->registry, record, true);
+	if (may_be_of_temporary_table(ddl) && record->former_name == NULL)
+		table_set_former_name(table->id, record->database, record->name);
+	table->missed_at = (LogPoint){0};
+	ddl_guard_reads(ddl, table, false);
+	enrol_rename(ddl->registry, table, &move->to);
+	if (table->lane == LANE_MAIN)
+		ddl_save(ddl, table);
+	else
+		ddl_give_up(ddl, table, "the table was renamed while it was behind");
+}
+
+void
+ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
+{
+	List *moves = net_moves(ddl, pairs, name_count);
+	ListCell *cell;
+
+	foreach(cell, moves)
+		find_inheritance(ddl, lfirst(cell), moves);
+	blame_table(NULL);
+	redirect_children(ddl, moves);
+	foreach(cell, moves)
+	{
+		if (((Move *) lfirst(cell))->heir != NULL)
+			inherit(ddl, lfirst(cell));
+	}
+
+	blame_table(NULL);
+	foreach(cell, moves)
+	{
+		const Move *move = lfirst(cell);
+		bool name_is_taken = registry_find(ddl->registry, move->to.database, move->to.name) != NULL;
+
+		if (move->mover == NULL || move_ending_at(ddl, moves, &move->from) != NULL)
+			ddl_table_appears(ddl, &move->to, NULL, move->mover);
+		else if (name_is_taken)
+			enrol_mark_dropped(ddl->registry, move->mover, ddl->statement->text,
+							   move->heir != NULL);
+		else
+			rename_table(ddl, move);
+	}
+}

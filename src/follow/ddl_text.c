@@ -1,0 +1,202 @@
+/*
+ * ddl_text.c
+ *		Doubting whatever a statement that was logged as text may have changed.
+ *
+ * A trigger, a view or a function may take a statement to tables that it does not name, and an
+ * account that may only SELECT can see no triggers.  So a database that is written to is in doubt
+ * as a whole.  Another is in doubt if there is a sign of such a detour, unless the log lists the
+ * databases that the statement opened and this is not one of them.
+ *
+ * Merely reading a replicated table, as pt-table-checksum does, is no such sign.
+ */
+#include "postgres.h"
+
+#include "nodes/value.h"
+
+#include "follow/ddl.h"
+#include "schema/parser.h"
+#include "source/enrol.h"
+#include "source/objects.h"
+
+/* What a statement's words say, given the objects that the server has. */
+typedef struct Reach
+{
+	Origin *origin;
+	const Statement *statement;
+	const QueryEvent *query;
+	bool examined;
+	bool has_detour;
+	bool writes_parent; /* of a foreign key */
+	bool reads_parent;
+	List *read_databases;
+} Reach;
+
+/*
+ * Whether the server noted which databases were opened, even if it then logged an empty list.
+ * MariaDB never does, nor MySQL 5.7 for the DELETE that it logs for a MEMORY table after a restart.
+ */
+static bool
+tracks_databases(const QueryEvent *query)
+{
+	return query->accessed != NULL;
+}
+
+/* MySQL lists no databases once it meets a foreign key's parent. */
+static bool
+is_parent(const Reach *reach, const TableName *name)
+{
+	return tracks_databases(reach->query) && reach->query->accessed_size == 0 &&
+		   objects_include(reach->origin, KNOWN_PARENT_TABLE, name);
+}
+
+static void
+note_written(Reach *reach, const TableName *name)
+{
+	reach->has_detour |= objects_include(reach->origin, KNOWN_VIEW, name) ||
+						 objects_include(reach->origin, KNOWN_TABLE_WITH_TRIGGER, name);
+	reach->writes_parent |= is_parent(reach, name);
+}
+
+static void
+note_read(Reach *reach, const TableName *name)
+{
+	if (!objects_include(reach->origin, KNOWN_TABLE, name))
+		return;
+	reach->read_databases =
+		list_append_unique(reach->read_databases, makeString(pstrdup(name->database)));
+	reach->reads_parent |= is_parent(reach, name);
+
+	/* The account may not be allowed to see whether a view calls one. */
+	reach->has_detour |= objects_include(reach->origin, KNOWN_VIEW, name) &&
+						 objects_include_functions(reach->origin);
+}
+
+/* Of a name that a parenthesis follows, as it may also follow the table of an INSERT. */
+static bool
+is_stored_function(const Reach *reach, const TableName *name, bool qualified)
+{
+	const Statement *statement = reach->statement;
+
+	if (qualified &&
+		(statement->table_count == 0 || strcmp(name->name, statement->tables[0].name) != 0))
+		return true;
+	return objects_include(reach->origin, KNOWN_FUNCTION, name);
+}
+
+/* Any name after the first FROM is taken for a table's, if there is such a table. */
+static void
+examine(Reach *reach)
+{
+	const Statement *statement = reach->statement;
+	const QueryEvent *query = reach->query;
+	Parser *parser =
+		parser_create(query->text, query->length, origin_statement_context(reach->origin, query));
+	bool after_from = false;
+
+	/* These are logged only if they have written to something. */
+	reach->has_detour = parser_at(parser, "SELECT|DO|CALL");
+	for (int i = 0; statement->kind == STATEMENT_DML && i < statement->table_count; i++)
+		note_written(reach, &statement->tables[i]);
+
+	while (statement->fills_from_query && !parser_at_end(parser) &&
+		   !parser_at(parser, "SELECT|VALUES"))
+		parser_take(parser);
+	while (!reach->has_detour && !parser_at_end(parser))
+	{
+		bool qualified = token_is(parser_peek(parser, 1), ".");
+		TableName name;
+
+		if (parser_at(parser, "FROM") || !token_is_name(parser_peek(parser, 0)))
+		{
+			after_from |= token_is(parser_take(parser), "FROM");
+			continue;
+		}
+		name = parser_table_name(parser);
+		if (parser_at(parser, "("))
+			reach->has_detour = is_stored_function(reach, &name, qualified);
+		else if (after_from)
+			note_read(reach, &name);
+	}
+	reach->has_detour |= parser->problem != NULL;
+	reach->examined = true;
+}
+
+static bool
+is_written(const Ddl *ddl, const char *database)
+{
+	const Statement *statement = ddl->statement;
+
+	for (int i = 0; statement->kind == STATEMENT_DML && i < statement->table_count; i++)
+		if (strcmp(origin_normal_name(ddl->registry->origin, statement->tables[i].database),
+				   database) == 0)
+			return true;
+	return false;
+}
+
+static bool
+is_listed(const Ddl *ddl, const char *database)
+{
+	const char *end = ddl->query.accessed + ddl->query.accessed_size;
+
+	for (const char *next = ddl->query.accessed; next < end; next += strlen(next) + 1)
+		if (strcmp(origin_normal_name(ddl->registry->origin, next), database) == 0)
+			return true;
+	return false;
+}
+
+static bool
+may_have_changed(const Ddl *ddl, Reach *reach, const TableRecord *table)
+{
+	bool has_list = ddl->query.accessed_size > 0;
+
+	if (is_written(ddl, table->database))
+		return true;
+	if (has_list && !is_listed(ddl, table->database))
+		return false;
+	if (!reach->examined)
+		examine(reach);
+	if (reach->has_detour || !tracks_databases(reach->query))
+		return reach->has_detour;
+
+	/* What the text does not account for was opened on a detour: this database, or a parent. */
+	if (has_list)
+		return !list_member(reach->read_databases, makeString(pstrdup(table->database)));
+	if (!reach->reads_parent && !reach->writes_parent)
+		return true;
+
+	/* Elsewhere a child's parent is replicated too, and takes it along when it is doubted. */
+	return reach->writes_parent && reach->origin->server->logs_cascades &&
+		   (table->definition == NULL || first_cascade(table->definition) != NULL);
+}
+
+void
+ddl_doubt_reached_tables(const Ddl *ddl)
+{
+	Reach reach = {ddl->registry->origin, ddl->statement, &ddl->query};
+	const char *detail = NULL;
+	bool detail_is_known = false;
+	ListCell *cell;
+
+	/* MySQL lets the query of a CREATE TABLE write to no other table. */
+	if (ddl->statement->fills_from_query && !reach.origin->server->mariadb)
+		return;
+	registry_link(ddl->registry);
+	foreach(cell, ddl->registry->tables)
+	{
+		Table *table = lfirst(cell);
+		const TableLife *life = &table->record->life;
+
+		if (!applier_applies_to(ddl->applier, table) ||
+			(table_awaits_full_read(life) && !life->secondhand && table->children == NIL) ||
+			!may_have_changed(ddl, &reach, table->record))
+			continue;
+
+		/* A statement that writes to one table may quote the values of any. */
+		if (!detail_is_known && !enrol_some_table_hides(ddl->registry))
+			detail = ddl->statement->text;
+		detail_is_known = true;
+		ddl_doubt_rows(
+			ddl->applier, table,
+			"a statement that may have changed the table was logged as text, not as rows", detail);
+	}
+}

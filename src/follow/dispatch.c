@@ -1,0 +1,205 @@
+/*
+ * dispatch.c
+ *		Takes a spool's records in order to the code that applies each kind.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "apply/cascade.h"
+#include "apply/rows.h"
+#include "apply/work.h"
+#include "follow/ddl.h"
+#include "follow/dispatch.h"
+#include "follow/reconcile.h"
+#include "relation/blame.h"
+#include "shape/rules.h"
+
+/* Adding up the batches takes time, so it is done once in this many changes. */
+#define CHANGES_PER_MEMORY_CHECK 1024
+
+static int
+source_id(const Applier *applier)
+{
+	return applier->registry->origin->source->id;
+}
+
+/* Returns the number of changes. */
+static int64
+apply_event(Applier *applier, TableLayout *layout, uint8 type, Bytes body)
+{
+	Table *table = layout_table(layout, applier->registry);
+
+	if (table == NULL || table->lane != applier->lane)
+		return 0;
+	cascade_replay_journal(applier,
+						   (EventPlace){applier->transaction.point, applier->event_number});
+	return applier_applies_to(applier, table) ? rows_apply(applier, table, layout, type, body) : 0;
+}
+
+/* The rows were logged before anything that we have read, or in part as text. */
+static void
+doubt_for_unseen_rows(Applier *applier, const char *xid)
+{
+	ListCell *cell;
+
+	applier_release_tables(applier);
+	foreach(cell, list_copy(applier->registry->tables))
+	{
+		if (applier_applies_to(applier, lfirst(cell)))
+			ddl_doubt_rows(
+				applier, lfirst(cell),
+				psprintf("XA transaction %s was committed, and its rows are not known", xid), NULL);
+	}
+}
+
+static void
+commit_prepared(Applier *applier, const char *xid)
+{
+	LogPoint point = applier->transaction.point;
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "prepared", ALLOCSET_DEFAULT_SIZES);
+	bool mariadb = applier->registry->origin->server->mariadb;
+	PreparedEvent event = {0};
+
+	applier->preparing = NULL;
+	applier->committed_prepared = true;
+	if (applier->lane == LANE_MAIN)
+		prepared_commit(source_id(applier), xid, point);
+	if (!prepared_is_whole(source_id(applier), xid, point))
+	{
+		doubt_for_unseen_rows(applier, xid);
+		return;
+	}
+
+	MemoryContextSwitchTo(context);
+	applier->event_number = 0;
+	while (prepared_next_event(source_id(applier), xid, point, &event))
+	{
+		applier->event_number++;
+		apply_event(applier, layout_from_stored(event.table_map, mariadb), (uint8) event.type,
+					event.body);
+		applier_flush(applier); /* the batches point into the event */
+		blame_table(NULL);
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* The main lane stores what is prepared, and every lane takes it from there at the commit. */
+static void
+apply_xa_record(Applier *applier, RecordKind kind, const char *xid)
+{
+	bool stores = applier->lane == LANE_MAIN;
+
+	if (kind == RECORD_XA_START)
+	{
+		applier->preparing = xid;
+		applier->prepared_in_part = false;
+	}
+	else if (kind == RECORD_XA_COMMIT)
+		commit_prepared(applier, xid);
+	else if (kind == RECORD_XA_PREPARE && stores && !applier->prepared_in_part)
+		prepared_mark_whole(source_id(applier), applier->preparing);
+	else if (kind == RECORD_XA_ROLLBACK && stores)
+		prepared_roll_back(source_id(applier), xid);
+}
+
+static int64
+apply_rows_record(Applier *applier, const SpoolRecord *record)
+{
+	PreparedEvent event = {
+		.table_map = record->layout->body,
+		.type = record->event_type,
+		.body = {(const char *) record->data, (int) record->length},
+	};
+	const Table *table = layout_table(record->layout, applier->registry);
+
+	applier->event_number = record->event_number;
+	if (table == NULL && applier->lane == LANE_MAIN &&
+		layout_is_stray(record->layout, applier->registry, applier->transaction.point))
+	{
+		reconcile_stray(applier, record->layout);
+		table = layout_table(record->layout, applier->registry);
+	}
+	if (applier->preparing == NULL)
+		return apply_event(applier, record->layout, record->event_type, event.body);
+	if (applier->lane != LANE_MAIN)
+		return 0;
+
+	/* The rows would be stored as they were logged, with all that is to be hidden. */
+	if (table != NULL && rules_hide_something(&table->record->options))
+		event.body.length = 0;
+	prepared_add_event(source_id(applier), applier->preparing, &event);
+	return 0;
+}
+
+/* Returns the number of changes. */
+static int64
+apply_record(Applier *applier, const SpoolRecord *record)
+{
+	blame_table(NULL);
+	switch (record->kind)
+	{
+		case RECORD_TRANSACTION:
+			memcpy(&applier->transaction, record->data, sizeof(SpooledTransaction));
+			applier->preparing = NULL;
+			break;
+		case RECORD_ROWS:
+			return apply_rows_record(applier, record);
+		case RECORD_STATEMENT:
+			applier->prepared_in_part = true;
+			cascade_replay_journal(applier, (EventPlace){applier->transaction.point, 0});
+			ddl_apply(applier, (const SpooledStatement *) record->data);
+			break;
+		default:
+			apply_xa_record(applier, record->kind,
+							MemoryContextStrdup(applier->context, (const char *) record->data));
+			break;
+	}
+	return 0;
+}
+
+Applier *
+dispatch_spool(Registry *registry, LaneId lane, const Reader *reader, List *troubled)
+{
+	Applier *applier = palloc0(sizeof(Applier));
+	MemoryContext context = CurrentMemoryContext;
+	MemoryContext record_context = AllocSetContextCreate(context, "record", ALLOCSET_DEFAULT_SIZES);
+	int64 unchecked = 0;
+
+	applier->registry = registry;
+	applier->lane = lane;
+	applier->troubled = troubled;
+	applier->end = reader->position.point;
+	applier->file_name = reader->position.file_name;
+	applier->context = context;
+	applier->work_context = AllocSetContextCreate(context, "work", ALLOCSET_DEFAULT_SIZES);
+	applier->counted = palloc(0);
+	applier->journal_done = lane == LANE_MAIN;
+
+	MemoryContextSwitchTo(record_context);
+	for (int i = 0; i < spool_piece_count(reader->spool); i++)
+	{
+		SpoolPiece piece = spool_load_piece(reader->spool, i);
+		const SpoolRecord *record;
+
+		while ((record = spool_next_record(&piece)) != NULL)
+		{
+			CHECK_FOR_INTERRUPTS();
+			unchecked += apply_record(applier, record);
+			MemoryContextReset(record_context);
+			if (unchecked >= CHANGES_PER_MEMORY_CHECK)
+			{
+				applier_limit_memory(applier);
+				unchecked = 0;
+			}
+		}
+		applier_flush(applier); /* the batches point into the piece */
+	}
+	cascade_replay_journal(applier, (EventPlace){applier->end, PG_INT64_MAX});
+	applier_release_tables(applier);
+	MemoryContextSwitchTo(context);
+	return applier;
+}

@@ -1,0 +1,139 @@
+/*
+ * reconcile.c
+ *		Setting names right where the log has misled us about them, or has kept silent.
+ *
+ * MariaDB logs RENAME TABLE of a temporary table just as if it were about the table that this one
+ * hides.  So a renamed table keeps its former name until the server is seen to have the new one.
+ * If it lacks that, and the rest of the log does not say why, the rename is taken back.
+ */
+#include "postgres.h"
+
+#include "apply/work.h"
+#include "catalog/events.h"
+#include "follow/ddl.h"
+#include "follow/reconcile.h"
+#include "source/doubt.h"
+#include "source/enrol.h"
+#include "target/locks.h"
+
+static bool
+is_former_name(Registry *registry, const char *database, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->tables)
+	{
+		const TableRecord *record = ((Table *) lfirst(cell))->record;
+
+		if (record->former_name != NULL && strcmp(record->former_name, name) == 0 &&
+			strcmp(record->former_database, database) == 0)
+			return true;
+	}
+	return false;
+}
+
+void
+reconcile_stray(Applier *applier, TableLayout *layout)
+{
+	Registry *registry = applier->registry;
+	Origin *origin = registry->origin;
+	TableName name = {origin_normal_name(origin, layout->database),
+					  origin_normal_name(origin, layout->name)};
+	Statement cause = {.text = "the log has rows of a table that it has not told of"};
+	Table *table;
+
+	/* It may be a sequence, or a table that the account cannot see. */
+	layout->foreign_version = registry->version;
+	if (!origin->online || is_former_name(registry, name.database, name.name) ||
+		origin_list_tables(origin, name.database, name.name) == NIL)
+		return;
+	applier_release_tables(applier);
+	limit_lock_waits_for_ddl();
+	ddl_table_appears(&(Ddl){applier, registry, &cause}, &name, NULL, NULL);
+	table = registry_find(registry, name.database, name.name);
+	if (table != NULL)
+		enrol_inherit_from_vanished(registry, table);
+}
+
+static bool
+refers_to(const SchemaTable *definition, const TableRecord *parent)
+{
+	for (int i = 0; definition != NULL && i < definition->foreign_key_count; i++)
+		if (schema_names_equal(definition->foreign_keys[i].parent_name, parent->name) &&
+			schema_names_equal(definition->foreign_keys[i].parent_database, parent->database))
+			return true;
+	return false;
+}
+
+/* If its former name has gone too, or is taken, asking for its definition will show that the table
+ * is no more. */
+static void
+take_back_rename(Registry *registry, Table *table)
+{
+	TableName former = {table->record->former_database, table->record->former_name};
+	const TableRecord *renamed = table->record;
+	ListCell *cell;
+
+	foreach(cell, list_copy(registry->tables))
+	{
+		Table *other = lfirst(cell);
+
+		if (other == table || refers_to(other->record->definition, renamed))
+			doubt_definition(
+				registry, other, (LogPoint){0},
+				psprintf("what was renamed to %s was a temporary table", table_label(renamed)),
+				NULL);
+	}
+	if (registry_find(registry, former.database, former.name) == NULL)
+		enrol_rename(registry, table, &former);
+}
+
+static bool
+server_belies_rename(Registry *registry, const TableRecord *record)
+{
+	Origin *origin = registry->origin;
+
+	if (origin_list_tables(origin, record->database, record->name) != NIL)
+		return false;
+	if (!origin_denies_table(origin, record->database, record->name))
+		return true;
+
+	/* The new name is out of the account's sight, so the only sign is a table under the old one. */
+	return registry_find(registry, record->former_database, record->former_name) == NULL &&
+		   origin_list_tables(origin, record->former_database, record->former_name) != NIL;
+}
+
+/* Returns whether the rename is still in doubt. */
+static bool
+settle_rename(Registry *registry, Table *table, LogPoint applied)
+{
+	if (point_is_valid(table->missed_at) && point_compare(applied, table->missed_at) < 0)
+		return true;
+	if (server_belies_rename(registry, table->record))
+	{
+		if (!point_is_valid(table->missed_at))
+			table->missed_at = server_log_end(registry->origin->connection, NULL);
+		if (point_compare(applied, table->missed_at) < 0)
+			return true;
+		take_back_rename(registry, table);
+	}
+	table_set_former_name(table->id, NULL, NULL);
+	registry_reload(registry, table->id);
+	return false;
+}
+
+bool
+reconcile_renames(Registry *registry, LogPoint applied)
+{
+	bool in_doubt = false;
+	ListCell *cell;
+
+	foreach(cell, list_copy(registry->tables))
+	{
+		Table *table = lfirst(cell);
+
+		if (table->record->former_name != NULL)
+			in_doubt |= settle_rename(registry, table, applied);
+	}
+	return in_doubt;
+}

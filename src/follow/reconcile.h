@@ -1,0 +1,19 @@
+/*
+ * reconcile.h
+ *		Setting names right where the log has misled us about them, or has kept silent.
+ */
+#ifndef FOLLOW_RECONCILE_H
+#define FOLLOW_RECONCILE_H
+
+#include "apply/applier.h"
+
+/* Takes in the table of a stray layout, if the server has it. */
+extern void reconcile_stray(Applier *applier, TableLayout *layout);
+
+/*
+ * Takes back the renames that turn out to have been of temporary tables.  `applied` is the main
+ * lane's place.  Returns whether any are still in doubt.
+ */
+extern bool reconcile_renames(Registry *registry, LogPoint applied);
+
+#endif

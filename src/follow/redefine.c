@@ -1,0 +1,103 @@
+/*
+ * redefine.c
+ *		Giving a table another definition, and deciding what that means for its rows.
+ *
+ * The definition always changes at once, so that the log can go on being applied.  If the rows are
+ * in doubt, they are mended afterwards, which pairs them with MySQL's by their key.  Only where the
+ * target lacks the values of that key are they replaced instead.
+ */
+#include "postgres.h"
+
+#include "feed/outlet.h"
+#include "follow/redefine.h"
+#include "shape/source_key.h"
+#include "target/links.h"
+
+/* A history keeps its rows in any case, as versions that have ended. */
+static void
+give_rows_up(TableRecord *table, const Shape *shape, const Stamp *stamp)
+{
+	TableMode mode = table->target_options.mode;
+
+	if (mode == MODE_SOFT_DELETE)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("the rows in the target of MySQL table %s lack its new key", table_label(table)),
+			errdetail("Replacing them would erase the ones that are marked as deleted."),
+			errhint("Remove the table, and add it again with another target."));
+	if (mode != MODE_HISTORY)
+	{
+		if (mode != MODE_NONE)
+			target_check_own_columns(table);
+		table_replace_rows(table);
+		return;
+	}
+
+	sink_remove_rows(shape_of_target(table), stamp, "gap");
+	if (source_key_is_usable(shape))
+		table_want_all_rows(table);
+	else
+		table_replace_rows(table);
+}
+
+static void
+fit_link_table(Origin *origin, TableRecord *table, const Shape *shape)
+{
+	bool needed =
+		!origin->server->logs_cascades && links_are_needed(&table->options, table->definition);
+
+	if (needed == OidIsValid(table->link_table))
+		return;
+	links_drop(table);
+	if (needed)
+		links_create(table, shape, table->life.task != TASK_LOAD);
+	table_save_link_table(table);
+}
+
+void
+redefine_table(Origin *origin, TableRecord *table, const Alteration *alteration,
+			   const ColumnFills *fills, const Stamp *stamp)
+{
+	const TableLife *life = &table->life;
+	bool had_feed = table->target_options.feed;
+	bool had_rows = table->target_options.mode != MODE_NONE;
+	const Shape *shape;
+
+	if (life->task == TASK_NONE)
+	{
+		target_alter(table, alteration->table, alteration->origins, fills);
+		return;
+	}
+
+	shape = shape_create(table, alteration->table, 0);
+	if (life->task == TASK_MEND &&
+		!target_rows_can_be_paired(table, alteration->table, alteration->origins, fills))
+		give_rows_up(table, shape, stamp);
+	if (!source_key_stays(table->definition, alteration->table, alteration->origins) ||
+		(life->reading && !life->whole && !source_key_is_usable(shape)))
+		table_restart_task(table, false);
+	if (!life->first_fill && ((table->options.feed && !had_feed) || !had_rows))
+		table_want_all_rows(table);
+
+	target_alter(table, alteration->table, alteration->origins, fills);
+	if (fills->guessed != NULL)
+		fit_link_table(origin, table, shape);
+}
+
+void
+redefine_by_names(Origin *origin, TableRecord *table, SchemaTable *definition, const Stamp *stamp)
+{
+	int count = definition->column_count;
+	Alteration alteration = {.table = definition, .origins = palloc(count * sizeof(int))};
+	ColumnFills fills = {palloc0(count * sizeof(Bytes)), palloc0(count * sizeof(bool))};
+
+	/* Most rows will have a new column's default, so the mend finds little to write. */
+	for (int i = 0; i < count; i++)
+	{
+		alteration.origins[i] = schema_find_column(table->definition, definition->columns[i].name);
+		fills.guessed[i] = alteration.origins[i] < 0;
+		if (fills.guessed[i])
+			mapping_constant_default(&definition->columns[i], &fills.constants[i]);
+	}
+	redefine_table(origin, table, &alteration, &fills, stamp);
+}

@@ -1,0 +1,22 @@
+/*
+ * redefine.h
+ *		Giving a table another definition, and deciding what that means for its rows.
+ */
+#ifndef FOLLOW_REDEFINE_H
+#define FOLLOW_REDEFINE_H
+
+#include "source/registry.h"
+#include "target/alter.h"
+
+/*
+ * Alters the target, and brings the table's task into line.  Unless the change is exact, the caller
+ * must have doubted the table.  The caller saves the record, and reloads the table.
+ */
+extern void redefine_table(Origin *origin, TableRecord *table, const Alteration *alteration,
+						   const ColumnFills *fills, const Stamp *stamp);
+
+/* The same for a definition of which nothing says how it came about.  Columns pair by name. */
+extern void redefine_by_names(Origin *origin, TableRecord *table, SchemaTable *definition,
+							  const Stamp *stamp);
+
+#endif

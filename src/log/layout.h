@@ -1,0 +1,55 @@
+/*
+ * layout.h
+ *		TABLE_MAP events, which come again with every statement, each parsed and checked once.
+ */
+#ifndef LOG_LAYOUT_H
+#define LOG_LAYOUT_H
+
+#include "source/registry.h"
+
+typedef struct TableLayout
+{
+	Bytes body;
+	const char *database;
+	const char *name;
+	TableMap *map;
+	int row_end_column;		/* of a system-versioned table, else -1; set by layout_check() */
+	uint64 last_batch;		/* for the reader, to count the tables of a batch */
+	uint64 foreign_version; /* of the registry that was found to rightly lack the table */
+
+	/* Private: what holds for which version of the registry. */
+	MemoryContext context;
+	Table *table;
+	uint64 found_version;
+	uint64 checked_version;
+} TableLayout;
+
+typedef struct LayoutCache LayoutCache;
+
+extern LayoutCache *layout_cache_create(void);
+
+/* Table ids are never given back, so call this whenever no layout is in use. */
+extern void layout_cache_trim(LayoutCache *cache);
+
+extern void layout_cache_note(LayoutCache *cache, const Event *table_map);
+
+/* Raises if the table id has not been mapped. */
+extern TableLayout *layout_cache_get(LayoutCache *cache, uint64 table_id);
+
+/* One that is in no cache. */
+extern TableLayout *layout_from_stored(Bytes body, bool mariadb);
+
+/* The replicated table that has the layout's name, or NULL. */
+extern Table *layout_table(TableLayout *layout, Registry *registry);
+
+/* Why a map cannot be that of a definition, or NULL.  Completes the map, and finds the column. */
+extern const char *layout_contradiction(TableMap *map, const SchemaTable *definition,
+										const RowCodec *codec, int *row_end_column);
+
+/* Parses the map.  Says how it contradicts the table's definition, or gives NULL. */
+extern const char *layout_check(TableLayout *layout, Registry *registry, Table *table);
+
+/* Whether rows at this point of the log are for a table that we should know, and do not. */
+extern bool layout_is_stray(TableLayout *layout, Registry *registry, LogPoint point);
+
+#endif

@@ -1,0 +1,59 @@
+/*
+ * reader.h
+ *		Gathers whole source transactions from the log into a spool.
+ *
+ * It needs no Postgres transaction, so none is open while we wait for MySQL.
+ */
+#ifndef LOG_READER_H
+#define LOG_READER_H
+
+#include "log/input.h"
+#include "log/layout.h"
+#include "log/spool.h"
+#include "log/stop.h"
+
+/* A statement's session and text.  The pointers are only meaningful after statement_unpack(). */
+typedef struct SpooledStatement
+{
+	QueryEvent query;
+	uint32 timestamp;
+	char strings[FLEXIBLE_ARRAY_MEMBER];
+} SpooledStatement;
+
+extern QueryEvent statement_unpack(const SpooledStatement *statement);
+
+typedef struct Reader
+{
+	Spool *spool;
+	SourcePosition position; /* after the last transaction gathered */
+	int64 commit_time;		 /* of that transaction: Unix microseconds, by MySQL's clock */
+	bool has_statement;		 /* the batch ends in a transaction that has one, or stray rows */
+	bool drained;			 /* there was nothing more to read */
+	Stop stop;				 /* for the caller to set */
+	bool stopped;			 /* it is there, and good for nothing more */
+	bool saw_format;
+	bool mariadb; /* wrote the file being read */
+	struct ReaderState *state;
+} Reader;
+
+/* Reads from the archive as long as the server lacks the place.  With no GTID set in `start`, none
+ * is kept. */
+extern Reader *reader_open(Origin *origin, LaneId lane, const SourcePosition *start);
+
+/* Reads just this input, and is `stopped` at its end. */
+extern Reader *reader_open_input(LogInput *input, const SourcePosition *start);
+extern void reader_close(Reader *reader);
+
+/*
+ * Replaces the spool's content with the next batch, which may be empty.  Rows of tables that are
+ * not in the lane are left out, unless the registry is NULL.  Stops at `until` if that is valid,
+ * and else when input runs dry.
+ */
+extern void reader_gather(Reader *reader, Registry *registry, LogPoint until);
+
+extern bool reader_has_input(Reader *reader);
+
+/* Gives false if the latch is set first, unless the server has been silent for long. */
+extern bool reader_await_input(Reader *reader);
+
+#endif

@@ -1,0 +1,37 @@
+/*
+ * blame.c
+ *		Which table and row are being worked on, so that an error can be laid at their door.
+ */
+#include "postgres.h"
+
+#include "relation/blame.h"
+
+Blame blame;
+
+static void
+prepend_context(ErrorData *error, const char *line)
+{
+	error->context = error->context ? psprintf("%s\n%s", line, error->context) : pstrdup(line);
+}
+
+void
+blame_annotate(ErrorData *error)
+{
+	const Mapping *mapping = blame.mapping;
+
+	if (mapping == NULL)
+		return;
+	if (blame.key != NULL)
+		prepend_context(error, psprintf("row with key %s",
+										mapping_key_text(mapping, blame.key, blame.key_nulls)));
+	if (mapping->codec.converting >= 0)
+		prepend_context(error,
+						psprintf("column \"%s\"",
+								 mapping->definition->columns[mapping->codec.converting].name));
+}
+
+void
+raise_needs_definition(const char *reason)
+{
+	ereport(ERROR, errcode(ERRCODE_NEEDS_DEFINITION), errmsg("%s", reason));
+}

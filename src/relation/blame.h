@@ -1,0 +1,42 @@
+/*
+ * blame.h
+ *		Which table and row are being worked on, so that an error can be laid at their door.
+ *
+ * What this points to must survive the abort of the transaction.  It is put into words only after
+ * that, when it is safe again to call output functions.
+ */
+#ifndef RELATION_BLAME_H
+#define RELATION_BLAME_H
+
+#include "base/errcodes.h"
+#include "relation/mapping.h"
+
+typedef struct Blame
+{
+	const TableRecord *table; /* NULL: the trouble is the source's */
+	const Mapping *mapping;
+	const Datum *key;
+	const bool *key_nulls;
+	bool writing; /* a more careful way of writing may get past it */
+} Blame;
+
+extern Blame blame;
+
+static inline void
+blame_table(const TableRecord *table)
+{
+	blame = (Blame){.table = table};
+}
+
+static inline void
+blame_rows_of(const Mapping *mapping)
+{
+	blame = (Blame){.table = mapping->table, .mapping = mapping};
+}
+
+/* Adds the row's key and the column, as far as they are known, to an error's context. */
+extern void blame_annotate(ErrorData *error);
+
+extern __attribute__((noreturn)) void raise_needs_definition(const char *reason);
+
+#endif

@@ -1,0 +1,41 @@
+/*
+ * expression.h
+ *		Postgres expressions of the user's over the columns of a source row.
+ */
+#ifndef SHAPE_EXPRESSION_H
+#define SHAPE_EXPRESSION_H
+
+#include "nodes/execnodes.h"
+
+#include "relation/mapping.h"
+
+/* What the expressions of one table share. */
+typedef struct Evaluator Evaluator;
+
+typedef struct Expression
+{
+	const char *purpose; /* for messages: "row_filter", for one */
+	ExprState *state;
+	Oid type;
+	int32 typmod;
+	bool is_varlena;
+} Expression;
+
+/* The column names that an expression has in it.  Raises if it is not one. */
+extern List *expression_names(const char *text, const char *purpose);
+
+/* The same expression, with each name that is in the map replaced. */
+extern char *expression_respell(const char *text, OptionMap names);
+
+/* With `secret`, a failure does not say what Postgres did, since that may quote a value. */
+extern Evaluator *evaluator_create(const Mapping *source, Oid role, bool secret);
+
+/* Without a `type`, the result has its own.  It is assigned, so nothing is cut short silently. */
+extern Expression *expression_compile(Evaluator *evaluator, const char *text, const char *purpose,
+									  Oid type, int32 typmod);
+
+/* The row must have the expression's columns.  The result is in the current memory context. */
+extern Datum expression_evaluate(Evaluator *evaluator, const Expression *expression, const Row *row,
+								 bool *isnull);
+
+#endif

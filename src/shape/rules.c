@@ -1,0 +1,469 @@
+/*
+ * rules.c
+ *		The names of columns in a table's shaping options, and keeping them true.
+ *
+ * A rule that lost its column to a rename would hide nothing.  So ALTER TABLE is applied to the
+ * options too, and where the log could not be followed, a table with a name that has gone astray
+ * stops.  Four notes among the options serve that:
+ *
+ * - absent_columns: the names that the table is known not to have, such as that of a dropped column
+ *	 or of one that a transform adds.  They come into force if such a column appears.
+ * - lenient: the options are a pattern's, and have yet to meet the table.
+ * - doubt: why the names cannot be trusted even if they are all there.
+ * - edition: how often the user has changed the rules, as opposed to our following a rename.
+ */
+#include "postgres.h"
+
+#include "report/hint.h"
+#include "shape/expression.h"
+#include "shape/rules.h"
+
+#define CONFIRM_HINT "Check the table's options, and give them again to mysql_cdc.alter_table()."
+
+bool
+rules_omit_column(const TableOptions *options, const char *name)
+{
+	return names_position(options->exclude_columns, name) >= 0 ||
+		   (options->columns != NIL && names_position(options->columns, name) < 0 &&
+			option_map_find(options->transforms, name) == NULL);
+}
+
+bool
+rules_hide_column(const TableOptions *options, const char *name)
+{
+	return rules_omit_column(options, name) || option_map_find(options->transforms, name) != NULL;
+}
+
+bool
+rules_hide_something(const TableOptions *options)
+{
+	ListCell *cell;
+
+	foreach(cell, options->transforms.names)
+	{
+		if (names_position(options->absent_columns, lfirst(cell)) < 0)
+			return true;
+	}
+	return options->columns != NIL || options->exclude_columns != NIL ||
+		   options->row_filter != NULL;
+}
+
+bool
+rules_retire_values(const TableOptions *options, const char *name, const char *transform,
+					bool added)
+{
+	const char *new_transform = option_map_find(options->transforms, name);
+
+	if (options->source_column != NULL && strcmp(name, options->source_column) == 0)
+		return false;
+	if (rules_omit_column(options, name))
+		return true;
+	if (new_transform != NULL)
+		return transform == NULL || strcmp(transform, new_transform) != 0;
+	return added;
+}
+
+static char *
+first_word(const char *type)
+{
+	return pnstrdup(type, strcspn(type, "( "));
+}
+
+/* "tinyint(1)" and "int unsigned" are more specific than "tinyint" and "int". */
+const char *
+rules_type_of(const TableOptions *options, const SchemaColumn *column)
+{
+	const char *type = option_map_find(options->types, column->name);
+
+	if (type != NULL || options->types.names == NIL ||
+		option_map_find(options->transforms, column->name) != NULL)
+		return type;
+	type = option_map_find(options->types, schema_column_type(column));
+	return type ? type : option_map_find(options->types, first_word(schema_column_type(column)));
+}
+
+static bool
+is_mysql_type(const char *name)
+{
+	static const char *const types =
+		" tinyint smallint mediumint int bigint decimal float double bit year date time datetime"
+		" timestamp char varchar tinytext text mediumtext longtext binary varbinary tinyblob blob"
+		" mediumblob longblob enum set json geometry point linestring polygon multipoint"
+		" multilinestring multipolygon geometrycollection vector uuid inet4 inet6 ";
+
+	return strstr(types, psprintf(" %s ", schema_fold_name(first_word(name)))) != NULL;
+}
+
+char *
+rules_transform_label(const char *name)
+{
+	return psprintf("the transform of \"%s\"", name);
+}
+
+static List *
+add_missing(List *missing, List *names, const SchemaTable *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (schema_find_column(definition, lfirst(cell)) < 0 &&
+			names_position(missing, lfirst(cell)) < 0)
+			missing = lappend(missing, lfirst(cell));
+	}
+	return missing;
+}
+
+static List *
+transform_inputs(const TableOptions *options)
+{
+	List *inputs = NIL;
+	ListCell *name;
+	ListCell *text;
+
+	forboth(name, options->transforms.names, text, options->transforms.texts) inputs =
+		list_concat(inputs, expression_names(lfirst(text), rules_transform_label(lfirst(name))));
+	return inputs;
+}
+
+List *
+rules_unknown_names(const TableOptions *options, const SchemaTable *definition)
+{
+	List *names = list_concat_copy(options->columns, options->rename.names);
+	ListCell *cell;
+
+	foreach(cell, options->types.names)
+	{
+		if (!is_mysql_type(lfirst(cell)))
+			names = lappend(names, lfirst(cell));
+	}
+
+	/* Those may also speak of a column that a transform adds. */
+	foreach(cell, names)
+	{
+		if (option_map_find(options->transforms, lfirst(cell)) != NULL)
+			names = foreach_delete_current(names, cell);
+	}
+	names = list_concat(list_concat(names, options->exclude_columns), transform_inputs(options));
+	return add_missing(NIL, names, definition);
+}
+
+static List *
+missing_names(const TableOptions *options, const SchemaTable *definition)
+{
+	return add_missing(rules_unknown_names(options, definition), options->transforms.names,
+					   definition);
+}
+
+static const char *
+first_unexpected(const TableOptions *options, List *missing)
+{
+	ListCell *cell;
+
+	foreach(cell, missing)
+	{
+		if (names_position(options->absent_columns, lfirst(cell)) < 0)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static void
+note_absent(TableOptions *options, const SchemaTable *definition)
+{
+	*options = options_with_names(options, "absent_columns", missing_names(options, definition));
+}
+
+static bool
+is_word_character(char c)
+{
+	return isalnum((unsigned char) c) || c == '_';
+}
+
+/* Whether some SQL of MySQL's may have a name in it. */
+static bool
+mentions(const char *sql, const char *name)
+{
+	const char *text = schema_fold_name(sql);
+	const char *word = schema_fold_name(name);
+
+	for (const char *at = text; (at = strstr(at, word)) != NULL; at++)
+		if ((at == text || !is_word_character(at[-1])) && !is_word_character(at[strlen(word)]))
+			return true;
+	return strpbrk(word, "`\"") != NULL;
+}
+
+/* MySQL would compute the one from the other, and so give it away. */
+static void
+check_generated(const TableOptions *options, const SchemaTable *definition)
+{
+	for (int i = 0; i < definition->column_count; i++)
+	{
+		const SchemaColumn *column = &definition->columns[i];
+
+		if (column->generated == NULL || options->columns != NIL ||
+			rules_hide_column(options, column->name))
+			continue;
+		for (int j = 0; j < definition->column_count; j++)
+			if (rules_omit_column(options, definition->columns[j].name) &&
+				mentions(column->generated, definition->columns[j].name))
+				ereport(
+					ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg(
+						"column \"%s\" of MySQL table %s.%s is generated from excluded column \"%s\"",
+						column->name, definition->database, definition->name,
+						definition->columns[j].name),
+					errhint("Exclude it too, or list it in \"columns\" if it gives nothing away."));
+	}
+}
+
+void
+rules_check_new_column(const TableOptions *options, const char *name)
+{
+	const char *transform = option_map_find(options->transforms, name);
+	ListCell *cell;
+
+	foreach(cell, expression_names(transform, rules_transform_label(name)))
+	{
+		const char *input = lfirst(cell);
+
+		if (!rules_hide_column(options, input) && names_are_near_miss(name, input))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("%s would add a column, and leave \"%s\" unmasked",
+						   rules_transform_label(name), input),
+					errhint("Perhaps you meant \"%s\".  To have both columns, give the transform a "
+							"name that is less alike, and \"rename\" it to \"%s\".",
+							input, name));
+	}
+}
+
+/* A name that is known to be absent was accepted earlier, or has lost its column to DDL. */
+static void
+check_new_columns(const TableOptions *options, const SchemaTable *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, add_missing(NIL, options->transforms.names, definition))
+	{
+		if (names_position(options->absent_columns, lfirst(cell)) < 0)
+			rules_check_new_column(options, lfirst(cell));
+	}
+}
+
+void
+rules_meet_table(TableOptions *options, const SchemaTable *definition)
+{
+	if (!options->lenient)
+		return;
+	note_absent(options, definition);
+	*options = options_with_text(options, "lenient", NULL);
+}
+
+void
+rules_settle(TableOptions *options, const SchemaTable *definition)
+{
+	const char *mistake = first_unexpected(options, rules_unknown_names(options, definition));
+
+	if (mistake != NULL && !options->lenient)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("MySQL table %s.%s has no column \"%s\"", definition->database,
+					   definition->name, mistake),
+				errhint_nearest_column(mistake, definition,
+									   "Options name columns as MySQL does, before any rename."));
+	if (options_are_plain(options) && !options->lenient && options->doubt == NULL)
+		return;
+	if (!options->lenient)
+		check_new_columns(options, definition);
+	check_generated(options, definition);
+	note_absent(options, definition);
+	*options = options_with_text(options, "lenient", NULL);
+	*options = options_with_text(options, "doubt", NULL);
+}
+
+void
+rules_check_names(const TableOptions *options, const SchemaTable *definition)
+{
+	const char *lost = first_unexpected(options, missing_names(options, definition));
+
+	if (lost != NULL || options->doubt != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the options of MySQL table %s.%s may no longer fit it",
+					   definition->database, definition->name),
+				lost ?
+					errdetail("Its column \"%s\" is gone, and may have another name now.", lost) :
+					errdetail("%s", options->doubt),
+				errhint(CONFIRM_HINT));
+}
+
+void
+rules_check(const TableOptions *options, const SchemaTable *definition)
+{
+	rules_check_names(options, definition);
+	check_generated(options, definition);
+}
+
+static List *
+renamed_names(List *names, OptionMap renames)
+{
+	ListCell *cell;
+
+	names = list_copy(names);
+	foreach(cell, names)
+	{
+		const char *name = option_map_find(renames, lfirst(cell));
+
+		if (name != NULL)
+			lfirst(cell) = pstrdup(name);
+	}
+	return names;
+}
+
+static void
+rename_in_map(TableOptions *options, const char *option, OptionMap map, OptionMap renames)
+{
+	map.names = renamed_names(map.names, renames);
+	for (int i = 0; i < list_length(map.names); i++)
+		if (names_position(map.names, list_nth(map.names, i)) != i)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+					errmsg("two entries of %s come to apply to column \"%s\"", option,
+						   (char *) list_nth(map.names, i)),
+					errhint(CONFIRM_HINT));
+	*options = options_with_map(options, option, map);
+}
+
+static void
+rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *new)
+{
+	TableOptions old = *options;
+	List *excluded = renamed_names(old.exclude_columns, renames);
+	ListCell *cell;
+
+	/* A column that is left out stays so, though it may take the name of one that was wanted. */
+	foreach(cell, renames.names)
+	{
+		char *name = list_nth(renames.texts, foreach_current_index(cell));
+
+		if (rules_omit_column(&old, lfirst(cell)) && names_position(old.columns, name) >= 0 &&
+			names_position(renames.names, name) < 0)
+			excluded = lappend(excluded, name);
+	}
+
+	/* A name that was hidden stays so, in case it comes back. */
+	excluded = add_missing(excluded, old.exclude_columns, new);
+	*options = options_with_names(options, "exclude_columns", excluded);
+	*options = options_with_names(options, "columns", renamed_names(old.columns, renames));
+	*options = options_with_names(options, "key", renamed_names(old.key, renames));
+	rename_in_map(options, "rename", old.rename, renames);
+	rename_in_map(options, "types", old.types, renames);
+
+	old.transforms.texts = list_copy(old.transforms.texts);
+	foreach(cell, old.transforms.texts)
+		lfirst(cell) = expression_respell(lfirst(cell), renames);
+	rename_in_map(options, "transforms", old.transforms, renames);
+	if (old.row_filter != NULL)
+		*options =
+			options_with_text(options, "row_filter", expression_respell(old.row_filter, renames));
+}
+
+void
+rules_follow(TableOptions *options, const SchemaTable *old, const SchemaTable *new,
+			 const int *origins)
+{
+	OptionMap renames = {0};
+
+	for (int i = 0; i < new->column_count; i++)
+	{
+		const char *name = new->columns[i].name;
+
+		if (origins[i] < 0 || schema_names_equal(old->columns[origins[i]].name, name))
+			continue;
+		renames.names = lappend(renames.names, pstrdup(old->columns[origins[i]].name));
+		renames.texts = lappend(renames.texts, pstrdup(name));
+	}
+	if (renames.names != NIL)
+		rename_everywhere(options, renames, new);
+	if (options_are_plain(options))
+		return;
+	note_absent(options, new);
+	check_generated(options, new);
+}
+
+bool
+rules_may_be_misled(const TableOptions *options, const char *statement)
+{
+	const char *text = schema_fold_name(statement);
+	List *names = list_concat(list_concat_copy(options->columns, options->exclude_columns),
+							  options->transforms.names);
+	ListCell *cell;
+
+	if (strstr(text, "rename") == NULL && strstr(text, "change") == NULL)
+		return false;
+	if (options->row_filter != NULL)
+		names = list_concat(names, expression_names(options->row_filter, "row_filter"));
+	foreach(cell, names)
+	{
+		if (mentions(statement, lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+void
+rules_inherit(TableOptions *options, const TableOptions *model)
+{
+	List *excluded = list_concat_copy(options->exclude_columns, model->exclude_columns);
+	List *absent =
+		model->lenient ? missing_names(model, &(SchemaTable){0}) : list_copy(model->absent_columns);
+	OptionMap transforms = options->transforms;
+	ListCell *name;
+	ListCell *text;
+
+	/* The pattern's names need not be there, but unlike them, those of the model must. */
+	foreach(name, missing_names(options, &(SchemaTable){0}))
+	{
+		if (names_position(missing_names(model, &(SchemaTable){0}), lfirst(name)) < 0)
+			absent = lappend(absent, lfirst(name));
+	}
+	transforms = (OptionMap){list_copy(transforms.names), list_copy(transforms.texts)};
+	forboth(name, model->transforms.names, text, model->transforms.texts)
+	{
+		if (option_map_find(transforms, lfirst(name)) != NULL)
+			continue;
+		transforms.names = lappend(transforms.names, lfirst(name));
+		transforms.texts = lappend(transforms.texts, lfirst(text));
+	}
+	*options = options_with_map(options, "transforms", transforms);
+	*options = options_with_names(options, "exclude_columns", excluded);
+	if (model->columns != NIL)
+		*options = options_with_names(options, "columns", model->columns);
+	if (model->key != NIL)
+		*options = options_with_names(options, "key", model->key);
+	if (model->row_filter != NULL &&
+		strcmp(model->row_filter, options->row_filter ? options->row_filter : "") != 0)
+		*options = options_with_text(
+			options, "row_filter",
+			options->row_filter ?
+				psprintf("(%s\n) AND (%s\n)", options->row_filter, model->row_filter) :
+				model->row_filter);
+	if (model->doubt != NULL)
+		*options = options_with_text(options, "doubt", model->doubt);
+	*options = options_with_names(options, "absent_columns", absent);
+	*options = options_with_text(options, "lenient", NULL);
+}
+
+void
+rules_hand_over(TableOptions *options, const TableOptions *successor)
+{
+	bool covers = successor->columns == NIL || options->columns != NIL;
+	ListCell *cell;
+
+	foreach(cell, list_concat_copy(successor->exclude_columns, successor->transforms.names))
+		covers &= rules_hide_column(options, lfirst(cell)) ||
+				  names_position(successor->absent_columns, lfirst(cell)) >= 0;
+	foreach(cell, successor->columns ? options->columns : NIL)
+		covers &= names_position(successor->columns, lfirst(cell)) >= 0;
+	if (!covers || successor->doubt != NULL ||
+		(successor->row_filter != NULL && options->row_filter == NULL))
+		*options = options_with_text(options, "doubt",
+									 "A table that hides something else has taken its name.");
+}

@@ -1,0 +1,141 @@
+/*
+ * shape.h
+ *		What a table's options make of its rows: the columns of the target, and their values.
+ */
+#ifndef SHAPE_SHAPE_H
+#define SHAPE_SHAPE_H
+
+#include "relation/mapping.h"
+
+/* In soft-delete and history tables, true in a row that MySQL no longer has. */
+#define DELETED_COLUMN "_cdc_deleted"
+#define ORDER_COLUMN "_cdc_order"
+
+/* In the order in which they follow the other columns. */
+typedef enum SystemColumn
+{
+	SYSTEM_OPERATION,
+	SYSTEM_TIMESTAMP,
+	SYSTEM_FILE,
+	SYSTEM_POSITION,
+	SYSTEM_GTID,
+	SYSTEM_ORDER,
+	SYSTEM_DELETED,
+	SYSTEM_COLUMN_COUNT
+} SystemColumn;
+
+/* How one column of the target gets its values. */
+typedef struct Recipe
+{
+	const char *label;	   /* what the options call it */
+	int origin;			   /* the source column that it stands for, or -1 */
+	const char *transform; /* or NULL */
+	bool computed;		   /* by a transform, or by a conversion */
+	bool faithful;		   /* different values of the origin stay different */
+	bool takes_original;   /* it can hold a value that the default type cannot */
+	bool *inputs;		   /* by source column, if it is computed */
+	struct Expression *expression;
+	struct Conversion *conversion; /* if one has to be checked on each value */
+} Recipe;
+
+typedef struct Shape
+{
+	TableMode mode;
+	bool plain;	   /* no option touches the rows, and all the mappings are one */
+	bool filtered; /* some rows may be left out */
+
+	/* The rows as MySQL has them.  Unless the shape is plain, no relation holds those. */
+	Mapping *source;
+
+	/*
+	 * The target's columns, and the key by which it knows a MySQL row.  The definition is derived:
+	 * of a computed column, only the codec tells the type.  System columns come after `data_count`.
+	 */
+	Mapping *target;
+	int data_count;
+
+	/* The same, with the key that is unique in the target: in a history table, _cdc_order. */
+	Mapping *stored;
+
+	/* For each column of the target, the source column that it holds unchanged, or -1. */
+	int *mirrored;
+	Recipe *recipes;
+
+	/* By source column: what is needed at all, by the filter, and to find a row in the target. */
+	bool *used;
+	bool *filter_inputs;
+	bool *key_inputs;
+
+	/* Private. */
+	struct Evaluator *evaluator;
+	struct Expression *filter;
+	int64 next_order;
+	int64 order_limit;
+} Shape;
+
+/* The column of the target that holds a source column unchanged, or -1. */
+static inline int
+shape_place_of(const Shape *shape, int source_column)
+{
+	int place = shape->data_count - 1;
+
+	while (place >= 0 && shape->mirrored[place] != source_column)
+		place--;
+	return place;
+}
+
+/* Whether the target's key is none that MySQL keeps unique. */
+static inline bool
+shape_lacks_own_key(const Shape *shape)
+{
+	return shape->target->key.keyless || shape->target->key.declared;
+}
+
+/* Raises if the table's options do not fit the definition.  Lasts as its memory context does. */
+extern Shape *shape_create(const TableRecord *table, const SchemaTable *definition,
+						   int server_version);
+
+/* The shape that the target was last given, whatever the options are now.  It makes no rows. */
+extern Shape *shape_of_target(const TableRecord *table);
+
+/*
+ * The target's row for a whole source row, or NULL if the filter leaves it out.  System columns
+ * are NULL.  The result may share memory with the argument, or be it.
+ */
+extern Row *shape_row(Shape *shape, Row *source);
+
+/* The two halves of that, for a row that may lack some columns. */
+typedef enum Admission
+{
+	ROW_IS_OUT,
+	ROW_IS_IN,
+	ROW_MAY_BE_IN
+} Admission;
+
+extern Admission shape_admits(Shape *shape, const Row *source);
+
+/* Makes the `wanted` columns, or all if NULL.  Those that cannot be made are absent. */
+extern Row *shape_columns(Shape *shape, const Row *source, const bool *wanted);
+
+/* When and where in the log something happened.  What is not known is a null pointer. */
+typedef struct Stamp
+{
+	TimestampTz time;
+	const char *file;
+	uint64 position;
+	const char *gtid;
+	const char *found_as; /* "snapshot" or "gap" for a row that was read, and not logged */
+} Stamp;
+
+/* For rows that are read from MySQL now.  `file` is any file of the log, or NULL if there is none.
+ */
+extern Stamp stamp_of_mend(const TableRecord *table, LogPoint point, const char *file);
+
+/* Sees to it that no later row gets a _cdc_order up to this one. */
+extern void shape_reserve_orders(int64 highest);
+
+/* Fills in the system columns of a target's row, if there are any. */
+extern void shape_stamp(Shape *shape, Row *row, const Stamp *stamp, const char *operation,
+						bool deleted);
+
+#endif

@@ -1,0 +1,252 @@
+/*
+ * source_key.c
+ *		MySQL's own key of a table, by which its rows are read in ranges and asked for again.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/string.h"
+#include "fmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "mysql/connection.h"
+#include "shape/rules.h"
+#include "shape/source_key.h"
+#include "types/compatibility.h"
+
+/* MySQL cannot read in the order of a prefix or a hash, and sorts long values by a part only. */
+const SchemaIndex *
+source_key_index(const SchemaTable *definition)
+{
+	const SchemaIndex *key = schema_row_key(definition);
+
+	if (key == NULL || key->long_hash)
+		return NULL;
+	for (int i = 0; i < key->part_count; i++)
+		if (key->parts[i].prefix > 0)
+			return NULL;
+	return key;
+}
+
+bool
+source_key_is_usable(const Shape *shape)
+{
+	const SchemaTable *definition = shape->source->definition;
+	const SchemaIndex *index = source_key_index(definition);
+
+	if (index == NULL || shape_lacks_own_key(shape))
+		return false;
+	for (int i = 0; i < definition->column_count; i++)
+		if (shape->source->key.includes[i] ?
+				rules_hide_column(&shape->source->table->options, definition->columns[i].name) :
+				shape->key_inputs[i])
+			return false;
+	return true;
+}
+
+static bool
+collations_equal(const SchemaColumn *a, const SchemaColumn *b)
+{
+	return strcmp(a->collation ? a->collation : "", b->collation ? b->collation : "") == 0;
+}
+
+static bool
+key_parts_stay(const SchemaIndex *old, const SchemaIndex *new, const int *origins)
+{
+	if (old == NULL || new == NULL)
+		return old == new;
+	if (old->part_count != new->part_count)
+		return false;
+	for (int i = 0; i < new->part_count; i++)
+	{
+		int column = new->parts[i].column;
+
+		if ((origins ? origins[column] : column) != old->parts[i].column ||
+			new->parts[i].descending != old->parts[i].descending)
+			return false;
+	}
+	return true;
+}
+
+bool
+source_key_stays(const SchemaTable *old, const SchemaTable *new, const int *origins)
+{
+	const SchemaIndex *key = source_key_index(new);
+
+	if (!key_parts_stay(source_key_index(old), key, origins))
+		return false;
+	for (int i = 0; key != NULL && i < key->part_count; i++)
+	{
+		const SchemaColumn *after = &new->columns[key->parts[i].column];
+		const SchemaColumn *before = &old->columns[origins[key->parts[i].column]];
+
+		/* Labels are sorted by their numbers. */
+		if (!type_change_keeps_values(before, after) || !collations_equal(before, after) ||
+			(before->kind != after->kind && after->kind > COLUMN_BIGINT) ||
+			(after->label_count > 0 &&
+			 strcmp(schema_column_type(before), schema_column_type(after)) != 0))
+			return false;
+	}
+	return true;
+}
+
+bool
+definitions_read_alike(const SchemaTable *a, const SchemaTable *b)
+{
+	if (a->column_count != b->column_count ||
+		!key_parts_stay(schema_row_key(a), schema_row_key(b), NULL))
+		return false;
+	for (int i = 0; i < a->column_count; i++)
+	{
+		const SchemaColumn *one = &a->columns[i];
+		const SchemaColumn *other = &b->columns[i];
+
+		if (!schema_names_equal(one->name, other->name) || one->not_null != other->not_null ||
+			!collations_equal(one, other) ||
+			strcmp(schema_column_type(one), schema_column_type(other)) != 0)
+			return false;
+	}
+	return true;
+}
+
+List *
+source_key_append_texts(List *texts, const Mapping *source, const Row *row)
+{
+	for (int i = 0; i < source->key.count; i++)
+	{
+		int column = source->key.columns[i];
+
+		texts = lappend(texts, mapping_value_text(source, column, row->values[column]));
+	}
+	return texts;
+}
+
+bool
+source_key_may_be_altered(const Mapping *source, const Row *row)
+{
+	for (int i = 0; i < source->key.count; i++)
+	{
+		int column = source->key.columns[i];
+
+		if (!row->nulls[column] &&
+			value_may_be_altered(&source->codec.columns[column], row->values[column]))
+			return true;
+	}
+	return false;
+}
+
+static void
+set_from_text(const Mapping *source, Row *row, int column, char *text)
+{
+	const ValueCodec *codec = &source->codec.columns[column];
+	Oid input;
+	Oid parameter;
+
+	/* A number needs its scale to have the bytes that MySQL's has.  Text might be too long. */
+	getTypeInputInfo(codec->type, &input, &parameter);
+	row->values[column] = OidInputFunctionCall(input, text, parameter,
+											   codec->type == NUMERICOID ? codec->typmod : -1);
+	row->nulls[column] = text == NULL;
+	row->absent[column] = false;
+}
+
+Row *
+source_row_from_texts(const Mapping *source, const int *columns, int count, List *texts, int first)
+{
+	Row *row = row_create_empty(source->codec.column_count);
+
+	for (int i = 0; i < count; i++)
+		set_from_text(source, row, columns[i], list_nth(texts, first + i));
+	return row;
+}
+
+static bool
+has_charset(const SchemaColumn *column, const char *prefix)
+{
+	return column->charset != NULL && strncmp(column->charset, prefix, strlen(prefix)) == 0;
+}
+
+/* Other character sets than these have more than one code for some characters. */
+static char *
+text_literal_sql(const SchemaColumn *column, const char *printed)
+{
+	if (column->charset == NULL || has_charset(column, "binary") ||
+		!(has_charset(column, "utf") || has_charset(column, "latin1") || pg_is_ascii(printed)))
+		return NULL;
+	return psprintf("CONVERT(%s USING %s) COLLATE %s", quote_mysql_string(printed),
+					quote_mysql_name(column->charset), quote_mysql_name(column->collation));
+}
+
+/* In UTC and with DateStyle ISO.  NULL if the text might not lead back to the same MySQL value. */
+static char *
+literal_sql(const Mapping *source, int number, Datum value)
+{
+	const ValueCodec *codec = &source->codec.columns[number];
+	char *printed;
+
+	if (value_may_be_altered(codec, value) || codec->column->kind == COLUMN_GEOMETRY)
+		return NULL;
+	if (codec->type == BYTEAOID)
+		return psprintf("X'%s'", TextDatumGetCString(DirectFunctionCall2(
+									 binary_encode, value, CStringGetTextDatum("hex"))));
+	printed = mapping_value_text(source, number, value);
+	switch (codec->type)
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case NUMERICOID:
+			return strcmp(printed, "NaN") != 0 ? printed : NULL;
+		case DATEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			if (strspn(printed, "0123456789-:.+ ") != strlen(printed) || printed[4] != '-')
+				return NULL;
+			return quote_mysql_string(pnstrdup(printed, strcspn(printed, "+")));
+		case UUIDOID:
+			return quote_mysql_string(printed);
+		case TEXTOID:
+		case VARCHAROID:
+			return text_literal_sql(codec->column, printed);
+		default:
+			return NULL;
+	}
+}
+
+char *
+source_row_condition(const Mapping *source, const int *columns, int count, const Row *row)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < count; i++)
+	{
+		const ValueCodec *codec = &source->codec.columns[columns[i]];
+		const char *literal = row->nulls[columns[i]] ?
+								  NULL :
+								  literal_sql(source, columns[i], row->values[columns[i]]);
+
+		if (literal == NULL)
+			return NULL;
+		appendStringInfo(&sql, "%s%s = %s", i > 0 ? " AND " : "",
+						 quote_mysql_name(codec->column->name), literal);
+	}
+	return sql.data;
+}
+
+Row *
+source_key_of_target_row(const Shape *shape, const Row *row)
+{
+	const Mapping *source = shape->source;
+	Row *key = row_create_empty(source->codec.column_count);
+
+	for (int i = 0; i < shape->target->key.count; i++)
+	{
+		int column = shape->target->key.columns[i];
+
+		if (shape->mirrored[column] >= 0 && !row->nulls[column])
+			row_take(key, shape->mirrored[column], row, column);
+	}
+	return row_has_all(key, source->key.includes, source->codec.column_count) ? key : NULL;
+}

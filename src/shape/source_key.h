@@ -1,0 +1,43 @@
+/*
+ * source_key.h
+ *		MySQL's own key of a table, by which its rows are read in ranges and asked for again.
+ */
+#ifndef SHAPE_SOURCE_KEY_H
+#define SHAPE_SOURCE_KEY_H
+
+#include "shape/shape.h"
+
+/* The index in whose order MySQL can read a table, or NULL. */
+extern const SchemaIndex *source_key_index(const SchemaTable *definition);
+
+/*
+ * Whether the key is "usable": MySQL can read in its order, its values may be stored in the
+ * catalog, and it tells the target's rows apart.
+ */
+extern bool source_key_is_usable(const Shape *shape);
+
+/* Whether keys and bounds from before a change of definition keep their meaning after it. */
+extern bool source_key_stays(const SchemaTable *old, const SchemaTable *new, const int *origins);
+
+/* Whether rows can be read under one definition if MySQL has the other. */
+extern bool definitions_read_alike(const SchemaTable *a, const SchemaTable *b);
+
+/* Appends the values in a source row's key, as Postgres prints them. */
+extern List *source_key_append_texts(List *texts, const Mapping *source, const Row *row);
+
+/* Whether some other key of MySQL's could have become that of this source row. */
+extern bool source_key_may_be_altered(const Mapping *source, const Row *row);
+
+/* A source row that has only the given columns, whose values are in `texts` from `first` on. */
+extern Row *source_row_from_texts(const Mapping *source, const int *columns, int count, List *texts,
+								  int first);
+
+/* MySQL's condition that those columns are as in the row, or NULL if that cannot be put exactly. */
+extern char *source_row_condition(const Mapping *source, const int *columns, int count,
+								  const Row *row);
+
+/* The source row, with only its key, that a target's row stands for; NULL if there is no telling.
+ */
+extern Row *source_key_of_target_row(const Shape *shape, const Row *row);
+
+#endif

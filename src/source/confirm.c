@@ -1,0 +1,152 @@
+/*
+ * confirm.c
+ *		Having the server confirm the cascades that were read from the text of DDL.
+ *
+ * Every table map checks a definition's columns, but nothing in the log checks its foreign keys.
+ * And the text can mislead: the log omits the default engine, the server may put another engine in
+ * place of the one that was named, and only InnoDB keeps the foreign keys that it is given.  So a
+ * table whose keys came from such text is compared with the server's own definition.
+ *
+ * The server has today's definition, which may be ahead of the stream.  A difference in the keys
+ * therefore counts only once the stream has read all that was logged when it was found.  A
+ * difference in the engine counts at once: it is rarely a matter of lag, and waiting would let
+ * cascades that never happened reach the target and its feed.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "source/confirm.h"
+#include "source/doubt.h"
+#include "source/enrol.h"
+
+/* The stream stands still while the server is asked. */
+#define MAX_TABLES_AT_ONCE 200
+
+void
+confirm_note_statement(Table *table, const Statement *statement)
+{
+	/* The statement may be the reason for a difference that was found earlier. */
+	table->keys_differed_at = (LogPoint){0};
+
+	/* A rename may hand a definition to another table before it has been confirmed. */
+	if (statement_declares_foreign_key(statement) ||
+		first_cascade(table->record->definition) != NULL ||
+		statement->kind == STATEMENT_RENAME_TABLES)
+		table_set_keys_unconfirmed(table->id, true);
+}
+
+/* Their names do not matter.  `a` is a key of `table_a`, and `b` one of `table_b`. */
+static bool
+keys_act_alike(const Origin *origin, const SchemaTable *table_a, const SchemaForeignKey *a,
+			   const SchemaTable *table_b, const SchemaForeignKey *b)
+{
+	if (a->on_delete != b->on_delete || a->on_update != b->on_update ||
+		a->column_count != b->column_count ||
+		strcmp(origin_normal_name(origin, a->parent_database),
+			   origin_normal_name(origin, b->parent_database)) != 0 ||
+		strcmp(origin_normal_name(origin, a->parent_name),
+			   origin_normal_name(origin, b->parent_name)) != 0)
+		return false;
+	for (int i = 0; i < a->column_count; i++)
+		if (!schema_names_equal(table_a->columns[a->columns[i]].name,
+								table_b->columns[b->columns[i]].name) ||
+			!schema_names_equal(a->parent_columns[i], b->parent_columns[i]))
+			return false;
+	return true;
+}
+
+static bool
+cascades_agree(const Origin *origin, const SchemaTable *ours, const SchemaTable *theirs)
+{
+	bool *paired = palloc0(theirs->foreign_key_count * sizeof(bool));
+
+	for (int i = 0; i < ours->foreign_key_count; i++)
+	{
+		bool found = !foreign_key_cascades(&ours->foreign_keys[i]);
+
+		for (int j = 0; !found && j < theirs->foreign_key_count; j++)
+			if (!paired[j] && keys_act_alike(origin, ours, &ours->foreign_keys[i], theirs,
+											 &theirs->foreign_keys[j]))
+				found = paired[j] = true;
+		if (!found)
+			return false;
+	}
+	for (int j = 0; j < theirs->foreign_key_count; j++)
+		if (!paired[j] && foreign_key_cascades(&theirs->foreign_keys[j]))
+			return false;
+	return true;
+}
+
+/*
+ * A place in the log after all the DDL that has gone into a definition, which may be NULL.  DDL on
+ * a parent can show in its child's keys before it is logged, but keeps the parent locked until
+ * then.
+ */
+static LogPoint
+point_after(Origin *origin, const SchemaTable *definition)
+{
+	for (int i = 0; definition != NULL && i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *key = &definition->foreign_keys[i];
+
+		connection_try_query(origin->connection,
+							 psprintf("SHOW CREATE TABLE %s",
+									  quote_mysql_table(key->parent_database, key->parent_name)));
+	}
+	return server_log_end(origin->connection, NULL);
+}
+
+/* Returns whether the matter is settled, one way or the other. */
+static bool
+confirm_table(Registry *registry, Table *table, LogPoint applied)
+{
+	Origin *origin = registry->origin;
+	const SchemaTable *ours = table->record->definition;
+	const SchemaTable *theirs = enrol_try_to_describe(origin, table->record);
+
+	if (theirs != NULL && strcmp(ours->engine, theirs->engine) != 0)
+	{
+		doubt_definition(registry, table, applied,
+						 psprintf("MySQL gave the table the engine \"%s\", not \"%s\"",
+								  theirs->engine, ours->engine),
+						 NULL);
+		return true;
+	}
+	if (theirs == NULL || !(origin->server->logs_cascades || cascades_agree(origin, ours, theirs)))
+	{
+		if (!point_is_valid(table->keys_differed_at))
+			table->keys_differed_at = point_after(origin, theirs);
+		if (point_compare(applied, table->keys_differed_at) < 0)
+			return false;
+
+		/* A table that is out of the account's sight could not be copied either. */
+		if (theirs != NULL)
+			doubt_definition(registry, table, applied,
+							 "the table's cascading foreign keys are not what the log implied",
+							 NULL);
+	}
+	table_set_keys_unconfirmed(table->id, false);
+	return true;
+}
+
+bool
+confirm_cascades(Registry *registry, LogPoint applied)
+{
+	bool some_left = false;
+	int asked = 0;
+	ListCell *cell;
+
+	foreach(cell, table_ids_keys_unconfirmed(registry->origin->source->id))
+	{
+		Table *table = registry_get(registry, lfirst_int(cell));
+
+		CHECK_FOR_INTERRUPTS();
+		if (table == NULL || table->lane != LANE_MAIN ||
+			point_compare(applied, table->keys_differed_at) < 0 || ++asked > MAX_TABLES_AT_ONCE)
+			some_left = true;
+		else
+			some_left |= !confirm_table(registry, table, applied);
+	}
+	return some_left;
+}

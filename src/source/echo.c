@@ -1,0 +1,79 @@
+/*
+ * echo.c
+ *		Keeps changes from going round between a source and a destination on the same MySQL.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "replication/message.h"
+#include "utils/memutils.h"
+
+#include "base/compat.h"
+#include "source/echo.h"
+
+#define POSITION_TABLE_PREFIX "mysql_cdc_position_"
+
+static char *noted_server;
+
+const char *
+echo_position_table(void)
+{
+	static char name[NAMEDATALEN];
+
+	if (name[0] == '\0')
+	{
+		uint64 system = GetSystemIdentifier();
+
+		snprintf(name, sizeof(name), POSITION_TABLE_PREFIX "%08x",
+				 (uint32) hash_bytes_extended((const unsigned char *) &system, sizeof(system),
+											  MyDatabaseId));
+	}
+	return name;
+}
+
+bool
+echo_is_position_table(const char *name)
+{
+	return strncmp(name, POSITION_TABLE_PREFIX, strlen(POSITION_TABLE_PREFIX)) == 0;
+}
+
+char *
+echo_server_name(Origin *origin)
+{
+	if (!origin->server->mariadb)
+		return origin->server->identity;
+
+	/* Unrelated servers often have the same id. */
+	return result_value(connection_query(origin->connection,
+										 "SELECT CONCAT_WS(':', @@server_id, @@hostname, @@port)"),
+						0, 0);
+}
+
+void
+echo_note_origin(Origin *origin)
+{
+	if (MyBackendType == B_BG_WORKER && origin->source->id > 0 && XLogLogicalInfoActive())
+		noted_server = MemoryContextStrdup(TopMemoryContext, echo_server_name(origin));
+}
+
+static void
+log_server(const char *name)
+{
+	log_transactional_message(ECHO_MESSAGE_PREFIX, name, strlen(name));
+}
+
+void
+echo_mark_transaction(void)
+{
+	if (noted_server != NULL)
+		log_server(noted_server);
+}
+
+void
+echo_mark_changes(Origin *origin)
+{
+	if (XLogLogicalInfoActive())
+		log_server(origin != NULL ? echo_server_name(origin) : "");
+}

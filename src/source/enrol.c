@@ -1,0 +1,504 @@
+/*
+ * enrol.c
+ *		Tables joining and leaving a source, and their targets' names keeping up.
+ *
+ * Renaming or dropping a target needs a lock that may not be had for a long time, and no row
+ * depends on it.  So the catalog only marks the table as untidy, and the work is tried until done.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "catalog/events.h"
+#include "relation/author.h"
+#include "shape/reveal.h"
+#include "shape/rules.h"
+#include "source/echo.h"
+#include "source/enrol.h"
+#include "target/create.h"
+#include "target/indexes.h"
+#include "target/links.h"
+#include "write/remote.h"
+
+const PatternRecord *
+enrol_find_pattern(Registry *registry, const char *database, const char *name)
+{
+	const char *normal_database = origin_normal_name(registry->origin, database);
+	ListCell *cell;
+
+	foreach(cell, registry->patterns)
+	{
+		if (pattern_matches(lfirst(cell), normal_database, name) && !echo_is_position_table(name))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+PatternRecord
+enrol_pattern_like(const TableRecord *table)
+{
+	return (PatternRecord){
+		.source_id = table->source_id,
+		.database = table->database,
+		.pattern = pattern_for_name(table->name),
+		.target_schema = table->target_schema,
+		.owner = table->owner,
+		.options = table->options,
+		.author = table->author,
+	};
+}
+
+List *
+enrol_list_matches(Origin *origin, const PatternRecord *pattern)
+{
+	List *records = NIL;
+	ListCell *cell;
+
+	foreach(cell, origin_list_tables(origin, pattern->database, NULL))
+	{
+		const ListedTable *listed = lfirst(cell);
+		TableRecord *record;
+
+		if (!pattern_matches(pattern, pattern->database, listed->name) ||
+			table_find(pattern->source_id, pattern->database, listed->name) != 0)
+			continue;
+		record = pattern_make_table(pattern, listed->name);
+		record->rows_estimated = listed->rows_estimated;
+		records = lappend(records, record);
+	}
+	return records;
+}
+
+/* Whether a table has most of the model's columns.  One whose definition is not known may have. */
+static bool
+resembles(const SchemaTable *definition, const SchemaTable *model)
+{
+	int shared = 0;
+
+	if (model == NULL)
+		return false;
+	for (int i = 0; definition != NULL && i < model->column_count; i++)
+		shared += schema_find_column(definition, model->columns[i].name) >= 0;
+	return definition == NULL || 2 * shared > model->column_count;
+}
+
+/* Online schema changes fill a table whose name has the other's in it, such as _orders_gho. */
+static bool
+may_stand_in_for(const TableRecord *record, const SchemaTable *definition, const TableRecord *other)
+{
+	return strcmp(record->database, other->database) == 0 &&
+		   strstr(schema_fold_name(record->name), schema_fold_name(other->name)) != NULL &&
+		   resembles(definition, other->definition);
+}
+
+static void
+hide_like(TableRecord *record, const TableRecord *model)
+{
+	TableOptions own = record->options;
+
+	rules_inherit(&record->options, &model->options);
+	record->author = author_of_mix(&record->options, &own, record->author, model->author);
+	event_record_for(record, "configuration", psprintf("it hides what %s does", table_label(model)),
+					 NULL);
+}
+
+/* The newest pattern gives a table its options, but must not undo the hiding of an older one. */
+static void
+hide_like_patterns(const Registry *registry, TableRecord *record, const SchemaTable *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->patterns)
+	{
+		const PatternRecord *pattern = lfirst(cell);
+		TableOptions own = record->options;
+
+		if (!pattern_matches(pattern, record->database, record->name) ||
+			!reveal_prevent(&record->options, &pattern->options, definition))
+			continue;
+		record->options = options_with_text(&record->options, "lenient", "yes");
+		record->author = author_of_mix(&record->options, &own, record->author, pattern->author);
+	}
+}
+
+void
+enrol_inherit_rules(const Registry *registry, TableRecord *record, const SchemaTable *definition,
+					const Table *model)
+{
+	ListCell *cell;
+
+	hide_like_patterns(registry, record, definition);
+	foreach(cell, registry->tables)
+	{
+		const Table *table = lfirst(cell);
+		const TableOptions *options = &table->record->options;
+
+		if (!rules_hide_something(options) ||
+			(model ? table != model : !may_stand_in_for(record, definition, table->record)) ||
+			(model == NULL && options_shape_alike(options, &record->options)))
+			continue;
+		hide_like(record, table->record);
+	}
+}
+
+bool
+enrol_some_table_hides(const Registry *registry)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->tables)
+	{
+		if (rules_hide_something(&((Table *) lfirst(cell))->record->options))
+			return true;
+	}
+	return false;
+}
+
+typedef struct Description
+{
+	Origin *origin;
+	const TableRecord *record;
+	SchemaTable *definition;
+} Description;
+
+static void
+describe(void *arg)
+{
+	Description *description = arg;
+
+	description->definition = origin_describe(description->origin, description->record->database,
+											  description->record->name);
+}
+
+SchemaTable *
+enrol_try_to_describe(Origin *origin, const TableRecord *record)
+{
+	Description description = {origin, record};
+	ErrorData *error = sql_attempt(describe, &description);
+
+	if (error != NULL && error_is_transient(error))
+		ReThrowError(error);
+	return description.definition;
+}
+
+/* The tables that hide something and are gone from MySQL, of which the registry may lack some. */
+static List *
+list_vanished_hiders(Origin *origin)
+{
+	List *records = NIL;
+	ListCell *cell;
+
+	foreach(cell, table_ids(origin->source->id))
+	{
+		TableRecord *record = table_load(lfirst_int(cell));
+
+		if (rules_hide_something(&record->options) &&
+			origin_list_tables(origin, record->database, record->name) == NIL)
+			records = lappend(records, record);
+	}
+	return records;
+}
+
+static void
+hide_like_resembled(TableRecord *record, const SchemaTable *definition, List *models)
+{
+	ListCell *cell;
+
+	foreach(cell, models)
+	{
+		const TableRecord *model = lfirst(cell);
+
+		if (!options_shape_alike(&model->options, &record->options) &&
+			resembles(definition, model->definition))
+			hide_like(record, model);
+	}
+}
+
+void
+enrol_inherit_from_vanished(Registry *registry, Table *table)
+{
+	TableRecord *record = table_load(table->id);
+
+	hide_like_resembled(record, enrol_try_to_describe(registry->origin, record),
+						list_vanished_hiders(registry->origin));
+	table_save_options(record);
+	registry_reload(registry, table->id);
+}
+
+static void
+add_unannounced(Registry *registry, List *records)
+{
+	List *vanished = list_vanished_hiders(registry->origin);
+	bool hides = vanished != NIL || enrol_some_table_hides(registry);
+	ListCell *cell;
+
+	foreach(cell, records)
+	{
+		TableRecord *record = lfirst(cell);
+
+		if (hides)
+		{
+			const SchemaTable *definition = enrol_try_to_describe(registry->origin, record);
+
+			enrol_inherit_rules(registry, record, definition, NULL);
+			hide_like_resembled(record, definition, vanished);
+		}
+		else
+			hide_like_patterns(registry, record, NULL);
+		table_insert(record);
+	}
+}
+
+bool
+enrol_add_matches(Registry *registry)
+{
+	bool added = false;
+	ListCell *cell;
+
+	foreach(cell, registry->patterns)
+	{
+		List *records = enrol_list_matches(registry->origin, lfirst(cell));
+
+		if (records != NIL)
+			add_unannounced(registry, records);
+		added |= records != NIL;
+	}
+	return added;
+}
+
+void
+enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool even_unmatched)
+{
+	const PatternRecord *match = enrol_find_pattern(registry, table->database, table->name);
+	PatternRecord pattern = enrol_pattern_like(table);
+
+	if (match != NULL ? options_shape_alike(&match->options, &table->options) : !even_unmatched)
+		return;
+	if (match != NULL)
+		pattern.options = options_with_text(&pattern.options, "lenient", "yes");
+	pattern_save(&pattern);
+	registry_reload_patterns(registry);
+}
+
+void
+enrol_check_parents(Origin *origin, const SchemaTable *definition)
+{
+	for (int i = 0; !origin->server->logs_cascades && i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
+		const char *database = origin_normal_name(origin, foreign_key->parent_database);
+		const char *name = origin_normal_name(origin, foreign_key->parent_name);
+
+		if (foreign_key_cascades(foreign_key) &&
+			table_find(origin->source->id, database, name) == 0 &&
+			origin_list_tables(origin, database, name) != NIL)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("MySQL table %s.%s cannot be replicated without %s.%s", definition->database,
+					   definition->name, database, name),
+				errdetail(
+					"Its foreign key \"%s\" changes its rows when that table's change, and MySQL does not log those changes.",
+					foreign_key->name),
+				errhint("Add that table first, or both at once with mysql_cdc.add_tables()."));
+	}
+}
+
+/* A cascade's values wait in the journal at times, and they come from the parent's stream. */
+static void
+check_parent_options(const TableRecord *child, const TableRecord *parent,
+					 const SchemaForeignKey *foreign_key)
+{
+	const char *obstacle = parent->options.stream ? NULL : "is not streamed";
+
+	for (int i = 0; i < foreign_key->column_count; i++)
+		if (rules_hide_column(&parent->options, foreign_key->parent_columns[i]))
+			obstacle = psprintf("hides column \"%s\"", foreign_key->parent_columns[i]);
+	if (obstacle != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("MySQL table %s cannot be replicated while %s %s", table_label(child),
+					   table_label(parent), obstacle),
+				errdetail("Its foreign key \"%s\" cascades from that table.", foreign_key->name));
+}
+
+void
+enrol_check_table(Origin *origin, const TableRecord *table, const SchemaTable *definition)
+{
+	if (relation_is_remote(table->target))
+	{
+		remote_check_shape(shape_create(table, definition, 0), origin->polled,
+						   origin->server->logs_cascades);
+		if (table->options.stream && !origin->polled)
+			remote_check_log(table, origin->connection);
+	}
+	if (origin->server->logs_cascades || !table->options.stream)
+		return;
+	enrol_check_parents(origin, definition);
+	links_check(&table->options, definition);
+	for (int i = 0; i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
+		int parent =
+			table_find(table->source_id, origin_normal_name(origin, foreign_key->parent_database),
+					   origin_normal_name(origin, foreign_key->parent_name));
+
+		if (parent != 0 && foreign_key_cascades(foreign_key))
+			check_parent_options(table, table_load(parent), foreign_key);
+	}
+}
+
+void
+enrol_check_may_copy(const TableRecord *table)
+{
+	if (!table->options.copy)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("MySQL table %s cannot go on without a copy, and was added with copy => false",
+				   table_label(table)),
+			errhint("mysql_cdc.events has the reason.  Call mysql_cdc.resync() to copy it."));
+}
+
+void
+enrol_start_empty(Origin *origin, TableRecord *table)
+{
+	indexes_build(table);
+	if (!origin->server->logs_cascades && links_are_needed(&table->options, table->definition))
+	{
+		links_check(&table->options, table->definition);
+		links_create(table, shape_create(table, table->definition, 0), true);
+		table_save_link_table(table);
+	}
+}
+
+void
+enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool superseded)
+{
+	TableRecord *record = table_load(table->id);
+
+	table_drop(record);
+	if (!superseded)
+		enrol_keep_options_for_name(registry, record, false);
+	if (record->naming == NAMING_DERIVED &&
+		((superseded && !mode_keeps_past(record->options.mode)) || record->life.first_fill))
+	{
+		record->options = options_merge(&record->options, "{\"on_drop\": \"drop\"}");
+		table_save_options(record);
+	}
+	record->untidy = true;
+	table_save(record);
+	event_record_for(record, "drop", cause, NULL);
+	registry_reload(registry, table->id);
+}
+
+static void
+tidy_dropped(Registry *registry, TableRecord *record)
+{
+	target_drop_leftover(record);
+	links_drop(record);
+	table_save_link_table(record);
+	if (record->options.drop_target)
+	{
+		target_drop(record, record->target);
+		record->target = InvalidOid;
+
+		/* Otherwise the record is all that says to replicate the name if it comes back. */
+		if (enrol_find_pattern(registry, record->database, record->name) != NULL)
+			table_delete(record->id);
+	}
+	else if (record->naming == NAMING_DERIVED && target_name_holder(record) == record->target &&
+			 OidIsValid(record->target) &&
+			 table_find(record->source_id, record->database, record->name) != 0)
+		target_rename(record, true);
+}
+
+typedef struct Tidying
+{
+	Registry *registry;
+	TableRecord *record;
+} Tidying;
+
+static void
+tidy_target(void *arg)
+{
+	Tidying *tidying = arg;
+	TableRecord *record = tidying->record;
+
+	record->untidy = false;
+	if (record->life.dropped)
+	{
+		tidy_dropped(tidying->registry, record);
+		table_set_error(record->id, NULL);
+	}
+	else if (get_rel_name(record->target) != NULL)
+	{
+		int holder = table_find_by_target(target_name_holder(record));
+
+		record->untidy = holder != 0 && holder != record->id && table_load(holder)->untidy;
+		if (!record->untidy)
+			target_rename(record, false);
+	}
+	table_save(record);
+}
+
+/* Returns whether the table is still untidy. */
+static bool
+try_to_tidy(Registry *registry, int id)
+{
+	Tidying tidying = {registry};
+	ErrorData *error;
+
+	table_lock(id);
+	tidying.record = table_load(id);
+	error = sql_attempt(tidy_target, &tidying);
+	if (error != NULL)
+		table_set_error(id, error);
+	else if (registry_get(registry, id) != NULL)
+		registry_reload(registry, id);
+	return error != NULL || tidying.record->untidy;
+}
+
+void
+enrol_claim_name(Registry *registry, TableRecord *table)
+{
+	int id = table_find_dropped(table->source_id, table->database, table->name);
+	TableRecord *dropped;
+
+	if (id == 0)
+		return;
+	dropped = table_load(id);
+	dropped->untidy = true;
+	table_save(dropped);
+	if (try_to_tidy(registry, id))
+	{
+		table->untidy = true;
+		table_save(table);
+	}
+}
+
+void
+enrol_rename(Registry *registry, Table *table, const TableName *name)
+{
+	TableRecord *record = memcpy(palloc(sizeof(TableRecord)), table->record, sizeof(TableRecord));
+
+	record->database = name->database;
+	record->name = name->name;
+	record->untidy = record->naming == NAMING_DERIVED;
+	if (record->definition != NULL)
+	{
+		record->definition = schema_table_copy(record->definition);
+		schema_rename_table(record->definition, record->database, record->name);
+	}
+	table_save(record);
+	enrol_claim_name(registry, record);
+	registry_reload(registry, table->id);
+}
+
+bool
+enrol_tidy_targets(Registry *registry)
+{
+	bool some_left = false;
+	ListCell *cell;
+
+	foreach(cell, table_ids_untidy(registry->origin->source->id))
+		some_left |= try_to_tidy(registry, lfirst_int(cell));
+	return some_left;
+}

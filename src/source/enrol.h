@@ -1,0 +1,69 @@
+/*
+ * enrol.h
+ *		Tables joining and leaving a source, and their targets' names keeping up.
+ */
+#ifndef SOURCE_ENROL_H
+#define SOURCE_ENROL_H
+
+#include "catalog/pattern.h"
+#include "source/registry.h"
+
+/* The newest pattern that takes in a name, or NULL. */
+extern const PatternRecord *enrol_find_pattern(Registry *registry, const char *database,
+											   const char *name);
+
+/* A pattern for just this table's name, with its settings. */
+extern PatternRecord enrol_pattern_like(const TableRecord *table);
+
+/* Pending records, not yet in the catalog, for the matching tables that are not replicated. */
+extern List *enrol_list_matches(Origin *origin, const PatternRecord *pattern);
+
+/* Gives NULL if the trouble is the table's own.  It will fail alone when it is to be copied. */
+extern SchemaTable *enrol_try_to_describe(Origin *origin, const TableRecord *record);
+
+/* Raises if a cascade reaches a table from one that MySQL has and we do not replicate. */
+extern void enrol_check_parents(Origin *origin, const SchemaTable *definition);
+
+/* Likewise, and if the table's options or its parents' keep such a cascade from being followed. */
+extern void enrol_check_table(Origin *origin, const TableRecord *table,
+							  const SchemaTable *definition);
+
+/* Raises if the table was added with copy => false. */
+extern void enrol_check_may_copy(const TableRecord *table);
+
+/* Readies the new target of a table that is not to be copied.  The caller saves the record. */
+extern void enrol_start_empty(Origin *origin, TableRecord *table);
+
+/* With `superseded`, its rows live on elsewhere, so a target that we made can go. */
+extern void enrol_mark_dropped(Registry *registry, Table *table, const char *cause,
+							   bool superseded);
+
+/* Has the target of any dropped table of the same name make way. */
+extern void enrol_claim_name(Registry *registry, TableRecord *table);
+
+/* Gives a table another name in MySQL.  Its target follows when it is tidied. */
+extern void enrol_rename(Registry *registry, Table *table, const TableName *name);
+
+/*
+ * Renames and drops the targets that are due for it, leaving those that are locked for later.
+ * Returns whether any are left.
+ */
+extern bool enrol_tidy_targets(Registry *registry);
+
+extern bool enrol_some_table_hides(const Registry *registry);
+
+/* What a table hides must not come in through a copy of it.  `model` is the original, if known. */
+extern void enrol_inherit_rules(const Registry *registry, TableRecord *record,
+								const SchemaTable *definition, const Table *model);
+
+/* A table that no log has told of may be one that has vanished, under another name. */
+extern void enrol_inherit_from_vanished(Registry *registry, Table *table);
+
+/* Adds the tables that match a pattern and that no log has told of.  Returns whether it did. */
+extern bool enrol_add_matches(Registry *registry);
+
+/* Whatever takes a table's name later is wanted just as it was, whichever pattern matches. */
+extern void enrol_keep_options_for_name(Registry *registry, const TableRecord *table,
+										bool even_unmatched);
+
+#endif

@@ -1,0 +1,13 @@
+/*
+ * literals.h
+ *		The labels and defaults that SHOW CREATE TABLE does not print as they are.
+ */
+#ifndef SOURCE_LITERALS_H
+#define SOURCE_LITERALS_H
+
+#include "source/origin.h"
+
+/* Asks the server for the true ones, and puts them into a definition that it has just printed. */
+extern void literals_correct(Origin *origin, SchemaTable *table);
+
+#endif

@@ -1,0 +1,75 @@
+/*
+ * locate.c
+ *		Finding a place in a server's log, with the GTID set that belongs to it.
+ *
+ * The set must have every transaction before the place, or a failover would apply that one again.
+ * It may have later ones, which the stream then skips.  That is harmless only if they have been
+ * committed, since every snapshot to come then has them too.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "binlog/event.h"
+#include "mysql/dump.h"
+#include "source/locate.h"
+
+static SourcePosition
+end_of_log(Origin *origin)
+{
+	SourcePosition position = {0};
+	char *file_name;
+
+	position.point = server_log_end(origin->connection, &file_name);
+	strlcpy(position.file_name, file_name, LOG_FILE_NAME_SIZE);
+	return position;
+}
+
+SourcePosition
+locate_after(Origin *origin, const GtidSet *applied)
+{
+	SourcePosition end = end_of_log(origin);
+	SourcePosition found = {.gtids = gtid_set_copy(applied)};
+	Connection *connection = origin_open_connection(origin);
+	EventDecoder *decoder = event_decoder_create(dump_start_after(connection, applied));
+
+	end.gtids = found.gtids;
+	while (!point_is_valid(found.point))
+	{
+		size_t length;
+		const uint8 *bytes = dump_next(connection, &length);
+		Event event;
+
+		CHECK_FOR_INTERRUPTS();
+		event_decoder_feed(decoder, bytes, length);
+		if (!event_decoder_next(decoder, &event))
+			continue;
+		if (event.kind == EVENT_ROTATE)
+			strlcpy(found.file_name, event.place.file_name, LOG_FILE_NAME_SIZE);
+		else if (event.kind == EVENT_GTID)
+			found.point = point_in_file(found.file_name, event.end_offset - length);
+		else if (event.kind == EVENT_HEARTBEAT &&
+				 point_compare(point_in_file(found.file_name, event.place.offset), end.point) >= 0)
+			found = end;
+	}
+	connection_close(connection);
+	return found;
+}
+
+/*
+ * A transaction that owns its GTID may be in the log already, and about to commit.  But a replica's
+ * applier owns a GTID from the transaction's start, and may log it much later or never.  Only the
+ * log itself tells the two apart, and the server has to read its last file for that.
+ */
+SourcePosition
+locate_present(Origin *origin)
+{
+	SourcePosition end = end_of_log(origin);
+	GtidSet *owned;
+
+	if (!origin->server->has_gtids)
+		return end;
+	owned = server_owned_gtids(origin->connection);
+	end.gtids = server_logged_gtids(origin->connection);
+	return gtid_set_contains_all(end.gtids, owned) ? end : locate_after(origin, end.gtids);
+}

@@ -1,0 +1,28 @@
+/*
+ * objects.h
+ *		What a source's server has today that can take a statement to tables which it does not name.
+ *
+ * Answers are kept for a while.  They leave out what the account may not see, and the server's own
+ * databases.  While the server is down, it seems to have nothing.
+ */
+#ifndef SOURCE_OBJECTS_H
+#define SOURCE_OBJECTS_H
+
+#include "source/origin.h"
+
+typedef enum ObjectKind
+{
+	KNOWN_TABLE,
+	KNOWN_VIEW,
+	KNOWN_FUNCTION,
+	KNOWN_TABLE_WITH_TRIGGER, /* only the TRIGGER privilege shows these */
+	KNOWN_PARENT_TABLE		  /* of a foreign key in the same database */
+} ObjectKind;
+
+extern bool objects_include(Origin *origin, ObjectKind kind, const TableName *name);
+extern bool objects_include_functions(Origin *origin);
+
+/* For when the log has DDL. */
+extern void objects_forget(Origin *origin);
+
+#endif

@@ -1,0 +1,462 @@
+/*
+ * origin.c
+ *		A source's server, and the questions that we put to it.
+ *
+ * A source's address can come to lead to another server while the old one lives on, as after a
+ * failover by DNS or by a proxy.  The stream worker's connections then stay with a server that no
+ * longer gets the writes, and places in the two logs must never be compared.  So each connection to
+ * a source is opened here, and takes a fingerprint of its server.  The stream worker publishes its
+ * own in shared memory.  Whoever finds a different one has the worker start over, and the worker
+ * then checks the new server and finds its place there.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+
+#include "catalog/credentials.h"
+#include "catalog/poll.h"
+#include "catalog/shared.h"
+#include "source/echo.h"
+#include "source/literals.h"
+#include "source/origin.h"
+#include "source/view.h"
+
+/* A probe holds the stream up, so it must give up sooner than other connections do. */
+#define PROBE_TIMEOUT_SECONDS "2"
+
+/* The fields of each collation in Origin.collations. */
+typedef enum CollationField
+{
+	COLLATION_ID,
+	COLLATION_NAME,
+	COLLATION_CHARSET,
+	COLLATION_IS_DEFAULT,
+	COLLATION_FIELD_COUNT
+} CollationField;
+
+typedef struct Session
+{
+	Origin *origin;
+	const char *time_zone;
+} Session;
+
+Origin *
+origin_create(SourceRecord *source)
+{
+	Origin *origin = palloc0(sizeof(Origin));
+
+	origin->source = source;
+	origin->dsn = credentials_load(source->server, source->owner);
+	origin->restore_command = source->restore_command;
+	origin->polled = source_is_polled(source->id);
+	origin->context = CurrentMemoryContext;
+	return origin;
+}
+
+/*
+ * A server that begins to apply changes without logging them is no longer the server that was
+ * checked, so that changes its fingerprint too.  A fingerprint is never 0.
+ */
+static uint64
+take_fingerprint(const Origin *origin, Connection *connection)
+{
+	const char *text = server_instance(connection);
+
+	if (!origin->polled && !server_logs_replica_updates(connection))
+	{
+		const char *applied = server_replica_position(connection);
+
+		text = psprintf("%s %s", text,
+						applied != NULL				  ? applied :
+						server_is_replica(connection) ? "replica" :
+														"");
+	}
+	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), 0) | 1;
+}
+
+/* Returns the fingerprint of a connection's server, and tells a stream worker that has another. */
+static uint64
+identify_server(const Origin *origin, Connection *connection)
+{
+	uint64 found = take_fingerprint(origin, connection);
+	uint64 followed = shared_read(origin->source->id).report.fingerprint;
+
+	if (followed != 0 && followed != found)
+		shared_request(origin->source->id);
+	return found;
+}
+
+Connection *
+origin_open_connection(const Origin *origin)
+{
+	Connection *connection = connection_open(origin->dsn);
+
+	if (identify_server(origin, connection) != origin->fingerprint)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("the address of source \"%s\" has come to lead to another server",
+					   origin->source->name),
+				errhint("The source's worker starts over there. Try again."));
+	return connection;
+}
+
+void
+origin_reconnect(Origin *origin)
+{
+	MemoryContext caller = MemoryContextSwitchTo(origin->context);
+
+	connection_close(origin->connection);
+	origin->connection = origin_open_connection(origin);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+origin_probe_address(const Origin *origin)
+{
+	Dsn hasty = *origin->dsn;
+	ConnectFailure failure;
+	Connection *connection;
+
+	dsn_set_option(&hasty, "connect_timeout", PROBE_TIMEOUT_SECONDS);
+	connection = connection_try_open(&hasty, &failure);
+	identify_server(origin, connection != NULL ? connection : origin->connection);
+	if (connection != NULL)
+		connection_close(connection);
+	return connection != NULL;
+}
+
+void
+origin_connect(Origin *origin)
+{
+	MemoryContext caller = MemoryContextSwitchTo(origin->context);
+
+	origin->connection = connection_open(origin->dsn);
+	origin->server = server_describe(origin->connection);
+	origin->fingerprint = identify_server(origin, origin->connection);
+
+	/* Polling sees what a cascade has done as it sees any other change. */
+	origin->server->logs_cascades =
+		origin->polled || (origin->server->logs_cascades && !origin->source->omits_cascades);
+	origin->online = true;
+	echo_note_origin(origin);
+	MemoryContextSwitchTo(caller);
+}
+
+const char *
+origin_normal_name(const Origin *origin, const char *name)
+{
+	return origin->server->lower_case_table_names != 0 ? schema_fold_name(name) : name;
+}
+
+char *
+quote_mysql_table(const char *database, const char *name)
+{
+	return psprintf("%s.%s", quote_mysql_name(database), quote_mysql_name(name));
+}
+
+/*
+ * MySQL 8 sends DDL before it commits it.  Its information_schema does not wait for that, but SHOW
+ * does.  Without a name, this is about the database.
+ */
+static void
+await_ddl(Origin *origin, const char *database, const char *name)
+{
+	if (origin->server->mariadb || origin->server->version < 80000)
+		return;
+	connection_try_query(origin->connection,
+						 name ?
+							 psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)) :
+							 psprintf("SHOW CREATE DATABASE %s", quote_mysql_name(database)));
+}
+
+List *
+origin_list_tables(Origin *origin, const char *database, const char *name)
+{
+	QueryResult *result;
+	List *tables = NIL;
+
+	if (name != NULL)
+		await_ddl(origin, database, name);
+	result = connection_query(
+		origin->connection,
+		psprintf(
+			"SELECT table_name, engine, table_rows, table_schema FROM information_schema.tables"
+			" WHERE table_schema = %s AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED'%s)%s%s"
+			" ORDER BY BINARY table_name <> BINARY LOWER(table_name), BINARY table_name",
+			quote_mysql_string(database), name && origin->polled ? ", 'VIEW'" : "",
+			name ? " AND table_name = " : "", name ? quote_mysql_string(name) : ""));
+	for (int i = 0; i < result->row_count; i++)
+	{
+		char **values = result->rows[i].values;
+		ListedTable *table = palloc(sizeof(ListedTable));
+
+		/* Some servers compare these columns without regard to case. */
+		table->name = origin_normal_name(origin, values[0]);
+		if (strcmp(origin_normal_name(origin, values[3]), database) != 0 ||
+			(name != NULL && strcmp(table->name, name) != 0) || echo_is_position_table(table->name))
+			continue;
+		table->engine = values[1];
+		table->rows_estimated = values[2] ? strtoi64(values[2], NULL, 10) : 0;
+		tables = lappend(tables, table);
+	}
+	return tables;
+}
+
+bool
+origin_denies_table(Origin *origin, const char *database, const char *name)
+{
+	Connection *connection = origin->connection;
+	char *sql = psprintf("SELECT 1 FROM %s LIMIT 0", quote_mysql_table(database, name));
+
+	return connection_try_query(connection, sql) == NULL &&
+		   (connection_error_number(connection) == MYSQL_ERROR_TABLE_DENIED ||
+			connection_error_number(connection) == MYSQL_ERROR_DATABASE_DENIED);
+}
+
+bool
+origin_table_refers_to(Origin *origin, const char *database, const char *name,
+					   const TableName *parent)
+{
+	return connection_query_value(
+			   origin->connection,
+			   psprintf("SELECT 1 FROM information_schema.key_column_usage"
+						" WHERE table_schema = %s AND table_name = %s"
+						" AND referenced_table_schema = %s AND referenced_table_name = %s",
+						quote_mysql_string(database), quote_mysql_string(name),
+						quote_mysql_string(parent->database), quote_mysql_string(parent->name))) !=
+		   NULL;
+}
+
+static List *
+all_collations(Origin *origin)
+{
+	MemoryContext caller;
+	QueryResult *result;
+
+	if (origin->collations != NIL)
+		return origin->collations;
+	caller = MemoryContextSwitchTo(origin->context);
+
+	/* Since 10.10, MariaDB has collations that serve several character sets. */
+	result = connection_query(origin->connection,
+							  origin->server->mariadb && origin->server->version >= 101001 ?
+								  "SELECT id, full_collation_name, character_set_name, is_default"
+								  " FROM information_schema.collation_character_set_applicability" :
+								  "SELECT id, collation_name, character_set_name, is_default"
+								  " FROM information_schema.collations");
+	for (int i = 0; i < result->row_count; i++)
+		for (int field = 0; field < COLLATION_FIELD_COUNT; field++)
+			origin->collations = lappend(origin->collations, result_value(result, i, field));
+	MemoryContextSwitchTo(caller);
+	return origin->collations;
+}
+
+static const char *
+find_collation(Origin *origin, CollationField by, const char *value, CollationField wanted)
+{
+	List *fields = all_collations(origin);
+
+	for (int i = 0; i < list_length(fields); i += COLLATION_FIELD_COUNT)
+		if (strcmp(list_nth(fields, i + (int) by), value) == 0 &&
+			(by != COLLATION_CHARSET ||
+			 strcmp(list_nth(fields, i + COLLATION_IS_DEFAULT), "Yes") == 0))
+			return list_nth(fields, i + (int) wanted);
+	return NULL;
+}
+
+void
+origin_remember(Origin *origin)
+{
+	const ServerInfo *known = source_recall_server(origin->source->id, NULL);
+	const ServerInfo *server = origin->server;
+
+	if (known == NULL || known->version != server->version ||
+		known->server_id != server->server_id || strcmp(known->identity, server->identity) != 0 ||
+		known->has_gtids != server->has_gtids || known->logs_cascades != server->logs_cascades)
+		source_remember_server(origin->source->id, server, all_collations(origin));
+}
+
+void
+origin_recall(Origin *origin)
+{
+	MemoryContext caller = MemoryContextSwitchTo(origin->context);
+
+	origin->connection = connection_unavailable(origin->dsn);
+	origin->server = source_recall_server(origin->source->id, &origin->collations);
+	origin->fingerprint = 0;
+	origin->online = false;
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+origin_has_place(Origin *origin, const SourcePosition *position)
+{
+	return origin->online &&
+		   server_bytes_after(origin->connection, position->file_name, position->point.offset) >= 0;
+}
+
+const char *
+origin_collation_name(Origin *origin, int id)
+{
+	return find_collation(origin, COLLATION_ID, psprintf("%d", id), COLLATION_NAME);
+}
+
+char *
+origin_database_collation(Origin *origin, const char *database)
+{
+	await_ddl(origin, database, NULL);
+	return connection_query_value(
+		origin->connection, psprintf("SELECT default_collation_name"
+									 " FROM information_schema.schemata WHERE schema_name = %s",
+									 quote_mysql_string(database)));
+}
+
+char *
+origin_convert_time(Origin *origin, const char *time, const char *from, const char *to)
+{
+	return connection_query_value(
+		origin->connection, psprintf("SELECT CONVERT_TZ(%s, %s, %s)", quote_mysql_string(time),
+									 quote_mysql_string(from), quote_mysql_string(to)));
+}
+
+static const char *
+session_database_collation(void *arg, const char *database)
+{
+	Origin *origin = ((Session *) arg)->origin;
+
+	return source_database_collation(origin->source->id, origin_normal_name(origin, database));
+}
+
+static const char *
+session_default_collation(void *arg, const char *charset)
+{
+	Origin *origin = ((Session *) arg)->origin;
+	const char *collation = find_collation(origin, COLLATION_CHARSET, charset, COLLATION_NAME);
+
+	if (collation == NULL && strcmp(charset, "utf8mb3") == 0)
+		return "utf8mb3_general_ci"; /* older servers call it utf8 */
+	return collation;
+}
+
+static const char *
+session_to_utc(void *arg, const char *local_datetime)
+{
+	Session *session = arg;
+
+	if (session->time_zone == NULL)
+		return NULL;
+	if (strcmp(session->time_zone, "+00:00") == 0)
+		return local_datetime;
+	return origin_convert_time(session->origin, local_datetime, session->time_zone, "+00:00");
+}
+
+StatementContext *
+origin_statement_context(Origin *origin, const QueryEvent *query)
+{
+	StatementContext *context = palloc(sizeof(StatementContext));
+	Session *session = palloc(sizeof(Session));
+
+	*session = (Session){origin, query->time_zone};
+	*context = (StatementContext){
+		.mariadb = origin->server->mariadb,
+		.server_version = origin->server->version,
+		.sql_mode = query->sql_mode,
+		.explicit_defaults_for_timestamp = query->explicit_defaults_for_timestamp >= 0 ?
+											   query->explicit_defaults_for_timestamp :
+											   origin->server->explicit_defaults_for_timestamp,
+		.folds_table_names = origin->server->lower_case_table_names != 0,
+		.database = query->database,
+		.client_charset = "utf8mb4",
+		.arg = session,
+		.database_collation = session_database_collation,
+		.default_collation = session_default_collation,
+		.to_utc = session_to_utc,
+	};
+	if (query->client_collation != 0)
+		context->client_charset = find_collation(
+			origin, COLLATION_ID, psprintf("%d", query->client_collation), COLLATION_CHARSET);
+	if (context->client_charset == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a statement was logged with the unknown collation %d",
+					   query->client_collation));
+	if (query->connection_collation != 0)
+		context->connection_charset = find_collation(
+			origin, COLLATION_ID, psprintf("%d", query->connection_collation), COLLATION_CHARSET);
+	if (query->utf8mb4_collation != 0)
+		context->utf8mb4_collation = origin_collation_name(origin, query->utf8mb4_collation);
+	return context;
+}
+
+/* RENAME TABLE takes these too, and the account may not be allowed to ask for their definitions. */
+static bool
+is_view_or_sequence(Origin *origin, const char *database, const char *name)
+{
+	await_ddl(origin, database, name);
+	return connection_query_value(
+			   origin->connection,
+			   psprintf("SELECT 1 FROM information_schema.tables WHERE table_schema = %s"
+						" AND table_name = %s AND table_type IN ('VIEW', 'SEQUENCE')",
+						quote_mysql_string(database), quote_mysql_string(name))) != NULL &&
+		   origin_list_tables(origin, database, name) == NIL;
+}
+
+SchemaTable *
+origin_describe(Origin *origin, const char *database, const char *name)
+{
+	Connection *connection = origin->connection;
+	QueryEvent session = {
+		.database = database, .time_zone = "+00:00", .explicit_defaults_for_timestamp = 1};
+	QueryResult *result;
+	const char *problem = "It is not an ordinary table.";
+	StatementContext *context;
+	Statement *statement;
+	SchemaTable *table = NULL;
+
+	if (is_view_or_sequence(origin, database, name))
+		return NULL;
+	result = origin->polled ? view_show_as_table(connection, database, name) : NULL;
+	if (result == NULL)
+		result = connection_try_query(
+			connection, psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)));
+	if (result == NULL && (connection_error_number(connection) == MYSQL_ERROR_NO_TABLE ||
+						   connection_error_number(connection) == MYSQL_ERROR_NO_DATABASE))
+		return NULL;
+	if (result == NULL && connection_error_number(connection) == MYSQL_ERROR_TABLE_DENIED)
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("MySQL does not show the definition of table %s.%s", database, name),
+			errdetail("%s", connection_error_detail(connection)),
+			errhint(
+				"GRANT SELECT ON %s to the MySQL account. A grant on single columns is not enough; hide columns with exclude_columns.",
+				quote_mysql_table(database, name)));
+	if (result == NULL)
+		connection_raise(connection);
+	if (result->column_count != 2)
+		return NULL; /* a view */
+
+	context = origin_statement_context(origin, &session);
+	context->shown = true;
+	statement = statement_parse(result->rows[0].values[1], result->rows[0].lengths[1], context);
+	if (statement->kind == STATEMENT_CREATE_TABLE)
+		table = statement_create_table(statement, NULL, &problem);
+	if (table == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("could not understand the definition of MySQL table %s.%s", database, name),
+				errdetail("%s", problem));
+	table->database = pstrdup(database);
+	table->name = pstrdup(name);
+	literals_correct(origin, table);
+	return table;
+}
+
+bool
+origin_texts_are_equal(Origin *origin, const SchemaColumn *column, const char *a, const char *b)
+{
+	const char *charset = quote_mysql_name(column->charset);
+	const char *answer = connection_query_value(
+		origin->connection,
+		psprintf("SELECT CONVERT(%s USING %s) COLLATE %s = CONVERT(%s USING %s)",
+				 quote_mysql_string(a), charset, quote_mysql_name(column->collation),
+				 quote_mysql_string(b), charset));
+
+	return answer != NULL && strcmp(answer, "1") == 0;
+}

@@ -1,0 +1,207 @@
+/*
+ * watch.c
+ *		Which rows of a table the log has changed since a low mark.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/memutils.h"
+
+#include "base/collation.h"
+#include "base/compat.h"
+#include "relation/row_hash.h"
+#include "source/watch.h"
+#include "write/lookup.h"
+
+/* For all of a worker's watches together.  An entry takes up to 32 bytes. */
+#define MAX_ENTRIES 1000000
+
+typedef struct Touched
+{
+	uint64 hash;
+	uint8 touch;
+	char status;
+} Touched;
+
+#define SH_PREFIX touched
+#define SH_ELEMENT_TYPE Touched
+#define SH_KEY_TYPE uint64
+#define SH_KEY hash
+#define SH_HASH_KEY(table, key) ((uint32) (key))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+struct Watch
+{
+	MemoryContext context;
+	MemoryContextCallback on_reset;
+	const RowHasher *hasher;
+	LogMarks marks;
+	touched_hash *touched;
+	uint32 entries;
+	bool saw_cascade;
+	bool blind;
+	touched_hash *suspects; /* NULL if any key may be wrong */
+};
+
+static int64 entries_in_use;
+
+static void
+give_entries_back(void *watch)
+{
+	entries_in_use -= ((Watch *) watch)->entries;
+}
+
+Watch *
+watch_create(const Shape *shape, const LogMarks *marks)
+{
+	MemoryContext context = AllocSetContextCreate(GetMemoryChunkContext(unconstify(Shape *, shape)),
+												  "watch", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Watch *watch = palloc0(sizeof(Watch));
+
+	watch->context = context;
+	watch->on_reset = (MemoryContextCallback){give_entries_back, watch};
+	MemoryContextRegisterResetCallback(context, &watch->on_reset);
+	watch->hasher = row_hasher_create(shape->source, shape->source->codec.column_count);
+	watch->marks.low = marks->low;
+	watch->marks.low_gtids = marks->low_gtids ? gtid_set_copy(marks->low_gtids) : NULL;
+	watch->touched = touched_create(context, 16, NULL);
+	MemoryContextSwitchTo(caller);
+	return watch;
+}
+
+void
+watch_free(Watch *watch)
+{
+	MemoryContextDelete(watch->context);
+}
+
+bool
+watch_concerns(const Watch *watch, LogPoint point, const Gtid *gtid)
+{
+	return !marks_include(&watch->marks, point, gtid);
+}
+
+static bool
+note(Watch *watch, uint64 hash, Touch touch)
+{
+	Touched *entry = touched_lookup(watch->touched, hash);
+	bool known;
+
+	if (entry != NULL)
+	{
+		entry->touch = Max(entry->touch, touch);
+		return true;
+	}
+	watch->blind |= entries_in_use >= MAX_ENTRIES;
+	if (watch->blind)
+		return false;
+	touched_insert(watch->touched, hash, &known)->touch = touch;
+	watch->entries++;
+	entries_in_use++;
+	return false;
+}
+
+bool
+watch_note_key(Watch *watch, const Row *row, Touch touch)
+{
+	return note(watch, row_hash_key(watch->hasher, row), touch);
+}
+
+/* Texts that some collation takes as equal have the same hash. */
+static uint64
+hash_foreign_key(const Watch *watch, const SchemaForeignKey *foreign_key, const Row *row)
+{
+	const SchemaTable *definition = watch->hasher->mapping->definition;
+	uint64 hash = row_hash_combine(1, foreign_key->columns[0]);
+
+	for (int i = 0; i < foreign_key->column_count; i++)
+	{
+		int column = foreign_key->columns[i];
+		const text *value = (const text *) DatumGetPointer(row->values[column]);
+		StringInfoData folded;
+
+		if (row->nulls[column] || !lookup_column_is_loose(&definition->columns[column]))
+		{
+			hash = row_hash_combine(hash, row_hash_value(watch->hasher, row, column));
+			continue;
+		}
+		initStringInfo(&folded);
+		collation_fold(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), &folded);
+		hash = hash_bytes_extended((const unsigned char *) folded.data, folded.len, hash);
+		pfree(folded.data);
+	}
+	return hash;
+}
+
+void
+watch_note_cascade(Watch *watch, const SchemaForeignKey *foreign_key, const Row *row)
+{
+	watch->saw_cascade = true;
+	note(watch, hash_foreign_key(watch, foreign_key, row), TOUCH_PART);
+}
+
+void
+watch_note_unknown(Watch *watch)
+{
+	watch->blind = true;
+}
+
+bool
+watch_is_blind(const Watch *watch)
+{
+	return watch->blind;
+}
+
+Touch
+watch_touch_of(const Watch *watch, const Row *row)
+{
+	const SchemaTable *definition = watch->hasher->mapping->definition;
+	const Touched *entry;
+
+	if (watch->blind)
+		return TOUCH_PART;
+	entry = touched_lookup(watch->touched, row_hash_key(watch->hasher, row));
+	if (entry != NULL)
+		return entry->touch;
+	for (int i = 0; watch->saw_cascade && i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
+
+		if (foreign_key_cascades(foreign_key) &&
+			touched_lookup(watch->touched, hash_foreign_key(watch, foreign_key, row)) != NULL)
+			return TOUCH_PART;
+	}
+	return TOUCH_NONE;
+}
+
+void
+watch_suspect_all(Watch *watch)
+{
+	if (watch->suspects != NULL)
+		touched_destroy(watch->suspects);
+	watch->suspects = NULL;
+}
+
+void
+watch_suspect_only(Watch *watch, List *rows)
+{
+	ListCell *cell;
+	bool known;
+
+	watch_suspect_all(watch);
+	watch->suspects = touched_create(watch->context, list_length(rows) + 1, NULL);
+	foreach(cell, rows)
+		touched_insert(watch->suspects, row_hash_key(watch->hasher, lfirst(cell)), &known);
+}
+
+bool
+watch_suspects(const Watch *watch, const Row *row)
+{
+	return watch->suspects == NULL ||
+		   touched_lookup(watch->suspects, row_hash_key(watch->hasher, row)) != NULL;
+}

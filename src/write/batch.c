@@ -1,0 +1,612 @@
+/*
+ * batch.c
+ *		Changes to one table, folded by key and written together.
+ *
+ * Each key has one Change, which remembers what the first change expected to find and what the
+ * last one left.  A table without a key is a multiset: its changes add up to a count for each
+ * distinct row.
+ *
+ * Subscribers of a table with unique keys need its changes in the order of the log, for the reason
+ * given in publication.c.  Such a batch is not sorted, and folds only a key's consecutive changes.
+ * A later one becomes a second Change.  The writers take each key only once, so the batch is then
+ * written in several runs.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "base/compat.h"
+#include "catalog/events.h"
+#include "relation/blame.h"
+#include "write/batch.h"
+#include "write/direct.h"
+#include "write/general.h"
+#include "write/lookup.h"
+
+#define MAX_SPARE_CHANGES 512
+
+typedef struct ChangeSlot
+{
+	Change *change;
+	uint32 hash;
+	char status;
+} ChangeSlot;
+
+struct Batch
+{
+	Mapping *mapping;
+	WriteCare care;
+	bool folds;
+	const UniqueKeys *unique_keys; /* that subscribers may enforce, or NULL */
+	bool keeps_order;
+	uint16 run;
+	Oid *key_types;
+	int16 *key_lengths;
+	bool *key_by_value;
+	Change *probe; /* holds the key being looked for */
+	Lookup *by_key;
+	int64 conflicts;
+	MemoryContext context;
+
+	/* Emptied by a flush. */
+	MemoryContext change_context;
+	struct change_hash *by_hash;
+	bool keys_rise; /* so far, and by_hash is empty */
+	OrderItem *changes;
+	size_t count;
+	size_t capacity;
+	char *spare;
+	size_t spare_count;
+	size_t bytes;
+	bool only_removes;
+};
+
+static inline uint32
+hash_key(const Batch *batch, const Change *change)
+{
+	uint32 hash = 0;
+
+	for (int i = 0; i < batch->mapping->key.count; i++)
+	{
+		uint64 value = change->key_nulls[i] ? 0 : (uint64) change->key[i];
+
+		if (!batch->key_by_value[i] && !change->key_nulls[i])
+			value = datum_image_hash(change->key[i], false, batch->key_lengths[i]);
+		hash = murmurhash32(hash ^ (uint32) value) + (uint32) (value >> 32);
+	}
+	return murmurhash32(hash);
+}
+
+static inline bool
+keys_are_equal(const Batch *batch, const Change *a, const Change *b)
+{
+	for (int i = 0; i < batch->mapping->key.count; i++)
+	{
+		if (a->key_nulls[i] != b->key_nulls[i])
+			return false;
+		if (!a->key_nulls[i] &&
+			!datum_image_eq(a->key[i], b->key[i], batch->key_by_value[i], batch->key_lengths[i]))
+			return false;
+	}
+	return true;
+}
+
+#define SH_PREFIX change
+#define SH_ELEMENT_TYPE ChangeSlot
+#define SH_KEY_TYPE Change *
+#define SH_KEY change
+#define SH_HASH_KEY(table, key) hash_key((table)->private_data, key)
+#define SH_EQUAL(table, a, b) keys_are_equal((table)->private_data, a, b)
+#define SH_STORE_HASH
+#define SH_GET_HASH(table, slot) ((slot)->hash)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+static size_t
+change_size(const Batch *batch)
+{
+	return MAXALIGN(offsetof(Change, key) +
+					batch->mapping->key.count * (sizeof(Datum) + sizeof(bool)));
+}
+
+/* In zeroed space. */
+static Change *
+place_change(const Batch *batch, void *space)
+{
+	Change *change = space;
+
+	change->key_nulls = (bool *) &change->key[batch->mapping->key.count];
+	return change;
+}
+
+/* Many at a time, since palloc's rounding and header would double their size. */
+static Change *
+allocate_change(Batch *batch)
+{
+	if (batch->spare_count == 0)
+	{
+		batch->spare_count = Min(batch->count + 1, MAX_SPARE_CHANGES);
+		batch->spare =
+			MemoryContextAllocZero(batch->change_context, batch->spare_count * change_size(batch));
+	}
+	batch->spare_count--;
+	batch->spare += change_size(batch);
+	return place_change(batch, batch->spare - change_size(batch));
+}
+
+static void
+start_empty(Batch *batch)
+{
+	batch->by_hash = change_create(batch->change_context, 16, batch);
+	batch->keys_rise = batch->mapping->key.count == 1 && batch->key_by_value[0];
+	batch->capacity = 16;
+	batch->changes = MemoryContextAlloc(batch->change_context, batch->capacity * sizeof(OrderItem));
+	batch->count = batch->spare_count = 0;
+	batch->bytes = 0;
+	batch->only_removes = true;
+}
+
+Batch *
+batch_create(Mapping *mapping, WriteCare care)
+{
+	const RowKey *key = &mapping->key;
+	Batch *batch = palloc0(sizeof(Batch));
+	Target *target = target_open(mapping);
+
+	batch->mapping = mapping;
+	batch->care = care;
+	batch->folds = care != WRITE_ONE_BY_ONE && !target->watched;
+	batch->unique_keys = batch->folds ? publication_unique_keys(target) : NULL;
+	batch->keeps_order = batch->unique_keys != NULL &&
+						 (batch->unique_keys->held_by_mysql || !batch->unique_keys->can_make_way);
+	target_close(target);
+
+	batch->key_types = palloc(key->count * sizeof(Oid));
+	batch->key_lengths = palloc(key->count * sizeof(int16));
+	batch->key_by_value = palloc(key->count * sizeof(bool));
+	for (int i = 0; i < key->count; i++)
+	{
+		batch->key_types[i] = mapping->codec.columns[key->columns[i]].type;
+		get_typlenbyval(batch->key_types[i], &batch->key_lengths[i], &batch->key_by_value[i]);
+	}
+	batch->context = CurrentMemoryContext;
+	batch->probe = place_change(batch, palloc0(change_size(batch)));
+	batch->change_context =
+		AllocSetContextCreate(CurrentMemoryContext, "changes", ALLOCSET_DEFAULT_SIZES);
+	start_empty(batch);
+	return batch;
+}
+
+void
+batch_expect_outcomes(Batch *batch)
+{
+	if (batch->unique_keys != NULL && batch->unique_keys->can_make_way)
+		batch->keeps_order = false;
+}
+
+/* The target and the log disagree on whether a key is there. */
+static void
+report_conflict(Batch *batch, const Change *change, bool is_there)
+{
+	const Mapping *mapping = batch->mapping;
+
+	blame.writing = false;
+	if (is_there)
+		mapping_check_collision(mapping, change->key, change->key_nulls);
+	if (batch->conflicts++ == 0)
+		event_record_for(mapping->table, "conflict",
+						 is_there ? "a row that MySQL did not have was in the target" :
+									"a row that MySQL had was missing from the target",
+						 mapping_key_text(mapping, change->key, change->key_nulls));
+}
+
+/* While each key is above the last, as in a bulk load, none can repeat and none is hashed. */
+static inline bool
+probe_is_highest(Batch *batch)
+{
+	const Change *last = batch->count > 0 ? batch->changes[batch->count - 1].item : NULL;
+	bool known;
+
+	if (!batch->keys_rise)
+		return false;
+	if (!batch->probe->key_nulls[0] && (last == NULL || batch->probe->key[0] > last->key[0]))
+		return true;
+	for (size_t i = 0; i < batch->count; i++)
+		change_insert(batch->by_hash, batch->changes[i].item, &known);
+	batch->keys_rise = false;
+	return false;
+}
+
+static Change *
+find_change(Batch *batch, const Row *key)
+{
+	ChangeSlot *slot;
+
+	mapping_extract_key(batch->mapping, key, batch->probe->key, batch->probe->key_nulls);
+	slot = probe_is_highest(batch) ? NULL : change_lookup(batch->by_hash, batch->probe);
+	return slot ? slot->change : NULL;
+}
+
+static Change *
+copy_probe(Batch *batch)
+{
+	const Mapping *mapping = batch->mapping;
+	Change *change = allocate_change(batch);
+
+	batch->bytes += sizeof(Change) + 4 * sizeof(ChangeSlot) + 3 * sizeof(OrderItem);
+	for (int i = 0; i < mapping->key.count; i++)
+	{
+		Datum value = batch->probe->key[i];
+		size_t size;
+
+		change->key[i] = value;
+		change->key_nulls[i] = batch->probe->key_nulls[i];
+		batch->bytes += sizeof(Datum);
+		if (change->key_nulls[i] && !mapping->key.keyless)
+			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+					errmsg("the key named for MySQL table %s has a NULL in column \"%s\"",
+						   table_label(mapping->table),
+						   mapping->definition->columns[mapping->key.columns[i]].name),
+					errhint(DECLARED_KEY_HINT));
+		if (change->key_nulls[i] || batch->key_by_value[i])
+			continue;
+		size = datumGetSize(value, false, batch->key_lengths[i]);
+		change->key[i] = PointerGetDatum(
+			memcpy(MemoryContextAlloc(batch->change_context, size), DatumGetPointer(value), size));
+		batch->bytes += 2 * size;
+	}
+	return change;
+}
+
+static Change *
+append_change(Batch *batch, Expectation expectation)
+{
+	Change *change = copy_probe(batch);
+
+	change->expectation = expectation;
+	change->run = batch->run;
+	if (batch->count == batch->capacity)
+	{
+		batch->capacity *= 2;
+		batch->changes = repalloc(batch->changes, batch->capacity * sizeof(OrderItem));
+	}
+	batch->changes[batch->count++].item = change;
+	return change;
+}
+
+/* A further Change for a key, which goes on from what the earlier one leaves. */
+static Change *
+append_successor(Batch *batch, const Change *earlier)
+{
+	Change *change;
+
+	if (earlier->run == batch->run)
+		batch->run++;
+	change = append_change(batch, earlier->count > 0 ? EXPECT_PRESENT : EXPECT_ABSENT);
+	if (earlier->expectation == EXPECT_EITHER)
+		change->expectation = EXPECT_EITHER;
+	if (!batch->mapping->key.keyless)
+	{
+		change->row = earlier->row;
+		change->image = earlier->image;
+		change->count = earlier->count;
+	}
+	return change;
+}
+
+/* The key's Change, which is made if there is none. */
+static Change *
+enter_change(Batch *batch, const Row *key, Expectation expectation)
+{
+	ChangeSlot *slot;
+	bool known;
+
+	mapping_extract_key(batch->mapping, key, batch->probe->key, batch->probe->key_nulls);
+	if (probe_is_highest(batch))
+		return append_change(batch, expectation);
+
+	slot = change_insert(batch->by_hash, batch->probe, &known);
+	if (!known)
+		slot->change = append_change(batch, expectation);
+	else if (!batch->mapping->key.keyless &&
+			 expectation == (slot->change->count > 0 ? EXPECT_ABSENT : EXPECT_PRESENT))
+		report_conflict(batch, slot->change, slot->change->count > 0);
+	if (batch->keeps_order && slot->change != batch->changes[batch->count - 1].item)
+		slot->change = append_successor(batch, slot->change);
+	return slot->change;
+}
+
+static void
+keep_row(Batch *batch, Change *change, const Row *row)
+{
+	RowCodec *codec = &batch->mapping->codec;
+	size_t allocated = MemoryContextMemAllocated(batch->change_context, false);
+	MemoryContext caller = MemoryContextSwitchTo(batch->change_context);
+	Row *copy = row_copy(codec, row);
+
+	if (change->count > 0 && !row_is_whole(copy, codec->column_count))
+		row_fill_from(copy, change_decode(batch->mapping, change), codec->column_count);
+	change->row = copy;
+	MemoryContextSwitchTo(caller);
+	batch->bytes += MemoryContextMemAllocated(batch->change_context, false) - allocated;
+}
+
+void
+batch_put(Batch *batch, const Row *key, const RowImage *image, const Row *row,
+		  Expectation expectation)
+{
+	Change *change;
+
+	/* Part of a row must not be laid over one that the batch has yet to delete. */
+	if (image == NULL && row->absent != NULL && batch_removes(batch, key))
+		batch_flush(batch);
+
+	change = enter_change(batch, key, expectation);
+	if (image != NULL)
+	{
+		change->row = NULL;
+		change->image = *image;
+	}
+	else
+		keep_row(batch, change, row);
+	change->count = batch->mapping->key.keyless ? change->count + 1 : 1;
+	batch->only_removes = false;
+	if (!batch->folds)
+		batch_flush(batch);
+}
+
+void
+batch_remove(Batch *batch, const Row *key, Expectation expectation)
+{
+	Change *change = enter_change(batch, key, expectation);
+
+	change->count = batch->mapping->key.keyless ? change->count - 1 : 0;
+	if (!batch->folds)
+		batch_flush(batch);
+}
+
+bool
+batch_removes(Batch *batch, const Row *key)
+{
+	const Change *change = find_change(batch, key);
+
+	return change != NULL && change->count <= 0 && !batch->mapping->key.keyless;
+}
+
+void
+batch_prepare_for_lookup(Batch *batch)
+{
+	if (!batch->only_removes || batch->mapping->key.keyless)
+		batch_flush(batch);
+}
+
+Row *
+batch_fetch(Batch *batch, const Row *key)
+{
+	Mapping *mapping = batch->mapping;
+	const Change *change = find_change(batch, key);
+	Row *row = NULL;
+	List *stored;
+
+	if (change != NULL && change->count == 0)
+		return NULL;
+	if (change != NULL)
+	{
+		row = row_copy(&mapping->codec, change_decode(batch->mapping, change));
+		if (row_is_whole(row, mapping->codec.column_count))
+			return row;
+	}
+
+	if (batch->by_key == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(batch->context);
+
+		batch->by_key = lookup_prepare(mapping, mapping->key.includes, NULL, false);
+		MemoryContextSwitchTo(caller);
+	}
+	stored = lookup_rows(batch->by_key, key);
+	if (stored == NIL || row == NULL)
+		return stored ? linitial(stored) : NULL;
+	row_fill_from(row, linitial(stored), mapping->codec.column_count);
+	return row;
+}
+
+static void
+write_keyless_directly(DirectWriter *writer, Mapping *mapping, Change *change)
+{
+	int64 deleted = 0;
+
+	if (change->count > 0)
+	{
+		Row *row = change_whole_row(mapping, change);
+
+		for (int64 i = 0; i < change->count; i++)
+			direct_insert(writer, row);
+	}
+	while (deleted < -change->count &&
+		   (deleted == 0 ? direct_find(writer, change->key, change->key_nulls) :
+						   direct_find_next(writer)))
+	{
+		direct_delete(writer);
+		deleted++;
+	}
+	change->found = deleted > 0 && deleted == -change->count;
+}
+
+/* Whether the change is an insert that needs no look-up, as the key's index will check it. */
+static bool
+is_plain_insert(const DirectWriter *writer, const Change *change)
+{
+	return change->count > 0 && change->expectation == EXPECT_ABSENT &&
+		   direct_key_is_unique(writer);
+}
+
+static void
+write_keyed_directly(DirectWriter *writer, Mapping *mapping, Change *change)
+{
+	if (!is_plain_insert(writer, change))
+		change->found = direct_find(writer, change->key, change->key_nulls);
+
+	if (change->found && change->count > 0)
+		direct_update(writer, change_row(mapping, change));
+	else if (change->found)
+		direct_delete(writer);
+	else if (change->count > 0 && !change_is_moot(mapping, change))
+		direct_insert(writer, change_whole_row(mapping, change));
+}
+
+static void
+write_directly(DirectWriter *writer, Mapping *mapping, const OrderItem *changes, size_t count)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
+	size_t only_inserts_from = count;
+
+	while (only_inserts_from > 0 && is_plain_insert(writer, changes[only_inserts_from - 1].item))
+		only_inserts_from--;
+	MemoryContextSwitchTo(row_context);
+	for (size_t i = 0; i < count; i++)
+	{
+		Change *change = changes[i].item;
+
+		if (i == only_inserts_from)
+			direct_promise_only_inserts(writer);
+
+		/* In key order, the changes and their images lie all over memory. */
+		if (i + 2 < count)
+		{
+			__builtin_prefetch(changes[i + 2].item);
+			__builtin_prefetch(((Change *) changes[i + 1].item)->image.data);
+		}
+		CHECK_FOR_INTERRUPTS();
+		if (mapping->key.keyless)
+			write_keyless_directly(writer, mapping, change);
+		else
+			write_keyed_directly(writer, mapping, change);
+		MemoryContextReset(row_context);
+	}
+	direct_close(writer);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(row_context);
+}
+
+static void
+write_run(const Batch *batch, Target *target, const OrderItem *changes, size_t count)
+{
+	const UniqueKeys *traded = batch->keeps_order ? NULL : batch->unique_keys;
+	bool quickly = batch->care == WRITE_QUICKLY;
+	DirectWriter *writer = NULL;
+
+	if (quickly && traded == NULL && direct_can_write(target))
+		writer = direct_open(target, true);
+	if (writer != NULL)
+		write_directly(writer, batch->mapping, changes, count);
+	else
+		general_write(target, changes, count, quickly && target_enforces_key(target), traded);
+}
+
+static size_t
+end_of_run(const Batch *batch, size_t start)
+{
+	uint16 run = ((Change *) batch->changes[start].item)->run;
+	size_t end = batch->keeps_order ? start : batch->count;
+
+	while (end < batch->count && ((Change *) batch->changes[end].item)->run == run)
+		end++;
+	return end;
+}
+
+/* Not while the rows are written, as that may be in parallel mode. */
+static void
+record_altered_values(Batch *batch)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
+
+	MemoryContextSwitchTo(row_context);
+	for (size_t i = 0; i < batch->count; i++)
+	{
+		Change *change = batch->changes[i].item;
+
+		if (!change->altered)
+			continue;
+		mapping_record_altered(batch->mapping, change_decode(batch->mapping, change));
+		MemoryContextReset(row_context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(row_context);
+}
+
+static void
+report_conflicts(Batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++)
+	{
+		const Change *change = batch->changes[i].item;
+
+		if (batch->mapping->key.keyless ?
+				change->count < 0 && !change->found :
+				change->expectation == (change->found ? EXPECT_ABSENT : EXPECT_PRESENT))
+			report_conflict(batch, change, change->found);
+	}
+}
+
+static bool
+change_key_value(const void *item, int column, Datum *value)
+{
+	const Change *change = item;
+
+	*value = change->key[column];
+	return !change->key_nulls[column];
+}
+
+void
+batch_flush(Batch *batch)
+{
+	Blame outer = blame;
+	MemoryContext caller;
+	Target *target;
+
+	if (batch->count == 0)
+		return;
+	caller = MemoryContextSwitchTo(batch->change_context);
+	blame_rows_of(batch->mapping);
+	target = target_open(batch->mapping);
+	blame.writing = true;
+
+	if (!batch->mapping->key.hashed && !batch->keeps_order)
+		order_items(batch->changes, batch->count, batch->key_types, batch->mapping->key.count,
+					change_key_value);
+	for (size_t start = 0, end; start < batch->count; start = end)
+	{
+		end = end_of_run(batch, start);
+		write_run(batch, target, batch->changes + start, end - start);
+	}
+	target_close(target);
+	blame_rows_of(batch->mapping);
+	record_altered_values(batch);
+	report_conflicts(batch);
+
+	blame = outer;
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(batch->change_context);
+	start_empty(batch);
+}
+
+size_t
+batch_size(const Batch *batch)
+{
+	return batch->bytes;
+}
+
+int64
+batch_conflicts(const Batch *batch)
+{
+	return batch->conflicts;
+}

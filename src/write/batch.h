@@ -1,0 +1,46 @@
+/*
+ * batch.h
+ *		Changes to one table, folded by key and written together.
+ */
+#ifndef WRITE_BATCH_H
+#define WRITE_BATCH_H
+
+#include "write/change.h"
+
+/* A batch that fails is tried again with each of the slower ways. */
+typedef enum WriteCare
+{
+	WRITE_QUICKLY,	 /* takes the log's word that an inserted key is new */
+	WRITE_CAREFULLY, /* looks every key up, through SQL */
+	WRITE_ONE_BY_ONE /* and folds nothing, so that unique values may trade places */
+} WriteCare;
+
+typedef struct Batch Batch;
+
+/* Lasts no longer than the transaction, and lives in the current memory context. */
+extern Batch *batch_create(Mapping *mapping, WriteCare care);
+
+/* Says of a new batch that it will get the outcome for each row, not the changes of the log. */
+extern void batch_expect_outcomes(Batch *batch);
+
+/*
+ * `key` is a row that has at least the key's columns.  The new row is `image`, whose bytes must
+ * last until the next flush, or else `row`, which is copied; columns absent from it keep their
+ * values.
+ */
+extern void batch_put(Batch *batch, const Row *key, const RowImage *image, const Row *row,
+					  Expectation expectation);
+extern void batch_remove(Batch *batch, const Row *key, Expectation expectation);
+
+/* The whole row that a key has once the batch is written, or NULL.  Needs a key. */
+extern Row *batch_fetch(Batch *batch, const Row *key);
+
+/* Makes the target good for a lookup, provided that its results are sifted by batch_removes(). */
+extern void batch_prepare_for_lookup(Batch *batch);
+extern bool batch_removes(Batch *batch, const Row *key);
+
+extern void batch_flush(Batch *batch);
+extern size_t batch_size(const Batch *batch);
+extern int64 batch_conflicts(const Batch *batch);
+
+#endif

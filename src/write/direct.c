@@ -1,0 +1,495 @@
+/*
+ * direct.c
+ *		The writer for plain tables, which goes straight to their access methods.
+ *
+ * The executor is set up once for a whole batch.  Inserts are buffered and stored a page at a
+ * time, updates stay HOT where they can, and index entries wait in a queue to be sorted.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/hio.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "optimizer/optimizer.h"
+#include "storage/bufmgr.h"
+#include "utils/datum.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "base/compat.h"
+#include "write/direct.h"
+#include "write/index_queue.h"
+#include "write/remote.h"
+#include "write/write_behind.h"
+
+#define MAX_BUFFERED_ROWS 500
+#define MAX_BUFFERED_BYTES ((size_t) 128 * 1024)
+
+/* Starting a walk costs as much as this many look-ups. */
+#define WALK_START_COST 16
+
+struct DirectWriter
+{
+	Target *target;
+	Relation heap;
+	EState *executor;
+	ResultRelInfo *result;
+	IndexQueue *index_queue;
+	CommandId command;
+
+	TupleTableSlot *buffer[MAX_BUFFERED_ROWS];
+	int buffered_rows;
+	size_t buffered_bytes;
+	BulkInsertState bulk;
+
+	Relation key_index;
+	IndexInfo *key_index_info;
+	int key_positions[INDEX_MAX_KEYS]; /* where in the key each column of the index is */
+	ScanKeyData scan_keys[INDEX_MAX_KEYS];
+	Snapshot snapshot;
+	IndexScanDesc scan;
+	IndexScanDesc walk;
+	int64 walked;		   /* keys found by the walk since it started */
+	int64 lookups_to_walk; /* how many keys to look up before starting another */
+	int64 walk_penalty;
+	const Datum *sought;
+	const bool *sought_nulls;
+	TupleTableSlot *found;
+	TupleTableSlot *changed;
+};
+
+static bool
+stores_value_as_is(Form_pg_attribute attribute, const ValueCodec *codec)
+{
+	if (attribute->atttypid == TEXTOID || attribute->atttypid == VARCHAROID)
+		return codec->type == TEXTOID || codec->type == VARCHAROID;
+	return attribute->atttypid == codec->type &&
+		   (attribute->atttypmod == codec->typmod || attribute->atttypmod < 0);
+}
+
+static bool
+indexes_check_at_once(Relation heap)
+{
+	bool immediate = true;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(heap))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		immediate &= index->rd_index->indimmediate && !index->rd_index->indisexclusion;
+		index_close(index, AccessShareLock);
+	}
+	return immediate;
+}
+
+bool
+direct_can_write(const Target *target)
+{
+	Relation heap = target->relation;
+	const RowCodec *codec = &target->mapping->codec;
+	Bitmapset *mapped = NULL;
+
+	if (heap->rd_rel->relkind != RELKIND_RELATION || heap->rd_rel->relam != HEAP_TABLE_AM_OID ||
+		heap->rd_rel->relhassubclass || heap->rd_rel->relispartition || target->watched ||
+		relation_is_distributed(RelationGetRelid(heap)))
+		return false;
+	for (int i = 0; i < codec->column_count; i++)
+	{
+		if (!stores_value_as_is(target_attribute(target, i), &codec->columns[i]))
+			return false;
+		mapped = bms_add_member(mapped, target->attributes[i]);
+	}
+
+	/* A column of the user's must be content with NULL. */
+	for (int i = 0; i < RelationGetNumberOfAttributes(heap); i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(heap), i);
+
+		if (!attribute->attisdropped && !bms_is_member(i + 1, mapped) &&
+			(attribute->atthasdef || attribute->attidentity ||
+			 get_typtype(attribute->atttypid) == TYPTYPE_DOMAIN))
+			return false;
+	}
+	return indexes_check_at_once(heap);
+}
+
+static bool
+index_is_on_key_hash(const Target *target, Relation index, const IndexInfo *info)
+{
+	const RowKey *key = &target->mapping->key;
+	Bitmapset *wanted = NULL;
+	Bitmapset *hashed = NULL;
+	Node *expression;
+
+	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
+		info->ii_NumIndexAttrs != 1 || info->ii_Expressions == NIL || info->ii_Predicate != NIL)
+		return false;
+	expression = linitial(info->ii_Expressions);
+	pull_varattnos(expression, 1, &hashed);
+	for (int i = 0; i < key->count; i++)
+		wanted = bms_add_member(wanted, target->attributes[key->columns[i]] -
+											FirstLowInvalidHeapAttributeNumber);
+	return IsA(expression, FuncExpr) && castNode(FuncExpr, expression)->funcid == F_HASH_RECORD &&
+		   bms_equal(wanted, hashed);
+}
+
+static bool
+choose_key_index(DirectWriter *writer)
+{
+	const Target *target = writer->target;
+
+	for (int i = 0; i < writer->result->ri_NumIndices; i++)
+	{
+		Relation index = writer->result->ri_IndexRelationDescs[i];
+		IndexInfo *info = writer->result->ri_IndexRelationInfo[i];
+
+		if (!(target->mapping->key.hashed ? index_is_on_key_hash(target, index, info) :
+											target_index_is_on_key(target, index)))
+			continue;
+		if (writer->key_index == NULL || info->ii_Unique)
+		{
+			writer->key_index = index;
+			writer->key_index_info = info;
+		}
+	}
+	return writer->key_index != NULL;
+}
+
+static void
+init_scan_key(ScanKey key, Relation index, int column, StrategyNumber strategy)
+{
+	Oid type = index->rd_opcintype[column];
+	Oid comparison = get_opfamily_member(index->rd_opfamily[column], type, type, (int16) strategy);
+
+	ScanKeyInit(key, (AttrNumber) (column + 1), strategy, get_opcode(comparison), (Datum) 0);
+	key->sk_collation = index->rd_indcollation[column];
+}
+
+static void
+begin_scan(DirectWriter *writer)
+{
+	const RowKey *key = &writer->target->mapping->key;
+	Relation index = writer->key_index;
+	int count = IndexRelationGetNumberOfKeyAttributes(index);
+	MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
+
+	for (int i = 0; i < count; i++)
+	{
+		init_scan_key(&writer->scan_keys[i], index, i, BTEqualStrategyNumber);
+		for (int position = 0; position < key->count; position++)
+			if (writer->target->attributes[key->columns[position]] ==
+				index->rd_index->indkey.values[i])
+				writer->key_positions[i] = position;
+	}
+	writer->scan = begin_index_scan(writer->heap, index, writer->snapshot, count);
+	writer->lookups_to_walk = writer->walk_penalty =
+		count == 1 && !key->hashed ? WALK_START_COST : PG_INT64_MAX;
+	writer->found = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
+	writer->changed = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
+	MemoryContextSwitchTo(caller);
+}
+
+DirectWriter *
+direct_open(Target *target, bool finds_rows)
+{
+	EState *executor = CreateExecutorState();
+	MemoryContext caller = MemoryContextSwitchTo(executor->es_query_cxt);
+	DirectWriter *writer = palloc0(sizeof(DirectWriter));
+
+	CommandCounterIncrement();
+	writer->target = target;
+	writer->heap = target->relation;
+	writer->executor = executor;
+	writer->command = GetCurrentCommandId(true);
+	writer->snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	writer->result = makeNode(ResultRelInfo);
+	InitResultRelInfo(writer->result, writer->heap, 0, NULL, 0);
+	ExecOpenIndices(writer->result, false);
+	writer->index_queue = index_queue_create(writer->result, executor);
+	MemoryContextSwitchTo(caller);
+
+	if (finds_rows && !choose_key_index(writer))
+	{
+		direct_close(writer);
+		return NULL;
+	}
+	index_queue_note_key(writer->index_queue, writer->key_index);
+	return writer;
+}
+
+bool
+direct_key_is_unique(const DirectWriter *writer)
+{
+	return writer->key_index_info->ii_Unique;
+}
+
+void
+direct_promise_only_inserts(DirectWriter *writer)
+{
+	const TupleConstr *constraints = RelationGetDescr(writer->heap)->constr;
+
+	/* The user's expressions may not be fit for parallel mode. */
+	if (constraints == NULL || constraints->num_check == 0)
+		index_queue_overlap(writer->index_queue);
+}
+
+static void
+store_buffered_rows(DirectWriter *writer)
+{
+	/* A handful of rows do not repay a bulk insert. */
+	if (writer->bulk == NULL && writer->buffered_rows == MAX_BUFFERED_ROWS)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
+
+		writer->bulk = GetBulkInsertState();
+		MemoryContextSwitchTo(caller);
+
+		/* A batch is not much larger than the ring, which would have us flush WAL to reuse it. */
+		FreeAccessStrategy(writer->bulk->strategy);
+		writer->bulk->strategy = NULL;
+	}
+	table_multi_insert(writer->heap, writer->buffer, writer->buffered_rows, writer->command, 0,
+					   writer->bulk);
+	for (int i = 0; i < writer->buffered_rows; i++)
+	{
+		index_queue_add(writer->index_queue, writer->buffer[i], NULL, false);
+		ExecClearTuple(writer->buffer[i]);
+	}
+	writer->buffered_rows = 0;
+	writer->buffered_bytes = 0;
+	write_behind();
+}
+
+void
+direct_close(DirectWriter *writer)
+{
+	EState *executor = writer->executor;
+
+	if (writer->buffered_rows > 0)
+		store_buffered_rows(writer);
+	if (writer->bulk != NULL)
+		FreeBulkInsertState(writer->bulk);
+	if (writer->scan != NULL)
+		index_endscan(writer->scan);
+	if (writer->walk != NULL)
+		index_endscan(writer->walk);
+	ExecResetTupleTable(executor->es_tupleTable, false);
+	index_queue_flush(writer->index_queue);
+	ExecCloseIndices(writer->result);
+	UnregisterSnapshot(writer->snapshot);
+	FreeExecutorState(executor);
+	CommandCounterIncrement();
+}
+
+static void
+clear_to_nulls(TupleTableSlot *slot)
+{
+	ExecClearTuple(slot);
+	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts * sizeof(bool));
+}
+
+static void
+finish_slot(DirectWriter *writer, TupleTableSlot *slot)
+{
+	ExecStoreVirtualTuple(slot);
+	if (RelationGetDescr(writer->heap)->constr != NULL)
+		ExecConstraints(writer->result, slot, writer->executor);
+}
+
+void
+direct_insert(DirectWriter *writer, const Row *row)
+{
+	const Target *target = writer->target;
+	TupleTableSlot *slot = writer->buffer[writer->buffered_rows];
+
+	if (slot == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
+
+		slot = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
+		writer->buffer[writer->buffered_rows] = slot;
+		MemoryContextSwitchTo(caller);
+	}
+	clear_to_nulls(slot);
+	for (int i = 0; i < target->mapping->codec.column_count; i++)
+	{
+		slot->tts_values[target->attributes[i] - 1] = row->values[i];
+		slot->tts_isnull[target->attributes[i] - 1] = row->nulls[i];
+	}
+	finish_slot(writer, slot);
+
+	writer->buffered_bytes += ExecFetchSlotHeapTuple(slot, true, NULL)->t_len;
+	if (++writer->buffered_rows == MAX_BUFFERED_ROWS || writer->buffered_bytes > MAX_BUFFERED_BYTES)
+		store_buffered_rows(writer);
+}
+
+static Datum
+hash_of_sought_key(DirectWriter *writer)
+{
+	const RowKey *key = &writer->target->mapping->key;
+	TupleTableSlot *slot = writer->changed;
+	Datum hash;
+	bool isnull;
+
+	clear_to_nulls(slot);
+	for (int i = 0; i < key->count; i++)
+	{
+		AttrNumber attribute = writer->target->attributes[key->columns[i]];
+
+		slot->tts_values[attribute - 1] = writer->sought[i];
+		slot->tts_isnull[attribute - 1] = writer->sought_nulls[i];
+	}
+	ResetPerTupleExprContext(writer->executor);
+	GetPerTupleExprContext(writer->executor)->ecxt_scantuple = ExecStoreVirtualTuple(slot);
+	FormIndexDatum(writer->key_index_info, slot, writer->executor, &hash, &isnull);
+	return hash;
+}
+
+static bool
+found_row_has_sought_key(DirectWriter *writer)
+{
+	const RowKey *key = &writer->target->mapping->key;
+
+	for (int i = 0; i < key->count; i++)
+	{
+		Form_pg_attribute attribute = target_attribute(writer->target, key->columns[i]);
+		bool isnull;
+		Datum value = slot_getattr(writer->found, attribute->attnum, &isnull);
+
+		if (isnull != writer->sought_nulls[i] ||
+			(!isnull &&
+			 !datum_image_eq(value, writer->sought[i], attribute->attbyval, attribute->attlen)))
+			return false;
+	}
+	return true;
+}
+
+bool
+direct_find_next(DirectWriter *writer)
+{
+	/* The scan keeps what it allocates, so that cannot be in the caller's context of one row. */
+	MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
+	bool found;
+
+	do
+		found = index_getnext_slot(writer->scan, ForwardScanDirection, writer->found);
+	while (found && writer->target->mapping->key.hashed && !found_row_has_sought_key(writer));
+	MemoryContextSwitchTo(caller);
+	return found;
+}
+
+static void
+start_walk(DirectWriter *writer)
+{
+	ScanKeyData from;
+
+	if (writer->walk == NULL)
+		writer->walk = begin_index_scan(writer->heap, writer->key_index, writer->snapshot, 1);
+	init_scan_key(&from, writer->key_index, 0, BTGreaterEqualStrategyNumber);
+	from.sk_argument = writer->sought[0];
+	index_rescan(writer->walk, &from, 1, NULL, 0);
+}
+
+/*
+ * Keys come in order, and after a change to a range of rows each is the next in the index. Stepping
+ * there is much cheaper than descending the tree.  Each walk that ends early puts the next one off.
+ */
+static bool
+walk_to_sought_key(DirectWriter *writer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
+	bool found;
+
+	if (writer->walked == 0)
+		start_walk(writer);
+	found = index_getnext_slot(writer->walk, ForwardScanDirection, writer->found);
+	MemoryContextSwitchTo(caller);
+	if (found && found_row_has_sought_key(writer))
+	{
+		writer->walked++;
+		return true;
+	}
+	writer->walk_penalty = writer->walked > WALK_START_COST ? 1 : 2 * writer->walk_penalty;
+	writer->lookups_to_walk = writer->walk_penalty;
+	writer->walked = 0;
+	return false;
+}
+
+bool
+direct_find(DirectWriter *writer, const Datum *key, const bool *nulls)
+{
+	int count = IndexRelationGetNumberOfKeyAttributes(writer->key_index);
+
+	if (writer->scan == NULL)
+		begin_scan(writer);
+	writer->sought = key;
+	writer->sought_nulls = nulls;
+	if (writer->lookups_to_walk > 0)
+		writer->lookups_to_walk--;
+	else if (walk_to_sought_key(writer))
+		return true;
+	if (writer->target->mapping->key.hashed)
+		writer->scan_keys[0].sk_argument = hash_of_sought_key(writer);
+	else
+		for (int i = 0; i < count; i++)
+			writer->scan_keys[i].sk_argument = key[writer->key_positions[i]];
+	index_rescan(writer->scan, writer->scan_keys, count, NULL, 0);
+	return direct_find_next(writer);
+}
+
+/* Reading a value back from TOAST costs far less than storing it again. */
+static bool
+is_same_toasted_value(Form_pg_attribute attribute, Datum old, Datum new)
+{
+	return attribute->attlen == -1 && VARATT_IS_EXTERNAL(DatumGetPointer(old)) &&
+		   datum_image_eq(old, new, false, -1);
+}
+
+void
+direct_update(DirectWriter *writer, const Row *row)
+{
+	const Target *target = writer->target;
+	TupleTableSlot *old = writer->found;
+	TupleTableSlot *slot = writer->changed;
+	int attribute_count = slot->tts_tupleDescriptor->natts;
+	IndexesToUpdate indexes;
+
+	CheckCmdReplicaIdentity(writer->heap, CMD_UPDATE);
+	slot_getallattrs(old);
+	ExecClearTuple(slot);
+	memcpy(slot->tts_values, old->tts_values, attribute_count * sizeof(Datum));
+	memcpy(slot->tts_isnull, old->tts_isnull, attribute_count * sizeof(bool));
+	for (int i = 0; i < target->mapping->codec.column_count; i++)
+	{
+		int at = target->attributes[i] - 1;
+
+		if (!row_has(row, i) || (!row->nulls[i] && !old->tts_isnull[at] &&
+								 is_same_toasted_value(target_attribute(target, i),
+													   old->tts_values[at], row->values[i])))
+			continue;
+		slot->tts_values[at] = row->values[i];
+		slot->tts_isnull[at] = row->nulls[i];
+	}
+	finish_slot(writer, slot);
+
+	simple_table_tuple_update(writer->heap, &old->tts_tid, slot, writer->snapshot, &indexes);
+	if (indexes)
+		index_queue_add(writer->index_queue, slot, old, ONLY_SUMMARIZING(indexes));
+	write_behind();
+}
+
+void
+direct_delete(DirectWriter *writer)
+{
+	CheckCmdReplicaIdentity(writer->heap, CMD_DELETE);
+	simple_table_tuple_delete(writer->heap, &writer->found->tts_tid, writer->snapshot);
+}

@@ -1,0 +1,254 @@
+/*
+ * lookup.c
+ *		Reading rows back from a target, for what the log leaves unsaid.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "relation/relation.h"
+#include "types/equality.h"
+#include "write/lookup.h"
+#include "write/remote.h"
+
+#define ROWS_PER_FETCH 200
+
+struct Lookup
+{
+	Mapping *mapping;
+	char *sql;
+	List *wanted;
+	List *matched;
+	Oid *types;
+};
+
+bool
+lookup_column_is_loose(const SchemaColumn *column)
+{
+	return column->kind == COLUMN_CHAR || column->kind == COLUMN_VARCHAR;
+}
+
+static char *
+condition_sql(const Target *target, const bool *matched, bool loosely)
+{
+	const Mapping *mapping = target->mapping;
+	StringInfoData sql;
+
+	if (!loosely && memcmp(matched, mapping->key.includes, mapping->codec.column_count) == 0)
+		return target_key_match_sql(target);
+
+	initStringInfo(&sql);
+	for (int i = 0; i < mapping->codec.column_count; i++)
+	{
+		const char *function = loosely && lookup_column_is_loose(&mapping->definition->columns[i]) ?
+								   "mysql_cdc.collation_key" :
+								   "";
+
+		if (matched[i])
+			appendStringInfo(&sql, "%s%s(t.%s) = %s(%s)", sql.len > 0 ? " AND " : "", function,
+							 target_column_sql(target, i), function, target_value_sql(target, i));
+	}
+	return sql.data;
+}
+
+Lookup *
+lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool loosely)
+{
+	Lookup *lookup = palloc0(sizeof(Lookup));
+	Target *target = target_open(mapping);
+	StringInfoData outputs;
+	StringInfoData inputs;
+
+	initStringInfo(&outputs);
+	initStringInfo(&inputs);
+	lookup->mapping = mapping;
+	lookup->types = palloc(mapping->codec.column_count * sizeof(Oid));
+	for (int i = 0; i < mapping->codec.column_count; i++)
+	{
+		const ValueCodec *codec = &mapping->codec.columns[i];
+		const char *type = format_type_with_typemod(codec->type, -1);
+
+		if (wanted == NULL || wanted[i])
+		{
+			appendStringInfo(&outputs, "%s%s", outputs.len > 0 ? ", " : "",
+							 target_stored_sql(target, i));
+			lookup->wanted = lappend_int(lookup->wanted, i);
+		}
+		if (matched[i])
+		{
+			lookup->types[list_length(lookup->matched)] = codec->type;
+			lookup->matched = lappend_int(lookup->matched, i);
+			appendStringInfo(&inputs, "%s$%d::%s AS c%d", inputs.len > 0 ? ", " : "",
+							 list_length(lookup->matched), type, i + 1);
+		}
+	}
+	lookup->sql = psprintf("SELECT %s FROM %s t, (SELECT %s) c WHERE %s", outputs.data,
+						   target_qualified_name(mapping->relation), inputs.data,
+						   condition_sql(target, matched, loosely));
+	target_close(target);
+	return lookup;
+}
+
+void
+lookup_take_last(Lookup *lookup, const char *column)
+{
+	lookup->sql = psprintf("%s ORDER BY t.%s DESC LIMIT 1", lookup->sql, quote_identifier(column));
+}
+
+static Row *
+row_from_tuple(const Mapping *mapping, HeapTuple tuple, TupleDesc descriptor)
+{
+	Row *row = row_create(mapping->codec.column_count);
+
+	memset(row->nulls, true, mapping->codec.column_count * sizeof(bool));
+	heap_deform_tuple(tuple, descriptor, row->values, row->nulls);
+	for (int i = 0; i < descriptor->natts; i++)
+		if (!row->nulls[i] && TupleDescAttr(descriptor, i)->attlen == -1)
+			row->values[i] = PointerGetDatum(PG_DETOAST_DATUM(row->values[i]));
+	return row;
+}
+
+void
+lookup_keys_sql(Mapping *mapping, char **from, char **condition)
+{
+	Target *target = target_open(mapping);
+	const RowKey *key = &mapping->key;
+	StringInfoData columns;
+
+	initStringInfo(&columns);
+	*condition = target_key_match_sql(target);
+	for (int i = 0; i < key->count; i++)
+	{
+		int column = key->columns[i];
+		Oid type = target_attribute(target, column)->atttypid;
+
+		appendStringInfo(&columns, "%sunnest($%d)::%s AS c%d", i > 0 ? ", " : "", i + 1,
+						 type_name_sql(mapping->codec.columns[column].type, -1), column + 1);
+
+		/* Other servers cannot be sent the join, but they can be sent this. */
+		if (relation_is_remote(mapping->relation) && !type_is_array_domain(type))
+			*condition = psprintf("%s AND t.%s = ANY ($%d::%s[])", *condition,
+								  target_column_sql(target, column), i + 1,
+								  type == VARCHAROID ? "text" : type_name_sql(type, -1));
+	}
+	*from = psprintf(", (SELECT %s) c", columns.data);
+	target_close(target);
+}
+
+/* The keys go as one text[] for each of their columns, since a column may itself hold arrays. */
+static Portal
+open_cursor(const Mapping *mapping, const char *sql, List *keys)
+{
+	int count = keys != NIL ? mapping->key.count : 0;
+	Datum *arrays = palloc(count * sizeof(Datum));
+	Oid *types = palloc(count * sizeof(Oid));
+
+	for (int i = 0; i < count; i++)
+	{
+		int column = mapping->key.columns[i];
+		ArrayBuildState *texts = NULL;
+		ListCell *cell;
+
+		foreach(cell, keys)
+		{
+			const Row *key = lfirst(cell);
+			bool isnull = key->nulls[column];
+			const char *text =
+				isnull ? "" : mapping_value_text(mapping, column, key->values[column]);
+
+			texts = accumArrayResult(texts, CStringGetTextDatum(text), isnull, TEXTOID,
+									 CurrentMemoryContext);
+		}
+		arrays[i] = makeArrayResult(texts, CurrentMemoryContext);
+		types[i] = TEXTARRAYOID;
+	}
+	if (keys != NIL && !relation_is_remote(mapping->relation))
+		target_prefer_indexes();
+	return SPI_cursor_open_with_args(NULL, sql, count, types, arrays, NULL, false,
+									 CURSOR_OPT_NO_SCROLL);
+}
+
+void
+lookup_each(const Mapping *mapping, const char *sql, List *keys, void (*visit)(Row *row, void *arg),
+			void *arg)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "row", ALLOCSET_DEFAULT_SIZES);
+	RoleScope scope;
+	Portal portal;
+	uint64 count;
+
+	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
+	SPI_connect();
+	portal = open_cursor(mapping, sql, keys);
+	do
+	{
+		SPITupleTable *tuples;
+
+		SPI_cursor_fetch(portal, true, ROWS_PER_FETCH);
+		tuples = SPI_tuptable;
+		count = SPI_processed;
+		for (uint64 i = 0; i < count; i++)
+		{
+			MemoryContext spi = MemoryContextSwitchTo(context);
+
+			CHECK_FOR_INTERRUPTS();
+			visit(row_from_tuple(mapping, tuples->vals[i], tuples->tupdesc), arg);
+			MemoryContextSwitchTo(spi);
+			MemoryContextReset(context);
+		}
+		SPI_freetuptable(tuples);
+	} while (count > 0);
+	SPI_cursor_close(portal);
+	SPI_finish();
+	role_scope_leave(&scope);
+	MemoryContextDelete(context);
+}
+
+List *
+lookup_rows(const Lookup *lookup, const Row *sought)
+{
+	const Mapping *mapping = lookup->mapping;
+	int count = list_length(lookup->matched);
+	Datum *values = palloc(count * sizeof(Datum));
+	char *nulls = palloc(count);
+	List *found = NIL;
+	RoleScope scope;
+	SqlRows rows;
+	ListCell *cell;
+
+	foreach(cell, lookup->matched)
+	{
+		values[foreach_current_index(cell)] = sought->values[lfirst_int(cell)];
+		nulls[foreach_current_index(cell)] = sought->nulls[lfirst_int(cell)] ? 'n' : ' ';
+	}
+	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, RowExclusiveLock));
+	target_prefer_indexes();
+	rows = sql_run_prepared(lookup->sql, count, lookup->types, values, nulls, NULL);
+	role_scope_leave(&scope);
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow result = sql_row(&rows, i);
+		Row *row = row_create_empty(mapping->codec.column_count);
+
+		foreach(cell, lookup->wanted)
+		{
+			int column = lfirst_int(cell);
+			bool is_varlena = TupleDescAttr(rows.descriptor, result.next_column - 1)->attlen == -1;
+
+			row->values[column] = sql_next_datum(&result, &row->nulls[column]);
+			if (is_varlena && !row->nulls[column])
+				row->values[column] = PointerGetDatum(PG_DETOAST_DATUM(row->values[column]));
+			row->absent[column] = false;
+		}
+		found = lappend(found, row);
+	}
+	return found;
+}

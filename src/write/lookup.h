@@ -1,0 +1,40 @@
+/*
+ * lookup.h
+ *		Reading rows back from a target, for what the log leaves unsaid.
+ */
+#ifndef WRITE_LOOKUP_H
+#define WRITE_LOOKUP_H
+
+#include "relation/mapping.h"
+
+/* A prepared question: which rows have given values in some columns? */
+typedef struct Lookup Lookup;
+
+/*
+ * `matched` and `wanted` go by column number, and `wanted` may be NULL for all.  With `loosely`,
+ * text matches whatever some MySQL collation might take as equal, and the caller must sift it.
+ */
+extern Lookup *lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted,
+							  bool loosely);
+
+/* Returns a list of Rows.  It does not see changes that are still in a batch. */
+extern List *lookup_rows(const Lookup *lookup, const Row *sought);
+
+/* Narrows a lookup to the one row that is highest in a column. */
+extern void lookup_take_last(Lookup *lookup, const char *column);
+
+/*
+ * Runs a query as the owner of the mapping's relation, and calls `visit` with each row.  It has the
+ * mapping's first columns; any others are NULL.  What is written meanwhile is not seen.  `keys` is
+ * NIL, or has the Rows that a query with the pieces from lookup_keys_sql() is to find.
+ */
+extern void lookup_each(const Mapping *mapping, const char *sql, List *keys,
+						void (*visit)(Row *row, void *arg), void *arg);
+
+/* A further FROM item, and the condition that "t" has one of the keys in it. */
+extern void lookup_keys_sql(Mapping *mapping, char **from, char **condition);
+
+/* Whether a column is matched by its collation key when a lookup is loose. */
+extern bool lookup_column_is_loose(const SchemaColumn *column);
+
+#endif

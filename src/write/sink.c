@@ -1,0 +1,200 @@
+/*
+ * sink.c
+ *		Writing shaped rows to a target, in the way of its mode.
+ *
+ * All modes use an ordinary batch.  A soft delete puts the row once more, marked.  A history
+ * table's key is the order of its rows, so nothing there is ever folded or replaced.
+ */
+#include "postgres.h"
+
+#include "relation/blame.h"
+#include "relation/relation.h"
+#include "write/sink.h"
+
+#define MAX_REMOVAL_BYTES ((size_t) 16 * 1024 * 1024)
+
+typedef struct Removal
+{
+	Sink *sink;
+	const Stamp *stamp;
+	const char *operation;
+} Removal;
+
+Sink *
+sink_create(Shape *shape, WriteCare care)
+{
+	Sink *sink = palloc0(sizeof(Sink));
+
+	sink->shape = shape;
+	sink->context = CurrentMemoryContext;
+	if (shape->mode != MODE_NONE)
+		sink->batch = batch_create(shape->stored, care);
+	return sink;
+}
+
+static void
+put(Sink *sink, Row *row, const Stamp *stamp, const char *operation, bool deleted,
+	Expectation expectation)
+{
+	Shape *shape = sink->shape;
+
+	shape_stamp(shape, row, stamp, operation, deleted);
+	if (shape->mode == MODE_HISTORY)
+	{
+		mapping_record_altered(shape->target, row);
+		row->altered = NIL;
+		expectation = EXPECT_ABSENT;
+	}
+	batch_put(sink->batch, row, NULL, row, expectation);
+}
+
+/* Where a key's deleted row may still be there, the batch cannot tell a collision by itself. */
+static void
+check_key_is_new(Sink *sink, const Row *row)
+{
+	const Mapping *target = sink->shape->target;
+	Row *key;
+
+	if (target->key.keyless)
+		return;
+	key = row_create(target->key.count);
+	mapping_extract_key(target, row, key->values, key->nulls);
+	if (memchr(key->nulls, true, target->key.count) != NULL)
+		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+				errmsg("the key named for MySQL table %s has a NULL", table_label(target->table)),
+				errhint(DECLARED_KEY_HINT));
+	if ((target->key.declared || mapping_key_may_be_altered(target, key->values)) &&
+		sink_fetch(sink, row) != NULL)
+		mapping_check_collision(target, key->values, key->nulls);
+}
+
+void
+sink_change(Sink *sink, Row *old, Row *new, const Stamp *stamp, bool sure)
+{
+	const Mapping *target = sink->shape->target;
+	bool keeps_past = mode_keeps_past(sink->shape->mode);
+	Expectation present = sure ? EXPECT_PRESENT : EXPECT_EITHER;
+
+	if (sink->batch == NULL)
+		return;
+	if (old != NULL && new != NULL && !target->key.keyless &&
+		!mapping_key_changes(target, old, new))
+	{
+		put(sink, new, stamp, "update", false, present);
+		return;
+	}
+
+	if (old != NULL && keeps_past)
+		put(sink, old, stamp, "delete", true, present);
+	else if (old != NULL)
+		batch_remove(sink->batch, old, present);
+	if (new == NULL)
+		return;
+	if (keeps_past && sure)
+		check_key_is_new(sink, new);
+	put(sink, new, stamp, "insert", false, sure && !keeps_past ? EXPECT_ABSENT : EXPECT_EITHER);
+}
+
+static Row *
+latest_version(Sink *sink, const Row *key)
+{
+	Mapping *target = sink->shape->target;
+	List *versions;
+
+	if (sink->by_key == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(sink->context);
+
+		sink->by_key = lookup_prepare(target, target->key.includes, NULL, false);
+		lookup_take_last(sink->by_key, ORDER_COLUMN);
+		MemoryContextSwitchTo(caller);
+	}
+	batch_flush(sink->batch);
+	versions = lookup_rows(sink->by_key, key);
+	return versions ? linitial(versions) : NULL;
+}
+
+Row *
+sink_fetch(Sink *sink, const Row *key)
+{
+	const Shape *shape = sink->shape;
+	Row *row =
+		shape->mode == MODE_HISTORY ? latest_version(sink, key) : batch_fetch(sink->batch, key);
+
+	if (row != NULL && mode_keeps_past(shape->mode) &&
+		DatumGetBool(row->values[shape->data_count + SYSTEM_DELETED]))
+		return NULL;
+	return row;
+}
+
+/* The condition that "t" is a row which MySQL still has. */
+static char *
+present_sql(const Shape *shape, const Target *target)
+{
+	const RowKey *key = &target->mapping->key;
+	StringInfoData later;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	initStringInfo(&later);
+	appendStringInfoString(&sql, "NOT t." DELETED_COLUMN);
+	if (shape->mode != MODE_HISTORY)
+		return sql.data;
+	for (int i = 0; i < key->count; i++)
+	{
+		const char *name = target_column_sql(target, key->columns[i]);
+
+		appendStringInfo(&sql, " AND t.%s IS NOT NULL", name);
+		appendStringInfo(&later, " AND %s",
+						 target_equal_sql(target, key->columns[i], psprintf("n.%s", name),
+										  psprintf("t.%s", name)));
+	}
+	return psprintf("%s AND NOT EXISTS (SELECT FROM %s n WHERE n." ORDER_COLUMN " > t." ORDER_COLUMN
+					"%s)",
+					sql.data, target_qualified_name(target->mapping->relation), later.data);
+}
+
+char *
+sink_rows_sql(const Shape *shape, const char *from, const char *condition)
+{
+	Target *target = target_open(shape->target);
+	StringInfoData rows;
+	char *sql;
+
+	initStringInfo(&rows);
+	for (int i = 0; i < shape->data_count; i++)
+		appendStringInfo(&rows, "%s %s", i > 0 ? "," : "SELECT", target_stored_sql(target, i));
+	appendStringInfo(&rows, " FROM %s t%s WHERE %s AND %s",
+					 target_qualified_name(shape->target->relation), from,
+					 target_own_rows_sql(shape->target->table), condition);
+	if (!mode_keeps_past(shape->mode))
+		sql = rows.data;
+	else if (shape->target->key.keyless)
+		sql = psprintf("%1$s AND NOT " DELETED_COLUMN " EXCEPT ALL %1$s AND " DELETED_COLUMN,
+					   rows.data);
+	else
+		sql = psprintf("%s AND %s", rows.data, present_sql(shape, target));
+	target_close(target);
+	return sql;
+}
+
+static void
+remove_row(Row *row, void *arg)
+{
+	const Removal *removal = arg;
+	Batch *batch = removal->sink->batch;
+
+	put(removal->sink, row, removal->stamp, removal->operation, true, EXPECT_EITHER);
+	if (batch_size(batch) > MAX_REMOVAL_BYTES)
+		batch_flush(batch);
+}
+
+void
+sink_remove_rows(Shape *shape, const Stamp *stamp, const char *operation)
+{
+	Removal removal = {sink_create(shape, WRITE_QUICKLY), stamp, operation};
+
+	batch_expect_outcomes(removal.sink->batch);
+	lookup_each(shape->target, sink_rows_sql(shape, "", "true"), NIL, remove_row, &removal);
+	batch_flush(removal.sink->batch);
+}
