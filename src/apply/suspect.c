@@ -228,7 +228,8 @@ suspect_note_cascade(Applier *applier, TableWork *work, const SchemaForeignKey *
 		doubt_children_later(applier->registry, table);
 	if (is_watched(applier, table))
 		watch_note_cascade(table->watch, foreign_key, old);
-	if (new != NULL)
+	if (new != NULL &&
+		(table->watch == NULL || watch_suspects_children(table->watch, foreign_key, old)))
 		list_moved_children(applier, work, foreign_key, new);
 }
 

@@ -43,8 +43,9 @@
 
 typedef struct Suspect
 {
-	uint64 hash; /* of the source's key */
-	Row *source; /* MySQL's row; or only its key, if MySQL has none */
+	uint64 hash;	/* of the source's key */
+	Row *source;	/* MySQL's row; or only its key, if MySQL has none */
+	bool is_listed; /* by its key */
 	bool is_in_mysql;
 	bool is_unread; /* there was no room left for it */
 
@@ -61,7 +62,9 @@ typedef struct RefreshState
 	Shape *shape;
 	const RowHasher *hasher;
 	List *entries; /* of the queue, which this refresh takes care of */
-	Suspects rest; /* of an entry that is read in pieces; its id is 0 if there is none */
+	List *pieces;  /* those of them that are read in the order of the key, from one place */
+	bool has_rest; /* these have more rows than were read */
+	List *rest_after;
 	bool resend;
 	HTAB *by_hash;
 	List *suspects;
@@ -118,6 +121,7 @@ keep_row(void *arg, const ResultRow *selected)
 
 	suspect->source = row;
 	suspect->is_in_mysql = true;
+	suspect->is_unread = false;
 	MemoryContextSwitchTo(caller);
 
 	/* Another row of MySQL's may have the same key here, which only a full comparison shows. */
@@ -130,33 +134,56 @@ entry_has_keys(const Suspects *entry)
 	return entry->kind == SUSPECT_KEYS || entry->kind == SUSPECT_RETRIED_KEYS;
 }
 
-/* Takes one entry that is read in pieces, or as many entries of keys as come in a row. */
+static bool
+texts_equal(List *a, List *b)
+{
+	bool same = list_length(a) == list_length(b);
+
+	for (int i = 0; same && i < list_length(a); i++)
+		same = strcmp(list_nth(a, i), list_nth(b, i)) == 0;
+	return same;
+}
+
+static bool
+can_be_read_along(const RefreshState *state, const Suspects *entry)
+{
+	const Suspects *first = linitial(state->entries);
+
+	if (entry->resend != first->resend || entry->kind == SUSPECT_ALL_ROWS ||
+		first->kind == SUSPECT_ALL_ROWS)
+		return false;
+	return entry_has_keys(entry) || state->pieces == NIL ||
+		   (texts_equal(entry->after, ((Suspects *) linitial(state->pieces))->after) &&
+			list_length(state->pieces) < KEYS_PER_QUERY);
+}
+
+/* Takes as many of the oldest entries as go together.  Returns whether any is being retried. */
 static bool
 take_entries(RefreshState *state, int table_id)
 {
 	const Mapping *source = state->shape->source;
-	List *oldest = suspects_oldest(table_id, MAX_ENTRIES);
-	const Suspects *first = linitial(oldest);
 	bool retried = false;
 	ListCell *cell;
 
-	state->resend = first->resend;
-	foreach(cell, oldest)
+	foreach(cell, suspects_oldest(table_id, MAX_ENTRIES))
 	{
 		Suspects *entry = lfirst(cell);
 		bool known;
 
-		if (entry != first &&
-			(!entry_has_keys(first) || !entry_has_keys(entry) || entry->resend != first->resend))
+		if (state->entries != NIL && !can_be_read_along(state, entry))
 			break;
 		state->entries = lappend(state->entries, entry);
+		state->resend = entry->resend;
 		retried |= entry->kind == SUSPECT_RETRIED_KEYS;
+		if (!entry_has_keys(entry))
+			state->pieces = lappend(state->pieces, entry);
 		for (int i = 0; entry_has_keys(entry) && i < list_length(entry->values);
 			 i += source->key.count)
 			enter_suspect(state,
 						  source_row_from_texts(source, source->key.columns, source->key.count,
 												entry->values, i),
-						  &known);
+						  &known)
+				->is_listed = true;
 	}
 	return retried;
 }
@@ -209,31 +236,54 @@ read_keys(RefreshState *state, TableScan *scan)
 	}
 }
 
-static char *
-children_condition(const Mapping *source, const Suspects *entry)
+/* Gives a row with the values that an entry of children names, or NULL if its foreign key is gone.
+ */
+static Row *
+find_parent_values(const Mapping *source, const Suspects *entry, const SchemaForeignKey **key)
 {
 	for (int i = 0; i < source->definition->foreign_key_count; i++)
 	{
-		const SchemaForeignKey *key = &source->definition->foreign_keys[i];
-
-		if (strcmp(key->name, entry->foreign_key) == 0 &&
-			key->column_count == list_length(entry->values))
-			return source_row_condition(
-				source, key->columns, key->column_count,
-				source_row_from_texts(source, key->columns, key->column_count, entry->values, 0));
+		*key = &source->definition->foreign_keys[i];
+		if (strcmp((*key)->name, entry->foreign_key) == 0 &&
+			(*key)->column_count == list_length(entry->values))
+			return source_row_from_texts(source, (*key)->columns, (*key)->column_count,
+										 entry->values, 0);
 	}
 	return NULL;
+}
+
+/* As keys_condition(), for the entries of children. */
+static char *
+children_condition(const RefreshState *state)
+{
+	const Mapping *source = state->shape->source;
+	StringInfoData sql;
+	ListCell *cell;
+
+	initStringInfo(&sql);
+	foreach(cell, state->pieces)
+	{
+		const SchemaForeignKey *key;
+		const Row *row = find_parent_values(source, lfirst(cell), &key);
+		const char *condition =
+			row ? source_row_condition(source, key->columns, key->column_count, row) : NULL;
+
+		if (condition == NULL)
+			return NULL;
+		appendStringInfo(&sql, "%s%s", sql.len > 0 ? " OR " : "", condition);
+	}
+	return sql.data;
 }
 
 static void
 read_piece(RefreshState *state, TableScan *scan, Table *table)
 {
-	const Suspects *entry = linitial(state->entries);
+	const Suspects *entry = linitial(state->pieces);
 
 	if (entry->kind == SUSPECT_CHILDREN)
 	{
-		scan->condition = children_condition(state->shape->source, entry);
-		state->needs_whole = scan->condition == NULL;
+		scan->condition = children_condition(state);
+		state->needs_whole |= scan->condition == NULL;
 		if (state->needs_whole)
 			return;
 	}
@@ -242,32 +292,39 @@ read_piece(RefreshState *state, TableScan *scan, Table *table)
 		scan->limit = table->read_limit;
 	scan_read_in_snapshot(scan, true, keep_row, state);
 	table->read_limit = Min(scan->limit, MAX_ROWS);
-	if (!scan->finished)
-	{
-		state->rest = *entry;
-		state->rest.after = scan->range.after;
-	}
+	state->has_rest = !scan->finished;
+	state->rest_after = scan->range.after;
 }
 
+/* Whether every row that may be wrong is in the queue, and none after this entry. */
 static bool
-is_whole_queue(const RefreshState *state, const Table *table)
+queue_ends_with(const Table *table, const Suspects *last)
 {
 	const TableLife *life = &table->record->life;
 
 	return !life->reading && !life->wants_comparison && !life->wants_all_rows &&
-		   entry_has_keys(linitial(state->entries)) &&
-		   !suspects_exist_after(table->id, llast(state->entries));
+		   last->kind != SUSPECT_ALL_ROWS && !suspects_exist_after(table->id, last);
 }
 
-static List *
-suspect_rows(const RefreshState *state)
+static void
+tell_watch_of_suspects(const RefreshState *state, Watch *watch)
 {
 	List *rows = NIL;
 	ListCell *cell;
 
 	foreach(cell, state->suspects)
 		rows = lappend(rows, ((Suspect *) lfirst(cell))->source);
-	return rows;
+	watch_suspect_only(watch, rows);
+	foreach(cell, state->pieces)
+	{
+		const SchemaForeignKey *key;
+		const Row *row = find_parent_values(state->shape->source, lfirst(cell), &key);
+
+		if (row != NULL)
+			watch_suspect_children_too(watch, key, row);
+		else
+			watch_suspect_all(watch);
+	}
 }
 
 Refresh *
@@ -295,15 +352,15 @@ refresh_read(Registry *registry, Table *table, const SourcePosition *applied)
 							 keeps_mark ? PRECISION_NONE : PRECISION_WINDOW);
 	if (!keeps_mark)
 		registry_watch(table, watch_create(state->shape, &snapshot.marks));
-	if (is_whole_queue(state, table))
-		watch_suspect_only(table->watch, suspect_rows(state));
+	if (queue_ends_with(table, llast(state->entries)))
+		tell_watch_of_suspects(state, table->watch);
 
 	present = snapshot_describe(origin, record->database, record->name);
 	if (present == NULL || !definitions_read_alike(present, record->definition))
 		refresh->outcome = OUTCOME_REDEFINED;
-	else if (entry_has_keys(linitial(state->entries)))
+	else if (state->suspects != NIL)
 		read_keys(state, scan_create(origin, state->shape, NULL));
-	else
+	if (refresh->outcome == OUTCOME_NONE && state->pieces != NIL)
 		read_piece(state, scan_create(origin, state->shape, NULL), table);
 	snapshot_close(origin, &snapshot);
 
@@ -402,8 +459,7 @@ write_suspect(const RefreshState *state, const Sides *sides, Mender *mender, con
 	}
 
 	/* Without a target there is no telling whether consumers have a row that was asked for. */
-	if (sides->shape->mode == MODE_NONE && suspect->wanted == NULL &&
-		entry_has_keys(linitial(state->entries)))
+	if (sides->shape->mode == MODE_NONE && suspect->wanted == NULL && suspect->is_listed)
 		mend_change(mender, suspect->key, NULL);
 	if (suspect->stored == NULL && suspect->wanted == NULL)
 		return false;
@@ -525,12 +581,21 @@ refresh_write(const Refresh *refresh, Registry *registry, Table *table, const St
 
 	foreach(cell, state->entries)
 		suspects_delete(lfirst(cell));
-	if (state->rest.id != 0)
-		suspects_add(table->record, &state->rest);
+	foreach(cell, state->has_rest ? state->pieces : NIL)
+	{
+		Suspects rest = *(Suspects *) lfirst(cell);
+
+		rest.after = state->rest_after;
+		suspects_add(table->record, &rest);
+	}
 	if (unread.values != NIL)
 		suspects_add(table->record, &unread);
 	if (touched.values != NIL)
 		suspects_add(table->record, &touched);
 	if (first->kind == SUSPECT_ALL_ROWS)
 		ranges_note_read(table->id, list_length(state->suspects), (LogPoint){0});
+	if (queue_ends_with(table, &(Suspects){0}))
+		watch_suspect_only(table->watch, NIL);
+	else
+		watch_suspect_all(table->watch);
 }

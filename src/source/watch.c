@@ -34,6 +34,16 @@ typedef struct Touched
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+/* What a hash of a foreign key's values stands for. */
+typedef enum ForeignHash
+{
+	HASH_OF_CASCADE = 1,
+
+	/* These cover only the columns that are in the table's key too. */
+	HASH_OF_SOME_SUSPECT,
+	HASH_OF_SUSPECT_CHILDREN
+} ForeignHash;
+
 struct Watch
 {
 	MemoryContext context;
@@ -44,7 +54,10 @@ struct Watch
 	uint32 entries;
 	bool saw_cascade;
 	bool blind;
-	touched_hash *suspects; /* NULL if any key may be wrong */
+
+	/* What may be wrong in the target; `suspects` is NULL if any row may be. */
+	touched_hash *suspects;
+	const SchemaForeignKey *suspect_foreign_key; /* that has children among them, if any has */
 };
 
 static int64 entries_in_use;
@@ -114,10 +127,11 @@ watch_note_key(Watch *watch, const Row *row, Touch touch)
 
 /* Texts that some collation takes as equal have the same hash. */
 static uint64
-hash_foreign_key(const Watch *watch, const SchemaForeignKey *foreign_key, const Row *row)
+hash_foreign_key(const Watch *watch, ForeignHash kind, const SchemaForeignKey *foreign_key,
+				 const Row *row)
 {
 	const SchemaTable *definition = watch->hasher->mapping->definition;
-	uint64 hash = row_hash_combine(1, foreign_key->columns[0]);
+	uint64 hash = row_hash_combine(kind, foreign_key->columns[0]);
 
 	for (int i = 0; i < foreign_key->column_count; i++)
 	{
@@ -125,6 +139,8 @@ hash_foreign_key(const Watch *watch, const SchemaForeignKey *foreign_key, const 
 		const text *value = (const text *) DatumGetPointer(row->values[column]);
 		StringInfoData folded;
 
+		if (kind != HASH_OF_CASCADE && !watch->hasher->mapping->key.includes[column])
+			continue;
 		if (row->nulls[column] || !lookup_column_is_loose(&definition->columns[column]))
 		{
 			hash = row_hash_combine(hash, row_hash_value(watch->hasher, row, column));
@@ -142,7 +158,7 @@ void
 watch_note_cascade(Watch *watch, const SchemaForeignKey *foreign_key, const Row *row)
 {
 	watch->saw_cascade = true;
-	note(watch, hash_foreign_key(watch, foreign_key, row), TOUCH_PART);
+	note(watch, hash_foreign_key(watch, HASH_OF_CASCADE, foreign_key, row), TOUCH_PART);
 }
 
 void
@@ -173,7 +189,8 @@ watch_touch_of(const Watch *watch, const Row *row)
 		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
 
 		if (foreign_key_cascades(foreign_key) &&
-			touched_lookup(watch->touched, hash_foreign_key(watch, foreign_key, row)) != NULL)
+			touched_lookup(watch->touched,
+						   hash_foreign_key(watch, HASH_OF_CASCADE, foreign_key, row)) != NULL)
 			return TOUCH_PART;
 	}
 	return TOUCH_NONE;
@@ -185,23 +202,67 @@ watch_suspect_all(Watch *watch)
 	if (watch->suspects != NULL)
 		touched_destroy(watch->suspects);
 	watch->suspects = NULL;
+	watch->suspect_foreign_key = NULL;
+}
+
+static void
+add_suspect(Watch *watch, uint64 hash)
+{
+	touched_insert(watch->suspects, hash, &(bool){false});
+}
+
+static bool
+has_suspect(const Watch *watch, ForeignHash kind, const SchemaForeignKey *foreign_key,
+			const Row *row)
+{
+	return touched_lookup(watch->suspects, hash_foreign_key(watch, kind, foreign_key, row)) != NULL;
 }
 
 void
 watch_suspect_only(Watch *watch, List *rows)
 {
+	const SchemaTable *definition = watch->hasher->mapping->definition;
 	ListCell *cell;
-	bool known;
 
 	watch_suspect_all(watch);
 	watch->suspects = touched_create(watch->context, list_length(rows) + 1, NULL);
 	foreach(cell, rows)
-		touched_insert(watch->suspects, row_hash_key(watch->hasher, lfirst(cell)), &known);
+	{
+		add_suspect(watch, row_hash_key(watch->hasher, lfirst(cell)));
+		for (int i = 0; i < definition->foreign_key_count; i++)
+			if (definition->foreign_keys[i].on_update != ACTION_NONE)
+				add_suspect(watch, hash_foreign_key(watch, HASH_OF_SOME_SUSPECT,
+													&definition->foreign_keys[i], lfirst(cell)));
+	}
+}
+
+void
+watch_suspect_children_too(Watch *watch, const SchemaForeignKey *foreign_key, const Row *row)
+{
+	if (watch->suspect_foreign_key != NULL && watch->suspect_foreign_key != foreign_key)
+		watch_suspect_all(watch);
+	if (watch->suspects == NULL)
+		return;
+	watch->suspect_foreign_key = foreign_key;
+	add_suspect(watch, hash_foreign_key(watch, HASH_OF_SUSPECT_CHILDREN, foreign_key, row));
 }
 
 bool
 watch_suspects(const Watch *watch, const Row *row)
 {
 	return watch->suspects == NULL ||
-		   touched_lookup(watch->suspects, row_hash_key(watch->hasher, row)) != NULL;
+		   touched_lookup(watch->suspects, row_hash_key(watch->hasher, row)) != NULL ||
+		   (watch->suspect_foreign_key != NULL &&
+			has_suspect(watch, HASH_OF_SUSPECT_CHILDREN, watch->suspect_foreign_key, row));
+}
+
+bool
+watch_suspects_children(const Watch *watch, const SchemaForeignKey *foreign_key, const Row *row)
+{
+	const SchemaForeignKey *listed = watch->suspect_foreign_key;
+
+	return watch->suspects == NULL ||
+		   (listed != NULL && strcmp(listed->name, foreign_key->name) != 0) ||
+		   has_suspect(watch, HASH_OF_SOME_SUSPECT, foreign_key, row) ||
+		   has_suspect(watch, HASH_OF_SUSPECT_CHILDREN, foreign_key, row);
 }

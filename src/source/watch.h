@@ -43,10 +43,16 @@ extern Touch watch_touch_of(const Watch *watch, const Row *row);
 
 /*
  * Says that only the keys which are now named can be wrong in the target.  Until then, and after
- * watch_suspect_all(), any can.
+ * watch_suspect_all(), any can.  This is what lets a mend end while the table's keys keep changing.
  */
 extern void watch_suspect_only(Watch *watch, List *rows);
+extern void watch_suspect_children_too(Watch *watch, const SchemaForeignKey *foreign_key,
+									   const Row *row);
 extern void watch_suspect_all(Watch *watch);
+
+/* Whether the row with this key may be wrong, or any that has these values in a foreign key. */
 extern bool watch_suspects(const Watch *watch, const Row *row);
+extern bool watch_suspects_children(const Watch *watch, const SchemaForeignKey *foreign_key,
+									const Row *row);
 
 #endif

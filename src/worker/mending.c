@@ -16,7 +16,6 @@
 #include "copy/refresh.h"
 #include "relation/blame.h"
 #include "source/doubt.h"
-#include "source/watch.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
 #include "worker/mending.h"
@@ -65,10 +64,7 @@ write_suspects(void *arg)
 	else if (refresh->outcome == OUTCOME_NEEDS_WHOLE)
 		table_restart_task(table->record, true);
 	else
-	{
 		refresh_write(refresh, stream->registry, table, &stamp, attempt_care(&attempt, table->id));
-		watch_suspect_all(table->watch);
-	}
 	blame_table(NULL);
 	attempt_confirm(stream);
 	if (refresh->outcome != OUTCOME_NONE)

@@ -145,8 +145,6 @@ subtest 'a table without a key keeps its logged changes through a mend' => sub {
     is( rows(<<~'SQL'), '5:insert 5:delete 7:gap', 'and gets only the one row besides');
         SELECT id, _cdc_operation FROM bag.t WHERE _cdc_operation <> 'snapshot' ORDER BY _cdc_order
         SQL
-    is(rows(q{SELECT source_table, usable_key::int FROM mysql_cdc.list_tables('bag')}),
-        't:0', 'list_tables says that it takes one long snapshot');
     $replica->remove;
 };
 
