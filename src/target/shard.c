@@ -22,6 +22,7 @@
 #include "target/rewrite.h"
 #include "target/shard.h"
 #include "types/compatibility.h"
+#include "write/deferrable.h"
 
 #define CONFLICT_HINT "Make them agree in MySQL, or with the options of mysql_cdc.alter_table()."
 
@@ -215,8 +216,11 @@ move_values(const TableRecord *table, const Shape *shape, List *names, const int
 		left = lappend(left, lfirst(cell));
 	}
 	if (sql.len > 0)
+	{
 		sql_run("UPDATE %s t SET %s WHERE %s", target_qualified_name(table->target), sql.data,
 				target_own_rows_sql(table));
+		deferrable_check_relation(table->target);
+	}
 	return left;
 }
 

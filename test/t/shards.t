@@ -122,6 +122,19 @@ subtest 'tables of one database, without a key' => sub {
     is($rows->(), '(logs.logs.a,1) (logs.logs.a,1) (logs.logs.b,3)', 'one that is added back has its name');
 };
 
+subtest 'values that move to a column with a deferrable constraint' => sub {
+    my $replica = Replica->new($mysql, $pg, 'moving')->add_source;
+    for my $table (qw(a b)) {
+        $replica->mysql->script(
+            "CREATE TABLE $table (id INT PRIMARY KEY, n_$table INT); INSERT INTO $table VALUES (1, 1)");
+        $replica->add_table($table, target => 'moving.t', source_column => 'origin');
+    }
+    $replica->wait->pg->sql('ALTER TABLE moving.t ADD UNIQUE (n_a) DEFERRABLE');
+    $replica->mysql->sql('ALTER TABLE b CHANGE n_b n_a INT');
+    like($replica->poll_table('b', 'last_error'), qr/violates unique constraint/, 'stop the shard');
+    is($pg->value('SELECT count(n_a) FROM moving.t'), 1, 'and stay out');
+};
+
 $first->sql('ALTER TABLE orders MODIFY memo DATE');
 $sources[0]->poll_table('orders', q{bool_or(state = 'error')});
 like(
