@@ -70,7 +70,8 @@ order_is_unknown(const ServerInfo *server, const Link *a, const Link *b)
 		   list_length(above_a);
 }
 
-/* Whether a row comes out differently if one key acts on it first, and so hides it from the other.
+/*
+ * Whether a row comes out differently if one key acts on it first, and so hides it from the other.
  */
 static bool
 actions_conflict(const SchemaForeignKey *a, const SchemaForeignKey *b, bool deletes)

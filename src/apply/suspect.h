@@ -34,7 +34,8 @@ extern bool suspect_may_be_wrong(const TableWork *work, const Row *row);
 /* For changes of rows that cannot be named: all of the table is compared, and its children too. */
 extern void suspect_every_row(Applier *applier, Table *table, const char *reason);
 
-/* Discards the snapshot that a table is held for, if the current transaction may be in it or not.
+/*
+ * Discards the snapshot that a table is held for, if the current transaction may be in it or not.
  */
 extern void suspect_check_snapshot(Applier *applier, Table *table);
 

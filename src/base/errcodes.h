@@ -4,7 +4,7 @@
  *
  * A worker throws its position away, or copies a table again, on the strength of such a code alone.
  * So each has a subclass that begins with "C", which Postgres never raises.  The class is
- *Postgres's own, and decides how the error is treated by code that does not know the signal.
+ * Postgres's own, and decides how the error is treated by code that does not know the signal.
  */
 #ifndef BASE_ERRCODES_H
 #define BASE_ERRCODES_H

@@ -236,7 +236,8 @@ read_keys(RefreshState *state, TableScan *scan)
 	}
 }
 
-/* Gives a row with the values that an entry of children names, or NULL if its foreign key is gone.
+/*
+ * Gives a row with the values that an entry of children names, or NULL if its foreign key is gone.
  */
 static Row *
 find_parent_values(const Mapping *source, const Suspects *entry, const SchemaForeignKey **key)
@@ -419,7 +420,8 @@ look_into_target(Sides *sides, List *suspects)
 		sides_fetch(sides, SIDE_TARGET, keys, note_stored_row, &fetch);
 }
 
-/* Whether a change that the log did not show may have had a cascade, which it did not show either.
+/*
+ * Whether a change that the log did not show may have had a cascade, which it did not show either.
  */
 static bool
 may_have_cascaded(const Table *table, const Sides *sides, const Suspect *suspect)

@@ -95,7 +95,8 @@ scan_create(Origin *origin, const Shape *shape, const char *select_list)
 	state->column_count = scan->definition->column_count;
 	state->key_places = palloc((scan->order ? scan->order->part_count : 0) * sizeof(int));
 
-	/* A key column that the list does not give as it is comes last.  Its place counts from there.
+	/*
+	 * A key column that the list does not give as it is comes last.  Its place counts from there.
 	 */
 	for (int i = 0; scan->order != NULL && i < scan->order->part_count; i++)
 	{

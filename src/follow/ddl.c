@@ -158,7 +158,8 @@ ddl_guard_reads(const Ddl *ddl, Table *table, bool changes_rows)
 	if (!record->life.reading)
 		return;
 
-	/* Nobody reads the target of a load.  A worker that has this lock can still commit meanwhile.
+	/*
+	 * Nobody reads the target of a load.  A worker that has this lock can still commit meanwhile.
 	 */
 	if (loads && changes_rows && !record->life.whole)
 		relation_lock(record->target, AccessExclusiveLock);

@@ -66,7 +66,8 @@ extern RowKey row_key_of_columns(const SchemaTable *definition, const bool *colu
 extern Mapping *mapping_create_keyed(const TableRecord *table, const SchemaTable *definition,
 									 RowKey key, int server_version);
 
-/* What a row gets in a column that it leaves out, if that is a constant.  No data stands for NULL.
+/*
+ * What a row gets in a column that it leaves out, if that is a constant.  No data stands for NULL.
  */
 extern bool mapping_constant_default(const SchemaColumn *column, Bytes *fill);
 

@@ -127,7 +127,8 @@ typedef struct Stamp
 	const char *found_as; /* "snapshot" or "gap" for a row that was read, and not logged */
 } Stamp;
 
-/* For rows that are read from MySQL now.  `file` is any file of the log, or NULL if there is none.
+/*
+ * For rows that are read from MySQL now.  `file` is any file of the log, or NULL if there is none.
  */
 extern Stamp stamp_of_mend(const TableRecord *table, LogPoint point, const char *file);
 

@@ -36,7 +36,8 @@ extern Row *source_row_from_texts(const Mapping *source, const int *columns, int
 extern char *source_row_condition(const Mapping *source, const int *columns, int count,
 								  const Row *row);
 
-/* The source row, with only its key, that a target's row stands for; NULL if there is no telling.
+/*
+ * The source row, with only its key, that a target's row stands for; NULL if there is no telling.
  */
 extern Row *source_key_of_target_row(const Shape *shape, const Row *row);
 

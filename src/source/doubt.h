@@ -14,7 +14,8 @@ extern bool doubt_table(Table *table, const char *reason, const char *detail);
 /* Likewise each table that a cascade from this one can reach directly. */
 extern void doubt_children(Registry *registry, Table *table);
 
-/* The same once this table's own rows are right, since until then further cascades may be missed.
+/*
+ * The same once this table's own rows are right, since until then further cascades may be missed.
  */
 extern void doubt_children_later(Registry *registry, Table *table);
 

@@ -25,7 +25,8 @@ typedef struct CopyJob
 	bool has_news; /* for the stream worker */
 } CopyJob;
 
-/* Begins a transaction and loads the range and its table.  Gives false, with none, if it is gone.
+/*
+ * Begins a transaction and loads the range and its table.  Gives false, with none, if it is gone.
  */
 extern bool copy_job_begin(CopyJob *job);
 
