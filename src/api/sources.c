@@ -24,6 +24,7 @@
 #include "catalog/shared.h"
 #include "log/archive.h"
 #include "mysql/requirements.h"
+#include "source/key_survey.h"
 #include "source/locate.h"
 #include "target/create.h"
 
@@ -75,16 +76,34 @@ check_postgres(List *requirements)
 	return lappend(requirements, encoding);
 }
 
+/* This takes time on a large database and can refuse nothing, so add_source leaves it out. */
+static List *
+check_keys(List *requirements, const Dsn *dsn)
+{
+	ListCell *cell;
+
+	foreach(cell, requirements)
+	{
+		const Requirement *requirement = lfirst(cell);
+
+		if (requirement->ok && strcmp(requirement->name, "select") == 0)
+			return lappend(requirements, key_survey(dsn));
+	}
+	return requirements;
+}
+
 static void
 check_source(FunctionCallInfo fcinfo)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Dsn *dsn = dsn_parse(argument_required(fcinfo, 0, "dsn"));
+	List *requirements;
 	ListCell *cell;
 
 	credentials_check(dsn, GetUserId());
 	begin_materialized_result(fcinfo);
-	foreach(cell, check_postgres(requirements_check(dsn, poll_method_argument(fcinfo, 1))))
+	requirements = check_postgres(requirements_check(dsn, poll_method_argument(fcinfo, 1)));
+	foreach(cell, check_keys(requirements, dsn))
 	{
 		const Requirement *requirement = lfirst(cell);
 		Datum values[] = {CStringGetTextDatum(requirement->name), BoolGetDatum(requirement->ok),
