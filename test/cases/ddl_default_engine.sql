@@ -1,5 +1,5 @@
 -- what: A table made under another default engine has no foreign keys, whatever its statement says.
--- recopy: allowed
+-- recopy: c: It has another engine than its statement implies.
 CREATE TABLE p (id INT PRIMARY KEY);
 INSERT INTO p VALUES (1), (2);
 -- stream

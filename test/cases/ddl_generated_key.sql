@@ -1,6 +1,6 @@
 -- what: MySQL can give a new table an invisible key that its statement does not mention.
 -- servers: mysql80 mysql84 mysql96
--- recopy: allowed
+-- recopy: t: Its key is in no statement.
 CREATE TABLE seed (v INT);
 INSERT INTO seed VALUES (1), (1);
 -- stream

@@ -1,5 +1,6 @@
 -- what: The steps of gh-ost, and a rebuild by two separate renames, in which the name is missing for a while.
--- recopy: allowed
+-- recopy: _t_gho: MySQL converts a number to text.
+-- recopy: t: It takes the place of a table that may not have been mended yet.
 CREATE TABLE t (id INT PRIMARY KEY, v INT);
 INSERT INTO t VALUES (1, 1), (2, 2);
 -- stream

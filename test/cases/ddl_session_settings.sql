@@ -1,5 +1,6 @@
 -- what: The connection's character set and PAD_CHAR_TO_FULL_LENGTH change the values that an ALTER leaves.
--- recopy: allowed
+-- recopy: narrowed: Its default passes through the connection's character set.
+-- recopy: padded: Its values may keep their padding.
 CREATE TABLE narrowed (id INT PRIMARY KEY);
 CREATE TABLE padded (id INT PRIMARY KEY, v CHAR(5));
 INSERT INTO narrowed VALUES (1);

@@ -1,5 +1,5 @@
 -- what: DDL on a temporary table may be logged, and looks just like DDL on the table that it hides.
--- recopy: allowed
+-- recopy: t, u, w: A statement may have been about the real table.
 CREATE TABLE t (id INT PRIMARY KEY, v INT);
 CREATE TABLE u LIKE t;
 CREATE TABLE w LIKE t;

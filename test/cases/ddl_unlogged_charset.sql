@@ -1,6 +1,6 @@
 -- what: A change of character set that is kept out of the log shows only in the collations of the table map.
 -- servers: mysql80 mysql84 mysql96
--- recopy: allowed
+-- recopy: note: Its values were converted without a statement in the log.
 CREATE TABLE note (id INT PRIMARY KEY, body TEXT CHARACTER SET latin1);
 INSERT INTO note VALUES (1, 'crème');
 -- stream

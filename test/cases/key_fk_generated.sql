@@ -1,5 +1,4 @@
 -- what: SET NULL changes a column that a virtual one is computed from, and logs neither.
--- recopy: allowed
 CREATE TABLE p (id INT PRIMARY KEY, v INT);
 CREATE TABLE c (id INT PRIMARY KEY, p INT, g INT AS (p + 1) VIRTUAL, FOREIGN KEY (p) REFERENCES p (id) ON DELETE SET NULL);
 INSERT INTO p VALUES (1,1),(2,2),(3,3);

@@ -1,6 +1,7 @@
 -- what: Where two foreign keys share a column and disagree, the child ends up as MySQL has it.
 -- servers: mariadb mysql57 mysql80 mysql84
--- recopy: allowed
+-- recopy: low1, low2: Their keys are reached through different tables, in an unknown order.
+-- recopy: deletes_first, clears_first, updated (mysql57): That version does not take keys in the order of their names.
 CREATE TABLE p (id INT PRIMARY KEY);
 CREATE TABLE deletes_first (id INT PRIMARY KEY, p INT,
   CONSTRAINT a1 FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE,

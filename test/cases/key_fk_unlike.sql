@@ -1,6 +1,6 @@
 -- what: InnoDB cascades by stored bytes, also between columns in which they mean different things.
 -- servers: mysql57 mysql80 mysql84 mariadb
--- recopy: allowed
+-- recopy: labels, years, padded, trimmed: Each stores its key otherwise than the parent does.
 CREATE TABLE p (id INT PRIMARY KEY, e ENUM('a', 'b', 'c') UNIQUE, y YEAR UNIQUE, c CHAR(5) UNIQUE,
   v VARCHAR(5) UNIQUE) CHARSET latin1;
 CREATE TABLE labels (e ENUM('c', 'a', 'b'), FOREIGN KEY (e) REFERENCES p (e) ON DELETE CASCADE) CHARSET latin1;

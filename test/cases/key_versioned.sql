@@ -1,5 +1,4 @@
 -- servers: mariadb
--- recopy: allowed
 -- what: System versioning is added, used with explicit and hidden periods, and dropped.
 CREATE TABLE t (id INT PRIMARY KEY, v INT);
 CREATE TABLE e (id INT PRIMARY KEY, v INT, s TIMESTAMP(6) AS ROW START, f TIMESTAMP(6) AS ROW END, PERIOD FOR SYSTEM_TIME (s, f)) WITH SYSTEM VERSIONING;

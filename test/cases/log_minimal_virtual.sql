@@ -1,5 +1,4 @@
 -- what: Minimal and NOBLOB images of tables with virtual columns, clock defaults and no key.
--- recopy: allowed
 CREATE TABLE t (id INT PRIMARY KEY, a INT, v INT AS (a + 1) VIRTUAL, s INT AS (a * 2) STORED, b TEXT, n INT AS (LENGTH(b)) VIRTUAL,
   made DATETIME(3) DEFAULT CURRENT_TIMESTAMP(3), changed TIMESTAMP(6) NULL ON UPDATE CURRENT_TIMESTAMP(6));
 CREATE TABLE loose (a INT, b TEXT, v INT AS (a + 1) VIRTUAL);

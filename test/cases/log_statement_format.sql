@@ -1,5 +1,5 @@
 -- what: A connection may log its changes as text, also through a trigger or a function.
--- recopy: allowed
+-- recopy: t, audit: The log has none of the rows that the UPDATE and its trigger wrote.
 CREATE TABLE t (id INT PRIMARY KEY, v INT);
 CREATE TABLE audit (id INT);
 CREATE TRIGGER tr AFTER UPDATE ON t FOR EACH ROW INSERT INTO audit VALUES (NEW.id);

@@ -1,6 +1,5 @@
 -- what: A generated column that the log omits may depend on the writer's time zone, on ZEROFILL, or on its inputs being columns.
 -- servers: mariadb
--- recopy: allowed
 CREATE TABLE zoned (id INT PRIMARY KEY, at TIMESTAMP NULL, h INT AS (HOUR(at)) STORED);
 CREATE TABLE moved LIKE zoned;
 CREATE TABLE padded (id INT PRIMARY KEY, n INT(6) ZEROFILL, label VARCHAR(9) AS (CONCAT('#', n)) STORED);

@@ -1,5 +1,5 @@
 -- what: MySQL cannot be made to tell a label with a four-byte character until some row has it.
--- recopy: allowed
+-- recopy: mood (mysql): Its labels can be asked for only once a row has them.
 SET sql_mode = '';
 CREATE TABLE mood (id INT PRIMARY KEY, face ENUM('😀', '😎', 'why?') NOT NULL, tags SET('', '😀', 'a', '😎'));
 -- stream
