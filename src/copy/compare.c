@@ -93,7 +93,7 @@ add_source_row(void *arg, const ResultRow *selected)
 	const RangeComparison *range = arg;
 	Row *source =
 		row_from_select(&range->shape->source->codec, selected->values, selected->lengths);
-	Row *row = shape_row(range->shape, source);
+	Row *row = range->shape->mode != MODE_NONE ? shape_row(range->shape, source) : NULL;
 
 	if (row != NULL)
 		comparison_add(range->of_target, SIDE_SOURCE, row, source);

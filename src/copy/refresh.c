@@ -15,7 +15,7 @@
  * and in order.  The idea is that of Netflix's DBLog, without its writes to the source.
  *
  * Where a low mark costs a lock on the table, one mark and its watch serve for many reads.  A new
- * one is taken only for rows that have gone back into the queue.
+ * one is taken only for rows that have gone back into the queue, or that a cascade has moved.
  */
 #include "postgres.h"
 
@@ -157,12 +157,12 @@ can_be_read_along(const RefreshState *state, const Suspects *entry)
 			list_length(state->pieces) < KEYS_PER_QUERY);
 }
 
-/* Takes as many of the oldest entries as go together.  Returns whether any is being retried. */
+/* Takes as many of the oldest entries as go together.  Returns whether they need a new mark. */
 static bool
 take_entries(RefreshState *state, int table_id)
 {
 	const Mapping *source = state->shape->source;
-	bool retried = false;
+	bool needs_mark = false;
 	ListCell *cell;
 
 	foreach(cell, suspects_oldest(table_id, MAX_ENTRIES))
@@ -174,7 +174,7 @@ take_entries(RefreshState *state, int table_id)
 			break;
 		state->entries = lappend(state->entries, entry);
 		state->resend = entry->resend;
-		retried |= entry->kind == SUSPECT_RETRIED_KEYS;
+		needs_mark |= entry->kind == SUSPECT_RETRIED_KEYS || entry->kind == SUSPECT_CHILDREN;
 		if (!entry_has_keys(entry))
 			state->pieces = lappend(state->pieces, entry);
 		for (int i = 0; entry_has_keys(entry) && i < list_length(entry->values);
@@ -185,7 +185,7 @@ take_entries(RefreshState *state, int table_id)
 						  &known)
 				->is_listed = true;
 	}
-	return retried;
+	return needs_mark;
 }
 
 /* MySQL's condition for the keys of some suspects, or NULL if that cannot be put exactly. */
@@ -478,23 +478,35 @@ write_suspect(const RefreshState *state, const Sides *sides, Mender *mender, con
 	return true;
 }
 
-static void
-write_links(const Links *links, List *suspects, WriteCare care)
+/* With `checks`, returns whether the link table had any of the rows wrong. */
+static bool
+write_links(const Links *links, List *suspects, WriteCare care, bool checks)
 {
+	const RowHasher *hasher = row_hasher_create(links->mapping, links->mapping->codec.column_count);
 	Batch *batch = batch_create(links->mapping, care);
+	bool was_wrong = false;
 	ListCell *cell;
 
 	foreach(cell, suspects)
 	{
 		const Suspect *suspect = lfirst(cell);
+		Row *wanted = suspect->is_in_mysql ? links_row(links, suspect->source) : NULL;
 
-		if (suspect->is_in_mysql)
-			batch_put(batch, suspect->source, NULL, links_row(links, suspect->source),
-					  EXPECT_EITHER);
+		if (checks && !was_wrong)
+		{
+			const Row *stored = batch_fetch(batch, suspect->source);
+
+			was_wrong = stored == NULL || wanted == NULL ?
+							stored != wanted :
+							row_hash_all(hasher, stored) != row_hash_all(hasher, wanted);
+		}
+		if (wanted != NULL)
+			batch_put(batch, suspect->source, NULL, wanted, EXPECT_EITHER);
 		else
 			batch_remove(batch, suspect->source, EXPECT_EITHER);
 	}
 	batch_flush(batch);
+	return was_wrong;
 }
 
 /* A row that goes may hold a unique value that another is to take. */
@@ -547,8 +559,12 @@ write_suspects(const RefreshState *state, Registry *registry, Table *table, List
 										 may_have_cascaded(table, sides, lfirst(cell)));
 	}
 	mend_end(mender);
-	if (links != NULL)
-		write_links(links, suspects, care);
+
+	/* A shaped target may not show what a cascade does, or may have no rows.  Its links do. */
+	if (links != NULL && life->secondhand)
+		cascaded = write_links(links, suspects, care, true);
+	else if (links != NULL)
+		write_links(links, suspects, care, false);
 	if (wrote)
 		provisional_note_unchecked(table->id);
 	if (cascaded && table->children != NIL && !life->doubts_children)

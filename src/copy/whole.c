@@ -95,7 +95,7 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 
 	pass.resends = compares && !void_rows && !table->life.first_fill &&
 				   table->life.wants_all_rows && table->options.feed;
-	if (!table->life.first_fill && !void_rows && (pass.resends || shape->mode == MODE_NONE))
+	if (table->life.task == TASK_MEND && (pass.resends || shape->mode == MODE_NONE))
 		outlet_announce(table, FEED_TRUNCATE, stamp, NULL);
 	if (!compares || pass.resends)
 		pass.mender = mend_begin(sides, stamp, WRITE_QUICKLY);

@@ -67,16 +67,27 @@ must_be_read_whole(const Origin *origin, const TableRecord *record, Shape *shape
 							  publication_needs_exact_copy(record->target, record->definition));
 }
 
+/* Without a target, only a missed cascade leaves a trace, which is in the link table. */
+static bool
+can_be_compared(const TableRecord *record)
+{
+	return record->options.mode != MODE_NONE ||
+		   (record->life.secondhand && OidIsValid(record->link_table));
+}
+
+/* Even in a first fill, consumers have had the changes that were logged so far. */
 static void
 queue_all_rows(const Stream *stream, TableRecord *record)
 {
+	const TableLife *life = &record->life;
 	Stamp stamp = stream_stamp(stream, record);
+	bool starts_over = !life->first_fill || (life->wants_comparison && !can_be_compared(record));
 
-	if (!record->life.first_fill)
+	if (starts_over)
 		outlet_announce(record, FEED_TRUNCATE, &stamp, NULL);
-	if (record->options.mode == MODE_NONE)
+	if (starts_over && record->options.mode == MODE_NONE)
 		links_delete_rows(record);
-	suspects_add(record, &(Suspects){.kind = SUSPECT_ALL_ROWS, .resend = !record->life.first_fill});
+	suspects_add(record, &(Suspects){.kind = SUSPECT_ALL_ROWS, .resend = starts_over});
 }
 
 static void
@@ -86,16 +97,15 @@ begin_reading(void *arg)
 	Stream *stream = step->stream;
 	TableRecord *record = step->table->record;
 	const TableLife *life = &record->life;
-	bool keeps_rows = record->options.mode != MODE_NONE;
+	bool compares = life->wants_comparison && can_be_compared(record);
 	bool whole;
 
 	enrol_check_may_copy(record);
 	whole =
 		must_be_read_whole(stream->origin, record, registry_shape(stream->registry, step->table));
-	if (!whole && life->task == TASK_MEND && (life->wants_all_rows || !keeps_rows))
+	if (!whole && life->task == TASK_MEND && (life->wants_all_rows || !compares))
 		queue_all_rows(stream, record);
-	table_begin_reading(
-		record, whole || life->task == TASK_LOAD || (life->wants_comparison && keeps_rows), whole);
+	table_begin_reading(record, whole || life->task == TASK_LOAD || compares, whole);
 	if (whole)
 		table_fall_behind(record, stream->main.applied.point, 0);
 }
