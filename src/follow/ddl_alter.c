@@ -6,12 +6,16 @@
 
 #include "pgtime.h"
 
+#include "apply/shaped.h"
 #include "follow/ddl.h"
 #include "follow/redefine.h"
+#include "follow/removal.h"
 #include "shape/rules.h"
 #include "shape/source_key.h"
 #include "target/alter.h"
+#include "target/proof.h"
 #include "types/compatibility.h"
+#include "types/narrowing.h"
 
 /* CURRENT_TIMESTAMP as the statement's session saw it, in the form of a constant. */
 static const char *
@@ -58,11 +62,63 @@ find_fills(const Ddl *ddl, const Alteration *alteration)
 	return fills;
 }
 
-/* Says why the change cannot be followed exactly, or gives NULL. */
+/* The offset from UTC of the statement's session, if it is the same at all times.  Else NULL. */
 static const char *
-find_obstacle(const TableRecord *record, const Alteration *alteration, const ColumnFills *fills)
+constant_utc_offset(const Ddl *ddl)
+{
+	Origin *origin = ddl->registry->origin;
+	const char *zone = ddl->query.time_zone;
+
+	if (zone == NULL || zone[0] == '+' || zone[0] == '-')
+		return zone;
+
+	/* This gives an abbreviation.  One such as "GMT" or "+03" may hold for only part of the year.
+	 */
+	if (strcmp(zone, "SYSTEM") == 0 && origin->online)
+		zone = connection_query_value(origin->connection, "SELECT @@system_time_zone");
+	if (zone != NULL && (pg_strcasecmp(zone, "UTC") == 0 || pg_strcasecmp(zone, "Etc/UTC") == 0))
+		return "+00:00";
+	return NULL;
+}
+
+static bool
+becomes_counter(const SchemaColumn *old, const SchemaColumn *new)
+{
+	return new->auto_increment && !old->auto_increment;
+}
+
+/* Adds what the rows must show if a column has kept its values.  Returns whether it narrows. */
+static bool
+demand_column_kept(const Ddl *ddl, Proof *proof, const SchemaColumn *old, int origin,
+				   const ValueCodec *codec, ColumnFills *fills)
+{
+	const SchemaColumn *new = codec->column;
+
+	if (new->not_null && !old->not_null)
+		proof_demand_no_nulls(
+			proof, origin, psprintf("MySQL may have replaced NULLs in column \"%s\"", new->name));
+	if (becomes_counter(old, new))
+		proof_demand_no_zeros(proof, origin,
+							  psprintf("MySQL may have numbered rows in column \"%s\"", new->name));
+	if (type_change_keeps_values(old, new))
+		return false;
+	if (fills->utc_offset == NULL && narrowing_needs_zone(old, new))
+		fills->utc_offset = constant_utc_offset(ddl);
+	proof_demand_values_kept(
+		proof, origin, codec, fills->utc_offset,
+		psprintf("MySQL may have changed the values of column \"%s\"", new->name));
+	return true;
+}
+
+/* Says why the change cannot be followed exactly, or gives NULL and notes the narrowed columns. */
+static const char *
+find_obstacle(const Ddl *ddl, const TableRecord *record, const Alteration *alteration,
+			  ColumnFills *fills)
 {
 	const Shape *shape = shape_create(record, alteration->table, 0);
+	bool *narrowed = palloc0(alteration->table->column_count * sizeof(bool));
+	Proof *proof = proof_begin(record);
+	const char *obstacle;
 
 	for (int i = 0; i < alteration->table->column_count; i++)
 	{
@@ -77,12 +133,29 @@ find_obstacle(const TableRecord *record, const Alteration *alteration, const Col
 			return psprintf("column \"%s\" is new to a target that does not follow DDL",
 							column->name);
 		if (fills->guessed[i])
-			return psprintf("MySQL computed the values of new column \"%s\"", column->name);
-		if (old != NULL && !type_change_keeps_values(old, column))
-			return psprintf("MySQL converted the values of column \"%s\"", column->name);
-		if (old != NULL && column->not_null && !old->not_null && target_has_nulls(record, origin))
-			return psprintf("MySQL replaced the NULLs of column \"%s\"", column->name);
+			proof_demand_no_rows(
+				proof, psprintf("MySQL computed the values of new column \"%s\"", column->name));
+		if (old != NULL)
+			narrowed[i] = demand_column_kept(ddl, proof, old, origin,
+											 &shape->source->codec.columns[i], fills);
 	}
+	obstacle = proof_check(proof);
+	if (obstacle == NULL)
+		fills->narrowed = narrowed;
+	return obstacle;
+}
+
+/* Deletes the rows that went with partitions, or says why it cannot. */
+static const char *
+remove_rows(const Ddl *ddl, Table *table, const Alteration *alteration)
+{
+	if (alteration->truncates)
+		shaped_truncate(ddl->applier, table);
+	else if (alteration->emptied_partitions != NULL &&
+			 !removal_delete_partitions(registry_shape(ddl->registry, table),
+										alteration->emptied_partitions,
+										applier_stamp(ddl->applier)))
+		return "the target cannot tell which of its rows were in the partitions";
 	return NULL;
 }
 
@@ -155,9 +228,11 @@ static bool
 keeps_rows(const SchemaTable *old, const Alteration *alteration)
 {
 	for (int i = 0; i < alteration->table->column_count; i++)
-		if (alteration->origins[i] != i)
+		if (alteration->origins[i] != i ||
+			becomes_counter(&old->columns[i], &alteration->table->columns[i]))
 			return false;
-	return alteration->copy_reason == NULL && definitions_read_alike(old, alteration->table);
+	return alteration->copy_reason == NULL && alteration->emptied_partitions == NULL &&
+		   !alteration->truncates && definitions_read_alike(old, alteration->table);
 }
 
 void
@@ -183,7 +258,9 @@ ddl_alter_table(const Ddl *ddl, Table *table)
 	rules_follow(&record->options, record->definition, alteration->table, alteration->origins);
 	table_save_options(record);
 	if (obstacle == NULL)
-		obstacle = find_obstacle(record, alteration, &fills);
+		obstacle = remove_rows(ddl, table, alteration);
+	if (obstacle == NULL)
+		obstacle = find_obstacle(ddl, record, alteration, &fills);
 	if (obstacle == NULL && !options_are_plain(&record->options))
 		obstacle = target_alter_obstacle(record, alteration->table, alteration->origins, &fills);
 

@@ -121,18 +121,29 @@ plan_note(Migration *plan, const PlannedTable *table, const char *kind, const Sh
 									 part ? part->text : table->shown->text, advice});
 }
 
+/* Partitions come and go every night, and a validation does not rest on them. */
+static char *
+definition_signature(const TableRecord *table)
+{
+	SchemaTable definition = *table->definition;
+
+	definition.partitioning = NULL;
+	return schema_render(&definition);
+}
+
 /* All that a validation rests on.  Workers fire no foreign key triggers, and rely on MySQL's. */
 static char *
 rule_signature(const Rule *rule)
 {
 	const TableRecord *table = rule->table->record;
-	char *signature = psprintf("%d %s %s %s", table->id, rule->name, rule->body,
-							   schema_render(table->definition));
+	char *signature =
+		psprintf("%d %s %s %s", table->id, rule->name, rule->body, definition_signature(table));
 
 	if (rule->parent == NULL)
 		return signature;
 	return psprintf("%s %s " INT64_FORMAT " " INT64_FORMAT, signature,
-					schema_render(rule->parent->definition), provisional_count_unchecked(table->id),
+					definition_signature(rule->parent->record),
+					provisional_count_unchecked(table->id),
 					provisional_count_unchecked(rule->parent->record->id));
 }
 

@@ -154,8 +154,6 @@ apply_changes(const Changes *changes, const SchemaTable *old)
 	for (size_t i = 0; i < lengthof(steps) && !draft.problem; i++)
 		steps[i](&draft);
 
-	if (draft.emptied_partitions || changes->partitions.action == PARTITIONS_TRUNCATE_ALL)
-		draft.copy_reason = "the rows of a partition were removed";
 	alteration->copy_reason = draft.problem ? draft.problem : draft.copy_reason;
 	if (!draft.problem)
 	{

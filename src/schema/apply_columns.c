@@ -234,9 +234,6 @@ review_computed_columns(Draft *draft)
 		if (draft->origins[i] < 0)
 			continue;
 		before = &old->columns[draft->origins[i]];
-		if (column->auto_increment && !before->auto_increment)
-			draft->copy_reason = psprintf(
-				"column \"%s\" became AUTO_INCREMENT, which renumbers zeros", column->name);
 		if (before->kind == COLUMN_CHAR && column->kind != COLUMN_CHAR &&
 			(draft->context->sql_mode & MODE_PAD_CHAR_TO_FULL_LENGTH))
 			draft->copy_reason = psprintf("column \"%s\" may have kept its padding", column->name);

@@ -307,6 +307,19 @@ partitioning_render(StringInfo out, const Partitioning *partitioning)
 	appendStringInfoString(out, "\n)");
 }
 
+bool
+partitionings_equal(const Partitioning *a, const Partitioning *b)
+{
+	StringInfoData one;
+	StringInfoData other;
+
+	initStringInfo(&one);
+	initStringInfo(&other);
+	partitioning_render(&one, a);
+	partitioning_render(&other, b);
+	return strcmp(one.data, other.data) == 0;
+}
+
 Partitioning *
 partitioning_copy(const Partitioning *partitioning)
 {

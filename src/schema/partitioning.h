@@ -45,9 +45,10 @@ typedef struct Partitioning
 	Partition *partitions;
 } Partitioning;
 
-/* These two take NULL as well. */
+/* These take NULL as well. */
 extern Partitioning *partitioning_copy(const Partitioning *partitioning);
 extern void partitioning_render(StringInfo out, const Partitioning *partitioning);
+extern bool partitionings_equal(const Partitioning *a, const Partitioning *b);
 
 /* A text as "YYYY-MM-DD hh:mm:ss".  NULL unless it is a whole second of a day on the calendar. */
 extern const char *bound_as_datetime(const Bound *bound);

@@ -368,6 +368,12 @@ statement_declares_foreign_key(const Statement *statement)
 	return statement->body != NULL && statement->body->foreign_key_count > 0;
 }
 
+bool
+statement_changes_partitions(const Statement *statement)
+{
+	return statement->body != NULL && statement->body->partitions.action != PARTITIONS_KEEP;
+}
+
 SchemaTable *
 schema_parse_stored(const char *text, const char *database, const char *name)
 {

@@ -111,6 +111,9 @@ extern SchemaTable *statement_create_table(const Statement *statement, const Sch
 /* Whether the text declares a foreign key, even one that the table's engine would forget. */
 extern bool statement_declares_foreign_key(const Statement *statement);
 
+/* Whether it defines, adds, empties or removes partitions. */
+extern bool statement_changes_partitions(const Statement *statement);
+
 extern Alteration *statement_alter_table(const Statement *statement, const SchemaTable *table);
 
 /* Renames a table as the server does, with its generated constraint names and self-references. */

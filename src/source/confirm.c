@@ -1,6 +1,6 @@
 /*
  * confirm.c
- *		Having the server confirm the cascades that were read from the text of DDL.
+ *		Having the server confirm the cascades and partitions that were read from the text of DDL.
  *
  * Every table map checks a definition's columns, but nothing in the log checks its foreign keys.
  * And the text can mislead: the log omits the default engine, the server may put another engine in
@@ -11,6 +11,9 @@
  * therefore counts only once the stream has read all that was logged when it was found.  A
  * difference in the engine counts at once: it is rarely a matter of lag, and waiting would let
  * cascades that never happened reach the target and its feed.
+ *
+ * Nothing in the log checks a table's partitions either, and their bounds may be unknown.  After a
+ * statement about partitions, the server's are taken over, with the same wait.
  */
 #include "postgres.h"
 
@@ -30,7 +33,7 @@ confirm_note_statement(Table *table, const Statement *statement)
 	table->keys_differed_at = (LogPoint){0};
 
 	/* A rename may hand a definition to another table before it has been confirmed. */
-	if (statement_declares_foreign_key(statement) ||
+	if (statement_declares_foreign_key(statement) || statement_changes_partitions(statement) ||
 		first_cascade(table->record->definition) != NULL ||
 		statement->kind == STATEMENT_RENAME_TABLES)
 		table_set_keys_unconfirmed(table->id, true);
@@ -97,6 +100,31 @@ point_after(Origin *origin, const SchemaTable *definition)
 	return server_log_end(origin->connection, NULL);
 }
 
+/* Returns whether the table now has the server's partitions.  It may have been reloaded. */
+static bool
+adopt_partitions(Registry *registry, Table *table, const SchemaTable *theirs, LogPoint applied)
+{
+	SchemaTable *ours = table->record->definition;
+
+	if (!point_is_valid(table->partitions_shown_at))
+	{
+		MemoryContext caller;
+
+		if (partitionings_equal(ours->partitioning, theirs->partitioning))
+			return true;
+		caller = MemoryContextSwitchTo(table->context);
+		table->shown_partitions = partitioning_copy(theirs->partitioning);
+		MemoryContextSwitchTo(caller);
+		table->partitions_shown_at = server_log_end(registry->origin->connection, NULL);
+	}
+	if (point_compare(applied, table->partitions_shown_at) < 0)
+		return false;
+	ours->partitioning = table->shown_partitions;
+	table_save(table->record);
+	registry_reload(registry, table->id);
+	return true;
+}
+
 /* Returns whether the matter is settled, one way or the other. */
 static bool
 confirm_table(Registry *registry, Table *table, LogPoint applied)
@@ -126,6 +154,8 @@ confirm_table(Registry *registry, Table *table, LogPoint applied)
 							 "the table's cascading foreign keys are not what the log implied",
 							 NULL);
 	}
+	else if (!adopt_partitions(registry, table, theirs, applied))
+		return false;
 	table_set_keys_unconfirmed(table->id, false);
 	return true;
 }
@@ -143,7 +173,8 @@ confirm_cascades(Registry *registry, LogPoint applied)
 
 		CHECK_FOR_INTERRUPTS();
 		if (table == NULL || table->lane != LANE_MAIN ||
-			point_compare(applied, table->keys_differed_at) < 0 || ++asked > MAX_TABLES_AT_ONCE)
+			point_compare(applied, table->keys_differed_at) < 0 ||
+			point_compare(applied, table->partitions_shown_at) < 0 || ++asked > MAX_TABLES_AT_ONCE)
 			some_left = true;
 		else
 			some_left |= !confirm_table(registry, table, applied);

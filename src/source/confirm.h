@@ -1,6 +1,6 @@
 /*
  * confirm.h
- *		Having the server confirm the cascades that were read from the text of DDL.
+ *		Having the server confirm the cascades and partitions that were read from the text of DDL.
  */
 #ifndef SOURCE_CONFIRM_H
 #define SOURCE_CONFIRM_H

@@ -117,6 +117,7 @@ registry_reload(Registry *registry, int id)
 
 	table->record = record;
 	table->context = context;
+	table->partitions_shown_at = (LogPoint){0};
 	table->marks = marks;
 	if (record->life.place == PLACE_MAIN)
 		table->lane = LANE_MAIN;

@@ -42,6 +42,10 @@ typedef struct Table
 	bool was_missing;		   /* in MySQL, when it was last due to be copied */
 	LogPoint missed_at;		   /* the end of the log when MySQL was seen to belie its rename */
 	LogPoint keys_differed_at; /* likewise, when it was seen to have other cascades than we do */
+
+	/* The partitions that MySQL showed when its log ended at a place; a reload forgets them. */
+	Partitioning *shown_partitions;
+	LogPoint partitions_shown_at;
 } Table;
 
 /* A foreign key whose actions MySQL carries out without logging them. */

@@ -7,14 +7,16 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "relation/relation.h"
+
 #include "target/alter.h"
 #include "target/links.h"
 #include "target/locks.h"
 #include "target/provisional.h"
 #include "target/refill.h"
 
-/* Whether an expression is given the same values of the same types as before. */
+/* Whether an expression is given the same values as before, of the same types and spelling. */
 static bool
 inputs_stay(const Reshaping *reshaping, const int *sources, const bool *inputs)
 {
@@ -22,7 +24,10 @@ inputs_stay(const Reshaping *reshaping, const int *sources, const bool *inputs)
 	const RowCodec *new = &reshaping->new_shape->source->codec;
 
 	for (int i = 0; i < new->column_count; i++)
-		if (inputs[i] && (sources[i] < 0 || old->columns[sources[i]].type != new->columns[i].type))
+		if (inputs[i] &&
+			(sources[i] < 0 || old->columns[sources[i]].type != new->columns[i].type ||
+			 (new->columns[i].type == NUMERICOID &&
+			  old->columns[sources[i]].column->scale != new->columns[i].column->scale)))
 			return false;
 	return true;
 }

@@ -31,24 +31,6 @@ target_has_rows(const TableRecord *table)
 	return rows.count > 0;
 }
 
-bool
-target_has_nulls(const TableRecord *table, int column)
-{
-	const Shape *shape = shape_of_target(table);
-	int place = shape_place_of(shape, column);
-	RoleScope scope;
-	SqlRows rows;
-
-	if (place < 0 || shape->mode == MODE_NONE || shape->filtered)
-		return true;
-	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	rows = sql_run("SELECT FROM %s t WHERE %s AND %s IS NULL LIMIT 1",
-				   target_qualified_name(table->target), target_own_rows_sql(table),
-				   quote_identifier(list_nth(table->target_columns, place)));
-	role_scope_leave(&scope);
-	return rows.count > 0;
-}
-
 void
 target_check_own_columns(const TableRecord *table)
 {
@@ -86,11 +68,17 @@ target_check_own_columns(const TableRecord *table)
 void
 target_delete_rows(const TableRecord *table)
 {
+	target_delete_rows_where(table, "true");
+}
+
+void
+target_delete_rows_where(const TableRecord *table, const char *condition)
+{
 	RoleScope scope;
 
 	role_scope_enter(&scope, target_lock(table, table->target, RowExclusiveLock));
-	sql_run("DELETE FROM %s t WHERE %s", target_qualified_name(table->target),
-			target_own_rows_sql(table));
+	sql_run("DELETE FROM %s t WHERE %s AND %s", target_qualified_name(table->target),
+			target_own_rows_sql(table), condition);
 	role_scope_leave(&scope);
 	provisional_note_unchecked(table->id);
 }

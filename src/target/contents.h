@@ -13,13 +13,12 @@ extern bool target_has_repeated_key(Oid relation, List *names, const bool *key,
 
 extern bool target_has_rows(const TableRecord *table);
 
-/* Whether the target has a NULL in a source column, or cannot tell. */
-extern bool target_has_nulls(const TableRecord *table, int column);
-
 /* Raises if deleting the rows would lose what the user has put in columns of their own. */
 extern void target_check_own_columns(const TableRecord *table);
 
+/* The second deletes only the rows "t" that meet a condition. */
 extern void target_delete_rows(const TableRecord *table);
+extern void target_delete_rows_where(const TableRecord *table, const char *condition);
 
 /* Raises if a key occurs twice in the mapping's relation. */
 extern void target_check_key(const Mapping *mapping);

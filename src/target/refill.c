@@ -8,6 +8,8 @@
 #include "postgres.h"
 
 #include "relation/relation.h"
+#include "utils/builtins.h"
+
 #include "target/rebuild.h"
 #include "target/refill.h"
 
@@ -59,8 +61,11 @@ refill_target(Reshaping *reshaping)
 		return false;
 	for (int i = 0; i < reshaping->new->codec.column_count; i++)
 	{
-		char *value = NULL;
+		const char *value = NULL;
 
+		if (reshaping->origins[i] >= 0)
+			value = reshaping_narrowed_sql(
+				reshaping, i, psprintf("t.%s", quote_identifier(reshaping_old_name(reshaping, i))));
 		if (reshaping->origins[i] < 0 && (value = reshaping_fill_sql(reshaping, i)) == NULL)
 			value = "NULL";
 		if (reshaping->origins[i] >= 0 && reshaping_lacks_values(reshaping, i) &&
@@ -69,7 +74,7 @@ refill_target(Reshaping *reshaping)
 			value = "NULL";
 			keeps_rows = false;
 		}
-		values = lappend(values, value);
+		values = lappend(values, unconstify(char *, value));
 	}
 	return refill_from(reshaping, NIL, values,
 					   psprintf("%s t", target_qualified_name(table->target)), keeps_rows);

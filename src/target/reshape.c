@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -33,6 +34,7 @@
 #include "target/rewrite.h"
 #include "target/shard.h"
 #include "types/compatibility.h"
+#include "types/narrowing.h"
 
 /* The longer name is all that remembers a NOT NULL, which may have been the user's. */
 #define PENDING_NAME "_cdc_pending"
@@ -95,19 +97,6 @@ reshaping_keeps_values(const Reshaping *reshaping, int column)
 												   &reshaping->new->definition->columns[column]);
 }
 
-bool
-reshaping_holds_old_values(const Reshaping *reshaping, int column)
-{
-	const ValueCodec *new = &reshaping->new->codec.columns[column];
-	const ValueCodec *old;
-
-	if (reshaping->origins[column] < 0)
-		return false;
-	old = &reshaping->old->codec.columns[reshaping->origins[column]];
-	return reshaping_keeps_values(reshaping, column) || reshaping_keeps_type(reshaping, column) ||
-		   type_holds(new->type, new->typmod, old->type, old->typmod);
-}
-
 static Form_pg_attribute
 describe_column(Oid relation, const char *name)
 {
@@ -117,6 +106,62 @@ describe_column(Oid relation, const char *name)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("target %s has no column \"%s\"", target_qualified_name(relation), name));
 	return (Form_pg_attribute) GETSTRUCT(tuple);
+}
+
+static bool
+is_narrowed(const Reshaping *reshaping, int column)
+{
+	const ColumnFills *fills = reshaping->source_fills;
+	int source =
+		column < reshaping->new_shape->data_count ? reshaping->new_shape->mirrored[column] : -1;
+
+	return fills != NULL && fills->narrowed != NULL && source >= 0 && fills->narrowed[source];
+}
+
+static const char *
+narrowed_sql(const Reshaping *reshaping, int column, const char *value)
+{
+	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	const ValueCodec *new = &reshaping->new->codec.columns[column];
+
+	return narrowing_sql(old, new, reshaping->source_fills->utc_offset, value).result;
+}
+
+/* Whether a column has kept a wider type for its past values, which the new type may not hold. */
+static bool
+past_may_not_fit(const Reshaping *reshaping, int column)
+{
+	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	const ValueCodec *new = &reshaping->new->codec.columns[column];
+	Form_pg_attribute attribute;
+	int32 typmod;
+	Oid type;
+
+	if (!reshaping->keeps_past || reshaping_keeps_type(reshaping, column))
+		return false;
+	attribute = describe_column(reshaping->table->target, reshaping_old_name(reshaping, column));
+	typmod = attribute->atttypmod;
+	type = getBaseTypeAndTypmod(attribute->atttypid, &typmod);
+	return (type != old->type || typmod != old->typmod) &&
+		   !type_holds(type, typmod, new->type, new->typmod) &&
+		   !type_holds(new->type, new->typmod, type, typmod);
+}
+
+bool
+reshaping_holds_old_values(const Reshaping *reshaping, int column)
+{
+	const ValueCodec *new = &reshaping->new->codec.columns[column];
+	const ValueCodec *old;
+
+	if (reshaping->origins[column] < 0)
+		return false;
+	if (is_narrowed(reshaping, column))
+		return true;
+	if (past_may_not_fit(reshaping, column))
+		return false;
+	old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	return reshaping_keeps_values(reshaping, column) || reshaping_keeps_type(reshaping, column) ||
+		   type_holds(new->type, new->typmod, old->type, old->typmod);
 }
 
 /* Whether a column may keep the type that it has, because that is the user's or holds the past. */
@@ -146,6 +191,18 @@ pending_prefix(const char *name)
 	if (strncmp(name, PENDING_NOT_NULL_NAME, strlen(PENDING_NOT_NULL_NAME)) == 0)
 		return PENDING_NOT_NULL_NAME;
 	return strncmp(name, PENDING_NAME, strlen(PENDING_NAME)) == 0 ? PENDING_NAME : "";
+}
+
+const char *
+reshaping_narrowed_sql(const Reshaping *reshaping, int column, const char *value)
+{
+	Oid target = reshaping->table->target;
+
+	if (!is_narrowed(reshaping, column) || reshaping_keeps_type(reshaping, column) ||
+		type_can_stay(reshaping, column,
+					  describe_column(target, reshaping_old_name(reshaping, column))))
+		return NULL;
+	return narrowed_sql(reshaping, column, value);
 }
 
 bool
@@ -199,6 +256,15 @@ reshaping_lacks_values(const Reshaping *reshaping, int column)
 				describe_column(reshaping->table->target, reshaping_old_name(reshaping, column))));
 }
 
+/* Whether a narrowed column becomes another kind of value, to which its indexes may not apply. */
+static bool
+changes_kind(const Reshaping *reshaping, int column)
+{
+	return is_narrowed(reshaping, column) &&
+		   TypeCategory(reshaping->old->codec.columns[reshaping->origins[column]].type) !=
+			   TypeCategory(reshaping->new->codec.columns[column].type);
+}
+
 static void
 assign_ids(Reshaping *reshaping)
 {
@@ -211,7 +277,8 @@ assign_ids(Reshaping *reshaping)
 	/* A new id for a column that loses its values takes our indexes off it first. */
 	for (int i = 0; i < reshaping->new->definition->column_count; i++)
 		reshaping->ids = lappend_int(
-			reshaping->ids, reshaping_keeps_values(reshaping, i) ?
+			reshaping->ids, reshaping_keeps_values(reshaping, i) ||
+									(is_narrowed(reshaping, i) && !changes_kind(reshaping, i)) ?
 								list_nth_int(reshaping->table->column_ids, reshaping->origins[i]) :
 								++highest);
 }
@@ -378,7 +445,8 @@ drop_default_for_new_type(Reshaping *reshaping, int column, Form_pg_attribute at
 
 	if (!attribute->atthasdef)
 		return reshaping->ours;
-	if (!reshaping->ours && reshaping_holds_old_values(reshaping, column))
+	if (!reshaping->ours && reshaping_holds_old_values(reshaping, column) &&
+		!changes_kind(reshaping, column))
 		return false;
 	if (retype_default_is_users(target, attribute->attnum,
 								target_default_sql(reshaping->old, reshaping->origins[column])) &&
@@ -405,6 +473,13 @@ change_type(Reshaping *reshaping, int column)
 	if (type_can_stay(reshaping, column, attribute))
 		return false;
 	lost_default = drop_default_for_new_type(reshaping, column, attribute);
+	if (is_narrowed(reshaping, column))
+	{
+		add_action(reshaping, "%s USING %s",
+				   retype_action(target, name, codec->type, codec->typmod),
+				   narrowed_sql(reshaping, column, quote_identifier(name)));
+		return lost_default;
+	}
 	if (reshaping_holds_old_values(reshaping, column))
 	{
 		add_action(reshaping, "%s", retype_action(target, name, codec->type, codec->typmod));

@@ -9,12 +9,17 @@
 
 #include "shape/shape.h"
 
-/* What the rows that a table had get in its new columns.  Both arrays go by source column. */
+/* What the rows that a table had get in its new and changed columns.  Arrays go by source column.
+ */
 typedef struct ColumnFills
 {
 	Bytes *constants;	/* no data stands for NULL */
 	bool *guessed;		/* only MySQL knows the values; NULL if the whole change is exact */
 	bool replaces_rows; /* between the steps; see takeover.c */
+
+	/* The rows have been proved to survive the column's new type; see proof.h.  May be NULL. */
+	bool *narrowed;
+	const char *utc_offset; /* as for narrowing_sql() */
 } ColumnFills;
 
 typedef struct Reshaping
@@ -55,6 +60,10 @@ extern bool reshaping_holds_old_values(const Reshaping *reshaping, int column);
 /* For a column that has an origin. */
 extern bool reshaping_keeps_type(const Reshaping *reshaping, int column);
 extern const char *reshaping_old_name(const Reshaping *reshaping, int column);
+
+/* The new value of a narrowed column whose old one is `value`.  NULL if its type stays. */
+extern const char *reshaping_narrowed_sql(const Reshaping *reshaping, int column,
+										  const char *value);
 
 /* What the existing rows get in a new column, unless that is NULL. */
 extern char *reshaping_fill_sql(const Reshaping *reshaping, int column);

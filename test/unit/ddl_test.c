@@ -226,7 +226,6 @@ test_alterations(void)
 	CHECK_STR(alter(generated, "MODIFY g INT AS (A*2) COMMENT 'c'")->copy_reason, NULL);
 	CHECK(alter(generated, "MODIFY g INT AS (a * 3)")->copy_reason);
 	CHECK(alter(generated, "MODIFY a DOUBLE")->copy_reason);
-	CHECK(alter(three, "MODIFY a INT AUTO_INCREMENT")->copy_reason);
 	CHECK(alter(three, "TRUNCATE PARTITION p, q")->copy_reason);
 	CHECK(alter(three, "ENGINE=BLACKHOLE")->copy_reason);
 	CHECK_STR(alter(three, "COALESCE PARTITION 2")->copy_reason, NULL);
@@ -301,7 +300,7 @@ test_partition_changes(void)
 
 	use_server(101106);
 	drop = alter(ranges, "DROP PARTITION R, p");
-	CHECK(memcmp(drop->emptied_partitions, (bool[]){1, 0, 1}, 3) == 0);
+	CHECK(!drop->copy_reason && memcmp(drop->emptied_partitions, (bool[]){1, 0, 1}, 3) == 0);
 	CHECK_STR(partitions_of(drop->table), partitions("RANGE (a) (q VALUES LESS THAN (5))"));
 	CHECK(schema_tables_equal(drop->table, create("(a INT, b INT)")));
 	CHECK_STR(partitions_of(alter(ranges, "TRUNCATE PARTITION q")->table),

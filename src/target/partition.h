@@ -1,0 +1,16 @@
+/*
+ * partition.h
+ *		Finding the rows of MySQL's partitions in a target.
+ */
+#ifndef TARGET_PARTITION_H
+#define TARGET_PARTITION_H
+
+#include "catalog/table.h"
+
+/*
+ * The condition that a row "t" of the target is in one of the `chosen` partitions of the table's
+ * definition.  NULL if that cannot be told exactly of every row; the target is read to find out.
+ */
+extern const char *partition_rows_sql(const TableRecord *table, const bool *chosen);
+
+#endif

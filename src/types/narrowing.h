@@ -1,0 +1,32 @@
+/*
+ * narrowing.h
+ *		Which values survive a change of type that does not keep them all.
+ */
+#ifndef TYPES_NARROWING_H
+#define TYPES_NARROWING_H
+
+#include "types/value.h"
+
+typedef struct Narrowing
+{
+	/*
+	 * True only of a value that MySQL is sure to keep.  It says nothing of NULL, and may raise
+	 * instead of being false.
+	 */
+	const char *condition;
+
+	/* Assigned to the new mapped type, this gives just what MySQL now has for such a value. */
+	const char *result;
+} Narrowing;
+
+/*
+ * `value` is SQL for a value of the old mapped type.  `utc_offset` is that of the session which
+ * made the change, as in "+05:30", or NULL if it is not known or not constant.
+ */
+extern Narrowing narrowing_sql(const ValueCodec *from, const ValueCodec *to, const char *utc_offset,
+							   const char *value);
+
+/* Whether the session's time zone decides what the values become. */
+extern bool narrowing_needs_zone(const SchemaColumn *from, const SchemaColumn *to);
+
+#endif
