@@ -78,10 +78,10 @@ extern bool range_is_last(const RangeRecord *range);
 /* Ends the range at `bound`, and makes a new one of the keys after that. */
 extern void range_split(RangeRecord *range, List *bound);
 
-/* Counts rows as copied.  A load also notes where the log ended after it had read them. */
+/* Counts rows as copied, and notes where the log ended after they had been read. */
 extern void ranges_note_read(int table_id, int64 rows, LogPoint log_end);
 
-/* The loaded rows may have any change up to this place in the log. */
+/* The rows that were loaded or compared may have any change up to this place in the log. */
 extern LogPoint ranges_read_up_to(int table_id);
 
 extern void ranges_put_off(int table_id, TimestampTz not_before);

@@ -226,9 +226,12 @@ doubt_every_row(TableLife *life)
 	life->is_copy = true;
 }
 
+/* No comparison shows which rows a feed has yet to get, so the wish for all of them comes back. */
 static void
 discard_reads(const TableRecord *table, TableLife *life)
 {
+	if (suspects_include_all_rows(table->id))
+		life->wants_all_rows = true;
 	ranges_forget(table->id);
 	suspects_forget(table->id);
 	life->reading = life->whole = false;
@@ -482,8 +485,6 @@ table_restart_task(TableRecord *table, bool whole)
 	TableLife *life = begin_change(table);
 
 	Assert(life->task != TASK_NONE);
-	if (suspects_include_all_rows(table->id))
-		life->wants_all_rows = true;
 	whole |= life->task == TASK_LOAD && !life->first_fill;
 	discard_reads(table, life);
 	doubt_every_row(life);

@@ -105,9 +105,10 @@ note(Watch *watch, uint64 hash, Touch touch)
 	Touched *entry = touched_lookup(watch->touched, hash);
 	bool known;
 
+	/* The last change decides, since one that was not applied makes a right row wrong again. */
 	if (entry != NULL)
 	{
-		entry->touch = Max(entry->touch, touch);
+		entry->touch = touch;
 		return true;
 	}
 	watch->blind |= entries_in_use >= MAX_ENTRIES;

@@ -129,7 +129,6 @@ load_range(CopyJob *job, TableScan *scan)
 	Stamp stamp = copy_job_stamp(job, source_load(job->source_id)->position.point);
 	Loader *loader = load_begin(job->shape, &stamp);
 
-	scan->notes_log_end = !job->origin->polled;
 	if (loader == NULL || !scan_read(scan, scan->definition, load_row, loader))
 		job->outcome = OUTCOME_REDEFINED;
 	return loader ? load_end(loader) : 0;
@@ -145,6 +144,7 @@ read_range(CopyJob *job)
 	int64 rows = 0;
 
 	scan->range = range->keys;
+	scan->notes_log_end = !job->origin->polled;
 	if (job->read_limit > 0)
 		scan->limit = job->read_limit;
 	if (loads)

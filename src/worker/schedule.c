@@ -172,13 +172,17 @@ act_on_outcome(Step *step, RangeOutcome outcome)
 	return outcome != OUTCOME_NONE;
 }
 
-/* The log must not be applied to loaded rows that have its changes already. */
+/*
+ * The reads may have been ahead of the stream.  The log must not be applied to loaded rows that
+ * have its changes already.  And a row that was compared may agree only thanks to a change that has
+ * yet to be applied, so the target is not to be trusted before then.
+ */
 static bool
 may_end_reading(const Step *step)
 {
 	const TableLife *life = &step->table->record->life;
 
-	if (life->whole || life->task != TASK_LOAD || step->stream->origin->polled)
+	if (life->whole || step->stream->origin->polled)
 		return true;
 	return step->table->lane == LANE_MAIN &&
 		   stream_has_passed(step->stream, ranges_read_up_to(step->table->id));
