@@ -83,12 +83,19 @@ report_table(const TableRecord *table, Phase phase)
 	pgstat_progress_update_param(PROGRESS_PHASE, phase);
 }
 
+static bool
+is_blocked_by_us(int worker_pid)
+{
+	return worker_pid != 0 &&
+		   catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", "i",
+						 worker_pid)
+				   .count > 0;
+}
+
 static void
 require_not_blocked(const SourceRecord *source, int worker_pid)
 {
-	if (worker_pid != 0 &&
-		catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", "i", worker_pid)
-				.count > 0)
+	if (is_blocked_by_us(worker_pid))
 		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				errmsg("source \"%s\" is waiting for this transaction", source->name),
 				errhint("Commit first, and then call mysql_cdc.verify()."));
@@ -103,7 +110,6 @@ require_progress(const SourceRecord *source, const TableRecord *table)
 				errmsg("source \"%s\" is behind MySQL, and %s", source->name,
 					   source->running ? "has failed" : "is paused"),
 				errhint("Lag cannot be told from a difference.  Call mysql_cdc.resume() first."));
-	require_not_blocked(source, shared_read(source->id).stream_pid);
 	if (progress_is_due(&noticed_at, GetCurrentTimestamp()))
 	{
 		const char *obstacle = holdup_describe(source->id);
@@ -133,6 +139,7 @@ require_way_to_streaming(Origin *origin, const TableRecord *table)
 			errdetail("A table cannot get ahead of one whose changes cascade to it."),
 			errhint(
 				"mysql_cdc.tables has the cause.  Once it is mended, call mysql_cdc.resume()."));
+	require_not_blocked(origin->source, slot.stream_pid);
 	for (int i = 0; i < MAX_COPY_WORKERS; i++)
 		require_not_blocked(origin->source, slot.copy_pids[i]);
 }
@@ -161,8 +168,24 @@ worker_follows(const Origin *origin, const StreamReport *report, int polls)
 	return report->fingerprint == origin->fingerprint;
 }
 
-static void
-await_comparison(const Origin *origin, const TableRecord *table)
+/*
+ * As require_progress().  But while we hold the target, the worker may be waiting for that lock, to
+ * follow DDL, and for none of our caller's.  We then give up, which frees it.
+ */
+static bool
+may_keep_waiting(const SourceRecord *source, const TableRecord *table, bool holds_target)
+{
+	int worker_pid = shared_read(source->id).stream_pid;
+
+	require_progress(source, table);
+	if (holds_target)
+		return !is_blocked_by_us(worker_pid);
+	require_not_blocked(source, worker_pid);
+	return true;
+}
+
+static bool
+await_comparison(const Origin *origin, const TableRecord *table, bool holds_target)
 {
 	TimestampTz ticket = 0;
 
@@ -172,34 +195,32 @@ await_comparison(const Origin *origin, const TableRecord *table)
 
 		if (worker_follows(origin, &report, polls) &&
 			poll_worker_has_compared(table->source_id, table->id, &ticket))
-			return;
-		if (polls % POLLS_PER_CATALOG_CHECK == 0)
-			require_progress(reload_source(origin), table);
+			return true;
+		if (polls % POLLS_PER_CATALOG_CHECK == 0 &&
+			!may_keep_waiting(reload_source(origin), table, holds_target))
+			return false;
 		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 	}
 }
 
-/* Waits until a streaming table has all that MySQL has now. */
-static void
-await_stream(const Origin *origin, const TableRecord *table)
+/* Waits until a streaming table has all that MySQL has now.  False if we are in its way. */
+static bool
+await_stream(const Origin *origin, const TableRecord *table, bool holds_target)
 {
 	LogPoint goal;
 
 	if (table_is_retired(&table->life))
-		return;
+		return true;
 	noticed_at = GetCurrentTimestamp();
 	if (origin->polled)
-	{
-		await_comparison(origin, table);
-		return;
-	}
+		return await_comparison(origin, table, holds_target);
 	goal = server_log_end(origin->connection, NULL);
 	for (int polls = 1;; polls++)
 	{
 		StreamReport report = shared_read(origin->source->id).report;
 
 		if (worker_follows(origin, &report, polls) && point_compare(report.applied, goal) >= 0)
-			return;
+			return true;
 		if (polls % POLLS_PER_CATALOG_CHECK == 0)
 		{
 			const SourceRecord *source = reload_source(origin);
@@ -207,8 +228,9 @@ await_stream(const Origin *origin, const TableRecord *table)
 			if (source->server_identity != NULL &&
 				strcmp(source->server_identity, origin->server->identity) == 0 &&
 				point_compare(source->position.point, goal) >= 0)
-				return;
-			require_progress(source, table);
+				return true;
+			if (!may_keep_waiting(source, table, holds_target))
+				return false;
 		}
 		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 	}
@@ -268,8 +290,7 @@ line_up(Sides *sides)
 {
 	const TableRecord *table = sides->source->table;
 
-	await_stream(sides->origin, table);
-	sides->outdated |= !table_is_unchanged(table);
+	sides->outdated |= !await_stream(sides->origin, table, true) || !table_is_unchanged(table);
 }
 
 static Sides *
@@ -292,7 +313,8 @@ open_sides(Origin *origin, const TableRecord *table)
 
 	/* If MySQL's definition is newer than ours, the stream now comes to the reason. */
 	if (!origin->polled || present == NULL || !schema_tables_equal(present, table->definition))
-		await_stream(origin, table);
+		await_stream(origin, table, false);
+	report_table(table, PHASE_COMPARING);
 	relation_lock_if_exists(table->target, AccessShareLock);
 	if (!table_is_unchanged(table))
 		return NULL;
@@ -345,7 +367,6 @@ try_to_compare(Origin *origin, TableRecord *table, Verdict *verdict)
 	changes = count_changes(table);
 	verdict->present = sides->expected;
 
-	report_table(table, PHASE_COMPARING);
 	sides->rendered = true;
 	verdict->differences = differences_find(sides);
 	if (sides->outdated || !settle(sides, &verdict->differences, changes))
