@@ -8,7 +8,7 @@ use Test::More;
 use Time::HiRes qw(time);
 
 our @EXPORT_OK = qw(series shop trade is_intact count_events workers await_lock_wait seconds_for
-  install_gates gate_row gate_copies close_gates open_gates await_held);
+  install_gates gate_row gate_copies gate_suspects close_gates open_gates await_held);
 
 # A MySQL derived table whose column i counts from 1 to $count.
 sub series ($count) {
@@ -113,6 +113,17 @@ sub gate_copies ($pg, $rows) {
         ALTER TABLE mysql_cdc.table_progress ADD CHECK (rows_copied < $rows OR public.pass_gate('copy'))
         SQL
     return close_gates($pg, 'copy');
+}
+
+# From now on a worker that lists rows to be read again, as a comparison does with those that
+# differ, passes through the gate "shop suspects", if its source is called shop.
+sub gate_suspects ($pg) {
+    return $pg->sql(<<~'SQL');
+        CREATE FUNCTION public.source_of_worker() RETURNS text
+          RETURN (SELECT split_part(application_name, ' ', 2) FROM pg_stat_get_activity(pg_backend_pid()));
+        ALTER TABLE mysql_cdc.suspect_rows
+          ADD CHECK (public.pass_gate(public.source_of_worker() || ' suspects'));
+        SQL
 }
 
 # "shop" is the gate for that schema's rows, and "shop ddl" the one for its DDL.

@@ -81,7 +81,7 @@ for my $key (sort keys %keys) {
         is_replicated($replica, 'it ends equal');
         is(join(' ', $replica->recopied), '', 'in one copy');
 
-        my $versions = "SELECT n, xmin::text FROM load_$key.t";
+        my $versions = "SELECT n, xmin::text AS version FROM load_$key.t";
         $pg->sql("CREATE TABLE public.before_$key AS $versions");
         unlogged($replica, <<~'SQL');
             UPDATE t SET remark = 'unlogged' WHERE n IN (2, 15000);

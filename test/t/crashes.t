@@ -1,25 +1,32 @@
-# Six sources are each held in the middle of another kind of work, and then something is killed.
+# Eight sources are each held in the middle of another kind of work, and then something is killed.
 use v5.36;
-use Faults qw(series shop trade is_intact workers install_gates gate_row close_gates open_gates
-  await_held);
+use Faults qw(series shop trade is_intact workers install_gates gate_row gate_suspects
+  close_gates open_gates await_held);
 use Harness qw(servers is_replicated);
 use Test::More;
 
-# Rows of a kilobyte: more than two chunks of a copy, and more than a batch when all are updated.
+# Rows of a kilobyte: several reads of a copy, and more than a batch when all are updated.
 my $ROWS = 22_000;
 
 # The WAL writer is slow, so that a crash does lose what was not committed synchronously.
-my ($mysql, $pg) = servers(pg => { settings => { wal_writer_delay => '10s' } });
+my ($mysql, $pg) =
+  servers(pg => { settings => { wal_writer_delay => '10s', max_worker_processes => 24 } });
 install_gates($pg);
+gate_suspects($pg);
 
-my %shops = map { $_ => shop($mysql, $pg, $_) } qw(huge ddl behind merge);
+my %shops = map { $_ => shop($mysql, $pg, $_) } qw(huge ddl behind compare mend whole);
 my $huge = $shops{huge};
 $huge->mysql->script(<<~"SQL");
     CREATE TABLE bulk (id INT PRIMARY KEY, n INT NOT NULL, body TEXT, KEY (n));
     INSERT INTO bulk SELECT i, 0, REPEAT('x', 1000) FROM @{[ series($ROWS) ]};
     SQL
 $huge->wait;
-$pg->sql(gate_row(@$_)) for [ 'huge.bulk', $ROWS ], [ 'behind.item', 3 ], [ 'merge.item', 10 ];
+
+# More than the first read of a comparison takes.
+$shops{compare}->mysql->sql('INSERT INTO item SELECT 1000 + i, 0, i FROM ' . series(3000));
+$shops{compare}->wait;
+$pg->sql(q{ALTER TABLE whole.journal ADD CHECK (n <> 0 OR public.pass_gate('whole')) NOT VALID});
+$pg->sql(gate_row(@$_)) for [ 'huge.bulk', $ROWS ], [ 'behind.item', 3 ], [ 'mend.item', 10 ];
 
 # A new source for one table of "huge". Its target is in the schema $name, and $sql is run on it
 # before a worker can see it.
@@ -39,19 +46,24 @@ sub hold_in_catch_up ($replica) {
 
 # Returns the sources of the two first copies.
 sub hold_everything ($round) {
-    close_gates($pg, qw(huge behind merge load), 'ddl ddl', 'indexing ddl');
+    close_gates($pg, qw(huge behind mend whole load), 'ddl ddl', 'indexing ddl', 'compare suspects');
     $huge->mysql->script(
         'BEGIN; INSERT INTO journal VALUES (2); UPDATE bulk SET n = n + 1; COMMIT');
     trade($shops{ddl})->mysql->sql("ALTER TABLE item ADD c$round INT NOT NULL DEFAULT $round");
     hold_in_catch_up($shops{behind});
-    $pg->sql('DELETE FROM merge.item WHERE id = 10');
-    $shops{merge}->call('resync', ['item']);
+    $pg->sql(<<~'SQL');
+        DELETE FROM compare.item WHERE id = 4000;
+        DELETE FROM mend.item WHERE id = 10;
+        DELETE FROM whole.journal WHERE n = 0;
+        SQL
+    $_->call('resync', ['item']) for @shops{qw(compare mend)};
+    $shops{whole}->call('resync', ['journal']);
     my @copies = (
         first_copy('load', 'bulk', gate_row('load.bulk', $ROWS / 2)),
         first_copy('indexing', 'item'));
 
-    await_held($_, 'stream') for @shops{qw(huge ddl behind)};
-    await_held($_, 'copy') for $shops{merge}, @copies;
+    await_held($_, 'stream') for @shops{qw(huge ddl behind mend)};
+    await_held($_, 'copy') for @shops{qw(compare whole)}, @copies;
     trade($_) for values %shops;
     $huge->mysql->sql("UPDATE bulk SET n = -n WHERE id IN (1, $ROWS - 1)");
     return @copies;
@@ -59,7 +71,8 @@ sub hold_everything ($round) {
 
 sub survives ($round, $fault) {
     my ($load, $indexing) = hold_everything($round);
-    cmp_ok($load->table('bulk', 'rows_copied'), '>', 0, 'the copy has committed a part');
+    cmp_ok($load->table('bulk', 'rows_copied'), '>', 0, 'the load has committed a part');
+    cmp_ok($shops{compare}->table('item', 'rows_copied'), '>', 0, 'so has the comparison');
     $fault->();
     is($pg->value('SELECT count(*) FROM huge.journal WHERE n = 2'),
         $round - 1, 'no part of the huge transaction shows');
@@ -69,7 +82,9 @@ sub survives ($round, $fault) {
     is_intact($huge, 'in a huge transaction');
     is_intact($shops{ddl}, 'in DDL');
     is_intact($shops{behind}, 'in a catch-up');
-    is_replicated($shops{merge}, 'in the merge of a resync');
+    is_replicated($shops{compare}, 'in the comparison of a resync');
+    is_replicated($shops{mend}, 'in the write of a mended row');
+    is_replicated($shops{whole}, 'in the resync of a table without a key');
     is_replicated($load, 'in the load of a first copy', tables => ['bulk']);
     is_replicated($indexing, 'in the index build of a first copy', tables => ['item']);
     $_->remove for $load, $indexing;

@@ -1,15 +1,15 @@
 # Objects whose OIDs the catalog stores are dropped under the workers' feet.
 use v5.36;
-use Faults qw(install_gates gate_row close_gates open_gates await_held workers);
+use Faults qw(install_gates gate_row gate_suspects close_gates open_gates await_held workers);
 use Harness qw(servers is_replicated);
 use Test::More;
 
 my ($mysql, $pg) = servers();
 install_gates($pg);
+gate_suspects($pg);
+my ($launcher) = workers($pg, 'launcher');
 
-# A second copy of a parent and its child, held while it publishes the parent. The child's rows
-# have been read by then, and wait in a staging table.
-sub publishing ($name) {
+sub family ($name) {
     my $replica = Replica->new($mysql, $pg, $name);
     $replica->mysql->script(<<~'SQL');
         CREATE TABLE a (id INT PRIMARY KEY);
@@ -17,45 +17,66 @@ sub publishing ($name) {
         INSERT INTO a VALUES (1), (2);
         INSERT INTO z VALUES (1, 1), (2, 2);
         SQL
-    $replica->add->wait;
-    $pg->sql("DELETE FROM $name.a WHERE id = 2");
-    $pg->sql(gate_row("$name.a", 2));
-    close_gates($pg, $name);
-    await_held($replica->call('resync'), 'copy');
-    return $replica;
+    return $replica->add->wait;
 }
 
-my ($launcher) = workers($pg, 'launcher');
-
-subtest 'MySQL drops a table whose copy has been read' => sub {
-    my $replica = Replica->new($mysql, $pg, 'read');
-    $replica->mysql->script(
-        'CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1)');
-    $replica->add->wait;
-
-    # The new column cannot be added, and so the copy not published, while this reader is there.
-    my $reader = $pg->session;
-    $reader->do($_) for 'BEGIN', 'SELECT FROM read.t';
-    $replica->mysql->sql('ALTER TABLE t ADD g INT AS (n + 1) STORED');
-    $pg->poll_until(q{SELECT 1 FROM pg_stat_activity WHERE query = 'publishing read.t'});
-    $replica->mysql->sql('DROP TABLE t');
-    $pg->poll_until(
-        q{SELECT count(*) = 0 FROM pg_class WHERE relname LIKE 'mysql\_cdc\_staging\_%'});
-    $reader->disconnect;
+sub is_dropped ($replica) {
+    my $target = $replica->name . '.z';
+    is_replicated($replica, 'its parent is right');
+    is($replica->table('z', 'state'), 'dropped', 'the table is dropped');
+    is($pg->value("SELECT string_agg((id, a)::text, ' ' ORDER BY id) FROM $target"),
+        '(1,1) (2,2)', 'its target keeps the rows that it had');
+    like($pg->error("SELECT g FROM $target"), qr/does not exist/, 'and shows no made-up value');
     $pg->poll_until(
         q{SELECT count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'mysql_cdc copy'});
-    is($replica->wait->table('t', 'state'), 'dropped', 'the table is dropped');
-    is($pg->contents('read.t'), '(1,1)', 'and its target keeps the rows that it had');
+    is($pg->value(<<~'SQL'), 0, 'no work is left for it');
+        SELECT (SELECT count(*) FROM mysql_cdc.table_ranges) + count(*) FROM mysql_cdc.suspect_rows
+        SQL
+    $replica->remove;
+    return;
+}
+
+subtest 'MySQL drops a table whose new column waits for a reader' => sub {
+    my $replica = family('reader');
+    my $reader = $pg->session;
+    $reader->do($_) for 'BEGIN', 'SELECT FROM reader.z';
+    $replica->mysql->sql('ALTER TABLE z ADD g INT AS (id + 1) STORED');
+    $replica->poll_table('z', q{last_error ~ 'lock timeout'});
+    $replica->mysql->sql('DROP TABLE z');
+    $reader->disconnect;
+    is_dropped($replica);
 };
 
-subtest 'MySQL drops a table while another of its group is published' => sub {
-    plan skip_all => 'this server logs cascades, so its tables are copied one by one'
-      if !$mysql->is_mariadb && $mysql->version >= 90600;
-    my $replica = publishing('grouped');
+subtest 'MySQL drops a table whose new column has been compared' => sub {
+    my $replica = family('compared');
+    close_gates($pg, 'compared suspects');
+    $replica->mysql->sql('ALTER TABLE z ADD g INT AS (id + 1) STORED');
+    await_held($replica, 'copy');
     $replica->mysql->sql('DROP TABLE z');
     $replica->poll_table('z', q{state = 'dropped'});
     open_gates($pg);
-    is_replicated($replica, 'the other is copied all the same');
+    is_dropped($replica);
+};
+
+subtest 'MySQL drops a table while its parent is compared' => sub {
+    my $replica = family('child');
+    $pg->sql('DELETE FROM child.a WHERE id = 2');
+    close_gates($pg, 'child suspects');
+    await_held($replica->call('resync'), 'copy');
+    $replica->mysql->sql('DROP TABLE z');
+    $replica->poll_table('z', q{state = 'dropped'});
+    open_gates($pg);
+    is_dropped($replica);
+};
+
+subtest 'MySQL drops a table while the stream mends it' => sub {
+    my $replica = family('mended');
+    $pg->sql('DELETE FROM mended.z WHERE id = 2;' . gate_row('mended.z', 2));
+    close_gates($pg, 'mended');
+    await_held($replica->call('resync'), 'stream');
+    $replica->mysql->sql('DROP TABLE z');
+    open_gates($pg);
+    is_dropped($replica);
 };
 
 subtest 'the role that added the tables is dropped' => sub {

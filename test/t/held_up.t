@@ -1,6 +1,7 @@
 # A call that waits for a table says what holds it up, and raises if waiting is of no use.
 use v5.36;
 use DBD::Pg qw(:async);
+use Faults qw(install_gates gate_suspects close_gates open_gates await_held);
 use Harness qw(servers is_replicated poll_until);
 use Test::More;
 
@@ -48,11 +49,9 @@ subtest 'behind a cascade parent that has failed' => sub {
     is_replicated($replica->resume, 'all catch up once it is mended');
 };
 
-subtest 'behind a reader that keeps a copy from being published' => sub {
-    my $reader = limited_session();
-    $reader->do($_) for 'BEGIN', 'LOCK map.address IN ACCESS SHARE MODE';
-    $replica->mysql->sql('ALTER TABLE address ADD g INT AS (id + 1) STORED');
-    $replica->poll_table('address', q{state = 'copying'});
+# The table "address" cannot get on while $reader has it.
+sub waits_for_reader ($reader) {
+    $replica->poll_table('address', q{last_error ~ 'lock timeout'});
 
     my $said = '';
     local $SIG{__WARN__} = sub ($notice) { $said .= $notice };
@@ -69,6 +68,33 @@ subtest 'behind a reader that keeps a copy from being published' => sub {
         'and raises in that reader');
     $reader->disconnect;
     ok($verifier->pg_result, 'the other call then ends');
+    return is_replicated($replica, 'and the table has its column');
+}
+
+sub reader_of_address () {
+    my $reader = limited_session();
+    $reader->do($_) for 'BEGIN', 'LOCK map.address IN ACCESS SHARE MODE';
+    return $reader;
+}
+
+subtest 'behind a reader that keeps a column from being added' => sub {
+    my $reader = reader_of_address();
+    $replica->mysql->sql('ALTER TABLE address ADD g INT AS (id + 1) STORED');
+    waits_for_reader($reader);
+};
+
+subtest 'behind a reader that keeps a mended column from being shown' => sub {
+    install_gates($pg);
+    gate_suspects($pg);
+    close_gates($pg, 'map suspects');
+    $replica->mysql->script(<<~'SQL');
+        INSERT INTO address (id) VALUES (1);
+        ALTER TABLE address ADD h INT AS (id + 2) STORED;
+        SQL
+    await_held($replica, 'copy');
+    my $reader = reader_of_address();
+    open_gates($pg);
+    waits_for_reader($reader);
 };
 
 done_testing();

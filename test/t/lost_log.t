@@ -55,7 +55,7 @@ sub purged_while_paused ($mysql, $pg) {
     trade($replica);
     $mysql->sql('FLUSH BINARY LOGS');
     $mysql->purge_binlogs;
-    await_held($replica->resume, 'copy');
+    await_held($replica->resume, 'stream');
     is($pg->value('TABLE stock'), '100 0', 'the old rows stay readable meanwhile');
     open_gates($pg);
     return is_recopied($replica);

@@ -114,22 +114,48 @@ subtest 'no room to spool a huge transaction' => sub {
     $replica->remove;
 };
 
-subtest 'a full disk during a copy' => sub {
-    my $replica = shop($mysql, $pg, 'refill');
-    $pg->sql(<<~'SQL');
-        CREATE FUNCTION has_space() RETURNS boolean LANGUAGE plpgsql AS $$
-        BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$;
-        ALTER TABLE refill.item ADD CONSTRAINT space CHECK (has_space()) NOT VALID;
-        DELETE FROM refill.item WHERE id = 10;
-        SQL
-    like(
-        $replica->call('resync', ['item'])->poll_table('item', 'last_error'),
-        qr/No space left/,
-        'the table says what holds it up');
-    $pg->sql('ALTER TABLE refill.item DROP CONSTRAINT space');
+$pg->sql(<<~'SQL');
+    CREATE FUNCTION has_space() RETURNS boolean LANGUAGE plpgsql AS $$
+    BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$;
+    SQL
+
+sub fill_disk ($target) {
+    return "ALTER TABLE $target ADD CONSTRAINT space CHECK (has_space()) NOT VALID";
+}
+
+sub goes_on_with_room ($replica, $table) {
+    $pg->sql('ALTER TABLE ' . $replica->name . ".$table DROP CONSTRAINT space");
     is_replicated(trade($replica), 'it goes on by itself once there is room');
-    is($replica->table('item', 'last_error'), undef, 'and its error is cleared');
+    is($replica->table($table, 'last_error'), undef, 'the table has no error');
+    ok($replica->poll_source('last_error IS NULL'), 'nor has the source');
     $replica->remove;
+    return;
+}
+
+subtest 'a full disk during a load' => sub {
+    my $replica = shop($mysql, $pg, 'fill')->remove;
+    $pg->sql('SET client_min_messages = warning; DROP SCHEMA fill CASCADE');
+    $replica->add_source;
+    $pg->sql(q{SELECT mysql_cdc.add_tables('fill');} . fill_disk('fill.item'));
+    like($replica->poll_table('item', 'last_error'), qr/No space left/, 'the table says so');
+    goes_on_with_room($replica, 'item');
+};
+
+subtest 'a full disk while a table is read whole' => sub {
+    my $replica = shop($mysql, $pg, 'whole');
+    $pg->sql(fill_disk('whole.journal') . '; DELETE FROM whole.journal');
+    $replica->call('resync', ['journal']);
+    like($replica->poll_table('journal', 'last_error'), qr/No space left/, 'the table says so');
+    goes_on_with_room($replica, 'journal');
+};
+
+# It is the stream worker that writes the rows of a mend.
+subtest 'a full disk during a mend' => sub {
+    my $replica = shop($mysql, $pg, 'refill');
+    $pg->sql(fill_disk('refill.item') . '; DELETE FROM refill.item WHERE id = 10');
+    is_retrying($replica->call('resync', ['item']), qr/No space left/);
+    is($replica->table('item', 'state'), 'copying', 'the table is not taken for mended');
+    goes_on_with_room($replica, 'item');
 };
 
 # The worker is made to close the circle, so that it is the one to find it and give way.
@@ -145,7 +171,8 @@ subtest 'a deadlock' => sub {
     $delayer->do('COMMIT');
     $rival->pg_result;
 
-    is_retrying($replica, qr/deadlock/);
+    ok($replica->poll_table('item', q{last_error ~ 'deadlock'}), 'the table waits, and says why');
+    is($replica->source('state'), 'streaming', 'the source goes on');
     $rival->do('COMMIT');
     is_intact($replica, 'it goes on by itself');
     $replica->remove;

@@ -126,7 +126,7 @@ lose_commits(
             SQL
     });
 is_replicated($replica, 'a change that cannot be replayed is not');
-is(join(' ', $replica->recopied), 'item', '... and has its table copied again');
+is(join(' ', $replica->recopied), '', '... and only its rows are read again');
 
 $replica->mysql->sql('ALTER TABLE tag ADD extra INT NOT NULL DEFAULT 7');
 $replica->poll_table('tag', q{state = 'error' AND last_error ~ 'no column "extra"'});
