@@ -26,7 +26,7 @@ sub peak_during ($pg, $kind, $code) {
     my $samples = $pg->home . '/memory';
     my $sample = sub ($session) {
         my $pids = $session->selectcol_arrayref(
-            "SELECT pid FROM pg_stat_activity WHERE backend_type = 'mysql_cdc $kind'");
+            "SELECT pid FROM pg_stat_activity WHERE backend_type LIKE 'mysql_cdc $kind'");
         spew($samples, max(0, map { private_megabytes($_) } @$pids) . "\n", '>>');
         return 0;
     };

@@ -13,8 +13,8 @@ sub is_available () {
     return eval { run([ qw(git cat-file -e), "$COMMIT^{commit}" ], dir => root()); 1 };
 }
 
-sub build ($destination) {
-    local $ENV{COPT} = '-O0';    # it compiles in half the time
+sub build ($destination, $optimization) {
+    local $ENV{COPT} = $optimization;
     my @flags = Extension::make_flags();
     delete local @ENV{qw(MAKEFLAGS MAKELEVEL MYSQL_CONFIG)};
     my $sources = scratch_dir('release');
@@ -26,10 +26,12 @@ sub build ($destination) {
 }
 
 # Restarts a server with the library of 1.0, and lets it CREATE EXTENSION ... VERSION '1.0'. The
-# scripts of this checkout stay, as after installing a new package without a restart.
-sub load_old ($pg) {
-    my $old =
-      cached([ $COMMIT, pg_setting('bindir'), pg_setting('version'), Tools::mysql_config() ], \&build);
+# scripts of this checkout stay, as after installing a new package without a restart. By default
+# it is not optimized, and so compiles in half the time.
+sub load_old ($pg, $optimization = '-O0') {
+    my $old = cached(
+        [ $COMMIT, $optimization, pg_setting('bindir'), pg_setting('version'), Tools::mysql_config() ],
+        sub ($destination) { build($destination, $optimization) });
     my $scripts = pg_setting('sharedir') . '/extension';
     run([ 'cp', "$old$scripts/mysql_cdc--1.0.sql", $pg->home . "/install$scripts" ]);
     $pg->configure(Extension::settings($pg->home . '/install'));
