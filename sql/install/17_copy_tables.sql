@@ -4,7 +4,7 @@ CREATE TABLE table_ranges (
   id bigserial PRIMARY KEY,
   table_id integer NOT NULL,
   source_id integer NOT NULL,
-  step text NOT NULL CHECK (step IN ('begin', 'read', 'index')),
+  step text NOT NULL CHECK (step IN ('begin', 'read', 'compare at once', 'index')),
   after text[], -- these two are MySQL's literals for the columns of the key
   up_to text[],
   not_before timestamptz,

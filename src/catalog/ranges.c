@@ -12,7 +12,7 @@
 	" WHERE p.state = 'copying' AND outcome = 'none'"                                              \
 	" AND (r.not_before > clock_timestamp()) IS NOT TRUE"
 
-static const char *const step_names[] = {"begin", "read", "index", NULL};
+static const char *const step_names[] = {"begin", "read", "compare at once", "index", NULL};
 static const char *const outcome_names[] = {"none", "needs whole", "redefined", "failed", NULL};
 
 void
@@ -103,6 +103,18 @@ range_split(RangeRecord *range, List *bound)
 				  " WHERE id = $1",
 				  "lT", range->id, bound);
 	range->keys.up_to = bound;
+}
+
+void
+range_take_all(RangeRecord *range)
+{
+	catalog_query(
+		"WITH others AS (DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1 AND id <> $2)"
+		" UPDATE mysql_cdc.table_progress SET rows_copied = 0 WHERE table_id = $1",
+		"il", range->table_id, range->id);
+	range->step = STEP_COMPARE_AT_ONCE;
+	range->keys = (KeyRange){0};
+	range_save(range);
 }
 
 void

@@ -24,7 +24,8 @@ typedef enum RangeStep
 {
 	STEP_BEGIN, /* see that MySQL shows all that the stream has passed */
 	STEP_READ,
-	STEP_INDEX /* of the one range that is left when a load has all rows */
+	STEP_COMPARE_AT_ONCE, /* of a table that cannot be compared range by range */
+	STEP_INDEX			  /* of the one range that is left when a load has all rows */
 } RangeStep;
 
 /* Why a worker has handed a table back to the stream worker. */
@@ -33,7 +34,8 @@ typedef enum RangeOutcome
 	OUTCOME_NONE,
 	OUTCOME_NEEDS_WHOLE, /* a row cannot be asked for by its key */
 	OUTCOME_REDEFINED,	 /* the table or its target is not what the catalog says */
-	OUTCOME_FAILED		 /* the table's last_error says why */
+	OUTCOME_FAILED,		 /* the table's last_error says why */
+	OUTCOME_UNORDERED	 /* never stored: the worker goes on to compare the table at once */
 } RangeOutcome;
 
 /* A snapshot has every transaction up to `low`, those in `low_gtids`, and none after `high`. */
@@ -77,6 +79,9 @@ extern bool range_is_last(const RangeRecord *range);
 
 /* Ends the range at `bound`, and makes a new one of the keys after that. */
 extern void range_split(RangeRecord *range, List *bound);
+
+/* Makes a range the only one of its table, to be compared at once from the start. */
+extern void range_take_all(RangeRecord *range);
 
 /* Counts rows as copied, and notes where the log ended after they had been read. */
 extern void ranges_note_read(int table_id, int64 rows, LogPoint log_end);

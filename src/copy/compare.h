@@ -7,13 +7,10 @@
 
 #include "copy/scan.h"
 
-/* Whether a range of MySQL's keys is a range of the target's too. */
-extern bool compare_goes_by_ranges(Shape *shape);
-
 /*
- * Makes one short read of the scan if the table goes by ranges, and otherwise reads to its end.
+ * Makes one short read of the scan if `by_ranges` is set, and otherwise reads to its end.
  * Adds to the table's suspects, and to `rows` the number that MySQL had.
  */
-extern RangeOutcome compare_next_range(Shape *shape, TableScan *scan, int64 *rows);
+extern RangeOutcome compare_next_range(Shape *shape, TableScan *scan, bool by_ranges, int64 *rows);
 
 #endif

@@ -223,6 +223,7 @@ append_difference(const Sides *sides, Differences *differences, Difference *diff
 		differences->file = BufFileCreateTemp(false);
 	BufFileWrite(differences->file, difference, DIFFERENCE_HEADER_SIZE + difference->key_size);
 	differences->count++;
+	differences->unpaired += tallies[SIDE_SOURCE].count == 0 || tallies[SIDE_TARGET].count == 0;
 	differences->row_count += sides->mapping->key.keyless ?
 								  llabs(tallies[SIDE_SOURCE].count - tallies[SIDE_TARGET].count) :
 								  1;

@@ -30,6 +30,7 @@ typedef struct Differences
 	BufFile *file; /* in the order of the keys' hashes; NULL if there are none */
 	int64 count;
 	int64 row_count;   /* one for a key, and without keys, each row that is missing or extra */
+	int64 unpaired;	   /* keys that only one side has */
 	int64 source_rows; /* of the whole table */
 } Differences;
 

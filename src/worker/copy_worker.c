@@ -35,6 +35,7 @@
 #include "worker/failure.h"
 #include "worker/process.h"
 #include "worker/whole_job.h"
+#include "copy/target_range.h"
 
 #define RANGE_LOCK_CLASS 0x6D02
 
@@ -118,7 +119,9 @@ begin_range(CopyJob *job)
 	if (table->life.task == TASK_LOAD)
 		load_start_over(table);
 	copy_job_confirm(job);
-	job->range->step = STEP_READ;
+	job->range->step = table->life.task == TASK_LOAD || target_range_is_indexed(job->shape) ?
+						   STEP_READ :
+						   STEP_COMPARE_AT_ONCE;
 	range_save(job->range);
 }
 
@@ -150,7 +153,14 @@ read_range(CopyJob *job)
 	if (loads)
 		rows = load_range(job, scan);
 	else
-		job->outcome = compare_next_range(job->shape, scan, &rows);
+		job->outcome = compare_next_range(job->shape, scan, range->step == STEP_READ, &rows);
+	if (job->outcome == OUTCOME_UNORDERED)
+	{
+		job->outcome = OUTCOME_NONE;
+		copy_job_confirm(job);
+		range_take_all(range);
+		return;
+	}
 	if (job->outcome != OUTCOME_NONE)
 		return;
 	job->read_limit = scan->limit;

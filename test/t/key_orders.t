@@ -1,0 +1,49 @@
+# A comparison finds every wrong row, whether or not Postgres orders the keys as MySQL does.
+use v5.36;
+use Faults qw(series);
+use Harness qw(servers is_replicated);
+use Test::More;
+
+my ($mysql, $pg) = servers();
+my $ROWS = 6000;    # more than the first read takes
+
+# A table's name => its key's columns, and their values for the number n.
+#<<<
+my %KEYS = (
+    hex      => [ 'a CHAR(32), b INT', 'MD5(n), 0' ],
+    cases    => [ 'a VARCHAR(40), b INT', q{IF(n % 2, UPPER(CONCAT('k', MD5(n))), CONCAT('k', MD5(n))), 0} ],
+    latin    => [ 'a VARCHAR(40) CHARACTER SET latin1, b INT', q{CONCAT(_latin1 X'E4', n), 0} ],
+    wide     => [ 'a VARCHAR(40) CHARACTER SET utf16, b INT', 'MD5(n), 0' ],
+    moments  => [ 'a INT, b DATETIME(3)', q{n % 2, '2020-01-01' + INTERVAL n HOUR} ],
+    stamps   => [ 'a TIMESTAMP NOT NULL DEFAULT 0, b INT', 'FROM_UNIXTIME(1600000000 + 60 * n), 0' ],
+    labels   => [ q{a ENUM('z', 'y'), b INT}, '1 + n % 2, n' ],
+    in_part  => [ q{a INT, b ENUM('z', 'y')}, 'n DIV 2, 1 + n % 2' ],
+);
+#>>>
+
+my $replica = Replica->new($mysql, $pg, 'ordered');
+for my $table (sort keys %KEYS) {
+    my ($columns, $values) = $KEYS{$table}->@*;
+    $replica->mysql->script(<<~"SQL");
+        SET sql_mode = '';
+        CREATE TABLE $table ($columns, n INT, PRIMARY KEY (a, b));
+        INSERT INTO $table SELECT $values, n FROM (SELECT i AS n FROM @{[ series($ROWS) ]}) s;
+        SQL
+}
+$replica->add->wait;
+
+# Returns how many of the table's rows were written since the transaction $since.
+sub written ($table, $since) {
+    return $pg->value("SELECT count(*) FROM ordered.$table WHERE xmin::text::bigint > ?", $since);
+}
+
+for my $table (sort keys %KEYS) {
+    $replica->mysql->script("SET sql_log_bin = 0; DELETE FROM $table WHERE n % 600 = 1");
+    $pg->sql("DELETE FROM ordered.$table WHERE n % 600 = 2");
+    $pg->sql("UPDATE ordered.$table SET n = -n WHERE n % 600 = 3");
+}
+my $before = $pg->value('SELECT txid_current()');
+is_replicated($replica->call('resync'), 'extra, missing and changed rows are mended');
+is(written($_, $before), 20, "$_: no other row is written") for sort keys %KEYS;
+
+done_testing();
