@@ -2,7 +2,8 @@
 # something that the whole source waits for.
 use v5.36;
 use DBD::Pg qw(:async);
-use Faults qw(series shop trade is_intact count_events await_lock_wait);
+use Faults qw(series shop trade is_intact count_events install_gates gate_row close_gates open_gates
+  await_held);
 use Harness qw(servers is_replicated);
 use Test::More;
 
@@ -161,14 +162,16 @@ subtest 'a full disk during a mend' => sub {
 # The worker is made to close the circle, so that it is the one to find it and give way.
 subtest 'a deadlock' => sub {
     my $replica = shop($mysql, $pg, 'tangled');
-    my ($rival, $delayer) = map { $pg->session } 1, 2;
+    install_gates($pg);
+    $pg->sql(gate_row('tangled.item', 2));
+    my $rival = $pg->session;
     my $lock = 'SELECT FROM tangled.item WHERE id = %d FOR UPDATE';
     $rival->do(sprintf "SET deadlock_timeout = '1h'; BEGIN; $lock", 3);
-    $delayer->do(sprintf "BEGIN; $lock", 2);
-    my $worker = await_lock_wait(trade($replica), $delayer);
+    close_gates($pg, 'tangled');
+    my $worker = await_held(trade($replica), 'stream');
     $rival->do(sprintf($lock, 1), { pg_async => PG_ASYNC });
     $pg->poll_until("SELECT $worker = ANY (pg_blocking_pids($rival->{pg_pid}))");
-    $delayer->do('COMMIT');
+    open_gates($pg);
     $rival->pg_result;
 
     ok($replica->poll_table('item', q{last_error ~ 'deadlock'}), 'the table waits, and says why');
