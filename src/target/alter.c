@@ -154,6 +154,11 @@ target_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 		provisional_drop_all(table);
 	if (table->options.mode == MODE_NONE && reshaping.old_shape->mode != MODE_NONE)
 		target_delete_rows(table);
+	else if (reshaping_empties_users_key(&reshaping))
+	{
+		target_check_own_columns(table);
+		target_delete_rows(table);
+	}
 	reshape(&reshaping);
 	provisional_note_unchecked(table->id);
 }

@@ -16,6 +16,8 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/sysattr.h"
+#include "catalog/pg_constraint.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -265,6 +267,30 @@ changes_kind(const Reshaping *reshaping, int column)
 			   TypeCategory(reshaping->new->codec.columns[column].type);
 }
 
+static bool
+is_in_primary_key(Oid relation, const char *name)
+{
+	Oid constraint;
+
+	return bms_is_member(get_attnum(relation, name) - FirstLowInvalidHeapAttributeNumber,
+						 get_primary_key_attnos(relation, true, &constraint));
+}
+
+bool
+reshaping_empties_users_key(const Reshaping *reshaping)
+{
+	const TableRecord *table = reshaping->table;
+
+	if (reshaping->ours || !table->options.follow_ddl || table->options.source_column != NULL)
+		return false;
+	for (int i = 0; i < reshaping->new_shape->data_count; i++)
+		if (reshaping->origins[i] >= 0 && reshaping_lacks_values(reshaping, i) &&
+			!reshaping_holds_old_values(reshaping, i) &&
+			is_in_primary_key(table->target, reshaping_old_name(reshaping, i)))
+			return true;
+	return false;
+}
+
 static void
 assign_ids(Reshaping *reshaping)
 {
@@ -494,7 +520,8 @@ change_type(Reshaping *reshaping, int column)
 				   retype_exact_cast_sql(attribute, codec->type));
 		return lost_default;
 	}
-	if (attribute->attnotnull && !becomes_nullable(reshaping, column))
+	if (attribute->attnotnull && !becomes_nullable(reshaping, column) &&
+		!is_in_primary_key(target, name))
 	{
 		add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL", quote_identifier(name));
 		reshaping->loosened = bms_add_member(reshaping->loosened, column);

@@ -50,6 +50,9 @@ extern Reshaping reshaping_begin(TableRecord *table, SchemaTable *definition, co
 /* Whether a column's values are unknown after the change, until the rows have been mended. */
 extern bool reshaping_lacks_values(const Reshaping *reshaping, int column);
 
+/* Whether such a column is in a primary key of the user's, which lets it hold no NULL meanwhile. */
+extern bool reshaping_empties_users_key(const Reshaping *reshaping);
+
 extern bool reshaping_changes_types_or_key(const Reshaping *reshaping);
 extern bool reshaping_keeps_key(const Reshaping *reshaping);
 extern bool reshaping_keeps_values(const Reshaping *reshaping, int column);

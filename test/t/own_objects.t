@@ -17,10 +17,16 @@ subtest 'values in a column of their own' => sub {
     $replica->wait;
     is($pg->contents('noted.item'), '(1,mine)', 'outlast a change of the key\'s type');
 
-    $replica->call('resync', ['hit'])->poll_table('hit', q{last_error ~ 'erase.*"note"'});
-    is($pg->contents('noted.hit'), '(1,mine)', 'stop a copy that cannot pair the rows');
+    $replica->mysql->script('SET sql_log_bin = 0; INSERT INTO hit VALUES (2)');
+    $replica->call('resync', ['hit'])->wait;
+    is($pg->contents('noted.hit'), '(1,mine) (2,)', 'and a resync of a table without a key');
+
+    $replica->mysql->sql('ALTER TABLE hit ADD id INT AUTO_INCREMENT PRIMARY KEY');
+    $replica->poll_table('hit', q{last_error ~ 'erase.*"note"'});
+    is($pg->contents('noted.hit'), '(1,mine) (2,)', 'stop a copy that cannot pair the rows');
     $pg->sql('UPDATE noted.hit SET note = NULL');
-    is($replica->resume->wait->table('hit', 'copies'), 2, 'which goes on once they are saved');
+    is_replicated($replica->resume, 'which goes on once they are saved', extra_columns => 1);
+    is($replica->table('hit', 'copies'), 3, 'and counts once');
     $replica->remove;
 };
 
@@ -32,7 +38,13 @@ subtest 'the constraints of an adopted target' => sub {
         SQL
     $pg->sql('CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL DEFAULT 7, m int NOT NULL DEFAULT 6)');
     $replica->add_source->add_table('t', target => 'public.t')->wait;
-    for my $change ('n INT UNSIGNED NOT NULL', q{m CHAR(2) NOT NULL DEFAULT '6'}, 'id VARCHAR(9)') {
+
+    # Only MySQL knows the values of an ENUM that was a number.
+    for my $change (
+        'n INT UNSIGNED NOT NULL',
+        q{m CHAR(2) NOT NULL DEFAULT '6'},
+        q{id ENUM('one')}, 'id VARCHAR(9)')
+    {
         $replica->mysql->sql("ALTER TABLE t MODIFY $change");
         is_replicated($replica, $change);
     }
