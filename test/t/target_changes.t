@@ -82,7 +82,14 @@ subtest 'older snapshots' => sub {
       for qw(small large parted);
 
     ($before, $on_standby, $exporter, $between) = (snapshot());
-    $each->('ALTER TABLE % MODIFY a SMALLINT', qw(small large));
+    $each->('ALTER TABLE % MODIFY a INT', qw(small large));
+    is($sum->($before, $_), '991 991', "nor if a narrower type keeps all values of $_")
+      for qw(small large);
+
+    undef $before;
+    $each->('UPDATE % SET a = 100000 WHERE id = 10', qw(small large));
+    $before = snapshot();
+    $each->(q{SET sql_mode = ''; ALTER TABLE % MODIFY a SMALLINT}, qw(small large));
     is($sum->($before, $_), '40001', "fail after a copy into changed columns of $_")
       for qw(small large);
 
