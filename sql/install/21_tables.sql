@@ -46,4 +46,4 @@ COMMENT ON FUNCTION remove_table IS 'stops replicating a table, and keeps its ta
 
 CREATE OR REPLACE FUNCTION resync(source text, table_name text DEFAULT NULL)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_resync' LANGUAGE c;
-COMMENT ON FUNCTION resync IS 'copies one table or all of them again; the old rows stay readable';
+COMMENT ON FUNCTION resync IS 'compares one table or all of them with MySQL, and writes what differs';

@@ -234,7 +234,7 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 			ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 			errmsg("MySQL table %s is already replicated", table_label(&record)),
 			errhint(
-				"Change it with mysql_cdc.alter_table(), or copy it again with mysql_cdc.resync()."));
+				"Change it with mysql_cdc.alter_table(), or bring it into line with mysql_cdc.resync()."));
 	record.added_at = prepare_database(origin, record.database);
 	enrol(origin, &record, argument_text(fcinfo, 2));
 	enrol_check_table(origin, &record, record.definition);

@@ -14,7 +14,6 @@
 #include "api/poll.h"
 #include "api/wait.h"
 #include "catalog/events.h"
-#include "catalog/shared.h"
 #include "catalog/totals.h"
 #include "log/stop.h"
 

@@ -1,6 +1,6 @@
 /*
  * tables.c
- *		The SQL functions that list, change, copy again and remove tables.
+ *		The SQL functions that list, change, resync and remove tables.
  */
 #include "postgres.h"
 
@@ -16,9 +16,8 @@
 #include "api/options.h"
 #include "base/compat.h"
 #include "catalog/events.h"
-#include "relation/relation.h"
-#include "source/enrol.h"
 #include "target/create.h"
+#include "catalog/pattern.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_list_tables);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_table);

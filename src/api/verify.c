@@ -424,8 +424,7 @@ repair_table(Origin *origin, Verdict *verdict)
 		return;
 	report_table(table, PHASE_REPAIRING);
 
-	/* The stream is held up, so there is no waiting for it.  A read that DDL cuts short mends less.
-	 */
+	/* The stream is held up, so we cannot wait for it.  A read that DDL cuts short mends less. */
 	sides = create_sides(origin, table, verdict->present);
 	echo_mark_changes(origin);
 	counts = mend_target(sides, &verdict->differences, NULL, WRITE_CAREFULLY);

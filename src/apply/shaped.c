@@ -10,7 +10,7 @@
 
 #include "apply/shaped.h"
 #include "apply/suspect.h"
-#include "target/alter.h"
+#include "target/contents.h"
 
 #define TOO_LITTLE "the log has too little of a row to shape it"
 

@@ -2,7 +2,7 @@
  * errcodes.h
  *		The SQLSTATEs of the errors that one part of the extension raises for another to act on.
  *
- * A worker throws its position away, or copies a table again, on the strength of such a code alone.
+ * A worker throws its position away, or mends a table, on the strength of such a code alone.
  * So each has a subclass that begins with "C", which Postgres never raises.  The class is
  * Postgres's own, and decides how the error is treated by code that does not know the signal.
  */

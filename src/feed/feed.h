@@ -5,8 +5,8 @@
  * Events are buffered, and written and numbered when the transaction commits at the latest; an
  * abort discards them.  None may be emitted in a subtransaction, or before PREPARE TRANSACTION.
  *
- * A consumer rebuilds a table by taking snapshot, insert and update as upserts.  So a copy that
- * starts from nothing must emit FEED_TRUNCATE first, if the table may have had events before.
+ * A consumer rebuilds a table by taking snapshot, insert and update as upserts.  So whoever sends
+ * all rows without comparing must emit FEED_TRUNCATE first, if the table may have had events.
  */
 #ifndef FEED_FEED_H
 #define FEED_FEED_H

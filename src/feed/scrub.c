@@ -2,7 +2,7 @@
  * scrub.c
  *		Erasing the values of newly hidden columns from the catalog.
  *
- * The target loses such a column when the table is copied again.  Everything else that holds its
+ * The target loses such a column when it is fitted to the options.  All else that holds its
  * values is dealt with here, in the transaction that hides it: the kept events, the originals of
  * altered values, the details in the event log, a poll's place, and prepared XA transactions.  The
  * caller holds the source's lock, so no worker can commit a row of the old shape afterwards.
@@ -112,7 +112,7 @@ scrub_event_log(const TableRecord *table)
 		"iott", table->source_id, table->target, table->database, table->name);
 }
 
-/* An empty event stands for rows that were not kept, and has the table copied at their commit. */
+/* An empty event stands for rows that were not kept, and has the table mended at their commit. */
 static void
 scrub_prepared_rows(const TableRecord *table)
 {
@@ -156,7 +156,7 @@ scrub_altered_table(const TableRecord *table, const TableOptions *old,
 	scrub_event_log(table);
 	scrub_prepared_rows(table);
 
-	/* The coming copy makes these anew. */
+	/* The coming mend makes these anew. */
 	altered_values_forget(table->id);
 	catalog_query("DELETE FROM mysql_cdc.poll_progress WHERE table_id = $1", "i", table->id);
 }

@@ -8,7 +8,7 @@
 #include "catalog/table.h"
 
 /*
- * For a table whose options were `old` until now, and that is to be copied again.  `definition` is
+ * For a table whose options were `old` until now, and that is to be mended.  `definition` is
  * the table's as of now, or NULL if that is not known.
  */
 extern void scrub_altered_table(const TableRecord *table, const TableOptions *old,

@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "apply/work.h"
-#include "catalog/events.h"
 #include "follow/ddl.h"
 #include "follow/reconcile.h"
 #include "source/doubt.h"
@@ -65,8 +64,7 @@ refers_to(const SchemaTable *definition, const TableRecord *parent)
 	return false;
 }
 
-/* If its former name has gone too, or is taken, asking for its definition will show that the table
- * is no more. */
+/* If the former name is gone or taken too, asking for the definition shows the table as gone. */
 static void
 take_back_rename(Registry *registry, Table *table)
 {

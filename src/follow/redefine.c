@@ -8,10 +8,10 @@
  */
 #include "postgres.h"
 
-#include "feed/outlet.h"
 #include "follow/redefine.h"
 #include "shape/source_key.h"
 #include "target/links.h"
+#include "write/sink.h"
 
 /* A history keeps its rows in any case, as versions that have ended. */
 static void

@@ -35,7 +35,7 @@
 #define FILE_VARIABLE "MYSQL_CDC_FILE"
 
 #define GIVE_UP_HINT                                                                               \
-	"Put the right file in the archive, or call mysql_cdc.resync() to copy everything again."
+	"Put the right file in the archive, or call mysql_cdc.resync() to go on without it."
 
 int restore_timeout_seconds = 600;
 

@@ -11,7 +11,6 @@
 
 #include "catalog/oids.h"
 #include "migrate/translate.h"
-#include "relation/relation.h"
 #include "shape/conversion.h"
 #include "shape/shape.h"
 #include "target/create.h"

@@ -59,7 +59,7 @@ poll_order(const Sides *sides)
 	return order;
 }
 
-/* Places are worthless once the table has been copied again, or has another poll column. */
+/* Places are worthless once the table has been mended, or has another poll column. */
 static char *
 basis_of(const TableRecord *table, const SchemaIndex *order)
 {

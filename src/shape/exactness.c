@@ -46,7 +46,8 @@ type_is_number(Oid type)
 		   type == OIDOID;
 }
 
-bool
+/* Whether values of a type are texts, which a conversion parses. */
+static bool
 type_is_text(Oid type)
 {
 	return TypeCategory(type) == TYPCATEGORY_STRING || type == CHAROID || type == JSONOID;

@@ -22,7 +22,4 @@ extern char *exactness_sql(TypedSql before, TypedSql after);
 extern bool type_is_number(Oid type);
 extern bool type_is_float(Oid type);
 
-/* Whether values of a type are texts, which a conversion parses. */
-extern bool type_is_text(Oid type);
-
 #endif

@@ -15,7 +15,6 @@
 #include "utils/lsyscache.h"
 
 #include "relation/author.h"
-#include "relation/relation.h"
 #include "report/hint.h"
 #include "shape/conversion.h"
 #include "shape/expression.h"

@@ -11,7 +11,7 @@
 extern void confirm_note_statement(Table *table, const Statement *statement);
 
 /*
- * Checks the tables so noted, and has those that are wrong copied again.  `applied` is the main
+ * Checks the tables so noted, and has those that are wrong mended.  `applied` is the main
  * lane's place.  Returns whether some are left to check.
  */
 extern bool confirm_cascades(Registry *registry, LogPoint applied);

@@ -280,7 +280,8 @@ enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool e
 	registry_reload_patterns(registry);
 }
 
-void
+/* Raises if a cascade reaches a table from one that MySQL has and we do not replicate. */
+static void
 enrol_check_parents(Origin *origin, const SchemaTable *definition)
 {
 	for (int i = 0; !origin->server->logs_cascades && i < definition->foreign_key_count; i++)

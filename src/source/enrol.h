@@ -21,9 +21,6 @@ extern List *enrol_list_matches(Origin *origin, const PatternRecord *pattern);
 /* Gives NULL if the trouble is the table's own.  It will fail alone when it is to be copied. */
 extern SchemaTable *enrol_try_to_describe(Origin *origin, const TableRecord *record);
 
-/* Raises if a cascade reaches a table from one that MySQL has and we do not replicate. */
-extern void enrol_check_parents(Origin *origin, const SchemaTable *definition);
-
 /* Likewise, and if the table's options or its parents' keep such a cascade from being followed. */
 extern void enrol_check_table(Origin *origin, const TableRecord *table,
 							  const SchemaTable *definition);

@@ -56,7 +56,8 @@ target_check_own_columns(const TableRecord *table)
 					.count > 0)
 			ereport(
 				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("a new copy would erase the values in column \"%s\" of %s", name, target),
+				errmsg("replacing the rows would erase the values in column \"%s\" of %s", name,
+					   target),
 				errdetail("There is no key by which its rows could be paired with the new ones."),
 				errhint(
 					"Save the values and set the column to NULL, then call mysql_cdc.resume()."));

@@ -2,7 +2,7 @@
  * compatibility.c
  *		Which changes of type lose nothing.
  *
- * A wrong "no" costs a copy or a refusal, and a wrong "yes" costs data, so doubt means no.
+ * A wrong "no" costs a mend or a refusal, and a wrong "yes" costs data, so doubt means no.
  */
 #include "postgres.h"
 

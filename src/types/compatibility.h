@@ -9,7 +9,7 @@
 
 /*
  * Whether MySQL keeps every value when it changes a column from one type to the other, such that
- * an assignment cast between the mapped types gives just what a new copy would.  Nullability is
+ * an assignment cast between the mapped types gives just what a new read would.  Nullability is
  * not considered.
  */
 extern bool type_change_keeps_values(const SchemaColumn *from, const SchemaColumn *to);

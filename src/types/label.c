@@ -5,7 +5,7 @@
  * The log has only a value's number.  The copy selects the number too, since MySQL sorts by it and
  * the text does not always determine it.  Both look the labels up in the definition, except for
  * those that the definition may have wrong: there the selected or logged text comes first, and with
- * neither the table is copied again, which learns the label from the row that has it.
+ * neither the table is mended, which learns the label from the row that has it.
  */
 #include "postgres.h"
 

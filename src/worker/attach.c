@@ -3,19 +3,18 @@
  *		Finding where to go on in the log of whichever server the source now leads to.
  *
  * On the same server, that is the stored file and offset.  On another, it is the first transaction
- * that is not among the stored GTIDs.  If the server has lost the place, everything is copied
- * again.  But another server that cannot be shown to have all that we have is an error: copying
- * from it would destroy rows that may exist nowhere else.
+ * that is not among the stored GTIDs.  If the server has lost the place, every table is mended.
+ * But another server that cannot be shown to have all that we have is an error: a mend from it
+ * would destroy rows that may exist nowhere else.
  *
  * A log can also have gaps that nothing in it shows, as when a replica does not log what it
- * applies.  Such a server is refused, and the refusal is remembered: once it is mended, everything
- * is copied.
+ * applies.  Such a server is refused, and the refusal is remembered: once it is put right, every
+ * table is mended.
  */
 #include "postgres.h"
 
 #include "catalog/deferred.h"
 #include "catalog/events.h"
-#include "mysql/dump.h"
 #include "mysql/requirements.h"
 #include "source/enrol.h"
 #include "source/locate.h"
@@ -24,7 +23,7 @@
 
 #define START_OVER_HINT                                                                            \
 	"Point the source at the right server with mysql_cdc.alter_source(), or call "                 \
-	"mysql_cdc.resync() to copy everything from this one."
+	"mysql_cdc.resync() to make every target equal to this one."
 
 /* With a new log, places in the old one mean nothing. */
 static void

@@ -14,7 +14,6 @@
 
 #include "utils/memutils.h"
 
-#include "catalog/events.h"
 #include "relation/blame.h"
 #include "source/doubt.h"
 #include "target/provisional.h"

@@ -12,7 +12,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/events.h"
 #include "catalog/oids.h"
 #include "copy/load.h"
 #include "follow/redefine.h"

@@ -2,9 +2,9 @@
  * poll_worker.c
  *		What the stream worker of a polled source does instead of reading a log.
  *
- * Tables are scheduled and copied as for any source.  A copy has no place in a log, so a table
- * catches up by being compared, and then streams.  Each visit to a table starts with a look at its
- * definition, and any change there has it described and mended anew.
+ * Tables are scheduled and loaded as for any source.  No log says what changed meanwhile, so a
+ * table catches up by being compared, and then streams.  Each visit to a table starts with a look
+ * at its definition, and any change there has it described and mended anew.
  */
 #include "postgres.h"
 
@@ -251,7 +251,7 @@ poll_worker_run(Stream *stream)
 	stream->registry = registry_load(stream->origin);
 	process_commit();
 
-	/* A table that fails keeps a position, so that it is not copied again when it is resumed. */
+	/* A table that fails keeps a position, so that it is not mended when it is resumed. */
 	stream->main.applied.point = POLL_POINT;
 	stream_tend_soon(stream);
 	MemoryContextSwitchTo(context);

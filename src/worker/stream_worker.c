@@ -17,7 +17,6 @@
 
 #include "catalog/events.h"
 #include "catalog/unpublished.h"
-#include "mysql/dump.h"
 #include "relation/blame.h"
 #include "worker/attach.h"
 #include "worker/catch_up.h"

@@ -9,7 +9,7 @@
  * MySQL checks its unique keys after each row too.  So changes from the log are written in the
  * order of the log (see batch.c).
  *
- * A new copy, a repair or a poll knows only the outcome, in which two rows may have traded values.
+ * A mend, a repair or a poll knows only the outcome, in which two rows may have traded values.
  * No order of updates gets there.  So the rows whose unique values change first "make way": all of
  * them are deleted, and then inserted again.  Changes from the log do the same if the user has
  * given the target a unique index that MySQL lacks.

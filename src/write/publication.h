@@ -20,7 +20,7 @@ typedef struct UniqueKeys
 /* What any publication sends of a table, or of one of its partitions. */
 extern PublicationActions publication_actions(Oid relation);
 
-/* Whether changes that are replayed over a newer copy could break a subscriber's unique key. */
+/* Whether rows that are loaded or mended bit by bit could break a subscriber's unique key. */
 extern bool publication_needs_exact_copy(Oid relation, const SchemaTable *definition);
 
 /* NULL unless the target is published and has such keys. */

@@ -3,7 +3,7 @@
  *		Targets that keep rows on other servers.
  *
  * Those servers commit before we do, so after a crash they may be ahead of our position, each by a
- * different amount.  The log is then replayed over them as over a copy in its window.  That comes
+ * different amount.  The log is then replayed over rows that may have it already.  That comes
  * out right for whole rows that are put and deleted by a key, and all else is refused here.
  */
 #include "postgres.h"
