@@ -165,6 +165,28 @@ refers_to(Applier *applier, const Mapping *mapping, const SchemaForeignKey *fore
 	return true;
 }
 
+/*
+ * Once an ALTER TABLE has both renamed and copied a parent, MySQL 8 shows its children's foreign
+ * keys as before, but leaves their cascades undone until it is restarted.
+ */
+static bool
+may_be_stalled(const Applier *applier, TableRecord *child)
+{
+	const Origin *origin = applier->registry->origin;
+	int64 started;
+
+	if (likely(child->cascades_stalled_at == 0))
+		return false;
+	if (!origin->online || table_awaits_full_read(&child->life))
+		return true;
+	started = server_start_time(origin->connection);
+	if (started - 1 <= child->cascades_stalled_at ||
+		applier->transaction.commit_time / USECS_PER_SEC <= started)
+		return true;
+	table_set_cascades_stalled(child, 0);
+	return false;
+}
+
 /* `old` and `new` are rows of the child that have just the foreign key's columns.  Says why the
  * cascade cannot be followed, or gives NULL. */
 static const char *
@@ -204,6 +226,8 @@ change_children(Applier *applier, TableWork *child, const Link *link, const Row 
 
 		if (batch_removes(child->batch, row) || !refers_to(applier, mapping, foreign_key, row, old))
 			continue;
+		if (may_be_stalled(applier, child->table->record))
+			return "MySQL may leave cascades undone, since one statement renamed and altered the parent";
 		if (rival != NULL)
 			return psprintf("foreign keys \"%s\" and \"%s\" disagree on what becomes of a row",
 							foreign_key->name, rival->name);

@@ -9,6 +9,7 @@
 #include "apply/shaped.h"
 #include "apply/suspect.h"
 #include "apply/work.h"
+#include "catalog/destination.h"
 #include "relation/blame.h"
 #include "shape/source_key.h"
 #include "write/remote.h"
@@ -85,6 +86,21 @@ applier_work(Applier *applier, Table *table)
 	return work;
 }
 
+/*
+ * A conflict is the only sign of writes that were kept out of the log, and those may have reached
+ * any row.  But a table that was added without its rows is not meant to equal MySQL's, and a mend
+ * of one that is also written in Postgres would undo changes that are still on their way to MySQL.
+ */
+static void
+doubt_after_conflict(Applier *applier, const TableWork *work)
+{
+	const TableRecord *record = work->table->record;
+
+	if (record->options.copy && !published_anywhere(record->target))
+		suspect_every_row(applier, work->table,
+						  "the log and the target disagree on whether a row was there");
+}
+
 void
 applier_release_tables(Applier *applier)
 {
@@ -102,6 +118,8 @@ applier_release_tables(Applier *applier)
 
 		suspect_flush(applier, work);
 		work->counts.conflicts = target_batch(work) ? batch_conflicts(target_batch(work)) : 0;
+		if (unlikely(work->counts.conflicts > 0))
+			doubt_after_conflict(applier, work);
 		applier->counted[count++] = work->counts;
 		applier->counted_ids = lappend_int(applier->counted_ids, work->table->id);
 		work->table->work = NULL;

@@ -205,3 +205,11 @@ published_as_replicated(Oid relation)
 
 	return rows.count > 0 ? read_target(&row) : NULL;
 }
+
+bool
+published_anywhere(Oid relation)
+{
+	return catalog_query("SELECT FROM mysql_cdc.published_config WHERE relation = $1", "o",
+						 relation)
+			   .count > 0;
+}

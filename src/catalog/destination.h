@@ -58,6 +58,7 @@ extern void destination_save_term(int id, int64 term);
 extern List *published_load_all(int destination_id);
 extern void published_insert(int destination_id, const PublishedRecord *record);
 extern bool published_delete(int destination_id, Oid relation);
+extern bool published_anywhere(Oid relation);
 
 /* The name and columns that a relation has in its source, or NULL if it is no target. */
 extern PublishedRecord *published_as_replicated(Oid relation);

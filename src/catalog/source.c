@@ -168,7 +168,9 @@ source_delete(int id)
 				  " d AS (DELETE FROM mysql_cdc.table_patterns WHERE source_id = $1),"
 				  " e AS (DELETE FROM mysql_cdc.prepared_transactions WHERE source_id = $1),"
 				  " f AS (DELETE FROM mysql_cdc.source_settings WHERE source_id = $1),"
-				  " g AS (DELETE FROM mysql_cdc.source_servers WHERE source_id = $1)"
+				  " g AS (DELETE FROM mysql_cdc.source_servers WHERE source_id = $1),"
+				  " h AS (DELETE FROM mysql_cdc.logged_objects WHERE source_id = $1),"
+				  " i AS (DELETE FROM mysql_cdc.absent_objects WHERE source_id = $1)"
 				  " DELETE FROM mysql_cdc.source_config WHERE id = $1",
 				  "i", id);
 }

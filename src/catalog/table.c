@@ -49,7 +49,7 @@ table_load(int id)
 		" " TABLE_STATE_COLUMNS ", position_gtids, copy_into, rows_copied, rows_estimated,"
 		" link_table, coalesce(target_options, options)::text, column_origins,"
 		" coalesce(author, mysql_cdc.presumed_author(c.source_id, id, owner, options)),"
-		" former_database, former_table"
+		" cascades_stalled_at, former_database, former_table"
 		" FROM " TABLES_JOINED " WHERE id = $1",
 		"i", id);
 	SqlRow row = sql_row(&rows, 0);
@@ -83,6 +83,7 @@ table_load(int id)
 	table->target_options = options_parse(sql_next_text(&row));
 	table->column_origins = sql_next_ints(&row);
 	table->author = sql_next_oid(&row);
+	table->cascades_stalled_at = sql_next_int64(&row);
 	table->former_database = sql_next_text(&row);
 	table->former_name = sql_next_text(&row);
 	return table;
@@ -440,6 +441,15 @@ table_set_keys_unconfirmed(int id, bool unconfirmed)
 	catalog_query("UPDATE mysql_cdc.table_progress SET keys_unconfirmed = $2"
 				  " WHERE table_id = $1 AND keys_unconfirmed <> $2",
 				  "ib", id, unconfirmed);
+}
+
+void
+table_set_cascades_stalled(TableRecord *table, int64 since)
+{
+	table->cascades_stalled_at = since;
+	catalog_query("UPDATE mysql_cdc.table_progress SET cascades_stalled_at = nullif($2, 0)"
+				  " WHERE table_id = $1",
+				  "il", table->id, since);
 }
 
 List *

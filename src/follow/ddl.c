@@ -425,6 +425,7 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 									origin_statement_context(ddl.registry->origin, &ddl.query));
 	if (ddl.statement->kind != STATEMENT_DML)
 		objects_forget(ddl.registry->origin);
+	ddl_follow_objects(&ddl);
 	if (ddl.statement->kind == STATEMENT_IRRELEVANT && !ddl.statement->fills_from_query)
 		return;
 	applier_release_tables(applier);

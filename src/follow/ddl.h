@@ -61,6 +61,9 @@ extern void ddl_alter_table(const Ddl *ddl, Table *table);
 /* In ddl_text.c, for a statement that changed rows without logging them. */
 extern void ddl_doubt_reached_tables(const Ddl *ddl);
 
+/* In ddl_objects.c, for any statement. */
+extern void ddl_follow_objects(const Ddl *ddl);
+
 /* In ddl_names.c; these are for the main lane alone. */
 extern void ddl_create_table(const Ddl *ddl);
 extern void ddl_drop_table(const Ddl *ddl, Table *table);

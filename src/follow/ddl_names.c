@@ -276,10 +276,36 @@ definition_after_moves(const Ddl *ddl, const Move *move, List *moves)
 	return definition;
 }
 
+/* It takes a second clause to make an ALTER TABLE that renames a table copy it too. */
+static bool
+may_rename_and_copy(const Statement *statement)
+{
+	return statement->kind == STATEMENT_ALTER_TABLE && strchr(statement->text, ',') != NULL;
+}
+
+static bool
+has_data_dictionary(const ServerInfo *server)
+{
+	return !server->mariadb && server->version >= 80000;
+}
+
+/* See may_be_stalled() in apply/cascade.c. */
+static void
+note_stalled_cascades(const Ddl *ddl, const Table *parent)
+{
+	ListCell *cell;
+
+	if (parent == NULL || !may_rename_and_copy(ddl->statement) ||
+		!has_data_dictionary(ddl->registry->origin->server))
+		return;
+	registry_link(ddl->registry);
+	foreach(cell, parent->children)
+		table_set_cascades_stalled(((Link *) lfirst(cell))->child->record, ddl->timestamp);
+}
+
 /*
  * Before MySQL 8.0, and on MariaDB, an ALTER TABLE that both renames and copies a table leaves the
- * children on the old name.  It takes a second clause to make it copy; only the server knows if it
- * did.
+ * children on the old name.  Only the server knows if it did.
  */
 static bool
 may_be_left_behind(const Ddl *ddl, const TableRecord *child)
@@ -287,8 +313,7 @@ may_be_left_behind(const Ddl *ddl, const TableRecord *child)
 	Origin *origin = ddl->registry->origin;
 	const Statement *statement = ddl->statement;
 
-	if (statement->kind != STATEMENT_ALTER_TABLE || strchr(statement->text, ',') == NULL ||
-		(!origin->server->mariadb && origin->server->version >= 80000))
+	if (!may_rename_and_copy(statement) || has_data_dictionary(origin->server))
 		return false;
 	return !origin->online ||
 		   !origin_table_refers_to(origin, child->database, child->name, statement->new_name);
@@ -337,6 +362,25 @@ may_have_stayed(const Ddl *ddl, const Move *move, List *moves)
 		   origin_list_tables(origin, record->database, record->name) != NIL;
 }
 
+/*
+ * Whether a move is one of several that pass names round in a circle.  The server then has the same
+ * names as before, so nothing tells if it was temporary tables that traded them.
+ */
+static bool
+may_be_traded_in_secret(const Ddl *ddl, const Move *move, List *moves)
+{
+	const Move *earlier = move;
+
+	for (int i = 0; may_be_of_temporary_table(ddl) && earlier != NULL && i < list_length(moves);
+		 i++)
+	{
+		earlier = move_ending_at(ddl, moves, &earlier->from);
+		if (earlier == move)
+			return true;
+	}
+	return false;
+}
+
 static bool
 is_plain_and_right(const TableRecord *record)
 {
@@ -354,6 +398,14 @@ find_inheritance(const Ddl *ddl, Move *move, List *moves)
 		return;
 	record = move->mover->record;
 	move->definition = definition_after_moves(ddl, move, moves);
+
+	/* The heir is mended.  Unless its definition is the same either way, MySQL is asked for it. */
+	if (may_be_traded_in_secret(ddl, move, moves))
+	{
+		if (!schema_tables_equal(move->definition, move->heir->record->definition))
+			move->definition = NULL;
+		return;
+	}
 	if (!is_plain_and_right(record) || !is_plain_and_right(move->heir->record))
 		return;
 
@@ -437,7 +489,10 @@ ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
 	ListCell *cell;
 
 	foreach(cell, moves)
+	{
+		note_stalled_cascades(ddl, ((Move *) lfirst(cell))->mover);
 		find_inheritance(ddl, lfirst(cell), moves);
+	}
 	blame_table(NULL);
 	redirect_children(ddl, moves);
 	foreach(cell, moves)

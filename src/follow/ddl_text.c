@@ -7,12 +7,16 @@
  * as a whole.  Another is in doubt if there is a sign of such a detour, unless the log lists the
  * databases that the statement opened and this is not one of them.
  *
+ * The server is asked for such objects, and ddl_objects.c adds what the log has told of them. While
+ * the server is down, any statement may have taken a detour.
+ *
  * Merely reading a replicated table, as pt-table-checksum does, is no such sign.
  */
 #include "postgres.h"
 
 #include "nodes/value.h"
 
+#include "catalog/detours.h"
 #include "follow/ddl.h"
 #include "schema/parser.h"
 #include "source/enrol.h"
@@ -29,6 +33,7 @@ typedef struct Reach
 	bool writes_parent; /* of a foreign key */
 	bool reads_parent;
 	List *read_databases;
+	List *absent; /* the Detours that were looked for in vain */
 } Reach;
 
 /*
@@ -49,11 +54,39 @@ is_parent(const Reach *reach, const TableName *name)
 		   objects_include(reach->origin, KNOWN_PARENT_TABLE, name);
 }
 
+static bool
+finds_detour(Reach *reach, DetourKind kind, const TableName *name)
+{
+	static const ObjectKind listed_as[] = {
+		[DETOUR_TRIGGER] = KNOWN_TABLE_WITH_TRIGGER,
+		[DETOUR_VIEW] = KNOWN_VIEW,
+		[DETOUR_FUNCTION] = KNOWN_FUNCTION,
+	};
+	Detour *detour;
+	ListCell *cell;
+
+	/* A long INSERT may call the same function in each of its rows. */
+	foreach(cell, reach->absent)
+	{
+		detour = lfirst(cell);
+		if (detour->kind == kind && strcmp(detour->reached_by.name, name->name) == 0 &&
+			strcmp(detour->reached_by.database, name->database) == 0)
+			return false;
+	}
+	detour = palloc(sizeof(Detour));
+	*detour = (Detour){kind, *name};
+	if (objects_include(reach->origin, listed_as[kind], name) ||
+		detour_is_logged(reach->origin->source->id, detour))
+		return true;
+	reach->absent = lappend(reach->absent, detour);
+	return false;
+}
+
 static void
 note_written(Reach *reach, const TableName *name)
 {
-	reach->has_detour |= objects_include(reach->origin, KNOWN_VIEW, name) ||
-						 objects_include(reach->origin, KNOWN_TABLE_WITH_TRIGGER, name);
+	reach->has_detour |=
+		finds_detour(reach, DETOUR_VIEW, name) || finds_detour(reach, DETOUR_TRIGGER, name);
 	reach->writes_parent |= is_parent(reach, name);
 }
 
@@ -73,14 +106,14 @@ note_read(Reach *reach, const TableName *name)
 
 /* Of a name that a parenthesis follows, as it may also follow the table of an INSERT. */
 static bool
-is_stored_function(const Reach *reach, const TableName *name, bool qualified)
+is_stored_function(Reach *reach, const TableName *name, bool qualified)
 {
 	const Statement *statement = reach->statement;
 
 	if (qualified &&
 		(statement->table_count == 0 || strcmp(name->name, statement->tables[0].name) != 0))
 		return true;
-	return objects_include(reach->origin, KNOWN_FUNCTION, name);
+	return finds_detour(reach, DETOUR_FUNCTION, name);
 }
 
 /* Any name after the first FROM is taken for a table's, if there is such a table. */
@@ -92,6 +125,7 @@ examine(Reach *reach)
 	Parser *parser =
 		parser_create(query->text, query->length, origin_statement_context(reach->origin, query));
 	bool after_from = false;
+	ListCell *cell;
 
 	/* These are logged only if they have written to something. */
 	reach->has_detour = parser_at(parser, "SELECT|DO|CALL");
@@ -117,7 +151,9 @@ examine(Reach *reach)
 		else if (after_from)
 			note_read(reach, &name);
 	}
-	reach->has_detour |= parser->problem != NULL;
+	reach->has_detour |= parser->problem != NULL || !reach->origin->online;
+	foreach(cell, reach->has_detour ? NIL : reach->absent)
+		detour_assume_absent(reach->origin->source->id, lfirst(cell));
 	reach->examined = true;
 }
 

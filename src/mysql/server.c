@@ -281,3 +281,13 @@ server_bytes_after(Connection *connection, const char *file_name, uint64 offset)
 	}
 	return bytes;
 }
+
+int64
+server_start_time(Connection *connection)
+{
+	QueryResult *uptime = connection_query(connection, "SHOW GLOBAL STATUS LIKE 'Uptime'");
+	QueryResult *now = connection_query(connection, "SELECT UNIX_TIMESTAMP()");
+
+	return strtoi64(result_value(now, 0, 0), NULL, 10) -
+		   strtoi64(result_value(uptime, 0, 1), NULL, 10);
+}

@@ -26,6 +26,9 @@ extern ServerInfo *server_describe(Connection *connection);
 /* A text that tells servers apart even if they share an id or a cloned UUID. */
 extern char *server_instance(Connection *connection);
 
+/* When the server was started, in Unix time by its own clock.  It may be a second too late. */
+extern int64 server_start_time(Connection *connection);
+
 /* Whether the server logs what it applies as a replica, and its name for that setting. */
 extern const char *server_replica_logging_setting(Connection *connection);
 extern bool server_logs_replica_updates(Connection *connection);

@@ -1,0 +1,2 @@
+
+ALTER TABLE table_progress ADD cascades_stalled_at bigint;

@@ -1,0 +1,88 @@
+/*
+ * detours.c
+ *		What the log has told of triggers, views and functions; see follow/ddl_objects.c.
+ */
+#include "postgres.h"
+
+#include "catalog/detours.h"
+#include "catalog/sql.h"
+
+#define OF_KIND " WHERE source_id = $1 AND source_database = $2 AND kind = $3"
+
+static const char *const kind_names[] = {
+	[DETOUR_TRIGGER] = "trigger",
+	[DETOUR_VIEW] = "view",
+	[DETOUR_FUNCTION] = "function",
+};
+
+/* Runs a statement whose parameters are the source, a database, a kind and a name. */
+static bool
+finds_rows(const char *sql, int source_id, DetourKind kind, const TableName *name)
+{
+	SqlRows rows = catalog_query(sql, "ittt", source_id, schema_fold_name(name->database),
+								 kind_names[kind], schema_fold_name(name->name));
+
+	return rows.count > 0;
+}
+
+void
+detour_add(int source_id, const Detour *detour, const char *name)
+{
+	catalog_query("INSERT INTO mysql_cdc.logged_objects VALUES ($1, $2, $3, $4, $5)"
+				  " ON CONFLICT DO NOTHING",
+				  "itttt", source_id, schema_fold_name(detour->reached_by.database),
+				  kind_names[detour->kind], schema_fold_name(name),
+				  schema_fold_name(detour->reached_by.name));
+}
+
+bool
+detour_remove(int source_id, DetourKind kind, const TableName *name)
+{
+	return finds_rows("DELETE FROM mysql_cdc.logged_objects" OF_KIND " AND name = $4", source_id,
+					  kind, name);
+}
+
+bool
+detour_is_logged(int source_id, const Detour *detour)
+{
+	return finds_rows("SELECT FROM mysql_cdc.logged_objects" OF_KIND " AND reached_by = $4",
+					  source_id, detour->kind, &detour->reached_by);
+}
+
+/* MySQL moves neither a view nor a table with triggers to another database. */
+void
+detours_rename(int source_id, const TableName *from, const TableName *to)
+{
+	if (detour_remove(source_id, DETOUR_VIEW, from))
+		detour_add(source_id, &(Detour){DETOUR_VIEW, *to}, to->name);
+	catalog_query("UPDATE mysql_cdc.logged_objects SET reached_by = $5" OF_KIND
+				  " AND reached_by = $4",
+				  "itttt", source_id, schema_fold_name(from->database), kind_names[DETOUR_TRIGGER],
+				  schema_fold_name(from->name), schema_fold_name(to->name));
+}
+
+void
+detours_remove_with(int source_id, const char *database, const char *name)
+{
+	catalog_query(
+		"DELETE FROM mysql_cdc.logged_objects WHERE source_id = $1"
+		" AND source_database = $2 AND ($3 IS NULL OR kind = 'trigger' AND reached_by = $3)",
+		"itt", source_id, schema_fold_name(database), name != NULL ? schema_fold_name(name) : NULL);
+}
+
+void
+detour_assume_absent(int source_id, const Detour *detour)
+{
+	finds_rows(
+		"INSERT INTO mysql_cdc.absent_objects VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+		source_id, detour->kind, &detour->reached_by);
+}
+
+/* A trigger's name does not tell its table, so it may have been on any of its database. */
+bool
+detour_refute_absence(int source_id, DetourKind kind, const TableName *name)
+{
+	return finds_rows("DELETE FROM mysql_cdc.absent_objects" OF_KIND
+					  " AND (kind = 'trigger' OR reached_by = $4)",
+					  source_id, kind, name);
+}
