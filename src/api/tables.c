@@ -16,8 +16,8 @@
 #include "api/options.h"
 #include "base/compat.h"
 #include "catalog/events.h"
-#include "target/create.h"
 #include "catalog/pattern.h"
+#include "target/create.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_list_tables);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_table);

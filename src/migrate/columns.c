@@ -13,7 +13,7 @@
 #include "migrate/translate.h"
 #include "shape/conversion.h"
 #include "shape/shape.h"
-#include "target/create.h"
+#include "target/columns.h"
 
 /* Stands for "assigned the value that it had" between two triggers.  MySQL has no such time. */
 #define UNCHANGED_MARK "'4000-01-01 00:00:00+00 BC'"

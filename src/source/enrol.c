@@ -16,8 +16,10 @@
 #include "source/echo.h"
 #include "source/enrol.h"
 #include "target/create.h"
+#include "target/drop.h"
 #include "target/indexes.h"
 #include "target/links.h"
+#include "target/staging.h"
 #include "write/remote.h"
 
 const PatternRecord *

@@ -1,14 +1,11 @@
 /*
  * create.c
- *		Giving a table its target, and later moving or dropping it.
+ *		Giving a table its target, and later moving or forgetting it.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/heap.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_am.h"
-#include "catalog/toasting.h"
 #include "commands/comment.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
@@ -19,15 +16,16 @@
 #include "catalog/horizon.h"
 #include "catalog/oids.h"
 #include "catalog/source.h"
-#include "catalog/unpublished.h"
 #include "relation/names.h"
 #include "relation/relation.h"
 #include "shape/rules.h"
+#include "target/columns.h"
 #include "target/create.h"
 #include "target/indexes.h"
 #include "target/links.h"
 #include "target/provisional.h"
 #include "target/shard.h"
+#include "target/staging.h"
 #include "write/remote.h"
 
 /*
@@ -36,33 +34,6 @@
  */
 #define ROOM_FOR_UPDATES " WITH (fillfactor = 93)"
 #define MIN_INDEXES_FOR_ROOM 3
-
-char *
-target_type_sql(const Mapping *mapping, int column)
-{
-	const ValueCodec *codec = &mapping->codec.columns[column];
-
-	return format_type_with_typemod(codec->type, codec->typmod);
-}
-
-char *
-target_constant_sql(const Mapping *mapping, int column, Bytes constant)
-{
-	AlteredValue altered = {0};
-	Datum value = value_from_constant(&mapping->codec.columns[column], constant, &altered);
-
-	return quote_literal_cstr(mapping_value_text(mapping, column, value));
-}
-
-char *
-target_default_sql(const Mapping *mapping, int column)
-{
-	const SchemaColumn *source = &mapping->definition->columns[column];
-
-	if (source->default_kind != DEFAULT_CONSTANT)
-		return NULL;
-	return target_constant_sql(mapping, column, source->default_value);
-}
 
 static void
 set_comment(Oid relation, int attribute, const char *old, const char *comment)
@@ -315,74 +286,6 @@ target_rename(const TableRecord *table, bool set_aside)
 	role_scope_leave(&scope);
 }
 
-/* A target's grants go with it, but its consumers have yet to read its last events. */
-static void
-remember_event_readers(Oid target)
-{
-	catalog_query("UPDATE mysql_cdc.feed_subjects s SET last_readers = ARRAY("
-				  " SELECT reader_name FROM mysql_cdc.feed_readers WHERE subject = s.id"
-				  " AND reader IN (SELECT owner FROM mysql_cdc.feed_consumers)) WHERE target = $1",
-				  "o", target);
-}
-
-void
-target_drop(const TableRecord *table, Oid relation)
-{
-	RoleScope scope;
-
-	if (!relation_lock_if_exists(relation, AccessExclusiveLock))
-		return;
-	role_scope_enter(&scope, target_lock(table, relation, AccessExclusiveLock));
-	if (relation == table->target)
-	{
-		remember_event_readers(relation);
-		provisional_drop_all(table);
-	}
-	sql_run("DROP TABLE %s", target_qualified_name(relation));
-	horizon_forget(relation);
-	role_scope_leave(&scope);
-}
-
-/* Postgres would drop the indexes on a column along with it.  Ours are gone by now. */
-void
-target_check_column_can_go(Oid relation, const char *column)
-{
-	SqlRows rows = catalog_query(
-		"SELECT indexrelid FROM pg_index WHERE indrelid = $1 AND ($2 = ANY (indkey) OR EXISTS ("
-		" SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid"
-		" AND refclassid = classid AND refobjid = $1 AND refobjsubid = $2)) AND $2 > 0 LIMIT 1",
-		"oi", relation, (int) get_attnum(relation, column));
-	SqlRow row = sql_row(&rows, 0);
-
-	if (rows.count > 0)
-		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot drop column \"%s\" of target %s because index %s depends on it",
-					   column, target_qualified_name(relation),
-					   target_qualified_name(sql_next_oid(&row))));
-}
-
-static char *
-staging_prefix(const TableRecord *table)
-{
-	return psprintf("mysql_cdc_staging_%d_", table->id);
-}
-
-bool
-target_is_staging(const TableRecord *table, Oid relation)
-{
-	const char *name = get_rel_name(relation);
-	const char *prefix = staging_prefix(table);
-
-	return name != NULL && strncmp(name, prefix, strlen(prefix)) == 0;
-}
-
-void
-target_drop_leftover(const TableRecord *table)
-{
-	if (target_is_staging(table, table->leftover))
-		target_drop(table, table->leftover);
-}
-
 void
 target_forget(const TableRecord *table)
 {
@@ -392,52 +295,4 @@ target_forget(const TableRecord *table)
 	if (!shard_has_siblings(table, table->target))
 		horizon_forget(table->target);
 	table_delete(table->id);
-}
-
-List *
-target_staging_columns(const Mapping *mapping)
-{
-	List *names = NIL;
-
-	for (int i = 0; i < mapping->codec.column_count; i++)
-		names = lappend(names, psprintf("c%d", i + 1));
-	return names;
-}
-
-/* Not by CREATE TABLE, which would apply the schema's default privileges. */
-Oid
-target_create_beside(const TableRecord *table, TupleDesc descriptor, Datum options, bool rewrite)
-{
-	Oid owner = target_lock(table, table->target, AccessShareLock);
-	Oid schema = get_rel_namespace(table->target);
-	Oid relation = heap_create_with_catalog(
-		ChooseRelationName(staging_prefix(table), NULL, "rows", schema, false), schema,
-		rewrite ? get_rel_tablespace(table->target) : InvalidOid, InvalidOid, InvalidOid,
-		InvalidOid, owner, HEAP_TABLE_AM_OID, descriptor, NIL, RELKIND_RELATION,
-		RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, options, false, false, true,
-		rewrite ? table->target : InvalidOid, NULL);
-
-	CommandCounterIncrement();
-	return relation;
-}
-
-Oid
-target_create_staging(const Mapping *mapping)
-{
-	TupleDesc descriptor = CreateTemplateTupleDesc(mapping->codec.column_count);
-	List *names = target_staging_columns(mapping);
-	Oid staging;
-
-	for (int i = 0; i < mapping->codec.column_count; i++)
-		TupleDescInitEntry(descriptor, (AttrNumber) (i + 1), list_nth(names, i),
-						   mapping->codec.columns[i].type, mapping->codec.columns[i].typmod, 0);
-	staging = target_create_beside(mapping->table, descriptor, (Datum) 0, false);
-	NewRelationCreateToastTable(staging, (Datum) 0);
-	unpublished_mark_table(staging);
-
-	/* The target's policies do not cover these rows, and pg_read_all_data needs no grant. */
-	catalog_query("UPDATE pg_class SET relrowsecurity = true WHERE oid = $1", "o", staging);
-	catalog_tie_to_extension(RelationRelationId, staging);
-	horizon_refuse_older_snapshots(staging);
-	return staging;
 }

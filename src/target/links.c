@@ -6,9 +6,10 @@
 
 #include "relation/relation.h"
 #include "shape/rules.h"
-#include "target/create.h"
+#include "target/drop.h"
 #include "target/indexes.h"
 #include "target/links.h"
+#include "target/staging.h"
 #include "types/compatibility.h"
 
 /* The table's own key, and the columns of its cascading foreign keys; NULL if it has no such. */

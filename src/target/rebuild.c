@@ -42,10 +42,10 @@
 #include "catalog/horizon.h"
 #include "catalog/oids.h"
 #include "relation/relation.h"
-#include "target/create.h"
 #include "target/locks.h"
 #include "target/rebuild.h"
 #include "target/rewrite.h"
+#include "target/staging.h"
 #include "write/internals.h"
 #include "write/remote.h"
 

@@ -26,6 +26,7 @@
 #include "relation/names.h"
 #include "relation/relation.h"
 #include "shape/rules.h"
+#include "target/columns.h"
 #include "target/create.h"
 #include "target/identity.h"
 #include "target/indexes.h"

@@ -17,7 +17,7 @@
 #include "relation/names.h"
 #include "relation/relation.h"
 #include "shape/rules.h"
-#include "target/create.h"
+#include "target/columns.h"
 #include "target/retype.h"
 #include "target/rewrite.h"
 #include "target/shard.h"

@@ -14,11 +14,12 @@
 #include "utils/builtins.h"
 
 #include "relation/relation.h"
+#include "target/columns.h"
 #include "target/contents.h"
-#include "target/create.h"
 #include "target/locks.h"
 #include "target/provisional.h"
 #include "target/refill.h"
+#include "target/staging.h"
 #include "target/takeover.h"
 #include "types/equality.h"
 #include "write/deferrable.h"

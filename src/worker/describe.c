@@ -22,6 +22,7 @@
 #include "target/create.h"
 #include "target/indexes.h"
 #include "target/links.h"
+#include "target/staging.h"
 #include "worker/attempt.h"
 #include "worker/describe.h"
 
