@@ -164,12 +164,9 @@ void
 load_build_indexes(Shape *shape)
 {
 	const TableRecord *table = shape->source->table;
-	const RowKey *key = &shape->target->key;
 	const Links *links = links_of(shape);
 
-	if (shape->mode == MODE_MIRROR &&
-		(key->declared || (!key->keyless && altered_values_exist(table->id))))
-		target_check_key(shape->target);
+	target_check_key(shape);
 	if (links != NULL)
 		indexes_build_for_links(links->mapping);
 	indexes_build(table);

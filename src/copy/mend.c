@@ -41,6 +41,7 @@ struct Mender
 	Outlet *outlet;
 	Batch *batch; /* the outlet's */
 	Stamp stamp;
+	bool fills;
 	TableCounts counts;
 };
 
@@ -137,6 +138,17 @@ mend_begin(Sides *sides, const Stamp *stamp, WriteCare care)
 	return mender;
 }
 
+Mender *
+mend_begin_filling(Sides *sides, const Stamp *stamp)
+{
+	Mender *mender = mend_begin(sides, stamp, WRITE_QUICKLY);
+
+	mender->fills = true;
+	if (mender->batch != NULL)
+		batch_expect_new_keys(mender->batch);
+	return mender;
+}
+
 void
 mend_flush(Mender *mender)
 {
@@ -156,7 +168,7 @@ mend_change(Mender *mender, Row *old, Row *new)
 	/* A poll that finds nothing must not take a transaction id, so it has left this to us. */
 	if (mender->counts.inserts + mender->counts.updates + mender->counts.deletes == 0)
 		echo_mark_transaction();
-	outlet_change(mender->outlet, old, new, &mender->stamp, false);
+	outlet_change(mender->outlet, old, new, &mender->stamp, mender->fills);
 	mender->counts.inserts += old == NULL;
 	mender->counts.updates += old != NULL && new != NULL;
 	mender->counts.deletes += new == NULL;

@@ -25,6 +25,9 @@ typedef struct Mender Mender;
 
 extern Mender *mend_begin(Sides *sides, const Stamp *stamp, WriteCare care);
 
+/* For a target without rows.  It looks no key up, so target_check_key() is to follow. */
+extern Mender *mend_begin_filling(Sides *sides, const Stamp *stamp);
+
 /* These take rows of the target.  `old` is NULL if it lacks the row, and `new` if MySQL does. */
 extern void mend_change(Mender *mender, Row *old, Row *new);
 extern void mend_resend(Mender *mender, const Row *row); /* only to the feed */

@@ -79,8 +79,7 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 		outlet_announce(table, FEED_TRUNCATE, stamp, NULL);
 	}
 
-	/* Only a comparison notices two rows with one key.  Writing them would just keep the last. */
-	compares = shape->mode != MODE_NONE && (!shape->target->key.keyless || target_has_rows(table));
+	compares = !void_rows && shape->mode != MODE_NONE && target_has_rows(table);
 	if (compares)
 	{
 		Differences differences;
@@ -93,12 +92,12 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 		differences_close(&differences);
 	}
 
-	pass.resends = compares && !void_rows && !table->life.first_fill &&
-				   table->life.wants_all_rows && table->options.feed;
+	pass.resends =
+		compares && !table->life.first_fill && table->life.wants_all_rows && table->options.feed;
 	if (table->life.task == TASK_MEND && (pass.resends || shape->mode == MODE_NONE))
 		outlet_announce(table, FEED_TRUNCATE, stamp, NULL);
 	if (!compares || pass.resends)
-		pass.mender = mend_begin(sides, stamp, WRITE_QUICKLY);
+		pass.mender = mend_begin_filling(sides, stamp);
 	if (pass.links != NULL)
 	{
 		links_delete_rows(table);
@@ -113,5 +112,9 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 		mend_end(pass.mender);
 	if (pass.links != NULL)
 		batch_flush(pass.link_batch);
+
+	/* Before the commit, so that the old rows stay if the new ones will not do. */
+	if (!compares)
+		target_check_key(shape);
 	return compares ? rows : pass.rows;
 }

@@ -9,6 +9,7 @@
 #include "relation/relation.h"
 #include "target/contents.h"
 #include "target/provisional.h"
+#include "catalog/events.h"
 
 bool
 target_has_repeated_key(Oid relation, List *names, const bool *key, const char *condition)
@@ -85,14 +86,18 @@ target_delete_rows_where(const TableRecord *table, const char *condition)
 }
 
 void
-target_check_key(const Mapping *mapping)
+target_check_key(const Shape *shape)
 {
+	const Mapping *mapping = shape->target;
 	const char *label = table_label(mapping->table);
 	RoleScope scope;
 
+	if (shape->mode != MODE_MIRROR || mapping->key.keyless ||
+		(!mapping->key.declared && !altered_values_exist(mapping->table->id)))
+		return;
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
 	if (target_has_repeated_key(mapping->relation, mapping->column_names, mapping->key.includes,
-								"true"))
+								target_own_rows_sql(mapping->table)))
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
 				mapping->key.declared ?
 					errmsg("the key named for MySQL table %s is not unique", label) :

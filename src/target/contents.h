@@ -20,7 +20,7 @@ extern void target_check_own_columns(const TableRecord *table);
 extern void target_delete_rows(const TableRecord *table);
 extern void target_delete_rows_where(const TableRecord *table, const char *condition);
 
-/* Raises if a key occurs twice in the mapping's relation. */
-extern void target_check_key(const Mapping *mapping);
+/* Raises if a mirror has a key twice, which a named key or an altered value can bring about. */
+extern void target_check_key(const Shape *shape);
 
 #endif

@@ -43,6 +43,7 @@ struct Batch
 	bool folds;
 	const UniqueKeys *unique_keys; /* that subscribers may enforce, or NULL */
 	bool keeps_order;
+	bool appends;
 	uint16 run;
 	Oid *key_types;
 	int16 *key_lengths;
@@ -188,6 +189,12 @@ batch_expect_outcomes(Batch *batch)
 {
 	if (batch->unique_keys != NULL && batch->unique_keys->can_make_way)
 		batch->keeps_order = false;
+}
+
+void
+batch_expect_new_keys(Batch *batch)
+{
+	batch->appends = true;
 }
 
 /* The target and the log disagree on whether a key is there. */
@@ -508,7 +515,8 @@ write_run(const Batch *batch, Target *target, const OrderItem *changes, size_t c
 	if (writer != NULL)
 		write_directly(writer, batch->mapping, changes, count);
 	else
-		general_write(target, changes, count, quickly && target_enforces_key(target), traded);
+		general_write(target, changes, count,
+					  quickly && (batch->appends || target_enforces_key(target)), traded);
 }
 
 static size_t

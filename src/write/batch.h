@@ -23,6 +23,9 @@ extern Batch *batch_create(Mapping *mapping, WriteCare care);
 /* Says of a new batch that it will get the outcome for each row, not the changes of the log. */
 extern void batch_expect_outcomes(Batch *batch);
 
+/* Has it take inserted keys for new even where no index checks that.  The caller then has to. */
+extern void batch_expect_new_keys(Batch *batch);
+
 /*
  * `key` is a row that has at least the key's columns.  The new row is `image`, whose bytes must
  * last until the next flush, or else `row`, which is copied; columns absent from it keep their
