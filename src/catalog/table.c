@@ -6,7 +6,6 @@
 
 #include "utils/memutils.h"
 
-#include "catalog/events.h"
 #include "catalog/table.h"
 
 #define TABLES_JOINED                                                                              \
@@ -363,15 +362,6 @@ table_add_counts(List *ids, const TableCounts *counts)
 }
 
 void
-table_set_error(int id, const ErrorData *error)
-{
-	catalog_query("UPDATE mysql_cdc.table_progress SET last_error = $2, last_error_detail = $3"
-				  " WHERE table_id = $1 AND (last_error IS NOT NULL OR $2 IS NOT NULL)",
-				  "itt", id, error ? error_summary(error) : NULL,
-				  error ? error_particulars(error) : NULL);
-}
-
-void
 table_forget_places(int source_id)
 {
 	catalog_query("WITH patterns AS (UPDATE mysql_cdc.table_patterns SET added_at = NULL"
@@ -433,14 +423,6 @@ table_find_lacking_indexes(int source_id)
 								   "  OR in_main_stream AND task = 'mend')"
 								   " AND (not_before > clock_timestamp()) IS NOT TRUE LIMIT 1",
 								   "i", source_id));
-}
-
-void
-table_set_keys_unconfirmed(int id, bool unconfirmed)
-{
-	catalog_query("UPDATE mysql_cdc.table_progress SET keys_unconfirmed = $2"
-				  " WHERE table_id = $1 AND keys_unconfirmed <> $2",
-				  "ib", id, unconfirmed);
 }
 
 void

@@ -102,7 +102,6 @@ extern void table_set_cascades_stalled(TableRecord *table, int64 since);
 extern void table_delete(int id);
 
 extern void table_add_counts(List *ids, const TableCounts *counts);
-extern void table_set_error(int id, const ErrorData *error); /* NULL clears it */
 
 /* Forgets every place in a log that is no longer the one being read. */
 extern void table_forget_places(int source_id);
@@ -122,7 +121,6 @@ extern void table_set_lacks_indexes(int id, bool lacks);
 extern int table_find_lacking_indexes(int source_id);
 
 /* See source/confirm.c.  The list leaves out tables that have failed or left the log. */
-extern void table_set_keys_unconfirmed(int id, bool unconfirmed);
 extern List *table_ids_keys_unconfirmed(int source_id);
 
 #endif

@@ -66,6 +66,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/deferred.h"
+#include "catalog/events.h"
 #include "catalog/ranges.h"
 #include "catalog/suspects.h"
 #include "catalog/table.h"
@@ -192,6 +193,23 @@ end_change(const TableRecord *table)
 				  redefinition_names[life->redefine], life->described_at, life->first_fill,
 				  life->is_copy, life->wants_comparison, life->wants_all_rows, life->reading,
 				  life->whole, life->secondhand, life->doubts_children);
+}
+
+void
+table_set_error(int id, const ErrorData *error)
+{
+	catalog_query("UPDATE mysql_cdc.table_progress SET last_error = $2, last_error_detail = $3"
+				  " WHERE table_id = $1 AND (last_error IS NOT NULL OR $2 IS NOT NULL)",
+				  "itt", id, error ? error_summary(error) : NULL,
+				  error ? error_particulars(error) : NULL);
+}
+
+void
+table_set_keys_unconfirmed(int id, bool unconfirmed)
+{
+	catalog_query("UPDATE mysql_cdc.table_progress SET keys_unconfirmed = $2"
+				  " WHERE table_id = $1 AND keys_unconfirmed <> $2",
+				  "ib", id, unconfirmed);
 }
 
 static void

@@ -166,4 +166,8 @@ extern void table_finish_task(struct TableRecord *table, bool retire);
 
 extern void table_drop(struct TableRecord *table);
 
+/* Notes beside the state, which some transitions clear.  For the keys, see source/confirm.c. */
+extern void table_set_error(int id, const ErrorData *error); /* NULL clears it */
+extern void table_set_keys_unconfirmed(int id, bool unconfirmed);
+
 #endif

@@ -20,6 +20,8 @@
 #include "source/confirm.h"
 #include "source/enrol.h"
 #include "target/create.h"
+#include "target/drop.h"
+#include "target/staging.h"
 #include "target/takeover.h"
 
 /* The net effect of a statement on one table. */
@@ -85,7 +87,7 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 		return;
 	enrol_inherit_rules(ddl->registry, record, definition, model);
 
-	/* There is nothing of it from before to leave out, and without a definition we need a copy. */
+	/* There is nothing of it from before to leave out, and without a definition we need a load. */
 	if (!record->options.copy)
 		record->options = options_with_copy(&record->options);
 	table_insert(record);

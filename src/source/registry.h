@@ -93,7 +93,7 @@ extern Mapping *registry_mapping(Registry *registry, Table *table);
 /* Brings the links up to date. */
 extern void registry_link(Registry *registry);
 
-/* Whether a cascade can reach a table that has rows, or whose copy has been scheduled. */
+/* Whether a cascade can reach a table that has rows, or is about to get them. */
 extern bool registry_has_cascades(const Registry *registry);
 
 /* Gives a table a watch, in place of any that it has. */

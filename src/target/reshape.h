@@ -9,8 +9,7 @@
 
 #include "shape/shape.h"
 
-/* What the rows that a table had get in its new and changed columns.  Arrays go by source column.
- */
+/* What existing rows get in the new and changed columns.  The arrays go by source column. */
 typedef struct ColumnFills
 {
 	Bytes *constants;	/* no data stands for NULL */

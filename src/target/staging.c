@@ -15,6 +15,7 @@
 #include "catalog/source.h"
 #include "catalog/unpublished.h"
 #include "relation/relation.h"
+#include "target/drop.h"
 #include "target/staging.h"
 
 static char *

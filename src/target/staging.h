@@ -6,7 +6,6 @@
 #define TARGET_STAGING_H
 
 #include "relation/mapping.h"
-#include "target/drop.h"
 
 /* Makes a bare table for the mapping's rows, beside the target and private to its owner. */
 extern Oid target_create_staging(const Mapping *mapping);

@@ -6,7 +6,6 @@
 #define TARGET_TAKEOVER_H
 
 #include "relation/mapping.h"
-#include "target/staging.h"
 
 /*
  * Makes the target hold just the rows of another relation, whose `columns` are those of
