@@ -65,6 +65,8 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 	Sides *sides = sides_create(origin, shape);
 	Pass pass = {.shape = shape, .links = links_of(shape)};
 	bool void_rows = rows_are_void(shape);
+	bool feed_starts_anew =
+		table->options.feed && table->life.wants_all_rows && !table->life.first_fill;
 	bool compares;
 	int64 rows = 0;
 
@@ -92,9 +94,8 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 		differences_close(&differences);
 	}
 
-	pass.resends =
-		compares && !table->life.first_fill && table->life.wants_all_rows && table->options.feed;
-	if (table->life.task == TASK_MEND && (pass.resends || shape->mode == MODE_NONE))
+	pass.resends = compares && feed_starts_anew;
+	if (table->life.task == TASK_MEND && (feed_starts_anew || shape->mode == MODE_NONE))
 		outlet_announce(table, FEED_TRUNCATE, stamp, NULL);
 	if (!compares || pass.resends)
 		pass.mender = mend_begin_filling(sides, stamp);

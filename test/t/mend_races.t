@@ -61,6 +61,18 @@ subtest 'a new feed gets every row although the options change again' => sub {
     $replica->remove;
 };
 
+subtest 'a feed that comes back to an empty table without a key starts with a truncate' => sub {
+    my $replica = Replica->new($mysql, $pg, 'bag');
+    $replica->mysql->script('CREATE TABLE t (id INT); INSERT INTO t VALUES (1)');
+    $replica->add(feed => 'true')->wait->call('alter_table', ['t'], feed => 'false')->wait;
+    $replica->mysql->sql('DELETE FROM t');
+    $replica->wait->call('alter_table', ['t'], feed => 'true')->wait;
+    is($pg->value(<<~'SQL'), 'snapshot truncate', 'so that consumers lose the old row');
+        SELECT string_agg(operation, ' ' ORDER BY id) FROM mysql_cdc.changes WHERE source = 'bag'
+        SQL
+    $replica->remove;
+};
+
 subtest 'a comparison that is ahead of the stream does not hide a missed cascade' => sub {
     my $replica = replica('ahead', <<~"SQL");
         CREATE TABLE top (id INT PRIMARY KEY);
