@@ -35,6 +35,9 @@
 /* With many more, MySQL's optimizer may give up on the index. */
 #define KEYS_PER_QUERY 500
 
+/* For conditions that MySQL has to try one after the other on every row. */
+#define ALTERNATIVES_PER_QUERY 64
+
 #define MAX_ENTRIES 1000
 
 /* What the stream worker holds in memory, and how long it neglects the log, for one refresh. */
@@ -192,21 +195,11 @@ take_entries(RefreshState *state, int table_id)
 static char *
 keys_condition(const RefreshState *state, int first, int count)
 {
-	const Mapping *source = state->shape->source;
-	StringInfoData sql;
+	List *rows = NIL;
 
-	initStringInfo(&sql);
 	for (int i = first; i < first + count; i++)
-	{
-		const Suspect *suspect = list_nth(state->suspects, i);
-		const char *condition =
-			source_row_condition(source, source->key.columns, source->key.count, suspect->source);
-
-		if (condition == NULL)
-			return NULL;
-		appendStringInfo(&sql, "%s%s", i > first ? " OR " : "", condition);
-	}
-	return sql.data;
+		rows = lappend(rows, ((Suspect *) list_nth(state->suspects, i))->source);
+	return source_keys_condition(state->shape->source, rows);
 }
 
 /* The first query is small, in case the rows are huge.  Later ones go by the size of those. */
@@ -214,6 +207,7 @@ static void
 read_keys(RefreshState *state, TableScan *scan)
 {
 	int key_count = list_length(state->suspects);
+	size_t most = state->shape->source->key.count == 1 ? KEYS_PER_QUERY : ALTERNATIVES_PER_QUERY;
 	int count = 1;
 	int done = 0;
 
@@ -221,7 +215,7 @@ read_keys(RefreshState *state, TableScan *scan)
 	{
 		size_t affordable = done * (MAX_BYTES / Max(state->bytes, 1)) / 4;
 
-		count = (int) Min(Min(Max(affordable, 4), KEYS_PER_QUERY), (size_t) (key_count - done));
+		count = (int) Min(Min(Max(affordable, 4), most), (size_t) (key_count - done));
 		scan->condition = keys_condition(state, done, count);
 		state->needs_whole |= scan->condition == NULL;
 		if (scan->condition != NULL)

@@ -214,6 +214,12 @@ literal_sql(const Mapping *source, int number, Datum value)
 	}
 }
 
+static const char *
+literal_of(const Mapping *source, int column, const Row *row)
+{
+	return row->nulls[column] ? NULL : literal_sql(source, column, row->values[column]);
+}
+
 char *
 source_row_condition(const Mapping *source, const int *columns, int count, const Row *row)
 {
@@ -223,9 +229,7 @@ source_row_condition(const Mapping *source, const int *columns, int count, const
 	for (int i = 0; i < count; i++)
 	{
 		const ValueCodec *codec = &source->codec.columns[columns[i]];
-		const char *literal = row->nulls[columns[i]] ?
-								  NULL :
-								  literal_sql(source, columns[i], row->values[columns[i]]);
+		const char *literal = literal_of(source, columns[i], row);
 
 		if (literal == NULL)
 			return NULL;
@@ -233,6 +237,34 @@ source_row_condition(const Mapping *source, const int *columns, int count, const
 						 quote_mysql_name(codec->column->name), literal);
 	}
 	return sql.data;
+}
+
+/* MySQL searches a list for each row, but goes through alternatives one by one. */
+char *
+source_keys_condition(const Mapping *source, List *rows)
+{
+	const RowKey *key = &source->key;
+	bool as_list = key->count == 1;
+	StringInfoData sql;
+	ListCell *cell;
+
+	initStringInfo(&sql);
+	foreach(cell, rows)
+	{
+		const Row *row = lfirst(cell);
+		const char *term = as_list ? literal_of(source, key->columns[0], row) :
+									 source_row_condition(source, key->columns, key->count, row);
+
+		if (term == NULL)
+			return NULL;
+		if (sql.len > 0)
+			appendStringInfoString(&sql, as_list ? ", " : " OR ");
+		appendStringInfoString(&sql, term);
+	}
+	if (!as_list)
+		return sql.data;
+	return psprintf("%s IN (%s)",
+					quote_mysql_name(source->definition->columns[key->columns[0]].name), sql.data);
 }
 
 Row *

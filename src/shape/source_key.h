@@ -36,6 +36,9 @@ extern Row *source_row_from_texts(const Mapping *source, const int *columns, int
 extern char *source_row_condition(const Mapping *source, const int *columns, int count,
 								  const Row *row);
 
+/* The same for any of the keys of some rows. */
+extern char *source_keys_condition(const Mapping *source, List *rows);
+
 /*
  * The source row, with only its key, that a target's row stands for; NULL if there is no telling.
  */
