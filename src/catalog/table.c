@@ -48,7 +48,7 @@ table_load(int id)
 		" " TABLE_STATE_COLUMNS ", position_gtids, copy_into, rows_copied, rows_estimated,"
 		" link_table, coalesce(target_options, options)::text, column_origins,"
 		" coalesce(author, mysql_cdc.presumed_author(c.source_id, id, owner, options)),"
-		" cascades_stalled_at, former_database, former_table"
+		" rows_misplaced, cascades_stalled_at, former_database, former_table"
 		" FROM " TABLES_JOINED " WHERE id = $1",
 		"i", id);
 	SqlRow row = sql_row(&rows, 0);
@@ -82,6 +82,7 @@ table_load(int id)
 	table->target_options = options_parse(sql_next_text(&row));
 	table->column_origins = sql_next_ints(&row);
 	table->author = sql_next_oid(&row);
+	table->rows_misplaced = sql_next_bool(&row);
 	table->cascades_stalled_at = sql_next_int64(&row);
 	table->former_database = sql_next_text(&row);
 	table->former_name = sql_next_text(&row);
@@ -423,6 +424,14 @@ table_find_lacking_indexes(int source_id)
 								   "  OR in_main_stream AND task = 'mend')"
 								   " AND (not_before > clock_timestamp()) IS NOT TRUE LIMIT 1",
 								   "i", source_id));
+}
+
+void
+table_set_rows_misplaced(TableRecord *table)
+{
+	table->rows_misplaced = true;
+	catalog_query("UPDATE mysql_cdc.table_progress SET rows_misplaced = true WHERE table_id = $1",
+				  "i", table->id);
 }
 
 void

@@ -44,6 +44,7 @@ typedef struct TableRecord
 	int64 rows_estimated;
 	Oid leftover;				 /* a staging table of version 1.0's */
 	Oid link_table;				 /* see target/links.h */
+	bool rows_misplaced;		 /* some may be in the wrong partition in MySQL */
 	int64 cascades_stalled_at;	 /* Unix time, mostly 0; see apply/cascade.c */
 	const char *former_database; /* these two are mostly NULL; see follow/reconcile.c */
 	const char *former_name;
@@ -98,6 +99,7 @@ extern void table_save(const TableRecord *table);
 extern void table_save_options(const TableRecord *table);
 extern void table_save_link_table(const TableRecord *table);
 extern void table_set_former_name(int id, const char *database, const char *name);
+extern void table_set_rows_misplaced(TableRecord *table);
 extern void table_set_cascades_stalled(TableRecord *table, int64 since);
 extern void table_delete(int id);
 

@@ -286,6 +286,8 @@ follow_alter(const Ddl *ddl)
 	const Statement *statement = ddl->statement;
 	Table *table = ddl_find(ddl, &statement->tables[0]);
 
+	if (table != NULL && statement->may_misplace_rows)
+		table_set_rows_misplaced(table->record);
 	if (table != NULL && was_added_later(ddl, table))
 		ddl_give_up_on(ddl, &statement->tables[0], "the table was altered after its start_at");
 	else if (ddl_follows(ddl, table))

@@ -151,6 +151,8 @@ remove_rows(const Ddl *ddl, Table *table, const Alteration *alteration)
 {
 	if (alteration->truncates)
 		shaped_truncate(ddl->applier, table);
+	else if (alteration->emptied_partitions != NULL && table->record->rows_misplaced)
+		return "an exchange without validation may have left rows in the wrong partition";
 	else if (alteration->emptied_partitions != NULL &&
 			 !removal_delete_partitions(registry_shape(ddl->registry, table),
 										alteration->emptied_partitions,

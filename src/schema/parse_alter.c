@@ -231,6 +231,7 @@ parse_storage_action(Parser *parser, Statement *statement)
 		parser_name(parser);
 		parser_expect(parser, "WITH TABLE");
 		parse_table_name(parser, statement);
+		statement->may_misplace_rows = parser_accept(parser, "WITHOUT VALIDATION");
 		changes->copy_reason = "a partition was exchanged with a table";
 	}
 	else if (parser_accept(parser, "CONVERT TABLE"))

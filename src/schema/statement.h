@@ -67,15 +67,16 @@ typedef struct Statement
 	int table_count;
 	TableName *tables; /* the subject first; ALTER adds any other whose rows it changes */
 
-	bool or_replace;	   /* CREATE TABLE, CREATE DATABASE */
-	bool if_not_exists;	   /* CREATE TABLE, CREATE DATABASE */
-	bool fills_from_query; /* CREATE [TEMPORARY] TABLE ... SELECT logged as text */
-	TableName *like;	   /* CREATE TABLE ... LIKE */
-	TableName *new_name;   /* ALTER TABLE ... RENAME */
-	TableName *spun_off;   /* a table that ALTER makes out of a partition */
-	TableName *absorbed;   /* a table that ALTER turns into a partition */
-	const char *database;  /* of a database statement */
-	const char *collation; /* that it sets, or NULL */
+	bool or_replace;		/* CREATE TABLE, CREATE DATABASE */
+	bool if_not_exists;		/* CREATE TABLE, CREATE DATABASE */
+	bool fills_from_query;	/* CREATE [TEMPORARY] TABLE ... SELECT logged as text */
+	bool may_misplace_rows; /* EXCHANGE PARTITION ... WITHOUT VALIDATION */
+	TableName *like;		/* CREATE TABLE ... LIKE */
+	TableName *new_name;	/* ALTER TABLE ... RENAME */
+	TableName *spun_off;	/* a table that ALTER makes out of a partition */
+	TableName *absorbed;	/* a table that ALTER turns into a partition */
+	const char *database;	/* of a database statement */
+	const char *collation;	/* that it sets, or NULL */
 	bool creates_database;
 
 	struct StatementBody *body; /* private */

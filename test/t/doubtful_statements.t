@@ -110,6 +110,31 @@ sub wrong_names () {
     return;
 }
 
+sub stalled_cascades () {
+    my $stalled = Replica->new($mysql, $pg, 'stalled');
+    my $is_later = 'SELECT UNIX_TIMESTAMP() > ? + 2';
+    my $await_clock = sub {
+        my $now = $mysql->value('SELECT UNIX_TIMESTAMP()');
+        Process::poll_until('the clock to move on', sub { $mysql->value($is_later, $now) });
+    };
+    $stalled->mysql->script(<<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY);
+        CREATE TABLE kid (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE);
+        INSERT INTO t VALUES (1), (2);
+        INSERT INTO kid SELECT * FROM t;
+        SQL
+    $stalled->add->wait->mysql->script('ALTER TABLE t RENAME TO u, ALGORITHM = COPY');
+    $stalled->wait;
+    $await_clock->();
+    $mysql->restart;
+    $await_clock->();
+    $stalled->resume->mysql->script('DELETE FROM u WHERE id = 1');
+    is_replicated($stalled, 'a restart sets the cascades going again');
+    is(join(' ', $stalled->recopied), '', '... and they are followed without a mend');
+    $stalled->remove;
+    return;
+}
+
 sub out_of_sight () {
     my $blind = Replica->new($mysql, $pg, 'blind');
     $blind->mysql->script(<<~'SQL');
@@ -155,6 +180,8 @@ $replica->remove;
 subtest 'text that is about another database' => \&text_elsewhere;
 subtest 'names that the log is wrong about' => \&wrong_names;
 subtest 'renames to where the account cannot see' => \&out_of_sight if $mysql->is_mariadb;
+subtest 'a parent that was renamed and copied at once' => \&stalled_cascades
+  if !$mysql->is_mariadb && $mysql->version >= 80_000;
 
 $replica = Replica->new($mysql, $pg, 'past')->add_source;
 $replica->mysql->script('CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); CREATE TABLE u LIKE t');

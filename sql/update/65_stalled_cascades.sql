@@ -1,2 +1,0 @@
-
-ALTER TABLE table_progress ADD cascades_stalled_at bigint;
