@@ -12,6 +12,7 @@ $replica->mysql->script(<<~'SQL');
     CREATE TABLE block (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES city (id) ON UPDATE CASCADE);
     CREATE TABLE address (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES block (id) ON DELETE CASCADE);
     CREATE TABLE apart (id INT PRIMARY KEY, up INT);
+    INSERT INTO apart VALUES (1, NULL);
     SQL
 $replica->add->wait;
 
