@@ -47,6 +47,7 @@ typedef struct SourceSlot
 	/* Of the bulk reads; see copy/rate.c. */
 	uint64 bytes_copied;
 	TimestampTz reads_paid_at;
+	TimestampTz stalled_at; /* when a wait for a lock last held MySQL's users up in vain */
 
 	/* Of a polled source: the last request for a comparison, and the last that was met. */
 	TimestampTz comparison_wanted;

@@ -1,6 +1,6 @@
 /*
  * rate.c
- *		Keeping the bulk reads of a source under mysql_cdc.max_copy_rate.
+ *		Keeping the bulk reads of a source under mysql_cdc.max_copy_rate, and its lock waits rare.
  *
  * Reads are paid for afterwards, so that no snapshot is open during the wait.  All processes that
  * read from a source share one time, at which what they have read so far is paid for.  A paused
@@ -21,6 +21,8 @@
 /* So that a waiting process soon notices if its work is no longer wanted. */
 #define MAX_SLEEP_MS 100
 
+#define MS_BETWEEN_STALLS 60000
+
 int max_copy_rate = 0;
 
 static TimestampTz own_reads_paid_at;
@@ -35,19 +37,24 @@ after_paying(TimestampTz paid_at, size_t bytes)
 	return Max(paid_at, earliest) + (int64) ((double) bytes * USECS_PER_SEC / 1024 / max_copy_rate);
 }
 
+/* The caller has the lock. */
+static SourceSlot *
+find_slot(SourceSlot *slots, int source_id)
+{
+	for (SourceSlot *slot = slots; slot < slots + MAX_SOURCES; slot++)
+		if (slot->database == MyDatabaseId && slot->source_id == source_id)
+			return slot;
+	return NULL;
+}
+
 void
 rate_charge(int source_id, size_t bytes)
 {
-	SourceSlot *slots = shared_lock(true);
-	TimestampTz *paid_at = &own_reads_paid_at;
+	SourceSlot *slot = find_slot(shared_lock(true), source_id);
+	TimestampTz *paid_at = slot != NULL ? &slot->reads_paid_at : &own_reads_paid_at;
 
-	for (SourceSlot *slot = slots; slot < slots + MAX_SOURCES; slot++)
-	{
-		if (slot->database != MyDatabaseId || slot->source_id != source_id)
-			continue;
+	if (slot != NULL)
 		slot->bytes_copied += bytes;
-		paid_at = &slot->reads_paid_at;
-	}
 	*paid_at = after_paying(*paid_at, bytes);
 	shared_unlock();
 }
@@ -69,4 +76,21 @@ rate_await(int source_id)
 	if (delay > 0)
 		waiting_sleep(WAITING_SLEEP, Min(delay, MAX_SLEEP_MS));
 	return delay == 0;
+}
+
+void
+rate_note_stall(int source_id)
+{
+	SourceSlot *slot = find_slot(shared_lock(true), source_id);
+
+	if (slot != NULL)
+		slot->stalled_at = GetCurrentTimestamp();
+	shared_unlock();
+}
+
+bool
+rate_allows_stall(int source_id)
+{
+	return TimestampDifferenceExceeds(shared_read(source_id).stalled_at, GetCurrentTimestamp(),
+									  MS_BETWEEN_STALLS);
 }

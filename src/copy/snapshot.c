@@ -21,6 +21,7 @@
 #include "nodes/value.h"
 #include "utils/timestamp.h"
 
+#include "copy/rate.h"
 #include "copy/snapshot.h"
 #include "mysql/requirements.h"
 #include "relation/mapping.h"
@@ -115,6 +116,19 @@ lock_was_denied(Connection *locker)
 		   connection_error_number(locker) == MYSQL_ERROR_TABLE_DENIED;
 }
 
+/* New writers overtake a waiting READ lock.  Only this kind holds them up. */
+static bool
+try_write_lock(const Origin *origin, Connection *locker, const char *name)
+{
+	if (!rate_allows_stall(origin->source->id))
+		return false;
+	if (try_lock(locker, name, "WRITE"))
+		return true;
+	if (connection_error_number(locker) == MYSQL_ERROR_LOCK_TIMEOUT)
+		rate_note_stall(origin->source->id);
+	return false;
+}
+
 /* Whether a later attempt can succeed.  Of a table that is gone, the stream will soon tell. */
 static bool
 lock_failed_for_now(Connection *locker)
@@ -130,7 +144,7 @@ lock_failed_for_now(Connection *locker)
  * `required`.
  */
 static bool
-lock_table(Connection *locker, const SchemaTable *definition, bool required)
+lock_table(const Origin *origin, Connection *locker, const SchemaTable *definition, bool required)
 {
 	const char *name = quote_mysql_table(definition->database, definition->name);
 	const char *refusal;
@@ -150,8 +164,7 @@ lock_table(Connection *locker, const SchemaTable *definition, bool required)
 				errhint("GRANT LOCK TABLES to the MySQL account, then call mysql_cdc.resume().") :
 				errhint(LOCK_REFUSED_HINT " Then call mysql_cdc.resume()."));
 
-	/* New writers overtake a waiting READ lock.  Only this second wait holds them up. */
-	if (!table_is_transactional(definition) || !try_lock(locker, name, "WRITE"))
+	if (!table_is_transactional(definition) || !try_write_lock(origin, locker, name))
 		ereport(
 			ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 			errmsg("could not lock %s in MySQL for the moment that a snapshot takes", name),
@@ -181,7 +194,7 @@ lock_ancestors_in_turn(Origin *origin, Connection *locker, const SchemaTable *ch
 		parent = origin_describe(origin, key->parent_database, key->parent_name);
 		if (parent == NULL)
 			continue;
-		lock_table(locker, parent, true);
+		lock_table(origin, locker, parent, true);
 		connection_query(locker, "UNLOCK TABLES");
 		lock_ancestors_in_turn(origin, locker, parent, seen);
 	}
@@ -208,7 +221,7 @@ begin_under_lock(Origin *origin, const SchemaTable *definition, bool required,
 		marks->low = server_log_end(origin->connection, NULL);
 		lock_ancestors_in_turn(origin, snapshot->locker, definition, &(List *){NIL});
 	}
-	if (!lock_table(snapshot->locker, definition, required))
+	if (!lock_table(origin, snapshot->locker, definition, required))
 	{
 		snapshot_reading(snapshot);
 		return false;

@@ -24,6 +24,9 @@
 static MemoryContext refresh_context;
 static Refresh *refresh;
 
+/* When our last read is paid for.  Copy workers would always go first if we waited for theirs. */
+static TimestampTz next_read_at;
+
 /* The failures of the refreshes since the last that succeeded, which were of the same rows. */
 static Attempt attempt;
 
@@ -119,7 +122,7 @@ bool
 mending_is_due(const Stream *stream)
 {
 	return refresh == NULL && stream->has_suspects && stream->origin->online &&
-		   rate_delay(stream->source_id) == 0;
+		   (max_copy_rate == 0 || GetCurrentTimestamp() >= next_read_at);
 }
 
 LogPoint
@@ -135,6 +138,8 @@ mending_take_turn(Stream *stream)
 				AllocSetContextCreate(stream->origin->context, "refresh", ALLOCSET_DEFAULT_SIZES);
 		if (!run(stream, read_suspects))
 			drop_refresh();
+		next_read_at =
+			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), rate_delay(stream->source_id));
 		if (refresh != NULL)
 			finish_refresh(stream);
 	}
