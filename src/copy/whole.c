@@ -65,8 +65,8 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 	Sides *sides = sides_create(origin, shape);
 	Pass pass = {.shape = shape, .links = links_of(shape)};
 	bool void_rows = rows_are_void(shape);
-	bool feed_starts_anew =
-		table->options.feed && table->life.wants_all_rows && !table->life.first_fill;
+	bool feed_starts_anew = table->options.feed && !table->life.first_fill &&
+							(table->life.wants_all_rows || table->life.task == TASK_LOAD);
 	bool compares;
 	int64 rows = 0;
 
@@ -78,7 +78,6 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 	{
 		target_delete_rows(table);
 		altered_values_forget(table->id);
-		outlet_announce(table, FEED_TRUNCATE, stamp, NULL);
 	}
 
 	compares = !void_rows && shape->mode != MODE_NONE && target_has_rows(table);
@@ -95,7 +94,7 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 	}
 
 	pass.resends = compares && feed_starts_anew;
-	if (table->life.task == TASK_MEND && (feed_starts_anew || shape->mode == MODE_NONE))
+	if (feed_starts_anew || (shape->mode == MODE_NONE && table->life.task == TASK_MEND))
 		outlet_announce(table, FEED_TRUNCATE, stamp, NULL);
 	if (!compares || pass.resends)
 		pass.mender = mend_begin_filling(sides, stamp);
