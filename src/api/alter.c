@@ -6,12 +6,12 @@
 
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/syscache.h"
 
 #include "api/alter.h"
 #include "api/arguments.h"
 #include "api/options.h"
 #include "catalog/events.h"
-#include "catalog/oids.h"
 #include "catalog/poll.h"
 #include "feed/scrub.h"
 #include "poll/columns.h"
@@ -37,8 +37,10 @@ void
 alter_copy_again(TableRecord *table, const char *reason)
 {
 	prepare_to_copy(table, reason);
+
+	/* The source is locked, so a wait for the target's lock would stop all of its tables. */
 	if (table->life.failed || table->life.place == PLACE_NOWHERE ||
-		!relation_lock_if_exists(table->target, AccessShareLock))
+		!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table->target)))
 		table_lose_definition(table, (LogPoint){0});
 	else if (source_is_polled(table->source_id))
 		table_lose_definition(table, POLL_POINT);
