@@ -269,6 +269,13 @@ shaped_change(Applier *applier, TableWork *work, Row *old, Row *new, Expectation
 		shape_before(&change);
 	if (new != NULL && work->obstacle == NULL)
 		after = shape_after(&change);
+
+	/* Consumers must not get a part of a row that the link table lacks, as no cascade would find
+	 * it. */
+	if (work->obstacle == NULL && after != NULL && shaped->shape->mode == MODE_NONE &&
+		shaped->links != NULL && work->table->record->options.copy &&
+		!row_has_all(new, shaped->links->kept, source_count(shaped->shape)))
+		work->obstacle = ROW_IS_MISSING;
 	if (work->obstacle != NULL)
 		return;
 	if (shaped->links != NULL)
