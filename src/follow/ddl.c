@@ -9,8 +9,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "apply/shaped.h"
 #include "apply/suspect.h"
 #include "apply/work.h"
@@ -45,20 +43,6 @@ ddl_find(const Ddl *ddl, const TableName *name)
 	return table;
 }
 
-static List *
-add_descendants(List *tables, Table *table)
-{
-	ListCell *cell;
-
-	if (list_member_ptr(tables, table))
-		return tables;
-	check_stack_depth();
-	tables = lappend(tables, table);
-	foreach(cell, table->children)
-		tables = add_descendants(tables, ((Link *) lfirst(cell))->child);
-	return tables;
-}
-
 void
 ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *detail)
 {
@@ -66,7 +50,7 @@ ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *d
 
 	suspect_check_snapshot(applier, table);
 	registry_link(applier->registry);
-	foreach(cell, add_descendants(NIL, table))
+	foreach(cell, registry_add_descendants(NIL, table))
 	{
 		Table *reached = lfirst(cell);
 

@@ -7,8 +7,10 @@
  * foreign keys, but only where that may have happened.  It spreads when the parent has been mended,
  * as any earlier comparison of the children could be spoiled by the next cascade.
  *
- * Such doubt is "secondhand".  It spreads further only if the comparison finds a wrong row.  That
- * is what lets the mend of a table that refers to itself come to an end.
+ * Such doubt is "secondhand".  It spreads further in any case, since the log may have overwritten a
+ * wrong row before it is compared, and left its children wrong.  But doubt that has come around a
+ * cycle of foreign keys spreads only if the comparison finds a wrong row.  That is what lets the
+ * mend of a table that refers to itself come to an end.
  */
 #include "postgres.h"
 
@@ -47,7 +49,14 @@ doubt_children(Registry *registry, Table *table)
 
 	registry_link(registry);
 	foreach(cell, table->children)
-		doubt_every_row(((Link *) lfirst(cell))->child, true, reason, NULL);
+	{
+		Table *child = ((Link *) lfirst(cell))->child;
+
+		doubt_every_row(child, true, reason, NULL);
+		if (child->record->life.task != TASK_NONE &&
+			!list_member_ptr(registry_add_descendants(NIL, child), table))
+			doubt_children_later(registry, child);
+	}
 }
 
 void

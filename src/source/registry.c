@@ -237,6 +237,20 @@ registry_link(Registry *registry)
 	MemoryContextSwitchTo(caller);
 }
 
+List *
+registry_add_descendants(List *tables, Table *table)
+{
+	ListCell *cell;
+
+	if (list_member_ptr(tables, table))
+		return tables;
+	check_stack_depth();
+	tables = lappend(tables, table);
+	foreach(cell, table->children)
+		tables = registry_add_descendants(tables, ((Link *) lfirst(cell))->child);
+	return tables;
+}
+
 bool
 registry_has_cascades(const Registry *registry)
 {

@@ -93,6 +93,9 @@ extern Mapping *registry_mapping(Registry *registry, Table *table);
 /* Brings the links up to date. */
 extern void registry_link(Registry *registry);
 
+/* Adds a table to a list, with all that a cascade from it can reach by the present links. */
+extern List *registry_add_descendants(List *tables, Table *table);
+
 /* Whether a cascade can reach a table that has rows, or is about to get them. */
 extern bool registry_has_cascades(const Registry *registry);
 
