@@ -113,6 +113,7 @@ is_intact($replica, '... and its own catches up');
 $_->sql('DELETE FROM item WHERE id = 3') for @nodes;
 $replica->mysql->sql('UPDATE item SET n = 0 WHERE id = 3');
 is($replica->wait->table('item', 'conflicts'), 1, 'a real conflict is still counted');
+is($replica->table('item', 'copies'), 2, '... and has the table mended');
 $_->sql('UPDATE item SET n = -1 WHERE id = 4') for @nodes;
 is($pg->value(q{SELECT repaired FROM mysql_cdc.verify('shop', 'item', repair => true)}),
     1, 'verify repairs a row on a node');
@@ -126,7 +127,8 @@ lose_commits(
             SQL
     });
 is_replicated($replica, 'a change that cannot be replayed is not');
-is(join(' ', $replica->recopied), '', '... and only its rows are read again');
+is(join(' ', $replica->recopied, $replica->table('item', 'copies')),
+    'item 2', '... and only its rows are read again');
 
 $replica->mysql->sql('ALTER TABLE tag ADD extra INT NOT NULL DEFAULT 7');
 $replica->poll_table('tag', q{state = 'error' AND last_error ~ 'no column "extra"'});
