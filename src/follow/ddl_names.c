@@ -364,25 +364,6 @@ may_have_stayed(const Ddl *ddl, const Move *move, List *moves)
 		   origin_list_tables(origin, record->database, record->name) != NIL;
 }
 
-/*
- * Whether a move is one of several that pass names round in a circle.  The server then has the same
- * names as before, so nothing tells if it was temporary tables that traded them.
- */
-static bool
-may_be_traded_in_secret(const Ddl *ddl, const Move *move, List *moves)
-{
-	const Move *earlier = move;
-
-	for (int i = 0; may_be_of_temporary_table(ddl) && earlier != NULL && i < list_length(moves);
-		 i++)
-	{
-		earlier = move_ending_at(ddl, moves, &earlier->from);
-		if (earlier == move)
-			return true;
-	}
-	return false;
-}
-
 static bool
 is_plain_and_right(const TableRecord *record)
 {
@@ -400,14 +381,6 @@ find_inheritance(const Ddl *ddl, Move *move, List *moves)
 		return;
 	record = move->mover->record;
 	move->definition = definition_after_moves(ddl, move, moves);
-
-	/* The heir is mended.  Unless its definition is the same either way, MySQL is asked for it. */
-	if (may_be_traded_in_secret(ddl, move, moves))
-	{
-		if (!schema_tables_equal(move->definition, move->heir->record->definition))
-			move->definition = NULL;
-		return;
-	}
 	if (!is_plain_and_right(record) || !is_plain_and_right(move->heir->record))
 		return;
 

@@ -1,5 +1,4 @@
 -- what: Cascades follow their tables when parents and children trade names.
--- recopy: a, b, c (mariadb): It logs a trade of names between temporary tables just the same.
 CREATE TABLE a (id INT PRIMARY KEY);
 CREATE TABLE b (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES a (id) ON DELETE CASCADE);
 CREATE TABLE c (id INT PRIMARY KEY, up INT, own INT,
