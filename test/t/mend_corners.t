@@ -1,0 +1,91 @@
+# Mends of tables whose target says little about their rows: those that have only a feed, have no
+# key, or are read whole.
+use v5.36;
+use Faults qw(series);
+use Harness qw(servers is_replicated);
+use Replay qw(feed_changes rebuild);
+use Test::More;
+
+my ($mysql, $pg) = servers();
+
+sub replica_of ($name, $script) {
+    my $replica = Replica->new($mysql, $pg, $name);
+    $replica->mysql->script($script);
+    return $replica->add_source;
+}
+
+# The ids of the rows that a consumer has in the end.
+sub consumed_ids ($replica, $table, $has_key) {
+    my @changes = feed_changes($pg->session, $replica->wait->name, $table);
+    return [ sort { $a <=> $b } map { $_->{id} } rebuild(['id'], $has_key, @changes) ];
+}
+
+sub limit_copy_rate ($rate) {
+    $pg->sql($_)
+      for "ALTER SYSTEM SET mysql_cdc.max_copy_rate = '$rate'", 'SELECT pg_reload_conf()';
+    return $pg->poll_until(q{SELECT current_setting('mysql_cdc.max_copy_rate') = ?}, $rate);
+}
+
+subtest 'a feed that is doubted during its first fill' => sub {
+    my $replica = replica_of('fill', <<~"SQL");
+        CREATE TABLE t (id INT PRIMARY KEY, pad TEXT);
+        INSERT INTO t SELECT i, REPEAT('x', 500) FROM @{[ series(300) ]};
+        SQL
+    limit_copy_rate('1kB');
+    $replica->add_table('t', mode => 'none', feed => 1)->poll_table('t', 'rows_copied > 0');
+    $replica->mysql->script('SET binlog_format = STATEMENT; DELETE FROM t WHERE id = 1');
+    limit_copy_rate(0);
+    is_deeply(consumed_ids($replica, 't', 1), [ 2 .. 300 ], 'takes back a row that has gone');
+    $replica->remove;
+};
+
+subtest 'a feed of a table that refers to itself' => sub {
+    my $replica = replica_of('tree', <<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY, up INT, n INT, FOREIGN KEY (up) REFERENCES t (id) ON DELETE CASCADE);
+        INSERT INTO t VALUES (1, NULL, 0), (2, 1, 0), (3, NULL, 0);
+        SQL
+    $replica->add_table('t', mode => 'none', feed => 1)->wait;
+    $replica->mysql->script(<<~'SQL');
+        SET sql_log_bin = 0;
+        INSERT INTO t VALUES (4, 3, 0);
+        SET sql_log_bin = 1, binlog_row_image = MINIMAL;
+        UPDATE t SET n = 1 WHERE id = 4;
+        DELETE FROM t WHERE id = 3;
+        SQL
+    is_deeply(
+        consumed_ids($replica, 't', 1),
+        [ 1, 2 ],
+        'comes to an end, and leaves no part of a row behind');
+    $replica->remove;
+};
+
+subtest 'a history without a key whose rows are replaced' => sub {
+    my $replica = replica_of('heap', 'CREATE TABLE t (id INT); INSERT INTO t VALUES (1), (2)');
+    $replica->add_table('t', mode => 'history', feed => 1)->wait;
+    $replica->mysql->sql('ALTER TABLE t ADD twice INT AS (2 * id) STORED');
+    is_deeply(consumed_ids($replica, 't', 0), [ 1, 2 ], 'leaves consumers with each row once');
+    $replica->remove;
+};
+
+subtest 'a missed cascade' => sub {
+    plan skip_all => 'the server logs cascades' if !$mysql->is_mariadb && $mysql->version >= 90_600;
+    my $replica = replica_of('chain', <<~'SQL');
+        CREATE TABLE a (id INT PRIMARY KEY);
+        CREATE TABLE b (id INT PRIMARY KEY, code INT NOT NULL, a INT, FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE);
+        CREATE TABLE c (id INT PRIMARY KEY, b INT, FOREIGN KEY (b) REFERENCES b (id) ON DELETE CASCADE);
+        INSERT INTO a VALUES (1), (2);
+        INSERT INTO b VALUES (1, 10, 1), (2, 20, 2);
+        INSERT INTO c VALUES (1, 1), (2, 2);
+        SQL
+    $replica->add_table('a')->add_table('b', key => '{code}')->add_table('c')->wait;
+    $replica->mysql->script('SET sql_log_bin = 0; DELETE FROM a WHERE id = 1');
+
+    my $holder = $pg->session;
+    $holder->do('BEGIN; LOCK chain.a');
+    is($pg->error(q{SET lock_timeout = '10s'; SELECT mysql_cdc.resync('chain', 'a')}),
+        '', 'resync does not wait for a locked target');
+    $holder->disconnect;
+    is_replicated($replica, 'the doubt passes through a table that is read whole');
+};
+
+done_testing();
