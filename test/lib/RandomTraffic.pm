@@ -132,12 +132,20 @@ sub other_name ($table) {
 # A writer learns of a rename by missing the table.
 sub random_row ($session, $table) {
     my $query = "SELECT id, ref, stamp FROM $table->{name} ORDER BY RAND(?) LIMIT 1";
-    my $row = eval { $session->selectrow_hashref($query, undef, between(1, 1e6)) };
-    $table->{name} = other_name($table) if ($session->err // 0) == 1146;
-    return $row;
+    my $row;
+    return $row if eval { $row = $session->selectrow_hashref($query, undef, between(1, 1e6)); 1 };
+    $table->{name} = other_name($table) if $session->err == 1146;
+    croak $@;
 }
 
-# Changes one row, if MySQL lets it. Returns its entry in a ledger.
+# Changes one row, and returns its entry in a ledger. After a refusal, which gives nothing, MySQL may
+# have rolled the whole transaction back.
+sub try_change ($self, $session, $table) {
+    my $entry = eval { $self->change($session, $table) };
+    croak $@ unless defined $entry || $REFUSALS{ $session->err // 0 };
+    return $entry;
+}
+
 sub change ($self, $session, $table) {
     my $kind = pick(qw(insert insert insert update update move move adopt delete));
     my $row = random_row($session, $table);
@@ -153,14 +161,10 @@ sub change ($self, $session, $table) {
     ) if $kind =~ /insert|adopt/;
 
     my $list = join ', ', map { "$_ = " . $session->quote($values{$_}) } sort keys %values;
-    my $changed = eval {
-        $session->do(
-              $kind eq 'insert' ? "INSERT INTO $table->{name} SET $list"
-            : $kind eq 'delete' ? "DELETE FROM $table->{name} WHERE stamp = $row->{stamp}"
-            : "UPDATE $table->{name} SET $list WHERE stamp = $row->{stamp}");
-    };
-    croak $@ unless defined $changed || $REFUSALS{ $session->err };
-    return unless defined $changed;
+    my $changed = $session->do(
+          $kind eq 'insert' ? "INSERT INTO $table->{name} SET $list"
+        : $kind eq 'delete' ? "DELETE FROM $table->{name} WHERE stamp = $row->{stamp}"
+        : "UPDATE $table->{name} SET $list WHERE stamp = $row->{stamp}");
     return join ' ', $table->{label},
       $changed == 0 ? 'nothing' : $kind eq 'delete' ? "delete $row->{stamp}" : "put $values{stamp}";
 }
@@ -169,7 +173,7 @@ sub change ($self, $session, $table) {
 sub change_with ($self, $setting, $table) {
     my $session = $self->{mysql}->session;
     $session->do("SET innodb_lock_wait_timeout = 1, $setting");
-    $self->change($session, $table) for 1 .. between(1, 6);
+    $self->try_change($session, $table) for 1 .. between(1, 6);
     return;
 }
 
@@ -178,7 +182,7 @@ sub transact ($self, $session, $minimal_share) {
     my @entries;
     $session->do($_) for "SET binlog_row_image = $image", 'BEGIN';
     for (1 .. between(1, 3)) {
-        my $entry = $self->change($session, pick($self->tables));
+        my $entry = $self->try_change($session, pick($self->tables));
         if (!defined $entry) {
             $session->do('ROLLBACK');
             return;

@@ -65,7 +65,7 @@ sub run_ddl ($play, @statements) {
     for my $statement (@statements) {
         my $try = sub {
             eval { $play->{mysql}->do($statement) }
-              || $play->{mysql}->err !~ /^12(?:05|13)$/ && die $@;
+              || $@ !~ /deadlock|lock wait/i && die $@;
         };
         poll_until("$statement to get its locks", $try);
     }
