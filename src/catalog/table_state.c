@@ -248,6 +248,9 @@ doubt_every_row(TableLife *life)
 static void
 discard_reads(const TableRecord *table, TableLife *life)
 {
+	/* Events cannot be discarded, so the next fill has to tell consumers to start over. */
+	if (table->options.feed && table_is_held(life) && table_load(table->id)->rows_copied > 0)
+		life->first_fill = false;
 	if (suspects_include_all_rows(table->id))
 		life->wants_all_rows = true;
 	ranges_forget(table->id);
@@ -493,6 +496,9 @@ table_replace_rows(TableRecord *table)
 	life->task = TASK_LOAD;
 	life->whole = true;
 	life->wants_all_rows = false;
+
+	/* Consumers may have some of the rows already. */
+	life->first_fill &= !table->options.feed;
 	doubt_every_row(life);
 	end_change(table);
 }
