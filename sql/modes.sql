@@ -38,7 +38,7 @@ SELECT id, name, size, _cdc_operation, _cdc_deleted FROM shop.toy ORDER BY _cdc_
 SELECT id, name, _cdc_operation, _cdc_deleted FROM shop.owner ORDER BY id;
 SELECT page, _cdc_operation, _cdc_deleted FROM shop.hit ORDER BY _cdc_deleted, page, _cdc_order;
 SELECT source_table, operation, key, value, old_value FROM mysql_cdc.changes ORDER BY source_table, id;
-SELECT source_table FROM mysql_cdc.events WHERE event = 'gap' ORDER BY 1;
+SELECT DISTINCT source_table FROM mysql_cdc.events WHERE event = 'gap' ORDER BY 1;
 
 -- But not a rule that hides it.
 SELECT mysql_cdc.alter_table('shop', 'owner', mode => 'mirror');
