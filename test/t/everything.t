@@ -129,7 +129,9 @@ sub empty_table ($play, $table) {
     return run_ddl($play, "TRUNCATE $table->{name}");
 }
 
+# A table whose rename is purged from the log is rightly taken for dropped.
 sub rename_table ($play, $table) {
+    return if $play->{may_lose_log};
     my $old = $table->{name};
     $table->{name} = RandomTraffic::other_name($table);
     return run_ddl($play, "RENAME TABLE $old TO $table->{name}");
@@ -299,6 +301,13 @@ sub end_mishaps ($play, $step) {
     return;
 }
 
+sub mishap_for_all ($seed, $act) {
+    return if $act != 1 + $seed % $ACTS;
+    return 'crash Postgres under', \&crash_postgres if $seed % 8 == 3;
+    return 'purge the log of', \&purge_log if $seed % 16 == 8;
+    return;
+}
+
 sub take_step ($play, $act, $step) {
     my $seed = $play->{seed};
     seed_dice($seed, $act, $step);
@@ -308,10 +317,7 @@ sub take_step ($play, $act, $step) {
 
     my $name = pick(sort keys %MISHAPS);
     my $mishap = $MISHAPS{$name};
-    if ($act == 1 + $seed % $ACTS && $step == 3) {
-        ($name, $mishap) = ('crash Postgres under', \&crash_postgres) if $seed % 8 == 3;
-        ($name, $mishap) = ('purge the log of', \&purge_log) if $seed % 16 == 8;
-    }
+    ($name, $mishap) = mishap_for_all($seed, $act) if $step == 3 && mishap_for_all($seed, $act);
     my $table = pick($play->{traffic}->tables);
     push $play->{story}->@*, "act $act, step $step: $name $table->{name}";
     my $end = $mishap->($play, $table) or return;
@@ -390,9 +396,10 @@ sub check ($play) {
 
 sub run_act ($act, @plays) {
     my $last_event = $session->selectrow_array('SELECT coalesce(max(id), 0) FROM mysql_cdc.events');
+    my $purges = grep { $_ eq \&purge_log } map { mishap_for_all($_->{seed}, $act) } @plays;
     limit_copy_rate('4kB') if $act == 1;
     for my $play (@plays) {
-        @$play{qw(act last_event has_wrong_rows)} = ($act, $last_event, 0);
+        @$play{qw(act last_event may_lose_log has_wrong_rows)} = ($act, $last_event, $purges, 0);
         $_->{got_unknown_values} = 0 for $play->{traffic}->tables;
         seed_dice($play->{seed}, $act);
         $play->{traffic}->start_writers(2, $play->{minimal_share});
