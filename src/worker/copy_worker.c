@@ -118,10 +118,12 @@ begin_range(CopyJob *job)
 	}
 	if (table->life.task == TASK_LOAD)
 		load_start_over(table);
-	copy_job_confirm(job);
 	job->range->step = table->life.task == TASK_LOAD || target_range_is_indexed(job->shape) ?
 						   STEP_READ :
 						   STEP_COMPARE_AT_ONCE;
+
+	/* Last, since a wait for the target would then have no limit, and keep the source locked. */
+	copy_job_confirm(job);
 	range_save(job->range);
 }
 
