@@ -164,6 +164,7 @@ apply_json_diffs(LoggedRow *logged, Row *old, Row *new)
 		}
 		new->values[i] =
 			value_apply_json_diff(&codec->columns[i], old->values[i], &logged->after[i], &altered);
+		Assert(!row_has(new, i));
 		new->nulls[i] = new->absent[i] = false;
 		if (altered.reason != NULL)
 			row_note_altered(new, i, &altered);
