@@ -65,8 +65,7 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 	Sides *sides = sides_create(origin, shape);
 	Pass pass = {.shape = shape, .links = links_of(shape)};
 	bool void_rows = rows_are_void(shape);
-	bool feed_starts_anew = table->options.feed && !table->life.first_fill &&
-							(table->life.wants_all_rows || table->life.task == TASK_LOAD);
+	bool feed_starts_anew;
 	bool compares;
 	int64 rows = 0;
 
@@ -93,6 +92,11 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 		differences_close(&differences);
 	}
 
+	/* An adopted target may have rows that consumers have never heard of. */
+	feed_starts_anew =
+		table->options.feed &&
+		(table->life.first_fill ? compares :
+								  table->life.wants_all_rows || table->life.task == TASK_LOAD);
 	pass.resends = compares && feed_starts_anew;
 	if (feed_starts_anew || (shape->mode == MODE_NONE && table->life.task == TASK_MEND))
 		outlet_announce(table, FEED_TRUNCATE, stamp, NULL);

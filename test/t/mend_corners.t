@@ -39,6 +39,14 @@ subtest 'a feed that is doubted during its first fill' => sub {
     $replica->remove;
 };
 
+subtest 'a feed of an adopted target without a key' => sub {
+    my $replica = replica_of('taken', 'CREATE TABLE t (id INT); INSERT INTO t VALUES (1), (2)');
+    $pg->sql('CREATE TABLE taken (id int); INSERT INTO taken VALUES (1), (3)');
+    $replica->add_table('t', target => 'public.taken', feed => 1);
+    is_deeply(consumed_ids($replica, 't', 0), [ 1, 2 ], 'has the rows that were there already');
+    $replica->remove;
+};
+
 subtest 'a feed of a table that refers to itself' => sub {
     my $replica = replica_of('tree', <<~'SQL');
         CREATE TABLE t (id INT PRIMARY KEY, up INT, n INT, FOREIGN KEY (up) REFERENCES t (id) ON DELETE CASCADE);
