@@ -6,7 +6,7 @@ use Harness qw(servers);
 use Test::More;
 
 my ($mysql, $pg) = servers(pg => { settings => { log_min_messages => 'debug1' } });
-Extension::stage_variant($pg->home . '/install', 'target/internals.h', '-DNEWEST_CHECKED_MAJOR=14');
+Extension::stage_variant($pg->home . '/install', 'write/internals.h', '-DNEWEST_CHECKED_MAJOR=14');
 $pg->restart;
 
 my $replica = Replica->new($mysql, $pg, 'shop');
