@@ -39,6 +39,9 @@
 
 #define RANGE_LOCK_CLASS 0x6D02
 
+/* With fewer reads to go, starting another worker costs more than it saves. */
+#define MIN_READS_TO_SHARE 4
+
 /* Our exit has the stream worker start another, which must not be a busy loop. */
 #define RESTART_DELAY_MS 1000
 
@@ -139,6 +142,18 @@ load_range(CopyJob *job, TableScan *scan)
 	return loader ? load_end(loader) : 0;
 }
 
+/* The estimate may be far too low, so a table is taken to have at least twice what has been read.
+ */
+static bool
+is_worth_sharing(const TableRecord *table, const TableScan *scan)
+{
+	int64 rows_left = Max(table->rows_estimated - table->rows_copied, table->rows_copied);
+
+	/* While the reads are still growing fast, their size says little. */
+	return max_copy_workers > 1 && scan->limit < 2 * scan->rows &&
+		   rows_left > (int64) scan->limit * MIN_READS_TO_SHARE;
+}
+
 static void
 read_range(CopyJob *job)
 {
@@ -166,7 +181,7 @@ read_range(CopyJob *job)
 	if (job->outcome != OUTCOME_NONE)
 		return;
 	job->read_limit = scan->limit;
-	if (!scan->finished && range->keys.up_to == NIL && max_copy_workers > 1)
+	if (!scan->finished && range->keys.up_to == NIL && is_worth_sharing(job->table, scan))
 		split = scan_find_split(scan, max_copy_workers);
 
 	copy_job_confirm(job);
