@@ -17,8 +17,9 @@ typedef struct TableWork
 	struct ShapedWork *shaped; /* NULL for a plain table; see shaped_begin() for the two above */
 	bool *needed;	/* columns to decode at once: the key, and those that children refer to */
 	List *cascades; /* into this table, as they come to be needed */
-	bool **generated_from; /* the inputs of each generated column; set by generated.c */
-	bool remote;		   /* see write/remote.c */
+	bool **generated_from;		 /* the inputs of each generated column; set by generated.c */
+	bool remote;				 /* see write/remote.c */
+	LogPoint cascade_deleted_at; /* the last transaction in which a cascade deleted a row */
 	TableCounts counts;
 
 	/* See suspect.c. */

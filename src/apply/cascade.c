@@ -233,6 +233,7 @@ change_children(Applier *applier, TableWork *child, const Link *link, const Row 
 							foreign_key->name, rival->name);
 		if (new == NULL && action == ACTION_CASCADE)
 		{
+			child->cascade_deleted_at = applier->transaction.point;
 			cascade_change(applier, child, row, NULL, NULL, EXPECT_EITHER);
 			continue;
 		}

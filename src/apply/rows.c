@@ -47,6 +47,15 @@ expect(const LoggedRow *logged, Expectation expectation)
 			   expectation;
 }
 
+/* A DELETE from several tables may log a row after the parent whose cascade takes it here. */
+static Expectation
+expect_for_delete(const LoggedRow *logged)
+{
+	if (point_compare(logged->work->cascade_deleted_at, logged->applier->transaction.point) == 0)
+		return EXPECT_EITHER;
+	return expect(logged, EXPECT_PRESENT);
+}
+
 /* A minimal image leaves out the columns that took their defaults. */
 static void
 fill_defaults(TableWork *work, Row *row, const bool *wanted)
@@ -244,7 +253,7 @@ apply_row(LoggedRow *logged, RowsKind kind, int row_end_column)
 		apply_insert(logged);
 	else if (existed)
 		cascade_change(logged->applier, logged->work, decode_before(logged), NULL, NULL,
-					   expect(logged, EXPECT_PRESENT));
+					   expect_for_delete(logged));
 }
 
 int64
