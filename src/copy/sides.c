@@ -150,7 +150,7 @@ key_condition(const Sides *sides, const Row *row)
 	const Row *key = source_key_of_target_row(sides->shape, row);
 
 	/* By MySQL's own key, since it may have no index for another. */
-	if (key == NULL || source->key.keyless || source->key.declared)
+	if (key == NULL || source->key.keyless || source->key.declared || source->table->rows_misplaced)
 		return NULL;
 	return source_row_condition(source, source->key.columns, source->key.count, key);
 }

@@ -35,7 +35,8 @@ source_key_is_usable(const Shape *shape)
 	const SchemaTable *definition = shape->source->definition;
 	const SchemaIndex *index = source_key_index(definition);
 
-	if (index == NULL || shape_lacks_own_key(shape))
+	/* MySQL looks for a key only in the partition where it belongs. */
+	if (index == NULL || shape_lacks_own_key(shape) || shape->source->table->rows_misplaced)
 		return false;
 	for (int i = 0; i < definition->column_count; i++)
 		if (shape->source->key.includes[i] ?
