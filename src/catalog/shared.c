@@ -107,6 +107,13 @@ find_slot(Oid database, int source_id)
 	return NULL;
 }
 
+SourceSlot *
+shared_lock_slot(int source_id)
+{
+	shared_lock(true);
+	return find_slot(MyDatabaseId, source_id);
+}
+
 SourceSlot
 shared_read(int source_id)
 {

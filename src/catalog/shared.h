@@ -64,6 +64,9 @@ extern void shared_require(void);
 extern SourceSlot *shared_lock(bool exclusive);
 extern void shared_unlock(void);
 
+/* Takes the lock exclusively in any case, and gives the source's slot, or NULL if it has none. */
+extern SourceSlot *shared_lock_slot(int source_id);
+
 /* A copy of the slot of a source in this database; all zeroes if it has none. */
 extern SourceSlot shared_read(int source_id);
 

@@ -21,6 +21,7 @@
 /* So that a waiting process soon notices if its work is no longer wanted. */
 #define MAX_SLEEP_MS 100
 
+/* The pause after a wait for a lock has held MySQL's users up in vain. */
 #define MS_BETWEEN_STALLS 60000
 
 int max_copy_rate = 0;
@@ -37,20 +38,10 @@ after_paying(TimestampTz paid_at, size_t bytes)
 	return Max(paid_at, earliest) + (int64) ((double) bytes * USECS_PER_SEC / 1024 / max_copy_rate);
 }
 
-/* The caller has the lock. */
-static SourceSlot *
-find_slot(SourceSlot *slots, int source_id)
-{
-	for (SourceSlot *slot = slots; slot < slots + MAX_SOURCES; slot++)
-		if (slot->database == MyDatabaseId && slot->source_id == source_id)
-			return slot;
-	return NULL;
-}
-
 void
 rate_charge(int source_id, size_t bytes)
 {
-	SourceSlot *slot = find_slot(shared_lock(true), source_id);
+	SourceSlot *slot = shared_lock_slot(source_id);
 	TimestampTz *paid_at = slot != NULL ? &slot->reads_paid_at : &own_reads_paid_at;
 
 	if (slot != NULL)
@@ -81,7 +72,7 @@ rate_await(int source_id)
 void
 rate_note_stall(int source_id)
 {
-	SourceSlot *slot = find_slot(shared_lock(true), source_id);
+	SourceSlot *slot = shared_lock_slot(source_id);
 
 	if (slot != NULL)
 		slot->stalled_at = GetCurrentTimestamp();

@@ -91,7 +91,7 @@ accept_token(Cursor *input, const char *token)
 	return json_accept(input, token);
 }
 
-/* Reads uXXXX. */
+/* Reads what follows the backslash of a Unicode escape: "u" and four hex digits. */
 static bool
 scan_code_unit(Cursor *input, pg_wchar *unit)
 {
