@@ -7,7 +7,10 @@
  * that differ are compared again, until their number has settled.  A key is dropped once the sides
  * agree on it, or both have changed it.  No snapshot is open in MySQL while we wait.
  *
- * Repairs come last and together, since they hold the stream up until the transaction ends.
+ * A repair is a mend of the keys that were found, in the caller's transaction, so that it can be
+ * rolled back and needs no running worker.  It locks the target against the stream, which leaves
+ * that table behind and goes on with the others.  Repairs come last and together, since those locks
+ * last until the transaction ends.
  */
 #include "postgres.h"
 
@@ -38,6 +41,7 @@
 #include "source/echo.h"
 #include "target/provisional.h"
 #include "worker/poll_worker.h"
+#include "api/alter.h"
 
 /* For so many rechecks in a row nothing must be dropped; for fewer if they take long. */
 #define STEADY_QUICK_CHECKS 12
@@ -264,14 +268,22 @@ await_streaming(Origin *origin, int id)
 	return table != NULL && table->options.mode != MODE_NONE ? table : NULL;
 }
 
+/* Whether its rows are still taken for right, and are those of the same table. */
+static bool
+table_is_same(const TableRecord *table, const TableRecord *now)
+{
+	return now != NULL && now->life.task == TASK_NONE && !now->life.failed && !now->life.dropped &&
+		   now->life.epoch == table->life.epoch && now->target == table->target &&
+		   strcmp(table_label(now), table_label(table)) == 0 &&
+		   schema_tables_equal(now->definition, table->definition);
+}
+
 static bool
 table_is_unchanged(const TableRecord *table)
 {
 	const TableRecord *now = table_load(table->id);
 
-	return now != NULL && table_is_settled(&now->life) && now->life.epoch == table->life.epoch &&
-		   now->target == table->target && strcmp(table_label(now), table_label(table)) == 0 &&
-		   schema_tables_equal(now->definition, table->definition);
+	return table_is_same(table, now) && table_is_settled(&now->life);
 }
 
 static int64
@@ -417,19 +429,22 @@ static void
 repair_table(Origin *origin, Verdict *verdict)
 {
 	const TableRecord *table = verdict->table;
+	SourcePosition position = reload_source(origin)->position;
+	Stamp stamp = stamp_of_mend(table, position.point, origin->polled ? NULL : position.file_name);
 	TableCounts counts;
 	Sides *sides;
 
-	if (!table_is_unchanged(table))
-		return;
 	report_table(table, PHASE_REPAIRING);
+	target_lock(table, table->target, ShareRowExclusiveLock);
+	if (!table_is_same(table, table_load(table->id)))
+		return;
 
-	/* The stream is held up, so we cannot wait for it.  A read that DDL cuts short mends less. */
+	/* We are in the stream's way, and cannot wait for it.  A read that DDL cuts short mends less.
+	 */
 	sides = create_sides(origin, table, verdict->present);
 	echo_mark_changes(origin);
-	counts = mend_target(sides, &verdict->differences, NULL, WRITE_CAREFULLY);
+	counts = mend_target(sides, &verdict->differences, &stamp, WRITE_CAREFULLY);
 	echo_mark_changes(NULL);
-	provisional_note_unchecked(table->id);
 
 	/* A key that the target has twice takes both a delete and an insert. */
 	verdict->repaired =
@@ -440,12 +455,29 @@ repair_table(Origin *origin, Verdict *verdict)
 					 verdict->sample);
 }
 
-/* As in the workers.  They last until the nesting level is left. */
+/* These writes to the catalog can hold the whole stream up, so they come after all repairs. */
+static void
+note_repair(FunctionCallInfo fcinfo, const TableRecord *table)
+{
+	provisional_note_unchecked(table->id);
+
+	/* Only the stream's mend reaches the table by which cascades find a shaped table's rows. */
+	if (OidIsValid(table->link_table))
+	{
+		argument_source_to_change(fcinfo, false);
+		alter_copy_again(table_load(table->id), "it was repaired, and cascades reach it");
+	}
+}
+
+/*
+ * As in the workers, but for the last: in a deadlock with the stream, the stream is to give way.
+ * They last until the nesting level is left.
+ */
 static int
 pin_settings(void)
 {
-	static const char *const settings[][2] = {{"session_replication_role", "replica"},
-											  {"jit", "off"}};
+	static const char *const settings[][2] = {
+		{"session_replication_role", "replica"}, {"jit", "off"}, {"deadlock_timeout", "2s"}};
 	int level = NewGUCNestLevel();
 
 	for (size_t i = 0; i < lengthof(settings); i++)
@@ -500,7 +532,6 @@ mysql_cdc_verify(PG_FUNCTION_ARGS)
 {
 	SourceRecord *source = argument_source(fcinfo);
 	bool repair = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
-	bool fenced = false;
 	Verdict *verdicts;
 	Origin *origin;
 	List *ids;
@@ -529,16 +560,15 @@ mysql_cdc_verify(PG_FUNCTION_ARGS)
 
 		if (verdict->differences.file != NULL)
 		{
-			/* This also voids the batch under way, which may rest on the rows as they were. */
-			if (!fenced)
-				argument_source_to_change(fcinfo, false);
-			fenced = true;
 			repair_table(origin, verdict);
 			differences_close(&verdict->differences);
 		}
 		if (verdict->table != NULL)
 			return_verdict(verdict, (ReturnSetInfo *) fcinfo->resultinfo);
 	}
+	for (int i = 0; i < list_length(ids); i++)
+		if (verdicts[i].repaired > 0)
+			note_repair(fcinfo, verdicts[i].table);
 	pgstat_progress_end_command();
 	AtEOXact_GUC(false, level);
 	connection_close(origin->connection);

@@ -72,6 +72,16 @@ $mysql->stop_clients($writer);
 is_replicated($shop, 'the stream went on');
 is($pg->value('SELECT sum(conflicts) FROM mysql_cdc.tables'), 0, 'without conflicts');
 
+subtest 'a repair that has yet to commit' => sub {
+    my $session = $pg->session;
+    $pg->sql('DELETE FROM shop.item WHERE id = 4');
+    $session->do(q{BEGIN; SELECT mysql_cdc.verify('shop', 'item', repair => true)});
+    $shop->mysql->sql("UPDATE $_ SET n = 77") for qw(item tag);
+    ok($pg->poll_until(q{SELECT true FROM shop.tag WHERE n = 77}), 'holds no other table up');
+    $session->do('COMMIT');
+    is_replicated($shop, 'and its own table catches up');
+};
+
 subtest 'more differences than memory holds' => sub {
     $shop->mysql->script(<<~'SQL');
         SET sql_log_bin = 0;
