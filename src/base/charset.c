@@ -1,6 +1,6 @@
 /*
  * charset.c
- *		Converts text from MySQL's character sets to UTF-8.
+ *		Converts text from MySQL's character sets to UTF-8, and keys back again.
  *
  * Postgres's own conversions will not do: they lack a third of the sets, differ from MySQL in most
  * of the others, and raise an error where MySQL gives '?'.
@@ -12,6 +12,8 @@
 #include <limits.h>
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "port/pg_bswap.h"
 #include "utils/memutils.h"
 
 #include "base/charset_table.h"
@@ -20,6 +22,10 @@
 #define REPLACEMENT_CHARACTER 0xfffd
 #define MAX_CODE_POINT 0x10ffff
 #define ILL_FORMED PG_UINT32_MAX
+#define SEVERAL_SPELLINGS PG_UINT32_MAX
+
+/* How the characters of three bytes begin. */
+#define EUC_JP_TRIPLES 0x8f0000
 
 typedef struct Character
 {
@@ -261,4 +267,72 @@ charset_to_utf8(const Charset *charset, const char *bytes, size_t length, String
 	}
 	out->data[out->len] = '\0';
 	return valid;
+}
+
+static int
+spelling_size(uint32 number)
+{
+	return pg_leftmost_one_pos32(number) / 8 + 1;
+}
+
+/* Enters a character, if the bytes of `number` are one. */
+static void
+note_spelling(const Charset *charset, uint32 *spellings, uint32 number)
+{
+	uint32 big_endian = pg_hton32(number);
+	int size = spelling_size(number);
+	Character character;
+
+	if (size > charset->max_char_size)
+		return;
+	character = read_character(charset, (uint8 *) &big_endian + sizeof(uint32) - size, size);
+	if (character.size == size && character.code <= PG_UINT16_MAX)
+		spellings[character.code] = spellings[character.code] == 0 ? number : SEVERAL_SPELLINGS;
+}
+
+/* For each code point below 65536, the bytes that give it, as a number; 0 if none do. */
+static const uint32 *
+find_spellings(const Charset *charset)
+{
+	static uint32 *caches[CHARSET_COUNT];
+	uint32 *spellings = caches[charset - charset_table];
+
+	if (spellings != NULL)
+		return spellings;
+	spellings = MemoryContextAllocZero(TopMemoryContext, (PG_UINT16_MAX + 1) * sizeof(uint32));
+	for (uint32 pair = 1; pair <= PG_UINT16_MAX; pair++)
+	{
+		note_spelling(charset, spellings, pair);
+		note_spelling(charset, spellings, EUC_JP_TRIPLES | pair);
+
+		/* GB18030's characters of four bytes, as far as they are below 65536. */
+		for (uint32 lead = 0x81; lead <= 0x84; lead++)
+			for (uint32 digit = '0'; digit <= '9'; digit++)
+				note_spelling(charset, spellings, lead << 24 | digit << 16 | pair);
+	}
+	return caches[charset - charset_table] = spellings;
+}
+
+bool
+charset_is_unicode(const Charset *charset)
+{
+	return charset->encoding != ENCODING_SINGLE_BYTE && charset->iconv_name == NULL;
+}
+
+bool
+charset_from_utf8(const Charset *charset, const char *text, StringInfo out)
+{
+	const uint32 *spellings = find_spellings(charset);
+
+	for (const uint8 *next = (const uint8 *) text; *next != '\0'; next += pg_utf_mblen(next))
+	{
+		pg_wchar code = utf8_to_unicode(next);
+		uint32 number = code <= PG_UINT16_MAX ? spellings[code] : 0;
+
+		if (number == 0 || number == SEVERAL_SPELLINGS)
+			return false;
+		for (int i = spelling_size(number) - 1; i >= 0; i--)
+			appendStringInfoChar(out, (char) (number >> 8 * i));
+	}
+	return true;
 }

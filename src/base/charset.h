@@ -26,4 +26,12 @@ extern bool charset_is_clean_utf8(const Charset *charset, const char *bytes, siz
 extern bool charset_to_utf8(const Charset *charset, const char *bytes, size_t length,
 							StringInfo out);
 
+extern bool charset_is_unicode(const Charset *charset);
+
+/*
+ * Appends the bytes that charset_to_utf8() makes this text of.  False if there are none, or if
+ * several would do.  Not for Unicode's own character sets.
+ */
+extern bool charset_from_utf8(const Charset *charset, const char *text, StringInfo out);
+
 #endif

@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "catalog/pg_type.h"
-#include "common/string.h"
+#include "common/shortest_dec.h"
 #include "fmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -14,6 +16,7 @@
 #include "shape/rules.h"
 #include "shape/source_key.h"
 #include "types/compatibility.h"
+#include "base/charset.h"
 
 /* MySQL cannot read in the order of a prefix or a hash, and sorts long values by a part only. */
 const SchemaIndex *
@@ -162,21 +165,39 @@ source_row_from_texts(const Mapping *source, const int *columns, int count, List
 	return row;
 }
 
-static bool
-has_charset(const SchemaColumn *column, const char *prefix)
+static char *
+hex_digits(const char *bytes, size_t length)
 {
-	return column->charset != NULL && strncmp(column->charset, prefix, strlen(prefix)) == 0;
+	char *digits = palloc0(2 * length + 1);
+
+	hex_encode(bytes, length, digits);
+	return digits;
 }
 
-/* Other character sets than these have more than one code for some characters. */
+/* Some of the older character sets have more than one code for a character. */
 static char *
 text_literal_sql(const SchemaColumn *column, const char *printed)
 {
-	if (column->charset == NULL || has_charset(column, "binary") ||
-		!(has_charset(column, "utf") || has_charset(column, "latin1") || pg_is_ascii(printed)))
+	const Charset *charset = column->charset ? charset_find(column->charset) : NULL;
+	StringInfoData bytes;
+
+	if (charset == NULL || strcmp(column->charset, "binary") == 0)
 		return NULL;
-	return psprintf("CONVERT(%s USING %s) COLLATE %s", quote_mysql_string(printed),
-					quote_mysql_name(column->charset), quote_mysql_name(column->collation));
+	if (charset_is_unicode(charset))
+		return psprintf("CONVERT(%s USING %s) COLLATE %s", quote_mysql_string(printed),
+						quote_mysql_name(column->charset), quote_mysql_name(column->collation));
+	initStringInfo(&bytes);
+	if (!charset_from_utf8(charset, printed, &bytes))
+		return NULL;
+	return psprintf("_%s X'%s'", column->charset, hex_digits(bytes.data, bytes.len));
+}
+
+static char *
+float_literal_sql(const SchemaColumn *column, double value)
+{
+	char *printed = double_to_shortest_decimal(value);
+
+	return isfinite(value) ? value_key_literal(column, printed, strlen(printed)) : NULL;
 }
 
 /* In UTC and with DateStyle ISO.  NULL if the text might not lead back to the same MySQL value. */
@@ -189,8 +210,11 @@ literal_sql(const Mapping *source, int number, Datum value)
 	if (value_may_be_altered(codec, value) || codec->column->kind == COLUMN_GEOMETRY)
 		return NULL;
 	if (codec->type == BYTEAOID)
-		return psprintf("X'%s'", TextDatumGetCString(DirectFunctionCall2(
-									 binary_encode, value, CStringGetTextDatum("hex"))));
+	{
+		const bytea *bytes = DatumGetByteaPP(value);
+
+		return psprintf("X'%s'", hex_digits(VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)));
+	}
 	printed = mapping_value_text(source, number, value);
 	switch (codec->type)
 	{
@@ -205,6 +229,17 @@ literal_sql(const Mapping *source, int number, Datum value)
 			if (strspn(printed, "0123456789-:.+ ") != strlen(printed) || printed[4] != '-')
 				return NULL;
 			return quote_mysql_string(pnstrdup(printed, strcspn(printed, "+")));
+		case INTERVALOID:
+			return strspn(printed, "0123456789-:.") == strlen(printed) ?
+					   quote_mysql_string(printed) :
+					   NULL;
+		case FLOAT4OID:
+			return float_literal_sql(codec->column, DatumGetFloat4(value));
+		case FLOAT8OID:
+			return float_literal_sql(codec->column, DatumGetFloat8(value));
+		case BITOID:
+			return psprintf(UINT64_FORMAT, (uint64) strtou64(printed, NULL, 2));
+		case INETOID:
 		case UUIDOID:
 			return quote_mysql_string(printed);
 		case TEXTOID:
@@ -235,7 +270,7 @@ source_row_condition(const Mapping *source, const int *columns, int count, const
 		if (literal == NULL)
 			return NULL;
 		appendStringInfo(&sql, "%s%s = %s", i > 0 ? " AND " : "",
-						 quote_mysql_name(codec->column->name), literal);
+						 value_key_expression(codec->column), literal);
 	}
 	return sql.data;
 }
@@ -265,7 +300,7 @@ source_keys_condition(const Mapping *source, List *rows)
 	if (!as_list)
 		return sql.data;
 	return psprintf("%s IN (%s)",
-					quote_mysql_name(source->definition->columns[key->columns[0]].name), sql.data);
+					value_key_expression(&source->definition->columns[key->columns[0]]), sql.data);
 }
 
 Row *

@@ -17,6 +17,12 @@ my %KEYS = (
     moments  => [ 'a INT, b DATETIME(3)', q{n % 2, '2020-01-01' + INTERVAL n HOUR} ],
     stamps   => [ 'a TIMESTAMP NOT NULL DEFAULT 0, b INT', 'FROM_UNIXTIME(1600000000 + 60 * n), 0' ],
     labels   => [ q{a ENUM('z', 'y'), b INT}, '1 + n % 2, n' ],
+    times    => [ 'a TIME(2), b INT', 'SEC_TO_TIME(n * 400.25 - 1000000), 0' ],
+    bits     => [ 'a BIT(64), b INT', '18446744073709551615 - n, 0' ],
+    floats   => [ 'a FLOAT, b DOUBLE', 'n / 7, n * 1e300 / 3' ],
+    cyrillic => [ 'a VARCHAR(40) CHARACTER SET cp1251, b INT', q{CONCAT(_cp1251 X'C6E8', n), 0} ],
+    chinese  => [ 'a VARCHAR(40) CHARACTER SET gbk, b INT', q{CONCAT(_gbk X'D6D0CEC4', n), 0} ],
+    japanese => [ 'a VARCHAR(40) CHARACTER SET ujis, b INT', q{CONCAT(_ujis X'8FB0A1A4A2', n), 0} ],
     in_part  => [ q{a INT, b ENUM('z', 'y')}, 'n DIV 2, 1 + n % 2' ],
 );
 #>>>
@@ -42,8 +48,25 @@ for my $table (sort keys %KEYS) {
     $pg->sql("DELETE FROM ordered.$table WHERE n % 600 = 2");
     $pg->sql("UPDATE ordered.$table SET n = -n WHERE n % 600 = 3");
 }
+$pg->sql(<<~'SQL');
+    CREATE TABLE public.read_whole (table_id int);
+    CREATE FUNCTION note_whole() RETURNS trigger LANGUAGE plpgsql AS $$
+    BEGIN
+      INSERT INTO public.read_whole VALUES (NEW.table_id);
+      RETURN NULL;
+    END $$;
+    CREATE TRIGGER note_whole AFTER UPDATE ON mysql_cdc.table_progress
+      FOR EACH ROW WHEN (NEW.whole) EXECUTE FUNCTION note_whole();
+    ALTER TABLE mysql_cdc.table_progress ENABLE ALWAYS TRIGGER note_whole;
+    SQL
 my $before = $pg->value('SELECT txid_current()');
 is_replicated($replica->call('resync'), 'extra, missing and changed rows are mended');
 is(written($_, $before), 20, "$_: no other row is written") for sort keys %KEYS;
+is($pg->value('SELECT count(*) FROM read_whole'), 0, 'and no table needs one long snapshot');
+
+# MySQL converts this byte to a question mark, and would not find the row by one.
+$replica->mysql->script(q{SET sql_log_bin = 0, sql_mode = ''; INSERT INTO cyrillic VALUES (X'98', 0, 0)});
+$replica->call('resync', ['cyrillic'])->wait;
+is($pg->value(q{SELECT a FROM ordered.cyrillic WHERE n = 0}), '?', 'a key without a spelling arrives');
 
 done_testing();
