@@ -181,6 +181,27 @@ shared_terminate(Oid database, int source_id)
 	shared_unlock();
 }
 
+void
+shared_terminate_copies(int source_id, int table_id)
+{
+	const SourceSlot *slot = shared_lock_slot(source_id);
+
+	for (int i = 0; slot != NULL && i < MAX_COPY_WORKERS; i++)
+		if (slot->copy_pids[i] != 0 && slot->copy_tables[i] == table_id)
+			kill(slot->copy_pids[i], SIGTERM);
+	shared_unlock();
+}
+
+void
+shared_note_copy(SourceSlot *slot, int table_id)
+{
+	shared_lock(true);
+	for (int i = 0; i < MAX_COPY_WORKERS; i++)
+		if (slot->copy_pids[i] == MyProcPid)
+			slot->copy_tables[i] = table_id;
+	shared_unlock();
+}
+
 static void
 detach_launcher(int code, Datum arg)
 {

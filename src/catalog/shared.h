@@ -38,11 +38,17 @@ typedef struct SourceSlot
 	uint32 nudges;	 /* and looks at its tables when this does */
 	pid_t stream_pid;
 	pid_t copy_pids[MAX_COPY_WORKERS];
+	int copy_tables[MAX_COPY_WORKERS]; /* the table that each of those has last claimed */
 	int failures;
 	TimestampTz start_after;
 	bool lacks_stream_worker;
 	bool has_tables_under_way; /* a hint, to spare waiters looking at the catalog */
 	StreamReport report;
+
+	/* See worker/allotment.c. */
+	bool admitted;
+	TimestampTz copy_needed_since; /* 0 unless it lacks a copy worker */
+	TimestampTz copy_needed_at;	   /* when it last said so */
 
 	/* Of the bulk reads; see copy/rate.c. */
 	uint64 bytes_copied;
@@ -75,6 +81,10 @@ extern void shared_request(int source_id);
 
 /* Ends the workers of one source, or with 0, of the whole database. */
 extern void shared_terminate(Oid database, int source_id);
+
+/* Ends the copy workers that have said that they work on a table.  The source must be locked. */
+extern void shared_terminate_copies(int source_id, int table_id);
+extern void shared_note_copy(SourceSlot *slot, int table_id);
 
 extern void shared_attach_launcher(void);
 extern void shared_set_scouted(void);

@@ -36,6 +36,7 @@
 #include "worker/process.h"
 #include "worker/whole_job.h"
 #include "copy/target_range.h"
+#include "worker/allotment.h"
 
 #define RANGE_LOCK_CLASS 0x6D02
 
@@ -100,6 +101,7 @@ claim_range(CopyJob *job)
 		if (LockAcquire(&tag, ExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
 			continue;
 		job->range_id = range->id;
+		shared_note_copy(job->slot, range->table_id);
 		break;
 	}
 	process_commit();
@@ -336,6 +338,8 @@ run_jobs(void *arg)
 			take_step(job);
 			if (job->has_news)
 				shared_nudge(job->slot);
+			if (allotment_turn_is_over(job->slot))
+				return;
 		} while (job->range != NULL);
 
 		release_range(job);

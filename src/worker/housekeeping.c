@@ -24,8 +24,10 @@
 #include "worker/process.h"
 #include "worker/schedule.h"
 #include "worker/unlogged.h"
+#include "worker/allotment.h"
 
 #define INTERVAL_MS 1000
+#define NO_WORKER_INTERVAL_MS 200
 #define TIDY_INTERVAL_MS 2000
 
 static int
@@ -63,12 +65,15 @@ start_copy_workers(Stream *stream, int wanted)
 	{
 		if (stream->copy_workers[i] != NULL)
 			continue;
+		if (allotment_is_due_to_others(stream->slot))
+			break;
 		stream->copy_workers[i] = shared_start_worker("copy", MyDatabaseId, stream->source_id);
 		if (stream->copy_workers[i] == NULL)
 			break;
 		running++;
 	}
 	stream->report.lacks_copy_worker = wanted > 0 && running == 0;
+	allotment_note_need(stream->slot, stream->report.lacks_copy_worker);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -134,6 +139,8 @@ housekeeping_run(Stream *stream)
 	stream->slot->has_tables_under_way = under_way;
 	shared_unlock();
 	start_copy_workers(stream, due_ranges);
+	if (stream->report.lacks_copy_worker)
+		wait_ms = NO_WORKER_INTERVAL_MS;
 	if (wait_ms != 0 && stream->housekeeping_due == 0)
 		stream->housekeeping_due = TimestampTzPlusMilliseconds(now, wait_ms);
 }

@@ -37,12 +37,16 @@
 #include "destination/slot.h"
 #include "worker/launcher.h"
 #include "worker/process.h"
+#include "worker/allotment.h"
 
 #define FIRST_PAUSE_MS 100
 #define LONGEST_PAUSE_MS 10000
 #define IDLE_SLEEP_MS 60000
 #define NO_WORKER_RETRY_MS 1000
 #define RESTART_SECONDS 1
+
+/* After so many failures in a row, a source that is waiting for a process may take its place. */
+#define FAILURES_TO_GIVE_WAY 4
 
 /* Stands for a scout where a slot has the id of a source. */
 #define SCOUT_ID 0
@@ -210,6 +214,7 @@ note_exit(SourceSlot *slot, Launch *launch)
 		int64 pause = Min((int64) FIRST_PAUSE_MS << Min(slot->failures, 20), LONGEST_PAUSE_MS);
 
 		slot->failures++;
+		slot->admitted &= slot->failures < FAILURES_TO_GIVE_WAY;
 		slot->start_after = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), pause);
 	}
 	shared_unlock();
@@ -252,8 +257,9 @@ tend(SourceSlot *slot, Launch *launch)
 		return IDLE_SLEEP_MS;
 	}
 	launch->requests = seen.requests;
-	launch->handle =
-		shared_start_worker(worker_role(seen.source_id), seen.database, seen.source_id);
+	if (seen.admitted || seen.source_id == SCOUT_ID || allotment_admit(slot))
+		launch->handle =
+			shared_start_worker(worker_role(seen.source_id), seen.database, seen.source_id);
 	shared_lock(true);
 	slot->lacks_stream_worker = launch->handle == NULL;
 	shared_unlock();
