@@ -80,10 +80,17 @@ CREATE TABLE table_config (
   column_origins integer[], -- places among the source's, from 0; -1 for an added column
   column_ids integer[], -- stay the same through renames and reordering
   author stored_regrole, -- of the options' expressions, or 0 for none; see src/relation/author.c
-  former_columns jsonb -- the id and name of each column as it was before a rename or drop
+  former_columns jsonb, -- the id and name of each column as it was before a rename or drop
+  -- Of the definition's foreign keys; NULL in a row from version 1.0:
+  has_cascades boolean,
+  parent_names text[] -- a database and a table for each
 );
 CREATE INDEX ON table_config (source_id, source_database, source_table);
 CREATE INDEX ON table_config (target);
+CREATE INDEX table_config_by_name ON table_config (lower(source_table), source_id);
+CREATE INDEX table_config_untidy ON table_config (source_id) WHERE untidy;
+CREATE INDEX table_config_renamed ON table_config (source_id) WHERE former_table IS NOT NULL;
+CREATE INDEX table_config_unoutlined ON table_config (source_id) WHERE has_cascades IS NULL;
 
 CREATE TABLE table_progress (
   table_id integer PRIMARY KEY,
@@ -149,6 +156,10 @@ CREATE TABLE table_progress (
 ) WITH (fillfactor = 50);
 CREATE INDEX ON table_progress (source_id, state) WHERE state <> 'streaming';
 CREATE INDEX ON table_progress (source_id) WHERE lacks_indexes;
+CREATE INDEX table_progress_unconfirmed ON table_progress (source_id) WHERE keys_unconfirmed;
+CREATE INDEX table_progress_in_trouble ON table_progress (source_id) WHERE last_error IS NOT NULL;
+CREATE INDEX table_progress_conflicted ON table_progress (source_id) WHERE conflicts > 0;
+CREATE INDEX table_progress_behind ON table_progress (source_id, redefine) WHERE position IS NOT NULL;
 
 -- Hands out the values of _cdc_order, a block at a time.
 CREATE SEQUENCE change_order INCREMENT 1024;

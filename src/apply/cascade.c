@@ -40,7 +40,7 @@ typedef struct Cascade
 
 /* Adds a table, which may be NULL, and all that a cascade can come to it from. */
 static List *
-add_ancestors(List *tables, Table *table)
+add_ancestors(Registry *registry, List *tables, Table *table)
 {
 	ListCell *cell;
 
@@ -48,8 +48,8 @@ add_ancestors(List *tables, Table *table)
 		return tables;
 	check_stack_depth();
 	tables = lappend(tables, table);
-	foreach(cell, table->parents)
-		tables = add_ancestors(tables, ((Link *) lfirst(cell))->parent);
+	foreach(cell, registry_parents(registry, table))
+		tables = add_ancestors(registry, tables, ((Link *) lfirst(cell))->parent);
 	return tables;
 }
 
@@ -59,14 +59,15 @@ add_ancestors(List *tables, Table *table)
  * way of different tables we take in no particular order.
  */
 static bool
-order_is_unknown(const ServerInfo *server, const Link *a, const Link *b)
+order_is_unknown(Registry *registry, const Link *a, const Link *b)
 {
+	const ServerInfo *server = registry->origin->server;
 	List *above_a;
 
 	if (a->parent == b->parent)
 		return !server->mariadb && server->version < 80000;
-	above_a = add_ancestors(NIL, a->parent);
-	return list_length(list_difference_ptr(above_a, add_ancestors(NIL, b->parent))) <
+	above_a = add_ancestors(registry, NIL, a->parent);
+	return list_length(list_difference_ptr(above_a, add_ancestors(registry, NIL, b->parent))) <
 		   list_length(above_a);
 }
 
@@ -100,7 +101,7 @@ find_rival(const Applier *applier, const Link *link, bool deletes)
 		const Link *other = lfirst(cell);
 
 		if (other != link && actions_conflict(link->foreign_key, other->foreign_key, deletes) &&
-			order_is_unknown(applier->registry->origin->server, link, other))
+			order_is_unknown(applier->registry, link, other))
 			return other->foreign_key;
 	}
 	return NULL;
@@ -494,8 +495,8 @@ replay_entry(Applier *applier, const JournalEntry *entry)
 	applier->event_number = entry->place.number;
 	applier->derives_cascades = true;
 
-	registry_link(applier->registry);
-	foreach(cell, applier_applies_to(applier, child) ? child->parents : NIL)
+	foreach(cell,
+			applier_applies_to(applier, child) ? registry_parents(applier->registry, child) : NIL)
 	{
 		const Link *link = lfirst(cell);
 
@@ -513,12 +514,11 @@ take_entries(Applier *applier)
 	MemoryContext caller;
 	ListCell *cell;
 
-	registry_link(applier->registry);
-	foreach(cell, applier->registry->tables)
+	foreach(cell, registry_peek_all(applier->registry))
 	{
 		const Table *table = lfirst(cell);
 
-		if (table->lane == applier->lane && table->parents != NIL)
+		if (table->lane == applier->lane && table->has_cascades)
 			children = lappend_int(children, table->id);
 	}
 	if (applier->journal != NIL)

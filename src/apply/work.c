@@ -61,7 +61,7 @@ applier_work(Applier *applier, Table *table)
 		return work;
 	caller = MemoryContextSwitchTo(applier->work_context);
 	blame_table(table->record);
-	registry_link(applier->registry);
+	registry_link(applier->registry, table);
 	work = palloc0(sizeof(TableWork));
 	work->table = table;
 	work->mapping = registry_mapping(applier->registry, table);

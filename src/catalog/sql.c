@@ -268,6 +268,22 @@ take_parameter(char letter, va_list *arguments, Oid *type, Datum *value)
 	}
 }
 
+/*
+ * A plan is kept while the catalog grows from a few rows to tens of thousands, so it must not count
+ * on a table being small.  Unlike a bitmap scan, an index scan also marks the dead entries that it
+ * meets, of which the partial indexes are full.  A scan that cannot be avoided would now look
+ * costly enough to compile.
+ */
+static void
+prefer_index_scans(void)
+{
+	static const char *const settings[] = {"enable_seqscan", "enable_bitmapscan", "jit"};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		set_config_option(settings[i], "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+						  false);
+}
+
 static SqlRows
 run_catalog_query(const char *sql, const char *types, va_list *arguments, bool latest)
 {
@@ -287,6 +303,7 @@ run_catalog_query(const char *sql, const char *types, va_list *arguments, bool l
 	/* Only a superuser can have created the extension. */
 	PushActiveSnapshot(GetTransactionSnapshot()); /* a procedure has none after a commit */
 	switch_role(&scope, BOOTSTRAP_SUPERUSERID);
+	prefer_index_scans();
 	SPI_connect();
 	plan = kept_plan(sql, count, parameter_types);
 	rows = finish_statement(SPI_execute_snapshot(plan, values, nulls,

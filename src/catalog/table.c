@@ -19,30 +19,22 @@ table_label(const TableRecord *table)
 	return psprintf("%s.%s", table->database, table->name);
 }
 
-/* A worker keeps thousands of records, and should not keep what the parser leaves behind too. */
+/* What the parser leaves behind goes to `scratch`. */
 static SchemaTable *
-next_definition(SqlRow *row, const TableRecord *table)
+next_definition(SqlRow *row, const TableRecord *table, MemoryContext scratch)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext scratch = AllocSetContextCreate(caller, "definition", ALLOCSET_DEFAULT_SIZES);
-	SchemaTable *definition = NULL;
-	char *text;
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	char *text = sql_next_text(row);
+	SchemaTable *definition = text ? schema_parse_stored(text, table->database, table->name) : NULL;
 
-	MemoryContextSwitchTo(scratch);
-	text = sql_next_text(row);
-	if (text != NULL)
-		definition = schema_parse_stored(text, table->database, table->name);
 	MemoryContextSwitchTo(caller);
-	if (definition != NULL)
-		definition = schema_table_copy(definition);
-	MemoryContextDelete(scratch);
-	return definition;
+	return definition ? schema_table_copy(definition) : NULL;
 }
 
-TableRecord *
-table_load(int id)
+static SqlRows
+select_record(int id)
 {
-	SqlRows rows = catalog_query(
+	return catalog_query(
 		"SELECT c.source_id, source_database, source_table, owner, options::text, added_at, target,"
 		" target_schema, naming, untidy, definition, target_columns, column_ids,"
 		" " TABLE_STATE_COLUMNS ", position_gtids, copy_into, rows_copied, rows_estimated,"
@@ -51,13 +43,14 @@ table_load(int id)
 		" rows_misplaced, cascades_stalled_at, former_database, former_table"
 		" FROM " TABLES_JOINED " WHERE id = $1",
 		"i", id);
-	SqlRow row = sql_row(&rows, 0);
-	TableRecord *table;
+}
+
+static TableRecord *
+read_record(int id, SqlRow row, MemoryContext scratch)
+{
+	TableRecord *table = palloc0(sizeof(TableRecord));
 	char *gtids;
 
-	if (rows.count == 0)
-		return NULL;
-	table = palloc0(sizeof(TableRecord));
 	table->id = id;
 	table->source_id = sql_next_int(&row);
 	table->database = sql_next_text(&row);
@@ -69,7 +62,7 @@ table_load(int id)
 	table->target_schema = sql_next_text(&row);
 	table->naming = sql_next_choice(&row, naming_names);
 	table->untidy = sql_next_bool(&row);
-	table->definition = next_definition(&row, table);
+	table->definition = next_definition(&row, table, scratch);
 	table->target_columns = sql_next_texts(&row);
 	table->column_ids = sql_next_ints(&row);
 	table->life = table_state_read(&row);
@@ -87,6 +80,94 @@ table_load(int id)
 	table->former_database = sql_next_text(&row);
 	table->former_name = sql_next_text(&row);
 	return table;
+}
+
+/* Callers keep thousands of records, and a query's result is larger than its record. */
+TableRecord *
+table_load(int id)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "table row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	SqlRows rows = select_record(id);
+	TableRecord *table;
+
+	MemoryContextSwitchTo(caller);
+	table = rows.count > 0 ? read_record(id, sql_row(&rows, 0), scratch) : NULL;
+	MemoryContextDelete(scratch);
+	return table;
+}
+
+TableOutline
+table_outline(const TableRecord *table)
+{
+	const SchemaTable *definition = table->definition;
+	TableOutline outline = {table->id, table->database, table->name, table->options.json,
+							table->life.place == PLACE_MAIN};
+
+	for (int i = 0; definition != NULL && i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *key = &definition->foreign_keys[i];
+
+		outline.has_cascades |= key->on_delete != ACTION_NONE || key->on_update != ACTION_NONE;
+		outline.parent_names = lappend(outline.parent_names, pstrdup(key->parent_database));
+		outline.parent_names = lappend(outline.parent_names, pstrdup(key->parent_name));
+	}
+	return outline;
+}
+
+/* Version 1.0 did not store what a definition's foreign keys refer to. */
+static void
+complete_outlines(int source_id)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outline", ALLOCSET_DEFAULT_SIZES);
+	List *ids = sql_ints(catalog_query(
+		"SELECT id FROM mysql_cdc.table_config WHERE source_id = $1 AND has_cascades IS NULL", "i",
+		source_id));
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach(cell, ids)
+	{
+		TableOutline outline = table_outline(table_load(lfirst_int(cell)));
+
+		catalog_query(
+			"UPDATE mysql_cdc.table_config SET has_cascades = $2, parent_names = $3 WHERE id = $1",
+			"ibT", outline.id, outline.has_cascades, outline.parent_names);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+List *
+table_load_outlines(int source_id)
+{
+	List *outlines = NIL;
+	SqlRows rows;
+
+	complete_outlines(source_id);
+	rows = catalog_query("SELECT id, source_database, source_table, options::text,"
+						 " " TABLE_IS_IN_MAIN_STREAM ", has_cascades, nullif(parent_names, '{}')"
+						 " FROM " TABLES_JOINED
+						 " WHERE c.source_id = $1 AND state <> 'dropped' ORDER BY id",
+						 "i", source_id);
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		TableOutline *outline = palloc(sizeof(TableOutline));
+
+		outline->id = sql_next_int(&row);
+		outline->database = sql_next_text(&row);
+		outline->name = sql_next_text(&row);
+		outline->options = sql_next_text(&row);
+		outline->in_main_stream = sql_next_bool(&row);
+		outline->has_cascades = sql_next_bool(&row);
+		outline->parent_names = sql_next_texts(&row);
+		outlines = lappend(outlines, outline);
+	}
+	return outlines;
 }
 
 static int
@@ -158,6 +239,23 @@ table_ids_with_target(Oid target)
 {
 	return sql_ints(catalog_query(
 		"SELECT id FROM mysql_cdc.table_config WHERE target = $1 ORDER BY id", "o", target));
+}
+
+List *
+table_ids_in_database(int source_id, const char *database)
+{
+	return sql_ints(catalog_query("SELECT id FROM mysql_cdc.table_config"
+								  " WHERE source_id = $1 AND source_database = $2 ORDER BY id",
+								  "it", source_id, database));
+}
+
+List *
+table_ids_with_former_names(int source_id)
+{
+	return sql_ints(
+		catalog_query("SELECT id FROM " TABLES_JOINED " WHERE c.source_id = $1"
+					  " AND former_table IS NOT NULL AND state <> 'dropped' ORDER BY id",
+					  "i", source_id));
 }
 
 List *
@@ -284,6 +382,7 @@ void
 table_save(const TableRecord *table)
 {
 	const SchemaTable *definition = table->definition;
+	TableOutline outline = table_outline(table);
 	List *names = NIL;
 	List *types = NIL;
 
@@ -296,16 +395,17 @@ table_save(const TableRecord *table)
 				  " added_at = $4, target = $5, target_schema = $6, naming = $7, untidy = $8,"
 				  " definition = $9, source_columns = $10, source_types = $11,"
 				  " target_columns = $12, column_ids = $13, column_origins = $14,"
-				  " target_options = $15::jsonb, former_columns = ("
+				  " target_options = $15::jsonb, has_cascades = $16, parent_names = $17,"
+				  " former_columns = ("
 				  "  SELECT jsonb_agg(f) FROM (SELECT * FROM unnest(column_ids, target_columns)"
 				  "  UNION SELECT * FROM jsonb_to_recordset(former_columns) AS (id int, name text)"
 				  "  EXCEPT SELECT * FROM unnest($13, $12)) f (id, name))"
 				  " WHERE id = $1",
-				  "ittpottbtTTTIIt", table->id, table->database, table->name, table->added_at,
+				  "ittpottbtTTTIItbT", table->id, table->database, table->name, table->added_at,
 				  table->target, table->target_schema, naming_names[table->naming], table->untidy,
 				  definition ? schema_render(definition) : NULL, names, types,
 				  table->target_columns, table->column_ids, table->column_origins,
-				  table->target_options.json);
+				  table->target_options.json, outline.has_cascades, outline.parent_names);
 }
 
 void

@@ -50,6 +50,18 @@ typedef struct TableRecord
 	const char *former_name;
 } TableRecord;
 
+/* The little that a stream worker knows of each of its tables at all times. */
+typedef struct TableOutline
+{
+	int id;
+	const char *database;
+	const char *name;
+	const char *options;
+	bool in_main_stream;
+	bool has_cascades;
+	List *parent_names; /* a database and a name for each foreign key */
+} TableOutline;
+
 typedef struct TableCounts
 {
 	int64 inserts;
@@ -67,6 +79,10 @@ extern int table_find(int source_id, const char *database, const char *name);
 extern int table_find_dropped(int source_id, const char *database, const char *name);
 extern int table_find_by_target(Oid target);
 
+/* Those of all of a source's tables but the dropped ones, by id. */
+extern List *table_load_outlines(int source_id);
+extern TableOutline table_outline(const TableRecord *table);
+
 /* Locks a table's progress against other workers, and returns its epoch, or -1 if it is gone. */
 extern int64 table_lock(int id);
 extern int64 table_epoch(int id); /* without the lock */
@@ -76,6 +92,8 @@ extern List *table_ids(int source_id);
 extern List *table_ids_named(int source_id, const char *name); /* in any database and case */
 extern List *table_ids_with_cascades(int source_id);		   /* and perhaps others */
 extern List *table_ids_with_target(Oid target);
+extern List *table_ids_in_database(int source_id, const char *database);
+extern List *table_ids_with_former_names(int source_id);
 extern List *table_ids_untidy(int source_id);
 extern List *table_ids_in_trouble(int source_id); /* failed, or told to wait */
 

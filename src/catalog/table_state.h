@@ -66,6 +66,10 @@ struct TableRecord;
 	" doubts_children, window_end IS NOT NULL, copies > 0 OR EXISTS (SELECT FROM"                  \
 	" mysql_cdc.target_indexes i WHERE i.table_id = p.table_id)"
 
+/* Whether table_state_read() would give PLACE_MAIN. */
+#define TABLE_IS_IN_MAIN_STREAM                                                                    \
+	"position IS NULL AND (in_main_stream OR task IS NULL AND state = 'streaming')"
+
 extern TableLife table_state_read(SqlRow *row);
 
 /* Whether the table has left the log for good, as one with stream => false does after its copy. */
@@ -101,6 +105,13 @@ static inline bool
 table_awaits_full_read(const TableLife *life)
 {
 	return life->wants_comparison || (life->task == TASK_LOAD && !life->reading);
+}
+
+/* Whether a further cause to doubt all of its rows would change nothing. */
+static inline bool
+table_is_in_full_doubt(const TableLife *life)
+{
+	return table_awaits_full_read(life) && !life->secondhand;
 }
 
 /*

@@ -543,7 +543,7 @@ write_suspects(const RefreshState *state, Registry *registry, Table *table, List
 			care = Max(care, WRITE_CAREFULLY);
 	}
 	mender = mend_begin(sides, stamp, care);
-	registry_link(registry);
+	registry_link(registry, table);
 	foreach(cell, suspects)
 	{
 		if (!write_suspect(state, sides, mender, lfirst(cell)))

@@ -49,8 +49,7 @@ ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *d
 	ListCell *cell;
 
 	suspect_check_snapshot(applier, table);
-	registry_link(applier->registry);
-	foreach(cell, registry_add_descendants(NIL, table))
+	foreach(cell, registry_descendants(applier->registry, table))
 	{
 		Table *reached = lfirst(cell);
 
@@ -181,15 +180,14 @@ ddl_check_parents(const Ddl *ddl)
 	List *orphans = NIL;
 	ListCell *cell;
 
-	registry_link(ddl->registry);
-	foreach(cell, ddl->registry->links)
+	foreach(cell, registry_loose_links(ddl->registry))
 	{
 		const Link *link = lfirst(cell);
 		const char *database = link->foreign_key->parent_database;
 		const char *name = link->foreign_key->parent_name;
 
 		/* A parent that does not exist yet will be taken in when it does, if a pattern says so. */
-		if (link->parent == NULL && link->child->lane != LANE_NONE &&
+		if (link->child->lane != LANE_NONE &&
 			enrol_find_pattern(ddl->registry, database, name) == NULL &&
 			origin_list_tables(ddl->registry->origin, database, name) != NIL)
 			orphans = list_append_unique_ptr(orphans, link->child);
@@ -216,25 +214,6 @@ doubt_named(const Ddl *ddl, const TableName *name, const char *reason)
 		ddl_doubt(ddl, table, reason);
 }
 
-static List *
-tables_in_database(const Ddl *ddl, const char *database)
-{
-	const char *normal = origin_normal_name(ddl->registry->origin, database);
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach(cell, ddl->registry->tables)
-	{
-		const TableRecord *record = ((Table *) lfirst(cell))->record;
-		TableName *name = palloc(sizeof(TableName));
-
-		*name = (TableName){record->database, record->name};
-		if (strcmp(record->database, normal) == 0)
-			names = lappend(names, name);
-	}
-	return names;
-}
-
 static void
 follow_truncate(const Ddl *ddl)
 {
@@ -259,8 +238,7 @@ retry_stopped_child(const Ddl *ddl, Table *table)
 	if (table == NULL || !table->record->life.failed ||
 		table->record->life.redefine != REDEFINE_LOST)
 		return;
-	registry_link(ddl->registry);
-	if (table->parents != NIL)
+	if (registry_parents(ddl->registry, table) != NIL)
 		ddl_give_up(ddl, table, "the table was altered while it could not be copied");
 }
 
@@ -301,10 +279,17 @@ follow_alter(const Ddl *ddl)
 static void
 drop_database(const Ddl *ddl)
 {
+	Registry *registry = ddl->registry;
+	const char *database = origin_normal_name(registry->origin, ddl->statement->database);
 	ListCell *cell;
 
-	foreach(cell, tables_in_database(ddl, ddl->statement->database))
-		ddl_drop_table(ddl, ddl_find(ddl, lfirst(cell)));
+	foreach(cell, table_ids_in_database(registry->origin->source->id, database))
+	{
+		const Table *table = registry_peek(registry, lfirst_int(cell));
+
+		if (table != NULL)
+			ddl_drop_table(ddl, ddl_find(ddl, &table->name));
+	}
 }
 
 /* New tables take their character set from their database. */

@@ -181,7 +181,7 @@ rename_referenced_columns(const Ddl *ddl, Table *parent, const Alteration *alter
 	List *changed = NIL;
 	ListCell *cell;
 
-	registry_link(ddl->registry);
+	registry_link(ddl->registry, parent);
 	foreach(cell, parent->children)
 	{
 		const Link *link = lfirst(cell);

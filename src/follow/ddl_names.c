@@ -293,14 +293,14 @@ has_data_dictionary(const ServerInfo *server)
 
 /* See may_be_stalled() in apply/cascade.c. */
 static void
-note_stalled_cascades(const Ddl *ddl, const Table *parent)
+note_stalled_cascades(const Ddl *ddl, Table *parent)
 {
 	ListCell *cell;
 
 	if (parent == NULL || !may_rename_and_copy(ddl->statement) ||
 		!has_data_dictionary(ddl->registry->origin->server))
 		return;
-	registry_link(ddl->registry);
+	registry_link(ddl->registry, parent);
 	foreach(cell, parent->children)
 		table_set_cascades_stalled(((Link *) lfirst(cell))->child->record, ddl->timestamp);
 }
@@ -324,11 +324,15 @@ may_be_left_behind(const Ddl *ddl, const TableRecord *child)
 static void
 redirect_children(const Ddl *ddl, List *moves)
 {
+	List *children = NIL;
 	ListCell *cell;
 
-	foreach(cell, list_copy(ddl->registry->tables))
+	foreach(cell, moves)
+		children = list_concat_unique_ptr(
+			children, registry_peek_referrers(ddl->registry, &((Move *) lfirst(cell))->from));
+	foreach(cell, children)
 	{
-		Table *table = lfirst(cell);
+		Table *table = registry_open(ddl->registry, lfirst(cell));
 		TableRecord *record = table->record;
 		SchemaTable *definition = record->definition;
 
@@ -412,6 +416,7 @@ inherit(const Ddl *ddl, const Move *move)
 	{
 		rules_hand_over(&record->options, move->hides);
 		table_save_options(record);
+		record = registry_reload(ddl->registry, heir->id)->record;
 	}
 
 	/* Rules that hide something are checked against a table before it is taken in. */

@@ -58,11 +58,12 @@ follow_drop(const Ddl *ddl, DetourKind kind, const TableName *name)
 		"a statement that was logged as text may have reached the table through %s.%s, which has been dropped since",
 		name->database, name->name);
 	applier_release_tables(ddl->applier);
-	foreach(cell, ddl->registry->tables)
+	foreach(cell, registry_peek_all(ddl->registry))
 	{
 		Table *table = lfirst(cell);
 
-		if (table->record->options.stream)
+		registry_trim(ddl->registry);
+		if (registry_open(ddl->registry, table)->record->options.stream)
 			ddl->applier->restructured |= doubt_table(table, reason, NULL);
 	}
 }

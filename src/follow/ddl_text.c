@@ -181,13 +181,14 @@ is_listed(const Ddl *ddl, const char *database)
 }
 
 static bool
-may_have_changed(const Ddl *ddl, Reach *reach, const TableRecord *table)
+may_have_changed(const Ddl *ddl, Reach *reach, Table *table)
 {
+	const char *database = table->name.database;
 	bool has_list = ddl->query.accessed_size > 0;
 
-	if (is_written(ddl, table->database))
+	if (is_written(ddl, database))
 		return true;
-	if (has_list && !is_listed(ddl, table->database))
+	if (has_list && !is_listed(ddl, database))
 		return false;
 	if (!reach->examined)
 		examine(reach);
@@ -196,13 +197,21 @@ may_have_changed(const Ddl *ddl, Reach *reach, const TableRecord *table)
 
 	/* What the text does not account for was opened on a detour: this database, or a parent. */
 	if (has_list)
-		return !list_member(reach->read_databases, makeString(pstrdup(table->database)));
+		return !list_member(reach->read_databases, makeString(pstrdup(database)));
 	if (!reach->reads_parent && !reach->writes_parent)
 		return true;
 
 	/* Elsewhere a child's parent is replicated too, and takes it along when it is doubted. */
 	return reach->writes_parent && reach->origin->server->logs_cascades &&
-		   (table->definition == NULL || first_cascade(table->definition) != NULL);
+		   (table->has_cascades || registry_open(ddl->registry, table)->record->definition == NULL);
+}
+
+/* Each of a long run of such statements asks this of each table, so it does not open any. */
+static bool
+is_in_doubt_already(const Ddl *ddl, const Table *table)
+{
+	return (table->record ? table_is_in_full_doubt(&table->record->life) : table->was_in_doubt) &&
+		   registry_peek_referrers(ddl->registry, &table->name) == NIL;
 }
 
 void
@@ -216,15 +225,14 @@ ddl_doubt_reached_tables(const Ddl *ddl)
 	/* MySQL lets the query of a CREATE TABLE write to no other table. */
 	if (ddl->statement->fills_from_query && !reach.origin->server->mariadb)
 		return;
-	registry_link(ddl->registry);
-	foreach(cell, ddl->registry->tables)
+	foreach(cell, registry_peek_all(ddl->registry))
 	{
 		Table *table = lfirst(cell);
-		const TableLife *life = &table->record->life;
 
-		if (!applier_applies_to(ddl->applier, table) ||
-			(table_awaits_full_read(life) && !life->secondhand && table->children == NIL) ||
-			!may_have_changed(ddl, &reach, table->record))
+		registry_trim(ddl->registry);
+		if (table->lane != ddl->applier->lane || is_in_doubt_already(ddl, table) ||
+			!may_have_changed(ddl, &reach, table) ||
+			!applier_applies_to(ddl->applier, registry_open(ddl->registry, table)))
 			continue;
 
 		/* A statement that writes to one table may quote the values of any. */

@@ -14,7 +14,6 @@
 #include "follow/dispatch.h"
 #include "follow/reconcile.h"
 #include "relation/blame.h"
-#include "shape/rules.h"
 
 /* Adding up the batches takes time, so it is done once in this many changes. */
 #define CHANGES_PER_MEMORY_CHECK 1024
@@ -35,6 +34,7 @@ apply_event(Applier *applier, TableLayout *layout, uint8 type, Bytes body)
 		return 0;
 	cascade_replay_journal(applier,
 						   (EventPlace){applier->transaction.point, applier->event_number});
+	registry_open(applier->registry, table);
 	return applier_applies_to(applier, table) ? rows_apply(applier, table, layout, type, body) : 0;
 }
 
@@ -45,9 +45,10 @@ doubt_for_unseen_rows(Applier *applier, const char *xid)
 	ListCell *cell;
 
 	applier_release_tables(applier);
-	foreach(cell, list_copy(applier->registry->tables))
+	foreach(cell, registry_peek_all(applier->registry))
 	{
-		if (applier_applies_to(applier, lfirst(cell)))
+		registry_trim(applier->registry);
+		if (applier_applies_to(applier, registry_open(applier->registry, lfirst(cell))))
 			ddl_doubt_rows(
 				applier, lfirst(cell),
 				psprintf("XA transaction %s was committed, and its rows are not known", xid), NULL);
@@ -129,7 +130,7 @@ apply_rows_record(Applier *applier, const SpoolRecord *record)
 		return 0;
 
 	/* The rows would be stored as they were logged, with all that is to be hidden. */
-	if (table != NULL && rules_hide_something(&table->record->options))
+	if (table != NULL && table->hides)
 		event.body.length = 0;
 	prepared_add_event(source_id(applier), applier->preparing, &event);
 	return 0;
@@ -194,6 +195,11 @@ dispatch_spool(Registry *registry, LaneId lane, const Reader *reader, List *trou
 			{
 				applier_limit_memory(applier);
 				unchecked = 0;
+			}
+			if (unlikely(registry_is_full(registry)))
+			{
+				applier_release_tables(applier);
+				registry_trim(registry);
 			}
 		}
 		applier_flush(applier); /* the batches point into the piece */

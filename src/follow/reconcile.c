@@ -20,11 +20,12 @@ is_former_name(Registry *registry, const char *database, const char *name)
 {
 	ListCell *cell;
 
-	foreach(cell, registry->tables)
+	foreach(cell, table_ids_with_former_names(registry->origin->source->id))
 	{
-		const TableRecord *record = ((Table *) lfirst(cell))->record;
+		const TableRecord *record = table_load(lfirst_int(cell));
 
-		if (record->former_name != NULL && strcmp(record->former_name, name) == 0 &&
+		if (record != NULL && record->former_name != NULL &&
+			strcmp(record->former_name, name) == 0 &&
 			strcmp(record->former_database, database) == 0)
 			return true;
 	}
@@ -54,16 +55,6 @@ reconcile_stray(Applier *applier, TableLayout *layout)
 		enrol_inherit_from_vanished(registry, table);
 }
 
-static bool
-refers_to(const SchemaTable *definition, const TableRecord *parent)
-{
-	for (int i = 0; definition != NULL && i < definition->foreign_key_count; i++)
-		if (schema_names_equal(definition->foreign_keys[i].parent_name, parent->name) &&
-			schema_names_equal(definition->foreign_keys[i].parent_database, parent->database))
-			return true;
-	return false;
-}
-
 /* If the former name is gone or taken too, asking for the definition shows the table as gone. */
 static void
 take_back_rename(Registry *registry, Table *table)
@@ -72,16 +63,10 @@ take_back_rename(Registry *registry, Table *table)
 	const TableRecord *renamed = table->record;
 	ListCell *cell;
 
-	foreach(cell, list_copy(registry->tables))
-	{
-		Table *other = lfirst(cell);
-
-		if (other == table || refers_to(other->record->definition, renamed))
-			doubt_definition(
-				registry, other, (LogPoint){0},
-				psprintf("what was renamed to %s was a temporary table", table_label(renamed)),
-				NULL);
-	}
+	foreach(cell, list_append_unique_ptr(registry_peek_referrers(registry, &table->name), table))
+		doubt_definition(
+			registry, registry_open(registry, lfirst(cell)), (LogPoint){0},
+			psprintf("what was renamed to %s was a temporary table", table_label(renamed)), NULL);
 	if (registry_find(registry, former.database, former.name) == NULL)
 		enrol_rename(registry, table, &former);
 }
@@ -126,12 +111,7 @@ reconcile_renames(Registry *registry, LogPoint applied)
 	bool in_doubt = false;
 	ListCell *cell;
 
-	foreach(cell, list_copy(registry->tables))
-	{
-		Table *table = lfirst(cell);
-
-		if (table->record->former_name != NULL)
-			in_doubt |= settle_rename(registry, table, applied);
-	}
+	foreach(cell, table_ids_with_former_names(registry->origin->source->id))
+		in_doubt |= settle_rename(registry, registry_get(registry, lfirst_int(cell)), applied);
 	return in_doubt;
 }

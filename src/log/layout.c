@@ -105,7 +105,7 @@ layout_table(TableLayout *layout, Registry *registry)
 {
 	if (unlikely(layout->found_version != registry->version))
 	{
-		layout->table = registry_find(registry, layout->database, layout->name);
+		layout->table = registry_peek_name(registry, layout->database, layout->name);
 		layout->found_version = registry->version;
 	}
 	return layout->table;

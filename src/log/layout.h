@@ -39,7 +39,7 @@ extern TableLayout *layout_cache_get(LayoutCache *cache, uint64 table_id);
 /* One that is in no cache. */
 extern TableLayout *layout_from_stored(Bytes body, bool mariadb);
 
-/* The replicated table that has the layout's name, or NULL. */
+/* The replicated table that has the layout's name, or NULL.  It may not be open. */
 extern Table *layout_table(TableLayout *layout, Registry *registry);
 
 /* Why a map cannot be that of a definition, or NULL.  Completes the map, and finds the column. */

@@ -169,7 +169,7 @@ confirm_cascades(Registry *registry, LogPoint applied)
 
 	foreach(cell, table_ids_keys_unconfirmed(registry->origin->source->id))
 	{
-		Table *table = registry_get(registry, lfirst_int(cell));
+		Table *table = registry_peek(registry, lfirst_int(cell));
 
 		CHECK_FOR_INTERRUPTS();
 		if (table == NULL || table->lane != LANE_MAIN ||
@@ -177,7 +177,7 @@ confirm_cascades(Registry *registry, LogPoint applied)
 			point_compare(applied, table->partitions_shown_at) < 0 || ++asked > MAX_TABLES_AT_ONCE)
 			some_left = true;
 		else
-			some_left |= !confirm_table(registry, table, applied);
+			some_left |= !confirm_table(registry, registry_open(registry, table), applied);
 	}
 	return some_left;
 }

@@ -47,14 +47,14 @@ doubt_children(Registry *registry, Table *table)
 		psprintf("a cascade from %s may have been missed", table_label(table->record));
 	ListCell *cell;
 
-	registry_link(registry);
+	registry_link(registry, table);
 	foreach(cell, table->children)
 	{
 		Table *child = ((Link *) lfirst(cell))->child;
 
 		doubt_every_row(child, true, reason, NULL);
 		if (child->record->life.task != TASK_NONE &&
-			!list_member_ptr(registry_add_descendants(NIL, child), table))
+			!list_member_ptr(registry_descendants(registry, child), table))
 			doubt_children_later(registry, child);
 	}
 }
@@ -64,7 +64,7 @@ doubt_children_later(Registry *registry, Table *table)
 {
 	if (table->record->life.doubts_children)
 		return;
-	registry_link(registry);
+	registry_link(registry, table);
 	if (table->children != NIL)
 		table_doubt_children(table->record);
 }

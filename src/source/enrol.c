@@ -86,11 +86,12 @@ resembles(const SchemaTable *definition, const SchemaTable *model)
 
 /* Online schema changes fill a table whose name has the other's in it, such as _orders_gho. */
 static bool
-may_stand_in_for(const TableRecord *record, const SchemaTable *definition, const TableRecord *other)
+may_stand_in_for(Registry *registry, const TableRecord *record, const SchemaTable *definition,
+				 Table *other)
 {
-	return strcmp(record->database, other->database) == 0 &&
-		   strstr(schema_fold_name(record->name), schema_fold_name(other->name)) != NULL &&
-		   resembles(definition, other->definition);
+	return strcmp(record->database, other->name.database) == 0 &&
+		   strstr(schema_fold_name(record->name), schema_fold_name(other->name.name)) != NULL &&
+		   resembles(definition, registry_open(registry, other)->record->definition);
 }
 
 static void
@@ -124,36 +125,28 @@ hide_like_patterns(const Registry *registry, TableRecord *record, const SchemaTa
 }
 
 void
-enrol_inherit_rules(const Registry *registry, TableRecord *record, const SchemaTable *definition,
+enrol_inherit_rules(Registry *registry, TableRecord *record, const SchemaTable *definition,
 					const Table *model)
 {
 	ListCell *cell;
 
 	hide_like_patterns(registry, record, definition);
-	foreach(cell, registry->tables)
+	if (model != NULL && model->record != NULL && rules_hide_something(&model->record->options))
+		hide_like(record, model->record);
+	foreach(cell, model == NULL ? registry_peek_hiders(registry) : NIL)
 	{
-		const Table *table = lfirst(cell);
-		const TableOptions *options = &table->record->options;
+		Table *table = lfirst(cell);
 
-		if (!rules_hide_something(options) ||
-			(model ? table != model : !may_stand_in_for(record, definition, table->record)) ||
-			(model == NULL && options_shape_alike(options, &record->options)))
-			continue;
-		hide_like(record, table->record);
+		if (may_stand_in_for(registry, record, definition, table) &&
+			!options_shape_alike(&table->record->options, &record->options))
+			hide_like(record, table->record);
 	}
 }
 
 bool
-enrol_some_table_hides(const Registry *registry)
+enrol_some_table_hides(Registry *registry)
 {
-	ListCell *cell;
-
-	foreach(cell, registry->tables)
-	{
-		if (rules_hide_something(&((Table *) lfirst(cell))->record->options))
-			return true;
-	}
-	return false;
+	return !dlist_is_empty(&registry->hiders);
 }
 
 typedef struct Description
@@ -454,7 +447,7 @@ try_to_tidy(Registry *registry, int id)
 	error = sql_attempt(tidy_target, &tidying);
 	if (error != NULL)
 		table_set_error(id, error);
-	else if (registry_get(registry, id) != NULL)
+	else if (registry_peek(registry, id) != NULL)
 		registry_reload(registry, id);
 	return error != NULL || tidying.record->untidy;
 }

@@ -47,10 +47,10 @@ extern void enrol_rename(Registry *registry, Table *table, const TableName *name
  */
 extern bool enrol_tidy_targets(Registry *registry);
 
-extern bool enrol_some_table_hides(const Registry *registry);
+extern bool enrol_some_table_hides(Registry *registry);
 
 /* What a table hides must not come in through a copy of it.  `model` is the original, if known. */
-extern void enrol_inherit_rules(const Registry *registry, TableRecord *record,
+extern void enrol_inherit_rules(Registry *registry, TableRecord *record,
 								const SchemaTable *definition, const Table *model);
 
 /* A table that no log has told of may be one that has vanished, under another name. */

@@ -1,46 +1,237 @@
 /*
  * registry.c
  *		The stream worker's picture of its source's tables, and of the cascades among them.
+ *
+ * A source may have tens of thousands of tables, and a worker starts over after every configuring
+ * call and every failed batch.  So the registry has two levels.  Every table has a small entry,
+ * and one query reads them all: its name, its lane, and the names that its foreign keys refer to.
+ * A table's record, with its definition and shape, is read when it is first asked for, and is
+ * dropped again when the records take too much memory.
+ *
+ * Each name also lists the tables that refer to it, whether or not a replicated table has that
+ * name.  So a table's children are found without looking at any other table.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/errcodes.h"
 #include "catalog/pattern.h"
+#include "relation/blame.h"
+#include "shape/rules.h"
 #include "source/registry.h"
 #include "source/watch.h"
 
-/* MySQL's names have at most 64 characters, of 3 bytes each. */
-#define MYSQL_NAME_SIZE 200
-
-typedef struct NameKey
-{
-	char database[MYSQL_NAME_SIZE];
-	char name[MYSQL_NAME_SIZE];
-} NameKey;
+#define MAX_RECORD_BYTES ((int64) 32 * 1024 * 1024)
 
 typedef struct NameEntry
 {
-	NameKey key;
-	Table *table;
+	TableName key;
+	Table *table;		   /* NULL if no replicated table has the name */
+	dlist_head references; /* to it */
+	bool is_missed;		   /* it is in Registry.missed_names */
 } NameEntry;
+
+/* Says that a table has a foreign key to a name. */
+typedef struct Reference
+{
+	dlist_node node;
+	NameEntry *parent;
+	Table *child;
+} Reference;
 
 /* Versions never repeat, even from one registry to the next. */
 static uint64 last_version;
 
+static uint32
+hash_name(const void *key, Size size)
+{
+	const TableName *name = key;
+
+	return hash_combine(string_hash(name->database, PG_INT32_MAX),
+						string_hash(name->name, PG_INT32_MAX));
+}
+
+static int
+compare_names(const void *a, const void *b, Size size)
+{
+	const TableName *first = a;
+	const TableName *second = b;
+
+	return strcmp(first->name, second->name) != 0 || strcmp(first->database, second->database) != 0;
+}
+
 static NameEntry *
 search_name(Registry *registry, const char *database, const char *name, HASHACTION action)
 {
-	NameKey key = {0};
+	TableName key = {origin_normal_name(registry->origin, database),
+					 origin_normal_name(registry->origin, name)};
+	bool known;
+	NameEntry *entry = hash_search(registry->by_name, &key, action, &known);
 
-	strlcpy(key.database, origin_normal_name(registry->origin, database), MYSQL_NAME_SIZE);
-	strlcpy(key.name, origin_normal_name(registry->origin, name), MYSQL_NAME_SIZE);
-	return hash_search(registry->by_name, &key, action, NULL);
+	if (entry != NULL && !known)
+	{
+		*entry = (NameEntry){{MemoryContextStrdup(registry->context, key.database),
+							  MemoryContextStrdup(registry->context, key.name)}};
+		dlist_init(&entry->references);
+	}
+	return entry;
+}
+
+/* One of the registry's own lists, with another member. */
+static List *
+remember(const Registry *registry, List *list, void *member)
+{
+	MemoryContext caller = MemoryContextSwitchTo(registry->context);
+
+	list = lappend(list, member);
+	MemoryContextSwitchTo(caller);
+	return list;
+}
+
+static void
+note_if_missed(Registry *registry, NameEntry *entry)
+{
+	if (entry->is_missed || entry->table != NULL || dlist_is_empty(&entry->references))
+		return;
+	entry->is_missed = true;
+	registry->missed_names = remember(registry, registry->missed_names, entry);
+}
+
+static void
+enter_table(Registry *registry, Table *table, const TableOutline *outline, bool hides)
+{
+	NameEntry *entry = search_name(registry, outline->database, outline->name, HASH_ENTER);
+
+	entry->table = table;
+	table->entry = entry;
+	table->name = entry->key;
+	table->has_cascades = outline->has_cascades;
+	table->hides = hides;
+	if (hides)
+		dlist_push_tail(&registry->hiders, &table->hider_node);
+	for (int i = 0; i < list_length(outline->parent_names); i += 2)
+	{
+		Reference *reference = MemoryContextAlloc(registry->context, sizeof(Reference));
+
+		reference->child = table;
+		reference->parent = search_name(registry, list_nth(outline->parent_names, i),
+										list_nth(outline->parent_names, i + 1), HASH_ENTER);
+		dlist_push_tail(&reference->parent->references, &reference->node);
+		table->references = remember(registry, table->references, reference);
+		note_if_missed(registry, reference->parent);
+	}
+	if (!table->has_moved)
+		registry->moved = remember(registry, registry->moved, table);
+	table->has_moved = true;
+}
+
+static void
+withdraw_table(Registry *registry, Table *table)
+{
+	ListCell *cell;
+
+	foreach(cell, table->references)
+		dlist_delete(&((Reference *) lfirst(cell))->node);
+	list_free_deep(table->references);
+	table->references = NIL;
+	if (table->hides)
+		dlist_delete(&table->hider_node);
+	if (table->entry->table == table)
+		table->entry->table = NULL;
+	note_if_missed(registry, table->entry);
+	table->entry = NULL;
+}
+
+static void
+measure_record(Registry *registry, Table *table)
+{
+	int64 bytes = (int64) MemoryContextMemAllocated(table->context, true);
+
+	registry->record_bytes += bytes - table->bytes;
+	table->bytes = bytes;
+}
+
+/* A record in a context of its own, or NULL if the table has been dropped or removed. */
+static TableRecord *
+read_record(int id, LogMarks *marks)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "table", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	TableRecord *record = table_load(id);
+
+	*marks = record && table_is_held(&record->life) ? ranges_load_marks(id) : (LogMarks){0};
+	MemoryContextSwitchTo(caller);
+	if (record != NULL && !record->life.dropped)
+		return record;
+	MemoryContextDelete(context);
+	return NULL;
+}
+
+static void
+keep_record(Registry *registry, Table *table, TableRecord *record, LogMarks marks)
+{
+	table->record = record;
+	table->marks = marks;
+	table->context = GetMemoryChunkContext(record);
+	MemoryContextSetParent(table->context, registry->context);
+	dlist_push_tail(&registry->opened, &table->opened_node);
+	measure_record(registry, table);
+}
+
+/* The caller disposes of the record's context. */
+static void
+forget_record(Registry *registry, Table *table)
+{
+	dlist_delete(&table->opened_node);
+	registry->record_bytes -= table->bytes;
+	table->bytes = 0;
+	table->record = NULL;
+	table->shape = NULL;
+	table->watch = NULL;
+	table->parents = table->children = NIL;
+	table->partitions_shown_at = (LogPoint){0};
 }
 
 Table *
-registry_find(Registry *registry, const char *database, const char *name)
+registry_open(Registry *registry, Table *table)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	bool needs_transaction;
+	TableRecord *record;
+	LogMarks marks;
+
+	if (table == NULL || likely(table->record != NULL))
+		return table;
+	needs_transaction = !IsTransactionState();
+	if (needs_transaction)
+		StartTransactionCommand();
+	record = read_record(table->id, &marks);
+
+	/* A batch runs without the source's lock, so a call may have changed the table under it. */
+	if (record == NULL || (table->lane == LANE_MAIN) != (record->life.place == PLACE_MAIN))
+		ereport(ERROR, errcode(ERRCODE_SUPERSEDED), errmsg("the configuration has changed"));
+	keep_record(registry, table, record, marks);
+	if (needs_transaction)
+		CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	return table;
+}
+
+Table *
+registry_peek(Registry *registry, int id)
+{
+	Table *table = hash_search(registry->by_id, &id, HASH_FIND, NULL);
+
+	return table && table->entry ? table : NULL;
+}
+
+Table *
+registry_peek_name(Registry *registry, const char *database, const char *name)
 {
 	NameEntry *entry = search_name(registry, database, name, HASH_FIND);
 
@@ -50,20 +241,75 @@ registry_find(Registry *registry, const char *database, const char *name)
 Table *
 registry_get(Registry *registry, int id)
 {
-	Table *table = hash_search(registry->by_id, &id, HASH_FIND, NULL);
+	return registry_open(registry, registry_peek(registry, id));
+}
 
-	return table && table->record ? table : NULL;
+Table *
+registry_find(Registry *registry, const char *database, const char *name)
+{
+	return registry_open(registry, registry_peek_name(registry, database, name));
 }
 
 List *
-registry_lane_ids(const Registry *registry, LaneId lane)
+registry_peek_all(Registry *registry)
+{
+	List *tables = NIL;
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &registry->entries)
+	{
+		tables = lappend(tables, dlist_container(Table, node, iterator.cur));
+	}
+	return tables;
+}
+
+List *
+registry_peek_hiders(Registry *registry)
+{
+	List *tables = NIL;
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &registry->hiders)
+	{
+		tables = lappend(tables, dlist_container(Table, hider_node, iterator.cur));
+	}
+	return tables;
+}
+
+static List *
+referrers_of(NameEntry *entry)
+{
+	List *tables = NIL;
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &entry->references)
+	{
+		Table *child = dlist_container(Reference, node, iterator.cur)->child;
+
+		/* A table's references are entered together, so those to one name are adjacent. */
+		if (tables == NIL || llast(tables) != child)
+			tables = lappend(tables, child);
+	}
+	return tables;
+}
+
+List *
+registry_peek_referrers(Registry *registry, const TableName *parent)
+{
+	NameEntry *entry = search_name(registry, parent->database, parent->name, HASH_FIND);
+
+	return entry ? referrers_of(entry) : NIL;
+}
+
+List *
+registry_lane_ids(Registry *registry, LaneId lane)
 {
 	List *ids = NIL;
-	ListCell *cell;
+	dlist_iter iterator;
 
-	foreach(cell, registry->tables)
+	dlist_foreach(iterator, &registry->entries)
 	{
-		const Table *table = lfirst(cell);
+		const Table *table = dlist_container(Table, node, iterator.cur);
 
 		if (table->lane == lane)
 			ids = lappend_int(ids, table->id);
@@ -71,70 +317,95 @@ registry_lane_ids(const Registry *registry, LaneId lane)
 	return ids;
 }
 
-static void
-withdraw(Registry *registry, Table *table)
+static Table *
+add_table(Registry *registry, int id)
 {
-	const TableRecord *record = table->record;
+	bool known;
+	Table *table = hash_search(registry->by_id, &id, HASH_ENTER, &known);
 
-	if (registry_find(registry, record->database, record->name) == table)
-		search_name(registry, record->database, record->name, HASH_REMOVE);
-	MemoryContextSetParent(table->context, CurTransactionContext);
-	table->record = NULL;
-	table->shape = NULL;
-	table->watch = NULL;
+	*table = (Table){.id = id, .has_moved = known && table->has_moved};
+	dlist_push_tail(&registry->entries, &table->node);
+	return table;
 }
 
 Table *
 registry_reload(Registry *registry, int id)
 {
-	MemoryContext context = AllocSetContextCreate(registry->context, "table", ALLOCSET_SMALL_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	TableRecord *record = table_load(id);
-	LogMarks marks = record && table_is_held(&record->life) ? ranges_load_marks(id) : (LogMarks){0};
-	bool known;
-	Table *table = hash_search(registry->by_id, &id, HASH_ENTER, &known);
-	bool listed = known && table->record != NULL;
+	Table *table = registry_peek(registry, id);
+	LogMarks marks;
+	TableRecord *record = read_record(id, &marks);
+	TableOutline outline;
 
 	registry->version = ++last_version;
-	if (listed)
-		withdraw(registry, table);
+	if (table != NULL)
+		withdraw_table(registry, table);
 	else
-		*table = (Table){.id = id};
-
-	MemoryContextSwitchTo(registry->context);
-	if (record == NULL || record->life.dropped)
+		table = add_table(registry, id);
+	if (table->record != NULL)
 	{
-		/* Its entry stays, since a caller may be holding it. */
-		registry->tables = list_delete_ptr(registry->tables, table);
+		MemoryContextSetParent(table->context, CurTransactionContext);
+		forget_record(registry, table);
+	}
+	if (record == NULL)
+	{
+		/* The struct stays, since a caller may be holding it. */
+		dlist_delete(&table->node);
 		table->lane = LANE_NONE;
-		MemoryContextSwitchTo(caller);
-		MemoryContextDelete(context);
 		return NULL;
 	}
-	if (!listed)
-		registry->tables = lappend(registry->tables, table);
-	MemoryContextSwitchTo(caller);
 
-	table->record = record;
-	table->context = context;
-	table->partitions_shown_at = (LogPoint){0};
-	table->marks = marks;
+	keep_record(registry, table, record, marks);
 	if (record->life.place == PLACE_MAIN)
 		table->lane = LANE_MAIN;
 	else if (table->lane == LANE_MAIN || !table_can_catch_up(&record->life))
 		table->lane = LANE_NONE;
-	search_name(registry, record->database, record->name, HASH_ENTER)->table = table;
+	outline = table_outline(record);
+	enter_table(registry, table, &outline, rules_hide_something(&record->options));
 	return table;
 }
 
 void
 registry_reload_patterns(Registry *registry)
 {
-	MemoryContext caller = MemoryContextSwitchTo(registry->context);
+	MemoryContext caller;
 
+	/* A caller may be holding a pattern. */
+	if (registry->pattern_context != NULL)
+		MemoryContextSetParent(registry->pattern_context, CurTransactionContext);
+	registry->pattern_context =
+		AllocSetContextCreate(registry->context, "patterns", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(registry->pattern_context);
 	registry->version = ++last_version;
 	registry->patterns = pattern_load_all(registry->origin->source->id);
 	MemoryContextSwitchTo(caller);
+}
+
+static void
+enter_all_tables(Registry *registry)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "outlines", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	TableOptions options = {.json = ""};
+	ListCell *cell;
+
+	foreach(cell, table_load_outlines(registry->origin->source->id))
+	{
+		const TableOutline *outline = lfirst(cell);
+		Table *table = add_table(registry, outline->id);
+
+		CHECK_FOR_INTERRUPTS();
+		if (strcmp(options.json, outline->options) != 0)
+			options = options_parse(outline->options);
+		table->lane = outline->in_main_stream ? LANE_MAIN : LANE_NONE;
+
+		/* One in the main lane can be ahead only of a parent that is not, and that has moved. */
+		table->has_moved = outline->in_main_stream;
+		enter_table(registry, table, outline, rules_hide_something(&options));
+		table->has_moved = !outline->in_main_stream;
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
 }
 
 Registry *
@@ -144,21 +415,22 @@ registry_load(Origin *origin)
 		AllocSetContextCreate(origin->context, "registry", ALLOCSET_DEFAULT_SIZES);
 	Registry *registry = MemoryContextAllocZero(context, sizeof(Registry));
 	HASHCTL ids = {.keysize = sizeof(int), .entrysize = sizeof(Table), .hcxt = context};
-	HASHCTL names = {.keysize = sizeof(NameKey), .entrysize = sizeof(NameEntry), .hcxt = context};
-	int flags = HASH_ELEM | HASH_BLOBS | HASH_CONTEXT;
-	ListCell *cell;
+	HASHCTL names = {.keysize = sizeof(TableName),
+					 .entrysize = sizeof(NameEntry),
+					 .hash = hash_name,
+					 .match = compare_names,
+					 .hcxt = context};
 
 	registry->origin = origin;
 	registry->context = context;
-	registry->link_context = AllocSetContextCreate(context, "links", ALLOCSET_DEFAULT_SIZES);
-	registry->by_id = hash_create("tables by id", 64, &ids, flags);
-	registry->by_name = hash_create("tables by name", 64, &names, flags);
+	registry->by_id = hash_create("tables by id", 64, &ids, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	registry->by_name = hash_create("tables by name", 64, &names,
+									HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+	dlist_init(&registry->entries);
+	dlist_init(&registry->opened);
+	dlist_init(&registry->hiders);
 	registry_reload_patterns(registry);
-	foreach(cell, table_ids(origin->source->id))
-	{
-		CHECK_FOR_INTERRUPTS();
-		registry_reload(registry, lfirst_int(cell));
-	}
+	enter_all_tables(registry);
 	return registry;
 }
 
@@ -166,6 +438,43 @@ void
 registry_free(Registry *registry)
 {
 	MemoryContextDelete(registry->context);
+}
+
+/* Whether a table's record is in use, or its context has anything that the catalog lacks. */
+static bool
+must_stay_open(const Table *table)
+{
+	return table->watch != NULL || table->record == blame.table ||
+		   point_is_valid(table->partitions_shown_at) ||
+		   (table->lane == LANE_CATCH_UP && table_is_held(&table->record->life));
+}
+
+bool
+registry_is_full(const Registry *registry)
+{
+	return registry->record_bytes > registry->needed_bytes + MAX_RECORD_BYTES;
+}
+
+void
+registry_trim(Registry *registry)
+{
+	dlist_mutable_iter iterator;
+
+	if (likely(!registry_is_full(registry)))
+		return;
+	dlist_foreach_modify(iterator, &registry->opened)
+	{
+		Table *table = dlist_container(Table, opened_node, iterator.cur);
+
+		Assert(table->work == NULL);
+		if (must_stay_open(table))
+			continue;
+		table->was_in_doubt = table_is_in_full_doubt(&table->record->life);
+		forget_record(registry, table);
+		MemoryContextDelete(table->context);
+	}
+	registry->needed_bytes = registry->record_bytes;
+	registry->version = ++last_version;
 }
 
 Shape *
@@ -178,6 +487,7 @@ registry_shape(Registry *registry, Table *table)
 		table->shape = shape_create(table->record, table->record->definition,
 									registry->origin->server->version);
 		MemoryContextSwitchTo(caller);
+		measure_record(registry, table);
 	}
 	return table->shape;
 }
@@ -188,81 +498,208 @@ registry_mapping(Registry *registry, Table *table)
 	return registry_shape(registry, table)->source;
 }
 
-static void
-link_to_parents(Registry *registry, Table *child)
+/* Opens a table, and returns its links.  Their parents are not opened. */
+static List *
+links_to_parents(Registry *registry, Table *child)
 {
-	const TableRecord *record = child->record;
-	const SchemaTable *definition = record->definition;
-
-	for (int i = 0;
-		 definition != NULL && record->options.stream && i < definition->foreign_key_count; i++)
-	{
-		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
-		Link *link;
-
-		if (!foreign_key_cascades(foreign_key))
-			continue;
-		link = palloc(sizeof(Link));
-		link->child = child;
-		link->foreign_key = foreign_key;
-		link->parent =
-			registry_find(registry, foreign_key->parent_database, foreign_key->parent_name);
-		registry->links = lappend(registry->links, link);
-		child->parents = lappend(child->parents, link);
-		if (link->parent != NULL)
-			link->parent->children = lappend(link->parent->children, link);
-	}
-}
-
-void
-registry_link(Registry *registry)
-{
-	MemoryContext caller;
+	const TableRecord *record;
 	ListCell *cell;
 
-	if (registry->linked_version == registry->version || registry->origin->server->logs_cascades)
-		return;
-	MemoryContextReset(registry->link_context);
-	caller = MemoryContextSwitchTo(registry->link_context);
-	registry->links = NIL;
-	foreach(cell, registry->tables)
+	if (!child->has_cascades || registry->origin->server->logs_cascades)
+		return NIL;
+	record = registry_open(registry, child)->record;
+	if (child->parents == NIL && record->definition != NULL && record->options.stream)
 	{
-		Table *table = lfirst(cell);
+		MemoryContext caller = MemoryContextSwitchTo(child->context);
 
-		table->parents = table->children = NIL;
+		for (int i = 0; i < record->definition->foreign_key_count; i++)
+		{
+			Link link = {.child = child, .foreign_key = &record->definition->foreign_keys[i]};
+
+			if (foreign_key_cascades(link.foreign_key))
+				child->parents =
+					lappend(child->parents, memcpy(palloc(sizeof(Link)), &link, sizeof(Link)));
+		}
+		MemoryContextSwitchTo(caller);
 	}
-	foreach(cell, registry->tables)
-		link_to_parents(registry, lfirst(cell));
-	registry->linked_version = registry->version;
+	foreach(cell, child->parents)
+	{
+		Link *link = lfirst(cell);
+
+		link->parent = registry_peek_name(registry, link->foreign_key->parent_database,
+										  link->foreign_key->parent_name);
+	}
+	return child->parents;
+}
+
+static int
+compare_ids(const ListCell *a, const ListCell *b)
+{
+	return ((const Table *) lfirst(a))->id - ((const Table *) lfirst(b))->id;
+}
+
+static void
+link_to_children(Registry *registry, Table *parent)
+{
+	List *referrers = referrers_of(parent->entry);
+	List *links = NIL;
+	MemoryContext caller;
+	int64 bytes = 0;
+	ListCell *referrer;
+	ListCell *cell;
+
+	list_sort(referrers, compare_ids);
+	foreach(referrer, referrers)
+	{
+		CHECK_FOR_INTERRUPTS();
+		foreach(cell, links_to_parents(registry, lfirst(referrer)))
+		{
+			if (((Link *) lfirst(cell))->parent == parent)
+				links = lappend(links, lfirst(cell));
+		}
+		bytes += ((Table *) lfirst(referrer))->bytes;
+	}
+	caller = MemoryContextSwitchTo(parent->context);
+	list_free(parent->children);
+	parent->children = list_copy(links);
 	MemoryContextSwitchTo(caller);
+
+	/* Every change to the parent needs its children, so dropping their records would gain nothing.
+	 */
+	registry->needed_bytes = Max(registry->needed_bytes, bytes);
 }
 
 List *
-registry_add_descendants(List *tables, Table *table)
+registry_parents(Registry *registry, Table *table)
 {
 	ListCell *cell;
 
-	if (list_member_ptr(tables, table))
+	foreach(cell, links_to_parents(registry, table))
+		registry_open(registry, ((Link *) lfirst(cell))->parent);
+	return table->parents;
+}
+
+void
+registry_link(Registry *registry, Table *table)
+{
+	if (table->linked_version == registry->version || table->entry == NULL)
+		return;
+	registry_parents(registry, registry_open(registry, table));
+	link_to_children(registry, table);
+	table->linked_version = registry->version;
+}
+
+static List *
+add_descendants(Registry *registry, List *tables, Table *table, uint64 walk)
+{
+	ListCell *cell;
+
+	if (table->last_walk == walk)
 		return tables;
 	check_stack_depth();
+	table->last_walk = walk;
 	tables = lappend(tables, table);
+	registry_link(registry, table);
 	foreach(cell, table->children)
-		tables = registry_add_descendants(tables, ((Link *) lfirst(cell))->child);
+		tables = add_descendants(registry, tables, ((Link *) lfirst(cell))->child, walk);
 	return tables;
 }
 
-bool
-registry_has_cascades(const Registry *registry)
+List *
+registry_descendants(Registry *registry, Table *table)
 {
+	return add_descendants(registry, NIL, table, ++registry->last_walk);
+}
+
+static bool
+is_ahead(const Table *child, const Table *parent)
+{
+	return parent != NULL && parent->lane != LANE_MAIN && child->lane != LANE_NONE &&
+		   child->lane != parent->lane;
+}
+
+static bool
+is_ahead_of_a_parent(Registry *registry, Table *child)
+{
+	bool may_be = false;
 	ListCell *cell;
 
-	foreach(cell, registry->tables)
+	foreach(cell, child->references)
+		may_be |= is_ahead(child, ((Reference *) lfirst(cell))->parent->table);
+	foreach(cell, may_be ? links_to_parents(registry, child) : NIL)
 	{
-		const TableRecord *record = ((Table *) lfirst(cell))->record;
-		const SchemaTable *definition =
-			record->life.place != PLACE_NOWHERE ? record->definition : NULL;
+		if (is_ahead(child, ((Link *) lfirst(cell))->parent))
+			return true;
+	}
+	return false;
+}
 
-		if (definition != NULL && record->options.stream && first_cascade(definition) != NULL)
+List *
+registry_take_ids_ahead(Registry *registry)
+{
+	List *ids = NIL;
+	ListCell *moved;
+	ListCell *cell;
+
+	foreach(moved, registry->moved)
+	{
+		Table *table = lfirst(moved);
+
+		table->has_moved = false;
+		if (table->entry == NULL)
+			continue;
+		foreach(cell, lappend(table->lane != LANE_MAIN ? referrers_of(table->entry) : NIL, table))
+		{
+			if (is_ahead_of_a_parent(registry, lfirst(cell)))
+				ids = lappend_int(ids, ((Table *) lfirst(cell))->id);
+		}
+	}
+	list_free(registry->moved);
+	registry->moved = NIL;
+	return ids;
+}
+
+List *
+registry_loose_links(Registry *registry)
+{
+	List *links = NIL;
+	ListCell *missed;
+	ListCell *referrer;
+	ListCell *cell;
+
+	foreach(missed, registry->missed_names)
+	{
+		NameEntry *entry = lfirst(missed);
+
+		entry->is_missed = entry->table == NULL && !dlist_is_empty(&entry->references);
+		if (!entry->is_missed)
+		{
+			registry->missed_names = foreach_delete_current(registry->missed_names, missed);
+			continue;
+		}
+		foreach(referrer, referrers_of(entry))
+		{
+			foreach(cell, links_to_parents(registry, lfirst(referrer)))
+			{
+				if (((Link *) lfirst(cell))->parent == NULL)
+					links = lappend(links, lfirst(cell));
+			}
+		}
+	}
+	return links;
+}
+
+bool
+registry_has_cascades(Registry *registry)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &registry->entries)
+	{
+		Table *table = dlist_container(Table, node, iterator.cur);
+
+		if (table->has_cascades && registry_open(registry, table)->record->options.stream &&
+			table->record->life.place != PLACE_NOWHERE)
 			return true;
 	}
 	return false;

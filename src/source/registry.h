@@ -4,10 +4,14 @@
  *
  * It changes along with the catalog, so it must be loaded anew after a transaction has aborted.
  * The position of a table that is catching up may be older here than in the catalog.
+ *
+ * A table is "open" while it has its record.  The functions that "peek" give tables that may not
+ * be; all others give open ones.  A table stays open until registry_trim() is next called.
  */
 #ifndef SOURCE_REGISTRY_H
 #define SOURCE_REGISTRY_H
 
+#include "lib/ilist.h"
 #include "utils/hsearch.h"
 
 #include "catalog/ranges.h"
@@ -27,11 +31,16 @@ typedef enum LaneId
 typedef struct Table
 {
 	int id;
-	TableRecord *record;
+	TableName name;
+	LaneId lane;
+	bool has_cascades; /* some foreign key of its own has an action */
+	bool hides;		   /* by rules_hide_something() */
+	bool was_in_doubt; /* by table_is_in_full_doubt(), when it was last closed */
+
+	TableRecord *record;   /* NULL unless it is open */
 	MemoryContext context; /* of the record and the mapping; a reload replaces it */
 	Shape *shape;		   /* use registry_shape() */
-	LaneId lane;
-	List *parents; /* Links; valid after registry_link() */
+	List *parents;		   /* Links; valid after registry_link() */
 	List *children;
 	struct TableWork *work;	   /* while a batch is being applied */
 	struct Watch *watch;	   /* see source/watch.h; a reload takes it away */
@@ -46,6 +55,17 @@ typedef struct Table
 	/* The partitions that MySQL showed when its log ended at a place; a reload forgets them. */
 	Partitioning *shown_partitions;
 	LogPoint partitions_shown_at;
+
+	/* Private. */
+	struct NameEntry *entry; /* NULL once the table has been dropped */
+	List *references;
+	dlist_node node;
+	dlist_node opened_node;
+	dlist_node hider_node;
+	int64 bytes;
+	uint64 linked_version;
+	uint64 last_walk;
+	bool has_moved;
 } Table;
 
 /* A foreign key whose actions MySQL carries out without logging them. */
@@ -60,23 +80,48 @@ typedef struct Registry
 {
 	Origin *origin;
 	MemoryContext context;
-	MemoryContext link_context;
+	List *patterns;
+	uint64 version; /* changes with the patterns, and any table's name or record */
+
+	/* Private. */
+	MemoryContext pattern_context;
 	HTAB *by_id;
 	HTAB *by_name;
-	List *tables; /* all but the dropped ones */
-	List *patterns;
-	List *links;
-	uint64 version; /* changes with the patterns, and any table's name or definition */
-	uint64 linked_version;
+	dlist_head entries; /* all tables but the dropped ones */
+	dlist_head opened;
+	dlist_head hiders;
+	List *moved;		/* the tables to look at in registry_take_ids_ahead() */
+	List *missed_names; /* those that a foreign key refers to and no table has, and former ones */
+	int64 record_bytes;
+	int64 needed_bytes; /* of records that it is no use to drop */
+	uint64 last_walk;
 } Registry;
 
 /* Tables that stream are put in the main lane. */
 extern Registry *registry_load(Origin *origin);
 extern void registry_free(Registry *registry);
 
+/* These give NULL if the table is not replicated, and registry_open() passes NULL on. */
 extern Table *registry_get(Registry *registry, int id);
 extern Table *registry_find(Registry *registry, const char *database, const char *name);
-extern List *registry_lane_ids(const Registry *registry, LaneId lane);
+extern Table *registry_peek(Registry *registry, int id);
+extern Table *registry_peek_name(Registry *registry, const char *database, const char *name);
+extern Table *registry_open(Registry *registry, Table *table);
+
+/* The tables that have any foreign key to a name. */
+extern List *registry_peek_referrers(Registry *registry, const TableName *parent);
+extern List *registry_peek_hiders(Registry *registry);
+
+/* These two visit every table. */
+extern List *registry_peek_all(Registry *registry);
+extern List *registry_lane_ids(Registry *registry, LaneId lane);
+
+/*
+ * Closes the tables if their records take too much memory.  The caller must hold no record, shape
+ * or link, and no table may have work.
+ */
+extern void registry_trim(Registry *registry);
+extern bool registry_is_full(const Registry *registry);
 
 /*
  * Takes in a new table or reads a known one again.  It keeps its lane if its state allows that.
@@ -90,14 +135,23 @@ extern Shape *registry_shape(Registry *registry, Table *table);
 /* The shape's mapping of the source. */
 extern Mapping *registry_mapping(Registry *registry, Table *table);
 
-/* Brings the links up to date. */
-extern void registry_link(Registry *registry);
+/* Brings a table's links up to date, and opens it, its parents and its children. */
+extern void registry_link(Registry *registry, Table *table);
 
-/* Adds a table to a list, with all that a cascade from it can reach by the present links. */
-extern List *registry_add_descendants(List *tables, Table *table);
+/* The same for the links to its parents alone, which it returns. */
+extern List *registry_parents(Registry *registry, Table *table);
+
+/* A table, and all that a cascade from it can reach. */
+extern List *registry_descendants(Registry *registry, Table *table);
+
+/* The links whose parent is not replicated. */
+extern List *registry_loose_links(Registry *registry);
+
+/* The tables that a reload since the last call has left ahead of a parent.  They may repeat. */
+extern List *registry_take_ids_ahead(Registry *registry);
 
 /* Whether a cascade can reach a table that has rows, or is about to get them. */
-extern bool registry_has_cascades(const Registry *registry);
+extern bool registry_has_cascades(Registry *registry);
 
 /* Gives a table a watch, in place of any that it has. */
 extern void registry_watch(Table *table, struct Watch *watch);

@@ -69,27 +69,16 @@ attempt_hold_children_back(Stream *stream)
 {
 	Registry *registry = stream->registry;
 	List *ahead;
+	ListCell *cell;
 
-	do
+	while ((ahead = registry_take_ids_ahead(registry)) != NIL)
 	{
-		ListCell *cell;
-
-		ahead = NIL;
-		registry_link(registry);
-		foreach(cell, registry->links)
-		{
-			const Link *link = lfirst(cell);
-
-			if (link->parent != NULL && link->parent->lane != LANE_MAIN &&
-				link->child->lane != LANE_NONE && link->child->lane != link->parent->lane)
-				ahead = lappend(ahead, link->child);
-		}
 		foreach(cell, ahead)
 		{
-			if (((Table *) lfirst(cell))->lane != LANE_NONE)
-				attempt_leave_behind(stream, lfirst(cell), 0);
+			if (registry_peek(registry, lfirst_int(cell))->lane != LANE_NONE)
+				attempt_leave_behind(stream, registry_get(registry, lfirst_int(cell)), 0);
 		}
-	} while (ahead != NIL);
+	}
 }
 
 /* Rows that the main lane has passed meanwhile may be of yet another definition. */

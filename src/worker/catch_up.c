@@ -24,11 +24,11 @@
 #define TURN_MS 2000
 
 static bool
-parents_are_applied(const Table *table)
+parents_are_applied(Registry *registry, Table *table)
 {
 	ListCell *cell;
 
-	foreach(cell, table->parents)
+	foreach(cell, registry_parents(registry, table))
 	{
 		const Link *link = lfirst(cell);
 
@@ -45,7 +45,6 @@ enter_lane(Stream *stream, List *candidates)
 	bool shrunk = true;
 	ListCell *cell;
 
-	registry_link(stream->registry);
 	foreach(cell, candidates)
 		((Table *) lfirst(cell))->lane = LANE_CATCH_UP;
 	while (shrunk)
@@ -55,7 +54,7 @@ enter_lane(Stream *stream, List *candidates)
 		{
 			Table *table = lfirst(cell);
 
-			if (parents_are_applied(table))
+			if (parents_are_applied(stream->registry, table))
 				continue;
 			table->lane = LANE_NONE;
 			candidates = foreach_delete_current(candidates, cell);
@@ -180,9 +179,10 @@ find_hold(const Stream *stream, List *ids)
 
 	foreach(cell, ids)
 	{
-		const Table *table = registry_get(stream->registry, lfirst_int(cell));
+		const Table *table = registry_peek(stream->registry, lfirst_int(cell));
 
-		if (table_is_held(&table->record->life) &&
+		/* A table that is held stays open. */
+		if (table->record != NULL && table_is_held(&table->record->life) &&
 			(!point_is_valid(hold) || point_compare(table->marks.high, hold) < 0))
 			hold = table->marks.high;
 	}

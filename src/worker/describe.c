@@ -115,7 +115,7 @@ doubt_earlier_children(Registry *registry, Table *table)
 {
 	ListCell *cell;
 
-	registry_link(registry);
+	registry_link(registry, table);
 	foreach(cell, table->children)
 	{
 		Table *child = ((Link *) lfirst(cell))->child;

@@ -103,7 +103,7 @@ drop_refresh(void)
 static bool
 finish_refresh(Stream *stream)
 {
-	const Table *table = registry_get(stream->registry, refresh->table_id);
+	const Table *table = registry_peek(stream->registry, refresh->table_id);
 	bool is_valid = table != NULL && table->lane == LANE_MAIN && table->watch != NULL &&
 					table->record->life.task == TASK_MEND;
 

@@ -274,6 +274,7 @@ poll_worker_run(Stream *stream)
 			pgstat_report_stat(true);
 		}
 		MemoryContextReset(context);
+		registry_trim(stream->registry);
 		unlogged_watch(stream);
 		if (!stream_tending_is_due(stream))
 			process_sleep(Min(IDLE_CHECK_MS,

@@ -196,6 +196,7 @@ follow_log(Stream *stream)
 		LogPoint until;
 
 		process_serve_interrupts();
+		registry_trim(stream->registry);
 		stream_watch_address(stream);
 		unlogged_watch(stream);
 		if (stream_tending_is_due(stream))
