@@ -18,10 +18,10 @@
 #include "catalog/suspects.h"
 #include "copy/compare.h"
 #include "copy/differences.h"
+#include "copy/target_range.h"
 #include "relation/blame.h"
 #include "shape/source_key.h"
 #include "target/links.h"
-#include "copy/target_range.h"
 
 /* Ranges are given up if more keys than this, and than this share of a range's, are unpaired. */
 #define MIN_UNPAIRED_LIMIT 100
@@ -131,7 +131,10 @@ compare_next_range(Shape *shape, TableScan *scan, bool by_ranges, int64 *rows)
 	if (!scan->finished)
 		keys.up_to = scan->range.after;
 	outcome = list_differences(sides, range.of_target, keys);
-	if (outcome == OUTCOME_NONE && link_sides != NULL)
-		outcome = list_differences(link_sides, range.of_links, keys);
+	if (link_sides == NULL)
+		return outcome;
+	if (outcome == OUTCOME_NONE)
+		return list_differences(link_sides, range.of_links, keys);
+	comparison_close(range.of_links);
 	return outcome;
 }

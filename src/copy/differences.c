@@ -291,6 +291,13 @@ pair_entries(const Comparison *comparison, Differences *differences)
 	tuplesort_end(sort);
 }
 
+void
+comparison_close(Comparison *comparison)
+{
+	BufFileClose(comparison->spool);
+	pfree(comparison->buckets);
+}
+
 Differences
 comparison_end(Comparison *comparison)
 {
@@ -301,8 +308,7 @@ comparison_end(Comparison *comparison)
 		imbalance |= comparison->buckets[i];
 	if (imbalance != 0)
 		pair_entries(comparison, &differences);
-	BufFileClose(comparison->spool);
-	pfree(comparison->buckets);
+	comparison_close(comparison);
 	differences_rewind(&differences);
 	return differences;
 }

@@ -68,6 +68,9 @@ extern Comparison *comparison_begin(Sides *sides);
 extern void comparison_add(Comparison *comparison, Side side, const Row *row, const Row *source);
 extern Differences comparison_end(Comparison *comparison);
 
+/* In place of comparison_end(), if the outcome is no longer wanted. */
+extern void comparison_close(Comparison *comparison);
+
 /* A source row that has only the key of a difference, or NULL if there is no telling. */
 extern Row *difference_source_key(const Sides *sides, Difference *difference);
 
