@@ -34,7 +34,11 @@ CREATE TABLE source_progress (
   gtid_set text,
   current_as_of timestamptz,
   state text NOT NULL DEFAULT 'streaming',
-  last_error text
+  last_error text,
+  -- Of a server that is itself a replica:
+  replica_lag interval NOT NULL DEFAULT '0',
+  replica_stopped_at timestamptz,
+  replica_advice text
 ) WITH (fillfactor = 20);
 
 CREATE TABLE database_defaults (
@@ -139,6 +143,7 @@ CREATE TABLE table_progress (
   read_up_to bigint[], -- the rows that have been loaded may have any change up to here
   cascades_stalled_at bigint, -- Unix time; see may_be_stalled() in src/apply/cascade.c
   rows_misplaced boolean NOT NULL DEFAULT false, -- some may be in the wrong partition in MySQL
+  current_as_of timestamptz, -- of a table that does not stream: when its rows were last MySQL's
   CONSTRAINT known_state
     CHECK (state IN ('pending', 'copying', 'catching_up', 'streaming', 'copied', 'error', 'dropped')),
   CONSTRAINT known_task

@@ -6,7 +6,10 @@ SELECT c.name AS source,
        coalesce(a.binlog_file, p.binlog_file) AS binlog_file,
        coalesce(a.binlog_position, p.binlog_position) AS binlog_position,
        p.gtid_set,
-       coalesce(a.lag, clock_timestamp() - p.current_as_of) AS lag,
+       greatest(coalesce(a.lag, now - p.current_as_of), nullif(p.replica_lag, '0'),
+                now - p.replica_stopped_at,
+                now - (SELECT min(t.current_as_of) FROM table_progress t WHERE t.source_id = c.id
+                       AND t.state IN ('pending', 'copying', 'catching_up', 'error'))) AS lag,
        a.lag_bytes,
        coalesce(a.problem, p.last_error) AS last_error,
        c.server,
@@ -15,7 +18,7 @@ FROM source_config c
 JOIN source_progress p ON p.source_id = c.id
 LEFT JOIN source_running r ON r.source_id = c.id
   AND r.database = (SELECT oid FROM pg_database WHERE datname = current_database())
-CROSS JOIN LATERAL activity(c.id) a;
+CROSS JOIN LATERAL activity(c.id) a, clock_timestamp() now;
 COMMENT ON VIEW sources IS 'each source, its state and its position';
 
 CREATE OR REPLACE VIEW tables AS
@@ -25,10 +28,18 @@ SELECT s.name AS source, c.source_database, c.source_table, c.target::regclass, 
                              AND NOT row_security_active(c.target)
                             THEN coalesce(E'\n' || p.last_error_detail, '') ELSE '' END
          AS last_error,
-       c.options - 'edition' AS options
+       c.options - 'edition' AS options,
+       CASE WHEN p.state = 'copied' THEN s.now - p.copied_at
+            WHEN p.state = 'streaming' THEN s.lag
+            WHEN p.state <> 'dropped' AND p.current_as_of IS NOT NULL
+              THEN greatest(s.lag, s.now - p.current_as_of) END AS lag
 FROM table_config c
 JOIN table_progress p ON p.table_id = c.id
-JOIN source_config s ON s.id = c.source_id;
+JOIN (SELECT id, name, now,
+             greatest(coalesce(a.lag, now - current_as_of), nullif(replica_lag, '0'),
+                      now - replica_stopped_at) AS lag
+      FROM source_config JOIN source_progress ON source_id = id, activity(id) a, clock_timestamp() now
+      OFFSET 0) s ON s.id = c.source_id;
 COMMENT ON VIEW tables IS 'each replicated table, its state and its counts';
 
 CREATE OR REPLACE VIEW columns AS

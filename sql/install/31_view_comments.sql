@@ -4,7 +4,7 @@ COMMENT ON COLUMN sources.pid IS 'of its stream worker, if one is running';
 COMMENT ON COLUMN sources.binlog_file IS 'the file of the binary log that it has reached';
 COMMENT ON COLUMN sources.binlog_position IS 'the offset in that file';
 COMMENT ON COLUMN sources.gtid_set IS 'the transactions applied, as of the last saved position';
-COMMENT ON COLUMN sources.lag IS 'the age of the state that the targets show';
+COMMENT ON COLUMN sources.lag IS 'the age of the state that its worst table shows';
 COMMENT ON COLUMN sources.lag_bytes IS 'how much of the log is still to be read';
 COMMENT ON COLUMN sources.last_error IS 'why it is retrying or has failed';
 COMMENT ON COLUMN sources.server IS 'the foreign server that holds its address';
@@ -26,6 +26,7 @@ COMMENT ON COLUMN tables.conflicts IS
 COMMENT ON COLUMN tables.last_error IS
   'why it has failed or is behind; only readers of the target see row data';
 COMMENT ON COLUMN tables.options IS 'those that it was given';
+COMMENT ON COLUMN tables.lag IS 'the age of the state that its target shows; NULL until it has one';
 
 COMMENT ON COLUMN columns.source IS 'the name of the source';
 COMMENT ON COLUMN columns.source_database IS 'the database in MySQL';

@@ -1,32 +1,48 @@
+-- Only the tables that need attention are read, each kind through a partial index.
 CREATE OR REPLACE VIEW status AS
-SELECT s.source, h.status = 'ok' AS healthy, h.status, s.lag, t.streaming AS tables_streaming,
-       t.total AS tables, h.advice
+SELECT s.source, h.status = 'ok' AS healthy, h.status, s.lag,
+       n.total - n.copied - t.failed - t.copying - t.behind AS tables_streaming,
+       n.total AS tables, h.advice
 FROM sources s
+JOIN source_config c ON c.name = s.source
+JOIN source_progress p ON p.source_id = c.id
 CROSS JOIN LATERAL (
-  SELECT count(*) FILTER (WHERE state <> 'dropped') AS total,
-         count(*) FILTER (WHERE state = 'streaming') AS streaming,
-         count(*) FILTER (WHERE state IN ('pending', 'copying', 'catching_up')) AS under_way,
-         count(*) FILTER (WHERE state = 'error') AS failed,
-         sum(conflicts) AS conflicts,
-         (array_agg(source_table || ': ' || last_error ORDER BY state <> 'error', source_table)
-            FILTER (WHERE last_error IS NOT NULL))[1] AS trouble
-  FROM tables WHERE tables.source = s.source) t
+  SELECT coalesce(sum(tables), 0) AS total, coalesce(sum(copied), 0) AS copied
+  FROM table_tallies WHERE source_id = c.id) n
+CROSS JOIN LATERAL (
+  SELECT count(*) FILTER (WHERE state = 'error') AS failed,
+         count(*) FILTER (WHERE state IN ('pending', 'copying')) AS copying,
+         count(*) FILTER (WHERE state = 'catching_up') AS behind,
+         coalesce(min(table_id) FILTER (WHERE state = 'error'),
+                  min(table_id) FILTER (WHERE last_error IS NOT NULL)) AS troubled
+  FROM table_progress
+  WHERE source_id = c.id AND state IN ('pending', 'copying', 'catching_up', 'error')) t
+LEFT JOIN LATERAL (
+  SELECT source_table || ': ' || last_error
+         || CASE WHEN has_table_privilege(target, 'SELECT') AND NOT row_security_active(target)
+                 THEN coalesce(E'\n' || last_error_detail, '') ELSE '' END AS trouble
+  FROM table_config JOIN table_progress ON table_id = id WHERE id = t.troubled OFFSET 0) e ON true
 CROSS JOIN LATERAL (
   SELECT status, regexp_replace(advice, '\s*\n(DETAIL: |HINT: )?', ' | ', 'g') AS advice
   FROM (VALUES
     (1, s.state = 'paused', 'paused', format('Call mysql_cdc.resume(%L).', s.source)),
     (2, s.state IN ('error', 'retrying'), s.state, s.last_error),
     (3, t.failed > 0, 'table failed',
-     format('%s | Then call mysql_cdc.resume(%L).', t.trouble, s.source)),
-    (4, t.total = 0, 'no tables', format('Call mysql_cdc.add_tables(%L).', s.source)),
-    (5, t.under_way > 0, 'copying',
-     coalesce(t.trouble, format('CALL mysql_cdc.wait(%L) shows the progress.', s.source))),
-    (6, s.lag > interval '1 minute', 'lagging',
-     'If the lag does not shrink, look in pg_stat_activity for what its worker is waiting on.'),
-    (7, true, 'ok',
-     CASE WHEN t.conflicts > 0
-          THEN format('Rows have differed from what the log expected; call mysql_cdc.verify(%L).',
-                      s.source) END)
+     format('%s | Then call mysql_cdc.resume(%L).', e.trouble, s.source)),
+    (4, n.total = 0, 'no tables', format('Call mysql_cdc.add_tables(%L).', s.source)),
+    (5, p.replica_stopped_at IS NOT NULL, 'replica stopped', p.replica_advice),
+    (6, t.copying + t.behind > 0, CASE WHEN t.copying > 0 THEN 'copying' ELSE 'table behind' END,
+     coalesce(e.trouble, format('CALL mysql_cdc.wait(%L) shows the progress.', s.source))),
+    (8, s.lag > interval '1 minute', 'lagging',
+     CASE WHEN p.replica_lag > interval '1 minute'
+          THEN format('The server is a replica, and is itself %s behind its primary.', p.replica_lag)
+          ELSE concat_ws(' ', 'If the lag does not shrink, look in pg_stat_activity for what its '
+                              'worker is waiting on.', p.replica_advice) END),
+    (9, true, 'ok',
+     CASE WHEN EXISTS (SELECT FROM table_progress WHERE source_id = c.id AND conflicts > 0)
+          THEN concat_ws(' ', format('Rows have differed from what the log expected; '
+                                     'call mysql_cdc.verify(%L).', s.source), p.replica_advice)
+          ELSE p.replica_advice END)
   ) AS cases (rank, holds, status, advice)
   WHERE holds ORDER BY rank LIMIT 1) h
 UNION ALL
@@ -46,8 +62,9 @@ COMMENT ON VIEW status IS
 COMMENT ON COLUMN status.source IS 'the name of the source or destination';
 COMMENT ON COLUMN status.healthy IS 'whether every table streams, with less than a minute of lag';
 COMMENT ON COLUMN status.status IS
-  'ok, lagging, copying, no tables, table failed, retrying, error or paused';
-COMMENT ON COLUMN status.lag IS 'the age of the state that the targets show';
+  'ok, lagging, table behind, copying, replica stopped, no tables, table failed, retrying, error or '
+  'paused';
+COMMENT ON COLUMN status.lag IS 'the age of the state that its worst table shows';
 COMMENT ON COLUMN status.tables_streaming IS 'how many of its tables are streaming';
 COMMENT ON COLUMN status.tables IS 'how many tables it replicates';
 COMMENT ON COLUMN status.advice IS 'what to do';

@@ -130,3 +130,17 @@ credentials_database(const char *server_name)
 	take_options(&dsn, server ? server->options : NIL);
 	return dsn.values[DSN_DATABASE];
 }
+
+char *
+credentials_renewal_hint(const char *function, const char *name, const char *server_name,
+						 bool owns_server)
+{
+	char *hint = psprintf(
+		"If the password has changed, call mysql_cdc.%s(%s, dsn => '...') with the new one",
+		function, quote_literal_cstr(name));
+
+	if (owns_server)
+		return psprintf("%s.", hint);
+	return psprintf("%s, or alter the user mapping for server %s.", hint,
+					quote_identifier(server_name));
+}

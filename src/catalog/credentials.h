@@ -20,4 +20,8 @@ extern void credentials_drop(const char *server_name);
 /* The default database of a server, or NULL. */
 extern const char *credentials_database(const char *server_name);
 
+/* Says how to give a new password to the source or destination `name`, which `function` alters. */
+extern char *credentials_renewal_hint(const char *function, const char *name,
+									  const char *server_name, bool owns_server);
+
 #endif

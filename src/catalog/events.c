@@ -74,6 +74,31 @@ error_summary(const ErrorData *error)
 	return out.data;
 }
 
+/*
+ * The outermost SQL statement in a worker's error context is ours, unless a user's function has run
+ * it.  Its text would only mislead; the server's log has it.
+ */
+static const char *
+omit_own_statement(const char *context)
+{
+	const char *statement = NULL;
+	const char *rest;
+
+	for (const char *line = context; line != NULL; line = strchr(line + 1, '\n'))
+	{
+		const char *text = line + (*line == '\n');
+
+		if (strncmp(text, "SQL statement \"", strlen("SQL statement \"")) == 0)
+			statement = line;
+	}
+	if (statement == NULL || strstr(statement, "\"\nPL/pgSQL function ") != NULL)
+		return context;
+	rest = strstr(statement, "\"\nmysql_cdc ");
+	rest = rest != NULL ? rest + strlen(statement == context ? "\"\n" : "\"") : "";
+	context = psprintf("%.*s%s", (int) (statement - context), context, rest);
+	return context[0] != '\0' ? context : NULL;
+}
+
 char *
 error_particulars(const ErrorData *error)
 {
@@ -82,7 +107,7 @@ error_particulars(const ErrorData *error)
 	initStringInfo(&out);
 	if (detail_may_hold_data(error))
 		append_part(&out, "DETAIL: ", error->detail);
-	append_part(&out, "CONTEXT: ", error->context);
+	append_part(&out, "CONTEXT: ", omit_own_statement(error->context));
 	return out.len > 0 ? out.data : NULL;
 }
 

@@ -58,6 +58,9 @@
  * check it under the lock on this row before they commit.  So a transition that advances the epoch
  * either sees a worker's rows, or keeps them from ever being committed.
  *
+ * A table that stops streaming, for whatever reason, notes in current_as_of the moment that its
+ *source had come to.  Its lag counts from there, and shrinks as it catches up.
+ *
  * A row that version 1.0 wrote has no task.  It is translated as it is read, which serves both
  * ALTER EXTENSION UPDATE and the restore of an old dump.
  */
@@ -68,6 +71,7 @@
 #include "catalog/deferred.h"
 #include "catalog/events.h"
 #include "catalog/ranges.h"
+#include "catalog/shared.h"
 #include "catalog/suspects.h"
 #include "catalog/table.h"
 
@@ -180,19 +184,23 @@ end_change(const TableRecord *table)
 			 life->redefine != REDEFINE_NOTHING));
 	Assert(life->task == TASK_NONE || !table_is_retired(life));
 
-	catalog_query("UPDATE mysql_cdc.table_progress SET state = $2, position = $3, not_before = $4,"
-				  " epoch = $5, task = $6, in_main_stream = $7, redefine = $8, described_at = $9,"
-				  " first_fill = $10, is_copy = $11, wants_comparison = $12, wants_all_rows = $13,"
-				  " reading = $14, whole = $15, secondhand = $16, doubts_children = $17,"
-				  " position_gtids = CASE WHEN position = $3 AND task IS NOT NULL"
-				  "  OR position = $3 AND window_end IS NULL THEN position_gtids END,"
-				  " window_end = NULL, copy_group = NULL, copy_definition = NULL,"
-				  " copy_resume = NULL WHERE table_id = $1",
-				  "itpzltbtpbbbbbbbb", table->id, state_name(life), life->position,
-				  life->not_before, life->epoch, task_names[life->task], life->place == PLACE_MAIN,
-				  redefinition_names[life->redefine], life->described_at, life->first_fill,
-				  life->is_copy, life->wants_comparison, life->wants_all_rows, life->reading,
-				  life->whole, life->secondhand, life->doubts_children);
+	catalog_query(
+		"UPDATE mysql_cdc.table_progress p SET state = $2, position = $3, not_before = $4,"
+		" epoch = $5, task = $6, in_main_stream = $7, redefine = $8, described_at = $9,"
+		" first_fill = $10, is_copy = $11, wants_comparison = $12, wants_all_rows = $13,"
+		" reading = $14, whole = $15, secondhand = $16, doubts_children = $17,"
+		" position_gtids = CASE WHEN position = $3 AND task IS NOT NULL"
+		"  OR position = $3 AND window_end IS NULL THEN position_gtids END,"
+		" current_as_of = CASE WHEN $2 IN ('streaming', 'copied') THEN NULL"
+		"  WHEN state <> 'streaming' THEN current_as_of ELSE coalesce($18, (SELECT"
+		"  current_as_of FROM mysql_cdc.source_progress WHERE source_id = p.source_id)) END,"
+		" window_end = NULL, copy_group = NULL, copy_definition = NULL,"
+		" copy_resume = NULL WHERE table_id = $1",
+		"itpzltbtpbbbbbbbbz", table->id, state_name(life), life->position, life->not_before,
+		life->epoch, task_names[life->task], life->place == PLACE_MAIN,
+		redefinition_names[life->redefine], life->described_at, life->first_fill, life->is_copy,
+		life->wants_comparison, life->wants_all_rows, life->reading, life->whole, life->secondhand,
+		life->doubts_children, shared_read(table->source_id).report.current_as_of);
 }
 
 void
@@ -295,11 +303,12 @@ table_fall_behind(TableRecord *table, LogPoint main, TimestampTz not_before)
 }
 
 void
-table_advance_positions(List *ids, LogPoint point)
+table_advance_positions(List *ids, LogPoint point, TimestampTz committed_at)
 {
-	catalog_query("UPDATE mysql_cdc.table_progress SET position = $2"
+	catalog_query("UPDATE mysql_cdc.table_progress SET position = $2, current_as_of = greatest("
+				  " current_as_of, CASE WHEN state = 'catching_up' THEN $3 END)"
 				  " WHERE table_id = ANY ($1) AND position < $2",
-				  "Ip", ids, point);
+				  "Ipz", ids, point, committed_at);
 }
 
 void

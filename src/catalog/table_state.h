@@ -126,7 +126,7 @@ extern void table_state_create(struct TableRecord *table);
 extern void table_start_empty(struct TableRecord *table, LogPoint position, const GtidSet *gtids);
 
 extern void table_fall_behind(struct TableRecord *table, LogPoint main, TimestampTz not_before);
-extern void table_advance_positions(List *ids, LogPoint point);
+extern void table_advance_positions(List *ids, LogPoint point, TimestampTz committed_at);
 extern void table_rejoin(struct TableRecord *table);
 
 extern void table_put_off(struct TableRecord *table, TimestampTz not_before);

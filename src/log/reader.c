@@ -598,8 +598,9 @@ batch_is_complete(Reader *reader, LogPoint until)
 		return point_compare(reader->position.point, until) >= 0;
 	if (state->input->has_more(state->input, 0))
 		return false;
+	reader->ran_dry_at = GetCurrentTimestamp();
 	return size < BYTES_PER_LINGER_MS ||
-		   TimestampDifferenceExceeds(state->batch_started, GetCurrentTimestamp(),
+		   TimestampDifferenceExceeds(state->batch_started, reader->ran_dry_at,
 									  MAX_LINGERING_AGE_MS) ||
 		   !state->input->has_more(state->input,
 								   (int) Min(size / BYTES_PER_LINGER_MS, MAX_LINGER_MS));

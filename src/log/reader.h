@@ -29,6 +29,7 @@ typedef struct Reader
 	int64 commit_time;		 /* of that transaction: Unix microseconds, by MySQL's clock */
 	bool has_statement;		 /* the batch ends in a transaction that has one, or stray rows */
 	bool drained;			 /* there was nothing more to read */
+	TimestampTz ran_dry_at;	 /* when no input was last found waiting */
 	Stop stop;				 /* for the caller to set */
 	bool stopped;			 /* it is there, and good for nothing more */
 	bool saw_format;

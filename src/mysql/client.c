@@ -456,6 +456,12 @@ client_execute(Client *client, const char *sql, int *column_count)
 	return client->result != NULL;
 }
 
+const char *
+client_column_name(Client *client, int column)
+{
+	return mysql_fetch_field_direct(client->result, column)->name;
+}
+
 /* A compound statement has a result for each of its SELECTs, and a last one without columns. */
 static bool
 open_next_result(Client *client, unsigned int column_count)

@@ -47,6 +47,9 @@ extern const char *client_error_sqlstate(Client *client);
 extern bool client_execute(Client *client, const char *sql, int *column_count);
 extern bool client_fetch_row(Client *client, ResultRow *row);
 
+/* Of the result that is being fetched. */
+extern const char *client_column_name(Client *client, int column);
+
 /* Preparing may raise.  What the request points to must last until it is sent. */
 extern void client_prepare_dump(Client *client, const DumpRequest *request);
 extern bool client_request_dump(Client *client);

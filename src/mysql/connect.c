@@ -247,6 +247,9 @@ connection_try_open(const Dsn *dsn, ConnectFailure *failure)
 	}
 	if (!opened)
 	{
+		if (dsn->login_hint != NULL && failure->stage == CONNECT_LOGIN &&
+			client_error_number(connection->client) == MYSQL_ERROR_LOGIN_DENIED)
+			failure->hint = dsn->login_hint;
 		connection_close(connection);
 		return NULL;
 	}

@@ -169,6 +169,9 @@ collect(Connection *connection, const char *sql, int patience_seconds)
 	int capacity = 1;
 
 	result->rows = palloc(sizeof(ResultRow) * capacity);
+	result->column_names = palloc(sizeof(char *) * result->column_count);
+	for (int i = 0; ok && i < result->column_count; i++)
+		result->column_names[i] = pstrdup(client_column_name(connection->client, i));
 	while (ok && result->column_count > 0)
 	{
 		ResultRow row;

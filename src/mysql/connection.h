@@ -40,6 +40,7 @@ typedef struct QueryResult
 	int column_count;
 	int row_count;
 	ResultRow *rows;
+	char **column_names;
 } QueryResult;
 
 /* How far an attempt to connect got. */

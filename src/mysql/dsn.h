@@ -34,6 +34,7 @@ extern const DsnOptionInfo dsn_options[DSN_OPTION_COUNT];
 typedef struct Dsn
 {
 	const char *values[DSN_OPTION_COUNT];
+	const char *login_hint; /* for a password that is refused but once worked; or NULL */
 } Dsn;
 
 /* In order of strictness. */

@@ -357,12 +357,19 @@ static void
 check_log_and_privileges(Check *check)
 {
 	bool sees_log = check_log(check);
+	Requirement *last;
 
 	check_select(check);
 	check_lock_tables(check);
 	report_privilege(check, "replication_client", "REPLICATION CLIENT", sees_log, NULL);
 	report_privilege(check, "replication_slave", "REPLICATION SLAVE",
 					 dump_is_permitted(check->connection), NULL);
+
+	/* As a comment, so that the fix can still be run as it is. */
+	last = llast(check->requirements);
+	if (!last->ok)
+		last->fix = psprintf(
+			"%s -- or add the source with method => 'poll', which needs only SELECT", last->fix);
 }
 
 List *

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "utils/varlena.h"
 
 #include "mysql/server.h"
@@ -14,6 +15,17 @@
 /* MySQL's SHOW BINARY LOGS counts the header of an encrypted file, but positions do not. */
 #define ENCRYPTED_COLUMN 2
 #define ENCRYPTION_HEADER_SIZE 512
+
+#define MARIADB_REPLICA_COUNTERS                                                                   \
+	"SHOW GLOBAL STATUS WHERE Variable_name IN ('Slaves_running', 'Slave_running', "               \
+	"'Slave_heartbeat_period')"
+
+#define REPLICA_STOPPED                                                                            \
+	"The server is a replica, and its replication has stopped. Run START %s there, or RESET %s "   \
+	"ALL if it is the primary now."
+#define REPLICA_HIDDEN                                                                             \
+	"The server may be a replica, whose own lag does not show. For that, GRANT %s ON *.* to the "  \
+	"MySQL account."
 
 static char *
 ask(Connection *connection, const char *sql)
@@ -101,9 +113,7 @@ server_replica_position(Connection *connection)
 static bool
 mariadb_looks_like_replica(Connection *connection)
 {
-	QueryResult *status = connection_quick_query(
-		connection, "SHOW GLOBAL STATUS WHERE Variable_name IN ('Slaves_running', "
-					"'Slave_heartbeat_period')");
+	QueryResult *status = connection_quick_query(connection, MARIADB_REPLICA_COUNTERS);
 
 	return strtol(find_variable(status, "Slaves_running"), NULL, 10) > 0 ||
 		   (strtod(find_variable(status, "Slave_heartbeat_period"), NULL) > 0 &&
@@ -111,17 +121,110 @@ mariadb_looks_like_replica(Connection *connection)
 								   gtid_set_parse(server_replica_position(connection))));
 }
 
+/* NULL if the account may not see them. */
+static QueryResult *
+list_channels(Connection *connection)
+{
+	return connection_try_query(connection, connection->mariadb ? "SHOW ALL SLAVES STATUS" :
+											has_new_replica_words(connection) ?
+																  "SHOW REPLICA STATUS" :
+																  "SHOW SLAVE STATUS");
+}
+
 bool
 server_is_replica(Connection *connection)
 {
-	QueryResult *channels =
-		connection_try_query(connection, connection->mariadb ? "SHOW ALL SLAVES STATUS" :
-										 has_new_replica_words(connection) ? "SHOW REPLICA STATUS" :
-																			 "SHOW SLAVE STATUS");
+	QueryResult *channels = list_channels(connection);
 
 	if (channels != NULL)
 		return channels->row_count > 0;
 	return connection->mariadb && mariadb_looks_like_replica(connection);
+}
+
+static const char *
+stopped_advice(const Connection *connection)
+{
+	const char *word =
+		connection->mariadb || has_new_replica_words(connection) ? "REPLICA" : "SLAVE";
+
+	return psprintf(REPLICA_STOPPED, word, word);
+}
+
+/* Columns are found by a part of their names, whose other words differ between versions. */
+static ReplicaState
+read_channels(const Connection *connection, const QueryResult *channels)
+{
+	ReplicaState state = {0};
+
+	for (int column = 0; column < channels->column_count; column++)
+	{
+		const char *name = channels->column_names[column];
+
+		for (int row = 0; row < channels->row_count; row++)
+		{
+			const char *value = result_value(channels, row, column);
+
+			if (pg_str_endswith(name, "_IO_Running") || pg_str_endswith(name, "_SQL_Running"))
+				state.stopped |= strcmp(value, "Yes") != 0;
+			else if (strstr(name, "Seconds_Behind_") != NULL)
+				state.lag_seconds = Max(state.lag_seconds, (int) strtol(value, NULL, 10));
+		}
+	}
+	state.advice = state.stopped ? stopped_advice(connection) : NULL;
+	return state;
+}
+
+/*
+ * What MariaDB shows to any account; see mariadb_looks_like_replica().  Slaves_running counts the
+ * channels that apply, and Slave_running says whether the unnamed one also receives.  The channels
+ * are not asked for in vain on a primary, where each refusal would count as a denied access.
+ */
+static ReplicaState
+mariadb_replica_state(Connection *connection)
+{
+	QueryResult *status = connection_quick_query(connection, MARIADB_REPLICA_COUNTERS);
+	bool applies = strtol(find_variable(status, "Slaves_running"), NULL, 10) > 0;
+	bool has_unnamed = strtod(find_variable(status, "Slave_heartbeat_period"), NULL) > 0;
+	const char *applied = server_replica_position(connection);
+	ReplicaState state = {.advice = psprintf(REPLICA_HIDDEN, "REPLICA MONITOR")};
+	QueryResult *channels;
+
+	if (!applies && !has_unnamed && applied[0] == '\0')
+		return (ReplicaState){0};
+	channels = list_channels(connection);
+	if (channels != NULL)
+		return read_channels(connection, channels);
+
+	if (applies)
+		state.stopped = has_unnamed && strcmp(find_variable(status, "Slave_running"), "ON") != 0;
+	else
+		state.stopped =
+			applied[0] != '\0' &&
+			gtid_set_contains_all(gtid_set_parse(applied), server_logged_gtids(connection));
+	if (state.stopped)
+		state.advice = psprintf("%s If that is not so, GRANT REPLICA MONITOR ON *.* to the MySQL "
+								"account, which can then see it.",
+								stopped_advice(connection));
+	return applies || has_unnamed || state.stopped ? state : (ReplicaState){0};
+}
+
+ReplicaState
+server_replica_state(Connection *connection)
+{
+	QueryResult *channels;
+
+	if (connection->imitator != NULL)
+		return (ReplicaState){0};
+	if (connection->mariadb)
+		return mariadb_replica_state(connection);
+	channels = list_channels(connection);
+	if (channels != NULL)
+		return read_channels(connection, channels);
+
+	/* Only a polled source gets by without this privilege. */
+	if (strcmp(ask(connection, "SELECT @@global.read_only + 0"), "1") == 0)
+		return (ReplicaState){.advice = psprintf(REPLICA_HIDDEN, "REPLICATION CLIENT")};
+	return (ReplicaState){0};
 }
 
 const char *

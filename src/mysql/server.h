@@ -36,6 +36,16 @@ extern bool server_logs_replica_updates(Connection *connection);
 /* Whether the server is set up to apply another's changes, as far as the account can tell. */
 extern bool server_is_replica(Connection *connection);
 
+/* All zeroes for a server that is no replica.  Of several channels, the worst counts. */
+typedef struct ReplicaState
+{
+	bool stopped;
+	int lag_seconds;
+	const char *advice; /* how to start it, or how to let us see its lag; or NULL */
+} ReplicaState;
+
+extern ReplicaState server_replica_state(Connection *connection);
+
 /* A text that changes whenever MariaDB applies a transaction as a replica.  NULL on MySQL. */
 extern char *server_replica_position(Connection *connection);
 

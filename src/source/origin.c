@@ -47,6 +47,8 @@ origin_create(SourceRecord *source)
 
 	origin->source = source;
 	origin->dsn = credentials_load(source->server, source->owner);
+	origin->dsn->login_hint =
+		credentials_renewal_hint("alter_source", source->name, source->server, source->owns_server);
 	origin->restore_command = source->restore_command;
 	origin->polled = source_is_polled(source->id);
 	origin->context = CurrentMemoryContext;
@@ -110,7 +112,7 @@ origin_reconnect(Origin *origin)
 }
 
 bool
-origin_probe_address(const Origin *origin)
+origin_probe_address(const Origin *origin, ReplicaState *replica)
 {
 	Dsn hasty = *origin->dsn;
 	ConnectFailure failure;
@@ -119,6 +121,7 @@ origin_probe_address(const Origin *origin)
 	dsn_set_option(&hasty, "connect_timeout", PROBE_TIMEOUT_SECONDS);
 	connection = connection_try_open(&hasty, &failure);
 	identify_server(origin, connection != NULL ? connection : origin->connection);
+	*replica = server_replica_state(connection != NULL ? connection : origin->connection);
 	if (connection != NULL)
 		connection_close(connection);
 	return connection != NULL;

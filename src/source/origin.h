@@ -48,9 +48,10 @@ extern void origin_reconnect(Origin *origin);
 
 /*
  * For the stream worker: looks where a new connection leads, and has the worker start over if that
- * is another server.  Returns false if no connection could be made.
+ * is another server.  Returns false if no connection could be made.  It also asks how the server is
+ * doing as a replica, because only a new connection has the privileges that were granted lately.
  */
-extern bool origin_probe_address(const Origin *origin);
+extern bool origin_probe_address(const Origin *origin, ReplicaState *replica);
 
 /* Stores what origin_recall() needs, if that has changed.  Both need a transaction. */
 extern void origin_remember(Origin *origin);

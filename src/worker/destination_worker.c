@@ -120,11 +120,14 @@ static void
 open_server(Worker *worker)
 {
 	const DestinationRecord *destination = worker->destination;
+	Dsn *dsn;
 
 	pgstat_report_activity(STATE_RUNNING, "connecting");
 	process_begin(0);
-	worker->server = destination_check(credentials_load(destination->server, destination->owner),
-									   destination->owner);
+	dsn = credentials_load(destination->server, destination->owner);
+	dsn->login_hint =
+		credentials_renewal_hint("alter_destination", destination->name, destination->server, true);
+	worker->server = destination_check(dsn, destination->owner);
 	process_commit();
 	worker->writer = writer_open(worker->server, destination->slot, &worker->position);
 	if (worker->position.term > destination->term)

@@ -48,8 +48,9 @@ apply_batch(void *arg)
 
 	applier_save_counts(applier);
 	if (batch->lane->id != LANE_MAIN)
-		table_advance_positions(registry_lane_ids(stream->registry, batch->lane->id),
-								reader->position.point);
+		table_advance_positions(
+			registry_lane_ids(stream->registry, batch->lane->id), reader->position.point,
+			reader->commit_time ? reader->commit_time + stream->clock_offset : 0);
 	else if (TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
 			 position_is_worth_saving(stream, &reader->position))
 		stream_save_position(stream, &reader->position);

@@ -20,6 +20,7 @@
 #include "relation/blame.h"
 #include "report/waiting.h"
 #include "source/echo.h"
+#include "worker/blocker.h"
 #include "worker/process.h"
 
 static const char *source_name;
@@ -45,6 +46,7 @@ describe_work(void *arg)
 {
 	StringInfoData where;
 
+	blocker_annotate_error();
 	initStringInfo(&where);
 	if (blame.table != NULL)
 		appendStringInfo(&where, ", table %s", table_label(blame.table));
@@ -70,6 +72,7 @@ process_start(Datum argument)
 	Oid database;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGINT, blocker_handle_cancel);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof(database));

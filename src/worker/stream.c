@@ -40,13 +40,23 @@ stream_save_position(Stream *stream, const SourcePosition *position)
 	stream->saved_at = GetCurrentTimestamp();
 }
 
+void
+stream_save_replica_state(Stream *stream, ReplicaState replica)
+{
+	stream_begin_unmarked(stream);
+	source_save_replica_state(stream->source_id, &replica);
+	process_commit();
+}
+
 static void
 probe_address(void *arg)
 {
 	Stream *stream = arg;
+	ReplicaState replica;
 
-	if (origin_probe_address(stream->origin))
+	if (origin_probe_address(stream->origin, &replica))
 		stream->probe_due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PROBE_MS);
+	stream_save_replica_state(stream, replica);
 }
 
 void

@@ -28,7 +28,8 @@ typedef struct Stream
 	Lane main;
 	Lane catch_up;
 	StreamReport report;
-	LogPoint saved; /* the position in the catalog, and since when */
+	int64 clock_offset; /* to be added to MySQL's Unix time to get our own */
+	LogPoint saved;		/* the position in the catalog, and since when */
 	TimestampTz saved_at;
 	TimestampTz probe_due; /* of the source's address */
 	bool has_suspects;	   /* a hint, to spare looking at the catalog */
@@ -44,8 +45,12 @@ extern void stream_begin(Stream *stream);
 extern void stream_begin_unmarked(Stream *stream); /* see process_begin_unmarked() */
 extern void stream_save_position(Stream *stream, const SourcePosition *position);
 
-/* Every few seconds, has the worker start over if its address now leads to another server. */
+/*
+ * Every few seconds, has the worker start over if its address now leads to another server, and
+ * saves how that server is doing as a replica.
+ */
 extern void stream_watch_address(Stream *stream);
+extern void stream_save_replica_state(Stream *stream, ReplicaState replica);
 
 /* Has housekeeping run before the next batch, and tells whether it is to. */
 extern void stream_tend_soon(Stream *stream);

@@ -68,8 +68,23 @@ check_idle_log(Stream *stream)
 	behind_at = order < 0 ? applied : (LogPoint){0};
 }
 
+/*
+ * The moment that a busy stream has come to.  MariaDB and MySQL 5.7 log only the second of a
+ * commit. If the reader ran out of input within that second, it had everything at the time.
+ */
+static TimestampTz
+time_reached(const Stream *stream, TimestampTz now)
+{
+	const Reader *reader = stream->main.reader;
+	TimestampTz committed = Min(reader->commit_time + stream->clock_offset, now);
+
+	if (reader->commit_time % USECS_PER_SEC != 0)
+		return committed;
+	return Max(committed, Min(committed + USECS_PER_SEC, reader->ran_dry_at));
+}
+
 static void
-report_progress(Stream *stream, int64 clock_offset, TimestampTz started)
+report_progress(Stream *stream, TimestampTz started)
 {
 	static TimestampTz measured_at;
 	const Reader *reader = stream->main.reader;
@@ -97,8 +112,7 @@ report_progress(Stream *stream, int64 clock_offset, TimestampTz started)
 	else
 	{
 		if (reader->commit_time != 0)
-			report->current_as_of =
-				Max(report->current_as_of, Min(reader->commit_time + clock_offset, now));
+			report->current_as_of = Max(report->current_as_of, time_reached(stream, now));
 		if (stream->origin->online &&
 			TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
 		{
@@ -131,14 +145,14 @@ declare_streaming(Stream *stream)
 }
 
 static bool
-has_reached_stop(const Stream *stream, int64 clock_offset)
+has_reached_stop(const Stream *stream)
 {
 	const Reader *reader = stream->main.reader;
 
 	/* A commit may take a moment to show in the log, and MariaDB logs only whole seconds. */
 	return reader->stopped ||
 		   (reader->stop.time != 0 && reader->drained &&
-			GetCurrentTimestamp() > reader->stop.time + clock_offset + 2 * USECS_PER_SEC);
+			GetCurrentTimestamp() > reader->stop.time + stream->clock_offset + 2 * USECS_PER_SEC);
 }
 
 /* Tables that are behind get there first, but copies are not waited for. */
@@ -182,12 +196,12 @@ follow_log(Stream *stream)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "turn", ALLOCSET_DEFAULT_SIZES);
-	int64 clock_offset = measure_clock_offset(stream->origin);
 	TimestampTz started = GetCurrentTimestamp();
 	LogPoint first_end =
 		stream->origin->online ? server_log_end(stream->origin->connection, NULL) : (LogPoint){0};
 
 	stream->origin->first_end = first_end;
+	stream->clock_offset = measure_clock_offset(stream->origin);
 	pgstat_report_activity(STATE_RUNNING, "streaming");
 	stream->housekeeping_due = started;
 	MemoryContextSwitchTo(context);
@@ -210,9 +224,9 @@ follow_log(Stream *stream)
 			lane_advance(stream, &stream->main, until);
 			if (stream->main.reader->drained || spool_size(stream->main.reader->spool) > 0)
 				declare_streaming(stream);
-			report_progress(stream, clock_offset, started);
+			report_progress(stream, started);
 		}
-		if (has_reached_stop(stream, clock_offset))
+		if (has_reached_stop(stream))
 		{
 			pause_at_stop(stream);
 			return;
@@ -270,7 +284,10 @@ run_source(void *arg)
 	pgstat_report_activity(STATE_RUNNING, "connecting");
 	connect_or_recall(stream);
 	if (stream->origin->online)
+	{
 		attach_check_server(stream);
+		stream_save_replica_state(stream, server_replica_state(stream->origin->connection));
+	}
 	stream->report.fingerprint = stream->origin->fingerprint;
 	shared_lock(true);
 	stream->slot->report.fingerprint = stream->origin->fingerprint;
