@@ -31,6 +31,16 @@ CREATE TABLE suspect_rows (
 );
 CREATE INDEX ON suspect_rows (table_id, id);
 
+-- The statements that a table has yet to catch up on; see src/catalog/deferred.h.
+CREATE TABLE passed_statements (
+  table_id integer,
+  place bigint[], -- where the statement ends
+  former_database text, -- these two if it renamed the table
+  former_name text,
+  PRIMARY KEY (table_id, place)
+);
+
+SELECT pg_catalog.pg_extension_config_dump('passed_statements', '');
 SELECT pg_catalog.pg_extension_config_dump('table_ranges', '');
 SELECT pg_catalog.pg_extension_config_dump('table_ranges_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('suspect_rows', '');

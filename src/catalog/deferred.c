@@ -1,7 +1,7 @@
 /*
  * deferred.c
- *		Changes that are stored to be applied later: the rows of prepared XA transactions, and
- *		cascades into tables that are behind their parents.
+ *		What is stored for later: the rows of prepared XA transactions, and for the tables that are
+ *		behind, the cascades into them and the places of the statements about them.
  */
 #include "postgres.h"
 
@@ -133,7 +133,62 @@ journal_take(List *table_ids, LogPoint up_to)
 }
 
 void
+journal_rename_keys(int table_id, const char *old_prefix, const char *new_prefix)
+{
+	catalog_query("UPDATE mysql_cdc.cascade_journal"
+				  " SET foreign_key = $3 || substr(foreign_key, length($2) + 1)"
+				  " WHERE table_id = $1 AND starts_with(foreign_key, $2) AND foreign_key <> $2",
+				  "itt", table_id, old_prefix, new_prefix);
+}
+
+void
 journal_forget(int table_id)
 {
-	catalog_query("DELETE FROM mysql_cdc.cascade_journal WHERE table_id = $1", "i", table_id);
+	catalog_query("WITH statements AS (DELETE FROM mysql_cdc.passed_statements WHERE table_id = $1)"
+				  " DELETE FROM mysql_cdc.cascade_journal WHERE table_id = $1",
+				  "i", table_id);
+}
+
+void
+journal_note_statement(int table_id, LogPoint end, const TableName *former)
+{
+	catalog_query("INSERT INTO mysql_cdc.passed_statements VALUES ($1, $2, $3, $4)"
+				  " ON CONFLICT (table_id, place) DO UPDATE"
+				  " SET former_database = $3, former_name = $4 WHERE $4 IS NOT NULL",
+				  "iptt", table_id, end, former ? former->database : NULL,
+				  former ? former->name : NULL);
+}
+
+LogPoint
+journal_last_statement(int table_id)
+{
+	SqlRows rows = catalog_query(
+		"SELECT max(place) FROM mysql_cdc.passed_statements WHERE table_id = $1", "i", table_id);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_point(&row);
+}
+
+List *
+journal_former_names(int source_id)
+{
+	SqlRows rows = catalog_query(
+		"SELECT table_id, place, s.former_database, s.former_name"
+		" FROM mysql_cdc.passed_statements s JOIN mysql_cdc.table_progress USING (table_id)"
+		" WHERE source_id = $1 AND s.former_name IS NOT NULL ORDER BY place",
+		"i", source_id);
+	List *names = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		FormerName *former = palloc(sizeof(FormerName));
+
+		former->table_id = sql_next_int(&row);
+		former->until = sql_next_point(&row);
+		former->name.database = sql_next_text(&row);
+		former->name.name = sql_next_text(&row);
+		names = lappend(names, former);
+	}
+	return names;
 }

@@ -1,12 +1,13 @@
 /*
  * deferred.h
- *		Changes that are stored to be applied later: the rows of prepared XA transactions, and
- *		cascades into tables that are behind their parents.
+ *		What is stored for later: the rows of prepared XA transactions, and for the tables that are
+ *		behind, the cascades into them and the places of the statements about them.
  */
 #ifndef CATALOG_DEFERRED_H
 #define CATALOG_DEFERRED_H
 
 #include "catalog/sql.h"
+#include "schema/statement.h"
 
 typedef struct PreparedEvent
 {
@@ -62,6 +63,28 @@ extern void journal_add(const JournalEntry *entry);
 
 /* Removes and returns, in order, the first few entries for these tables up to a point. */
 extern List *journal_take(List *table_ids, LogPoint up_to);
+
+/* Follows a rename of the table, which renames its foreign keys if MySQL had named them. */
+extern void journal_rename_keys(int table_id, const char *old_prefix, const char *new_prefix);
+
+/* Also forgets the statements. */
 extern void journal_forget(int table_id);
+
+/* A table had this name in the log, up to a statement that it has yet to catch up on. */
+typedef struct FormerName
+{
+	int table_id;
+	LogPoint until;
+	TableName name;
+} FormerName;
+
+/* The main lane has passed a statement about a table that is behind.  `former` may be NULL. */
+extern void journal_note_statement(int table_id, LogPoint end, const TableName *former);
+
+/* The end of the last of those; invalid if there is none. */
+extern LogPoint journal_last_statement(int table_id);
+
+/* In the order of the log. */
+extern List *journal_former_names(int source_id);
 
 #endif

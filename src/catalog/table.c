@@ -437,6 +437,7 @@ table_delete(int id)
 	catalog_query("WITH a AS (DELETE FROM mysql_cdc.table_progress WHERE table_id = $1),"
 				  " b AS (DELETE FROM mysql_cdc.target_indexes WHERE table_id = $1),"
 				  " c AS (DELETE FROM mysql_cdc.cascade_journal WHERE table_id = $1),"
+				  " s AS (DELETE FROM mysql_cdc.passed_statements WHERE table_id = $1),"
 				  " d AS (DELETE FROM mysql_cdc.altered_value_log WHERE table_id = $1),"
 				  " e AS (DELETE FROM mysql_cdc.unchecked_changes WHERE table_id = $1),"
 				  " f AS (DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1),"

@@ -3,9 +3,11 @@
  *		Following the statements in the log.
  *
  * Each lane follows changes to the columns and rows of its own tables.  Names, though, are always
- * as of the main lane, which alone creates, renames and drops.  A table that is elsewhere when its
- * name changes meaning skips ahead to that statement and is mended, so the catch-up lane never
- * meets such a statement.
+ * as of the main lane, which alone creates, renames and drops.  When it renames a table that is
+ * behind, it keeps the former name, by which the catch-up lane finds the table's earlier changes.
+ *
+ * The main lane also notes each statement that it leaves to the catch-up lane.  If that lane cannot
+ * follow one, MySQL is asked for the definition, which is right from the last of them on.
  */
 #include "postgres.h"
 
@@ -22,6 +24,7 @@
 #include "source/enrol.h"
 #include "source/objects.h"
 #include "target/locks.h"
+#include "catalog/deferred.h"
 
 #define MYSQL_ERROR_UNKNOWN_TABLE 1051
 
@@ -34,7 +37,13 @@ was_added_later(const Ddl *ddl, const Table *table)
 Table *
 ddl_find(const Ddl *ddl, const TableName *name)
 {
-	Table *table = registry_find(ddl->registry, name->database, name->name);
+	LogPoint until;
+	Table *table =
+		ddl->applier->lane == LANE_MAIN ?
+			registry_find(ddl->registry, name->database, name->name) :
+			registry_open(ddl->registry,
+						  registry_peek_name_at(ddl->registry, name,
+												ddl->applier->transaction.point, &until));
 
 	/* A table added with start_at replays the log from there, so earlier DDL applies to it too. */
 	if (table == NULL || (was_added_later(ddl, table) && (ddl->applier->lane == LANE_MAIN ||
@@ -101,21 +110,48 @@ ddl_doubt(const Ddl *ddl, Table *table, const char *reason)
 	ddl->applier->restructured |= doubt_table(table, reason, detail);
 }
 
-/* Only the main lane sees each later statement, and so can tell if MySQL's answer is too new. */
+/* From where on the definition that MySQL shows will do for a table; invalid if that is unknown. */
+static LogPoint
+place_for_new_definition(const Ddl *ddl, const Table *table)
+{
+	LogPoint last;
+
+	if (table->record->life.place == PLACE_NOWHERE)
+		return (LogPoint){0};
+	if (ddl->applier->lane == LANE_MAIN)
+		return ddl->applier->end;
+	last = journal_last_statement(table->id);
+	return point_compare(last, ddl->applier->end) >= 0 ? last : (LogPoint){0};
+}
+
+/* A table that is behind may have to go on from a later place than it has reached. */
+static void
+note_skipped_changes(const Ddl *ddl, const Table *table, LogPoint place)
+{
+	const TableRecord *record = table->record;
+
+	if (record->life.place == PLACE_BEHIND &&
+		(record->options.feed || mode_keeps_past(record->options.mode)) &&
+		(table->lane != ddl->applier->lane || point_compare(place, ddl->applier->end) != 0))
+		event_record_for(record, "gap",
+						 "logged changes were passed over, since their definition is not known",
+						 NULL);
+}
+
 void
 ddl_give_up(const Ddl *ddl, Table *table, const char *reason)
 {
 	const TableLife *life = &table->record->life;
-	bool keeps_place = ddl->applier->lane == LANE_MAIN && life->place != PLACE_NOWHERE;
+	LogPoint place = place_for_new_definition(ddl, table);
 	const char *detail;
 
 	if (table_is_retired(life))
 		return;
 	if (life->place == PLACE_BEHIND)
 		doubt_children_later(ddl->registry, table);
+	note_skipped_changes(ddl, table, place);
 	reason = explain(ddl, reason, &detail);
-	doubt_definition(ddl->registry, table, keeps_place ? ddl->applier->end : (LogPoint){0}, reason,
-					 detail);
+	doubt_definition(ddl->registry, table, place, reason, detail);
 	ddl->applier->restructured = true;
 }
 
@@ -157,6 +193,8 @@ ddl_follows(const Ddl *ddl, Table *table)
 {
 	if (table == NULL)
 		return false;
+	if (ddl->applier->lane == LANE_MAIN && table->record->life.place == PLACE_BEHIND)
+		journal_note_statement(table->id, ddl->applier->end, NULL);
 	if (!applier_applies_to(ddl->applier, table))
 		return false;
 	blame_table(table->record);
@@ -169,7 +207,8 @@ ddl_save(const Ddl *ddl, Table *table)
 	confirm_note_statement(table, ddl->statement);
 	table_save(table->record);
 	event_record_for(table->record, "ddl", ddl->statement->text, NULL);
-	ddl_announce(ddl, table->record);
+	if (table->lane == ddl->applier->lane)
+		ddl_announce(ddl, table->record);
 	ddl->applier->restructured = true;
 	registry_reload(ddl->registry, table->id);
 }
@@ -265,7 +304,12 @@ follow_alter(const Ddl *ddl)
 	for (int i = 1; i < statement->table_count; i++)
 		doubt_named(ddl, &statement->tables[i], "rows were exchanged with a partition");
 	if (ddl->applier->lane != LANE_MAIN)
+	{
+		if (statement->new_name != NULL)
+			ddl_catch_up_on_renames(ddl, (TableName[]){statement->tables[0], *statement->new_name},
+									2);
 		return;
+	}
 
 	blame_table(NULL);
 	if (statement->spun_off != NULL)
@@ -413,6 +457,8 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 		follow_alter(&ddl);
 	else if (applier->lane == LANE_MAIN)
 		follow_names(&ddl);
+	else if (ddl.statement->kind == STATEMENT_RENAME_TABLES)
+		ddl_catch_up_on_renames(&ddl, ddl.statement->tables, ddl.statement->table_count);
 
 	blame_table(NULL);
 	if (ddl.registry->version != version || ddl.statement->kind == STATEMENT_CREATE_TABLE)

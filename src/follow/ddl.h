@@ -64,6 +64,9 @@ extern void ddl_doubt_reached_tables(const Ddl *ddl);
 /* In ddl_objects.c, for any statement. */
 extern void ddl_follow_objects(const Ddl *ddl);
 
+/* In ddl_names.c, for what the main lane has left to do about a statement that renames tables. */
+extern void ddl_catch_up_on_renames(const Ddl *ddl, const TableName *pairs, int name_count);
+
 /* In ddl_names.c; these are for the main lane alone. */
 extern void ddl_create_table(const Ddl *ddl);
 extern void ddl_drop_table(const Ddl *ddl, Table *table);

@@ -23,6 +23,9 @@
 #include "target/drop.h"
 #include "target/staging.h"
 #include "target/takeover.h"
+#include "catalog/deferred.h"
+
+#define NAME_WAS_TAKEN "another table took its name"
 
 /* The net effect of a statement on one table. */
 typedef struct Move
@@ -214,7 +217,8 @@ net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
 
 		move->mover = ddl_find(ddl, &move->from);
 		move->heir = ddl_find(ddl, &move->to);
-		if (registry_find(ddl->registry, move->to.database, move->to.name) == NULL)
+		if (ddl->applier->lane == LANE_MAIN &&
+			registry_find(ddl->registry, move->to.database, move->to.name) == NULL)
 			move->heir = revive_swapped(ddl, move);
 		if (move->mover != NULL && rules_hide_something(&move->mover->record->options))
 			move->hides = memcpy(palloc(sizeof(TableOptions)), &move->mover->record->options,
@@ -321,6 +325,20 @@ may_be_left_behind(const Ddl *ddl, const TableRecord *child)
 		   !origin_table_refers_to(origin, child->database, child->name, statement->new_name);
 }
 
+/*
+ * Whether a table's stored definition is from before this statement, and it is to go on from its
+ * place.  One that could not be copied may have stopped because of the names that now change.
+ */
+static bool
+keeps_place(const Ddl *ddl, const Table *table)
+{
+	const TableLife *life = &table->record->life;
+
+	return table->lane == LANE_MAIN ||
+		   (life->place == PLACE_BEHIND && !(life->failed && life->redefine == REDEFINE_LOST) &&
+			point_compare(ddl->applier->transaction.point, life->described_at) > 0);
+}
+
 static void
 redirect_children(const Ddl *ddl, List *moves)
 {
@@ -338,7 +356,7 @@ redirect_children(const Ddl *ddl, List *moves)
 
 		if (definition == NULL || !redirect_to_parents(ddl, definition, moves))
 			continue;
-		if (table->lane == LANE_MAIN && !may_be_left_behind(ddl, record))
+		if (keeps_place(ddl, table) && !may_be_left_behind(ddl, record))
 		{
 			ddl_guard_reads(ddl, table, false);
 			ddl_save(ddl, table);
@@ -407,7 +425,6 @@ find_inheritance(const Ddl *ddl, Move *move, List *moves)
 static void
 inherit(const Ddl *ddl, const Move *move)
 {
-	static const char *const reason = "another table took its name";
 	Table *heir = move->heir;
 	TableRecord *record = heir->record;
 
@@ -419,12 +436,17 @@ inherit(const Ddl *ddl, const Move *move)
 		record = registry_reload(ddl->registry, heir->id)->record;
 	}
 
+	/* The catch-up lane first gives it the changes that were logged before. */
+	if (table_can_catch_up(&record->life) && keeps_place(ddl, heir) &&
+		!rules_hide_something(&record->options) && !ddl_follows(ddl, heir))
+		return;
+
 	/* Rules that hide something are checked against a table before it is taken in. */
 	if (move->definition == NULL || heir->lane != LANE_MAIN ||
 		rules_hide_something(&record->options))
 	{
 		ddl_announce(ddl, record);
-		ddl_give_up(ddl, heir, reason);
+		ddl_give_up(ddl, heir, NAME_WAS_TAKEN);
 		return;
 	}
 	blame_table(record);
@@ -437,7 +459,7 @@ inherit(const Ddl *ddl, const Move *move)
 	else
 	{
 		ddl_guard_reads(ddl, heir, true);
-		ddl_doubt(ddl, heir, reason);
+		ddl_doubt(ddl, heir, NAME_WAS_TAKEN);
 		redefine_by_names(ddl->registry->origin, record, move->definition,
 						  applier_stamp(ddl->applier));
 	}
@@ -455,11 +477,17 @@ rename_table(const Ddl *ddl, const Move *move)
 		table_set_former_name(table->id, record->database, record->name);
 	table->missed_at = (LogPoint){0};
 	ddl_guard_reads(ddl, table, false);
+	if (record->life.place == PLACE_BEHIND)
+	{
+		registry_keep_former_name(ddl->registry, table, ddl->applier->end);
+		journal_rename_keys(table->id, schema_key_name_prefix(record->name),
+							schema_key_name_prefix(move->to.name));
+	}
 	enrol_rename(ddl->registry, table, &move->to);
-	if (table->lane == LANE_MAIN)
+	if (keeps_place(ddl, table))
 		ddl_save(ddl, table);
 	else
-		ddl_give_up(ddl, table, "the table was renamed while it was behind");
+		ddl_give_up(ddl, table, "the table was renamed while its definition was being read");
 }
 
 void
@@ -494,5 +522,26 @@ ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
 							   move->heir != NULL);
 		else
 			rename_table(ddl, move);
+	}
+}
+
+void
+ddl_catch_up_on_renames(const Ddl *ddl, const TableName *pairs, int name_count)
+{
+	List *moves = net_moves(ddl, pairs, name_count);
+	ListCell *cell;
+
+	foreach(cell, moves)
+	{
+		const Move *move = lfirst(cell);
+
+		if (ddl->statement->kind == STATEMENT_RENAME_TABLES &&
+			move_ending_at(ddl, moves, &move->from) == NULL && ddl_follows(ddl, move->mover))
+			ddl_announce(ddl, move->mover->record);
+		if (ddl_follows(ddl, move->heir))
+		{
+			ddl_announce(ddl, move->heir->record);
+			ddl_give_up(ddl, move->heir, NAME_WAS_TAKEN);
+		}
 	}
 }

@@ -24,11 +24,17 @@ source_id(const Applier *applier)
 	return applier->registry->origin->source->id;
 }
 
+static Table *
+table_of(const Applier *applier, TableLayout *layout)
+{
+	return layout_table(layout, applier->registry, applier->lane, applier->transaction.point);
+}
+
 /* Returns the number of changes. */
 static int64
 apply_event(Applier *applier, TableLayout *layout, uint8 type, Bytes body)
 {
-	Table *table = layout_table(layout, applier->registry);
+	Table *table = table_of(applier, layout);
 
 	if (table == NULL || table->lane != applier->lane)
 		return 0;
@@ -115,14 +121,14 @@ apply_rows_record(Applier *applier, const SpoolRecord *record)
 		.type = record->event_type,
 		.body = {(const char *) record->data, (int) record->length},
 	};
-	const Table *table = layout_table(record->layout, applier->registry);
+	const Table *table = table_of(applier, record->layout);
 
 	applier->event_number = record->event_number;
 	if (table == NULL && applier->lane == LANE_MAIN &&
 		layout_is_stray(record->layout, applier->registry, applier->transaction.point))
 	{
 		reconcile_stray(applier, record->layout);
-		table = layout_table(record->layout, applier->registry);
+		table = table_of(applier, record->layout);
 	}
 	if (applier->preparing == NULL)
 		return apply_event(applier, record->layout, record->event_type, event.body);

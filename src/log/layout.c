@@ -101,13 +101,18 @@ layout_from_stored(Bytes body, bool mariadb)
 }
 
 Table *
-layout_table(TableLayout *layout, Registry *registry)
+layout_table(TableLayout *layout, Registry *registry, LaneId lane, LogPoint point)
 {
-	if (unlikely(layout->found_version != registry->version))
-	{
+	if (likely(layout->found_version == registry->version &&
+			   (!point_is_valid(layout->found_until) ||
+				point_compare(point, layout->found_until) <= 0)))
+		return layout->table;
+	layout->found_version = registry->version;
+	if (lane == LANE_MAIN)
 		layout->table = registry_peek_name(registry, layout->database, layout->name);
-		layout->found_version = registry->version;
-	}
+	else
+		layout->table = registry_peek_name_at(
+			registry, &(TableName){layout->database, layout->name}, point, &layout->found_until);
 	return layout->table;
 }
 

@@ -21,6 +21,7 @@ typedef struct TableLayout
 	MemoryContext context;
 	Table *table;
 	uint64 found_version;
+	LogPoint found_until;
 	uint64 checked_version;
 } TableLayout;
 
@@ -39,8 +40,8 @@ extern TableLayout *layout_cache_get(LayoutCache *cache, uint64 table_id);
 /* One that is in no cache. */
 extern TableLayout *layout_from_stored(Bytes body, bool mariadb);
 
-/* The replicated table that has the layout's name, or NULL.  It may not be open. */
-extern Table *layout_table(TableLayout *layout, Registry *registry);
+/* The replicated table that had the layout's name at a point, or NULL.  It may not be open. */
+extern Table *layout_table(TableLayout *layout, Registry *registry, LaneId lane, LogPoint point);
 
 /* Why a map cannot be that of a definition, or NULL.  Completes the map, and finds the column. */
 extern const char *layout_contradiction(TableMap *map, const SchemaTable *definition,

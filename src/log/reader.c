@@ -318,7 +318,8 @@ add_rows(Reader *reader, const Event *event)
 	layout = layout_cache_get(state->layouts, event->table.id);
 	if (state->registry != NULL)
 	{
-		const Table *table = layout_table(layout, state->registry);
+		const Table *table =
+			layout_table(layout, state->registry, state->lane, transaction->header.point);
 
 		if (state->registry->origin->server->logs_cascades)
 			check_cascades_are_logged(state, event);

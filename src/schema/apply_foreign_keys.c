@@ -8,11 +8,17 @@
 
 #define GENERATED_INFIX "_ibfk_"
 
+const char *
+schema_key_name_prefix(const char *table_name)
+{
+	return psprintf("%s" GENERATED_INFIX, table_name);
+}
+
 /* What follows "<table>_ibfk_" in a name, or NULL. */
 static const char *
 generated_suffix(const char *name, const char *table_name)
 {
-	const char *prefix = psprintf("%s" GENERATED_INFIX, table_name);
+	const char *prefix = schema_key_name_prefix(table_name);
 	size_t length = strlen(prefix);
 
 	return strncmp(name, prefix, length) == 0 && name[length] ? name + length : NULL;

@@ -123,4 +123,7 @@ extern void schema_rename_table(SchemaTable *table, const char *database, const 
 /* Likewise, but for a caller that has already given every foreign key its parent's new name. */
 extern void schema_set_table_name(SchemaTable *table, const char *database, const char *name);
 
+/* How the names begin that MySQL makes up for a table's foreign keys. */
+extern const char *schema_key_name_prefix(const char *table_name);
+
 #endif

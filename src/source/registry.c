@@ -24,6 +24,7 @@
 #include "shape/rules.h"
 #include "source/registry.h"
 #include "source/watch.h"
+#include "catalog/deferred.h"
 
 #define MAX_RECORD_BYTES ((int64) 32 * 1024 * 1024)
 
@@ -238,6 +239,59 @@ registry_peek_name(Registry *registry, const char *database, const char *name)
 	return entry ? entry->table : NULL;
 }
 
+static bool
+is_renamed_between(const Registry *registry, int id, LogPoint point, const ListCell *end)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->former_names)
+	{
+		const FormerName *former = lfirst(cell);
+
+		if (cell == end)
+			break;
+		if (former->table_id == id && point_compare(point, former->until) <= 0)
+			return true;
+	}
+	return false;
+}
+
+/* At any point, a table has the name that its next rename takes from it. */
+Table *
+registry_peek_name_at(Registry *registry, const TableName *name, LogPoint point, LogPoint *until)
+{
+	TableName normal = {origin_normal_name(registry->origin, name->database),
+						origin_normal_name(registry->origin, name->name)};
+	Table *table;
+	ListCell *cell;
+
+	*until = (LogPoint){0};
+	foreach(cell, registry->former_names)
+	{
+		const FormerName *former = lfirst(cell);
+
+		if (point_compare(point, former->until) > 0)
+			continue;
+		if (!point_is_valid(*until))
+			*until = former->until;
+		if (compare_names(&former->name, &normal, 0) == 0 &&
+			!is_renamed_between(registry, former->table_id, point, cell))
+			return registry_peek(registry, former->table_id);
+	}
+	table = registry_peek_name(registry, name->database, name->name);
+	return table != NULL && is_renamed_between(registry, table->id, point, NULL) ? NULL : table;
+}
+
+void
+registry_keep_former_name(Registry *registry, const Table *table, LogPoint until)
+{
+	FormerName *former = MemoryContextAlloc(registry->context, sizeof(FormerName));
+
+	*former = (FormerName){table->id, until, table->name};
+	registry->former_names = remember(registry, registry->former_names, former);
+	journal_note_statement(table->id, until, &table->name);
+}
+
 Table *
 registry_get(Registry *registry, int id)
 {
@@ -420,7 +474,10 @@ registry_load(Origin *origin)
 					 .hash = hash_name,
 					 .match = compare_names,
 					 .hcxt = context};
+	MemoryContext caller = MemoryContextSwitchTo(context);
 
+	registry->former_names = journal_former_names(origin->source->id);
+	MemoryContextSwitchTo(caller);
 	registry->origin = origin;
 	registry->context = context;
 	registry->by_id = hash_create("tables by id", 64, &ids, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);

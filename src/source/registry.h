@@ -92,6 +92,7 @@ typedef struct Registry
 	dlist_head hiders;
 	List *moved;		/* the tables to look at in registry_take_ids_ahead() */
 	List *missed_names; /* those that a foreign key refers to and no table has, and former ones */
+	List *former_names; /* FormerNames, in the order of the log */
 	int64 record_bytes;
 	int64 needed_bytes; /* of records that it is no use to drop */
 	uint64 last_walk;
@@ -107,6 +108,16 @@ extern Table *registry_find(Registry *registry, const char *database, const char
 extern Table *registry_peek(Registry *registry, int id);
 extern Table *registry_peek_name(Registry *registry, const char *database, const char *name);
 extern Table *registry_open(Registry *registry, Table *table);
+
+/*
+ * The table that had a name at a point of the log, as far as the catch-up lane has to know.  The
+ * answer holds up to *until, or for good if that is invalid.
+ */
+extern Table *registry_peek_name_at(Registry *registry, const TableName *name, LogPoint point,
+									LogPoint *until);
+
+/* To be called before a table that is behind is renamed by a statement that ends at `until`. */
+extern void registry_keep_former_name(Registry *registry, const Table *table, LogPoint until);
 
 /* The tables that have any foreign key to a name. */
 extern List *registry_peek_referrers(Registry *registry, const TableName *parent);

@@ -24,7 +24,7 @@ my $LAST_SEED = $FIRST_SEED + ($ENV{SEEDS} // $SIDE_BY_SIDE) - 1;
 
 # The reasons for a copy that may skip logged changes.
 my $SKIPS_LOG = join '|', 'place in the binary log was lost', 'log no longer reaches back',
-  'renamed while it was behind', 'that it refers to was renamed', 'another table took its name';
+  'logged changes were passed over';
 
 my ($server, $pg) = servers(pg => { settings => { max_worker_processes => 4 * $SIDE_BY_SIDE } });
 my $session = postgres_session();
