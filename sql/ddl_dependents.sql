@@ -36,9 +36,8 @@ TABLE shop.item;
 -- A view on a column whose type is to change.
 \! mysql_sql "ALTER TABLE item MODIFY title TEXT"
 CALL mysql_cdc.wait('shop');
+SELECT name, pg_typeof(name) FROM names;
 DROP VIEW names;
-SELECT mysql_cdc.resume('shop');
-CALL mysql_cdc.wait('shop');
 
 -- A new column with the name of one of the user's.
 \! mysql_sql "ALTER TABLE item ADD note INT DEFAULT 9"
@@ -56,6 +55,4 @@ TABLE others;
 -- An index on a column that is to go.
 \! mysql_sql "ALTER TABLE item DROP title"
 CALL mysql_cdc.wait('shop');
-DROP INDEX shop.own_index;
-SELECT mysql_cdc.resume('shop');
-CALL mysql_cdc.wait('shop');
+SELECT message FROM mysql_cdc.events WHERE event = 'object';

@@ -1,7 +1,6 @@
 /*
  * columns.h
- *		Single columns of a target: their definitions as SQL, and what keeps them from being
- *dropped.
+ *		The definitions of single columns of a target, as SQL.
  */
 #ifndef TARGET_COLUMNS_H
 #define TARGET_COLUMNS_H
@@ -12,8 +11,5 @@
 extern char *target_type_sql(const Mapping *mapping, int column);
 extern char *target_constant_sql(const Mapping *mapping, int column, Bytes constant);
 extern char *target_default_sql(const Mapping *mapping, int column);
-
-/* Raises if dropping a column would take an index along. */
-extern void target_check_column_can_go(Oid relation, const char *column);
 
 #endif

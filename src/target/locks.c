@@ -56,9 +56,32 @@ readers_are_locked_out(Oid relation)
 	return locked;
 }
 
+/* Views can be made to read each other, so the depth has a limit. */
+void
+lock_views_on(Oid relation)
+{
+	SqlRows rows = catalog_query(
+		"WITH RECURSIVE stacked (view, depth) AS (SELECT $1, 0"
+		" UNION SELECT ev_class, depth + 1 FROM stacked"
+		"  JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = view"
+		"  JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid"
+		"  JOIN pg_class c ON c.oid = ev_class"
+		"  WHERE ev_type = '1' AND relkind = 'v' AND ev_class <> view AND depth < 100)"
+		" SELECT view FROM stacked WHERE depth > 0 GROUP BY view ORDER BY max(depth) DESC, view",
+		"o", relation);
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+
+		relation_lock_if_exists(sql_next_oid(&row), AccessExclusiveLock);
+	}
+}
+
 static void
 take_lock(void *relation)
 {
+	lock_views_on(*(Oid *) relation);
 	relation_lock(*(Oid *) relation, AccessExclusiveLock);
 }
 

@@ -11,6 +11,12 @@ extern bool relation_is_large(Oid relation);
 /* Whether this transaction keeps the relation's readers waiting. */
 extern bool readers_are_locked_out(Oid relation);
 
+/*
+ * A reader locks a view before the relation under it.  So DDL that may change the views must do the
+ * same, or it would deadlock with each reader that has queued up behind it.
+ */
+extern void lock_views_on(Oid relation);
+
 /* Takes the exclusive lock after slow work, which a reader in the way should not cost us. */
 extern void lock_out_readers(Oid relation);
 

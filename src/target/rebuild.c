@@ -161,6 +161,7 @@ rehearse(void *arg)
 	Relation heap;
 	ListCell *cell;
 
+	lock_views_on(target);
 	relation_lock(target, AccessExclusiveLock);
 	empty_target(target);
 	files = list_files(target);

@@ -38,6 +38,7 @@
 #include "target/shard.h"
 #include "types/compatibility.h"
 #include "types/narrowing.h"
+#include "target/dependents.h"
 
 /* The longer name is all that remembers a NOT NULL, which may have been the user's. */
 #define PENDING_NAME "_cdc_pending"
@@ -69,7 +70,7 @@ static void
 run_actions(Reshaping *reshaping)
 {
 	if (reshaping->actions.len > 0)
-		rewrite_alter_table(reshaping->table->target, reshaping->actions.data);
+		dependents_alter_table(reshaping->table, reshaping->actions.data);
 	resetStringInfo(&reshaping->actions);
 }
 
@@ -370,10 +371,7 @@ drop_columns(Reshaping *reshaping)
 			add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL, ALTER COLUMN %s DROP DEFAULT",
 					   name, name);
 		else
-		{
-			target_check_column_can_go(reshaping->table->target, lfirst(cell));
 			add_action(reshaping, "DROP COLUMN IF EXISTS %s", name);
-		}
 	}
 	run_actions(reshaping);
 }
@@ -602,6 +600,8 @@ reshape_columns(Reshaping *reshaping)
 {
 	TableRecord *table = reshaping->table;
 
+	if (table->options.follow_ddl && reshaping_changes_types_or_key(reshaping))
+		lock_views_on(table->target);
 	if (replaces_rows(reshaping))
 		provisional_drop_all(table);
 	assign_ids(reshaping);

@@ -19,10 +19,10 @@
 #include "shape/rules.h"
 #include "target/columns.h"
 #include "target/retype.h"
-#include "target/rewrite.h"
 #include "target/shard.h"
 #include "types/compatibility.h"
 #include "write/deferrable.h"
+#include "target/dependents.h"
 
 #define CONFLICT_HINT "Make them agree in MySQL, or with the options of mysql_cdc.alter_table()."
 
@@ -142,7 +142,7 @@ alter_target(const TableRecord *table, const char *action)
 				errmsg("target %s does not follow DDL, and shard %s needs a change to it",
 					   target_qualified_name(table->target), table->options.shard),
 				errhint("Use ALTER TABLE ... %s.", action));
-	rewrite_alter_table(table->target, action);
+	dependents_alter_table(table, action);
 }
 
 /* Another shard may be about to do the same, so what is due is decided again under the lock. */
@@ -171,7 +171,6 @@ drop_if_unused(const TableRecord *table, const char *name)
 		if (names_position(((TableRecord *) lfirst(cell))->target_columns, name) >= 0)
 			return;
 	}
-	target_check_column_can_go(table->target, name);
 	alter_target(table, psprintf("DROP COLUMN %s", quote_identifier(name)));
 }
 

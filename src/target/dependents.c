@@ -1,0 +1,262 @@
+/*
+ * dependents.c
+ *		ALTER TABLE on a target that has views, policies, triggers and the like on its columns.
+ *
+ * Postgres refuses to change the type of a column that such an object uses, since the object's
+ * stored expression has the old type built in.  So each object's definition is printed, its
+ * dependencies are deleted from pg_depend, the column is changed, and remake.c builds the
+ * expression again from the text.  A view's own columns may get other types that way, so all that
+ * depends on the view is treated likewise, after the view.
+ *
+ * No object is dropped.  Each keeps its OID, and with that its owner, grants, options, comments and
+ * whatever else hangs on it.  If any of them cannot be made again, the transaction fails.
+ *
+ * Nothing can follow a column that is dropped.  Indexes and constraints go with it, as Postgres has
+ * it.  Any other object stops the table: a view would be missed, and a policy may guard the rows.
+ */
+#include "postgres.h"
+
+#include "catalog/dependency.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "parser/parser.h"
+
+#include "catalog/events.h"
+#include "catalog/oids.h"
+#include "relation/relation.h"
+#include "target/dependents.h"
+#include "target/remake.h"
+#include "target/rewrite.h"
+
+typedef struct Search
+{
+	bool locks; /* the objects are to be changed */
+	ObjectAddresses *seen;
+	List *found; /* each Dependent comes after the views that it reads */
+} Search;
+
+/*
+ * What depends on the named columns of a relation, or with NIL on any part of it.  That leaves out
+ * the objects which Postgres drops or changes along with a column.
+ */
+static List *
+list_direct(Oid relation, List *columns)
+{
+	SqlRows rows = catalog_query_latest(
+		"SELECT DISTINCT classid, objid, coalesce(ev_class, tgrelid, polrelid), ev_type = '1'"
+		" FROM pg_depend d"
+		" LEFT JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid"
+		" LEFT JOIN pg_trigger t ON classid = 'pg_trigger'::regclass AND t.oid = objid"
+		" LEFT JOIN pg_policy p ON classid = 'pg_policy'::regclass AND p.oid = objid"
+		" WHERE refclassid = 'pg_class'::regclass AND refobjid = $1 AND deptype = 'n'"
+		" AND ($2 = '{}' OR refobjsubid IN"
+		"  (SELECT attnum FROM pg_attribute WHERE attrelid = $1 AND attname = ANY ($2)))"
+		" AND NOT EXISTS (SELECT FROM pg_depend a WHERE a.deptype = 'a' AND a.refobjsubid > 0"
+		"  AND (a.classid, a.objid, a.refclassid, a.refobjid, a.refobjsubid)"
+		"   = (d.classid, d.objid, d.refclassid, d.refobjid, d.refobjsubid))"
+		" ORDER BY classid DESC, objid DESC",
+		"oT", relation, columns);
+	List *dependents = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		Dependent *dependent = palloc0(sizeof(Dependent));
+
+		dependent->address.classId = sql_next_oid(&row);
+		dependent->address.objectId = sql_next_oid(&row);
+		dependent->relation = sql_next_oid(&row);
+		dependent->is_view = sql_next_bool(&row);
+		dependents = lappend(dependents, dependent);
+	}
+	return dependents;
+}
+
+/* A view is locked before its dependents are listed, so that it cannot gain any afterwards. */
+static void
+search_from(Search *search, Oid relation, List *columns)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, list_direct(relation, columns))
+	{
+		Dependent *dependent = lfirst(cell);
+
+		if (object_address_present(&dependent->address, search->seen) ||
+			(search->locks && OidIsValid(dependent->relation) &&
+			 !relation_lock_if_exists(dependent->relation, AccessExclusiveLock)))
+			continue;
+		add_exact_object_address(&dependent->address, search->seen);
+		if (dependent->is_view)
+			search_from(search, dependent->relation, NIL);
+		search->found = lcons(dependent, search->found);
+	}
+}
+
+/* All that depends on some columns of a target or its partitions, directly or through views. */
+static List *
+list_dependents(Oid target, List *columns, bool locks)
+{
+	Search search = {locks, new_object_addresses()};
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(target, locks ? AccessExclusiveLock : AccessShareLock, NULL))
+		search_from(&search, lfirst_oid(cell), columns);
+	return search.found;
+}
+
+/* Users know a view by its own name, and not by that of its rule. */
+static char *
+describe(const Dependent *dependent)
+{
+	ObjectAddress view = {RelationRelationId, dependent->relation};
+
+	return getObjectDescription(dependent->is_view ? &view : &dependent->address, false);
+}
+
+static void
+add_obstacle(StringInfo obstacles, const Dependent *dependent, const char *reason)
+{
+	appendStringInfo(obstacles, "%s%s", obstacles->len > 0 ? "; " : "", describe(dependent));
+	if (reason != NULL)
+		appendStringInfo(obstacles, " (%s)", reason);
+}
+
+static void
+check_columns_can_go(Oid target, List *columns)
+{
+	StringInfoData obstacles;
+	ListCell *cell;
+
+	initStringInfo(&obstacles);
+	foreach(cell, list_dependents(target, columns, false))
+		add_obstacle(&obstacles, lfirst(cell), NULL);
+	if (obstacles.len > 0)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg_plural("cannot drop column %s of target %s",
+							  "cannot drop columns %s of target %s", list_length(columns),
+							  target_column_list(columns, NULL), target_qualified_name(target)),
+				errdetail("In the way: %s.", obstacles.data));
+}
+
+/* Our own indexes are gone by now.  The event keeps all that it takes to make the user's again. */
+static void
+note_lost_indexes(const TableRecord *table, List *columns)
+{
+	SqlRows rows = catalog_query(
+		"SELECT format('index %s went with column %I: %s', indexrelid::regclass, min(attname),"
+		"  pg_get_indexdef(indexrelid))"
+		" FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attname = ANY ($2)"
+		" WHERE (indrelid = $1 OR indrelid IN (SELECT relid FROM pg_partition_tree($1)))"
+		" AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = indexrelid)"
+		" AND (attnum = ANY (indkey) OR EXISTS (SELECT FROM pg_depend"
+		"  WHERE classid = 'pg_class'::regclass AND objid = indexrelid"
+		"  AND refclassid = classid AND refobjid = attrelid AND refobjsubid = attnum))"
+		" GROUP BY indexrelid ORDER BY indexrelid",
+		"oT", table->target, columns);
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+
+		event_record_for(table, "object", sql_next_text(&row), NULL);
+	}
+}
+
+static void
+refuse_new_types(const TableRecord *table, List *columns, const StringInfoData *obstacles)
+{
+	if (obstacles->len > 0)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg_plural("cannot change the type of column %s of target %s",
+							  "cannot change the types of columns %s of target %s",
+							  list_length(columns), target_column_list(columns, NULL),
+							  target_qualified_name(table->target)),
+				errdetail("In the way: %s.", obstacles->data));
+}
+
+/* Returns the objects that are to be made again.  Postgres itself sees to constraints. */
+static List *
+detach_dependents(const TableRecord *table, List *columns)
+{
+	List *detached = NIL;
+	StringInfoData obstacles;
+	ListCell *cell;
+
+	foreach(cell, list_dependents(table->target, columns, true))
+	{
+		if (remake_detach(lfirst(cell)))
+			detached = lappend(detached, lfirst(cell));
+	}
+
+	initStringInfo(&obstacles);
+	foreach(cell, list_dependents(table->target, columns, false))
+	{
+		if (((Dependent *) lfirst(cell))->address.classId != ConstraintRelationId)
+			add_obstacle(&obstacles, lfirst(cell), NULL);
+	}
+	refuse_new_types(table, columns, &obstacles);
+	return detached;
+}
+
+static void
+remake_dependents(const TableRecord *table, List *columns, List *detached)
+{
+	StringInfoData obstacles;
+	ListCell *cell;
+
+	initStringInfo(&obstacles);
+	foreach(cell, detached)
+	{
+		Dependent *dependent = lfirst(cell);
+		ErrorData *error = remake_try(dependent);
+
+		if (error != NULL)
+			add_obstacle(&obstacles, dependent, error->message);
+		else if (dependent->was_emptied)
+			event_record_for(table, "object",
+							 psprintf("%s awaits REFRESH, since its rows do not fit its new types",
+									  describe(dependent)),
+							 NULL);
+	}
+	refuse_new_types(table, columns, &obstacles);
+	foreach(cell, detached)
+		remake_finish(lfirst(cell));
+}
+
+/* The columns that the actions of one kind are about. */
+static List *
+columns_of_actions(const char *actions, AlterTableType kind)
+{
+	RawStmt *parsed =
+		linitial(raw_parser(psprintf("ALTER TABLE t %s", actions), RAW_PARSE_DEFAULT));
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, IsA(parsed->stmt, AlterTableStmt) ? ((AlterTableStmt *) parsed->stmt)->cmds : NIL)
+	{
+		if (lfirst_node(AlterTableCmd, cell)->subtype == kind)
+			columns = lappend(columns, lfirst_node(AlterTableCmd, cell)->name);
+	}
+	return columns;
+}
+
+void
+dependents_alter_table(const TableRecord *table, const char *actions)
+{
+	List *dropped = columns_of_actions(actions, AT_DropColumn);
+	List *retyped = columns_of_actions(actions, AT_AlterColumnType);
+	List *detached = NIL;
+
+	if (dropped != NIL)
+	{
+		check_columns_can_go(table->target, dropped);
+		note_lost_indexes(table, dropped);
+	}
+	if (retyped != NIL)
+		detached = detach_dependents(table, retyped);
+	rewrite_alter_table(table->target, actions);
+	remake_dependents(table, retyped, detached);
+}

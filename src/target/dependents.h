@@ -1,0 +1,16 @@
+/*
+ * dependents.h
+ *		ALTER TABLE on a target that has views, policies, triggers and the like on its columns.
+ */
+#ifndef TARGET_DEPENDENTS_H
+#define TARGET_DEPENDENTS_H
+
+#include "catalog/table.h"
+
+/*
+ * Like rewrite_alter_table(), but what depends on a column follows it to its new type.  Raises one
+ * error for all the objects that cannot follow, or that need a column which is to be dropped.
+ */
+extern void dependents_alter_table(const TableRecord *table, const char *actions);
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * remake.h
+ *		Building a view, rule, policy, trigger or function again from its text, in place.
+ */
+#ifndef TARGET_REMAKE_H
+#define TARGET_REMAKE_H
+
+#include "catalog/objectaddress.h"
+
+typedef struct Dependent
+{
+	ObjectAddress address; /* for a view, that of its rule */
+	Oid relation;		   /* that it is a part of, if any; must be locked exclusively */
+	bool is_view;		   /* or a materialized one */
+
+	const char *definition; /* set by remake_detach() */
+	Oid owner;
+
+	Query *query;	  /* set by remake_try(), for a view */
+	bool was_emptied; /* likewise, for a materialized one */
+} Dependent;
+
+/*
+ * Notes an object's definition, and makes Postgres forget what it depends on.  The transaction must
+ * not commit until it has been made again.  False, with nothing done, for other kinds of object.
+ */
+extern bool remake_detach(Dependent *dependent);
+
+/* Returns NULL, or why the definition is no longer valid.  Raises an error that may pass. */
+extern ErrorData *remake_try(Dependent *dependent);
+
+/* To be called for each object once all have been made. */
+extern void remake_finish(const Dependent *dependent);
+
+#endif
