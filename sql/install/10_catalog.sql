@@ -87,7 +87,8 @@ CREATE TABLE table_config (
   former_columns jsonb, -- the id and name of each column as it was before a rename or drop
   -- Of the definition's foreign keys; NULL in a row from version 1.0:
   has_cascades boolean,
-  parent_names text[] -- a database and a table for each
+  parent_names text[], -- a database and a table for each
+  revision bigint NOT NULL DEFAULT 0 -- grows whenever an alter worker has had the table
 );
 CREATE INDEX ON table_config (source_id, source_database, source_table);
 CREATE INDEX ON table_config (target);
@@ -144,6 +145,9 @@ CREATE TABLE table_progress (
   cascades_stalled_at bigint, -- Unix time; see may_be_stalled() in src/apply/cascade.c
   rows_misplaced boolean NOT NULL DEFAULT false, -- some may be in the wrong partition in MySQL
   current_as_of timestamptz, -- of a table that does not stream: when its rows were last MySQL's
+  slow_work text NOT NULL DEFAULT 'none', -- that it awaits from an alter worker
+  donor integer, -- for a swap, the dropped table whose definition and rows it is to get
+  setbacks integer NOT NULL DEFAULT 0, -- how often in a row it was blocked
   CONSTRAINT known_state
     CHECK (state IN ('pending', 'copying', 'catching_up', 'streaming', 'copied', 'error', 'dropped')),
   CONSTRAINT known_task
@@ -156,6 +160,8 @@ CREATE TABLE table_progress (
   CONSTRAINT work_needs_task
     CHECK (task <> 'none'
            OR NOT (reading OR wants_comparison OR wants_all_rows OR redefine <> 'nothing')),
+  CONSTRAINT slow_work_is_behind
+    CHECK (slow_work = 'none' OR position IS NOT NULL),
   CONSTRAINT task_shows
     CHECK (task = 'none' OR task IS NULL OR state IN ('pending', 'copying', 'error'))
 ) WITH (fillfactor = 50);
@@ -164,6 +170,7 @@ CREATE INDEX ON table_progress (source_id) WHERE lacks_indexes;
 CREATE INDEX table_progress_unconfirmed ON table_progress (source_id) WHERE keys_unconfirmed;
 CREATE INDEX table_progress_in_trouble ON table_progress (source_id) WHERE last_error IS NOT NULL;
 CREATE INDEX table_progress_conflicted ON table_progress (source_id) WHERE conflicts > 0;
+CREATE INDEX table_progress_slow_work ON table_progress (source_id) WHERE slow_work <> 'none';
 CREATE INDEX table_progress_behind ON table_progress (source_id, redefine) WHERE position IS NOT NULL;
 
 -- Hands out the values of _cdc_order, a block at a time.

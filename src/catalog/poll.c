@@ -127,7 +127,7 @@ poll_tasks(int source_id, int wanted, bool only_comparisons)
 		" p.place IS NOT NULL,"
 		" $2 IN (0, t.table_id) OR t.state = 'catching_up' OR p.table_id IS NULL"
 		" FROM mysql_cdc.table_progress t LEFT JOIN mysql_cdc.poll_progress p USING (table_id)"
-		" WHERE t.source_id = $1 AND t.state IN ('catching_up', 'streaming')"
+		" WHERE t.source_id = $1 AND t.state IN ('catching_up', 'streaming') AND t.slow_work = 'none'"
 		" AND (t.not_before > clock_timestamp()) IS NOT TRUE ORDER BY 1",
 		"ii", source_id, wanted);
 	double interval = (double) poll_interval_ms(source_id) / 1000;

@@ -6,10 +6,11 @@
 
 #include "catalog/ranges.h"
 
+/* Reads would only be in an alter worker's way, and be voided by it.  Indexing is worth ending. */
 #define DUE_RANGES                                                                                 \
 	"SELECT r.id, r.table_id, step, after, up_to FROM mysql_cdc.table_ranges r"                    \
 	" JOIN mysql_cdc.table_progress p USING (table_id)"                                            \
-	" WHERE p.state = 'copying' AND outcome = 'none'"                                              \
+	" WHERE p.state = 'copying' AND outcome = 'none' AND (slow_work = 'none' OR step = 'index')"   \
 	" AND (r.not_before > clock_timestamp()) IS NOT TRUE"
 
 static const char *const step_names[] = {"begin", "read", "compare at once", "index", NULL};

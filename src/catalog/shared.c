@@ -72,6 +72,12 @@ shared_install_hooks(void)
 	shmem_startup_hook = set_up_memory;
 }
 
+bool
+shared_is_loaded(void)
+{
+	return shared != NULL;
+}
+
 void
 shared_require(void)
 {
@@ -163,6 +169,14 @@ shared_request(int source_id)
 	shared_wake_launcher();
 }
 
+static void
+terminate_all(const pid_t *pids, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (pids[i] != 0)
+			kill(pids[i], SIGTERM);
+}
+
 void
 shared_terminate(Oid database, int source_id)
 {
@@ -172,11 +186,9 @@ shared_terminate(Oid database, int source_id)
 	{
 		if (slot->database != database || (source_id != 0 && slot->source_id != source_id))
 			continue;
-		if (slot->stream_pid != 0)
-			kill(slot->stream_pid, SIGTERM);
-		for (int i = 0; i < MAX_COPY_WORKERS; i++)
-			if (slot->copy_pids[i] != 0)
-				kill(slot->copy_pids[i], SIGTERM);
+		terminate_all(&slot->stream_pid, 1);
+		terminate_all(slot->copy_pids, MAX_COPY_WORKERS);
+		terminate_all(slot->alter_pids, MAX_ALTER_WORKERS);
 	}
 	shared_unlock();
 }
@@ -281,32 +293,49 @@ detach_worker(int code, Datum arg)
 	for (int i = 0; i < MAX_COPY_WORKERS; i++)
 		if (slot->copy_pids[i] == MyProcPid)
 			slot->copy_pids[i] = 0;
+	for (int i = 0; i < MAX_ALTER_WORKERS; i++)
+		if (slot->alter_pids[i] == MyProcPid)
+			slot->alter_pids[i] = slot->alter_tables[i] = 0;
 	shared_unlock();
 	shared_nudge(slot);
 	shared_wake_launcher();
 }
 
-SourceSlot *
-shared_attach(int source_id, bool is_stream)
+/* Takes the first free one of the places, and releases the lock. */
+static SourceSlot *
+attach_at(SourceSlot *slot, pid_t *places, int count)
 {
-	SourceSlot *slot;
-	pid_t *place = NULL;
+	int place = 0;
 
-	shared_lock(true);
-	slot = find_slot(MyDatabaseId, source_id);
-	if (slot != NULL && is_stream && slot->stream_pid == 0)
-		place = &slot->stream_pid;
-	for (int i = 0; slot != NULL && !is_stream && i < max_copy_workers; i++)
-		if (slot->copy_pids[i] == 0)
-			place = &slot->copy_pids[i];
-	if (place != NULL)
-		*place = MyProcPid;
+	while (place < count && places[place] != 0)
+		place++;
+	if (place < count)
+		places[place] = MyProcPid;
 	shared_unlock();
 
-	if (place == NULL)
+	if (place == count)
 		return NULL;
 	before_shmem_exit(detach_worker, PointerGetDatum(slot));
 	return slot;
+}
+
+SourceSlot *
+shared_attach(int source_id, bool is_stream)
+{
+	SourceSlot *slot = shared_lock_slot(source_id);
+
+	if (slot == NULL)
+		return attach_at(NULL, NULL, 0);
+	return is_stream ? attach_at(slot, &slot->stream_pid, 1) :
+					   attach_at(slot, slot->copy_pids, max_copy_workers);
+}
+
+SourceSlot *
+shared_attach_alter_worker(int source_id)
+{
+	SourceSlot *slot = shared_lock_slot(source_id);
+
+	return slot ? attach_at(slot, slot->alter_pids, MAX_ALTER_WORKERS) : attach_at(NULL, NULL, 0);
 }
 
 void
@@ -314,7 +343,11 @@ shared_give_up(SourceSlot *slot, uint32 requests)
 {
 	shared_lock(true);
 	if (slot->requests == requests)
+	{
+		/* These would notice only once their work is done. */
+		terminate_all(slot->alter_pids, MAX_ALTER_WORKERS);
 		*slot = (SourceSlot){0};
+	}
 	shared_unlock();
 }
 

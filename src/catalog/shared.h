@@ -14,6 +14,7 @@
 
 #define MAX_SOURCES 256
 #define MAX_COPY_WORKERS 32
+#define MAX_ALTER_WORKERS 4
 
 extern int max_copy_workers;
 extern bool commit_synchronously;
@@ -39,6 +40,8 @@ typedef struct SourceSlot
 	pid_t stream_pid;
 	pid_t copy_pids[MAX_COPY_WORKERS];
 	int copy_tables[MAX_COPY_WORKERS]; /* the table that each of those has last claimed */
+	pid_t alter_pids[MAX_ALTER_WORKERS];
+	int alter_tables[MAX_ALTER_WORKERS]; /* see claims.c */
 	int failures;
 	TimestampTz start_after;
 	bool lacks_stream_worker;
@@ -63,7 +66,8 @@ typedef struct SourceSlot
 
 extern void shared_install_hooks(void);
 
-/* Raises unless the library was preloaded. */
+/* Whether the library was preloaded.  The second raises if not. */
+extern bool shared_is_loaded(void);
 extern void shared_require(void);
 
 /* The array of MAX_SOURCES, which is to be used only under the lock. */
@@ -99,6 +103,7 @@ extern BackgroundWorkerHandle *shared_start_worker(const char *role, Oid databas
 
 /* For workers, which give NULL if their place is taken or gone.  Exiting detaches. */
 extern SourceSlot *shared_attach(int source_id, bool is_stream);
+extern SourceSlot *shared_attach_alter_worker(int source_id);
 extern void shared_nudge(SourceSlot *slot);
 
 /* Frees a slot, unless it has been requested again since it had this count. */

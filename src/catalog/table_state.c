@@ -2,7 +2,7 @@
  * table_state.c
  *		The life of a replicated table.  Nothing else writes these columns of table_progress.
  *
- * A table's state is four facts that change apart from each other.
+ * A table's state is five facts that change apart from each other.
  *
  * PLACE says where the table is in the log.  In the main stream it shares its source's position.
  * When it is behind, it has a position of its own, and the catch-up lane reads the log a second
@@ -18,8 +18,11 @@
  * workers list the keys on which the target and MySQL differ, and the stream reads the listed rows
  * again.  A load ends in a mend of the keys that were listed during it.
  *
+ * SLOW WORK is what an alter worker has to do to the target, since the stream worker had no time
+ *for it.  The table stays behind meanwhile, and neither catches up nor goes on with its task.
+ *
  * FAILED stops all work on the table until resume() is called.  A failed table keeps the other
- * three facts, but is never in the main stream.
+ * four facts, but is never in the main stream.
  *
  * The views show one word for all of that, which is stored in the column "state":
  *
@@ -56,7 +59,8 @@
  * stream worker starts over after it, so the two never act on each other's stale records.  Copy
  * workers report through table_ranges instead.  They read the epoch before a piece of work, and
  * check it under the lock on this row before they commit.  So a transition that advances the epoch
- * either sees a worker's rows, or keeps them from ever being committed.
+ * either sees a worker's rows, or keeps them from ever being committed.  An alter worker makes
+ * transitions too, but only of the table that it has claimed; see claims.c.
  *
  * A table that stops streaming, for whatever reason, notes in current_as_of the moment that its
  *source had come to.  Its lag counts from there, and shrinks as it catches up.
@@ -74,9 +78,15 @@
 #include "catalog/shared.h"
 #include "catalog/suspects.h"
 #include "catalog/table.h"
+#include "catalog/claims.h"
 
 static const char *const task_names[] = {"none", "load", "mend", NULL};
 static const char *const redefinition_names[] = {"nothing", "options", "lost", NULL};
+static const char *const slow_work_names[] = {"none",	  "statement", "swap", "definition",
+											  "settling", "indexes",   NULL};
+
+#define FIRST_BACK_OFF_MS 1000
+#define LONGEST_BACK_OFF_MS 10000
 
 /* In 1.0, a copy had the table to itself, and `in_window` said that its rows were ahead. */
 static void
@@ -126,6 +136,9 @@ table_state_read(SqlRow *row)
 	life.whole = sql_next_bool(row);
 	life.secondhand = sql_next_bool(row);
 	life.doubts_children = sql_next_bool(row);
+	life.slow_work = sql_next_choice(row, slow_work_names);
+	life.donor = sql_next_int(row);
+	life.setbacks = sql_next_int(row);
 	in_window = sql_next_bool(row);
 	has_had_rows = sql_next_bool(row);
 
@@ -159,11 +172,14 @@ state_name(const TableLife *life)
 static TableLife *
 begin_change(TableRecord *table)
 {
-	SqlRows rows = catalog_query("SELECT " TABLE_STATE_COLUMNS " FROM mysql_cdc.table_progress p"
-								 " WHERE table_id = $1 FOR UPDATE",
-								 "i", table->id);
-	SqlRow row = sql_row(&rows, 0);
+	SqlRows rows;
+	SqlRow row;
 
+	claim_revoke(table->id);
+	rows = catalog_query("SELECT " TABLE_STATE_COLUMNS " FROM mysql_cdc.table_progress p"
+						 " WHERE table_id = $1 FOR UPDATE",
+						 "i", table->id);
+	row = sql_row(&rows, 0);
 	if (rows.count == 0)
 		elog(ERROR, "table %d is not in the catalog of mysql_cdc", table->id);
 	table->life = table_state_read(&row);
@@ -183,12 +199,14 @@ end_change(const TableRecord *table)
 		   !(life->reading || life->wants_comparison || life->wants_all_rows ||
 			 life->redefine != REDEFINE_NOTHING));
 	Assert(life->task == TASK_NONE || !table_is_retired(life));
+	Assert(life->slow_work == SLOW_NONE || life->place == PLACE_BEHIND);
 
 	catalog_query(
 		"UPDATE mysql_cdc.table_progress p SET state = $2, position = $3, not_before = $4,"
 		" epoch = $5, task = $6, in_main_stream = $7, redefine = $8, described_at = $9,"
 		" first_fill = $10, is_copy = $11, wants_comparison = $12, wants_all_rows = $13,"
 		" reading = $14, whole = $15, secondhand = $16, doubts_children = $17,"
+		" slow_work = $19, donor = nullif($20, 0), setbacks = $21,"
 		" position_gtids = CASE WHEN position = $3 AND task IS NOT NULL"
 		"  OR position = $3 AND window_end IS NULL THEN position_gtids END,"
 		" current_as_of = CASE WHEN $2 IN ('streaming', 'copied') THEN NULL"
@@ -196,25 +214,30 @@ end_change(const TableRecord *table)
 		"  current_as_of FROM mysql_cdc.source_progress WHERE source_id = p.source_id)) END,"
 		" window_end = NULL, copy_group = NULL, copy_definition = NULL,"
 		" copy_resume = NULL WHERE table_id = $1",
-		"itpzltbtpbbbbbbbbz", table->id, state_name(life), life->position, life->not_before,
+		"itpzltbtpbbbbbbbbztii", table->id, state_name(life), life->position, life->not_before,
 		life->epoch, task_names[life->task], life->place == PLACE_MAIN,
 		redefinition_names[life->redefine], life->described_at, life->first_fill, life->is_copy,
 		life->wants_comparison, life->wants_all_rows, life->reading, life->whole, life->secondhand,
-		life->doubts_children, shared_read(table->source_id).report.current_as_of);
+		life->doubts_children, shared_read(table->source_id).report.current_as_of,
+		slow_work_names[life->slow_work], life->donor, life->setbacks);
 }
 
+/* The note is of no use while an alter worker has the table, and not worth ending that for. */
 void
 table_set_error(int id, const ErrorData *error)
 {
-	catalog_query("UPDATE mysql_cdc.table_progress SET last_error = $2, last_error_detail = $3"
-				  " WHERE table_id = $1 AND (last_error IS NOT NULL OR $2 IS NOT NULL)",
-				  "itt", id, error ? error_summary(error) : NULL,
-				  error ? error_particulars(error) : NULL);
+	if (!claim_is_held(id))
+		catalog_query("UPDATE mysql_cdc.table_progress SET last_error = $2, last_error_detail = $3"
+					  " WHERE table_id = $1"
+					  " AND (last_error, last_error_detail) IS DISTINCT FROM ($2, $3)",
+					  "itt", id, error ? error_summary(error) : NULL,
+					  error ? error_particulars(error) : NULL);
 }
 
 void
 table_set_keys_unconfirmed(int id, bool unconfirmed)
 {
+	claim_revoke(id);
 	catalog_query("UPDATE mysql_cdc.table_progress SET keys_unconfirmed = $2"
 				  " WHERE table_id = $1 AND keys_unconfirmed <> $2",
 				  "ib", id, unconfirmed);
@@ -238,8 +261,15 @@ static void
 clear_failure(const TableRecord *table, TableLife *life)
 {
 	life->failed = false;
-	life->not_before = 0;
+	life->not_before = life->setbacks = 0;
 	table_set_error(table->id, NULL);
+}
+
+static void
+clear_slow_work(TableLife *life)
+{
+	life->slow_work = SLOW_NONE;
+	life->donor = 0;
 }
 
 static void
@@ -318,9 +348,44 @@ table_rejoin(TableRecord *table)
 
 	Assert(life->place == PLACE_BEHIND);
 	life->place = PLACE_MAIN;
+	life->setbacks = 0;
 	life->position = life->described_at = (LogPoint){0};
 	table_set_error(table->id, NULL);
 	journal_forget(table->id);
+	end_change(table);
+}
+
+void
+table_hand_over(TableRecord *table, LogPoint main, SlowWork work, int donor)
+{
+	TableLife *life = begin_change(table);
+
+	leave_main_stream(life, main);
+	life->slow_work = work;
+	life->donor = donor;
+	life->not_before = 0;
+	end_change(table);
+}
+
+void
+table_hand_back(TableRecord *table)
+{
+	TableLife *life = begin_change(table);
+
+	clear_slow_work(life);
+	clear_failure(table, life);
+	end_change(table);
+}
+
+void
+table_back_off(TableRecord *table, LogPoint main)
+{
+	TableLife *life = begin_change(table);
+	int pause = Min(FIRST_BACK_OFF_MS << Min(life->setbacks, 8), LONGEST_BACK_OFF_MS);
+
+	leave_main_stream(life, main);
+	life->not_before = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), pause);
+	life->setbacks++;
 	end_change(table);
 }
 
@@ -345,6 +410,9 @@ table_fail(TableRecord *table, LogPoint main)
 void
 table_retry(TableRecord *table)
 {
+	/* An alter worker is trying already. */
+	if (claim_is_held(table->id))
+		return;
 	clear_failure(table, begin_change(table));
 	ranges_retry(table->id);
 	end_change(table);
@@ -357,6 +425,7 @@ await_definition(const TableRecord *table, TableLife *life, Redefinition why)
 	if (table_is_held(life))
 		discard_reads(table, life);
 	clear_failure(table, life);
+	clear_slow_work(life);
 	ranges_retry(table->id);
 	life->redefine = Max(life->redefine, why);
 	life->epoch++;

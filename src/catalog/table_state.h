@@ -32,6 +32,17 @@ typedef enum Redefinition
 	REDEFINE_LOST	  /* only the server can tell what the table looks like */
 } Redefinition;
 
+/* What an alter worker has to do to its target before it can catch up. */
+typedef enum SlowWork
+{
+	SLOW_NONE,
+	SLOW_STATEMENT,	 /* follow the statement that comes next after its position */
+	SLOW_SWAP,		 /* give it the definition and the rows of a table that took its name */
+	SLOW_DEFINITION, /* carry its Redefinition out */
+	SLOW_SETTLING,	 /* do what was left for the end of its mend */
+	SLOW_INDEXES	 /* build those that were put off */
+} SlowWork;
+
 typedef struct TableLife
 {
 	TablePlace place;
@@ -39,6 +50,10 @@ typedef struct TableLife
 	bool dropped;
 	bool failed;
 	TimestampTz not_before; /* no work is tried before this time */
+	int setbacks;			/* how often in a row it was blocked */
+
+	SlowWork slow_work;
+	int donor; /* for SLOW_SWAP, the id of that table */
 
 	Redefinition redefine;
 	LogPoint described_at; /* the definition may include any DDL up to here */
@@ -63,7 +78,8 @@ struct TableRecord;
 #define TABLE_STATE_COLUMNS                                                                        \
 	"state, position, not_before, epoch, task, in_main_stream, redefine, described_at,"            \
 	" first_fill, is_copy, wants_comparison, wants_all_rows, reading, whole, secondhand,"          \
-	" doubts_children, window_end IS NOT NULL, copies > 0 OR EXISTS (SELECT FROM"                  \
+	" doubts_children, slow_work, donor, setbacks,"                                                \
+	" window_end IS NOT NULL, copies > 0 OR EXISTS (SELECT FROM"                                   \
 	" mysql_cdc.target_indexes i WHERE i.table_id = p.table_id)"
 
 /* Whether table_state_read() would give PLACE_MAIN. */
@@ -128,6 +144,13 @@ extern void table_start_empty(struct TableRecord *table, LogPoint position, cons
 extern void table_fall_behind(struct TableRecord *table, LogPoint main, TimestampTz not_before);
 extern void table_advance_positions(List *ids, LogPoint point, TimestampTz committed_at);
 extern void table_rejoin(struct TableRecord *table);
+
+/* Leaves work on its target to an alter worker, which says by the second call that it is done. */
+extern void table_hand_over(struct TableRecord *table, LogPoint main, SlowWork work, int donor);
+extern void table_hand_back(struct TableRecord *table);
+
+/* Something is in its way, so it falls behind.  Each time in a row it waits longer. */
+extern void table_back_off(struct TableRecord *table, LogPoint main);
 
 extern void table_put_off(struct TableRecord *table, TimestampTz not_before);
 extern void table_fail(struct TableRecord *table, LogPoint main);

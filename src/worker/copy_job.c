@@ -17,6 +17,7 @@
 #include "target/locks.h"
 #include "worker/copy_job.h"
 #include "worker/process.h"
+#include "catalog/claims.h"
 
 #define STREAM_POLL_MS 5
 #define CHECK_MS 250
@@ -78,6 +79,10 @@ copy_job_confirm(const CopyJob *job)
 	/* A configuring call is no reason to throw the work away. */
 	unlimit_lock_waits();
 	source_lock(job->source_id, ShareLock);
+
+	/* Before the lock too, since taking that would end an alter worker that has the table. */
+	if (claim_is_held(job->table->id))
+		check_wanted(job, job->table->life.epoch);
 	check_wanted(job, table_lock(job->table->id));
 }
 
