@@ -4,17 +4,10 @@
 \! mysql_sql "CREATE TABLE twin LIKE item; INSERT INTO item VALUES (1, 'pen', 1.5), (12, 'ink', 2)"
 SELECT mysql_cdc.add_source('shop', :'dsn');
 
--- Each refusal names the column at fault.
-CREATE TABLE mine (id bigint, name varchar(10) NOT NULL, seen date NOT NULL);
+-- A refusal names all the columns at fault.
+CREATE TABLE mine (id bigint, name text GENERATED ALWAYS AS ('') STORED, seen date NOT NULL);
 SELECT mysql_cdc.add_table('shop', 'item', target => 'mine');
-ALTER TABLE mine ALTER name TYPE text;
-SELECT mysql_cdc.add_table('shop', 'item', target => 'mine');
-ALTER TABLE mine ADD price numeric GENERATED ALWAYS AS (id) STORED;
-SELECT mysql_cdc.add_table('shop', 'item', target => 'mine');
-ALTER TABLE mine ALTER price DROP EXPRESSION;
-SELECT mysql_cdc.add_table('shop', 'item', target => 'mine');
-ALTER TABLE mine ALTER name DROP NOT NULL;
-SELECT mysql_cdc.add_table('shop', 'item', target => 'mine');
+ALTER TABLE mine ALTER name DROP EXPRESSION, ADD price numeric;
 ALTER TABLE mine ALTER seen SET DEFAULT '2000-01-01', SET UNLOGGED;
 SELECT mysql_cdc.add_table('shop', 'item', target => 'mine');
 ALTER TABLE mine SET LOGGED;

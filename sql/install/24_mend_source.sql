@@ -28,6 +28,23 @@ BEGIN
     EXECUTE format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL', relation);
   END LOOP;
 
+  -- 1.0 converted between times with and without a zone in UTC, which now has to be said.
+  UPDATE mysql_cdc.table_config
+  SET options = options || '{"time_zone": "UTC"}',
+      target_options = target_options || '{"time_zone": "UTC"}'
+  WHERE source_id = mended_id AND options ? 'types' AND NOT options ? 'time_zone';
+  UPDATE mysql_cdc.table_patterns SET options = options || '{"time_zone": "UTC"}'
+  WHERE source_id = mended_id AND options ? 'types' AND NOT options ? 'time_zone';
+
+  -- 1.0 made a SET into the text '{a,b}', and not 'a,b'.  A table that it was copying gets mended.
+  UPDATE mysql_cdc.table_progress SET state = 'pending'
+  WHERE source_id = mended_id AND task IS NULL AND state IN ('streaming', 'catching_up')
+    AND EXISTS (
+      SELECT FROM mysql_cdc.table_config t, unnest(column_origins, target_columns) c (origin, name)
+      JOIN pg_attribute ON attname = name::name JOIN pg_type y ON y.oid = atttypid
+      WHERE t.id = table_id AND attrelid = t.target AND options ? 'types'
+        AND source_types[origin + 1] ^@ 'set(' AND typcategory = 'S');
+
   -- 1.0 may have misread foreign keys, so the server is to confirm those of every table.
   UPDATE mysql_cdc.table_progress SET keys_unconfirmed = true
   WHERE source_id = mended_id AND (state = 'streaming' OR position IS NOT NULL)

@@ -1,10 +1,11 @@
 /*
  * add_tables.c
- *		The SQL functions that add tables to a source.
+ *		The SQL functions that add tables to a source, or tell whether they could be adopted.
  */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "funcapi.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
@@ -13,10 +14,12 @@
 #include "utils/resowner.h"
 #include "utils/varlena.h"
 
+#include "api/adopt.h"
 #include "api/arguments.h"
 #include "api/options.h"
 #include "api/overlap.h"
 #include "api/start.h"
+#include "base/compat.h"
 #include "catalog/poll.h"
 #include "feed/scrub.h"
 #include "poll/columns.h"
@@ -26,9 +29,11 @@
 #include "shape/rules.h"
 #include "source/enrol.h"
 #include "target/create.h"
+#include "target/adoption.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_add_table);
 PG_FUNCTION_INFO_V1(mysql_cdc_add_tables);
+PG_FUNCTION_INFO_V1(mysql_cdc_check_targets);
 
 /* As the server spells it, for a name that may have been typed in another case. */
 static const char *
@@ -123,8 +128,7 @@ refuse_to_shadow(const TableRecord *record)
 			ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 			errmsg("relation %s already exists", target_qualified_name(holder)),
 			errhint(
-				"To replace its rows with MySQL's, add the table with target => %s.  Otherwise drop it, or choose a target_schema.",
-				quote_literal_cstr(target_qualified_name(holder))));
+				"To replace its rows with MySQL's, give adopt => true.  Otherwise choose another target_schema."));
 }
 
 /* Names in Postgres are written as in SQL. */
@@ -163,10 +167,11 @@ give_named_target(TableRecord *record, SchemaTable *definition, const char *text
 		existing = get_relname_relid(llast(parts), get_namespace_oid(names_schema(record), true));
 
 	if (OidIsValid(existing))
-	{
-		record->naming = NAMING_ADOPTED;
 		target_adopt(record, definition, existing);
-	}
+	else if (record->options.adopt)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("there is no table %s to adopt", text),
+				errhint("Without adopt => true, it would be created."));
 	else
 		target_create(record, definition, llast(parts));
 }
@@ -188,6 +193,8 @@ enrol(Origin *origin, TableRecord *record, const char *target)
 			target_forget(table_load(dropped));
 		give_named_target(record, definition, target);
 	}
+	else if (record->options.adopt)
+		target_create(record, definition, NULL);
 	else
 	{
 		refuse_to_shadow(record);
@@ -235,6 +242,8 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 			errmsg("MySQL table %s is already replicated", table_label(&record)),
 			errhint(
 				"Change it with mysql_cdc.alter_table(), or bring it into line with mysql_cdc.resync()."));
+	if (record.options.adopt && PG_ARGISNULL(2))
+		mismatches_refuse(adopt_list_mismatches(origin, list_make1(&record)));
 	record.added_at = prepare_database(origin, record.database);
 	enrol(origin, &record, argument_text(fcinfo, 2));
 	enrol_check_table(origin, &record, record.definition);
@@ -391,6 +400,8 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 	pattern_save(&pattern);
 
 	records = enrol_list_matches(origin, &pattern);
+	if (pattern.options.adopt)
+		mismatches_refuse(adopt_list_mismatches(origin, records));
 	foreach(cell, records)
 	{
 		TableRecord *record = lfirst(cell);
@@ -419,4 +430,39 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 				errdetail("Matching tables will be replicated when they are created."));
 	connection_close(origin->connection);
 	PG_RETURN_INT32(list_length(records));
+}
+
+Datum
+mysql_cdc_check_targets(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	SourceRecord *source = argument_source(fcinfo);
+	TableName name = split_table_name(argument_required(fcinfo, 2, "pattern"));
+	PatternRecord pattern = {
+		.source_id = source->id,
+		.pattern = like_pattern(name.name),
+		.target_schema = target_schema_argument(fcinfo, 1),
+		.owner = GetUserId(),
+		.author = GetUserId(),
+		.options = options_for_new_table(source, fcinfo, 4),
+	};
+	Origin *origin;
+	ListCell *cell;
+
+	source_check_owner(source);
+	origin = source_connect(source);
+	pattern.database = find_database(origin, name.database);
+	pattern.exclude = exclude_argument(fcinfo, 3, pattern.database);
+	pattern.options = options_with_text(&pattern.options, "lenient", "yes");
+	begin_materialized_result(fcinfo);
+	foreach(cell, adopt_list_mismatches(origin, enrol_list_matches(origin, &pattern)))
+	{
+		const Mismatch *mismatch = lfirst(cell);
+		const char *texts[] = {mismatch->table->database, mismatch->table->name, mismatch->column,
+							   mismatch->problem, mismatch->fix};
+
+		result_add_texts(result, texts, lengthof(texts));
+	}
+	connection_close(origin->connection);
+	return (Datum) 0;
 }

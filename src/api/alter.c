@@ -20,6 +20,7 @@
 #include "shape/rules.h"
 #include "source/enrol.h"
 #include "write/remote.h"
+#include "target/adoption.h"
 
 static void
 prepare_to_copy(TableRecord *table, const char *reason)
@@ -55,6 +56,15 @@ reshape_later(const SourceRecord *source, TableRecord *table, const char *reason
 	table_change_options(table, source_is_polled(source->id) ? POLL_POINT : source->position.point);
 }
 
+void
+alter_retry(const SourceRecord *source, TableRecord *table)
+{
+	if (table->life.failed && adoption_is_outdated(table))
+		reshape_later(source, table, "a column of its target has another type");
+	else
+		table_retry(table);
+}
+
 static void
 check_may_shape(const TableRecord *table)
 {
@@ -86,7 +96,7 @@ check_standing_rules(const OptionChange *change, const TableOptions *old,
 	TableOptions given = options_parse(change->json);
 	TableOptions standing = options_without(old, change->json);
 
-	standing.rename = standing.types = (OptionMap){0};
+	standing.rename = standing.types = standing.charsets = (OptionMap){0};
 	if (!change->by_pattern && (rules_hide_something(&given) || !rules_hide_something(&standing)))
 		standing.doubt = NULL;
 	rules_check_names(&standing, definition);
@@ -101,6 +111,7 @@ fit_options(Origin *origin, TableRecord *table, const SchemaTable *definition)
 	if (definition != NULL)
 	{
 		rules_settle(&table->options, definition);
+		adoption_refit(table, definition);
 		shape_create(table, definition, 0);
 		table_save_options(table);
 		enrol_check_table(origin, table, definition);

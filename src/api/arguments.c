@@ -228,3 +228,17 @@ find_replicated_table(const SourceRecord *source, const char *text)
 								"The view mysql_cdc.tables lists those that it does."));
 	return table;
 }
+
+void
+result_add_texts(ReturnSetInfo *result, const char *const *texts, int count)
+{
+	Datum *values = palloc(count * sizeof(Datum));
+	bool *nulls = palloc(count * sizeof(bool));
+
+	for (int i = 0; i < count; i++)
+	{
+		nulls[i] = texts[i] == NULL;
+		values[i] = texts[i] ? CStringGetTextDatum(texts[i]) : 0;
+	}
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}

@@ -5,7 +5,7 @@
 #ifndef API_ARGUMENTS_H
 #define API_ARGUMENTS_H
 
-#include "fmgr.h"
+#include "funcapi.h"
 
 #include "catalog/table.h"
 #include "source/origin.h"
@@ -40,5 +40,8 @@ extern TableName split_table_name(const char *text);
 
 /* The replicated table that a name stands for.  Raises if there is none. */
 extern TableRecord *find_replicated_table(const SourceRecord *source, const char *text);
+
+/* Adds a row to a materialized result whose columns are all text.  A null pointer is NULL. */
+extern void result_add_texts(ReturnSetInfo *result, const char *const *texts, int count);
 
 #endif

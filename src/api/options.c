@@ -14,6 +14,8 @@
 #include "api/poll.h"
 #include "catalog/sql.h"
 #include "types/equality.h"
+#include "shape/casts.h"
+#include "shape/charsets.h"
 
 /* The caller's search_path finds a type now, but the workers will have none. */
 static char *
@@ -85,8 +87,13 @@ options_check(const SourceRecord *source, const TableOptions *options)
 		problem = "start_at needs copy => false";
 	else if (options->source_column != NULL && options->drop_target)
 		problem = "a shard cannot drop the target that it shares";
+	else if (options->source_column != NULL && options->adopt)
+		problem = "shards cannot be adopted by name; give add_table() a target";
 	if (problem != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", problem));
+	if (options->time_zone != NULL)
+		cast_check_time_zone(options->time_zone);
+	charsets_check(options);
 	if (options->mode == MODE_NONE)
 		poll_require_log(source, "mode \"none\"");
 	if (!options->copy)

@@ -116,6 +116,7 @@ needs_other_target(const Overlap *overlap, const TableRecord *table, const char 
 	const char *former_schema = overlap->former ? overlap->former->target_schema : NULL;
 
 	return options_parse(json).source_column != NULL ||
+		   (options_parse(json).adopt && table->naming != NAMING_ADOPTED) ||
 		   (schema != NULL && (former_schema == NULL || strcmp(schema, former_schema) != 0) &&
 			table->naming == NAMING_DERIVED && strcmp(schema, names_schema(table)) != 0);
 }

@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "api/alter.h"
 #include "api/destinations.h"
 #include "api/poll.h"
 #include "api/wait.h"
@@ -91,7 +92,7 @@ resume(FunctionCallInfo fcinfo)
 	source_set_running(source->id, true);
 	source_set_state(source->id, "streaming", NULL);
 	foreach(cell, table_ids_in_trouble(source->id))
-		table_retry(table_load(lfirst_int(cell)));
+		alter_retry(source, table_load(lfirst_int(cell)));
 	if (!source->running)
 		event_record(source->id, "configuration", "resumed");
 	return source;

@@ -67,7 +67,7 @@ complete_from_links(TableWork *work, Row *row)
 	int count = source_count(work->shaped->shape);
 	Row *stored;
 
-	if (links == NULL || row_has_all(row, links->kept, count) ||
+	if (links == NULL || links->mapping->key.keyless || row_has_all(row, links->kept, count) ||
 		(stored = batch_fetch(work->batch, row)) == NULL)
 		return;
 	links_restore(links, stored);
@@ -276,6 +276,9 @@ shaped_change(Applier *applier, TableWork *work, Row *old, Row *new, Expectation
 		shaped->links != NULL && work->table->record->options.copy &&
 		!row_has_all(new, shaped->links->kept, source_count(shaped->shape)))
 		work->obstacle = ROW_IS_MISSING;
+	if (work->obstacle == NULL && old != NULL && shaped->links != NULL &&
+		!row_has_all(old, shaped->links->mapping->key.includes, source_count(shaped->shape)))
+		work->obstacle = TOO_LITTLE;
 	if (work->obstacle != NULL)
 		return;
 	if (shaped->links != NULL)

@@ -122,12 +122,14 @@ options_parse(const char *json)
 	Jsonb *object = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
 	TableMode mode = choice_option(object, "mode", modes);
 	const char *edition = text_option(object, "edition");
+	bool adopt = boolean_option(object, "adopt", false);
 
 	return (TableOptions){
 		.json = pstrdup(json),
 		.key = names_option(object, "key"),
 		.drop_target = choice_option(object, "on_drop", on_drop_choices) == 1,
-		.follow_ddl = boolean_option(object, "follow_ddl", true),
+		.adopt = adopt,
+		.follow_ddl = boolean_option(object, "follow_ddl", !adopt),
 		.copy = boolean_option(object, "copy", true),
 		.start_at = text_option(object, "start_at"),
 		.stream = boolean_option(object, "stream", true),
@@ -138,6 +140,9 @@ options_parse(const char *json)
 		.exclude_columns = names_option(object, "exclude_columns"),
 		.rename = map_option(object, "rename", "{\"old\": \"new\"}"),
 		.types = map_option(object, "types", "{\"flag\": \"boolean\"}"),
+		.target_types = map_option(object, "target_types", "{}"),
+		.time_zone = text_option(object, "time_zone"),
+		.charsets = map_option(object, "charsets", "{\"latin1\": \"utf8mb4\"}"),
 		.transforms = map_option(object, "transforms", "{\"name\": \"upper(name)\"}"),
 		.row_filter = text_option(object, "row_filter"),
 		.zero_dates = text_option(object, "zero_dates"),
@@ -249,6 +254,9 @@ options_shape_alike(const TableOptions *a, const TableOptions *b)
 		   lists_are_equal(a->key, b->key) && lists_are_equal(a->columns, b->columns) &&
 		   lists_are_equal(a->exclude_columns, b->exclude_columns) &&
 		   maps_are_equal(a->rename, b->rename) && maps_are_equal(a->types, b->types) &&
+		   maps_are_equal(a->target_types, b->target_types) &&
+		   texts_are_equal(a->time_zone, b->time_zone) &&
+		   maps_are_equal(a->charsets, b->charsets) &&
 		   maps_are_equal(a->transforms, b->transforms) &&
 		   texts_are_equal(a->row_filter, b->row_filter) &&
 		   texts_are_equal(a->zero_dates, b->zero_dates) &&
@@ -258,7 +266,8 @@ options_shape_alike(const TableOptions *a, const TableOptions *b)
 bool
 options_are_plain(const TableOptions *options)
 {
-	return options_shape_alike(options, &(TableOptions){.key = options->key});
+	return options_shape_alike(
+		options, &(TableOptions){.key = options->key, .time_zone = options->time_zone});
 }
 
 int

@@ -27,6 +27,7 @@ typedef struct TableOptions
 	const char *json;
 	List *key; /* names of columns; NIL for MySQL's own key */
 	bool drop_target;
+	bool adopt; /* the target is the application's own table of that name */
 	bool follow_ddl;
 	bool copy;
 	const char *start_at; /* without a copy, where in the log to begin */
@@ -40,6 +41,9 @@ typedef struct TableOptions
 	List *exclude_columns;
 	OptionMap rename;
 	OptionMap types;
+	OptionMap target_types; /* our own note, which overrules `types`; see target/adoption.c */
+	const char *time_zone;
+	OptionMap charsets;
 	OptionMap transforms;
 	const char *row_filter;
 	const char *zero_dates;

@@ -27,13 +27,23 @@ is_exact_number(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
 }
 
+/* A conversion to a type of the same kind keeps the order, but a transform need not. */
+static int
+find_column(const Shape *shape, int source_column)
+{
+	for (int i = 0; !shape->plain && i < shape->data_count; i++)
+		if (shape->recipes[i].origin == source_column && shape->recipes[i].faithful)
+			return i;
+	return shape_place_of(shape, source_column);
+}
+
 /* The target's column for a part of MySQL's key, or -1 if its order is unlikely to be the same. */
 static int
 find_ordered_column(const Shape *shape, const Target *target, int part)
 {
 	const SchemaIndex *order = source_key_index(shape->source->definition);
 	ColumnKind kind = shape->source->definition->columns[order->parts[part].column].kind;
-	int place = shape_place_of(shape, order->parts[part].column);
+	int place = find_column(shape, order->parts[part].column);
 	Oid type = place >= 0 ? target_attribute(target, place)->atttypid : InvalidOid;
 	bool alike;
 

@@ -16,6 +16,7 @@
 #include "target/proof.h"
 #include "types/compatibility.h"
 #include "types/narrowing.h"
+#include "target/adoption.h"
 
 /* CURRENT_TIMESTAMP as the statement's session saw it, in the form of a constant. */
 static const char *
@@ -259,6 +260,8 @@ ddl_alter_table(const Ddl *ddl, Table *table)
 	fills = find_fills(ddl, alteration);
 	rules_follow(&record->options, record->definition, alteration->table, alteration->origins);
 	table_save_options(record);
+	if (!record->options.follow_ddl)
+		adoption_refit(record, alteration->table);
 	if (obstacle == NULL)
 		obstacle = remove_rows(ddl, table, alteration);
 	if (obstacle == NULL)

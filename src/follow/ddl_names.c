@@ -99,10 +99,13 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 		record, "ddl",
 		ddl->statement->fills_from_query ? "CREATE TABLE ... SELECT" : ddl->statement->text, NULL);
 
-	/* A table with no target is pending, and gets one, or the error, when it is to be copied. */
+	/*
+	 * A table with no target is pending, and gets one, or the error, when it is to be copied.  A
+	 * target that is to be adopted may have rows, so it takes that way too.
+	 */
 	creation.record = memcpy(palloc(sizeof(TableRecord)), record, sizeof(TableRecord));
 	if (definition != NULL && record->options.stream && record->options.source_column == NULL &&
-		sql_attempt(create_target, &creation) == NULL)
+		!record->options.adopt && sql_attempt(create_target, &creation) == NULL)
 	{
 		table_save(creation.record);
 		table_start_empty(creation.record, (LogPoint){0}, NULL);
@@ -389,7 +392,8 @@ may_have_stayed(const Ddl *ddl, const Move *move, List *moves)
 static bool
 is_plain_and_right(const TableRecord *record)
 {
-	return options_are_plain(&record->options) && record->life.task == TASK_NONE;
+	return options_are_plain(&record->options) && !record->options.adopt &&
+		   record->life.task == TASK_NONE;
 }
 
 /* Notes what an heir is to get, and saves those rows if their own target is to change first. */

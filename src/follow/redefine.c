@@ -12,6 +12,7 @@
 #include "shape/source_key.h"
 #include "target/links.h"
 #include "write/sink.h"
+#include "target/adoption.h"
 
 /* A history keeps its rows in any case, as versions that have ended. */
 static void
@@ -90,6 +91,8 @@ redefine_by_names(Origin *origin, TableRecord *table, SchemaTable *definition, c
 	int count = definition->column_count;
 	Alteration alteration = {.table = definition, .origins = palloc(count * sizeof(int))};
 	ColumnFills fills = {palloc0(count * sizeof(Bytes)), palloc0(count * sizeof(bool))};
+
+	adoption_refit(table, definition);
 
 	/* Most rows will have a new column's default, so the mend finds little to write. */
 	for (int i = 0; i < count; i++)

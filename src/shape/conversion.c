@@ -1,11 +1,13 @@
 /*
  * conversion.c
- *		The options "types" and "zero_dates".
+ *		Columns that have another type in the target, or whose zero dates are replaced.
+ *
+ * The type comes from the option "types", or from a target of the user's; see target/adoption.c.
+ * casts.c says how to get there and back.
  *
  * A conversion never changes a value unseen.  Each result that might differ from its original is
- * put to a test from exactness.c, and one that fails stops the table.  The exception is a number
- * that becomes true, since that is what the user has asked for: its original goes to
- * altered_values.
+ * put to a test, and one that fails stops the table.  The exception is a change that the choice of
+ * the type implies, such as that of a 2 to true: the original goes to altered_values.
  */
 #include "postgres.h"
 
@@ -14,71 +16,35 @@
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
+#include "shape/casts.h"
+#include "shape/charsets.h"
 #include "shape/conversion.h"
-#include "shape/exactness.h"
 #include "shape/rules.h"
-#include "types/compatibility.h"
 #include "types/equality.h"
 
-#define UUID_BYTES 16
+#define MISFIT_HINT                                                                                \
+	"Change the value in MySQL and call mysql_cdc.resync(), or say what is to become of it with "  \
+	"a transform in mysql_cdc.alter_table()."
 
 typedef struct Conversion
 {
-	Evaluator *evaluator;
+	CastContext context;
 	const Expression *operand;
-	const Expression *is_exact; /* NULL if that needs no test */
-	const ValueCodec *json;		/* to parse a text that becomes jsonb, or NULL */
-	bool to_truth;				/* of a number, of which only zero is false */
+
+	/* The tests, each NULL if it is not needed. */
+	const Expression *fits;
+	const ValueCodec *json; /* to parse a text that becomes jsonb */
+	const Expression *is_unaltered;
+	const char *alteration;
 } Conversion;
 
-/*
- * The first half of a conversion for which Postgres has no cast, or not the one that people expect.
- * It loses nothing, and a plain cast does the rest.
- */
-static TypedSql
-prepare(TypedSql value, Oid to)
+static CastContext
+context_of(const Shape *shape, const Recipe *recipe, bool type_is_targets)
 {
-	const char *sql = value.sql;
-	Oid from = value.type;
-	bool from_text = from == TEXTOID || from == VARCHAROID;
-	bool to_text = to == TEXTOID || to == VARCHAROID;
+	const Mapping *source = shape->source;
 
-	if (from == BOOLOID && (to == INT2OID || to == INT8OID))
-		return (TypedSql){psprintf("%s::integer", sql), INT4OID, -1};
-	if (type_is_float(from) && to == NUMERICOID)
-		return (TypedSql){psprintf("%s::text::numeric", sql), NUMERICOID, -1};
-	if (from == BYTEAOID && to == UUIDOID)
-		return (TypedSql){psprintf("encode(%s, 'hex')", sql), TEXTOID, -1};
-	if (from_text && to == BYTEAOID)
-		return (TypedSql){psprintf("convert_to(%s, 'UTF8')", sql), BYTEAOID, -1};
-	if (from == BYTEAOID && to_text)
-		return (TypedSql){psprintf("convert_from(%s, 'UTF8')", sql), TEXTOID, -1};
-	if (to_text && (from == DATEOID || from == TIMESTAMPOID || from == TIMESTAMPTZOID))
-		return (TypedSql){psprintf("replace(%s::text, '-infinity', '0000-00-00%s')", sql,
-								   from == DATEOID ? "" : " 00:00:00"),
-						  TEXTOID, -1};
-	return value;
-}
-
-static bool
-converts_to_truth(Oid from, Oid to)
-{
-	return to == BOOLOID &&
-		   (from == INT2OID || from == INT4OID || from == INT8OID || from == NUMERICOID);
-}
-
-/* Without a length, as an explicit cast would cut a text short where an assignment fails. */
-static char *
-cast_sql(TypedSql value, Oid to)
-{
-	if (converts_to_truth(value.type, to))
-		return psprintf("%s <> 0", value.sql);
-
-	/* Postgres would take the end of the day for its start. */
-	if (value.type == INTERVALOID && to == TIMEOID)
-		return psprintf("CASE WHEN %1$s = '24:00' THEN '24:00'::time ELSE %1$s::time END",
-						value.sql);
-	return psprintf("%s::%s", value.sql, type_name_sql(to, -1));
+	return (CastContext){recipe->transform ? NULL : &source->definition->columns[recipe->origin],
+						 source->table->options.time_zone, .texts_are_utc = !type_is_targets};
 }
 
 static const ValueCodec *
@@ -91,46 +57,12 @@ json_parser(void)
 	return codec;
 }
 
-void
-conversion_compile(Evaluator *evaluator, Recipe *recipe, const char *text, Oid type, int32 typmod)
-{
-	const char *purpose = psprintf("the conversion of \"%s\"", recipe->label);
-	Conversion *conversion = palloc0(sizeof(Conversion));
-	TypedSql before = {psprintf("(%s\n)", text), .typmod = recipe->expression->typmod};
-	TypedSql after = {.typmod = typmod};
-	const char *cast;
-	const char *test;
-
-	before.type = getBaseTypeAndTypmod(recipe->expression->type, &before.typmod);
-	after.type = getBaseTypeAndTypmod(type, &after.typmod);
-	*conversion = (Conversion){evaluator, recipe->expression,
-							   .to_truth = converts_to_truth(before.type, after.type)};
-	if (after.type == JSONBOID &&
-		(before.type == TEXTOID || before.type == VARCHAROID || before.type == JSONOID))
-		conversion->json = json_parser();
-	before = prepare(before, after.type);
-	cast = cast_sql(before, after.type);
-	recipe->expression = expression_compile(evaluator, cast, purpose, type, typmod);
-
-	/* What a transform gives is the user's own truth value, and may have to stay hidden. */
-	after.sql = psprintf("(%s)::%s", cast, type_name_sql(after.type, after.typmod));
-	if (conversion->to_truth)
-		test = recipe->transform == NULL ? psprintf("%s IN (0, 1)", before.sql) : NULL;
-	else
-		test = exactness_sql(before, after);
-	if (test != NULL)
-		conversion->is_exact = expression_compile(
-			evaluator, psprintf("%s IS NULL OR %s", before.sql, test), purpose, BOOLOID, -1);
-	if (conversion->is_exact != NULL || conversion->json != NULL)
-		recipe->conversion = conversion;
-}
-
 /* Of a key that an object has twice, jsonb keeps only the last value. */
 static bool
-json_is_exact(const Conversion *conversion, const Row *source)
+json_is_exact(Evaluator *evaluator, const Conversion *conversion, const Row *source)
 {
 	bool isnull;
-	Datum text = expression_evaluate(conversion->evaluator, conversion->operand, source, &isnull);
+	Datum text = expression_evaluate(evaluator, conversion->operand, source, &isnull);
 	AlteredValue altered = {0};
 
 	if (!isnull)
@@ -141,23 +73,91 @@ json_is_exact(const Conversion *conversion, const Row *source)
 	return altered.reason == NULL;
 }
 
-static bool
-is_exact(const Conversion *conversion, const Row *source)
+static const Expression *
+compile_test(const Shape *shape, const Recipe *recipe, const char *operand, const char *test)
 {
-	bool isnull;
-	Datum verdict;
+	Expression *expression;
 
-	if (conversion->json != NULL)
-		return json_is_exact(conversion, source);
-	verdict = expression_evaluate(conversion->evaluator, conversion->is_exact, source, &isnull);
-	return !isnull && DatumGetBool(verdict);
+	if (test == NULL)
+		return NULL;
+	expression =
+		expression_compile(shape->evaluator, psprintf("(%s\n) IS NULL OR %s", operand, test),
+						   recipe->expression->purpose, BOOLOID, -1);
+	expression->secret = recipe->expression->secret;
+	return expression;
+}
+
+/* Whether a type can hold the original of a column's altered value. */
+static bool
+takes_original(const ValueCodec *from, Oid type)
+{
+	if (column_is_date(from->column))
+		return type == TEXTOID;
+	return type == BYTEAOID && (from->type == TEXTOID || from->type == VARCHAROID);
+}
+
+static void
+name_conversion(void *recipe)
+{
+	errcontext("the conversion of \"%s\"", ((const Recipe *) recipe)->label);
+}
+
+void
+conversion_compile(const Shape *shape, Recipe *recipe, const char *text, Oid type, int32 typmod)
+{
+	const TableOptions *options = &shape->source->table->options;
+	const Expression *operand = recipe->expression;
+	Conversion *conversion = palloc0(sizeof(Conversion));
+	Oid from = getBaseType(operand->type);
+	ErrorContextCallback context = {error_context_stack, name_conversion, recipe};
+	Cast cast;
+
+	conversion->operand = operand;
+	conversion->context =
+		context_of(shape, recipe, option_map_find(options->target_types, recipe->label) != NULL);
+	error_context_stack = &context;
+	cast = cast_forward(&conversion->context, (TypedSql){text, operand->type, operand->typmod},
+						type, typmod);
+	error_context_stack = context.previous;
+	recipe->conversion = conversion;
+	recipe->expression =
+		expression_compile(shape->evaluator, cast.sql,
+						   psprintf("the conversion of \"%s\"", recipe->label), type, typmod);
+	recipe->expression->secret = operand->secret;
+	conversion->fits = compile_test(shape, recipe, text, cast.fits);
+	if (getBaseType(type) == JSONBOID &&
+		(from == TEXTOID || from == VARCHAROID || from == JSONOID || from == BYTEAOID))
+		conversion->json = json_parser();
+
+	/* What a transform gives is the user's own value, and may have to stay hidden. */
+	if (recipe->transform != NULL)
+		return;
+	conversion->is_unaltered = compile_test(shape, recipe, text, cast.is_unaltered);
+	conversion->alteration = cast.alteration;
+	recipe->takes_original =
+		recipe->faithful && takes_original(&shape->source->codec.columns[recipe->origin], type);
+	recipe->faithful &= cast.faithful;
+}
+
+void
+conversion_check_target_type(const Shape *shape, int column, Oid type, int32 typmod)
+{
+	const Recipe *recipe = &shape->recipes[column];
+	const ValueCodec *codec = &shape->target->codec.columns[column];
+	const Expression *operand = recipe->conversion ? recipe->conversion->operand : NULL;
+	CastContext context = context_of(shape, recipe, true);
+
+	cast_forward(&context,
+				 operand ? (TypedSql){"", operand->type, operand->typmod} :
+						   (TypedSql){"", codec->type, codec->typmod},
+				 type, typmod);
 }
 
 static char *
-operand_text(const Conversion *conversion, const Row *source)
+operand_text(const Shape *shape, const Conversion *conversion, const Row *source)
 {
 	bool isnull;
-	Datum value = expression_evaluate(conversion->evaluator, conversion->operand, source, &isnull);
+	Datum value = expression_evaluate(shape->evaluator, conversion->operand, source, &isnull);
 	Oid output;
 	bool is_varlena;
 
@@ -165,47 +165,131 @@ operand_text(const Conversion *conversion, const Row *source)
 	return OidOutputFunctionCall(output, value);
 }
 
-static int
-errdetail_change(const Shape *shape, int column, const Row *source, const Row *row)
+static const char *
+row_label(const Mapping *mapping, const Row *source)
 {
-	const Mapping *mapping = shape->source;
 	Row *key = row_create(mapping->key.count);
 
-	if (rules_hide_something(&mapping->table->options) ||
-		!row_has_all(source, mapping->key.includes, mapping->codec.column_count))
-		return 0;
+	for (int i = 0; i < mapping->key.count; i++)
+		if (!row_has(source, mapping->key.columns[i]) ||
+			rules_hide_column(&mapping->table->options,
+							  mapping->definition->columns[mapping->key.columns[i]].name))
+			return "one row";
 	mapping_extract_key(mapping, source, key->values, key->nulls);
-	return errdetail("In the row with key %s, \"%s\" would become \"%s\".",
-					 mapping_key_text(mapping, key->values, key->nulls),
-					 operand_text(shape->recipes[column].conversion, source),
-					 row->nulls[column] ?
-						 "null" :
-						 mapping_value_text(shape->target, column, row->values[column]));
+	return psprintf("the row with key %s", mapping_key_text(mapping, key->values, key->nulls));
+}
+
+static bool
+passes(const Shape *shape, const Expression *test, const Row *source)
+{
+	bool isnull = false;
+
+	return test == NULL ||
+		   (DatumGetBool(expression_evaluate(shape->evaluator, test, source, &isnull)) && !isnull);
+}
+
+static const char *
+type_label(const Recipe *recipe)
+{
+	return format_type_with_typemod(recipe->expression->type, recipe->expression->typmod);
+}
+
+static void
+check_result(const Shape *shape, int column, const Row *source, Row *row)
+{
+	const Recipe *recipe = &shape->recipes[column];
+	const Conversion *conversion = recipe->conversion;
+	const char *original;
+
+	if (!passes(shape, conversion->fits, source) ||
+		(conversion->json != NULL && !json_is_exact(shape->evaluator, conversion, source)))
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("type %s would change a value in column \"%s\" of MySQL table %s",
+					   type_label(recipe), recipe->label, table_label(shape->source->table)),
+				recipe->expression->secret ?
+					0 :
+					errdetail("In %s, \"%s\" would become \"%s\".",
+							  row_label(shape->source, source),
+							  operand_text(shape, conversion, source),
+							  row->nulls[column] ?
+								  "null" :
+								  mapping_value_text(shape->target, column, row->values[column])),
+				errhint(MISFIT_HINT));
+	if (passes(shape, conversion->is_unaltered, source))
+		return;
+	original = operand_text(shape, conversion, source);
+	row_note_altered(row, column,
+					 &(AlteredValue){.reason = conversion->alteration,
+									 .original = original,
+									 .length = strlen(original)});
+}
+
+/* Postgres's own message names neither the row nor the column, and may quote the value. */
+static Datum
+convert(const Shape *shape, const Recipe *recipe, const Row *source, bool *isnull)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	volatile Datum value = 0;
+
+	PG_TRY();
+	{
+		value = expression_evaluate(shape->evaluator, recipe->expression, source, isnull);
+	}
+	PG_CATCH();
+	{
+		int category = ERRCODE_TO_CATEGORY(geterrcode());
+		ErrorData *cause;
+
+		if (category != ERRCODE_DATA_EXCEPTION &&
+			category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		cause = CopyErrorData();
+		FlushErrorState();
+		ereport(ERROR, errcode(cause->sqlerrcode),
+				errmsg("a value in column \"%s\" of MySQL table %s does not fit type %s",
+					   recipe->label, table_label(shape->source->table), type_label(recipe)),
+				errdetail("In %s: %s.", row_label(shape->source, source), cause->message),
+				errhint(MISFIT_HINT));
+	}
+	PG_END_TRY();
+	return value;
 }
 
 void
-conversion_check(const Shape *shape, int column, const Row *source, Row *row)
+conversion_fill(const Shape *shape, int column, const Row *source, Row *row)
 {
 	const Recipe *recipe = &shape->recipes[column];
-	const char *original;
+	bool *isnull = &row->nulls[column];
 
-	if (is_exact(recipe->conversion, source))
-		return;
-	if (!recipe->conversion->to_truth)
-		ereport(
-			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-			errmsg("type %s would change a value in column \"%s\" of MySQL table %s",
-				   format_type_with_typemod(recipe->expression->type, recipe->expression->typmod),
-				   recipe->label, table_label(shape->source->table)),
-			errdetail_change(shape, column, source, row),
-			errhint("With mysql_cdc.alter_table(), choose a type that holds the value, or add a "
-					"transform that says how to change it.  Or change it in MySQL, and call "
-					"mysql_cdc.resync()."));
-	original = operand_text(recipe->conversion, source);
-	row_note_altered(row, column,
-					 &(AlteredValue){.reason = "number other than 0 and 1",
-									 .original = original,
-									 .length = strlen(original)});
+	row->values[column] =
+		recipe->transform ?
+			expression_evaluate(shape->evaluator, recipe->expression, source, isnull) :
+			convert(shape, recipe, source, isnull);
+	if (recipe->conversion != NULL)
+		check_result(shape, column, source, row);
+}
+
+const char *
+conversion_inverse_sql(const char *operand, const SchemaColumn *column, Oid type,
+					   const TableOptions *options)
+{
+	CastContext context = {column, options->time_zone ? options->time_zone : "UTC"};
+	const char *charset = charsets_of(options, column);
+	const char *undone;
+	ValueCodec mapped;
+
+	value_codec_init(&mapped, column, InvalidOid, 0);
+	if (takes_original(&mapped, type) || column->kind == COLUMN_GEOMETRY)
+		return NULL;
+	if (charset != NULL && mapped.type == BYTEAOID)
+		mapped.type = TEXTOID;
+	undone = cast_backward(&context, (TypedSql){operand, type, -1}, mapped.type);
+	if (charset == NULL)
+		return undone;
+	return charsets_write_sql(
+		column, charset,
+		psprintf("(%s)::%s", undone ? undone : operand, type_name_sql(mapped.type, -1)));
 }
 
 char *
@@ -221,22 +305,4 @@ column_is_date(const SchemaColumn *column)
 {
 	return column->kind == COLUMN_DATE || column->kind == COLUMN_DATETIME ||
 		   column->kind == COLUMN_TIMESTAMP;
-}
-
-bool
-conversion_takes_original(const ValueCodec *from, Oid type)
-{
-	if (column_is_date(from->column))
-		return type == TEXTOID;
-	return type == BYTEAOID && (from->type == TEXTOID || from->type == VARCHAROID);
-}
-
-bool
-conversion_is_faithful(const ValueCodec *from, Oid type, int32 typmod)
-{
-	const SchemaColumn *column = from->column;
-
-	return conversion_takes_original(from, type) ||
-		   type_holds(type, typmod, from->type, from->typmod) ||
-		   (type == UUIDOID && column->kind == COLUMN_BINARY && column->length == UUID_BYTES);
 }

@@ -1,6 +1,6 @@
 /*
  * conversion.h
- *		The options "types" and "zero_dates".
+ *		Columns that have another type in the target, or whose zero dates are replaced.
  */
 #ifndef SHAPE_CONVERSION_H
 #define SHAPE_CONVERSION_H
@@ -9,21 +9,25 @@
 #include "shape/shape.h"
 
 /* Has a recipe, whose expression was compiled from `text`, give its values in another type. */
-extern void conversion_compile(Evaluator *evaluator, Recipe *recipe, const char *text, Oid type,
+extern void conversion_compile(const Shape *shape, Recipe *recipe, const char *text, Oid type,
 							   int32 typmod);
 
-/* For a recipe with a `conversion`, once it has filled its column of `row` from `source`. */
-extern void conversion_check(const Shape *shape, int column, const Row *source, Row *row);
+/* Raises unless a column could be converted to the type that it has in a target of the user's. */
+extern void conversion_check_target_type(const Shape *shape, int column, Oid type, int32 typmod);
+
+/* Fills a computed column of `row` from `source`.  Raises if the value does not fit. */
+extern void conversion_fill(const Shape *shape, int column, const Row *source, Row *row);
+
+/*
+ * What MySQL's column is to get for an `operand` of the target's `type`, as SQL whose result suits
+ * types/literal.h.  NULL if the operand does so as it is.
+ */
+extern const char *conversion_inverse_sql(const char *operand, const SchemaColumn *column, Oid type,
+										  const TableOptions *options);
 
 /* `instead` is a date, or the word "null". */
 extern char *conversion_of_zero_dates_sql(const char *operand, Oid type, const char *instead);
 
 extern bool column_is_date(const SchemaColumn *column);
-
-/* Whether a type can hold the original of a column's altered value. */
-extern bool conversion_takes_original(const ValueCodec *from, Oid type);
-
-/* Whether different values are sure to stay different. */
-extern bool conversion_is_faithful(const ValueCodec *from, Oid type, int32 typmod);
 
 #endif

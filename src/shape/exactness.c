@@ -33,7 +33,7 @@ type_is_integer(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
-bool
+static bool
 type_is_float(Oid type)
 {
 	return type == FLOAT4OID || type == FLOAT8OID;
@@ -53,8 +53,8 @@ type_is_text(Oid type)
 	return TypeCategory(type) == TYPCATEGORY_STRING || type == CHAROID || type == JSONOID;
 }
 
-static bool
-can_cast(Oid from, Oid to)
+bool
+type_can_be_cast(Oid from, Oid to)
 {
 	return can_coerce_type(1, &from, &to, COERCION_EXPLICIT);
 }
@@ -152,11 +152,11 @@ round_trip_sql(TypedSql before, TypedSql after)
 	char *back = psprintf("%s::%s", after.sql,
 						  type_name_sql(before.type, before.type == BITOID ? before.typmod : -1));
 
-	if (!can_cast(after.type, before.type))
+	if (!type_can_be_cast(after.type, before.type))
 		ereport(ERROR, errcode(ERRCODE_CANNOT_COERCE),
 				errmsg("type %s may not keep all of a value of type %s", format_type_be(after.type),
 					   format_type_be(before.type)),
-				errhint("Choose another type, or make the cast in a transform."));
+				errhint("Say how to make the one from the other with \"transforms\"."));
 
 	/* A first bit that is set would become the sign. */
 	if (before.type == BITOID && type_is_integer(after.type))

@@ -20,6 +20,6 @@ typedef struct TypedSql
 extern char *exactness_sql(TypedSql before, TypedSql after);
 
 extern bool type_is_number(Oid type);
-extern bool type_is_float(Oid type);
+extern bool type_can_be_cast(Oid from, Oid to);
 
 #endif

@@ -28,6 +28,7 @@
 #include "base/compat.h"
 #include "catalog/settings.h"
 #include "report/hint.h"
+#include "shape/charsets.h"
 #include "shape/expression.h"
 
 struct Evaluator
@@ -194,12 +195,33 @@ enter_scope(const Evaluator *evaluator, RoleScope *scope)
 }
 
 static Node *
+resolve_operand(ParseState *parse, ParamRef *reference)
+{
+	return copyObject((Node *) parse->p_ref_hook_state);
+}
+
+static Node *
+read_in_charset(Node *value, const SchemaColumn *column, const char *charset)
+{
+	ParseState *parse = make_parsestate(NULL);
+
+	parse->p_paramref_hook = resolve_operand;
+	parse->p_ref_hook_state = value;
+	value = transformExpr(parse, parse_raw(charsets_read_sql(column, charset, "$1"), "charsets"),
+						  EXPR_KIND_GENERATED_COLUMN);
+	free_parsestate(parse);
+	return value;
+}
+
+static Node *
 resolve_column(ParseState *parse, ColumnRef *reference)
 {
 	const Mapping *source = parse->p_ref_hook_state;
 	const char *name = referenced_name(reference);
 	int column = name ? schema_find_column(source->definition, name) : -1;
 	const ValueCodec *codec;
+	const char *charset;
+	Node *value;
 
 	if (column < 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
@@ -208,8 +230,10 @@ resolve_column(ParseState *parse, ColumnRef *reference)
 				errhint_nearest_column(NameListToString(reference->fields), source->definition,
 									   "Name a column as MySQL does, without its table."));
 	codec = &source->codec.columns[column];
-	return (Node *) makeVar(1, (AttrNumber) (column + 1), codec->type, codec->typmod,
-							get_typcollation(codec->type), 0);
+	value = (Node *) makeVar(1, (AttrNumber) (column + 1), codec->type, codec->typmod,
+							 get_typcollation(codec->type), 0);
+	charset = charsets_of(&source->table->options, codec->column);
+	return charset ? read_in_charset(value, codec->column, charset) : value;
 }
 
 static bool
@@ -294,8 +318,12 @@ expression_compile(Evaluator *evaluator, const char *text, const char *purpose, 
 	error_context_stack = &context;
 	enter_scope(evaluator, &scope);
 	node = analyse(evaluator, node, text, type, typmod);
-	*expression = (Expression){purpose, ExecInitExpr(expression_planner((Expr *) node), NULL),
-							   exprType(node), exprTypmod(node), get_typlen(exprType(node)) == -1};
+	*expression = (Expression){purpose,
+							   ExecInitExpr(expression_planner((Expr *) node), NULL),
+							   exprType(node),
+							   exprTypmod(node),
+							   get_typlen(exprType(node)) == -1,
+							   evaluator->secret};
 	role_scope_leave(&scope);
 	error_context_stack = context.previous;
 	return expression;
@@ -347,8 +375,8 @@ expression_evaluate(Evaluator *evaluator, const Expression *expression, const Ro
 	evaluator->slot->tts_isnull = row->nulls;
 	error_context_stack = &context;
 	enter_scope(evaluator, &scope);
-	value = evaluator->secret ? evaluate_in_secret(evaluator, expression, isnull) :
-								ExecEvalExpr(expression->state, evaluator->context, isnull);
+	value = expression->secret ? evaluate_in_secret(evaluator, expression, isnull) :
+								 ExecEvalExpr(expression->state, evaluator->context, isnull);
 	role_scope_leave(&scope);
 	error_context_stack = context.previous;
 	if (*isnull)

@@ -19,6 +19,7 @@ typedef struct Expression
 	Oid type;
 	int32 typmod;
 	bool is_varlena;
+	bool secret; /* at first as the evaluator was told */
 } Expression;
 
 /* The column names that an expression has in it.  Raises if it is not one. */
@@ -27,7 +28,10 @@ extern List *expression_names(const char *text, const char *purpose);
 /* The same expression, with each name that is in the map replaced. */
 extern char *expression_respell(const char *text, OptionMap names);
 
-/* With `secret`, a failure does not say what Postgres did, since that may quote a value. */
+/*
+ * Expressions see text as the table's option "charsets" says to read it.  With `secret`, a failure
+ * does not say what Postgres did, since that may quote a value.
+ */
 extern Evaluator *evaluator_create(const Mapping *source, Oid role, bool secret);
 
 /* Without a `type`, the result has its own.  It is assigned, so nothing is cut short silently. */

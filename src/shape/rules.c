@@ -17,6 +17,7 @@
 #include "report/hint.h"
 #include "shape/expression.h"
 #include "shape/rules.h"
+#include "shape/charsets.h"
 
 #define CONFIRM_HINT "Check the table's options, and give them again to mysql_cdc.alter_table()."
 
@@ -135,6 +136,11 @@ rules_unknown_names(const TableOptions *options, const SchemaTable *definition)
 	foreach(cell, options->types.names)
 	{
 		if (!is_mysql_type(lfirst(cell)))
+			names = lappend(names, lfirst(cell));
+	}
+	foreach(cell, options->charsets.names)
+	{
+		if (!charsets_is_name(lfirst(cell)))
 			names = lappend(names, lfirst(cell));
 	}
 
@@ -355,6 +361,8 @@ rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *n
 	*options = options_with_names(options, "key", renamed_names(old.key, renames));
 	rename_in_map(options, "rename", old.rename, renames);
 	rename_in_map(options, "types", old.types, renames);
+	rename_in_map(options, "target_types", old.target_types, renames);
+	rename_in_map(options, "charsets", old.charsets, renames);
 
 	old.transforms.texts = list_copy(old.transforms.texts);
 	foreach(cell, old.transforms.texts)
@@ -363,6 +371,31 @@ rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *n
 	if (old.row_filter != NULL)
 		*options =
 			options_with_text(options, "row_filter", expression_respell(old.row_filter, renames));
+}
+
+/* The type that a dropped column had in the target is not meant for another of its name. */
+static void
+forget_target_types(TableOptions *options, const SchemaTable *old, const SchemaTable *new,
+					const int *origins)
+{
+	OptionMap kept = {0};
+	ListCell *name;
+	ListCell *type;
+
+	forboth(name, options->target_types.names, type, options->target_types.texts)
+	{
+		int column = schema_find_column(old, lfirst(name));
+		bool survives = column < 0;
+
+		for (int i = 0; i < new->column_count; i++)
+			survives |= origins[i] == column;
+		if (!survives)
+			continue;
+		kept.names = lappend(kept.names, lfirst(name));
+		kept.texts = lappend(kept.texts, lfirst(type));
+	}
+	if (list_length(kept.names) < list_length(options->target_types.names))
+		*options = options_with_map(options, "target_types", kept);
 }
 
 void
@@ -380,6 +413,7 @@ rules_follow(TableOptions *options, const SchemaTable *old, const SchemaTable *n
 		renames.names = lappend(renames.names, pstrdup(old->columns[origins[i]].name));
 		renames.texts = lappend(renames.texts, pstrdup(name));
 	}
+	forget_target_types(options, old, new, origins);
 	if (renames.names != NIL)
 		rename_everywhere(options, renames, new);
 	if (options_are_plain(options))

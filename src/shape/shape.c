@@ -20,6 +20,7 @@
 #include "shape/expression.h"
 #include "shape/rules.h"
 #include "shape/shape.h"
+#include "shape/charsets.h"
 
 static const struct
 {
@@ -106,6 +107,20 @@ replaces_zero_dates(const Derivation *derivation, int column)
 		   names_position(derivation->options->key, source->name) < 0;
 }
 
+/* The name of the type that a column is converted to, or NULL. */
+static const char *
+type_for(const Derivation *derivation, const Recipe *recipe)
+{
+	const TableOptions *options = derivation->options;
+	const char *type = option_map_find(options->target_types, recipe->label);
+
+	if (type != NULL)
+		return type;
+	return recipe->origin >= 0 ?
+			   rules_type_of(options, &derivation->source->columns[recipe->origin]) :
+			   option_map_find(options->types, recipe->label);
+}
+
 static void
 add_source_column(Derivation *derivation, int origin)
 {
@@ -113,9 +128,9 @@ add_source_column(Derivation *derivation, int origin)
 	const SchemaColumn *column = &derivation->source->columns[origin];
 	Recipe recipe = {column->name, origin, option_map_find(options->transforms, column->name)};
 
-	recipe.computed = recipe.transform != NULL || rules_type_of(options, column) != NULL ||
-					  replaces_zero_dates(derivation, origin);
-	recipe.faithful = !recipe.computed;
+	recipe.faithful = recipe.transform == NULL && !replaces_zero_dates(derivation, origin);
+	recipe.computed = !recipe.faithful || type_for(derivation, &recipe) != NULL ||
+					  charsets_of(options, column) != NULL;
 	if (recipe.transform != NULL)
 		recipe.inputs =
 			inputs_of(derivation, recipe.transform, rules_transform_label(column->name));
@@ -175,7 +190,6 @@ list_columns(Derivation *derivation)
 static void
 compile_conversion(Derivation *derivation, Recipe *recipe, const char *text, const char *type_name)
 {
-	const ValueCodec *from;
 	RoleScope scope;
 	Oid type;
 	int32 typmod;
@@ -183,12 +197,7 @@ compile_conversion(Derivation *derivation, Recipe *recipe, const char *text, con
 	role_scope_enter(&scope, derivation->table->owner);
 	parseTypeString(type_name, &type, &typmod, 0);
 	role_scope_leave(&scope);
-	conversion_compile(derivation->shape->evaluator, recipe, text, type, typmod);
-	if (recipe->transform != NULL || replaces_zero_dates(derivation, recipe->origin))
-		return;
-	from = &derivation->shape->source->codec.columns[recipe->origin];
-	recipe->takes_original = conversion_takes_original(from, type);
-	recipe->faithful = conversion_is_faithful(from, type, typmod);
+	conversion_compile(derivation->shape, recipe, text, type, typmod);
 }
 
 static void
@@ -196,8 +205,7 @@ compile_recipe(Derivation *derivation, Recipe *recipe)
 {
 	const TableOptions *options = derivation->options;
 	int origin = recipe->origin;
-	const char *type = origin >= 0 ? rules_type_of(options, &derivation->source->columns[origin]) :
-									 option_map_find(options->types, recipe->label);
+	const char *type = type_for(derivation, recipe);
 	const char *text = recipe->transform;
 	const char *purpose = rules_transform_label(recipe->label);
 	ValueCodec own = {.typmod = -1};
@@ -205,13 +213,19 @@ compile_recipe(Derivation *derivation, Recipe *recipe)
 	if (text == NULL)
 	{
 		own = derivation->shape->source->codec.columns[origin];
+		if (own.type == BYTEAOID && charsets_of(options, own.column) != NULL)
+			own.type = TEXTOID;
 		text = quote_identifier(recipe->label);
-		purpose = psprintf("zero_dates, for \"%s\"", recipe->label);
+		purpose = psprintf("%s, for \"%s\"", column_is_date(own.column) ? "zero_dates" : "charsets",
+						   recipe->label);
 		if (replaces_zero_dates(derivation, origin))
 			text = conversion_of_zero_dates_sql(text, own.type, options->zero_dates);
 	}
 	recipe->expression =
 		expression_compile(derivation->shape->evaluator, text, purpose, own.type, own.typmod);
+
+	/* Without a transform it reads only its own column, whose values are not hidden. */
+	recipe->expression->secret &= recipe->transform != NULL;
 	if (type != NULL)
 		compile_conversion(derivation, recipe, text, type);
 }
@@ -225,6 +239,14 @@ fits_in_btree(const Derivation *derivation, const Recipe *recipe, Oid type)
 			value_max_size(&derivation->source->columns[i]) > MAX_BTREE_KEY_SIZE)
 			return false;
 	return OidIsValid(GetDefaultOpClass(type, BTREE_AM_OID));
+}
+
+static bool
+may_make_nulls(const Derivation *derivation, const Recipe *recipe)
+{
+	return recipe->transform != NULL ||
+		   (replaces_zero_dates(derivation, recipe->origin) &&
+			pg_strcasecmp(derivation->options->zero_dates, "null") == 0);
 }
 
 /* The kind of a computed column says no more than whether it can be indexed. */
@@ -255,6 +277,7 @@ define_computed(Derivation *derivation, int number, ValueCodec *codec)
 	*column = (SchemaColumn){
 		.name = column->name,
 		.kind = fits_in_btree(derivation, recipe, codec->type) ? COLUMN_BIGINT : COLUMN_JSON,
+		.not_null = column->not_null && !may_make_nulls(derivation, recipe),
 		.comment = column->comment,
 	};
 }
@@ -318,16 +341,50 @@ derive_indexes(Derivation *derivation)
 	}
 }
 
+/* Whether an index can serve as the key of the target. */
+static bool
+is_whole_key(const Derivation *derivation, const SchemaIndex *index)
+{
+	bool whole = index->kind == INDEX_PRIMARY || index->kind == INDEX_UNIQUE;
+
+	for (int i = 0; whole && i < index->part_count; i++)
+	{
+		int column = index->parts[i].column;
+
+		whole = column >= 0 && derivation->places[column] >= 0 &&
+				derivation->source->columns[column].not_null;
+	}
+	return whole;
+}
+
+/*
+ * MySQL's key for the rows, or NULL.  A target of the user's may do without a key that only MySQL
+ * has.  It then goes by another unique key, or by all of its columns.
+ */
+static const SchemaIndex *
+inherited_key(const Derivation *derivation)
+{
+	const SchemaTable *source = derivation->source;
+	const SchemaIndex *key = schema_row_key(source);
+
+	if (key == NULL || is_whole_key(derivation, key) || derivation->table->naming != NAMING_ADOPTED)
+		return key;
+	for (int i = 0; i < source->index_count; i++)
+		if (is_whole_key(derivation, &source->indexes[i]))
+			return &source->indexes[i];
+	return NULL;
+}
+
 static List *
 key_names(const Derivation *derivation)
 {
-	const RowKey *own = &derivation->shape->source->key;
+	const SchemaIndex *own = derivation->options->key == NIL ? inherited_key(derivation) : NULL;
 	List *labels = derivation->options->key;
 	List *names = NIL;
 	ListCell *cell;
 
-	for (int i = 0; derivation->options->key == NIL && !own->keyless && i < own->count; i++)
-		labels = lappend(labels, pstrdup(derivation->source->columns[own->columns[i]].name));
+	for (int i = 0; own != NULL && i < own->part_count; i++)
+		labels = lappend(labels, pstrdup(derivation->source->columns[own->parts[i].column].name));
 	foreach(cell, labels)
 	{
 		const char *renamed = option_map_find(derivation->options->rename, lfirst(cell));

@@ -35,7 +35,7 @@ typedef struct Recipe
 	bool takes_original;   /* it can hold a value that the default type cannot */
 	bool *inputs;		   /* by source column, if it is computed */
 	struct Expression *expression;
-	struct Conversion *conversion; /* if one has to be checked on each value */
+	struct Conversion *conversion; /* if the expression ends in one to another type */
 } Recipe;
 
 typedef struct Shape

@@ -72,12 +72,7 @@ shape_columns(Shape *shape, const Row *source, const bool *wanted)
 								 row_has(source, recipe->origin)))
 			row_mark_absent(row, i, count);
 		else if (recipe->computed)
-		{
-			row->values[i] =
-				expression_evaluate(shape->evaluator, recipe->expression, source, &row->nulls[i]);
-			if (recipe->conversion != NULL)
-				conversion_check(shape, i, source, row);
-		}
+			conversion_fill(shape, i, source, row);
 		else
 			row_take(row, i, source, recipe->origin);
 	}

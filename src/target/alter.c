@@ -15,6 +15,18 @@
 #include "target/locks.h"
 #include "target/provisional.h"
 #include "target/refill.h"
+#include "shape/charsets.h"
+
+/* Whether "charsets" makes the same of a column's characters before and after a change. */
+static bool
+is_read_alike(const TableOptions *options, const SchemaColumn *old, const SchemaColumn *new)
+{
+	SchemaColumn renamed = *old;
+
+	renamed.name = new->name;
+	return (charsets_of(options, &renamed) == NULL && charsets_of(options, new) == NULL) ||
+		   strcmp(old->charset ? old->charset : "", new->charset ? new->charset : "") == 0;
+}
 
 /* Whether an expression is given the same values as before, of the same types and spelling. */
 static bool
@@ -26,6 +38,8 @@ inputs_stay(const Reshaping *reshaping, const int *sources, const bool *inputs)
 	for (int i = 0; i < new->column_count; i++)
 		if (inputs[i] &&
 			(sources[i] < 0 || old->columns[sources[i]].type != new->columns[i].type ||
+			 !is_read_alike(&reshaping->table->options, old->columns[sources[i]].column,
+							new->columns[i].column) ||
 			 (new->columns[i].type == NUMERICOID &&
 			  old->columns[sources[i]].column->scale != new->columns[i].column->scale)))
 			return false;

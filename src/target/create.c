@@ -8,8 +8,6 @@
 #include "catalog/namespace.h"
 #include "commands/comment.h"
 #include "commands/defrem.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -27,6 +25,7 @@
 #include "target/shard.h"
 #include "target/staging.h"
 #include "write/remote.h"
+#include "target/adoption.h"
 
 /*
  * InnoDB leaves a sixteenth of each page free.  So do we, as an update that fits on its row's page
@@ -118,7 +117,7 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	RoleScope scope;
 	Mapping *mapping;
 	Oid schema;
-	Oid shared;
+	Oid existing;
 
 	table->target = InvalidOid;
 	table->definition = NULL;
@@ -129,12 +128,18 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 		table_save_options(table);
 	}
 	rules_check(&table->options, source);
-	shared = name == NULL ? shared_target(table) : InvalidOid;
-	if (OidIsValid(shared))
+	existing = name != NULL			? InvalidOid :
+			   table->options.adopt ? adoption_find_target(table) :
+									  shared_target(table);
+	if (OidIsValid(existing))
 	{
-		table->naming = NAMING_ADOPTED;
-		target_adopt(table, source, shared);
+		target_adopt(table, source, existing);
 		return;
+	}
+	if (table->options.adopt || table->options.target_types.names != NIL)
+	{
+		table->options = options_without(&table->options, "{\"adopt\": 0, \"target_types\": 0}");
+		table_save_options(table);
 	}
 	shard_choose_name(table, InvalidOid, name);
 
@@ -173,82 +178,37 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	}
 }
 
-static void
-check_adoptable(const TableRecord *table, Oid relation)
+void
+target_pair_columns(TableRecord *table, SchemaTable *source)
 {
-	Oid owner = target_lock(table, relation, RowExclusiveLock);
-	char kind = get_rel_relkind(relation);
-	int user = table_find_by_target(relation);
-	const char *schema = get_namespace_name(get_rel_namespace(relation));
+	Shape *shape = shape_create(table, source, 0);
+	List *names = table->options.source_column != NULL ?
+					  shard_fit_target(table, shape, NULL, NULL) :
+					  adoption_pair_columns(shape, table->target);
 
-	if (!has_privs_of_role(table->owner, owner))
-		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, relation_name(relation));
-	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
-		 kind != RELKIND_FOREIGN_TABLE) ||
-		relation < FirstNormalObjectId || strcmp(schema, EXTENSION_NAME) == 0)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("%s cannot be a target", target_qualified_name(relation)),
-				errhint("Name an ordinary, partitioned or foreign table of your own."));
-	if (user != 0 && user != table->id && !shard_has_siblings(table, relation))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg("%s is already the target of MySQL table %s",
-					   target_qualified_name(relation), table_label(table_load(user))),
-				errhint("Call mysql_cdc.remove_table() on that one first."));
-}
-
-/* Every row that MySQL can have must be one that the target can take. */
-static void
-check_nullability(const Target *target)
-{
-	const Mapping *mapping = target->mapping;
-	TupleDesc descriptor = RelationGetDescr(target->relation);
-
-	for (int i = 0; i < descriptor->natts; i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
-		bool filled = attribute->atthasdef || attribute->attidentity;
-
-		for (int column = 0; column < mapping->codec.column_count; column++)
-			if (target->attributes[column] == attribute->attnum)
-				filled = mapping->definition->columns[column].not_null ||
-						 (mapping->key.includes[column] && !mapping->key.keyless);
-		if (attribute->attnotnull && !attribute->attisdropped && !filled)
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-				errmsg("column \"%s\" of target %s is NOT NULL, but MySQL may have no value for it",
-					   NameStr(attribute->attname), target_qualified_name(mapping->relation)),
-				errhint("Drop the constraint, or give a column of your own a default."));
-	}
+	take_columns(table, shape, table->target, names);
+	target_close(target_open(shape_create(table, source, 0)->target));
+	mismatches_refuse(adoption_check_own_columns(table, names));
 }
 
 void
 target_adopt(TableRecord *table, SchemaTable *source, Oid relation)
 {
-	const SchemaTable *definition;
-	Shape *shape;
-	List *names = NIL;
-	Target *target;
+	int dropped = table_find_dropped(table->source_id, table->database, table->name);
 
-	check_adoptable(table, relation);
+	adoption_check_relation(table, relation);
+	table->naming = NAMING_ADOPTED;
 	table->target = relation;
 	remote_choose_options(table);
 	shard_choose_name(table, relation, relation_name(relation));
-	shape = shape_create(table, source, 0);
-	definition = shape->target->definition;
-	for (int i = 0; i < definition->column_count; i++)
+	if (table->options.source_column == NULL)
 	{
-		const char *exact = definition->columns[i].name;
-
-		names = lappend(names, get_attnum(relation, exact) > 0 ? pstrdup(exact) :
-																 names_column(exact, names));
+		if (dropped != 0 && dropped == table_find_by_target(relation))
+			target_forget(table_load(dropped));
+		mismatches_refuse(adoption_fit(table, source));
+		table_save_options(table);
 	}
-	if (table->options.source_column != NULL)
-		names = shard_fit_target(table, shape, NULL, NULL);
-	take_columns(table, shape, relation, names);
-
-	target = target_open(shape_create(table, source, 0)->target);
-	check_nullability(target);
-	target_close(target);
+	target_pair_columns(table, source);
 }
 
 Oid

@@ -11,12 +11,16 @@
 
 /*
  * Makes an empty target without indexes, as the table's owner.  `name` may be NULL.  A shard
- * joins the target of that name, if other shards have made one.
+ * joins the target of that name, if other shards have made one.  With the option "adopt", any table
+ * of that name becomes the target.
  */
 extern void target_create(TableRecord *table, SchemaTable *source, const char *name);
 
 /* Takes a table of the user's as the target, or raises and says why it does not fit. */
 extern void target_adopt(TableRecord *table, SchemaTable *source, Oid relation);
+
+/* Finds the columns for a definition in a target that is not to be altered, or raises. */
+extern void target_pair_columns(TableRecord *table, SchemaTable *source);
 
 /* The relation that holds the name which the target should have, or InvalidOid. */
 extern Oid target_name_holder(const TableRecord *table);

@@ -12,11 +12,23 @@
 #include "target/staging.h"
 #include "types/compatibility.h"
 
-/* The table's own key, and the columns of its cascading foreign keys; NULL if it has no such. */
-static bool *
-linking_columns(const SchemaTable *definition)
+/* The table's own key, unless the options leave it out.  The link table then has none either. */
+static const SchemaIndex *
+linking_key(const TableOptions *options, const SchemaTable *definition)
 {
 	const SchemaIndex *key = schema_row_key(definition);
+
+	for (int i = 0; key != NULL && i < key->part_count; i++)
+		if (rules_omit_column(options, definition->columns[key->parts[i].column].name))
+			return NULL;
+	return key;
+}
+
+/* That key, and the columns of the table's cascading foreign keys; NULL if it has no such. */
+static bool *
+linking_columns(const TableOptions *options, const SchemaTable *definition)
+{
+	const SchemaIndex *key = linking_key(options, definition);
 	bool *columns = palloc0(definition->column_count * sizeof(bool));
 	bool cascades = false;
 
@@ -35,13 +47,15 @@ linking_columns(const SchemaTable *definition)
 bool
 links_are_needed(const TableOptions *options, const SchemaTable *definition)
 {
-	return !options_are_plain(options) && options->stream && linking_columns(definition) != NULL;
+	return !options_are_plain(options) && options->stream &&
+		   linking_columns(options, definition) != NULL;
 }
 
 void
 links_check(const TableOptions *options, const SchemaTable *definition)
 {
-	bool *columns = links_are_needed(options, definition) ? linking_columns(definition) : NULL;
+	bool *columns =
+		links_are_needed(options, definition) ? linking_columns(options, definition) : NULL;
 
 	for (int i = 0; columns != NULL && i < definition->column_count; i++)
 		if (columns[i] && rules_hide_column(options, definition->columns[i].name))
@@ -59,7 +73,7 @@ kept_columns(const Shape *shape)
 {
 	const Mapping *source = shape->source;
 	const SchemaTable *definition = source->definition;
-	bool *kept = linking_columns(definition);
+	bool *kept = linking_columns(&source->table->options, definition);
 	bool all = source->key.keyless || shape->mode == MODE_NONE;
 
 	for (int i = 0; kept != NULL && i < definition->column_count; i++)
@@ -81,7 +95,7 @@ links_of(const Shape *shape)
 	links->mapping = memcpy(palloc(sizeof(Mapping)), source, sizeof(Mapping));
 	links->mapping->relation = source->table->link_table;
 	links->mapping->column_names = target_staging_columns(source);
-	if (source->key.keyless)
+	if (linking_key(&source->table->options, source->definition) == NULL)
 		links->mapping->key = row_key_of_columns(source->definition, links->kept);
 	return links;
 }
@@ -159,7 +173,12 @@ links_can_follow(const Shape *old, const Shape *new, const int *origins)
 {
 	const Links *links = links_of(old);
 	const bool *kept = kept_columns(new);
+	const TableRecord *table = new->source->table;
 
+	if (linking_key(&table->target_options, old->source->definition) !=
+			linking_key(&table->options, old->source->definition) &&
+		table->options.edition != table->target_options.edition)
+		return false;
 	for (int i = 0; kept != NULL && i < new->source->codec.column_count; i++)
 		if (kept[i] && (links == NULL || origins[i] < 0 || !links->kept[origins[i]] ||
 						!type_change_keeps_values(&old->source->definition->columns[origins[i]],

@@ -621,7 +621,7 @@ reshape_columns(Reshaping *reshaping)
 	if (!table->options.follow_ddl)
 	{
 		blank_hidden_columns(reshaping);
-		target_adopt(table, reshaping->definition, table->target);
+		target_pair_columns(table, reshaping->definition);
 		target_take_shape(table, reshaping->new_shape, table->target_columns);
 		table->column_ids = reshaping->ids;
 		return;

@@ -65,6 +65,10 @@ choose_way_to_fill(Origin *origin, TableRecord *record)
 
 	if (record->life.task != TASK_LOAD || !record->life.first_fill || load_is_possible(shape))
 		return;
+
+	/* An installer's seed rows may hold unique values that MySQL has under other keys. */
+	if (record->options.adopt && record->options.mode == MODE_MIRROR)
+		target_delete_rows(record);
 	indexes_build(record);
 	if (OidIsValid(record->link_table))
 		indexes_build_for_links(links_of(shape)->mapping);

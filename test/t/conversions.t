@@ -177,6 +177,7 @@ subtest 'the settings of the database and of the session' => sub {
         types =>
           '{"day": "date", "zoned": "timestamptz", "local": "timestamptz", "span": "interval",'
           . ' "f": "text", "list": "int[]"}',
+        time_zone => 'UTC',
         transforms => '{"b": "b::text", "unknown": "id = NULL"}')->wait;
     my $expected = <<~'SQL';
         SELECT count(*) FROM settled.t WHERE day = '2024-01-02' AND zoned = '2024-01-01 06:00Z'

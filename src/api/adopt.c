@@ -1,0 +1,76 @@
+/*
+ * adopt.c
+ *		Checking MySQL's tables against an application's own Postgres schema.
+ *
+ * check_targets() returns what is found here, and add_tables() raises it, so the two agree.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "api/adopt.h"
+#include "relation/names.h"
+#include "shape/rules.h"
+#include "source/enrol.h"
+#include "target/adoption.h"
+
+typedef struct Check
+{
+	Origin *origin;
+	List *records;
+	TableRecord *record; /* a copy of one of them */
+	SchemaTable *definition;
+	List *mismatches;
+} Check;
+
+static void
+check_target(void *arg)
+{
+	Check *check = arg;
+	TableRecord *record = check->record;
+
+	check->definition = origin_describe(check->origin, record->database, record->name);
+	if (check->definition == NULL)
+		return;
+	rules_settle(&record->options, check->definition);
+	record->naming = NAMING_ADOPTED;
+	record->target = adoption_find_target(record);
+	if (!OidIsValid(record->target))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("schema \"%s\" has no table of that name", names_schema(record)),
+				errhint("Leave it out with exclude => ARRAY[%s].  add_table() can then give it "
+						"another \"target\", or a new one.",
+						quote_literal_cstr(record->name)));
+	adoption_check_relation(record, record->target);
+	check->mismatches = list_concat(check->mismatches, adoption_fit(record, check->definition));
+}
+
+/* The locks go with the subtransaction, as those on thousands of tables would not fit. */
+static void
+run_check(Check *check, void (*work)(void *arg))
+{
+	ErrorData *error = sql_rehearse(work, check);
+
+	if (error != NULL && error_is_transient(error))
+		ReThrowError(error);
+	if (error != NULL)
+		check->mismatches =
+			lappend(check->mismatches, mismatch_from_error(check->record, NULL, error));
+}
+
+List *
+adopt_list_mismatches(Origin *origin, List *records)
+{
+	Check check = {origin, records};
+	ListCell *cell;
+
+	foreach(cell, records)
+	{
+		CHECK_FOR_INTERRUPTS();
+		check.record = memcpy(palloc(sizeof(TableRecord)), lfirst(cell), sizeof(TableRecord));
+		check.definition = NULL;
+		run_check(&check, check_target);
+	}
+	return check.mismatches;
+}

@@ -1,0 +1,54 @@
+/*
+ * adoption.h
+ *		Fitting a MySQL table to a target that the user has made.
+ */
+#ifndef TARGET_ADOPTION_H
+#define TARGET_ADOPTION_H
+
+#include "shape/shape.h"
+
+/* Something that keeps a table from being adopted, in whole sentences. */
+typedef struct Mismatch
+{
+	const TableRecord *table;
+	const char *column; /* MySQL's; NULL if the trouble is with none of those */
+	int code;
+	const char *problem;
+	const char *fix;
+} Mismatch;
+
+extern Mismatch *mismatch_from_error(const TableRecord *table, const char *column,
+									 const ErrorData *error);
+
+/* Raises one error about all the mismatches, if there are any. */
+extern void mismatches_refuse(List *mismatches);
+
+/* The table that has a MySQL table's name in its target schema, or InvalidOid. */
+extern Oid adoption_find_target(const TableRecord *table);
+
+/* Raises unless a relation can be the table's target at all. */
+extern void adoption_check_relation(const TableRecord *table, Oid relation);
+
+/* The relation's names for the columns of a shape.  It need not have them all. */
+extern List *adoption_pair_columns(const Shape *shape, Oid relation);
+
+/* The mismatches for the columns of the table's target that need a value, and are not in `names`.
+ */
+extern List *adoption_check_own_columns(const TableRecord *table, List *names);
+
+/*
+ * Notes in the table's options which columns are to be converted to their target's type, and
+ * returns the mismatches.  Writes nothing.
+ */
+extern List *adoption_fit(TableRecord *table, const SchemaTable *definition);
+
+/*
+ * Brings that note up to date and saves it, if the table has a target of the user's.  Raises if the
+ * target does not fit, and is not ours to alter.
+ */
+extern void adoption_refit(TableRecord *table, const SchemaTable *definition);
+
+/* Whether the user has changed the type of a column that is in the note. */
+extern bool adoption_is_outdated(const TableRecord *table);
+
+#endif
