@@ -24,6 +24,7 @@
 #define STREAM_POLL_MS 2
 #define CATALOG_POLL_MS 50
 #define PROGRESS_POLL_MS 250
+#define PROGRESS_PACE 30
 #define RECONNECT_MS 1000
 
 PG_FUNCTION_INFO_V1(mysql_cdc_wait);
@@ -45,7 +46,7 @@ typedef struct Waiter
 	TimestampTz ticket; /* of the comparison that a polled source was asked for */
 	Progress first;
 	Progress last_change;
-	TimestampTz measured_at;
+	TimestampTz measure_at;
 	TimestampTz noticed_at;
 } Waiter;
 
@@ -188,7 +189,10 @@ measure_progress(Waiter *waiter, TimestampTz now)
 		progress.bytes_copied != last->bytes_copied ||
 		point_compare(progress.report.applied, last->report.applied) > 0)
 		waiter->last_change = progress;
-	waiter->measured_at = now;
+
+	/* The totals are of all tables, of which there may be so many that they are slow to add up. */
+	waiter->measure_at = Max(TimestampTzPlusMilliseconds(now, PROGRESS_POLL_MS),
+							 now + PROGRESS_PACE * (GetCurrentTimestamp() - now));
 	if (progress_is_due(&waiter->noticed_at, now))
 		notice_progress(id, &waiter->first, &progress);
 }
@@ -201,11 +205,11 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 	int id = waiter->origin->source->id;
 	TimestampTz now = GetCurrentTimestamp();
 
-	if (TimestampDifferenceExceeds(waiter->measured_at, now, PROGRESS_POLL_MS))
+	if (now >= waiter->measure_at || now - waiter->last_change.at > patience)
 		measure_progress(waiter, now);
 	if (is_hopeless(id))
 		*outcome = WAIT_HOPELESS;
-	else if (arrived && table_count_unready(id) == 0)
+	else if (arrived && !table_any_unready(id))
 		*outcome = WAIT_ARRIVED;
 	else if (now >= deadline)
 		*outcome = WAIT_TIMED_OUT;
@@ -240,7 +244,8 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
 	bool decided = false;
 
 	set_goal(&waiter);
-	waiter.noticed_at = waiter.measured_at = waiter.last_change.at = GetCurrentTimestamp();
+	waiter.noticed_at = waiter.last_change.at = GetCurrentTimestamp();
+	waiter.measure_at = TimestampTzPlusMilliseconds(waiter.noticed_at, PROGRESS_POLL_MS);
 	for (;;)
 	{
 		bool arrived;
@@ -274,7 +279,7 @@ static void
 report_timeout(const SourceRecord *source)
 {
 	const char *obstacle = holdup_describe(source->id);
-	int under_way = table_count_under_way(source->id);
+	int under_way = table_count_under_way(source->id, PG_INT32_MAX);
 
 	ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
 			errmsg("timed out waiting for source \"%s\"", source->name),

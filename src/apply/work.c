@@ -6,6 +6,7 @@
 
 #include "utils/memutils.h"
 
+#include "apply/breadth.h"
 #include "apply/shaped.h"
 #include "apply/suspect.h"
 #include "apply/work.h"
@@ -61,6 +62,7 @@ applier_work(Applier *applier, Table *table)
 		return work;
 	caller = MemoryContextSwitchTo(applier->work_context);
 	blame_table(table->record);
+	breadth_note_table(table->id);
 	registry_link(applier->registry, table);
 	work = palloc0(sizeof(TableWork));
 	work->table = table;

@@ -12,6 +12,9 @@
 /* The connection to MySQL was not closed, but went silent. */
 #define ERRCODE_LINK_HUNG MAKE_SQLSTATE('0', '8', 'C', '0', '1')
 
+/* A batch has changed so many tables that their locks are about to fill the lock table. */
+#define ERRCODE_TOO_MANY_TABLES MAKE_SQLSTATE('5', '4', 'C', '0', '1')
+
 /* A target lacks a row that the log has only a part of, so the table has to be mended. */
 #define ERRCODE_NEEDS_MEND MAKE_SQLSTATE('5', '5', 'C', '0', '1')
 

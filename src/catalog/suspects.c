@@ -6,6 +6,13 @@
 
 #include "catalog/suspects.h"
 
+#define FIRST_ENTRIES 20
+
+/* Whether the suspects of a table of source $1 can be read now. */
+#define IS_DUE                                                                                     \
+	"p.source_id = $1 AND state <> 'streaming' AND task = 'mend' AND in_main_stream"               \
+	" AND (not_before > clock_timestamp()) IS NOT TRUE"
+
 static const char *const kind_names[] = {"keys", "retried keys", "children", "all rows", NULL};
 
 void
@@ -81,15 +88,21 @@ suspects_forget(int table_id)
 	catalog_query("DELETE FROM mysql_cdc.suspect_rows WHERE table_id = $1", "i", table_id);
 }
 
+/*
+ * One of the first few entries will mostly do.  But a load may have listed millions that have to
+ * wait, so after those few it is the tables that are gone through.
+ */
 int
 suspects_next_table(int source_id)
 {
-	List *ids = sql_ints(catalog_query(
-		"SELECT p.table_id FROM mysql_cdc.table_progress p, LATERAL (SELECT id"
-		"  FROM mysql_cdc.suspect_rows s WHERE s.table_id = p.table_id ORDER BY id LIMIT 1) s"
-		" WHERE p.source_id = $1 AND state <> 'streaming' AND task = 'mend' AND in_main_stream"
-		" AND (not_before > clock_timestamp()) IS NOT TRUE ORDER BY s.id LIMIT 1",
-		"i", source_id));
-
-	return ids != NIL ? linitial_int(ids) : 0;
+	return linitial_int(sql_ints(catalog_query(
+		"WITH first AS MATERIALIZED ("
+		"  SELECT id, table_id FROM mysql_cdc.suspect_rows ORDER BY id LIMIT $2)"
+		" SELECT coalesce((SELECT table_id FROM first WHERE (SELECT " IS_DUE
+		"  FROM mysql_cdc.table_progress p WHERE p.table_id = first.table_id) ORDER BY id LIMIT 1),"
+		" CASE WHEN (SELECT count(*) FROM first) = $2 THEN ("
+		"  SELECT p.table_id FROM mysql_cdc.table_progress p, LATERAL (SELECT id"
+		"   FROM mysql_cdc.suspect_rows s WHERE s.table_id = p.table_id ORDER BY id LIMIT 1) s"
+		"  WHERE " IS_DUE " ORDER BY s.id LIMIT 1) END)",
+		"ii", source_id, FIRST_ENTRIES)));
 }

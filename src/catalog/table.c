@@ -281,13 +281,14 @@ table_ids_awaiting_step(int source_id)
 }
 
 List *
-table_ids_behind(int source_id)
+table_ids_behind(int source_id, LogPoint from)
 {
 	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
 								  " WHERE source_id = $1 AND position IS NOT NULL"
-								  " AND state IN ('pending', 'copying', 'catching_up')"
+								  " AND redefine = 'nothing' AND (position < $2) IS NOT TRUE"
+								  " AND state NOT IN ('error', 'dropped')"
 								  " AND (not_before > clock_timestamp()) IS NOT TRUE",
-								  "i", source_id));
+								  "ip", source_id, from));
 }
 
 List *
@@ -329,23 +330,30 @@ table_names(int source_id)
 	return sql_next_texts(&row);
 }
 
-int
-table_count_unready(int source_id)
+bool
+table_any_unready(int source_id)
 {
-	return first_int(
-		catalog_query("SELECT count(*)::int FROM mysql_cdc.table_progress"
-					  " WHERE source_id = $1 AND (state NOT IN ('streaming', 'copied', 'dropped')"
-					  "  OR (lacks_indexes OR keys_unconfirmed) AND state = 'streaming')",
-					  "i", source_id));
+	/* Each branch has a partial index. */
+	return catalog_query("SELECT FROM mysql_cdc.table_progress WHERE source_id = $1"
+						 "  AND state IN ('pending', 'copying', 'catching_up', 'error')"
+						 " UNION ALL SELECT FROM mysql_cdc.table_progress WHERE source_id = $1"
+						 "  AND lacks_indexes AND state = 'streaming'"
+						 " UNION ALL SELECT FROM mysql_cdc.table_progress WHERE source_id = $1"
+						 "  AND keys_unconfirmed AND state = 'streaming'"
+						 " UNION ALL SELECT FROM " TABLES_JOINED " WHERE c.source_id = $1"
+						 "  AND untidy AND state = 'dropped' AND last_error IS NULL LIMIT 1",
+						 "i", source_id)
+			   .count > 0;
 }
 
 int
-table_count_under_way(int source_id)
+table_count_under_way(int source_id, int limit)
 {
 	return first_int(
-		catalog_query("SELECT count(*)::int FROM mysql_cdc.table_progress"
-					  " WHERE source_id = $1 AND state IN ('pending', 'copying', 'catching_up')",
-					  "i", source_id));
+		catalog_query("SELECT count(*)::int FROM (SELECT FROM mysql_cdc.table_progress"
+					  " WHERE source_id = $1"
+					  " AND state IN ('pending', 'copying', 'catching_up') LIMIT $2) t",
+					  "ii", source_id, limit));
 }
 
 int

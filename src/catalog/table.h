@@ -98,14 +98,14 @@ extern List *table_ids_untidy(int source_id);
 extern List *table_ids_in_trouble(int source_id); /* failed, or told to wait */
 
 /* These leave out the tables that have failed, or have been told to wait. */
-extern List *table_ids_behind(int source_id);
-extern List *table_ids_awaiting_step(int source_id); /* for which no reads are under way */
+extern List *table_ids_behind(int source_id, LogPoint from); /* able to catch up, from there on */
+extern List *table_ids_awaiting_step(int source_id);		 /* for which no reads are under way */
 
-/* The number of tables that are on their way to streaming. */
-extern int table_count_under_way(int source_id);
+/* The number of tables that are on their way to streaming, up to a limit. */
+extern int table_count_under_way(int source_id, int limit);
 
-/* Of those, the failed ones, and the ones that stream but still lack indexes. */
-extern int table_count_unready(int source_id);
+/* Whether any is on its way, has failed, streams but lacks indexes, or is about to be dropped. */
+extern bool table_any_unready(int source_id);
 
 extern List *table_names(int source_id);
 

@@ -122,7 +122,7 @@ stop_stream(const SourceRecord *source, const char *progress)
 		shared_terminate(MyDatabaseId, source->id);
 	source_lock(source->id, ExclusiveLock);
 	now = source_load(source->id);
-	if (now == NULL || now->generation != source->generation || table_count_unready(source->id) > 0)
+	if (now == NULL || now->generation != source->generation || table_any_unready(source->id))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("source \"%s\" was changed during the cut-over", source->name),
 				errhint("See mysql_cdc.events, and call this again."));

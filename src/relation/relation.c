@@ -23,6 +23,7 @@
 #include "utils/typcache.h"
 
 #include "catalog/oids.h"
+#include "relation/footprint.h"
 #include "relation/names.h"
 #include "relation/relation.h"
 #include "types/compatibility.h"
@@ -36,6 +37,7 @@ target_lock(const TableRecord *table, Oid relation, LOCKMODE mode)
 {
 	HeapTuple tuple;
 	Oid owner;
+	int column_count;
 
 	LockRelationOid(relation, mode);
 	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
@@ -44,7 +46,9 @@ target_lock(const TableRecord *table, Oid relation, LOCKMODE mode)
 				errmsg("the target of MySQL table %s has been dropped", table_label(table)),
 				errhint("Call mysql_cdc.resync() to make a new one, or mysql_cdc.remove_table()."));
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	column_count = ((Form_pg_class) GETSTRUCT(tuple))->relnatts;
 	ReleaseSysCache(tuple);
+	footprint_note_relation(relation, column_count);
 	return owner;
 }
 

@@ -11,6 +11,7 @@
 
 #include "catalog/events.h"
 #include "relation/author.h"
+#include "relation/footprint.h"
 #include "shape/reveal.h"
 #include "shape/rules.h"
 #include "source/echo.h"
@@ -21,6 +22,10 @@
 #include "target/links.h"
 #include "target/staging.h"
 #include "write/remote.h"
+
+/* Dropping a target takes about ten locks, and one statement may drop thousands. */
+#define TIDIED_PER_CHECK 16
+#define MAX_SHARE_OF_LOCKS 0.5
 
 const PatternRecord *
 enrol_find_pattern(Registry *registry, const char *database, const char *name)
@@ -488,13 +493,18 @@ enrol_rename(Registry *registry, Table *table, const TableName *name)
 	registry_reload(registry, table->id);
 }
 
-bool
+TidyOutcome
 enrol_tidy_targets(Registry *registry)
 {
 	bool some_left = false;
 	ListCell *cell;
 
 	foreach(cell, table_ids_untidy(registry->origin->source->id))
+	{
+		if (foreach_current_index(cell) % TIDIED_PER_CHECK == TIDIED_PER_CHECK - 1 &&
+			footprint_share_of_locks() > MAX_SHARE_OF_LOCKS)
+			return TIDY_NO_ROOM;
 		some_left |= try_to_tidy(registry, lfirst_int(cell));
-	return some_left;
+	}
+	return some_left ? TIDY_BLOCKED : TIDY_DONE;
 }

@@ -41,11 +41,15 @@ extern void enrol_claim_name(Registry *registry, TableRecord *table);
 /* Gives a table another name in MySQL.  Its target follows when it is tidied. */
 extern void enrol_rename(Registry *registry, Table *table, const TableName *name);
 
-/*
- * Renames and drops the targets that are due for it, leaving those that are locked for later.
- * Returns whether any are left.
- */
-extern bool enrol_tidy_targets(Registry *registry);
+typedef enum TidyOutcome
+{
+	TIDY_DONE,
+	TIDY_BLOCKED, /* some targets are locked, and are left for later */
+	TIDY_NO_ROOM  /* in the lock table; the rest are for the next transaction */
+} TidyOutcome;
+
+/* Renames and drops the targets that are due for it. */
+extern TidyOutcome enrol_tidy_targets(Registry *registry);
 
 extern bool enrol_some_table_hides(Registry *registry);
 

@@ -192,6 +192,7 @@ forget_record(Registry *registry, Table *table)
 	registry->record_bytes -= table->bytes;
 	table->bytes = 0;
 	table->record = NULL;
+	table->marks.low_gtids = NULL;
 	table->shape = NULL;
 	table->watch = NULL;
 	table->parents = table->children = NIL;
@@ -502,8 +503,7 @@ static bool
 must_stay_open(const Table *table)
 {
 	return table->watch != NULL || table->record == blame.table ||
-		   point_is_valid(table->partitions_shown_at) ||
-		   (table->lane == LANE_CATCH_UP && table_is_held(&table->record->life));
+		   point_is_valid(table->partitions_shown_at);
 }
 
 bool
@@ -692,9 +692,9 @@ is_ahead_of_a_parent(Registry *registry, Table *child)
 }
 
 List *
-registry_take_ids_ahead(Registry *registry)
+registry_take_tables_ahead(Registry *registry)
 {
-	List *ids = NIL;
+	List *ahead = NIL;
 	ListCell *moved;
 	ListCell *cell;
 
@@ -708,12 +708,12 @@ registry_take_ids_ahead(Registry *registry)
 		foreach(cell, lappend(table->lane != LANE_MAIN ? referrers_of(table->entry) : NIL, table))
 		{
 			if (is_ahead_of_a_parent(registry, lfirst(cell)))
-				ids = lappend_int(ids, ((Table *) lfirst(cell))->id);
+				ahead = lappend(ahead, lfirst(cell));
 		}
 	}
 	list_free(registry->moved);
 	registry->moved = NIL;
-	return ids;
+	return ahead;
 }
 
 List *

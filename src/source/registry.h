@@ -90,7 +90,7 @@ typedef struct Registry
 	dlist_head entries; /* all tables but the dropped ones */
 	dlist_head opened;
 	dlist_head hiders;
-	List *moved;		/* the tables to look at in registry_take_ids_ahead() */
+	List *moved;		/* the tables to look at in registry_take_tables_ahead() */
 	List *missed_names; /* those that a foreign key refers to and no table has, and former ones */
 	List *former_names; /* FormerNames, in the order of the log */
 	int64 record_bytes;
@@ -159,7 +159,7 @@ extern List *registry_descendants(Registry *registry, Table *table);
 extern List *registry_loose_links(Registry *registry);
 
 /* The tables that a reload since the last call has left ahead of a parent.  They may repeat. */
-extern List *registry_take_ids_ahead(Registry *registry);
+extern List *registry_take_tables_ahead(Registry *registry);
 
 /* Whether a cascade can reach a table that has rows, or is about to get them. */
 extern bool registry_has_cascades(Registry *registry);

@@ -27,8 +27,9 @@ provisional_list(Oid target)
 	SqlRows rows = catalog_query(
 		"SELECT conname::text, conrelid, convalidated,"
 		"  format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I', conrelid::regclass, conname), 1"
-		" FROM pg_constraint WHERE $1 IN (conrelid, confrelid) AND conname::text ^@ $2"
-		"  AND coninhcount = 0"
+		" FROM pg_constraint WHERE oid = ANY (ARRAY(SELECT objid FROM pg_depend"
+		"  WHERE (refclassid, refobjid, classid) = ('pg_class'::regclass, $1, 'pg_constraint'::regclass)))"
+		"  AND $1 IN (conrelid, confrelid) AND conname::text ^@ $2 AND coninhcount = 0"
 		" UNION ALL SELECT relname::text, indrelid, indisvalid,"
 		"  format('DROP INDEX IF EXISTS %s', indexrelid::regclass), 2"
 		" FROM pg_index JOIN pg_class c ON c.oid = indexrelid"

@@ -12,8 +12,11 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "apply/breadth.h"
+#include "catalog/events.h"
 #include "relation/blame.h"
 #include "source/doubt.h"
 #include "target/provisional.h"
@@ -64,21 +67,37 @@ attempt_stop_table(Stream *stream, Table *table, const ErrorData *error)
 	take_out_of_lane(stream, table);
 }
 
+/* The position is saved only once, since each further update of a row in a transaction is slower.
+ */
+static void
+leave_all_behind(Stream *stream, List *tables)
+{
+	Registry *registry = stream->registry;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		Table *table = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (table->lane == LANE_NONE)
+			continue;
+		table_fall_behind(registry_open(registry, table)->record, stream->main.applied.point, 0);
+		table->lane = LANE_NONE;
+		registry_reload(registry, table->id);
+		registry_trim(registry);
+	}
+	stream_save_position(stream, &stream->main.applied);
+	stream_tend_soon(stream);
+}
+
 void
 attempt_hold_children_back(Stream *stream)
 {
-	Registry *registry = stream->registry;
 	List *ahead;
-	ListCell *cell;
 
-	while ((ahead = registry_take_ids_ahead(registry)) != NIL)
-	{
-		foreach(cell, ahead)
-		{
-			if (registry_peek(registry, lfirst_int(cell))->lane != LANE_NONE)
-				attempt_leave_behind(stream, registry_get(registry, lfirst_int(cell)), 0);
-		}
-	}
+	while ((ahead = registry_take_tables_ahead(stream->registry)) != NIL)
+		leave_all_behind(stream, ahead);
 }
 
 /* Rows that the main lane has passed meanwhile may be of yet another definition. */
@@ -138,7 +157,22 @@ reload_registry(Stream *stream, List *catching_up)
 
 		if (table != NULL && table->record->life.place == PLACE_BEHIND)
 			table->lane = LANE_CATCH_UP;
+		registry_trim(stream->registry);
 	}
+}
+
+static void
+narrow_batch(Stream *stream, ErrorData *error)
+{
+	List *leaving = breadth_choose_tables_to_leave(stream->registry);
+
+	if (leaving == NIL)
+		ReThrowError(error);
+	event_record(stream->source_id, "error",
+				 psprintf("a transaction changes more tables than max_locks_per_transaction allows;"
+						  " %d tables will catch up on it",
+						  list_length(leaving)));
+	leave_all_behind(stream, leaving);
 }
 
 static void
@@ -149,7 +183,8 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 	Remedy remedy = failure_decide(error, attempt_care(attempt, culprit));
 	Table *table;
 
-	if (remedy == REMEDY_RECONNECT || (culprit == 0 && remedy != REMEDY_START_OVER))
+	if (remedy == REMEDY_RECONNECT ||
+		(culprit == 0 && remedy != REMEDY_START_OVER && remedy != REMEDY_FEWER_TABLES))
 		ReThrowError(error);
 
 	/* This raises in turn if the configuration has really changed. */
@@ -162,7 +197,9 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 		origin_reconnect(stream->origin);
 
 	table = registry_get(stream->registry, culprit);
-	if (remedy == REMEDY_MORE_CARE)
+	if (remedy == REMEDY_FEWER_TABLES)
+		narrow_batch(stream, error);
+	else if (remedy == REMEDY_MORE_CARE)
 		attempt->troubled = lappend_int(attempt->troubled, culprit);
 	else if (remedy != REMEDY_START_OVER &&
 			 (table == NULL || (table->lane == LANE_NONE && !stream->origin->polled)))
@@ -191,6 +228,7 @@ attempt_run(Attempt *attempt, void (*work)(void *arg), void *arg)
 	MemoryContextSwitchTo(caller);
 	if (error != NULL)
 		recover(attempt, error, catching_up);
+	breadth_forget_batch();
 	MemoryContextDelete(context);
 	return error == NULL;
 }

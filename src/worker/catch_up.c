@@ -54,6 +54,7 @@ enter_lane(Stream *stream, List *candidates)
 		{
 			Table *table = lfirst(cell);
 
+			registry_trim(stream->registry);
 			if (parents_are_applied(stream->registry, table))
 				continue;
 			table->lane = LANE_NONE;
@@ -73,6 +74,7 @@ hand_over(Stream *stream)
 	{
 		table_rejoin(registry_get(stream->registry, lfirst_int(cell))->record);
 		registry_reload(stream->registry, lfirst_int(cell));
+		registry_trim(stream->registry);
 	}
 	stream_save_position(stream, &stream->main.applied);
 	prepared_prune(stream->source_id);
@@ -92,17 +94,18 @@ static void
 open_lane(Stream *stream, List *tables)
 {
 	Lane *lane = &stream->catch_up;
-	Table *earliest = linitial(tables);
 	ListCell *cell;
 
+	lane->applied = (SourcePosition){0};
 	foreach(cell, tables)
 	{
-		Table *table = lfirst(cell);
+		LogPoint position = registry_open(stream->registry, lfirst(cell))->record->life.position;
 
-		if (point_compare(table->record->life.position, earliest->record->life.position) < 0)
-			earliest = table;
+		if (!point_is_valid(lane->applied.point) ||
+			point_compare(position, lane->applied.point) < 0)
+			lane->applied.point = position;
+		registry_trim(stream->registry);
 	}
-	lane->applied = (SourcePosition){.point = earliest->record->life.position};
 	if (point_compare(lane->applied.point, stream->main.applied.point) == 0)
 	{
 		hand_over(stream);
@@ -112,13 +115,14 @@ open_lane(Stream *stream, List *tables)
 	{
 		foreach(cell, tables)
 		{
-			Table *table = lfirst(cell);
+			Table *table = registry_open(stream->registry, lfirst(cell));
 
 			table->lane = LANE_NONE;
 			if (table->record->life.position.file == lane->applied.point.file)
 				doubt_definition(stream->registry, table, (LogPoint){0},
 								 "the binary log no longer reaches back to the table's position",
 								 NULL);
+			registry_trim(stream->registry);
 		}
 		stream_tend_soon(stream);
 		return;
@@ -154,16 +158,15 @@ catch_up_admit(Stream *stream)
 	List *candidates = NIL;
 	ListCell *cell;
 
-	foreach(cell, table_ids_behind(stream->source_id))
+	foreach(cell, table_ids_behind(stream->source_id,
+								   lane->reader != NULL ? lane->applied.point : (LogPoint){0}))
 	{
-		Table *table = registry_get(stream->registry, lfirst_int(cell));
+		Table *table = registry_peek(stream->registry, lfirst_int(cell));
 
-		if (table == NULL || table->lane != LANE_NONE)
-			continue;
-		if (table_can_catch_up(&table->record->life))
-			table = registry_reload(stream->registry, table->id);
-		if (may_enter(stream, table))
+		if (table != NULL && table->lane == LANE_NONE &&
+			may_enter(stream, registry_reload(stream->registry, table->id)))
 			candidates = lappend(candidates, table);
+		registry_trim(stream->registry);
 	}
 	candidates = enter_lane(stream, candidates);
 	if (candidates != NIL && lane->reader == NULL)
@@ -181,8 +184,8 @@ find_hold(const Stream *stream, List *ids)
 	{
 		const Table *table = registry_peek(stream->registry, lfirst_int(cell));
 
-		/* A table that is held stays open. */
-		if (table->record != NULL && table_is_held(&table->record->life) &&
+		if (point_is_valid(table->marks.high) &&
+			(table->record == NULL || table_is_held(&table->record->life)) &&
 			(!point_is_valid(hold) || point_compare(table->marks.high, hold) < 0))
 			hold = table->marks.high;
 	}
@@ -215,7 +218,10 @@ catch_up_run(Stream *stream)
 
 	stream_begin(stream);
 	foreach(cell, point_is_valid(hold) ? ids : NIL)
+	{
 		registry_reload(stream->registry, lfirst_int(cell))->lane = LANE_NONE;
+		registry_trim(stream->registry);
+	}
 	hand_over(stream);
 	process_commit();
 	reader_close(lane->reader);

@@ -10,6 +10,7 @@
 
 #include "utils/timestamp.h"
 
+#include "apply/breadth.h"
 #include "relation/blame.h"
 #include "worker/failure.h"
 
@@ -30,6 +31,8 @@ failure_decide(const ErrorData *error, WriteCare care)
 
 	if (code == ERRCODE_SUPERSEDED)
 		return REMEDY_START_OVER;
+	if (breadth_is_to_blame(error))
+		return REMEDY_FEWER_TABLES;
 	if (blame.table == NULL)
 		return error_is_transient(error) || is_conflict(error) ? REMEDY_RECONNECT : REMEDY_STOP;
 	if (code == ERRCODE_NEEDS_MEND)

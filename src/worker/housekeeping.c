@@ -106,6 +106,7 @@ housekeeping_run(Stream *stream)
 	TimestampTz now = GetCurrentTimestamp();
 	int due_ranges;
 	bool under_way;
+	TidyOutcome tidied;
 	int wait_ms = 0;
 
 	stream->nudges = shared_peek(&stream->slot->nudges);
@@ -128,10 +129,13 @@ housekeeping_run(Stream *stream)
 		catch_up_admit(stream);
 	due_ranges = list_length(ranges_due(stream->source_id, max_copy_workers));
 	stream->has_suspects = suspects_next_table(stream->source_id) != 0;
-	under_way = table_count_under_way(stream->source_id) > 0;
+	under_way = table_count_under_way(stream->source_id, 1) > 0;
 	if (under_way)
 		wait_ms = INTERVAL_MS;
-	if (enrol_tidy_targets(stream->registry) && wait_ms == 0)
+	tidied = enrol_tidy_targets(stream->registry);
+	if (tidied == TIDY_NO_ROOM)
+		stream_tend_soon(stream);
+	else if (tidied == TIDY_BLOCKED && wait_ms == 0)
 		wait_ms = TIDY_INTERVAL_MS;
 	process_commit();
 

@@ -32,6 +32,17 @@
 /* Each holds locks until the commit, and the stream stands still meanwhile. */
 #define MAX_STEPS_AT_ONCE 100
 
+/*
+ * Finding the tables that await a step visits all that have a task, and a copy worker asks for it
+ * after each table.  With many tasks, a search therefore serves for some times as long as it took.
+ */
+#define MANY_TASKS 300
+#define SEARCH_PACE 20
+
+/* The ids that the last search found and that have yet to be looked at, the next one last. */
+static List *awaiting;
+static TimestampTz next_search_at;
+
 typedef struct Step
 {
 	Stream *stream;
@@ -228,21 +239,53 @@ advance(Step *step)
 	return !suspects_exist(table->id) && take_step(step, finish_task);
 }
 
+static void
+search_tables(Stream *stream)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	List *ids = table_ids_awaiting_step(stream->source_id);
+	TimestampTz end = GetCurrentTimestamp();
+	MemoryContext caller = MemoryContextSwitchTo(stream->origin->context);
+
+	list_free(awaiting);
+	awaiting = NIL;
+	for (int i = list_length(ids) - 1; i >= 0; i--)
+		awaiting = lappend_int(awaiting, list_nth_int(ids, i));
+	MemoryContextSwitchTo(caller);
+	next_search_at = table_count_under_way(stream->source_id, MANY_TASKS) == MANY_TASKS ?
+						 end + SEARCH_PACE * (end - start) :
+						 0;
+}
+
+/* The table may have changed since it was found. */
+static bool
+still_awaits_step(const Table *table)
+{
+	return table != NULL && table->record->life.task != TASK_NONE && !table->record->life.failed &&
+		   table->record->life.not_before <= GetCurrentTimestamp();
+}
+
 void
 schedule_tasks(Stream *stream)
 {
 	Step step = {stream};
 	int taken = 0;
-	ListCell *cell;
 
-	foreach(cell, table_ids_awaiting_step(stream->source_id))
+	if (GetCurrentTimestamp() >= next_search_at)
+		search_tables(stream);
+	else if (stream->housekeeping_due == 0)
+		stream->housekeeping_due = next_search_at;
+	while (awaiting != NIL && taken < MAX_STEPS_AT_ONCE)
 	{
+		int id = llast_int(awaiting);
+
 		CHECK_FOR_INTERRUPTS();
-		step.table = registry_get(stream->registry, lfirst_int(cell));
+		awaiting = list_delete_last(awaiting);
+		registry_trim(stream->registry);
+		step.table = registry_get(stream->registry, id);
 		if (step.table == NULL)
-			step.table = registry_reload(stream->registry, lfirst_int(cell));
-		if (!step.table->record->life.failed && advance(&step) && ++taken == MAX_STEPS_AT_ONCE)
-			break;
+			step.table = registry_reload(stream->registry, id);
+		taken += still_awaits_step(step.table) && advance(&step);
 	}
 	if (taken == 0)
 		return;

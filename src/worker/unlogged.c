@@ -4,7 +4,7 @@
  *
  * A crash empties an unlogged table, and leaves our position as it was.  target_open() refuses such
  * a target, but a table that has no changes is never opened.  So the stream worker looks for them
- * when it starts, and whenever Postgres reports that the definition of some relation has changed.
+ * when it starts, and whenever Postgres reports a change to the definition of an unlogged relation.
  *
  * There is no telling later whether a crash came in between.  The table therefore loses its
  * position, and is mended once it is resumed.
@@ -21,12 +21,38 @@
 
 #define WATCH_INTERVAL_MS 1000
 
-static bool relations_changed = true;
+#define MAX_CHANGES 1024
+
+/* The relations that have changed since the last look, unless any may have. */
+static Oid changes[MAX_CHANGES];
+static int change_count;
+static bool must_search = true;
 
 static void
 note_change(Datum argument, Oid relation)
 {
-	relations_changed = true;
+	if (!OidIsValid(relation) || change_count == MAX_CHANGES)
+		must_search = true;
+	else if (change_count == 0 || changes[change_count - 1] != relation)
+		changes[change_count++] = relation;
+}
+
+/* The search reads all of pg_class, which is too much to do after every statement. */
+static bool
+search_is_due(void)
+{
+	List *oids = NIL;
+	bool is_due = must_search;
+
+	for (int i = 0; i < change_count; i++)
+		oids = lappend_int(oids, (int) changes[i]);
+	must_search = false;
+	change_count = 0;
+	return is_due ||
+		   (oids != NIL && catalog_query("SELECT FROM pg_class WHERE oid = ANY ($1::oid[])"
+										 " AND relpersistence = 'u'",
+										 "I", oids)
+								   .count > 0);
 }
 
 /* The id of each table that has a position to lose, and the name of its unlogged relation. */
@@ -59,14 +85,10 @@ unlogged_watch(Stream *stream)
 
 	/* A process hears of changes when it starts a transaction. */
 	process_begin_unmarked(0);
-	if (relations_changed)
+	if (search_is_due() && find_tables(stream).count > 0)
 	{
-		relations_changed = false;
-		if (find_tables(stream).count > 0)
-		{
-			relations_changed = true;
-			stream->housekeeping_due = now;
-		}
+		must_search = true;
+		stream->housekeeping_due = now;
 	}
 	process_commit();
 }
@@ -94,9 +116,8 @@ unlogged_stop_tables(Stream *stream)
 {
 	SqlRows rows;
 
-	if (!relations_changed)
+	if (!search_is_due())
 		return;
-	relations_changed = false;
 	rows = find_tables(stream);
 	for (int64 i = 0; i < rows.count; i++)
 	{
