@@ -38,7 +38,10 @@ applier_flush(Applier *applier)
 	ListCell *cell;
 
 	foreach(cell, applier->batches)
+	{
 		batch_flush(lfirst(cell));
+		applier->most_flushes = Max(applier->most_flushes, batch_flush_count(lfirst(cell)));
+	}
 }
 
 void
@@ -57,4 +60,13 @@ void
 applier_save_counts(Applier *applier)
 {
 	table_add_counts(applier->counted_ids, applier->counted);
+}
+
+void
+applier_note_deferred(Applier *applier, const Table *table)
+{
+	MemoryContext caller = MemoryContextSwitchTo(applier->context);
+
+	applier->deferred_ids = list_append_unique_int(applier->deferred_ids, table->id);
+	MemoryContextSwitchTo(caller);
 }

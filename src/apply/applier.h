@@ -41,11 +41,14 @@ typedef struct Applier
 	List *batches; /* all of theirs */
 	List *counted_ids;
 	TableCounts *counted;
+	List *deferred_ids; /* of the tables for which changes have been stored, to be applied later */
+	int64 most_flushes; /* of any one of the batches */
 
 	SpooledTransaction transaction;
 	int64 event_number;
 	bool derives_cascades;
 	int cascade_depth;
+	int64 cascaded_rows;
 	const char *file_name; /* of some file of the log */
 	Stamp stamp;		   /* use applier_stamp() */
 	LogPoint stamped;
@@ -100,6 +103,7 @@ work_is_loading(const TableWork *work)
 }
 
 extern void applier_save_counts(Applier *applier);
+extern void applier_note_deferred(Applier *applier, const Table *table);
 
 /* Of the current transaction; good until the next. */
 extern const Stamp *applier_stamp(Applier *applier);

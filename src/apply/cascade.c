@@ -3,7 +3,8 @@
  *		Doing to child rows what InnoDB did to them without logging it.
  *
  * The children of a row are looked up in their target, and changed as if the log had said so,
- * which takes the cascade on to their own children.
+ * which takes the cascade on to their own children.  They come one at a time, and go to the same
+ * batches as logged rows, so a cascade of any size takes no more memory than a transaction does.
  *
  * That needs the child's rows as of the event.  So a child never runs ahead of its parent, and
  * while it is behind, whoever applies the parent's changes writes them to a journal for it.  The
@@ -28,15 +29,34 @@
 #include "relation/blame.h"
 #include "schema/lexer.h"
 #include "source/doubt.h"
+#include "write/search.h"
+
+/* Adding up the batches takes time, so it is done once in this many rows of a cascade. */
+#define ROWS_PER_MEMORY_CHECK 16
 
 /* The means of finding a table's rows by one of its foreign keys. */
 typedef struct Cascade
 {
 	const SchemaForeignKey *foreign_key;
-	Lookup *lookup;
+	Search *search;
 	const SchemaForeignKey *delete_rival; /* see find_rival() */
 	const SchemaForeignKey *update_rival;
 } Cascade;
+
+/* What one change of a parent does to the rows of one child. */
+typedef struct Action
+{
+	Applier *applier;
+	TableWork *child;
+	const SchemaForeignKey *foreign_key;
+	const SchemaForeignKey *rival;
+	const Row *old;
+	const Row *new;
+
+	/* Why it has been given up at a row. */
+	bool is_stalled;
+	bool is_disputed;
+} Action;
 
 /* Adds a table, which may be NULL, and all that a cascade can come to it from. */
 static List *
@@ -117,6 +137,7 @@ prepare_cascade(Applier *applier, TableWork *child, const Link *link)
 	bool *matched;
 	bool *wanted;
 	bool in_key = false;
+	bool cyclic = false;
 	ListCell *cell;
 
 	foreach(cell, child->cascades)
@@ -125,6 +146,10 @@ prepare_cascade(Applier *applier, TableWork *child, const Link *link)
 		if (cascade->foreign_key == foreign_key)
 			return cascade;
 	}
+
+	foreach(cell, link->child->children)
+		cyclic |= list_member_ptr(
+			registry_descendants(applier->registry, ((Link *) lfirst(cell))->child), link->child);
 
 	caller = MemoryContextSwitchTo(applier->work_context);
 	matched = palloc0(count);
@@ -141,7 +166,8 @@ prepare_cascade(Applier *applier, TableWork *child, const Link *link)
 	if (child->shaped != NULL)
 		wanted = child->shaped->links->kept;
 	cascade = palloc(sizeof(Cascade));
-	*cascade = (Cascade){foreign_key, lookup_prepare(child->mapping, matched, wanted, true),
+	*cascade = (Cascade){foreign_key,
+						 search_prepare(child->batch, child->mapping, matched, wanted, cyclic),
 						 find_rival(applier, link, true), find_rival(applier, link, false)};
 	child->cascades = lappend(child->cascades, cascade);
 	MemoryContextSwitchTo(caller);
@@ -188,6 +214,57 @@ may_be_stalled(const Applier *applier, TableRecord *child)
 	return false;
 }
 
+/* A row of the child that has just the foreign key's columns, with the values that they get. */
+static Row *
+updated_reference(const Action *action)
+{
+	const SchemaForeignKey *foreign_key = action->foreign_key;
+	bool takes_values = action->new != NULL && foreign_key->on_update == ACTION_CASCADE;
+	Row *row = row_create_empty(action->child->mapping->codec.column_count);
+
+	for (int i = 0; i < foreign_key->column_count; i++)
+	{
+		int column = foreign_key->columns[i];
+
+		row->absent[column] = false;
+		if (takes_values)
+			row_take(row, column, action->new, column);
+	}
+	return row;
+}
+
+/* Returns whether to go on with the next row. */
+static bool
+change_child(Row *row, void *arg)
+{
+	Action *action = arg;
+	Applier *applier = action->applier;
+	TableWork *child = action->child;
+	const SchemaForeignKey *foreign_key = action->foreign_key;
+
+	if (!refers_to(applier, child->mapping, foreign_key, row, action->old))
+		return true;
+	action->is_stalled = may_be_stalled(applier, child->table->record);
+	action->is_disputed = action->rival != NULL;
+	if (action->is_stalled || action->is_disputed)
+		return false;
+
+	if (action->new == NULL && foreign_key->on_delete == ACTION_CASCADE)
+	{
+		child->cascade_deleted_at = applier->transaction.point;
+		cascade_change(applier, child, row, NULL, NULL, EXPECT_EITHER);
+	}
+	else
+	{
+		if (schema_generates_from(child->mapping->definition, foreign_key))
+			child->obstacle = "a cascade changed what a generated column is computed from";
+		cascade_change(applier, child, row, updated_reference(action), NULL, EXPECT_EITHER);
+	}
+	if (++applier->cascaded_rows % ROWS_PER_MEMORY_CHECK == 0)
+		applier_limit_memory(applier);
+	return true;
+}
+
 /* `old` and `new` are rows of the child that have just the foreign key's columns.  Says why the
  * cascade cannot be followed, or gives NULL. */
 static const char *
@@ -196,11 +273,9 @@ change_children(Applier *applier, TableWork *child, const Link *link, const Row 
 {
 	const SchemaForeignKey *foreign_key = link->foreign_key;
 	Mapping *mapping = child->mapping;
-	ForeignKeyAction action = new ? foreign_key->on_update : foreign_key->on_delete;
-	bool takes_values = action == ACTION_CASCADE && new != NULL;
+	bool takes_values = new != NULL && foreign_key->on_update == ACTION_CASCADE;
+	Action action = {applier, child, foreign_key, .old = old, .new = new};
 	const Cascade *cascade;
-	const SchemaForeignKey *rival;
-	ListCell *cell;
 
 	check_stack_depth();
 	blame_rows_of(mapping);
@@ -217,39 +292,14 @@ change_children(Applier *applier, TableWork *child, const Link *link, const Row 
 
 	if (child->batch == NULL)
 		raise_needs_definition("a cascade has come to reach a shaped table");
-	batch_prepare_for_lookup(child->batch);
 	cascade = prepare_cascade(applier, child, link);
-	rival = new ? cascade->update_rival : cascade->delete_rival;
-	foreach(cell, lookup_rows(cascade->lookup, old))
-	{
-		Row *row = lfirst(cell);
-		Row *changed;
-
-		if (batch_removes(child->batch, row) || !refers_to(applier, mapping, foreign_key, row, old))
-			continue;
-		if (may_be_stalled(applier, child->table->record))
-			return "MySQL may leave cascades undone, since one statement renamed and altered the parent";
-		if (rival != NULL)
-			return psprintf("foreign keys \"%s\" and \"%s\" disagree on what becomes of a row",
-							foreign_key->name, rival->name);
-		if (new == NULL && action == ACTION_CASCADE)
-		{
-			child->cascade_deleted_at = applier->transaction.point;
-			cascade_change(applier, child, row, NULL, NULL, EXPECT_EITHER);
-			continue;
-		}
-		if (schema_generates_from(mapping->definition, foreign_key))
-			child->obstacle = "a cascade changed what a generated column is computed from";
-		changed = row_create_empty(mapping->codec.column_count);
-		for (int i = 0; i < foreign_key->column_count; i++)
-			changed->absent[foreign_key->columns[i]] = false;
-		for (int i = 0; takes_values && i < foreign_key->column_count; i++)
-		{
-			changed->values[foreign_key->columns[i]] = new->values[foreign_key->columns[i]];
-			changed->nulls[foreign_key->columns[i]] = new->nulls[foreign_key->columns[i]];
-		}
-		cascade_change(applier, child, row, changed, NULL, EXPECT_EITHER);
-	}
+	action.rival = new ? cascade->update_rival : cascade->delete_rival;
+	search_each(cascade->search, old, change_child, &action);
+	if (action.is_stalled)
+		return "MySQL may leave cascades undone, since one statement renamed and altered the parent";
+	if (action.is_disputed)
+		return psprintf("foreign keys \"%s\" and \"%s\" disagree on what becomes of a row",
+						foreign_key->name, action.rival->name);
 	return NULL;
 }
 
@@ -458,6 +508,7 @@ cascade_from(Applier *applier, TableWork *parent, const Row *old, const Row *new
 			entry.commit_time = applier->transaction.commit_time;
 			entry.foreign_key = link->foreign_key->name;
 			journal_add(&entry);
+			applier_note_deferred(applier, link->child);
 		}
 	}
 }

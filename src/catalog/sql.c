@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "executor/tstoreReceiver.h"
 #include "access/heaptoast.h"
 #include "access/htup_details.h"
 #include "access/xact.h"
@@ -154,6 +155,19 @@ sql_run_prepared(const char *sql, int count, Oid *types, Datum *values, const ch
 		SPI_register_relation(relation);
 	return finish_statement(SPI_execute_plan(kept_plan(sql, count, types), values, nulls, false, 0),
 							caller);
+}
+
+void
+sql_store_prepared(const char *sql, Oid *types, ParamListInfo parameters, Tuplestorestate *rows)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	SPIExecuteOptions options = {.params = parameters};
+
+	SPI_connect();
+	options.dest = CreateTuplestoreDestReceiver();
+	SetTuplestoreDestReceiverParams(options.dest, rows, caller, false, NULL, NULL);
+	finish_statement(
+		SPI_execute_plan_extended(kept_plan(sql, parameters->numParams, types), &options), caller);
 }
 
 SqlRows

@@ -16,8 +16,10 @@
 #include "access/htup.h"
 #include "access/tupdesc.h"
 #include "datatype/timestamp.h"
+#include "nodes/params.h"
 #include "nodes/pg_list.h"
 #include "utils/queryenvironment.h"
+#include "utils/tuplestore.h"
 
 #include "base/position.h"
 #include "schema/table.h"
@@ -64,6 +66,10 @@ extern SqlRows sql_run(const char *format, ...) pg_attribute_printf(1, 2);
 /* Runs a statement as the current user and keeps its plan.  `relation` may be NULL. */
 extern SqlRows sql_run_prepared(const char *sql, int count, Oid *types, Datum *values,
 								const char *nulls, EphemeralNamedRelation relation);
+
+/* The same for a query whose rows go to a tuplestore.  Their values are not fetched from TOAST. */
+extern void sql_store_prepared(const char *sql, Oid *types, ParamListInfo parameters,
+							   Tuplestorestate *rows);
 
 /* Runs `work` in a subtransaction.  Returns NULL, or its error after rolling it back. */
 extern ErrorData *sql_attempt(void (*work)(void *arg), void *arg);

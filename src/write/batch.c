@@ -29,6 +29,9 @@
 
 #define MAX_SPARE_CHANGES 512
 
+/* What a put takes in our list of them, and in the hash table of a search. */
+#define LISTED_PUT_BYTES 128
+
 typedef struct ChangeSlot
 {
 	Change *change;
@@ -51,6 +54,8 @@ struct Batch
 	Change *probe; /* holds the key being looked for */
 	Lookup *by_key;
 	int64 conflicts;
+	int64 flush_count;
+	bool lists_puts;
 	MemoryContext context;
 
 	/* Emptied by a flush. */
@@ -63,7 +68,7 @@ struct Batch
 	char *spare;
 	size_t spare_count;
 	size_t bytes;
-	bool only_removes;
+	List *puts;
 };
 
 static inline uint32
@@ -150,7 +155,7 @@ start_empty(Batch *batch)
 	batch->changes = MemoryContextAlloc(batch->change_context, batch->capacity * sizeof(OrderItem));
 	batch->count = batch->spare_count = 0;
 	batch->bytes = 0;
-	batch->only_removes = true;
+	batch->puts = NIL;
 }
 
 Batch *
@@ -230,8 +235,8 @@ probe_is_highest(Batch *batch)
 	return false;
 }
 
-static Change *
-find_change(Batch *batch, const Row *key)
+Change *
+batch_find(Batch *batch, const Row *key)
 {
 	ChangeSlot *slot;
 
@@ -344,6 +349,24 @@ keep_row(Batch *batch, Change *change, const Row *row)
 	batch->bytes += MemoryContextMemAllocated(batch->change_context, false) - allocated;
 }
 
+static void
+list_put(Batch *batch, Change *change)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batch->change_context);
+
+	batch->puts = lappend(batch->puts, change);
+	batch->bytes += LISTED_PUT_BYTES;
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+removes_row(Batch *batch, const Row *key)
+{
+	const Change *change = batch_find(batch, key);
+
+	return change != NULL && change->count <= 0 && !batch->mapping->key.keyless;
+}
+
 void
 batch_put(Batch *batch, const Row *key, const RowImage *image, const Row *row,
 		  Expectation expectation)
@@ -351,7 +374,7 @@ batch_put(Batch *batch, const Row *key, const RowImage *image, const Row *row,
 	Change *change;
 
 	/* Part of a row must not be laid over one that the batch has yet to delete. */
-	if (image == NULL && row->absent != NULL && batch_removes(batch, key))
+	if (image == NULL && row->absent != NULL && removes_row(batch, key))
 		batch_flush(batch);
 
 	change = enter_change(batch, key, expectation);
@@ -363,7 +386,8 @@ batch_put(Batch *batch, const Row *key, const RowImage *image, const Row *row,
 	else
 		keep_row(batch, change, row);
 	change->count = batch->mapping->key.keyless ? change->count + 1 : 1;
-	batch->only_removes = false;
+	if (batch->lists_puts)
+		list_put(batch, change);
 	if (!batch->folds)
 		batch_flush(batch);
 }
@@ -378,26 +402,21 @@ batch_remove(Batch *batch, const Row *key, Expectation expectation)
 		batch_flush(batch);
 }
 
-bool
-batch_removes(Batch *batch, const Row *key)
+List *
+batch_puts(Batch *batch)
 {
-	const Change *change = find_change(batch, key);
-
-	return change != NULL && change->count <= 0 && !batch->mapping->key.keyless;
-}
-
-void
-batch_prepare_for_lookup(Batch *batch)
-{
-	if (!batch->only_removes || batch->mapping->key.keyless)
-		batch_flush(batch);
+	for (size_t i = 0; !batch->lists_puts && i < batch->count; i++)
+		if (((Change *) batch->changes[i].item)->count > 0)
+			list_put(batch, batch->changes[i].item);
+	batch->lists_puts = true;
+	return batch->puts;
 }
 
 Row *
 batch_fetch(Batch *batch, const Row *key)
 {
 	Mapping *mapping = batch->mapping;
-	const Change *change = find_change(batch, key);
+	const Change *change = batch_find(batch, key);
 	Row *row = NULL;
 	List *stored;
 
@@ -604,6 +623,7 @@ batch_flush(Batch *batch)
 	blame = outer;
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(batch->change_context);
+	batch->flush_count++;
 	start_empty(batch);
 }
 
@@ -617,4 +637,10 @@ int64
 batch_conflicts(const Batch *batch)
 {
 	return batch->conflicts;
+}
+
+int64
+batch_flush_count(const Batch *batch)
+{
+	return batch->flush_count;
 }

@@ -38,9 +38,10 @@ extern void batch_remove(Batch *batch, const Row *key, Expectation expectation);
 /* The whole row that a key has once the batch is written, or NULL.  Needs a key. */
 extern Row *batch_fetch(Batch *batch, const Row *key);
 
-/* Makes the target good for a lookup, provided that its results are sifted by batch_removes(). */
-extern void batch_prepare_for_lookup(Batch *batch);
-extern bool batch_removes(Batch *batch, const Row *key);
+/* These serve search.c.  The Changes last until the next flush. */
+extern Change *batch_find(Batch *batch, const Row *key); /* the key's latest, or NULL */
+extern List *batch_puts(Batch *batch);					 /* a Change for each call of batch_put() */
+extern int64 batch_flush_count(const Batch *batch);
 
 extern void batch_flush(Batch *batch);
 extern size_t batch_size(const Batch *batch);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
+#include "utils/tuplestore.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -16,8 +18,13 @@
 #include "types/equality.h"
 #include "write/lookup.h"
 #include "write/remote.h"
+#include "base/collation.h"
+#include "base/compat.h"
 
 #define ROWS_PER_FETCH 200
+
+/* A cascade holds one result for each level that it has gone down. */
+#define RESULT_KILOBYTES 1024
 
 struct Lookup
 {
@@ -26,12 +33,30 @@ struct Lookup
 	List *wanted;
 	List *matched;
 	Oid *types;
+	TupleDesc descriptor; /* of the wanted columns */
+};
+
+struct LookupResult
+{
+	const Lookup *lookup;
+	Tuplestorestate *rows;
+	TupleTableSlot *slot;
 };
 
 bool
 lookup_column_is_loose(const SchemaColumn *column)
 {
 	return column->kind == COLUMN_CHAR || column->kind == COLUMN_VARCHAR;
+}
+
+uint32
+lookup_collation_key(const text *value)
+{
+	StringInfoData key;
+
+	initStringInfo(&key);
+	collation_fold(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), &key);
+	return hash_bytes((const unsigned char *) key.data, key.len);
 }
 
 static char *
@@ -64,6 +89,7 @@ lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool l
 	Target *target = target_open(mapping);
 	StringInfoData outputs;
 	StringInfoData inputs;
+	ListCell *cell;
 
 	initStringInfo(&outputs);
 	initStringInfo(&inputs);
@@ -92,6 +118,11 @@ lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool l
 						   target_qualified_name(mapping->relation), inputs.data,
 						   condition_sql(target, matched, loosely));
 	target_close(target);
+
+	lookup->descriptor = CreateTemplateTupleDesc(list_length(lookup->wanted));
+	foreach(cell, lookup->wanted)
+		TupleDescInitEntry(lookup->descriptor, (AttrNumber) (foreach_current_index(cell) + 1), NULL,
+						   mapping->codec.columns[lfirst_int(cell)].type, -1, 0);
 	return lookup;
 }
 
@@ -211,44 +242,79 @@ lookup_each(const Mapping *mapping, const char *sql, List *keys, void (*visit)(R
 	MemoryContextDelete(context);
 }
 
-List *
-lookup_rows(const Lookup *lookup, const Row *sought)
+LookupResult *
+lookup_store(const Lookup *lookup, const Row *sought)
 {
 	const Mapping *mapping = lookup->mapping;
-	int count = list_length(lookup->matched);
-	Datum *values = palloc(count * sizeof(Datum));
-	char *nulls = palloc(count);
-	List *found = NIL;
+	ParamListInfo parameters = makeParamList(list_length(lookup->matched));
+	LookupResult *result = palloc(sizeof(LookupResult));
 	RoleScope scope;
-	SqlRows rows;
 	ListCell *cell;
 
 	foreach(cell, lookup->matched)
-	{
-		values[foreach_current_index(cell)] = sought->values[lfirst_int(cell)];
-		nulls[foreach_current_index(cell)] = sought->nulls[lfirst_int(cell)] ? 'n' : ' ';
-	}
+		parameters->params[foreach_current_index(cell)] =
+			(ParamExternData){sought->values[lfirst_int(cell)], sought->nulls[lfirst_int(cell)],
+							  PARAM_FLAG_CONST, lookup->types[foreach_current_index(cell)]};
+	*result = (LookupResult){lookup, tuplestore_begin_heap(false, false, RESULT_KILOBYTES),
+							 MakeSingleTupleTableSlot(lookup->descriptor, &TTSOpsMinimalTuple)};
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, RowExclusiveLock));
 	target_prefer_indexes();
-	rows = sql_run_prepared(lookup->sql, count, lookup->types, values, nulls, NULL);
+	sql_store_prepared(lookup->sql, lookup->types, parameters, result->rows);
 	role_scope_leave(&scope);
+	return result;
+}
 
-	for (int64 i = 0; i < rows.count; i++)
+int64
+lookup_count(const LookupResult *result)
+{
+	return tuplestore_tuple_count(result->rows);
+}
+
+Row *
+lookup_next(LookupResult *result)
+{
+	const Lookup *lookup = result->lookup;
+	Row *row = row_create_empty(lookup->mapping->codec.column_count);
+	MemoryContext caller = MemoryContextSwitchTo(result->slot->tts_mcxt);
+	ListCell *cell;
+
+	if (!tuplestore_gettupleslot(result->rows, true, false, result->slot))
+		elog(ERROR, "read past the end of a lookup's result");
+	MemoryContextSwitchTo(caller);
+	foreach(cell, lookup->wanted)
 	{
-		SqlRow result = sql_row(&rows, i);
-		Row *row = row_create_empty(mapping->codec.column_count);
+		int place = foreach_current_index(cell);
+		int column = lfirst_int(cell);
 
-		foreach(cell, lookup->wanted)
-		{
-			int column = lfirst_int(cell);
-			bool is_varlena = TupleDescAttr(rows.descriptor, result.next_column - 1)->attlen == -1;
-
-			row->values[column] = sql_next_datum(&result, &row->nulls[column]);
-			if (is_varlena && !row->nulls[column])
-				row->values[column] = PointerGetDatum(PG_DETOAST_DATUM(row->values[column]));
-			row->absent[column] = false;
-		}
-		found = lappend(found, row);
+		row->values[column] = slot_getattr(result->slot, place + 1, &row->nulls[column]);
+		if (!row->nulls[column] && TupleDescAttr(lookup->descriptor, place)->attlen == -1)
+			row->values[column] = PointerGetDatum(PG_DETOAST_DATUM(row->values[column]));
+		row->absent[column] = false;
 	}
+	return row;
+}
+
+void
+lookup_rewind(LookupResult *result)
+{
+	tuplestore_rescan(result->rows);
+}
+
+void
+lookup_close(LookupResult *result)
+{
+	ExecDropSingleTupleTableSlot(result->slot);
+	tuplestore_end(result->rows);
+}
+
+List *
+lookup_rows(const Lookup *lookup, const Row *sought)
+{
+	LookupResult *result = lookup_store(lookup, sought);
+	List *found = NIL;
+
+	while (list_length(found) < lookup_count(result))
+		found = lappend(found, row_copy(&lookup->mapping->codec, lookup_next(result)));
+	lookup_close(result);
 	return found;
 }

@@ -20,6 +20,15 @@ extern Lookup *lookup_prepare(Mapping *mapping, const bool *matched, const bool 
 /* Returns a list of Rows.  It does not see changes that are still in a batch. */
 extern List *lookup_rows(const Lookup *lookup, const Row *sought);
 
+/* The same for any number of rows.  A Row lasts until the next is taken, and no longer. */
+typedef struct LookupResult LookupResult;
+
+extern LookupResult *lookup_store(const Lookup *lookup, const Row *sought);
+extern int64 lookup_count(const LookupResult *result);
+extern Row *lookup_next(LookupResult *result);
+extern void lookup_rewind(LookupResult *result);
+extern void lookup_close(LookupResult *result);
+
 /* Narrows a lookup to the one row that is highest in a column. */
 extern void lookup_take_last(Lookup *lookup, const char *column);
 
@@ -33,6 +42,9 @@ extern void lookup_each(const Mapping *mapping, const char *sql, List *keys,
 
 /* A further FROM item, and the condition that "t" has one of the keys in it. */
 extern void lookup_keys_sql(Mapping *mapping, char **from, char **condition);
+
+/* What mysql_cdc.collation_key() gives for a value. */
+extern uint32 lookup_collation_key(const text *value);
 
 /* Whether a column is matched by its collation key when a lookup is loose. */
 extern bool lookup_column_is_loose(const SchemaColumn *column);
