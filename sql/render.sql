@@ -41,7 +41,7 @@ CREATE TEMP VIEW sample AS
 SELECT (7, 'shop', 'db', 'visit', 'update', '{"day": "2024-07-01"}',
         '{"day": "2024-07-01", "at": "2024-07-01T12:00:00+00:00", "n": 1.10, "note": "2024-07-01", "doc": {"at": [1]}}',
         '{"day": "2024-07-01", "at": null}', '2024-07-01 12:00:01+00', '0-1-9', 'binlog.000001', 400,
-        '{"day": "date", "at": "timestamp"}')::changes AS c;
+        '{"day": "date", "at": "timestamp"}', NULL, 1, NULL, 0, NULL)::changes AS c;
 
 -- A field's own format comes before that of its type.
 SELECT e.* FROM sample, jsonb_each(render(c, zone => 'Europe/Berlin')) e;

@@ -10,7 +10,8 @@ CREATE TABLE feed_subjects (
   target stored_regclass,
   owner stored_regrole NOT NULL,
   temporal_fields jsonb NOT NULL,
-  last_readers name[] -- the consumers' owners that could read the target when we dropped it
+  last_readers name[], -- the consumers' owners that could read the target when we dropped it
+  description jsonb -- see src/feed/description.c
 );
 CREATE INDEX ON feed_subjects (table_id);
 
@@ -27,6 +28,10 @@ CREATE TABLE feed_events (
   key jsonb,
   value jsonb,
   old_value jsonb,
+  json_nulls jsonb,
+  server_id bigint,
+  thread_id bigint,
+  ordinal bigint,
   PRIMARY KEY (batch, number)
 ) USING heap WITH (toast_tuple_target = 8160);
 

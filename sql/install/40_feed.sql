@@ -2,11 +2,12 @@
 CREATE OR REPLACE FUNCTION feed_between(after bigint, up_to bigint)
   RETURNS TABLE (id bigint, place tid, subject integer, operation text, key jsonb, value jsonb,
                  old_value jsonb, commit_time timestamptz, gtid text, binlog_file text,
-                 binlog_position bigint)
+                 binlog_position bigint, json_nulls jsonb, server_id bigint, thread_id bigint,
+                 ordinal bigint)
   LANGUAGE sql STABLE
 BEGIN ATOMIC
   SELECT b.first_id + number, place, subject, operation, key, value, old_value, commit_time, gtid,
-         binlog_file, binlog_position
+         binlog_file, binlog_position, json_nulls, server_id, thread_id, ordinal
   FROM feed_batches b,
        LATERAL (SELECT ctid AS place, * FROM feed_events n
                 WHERE n.batch = b.batch
@@ -54,7 +55,8 @@ COMMENT ON COLUMN feed_interests.has_target IS 'whether the target of that table
 
 CREATE OR REPLACE VIEW changes WITH (security_barrier) AS
 SELECT first_id + number AS id, source, source_database, source_table, operation, key, value,
-       old_value, commit_time, gtid, binlog_file, binlog_position, temporal_fields
+       old_value, commit_time, gtid, binlog_file, binlog_position, temporal_fields, json_nulls,
+       server_id, thread_id, ordinal, description
 FROM feed_batches
 JOIN feed_events USING (batch)
 JOIN feed_subjects s ON s.id = subject
@@ -74,6 +76,12 @@ COMMENT ON COLUMN changes.gtid IS 'the MySQL transaction, if the server has GTID
 COMMENT ON COLUMN changes.binlog_file IS 'the file of the binary log that has the transaction';
 COMMENT ON COLUMN changes.binlog_position IS 'the place of the transaction in that file';
 COMMENT ON COLUMN changes.temporal_fields IS 'the type of each field that is a date or a time';
+COMMENT ON COLUMN changes.json_nulls IS
+  'the fields of value and of old_value that hold JSON''s null and not SQL''s, if there are any';
+COMMENT ON COLUMN changes.server_id IS 'the MySQL server on which the change was first made';
+COMMENT ON COLUMN changes.thread_id IS 'the MySQL connection that made it, if that was logged';
+COMMENT ON COLUMN changes.ordinal IS 'its place among the events of its transaction, from 0';
+COMMENT ON COLUMN changes.description IS 'what the fields were in MySQL, for debezium()';
 
 CREATE OR REPLACE VIEW consumers AS
 SELECT c.name AS consumer, c.owner::regrole, c.source, c.tables, c.acknowledged_id, c.acknowledged_at,
@@ -122,7 +130,8 @@ BEGIN
   EXECUTE format('GRANT SELECT ON mysql_cdc.changes, mysql_cdc.consumers TO %s', role);
   EXECUTE format('GRANT EXECUTE ON FUNCTION mysql_cdc.add_consumer, mysql_cdc.remove_consumer,
                   mysql_cdc.read_changes, mysql_cdc.acknowledge, mysql_cdc.render,
-                  mysql_cdc.debezium, mysql_cdc.render_fields, mysql_cdc.format_time,
+                  mysql_cdc.debezium, mysql_cdc.debezium_key, mysql_cdc.debezium_message,
+                  mysql_cdc.render_fields, mysql_cdc.format_time,
                   mysql_cdc.parse_time, mysql_cdc.to_epoch, mysql_cdc.from_epoch TO %s', role);
 END $$;
 COMMENT ON FUNCTION grant_consumer IS 'lets a role consume the events of tables that it may read';

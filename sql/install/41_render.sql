@@ -29,18 +29,30 @@ COMMENT ON FUNCTION render_fields IS 'a key or a value with its dates and times 
 CREATE OR REPLACE FUNCTION render(change changes, fields jsonb DEFAULT '{}', types jsonb DEFAULT '{}',
                        zone text DEFAULT 'UTC')
   RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE
-RETURN render_fields(to_jsonb(change) - 'temporal_fields', '{"commit_time": "timestamp"}',
-                     fields, types, zone)
+RETURN render_fields(to_jsonb(change)
+                       - '{temporal_fields,json_nulls,server_id,thread_id,ordinal,description}'::text[],
+                     '{"commit_time": "timestamp"}', fields, types, zone)
   || jsonb_build_object(
     'key', render_fields((change).key, (change).temporal_fields, fields, types, zone),
     'value', render_fields((change).value, (change).temporal_fields, fields, types, zone),
     'old_value', render_fields((change).old_value, (change).temporal_fields, fields, types, zone));
 COMMENT ON FUNCTION render IS 'an event as one object, with its dates and times in chosen formats';
 
+CREATE OR REPLACE FUNCTION debezium_message(change changes, has_formats boolean)
+  RETURNS jsonb AS 'MODULE_PATHNAME', 'mysql_cdc_debezium_message'
+  LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION debezium_message IS 'internal: what debezium() gives with connect => true';
+
+CREATE OR REPLACE FUNCTION debezium_key(change changes, connect boolean DEFAULT false)
+  RETURNS json AS 'MODULE_PATHNAME', 'mysql_cdc_debezium_key' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION debezium_key IS 'the key of the message that debezium() gives for an event';
+
 CREATE OR REPLACE FUNCTION debezium(change changes, fields jsonb DEFAULT '{}', types jsonb DEFAULT '{}',
-                         zone text DEFAULT 'UTC')
+                         zone text DEFAULT 'UTC', connect boolean DEFAULT false)
   RETURNS jsonb LANGUAGE sql STABLE PARALLEL SAFE
-RETURN jsonb_build_object(
+RETURN CASE WHEN connect
+  THEN debezium_message(change, (fields <> '{}' OR types <> '{}' OR zone <> 'UTC') IS TRUE)
+  ELSE jsonb_build_object(
     'source', jsonb_build_object(
       'connector', 'mysql', 'name', (change).source, 'db', (change).source_database,
       'table', (change).source_table, 'ts_ms', coalesce(to_epoch((change).commit_time), 0),
@@ -55,5 +67,6 @@ RETURN jsonb_build_object(
       'op', '{"snapshot": "r", "insert": "c", "update": "u", "delete": "d", "truncate": "t"}'::jsonb
             -> (change).operation,
       'before', render_fields((change).old_value, (change).temporal_fields, fields, types, zone),
-      'after', render_fields((change).value, (change).temporal_fields, fields, types, zone)) END;
-COMMENT ON FUNCTION debezium IS 'an event in the envelope that Debezium uses';
+      'after', render_fields((change).value, (change).temporal_fields, fields, types, zone)) END END;
+COMMENT ON FUNCTION debezium IS
+  'an event in the envelope that Debezium uses; with connect, just as Kafka Connect would write it';

@@ -28,11 +28,15 @@ enum
 	ARGUMENT_DEFINITIONS
 };
 
+/* Its place in the view changes, from 0. */
+#define THREAD_ID_COLUMN 15
+
 typedef struct Output
 {
 	ReturnSetInfo *result;
 	const char *source;
 	int64 count;
+	EventCounter counter;
 } Output;
 
 static Datum
@@ -59,11 +63,17 @@ put_event(void *arg, const InspectedTable *table, const FeedEvent *event)
 		text_or_null(event->place->file),
 		Int64GetDatum((int64) event->place->position),
 		table->temporal_fields,
+		event->json_nulls,
+		Int64GetDatum(event->place->server_id),
+		Int64GetDatum(event->place->thread_id),
+		Int64GetDatum(event_counter_next(&output->counter, event->place)),
+		table->description,
 	};
 	bool nulls[lengthof(values)];
 
 	for (size_t i = 0; i < lengthof(values); i++)
 		nulls[i] = values[i] == 0 && !TupleDescAttr(output->result->setDesc, i)->attbyval;
+	nulls[THREAD_ID_COLUMN] = event->place->thread_id == 0;
 	tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
 }
 

@@ -27,6 +27,8 @@ applier_stamp(Applier *applier)
 	stamp->gtid = transaction->gtid.kind != GTID_NONE ? gtid_format(&transaction->gtid) : NULL;
 	stamp->position = transaction->point.offset;
 	stamp->time = time_t_to_timestamptz(0) + transaction->commit_time;
+	stamp->server_id = transaction->server_id;
+	stamp->thread_id = transaction->thread_id;
 	applier->stamped = transaction->point;
 	MemoryContextSwitchTo(caller);
 	return stamp;

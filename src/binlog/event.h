@@ -31,6 +31,7 @@ typedef struct QueryEvent
 	const char *database; /* the default one, or "" */
 	const char *text;	  /* in the client's character set; may hold NULs */
 	size_t length;
+	uint32 thread_id;
 	uint16 error_code;
 	bool session_specific; /* as one about a temporary table is */
 	uint64 sql_mode;

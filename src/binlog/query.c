@@ -160,7 +160,8 @@ query_read(Cursor body, LogDialect dialect, Event *event)
 	size_t database_length;
 	size_t status_length;
 
-	cursor_take(&body, 8); /* the thread and the duration */
+	query->thread_id = cursor_u32(&body);
+	cursor_take(&body, 4); /* the duration */
 	database_length = cursor_u8(&body);
 	query->error_code = cursor_u16(&body);
 	status_length = cursor_u16(&body);

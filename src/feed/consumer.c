@@ -257,7 +257,8 @@ consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 		int64 end = piece_end(after, newest, span);
 		SqlRows rows = catalog_query(
 			"SELECT e.id, source, source_database, source_table, operation, key, value, old_value,"
-			" commit_time, gtid, binlog_file, binlog_position, temporal_fields"
+			" commit_time, gtid, binlog_file, binlog_position, temporal_fields, json_nulls,"
+			" server_id, thread_id, ordinal, description"
 			" FROM mysql_cdc.feed_between($1, $2) e JOIN mysql_cdc.feed_subjects s ON s.id = subject"
 			" WHERE subject = ANY ($3) ORDER BY e.id LIMIT $4",
 			"llIl", after, end, subjects, limit - count);

@@ -325,11 +325,12 @@ write_value(StringInfo out, ValueForm *form, Datum value)
 	}
 }
 
-void
+List *
 document_write(const DocumentForm *form, const Row *row, StringInfo out)
 {
 	Field *fields = unconstify(DocumentForm *, form)->fields;
 	int count = form->count;
+	List *json_nulls = NIL;
 	Container object;
 
 	for (int i = 0; row->absent != NULL && i < form->count; i++)
@@ -346,11 +347,16 @@ document_write(const DocumentForm *form, const Row *row, StringInfo out)
 	for (int i = 0; i < form->count; i++)
 	{
 		int column = fields[i].column;
+		JEntry entry = JENTRY_ISNULL;
 
-		if (row_has(row, column))
-			container_add(&object, row->nulls[column] ?
-									   JENTRY_ISNULL :
-									   write_value(out, &fields[i].value, row->values[column]));
+		if (!row_has(row, column))
+			continue;
+		if (!row->nulls[column])
+			entry = write_value(out, &fields[i].value, row->values[column]);
+		if (unlikely(entry == JENTRY_ISNULL && !row->nulls[column]))
+			json_nulls = lappend(json_nulls, unconstify(char *, fields[i].name));
+		container_add(&object, entry);
 	}
 	SET_VARSIZE(out->data, out->len);
+	return json_nulls;
 }

@@ -60,22 +60,58 @@ add_to_store(void *subject, const FeedEvent *event)
 }
 
 Feed *
-feed_open(const Mapping *mapping, List *names)
+feed_open(const Mapping *mapping, List *names, const FieldOrigin *origins)
 {
 	int *subject = palloc(sizeof(int));
 	Feed *feed = feed_create(&mapping->codec, names, mapping->key.includes, add_to_store, subject);
 
-	*subject = store_subject(mapping->table, feed_temporal_fields(feed));
+	*subject = store_subject(mapping->table, feed_temporal_fields(feed),
+							 description_write(&mapping->codec, names, origins, &mapping->key));
 	return feed;
 }
 
+/* Sets `json_nulls`, unless that is NULL. */
 static Datum
-document_or_null(const DocumentForm *form, const Row *row, StringInfo buffer)
+document_or_null(const DocumentForm *form, const Row *row, StringInfo buffer, List **json_nulls)
 {
+	List *fields;
+
 	if (form == NULL || row == NULL)
 		return 0;
-	document_write(form, row, buffer);
+	fields = document_write(form, row, buffer);
+	if (json_nulls != NULL)
+		*json_nulls = fields;
 	return PointerGetDatum(buffer->data);
+}
+
+static void
+append_names(StringInfo json, const char *member, List *names)
+{
+	ListCell *cell;
+
+	appendStringInfo(json, "\"%s\":[", member);
+	foreach(cell, names)
+	{
+		appendStringInfoString(json, foreach_current_index(cell) > 0 ? "," : "");
+		escape_json(json, lfirst(cell));
+	}
+	appendStringInfoChar(json, ']');
+}
+
+static Datum
+list_json_nulls(List *of_value, List *of_old_value)
+{
+	StringInfoData json;
+
+	if (likely(of_value == NIL && of_old_value == NIL))
+		return 0;
+	initStringInfo(&json);
+	appendStringInfoChar(&json, '{');
+	append_names(&json, "value", of_value);
+	appendStringInfoChar(&json, ',');
+	append_names(&json, "old_value", of_old_value);
+	appendStringInfoChar(&json, '}');
+	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
 }
 
 void
@@ -83,21 +119,25 @@ feed_emit(Feed *feed, FeedOperation operation, const FeedPlace *place, const Row
 		  const Row *old)
 {
 	MemoryContext caller = MemoryContextSwitchTo(feed->scratch);
-	Datum key = document_or_null(feed->key_form, new, &feed->key);
-	Datum old_key = document_or_null(feed->key_form, old, &feed->old_key);
-	Datum value = document_or_null(feed->row_form, new, &feed->value);
-	Datum old_value = document_or_null(feed->row_form, old, &feed->old_value);
+	List *nulls = NIL;
+	List *old_nulls = NIL;
+	Datum key = document_or_null(feed->key_form, new, &feed->key, NULL);
+	Datum old_key = document_or_null(feed->key_form, old, &feed->old_key, NULL);
+	Datum value = document_or_null(feed->row_form, new, &feed->value, &nulls);
+	Datum old_value = document_or_null(feed->row_form, old, &feed->old_value, &old_nulls);
 
 	if (key && old_key &&
 		(feed->key.len != feed->old_key.len ||
 		 memcmp(feed->key.data, feed->old_key.data, feed->key.len) != 0))
 	{
-		feed->sink(feed->arg, &(FeedEvent){FEED_DELETE, place, old_key, 0, old_value});
-		feed->sink(feed->arg, &(FeedEvent){FEED_INSERT, place, key, value, 0});
+		feed->sink(feed->arg, &(FeedEvent){FEED_DELETE, place, old_key, 0, old_value,
+										   list_json_nulls(NIL, old_nulls)});
+		feed->sink(feed->arg,
+				   &(FeedEvent){FEED_INSERT, place, key, value, 0, list_json_nulls(nulls, NIL)});
 	}
 	else
-		feed->sink(feed->arg,
-				   &(FeedEvent){operation, place, key ? key : old_key, value, old_value});
+		feed->sink(feed->arg, &(FeedEvent){operation, place, key ? key : old_key, value, old_value,
+										   list_json_nulls(nulls, old_nulls)});
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(feed->scratch);
 }
@@ -126,5 +166,5 @@ feed_emit_for_table(const TableRecord *table, FeedOperation operation, const Fee
 {
 	FeedEvent event = feed_table_event(operation, place, statement);
 
-	store_add(store_subject(table, NULL), &event);
+	store_add(store_subject(table, NULL, NULL), &event);
 }

@@ -11,7 +11,7 @@
 #ifndef FEED_FEED_H
 #define FEED_FEED_H
 
-#include "relation/mapping.h"
+#include "feed/description.h"
 
 typedef enum FeedOperation
 {
@@ -30,6 +30,8 @@ typedef struct FeedPlace
 	const char *gtid;
 	const char *file;
 	uint64 position;
+	uint32 server_id; /* 0 for a row that was read, and not logged */
+	uint32 thread_id;
 } FeedPlace;
 
 typedef struct Feed Feed;
@@ -37,9 +39,9 @@ typedef struct Feed Feed;
 /*
  * Lives in the current memory context, and lasts no longer than the transaction.  It takes the
  * table, the key and the columns' types from the mapping.  `names` has a field name for each
- * column, or a null pointer for one that is to be left out.
+ * column, or a null pointer for one that is to be left out.  `origins` goes by column too.
  */
-extern Feed *feed_open(const Mapping *mapping, List *names);
+extern Feed *feed_open(const Mapping *mapping, List *names, const FieldOrigin *origins);
 
 /*
  * A change of one row.  `new` is NULL for a delete, and `old` for a snapshot or an insert.  Absent

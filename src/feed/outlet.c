@@ -11,7 +11,26 @@
 static FeedPlace
 place_of(const Stamp *stamp)
 {
-	return (FeedPlace){stamp->time, stamp->gtid, stamp->file, stamp->position};
+	return (FeedPlace){stamp->time,		stamp->gtid,	  stamp->file,
+					   stamp->position, stamp->server_id, stamp->thread_id};
+}
+
+/* Replacing zero dates computes a column too, but leaves it its type. */
+static FieldOrigin
+origin_of(const Shape *shape, int column)
+{
+	const Recipe *recipe = &shape->recipes[column];
+	const ValueCodec *own = &shape->target->codec.columns[column];
+	const ValueCodec *source;
+
+	if (recipe->origin < 0)
+		return (FieldOrigin){own->column->name};
+	source = &shape->source->codec.columns[recipe->origin];
+	return (FieldOrigin){source->column->name,
+						 recipe->transform == NULL && own->type == source->type &&
+								 (own->typmod == source->typmod || own->typmod < 0) ?
+							 source :
+							 NULL};
 }
 
 /* An event says by itself what the system columns do.  It names a pending column as MySQL does. */
@@ -20,8 +39,11 @@ open_feed(const Shape *shape)
 {
 	const Mapping *mapping = shape->target;
 	List *names = list_copy(mapping->table->target_columns);
+	FieldOrigin *origins = palloc(shape->data_count * sizeof(FieldOrigin));
 	ListCell *cell;
 
+	for (int i = 0; i < shape->data_count; i++)
+		origins[i] = origin_of(shape, i);
 	foreach(cell, names)
 	{
 		int column = foreach_current_index(cell);
@@ -32,7 +54,7 @@ open_feed(const Shape *shape)
 			lfirst(cell) = names_column(mapping->definition->columns[column].name,
 										mapping->table->target_columns);
 	}
-	return feed_open(mapping, names);
+	return feed_open(mapping, names, origins);
 }
 
 Outlet *

@@ -15,7 +15,23 @@ typedef struct FeedEvent
 	Datum key;
 	Datum value;
 	Datum old_value;
+	Datum json_nulls;
 } FeedEvent;
+
+/* Numbers the events of each MySQL transaction. */
+typedef struct EventCounter
+{
+	uint64 position;
+	int64 next;
+} EventCounter;
+
+static inline int64
+event_counter_next(EventCounter *counter, const FeedPlace *place)
+{
+	if (place->position != counter->position)
+		*counter = (EventCounter){place->position};
+	return counter->next++;
+}
 
 extern const char *const feed_operation_names[];
 

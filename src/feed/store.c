@@ -55,6 +55,10 @@ enum
 	FIELD_KEY,
 	FIELD_VALUE,
 	FIELD_OLD_VALUE,
+	FIELD_JSON_NULLS,
+	FIELD_SERVER_ID,
+	FIELD_THREAD_ID,
+	FIELD_ORDINAL,
 	FIELD_COUNT
 };
 
@@ -74,6 +78,7 @@ typedef struct EventBatch
 } EventBatch;
 
 static EventBatch *batch;
+static EventCounter counter;
 
 static Oid
 relation_named(const char *name)
@@ -82,19 +87,21 @@ relation_named(const char *name)
 }
 
 int
-store_subject(const TableRecord *table, const char *temporal_fields)
+store_subject(const TableRecord *table, const char *temporal_fields, const char *description)
 {
 	SqlRows rows = catalog_query(
 		"WITH known AS (SELECT id FROM mysql_cdc.feed_subjects"
 		"  WHERE table_id = $1 AND source_database = $3 AND source_table = $4"
-		"  AND target IS NOT DISTINCT FROM $5 AND ($7 IS NULL OR temporal_fields = $7::jsonb)),"
+		"  AND target IS NOT DISTINCT FROM $5"
+		"  AND ($7 IS NULL OR temporal_fields = $7::jsonb AND description = $8::jsonb)"
+		"  ORDER BY -id LIMIT 1),"
 		" added AS (INSERT INTO mysql_cdc.feed_subjects"
-		"  (table_id, source, source_database, source_table, target, owner, temporal_fields)"
-		"  SELECT $1, name, $3, $4, $5, $6, coalesce($7, '{}')::jsonb FROM mysql_cdc.source_config"
-		"  WHERE id = $2 AND NOT EXISTS (SELECT FROM known) RETURNING id)"
+		"  (table_id, source, source_database, source_table, target, owner, temporal_fields,"
+		"  description) SELECT $1, name, $3, $4, $5, $6, coalesce($7, '{}')::jsonb, $8::jsonb"
+		"  FROM mysql_cdc.source_config WHERE id = $2 AND NOT EXISTS (SELECT FROM known) RETURNING id)"
 		" SELECT id FROM known UNION ALL SELECT id FROM added",
-		"iittoot", table->id, table->source_id, table->database, table->name, table->target,
-		table->owner, temporal_fields);
+		"iittoott", table->id, table->source_id, table->database, table->name, table->target,
+		table->owner, temporal_fields, description);
 
 	/* Without its source, the transaction is not going to commit. */
 	return rows.count > 0 ? linitial_int(sql_ints(rows)) : 0;
@@ -221,6 +228,7 @@ begin_batch(void)
 	table_close(heap, NoLock);
 	MemoryContextSwitchTo(caller);
 	batch = fresh;
+	counter = (EventCounter){0};
 }
 
 static void
@@ -257,13 +265,18 @@ form_event(int subject, const FeedEvent *event)
 		[FIELD_KEY] = event->key,
 		[FIELD_VALUE] = event->value,
 		[FIELD_OLD_VALUE] = event->old_value,
+		[FIELD_JSON_NULLS] = event->json_nulls,
+		[FIELD_SERVER_ID] = Int64GetDatum(place->server_id),
+		[FIELD_THREAD_ID] = Int64GetDatum(place->thread_id),
+		[FIELD_ORDINAL] = Int64GetDatum(event_counter_next(&counter, place)),
 	};
 	bool nulls[FIELD_COUNT] = {
-		[FIELD_COMMIT_TIME] = place->commit_time == 0,
-		[FIELD_POSITION] = place->position == 0,
+		[FIELD_COMMIT_TIME] = place->commit_time == 0, [FIELD_POSITION] = place->position == 0,
+		[FIELD_SERVER_ID] = place->server_id == 0,	   [FIELD_THREAD_ID] = place->thread_id == 0,
+		[FIELD_ORDINAL] = place->server_id == 0,
 	};
 
-	for (int i = FIELD_FILE; i < FIELD_COUNT; i++)
+	for (int i = FIELD_FILE; i <= FIELD_JSON_NULLS; i++)
 		nulls[i] = values[i] == 0;
 	return heap_form_tuple(batch->descriptor, values, nulls);
 }

@@ -8,7 +8,8 @@
 #include "feed/sink.h"
 
 /* Stands for a table's present names, target and temporal fields, which may be NULL for any. */
-extern int store_subject(const TableRecord *table, const char *temporal_fields);
+extern int store_subject(const TableRecord *table, const char *temporal_fields,
+						 const char *description);
 
 extern void store_add(int subject, const FeedEvent *event);
 

@@ -96,8 +96,8 @@ hand_over(void *arg, const FeedEvent *event)
 	decoding->inspection->take(decoding->inspection->arg, &decoding->table, event);
 }
 
-/* Sets the codec, and returns the key's columns or NULL. */
-static const bool *
+/* Sets the codec, and returns the key, which includes nothing if the log does not tell it. */
+static RowKey
 choose_definition(Walk *walk, Decoding *decoding)
 {
 	static const TableOptions no_options;
@@ -116,7 +116,7 @@ choose_definition(Walk *walk, Decoding *decoding)
 
 		/* Without their hidden columns, the rows of a system-versioned table would mislead. */
 		if (problem == NULL && row_end_column < definition->column_count)
-			return row_key_choose(definition, &no_options).includes;
+			return row_key_choose(definition, &no_options);
 		if (problem != NULL && declared)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("the definition that was given for %s.%s does not fit: %s",
@@ -124,7 +124,7 @@ choose_definition(Walk *walk, Decoding *decoding)
 	}
 	definition = infer_definition(decoding->map);
 	codec_init(&decoding->codec, definition, walk->server);
-	return definition->index_count > 0 ? row_key_choose(definition, &no_options).includes : NULL;
+	return definition->index_count > 0 ? row_key_choose(definition, &no_options) : (RowKey){0};
 }
 
 static Decoding *
@@ -132,7 +132,7 @@ decoding_for(Walk *walk, Bytes body)
 {
 	MemoryContext caller;
 	Decoding *decoding;
-	const bool *key;
+	RowKey key;
 	List *names = NIL;
 	ListCell *cell;
 
@@ -155,8 +155,10 @@ decoding_for(Walk *walk, Bytes body)
 	key = choose_definition(walk, decoding);
 	for (int i = 0; i < decoding->codec.column_count; i++)
 		names = lappend(names, names_column(decoding->codec.columns[i].column->name, names));
-	decoding->feed = feed_create(&decoding->codec, names, key, hand_over, decoding);
+	decoding->feed = feed_create(&decoding->codec, names, key.includes, hand_over, decoding);
 	decoding->table.temporal_fields = jsonb_from_text(feed_temporal_fields(decoding->feed));
+	decoding->table.description =
+		jsonb_from_text(description_write(&decoding->codec, names, NULL, &key));
 	walk->decodings = lappend(walk->decodings, decoding);
 	MemoryContextSwitchTo(caller);
 	return decoding;
@@ -328,6 +330,8 @@ begin_transaction(Walk *walk, const SpooledTransaction *transaction)
 		.gtid = transaction->gtid.kind != GTID_NONE ? gtid_format(&transaction->gtid) : NULL,
 		.file = directory_end ? directory_end + 1 : file,
 		.position = transaction->point.offset,
+		.server_id = transaction->server_id,
+		.thread_id = transaction->thread_id,
 	};
 	if (walk->inspection->origin != NULL)
 		walk->place.file = point_file_name(transaction->point, file);

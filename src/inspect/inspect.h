@@ -12,6 +12,7 @@ typedef struct InspectedTable
 {
 	TableName name;		   /* either part may be NULL for a statement */
 	Datum temporal_fields; /* jsonb */
+	Datum description;	   /* jsonb, or 0 for a statement */
 } InspectedTable;
 
 typedef struct Inspection

@@ -235,7 +235,8 @@ begin_transaction(Reader *reader, const Event *event)
 				   *gtid,
 				   event->timestamp,
 				   event->gtid.commit_time ? event->gtid.commit_time :
-											 event->timestamp * USECS_PER_SEC},
+											 event->timestamp * USECS_PER_SEC,
+				   event->server_id},
 		.start = spool_mark(reader->spool),
 	};
 
@@ -459,6 +460,7 @@ handle_query(Reader *reader, const Event *event)
 	const QueryEvent *query = &event->query;
 	char *rest;
 
+	transaction->header.thread_id = query->thread_id;
 	if (query_is(query, "BEGIN"))
 		transaction->grouped = true;
 	else if (query_is(query, "COMMIT"))

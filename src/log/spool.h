@@ -31,6 +31,8 @@ typedef struct SpooledTransaction
 	Gtid gtid;
 	uint32 timestamp;
 	int64 commit_time; /* Unix microseconds */
+	uint32 server_id;
+	uint32 thread_id; /* 0 if it was not logged, as MariaDB does not for rows */
 } SpooledTransaction;
 
 typedef struct SpoolRecord

@@ -125,6 +125,8 @@ typedef struct Stamp
 	uint64 position;
 	const char *gtid;
 	const char *found_as; /* "snapshot" or "gap" for a row that was read, and not logged */
+	uint32 server_id;
+	uint32 thread_id;
 } Stamp;
 
 /*

@@ -1,11 +1,12 @@
 # contrib/kafka_relay delivers keys and tombstones to librdkafka's mock cluster, at least once.
 use v5.36;
+use Faults qw(series);
 use Harness qw(servers finish poll_until);
 use JSON::PP qw(decode_json);
 use POSIX qw(O_RDWR mkfifo);
 use Process qw(run spawn slurp);
 use Test::More;
-use Tools qw(root pg_setting);
+use Tools qw(root);
 
 my ($mysql, $pg) = servers();
 my $replica = Replica->new($mysql, $pg, 'shop');
@@ -24,14 +25,13 @@ $replica->mysql->script(<<~'SQL');
     SQL
 $replica->wait;
 
+my $program = root() . '/contrib/kafka_relay';
 my $closed_port = '127.0.0.1:' . Server::free_port();
 
 sub relay ($broker) {
     local $ENV{DRAIN} = 1;
-    local $ENV{PATH} = pg_setting('bindir') . ":$ENV{PATH}";
     my @options = ('-b', $broker, qw(-X message.timeout.ms=5000));
-    return
-      eval { run([ root() . '/contrib/kafka_relay', $pg->conninfo, 'kafka', @options ]); '' } // $@;
+    return eval { run([ $program, $pg->conninfo, 'kafka', @options ]); '' } // $@;
 }
 
 sub backlog () { return $pg->value('SELECT backlog FROM mysql_cdc.consumers') }
@@ -79,6 +79,58 @@ is_deeply(
     [ map { $_->[1]{ddl} } messages('shop') ],
     ['ALTER TABLE item ADD n INT'],
     'DDL has one too');
+
+# For each partition of a topic, the operations in their order.
+sub operations ($topic) {
+    my %operations;
+    for (split /\n/, run([ qw(kcat -C -e -q -f), '%p\t%s\n', '-b', $broker, '-t', $topic ])) {
+        my ($partition, $value) = split /\t/;
+        $operations{$partition} .= decode_json($value)->{op};
+    }
+    return map { $operations{$_} } sort keys %operations;
+}
+
+sub fill_and_truncate ($table) {
+    my $fill = "INSERT INTO $table SELECT i FROM " . series(40);
+    $replica->mysql->script(
+        "CREATE TABLE $table (id INT PRIMARY KEY); $fill; TRUNCATE $table; $fill");
+    $replica->wait;
+    return relay($broker) || join ' ', operations("shop.shop.$table");
+}
+
+is(fill_and_truncate('single'), 'c' x 40 . 't' . 'c' x 40,
+    'a truncation is in order with all rows');
+{
+    local $ENV{SPREAD} = 1;
+    like(
+        fill_and_truncate('spread'),
+        qr/^(c+)t\1(?: (c+)t\2){3}$/,
+        'or with those of each partition');
+}
+
+subtest 'a relay that keeps running' => sub {
+    local $ENV{CONNECT} = 1;
+    my $relay =
+      spawn([ $program, $pg->conninfo . ' application_name=relay', 'kafka', '-b', $broker ],
+        log => $mysql->home . '/relay.log');
+    my $idle_since = <<~'SQL';
+        SELECT query_start FROM pg_stat_activity
+        WHERE application_name = 'relay' AND state_change < now() - interval '1.5 s' AND state = 'idle'
+        SQL
+    ok($pg->poll_until($idle_since), 'sends no query while it waits');
+    $replica->mysql->script(
+        'CREATE TABLE late (Id INT PRIMARY KEY); INSERT INTO late VALUES (1); DELETE FROM late');
+    $replica->wait;
+    ok(poll_until('the relay', sub { backlog() == 0 }, 30), 'is woken by the next event');
+    is_deeply(
+        [
+            map { [ decode_json($_->[0])->{payload}, $_->[1]{payload}{op} ] }
+              messages('shop.shop.late')
+        ],
+        [ map { [ { Id => 1 }, $_ ] } 'c', 'd', undef ],
+        'and can send the form of Kafka Connect');
+    finish($relay);
+};
 finish($mock, 'KILL');
 
 done_testing();

@@ -24,8 +24,10 @@ subtest 'a table whose DDL waits for a reader' => sub {
     trade($shop)->poll_table('item', q{lag > '2 s'});
     ok($shop->poll_table('journal', q{lag < '1 s'}), 'lags alone');
     is(status($shop, q{lag > '2 s' AND NOT healthy}), 1, 'and so does its source');
-    is(status($shop, q{concat_ws(' ', status, tables_streaming, tables)}),
-        'table behind 1 2', 'whose status says why');
+    is(
+        status($shop, q{concat_ws(' ', status, tables_streaming, tables)}),
+        'table behind 1 2',
+        'whose status says why');
     like(status($shop, 'advice'), qr/item: .*Blocked by process $reader->{pg_pid}\./, 'and who');
     unlike(status($shop, 'advice'), qr/ALTER|SQL statement/, 'but not in which statement of ours');
 
