@@ -1,6 +1,6 @@
 CREATE OR REPLACE FUNCTION migration_report(source text)
   RETURNS TABLE (kind text, source_database text, source_table text, name text, definition text,
-                 advice text)
+                 advice text, severity text)
   AS 'MODULE_PATHNAME', 'mysql_cdc_migration_report' LANGUAGE c;
 COMMENT ON FUNCTION migration_report IS 'lists what a cut-over will not carry over by itself';
 
@@ -8,7 +8,7 @@ CREATE OR REPLACE PROCEDURE prepare_cutover(source text, leave_out text[] DEFAUL
                                  timeout interval DEFAULT '1 hour')
   AS 'MODULE_PATHNAME', 'mysql_cdc_prepare_cutover' LANGUAGE c;
 COMMENT ON PROCEDURE prepare_cutover IS
-  'does the slow part of a cut-over beside the stream, and reports rows that break a constraint';
+  'does the slow part of a cut-over beside the stream, and raises for all that would block it';
 
 CREATE OR REPLACE PROCEDURE cutover(source text, dry_run boolean DEFAULT false, way_back text DEFAULT NULL,
                          leave_out text[] DEFAULT NULL, quiet interval DEFAULT '2 seconds',

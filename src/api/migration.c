@@ -66,8 +66,13 @@ mysql_cdc_migration_report(PG_FUNCTION_ARGS)
 	foreach(cell, migrate_report(origin))
 	{
 		const Finding *finding = lfirst(cell);
-		const char *texts[] = {finding->kind, finding->database,   finding->table,
-							   finding->name, finding->definition, finding->advice};
+		const char *texts[] = {finding->kind,
+							   finding->database,
+							   finding->table,
+							   finding->name,
+							   finding->definition,
+							   finding->advice,
+							   severity_name(finding->severity)};
 		Datum values[lengthof(texts)];
 		bool nulls[lengthof(texts)];
 

@@ -52,7 +52,7 @@ pattern_load_all(int source_id)
 	return patterns;
 }
 
-static bool
+bool
 name_is_like(const char *name, const char *pattern)
 {
 	return DatumGetBool(DirectFunctionCall2Coll(textlike, C_COLLATION_OID,
@@ -104,7 +104,27 @@ pattern_for_name(const char *name)
 void
 pattern_exclude_table(const TableRecord *table)
 {
+	catalog_query("INSERT INTO mysql_cdc.removed_tables VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+				  "itt", table->source_id, table->database, table->name);
 	catalog_query("UPDATE mysql_cdc.table_patterns SET exclude = exclude || $3"
 				  " WHERE source_id = $1 AND source_database = $2",
 				  "itt", table->source_id, table->database, pattern_for_name(table->name));
+}
+
+bool
+pattern_table_is_excluded(int source_id, const char *database, const char *name)
+{
+	SqlRows rows =
+		catalog_query("SELECT EXISTS (SELECT FROM mysql_cdc.removed_tables"
+					  "  WHERE source_id = $1 AND source_database = $2 AND source_table = $3),"
+					  " ARRAY(SELECT unnest(exclude) FROM mysql_cdc.table_patterns"
+					  "  WHERE source_id = $1 AND source_database = $2)",
+					  "itt", source_id, database, name);
+	SqlRow row = sql_row(&rows, 0);
+	bool excluded = sql_next_bool(&row);
+	ListCell *cell;
+
+	foreach(cell, sql_next_texts(&row))
+		excluded |= name_is_like(name, lfirst(cell));
+	return excluded;
 }

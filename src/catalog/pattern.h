@@ -26,6 +26,9 @@ extern void pattern_save(const PatternRecord *pattern);
 /* Newest first. */
 extern List *pattern_load_all(int source_id);
 
+/* LIKE, without regard to case. */
+extern bool name_is_like(const char *name, const char *pattern);
+
 extern bool pattern_matches(const PatternRecord *pattern, const char *database, const char *name);
 
 /* A pending table, not yet in the catalog, with the pattern's settings. */
@@ -36,5 +39,8 @@ extern char *pattern_for_name(const char *name);
 
 /* Keeps a removed table from coming back when MySQL next creates or swaps it. */
 extern void pattern_exclude_table(const TableRecord *table);
+
+/* Whether the user has removed a table, or has named it in the "exclude" of any pattern. */
+extern bool pattern_table_is_excluded(int source_id, const char *database, const char *name);
 
 #endif

@@ -6,6 +6,8 @@
  * the stream that tells whether the writes have stopped: it must apply nothing for a while before
  * the transaction, and is left running through it.  At the end, with every target locked, it can
  * reach the end of the log only if nothing there is for them.  Only then is it stopped.
+ *
+ * That also keeps true what the gate has found, so it is passed before readers are locked out.
  */
 #include "postgres.h"
 
@@ -22,6 +24,7 @@
 #include "relation/relation.h"
 #include "report/progress.h"
 #include "report/waiting.h"
+#include "migrate/gate.h"
 
 #define POLL_MS 5
 #define QUIET_POLL_MS 50
@@ -197,17 +200,30 @@ removal_sql(const SourceRecord *source)
 	return psprintf("SELECT mysql_cdc.remove_source(%s)", quote_literal_cstr(source->name));
 }
 
+/* Raises if anything blocks. */
+static Migration *
+pass_gate(const Cutover *cutover)
+{
+	Migration *plan = plan_make(cutover->origin, cutover->leave_out);
+
+	gate_check_rules(plan);
+	gate_inspect(plan);
+	gate_pass(plan);
+	return plan;
+}
+
 char *
 migrate_script(const Cutover *cutover)
 {
 	const SourceRecord *source = cutover->origin->source;
 	List *tables = run_owned_tables(source);
+	const Migration *plan = pass_gate(cutover);
 	StringInfoData script;
 	ListCell *cell;
 
 	initStringInfo(&script);
 	appendStringInfoString(&script, "BEGIN;\nSET LOCAL search_path = pg_catalog, pg_temp;\n");
-	foreach(cell, list_steps(plan_make(cutover->origin, cutover->leave_out)))
+	foreach(cell, list_concat(list_steps(plan), plan->waivers))
 		appendStringInfo(&script, "%s;\n", ((Step *) lfirst(cell))->sql);
 	if (cutover->way_back != NULL)
 	{
@@ -219,48 +235,19 @@ migrate_script(const Cutover *cutover)
 	return script.data;
 }
 
+/* The plan is made once more, since the targets were not locked at the gate. */
 static void
-recheck_loose_rules(const Migration *plan)
+complete_targets(const Cutover *cutover, List *waivers)
 {
-	List *breaches = NIL;
-	ListCell *cell;
-
-	foreach(cell, plan->rules)
-	{
-		const Rule *rule = lfirst(cell);
-		char *breach = rule->loose && rule->state == RULE_READY ? rule_find_breach(rule) : NULL;
-
-		if (breach != NULL)
-			breaches = lappend(breaches, breach);
-	}
-	if (breaches != NIL)
-		rule_raise_breaches(breaches);
-}
-
-static void
-advise_preparing(void *arg)
-{
-	if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
-		errhint("mysql_cdc.prepare_cutover() lists all such rows.  Replication goes on meanwhile.");
-}
-
-static void
-complete_targets(const Cutover *cutover)
-{
-	Migration *plan = plan_make(cutover->origin, cutover->leave_out);
-	ErrorContextCallback advice = {error_context_stack, advise_preparing};
-	List *steps = list_steps(plan);
+	List *steps = list_concat(list_steps(plan_make(cutover->origin, cutover->leave_out)), waivers);
 	ListCell *cell;
 
 	progress_start("completing the targets", "steps", list_length(steps));
-	recheck_loose_rules(plan);
-	error_context_stack = &advice;
 	foreach(cell, steps)
 	{
 		run_step(lfirst(cell));
 		progress_advance(1);
 	}
-	error_context_stack = advice.previous;
 }
 
 void
@@ -269,24 +256,24 @@ migrate_cut_over(const Cutover *cutover)
 	const SourceRecord *source = cutover->origin->source;
 	List *tables = run_owned_tables(source);
 	WayBack *way_back = NULL;
+	const Migration *inspected;
 	const char *progress;
 	ListCell *cell;
 
 	if (cutover->way_back != NULL)
 		way_back = way_back_check(cutover->way_back, source, tables);
 	progress = await_quiet(cutover);
+	inspected = pass_gate(cutover);
+	run_commit();
 	if (way_back != NULL)
-	{
-		run_commit();
 		way_back_reserve(way_back);
-	}
 
 	if (LockTimeout == 0)
 		run_set("lock_timeout", psprintf("%d", PATIENCE_MS));
 	tables = run_owned_tables(source);
 	foreach(cell, tables)
 		target_lock(lfirst(cell), ((TableRecord *) lfirst(cell))->target, AccessExclusiveLock);
-	complete_targets(cutover);
+	complete_targets(cutover, inspected->waivers);
 	if (way_back != NULL)
 		way_back_open(way_back, tables);
 

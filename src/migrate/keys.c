@@ -160,8 +160,8 @@ plan_unique_key(Migration *plan, PlannedTable *table, const SchemaIndex *index, 
 		obstacle = "The target is partitioned.  Add a unique key that includes its partition key.";
 	if (obstacle != NULL)
 	{
-		plan_note(plan, table, "unique key", shown_find(table->shown, PART_INDEX, index->name),
-				  obstacle);
+		finding_add(plan, table, SEVERITY_CHANGES, "unique key",
+					shown_find(table->shown, PART_INDEX, index->name), obstacle);
 		return;
 	}
 
@@ -193,35 +193,25 @@ plan_unique_keys(Migration *plan, PlannedTable *table)
 		for (int part = 0; part < index->part_count; part++)
 			functional |= index->parts[part].column < 0;
 		if (functional)
-			plan_note(plan, table, "functional index", shown,
-					  "Create an index on the same expression, as Postgres spells it.");
+			finding_add(plan, table, index->kind == INDEX_PLAIN ? SEVERITY_NOTE : SEVERITY_CHANGES,
+						"functional index", shown,
+						"Create an index on the same expression, as Postgres spells it.");
 		else if (index->kind == INDEX_FULLTEXT)
-			plan_note(plan, table, "fulltext index", shown,
-					  "Create a GIN index on to_tsvector(), and write MATCH ... AGAINST as @@.");
+			finding_add(plan, table, SEVERITY_CHANGES, "fulltext index", shown,
+						"Create a GIN index on to_tsvector(), and write MATCH ... AGAINST as @@.");
 		else if (index->kind == INDEX_SPATIAL)
-			plan_note(plan, table, "spatial index", shown, "Create a GiST index, with PostGIS.");
+			finding_add(plan, table, SEVERITY_NOTE, "spatial index", shown,
+						"Create a GiST index, with PostGIS.");
 		else if (index->kind == INDEX_VECTOR)
-			plan_note(plan, table, "vector index", shown, "Create an HNSW index, with pgvector.");
+			finding_add(plan, table, SEVERITY_NOTE, "vector index", shown,
+						"Create an HNSW index, with pgvector.");
+		else if (table->adopted ||
+				 (index->kind == INDEX_PLAIN && !table->record->options.follow_ddl))
+			plan_note_missing_index(plan, table, index);
 		else if (index->kind != INDEX_PLAIN)
 			plan_unique_key(plan, table, index, !has_primary_key);
 	}
 	drop_indexes_made_for(plan, table, "");
-}
-
-static PlannedTable *
-find_parent(const Migration *plan, const SchemaForeignKey *key)
-{
-	int id =
-		table_find(plan->origin->source->id, origin_normal_name(plan->origin, key->parent_database),
-				   origin_normal_name(plan->origin, key->parent_name));
-	ListCell *cell;
-
-	foreach(cell, plan->tables)
-	{
-		if (((PlannedTable *) lfirst(cell))->record->id == id)
-			return lfirst(cell);
-	}
-	return NULL;
 }
 
 static bool
@@ -241,7 +231,7 @@ plan_foreign_key(Migration *plan, PlannedTable *table, const SchemaForeignKey *k
 	/* InnoDB never defers a check, whatever the action is called. */
 	static const char *const actions[] = {
 		[ACTION_NONE] = "RESTRICT", [ACTION_CASCADE] = "CASCADE", [ACTION_SET_NULL] = "SET NULL"};
-	PlannedTable *parent = find_parent(plan, key);
+	PlannedTable *parent = plan_find_parent(plan, key);
 	Rule rule = {RULE_FOREIGN_KEY, table, parent, .loose = !table->record->options.stream};
 	KeyParts own = {0};
 	KeyParts referenced = {0};
@@ -298,7 +288,7 @@ plan_foreign_keys(Migration *plan, PlannedTable *table)
 		const char *obstacle = plan_foreign_key(plan, table, key);
 
 		if (obstacle != NULL)
-			plan_note(plan, table, "foreign key",
-					  shown_find(table->shown, PART_CONSTRAINT, key->name), obstacle);
+			finding_add(plan, table, SEVERITY_CHANGES, "foreign key",
+						shown_find(table->shown, PART_CONSTRAINT, key->name), obstacle);
 	}
 }

@@ -17,7 +17,6 @@
 #include "catalog/oids.h"
 #include "migrate/plan.h"
 #include "relation/relation.h"
-#include "report/hint.h"
 #include "shape/shape.h"
 #include "target/provisional.h"
 
@@ -105,20 +104,31 @@ plan_add_step(Migration *plan, Oid role, const char *sql)
 	plan->steps = lappend(plan->steps, plan_make_step(role, sql));
 }
 
-void
-plan_add_finding(Migration *plan, Finding finding)
+static int
+compare_id_with_table(const void *id, const void *cell)
 {
-	plan->findings =
-		lappend(plan->findings, memcpy(palloc(sizeof(Finding)), &finding, sizeof(Finding)));
+	return *(const int *) id - ((PlannedTable *) lfirst((const ListCell *) cell))->record->id;
 }
 
-void
-plan_note(Migration *plan, const PlannedTable *table, const char *kind, const ShownPart *part,
-		  const char *advice)
+PlannedTable *
+plan_find_table(const Migration *plan, int id)
 {
-	plan_add_finding(plan, (Finding){kind, table->record->database, table->record->name,
-									 part ? part->name : table->record->name,
-									 part ? part->text : table->shown->text, advice});
+	const ListCell *cell = plan->tables == NIL ?
+							   NULL :
+							   bsearch(&id, list_head(plan->tables), list_length(plan->tables),
+									   sizeof(ListCell), compare_id_with_table);
+
+	return cell ? lfirst(cell) : NULL;
+}
+
+PlannedTable *
+plan_find_parent(const Migration *plan, const SchemaForeignKey *key)
+{
+	const Origin *origin = plan->origin;
+
+	return plan_find_table(plan, table_find(origin->source->id,
+											origin_normal_name(origin, key->parent_database),
+											origin_normal_name(origin, key->parent_name)));
 }
 
 /* Partitions come and go every night, and a validation does not rest on them. */
@@ -150,10 +160,12 @@ rule_signature(const Rule *rule)
 bool
 plan_add_rule(Migration *plan, Rule rule)
 {
+	const TableRecord *record = rule.table->record;
 	ListCell *cell;
 
-	plan->rule_names = lappend(plan->rule_names, pstrdup(rule.name));
-	if (is_among(rule.name, plan->leave_out))
+	if (finding_is_left_out(
+			plan,
+			&(Finding){.database = record->database, .table = record->name, .name = rule.name}))
 		return false;
 	rule.provisional_name = provisional_name(rule_signature(&rule));
 	foreach(cell, rule.table->provisionals)
@@ -184,14 +196,17 @@ find_columns(PlannedTable *table, const Shape *shape)
 		const ValueCodec *codec;
 		PlannedColumn *column;
 
-		if (number <= 0 || recipe->origin < 0 || recipe->transform != NULL)
+		if (number <= 0 || recipe->origin < 0)
 			continue;
 		codec = &shape->source->codec.columns[recipe->origin];
 		column = &table->columns[recipe->origin];
+		column->number = number;
+		if (recipe->transform != NULL)
+			continue;
 		memcpy(&column->attribute, TupleDescAttr(RelationGetDescr(relation), number - 1),
 			   ATTRIBUTE_FIXED_PART_SIZE);
 		column->name = quote_identifier(name);
-		column->converted = recipe->computed && table->record->naming != NAMING_ADOPTED;
+		column->converted = recipe->computed;
 		column->exact = TypeCategory(column->attribute.atttypid) == TypeCategory(codec->type) &&
 						(!recipe->computed || (codec->column->kind <= COLUMN_BIGINT &&
 											   planned_column_is_integer(column)));
@@ -203,8 +218,6 @@ find_columns(PlannedTable *table, const Shape *shape)
 static const char *
 find_obstacle(const TableRecord *record)
 {
-	if (record->definition == NULL || !relation_lock_if_exists(record->target, AccessShareLock))
-		return "It has no target.  See mysql_cdc.tables.";
 	if (get_rel_relkind(record->target) == RELKIND_FOREIGN_TABLE)
 		return "Its target is a foreign table, which gets no constraints or defaults.";
 	if (record->options.mode != MODE_MIRROR)
@@ -218,32 +231,47 @@ static void
 add_table(Migration *plan, TableRecord *record)
 {
 	PlannedTable *table = palloc0(sizeof(PlannedTable));
-	const char *obstacle = find_obstacle(record);
+	const char *obstacle;
 	Shape *shape;
 	ListCell *cell;
 
 	table->record = record;
 	table->definition = record->definition;
 	table->shown = shown_read(plan->origin, record->database, record->name);
+	if (record->definition == NULL || !relation_lock_if_exists(record->target, AccessShareLock))
+	{
+		finding_add(plan, table, SEVERITY_BLOCKS, "table", NULL,
+					"It has no target.  See mysql_cdc.tables.");
+		return;
+	}
+	if (record->life.failed)
+		finding_add(plan, table, SEVERITY_BLOCKS, "table", NULL,
+					"It has failed.  mysql_cdc.tables has the cause.");
+	obstacle = find_obstacle(record);
 	if (obstacle != NULL)
 	{
-		plan_note(plan, table, "table", NULL, obstacle);
+		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL, obstacle);
 		return;
 	}
 	table->owner = target_lock(record, record->target, AccessShareLock);
 	table->schema = get_namespace_name(get_rel_namespace(record->target));
 	table->name = target_qualified_name(record->target);
+	table->adopted = record->naming == NAMING_ADOPTED;
 	table->partitioned = get_rel_relkind(record->target) == RELKIND_PARTITIONED_TABLE;
 	shape = shape_of_target(record);
 	table->mapping = shape->source;
 	table->partial = shape->filtered || !record->options.stream;
 	if (table->partial)
-		plan_note(plan, table, "table", NULL,
-				  shape->filtered ? "Its target has only the rows that pass its filter." :
-									"It is not streamed, and lacks all changes since its copy.");
+		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
+					shape->filtered ? "Its target has only the rows that pass its filter." :
+									  "It is not streamed, and lacks all changes since its copy.");
 	if (!record->options.copy)
-		plan_note(plan, table, "table", NULL,
-				  "It was added with copy => false, and lacks the rows from before.");
+		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
+					"It was added with copy => false, and lacks the rows from before.");
+	if (record->options.adopt && !table->adopted)
+		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
+					"The application's schema had no such table, so its target was created with "
+					"the default types.  The application's own migration will find it in the way.");
 	find_columns(table, shape);
 	foreach(cell, provisional_list(record->target))
 	{
@@ -272,6 +300,20 @@ plan_obsolete(Migration *plan, PlannedTable *table)
 }
 
 static void
+plan_all_but_unique_keys(Migration *plan, PlannedTable *table)
+{
+	plan_checks(plan, table);
+	if (table->adopted)
+		plan_adopted(plan, table);
+	else
+	{
+		plan_foreign_keys(plan, table);
+		plan_columns(plan, table);
+	}
+	plan_obsolete(plan, table);
+}
+
+static void
 plan_each_table(Migration *plan, void (*planner)(Migration *, PlannedTable *))
 {
 	ListCell *cell;
@@ -292,31 +334,21 @@ Migration *
 plan_make(Origin *origin, List *leave_out)
 {
 	Migration *plan = palloc0(sizeof(Migration));
+	List *ids = table_ids(origin->source->id);
 	ListCell *cell;
 
 	plan->origin = origin;
 	plan->leave_out = leave_out;
-	foreach(cell, table_ids(origin->source->id))
+	list_sort(ids, list_int_cmp);
+	foreach(cell, ids)
 	{
 		TableRecord *record = table_load(lfirst_int(cell));
 
 		if (record != NULL && !record->life.dropped)
 			add_table(plan, record);
 	}
+	plan_sequences(plan);
 	plan_each_table(plan, plan_unique_keys);
-	plan_each_table(plan, plan_foreign_keys);
-	plan_each_table(plan, plan_checks);
-	plan_each_table(plan, plan_columns);
-	plan_each_table(plan, plan_obsolete);
-
-	foreach(cell, leave_out)
-	{
-		if (lfirst(cell) != NULL && !is_among(lfirst(cell), plan->rule_names))
-			ereport(
-				ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("the cut-over would add no constraint \"%s\"", (char *) lfirst(cell)),
-				errhint_nearest(lfirst(cell), plan->rule_names,
-								"Use the names that mysql_cdc.cutover(dry_run => true) shows."));
-	}
+	plan_each_table(plan, plan_all_but_unique_keys);
 	return plan;
 }

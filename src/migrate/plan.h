@@ -12,14 +12,16 @@
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_type.h"
 
-#include "migrate/shown.h"
+#include "migrate/finding.h"
 #include "relation/mapping.h"
 
 typedef struct PlannedColumn
 {
-	const char *name; /* quoted; NULL if the target lacks the column, or transforms it */
-	bool exact;		  /* its values have not been converted either */
-	bool converted;	  /* by "types" or "zero_dates", which cost it NOT NULL and its default */
+	AttrNumber number; /* in the target, even if it is transformed; 0 if the target lacks it */
+	const char *name;  /* quoted; NULL if the target lacks the column, or transforms it */
+	bool exact;		   /* its values have not been converted either */
+	bool converted;	   /* by "types" or "zero_dates", which cost it NOT NULL and its default */
+	bool has_sequence;
 	FormData_pg_attribute attribute;
 } PlannedColumn;
 
@@ -31,7 +33,7 @@ planned_column_is_integer(const PlannedColumn *column)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
-typedef struct PlannedTable
+struct PlannedTable
 {
 	TableRecord *record;
 	const SchemaTable *definition;
@@ -40,13 +42,14 @@ typedef struct PlannedTable
 	Oid owner;
 	const char *schema;
 	const char *name; /* of the target, qualified */
+	bool adopted;	  /* the application's own, which gets nothing added */
 	bool partitioned;
 	bool partial; /* it may lack some of MySQL's rows */
 	PlannedColumn *columns;
 	List *provisionals;
 	List *unique_keys; /* that it will have, as sets of attribute numbers */
 	List *names;	   /* given to its constraints and triggers */
-} PlannedTable;
+};
 
 typedef enum RuleKind
 {
@@ -84,29 +87,26 @@ typedef struct Step
 	const char *sql;
 } Step;
 
-/* A row of the report. */
-typedef struct Finding
-{
-	const char *kind;
-	const char *database;
-	const char *table;
-	const char *name;
-	const char *definition;
-	const char *advice;
-} Finding;
-
-typedef struct Migration
+struct Migration
 {
 	Origin *origin;
-	List *leave_out;  /* names of rules */
-	List *rule_names; /* with those */
-	List *tables;
+	List *tables;	/* in the order of their ids */
 	List *obsolete; /* Steps that drop the provisional objects which no rule has a use for */
 	List *rules;	/* each after those that it needs */
 	List *steps;	/* the quick ones that follow the rules */
 	List *findings;
 	List *names; /* given to relations and functions */
-} Migration;
+
+	/* For finding.c. */
+	List *leave_out;		/* names and patterns */
+	Bitmapset *met_entries; /* the places of those that have matched something */
+	List *known_names;
+
+	/* For the gate. */
+	bool keeps_proofs;
+	bool has_breaches; /* rows that break a constraint are among what blocks */
+	List *waivers;	   /* Steps that are needed because of what is left out */
+};
 
 extern Migration *plan_make(Origin *origin, List *leave_out);
 extern Step *plan_make_step(Oid role, const char *sql);
@@ -116,9 +116,10 @@ extern Step *plan_make_step(Oid role, const char *sql);
 /* Returns false if the rule is to be left out. */
 extern bool plan_add_rule(Migration *plan, Rule rule);
 extern void plan_add_step(Migration *plan, Oid role, const char *sql);
-extern void plan_add_finding(Migration *plan, Finding finding);
-extern void plan_note(Migration *plan, const PlannedTable *table, const char *kind,
-					  const ShownPart *part, const char *advice);
+
+/* These give NULL for a table that is not in the plan. */
+extern PlannedTable *plan_find_table(const Migration *plan, int id);
+extern PlannedTable *plan_find_parent(const Migration *plan, const SchemaForeignKey *key);
 
 /* "table_detail_label", or a variant that is free in the target's schema. */
 extern char *plan_schema_name(Migration *plan, PlannedTable *table, const char *detail,
@@ -133,5 +134,8 @@ extern void plan_unique_keys(Migration *plan, PlannedTable *table);
 extern void plan_foreign_keys(Migration *plan, PlannedTable *table);
 extern void plan_checks(Migration *plan, PlannedTable *table);
 extern void plan_columns(Migration *plan, PlannedTable *table);
+extern void plan_sequences(Migration *plan);
+extern void plan_adopted(Migration *plan, PlannedTable *table);
+extern void plan_note_missing_index(Migration *plan, PlannedTable *table, const SchemaIndex *index);
 
 #endif

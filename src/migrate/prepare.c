@@ -21,6 +21,7 @@
 #include "migrate/run.h"
 #include "report/progress.h"
 #include "report/waiting.h"
+#include "migrate/gate.h"
 
 #define LOCK_RETRY_MS 200
 
@@ -122,7 +123,6 @@ start_progress(const Migration *plan)
 void
 migrate_prepare(Origin *origin, List *leave_out, Datum timeout)
 {
-	List *breaches = NIL;
 	List *unfinished = NIL;
 	ListCell *cell;
 	Migration *plan;
@@ -140,14 +140,12 @@ migrate_prepare(Origin *origin, List *leave_out, Datum timeout)
 	foreach(cell, plan->rules)
 	{
 		const Rule *rule = lfirst(cell);
-		char *breach = rule->state != RULE_READY || rule->loose ? rule_find_breach(rule) : NULL;
+		bool holds = gate_check_rule(plan, rule);
 
 		run_commit();
-		if (breach != NULL)
-			breaches = lappend(breaches, breach);
-		if (breach != NULL && rule->kind == RULE_UNIQUE)
+		if (!holds && rule->kind == RULE_UNIQUE)
 			unfinished = lappend(unfinished, rule->table);
-		if (breach == NULL && rule->state != RULE_READY && !lacks_unique_key(rule, unfinished))
+		if (holds && rule->state != RULE_READY && !lacks_unique_key(rule, unfinished))
 			add_rule(rule);
 		progress_advance(rows_to_check(rule));
 		run_commit();
@@ -159,7 +157,9 @@ migrate_prepare(Origin *origin, List *leave_out, Datum timeout)
 		run_step(&(Step){table->owner, psprintf("ANALYZE %s", table->name)});
 		run_commit();
 	}
-	if (breaches != NIL)
-		rule_raise_breaches(breaches);
+	plan->keeps_proofs = true;
+	gate_inspect(plan);
+	run_commit();
+	gate_pass(plan);
 	event_record(origin->source->id, "cutover", "prepared");
 }

@@ -10,7 +10,7 @@
 
 #include "utils/builtins.h"
 
-#include "catalog/credentials.h"
+#include "migrate/gate.h"
 #include "migrate/migrate.h"
 
 typedef struct Report
@@ -124,10 +124,10 @@ missing_routine_grant(const Report *report)
 static void
 report_hidden(const Report *report, const char *kind, const char *database, const char *grant)
 {
-	plan_add_finding(
+	finding_record(
 		report->plan,
 		(Finding){
-			"not visible", database, NULL, psprintf("%ss", kind), NULL,
+			SEVERITY_CHANGES, "not visible", database, NULL, psprintf("%ss", kind), NULL,
 			psprintf("There may be %ss that are not visible to the account.  To list them: %s",
 					 kind, grant)});
 }
@@ -147,14 +147,15 @@ report_objects(const Report *report, const ObjectKind *kind, const char *databas
 		QueryResult *shown =
 			connection_try_query(connection, psprintf("SHOW CREATE %s %s", values[0],
 													  quote_mysql_table(database, values[1])));
-		Finding finding = {kind->kind, database, values[2], values[1], NULL, kind->advice};
+		Finding finding = {SEVERITY_CHANGES, kind->kind, database,	  values[2],
+						   values[1],		 NULL,		 kind->advice};
 
 		if (shown != NULL && result_value(shown, 0, kind->definition_column)[0] != '\0')
 			finding.definition = shown_text(result_value(shown, 0, kind->definition_column));
 		else
 			finding.advice = psprintf("%s  Its definition is not visible to the account.  %s",
 									  kind->advice, grant ? grant : "");
-		plan_add_finding(report->plan, finding);
+		finding_record(report->plan, finding);
 	}
 
 	/* Views and sequences are listed like tables. */
@@ -166,24 +167,6 @@ report_objects(const Report *report, const ObjectKind *kind, const char *databas
 static void
 report_database(const Report *report, const char *database)
 {
-	Origin *origin = report->origin;
-	ListCell *cell;
-
-	foreach(cell, origin_list_tables(origin, database, NULL))
-	{
-		const char *name = ((ListedTable *) lfirst(cell))->name;
-		QueryResult *shown;
-
-		if (table_find(origin->source->id, database, name) != 0)
-			continue;
-		shown =
-			connection_try_query(origin->connection, psprintf("SHOW CREATE TABLE %s",
-															  quote_mysql_table(database, name)));
-		plan_add_finding(report->plan,
-						 (Finding){"table", database, name, name,
-								   shown ? shown_text(result_value(shown, 0, 1)) : NULL,
-								   "It is not replicated.  Add it with mysql_cdc.add_table()."});
-	}
 	if (!holds(report, "SELECT", database))
 		report_hidden(report, "table", database, grant_sql(report, "SELECT", database));
 	for (size_t i = 0; i < lengthof(object_kinds); i++)
@@ -204,11 +187,12 @@ report_altered_values(Migration *plan, const PlannedTable *table)
 		const char *column = sql_next_text(&row);
 		int64 count = sql_next_int64(&row);
 
-		plan_note(plan, table, "altered values", shown_find(table->shown, PART_COLUMN, column),
-				  psprintf(INT64_FORMAT
-						   " altered (%s).  The cut-over forgets the originals, so save "
-						   "them from mysql_cdc.altered_values.",
-						   count, sql_next_text(&row)));
+		finding_add(plan, table, SEVERITY_CHANGES, "altered values",
+					shown_find(table->shown, PART_COLUMN, column),
+					psprintf(INT64_FORMAT
+							 " altered (%s).  The cut-over forgets the originals, so save "
+							 "them from mysql_cdc.altered_values.",
+							 count, sql_next_text(&row)));
 	}
 }
 
@@ -222,20 +206,21 @@ report_table(Migration *plan, const PlannedTable *table)
 		const SchemaColumn *column = &table->definition->columns[i];
 
 		if (column->collation != NULL && strstr(column->collation, "_ci") != NULL)
-			plan_note(
-				plan, table, "collation", shown_find(table->shown, PART_COLUMN, column->name),
+			finding_add(
+				plan, table, SEVERITY_CHANGES, "collation",
+				shown_find(table->shown, PART_COLUMN, column->name),
 				psprintf("%s is case-insensitive, and Postgres is not, in unique keys either.  "
 						 "Use lower(), citext or a nondeterministic collation.",
 						 column->collation));
 	}
 	if (table->shown->partitioning != NULL && !table->partitioned)
-		plan_note(
-			plan, table, "partitioning",
+		finding_add(
+			plan, table, SEVERITY_NOTE, "partitioning",
 			&(ShownPart){.name = name, .text = table->shown->partitioning},
 			"The target is one table.  To partition it, replicate into a target of your own.");
 	if (table->definition->versioned)
-		plan_note(plan, table, "system versioning", NULL,
-				  "Only current rows are replicated.  Keep the history with a trigger.");
+		finding_add(plan, table, SEVERITY_CHANGES, "system versioning", NULL,
+					"Only current rows are replicated.  Keep the history with a trigger.");
 	report_altered_values(plan, table);
 }
 
@@ -243,24 +228,19 @@ List *
 migrate_report(Origin *origin)
 {
 	Report report = {plan_make(origin, NIL), origin};
-	const char *database = credentials_database(origin->source->server);
 	char *user = connection_query_value(origin->connection, "SELECT CURRENT_USER()");
 	const char *at = strrchr(user, '@');
-	SqlRows rows = catalog_query(
-		"SELECT array_agg(DISTINCT d) FROM (SELECT $2 UNION SELECT"
-		" source_database FROM mysql_cdc.table_config WHERE source_id = $1)"
-		" s (d) WHERE d IS NOT NULL",
-		"it", origin->source->id, database ? origin_normal_name(origin, database) : NULL);
-	SqlRow row = sql_row(&rows, 0);
 	ListCell *cell;
 
 	report.account = at ? psprintf("%s@%s", quote_mysql_name(pnstrdup(user, at - user)),
 								   quote_mysql_name(at + 1)) :
 						  user;
 	report.grants = connection_query(origin->connection, "SHOW GRANTS");
+	gate_check_rules(report.plan);
+	gate_inspect(report.plan);
 	foreach(cell, report.plan->tables)
 		report_table(report.plan, lfirst(cell));
-	foreach(cell, sql_next_texts(&row))
+	foreach(cell, gate_databases(report.plan))
 		report_database(&report, lfirst(cell));
 	return report.plan->findings;
 }

@@ -15,9 +15,6 @@
 #include "migrate/run.h"
 #include "relation/relation.h"
 
-#define SAMPLE_ROWS 10
-#define SAMPLE_WIDTH 100
-
 void
 run_step(const Step *step)
 {
@@ -93,59 +90,4 @@ rule_validate_sql(const Rule *rule)
 {
 	return psprintf("ALTER TABLE %s VALIDATE CONSTRAINT %s", rule->table->name,
 					rule->provisional_name);
-}
-
-static char *
-key_columns(const PlannedTable *table)
-{
-	const SchemaIndex *key = schema_row_key(table->definition);
-	List *names = NIL;
-
-	for (int i = 0; i < (key ? key->part_count : table->definition->column_count); i++)
-	{
-		const char *name = table->columns[key ? key->parts[i].column : i].name;
-
-		if (name != NULL)
-			names = lappend(names, pstrdup(name));
-	}
-	return join_texts(names, ", ");
-}
-
-char *
-rule_find_breach(const Rule *rule)
-{
-	const char *key = key_columns(rule->table);
-	List *samples = NIL;
-	int64 count = 0;
-	RoleScope scope;
-	SqlRows rows;
-
-	role_scope_enter(&scope, rule->table->owner);
-	rows = sql_run("SELECT count(*) OVER (), left(ROW(%s)::text, %d) FROM %s t WHERE %s LIMIT %d",
-				   key, SAMPLE_WIDTH, rule->table->name, rule->broken_by, SAMPLE_ROWS);
-	role_scope_leave(&scope);
-	for (int64 i = 0; i < rows.count; i++)
-	{
-		SqlRow row = sql_row(&rows, i);
-
-		count = sql_next_int64(&row);
-		samples = lappend(samples, sql_next_text(&row));
-	}
-	if (count == 0)
-		return NULL;
-	return psprintf("%s of %s: " INT64_FORMAT " %s, with (%s) = %s%s.", rule->name,
-					rule->table->name, count, count == 1 ? "row" : "rows", key,
-					join_texts(samples, ", "), count > rows.count ? " and others" : "");
-}
-
-void
-rule_raise_breaches(List *breaches)
-{
-	ereport(ERROR, errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION),
-			errmsg_plural("some rows would violate %d constraint",
-						  "some rows would violate %d constraints", list_length(breaches),
-						  list_length(breaches)),
-			errdetail("%s", join_texts(breaches, "\n")),
-			errhint("Mend the rows in MySQL, or name the constraint in leave_out.  Replication "
-					"goes on meanwhile."));
 }

@@ -25,8 +25,4 @@ extern List *run_owned_tables(const SourceRecord *source);
 extern char *rule_add_sql(const Rule *rule, const char *name, bool online);
 extern char *rule_validate_sql(const Rule *rule);
 
-/* Describes the rows that break a rule, or gives NULL if there are none. */
-extern char *rule_find_breach(const Rule *rule);
-extern __attribute__((noreturn)) void rule_raise_breaches(List *breaches);
-
 #endif

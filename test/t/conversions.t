@@ -152,8 +152,9 @@ subtest 'types outside pg_catalog' => sub {
     $replica->mysql->sql(q{INSERT INTO a_child VALUES (2, 'Glad')});
     $replica->wait;
     is($pg->error($_), '', $_)
-      for q{SELECT mysql_cdc.migration_report('own')}, q{CALL mysql_cdc.prepare_cutover('own')},
-      q{CALL mysql_cdc.cutover('own', quiet => '0.1 s')};
+      for q{SELECT mysql_cdc.migration_report('own')},
+      q{CALL mysql_cdc.prepare_cutover('own', leave_out => '{c_child}')},
+      q{CALL mysql_cdc.cutover('own', leave_out => '{c_child}', quiet => '0.1 s')};
 };
 
 subtest 'the settings of the database and of the session' => sub {

@@ -244,8 +244,8 @@ subtest 'shaped and adopted targets' => sub {
     $replica->add_table('past', mode => 'history')->wait;
     is_deeply(
         [ sort keys report('shaped', q{kind <> 'not visible'})->%* ],
-        [ 'column ssn', 'table past', 'unique key ssn' ],
-        'the report has what the options take away');
+        [ 'column ssn', 'table past', 'unique key PRIMARY', 'unique key ssn' ],
+        'the report has what the options take away, and what an adopted target lacks');
     $mysql->sql(q{GRANT ALL ON shaped.* TO cdc@'%'});
     my $way_back = sprintf q{, way_back => '%s'}, $replica->mysql->dsn;
     like(
@@ -263,8 +263,8 @@ subtest 'shaped and adopted targets' => sub {
         rows(
             q{SELECT contype FROM pg_constraint WHERE conrelid = 'visit'::regclass AND contype <> 'n' ORDER BY 1}
         ),
-        'p u',
-        'and no key is doubled');
+        'u',
+        'and no key is added');
     $pg->sql('UPDATE shaped.person SET age = 4 WHERE number = 5');
     is_deeply(
         $replica->wait->mysql->sql('SELECT ssn, id, token, age FROM person ORDER BY id'),

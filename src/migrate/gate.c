@@ -1,0 +1,255 @@
+/*
+ * gate.c
+ *		Finds all that blocks a cut-over, and refuses while anything does.
+ *
+ * The report, the preparation, a dry run and the cut-over all make the same inspection.  Parts of
+ * it read every row, which the cut-over should not do while the application is stopped.  So the
+ * preparation keeps a proof of each scan that found nothing: a digest of all that its outcome rests
+ * on.  A later call skips the scan if the digest is still the same.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/credentials.h"
+#include "catalog/pattern.h"
+#include "migrate/gate.h"
+#include "relation/relation.h"
+
+#define SAMPLE_ROWS 10
+#define SAMPLE_WIDTH 100
+
+/* How many findings an error's first line names.  Its detail has them all. */
+#define NAMED_IN_MESSAGE 10
+
+List *
+gate_databases(const Migration *plan)
+{
+	const Origin *origin = plan->origin;
+	const char *database = credentials_database(origin->source->server);
+	SqlRows rows = catalog_query(
+		"SELECT array_agg(DISTINCT d) FROM (SELECT $2 UNION SELECT"
+		" source_database FROM mysql_cdc.table_config WHERE source_id = $1)"
+		" s (d) WHERE d IS NOT NULL",
+		"it", origin->source->id, database ? origin_normal_name(origin, database) : NULL);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_texts(&row);
+}
+
+static void
+inspect_database(Migration *plan, const char *database)
+{
+	Origin *origin = plan->origin;
+	ListCell *cell;
+
+	foreach(cell, origin_list_tables(origin, database, NULL))
+	{
+		const char *name = ((ListedTable *) lfirst(cell))->name;
+		Finding finding = {SEVERITY_BLOCKS, "table", database, name, name};
+		QueryResult *shown;
+
+		if (table_find(origin->source->id, database, name) != 0)
+			continue;
+		shown =
+			connection_try_query(origin->connection, psprintf("SHOW CREATE TABLE %s",
+															  quote_mysql_table(database, name)));
+		finding.definition = shown ? shown_text(result_value(shown, 0, 1)) : NULL;
+		finding.advice = "It is neither replicated nor excluded.  Add it with "
+						 "mysql_cdc.add_table().";
+		if (pattern_table_is_excluded(origin->source->id, database, name))
+		{
+			finding.severity = SEVERITY_NOTE;
+			finding.advice = "It is excluded, and stays behind in MySQL.";
+		}
+		finding_record(plan, finding);
+	}
+}
+
+char *
+gate_key_columns(const PlannedTable *table)
+{
+	const SchemaIndex *key = schema_row_key(table->definition);
+	List *names = NIL;
+
+	for (int i = 0; i < (key ? key->part_count : table->definition->column_count); i++)
+	{
+		const char *name = table->columns[key ? key->parts[i].column : i].name;
+
+		if (name != NULL)
+			names = lappend(names, pstrdup(name));
+	}
+	return names ? join_texts(names, ", ") : "ctid";
+}
+
+char *
+gate_describe_rows(Oid relation, Oid role, const char *key, const char *condition)
+{
+	List *samples = NIL;
+	int64 count = 0;
+	RoleScope scope;
+	SqlRows rows;
+	char *amount;
+
+	role_scope_enter(&scope, role);
+	rows = sql_run("SELECT count(*) OVER (), left(ROW(%s)::text, %d) FROM %s%s t WHERE %s LIMIT %d",
+				   key, SAMPLE_WIDTH, get_rel_relkind(relation) == RELKIND_RELATION ? "ONLY " : "",
+				   target_qualified_name(relation), condition, SAMPLE_ROWS);
+	role_scope_leave(&scope);
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+
+		count = sql_next_int64(&row);
+		samples = lappend(samples, sql_next_text(&row));
+	}
+	if (count == 0)
+		return NULL;
+	amount = psprintf(INT64_FORMAT " %s", count, count == 1 ? "row" : "rows");
+	if (!has_privs_of_role(GetUserId(), role))
+		return amount;
+	return psprintf("%s, with (%s) = %s%s", amount, key, join_texts(samples, ", "),
+					count > rows.count ? " and others" : "");
+}
+
+bool
+gate_check_rule(Migration *plan, const Rule *rule)
+{
+	static const char *const kinds[] = {
+		[RULE_UNIQUE] = "unique key", [RULE_CHECK] = "check", [RULE_FOREIGN_KEY] = "foreign key"};
+	const PlannedTable *table = rule->table;
+	const char *rows;
+
+	if (rule->state == RULE_READY && !rule->loose)
+		return true;
+	rows = gate_describe_rows(table->record->target, table->owner, gate_key_columns(table),
+							  rule->broken_by);
+	if (rows == NULL)
+		return true;
+	plan->has_breaches = true;
+	finding_add(plan, table, SEVERITY_BLOCKS, kinds[rule->kind],
+				&(ShownPart){.name = rule->name, .text = rule->body},
+				psprintf("%s, would break it.  Mend the rows in MySQL.", rows));
+	return false;
+}
+
+void
+gate_check_rules(Migration *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->rules)
+		gate_check_rule(plan, lfirst(cell));
+}
+
+char *
+gate_activity(Oid relation, bool unchecked_only)
+{
+	SqlRows rows = catalog_query(
+		"SELECT concat_ws(' ', pg_relation_filenode($1), string_agg(concat_ws(' ', c.id,"
+		"  c.options, epoch, copies, u.count, CASE WHEN NOT $2 THEN inserts + updates + deletes END),"
+		"  ' ' ORDER BY c.id))"
+		" FROM mysql_cdc.table_config c JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
+		" LEFT JOIN mysql_cdc.unchecked_changes u USING (table_id) WHERE c.target = $1",
+		"ob", relation, unchecked_only);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_text(&row);
+}
+
+bool
+gate_has_proof(const Migration *plan, const char *subject, const char *basis)
+{
+	return catalog_query("SELECT FROM mysql_cdc.cutover_proofs WHERE source_id = $1"
+						 " AND subject = $2 AND digest = sha256(convert_to($3, 'UTF8'))",
+						 "itt", plan->origin->source->id, subject, basis)
+			   .count > 0;
+}
+
+void
+gate_keep_proof(const Migration *plan, const char *subject, const char *basis)
+{
+	if (plan->keeps_proofs)
+		catalog_query("INSERT INTO mysql_cdc.cutover_proofs"
+					  " VALUES ($1, $2, sha256(convert_to($3, 'UTF8')))"
+					  " ON CONFLICT (source_id, subject) DO UPDATE SET digest = excluded.digest",
+					  "itt", plan->origin->source->id, subject, basis);
+}
+
+void
+gate_inspect(Migration *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, gate_databases(plan))
+		inspect_database(plan, lfirst(cell));
+	inspect_orphans(plan);
+	foreach(cell, plan->tables)
+		inspect_triggers(plan, lfirst(cell));
+}
+
+/* One list serves every call, so it may name a table or a column that does not block this one. */
+static void
+check_leave_out(Migration *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->leave_out ? plan->tables : NIL)
+	{
+		const PlannedTable *table = lfirst(cell);
+		const TableRecord *record = table->record;
+		Finding named = {.database = record->database, .table = record->name, .name = record->name};
+
+		finding_is_left_out(plan, &named);
+		for (int i = 0; i < table->definition->column_count; i++)
+		{
+			named.name = table->definition->columns[i].name;
+			finding_is_left_out(plan, &named);
+		}
+	}
+	finding_check_leave_out(plan);
+}
+
+static char *
+describe_finding(const Finding *finding)
+{
+	const char *table =
+		finding->database ? psprintf("%s.%s", finding->database, finding->table) : finding->table;
+
+	if (strcmp(finding->name, finding->table) == 0)
+		return psprintf("%s %s: %s", finding->kind, table, finding->advice);
+	return psprintf("%s %s of %s: %s", finding->kind, finding->name, table, finding->advice);
+}
+
+void
+gate_pass(Migration *plan)
+{
+	List *labels = NIL;
+	List *lines = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->findings)
+	{
+		const Finding *finding = lfirst(cell);
+
+		if (finding_is_left_out(plan, finding) || finding->severity != SEVERITY_BLOCKS)
+			continue;
+		lines = lappend(lines, describe_finding(finding));
+		if (list_length(lines) <= NAMED_IN_MESSAGE)
+			labels = lappend(labels, pstrdup(finding_label(finding)));
+	}
+	check_leave_out(plan);
+	if (lines != NIL)
+		ereport(ERROR,
+				errcode(plan->has_breaches ? ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION :
+											 ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the cut-over of source \"%s\" is blocked by %s%s",
+					   plan->origin->source->name, join_texts(labels, ", "),
+					   list_length(lines) > NAMED_IN_MESSAGE ? " and more" : ""),
+				errdetail_internal("%s", join_texts(lines, "\n")),
+				errhint("Mend each, or name it in leave_out, both of mysql_cdc.prepare_cutover() "
+						"and of mysql_cdc.cutover().  Replication goes on meanwhile."));
+}
