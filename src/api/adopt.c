@@ -46,6 +46,15 @@ check_target(void *arg)
 	check->mismatches = list_concat(check->mismatches, adoption_fit(record, check->definition));
 }
 
+static void
+check_cascades(void *arg)
+{
+	const Check *check = arg;
+
+	if (check->definition != NULL)
+		enrol_check_cascades(check->origin, check->record, check->definition, check->records);
+}
+
 /* The locks go with the subtransaction, as those on thousands of tables would not fit. */
 static void
 run_check(Check *check, void (*work)(void *arg))
@@ -71,6 +80,7 @@ adopt_list_mismatches(Origin *origin, List *records)
 		check.record = memcpy(palloc(sizeof(TableRecord)), lfirst(cell), sizeof(TableRecord));
 		check.definition = NULL;
 		run_check(&check, check_target);
+		run_check(&check, check_cascades);
 	}
 	return check.mismatches;
 }

@@ -98,7 +98,7 @@ find_column(Target *target, int column)
 		ereport(ERROR, errcode(ERRCODE_GENERATED_ALWAYS),
 				errmsg("column \"%s\" of target %s is generated", name,
 					   target_qualified_name(relation)),
-				errhint("Its values come from MySQL.  Use ALTER COLUMN ... DROP EXPRESSION."));
+				errhint("Its values come from MySQL, unless it is in \"exclude_columns\"."));
 	if (!type_holds(attribute->atttypid, attribute->atttypmod, codec->type, codec->typmod))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("column \"%s\" of target %s cannot hold every value of MySQL's column", name,
@@ -107,8 +107,10 @@ find_column(Target *target, int column)
 						  format_type_with_typemod(attribute->atttypid, attribute->atttypmod),
 						  codec->state ? schema_column_type(codec->column) :
 										 format_type_with_typemod(codec->type, codec->typmod)),
-				errhint("Change its type to %s.",
-						format_type_with_typemod(codec->type, codec->typmod)));
+				target->mapping->table->options.adopt ?
+					errhint("Call mysql_cdc.resync() to have the values converted to its type.") :
+					errhint("Change its type to %s.",
+							format_type_with_typemod(codec->type, codec->typmod)));
 }
 
 void

@@ -280,28 +280,38 @@ enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool e
 	registry_reload_patterns(registry);
 }
 
-/* Raises if a cascade reaches a table from one that MySQL has and we do not replicate. */
-static void
-enrol_check_parents(Origin *origin, const SchemaTable *definition)
+/*
+ * The table that a cascade comes from, among the replicated ones and `newcomers`.  Raises if MySQL
+ * has it and we do not.
+ */
+static const TableRecord *
+find_parent(Origin *origin, const SchemaTable *definition, const SchemaForeignKey *foreign_key,
+			List *newcomers)
 {
-	for (int i = 0; !origin->server->logs_cascades && i < definition->foreign_key_count; i++)
-	{
-		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
-		const char *database = origin_normal_name(origin, foreign_key->parent_database);
-		const char *name = origin_normal_name(origin, foreign_key->parent_name);
+	const char *database = origin_normal_name(origin, foreign_key->parent_database);
+	const char *name = origin_normal_name(origin, foreign_key->parent_name);
+	int id = table_find(origin->source->id, database, name);
+	ListCell *cell;
 
-		if (foreign_key_cascades(foreign_key) &&
-			table_find(origin->source->id, database, name) == 0 &&
-			origin_list_tables(origin, database, name) != NIL)
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("MySQL table %s.%s cannot be replicated without %s.%s", definition->database,
-					   definition->name, database, name),
-				errdetail(
-					"Its foreign key \"%s\" changes its rows when that table's change, and MySQL does not log those changes.",
-					foreign_key->name),
-				errhint("Add that table first, or both at once with mysql_cdc.add_tables()."));
+	if (id != 0)
+		return table_load(id);
+	foreach(cell, newcomers)
+	{
+		const TableRecord *record = lfirst(cell);
+
+		if (strcmp(record->name, name) == 0 && strcmp(record->database, database) == 0)
+			return record;
 	}
+	if (origin_list_tables(origin, database, name) != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("MySQL table %s.%s cannot be replicated without %s.%s", definition->database,
+				   definition->name, database, name),
+			errdetail(
+				"Its foreign key \"%s\" changes its rows when that table's change, and MySQL does not log those changes.",
+				foreign_key->name),
+			errhint("Add that table first, or both at once with mysql_cdc.add_tables()."));
+	return NULL;
 }
 
 /* A cascade's values wait in the journal at times, and they come from the parent's stream. */
@@ -322,6 +332,25 @@ check_parent_options(const TableRecord *child, const TableRecord *parent,
 }
 
 void
+enrol_check_cascades(Origin *origin, const TableRecord *table, const SchemaTable *definition,
+					 List *newcomers)
+{
+	if (origin->server->logs_cascades || !table->options.stream)
+		return;
+	for (int i = 0; i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
+		const TableRecord *parent = foreign_key_cascades(foreign_key) ?
+										find_parent(origin, definition, foreign_key, newcomers) :
+										NULL;
+
+		if (parent != NULL)
+			check_parent_options(table, parent, foreign_key);
+	}
+	links_check(&table->options, definition);
+}
+
+void
 enrol_check_table(Origin *origin, const TableRecord *table, const SchemaTable *definition)
 {
 	if (relation_is_remote(table->target))
@@ -331,20 +360,7 @@ enrol_check_table(Origin *origin, const TableRecord *table, const SchemaTable *d
 		if (table->options.stream && !origin->polled)
 			remote_check_log(table, origin->connection);
 	}
-	if (origin->server->logs_cascades || !table->options.stream)
-		return;
-	enrol_check_parents(origin, definition);
-	links_check(&table->options, definition);
-	for (int i = 0; i < definition->foreign_key_count; i++)
-	{
-		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
-		int parent =
-			table_find(table->source_id, origin_normal_name(origin, foreign_key->parent_database),
-					   origin_normal_name(origin, foreign_key->parent_name));
-
-		if (parent != 0 && foreign_key_cascades(foreign_key))
-			check_parent_options(table, table_load(parent), foreign_key);
-	}
+	enrol_check_cascades(origin, table, definition, NIL);
 }
 
 void

@@ -21,7 +21,15 @@ extern List *enrol_list_matches(Origin *origin, const PatternRecord *pattern);
 /* Gives NULL if the trouble is the table's own.  It will fail alone when it is to be copied. */
 extern SchemaTable *enrol_try_to_describe(Origin *origin, const TableRecord *record);
 
-/* Likewise, and if the table's options or its parents' keep such a cascade from being followed. */
+/*
+ * Raises if a cascade into a table cannot be followed, for want of its parent or because of
+ * either's options.  `newcomers` are records that count as replicated, though they are not in the
+ * catalog.
+ */
+extern void enrol_check_cascades(Origin *origin, const TableRecord *table,
+								 const SchemaTable *definition, List *newcomers);
+
+/* Likewise, and if a target on other servers does not suit the table. */
 extern void enrol_check_table(Origin *origin, const TableRecord *table,
 							  const SchemaTable *definition);
 
