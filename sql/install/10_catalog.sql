@@ -14,7 +14,7 @@ CREATE TABLE source_config (
   owner stored_regrole NOT NULL,
   server text NOT NULL,
   owns_server boolean NOT NULL,
-  generation bigint NOT NULL DEFAULT 0 -- grows with every configuring call
+  generation bigint NOT NULL DEFAULT 0 -- grows with every call that changes anything
 );
 
 -- Left out of dumps, so that a restored source comes up paused.  The last two columns do the same
@@ -88,7 +88,8 @@ CREATE TABLE table_config (
   -- Of the definition's foreign keys; NULL in a row from version 1.0:
   has_cascades boolean,
   parent_names text[], -- a database and a table for each
-  revision bigint NOT NULL DEFAULT 0 -- grows whenever an alter worker has had the table
+  revision bigint NOT NULL DEFAULT 0, -- grows whenever an alter worker has had the table
+  altered_in_generation bigint NOT NULL DEFAULT 0 -- see src/catalog/generation.c
 );
 CREATE INDEX ON table_config (source_id, source_database, source_table);
 CREATE INDEX ON table_config (target);

@@ -21,6 +21,7 @@
 #include "source/enrol.h"
 #include "write/remote.h"
 #include "target/adoption.h"
+#include "catalog/generation.h"
 
 static void
 prepare_to_copy(TableRecord *table, const char *reason)
@@ -163,6 +164,8 @@ alter_options(OptionChange *change, TableRecord *table)
 				  (table->life.failed && !options_are_plain(&given));
 	bool refit = !table->life.dropped &&
 				 (recopy || (merged.follow_ddl && relation_is_remote(table->target)));
+	const char *old_json = old.json;
+	Oid old_author = table->author;
 	const SchemaTable *present = NULL;
 	const SchemaTable *latest;
 
@@ -184,6 +187,11 @@ alter_options(OptionChange *change, TableRecord *table)
 	take_options(change, table, &old, latest);
 	if (refit)
 		fit_options(change->origin, table, present);
+	if (!recopy && !table->life.dropped && table->author == old_author &&
+		strcmp(table->options.json, old_json) == 0)
+		return;
+
+	generation_advance_for_table(change->source, table->id);
 	table_save_options(table);
 	if (reshaped)
 		scrub_altered_table(table, &old, latest);

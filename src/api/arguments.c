@@ -14,6 +14,7 @@
 #include "catalog/credentials.h"
 #include "catalog/shared.h"
 #include "report/hint.h"
+#include "catalog/generation.h"
 
 char *
 argument_text(FunctionCallInfo fcinfo, int number)
@@ -117,8 +118,8 @@ source_check_owner(const SourceRecord *source)
 				errmsg("must be owner of source \"%s\"", source->name));
 }
 
-SourceRecord *
-argument_source_to_change(FunctionCallInfo fcinfo, bool interrupt)
+static SourceRecord *
+lock_source(FunctionCallInfo fcinfo, bool interrupt)
 {
 	SourceRecord *source = argument_source(fcinfo);
 
@@ -127,11 +128,24 @@ argument_source_to_change(FunctionCallInfo fcinfo, bool interrupt)
 	if (interrupt && !source_try_lock(source->id, ExclusiveLock))
 		shared_terminate(MyDatabaseId, source->id);
 	source_lock(source->id, ExclusiveLock);
-	source_advance_generation(source->id);
-	shared_request(source->id);
+	return load_source(source->id);
+}
+
+SourceRecord *
+argument_source_locked(FunctionCallInfo fcinfo)
+{
+	return lock_source(fcinfo, false);
+}
+
+SourceRecord *
+argument_source_to_change(FunctionCallInfo fcinfo, bool interrupt)
+{
+	SourceRecord *source = lock_source(fcinfo, interrupt);
+
+	generation_advance(source);
 	if (interrupt)
 		shared_terminate(MyDatabaseId, source->id);
-	return load_source(source->id);
+	return source;
 }
 
 Origin *

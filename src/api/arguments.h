@@ -27,8 +27,14 @@ extern char *trimmed(const char *text);
 extern SourceRecord *argument_source(FunctionCallInfo fcinfo);
 
 /*
- * Likewise, for changing it: checks that it is the caller's, locks it, and has its worker start
- * over once the transaction has ended.  With `interrupt`, its workers are stopped at once.
+ * Likewise, for a call that may turn out to change nothing: checks that the source is the caller's,
+ * and locks it.  If the call does change something, it must call generation_advance().
+ */
+extern SourceRecord *argument_source_locked(FunctionCallInfo fcinfo);
+
+/*
+ * Likewise, and has its stream worker start over once the transaction has ended.  With `interrupt`,
+ * all of its workers are stopped at once.
  */
 extern SourceRecord *argument_source_to_change(FunctionCallInfo fcinfo, bool interrupt);
 

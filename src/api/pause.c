@@ -17,6 +17,8 @@
 #include "catalog/events.h"
 #include "catalog/totals.h"
 #include "log/stop.h"
+#include "catalog/generation.h"
+#include "catalog/shared.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_pause);
 PG_FUNCTION_INFO_V1(mysql_cdc_resume);
@@ -85,13 +87,20 @@ mysql_cdc_pause(PG_FUNCTION_ARGS)
 static SourceRecord *
 resume(FunctionCallInfo fcinfo)
 {
-	SourceRecord *source = argument_source_to_change(fcinfo, false);
+	SourceRecord *source = argument_source_locked(fcinfo);
+	List *troubled = table_ids_in_trouble(source->id);
 	ListCell *cell;
 
+	/* A watchdog may call this at any rate, and must not disturb a source that is doing well. */
+	if (source->running && source->last_error == NULL && troubled == NIL &&
+		shared_read(source->id).stream_pid != 0)
+		return source;
+
+	generation_advance(source);
 	source_mend(source->id);
 	source_set_running(source->id, true);
 	source_set_state(source->id, "streaming", NULL);
-	foreach(cell, table_ids_in_trouble(source->id))
+	foreach(cell, troubled)
 		alter_retry(source, table_load(lfirst_int(cell)));
 	if (!source->running)
 		event_record(source->id, "configuration", "resumed");

@@ -10,6 +10,7 @@
 #include "shape/rules.h"
 #include "source/enrol.h"
 #include "source/locate.h"
+#include "catalog/generation.h"
 
 #define START_HINT                                                                                 \
 	"Give a file and an offset between transactions, as in 'binlog.000012:4', or a GTID set."
@@ -99,6 +100,22 @@ check_hiding(const TableRecord *table, const SchemaTable *definition)
 	}
 }
 
+/* A batch that is under way knows nothing of the table, and keeps no cascades for it. */
+static void
+void_batches_of_parents(Origin *origin, const SchemaTable *definition)
+{
+	for (int i = 0; !origin->server->logs_cascades && i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *key = &definition->foreign_keys[i];
+
+		if (foreign_key_cascades(key))
+			generation_advance_for_table(
+				origin->source,
+				table_find(origin->source->id, origin_normal_name(origin, key->parent_database),
+						   origin_normal_name(origin, key->parent_name)));
+	}
+}
+
 void
 start_without_copy(Origin *origin, TableRecord *table)
 {
@@ -121,6 +138,7 @@ start_without_copy(Origin *origin, TableRecord *table)
 		check_hiding(table, definition);
 		position = locate(origin, table->options.start_at);
 	}
+	void_batches_of_parents(origin, definition);
 	enrol_start_empty(origin, table);
 	table_start_empty(table, position.point, position.gtids);
 }

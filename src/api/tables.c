@@ -18,6 +18,7 @@
 #include "catalog/events.h"
 #include "catalog/pattern.h"
 #include "target/create.h"
+#include "catalog/shared.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_list_tables);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_table);
@@ -88,7 +89,7 @@ mysql_cdc_list_tables(PG_FUNCTION_ARGS)
 Datum
 mysql_cdc_alter_table(PG_FUNCTION_ARGS)
 {
-	SourceRecord *source = argument_source_to_change(fcinfo, false);
+	SourceRecord *source = argument_source_locked(fcinfo);
 	TableRecord *table = find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
 	OptionChange change = {.source = source, .json = options_from_arguments(fcinfo, 2)};
 
@@ -130,19 +131,18 @@ refuse_to_orphan(SourceRecord *source, const TableRecord *parent)
 Datum
 mysql_cdc_remove_table(PG_FUNCTION_ARGS)
 {
-	SourceRecord *source = argument_source(fcinfo);
-	const char *name = argument_required(fcinfo, 1, "table_name");
-	TableRecord *table;
+	SourceRecord *source = argument_source_to_change(fcinfo, false);
+	TableRecord *table = find_replicated_table(source, argument_required(fcinfo, 1, "table_name"));
 
-	/* A copy worker would be in the way of dropping its link table. */
-	source = argument_source_to_change(fcinfo, find_replicated_table(source, name)->life.reading);
-	table = find_replicated_table(source, name);
 	if (!table->life.dropped)
 	{
 		refuse_to_orphan(source, table);
 		pattern_exclude_table(table);
 	}
 	event_record_for(table, "configuration", "removed", NULL);
+
+	/* A copy worker would be in the way of dropping its link table. */
+	shared_terminate_copies(source->id, table->id);
 	target_forget(table);
 	PG_RETURN_VOID();
 }

@@ -138,6 +138,8 @@ apply_rows_record(Applier *applier, const SpoolRecord *record)
 	/* The rows would be stored as they were logged, with all that is to be hidden. */
 	if (table != NULL && table->hides)
 		event.body.length = 0;
+	else if (table != NULL)
+		applier_note_deferred(applier, table);
 	prepared_add_event(source_id(applier), applier->preparing, &event);
 	return 0;
 }

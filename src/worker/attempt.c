@@ -8,10 +8,12 @@
  * for.
  *
  * The source is locked only just before the commit, so that pausing never waits for a long batch
- * or a locked target.  Waiting for it then could deadlock with its holder, so we abort instead.
+ * or a locked target.  A call may have the lock then, and we keep our work while we wait for it.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "utils/timestamp.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -22,6 +24,13 @@
 #include "target/provisional.h"
 #include "worker/attempt.h"
 #include "worker/process.h"
+#include "catalog/generation.h"
+#include "report/waiting.h"
+
+/* Work waits for a call for so long, plus so many times as long as it has taken itself. */
+#define PATIENCE_MS 5000
+#define PATIENCE 10
+#define LOCK_POLL_MS 10
 
 WriteCare
 attempt_care(const Attempt *attempt, int table_id)
@@ -34,11 +43,50 @@ attempt_care(const Attempt *attempt, int table_id)
 	return care;
 }
 
+static bool
+someone_waits_for_us(void)
+{
+	return catalog_query("SELECT FROM pg_locks WHERE CASE WHEN NOT granted"
+						 " THEN pg_backend_pid() = ANY (pg_blocking_pids(pid)) END LIMIT 1",
+						 "")
+			   .count > 0;
+}
+
+/*
+ * The call may come to wait for our rows.  In the lock's queue we would then be in a deadlock, of
+ * which Postgres might make the call the victim.  So we stay out of the queue, and give way.
+ */
+static void
+lock_before_commit(const Stream *stream)
+{
+	TimestampTz deadline = 0;
+
+	while (!source_try_lock(stream->source_id, ShareLock))
+	{
+		TimestampTz now = GetCurrentTimestamp();
+
+		if (deadline == 0)
+			deadline = TimestampTzPlusMilliseconds(now, PATIENCE_MS) +
+					   PATIENCE * (now - GetCurrentTransactionStartTimestamp());
+		if (now > deadline || someone_waits_for_us())
+			raise_superseded();
+		waiting_sleep(WAITING_SLEEP, LOCK_POLL_MS);
+	}
+}
+
 void
 attempt_confirm(const Stream *stream)
 {
-	if (!source_try_lock(stream->source_id, ShareLock) ||
-		source_running_generation(stream->source_id) != stream->origin->source->generation)
+	lock_before_commit(stream);
+	if (!generation_is_current(stream->origin->source))
+		raise_superseded();
+}
+
+void
+attempt_confirm_rows(const Stream *stream, List *table_ids)
+{
+	lock_before_commit(stream);
+	if (!generation_allows(stream->origin->source, table_ids))
 		raise_superseded();
 }
 

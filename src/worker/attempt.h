@@ -27,6 +27,9 @@ extern WriteCare attempt_care(const Attempt *attempt, int table_id);
 /* Locks the source just before a commit, and raises if its configuration has changed. */
 extern void attempt_confirm(const Stream *stream);
 
+/* The same for changes to the rows of these tables, which only a call that bears on them voids. */
+extern void attempt_confirm_rows(const Stream *stream, List *table_ids);
+
 /* Takes a table out of its lane, with a position of its own.  These all need a transaction. */
 extern void attempt_leave_behind(Stream *stream, Table *table, TimestampTz not_before);
 

@@ -41,10 +41,13 @@ apply_batch(void *arg)
 	Applier *applier;
 
 	/* DDL writes to the catalog as it goes, so it cannot leave the lock for last. */
-	process_begin(reader->has_statement ? stream->source_id : 0);
+	if (reader->has_statement)
+		stream_begin(stream);
+	else
+		process_begin(0);
 	limit_lock_waits_for_rows();
 	applier = dispatch_spool(stream->registry, batch->lane->id, reader, batch->attempt.troubled);
-	attempt_confirm(stream);
+	attempt_confirm_rows(stream, list_concat_copy(applier->counted_ids, applier->deferred_ids));
 
 	applier_save_counts(applier);
 	if (batch->lane->id != LANE_MAIN)
