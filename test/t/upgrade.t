@@ -91,6 +91,13 @@ $family->poll_table('child', q{state = 'error'});
 $family->mysql->script('DELETE FROM parent WHERE id = 1; UPDATE parent SET id = 4 WHERE id = 2');
 $pg->poll_until('SELECT count(*) = 2 FROM mysql_cdc.cascade_journal');
 
+# Conversions that have since come to need an option, or to give another result.
+my $typed = source_of('typed', <<~'SQL');
+    CREATE TABLE t (id INT PRIMARY KEY, made DATETIME, tags SET('a', 'b'));
+    INSERT INTO t VALUES (1, '2024-01-01 12:00', 'a,b');
+    SQL
+$typed->add(types => '{"made": "timestamptz", "tags": "text"}')->wait;
+
 # Version 1.0 fails an assertion in publish_table.
 my $back = $pg->value('SHOW debug_assertions') eq 'off' && Destination->new($mysql, $pg, 'back');
 if ($back) {
@@ -171,6 +178,10 @@ sub goes_on ($server) {
     $server->sql('ALTER TABLE family.child DROP CONSTRAINT refusal');
     is_intact($on->($family)->resume, 'a table that was behind catches up');
 
+    $on->($typed)->wait;
+    is($server->value(q{SELECT tags FROM typed.t WHERE made = '2024-01-01 12:00Z'}),
+        'a,b', 'a time stays in UTC, and a SET is spelled anew');
+
     $on->($prices)->wait;
     is(join(' ', $server->column('SELECT cents FROM prices.price ORDER BY _cdc_order')),
         '100 110 120 130', 'a history is whole');
@@ -193,10 +204,13 @@ subtest 'after the update' => sub {
 };
 
 subtest 'a dump of 1.0' => sub {
-    $_->pause for $plain, $paused, $polled, $prices, $family, $copying, $bank;
+    $_->pause for $plain, $paused, $polled, $prices, $family, $typed, $copying, $bank;
     $pg->sql('CREATE DATABASE restored');
     my $restored = $pg->in('restored');
-    $restored->tool(qw(psql -X -q -v ON_ERROR_STOP=1 -f old.dump));
+    my @errors = $restored->tool(qw(psql -X -q -v VERBOSITY=terse -f old.dump)) =~ /^psql:old.dump:(\d+): ERROR/mg;
+    my @lines = ('', split /\n/, slurp("$pg->{home}/old.dump"));
+    is_deeply([ grep { !/^GRANT ALL ON (FUNCTION|PROCEDURE) mysql_cdc\./ } @lines[@errors] ],
+        [], 'only the grants on routines that have gained arguments fail');
     is( $restored->value(q{SELECT string_agg(DISTINCT status, ' ') FROM mysql_cdc.status}),
         'paused', 'is restored into this version, and paused');
     $restored->sql(q{SELECT mysql_cdc.resume(source) FROM mysql_cdc.sources WHERE source <> 'paused'});
