@@ -88,22 +88,22 @@ range_delete(const RangeRecord *range)
 	catalog_query("DELETE FROM mysql_cdc.table_ranges WHERE id = $1", "l", range->id);
 }
 
-bool
-range_is_last(const RangeRecord *range)
+int
+ranges_count(int table_id)
 {
-	return catalog_query("SELECT FROM mysql_cdc.table_ranges WHERE table_id = $1 AND id <> $2",
-						 "il", range->table_id, range->id)
-			   .count == 0;
+	return (int) catalog_query("SELECT FROM mysql_cdc.table_ranges WHERE table_id = $1", "i",
+							   table_id)
+		.count;
 }
 
 void
 range_split(RangeRecord *range, List *bound)
 {
 	catalog_query("INSERT INTO mysql_cdc.table_ranges (table_id, source_id, step, after, up_to)"
-				  " SELECT table_id, source_id, 'read', $2, up_to FROM mysql_cdc.table_ranges"
+				  " SELECT table_id, source_id, 'read', $2, $3 FROM mysql_cdc.table_ranges"
 				  " WHERE id = $1",
-				  "lT", range->id, bound);
-	range->keys.up_to = bound;
+				  "lTT", range->id, range->keys.after, bound);
+	range->keys.after = bound;
 }
 
 void

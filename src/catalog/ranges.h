@@ -75,9 +75,9 @@ extern RangeRecord *range_load(int64 id);
 /* The rest are to be called under the lock on the table's progress. */
 extern void range_save(const RangeRecord *range);
 extern void range_delete(const RangeRecord *range);
-extern bool range_is_last(const RangeRecord *range);
+extern int ranges_count(int table_id);
 
-/* Ends the range at `bound`, and makes a new one of the keys after that. */
+/* Makes a new range of the keys up to `bound`, and starts this one after that. */
 extern void range_split(RangeRecord *range, List *bound);
 
 /* Makes a range the only one of its table, to be compared at once from the start. */

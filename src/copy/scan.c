@@ -444,6 +444,13 @@ split_by_count(const TableScan *scan)
 	return bound;
 }
 
+bool
+scan_split_needs_count(const TableScan *scan)
+{
+	return scan->order->part_count > 1 || key_column(scan, 0)->kind > COLUMN_BIGINT ||
+		   scan->order->parts[0].descending;
+}
+
 List *
 scan_find_split(TableScan *scan, int worker_count)
 {
@@ -454,13 +461,8 @@ scan_find_split(TableScan *scan, int worker_count)
 
 	Assert(scan->range.after != NIL && scan->range.up_to == NIL);
 	if (present != NULL && definitions_read_alike(present, scan->definition))
-	{
-		if (scan->order->part_count == 1 && key_column(scan, 0)->kind <= COLUMN_BIGINT &&
-			!scan->order->parts[0].descending)
-			bound = split_by_value(scan, worker_count);
-		else
-			bound = split_by_count(scan);
-	}
+		bound = scan_split_needs_count(scan) ? split_by_count(scan) :
+											   split_by_value(scan, worker_count);
 	snapshot_close(scan->origin, &snapshot);
 	return bound;
 }

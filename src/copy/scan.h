@@ -65,4 +65,7 @@ extern void scan_freeze(TableScan *scan);
 /* A bound within the rest of a range that has no end, after a few reads' worth; or NIL. */
 extern List *scan_find_split(TableScan *scan, int worker_count);
 
+/* Whether that costs MySQL a pass over the keys up to the bound. */
+extern bool scan_split_needs_count(const TableScan *scan);
+
 #endif

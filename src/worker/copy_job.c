@@ -62,7 +62,10 @@ copy_job_begin(CopyJob *job)
 		return false;
 	}
 	if (job->limited_table != job->table->id)
+	{
 		job->read_limit = 0;
+		job->sharing = (Sharing){0};
+	}
 	job->limited_table = job->table->id;
 	current_job = job;
 	scan_check_hook = check_during_read;
@@ -89,7 +92,7 @@ copy_job_confirm(const CopyJob *job)
 void
 copy_job_end_range(CopyJob *job, bool indexes)
 {
-	bool is_last = range_is_last(job->range);
+	bool is_last = ranges_count(job->range->table_id) == 1;
 
 	if (indexes && is_last)
 	{

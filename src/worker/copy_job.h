@@ -6,7 +6,7 @@
 #define WORKER_COPY_JOB_H
 
 #include "catalog/shared.h"
-#include "copy/scan.h"
+#include "copy/sharing.h"
 
 typedef struct CopyJob
 {
@@ -14,8 +14,9 @@ typedef struct CopyJob
 	SourceSlot *slot;
 	Origin *origin;
 	int64 range_id;
-	int limited_table; /* the table that `read_limit` has been found for */
+	int limited_table; /* the table that the next two are about */
 	int read_limit;
+	Sharing sharing;
 
 	/* Of the current step. */
 	RangeRecord *range;

@@ -6,8 +6,8 @@
  *
  * - BEGIN sees that MySQL has the stored definition, and shows all that the stream has passed.
  *	 After that, no read needs a place in the log: the stream takes care of every later change.
- * - READ loads or compares the range, one short read and one commit at a time.  While a range has
- *	 no end, it is split after each read, and the rest is left for another worker.
+ * - READ loads or compares the range, one short read and one commit at a time.  The worker whose
+ *	 range has no end hands pieces of it to the others (see copy/sharing.c).
  * - INDEX, for whichever worker ends the last range of a load, builds the target's indexes.
  *
  * A table that is read whole has a single range, which whole_job.c takes from BEGIN to its end.
@@ -39,9 +39,6 @@
 #include "worker/allotment.h"
 
 #define RANGE_LOCK_CLASS 0x6D02
-
-/* With fewer reads to go, starting another worker costs more than it saves. */
-#define MIN_READS_TO_SHARE 4
 
 /* Our exit has the stream worker start another, which must not be a busy loop. */
 #define RESTART_DELAY_MS 1000
@@ -144,24 +141,13 @@ load_range(CopyJob *job, TableScan *scan)
 	return loader ? load_end(loader) : 0;
 }
 
-/* The estimate may be far too low, so a table is taken to have at least twice what has been read.
- */
-static bool
-is_worth_sharing(const TableRecord *table, const TableScan *scan)
-{
-	int64 rows_left = Max(table->rows_estimated - table->rows_copied, table->rows_copied);
-
-	/* While the reads are still growing fast, their size says little. */
-	return max_copy_workers > 1 && scan->limit < 2 * scan->rows &&
-		   rows_left > (int64) scan->limit * MIN_READS_TO_SHARE;
-}
-
 static void
 read_range(CopyJob *job)
 {
 	RangeRecord *range = job->range;
 	bool loads = job->table->life.task == TASK_LOAD;
 	TableScan *scan = copy_job_scan(job);
+	TimestampTz started = GetCurrentTimestamp();
 	List *split = NIL;
 	int64 rows = 0;
 
@@ -183,8 +169,8 @@ read_range(CopyJob *job)
 	if (job->outcome != OUTCOME_NONE)
 		return;
 	job->read_limit = scan->limit;
-	if (!scan->finished && range->keys.up_to == NIL && is_worth_sharing(job->table, scan))
-		split = scan_find_split(scan, max_copy_workers);
+	if (!scan->finished && range->keys.up_to == NIL)
+		split = sharing_next_piece(&job->sharing, job->table, scan, started);
 
 	copy_job_confirm(job);
 	ranges_note_read(range->table_id, rows, scan->log_end);

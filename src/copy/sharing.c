@@ -1,0 +1,70 @@
+/*
+ * sharing.c
+ *		Deciding when a worker hands a piece of a large table to the others.
+ *
+ * One worker keeps the range that has no end.  It cuts pieces off its start, so that each of the
+ * other workers has one and a further one is waiting.
+ *
+ * Sharing has a price.  Unless the key is an integer, MySQL has to count the rows of each piece.
+ * And rows that are loaded out of order take longer to index.  Where the workers only take the
+ * processors or the network from each other, nothing makes up for that.  So the worker that cuts
+ * such pieces compares its speed with what it had alone, and pauses if it has lost too much.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "catalog/shared.h"
+#include "copy/sharing.h"
+
+/* With fewer reads to go, starting another worker costs more than it saves. */
+#define MIN_READS_TO_SHARE 4
+
+/* Sharing is judged from so many reads on, and has to leave this much of the speed. */
+#define TRIAL_READS 2
+#define MIN_SPEED_SHARE 0.7
+
+#define PAUSE_MS 30000
+
+/* The estimate may be far too low, so a table is taken to have twice what has been read, or more.
+ */
+static bool
+has_enough_left(const TableRecord *table, const TableScan *scan)
+{
+	int64 rows_left = Max(table->rows_estimated - table->rows_copied, table->rows_copied);
+
+	/* While the reads are still growing fast, their size says little. */
+	return scan->limit < 2 * scan->rows && rows_left > (int64) scan->limit * MIN_READS_TO_SHARE;
+}
+
+static bool
+is_slowed_down(const Sharing *sharing)
+{
+	return sharing->shared_reads >= TRIAL_READS &&
+		   sharing->shared_bytes < MIN_SPEED_SHARE * sharing->speed_alone * sharing->shared_time;
+}
+
+List *
+sharing_next_piece(Sharing *sharing, const TableRecord *table, TableScan *scan, TimestampTz started)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	double time = (double) Max(now - started, 1);
+	int pieces = ranges_count(table->id) - 1;
+
+	if (pieces == 0)
+		*sharing = (Sharing){(double) scan->bytes / time, .paused_until = sharing->paused_until};
+	else
+	{
+		sharing->shared_reads++;
+		sharing->shared_bytes += (double) scan->bytes;
+		sharing->shared_time += time;
+	}
+	if (scan_split_needs_count(scan) && is_slowed_down(sharing))
+		sharing->paused_until = TimestampTzPlusMilliseconds(now, PAUSE_MS);
+
+	/* Until it is known to pay, no piece is cut before there is a worker for it. */
+	if (max_copy_workers == 1 || now < sharing->paused_until || !has_enough_left(table, scan) ||
+		pieces >= max_copy_workers - (sharing->shared_reads < TRIAL_READS))
+		return NIL;
+	return scan_find_split(scan, max_copy_workers);
+}

@@ -1,0 +1,29 @@
+/*
+ * sharing.h
+ *		Deciding when a worker hands a piece of a large table to the others.
+ */
+#ifndef COPY_SHARING_H
+#define COPY_SHARING_H
+
+#include "datatype/timestamp.h"
+
+#include "copy/scan.h"
+
+/* What one worker has measured of one table.  It starts as zeros. */
+typedef struct Sharing
+{
+	double speed_alone; /* bytes in a microsecond */
+	int shared_reads;	/* since it last read alone; these three are about the same reads */
+	double shared_bytes;
+	double shared_time;
+	TimestampTz paused_until;
+} Sharing;
+
+/*
+ * To be called after each read of the range that has no end, which began at `started`.  Gives the
+ * end of a piece to hand over, or NIL.
+ */
+extern List *sharing_next_piece(Sharing *sharing, const TableRecord *table, TableScan *scan,
+								TimestampTz started);
+
+#endif
