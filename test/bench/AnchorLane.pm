@@ -10,10 +10,11 @@ sub create ($self, @tables) {
     my ($shape, $source) = @$self{qw(shape source)};
     my $seconds = $self->timed(
         sub ($session) {
+            $session->do($_) for ($self->{schema} // [])->@*;
             $session->do($shape->pg_table('t', $self->{partitions})
                   . "COPY t FROM '$self->{file}' (FORMAT binary);"
                   . $shape->pg_indexes('t'))
-              if @tables;
+              if $shape;
         });
     $self->{pg}->sql(
         'CREATE TABLE marker (id int PRIMARY KEY, n int NOT NULL); INSERT INTO marker VALUES (1, 0)'
@@ -25,6 +26,8 @@ sub create ($self, @tables) {
         $source->conninfo);
     return $seconds;
 }
+
+sub worker_type ($self) { return 'logical replication%worker' }
 
 sub start ($self, $session) {
     $session->do("ALTER SUBSCRIPTION $self->{name} ENABLE");

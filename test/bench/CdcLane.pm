@@ -33,6 +33,8 @@ sub create ($self, @tables) {
     return $seconds;
 }
 
+sub worker_type ($self) { return 'mysql_cdc stream' }
+
 sub start ($self, $session) {
     $session->do('SELECT mysql_cdc.resume(?)', undef, $self->{name});
     return;

@@ -6,10 +6,11 @@
 package Lane;
 
 use v5.36;
-use Process qw(poll_until);
+use Process qw(poll_until slurp);
 use Time::HiRes qw(time);
 
 # Fields: source (a server, in the database to copy), target (a server), shape, partitions, file.
+# Without a shape, "schema" has the statements that made the source's tables.
 sub new ($class, %fields) {
     state $count = 0;
     my $name = 'lane' . ++$count;
@@ -46,6 +47,14 @@ sub drain ($self, $marker) {
         });
     $self->stop;
     return $seconds;
+}
+
+# The CPU that the process which applies the changes has used so far.
+sub worker_seconds ($self) {
+    my $pid = $self->{pg}->value(
+        'SELECT pid FROM pg_stat_activity WHERE backend_type LIKE ? AND datname = current_database()',
+        $self->worker_type);
+    return (split ' ', slurp("/proc/$pid/schedstat"))[0] / 1e9;
 }
 
 sub tables ($self) {
