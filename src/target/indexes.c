@@ -214,6 +214,7 @@ drop_index(const TableRecord *table, const IndexRecord *index)
 
 	if (!OidIsValid(relation))
 		return;
+	lock_out_readers(table->target);
 	if (OidIsValid(get_index_constraint(relation)))
 		sql_run("ALTER TABLE %s DROP CONSTRAINT %s", target_qualified_name(table->target),
 				quote_identifier(index->name));

@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
+#include "executor/instrument.h"
+#include "utils/lsyscache.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
@@ -23,27 +26,57 @@
 
 #define LARGE_BYTES (1024 * 1024)
 
-/* The lock is tried for so many times as long as the transaction has worked, with these pauses. */
-#define PATIENCE 3
-#define PAUSE_MS 300
+/* Work that has written so much WAL, or has taken so long, is worth keeping. */
+#define WORTHWHILE_WAL_BYTES (256 * 1024)
+#define WORTHWHILE_MS 2000
 
-#define ROWS_LOCK_TIMEOUT "1s"
-#define DDL_LOCK_TIMEOUT "200ms"
+#define FIRST_PAUSE_MS 300
+#define LONGEST_PAUSE_MS 5000
+
+/* A deadlock that keeps coming back is with a writer, who waits for our work to be given up. */
+#define MAX_DEADLOCKS 3
+
+#define ROWS_LOCK_WAIT_MS 1000
 
 /* Autovacuum gives way only to a waiter that has checked for deadlocks. */
 #define DDL_DEADLOCK_TIMEOUT "50ms"
 
 #define PROOF_NAME "mysql_cdc_not_null"
 
+typedef struct Lockout
+{
+	Oid relation;
+	List *others;
+} Lockout;
+
+/* As of keep_work_through_lock_waits(). */
+static struct
+{
+	TimestampTz transaction;
+	TimestampTz started;
+	uint64 wal_bytes;
+} kept_work;
+
 bool
 relation_is_large(Oid relation)
 {
-	Relation heap = table_open(relation, AccessShareLock);
-	bool large = heap->rd_rel->relkind == RELKIND_RELATION && !relation_is_distributed(relation) &&
-				 table_relation_size(heap, MAIN_FORKNUM) >= LARGE_BYTES;
+	uint64 bytes = 0;
+	ListCell *cell;
 
-	table_close(heap, NoLock);
-	return large;
+	relation_lock(relation, AccessShareLock);
+	if (relation_is_distributed(relation))
+		return false;
+	foreach(cell, find_all_inheritors(relation, AccessShareLock, NULL))
+	{
+		Relation heap = table_open(lfirst_oid(cell), NoLock);
+
+		if (heap->rd_rel->relkind == RELKIND_RELATION)
+			bytes += table_relation_size(heap, MAIN_FORKNUM);
+		table_close(heap, NoLock);
+		if (bytes >= LARGE_BYTES)
+			return true;
+	}
+	return false;
 }
 
 bool
@@ -79,26 +112,67 @@ lock_views_on(Oid relation)
 }
 
 static void
-take_lock(void *relation)
+take_locks(void *arg)
 {
-	lock_views_on(*(Oid *) relation);
-	relation_lock(*(Oid *) relation, AccessExclusiveLock);
+	const Lockout *lockout = arg;
+	ListCell *cell;
+
+	lock_views_on(lockout->relation);
+	relation_lock(lockout->relation, AccessExclusiveLock);
+	find_all_inheritors(lockout->relation, AccessExclusiveLock, NULL);
+	foreach(cell, lockout->others)
+		relation_lock_if_exists(lfirst_oid(cell), AccessExclusiveLock);
+}
+
+void
+keep_work_through_lock_waits(void)
+{
+	kept_work.transaction = GetCurrentTransactionStartTimestamp();
+	kept_work.started = GetCurrentTimestamp();
+	kept_work.wal_bytes = pgWalUsage.wal_bytes;
+}
+
+static bool
+has_work_to_keep(void)
+{
+	return kept_work.transaction == GetCurrentTransactionStartTimestamp() &&
+		   (pgWalUsage.wal_bytes - kept_work.wal_bytes >= WORTHWHILE_WAL_BYTES ||
+			TimestampDifferenceExceeds(kept_work.started, GetCurrentTimestamp(), WORTHWHILE_MS));
 }
 
 /* Each try ends at lock_timeout, and the readers that have queued up behind it go ahead. */
 void
-lock_out_readers(Oid relation)
+lock_out_readers_with(Oid relation, List *others)
 {
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz deadline = now + PATIENCE * (now - GetCurrentTransactionStartTimestamp());
+	Lockout lockout = {relation, others};
+	int pause = FIRST_PAUSE_MS;
+	int deadlocks = 0;
 	ErrorData *error;
 
-	while ((error = sql_attempt(take_lock, &relation)) != NULL)
+	if (!has_work_to_keep())
 	{
-		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE || GetCurrentTimestamp() > deadline)
-			ReThrowError(error);
-		waiting_sleep(WAITING_SLEEP, PAUSE_MS);
+		take_locks(&lockout);
+		return;
 	}
+	while ((error = sql_attempt(take_locks, &lockout)) != NULL)
+	{
+		deadlocks = error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ? deadlocks + 1 : 0;
+		if (deadlocks > 0 ? deadlocks > MAX_DEADLOCKS :
+							error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+			ReThrowError(error);
+		if (pause == FIRST_PAUSE_MS)
+			ereport(LOG, errmsg("keeping the work on %s until its readers are out of the way",
+								target_qualified_name(relation)));
+		FreeErrorData(error);
+		waiting_sleep(WAITING_SLEEP, pause);
+		pause = Min(pause + FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
+	}
+}
+
+void
+lock_out_readers(Oid relation)
+{
+	lock_out_readers_with(relation, NIL);
 }
 
 /* SET NOT NULL reads no rows if a valid constraint implies it, but SQL cannot add one unchecked. */
@@ -125,6 +199,7 @@ set_not_null_beside_readers(Oid relation, List *names)
 {
 	const char *name = target_qualified_name(relation);
 	StringInfoData condition;
+	List *heaps = NIL;
 	ListCell *cell;
 
 	initStringInfo(&condition);
@@ -132,15 +207,23 @@ set_not_null_beside_readers(Oid relation, List *names)
 		appendStringInfo(&condition, "%s%s IS NOT NULL", condition.len > 0 ? " AND " : "",
 						 quote_identifier(lfirst(cell)));
 	relation_lock(relation, ShareRowExclusiveLock);
+	foreach(cell, find_all_inheritors(relation, ShareRowExclusiveLock, NULL))
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
+			heaps = lappend_oid(heaps, lfirst_oid(cell));
+	}
 	if (sql_run("SELECT FROM %s WHERE NOT (%s) LIMIT 1", name, condition.data).count > 0)
 		return;
 
 	lock_out_readers(relation);
-	vouch_for(relation, condition.data);
+	foreach(cell, heaps)
+		vouch_for(lfirst_oid(cell), condition.data);
 	foreach(cell, names)
 		sql_run("ALTER TABLE %s ALTER COLUMN %s SET NOT NULL", name,
 				quote_identifier(lfirst(cell)));
-	sql_run("ALTER TABLE %s DROP CONSTRAINT " PROOF_NAME, name);
+	foreach(cell, heaps)
+		sql_run("ALTER TABLE ONLY %s DROP CONSTRAINT " PROOF_NAME,
+				target_qualified_name(lfirst_oid(cell)));
 }
 
 /* A lower source than PGC_S_SESSION would lose to the worker's own settings, and be ignored. */
@@ -151,20 +234,29 @@ set_for_transaction(const char *name, const char *value)
 }
 
 void
+limit_lock_waits(int milliseconds)
+{
+	char value[MAXINT8LEN + 1];
+
+	pg_ltoa(milliseconds, value);
+	set_for_transaction("lock_timeout", value);
+}
+
+void
 limit_lock_waits_for_rows(void)
 {
-	set_for_transaction("lock_timeout", ROWS_LOCK_TIMEOUT);
+	limit_lock_waits(ROWS_LOCK_WAIT_MS);
 }
 
 void
 limit_lock_waits_for_ddl(void)
 {
-	set_for_transaction("lock_timeout", DDL_LOCK_TIMEOUT);
+	limit_lock_waits(DDL_LOCK_WAIT_MS);
 	set_for_transaction("deadlock_timeout", DDL_DEADLOCK_TIMEOUT);
 }
 
 void
 unlimit_lock_waits(void)
 {
-	set_for_transaction("lock_timeout", "0");
+	limit_lock_waits(0);
 }

@@ -5,7 +5,12 @@
 #ifndef TARGET_LOCKS_H
 #define TARGET_LOCKS_H
 
-/* Whether going through a relation's rows takes more than a moment.  It must be locked. */
+#include "nodes/pg_list.h"
+
+/* The target's readers queue up behind a wait for DDL, so it is a short one. */
+#define DDL_LOCK_WAIT_MS 200
+
+/* Whether going through the rows of a relation and its partitions takes more than a moment. */
 extern bool relation_is_large(Oid relation);
 
 /* Whether this transaction keeps the relation's readers waiting. */
@@ -17,8 +22,15 @@ extern bool readers_are_locked_out(Oid relation);
  */
 extern void lock_views_on(Oid relation);
 
-/* Takes the exclusive lock after slow work, which a reader in the way should not cost us. */
+/*
+ * Locks a relation exclusively, with its partitions and views.  The second form locks the `others`
+ * too, as far as they exist.  Either all of the locks are taken, or none.
+ */
 extern void lock_out_readers(Oid relation);
+extern void lock_out_readers_with(Oid relation, List *others);
+
+/* Once this transaction has done further work that is worth keeping, those two never give up. */
+extern void keep_work_through_lock_waits(void);
 
 /*
  * Shows that the named columns have no NULL while readers go on, and only then makes them NOT NULL.
@@ -26,10 +38,8 @@ extern void lock_out_readers(Oid relation);
  */
 extern void set_not_null_beside_readers(Oid relation, List *names);
 
-/*
- * These bound every wait for a lock until the transaction ends.  A wait for DDL is the shorter one,
- * since the target's readers queue up behind it.
- */
+/* These bound every wait for a lock until the transaction ends. */
+extern void limit_lock_waits(int milliseconds);
 extern void limit_lock_waits_for_rows(void);
 extern void limit_lock_waits_for_ddl(void);
 extern void unlimit_lock_waits(void);

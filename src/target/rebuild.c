@@ -6,13 +6,15 @@
  * an empty heap, to learn the columns and indexes that result.  A spare relation of that form is
  * filled and indexed, with only writers kept away from the target.  At last the DDL runs on an
  * empty heap again, and the two relations trade their files, as in CLUSTER.  Postgres itself thus
- * makes every change to the target's definition, and all that hangs on its OID stays.
+ * makes every change to the target's definition, and all that hangs on its OID stays.  Each
+ * partition or child of the target goes the same way, with a spare relation of its own.
  *
  * The new rows are frozen, so that an older snapshot sees them rather than an empty table.  Where
  * they are not the rows that it should see, horizon.c refuses it the target.
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/multixact.h"
@@ -48,6 +50,20 @@
 #include "target/staging.h"
 #include "write/internals.h"
 #include "write/remote.h"
+#include "write/publication.h"
+
+/* A heap of the target: what the DDL makes of it, and the relation with its new storage. */
+typedef struct Part
+{
+	Oid heap;
+	TupleDesc columns;
+	List *indexes;
+	const char *bounds; /* the condition that its rows meet as a partition's */
+	const char *checks; /* see describe_constraints() */
+	const char *validated_checks;
+	Oid spare;
+	List *spare_indexes;
+} Part;
 
 typedef struct Rehearsal
 {
@@ -59,45 +75,131 @@ typedef struct Rehearsal
 typedef struct Filling
 {
 	Rebuild *rebuild;
-	const char *query;
+	List *names;
+	List *values;
+	const char *from;
+	int64 count;
 } Filling;
 
-/* A foreign key would be checked against the empty heap, and a virtual column would be stored. */
+/* A virtual column would be stored, and an invalid index would come to count as valid. */
 static bool
-can_be_rebuilt(Oid target)
+can_be_rebuilt(Oid heap)
 {
-	return INTERNALS_ARE_CHECKED && !relation_is_distributed(target) &&
-		   catalog_query("SELECT FROM pg_class WHERE oid = $1 AND relam = $2"
-						 " AND relkind = 'r' AND relpersistence = 'p'"
-						 " AND NOT relhassubclass AND NOT relispartition"
-						 " AND NOT EXISTS (SELECT FROM pg_constraint"
-						 "  WHERE contype = 'f' AND $1 IN (conrelid, confrelid))"
+	return catalog_query("SELECT FROM pg_class WHERE oid = $1 AND relam = $2"
+						 " AND relpersistence = 'p'"
 						 " AND NOT EXISTS (SELECT FROM pg_attribute"
 						 "  WHERE attrelid = $1 AND attgenerated = 'v')"
 						 " AND NOT EXISTS (SELECT FROM pg_index"
 						 "  WHERE indrelid = $1 AND NOT indisvalid)",
-						 "oo", target, HEAP_TABLE_AM_OID)
-				   .count > 0;
+						 "oo", heap, HEAP_TABLE_AM_OID)
+			   .count > 0;
+}
+
+/* Locks writers out.  Gives NIL if the target cannot be rebuilt. */
+static List *
+list_parts(Oid target)
+{
+	List *parts = NIL;
+	ListCell *cell;
+
+	relation_lock(target, ShareRowExclusiveLock);
+	if (!INTERNALS_ARE_CHECKED || relation_is_distributed(target))
+		return NIL;
+	foreach(cell, find_all_inheritors(target, ShareRowExclusiveLock, NULL))
+	{
+		Part part = {lfirst_oid(cell)};
+
+		if (get_rel_relkind(part.heap) != RELKIND_RELATION)
+			continue;
+		if (!can_be_rebuilt(part.heap))
+			return NIL;
+		parts = lappend(parts, memcpy(palloc(sizeof(Part)), &part, sizeof(Part)));
+	}
+	return parts;
 }
 
 /* Not by TRUNCATE, which triggers and subscribers would hear of. */
 static void
-empty_target(Oid target)
+empty_parts(const Rebuild *rebuild)
 {
-	Oid empty = make_new_heap(target, get_rel_tablespace(target), HEAP_TABLE_AM_OID,
-							  RELPERSISTENCE_PERMANENT, AccessExclusiveLock);
+	ListCell *cell;
 
-	finish_heap_swap(target, empty, false, false, true, true, RecentXmin, ReadNextMultiXactId(),
-					 RELPERSISTENCE_PERMANENT);
+	foreach(cell, rebuild->parts)
+	{
+		Oid heap = ((Part *) lfirst(cell))->heap;
+		Oid empty = make_new_heap(heap, get_rel_tablespace(heap), HEAP_TABLE_AM_OID,
+								  RELPERSISTENCE_PERMANENT, AccessExclusiveLock);
+
+		finish_heap_swap(heap, empty, false, false, true, true, RecentXmin, ReadNextMultiXactId(),
+						 RELPERSISTENCE_PERMANENT);
+		CommandCounterIncrement();
+	}
+}
+
+/*
+ * Postgres makes a foreign key anew when a column of it changes type, and would check the other
+ * table's rows against our empty heaps.  So such keys pass for NOT VALID while the DDL runs.  They
+ * hold afterwards as much as they did before: replication never checks them.
+ */
+static void
+run_ddl_without_rows(Oid target, void (*ddl)(void *arg), void *arg)
+{
+	SqlRows keys = catalog_query_latest(
+		"UPDATE pg_constraint SET convalidated = false"
+		" WHERE contype = 'f' AND convalidated AND conparentid = 0"
+		" AND (confrelid = $1 OR confrelid IN (SELECT relid FROM pg_partition_tree($1)))"
+		" AND (SELECT relkind FROM pg_class WHERE oid = conrelid) = 'r'"
+		" RETURNING conrelid, conname::text",
+		"o", target);
+
+	CommandCounterIncrement();
+	ddl(arg);
+	for (int64 i = 0; i < keys.count; i++)
+	{
+		SqlRow row = sql_row(&keys, i);
+		Oid relation = sql_next_oid(&row);
+
+		catalog_query_latest(
+			"WITH RECURSIVE family AS ("
+			"  SELECT oid FROM pg_constraint WHERE conrelid = $1 AND conname = $2"
+			"  UNION SELECT k.oid FROM family JOIN pg_constraint k ON conparentid = family.oid)"
+			" UPDATE pg_constraint SET convalidated = true WHERE oid IN (TABLE family)",
+			"ot", relation, sql_next_text(&row));
+	}
 	CommandCounterIncrement();
 }
 
 static List *
-list_files(Oid target)
+list_files(const Rebuild *rebuild)
 {
-	return sql_ints(catalog_query("SELECT relfilenode::int FROM pg_class WHERE oid = $1 OR oid IN"
-								  " (SELECT indexrelid FROM pg_index WHERE indrelid = $1)",
-								  "o", target));
+	List *files = NIL;
+	ListCell *cell;
+
+	foreach(cell, rebuild->parts)
+		files = list_concat(
+			files,
+			sql_ints(catalog_query("SELECT relfilenode::int FROM pg_class WHERE oid = ANY ($1 ||"
+								   " ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = $1))",
+								   "o", ((Part *) lfirst(cell))->heap)));
+	return files;
+}
+
+static List *
+list_locked_tables(void)
+{
+	SqlRows rows = catalog_query("SELECT relation FROM pg_locks JOIN pg_class c ON c.oid = relation"
+								 " WHERE pid = pg_backend_pid() AND mode = 'AccessExclusiveLock'"
+								 " AND relkind IN ('r', 'p', 'm')",
+								 "");
+	List *tables = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+
+		tables = lappend_oid(tables, sql_next_oid(&row));
+	}
+	return tables;
 }
 
 /* A clone leaves out its type's default collation, and would get the column's instead. */
@@ -135,20 +237,38 @@ describe_index(Relation heap, Oid oid)
 	return statement;
 }
 
-/* Actions of ALTER TABLE that hold another relation's rows to the target's constraints. */
+/* Actions of ALTER TABLE that hold another relation's rows to a heap's constraints. */
 static char *
-describe_constraints(Oid target)
+describe_constraints(Oid heap, bool only_validated)
 {
 	SqlRows rows = catalog_query(
 		"SELECT string_agg(action, ', ') FROM ("
 		"SELECT format('ADD CHECK (%s)', pg_get_expr(conbin, conrelid))"
-		"  FROM pg_constraint WHERE conrelid = $1 AND contype = 'c'"
+		"  FROM pg_constraint WHERE conrelid = $1 AND contype = 'c' AND (convalidated OR NOT $2)"
 		" UNION ALL SELECT format('ALTER COLUMN %I SET NOT NULL', attname)"
 		"  FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND attnotnull) a (action)",
-		"o", target);
+		"ob", heap, only_validated);
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_text(&row);
+}
+
+static void
+describe_part(Part *part)
+{
+	SqlRows bounds = catalog_query("SELECT coalesce(pg_get_partition_constraintdef($1), 'true')",
+								   "o", part->heap);
+	SqlRow row = sql_row(&bounds, 0);
+	Relation heap = table_open(part->heap, NoLock);
+	ListCell *cell;
+
+	part->bounds = sql_next_text(&row);
+	part->columns = CreateTupleDescCopy(RelationGetDescr(heap));
+	foreach(cell, RelationGetIndexList(heap))
+		part->indexes = lappend(part->indexes, describe_index(heap, lfirst_oid(cell)));
+	table_close(heap, NoLock);
+	part->checks = describe_constraints(part->heap, false);
+	part->validated_checks = describe_constraints(part->heap, true);
 }
 
 static void
@@ -156,24 +276,17 @@ rehearse(void *arg)
 {
 	Rehearsal *rehearsal = arg;
 	Rebuild *rebuild = rehearsal->rebuild;
-	Oid target = rebuild->table->target;
 	List *files;
-	Relation heap;
 	ListCell *cell;
 
-	lock_views_on(target);
-	relation_lock(target, AccessExclusiveLock);
-	empty_target(target);
-	files = list_files(target);
-	rehearsal->ddl(rehearsal->arg);
-	rebuild->writes_files = list_difference_int(list_files(target), files) != NIL;
-	rebuild->constraints = describe_constraints(target);
-
-	heap = table_open(target, NoLock);
-	rebuild->columns = CreateTupleDescCopy(RelationGetDescr(heap));
-	foreach(cell, RelationGetIndexList(heap))
-		rebuild->indexes = lappend(rebuild->indexes, describe_index(heap, lfirst_oid(cell)));
-	table_close(heap, NoLock);
+	lock_out_readers(rebuild->table->target);
+	empty_parts(rebuild);
+	files = list_files(rebuild);
+	run_ddl_without_rows(rebuild->table->target, rehearsal->ddl, rehearsal->arg);
+	rebuild->writes_files = list_difference_int(list_files(rebuild), files) != NIL;
+	rebuild->locked = list_locked_tables();
+	foreach(cell, rebuild->parts)
+		describe_part(lfirst(cell));
 }
 
 /* Whether an attempt went well.  Raises an error that came from outside the work itself. */
@@ -192,12 +305,12 @@ succeeded(ErrorData *error, const TableRecord *table)
 Rebuild *
 rebuild_rehearse(const TableRecord *table, void (*ddl)(void *arg), void *arg)
 {
-	Rehearsal rehearsal = {palloc0(sizeof(Rebuild)), ddl, arg};
+	Rebuild *rebuild = palloc(sizeof(Rebuild));
 
-	relation_lock(table->target, ShareRowExclusiveLock);
-	rehearsal.rebuild->table = table;
-	return can_be_rebuilt(table->target) && succeeded(sql_rehearse(rehearse, &rehearsal), table) ?
-			   rehearsal.rebuild :
+	*rebuild = (Rebuild){table, .parts = list_parts(table->target)};
+	return rebuild->parts != NIL &&
+				   succeeded(sql_rehearse(rehearse, &(Rehearsal){rebuild, ddl, arg}), table) ?
+			   rebuild :
 			   NULL;
 }
 
@@ -229,46 +342,6 @@ toast_table_of(Oid relation)
 	return ((Form_pg_class) GETSTRUCT(copy_class_tuple(relation)))->reltoastrelid;
 }
 
-static void
-fill(void *arg)
-{
-	const Filling *filling = arg;
-	Rebuild *rebuild = filling->rebuild;
-	Oid target = rebuild->table->target;
-	Oid toast = toast_table_of(target);
-	SPIExecuteOptions options = {0};
-	Relation heap;
-	uint64 count;
-	ListCell *cell;
-
-	rebuild->spare =
-		target_create_beside(rebuild->table, rebuild->columns, storage_options(target), true);
-	NewHeapCreateToastTable(rebuild->spare, storage_options(toast), AccessExclusiveLock, target);
-
-	options.dest = CreateTransientRelDestReceiver(rebuild->spare);
-	SPI_connect();
-	if (SPI_execute_extended(filling->query, &options) != SPI_OK_SELECT)
-		elog(ERROR, "could not run statement: %s", filling->query);
-	count = SPI_processed;
-	SPI_finish();
-
-	if (rebuild->constraints != NULL)
-		sql_run("ALTER TABLE %s %s", target_qualified_name(rebuild->spare), rebuild->constraints);
-	foreach(cell, rebuild->indexes)
-	{
-		ObjectAddress index = define_index(rebuild->spare, copyObjectImpl(lfirst(cell)));
-
-		rebuild->spare_indexes = lappend_oid(rebuild->spare_indexes, index.objectId);
-		CommandCounterIncrement();
-	}
-
-	/* So that autovacuum comes to analyze the new rows. */
-	heap = table_open(target, NoLock);
-	pgstat_count_truncate(heap);
-	pgstat_count_heap_insert(heap, (PgStat_Counter) count);
-	table_close(heap, NoLock);
-}
-
 /* By the exact name, as a column of the user's may differ from one of ours in case alone. */
 static const char *
 find_value(List *names, List *values, const char *name)
@@ -279,31 +352,141 @@ find_value(List *names, List *values, const char *name)
 	return NULL;
 }
 
-bool
-rebuild_fill(Rebuild *rebuild, List *names, List *values, const char *from)
+static char *
+value_sql(const Filling *filling, const Part *part, Form_pg_attribute column)
+{
+	const char *changed_rows = filling->rebuild->changed_rows;
+	const char *value = find_value(filling->names, filling->values, NameStr(column->attname));
+	const char *type = format_type_with_typemod(column->atttypid, column->atttypmod);
+	HeapTuple old = SearchSysCacheCopyAttNum(part->heap, column->attnum);
+	const char *kept = "NULL";
+
+	if (old != NULL)
+		kept = psprintf("t.%s",
+						quote_identifier(NameStr(((Form_pg_attribute) GETSTRUCT(old))->attname)));
+	if (value != NULL && changed_rows != NULL)
+		return psprintf("CASE WHEN %s THEN (%s)::%s ELSE %s::%s END", changed_rows, value, type,
+						kept, type);
+	return psprintf("(%s)::%s", value ? value : kept, type);
+}
+
+/* A partition takes those of the other rows that its bounds admit. */
+static char *
+rows_sql(const Filling *filling, const Part *part)
 {
 	StringInfoData query;
 
 	initStringInfo(&query);
-	for (int i = 0; i < rebuild->columns->natts; i++)
+	for (int i = 0; i < part->columns->natts; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(rebuild->columns, i);
-		const char *value = find_value(names, values, NameStr(column->attname));
+		Form_pg_attribute column = TupleDescAttr(part->columns, i);
 
-		appendStringInfoString(&query, i == 0 ? "SELECT " : ", ");
-		if (column->attisdropped)
-		{
-			appendStringInfoString(&query, "NULL::int");
-			continue;
-		}
-		if (value == NULL)
-			value = psprintf("t.%s", quote_identifier(get_attname(rebuild->table->target,
-																  column->attnum, false)));
-		appendStringInfo(&query, "(%s)::%s", value,
-						 format_type_with_typemod(column->atttypid, column->atttypmod));
+		appendStringInfo(&query, "%s %s AS %s", i == 0 ? "SELECT" : ",",
+						 column->attisdropped ? "NULL::int" : value_sql(filling, part, column),
+						 quote_identifier(NameStr(column->attname)));
 	}
-	appendStringInfo(&query, " FROM %s", from);
-	return succeeded(sql_attempt(fill, &(Filling){rebuild, query.data}), rebuild->table);
+	if (filling->from == NULL)
+		return psprintf("%s FROM ONLY %s t", query.data, target_qualified_name(part->heap));
+	return psprintf("SELECT * FROM (%s FROM %s) r WHERE %s", query.data, filling->from,
+					part->bounds);
+}
+
+static void
+fill_part(Filling *filling, Part *part)
+{
+	const char *query = rows_sql(filling, part);
+
+	/* Like Postgres, we hold only new rows to a constraint that is NOT VALID. */
+	const char *checks = filling->from != NULL ? part->checks : part->validated_checks;
+	SPIExecuteOptions options = {0};
+	Relation heap;
+	uint64 count;
+	ListCell *cell;
+
+	part->spare = target_create_beside(filling->rebuild->table, part->heap, part->columns,
+									   storage_options(part->heap), true);
+	NewHeapCreateToastTable(part->spare, storage_options(toast_table_of(part->heap)),
+							AccessExclusiveLock, part->heap);
+
+	options.dest = CreateTransientRelDestReceiver(part->spare);
+	SPI_connect();
+	if (SPI_execute_extended(query, &options) != SPI_OK_SELECT)
+		elog(ERROR, "could not run statement: %s", query);
+	count = SPI_processed;
+	SPI_finish();
+	filling->count += (int64) count;
+
+	if (checks != NULL)
+		sql_run("ALTER TABLE %s %s", target_qualified_name(part->spare), checks);
+	foreach(cell, part->indexes)
+	{
+		ObjectAddress index = define_index(part->spare, copyObjectImpl(lfirst(cell)));
+
+		part->spare_indexes = lappend_oid(part->spare_indexes, index.objectId);
+		CommandCounterIncrement();
+	}
+
+	/* So that autovacuum comes to analyze the new rows. */
+	heap = table_open(part->heap, NoLock);
+	pgstat_count_truncate(heap);
+	pgstat_count_heap_insert(heap, (PgStat_Counter) count);
+	table_close(heap, NoLock);
+}
+
+static void
+fill(void *arg)
+{
+	Filling *filling = arg;
+	const Rebuild *rebuild = filling->rebuild;
+	SqlRows all;
+	SqlRow row;
+	ListCell *cell;
+
+	foreach(cell, rebuild->parts)
+		fill_part(filling, lfirst(cell));
+	if (filling->from == NULL || (list_length(rebuild->parts) == 1 &&
+								  strcmp(((Part *) linitial(rebuild->parts))->bounds, "true") == 0))
+		return;
+
+	/* A row may fit no partition, or a foreign one.  Plain inheritance has no bounds at all. */
+	all = sql_run("SELECT count(*) FROM %s", filling->from);
+	row = sql_row(&all, 0);
+	if (sql_next_int64(&row) != filling->count)
+		ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
+				errmsg("not every row belongs in exactly one local partition"));
+}
+
+int64
+rebuild_fill(Rebuild *rebuild, List *names, List *values, const char *from)
+{
+	Filling filling = {rebuild, names, values, from};
+
+	return succeeded(sql_attempt(fill, &filling), rebuild->table) ? filling.count : -1;
+}
+
+/* Only pgoutput is known to keep to publications; the plugin of our own destinations does not. */
+bool
+rebuild_would_hide_changes(Oid target)
+{
+	PublicationActions published = publication_actions(target);
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(target, AccessShareLock, NULL))
+	{
+		Relation heap = table_open(lfirst_oid(cell), NoLock);
+		const TupleConstr *constraints = RelationGetDescr(heap)->constr;
+		bool watched =
+			relation_is_watched(heap) || (constraints != NULL && constraints->has_generated_stored);
+
+		table_close(heap, NoLock);
+		if (watched)
+			return true;
+	}
+	return published.pubinsert || published.pubupdate || published.pubdelete ||
+		   catalog_query("SELECT FROM pg_replication_slots"
+						 " WHERE database = current_database() AND plugin <> 'pgoutput'",
+						 "")
+				   .count > 0;
 }
 
 /* Gives a relation the storage that `from` describes.  It must be locked exclusively. */
@@ -345,10 +528,10 @@ swap_storage(Oid a, Oid b)
 }
 
 static void
-swap_indexes(const Rebuild *rebuild, Relation heap)
+swap_indexes(const Part *part, Relation heap)
 {
-	List *statements = list_copy(rebuild->indexes);
-	List *spares = list_copy(rebuild->spare_indexes);
+	List *statements = list_copy(part->indexes);
+	List *spares = list_copy(part->spare_indexes);
 	ListCell *cell;
 
 	foreach(cell, RelationGetIndexList(heap))
@@ -391,31 +574,43 @@ have_same_types(TupleDesc a, TupleDesc b)
 	return same;
 }
 
+static void
+take_spare_storage(const Part *part)
+{
+	ObjectAddress spare = {RelationRelationId, part->spare};
+	Relation heap = table_open(part->heap, NoLock);
+
+	if (!have_same_types(RelationGetDescr(heap), part->columns))
+		elog(ERROR, "the columns of \"%s\" are not as rehearsed", RelationGetRelationName(heap));
+	TransferPredicateLocksToHeapRelation(heap);
+	swap_indexes(part, heap);
+	table_close(heap, NoLock);
+	swap_storage(part->heap, part->spare);
+	CommandCounterIncrement();
+	performDeletion(&spare, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	CommandCounterIncrement();
+	adopt_toast_table(part->heap);
+}
+
 void
 rebuild_finish(const Rebuild *rebuild, void (*ddl)(void *arg), void *arg)
 {
 	Oid target = rebuild->table->target;
-	ObjectAddress spare = {RelationRelationId, rebuild->spare};
-	Relation heap;
+	ListCell *cell;
 
-	if (rebuild->keeps_rows)
-		horizon_advance(target, rewrite_find_last_change(target));
-	else
-		horizon_refuse_older_snapshots(target);
-	lock_out_readers(target);
-	empty_target(target);
-	ddl(arg);
+	foreach(cell, rebuild->parts)
+	{
+		Oid heap = ((Part *) lfirst(cell))->heap;
 
-	heap = table_open(target, NoLock);
-	if (!have_same_types(RelationGetDescr(heap), rebuild->columns))
-		elog(ERROR, "the columns of \"%s\" are not as rehearsed", RelationGetRelationName(heap));
-	TransferPredicateLocksToHeapRelation(heap);
-	swap_indexes(rebuild, heap);
-	table_close(heap, NoLock);
-	swap_storage(target, rebuild->spare);
-	CommandCounterIncrement();
-	performDeletion(&spare, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
-	CommandCounterIncrement();
-	adopt_toast_table(target);
+		if (rebuild->keeps_rows)
+			horizon_advance(heap, rewrite_find_last_change(heap));
+		else
+			horizon_refuse_older_snapshots(heap);
+	}
+	lock_out_readers_with(target, rebuild->locked);
+	empty_parts(rebuild);
+	run_ddl_without_rows(target, ddl, arg);
+	foreach(cell, rebuild->parts)
+		take_spare_storage(lfirst(cell));
 	elog(DEBUG1, "swapped the storage of %s", target_qualified_name(target));
 }

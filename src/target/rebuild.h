@@ -7,8 +7,6 @@
 #ifndef TARGET_REBUILD_H
 #define TARGET_REBUILD_H
 
-#include "access/tupdesc.h"
-
 #include "catalog/table.h"
 
 typedef struct Rebuild
@@ -17,12 +15,12 @@ typedef struct Rebuild
 	bool writes_files; /* in place, the DDL would rewrite the target or build an index */
 	bool keeps_rows;   /* set by the caller if the new storage gets the same rows and values */
 
-	/* Private: what the DDL makes of the target, and the relation with its new storage. */
-	TupleDesc columns;
-	List *indexes;
-	const char *constraints;
-	Oid spare;
-	List *spare_indexes;
+	/* The caller may set this to a condition.  Only the rows that meet it get the given values. */
+	const char *changed_rows;
+
+	/* Private. */
+	List *parts;  /* the target and its partitions or children, as far as they have storage */
+	List *locked; /* the tables that the DDL locks exclusively */
 } Rebuild;
 
 /*
@@ -32,11 +30,16 @@ typedef struct Rebuild
 extern Rebuild *rebuild_rehearse(const TableRecord *table, void (*ddl)(void *arg), void *arg);
 
 /*
- * Fills, checks and indexes the new storage.  In `from`, the target as it is now must be "t".
- * `values` has an expression for each of the columns that will have these `names`, or NULL.  Any
- * column without one keeps its value in "t".  False if the change has to be made in place.
+ * Fills, checks and indexes the new storage.  `values` has an expression for each of the columns
+ * that will have these `names`, or NULL.  Any other column keeps its value in "t", which is the
+ * target as it is now.  `from` joins other rows to that, or is NULL for just the target's own.
+ * Returns the number of rows, or -1 if the change has to be made in place.
  */
-extern bool rebuild_fill(Rebuild *rebuild, List *names, List *values, const char *from);
+extern int64 rebuild_fill(Rebuild *rebuild, List *names, List *values, const char *from);
+
+/* Whether triggers, rules, generated columns or logical decoding would miss rows that it changes.
+ */
+extern bool rebuild_would_hide_changes(Oid target);
 
 /* Locks readers out, runs the same DDL for good, and gives the target the new storage. */
 extern void rebuild_finish(const Rebuild *rebuild, void (*ddl)(void *arg), void *arg);

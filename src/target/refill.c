@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "relation/relation.h"
 #include "utils/builtins.h"
 
 #include "target/rebuild.h"
@@ -20,6 +19,22 @@ reshape_without_rows(void *reshaping)
 	reshape_constraints(reshaping);
 }
 
+/* Whether the rows gain system columns, and so are to be stamped as a snapshot. */
+static bool
+stamps_rows(const Reshaping *reshaping)
+{
+	return reshaping->table->options.system_columns &&
+		   reshaping->origins[reshaping->new_shape->data_count] < 0;
+}
+
+/* The same values as from stamp_existing_rows() in reshape.c. */
+static const char *const stamps_sql[SYSTEM_COLUMN_COUNT] = {
+	[SYSTEM_OPERATION] = "'snapshot'",
+	[SYSTEM_TIMESTAMP] = "now()",
+	[SYSTEM_ORDER] = "row_number() OVER ()",
+	[SYSTEM_DELETED] = "false",
+};
+
 bool
 refill_from(Reshaping *reshaping, List *own_names, List *values, const char *from, bool keeps_rows)
 {
@@ -27,17 +42,21 @@ refill_from(Reshaping *reshaping, List *own_names, List *values, const char *fro
 	Reshaping trial =
 		reshaping_begin(memcpy(palloc(sizeof(TableRecord)), table, sizeof(TableRecord)),
 						reshaping->definition, reshaping->sources, reshaping->source_fills);
+	bool stamps = stamps_rows(reshaping);
 	Rebuild *rebuild = rebuild_rehearse(table, reshape_without_rows, &trial);
+	int64 count;
 
-	if (rebuild == NULL || !(rebuild->writes_files || reshaping->source_fills->replaces_rows) ||
-		!rebuild_fill(rebuild, list_concat(trial.names, own_names), values, from))
+	if (rebuild == NULL || !(rebuild->writes_files || from != NULL || stamps) ||
+		(count = rebuild_fill(rebuild, list_concat(trial.names, own_names), values, from)) < 0)
 		return false;
+	if (stamps)
+		shape_reserve_orders(count);
 	rebuild->keeps_rows = keeps_rows;
 	rebuild_finish(rebuild, reshape_without_rows, reshaping);
 	return true;
 }
 
-/* Rows that gain system columns are stamped by an UPDATE, which the new storage would not get. */
+/* A shared target is rebuilt by shard.c. */
 static bool
 can_be_refilled(const Reshaping *reshaping)
 {
@@ -47,17 +66,17 @@ can_be_refilled(const Reshaping *reshaping)
 		if (reshaping->origins[i] >= 0 && !reshaping_holds_old_values(reshaping, i))
 			return false;
 	return table->options.follow_ddl && table->options.source_column == NULL &&
-		   (table->target_options.system_columns || !table->options.system_columns);
+		   (stamps_rows(reshaping) ? !rebuild_would_hide_changes(table->target) :
+									 reshaping_changes_types_or_key(reshaping));
 }
 
 bool
 refill_target(Reshaping *reshaping)
 {
-	const TableRecord *table = reshaping->table;
 	bool keeps_rows = true;
 	List *values = NIL;
 
-	if (!can_be_refilled(reshaping) || !reshaping_changes_types_or_key(reshaping))
+	if (!can_be_refilled(reshaping))
 		return false;
 	for (int i = 0; i < reshaping->new->codec.column_count; i++)
 	{
@@ -66,8 +85,10 @@ refill_target(Reshaping *reshaping)
 		if (reshaping->origins[i] >= 0)
 			value = reshaping_narrowed_sql(
 				reshaping, i, psprintf("t.%s", quote_identifier(reshaping_old_name(reshaping, i))));
-		if (reshaping->origins[i] < 0 && (value = reshaping_fill_sql(reshaping, i)) == NULL)
-			value = "NULL";
+		else if (i < reshaping->new_shape->data_count)
+			value = reshaping_fill_sql(reshaping, i);
+		else
+			value = stamps_sql[i - reshaping->new_shape->data_count];
 		if (reshaping->origins[i] >= 0 && reshaping_lacks_values(reshaping, i) &&
 			!reshaping_holds_old_values(reshaping, i))
 		{
@@ -76,6 +97,5 @@ refill_target(Reshaping *reshaping)
 		}
 		values = lappend(values, unconstify(char *, value));
 	}
-	return refill_from(reshaping, NIL, values,
-					   psprintf("%s t", target_qualified_name(table->target)), keeps_rows);
+	return refill_from(reshaping, NIL, values, NULL, keeps_rows);
 }

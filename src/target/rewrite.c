@@ -25,8 +25,8 @@
 
 #include "base/compat.h"
 #include "catalog/horizon.h"
-#include "catalog/oids.h"
 #include "relation/relation.h"
+#include "target/locks.h"
 #include "target/retype.h"
 #include "target/rewrite.h"
 
@@ -171,7 +171,8 @@ freeze_new_file(const Member *member)
 static List *
 lock_members(Oid target)
 {
-	relation_lock(target, AccessExclusiveLock);
+	if (!readers_are_locked_out(target))
+		lock_out_readers(target);
 	return find_all_inheritors(target, AccessExclusiveLock, NULL);
 }
 

@@ -6,6 +6,9 @@
  * them has, each wide enough for all and NULL in the rows of those that lack it.  A column goes
  * when its last shard drops it, and a rename moves one shard's values from one column to another.
  * Only a different key, mode or kind of value is a conflict.
+ *
+ * Where readers would wait while a large target is rewritten, or a new column is filled, the same
+ * changes are made by a rebuild.
  */
 #include "postgres.h"
 
@@ -23,8 +26,23 @@
 #include "types/compatibility.h"
 #include "write/deferrable.h"
 #include "target/dependents.h"
+#include "target/locks.h"
+#include "target/rebuild.h"
 
 #define CONFLICT_HINT "Make them agree in MySQL, or with the options of mysql_cdc.alter_table()."
+
+/* What it takes to fit the target to one shard's shape. */
+typedef struct Fitting
+{
+	const TableRecord *table;
+	const Shape *shape;
+	List *names; /* of the shape's columns */
+
+	/* The columns that get other values in the shard's rows, and those values as SQL. */
+	List *assigned;
+	List *values;
+	List *left; /* those of them that the shard has done with */
+} Fitting;
 
 static List *
 siblings_of(const TableRecord *table, Oid relation)
@@ -153,7 +171,7 @@ provide_column(const TableRecord *table, const Mapping *mapping, int column, con
 
 	if (action == NULL)
 		return;
-	relation_lock(table->target, AccessExclusiveLock);
+	lock_out_readers(table->target);
 	action = action_for(table, mapping, column, name);
 	if (action != NULL)
 		alter_target(table, action);
@@ -175,33 +193,32 @@ drop_if_unused(const TableRecord *table, const char *name)
 }
 
 static void
-assign(StringInfo sql, const char *name, const char *value)
+assign(Fitting *fitting, char *name, const char *value)
 {
-	appendStringInfo(sql, "%s%s = %s", sql->len > 0 ? ", " : "", quote_identifier(name), value);
+	fitting->assigned = lappend(fitting->assigned, name);
+	fitting->values = lappend(fitting->values, unconstify(char *, value));
 }
 
-/* Returns the old columns that the shard has done with. */
-static List *
-move_values(const TableRecord *table, const Shape *shape, List *names, const int *origins,
-			const Row *fills)
+static void
+plan_values(Fitting *fitting, const int *origins, const Row *fills)
 {
-	List *left = NIL;
-	StringInfoData sql;
+	const TableRecord *table = fitting->table;
+	const Shape *shape = fitting->shape;
+	List *names = fitting->names;
 	ListCell *cell;
 
-	initStringInfo(&sql);
 	foreach(cell, names)
 	{
 		int i = foreach_current_index(cell);
 		const char *old = origins[i] >= 0 ? list_nth(table->target_columns, origins[i]) : NULL;
 
 		if (old != NULL && strcmp(old, lfirst(cell)) != 0)
-			assign(&sql, lfirst(cell), quote_identifier(old));
+			assign(fitting, lfirst(cell), quote_identifier(old));
 		else if (old == NULL && fills != NULL && !fills->nulls[i])
-			assign(&sql, lfirst(cell),
+			assign(fitting, lfirst(cell),
 				   quote_literal_cstr(mapping_value_text(shape->target, i, fills->values[i])));
 		else if (old == NULL && names_position(table->target_columns, lfirst(cell)) >= 0)
-			assign(&sql, lfirst(cell), "NULL");
+			assign(fitting, lfirst(cell), "NULL");
 	}
 	foreach(cell, table->target_columns)
 	{
@@ -211,16 +228,72 @@ move_values(const TableRecord *table, const Shape *shape, List *names, const int
 			 (table->options.edition == table->target_options.edition ||
 			  !rules_hide_something(&table->options))))
 			continue;
-		assign(&sql, lfirst(cell), "NULL");
-		left = lappend(left, lfirst(cell));
+		assign(fitting, lfirst(cell), "NULL");
+		fitting->left = lappend(fitting->left, lfirst(cell));
 	}
-	if (sql.len > 0)
+}
+
+static void
+assign_values(const Fitting *fitting)
+{
+	const TableRecord *table = fitting->table;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < list_length(fitting->assigned); i++)
+		appendStringInfo(&sql, "%s%s = %s", i > 0 ? ", " : "",
+						 quote_identifier(list_nth(fitting->assigned, i)),
+						 (char *) list_nth(fitting->values, i));
+	sql_run("UPDATE %s t SET %s WHERE %s", target_qualified_name(table->target), sql.data,
+			target_own_rows_sql(table));
+	deferrable_check_relation(table->target);
+}
+
+static void
+fit(void *arg)
+{
+	const Fitting *fitting = arg;
+	const TableRecord *table = fitting->table;
+	ListCell *cell;
+
+	foreach(cell, fitting->names)
+		provide_column(table, fitting->shape->target, foreach_current_index(cell), lfirst(cell));
+	if (fitting->assigned != NIL)
+		assign_values(fitting);
+	foreach(cell, fitting->left)
 	{
-		sql_run("UPDATE %s t SET %s WHERE %s", target_qualified_name(table->target), sql.data,
-				target_own_rows_sql(table));
-		deferrable_check_relation(table->target);
+		if (table->options.follow_ddl && !mode_keeps_past(fitting->shape->mode))
+			drop_if_unused(table, lfirst(cell));
 	}
-	return left;
+}
+
+/* Gives false, having changed nothing, where this cannot be done or would gain nothing. */
+static bool
+fit_in_new_storage(Fitting *fitting)
+{
+	const TableRecord *table = fitting->table;
+	bool alters = false;
+	Rebuild *rebuild;
+	ListCell *cell;
+
+	foreach(cell, fitting->names)
+		alters |= action_for(table, fitting->shape->target, foreach_current_index(cell),
+							 lfirst(cell)) != NULL;
+	if (!alters || !table->options.follow_ddl || !relation_is_large(table->target) ||
+		(fitting->assigned != NIL && rebuild_would_hide_changes(table->target)))
+		return false;
+	rebuild = rebuild_rehearse(table, fit, fitting);
+	if (rebuild == NULL || !(rebuild->writes_files || fitting->assigned != NIL))
+		return false;
+
+	rebuild->changed_rows = target_own_rows_sql(table);
+	rebuild->keeps_rows = true;
+	foreach(cell, fitting->assigned)
+		rebuild->keeps_rows &= get_attnum(table->target, lfirst(cell)) <= 0;
+	if (rebuild_fill(rebuild, fitting->assigned, fitting->values, NULL) < 0)
+		return false;
+	rebuild_finish(rebuild, fit, fitting);
+	return true;
 }
 
 List *
@@ -228,21 +301,19 @@ shard_fit_target(const TableRecord *table, const Shape *shape, const int *origin
 {
 	const SchemaTable *definition = shape->target->definition;
 	List *names = NIL;
+	Fitting fitting;
 	RoleScope scope;
-	ListCell *cell;
 
 	for (int i = 0; i < definition->column_count; i++)
 		names = lappend(names, names_column(definition->columns[i].name, names));
 	check_terms(table, terms_of(shape, names), siblings_of(table, table->target));
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	foreach(cell, names)
-		provide_column(table, shape->target, foreach_current_index(cell), lfirst(cell));
-	foreach(cell, origins ? move_values(table, shape, names, origins, fills) : NIL)
-	{
-		if (table->options.follow_ddl && !mode_keeps_past(shape->mode))
-			drop_if_unused(table, lfirst(cell));
-	}
+	fitting = (Fitting){table, shape, names};
+	if (origins != NULL)
+		plan_values(&fitting, origins, fills);
+	if (!fit_in_new_storage(&fitting))
+		fit(&fitting);
 	role_scope_leave(&scope);
 	return names;
 }

@@ -52,16 +52,17 @@ target_staging_columns(const Mapping *mapping)
 
 /* Not by CREATE TABLE, which would apply the schema's default privileges. */
 Oid
-target_create_beside(const TableRecord *table, TupleDesc descriptor, Datum options, bool rewrite)
+target_create_beside(const TableRecord *table, Oid beside, TupleDesc descriptor, Datum options,
+					 bool rewrite)
 {
-	Oid owner = target_lock(table, table->target, AccessShareLock);
-	Oid schema = get_rel_namespace(table->target);
+	Oid owner = target_lock(table, beside, AccessShareLock);
+	Oid schema = get_rel_namespace(beside);
 	Oid relation = heap_create_with_catalog(
 		ChooseRelationName(staging_prefix(table), NULL, "rows", schema, false), schema,
-		rewrite ? get_rel_tablespace(table->target) : InvalidOid, InvalidOid, InvalidOid,
-		InvalidOid, owner, HEAP_TABLE_AM_OID, descriptor, NIL, RELKIND_RELATION,
-		RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, options, false, false, true,
-		rewrite ? table->target : InvalidOid, NULL);
+		rewrite ? get_rel_tablespace(beside) : InvalidOid, InvalidOid, InvalidOid, InvalidOid,
+		owner, HEAP_TABLE_AM_OID, descriptor, NIL, RELKIND_RELATION, RELPERSISTENCE_PERMANENT,
+		false, false, ONCOMMIT_NOOP, options, false, false, true, rewrite ? beside : InvalidOid,
+		NULL);
 
 	CommandCounterIncrement();
 	return relation;
@@ -77,7 +78,8 @@ target_create_staging(const Mapping *mapping)
 	for (int i = 0; i < mapping->codec.column_count; i++)
 		TupleDescInitEntry(descriptor, (AttrNumber) (i + 1), list_nth(names, i),
 						   mapping->codec.columns[i].type, mapping->codec.columns[i].typmod, 0);
-	staging = target_create_beside(mapping->table, descriptor, (Datum) 0, false);
+	staging =
+		target_create_beside(mapping->table, mapping->table->target, descriptor, (Datum) 0, false);
 	NewRelationCreateToastTable(staging, (Datum) 0);
 	unpublished_mark_table(staging);
 

@@ -15,11 +15,11 @@ extern List *target_staging_columns(const Mapping *mapping);
 extern bool target_is_staging(const TableRecord *table, Oid relation);
 
 /*
- * A heap in the target's schema, as yet without a TOAST table.  One for a `rewrite` is in the
- * target's tablespace, and logical decoding passes over it.
+ * A heap in the schema of `beside`, and with its owner, as yet without a TOAST table.  One for a
+ * `rewrite` is in that relation's tablespace, and logical decoding passes over it.
  */
-extern Oid target_create_beside(const TableRecord *table, TupleDesc descriptor, Datum options,
-								bool rewrite);
+extern Oid target_create_beside(const TableRecord *table, Oid beside, TupleDesc descriptor,
+								Datum options, bool rewrite);
 
 /* Drops the staging table of a copy that version 1.0 had under way, if there is one. */
 extern void target_drop_leftover(const TableRecord *table);

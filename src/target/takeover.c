@@ -10,7 +10,6 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "utils/builtins.h"
 
 #include "relation/relation.h"
@@ -25,6 +24,7 @@
 #include "write/deferrable.h"
 #include "write/publication.h"
 #include "write/remote.h"
+#include "target/rebuild.h"
 
 /* Columns that the user has added, and their values in terms of "t". */
 typedef struct OwnColumns
@@ -95,25 +95,6 @@ merge_rows(Mapping *mapping, Oid relation, List *columns, bool paired)
 	target_close(target);
 }
 
-/*
- * Whether triggers, rules or logical decoding are to hear of each row that changes.  Only pgoutput
- * is known to keep to publications; the plugin of our own destinations does not.
- */
-static bool
-changes_are_heard(Oid target)
-{
-	Relation heap = table_open(target, NoLock);
-	bool watched = relation_is_watched(heap);
-
-	table_close(heap, NoLock);
-	return watched || catalog_query("SELECT FROM pg_publication_tables"
-									" WHERE format('%I.%I', schemaname, tablename) = $1"
-									" UNION ALL SELECT FROM pg_replication_slots"
-									" WHERE database = current_database() AND plugin <> 'pgoutput'",
-									"t", target_qualified_name(target))
-							  .count > 0;
-}
-
 /* A row without a predecessor gets the default.  False if only INSERT can fill a column. */
 static bool
 find_own_columns(const TableRecord *table, OwnColumns *own)
@@ -175,7 +156,7 @@ old_keys_are_unique(const Reshaping *reshaping)
 	return !target_has_repeated_key(reshaping->table->target, names, NULL, "true");
 }
 
-/* Any DDL would, but for that which adds indexes. */
+/* Any DDL would, but for that which adds indexes.  A cut-over's constraints are dropped first. */
 static bool
 merge_would_lock_out_readers(const Reshaping *reshaping)
 {
@@ -188,10 +169,12 @@ merge_would_lock_out_readers(const Reshaping *reshaping)
 		for (int j = 0; j < old->index_count; j++)
 			if (schema_names_equal(reshaping->definition->indexes[i].name, old->indexes[j].name))
 				rest.indexes[rest.index_count++] = reshaping->definition->indexes[i];
-	return !schema_tables_equal(old, &rest) || reshaping_changes_types_or_key(reshaping);
+	return table->options.follow_ddl &&
+		   (!schema_tables_equal(old, &rest) || reshaping_changes_types_or_key(reshaping) ||
+			provisional_list(table->target) != NIL);
 }
 
-/* Gives false, having changed nothing, where this cannot be done or would gain nothing. */
+/* Gives false, having changed nothing, where this cannot be done. */
 static bool
 take_in_new_storage(Reshaping *reshaping, Oid relation, List *columns, bool paired)
 {
@@ -200,8 +183,7 @@ take_in_new_storage(Reshaping *reshaping, Oid relation, List *columns, bool pair
 	OwnColumns own = {0};
 	List *values = NIL;
 
-	if (!table->options.follow_ddl || !merge_would_lock_out_readers(reshaping) ||
-		changes_are_heard(table->target) || !find_own_columns(table, &own))
+	if (rebuild_would_hide_changes(table->target) || !find_own_columns(table, &own))
 		return false;
 	if (paired && own.names != NIL)
 	{
