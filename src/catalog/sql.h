@@ -77,6 +77,9 @@ extern ErrorData *sql_attempt(void (*work)(void *arg), void *arg);
 /* The same, but rolls it back in any case, which releases the locks that it took. */
 extern ErrorData *sql_rehearse(void (*work)(void *arg), void *arg);
 
+/* Whether someone else was in the way, in Postgres or in MySQL. */
+extern bool error_is_conflict(const ErrorData *error);
+
 /* Whether an error may go away by itself, and is no fault of any one table. */
 extern bool error_is_transient(const ErrorData *error);
 

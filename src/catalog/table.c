@@ -7,6 +7,8 @@
 #include "utils/memutils.h"
 
 #include "catalog/table.h"
+#include "base/errcodes.h"
+#include "catalog/claims.h"
 
 #define TABLES_JOINED                                                                              \
 	"mysql_cdc.table_config c JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
@@ -40,7 +42,7 @@ select_record(int id)
 		" " TABLE_STATE_COLUMNS ", position_gtids, copy_into, rows_copied, rows_estimated,"
 		" link_table, coalesce(target_options, options)::text, column_origins,"
 		" coalesce(author, mysql_cdc.presumed_author(c.source_id, id, owner, options)),"
-		" rows_misplaced, cascades_stalled_at, former_database, former_table"
+		" rows_misplaced, cascades_stalled_at, former_database, former_table, revision"
 		" FROM " TABLES_JOINED " WHERE id = $1",
 		"i", id);
 }
@@ -79,6 +81,7 @@ read_record(int id, SqlRow row, MemoryContext scratch)
 	table->cascades_stalled_at = sql_next_int64(&row);
 	table->former_database = sql_next_text(&row);
 	table->former_name = sql_next_text(&row);
+	table->revision = sql_next_int64(&row);
 	return table;
 }
 
@@ -216,6 +219,7 @@ first_epoch(SqlRows rows)
 int64
 table_lock(int id)
 {
+	claim_revoke(id);
 	return first_epoch(catalog_query(
 		"SELECT epoch FROM mysql_cdc.table_progress WHERE table_id = $1 FOR UPDATE", "i", id));
 }
@@ -271,6 +275,7 @@ table_ids_awaiting_step(int source_id)
 {
 	return sql_ints(catalog_query(
 		"SELECT table_id FROM mysql_cdc.table_progress p WHERE source_id = $1"
+		" AND slow_work = 'none'"
 		" AND state IN ('pending', 'copying') AND (not_before > clock_timestamp()) IS NOT TRUE"
 		" AND CASE WHEN state = 'pending' THEN true"
 		"  WHEN reading THEN NOT EXISTS (SELECT FROM mysql_cdc.table_ranges r"
@@ -286,7 +291,7 @@ table_ids_behind(int source_id, LogPoint from)
 	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
 								  " WHERE source_id = $1 AND position IS NOT NULL"
 								  " AND redefine = 'nothing' AND (position < $2) IS NOT TRUE"
-								  " AND state NOT IN ('error', 'dropped')"
+								  " AND state NOT IN ('error', 'dropped') AND slow_work = 'none'"
 								  " AND (not_before > clock_timestamp()) IS NOT TRUE",
 								  "ip", source_id, from));
 }
@@ -301,13 +306,16 @@ table_ids_in_trouble(int source_id)
 								  "i", source_id));
 }
 
+/* The targets that slow work needs are left as they are until it is done. */
 List *
 table_ids_untidy(int source_id)
 {
-	return sql_ints(catalog_query("SELECT id FROM " TABLES_JOINED
-								  " WHERE c.source_id = $1 AND untidy"
-								  " ORDER BY state <> 'dropped', id",
-								  "i", source_id));
+	return sql_ints(catalog_query(
+		"SELECT id FROM " TABLES_JOINED " WHERE c.source_id = $1 AND untidy AND slow_work = 'none'"
+		" AND id NOT IN (SELECT donor FROM mysql_cdc.table_progress"
+		"  WHERE source_id = $1 AND slow_work <> 'none' AND donor IS NOT NULL)"
+		" ORDER BY state <> 'dropped', id",
+		"i", source_id));
 }
 
 List *
@@ -387,46 +395,72 @@ table_insert(TableRecord *table)
 }
 
 void
+table_begin_revision(int id)
+{
+	catalog_query("UPDATE mysql_cdc.table_config SET revision = revision + 1 WHERE id = $1", "i",
+				  id);
+	table_lock(id);
+}
+
+/* The stream worker may not have heard yet that an alter worker has changed the table. */
+static void
+check_revision(const TableRecord *table, SqlRows saved)
+{
+	SqlRow row = sql_row(&saved, 0);
+
+	if (saved.count > 0 && sql_next_int64(&row) != table->revision)
+		ereport(ERROR, errcode(ERRCODE_SUPERSEDED),
+				errmsg("MySQL table %s has been altered meanwhile", table_label(table)));
+}
+
+void
 table_save(const TableRecord *table)
 {
 	const SchemaTable *definition = table->definition;
 	TableOutline outline = table_outline(table);
 	List *names = NIL;
 	List *types = NIL;
+	SqlRows saved;
 
 	for (int i = 0; definition != NULL && i < definition->column_count; i++)
 	{
 		names = lappend(names, unconstify(char *, definition->columns[i].name));
 		types = lappend(types, schema_column_type(&definition->columns[i]));
 	}
-	catalog_query("UPDATE mysql_cdc.table_config SET source_database = $2, source_table = $3,"
-				  " added_at = $4, target = $5, target_schema = $6, naming = $7, untidy = $8,"
-				  " definition = $9, source_columns = $10, source_types = $11,"
-				  " target_columns = $12, column_ids = $13, column_origins = $14,"
-				  " target_options = $15::jsonb, has_cascades = $16, parent_names = $17,"
-				  " former_columns = ("
-				  "  SELECT jsonb_agg(f) FROM (SELECT * FROM unnest(column_ids, target_columns)"
-				  "  UNION SELECT * FROM jsonb_to_recordset(former_columns) AS (id int, name text)"
-				  "  EXCEPT SELECT * FROM unnest($13, $12)) f (id, name))"
-				  " WHERE id = $1",
-				  "ittpottbtTTTIItbT", table->id, table->database, table->name, table->added_at,
-				  table->target, table->target_schema, naming_names[table->naming], table->untidy,
-				  definition ? schema_render(definition) : NULL, names, types,
-				  table->target_columns, table->column_ids, table->column_origins,
-				  table->target_options.json, outline.has_cascades, outline.parent_names);
+	claim_revoke(table->id);
+	saved = catalog_query(
+		"UPDATE mysql_cdc.table_config SET source_database = $2, source_table = $3,"
+		" added_at = $4, target = $5, target_schema = $6, naming = $7, untidy = $8,"
+		" definition = $9, source_columns = $10, source_types = $11,"
+		" target_columns = $12, column_ids = $13, column_origins = $14,"
+		" target_options = $15::jsonb, has_cascades = $16, parent_names = $17,"
+		" former_columns = ("
+		"  SELECT jsonb_agg(f) FROM (SELECT * FROM unnest(column_ids, target_columns)"
+		"  UNION SELECT * FROM jsonb_to_recordset(former_columns) AS (id int, name text)"
+		"  EXCEPT SELECT * FROM unnest($13, $12)) f (id, name))"
+		" WHERE id = $1 RETURNING revision",
+		"ittpottbtTTTIItbT", table->id, table->database, table->name, table->added_at,
+		table->target, table->target_schema, naming_names[table->naming], table->untidy,
+		definition ? schema_render(definition) : NULL, names, types, table->target_columns,
+		table->column_ids, table->column_origins, table->target_options.json, outline.has_cascades,
+		outline.parent_names);
+	check_revision(table, saved);
 }
 
 void
 table_save_options(const TableRecord *table)
 {
-	catalog_query("UPDATE mysql_cdc.table_config SET options = $2::jsonb,"
-				  " author = coalesce($3, 0) WHERE id = $1",
-				  "ito", table->id, table->options.json, table->author);
+	claim_revoke(table->id);
+	check_revision(table,
+				   catalog_query("UPDATE mysql_cdc.table_config SET options = $2::jsonb,"
+								 " author = coalesce($3, 0) WHERE id = $1 RETURNING revision",
+								 "ito", table->id, table->options.json, table->author));
 }
 
 void
 table_save_link_table(const TableRecord *table)
 {
+	claim_revoke(table->id);
 	catalog_query("UPDATE mysql_cdc.table_progress SET link_table = $2 WHERE table_id = $1", "io",
 				  table->id, table->link_table);
 }
@@ -434,6 +468,7 @@ table_save_link_table(const TableRecord *table)
 void
 table_set_former_name(int id, const char *database, const char *name)
 {
+	claim_revoke(id);
 	catalog_query("UPDATE mysql_cdc.table_config SET former_database = $2, former_table = $3"
 				  " WHERE id = $1",
 				  "itt", id, database, name);
@@ -442,6 +477,7 @@ table_set_former_name(int id, const char *database, const char *name)
 void
 table_delete(int id)
 {
+	claim_revoke(id);
 	catalog_query("WITH a AS (DELETE FROM mysql_cdc.table_progress WHERE table_id = $1),"
 				  " b AS (DELETE FROM mysql_cdc.target_indexes WHERE table_id = $1),"
 				  " c AS (DELETE FROM mysql_cdc.cascade_journal WHERE table_id = $1),"
@@ -474,6 +510,10 @@ table_add_counts(List *ids, const TableCounts *counts)
 void
 table_forget_places(int source_id)
 {
+	ListCell *cell;
+
+	foreach(cell, table_ids_due_for_slow_work(source_id))
+		claim_revoke(lfirst_int(cell));
 	catalog_query("WITH patterns AS (UPDATE mysql_cdc.table_patterns SET added_at = NULL"
 				  "  WHERE source_id = $1)"
 				  " UPDATE mysql_cdc.table_config SET added_at = NULL WHERE source_id = $1",
@@ -524,20 +564,34 @@ table_set_lacks_indexes(int id, bool lacks)
 				  "ib", id, lacks);
 }
 
-int
-table_find_lacking_indexes(int source_id)
+List *
+table_ids_lacking_indexes(int source_id)
 {
-	return first_int(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
-								   " WHERE source_id = $1 AND lacks_indexes"
-								   " AND (state IN ('streaming', 'catching_up')"
-								   "  OR in_main_stream AND task = 'mend')"
-								   " AND (not_before > clock_timestamp()) IS NOT TRUE LIMIT 1",
-								   "i", source_id));
+	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
+								  " WHERE source_id = $1 AND lacks_indexes AND slow_work = 'none'"
+								  " AND (state IN ('streaming', 'catching_up')"
+								  "  OR in_main_stream AND task = 'mend')"
+								  " AND (not_before > clock_timestamp()) IS NOT TRUE",
+								  "i", source_id));
+}
+
+List *
+table_ids_due_for_slow_work(int source_id)
+{
+	return sql_ints(
+		catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
+					  " WHERE source_id = $1 AND slow_work <> 'none' AND state <> 'error'"
+					  " AND (not_before > clock_timestamp()) IS NOT TRUE"
+					  " ORDER BY setbacks, position, table_id",
+					  "i", source_id));
 }
 
 void
 table_set_rows_misplaced(TableRecord *table)
 {
+	if (table->rows_misplaced)
+		return;
+	claim_revoke(table->id);
 	table->rows_misplaced = true;
 	catalog_query("UPDATE mysql_cdc.table_progress SET rows_misplaced = true WHERE table_id = $1",
 				  "i", table->id);
@@ -546,6 +600,7 @@ table_set_rows_misplaced(TableRecord *table)
 void
 table_set_cascades_stalled(TableRecord *table, int64 since)
 {
+	claim_revoke(table->id);
 	table->cascades_stalled_at = since;
 	catalog_query("UPDATE mysql_cdc.table_progress SET cascades_stalled_at = nullif($2, 0)"
 				  " WHERE table_id = $1",

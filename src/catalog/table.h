@@ -48,6 +48,7 @@ typedef struct TableRecord
 	int64 cascades_stalled_at;	 /* Unix time, mostly 0; see apply/cascade.c */
 	const char *former_database; /* these two are mostly NULL; see follow/reconcile.c */
 	const char *former_name;
+	int64 revision; /* see table_begin_revision() */
 } TableRecord;
 
 /* The little that a stream worker knows of each of its tables at all times. */
@@ -99,7 +100,8 @@ extern List *table_ids_in_trouble(int source_id); /* failed, or told to wait */
 
 /* These leave out the tables that have failed, or have been told to wait. */
 extern List *table_ids_behind(int source_id, LogPoint from); /* able to catch up, from there on */
-extern List *table_ids_awaiting_step(int source_id);		 /* for which no reads are under way */
+extern List *table_ids_due_for_slow_work(int source_id);
+extern List *table_ids_awaiting_step(int source_id); /* for which no reads are under way */
 
 /* The number of tables that are on their way to streaming, up to a limit. */
 extern int table_count_under_way(int source_id, int limit);
@@ -111,6 +113,9 @@ extern List *table_names(int source_id);
 
 /* The first failed table's id and error; 0 if there is none. */
 extern int table_first_failure(int source_id, char **error);
+
+/* For an alter worker.  Locks the table, and makes saving any earlier record of it raise. */
+extern void table_begin_revision(int id);
 
 extern void table_insert(TableRecord *table);
 extern void table_save(const TableRecord *table);
@@ -137,8 +142,8 @@ extern List *table_load_indexes(int id);
 extern void table_save_indexes(int id, List *indexes);
 extern void table_set_lacks_indexes(int id, bool lacks);
 
-/* One that lacks some, and streams or is free to catch up; or 0. */
-extern int table_find_lacking_indexes(int source_id);
+/* Those that lack some, and stream or are free to catch up. */
+extern List *table_ids_lacking_indexes(int source_id);
 
 /* See source/confirm.c.  The list leaves out tables that have failed or left the log. */
 extern List *table_ids_keys_unconfirmed(int source_id);

@@ -25,8 +25,15 @@
 #include "source/objects.h"
 #include "target/locks.h"
 #include "catalog/deferred.h"
+#include "target/allowance.h"
 
 #define MYSQL_ERROR_UNKNOWN_TABLE 1051
+
+typedef struct Truncation
+{
+	const Ddl *ddl;
+	Table *table;
+} Truncation;
 
 static bool
 was_added_later(const Ddl *ddl, const Table *table)
@@ -201,6 +208,29 @@ ddl_follows(const Ddl *ddl, Table *table)
 	return true;
 }
 
+bool
+ddl_work_on_target(const Ddl *ddl, Table *table, void (*work)(void *arg), void *arg)
+{
+	/* A table cannot fall behind in the middle of a transaction. */
+	if (!point_is_valid(ddl->before))
+	{
+		work(arg);
+		return true;
+	}
+	if (allowance_try(table->record->target, work, arg) == NULL)
+		return true;
+
+	if (table->lane == LANE_MAIN)
+		journal_note_statement(table->id, ddl->applier->end, NULL);
+	else
+		table_advance_positions(list_make1_int(table->id), ddl->before, 0);
+	table_hand_over(table->record, ddl->before, SLOW_STATEMENT, 0);
+	table->lane = LANE_NONE;
+	blame_table(registry_reload(ddl->registry, table->id)->record);
+	ddl->applier->restructured = true;
+	return false;
+}
+
 void
 ddl_save(const Ddl *ddl, Table *table)
 {
@@ -254,17 +284,25 @@ doubt_named(const Ddl *ddl, const TableName *name, const char *reason)
 }
 
 static void
-follow_truncate(const Ddl *ddl)
+truncate_target(void *arg)
 {
-	Table *table = ddl_find(ddl, &ddl->statement->tables[0]);
+	const Ddl *ddl = ((Truncation *) arg)->ddl;
+	Table *table = ((Truncation *) arg)->table;
 
-	if (!ddl_follows(ddl, table))
-		return;
 	ddl_guard_reads(ddl, table, true);
 	shaped_truncate(ddl->applier, table);
 	if (!mode_keeps_past(table->record->options.mode))
 		altered_values_forget(table->id);
 	event_record_for(table->record, "ddl", ddl->statement->text, NULL);
+}
+
+static void
+follow_truncate(const Ddl *ddl)
+{
+	Table *table = ddl_find(ddl, &ddl->statement->tables[0]);
+
+	if (ddl_follows(ddl, table))
+		ddl_work_on_target(ddl, table, truncate_target, &(Truncation){ddl, table});
 }
 
 /*
@@ -432,6 +470,7 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 		.registry = applier->registry,
 		.query = statement_unpack(spooled),
 		.timestamp = spooled->timestamp,
+		.before = spooled->before,
 	};
 	uint64 version = ddl.registry->version;
 	const char *doubt;
@@ -461,7 +500,8 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 		ddl_catch_up_on_renames(&ddl, ddl.statement->tables, ddl.statement->table_count);
 
 	blame_table(NULL);
-	if (ddl.registry->version != version || ddl.statement->kind == STATEMENT_CREATE_TABLE)
+	if (applier->lane != LANE_ALTER &&
+		(ddl.registry->version != version || ddl.statement->kind == STATEMENT_CREATE_TABLE))
 		ddl_check_parents(&ddl);
 	if (applier->restructured && applier->lane == LANE_MAIN)
 		enrol_tidy_targets(ddl.registry);

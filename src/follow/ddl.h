@@ -15,6 +15,7 @@ typedef struct Ddl
 	Statement *statement;
 	QueryEvent query;
 	uint32 timestamp;
+	LogPoint before; /* see SpooledStatement */
 } Ddl;
 
 extern void ddl_apply(Applier *applier, const SpooledStatement *spooled);
@@ -24,6 +25,12 @@ extern Table *ddl_find(const Ddl *ddl, const TableName *name);
 
 /* Whether this lane is to follow a change to a table.  One that is behind will come to it later. */
 extern bool ddl_follows(const Ddl *ddl, Table *table);
+
+/*
+ * Does a statement's work on the target of a table that it follows.  If that would hold the other
+ * tables up, undoes it, leaves the statement to an alter worker, and gives false.
+ */
+extern bool ddl_work_on_target(const Ddl *ddl, Table *table, void (*work)(void *arg), void *arg);
 
 /*
  * To be called before a table's rows or columns are changed.  A copy worker may be reading the

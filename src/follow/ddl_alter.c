@@ -18,6 +18,14 @@
 #include "types/narrowing.h"
 #include "target/adoption.h"
 
+typedef struct TargetChange
+{
+	const Ddl *ddl;
+	Table *table;
+	const Alteration *alteration;
+	ColumnFills fills;
+} TargetChange;
+
 /* CURRENT_TIMESTAMP as the statement's session saw it, in the form of a constant. */
 static const char *
 statement_time(const Ddl *ddl, const SchemaColumn *column)
@@ -51,18 +59,6 @@ find_fill(const Ddl *ddl, const SchemaColumn *column, Bytes *fill)
 	return fill->data != NULL;
 }
 
-static ColumnFills
-find_fills(const Ddl *ddl, const Alteration *alteration)
-{
-	int count = alteration->table->column_count;
-	ColumnFills fills = {palloc0(count * sizeof(Bytes)), palloc0(count * sizeof(bool))};
-
-	for (int i = 0; i < count; i++)
-		fills.guessed[i] = alteration->origins[i] < 0 &&
-						   !find_fill(ddl, &alteration->table->columns[i], &fills.constants[i]);
-	return fills;
-}
-
 /* The offset from UTC of the statement's session, if it is the same at all times.  Else NULL. */
 static const char *
 constant_utc_offset(const Ddl *ddl)
@@ -82,6 +78,26 @@ constant_utc_offset(const Ddl *ddl)
 	return NULL;
 }
 
+/* All that MySQL may have to be asked before the target is changed. */
+static ColumnFills
+find_fills(const Ddl *ddl, const SchemaTable *old, const Alteration *alteration)
+{
+	int count = alteration->table->column_count;
+	ColumnFills fills = {palloc0(count * sizeof(Bytes)), palloc0(count * sizeof(bool))};
+
+	for (int i = 0; i < count; i++)
+	{
+		const SchemaColumn *column = &alteration->table->columns[i];
+		int origin = alteration->origins[i];
+
+		if (origin < 0)
+			fills.guessed[i] = !find_fill(ddl, column, &fills.constants[i]);
+		else if (fills.utc_offset == NULL && narrowing_needs_zone(&old->columns[origin], column))
+			fills.utc_offset = constant_utc_offset(ddl);
+	}
+	return fills;
+}
+
 static bool
 becomes_counter(const SchemaColumn *old, const SchemaColumn *new)
 {
@@ -90,8 +106,8 @@ becomes_counter(const SchemaColumn *old, const SchemaColumn *new)
 
 /* Adds what the rows must show if a column has kept its values.  Returns whether it narrows. */
 static bool
-demand_column_kept(const Ddl *ddl, Proof *proof, const SchemaColumn *old, int origin,
-				   const ValueCodec *codec, ColumnFills *fills)
+demand_column_kept(Proof *proof, const SchemaColumn *old, int origin, const ValueCodec *codec,
+				   const ColumnFills *fills)
 {
 	const SchemaColumn *new = codec->column;
 
@@ -103,8 +119,6 @@ demand_column_kept(const Ddl *ddl, Proof *proof, const SchemaColumn *old, int or
 							  psprintf("MySQL may have numbered rows in column \"%s\"", new->name));
 	if (type_change_keeps_values(old, new))
 		return false;
-	if (fills->utc_offset == NULL && narrowing_needs_zone(old, new))
-		fills->utc_offset = constant_utc_offset(ddl);
 	proof_demand_values_kept(
 		proof, origin, codec, fills->utc_offset,
 		psprintf("MySQL may have changed the values of column \"%s\"", new->name));
@@ -113,8 +127,7 @@ demand_column_kept(const Ddl *ddl, Proof *proof, const SchemaColumn *old, int or
 
 /* Says why the change cannot be followed exactly, or gives NULL and notes the narrowed columns. */
 static const char *
-find_obstacle(const Ddl *ddl, const TableRecord *record, const Alteration *alteration,
-			  ColumnFills *fills)
+find_obstacle(const TableRecord *record, const Alteration *alteration, ColumnFills *fills)
 {
 	const Shape *shape = shape_create(record, alteration->table, 0);
 	bool *narrowed = palloc0(alteration->table->column_count * sizeof(bool));
@@ -137,8 +150,8 @@ find_obstacle(const Ddl *ddl, const TableRecord *record, const Alteration *alter
 			proof_demand_no_rows(
 				proof, psprintf("MySQL computed the values of new column \"%s\"", column->name));
 		if (old != NULL)
-			narrowed[i] = demand_column_kept(ddl, proof, old, origin,
-											 &shape->source->codec.columns[i], fills);
+			narrowed[i] =
+				demand_column_kept(proof, old, origin, &shape->source->codec.columns[i], fills);
 	}
 	obstacle = proof_check(proof);
 	if (obstacle == NULL)
@@ -176,9 +189,9 @@ new_name_of(const SchemaTable *old, const Alteration *alteration, const char *na
 
 /* MySQL carries the new name of a column to the foreign keys that refer to it. */
 static void
-rename_referenced_columns(const Ddl *ddl, Table *parent, const Alteration *alteration)
+rename_referenced_columns(const Ddl *ddl, Table *parent, const SchemaTable *old,
+						  const Alteration *alteration)
 {
-	const SchemaTable *old = parent->record->definition;
 	List *changed = NIL;
 	ListCell *cell;
 
@@ -238,26 +251,22 @@ keeps_rows(const SchemaTable *old, const Alteration *alteration)
 		   !alteration->truncates && definitions_read_alike(old, alteration->table);
 }
 
-void
-ddl_alter_table(const Ddl *ddl, Table *table)
+static void
+change_target(void *arg)
 {
+	TargetChange *change = arg;
+	const Ddl *ddl = change->ddl;
+	Origin *origin = ddl->registry->origin;
+	Table *table = change->table;
 	TableRecord *record = table->record;
-	Alteration *alteration = statement_alter_table(ddl->statement, record->definition);
+	const Alteration *alteration = change->alteration;
 	const char *obstacle = alteration->copy_reason;
-	ColumnFills fills;
+	ColumnFills *fills = &change->fills;
 
-	if (alteration->table == NULL)
-	{
-		ddl_doubt_rules(ddl, table);
-		ddl_announce(ddl, table->record);
-		ddl_give_up(ddl, table, obstacle);
-		return;
-	}
 	if (!keeps_rows(record->definition, alteration) ||
 		!schema_tables_equal(record->definition, alteration->table))
 		ddl_guard_reads(ddl, table, !keeps_rows(record->definition, alteration));
 
-	fills = find_fills(ddl, alteration);
 	rules_follow(&record->options, record->definition, alteration->table, alteration->origins);
 	table_save_options(record);
 	if (!record->options.follow_ddl)
@@ -265,20 +274,43 @@ ddl_alter_table(const Ddl *ddl, Table *table)
 	if (obstacle == NULL)
 		obstacle = remove_rows(ddl, table, alteration);
 	if (obstacle == NULL)
-		obstacle = find_obstacle(ddl, record, alteration, &fills);
+		obstacle = find_obstacle(record, alteration, fills);
 	if (obstacle == NULL && !options_are_plain(&record->options))
-		obstacle = target_alter_obstacle(record, alteration->table, alteration->origins, &fills);
+		obstacle = target_alter_obstacle(record, alteration->table, alteration->origins, fills);
 
 	/* The main lane did not know to keep a journal for it. */
-	if (obstacle == NULL && table->lane != LANE_MAIN &&
+	if (obstacle == NULL && table->lane != LANE_MAIN && !origin->server->logs_cascades &&
 		gains_cascade(record->definition, alteration->table))
 		obstacle = "a cascading foreign key was added while the table was behind";
 	if (obstacle != NULL)
 		ddl_doubt(ddl, table, obstacle);
 	else
-		fills.guessed = NULL;
+		fills->guessed = NULL;
 
-	rename_referenced_columns(ddl, table, alteration);
-	redefine_table(ddl->registry->origin, record, alteration, &fills, applier_stamp(ddl->applier));
-	ddl_save(ddl, table);
+	redefine_table(origin, record, alteration, fills, applier_stamp(ddl->applier));
+}
+
+void
+ddl_alter_table(const Ddl *ddl, Table *table)
+{
+	const SchemaTable *old = table->record->definition;
+	Alteration *alteration = statement_alter_table(ddl->statement, old);
+	TargetChange change = {ddl, table, alteration};
+
+	if (alteration->table == NULL)
+	{
+		ddl_doubt_rules(ddl, table);
+		ddl_announce(ddl, table->record);
+		ddl_give_up(ddl, table, alteration->copy_reason);
+		return;
+	}
+	change.fills = find_fills(ddl, old, alteration);
+	if (ddl_work_on_target(ddl, table, change_target, &change))
+		ddl_save(ddl, table);
+	else if (ddl->applier->lane == LANE_MAIN)
+		ddl_doubt_rules(ddl, table);
+
+	/* An alter worker finds this done, as the children went on to the end of the statement. */
+	if (ddl->applier->lane != LANE_ALTER)
+		rename_referenced_columns(ddl, table, old, alteration);
 }

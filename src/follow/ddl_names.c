@@ -24,6 +24,8 @@
 #include "target/staging.h"
 #include "target/takeover.h"
 #include "catalog/deferred.h"
+#include "follow/swap.h"
+#include "target/allowance.h"
 
 #define NAME_WAS_TAKEN "another table took its name"
 
@@ -40,6 +42,13 @@ typedef struct Move
 	Oid rows;				 /* where its rows can be had, if they can */
 	List *columns;
 } Move;
+
+typedef struct Inheritance
+{
+	const Ddl *ddl;
+	Move *move;
+	bool has_rows;
+} Inheritance;
 
 typedef struct Creation
 {
@@ -396,6 +405,17 @@ is_plain_and_right(const TableRecord *record)
 		   record->life.task == TASK_NONE;
 }
 
+static void
+stage_rows(void *arg)
+{
+	const Inheritance *inheritance = arg;
+	Move *move = inheritance->move;
+	Mapping *mapping = registry_mapping(inheritance->ddl->registry, move->mover);
+
+	move->rows = takeover_stage_rows(mapping);
+	move->columns = target_staging_columns(mapping);
+}
+
 /* Notes what an heir is to get, and saves those rows if their own target is to change first. */
 static void
 find_inheritance(const Ddl *ddl, Move *move, List *moves)
@@ -417,17 +437,61 @@ find_inheritance(const Ddl *ddl, Move *move, List *moves)
 		return;
 	move->rows = record->target;
 	move->columns = record->target_columns;
-	if (move_ending_at(ddl, moves, &move->from) != NULL)
-	{
-		Mapping *mapping = registry_mapping(ddl->registry, move->mover);
-
-		move->rows = takeover_stage_rows(mapping);
-		move->columns = target_staging_columns(mapping);
-	}
+	if (move_ending_at(ddl, moves, &move->from) != NULL &&
+		allowance_try(record->target, stage_rows, &(Inheritance){ddl, move}) != NULL)
+		move->rows = InvalidOid;
 }
 
 static void
-inherit(const Ddl *ddl, const Move *move)
+take_rows(void *arg)
+{
+	Inheritance *inheritance = arg;
+	const Move *move = inheritance->move;
+
+	inheritance->has_rows =
+		takeover_rows(move->heir->record, move->definition, move->rows, move->columns);
+}
+
+/* Returns whether the heir has the rows, or will get them from an alter worker. */
+static bool
+inherit_rows(const Ddl *ddl, Move *move)
+{
+	Table *heir = move->heir;
+	Inheritance inheritance = {ddl, move};
+	bool is_staged = target_is_staging(move->mover->record, move->rows);
+	bool is_slow = allowance_try(heir->record->target, take_rows, &inheritance) != NULL;
+
+	if (is_staged)
+		target_drop(heir->record, move->rows);
+	if (!is_slow)
+	{
+		if (inheritance.has_rows)
+			ddl_save(ddl, heir);
+		return inheritance.has_rows;
+	}
+
+	blame_table(registry_reload(ddl->registry, heir->id)->record);
+	if (is_staged)
+		return false;
+	swap_put_off(heir, move->mover->record, move->definition, ddl->applier->end);
+	ddl_save(ddl, heir);
+	return true;
+}
+
+static void
+take_definition(void *arg)
+{
+	const Ddl *ddl = ((Inheritance *) arg)->ddl;
+	const Move *move = ((Inheritance *) arg)->move;
+
+	ddl_guard_reads(ddl, move->heir, true);
+	ddl_doubt(ddl, move->heir, NAME_WAS_TAKEN);
+	redefine_by_names(ddl->registry->origin, move->heir->record, move->definition,
+					  applier_stamp(ddl->applier));
+}
+
+static void
+inherit(const Ddl *ddl, Move *move)
 {
 	Table *heir = move->heir;
 	TableRecord *record = heir->record;
@@ -446,28 +510,21 @@ inherit(const Ddl *ddl, const Move *move)
 		return;
 
 	/* Rules that hide something are checked against a table before it is taken in. */
-	if (move->definition == NULL || heir->lane != LANE_MAIN ||
-		rules_hide_something(&record->options))
+	if (move->definition != NULL && heir->lane == LANE_MAIN &&
+		!rules_hide_something(&record->options))
 	{
-		ddl_announce(ddl, record);
-		ddl_give_up(ddl, heir, NAME_WAS_TAKEN);
-		return;
+		blame_table(record);
+		if (OidIsValid(move->rows) && inherit_rows(ddl, move))
+			return;
+		if (allowance_try(record->target, take_definition, &(Inheritance){ddl, move}) == NULL)
+		{
+			ddl_save(ddl, heir);
+			return;
+		}
+		registry_reload(ddl->registry, heir->id);
 	}
-	blame_table(record);
-	if (OidIsValid(move->rows))
-	{
-		takeover_rows(record, move->definition, move->rows, move->columns);
-		if (target_is_staging(move->mover->record, move->rows))
-			target_drop(record, move->rows);
-	}
-	else
-	{
-		ddl_guard_reads(ddl, heir, true);
-		ddl_doubt(ddl, heir, NAME_WAS_TAKEN);
-		redefine_by_names(ddl->registry->origin, record, move->definition,
-						  applier_stamp(ddl->applier));
-	}
-	ddl_save(ddl, heir);
+	ddl_announce(ddl, heir->record);
+	ddl_give_up(ddl, heir, NAME_WAS_TAKEN);
 }
 
 static void

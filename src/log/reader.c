@@ -355,6 +355,9 @@ add_statement(Reader *reader, const Event *event)
 
 	statement->query = *query;
 	statement->timestamp = event->timestamp;
+	statement->before = transaction->event_count == 0 && transaction->statements == NIL ?
+							reader->position.point :
+							(LogPoint){0};
 	next = stpcpy(next, query->database) + 1;
 	next = stpcpy(next, time_zone) + 1;
 	memcpy(next, query->text, query->length);

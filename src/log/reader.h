@@ -17,6 +17,7 @@ typedef struct SpooledStatement
 {
 	QueryEvent query;
 	uint32 timestamp;
+	LogPoint before; /* where its transaction begins; invalid unless it comes first in that */
 	char strings[FLEXIBLE_ARRAY_MEMBER];
 } SpooledStatement;
 

@@ -25,7 +25,8 @@ typedef enum LaneId
 {
 	LANE_NONE,
 	LANE_MAIN,
-	LANE_CATCH_UP
+	LANE_CATCH_UP,
+	LANE_ALTER /* an alter worker's, for one statement */
 } LaneId;
 
 typedef struct Table

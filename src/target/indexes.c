@@ -22,6 +22,7 @@
 #include "target/indexes.h"
 #include "target/locks.h"
 #include "write/lookup.h"
+#include "target/allowance.h"
 
 #define MAX_BYTES_PER_CHARACTER 4
 
@@ -420,7 +421,10 @@ indexes_build(const TableRecord *table)
 void
 indexes_build_or_put_off(const TableRecord *table)
 {
-	build_indexes(table, readers_are_locked_out(table->target) && relation_is_large(table->target));
+	bool others_wait =
+		readers_are_locked_out(table->target) || (allowance_is_imposed() && table->options.stream);
+
+	build_indexes(table, others_wait && relation_is_large(table->target));
 }
 
 void

@@ -214,7 +214,7 @@ rows_can_be_paired(const Reshaping *reshaping)
 	return true;
 }
 
-void
+bool
 takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *columns)
 {
 	int count = definition->column_count;
@@ -223,6 +223,7 @@ takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *c
 	Reshaping reshaping;
 	RoleScope scope;
 	bool paired;
+	bool taken = true;
 
 	for (int i = 0; i < count; i++)
 		origins[i] = schema_find_column(table->definition, definition->columns[i].name);
@@ -233,8 +234,10 @@ takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *c
 	if (!paired)
 		target_check_own_columns(table);
 	provisional_note_unchecked(table->id);
-	if (!(relation_is_large(table->target) || relation_is_large(relation)) ||
-		!take_in_new_storage(&reshaping, relation, columns, paired))
+	if ((relation_is_large(table->target) || relation_is_large(relation)) &&
+		merge_would_lock_out_readers(&reshaping))
+		taken = take_in_new_storage(&reshaping, relation, columns, paired);
+	else
 	{
 		if (!paired)
 			target_delete_rows(table);
@@ -243,6 +246,7 @@ takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *c
 		reshape_constraints(&reshaping);
 	}
 	role_scope_leave(&scope);
+	return taken;
 }
 
 Oid

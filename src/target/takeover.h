@@ -10,9 +10,9 @@
 /*
  * Makes the target hold just the rows of another relation, whose `columns` are those of
  * `definition`.  Readers see all of it or none.  Changes the record, and leaves saving it to the
- * caller.
+ * caller.  Gives false, having changed nothing, if readers would have to wait for all of that.
  */
-extern void takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *columns);
+extern bool takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *columns);
 
 /* Copies a target's rows into a new staging table, for when it is about to take others itself. */
 extern Oid takeover_stage_rows(const Mapping *mapping);

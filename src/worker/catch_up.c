@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -20,8 +21,16 @@
 #include "worker/lane.h"
 #include "worker/process.h"
 
-/* Enough longer than a batch of the main lane that the gap closes under any load. */
-#define TURN_MS 2000
+/*
+ * A turn keeps the main lane waiting, so it is short, and so are its batches.  But it lasts twice
+ * as long as the main lane's last turn did, so that the gap closes under any load.
+ */
+#define SHORTEST_TURN_MS 200
+#define LONGEST_TURN_MS 2000
+#define BATCH_LOG_BYTES ((uint64) 4 * 1024 * 1024)
+
+/* When the last turn ended, if the lane is still open; else 0. */
+static TimestampTz turn_ended_at;
 
 static bool
 parents_are_applied(Registry *registry, Table *table)
@@ -133,13 +142,26 @@ open_lane(Stream *stream, List *tables)
 	lane->reader = reader_open(stream->origin, LANE_CATCH_UP, &lane->applied);
 }
 
+/* Finding that out by writing would hold up the other tables, and waste their work. */
+static bool
+is_still_locked(const TableRecord *table)
+{
+	if (table->life.setbacks == 0 || !OidIsValid(table->target))
+		return false;
+	if (!ConditionalLockRelationOid(table->target, RowExclusiveLock))
+		return true;
+	UnlockRelationOid(table->target, RowExclusiveLock);
+	return false;
+}
+
 static bool
 may_enter(Stream *stream, const Table *table)
 {
 	const TableLife *life = &table->record->life;
 	const Lane *lane = &stream->catch_up;
 
-	if (!table_can_catch_up(life) ||
+	if (!table_can_catch_up(life) || life->slow_work != SLOW_NONE ||
+		is_still_locked(table->record) ||
 		(table_is_held(life) && point_compare(life->position, table->marks.high) >= 0) ||
 		(lane->reader != NULL && point_compare(life->position, lane->applied.point) < 0))
 		return false;
@@ -197,6 +219,8 @@ catch_up_run(Stream *stream)
 {
 	Lane *lane = &stream->catch_up;
 	TimestampTz started = GetCurrentTimestamp();
+	long main_turn = turn_ended_at ? TimestampDifferenceMilliseconds(turn_ended_at, started) : 0;
+	int turn = (int) Min(Max(2 * main_turn, SHORTEST_TURN_MS), LONGEST_TURN_MS);
 	LogPoint hold;
 	List *ids;
 	ListCell *cell;
@@ -204,6 +228,7 @@ catch_up_run(Stream *stream)
 	for (;;)
 	{
 		LogPoint goal = stream->main.applied.point;
+		LogPoint near = {lane->applied.point.file, lane->applied.point.offset + BATCH_LOG_BYTES};
 
 		ids = registry_lane_ids(stream->registry, LANE_CATCH_UP);
 		hold = find_hold(stream, ids);
@@ -211,11 +236,13 @@ catch_up_run(Stream *stream)
 			goal = hold;
 		if (ids == NIL || point_compare(lane->applied.point, goal) >= 0)
 			break;
-		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), TURN_MS))
+		turn_ended_at = GetCurrentTimestamp();
+		if (TimestampDifferenceExceeds(started, turn_ended_at, turn))
 			return;
-		lane_advance(stream, lane, goal);
+		lane_advance(stream, lane, point_compare(near, goal) < 0 ? near : goal);
 	}
 
+	turn_ended_at = 0;
 	stream_begin(stream);
 	foreach(cell, point_is_valid(hold) ? ids : NIL)
 	{

@@ -25,12 +25,16 @@
 #include "target/staging.h"
 #include "worker/attempt.h"
 #include "worker/describe.h"
+#include "target/allowance.h"
+#include "worker/slow_work.h"
 
 typedef struct Description
 {
 	Stream *stream;
 	TableRecord *record;
+	SchemaTable *definition;
 	bool is_missing;
+	bool is_slow; /* nothing has been done, and an alter worker is to do it */
 } Description;
 
 static void
@@ -77,6 +81,21 @@ choose_way_to_fill(Origin *origin, TableRecord *record)
 }
 
 static void
+provide_target(void *arg)
+{
+	const Description *description = arg;
+	Stream *stream = description->stream;
+	TableRecord *record = description->record;
+	SchemaTable *definition = description->definition;
+
+	target_drop_leftover(record);
+	if (!relation_lock_if_exists(record->target, AccessShareLock))
+		create_target(record, definition);
+	fit_target(stream, record, definition);
+	choose_way_to_fill(stream->origin, record);
+}
+
+static void
 take_definition(void *arg)
 {
 	Description *description = arg;
@@ -105,12 +124,10 @@ take_definition(void *arg)
 
 	enrol_check_may_copy(record);
 	enrol_check_table(origin, record, definition);
-	target_drop_leftover(record);
-	if (!relation_lock_if_exists(record->target, AccessShareLock))
-		create_target(record, definition);
-	fit_target(stream, record, definition);
-	choose_way_to_fill(origin, record);
-	table_take_definition(record, stream->main.applied.point, described_at);
+	description->definition = definition;
+	description->is_slow = allowance_try(record->target, provide_target, description) != NULL;
+	if (!description->is_slow)
+		table_take_definition(record, stream->main.applied.point, described_at);
 }
 
 /* A child that is further back would need this table's changes from before it had a place. */
@@ -152,8 +169,20 @@ describe_table(Stream *stream, Table *table)
 		enrol_mark_dropped(stream->registry, table, "the table does not exist in MySQL", false);
 		return;
 	}
+
+	/* It needs a place meanwhile, so that the main lane can tell if further DDL comes. */
+	if (description.is_slow && was_nowhere)
+		table_lose_definition(table->record, stream->main.applied.point);
+	if (description.is_slow)
+		slow_work_hand_over(stream, table, SLOW_DEFINITION);
 	registry_reload(stream->registry, table->id);
 	if (was_nowhere)
 		doubt_earlier_children(stream->registry, table);
 	stream_save_position(stream, &stream->main.applied);
+}
+
+void
+describe_in_alter_worker(Stream *stream, TableRecord *record)
+{
+	take_definition(&(Description){stream, record});
 }

@@ -10,4 +10,7 @@
 /* Needs a transaction.  A table that fails is set aside. */
 extern void describe_table(Stream *stream, Table *table);
 
+/* The same for a table that was handed over.  If MySQL lacks it, it is left as it is. */
+extern void describe_in_alter_worker(Stream *stream, TableRecord *record);
+
 #endif

@@ -16,14 +16,6 @@
 
 #define RETRY_MS 2000
 
-/* Whether someone else was in the way, in Postgres or in MySQL. */
-static bool
-is_conflict(const ErrorData *error)
-{
-	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
-		   ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK;
-}
-
 Remedy
 failure_decide(const ErrorData *error, WriteCare care)
 {
@@ -34,14 +26,15 @@ failure_decide(const ErrorData *error, WriteCare care)
 	if (breadth_is_to_blame(error))
 		return REMEDY_FEWER_TABLES;
 	if (blame.table == NULL)
-		return error_is_transient(error) || is_conflict(error) ? REMEDY_RECONNECT : REMEDY_STOP;
+		return error_is_transient(error) || error_is_conflict(error) ? REMEDY_RECONNECT :
+																	   REMEDY_STOP;
 	if (code == ERRCODE_NEEDS_MEND)
 		return REMEDY_MEND;
 	if (code == ERRCODE_NEEDS_DEFINITION)
 		return REMEDY_REDEFINE;
 
 	/* MySQL is not asked while rows are written, so a lost link is that to a target's server. */
-	if (is_conflict(error) ||
+	if (error_is_conflict(error) ||
 		(blame.writing && ERRCODE_TO_CATEGORY(code) == ERRCODE_CONNECTION_EXCEPTION))
 		return REMEDY_LATER;
 

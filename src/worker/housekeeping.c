@@ -16,7 +16,6 @@
 #include "follow/reconcile.h"
 #include "source/confirm.h"
 #include "source/enrol.h"
-#include "target/indexes.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
 #include "worker/catch_up.h"
@@ -25,6 +24,7 @@
 #include "worker/schedule.h"
 #include "worker/unlogged.h"
 #include "worker/allotment.h"
+#include "worker/slow_work.h"
 
 #define INTERVAL_MS 1000
 #define NO_WORKER_INTERVAL_MS 200
@@ -55,7 +55,8 @@ count_copy_workers(Stream *stream)
 	return Max(attached, started);
 }
 
-static void
+/* False if some are wanted, and Postgres has no process for any. */
+static bool
 start_copy_workers(Stream *stream, int wanted)
 {
 	MemoryContext caller = MemoryContextSwitchTo(stream->origin->context);
@@ -72,32 +73,8 @@ start_copy_workers(Stream *stream, int wanted)
 			break;
 		running++;
 	}
-	stream->report.lacks_copy_worker = wanted > 0 && running == 0;
-	allotment_note_need(stream->slot, stream->report.lacks_copy_worker);
 	MemoryContextSwitchTo(caller);
-}
-
-static void
-build_indexes(void *record)
-{
-	indexes_build(record);
-}
-
-/* One table's at a time, in a transaction that takes no lock that readers would mind. */
-static void
-build_lacking_indexes(Stream *stream)
-{
-	int id = table_find_lacking_indexes(stream->source_id);
-	Table *table;
-
-	if (id == 0)
-		return;
-	table = registry_reload(stream->registry, id);
-	limit_lock_waits_for_ddl();
-	attempt_on_table(stream, table, build_indexes, table->record);
-	process_commit();
-	stream_begin(stream);
-	stream_tend_soon(stream);
+	return wanted == 0 || running > 0;
 }
 
 void
@@ -105,6 +82,7 @@ housekeeping_run(Stream *stream)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	int due_ranges;
+	List *due_slow_work;
 	bool under_way;
 	TidyOutcome tidied;
 	int wait_ms = 0;
@@ -115,7 +93,7 @@ housekeeping_run(Stream *stream)
 
 	stream_begin(stream);
 	unlogged_stop_tables(stream);
-	build_lacking_indexes(stream);
+	slow_work_hand_over_indexes(stream);
 	if (stream->origin->online && reconcile_renames(stream->registry, stream->main.applied.point))
 		wait_ms = INTERVAL_MS;
 	if (stream->origin->online && confirm_cascades(stream->registry, stream->main.applied.point))
@@ -128,6 +106,7 @@ housekeeping_run(Stream *stream)
 	if (!stream->origin->polled)
 		catch_up_admit(stream);
 	due_ranges = list_length(ranges_due(stream->source_id, max_copy_workers));
+	due_slow_work = table_ids_due_for_slow_work(stream->source_id);
 	stream->has_suspects = suspects_next_table(stream->source_id) != 0;
 	under_way = table_count_under_way(stream->source_id, 1) > 0;
 	if (under_way)
@@ -142,7 +121,9 @@ housekeeping_run(Stream *stream)
 	shared_lock(true);
 	stream->slot->has_tables_under_way = under_way;
 	shared_unlock();
-	start_copy_workers(stream, due_ranges);
+	stream->report.lacks_copy_worker = !slow_work_start_worker(stream, due_slow_work);
+	stream->report.lacks_copy_worker |= !start_copy_workers(stream, due_ranges);
+	allotment_note_need(stream->slot, stream->report.lacks_copy_worker);
 	if (stream->report.lacks_copy_worker)
 		wait_ms = NO_WORKER_INTERVAL_MS;
 	if (wait_ms != 0 && stream->housekeeping_due == 0)

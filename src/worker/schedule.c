@@ -23,11 +23,11 @@
 #include "source/enrol.h"
 #include "target/alter.h"
 #include "target/links.h"
-#include "target/locks.h"
 #include "worker/attempt.h"
 #include "worker/describe.h"
 #include "worker/schedule.h"
 #include "write/publication.h"
+#include "target/allowance.h"
 
 /* Each holds locks until the commit, and the stream stands still meanwhile. */
 #define MAX_STEPS_AT_ONCE 100
@@ -122,6 +122,13 @@ begin_reading(void *arg)
 }
 
 static void
+settle_target(void *record)
+{
+	target_settle(record);
+	table_save(record);
+}
+
+static void
 finish_task(void *arg)
 {
 	const Step *step = arg;
@@ -130,11 +137,11 @@ finish_task(void *arg)
 	bool doubts_children = record->life.doubts_children;
 	bool leaves_gap = is_copy && !record->life.first_fill && mode_keeps_past(record->options.mode);
 
-	if (is_copy)
+	/* We come here again when the table is back, and find nothing left to do to the target. */
+	if (is_copy && allowance_try(record->target, settle_target, record) != NULL)
 	{
-		limit_lock_waits_for_ddl();
-		target_settle(record);
-		table_save(record);
+		table_hand_over(record, step->stream->main.applied.point, SLOW_SETTLING, 0);
+		return;
 	}
 	table_finish_task(record, !record->options.stream);
 	if (leaves_gap)
@@ -262,6 +269,7 @@ static bool
 still_awaits_step(const Table *table)
 {
 	return table != NULL && table->record->life.task != TASK_NONE && !table->record->life.failed &&
+		   table->record->life.slow_work == SLOW_NONE &&
 		   table->record->life.not_before <= GetCurrentTimestamp();
 }
 
@@ -283,7 +291,9 @@ schedule_tasks(Stream *stream)
 		awaiting = list_delete_last(awaiting);
 		registry_trim(stream->registry);
 		step.table = registry_get(stream->registry, id);
-		if (step.table == NULL)
+
+		/* An alter worker may have done with it since we read its record. */
+		if (step.table == NULL || step.table->record->life.slow_work != SLOW_NONE)
 			step.table = registry_reload(stream->registry, id);
 		taken += still_awaits_step(step.table) && advance(&step);
 	}

@@ -29,6 +29,28 @@ stream_begin(Stream *stream)
 	echo_mark_transaction();
 }
 
+static void
+connect_to_origin(void *arg)
+{
+	origin_connect(arg);
+}
+
+void
+stream_connect(Stream *stream)
+{
+	Origin *origin = stream->origin;
+	ErrorData *error = process_try(connect_to_origin, origin);
+
+	if (error == NULL)
+		return;
+	if (origin->restore_command == NULL || origin->source->server_identity == NULL)
+		ReThrowError(error);
+	stream->outage = error;
+	stream_begin(stream);
+	origin_recall(origin);
+	process_commit();
+}
+
 void
 stream_save_position(Stream *stream, const SourcePosition *position)
 {

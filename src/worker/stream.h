@@ -38,7 +38,11 @@ typedef struct Stream
 	TimestampTz housekeeping_due;
 	LogPoint housekeeping_place;
 	BackgroundWorkerHandle *copy_workers[MAX_COPY_WORKERS];
+	BackgroundWorkerHandle *alter_worker; /* one that has yet to claim a table */
 } Stream;
+
+/* Connects the origin.  With an archive, there may be work to do even if the server is down. */
+extern void stream_connect(Stream *stream);
 
 /* Transactions that wait for configuring calls, and raise if there have been any. */
 extern void stream_begin(Stream *stream);

@@ -28,8 +28,11 @@
 #include "worker/process.h"
 #include "worker/stream.h"
 #include "worker/unlogged.h"
+#include "target/allowance.h"
+#include "worker/slow_work.h"
 
 #define LAG_MEASURE_MS 1000
+#define SLOW_WORK_POLL_MS 500
 
 /* A worker that has lasted this long is no longer counted as failing. */
 #define HEALTHY_AFTER_MS 1000
@@ -159,8 +162,17 @@ has_reached_stop(const Stream *stream)
 static void
 pause_at_stop(Stream *stream)
 {
-	while (stream->catch_up.reader != NULL)
-		catch_up_run(stream);
+	bool awaits_slow_work;
+
+	do
+	{
+		awaits_slow_work = slow_work_is_due(stream);
+		housekeeping_run(stream);
+		while (stream->catch_up.reader != NULL)
+			catch_up_run(stream);
+		if (awaits_slow_work)
+			process_sleep(SLOW_WORK_POLL_MS);
+	} while (awaits_slow_work || slow_work_is_due(stream));
 	process_begin(0);
 	source_lock(stream->source_id, ExclusiveLock);
 	if (source_running_generation(stream->source_id) != stream->origin->source->generation)
@@ -254,35 +266,12 @@ load_source(void *arg)
 }
 
 static void
-connect_to_origin(void *arg)
-{
-	origin_connect(arg);
-}
-
-/* With an archive, there may be work to do while the server is down. */
-static void
-connect_or_recall(Stream *stream)
-{
-	Origin *origin = stream->origin;
-	ErrorData *error = process_try(connect_to_origin, origin);
-
-	if (error == NULL)
-		return;
-	if (origin->restore_command == NULL || origin->source->server_identity == NULL)
-		ReThrowError(error);
-	stream->outage = error;
-	stream_begin(stream);
-	origin_recall(origin);
-	process_commit();
-}
-
-static void
 run_source(void *arg)
 {
 	Stream *stream = arg;
 
 	pgstat_report_activity(STATE_RUNNING, "connecting");
-	connect_or_recall(stream);
+	stream_connect(stream);
 	if (stream->origin->online)
 	{
 		attach_check_server(stream);
@@ -333,6 +322,7 @@ mysql_cdc_stream_main(Datum argument)
 	if (stream.slot == NULL)
 		proc_exit(0);
 
+	allowance_impose();
 	error = process_try(load_source, &stream);
 	if (error != NULL && error->sqlerrcode == ERRCODE_SUPERSEDED)
 		shared_give_up(stream.slot, stream.requests);

@@ -62,7 +62,8 @@ sub hold_everything ($round) {
         first_copy('load', 'bulk', gate_row('load.bulk', $ROWS / 2)),
         first_copy('indexing', 'item'));
 
-    await_held($_, 'stream') for @shops{qw(huge ddl behind mend)};
+    await_held($_, 'stream') for @shops{qw(huge behind mend)};
+    await_held($shops{ddl}, 'alter');
     await_held($_, 'copy') for @shops{qw(compare whole)}, @copies;
     trade($_) for values %shops;
     $huge->mysql->sql("UPDATE bulk SET n = -n WHERE id IN (1, $ROWS - 1)");
@@ -99,7 +100,7 @@ sub commit_synchronously ($setting) {
 
 sub terminate_workers () {
     ok($pg->signal($_, 'TERM'), 'a worker is terminated')
-      for map { workers($pg, $_) } qw(copy stream launcher);
+      for map { workers($pg, $_) } qw(alter copy stream launcher);
     return;
 }
 

@@ -1,0 +1,142 @@
+/*
+ * allowance.c
+ *		How long the stream worker may spend on one target, while all its other tables wait.
+ *
+ * Whether DDL will be slow cannot be told in advance: that depends on Postgres, and on the user's
+ * indexes, constraints, views and event triggers.  So the stream worker simply begins, and a timer
+ * cancels the work if it lasts.  The table is then left to an alter worker.
+ *
+ * Thirty statements in a row must not cost thirty times as much as one.  So waits in vain and work
+ * on large targets draw on one allowance, which grows back slowly.  Work on a small target has a
+ * generous limit of its own, since on a busy machine any work can take a while.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+
+#include "catalog/oids.h"
+#include "catalog/sql.h"
+#include "target/allowance.h"
+#include "target/locks.h"
+
+#define FULL_ALLOWANCE_MS 250
+
+/* It takes so many milliseconds for one to grow back. */
+#define REGROWTH 10
+
+/* These hold even when nothing is left. */
+#define LEAST_WORK_MS 20
+#define LEAST_ROWS_WAIT_MS 10
+#define SMALL_TARGET_MS 700
+
+typedef struct Trial
+{
+	Oid target;
+	void (*work)(void *arg);
+	void *arg;
+	bool is_large;
+} Trial;
+
+static TimeoutId timer = MAX_TIMEOUTS; /* until the limits are imposed */
+static volatile sig_atomic_t time_is_up;
+
+/* When the allowance will be full again. */
+static TimestampTz full_at;
+
+/* Runs in a signal handler. */
+static void
+cancel_work(void)
+{
+	time_is_up = true;
+	QueryCancelPending = true;
+	InterruptPending = true;
+	SetLatch(MyLatch);
+}
+
+void
+allowance_impose(void)
+{
+	timer = RegisterTimeout(USER_TIMEOUT, cancel_work);
+}
+
+bool
+allowance_is_imposed(void)
+{
+	return timer != MAX_TIMEOUTS;
+}
+
+static int
+allowance_ms(void)
+{
+	return FULL_ALLOWANCE_MS -
+		   (int) TimestampDifferenceMilliseconds(GetCurrentTimestamp(), full_at) / REGROWTH;
+}
+
+static void
+spend(long milliseconds)
+{
+	long spent = Min(FULL_ALLOWANCE_MS - allowance_ms() + milliseconds, FULL_ALLOWANCE_MS);
+
+	full_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), spent * REGROWTH);
+}
+
+static void
+stop_timer(void)
+{
+	disable_timeout(timer, false);
+	if (time_is_up)
+		QueryCancelPending = false;
+}
+
+static void
+run_with_timer(void *arg)
+{
+	Trial *trial = arg;
+
+	limit_lock_waits(Max(Min(allowance_ms(), DDL_LOCK_WAIT_MS), 1));
+	trial->is_large =
+		relation_lock_if_exists(trial->target, AccessShareLock) && relation_is_large(trial->target);
+	enable_timeout_after(timer,
+						 trial->is_large ? Max(allowance_ms(), LEAST_WORK_MS) : SMALL_TARGET_MS);
+	trial->work(trial->arg);
+	stop_timer();
+	limit_lock_waits_for_ddl();
+}
+
+ErrorData *
+allowance_try(Oid target, void (*work)(void *arg), void *arg)
+{
+	Trial trial = {target, work, arg};
+	TimestampTz started = GetCurrentTimestamp();
+	ErrorData *error;
+
+	if (!allowance_is_imposed())
+	{
+		work(arg);
+		return NULL;
+	}
+	time_is_up = false;
+	error = sql_attempt(run_with_timer, &trial);
+	stop_timer();
+	if (error != NULL || trial.is_large)
+		spend(TimestampDifferenceMilliseconds(started, GetCurrentTimestamp()));
+	if (error != NULL && !time_is_up && !error_is_conflict(error))
+		ReThrowError(error);
+	return error;
+}
+
+/* No reader queues up behind this wait, so it may be longer than one for DDL. */
+int
+allowance_for_rows_ms(void)
+{
+	return Max(2 * allowance_ms(), LEAST_ROWS_WAIT_MS);
+}
+
+void
+allowance_note_vain_wait(void)
+{
+	spend(FULL_ALLOWANCE_MS);
+}

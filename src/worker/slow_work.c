@@ -1,0 +1,82 @@
+/*
+ * slow_work.c
+ *		The stream worker's side of the work that it leaves to alter workers.
+ *
+ * alter_worker.c has the design.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "catalog/claims.h"
+#include "worker/allotment.h"
+#include "worker/slow_work.h"
+#include "worker/process.h"
+
+void
+slow_work_hand_over(Stream *stream, Table *table, SlowWork work)
+{
+	table_hand_over(table->record, stream->main.applied.point, work, 0);
+	stream_save_position(stream, &stream->main.applied);
+	table->lane = LANE_NONE;
+	registry_reload(stream->registry, table->id);
+}
+
+void
+slow_work_hand_over_indexes(Stream *stream)
+{
+	ListCell *cell;
+
+	foreach(cell, table_ids_lacking_indexes(stream->source_id))
+		slow_work_hand_over(stream, registry_get(stream->registry, lfirst_int(cell)), SLOW_INDEXES);
+}
+
+bool
+slow_work_is_due(Stream *stream)
+{
+	bool is_due;
+
+	stream_begin_unmarked(stream);
+	is_due = table_ids_due_for_slow_work(stream->source_id) != NIL;
+	process_commit();
+	return is_due;
+}
+
+/* One at a time, since each goes on to the next table, and says when it has taken one. */
+bool
+slow_work_start_worker(Stream *stream, List *due_ids)
+{
+	SourceSlot slot = shared_read(stream->source_id);
+	MemoryContext caller;
+	bool is_wanted = false;
+	int running = 0;
+	pid_t pid = 0;
+	ListCell *cell;
+
+	foreach(cell, due_ids)
+		is_wanted |= !claim_is_held(lfirst_int(cell));
+	if (stream->alter_worker != NULL &&
+		GetBackgroundWorkerPid(stream->alter_worker, &pid) == BGWH_STOPPED)
+	{
+		pfree(stream->alter_worker);
+		stream->alter_worker = NULL;
+	}
+	for (int i = 0; i < MAX_ALTER_WORKERS; i++)
+	{
+		running += slot.alter_pids[i] != 0;
+		if (stream->alter_worker != NULL && slot.alter_pids[i] == pid && slot.alter_tables[i] != 0)
+		{
+			pfree(stream->alter_worker);
+			stream->alter_worker = NULL;
+		}
+	}
+	if (!is_wanted || stream->alter_worker != NULL || running == MAX_ALTER_WORKERS)
+		return true;
+
+	caller = MemoryContextSwitchTo(stream->origin->context);
+	if (!allotment_is_due_to_others(stream->slot))
+		stream->alter_worker = shared_start_worker("alter", MyDatabaseId, stream->source_id);
+	MemoryContextSwitchTo(caller);
+	return stream->alter_worker != NULL || running > 0;
+}

@@ -1,0 +1,20 @@
+/*
+ * slow_work.h
+ *		The stream worker's side of the work that it leaves to alter workers.
+ */
+#ifndef WORKER_SLOW_WORK_H
+#define WORKER_SLOW_WORK_H
+
+#include "worker/stream.h"
+
+/* These take a table out of its lane, or all that lack indexes.  They need a transaction. */
+extern void slow_work_hand_over(Stream *stream, Table *table, SlowWork work);
+extern void slow_work_hand_over_indexes(Stream *stream);
+
+/* Whether any is under way or about to begin.  A table that is blocked mostly does not count. */
+extern bool slow_work_is_due(Stream *stream);
+
+/* Starts a worker if any of these tables has none.  False if Postgres has no process for it. */
+extern bool slow_work_start_worker(Stream *stream, List *due_ids);
+
+#endif
