@@ -14,6 +14,7 @@
 #include "shape/rules.h"
 #include "source/enrol.h"
 #include "target/adoption.h"
+#include "target/create.h"
 
 typedef struct Check
 {
@@ -29,6 +30,7 @@ check_target(void *arg)
 {
 	Check *check = arg;
 	TableRecord *record = check->record;
+	List *mismatches;
 
 	check->definition = origin_describe(check->origin, record->database, record->name);
 	if (check->definition == NULL)
@@ -43,7 +45,12 @@ check_target(void *arg)
 						"another \"target\", or a new one.",
 						quote_literal_cstr(record->name)));
 	adoption_check_relation(record, record->target);
-	check->mismatches = list_concat(check->mismatches, adoption_fit(record, check->definition));
+	mismatches = adoption_fit(record, check->definition);
+	check->mismatches = list_concat(check->mismatches, mismatches);
+
+	/* This opens the target as a worker will. */
+	if (mismatches == NIL)
+		target_pair_columns(record, check->definition);
 }
 
 static void

@@ -21,8 +21,7 @@ extern void alter_options(OptionChange *change, TableRecord *table);
 
 extern void alter_copy_again(TableRecord *table, const char *reason);
 
-/* For a table that is in trouble.  The user may have widened the column that a value did not fit.
- */
+/* Tries a table in trouble again, with the types that its target has by now. */
 extern void alter_retry(const SourceRecord *source, TableRecord *table);
 
 #endif

@@ -44,6 +44,8 @@ enum
 	INSTANT = 1 << 13,
 	DURATION = 1 << 14,
 	TIME_OF_DAY = 1 << 15,
+	BITS = 1 << 16,
+	LABELS = 1 << 17,
 
 	NUMBER = INTEGER | DECIMAL | FLOAT,
 	DATED = DAY_ONLY | LOCAL_TIME | INSTANT,
@@ -96,6 +98,12 @@ static bool
 is_compact_time(const SchemaColumn *column)
 {
 	return has_length(column, COMPACT_TIME_DIGITS);
+}
+
+static bool
+is_bit(const SchemaColumn *column)
+{
+	return column->kind == COLUMN_BIT;
 }
 
 static bool
@@ -154,6 +162,12 @@ static const Step steps[] = {
 	{STRING, ADDRESS, .backward = "abbrev({})"},
 	{STRING, TRUTH, is_enum, .backward = "CASE WHEN {} THEN {true} WHEN NOT {} THEN {false} END"},
 	{DOCUMENT, NUMBER | TRUTH, .backward = "to_jsonb({})"},
+	{STRINGS, LABELS, .backward = "{}::text[]"},
+
+	/* A number that needs more bits than the column has keeps them, and is refused. */
+	{BITS, INTEGER, is_bit,
+	 .backward = "CASE WHEN {}::bigint::bit({length})::bigint = {}"
+				 " THEN {}::bigint::bit({length})::varbit ELSE {}::bigint::bit(64)::varbit END"},
 };
 
 static int
@@ -164,17 +178,32 @@ family_of(Oid type)
 		Oid type;
 		int family;
 	} families[] = {
-		{INT2OID, INTEGER},		   {INT4OID, INTEGER},		{INT8OID, INTEGER},
-		{NUMERICOID, DECIMAL},	   {FLOAT4OID, FLOAT},		{FLOAT8OID, FLOAT},
-		{BOOLOID, TRUTH},		   {TEXTARRAYOID, STRINGS}, {BYTEAOID, BYTES},
-		{JSONOID, DOCUMENT},	   {JSONBOID, DOCUMENT},	{UUIDOID, UUID},
-		{INETOID, ADDRESS},		   {DATEOID, DAY_ONLY},		{TIMESTAMPOID, LOCAL_TIME},
-		{TIMESTAMPTZOID, INSTANT}, {INTERVALOID, DURATION}, {TIMEOID, TIME_OF_DAY},
+		{INT2OID, INTEGER},
+		{INT4OID, INTEGER},
+		{INT8OID, INTEGER},
+		{NUMERICOID, DECIMAL},
+		{FLOAT4OID, FLOAT},
+		{FLOAT8OID, FLOAT},
+		{BOOLOID, TRUTH},
+		{TEXTARRAYOID, STRINGS},
+		{BYTEAOID, BYTES},
+		{JSONOID, DOCUMENT},
+		{JSONBOID, DOCUMENT},
+		{UUIDOID, UUID},
+		{INETOID, ADDRESS},
+		{DATEOID, DAY_ONLY},
+		{TIMESTAMPOID, LOCAL_TIME},
+		{TIMESTAMPTZOID, INSTANT},
+		{INTERVALOID, DURATION},
+		{TIMEOID, TIME_OF_DAY},
+		{BITOID, BITS},
 	};
 
 	for (size_t i = 0; i < lengthof(families); i++)
 		if (families[i].type == type)
 			return families[i].family;
+	if (type_is_enum(get_element_type(type)))
+		return LABELS;
 	return TypeCategory(type) == TYPCATEGORY_STRING ? STRING : type_is_enum(type) ? LABEL : 0;
 }
 
@@ -292,6 +321,8 @@ expand(const CastContext *context, const Step *step, const char *at, const char 
 		else if (take_field(&at, "{zone}"))
 			text = psprintf("%s%s", is_utc_offset(zone_for(context, step)) ? "INTERVAL " : "",
 							quote_literal_cstr(zone_for(context, step)));
+		else if (take_field(&at, "{length}"))
+			text = psprintf("%d", context->column->length);
 		else if (take_field(&at, "{unpadded}"))
 			text = cast_unpad(context->column, operand);
 		else if (take_field(&at, "{padded}"))

@@ -4,7 +4,7 @@
  *
  * An application that sends UTF-8 to a latin1 column gets it back intact, while MySQL takes each
  * byte for a character.  We decode a column as MySQL does, since keys, collations and cascades go
- *by what MySQL sees.  The option then takes those characters back to bytes, and decodes these anew.
+ * by what MySQL sees.  The option then takes those characters back to bytes, and decodes them anew.
  *
  * That is done in SQL, like any other conversion.  Postgres's LATIN1 gives each byte the code point
  * of the same number, so translate() leads from any of MySQL's single-byte sets to the bytes.

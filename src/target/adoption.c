@@ -5,7 +5,7 @@
  * Columns are paired by name.  Where the target's type does not hold every value of MySQL's, the
  * column is converted to that type.  These types are noted among the table's options, as
  * "target_types", and from there on they are treated like those of the option "types".  A table
- *that needs no conversion has no such note, and stays plain.
+ * that needs no conversion has no such note, and stays plain.
  *
  * The note is made again whenever MySQL's definition or the options change.  But a target that
  * follows DDL is altered to fit instead, so then only the columns that were noted at first stay.
@@ -106,10 +106,16 @@ Oid
 adoption_find_target(const TableRecord *table)
 {
 	Oid schema = get_namespace_oid(names_schema(table), true);
+	const TableRecord *dropped =
+		table_load(table_find_dropped(table->source_id, table->database, table->name));
 	Oid relation = get_relname_relid(table->name, schema);
 	SqlRows rows;
 	SqlRow row;
 
+	if (dropped != NULL && dropped->naming == NAMING_ADOPTED &&
+		get_rel_name(dropped->target) != NULL &&
+		strcmp(names_schema(dropped), names_schema(table)) == 0)
+		return dropped->target;
 	if (!OidIsValid(relation))
 		relation = get_relname_relid(names_table(table), schema);
 	if (OidIsValid(relation) || !OidIsValid(schema))

@@ -23,7 +23,10 @@ extern Mismatch *mismatch_from_error(const TableRecord *table, const char *colum
 /* Raises one error about all the mismatches, if there are any. */
 extern void mismatches_refuse(List *mismatches);
 
-/* The table that has a MySQL table's name in its target schema, or InvalidOid. */
+/*
+ * The target that a MySQL table had before it was dropped and made anew, or else the table of its
+ * name in its target schema, or else InvalidOid.
+ */
 extern Oid adoption_find_target(const TableRecord *table);
 
 /* Raises unless a relation can be the table's target at all. */
@@ -32,8 +35,7 @@ extern void adoption_check_relation(const TableRecord *table, Oid relation);
 /* The relation's names for the columns of a shape.  It need not have them all. */
 extern List *adoption_pair_columns(const Shape *shape, Oid relation);
 
-/* The mismatches for the columns of the table's target that need a value, and are not in `names`.
- */
+/* Mismatches for the columns of the target that need a value, and are not in `names`. */
 extern List *adoption_check_own_columns(const TableRecord *table, List *names);
 
 /*

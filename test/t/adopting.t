@@ -166,6 +166,12 @@ subtest 'a named target that follows DDL' => sub {
     is($replica->wait->pg->contents('(SELECT c, b FROM named.t)'), '(f,abcd) (t,)', 'keeps converting');
     $replica->mysql->script('ALTER TABLE t DROP c; ALTER TABLE t ADD c INT DEFAULT 5');
     is($replica->wait->pg->contents('(SELECT c FROM named.t)'), '(5) (5)', 'until the column goes');
+
+    $pg->sql('CREATE TABLE named.other (id int PRIMARY KEY)');
+    $replica->mysql->script('CREATE TABLE u (id INT PRIMARY KEY)');
+    $replica->add_table('u', target => 'named.other', adopt => 1)->wait;
+    $replica->mysql->script('DROP TABLE u; CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO u VALUES (1)');
+    is($replica->wait->pg->contents('named.other'), '(1)', 'one of another name is found again');
     $replica->remove;
 };
 
@@ -173,10 +179,12 @@ subtest 'check_targets' => sub {
     my $replica = application('checked', <<~'MYSQL', <<~'POSTGRES');
         CREATE TABLE lone (id INT PRIMARY KEY);
         CREATE TABLE parent (id INT PRIMARY KEY);
+        CREATE TABLE cache (id INT PRIMARY KEY);
         CREATE TABLE t (id INT PRIMARY KEY, made DATETIME, epoch INT, label TEXT, twice INT, old INT,
           parent INT, FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE)
         MYSQL
         CREATE TABLE parent (id int PRIMARY KEY);
+        CREATE UNLOGGED TABLE cache (id int PRIMARY KEY);
         CREATE TABLE t (id int PRIMARY KEY, made timestamptz, epoch timestamptz, title text, parent int,
           twice int GENERATED ALWAYS AS (2 * id) STORED, tenant int NOT NULL)
         POSTGRES
@@ -187,6 +195,7 @@ subtest 'check_targets' => sub {
     is_deeply(
         { map { @$_ } @$found },
         {
+            cache => undef,
             lone => 'exclude',
             t => 'transforms',
             't.made' => 'time_zone',
@@ -198,7 +207,7 @@ subtest 'check_targets' => sub {
         'lists each mismatch with its option');
     is($pg->value('SELECT count(*) FROM mysql_cdc.tables'), 0, 'and adds nothing');
     like($pg->error(q{SELECT mysql_cdc.add_tables('checked', adopt => true)}),
-        qr/^DETAIL:  lone: .*^t\.made: .*"tenant"/ms, 'add_tables raises them all');
+        qr/^DETAIL:  cache: .*^lone: .*^t\.made: .*"tenant"/ms, 'add_tables raises them all');
     like(
         $pg->value(<<~'SQL'), qr/cannot be replicated without checked.parent/, 'a missing parent is one')
         SELECT string_agg(problem, ' ') FROM mysql_cdc.check_targets('checked', exclude => '{parent}')
@@ -206,7 +215,7 @@ subtest 'check_targets' => sub {
       if $mysql->value('SELECT @@version') !~ /^9\.[6-9]/;
 
     my $arguments = <<~'SQL';
-        'checked', adopt => true, exclude => '{lone}', time_zone => '+05:30', rename => '{"label": "title"}',
+        'checked', adopt => true, exclude => '{lone,cache}', time_zone => '+05:30', rename => '{"label": "title"}',
         exclude_columns => '{twice,old}', transforms => '{"epoch": "to_timestamp(epoch)", "tenant": "twice * 0"}'
         SQL
     is( $pg->value("SET transaction_read_only = on; SELECT count(*) FROM mysql_cdc.check_targets($arguments)"),
