@@ -10,8 +10,9 @@ BEGIN
       WHERE (classid, refclassid, deptype) = ('pg_class'::regclass, e.tableoid, 'e')
         AND extname = 'mysql_cdc'
       UNION ALL
-      SELECT c.oid FROM mysql_cdc.table_progress JOIN pg_class c ON c.oid IN (link_table, copy_into)
-      WHERE relname ^@ format('mysql_cdc_staging_%s_', table_id));
+      SELECT relation FROM mysql_cdc.table_progress, unnest(ARRAY[link_table, copy_into]::oid[]) relation
+      WHERE coalesce(link_table, copy_into) IS NOT NULL
+        AND (SELECT relname FROM pg_class WHERE oid = relation) ^@ format('mysql_cdc_staging_%s_', table_id));
   END IF;
   UPDATE pg_class c SET relrewrite = oid, relreplident = CASE
     WHEN relkind = 't' OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)

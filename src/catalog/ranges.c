@@ -6,12 +6,15 @@
 
 #include "catalog/ranges.h"
 
-/* Reads would only be in an alter worker's way, and be voided by it.  Indexing is worth ending. */
+/*
+ * Reads would only be in an alter worker's way, and be voided by it.  Indexing is worth ending.
+ * With a join in place of the subquery, the planner might go through all tables for the first few.
+ */
 #define DUE_RANGES                                                                                 \
 	"SELECT r.id, r.table_id, step, after, up_to FROM mysql_cdc.table_ranges r"                    \
-	" JOIN mysql_cdc.table_progress p USING (table_id)"                                            \
-	" WHERE p.state = 'copying' AND outcome = 'none' AND (slow_work = 'none' OR step = 'index')"   \
-	" AND (r.not_before > clock_timestamp()) IS NOT TRUE"
+	" WHERE outcome = 'none' AND (r.not_before > clock_timestamp()) IS NOT TRUE"                   \
+	" AND (SELECT state = 'copying' AND (slow_work = 'none' OR step = 'index')"                    \
+	"  FROM mysql_cdc.table_progress p WHERE p.table_id = r.table_id)"
 
 static const char *const step_names[] = {"begin", "read", "compare at once", "index", NULL};
 static const char *const outcome_names[] = {"none", "needs whole", "redefined", "failed", NULL};

@@ -284,18 +284,19 @@ take_parameter(char letter, va_list *arguments, Oid *type, Datum *value)
 
 /*
  * A plan is kept while the catalog grows from a few rows to tens of thousands, so it must not count
- * on a table being small.  Unlike a bitmap scan, an index scan also marks the dead entries that it
- * meets, of which the partial indexes are full.  A scan that cannot be avoided would now look
- * costly enough to compile.
+ * on a table being small.  Disabling sequential scans would not do: where one is needed, its
+ * penalty hides all other costs from the planner.  Unlike a bitmap scan, an index scan marks the
+ * dead entries that it meets, of which the partial indexes are full.
  */
 static void
 prefer_index_scans(void)
 {
-	static const char *const settings[] = {"enable_seqscan", "enable_bitmapscan", "jit"};
+	static const char *const settings[][2] = {
+		{"seq_page_cost", "30"}, {"enable_bitmapscan", "off"}, {"jit", "off"}};
 
 	for (size_t i = 0; i < lengthof(settings); i++)
-		set_config_option(settings[i], "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-						  false);
+		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
 }
 
 static SqlRows

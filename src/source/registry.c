@@ -26,7 +26,10 @@
 #include "source/watch.h"
 #include "catalog/deferred.h"
 
+/* A test builds with a lower limit. */
+#ifndef MAX_RECORD_BYTES
 #define MAX_RECORD_BYTES ((int64) 32 * 1024 * 1024)
+#endif
 
 typedef struct NameEntry
 {

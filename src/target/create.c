@@ -14,6 +14,7 @@
 #include "catalog/horizon.h"
 #include "catalog/oids.h"
 #include "catalog/source.h"
+#include "relation/footprint.h"
 #include "relation/names.h"
 #include "relation/relation.h"
 #include "shape/rules.h"
@@ -165,6 +166,7 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	sql_run("CREATE TABLE %s (%s)%s", quote_qualified_identifier(schema_name, name), columns.data,
 			gains_from_room(shape) ? ROOM_FOR_UPDATES : "");
 	take_columns(table, shape, get_relname_relid(name, schema), names);
+	footprint_note_relation(table->target, definition->column_count);
 	horizon_refuse_older_snapshots(table->target);
 	target_set_comments(table, definition, NULL, NULL);
 	role_scope_leave(&scope);
