@@ -4,10 +4,16 @@
  */
 #include "postgres.h"
 
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "utils/wait_event.h"
+
 #include "api/holdup.h"
 #include "catalog/shared.h"
 #include "catalog/totals.h"
 #include "source/enrol.h"
+
+#define WAIT_CLASS_MASK 0xFF000000U
 
 const char *
 holdup_describe(int source_id)
@@ -65,4 +71,28 @@ holdup_find_failed_parent(Origin *origin, const TableRecord *table)
 			ids = add_parents(ids, origin, parent);
 	}
 	return NULL;
+}
+
+PieceSurvey
+holdup_survey_pieces(int source_id, TimestampTz before)
+{
+	SourceSlot slot = shared_read(source_id);
+	PieceSurvey survey = {0};
+
+	for (const Piece *piece = slot.pieces; piece < slot.pieces + MAX_SOURCE_WORKERS; piece++)
+	{
+		const PGPROC *process = piece->began < before ? BackendPidGetProc(piece->pid) : NULL;
+		uint32 wait_class;
+
+		if (process == NULL)
+			continue;
+		survey.count++;
+		survey.bytes_read += piece->bytes_read;
+
+		/* The processes that a worker waits for are the parallel ones that build its indexes. */
+		wait_class = process->wait_event_info & WAIT_CLASS_MASK;
+		survey.computing |=
+			wait_class == 0 || wait_class == PG_WAIT_IO || wait_class == PG_WAIT_IPC;
+	}
+	return survey;
 }

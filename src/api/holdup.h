@@ -14,4 +14,15 @@ extern const char *holdup_describe(int source_id);
 /* A table that has failed, and from which cascades reach this one, however indirectly; or NULL. */
 extern TableRecord *holdup_find_failed_parent(Origin *origin, const TableRecord *table);
 
+/* What some of a source's workers are doing at one moment. */
+typedef struct PieceSurvey
+{
+	int count;
+	uint64 bytes_read;
+	bool computing; /* one of them is waiting for nobody else */
+} PieceSurvey;
+
+/* Surveys the workers that are still at a piece of work which they began before that time. */
+extern PieceSurvey holdup_survey_pieces(int source_id, TimestampTz before);
+
 #endif

@@ -27,6 +27,12 @@
 #define PROGRESS_PACE 30
 #define RECONNECT_MS 1000
 
+/* The pieces of work of an idle worker are shorter than this. */
+#define LONG_PIECE_MS 250
+
+/* Past the deadline, work that has shown no progress for so long is not waited for. */
+#define OVERTIME_PATIENCE_MS 3000
+
 PG_FUNCTION_INFO_V1(mysql_cdc_wait);
 
 typedef struct Progress
@@ -48,6 +54,12 @@ typedef struct Waiter
 	Progress last_change;
 	TimestampTz measure_at;
 	TimestampTz noticed_at;
+
+	/* For a caller that will pause the source. */
+	bool will_pause;
+	TimestampTz cut_off; /* once set, pieces of work that begin later are not waited for */
+	PieceSurvey pieces;
+	TimestampTz pieces_moved_at;
 } Waiter;
 
 void
@@ -197,6 +209,32 @@ measure_progress(Waiter *waiter, TimestampTz now)
 		notice_progress(id, &waiter->first, &progress);
 }
 
+/* A large transaction or an index build shows no other progress before its end. */
+static void
+watch_pieces(Waiter *waiter, TimestampTz deadline, TimestampTz now)
+{
+	int id = waiter->origin->source->id;
+	StreamReport report = shared_read(id).report;
+	uint64 bytes_read = waiter->pieces.bytes_read;
+
+	/* However early the deadline is, the stream has one turn, in which it starts the others. */
+	if (now >= deadline && waiter->cut_off == 0 &&
+		(point_is_valid(report.applied) || report.current_as_of != 0 ||
+		 holdup_describe(id) != NULL))
+		waiter->cut_off = waiter->pieces_moved_at = now;
+	waiter->pieces = holdup_survey_pieces(
+		id, waiter->cut_off ? waiter->cut_off : TimestampTzPlusMilliseconds(now, -LONG_PIECE_MS));
+	if (waiter->pieces.computing || waiter->pieces.bytes_read != bytes_read)
+		waiter->pieces_moved_at = waiter->last_change.at = now;
+}
+
+static bool
+has_overtime(const Waiter *waiter, TimestampTz now)
+{
+	return waiter->will_pause && (waiter->cut_off == 0 || waiter->pieces.count > 0) &&
+		   !TimestampDifferenceExceeds(waiter->pieces_moved_at, now, OVERTIME_PATIENCE_MS);
+}
+
 /* Returns whether there is an outcome. */
 static bool
 look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patience,
@@ -207,11 +245,13 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 
 	if (now >= waiter->measure_at || now - waiter->last_change.at > patience)
 		measure_progress(waiter, now);
+	if (waiter->will_pause)
+		watch_pieces(waiter, deadline, now);
 	if (is_hopeless(id))
 		*outcome = WAIT_HOPELESS;
 	else if (arrived && !table_any_unready(id))
 		*outcome = WAIT_ARRIVED;
-	else if (now >= deadline)
+	else if (now >= deadline && !has_overtime(waiter, now))
 		*outcome = WAIT_TIMED_OUT;
 	else if (now - waiter->last_change.at > patience)
 		*outcome = WAIT_STALLED;
@@ -234,17 +274,17 @@ flush_workers_commits(void)
 }
 
 WaitOutcome
-wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience)
+wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience, bool will_pause)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "wait", ALLOCSET_DEFAULT_SIZES);
-	Waiter waiter = {.origin = source_connect(source)};
+	Waiter waiter = {.origin = source_connect(source), .will_pause = will_pause};
 	TimestampTz looked_at = 0;
 	WaitOutcome outcome;
 	bool decided = false;
 
 	set_goal(&waiter);
-	waiter.noticed_at = waiter.last_change.at = GetCurrentTimestamp();
+	waiter.noticed_at = waiter.last_change.at = waiter.pieces_moved_at = GetCurrentTimestamp();
 	waiter.measure_at = TimestampTzPlusMilliseconds(waiter.noticed_at, PROGRESS_POLL_MS);
 	for (;;)
 	{
@@ -310,7 +350,7 @@ mysql_cdc_wait(PG_FUNCTION_ARGS)
 	do
 	{
 		wait_check_health(source);
-		outcome = wait_for_source(source, deadline, PG_INT64_MAX);
+		outcome = wait_for_source(source, deadline, PG_INT64_MAX, false);
 	} while (outcome == WAIT_HOPELESS);
 	if (outcome != WAIT_ARRIVED)
 		report_timeout(source);

@@ -24,8 +24,12 @@ extern TimestampTz wait_deadline(FunctionCallInfo fcinfo, int number);
 /*
  * Waits until every table streams and has all that MySQL has now.  It commits as it goes, and gives
  * up at the deadline, or after `patience` microseconds without progress.
+ *
+ * A caller that `will_pause` would discard what the workers have in hand, and might do so at every
+ * call.  The wait then goes on past the deadline until those pieces of work are done, or stall.
  */
-extern WaitOutcome wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience);
+extern WaitOutcome wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience,
+								   bool will_pause);
 
 /* Raises if the source is paused or gone, or if it or a table has failed. */
 extern void wait_check_health(const SourceRecord *waited_for);

@@ -55,6 +55,8 @@ claim_table(SourceSlot *slot, int table_id)
 		slot->alter_tables[i] = claimed ? table_id : 0;
 	}
 	shared_unlock();
+	if (table_id == 0)
+		shared_begin_piece();
 	return claimed;
 }
 

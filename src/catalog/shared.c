@@ -33,6 +33,7 @@ int max_copy_workers = 2;
 bool commit_synchronously = false;
 
 static SharedState *shared;
+static Piece *my_piece;
 static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;
 
@@ -285,6 +286,8 @@ detach_worker(int code, Datum arg)
 
 	LWLockReleaseAll();
 	shared_lock(true);
+	if (my_piece->pid == MyProcPid)
+		my_piece->pid = 0;
 	if (slot->stream_pid == MyProcPid)
 	{
 		slot->stream_pid = 0;
@@ -310,7 +313,13 @@ attach_at(SourceSlot *slot, pid_t *places, int count)
 	while (place < count && places[place] != 0)
 		place++;
 	if (place < count)
+	{
 		places[place] = MyProcPid;
+		my_piece = slot->pieces;
+		while (my_piece->pid != 0)
+			my_piece++;
+		*my_piece = (Piece){MyProcPid, MyStartTimestamp};
+	}
 	shared_unlock();
 
 	if (place == count)
@@ -336,6 +345,21 @@ shared_attach_alter_worker(int source_id)
 	SourceSlot *slot = shared_lock_slot(source_id);
 
 	return slot ? attach_at(slot, slot->alter_pids, MAX_ALTER_WORKERS) : attach_at(NULL, NULL, 0);
+}
+
+/* These two go without the lock, since they come often and what they write is only a hint. */
+void
+shared_begin_piece(void)
+{
+	if (my_piece->pid == MyProcPid)
+		*my_piece = (Piece){MyProcPid, GetCurrentTimestamp()};
+}
+
+void
+shared_note_read(size_t bytes)
+{
+	if (my_piece != NULL)
+		my_piece->bytes_read += bytes;
 }
 
 void

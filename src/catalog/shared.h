@@ -15,6 +15,7 @@
 #define MAX_SOURCES 256
 #define MAX_COPY_WORKERS 32
 #define MAX_ALTER_WORKERS 4
+#define MAX_SOURCE_WORKERS (1 + MAX_COPY_WORKERS + MAX_ALTER_WORKERS)
 
 extern int max_copy_workers;
 extern bool commit_synchronously;
@@ -30,6 +31,14 @@ typedef struct StreamReport
 	int64 lag_bytes;
 	bool lacks_copy_worker;
 } StreamReport;
+
+/* The work that a worker would have to do again if it were stopped now. */
+typedef struct Piece
+{
+	pid_t pid; /* 0 if the entry is free */
+	TimestampTz began;
+	uint64 bytes_read; /* from MySQL, since then */
+} Piece;
 
 typedef struct SourceSlot
 {
@@ -47,6 +56,7 @@ typedef struct SourceSlot
 	bool lacks_stream_worker;
 	bool has_tables_under_way; /* a hint, to spare waiters looking at the catalog */
 	StreamReport report;
+	Piece pieces[MAX_SOURCE_WORKERS];
 
 	/* See worker/allotment.c. */
 	bool admitted;
@@ -105,6 +115,12 @@ extern BackgroundWorkerHandle *shared_start_worker(const char *role, Oid databas
 extern SourceSlot *shared_attach(int source_id, bool is_stream);
 extern SourceSlot *shared_attach_alter_worker(int source_id);
 extern void shared_nudge(SourceSlot *slot);
+
+/* For a worker that has ended a piece of work.  Its first began when it attached. */
+extern void shared_begin_piece(void);
+
+/* This does nothing in a process that has not attached. */
+extern void shared_note_read(size_t bytes);
 
 /* Frees a slot, unless it has been requested again since it had this count. */
 extern void shared_give_up(SourceSlot *slot, uint32 requests);

@@ -202,13 +202,6 @@ source_mend(int id)
 }
 
 void
-source_advance_generation(int id)
-{
-	catalog_query("UPDATE mysql_cdc.source_config SET generation = generation + 1 WHERE id = $1",
-				  "i", id);
-}
-
-void
 source_save_position(int id, const char *server_identity, const SourcePosition *position,
 					 TimestampTz current_as_of)
 {

@@ -2,8 +2,8 @@
  * source.h
  *		Sources and their positions in the catalog.
  *
- * A configuring call holds its source's lock exclusively and advances its generation.  A worker
- * takes the lock in share mode before it commits, and checks that its work is still wanted.
+ * A configuring call holds its source's lock exclusively.  A worker takes the lock in share mode
+ * before it commits, and checks that its work is still wanted; see generation.c.
  */
 #ifndef CATALOG_SOURCE_H
 #define CATALOG_SOURCE_H
@@ -69,7 +69,6 @@ extern void source_set_server(int id, const char *server, bool owns_server);
 extern void source_set_restore_command(int id, const char *command);
 extern void source_set_stop(int id, const char *stop_at);
 extern void source_set_running(int id, bool running);
-extern void source_advance_generation(int id);
 
 /* Does for a source from a dump of an older version what the update script does for the others. */
 extern void source_mend(int id);

@@ -48,6 +48,7 @@ rate_charge(int source_id, size_t bytes)
 		slot->bytes_copied += bytes;
 	*paid_at = after_paying(*paid_at, bytes);
 	shared_unlock();
+	shared_note_read(bytes);
 }
 
 long

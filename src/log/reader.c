@@ -16,6 +16,7 @@
 #include "log/reader.h"
 #include "mysql/dump.h"
 #include "source/echo.h"
+#include "catalog/shared.h"
 
 /* Each table of a batch holds a lock until the commit. */
 #define MAX_BATCH_TABLES 1000
@@ -278,6 +279,7 @@ end_transaction(Reader *reader)
 	reader->commit_time = transaction->header.commit_time;
 	reader->has_statement |= transaction->statements != NIL;
 	reader->stopped = stop_is_reached(&reader->stop, &reader->position);
+	reader->transactions += transaction->announced;
 	transaction->open = false;
 	MemoryContextReset(reader->state->transaction_context);
 }
@@ -598,7 +600,8 @@ batch_is_complete(Reader *reader, LogPoint until)
 	size_t size = spool_size(reader->spool);
 
 	if (reader->has_statement || reader->drained || size >= SPOOL_BATCH_BYTES ||
-		state->batch_tables >= MAX_BATCH_TABLES || state->batch_input >= MAX_BATCH_INPUT_BYTES)
+		state->batch_tables >= MAX_BATCH_TABLES || state->batch_input >= MAX_BATCH_INPUT_BYTES ||
+		(reader->max_transactions > 0 && reader->transactions >= reader->max_transactions))
 		return true;
 	if (point_is_valid(until))
 		return point_compare(reader->position.point, until) >= 0;
@@ -625,6 +628,7 @@ reader_gather(Reader *reader, Registry *registry, LogPoint until)
 	state->batch_tables = 0;
 	state->batch_input = 0;
 	reader->has_statement = false;
+	reader->transactions = 0;
 	reader->stopped |= stop_is_reached(&reader->stop, &reader->position);
 	if (state->input == NULL && !reader->stopped)
 		open_next_input(reader);
@@ -649,7 +653,9 @@ reader_gather(Reader *reader, Registry *registry, LogPoint until)
 		event_decoder_feed(state->decoder, bytes, length);
 		while (event_decoder_next(state->decoder, &event))
 			handle_event(reader, &event);
-		if (!state->transaction.open && batch_is_complete(reader, until))
+		if (state->transaction.open)
+			shared_note_read(length);
+		else if (batch_is_complete(reader, until))
 			break;
 	}
 	MemoryContextSwitchTo(caller);

@@ -33,6 +33,8 @@ typedef struct Reader
 	TimestampTz ran_dry_at;	 /* when no input was last found waiting */
 	Stop stop;				 /* for the caller to set */
 	bool stopped;			 /* it is there, and good for nothing more */
+	int transactions;		 /* in the spool */
+	int max_transactions;	 /* for the caller to set; 0 for no limit */
 	bool saw_format;
 	bool mariadb; /* wrote the file being read */
 	struct ReaderState *state;

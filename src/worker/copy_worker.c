@@ -322,6 +322,7 @@ run_jobs(void *arg)
 			MemoryContextReset(context);
 			process_serve_interrupts();
 			take_step(job);
+			shared_begin_piece();
 			if (job->has_news)
 				shared_nudge(job->slot);
 			if (allotment_turn_is_over(job->slot))

@@ -17,11 +17,17 @@
 /* How often the position is saved while none of the changes are ours. */
 #define IDLE_SAVE_MS 10000
 
+/* See limit_next_batch(). */
+#define FIRST_TRANSACTIONS 1024
+#define TRANSACTIONS_GROWTH 8
+#define MAX_FLUSHES 256
+
 typedef struct LaneAttempt
 {
 	Attempt attempt;
 	Lane *lane;
 	bool restructured;
+	int64 most_flushes;
 } LaneAttempt;
 
 static bool
@@ -61,6 +67,7 @@ apply_batch(void *arg)
 		prepared_prune(stream->source_id);
 	process_commit();
 	batch->restructured = applier->restructured;
+	batch->most_flushes = applier->most_flushes;
 	stream->has_suspects |= applier->listed_suspects;
 }
 
@@ -82,18 +89,35 @@ note_applied(Stream *stream, Lane *lane)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * A table whose changes cannot be folded, as one with triggers, is flushed for each of them.  A row
+ * that changes often then grows a chain of versions, which each of its updates has to walk until
+ * the commit.  So a backlog starts with a short batch, which grows only while flushes are few.
+ */
+static void
+limit_next_batch(Reader *reader, int64 most_flushes)
+{
+	if (reader->drained || most_flushes > MAX_FLUSHES)
+		reader->max_transactions = FIRST_TRANSACTIONS;
+	else if (reader->transactions == reader->max_transactions)
+		reader->max_transactions *= TRANSACTIONS_GROWTH;
+}
+
 void
 lane_advance(Stream *stream, Lane *lane, LogPoint until)
 {
 	LaneAttempt batch = {{stream}, lane};
 	bool done;
 
+	if (lane->reader->max_transactions == 0)
+		lane->reader->max_transactions = FIRST_TRANSACTIONS;
 	reader_gather(lane->reader, stream->registry, until);
 	done = lane->id == LANE_MAIN && spool_size(lane->reader->spool) == 0 &&
 		   !position_is_worth_saving(stream, &lane->reader->position);
 	while (!done)
 		done = attempt_run(&batch.attempt, apply_batch, &batch);
 	note_applied(stream, lane);
+	limit_next_batch(lane->reader, batch.most_flushes);
 	if (!batch.restructured)
 		return;
 

@@ -273,6 +273,7 @@ poll_worker_run(Stream *stream)
 			pgstat_report_activity(STATE_IDLE, "polling");
 			pgstat_report_stat(true);
 		}
+		shared_begin_piece();
 		MemoryContextReset(context);
 		registry_trim(stream->registry);
 		unlogged_watch(stream);

@@ -243,6 +243,7 @@ follow_log(Stream *stream)
 			pause_at_stop(stream);
 			return;
 		}
+		shared_begin_piece();
 		MemoryContextReset(context);
 	}
 }

@@ -83,4 +83,25 @@ $replica->wait->call('remove_table', ['part']);
 is(attempts_around(sub { $replica->add_table('part', target => 'shop.parts', copy => 'false') }),
     2, 'so does one that adds a child without a copy');
 is_replicated($replica, 'all is in order');
+
+# From here on, item 2 takes a second of work to write.
+$pg->sql(<<~'SQL');
+    CREATE FUNCTION public.toil() RETURNS boolean LANGUAGE plpgsql AS $$
+    DECLARE
+      done timestamptz = clock_timestamp() + '1 s';
+    BEGIN
+      WHILE clock_timestamp() < done LOOP END LOOP;
+      RETURN true;
+    END $$;
+    ALTER TABLE shop.item ADD CHECK (CASE WHEN id = 2 THEN public.toil() END) NOT VALID;
+    SQL
+for my $limit (q{max_runtime => '0'}, q{max_wait => '800 ms'}) {
+    trade($replica->pause);
+    is($pg->sql("CALL mysql_cdc.run('shop', $limit)")->[0][3], 3, "a run with $limit ends its batch");
+}
+close_gates($pg, 'shop');
+trade($replica);
+is($pg->value(q{CALL mysql_cdc.run('shop', max_runtime => '0')}), 0, '... unless that has stalled');
+open_gates($pg);
+is_replicated($replica->resume, 'runs lose nothing');
 done_testing();

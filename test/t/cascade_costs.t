@@ -79,4 +79,17 @@ $replica->mysql->script(<<~"SQL");
     SQL
 is_intact($replica->resume, 'a cascade may come to a row by two ways');
 is($replica->table('node', 'deletes'), 601, '... and deletes it once');
+
+# A trigger sees every version, so only a commit can cut their chain short.
+$pg->sql(<<~'SQL');
+    CREATE TABLE public.seen (transaction xid8 DEFAULT pg_current_xact_id());
+    CREATE FUNCTION public.see() RETURNS trigger LANGUAGE plpgsql AS
+      'BEGIN INSERT INTO public.seen DEFAULT VALUES; RETURN NULL; END';
+    CREATE TRIGGER see AFTER UPDATE ON hot.child FOR EACH ROW EXECUTE FUNCTION public.see();
+    ALTER TABLE hot.child ENABLE ALWAYS TRIGGER see;
+    SQL
+$replica->pause->mysql->script("UPDATE child SET hits = hits + 1 WHERE id = 0;\n" x 3000);
+is_intact($replica->resume, 'a backlog for a table with a trigger');
+cmp_ok($pg->value('SELECT count(*) FROM public.seen GROUP BY transaction ORDER BY 1 DESC'),
+    '<=', 1024, '... is applied in short batches');
 done_testing();
