@@ -104,7 +104,7 @@ refuse_to_orphan(SourceRecord *source, const TableRecord *parent)
 {
 	ListCell *cell;
 
-	foreach(cell, table_ids_with_cascades(source->id))
+	foreach(cell, table_ids_of_children(parent))
 	{
 		const TableRecord *child = table_load(lfirst_int(cell));
 

@@ -239,13 +239,6 @@ table_ids(int source_id)
 }
 
 List *
-table_ids_with_target(Oid target)
-{
-	return sql_ints(catalog_query(
-		"SELECT id FROM mysql_cdc.table_config WHERE target = $1 ORDER BY id", "o", target));
-}
-
-List *
 table_ids_in_database(int source_id, const char *database)
 {
 	return sql_ints(catalog_query("SELECT id FROM mysql_cdc.table_config"
@@ -325,6 +318,16 @@ table_ids_with_cascades(int source_id)
 								  " AND state <> 'dropped'"
 								  " AND definition ~* 'CASCADE|SET NULL'",
 								  "i", source_id));
+}
+
+List *
+table_ids_of_children(const TableRecord *parent)
+{
+	return sql_ints(catalog_query("SELECT id FROM mysql_cdc.table_config c WHERE source_id = $1"
+								  " AND coalesce(has_cascades AND parent_names @> ARRAY[$2, $3],"
+								  "  definition IS NOT NULL) AND (SELECT state <> 'dropped'"
+								  "  FROM mysql_cdc.table_progress WHERE table_id = c.id)",
+								  "itt", parent->source_id, parent->database, parent->name));
 }
 
 List *

@@ -92,7 +92,7 @@ extern int64 table_epoch(int id); /* without the lock */
 extern List *table_ids(int source_id);
 extern List *table_ids_named(int source_id, const char *name); /* in any database and case */
 extern List *table_ids_with_cascades(int source_id);		   /* and perhaps others */
-extern List *table_ids_with_target(Oid target);
+extern List *table_ids_of_children(const TableRecord *parent); /* likewise */
 extern List *table_ids_in_database(int source_id, const char *database);
 extern List *table_ids_with_former_names(int source_id);
 extern List *table_ids_untidy(int source_id);

@@ -44,33 +44,24 @@ typedef struct Fitting
 	List *left; /* those of them that the shard has done with */
 } Fitting;
 
-static List *
-siblings_of(const TableRecord *table, Oid relation)
-{
-	List *siblings = NIL;
-	ListCell *cell;
-
-	foreach(cell, table_ids_with_target(relation))
-	{
-		TableRecord *other = table_load(lfirst_int(cell));
-
-		if (other != NULL && other->id != table->id && other->options.source_column != NULL)
-			siblings = lappend(siblings, other);
-	}
-	return siblings;
-}
+/* The other shards of target $1 than table $2.  There may be thousands, so none is loaded in vain.
+ */
+#define SIBLINGS                                                                                   \
+	"SELECT id FROM mysql_cdc.table_config c WHERE target = $1 AND id <> $2"                       \
+	" AND options ->> 'shard' IS NOT NULL"
+#define IS_DROPPED "(SELECT state = 'dropped' FROM mysql_cdc.table_progress WHERE table_id = c.id)"
 
 bool
 shard_has_siblings(const TableRecord *table, Oid relation)
 {
-	return table->options.source_column != NULL && siblings_of(table, relation) != NIL;
+	return table->options.source_column != NULL &&
+		   catalog_query(SIBLINGS " LIMIT 1", "oi", relation, table->id).count > 0;
 }
 
 void
 shard_choose_name(TableRecord *table, Oid relation, const char *target_name)
 {
 	const char *name;
-	ListCell *cell;
 
 	if (table->options.source_column == NULL)
 		return;
@@ -79,14 +70,11 @@ shard_choose_name(TableRecord *table, Oid relation, const char *target_name)
 	/* By names alone, so that a table never takes over the rows that another has left. */
 	if (target_name != NULL && !schema_names_equal(target_name, table->name))
 		name = psprintf("%s.%s", name, table->name);
-	foreach(cell, siblings_of(table, relation))
-	{
-		const TableRecord *other = lfirst(cell);
-
-		if (strcmp(other->options.shard, name) == 0 &&
-			!(other->life.dropped && strcmp(other->name, table->name) == 0))
-			name = psprintf("%s.%s", name, table->name);
-	}
+	while (catalog_query(SIBLINGS " AND options ->> 'shard' = $3"
+								  " AND NOT (source_table = $4 AND " IS_DROPPED ")",
+						 "oitt", relation, table->id, name, table->name)
+			   .count > 0)
+		name = psprintf("%s.%s", name, table->name);
 	table->options = options_with_text(&table->options, "shard", name);
 	table_save_options(table);
 }
@@ -106,23 +94,21 @@ terms_of(const Shape *shape, List *names)
 					target_column_list(columns, NULL));
 }
 
+/* The others agree among themselves, so one will do. */
 static void
-check_terms(const TableRecord *table, const char *terms, List *siblings)
+check_terms(const TableRecord *table, const char *terms)
 {
-	ListCell *cell;
+	List *ids = sql_ints(
+		catalog_query(SIBLINGS " AND NOT " IS_DROPPED " LIMIT 1", "oi", table->target, table->id));
+	const TableRecord *other = ids != NIL ? table_load(linitial_int(ids)) : NULL;
+	const char *theirs = other ? terms_of(shape_of_target(other), other->target_columns) : terms;
 
-	foreach(cell, siblings)
-	{
-		const TableRecord *other = lfirst(cell);
-		const char *theirs = terms_of(shape_of_target(other), other->target_columns);
-
-		if (!other->life.dropped && strcmp(terms, theirs) != 0)
-			ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-					errmsg("shard %s conflicts with shard %s of %s", table->options.shard,
-						   other->options.shard, target_qualified_name(table->target)),
-					errdetail("It has %s, and that one has %s.", terms, theirs),
-					errhint(CONFLICT_HINT));
-	}
+	if (other != NULL && strcmp(terms, theirs) != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				errmsg("shard %s conflicts with shard %s of %s", table->options.shard,
+					   other->options.shard, target_qualified_name(table->target)),
+				errdetail("It has %s, and that one has %s.", terms, theirs),
+				errhint(CONFLICT_HINT));
 }
 
 /* The action of ALTER TABLE that makes the target fit for a column, or NULL if it is. */
@@ -180,15 +166,12 @@ provide_column(const TableRecord *table, const Mapping *mapping, int column, con
 static void
 drop_if_unused(const TableRecord *table, const char *name)
 {
-	ListCell *cell;
-
 	/* So that of two shards which drop it at once, the second sees that the first has. */
 	relation_lock(table->target, ShareUpdateExclusiveLock);
-	foreach(cell, siblings_of(table, table->target))
-	{
-		if (names_position(((TableRecord *) lfirst(cell))->target_columns, name) >= 0)
-			return;
-	}
+	if (catalog_query(SIBLINGS " AND $3 = ANY (target_columns) LIMIT 1", "oit", table->target,
+					  table->id, name)
+			.count > 0)
+		return;
 	alter_target(table, psprintf("DROP COLUMN %s", quote_identifier(name)));
 }
 
@@ -306,7 +289,7 @@ shard_fit_target(const TableRecord *table, const Shape *shape, const int *origin
 
 	for (int i = 0; i < definition->column_count; i++)
 		names = lappend(names, names_column(definition->columns[i].name, names));
-	check_terms(table, terms_of(shape, names), siblings_of(table, table->target));
+	check_terms(table, terms_of(shape, names));
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
 	fitting = (Fitting){table, shape, names};
