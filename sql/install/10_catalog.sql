@@ -59,6 +59,7 @@ CREATE TABLE table_patterns (
   options jsonb NOT NULL,
   added_at bigint[],
   author stored_regrole,
+  many_databases boolean NOT NULL DEFAULT false, -- source_database is a pattern too
   UNIQUE (source_id, source_database, pattern)
 );
 

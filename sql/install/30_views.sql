@@ -28,7 +28,7 @@ SELECT s.name AS source, c.source_database, c.source_table, c.target::regclass, 
                              AND NOT row_security_active(c.target)
                             THEN coalesce(E'\n' || p.last_error_detail, '') ELSE '' END
          AS last_error,
-       c.options - 'edition' AS options,
+       shown_options(c.options) AS options,
        CASE WHEN p.state = 'copied' THEN s.now - p.copied_at
             WHEN p.state = 'streaming' THEN s.lag
             WHEN p.state <> 'dropped' AND p.current_as_of IS NOT NULL

@@ -30,6 +30,8 @@
 #include "source/enrol.h"
 #include "target/create.h"
 #include "target/adoption.h"
+#include "catalog/column_pattern.h"
+#include "api/exclusions.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_add_table);
 PG_FUNCTION_INFO_V1(mysql_cdc_add_tables);
@@ -209,13 +211,21 @@ enrol(Origin *origin, TableRecord *record, const char *target)
 		start_without_copy(origin, record);
 }
 
-/* Notes what later DDL in a database will need, and returns the end of the log. */
-static LogPoint
+/* Notes what later DDL in a database will need. */
+static void
 prepare_database(Origin *origin, const char *database)
 {
-	if (source_database_collation(origin->source->id, database) == NULL)
-		source_set_database_collation(origin->source->id, database,
-									  origin_database_collation(origin, database));
+	const char *collation;
+
+	if (source_database_collation(origin->source->id, database) == NULL &&
+		(collation = origin_database_collation(origin, database)) != NULL)
+		source_set_database_collation(origin->source->id, database, collation);
+}
+
+/* The end of the log, if that is the one which the source reads. */
+static LogPoint
+present_point(Origin *origin)
+{
 	if (source_is_polled(origin->source->id) || origin->source->server_identity == NULL ||
 		strcmp(origin->source->server_identity, origin->server->identity) != 0)
 		return (LogPoint){0};
@@ -244,8 +254,12 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 				"Change it with mysql_cdc.alter_table(), or bring it into line with mysql_cdc.resync()."));
 	if (record.options.adopt && PG_ARGISNULL(2))
 		mismatches_refuse(adopt_list_mismatches(origin, list_make1(&record)));
-	record.added_at = prepare_database(origin, record.database);
+	record.options =
+		column_patterns_bind(&record.options, &record.options, record.database, record.name);
+	prepare_database(origin, record.database);
+	record.added_at = present_point(origin);
 	enrol(origin, &record, argument_text(fcinfo, 2));
+	exclusions_check(&record.options, list_make1(&record), false);
 	enrol_check_table(origin, &record, record.definition);
 	poll_check_columns(&record, &record.options, record.definition, true);
 	connection_close(origin->connection);
@@ -271,25 +285,23 @@ enrol_without_keeping_locks(Origin *origin, TableRecord *record)
 	ResourceOwnerDelete(owner);
 }
 
-/* People write the shell's wildcard too. */
-static char *
-like_pattern(const char *text)
+/* A database that has the very name is meant, even if a wildcard is part of that. */
+static void
+choose_databases(Origin *origin, PatternRecord *pattern, const char *typed)
 {
-	char *pattern = trimmed(text);
+	pattern->many_databases = typed != NULL && strpbrk(typed, "%*\\") != NULL &&
+							  origin_database_collation(origin, typed) == NULL;
+	pattern->database =
+		pattern->many_databases ? pattern_from_text(typed) : find_database(origin, typed);
 
-	for (char *at = pattern; *at != '\0'; at++)
-	{
-		if (*at == '\\' && *++at == '\0')
-			ereport(ERROR, errcode(ERRCODE_INVALID_ESCAPE_SEQUENCE),
-					errmsg("pattern \"%s\" must not end with the escape character", text));
-		else if (*at == '*' && (at == pattern || at[-1] != '\\'))
-			*at = '%';
-	}
-	return pattern;
+	/* Shards share a target only if they share its schema. */
+	if (pattern->many_databases && pattern->options.source_column != NULL &&
+		pattern->target_schema == NULL)
+		pattern->target_schema = names_schema(&(TableRecord){.database = origin->source->name});
 }
 
 static List *
-exclude_argument(FunctionCallInfo fcinfo, int number, const char *database)
+exclude_argument(FunctionCallInfo fcinfo, int number, const PatternRecord *pattern)
 {
 	List *patterns = NIL;
 	ListCell *cell;
@@ -297,17 +309,27 @@ exclude_argument(FunctionCallInfo fcinfo, int number, const char *database)
 	foreach(cell, PG_ARGISNULL(number) ? NIL : text_array_to_list(PG_GETARG_DATUM(number)))
 	{
 		TableName name;
+		char *entry;
 
 		if (lfirst(cell) == NULL)
 			continue;
 		name = split_table_name(lfirst(cell));
-		patterns =
-			lappend(patterns, like_pattern(name.database == NULL ||
-												   schema_names_equal(name.database, database) ?
-											   name.name :
-											   lfirst(cell)));
+		entry = pattern_from_text(trimmed(name.name));
+		if (pattern->many_databases)
+			entry = pattern_join(name.database ? pattern_from_text(name.database) : "%", entry);
+		else if (name.database != NULL && !schema_names_equal(name.database, pattern->database))
+			entry = pattern_from_text(trimmed(lfirst(cell)));
+		patterns = lappend(patterns, entry);
 	}
 	return patterns;
+}
+
+/* Whether a table is the first of its database to go into a schema that others can see and drop. */
+static bool
+enters_existing_schema(const TableRecord *record, const TableRecord *previous)
+{
+	return (previous == NULL || strcmp(names_schema(record), names_schema(previous)) != 0) &&
+		   OidIsValid(get_namespace_oid(names_schema(record), true));
 }
 
 static bool
@@ -374,7 +396,7 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 	TableName name = split_table_name(argument_required(fcinfo, 1, "pattern"));
 	PatternRecord pattern = {
 		.source_id = source->id,
-		.pattern = like_pattern(name.name),
+		.pattern = pattern_from_text(trimmed(name.name)),
 		.target_schema = target_schema_argument(fcinfo, 3),
 		.owner = GetUserId(),
 		.author = GetUserId(),
@@ -383,13 +405,18 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 	Origin *origin = source_connect(source);
 	TableOptions given = pattern.options;
 	TableOptions news;
+	const TableRecord *previous = NULL;
 	List *replicated;
 	List *records;
 	ListCell *cell;
 
-	pattern.database = find_database(origin, name.database);
-	pattern.exclude = exclude_argument(fcinfo, 2, pattern.database);
-	pattern.added_at = prepare_database(origin, pattern.database);
+	choose_databases(origin, &pattern, name.database);
+	pattern.exclude = exclude_argument(fcinfo, 2, &pattern);
+
+	/* The log tells of what is created after this point, and the server lists all that is older. */
+	pattern.added_at = present_point(origin);
+	foreach(cell, enrol_list_databases(origin, &pattern))
+		prepare_database(origin, lfirst(cell));
 	poll_check_method(source->id, &given);
 	replicated = overlap_tables(&pattern);
 	news =
@@ -409,11 +436,12 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 		CHECK_FOR_INTERRUPTS();
 		record->added_at = pattern.added_at;
 
-		/* The first may make the schema, and a shard's target may be in use: keep those locks. */
-		if (foreach_current_index(cell) == 0 || record->options.source_column != NULL)
+		/* The schema may be dropped, and a shard's target may be in use: keep those locks. */
+		if (enters_existing_schema(record, previous) || record->options.source_column != NULL)
 			enrol(origin, record, NULL);
 		else
 			enrol_without_keeping_locks(origin, record);
+		previous = record;
 	}
 	foreach(cell, records)
 	{
@@ -423,6 +451,7 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 		poll_check_columns(record, &given, record->definition, false);
 	}
 	check_names_are_known(&pattern.options, &news, list_concat_copy(records, replicated));
+	exclusions_check(&news, list_concat_copy(records, replicated), true);
 	if (records == NIL)
 		ereport(NOTICE,
 				errmsg("no further table of MySQL database \"%s\" matches \"%s\" now",
@@ -440,7 +469,7 @@ mysql_cdc_check_targets(PG_FUNCTION_ARGS)
 	TableName name = split_table_name(argument_required(fcinfo, 2, "pattern"));
 	PatternRecord pattern = {
 		.source_id = source->id,
-		.pattern = like_pattern(name.name),
+		.pattern = pattern_from_text(trimmed(name.name)),
 		.target_schema = target_schema_argument(fcinfo, 1),
 		.owner = GetUserId(),
 		.author = GetUserId(),
@@ -451,8 +480,8 @@ mysql_cdc_check_targets(PG_FUNCTION_ARGS)
 
 	source_check_owner(source);
 	origin = source_connect(source);
-	pattern.database = find_database(origin, name.database);
-	pattern.exclude = exclude_argument(fcinfo, 3, pattern.database);
+	choose_databases(origin, &pattern, name.database);
+	pattern.exclude = exclude_argument(fcinfo, 3, &pattern);
 	pattern.options = options_with_text(&pattern.options, "lenient", "yes");
 	begin_materialized_result(fcinfo);
 	foreach(cell, adopt_list_mismatches(origin, enrol_list_matches(origin, &pattern)))

@@ -22,6 +22,8 @@
 #include "write/remote.h"
 #include "target/adoption.h"
 #include "catalog/generation.h"
+#include "catalog/column_pattern.h"
+#include "api/exclusions.h"
 
 static void
 prepare_to_copy(TableRecord *table, const char *reason)
@@ -89,6 +91,21 @@ check_mode(const TableRecord *table, const TableOptions *options)
 				errhint("Remove the table, and add it again with another target."));
 }
 
+/* Our notes on the patterns in exclude_columns go with the patterns that are replaced. */
+static TableOptions
+merge_options(const OptionChange *change, const TableRecord *table, const TableOptions *old)
+{
+	TableOptions given = options_parse(change->json);
+	TableOptions merged = options_merge(old, change->json);
+
+	if (!options_mention(&given, "exclude_patterns"))
+		return merged;
+	merged = options_with_names(&merged, "own_patterns", NIL);
+	merged = column_patterns_bind(&merged, &merged, table->database, table->name);
+	return options_shape_alike(&merged, old) ? merged :
+											   options_with_names(&merged, "matched_columns", NIL);
+}
+
 /* The rules that hide something and are not given anew must still fit, or they would lapse. */
 static void
 check_standing_rules(const OptionChange *change, const TableOptions *old,
@@ -97,6 +114,8 @@ check_standing_rules(const OptionChange *change, const TableOptions *old,
 	TableOptions given = options_parse(change->json);
 	TableOptions standing = options_without(old, change->json);
 
+	if (options_mention(&given, "exclude_patterns"))
+		standing.matched_columns = standing.own_patterns = NIL;
 	standing.rename = standing.types = standing.charsets = (OptionMap){0};
 	if (!change->by_pattern && (rules_hide_something(&given) || !rules_hide_something(&standing)))
 		standing.doubt = NULL;
@@ -135,13 +154,12 @@ take_options(const OptionChange *change, TableRecord *table, const TableOptions 
 {
 	TableOptions given = options_parse(change->json);
 
-	table->options = options_merge(old, change->json);
+	table->options = merge_options(change, table, old);
 	if (!options_shape_alike(old, &table->options))
-	{
 		table->options =
 			options_with_text(&table->options, "edition", psprintf("%d", old->edition + 1));
+	if (table->options.edition != old->edition || given.exclude_patterns != NIL)
 		reveal_refuse(table, old, definition);
-	}
 	if (change->by_pattern && !options_are_plain(&given))
 		table->options = options_with_text(&table->options, "lenient", "yes");
 	if (definition != NULL)
@@ -158,7 +176,7 @@ alter_options(OptionChange *change, TableRecord *table)
 {
 	TableOptions given = options_parse(change->json);
 	TableOptions old = table->options;
-	TableOptions merged = options_merge(&old, change->json);
+	TableOptions merged = merge_options(change, table, &old);
 	bool reshaped = !options_shape_alike(&old, &merged);
 	bool recopy = reshaped || old.stream != merged.stream ||
 				  (table->life.failed && !options_are_plain(&given));
@@ -184,6 +202,13 @@ alter_options(OptionChange *change, TableRecord *table)
 		check_standing_rules(change, &old, present);
 	}
 	latest = present ? present : table->definition;
+	if (!change->by_pattern)
+		exclusions_check(
+			&given,
+			list_make1(&((TableRecord){.database = table->database,
+									   .name = table->name,
+									   .definition = unconstify(SchemaTable *, latest)})),
+			false);
 	take_options(change, table, &old, latest);
 	if (refit)
 		fit_options(change->origin, table, present);

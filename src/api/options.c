@@ -16,6 +16,7 @@
 #include "types/equality.h"
 #include "shape/casts.h"
 #include "shape/charsets.h"
+#include "catalog/column_pattern.h"
 
 /* The caller's search_path finds a type now, but the workers will have none. */
 static char *
@@ -46,6 +47,7 @@ options_from_arguments(FunctionCallInfo fcinfo, int first)
 	Datum *values = palloc(count * sizeof(Datum));
 	char *nulls = palloc(count);
 	StringInfoData pairs;
+	TableOptions given;
 	RoleScope scope;
 	SqlRows rows;
 	SqlRow row;
@@ -71,7 +73,8 @@ options_from_arguments(FunctionCallInfo fcinfo, int first)
 						 count, types + first, values, nulls, NULL);
 	role_scope_leave(&scope);
 	row = sql_row(&rows, 0);
-	return qualify_types(sql_next_text(&row));
+	given = options_parse(qualify_types(sql_next_text(&row)));
+	return pstrdup(column_patterns_separate(&given).json);
 }
 
 void

@@ -21,6 +21,7 @@
 #include "relation/names.h"
 #include "shape/reveal.h"
 #include "shape/rules.h"
+#include "catalog/column_pattern.h"
 
 typedef struct Overlap
 {
@@ -43,7 +44,9 @@ overlap_tables(const PatternRecord *pattern)
 	List *tables = NIL;
 	ListCell *cell;
 
-	foreach(cell, table_ids(pattern->source_id))
+	foreach(cell, pattern->many_databases ?
+					  table_ids(pattern->source_id) :
+					  table_ids_in_database(pattern->source_id, pattern->database))
 	{
 		TableRecord *table = table_load(lfirst_int(cell));
 
@@ -56,11 +59,13 @@ overlap_tables(const PatternRecord *pattern)
 static bool
 shows_hidden_column(const TableRecord *table, const TableOptions *options)
 {
+	TableOptions bound = column_patterns_bind(options, options, table->database, table->name);
+
 	for (int i = 0; table->definition != NULL && i < table->definition->column_count; i++)
 	{
 		const char *name = table->definition->columns[i].name;
 
-		if (rules_hide_column(options, name) && !rules_hide_column(&table->options, name))
+		if (rules_hide_column(&bound, name) && !rules_hide_column(&table->options, name))
 			return true;
 	}
 	return false;
@@ -79,7 +84,7 @@ find_lack(const Overlap *overlap, const TableRecord *table, bool leaks)
 		" FROM jsonb_each($1::jsonb - 'copy' - 'start_at'),"
 		"  (SELECT $2::jsonb, $3::jsonb) others (own, former)"
 		" WHERE own -> key IS DISTINCT FROM value AND (former -> key IS DISTINCT FROM value"
-		"  OR $4 AND key IN ('columns', 'exclude_columns', 'transforms'))",
+		"  OR $4 AND key IN ('columns', 'exclude_columns', 'exclude_patterns', 'transforms'))",
 		"tttb", overlap->pattern->options.json, table->options.json,
 		overlap->former ? overlap->former->options.json : "{}", leaks);
 	SqlRow row = sql_row(&rows, 0);
@@ -149,7 +154,8 @@ options_to_apply(const Overlap *overlap, const TableRecord *table, StringInfo re
 		return lack.json;
 	if (leaks || came_by_pattern(overlap, table) ||
 		(merged.row_filter != NULL && table->options.row_filter == NULL))
-		appendStringInfo(refused, "%s%s", refused->len > 0 ? ", " : "", table->name);
+		appendStringInfo(refused, "%s%s", refused->len > 0 ? ", " : "",
+						 overlap->pattern->many_databases ? table_label(table) : table->name);
 	return NULL;
 }
 

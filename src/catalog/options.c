@@ -138,6 +138,8 @@ options_parse(const char *json)
 		.feed = boolean_option(object, "feed", mode == MODE_NONE),
 		.columns = names_option(object, "columns"),
 		.exclude_columns = names_option(object, "exclude_columns"),
+		.exclude_patterns = names_option(object, "exclude_patterns"),
+		.own_patterns = names_option(object, "own_patterns"),
 		.rename = map_option(object, "rename", "{\"old\": \"new\"}"),
 		.types = map_option(object, "types", "{\"flag\": \"boolean\"}"),
 		.target_types = map_option(object, "target_types", "{}"),
@@ -150,6 +152,7 @@ options_parse(const char *json)
 		.shard = text_option(object, "shard"),
 		.lenient = find_option(object, "lenient") != NULL,
 		.absent_columns = names_option(object, "absent_columns"),
+		.matched_columns = names_option(object, "matched_columns"),
 		.doubt = text_option(object, "doubt"),
 		.edition = edition ? pg_strtoint32(edition) : 0,
 	};
@@ -253,6 +256,8 @@ options_shape_alike(const TableOptions *a, const TableOptions *b)
 	return a->mode == b->mode && a->system_columns == b->system_columns && a->feed == b->feed &&
 		   lists_are_equal(a->key, b->key) && lists_are_equal(a->columns, b->columns) &&
 		   lists_are_equal(a->exclude_columns, b->exclude_columns) &&
+		   lists_are_equal(a->exclude_patterns, b->exclude_patterns) &&
+		   lists_are_equal(a->own_patterns, b->own_patterns) &&
 		   maps_are_equal(a->rename, b->rename) && maps_are_equal(a->types, b->types) &&
 		   maps_are_equal(a->target_types, b->target_types) &&
 		   texts_are_equal(a->time_zone, b->time_zone) &&
@@ -285,4 +290,18 @@ option_map_find(OptionMap map, const char *name)
 	int position = names_position(map.names, name);
 
 	return position >= 0 ? list_nth(map.texts, position) : NULL;
+}
+
+List *
+names_union(List *names, List *more)
+{
+	ListCell *cell;
+
+	names = list_copy(names);
+	foreach(cell, more)
+	{
+		if (names_position(names, lfirst(cell)) < 0)
+			names = lappend(names, lfirst(cell));
+	}
+	return names;
 }

@@ -39,6 +39,8 @@ typedef struct TableOptions
 	bool feed;
 	List *columns;
 	List *exclude_columns;
+	List *exclude_patterns; /* these two are explained in column_pattern.c */
+	List *own_patterns;
 	OptionMap rename;
 	OptionMap types;
 	OptionMap target_types; /* our own note, which overrules `types`; see target/adoption.c */
@@ -53,6 +55,7 @@ typedef struct TableOptions
 	/* Our own notes on those; see shape/rules.c. */
 	bool lenient;
 	List *absent_columns;
+	List *matched_columns;
 	const char *doubt;
 	int edition;
 } TableOptions;
@@ -96,5 +99,8 @@ extern bool options_shape_alike(const TableOptions *a, const TableOptions *b);
 /* These compare names as MySQL does, and give -1 or NULL for one that is not there. */
 extern int names_position(List *names, const char *name);
 extern const char *option_map_find(OptionMap map, const char *name);
+
+/* A new list: the first, and those names of the second that it lacks. */
+extern List *names_union(List *names, List *more);
 
 #endif

@@ -11,8 +11,9 @@ typedef struct PatternRecord
 {
 	int source_id;
 	const char *database;
+	bool many_databases; /* `database` is a pattern too */
 	const char *pattern; /* as for LIKE, without regard to case */
-	List *exclude;		 /* such patterns too */
+	List *exclude;		 /* such patterns too; of many databases, see pattern_join() */
 	const char *target_schema;
 	Oid owner;
 	TableOptions options;
@@ -29,10 +30,19 @@ extern List *pattern_load_all(int source_id);
 /* LIKE, without regard to case. */
 extern bool name_is_like(const char *name, const char *pattern);
 
+extern bool pattern_matches_database(const PatternRecord *pattern, const char *database);
 extern bool pattern_matches(const PatternRecord *pattern, const char *database, const char *name);
 
 /* A pending table, not yet in the catalog, with the pattern's settings. */
-extern TableRecord *pattern_make_table(const PatternRecord *pattern, const char *name);
+extern TableRecord *pattern_make_table(const PatternRecord *pattern, const char *database,
+									   const char *name);
+
+/* A pattern as a user wrote it, who may have used the shell's wildcard.  Raises if it is bad. */
+extern char *pattern_from_text(const char *text);
+
+/* Makes "qualifier.name" of two patterns, and takes that apart.  No dot gives no qualifier. */
+extern char *pattern_join(const char *qualifier, const char *name);
+extern char *pattern_split(const char *text, char **qualifier);
 
 /* The pattern that matches only this name. */
 extern char *pattern_for_name(const char *name);

@@ -385,7 +385,8 @@ define_database(const Ddl *ddl)
 
 	if (statement->or_replace)
 		drop_database(ddl);
-	if (source_database_collation(origin->source->id, database) == NULL)
+	if (source_database_collation(origin->source->id, database) == NULL &&
+		!enrol_wants_database(ddl->registry, database))
 		return;
 
 	/* The log does not say whether the database was there, so the server has to. */

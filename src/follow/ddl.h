@@ -15,6 +15,7 @@ typedef struct Ddl
 	Statement *statement;
 	QueryEvent query;
 	uint32 timestamp;
+	bool has_rows;	 /* it is inside a transaction, as CREATE TABLE ... SELECT is with its rows */
 	LogPoint before; /* see SpooledStatement */
 } Ddl;
 

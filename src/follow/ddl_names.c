@@ -76,11 +76,11 @@ record_for_new_name(const Ddl *ddl, const char *database, const char *name)
 	PatternRecord like_dropped;
 
 	if (pattern != NULL && point_compare(ddl->applier->transaction.point, pattern->added_at) > 0)
-		return pattern_make_table(pattern, name);
+		return pattern_make_table(pattern, database, name);
 	if (dropped == NULL)
 		return NULL;
 	like_dropped = enrol_pattern_like(dropped);
-	return pattern_make_table(&like_dropped, name);
+	return pattern_make_table(&like_dropped, database, name);
 }
 
 void
@@ -98,6 +98,8 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 		(record = record_for_new_name(ddl, database, table_name)) == NULL)
 		return;
 	enrol_inherit_rules(ddl->registry, record, definition, model);
+	if (ddl->statement->fills_from_query || ddl->has_rows)
+		enrol_inherit_from_all(ddl->registry, record, definition);
 
 	/* There is nothing of it from before to leave out, and without a definition we need a load. */
 	if (!record->options.copy)
@@ -532,6 +534,7 @@ rename_table(const Ddl *ddl, const Move *move)
 {
 	Table *table = move->mover;
 	const TableRecord *record = table->record;
+	TableName former = {record->database, record->name};
 
 	enrol_keep_options_for_name(ddl->registry, record, true);
 	if (may_be_of_temporary_table(ddl) && record->former_name == NULL)
@@ -545,7 +548,9 @@ rename_table(const Ddl *ddl, const Move *move)
 							schema_key_name_prefix(move->to.name));
 	}
 	enrol_rename(ddl->registry, table, &move->to);
-	if (keeps_place(ddl, table))
+	if (enrol_hide_for_new_name(ddl->registry, table, &former))
+		ddl_give_up(ddl, table, "a pattern for its new name excludes some of its columns");
+	else if (keeps_place(ddl, table))
 		ddl_save(ddl, table);
 	else
 		ddl_give_up(ddl, table, "the table was renamed while its definition was being read");

@@ -14,6 +14,7 @@
 #include "shape/expression.h"
 #include "shape/reveal.h"
 #include "shape/rules.h"
+#include "catalog/column_pattern.h"
 
 #define REVEAL_HINT                                                                                \
 	"Repeat the earlier rules along with the new ones.  To show a column, first take the option "  \
@@ -25,15 +26,22 @@ has_column(const SchemaTable *definition, const char *name)
 	return definition != NULL && schema_find_column(definition, name) >= 0;
 }
 
+static bool
+takes_exclusions_away(const TableOptions *options)
+{
+	return options->exclude_columns == NIL && options->exclude_patterns == NIL &&
+		   options_mention(options, "exclude_columns");
+}
+
 static List *
 lapsing_exclusions(const TableOptions *options, const TableOptions *old)
 {
 	List *names = NIL;
 	ListCell *cell;
 
-	if (options->exclude_columns == NIL && options_mention(options, "exclude_columns"))
+	if (takes_exclusions_away(options))
 		return NIL;
-	foreach(cell, old->exclude_columns)
+	foreach(cell, names_union(old->exclude_columns, old->matched_columns))
 	{
 		bool newly_listed = names_position(options->columns, lfirst(cell)) >= 0 &&
 							names_position(old->columns, lfirst(cell)) < 0;
@@ -80,7 +88,14 @@ carry_over(TableOptions *options, const TableOptions *old, const SchemaTable *de
 	OptionMap masks = {list_copy(given.transforms.names), list_copy(given.transforms.texts)};
 	ListCell *cell;
 
-	foreach(cell, lapsing_exclusions(&given, old))
+	if (column_patterns_in_force(old) != NIL && !takes_exclusions_away(&given))
+	{
+		*options = options_with_names(options, "exclude_patterns",
+									  names_union(given.exclude_patterns, old->exclude_patterns));
+		*options = options_with_names(options, "own_patterns",
+									  names_union(given.own_patterns, old->own_patterns));
+	}
+	foreach(cell, lapsing_exclusions(options, old))
 	{
 		if (names_position(lost, lfirst(cell)) < 0)
 			excluded = lappend(excluded, lfirst(cell));
@@ -163,6 +178,13 @@ reveal_refuse(TableRecord *table, const TableOptions *old, const SchemaTable *de
 			revealed = lappend(revealed, lfirst(cell));
 		else if (definition != NULL && names_position(old->absent_columns, lfirst(cell)) < 0)
 			lost = lappend(lost, lfirst(cell));
+	}
+
+	/* A pattern that is given again does not find a column that has escaped it by a rename. */
+	foreach(cell, takes_exclusions_away(&table->options) ? NIL : old->matched_columns)
+	{
+		if (definition != NULL && !has_column(definition, lfirst(cell)))
+			lost = names_union(lost, list_make1(lfirst(cell)));
 	}
 	if (revealed != NIL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

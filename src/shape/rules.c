@@ -4,10 +4,11 @@
  *
  * A rule that lost its column to a rename would hide nothing.  So ALTER TABLE is applied to the
  * options too, and where the log could not be followed, a table with a name that has gone astray
- * stops.  Four notes among the options serve that:
+ * stops.  Five notes among the options serve that:
  *
  * - absent_columns: the names that the table is known not to have, such as that of a dropped column
  *	 or of one that a transform adds.  They come into force if such a column appears.
+ * - matched_columns: the columns that a pattern in exclude_columns hides, which can go astray too.
  * - lenient: the options are a pattern's, and have yet to meet the table.
  * - doubt: why the names cannot be trusted even if they are all there.
  * - edition: how often the user has changed the rules, as opposed to our following a rename.
@@ -18,6 +19,7 @@
 #include "shape/expression.h"
 #include "shape/rules.h"
 #include "shape/charsets.h"
+#include "catalog/column_pattern.h"
 
 #define CONFIRM_HINT "Check the table's options, and give them again to mysql_cdc.alter_table()."
 
@@ -25,8 +27,15 @@ bool
 rules_omit_column(const TableOptions *options, const char *name)
 {
 	return names_position(options->exclude_columns, name) >= 0 ||
+		   column_patterns_match(options, name) ||
 		   (options->columns != NIL && names_position(options->columns, name) < 0 &&
 			option_map_find(options->transforms, name) == NULL);
+}
+
+bool
+rules_omit_new_column(const TableOptions *options, const char *name)
+{
+	return names_position(options->exclude_columns, name) >= 0;
 }
 
 bool
@@ -46,7 +55,7 @@ rules_hide_something(const TableOptions *options)
 			return true;
 	}
 	return options->columns != NIL || options->exclude_columns != NIL ||
-		   options->row_filter != NULL;
+		   column_patterns_in_force(options) != NIL || options->row_filter != NULL;
 }
 
 bool
@@ -57,7 +66,7 @@ rules_retire_values(const TableOptions *options, const char *name, const char *t
 
 	if (options->source_column != NULL && strcmp(name, options->source_column) == 0)
 		return false;
-	if (rules_omit_column(options, name))
+	if (added ? rules_omit_new_column(options, name) : rules_omit_column(options, name))
 		return true;
 	if (new_transform != NULL)
 		return transform == NULL || strcmp(transform, new_transform) != 0;
@@ -157,7 +166,8 @@ rules_unknown_names(const TableOptions *options, const SchemaTable *definition)
 static List *
 missing_names(const TableOptions *options, const SchemaTable *definition)
 {
-	return add_missing(rules_unknown_names(options, definition), options->transforms.names,
+	return add_missing(rules_unknown_names(options, definition),
+					   list_concat_copy(options->transforms.names, options->matched_columns),
 					   definition);
 }
 
@@ -174,9 +184,17 @@ first_unexpected(const TableOptions *options, List *missing)
 	return NULL;
 }
 
+/* Notes which of the options' names the table lacks, and which columns their patterns match. */
 static void
-note_absent(TableOptions *options, const SchemaTable *definition)
+note_columns(TableOptions *options, const SchemaTable *definition)
 {
+	List *matched = NIL;
+
+	for (int i = 0; i < definition->column_count; i++)
+		if (column_patterns_match(options, definition->columns[i].name))
+			matched = lappend(matched, pstrdup(definition->columns[i].name));
+	if (matched != NIL || options->matched_columns != NIL)
+		*options = options_with_names(options, "matched_columns", matched);
 	*options = options_with_names(options, "absent_columns", missing_names(options, definition));
 }
 
@@ -261,7 +279,7 @@ rules_meet_table(TableOptions *options, const SchemaTable *definition)
 {
 	if (!options->lenient)
 		return;
-	note_absent(options, definition);
+	note_columns(options, definition);
 	*options = options_with_text(options, "lenient", NULL);
 }
 
@@ -281,7 +299,7 @@ rules_settle(TableOptions *options, const SchemaTable *definition)
 	if (!options->lenient)
 		check_new_columns(options, definition);
 	check_generated(options, definition);
-	note_absent(options, definition);
+	note_columns(options, definition);
 	*options = options_with_text(options, "lenient", NULL);
 	*options = options_with_text(options, "doubt", NULL);
 }
@@ -344,14 +362,15 @@ rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *n
 	List *excluded = renamed_names(old.exclude_columns, renames);
 	ListCell *cell;
 
-	/* A column that is left out stays so, though it may take the name of one that was wanted. */
+	/* A column that is left out stays so, though it may escape a pattern or take a wanted name. */
 	foreach(cell, renames.names)
 	{
 		char *name = list_nth(renames.texts, foreach_current_index(cell));
 
-		if (rules_omit_column(&old, lfirst(cell)) && names_position(old.columns, name) >= 0 &&
-			names_position(renames.names, name) < 0)
-			excluded = lappend(excluded, name);
+		if ((column_patterns_match(&old, lfirst(cell)) && !column_patterns_match(&old, name)) ||
+			(rules_omit_column(&old, lfirst(cell)) && names_position(old.columns, name) >= 0 &&
+			 names_position(renames.names, name) < 0))
+			excluded = names_union(excluded, list_make1(name));
 	}
 
 	/* A name that was hidden stays so, in case it comes back. */
@@ -418,8 +437,29 @@ rules_follow(TableOptions *options, const SchemaTable *old, const SchemaTable *n
 		rename_everywhere(options, renames, new);
 	if (options_are_plain(options))
 		return;
-	note_absent(options, new);
+	note_columns(options, new);
 	check_generated(options, new);
+}
+
+/* Whether some SQL of MySQL's may have a name in it that a pattern in exclude_columns matches. */
+static bool
+mentions_match(const TableOptions *options, const char *sql)
+{
+	static const char *const separators[] = {"`\"", "`\"' \t\r\n,;().*/"};
+
+	for (size_t i = 0; i < lengthof(separators); i++)
+	{
+		for (const char *at = sql; *at != '\0'; at += strspn(at, separators[i]))
+		{
+			char *name = pnstrdup(at, strcspn(at, separators[i]));
+
+			/* The first piece of all is outside of any quotes. */
+			if ((i > 0 || at > sql) && column_patterns_match(options, name))
+				return true;
+			at += strlen(name);
+		}
+	}
+	return false;
 }
 
 bool
@@ -439,7 +479,19 @@ rules_may_be_misled(const TableOptions *options, const char *statement)
 		if (mentions(statement, lfirst(cell)))
 			return true;
 	}
-	return false;
+	return mentions_match(options, statement);
+}
+
+void
+rules_add_exclusions(TableOptions *options, const TableOptions *pattern)
+{
+	*options = options_with_names(options, "absent_columns",
+								  names_union(options->absent_columns, pattern->exclude_columns));
+	*options = options_with_names(options, "exclude_columns",
+								  names_union(options->exclude_columns, pattern->exclude_columns));
+	*options =
+		options_with_names(options, "exclude_patterns",
+						   names_union(options->exclude_patterns, pattern->exclude_patterns));
 }
 
 void
@@ -468,6 +520,11 @@ rules_inherit(TableOptions *options, const TableOptions *model)
 	}
 	*options = options_with_map(options, "transforms", transforms);
 	*options = options_with_names(options, "exclude_columns", excluded);
+	*options = options_with_names(options, "exclude_patterns",
+								  names_union(options->exclude_patterns, model->exclude_patterns));
+	*options = options_with_names(options, "own_patterns",
+								  names_union(options->own_patterns, model->own_patterns));
+	*options = options_with_names(options, "matched_columns", model->matched_columns);
 	if (model->columns != NIL)
 		*options = options_with_names(options, "columns", model->columns);
 	if (model->key != NIL)
@@ -491,7 +548,9 @@ rules_hand_over(TableOptions *options, const TableOptions *successor)
 	bool covers = successor->columns == NIL || options->columns != NIL;
 	ListCell *cell;
 
-	foreach(cell, list_concat_copy(successor->exclude_columns, successor->transforms.names))
+	foreach(cell,
+			list_concat(list_concat_copy(successor->exclude_columns, successor->matched_columns),
+						successor->transforms.names))
 		covers &= rules_hide_column(options, lfirst(cell)) ||
 				  names_position(successor->absent_columns, lfirst(cell)) >= 0;
 	foreach(cell, successor->columns ? options->columns : NIL)

@@ -11,6 +11,9 @@
 extern bool rules_omit_column(const TableOptions *options, const char *name);
 extern bool rules_hide_column(const TableOptions *options, const char *name);
 
+/* Likewise for a column that a transform adds.  Patterns are only for the columns of MySQL. */
+extern bool rules_omit_new_column(const TableOptions *options, const char *name);
+
 /* Whether some of what MySQL has is kept out, in any way. */
 extern bool rules_hide_something(const TableOptions *options);
 
@@ -51,6 +54,9 @@ extern void rules_follow(TableOptions *options, const SchemaTable *old, const Sc
 
 /* Whether a statement that could not be followed may have moved a name that hides something. */
 extern bool rules_may_be_misled(const TableOptions *options, const char *statement);
+
+/* Adds the exclude_columns of a pattern, whose names the table need not have. */
+extern void rules_add_exclusions(TableOptions *options, const TableOptions *pattern);
 
 /* Makes a table that stands in for `model` hide what that one does. */
 extern void rules_inherit(TableOptions *options, const TableOptions *model);

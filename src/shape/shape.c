@@ -151,7 +151,7 @@ add_new_column(Derivation *derivation, const char *name, const char *transform)
 
 	recipe.inputs = inputs_of(derivation, transform, rules_transform_label(name));
 	if (recipe.inputs != NULL && schema_find_column(derivation->source, name) < 0 &&
-		!rules_omit_column(derivation->options, name))
+		!rules_omit_new_column(derivation->options, name))
 		add_column(derivation, recipe, (SchemaColumn){0},
 				   option_map_find(derivation->options->rename, name));
 }

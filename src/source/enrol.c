@@ -22,6 +22,8 @@
 #include "target/links.h"
 #include "target/staging.h"
 #include "write/remote.h"
+#include "catalog/column_pattern.h"
+#include "feed/scrub.h"
 
 /* Dropping a target takes about ten locks, and one statement may drop thousands. */
 #define TIDIED_PER_CHECK 16
@@ -55,23 +57,59 @@ enrol_pattern_like(const TableRecord *table)
 	};
 }
 
+bool
+enrol_wants_database(const Registry *registry, const char *database)
+{
+	ListCell *cell;
+
+	foreach(cell, registry->patterns)
+	{
+		if (pattern_matches_database(lfirst(cell), database))
+			return true;
+	}
+	return false;
+}
+
+List *
+enrol_list_databases(Origin *origin, const PatternRecord *pattern)
+{
+	QueryResult *result;
+	List *names = NIL;
+
+	if (!pattern->many_databases)
+		return list_make1(pstrdup(pattern->database));
+	result = connection_query(origin->connection, "SHOW DATABASES");
+	for (int i = 0; i < result->row_count; i++)
+	{
+		const char *name = origin_normal_name(origin, result_value(result, i, 0));
+
+		if (pattern_matches_database(pattern, name))
+			names = lappend(names, pstrdup(name));
+	}
+	return names;
+}
+
 List *
 enrol_list_matches(Origin *origin, const PatternRecord *pattern)
 {
 	List *records = NIL;
+	ListCell *database;
 	ListCell *cell;
 
-	foreach(cell, origin_list_tables(origin, pattern->database, NULL))
+	foreach(database, enrol_list_databases(origin, pattern))
 	{
-		const ListedTable *listed = lfirst(cell);
-		TableRecord *record;
+		foreach(cell, origin_list_tables(origin, lfirst(database), NULL))
+		{
+			const ListedTable *listed = lfirst(cell);
+			TableRecord *record;
 
-		if (!pattern_matches(pattern, pattern->database, listed->name) ||
-			table_find(pattern->source_id, pattern->database, listed->name) != 0)
-			continue;
-		record = pattern_make_table(pattern, listed->name);
-		record->rows_estimated = listed->rows_estimated;
-		records = lappend(records, record);
+			if (!pattern_matches(pattern, lfirst(database), listed->name) ||
+				table_find(pattern->source_id, lfirst(database), listed->name) != 0)
+				continue;
+			record = pattern_make_table(pattern, lfirst(database), listed->name);
+			record->rows_estimated = listed->rows_estimated;
+			records = lappend(records, record);
+		}
 	}
 	return records;
 }
@@ -124,6 +162,8 @@ hide_like_patterns(const Registry *registry, TableRecord *record, const SchemaTa
 		if (!pattern_matches(pattern, record->database, record->name) ||
 			!reveal_prevent(&record->options, &pattern->options, definition))
 			continue;
+		record->options = column_patterns_bind(&record->options, &pattern->options,
+											   record->database, record->name);
 		record->options = options_with_text(&record->options, "lenient", "yes");
 		record->author = author_of_mix(&record->options, &own, record->author, pattern->author);
 	}
@@ -146,6 +186,78 @@ enrol_inherit_rules(Registry *registry, TableRecord *record, const SchemaTable *
 			!options_shape_alike(&table->record->options, &record->options))
 			hide_like(record, table->record);
 	}
+}
+
+void
+enrol_inherit_from_all(Registry *registry, TableRecord *record, const SchemaTable *definition)
+{
+	TableOptions *options = &record->options;
+	List *absent = options->absent_columns;
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, registry_peek_hiders(registry))
+	{
+		const TableRecord *other = registry_open(registry, lfirst(cell))->record;
+
+		for (int i = 0; other->definition != NULL && i < other->definition->column_count; i++)
+		{
+			const char *name = other->definition->columns[i].name;
+
+			if (rules_hide_column(&other->options, name) && !rules_hide_column(options, name) &&
+				(definition == NULL || schema_find_column(definition, name) >= 0))
+				names = names_union(names, list_make1(pstrdup(name)));
+		}
+	}
+	if (names == NIL)
+		return;
+	rules_add_exclusions(options, &(TableOptions){.exclude_columns = names});
+	if (definition != NULL)
+		*options = options_with_names(options, "absent_columns", absent);
+	event_record_for(record, "configuration",
+					 "a query filled it, so it excludes the columns that other tables hide", NULL);
+}
+
+bool
+enrol_hide_for_new_name(Registry *registry, Table *table, const TableName *former)
+{
+	TableRecord *record = table_load(table->id);
+	const SchemaTable *definition = record->definition;
+	TableOptions *options = &record->options;
+	TableOptions old = *options;
+	bool shows_less = false;
+	ListCell *cell;
+
+	*options = column_patterns_bind(options, options, record->database, record->name);
+	foreach(cell, registry->patterns)
+	{
+		const PatternRecord *pattern = lfirst(cell);
+
+		if (!pattern_matches(pattern, record->database, record->name))
+			continue;
+		*options = column_patterns_bind(options, &pattern->options, record->database, record->name);
+
+		/* What the table lacks of a pattern that matched before was taken away on purpose. */
+		if (!pattern_matches(pattern, former->database, former->name))
+			rules_add_exclusions(options, &pattern->options);
+	}
+	if (options_shape_alike(options, &old))
+		return false;
+
+	for (int i = 0; definition != NULL && i < definition->column_count; i++)
+		shows_less |= rules_omit_column(options, definition->columns[i].name) &&
+					  !rules_omit_column(&old, definition->columns[i].name);
+	if (shows_less)
+		*options = options_with_text(options, "edition", psprintf("%d", old.edition + 1));
+	if (definition != NULL && table->lane == LANE_MAIN)
+	{
+		*options = options_with_text(options, "lenient", "yes");
+		rules_meet_table(options, definition);
+	}
+	table_save_options(record);
+	scrub_altered_table(record, &old, definition);
+	registry_reload(registry, table->id);
+	return shows_less || options_are_plain(&old);
 }
 
 bool
@@ -272,7 +384,10 @@ enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool e
 	const PatternRecord *match = enrol_find_pattern(registry, table->database, table->name);
 	PatternRecord pattern = enrol_pattern_like(table);
 
-	if (match != NULL ? options_shape_alike(&match->options, &table->options) : !even_unmatched)
+	if (match != NULL ?
+			options_shape_alike(&pattern_make_table(match, table->database, table->name)->options,
+								&table->options) :
+			!even_unmatched)
 		return;
 	if (match != NULL)
 		pattern.options = options_with_text(&pattern.options, "lenient", "yes");

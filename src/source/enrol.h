@@ -15,6 +15,12 @@ extern const PatternRecord *enrol_find_pattern(Registry *registry, const char *d
 /* A pattern for just this table's name, with its settings. */
 extern PatternRecord enrol_pattern_like(const TableRecord *table);
 
+/* The names of the databases that a pattern is for today. */
+extern List *enrol_list_databases(Origin *origin, const PatternRecord *pattern);
+
+/* Whether a pattern may take in tables of a database. */
+extern bool enrol_wants_database(const Registry *registry, const char *database);
+
 /* Pending records, not yet in the catalog, for the matching tables that are not replicated. */
 extern List *enrol_list_matches(Origin *origin, const PatternRecord *pattern);
 
@@ -64,6 +70,16 @@ extern bool enrol_some_table_hides(Registry *registry);
 /* What a table hides must not come in through a copy of it.  `model` is the original, if known. */
 extern void enrol_inherit_rules(Registry *registry, TableRecord *record,
 								const SchemaTable *definition, const Table *model);
+
+/* For a table that a query has filled.  The log does not say which tables that query read. */
+extern void enrol_inherit_from_all(Registry *registry, TableRecord *record,
+								   const SchemaTable *definition);
+
+/*
+ * Has a table that was just renamed exclude what the patterns for its new name do.  Returns whether
+ * its target must be fitted to the new options before it gets another row.
+ */
+extern bool enrol_hide_for_new_name(Registry *registry, Table *table, const TableName *former);
 
 /* A table that no log has told of may be one that has vanished, under another name. */
 extern void enrol_inherit_from_vanished(Registry *registry, Table *table);

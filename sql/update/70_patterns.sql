@@ -1,0 +1,2 @@
+
+ALTER TABLE table_patterns ADD many_databases boolean NOT NULL DEFAULT false;

@@ -1,0 +1,100 @@
+/*
+ * column_pattern.c
+ *		The entries of exclude_columns that are more than the name of a column.
+ *
+ * Such an entry is [[database.]table.]column, and each part may be a LIKE pattern.  These entries
+ * are stored apart, as exclude_patterns, since a name that follows a rename may have a "%" or a dot
+ * in it too, and must stay a name.  The views show both lists as one.
+ *
+ * An entry with a table part does nothing by itself.  When a table gets a name that it matches, its
+ * column part is noted in the table's own_patterns.  It stays there whatever the table is called
+ * later, and goes along to the table's copies.
+ */
+#include "postgres.h"
+
+#include "catalog/column_pattern.h"
+#include "catalog/pattern.h"
+
+TableOptions
+column_patterns_separate(const TableOptions *given)
+{
+	TableOptions options;
+	List *names = NIL;
+	List *patterns = NIL;
+	ListCell *cell;
+
+	if (!options_mention(given, "exclude_columns"))
+		return *given;
+	foreach(cell, given->exclude_columns)
+	{
+		if (strpbrk(lfirst(cell), "%*.") != NULL)
+			patterns = lappend(patterns, pattern_from_text(lfirst(cell)));
+		else
+			names = lappend(names, lfirst(cell));
+	}
+
+	/* Both lists are there even if empty, so that they replace earlier ones together. */
+	options = options_with_names(given, "exclude_columns", names);
+	options = options_with_names(&options, "exclude_patterns", patterns);
+	return options_merge(
+		&(TableOptions){.json = "{\"exclude_columns\": [], \"exclude_patterns\": []}"},
+		options.json);
+}
+
+/* An underscore is common in names, so it is a wildcard only in what is clearly a pattern. */
+static bool
+part_matches(const char *part, const char *name)
+{
+	return strpbrk(part, "%\\") ? name_is_like(name, part) : schema_names_equal(name, part);
+}
+
+bool
+column_pattern_names_table(const char *qualifier, const char *database, const char *name)
+{
+	char *database_part;
+	const char *table_part = pattern_split(qualifier, &database_part);
+
+	return schema_names_equal(qualifier, name) ||
+		   (part_matches(table_part, name) &&
+			(database_part == NULL || part_matches(database_part, database)));
+}
+
+TableOptions
+column_patterns_bind(const TableOptions *options, const TableOptions *rules, const char *database,
+					 const char *name)
+{
+	List *own = options->own_patterns;
+	ListCell *cell;
+
+	foreach(cell, rules->exclude_patterns)
+	{
+		char *qualifier;
+		char *column = pattern_split(lfirst(cell), &qualifier);
+
+		if (qualifier != NULL && column_pattern_names_table(qualifier, database, name))
+			own = names_union(own, list_make1(column));
+	}
+	if (list_length(own) == list_length(options->own_patterns))
+		return *options;
+	return options_with_names(options, "own_patterns", own);
+}
+
+/* An entry with a dot is among them as a whole, for a column that has the dot in its name. */
+List *
+column_patterns_in_force(const TableOptions *options)
+{
+	return list_concat_copy(options->exclude_patterns, options->own_patterns);
+}
+
+bool
+column_patterns_match(const TableOptions *options, const char *column)
+{
+	ListCell *cell;
+
+	foreach(cell, column_patterns_in_force(options))
+	{
+		if (part_matches(lfirst(cell), column))
+			return true;
+	}
+	return false;
+}
