@@ -95,6 +95,8 @@ CREATE TABLE table_config (
 CREATE INDEX ON table_config (source_id, source_database, source_table);
 CREATE INDEX ON table_config (target);
 CREATE INDEX table_config_by_name ON table_config (lower(source_table), source_id);
+CREATE INDEX table_config_by_shard ON table_config (target, (options ->> 'shard'))
+  WHERE options ->> 'shard' IS NOT NULL;
 CREATE INDEX table_config_untidy ON table_config (source_id) WHERE untidy;
 CREATE INDEX table_config_renamed ON table_config (source_id) WHERE former_table IS NOT NULL;
 CREATE INDEX table_config_unoutlined ON table_config (source_id) WHERE has_cascades IS NULL;

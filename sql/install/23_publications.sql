@@ -6,9 +6,9 @@ CREATE OR REPLACE FUNCTION hide_from_subscribers(tables oid[]) RETURNS void LANG
 BEGIN
   IF tables IS NULL THEN
     tables := ARRAY(
-      SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
-      WHERE (classid, refclassid, deptype) = ('pg_class'::regclass, e.tableoid, 'e')
-        AND extname = 'mysql_cdc'
+      SELECT objid FROM pg_depend
+      WHERE (classid, refclassid, deptype) = ('pg_class'::regclass, 'pg_extension'::regclass, 'e')
+        AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'mysql_cdc')
       UNION ALL
       SELECT relation FROM mysql_cdc.table_progress, unnest(ARRAY[link_table, copy_into]::oid[]) relation
       WHERE coalesce(link_table, copy_into) IS NOT NULL

@@ -3,6 +3,8 @@ ALTER TABLE table_config
   ADD has_cascades boolean,
   ADD parent_names text[];
 CREATE INDEX table_config_by_name ON table_config (lower(source_table), source_id);
+CREATE INDEX table_config_by_shard ON table_config (target, (options ->> 'shard'))
+  WHERE options ->> 'shard' IS NOT NULL;
 CREATE INDEX table_config_untidy ON table_config (source_id) WHERE untidy;
 CREATE INDEX table_config_renamed ON table_config (source_id) WHERE former_table IS NOT NULL;
 CREATE INDEX table_config_unoutlined ON table_config (source_id) WHERE has_cascades IS NULL;

@@ -138,7 +138,7 @@ fit_options(Origin *origin, TableRecord *table, const SchemaTable *definition)
 	}
 	foreach(cell, options_are_plain(&table->options) && table->options.stream ?
 					  NIL :
-					  table_ids_with_cascades(table->source_id))
+					  table_ids_of_children(table))
 	{
 		const TableRecord *child = table_load(lfirst_int(cell));
 

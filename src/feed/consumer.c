@@ -21,6 +21,9 @@
 /* The most events that one query looks at. */
 #define MAX_SPAN 100000
 
+/* Up to this many subjects cost less to judge than a pass over the events to see which occur. */
+#define FEW_SUBJECTS 50
+
 /*
  * A queue goes from empty to huge faster than its statistics do, and a plan that was kept from when
  * it was small would read all of it for every batch.  Returns a level for AtEOXact_GUC().
@@ -107,6 +110,29 @@ piece_end(int64 after, int64 up_to, int64 span)
 	return Min(Max(after, first - 1) + span, up_to);
 }
 
+/* The subjects of the events in a range, and perhaps others. */
+static List *
+subjects_between(int64 after, int64 up_to)
+{
+	List *subjects = sql_ints(catalog_query(
+		"SELECT id FROM mysql_cdc.feed_subjects ORDER BY id LIMIT $1", "i", FEW_SUBJECTS + 1));
+
+	if (list_length(subjects) <= FEW_SUBJECTS)
+		return subjects;
+	return sql_ints(catalog_query("SELECT DISTINCT subject FROM mysql_cdc.feed_between($1, $2)",
+								  "ll", after, up_to));
+}
+
+/* Those of them that a consumer gets, or with `only_closed`, that it gets and may not read. */
+static List *
+interests_between(const Consumer *consumer, int64 after, int64 up_to, bool only_closed)
+{
+	return sql_ints(
+		catalog_query("SELECT id FROM unnest($2) id WHERE (SELECT NOT ($3 AND readable)"
+					  " FROM mysql_cdc.feed_interests WHERE consumer = $1 AND subject = id)",
+					  "tIb", consumer->name, subjects_between(after, up_to), only_closed));
+}
+
 /*
  * Deletes the events in a range that no consumer waits for, provided that a consumer which may read
  * them has passed them, or that their table is `role`'s, which may be InvalidOid.
@@ -124,12 +150,12 @@ sweep(int64 after, int64 up_to, Oid role)
 		"  SELECT s.id AS subject, least($2, min(i.acknowledged_id)"
 		"   FILTER (WHERE i.readable OR i.has_target OR owned IS NOT TRUE)) AS up_to"
 		"  FROM mysql_cdc.feed_subjects s CROSS JOIN pg_has_role($3, s.owner, 'USAGE') owned"
-		"  LEFT JOIN mysql_cdc.feed_interests i ON i.subject = s.id"
-		"  GROUP BY s.id HAVING bool_or(i.readable OR owned))"
+		"  LEFT JOIN LATERAL (SELECT * FROM mysql_cdc.feed_interests WHERE subject = s.id OFFSET 0) i"
+		"  ON true WHERE s.id = ANY ($4) GROUP BY s.id HAVING bool_or(i.readable OR owned))"
 		" DELETE FROM mysql_cdc.feed_events WHERE ctid = ANY (ARRAY("
 		"  SELECT e.place FROM mysql_cdc.feed_between($1, $2) e JOIN done USING (subject)"
 		"  WHERE e.id <= done.up_to))",
-		"llo", after, up_to, role);
+		"lloI", after, up_to, role, subjects_between(after, up_to));
 
 	/* The newest batch stays, to say which ids have been committed. */
 	catalog_query_latest(
@@ -197,18 +223,14 @@ describe_remedies(const Consumer *consumer, List *subjects)
 static void
 check_privileges(const Consumer *consumer, int64 up_to)
 {
-	List *closed = sql_ints(catalog_query(
-		"SELECT subject FROM mysql_cdc.feed_interests WHERE consumer = $1 AND NOT readable", "t",
-		consumer->name));
+	int level = insist_on_indexes();
+	List *closed = interests_between(consumer, consumer->acknowledged_id, up_to, true);
 	const char *remedies;
-	int level;
 
-	if (closed == NIL)
-		return;
-	level = insist_on_indexes();
-	closed = sql_ints(catalog_query(
-		"SELECT DISTINCT subject FROM mysql_cdc.feed_between($1, $2) WHERE subject = ANY ($3)",
-		"llI", consumer->acknowledged_id, up_to, closed));
+	if (closed != NIL)
+		closed = sql_ints(catalog_query(
+			"SELECT DISTINCT subject FROM mysql_cdc.feed_between($1, $2) WHERE subject = ANY ($3)",
+			"llI", consumer->acknowledged_id, up_to, closed));
 	AtEOXact_GUC(false, level);
 	if (closed == NIL)
 		return;
@@ -244,8 +266,6 @@ void
 consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 {
 	int64 newest = consumer_newest_id();
-	List *subjects = sql_ints(catalog_query(
-		"SELECT subject FROM mysql_cdc.feed_interests WHERE consumer = $1", "t", consumer->name));
 	int64 after = consumer->acknowledged_id;
 	int64 span = Min(limit, MAX_SPAN);
 	int64 count = 0;
@@ -261,7 +281,7 @@ consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 			" server_id, thread_id, ordinal, description"
 			" FROM mysql_cdc.feed_between($1, $2) e JOIN mysql_cdc.feed_subjects s ON s.id = subject"
 			" WHERE subject = ANY ($3) ORDER BY e.id LIMIT $4",
-			"llIl", after, end, subjects, limit - count);
+			"llIl", after, end, interests_between(consumer, after, end, false), limit - count);
 
 		for (int64 i = 0; i < rows.count; i++)
 		{
