@@ -207,6 +207,8 @@ enrol(Origin *origin, TableRecord *record, const char *target)
 	}
 	table_insert(record);
 	scrub_added_table(record);
+	if (record->naming == NAMING_ADOPTED)
+		catalog_query("SELECT mysql_cdc.note_idle_triggers($1)", "o", record->target);
 	if (!record->options.copy)
 		start_without_copy(origin, record);
 }

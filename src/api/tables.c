@@ -94,6 +94,7 @@ mysql_cdc_alter_table(PG_FUNCTION_ARGS)
 	OptionChange change = {.source = source, .json = options_from_arguments(fcinfo, 2)};
 
 	alter_options(&change, table);
+	catalog_query("SELECT mysql_cdc.note_idle_triggers($1)", "o", table->target);
 	if (change.origin != NULL)
 		connection_close(change.origin->connection);
 	PG_RETURN_VOID();

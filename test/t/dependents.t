@@ -73,7 +73,7 @@ subtest 'stacked and materialized views, through a crash' => sub {
         ALTER TABLE t MODIFY s VARCHAR(30), MODIFY id BIGINT;
         INSERT INTO t VALUES (5000000000, 'a much longer name', 3, 0);
         SQL
-    await_held($replica, 'stream');
+    await_held($replica, 'alter');
     $pg->crash;
     $pg->start;
     open_gates($pg);
@@ -128,6 +128,33 @@ subtest 'policies and triggers, on partitions too' => sub {
     is($pg->contents('guarded.heard'), '(grown1)', 'the trigger fires where it should');
     is($pg->session('reader')->selectrow_array('SELECT sum(id) FROM guarded.t'), 1, 'the policy holds');
     like($pg->error('DROP FUNCTION guarded.hear'), qr/trigger grown/, 'and depends on what it did');
+    $replica->remove;
+};
+
+subtest 'a trigger that will not fire' => sub {
+    my $replica = Replica->new($mysql, $pg, 'idle');
+    $replica->mysql->script($ITEMS);
+    $replica->add_source;
+    my $session = $pg->session;
+    my $notices = sub ($statement) {
+        my $text = '';
+        local $SIG{__WARN__} = sub ($notice) { $text .= $notice };
+        local $session->{PrintWarn} = 1;
+        $session->do("SET client_min_messages = notice; $statement");
+        return $text;
+    };
+    my $action = 'FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()';
+    is($notices->(<<~"SQL"), '', 'is no matter on another table');
+        CREATE TABLE mine (id int PRIMARY KEY, s text, n int, spare int) PARTITION BY HASH (id);
+        CREATE TABLE part PARTITION OF mine FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+        CREATE TRIGGER a BEFORE UPDATE ON mine $action; CREATE TRIGGER b BEFORE UPDATE ON part $action;
+        CREATE TRIGGER awake BEFORE UPDATE ON mine $action; ALTER TABLE mine ENABLE ALWAYS TRIGGER awake
+        SQL
+    my $both = qr/will not fire trigger a on public.mine, b on public.part\n.*ENABLE ALWAYS/;
+    like($notices->(q{SELECT mysql_cdc.add_table('idle', 't', 'mine')}), $both, 'add_table says so');
+    like($notices->(q{SELECT mysql_cdc.alter_table('idle', 't', on_drop => 'keep')}), $both, 'and alter_table');
+    like($notices->("CREATE TRIGGER c BEFORE UPDATE ON part $action"),
+        qr/fire trigger c on public.part\n/, 'and CREATE TRIGGER');
     $replica->remove;
 };
 
