@@ -45,7 +45,7 @@ $(SQL_INSTALL): $(sort $(wildcard sql/install/[01]*.sql)) $(INTERFACE)
 
 $(SQL_UPDATE): sql/update/00_begin.sql sql/install/01_schema.sql sql/install/02_library.sql \
 		$(sort $(wildcard sql/update/[0-8]*.sql)) sql/install/03_stored_oids.sql \
-		sql/install/17_copy_tables.sql sql/install/18_object_tables.sql sql/install/19_tally_tables.sql \
+		$(sort $(wildcard sql/install/1[7-9]*.sql)) \
 		$(sort $(wildcard sql/update/9*.sql)) $(INTERFACE) sql/update/end.sql
 	cat $^ > $@
 endif

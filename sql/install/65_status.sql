@@ -2,7 +2,7 @@
 CREATE OR REPLACE VIEW status AS
 SELECT s.source, h.status = 'ok' AS healthy, h.status, s.lag,
        n.total - n.copied - t.failed - t.copying - t.behind AS tables_streaming,
-       n.total AS tables, h.advice
+       n.total AS tables, h.advice, k.dropped_bytes
 FROM sources s
 JOIN source_config c ON c.name = s.source
 JOIN source_progress p ON p.source_id = c.id
@@ -22,6 +22,12 @@ LEFT JOIN LATERAL (
          || CASE WHEN has_table_privilege(target, 'SELECT') AND NOT row_security_active(target)
                  THEN coalesce(E'\n' || last_error_detail, '') ELSE '' END AS trouble
   FROM table_config JOIN table_progress ON table_id = id WHERE id = t.troubled OFFSET 0) e ON true
+LEFT JOIN LATERAL (
+  SELECT coalesce(sum(pg_total_relation_size(part)), 0)::bigint AS dropped_bytes
+  FROM table_progress JOIN table_config ON id = table_id,
+       LATERAL (SELECT target::oid UNION SELECT relid FROM pg_partition_tree(target::oid)) parts (part)
+  WHERE table_progress.source_id = c.id AND state = 'dropped'
+    AND options ->> 'source_column' IS NULL) k ON true
 CROSS JOIN LATERAL (
   SELECT status, regexp_replace(advice, '\s*\n(DETAIL: |HINT: )?', ' | ', 'g') AS advice
   FROM (VALUES
@@ -54,7 +60,8 @@ SELECT d.destination, d.state = 'streaming' AND (d.lag > interval '1 minute') IS
             THEN format('%s | This destination holds back %s of WAL.',
                         coalesce(replace(d.last_error, E'\n', ' | '),
                                  format('Call mysql_cdc.resume(%L).', d.destination)),
-                        pg_size_pretty(d.retained_wal_bytes)) END
+                        pg_size_pretty(d.retained_wal_bytes)) END,
+       0
 FROM destinations d
 CROSS JOIN LATERAL (SELECT count(*) FROM published_tables p WHERE p.destination = d.destination) t (total);
 COMMENT ON VIEW status IS
@@ -68,3 +75,4 @@ COMMENT ON COLUMN status.lag IS 'the age of the state that its worst table shows
 COMMENT ON COLUMN status.tables_streaming IS 'how many of its tables are streaming';
 COMMENT ON COLUMN status.tables IS 'how many tables it replicates';
 COMMENT ON COLUMN status.advice IS 'what to do';
+COMMENT ON COLUMN status.dropped_bytes IS 'the space of the targets that are kept of dropped tables';

@@ -170,6 +170,7 @@ source_delete(int id)
 				  " f AS (DELETE FROM mysql_cdc.source_settings WHERE source_id = $1),"
 				  " g AS (DELETE FROM mysql_cdc.source_servers WHERE source_id = $1),"
 				  " h AS (DELETE FROM mysql_cdc.logged_objects WHERE source_id = $1),"
+				  " v AS (DELETE FROM mysql_cdc.vacated_names WHERE source_id = $1),"
 				  " i AS (DELETE FROM mysql_cdc.absent_objects WHERE source_id = $1),"
 				  " proofs AS (DELETE FROM mysql_cdc.cutover_proofs WHERE source_id = $1),"
 				  " removed AS (DELETE FROM mysql_cdc.removed_tables WHERE source_id = $1)"

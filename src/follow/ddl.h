@@ -80,6 +80,11 @@ extern void ddl_create_table(const Ddl *ddl);
 extern void ddl_drop_table(const Ddl *ddl, Table *table);
 extern void ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count);
 
+/* In ddl_return.c, likewise.  A table that the first revives is behind, and awaits a definition. */
+extern void ddl_return_by_rename(const Ddl *ddl, const TableName *from, const TableName *to);
+extern bool ddl_return_by_appearance(const Ddl *ddl, const TableName *name, SchemaTable *definition,
+									 const Table *model);
+
 /* `definition` may be NULL, and so may `model`, a replicated table that it was made from. */
 extern void ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
 							  const Table *model);

@@ -5,7 +5,8 @@
  * A renamed table takes its target along.  But where a statement hands a replicated name from one
  * table to another, as online schema changes do, the target stays with the name, since the user's
  * views and grants hang on it.  It takes the other table's definition.  It also takes that table's
- * rows if both are plain and right, and otherwise it is mended.
+ * rows if both are plain and right, and otherwise it is mended.  For a name that changes hands over
+ * several statements, see ddl_return.c.
  */
 #include "postgres.h"
 
@@ -26,6 +27,8 @@
 #include "catalog/deferred.h"
 #include "follow/swap.h"
 #include "target/allowance.h"
+#include "source/shadow.h"
+#include "source/succession.h"
 
 #define NAME_WAS_TAKEN "another table took its name"
 
@@ -95,8 +98,10 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 	Table *table;
 
 	if (registry_find(ddl->registry, database, table_name) != NULL ||
+		ddl_return_by_appearance(ddl, &(TableName){database, table_name}, definition, model) ||
 		(record = record_for_new_name(ddl, database, table_name)) == NULL)
 		return;
+	shadow_demote(record, NIL);
 	enrol_inherit_rules(ddl->registry, record, definition, model);
 	if (ddl->statement->fills_from_query || ddl->has_rows)
 		enrol_inherit_from_all(ddl->registry, record, definition);
@@ -189,23 +194,6 @@ move_ending_at(const Ddl *ddl, List *moves, const TableName *name)
 	return NULL;
 }
 
-/* pt-online-schema-change may drop a table just before "_name_new" takes its place. */
-static Table *
-revive_swapped(const Ddl *ddl, const Move *move)
-{
-	const char *shadow = move->from.name + strspn(move->from.name, "_");
-	const char *name = move->to.name + strspn(move->to.name, "_");
-	int id;
-
-	if (shadow == move->from.name || !schema_names_equal(shadow, psprintf("%s_new", name)))
-		return NULL;
-	id = table_find_dropped(ddl->registry->origin->source->id, move->to.database, move->to.name);
-	if (id == 0 || get_rel_name(table_load(id)->target) == NULL)
-		return NULL;
-	table_lose_definition(table_load(id), ddl->applier->end);
-	return registry_reload(ddl->registry, id);
-}
-
 static List *
 net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
 {
@@ -225,15 +213,14 @@ net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
 		move->to.database = origin_normal_name(ddl->registry->origin, pairs[i + 1].database);
 		move->to.name = origin_normal_name(ddl->registry->origin, pairs[i + 1].name);
 	}
+	foreach(cell, ddl->applier->lane == LANE_MAIN ? moves : NIL)
+		ddl_return_by_rename(ddl, &((Move *) lfirst(cell))->from, &((Move *) lfirst(cell))->to);
 	foreach(cell, moves)
 	{
 		Move *move = lfirst(cell);
 
 		move->mover = ddl_find(ddl, &move->from);
 		move->heir = ddl_find(ddl, &move->to);
-		if (ddl->applier->lane == LANE_MAIN &&
-			registry_find(ddl->registry, move->to.database, move->to.name) == NULL)
-			move->heir = revive_swapped(ddl, move);
 		if (move->mover != NULL && rules_hide_something(&move->mover->record->options))
 			move->hides = memcpy(palloc(sizeof(TableOptions)), &move->mover->record->options,
 								 sizeof(TableOptions));
@@ -537,6 +524,7 @@ rename_table(const Ddl *ddl, const Move *move)
 	TableName former = {record->database, record->name};
 
 	enrol_keep_options_for_name(ddl->registry, record, true);
+	succession_note_rename(record, &move->to, false, ddl->timestamp);
 	if (may_be_of_temporary_table(ddl) && record->former_name == NULL)
 		table_set_former_name(table->id, record->database, record->name);
 	table->missed_at = (LogPoint){0};
@@ -554,6 +542,28 @@ rename_table(const Ddl *ddl, const Move *move)
 		ddl_save(ddl, table);
 	else
 		ddl_give_up(ddl, table, "the table was renamed while its definition was being read");
+}
+
+/* Has a table go on under its new name, or else count as dropped under its old one. */
+static void
+finish_move(const Ddl *ddl, const Move *move)
+{
+	const TableRecord *record = move->mover->record;
+	bool superseded = move->heir != NULL;
+
+	/* A shadow's options are not fit for a table in its own right. */
+	if (shadow_is_demoted(record))
+		ddl_table_appears(ddl, &move->to, NULL, move->mover);
+	if (registry_find(ddl->registry, move->to.database, move->to.name) == NULL &&
+		!shadow_is_scrap(move->to.name))
+	{
+		rename_table(ddl, move);
+		return;
+	}
+	if (superseded && succession_note_rename(record, &move->to, true, ddl->timestamp))
+		superseded = false;
+	enrol_mark_dropped(ddl->registry, move->mover, ddl->statement->text, superseded);
+	ddl->applier->restructured = true;
 }
 
 void
@@ -579,15 +589,11 @@ ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
 	foreach(cell, moves)
 	{
 		const Move *move = lfirst(cell);
-		bool name_is_taken = registry_find(ddl->registry, move->to.database, move->to.name) != NULL;
 
 		if (move->mover == NULL || move_ending_at(ddl, moves, &move->from) != NULL)
 			ddl_table_appears(ddl, &move->to, NULL, move->mover);
-		else if (name_is_taken)
-			enrol_mark_dropped(ddl->registry, move->mover, ddl->statement->text,
-							   move->heir != NULL);
 		else
-			rename_table(ddl, move);
+			finish_move(ddl, move);
 	}
 }
 

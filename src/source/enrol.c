@@ -24,6 +24,8 @@
 #include "write/remote.h"
 #include "catalog/column_pattern.h"
 #include "feed/scrub.h"
+#include "source/shadow.h"
+#include "source/succession.h"
 
 /* Dropping a target takes about ten locks, and one statement may drop thousands. */
 #define TIDIED_PER_CHECK 16
@@ -37,7 +39,8 @@ enrol_find_pattern(Registry *registry, const char *database, const char *name)
 
 	foreach(cell, registry->patterns)
 	{
-		if (pattern_matches(lfirst(cell), normal_database, name) && !echo_is_position_table(name))
+		if (pattern_matches(lfirst(cell), normal_database, name) && !echo_is_position_table(name) &&
+			!shadow_is_unwanted(lfirst(cell), normal_database, name))
 			return lfirst(cell);
 	}
 	return NULL;
@@ -104,6 +107,7 @@ enrol_list_matches(Origin *origin, const PatternRecord *pattern)
 			TableRecord *record;
 
 			if (!pattern_matches(pattern, lfirst(database), listed->name) ||
+				shadow_is_unwanted(pattern, lfirst(database), listed->name) ||
 				table_find(pattern->source_id, lfirst(database), listed->name) != 0)
 				continue;
 			record = pattern_make_table(pattern, lfirst(database), listed->name);
@@ -111,6 +115,8 @@ enrol_list_matches(Origin *origin, const PatternRecord *pattern)
 			records = lappend(records, record);
 		}
 	}
+	foreach(cell, records)
+		shadow_demote(lfirst(cell), records);
 	return records;
 }
 
@@ -347,7 +353,15 @@ add_unannounced(Registry *registry, List *records)
 	foreach(cell, records)
 	{
 		TableRecord *record = lfirst(cell);
+		TableRecord *dropped = succession_last_dropped(
+			record->source_id, &(TableName){record->database, record->name});
 
+		if (dropped != NULL && succession_is_built_upon(dropped))
+		{
+			succession_inherit_rules(registry, dropped, NULL, NULL);
+			succession_revive(registry, dropped, (LogPoint){0}, true);
+			continue;
+		}
 		if (hides)
 		{
 			const SchemaTable *definition = enrol_try_to_describe(registry->origin, record);
@@ -384,6 +398,8 @@ enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool e
 	const PatternRecord *match = enrol_find_pattern(registry, table->database, table->name);
 	PatternRecord pattern = enrol_pattern_like(table);
 
+	if (shadow_is_demoted(table))
+		return;
 	if (match != NULL ?
 			options_shape_alike(&pattern_make_table(match, table->database, table->name)->options,
 								&table->options) :
@@ -506,11 +522,16 @@ enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool sup
 {
 	TableRecord *record = table_load(table->id);
 
+	if (record->life.place == PLACE_BEHIND && !record->life.first_fill &&
+		(record->options.feed || mode_keeps_past(record->options.mode)))
+		event_record_for(record, "gap", "the table was dropped while it was behind", NULL);
 	table_drop(record);
+	succession_limit_dropped(record);
 	if (!superseded)
 		enrol_keep_options_for_name(registry, record, false);
 	if (record->naming == NAMING_DERIVED &&
-		((superseded && !mode_keeps_past(record->options.mode)) || record->life.first_fill))
+		((superseded && !mode_keeps_past(record->options.mode)) ||
+		 (record->life.first_fill && !succession_is_built_upon(record))))
 	{
 		record->options = options_merge(&record->options, "{\"on_drop\": \"drop\"}");
 		table_save_options(record);
@@ -533,7 +554,8 @@ tidy_dropped(Registry *registry, TableRecord *record)
 		record->target = InvalidOid;
 
 		/* Otherwise the record is all that says to replicate the name if it comes back. */
-		if (enrol_find_pattern(registry, record->database, record->name) != NULL)
+		if (enrol_find_pattern(registry, record->database, record->name) != NULL ||
+			succession_list_namesakes(record) != NIL)
 			table_delete(record->id);
 	}
 	else if (record->naming == NAMING_DERIVED && target_name_holder(record) == record->target &&
@@ -560,12 +582,12 @@ tidy_target(void *arg)
 		tidy_dropped(tidying->registry, record);
 		table_set_error(record->id, NULL);
 	}
-	else if (get_rel_name(record->target) != NULL)
+	else
 	{
 		int holder = table_find_by_target(target_name_holder(record));
 
 		record->untidy = holder != 0 && holder != record->id && table_load(holder)->untidy;
-		if (!record->untidy)
+		if (!record->untidy && get_rel_name(record->target) != NULL)
 			target_rename(record, false);
 	}
 	table_save(record);
@@ -591,15 +613,14 @@ try_to_tidy(Registry *registry, int id)
 void
 enrol_claim_name(Registry *registry, TableRecord *table)
 {
-	int id = table_find_dropped(table->source_id, table->database, table->name);
-	TableRecord *dropped;
+	TableRecord *dropped =
+		succession_last_dropped(table->source_id, &(TableName){table->database, table->name});
 
-	if (id == 0)
+	if (dropped == NULL)
 		return;
-	dropped = table_load(id);
 	dropped->untidy = true;
 	table_save(dropped);
-	if (try_to_tidy(registry, id))
+	if (try_to_tidy(registry, dropped->id))
 	{
 		table->untidy = true;
 		table_save(table);

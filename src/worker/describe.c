@@ -27,6 +27,7 @@
 #include "worker/describe.h"
 #include "target/allowance.h"
 #include "worker/slow_work.h"
+#include "source/succession.h"
 
 typedef struct Description
 {
@@ -89,6 +90,7 @@ provide_target(void *arg)
 	SchemaTable *definition = description->definition;
 
 	target_drop_leftover(record);
+	succession_keep_rows(record);
 	if (!relation_lock_if_exists(record->target, AccessShareLock))
 		create_target(record, definition);
 	fit_target(stream, record, definition);
