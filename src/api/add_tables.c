@@ -6,9 +6,13 @@
 
 #include "catalog/namespace.h"
 #include "funcapi.h"
+#include "catalog/pg_namespace.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
@@ -326,12 +330,103 @@ exclude_argument(FunctionCallInfo fcinfo, int number, const PatternRecord *patte
 	return patterns;
 }
 
-/* Whether a table is the first of its database to go into a schema that others can see and drop. */
-static bool
-enters_existing_schema(const TableRecord *record, const TableRecord *previous)
+static MemoryContext
+create_scratch(void)
 {
-	return (previous == NULL || strcmp(names_schema(record), names_schema(previous)) != 0) &&
-		   OidIsValid(get_namespace_oid(names_schema(record), true));
+	return AllocSetContextCreate(CurrentMemoryContext, "add_tables", ALLOCSET_DEFAULT_SIZES);
+}
+
+static bool
+has_new_matches(Origin *origin, const PatternRecord *pattern)
+{
+	MemoryContext caller = MemoryContextSwitchTo(create_scratch());
+	bool found = enrol_list_matches(origin, pattern) != NIL;
+
+	MemoryContextDelete(MemoryContextSwitchTo(caller));
+	return found;
+}
+
+/* There may be tens of thousands, so the records get only their ids. */
+static void
+enrol_all(Origin *origin, List *records, LogPoint added_at)
+{
+	MemoryContext scratch = create_scratch();
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Oid last_schema = InvalidOid;
+	ListCell *cell;
+
+	foreach(cell, records)
+	{
+		TableRecord *listed = lfirst(cell);
+		TableRecord record = *listed;
+		Oid schema = get_namespace_oid(names_schema(&record), true);
+
+		CHECK_FOR_INTERRUPTS();
+		record.added_at = added_at;
+
+		/* The schema may be dropped, and a shard's target may be in use: keep those locks. */
+		if (OidIsValid(schema) && schema != last_schema)
+			LockDatabaseObject(NamespaceRelationId, schema, 0, AccessShareLock);
+		if (record.options.source_column != NULL)
+			enrol(origin, &record, NULL);
+		else
+			enrol_without_keeping_locks(origin, &record);
+		listed->id = record.id;
+		last_schema = get_rel_namespace(record.target);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+typedef struct ColumnSet
+{
+	uint64 hash; /* of the names */
+	SchemaTable *definition;
+} ColumnSet;
+
+/* A lasting definition with the same names of columns.  Tenants' tables all share one. */
+static SchemaTable *
+share_columns(HTAB *sets, const SchemaTable *definition)
+{
+	uint64 hash = 0;
+	ColumnSet *set;
+	bool known;
+
+	for (int i = 0; i < definition->column_count; i++)
+		hash = hash_bytes_extended((const unsigned char *) definition->columns[i].name,
+								   (int) strlen(definition->columns[i].name), hash);
+	set = hash_search(sets, &hash, HASH_ENTER, &known);
+	if (!known)
+		set->definition = schema_table_copy(definition);
+	return set->definition;
+}
+
+/* For tables that have been enrolled.  With `keeps_columns`, the records get their column names. */
+static void
+check_all(Origin *origin, List *records, const TableOptions *given, bool keeps_columns)
+{
+	HASHCTL control = {
+		.keysize = sizeof(uint64), .entrysize = sizeof(ColumnSet), .hcxt = CurrentMemoryContext};
+	HTAB *sets = hash_create("column sets", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	MemoryContext scratch = create_scratch();
+	ListCell *cell;
+
+	foreach(cell, records)
+	{
+		TableRecord *listed = lfirst(cell);
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		const TableRecord *record = table_load(listed->id);
+
+		CHECK_FOR_INTERRUPTS();
+		enrol_check_table(origin, record, record->definition);
+		poll_check_columns(record, given, record->definition, false);
+		MemoryContextSwitchTo(caller);
+		if (keeps_columns)
+			listed->definition = share_columns(sets, record->definition);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
 }
 
 static bool
@@ -407,7 +502,6 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 	Origin *origin = source_connect(source);
 	TableOptions given = pattern.options;
 	TableOptions news;
-	const TableRecord *previous = NULL;
 	List *replicated;
 	List *records;
 	ListCell *cell;
@@ -421,8 +515,7 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 		prepare_database(origin, lfirst(cell));
 	poll_check_method(source->id, &given);
 	replicated = overlap_tables(&pattern);
-	news =
-		overlap_resolve(origin, &pattern, replicated, enrol_list_matches(origin, &pattern) != NIL);
+	news = overlap_resolve(origin, &pattern, replicated, has_new_matches(origin, &pattern));
 	options_check(source, &pattern.options);
 	if (!options_are_plain(&pattern.options))
 		pattern.options = options_with_text(&pattern.options, "lenient", "yes");
@@ -431,27 +524,8 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 	records = enrol_list_matches(origin, &pattern);
 	if (pattern.options.adopt)
 		mismatches_refuse(adopt_list_mismatches(origin, records));
-	foreach(cell, records)
-	{
-		TableRecord *record = lfirst(cell);
-
-		CHECK_FOR_INTERRUPTS();
-		record->added_at = pattern.added_at;
-
-		/* The schema may be dropped, and a shard's target may be in use: keep those locks. */
-		if (enters_existing_schema(record, previous) || record->options.source_column != NULL)
-			enrol(origin, record, NULL);
-		else
-			enrol_without_keeping_locks(origin, record);
-		previous = record;
-	}
-	foreach(cell, records)
-	{
-		const TableRecord *record = lfirst(cell);
-
-		enrol_check_table(origin, record, record->definition);
-		poll_check_columns(record, &given, record->definition, false);
-	}
+	enrol_all(origin, records, pattern.added_at);
+	check_all(origin, records, &given, strcmp(news.json, "{}") != 0);
 	check_names_are_known(&pattern.options, &news, list_concat_copy(records, replicated));
 	exclusions_check(&news, list_concat_copy(records, replicated), true);
 	if (records == NIL)

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "catalog/events.h"
 #include "relation/author.h"
@@ -95,6 +96,8 @@ enrol_list_databases(Origin *origin, const PatternRecord *pattern)
 List *
 enrol_list_matches(Origin *origin, const PatternRecord *pattern)
 {
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "match", ALLOCSET_DEFAULT_SIZES);
 	List *records = NIL;
 	ListCell *database;
 	ListCell *cell;
@@ -117,6 +120,7 @@ enrol_list_matches(Origin *origin, const PatternRecord *pattern)
 	}
 	foreach(cell, records)
 		shadow_demote(lfirst(cell), records);
+	MemoryContextDelete(scratch);
 	return records;
 }
 
