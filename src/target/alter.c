@@ -164,8 +164,6 @@ target_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 
 	if (OidIsValid(table->link_table))
 		alter_link_table(&reshaping);
-	if (fills->guessed != NULL)
-		provisional_drop_all(table);
 	if (table->options.mode == MODE_NONE && reshaping.old_shape->mode != MODE_NONE)
 		target_delete_rows(table);
 	else if (reshaping_empties_users_key(&reshaping))

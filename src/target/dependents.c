@@ -260,3 +260,49 @@ dependents_alter_table(const TableRecord *table, const char *actions)
 	rewrite_alter_table(table->target, actions);
 	remake_dependents(table, retyped, detached);
 }
+
+static List *
+detach_all(Oid target)
+{
+	List *detached = list_dependents(target, NIL, true);
+	ListCell *cell;
+
+	foreach(cell, detached)
+	{
+		if (!remake_detach(lfirst(cell)))
+			detached = foreach_delete_current(detached, cell);
+	}
+	return detached;
+}
+
+/* A list of column aliases goes by position, so an object that has one prints differently. */
+void
+dependents_remake_around(const TableRecord *table, void (*change)(void *arg), void *arg)
+{
+	List *before = detach_all(table->target);
+	List *after;
+	ListCell *old;
+	ListCell *new;
+
+	change(arg);
+	remake_dependents(table, NIL, before);
+	after = detach_all(table->target);
+	foreach(old, before)
+	{
+		bool is_same = false;
+
+		foreach(new, after)
+			is_same |= strcmp(((Dependent *) lfirst(old))->definition,
+							  ((Dependent *) lfirst(new))->definition) == 0;
+		if (!is_same)
+			ereport(
+				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot reuse the number of a dropped column of target %s",
+					   target_qualified_name(table->target)),
+				errdetail("In the way: %s, which goes by the order of the columns.",
+						  describe(lfirst(old))),
+				errhint(
+					"Write it without a list of column aliases, then call mysql_cdc.resume()."));
+	}
+	remake_dependents(table, NIL, after);
+}

@@ -11,6 +11,7 @@
 
 #include "target/rebuild.h"
 #include "target/refill.h"
+#include "target/recycle.h"
 
 static void
 reshape_without_rows(void *reshaping)
@@ -56,6 +57,16 @@ refill_from(Reshaping *reshaping, List *own_names, List *values, const char *fro
 	return true;
 }
 
+static bool
+recycles_columns(const Reshaping *reshaping)
+{
+	int added = 0;
+
+	for (int i = 0; i < reshaping->new->codec.column_count; i++)
+		added += reshaping->origins[i] < 0;
+	return recycle_is_needed(reshaping->table->target, added);
+}
+
 /* A shared target is rebuilt by shard.c. */
 static bool
 can_be_refilled(const Reshaping *reshaping)
@@ -66,8 +77,9 @@ can_be_refilled(const Reshaping *reshaping)
 		if (reshaping->origins[i] >= 0 && !reshaping_holds_old_values(reshaping, i))
 			return false;
 	return table->options.follow_ddl && table->options.source_column == NULL &&
-		   (stamps_rows(reshaping) ? !rebuild_would_hide_changes(table->target) :
-									 reshaping_changes_types_or_key(reshaping));
+		   (stamps_rows(reshaping) ?
+				!rebuild_would_hide_changes(table->target) :
+				reshaping_changes_types_or_key(reshaping) || recycles_columns(reshaping));
 }
 
 bool

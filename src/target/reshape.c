@@ -39,6 +39,7 @@
 #include "types/compatibility.h"
 #include "types/narrowing.h"
 #include "target/dependents.h"
+#include "target/recycle.h"
 
 /* The longer name is all that remembers a NOT NULL, which may have been the user's. */
 #define PENDING_NAME "_cdc_pending"
@@ -539,11 +540,36 @@ reshaping_fill_sql(const Reshaping *reshaping, int column)
 	return quote_literal_cstr(mapping_value_text(reshaping->new, column, fills->values[column]));
 }
 
+/* Returns the default that the column has then.  `added` counts those that are yet to be run. */
+static const char *
+add_column(Reshaping *reshaping, int column, int *added)
+{
+	const char *name = quoted_name(reshaping, column);
+	const char *type = target_type_sql(reshaping->new, column);
+	const char *fill = reshaping_fill_sql(reshaping, column);
+	bool not_null = fill != NULL && reshaping->new->definition->columns[column].not_null;
+
+	if (recycle_is_needed(reshaping->table->target, *added + 1))
+	{
+		add_action(reshaping, "%s",
+				   recycle_column(reshaping->table, list_nth(reshaping->names, column), type,
+								  fill ? fill : "NULL"));
+		if (not_null)
+			add_action(reshaping, "ALTER COLUMN %s SET NOT NULL", name);
+		return NULL;
+	}
+	(*added)++;
+	add_action(reshaping, "ADD COLUMN %s %s%s%s%s", name, type, fill ? " DEFAULT " : "",
+			   fill ? fill : "", not_null ? " NOT NULL" : "");
+	return fill;
+}
+
 static void
 change_columns(Reshaping *reshaping)
 {
 	const Mapping *new = reshaping->new;
 	const char **defaults = palloc0(new->codec.column_count * sizeof(char *));
+	int added = 0;
 
 	for (int i = 0; i < new->codec.column_count; i++)
 	{
@@ -564,12 +590,7 @@ change_columns(Reshaping *reshaping)
 				continue;
 		}
 		else
-		{
-			present = reshaping_fill_sql(reshaping, i);
-			add_action(reshaping, "ADD COLUMN %s %s%s%s%s", name, target_type_sql(new, i),
-					   present ? " DEFAULT " : "", present ? present : "",
-					   present && new->definition->columns[i].not_null ? " NOT NULL" : "");
-		}
+			present = add_column(reshaping, i, &added);
 		if (strcmp(present ? present : "", wanted ? wanted : "") != 0)
 			defaults[i] = wanted ? psprintf("SET DEFAULT %s", wanted) : "DROP DEFAULT";
 	}
@@ -602,7 +623,7 @@ reshape_columns(Reshaping *reshaping)
 
 	if (table->options.follow_ddl && reshaping_changes_types_or_key(reshaping))
 		lock_views_on(table->target);
-	if (replaces_rows(reshaping))
+	if (replaces_rows(reshaping) || (!is_settling(reshaping) && reshaping->source_fills->guessed))
 		provisional_drop_all(table);
 	assign_ids(reshaping);
 	if (table->options.source_column != NULL)

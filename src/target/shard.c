@@ -28,6 +28,7 @@
 #include "target/dependents.h"
 #include "target/locks.h"
 #include "target/rebuild.h"
+#include "target/recycle.h"
 
 #define CONFLICT_HINT "Make them agree in MySQL, or with the options of mysql_cdc.alter_table()."
 
@@ -159,6 +160,9 @@ provide_column(const TableRecord *table, const Mapping *mapping, int column, con
 		return;
 	lock_out_readers(table->target);
 	action = action_for(table, mapping, column, name);
+	if (table->options.follow_ddl && get_attnum(table->target, name) <= 0 &&
+		recycle_is_needed(table->target, 1))
+		action = recycle_column(table, name, target_type_sql(mapping, column), "NULL");
 	if (action != NULL)
 		alter_target(table, action);
 }
