@@ -146,6 +146,8 @@ require_way_to_streaming(Origin *origin, const TableRecord *table)
 	require_not_blocked(origin->source, slot.stream_pid);
 	for (int i = 0; i < MAX_COPY_WORKERS; i++)
 		require_not_blocked(origin->source, slot.copy_pids[i]);
+	for (int i = 0; i < MAX_ALTER_WORKERS; i++)
+		require_not_blocked(origin->source, slot.alter_pids[i]);
 }
 
 static SourceRecord *

@@ -389,6 +389,15 @@ table_back_off(TableRecord *table, LogPoint main)
 	end_change(table);
 }
 
+List *
+table_ids_backed_off(int source_id)
+{
+	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
+								  " WHERE source_id = $1 AND last_error IS NOT NULL"
+								  " AND setbacks > 0 AND not_before > clock_timestamp()",
+								  "i", source_id));
+}
+
 void
 table_put_off(TableRecord *table, TimestampTz not_before)
 {

@@ -151,6 +151,7 @@ extern void table_hand_back(struct TableRecord *table);
 
 /* Something is in its way, so it falls behind.  Each time in a row it waits longer. */
 extern void table_back_off(struct TableRecord *table, LogPoint main);
+extern List *table_ids_backed_off(int source_id);
 
 extern void table_put_off(struct TableRecord *table, TimestampTz not_before);
 extern void table_fail(struct TableRecord *table, LogPoint main);

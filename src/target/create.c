@@ -27,6 +27,7 @@
 #include "target/staging.h"
 #include "write/remote.h"
 #include "target/adoption.h"
+#include "catalog/claims.h"
 
 /*
  * InnoDB leaves a sixteenth of each page free.  So do we, as an update that fits on its row's page
@@ -251,6 +252,7 @@ target_rename(const TableRecord *table, bool set_aside)
 void
 target_forget(const TableRecord *table)
 {
+	claim_revoke(table->id);
 	target_drop_leftover(table);
 	provisional_drop_all(table);
 	links_drop(unconstify(TableRecord *, table));

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "catalog/pg_inherits.h"
 #include "executor/instrument.h"
 #include "utils/lsyscache.h"
@@ -87,6 +88,17 @@ readers_are_locked_out(Oid relation)
 
 	table_close(heap, NoLock);
 	return locked;
+}
+
+bool
+relation_is_locked_against(Oid relation, LOCKMODE mode)
+{
+	LOCKTAG tag;
+	int holders;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relation);
+	pfree(GetLockConflicts(&tag, mode, &holders));
+	return holders > 0;
 }
 
 /* Views can be made to read each other, so the depth has a limit. */

@@ -6,6 +6,7 @@
 #define TARGET_LOCKS_H
 
 #include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
 
 /* The target's readers queue up behind a wait for DDL, so it is a short one. */
 #define DDL_LOCK_WAIT_MS 200
@@ -15,6 +16,9 @@ extern bool relation_is_large(Oid relation);
 
 /* Whether this transaction keeps the relation's readers waiting. */
 extern bool readers_are_locked_out(Oid relation);
+
+/* Whether another transaction is in the way of such a lock.  Takes none, and never waits. */
+extern bool relation_is_locked_against(Oid relation, LOCKMODE mode);
 
 /*
  * A reader locks a view before the relation under it.  So DDL that may change the views must do the

@@ -26,6 +26,7 @@
 #include "worker/process.h"
 #include "catalog/generation.h"
 #include "report/waiting.h"
+#include "target/allowance.h"
 
 /* Work waits for a call for so long, plus so many times as long as it has taken itself. */
 #define PATIENCE_MS 5000
@@ -100,13 +101,6 @@ take_out_of_lane(Stream *stream, Table *table)
 }
 
 void
-attempt_leave_behind(Stream *stream, Table *table, TimestampTz not_before)
-{
-	table_fall_behind(table->record, stream->main.applied.point, not_before);
-	take_out_of_lane(stream, table);
-}
-
-void
 attempt_stop_table(Stream *stream, Table *table, const ErrorData *error)
 {
 	table_fail(table->record, stream->main.applied.point);
@@ -172,7 +166,9 @@ set_aside(Stream *stream, Table *table, Remedy remedy, const ErrorData *error)
 		redefine_later(stream, table, error);
 	else if (remedy == REMEDY_LATER)
 	{
-		attempt_leave_behind(stream, table, failure_retry_time());
+		allowance_note_vain_wait();
+		table_back_off(table->record, stream->main.applied.point);
+		take_out_of_lane(stream, table);
 		table_set_error(table->id, error);
 	}
 	else

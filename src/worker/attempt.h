@@ -30,10 +30,7 @@ extern void attempt_confirm(const Stream *stream);
 /* The same for changes to the rows of these tables, which only a call that bears on them voids. */
 extern void attempt_confirm_rows(const Stream *stream, List *table_ids);
 
-/* Takes a table out of its lane, with a position of its own.  These all need a transaction. */
-extern void attempt_leave_behind(Stream *stream, Table *table, TimestampTz not_before);
-
-/* Stops a table.  `error` is NULL if it has been recorded already. */
+/* Stops a table.  `error` is NULL if it has been recorded already.  These need a transaction. */
 extern void attempt_stop_table(Stream *stream, Table *table, const ErrorData *error);
 
 /* Runs `work` on a table in a subtransaction.  If that fails, sets the table aside. */

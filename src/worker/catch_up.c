@@ -11,7 +11,6 @@
  */
 #include "postgres.h"
 
-#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -20,6 +19,7 @@
 #include "worker/catch_up.h"
 #include "worker/lane.h"
 #include "worker/process.h"
+#include "target/locks.h"
 
 /*
  * A turn keeps the main lane waiting, so it is short, and so are its batches.  But it lasts twice
@@ -146,12 +146,7 @@ open_lane(Stream *stream, List *tables)
 static bool
 is_still_locked(const TableRecord *table)
 {
-	if (table->life.setbacks == 0 || !OidIsValid(table->target))
-		return false;
-	if (!ConditionalLockRelationOid(table->target, RowExclusiveLock))
-		return true;
-	UnlockRelationOid(table->target, RowExclusiveLock);
-	return false;
+	return table->life.setbacks > 0 && relation_is_locked_against(table->target, RowExclusiveLock);
 }
 
 static bool

@@ -25,6 +25,7 @@
 #include "worker/unlogged.h"
 #include "worker/allotment.h"
 #include "worker/slow_work.h"
+#include "catalog/claims.h"
 
 #define INTERVAL_MS 1000
 #define NO_WORKER_INTERVAL_MS 200
@@ -77,6 +78,31 @@ start_copy_workers(Stream *stream, int wanted)
 	return wanted == 0 || running > 0;
 }
 
+/* A table that has backed off need not wait out its pause once its target's lock has come free. */
+static void
+recall_unblocked_tables(Stream *stream)
+{
+	static List *locked_ids;
+	List *locked_now = NIL;
+	MemoryContext caller;
+	ListCell *cell;
+
+	foreach(cell, table_ids_backed_off(stream->source_id))
+	{
+		TableRecord *table = table_load(lfirst_int(cell));
+		LOCKMODE mode = table->life.slow_work != SLOW_NONE ? AccessExclusiveLock : RowExclusiveLock;
+
+		if (relation_is_locked_against(table->target, mode))
+			locked_now = lappend_int(locked_now, table->id);
+		else if (list_member_int(locked_ids, table->id) && !claim_is_held(table->id))
+			table_put_off(table, 0);
+	}
+	list_free(locked_ids);
+	caller = MemoryContextSwitchTo(stream->origin->context);
+	locked_ids = list_copy(locked_now);
+	MemoryContextSwitchTo(caller);
+}
+
 void
 housekeeping_run(Stream *stream)
 {
@@ -93,6 +119,7 @@ housekeeping_run(Stream *stream)
 
 	stream_begin(stream);
 	unlogged_stop_tables(stream);
+	recall_unblocked_tables(stream);
 	slow_work_hand_over_indexes(stream);
 	if (stream->origin->online && reconcile_renames(stream->registry, stream->main.applied.point))
 		wait_ms = INTERVAL_MS;

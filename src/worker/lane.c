@@ -13,6 +13,7 @@
 #include "worker/attempt.h"
 #include "worker/lane.h"
 #include "worker/process.h"
+#include "target/allowance.h"
 
 /* How often the position is saved while none of the changes are ours. */
 #define IDLE_SAVE_MS 10000
@@ -51,8 +52,9 @@ apply_batch(void *arg)
 		stream_begin(stream);
 	else
 		process_begin(0);
-	limit_lock_waits_for_rows();
+	limit_lock_waits(allowance_for_rows_ms());
 	applier = dispatch_spool(stream->registry, batch->lane->id, reader, batch->attempt.troubled);
+	limit_lock_waits_for_rows();
 	attempt_confirm_rows(stream, list_concat_copy(applier->counted_ids, applier->deferred_ids));
 
 	applier_save_counts(applier);

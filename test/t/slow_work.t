@@ -171,7 +171,17 @@ subtest 'thirty ALTERs behind a dump' => sub {
     my $dump = block_many('ACCESS SHARE', 'ALTER TABLE % ADD z INT');
     ok($pg->poll_until('SELECT max(setbacks) > 1 FROM mysql_cdc.table_progress'), 'and backs off');
     $dump->do('COMMIT');
-    $replica->resume;
+    ends_well('t30');
+};
+
+subtest 'changes to thirty targets that are locked against writers' => sub {
+    my $indexer = block_many('SHARE', 'INSERT INTO % (id) VALUES (1)');
+    $pg->sql(<<~'SQL');
+        UPDATE mysql_cdc.table_progress SET not_before = now() + '1 hour' WHERE setbacks > 0
+        SQL
+    $replica->mysql->sql('ALTER TABLE journal COMMENT "has the stream look at its tables"');
+    others_go_on() for 1 .. 2;
+    $indexer->do('COMMIT');
     ends_well('t30');
 };
 
