@@ -68,7 +68,8 @@ error_summary(const ErrorData *error)
 
 	/* Postgres would suggest CASCADE, for a statement that the user did not write. */
 	if (error->sqlerrcode == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST)
-		append_part(&out, "HINT: ", "Drop or change that object, then call mysql_cdc.resume().");
+		append_part(&out,
+					"HINT: ", "Drop or change what is in the way, then call mysql_cdc.resume().");
 	else
 		append_part(&out, "HINT: ", error->hint);
 	return out.data;

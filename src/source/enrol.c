@@ -363,7 +363,7 @@ add_unannounced(Registry *registry, List *records)
 		if (dropped != NULL && succession_is_built_upon(dropped))
 		{
 			succession_inherit_rules(registry, dropped, NULL, NULL);
-			succession_revive(registry, dropped, (LogPoint){0}, true);
+			succession_revive(registry, dropped, (LogPoint){0}, !registry->origin->polled);
 			continue;
 		}
 		if (hides)

@@ -294,6 +294,24 @@ reshaping_empties_users_key(const Reshaping *reshaping)
 	return false;
 }
 
+/*
+ * A column that loses its values gets a new id, which takes our indexes off it first.  The primary
+ * key stays if it possibly can, since a view that groups by the key depends on it.
+ */
+static bool
+keeps_id(const Reshaping *reshaping, int column)
+{
+	const ValueCodec *new = &reshaping->new->codec.columns[column];
+
+	if (reshaping_keeps_values(reshaping, column))
+		return true;
+	return reshaping_holds_old_values(reshaping, column) &&
+		   TypeCategory(reshaping->old->codec.columns[reshaping->origins[column]].type) ==
+			   TypeCategory(new->type) &&
+		   (is_narrowed(reshaping, column) ||
+			is_in_primary_key(reshaping->table->target, reshaping_old_name(reshaping, column)));
+}
+
 static void
 assign_ids(Reshaping *reshaping)
 {
@@ -303,11 +321,9 @@ assign_ids(Reshaping *reshaping)
 	foreach(cell, reshaping->table->column_ids)
 		highest = Max(highest, lfirst_int(cell));
 
-	/* A new id for a column that loses its values takes our indexes off it first. */
 	for (int i = 0; i < reshaping->new->definition->column_count; i++)
 		reshaping->ids = lappend_int(
-			reshaping->ids, reshaping_keeps_values(reshaping, i) ||
-									(is_narrowed(reshaping, i) && !changes_kind(reshaping, i)) ?
+			reshaping->ids, keeps_id(reshaping, i) ?
 								list_nth_int(reshaping->table->column_ids, reshaping->origins[i]) :
 								++highest);
 }

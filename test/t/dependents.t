@@ -226,7 +226,7 @@ subtest 'changes that are mended, swapped in or rebuilt' => sub {
         INSERT INTO t SELECT i, IF(i = 1, 'x', i), repeat('x', 1500) FROM @{[ series(1000) ]}
         SQL
     $pg->sql(<<~'SQL');
-        CREATE VIEW large.v AS SELECT id, s FROM large.t WHERE id < 3;
+        CREATE VIEW large.v AS SELECT id, s FROM large.t WHERE id < 3 GROUP BY id;
         CREATE MATERIALIZED VIEW large.m AS TABLE large.v;
         SQL
 
@@ -243,12 +243,12 @@ subtest 'changes that are mended, swapped in or rebuilt' => sub {
     is($pg->contents('large.m'), '(1,x) (2,2)', 'leaves a materialized view its rows');
 
     $replica->mysql->script(<<~'SQL');
-        CREATE TABLE _t_gho LIKE t; ALTER TABLE _t_gho MODIFY s VARCHAR(20);
+        CREATE TABLE _t_gho LIKE t; ALTER TABLE _t_gho MODIFY s VARCHAR(20), MODIFY id BIGINT UNSIGNED;
         INSERT INTO _t_gho SELECT * FROM t;
         RENAME TABLE t TO _t_del, _t_gho TO t; DROP TABLE _t_del;
         SQL
     is_replicated($replica, 'a swap');
-    is(types('large.m'), 'bigint, character varying(20)', 'reaches the views');
+    is(types('large.m'), 'numeric(20,0), character varying(20)', 'reaches the views');
 
     $replica->mysql->script(q{SET sql_mode = ''; ALTER TABLE t MODIFY s INT});
     is_replicated($replica, 'a change of values');
