@@ -23,7 +23,7 @@ COMMENT ON VIEW sources IS 'each source, its state and its position';
 
 CREATE OR REPLACE VIEW tables AS
 SELECT s.name AS source, c.source_database, c.source_table, c.target::regclass, p.state, p.copies,
-       p.rows_copied, p.rows_estimated, p.inserts, p.updates, p.deletes, p.conflicts,
+       p.rows_copied, p.rows_estimated, n.inserts, n.updates, n.deletes, p.conflicts,
        p.last_error || CASE WHEN has_table_privilege(c.target, 'SELECT')
                              AND NOT row_security_active(c.target)
                             THEN coalesce(E'\n' || p.last_error_detail, '') ELSE '' END
@@ -35,6 +35,7 @@ SELECT s.name AS source, c.source_database, c.source_table, c.target::regclass, 
               THEN greatest(s.lag, s.now - p.current_as_of) END AS lag
 FROM table_config c
 JOIN table_progress p ON p.table_id = c.id
+LEFT JOIN table_counts n ON n.table_id = c.id
 JOIN (SELECT id, name, now,
              greatest(coalesce(a.lag, now - current_as_of), nullif(replica_lag, '0'),
                       now - replica_stopped_at) AS lag

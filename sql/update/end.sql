@@ -25,8 +25,8 @@ BEGIN
     WHERE new.objid = old.objid AND kind = 'ROUTINE' AND grantee = 0
        OR (classid, old.objid) NOT IN (SELECT classid, objid FROM pg_temp.mysql_cdc_objects)
     UNION ALL
-    -- The view tables has come to call this function.
-    SELECT format('GRANT EXECUTE ON FUNCTION mysql_cdc.activity TO %s',
+    -- The view tables has come to call these functions.
+    SELECT format('GRANT EXECUTE ON FUNCTION mysql_cdc.activity, mysql_cdc.live_counts TO %s',
                   coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
     FROM pg_temp.mysql_cdc_old_grants WHERE name = 'tables' AND privilege_type = 'SELECT'
     UNION ALL

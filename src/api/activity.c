@@ -1,9 +1,11 @@
 /*
  * activity.c
- *		The SQL function behind the live columns of the view sources.
+ *		The SQL functions behind the live columns of the views.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "utils/array.h"
 #include "access/htup_details.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
@@ -11,8 +13,10 @@
 
 #include "catalog/shared.h"
 #include "catalog/version.h"
+#include "catalog/counts.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_activity);
+PG_FUNCTION_INFO_V1(mysql_cdc_live_counts);
 
 Datum
 mysql_cdc_activity(PG_FUNCTION_ARGS)
@@ -44,4 +48,17 @@ mysql_cdc_activity(PG_FUNCTION_ARGS)
 
 	get_call_result_type(fcinfo, NULL, &descriptor);
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values, nulls)));
+}
+
+Datum
+mysql_cdc_live_counts(PG_FUNCTION_ARGS)
+{
+	TableCounts totals;
+
+	if (!counts_find(PG_GETARG_INT32(0), &totals))
+		PG_RETURN_NULL();
+	PG_RETURN_ARRAYTYPE_P(
+		construct_array((Datum[]){Int64GetDatum(totals.inserts), Int64GetDatum(totals.updates),
+								  Int64GetDatum(totals.deletes)},
+						3, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
 }

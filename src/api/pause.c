@@ -19,6 +19,7 @@
 #include "log/stop.h"
 #include "catalog/generation.h"
 #include "catalog/shared.h"
+#include "catalog/counts.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_pause);
 PG_FUNCTION_INFO_V1(mysql_cdc_resume);
@@ -29,6 +30,7 @@ pause_now(FunctionCallInfo fcinfo)
 {
 	SourceRecord *source = argument_source_to_change(fcinfo, true);
 
+	counts_save(source->id, 0);
 	source_set_running(source->id, false);
 	source_set_stop(source->id, NULL);
 	if (source->running)

@@ -7,6 +7,7 @@
 #include "utils/timestamp.h"
 
 #include "apply/applier.h"
+#include "catalog/counts.h"
 
 #define MAX_FOLDED_BYTES ((size_t) 48 * 1024 * 1024)
 
@@ -61,7 +62,8 @@ applier_limit_memory(Applier *applier)
 void
 applier_save_counts(Applier *applier)
 {
-	table_add_counts(applier->counted_ids, applier->counted);
+	counts_add(applier->registry->origin->source->id, applier->counted_ids, applier->counted,
+			   false);
 }
 
 void

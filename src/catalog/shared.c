@@ -17,6 +17,7 @@
 
 #include "catalog/shared.h"
 #include "catalog/source.h"
+#include "catalog/counts.h"
 
 #define SCOUTING_MS 3000
 
@@ -43,6 +44,7 @@ request_memory(void)
 	if (next_request_hook != NULL)
 		next_request_hook();
 	RequestAddinShmemSpace(sizeof(SharedState));
+	RequestAddinShmemSpace(counts_memory_size());
 	RequestNamedLWLockTranche(EXTENSION_NAME, 1);
 }
 
@@ -61,6 +63,7 @@ set_up_memory(void)
 		shared->started = GetCurrentTimestamp();
 		shared->lock = &GetNamedLWLockTranche(EXTENSION_NAME)->lock;
 	}
+	counts_set_up_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
 

@@ -494,23 +494,6 @@ table_delete(int id)
 }
 
 void
-table_add_counts(List *ids, const TableCounts *counts)
-{
-	ListCell *cell;
-
-	foreach(cell, ids)
-	{
-		const TableCounts *added = &counts[foreach_current_index(cell)];
-
-		catalog_query("UPDATE mysql_cdc.table_progress SET inserts = inserts + $2,"
-					  " updates = updates + $3, deletes = deletes + $4, conflicts = conflicts + $5"
-					  " WHERE table_id = $1",
-					  "illll", lfirst_int(cell), added->inserts, added->updates, added->deletes,
-					  added->conflicts);
-	}
-}
-
-void
 table_forget_places(int source_id)
 {
 	ListCell *cell;

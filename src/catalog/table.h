@@ -126,8 +126,6 @@ extern void table_set_rows_misplaced(TableRecord *table);
 extern void table_set_cascades_stalled(TableRecord *table, int64 since);
 extern void table_delete(int id);
 
-extern void table_add_counts(List *ids, const TableCounts *counts);
-
 /* Forgets every place in a log that is no longer the one being read. */
 extern void table_forget_places(int source_id);
 

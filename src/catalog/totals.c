@@ -10,11 +10,12 @@ SourceTotals
 totals_of_source(int source_id)
 {
 	SqlRows rows = catalog_query(
-		"SELECT sum(inserts)::int8, sum(updates)::int8, sum(deletes)::int8, sum(copied)::int8,"
+		"SELECT sum(n.inserts)::int8, sum(n.updates)::int8, sum(n.deletes)::int8, sum(copied)::int8,"
 		" sum(greatest(rows_estimated - copied, 0)) FILTER (WHERE due)::int8,"
 		" count(*) FILTER (WHERE due)::int4,"
 		" min(c.source_table || ': ' || last_error) FILTER (WHERE state <> 'dropped')"
-		" FROM mysql_cdc.table_progress JOIN mysql_cdc.table_config c ON c.id = table_id,"
+		" FROM mysql_cdc.table_progress JOIN mysql_cdc.table_counts n USING (table_id)"
+		" JOIN mysql_cdc.table_config c ON c.id = table_id,"
 		" LATERAL (SELECT CASE state WHEN 'pending' THEN 0 ELSE rows_copied END AS copied,"
 		"  state IN ('pending', 'copying') AS due) s WHERE c.source_id = $1",
 		"i", source_id);

@@ -87,7 +87,10 @@ void
 attempt_confirm_rows(const Stream *stream, List *table_ids)
 {
 	lock_before_commit(stream);
-	if (!generation_allows(stream->origin->source, table_ids))
+
+	/* A call that advances the generation also makes a request, which is cheaper to look at. */
+	if (stream->requests != shared_peek(&stream->slot->requests) &&
+		!generation_allows(stream->origin->source, table_ids))
 		raise_superseded();
 }
 

@@ -70,6 +70,7 @@ apply_batch(void *arg)
 	process_commit();
 	batch->restructured = applier->restructured;
 	batch->most_flushes = applier->most_flushes;
+	stream->has_unsaved_counts |= applier->counted_ids != NIL;
 	stream->has_suspects |= applier->listed_suspects;
 }
 

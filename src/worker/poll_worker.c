@@ -25,6 +25,7 @@
 #include "worker/poll_worker.h"
 #include "worker/process.h"
 #include "worker/unlogged.h"
+#include "catalog/counts.h"
 
 #define DISCOVERY_MS 5000
 
@@ -78,7 +79,7 @@ commit_step(const Stream *stream, const Poll *poll)
 
 	attempt_confirm(stream);
 	if (counts->inserts + counts->updates + counts->deletes > 0)
-		table_add_counts(list_make1_int(poll->table->id), counts);
+		counts_add(stream->source_id, list_make1_int(poll->table->id), counts, false);
 	process_commit();
 }
 

@@ -9,10 +9,13 @@
 #include "source/echo.h"
 #include "worker/process.h"
 #include "worker/stream.h"
+#include "catalog/counts.h"
 
 /* How often to look where the source's address leads, and how often while that fails. */
 #define PROBE_MS 5000
 #define FAILED_PROBE_MS 30000
+
+#define COUNTS_SAVE_MS 1000
 
 void
 stream_begin_unmarked(Stream *stream)
@@ -60,6 +63,21 @@ stream_save_position(Stream *stream, const SourcePosition *position)
 						 stream->report.current_as_of);
 	stream->saved = position->point;
 	stream->saved_at = GetCurrentTimestamp();
+}
+
+void
+stream_save_counts(Stream *stream)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (!stream->has_unsaved_counts ||
+		!TimestampDifferenceExceeds(stream->counts_saved_at, now, COUNTS_SAVE_MS))
+		return;
+	stream_begin_unmarked(stream);
+	counts_save(stream->source_id, stream->counts_saved_at);
+	process_commit();
+	stream->has_unsaved_counts = false;
+	stream->counts_saved_at = now;
 }
 
 void

@@ -31,6 +31,8 @@ typedef struct Stream
 	int64 clock_offset; /* to be added to MySQL's Unix time to get our own */
 	LogPoint saved;		/* the position in the catalog, and since when */
 	TimestampTz saved_at;
+	bool has_unsaved_counts;
+	TimestampTz counts_saved_at;
 	TimestampTz probe_due; /* of the source's address */
 	bool has_suspects;	   /* a hint, to spare looking at the catalog */
 
@@ -48,6 +50,9 @@ extern void stream_connect(Stream *stream);
 extern void stream_begin(Stream *stream);
 extern void stream_begin_unmarked(Stream *stream); /* see process_begin_unmarked() */
 extern void stream_save_position(Stream *stream, const SourcePosition *position);
+
+/* Does so in a transaction of its own, once a second at most. */
+extern void stream_save_counts(Stream *stream);
 
 /*
  * Every few seconds, has the worker start over if its address now leads to another server, and

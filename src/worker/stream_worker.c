@@ -30,6 +30,7 @@
 #include "worker/unlogged.h"
 #include "target/allowance.h"
 #include "worker/slow_work.h"
+#include "catalog/counts.h"
 
 #define LAG_MEASURE_MS 1000
 #define SLOW_WORK_POLL_MS 500
@@ -178,6 +179,7 @@ pause_at_stop(Stream *stream)
 	if (source_running_generation(stream->source_id) != stream->origin->source->generation)
 		raise_superseded();
 	stream_save_position(stream, &stream->main.applied);
+	counts_save(stream->source_id, 0);
 	source_set_stop(stream->source_id, NULL);
 	source_set_running(stream->source_id, false);
 	event_record(stream->source_id, "configuration",
@@ -216,6 +218,7 @@ follow_log(Stream *stream)
 	stream->clock_offset = measure_clock_offset(stream->origin);
 	pgstat_report_activity(STATE_RUNNING, "streaming");
 	stream->housekeeping_due = started;
+	stream->has_unsaved_counts = true; /* by the worker before us */
 	MemoryContextSwitchTo(context);
 	while (stream->requests == shared_peek(&stream->slot->requests))
 	{
@@ -225,6 +228,7 @@ follow_log(Stream *stream)
 		registry_trim(stream->registry);
 		stream_watch_address(stream);
 		unlogged_watch(stream);
+		stream_save_counts(stream);
 		if (stream_tending_is_due(stream))
 			housekeeping_run(stream);
 		if (stream->catch_up.reader != NULL)

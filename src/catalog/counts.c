@@ -1,0 +1,231 @@
+/*
+ * counts.c
+ *		How many changes each table has had.
+ *
+ * Updating a table's row in the catalog costs more than applying a small transaction does.  So a
+ * table that is changing gets an entry in shared memory, which is saved about once a second.  A
+ * crash loses what has been counted since.
+ *
+ * An entry has the table's totals, and not what is to be added to the catalog's.  A reader takes
+ * the greater of the two, and so counts nothing twice while they are being saved.  The entry is
+ * changed before the commit, so that it is never behind the rows, and is put back after an abort.
+ *
+ * Each table has one place for an entry.  While another table is using that, it writes straight to
+ * the catalog.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/shmem.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/counts.h"
+#include "catalog/shared.h"
+#include "catalog/source.h"
+
+#define ENTRY_COUNT 4096
+
+/* An entry that has not changed for so long has been saved, and may go to another table. */
+#define IDLE_MS 60000
+
+typedef struct EntryKey
+{
+	Oid database;
+	Oid catalog; /* since tables are numbered anew after DROP EXTENSION */
+	int table_id;
+} EntryKey;
+
+typedef struct Entry
+{
+	EntryKey key;
+	int source_id;
+	TimestampTz changed_at;
+	TableCounts totals;
+} Entry;
+
+/* Under the lock of shared.c. */
+typedef struct SharedCounts
+{
+	TimestampTz kept_since;
+	Entry entries[ENTRY_COUNT];
+} SharedCounts;
+
+typedef struct Undo
+{
+	Entry *entry;
+	Entry before;
+} Undo;
+
+static SharedCounts *shared;
+static List *undos; /* of the current transaction */
+
+Size
+counts_memory_size(void)
+{
+	return sizeof(SharedCounts);
+}
+
+void
+counts_set_up_memory(void)
+{
+	bool found;
+
+	shared = ShmemInitStruct(EXTENSION_NAME " counts", sizeof(SharedCounts), &found);
+	if (found)
+		return;
+	memset(shared, 0, sizeof(SharedCounts));
+	shared->kept_since = GetCurrentTimestamp();
+}
+
+TimestampTz
+counts_kept_since(void)
+{
+	shared_require();
+	return shared->kept_since;
+}
+
+static EntryKey
+key_of(int table_id)
+{
+	return (EntryKey){MyDatabaseId,
+					  get_relname_relid("table_progress", get_namespace_oid(EXTENSION_NAME, false)),
+					  table_id};
+}
+
+/* The tables of one database are numbered in a row, so they do not collide with each other. */
+static Entry *
+place_of(EntryKey key)
+{
+	return &shared->entries[(murmurhash32(key.database) + (uint32) key.table_id) % ENTRY_COUNT];
+}
+
+static bool
+has_key(const Entry *entry, EntryKey key)
+{
+	return memcmp(&entry->key, &key, sizeof(EntryKey)) == 0;
+}
+
+bool
+counts_find(int table_id, TableCounts *totals)
+{
+	EntryKey key;
+	bool found;
+
+	if (!shared_is_loaded())
+		return false;
+	key = key_of(table_id);
+	shared_lock(false);
+	found = has_key(place_of(key), key);
+	*totals = place_of(key)->totals;
+	shared_unlock();
+	return found;
+}
+
+static void
+end_transaction(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_ABORT && undos != NIL)
+	{
+		shared_lock(true);
+		for (int i = list_length(undos) - 1; i >= 0; i--)
+		{
+			const Undo *undo = list_nth(undos, i);
+
+			*undo->entry = undo->before;
+		}
+		shared_unlock();
+	}
+	if (event == XACT_EVENT_ABORT || event == XACT_EVENT_COMMIT)
+		undos = NIL;
+}
+
+/* Sets a table's entry, if it has one or, with `may_claim`, can get one. */
+static void
+set_entry(const Entry *wanted, bool may_claim)
+{
+	static bool is_registered;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Undo *undo = palloc(sizeof(Undo));
+	Entry *entry = place_of(wanted->key);
+
+	if (!is_registered)
+		RegisterXactCallback(end_transaction, NULL);
+	is_registered = true;
+	shared_lock(true);
+	if (has_key(entry, wanted->key) ||
+		(may_claim && TimestampDifferenceExceeds(entry->changed_at, wanted->changed_at, IDLE_MS)))
+	{
+		*undo = (Undo){entry, *entry};
+		undos = lappend(undos, undo);
+		*entry = *wanted;
+	}
+	shared_unlock();
+	MemoryContextSwitchTo(caller);
+}
+
+/* Returns the totals. */
+static TableCounts
+add_to_catalog(int table_id, const TableCounts *added)
+{
+	SqlRows rows = catalog_query(
+		"UPDATE mysql_cdc.table_progress p SET inserts = c.inserts + $2, updates = c.updates + $3,"
+		" deletes = c.deletes + $4, conflicts = p.conflicts + $5 FROM mysql_cdc.table_counts c"
+		" WHERE p.table_id = $1 AND c.table_id = $1 RETURNING p.inserts, p.updates, p.deletes",
+		"illll", table_id, added->inserts, added->updates, added->deletes, added->conflicts);
+	SqlRow row = sql_row(&rows, 0);
+	TableCounts totals = {0};
+
+	if (rows.count == 0)
+		return totals;
+	totals.inserts = sql_next_int64(&row);
+	totals.updates = sql_next_int64(&row);
+	totals.deletes = sql_next_int64(&row);
+	return totals;
+}
+
+void
+counts_add(int source_id, List *table_ids, const TableCounts *counts, bool saves_later)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	ListCell *cell;
+
+	foreach(cell, table_ids)
+	{
+		const TableCounts *added = &counts[foreach_current_index(cell)];
+		Entry entry = {key_of(lfirst_int(cell)), source_id, now};
+
+		if (saves_later && added->conflicts == 0 && counts_find(entry.key.table_id, &entry.totals))
+		{
+			entry.totals.inserts += added->inserts;
+			entry.totals.updates += added->updates;
+			entry.totals.deletes += added->deletes;
+		}
+		else
+			entry.totals = add_to_catalog(entry.key.table_id, added);
+		set_entry(&entry, saves_later);
+	}
+}
+
+void
+counts_save(int source_id, TimestampTz since)
+{
+	List *ids = NIL;
+
+	shared_lock(false);
+	for (const Entry *entry = shared->entries; entry < shared->entries + ENTRY_COUNT; entry++)
+		if (entry->key.database == MyDatabaseId && entry->source_id == source_id &&
+			entry->changed_at >= since)
+			ids = lappend_int(ids, entry->key.table_id);
+	shared_unlock();
+	if (ids != NIL)
+		catalog_query("UPDATE mysql_cdc.table_progress p SET inserts = c.inserts,"
+					  " updates = c.updates, deletes = c.deletes FROM mysql_cdc.table_counts c"
+					  " WHERE c.table_id = p.table_id AND p.table_id = ANY ($1)"
+					  " AND (p.inserts, p.updates, p.deletes) <> (c.inserts, c.updates, c.deletes)",
+					  "I", ids);
+}

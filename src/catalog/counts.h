@@ -1,0 +1,28 @@
+/*
+ * counts.h
+ *		How many changes each table has had.  Read them from the view table_counts.
+ */
+#ifndef CATALOG_COUNTS_H
+#define CATALOG_COUNTS_H
+
+#include "catalog/table.h"
+
+extern Size counts_memory_size(void);
+extern void counts_set_up_memory(void);
+
+/*
+ * For the stream worker, just before it commits.  A caller that sets `saves_later` has to call
+ * counts_save() now and then.
+ */
+extern void counts_add(int source_id, List *table_ids, const TableCounts *counts, bool saves_later);
+
+/* Writes to the catalog what has been counted since a time.  The source must be locked. */
+extern void counts_save(int source_id, TimestampTz since);
+
+/* The inserts, updates and deletes that shared memory has for a table; false if it has none. */
+extern bool counts_find(int table_id, TableCounts *totals);
+
+/* When shared memory was set up.  Counts from before may have been lost. */
+extern TimestampTz counts_kept_since(void);
+
+#endif
