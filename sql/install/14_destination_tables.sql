@@ -32,7 +32,9 @@ CREATE TABLE published_config (
   target_columns text[] NOT NULL, -- by column number; NULL for one that is not sent
   key integer[] NOT NULL, -- column numbers
   start_lsn bigint NOT NULL, -- earlier changes are not sent
-  copy boolean NOT NULL
+  copy boolean NOT NULL,
+  options jsonb NOT NULL DEFAULT '{}', -- those from which the columns' inverses are made
+  author stored_regrole -- of its reverse_transforms
 );
 
 SELECT pg_catalog.pg_extension_config_dump('destination_config', '');

@@ -2,7 +2,7 @@ CREATE OR REPLACE FUNCTION verify(source text, table_name text DEFAULT NULL, rep
   RETURNS TABLE (source_database text, source_table text, rows_compared bigint,
                  differences bigint, repaired bigint, sample jsonb)
   AS 'MODULE_PATHNAME', 'mysql_cdc_verify' LANGUAGE c;
-COMMENT ON FUNCTION verify IS 'compares one table or all of them with MySQL, and can repair them';
+COMMENT ON FUNCTION verify IS 'compares the tables of a source or a destination with MySQL, and can repair a source''s';
 
 CREATE OR REPLACE VIEW verify_progress AS
 SELECT v.pid, s.name AS source, c.source_database, c.source_table,

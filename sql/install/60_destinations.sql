@@ -11,7 +11,9 @@ CREATE OR REPLACE FUNCTION remove_destination(destination text)
 COMMENT ON FUNCTION remove_destination IS 'stops and forgets a destination, and drops its slot';
 
 CREATE OR REPLACE FUNCTION publish_table(destination text, table_name regclass, target text DEFAULT NULL,
-                              key text[] DEFAULT NULL, copy boolean DEFAULT true)
+                              key text[] DEFAULT NULL, copy boolean DEFAULT true,
+                              time_zone text DEFAULT NULL, charsets jsonb DEFAULT NULL,
+                              zero_dates text DEFAULT NULL, reverse_transforms jsonb DEFAULT NULL)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_publish_table' LANGUAGE c;
 COMMENT ON FUNCTION publish_table IS 'sends the rows and changes of a table to a table in MySQL';
 
@@ -56,7 +58,8 @@ COMMENT ON COLUMN destinations.owner IS 'the role that may change it';
 CREATE OR REPLACE VIEW published_tables AS
 SELECT d.name AS destination, p.relation::regclass AS table_name, p.target_database, p.target_table,
        ARRAY(SELECT attname::text FROM unnest(p.key) WITH ORDINALITY k (number, place)
-             JOIN pg_attribute ON attrelid = p.relation AND attnum = number ORDER BY place) AS key
+             JOIN pg_attribute ON attrelid = p.relation AND attnum = number ORDER BY place) AS key,
+       CASE WHEN pg_has_role(d.owner, 'USAGE') THEN p.options END AS options
 FROM published_config p
 JOIN destination_config d ON d.id = p.destination_id
 JOIN pg_class c ON c.oid = p.relation;
@@ -66,3 +69,4 @@ COMMENT ON COLUMN published_tables.table_name IS 'the table in Postgres';
 COMMENT ON COLUMN published_tables.target_database IS 'its database in MySQL';
 COMMENT ON COLUMN published_tables.target_table IS 'its name in MySQL';
 COMMENT ON COLUMN published_tables.key IS 'the columns that tell its rows apart; empty if none do';
+COMMENT ON COLUMN published_tables.options IS 'how its values go back; only for the destination''s owner';

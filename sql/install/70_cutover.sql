@@ -5,7 +5,7 @@ CREATE OR REPLACE FUNCTION migration_report(source text)
 COMMENT ON FUNCTION migration_report IS 'lists what a cut-over will not carry over by itself';
 
 CREATE OR REPLACE PROCEDURE prepare_cutover(source text, leave_out text[] DEFAULT NULL,
-                                 timeout interval DEFAULT '1 hour')
+                                 timeout interval DEFAULT '1 hour', way_back text DEFAULT NULL)
   AS 'MODULE_PATHNAME', 'mysql_cdc_prepare_cutover' LANGUAGE c;
 COMMENT ON PROCEDURE prepare_cutover IS
   'does the slow part of a cut-over beside the stream, and raises for all that would block it';

@@ -20,6 +20,9 @@
 #include "destination/slot.h"
 #include "report/hint.h"
 #include "report/waiting.h"
+#include "api/options.h"
+#include "destination/account.h"
+#include "destination/outlet.h"
 
 #define WAIT_POLL_MS 5
 
@@ -35,8 +38,7 @@ argument_is_destination(FunctionCallInfo fcinfo)
 	return destination_find(argument_required(fcinfo, 0, "source")) != 0;
 }
 
-/* The destination that the first argument names, which must be the caller's. */
-static DestinationRecord *
+DestinationRecord *
 argument_destination(FunctionCallInfo fcinfo)
 {
 	const char *name = argument_required(fcinfo, 0, "destination");
@@ -134,17 +136,22 @@ mysql_cdc_publish_table(PG_FUNCTION_ARGS)
 		.has_key = !PG_ARGISNULL(3),
 		.key = PG_ARGISNULL(3) ? NIL : text_array_to_list(PG_GETARG_DATUM(3)),
 		.copy = PG_ARGISNULL(4) || PG_GETARG_BOOL(4),
+		.options = options_from_arguments(fcinfo, 5),
 	};
+	TableOptions options = options_parse(publishing.options);
+	const Outlet *outlet;
 	Origin *server = destination_check(credentials_load(destination->server, destination->owner),
 									   destination->owner);
 
+	options_check_conversions(&options);
 	if (!PG_ARGISNULL(2))
 		target = split_table_name(argument_required(fcinfo, 2, "target"));
 	publishing.database = target.database;
 	publishing.name = target.name;
 
 	/* The worker is left alone, and the table unlocked, if the call is going to be refused. */
-	destination_check_tables(server, GetUserId(), list_make1(&publishing));
+	outlet = destination_try_table(server, GetUserId(), &publishing);
+	account_check_tables(server, list_make1(unconstify(SchemaTable *, outlet->definition)));
 	destination_publish(argument_destination_to_change(fcinfo)->id, server,
 						list_make1(&publishing));
 	connection_close(server->connection);
@@ -174,8 +181,8 @@ destination_pause_or_resume(FunctionCallInfo fcinfo, bool running)
 	destination_save_progress(destination->id, destination->delivered, current_as_of);
 }
 
-static bool
-has_arrived(FunctionCallInfo fcinfo, XLogRecPtr goal, TimestampTz deadline)
+bool
+destination_has_arrived(FunctionCallInfo fcinfo, XLogRecPtr goal, TimestampTz deadline)
 {
 	DestinationRecord *destination = argument_destination(fcinfo);
 	SourceSlot slot = shared_read(-destination->id);
@@ -216,6 +223,6 @@ destination_wait(FunctionCallInfo fcinfo, TimestampTz deadline)
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(context);
 		SPI_commit();
-		arrived = has_arrived(fcinfo, goal, deadline);
+		arrived = destination_has_arrived(fcinfo, goal, deadline);
 	}
 }

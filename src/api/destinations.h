@@ -1,6 +1,6 @@
 /*
  * destinations.h
- *		What pause, resume and wait do when they are given a destination's name.
+ *		What pause, resume, wait and verify do when they are given a destination's name.
  */
 #ifndef API_DESTINATIONS_H
 #define API_DESTINATIONS_H
@@ -8,12 +8,23 @@
 #include "datatype/timestamp.h"
 #include "fmgr.h"
 
+#include "catalog/destination.h"
+
 /* Whether the first argument names a destination. */
 extern bool argument_is_destination(FunctionCallInfo fcinfo);
+
+/* The destination that it names, which must be the caller's. */
+extern DestinationRecord *argument_destination(FunctionCallInfo fcinfo);
 
 extern void destination_pause_or_resume(FunctionCallInfo fcinfo, bool running);
 
 /* Follows wait_begin_procedure(). */
 extern void destination_wait(FunctionCallInfo fcinfo, TimestampTz deadline);
+
+/* Whether MySQL has all up to `goal`.  Raises if it is no use waiting, or at the deadline. */
+extern bool destination_has_arrived(FunctionCallInfo fcinfo, XLogRecPtr goal, TimestampTz deadline);
+
+/* In verify_destination.c. */
+extern void destination_verify(FunctionCallInfo fcinfo);
 
 #endif

@@ -87,15 +87,25 @@ mysql_cdc_migration_report(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+static void
+prepare(FunctionCallInfo fcinfo)
+{
+	Cutover cutover = {
+		.leave_out = optional_texts(fcinfo, 1),
+		.timeout = required_datum(fcinfo, 2, "timeout"),
+		.way_back = PG_ARGISNULL(3) ? NULL : dsn_parse(argument_text(fcinfo, 3)),
+	};
+
+	begin_procedure(fcinfo, "prepare_cutover");
+	cutover.origin = connect_to_own_source(fcinfo);
+	migrate_prepare(&cutover);
+	connection_close(cutover.origin->connection);
+}
+
 Datum
 mysql_cdc_prepare_cutover(PG_FUNCTION_ARGS)
 {
-	Origin *origin;
-
-	begin_procedure(fcinfo, "prepare_cutover");
-	origin = connect_to_own_source(fcinfo);
-	migrate_prepare(origin, optional_texts(fcinfo, 1), required_datum(fcinfo, 2, "timeout"));
-	connection_close(origin->connection);
+	call_discreetly(prepare, fcinfo);
 	PG_RETURN_VOID();
 }
 

@@ -17,6 +17,7 @@
 #include "shape/casts.h"
 #include "shape/charsets.h"
 #include "catalog/column_pattern.h"
+#include "shape/expression.h"
 
 /* The caller's search_path finds a type now, but the workers will have none. */
 static char *
@@ -78,6 +79,18 @@ options_from_arguments(FunctionCallInfo fcinfo, int first)
 }
 
 void
+options_check_conversions(const TableOptions *options)
+{
+	ListCell *cell;
+
+	if (options->time_zone != NULL)
+		cast_check_time_zone(options->time_zone);
+	charsets_check(options);
+	foreach(cell, options->reverse_transforms.texts)
+		expression_names(lfirst(cell), "a reverse transform");
+}
+
+void
 options_check(const SourceRecord *source, const TableOptions *options)
 {
 	const char *problem = NULL;
@@ -94,9 +107,7 @@ options_check(const SourceRecord *source, const TableOptions *options)
 		problem = "shards cannot be adopted by name; give add_table() a target";
 	if (problem != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", problem));
-	if (options->time_zone != NULL)
-		cast_check_time_zone(options->time_zone);
-	charsets_check(options);
+	options_check_conversions(options);
 	if (options->mode == MODE_NONE)
 		poll_require_log(source, "mode \"none\"");
 	if (!options->copy)

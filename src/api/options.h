@@ -13,7 +13,10 @@
 /* A JSON object of the arguments from `first` on that are not NULL, under their SQL names. */
 extern char *options_from_arguments(FunctionCallInfo fcinfo, int first);
 
-/* Raises if some options contradict each other. */
+/* Raises if an option that converts values is malformed. */
+extern void options_check_conversions(const TableOptions *options);
+
+/* Likewise, and if some options contradict each other. */
 extern void options_check(const SourceRecord *source, const TableOptions *options);
 extern TableOptions options_for_new_table(const SourceRecord *source, FunctionCallInfo fcinfo,
 										  int first);

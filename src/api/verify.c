@@ -28,6 +28,7 @@
 #include "utils/timestamp.h"
 
 #include "api/arguments.h"
+#include "api/destinations.h"
 #include "api/holdup.h"
 #include "base/compat.h"
 #include "catalog/events.h"
@@ -42,11 +43,6 @@
 #include "target/provisional.h"
 #include "worker/poll_worker.h"
 #include "api/alter.h"
-
-/* For so many rechecks in a row nothing must be dropped; for fewer if they take long. */
-#define STEADY_QUICK_CHECKS 12
-#define STEADY_SLOW_CHECKS 3
-#define QUICK_CHECK_MS 200
 
 #define STREAM_POLL_MS 2
 #define POLLS_PER_CATALOG_CHECK 25
@@ -343,25 +339,19 @@ static bool
 settle(Sides *sides, Differences *differences, int64 changes)
 {
 	const TableRecord *table = sides->source->table;
-	int steady = 0;
 
 	pgstat_progress_update_param(PROGRESS_PHASE, PHASE_RECHECKING);
 	while (differences->count > 0)
 	{
-		TimestampTz start = GetCurrentTimestamp();
-		int64 suspects = differences->count;
-		bool slow;
+		bool steady;
 
-		pgstat_progress_update_param(PROGRESS_SUSPECTS, suspects);
-		differences_recheck(sides, differences);
+		pgstat_progress_update_param(PROGRESS_SUSPECTS, differences->count);
+		steady = differences_recheck(sides, differences);
 		if (sides->outdated)
 			return false;
-		steady = differences->count == suspects ? steady + 1 : 0;
-		slow = TimestampDifferenceExceeds(start, GetCurrentTimestamp(), QUICK_CHECK_MS);
 
 		/* A table that has had no change all along has no lag. */
-		if (count_changes(table) == changes ||
-			steady >= (slow ? STEADY_SLOW_CHECKS : STEADY_QUICK_CHECKS))
+		if (steady || count_changes(table) == changes)
 			break;
 	}
 	return true;
@@ -529,8 +519,8 @@ tables_argument(FunctionCallInfo fcinfo, const SourceRecord *source)
 	return list_make1_int(table->id);
 }
 
-Datum
-mysql_cdc_verify(PG_FUNCTION_ARGS)
+static void
+verify_source(FunctionCallInfo fcinfo)
 {
 	SourceRecord *source = argument_source(fcinfo);
 	bool repair = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
@@ -540,13 +530,8 @@ mysql_cdc_verify(PG_FUNCTION_ARGS)
 	int level;
 
 	source_check_owner(source);
-	PreventCommandDuringRecovery("mysql_cdc.verify()");
 	if (repair)
 		PreventCommandIfReadOnly("a repair");
-	if (IsolationUsesXactSnapshot())
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("mysql_cdc.verify needs the isolation level READ COMMITTED"),
-				errdetail("It has to see what the stream commits while it runs."));
 	ids = tables_argument(fcinfo, source);
 	verdicts = palloc0(list_length(ids) * sizeof(Verdict));
 	begin_materialized_result(fcinfo);
@@ -574,5 +559,19 @@ mysql_cdc_verify(PG_FUNCTION_ARGS)
 	pgstat_progress_end_command();
 	AtEOXact_GUC(false, level);
 	connection_close(origin->connection);
+}
+
+Datum
+mysql_cdc_verify(PG_FUNCTION_ARGS)
+{
+	PreventCommandDuringRecovery("mysql_cdc.verify()");
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("mysql_cdc.verify needs the isolation level READ COMMITTED"),
+				errdetail("It has to see what the stream commits while it runs."));
+	if (argument_is_destination(fcinfo))
+		destination_verify(fcinfo);
+	else
+		verify_source(fcinfo);
 	return (Datum) 0;
 }

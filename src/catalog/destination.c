@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/destination.h"
 #include "catalog/events.h"
@@ -151,8 +154,8 @@ List *
 published_load_all(int destination_id)
 {
 	SqlRows rows = catalog_query(
-		"SELECT target_database, target_table, target_columns, id, relation, key, start_lsn, copy"
-		" FROM mysql_cdc.published_config"
+		"SELECT target_database, target_table, target_columns, id, relation, key, start_lsn, copy,"
+		" options::text, author FROM mysql_cdc.published_config"
 		" WHERE destination_id = $1 AND relation IN (SELECT oid FROM pg_class) ORDER BY id",
 		"i", destination_id);
 	List *records = NIL;
@@ -167,6 +170,8 @@ published_load_all(int destination_id)
 		record->key = sql_next_ints(&row);
 		record->start_lsn = (XLogRecPtr) sql_next_int64(&row);
 		record->copy = sql_next_bool(&row);
+		record->options = options_parse(sql_next_text(&row));
+		record->author = sql_next_oid(&row);
 		records = lappend(records, record);
 	}
 	return records;
@@ -176,10 +181,13 @@ void
 published_insert(int destination_id, const PublishedRecord *record)
 {
 	catalog_query("INSERT INTO mysql_cdc.published_config (destination_id, relation,"
-				  " target_database, target_table, target_columns, key, start_lsn, copy)"
-				  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-				  "iottTIlb", destination_id, record->relation, record->database, record->name,
-				  record->columns, record->key, (int64) record->start_lsn, record->copy);
+				  " target_database, target_table, target_columns, key, start_lsn, copy, author,"
+				  " options) SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9,"
+				  " coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each($10::jsonb)"
+				  " WHERE key IN ('time_zone', 'charsets', 'zero_dates', 'reverse_transforms')",
+				  "iottTIlbot", destination_id, record->relation, record->database, record->name,
+				  record->columns, record->key, (int64) record->start_lsn, record->copy,
+				  record->author, record->options.json);
 }
 
 bool
@@ -212,4 +220,12 @@ published_anywhere(Oid relation)
 	return catalog_query("SELECT FROM mysql_cdc.published_config WHERE relation = $1", "o",
 						 relation)
 			   .count > 0;
+}
+
+List *
+published_members(Oid relation, LOCKMODE mode)
+{
+	return get_rel_relkind(relation) == RELKIND_PARTITIONED_TABLE ?
+			   find_all_inheritors(relation, mode, NULL) :
+			   list_make1_oid(relation);
 }

@@ -9,7 +9,9 @@
 #define CATALOG_DESTINATION_H
 
 #include "access/xlogdefs.h"
+#include "storage/lockdefs.h"
 
+#include "catalog/options.h"
 #include "catalog/sql.h"
 
 typedef struct DestinationRecord
@@ -36,6 +38,8 @@ typedef struct PublishedRecord
 	List *key;	   /* column numbers */
 	XLogRecPtr start_lsn;
 	bool copy;
+	TableOptions options; /* only those that the columns' inverses are made from */
+	Oid author;
 } PublishedRecord;
 
 /* These give NULL and 0 if there is no such destination. */
@@ -59,6 +63,9 @@ extern List *published_load_all(int destination_id);
 extern void published_insert(int destination_id, const PublishedRecord *record);
 extern bool published_delete(int destination_id, Oid relation);
 extern bool published_anywhere(Oid relation);
+
+/* The OIDs of a relation and of all its partitions, which get the lock. */
+extern List *published_members(Oid relation, LOCKMODE mode);
 
 /* The name and columns that a relation has in its source, or NULL if it is no target. */
 extern PublishedRecord *published_as_replicated(Oid relation);

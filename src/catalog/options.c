@@ -146,6 +146,8 @@ options_parse(const char *json)
 		.time_zone = text_option(object, "time_zone"),
 		.charsets = map_option(object, "charsets", "{\"latin1\": \"utf8mb4\"}"),
 		.transforms = map_option(object, "transforms", "{\"name\": \"upper(name)\"}"),
+		.reverse_transforms =
+			map_option(object, "reverse_transforms", "{\"price\": \"price * 100\"}"),
 		.row_filter = text_option(object, "row_filter"),
 		.zero_dates = text_option(object, "zero_dates"),
 		.source_column = text_option(object, "source_column"),

@@ -32,6 +32,7 @@ typedef struct TableOptions
 	bool copy;
 	const char *start_at; /* without a copy, where in the log to begin */
 	bool stream;
+	OptionMap reverse_transforms; /* for the way back; see destination/inverse.c */
 
 	/* The shaping options.  What is NIL or a null pointer does not apply. */
 	TableMode mode;

@@ -16,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 #include "utils/tuplesort.h"
 
 #include "base/compat.h"
@@ -27,6 +28,11 @@
 
 /* Fetching a row by its key costs about as much as reading so many. */
 #define FETCH_COST 16
+
+/* For so many rechecks in a row nothing must be dropped; for fewer if they take long. */
+#define STEADY_QUICK_CHECKS 12
+#define STEADY_SLOW_CHECKS 3
+#define QUICK_CHECK_MS 200
 
 #define DIFFERENCE_HEADER_SIZE offsetof(Difference, key)
 
@@ -354,9 +360,10 @@ persists(const Difference *old, Difference *new)
 	return !new->has_moved[SIDE_SOURCE] || !new->has_moved[SIDE_TARGET];
 }
 
-void
+bool
 differences_recheck(Sides *sides, Differences *differences)
 {
+	TimestampTz start = GetCurrentTimestamp();
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "recheck", ALLOCSET_DEFAULT_SIZES);
 	Differences kept = {.file = BufFileCreateTemp(false), .source_rows = differences->source_rows};
@@ -385,8 +392,13 @@ differences_recheck(Sides *sides, Differences *differences)
 	differences_close(differences);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
+	kept.steady_checks = kept.count == differences->count ? differences->steady_checks + 1 : 0;
 	*differences = kept;
 	differences_rewind(differences);
+	return kept.steady_checks >=
+		   (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), QUICK_CHECK_MS) ?
+				STEADY_SLOW_CHECKS :
+				STEADY_QUICK_CHECKS);
 }
 
 void

@@ -32,6 +32,7 @@ typedef struct Differences
 	int64 row_count;   /* one for a key, and without keys, each row that is missing or extra */
 	int64 unpaired;	   /* keys that only one side has */
 	int64 source_rows; /* of the whole table */
+	int steady_checks; /* the rechecks in a row that have dropped none */
 } Differences;
 
 /* As many consecutive differences as maintenance_work_mem holds. */
@@ -74,8 +75,11 @@ extern void comparison_close(Comparison *comparison);
 /* A source row that has only the key of a difference, or NULL if there is no telling. */
 extern Row *difference_source_key(const Sides *sides, Difference *difference);
 
-/* Compares again, and keeps those that are still there and have had one side stand still. */
-extern void differences_recheck(Sides *sides, Differences *differences);
+/*
+ * Compares again, and keeps those that are still there and have had one side stand still.  Returns
+ * whether they have lasted so long that they are not lag.
+ */
+extern bool differences_recheck(Sides *sides, Differences *differences);
 
 extern void differences_rewind(Differences *differences);
 extern void differences_close(Differences *differences);

@@ -136,7 +136,9 @@ sides_scan_target(Sides *sides, const char *condition, RowVisitor *visit, void *
 void
 sides_scan(Sides *sides, Side side, RowVisitor *visit, void *arg)
 {
-	if (side == SIDE_SOURCE)
+	if (sides->read != NULL)
+		sides->read(sides, side, visit, arg);
+	else if (side == SIDE_SOURCE)
 		read_selected(sides, "TRUE", visit_source_row, &(Visitor){sides, visit, arg});
 	else
 		sides_scan_target(sides, "true", visit, arg);
@@ -161,7 +163,7 @@ sides_can_fetch(const Sides *sides, const Row *key)
 	/* A table without snapshots is read from a file, which has no index. */
 	if (sides->snapshot_scan != NULL && !table_is_transactional(sides->source->definition))
 		return false;
-	return !sides->mapping->key.keyless && key_condition(sides, key) != NULL;
+	return sides->read == NULL && !sides->mapping->key.keyless && key_condition(sides, key) != NULL;
 }
 
 void

@@ -16,6 +16,9 @@ typedef enum Side
 	SIDE_COUNT
 } Side;
 
+/* The row lasts until the call returns. */
+typedef void RowVisitor(void *arg, Row *row);
+
 typedef struct Sides
 {
 	Origin *origin;
@@ -37,11 +40,11 @@ typedef struct Sides
 	/* Whether a read has been cut short by another definition.  Without `line_up`, that raises. */
 	bool outdated;
 
+	/* For sides that sides_create() has not made: reads all of one, in place of sides_scan(). */
+	void (*read)(struct Sides *sides, Side side, RowVisitor *visit, void *arg);
+
 	struct SidesState *state; /* private */
 } Sides;
-
-/* The row lasts until the call returns. */
-typedef void RowVisitor(void *arg, Row *row);
 
 /* It lasts as long as the current memory context, but no longer than the transaction. */
 extern Sides *sides_create(Origin *origin, Shape *shape);

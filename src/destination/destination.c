@@ -7,7 +7,6 @@
 #include "access/genam.h"
 #include "access/table.h"
 #include "access/xlog.h"
-#include "catalog/pg_inherits.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "replication/slot.h"
@@ -25,11 +24,13 @@
 #include "destination/outlet.h"
 #include "destination/slot.h"
 #include "relation/relation.h"
+#include "report/hint.h"
 
 typedef struct Draft
 {
-	PublishedRecord record;
+	PublishedRecord *record;
 	SchemaTable *definition;
+	Outlet *outlet;
 } Draft;
 
 static void
@@ -70,14 +71,6 @@ destination_check(const Dsn *dsn, Oid owner)
 	return server;
 }
 
-static List *
-relations_with_rows(Oid relation, LOCKMODE mode)
-{
-	return get_rel_relkind(relation) == RELKIND_PARTITIONED_TABLE ?
-			   find_all_inheritors(relation, mode, NULL) :
-			   list_make1_oid(relation);
-}
-
 static Relation
 open_to_publish(Oid id, Oid role, LOCKMODE mode)
 {
@@ -88,7 +81,7 @@ open_to_publish(Oid id, Oid role, LOCKMODE mode)
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, RelationGetRelationName(relation));
 	if (mode != NoLock)
 		relation_lock(id, mode);
-	foreach(cell, relations_with_rows(id, mode))
+	foreach(cell, published_members(id, mode))
 	{
 		char kind = get_rel_relkind(lfirst_oid(cell));
 
@@ -121,19 +114,57 @@ spell_as_mysql(Origin *server, const char *database, const char *name)
 	return spelling;
 }
 
-static void
-check_reversible(Oid target)
+List *
+destination_one_way_columns(const TableRecord *table, const TableOptions *options)
 {
-	const TableRecord *table = table_load(table_find_by_target(target));
+	List *names = NIL;
+	ListCell *cell;
 
-	if (table != NULL &&
-		(mode_keeps_past(table->options.mode) || table->options.transforms.names != NIL))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("table \"%s\" cannot be sent back to %s", relation_name(target),
-				   table_label(table)),
-			errdetail(
-				"It keeps past rows or has transformed values, which would overwrite those in MySQL."));
+	foreach(cell, table->options.transforms.names)
+	{
+		int column = schema_find_column(table->definition, lfirst(cell));
+
+		if (column >= 0 && list_member_int(table->column_origins, column) &&
+			table->definition->columns[column].generated == NULL &&
+			option_map_find(options->reverse_transforms, lfirst(cell)) == NULL)
+			names = lappend(names, pstrdup(table->definition->columns[column].name));
+	}
+	return names;
+}
+
+static void
+check_reversible(const TableRecord *table, const PublishedRecord *record, List *unsent)
+{
+	const char *name = relation_name(record->relation);
+	ListCell *cell;
+
+	if (mode_keeps_past(table->options.mode))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("table \"%s\" cannot be sent back to %s", name, table_label(table)),
+				errdetail("It keeps past rows, which would overwrite those in MySQL."));
+	foreach(cell, destination_one_way_columns(table, &record->options))
+	{
+		if (names_position(unsent, lfirst(cell)) < 0)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("table \"%s\" cannot be sent back to %s", name, table_label(table)),
+					errdetail("Its column \"%s\" is transformed.", (char *) lfirst(cell)),
+					errhint("Give the column its way back with reverse_transforms."));
+	}
+}
+
+/* `table` is what the relation is the target of, or NULL. */
+static void
+choose_options(PublishedRecord *record, const TableRecord *table, const Publishing *publishing)
+{
+	TableOptions given = options_parse(publishing->options ? publishing->options : "{}");
+
+	record->options = table ? options_merge(&table->options, given.json) : given;
+	if (given.reverse_transforms.names != NIL)
+		record->author = GetUserId();
+	else if (table != NULL && record->options.reverse_transforms.names != NIL)
+		record->author = table->author;
+	if (table != NULL)
+		check_reversible(table, record, publishing->unsent);
 }
 
 static void
@@ -153,15 +184,18 @@ choose_target(PublishedRecord *record, Origin *server, Relation relation,
 
 	if (replicated != NULL && !schema_names_equal(record->name, replicated->name))
 		replicated = NULL;
-	if (replicated != NULL)
-		check_reversible(record->relation);
+	choose_options(record, replicated ? table_load(table_find_by_target(record->relation)) : NULL,
+				   publishing);
 	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
 		char *name = attribute->attisdropped ? NULL : pstrdup(NameStr(attribute->attname));
 
-		record->columns =
-			lappend(record->columns, replicated ? list_nth(replicated->columns, i) : name);
+		if (replicated != NULL)
+			name = list_nth(replicated->columns, i);
+		if (name != NULL && names_position(publishing->unsent, name) >= 0)
+			name = NULL;
+		record->columns = lappend(record->columns, name);
 	}
 }
 
@@ -208,15 +242,14 @@ default_key(const Draft *draft, Relation relation)
 	if (deferrable)
 		return NIL;
 	for (int i = 0; i < draft->definition->column_count; i++)
-		sent +=
-			list_member_int(key, column_sent_to(&draft->record, &draft->definition->columns[i]));
+		sent += list_member_int(key, column_sent_to(draft->record, &draft->definition->columns[i]));
 	if (key != NIL && sent == list_length(key))
 		return key;
 
 	key = NIL;
 	for (int i = 0; row_key != NULL && i < row_key->part_count; i++)
 		key =
-			lappend_int(key, column_sent_to(&draft->record,
+			lappend_int(key, column_sent_to(draft->record,
 											&draft->definition->columns[row_key->parts[i].column]));
 	return list_member_int(key, 0) ? NIL : key;
 }
@@ -241,33 +274,48 @@ named_key(Relation relation, List *names)
 	return key;
 }
 
+/* Unlike those of a pattern, the names that were given for this one table must all be there. */
+static void
+check_given_names(const Publishing *publishing, const SchemaTable *definition)
+{
+	ListCell *cell;
+
+	foreach(cell,
+			publishing->options ? options_parse(publishing->options).reverse_transforms.names : NIL)
+	{
+		if (schema_find_column(definition, lfirst(cell)) < 0)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("MySQL table %s.%s has no column \"%s\"", definition->database,
+						   definition->name, (char *) lfirst(cell)),
+					errhint_nearest_column(lfirst(cell), definition,
+										   "reverse_transforms names columns as MySQL does."));
+	}
+}
+
 static Draft
 make_draft(Origin *server, Oid role, const Publishing *publishing, LOCKMODE mode)
 {
 	Relation relation = open_to_publish(publishing->relation, role, mode);
-	Draft draft = {.record = {.relation = publishing->relation, .copy = publishing->copy}};
+	PublishedRecord *record = palloc(sizeof(PublishedRecord));
+	Draft draft = {record};
 
-	choose_target(&draft.record, server, relation, publishing);
-	draft.definition = outlet_describe(server, draft.record.database, draft.record.name);
-	draft.record.key =
+	*record = (PublishedRecord){.relation = publishing->relation, .copy = publishing->copy};
+	choose_target(record, server, relation, publishing);
+	draft.definition = outlet_describe(server, record->database, record->name);
+	check_given_names(publishing, draft.definition);
+	record->key =
 		publishing->has_key ? named_key(relation, publishing->key) : default_key(&draft, relation);
-	outlet_create(&draft.record, relation, draft.definition);
+	draft.outlet = outlet_create(record, relation, draft.definition);
 
 	/* After a mere check, the caller may go on to wait for a slot. */
 	table_close(relation, AccessShareLock);
 	return draft;
 }
 
-void
-destination_check_tables(Origin *server, Oid owner, List *publishings)
+Outlet *
+destination_try_table(Origin *server, Oid owner, const Publishing *publishing)
 {
-	List *definitions = NIL;
-	ListCell *cell;
-
-	foreach(cell, publishings)
-		definitions =
-			lappend(definitions, make_draft(server, owner, lfirst(cell), NoLock).definition);
-	account_check_tables(server, definitions);
+	return make_draft(server, owner, publishing, NoLock).outlet;
 }
 
 char *
@@ -345,11 +393,11 @@ destination_publish(int id, Origin *server, List *publishings)
 		Draft draft = make_draft(server, GetUserId(), lfirst(cell), AccessExclusiveLock);
 		ListCell *member;
 
-		check_not_published(published, &draft.record);
-		foreach(member, relations_with_rows(draft.record.relation, NoLock))
+		check_not_published(published, draft.record);
+		foreach(member, published_members(draft.record->relation, NoLock))
 			log_old_rows(lfirst_oid(member));
-		draft.record.start_lsn = GetXLogInsertRecPtr();
-		published_insert(id, &draft.record);
+		draft.record->start_lsn = GetXLogInsertRecPtr();
+		published_insert(id, draft.record);
 		definitions = lappend(definitions, draft.definition);
 	}
 	account_check_tables(server, definitions);

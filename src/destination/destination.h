@@ -11,6 +11,7 @@
 
 #include "nodes/pg_list.h"
 
+#include "catalog/table.h"
 #include "mysql/dsn.h"
 #include "source/origin.h"
 
@@ -23,6 +24,8 @@ typedef struct Publishing
 	bool has_key;		  /* false to have the key chosen */
 	List *key;			  /* names of the relation's columns; NIL for no key */
 	bool copy;
+	const char *options; /* as JSON, to put over those that it is replicated with; or NULL */
+	List *unsent;		 /* MySQL's names of transformed columns that are to stay behind */
 } Publishing;
 
 /*
@@ -32,10 +35,14 @@ typedef struct Publishing
 extern Origin *destination_check(const Dsn *dsn, Oid owner);
 
 /*
- * Raises unless destination_publish() would take these Publishings.  Changes nothing.  One error
- * has the statements that drop the triggers of them all.
+ * Raises unless the two tables fit each other, and gives the outlet that they would have.  Changes
+ * nothing, and leaves the account unchecked.
  */
-extern void destination_check_tables(Origin *server, Oid owner, List *publishings);
+extern struct Outlet *destination_try_table(Origin *server, Oid owner,
+											const Publishing *publishing);
+
+/* MySQL's names of a target's transformed columns for which `options` have no way back. */
+extern List *destination_one_way_columns(const TableRecord *table, const TableOptions *options);
 
 /*
  * Makes a slot and returns its name.  The transaction must not have written yet, and should hold no

@@ -8,8 +8,10 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "catalog/pg_type.h"
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
+#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
@@ -22,7 +24,6 @@
 typedef struct Conversion
 {
 	const Outlet *outlet;
-	TupleDesc descriptor;
 	const Datum *values;
 	const bool *nulls;
 } Conversion;
@@ -42,12 +43,6 @@ outlet_describe(Origin *server, const char *database, const char *name)
 				errdetail("Its rows could not commit together with the position."),
 				errhint("ALTER TABLE %s ENGINE = InnoDB;", quote_mysql_table(database, name)));
 	return definition;
-}
-
-static bool
-is_computed(const SchemaColumn *column)
-{
-	return column->generated != NULL || column->row_start || column->row_end;
 }
 
 static bool
@@ -82,7 +77,7 @@ find_column(const PublishedRecord *published, const SchemaTable *definition, Att
 				errmsg("MySQL table %s.%s has no column \"%s\"", definition->database,
 					   definition->name, name),
 				errhint("Add the column in MySQL."));
-	return is_computed(&definition->columns[found]) ? NULL : &definition->columns[found];
+	return column_is_computed(&definition->columns[found]) ? NULL : &definition->columns[found];
 }
 
 /* The relcache has one function for logical decoding, and another for all other times. */
@@ -94,10 +89,22 @@ identity_columns(Relation relation)
 	return RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_IDENTITY_KEY);
 }
 
+/* Whether the values pass through another kind of type, which may not keep all that MySQL has. */
+static bool
+is_converted(const OutletColumn *column)
+{
+	ValueCodec mapped;
+
+	value_codec_init(&mapped, column->column, InvalidOid, 0);
+	return column->inverse != NULL || column->type == JSONBOID ||
+		   (TypeCategory(column->type) != TypeCategory(mapped.type) && !type_is_enum(column->type));
+}
+
 static void
 add_columns(Outlet *outlet, const PublishedRecord *published, Relation relation)
 {
 	Bitmapset *identity = identity_columns(relation);
+	Inverter *inverter = inverter_create(published, relation);
 
 	outlet->columns = palloc(sizeof(OutletColumn) * RelationGetNumberOfAttributes(relation));
 	outlet->logs_key = published->key != NIL;
@@ -118,13 +125,36 @@ add_columns(Outlet *outlet, const PublishedRecord *published, Relation relation)
 					errmsg("virtual column \"%s\" cannot be sent", NameStr(attribute->attname)),
 					errhint("Make it a stored column, or a generated one in MySQL."));
 		column.name = quote_mysql_name(column.column->name);
-		column.codec = literal_codec_create(column.column, attribute->atttypid);
+		column.type = getBaseType(attribute->atttypid);
+		column.inverse = inverse_create(inverter, i, column.column);
+		column.inputs = column.inverse ? column.inverse->inputs : bms_make_singleton(i);
+		column.codec = literal_codec_create(column.column, column.inverse ? column.inverse->type :
+																			attribute->atttypid);
 		column.in_key = list_member_int(published->key, attribute->attnum);
 		outlet->key_count += column.in_key;
+		if (column.in_key)
+			outlet->key = bms_add_member(outlet->key, outlet->column_count);
+
+		/* After a copy, MySQL has only what we have written. */
+		if (!published->copy && is_converted(&column))
+		{
+			outlet->is_converted = true;
+			outlet->key_is_converted |= column.in_key;
+		}
 		if (column.in_key && !bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, identity))
 			outlet->logs_key = false;
 		outlet->columns[outlet->column_count++] = column;
 	}
+}
+
+int
+outlet_find_column(const Outlet *outlet, const SchemaColumn *column)
+{
+	int number = outlet->column_count - 1;
+
+	while (number >= 0 && outlet->columns[number].column != column)
+		number--;
+	return number;
 }
 
 static void
@@ -132,10 +162,7 @@ note_own_column(Outlet *outlet, const SchemaColumn *column)
 {
 	const SchemaTable *definition = outlet->definition;
 
-	for (int i = 0; i < outlet->column_count; i++)
-		if (outlet->columns[i].column == column)
-			return;
-	if (is_computed(column))
+	if (outlet_find_column(outlet, column) >= 0 || column_is_computed(column))
 		return;
 	outlet->has_own_columns = true;
 	if (column->not_null && column->default_kind == DEFAULT_NONE && !column->auto_increment)
@@ -143,13 +170,6 @@ note_own_column(Outlet *outlet, const SchemaColumn *column)
 				errmsg("column \"%s\" of MySQL table %s.%s would get no value", column->name,
 					   definition->database, definition->name),
 				errhint("Give it a default in MySQL, or add it in Postgres."));
-	if (outlet->key_count > 0 && !outlet->key_is_unique)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("MySQL table %s.%s has no unique index on the key", definition->database,
-				   definition->name),
-			errdetail("Its rows would be replaced, and lose their column \"%s\".", column->name),
-			errhint("Add such an index in MySQL, or publish the table with another key."));
 }
 
 Outlet *
@@ -157,6 +177,8 @@ outlet_create(const PublishedRecord *published, Relation relation, const SchemaT
 {
 	Outlet *outlet = palloc0(sizeof(Outlet));
 
+	outlet->published = published;
+	outlet->descriptor = CreateTupleDescCopy(RelationGetDescr(relation));
 	outlet->definition = definition;
 	outlet->table = quote_mysql_table(definition->database, definition->name);
 	add_columns(outlet, published, relation);
@@ -191,7 +213,7 @@ name_row(void *arg)
 
 		if (outlet->key_count > 0 && !outlet->columns[i].in_key)
 			continue;
-		getTypeOutputInfo(TupleDescAttr(conversion->descriptor, attribute)->atttypid, &output,
+		getTypeOutputInfo(TupleDescAttr(outlet->descriptor, attribute)->atttypid, &output,
 						  &is_varlena);
 		if (!conversion->nulls[attribute])
 			text = OidOutputFunctionCall(output, conversion->values[attribute]);
@@ -213,11 +235,36 @@ check_null(const OutletColumn *column)
 					   column->column->name));
 }
 
-Literals
-outlet_convert(const Outlet *outlet, TupleDesc descriptor, const Datum *values, const bool *nulls,
-			   bool key_only)
+/* Returns false for a NULL. */
+static bool
+append_literal(StringInfo out, const OutletColumn *column, const Datum *values, const bool *nulls)
 {
-	Conversion conversion = {outlet, descriptor, values, nulls};
+	bool isnull = nulls[column->attribute];
+	Datum value = column->inverse ? inverse_evaluate(column->inverse, values, nulls, &isnull) :
+									values[column->attribute];
+
+	if (isnull)
+		appendStringInfoString(out, "NULL");
+	else
+		literal_append(out, column->codec, value);
+	return !isnull;
+}
+
+char *
+outlet_convert_column(const OutletColumn *column, const Datum *values, const bool *nulls)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	append_literal(&out, column, values, nulls);
+	return out.data;
+}
+
+Literals
+outlet_convert(const Outlet *outlet, const Datum *values, const bool *nulls,
+			   const Bitmapset *wanted, const Bitmapset *unchanged)
+{
+	Conversion conversion = {outlet, values, nulls};
 	ErrorContextCallback context = {error_context_stack, name_row, &conversion};
 	Literals row = palloc(sizeof(char *) * outlet->column_count);
 	int *starts = palloc(sizeof(int) * outlet->column_count);
@@ -228,21 +275,30 @@ outlet_convert(const Outlet *outlet, TupleDesc descriptor, const Datum *values, 
 	for (int i = 0; i < outlet->column_count; i++)
 	{
 		const OutletColumn *column = &outlet->columns[i];
-		bool wanted = column->in_key || !key_only;
 
 		starts[i] = out.len;
-		if (wanted && nulls[column->attribute])
-			check_null(column);
-		if (wanted && !nulls[column->attribute])
-			literal_append(&out, column->codec, values[column->attribute]);
-		else
+		if (wanted != NULL && !bms_is_member(i, wanted))
 			appendStringInfoString(&out, "NULL");
+		else if (!append_literal(&out, column, values, nulls) &&
+				 (column->in_key || !bms_is_member(i, unchanged)))
+			check_null(column);
 		appendStringInfoChar(&out, '\0');
 	}
 	for (int i = 0; i < outlet->column_count; i++)
 		row[i] = out.data + starts[i];
 	error_context_stack = context.previous;
 	return row;
+}
+
+Bitmapset *
+outlet_columns_from(const Outlet *outlet, const Bitmapset *attributes)
+{
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < outlet->column_count; i++)
+		if (bms_overlap(outlet->columns[i].inputs, attributes))
+			columns = bms_add_member(columns, i);
+	return columns;
 }
 
 char *
@@ -339,8 +395,36 @@ outlet_condition(const Outlet *outlet, Literals row)
 	return out.data;
 }
 
+/* Without a `row`, the values are those of an INSERT.  A comma comes first, if anything does. */
+static void
+append_assignment(StringInfo out, const Outlet *outlet, int number, Literals row,
+				  const Bitmapset *changed)
+{
+	const OutletColumn *column = &outlet->columns[number];
+
+	if (changed == NULL || bms_is_member(number, changed))
+		appendStringInfo(out, row ? ",%s=%s" : ",%s=VALUES(%s)", column->name,
+						 row ? row[number] : column->name);
+	/* An assignment keeps ON UPDATE CURRENT_TIMESTAMP from changing a column. */
+	else if (column->column->on_update_now)
+		appendStringInfo(out, ",%1$s=%1$s", column->name);
+}
+
 char *
-outlet_upsert_clause(const Outlet *outlet)
+outlet_update_sql(const Outlet *outlet, Literals row, const Bitmapset *changed,
+				  const char *condition)
+{
+	StringInfoData assignments;
+
+	initStringInfo(&assignments);
+	for (int i = 0; i < outlet->column_count; i++)
+		append_assignment(&assignments, outlet, i, row, changed);
+	return psprintf("UPDATE %s SET %s WHERE %s LIMIT 1", outlet->table, assignments.data + 1,
+					condition);
+}
+
+char *
+outlet_upsert_clause(const Outlet *outlet, const Bitmapset *changed)
 {
 	StringInfoData same_key;
 	StringInfoData others;
@@ -356,7 +440,7 @@ outlet_upsert_clause(const Outlet *outlet)
 
 		if (!column->in_key)
 		{
-			appendStringInfo(&others, ",%s=VALUES(%s)", column->name, column->name);
+			append_assignment(&others, outlet, i, NULL, changed);
 			continue;
 		}
 		appendStringInfo(&same_key,

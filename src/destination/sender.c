@@ -139,7 +139,6 @@ open_outlet(Sender *sender, SentTable *table)
 		MemoryContextSwitchTo(caller);
 	}
 	table->outlet = outlet_create(table->record, relation, table->definition);
-	table->descriptor = CreateTupleDescCopy(RelationGetDescr(relation));
 	table->identity = relation->rd_rel->relreplident;
 	RelationClose(relation);
 }
@@ -188,7 +187,7 @@ sender_open_route(Sender *sender, Route *route, Relation relation)
 	if (route->table->outlet == NULL)
 		open_outlet(sender, route->table);
 	if (route->map == NULL)
-		route->map = map_by_name(RelationGetDescr(relation), route->table->descriptor);
+		route->map = map_by_name(RelationGetDescr(relation), route->table->outlet->descriptor);
 	MemoryContextSwitchTo(caller);
 	return route->table->outlet;
 }
@@ -208,8 +207,9 @@ deform(Relation relation, HeapTuple tuple)
 	return row;
 }
 
+/* `unchanged` and `wanted` are as for outlet_convert(). */
 static Literals
-convert(const Route *route, Values row, bool key_only)
+convert(const Route *route, Values row, const Bitmapset *wanted, const Bitmapset *unchanged)
 {
 	Values mapped = allocate_values(route->map->maplen);
 
@@ -220,14 +220,13 @@ convert(const Route *route, Values row, bool key_only)
 		mapped.nulls[i] = from < 0 || row.nulls[from];
 		mapped.values[i] = from < 0 ? (Datum) 0 : row.values[from];
 	}
-	return outlet_convert(route->table->outlet, route->table->descriptor, mapped.values,
-						  mapped.nulls, key_only);
+	return outlet_convert(route->table->outlet, mapped.values, mapped.nulls, wanted, unchanged);
 }
 
 Literals
 route_convert_tuple(const Route *route, Relation relation, HeapTuple tuple)
 {
-	return convert(route, deform(relation, tuple), false);
+	return convert(route, deform(relation, tuple), NULL, NULL);
 }
 
 static bool
@@ -269,7 +268,7 @@ copy_relation(Sender *sender, Relation relation, Snapshot snapshot)
 				continue;
 			outlet = sender_open_route(sender, route, relation);
 			writer_insert(sender->writer, outlet,
-						  convert(route, (Values){slot->tts_values, slot->tts_isnull}, false));
+						  convert(route, (Values){slot->tts_values, slot->tts_isnull}, NULL, NULL));
 		}
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(sender->row_context);
@@ -363,14 +362,27 @@ restore_unchanged(Relation relation, Values row, const Values *old_row)
 	}
 }
 
-static bool
-is_unchanged(Relation relation, AttrNumber number, Values old_row, Values row)
+/* The numbers of the outlet's columns to which an update has given other values. */
+static Bitmapset *
+changed_columns(const Route *route, Relation relation, Values old_row, Values row)
 {
-	int i = number - 1;
-	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
+	Bitmapset *attributes = NULL;
 
-	return !old_row.nulls[i] && !row.nulls[i] &&
-		   datumIsEqual(old_row.values[i], row.values[i], attribute->attbyval, attribute->attlen);
+	for (int to = 0; to < route->map->maplen; to++)
+	{
+		int i = route->map->attnums[to] - 1;
+		Form_pg_attribute attribute;
+
+		if (i < 0 || (old_row.nulls[i] && row.nulls[i]))
+			continue;
+		attribute = TupleDescAttr(RelationGetDescr(relation), i);
+		if (old_row.nulls[i] || row.nulls[i] ||
+			(old_row.values[i] != row.values[i] &&
+			 !datum_image_eq(old_row.values[i], row.values[i], attribute->attbyval,
+							 attribute->attlen)))
+			attributes = bms_add_member(attributes, to);
+	}
+	return outlet_columns_from(route->table->outlet, attributes);
 }
 
 static void
@@ -386,8 +398,8 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 					 RelationGetRelid(relation) == route->table->record->relation);
 	Values old_row = {0};
 	Values row;
-	Literals old_literals;
-	Literals literals;
+	Bitmapset *changed = NULL;
+	Bitmapset *unchanged = NULL;
 
 	if (change->action == REORDER_BUFFER_CHANGE_INSERT)
 	{
@@ -400,19 +412,24 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 		old_row = deform(relation, old_tuple);
 	if (new_tuple == NULL)
 	{
-		writer_delete(sender->writer, outlet, convert(route, old_row, outlet->key_count > 0));
+		writer_delete(sender->writer, outlet, convert(route, old_row, outlet->key, NULL));
 		return;
 	}
 	row = deform(relation, new_tuple);
 	restore_unchanged(relation, row, full && old_tuple != NULL ? &old_row : NULL);
-	literals = convert(route, row, false);
-	old_literals = old_tuple ? convert(route, old_row, outlet->key_count > 0) : NULL;
-
-	/* Other old values are left out, as MySQL need not be able to hold them. */
-	for (int i = 0; old_literals != NULL && full && i < outlet->column_count; i++)
-		if (is_unchanged(relation, route->map->attnums[outlet->columns[i].attribute], old_row, row))
-			old_literals[i] = literals[i];
-	writer_update(sender->writer, outlet, old_literals, literals);
+	if (full && old_tuple != NULL)
+	{
+		changed = changed_columns(route, relation, old_row, row);
+		if (changed == NULL)
+			return;
+		unchanged = bms_del_members(bms_add_range(NULL, 0, outlet->column_count - 1), changed);
+	}
+	/* Sending every column would overwrite what only MySQL has. */
+	else if (outlet->is_converted || (outlet->has_own_columns && !outlet->key_is_unique))
+		report_missing_identity(relation);
+	writer_update(sender->writer, outlet,
+				  old_tuple ? convert(route, old_row, outlet->key, NULL) : NULL,
+				  convert(route, row, NULL, unchanged), changed);
 }
 
 void

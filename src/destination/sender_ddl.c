@@ -144,14 +144,17 @@ find_sent_column(Sender *sender, Route *route, Relation relation, AttrNumber num
 	return NULL;
 }
 
+/* For a value of the column's own attribute, in a row that has no other. */
 static char *
-literal_of(const OutletColumn *column, Datum value)
+literal_of(const Outlet *outlet, const OutletColumn *column, Datum value)
 {
-	StringInfoData literal;
+	Datum *values = palloc0(outlet->descriptor->natts * sizeof(Datum));
+	bool *nulls = palloc(outlet->descriptor->natts);
 
-	initStringInfo(&literal);
-	literal_append(&literal, column->codec, value);
-	return literal.data;
+	memset(nulls, true, outlet->descriptor->natts);
+	values[column->attribute] = value;
+	nulls[column->attribute] = false;
+	return outlet_convert_column(column, values, nulls);
 }
 
 static bool
@@ -195,7 +198,8 @@ follow_new_column(Look *look, Route *route, Relation relation, Form_pg_attribute
 
 	type = ddl_effects_initial_value(relation, attribute->attnum, sender->ddl.followed, &value);
 	if (type == attribute->atttypid)
-		writer_fill_column(sender->writer, outlet, column, literal_of(column, value), "TRUE");
+		writer_fill_column(sender->writer, outlet, column, literal_of(outlet, column, value),
+						   "TRUE");
 	else if (list_member_oid(look->rewritten, route->table->record->relation))
 		return;
 	else if (!OidIsValid(type))
@@ -275,7 +279,7 @@ send_labels(Writer *writer, const Outlet *outlet, const OutletColumn *column, Li
 		if (!writer_has_row(writer, outlet, condition))
 			continue;
 		appendStringInfo(&cases, " WHEN %s THEN %s", condition,
-						 literal_of(column, ObjectIdGetDatum(label->oid)));
+						 literal_of(outlet, column, ObjectIdGetDatum(label->oid)));
 		appendStringInfo(&conditions, "%s%s", conditions.len > 0 ? " OR " : "", condition);
 	}
 	if (cases.len > 0)
@@ -302,7 +306,9 @@ follow_type(const Look *look, Route *route, Relation relation, Form_pg_attribute
 	if (look->at_others)
 		CatalogCacheFlushCatalog(EnumRelationId);
 	type = getBaseType(attribute->atttypid);
-	old_labels = ddl_effects_renamed_labels(type, look->types_were);
+
+	/* After an inverse, MySQL's rows need not have the labels themselves. */
+	old_labels = column->inverse ? NIL : ddl_effects_renamed_labels(type, look->types_were);
 	if (old_labels != NIL && !(look->at_others && ddl_effects_reuses_label(type, old_labels)))
 		send_labels(writer, route->table->outlet, column, old_labels);
 	else if (has_values(writer, route->table->outlet, column))
@@ -312,7 +318,8 @@ follow_type(const Look *look, Route *route, Relation relation, Form_pg_attribute
 				   NameStr(attribute->attname), RelationGetRelationName(relation)),
 			old_labels != NIL ?
 				errdetail("Labels traded names while a transaction was writing to the table.") :
-				errdetail("Only a renamed label of a column that is itself an enum can be sent."),
+				errdetail(
+					"Only a renamed label of a column that is itself an enum, and is not converted, can be sent."),
 			errhint(REPUBLISH_HINT));
 }
 
@@ -427,27 +434,21 @@ sender_rewritten_row(Sender *sender, Route *route, Relation relation, Relation h
 {
 	const Outlet *outlet = sender_open_route(sender, route, relation);
 	List *computed = computed_columns(sender, heap);
-	Literals literals;
-	Literals old_literals;
-	bool changes = false;
+	Bitmapset *attributes = NULL;
+	Bitmapset *changed;
 
 	/* Our own rebuild of a source's target fills its heap before the catalog shows the change. */
 	if (strncmp(RelationGetRelationName(heap), TRANSIENT_HEAP_PREFIX,
 				strlen(TRANSIENT_HEAP_PREFIX)) != 0)
 		report_rewrite(relation, "The table was rebuilt to follow DDL from its source.");
-	literals = route_convert_tuple(route, relation, row);
-	old_literals = palloc(sizeof(char *) * outlet->column_count);
-	for (int i = 0; i < outlet->column_count; i++)
-	{
-		const OutletColumn *column = &outlet->columns[i];
-		bool is_computed = list_member_int(computed, route->map->attnums[column->attribute]);
-
-		if (is_computed && (column->in_key || outlet->key_count == 0))
-			report_rewrite(relation, column->in_key ? "A column of its key was altered." :
-													  "It is published without a key.");
-		old_literals[i] = is_computed ? "" : literals[i];
-		changes |= is_computed;
-	}
-	if (changes)
-		writer_update(sender->writer, outlet, old_literals, literals);
+	for (int i = 0; i < route->map->maplen; i++)
+		if (list_member_int(computed, route->map->attnums[i]))
+			attributes = bms_add_member(attributes, i);
+	changed = outlet_columns_from(outlet, attributes);
+	if (changed == NULL)
+		return;
+	if (outlet->key_count == 0 || bms_overlap(changed, outlet->key))
+		report_rewrite(relation, outlet->key_count > 0 ? "A column of its key was altered." :
+														 "It is published without a key.");
+	writer_update(sender->writer, outlet, NULL, route_convert_tuple(route, relation, row), changed);
 }

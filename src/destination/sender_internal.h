@@ -22,7 +22,6 @@ typedef struct SentTable
 
 	/* These go with the routes. */
 	Outlet *outlet;
-	TupleDesc descriptor;
 	char identity;
 } SentTable;
 

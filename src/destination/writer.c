@@ -3,14 +3,15 @@
  *		Folds changes, and writes them to MySQL in one transaction with the position.
  *
  * Changes gather per table, folded to their net effect on each key, until they would no longer fit
- * in one statement.  Then each table gets its deletes and one INSERT.  Foreign keys are not
- * checked, so the order of tables does not matter, and MySQL's cascades do not repeat those of
- * Postgres.
+ * in one statement.  Then each table gets its deletes, and one upsert for each set of columns that
+ * has changed.  So MySQL keeps what Postgres has no exact copy of in the other columns.  Foreign
+ *keys are not checked, so the order of tables does not matter, and MySQL's cascades do not repeat
+ *those of Postgres.
  *
- * Folding can make unique values collide that traded places in Postgres.  So if the INSERT fails,
- * its rows are deleted and inserted one by one, which either settles that or names the row at
- * fault.  A table with columns that only MySQL has would lose those, so its rows are never deleted
- * for this, and their changes go unfolded and in order.
+ * Folding can make unique values collide that traded places in Postgres.  So if an upsert fails,
+ * the rows are written one by one.  A row that is refused is set aside: its other values are saved
+ * in the session's variables, and it is deleted.  Those rows are inserted last, which either
+ *settles the collision or names the row at fault.
  *
  * Every transaction begins by counting up the column "writes" of the position's row, whose upper
  * half is the term.  The writer keeps the same count.  If the two differ at the beginning, someone
@@ -29,9 +30,10 @@
 #define MAX_PENDING_BYTES ((size_t) 2 * 1024 * 1024)
 
 /* With many more, MySQL gives up on the index. */
-#define CONDITIONS_PER_DELETE 200
+#define CONDITIONS_PER_STATEMENT 200
 
 #define MYSQL_ERROR_ROW_CHANGED 1020
+#define MYSQL_ERROR_DUPLICATE 1062
 #define MYSQL_ERROR_OUT_OF_RANGE 1690
 
 #define WRITES_PER_TERM (INT64CONST(1) << 32)
@@ -43,7 +45,10 @@
 typedef struct Effect
 {
 	const char *condition;
-	const char *tuple;
+	const char *tuple;	/* without a key */
+	Literals row;		/* with one */
+	Bitmapset *changed; /* the columns to set if MySQL has the row; NULL for all */
+	bool must_exist;	/* if MySQL seems to lack the row, it has it under another spelling */
 	int deletes;
 	int inserts;
 } Effect;
@@ -245,7 +250,7 @@ run_for_row(Writer *writer, const Outlet *outlet, const char *sql, const char *r
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a row is too large for MySQL's max_allowed_packet"),
 				errhint("Raise that to more than %zu bytes.", strlen(sql) + 1));
-	if (writer->refusal == MYSQL_ERROR_OUT_OF_RANGE)
+	if (writer->refusal == MYSQL_ERROR_OUT_OF_RANGE || writer->refusal == MYSQL_ERROR_DUPLICATE)
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
 				errmsg("a row is a duplicate of another in a unique key of MySQL table %s.%s",
 					   table->database, table->name),
@@ -265,7 +270,8 @@ report_missing_row(const Outlet *outlet, const char *row)
 		ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 		errmsg("could not find a row in MySQL table %s.%s", outlet->definition->database,
 			   outlet->definition->name),
-		errdetail("It may be there with other values, such as those that Postgres cannot hold."),
+		errdetail(
+			"It may be there with other values, such as those that Postgres cannot hold, or spells in another way."),
 		errhint("Give MySQL the row with the values that it had in Postgres."));
 }
 
@@ -281,71 +287,226 @@ delete_keyless(Writer *writer, const Outlet *outlet, const Effect *effect)
 		report_missing_row(outlet, effect->tuple);
 }
 
-static void
-delete_rows(Writer *writer, const Pending *pending, bool even_inserted)
+/* Runs "<head> WHERE a OR b ... <tail>" for some Effects, and counts the rows that it returns. */
+static int
+run_for_effects(Writer *writer, List *effects, const char *head, const char *tail)
 {
-	const Outlet *outlet = pending->outlet;
 	StringInfoData sql;
-	int count = 0;
-	ListCell *cell;
+	int row_count = 0;
 
 	initStringInfo(&sql);
+	for (int first = 0; first < list_length(effects); first += CONDITIONS_PER_STATEMENT)
+	{
+		resetStringInfo(&sql);
+		appendStringInfoString(&sql, head);
+		for (int i = first; i < Min(first + CONDITIONS_PER_STATEMENT, list_length(effects)); i++)
+			appendStringInfo(&sql, " %s %s", i == first ? "WHERE" : "OR",
+							 ((Effect *) list_nth(effects, i))->condition);
+		appendStringInfoString(&sql, tail);
+		row_count += connection_query(writer->connection, sql.data)->row_count;
+	}
+	return row_count;
+}
+
+static bool
+has_row(Writer *writer, const Outlet *outlet, const char *condition)
+{
+	return connection_query_value(writer->connection,
+								  psprintf("SELECT 1 FROM %s WHERE %s LIMIT 1 FOR UPDATE",
+										   outlet->table, condition)) != NULL;
+}
+
+/* Otherwise an update would double such a row, and a delete would be lost. */
+static void
+check_rows_exist(Writer *writer, const Pending *pending)
+{
+	const Outlet *outlet = pending->outlet;
+	List *expected = NIL;
+	ListCell *cell;
+
 	foreach(cell, pending->effects)
+	{
+		if (((Effect *) lfirst(cell))->must_exist)
+			expected = lappend(expected, lfirst(cell));
+	}
+	if (expected == NIL ||
+		run_for_effects(writer, expected, psprintf("SELECT 1 FROM %s", outlet->table),
+						" FOR UPDATE") == list_length(expected))
+		return;
+	foreach(cell, expected)
 	{
 		const Effect *effect = lfirst(cell);
 
-		if (effect->deletes > 0 && outlet->key_count == 0)
-			delete_keyless(writer, outlet, effect);
-		else if (effect->deletes > 0 || even_inserted)
-		{
-			if (count++ == 0)
-				appendStringInfo(&sql, "DELETE FROM %s WHERE %s", outlet->table, effect->condition);
-			else
-				appendStringInfo(&sql, " OR %s", effect->condition);
-		}
-		if (count == CONDITIONS_PER_DELETE || (count > 0 && lnext(pending->effects, cell) == NULL))
-		{
-			connection_query(writer->connection, sql.data);
-			resetStringInfo(&sql);
-			count = 0;
-		}
+		if (!has_row(writer, outlet, effect->condition))
+			report_missing_row(outlet, effect->condition);
 	}
 }
 
 static void
-insert_rows(Writer *writer, const Pending *pending)
+delete_rows(Writer *writer, const Pending *pending)
 {
 	const Outlet *outlet = pending->outlet;
-	const char *head =
-		psprintf("INSERT INTO %s %s VALUES", outlet->table, outlet_names(outlet, false));
-	const char *tail = outlet_upsert_clause(outlet);
+	List *deleted = NIL;
+	ListCell *cell;
+
+	foreach(cell, pending->effects)
+	{
+		Effect *effect = lfirst(cell);
+
+		if (effect->deletes > 0 && outlet->key_count == 0)
+			delete_keyless(writer, outlet, effect);
+		/* Without a unique index, an upsert would not replace the row. */
+		else if (effect->deletes > 0 ||
+				 (outlet->key_count > 0 && !outlet->key_is_unique && effect->changed == NULL))
+			deleted = lappend(deleted, effect);
+	}
+	run_for_effects(writer, deleted, psprintf("DELETE FROM %s", outlet->table), "");
+}
+
+static const char *
+tuple_of(const Outlet *outlet, const Effect *effect)
+{
+	return effect->tuple ? effect->tuple : outlet_tuple(outlet, effect->row, false);
+}
+
+/* The Effects must all have changed the same columns. */
+static char *
+upsert_sql(const Outlet *outlet, List *effects)
+{
 	StringInfoData sql;
 	char separator = ' ';
 	ListCell *cell;
 
 	initStringInfo(&sql);
-	appendStringInfoString(&sql, head);
-	foreach(cell, pending->effects)
+	appendStringInfo(&sql, "INSERT INTO %s %s VALUES", outlet->table, outlet_names(outlet, false));
+	foreach(cell, effects)
 		for (int i = 0; i < ((Effect *) lfirst(cell))->inserts; i++)
 		{
 			appendStringInfoChar(&sql, separator);
-			appendStringInfoString(&sql, ((Effect *) lfirst(cell))->tuple);
+			appendStringInfoString(&sql, tuple_of(outlet, lfirst(cell)));
 			separator = ',';
 		}
-	appendStringInfoString(&sql, tail);
-	if (separator == ' ' || try_statement(writer, sql.data))
-		return;
+	appendStringInfoString(&sql,
+						   outlet_upsert_clause(outlet, ((Effect *) linitial(effects))->changed));
+	return sql.data;
+}
 
-	if (outlet->key_count > 0 && !outlet->has_own_columns)
-		delete_rows(writer, pending, true);
+/* The Effects that write a row, in a list for each set of changed columns. */
+static List *
+group_by_columns(const Pending *pending)
+{
+	List *groups = NIL;
+	ListCell *cell;
+
 	foreach(cell, pending->effects)
+	{
+		Effect *effect = lfirst(cell);
+		ListCell *group;
+
+		if (effect->inserts == 0)
+			continue;
+		foreach(group, groups)
+		{
+			if (bms_equal(((Effect *) linitial((List *) lfirst(group)))->changed, effect->changed))
+				break;
+		}
+		if (group != NULL)
+			lfirst(group) = lappend(lfirst(group), effect);
+		else
+			groups = lappend(groups, list_make1(effect));
+	}
+	return groups;
+}
+
+/* Deletes a row, and gives the statement that brings it back as it is to be. */
+static char *
+set_aside(Writer *writer, const Outlet *outlet, const Effect *effect, int number)
+{
+	StringInfoData names;
+	StringInfoData values;
+	StringInfoData kept;
+	StringInfoData variables;
+
+	initStringInfo(&names);
+	initStringInfo(&values);
+	initStringInfo(&kept);
+	initStringInfo(&variables);
+	for (int i = 0; i < outlet->definition->column_count; i++)
+	{
+		const SchemaColumn *column = &outlet->definition->columns[i];
+		int sent = outlet_find_column(outlet, column);
+		const char *value = psprintf("@kept_%d_%d", number, i);
+
+		if (column_is_computed(column))
+			continue;
+		if (sent >= 0 && (effect->changed == NULL || bms_is_member(sent, effect->changed)))
+			value = effect->row[sent];
+		else
+		{
+			appendStringInfo(&kept, ",%s", quote_mysql_name(column->name));
+			appendStringInfo(&variables, ",%s", value);
+		}
+		appendStringInfo(&names, ",%s", quote_mysql_name(column->name));
+		appendStringInfo(&values, ",%s", value);
+	}
+	if (kept.len > 0)
+		connection_query(writer->connection,
+						 psprintf("SELECT %s INTO %s FROM %s WHERE %s LIMIT 1 FOR UPDATE",
+								  kept.data + 1, variables.data + 1, outlet->table,
+								  effect->condition));
+	connection_query(writer->connection,
+					 psprintf("DELETE FROM %s WHERE %s LIMIT 1", outlet->table, effect->condition));
+	return psprintf("INSERT INTO %s (%s) VALUES (%s)", outlet->table, names.data + 1,
+					values.data + 1);
+}
+
+static void
+write_one_by_one(Writer *writer, const Outlet *outlet, List *effects)
+{
+	List *refused = NIL;
+	List *statements = NIL;
+	ListCell *cell;
+	ListCell *statement;
+
+	foreach(cell, effects)
+	{
+		Effect *effect = lfirst(cell);
+		bool exists = outlet->key_count > 0 && has_row(writer, outlet, effect->condition);
+		char *sql = exists ?
+						outlet_update_sql(outlet, effect->row, effect->changed, effect->condition) :
+						upsert_sql(outlet, list_make1(effect));
+
+		if (try_statement(writer, sql))
+			continue;
+		refused = lappend(refused, effect);
+		statements = lappend(
+			statements, exists ? set_aside(writer, outlet, effect, list_length(refused)) : sql);
+	}
+	forboth(cell, refused, statement, statements)
 	{
 		const Effect *effect = lfirst(cell);
 
-		for (int i = 0; i < effect->inserts; i++)
-			run_for_row(writer, outlet, psprintf("%s %s%s", head, effect->tuple, tail),
-						outlet->key_count > 0 ? effect->condition : effect->tuple);
+		run_for_row(writer, outlet, lfirst(statement),
+					outlet->key_count > 0 ? effect->condition : effect->tuple);
 	}
+}
+
+static void
+write_rows(Writer *writer, const Pending *pending)
+{
+	const Outlet *outlet = pending->outlet;
+	List *remaining = NIL;
+	ListCell *cell;
+
+	foreach(cell, group_by_columns(pending))
+	{
+		List *effects = lfirst(cell);
+		bool may_upsert = outlet->key_is_unique || ((Effect *) linitial(effects))->changed == NULL;
+
+		if (!may_upsert || !try_statement(writer, upsert_sql(outlet, effects)))
+			remaining = list_concat(remaining, effects);
+	}
+	write_one_by_one(writer, outlet, remaining);
 }
 
 void
@@ -359,9 +520,9 @@ writer_flush(Writer *writer)
 		const Pending *pending = lfirst(cell);
 
 		begin(writer);
-		delete_rows(writer, pending,
-					pending->outlet->key_count > 0 && !pending->outlet->key_is_unique);
-		insert_rows(writer, pending);
+		check_rows_exist(writer, pending);
+		delete_rows(writer, pending);
+		write_rows(writer, pending);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(writer->context);
@@ -383,36 +544,76 @@ pending_for(Writer *writer, const Outlet *outlet)
 	return pending;
 }
 
-/* Either text may be empty, but not the one that identifies the row. */
-static Effect *
-effect_for(Writer *writer, const Outlet *outlet, const char *condition, const char *tuple)
+static bool
+has_altered_value(const Outlet *outlet, Literals row, bool in_key)
 {
-	const char *identity = outlet->key_count > 0 ? condition : tuple;
-	size_t size = strlen(condition) + strlen(tuple) + strlen(" OR ");
-	MemoryContext caller = MemoryContextSwitchTo(writer->context);
-	Pending *pending = pending_for(writer, outlet);
+	for (int i = 0; i < outlet->column_count; i++)
+		if ((outlet->columns[i].in_key || !in_key) &&
+			literal_may_be_altered(outlet->columns[i].column, row[i]))
+			return true;
+	return false;
+}
+
+/* Whether MySQL may have the row under a key that the row's own does not find. */
+static bool
+key_may_differ(const Outlet *outlet, Literals row)
+{
+	return outlet->key_is_converted || has_altered_value(outlet, row, true);
+}
+
+static Literals
+copy_row(const Outlet *outlet, Literals row, size_t size)
+{
+	Literals copy = palloc(outlet->column_count * sizeof(char *) + size);
+	char *next = (char *) (copy + outlet->column_count);
+
+	for (int i = 0; i < outlet->column_count; i++)
+	{
+		copy[i] = next;
+		next = stpcpy(next, row[i]) + 1;
+	}
+	return copy;
+}
+
+/* The effect on a row's key, or without a key, on rows like it.  It `existed` before this change.
+ */
+static Effect *
+effect_for(Writer *writer, const Outlet *outlet, Literals row, bool existed)
+{
+	bool keyed = outlet->key_count > 0;
+	const char *condition = keyed || existed ? outlet_condition(outlet, row) : "";
+	const char *identity = keyed ? condition : outlet_tuple(outlet, row, false);
+	bool must_exist = keyed && existed && key_may_differ(outlet, row);
+	size_t row_size = 0;
+	size_t size;
+	MemoryContext caller;
+	Pending *pending;
 	EffectSlot *slot;
 	bool known;
 
-	if (writer->pending_bytes + size > Min(MAX_PENDING_BYTES, writer->max_packet / 2) ||
-		(outlet->has_own_columns && outlet->definition->index_count > 1 &&
-		 effects_lookup(pending->by_identity, identity) != NULL))
-	{
+	for (int i = 0; i < outlet->column_count; i++)
+		row_size += strlen(row[i]) + 1;
+	size = row_size + strlen(condition) + strlen("() OR ");
+	if (writer->pending_bytes + size > Min(MAX_PENDING_BYTES, writer->max_packet / 2))
 		writer_flush(writer);
-		pending = pending_for(writer, outlet);
-	}
 	writer->pending_bytes += size;
-	condition = pstrdup(condition);
-	tuple = pstrdup(tuple);
-	slot = effects_insert(pending->by_identity, outlet->key_count > 0 ? condition : tuple, &known);
+
+	caller = MemoryContextSwitchTo(writer->context);
+	pending = pending_for(writer, outlet);
+	identity = pstrdup(identity);
+	slot = effects_insert(pending->by_identity, identity, &known);
 	if (!known)
 	{
 		slot->effect = palloc0(sizeof(Effect));
+		slot->effect->must_exist = must_exist;
 		pending->effects = lappend(pending->effects, slot->effect);
 	}
-	if (condition[0] != '\0')
-		slot->effect->condition = condition;
-	slot->effect->tuple = tuple;
+	if (keyed)
+		slot->effect->row = copy_row(outlet, row, row_size);
+	else
+		slot->effect->tuple = identity;
+	if (keyed || existed)
+		slot->effect->condition = keyed ? identity : pstrdup(condition);
 	MemoryContextSwitchTo(caller);
 	return slot->effect;
 }
@@ -420,20 +621,20 @@ effect_for(Writer *writer, const Outlet *outlet, const char *condition, const ch
 void
 writer_insert(Writer *writer, const Outlet *outlet, Literals row)
 {
-	bool keyed = outlet->key_count > 0;
-	Effect *effect = effect_for(writer, outlet, keyed ? outlet_condition(outlet, row) : "",
-								outlet_tuple(outlet, row, false));
+	Effect *effect = effect_for(writer, outlet, row, false);
 
-	effect->inserts = keyed ? 1 : effect->inserts + 1;
+	effect->inserts = outlet->key_count > 0 ? 1 : effect->inserts + 1;
+	effect->changed = NULL;
 }
 
-static bool
-has_altered_key(const Outlet *outlet, Literals row)
+void
+writer_delete(Writer *writer, const Outlet *outlet, Literals row)
 {
-	for (int i = 0; i < outlet->column_count; i++)
-		if (outlet->columns[i].in_key && literal_may_be_altered(outlet->columns[i].column, row[i]))
-			return true;
-	return false;
+	Effect *effect = effect_for(writer, outlet, row, true);
+
+	if (outlet->key_count > 0 || effect->inserts == 0)
+		effect->deletes++;
+	effect->inserts = Max(effect->inserts - 1, 0);
 }
 
 bool
@@ -441,84 +642,57 @@ writer_has_row(Writer *writer, const Outlet *outlet, const char *condition)
 {
 	writer_flush(writer);
 	begin(writer);
-	return connection_query_value(writer->connection,
-								  psprintf("SELECT 1 FROM %s WHERE %s LIMIT 1 FOR UPDATE",
-										   outlet->table, condition)) != NULL;
+	return has_row(writer, outlet, condition);
 }
 
-/* Raises if the row is not found, but may be there with the original of an altered value. */
-static bool
-row_exists(Writer *writer, const Outlet *outlet, Literals row)
+/*
+ * For a row that gets another key, or has none.  Deleting and inserting can be folded, but would
+ * lose what only MySQL has.  Without a key that is only its own columns, as all others must match.
+ */
+static void
+move_row(Writer *writer, const Outlet *outlet, Literals old_row, Literals row,
+		 const Bitmapset *changed)
 {
-	const char *condition = outlet_condition(outlet, row);
+	if (outlet->has_own_columns ||
+		(outlet->key_count > 0 && (outlet->is_converted || has_altered_value(outlet, row, false))))
+	{
+		const char *condition = outlet_condition(outlet, old_row);
 
-	if (writer_has_row(writer, outlet, condition))
-		return true;
-	if (!has_altered_key(outlet, row))
-		return false;
-	report_missing_row(outlet, condition);
+		if (writer_has_row(writer, outlet, condition))
+		{
+			run_for_row(writer, outlet, outlet_update_sql(outlet, row, changed, condition),
+						condition);
+			return;
+		}
+	}
+	writer_delete(writer, outlet, old_row);
+	writer_insert(writer, outlet, row);
 }
 
 void
-writer_delete(Writer *writer, const Outlet *outlet, Literals row)
-{
-	bool keyed = outlet->key_count > 0;
-	Effect *effect;
-
-	if (has_altered_key(outlet, row) && !row_exists(writer, outlet, row))
-		return;
-	effect = effect_for(writer, outlet, outlet_condition(outlet, row),
-						keyed ? "" : outlet_tuple(outlet, row, false));
-	if (keyed || effect->inserts == 0)
-		effect->deletes++;
-	effect->inserts = Max(effect->inserts - 1, 0);
-}
-
-/* Whether MySQL may have a truer value than Postgres, which the update has not touched. */
-static bool
-keeps_original(const Outlet *outlet, Literals old_row, Literals row, int i)
-{
-	return literal_may_be_altered(outlet->columns[i].column, row[i]) &&
-		   strcmp(old_row[i], row[i]) == 0;
-}
-
-/* Returns false if MySQL has no such row. */
-static bool
-update_in_place(Writer *writer, const Outlet *outlet, Literals old_row, Literals row)
-{
-	const char *condition = outlet_condition(outlet, old_row);
-	StringInfoData sql;
-
-	if (!row_exists(writer, outlet, old_row))
-		return false;
-	initStringInfo(&sql);
-	appendStringInfo(&sql, "UPDATE %s SET", outlet->table);
-	for (int i = 0; i < outlet->column_count; i++)
-		appendStringInfo(&sql, "%c%s=%s", i == 0 ? ' ' : ',', outlet->columns[i].name,
-						 keeps_original(outlet, old_row, row, i) ? outlet->columns[i].name :
-																   row[i]);
-	appendStringInfo(&sql, " WHERE %s LIMIT 1", condition);
-	run_for_row(writer, outlet, sql.data, condition);
-	return true;
-}
-
-void
-writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals row)
+writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals row,
+			  const Bitmapset *changed)
 {
 	bool moves = old_row != NULL && outlet->key_count == 0;
-	bool has_original = false;
+	MemoryContext caller;
+	Effect *effect;
 
 	for (int i = 0; old_row != NULL && i < outlet->column_count; i++)
-	{
 		moves |= outlet->columns[i].in_key && strcmp(old_row[i], row[i]) != 0;
-		has_original |= keeps_original(outlet, old_row, row, i);
-	}
-	if ((has_original || (moves && outlet->has_own_columns)) &&
-		update_in_place(writer, outlet, old_row, row))
-		return;
 	if (moves)
-		writer_delete(writer, outlet, old_row);
-	writer_insert(writer, outlet, row);
+	{
+		move_row(writer, outlet, old_row, row, changed);
+		return;
+	}
+	effect = effect_for(writer, outlet, row, true);
+	caller = MemoryContextSwitchTo(writer->context);
+	if (changed != NULL && effect->deletes == 0 &&
+		(effect->inserts == 0 || effect->changed != NULL))
+		effect->changed = bms_add_members(effect->changed, changed);
+	else
+		effect->changed = NULL;
+	effect->inserts = 1;
+	MemoryContextSwitchTo(caller);
 }
 
 /* MySQL's TRUNCATE would commit. */

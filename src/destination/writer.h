@@ -21,11 +21,13 @@ typedef struct Writer Writer;
 extern Writer *writer_open(Origin *server, const char *slot, WriterPosition *position);
 
 /*
- * An outlet must last until the next flush.  Of an old row, only the key and what is unchanged are
- * needed.  `old_row` may be NULL if a key has stayed the same.
+ * An outlet must last until the next flush.  Of an old row with a key, only the key is needed, and
+ * `old_row` may be NULL if that has stayed the same.  `changed` has the numbers of the columns to
+ * set, or is NULL for all.
  */
 extern void writer_insert(Writer *writer, const Outlet *outlet, Literals row);
-extern void writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals row);
+extern void writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals row,
+						  const Bitmapset *changed);
 extern void writer_delete(Writer *writer, const Outlet *outlet, Literals row);
 extern void writer_truncate(Writer *writer, const Outlet *outlet);
 

@@ -202,12 +202,15 @@ removal_sql(const SourceRecord *source)
 
 /* Raises if anything blocks. */
 static Migration *
-pass_gate(const Cutover *cutover)
+pass_gate(const Cutover *cutover, WayBack *way_back)
 {
+	List *tables = run_owned_tables(cutover->origin->source);
 	Migration *plan = plan_make(cutover->origin, cutover->leave_out);
 
 	gate_check_rules(plan);
 	gate_inspect(plan);
+	if (way_back != NULL)
+		way_back_inspect(way_back, plan, tables);
 	gate_pass(plan);
 	return plan;
 }
@@ -216,8 +219,8 @@ char *
 migrate_script(const Cutover *cutover)
 {
 	const SourceRecord *source = cutover->origin->source;
-	List *tables = run_owned_tables(source);
-	const Migration *plan = pass_gate(cutover);
+	WayBack *way_back = cutover->way_back ? way_back_check(cutover->way_back, source) : NULL;
+	const Migration *plan = pass_gate(cutover, way_back);
 	StringInfoData script;
 	ListCell *cell;
 
@@ -225,12 +228,9 @@ migrate_script(const Cutover *cutover)
 	appendStringInfoString(&script, "BEGIN;\nSET LOCAL search_path = pg_catalog, pg_temp;\n");
 	foreach(cell, list_concat(list_steps(plan), plan->waivers))
 		appendStringInfo(&script, "%s;\n", ((Step *) lfirst(cell))->sql);
-	if (cutover->way_back != NULL)
-	{
-		way_back_check(cutover->way_back, source, tables);
+	if (way_back != NULL)
 		appendStringInfoString(&script,
 							   "-- The way back is set up here, which only cutover() can do.\n");
-	}
 	appendStringInfo(&script, "%s;\nCOMMIT;\n", removal_sql(source));
 	return script.data;
 }
@@ -254,28 +254,27 @@ void
 migrate_cut_over(const Cutover *cutover)
 {
 	const SourceRecord *source = cutover->origin->source;
-	List *tables = run_owned_tables(source);
 	WayBack *way_back = NULL;
 	const Migration *inspected;
 	const char *progress;
 	ListCell *cell;
 
+	run_owned_tables(source);
 	if (cutover->way_back != NULL)
-		way_back = way_back_check(cutover->way_back, source, tables);
+		way_back = way_back_check(cutover->way_back, source);
 	progress = await_quiet(cutover);
-	inspected = pass_gate(cutover);
+	inspected = pass_gate(cutover, way_back);
 	run_commit();
 	if (way_back != NULL)
 		way_back_reserve(way_back);
 
 	if (LockTimeout == 0)
 		run_set("lock_timeout", psprintf("%d", PATIENCE_MS));
-	tables = run_owned_tables(source);
-	foreach(cell, tables)
+	foreach(cell, run_owned_tables(source))
 		target_lock(lfirst(cell), ((TableRecord *) lfirst(cell))->target, AccessExclusiveLock);
 	complete_targets(cutover, inspected->waivers);
 	if (way_back != NULL)
-		way_back_open(way_back, tables);
+		way_back_open(way_back);
 
 	await_end_of_log(cutover->origin);
 	stop_stream(source, progress);

@@ -172,7 +172,7 @@ gate_has_proof(const Migration *plan, const char *subject, const char *basis)
 void
 gate_keep_proof(const Migration *plan, const char *subject, const char *basis)
 {
-	if (plan->keeps_proofs)
+	if (plan->is_preparing)
 		catalog_query("INSERT INTO mysql_cdc.cutover_proofs"
 					  " VALUES ($1, $2, sha256(convert_to($3, 'UTF8')))"
 					  " ON CONFLICT (source_id, subject) DO UPDATE SET digest = excluded.digest",

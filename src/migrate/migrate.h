@@ -20,7 +20,7 @@ typedef struct Cutover
 extern List *migrate_report(Origin *origin);
 
 /* Commits as it goes, so it must be called by a procedure that may. */
-extern void migrate_prepare(Origin *origin, List *leave_out, Datum timeout);
+extern void migrate_prepare(const Cutover *cutover);
 
 /* Likewise, but all that it changes is left for the caller's commit. */
 extern void migrate_cut_over(const Cutover *cutover);

@@ -103,7 +103,7 @@ struct Migration
 	List *known_names;
 
 	/* For the gate. */
-	bool keeps_proofs;
+	bool is_preparing;
 	bool has_breaches; /* rows that break a constraint are among what blocks */
 	List *waivers;	   /* Steps that are needed because of what is left out */
 };

@@ -22,6 +22,7 @@
 #include "report/progress.h"
 #include "report/waiting.h"
 #include "migrate/gate.h"
+#include "migrate/way_back.h"
 
 #define LOCK_RETRY_MS 200
 
@@ -121,16 +122,20 @@ start_progress(const Migration *plan)
 }
 
 void
-migrate_prepare(Origin *origin, List *leave_out, Datum timeout)
+migrate_prepare(const Cutover *cutover)
 {
+	Origin *origin = cutover->origin;
+	WayBack *way_back = NULL;
 	List *unfinished = NIL;
 	ListCell *cell;
 	Migration *plan;
 
 	run_owned_tables(origin->source);
-	run_wait(origin->source, timeout);
+	if (cutover->way_back != NULL)
+		way_back = way_back_check(cutover->way_back, origin->source);
+	run_wait(origin->source, cutover->timeout);
 	run_owned_tables(origin->source);
-	plan = plan_make(origin, leave_out);
+	plan = plan_make(origin, cutover->leave_out);
 	start_progress(plan);
 	run_commit();
 	foreach(cell, plan->obsolete)
@@ -157,9 +162,10 @@ migrate_prepare(Origin *origin, List *leave_out, Datum timeout)
 		run_step(&(Step){table->owner, psprintf("ANALYZE %s", table->name)});
 		run_commit();
 	}
-	plan->keeps_proofs = true;
+	plan->is_preparing = true;
 	gate_inspect(plan);
 	run_commit();
+	way_back_inspect(way_back, plan, run_owned_tables(origin->source));
 	gate_pass(plan);
 	event_record(origin->source->id, "cutover", "prepared");
 }

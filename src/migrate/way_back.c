@@ -4,62 +4,209 @@
  *
  * The slot is older than the cut-over, and the tables are published under the cut-over's locks.
  * So the application's first write is sent, and as both sides are equal nothing need be copied.
+ *
+ * Publishing is first tried on each table by itself, and what it raises becomes a finding.  So the
+ * gate can list all that is in the way at once.
  */
 #include "postgres.h"
 
-#include "catalog/table.h"
+#include "miscadmin.h"
+
+#include "catalog/totals.h"
+#include "destination/account.h"
 #include "destination/destination.h"
+#include "migrate/round_trip.h"
+#include "migrate/run.h"
 #include "migrate/way_back.h"
+#include "report/progress.h"
 
 struct WayBack
 {
 	const Dsn *dsn;
 	const SourceRecord *source;
 	Origin *server;
+	List *publishings;
 	const char *slot;
 };
 
-/* Writing a row back must give MySQL the row that it would have had. */
-static void
-check_reversible(const TableRecord *table)
+/* Of one table. */
+typedef struct Inspection
 {
-	const TableOptions *options = &table->options;
-
-	if (options->mode != MODE_MIRROR || !options->stream || options->transforms.names != NIL ||
-		options->row_filter != NULL || options->source_column != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("there is no way back for MySQL table %s", table_label(table)),
-			errdetail("Its target is transformed, filtered, shared, not streamed or not a mirror."),
-			errhint("Call mysql_cdc.remove_table() on it first, which keeps the target."));
-}
-
-static List *
-list_publishings(List *tables)
-{
-	List *publishings = NIL;
-	ListCell *cell;
-
-	foreach(cell, tables)
-	{
-		const TableRecord *table = lfirst(cell);
-		Publishing *publishing = palloc(sizeof(Publishing));
-
-		check_reversible(table);
-		*publishing = (Publishing){table->target, table->database, table->name};
-		publishings = lappend(publishings, publishing);
-	}
-	return publishings;
-}
+	const WayBack *way_back; /* or NULL */
+	Migration *plan;
+	const TableRecord *table;
+	Publishing *publishing;
+	const Outlet *outlet;
+	List *findings; /* with only their names and advice */
+} Inspection;
 
 WayBack *
-way_back_check(const Dsn *dsn, const SourceRecord *source, List *tables)
+way_back_check(const Dsn *dsn, const SourceRecord *source)
 {
 	WayBack *way_back = palloc(sizeof(WayBack));
 
 	*way_back = (WayBack){dsn, source, destination_check(dsn, source->owner)};
-	destination_check_tables(way_back->server, source->owner, list_publishings(tables));
 	return way_back;
+}
+
+static void
+object(Inspection *inspection, const char *name, const char *advice)
+{
+	Finding *finding = palloc0(sizeof(Finding));
+
+	finding->name = name;
+	finding->advice = advice;
+	inspection->findings = lappend(inspection->findings, finding);
+}
+
+/* Returns whether it went well. */
+static bool
+attempt(Inspection *inspection, void (*work)(void *arg))
+{
+	ErrorData *error = sql_attempt(work, inspection);
+
+	if (error == NULL)
+		return true;
+	if (error_is_transient(error) || error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	object(inspection, inspection->table->name,
+		   psprintf("%s.%s%s%s%s", error->message, error->detail ? "  " : "",
+					error->detail ? error->detail : "", error->hint ? "  " : "",
+					error->hint ? error->hint : ""));
+	return false;
+}
+
+static void
+try_outlet(void *arg)
+{
+	Inspection *inspection = arg;
+	const WayBack *way_back = inspection->way_back;
+
+	inspection->outlet = destination_try_table(
+		way_back ? way_back->server : inspection->plan->origin,
+		way_back ? way_back->source->owner : GetUserId(), inspection->publishing);
+}
+
+static void
+try_account(void *arg)
+{
+	const Inspection *inspection = arg;
+
+	account_check_tables(inspection->way_back->server, list_make1(inspection->table->definition));
+}
+
+static void
+try_round_trip(void *arg)
+{
+	Inspection *inspection = arg;
+	RoleScope scope;
+
+	role_scope_enter(&scope, GetUserId());
+	inspection->findings =
+		list_concat(inspection->findings,
+					round_trip_prove(inspection->plan, inspection->table, inspection->outlet));
+	role_scope_leave(&scope);
+}
+
+/* Unless a way back is `wanted`, only a failed round trip is of interest. */
+static void
+inspect_table(Inspection *inspection, bool wanted)
+{
+	const TableRecord *table = inspection->table;
+	const TableOptions *options = &table->options;
+	ListCell *cell;
+
+	if (options->mode != MODE_MIRROR || !options->stream || options->row_filter != NULL ||
+		options->source_column != NULL)
+	{
+		if (wanted)
+			object(inspection, table->name,
+				   psprintf("There is no way back for MySQL table %s, whose target is filtered, "
+							"shared, not streamed or not a mirror.",
+							table_label(table)));
+		return;
+	}
+	inspection->publishing->unsent = destination_one_way_columns(table, options);
+	foreach(cell, inspection->publishing->unsent)
+		object(
+			inspection, lfirst(cell),
+			"It is transformed.  Give it a way back with reverse_transforms.  If it is left out, "
+			"it is not sent.");
+	if (inspection->way_back != NULL)
+		attempt(inspection, try_account);
+	attempt(inspection, try_outlet);
+	if (!wanted)
+		inspection->findings = NIL;
+
+	/* An error may have left the connection in the middle of a result. */
+	if (inspection->outlet != NULL && !attempt(inspection, try_round_trip))
+		origin_reconnect(inspection->plan->origin);
+}
+
+/* Returns whether the table is to be published. */
+static bool
+report_table(const Inspection *inspection, bool wanted)
+{
+	const TableRecord *table = inspection->table;
+	Finding finding = {wanted ? SEVERITY_BLOCKS : SEVERITY_CHANGES, "way back", table->database,
+					   table->name, table->name};
+	ListCell *cell;
+
+	if (inspection->findings != NIL && finding_is_left_out(inspection->plan, &finding))
+		return false;
+	foreach(cell, inspection->findings)
+	{
+		finding.name = ((Finding *) lfirst(cell))->name;
+		finding.advice = ((Finding *) lfirst(cell))->advice;
+		finding_record(inspection->plan, finding);
+		if (!wanted && !finding_is_left_out(inspection->plan, &finding))
+			ereport(WARNING,
+					errmsg("%s would block a cut-over with a way back", finding_label(&finding)),
+					errdetail_internal("%s", finding.advice));
+	}
+	return true;
+}
+
+/* A pattern gives its options to tables that lack the columns, too. */
+static bool
+has_reverse_transform(const TableRecord *table)
+{
+	ListCell *cell;
+
+	foreach(cell, table->options.reverse_transforms.names)
+	{
+		if (schema_find_column(table->definition, lfirst(cell)) >= 0)
+			return true;
+	}
+	return false;
+}
+
+void
+way_back_inspect(WayBack *way_back, Migration *plan, List *tables)
+{
+	List *ids = NIL;
+	ListCell *cell;
+
+	foreach(cell, tables)
+		ids = lappend_int(ids, ((TableRecord *) lfirst(cell))->id);
+	progress_start("proving the way back", "rows", (double) totals_estimate_rows(ids));
+	foreach(cell, tables)
+	{
+		const TableRecord *table = lfirst(cell);
+		Inspection inspection = {way_back, plan, table, palloc(sizeof(Publishing))};
+
+		/* Whoever has written a reverse transform means to have a way back. */
+		bool wanted = way_back != NULL || has_reverse_transform(table);
+
+		if (!wanted && options_are_plain(&table->options))
+			continue;
+		*inspection.publishing = (Publishing){table->target, table->database, table->name};
+		inspect_table(&inspection, wanted);
+		if (report_table(&inspection, wanted) && way_back != NULL)
+			way_back->publishings = lappend(way_back->publishings, inspection.publishing);
+		if (plan->is_preparing)
+			run_commit();
+	}
 }
 
 void
@@ -69,10 +216,10 @@ way_back_reserve(WayBack *way_back)
 }
 
 void
-way_back_open(const WayBack *way_back, List *tables)
+way_back_open(const WayBack *way_back)
 {
 	const SourceRecord *source = way_back->source;
 	int id = destination_create(source->name, way_back->dsn, source->owner, way_back->slot);
 
-	destination_publish(id, way_back->server, list_publishings(tables));
+	destination_publish(id, way_back->server, way_back->publishings);
 }

@@ -32,7 +32,7 @@ static bool
 has_expressions(const TableOptions *options)
 {
 	return options->transforms.names != NIL || options->row_filter != NULL ||
-		   options->types.names != NIL;
+		   options->types.names != NIL || options->reverse_transforms.names != NIL;
 }
 
 Oid
@@ -105,6 +105,7 @@ Oid
 author_of_mix(const TableOptions *mixed, const TableOptions *own, Oid author, Oid other)
 {
 	if (!map_goes_beyond(mixed->transforms, own->transforms) &&
+		!map_goes_beyond(mixed->reverse_transforms, own->reverse_transforms) &&
 		!map_goes_beyond(mixed->types, own->types) &&
 		(mixed->row_filter == NULL ||
 		 (own->row_filter != NULL && strcmp(mixed->row_filter, own->row_filter) == 0)))

@@ -356,6 +356,17 @@ rename_in_map(TableOptions *options, const char *option, OptionMap map, OptionMa
 }
 
 static void
+rename_in_expressions(TableOptions *options, const char *option, OptionMap map, OptionMap renames)
+{
+	ListCell *cell;
+
+	map.texts = list_copy(map.texts);
+	foreach(cell, map.texts)
+		lfirst(cell) = expression_respell(lfirst(cell), renames);
+	rename_in_map(options, option, map, renames);
+}
+
+static void
 rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *new)
 {
 	TableOptions old = *options;
@@ -383,10 +394,8 @@ rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *n
 	rename_in_map(options, "target_types", old.target_types, renames);
 	rename_in_map(options, "charsets", old.charsets, renames);
 
-	old.transforms.texts = list_copy(old.transforms.texts);
-	foreach(cell, old.transforms.texts)
-		lfirst(cell) = expression_respell(lfirst(cell), renames);
-	rename_in_map(options, "transforms", old.transforms, renames);
+	rename_in_expressions(options, "transforms", old.transforms, renames);
+	rename_in_expressions(options, "reverse_transforms", old.reverse_transforms, renames);
 	if (old.row_filter != NULL)
 		*options =
 			options_with_text(options, "row_filter", expression_respell(old.row_filter, renames));

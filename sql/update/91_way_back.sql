@@ -1,0 +1,7 @@
+
+ALTER TABLE published_config
+  ADD options jsonb NOT NULL DEFAULT '{}',
+  ADD author stored_regrole;
+
+-- These have gained arguments.
+DROP ROUTINE prepare_cutover, publish_table;

@@ -1,0 +1,206 @@
+/*
+ * comparison.c
+ *		A published table and its table in MySQL, as the two sides of a comparison.
+ *
+ * Both sides are read as rows of forms, one for each column that is sent; see likeness.c.  A form
+ * does not lead back to a Postgres value, so no row can be fetched by key: each read is of all.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/tupconvert.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "destination/comparison.h"
+#include "destination/likeness.h"
+#include "report/progress.h"
+
+typedef struct PublishedSides
+{
+	Sides sides; /* must be first */
+	const Outlet *outlet;
+	Likeness **likenesses;
+	TableScan *scan;
+
+	/* Of the read under way. */
+	RowVisitor *visit;
+	void *arg;
+} PublishedSides;
+
+static void
+visit_forms(const PublishedSides *both, const Bytes *forms)
+{
+	Row *row = row_create(both->outlet->column_count);
+
+	CHECK_FOR_INTERRUPTS();
+	for (int i = 0; i < both->outlet->column_count; i++)
+	{
+		row->nulls[i] = forms[i].data == NULL;
+		row->values[i] =
+			row->nulls[i] ?
+				(Datum) 0 :
+				PointerGetDatum(cstring_to_text_with_len(forms[i].data, forms[i].length));
+	}
+	progress_advance(1);
+	both->visit(both->arg, row);
+}
+
+static void
+visit_selected(void *arg, const ResultRow *selected)
+{
+	const PublishedSides *both = arg;
+	Bytes *forms = palloc(both->outlet->column_count * sizeof(Bytes));
+
+	for (int i = 0; i < both->outlet->column_count; i++)
+		forms[i] =
+			likeness_of_selected(both->likenesses[i], selected->values[i], selected->lengths[i]);
+	visit_forms(both, forms);
+}
+
+static void
+read_mysql(PublishedSides *both)
+{
+	const SchemaTable *definition = both->outlet->definition;
+
+	both->scan->range = (KeyRange){0};
+	do
+		if (!scan_read(both->scan, definition, visit_selected, both))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("MySQL table %s.%s was altered while it was being compared",
+						   definition->database, definition->name),
+					errhint("Call mysql_cdc.verify() again."));
+	while (!both->scan->finished);
+}
+
+static void
+visit_stored(const PublishedSides *both, TupleTableSlot *slot)
+{
+	const Outlet *outlet = both->outlet;
+	Bytes *forms = palloc(outlet->column_count * sizeof(Bytes));
+	Literals literals;
+
+	slot_getallattrs(slot);
+	literals = outlet_convert(outlet, slot->tts_values, slot->tts_isnull, NULL, NULL);
+	for (int i = 0; i < outlet->column_count; i++)
+		forms[i] = likeness_of_literal(both->likenesses[i], literals[i]);
+	visit_forms(both, forms);
+}
+
+/* `relation` is the published one, or a partition of it. */
+static void
+read_relation(const PublishedSides *both, Relation relation, Snapshot snapshot)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
+	TupleDesc descriptor = both->outlet->descriptor;
+	const TupleConversionMap *map = convert_tuples_by_name(RelationGetDescr(relation), descriptor);
+	TupleTableSlot *mapped = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
+	TupleTableSlot *slot = table_slot_create(relation, NULL);
+	TableScanDesc scan = table_beginscan(relation, snapshot, 0, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		MemoryContextSwitchTo(context);
+		visit_stored(both, map ? execute_attr_map_slot(map->attrMap, slot, mapped) : slot);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(context);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+	ExecDropSingleTupleTableSlot(mapped);
+	MemoryContextDelete(context);
+}
+
+static void
+read_postgres(const PublishedSides *both)
+{
+	List *members = published_members(both->outlet->published->relation, AccessShareLock);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	ListCell *cell;
+
+	foreach(cell, members)
+	{
+		Relation relation = table_open(lfirst_oid(cell), NoLock);
+
+		if (relation->rd_rel->relkind == RELKIND_RELATION)
+			read_relation(both, relation, snapshot);
+		table_close(relation, NoLock);
+	}
+	UnregisterSnapshot(snapshot);
+}
+
+static void
+read_side(Sides *sides, Side side, RowVisitor *visit, void *arg)
+{
+	PublishedSides *both = (PublishedSides *) sides;
+
+	both->visit = visit;
+	both->arg = arg;
+	if (side == SIDE_SOURCE)
+		read_postgres(both);
+	else
+		read_mysql(both);
+}
+
+/* The shape of a table whose columns hold the forms. */
+static Shape *
+shape_of_forms(const PublishedSides *both, TableRecord *table)
+{
+	const Outlet *outlet = both->outlet;
+	SchemaTable *definition = palloc0(sizeof(SchemaTable));
+
+	definition->column_count = outlet->column_count;
+	definition->columns = palloc(outlet->column_count * sizeof(SchemaColumn));
+	for (int i = 0; i < outlet->column_count; i++)
+	{
+		char *name = pstrdup(outlet->columns[i].column->name);
+		bool is_text = likeness_is_text(both->likenesses[i]);
+
+		definition->columns[i] = (SchemaColumn){name, is_text ? COLUMN_TEXT : COLUMN_BLOB,
+												.length = 4, .charset = is_text ? "utf8mb4" : NULL};
+		table->target_columns = lappend(table->target_columns, name);
+		if (outlet->columns[i].in_key)
+			table->options.key = lappend(table->options.key, name);
+	}
+	return shape_create(table, definition, 0);
+}
+
+Sides *
+published_sides_create(Origin *server, const PublishedRecord *published)
+{
+	PublishedSides *both = palloc0(sizeof(PublishedSides));
+	Relation relation = table_open(published->relation, NoLock);
+	const SchemaTable *definition = outlet_describe(server, published->database, published->name);
+	const Outlet *outlet = both->outlet = outlet_create(published, relation, definition);
+	TableRecord *table = palloc0(sizeof(TableRecord));
+	int version = server->server->version;
+	StringInfoData selected;
+	Shape *shape;
+
+	table_close(relation, NoLock);
+	table->database = published->database;
+	table->name = published->name;
+	both->likenesses = palloc(outlet->column_count * sizeof(Likeness *));
+	initStringInfo(&selected);
+	for (int i = 0; i < outlet->column_count; i++)
+	{
+		both->likenesses[i] = likeness_create(outlet, &outlet->columns[i], version, false);
+		appendStringInfo(&selected, "%s%s", i > 0 ? ", " : "",
+						 likeness_select_sql(both->likenesses[i]));
+	}
+	both->scan = scan_create(server, shape_create(table, definition, version), selected.data);
+	shape = shape_of_forms(both, table);
+	both->sides = (Sides){.origin = server,
+						  .shape = shape,
+						  .source = shape->source,
+						  .mapping = shape->target,
+						  .hasher = row_hasher_create(shape->target, shape->data_count),
+						  .read = read_side};
+	return &both->sides;
+}

@@ -1,0 +1,295 @@
+/*
+ * round_trip.c
+ *		Proves that a table's values come back from its target as MySQL has them.
+ *
+ * Each of MySQL's rows is shaped as for the target, and then converted as a destination would.
+ * Only MySQL is read, so the stream's lag does not matter.
+ *
+ * A column by which rows are found must come back exactly.  In any other, an update leaves MySQL's
+ * value alone unless it changes that column.  A value that the user has chosen to change, such as
+ * a 2 that became true, is therefore safe there.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "copy/scan.h"
+#include "destination/likeness.h"
+#include "migrate/gate.h"
+#include "migrate/round_trip.h"
+#include "relation/relation.h"
+#include "report/progress.h"
+#include "schema/lexer.h"
+#include "shape/conversion.h"
+
+/* The most bytes of a value that a finding quotes. */
+#define QUOTED_LENGTH 100
+
+/* A column that is being proved. */
+typedef struct Leg
+{
+	const OutletColumn *column;
+	int place; /* among the shape's columns */
+	bool exact;
+	Likeness *likeness;
+	int64 failures;
+	const char *example;
+} Leg;
+
+typedef struct Trip
+{
+	const TableRecord *table;
+	const Outlet *outlet;
+	Shape *shape;
+	List *legs;
+	int *attributes; /* for each of the shape's columns; from 0 */
+	bool *wanted;	 /* those of them that the legs need */
+	MemoryContext context;
+} Trip;
+
+static bool
+has_altered_values(const TableRecord *table, const char *column)
+{
+	return catalog_query("SELECT FROM mysql_cdc.altered_value_log"
+						 " WHERE table_id = $1 AND source_column = $2 LIMIT 1",
+						 "it", table->id, column)
+			   .count > 0;
+}
+
+/*
+ * Whether the types alone leave it open that a value does not come back.  A faithful conversion
+ * keeps values apart as MySQL's collation sees them, which may overlook the case of a uuid.
+ */
+static bool
+is_in_doubt(const Trip *trip, const Leg *leg)
+{
+	const Recipe *recipe = &trip->shape->recipes[leg->place];
+	const OutletColumn *column = leg->column;
+	ColumnKind kind = column->column->kind;
+
+	if ((column->inverse != NULL && column->inverse->is_users) ||
+		(leg->exact && has_altered_values(trip->table, column->column->name)))
+		return true;
+	if (recipe->faithful)
+		return recipe->computed && column->type == UUIDOID && column->column->charset != NULL;
+	return leg->exact || !(column->type == JSONBOID || column_is_date(column->column) ||
+						   (column->type == BOOLOID && kind <= COLUMN_DECIMAL));
+}
+
+static int
+place_of_attribute(const Trip *trip, int attribute)
+{
+	int place = trip->shape->data_count - 1;
+
+	while (place >= 0 && trip->attributes[place] != attribute)
+		place--;
+	return place;
+}
+
+/* The preparation has time for every converted column.  The cut-over reads only what it must. */
+static void
+choose_legs(Trip *trip, const Migration *plan)
+{
+	const Outlet *outlet = trip->outlet;
+
+	for (int i = 0; i < outlet->column_count; i++)
+	{
+		const OutletColumn *column = &outlet->columns[i];
+		Leg leg = {column, place_of_attribute(trip, column->attribute),
+				   column->in_key || outlet->key_count == 0};
+
+		if (leg.place < 0 || !(is_in_doubt(trip, &leg) ||
+							   (plan->is_preparing && trip->shape->recipes[leg.place].computed)))
+			continue;
+		leg.likeness = likeness_create(outlet, column, plan->origin->server->version, leg.exact);
+		trip->legs = lappend(trip->legs, memcpy(palloc(sizeof(Leg)), &leg, sizeof(Leg)));
+		for (int place = 0; place < trip->shape->data_count; place++)
+			trip->wanted[place] |=
+				place == leg.place || bms_is_member(trip->attributes[place], column->inputs);
+	}
+}
+
+/* MySQL's key and what the wanted columns are made from, and then the legs' own values. */
+static char *
+select_list(const Trip *trip)
+{
+	Shape *shape = trip->shape;
+	const RowKey *key = &shape->source->key;
+	StringInfoData list;
+	ListCell *cell;
+
+	for (int i = 0; i < shape->source->codec.column_count; i++)
+	{
+		shape->used[i] = !key->keyless && key->includes[i];
+		for (int place = 0; place < shape->data_count; place++)
+		{
+			const Recipe *recipe = &shape->recipes[place];
+
+			shape->used[i] |=
+				trip->wanted[place] && (recipe->computed ? recipe->inputs[i] : recipe->origin == i);
+		}
+	}
+	initStringInfo(&list);
+	appendStringInfoString(&list, scan_select_list(shape));
+	foreach(cell, trip->legs)
+		appendStringInfo(&list, ", %s", likeness_select_sql(((Leg *) lfirst(cell))->likeness));
+	return list.data;
+}
+
+/* A shaped row as the relation stores it, where a column may have been given a wider type. */
+static Row *
+stored_row(const Trip *trip, const Row *shaped)
+{
+	TupleDesc descriptor = trip->outlet->descriptor;
+	Row *row = row_create(descriptor->natts);
+
+	memset(row->nulls, true, descriptor->natts);
+	for (int i = 0; i < trip->shape->data_count; i++)
+	{
+		int at = trip->attributes[i];
+		Form_pg_attribute attribute;
+		Oid input;
+		Oid parameter;
+
+		if (!trip->wanted[i] || shaped->nulls[i])
+			continue;
+		attribute = TupleDescAttr(descriptor, at);
+		row->nulls[at] = false;
+		row->values[at] = shaped->values[i];
+		if (attribute->atttypid == trip->shape->target->codec.columns[i].type)
+			continue;
+		getTypeInputInfo(getBaseType(attribute->atttypid), &input, &parameter);
+		row->values[at] = OidInputFunctionCall(
+			input, mapping_value_text(trip->shape->target, i, shaped->values[i]), parameter, -1);
+	}
+	return row;
+}
+
+static const char *
+quote_form(Bytes form)
+{
+	Bytes text;
+
+	if (form.data == NULL)
+		return "NULL";
+	bytes_to_utf8(form, NULL, &text);
+	return psprintf("\"%.*s\"", pg_mbcliplen(text.data, text.length, QUOTED_LENGTH), text.data);
+}
+
+static char *
+describe_failure(const Trip *trip, const Row *source, Bytes original, Bytes returned)
+{
+	const Mapping *mapping = trip->shape->source;
+	Row *key = row_create(mapping->key.count);
+
+	mapping_extract_key(mapping, source, key->values, key->nulls);
+	return psprintf("%s would come back as %s%s%s", quote_form(original), quote_form(returned),
+					mapping->key.keyless ? "" : ", in the row with ",
+					mapping->key.keyless ? "" : mapping_key_text(mapping, key->values, key->nulls));
+}
+
+static bool
+was_altered(const Row *shaped, int place)
+{
+	ListCell *cell;
+
+	foreach(cell, shaped->altered)
+	{
+		if (((AlteredColumn *) lfirst(cell))->column == place)
+			return true;
+	}
+	return false;
+}
+
+static void
+visit_row(void *arg, const ResultRow *selected)
+{
+	Trip *trip = arg;
+	RowCodec *codec = &trip->shape->source->codec;
+	const Row *source = row_from_select(codec, selected->values, selected->lengths);
+	const Row *shaped =
+		trip->shape->plain ? source : shape_columns(trip->shape, source, trip->wanted);
+	const Row *stored = stored_row(trip, shaped);
+	ListCell *cell;
+
+	foreach(cell, trip->legs)
+	{
+		Leg *leg = lfirst(cell);
+		int at = codec->column_count + foreach_current_index(cell);
+		Bytes original;
+		Bytes returned;
+
+		if (!leg->exact && was_altered(shaped, leg->place))
+			continue;
+		original = likeness_of_selected(leg->likeness, selected->values[at], selected->lengths[at]);
+		returned = likeness_of_literal(
+			leg->likeness, outlet_convert_column(leg->column, stored->values, stored->nulls));
+		if (original.data == NULL || returned.data == NULL ?
+				original.data == returned.data :
+				original.length == returned.length &&
+					memcmp(original.data, returned.data, original.length) == 0)
+			continue;
+		if (leg->failures++ == 0)
+			leg->example = MemoryContextStrdup(trip->context,
+											   describe_failure(trip, source, original, returned));
+	}
+	progress_advance(1);
+}
+
+static Finding *
+report_leg(const Trip *trip, const Leg *leg)
+{
+	Finding *finding = palloc0(sizeof(Finding));
+
+	finding->name = leg->column->column->name;
+	finding->advice = psprintf(
+		INT64_FORMAT
+		" %s not survive the round trip: %s.  %sChange %s in MySQL, or give the column "
+		"its way back with reverse_transforms.",
+		leg->failures, leg->failures == 1 ? "value does" : "values do", leg->example,
+		!leg->exact					? "" :
+		trip->outlet->key_count > 0 ? "Rows are found by this column.  " :
+									  "Without a key, rows are found by all their values.  ",
+		leg->failures == 1 ? "it" : "them");
+	return finding;
+}
+
+List *
+round_trip_prove(const Migration *plan, const TableRecord *table, const Outlet *outlet)
+{
+	Shape *shape = shape_create(table, table->definition, plan->origin->server->version);
+	Trip trip = {table, outlet, shape, .context = CurrentMemoryContext};
+	const char *subject = psprintf("round trip %d", table->id);
+	const char *basis = gate_activity(table->target, false);
+	List *findings = NIL;
+	TableScan *scan;
+	ListCell *cell;
+
+	trip.attributes = palloc(shape->data_count * sizeof(int));
+	trip.wanted = palloc0(shape->data_count * sizeof(bool));
+	target_close(target_open(shape->target));
+	for (int i = 0; i < shape->data_count; i++)
+		trip.attributes[i] = get_attnum(table->target, list_nth(table->target_columns, i)) - 1;
+	choose_legs(&trip, plan);
+	if (trip.legs == NIL || gate_has_proof(plan, subject, basis))
+		return NIL;
+
+	scan = scan_create(plan->origin, shape, select_list(&trip));
+	do
+		if (!scan_read(scan, table->definition, visit_row, &trip))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("MySQL table %s was altered meanwhile", table_label(table)),
+					errhint("Call this again."));
+	while (!scan->finished);
+	foreach(cell, trip.legs)
+	{
+		if (((Leg *) lfirst(cell))->failures > 0)
+			findings = lappend(findings, report_leg(&trip, lfirst(cell)));
+	}
+	if (findings == NIL)
+		gate_keep_proof(plan, subject, basis);
+	return findings;
+}
