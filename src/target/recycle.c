@@ -16,10 +16,8 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/heap.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -47,89 +45,90 @@ count_numbers(Oid oid)
 	return count;
 }
 
-/* The number of the last dropped column, and a built-in type for it; 0 if there is none. */
-static AttrNumber
-find_dropped_column(Oid relation, Oid *type)
+/*
+ * A built-in type that is stored like some dropped column of the target, and of each partition that
+ * has no number left.  Postgres wants a column's type to be the same in all.  Invalid if none is.
+ */
+static Oid
+choose_interim_type(Oid target)
 {
 	SqlRows rows = catalog_query_latest(
-		"SELECT attnum::int, t.oid FROM pg_attribute JOIN pg_type t"
-		" ON (typlen, typbyval, typalign) = (attlen, attbyval, attalign)"
-		" WHERE attrelid = $1 AND attisdropped AND typtype = 'b'"
-		" AND typnamespace = 'pg_catalog'::regnamespace ORDER BY attnum DESC, t.oid LIMIT 1",
-		"o", relation);
+		"WITH RECURSIVE members (id) AS ("
+		"  SELECT $1 UNION SELECT inhrelid FROM members JOIN pg_inherits ON inhparent = id),"
+		" forms AS MATERIALIZED (SELECT DISTINCT id, attlen, attbyval, attalign"
+		"  FROM members JOIN pg_attribute ON attrelid = id AND attisdropped)"
+		" SELECT t.oid FROM pg_type t WHERE typtype = 'b' AND typnamespace = 'pg_catalog'::regnamespace"
+		" AND NOT EXISTS (SELECT FROM members m JOIN pg_class c ON c.oid = id AND relnatts = $2"
+		"  WHERE (id, typlen, typbyval, typalign) NOT IN (TABLE forms))"
+		" AND (typlen, typbyval, typalign) IN (SELECT attlen, attbyval, attalign FROM forms)"
+		" ORDER BY t.oid LIMIT 1",
+		"oi", target, MaxHeapAttributeNumber);
 	SqlRow row = sql_row(&rows, 0);
-	int number;
 
-	if (rows.count == 0)
-		return InvalidAttrNumber;
-	number = sql_next_int(&row);
-	*type = sql_next_oid(&row);
-	return (AttrNumber) number;
+	return rows.count > 0 ? sql_next_oid(&row) : InvalidOid;
 }
 
 bool
 recycle_is_needed(Oid target, int new_columns)
 {
-	Oid type;
+	bool lacks_numbers = false;
 	ListCell *cell;
 
-	if (!INTERNALS_ARE_CHECKED || get_rel_relkind(target) == RELKIND_FOREIGN_TABLE ||
-		relation_is_distributed(target))
-		return false;
 	foreach(cell, find_all_inheritors(target, AccessShareLock, NULL))
-	{
-		if (count_numbers(lfirst_oid(cell)) + new_columns > MaxHeapAttributeNumber &&
-			find_dropped_column(lfirst_oid(cell), &type) != InvalidAttrNumber)
-			return true;
-	}
-	return false;
+		lacks_numbers |= count_numbers(lfirst_oid(cell)) + new_columns > MaxHeapAttributeNumber;
+	return lacks_numbers && INTERNALS_ARE_CHECKED &&
+		   get_rel_relkind(target) != RELKIND_FOREIGN_TABLE && !relation_is_distributed(target) &&
+		   OidIsValid(choose_interim_type(target));
 }
 
-/* For a partition that is younger than its parent's dropped columns. */
-static AttrNumber
-take_next_number(Oid relation)
+/* For a partition that is younger than its parent's dropped columns.  Returns the number. */
+static int
+append_dropped_column(Oid relation)
 {
-	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
-	AttrNumber number;
+	Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
+	int last = count_numbers(relation);
+	HeapTuple class = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
+	HeapTuple tuple = SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(relation), Int16GetDatum(last));
+	Form_pg_attribute column;
 
-	if (!HeapTupleIsValid(tuple))
+	if (!HeapTupleIsValid(class) || !HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for relation %u", relation);
-	number = ++((Form_pg_class) GETSTRUCT(tuple))->relnatts;
-	if (number > MaxHeapAttributeNumber)
-		ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
-				errmsg("tables can have at most %d columns", MaxHeapAttributeNumber));
-	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
-	table_close(catalog, RowExclusiveLock);
-	return number;
+	column = (Form_pg_attribute) GETSTRUCT(tuple);
+	column->attnum = ++((Form_pg_class) GETSTRUCT(class))->relnatts;
+	namestrcpy(&column->attname, psprintf("........pg.dropped.%d........", column->attnum));
+	column->attisdropped = true;
+	column->attnotnull = column->atthasdef = column->atthasmissing = false;
+	column->attidentity = column->attgenerated = '\0';
+	CatalogTupleInsert(attributes, tuple);
+	CatalogTupleUpdate(classes, &class->t_self, class);
+	table_close(attributes, RowExclusiveLock);
+	table_close(classes, RowExclusiveLock);
+	CommandCounterIncrement();
+	return column->attnum;
 }
 
-/* The column gets a new entry, since a dropped one may have kept its grants and options. */
+/*
+ * The column's options stay.  Some releases of Postgres keep a version among them, which must not
+ * be lower than that of the column before.
+ */
 static void
-revive_column(Oid relation, const char *name, int parents)
+revive_column(Oid relation, const char *name, Oid type, int parents)
 {
-	Relation catalog = table_open(AttributeRelationId, RowExclusiveLock);
-	TupleDesc entry = CreateTemplateTupleDesc(1);
-	Form_pg_attribute column = TupleDescAttr(entry, 0);
-	Oid type = BOOLOID;
-	AttrNumber number = find_dropped_column(relation, &type);
+	List *dropped = sql_ints(catalog_query_latest(
+		"SELECT attnum::int FROM pg_attribute JOIN pg_type t"
+		" ON (typlen, typbyval, typalign) = (attlen, attbyval, attalign)"
+		" WHERE attrelid = $1 AND attisdropped AND t.oid = $2 ORDER BY attnum DESC LIMIT 1",
+		"oo", relation, type));
 
-	if (number != InvalidAttrNumber)
-	{
-		HeapTuple dropped =
-			SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(relation), Int16GetDatum(number));
-
-		CatalogTupleDelete(catalog, &dropped->t_self);
-	}
-	else
-		number = take_next_number(relation);
-
-	TupleDescInitEntry(entry, 1, name, type, -1, 0);
-	column->attnum = number;
-	column->attislocal = parents == 0;
-	column->attinhcount = (int16) parents;
-	InsertPgAttributeTuples(catalog, entry, relation, NULL, NULL);
-	table_close(catalog, RowExclusiveLock);
+	catalog_query_latest(
+		"UPDATE pg_attribute SET attisdropped = false, attname = $3, atttypid = $4, atttypmod = -1,"
+		" attlen = typlen, attbyval = typbyval, attalign = typalign, attstorage = typstorage,"
+		" attcollation = typcollation, attcompression = '', attndims = 0, attidentity = '',"
+		" attislocal = $5 = 0, attinhcount = $5, attacl = NULL, attfdwoptions = NULL,"
+		" attmissingval = NULL FROM pg_type t WHERE t.oid = $4 AND attrelid = $1 AND attnum = $2",
+		"oitoi", relation, dropped != NIL ? linitial_int(dropped) : append_dropped_column(relation),
+		name, type, parents);
 	CommandCounterIncrement();
 }
 
@@ -137,11 +136,12 @@ static void
 revive_in_all_members(void *arg)
 {
 	const Revival *revival = arg;
+	Oid type = choose_interim_type(revival->target);
 	List *parents;
 	List *members = find_all_inheritors(revival->target, AccessExclusiveLock, &parents);
 
 	for (int i = 0; i < list_length(members); i++)
-		revive_column(list_nth_oid(members, i), revival->name, list_nth_int(parents, i));
+		revive_column(list_nth_oid(members, i), revival->name, type, list_nth_int(parents, i));
 }
 
 char *
@@ -149,5 +149,7 @@ recycle_column(const TableRecord *table, const char *name, const char *type, con
 {
 	lock_out_readers(table->target);
 	dependents_remake_around(table, revive_in_all_members, &(Revival){table->target, name});
-	return psprintf("ALTER COLUMN %s TYPE %s USING %s", quote_identifier(name), type, fill);
+	return psprintf("ALTER COLUMN %1$s TYPE %2$s USING %3$s, ALTER COLUMN %1$s SET STATISTICS -1,"
+					" ALTER COLUMN %1$s RESET (n_distinct, n_distinct_inherited)",
+					quote_identifier(name), type, fill);
 }

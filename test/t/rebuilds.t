@@ -143,7 +143,7 @@ sub use_up_numbers ($target) {
     return $pg->sql(
         join ';',
         "ALTER TABLE $target " . join(', ', map { "ADD $_ text" } @names),
-        "UPDATE $target SET $names[-1] = 'secret', $names[-2] = pad",
+        "UPDATE $target SET $names[-1] = 'secret', $names[-2] = pad WHERE id < 9",
         "ALTER TABLE $target " . join(', ', map { "DROP $_" } @names));
 }
 
@@ -169,15 +169,20 @@ subtest 'a target that has had 1,600 columns' => sub {
     is($replica->table('t', 'copies'), 1, 'nothing is mended');
 };
 
-subtest 'the same with partitions, of which one is young' => sub {
+subtest 'the same with partitions, which have had fewer' => sub {
     my $replica = partitioned('old');
-    $pg->sql('ALTER TABLE old.t DETACH PARTITION old.low');
+    $pg->sql('ALTER TABLE old.t DETACH PARTITION old.low; ALTER TABLE old.t DETACH PARTITION old.high');
     use_up_numbers('old.t');
-    $pg->sql('ALTER TABLE old.t ATTACH PARTITION old.low FOR VALUES FROM (MINVALUE) TO (400)');
+    $pg->sql(<<~'SQL');
+        ALTER TABLE old.t ATTACH PARTITION old.low FOR VALUES FROM (MINVALUE) TO (400);
+        ALTER TABLE old.t ATTACH PARTITION old.high DEFAULT
+        SQL
     $replica->mysql->script("$three_columns; ALTER TABLE t DROP c; ALTER TABLE t ADD d DATE");
     is_replicated($replica, 'it gets further ones');
 };
 
 unlike($pg->log_text, qr/could not rebuild (?!.*number of a dropped)/, 'nothing had to be done in place');
+
+unlike($pg->log_text, qr/WARNING:  attribute/, 'Postgres has found nothing odd in its catalogs');
 
 done_testing();
