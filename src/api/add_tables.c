@@ -37,6 +37,16 @@
 #include "catalog/column_pattern.h"
 #include "api/exclusions.h"
 
+/*
+ * Postgres keeps about so much for each table that a transaction has created, until it ends.  A
+ * call therefore leaves the targets beyond a limit to the worker.  A test builds with a lower one.
+ */
+#define BYTES_PER_NEW_TARGET (10 * 1024)
+#define BYTES_PER_NEW_COLUMN 160
+#ifndef MAX_NEW_TARGET_BYTES
+#define MAX_NEW_TARGET_BYTES (120 * 1024 * 1024)
+#endif
+
 PG_FUNCTION_INFO_V1(mysql_cdc_add_table);
 PG_FUNCTION_INFO_V1(mysql_cdc_add_tables);
 PG_FUNCTION_INFO_V1(mysql_cdc_check_targets);
@@ -182,16 +192,24 @@ give_named_target(TableRecord *record, SchemaTable *definition, const char *text
 		target_create(record, definition, llast(parts));
 }
 
-static void
-enrol(Origin *origin, TableRecord *record, const char *target)
+static SchemaTable *
+describe(Origin *origin, const TableRecord *record)
 {
 	SchemaTable *definition = origin_describe(origin, record->database, record->name);
-	int dropped = table_find_dropped(record->source_id, record->database, record->name);
 
 	if (definition == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("MySQL table %s has just been dropped", table_label(record)),
 				errhint("Try again."));
+	return definition;
+}
+
+static void
+enrol(Origin *origin, TableRecord *record, const char *target)
+{
+	SchemaTable *definition = describe(origin, record);
+	int dropped = table_find_dropped(record->source_id, record->database, record->name);
+
 	rules_settle(&record->options, definition);
 	if (target != NULL)
 	{
@@ -346,6 +364,43 @@ has_new_matches(Origin *origin, const PatternRecord *pattern)
 	return found;
 }
 
+/* The schema may be dropped, and a shard's target may be in use, so those locks are kept. */
+static void
+enrol_with_few_locks(Origin *origin, TableRecord *record, Oid *last_schema)
+{
+	Oid schema = get_namespace_oid(names_schema(record), true);
+
+	if (OidIsValid(schema) && schema != *last_schema)
+		LockDatabaseObject(NamespaceRelationId, schema, 0, AccessShareLock);
+	if (record->options.source_column != NULL)
+		enrol(origin, record, NULL);
+	else
+		enrol_without_keeping_locks(origin, record);
+	*last_schema = get_rel_namespace(record->target);
+}
+
+/* Whether the worker would give a table the same start as enrol() does. */
+static bool
+target_can_wait(const TableRecord *record)
+{
+	const TableOptions *options = &record->options;
+
+	return options->copy && !options->adopt && options->source_column == NULL &&
+		   !(rules_hide_something(options) && scrub_has_events_to_judge(record));
+}
+
+static void
+enrol_without_target(Origin *origin, TableRecord *record)
+{
+	SchemaTable *definition = describe(origin, record);
+
+	rules_settle(&record->options, definition);
+	rules_check(&record->options, definition);
+	refuse_to_shadow(record);
+	table_insert(record);
+	scrub_added_table(record);
+}
+
 /* There may be tens of thousands, so the records get only their ids. */
 static void
 enrol_all(Origin *origin, List *records, LogPoint added_at)
@@ -353,30 +408,39 @@ enrol_all(Origin *origin, List *records, LogPoint added_at)
 	MemoryContext scratch = create_scratch();
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Oid last_schema = InvalidOid;
+	int64 bytes = 0;
+	int waiting = 0;
 	ListCell *cell;
 
 	foreach(cell, records)
 	{
 		TableRecord *listed = lfirst(cell);
 		TableRecord record = *listed;
-		Oid schema = get_namespace_oid(names_schema(&record), true);
 
 		CHECK_FOR_INTERRUPTS();
 		record.added_at = added_at;
-
-		/* The schema may be dropped, and a shard's target may be in use: keep those locks. */
-		if (OidIsValid(schema) && schema != last_schema)
-			LockDatabaseObject(NamespaceRelationId, schema, 0, AccessShareLock);
-		if (record.options.source_column != NULL)
-			enrol(origin, &record, NULL);
+		if (bytes > MAX_NEW_TARGET_BYTES && target_can_wait(&record))
+		{
+			enrol_without_target(origin, &record);
+			waiting++;
+		}
 		else
-			enrol_without_keeping_locks(origin, &record);
+		{
+			enrol_with_few_locks(origin, &record, &last_schema);
+			bytes +=
+				BYTES_PER_NEW_TARGET + BYTES_PER_NEW_COLUMN * list_length(record.target_columns);
+		}
 		listed->id = record.id;
-		last_schema = get_rel_namespace(record.target);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
+	if (waiting > 0)
+		ereport(NOTICE,
+				errmsg_plural("the target of %d table will be created by the source's worker",
+							  "the targets of %d tables will be created by the source's worker",
+							  waiting, waiting),
+				errhint("Call mysql_cdc.wait() before you use them or grant privileges on them."));
 }
 
 typedef struct ColumnSet
@@ -417,13 +481,15 @@ check_all(Origin *origin, List *records, const TableOptions *given, bool keeps_c
 		TableRecord *listed = lfirst(cell);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		const TableRecord *record = table_load(listed->id);
+		const SchemaTable *definition =
+			record->definition ? record->definition : describe(origin, record);
 
 		CHECK_FOR_INTERRUPTS();
-		enrol_check_table(origin, record, record->definition);
-		poll_check_columns(record, given, record->definition, false);
+		enrol_check_table(origin, record, definition);
+		poll_check_columns(record, given, definition, false);
 		MemoryContextSwitchTo(caller);
 		if (keeps_columns)
-			listed->definition = share_columns(sets, record->definition);
+			listed->definition = share_columns(sets, definition);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextDelete(scratch);

@@ -161,19 +161,27 @@ scrub_altered_table(const TableRecord *table, const TableOptions *old,
 	catalog_query("DELETE FROM mysql_cdc.poll_progress WHERE table_id = $1", "i", table->id);
 }
 
+bool
+scrub_has_events_to_judge(const TableRecord *table)
+{
+	return catalog_query("SELECT FROM mysql_cdc.feed_subjects WHERE source_table = $1 LIMIT 1", "t",
+						 table->name)
+			   .count > 0;
+}
+
 void
 scrub_added_table(const TableRecord *table)
 {
-	for (int i = 0; i < table->definition->column_count; i++)
-	{
-		Verdict verdict;
+	const SchemaTable *definition = table->definition;
+	bool hides = definition == NULL && rules_hide_something(&table->options);
+	Verdict verdict;
 
-		if (!rules_hide_column(&table->options, table->definition->columns[i].name))
-			continue;
-		verdict = judge_columns(table, NULL);
-		scrub_predecessors(table, &verdict);
-		scrub_event_log(table);
-		scrub_prepared_rows(table);
+	for (int i = 0; definition != NULL && i < definition->column_count; i++)
+		hides |= rules_hide_column(&table->options, definition->columns[i].name);
+	if (!hides)
 		return;
-	}
+	verdict = judge_columns(table, NULL);
+	scrub_predecessors(table, &verdict);
+	scrub_event_log(table);
+	scrub_prepared_rows(table);
 }

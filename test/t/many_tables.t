@@ -98,8 +98,10 @@ cmp_ok($among_many->{statements} - $among_few->{statements},
 cmp_ok($among_many->{$_} - $among_few->{$_}, '<', $MANY / 4, "nor does $_")
   for qw(status add_tables);
 
-# From here on the worker drops the tables' records at every chance.
-Extension::stage_variant($pg->home . '/install', 'source/watch.h', '-DMAX_RECORD_BYTES=0');
+# From here on the worker drops the tables' records at every chance, and add_tables creates only
+# its first target.
+Extension::stage_variant($pg->home . '/install',
+    'shape/rules.h', '-DMAX_RECORD_BYTES=0 -DMAX_NEW_TARGET_BYTES=0');
 $pg->restart;
 
 my $too_many = q{SELECT count(*) FROM mysql_cdc.events WHERE message ~ 'max_locks_per_transaction'};
@@ -117,5 +119,17 @@ is($pg->value(q{SELECT count(*) FROM mysql_cdc.events WHERE event IN ('recopy', 
 $mysql->sql('DROP DATABASE app');
 $pg->poll_until(q{SELECT count(*) = 0 FROM pg_tables WHERE schemaname = 'app'});
 unlike($pg->log_text, qr/out of shared memory/, 'they are dropped, and the lock table was never full');
+
+my $late = Replica->new($mysql, $pg, 'late');
+$late->mysql->script(for_each(<<~'SQL', 1 .. 3) . 'ALTER TABLE t3 ADD secret INT DEFAULT 7');
+    CREATE TABLE t# (id INT PRIMARY KEY); INSERT INTO t# VALUES (#)
+    SQL
+$late->add_source->pause;
+like($pg->error(q{SELECT mysql_cdc.add_tables('late', exclude_columns => '{secrte}')}),
+    qr/has a column "secrte"/, 'add_tables checks the tables whose targets it leaves to the worker');
+$late->add_tables(exclude_columns => '{secret}');
+is($pg->value(q{SELECT count(target) FROM mysql_cdc.tables WHERE source = 'late'}), 1, 'it does leave them');
+$late->resume->wait;
+is($pg->contents('late.t3'), '(3)', 'and the worker creates and fills them');
 
 done_testing();
