@@ -3,13 +3,13 @@ package Bounds;
 
 use v5.36;
 use Exporter 'import';
-use Faults qw(series seconds_for);
+use Faults qw(series);
 use List::Util qw(max min sum);
 use Process qw(background finish poll_until slurp spew);
 use Test::More;
 use Time::HiRes qw(time);
 
-our @EXPORT_OK = qw(private_megabytes peak_during check_bulk_memory check_many_tables check_idle);
+our @EXPORT_OK = qw(private_megabytes peak_during check_bulk_memory processor_seconds is_bounded check_idle);
 
 my $MAX_MEGABYTES = 256;
 
@@ -73,37 +73,6 @@ sub check_bulk_memory ($mysql, $pg, $rows, $width) {
     is_deeply($pg->sql("$totals copied.t"), $expected, 'and arrives');
     $copy->remove;
     return;
-}
-
-# Copies $count tables, and changes them all, one by one and then in one transaction. Returns the
-# seconds that copying and changing took, and the stream worker's megabytes.
-sub check_many_tables ($mysql, $pg, $count) {
-    my $replica = Replica->new($mysql, $pg, "many$count");
-    my $for_each = sub ($statement) {
-        join '', map { sprintf "$statement;\n", "t$_" } 1 .. $count;
-    };
-    $replica->mysql->script(
-            $for_each->('CREATE TABLE %s (id INT PRIMARY KEY, n INT NOT NULL, note TEXT, KEY (n))')
-          . $for_each->(q{INSERT INTO %s VALUES (1, 1, 'copied')}));
-
-    my %cost = (copying => seconds_for(sub { $replica->add->wait(3600) }));
-    $replica->pause->mysql->script($for_each->(q{INSERT INTO %s VALUES (2, 2, 'streamed')})
-          . 'BEGIN;'
-          . $for_each->('UPDATE %s SET n = n * 10')
-          . 'COMMIT');
-    $cost{changing} = seconds_for(sub { $replica->resume->wait(3600) });
-    $cost{memory} = private_megabytes($replica->source('pid'));
-
-    my $session = $pg->session;
-    my @wrong =
-      grep { ($session->selectrow_array("SELECT sum(n) FROM many$count.t$_") // 0) != 30 }
-      1 .. $count;
-    is("@wrong", '', sprintf '%d tables are copied in %.1f s and changed in %.1f s',
-        $count, @cost{qw(copying changing)});
-    is(join(' ', $replica->recopied), '', 'none of them twice');
-    is_bounded($cost{memory}, 'their stream');
-    $replica->remove;
-    return \%cost;
 }
 
 sub processor_seconds (@pids) {

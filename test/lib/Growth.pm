@@ -15,7 +15,7 @@ use List::Util qw(max);
 use Process qw(finish run spawn spew);
 use Tools qw(build_dir);
 
-our @EXPORT_OK = qw(@DIMENSIONS @MIXTURES size_of measure);
+our @EXPORT_OK = qw(@DIMENSIONS @MIXTURES size_of measure for_each);
 our @DIMENSIONS = qw(rows width tables databases depth fanout sources consumers statements);
 our @MIXTURES = qw(shards children feeds lifecycle);
 
@@ -47,7 +47,9 @@ sub size_of ($name, $scale) {
 }
 
 # Gives seconds, the megabytes of memory and of wal, and the seconds of the steps with their order.
-# The option "profile" has perf record the Postgres server.
+# Options:
+#   profile     have perf record the Postgres server
+#   afterwards  code that gets the run while its servers are still up
 sub measure ($name, $size, %options) {
     my ($mysql, $pg) = servers(
         mysql => { options => [qw(--innodb-buffer-pool-size=512M --innodb-file-per-table=0)] },
@@ -63,6 +65,7 @@ sub measure ($name, $size, %options) {
     my $self = bless { mysql => $mysql, pg => $pg, session => $pg->session, seconds => 0, wal => 0 },
       __PACKAGE__;
     my $workers = peak_during($pg, '%', sub { $JOBS{$name}[1]->($self, $size) });
+    $options{afterwards}->($self) if $options{afterwards};
     $self->{memory} = max($workers, private_megabytes($self->{session}{pg_pid}));
     end_profile($perf, $name) if $perf;
     delete($self->{session})->disconnect;
@@ -136,9 +139,9 @@ sub drain ($self, $name, $script) {
     return;
 }
 
-# The script that has a statement for each number up to $count, in place of "#".
-sub for_each ($count, $statement) {
-    return join '', map { "$statement;\n" =~ s/#/$_/gr } 1 .. $count;
+# The script that has a statement for each number up to $last, in place of "#".
+sub for_each ($last, $statement, $first = 1) {
+    return join '', map { "$statement;\n" =~ s/#/$_/gr } $first .. $last;
 }
 
 sub expect ($self, $query, $expected) {

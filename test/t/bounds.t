@@ -1,15 +1,11 @@
-# Memory, locks and idleness, at sizes that suit every run. test/long has the full sizes.
+# Memory and idleness, at sizes that suit every run. test/long has the full sizes.
 use v5.36;
-use Bounds qw(private_megabytes check_bulk_memory check_many_tables check_idle);
+use Bounds qw(private_megabytes check_bulk_memory check_idle);
 use Faults qw(shop trade);
 use Harness qw(servers);
 use Test::More;
 
-# With a smaller lock table, fewer tables show whether one transaction locks them all.
-my ($mysql, $pg) = servers(
-    pg => {
-        settings => { autovacuum => 'off', max_locks_per_transaction => 10, max_connections => 20 }
-    });
+my ($mysql, $pg) = servers(pg => { settings => { autovacuum => 'off' } });
 
 subtest 'an idle source' => sub {
     my $replica = trade(shop($mysql, $pg, 'idle'))->wait;
@@ -17,8 +13,6 @@ subtest 'an idle source' => sub {
     ok($replica->poll_source(q{lag < '1 s'}), 'yet it is known to be current');
     $replica->remove;
 };
-
-subtest 'many tables' => \&check_many_tables, $mysql, $pg, 250;
 
 subtest 'a large row' => sub {
     my $megabytes = 48;

@@ -3,6 +3,7 @@
 use v5.36;
 use Extension;
 use Faults qw(workers);
+use Growth qw(for_each);
 use Harness qw(servers poll_until);
 use Test::More;
 
@@ -17,13 +18,8 @@ my ($mysql, $pg) = servers(
     });
 my $replica = Replica->new($mysql, $pg, 'app');
 
-# The script that has a statement for each number, in place of "#".
-sub for_each ($statement, @numbers) {
-    return join '', map { "$statement;\n" =~ s/#/$_/gr } @numbers;
-}
-
-sub add_children (@numbers) {
-    $replica->mysql->script(for_each(<<~'SQL', @numbers));
+sub add_children ($first, $last) {
+    $replica->mysql->script(for_each($last, <<~'SQL', $first));
         CREATE TABLE t# (id INT PRIMARY KEY, n INT, org INT,
                          FOREIGN KEY (org) REFERENCES org (id) ON DELETE CASCADE);
         INSERT INTO t# VALUES (1, 1, 1), (2, 1, 2)
@@ -67,7 +63,7 @@ my $ROUNDS = 40;
 
 sub measure () {
     return {
-        statements => rows_read_to_follow(for_each(<<~'SQL', 1 .. $ROUNDS)),
+        statements => rows_read_to_follow(for_each($ROUNDS, <<~'SQL')),
             ALTER TABLE t1 ADD extra INT; UPDATE t1 SET extra = #; ALTER TABLE t1 DROP extra;
             CREATE TABLE made (id INT PRIMARY KEY); INSERT INTO made VALUES (#); DROP TABLE made
             SQL
@@ -88,7 +84,7 @@ $replica->mysql->script('CREATE TABLE org (id INT PRIMARY KEY); INSERT INTO org 
 add_children(1, 2);
 $replica->add(on_drop => 'drop')->wait;
 my $among_few = measure();
-add_children(3 .. $MANY);
+add_children(3, $MANY);
 $replica->resume->wait;
 my $among_many = measure();
 
@@ -98,14 +94,12 @@ cmp_ok($among_many->{statements} - $among_few->{statements},
 cmp_ok($among_many->{$_} - $among_few->{$_}, '<', $MANY / 4, "nor does $_")
   for qw(status add_tables);
 
-# From here on the worker drops the tables' records at every chance, and add_tables creates only
-# its first target.
-Extension::stage_variant($pg->home . '/install',
-    'shape/rules.h', '-DMAX_RECORD_BYTES=0 -DMAX_NEW_TARGET_BYTES=0');
+# From here on the worker drops the tables' records at every chance.
+Extension::stage_variant($pg->home . '/install', 'source/watch.h', '-DMAX_RECORD_BYTES=0');
 $pg->restart;
 
 my $too_many = q{SELECT count(*) FROM mysql_cdc.events WHERE message ~ 'max_locks_per_transaction'};
-$replica->mysql->script('BEGIN;' . for_each('UPDATE t# SET n = n + 1', 1 .. $MANY) . 'COMMIT');
+$replica->mysql->script('BEGIN;' . for_each($MANY, 'UPDATE t# SET n = n + 1') . 'COMMIT');
 $replica->resume->wait;
 is(sum_of_n(), 4 * $MANY, 'a transaction on more tables than can be locked arrives');
 ok($pg->value($too_many), 'in parts, as an event tells');
@@ -120,8 +114,12 @@ $mysql->sql('DROP DATABASE app');
 $pg->poll_until(q{SELECT count(*) = 0 FROM pg_tables WHERE schemaname = 'app'});
 unlike($pg->log_text, qr/out of shared memory/, 'they are dropped, and the lock table was never full');
 
+# Now add_tables creates only its first target.
+Extension::stage_variant($pg->home . '/install', 'api/overlap.h', '-DMAX_NEW_TARGET_BYTES=0');
+$pg->restart;
+
 my $late = Replica->new($mysql, $pg, 'late');
-$late->mysql->script(for_each(<<~'SQL', 1 .. 3) . 'ALTER TABLE t3 ADD secret INT DEFAULT 7');
+$late->mysql->script(for_each(3, <<~'SQL') . 'ALTER TABLE t3 ADD secret INT DEFAULT 7');
     CREATE TABLE t# (id INT PRIMARY KEY); INSERT INTO t# VALUES (#)
     SQL
 $late->add_source->pause;
