@@ -288,7 +288,7 @@ static int64
 count_changes(const TableRecord *table)
 {
 	SqlRows rows = catalog_query("SELECT sum(inserts + updates + deletes)::bigint"
-								 " FROM mysql_cdc.table_progress WHERE table_id = $1",
+								 " FROM mysql_cdc.table_counts WHERE table_id = $1",
 								 "i", table->id);
 	SqlRow row = sql_row(&rows, 0);
 

@@ -62,8 +62,7 @@ applier_limit_memory(Applier *applier)
 void
 applier_save_counts(Applier *applier)
 {
-	counts_add(applier->registry->origin->source->id, applier->counted_ids, applier->counted,
-			   false);
+	counts_add(applier->registry->origin->source->id, applier->counted_ids, applier->counted, true);
 }
 
 void

@@ -8,7 +8,8 @@
  *
  * An entry has the table's totals, and not what is to be added to the catalog's.  A reader takes
  * the greater of the two, and so counts nothing twice while they are being saved.  The entry is
- * changed before the commit, so that it is never behind the rows, and is put back after an abort.
+ * changed just after the commit, while the source is still locked.  So a count never includes rows
+ * that cannot be seen yet, and it includes all of them for whoever has the source's lock.
  *
  * Each table has one place for an entry.  While another table is using that, it writes straight to
  * the catalog.
@@ -55,14 +56,16 @@ typedef struct SharedCounts
 	Entry entries[ENTRY_COUNT];
 } SharedCounts;
 
-typedef struct Undo
+/* What is to be done to a table's entry at the commit. */
+typedef struct Addition
 {
-	Entry *entry;
-	Entry before;
-} Undo;
+	TableCounts added;
+	bool may_claim; /* if the table has no entry, it is to get the following */
+	Entry entry;
+} Addition;
 
 static SharedCounts *shared;
-static List *undos; /* of the current transaction */
+static List *additions; /* of the current transaction */
 
 Size
 counts_memory_size(void)
@@ -126,46 +129,49 @@ counts_find(int table_id, TableCounts *totals)
 	return found;
 }
 
+/* Returns whether the table has an entry, which then stays its own until the commit. */
+static bool
+hold_entry(const Entry *wanted)
+{
+	Entry *entry = place_of(wanted->key);
+	bool found;
+
+	shared_lock(true);
+	found = has_key(entry, wanted->key);
+	if (found)
+		entry->changed_at = wanted->changed_at;
+	shared_unlock();
+	return found;
+}
+
+static void
+make_addition(const Addition *addition)
+{
+	const Entry *wanted = &addition->entry;
+	Entry *entry = place_of(wanted->key);
+
+	shared_lock(true);
+	if (has_key(entry, wanted->key))
+	{
+		entry->totals.inserts += addition->added.inserts;
+		entry->totals.updates += addition->added.updates;
+		entry->totals.deletes += addition->added.deletes;
+	}
+	else if (addition->may_claim &&
+			 TimestampDifferenceExceeds(entry->changed_at, wanted->changed_at, IDLE_MS))
+		*entry = *wanted;
+	shared_unlock();
+}
+
 static void
 end_transaction(XactEvent event, void *arg)
 {
-	if (event == XACT_EVENT_ABORT && undos != NIL)
-	{
-		shared_lock(true);
-		for (int i = list_length(undos) - 1; i >= 0; i--)
-		{
-			const Undo *undo = list_nth(undos, i);
+	ListCell *cell;
 
-			*undo->entry = undo->before;
-		}
-		shared_unlock();
-	}
-	if (event == XACT_EVENT_ABORT || event == XACT_EVENT_COMMIT)
-		undos = NIL;
-}
-
-/* Sets a table's entry, if it has one or, with `may_claim`, can get one. */
-static void
-set_entry(const Entry *wanted, bool may_claim)
-{
-	static bool is_registered;
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Undo *undo = palloc(sizeof(Undo));
-	Entry *entry = place_of(wanted->key);
-
-	if (!is_registered)
-		RegisterXactCallback(end_transaction, NULL);
-	is_registered = true;
-	shared_lock(true);
-	if (has_key(entry, wanted->key) ||
-		(may_claim && TimestampDifferenceExceeds(entry->changed_at, wanted->changed_at, IDLE_MS)))
-	{
-		*undo = (Undo){entry, *entry};
-		undos = lappend(undos, undo);
-		*entry = *wanted;
-	}
-	shared_unlock();
-	MemoryContextSwitchTo(caller);
+	foreach(cell, event == XACT_EVENT_COMMIT ? additions : NIL)
+		make_addition(lfirst(cell));
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT)
+		additions = NIL;
 }
 
 /* Returns the totals. */
@@ -191,24 +197,28 @@ add_to_catalog(int table_id, const TableCounts *added)
 void
 counts_add(int source_id, List *table_ids, const TableCounts *counts, bool saves_later)
 {
+	static bool is_registered;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	TimestampTz now = GetCurrentTimestamp();
 	ListCell *cell;
 
+	if (!is_registered)
+		RegisterXactCallback(end_transaction, NULL);
+	is_registered = true;
 	foreach(cell, table_ids)
 	{
-		const TableCounts *added = &counts[foreach_current_index(cell)];
-		Entry entry = {key_of(lfirst_int(cell)), source_id, now};
+		Addition *addition = palloc0(sizeof(Addition));
 
-		if (saves_later && added->conflicts == 0 && counts_find(entry.key.table_id, &entry.totals))
+		addition->added = counts[foreach_current_index(cell)];
+		addition->entry = (Entry){key_of(lfirst_int(cell)), source_id, now};
+		if (!saves_later || addition->added.conflicts > 0 || !hold_entry(&addition->entry))
 		{
-			entry.totals.inserts += added->inserts;
-			entry.totals.updates += added->updates;
-			entry.totals.deletes += added->deletes;
+			addition->entry.totals = add_to_catalog(lfirst_int(cell), &addition->added);
+			addition->may_claim = saves_later;
 		}
-		else
-			entry.totals = add_to_catalog(entry.key.table_id, added);
-		set_entry(&entry, saves_later);
+		additions = lappend(additions, addition);
 	}
+	MemoryContextSwitchTo(caller);
 }
 
 void

@@ -37,10 +37,11 @@ static char *
 describe_progress(const SourceRecord *source)
 {
 	SqlRows rows = catalog_query(
-		"SELECT concat_ws(' ', count(*), sum(inserts + updates + deletes + copies + epoch),"
+		"SELECT concat_ws(' ', count(*), sum(n.inserts + n.updates + n.deletes + copies + epoch),"
 		"  sum((SELECT count FROM mysql_cdc.unchecked_changes u WHERE u.table_id = p.table_id)),"
 		"  (SELECT max(id) FROM mysql_cdc.event_log WHERE source = $2 AND source_table IS NOT NULL))"
-		" FROM mysql_cdc.table_progress p WHERE source_id = $1",
+		" FROM mysql_cdc.table_progress p JOIN mysql_cdc.table_counts n USING (table_id)"
+		" WHERE source_id = $1",
 		"it", source->id, source->name);
 	SqlRow row = sql_row(&rows, 0);
 

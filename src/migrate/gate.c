@@ -18,6 +18,7 @@
 #include "catalog/pattern.h"
 #include "migrate/gate.h"
 #include "relation/relation.h"
+#include "catalog/counts.h"
 
 #define SAMPLE_ROWS 10
 #define SAMPLE_WIDTH 100
@@ -150,11 +151,13 @@ gate_activity(Oid relation, bool unchecked_only)
 {
 	SqlRows rows = catalog_query(
 		"SELECT concat_ws(' ', pg_relation_filenode($1), string_agg(concat_ws(' ', c.id,"
-		"  c.options, epoch, copies, u.count, CASE WHEN NOT $2 THEN inserts + updates + deletes END),"
+		"  c.options, epoch, copies, u.count, "
+		"  CASE WHEN NOT $2 THEN (n.inserts + n.updates + n.deletes, extract(epoch FROM $3)) END),"
 		"  ' ' ORDER BY c.id))"
 		" FROM mysql_cdc.table_config c JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
+		" JOIN mysql_cdc.table_counts n USING (table_id)"
 		" LEFT JOIN mysql_cdc.unchecked_changes u USING (table_id) WHERE c.target = $1",
-		"ob", relation, unchecked_only);
+		"obz", relation, unchecked_only, counts_kept_since());
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_text(&row);
