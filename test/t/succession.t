@@ -149,6 +149,23 @@ subtest 'a table that is built upon under its new name' => sub {
     $replica->remove;
 };
 
+subtest 'a target of the user\'s, and one that hides a column' => sub {
+    my $replica = Replica->new($mysql, $pg, 'own');
+    my @anew = ($TABLE, 'CREATE TABLE person LIKE t', 'INSERT INTO t VALUES (2, 2)', 'INSERT INTO person VALUES (2, 2)');
+    $replica->mysql->script("$TABLE; CREATE TABLE person LIKE t; INSERT INTO t VALUES (1, 1)");
+    $pg->sql(q{CREATE TABLE mine (id int PRIMARY KEY, v int, note text DEFAULT 'new')});
+    $replica->add_source->add_table('t', target => 'mine')->add_table('person', exclude_columns => '{v}')->wait;
+    $pg->sql(q{UPDATE mine SET note = 'old'; CREATE VIEW own.people AS TABLE own.person});
+    run($replica, 'DROP TABLE t, person', @anew);
+    is($pg->contents('mine') . $pg->contents('mine_dropped'), '(2,2,new)(1,1,old)', 'goes on');
+    is($pg->contents('own.person') . $pg->contents('own.people'), '(2)(2)', 'and goes on hiding');
+
+    $replica->mysql->script('DROP TABLE person; CREATE TABLE person (id INT PRIMARY KEY, w INT)');
+    $pg->poll_until(q{SELECT 1 FROM mysql_cdc.tables WHERE source_table = 'person' AND state = 'error'});
+    like($pg->error('SELECT w FROM own.person'), qr/not exist/, 'also if the column may have a new name');
+    $replica->remove;
+};
+
 subtest 'a history' => sub {
     my $replica = replica('past', mode => 'history', feed => 1);
     run($replica, 'DROP TABLE t', $TABLE, 'INSERT INTO t VALUES (1, 2)');
@@ -167,8 +184,13 @@ subtest 'dropped tables' => sub {
     my $replica = replica('hoard');
     run($replica, 'DROP TABLE t', $TABLE, "INSERT INTO t VALUES ($_, 0)") for 2 .. 4;
     is(tables_in('hoard') . $pg->contents('hoard.t_dropped'), 't t_dropped(3,0)', 'the last is kept');
+    my $holder = $pg->session;
+    $holder->do('BEGIN; TABLE hoard.t_dropped');
     run($replica, 'DROP TABLE t');
-    is(tables_in('hoard') . $pg->contents('hoard.t'), 't(4,0)', 'and only that');
+    $pg->crash;
+    $pg->start;
+    $pg->poll_until(q{SELECT to_regclass('hoard.t_dropped') IS NULL});
+    is(tables_in('hoard') . $pg->contents('hoard.t'), 't(4,0)', 'and only that, after a crash');
     is($replica->table('t', 'count(*)'), 1, 'in the catalog too');
     is( $pg->value(q{SELECT dropped_bytes FROM mysql_cdc.status WHERE source = 'hoard'}),
         $pg->value(q{SELECT pg_total_relation_size('hoard.t')}),
