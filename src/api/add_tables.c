@@ -276,10 +276,10 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 			errmsg("MySQL table %s is already replicated", table_label(&record)),
 			errhint(
 				"Change it with mysql_cdc.alter_table(), or bring it into line with mysql_cdc.resync()."));
-	if (record.options.adopt && PG_ARGISNULL(2))
-		mismatches_refuse(adopt_list_mismatches(origin, list_make1(&record)));
 	record.options =
 		column_patterns_bind(&record.options, &record.options, record.database, record.name);
+	if (record.options.adopt && PG_ARGISNULL(2))
+		mismatches_refuse(adopt_list_mismatches(origin, list_make1(&record)));
 	prepare_database(origin, record.database);
 	record.added_at = present_point(origin);
 	enrol(origin, &record, argument_text(fcinfo, 2));

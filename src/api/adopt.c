@@ -8,6 +8,7 @@
 
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "api/adopt.h"
 #include "relation/names.h"
@@ -30,7 +31,6 @@ check_target(void *arg)
 {
 	Check *check = arg;
 	TableRecord *record = check->record;
-	List *mismatches;
 
 	check->definition = origin_describe(check->origin, record->database, record->name);
 	if (check->definition == NULL)
@@ -45,11 +45,10 @@ check_target(void *arg)
 						"another \"target\", or a new one.",
 						quote_literal_cstr(record->name)));
 	adoption_check_relation(record, record->target);
-	mismatches = adoption_fit(record, check->definition);
-	check->mismatches = list_concat(check->mismatches, mismatches);
+	check->mismatches = adoption_fit(record, check->definition);
 
 	/* This opens the target as a worker will. */
-	if (mismatches == NIL)
+	if (check->mismatches == NIL)
 		target_pair_columns(record, check->definition);
 }
 
@@ -78,16 +77,26 @@ run_check(Check *check, void (*work)(void *arg))
 List *
 adopt_list_mismatches(Origin *origin, List *records)
 {
+	MemoryContext caller = CurrentMemoryContext;
 	Check check = {origin, records};
+	List *mismatches = NIL;
 	ListCell *cell;
 
 	foreach(cell, records)
 	{
+		MemoryContext context = AllocSetContextCreate(caller, "target check", ALLOCSET_SMALL_SIZES);
+
 		CHECK_FOR_INTERRUPTS();
+		MemoryContextSwitchTo(context);
+		check.mismatches = NIL;
 		check.record = memcpy(palloc(sizeof(TableRecord)), lfirst(cell), sizeof(TableRecord));
 		check.definition = NULL;
 		run_check(&check, check_target);
 		run_check(&check, check_cascades);
+		MemoryContextSwitchTo(caller);
+		if (check.mismatches == NIL)
+			MemoryContextDelete(context);
+		mismatches = list_concat(mismatches, check.mismatches);
 	}
-	return check.mismatches;
+	return mismatches;
 }

@@ -256,6 +256,25 @@ convert(const Shape *shape, const Recipe *recipe, const Row *source, bool *isnul
 	return value;
 }
 
+/* Any other date that is not on the calendar has its original noted already. */
+static void
+note_zero_date(const Shape *shape, int column, const Row *source, Row *row)
+{
+	int origin = shape->recipes[column].origin;
+	const ValueCodec *codec = &shape->source->codec.columns[origin];
+	const char *original = codec->type == DATEOID ? "0000-00-00" : "0000-00-00 00:00:00";
+	ListCell *cell;
+
+	if (source->nulls[origin] || !value_may_be_altered(codec, source->values[origin]))
+		return;
+	foreach(cell, source->altered)
+	{
+		if (((const AlteredColumn *) lfirst(cell))->column == origin)
+			return;
+	}
+	row_note_altered(row, column, &(AlteredValue){"zero date", original, strlen(original)});
+}
+
 void
 conversion_fill(const Shape *shape, int column, const Row *source, Row *row)
 {
@@ -268,6 +287,8 @@ conversion_fill(const Shape *shape, int column, const Row *source, Row *row)
 			convert(shape, recipe, source, isnull);
 	if (recipe->conversion != NULL)
 		check_result(shape, column, source, row);
+	if (recipe->loses_zero_dates)
+		note_zero_date(shape, column, source, row);
 }
 
 const char *

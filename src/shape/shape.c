@@ -107,6 +107,14 @@ replaces_zero_dates(const Derivation *derivation, int column)
 		   names_position(derivation->options->key, source->name) < 0;
 }
 
+static bool
+may_make_nulls(const Derivation *derivation, const Recipe *recipe)
+{
+	return recipe->transform != NULL ||
+		   (replaces_zero_dates(derivation, recipe->origin) &&
+			pg_strcasecmp(derivation->options->zero_dates, "null") == 0);
+}
+
 /* The name of the type that a column is converted to, or NULL. */
 static const char *
 type_for(const Derivation *derivation, const Recipe *recipe)
@@ -226,6 +234,9 @@ compile_recipe(Derivation *derivation, Recipe *recipe)
 
 	/* Without a transform it reads only its own column, whose values are not hidden. */
 	recipe->expression->secret &= recipe->transform != NULL;
+	recipe->loses_zero_dates = recipe->transform == NULL &&
+							   replaces_zero_dates(derivation, origin) &&
+							   !(own.column->not_null && may_make_nulls(derivation, recipe));
 	if (type != NULL)
 		compile_conversion(derivation, recipe, text, type);
 }
@@ -239,14 +250,6 @@ fits_in_btree(const Derivation *derivation, const Recipe *recipe, Oid type)
 			value_max_size(&derivation->source->columns[i]) > MAX_BTREE_KEY_SIZE)
 			return false;
 	return OidIsValid(GetDefaultOpClass(type, BTREE_AM_OID));
-}
-
-static bool
-may_make_nulls(const Derivation *derivation, const Recipe *recipe)
-{
-	return recipe->transform != NULL ||
-		   (replaces_zero_dates(derivation, recipe->origin) &&
-			pg_strcasecmp(derivation->options->zero_dates, "null") == 0);
 }
 
 /* The kind of a computed column says no more than whether it can be indexed. */

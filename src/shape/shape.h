@@ -33,6 +33,7 @@ typedef struct Recipe
 	bool computed;		   /* by a transform, or by a conversion */
 	bool faithful;		   /* different values of the origin stay different */
 	bool takes_original;   /* it can hold a value that the default type cannot */
+	bool loses_zero_dates; /* what replaces them may also be a value of MySQL's own */
 	bool *inputs;		   /* by source column, if it is computed */
 	struct Expression *expression;
 	struct Conversion *conversion; /* if the expression ends in one to another type */

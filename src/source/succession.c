@@ -256,7 +256,7 @@ succession_revive(Registry *registry, TableRecord *table, LogPoint position, boo
 		table->options =
 			options_with_text(options, "edition", psprintf("%d", options->edition + 1));
 	if (keeps_rows && options->mode == MODE_MIRROR && options->source_column == NULL &&
-		!options->drop_target && !table->life.first_fill)
+		!options->drop_target && !options->adopt && !table->life.first_fill)
 		add_record_for_copy(table);
 	catalog_query("DELETE FROM mysql_cdc.vacated_names WHERE table_id = $1", "i", table->id);
 

@@ -106,16 +106,10 @@ Oid
 adoption_find_target(const TableRecord *table)
 {
 	Oid schema = get_namespace_oid(names_schema(table), true);
-	const TableRecord *dropped =
-		table_load(table_find_dropped(table->source_id, table->database, table->name));
 	Oid relation = get_relname_relid(table->name, schema);
 	SqlRows rows;
 	SqlRow row;
 
-	if (dropped != NULL && dropped->naming == NAMING_ADOPTED &&
-		get_rel_name(dropped->target) != NULL &&
-		strcmp(names_schema(dropped), names_schema(table)) == 0)
-		return dropped->target;
 	if (!OidIsValid(relation))
 		relation = get_relname_relid(names_table(table), schema);
 	if (OidIsValid(relation) || !OidIsValid(schema))

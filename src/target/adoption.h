@@ -23,10 +23,7 @@ extern Mismatch *mismatch_from_error(const TableRecord *table, const char *colum
 /* Raises one error about all the mismatches, if there are any. */
 extern void mismatches_refuse(List *mismatches);
 
-/*
- * The target that a MySQL table had before it was dropped and made anew, or else the table of its
- * name in its target schema, or else InvalidOid.
- */
+/* The table that has a MySQL table's name in its target schema, or InvalidOid. */
 extern Oid adoption_find_target(const TableRecord *table);
 
 /* Raises unless a relation can be the table's target at all. */

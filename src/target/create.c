@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/events.h"
 #include "catalog/horizon.h"
 #include "catalog/oids.h"
 #include "catalog/source.h"
@@ -138,6 +139,11 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 		target_adopt(table, source, existing);
 		return;
 	}
+	if (table->options.adopt)
+		event_record_for(table, "configuration", "there is no table to adopt, so one is created",
+						 NULL);
+
+	/* What was said of a target of the user's does not hold for ours. */
 	if (table->options.adopt || table->options.target_types.names != NIL)
 	{
 		table->options = options_without(&table->options, "{\"adopt\": 0, \"target_types\": 0}");

@@ -216,7 +216,7 @@ subtest 'check_targets' => sub {
 
     my $arguments = <<~'SQL';
         'checked', adopt => true, exclude => '{lone,cache}', time_zone => '+05:30', rename => '{"label": "title"}',
-        exclude_columns => '{twice,old}', transforms => '{"epoch": "to_timestamp(epoch)", "tenant": "twice * 0"}'
+        exclude_columns => '{t.twice,t.old}', transforms => '{"epoch": "to_timestamp(epoch)", "tenant": "twice * 0"}'
         SQL
     is( $pg->value("SET transaction_read_only = on; SELECT count(*) FROM mysql_cdc.check_targets($arguments)"),
         0, 'the options settle them');
@@ -249,7 +249,7 @@ subtest 'a key that only MySQL has' => sub {
         CREATE TABLE word (n int, word text);
         CREATE TABLE tag (n int, tag text PRIMARY KEY, v int)
         POSTGRES
-    $replica->add_tables(adopt => 1, exclude_columns => '{id}')->wait;
+    $replica->add_tables(adopt => 1, exclude_columns => '{word.id,tag.id}')->wait;
     $replica->mysql->script(<<~'SQL');
         DELETE FROM word WHERE id = 3; UPDATE word SET n = 1 WHERE id = 5;
         DELETE FROM owner WHERE n = 1; UPDATE owner SET n = 4 WHERE n = 2
@@ -262,6 +262,18 @@ subtest 'a key that only MySQL has' => sub {
         DELETE FROM owner WHERE n = 3; SET binlog_row_image = FULL
         SQL
     is($rows->(), ' (,a,0) (,b,0) (,c,0)', 'even if the log has nothing but that key');
+    $replica->remove;
+};
+
+subtest 'zero_dates' => sub {
+    my $replica = application('undated', <<~'SQL', 'CREATE TABLE t (id int PRIMARY KEY, a date, b date, c date)');
+        SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, a DATE, b DATE NOT NULL, c DATE, x INT);
+        INSERT INTO t VALUES (1, '0000-00-00', '0000-00-00', '2020-00-00', 0)
+        SQL
+    $replica->add_table('t', adopt => 1, zero_dates => 'null', exclude_columns => '{t.x}')->wait;
+    is($pg->contents('undated.t'), '(1,,,)', 'gives NULLs');
+    is( $pg->contents(q{(SELECT source_column, encode(original, 'escape') FROM mysql_cdc.altered_values)}),
+        '(a,0000-00-00) (c,2020-00-00)', 'and records the original where a NULL does not tell it');
     $replica->remove;
 };
 
