@@ -471,6 +471,7 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 		.registry = applier->registry,
 		.query = statement_unpack(spooled),
 		.timestamp = spooled->timestamp,
+		.has_rows = spooled->grouped,
 		.before = spooled->before,
 	};
 	uint64 version = ddl.registry->version;

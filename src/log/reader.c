@@ -357,6 +357,7 @@ add_statement(Reader *reader, const Event *event)
 
 	statement->query = *query;
 	statement->timestamp = event->timestamp;
+	statement->grouped = transaction->grouped;
 	statement->before = transaction->event_count == 0 && transaction->statements == NIL ?
 							reader->position.point :
 							(LogPoint){0};

@@ -18,6 +18,7 @@ typedef struct SpooledStatement
 	QueryEvent query;
 	uint32 timestamp;
 	LogPoint before; /* where its transaction begins; invalid unless it comes first in that */
+	bool grouped;	 /* it came after a BEGIN */
 	char strings[FLEXIBLE_ARRAY_MEMBER];
 } SpooledStatement;
 

@@ -86,6 +86,7 @@ subtest 'renames and copies' => sub {
         ALTER TABLE person CHANGE home_phone contact VARCHAR(9);
         UPDATE person SET name = 'secret';
         CREATE TABLE twin LIKE person; INSERT INTO twin SELECT * FROM person;
+        CREATE TABLE backup SELECT * FROM person;
         RENAME TABLE person TO folk; INSERT INTO folk VALUES (2, 'secret', 'secret');
         SQL
     $replica->wait;
@@ -96,8 +97,8 @@ subtest 'renames and copies' => sub {
         INSERT INTO twin VALUES (3, 'secret', 'secret', 'secret');
         SQL
     $replica->wait;
-    is(join(' ', map { $pg->contents("moved.$_") } qw(pet folk twin)),
-        '(1,rex) (1) (2) (3)', 'take the rules along');
+    is(join(' ', map { $pg->contents("moved.$_") } qw(pet backup folk twin)),
+        '(1,rex) (1) (1) (2) (3)', 'take the rules along');
     is($pg->value(q{SELECT count(*) FROM mysql_cdc.changes c WHERE c::text ~ 'secret'}),
         0, 'and no event ever had a hidden value');
     $replica->remove;
