@@ -19,6 +19,7 @@
 #include "destination/ddl_effects.h"
 #include "log/archive.h"
 #include "report/progress.h"
+#include "worker/check_worker.h"
 #include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
@@ -42,6 +43,11 @@ _PG_init(void)
 							"Sets how much of one source's tables is read in a second.",
 							"Zero sets no limit.", &max_copy_rate, max_copy_rate, 0, INT_MAX / 1024,
 							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("mysql_cdc.verify_interval",
+							"Sets how often each table is compared with MySQL in the background.",
+							"Zero turns that off.", &verify_interval_seconds,
+							verify_interval_seconds, 0, INT_MAX, PGC_SIGHUP, GUC_UNIT_S, NULL, NULL,
+							NULL);
 	DefineCustomBoolVariable(
 		"mysql_cdc.synchronous_commit", "Makes the workers wait for their commits to be flushed.",
 		"Without it, what a crash loses is read from MySQL again.", &commit_synchronously,

@@ -152,6 +152,8 @@ CREATE TABLE table_progress (
   slow_work text NOT NULL DEFAULT 'none', -- that it awaits from an alter worker
   donor integer, -- for a swap, the dropped table whose definition and rows it is to get
   setbacks integer NOT NULL DEFAULT 0, -- how often in a row it was blocked
+  checked_at timestamptz NOT NULL DEFAULT now(), -- its next turn in the background counts from here
+  verified_at timestamptz, -- when all of its rows were last loaded or compared
   CONSTRAINT known_state
     CHECK (state IN ('pending', 'copying', 'catching_up', 'streaming', 'copied', 'error', 'dropped')),
   CONSTRAINT known_task
@@ -171,6 +173,7 @@ CREATE TABLE table_progress (
 ) WITH (fillfactor = 50);
 CREATE INDEX ON table_progress (source_id, state) WHERE state <> 'streaming';
 CREATE INDEX ON table_progress (source_id) WHERE lacks_indexes;
+CREATE INDEX table_progress_turns ON table_progress (source_id, checked_at) WHERE state = 'streaming';
 CREATE INDEX table_progress_unconfirmed ON table_progress (source_id) WHERE keys_unconfirmed;
 CREATE INDEX table_progress_in_trouble ON table_progress (source_id) WHERE last_error IS NOT NULL;
 CREATE INDEX table_progress_conflicted ON table_progress (source_id) WHERE conflicts > 0;

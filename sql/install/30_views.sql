@@ -32,7 +32,9 @@ SELECT s.name AS source, c.source_database, c.source_table, c.target::regclass, 
        CASE WHEN p.state = 'copied' THEN s.now - p.copied_at
             WHEN p.state = 'streaming' THEN s.lag
             WHEN p.state <> 'dropped' AND p.current_as_of IS NOT NULL
-              THEN greatest(s.lag, s.now - p.current_as_of) END AS lag
+              THEN greatest(s.lag, s.now - p.current_as_of) END AS lag,
+       p.verified_at,
+       coalesce((SELECT differences FROM table_checks k WHERE k.table_id = c.id), 0) AS differences
 FROM table_config c
 JOIN table_progress p ON p.table_id = c.id
 LEFT JOIN table_counts n ON n.table_id = c.id

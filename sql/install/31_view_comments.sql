@@ -27,6 +27,9 @@ COMMENT ON COLUMN tables.last_error IS
   'why it has failed or is behind; only readers of the target see row data';
 COMMENT ON COLUMN tables.options IS 'those that it was given';
 COMMENT ON COLUMN tables.lag IS 'the age of the state that its target shows; NULL until it has one';
+COMMENT ON COLUMN tables.verified_at IS
+  'when all of its rows were last loaded, mended, or compared in the background';
+COMMENT ON COLUMN tables.differences IS 'how many of its rows are known to differ from MySQL''s';
 
 COMMENT ON COLUMN columns.source IS 'the name of the source';
 COMMENT ON COLUMN columns.source_database IS 'the database in MySQL';

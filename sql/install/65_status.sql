@@ -29,6 +29,21 @@ LEFT JOIN LATERAL (
   WHERE table_progress.source_id = c.id AND state = 'dropped'
     AND options ->> 'source_column' IS NULL) k ON true
 CROSS JOIN LATERAL (
+  SELECT string_agg(CASE WHEN redefined
+           THEN format('%s: its definition in MySQL is not what the log implied. '
+                       'SELECT mysql_cdc.resync(%L, %L);', source_table, s.source, name)
+           ELSE format('%s: %s of its rows differ from MySQL''s. '
+                       'SELECT * FROM mysql_cdc.verify(%L, %L, repair => true);',
+                       source_table, differences, s.source, name) END, ' | ') AS repairs
+  FROM (SELECT * FROM table_checks WHERE source_id = c.id AND (differences > 0 OR redefined)
+        ORDER BY table_id LIMIT 5) k,
+       LATERAL (SELECT source_table,
+                       CASE WHEN source_database || source_table ~ '^\w+$'
+                            THEN source_database || '.' || source_table
+                            ELSE format('`%s`.`%s`', replace(source_database, '`', '``'),
+                                        replace(source_table, '`', '``')) END AS name
+                FROM table_config WHERE id = k.table_id OFFSET 0) named) v
+CROSS JOIN LATERAL (
   SELECT status, regexp_replace(advice, '\s*\n(DETAIL: |HINT: )?', ' | ', 'g') AS advice
   FROM (VALUES
     (1, s.state = 'paused', 'paused', format('Call mysql_cdc.resume(%L).', s.source)),
@@ -39,6 +54,7 @@ CROSS JOIN LATERAL (
     (5, p.replica_stopped_at IS NOT NULL, 'replica stopped', p.replica_advice),
     (6, t.copying + t.behind > 0, CASE WHEN t.copying > 0 THEN 'copying' ELSE 'table behind' END,
      coalesce(e.trouble, format('CALL mysql_cdc.wait(%L) shows the progress.', s.source))),
+    (7, v.repairs IS NOT NULL, 'rows differ', v.repairs),
     (8, s.lag > interval '1 minute', 'lagging',
      CASE WHEN p.replica_lag > interval '1 minute'
           THEN format('The server is a replica, and is itself %s behind its primary.', p.replica_lag)
@@ -67,10 +83,11 @@ CROSS JOIN LATERAL (SELECT count(*) FROM published_tables p WHERE p.destination 
 COMMENT ON VIEW status IS
   'a line for each source and destination: whether it is healthy and, if not, what to do';
 COMMENT ON COLUMN status.source IS 'the name of the source or destination';
-COMMENT ON COLUMN status.healthy IS 'whether every table streams, with less than a minute of lag';
+COMMENT ON COLUMN status.healthy IS
+  'whether every table streams, with less than a minute of lag and no row known to differ';
 COMMENT ON COLUMN status.status IS
-  'ok, lagging, table behind, copying, replica stopped, no tables, table failed, retrying, error or '
-  'paused';
+  'ok, lagging, rows differ, table behind, copying, replica stopped, no tables, table failed, '
+  'retrying, error or paused';
 COMMENT ON COLUMN status.lag IS 'the age of the state that its worst table shows';
 COMMENT ON COLUMN status.tables_streaming IS 'how many of its tables are streaming';
 COMMENT ON COLUMN status.tables IS 'how many tables it replicates';

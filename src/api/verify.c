@@ -2,10 +2,7 @@
  * verify.c
  *		The SQL function that compares targets with MySQL, and repairs them.
  *
- * A comparison reads MySQL in short snapshots, waits for the stream to pass the last of them, and
- * then reads the target.  What was written in between shows up as a difference too, so the keys
- * that differ are compared again, until their number has settled.  A key is dropped once the sides
- * agree on it, or both have changed it.  No snapshot is open in MySQL while we wait.
+ * copy/judge.c tells lag from differences.  What is found goes to the view status too.
  *
  * A repair is a mend of the keys that were found, in the caller's transaction, so that it can be
  * rolled back and needs no running worker.  It locks the target against the stream, which leaves
@@ -31,10 +28,12 @@
 #include "api/destinations.h"
 #include "api/holdup.h"
 #include "base/compat.h"
+#include "catalog/checks.h"
 #include "catalog/events.h"
 #include "catalog/oids.h"
 #include "catalog/settings.h"
 #include "catalog/totals.h"
+#include "copy/judge.h"
 #include "copy/mend.h"
 #include "poll/columns.h"
 #include "report/progress.h"
@@ -47,19 +46,6 @@
 #define STREAM_POLL_MS 2
 #define POLLS_PER_CATALOG_CHECK 25
 #define POLLS_PER_ADDRESS_CHECK 500
-
-/* The view verify_progress reads these, which COPY's own view leaves unused. */
-#define PROGRESS_TABLE_ID 10
-#define PROGRESS_PHASE 11
-#define PROGRESS_SUSPECTS 12
-
-typedef enum Phase
-{
-	PHASE_WAITING,
-	PHASE_COMPARING,
-	PHASE_RECHECKING,
-	PHASE_REPAIRING
-} Phase;
 
 typedef struct Verdict
 {
@@ -266,41 +252,13 @@ await_streaming(Origin *origin, int id)
 	return table != NULL && table->options.mode != MODE_NONE ? table : NULL;
 }
 
-/* Whether its rows are still taken for right, and are those of the same table. */
-static bool
-table_is_same(const TableRecord *table, const TableRecord *now)
-{
-	return now != NULL && now->life.task == TASK_NONE && !now->life.failed && !now->life.dropped &&
-		   now->life.epoch == table->life.epoch && now->target == table->target &&
-		   strcmp(table_label(now), table_label(table)) == 0 &&
-		   schema_tables_equal(now->definition, table->definition);
-}
-
-static bool
-table_is_unchanged(const TableRecord *table)
-{
-	const TableRecord *now = table_load(table->id);
-
-	return table_is_same(table, now) && table_is_settled(&now->life);
-}
-
-static int64
-count_changes(const TableRecord *table)
-{
-	SqlRows rows = catalog_query("SELECT sum(inserts + updates + deletes)::bigint"
-								 " FROM mysql_cdc.table_counts WHERE table_id = $1",
-								 "i", table->id);
-	SqlRow row = sql_row(&rows, 0);
-
-	return sql_next_int64(&row);
-}
-
 static void
 line_up(Sides *sides)
 {
 	const TableRecord *table = sides->source->table;
 
-	sides->outdated |= !await_stream(sides->origin, table, true) || !table_is_unchanged(table);
+	sides->outdated |=
+		!await_stream(sides->origin, table, true) || !judge_table_is_unchanged(table);
 }
 
 static Sides *
@@ -326,7 +284,7 @@ open_sides(Origin *origin, const TableRecord *table)
 		await_stream(origin, table, false);
 	report_table(table, PHASE_COMPARING);
 	relation_lock_if_exists(table->target, AccessShareLock);
-	if (!table_is_unchanged(table))
+	if (!judge_table_is_unchanged(table))
 		return NULL;
 	if (present == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -334,46 +292,19 @@ open_sides(Origin *origin, const TableRecord *table)
 	return create_sides(origin, table, present);
 }
 
-/* Drops the differences that are only lag.  False if the table is no longer the same. */
-static bool
-settle(Sides *sides, Differences *differences, int64 changes)
-{
-	const TableRecord *table = sides->source->table;
-
-	pgstat_progress_update_param(PROGRESS_PHASE, PHASE_RECHECKING);
-	while (differences->count > 0)
-	{
-		bool steady;
-
-		pgstat_progress_update_param(PROGRESS_SUSPECTS, differences->count);
-		steady = differences_recheck(sides, differences);
-		if (sides->outdated)
-			return false;
-
-		/* A table that has had no change all along has no lag. */
-		if (steady || count_changes(table) == changes)
-			break;
-	}
-	return true;
-}
-
 /* False if the table changed meanwhile. */
 static bool
 try_to_compare(Origin *origin, TableRecord *table, Verdict *verdict)
 {
-	int64 changes;
 	Sides *sides;
 
 	report_table(table, PHASE_WAITING);
 	sides = open_sides(origin, table);
 	if (sides == NULL)
 		return false;
-	changes = count_changes(table);
 	verdict->present = sides->expected;
-
-	sides->rendered = true;
-	verdict->differences = differences_find(sides);
-	if (sides->outdated || !settle(sides, &verdict->differences, changes))
+	verdict->differences = judge_differences(sides);
+	if (sides->outdated)
 		return false;
 	verdict->sample = mend_describe(sides, &verdict->differences);
 	return true;
@@ -428,7 +359,7 @@ repair_table(Origin *origin, Verdict *verdict)
 
 	report_table(table, PHASE_REPAIRING);
 	target_lock(table, table->target, ShareRowExclusiveLock);
-	if (!table_is_same(table, table_load(table->id)))
+	if (!judge_table_is_same(table, table_load(table->id)))
 		return;
 
 	/* We are in the stream's way, and cannot wait for it.  A read that DDL cuts short mends less.
@@ -556,6 +487,11 @@ verify_source(FunctionCallInfo fcinfo)
 	for (int i = 0; i < list_length(ids); i++)
 		if (verdicts[i].repaired > 0)
 			note_repair(fcinfo, verdicts[i].table);
+	for (int i = 0; i < list_length(ids) && !XactReadOnly; i++)
+		if (verdicts[i].table != NULL && check_judges(verdicts[i].table) &&
+			judge_table_is_same(verdicts[i].table, table_load(verdicts[i].table->id)))
+			check_note_differences(verdicts[i].table,
+								   verdicts[i].differences.row_count - verdicts[i].repaired);
 	pgstat_progress_end_command();
 	AtEOXact_GUC(false, level);
 	connection_close(origin->connection);

@@ -488,6 +488,7 @@ table_delete(int id)
 				  " d AS (DELETE FROM mysql_cdc.altered_value_log WHERE table_id = $1),"
 				  " e AS (DELETE FROM mysql_cdc.unchecked_changes WHERE table_id = $1),"
 				  " f AS (DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1),"
+				  " checks AS (DELETE FROM mysql_cdc.table_checks WHERE table_id = $1),"
 				  " g AS (DELETE FROM mysql_cdc.suspect_rows WHERE table_id = $1)"
 				  " DELETE FROM mysql_cdc.table_config WHERE id = $1",
 				  "i", id);

@@ -72,6 +72,7 @@
 
 #include "utils/timestamp.h"
 
+#include "catalog/checks.h"
 #include "catalog/deferred.h"
 #include "catalog/events.h"
 #include "catalog/ranges.h"
@@ -655,10 +656,14 @@ table_finish_task(TableRecord *table, bool retire)
 
 	Assert(life->task == TASK_MEND && !life->reading && !life->wants_comparison);
 	if (life->is_copy)
+	{
+		check_note_differences(table, 0);
 		catalog_query("UPDATE mysql_cdc.table_progress SET copies = copies + 1, copied_at = now(),"
+					  " checked_at = now(), verified_at = now(),"
 					  " recent_copies = CASE WHEN copied_at > now() - interval '1 hour'"
 					  "  THEN recent_copies + 1 ELSE 1 END WHERE table_id = $1",
 					  "i", table->id);
+	}
 	*life = (TableLife){.place = life->place, .position = life->position, .epoch = life->epoch};
 	if (retire)
 		move_to(life, (LogPoint){0});
@@ -673,6 +678,7 @@ table_drop(TableRecord *table)
 
 	discard_reads(table, life);
 	journal_forget(table->id);
+	check_note_differences(table, 0);
 	table_set_error(table->id, NULL);
 	*life = (TableLife){.dropped = true, .first_fill = life->first_fill, .epoch = life->epoch};
 	end_change(table);

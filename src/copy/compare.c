@@ -96,21 +96,10 @@ list_differences(Sides *sides, Comparison *comparison, KeyRange keys)
 	return listed ? OUTCOME_NONE : OUTCOME_NEEDS_WHOLE;
 }
 
-static List *
-copy_bound(List *bound)
-{
-	List *copy = NIL;
-	ListCell *cell;
-
-	foreach(cell, bound)
-		copy = lappend(copy, pstrdup(lfirst(cell)));
-	return copy;
-}
-
 RangeOutcome
 compare_next_range(Shape *shape, TableScan *scan, bool by_ranges, int64 *rows)
 {
-	KeyRange keys = {copy_bound(scan->range.after), scan->range.up_to};
+	KeyRange keys = {sides_copy_bound(scan->range.after), scan->range.up_to};
 	RangeComparison range = {shape, links_of(shape)};
 	Sides *sides = sides_create(scan->origin, shape);
 	Sides *link_sides = range.links ? sides_create(scan->origin, links_shape(range.links)) : NULL;

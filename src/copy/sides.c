@@ -11,6 +11,7 @@
 #include "copy/rendering.h"
 #include "copy/sides.h"
 #include "copy/snapshot.h"
+#include "copy/target_range.h"
 #include "relation/blame.h"
 #include "report/progress.h"
 #include "shape/source_key.h"
@@ -74,12 +75,24 @@ scan_of(Sides *sides)
 	return state->scan;
 }
 
+List *
+sides_copy_bound(List *bound)
+{
+	List *copy = NIL;
+	ListCell *cell;
+
+	foreach(cell, bound)
+		copy = lappend(copy, pstrdup(lfirst(cell)));
+	return copy;
+}
+
 static void
-read_selected(Sides *sides, const char *condition, ScanVisitor *visit, void *arg)
+read_selected(Sides *sides, KeyRange range, const char *condition, ScanVisitor *visit, void *arg)
 {
 	TableScan *scan = scan_of(sides);
+	bool ends_range = sides->ends_range;
 
-	scan->range = (KeyRange){0};
+	scan->range = range;
 	scan->condition =
 		sides->presence ? psprintf("(%s) AND (%s)", condition, sides->presence) : condition;
 	if (scan == sides->snapshot_scan)
@@ -87,9 +100,17 @@ read_selected(Sides *sides, const char *condition, ScanVisitor *visit, void *arg
 		scan_read_in_snapshot(scan, false, visit, arg);
 		return;
 	}
+	if (ends_range && sides->read_limit > 0)
+		scan->limit = sides->read_limit;
 	do
 		sides->outdated |= !scan_read(scan, sides->expected, visit, arg);
-	while (!sides->outdated && !scan->finished);
+	while (!sides->outdated && !scan->finished && !ends_range);
+	if (ends_range && !scan->finished)
+	{
+		sides->range.up_to = sides_copy_bound(scan->range.after);
+		sides->read_limit = scan->limit;
+	}
+	sides->ends_range = false;
 	if (sides->outdated && sides->line_up == NULL)
 		raise_needs_definition("its definition has changed in MySQL");
 }
@@ -97,7 +118,7 @@ read_selected(Sides *sides, const char *condition, ScanVisitor *visit, void *arg
 void
 sides_scan_selected(Sides *sides, ScanVisitor *visit, void *arg)
 {
-	read_selected(sides, "TRUE", visit, arg);
+	read_selected(sides, sides->range, "TRUE", visit, arg);
 }
 
 static void
@@ -139,7 +160,9 @@ sides_scan(Sides *sides, Side side, RowVisitor *visit, void *arg)
 	if (sides->read != NULL)
 		sides->read(sides, side, visit, arg);
 	else if (side == SIDE_SOURCE)
-		read_selected(sides, "TRUE", visit_source_row, &(Visitor){sides, visit, arg});
+		read_selected(sides, sides->range, "TRUE", visit_source_row, &(Visitor){sides, visit, arg});
+	else if (sides->range.after != NIL || sides->range.up_to != NIL)
+		sides_scan_target(sides, target_range_sql(sides->shape, sides->range), visit, arg);
 	else
 		sides_scan_target(sides, "true", visit, arg);
 }
@@ -187,5 +210,5 @@ sides_fetch(Sides *sides, Side side, List *keys, RowVisitor *visit, void *arg)
 	foreach(cell, keys)
 		appendStringInfo(&sql, "%s%s", sql.len > 0 ? " OR " : "",
 						 key_condition(sides, lfirst(cell)));
-	read_selected(sides, sql.data, visit_source_row, &visitor);
+	read_selected(sides, (KeyRange){0}, sql.data, visit_source_row, &visitor);
 }

@@ -34,6 +34,14 @@ typedef struct Sides
 	TableScan *snapshot_scan; /* to read from; if NULL, reads have short snapshots of their own */
 	const SchemaTable *expected; /* in those; at first the shape's definition */
 
+	/*
+	 * The keys that sides_scan() is confined to.  With `ends_range`, the first scan of MySQL is one
+	 * short read, whose last key ends the range.  That read takes and adjusts `read_limit`.
+	 */
+	KeyRange range;
+	bool ends_range;
+	int read_limit;
+
 	/* If set, this is called between the two reads of a comparison, which starts with MySQL. */
 	void (*line_up)(struct Sides *sides);
 
@@ -62,5 +70,8 @@ extern bool sides_can_fetch(const Sides *sides, const Row *key);
 
 /* Visits the rows that have these keys, and on MySQL's side, those that collate like them. */
 extern void sides_fetch(Sides *sides, Side side, List *keys, RowVisitor *visit, void *arg);
+
+/* A scan's start lasts only until its next read. */
+extern List *sides_copy_bound(List *bound);
 
 #endif

@@ -20,6 +20,7 @@
 #include "relation/blame.h"
 #include "worker/attach.h"
 #include "worker/catch_up.h"
+#include "worker/check_worker.h"
 #include "worker/failure.h"
 #include "worker/housekeeping.h"
 #include "worker/lane.h"
@@ -229,6 +230,7 @@ follow_log(Stream *stream)
 		stream_watch_address(stream);
 		unlogged_watch(stream);
 		stream_save_counts(stream);
+		check_worker_start_if_due(stream);
 		if (stream_tending_is_due(stream))
 			housekeeping_run(stream);
 		if (stream->catch_up.reader != NULL)

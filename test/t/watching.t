@@ -31,6 +31,13 @@ sub activity ($expression) {
         SQL
 }
 
+# The value of a metric for Prometheus, of which there must be just one.
+sub metric ($group, $name) {
+    my ($query) = slurp(root() . '/contrib/prometheus/queries.yaml') =~
+      /^mysql_cdc_$group:\n  query: \|\n(.*?)^  metrics:/ms;
+    return $pg->value("SELECT (SELECT $name FROM ($query) q)");
+}
+
 subtest 'an idle source' => sub {
     ok($replica->poll_source(q{lag = '0' AND lag_bytes = 0}), 'has no lag');
     my $event = $pg->value('SHOW server_version_num') >= 170_000 ? 'MysqlCdcBinlog' : 'Extension';
@@ -61,6 +68,7 @@ subtest 'a table that is held up' => sub {
         messages(q{CALL mysql_cdc.wait('shop')}, 'endless'),
         qr/NOTICE: .*\nDETAIL:  It is retrying: item: .*lock/,
         'is named by wait, with the cause');
+    is(metric('tables', 'blocked'), 1, 'and counted for Prometheus');
     $holder->do('COMMIT');
     is_replicated($replica, 'and catches up');
 };
@@ -81,6 +89,24 @@ subtest 'the queries for Prometheus' => sub {
     }
     my @used = slurp(root() . '/contrib/prometheus/alerts.yaml') =~ /\b(mysql_cdc_\w+)/g;
     is_deeply([ grep { !$metrics{$_} } @used ], [], 'and the alerts use no others');
+};
+
+subtest 'the metrics of differences, gaps and backlogs' => sub {
+    $replica->mysql->sql('CREATE TABLE audited (id INT PRIMARY KEY)');
+    $replica->wait->call('remove_table', ['audited']);
+    $replica->add_table('audited', target => 'shop.audit', mode => 'history', feed => 1)->wait;
+    $pg->sql(q{SELECT mysql_cdc.add_consumer('slow')});
+    my $metrics = sub {
+        return join ' ', metric('tables', 'differences'), metric('status', 'rows_differ'),
+          metric('last_day', 'gaps'), metric('consumer', 'backlog');
+    };
+    is($metrics->(), '0 0 0 0', 'are zero at first');
+    $replica->mysql->script('SET sql_log_bin = 0; INSERT INTO audited VALUES (1)');
+    $pg->sql(q{SELECT mysql_cdc.verify('shop', 'audited')});
+    is($metrics->(), '1 1 0 0', 'show a row that differs');
+    $replica->call('resync', ['audited'])->wait;
+    is($metrics->(), '0 0 1 1', 'and then the gap and the event of its mend');
+    $replica->call('remove_table', ['audited'])->mysql->sql('DROP TABLE audited');
 };
 
 subtest 'long calls' => sub {

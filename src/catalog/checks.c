@@ -1,0 +1,104 @@
+/*
+ * checks.c
+ *		When each table is next compared with MySQL in the background, and what has been found.
+ *
+ * The findings are not in table_progress, because verify() writes them in its caller's transaction,
+ * and a lock on that row would hold up the stream.
+ */
+#include "postgres.h"
+
+#include "catalog/checks.h"
+#include "catalog/destination.h"
+
+/* A table that is also published has changes that are still on their way to MySQL. */
+bool
+check_judges(const TableRecord *table)
+{
+	return table->options.copy && table->options.stream && table->options.mode != MODE_NONE &&
+		   !published_anywhere(table->target);
+}
+
+int
+check_find_next(int source_id, int interval_seconds, TimestampTz *due)
+{
+	SqlRows rows = catalog_query(
+		"SELECT table_id, greatest(checked_at + $2 * interval '1 s',"
+		"  (SELECT check_not_before FROM mysql_cdc.source_settings WHERE source_id = $1))"
+		" FROM mysql_cdc.table_progress WHERE source_id = $1 AND state = 'streaming'"
+		" ORDER BY checked_at LIMIT 1",
+		"ii", source_id, interval_seconds);
+	SqlRow row = sql_row(&rows, 0);
+	int id;
+
+	if (rows.count == 0)
+		return 0;
+	id = sql_next_int(&row);
+	*due = sql_next_int64(&row);
+	return id;
+}
+
+void
+check_rest_until(int source_id, TimestampTz time)
+{
+	catalog_query("UPDATE mysql_cdc.source_settings SET check_not_before = $2 WHERE source_id = $1",
+				  "iz", source_id, time);
+}
+
+CheckProgress
+check_load_progress(int table_id, const char *basis)
+{
+	SqlRows rows = catalog_query("SELECT compared_up_to, read_limit, found"
+								 " FROM mysql_cdc.table_checks WHERE table_id = $1 AND basis = $2",
+								 "it", table_id, basis);
+	SqlRow row = sql_row(&rows, 0);
+	CheckProgress progress = {basis};
+
+	if (rows.count == 0)
+		return progress;
+	progress.compared_up_to = sql_next_texts(&row);
+	progress.read_limit = sql_next_int(&row);
+	progress.found = sql_next_int64(&row);
+	return progress;
+}
+
+/* What an earlier comparison found stands until this one has ended. */
+void
+check_save_progress(const TableRecord *table, const CheckProgress *progress)
+{
+	catalog_query("INSERT INTO mysql_cdc.table_checks AS c VALUES ($1, $2, $6, $3, $4, $5, $6)"
+				  " ON CONFLICT (table_id) DO UPDATE SET differences = greatest(c.differences, $6),"
+				  " basis = $3, compared_up_to = $4, read_limit = $5, found = $6",
+				  "iitTil", table->id, table->source_id, progress->basis, progress->compared_up_to,
+				  progress->read_limit, progress->found);
+}
+
+void
+check_end_turn(int table_id, TimestampTz time, bool verified)
+{
+	catalog_query("UPDATE mysql_cdc.table_progress SET checked_at = $2,"
+				  " verified_at = CASE WHEN $3 THEN $2 ELSE verified_at END WHERE table_id = $1",
+				  "izb", table_id, time, verified);
+}
+
+/* A row that is locked is about to get a newer finding from verify(), which is not waited for. */
+void
+check_note_differences(const TableRecord *table, int64 differences)
+{
+	if (differences == 0)
+		catalog_query("DELETE FROM mysql_cdc.table_checks WHERE table_id = (SELECT table_id"
+					  " FROM mysql_cdc.table_checks WHERE table_id = $1 FOR UPDATE SKIP LOCKED)",
+					  "i", table->id);
+	else
+		catalog_query("INSERT INTO mysql_cdc.table_checks VALUES ($1, $2, $3)"
+					  " ON CONFLICT (table_id) DO UPDATE SET differences = $3, basis = NULL,"
+					  " compared_up_to = NULL, redefined = false",
+					  "iil", table->id, table->source_id, differences);
+}
+
+void
+check_note_redefinition(const TableRecord *table)
+{
+	catalog_query("INSERT INTO mysql_cdc.table_checks (table_id, source_id, redefined)"
+				  " VALUES ($1, $2, true) ON CONFLICT (table_id) DO UPDATE SET redefined = true",
+				  "ii", table->id, table->source_id);
+}

@@ -1,0 +1,41 @@
+/*
+ * checks.h
+ *		When each table is next compared with MySQL in the background, and what has been found.
+ */
+#ifndef CATALOG_CHECKS_H
+#define CATALOG_CHECKS_H
+
+#include "catalog/table.h"
+
+/* How far the comparison of a table has come. */
+typedef struct CheckProgress
+{
+	const char *basis;	  /* what `compared_up_to` means nothing without */
+	List *compared_up_to; /* a bound as in KeyRange; NIL at the start */
+	int read_limit;		  /* for the next short read, or 0 */
+	int64 found;
+} CheckProgress;
+
+/* Whether the table is meant to have just MySQL's rows, so that a difference is a fault. */
+extern bool check_judges(const TableRecord *table);
+
+/* The streaming table whose turn is next, or 0.  Sets the time at which it may be read. */
+extern int check_find_next(int source_id, int interval_seconds, TimestampTz *due);
+
+/* No table of the source is compared before this time. */
+extern void check_rest_until(int source_id, TimestampTz time);
+
+/* Starts over if the stored progress has another basis. */
+extern CheckProgress check_load_progress(int table_id, const char *basis);
+extern void check_save_progress(const TableRecord *table, const CheckProgress *progress);
+
+/* Counts the table's next turn from `time`.  With `verified`, all its rows have been compared. */
+extern void check_end_turn(int table_id, TimestampTz time, bool verified);
+
+/* All rows have been compared, or mended, and so many are wrong now. */
+extern void check_note_differences(const TableRecord *table, int64 differences);
+
+/* The rows cannot be compared, as MySQL's table has been altered without a word in the log. */
+extern void check_note_redefinition(const TableRecord *table);
+
+#endif

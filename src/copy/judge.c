@@ -1,0 +1,66 @@
+/*
+ * judge.c
+ *		Telling the rows that are wrong in a streaming table from those that only lag.
+ *
+ * A comparison reads MySQL in short snapshots, waits for the stream to pass the last of them, and
+ * then reads the target.  What was written in between shows up as a difference too, so the keys
+ * that differ are compared again, until their number has settled.  A key is dropped once the sides
+ * agree on it, or both have changed it.  No snapshot is open in MySQL while we wait.
+ */
+#include "postgres.h"
+
+#include "pgstat.h"
+
+#include "copy/judge.h"
+
+bool
+judge_table_is_same(const TableRecord *table, const TableRecord *now)
+{
+	return now != NULL && now->life.task == TASK_NONE && !now->life.failed && !now->life.dropped &&
+		   now->life.epoch == table->life.epoch && now->target == table->target &&
+		   strcmp(table_label(now), table_label(table)) == 0 &&
+		   schema_tables_equal(now->definition, table->definition);
+}
+
+bool
+judge_table_is_unchanged(const TableRecord *table)
+{
+	const TableRecord *now = table_load(table->id);
+
+	return judge_table_is_same(table, now) && table_is_settled(&now->life);
+}
+
+static int64
+count_changes(const TableRecord *table)
+{
+	SqlRows rows = catalog_query("SELECT sum(inserts + updates + deletes)::bigint"
+								 " FROM mysql_cdc.table_counts WHERE table_id = $1",
+								 "i", table->id);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_int64(&row);
+}
+
+Differences
+judge_differences(Sides *sides)
+{
+	const TableRecord *table = sides->source->table;
+	int64 changes = count_changes(table);
+	Differences differences;
+
+	sides->rendered = true;
+	differences = differences_find(sides);
+	pgstat_progress_update_param(PROGRESS_PHASE, PHASE_RECHECKING);
+	while (differences.count > 0 && !sides->outdated)
+	{
+		bool steady;
+
+		pgstat_progress_update_param(PROGRESS_SUSPECTS, differences.count);
+		steady = differences_recheck(sides, &differences);
+
+		/* A table that has had no change all along has no lag. */
+		if (steady || count_changes(table) == changes)
+			break;
+	}
+	return differences;
+}

@@ -1,0 +1,141 @@
+# Each table is compared with MySQL in the background, and status says what was found.
+use v5.36;
+use Faults qw(series);
+use Harness qw(servers is_replicated background poll_until);
+use Test::More;
+use Time::HiRes qw(sleep);
+
+my ($mysql, $pg) =
+  servers(durable => 1, pg => { settings => { 'mysql_cdc.verify_interval' => 0 } });
+my $shop = Replica->new($mysql, $pg, 'shop');
+$shop->mysql->script(<<~"SQL");
+    CREATE TABLE item (id INT PRIMARY KEY, n INT);
+    INSERT INTO item SELECT i, 0 FROM @{[ series(1500) ]};
+    CREATE TABLE `odd.word` (w VARCHAR(9) PRIMARY KEY);
+    INSERT INTO `odd.word` SELECT CONCAT(IF(i % 2, 'a', 'A'), i) FROM @{[ series(1500) ]};
+    CREATE TABLE keyless (n INT);
+    CREATE TABLE recent (id INT PRIMARY KEY);
+    CREATE TABLE filtered LIKE recent;
+    INSERT INTO recent VALUES (1), (2);
+    INSERT INTO filtered VALUES (1), (2);
+    SQL
+$shop->add_source->add_table('recent', copy => 0)->add_table('filtered', row_filter => 'id > 1');
+$shop->add_tables->wait;
+
+sub status ($expression) { return $pg->value("SELECT $expression FROM mysql_cdc.status") }
+
+sub set_interval ($interval) {
+    $pg->sql("ALTER SYSTEM SET mysql_cdc.verify_interval = '$interval'");
+    return $pg->sql('SELECT pg_reload_conf()');
+}
+
+# Makes every table due, and waits for its turn. The rests between the reads are cut short.
+sub run_checks () {
+    $pg->sql(q{UPDATE mysql_cdc.table_progress SET checked_at = now() - interval '8 days'});
+    set_interval('7d');
+    my $seconds = 7 * 24 * 3600;
+    return poll_until(
+        'all tables to have had their turn',
+        sub {
+            set_interval(++$seconds) if $pg->value(<<~'SQL');
+                UPDATE mysql_cdc.source_settings SET check_not_before = NULL
+                WHERE check_not_before IS NOT NULL RETURNING true
+                SQL
+            return $pg->value(<<~'SQL');
+                SELECT bool_and(checked_at > now() - interval '1 day') FROM mysql_cdc.table_progress
+                WHERE state = 'streaming'
+                SQL
+        },
+        Process::patience(),
+        0.1);
+}
+
+sub differences () {
+    return join ' ', $pg->column(<<~'SQL');
+        SELECT source_table || ':' || differences FROM mysql_cdc.tables WHERE differences > 0 ORDER BY 1
+        SQL
+}
+
+subtest 'tables that are right, partial by choice, or being written to' => sub {
+    my $loaded = $shop->table('item', 'verified_at');
+    my $writer = background(
+        sub {
+            my $session = $shop->mysql->session;
+            $session->do('UPDATE item SET n = n + 1 WHERE id % 100 = 0') while sleep 0.01;
+        });
+    run_checks();
+    $mysql->stop_clients($writer);
+    is($shop->table('item', "verified_at > '$loaded'"), 1, 'are compared');
+    is($shop->table('recent', 'verified_at'), undef, 'but for the partial one');
+    is(differences() . status('status'), 'ok', 'and nothing is found');
+};
+
+subtest 'changes that no log shows' => sub {
+    set_interval(0);
+    $shop->mysql->script(<<~'SQL');
+        SET sql_log_bin = 0;
+        UPDATE item SET n = -1 WHERE id = 1;
+        DELETE FROM item WHERE id = 1499;
+        DELETE FROM `odd.word` WHERE w = 'a1';
+        SQL
+    $pg->sql('INSERT INTO shop.keyless VALUES (1)');
+    run_checks();
+    is(differences(), 'item:2 keyless:1 odd.word:1', 'are found, on either side');
+    is(status(q{concat_ws(' ', healthy, status)}), 'f rows differ', 'the source is unhealthy');
+    like(
+        $pg->value(
+            q{SELECT detail FROM mysql_cdc.events WHERE event = 'difference' AND source_table = 'item'}
+        ),
+        qr/\(id\)=\(1\)/,
+        'and an event names a row');
+
+    $pg->crash;
+    $shop->mysql->script('ALTER TABLE item ADD note TEXT; RENAME TABLE item TO article');
+    $pg->start;
+    is($shop->wait && differences(), 'article:2 keyless:1 odd.word:1', 'through a crash and DDL');
+    $shop->call('resync', ['keyless'])->wait;
+    is(differences(), 'article:2 odd.word:1', 'a mend clears the finding');
+    $pg->sql($_) for status('advice') =~ /(SELECT .*?\));/g;
+    is(differences() . status('status'), 'ok', 'and so do the calls in the advice');
+    is_replicated($shop, 'which repair the rows', tables => [qw(article odd.word keyless)]);
+};
+
+subtest 'a comparison that is under way' => sub {
+    my $place = 'SELECT compared_up_to::text FROM mysql_cdc.table_checks';
+    $pg->sql(<<~'SQL');
+        DELETE FROM shop.article WHERE id = 1400;
+        ALTER TABLE mysql_cdc.table_checks ADD CONSTRAINT slowly CHECK (pg_sleep(0.2)::text = '');
+        UPDATE mysql_cdc.source_settings SET check_not_before = NULL;
+        UPDATE mysql_cdc.table_progress SET checked_at = now() - interval '8 days'
+        WHERE table_id = (SELECT id FROM mysql_cdc.table_config WHERE source_table = 'article');
+        SQL
+    set_interval('7d');
+    my $rest = 'SELECT extract(epoch FROM check_not_before - now()) FROM mysql_cdc.source_settings';
+    cmp_ok($pg->poll_until($rest), '>', 8, 'rests 49 times as long as it has worked');
+    is($pg->value($place), '{1000}', 'after one short read');
+
+    $pg->sql(
+        'ALTER TABLE mysql_cdc.table_checks DROP CONSTRAINT slowly; DELETE FROM shop.article WHERE id = 5'
+    );
+    $pg->crash;
+    $shop->mysql->sql('ALTER TABLE article DROP note');
+    $pg->start;
+    $shop->wait;
+    run_checks();
+    is(differences(), 'article:1', 'and goes on from there after a crash and DDL');
+    $pg->sql(q{SELECT mysql_cdc.verify('shop', 'article')});
+    is(differences(), 'article:2', 'what verify finds counts too');
+    $shop->mysql->sql('DROP TABLE article');
+    is($shop->wait && status('status'), 'ok', 'a dropped table does not');
+};
+
+subtest 'a table whose definition has changed unseen' => sub {
+    $shop->mysql->script('SET sql_log_bin = 0; ALTER TABLE keyless ADD m INT');
+    run_checks();
+    like(status('advice'), qr/keyless: .*definition.*resync/, 'is reported too');
+    $shop->call('resync', ['keyless']);
+    is_replicated($shop, 'and mended by the call in the advice', tables => ['keyless']);
+    is(status('status'), 'ok', 'after which all is well');
+};
+
+done_testing();
