@@ -127,6 +127,12 @@ static const Step steps[] = {
 	{TRUTH, INTEGER, NULL, INT4OID, "{}::integer", "{}::text::boolean"},
 	{FLOAT, DECIMAL, NULL, NUMERICOID, "{}::text::numeric", "{}"},
 
+	/* A 64th bit would be the sign.  On the way back, a number with too many bits is refused. */
+	{BITS, INTEGER | DECIMAL, is_bit, INT8OID, "{}::bigint",
+	 "CASE WHEN {}::bit({length})::bigint = {} THEN {}::bit({length})::varbit"
+	 " ELSE {}::bit(64)::varbit END",
+	 "{result} >= 0"},
+
 	/* Bytes and texts */
 	{BYTES, UUID, is_spelled_uuid, BYTES_AS_TEXT},
 	{BYTES, UUID, NULL, UUIDOID, "encode({}, 'hex')::uuid", "uuid_send({})"},
@@ -163,11 +169,6 @@ static const Step steps[] = {
 	{STRING, TRUTH, is_enum, .backward = "CASE WHEN {} THEN {true} WHEN NOT {} THEN {false} END"},
 	{DOCUMENT, NUMBER | TRUTH, .backward = "to_jsonb({})"},
 	{STRINGS, LABELS, .backward = "{}::text[]"},
-
-	/* A number that needs more bits than the column has keeps them, and is refused. */
-	{BITS, INTEGER, is_bit,
-	 .backward = "CASE WHEN {}::bigint::bit({length})::bigint = {}"
-				 " THEN {}::bigint::bit({length})::varbit ELSE {}::bigint::bit(64)::varbit END"},
 };
 
 static int

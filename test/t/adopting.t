@@ -1,10 +1,12 @@
 # Filling an application's own Postgres schema, whose types choose the conversions.
 use v5.36;
 use utf8;
+use Destination;
 use Harness qw(servers);
+use List::Util qw(first);
 use Test::More;
 
-my ($mysql, $pg) = servers();
+my ($mysql, $pg) = servers(pg => { settings => { wal_level => 'logical' } });
 $pg->sql(q{ALTER ROLE CURRENT_USER SET TimeZone = 'UTC'});
 
 # A source whose tables have counterparts in the schema of its name.
@@ -42,34 +44,67 @@ my @CONVERSIONS = (
     [ 'VARBINARY(36)', 'uuid', "'$SPELLED'", $SPELLED ],
     [ 'BLOB', 'text', q{X'c3a9'}, 'é', q{X'ff'} ],
     [ 'BINARY(8)', 'text', q{'ab'}, 'ab' ],
-    [ 'BLOB', 'jsonb', q{'[1,2]'}, '[1, 2]', q{'{"a": 1, "a": 2}'} ],
+    [ 'BLOB', 'jsonb', q{'[1, 2]'}, '[1, 2]', q{'{"a": 1, "a": 2}'} ],
     [ q{ENUM('new','done','lost')}, 'state', q{'done'}, 'done', q{'lost'} ],
     [ q{SET('a','b')}, 'text', q{'b,a'}, 'a,b' ],
     [ 'VARCHAR(39)', 'inet', q{'10.0.0.1'}, '10.0.0.1/32', q{''} ],
-    [ 'LONGTEXT', 'jsonb', q{'{"a":1}'}, '{"a": 1}', q{'a'} ],
+    [ 'LONGTEXT', 'jsonb', q{'{"a": 1}'}, '{"a": 1}', q{'a'} ],
     [ 'TIME', 'time', q{'12:30'}, '12:30:00', q{'25:00'} ],
-    [ 'DATETIME', 'timestamptz', q{'2024-07-01 12:00'}, '2024-07-01 10:00:00+00', q{'2024-03-31 02:30'} ],
+    [
+        'DATETIME',
+        'timestamptz',
+        q{'2024-07-01 12:00'},
+        '2024-07-01 10:00:00+00',
+        q{'2024-03-31 02:30'}
+    ],
     [ 'DATE', 'timestamptz', q{'2024-01-02'}, '2024-01-01 23:00:00+00' ],
     [ 'TIMESTAMP NULL', 'timestamp', 'FROM_UNIXTIME(1704106800)', '2024-01-01 12:00:00' ],
-    [ 'BINARY(14)', 'timestamptz', q{'20240101120000'}, '2024-01-01 11:00:00+00', q{'20240331023000'} ],
+    [
+        'BINARY(14)', 'timestamptz',
+        q{'20240101120000'}, '2024-01-01 11:00:00+00',
+        q{'20240331023000'}
+    ],
     [ 'VARBINARY(14)', 'timestamptz', q{'infinity'}, 'infinity' ],
     [ 'TEXT', 'timestamptz', q{'2024-01-01T12:00Z'}, '2024-01-01 12:00:00+00', q{'now'} ],
-    [ 'INT', 'integer NOT NULL', '1', '1', 'NULL' ],);
+    [ 'INT', 'integer NOT NULL', '1', '1', 'NULL' ],
+    [ 'BIT(32)', 'integer', '2049', '2049', '2147483648' ],
+    [ q{SET('new','done')}, 'state[]', q{'new,done'}, '{new,done}' ],
+    [ 'JSON', 'integer', q{'2'}, '2', q{'2.5'} ],
+    [ 'FLOAT', 'numeric', '0.1', '0.1' ],
+    [ 'DATETIME', 'varchar(19)', q{'2024-01-02 03:04:05'}, '2024-01-02 03:04:05' ],
+    [ 'TEXT', 'bytea', q{'a'}, '\\x61' ],
+    [ 'VARCHAR(9) CHARSET latin1', 'text', q{X'e282ac'}, '€' ],);
 
-subtest 'the target chooses the conversion' => sub {
+sub number_of ($from, $to) {
+    return first { "$CONVERSIONS[$_][0] $CONVERSIONS[$_][1]" eq "$from $to" } keys @CONVERSIONS;
+}
+
+sub put ($replica, $number, $id, $literal) {
+    return $replica->mysql->script("INSERT INTO t$number VALUES ($id, $literal)");
+}
+
+# A table for each conversion, with one row.
+sub adopt_conversions ($name) {
     my @numbers = keys @CONVERSIONS;
     my $replica = application(
-        'typed',
-        join(';', map { "CREATE TABLE t$_ (id INT PRIMARY KEY, v $CONVERSIONS[$_][0])" } @numbers),
+        $name,
+        join(';',
+            map { "CREATE TABLE t$_ (id INT PRIMARY KEY, v $CONVERSIONS[$_][0]) CHARSET utf8mb4" }
+              @numbers),
         join(';',
             q{CREATE TYPE state AS ENUM ('new', 'done')},
             map { "CREATE TABLE t$_ (id int PRIMARY KEY, v $CONVERSIONS[$_][1])" } @numbers));
-    my $put = sub ($number, $id, $literal) {
-        $replica->mysql->script("INSERT INTO t$number VALUES ($id, $literal)");
-    };
-    $put->($_, 1, $CONVERSIONS[$_][2]) for @numbers;
-    $replica->add_tables(adopt => 1, time_zone => 'Europe/Berlin')->wait;
-    $put->($_, 2, $CONVERSIONS[$_][2]) for @numbers;
+    put($replica, $_, 1, $CONVERSIONS[$_][2]) for @numbers;
+    return $replica->add_tables(
+        adopt => 1,
+        time_zone => 'Europe/Berlin',
+        charsets => '{"latin1": "utf8mb4"}')->wait;
+}
+
+subtest 'the target chooses the conversion' => sub {
+    my @numbers = keys @CONVERSIONS;
+    my $replica = adopt_conversions('typed');
+    put($replica, $_, 2, $CONVERSIONS[$_][2]) for @numbers;
     $replica->wait;
     for my $i (@numbers) {
         my ($from, $to, undef, $result) = $CONVERSIONS[$i]->@*;
@@ -80,15 +115,16 @@ subtest 'the target chooses the conversion' => sub {
     }
     is(differences($replica), 0, 'verify agrees');
 
-    $put->(3, 3, 2);
-    $put->(19, 3, 'FROM_UNIXTIME(1729989000)');
+    put($replica, number_of('TINYINT(1)', 'boolean'), 3, 2);
+    put($replica, number_of('TIMESTAMP NULL', 'timestamp'), 3, 'FROM_UNIXTIME(1729989000)');
     $replica->wait;
-    is( $pg->contents('(SELECT key, reason FROM mysql_cdc.altered_values)'),
+    is(
+        $pg->contents('(SELECT key, reason FROM mysql_cdc.altered_values)'),
         '("(id)=(3)","local time that occurs twice") ("(id)=(3)","number other than 0 and 1")',
         'what the choice of a type changes is recorded');
 
     my @misfits = grep { defined $CONVERSIONS[$_][4] } @numbers;
-    $put->($_, 4, $CONVERSIONS[$_][4]) for @misfits;
+    put($replica, $_, 4, $CONVERSIONS[$_][4]) for @misfits;
     for my $i (@misfits) {
         my ($from, $to, undef, undef, $misfit) = $CONVERSIONS[$i]->@*;
         like(
@@ -96,11 +132,30 @@ subtest 'the target chooses the conversion' => sub {
             qr/column "v".*\(id\)=\(4\)/s,
             "$misfit stops $from to $to, with its column and row");
     }
-    like($replica->table('t2', 'last_error'), qr/value too long/, 'and its cause');
-    $pg->sql('ALTER TABLE typed.t2 ALTER v TYPE varchar(4)');
-    $replica->resume->poll_table('t2', q{state = 'streaming'});
-    is($pg->value('SELECT v FROM typed.t2 WHERE id = 4'), 'abcd', 'a wider column then takes it');
+    my $short = 't' . number_of('TEXT', 'varchar(3)');
+    like($replica->table($short, 'last_error'), qr/value too long/, 'and its cause');
+    $pg->sql("ALTER TABLE typed.$short ALTER v TYPE varchar(4)");
+    $replica->resume->poll_table($short, q{state = 'streaming'});
+    is($pg->value("SELECT v FROM typed.$short WHERE id = 4"),
+        'abcd', 'a wider column then takes it');
     $replica->remove;
+};
+
+subtest 'each conversion has its inverse' => sub {
+    my $replica = adopt_conversions('reversed');
+    my $back = Destination->new($mysql, $pg, 'reversed');
+
+    # A time goes back without its zone, so the cut-over would refuse one that has it.
+    my $zoned = number_of('TEXT', 'timestamptz');
+    $replica->mysql->sql("UPDATE t$zoned SET v = '2024-01-01 13:00:00'");
+    $pg->sql(q{CALL mysql_cdc.cutover('reversed', quiet => '0', way_back => ?)}, $back->dsn);
+    $pg->sql("INSERT INTO reversed.t$_ SELECT 2, v FROM reversed.t$_") for keys @CONVERSIONS;
+    $back->wait;
+    while (my ($i, $conversion) = each @CONVERSIONS) {
+        my @values = $replica->mysql->column("SELECT HEX(CAST(v AS BINARY)) FROM t$i ORDER BY id");
+        is($values[1], $values[0], "$conversion->[1] to $conversion->[0]");
+    }
+    $pg->sql(q{SELECT mysql_cdc.remove_destination('reversed')});
 };
 
 subtest 'one call takes a whole schema' => sub {
@@ -126,7 +181,8 @@ subtest 'one call takes a whole schema' => sub {
         ALTER TABLE z_kind MODIFY name VARCHAR(30) NULL
         SQL
     $replica->wait;
-    is($pg->value('SELECT string_agg("KindID"::text, $$,$$) FROM whole."A_Doc"'), 1, 'a cascade is followed');
+    is($pg->value('SELECT string_agg("KindID"::text, $$,$$) FROM whole."A_Doc"'),
+        1, 'a cascade is followed');
     is($pg->contents('whole.later'), '(1,f)', 'a later table is adopted');
     $replica->mysql->script(<<~'SQL');
         DROP TABLE later; CREATE TABLE later (id BIGINT PRIMARY KEY, open BIT(1)); INSERT INTO later VALUES (2, 1);
@@ -141,7 +197,8 @@ subtest 'one call takes a whole schema' => sub {
     $replica->mysql->script(<<~'SQL');
         CREATE TABLE extra (id INT PRIMARY KEY); ALTER TABLE extra ADD n INT; INSERT INTO extra VALUES (1, 2)
         SQL
-    is($replica->wait->pg->contents('whole.extra'), '(1,2)', 'a later table without a counterpart is created');
+    is($replica->wait->pg->contents('whole.extra'),
+        '(1,2)', 'a later table without a counterpart is created');
 
     $replica->mysql->script('ALTER TABLE later ADD seen TINYINT(1) NOT NULL DEFAULT 1');
     like(
@@ -163,14 +220,18 @@ subtest 'a named target that follows DDL' => sub {
     $replica->mysql->script(<<~'SQL');
         ALTER TABLE t CHANGE a c TINYINT(1) NOT NULL, MODIFY b VARCHAR(4); INSERT INTO t VALUES (2, 0, 'abcd')
         SQL
-    is($replica->wait->pg->contents('(SELECT c, b FROM named.t)'), '(f,abcd) (t,)', 'keeps converting');
+    is(
+        $replica->wait->pg->contents('(SELECT c, b FROM named.t)'),
+        '(f,abcd) (t,)',
+        'keeps converting');
     $replica->mysql->script('ALTER TABLE t DROP c; ALTER TABLE t ADD c INT DEFAULT 5');
     is($replica->wait->pg->contents('(SELECT c FROM named.t)'), '(5) (5)', 'until the column goes');
 
     $pg->sql('CREATE TABLE named.other (id int PRIMARY KEY)');
     $replica->mysql->script('CREATE TABLE u (id INT PRIMARY KEY)');
     $replica->add_table('u', target => 'named.other', adopt => 1)->wait;
-    $replica->mysql->script('DROP TABLE u; CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO u VALUES (1)');
+    $replica->mysql->script(
+        'DROP TABLE u; CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO u VALUES (1)');
     is($replica->wait->pg->contents('named.other'), '(1)', 'one of another name is found again');
     $replica->remove;
 };
@@ -206,10 +267,13 @@ subtest 'check_targets' => sub {
         },
         'lists each mismatch with its option');
     is($pg->value('SELECT count(*) FROM mysql_cdc.tables'), 0, 'and adds nothing');
-    like($pg->error(q{SELECT mysql_cdc.add_tables('checked', adopt => true)}),
-        qr/^DETAIL:  cache: .*^lone: .*^t\.made: .*"tenant"/ms, 'add_tables raises them all');
     like(
-        $pg->value(<<~'SQL'), qr/cannot be replicated without checked.parent/, 'a missing parent is one')
+        $pg->error(q{SELECT mysql_cdc.add_tables('checked', adopt => true)}),
+        qr/^DETAIL:  cache: .*^lone: .*^t\.made: .*"tenant"/ms,
+        'add_tables raises them all');
+    like(
+        $pg->value(
+            <<~'SQL'), qr/cannot be replicated without checked.parent/, 'a missing parent is one')
         SELECT string_agg(problem, ' ') FROM mysql_cdc.check_targets('checked', exclude => '{parent}')
         SQL
       if $mysql->value('SELECT @@version') !~ /^9\.[6-9]/;
@@ -218,19 +282,24 @@ subtest 'check_targets' => sub {
         'checked', adopt => true, exclude => '{lone,cache}', time_zone => '+05:30', rename => '{"label": "title"}',
         exclude_columns => '{t.twice,t.old}', transforms => '{"epoch": "to_timestamp(epoch)", "tenant": "twice * 0"}'
         SQL
-    is( $pg->value("SET transaction_read_only = on; SELECT count(*) FROM mysql_cdc.check_targets($arguments)"),
-        0, 'the options settle them');
+    is(
+        $pg->value(
+            "SET transaction_read_only = on; SELECT count(*) FROM mysql_cdc.check_targets($arguments)"
+        ),
+        0,
+        'the options settle them');
     $replica->mysql->script(q{INSERT INTO t VALUES (1, '2024-01-01 12:00', 0, 'a', 2, 0, NULL)});
     $pg->sql("SELECT mysql_cdc.add_tables($arguments)");
-    is($replica->wait->pg->value(q{SELECT title FROM checked.t WHERE made = '2024-01-01 06:30Z'}),
+    is(
+        $replica->wait->pg->value(q{SELECT title FROM checked.t WHERE made = '2024-01-01 06:30Z'}),
         'a', 'and then serve add_tables');
     like(
         $pg->error(q{SELECT mysql_cdc.alter_table('checked', 't', time_zone => ?)}, $_),
         qr/invalid value for time_zone/,
-        "$_ is no time zone"
-    ) for 'CET', 'UTC+2', 'Europe/Atlantis', '+5';
+        "$_ is no time zone") for 'CET', 'UTC+2', 'Europe/Atlantis', '+5';
     $replica->call('alter_table', ['t'], time_zone => 'UTC')->wait;
-    is($pg->value(q{SELECT count(*) FROM checked.t WHERE made = '2024-01-01 12:00Z'}), 1, 'another zone mends the rows');
+    is($pg->value(q{SELECT count(*) FROM checked.t WHERE made = '2024-01-01 12:00Z'}),
+        1, 'another zone mends the rows');
     $replica->remove;
 };
 
@@ -254,7 +323,8 @@ subtest 'a key that only MySQL has' => sub {
         DELETE FROM word WHERE id = 3; UPDATE word SET n = 1 WHERE id = 5;
         DELETE FROM owner WHERE n = 1; UPDATE owner SET n = 4 WHERE n = 2
         SQL
-    my $rows = sub { $replica->wait->pg->contents('surrogate.word') . ' ' . $pg->contents('surrogate.tag') };
+    my $rows =
+      sub { $replica->wait->pg->contents('surrogate.word') . ' ' . $pg->contents('surrogate.tag') };
     is($rows->(), '(4,b) (,a,0) (3,c,0) (4,b,0)', 'can be left out of the child of a cascade');
     is(join(' ', $replica->recopied), '', 'with no mend');
     $replica->mysql->script(<<~'SQL');
@@ -266,14 +336,18 @@ subtest 'a key that only MySQL has' => sub {
 };
 
 subtest 'zero_dates' => sub {
-    my $replica = application('undated', <<~'SQL', 'CREATE TABLE t (id int PRIMARY KEY, a date, b date, c date)');
+    my $replica = application('undated',
+        <<~'SQL', 'CREATE TABLE t (id int PRIMARY KEY, a date, b date, c date)');
         SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, a DATE, b DATE NOT NULL, c DATE, x INT);
         INSERT INTO t VALUES (1, '0000-00-00', '0000-00-00', '2020-00-00', 0)
         SQL
     $replica->add_table('t', adopt => 1, zero_dates => 'null', exclude_columns => '{t.x}')->wait;
     is($pg->contents('undated.t'), '(1,,,)', 'gives NULLs');
-    is( $pg->contents(q{(SELECT source_column, encode(original, 'escape') FROM mysql_cdc.altered_values)}),
-        '(a,0000-00-00) (c,2020-00-00)', 'and records the original where a NULL does not tell it');
+    is(
+        $pg->contents(
+            q{(SELECT source_column, encode(original, 'escape') FROM mysql_cdc.altered_values)}),
+        '(a,0000-00-00) (c,2020-00-00)',
+        'and records the original where a NULL does not tell it');
     $replica->remove;
 };
 
@@ -287,8 +361,10 @@ subtest 'charsets' => sub {
     my $charsets = '{"latin1": "utf8mb4", "western": "latin1", "russian": "cp1251", "b": "latin1"}';
     $replica->add(charsets => $charsets, transforms => '{"size": "length(k)"}')->wait;
     $replica->mysql->script(sprintf $insert, 'e282acf09f9881');
-    is($replica->wait->pg->contents('garbled.t'),
-        '(é,é␀,é,ж,é,1) (€😁,€😁␀,é,ж,é,2)', 'text is read as what it is');
+    is(
+        $replica->wait->pg->contents('garbled.t'),
+        '(é,é␀,é,ж,é,1) (€😁,€😁␀,é,ж,é,2)',
+        'text is read as what it is');
     is(differences($replica), 0, 'verify agrees');
     $replica->mysql->script(sprintf $insert, 'e9');
     like(
@@ -297,7 +373,8 @@ subtest 'charsets' => sub {
         'one that is not stops the table');
     like($pg->error(q{SELECT mysql_cdc.alter_table('garbled', 't', charsets => ?)}, $_->[0]),
         $_->[1], "$_->[0] is refused")
-      for [ '{"v": "klingon"}', qr/cannot read text as/ ], [ '{"latn1": "utf8"}', qr/no column "latn1"/ ];
+      for [ '{"v": "klingon"}', qr/cannot read text as/ ],
+      [ '{"latn1": "utf8"}', qr/no column "latn1"/ ];
     $replica->remove;
 };
 

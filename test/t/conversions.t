@@ -31,7 +31,7 @@ my @CONVERSIONS = (
     [ 'DOUBLE', 'real', '0.1', '0.1', '0.123456789' ],
     [ 'DOUBLE', 'bigint', '1152921504606846976', '1152921504606846976', '0.5' ],
     [ 'FLOAT', 'numeric(9,1)', '16777215', '16777215.0', '0.25' ],
-    [ 'BIT(32)', 'integer', "\x7f\x7f\x7f\x7f", '2139062143', "\x{1f600}" ],
+    [ 'BIT(64)', 'bigint', "\x7f\x7f\x7f\x7f", '2139062143', "\x{1f600}\x{1f600}" ],
     [ 'VARCHAR(9)', 'varchar(2)', 'ab', 'ab', 'ab ' ],
     [ 'VARCHAR(9)', 'char(4)', 'ab', 'ab', 'ab ' ],
     [ 'TEXT', 'name', 'ab', 'ab', 'x' x 64 ],
