@@ -61,6 +61,11 @@ typedef struct Applier
 	int journal_next;
 	bool journal_done;
 
+	/* The batch must not commit before these tables have come to this place; see ddl_drop_table().
+	 */
+	List *awaited_ids;
+	LogPoint awaited_at;
+
 	bool listed_suspects;
 	bool restructured; /* some table's state or definition has changed */
 } Applier;

@@ -133,11 +133,33 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 		confirm_note_statement(table, ddl->statement);
 }
 
+/*
+ * A history or a feed must get every logged change, and cannot catch up once its table is dropped.
+ * So this is the one case in which the other tables wait for it, unless it is stuck.
+ */
+static bool
+must_catch_up_first(const Ddl *ddl, const TableRecord *record)
+{
+	return (record->options.feed || mode_keeps_past(record->options.mode)) &&
+		   table_can_catch_up(&record->life) && record->life.setbacks == 0 &&
+		   point_is_valid(ddl->before) &&
+		   point_compare(ddl->before, ddl->registry->origin->waited_at) != 0;
+}
+
 void
 ddl_drop_table(const Ddl *ddl, Table *table)
 {
 	if (table == NULL)
 		return;
+	if (must_catch_up_first(ddl, table->record))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(ddl->applier->context);
+
+		ddl->applier->awaited_ids = lappend_int(ddl->applier->awaited_ids, table->id);
+		ddl->applier->awaited_at = ddl->before;
+		MemoryContextSwitchTo(caller);
+		return;
+	}
 	ddl->applier->restructured = true;
 	ddl_announce(ddl, table->record);
 	enrol_mark_dropped(ddl->registry, table, ddl->statement->text, false);

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "utils/timestamp.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -27,6 +28,13 @@
 #include "feed/scrub.h"
 #include "source/shadow.h"
 #include "source/succession.h"
+#include "target/allowance.h"
+#include "target/locks.h"
+
+/* The tables whose targets were locked when they were to be tidied, until that is forgotten. */
+#define BLOCKED_FOR_MS 10000
+static List *blocked_ids;
+static TimestampTz blocked_until;
 
 /* Dropping a target takes about ten locks, and one statement may drop thousands. */
 #define TIDIED_PER_CHECK 16
@@ -580,6 +588,7 @@ tidy_target(void *arg)
 	Tidying *tidying = arg;
 	TableRecord *record = tidying->record;
 
+	limit_lock_waits(allowance_for_ddl_ms());
 	record->untidy = false;
 	if (record->life.dropped)
 	{
@@ -594,7 +603,33 @@ tidy_target(void *arg)
 		if (!record->untidy && get_rel_name(record->target) != NULL)
 			target_rename(record, false);
 	}
+	limit_lock_waits_for_ddl();
 	table_save(record);
+}
+
+static void
+note_blocked(int id)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	if (blocked_ids == NIL)
+		blocked_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), BLOCKED_FOR_MS);
+	blocked_ids = list_append_unique_int(blocked_ids, id);
+	MemoryContextSwitchTo(caller);
+	allowance_note_vain_wait();
+}
+
+/* A busy target may never be free of readers, so now and then we must queue up for it again. */
+static bool
+is_still_blocked(int id)
+{
+	if (GetCurrentTimestamp() >= blocked_until)
+	{
+		list_free(blocked_ids);
+		blocked_ids = NIL;
+	}
+	return list_member_int(blocked_ids, id) &&
+		   relation_is_locked_against(table_load(id)->target, AccessExclusiveLock);
 }
 
 /* Returns whether the table is still untidy. */
@@ -607,6 +642,8 @@ try_to_tidy(Registry *registry, int id)
 	table_lock(id);
 	tidying.record = table_load(id);
 	error = sql_attempt(tidy_target, &tidying);
+	if (error != NULL && error_is_conflict(error))
+		note_blocked(id);
 	if (error != NULL)
 		table_set_error(id, error);
 	else if (registry_peek(registry, id) != NULL)
@@ -660,7 +697,7 @@ enrol_tidy_targets(Registry *registry)
 		if (foreach_current_index(cell) % TIDIED_PER_CHECK == TIDIED_PER_CHECK - 1 &&
 			footprint_share_of_locks() > MAX_SHARE_OF_LOCKS)
 			return TIDY_NO_ROOM;
-		some_left |= try_to_tidy(registry, lfirst_int(cell));
+		some_left |= is_still_blocked(lfirst_int(cell)) || try_to_tidy(registry, lfirst_int(cell));
 	}
 	return some_left ? TIDY_BLOCKED : TIDY_DONE;
 }

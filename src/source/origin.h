@@ -21,6 +21,7 @@ typedef struct Origin
 	bool online;
 	bool polled;		/* its log is not read, and views count as tables */
 	LogPoint first_end; /* of the log when this stream worker began, if it could be told */
+	LogPoint waited_at; /* where its main lane has last let tables catch up before their DROP */
 	const char *restore_command;
 	List *collations; /* private, as is the next */
 	struct ObjectCache *objects;

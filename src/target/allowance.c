@@ -96,7 +96,7 @@ run_with_timer(void *arg)
 {
 	Trial *trial = arg;
 
-	limit_lock_waits(Max(Min(allowance_ms(), DDL_LOCK_WAIT_MS), 1));
+	limit_lock_waits(allowance_for_ddl_ms());
 	trial->is_large =
 		relation_lock_if_exists(trial->target, AccessShareLock) && relation_is_large(trial->target);
 	enable_timeout_after(timer,
@@ -126,6 +126,12 @@ allowance_try(Oid target, void (*work)(void *arg), void *arg)
 	if (error != NULL && !time_is_up && !error_is_conflict(error))
 		ReThrowError(error);
 	return error;
+}
+
+int
+allowance_for_ddl_ms(void)
+{
+	return Max(Min(allowance_ms(), DDL_LOCK_WAIT_MS), 1);
 }
 
 /* No reader queues up behind this wait, so it may be longer than one for DDL. */

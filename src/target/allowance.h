@@ -15,7 +15,8 @@ extern bool allowance_is_imposed(void);
  */
 extern ErrorData *allowance_try(Oid target, void (*work)(void *arg), void *arg);
 
-/* How long a batch of rows may wait for a lock now.  A wait in vain is then to be reported. */
+/* How long other work may wait for a lock now.  A wait in vain is then to be reported. */
+extern int allowance_for_ddl_ms(void);
 extern int allowance_for_rows_ms(void);
 extern void allowance_note_vain_wait(void);
 

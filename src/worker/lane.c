@@ -14,6 +14,7 @@
 #include "worker/lane.h"
 #include "worker/process.h"
 #include "target/allowance.h"
+#include "worker/slow_work.h"
 
 /* How often the position is saved while none of the changes are ours. */
 #define IDLE_SAVE_MS 10000
@@ -29,6 +30,8 @@ typedef struct LaneAttempt
 	Lane *lane;
 	bool restructured;
 	int64 most_flushes;
+	MemoryContext context; /* of the next, which is as in the Applier */
+	List *awaited_ids;
 } LaneAttempt;
 
 static bool
@@ -54,6 +57,13 @@ apply_batch(void *arg)
 		process_begin(0);
 	limit_lock_waits(allowance_for_rows_ms());
 	applier = dispatch_spool(stream->registry, batch->lane->id, reader, batch->attempt.troubled);
+	if (applier->awaited_ids != NIL)
+	{
+		MemoryContextSwitchTo(batch->context);
+		batch->awaited_ids = list_copy(applier->awaited_ids);
+		stream->origin->waited_at = applier->awaited_at;
+		raise_superseded();
+	}
 	limit_lock_waits_for_rows();
 	attempt_confirm_rows(stream, list_concat_copy(applier->counted_ids, applier->deferred_ids));
 
@@ -106,10 +116,25 @@ limit_next_batch(Reader *reader, int64 most_flushes)
 		reader->max_transactions *= TRANSACTIONS_GROWTH;
 }
 
+/* Goes back to apply the batch without its statement, and lets some tables get there too. */
+static void
+await_tables(Stream *stream, List *ids)
+{
+	Lane *lane = &stream->main;
+	Reader *ahead = lane->reader;
+
+	lane->reader = reader_open(stream->origin, LANE_MAIN, &lane->applied);
+	lane->reader->stop = ahead->stop;
+	reader_close(ahead);
+	while (point_compare(lane->applied.point, stream->origin->waited_at) < 0)
+		lane_advance(stream, lane, stream->origin->waited_at);
+	slow_work_await(stream, ids);
+}
+
 void
 lane_advance(Stream *stream, Lane *lane, LogPoint until)
 {
-	LaneAttempt batch = {{stream}, lane};
+	LaneAttempt batch = {{stream}, lane, .context = CurrentMemoryContext};
 	bool done;
 
 	if (lane->reader->max_transactions == 0)
@@ -117,8 +142,13 @@ lane_advance(Stream *stream, Lane *lane, LogPoint until)
 	reader_gather(lane->reader, stream->registry, until);
 	done = lane->id == LANE_MAIN && spool_size(lane->reader->spool) == 0 &&
 		   !position_is_worth_saving(stream, &lane->reader->position);
-	while (!done)
+	while (!done && batch.awaited_ids == NIL)
 		done = attempt_run(&batch.attempt, apply_batch, &batch);
+	if (!done)
+	{
+		await_tables(stream, batch.awaited_ids);
+		return;
+	}
 	note_applied(stream, lane);
 	limit_next_batch(lane->reader, batch.most_flushes);
 	if (!batch.restructured)

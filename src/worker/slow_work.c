@@ -13,6 +13,10 @@
 #include "worker/allotment.h"
 #include "worker/slow_work.h"
 #include "worker/process.h"
+#include "worker/catch_up.h"
+#include "worker/housekeeping.h"
+
+#define POLL_MS 500
 
 void
 slow_work_hand_over(Stream *stream, Table *table, SlowWork work)
@@ -32,15 +36,53 @@ slow_work_hand_over_indexes(Stream *stream)
 		slow_work_hand_over(stream, registry_get(stream->registry, lfirst_int(cell)), SLOW_INDEXES);
 }
 
+/* Any slow work may be a parent's, which the tables wait for.  One that has backed off is not due.
+ */
+static bool
+is_awaited(Stream *stream, List *ids)
+{
+	bool awaited = ids == NIL;
+	ListCell *cell;
+
+	stream_begin_unmarked(stream);
+	foreach(cell, ids)
+	{
+		const TableLife *life = &table_load(lfirst_int(cell))->life;
+
+		awaited |= table_can_catch_up(life) && life->setbacks == 0;
+	}
+	awaited = awaited && table_ids_due_for_slow_work(stream->source_id) != NIL;
+	process_commit();
+	return awaited;
+}
+
 bool
 slow_work_is_due(Stream *stream)
 {
-	bool is_due;
+	return is_awaited(stream, NIL);
+}
 
-	stream_begin_unmarked(stream);
-	is_due = table_ids_due_for_slow_work(stream->source_id) != NIL;
-	process_commit();
-	return is_due;
+void
+slow_work_await(Stream *stream, List *ids)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(caller, "await", ALLOCSET_DEFAULT_SIZES);
+	bool awaited;
+
+	/* Work may end just before housekeeping, and catching up may meet further work. */
+	MemoryContextSwitchTo(context);
+	do
+	{
+		MemoryContextReset(context);
+		awaited = is_awaited(stream, ids);
+		housekeeping_run(stream);
+		while (stream->catch_up.reader != NULL)
+			catch_up_run(stream);
+		if (awaited)
+			process_sleep(POLL_MS);
+	} while (awaited || is_awaited(stream, ids));
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }
 
 /* One at a time, since each goes on to the next table, and says when it has taken one. */

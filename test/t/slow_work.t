@@ -144,6 +144,21 @@ subtest 'work that fails' => sub {
     ends_well('huge');
 };
 
+subtest 'a history whose table is dropped in the meantime' => sub {
+    $replica->mysql->sql('CREATE TABLE brief (id INT PRIMARY KEY)');
+    $replica->wait->call('alter_table', ['brief'], mode => 'history')->wait;
+    hold('shop ddl', 'ALTER TABLE brief ADD n INT');
+    $replica->pause->mysql->script(
+        'INSERT INTO brief VALUES (1, 1); DELETE FROM brief; INSERT INTO journal VALUES (-1); DROP TABLE brief'
+    );
+    $replica->resume;
+    $pg->poll_until('SELECT count(*) FROM shop.journal WHERE n = -1');
+    open_gates($pg);
+    $replica->wait;
+    is($pg->value('SELECT count(*) FROM shop.brief WHERE id = 1'), 2, 'has every change');
+    is($replica->table('brief', 'state'), 'dropped', 'and is then dropped');
+};
+
 # Has each of thirty tables meet a lock, and returns when all of them have backed off.
 my @many = map { "t$_" } 1 .. 30;
 
@@ -183,6 +198,12 @@ subtest 'changes to thirty targets that are locked against writers' => sub {
     others_go_on() for 1 .. 2;
     $indexer->do('COMMIT');
     ends_well('t30');
+};
+
+subtest 'thirty renames behind a dump' => sub {
+    my $dump = block_many('ACCESS SHARE', 'RENAME TABLE % TO new_%');
+    $dump->do('COMMIT');
+    ok($pg->poll_until(q{SELECT to_regclass('shop.new_t30')}), 'the targets follow');
 };
 
 done_testing();
