@@ -221,6 +221,7 @@ counts_add(int source_id, List *table_ids, const TableCounts *counts, bool saves
 	MemoryContextSwitchTo(caller);
 }
 
+/* An alter worker keeps its table's row locked, and so saves that table's counts itself. */
 void
 counts_save(int source_id, TimestampTz since)
 {
@@ -233,9 +234,10 @@ counts_save(int source_id, TimestampTz since)
 			ids = lappend_int(ids, entry->key.table_id);
 	shared_unlock();
 	if (ids != NIL)
-		catalog_query("UPDATE mysql_cdc.table_progress p SET inserts = c.inserts,"
-					  " updates = c.updates, deletes = c.deletes FROM mysql_cdc.table_counts c"
-					  " WHERE c.table_id = p.table_id AND p.table_id = ANY ($1)"
-					  " AND (p.inserts, p.updates, p.deletes) <> (c.inserts, c.updates, c.deletes)",
-					  "I", ids);
+		catalog_query(
+			"UPDATE mysql_cdc.table_progress p SET inserts = c.inserts,"
+			" updates = c.updates, deletes = c.deletes FROM mysql_cdc.table_counts c"
+			" WHERE c.table_id = p.table_id AND p.table_id = ANY ($1) AND p.slow_work = 'none'"
+			" AND (p.inserts, p.updates, p.deletes) <> (c.inserts, c.updates, c.deletes)",
+			"I", ids);
 }

@@ -17,6 +17,7 @@
 
 #include "catalog/generation.h"
 #include "catalog/shared.h"
+#include "catalog/claims.h"
 
 void
 generation_advance(const SourceRecord *source)
@@ -32,6 +33,7 @@ void
 generation_advance_for_table(const SourceRecord *source, int table_id)
 {
 	generation_advance(source);
+	claim_revoke(table_id);
 	catalog_query("UPDATE mysql_cdc.table_config SET altered_in_generation = $2"
 				  " WHERE id = $1 AND altered_in_generation <> $2",
 				  "il", table_id, source->generation + 1);

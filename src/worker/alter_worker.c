@@ -34,6 +34,7 @@
 #include "worker/describe.h"
 #include "worker/failure.h"
 #include "worker/process.h"
+#include "catalog/counts.h"
 
 /* Our exit has the stream worker start another, which must not be a busy loop. */
 #define RESTART_DELAY_MS 1000
@@ -73,7 +74,10 @@ connect_to_source(Stream *stream)
 	stream_connect(stream);
 }
 
-/* Gives false if there is no work.  The stream worker starts another of us if there is more. */
+/*
+ * Gives false if there is no work.  Saves the table's counts, which the stream worker leaves alone
+ * from now on.  That worker starts another of us if there is more work.
+ */
 static bool
 claim_next_table(AlterJob *job)
 {
@@ -87,6 +91,7 @@ claim_next_table(AlterJob *job)
 		if (!claim_table(job->stream.slot, lfirst_int(cell)))
 			continue;
 		job->table_id = lfirst_int(cell);
+		counts_add(job->stream.source_id, list_make1_int(job->table_id), &(TableCounts){0}, false);
 		break;
 	}
 	process_commit();

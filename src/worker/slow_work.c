@@ -56,12 +56,6 @@ is_awaited(Stream *stream, List *ids)
 	return awaited;
 }
 
-bool
-slow_work_is_due(Stream *stream)
-{
-	return is_awaited(stream, NIL);
-}
-
 void
 slow_work_await(Stream *stream, List *ids)
 {

@@ -11,9 +11,6 @@
 extern void slow_work_hand_over(Stream *stream, Table *table, SlowWork work);
 extern void slow_work_hand_over_indexes(Stream *stream);
 
-/* Whether any is under way or about to begin.  A table that is blocked mostly does not count. */
-extern bool slow_work_is_due(Stream *stream);
-
 /* With the main lane at a stand, lets these tables, or with NIL all, catch up unless stuck. */
 extern void slow_work_await(Stream *stream, List *ids);
 

@@ -34,7 +34,6 @@
 #include "catalog/counts.h"
 
 #define LAG_MEASURE_MS 1000
-#define SLOW_WORK_POLL_MS 500
 
 /* A worker that has lasted this long is no longer counted as failing. */
 #define HEALTHY_AFTER_MS 1000
@@ -164,17 +163,7 @@ has_reached_stop(const Stream *stream)
 static void
 pause_at_stop(Stream *stream)
 {
-	bool awaits_slow_work;
-
-	do
-	{
-		awaits_slow_work = slow_work_is_due(stream);
-		housekeeping_run(stream);
-		while (stream->catch_up.reader != NULL)
-			catch_up_run(stream);
-		if (awaits_slow_work)
-			process_sleep(SLOW_WORK_POLL_MS);
-	} while (awaits_slow_work || slow_work_is_due(stream));
+	slow_work_await(stream, NIL);
 	process_begin(0);
 	source_lock(stream->source_id, ExclusiveLock);
 	if (source_running_generation(stream->source_id) != stream->origin->source->generation)
