@@ -113,7 +113,7 @@ subtest 'the end of a mend' => sub {
 
 subtest 'new options, and a pause' => sub {
     my $worker =
-      hold('shop ddl', sub { $replica->call('alter_table', ['huge'], system_columns => 1) });
+      hold('shop ddl', sub { $replica->call('alter_table', ['huge'], rename => '{"pad": "filler"}') });
     $replica->pause;
     ok($pg->poll_until("SELECT count(*) = 0 FROM pg_stat_activity WHERE pid = $worker"),
         'pausing ends the work');
