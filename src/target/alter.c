@@ -11,6 +11,7 @@
 #include "relation/relation.h"
 
 #include "target/alter.h"
+#include "target/dependents.h"
 #include "target/links.h"
 #include "target/locks.h"
 #include "target/provisional.h"
@@ -134,6 +135,8 @@ reshape(Reshaping *reshaping)
 		reshape_constraints(reshaping);
 	}
 	role_scope_leave(&scope);
+	if (table->life.task == TASK_NONE || reshaping->source_fills == NULL)
+		dependents_refresh_emptied(table);
 }
 
 static void

@@ -216,10 +216,9 @@ remake_dependents(const TableRecord *table, List *columns, List *detached)
 		if (error != NULL)
 			add_obstacle(&obstacles, dependent, error->message);
 		else if (dependent->was_emptied)
-			event_record_for(table, "object",
-							 psprintf("%s awaits REFRESH, since its rows do not fit its new types",
-									  describe(dependent)),
-							 NULL);
+			catalog_query("INSERT INTO mysql_cdc.emptied_views SELECT $1, $2, count(*)"
+						  " FROM mysql_cdc.emptied_views WHERE table_id = $1",
+						  "io", table->id, dependent->relation);
 	}
 	refuse_new_types(table, columns, &obstacles);
 	foreach(cell, detached)
@@ -305,4 +304,34 @@ dependents_remake_around(const TableRecord *table, void (*change)(void *arg), vo
 					"Write it without a list of column aliases, then call mysql_cdc.resume()."));
 	}
 	remake_dependents(table, NIL, after);
+}
+
+/* The query's error may quote any table's rows, so the event leaves it out. */
+void
+dependents_refresh_emptied(const TableRecord *table)
+{
+	SqlRows rows = catalog_query(
+		"WITH due AS (DELETE FROM mysql_cdc.emptied_views WHERE table_id = $1 RETURNING *)"
+		" SELECT c.oid, relowner FROM due JOIN pg_class c ON c.oid = view"
+		" WHERE NOT relispopulated ORDER BY place",
+		"i", table->id);
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		Dependent view = {.is_view = true};
+		bool refreshed;
+
+		view.relation = sql_next_oid(&row);
+		view.owner = sql_next_oid(&row);
+		if (!relation_lock_if_exists(view.relation, AccessExclusiveLock))
+			continue;
+		refreshed = remake_try_refresh(&view);
+		event_record_for(table, "object",
+						 psprintf("the rows of %s did not fit its new types, and %s",
+								  describe(&view),
+								  refreshed ? "it has been refreshed" :
+											  "it could not be refreshed; do that yourself"),
+						 NULL);
+	}
 }

@@ -14,7 +14,8 @@
  *until the end, when no user's code runs any more.
  *
  * A materialized view keeps its rows, cast to the new types.  A refresh might take hours, and would
- * read a target that is halfway through its change.
+ * read a target that is halfway through its change.  Only where the cast fails is it emptied, to be
+ * refreshed later.
  */
 #include "postgres.h"
 
@@ -337,4 +338,21 @@ remake_finish(const Dependent *dependent)
 	StoreViewQuery(dependent->relation, dependent->query, true);
 	role_scope_leave(&scope);
 	CommandCounterIncrement();
+}
+
+static void
+refresh(void *arg)
+{
+	const Dependent *view = arg;
+	RoleScope scope;
+
+	role_scope_enter(&scope, view->owner);
+	sql_run("REFRESH MATERIALIZED VIEW %s", target_qualified_name(view->relation));
+	role_scope_leave(&scope);
+}
+
+bool
+remake_try_refresh(Dependent *view)
+{
+	return attempt(refresh, view) == NULL;
 }

@@ -32,4 +32,7 @@ extern ErrorData *remake_try(Dependent *dependent);
 /* To be called for each object once all have been made. */
 extern void remake_finish(const Dependent *dependent);
 
+/* Refreshes a materialized view, as its owner.  False if its query fails. */
+extern bool remake_try_refresh(Dependent *view);
+
 #endif

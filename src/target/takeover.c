@@ -15,6 +15,7 @@
 #include "relation/relation.h"
 #include "target/columns.h"
 #include "target/contents.h"
+#include "target/dependents.h"
 #include "target/locks.h"
 #include "target/provisional.h"
 #include "target/refill.h"
@@ -246,6 +247,8 @@ takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *c
 		reshape_constraints(&reshaping);
 	}
 	role_scope_leave(&scope);
+	if (taken)
+		dependents_refresh_emptied(table);
 	return taken;
 }
 

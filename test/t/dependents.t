@@ -250,12 +250,12 @@ subtest 'changes that are mended, swapped in or rebuilt' => sub {
     is_replicated($replica, 'a swap');
     is(types('large.m'), 'numeric(20,0), character varying(20)', 'reaches the views');
 
+    $pg->sql(q{CREATE MATERIALIZED VIEW large.odd AS SELECT s, 1 / (ascii(s::text) - 48) FROM large.m});
     $replica->mysql->script(q{SET sql_mode = ''; ALTER TABLE t MODIFY s INT});
     is_replicated($replica, 'a change of values');
     is($pg->contents('large.v'), '(1,0) (2,2)', 'shows in the view');
-    like(object_events($replica), qr/large.m awaits REFRESH/, 'rows that do not fit are given up');
-    $pg->sql('REFRESH MATERIALIZED VIEW large.m');
-    is($pg->contents('large.m'), '(1,0) (2,2)', 'until the refresh');
+    is($pg->contents('large.m'), '(1,0) (2,2)', 'rows that cannot be cast are refreshed after it');
+    like(object_events($replica), qr/large.m did .* been refreshed\n.*large.odd .* could not/, 'if they can be');
     $replica->remove;
 };
 
