@@ -4,35 +4,9 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
-#include "access/xact.h"
-#include "utils/hsearch.h"
 #include "utils/timestamp.h"
 
 #include "catalog/poll.h"
-
-/* A source spends no more than one part in so many of its time on comparisons that are only due. */
-#define COMPARISON_SHARE 10
-
-/* A table that has a poll column is compared no more often than every so many polls. */
-#define POLLS_PER_COMPARISON 10
-
-/* A comparison that takes so long is worth storing, so that a new worker does not repeat it. */
-#define LONG_COMPARISON_SECONDS 1.0
-
-typedef struct Comparison
-{
-	int table_id;
-	TimestampTz ended_at;
-	double seconds;
-} Comparison;
-
-/*
- * The latest comparison of each table.  The catalog can have an older one, because storing each
- * would make an idle source use up transaction ids.
- */
-static HTAB *comparisons;
 
 bool
 source_is_polled(int source_id)
@@ -88,79 +62,49 @@ poll_set_current(int source_id, TimestampTz current_as_of)
 				  "iz", source_id, current_as_of);
 }
 
-static Comparison *
-remembered_comparison(int table_id, bool *found)
-{
-	HASHCTL sizes = {.keysize = sizeof(int), .entrysize = sizeof(Comparison)};
-
-	if (comparisons == NULL)
-		comparisons = hash_create("mysql_cdc comparisons", 64, &sizes, HASH_ELEM | HASH_BLOBS);
-	return hash_search(comparisons, &table_id, HASH_ENTER, found);
-}
-
-/* Reads a table's id and its stored comparison, and returns its latest. */
-static const Comparison *
+/* After the clock has been set back, there is no telling what a comparison has seen. */
+static PollComparison
 next_comparison(SqlRow *row)
 {
-	Comparison stored;
-	Comparison *latest;
-	bool found;
+	TimestampTz ended_at = sql_next_int64(row);
+	int64 duration = sql_next_int64(row);
 
-	stored.table_id = sql_next_int(row);
-	stored.ended_at = sql_next_int64(row);
-	stored.seconds = (double) sql_next_int64(row) / USECS_PER_SEC;
-	latest = remembered_comparison(stored.table_id, &found);
-	if (!found)
-		*latest = stored;
-	return latest;
+	return (PollComparison){ended_at <= GetCurrentTimestamp() ? ended_at - duration : 0, ended_at,
+							(double) duration / USECS_PER_SEC};
 }
 
-/*
- * The time for comparisons is shared out by the square roots of their durations: a huge table then
- * neither starves the small ones nor is starved by a thousand of them.
- */
 List *
-poll_tasks(int source_id, int wanted, bool only_comparisons)
+poll_list_tables(int source_id)
 {
 	SqlRows rows = catalog_query(
-		"SELECT t.table_id, p.compared_at, (p.comparison_seconds * 1e6)::bigint,"
-		" p.place IS NOT NULL,"
-		" $2 IN (0, t.table_id) OR t.state = 'catching_up' OR p.table_id IS NULL"
-		" FROM mysql_cdc.table_progress t LEFT JOIN mysql_cdc.poll_progress p USING (table_id)"
+		"SELECT t.table_id, c.source_database, c.source_table, t.epoch, t.state = 'catching_up',"
+		" t.last_error IS NOT NULL, t.rows_copied, t.inserts + t.updates + t.deletes,"
+		" p.place IS NOT NULL, p.compared_at, (p.comparison_seconds * 1e6)::bigint"
+		" FROM mysql_cdc.table_progress t JOIN mysql_cdc.table_config c ON c.id = t.table_id"
+		" LEFT JOIN mysql_cdc.poll_progress p USING (table_id)"
 		" WHERE t.source_id = $1 AND t.state IN ('catching_up', 'streaming') AND t.slow_work = 'none'"
 		" AND (t.not_before > clock_timestamp()) IS NOT TRUE ORDER BY 1",
-		"ii", source_id, wanted);
-	double interval = (double) poll_interval_ms(source_id) / 1000;
-	TimestampTz now = GetCurrentTimestamp();
-	double sum_of_roots = 0;
-	List *polls = NIL;
-	List *compares = NIL;
+		"i", source_id);
+	List *records = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
 	{
 		SqlRow row = sql_row(&rows, i);
+		PolledRecord *record = palloc(sizeof(PolledRecord));
 
-		sum_of_roots += sqrt(next_comparison(&row)->seconds);
+		record->id = sql_next_int(&row);
+		record->database = sql_next_text(&row);
+		record->name = sql_next_text(&row);
+		record->epoch = sql_next_int64(&row);
+		record->is_behind = sql_next_bool(&row);
+		record->is_in_trouble = sql_next_bool(&row) && record->is_behind;
+		record->rows_copied = sql_next_int64(&row);
+		record->changes = sql_next_int64(&row);
+		record->has_place = sql_next_bool(&row);
+		record->comparison = next_comparison(&row);
+		records = lappend(records, record);
 	}
-	for (int64 i = 0; i < rows.count; i++)
-	{
-		SqlRow row = sql_row(&rows, i);
-		const Comparison *last = next_comparison(&row);
-		bool has_place = sql_next_bool(&row);
-		bool awaited = sql_next_bool(&row);
-		double pause = Max(has_place ? POLLS_PER_COMPARISON * interval : 0,
-						   (COMPARISON_SHARE - 1) * sqrt(last->seconds) * sum_of_roots);
-		bool due = (double) (now - last->ended_at) / USECS_PER_SEC >= pause;
-		PollTask *task = palloc(sizeof(PollTask));
-
-		task->table_id = last->table_id;
-		task->compare = awaited || (due && !only_comparisons);
-		if (task->compare)
-			compares = lappend(compares, task);
-		else if (has_place && !only_comparisons)
-			polls = lappend(polls, task);
-	}
-	return list_concat(polls, compares);
+	return records;
 }
 
 List *
@@ -212,21 +156,14 @@ poll_save_progress(int table_id, const PollProgress *progress)
 }
 
 void
-poll_note_comparison(const TableRecord *table, TimestampTz start)
+poll_save_comparison(const TableRecord *table, PollComparison comparison, bool replaces)
 {
-	Comparison *latest = remembered_comparison(table->id, NULL);
-	bool worth_storing;
-
-	latest->ended_at = GetCurrentTimestamp();
-	latest->seconds = (double) Max(latest->ended_at - start, 0) / USECS_PER_SEC;
-	worth_storing = latest->seconds >= LONG_COMPARISON_SECONDS ||
-					TransactionIdIsValid(GetTopTransactionIdIfAny());
 	catalog_query(
 		"INSERT INTO mysql_cdc.poll_progress (table_id, source_id, compared_at,"
 		" comparison_seconds) SELECT $1, $2, $3, $4 / 1e6"
 		" WHERE $5 OR NOT EXISTS (SELECT FROM mysql_cdc.poll_progress WHERE table_id = $1)"
 		" ON CONFLICT (table_id) DO UPDATE SET compared_at = excluded.compared_at,"
 		" comparison_seconds = excluded.comparison_seconds",
-		"iizlb", table->id, table->source_id, latest->ended_at,
-		(int64) (latest->seconds * USECS_PER_SEC), worth_storing);
+		"iizlb", table->id, table->source_id, comparison.ended_at,
+		Max(comparison.ended_at - comparison.began_at, 0), replaces);
 }

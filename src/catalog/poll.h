@@ -20,12 +20,28 @@ typedef struct PollProgress
 	TimestampTz overlapped_at;
 } PollProgress;
 
-/* A table that has to be looked at. */
-typedef struct PollTask
+/* All zeros for a table that has never been compared. */
+typedef struct PollComparison
 {
-	int table_id;
-	bool compare; /* all of its rows, rather than those that its poll column shows as changed */
-} PollTask;
+	TimestampTz began_at;
+	TimestampTz ended_at;
+	double seconds;
+} PollComparison;
+
+/* What the catalog says of a table that is to be kept current. */
+typedef struct PolledRecord
+{
+	int id;
+	const char *database;
+	const char *name;
+	int64 epoch;
+	bool is_behind;
+	bool is_in_trouble; /* an error has left it behind */
+	int64 rows_copied;
+	int64 changes;
+	bool has_place;
+	PollComparison comparison;
+} PolledRecord;
 
 extern bool source_is_polled(int source_id);
 
@@ -38,8 +54,8 @@ extern void poll_forget_source(int source_id);
 extern void poll_attach(int source_id, const char *server_identity);
 extern void poll_set_current(int source_id, TimestampTz current_as_of);
 
-/* `wanted` is a table that must be compared, 0 for all, or -1.  Returns PollTask pointers. */
-extern List *poll_tasks(int source_id, int wanted, bool only_comparisons);
+/* Leaves out the tables that have been told to wait.  Returns PolledRecord pointers. */
+extern List *poll_list_tables(int source_id);
 
 extern List *poll_dropped_tables(int source_id);
 
@@ -49,7 +65,8 @@ extern char *poll_option(const TableOptions *options, const char *name);
 extern PollProgress poll_load_progress(int table_id);
 extern void poll_save_progress(int table_id, const PollProgress *progress);
 
-/* Must come before the first saving of progress. */
-extern void poll_note_comparison(const TableRecord *table, TimestampTz start);
+/* Must come before the first saving of progress.  Unless `replaces`, an earlier one stays. */
+extern void poll_save_comparison(const TableRecord *table, PollComparison comparison,
+								 bool replaces);
 
 #endif

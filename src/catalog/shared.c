@@ -263,7 +263,7 @@ shared_wake_launcher(void)
 }
 
 BackgroundWorkerHandle *
-shared_start_worker(const char *role, Oid database, int source_id)
+shared_start_job(const char *role, Oid database, int source_id, const void *job, size_t size)
 {
 	BackgroundWorker worker = {
 		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
@@ -279,7 +279,21 @@ shared_start_worker(const char *role, Oid database, int source_id)
 	snprintf(worker.bgw_type, BGW_MAXLEN, "mysql_cdc %s", role);
 	strlcpy(worker.bgw_name, worker.bgw_type, BGW_MAXLEN);
 	memcpy(worker.bgw_extra, &database, sizeof(database));
+	Assert(sizeof(database) + size <= BGW_EXTRALEN);
+	memcpy(worker.bgw_extra + sizeof(database), job, size);
 	return RegisterDynamicBackgroundWorker(&worker, &handle) ? handle : NULL;
+}
+
+BackgroundWorkerHandle *
+shared_start_worker(const char *role, Oid database, int source_id)
+{
+	return shared_start_job(role, database, source_id, "", 0);
+}
+
+void
+shared_read_job(void *job, size_t size)
+{
+	memcpy(job, MyBgworkerEntry->bgw_extra + sizeof(Oid), size);
 }
 
 static void

@@ -111,6 +111,11 @@ extern void shared_wake_launcher(void);
 /* Starts one of our workers.  Gives NULL if Postgres has no slot for it. */
 extern BackgroundWorkerHandle *shared_start_worker(const char *role, Oid database, int source_id);
 
+/* The same for a worker that is to do one job, whose few bytes it gets from shared_read_job(). */
+extern BackgroundWorkerHandle *shared_start_job(const char *role, Oid database, int source_id,
+												const void *job, size_t size);
+extern void shared_read_job(void *job, size_t size);
+
 /* For workers, which give NULL if their place is taken or gone.  Exiting detaches. */
 extern SourceSlot *shared_attach(int source_id, bool is_stream);
 extern SourceSlot *shared_attach_alter_worker(int source_id);

@@ -150,17 +150,8 @@ begin_query(const TableScan *scan, const char *select_list, const char *limit)
 						 scan->order->parts[i].descending ? " DESC" : "");
 	if (limit != NULL)
 		appendStringInfo(&sql, " LIMIT %s", limit);
-	connection_query(scan->origin->connection,
-					 "SET character_set_results = binary, sql_mode = 'ALLOW_INVALID_DATES'");
-	connection_begin_rows(scan->origin->connection, sql.data);
+	connection_begin_raw_rows(scan->origin->connection, sql.data);
 	pfree(sql.data);
-}
-
-static void
-end_query(const TableScan *scan)
-{
-	connection_query(scan->origin->connection,
-					 "SET character_set_results = utf8mb4, sql_mode = ''");
 }
 
 void
@@ -245,9 +236,7 @@ end_short_read(TableScan *scan)
 		return false;
 	start_after_last_row(scan);
 	scan->limit = (int) Max(1, (double) scan->rows / Max(share, 1.0 / MAX_GROWTH));
-	if (is_full && !connection_next_row(scan->origin->connection, &scan->state->row))
-		end_query(scan);
-	else
+	if (!is_full || connection_next_row(scan->origin->connection, &scan->state->row))
 		origin_reconnect(scan->origin);
 	charge(scan);
 	return true;
@@ -321,7 +310,6 @@ scan_next(TableScan *scan, ResultRow *row)
 	if (!connection_next_row(scan->origin->connection, &state->row))
 	{
 		scan->finished = true;
-		end_query(scan);
 		charge(scan);
 		return false;
 	}
@@ -386,13 +374,19 @@ bool
 scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void *arg)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext context = AllocSetContextCreate(caller, "read", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context;
 	const SchemaTable *present;
 	SourceSnapshot snapshot;
 	bool fits;
 
-	MemoryContextSwitchTo(context);
 	await_rate(scan);
+	if (expected == NULL)
+	{
+		scan_read_in_snapshot(scan, true, visit, arg);
+		return true;
+	}
+	context = AllocSetContextCreate(caller, "read", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(context);
 	snapshot = snapshot_open(scan->origin, scan->definition, NULL, PRECISION_NONE);
 	present = snapshot_describe(scan->origin, scan->definition->database, scan->definition->name);
 	fits = present != NULL && definitions_read_alike(present, expected);
@@ -440,7 +434,6 @@ split_by_count(const TableScan *scan)
 		for (int i = 0; i < scan->order->part_count; i++)
 			bound = lappend(bound,
 							value_key_literal(key_column(scan, i), row.values[i], row.lengths[i]));
-	end_query(scan);
 	return bound;
 }
 

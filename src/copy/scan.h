@@ -45,7 +45,8 @@ extern char *scan_select_list(const Shape *shape);
 
 /*
  * Makes one short read, in a snapshot of its own.  Gives false, and reads nothing, if MySQL's table
- * no longer has the columns and the key of `expected`.
+ * no longer has the columns and the key of `expected`.  If that is NULL, the read is a single
+ * query, whose rows must not be written anywhere.
  */
 extern bool scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void *arg);
 

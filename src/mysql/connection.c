@@ -34,8 +34,16 @@ connection_enter(Connection *connection, int patience_seconds)
 	if (socket == PGINVALID_SOCKET)
 		ereport(ERROR, (errcode(ERRCODE_CONNECTION_DOES_NOT_EXIST),
 						errmsg("the connection to MySQL at %s is closed", connection->address)));
+	if (connection->max_patience_seconds > 0)
+		patience_seconds = Min(patience_seconds, connection->max_patience_seconds);
 	connection->patience_seconds = patience_seconds;
 	watchdog_enter(socket, patience_seconds);
+}
+
+void
+connection_limit_patience(Connection *connection, int seconds)
+{
+	connection->max_patience_seconds = seconds;
 }
 
 void
@@ -160,14 +168,32 @@ copy_row(const ResultRow *row, int column_count)
 	return copy;
 }
 
+/* So that one large read after another takes one query each. */
+static void
+set_raw(Connection *connection, bool raw)
+{
+	int column_count;
+
+	if (connection->is_raw != raw &&
+		!execute(connection,
+				 raw ? "SET character_set_results = binary, sql_mode = 'ALLOW_INVALID_DATES',"
+					   " lock_wait_timeout = 1" :
+					   "SET character_set_results = utf8mb4, sql_mode = ''",
+				 QUERY_PATIENCE_SECONDS, &column_count))
+		connection_raise(connection);
+	connection->is_raw = raw;
+}
+
 /* Gives NULL on any failure. */
 static QueryResult *
 collect(Connection *connection, const char *sql, int patience_seconds)
 {
 	QueryResult *result = palloc0(sizeof(QueryResult));
-	bool ok = execute(connection, sql, patience_seconds, &result->column_count);
 	int capacity = 1;
+	bool ok;
 
+	set_raw(connection, false);
+	ok = execute(connection, sql, patience_seconds, &result->column_count);
 	result->rows = palloc(sizeof(ResultRow) * capacity);
 	result->column_names = palloc(sizeof(char *) * result->column_count);
 	for (int i = 0; ok && i < result->column_count; i++)
@@ -256,11 +282,12 @@ result_value(const QueryResult *result, int row, int column)
  * A large sort fills whatever buffer it has, so ours grows only as far as it must.  The error comes
  * in place of the first row, which is why that row is read here.
  */
-void
-connection_begin_rows(Connection *connection, const char *sql)
+static void
+begin_rows(Connection *connection, const char *sql, bool raw)
 {
 	int column_count;
 
+	set_raw(connection, raw);
 	for (int raises = 0; !execute(connection, sql, SORT_PATIENCE_SECONDS, &column_count) ||
 						 !fetch_row(connection, SORT_PATIENCE_SECONDS, &connection->first_row);
 		 raises++)
@@ -269,9 +296,22 @@ connection_begin_rows(Connection *connection, const char *sql)
 			raises == MAX_SORT_BUFFER_RAISES)
 			connection_raise(connection);
 		connection_quick_query(connection, "SET sort_buffer_size = 4 * @@sort_buffer_size");
+		set_raw(connection, raw);
 	}
 	connection->has_first_row = true;
 	connection->column_count = column_count;
+}
+
+void
+connection_begin_rows(Connection *connection, const char *sql)
+{
+	begin_rows(connection, sql, false);
+}
+
+void
+connection_begin_raw_rows(Connection *connection, const char *sql)
+{
+	begin_rows(connection, sql, true);
 }
 
 bool

@@ -91,9 +91,18 @@ extern __attribute__((noreturn)) void connection_raise(Connection *connection);
 /* A value that must be there, with "" for NULL.  Raises if the result is too small. */
 extern char *result_value(const QueryResult *result, int row, int column);
 
+/* From now on a server that is silent for so long counts as hung.  0 takes the limit away. */
+extern void connection_limit_patience(Connection *connection, int seconds);
+
 /* Reads a result of any size.  Each row lasts until the next call; read to the end or close. */
 extern void connection_begin_rows(Connection *connection, const char *sql);
 extern bool connection_next_row(Connection *connection, ResultRow *row);
+
+/*
+ * The same for a table's rows: text comes in its own character set, invalid dates are allowed, and
+ * a lock is awaited for a second.  The session stays that way until it runs a small query.
+ */
+extern void connection_begin_raw_rows(Connection *connection, const char *sql);
 
 /* Of the result that is being read in that way; 0 if there is none. */
 extern int connection_column_count(const Connection *connection);

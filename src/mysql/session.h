@@ -26,9 +26,11 @@ struct Connection
 	const char *imitator; /* the name of a product that only speaks MySQL's protocol, or NULL */
 	ResultRow first_row;  /* of a large result, while has_first_row */
 	bool has_first_row;
-	int column_count;	  /* of the large result that is being read; 0 if there is none */
-	int patience_seconds; /* of the latest call */
+	int column_count;		  /* of the large result that is being read; 0 if there is none */
+	int patience_seconds;	  /* of the latest call */
+	int max_patience_seconds; /* 0 for no limit */
 	bool timed_out;
+	bool is_raw;	   /* see connection_begin_raw_rows() */
 	int64 known_input; /* bytes of a dump that are known to be waiting */
 };
 

@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -22,6 +23,9 @@
 
 #define ROWS_PER_STEP 10000
 #define OVERLAP_MS 5000
+
+/* A comparison that takes so long is worth storing, so that a new worker does not repeat it. */
+#define LONG_COMPARISON_SECONDS 0.5
 
 static void
 add_part(SchemaIndex *order, int column)
@@ -97,16 +101,7 @@ begin_reading(const Sides *sides, const SchemaIndex *order, const char *after,
 						 value_key_expression(&definition->columns[order->parts[i].column]),
 						 direction);
 	appendStringInfo(&sql, " LIMIT %d", limit);
-	connection_query(sides->origin->connection,
-					 "SET character_set_results = binary, sql_mode = 'ALLOW_INVALID_DATES'");
-	connection_begin_rows(sides->origin->connection, sql.data);
-}
-
-static void
-end_reading(const Sides *sides)
-{
-	connection_query(sides->origin->connection,
-					 "SET character_set_results = utf8mb4, sql_mode = ''");
+	connection_begin_raw_rows(sides->origin->connection, sql.data);
 }
 
 static char *
@@ -146,7 +141,6 @@ last_place(const Sides *sides, const SchemaIndex *order)
 	begin_reading(sides, order, "TRUE", "DESC", 1);
 	while (connection_next_row(sides->origin->connection, &row))
 		place = place_of(sides, order, &row);
-	end_reading(sides);
 	return place;
 }
 
@@ -167,6 +161,77 @@ has_places(const PollProgress *progress, const TableRecord *table, const SchemaI
 		   strcmp(progress->basis, basis_of(table, order)) == 0;
 }
 
+static bool
+leads_an_index(const SchemaTable *definition, int column)
+{
+	for (int i = 0; i < definition->index_count; i++)
+		if (definition->indexes[i].part_count > 0 &&
+			definition->indexes[i].parts[0].column == column)
+			return true;
+	return false;
+}
+
+static bool
+overlap_is_pending(const PollProgress *progress)
+{
+	return strcmp(progress->next_overlap, progress->place) != 0;
+}
+
+/* Also leaves the probe that stands in for the next polls. */
+static void
+save_progress(const Poll *poll, const SchemaIndex *order, const PollProgress *progress)
+{
+	const SchemaTable *definition = poll->table->definition;
+	int column;
+
+	poll_save_progress(poll->table->id, progress);
+	if (progress->place == NULL)
+	{
+		probe_set(&poll->notes->probe, NULL, 0, false);
+		return;
+	}
+	column = order->parts[0].column;
+	probe_set(&poll->notes->probe,
+			  psprintf("SELECT 1 FROM %s WHERE %s AND (%s)",
+					   quote_mysql_table(definition->database, definition->name),
+					   pollable_sql(&definition->columns[column]), progress->place),
+			  overlap_is_pending(progress) ?
+				  TimestampTzPlusMilliseconds(progress->overlapped_at, OVERLAP_MS) :
+				  DT_NOEND,
+			  leads_an_index(definition, column));
+}
+
+static void
+note_comparison(const Poll *poll, TimestampTz start)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	PollComparison comparison = {start, now, (double) Max(now - start, 0) / USECS_PER_SEC};
+
+	poll_save_comparison(poll->table, comparison,
+						 poll->stores_comparison || comparison.seconds >= LONG_COMPARISON_SECONDS ||
+							 TransactionIdIsValid(GetTopTransactionIdIfAny()));
+	poll->notes->comparison = comparison;
+	poll->notes->needs_comparison = false;
+}
+
+bool
+poll_finds_no_difference(Poll *poll)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	Sides *sides = open_sides(poll);
+	Differences differences;
+
+	/* Only poll_compare() gives a table its places. */
+	if (poll_order(sides) != NULL && poll_load_progress(poll->table->id).place == NULL)
+		return false;
+	sides->expected = NULL;
+	differences = differences_find(sides);
+	differences_close(&differences);
+	if (differences.count == 0)
+		note_comparison(poll, start);
+	return differences.count == 0;
+}
+
 void
 poll_compare(Poll *poll)
 {
@@ -184,8 +249,8 @@ poll_compare(Poll *poll)
 	else if (!has_places(&progress, poll->table, order))
 		progress = (PollProgress){basis_of(poll->table, order), place, place, place};
 	progress.place = place;
-	poll_note_comparison(poll->table, start);
-	poll_save_progress(poll->table->id, &progress);
+	note_comparison(poll, start);
+	save_progress(poll, order, &progress);
 }
 
 /* Returns the number of rows read, and moves the cursor past them. */
@@ -209,7 +274,6 @@ apply_rows(Poll *poll, Sides *sides, const SchemaIndex *order)
 				 strcmp(selected.values[codec->column_count], "1") == 0);
 	}
 	MemoryContextSwitchTo(caller);
-	end_reading(sides);
 	poll->counts = mend_end(mender);
 	return count;
 }
@@ -225,12 +289,12 @@ poll_changes(Poll *poll)
 
 	if (!has_places(&progress, poll->table, order))
 	{
-		poll_compare(poll);
+		poll->notes->needs_comparison = true;
 		return false;
 	}
 	if (poll->cursor == NULL)
 	{
-		poll->overlapping = strcmp(progress.next_overlap, progress.place) != 0 &&
+		poll->overlapping = overlap_is_pending(&progress) &&
 							TimestampDifferenceExceeds(progress.overlapped_at, now, OVERLAP_MS);
 		poll->cursor = poll->overlapping ? progress.next_overlap : progress.place;
 	}
@@ -244,7 +308,7 @@ poll_changes(Poll *poll)
 		progress.later_overlap = progress.place;
 		progress.overlapped_at = now;
 	}
-	poll_save_progress(poll->table->id, &progress);
+	save_progress(poll, order, &progress);
 	poll->cursor = MemoryContextStrdup(GetMemoryChunkContext(poll), poll->cursor);
 	return more;
 }

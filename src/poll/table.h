@@ -7,6 +7,15 @@
 
 #include "catalog/poll.h"
 #include "copy/sides.h"
+#include "poll/glance.h"
+
+/* What a worker remembers of a table from one visit to the next.  It starts as zeros. */
+typedef struct PollNotes
+{
+	PollComparison comparison; /* the latest, which the catalog may not have */
+	bool needs_comparison;	   /* before the table can be polled again */
+	Probe probe;
+} PollNotes;
 
 /*
  * One visit to a table, which must be allocated in a memory context that outlasts its steps.  Each
@@ -17,7 +26,9 @@ typedef struct Poll
 	Origin *origin;
 	const TableRecord *table;
 	WriteCare care;
-	TableCounts counts; /* of the last step */
+	PollNotes *notes;
+	bool stores_comparison; /* even one that is short and finds nothing */
+	TableCounts counts;		/* of the last step */
 
 	/* Private. */
 	const char *cursor;
@@ -26,6 +37,12 @@ typedef struct Poll
 
 /* Makes the target equal to what the origin's connection sees. */
 extern void poll_compare(Poll *poll);
+
+/*
+ * A comparison that changes nothing, and so need not ask for the table's definition.  If that has
+ * changed, it may raise any error.  Only if it gives true does it count as a comparison.
+ */
+extern bool poll_finds_no_difference(Poll *poll);
 
 /* Applies some of the rows that the poll column shows as changed.  False if those were the last. */
 extern bool poll_changes(Poll *poll);

@@ -18,6 +18,7 @@ typedef struct Blame
 	const Datum *key;
 	const bool *key_nulls;
 	bool writing; /* a more careful way of writing may get past it */
+	bool reading; /* the target */
 } Blame;
 
 extern Blame blame;

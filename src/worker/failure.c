@@ -16,6 +16,15 @@
 
 #define RETRY_MS 2000
 
+/* MySQL is not asked while a target is read or written, so a link that is lost then is another. */
+static bool
+is_from_target_server(int code)
+{
+	return (blame.reading || blame.writing) &&
+		   (ERRCODE_TO_CATEGORY(code) == ERRCODE_CONNECTION_EXCEPTION ||
+			code == ERRCODE_ADMIN_SHUTDOWN || code == ERRCODE_CRASH_SHUTDOWN);
+}
+
 Remedy
 failure_decide(const ErrorData *error, WriteCare care)
 {
@@ -33,9 +42,7 @@ failure_decide(const ErrorData *error, WriteCare care)
 	if (code == ERRCODE_NEEDS_DEFINITION)
 		return REMEDY_REDEFINE;
 
-	/* MySQL is not asked while rows are written, so a lost link is that to a target's server. */
-	if (error_is_conflict(error) ||
-		(blame.writing && ERRCODE_TO_CATEGORY(code) == ERRCODE_CONNECTION_EXCEPTION))
+	if (error_is_conflict(error) || is_from_target_server(code))
 		return REMEDY_LATER;
 
 	/* What is full may be shared memory, of which only the direct writer needs any. */

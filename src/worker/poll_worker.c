@@ -3,8 +3,11 @@
  *		What the stream worker of a polled source does instead of reading a log.
  *
  * Tables are scheduled and loaded as for any source.  No log says what changed meanwhile, so a
- * table catches up by being compared, and then streams.  Each visit to a table starts with a look
- * at its definition, and any change there has it described and mended anew.
+ * table catches up by being compared, and then streams.
+ *
+ * The worker takes a turn at every poll_interval, and whenever it has news.  In each it glances at
+ * the tables (poll/glance.c), and visits those that show something or are due for a comparison
+ * (poll/agenda.c).  Visits that may be slow it sends off as errands (poll_errand.c).
  */
 #include "postgres.h"
 
@@ -14,19 +17,14 @@
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
-#include "copy/snapshot.h"
-#include "poll/table.h"
-#include "relation/blame.h"
-#include "source/echo.h"
 #include "source/enrol.h"
-#include "target/locks.h"
-#include "worker/attempt.h"
 #include "worker/housekeeping.h"
+#include "worker/poll_errand.h"
 #include "worker/poll_worker.h"
 #include "worker/process.h"
 #include "worker/unlogged.h"
-#include "catalog/counts.h"
 
+/* How often to look for new tables, and at the definitions of those that have no changes. */
 #define DISCOVERY_MS 5000
 
 /* How often the time of the last poll is stored, to tell the lag by while no worker runs. */
@@ -35,138 +33,51 @@
 /* How often an idle worker looks whether it is to start over. */
 #define IDLE_CHECK_MS 50
 
+/* After a poll that takes so long, the next is left to an errand. */
+#define SLOW_POLL_MS 500
+
+/* An errand is overdue after so long, plus twice what the table's last comparison took. */
+#define ERRAND_GRACE_SECONDS 60
+
 #define NO_TABLE (-1)
 
-typedef struct Visit
+typedef struct Turn
 {
-	Attempt attempt;
-	const PollTask *task;
-} Visit;
+	Stream *stream;
+	TimestampTz start;
+	bool polling; /* if not, only the comparisons that something waits for are made */
+	bool discovering;
+	int wanted; /* the table that a caller waits for, 0 for all, or NO_TABLE */
+	TimestampTz wanted_at;
+
+	List *tables;
+	List *at_hand; /* those that the rest of the turn may visit */
+
+	/* Of the probes that run together. */
+	List *probes;
+	bool *found;
+} Turn;
 
 bool
 poll_worker_has_compared(int source_id, int table_id, TimestampTz *ticket)
 {
-	SourceSlot *slots = shared_lock(true);
-	SourceSlot *asked = NULL;
-	bool done = false;
+	SourceSlot *slot = shared_lock_slot(source_id);
+	bool done = slot != NULL && *ticket != 0 && slot->comparison_done >= *ticket;
 
-	for (SourceSlot *slot = slots; slot < slots + MAX_SOURCES; slot++)
+	/* A slot that has been given up and taken again has forgotten the request. */
+	bool asks = slot != NULL && (*ticket == 0 || slot->comparison_wanted < *ticket);
+
+	if (asks)
 	{
-		if (slot->database != MyDatabaseId || slot->source_id != source_id)
-			continue;
-		done = *ticket != 0 && slot->comparison_done >= *ticket;
-
-		/* A slot that has been given up and taken again has forgotten the request. */
-		if (*ticket != 0 && slot->comparison_wanted >= *ticket)
-			break;
 		if (slot->comparison_wanted != slot->comparison_done && slot->comparison_table != table_id)
 			table_id = 0;
 		slot->comparison_table = table_id;
 		*ticket = slot->comparison_wanted = Max(GetCurrentTimestamp(), slot->comparison_wanted + 1);
-		asked = slot;
 	}
 	shared_unlock();
-	if (asked != NULL)
-		shared_nudge(asked);
+	if (asks)
+		shared_nudge(slot);
 	return done;
-}
-
-/* As for a batch from the log, the source is locked last. */
-static void
-commit_step(const Stream *stream, const Poll *poll)
-{
-	const TableCounts *counts = &poll->counts;
-
-	attempt_confirm(stream);
-	if (counts->inserts + counts->updates + counts->deletes > 0)
-		counts_add(stream->source_id, list_make1_int(poll->table->id), counts, false);
-	process_commit();
-}
-
-/* Opens a snapshot.  Returns the table as it is now, or NULL if MySQL no longer has it. */
-static const TableRecord *
-check_definition(Stream *stream, int id, SourceSnapshot *snapshot)
-{
-	const SchemaTable *definition;
-	TableRecord *record;
-
-	stream_begin_unmarked(stream);
-	record = table_load(id);
-	blame_table(record);
-	*snapshot = snapshot_open(stream->origin, record->definition, NULL, PRECISION_NONE);
-	definition = snapshot_describe(stream->origin, record->database, record->name);
-	if (definition == NULL)
-	{
-		echo_mark_transaction();
-		enrol_mark_dropped(stream->registry, registry_reload(stream->registry, id),
-						   "the table does not exist in MySQL", false);
-	}
-	else if (!schema_tables_equal(definition, record->definition))
-		raise_needs_definition("its definition has changed in MySQL");
-	process_commit();
-	return definition ? record : NULL;
-}
-
-/* Each step has a snapshot of its own, and a comparison has many.  Returns whether more are due. */
-static bool
-take_step(const Visit *visit, Poll *poll)
-{
-	Stream *stream = visit->attempt.stream;
-	SourceSnapshot snapshot;
-	bool more = false;
-
-	poll->table = check_definition(stream, visit->task->table_id, &snapshot);
-	if (poll->table == NULL)
-		stream_tend_soon(stream);
-	else
-	{
-		pgstat_report_activity(STATE_RUNNING,
-							   psprintf(visit->task->compare ? "comparing %s" : "polling %s",
-										table_label(poll->table)));
-		process_begin_unmarked(0);
-		limit_lock_waits_for_rows();
-		blame_table(poll->table);
-		if (visit->task->compare)
-			poll_compare(poll);
-		else
-			more = poll_changes(poll);
-		commit_step(stream, poll);
-	}
-	snapshot_close(stream->origin, &snapshot);
-	return more;
-}
-
-static void
-visit_table(void *arg)
-{
-	const Visit *visit = arg;
-	Stream *stream = visit->attempt.stream;
-	Poll *poll = palloc(sizeof(Poll));
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext context = AllocSetContextCreate(caller, "step", ALLOCSET_DEFAULT_SIZES);
-
-	*poll = (Poll){stream->origin, NULL, attempt_care(&visit->attempt, visit->task->table_id)};
-	MemoryContextSwitchTo(context);
-	while (take_step(visit, poll))
-		MemoryContextReset(context);
-	if (poll->table != NULL && poll->table->life.place == PLACE_BEHIND)
-	{
-		stream_begin(stream);
-		table_rejoin(table_load(poll->table->id));
-		registry_reload(stream->registry, poll->table->id);
-		process_commit();
-	}
-	MemoryContextSwitchTo(caller);
-}
-
-static void
-run_task(Stream *stream, const PollTask *task)
-{
-	Visit visit = {{stream, .reads_rows = true}, task};
-	bool done = false;
-
-	while (!done)
-		done = attempt_run(&visit.attempt, visit_table, &visit) || visit.attempt.set_aside;
 }
 
 /* Takes in the tables that have come back, or have been created and match a pattern. */
@@ -192,34 +103,275 @@ discover_tables(Stream *stream)
 		stream_tend_soon(stream);
 }
 
-/* Without `polling`, only the comparisons that something waits for are made. */
 static void
-take_turn(Stream *stream, bool polling)
+list_tables(Turn *turn)
 {
 	static TimestampTz discovered_at;
-	SourceRecord *source = stream->origin->source;
-	SourceSlot slot = shared_read(stream->source_id);
-	int wanted = slot.comparison_wanted != slot.comparison_done ? slot.comparison_table : NO_TABLE;
-	TimestampTz start = GetCurrentTimestamp();
-	List *tasks;
+	Stream *stream = turn->stream;
+	SourceSlot slot;
 	ListCell *cell;
 
 	stream_begin_unmarked(stream);
-	if (wanted == 0 || TimestampDifferenceExceeds(discovered_at, start, DISCOVERY_MS))
+	turn->discovering = (turn->wanted == 0 && discovered_at < turn->wanted_at) ||
+						TimestampDifferenceExceeds(discovered_at, turn->start, DISCOVERY_MS);
+	if (turn->discovering)
 	{
 		discover_tables(stream);
-		discovered_at = start;
+		discovered_at = turn->start;
 	}
 	if (stream->report.current_as_of != 0 &&
-		(wanted == 0 || TimestampDifferenceExceeds(stream->saved_at, start, SAVE_TIME_MS)))
+		(turn->wanted == 0 ||
+		 TimestampDifferenceExceeds(stream->saved_at, turn->start, SAVE_TIME_MS)))
 	{
 		poll_set_current(stream->source_id, stream->report.current_as_of);
-		stream->saved_at = start;
+		stream->saved_at = turn->start;
 	}
-	tasks = poll_tasks(stream->source_id, wanted, !polling);
+
+	/* The claims come first, so that we see all that an errand has done if it has ended. */
+	slot = shared_read(stream->source_id);
+	turn->tables = agenda_list(stream->source_id, turn->polling, turn->wanted, turn->wanted_at);
 	process_commit();
-	foreach(cell, tasks)
-		run_task(stream, lfirst(cell));
+	foreach(cell, turn->tables)
+	{
+		PolledTable *table = lfirst(cell);
+		bool was_away = table->is_away;
+
+		table->is_away = errand_has_table(&slot, table->id);
+		if (!table->is_away)
+			turn->at_hand = lappend(turn->at_hand, table);
+		if (table->is_away && !was_away)
+			table->sent_at = turn->start;
+		if (was_away && !table->is_away)
+			table->polls_slowly &=
+				TimestampDifferenceExceeds(table->sent_at, turn->start, SLOW_POLL_MS);
+	}
+}
+
+static VisitOutcome
+visit(const Turn *turn, PolledTable *table, VisitKind kind, bool is_brief)
+{
+	VisitOutcome outcome =
+		poll_visit(turn->stream, (Visit){table->id, kind, &table->notes, .is_brief = is_brief});
+
+	if (outcome == VISIT_BROKEN_OFF && kind != VISIT_POLL)
+		agenda_note_overrun(table);
+	if (table->notes.needs_comparison)
+		stream_tend_soon(turn->stream);
+	registry_trim(turn->stream->registry);
+	return outcome;
+}
+
+/* Gives false if the table has to wait.  Without any free process, the others have to instead. */
+static bool
+send_off(const Turn *turn, PolledTable *table, VisitKind kind)
+{
+	Dispatch dispatch = errand_send(turn->stream, table->id, kind);
+
+	if (dispatch == ERRAND_IMPOSSIBLE)
+	{
+		visit(turn, table, kind, false);
+		table->polls_slowly = false;
+	}
+	else if (dispatch == ERRAND_SENT)
+	{
+		table->is_away = true;
+		table->sent_at = turn->start;
+		probe_set(&table->notes.probe, NULL, 0, false);
+	}
+	return dispatch != ERRAND_LATER;
+}
+
+static void
+check_definitions(Turn *turn)
+{
+	Connection *connection = turn->stream->origin->connection;
+	List *changed = NIL;
+	bool begun = false;
+	ListCell *cell;
+
+	foreach(cell, turn->at_hand)
+	{
+		PolledTable *table = lfirst(cell);
+
+		if (table->record.is_in_trouble || !(turn->discovering || table->glimpse.digest == 0))
+			continue;
+		if (!begun)
+			glimpses_begin(connection);
+		begun = true;
+		if (glimpse_renew(&table->glimpse, connection,
+						  quote_mysql_table(table->record.database, table->record.name)))
+			changed = lappend(changed, table);
+	}
+	foreach(cell, changed)
+	{
+		if (visit(turn, lfirst(cell), VISIT_DEFINITION, true) == VISIT_TABLE_LEFT)
+			turn->at_hand = list_delete_ptr(turn->at_hand, lfirst(cell));
+	}
+}
+
+static int
+order_by_last_errand(const ListCell *a, const ListCell *b)
+{
+	const PolledTable *first = lfirst(a);
+	const PolledTable *second = lfirst(b);
+
+	if (first->sent_at != second->sent_at)
+		return first->sent_at < second->sent_at ? -1 : 1;
+	return first->id - second->id;
+}
+
+static void
+send_slow_comparisons(Turn *turn)
+{
+	ListCell *cell;
+
+	list_sort(turn->at_hand, order_by_last_errand);
+	foreach(cell, turn->at_hand)
+	{
+		PolledTable *table = lfirst(cell);
+
+		if (table->due == VISIT_NONE || !agenda_is_slow(table))
+			continue;
+		if (send_off(turn, table, table->due) || table->record.is_behind)
+			turn->at_hand = foreach_delete_current(turn->at_hand, cell);
+		table->due = VISIT_NONE;
+	}
+}
+
+static void
+run_probes(void *arg)
+{
+	Turn *turn = arg;
+
+	turn->found = probes_run(turn->stream->origin->connection, turn->probes);
+}
+
+/* Returns the tables that may have something for a poll. */
+static List *
+probe_tables(Turn *turn)
+{
+	List *probed = NIL;
+	List *promising = NIL;
+	ListCell *cell;
+
+	foreach(cell, turn->at_hand)
+	{
+		PolledTable *table = lfirst(cell);
+
+		if (!table->record.has_place || table->due == VISIT_COMPARE)
+			continue;
+		if (!table->polls_slowly && table->notes.probe.sql != NULL &&
+			turn->start < table->notes.probe.until)
+			probed = lappend(probed, table);
+		else
+			promising = lappend(promising, table);
+	}
+	while (probed != NIL)
+	{
+		List *group = agenda_take_probe_group(&probed);
+		bool answered;
+
+		turn->probes = NIL;
+		foreach(cell, group)
+			turn->probes = lappend(turn->probes, &((PolledTable *) lfirst(cell))->notes.probe);
+		answered = poll_try_reading(turn->stream, run_probes, turn);
+		foreach(cell, group)
+		{
+			if (!answered || turn->found[foreach_current_index(cell)])
+				promising = lappend(promising, lfirst(cell));
+		}
+	}
+	return promising;
+}
+
+static void
+poll_tables(Turn *turn)
+{
+	ListCell *cell;
+
+	foreach(cell, probe_tables(turn))
+	{
+		PolledTable *table = lfirst(cell);
+		TimestampTz start = GetCurrentTimestamp();
+		VisitOutcome outcome =
+			table->polls_slowly ? VISIT_BROKEN_OFF : visit(turn, table, VISIT_POLL, true);
+
+		table->polls_slowly |=
+			TimestampDifferenceExceeds(start, GetCurrentTimestamp(), SLOW_POLL_MS);
+		if (outcome == VISIT_BROKEN_OFF)
+			send_off(turn, table, VISIT_POLL);
+		if (outcome != VISIT_DONE)
+			table->due = VISIT_NONE;
+	}
+}
+
+/* Whether a table that is away is missing changes that it would otherwise have had by now. */
+static bool
+is_missed(const PolledTable *table, TimestampTz now)
+{
+	double seconds = (double) (now - table->sent_at) / USECS_PER_SEC;
+
+	return !table->record.is_behind &&
+		   (table->record.has_place ||
+			seconds > ERRAND_GRACE_SECONDS + 2 * table->notes.comparison.seconds);
+}
+
+/* A table that has left in this turn holds a caller up only until the next, which is due. */
+static void
+report_turn(const Turn *turn)
+{
+	Stream *stream = turn->stream;
+	TimestampTz compared_since = turn->wanted_at;
+	TimestampTz polled_at = turn->start;
+	ListCell *cell;
+
+	foreach(cell, turn->tables)
+	{
+		const PolledTable *table = lfirst(cell);
+
+		if (turn->wanted == 0 || turn->wanted == table->id)
+			compared_since = Min(compared_since, table->notes.comparison.began_at);
+		if (table->is_away && is_missed(table, turn->start))
+			polled_at = Min(polled_at, table->sent_at);
+	}
+	if (turn->polling)
+		stream->report.current_as_of = Max(stream->report.current_as_of, polled_at);
+	if (turn->wanted == 0)
+		stream->report.current_as_of = Max(stream->report.current_as_of, compared_since);
+
+	shared_lock(true);
+	stream->slot->report = stream->report;
+	stream->slot->comparison_done = Max(stream->slot->comparison_done, compared_since);
+	stream->slot->failures = 0;
+	shared_unlock();
+}
+
+static void
+take_turn(Stream *stream, bool polling)
+{
+	SourceRecord *source = stream->origin->source;
+	SourceSlot slot = shared_read(stream->source_id);
+	Turn turn = {
+		.stream = stream,
+		.start = GetCurrentTimestamp(),
+		.polling = polling,
+		.wanted = slot.comparison_wanted != slot.comparison_done ? slot.comparison_table : NO_TABLE,
+		.wanted_at = slot.comparison_wanted,
+	};
+	ListCell *cell;
+
+	list_tables(&turn);
+	check_definitions(&turn);
+	send_slow_comparisons(&turn);
+	if (polling)
+		poll_tables(&turn);
+	foreach(cell, turn.at_hand)
+	{
+		PolledTable *table = lfirst(cell);
+
+		if (table->due != VISIT_NONE)
+			visit(&turn, table, table->due, true);
+	}
 
 	if (source->last_error != NULL)
 	{
@@ -229,13 +381,7 @@ take_turn(Stream *stream, bool polling)
 		process_commit();
 		source->last_error = NULL;
 	}
-	if (polling || wanted == 0)
-		stream->report.current_as_of = start;
-	shared_lock(true);
-	stream->slot->report = stream->report;
-	stream->slot->comparison_done = slot.comparison_wanted;
-	stream->slot->failures = 0;
-	shared_unlock();
+	report_turn(&turn);
 }
 
 void
@@ -260,7 +406,7 @@ poll_worker_run(Stream *stream)
 	{
 		TimestampTz now = GetCurrentTimestamp();
 		bool polling = now >= poll_due;
-		bool tending = stream_tending_is_due(stream);
+		bool tending = errands_reap(stream) || stream_tending_is_due(stream);
 
 		if (polling)
 			stream_watch_address(stream);

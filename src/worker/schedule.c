@@ -292,8 +292,9 @@ schedule_tasks(Stream *stream)
 		registry_trim(stream->registry);
 		step.table = registry_get(stream->registry, id);
 
-		/* An alter worker may have done with it since we read its record. */
-		if (step.table == NULL || step.table->record->life.slow_work != SLOW_NONE)
+		/* An alter worker or an errand may have done with it since we read its record. */
+		if (step.table == NULL || step.table->record->life.slow_work != SLOW_NONE ||
+			stream->origin->polled)
 			step.table = registry_reload(stream->registry, id);
 		taken += still_awaits_step(step.table) && advance(&step);
 	}

@@ -136,7 +136,7 @@ subtest 'an idle polled source' => sub {
 };
 
 sub next_transaction_id () { return $pg->value('SELECT pg_snapshot_xmax(pg_current_snapshot())') }
-sub visits () { return $mysql->sql(q{SHOW GLOBAL STATUS LIKE 'Com_commit'})->[0][1] }
+sub visits () { return $mysql->sql(q{SHOW GLOBAL STATUS LIKE 'Com_select'})->[0][1] }
 
 subtest 'an encrypted log' => sub {
     plan skip_all => 'only MySQL 8.0 has both binlog_encryption and the keyring as a plugin'

@@ -1,0 +1,24 @@
+/*
+ * poll_errand.h
+ *		Visits to polled tables that are made by a process of their own.
+ */
+#ifndef WORKER_POLL_ERRAND_H
+#define WORKER_POLL_ERRAND_H
+
+#include "worker/poll_visit.h"
+
+typedef enum Dispatch
+{
+	ERRAND_SENT,
+	ERRAND_LATER,	  /* once another has ended */
+	ERRAND_IMPOSSIBLE /* Postgres has no process for it */
+} Dispatch;
+
+/* These are for the stream worker, which must leave a table alone while an errand has it. */
+extern Dispatch errand_send(Stream *stream, int table_id, VisitKind kind);
+extern bool errand_has_table(const SourceSlot *slot, int table_id);
+
+/* Takes in what the errands that have ended did to their tables.  Returns whether any have. */
+extern bool errands_reap(Stream *stream);
+
+#endif
