@@ -73,9 +73,6 @@ can_be_refilled(const Reshaping *reshaping)
 {
 	const TableRecord *table = reshaping->table;
 
-	for (int i = 0; reshaping->keeps_past && i < reshaping->new->codec.column_count; i++)
-		if (reshaping->origins[i] >= 0 && !reshaping_holds_old_values(reshaping, i))
-			return false;
 	return table->options.follow_ddl && table->options.source_column == NULL &&
 		   (stamps_rows(reshaping) ?
 				!rebuild_would_hide_changes(table->target) :
@@ -101,11 +98,13 @@ refill_target(Reshaping *reshaping)
 			value = reshaping_fill_sql(reshaping, i);
 		else
 			value = stamps_sql[i - reshaping->new_shape->data_count];
-		if (reshaping->origins[i] >= 0 && reshaping_lacks_values(reshaping, i) &&
-			!reshaping_holds_old_values(reshaping, i))
+		if (reshaping->origins[i] >= 0 && !reshaping_holds_old_values(reshaping, i))
 		{
-			value = "NULL";
-			keeps_rows = false;
+			if (reshaping->keeps_past)
+				value = reshaping_cast_past_sql(reshaping, i);
+			else if (reshaping_lacks_values(reshaping, i))
+				value = "NULL";
+			keeps_rows &= value == NULL;
 		}
 		values = lappend(values, unconstify(char *, value));
 	}

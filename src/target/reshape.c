@@ -210,6 +210,17 @@ reshaping_narrowed_sql(const Reshaping *reshaping, int column, const char *value
 	return narrowed_sql(reshaping, column, value);
 }
 
+const char *
+reshaping_cast_past_sql(const Reshaping *reshaping, int column)
+{
+	Form_pg_attribute attribute =
+		describe_column(reshaping->table->target, reshaping_old_name(reshaping, column));
+
+	if (reshaping_keeps_type(reshaping, column) || type_can_stay(reshaping, column, attribute))
+		return NULL;
+	return retype_exact_cast_sql(attribute, reshaping->new->codec.columns[column].type);
+}
+
 bool
 column_is_pending(const char *name)
 {

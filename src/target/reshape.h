@@ -67,6 +67,9 @@ extern const char *reshaping_old_name(const Reshaping *reshaping, int column);
 extern const char *reshaping_narrowed_sql(const Reshaping *reshaping, int column,
 										  const char *value);
 
+/* The same for a column that keeps the past, and whose new type does not hold its old values. */
+extern const char *reshaping_cast_past_sql(const Reshaping *reshaping, int column);
+
 /* What the existing rows get in a new column, unless that is NULL. */
 extern char *reshaping_fill_sql(const Reshaping *reshaping, int column);
 

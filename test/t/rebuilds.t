@@ -110,6 +110,7 @@ subtest 'a history' => sub {
     read_during($replica, sub { $replica->call('alter_table', ['t'], mode => 'history') }, 'past.t');
     $replica->mysql->sql('UPDATE t SET n = -1 WHERE id = 1');
     read_during($replica, 'ALTER TABLE t MODIFY n BIGINT', 'past.t');
+    read_during($replica, 'ALTER TABLE t MODIFY n DOUBLE', 'past.t');
     is( $pg->value(<<~'SQL'), 'snapshot 1, update -1', 'it has its versions in order');
         SELECT string_agg(_cdc_operation || ' ' || n, ', ' ORDER BY _cdc_order) FROM past.t WHERE id = 1
         SQL

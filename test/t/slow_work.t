@@ -159,6 +159,21 @@ subtest 'a history whose table is dropped in the meantime' => sub {
     is($replica->table('brief', 'state'), 'dropped', 'and is then dropped');
 };
 
+subtest 'a polled source' => sub {
+    my $polled = Replica->new($mysql, $pg, 'polled');
+    $polled->mysql->script(
+        'CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b LIKE a; INSERT INTO a VALUES (1)');
+    $polled->add_source(method => 'poll')->add_tables->wait;
+    close_gates($pg, 'polled ddl');
+    $polled->mysql->sql('ALTER TABLE a ADD n INT DEFAULT 2');
+    await_held($polled, 'alter');
+    $polled->mysql->sql('INSERT INTO b VALUES (1)');
+    ok($pg->poll_until('SELECT count(*) FROM polled.b'), 'the other tables go on');
+    open_gates($pg);
+    is_replicated($polled, 'the table follows');
+    $polled->remove;
+};
+
 # Has each of thirty tables meet a lock, and returns when all of them have backed off.
 my @many = map { "t$_" } 1 .. 30;
 
