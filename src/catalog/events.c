@@ -77,7 +77,8 @@ error_summary(const ErrorData *error)
 
 /*
  * The outermost SQL statement in a worker's error context is ours, unless a user's function has run
- * it.  Its text would only mislead; the server's log has it.
+ * it, and so is what postgres_fdw has made of it.  Their texts would only mislead; the server's log
+ * has them.
  */
 static const char *
 omit_own_statement(const char *context)
@@ -91,6 +92,11 @@ omit_own_statement(const char *context)
 
 		if (strncmp(text, "SQL statement \"", strlen("SQL statement \"")) == 0)
 			statement = line;
+		if (strncmp(text, "remote SQL command: ", strlen("remote SQL command: ")) == 0)
+		{
+			statement = line;
+			break;
+		}
 	}
 	if (statement == NULL || strstr(statement, "\"\nPL/pgSQL function ") != NULL)
 		return context;

@@ -214,16 +214,20 @@ source_save_position(int id, const char *server_identity, const SourcePosition *
 				  position->gtids ? gtid_set_format(position->gtids) : NULL, current_as_of);
 }
 
-/* A replica that has stopped is taken to show the primary as it did when last seen running. */
+/*
+ * A replica that has stopped is taken to show the primary as it did when it was last seen running.
+ * For a worker that has not asked before, that was when the position was saved.
+ */
 void
-source_save_replica_state(int id, const ReplicaState *replica)
+source_save_replica_state(int id, const ReplicaState *replica, TimestampTz last_asked_at)
 {
 	catalog_query("UPDATE mysql_cdc.source_progress SET replica_lag = $3 * interval '1 s',"
-				  " replica_advice = $4, replica_stopped_at = CASE WHEN $2"
-				  "  THEN coalesce(replica_stopped_at, clock_timestamp() - replica_lag) END"
+				  " replica_advice = $4, replica_stopped_at = CASE WHEN $2 THEN coalesce("
+				  "  replica_stopped_at, coalesce($5, current_as_of, now()) - replica_lag) END"
 				  " WHERE source_id = $1 AND (replica_stopped_at IS NOT NULL, replica_lag,"
 				  "  replica_advice) IS DISTINCT FROM ($2, $3 * interval '1 s', $4)",
-				  "ibit", id, replica->stopped, replica->lag_seconds, replica->advice);
+				  "ibitz", id, replica->stopped, replica->lag_seconds, replica->advice,
+				  last_asked_at);
 }
 
 void

@@ -75,7 +75,8 @@ extern void source_mend(int id);
 
 extern void source_save_position(int id, const char *server_identity,
 								 const SourcePosition *position, TimestampTz current_as_of);
-extern void source_save_replica_state(int id, const ReplicaState *replica);
+extern void source_save_replica_state(int id, const ReplicaState *replica,
+									  TimestampTz last_asked_at);
 extern void source_forget_position(int id);
 extern void source_set_state(int id, const char *state, const char *last_error);
 

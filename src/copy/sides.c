@@ -16,6 +16,9 @@
 #include "report/progress.h"
 #include "shape/source_key.h"
 
+/* A scan of a whole target is long enough for its work to be no longer wanted. */
+#define ROWS_PER_CHECK 8192
+
 typedef struct SidesState
 {
 	MemoryContext context;
@@ -144,6 +147,8 @@ visit_target_row(Row *row, void *arg)
 	const Visitor *visitor = arg;
 
 	count_row(visitor->sides);
+	if (scan_check_hook != NULL && visitor->sides->state->rows_read % ROWS_PER_CHECK == 0)
+		scan_check_hook();
 	visitor->visit(visitor->arg, row);
 }
 

@@ -83,9 +83,12 @@ stream_save_counts(Stream *stream)
 void
 stream_save_replica_state(Stream *stream, ReplicaState replica)
 {
+	static TimestampTz asked_at;
+
 	stream_begin_unmarked(stream);
-	source_save_replica_state(stream->source_id, &replica);
+	source_save_replica_state(stream->source_id, &replica, asked_at);
 	process_commit();
+	asked_at = GetCurrentTimestamp();
 }
 
 static void

@@ -40,6 +40,13 @@ my $events = q{SELECT string_agg(value::text, ' ' ORDER BY id) FROM mysql_cdc.ch
 like($pg->value($events), qr/secret/, 'version 1.0 keeps a hidden value');
 $pg->tool(qw(pg_dump --no-owner --no-privileges --file=old.dump));
 
+$pg->sql(<<~'SQL');
+    CREATE VIEW envelopes AS SELECT mysql_cdc.debezium(c) ->> 'op' AS op FROM mysql_cdc.changes c;
+    CREATE ROLE counter LOGIN;
+    GRANT USAGE ON SCHEMA mysql_cdc TO counter;
+    GRANT SELECT ON mysql_cdc.tables TO counter;
+    SQL
+
 Release::load_new($pg);
 like($pg->error($UPDATE), qr/belongs to role app/, 'a schema of another role is refused');
 $pg->sql('ALTER SCHEMA mysql_cdc OWNER TO postgres');
@@ -58,6 +65,11 @@ is_deeply(
     WHERE has_function_privilege(role, 'mysql_cdc.check_source'::regproc, 'EXECUTE')
     SQL
 is($pg->value($events), '{"n": 1} {"n": 1}', 'the hidden value has left the events');
+is($pg->value('SELECT max(op) FROM envelopes'), 'r', 'a view that calls debezium() still works');
+like($pg->error('SELECT mysql_cdc.debezium(c, connect => true) FROM mysql_cdc.changes c'),
+    qr/written by version 1\.0/, 'the form of Kafka Connect is refused for old events');
+is($pg->session('counter')->selectrow_array('SELECT count(*) FROM mysql_cdc.tables'),
+    $pg->value('SELECT tables FROM mysql_cdc.status'), 'a role that had one view can still read it');
 
 $replica->mysql->sql(q{INSERT INTO person2 VALUES (1, '')});
 is($replica->wait->pg->value('SELECT name FROM shop.person2'),
@@ -68,5 +80,6 @@ my $restored = $pg->in('restored');
 $restored->tool(qw(psql -X -q -v ON_ERROR_STOP=1 -f old.dump));
 $restored->sql(q{SELECT mysql_cdc.resume('shop')});
 is($restored->value($events), '{"n": 1} {"n": 1}', 'the value also leaves a restored dump of 1.0');
+is($restored->value('SELECT tables FROM mysql_cdc.status'), 4, 'whose tables are counted');
 
 done_testing();
