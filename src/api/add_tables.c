@@ -36,6 +36,7 @@
 #include "target/adoption.h"
 #include "catalog/column_pattern.h"
 #include "api/exclusions.h"
+#include "catalog/generation.h"
 
 /*
  * Postgres keeps about so much for each table that a transaction has created, until it ends.  A
@@ -555,7 +556,7 @@ check_names_are_known(const TableOptions *options, const TableOptions *news, Lis
 Datum
 mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 {
-	SourceRecord *source = argument_source_to_change(fcinfo, false);
+	SourceRecord *source = argument_source_locked(fcinfo);
 	TableName name = split_table_name(argument_required(fcinfo, 1, "pattern"));
 	PatternRecord pattern = {
 		.source_id = source->id,
@@ -585,9 +586,12 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 	options_check(source, &pattern.options);
 	if (!options_are_plain(&pattern.options))
 		pattern.options = options_with_text(&pattern.options, "lenient", "yes");
-	pattern_save(&pattern);
+	if (pattern_save(&pattern))
+		generation_advance(source);
 
 	records = enrol_list_matches(origin, &pattern);
+	if (records != NIL)
+		generation_advance(source);
 	if (pattern.options.adopt)
 		mismatches_refuse(adopt_list_mismatches(origin, records));
 	enrol_all(origin, records, pattern.added_at);

@@ -10,18 +10,23 @@
 #include "catalog/pattern.h"
 #include "catalog/column_pattern.h"
 
-void
+bool
 pattern_save(const PatternRecord *pattern)
 {
-	catalog_query("INSERT INTO mysql_cdc.table_patterns (source_id, source_database, pattern,"
-				  " exclude, target_schema, owner, options, added_at, author, many_databases)"
-				  " VALUES ($1, $2, $3, $4, $5, $6, $7::jsonb, $8, coalesce($9, 0), $10)"
-				  " ON CONFLICT (source_id, source_database, pattern) DO UPDATE"
-				  " SET exclude = $4, target_schema = $5, owner = $6, options = $7::jsonb,"
-				  " author = excluded.author, many_databases = $10",
-				  "ittTtotpob", pattern->source_id, pattern->database, pattern->pattern,
-				  pattern->exclude, pattern->target_schema, pattern->owner, pattern->options.json,
-				  pattern->added_at, pattern->author, pattern->many_databases);
+	SqlRows saved = catalog_query(
+		"INSERT INTO mysql_cdc.table_patterns AS p (source_id, source_database, pattern,"
+		" exclude, target_schema, owner, options, added_at, author, many_databases)"
+		" VALUES ($1, $2, $3, $4, $5, $6, $7::jsonb, $8, coalesce($9, 0), $10)"
+		" ON CONFLICT (source_id, source_database, pattern) DO UPDATE"
+		" SET exclude = $4, target_schema = $5, owner = $6, options = $7::jsonb,"
+		" author = excluded.author, many_databases = $10"
+		" WHERE (p.exclude, p.target_schema, p.owner::oid, p.options, p.author::oid, p.many_databases)"
+		"  IS DISTINCT FROM ($4, $5, $6, $7::jsonb, excluded.author::oid, $10)",
+		"ittTtotpob", pattern->source_id, pattern->database, pattern->pattern, pattern->exclude,
+		pattern->target_schema, pattern->owner, pattern->options.json, pattern->added_at,
+		pattern->author, pattern->many_databases);
+
+	return saved.count > 0;
 }
 
 List *

@@ -21,8 +21,8 @@ typedef struct PatternRecord
 	LogPoint added_at;
 } PatternRecord;
 
-/* Replaces any that has the same database and pattern. */
-extern void pattern_save(const PatternRecord *pattern);
+/* Replaces any that has the same database and pattern.  Returns whether that changes anything. */
+extern bool pattern_save(const PatternRecord *pattern);
 
 /* Newest first. */
 extern List *pattern_load_all(int source_id);

@@ -38,6 +38,7 @@ sub keeps_batch ($function, @arguments) {
 
 my $pid = $replica->source('pid');
 keeps_batch('resume');
+keeps_batch('add_tables');
 keeps_batch('alter_table', ['item']);
 is($replica->source('pid'), $pid, 'calls that change nothing leave the worker alone');
 
