@@ -20,7 +20,7 @@ typedef struct PlannedColumn
 	AttrNumber number; /* in the target, even if it is transformed; 0 if the target lacks it */
 	const char *name;  /* quoted; NULL if the target lacks the column, or transforms it */
 	bool exact;		   /* its values have not been converted either */
-	bool converted;	   /* by "types" or "zero_dates", which cost it NOT NULL and its default */
+	bool converted;	   /* by an option, which costs it its default and perhaps NOT NULL */
 	bool has_sequence;
 	FormData_pg_attribute attribute;
 } PlannedColumn;
