@@ -65,7 +65,7 @@ is_deeply(
     WHERE has_function_privilege(role, 'mysql_cdc.check_source'::regproc, 'EXECUTE')
     SQL
 is($pg->value($events), '{"n": 1} {"n": 1}', 'the hidden value has left the events');
-is($pg->value('SELECT max(op) FROM envelopes'), 'r', 'a view that calls debezium() still works');
+is($pg->value('SELECT min(op) FROM envelopes'), 'r', 'a view that calls debezium() still works');
 like($pg->error('SELECT mysql_cdc.debezium(c, connect => true) FROM mysql_cdc.changes c'),
     qr/written by version 1\.0/, 'the form of Kafka Connect is refused for old events');
 is($pg->session('counter')->selectrow_array('SELECT count(*) FROM mysql_cdc.tables'),
