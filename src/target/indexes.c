@@ -326,6 +326,8 @@ build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
 	}
 
 	/* In two steps, so that readers are not locked out while it is being built. */
+	if (primary)
+		check_readers_can_be_locked_out(table->target);
 	sql_run("CREATE %sINDEX %s ON %s (%s)", primary ? "UNIQUE " : "", quoted, target, columns);
 	if (wanted->purpose == FOR_CASCADE)
 		catalog_tie_to_extension(RelationRelationId,

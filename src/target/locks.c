@@ -187,6 +187,17 @@ lock_out_readers(Oid relation)
 	lock_out_readers_with(relation, NIL);
 }
 
+void
+check_readers_can_be_locked_out(Oid relation)
+{
+	ErrorData *error = relation_is_locked_against(relation, AccessExclusiveLock) ?
+						   sql_rehearse(take_locks, &(Lockout){relation}) :
+						   NULL;
+
+	if (error != NULL)
+		ReThrowError(error);
+}
+
 /* SET NOT NULL reads no rows if a valid constraint implies it, but SQL cannot add one unchecked. */
 static void
 vouch_for(Oid relation, const char *condition)

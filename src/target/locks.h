@@ -33,7 +33,10 @@ extern void lock_views_on(Oid relation);
 extern void lock_out_readers(Oid relation);
 extern void lock_out_readers_with(Oid relation, List *others);
 
-/* Once this transaction has done further work that is worth keeping, those two never give up. */
+/* Raises if that would fail now.  For before work that will need the lock at its end. */
+extern void check_readers_can_be_locked_out(Oid relation);
+
+/* Once this transaction has done further work that is worth keeping, locking never gives up. */
 extern void keep_work_through_lock_waits(void);
 
 /*

@@ -20,6 +20,7 @@
 #include "worker/attempt.h"
 #include "worker/mending.h"
 #include "worker/process.h"
+#include "target/allowance.h"
 
 static MemoryContext refresh_context;
 static Refresh *refresh;
@@ -45,7 +46,7 @@ read_suspects(void *arg)
 		MemoryContext caller = MemoryContextSwitchTo(refresh_context);
 
 		blame_table(table->record);
-		limit_lock_waits_for_rows();
+		limit_lock_waits(allowance_for_rows_ms());
 		refresh = refresh_read(stream->registry, table, &stream->main.applied);
 		MemoryContextSwitchTo(caller);
 	}
@@ -67,7 +68,11 @@ write_suspects(void *arg)
 	else if (refresh->outcome == OUTCOME_NEEDS_WHOLE)
 		table_restart_task(table->record, true);
 	else
+	{
+		limit_lock_waits(allowance_for_rows_ms());
 		refresh_write(refresh, stream->registry, table, &stamp, attempt_care(&attempt, table->id));
+		limit_lock_waits_for_rows();
+	}
 	blame_table(NULL);
 	attempt_confirm(stream);
 	if (refresh->outcome != OUTCOME_NONE)

@@ -20,6 +20,7 @@
 #include "worker/poll_visit.h"
 #include "worker/process.h"
 #include "catalog/counts.h"
+#include "target/allowance.h"
 
 /* What a brief visit may take in all, and in one wait for MySQL, which outlasts one for a lock. */
 #define BRIEF_MS 1000
@@ -96,7 +97,7 @@ begin_step(const Poll *poll, const char *activity)
 {
 	pgstat_report_activity(STATE_RUNNING, psprintf("%s %s", activity, table_label(poll->table)));
 	process_begin_unmarked(0);
-	limit_lock_waits_for_rows();
+	limit_lock_waits(allowance_for_rows_ms());
 	blame_table(poll->table);
 }
 

@@ -71,7 +71,7 @@ subtest 'an index' => sub {
 };
 
 subtest 'a parent, whose cascades its child waits for' => sub {
-    hold('shop ddl', 'ALTER TABLE item CHANGE id number INT; DELETE FROM item WHERE number < 9');
+    hold('shop ddl', 'ALTER TABLE item CHANGE id number INT NOT NULL AUTO_INCREMENT; DELETE FROM item WHERE number < 9');
     ends_well('child');
 };
 
