@@ -11,7 +11,7 @@ test:
 	@test/setup build servers load
 	@test/run $(TESTS)
 
-PART ?= replication $(if $(WORK),,survey copy verify watching objects cutover destination growth)
+PART ?= replication $(if $(WORK),,survey copy verify watching objects history cutover destination growth)
 bench:
 	@test/setup build servers $(if $(PERF),perf)
 	@for part in $(PART); do test/bench/$$part || exit; echo; done

@@ -16,7 +16,6 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
-#include "utils/varlena.h"
 
 #include "api/adopt.h"
 #include "api/arguments.h"
@@ -37,6 +36,7 @@
 #include "catalog/column_pattern.h"
 #include "api/exclusions.h"
 #include "catalog/generation.h"
+#include "target/history.h"
 
 /*
  * Postgres keeps about so much for each table that a transaction has created, until it ends.  A
@@ -148,20 +148,6 @@ refuse_to_shadow(const TableRecord *record)
 				"To replace its rows with MySQL's, give adopt => true.  Otherwise choose another target_schema."));
 }
 
-/* Names in Postgres are written as in SQL. */
-static List *
-parse_postgres_name(const char *text, const char *argument, int most_parts)
-{
-	List *parts;
-
-	if (!SplitIdentifierString(pstrdup(text), '.', &parts) || parts == NIL ||
-		list_length(parts) > most_parts)
-		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
-				errmsg("invalid name for %s: \"%s\"", argument, text),
-				errhint("Write it as in SQL, with double quotes around a part that needs them."));
-	return parts;
-}
-
 static const char *
 target_schema_argument(FunctionCallInfo fcinfo, int number)
 {
@@ -230,6 +216,7 @@ enrol(Origin *origin, TableRecord *record, const char *target)
 	}
 	table_insert(record);
 	scrub_added_table(record);
+	history_provide(record);
 	if (record->naming == NAMING_ADOPTED)
 		catalog_query("SELECT mysql_cdc.note_idle_triggers($1)", "o", record->target);
 	if (!record->options.copy)
@@ -308,6 +295,19 @@ enrol_without_keeping_locks(Origin *origin, TableRecord *record)
 	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
 	CurrentResourceOwner = outer;
 	ResourceOwnerDelete(owner);
+}
+
+/* Many tables cannot have one history, so a lone name is taken for a schema. */
+static TableOptions
+options_for_pattern(const SourceRecord *source, FunctionCallInfo fcinfo)
+{
+	TableOptions options = options_for_new_table(source, fcinfo, 4);
+	const char *name = options.history_target;
+
+	if (name == NULL || strchr(name, '%') != NULL ||
+		list_length(parse_postgres_name(name, "history_target", 2)) > 1)
+		return options;
+	return options_with_text(&options, "history_target", psprintf("%s.%%", name));
 }
 
 /* A database that has the very name is meant, even if a wildcard is part of that. */
@@ -564,7 +564,7 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 		.target_schema = target_schema_argument(fcinfo, 3),
 		.owner = GetUserId(),
 		.author = GetUserId(),
-		.options = options_for_new_table(source, fcinfo, 4),
+		.options = options_for_pattern(source, fcinfo),
 	};
 	Origin *origin = source_connect(source);
 	TableOptions given = pattern.options;

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "utils/varlena.h"
 #include "access/transam.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -90,6 +91,19 @@ options_check_conversions(const TableOptions *options)
 		expression_names(lfirst(cell), "a reverse transform");
 }
 
+List *
+parse_postgres_name(const char *text, const char *argument, int most_parts)
+{
+	List *parts;
+
+	if (!SplitIdentifierString(pstrdup(text), '.', &parts) || parts == NIL ||
+		list_length(parts) > most_parts)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("invalid name for %s: \"%s\"", argument, text),
+				errhint("Write it as in SQL, with double quotes around a part that needs them."));
+	return parts;
+}
+
 void
 options_check(const SourceRecord *source, const TableOptions *options)
 {
@@ -105,6 +119,10 @@ options_check(const SourceRecord *source, const TableOptions *options)
 		problem = "a shard cannot drop the target that it shares";
 	else if (options->source_column != NULL && options->adopt)
 		problem = "shards cannot be adopted by name; give add_table() a target";
+	else if (options->history_target != NULL && options->mode != MODE_MIRROR)
+		problem = "history_target needs mode \"mirror\"";
+	if (options->history_target != NULL)
+		parse_postgres_name(options->history_target, "history_target", 2);
 	if (problem != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", problem));
 	options_check_conversions(options);

@@ -21,4 +21,7 @@ extern void options_check(const SourceRecord *source, const TableOptions *option
 extern TableOptions options_for_new_table(const SourceRecord *source, FunctionCallInfo fcinfo,
 										  int first);
 
+/* The parts of a name in Postgres, which is written as in SQL. */
+extern List *parse_postgres_name(const char *text, const char *argument, int most_parts);
+
 #endif

@@ -11,6 +11,7 @@
 #include "apply/shaped.h"
 #include "apply/suspect.h"
 #include "target/contents.h"
+#include "target/history.h"
 
 #define TOO_LITTLE "the log has too little of a row to shape it"
 
@@ -36,7 +37,7 @@ void
 shaped_begin(TableWork *work, Shape *shape, WriteCare care)
 {
 	ShapedWork *shaped = palloc0(sizeof(ShapedWork));
-	bool by_key = shape->mode == MODE_MIRROR && !shape->source->table->options.feed;
+	bool by_key = options_need_only_outcome(&shape->source->table->options);
 
 	shaped->shape = shape;
 	shaped->outlet = outlet_open(shape, care);
@@ -297,6 +298,7 @@ shaped_truncate(Applier *applier, Table *table)
 		sink_remove_rows(shape, applier_stamp(applier), "truncate");
 	else
 		target_delete_rows(record);
+	history_end_rows(shape, applier_stamp(applier), "truncate");
 	links_delete_rows(record);
 	outlet_announce(record, FEED_TRUNCATE, applier_stamp(applier), NULL);
 }

@@ -136,6 +136,7 @@ options_parse(const char *json)
 		.mode = mode,
 		.system_columns = boolean_option(object, "system_columns", false) || mode_keeps_past(mode),
 		.feed = boolean_option(object, "feed", mode == MODE_NONE),
+		.history_target = text_option(object, "history_target"),
 		.columns = names_option(object, "columns"),
 		.exclude_columns = names_option(object, "exclude_columns"),
 		.exclude_patterns = names_option(object, "exclude_patterns"),
@@ -265,6 +266,7 @@ options_shape_alike(const TableOptions *a, const TableOptions *b)
 		   texts_are_equal(a->time_zone, b->time_zone) &&
 		   maps_are_equal(a->charsets, b->charsets) &&
 		   maps_are_equal(a->transforms, b->transforms) &&
+		   texts_are_equal(a->history_target, b->history_target) &&
 		   texts_are_equal(a->row_filter, b->row_filter) &&
 		   texts_are_equal(a->zero_dates, b->zero_dates) &&
 		   texts_are_equal(a->source_column, b->source_column);

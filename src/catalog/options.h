@@ -38,6 +38,7 @@ typedef struct TableOptions
 	TableMode mode;
 	bool system_columns;
 	bool feed;
+	const char *history_target;
 	List *columns;
 	List *exclude_columns;
 	List *exclude_patterns; /* these two are explained in column_pattern.c */
@@ -65,6 +66,20 @@ static inline bool
 mode_keeps_past(TableMode mode)
 {
 	return mode == MODE_SOFT_DELETE || mode == MODE_HISTORY;
+}
+
+/* Whether something has the table's past, be it the target or a history beside it. */
+static inline bool
+options_keep_past(const TableOptions *options)
+{
+	return mode_keeps_past(options->mode) || options->history_target != NULL;
+}
+
+/* Whether all that matters of a change is the row that it leaves, if any. */
+static inline bool
+options_need_only_outcome(const TableOptions *options)
+{
+	return options->mode == MODE_MIRROR && !options->feed && options->history_target == NULL;
 }
 
 /* Raises if an option is not valid. */

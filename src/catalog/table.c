@@ -477,12 +477,13 @@ table_set_former_name(int id, const char *database, const char *name)
 				  "itt", id, database, name);
 }
 
+/* The negated id is that of a history beside the table; see target/history.c. */
 void
 table_delete(int id)
 {
 	claim_revoke(id);
 	catalog_query("WITH a AS (DELETE FROM mysql_cdc.table_progress WHERE table_id = $1),"
-				  " b AS (DELETE FROM mysql_cdc.target_indexes WHERE table_id = $1),"
+				  " b AS (DELETE FROM mysql_cdc.target_indexes WHERE table_id IN ($1, -$1)),"
 				  " c AS (DELETE FROM mysql_cdc.cascade_journal WHERE table_id = $1),"
 				  " s AS (DELETE FROM mysql_cdc.passed_statements WHERE table_id = $1),"
 				  " d AS (DELETE FROM mysql_cdc.altered_value_log WHERE table_id = $1),"

@@ -44,8 +44,8 @@ load_is_possible(Shape *shape)
 	Target *target;
 	bool possible;
 
-	if (!table->life.first_fill || table->naming == NAMING_ADOPTED || shape->mode != MODE_MIRROR ||
-		table->options.feed || table->options.source_column != NULL ||
+	if (!table->life.first_fill || table->naming == NAMING_ADOPTED ||
+		!options_need_only_outcome(&table->options) || table->options.source_column != NULL ||
 		publication_needs_exact_copy(table->target, table->definition))
 		return false;
 	target = target_open(shape->stored);

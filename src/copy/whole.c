@@ -14,6 +14,7 @@
 #include "target/contents.h"
 #include "target/links.h"
 #include "target/provisional.h"
+#include "target/history.h"
 
 #define LINK_BATCH_BYTES ((size_t) 8 * 1024 * 1024)
 
@@ -76,6 +77,7 @@ whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, 
 	if (void_rows)
 	{
 		target_delete_rows(table);
+		history_end_rows(shape, stamp, "gap");
 		altered_values_forget(table->id);
 	}
 

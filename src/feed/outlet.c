@@ -1,12 +1,13 @@
 /*
  * outlet.c
- *		Where a table's shaped changes go: to its target, and to its feed of events.
+ *		Where a table's shaped changes go: to its target, its history and its feed of events.
  */
 #include "postgres.h"
 
 #include "feed/outlet.h"
 #include "relation/names.h"
 #include "target/reshape.h"
+#include "target/history.h"
 
 static FeedPlace
 place_of(const Stamp *stamp)
@@ -60,9 +61,15 @@ open_feed(const Shape *shape)
 Outlet *
 outlet_open(Shape *shape, WriteCare care)
 {
-	Outlet *outlet = palloc(sizeof(Outlet));
+	Outlet *outlet = palloc0(sizeof(Outlet));
+	Shape *history = history_shape(shape);
 
 	outlet->sink = sink_create(shape, care);
+	if (history != NULL)
+	{
+		outlet->history = sink_create(history, care);
+		batch_set_companion(outlet->sink->batch, outlet->history->batch);
+	}
 	outlet->feed = shape->target->table->options.feed ? open_feed(shape) : NULL;
 	return outlet;
 }
@@ -79,6 +86,11 @@ outlet_change(Outlet *outlet, Row *old, Row *new, const Stamp *stamp, bool sure)
 		feed_emit(outlet->feed, FEED_SNAPSHOT, &place, new, NULL);
 	else if (outlet->feed != NULL)
 		feed_emit(outlet->feed, operation, &place, new, old);
+
+	/* A mend may put right what only the mirror had wrong, such as a column of a new type. */
+	if (outlet->history != NULL &&
+		!(stamp->found_as != NULL && operation == FEED_UPDATE && sink_holds(outlet->history, new)))
+		sink_copy_change(outlet->history, old, new, stamp);
 	sink_change(outlet->sink, old, new, stamp, sure);
 }
 

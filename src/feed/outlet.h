@@ -1,6 +1,6 @@
 /*
  * outlet.h
- *		Where a table's shaped changes go: to its target, and to its feed of events.
+ *		Where a table's shaped changes go: to its target, its history and its feed of events.
  */
 #ifndef FEED_OUTLET_H
 #define FEED_OUTLET_H
@@ -10,14 +10,15 @@
 
 typedef struct Outlet
 {
-	Sink *sink; /* whose batch, if it has one, is for the caller to flush */
-	Feed *feed; /* or NULL */
+	Sink *sink;	   /* whose batch, if it has one, is for the caller to flush */
+	Sink *history; /* or NULL; it is flushed along with the other */
+	Feed *feed;	   /* or NULL */
 } Outlet;
 
 /* Lasts no longer than the transaction, and lives in the current memory context. */
 extern Outlet *outlet_open(Shape *shape, WriteCare care);
 
-/* Takes rows of the target, as sink_change() does.  A feed needs all of `old`. */
+/* Takes rows of the target, as sink_change() does.  A feed or a history needs all of `old`. */
 extern void outlet_change(Outlet *outlet, Row *old, Row *new, const Stamp *stamp, bool sure);
 
 /* Tells the feed, if the table has one, of TRUNCATE or DDL.  `statement` may be NULL. */

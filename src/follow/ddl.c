@@ -137,8 +137,7 @@ note_skipped_changes(const Ddl *ddl, const Table *table, LogPoint place)
 {
 	const TableRecord *record = table->record;
 
-	if (record->life.place == PLACE_BEHIND &&
-		(record->options.feed || mode_keeps_past(record->options.mode)) &&
+	if (record->life.place == PLACE_BEHIND && !options_need_only_outcome(&record->options) &&
 		(table->lane != ddl->applier->lane || point_compare(place, ddl->applier->end) != 0))
 		event_record_for(record, "gap",
 						 "logged changes were passed over, since their definition is not known",

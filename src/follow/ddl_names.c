@@ -29,6 +29,7 @@
 #include "target/allowance.h"
 #include "source/shadow.h"
 #include "source/succession.h"
+#include "target/history.h"
 
 #define NAME_WAS_TAKEN "another table took its name"
 
@@ -162,6 +163,7 @@ ddl_drop_table(const Ddl *ddl, Table *table)
 	}
 	ddl->applier->restructured = true;
 	ddl_announce(ddl, table->record);
+	history_note_drop(table->record, applier_stamp(ddl->applier));
 	enrol_mark_dropped(ddl->registry, table, ddl->statement->text, false);
 }
 

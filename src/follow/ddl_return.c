@@ -22,6 +22,7 @@
 #include "target/links.h"
 #include "write/remote.h"
 #include "write/sink.h"
+#include "target/history.h"
 
 #define NAME_IS_BACK "another table has its name now"
 
@@ -74,6 +75,7 @@ remove_old_rows(void *arg)
 	else
 	{
 		target_delete_rows(record);
+		history_end_rows(shape_of_target(record), applier_stamp(renewal->ddl->applier), "truncate");
 		altered_values_forget(record->id);
 	}
 }

@@ -13,6 +13,9 @@
 #include "target/links.h"
 #include "write/sink.h"
 #include "target/adoption.h"
+#include "catalog/events.h"
+#include "target/history.h"
+#include "target/past.h"
 
 /* A history keeps its rows in any case, as versions that have ended. */
 static void
@@ -55,6 +58,16 @@ fit_link_table(Origin *origin, TableRecord *table, const Shape *shape)
 	table_save_link_table(table);
 }
 
+static void
+alter_targets(TableRecord *table, const Alteration *alteration, const ColumnFills *fills,
+			  const Stamp *stamp)
+{
+	MirrorChange change = {table->definition, alteration->origins, fills};
+
+	past_alter(table, alteration->table, alteration->origins, fills, stamp);
+	history_fit(table, &change, stamp);
+}
+
 void
 redefine_table(Origin *origin, TableRecord *table, const Alteration *alteration,
 			   const ColumnFills *fills, const Stamp *stamp)
@@ -64,9 +77,16 @@ redefine_table(Origin *origin, TableRecord *table, const Alteration *alteration,
 	bool had_rows = table->target_options.mode != MODE_NONE;
 	const Shape *shape;
 
+	if (past_retire_misfits(table, alteration->table, alteration->origins, fills, stamp) != NULL &&
+		!table_awaits_full_read(life))
+	{
+		event_record_for(table, "recopy", "some values do not fit the new type of their column",
+						 NULL);
+		table_doubt(table, false, false);
+	}
 	if (life->task == TASK_NONE)
 	{
-		target_alter(table, alteration->table, alteration->origins, fills);
+		alter_targets(table, alteration, fills, stamp);
 		return;
 	}
 
@@ -80,7 +100,7 @@ redefine_table(Origin *origin, TableRecord *table, const Alteration *alteration,
 	if (!life->first_fill && ((table->options.feed && !had_feed) || !had_rows))
 		table_want_all_rows(table);
 
-	target_alter(table, alteration->table, alteration->origins, fills);
+	alter_targets(table, alteration, fills, stamp);
 	if (fills->guessed != NULL)
 		fit_link_table(origin, table, shape);
 }
@@ -88,19 +108,10 @@ redefine_table(Origin *origin, TableRecord *table, const Alteration *alteration,
 void
 redefine_by_names(Origin *origin, TableRecord *table, SchemaTable *definition, const Stamp *stamp)
 {
-	int count = definition->column_count;
-	Alteration alteration = {.table = definition, .origins = palloc(count * sizeof(int))};
-	ColumnFills fills = {palloc0(count * sizeof(Bytes)), palloc0(count * sizeof(bool))};
+	Alteration alteration = {.table = definition};
+	ColumnFills fills;
 
 	adoption_refit(table, definition);
-
-	/* Most rows will have a new column's default, so the mend finds little to write. */
-	for (int i = 0; i < count; i++)
-	{
-		alteration.origins[i] = schema_find_column(table->definition, definition->columns[i].name);
-		fills.guessed[i] = alteration.origins[i] < 0;
-		if (fills.guessed[i])
-			mapping_constant_default(&definition->columns[i], &fills.constants[i]);
-	}
+	alteration.origins = target_sources_by_names(table->definition, definition, &fills);
 	redefine_table(origin, table, &alteration, &fills, stamp);
 }

@@ -50,7 +50,7 @@ removal_delete_partitions(Shape *shape, const bool *emptied, const Stamp *stamp)
 
 	if (condition == NULL)
 		return false;
-	if (shape->mode == MODE_MIRROR && !table->options.feed)
+	if (options_need_only_outcome(&table->options))
 		target_delete_rows_where(table, condition);
 	else
 		delete_row_by_row(shape, condition, stamp);

@@ -11,6 +11,10 @@
 /* What a B-tree entry can always hold, with room for its headers. */
 #define MAX_BTREE_KEY_SIZE 2600
 
+/* In soft-delete and history tables, true in a row that MySQL no longer has. */
+#define DELETED_COLUMN "_cdc_deleted"
+#define ORDER_COLUMN "_cdc_order"
+
 #define DECLARED_KEY_HINT "Name another key with mysql_cdc.alter_table(), or '{}' for none."
 #define COLLIDING_KEYS_HINT                                                                        \
 	"See mysql_cdc.altered_values.  Change one of them in MySQL, or name a key that tells them "   \
@@ -35,6 +39,7 @@ typedef struct Mapping
 	RowKey key;
 	Oid relation; /* the table's target, or its link table */
 	List *column_names;
+	bool keeps_past; /* so a column may have a wider type for the sake of old versions */
 } Mapping;
 
 static inline bool

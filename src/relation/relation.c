@@ -99,6 +99,11 @@ find_column(Target *target, int column)
 				errmsg("column \"%s\" of target %s is generated", name,
 					   target_qualified_name(relation)),
 				errhint("Its values come from MySQL, unless it is in \"exclude_columns\"."));
+
+	/* We print and read values under fixed settings, so text can hold any if nothing else will do.
+	 */
+	if (target->mapping->keeps_past && attribute->atttypid == TEXTOID)
+		return;
 	if (!type_holds(attribute->atttypid, attribute->atttypmod, codec->type, codec->typmod))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("column \"%s\" of target %s cannot hold every value of MySQL's column", name,
@@ -288,6 +293,11 @@ target_stored_sql(const Target *target, int column)
 	if (attribute->atttypid == codec->type && attribute->atttypmod == codec->typmod)
 		return value;
 	value = psprintf("%s::%s", value, format_type_with_typemod(codec->type, -1));
+
+	/* A row that was deleted before a change of type may have a value that cannot be cast. */
+	if (target->mapping->keeps_past && attribute->atttypid != codec->type &&
+		strcmp(NameStr(attribute->attname), DELETED_COLUMN) != 0)
+		value = psprintf("CASE WHEN NOT t." DELETED_COLUMN " THEN %s END", value);
 	if (codec->type != NUMERICOID || codec->typmod < 0)
 		return value;
 

@@ -545,6 +545,7 @@ make_shaped(Derivation *derivation, int most_columns)
 	shape->source->relation = InvalidOid;
 	shape->source->column_names = NIL;
 	shape->target->definition = derived;
+	shape->target->keeps_past = mode_keeps_past(shape->mode);
 	shape->target->codec = define_columns(derivation);
 	shape->target->key = derive_key(derivation);
 	derive_indexes(derivation);

@@ -7,10 +7,6 @@
 
 #include "relation/mapping.h"
 
-/* In soft-delete and history tables, true in a row that MySQL no longer has. */
-#define DELETED_COLUMN "_cdc_deleted"
-#define ORDER_COLUMN "_cdc_order"
-
 /* In the order in which they follow the other columns. */
 typedef enum SystemColumn
 {
@@ -70,6 +66,7 @@ typedef struct Shape
 	/* Private. */
 	struct Evaluator *evaluator;
 	struct Expression *filter;
+	struct Shape *history; /* use history_shape() */
 	int64 next_order;
 	int64 order_limit;
 } Shape;

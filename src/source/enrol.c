@@ -30,6 +30,7 @@
 #include "source/succession.h"
 #include "target/allowance.h"
 #include "target/locks.h"
+#include "target/history.h"
 
 /* The tables whose targets were locked when they were to be tidied, until that is forgotten. */
 #define BLOCKED_FOR_MS 10000
@@ -520,7 +521,11 @@ enrol_check_may_copy(const TableRecord *table)
 void
 enrol_start_empty(Origin *origin, TableRecord *table)
 {
+	Stamp stamp = stamp_of_mend(table, (LogPoint){0}, NULL);
+
 	indexes_build(table);
+	history_fit(table, NULL, &stamp);
+	history_settle(table);
 	if (!origin->server->logs_cascades && links_are_needed(&table->options, table->definition))
 	{
 		links_check(&table->options, table->definition);
@@ -535,7 +540,7 @@ enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool sup
 	TableRecord *record = table_load(table->id);
 
 	if (record->life.place == PLACE_BEHIND && !record->life.first_fill &&
-		(record->options.feed || mode_keeps_past(record->options.mode)))
+		!options_need_only_outcome(&record->options))
 		event_record_for(record, "gap", "the table was dropped while it was behind", NULL);
 	table_drop(record);
 	succession_limit_dropped(record);

@@ -56,8 +56,7 @@ succession_is_built_upon(const TableRecord *table)
 {
 	if (get_rel_name(table->target) == NULL || shadow_is_demoted(table))
 		return false;
-	if (table->naming != NAMING_DERIVED || mode_keeps_past(table->options.mode) ||
-		table->options.feed)
+	if (table->naming != NAMING_DERIVED || !options_need_only_outcome(&table->options))
 		return true;
 	return catalog_query(
 			   "SELECT FROM pg_class WHERE oid = $1"
@@ -140,6 +139,10 @@ part_from_target(Registry *registry, TableRecord *table)
 	registry_reload(registry, table->id);
 	renamed->options = options_with_copy(&renamed->options);
 	renamed->untidy = true;
+
+	/* The history goes back too, and only a name with a "%" in it makes another. */
+	if (table->options.history_target != NULL && !strchr(table->options.history_target, '%'))
+		renamed->options = options_with_text(&renamed->options, "history_target", NULL);
 	shadow_demote(renamed, NIL);
 	table_insert(renamed);
 	event_record_for(renamed, "object",

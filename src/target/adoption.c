@@ -33,6 +33,7 @@
 #include "target/shard.h"
 #include "types/compatibility.h"
 #include "types/equality.h"
+#include "target/history.h"
 
 typedef struct Fitting
 {
@@ -139,6 +140,8 @@ adoption_check_relation(const TableRecord *table, Oid relation)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("%s cannot be a target", target_qualified_name(relation)),
 				errhint("Name an ordinary, partitioned or foreign table of your own."));
+	if (table->id >= 0 && user == 0)
+		user = history_writer(relation);
 	if (user != 0 && user != table->id && !shard_has_siblings(table, relation) &&
 		user != table_find_dropped(table->source_id, table->database, table->name))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),

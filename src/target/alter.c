@@ -17,6 +17,8 @@
 #include "target/provisional.h"
 #include "target/refill.h"
 #include "shape/charsets.h"
+#include "target/history.h"
+#include "target/periods.h"
 
 /* Whether "charsets" makes the same of a column's characters before and after a change. */
 static bool
@@ -188,4 +190,24 @@ target_settle(TableRecord *table)
 		sources[i] = i;
 	reshaping = reshaping_begin(table, table->definition, sources, NULL);
 	reshape(&reshaping);
+	periods_rename(table, reshaping.old->column_names, table->target_columns);
+	history_settle(table);
+}
+
+/* Most rows will have a new column's default, so a mend finds little to write. */
+int *
+target_sources_by_names(const SchemaTable *old, const SchemaTable *new, ColumnFills *fills)
+{
+	int count = new->column_count;
+	int *sources = palloc(count * sizeof(int));
+
+	*fills = (ColumnFills){palloc0(count * sizeof(Bytes)), palloc0(count * sizeof(bool))};
+	for (int i = 0; i < count; i++)
+	{
+		sources[i] = schema_find_column(old, new->columns[i].name);
+		fills->guessed[i] = sources[i] < 0;
+		if (fills->guessed[i])
+			mapping_constant_default(&new->columns[i], &fills->constants[i]);
+	}
+	return sources;
 }

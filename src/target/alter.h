@@ -29,4 +29,9 @@ extern bool target_rows_can_be_paired(TableRecord *table, SchemaTable *definitio
 /* Does what had to wait until all rows were right: names pending columns, and sets NOT NULL. */
 extern void target_settle(TableRecord *table);
 
+/* The `sources` and `fills` for target_alter() where no statement tells how the table has changed.
+ */
+extern int *target_sources_by_names(const SchemaTable *old, const SchemaTable *new,
+									ColumnFills *fills);
+
 #endif

@@ -29,6 +29,7 @@
 #include "write/remote.h"
 #include "target/adoption.h"
 #include "catalog/claims.h"
+#include "target/periods.h"
 
 /*
  * InnoDB leaves a sixteenth of each page free.  So do we, as an update that fits on its row's page
@@ -110,7 +111,7 @@ gains_from_room(const Shape *shape)
 }
 
 void
-target_create(TableRecord *table, SchemaTable *source, const char *name)
+target_create_table(TableRecord *table, SchemaTable *source, const char *name)
 {
 	const SchemaTable *definition;
 	Shape *shape;
@@ -120,6 +121,48 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	RoleScope scope;
 	Mapping *mapping;
 	Oid schema;
+
+	role_scope_enter(&scope, table->owner);
+	shape = shape_create(table, source, 0);
+	mapping = shape->target;
+	definition = mapping->definition;
+	initStringInfo(&columns);
+	for (int i = 0; i < definition->column_count; i++)
+	{
+		const char *default_sql = target_default_sql(mapping, i);
+
+		names = lappend(names, names_column(definition->columns[i].name, names));
+		appendStringInfo(&columns, "%s%s %s%s%s%s", i > 0 ? ", " : "",
+						 quote_identifier(llast(names)), target_type_sql(mapping, i),
+						 definition->columns[i].not_null ? " NOT NULL" : "",
+						 default_sql ? " DEFAULT " : "", default_sql ? default_sql : "");
+	}
+
+	schema = ensure_schema(schema_name);
+	if (name == NULL)
+		name = names_free_table(table, schema, names_table(table));
+	sql_run("CREATE TABLE %s (%s)%s", quote_qualified_identifier(schema_name, name), columns.data,
+			gains_from_room(shape) ? ROOM_FOR_UPDATES : "");
+	take_columns(table, shape, get_relname_relid(name, schema), names);
+	footprint_note_relation(table->target, definition->column_count);
+	if (shape->mode == MODE_HISTORY)
+		periods_forget(table->target);
+	horizon_refuse_older_snapshots(table->target);
+	target_set_comments(table, definition, NULL, NULL);
+	role_scope_leave(&scope);
+
+	/* A shared target belongs to no one of its shards, which all treat it as the user's. */
+	if (table->options.source_column != NULL)
+	{
+		indexes_build(table);
+		table_save_indexes(table->id, NIL);
+		table->naming = NAMING_ADOPTED;
+	}
+}
+
+void
+target_create(TableRecord *table, SchemaTable *source, const char *name)
+{
 	Oid existing;
 
 	table->target = InvalidOid;
@@ -150,41 +193,7 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 		table_save_options(table);
 	}
 	shard_choose_name(table, InvalidOid, name);
-
-	role_scope_enter(&scope, table->owner);
-	shape = shape_create(table, source, 0);
-	mapping = shape->target;
-	definition = mapping->definition;
-	initStringInfo(&columns);
-	for (int i = 0; i < definition->column_count; i++)
-	{
-		const char *default_sql = target_default_sql(mapping, i);
-
-		names = lappend(names, names_column(definition->columns[i].name, names));
-		appendStringInfo(&columns, "%s%s %s%s%s%s", i > 0 ? ", " : "",
-						 quote_identifier(llast(names)), target_type_sql(mapping, i),
-						 definition->columns[i].not_null ? " NOT NULL" : "",
-						 default_sql ? " DEFAULT " : "", default_sql ? default_sql : "");
-	}
-
-	schema = ensure_schema(schema_name);
-	if (name == NULL)
-		name = names_free_table(table, schema, names_table(table));
-	sql_run("CREATE TABLE %s (%s)%s", quote_qualified_identifier(schema_name, name), columns.data,
-			gains_from_room(shape) ? ROOM_FOR_UPDATES : "");
-	take_columns(table, shape, get_relname_relid(name, schema), names);
-	footprint_note_relation(table->target, definition->column_count);
-	horizon_refuse_older_snapshots(table->target);
-	target_set_comments(table, definition, NULL, NULL);
-	role_scope_leave(&scope);
-
-	/* A shared target belongs to no one of its shards, which all treat it as the user's. */
-	if (table->options.source_column != NULL)
-	{
-		indexes_build(table);
-		table_save_indexes(table->id, NIL);
-		table->naming = NAMING_ADOPTED;
-	}
+	target_create_table(table, source, name);
 }
 
 void
@@ -259,6 +268,8 @@ void
 target_forget(const TableRecord *table)
 {
 	claim_revoke(table->id);
+	if (get_rel_name(table->target) != NULL)
+		periods_begin(table);
 	target_drop_leftover(table);
 	provisional_drop_all(table);
 	links_drop(unconstify(TableRecord *, table));

@@ -79,6 +79,9 @@ provisional_note_unchecked(int table_id)
 	static Bitmapset *noted;
 	MemoryContext caller;
 
+	/* A history beside a mirror has a negative id, and no part in a cut-over. */
+	if (table_id < 0)
+		return;
 	if (noted_in != GetCurrentTransactionId())
 	{
 		bms_free(noted);

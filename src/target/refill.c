@@ -44,9 +44,11 @@ refill_from(Reshaping *reshaping, List *own_names, List *values, const char *fro
 		reshaping_begin(memcpy(palloc(sizeof(TableRecord)), table, sizeof(TableRecord)),
 						reshaping->definition, reshaping->sources, reshaping->source_fills);
 	bool stamps = stamps_rows(reshaping);
-	Rebuild *rebuild = rebuild_rehearse(table, reshape_without_rows, &trial);
+	Rebuild *rebuild;
 	int64 count;
 
+	trial.past_types = reshaping->past_types;
+	rebuild = rebuild_rehearse(table, reshape_without_rows, &trial);
 	if (rebuild == NULL || !(rebuild->writes_files || from != NULL || stamps) ||
 		(count = rebuild_fill(rebuild, list_concat(trial.names, own_names), values, from)) < 0)
 		return false;

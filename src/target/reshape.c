@@ -10,11 +10,13 @@
  * takes what it holds for MySQL's values.  Once the rows have been mended, the same steps are taken
  * again without a change of definition, which gives it its name and sets any NOT NULL that is due.
  *
- * A target that keeps the past loses no value to DDL: a dropped column stays, and a changed one is
- * cast.  Only a value that has come to be hidden is erased.
+ * A target that keeps the past loses no value to DDL: a dropped column stays, and a changed one
+ * gets a type that holds its old values too; see past.c.  Only a value that has come to be hidden
+ * is erased.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "catalog/pg_constraint.h"
@@ -184,9 +186,43 @@ type_can_stay(const Reshaping *reshaping, int column, Form_pg_attribute attribut
 	if ((!reshaping->ours || reshaping->keeps_past || users_choice) &&
 		type_holds(type, typmod, codec->type, codec->typmod))
 		return true;
+	if (reshaping->keeps_past && users_choice && type == TEXTOID)
+		return true;
 	if (users_choice)
 		retype_check_no_domain(attribute, codec->type, codec->typmod);
 	return false;
+}
+
+/* The rows decide, and only once: a rebuild goes on to run the DDL on an empty heap. */
+static Oid
+choose_past_type(const Reshaping *reshaping, int column, Form_pg_attribute attribute)
+{
+	const ValueCodec *codec = &reshaping->new->codec.columns[column];
+
+	if (!OidIsValid(reshaping->past_types[column]))
+		reshaping->past_types[column] = retype_for_past(attribute, codec->type, codec->typmod);
+	return reshaping->past_types[column];
+}
+
+Oid
+reshaping_type_for_past(const Reshaping *reshaping, int column)
+{
+	const TableRecord *table = reshaping->table;
+	const ValueCodec *codec = &reshaping->new->codec.columns[column];
+	Oid owner = target_lock(table, table->target, AccessShareLock);
+	Form_pg_attribute attribute =
+		describe_column(table->target, reshaping_old_name(reshaping, column));
+	RoleScope scope;
+	Oid type;
+
+	if (type_can_stay(reshaping, column, attribute))
+		return getBaseType(attribute->atttypid);
+	if (!table->options.follow_ddl || reshaping_holds_old_values(reshaping, column))
+		return codec->type;
+	role_scope_enter(&scope, owner);
+	type = choose_past_type(reshaping, column, attribute);
+	role_scope_leave(&scope);
+	return type;
 }
 
 /* Which of the two names of pending columns this one begins with, or "". */
@@ -218,7 +254,8 @@ reshaping_cast_past_sql(const Reshaping *reshaping, int column)
 
 	if (reshaping_keeps_type(reshaping, column) || type_can_stay(reshaping, column, attribute))
 		return NULL;
-	return retype_exact_cast_sql(attribute, reshaping->new->codec.columns[column].type);
+	return psprintf("%s::%s", quote_identifier(NameStr(attribute->attname)),
+					format_type_with_typemod(choose_past_type(reshaping, column, attribute), -1));
 }
 
 bool
@@ -542,9 +579,10 @@ change_type(Reshaping *reshaping, int column)
 	rewrite_refuse_older_snapshots(target);
 	if (reshaping->keeps_past)
 	{
-		/* Without a length or a scale, lest an old value be cut to fit. */
-		add_action(reshaping, "%s USING %s", retype_action(target, name, codec->type, -1),
-				   retype_exact_cast_sql(attribute, codec->type));
+		Oid type = choose_past_type(reshaping, column, attribute);
+
+		add_action(reshaping, "%s USING %s::%s", retype_action(target, name, type, -1),
+				   quote_identifier(name), format_type_with_typemod(type, -1));
 		return lost_default;
 	}
 	if (attribute->attnotnull && !becomes_nullable(reshaping, column) &&
@@ -781,6 +819,7 @@ reshaping_begin(TableRecord *table, SchemaTable *definition, const int *sources,
 	reshaping.origins = palloc(reshaping.new->codec.column_count * sizeof(int));
 	for (int i = 0; i < reshaping.new->codec.column_count; i++)
 		reshaping.origins[i] = find_origin(&reshaping, sources, i);
+	reshaping.past_types = palloc0(reshaping.new->codec.column_count * sizeof(Oid));
 	reshaping.fills = shape_fills(reshaping.new_shape, sources, fills);
 	initStringInfo(&reshaping.actions);
 	return reshaping;

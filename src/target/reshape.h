@@ -34,6 +34,7 @@ typedef struct Reshaping
 	int *origins; /* for each column of the target, its old number there, or -1 */
 	Row *fills;	  /* of the new columns */
 	bool keeps_past;
+	Oid *past_types; /* by column, as far as they have been chosen */
 	bool ours;
 	Bitmapset *loosened; /* columns whose NOT NULL had to go for the time being */
 	bool lent_identity;	 /* see identity_lend() */
@@ -62,6 +63,9 @@ extern bool reshaping_holds_old_values(const Reshaping *reshaping, int column);
 /* For a column that has an origin. */
 extern bool reshaping_keeps_type(const Reshaping *reshaping, int column);
 extern const char *reshaping_old_name(const Reshaping *reshaping, int column);
+
+/* For such a column of a target that keeps the past: the type that it is going to have. */
+extern Oid reshaping_type_for_past(const Reshaping *reshaping, int column);
 
 /* The new value of a narrowed column whose old one is `value`.  NULL if its type stays. */
 extern const char *reshaping_narrowed_sql(const Reshaping *reshaping, int column,

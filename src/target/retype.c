@@ -21,6 +21,7 @@
 #include "relation/relation.h"
 #include "shape/exactness.h"
 #include "target/retype.h"
+#include "types/compatibility.h"
 
 char *
 retype_action(Oid relation, const char *column, Oid type, int32 typmod)
@@ -51,27 +52,60 @@ retype_check_no_domain(Form_pg_attribute column, Oid type, int32 typmod)
 					format_type_with_typemod(type, typmod)));
 }
 
-char *
-retype_exact_cast_sql(Form_pg_attribute column, Oid type)
+typedef struct Trial
 {
-	const char *target = target_qualified_name(column->attrelid);
+	Form_pg_attribute column;
+	Oid type;
+	bool is_exact;
+} Trial;
+
+static void
+try_cast(void *arg)
+{
+	Trial *trial = arg;
+	Form_pg_attribute column = trial->column;
 	TypedSql before = {quote_identifier(NameStr(column->attname)), .typmod = column->atttypmod};
-	char *cast = psprintf("%s::%s", before.sql, format_type_with_typemod(type, -1));
-	TypedSql after = {cast, .typmod = -1};
+	TypedSql after = {psprintf("%s::%s", before.sql, format_type_with_typemod(trial->type, -1)),
+					  .typmod = -1};
 	const char *test;
 
 	before.type = getBaseTypeAndTypmod(column->atttypid, &before.typmod);
-	after.type = getBaseTypeAndTypmod(type, &after.typmod);
-	test = exactness_sql(before, after);
-	if (test != NULL && sql_run("SELECT FROM %s WHERE %s IS NOT NULL AND (%s) IS NOT TRUE LIMIT 1",
-								target, before.sql, test)
-								.count > 0)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("type %s would change past values in column \"%s\" of target %s",
-					   format_type_be(type), NameStr(column->attname), target),
-				errhint("Give the column that type or a wider one yourself, then call "
-						"mysql_cdc.resume()."));
-	return cast;
+	after.type = getBaseTypeAndTypmod(trial->type, &after.typmod);
+
+	/* A code such as "007" is not the number 7. */
+	if (TypeCategory(before.type) == TYPCATEGORY_STRING && type_is_number(after.type))
+		test = psprintf("%s::text = %s", after.sql, before.sql);
+	else if ((test = exactness_sql(before, after)) == NULL)
+		test = psprintf("%s IS NOT NULL", after.sql);
+	trial->is_exact = sql_run("SELECT FROM %s WHERE %s IS NOT NULL AND (%s) IS NOT TRUE LIMIT 1",
+							  target_qualified_name(column->attrelid), before.sql, test)
+						  .count == 0;
+}
+
+static bool
+cast_is_exact(Form_pg_attribute column, Oid type)
+{
+	Trial trial = {column, type};
+	ErrorData *error = sql_attempt(try_cast, &trial);
+
+	if (error != NULL && (error_is_transient(error) || error_is_conflict(error)))
+		ReThrowError(error);
+	return error == NULL && trial.is_exact;
+}
+
+Oid
+retype_for_past(Form_pg_attribute column, Oid type, int32 typmod)
+{
+	int32 old_typmod = column->atttypmod;
+	Oid old = getBaseTypeAndTypmod(column->atttypid, &old_typmod);
+
+	if (cast_is_exact(column, type))
+		return type;
+	if (type_holds(old, -1, type, typmod))
+		return old;
+	if (type_holds(NUMERICOID, -1, old, old_typmod) && type_holds(NUMERICOID, -1, type, typmod))
+		return NUMERICOID;
+	return TEXTOID;
 }
 
 static const char *

@@ -13,8 +13,11 @@ extern char *retype_action(Oid relation, const char *column, Oid type, int32 typ
 /* Raises if the column has a domain, whose checks would go with a change to this type. */
 extern void retype_check_no_domain(Form_pg_attribute column, Oid type, int32 typmod);
 
-/* The cast of a column to a type.  Raises if that would change any of its present values. */
-extern char *retype_exact_cast_sql(Form_pg_attribute column, Oid type);
+/*
+ * The type that a column with past values is to have, without a length or a scale, when it is to
+ * take values of another type.  That is the other type if it keeps every value that the column has.
+ */
+extern Oid retype_for_past(Form_pg_attribute column, Oid type, int32 typmod);
 
 /* Gives the columns of one relation back the storage and compression that a new type has reset. */
 extern void retype_restore_settings(Oid relation, TupleDesc old, TupleDesc new);

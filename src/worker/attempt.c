@@ -226,7 +226,7 @@ static void
 recover(Attempt *attempt, ErrorData *error, List *catching_up)
 {
 	Stream *stream = attempt->stream;
-	int culprit = blame.table ? blame.table->id : 0;
+	int culprit = blame.table ? abs(blame.table->id) : 0; /* see target/history.c */
 	Remedy remedy = failure_decide(error, attempt_care(attempt, culprit));
 	Table *table;
 

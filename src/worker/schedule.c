@@ -135,7 +135,7 @@ finish_task(void *arg)
 	TableRecord *record = step->table->record;
 	bool is_copy = record->life.is_copy;
 	bool doubts_children = record->life.doubts_children;
-	bool leaves_gap = is_copy && !record->life.first_fill && mode_keeps_past(record->options.mode);
+	bool leaves_gap = is_copy && !record->life.first_fill && options_keep_past(&record->options);
 
 	/* We come here again when the table is back, and find nothing left to do to the target. */
 	if (is_copy && allowance_try(record->target, settle_target, record) != NULL)

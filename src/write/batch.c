@@ -56,6 +56,7 @@ struct Batch
 	int64 conflicts;
 	int64 flush_count;
 	bool lists_puts;
+	Batch *companion;
 	MemoryContext context;
 
 	/* Emptied by a flush. */
@@ -600,6 +601,8 @@ batch_flush(Batch *batch)
 	MemoryContext caller;
 	Target *target;
 
+	if (batch->companion != NULL)
+		batch_flush(batch->companion);
 	if (batch->count == 0)
 		return;
 	caller = MemoryContextSwitchTo(batch->change_context);
@@ -630,7 +633,13 @@ batch_flush(Batch *batch)
 size_t
 batch_size(const Batch *batch)
 {
-	return batch->bytes;
+	return batch->bytes + (batch->companion ? batch->companion->bytes : 0);
+}
+
+void
+batch_set_companion(Batch *batch, Batch *companion)
+{
+	batch->companion = companion;
 }
 
 int64

@@ -43,6 +43,9 @@ extern Change *batch_find(Batch *batch, const Row *key); /* the key's latest, or
 extern List *batch_puts(Batch *batch);					 /* a Change for each call of batch_put() */
 extern int64 batch_flush_count(const Batch *batch);
 
+/* The companion is then flushed whenever the batch is, and counts in its size. */
+extern void batch_set_companion(Batch *batch, Batch *companion);
+
 extern void batch_flush(Batch *batch);
 extern size_t batch_size(const Batch *batch);
 extern int64 batch_conflicts(const Batch *batch);

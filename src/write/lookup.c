@@ -30,6 +30,8 @@
 struct Lookup
 {
 	Mapping *mapping;
+	char *outputs;
+	char *from; /* with its WHERE */
 	char *sql;
 	List *wanted;
 	List *matched;
@@ -115,9 +117,11 @@ lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool l
 							 list_length(lookup->matched), type, i + 1);
 		}
 	}
-	lookup->sql = psprintf("SELECT %s FROM %s t, (SELECT %s) c WHERE %s", outputs.data,
-						   target_qualified_name(mapping->relation), inputs.data,
-						   condition_sql(target, matched, loosely));
+	lookup->outputs = outputs.data;
+	lookup->from =
+		psprintf("%s t, (SELECT %s) c WHERE %s", target_qualified_name(mapping->relation),
+				 inputs.data, condition_sql(target, matched, loosely));
+	lookup->sql = psprintf("SELECT %s FROM %s", lookup->outputs, lookup->from);
 	target_close(target);
 
 	lookup->descriptor = CreateTemplateTupleDesc(list_length(lookup->wanted));
@@ -127,10 +131,12 @@ lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool l
 	return lookup;
 }
 
+/* The outputs are cast for that row alone, since an earlier one may not fit the mapped types. */
 void
 lookup_take_last(Lookup *lookup, const char *column)
 {
-	lookup->sql = psprintf("%s ORDER BY t.%s DESC LIMIT 1", lookup->sql, quote_identifier(column));
+	lookup->sql = psprintf("SELECT %s FROM (SELECT t.* FROM %s ORDER BY t.%s DESC LIMIT 1) t",
+						   lookup->outputs, lookup->from, quote_identifier(column));
 }
 
 static Row *

@@ -79,7 +79,7 @@ refuse(const TableRecord *table, const char *detail, const char *hint)
 static void
 check_mode(const TableRecord *table)
 {
-	if (table->options.mode == MODE_HISTORY)
+	if (table->options.mode == MODE_HISTORY || table->options.history_target != NULL)
 		refuse(table, "A history would have a change twice if it is applied again after a crash.",
 			   "Use another mode, or a local target.");
 }

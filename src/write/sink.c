@@ -7,11 +7,13 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "relation/blame.h"
 #include "relation/relation.h"
 #include "write/sink.h"
+#include "types/equality.h"
 
-#define MAX_REMOVAL_BYTES ((size_t) 16 * 1024 * 1024)
+#define MAX_BATCH_BYTES ((size_t) 16 * 1024 * 1024)
 
 typedef struct Removal
 {
@@ -96,6 +98,33 @@ sink_change(Sink *sink, Row *old, Row *new, const Stamp *stamp, bool sure)
 }
 
 static Row *
+with_system_columns(const Shape *shape, const Row *row)
+{
+	Row *copy;
+
+	if (row == NULL)
+		return NULL;
+	copy = row_create(shape->target->codec.column_count);
+	memcpy(copy->values, row->values, shape->data_count * sizeof(Datum));
+	memcpy(copy->nulls, row->nulls, shape->data_count * sizeof(bool));
+	return copy;
+}
+
+void
+sink_copy_change(Sink *sink, const Row *old, const Row *new, const Stamp *stamp)
+{
+	sink_change(sink, with_system_columns(sink->shape, old), with_system_columns(sink->shape, new),
+				stamp, false);
+}
+
+void
+sink_limit_memory(Sink *sink)
+{
+	if (batch_size(sink->batch) > MAX_BATCH_BYTES)
+		batch_flush(sink->batch);
+}
+
+static Row *
 latest_version(Sink *sink, const Row *key)
 {
 	Mapping *target = sink->shape->target;
@@ -109,22 +138,44 @@ latest_version(Sink *sink, const Row *key)
 		lookup_take_last(sink->by_key, ORDER_COLUMN);
 		MemoryContextSwitchTo(caller);
 	}
-	batch_flush(sink->batch);
 	versions = lookup_rows(sink->by_key, key);
 	return versions ? linitial(versions) : NULL;
+}
+
+static bool
+is_deleted(const Shape *shape, const Row *row)
+{
+	return mode_keeps_past(shape->mode) &&
+		   DatumGetBool(row->values[shape->data_count + SYSTEM_DELETED]);
+}
+
+bool
+sink_holds(Sink *sink, const Row *row)
+{
+	const Shape *shape = sink->shape;
+	Row *version = shape->target->key.keyless ? NULL : latest_version(sink, row);
+
+	if (version == NULL || is_deleted(shape, version))
+		return false;
+	for (int i = 0; i < shape->data_count; i++)
+		if (rows_differ(shape->target, version, row, i))
+			return false;
+	return true;
 }
 
 Row *
 sink_fetch(Sink *sink, const Row *key)
 {
-	const Shape *shape = sink->shape;
-	Row *row =
-		shape->mode == MODE_HISTORY ? latest_version(sink, key) : batch_fetch(sink->batch, key);
+	Row *row;
 
-	if (row != NULL && mode_keeps_past(shape->mode) &&
-		DatumGetBool(row->values[shape->data_count + SYSTEM_DELETED]))
-		return NULL;
-	return row;
+	if (sink->shape->mode == MODE_HISTORY)
+	{
+		batch_flush(sink->batch);
+		row = latest_version(sink, key);
+	}
+	else
+		row = batch_fetch(sink->batch, key);
+	return row != NULL && !is_deleted(sink->shape, row) ? row : NULL;
 }
 
 /* The condition that "t" is a row which MySQL still has. */
@@ -154,39 +205,55 @@ present_sql(const Shape *shape, const Target *target)
 					sql.data, target_qualified_name(target->mapping->relation), later.data);
 }
 
+/* The inserts in a history without a key that no delete has ended, in the types that it has. */
+static char *
+unended_rows_sql(const Shape *shape, const Target *target, const char *versions)
+{
+	StringInfoData columns;
+
+	initStringInfo(&columns);
+	for (int i = 0; i < shape->data_count; i++)
+	{
+		Oid type = target_attribute(target, i)->atttypid;
+
+		/* A type of the user's may lack an equality, or have a loose one. */
+		if (type == JSONOID || !type_is_built_in(type))
+			type = shape->target->codec.columns[i].type;
+		appendStringInfo(&columns, "t.%s::%s, ", target_column_sql(target, i),
+						 type_name_sql(type, -1));
+	}
+	return psprintf("(SELECT %1$s false AS " DELETED_COLUMN " FROM %2$s AND NOT t." DELETED_COLUMN
+					" EXCEPT ALL SELECT %1$s false FROM %2$s AND t." DELETED_COLUMN ") t",
+					columns.data, versions);
+}
+
 char *
 sink_rows_sql(const Shape *shape, const char *from, const char *condition)
 {
 	Target *target = target_open(shape->target);
-	StringInfoData rows;
-	char *sql;
+	char *rows = psprintf("%s t%s WHERE %s AND %s", target_qualified_name(shape->target->relation),
+						  from, target_own_rows_sql(shape->target->table), condition);
+	StringInfoData sql;
 
-	initStringInfo(&rows);
+	if (mode_keeps_past(shape->mode) && shape->target->key.keyless)
+		rows = unended_rows_sql(shape, target, rows);
+	else if (mode_keeps_past(shape->mode))
+		rows = psprintf("%s AND %s", rows, present_sql(shape, target));
+	initStringInfo(&sql);
 	for (int i = 0; i < shape->data_count; i++)
-		appendStringInfo(&rows, "%s %s", i > 0 ? "," : "SELECT", target_stored_sql(target, i));
-	appendStringInfo(&rows, " FROM %s t%s WHERE %s AND %s",
-					 target_qualified_name(shape->target->relation), from,
-					 target_own_rows_sql(shape->target->table), condition);
-	if (!mode_keeps_past(shape->mode))
-		sql = rows.data;
-	else if (shape->target->key.keyless)
-		sql = psprintf("%1$s AND NOT " DELETED_COLUMN " EXCEPT ALL %1$s AND " DELETED_COLUMN,
-					   rows.data);
-	else
-		sql = psprintf("%s AND %s", rows.data, present_sql(shape, target));
+		appendStringInfo(&sql, "%s %s", i > 0 ? "," : "SELECT", target_stored_sql(target, i));
+	appendStringInfo(&sql, " FROM %s", rows);
 	target_close(target);
-	return sql;
+	return sql.data;
 }
 
 static void
 remove_row(Row *row, void *arg)
 {
 	const Removal *removal = arg;
-	Batch *batch = removal->sink->batch;
 
 	put(removal->sink, row, removal->stamp, removal->operation, true, EXPECT_EITHER);
-	if (batch_size(batch) > MAX_REMOVAL_BYTES)
-		batch_flush(batch);
+	sink_limit_memory(removal->sink);
 }
 
 void

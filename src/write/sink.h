@@ -27,6 +27,15 @@ extern Sink *sink_create(Shape *shape, WriteCare care);
  */
 extern void sink_change(Sink *sink, Row *old, Row *new, const Stamp *stamp, bool sure);
 
+/* The same for rows of another shape that has the same columns, apart from the system columns. */
+extern void sink_copy_change(Sink *sink, const Row *old, const Row *new, const Stamp *stamp);
+
+/* Whether a row is the latest version of its key in a history, as of the last flush. */
+extern bool sink_holds(Sink *sink, const Row *row);
+
+/* Flushes the batch if it has grown large. */
+extern void sink_limit_memory(Sink *sink);
+
 /* The row that MySQL had for a key, as the target has it, or NULL.  Needs a key, and rows. */
 extern Row *sink_fetch(Sink *sink, const Row *key);
 

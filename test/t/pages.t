@@ -20,7 +20,7 @@ sub run_example ($replica, $language, $text) {
     return is_deeply(\@found, \@expected, $text =~ s/\n.*//sr);
 }
 
-for my $page (qw(adopting events shaping)) {
+for my $page (qw(adopting events history shaping)) {
     my $replica = Replica->new($mysql, $pg->create_database($page), 'shop')->add_source;
     for (pairs slurp(root() . "/docs/$page.md") =~ /^```(sql|mysql)\n(.*?)^```/gms) {
         run_example($replica, @$_);

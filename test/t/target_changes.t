@@ -157,13 +157,9 @@ subtest 'a change of type' => sub {
         'ALTER TABLE checked MODIFY n BIGINT; UPDATE past SET n = 3; ALTER TABLE past MODIFY n INT'
     );
     ok($replica->poll_table('checked', q{last_error ~ 'outgrown its domain'}), 'stops at a domain');
-    ok($replica->poll_table('past', q{last_error ~ 'would change past values'}),
-        'and rounds no history');
-    $pg->sql(
-        'ALTER TABLE typed.checked ALTER n TYPE bigint; ALTER TABLE typed.past ALTER n TYPE numeric'
-    );
+    $pg->sql('ALTER TABLE typed.checked ALTER n TYPE bigint');
     is($replica->resume->wait->pg->value('SELECT min(n) FROM typed.past'),
-        '2.50', 'until the user has chosen');
+        '2.50', 'and rounds no history');
     $replica->remove;
 };
 

@@ -1,0 +1,248 @@
+/*
+ * past.c
+ *		Altering a target that keeps the past, so that the past stays true.
+ *
+ * If old versions do not fit a column's new type, the column gets a type that holds both the old
+ * values and the new ones, at worst text; see retype_for_past().  From then on the present rows are
+ * read back by a cast to the new type, and so each of them must survive that cast as it is.  A
+ * present row with 'n/a' or '007' in a column that becomes an integer does not.  MySQL has changed
+ * that value, and only MySQL knows to what.  Such a row gets a new version with NULL there, which a
+ * mend then fills in.  If the value is part of its key, the row ends instead.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/column_pattern.h"
+#include "target/alter.h"
+#include "target/past.h"
+#include "target/periods.h"
+#include "write/sink.h"
+#include "relation/names.h"
+#include "target/dependents.h"
+#include "target/rewrite.h"
+
+/* The search for the present values of one column that do not fit its new type. */
+typedef struct Search
+{
+	Shape *shape; /* from before the change */
+	int column;
+	const char *held_type;
+	const char *new_type;
+	Stamp stamp;
+	Sink *sink;
+	Datum value; /* the one at hand */
+	bool fits;
+	bool found;
+} Search;
+
+static char *
+fits_sql(const Search *search, const char *value)
+{
+	return psprintf("%1$s::%2$s::%3$s::%2$s = %1$s::%2$s", value, search->held_type,
+					search->new_type);
+}
+
+static void
+try_all_values(void *arg)
+{
+	Search *search = arg;
+	const Mapping *mapping = search->shape->target;
+	List *names = list_truncate(list_copy(mapping->column_names), search->column + 1);
+	RoleScope scope;
+
+	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
+	search->fits =
+		sql_run("SELECT FROM (%s OFFSET 0) r (%s) WHERE NOT %s LIMIT 1",
+				sink_rows_sql(search->shape, "", "true"), target_column_list(names, NULL),
+				fits_sql(search, psprintf("r.%s", quote_identifier(llast(names)))))
+			.count == 0;
+	role_scope_leave(&scope);
+}
+
+static void
+try_one_value(void *arg)
+{
+	Search *search = arg;
+	Oid type = search->shape->target->codec.columns[search->column].type;
+
+	search->fits = sql_run_prepared(psprintf("SELECT WHERE %s", fits_sql(search, "$1")), 1, &type,
+									&search->value, " ", NULL)
+					   .count > 0;
+}
+
+/* A value that cannot be cast at all does not fit either. */
+static bool
+values_fit(Search *search, void (*try_values)(void *arg))
+{
+	ErrorData *error = sql_attempt(try_values, search);
+
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
+		ReThrowError(error);
+	return error == NULL && search->fits;
+}
+
+static void
+retire_if_misfit(Row *row, void *arg)
+{
+	Search *search = arg;
+	bool ends = search->shape->target->key.includes[search->column];
+
+	search->value = row->values[search->column];
+	if (row->nulls[search->column] || values_fit(search, try_one_value))
+		return;
+	search->found = true;
+	row->nulls[search->column] = !ends;
+	sink_change(search->sink, row, ends ? NULL : row, &search->stamp, false);
+	sink_limit_memory(search->sink);
+}
+
+/* Returns whether it found any. */
+static bool
+retire_misfits_of(const Reshaping *reshaping, int column, const Stamp *stamp)
+{
+	const ValueCodec *new = &reshaping->new->codec.columns[column];
+	Oid held = reshaping_type_for_past(reshaping, column);
+	Search search = {
+		.shape = reshaping->old_shape,
+		.column = reshaping->origins[column],
+		.held_type = format_type_with_typemod(held, -1),
+
+		/* In text, the scale is part of a number's spelling. */
+		.new_type = format_type_with_typemod(new->type, new->type == NUMERICOID ? new->typmod : -1),
+		.stamp = *stamp,
+	};
+
+	if (held == new->type || values_fit(&search, try_all_values))
+		return false;
+	search.stamp.found_as = "gap";
+	search.sink = sink_create(search.shape, WRITE_CAREFULLY);
+	batch_expect_outcomes(search.sink->batch);
+	lookup_each(search.shape->target, sink_rows_sql(search.shape, "", "true"), NIL,
+				retire_if_misfit, &search);
+	batch_flush(search.sink->batch);
+	return search.found;
+}
+
+Bitmapset *
+past_retire_misfits(TableRecord *table, SchemaTable *definition, const int *sources,
+					const ColumnFills *fills, const Stamp *stamp)
+{
+	Bitmapset *columns = NULL;
+	Reshaping reshaping;
+
+	/* A shard's column only ever widens. */
+	if (!mode_keeps_past(table->target_options.mode) || table->options.source_column != NULL)
+		return NULL;
+	reshaping = reshaping_begin(table, definition, sources, fills);
+	for (int i = 0; i < reshaping.new_shape->data_count; i++)
+		if (reshaping.origins[i] >= 0 && !reshaping_keeps_type(&reshaping, i) &&
+			retire_misfits_of(&reshaping, i, stamp))
+			columns = bms_add_member(columns, i);
+	return columns;
+}
+
+/* A new pattern in exclude_columns may match a column that only the past has. */
+static void
+erase_dropped_matches(const TableRecord *table)
+{
+	RoleScope scope;
+	ListCell *cell;
+
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	foreach(cell, periods_all_columns(table->target))
+	{
+		if (names_position(table->target_columns, lfirst(cell)) < 0 &&
+			column_patterns_match(&table->options, lfirst(cell)) &&
+			get_attnum(table->target, lfirst(cell)) > 0)
+			sql_run("UPDATE %1$s t SET %2$s = NULL WHERE %3$s AND t.%2$s IS NOT NULL",
+					target_qualified_name(table->target), quote_identifier(lfirst(cell)),
+					target_own_rows_sql(table));
+	}
+	role_scope_leave(&scope);
+}
+
+static void
+set_column_aside(TableRecord *table, char *name)
+{
+	char *aside = makeObjectName(name, NULL, DROPPED_LABEL);
+	int place = names_position(table->target_columns, name);
+	RoleScope scope;
+
+	for (int i = 2; get_attnum(table->target, aside) != InvalidAttrNumber; i++)
+		aside = makeObjectName(name, NULL, psprintf(DROPPED_LABEL "%d", i));
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	dependents_alter_table(
+		table, psprintf("RENAME COLUMN %s TO %s", quote_identifier(name), quote_identifier(aside)));
+	rewrite_refuse_older_snapshots(table->target);
+	role_scope_leave(&scope);
+	periods_rename(table, list_make1(name), list_make1(aside));
+	table->target_columns = list_copy(table->target_columns);
+	if (place >= 0)
+		lfirst(list_nth_cell(table->target_columns, place)) = aside;
+}
+
+/* A column that MySQL has dropped stays, but gives way when another is to have its name. */
+static void
+free_names(const Reshaping *reshaping)
+{
+	TableRecord *table = reshaping->table;
+	List *dropped = periods_all_columns(table->target);
+	List *wanted = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < reshaping->new_shape->data_count; i++)
+	{
+		const char *name = reshaping->new->definition->columns[i].name;
+		int origin = reshaping->origins[i];
+		int place = origin >= 0 ? names_position(dropped, reshaping_old_name(reshaping, i)) : -1;
+
+		if (place >= 0)
+			dropped = list_delete_nth_cell(dropped, place);
+		if (origin < 0 ||
+			!schema_names_equal(name, reshaping->old->definition->columns[origin].name))
+			wanted = lappend(wanted, names_column(name, NIL));
+	}
+	foreach(cell, wanted)
+	{
+		if (names_position(dropped, lfirst(cell)) >= 0 &&
+			get_attnum(table->target, lfirst(cell)) > 0)
+			set_column_aside(table, lfirst(cell));
+	}
+}
+
+void
+past_alter(TableRecord *table, SchemaTable *definition, const int *sources,
+		   const ColumnFills *fills, const Stamp *stamp)
+{
+	bool has_new_rules = table->options.edition != table->target_options.edition;
+	List *old_names = NIL;
+	List *new_names = NIL;
+	Reshaping reshaping;
+
+	if (table->options.mode != MODE_HISTORY)
+	{
+		target_alter(table, definition, sources, fills);
+		return;
+	}
+	reshaping = reshaping_begin(table, definition, sources, fills);
+	periods_begin(table);
+	if (reshaping.keeps_past && !has_new_rules && table->options.follow_ddl &&
+		table->options.source_column == NULL)
+		free_names(&reshaping);
+	target_alter(table, definition, sources, fills);
+	for (int i = 0; i < reshaping.new_shape->data_count; i++)
+	{
+		if (reshaping.origins[i] < 0)
+			continue;
+		old_names = lappend(old_names, pstrdup(reshaping_old_name(&reshaping, i)));
+		new_names = lappend(new_names, list_nth(table->target_columns, i));
+	}
+	periods_rename(table, old_names, new_names);
+	periods_advance(table, stamp);
+	if (has_new_rules)
+		erase_dropped_matches(table);
+}

@@ -1,0 +1,23 @@
+/*
+ * past.h
+ *		Altering a target that keeps the past, so that the past stays true.
+ */
+#ifndef TARGET_PAST_H
+#define TARGET_PAST_H
+
+#include "target/reshape.h"
+
+/*
+ * To be called before target_alter(), with the same arguments.  Takes the values that the new types
+ * cannot have out of the present rows, and returns the new numbers of the columns that lost some.
+ * Those rows have to be mended.
+ */
+extern Bitmapset *past_retire_misfits(TableRecord *table, SchemaTable *definition,
+									  const int *sources, const ColumnFills *fills,
+									  const Stamp *stamp);
+
+/* target_alter() for a target in any mode.  A history also notes the time of the change. */
+extern void past_alter(TableRecord *table, SchemaTable *definition, const int *sources,
+					   const ColumnFills *fills, const Stamp *stamp);
+
+#endif

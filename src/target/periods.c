@@ -1,0 +1,213 @@
+/*
+ * periods.c
+ *		Which columns and key the table of a history had at each time.
+ *
+ * The versions alone do not tell.  When MySQL adds a column, no row is logged, and so the old
+ * versions get its default: the latest of them must equal MySQL's rows.  When it drops one, they
+ * keep their values.  So each such change starts a "period", and as_of() shows only the columns of
+ * the period that its moment is in.
+ *
+ * Periods belong to the relation, and outlast the table's removal from its source.  They call each
+ * column by the name that it has today.  Shards that share a history have periods of their own.  A
+ * history whose table has never changed may have no period yet; it is then as the table is now.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "relation/relation.h"
+#include "target/periods.h"
+
+static bool
+is_history(const TableRecord *table)
+{
+	return table->definition != NULL && table->target_options.mode == MODE_HISTORY &&
+		   OidIsValid(table->target);
+}
+
+static const char *
+shard_of(const TableRecord *table)
+{
+	return table->options.source_column != NULL ? table->options.shard : "";
+}
+
+static Period *
+present_period(const TableRecord *table)
+{
+	const Shape *shape = shape_of_target(table);
+	const RowKey *key = &shape->target->key;
+	Period *period = palloc0(sizeof(Period));
+
+	if (table->options.source_column != NULL)
+		period->shards = list_make1(pstrdup(table->options.shard));
+	for (int i = 0; !key->keyless && i < key->count; i++)
+		period->key = lappend(period->key, list_nth(table->target_columns, key->columns[i]));
+	period->columns = list_truncate(list_copy(table->target_columns), shape->data_count);
+	period->last_order = PG_INT64_MAX;
+	return period;
+}
+
+/*
+ * Of the table's last period: its first_order, whether it has the given key and the given columns,
+ * and its start if it is one without a table.
+ */
+static SqlRows
+compare_with_last(const TableRecord *table, const Period *period)
+{
+	return catalog_query("SELECT first_order, key @> $3 AND key <@ $3,"
+						 " columns @> $4 AND columns <@ $4, CASE columns WHEN '{}' THEN since END"
+						 " FROM mysql_cdc.history_periods"
+						 " WHERE target = $1 AND shard = $2 ORDER BY id DESC LIMIT 1",
+						 "otTT", table->target, shard_of(table), period->key, period->columns);
+}
+
+static void
+add_period(const TableRecord *table, const Period *period, TimestampTz since)
+{
+	catalog_query("INSERT INTO mysql_cdc.history_periods (target, shard, since, first_order, key,"
+				  " columns) VALUES ($1, $2, coalesce($3, '-infinity'), $4, $5, $6)",
+				  "otzlTT", table->target, shard_of(table), since, period->first_order, period->key,
+				  period->columns);
+}
+
+void
+periods_begin(const TableRecord *table)
+{
+	if (is_history(table) && compare_with_last(table, &(Period){0}).count == 0)
+		add_period(table, present_period(table), 0);
+}
+
+static int64
+next_order(const TableRecord *table)
+{
+	RoleScope scope;
+	SqlRows rows;
+	SqlRow row;
+
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	rows = sql_run("SELECT max(" ORDER_COLUMN ")::bigint + 1 FROM %s",
+				   target_qualified_name(table->target));
+	role_scope_leave(&scope);
+	row = sql_row(&rows, 0);
+	return sql_next_int64(&row);
+}
+
+void
+periods_advance(const TableRecord *table, const Stamp *stamp)
+{
+	Period *period;
+	SqlRows last;
+	SqlRow row;
+	TimestampTz dropped_at;
+	bool same_key;
+	bool same_columns;
+
+	if (!is_history(table))
+		return;
+	periods_begin(table);
+	period = present_period(table);
+	last = compare_with_last(table, period);
+	row = sql_row(&last, 0);
+	period->first_order = sql_next_int64(&row);
+	same_key = sql_next_bool(&row);
+	same_columns = sql_next_bool(&row);
+	dropped_at = sql_next_int64(&row);
+	if (same_key && same_columns)
+		return;
+	if (!same_key)
+		period->first_order = next_order(table);
+
+	/* Unless the log says when a table came back, its logged changes may be from any time since. */
+	add_period(table, period,
+			   dropped_at != 0 && stamp->found_as != NULL ? dropped_at : stamp->time);
+}
+
+#define RENAMED(names)                                                                             \
+	"ARRAY(SELECT coalesce($4[array_position($3, name)], name)"                                    \
+	" FROM unnest(" names ") WITH ORDINALITY n (name, place) ORDER BY place)"
+
+void
+periods_rename(const TableRecord *table, List *old_names, List *new_names)
+{
+	if (!is_history(table))
+		return;
+	catalog_query("UPDATE mysql_cdc.history_periods"
+				  " SET key = " RENAMED("key") ", columns = " RENAMED(
+					  "columns") " WHERE target = $1 AND shard = $2 AND $3 <> $4",
+				  "otTT", table->target, shard_of(table), old_names, new_names);
+}
+
+void
+periods_end(const TableRecord *table, TimestampTz since)
+{
+	if (!is_history(table))
+		return;
+	periods_begin(table);
+	catalog_query("INSERT INTO mysql_cdc.history_periods (target, shard, since, first_order, key,"
+				  " columns) SELECT target, shard, $3, first_order, key, '{}'"
+				  " FROM mysql_cdc.history_periods WHERE target = $1 AND shard = $2"
+				  " ORDER BY id DESC LIMIT 1",
+				  "otz", table->target, shard_of(table), since);
+}
+
+void
+periods_forget(Oid target)
+{
+	catalog_query("WITH p AS (DELETE FROM mysql_cdc.history_periods WHERE target = $1)"
+				  " DELETE FROM mysql_cdc.history_targets WHERE target = $1",
+				  "o", target);
+}
+
+List *
+periods_at(Oid target, TimestampTz moment)
+{
+	SqlRows rows = catalog_query(
+		"SELECT array_remove(array_agg(shard), ''), key, columns, first_order, last_order FROM ("
+		" SELECT DISTINCT ON (shard) *, (SELECT coalesce(min(first_order) - 1, $3)"
+		"  FROM mysql_cdc.history_periods later WHERE target = $1 AND shard = p.shard"
+		"  AND first_order > p.first_order) AS last_order"
+		" FROM mysql_cdc.history_periods p"
+		" WHERE target = $1 AND since <= coalesce($2, '2000-01-01 UTC') ORDER BY shard, id DESC) p"
+		" GROUP BY 2, 3, 4, 5",
+		"ozl", target, moment, PG_INT64_MAX);
+	List *periods = NIL;
+	ListCell *cell;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		SqlRow row = sql_row(&rows, i);
+		Period *period = palloc(sizeof(Period));
+
+		period->shards = sql_next_texts(&row);
+		period->key = sql_next_texts(&row);
+		period->columns = sql_next_texts(&row);
+		period->first_order = sql_next_int64(&row);
+		period->last_order = sql_next_int64(&row);
+		if (period->columns != NIL)
+			periods = lappend(periods, period);
+	}
+	foreach(cell, sql_ints(catalog_query("SELECT id FROM mysql_cdc.table_config WHERE target = $1",
+										 "o", target)))
+	{
+		const TableRecord *table = table_load(lfirst_int(cell));
+
+		if (is_history(table) && compare_with_last(table, &(Period){0}).count == 0)
+			periods = lappend(periods, present_period(table));
+	}
+	if (periods == NIL && rows.count == 0)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("%s is not a history", target_qualified_name(target)),
+				errhint("Name a history_target, or the target of a table in mode \"history\"."));
+	return periods;
+}
+
+List *
+periods_all_columns(Oid target)
+{
+	SqlRows rows = catalog_query("SELECT ARRAY(SELECT DISTINCT unnest(columns)"
+								 " FROM mysql_cdc.history_periods WHERE target = $1)",
+								 "o", target);
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_texts(&row);
+}
