@@ -272,6 +272,7 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 	record.added_at = present_point(origin);
 	enrol(origin, &record, argument_text(fcinfo, 2));
 	exclusions_check(&record.options, list_make1(&record), false);
+	rules_check_reverse_names(&record.options, record.definition);
 	enrol_check_table(origin, &record, record.definition);
 	poll_check_columns(&record, &record.options, record.definition, true);
 	connection_close(origin->connection);

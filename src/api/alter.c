@@ -209,6 +209,8 @@ alter_options(OptionChange *change, TableRecord *table)
 									   .name = table->name,
 									   .definition = unconstify(SchemaTable *, latest)})),
 			false);
+	if (!change->by_pattern)
+		rules_check_reverse_names(&given, latest);
 	take_options(change, table, &old, latest);
 	if (refit)
 		fit_options(change->origin, table, present);

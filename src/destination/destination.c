@@ -24,7 +24,7 @@
 #include "destination/outlet.h"
 #include "destination/slot.h"
 #include "relation/relation.h"
-#include "report/hint.h"
+#include "shape/rules.h"
 
 typedef struct Draft
 {
@@ -152,11 +152,17 @@ check_reversible(const TableRecord *table, const PublishedRecord *record, List *
 	}
 }
 
+static TableOptions
+given_options(const Publishing *publishing)
+{
+	return options_parse(publishing->options ? publishing->options : "{}");
+}
+
 /* `table` is what the relation is the target of, or NULL. */
 static void
 choose_options(PublishedRecord *record, const TableRecord *table, const Publishing *publishing)
 {
-	TableOptions given = options_parse(publishing->options ? publishing->options : "{}");
+	TableOptions given = given_options(publishing);
 
 	record->options = table ? options_merge(&table->options, given.json) : given;
 	if (given.reverse_transforms.names != NIL)
@@ -274,35 +280,18 @@ named_key(Relation relation, List *names)
 	return key;
 }
 
-/* Unlike those of a pattern, the names that were given for this one table must all be there. */
-static void
-check_given_names(const Publishing *publishing, const SchemaTable *definition)
-{
-	ListCell *cell;
-
-	foreach(cell,
-			publishing->options ? options_parse(publishing->options).reverse_transforms.names : NIL)
-	{
-		if (schema_find_column(definition, lfirst(cell)) < 0)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-					errmsg("MySQL table %s.%s has no column \"%s\"", definition->database,
-						   definition->name, (char *) lfirst(cell)),
-					errhint_nearest_column(lfirst(cell), definition,
-										   "reverse_transforms names columns as MySQL does."));
-	}
-}
-
 static Draft
 make_draft(Origin *server, Oid role, const Publishing *publishing, LOCKMODE mode)
 {
 	Relation relation = open_to_publish(publishing->relation, role, mode);
 	PublishedRecord *record = palloc(sizeof(PublishedRecord));
+	TableOptions given = given_options(publishing);
 	Draft draft = {record};
 
 	*record = (PublishedRecord){.relation = publishing->relation, .copy = publishing->copy};
 	choose_target(record, server, relation, publishing);
 	draft.definition = outlet_describe(server, record->database, record->name);
-	check_given_names(publishing, draft.definition);
+	rules_check_reverse_names(&given, draft.definition);
 	record->key =
 		publishing->has_key ? named_key(relation, publishing->key) : default_key(&draft, relation);
 	draft.outlet = outlet_create(record, relation, draft.definition);

@@ -14,11 +14,12 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/counts.h"
 #include "catalog/credentials.h"
 #include "catalog/pattern.h"
 #include "migrate/gate.h"
 #include "relation/relation.h"
-#include "catalog/counts.h"
+#include "source/shadow.h"
 
 #define SAMPLE_ROWS 10
 #define SAMPLE_WIDTH 100
@@ -41,6 +42,20 @@ gate_databases(const Migration *plan)
 	return sql_next_texts(&row);
 }
 
+/* A pattern passes over what an online schema change has left lying about. */
+static bool
+is_excluded(int source_id, const char *database, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, shadow_original(name) != NULL ? pattern_load_all(source_id) : NIL)
+	{
+		if (shadow_is_unwanted(lfirst(cell), database, name))
+			return true;
+	}
+	return pattern_table_is_excluded(source_id, database, name);
+}
+
 static void
 inspect_database(Migration *plan, const char *database)
 {
@@ -61,7 +76,7 @@ inspect_database(Migration *plan, const char *database)
 		finding.definition = shown ? shown_text(result_value(shown, 0, 1)) : NULL;
 		finding.advice = "It is neither replicated nor excluded.  Add it with "
 						 "mysql_cdc.add_table().";
-		if (pattern_table_is_excluded(origin->source->id, database, name))
+		if (is_excluded(origin->source->id, database, name))
 		{
 			finding.severity = SEVERITY_NOTE;
 			finding.advice = "It is excluded, and stays behind in MySQL.";

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/totals.h"
 #include "destination/account.h"
@@ -101,11 +102,14 @@ try_round_trip(void *arg)
 	Inspection *inspection = arg;
 	RoleScope scope;
 
+	/* Transforms need a snapshot, and a procedure has none after a commit. */
+	PushActiveSnapshot(GetTransactionSnapshot());
 	role_scope_enter(&scope, GetUserId());
 	inspection->findings =
 		list_concat(inspection->findings,
 					round_trip_prove(inspection->plan, inspection->table, inspection->outlet));
 	role_scope_leave(&scope);
+	PopActiveSnapshot();
 }
 
 /* Unless a way back is `wanted`, only a failed round trip is of interest. */

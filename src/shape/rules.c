@@ -275,6 +275,20 @@ check_new_columns(const TableOptions *options, const SchemaTable *definition)
 }
 
 void
+rules_check_reverse_names(const TableOptions *given, const SchemaTable *definition)
+{
+	List *unknown =
+		definition ? add_missing(NIL, given->reverse_transforms.names, definition) : NIL;
+
+	if (unknown != NIL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("MySQL table %s.%s has no column \"%s\"", definition->database,
+					   definition->name, (char *) linitial(unknown)),
+				errhint_nearest_column(linitial(unknown), definition,
+									   "reverse_transforms names columns as MySQL does."));
+}
+
+void
 rules_meet_table(TableOptions *options, const SchemaTable *definition)
 {
 	if (!options->lenient)

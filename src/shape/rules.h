@@ -36,6 +36,9 @@ extern List *rules_unknown_names(const TableOptions *options, const SchemaTable 
 /* Raises if a transform that adds this column looks like a mistyped mask of another. */
 extern void rules_check_new_column(const TableOptions *options, const char *name);
 
+/* Raises unless each reverse transform that is given for one table is for a column of it. */
+extern void rules_check_reverse_names(const TableOptions *given, const SchemaTable *definition);
+
 /* If the options are a pattern's, notes which of their names this table never had. */
 extern void rules_meet_table(TableOptions *options, const SchemaTable *definition);
 

@@ -31,9 +31,9 @@ sub cut_over ($name, $more = '') {
 subtest 'tables that would stay behind' => sub {
     my $replica = Replica->new($mysql, $pg, 'behind');
     $replica->mysql->sql("CREATE TABLE $_ (id INT PRIMARY KEY)")
-      for qw(app_kept app_cache removed coupon tmp_1 tmp_2);
+      for qw(app_kept app_cache _app_kept_del removed coupon tmp_1 tmp_2);
     $replica->add(pattern => 'app%', exclude => '{%cache}');
-    is(report('behind', 'note'), 'table app_cache', 'an excluded table is a note');
+    is(report('behind', 'note'), 'table _app_kept_del, table app_cache', 'excluded tables are notes');
     $replica->add_table('removed')->wait->call('remove_table', ['removed']);
     is(report('behind', 'blocks'), 'table coupon, table tmp_1, table tmp_2', 'the others block');
     like($_, qr/blocked by coupon, tmp_1, tmp_2\b/, 'each call lists them all')

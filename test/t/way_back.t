@@ -62,7 +62,7 @@ subtest 'conversions' => sub {
         after('UPDATE doc SET code = code + 10', $all),
         "aaaa|11|$kept bbbb|12|-1|2020-02-00",
         'an update leaves the other columns alone');
-    $mysql->sql(q{UPDATE doc SET due = 0, stamp = stamp});
+    $mysql->script(q{SET sql_mode = ''; UPDATE doc SET due = 0, stamp = stamp});
     is(
         after('UPDATE doc SET code = 23 - code', $all),
         "aaaa|12|$kept bbbb|11|-1|0000-00-00",
@@ -131,6 +131,12 @@ subtest 'what can be foreseen' => sub {
         $replica->call('alter_table', [$table], reverse_transforms => $json);
     };
     $reverse->(doc => q[{"id": "upper(replace(id::text, '-', ''))"}]);
+    like(
+        $pg->error(
+            q{SELECT mysql_cdc.alter_table('foreseen', 'person', reverse_transforms => ?)},
+            '{"cent": "1"}'),
+        qr/meant "cents"/,
+        'a mistyped column is refused');
     $reverse->(person => '{"cents": "cents * 10"}');
     my $leave_out = q{, leave_out => '{search, person.email}'};
     like(prepare($leave_out), qr/blocked by person.cents$/m, 'a reverse transform is proved too');
@@ -160,15 +166,17 @@ subtest 'verify' => sub {
     $mysql = $back->mysql;
     $mysql->script(<<~'SQL');
         CREATE TABLE Item (id INT PRIMARY KEY, n INT, price DECIMAL(6,2), f FLOAT, j JSON, b BIT(3),
-          t TIME(3), raw BLOB, latin VARCHAR(9) CHARSET latin1, local DATETIME, tenths INT);
+          t TIME(3), raw BLOB, latin VARCHAR(9) CHARSET latin1, local DATETIME, tenths INT,
+          code INT UNIQUE, e ENUM('2', '1'), y YEAR);
         CREATE TABLE heap (n INT);
         SQL
     $pg->sql(<<~'SQL');
         CREATE TABLE item (id int PRIMARY KEY, n int, price numeric, f real, j jsonb, b bit(3),
-          t interval, raw bytea, latin text, local timestamptz, tenths numeric) PARTITION BY HASH (id);
+          t interval, raw bytea, latin text, local timestamptz, tenths numeric, code int, e text, y int)
+          PARTITION BY HASH (id);
         CREATE TABLE item_all PARTITION OF item FOR VALUES WITH (MODULUS 1, REMAINDER 0);
         INSERT INTO item SELECT g, 0, 1.5, 0.1, '{"a": 1.50}', '101', '-1:02:03.4', '\x005c27', U&'\00e9',
-          '2024-01-01Z', 0.7 FROM generate_series(1, 1500) g;
+          '2024-01-01Z', 0.7, g, '1', 0 FROM generate_series(1, 1500) g;
         CREATE TABLE heap AS SELECT 1 AS n FROM generate_series(1, 3);
         SQL
     $back->add->publish('heap')
@@ -176,6 +184,9 @@ subtest 'verify' => sub {
     is(differences(), 0, 'it waits for the copy, and finds values of all kinds equal');
     is($mysql->value(q{SELECT CONCAT_WS('|', HOUR(local), tenths) FROM Item}),
         '2|7', 'publish_table takes the options of the way back');
+
+    $pg->sql('UPDATE item SET code = 4 - code WHERE id < 4');
+    is(differences(), 0, 'a row that makes way for another keeps its values');
 
     my $writer = background(
         sub {
