@@ -490,6 +490,7 @@ table_delete(int id)
 				  " e AS (DELETE FROM mysql_cdc.unchecked_changes WHERE table_id = $1),"
 				  " f AS (DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1),"
 				  " checks AS (DELETE FROM mysql_cdc.table_checks WHERE table_id = $1),"
+				  " v AS (DELETE FROM mysql_cdc.emptied_views WHERE table_id = $1),"
 				  " g AS (DELETE FROM mysql_cdc.suspect_rows WHERE table_id = $1)"
 				  " DELETE FROM mysql_cdc.table_config WHERE id = $1",
 				  "i", id);
