@@ -24,6 +24,7 @@
 #include "catalog/generation.h"
 #include "catalog/column_pattern.h"
 #include "api/exclusions.h"
+#include "target/history.h"
 
 static void
 prepare_to_copy(TableRecord *table, const char *reason)
@@ -220,6 +221,8 @@ alter_options(OptionChange *change, TableRecord *table)
 
 	generation_advance_for_table(change->source, table->id);
 	table_save_options(table);
+	if (options_mention(&given, "history_target"))
+		history_provide(table);
 	if (reshaped)
 		scrub_altered_table(table, &old, latest);
 

@@ -1,5 +1,6 @@
 # A history beside a mirror has every change once, and as_of() gives the past as it was.
 use v5.36;
+use Faults qw(series);
 use Harness qw(servers is_replicated);
 use Test::More;
 
@@ -67,6 +68,9 @@ subtest 'beside the mirror' => sub {
     like(versions('audit.t', 'id, n'), qr/insert\(3,4\) gap\(4,5\)$/, 'a mend adds what is news');
     $replica->call('alter_table', ['t'], exclude_columns => '{ssn,n}')->wait;
     like($pg->error('SELECT n FROM audit.t'), qr/does not exist/, 'hiding erases the past');
+    $replica->mysql->script(q{ALTER TABLE t ADD phone INT DEFAULT 5; ALTER TABLE t DROP phone});
+    $replica->wait->call('alter_table', ['t'], exclude_columns => '{ssn,n,%phone%}')->wait;
+    is($pg->value('SELECT count(phone) FROM audit.t'), 0, 'also that of a dropped column');
     $replica->remove;
     is(as_of('audit.t', 'id', $first), '(1)', 'as_of outlasts the source');
 };
@@ -128,6 +132,23 @@ for my $way (qw(mode history_target)) {
         $replica->remove;
     };
 }
+
+subtest 'large histories, which are rebuilt' => sub {
+    my $replica = replica('large', <<~"SQL");
+        CREATE TABLE t (id INT PRIMARY KEY, zip VARCHAR(9), n VARCHAR(9));
+        INSERT INTO t SELECT i, IF(i = 1, '001', i), i FROM @{[ series(20_000) ]};
+        CREATE TABLE u LIKE t; INSERT INTO u SELECT * FROM t;
+        SQL
+    $replica->add_table('t', mode => 'history')->add_table('u', history_target => 'past')->wait;
+    $replica->mysql->sql("ALTER TABLE $_ MODIFY zip INT, MODIFY n INT") for qw(t u);
+    $replica->wait;
+    is($pg->value(<<~"SQL"), '001 1 integer 19999', "$_ keeps its values, and gains few versions")
+        SELECT concat_ws(' ', string_agg(zip, ' ' ORDER BY _cdc_order) FILTER (WHERE id = 1),
+          min(pg_typeof(n)::text), count(*) FILTER (WHERE id > 1)) FROM large.$_
+        SQL
+      for qw(t past);
+    $replica->remove;
+};
 
 subtest 'soft-deleted rows that do not fit a new type' => sub {
     my $replica = replica('soft', <<~'SQL')->add_tables(mode => 'soft_delete')->wait;
