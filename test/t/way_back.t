@@ -80,7 +80,7 @@ subtest 'conversions' => sub {
             SQL
         "$one|2024-01-01 01:00:00|0000-00-00|a,b $three|0|2024-07-01 13:00:00|0000-00-00|a",
         'what is written goes back through the inverses');
-    $mysql->sql('ALTER TABLE doc ADD later DATETIME');
+    $mysql->script(q{SET sql_mode = ''; ALTER TABLE doc ADD later DATETIME});
     is(
         after(
             q{ALTER TABLE doc RENAME made TO created; ALTER TABLE doc ADD later timestamptz;}
