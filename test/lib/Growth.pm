@@ -11,7 +11,7 @@ use Exporter 'import';
 use Faults qw(series seconds_for);
 use File::Path qw(remove_tree);
 use Harness qw(servers);
-use List::Util qw(max);
+use List::Util qw(max min);
 use Process qw(finish run spawn spew);
 use Tools qw(build_dir);
 
@@ -179,14 +179,16 @@ sub wide_rows ($self, $bytes) {
     return $self->copy_and_update(2000, "LEFT(REPEAT(CONCAT($hashes), 1 + $bytes DIV 5120), $bytes)");
 }
 
-# Each table has one row. It gets another, and then one transaction changes all the tables.
+# Each table has one row, and gets another. Then one transaction changes them all, up to a number
+# that is more than Postgres can lock. MariaDB's time for it grows with the square of that number.
 sub change_all ($self, $count, @tables) {
-    my $all = sub ($statement) {
-        join '', map { for_each($count, $statement =~ s/%s/$_/r) } @tables;
+    my $at_once = min($count, int 7000 / @tables);
+    my $each = sub ($last, $statement) {
+        join '', map { for_each($last, $statement =~ s/%s/$_/r) } @tables;
     };
-    $self->drain('a transaction each' => $all->(q{INSERT INTO %s VALUES (2, 1, 'streamed')}));
-    $self->drain('one on all' => 'BEGIN;' . $all->('UPDATE %s SET n = 3') . 'COMMIT');
-    return $self->expect_totals(2 * $count * @tables, 6 * $count * @tables);
+    $self->drain('a transaction each' => $each->($count, q{INSERT INTO %s VALUES (2, 1, 'new')}));
+    $self->drain('one on all' => 'BEGIN;' . $each->($at_once, 'UPDATE %s SET n = 3') . 'COMMIT');
+    return $self->expect_totals(2 * $count * @tables, (2 * $count + 4 * $at_once) * @tables);
 }
 
 sub table_with_row ($name) {
