@@ -29,6 +29,12 @@
 #define FIRST_LIMIT 1000
 #define MAX_GROWTH 16
 
+/*
+ * Over a slow link, or from a busy server, a read takes long however few rows it asks for.  So time
+ * alone does not take the limit below this, unless a read has overrun.
+ */
+#define FEW_ROWS 100
+
 /* So that tiny rows have a size too. */
 #define ROW_OVERHEAD_BYTES 16
 
@@ -201,11 +207,13 @@ static double
 share_of_aim(const TableScan *scan, TimestampTz now)
 {
 	double bytes = READ_BYTES;
+	double of_time = (double) (now - scan->state->started) / 1000 / READ_MS;
 
 	if (max_copy_rate > 0)
 		bytes = Min(bytes, (double) max_copy_rate * 1024 * READ_MS / 1000);
-	return Max((double) scan->bytes / bytes,
-			   (double) (now - scan->state->started) / 1000 / READ_MS);
+	if (of_time < MAX_OVERRUN)
+		of_time = Min(of_time, Max(1, (double) scan->rows / FEW_ROWS));
+	return Max((double) scan->bytes / bytes, of_time);
 }
 
 static void
