@@ -258,7 +258,8 @@ probe_tables(Turn *turn)
 	{
 		PolledTable *table = lfirst(cell);
 
-		if (!table->record.has_place || table->due == VISIT_COMPARE)
+		if (!table->record.has_place || table->due == VISIT_COMPARE ||
+			(table->due != VISIT_NONE && table->polls_slowly))
 			continue;
 		if (!table->polls_slowly && table->notes.probe.sql != NULL &&
 			turn->start < table->notes.probe.until)
