@@ -30,6 +30,7 @@
 #include "source/shadow.h"
 #include "source/succession.h"
 #include "target/history.h"
+#include "target/contents.h"
 
 #define NAME_WAS_TAKEN "another table took its name"
 
@@ -67,7 +68,25 @@ create_target(void *arg)
 	Creation *creation = arg;
 
 	target_create(creation->record, creation->definition, NULL);
+	if (creation->record->options.source_column != NULL && target_has_rows(creation->record))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the shared target has rows of an earlier table of this name"));
 	enrol_start_empty(creation->origin, creation->record);
+}
+
+/* A shared target exists already, and may be locked or slow to alter. */
+static void
+try_to_create_target(void *arg)
+{
+	Creation *creation = arg;
+	ErrorData *error = NULL;
+
+	if (creation->record->options.source_column == NULL)
+		create_target(creation);
+	else
+		error = allowance_try(target_name_holder(creation->record), create_target, creation);
+	if (error != NULL)
+		ReThrowError(error);
 }
 
 /* The record of a table that is to be replicated under a name that has just appeared, or NULL. */
@@ -121,8 +140,8 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 	 * target that is to be adopted may have rows, so it takes that way too.
 	 */
 	creation.record = memcpy(palloc(sizeof(TableRecord)), record, sizeof(TableRecord));
-	if (definition != NULL && record->options.stream && record->options.source_column == NULL &&
-		!record->options.adopt && sql_attempt(create_target, &creation) == NULL)
+	if (definition != NULL && record->options.stream && !record->options.adopt &&
+		sql_attempt(try_to_create_target, &creation) == NULL)
 	{
 		table_save(creation.record);
 		table_start_empty(creation.record, (LogPoint){0}, NULL);
@@ -141,9 +160,8 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 static bool
 must_catch_up_first(const Ddl *ddl, const TableRecord *record)
 {
-	return (record->options.feed || mode_keeps_past(record->options.mode)) &&
-		   table_can_catch_up(&record->life) && record->life.setbacks == 0 &&
-		   point_is_valid(ddl->before) &&
+	return !options_need_only_outcome(&record->options) && table_can_catch_up(&record->life) &&
+		   record->life.setbacks == 0 && point_is_valid(ddl->before) &&
 		   point_compare(ddl->before, ddl->registry->origin->waited_at) != 0;
 }
 

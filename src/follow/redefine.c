@@ -62,10 +62,10 @@ static void
 alter_targets(TableRecord *table, const Alteration *alteration, const ColumnFills *fills,
 			  const Stamp *stamp)
 {
-	MirrorChange change = {table->definition, alteration->origins, fills};
+	History *history = history_alter(table, alteration->table, alteration->origins, fills, stamp);
 
 	past_alter(table, alteration->table, alteration->origins, fills, stamp);
-	history_fit(table, &change, stamp);
+	history_align(table, history, stamp);
 }
 
 void

@@ -521,11 +521,8 @@ enrol_check_may_copy(const TableRecord *table)
 void
 enrol_start_empty(Origin *origin, TableRecord *table)
 {
-	Stamp stamp = stamp_of_mend(table, (LogPoint){0}, NULL);
-
 	indexes_build(table);
-	history_fit(table, NULL, &stamp);
-	history_settle(table);
+	history_start(table);
 	if (!origin->server->logs_cascades && links_are_needed(&table->options, table->definition))
 	{
 		links_check(&table->options, table->definition);

@@ -188,10 +188,10 @@ target_settle(TableRecord *table)
 
 	for (int i = 0; i < table->definition->column_count; i++)
 		sources[i] = i;
+	history_settle(table);
 	reshaping = reshaping_begin(table, table->definition, sources, NULL);
 	reshape(&reshaping);
 	periods_rename(table, reshaping.old->column_names, table->target_columns);
-	history_settle(table);
 }
 
 /* Most rows will have a new column's default, so a mend finds little to write. */

@@ -170,7 +170,7 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 	table->naming = name ? NAMING_CHOSEN : NAMING_DERIVED;
 	if (table->options.lenient)
 	{
-		rules_settle(&table->options, source);
+		rules_meet_table(&table->options, source);
 		table_save_options(table);
 	}
 	rules_check(&table->options, source);

@@ -36,18 +36,24 @@
 #include "target/past.h"
 #include "target/periods.h"
 #include "write/sink.h"
+#include "target/locks.h"
 
 #define SELECT_HISTORY                                                                             \
-	"SELECT table_id, given_name, in_step, target, adopted, definition, target_options::text,"     \
+	"SELECT given_name, in_step, target, adopted, definition, target_options::text,"               \
 	" target_columns, column_ids FROM mysql_cdc.history_targets "
 
-typedef struct History
+struct History
 {
 	TableRecord record;
-	int table_id; /* 0 if no table has it */
 	const char *given_name;
 	bool in_step;
-} History;
+
+	/* Between history_alter() and history_align(). */
+	Reshaping reshaping;
+	const bool *narrowed; /* in the mirror; see ColumnFills */
+	Bitmapset *retired;	  /* from past_retire_misfits() */
+	bool is_ended;		  /* it has no present rows */
+};
 
 typedef struct Filling
 {
@@ -88,7 +94,6 @@ read_history(const TableRecord *table, SqlRows rows)
 		return NULL;
 	history = history_for(table);
 	record = &history->record;
-	history->table_id = sql_next_int(&row);
 	history->given_name = sql_next_text(&row);
 	history->in_step = sql_next_bool(&row);
 	record->target = sql_next_oid(&row);
@@ -182,7 +187,7 @@ check_is_free(const TableRecord *table, Oid relation)
 
 /* A relation that exists is the user's, though we may remember what columns we gave it. */
 static History *
-adopt_history(const TableRecord *table, Oid relation)
+adopt_history(const TableRecord *table, SchemaTable *definition, Oid relation)
 {
 	History *history =
 		read_history(table, catalog_query(SELECT_HISTORY "WHERE target = $1 AND shard = $2", "ot",
@@ -207,12 +212,12 @@ adopt_history(const TableRecord *table, Oid relation)
 		history->record.target_options =
 			options_with_text(&history->record.target_options, "edition", "-1");
 	else
-		target_pair_columns(&history->record, table->definition);
+		target_pair_columns(&history->record, definition);
 	return history;
 }
 
 static History *
-provide_history(const TableRecord *table)
+provide_history(const TableRecord *table, SchemaTable *definition)
 {
 	const char *given_name = table->options.history_target;
 	History *history = load_history(table);
@@ -233,13 +238,13 @@ provide_history(const TableRecord *table)
 
 	existing = get_relname_relid(name, get_namespace_oid(schema, true));
 	if (OidIsValid(existing))
-		history = adopt_history(table, existing);
+		history = adopt_history(table, definition, existing);
 	else
 	{
 		history = history_for(table);
 		history->record.naming = NAMING_CHOSEN;
 		history->record.target_schema = schema;
-		target_create_table(&history->record, table->definition, name);
+		target_create_table(&history->record, definition, name);
 	}
 	indexes_build(&history->record);
 	periods_begin(&history->record);
@@ -252,7 +257,7 @@ history_provide(const TableRecord *table)
 {
 	if (table->options.history_target != NULL && table->definition != NULL &&
 		relation_lock_if_exists(table->target, AccessShareLock))
-		provide_history(table);
+		provide_history(table, table->definition);
 }
 
 /* It takes the mirror's rows as they are, so it needs no expressions of its own. */
@@ -293,23 +298,17 @@ fill_from_mirror(const TableRecord *table, const History *history, const Stamp *
 	batch_flush(filling.sink->batch);
 }
 
-static MirrorChange
-change_by_names(const SchemaTable *old, const SchemaTable *new)
-{
-	ColumnFills *fills = palloc(sizeof(ColumnFills));
-
-	return (MirrorChange){old, target_sources_by_names(old, new, fills), fills};
-}
-
 /*
  * Whether a column of the mirror has values that the history lacks.  A column that is pending gets
  * its values from a mend, which the history sees.  But one that was converted in place may have
  * been converted otherwise than by a cast, as from one time zone to another.
  */
 static bool
-mirror_knows_better(const TableRecord *table, const Reshaping *reshaping, const bool *narrowed,
-					const Bitmapset *retired)
+mirror_knows_better(const TableRecord *table, const History *history)
 {
+	const Reshaping *reshaping = &history->reshaping;
+	const bool *narrowed = history->narrowed;
+
 	for (int i = 0; i < reshaping->new_shape->data_count; i++)
 	{
 		int source = reshaping->new_shape->mirrored[i];
@@ -318,7 +317,7 @@ mirror_knows_better(const TableRecord *table, const Reshaping *reshaping, const 
 
 		if (origin < 0 || column_is_pending(list_nth(table->target_columns, i)))
 			continue;
-		if (bms_is_member(i, retired) ||
+		if (bms_is_member(i, history->retired) ||
 			(narrowed != NULL && source >= 0 && narrowed[source] &&
 			 (kind != TypeCategory(reshaping->old->codec.columns[origin].type) ||
 			  (kind != TYPCATEGORY_NUMERIC && kind != TYPCATEGORY_STRING))))
@@ -327,57 +326,73 @@ mirror_knows_better(const TableRecord *table, const Reshaping *reshaping, const 
 	return false;
 }
 
-void
-history_fit(const TableRecord *table, const MirrorChange *given, const Stamp *stamp)
+/* A load replaces the rows that the mirror has, unless it is the first. */
+static bool
+mirror_keeps_rows(const TableRecord *table)
 {
-	SchemaTable *definition = table->definition;
+	return (table->life.task != TASK_LOAD || table->life.first_fill) && target_has_rows(table);
+}
+
+History *
+history_alter(const TableRecord *table, SchemaTable *definition, const int *sources,
+			  const ColumnFills *mirror_fills, const Stamp *stamp)
+{
+	ColumnFills fills;
 	History *history;
 	TableRecord *record;
-	MirrorChange change;
-	ColumnFills fills;
-	Reshaping reshaping;
-	bool has_rows;
-	bool starts_anew;
-	bool differs = false;
 
 	if (table->options.history_target == NULL)
 	{
 		let_go(table);
-		return;
+		return NULL;
 	}
-	history = provide_history(table);
+	history = provide_history(table, definition);
 	record = &history->record;
-	change =
-		given != NULL && history->in_step && schema_tables_equal(record->definition, given->old) ?
-			*given :
-			change_by_names(record->definition, definition);
+	if (history->in_step && sources != NULL &&
+		schema_tables_equal(record->definition, table->definition))
+		fills = *mirror_fills;
+	else
+		sources = target_sources_by_names(record->definition, definition, &fills);
 
 	/* What the mirror's rows have proved says nothing of older versions. */
-	fills = *change.fills;
+	history->narrowed = fills.narrowed;
 	fills.narrowed = NULL;
-	reshaping = reshaping_begin(record, definition, change.sources, &fills);
-
-	/* A load replaces the rows that the mirror has, unless it is the first. */
-	has_rows = (table->life.task != TASK_LOAD || table->life.first_fill) && target_has_rows(table);
-	starts_anew = !history->in_step || !has_rows ||
-				  !target_rows_can_be_paired(record, definition, change.sources, &fills);
-	if (!starts_anew)
-	{
-		differs = mirror_knows_better(
-			table, &reshaping, change.fills->narrowed,
-			past_retire_misfits(record, definition, change.sources, &fills, stamp));
-		starts_anew = differs && reshaping.new_shape->target->key.keyless;
-	}
-	if (starts_anew)
+	history->reshaping = reshaping_begin(record, definition, sources, &fills);
+	history->is_ended = !history->in_step || !mirror_keeps_rows(table) ||
+						!target_rows_can_be_paired(record, definition, sources, &fills);
+	if (history->is_ended)
 		sink_remove_rows(shape_of_target(record), stamp, "gap");
-	past_alter(record, definition, change.sources, &fills, stamp);
+	else
+		history->retired = past_retire_misfits(record, definition, sources, &fills, stamp);
+	past_alter(record, definition, sources, &fills, stamp);
 	indexes_build(record);
+	return history;
+}
+
+void
+history_align(const TableRecord *table, History *history, const Stamp *stamp)
+{
+	bool has_rows;
+	bool differs;
+
+	if (history == NULL)
+		return;
+	has_rows = mirror_keeps_rows(table);
+	differs = mirror_knows_better(table, history);
+
+	/* Rows without a key cannot be compared one by one. */
+	if (!history->is_ended &&
+		(!has_rows || (differs && history->reshaping.new_shape->target->key.keyless)))
+	{
+		sink_remove_rows(shape_of_target(&history->record), stamp, "gap");
+		history->is_ended = true;
+	}
 
 	/* The rows that an adopted mirror came with are not MySQL's until its first mend has ended. */
 	if (history->in_step || !has_rows || !table->life.first_fill)
 	{
-		if (has_rows && (starts_anew || differs))
-			fill_from_mirror(table, history, stamp, !starts_anew);
+		if (has_rows && (history->is_ended || differs))
+			fill_from_mirror(table, history, stamp, !history->is_ended);
 		history->in_step = true;
 	}
 	save_history(table, history);
@@ -396,6 +411,17 @@ history_settle(const TableRecord *table)
 		fill_from_mirror(table, history, &stamp, false);
 	history->in_step = true;
 	save_history(table, history);
+}
+
+void
+history_start(const TableRecord *table)
+{
+	Stamp stamp = stamp_of_mend(table, (LogPoint){0}, NULL);
+
+	if (table->options.history_target == NULL)
+		return;
+	history_align(table, history_alter(table, table->definition, NULL, NULL, &stamp), &stamp);
+	history_settle(table);
 }
 
 Shape *
@@ -434,4 +460,13 @@ history_note_drop(const TableRecord *table, const Stamp *stamp)
 	History *history = table->options.history_target != NULL ? load_history(table) : NULL;
 
 	periods_end(history ? &history->record : table, stamp->time);
+}
+
+bool
+history_or_target_is_locked(const TableRecord *table, LOCKMODE mode)
+{
+	History *history = table->options.history_target != NULL ? load_history(table) : NULL;
+
+	return relation_is_locked_against(table->target, mode) ||
+		   (history != NULL && relation_is_locked_against(history->record.target, mode));
 }

@@ -7,21 +7,26 @@
 #ifndef TARGET_HISTORY_H
 #define TARGET_HISTORY_H
 
+#include "storage/lockdefs.h"
+
 #include "target/reshape.h"
 
-/* ALTER TABLE, as the mirror has just followed it.  The last two are as for target_alter(). */
-typedef struct MirrorChange
-{
-	const SchemaTable *old;
-	const int *sources;
-	const ColumnFills *fills;
-} MirrorChange;
+typedef struct History History;
 
 /* Makes or finds the history that the options name.  Raises if that name will not do. */
 extern void history_provide(const TableRecord *table);
 
-/* Also gives it the mirror's columns and rows.  Without `change`, columns are paired by name. */
-extern void history_fit(const TableRecord *table, const MirrorChange *change, const Stamp *stamp);
+/*
+ * The two steps around target_alter() of the mirror, whose arguments these are.  The history gets
+ * its columns first, so that the mirror's readers do not wait for that.  Afterwards it gets any
+ * rows of the mirror that it lacks.
+ */
+extern History *history_alter(const TableRecord *table, SchemaTable *definition, const int *sources,
+							  const ColumnFills *fills, const Stamp *stamp);
+extern void history_align(const TableRecord *table, History *history, const Stamp *stamp);
+
+/* All that a table needs which starts to stream without a copy. */
+extern void history_start(const TableRecord *table);
 
 /* For target_settle(), once the mirror's rows are right. */
 extern void history_settle(const TableRecord *table);
@@ -37,5 +42,8 @@ extern void history_note_drop(const TableRecord *table, const Stamp *stamp);
 
 /* The id of a table that has this relation for its history, or 0. */
 extern int history_writer(Oid relation);
+
+/* Whether another transaction is in the way of such a lock on either.  Never waits. */
+extern bool history_or_target_is_locked(const TableRecord *table, LOCKMODE mode);
 
 #endif

@@ -20,6 +20,7 @@
 #include "worker/lane.h"
 #include "worker/process.h"
 #include "target/locks.h"
+#include "target/history.h"
 
 /*
  * A turn keeps the main lane waiting, so it is short, and so are its batches.  But it lasts twice
@@ -146,7 +147,7 @@ open_lane(Stream *stream, List *tables)
 static bool
 is_still_locked(const TableRecord *table)
 {
-	return table->life.setbacks > 0 && relation_is_locked_against(table->target, RowExclusiveLock);
+	return table->life.setbacks > 0 && history_or_target_is_locked(table, RowExclusiveLock);
 }
 
 static bool

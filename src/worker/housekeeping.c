@@ -26,6 +26,7 @@
 #include "worker/allotment.h"
 #include "worker/slow_work.h"
 #include "catalog/claims.h"
+#include "target/history.h"
 
 #define INTERVAL_MS 1000
 #define NO_WORKER_INTERVAL_MS 200
@@ -92,7 +93,7 @@ recall_unblocked_tables(Stream *stream)
 		TableRecord *table = table_load(lfirst_int(cell));
 		LOCKMODE mode = table->life.slow_work != SLOW_NONE ? AccessExclusiveLock : RowExclusiveLock;
 
-		if (relation_is_locked_against(table->target, mode))
+		if (history_or_target_is_locked(table, mode))
 			locked_now = lappend_int(locked_now, table->id);
 		else if (list_member_int(locked_ids, table->id) && !claim_is_held(table->id))
 			table_put_off(table, 0);

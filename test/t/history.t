@@ -194,6 +194,43 @@ subtest 'added, ended and taken up again' => sub {
     $replica->remove;
 };
 
+subtest 'changes that the log has no rows for' => sub {
+    my $replica = replica('derived', <<~'SQL')->add_tables(history_target => '%_past')->wait;
+        CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1), (2);
+        CREATE TABLE child (id INT PRIMARY KEY, p INT, n INT,
+          FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE);
+        INSERT INTO child VALUES (1, 1, 7);
+        CREATE TABLE parted (id INT PRIMARY KEY, n INT) PARTITION BY RANGE (id)
+          (PARTITION low VALUES LESS THAN (5), PARTITION high VALUES LESS THAN (9));
+        INSERT INTO parted VALUES (1, 7);
+        SQL
+    $replica->mysql->script(<<~'SQL');
+        UPDATE parent SET id = 3 WHERE id = 1; DELETE FROM parent;
+        ALTER TABLE parted DROP PARTITION low;
+        SQL
+    $replica->wait;
+    is(versions('derived.child_past', 'p, n'), 'snapshot(1,7) update(3,7) delete(3,7)', 'cascades');
+    is(versions('derived.parted_past', 'n'), 'snapshot(7) delete(7)', 'a dropped partition');
+    $replica->remove;
+};
+
+subtest 'a locked history' => sub {
+    my $replica = replica('locked', <<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE u (id INT PRIMARY KEY);
+        SQL
+    $replica->wait->add_table('t', history_target => 'past', copy => 0)->add_table('u')->wait;
+    my $holder = $pg->session;
+    $holder->do('BEGIN; LOCK locked.past');
+    $replica->mysql->script('INSERT INTO t VALUES (1); INSERT INTO u VALUES (1)');
+    $pg->poll_until('SELECT count(*) FROM locked.u');
+    is($pg->contents('locked.t'), '', 'holds back its mirror alone');
+    ok($replica->poll_table('t', "last_error ~ 'process $holder->{pg_pid}'"), 'which says why');
+    $holder->do('COMMIT');
+    $replica->wait;
+    is(versions('locked.past', 'id'), 'insert(1)', 'until it is free');
+    $replica->remove;
+};
+
 subtest 'swaps' => sub {
     my $replica = replica('swapped', <<~'SQL')->add_tables(history_target => '%_past')->wait;
         CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1);

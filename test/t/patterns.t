@@ -68,6 +68,30 @@ subtest 'shared targets' => sub {
     $replica->remove;
 };
 
+subtest 'a later database is migrated at once' => sub {
+    my $replica = people('quick_a');
+    $replica->call('add_tables', ['quick\_%.%'], source_column => 'db', exclude_columns => '{%phone%}');
+    $replica->wait->pause->mysql->script(<<~"SQL");
+        CREATE DATABASE quick_b; CREATE TABLE quick_b.person $PERSON;
+        ALTER TABLE quick_b.person CHANGE home_phone contact VARCHAR(9);
+        INSERT INTO quick_b.person VALUES (1, 'bob', 'secret');
+        SQL
+    $replica->resume->wait;
+    is($pg->contents('quick_a.person'),
+        '(quick_a.quick_a,1,ann) (quick_a.quick_b,1,bob)', 'and its renamed column stays hidden');
+    $replica->remove;
+};
+
+subtest 'a rename before the table has its target' => sub {
+    my $replica = people('early')->add_tables(exclude_columns => '{%phone%}')->wait;
+    $replica->pause->mysql->script(<<~"SQL");
+        CREATE DATABASE elsewhere; CREATE TABLE elsewhere.pet $PERSON;
+        RENAME TABLE elsewhere.pet TO pet; ALTER TABLE pet CHANGE home_phone contact VARCHAR(9);
+        SQL
+    ok($replica->resume->poll_table('pet', q{last_error ~ 'may no longer fit'}), 'stops it');
+    $replica->remove;
+};
+
 subtest 'the view, and every database' => sub {
     my $replica = people('every');
     $replica->call('add_tables', ['%.%priv'], exclude_columns => '{%phone%,person.name}');

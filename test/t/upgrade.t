@@ -185,6 +185,7 @@ sub goes_on ($server) {
     $on->($prices)->wait;
     is(join(' ', $server->column('SELECT cents FROM prices.price ORDER BY _cdc_order')),
         '100 110 120 130', 'a history is whole');
+    is($server->value('SELECT cents FROM mysql_cdc.as_of(NULL::prices.price, now())'), 130, 'and as_of reads it');
     unlike($server->contents('prices.price'), qr/hidden/, 'and hides what it hid');
     is(unread_events($server), 'update:110 update:120 update:130', 'so are the unread events');
     return;
