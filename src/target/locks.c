@@ -39,9 +39,6 @@
 
 #define ROWS_LOCK_WAIT_MS 1000
 
-/* Autovacuum gives way only to a waiter that has checked for deadlocks. */
-#define DDL_DEADLOCK_TIMEOUT "50ms"
-
 #define PROOF_NAME "mysql_cdc_not_null"
 
 typedef struct Lockout
@@ -251,18 +248,20 @@ set_not_null_beside_readers(Oid relation, List *names)
 
 /* A lower source than PGC_S_SESSION would lose to the worker's own settings, and be ignored. */
 static void
-set_for_transaction(const char *name, const char *value)
-{
-	set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
-}
-
-void
-limit_lock_waits(int milliseconds)
+set_for_transaction(const char *name, int milliseconds)
 {
 	char value[MAXINT8LEN + 1];
 
 	pg_ltoa(milliseconds, value);
-	set_for_transaction("lock_timeout", value);
+	set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+}
+
+/* Autovacuum gives way only to a waiter that has checked for deadlocks, so that must come first. */
+void
+limit_lock_waits(int milliseconds)
+{
+	set_for_transaction("lock_timeout", milliseconds);
+	set_for_transaction("deadlock_timeout", milliseconds / 4 + 1);
 }
 
 void
@@ -275,11 +274,10 @@ void
 limit_lock_waits_for_ddl(void)
 {
 	limit_lock_waits(DDL_LOCK_WAIT_MS);
-	set_for_transaction("deadlock_timeout", DDL_DEADLOCK_TIMEOUT);
 }
 
 void
 unlimit_lock_waits(void)
 {
-	limit_lock_waits(0);
+	set_for_transaction("lock_timeout", 0);
 }

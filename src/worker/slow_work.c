@@ -36,8 +36,7 @@ slow_work_hand_over_indexes(Stream *stream)
 		slow_work_hand_over(stream, registry_get(stream->registry, lfirst_int(cell)), SLOW_INDEXES);
 }
 
-/* Any slow work may be a parent's, which the tables wait for.  One that has backed off is not due.
- */
+/* Any slow work counts, since it may be a parent's.  That of a blocked table is seldom due. */
 static bool
 is_awaited(Stream *stream, List *ids)
 {

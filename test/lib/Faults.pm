@@ -66,10 +66,18 @@ sub workers ($pg, $kind) {
         "mysql_cdc $kind");
 }
 
-# Returns the id of the stream worker, once that waits for a lock of the given session.
+# Returns the id of the stream worker, once that waits for a lock of the given session.  It does
+# so only once, and briefly, so a table that has backed off already is made to try again.
 sub await_lock_wait ($replica, $holder) {
-    return $replica->poll_source(
-        "CASE WHEN $holder->{pg_pid} = ANY (pg_blocking_pids(pid)) THEN pid END");
+    return Harness::poll_until(
+        'the stream worker to wait for a lock',
+        sub {
+            $replica->resume if $replica->pg->value(<<~'SQL', $replica->name);
+                SELECT count(*) FROM mysql_cdc.tables WHERE source = ? AND last_error ~ 'lock timeout'
+                SQL
+            return $replica->source(
+                "CASE WHEN $holder->{pg_pid} = ANY (pg_blocking_pids(pid)) THEN pid END");
+        });
 }
 
 sub seconds_for ($code) {

@@ -1,5 +1,6 @@
 # Consumers miss no event that commits late, are woken, and prune what they pass at the same time.
 use v5.36;
+use Faults qw(await_lock_wait);
 use Harness qw(servers);
 use Test::More;
 
@@ -30,8 +31,7 @@ $one->do('LISTEN mysql_cdc');
 $gate->do('BEGIN; LOCK slow.gate');
 my $rows = join ', ', map { "($_)" } 1 .. 2500;
 $slow->mysql->script("BEGIN; INSERT INTO t VALUES $rows; INSERT INTO gate VALUES (1); COMMIT");
-$pg->poll_until(
-    q{SELECT count(*) FROM pg_locks WHERE relation = 'slow.gate'::regclass AND NOT granted});
+await_lock_wait($slow, $gate);
 cmp_ok($pg->value(q{SELECT pg_relation_size('mysql_cdc.feed_events')}),
     '>', 0, 'events have been written and not committed');
 
