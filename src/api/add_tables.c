@@ -23,6 +23,7 @@
 #include "api/overlap.h"
 #include "api/start.h"
 #include "base/compat.h"
+#include "base/scratch.h"
 #include "catalog/poll.h"
 #include "feed/scrub.h"
 #include "poll/columns.h"
@@ -350,19 +351,13 @@ exclude_argument(FunctionCallInfo fcinfo, int number, const PatternRecord *patte
 	return patterns;
 }
 
-static MemoryContext
-create_scratch(void)
-{
-	return AllocSetContextCreate(CurrentMemoryContext, "add_tables", ALLOCSET_DEFAULT_SIZES);
-}
-
 static bool
 has_new_matches(Origin *origin, const PatternRecord *pattern)
 {
-	MemoryContext caller = MemoryContextSwitchTo(create_scratch());
+	MemoryContext caller = scratch_begin();
 	bool found = enrol_list_matches(origin, pattern) != NIL;
 
-	MemoryContextDelete(MemoryContextSwitchTo(caller));
+	scratch_end(caller);
 	return found;
 }
 
@@ -407,8 +402,6 @@ enrol_without_target(Origin *origin, TableRecord *record)
 static void
 enrol_all(Origin *origin, List *records, LogPoint added_at)
 {
-	MemoryContext scratch = create_scratch();
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Oid last_schema = InvalidOid;
 	int64 bytes = 0;
 	int waiting = 0;
@@ -416,6 +409,7 @@ enrol_all(Origin *origin, List *records, LogPoint added_at)
 
 	foreach(cell, records)
 	{
+		MemoryContext caller = scratch_begin();
 		TableRecord *listed = lfirst(cell);
 		TableRecord record = *listed;
 
@@ -433,10 +427,8 @@ enrol_all(Origin *origin, List *records, LogPoint added_at)
 				BYTES_PER_NEW_TARGET + BYTES_PER_NEW_COLUMN * list_length(record.target_columns);
 		}
 		listed->id = record.id;
-		MemoryContextReset(scratch);
+		scratch_end(caller);
 	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
 	if (waiting > 0)
 		ereport(NOTICE,
 				errmsg_plural("the target of %d table will be created by the source's worker",
@@ -475,7 +467,8 @@ check_all(Origin *origin, List *records, const TableOptions *given, bool keeps_c
 	HASHCTL control = {
 		.keysize = sizeof(uint64), .entrysize = sizeof(ColumnSet), .hcxt = CurrentMemoryContext};
 	HTAB *sets = hash_create("column sets", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	MemoryContext scratch = create_scratch();
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "check", ALLOCSET_DEFAULT_SIZES);
 	ListCell *cell;
 
 	foreach(cell, records)

@@ -17,6 +17,7 @@
 #include "api/arguments.h"
 #include "api/poll.h"
 #include "base/compat.h"
+#include "base/scratch.h"
 #include "catalog/credentials.h"
 #include "catalog/destination.h"
 #include "catalog/events.h"
@@ -254,7 +255,12 @@ mysql_cdc_remove_source(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	foreach(cell, table_ids(source->id))
+	{
+		MemoryContext caller = scratch_begin();
+
 		target_forget(table_load(lfirst_int(cell)));
+		scratch_end(caller);
+	}
 	event_record(source->id, "configuration", "removed");
 	poll_forget_source(source->id);
 	source_delete(source->id);

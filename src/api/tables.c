@@ -15,6 +15,7 @@
 #include "api/arguments.h"
 #include "api/options.h"
 #include "base/compat.h"
+#include "base/scratch.h"
 #include "catalog/events.h"
 #include "catalog/pattern.h"
 #include "target/create.h"
@@ -168,10 +169,12 @@ mysql_cdc_resync(PG_FUNCTION_ARGS)
 
 	foreach(cell, table_ids(source->id))
 	{
+		MemoryContext caller = scratch_begin();
 		TableRecord *table = table_load(lfirst_int(cell));
 
 		if (!table->life.dropped)
 			alter_copy_again(table, "resync was called");
+		scratch_end(caller);
 	}
 
 	/* This is the way past a log that cannot be read, or a server that is not the same. */

@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "common/hashfn.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -28,6 +29,7 @@
 #include "api/destinations.h"
 #include "api/holdup.h"
 #include "base/compat.h"
+#include "base/scratch.h"
 #include "catalog/checks.h"
 #include "catalog/events.h"
 #include "catalog/oids.h"
@@ -54,6 +56,7 @@ typedef struct Verdict
 	Differences differences;
 	char *sample;
 	int64 repaired;
+	uint64 definition_hash; /* in place of the definition, which only a repair needs */
 } Verdict;
 
 /* When the call last began to wait for a table, or said that it was still waiting. */
@@ -348,6 +351,42 @@ compare_table(Origin *origin, int id, bool repair, Verdict *verdict)
 	}
 }
 
+static uint64
+hash_definition(const SchemaTable *definition)
+{
+	const char *text = schema_render(definition);
+
+	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), 0);
+}
+
+/* Of a table that is not to be repaired this keeps little, as there may be tens of thousands. */
+static void
+compare_and_forget(Origin *origin, int id, bool repair, Verdict *verdict)
+{
+	MemoryContext caller = scratch_begin();
+	MemoryContext scratch = CurrentMemoryContext;
+	const TableRecord *table;
+
+	compare_table(origin, id, repair, verdict);
+	if (verdict->table != NULL)
+		verdict->definition_hash = hash_definition(verdict->table->definition);
+	MemoryContextSwitchTo(caller);
+	if (verdict->differences.file != NULL)
+		return;
+	table = verdict->table;
+	if (table != NULL)
+	{
+		verdict->table = palloc(sizeof(TableRecord));
+		*verdict->table = (TableRecord){.id = table->id,
+										.database = pstrdup(table->database),
+										.name = pstrdup(table->name),
+										.target = table->target,
+										.life = table->life};
+		verdict->sample = pstrdup(verdict->sample);
+	}
+	MemoryContextDelete(scratch);
+}
+
 static void
 repair_table(Origin *origin, Verdict *verdict)
 {
@@ -451,6 +490,23 @@ tables_argument(FunctionCallInfo fcinfo, const SourceRecord *source)
 }
 
 static void
+note_differences(const Verdict *verdict)
+{
+	MemoryContext caller = scratch_begin();
+	const TableRecord *now = table_load(verdict->table->id);
+	TableRecord compared = *verdict->table;
+
+	if (now != NULL && now->definition != NULL && check_judges(now) &&
+		hash_definition(now->definition) == verdict->definition_hash)
+	{
+		compared.definition = now->definition;
+		if (judge_table_is_same(&compared, now))
+			check_note_differences(now, verdict->differences.row_count - verdict->repaired);
+	}
+	scratch_end(caller);
+}
+
+static void
 verify_source(FunctionCallInfo fcinfo)
 {
 	SourceRecord *source = argument_source(fcinfo);
@@ -471,7 +527,7 @@ verify_source(FunctionCallInfo fcinfo)
 	progress_start("reading both sides", "rows", (double) (SIDE_COUNT * totals_estimate_rows(ids)));
 
 	for (int i = 0; i < list_length(ids); i++)
-		compare_table(origin, list_nth_int(ids, i), repair, &verdicts[i]);
+		compare_and_forget(origin, list_nth_int(ids, i), repair, &verdicts[i]);
 	for (int i = 0; i < list_length(ids); i++)
 	{
 		Verdict *verdict = &verdicts[i];
@@ -488,10 +544,8 @@ verify_source(FunctionCallInfo fcinfo)
 		if (verdicts[i].repaired > 0)
 			note_repair(fcinfo, verdicts[i].table);
 	for (int i = 0; i < list_length(ids) && !XactReadOnly; i++)
-		if (verdicts[i].table != NULL && check_judges(verdicts[i].table) &&
-			judge_table_is_same(verdicts[i].table, table_load(verdicts[i].table->id)))
-			check_note_differences(verdicts[i].table,
-								   verdicts[i].differences.row_count - verdicts[i].repaired);
+		if (verdicts[i].table != NULL)
+			note_differences(&verdicts[i]);
 	pgstat_progress_end_command();
 	AtEOXact_GUC(false, level);
 	connection_close(origin->connection);

@@ -14,6 +14,7 @@
 #include "apply/shaped.h"
 #include "apply/suspect.h"
 #include "apply/work.h"
+#include "base/scratch.h"
 #include "catalog/events.h"
 #include "catalog/oids.h"
 #include "follow/ddl.h"
@@ -62,6 +63,7 @@ ddl_find(const Ddl *ddl, const TableName *name)
 void
 ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *detail)
 {
+	MemoryContext caller = scratch_begin();
 	ListCell *cell;
 
 	suspect_check_snapshot(applier, table);
@@ -73,6 +75,7 @@ ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *d
 		if (!(table_is_held(&reached->record->life) && applier_applies_to(applier, reached)))
 			applier->restructured |= doubt_table(reached, reason, detail);
 	}
+	scratch_end(caller);
 }
 
 void
@@ -366,10 +369,13 @@ drop_database(const Ddl *ddl)
 
 	foreach(cell, table_ids_in_database(registry->origin->source->id, database))
 	{
+		MemoryContext caller = scratch_begin();
 		const Table *table = registry_peek(registry, lfirst_int(cell));
 
 		if (table != NULL)
 			ddl_drop_table(ddl, ddl_find(ddl, &table->name));
+		scratch_end(caller);
+		registry_trim(registry);
 	}
 }
 

@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "base/scratch.h"
 #include "catalog/events.h"
 #include "relation/author.h"
 #include "relation/footprint.h"
@@ -105,8 +106,6 @@ enrol_list_databases(Origin *origin, const PatternRecord *pattern)
 List *
 enrol_list_matches(Origin *origin, const PatternRecord *pattern)
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "match", ALLOCSET_DEFAULT_SIZES);
 	List *records = NIL;
 	ListCell *database;
 	ListCell *cell;
@@ -116,11 +115,14 @@ enrol_list_matches(Origin *origin, const PatternRecord *pattern)
 		foreach(cell, origin_list_tables(origin, lfirst(database), NULL))
 		{
 			const ListedTable *listed = lfirst(cell);
+			MemoryContext caller = scratch_begin();
+			bool is_new = pattern_matches(pattern, lfirst(database), listed->name) &&
+						  !shadow_is_unwanted(pattern, lfirst(database), listed->name) &&
+						  table_find(pattern->source_id, lfirst(database), listed->name) == 0;
 			TableRecord *record;
 
-			if (!pattern_matches(pattern, lfirst(database), listed->name) ||
-				shadow_is_unwanted(pattern, lfirst(database), listed->name) ||
-				table_find(pattern->source_id, lfirst(database), listed->name) != 0)
+			scratch_end(caller);
+			if (!is_new)
 				continue;
 			record = pattern_make_table(pattern, lfirst(database), listed->name);
 			record->rows_estimated = listed->rows_estimated;
@@ -129,7 +131,6 @@ enrol_list_matches(Origin *origin, const PatternRecord *pattern)
 	}
 	foreach(cell, records)
 		shadow_demote(lfirst(cell), records);
-	MemoryContextDelete(scratch);
 	return records;
 }
 
@@ -696,10 +697,14 @@ enrol_tidy_targets(Registry *registry)
 
 	foreach(cell, table_ids_untidy(registry->origin->source->id))
 	{
+		MemoryContext caller;
+
 		if (foreach_current_index(cell) % TIDIED_PER_CHECK == TIDIED_PER_CHECK - 1 &&
 			footprint_share_of_locks() > MAX_SHARE_OF_LOCKS)
 			return TIDY_NO_ROOM;
+		caller = scratch_begin();
 		some_left |= is_still_blocked(lfirst_int(cell)) || try_to_tidy(registry, lfirst_int(cell));
+		scratch_end(caller);
 	}
 	return some_left ? TIDY_BLOCKED : TIDY_DONE;
 }

@@ -50,6 +50,10 @@ typedef struct Reference
 /* Versions never repeat, even from one registry to the next. */
 static uint64 last_version;
 
+/* The records that reloads have replaced, until the transaction ends or the registry is trimmed. */
+static MemoryContext retired_records;
+static int64 retired_bytes;
+
 static uint32
 hash_name(const void *key, Size size)
 {
@@ -386,6 +390,29 @@ add_table(Registry *registry, int id)
 	return table;
 }
 
+static void
+forget_retired_records(void *arg)
+{
+	retired_records = NULL;
+	retired_bytes = 0;
+}
+
+static void
+retire_record(Registry *registry, Table *table)
+{
+	static MemoryContextCallback callback = {forget_retired_records};
+
+	if (retired_records == NULL)
+	{
+		retired_records =
+			AllocSetContextCreate(TopTransactionContext, "retired records", ALLOCSET_SMALL_SIZES);
+		MemoryContextRegisterResetCallback(retired_records, &callback);
+	}
+	MemoryContextSetParent(table->context, retired_records);
+	retired_bytes += table->bytes;
+	forget_record(registry, table);
+}
+
 Table *
 registry_reload(Registry *registry, int id)
 {
@@ -400,10 +427,7 @@ registry_reload(Registry *registry, int id)
 	else
 		table = add_table(registry, id);
 	if (table->record != NULL)
-	{
-		MemoryContextSetParent(table->context, CurTransactionContext);
-		forget_record(registry, table);
-	}
+		retire_record(registry, table);
 	if (record == NULL)
 	{
 		/* The struct stays, since a caller may be holding it. */
@@ -512,7 +536,7 @@ must_stay_open(const Table *table)
 bool
 registry_is_full(const Registry *registry)
 {
-	return registry->record_bytes > registry->needed_bytes + MAX_RECORD_BYTES;
+	return registry->record_bytes + retired_bytes > registry->needed_bytes + MAX_RECORD_BYTES;
 }
 
 void
@@ -533,7 +557,9 @@ registry_trim(Registry *registry)
 		forget_record(registry, table);
 		MemoryContextDelete(table->context);
 	}
-	registry->needed_bytes = registry->record_bytes;
+	if (retired_records != NULL && blame.table == NULL)
+		MemoryContextDelete(retired_records);
+	registry->needed_bytes = registry->record_bytes + retired_bytes;
 	registry->version = ++last_version;
 }
 

@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "base/scratch.h"
 #include "catalog/deferred.h"
 #include "catalog/events.h"
 #include "mysql/requirements.h"
@@ -34,14 +35,16 @@ recopy_tables(Stream *stream, const char *reason, bool even_streaming)
 	table_forget_places(stream->source_id);
 	foreach(cell, table_ids(stream->source_id))
 	{
+		MemoryContext caller = scratch_begin();
 		TableRecord *table = table_load(lfirst_int(cell));
 
-		if (table->life.place == PLACE_NOWHERE)
-			continue;
-		if (table->life.place == PLACE_MAIN && !even_streaming && !table->life.reading)
-			continue;
-		event_record_for(table, "recopy", reason, NULL);
-		table_lose_definition(table, (LogPoint){0});
+		if (table->life.place == PLACE_BEHIND ||
+			(table->life.place == PLACE_MAIN && (even_streaming || table->life.reading)))
+		{
+			event_record_for(table, "recopy", reason, NULL);
+			table_lose_definition(table, (LogPoint){0});
+		}
+		scratch_end(caller);
 	}
 }
 

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 
 #include "apply/breadth.h"
+#include "base/scratch.h"
 #include "catalog/events.h"
 #include "relation/blame.h"
 #include "source/doubt.h"
@@ -123,13 +124,16 @@ leave_all_behind(Stream *stream, List *tables)
 	foreach(cell, tables)
 	{
 		Table *table = lfirst(cell);
+		MemoryContext caller;
 
 		CHECK_FOR_INTERRUPTS();
 		if (table->lane == LANE_NONE)
 			continue;
+		caller = scratch_begin();
 		table_fall_behind(registry_open(registry, table)->record, stream->main.applied.point, 0);
 		table->lane = LANE_NONE;
 		registry_reload(registry, table->id);
+		scratch_end(caller);
 		registry_trim(registry);
 	}
 	stream_save_position(stream, &stream->main.applied);

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "base/scratch.h"
 #include "catalog/deferred.h"
 #include "source/doubt.h"
 #include "worker/catch_up.h"
@@ -82,8 +83,11 @@ hand_over(Stream *stream)
 
 	foreach(cell, registry_lane_ids(stream->registry, LANE_CATCH_UP))
 	{
+		MemoryContext caller = scratch_begin();
+
 		table_rejoin(registry_get(stream->registry, lfirst_int(cell))->record);
 		registry_reload(stream->registry, lfirst_int(cell));
+		scratch_end(caller);
 		registry_trim(stream->registry);
 	}
 	stream_save_position(stream, &stream->main.applied);
