@@ -134,8 +134,7 @@ past_retire_misfits(TableRecord *table, SchemaTable *definition, const int *sour
 	Bitmapset *columns = NULL;
 	Reshaping reshaping;
 
-	/* A shard's column only ever widens. */
-	if (!mode_keeps_past(table->target_options.mode) || table->options.source_column != NULL)
+	if (!mode_keeps_past(table->target_options.mode))
 		return NULL;
 	reshaping = reshaping_begin(table, definition, sources, fills);
 	for (int i = 0; i < reshaping.new_shape->data_count; i++)

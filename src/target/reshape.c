@@ -217,7 +217,8 @@ reshaping_type_for_past(const Reshaping *reshaping, int column)
 
 	if (type_can_stay(reshaping, column, attribute))
 		return getBaseType(attribute->atttypid);
-	if (!table->options.follow_ddl || reshaping_holds_old_values(reshaping, column))
+	if (!table->options.follow_ddl || table->options.source_column != NULL ||
+		reshaping_holds_old_values(reshaping, column))
 		return codec->type;
 	role_scope_enter(&scope, owner);
 	type = choose_past_type(reshaping, column, attribute);

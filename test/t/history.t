@@ -269,6 +269,10 @@ subtest 'shards, polling and adopted mirrors' => sub {
     $replica->wait;
     is(as_of('parts.past', 'right(db, 1), n', $first), '(a,) (b,2)', 'each shard has its own past');
     is(as_of('parts.past', 'right(db, 1), n'), '(a,3)', 'and present');
+    $replica->mysql->script(q{ALTER TABLE t ADD zip TEXT; UPDATE t SET zip = '007'});
+    $replica->wait->mysql->script('ALTER TABLE t MODIFY zip INT');
+    $replica->wait;
+    like(versions('parts.past', 'zip'), qr/update\(007\) .*gap\(7\)$/, 'through a change of type');
     $replica->remove;
 
     $replica = replica('polled', 'CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)',
