@@ -18,6 +18,7 @@ typedef struct TableScan
 	/* For the caller to set between reads. */
 	const char *condition; /* MySQL's, or NULL */
 	KeyRange range;		   /* of the rows still to read; a short read moves its start */
+	bool lists_keys;	   /* the condition does, for scan_read() to look them up */
 	bool notes_log_end;
 	int limit; /* how many rows the next short read asks for */
 

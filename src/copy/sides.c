@@ -215,5 +215,7 @@ sides_fetch(Sides *sides, Side side, List *keys, RowVisitor *visit, void *arg)
 	foreach(cell, keys)
 		appendStringInfo(&sql, "%s%s", sql.len > 0 ? " OR " : "",
 						 key_condition(sides, lfirst(cell)));
+	scan_of(sides)->lists_keys = true;
 	read_selected(sides, (KeyRange){0}, sql.data, visit_source_row, &visitor);
+	scan_of(sides)->lists_keys = false;
 }
