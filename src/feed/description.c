@@ -240,7 +240,8 @@ description_read(Jsonb *description)
 	{
 		int place = pg_strtoint32(jsonb_value_text(lfirst(cell)));
 
-		require_well_formed(place >= 0 && place < list_length(result.fields));
+		require_well_formed(result.fields != NIL && place >= 0 &&
+							place < list_length(result.fields));
 		result.key = lappend(result.key, list_nth(result.fields, place));
 	}
 	return result;

@@ -16,11 +16,18 @@ $shop->mysql->script(<<~"SQL");
     CREATE TABLE keyless (n INT);
     CREATE TABLE recent (id INT PRIMARY KEY);
     CREATE TABLE filtered LIKE recent;
+    CREATE TABLE versioned LIKE item;
+    CREATE TABLE audited LIKE item;
+    INSERT INTO versioned SELECT * FROM item;
+    INSERT INTO audited VALUES (1, 0), (2, 0);
     INSERT INTO recent VALUES (1), (2);
     INSERT INTO filtered VALUES (1), (2);
     SQL
 $shop->add_source->add_table('recent', copy => 0)->add_table('filtered', row_filter => 'id > 1');
-$shop->add_tables->wait;
+$shop->add_table('versioned', mode => 'history');
+$shop->add_table('audited', history_target => 'shop.audit')->add_tables->wait;
+$shop->mysql->script("UPDATE $_ SET n = 1 WHERE id = 1; DELETE FROM $_ WHERE id = 2")
+  for qw(versioned audited);
 
 sub status ($expression) { return $pg->value("SELECT $expression FROM mysql_cdc.status") }
 
