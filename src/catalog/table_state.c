@@ -19,7 +19,7 @@
  * again.  A load ends in a mend of the keys that were listed during it.
  *
  * SLOW WORK is what an alter worker has to do to the target, since the stream worker had no time
- *for it.  The table stays behind meanwhile, and neither catches up nor goes on with its task.
+ * for it.  The table stays behind meanwhile, and neither catches up nor goes on with its task.
  *
  * FAILED stops all work on the table until resume() is called.  A failed table keeps the other
  * four facts, but is never in the main stream.
@@ -63,7 +63,7 @@
  * transitions too, but only of the table that it has claimed; see claims.c.
  *
  * A table that stops streaming, for whatever reason, notes in current_as_of the moment that its
- *source had come to.  Its lag counts from there, and shrinks as it catches up.
+ * source had come to.  Its lag counts from there, and shrinks as it catches up.
  *
  * A row that version 1.0 wrote has no task.  It is translated as it is read, which serves both
  * ALTER EXTENSION UPDATE and the restore of an old dump.

@@ -3,8 +3,8 @@
  *		MySQL's types as Debezium maps them, and as Kafka Connect's JSON converter writes them.
  *
  * This follows the MySQL connector of Debezium 3.6, with both at their default settings.  Each
- *writer starts from the text that document.c has given a value.  Anyone can make up an event, so
- *the writers trust nothing about that text.
+ * writer starts from the text that document.c has given a value.  Anyone can make up an event, so
+ * the writers trust nothing about that text.
  */
 #include "postgres.h"
 

@@ -3,8 +3,8 @@
  *		What the fields of an event were in MySQL, as the column changes.description has it.
  *
  * An event may be read long after its table has changed or gone, so it carries all that is needed
- *to put it into another form.  Every row that a consumer reads has a copy, which is why it is
- *terse:
+ * to put it into another form.  Every row that a consumer reads has a copy, which is why it is
+ * terse:
  *
  *		{"fields": [["total", "Total", "decimal(8,2)", "required"], ["size", "size", "enum", "",
  *		 "S", "M"]], "key": [0], "defaults": {"total": 0.00}}

@@ -3,9 +3,9 @@
  *		Naming the process that a worker has waited for in vain.
  *
  * By the time Postgres raises a lock timeout, it has taken us out of the lock's queue, and the
- *error does not say which lock that was.  But the timeout is delivered as a SIGINT while we are
- *still in the queue.  So the handler notes the lock, and the error's context callback looks up its
- *holders. This serves for any lock: on a target, a partition, a view or a single row.
+ * error does not say which lock that was.  But the timeout is delivered as a SIGINT while we are
+ * still in the queue.  So the handler notes the lock, and the error's context callback looks up its
+ * holders.  This serves for any lock: on a target, a partition, a view or a single row.
  */
 #include "postgres.h"
 

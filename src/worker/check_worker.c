@@ -4,20 +4,20 @@
  *
  * A write that is kept out of the log, or made to a target, leaves no trace in the stream.  So each
  * table is compared once every mysql_cdc.verify_interval, as verify() would, and the view status
- *shows what was found.  Nothing is repaired unasked: the target may hold the only good copy of a
- *row.
+ * shows what was found.  Nothing is repaired unasked: the target may hold the only good copy of a
+ * row.
  *
  * The stream worker starts a check worker when a table is due.  That worker takes steps for a
- *moment, notes how long the source is to be left alone for them, and exits.  So it needs a process
- *only for its share of the time.  A step compares one short read's range of keys, and commits its
- *place.
+ * moment, notes how long the source is to be left alone for them, and exits.  So it needs a process
+ * only for its share of the time.  A step compares one short read's range of keys, and commits its
+ * place.
  *
  * A table that has no ranges that both servers can read is compared in a single step, and is paid
- *for by a longer rest.  So is one with text in its key, once a range has a key that only one side
- *has, because Postgres may have sorted that key into another range.
+ * for by a longer rest.  So is one with text in its key, once a range has a key that only one side
+ * has, because Postgres may have sorted that key into another range.
  *
  * The worker gives way to all else.  It drops its step if the table leaves the stream, which is
- *also what happens when DDL waits for our lock, and if another worker needs its process.
+ * also what happens when DDL waits for our lock, and if another worker needs its process.
  */
 #include "postgres.h"
 
