@@ -5,13 +5,13 @@
  * Changes gather per table, folded to their net effect on each key, until they would no longer fit
  * in one statement.  Then each table gets its deletes, and one upsert for each set of columns that
  * has changed.  So MySQL keeps what Postgres has no exact copy of in the other columns.  Foreign
- *keys are not checked, so the order of tables does not matter, and MySQL's cascades do not repeat
- *those of Postgres.
+ * keys are not checked, so the order of tables does not matter, and MySQL's cascades do not repeat
+ * those of Postgres.
  *
  * Folding can make unique values collide that traded places in Postgres.  So if an upsert fails,
  * the rows are written one by one.  A row that is refused is set aside: its other values are saved
  * in the session's variables, and it is deleted.  Those rows are inserted last, which either
- *settles the collision or names the row at fault.
+ * settles the collision or names the row at fault.
  *
  * Every transaction begins by counting up the column "writes" of the position's row, whose upper
  * half is the term.  The writer keeps the same count.  If the two differ at the beginning, someone
