@@ -68,11 +68,13 @@ apply_batch(void *arg)
 	attempt_confirm_rows(stream, list_concat_copy(applier->counted_ids, applier->deferred_ids));
 
 	applier_save_counts(applier);
+
+	/* Events, and rows for a remote target, have not taken a transaction id by now. */
 	if (batch->lane->id != LANE_MAIN)
 		table_advance_positions(
 			registry_lane_ids(stream->registry, batch->lane->id), reader->position.point,
 			reader->commit_time ? reader->commit_time + stream->clock_offset : 0);
-	else if (TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
+	else if (applier->counted_ids != NIL || TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
 			 position_is_worth_saving(stream, &reader->position))
 		stream_save_position(stream, &reader->position);
 	if (applier->committed_prepared)

@@ -77,6 +77,20 @@ subtest 'a repair' => sub {
     is(consume('first'), 1, 'has its event when it is committed');
 };
 
+subtest 'a table that has only events' => sub {
+    my $bare = Replica->new($mysql, $pg, 'bare');
+    $bare->mysql->script('CREATE TABLE t (id INT PRIMARY KEY)');
+    $bare->add(mode => 'none')->wait;
+    for my $id (1 .. 3) {
+        $bare->mysql->sql('INSERT INTO t VALUES (?)', $id);
+        $bare->wait;
+    }
+    $bare->pause->resume->wait;
+    is($pg->value(q{SELECT count(*) FROM mysql_cdc.changes WHERE source = 'bare'}),
+        3, 'saves its position with them, and so has none twice');
+    $bare->remove;
+};
+
 subtest 'a crash' => sub {
     my $events = q{SELECT id, key FROM mysql_cdc.changes WHERE key = '{"id": 0}'};
     $replica->wait;
