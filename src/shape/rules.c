@@ -485,6 +485,17 @@ mentions_match(const TableOptions *options, const char *sql)
 	return false;
 }
 
+/* In a comment such as MySQL runs, a version number may come right before a keyword. */
+static bool
+has_keyword(const char *text, const char *keyword)
+{
+	for (const char *at = text; (at = strstr(at, keyword)) != NULL; at++)
+		if ((at == text || isdigit((uint8) at[-1]) || !is_word_character(at[-1])) &&
+			!is_word_character(at[strlen(keyword)]))
+			return true;
+	return false;
+}
+
 bool
 rules_may_be_misled(const TableOptions *options, const char *statement)
 {
@@ -493,7 +504,7 @@ rules_may_be_misled(const TableOptions *options, const char *statement)
 							  options->transforms.names);
 	ListCell *cell;
 
-	if (strstr(text, "rename") == NULL && strstr(text, "change") == NULL)
+	if (!has_keyword(text, "rename") && !has_keyword(text, "change"))
 		return false;
 	if (options->row_filter != NULL)
 		names = list_concat(names, expression_names(options->row_filter, "row_filter"));

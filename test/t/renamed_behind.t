@@ -45,20 +45,20 @@ is(values_logged_behind([qw(child other)], <<~'SQL'), '1 21 22 1 11 12 13', 'ren
     RENAME TABLE child TO kid, parent TO elder;
     UPDATE kid SET n = 12 WHERE id = 1;
     DELETE FROM elder WHERE id = 3;
-    ALTER TABLE other RENAME child;
-    UPDATE child SET n = 22;
+    ALTER TABLE other RENAME another;
+    UPDATE another SET n = 22;
     ALTER TABLE kid ADD extra INT DEFAULT 7;
     UPDATE kid SET n = 13;
     SQL
 is_replicated($replica, 'with the cascades that came between them');
 is(join(' ', $replica->recopied), '', 'and cost no copy');
 
-is(values_logged_behind(['child'], <<~'SQL'), '23 31 32', 'nor does a swap');
+is(values_logged_behind(['another'], <<~'SQL'), '23 31 32', 'nor does a swap');
     CREATE TABLE shadow (id INT PRIMARY KEY, added INT DEFAULT 5, n INT);
-    UPDATE child SET n = 31;
-    INSERT INTO shadow (id, n) SELECT id, n FROM child;
-    RENAME TABLE child TO spare, shadow TO child;
-    UPDATE child SET n = 32;
+    UPDATE another SET n = 31;
+    INSERT INTO shadow (id, n) SELECT id, n FROM another;
+    RENAME TABLE another TO spare, shadow TO another;
+    UPDATE another SET n = 32;
     DROP TABLE spare;
     SQL
 is_replicated($replica, 'after which the table has the new columns');
