@@ -137,7 +137,8 @@ extern bool registry_is_full(const Registry *registry);
 
 /*
  * Takes in a new table or reads a known one again.  It keeps its lane if its state allows that.
- * Gives NULL if it has been dropped.  Its old record and mapping last until the transaction ends.
+ * Gives NULL if it has been dropped.  Its old record and mapping last until the transaction ends,
+ * or the registry is trimmed.
  */
 extern Table *registry_reload(Registry *registry, int id);
 extern void registry_reload_patterns(Registry *registry);

@@ -37,6 +37,6 @@ extern void attempt_stop_table(Stream *stream, Table *table, const ErrorData *er
 extern bool attempt_on_table(Stream *stream, Table *table, void (*work)(void *arg), void *arg);
 
 /* Restores the rule that no table is ahead of its cascade parents. */
-extern void attempt_hold_children_back(Stream *stream);
+extern void attempt_hold_children_back(Stream *stream); /* may trim the registry */
 
 #endif

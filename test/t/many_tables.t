@@ -7,14 +7,19 @@ use Growth qw(for_each);
 use Harness qw(servers poll_until);
 use Test::More;
 
-my $MANY = 400;
+my $MANY = 460;
 
 # The lock table has room for about 500 locks. Without autovacuum, nothing renews a plan that was
 # made while the catalog was small.
 my ($mysql, $pg) = servers(
     mysql => { options => ['--innodb-file-per-table=0'] },
     pg => {
-        settings => { autovacuum => 'off', max_locks_per_transaction => 10, max_connections => 20 }
+        settings => {
+            autovacuum => 'off',
+            max_locks_per_transaction => 10,
+            max_connections => 20,
+            Extension::pg_major() >= 18 ? (autovacuum_worker_slots => 3) : ()
+        }
     });
 my $replica = Replica->new($mysql, $pg, 'app');
 
