@@ -204,13 +204,14 @@ keys_condition(const RefreshState *state, int first, int count)
 
 /* The first query is small, in case the rows are huge.  Later ones go by the size of those. */
 static void
-read_keys(RefreshState *state, TableScan *scan)
+read_keys(RefreshState *state, TableScan *scan, const SchemaTable *present)
 {
 	int key_count = list_length(state->suspects);
 	size_t most = state->shape->source->key.count == 1 ? KEYS_PER_QUERY : ALTERNATIVES_PER_QUERY;
 	int count = 1;
 	int done = 0;
 
+	scan->lists_keys = scan->order != NULL && schema_row_key(present)->kind == INDEX_PRIMARY;
 	for (; done < key_count && state->bytes < MAX_BYTES && !state->needs_whole; done += count)
 	{
 		size_t affordable = done * (MAX_BYTES / Max(state->bytes, 1)) / 4;
@@ -354,7 +355,7 @@ refresh_read(Registry *registry, Table *table, const SourcePosition *applied)
 	if (present == NULL || !definitions_read_alike(present, record->definition))
 		refresh->outcome = OUTCOME_REDEFINED;
 	else if (state->suspects != NIL)
-		read_keys(state, scan_create(origin, state->shape, NULL));
+		read_keys(state, scan_create(origin, state->shape, NULL), present);
 	if (refresh->outcome == OUTCOME_NONE && state->pieces != NIL)
 		read_piece(state, scan_create(origin, state->shape, NULL), table);
 	snapshot_close(origin, &snapshot);

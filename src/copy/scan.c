@@ -57,7 +57,7 @@ typedef struct ScanState
 
 	/* Of the read under way. */
 	bool is_short;
-	bool forces_primary_key;
+	bool lacks_primary_key; /* in MySQL, whatever our definition says */
 	ResultRow row;
 	TimestampTz started;
 	TimestampTz checked_at;
@@ -139,6 +139,16 @@ bound_sql(const TableScan *scan, List *bound, bool is_start)
 	return condition ? condition : "TRUE";
 }
 
+/* By stale statistics, as after a crash, MySQL would scan the whole table for each few keys. */
+static const char *
+index_hint(const TableScan *scan)
+{
+	if (!scan->lists_keys || scan->order == NULL || scan->order->kind != INDEX_PRIMARY ||
+		scan->state->lacks_primary_key)
+		return "";
+	return " FORCE INDEX (PRIMARY)";
+}
+
 /* Text comes in its own character set, to be converted just as the log's is. */
 static void
 begin_query(const TableScan *scan, const char *select_list, const char *limit)
@@ -148,8 +158,7 @@ begin_query(const TableScan *scan, const char *select_list, const char *limit)
 	initStringInfo(&sql);
 	appendStringInfo(&sql, "SELECT %s FROM %s%s WHERE (%s) AND (%s) AND (%s)", select_list,
 					 quote_mysql_table(scan->definition->database, scan->definition->name),
-					 scan->state->forces_primary_key ? " FORCE INDEX (PRIMARY)" : "",
-					 scan->condition ? scan->condition : "TRUE",
+					 index_hint(scan), scan->condition ? scan->condition : "TRUE",
 					 bound_sql(scan, scan->range.after, true),
 					 bound_sql(scan, scan->range.up_to, false));
 	for (int i = 0; limit != NULL && i < scan->order->part_count; i++)
@@ -400,13 +409,10 @@ scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void
 	snapshot = snapshot_open(scan->origin, scan->definition, NULL, PRECISION_NONE);
 	present = snapshot_describe(scan->origin, scan->definition->database, scan->definition->name);
 	fits = present != NULL && definitions_read_alike(present, expected);
-
-	/* By stale statistics, as after a crash, MySQL would scan the whole table for each few keys. */
-	scan->state->forces_primary_key = fits && scan->lists_keys && scan->order != NULL &&
-									  schema_row_key(present)->kind == INDEX_PRIMARY;
+	scan->state->lacks_primary_key =
+		fits && scan->order != NULL && schema_row_key(present)->kind != INDEX_PRIMARY;
 	if (fits)
 		scan_read_in_snapshot(scan, true, visit, arg);
-	scan->state->forces_primary_key = false;
 	if (scan->notes_log_end)
 		scan->log_end = server_log_end(scan->origin->connection, NULL);
 	snapshot_close(scan->origin, &snapshot);
