@@ -179,61 +179,43 @@ row_label(const Mapping *mapping, const Row *source)
 	return psprintf("the row with key %s", mapping_key_text(mapping, key->values, key->nulls));
 }
 
-static bool
-passes(const Shape *shape, const Expression *test, const Row *source)
-{
-	bool isnull = false;
-
-	return test == NULL ||
-		   (DatumGetBool(expression_evaluate(shape->evaluator, test, source, &isnull)) && !isnull);
-}
-
 static const char *
 type_label(const Recipe *recipe)
 {
 	return format_type_with_typemod(recipe->expression->type, recipe->expression->typmod);
 }
 
-static void
-check_result(const Shape *shape, int column, const Row *source, Row *row)
+/* Postgres's own message names neither the row nor the column, and may quote the value. */
+static __attribute__((noreturn)) void
+report_misfit(const Shape *shape, const Recipe *recipe, const Row *source, ErrorData *cause)
 {
-	const Recipe *recipe = &shape->recipes[column];
-	const Conversion *conversion = recipe->conversion;
-	const char *original;
+	const char *row = row_label(shape->source, source);
 
-	if (!passes(shape, conversion->fits, source) ||
-		(conversion->json != NULL && !json_is_exact(shape->evaluator, conversion, source)))
-		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-				errmsg("type %s would change a value in column \"%s\" of MySQL table %s",
-					   type_label(recipe), recipe->label, table_label(shape->source->table)),
-				recipe->expression->secret ?
-					0 :
-					errdetail("In %s, \"%s\" would become \"%s\".",
-							  row_label(shape->source, source),
-							  operand_text(shape, conversion, source),
-							  row->nulls[column] ?
-								  "null" :
-								  mapping_value_text(shape->target, column, row->values[column])),
-				errhint(MISFIT_HINT));
-	if (passes(shape, conversion->is_unaltered, source))
-		return;
-	original = operand_text(shape, conversion, source);
-	row_note_altered(row, column,
-					 &(AlteredValue){.reason = conversion->alteration,
-									 .original = original,
-									 .length = strlen(original)});
+	/* The transform itself may be at fault rather than the type, so its message stays. */
+	if (recipe->transform != NULL)
+	{
+		cause->detail = psprintf("In %s, for column \"%s\" of type %s.%s%s", row, recipe->label,
+								 type_label(recipe), cause->detail ? "  " : "",
+								 cause->detail ? cause->detail : "");
+		ReThrowError(cause);
+	}
+	ereport(ERROR, errcode(cause->sqlerrcode),
+			errmsg("a value in column \"%s\" of MySQL table %s does not fit type %s", recipe->label,
+				   table_label(shape->source->table), type_label(recipe)),
+			errdetail("In %s: %s.", row, cause->message), errhint(MISFIT_HINT));
 }
 
-/* Postgres's own message names neither the row nor the column, and may quote the value. */
+/* Evaluates a recipe's expression or one of its tests, and names the row if a value is at fault. */
 static Datum
-convert(const Shape *shape, const Recipe *recipe, const Row *source, bool *isnull)
+evaluate(const Shape *shape, const Recipe *recipe, const Expression *expression, const Row *source,
+		 bool *isnull)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	volatile Datum value = 0;
 
 	PG_TRY();
 	{
-		value = expression_evaluate(shape->evaluator, recipe->expression, source, isnull);
+		value = expression_evaluate(shape->evaluator, expression, source, isnull);
 	}
 	PG_CATCH();
 	{
@@ -246,14 +228,49 @@ convert(const Shape *shape, const Recipe *recipe, const Row *source, bool *isnul
 		MemoryContextSwitchTo(caller);
 		cause = CopyErrorData();
 		FlushErrorState();
-		ereport(ERROR, errcode(cause->sqlerrcode),
-				errmsg("a value in column \"%s\" of MySQL table %s does not fit type %s",
-					   recipe->label, table_label(shape->source->table), type_label(recipe)),
-				errdetail("In %s: %s.", row_label(shape->source, source), cause->message),
-				errhint(MISFIT_HINT));
+		report_misfit(shape, recipe, source, cause);
 	}
 	PG_END_TRY();
 	return value;
+}
+
+static bool
+passes(const Shape *shape, const Recipe *recipe, const Expression *test, const Row *source)
+{
+	bool isnull = false;
+
+	return test == NULL ||
+		   (DatumGetBool(evaluate(shape, recipe, test, source, &isnull)) && !isnull);
+}
+
+static void
+check_result(const Shape *shape, int column, const Row *source, Row *row)
+{
+	const Recipe *recipe = &shape->recipes[column];
+	const Conversion *conversion = recipe->conversion;
+	const char *original;
+
+	if (!passes(shape, recipe, conversion->fits, source) ||
+		(conversion->json != NULL && !json_is_exact(shape->evaluator, conversion, source)))
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("type %s would change a value in column \"%s\" of MySQL table %s",
+					   type_label(recipe), recipe->label, table_label(shape->source->table)),
+				recipe->expression->secret ?
+					errdetail("That is in %s.", row_label(shape->source, source)) :
+					errdetail("In %s, \"%s\" would become \"%s\".",
+							  row_label(shape->source, source),
+							  operand_text(shape, conversion, source),
+							  row->nulls[column] ?
+								  "null" :
+								  mapping_value_text(shape->target, column, row->values[column])),
+				errhint(MISFIT_HINT));
+	if (passes(shape, recipe, conversion->is_unaltered, source))
+		return;
+	original = operand_text(shape, conversion, source);
+	row_note_altered(row, column,
+					 &(AlteredValue){.reason = conversion->alteration,
+									 .original = original,
+									 .length = strlen(original)});
 }
 
 /* Any other date that is not on the calendar has its original noted already. */
@@ -279,12 +296,8 @@ void
 conversion_fill(const Shape *shape, int column, const Row *source, Row *row)
 {
 	const Recipe *recipe = &shape->recipes[column];
-	bool *isnull = &row->nulls[column];
 
-	row->values[column] =
-		recipe->transform ?
-			expression_evaluate(shape->evaluator, recipe->expression, source, isnull) :
-			convert(shape, recipe, source, isnull);
+	row->values[column] = evaluate(shape, recipe, recipe->expression, source, &row->nulls[column]);
 	if (recipe->conversion != NULL)
 		check_result(shape, column, source, row);
 	if (recipe->loses_zero_dates)

@@ -30,10 +30,10 @@
 #include "relation/relation.h"
 #include "shape/conversion.h"
 #include "target/adoption.h"
+#include "target/history.h"
 #include "target/shard.h"
 #include "types/compatibility.h"
 #include "types/equality.h"
-#include "target/history.h"
 
 typedef struct Fitting
 {
@@ -336,11 +336,13 @@ fit_column(Fitting *fitting)
 			 (attribute->atttypid == codec->type && attribute->atttypmod == codec->typmod) ||
 			 type_holds(attribute->atttypid, attribute->atttypmod, codec->type, codec->typmod))
 		return;
-	else if ((error = sql_attempt(check_conversion, fitting)) != NULL)
+	else if ((error = sql_attempt(check_conversion, fitting)) == NULL)
+		note_type(&fitting->types, recipe->label, attribute);
+	else if (error_is_transient(error))
+		ReThrowError(error);
+	else
 		fitting->mismatches =
 			lappend(fitting->mismatches, mismatch_from_error(table, recipe->label, error));
-	else
-		note_type(&fitting->types, recipe->label, attribute);
 }
 
 List *

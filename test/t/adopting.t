@@ -335,6 +335,23 @@ subtest 'a key that only MySQL has' => sub {
     $replica->remove;
 };
 
+subtest 'the result of a transform that does not fit' => sub {
+    my $replica = application('misfit', <<~'MYSQL', <<~'POSTGRES');
+        CREATE TABLE longer (id INT PRIMARY KEY, v TEXT); INSERT INTO longer VALUES (1, 'a'), (4, 'secret');
+        CREATE TABLE padded (id INT PRIMARY KEY, v TEXT); INSERT INTO padded VALUES (1, 'a'), (4, 'abc ')
+        MYSQL
+        CREATE TABLE longer (id int PRIMARY KEY, v varchar(3));
+        CREATE TABLE padded (id int PRIMARY KEY, v varchar(3))
+        POSTGRES
+    $replica->add_tables(adopt => 1, transforms => '{"v": "lower(v)"}');
+    for my $table (qw(longer padded)) {
+        my $error = $replica->poll_table($table, q{CASE WHEN state = 'error' THEN last_error END});
+        like($error, qr/"v".*\(id\)=\(4\)/s, "stops table $table, with its column and row");
+        unlike($error, qr/secret|abc/, 'and without the value');
+    }
+    $replica->remove;
+};
+
 subtest 'zero_dates' => sub {
     my $replica = application('undated',
         <<~'SQL', 'CREATE TABLE t (id int PRIMARY KEY, a date, b date, c date)');
