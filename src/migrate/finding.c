@@ -33,10 +33,14 @@ finding_add(Migration *plan, const PlannedTable *table, Severity severity, const
 								   part ? part->text : table->shown->text, advice});
 }
 
+/*
+ * A column may be called as its table is, and leaving it out must not leave out the table.  So the
+ * names' texts do not tell: a finding about a whole table has one and the same string in both.
+ */
 const char *
 finding_label(const Finding *finding)
 {
-	if (finding->table == NULL || strcmp(finding->table, finding->name) == 0)
+	if (finding->table == NULL || finding->name == finding->table)
 		return finding->name;
 	return psprintf("%s.%s", finding->table, finding->name);
 }

@@ -42,7 +42,7 @@ gate_databases(const Migration *plan)
 	return sql_next_texts(&row);
 }
 
-/* A pattern passes over what an online schema change has left lying about. */
+/* The leftovers of an online schema change count as excluded, as add_tables() skips them. */
 static bool
 is_excluded(int source_id, const char *database, const char *name)
 {
@@ -209,7 +209,10 @@ gate_inspect(Migration *plan)
 		inspect_triggers(plan, lfirst(cell));
 }
 
-/* One list serves every call, so it may name a table or a column that does not block this one. */
+/*
+ * Raises for an entry of leave_out that names nothing.  Users give every call the same list, so any
+ * replicated table or column is accepted, even if it blocks nothing in this call.
+ */
 static void
 check_leave_out(Migration *plan)
 {
@@ -237,7 +240,7 @@ describe_finding(const Finding *finding)
 	const char *table =
 		finding->database ? psprintf("%s.%s", finding->database, finding->table) : finding->table;
 
-	if (strcmp(finding->name, finding->table) == 0)
+	if (finding_label(finding) == finding->name)
 		return psprintf("%s %s: %s", finding->kind, table, finding->advice);
 	return psprintf("%s %s of %s: %s", finding->kind, finding->name, table, finding->advice);
 }

@@ -24,6 +24,7 @@
 #include "report/progress.h"
 #include "schema/lexer.h"
 #include "shape/conversion.h"
+#include "shape/rules.h"
 
 /* The most bytes of a value that a finding quotes. */
 #define QUOTED_LENGTH 100
@@ -179,16 +180,36 @@ quote_form(Bytes form)
 	return psprintf("\"%.*s\"", pg_mbcliplen(text.data, text.length, QUOTED_LENGTH), text.data);
 }
 
-static char *
-describe_failure(const Trip *trip, const Row *source, Bytes original, Bytes returned)
+static bool
+is_hidden(const Trip *trip, const SchemaColumn *column)
+{
+	return rules_hide_column(&trip->table->options, column->name);
+}
+
+/* ", in the row with ..." if the row has a key that may be shown, and otherwise nothing. */
+static const char *
+describe_row(const Trip *trip, const Row *source)
 {
 	const Mapping *mapping = trip->shape->source;
 	Row *key = row_create(mapping->key.count);
 
+	for (int i = 0; i < mapping->key.count; i++)
+		if (mapping->key.keyless ||
+			is_hidden(trip, &mapping->definition->columns[mapping->key.columns[i]]))
+			return "";
 	mapping_extract_key(mapping, source, key->values, key->nulls);
-	return psprintf("%s would come back as %s%s%s", quote_form(original), quote_form(returned),
-					mapping->key.keyless ? "" : ", in the row with ",
-					mapping->key.keyless ? "" : mapping_key_text(mapping, key->values, key->nulls));
+	return psprintf(", in the row with %s", mapping_key_text(mapping, key->values, key->nulls));
+}
+
+/* This goes into errors and the log, where the original of a transformed value must not. */
+static char *
+describe_failure(const Trip *trip, const Leg *leg, const Row *source, Bytes original,
+				 Bytes returned)
+{
+	if (is_hidden(trip, leg->column->column))
+		return psprintf("one would come back changed%s", describe_row(trip, source));
+	return psprintf("%s would come back as %s%s", quote_form(original), quote_form(returned),
+					describe_row(trip, source));
 }
 
 static bool
@@ -233,8 +254,8 @@ visit_row(void *arg, const ResultRow *selected)
 					memcmp(original.data, returned.data, original.length) == 0)
 			continue;
 		if (leg->failures++ == 0)
-			leg->example = MemoryContextStrdup(trip->context,
-											   describe_failure(trip, source, original, returned));
+			leg->example = MemoryContextStrdup(
+				trip->context, describe_failure(trip, leg, source, original, returned));
 	}
 	progress_advance(1);
 }

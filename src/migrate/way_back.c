@@ -30,7 +30,7 @@ struct WayBack
 	const char *slot;
 };
 
-/* Of one table. */
+/* What is found out about the way back of one table. */
 typedef struct Inspection
 {
 	const WayBack *way_back; /* or NULL */
@@ -60,7 +60,7 @@ object(Inspection *inspection, const char *name, const char *advice)
 	inspection->findings = lappend(inspection->findings, finding);
 }
 
-/* Returns whether it went well. */
+/* Makes a finding of any error that the work raises.  Returns whether there was none. */
 static bool
 attempt(Inspection *inspection, void (*work)(void *arg))
 {
@@ -112,6 +112,24 @@ try_round_trip(void *arg)
 	PopActiveSnapshot();
 }
 
+/* A reverse transform for a column that the target lacks would be passed over without a word. */
+static void
+check_reverse_transforms(Inspection *inspection)
+{
+	const TableRecord *table = inspection->table;
+	ListCell *cell;
+
+	foreach(cell, table->options.reverse_transforms.names)
+	{
+		int column = schema_find_column(table->definition, lfirst(cell));
+
+		if (column >= 0 && !list_member_int(table->column_origins, column))
+			object(inspection, table->definition->columns[column].name,
+				   "It is excluded, so its reverse transform would not be applied.  Replicate it, "
+				   "with \"transforms\" and \"rename\" if the target has it in another form.");
+	}
+}
+
 /* Unless a way back is `wanted`, only a failed round trip is of interest. */
 static void
 inspect_table(Inspection *inspection, bool wanted)
@@ -136,6 +154,7 @@ inspect_table(Inspection *inspection, bool wanted)
 			inspection, lfirst(cell),
 			"It is transformed.  Give it a way back with reverse_transforms.  If it is left out, "
 			"it is not sent.");
+	check_reverse_transforms(inspection);
 	if (inspection->way_back != NULL)
 		attempt(inspection, try_account);
 	attempt(inspection, try_outlet);

@@ -160,6 +160,29 @@ subtest 'what can be foreseen' => sub {
     $back->call('remove_destination');
 };
 
+subtest 'hidden columns' => sub {
+    start(
+        'hidden', <<~"SQL",
+        CREATE TABLE login (mail VARCHAR(20) PRIMARY KEY, token CHAR(32), pin VARCHAR(9), age INT);
+        CREATE TABLE tag (id INT PRIMARY KEY, tag VARCHAR(9), n INT);
+        INSERT INTO login VALUES ('secret-1', UPPER('$one'), 'secret-2', 1);
+        INSERT INTO tag VALUES (1, 'a', 0);
+        SQL
+        types => '{"token": "uuid"}',
+        exclude_columns => '{login.age}',
+        transforms => '{"mail": "md5(mail)", "pin": "md5(pin)", "tag": "upper(tag)"}',
+        reverse_transforms => '{"mail": "mail", "pin": "pin", "age": "length(pin)"}');
+    my $error = prepare();
+    like(
+        $error,
+        qr/blocked by login.age, login.mail, login.token, login.pin, tag.tag$/m,
+        'a reverse transform that is wrong, or would not be applied, blocks');
+    unlike($error, qr/secret/, 'and no hidden value or key is quoted');
+    is(cut_over(q{, leave_out => '{login, tag.tag}'}), '', 'a column may be called as its table');
+    is(after(q{UPDATE tag SET tag = 'B', n = 1}, 'tag, n FROM tag'), 'a|1', 'and is left out alone');
+    $back->call('remove_destination');
+};
+
 subtest 'verify' => sub {
     $name = 'compared';
     $back = Destination->new($server, $pg, $name);
