@@ -19,6 +19,7 @@
 #include "relation/relation.h"
 #include "shape/rules.h"
 #include "source/confirm.h"
+#include "source/doubt.h"
 #include "source/enrol.h"
 #include "target/create.h"
 #include "target/drop.h"
@@ -165,6 +166,21 @@ must_catch_up_first(const Ddl *ddl, const TableRecord *record)
 		   point_compare(ddl->before, ddl->registry->origin->waited_at) != 0;
 }
 
+/*
+ * A table is about to lose its link to its children.  If it is behind, or awaits a mend that would
+ * have spread to them, there are cascades that they will now never get.
+ */
+static void
+part_from_children(const Ddl *ddl, Table *parent)
+{
+	const TableLife *life = &parent->record->life;
+
+	if (table_is_retired(life) || (parent->lane == LANE_MAIN && !life->doubts_children))
+		return;
+	doubt_children(ddl->registry, parent);
+	ddl->applier->restructured = true;
+}
+
 void
 ddl_drop_table(const Ddl *ddl, Table *table)
 {
@@ -180,6 +196,7 @@ ddl_drop_table(const Ddl *ddl, Table *table)
 		return;
 	}
 	ddl->applier->restructured = true;
+	part_from_children(ddl, table);
 	ddl_announce(ddl, table->record);
 	history_note_drop(table->record, applier_stamp(ddl->applier));
 	enrol_mark_dropped(ddl->registry, table, ddl->statement->text, false);
@@ -608,6 +625,14 @@ finish_move(const Ddl *ddl, const Move *move)
 	ddl->applier->restructured = true;
 }
 
+/* Whether the mover's record goes to the new name, as the foreign keys of its children do. */
+static bool
+mover_keeps_children(const Ddl *ddl, const Move *move, List *moves)
+{
+	return move->heir == NULL && move_ending_at(ddl, moves, &move->from) == NULL &&
+		   !shadow_is_scrap(move->to.name);
+}
+
 void
 ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
 {
@@ -616,8 +641,12 @@ ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
 
 	foreach(cell, moves)
 	{
-		note_stalled_cascades(ddl, ((Move *) lfirst(cell))->mover);
-		find_inheritance(ddl, lfirst(cell), moves);
+		Move *move = lfirst(cell);
+
+		if (move->mover != NULL && !mover_keeps_children(ddl, move, moves))
+			part_from_children(ddl, move->mover);
+		note_stalled_cascades(ddl, move->mover);
+		find_inheritance(ddl, move, moves);
 	}
 	blame_table(NULL);
 	redirect_children(ddl, moves);

@@ -159,6 +159,32 @@ subtest 'a history whose table is dropped in the meantime' => sub {
     is($replica->table('brief', 'state'), 'dropped', 'and is then dropped');
 };
 
+my %partings = (
+    dropped => 'DROP TABLE dropped',
+    replaced => 'RENAME TABLE replaced TO _replaced_old, spare TO replaced; DROP TABLE _replaced_old');
+
+for my $parent (sort keys %partings) {
+    subtest "a parent that is $parent before it has caught up" => sub {
+        $replica->mysql->script(<<~"SQL");
+            CREATE TABLE IF NOT EXISTS spare (id INT PRIMARY KEY);
+            CREATE TABLE $parent (id INT PRIMARY KEY);
+            CREATE TABLE of_$parent (id INT PRIMARY KEY,
+              CONSTRAINT to_$parent FOREIGN KEY (id) REFERENCES $parent (id) ON DELETE CASCADE);
+            INSERT INTO $parent VALUES (1), (2);
+            INSERT INTO of_$parent VALUES (1), (2)
+            SQL
+        $replica->wait;
+        hold('shop ddl', "ALTER TABLE $parent ADD n INT; DELETE FROM $parent WHERE id = 1");
+
+        # The stream worker's own DDL would stop at the gate too.
+        $replica->pause->mysql->script(
+            "ALTER TABLE of_$parent DROP FOREIGN KEY to_$parent; $partings{$parent}");
+        open_gates($pg);
+        $replica->resume->wait;
+        is($pg->contents("shop.of_$parent"), '(2)', 'leaves no row that its cascade deleted');
+    };
+}
+
 subtest 'a polled source' => sub {
     my $polled = Replica->new($mysql, $pg, 'polled');
     $polled->mysql->script(
