@@ -29,6 +29,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/checks.h"
+#include "catalog/claims.h"
 #include "catalog/events.h"
 #include "copy/judge.h"
 #include "copy/mend.h"
@@ -268,6 +269,10 @@ compare_next_rows(const TableRecord *table)
 		outcome = compare(shape, &progress, false, &sample);
 
 	source_lock(check.source_id, ShareLock);
+
+	/* Locking the table would end an alter worker that has taken it meanwhile. */
+	if (claim_is_held(table->id))
+		raise_superseded();
 	table_lock(table->id);
 	require_wanted();
 	if (outcome == OUTCOME_REDEFINED)
