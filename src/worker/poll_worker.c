@@ -51,7 +51,8 @@ typedef struct Turn
 	TimestampTz wanted_at;
 
 	List *tables;
-	List *at_hand; /* those that the rest of the turn may visit */
+	List *at_hand;		 /* those that the rest of the turn may visit */
+	bool skipped_a_poll; /* as all errands were busy with other tables */
 
 	/* Of the probes that run together. */
 	List *probes;
@@ -299,8 +300,8 @@ poll_tables(Turn *turn)
 
 		table->polls_slowly |=
 			TimestampDifferenceExceeds(start, GetCurrentTimestamp(), SLOW_POLL_MS);
-		if (outcome == VISIT_BROKEN_OFF)
-			send_off(turn, table, VISIT_POLL);
+		if (outcome == VISIT_BROKEN_OFF && !send_off(turn, table, VISIT_POLL))
+			turn->skipped_a_poll = true;
 		if (outcome != VISIT_DONE)
 			table->due = VISIT_NONE;
 	}
@@ -335,7 +336,7 @@ report_turn(const Turn *turn)
 		if (table->is_away && is_missed(table, turn->start))
 			polled_at = Min(polled_at, table->sent_at);
 	}
-	if (turn->polling)
+	if (turn->polling && !turn->skipped_a_poll)
 		stream->report.current_as_of = Max(stream->report.current_as_of, polled_at);
 	if (turn->wanted == 0)
 		stream->report.current_as_of = Max(stream->report.current_as_of, compared_since);
