@@ -40,7 +40,10 @@ subtest 'a long comparison' => sub {
     $mysql->poll_until(q{SELECT COUNT(*) FROM information_schema.processlist WHERE state = 'User lock'});
     others_follow($replica, 1, 'holds no other table up');
 
-    my $errand = poll_until('an errand', sub { (workers($pg, 'poll'))[0] });
+    # An errand that has yet to begin its comparison gives way to any call.
+    my $comparing = q{SELECT max(pid) FROM pg_stat_activity
+        WHERE backend_type = 'mysql_cdc poll' AND query ~ '^comparing .*slow'};
+    my $errand = poll_until('an errand', sub { $pg->value($comparing) });
     others_follow($replica->call('resync', ['plain']), 2, 'nor a call about another');
     ok((grep { $_ == $errand } workers($pg, 'poll')), '... which leaves it alone');
     like($pg->error(q{CALL mysql_cdc.wait('long', timeout => '1 s')}), qr/timed out/, 'wait waits for it');
