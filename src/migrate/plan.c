@@ -250,7 +250,8 @@ add_table(Migration *plan, TableRecord *record)
 	obstacle = find_obstacle(record);
 	if (obstacle != NULL)
 	{
-		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL, obstacle);
+		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
+					psprintf("%s  No sequence is advanced for it.", obstacle));
 		return;
 	}
 	table->owner = target_lock(record, record->target, AccessShareLock);

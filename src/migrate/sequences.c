@@ -112,6 +112,10 @@ add_draws(Migration *plan, PlannedTable *table, List *draws)
 	return draws;
 }
 
+/*
+ * `present` is what the sequence would give now.  `next` is the first value, in whole steps from
+ * there, that has reached every bound.  There is no row if `present` has done so already.
+ */
 static void
 advance(Migration *plan, const Draw *draw, List *bounds)
 {
@@ -126,7 +130,7 @@ advance(Migration *plan, const Draw *draw, List *bounds)
 
 	role_scope_enter(&scope, draw->sequence_owner);
 	rows = sql_run(
-		"SELECT next::text, next BETWEEN seqmin AND seqmax FROM %s, pg_sequence, LATERAL"
+		"SELECT next::text, next BETWEEN seqmin AND seqmax FROM %s q, pg_sequence, LATERAL"
 		" (SELECT seqincrement::numeric, last_value + seqincrement::numeric * is_called::int)"
 		" s (step, present), LATERAL"
 		" (SELECT present + step * max(div(bound - present + step - sign(step), step))"

@@ -201,6 +201,20 @@ is_replicated(const TableRecord *record, const char *column)
 	return false;
 }
 
+/* What another table should hold cannot be told from here, so this does not block. */
+static void
+note_insertions(Migration *plan, const PlannedTable *table, const Trigger *trigger)
+{
+	if (table->adopted && trigger->tgenabled == TRIGGER_FIRES_ON_ORIGIN &&
+		catalog_query("SELECT FROM pg_proc WHERE oid = $1 AND prosrc ~* $2", "ot", trigger->tgfoid,
+					  "\\minsert\\s+into\\M")
+				.count > 0)
+		finding_add(
+			plan, table, SEVERITY_CHANGES, "unfilled table", &(ShownPart){.name = trigger->tgname},
+			"This trigger of the target inserts rows, and has not fired for MySQL's.  Unless "
+			"the table that it fills is replicated too, fill that once writes have stopped.");
+}
+
 void
 inspect_triggers(Migration *plan, PlannedTable *table)
 {
@@ -214,6 +228,7 @@ inspect_triggers(Migration *plan, PlannedTable *table)
 		if (trigger->tgisinternal || trigger->tgenabled == TRIGGER_DISABLED ||
 			!TRIGGER_FOR_INSERT(trigger->tgtype))
 			continue;
+		note_insertions(plan, table, trigger);
 		for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
 		{
 			Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);

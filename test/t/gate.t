@@ -136,6 +136,18 @@ subtest 'columns that a trigger fills' => sub {
     is(cut_over('filled', q{, leave_out => '{page.size}'}), '', 'and a column can be left out');
 };
 
+subtest 'a table that a trigger fills' => sub {
+    adopt('indexed', 'CREATE TABLE page (id INT PRIMARY KEY)', <<~'SQL');
+        CREATE TABLE page (id int PRIMARY KEY);
+        CREATE TABLE search (page int);
+        CREATE FUNCTION enter() RETURNS trigger LANGUAGE plpgsql AS
+          'BEGIN INSERT INTO indexed.search VALUES (NEW.id); RETURN NULL; END';
+        CREATE TRIGGER enter AFTER INSERT ON page FOR EACH ROW EXECUTE FUNCTION enter();
+        SQL
+    is(report('indexed', 'changes'), 'unfilled table enter', 'is reported');
+    is(cut_over('indexed'), '', 'and does not block');
+};
+
 subtest "the application's schema" => sub {
     my $replica = adopt('own', <<~'MYSQL', <<~'SQL');
         CREATE TABLE kind (id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(9) UNIQUE,
@@ -148,7 +160,7 @@ subtest "the application's schema" => sub {
         INSERT INTO note VALUES (35);
         MYSQL
         CREATE SEQUENCE shared; CREATE SEQUENCE late; CREATE SEQUENCE called; CREATE SEQUENCE typed;
-        CREATE SEQUENCE odd INCREMENT 2; CREATE SEQUENCE down INCREMENT -1;
+        CREATE SEQUENCE s INCREMENT 2; CREATE SEQUENCE down INCREMENT -1;
         CREATE SEQUENCE ahead START 900; CREATE SEQUENCE small MAXVALUE 100;
         CREATE FUNCTION next_id() RETURNS int LANGUAGE sql AS $$SELECT nextval('called')$$;
         CREATE DOMAIN counted AS int DEFAULT nextval('typed');
@@ -156,7 +168,7 @@ subtest "the application's schema" => sub {
           n int CHECK (n > 0), seen timestamptz);
         CREATE TABLE doc (id int PRIMARY KEY DEFAULT nextval('shared'), kind int,
           late int DEFAULT nextval('late'::text), called int DEFAULT next_id(), typed counted,
-          odd int DEFAULT nextval('odd'), down int DEFAULT nextval('down'),
+          odd int DEFAULT nextval('s'), down int DEFAULT nextval('down'),
           ahead int DEFAULT nextval('ahead'), small int DEFAULT nextval('small'));
         CREATE INDEX ON doc (kind, late);
         CREATE TABLE note (id int PRIMARY KEY DEFAULT nextval('shared'));
