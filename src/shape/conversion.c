@@ -313,6 +313,9 @@ conversion_inverse_sql(const char *operand, const SchemaColumn *column, Oid type
 	const char *undone;
 	ValueCodec mapped;
 
+	/* The text of a TIMESTAMP ends in UTC's offset, which MySQL's own spelling lacks. */
+	if (column->kind == COLUMN_TIMESTAMP && type == TEXTOID)
+		return psprintf("regexp_replace(%s COLLATE \"C\", '[+]00$', '')", operand);
 	value_codec_init(&mapped, column, InvalidOid, 0);
 	if (takes_original(&mapped, type) || column->kind == COLUMN_GEOMETRY)
 		return NULL;

@@ -72,6 +72,7 @@ my @CONVERSIONS = (
     [ 'JSON', 'integer', q{'2'}, '2', q{'2.5'} ],
     [ 'FLOAT', 'numeric', '0.1', '0.1' ],
     [ 'DATETIME', 'varchar(19)', q{'2024-01-02 03:04:05'}, '2024-01-02 03:04:05' ],
+    [ 'TIMESTAMP NULL', 'text', 'FROM_UNIXTIME(1704106800)', '2024-01-01 11:00:00+00' ],
     [ 'TEXT', 'bytea', q{'a'}, '\\x61' ],
     [ 'VARCHAR(9) CHARSET latin1', 'text', q{X'e282ac'}, '€' ],);
 
