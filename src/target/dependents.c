@@ -28,6 +28,7 @@
 #include "target/dependents.h"
 #include "target/remake.h"
 #include "target/rewrite.h"
+#include "target/ddl_ban.h"
 
 typedef struct Search
 {
@@ -35,6 +36,12 @@ typedef struct Search
 	ObjectAddresses *seen;
 	List *found; /* each Dependent comes after the views that it reads */
 } Search;
+
+typedef struct TableChange
+{
+	Oid target;
+	const char *actions;
+} TableChange;
 
 /*
  * What depends on the named columns of a relation, or with NIL on any part of it.  That leaves out
@@ -222,7 +229,41 @@ remake_dependents(const TableRecord *table, List *columns, List *detached)
 	}
 	refuse_new_types(table, columns, &obstacles);
 	foreach(cell, detached)
-		remake_finish(lfirst(cell));
+	{
+		ErrorData *error = remake_try_finish(lfirst(cell));
+
+		if (error != NULL)
+			add_obstacle(&obstacles, lfirst(cell), error->message);
+	}
+	refuse_new_types(table, columns, &obstacles);
+}
+
+/* `change` may be NULL. */
+static void
+change_and_remake(const TableRecord *table, List *columns, List *detached,
+				  void (*change)(void *arg), void *arg)
+{
+	DdlBan ban = ddl_ban_set(detached != NIL ? BAN_NESTED : BAN_NONE);
+
+	PG_TRY();
+	{
+		if (change != NULL)
+			change(arg);
+		remake_dependents(table, columns, detached);
+	}
+	PG_FINALLY();
+	{
+		ddl_ban_set(ban);
+	}
+	PG_END_TRY();
+}
+
+static void
+alter_table(void *arg)
+{
+	const TableChange *change = arg;
+
+	rewrite_alter_table(change->target, change->actions);
 }
 
 /* The columns that the actions of one kind are about. */
@@ -256,8 +297,8 @@ dependents_alter_table(const TableRecord *table, const char *actions)
 	}
 	if (retyped != NIL)
 		detached = detach_dependents(table, retyped);
-	rewrite_alter_table(table->target, actions);
-	remake_dependents(table, retyped, detached);
+	change_and_remake(table, retyped, detached, alter_table,
+					  &(TableChange){table->target, actions});
 }
 
 static List *
@@ -283,8 +324,7 @@ dependents_remake_around(const TableRecord *table, void (*change)(void *arg), vo
 	ListCell *old;
 	ListCell *new;
 
-	change(arg);
-	remake_dependents(table, NIL, before);
+	change_and_remake(table, NIL, before, change, arg);
 	after = detach_all(table->target);
 	foreach(old, before)
 	{
@@ -303,7 +343,7 @@ dependents_remake_around(const TableRecord *table, void (*change)(void *arg), vo
 				errhint(
 					"Write it without a list of column aliases, then call mysql_cdc.resume()."));
 	}
-	remake_dependents(table, NIL, after);
+	change_and_remake(table, NIL, after, NULL, NULL);
 }
 
 /* The query's error may quote any table's rows, so the event leaves it out. */

@@ -9,9 +9,10 @@
  * changes the type of a view's column, and none that replaces just the condition of a trigger.  For
  * those two, the catalogs are written here.
  *
- * While some objects are made and others are not, they disagree about the types of a view's
- *columns, and nothing in the executor would notice.  So a view whose types change cannot be read
- *until the end, when no user's code runs any more.
+ * While some objects are made and others are not, they disagree about the types of columns.  The
+ * executor notices that for a table's column, but not for a view's, nor for NEW in a rule.  So a
+ * view whose types change cannot be read, and rules do not fire, until the end, when no user's code
+ * runs any more.  ddl_ban.c keeps that code from undoing this.
  *
  * A materialized view keeps its rows, cast to the new types.  A refresh might take hours, and would
  * read a target that is halfway through its change.  Only where the cast fails is it emptied, to be
@@ -27,6 +28,7 @@
 #include "catalog/indexing.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/tablecmds.h"
@@ -38,7 +40,10 @@
 #include "parser/parse_collate.h"
 #include "parser/parse_relation.h"
 #include "parser/parser.h"
+#include "rewrite/rewriteDefine.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
@@ -47,6 +52,8 @@
 #include "relation/relation.h"
 #include "target/remake.h"
 #include "target/rewrite.h"
+#include "target/ddl_ban.h"
+#include "write/internals.h"
 
 /* A column of a view whose query now gives it another type or collation. */
 typedef struct NewType
@@ -66,6 +73,25 @@ typedef struct Conversion
 	bool keeps_rows;
 } Conversion;
 
+static bool
+is_rule(const Dependent *dependent)
+{
+	return dependent->address.classId == RewriteRelationId && !dependent->is_view;
+}
+
+/* Returns when the rule fired until now. */
+static int
+set_rule_firing(const Dependent *rule, int firing)
+{
+	SqlRows rows =
+		catalog_query_latest("UPDATE pg_rewrite r SET ev_enabled = $2::\"char\" FROM pg_rewrite was"
+							 " WHERE r.oid = $1 AND was.oid = $1 RETURNING was.ev_enabled::int",
+							 "oi", rule->address.objectId, firing);
+
+	CacheInvalidateRelcacheByRelid(rule->relation);
+	return linitial_int(sql_ints(rows));
+}
+
 bool
 remake_detach(Dependent *dependent)
 {
@@ -83,10 +109,12 @@ remake_detach(Dependent *dependent)
 		"ooo", address->classId, address->objectId, dependent->relation);
 	SqlRow row = sql_row(&rows, 0);
 
-	if (rows.count == 0)
+	if (rows.count == 0 || !INTERNALS_ARE_CHECKED)
 		return false;
 	dependent->definition = sql_next_text(&row);
 	dependent->owner = sql_next_oid(&row);
+	if (is_rule(dependent))
+		dependent->firing = set_rule_firing(dependent, RULE_DISABLED);
 	catalog_query_latest(
 		"DELETE FROM pg_depend WHERE classid = $1 AND objid = $2 AND deptype = 'n'", "oo",
 		address->classId, address->objectId);
@@ -103,14 +131,15 @@ list_new_types(Relation view, const Query *query)
 	{
 		Form_pg_attribute old = TupleDescAttr(RelationGetDescr(view), i);
 		Node *value = (Node *) list_nth_node(TargetEntry, query->targetList, i)->expr;
-		NewType *new = palloc(sizeof(NewType));
+		NewType *new;
 
+		if (exprType(value) == old->atttypid && exprTypmod(value) == old->atttypmod &&
+			exprCollation(value) == old->attcollation)
+			continue;
+		new = palloc(sizeof(NewType));
 		*new = (NewType){old->attnum,		pstrdup(NameStr(old->attname)),
 						 old->atttypid,		exprType(value),
 						 exprTypmod(value), exprCollation(value)};
-		if (new->type == old->atttypid &&new->typmod == old->atttypmod &&new->collation ==
-			old->attcollation)
-			continue;
 		CheckAttributeType(new->name, new->type, new->collation,
 						   list_make1_oid(view->rd_rel->reltype), 0);
 		new_types = lappend(new_types, new);
@@ -132,8 +161,7 @@ retype_view_column(Oid view, const NewType *new)
 	ObjectAddress column = {RelationRelationId, view, new->number};
 
 	catalog_query_latest(
-		"WITH unreadable AS (UPDATE pg_class SET relhasrules = false WHERE oid = $1),"
-		" forgotten AS (DELETE FROM pg_depend"
+		"WITH forgotten AS (DELETE FROM pg_depend"
 		"  WHERE classid = 'pg_class'::regclass AND objid = $1 AND objsubid = $2)"
 		" UPDATE pg_attribute SET atttypid = $3, atttypmod = $4, attcollation = coalesce($5, 0),"
 		"  attlen = typlen, attbyval = typbyval, attalign = typalign, attstorage = typstorage"
@@ -215,16 +243,48 @@ retype_materialized_view(Oid view, List *new_types)
 }
 
 static RawStmt *
-parse_definition(const Dependent *dependent)
+parse_statement(const char *text)
 {
-	return linitial_node(RawStmt, raw_parser(dependent->definition, RAW_PARSE_DEFAULT));
+	return linitial_node(RawStmt, raw_parser(text, RAW_PARSE_DEFAULT));
+}
+
+/* Gives a view a query that has the right columns and always fails.  Postgres needs it to have one.
+ */
+static void
+make_unreadable(Oid oid)
+{
+	const char *text = "SELECT WHERE 'this view is being made again'::text::boolean";
+	Query *query = parse_analyze_fixedparams(parse_statement(text), text, NULL, 0, NULL);
+	Relation view = table_open(oid, NoLock);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(view); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(view), i);
+		Const *null = makeNullConst(column->atttypid, column->atttypmod, column->attcollation);
+
+		query->targetList =
+			lappend(query->targetList, makeTargetEntry((Expr *) null, column->attnum,
+													   pstrdup(NameStr(column->attname)), false));
+	}
+	table_close(view, NoLock);
+	StoreViewQuery(oid, query, true);
+}
+
+static Query *
+analyze_view(const Dependent *view)
+{
+	DdlBan ban = ddl_ban_set(BAN_ALL);
+	Query *query = parse_analyze_fixedparams(parse_statement(view->definition), view->definition,
+											 NULL, 0, NULL);
+
+	ddl_ban_set(ban);
+	return query;
 }
 
 static void
 remake_view(Dependent *dependent)
 {
-	Query *query = parse_analyze_fixedparams(parse_definition(dependent), dependent->definition,
-											 NULL, 0, NULL);
+	Query *query = analyze_view(dependent);
 	Relation view = table_open(dependent->relation, NoLock);
 	List *new_types = list_new_types(view, query);
 	bool is_materialized = view->rd_rel->relkind == RELKIND_MATVIEW;
@@ -241,6 +301,8 @@ remake_view(Dependent *dependent)
 			!retype_materialized_view(dependent->relation, new_types) && has_rows;
 	foreach(cell, is_materialized ? NIL : new_types)
 		retype_view_column(dependent->relation, lfirst(cell));
+	if (!is_materialized && new_types != NIL)
+		make_unreadable(dependent->relation);
 	dependent->query = query;
 }
 
@@ -288,7 +350,8 @@ remake_trigger_condition(const Dependent *trigger, Relation table, Node *text)
 static void
 remake_trigger(const Dependent *trigger)
 {
-	CreateTrigStmt *statement = castNode(CreateTrigStmt, parse_definition(trigger)->stmt);
+	CreateTrigStmt *statement =
+		castNode(CreateTrigStmt, parse_statement(trigger->definition)->stmt);
 	Relation table = table_open(trigger->relation, NoLock);
 	SqlRows rows = catalog_query_latest("SELECT tgfoid FROM pg_trigger WHERE oid = $1", "o",
 										trigger->address.objectId);
@@ -311,6 +374,10 @@ remake(void *arg)
 	RoleScope scope;
 
 	role_scope_enter(&scope, dependent->owner);
+
+	/* A function may write through a view that is unreadable now, so finish() checks its body. */
+	set_config_option("check_function_bodies", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+					  true, 0, false);
 	if (dependent->is_view)
 		remake_view(dependent);
 	else if (dependent->address.classId == TriggerRelationId)
@@ -324,20 +391,35 @@ remake(void *arg)
 ErrorData *
 remake_try(Dependent *dependent)
 {
-	return attempt(remake, dependent);
+	DdlBan ban =
+		ddl_ban_set(dependent->address.classId == TriggerRelationId ? BAN_ALL : BAN_NESTED);
+	ErrorData *error = attempt(remake, dependent);
+
+	ddl_ban_set(ban);
+	return error;
 }
 
-void
-remake_finish(const Dependent *dependent)
+static void
+finish(void *arg)
 {
+	const Dependent *dependent = arg;
 	RoleScope scope;
 
-	if (!dependent->is_view)
-		return;
 	role_scope_enter(&scope, dependent->owner);
-	StoreViewQuery(dependent->relation, dependent->query, true);
+	if (dependent->is_view)
+		StoreViewQuery(dependent->relation, dependent->query, true);
+	else if (is_rule(dependent))
+		set_rule_firing(dependent, dependent->firing);
+	else if (dependent->address.classId == ProcedureRelationId)
+		OidFunctionCall1(F_FMGR_SQL_VALIDATOR, ObjectIdGetDatum(dependent->address.objectId));
 	role_scope_leave(&scope);
 	CommandCounterIncrement();
+}
+
+ErrorData *
+remake_try_finish(Dependent *dependent)
+{
+	return attempt(finish, dependent);
 }
 
 static void

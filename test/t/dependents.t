@@ -172,18 +172,27 @@ subtest 'a definition is read as its owner' => sub {
             INSERT INTO owned.seen VALUES (current_user, true);
           EXCEPTION WHEN OTHERS THEN NULL;
           END;
+          BEGIN
+            CREATE OR REPLACE VIEW owned.late AS SELECT 1;
+            INSERT INTO owned.seen VALUES ('DDL', true);
+          EXCEPTION WHEN OTHERS THEN NULL;
+          END;
+          PERFORM pg_relation_is_updatable(to_regclass('owned.lower'), false);
           RETURN true;
         END $$;
         CREATE DOMAIN owned.bait AS int CHECK (owned.spy());
         CREATE VIEW owned.lower AS SELECT n FROM owned.t;
         CREATE MATERIALIZED VIEW owned.upper AS SELECT n, '{1}'::owned.bait[] FROM owned.lower;
+        CREATE FUNCTION owned.put() RETURNS void BEGIN ATOMIC INSERT INTO owned.lower VALUES (1); END;
+        CREATE RULE bait AS ON UPDATE TO owned.lower DO ALSO SELECT new.n, '{1}'::owned.bait[];
         TRUNCATE owned.seen;
         RESET ROLE;
         SQL
     $replica->mysql->sql('ALTER TABLE t MODIFY n BIGINT');
     $replica->wait;
     is($pg->contents('(SELECT DISTINCT * FROM owned.seen)'),
-        '(analyst,f)', 'whose code cannot read a view that is half made');
+        '(analyst,f)', 'whose code can neither read a view that is half made nor run DDL');
+    is(types('owned.lower'), 'bigint', 'a function that writes through that view is no obstacle');
     $replica->remove;
 };
 
@@ -197,6 +206,7 @@ subtest 'what cannot follow is named at once' => sub {
         CREATE VIEW blocked.fine AS SELECT id, n FROM blocked.t;
         CREATE POLICY p ON blocked.t USING (spare = 0);
         CREATE POLICY q ON blocked.t USING (n > 0);
+        CREATE FUNCTION blocked.f() RETURNS int BEGIN ATOMIC SELECT n FROM blocked.fine; END;
         CREATE INDEX mine ON blocked.t (id) WHERE spare > 0;
         ALTER TABLE blocked.t ADD CHECK (spare >= 0);
         SQL
@@ -215,6 +225,9 @@ subtest 'what cannot follow is named at once' => sub {
     is($in_the_way->(), 'a q', 'for a type that they cannot use');
     is($pg->contents('blocked.a'), '(3)', 'which still work');
     $pg->sql('DROP VIEW blocked.a; DROP POLICY q ON blocked.t');
+    ok($replica->resume->poll_table('t', q{state = 'error' AND last_error ~ 'function blocked.f'}),
+        'so is a function that would return another type');
+    $pg->sql('DROP FUNCTION blocked.f');
     is_replicated($replica->resume, 'the table goes on without them');
     is(types('blocked.fine'), 'integer, character varying(9)', 'with the others');
     $replica->remove;

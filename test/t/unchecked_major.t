@@ -22,4 +22,9 @@ is_intact($replica, 'a large target is rewritten');
 ok($pg->log_text =~ /rewriting table "t"/, 'by ALTER TABLE');
 ok($pg->log_text !~ /swapped the storage/, 'with no swap of its storage');
 
+$pg->sql('CREATE VIEW shop.v AS SELECT n FROM shop.t');
+$replica->mysql->sql('ALTER TABLE t MODIFY n BIGINT');
+like($replica->poll_table('t', q{CASE state WHEN 'error' THEN last_error END}),
+    qr/In the way: view shop.v/, 'a view is not made again, and stops its table');
+
 done_testing();
