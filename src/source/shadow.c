@@ -53,16 +53,26 @@ shadow_original(const char *name)
 	return original;
 }
 
-/* The shadow of a table that the pattern excludes would bring that table's rows in. */
+/*
+ * The shadow of a table that the pattern excludes would bring that table's rows in.  All but the
+ * first of a shadow's leading underscores may belong to that table's own name.
+ */
 bool
 shadow_is_unwanted(const PatternRecord *pattern, const char *database, const char *name)
 {
-	const char *original = shadow_original(name);
+	const char *stem = shadow_original(name);
 	PatternRecord unrestricted = *pattern;
 
 	unrestricted.exclude = NIL;
-	return original != NULL && pattern_matches(&unrestricted, database, original) &&
-		   (shadow_is_scrap(name) || !pattern_matches(pattern, database, original));
+	for (int i = 0; stem != NULL && name[i] == '_'; i++)
+	{
+		const char *original = psprintf("%.*s%s", i, name, stem);
+
+		if (pattern_matches(&unrestricted, database, original) &&
+			(shadow_is_scrap(name) || !pattern_matches(pattern, database, original)))
+			return true;
+	}
+	return false;
 }
 
 /* An application may have such a name for a table of its own, but hardly beside the other name. */
