@@ -35,6 +35,15 @@ typedef struct Renewal
 	bool is_done;
 } Renewal;
 
+/* A history learns that there was no such table until now, however late it is mended. */
+static void
+revive(const Ddl *ddl, TableRecord *record, bool keeps_rows)
+{
+	history_note_drop(record, applier_stamp(ddl->applier));
+	succession_revive(ddl->registry, record, ddl->applier->end, keeps_rows);
+	ddl->applier->restructured = true;
+}
+
 void
 ddl_return_by_rename(const Ddl *ddl, const TableName *from, const TableName *to)
 {
@@ -56,8 +65,7 @@ ddl_return_by_rename(const Ddl *ddl, const TableName *from, const TableName *to)
 	if (record == NULL)
 		return;
 	succession_inherit_rules(ddl->registry, record, NULL, NULL);
-	succession_revive(ddl->registry, record, ddl->applier->end, keeps_rows);
-	ddl->applier->restructured = true;
+	revive(ddl, record, keeps_rows);
 	event_record_for(record, "recopy", psprintf(NAME_IS_BACK ": %s", ddl->statement->text), NULL);
 	registry_reload(ddl->registry, record->id);
 }
@@ -129,8 +137,7 @@ ddl_return_by_appearance(const Ddl *ddl, const TableName *name, SchemaTable *def
 	succession_inherit_rules(ddl->registry, record, definition, model);
 	if (statement->fills_from_query || ddl->has_rows)
 		enrol_inherit_from_all(ddl->registry, record, definition);
-	succession_revive(ddl->registry, record, ddl->applier->end, keeps_rows);
-	ddl->applier->restructured = true;
+	revive(ddl, record, keeps_rows);
 	event_record_for(record, "ddl",
 					 statement->fills_from_query ? "CREATE TABLE ... SELECT" : statement->text,
 					 NULL);

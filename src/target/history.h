@@ -37,7 +37,7 @@ extern Shape *history_shape(Shape *mirror);
 /* Records as `operation` that the mirror has lost all of its rows at once. */
 extern void history_end_rows(Shape *mirror, const Stamp *stamp, const char *operation);
 
-/* For a table in mode "history" too: notes for as_of() that MySQL has dropped it. */
+/* For a table in mode "history" too: notes for as_of() that MySQL has no such table now. */
 extern void history_note_drop(const TableRecord *table, const Stamp *stamp);
 
 /* The id of a table that has this relation for its history, or 0. */

@@ -117,7 +117,10 @@ periods_advance(const TableRecord *table, const Stamp *stamp)
 	if (!same_key)
 		period->first_order = next_order(table);
 
-	/* Unless the log says when a table came back, its logged changes may be from any time since. */
+	/*
+	 * A table that came back may have logged changes from any time since it was last known to be
+	 * gone.  If its return was seen, that is noted as a further period without a table.
+	 */
 	add_period(table, period,
 			   dropped_at != 0 && stamp->found_as != NULL ? dropped_at : stamp->time);
 }

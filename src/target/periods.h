@@ -31,7 +31,7 @@ extern void periods_rename(const TableRecord *table, List *old_names, List *new_
 /* Notes the target's columns and key as those from now on. */
 extern void periods_advance(const TableRecord *table, const Stamp *stamp);
 
-/* Notes that MySQL has dropped the table. */
+/* Notes that MySQL has dropped the table, or that it is still gone. */
 extern void periods_end(const TableRecord *table, TimestampTz since);
 
 /* For a new history, which may have the OID of one that is gone. */

@@ -28,6 +28,7 @@
 #include "target/allowance.h"
 #include "worker/slow_work.h"
 #include "source/succession.h"
+#include "target/history.h"
 
 typedef struct Description
 {
@@ -168,6 +169,9 @@ describe_table(Stream *stream, Table *table)
 	table->was_missing = description.is_missing;
 	if (description.is_missing && was_missing)
 	{
+		Stamp stamp = stream_stamp(stream, description.record);
+
+		history_note_drop(description.record, &stamp);
 		enrol_mark_dropped(stream->registry, table, "the table does not exist in MySQL", false);
 		return;
 	}

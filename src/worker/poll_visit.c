@@ -21,6 +21,7 @@
 #include "worker/process.h"
 #include "catalog/counts.h"
 #include "target/allowance.h"
+#include "target/history.h"
 
 /* What a brief visit may take in all, and in one wait for MySQL, which outlasts one for a lock. */
 #define BRIEF_MS 1000
@@ -143,7 +144,10 @@ check_definition(Stream *stream, int id, SourceSnapshot *snapshot)
 	definition = snapshot_describe(stream->origin, record->database, record->name);
 	if (definition == NULL)
 	{
+		Stamp stamp = stream_stamp(stream, record);
+
 		echo_mark_transaction();
+		history_note_drop(record, &stamp);
 		enrol_mark_dropped(stream->registry, registry_reload(stream->registry, id),
 						   "the table does not exist in MySQL", false);
 		stream_tend_soon(stream);

@@ -23,6 +23,7 @@
 #include "worker/poll_worker.h"
 #include "worker/process.h"
 #include "worker/unlogged.h"
+#include "target/history.h"
 
 /* How often to look for new tables, and at the definitions of those that have no changes. */
 #define DISCOVERY_MS 5000
@@ -95,6 +96,10 @@ discover_tables(Stream *stream)
 		if (table_find(stream->source_id, table->database, table->name) == 0 &&
 			origin_list_tables(origin, table->database, table->name) != NIL)
 		{
+			Stamp stamp = stream_stamp(stream, table);
+
+			/* For all that we know, it was gone until now. */
+			history_note_drop(table, &stamp);
 			event_record_for(table, "recopy", "the table exists in MySQL again", NULL);
 			table_lose_definition(table, (LogPoint){0});
 			stream_tend_soon(stream);

@@ -133,6 +133,28 @@ for my $way (qw(mode history_target)) {
     };
 }
 
+for my $method (qw(binlog poll)) {
+    subtest "a table that comes back and is mended, by $method" => sub {
+        my $table = 'CREATE TABLE t (id INT PRIMARY KEY)';
+        my $replica = replica("back_$method", "$table; INSERT INTO t VALUES (1)", method => $method);
+        my $history = "back_$method.t_past";
+        my @moments = moment($replica->add_tables(history_target => '%_past'));
+        $replica->mysql->sql('DROP TABLE t');
+        $replica->poll_table('t', q{state = 'dropped'});
+        push @moments, moment($replica);
+
+        my $holder = $pg->session;
+        $holder->do("BEGIN; LOCK $history");
+        $replica->mysql->script("$table; INSERT INTO t VALUES (2)");
+        $pg->poll_until(q{SELECT 1 FROM mysql_cdc.tables WHERE state = 'pending'});
+        $holder->do('COMMIT');
+        $replica->wait;
+        is_deeply([ map { as_of($history, 'id', $_) } @moments, 'infinity' ],
+            [ '(1)', '', '(2)' ], 'has no rows while it was gone');
+        $replica->remove;
+    };
+}
+
 subtest 'large histories, which are rebuilt' => sub {
     my $replica = replica('large', <<~"SQL");
         CREATE TABLE t (id INT PRIMARY KEY, zip VARCHAR(9), n VARCHAR(9));
