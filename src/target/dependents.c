@@ -243,7 +243,7 @@ static void
 change_and_remake(const TableRecord *table, List *columns, List *detached,
 				  void (*change)(void *arg), void *arg)
 {
-	DdlBan ban = ddl_ban_set(detached != NIL ? BAN_NESTED : BAN_NONE);
+	DdlBan ban = ddl_ban_set(BAN_NESTED);
 
 	PG_TRY();
 	{
@@ -297,8 +297,11 @@ dependents_alter_table(const TableRecord *table, const char *actions)
 	}
 	if (retyped != NIL)
 		detached = detach_dependents(table, retyped);
-	change_and_remake(table, retyped, detached, alter_table,
-					  &(TableChange){table->target, actions});
+	if (detached == NIL)
+		rewrite_alter_table(table->target, actions);
+	else
+		change_and_remake(table, retyped, detached, alter_table,
+						  &(TableChange){table->target, actions});
 }
 
 static List *
