@@ -121,10 +121,11 @@ find_column(Target *target, int column)
 void
 target_refuse_unlogged(const char *name)
 {
-	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			errmsg("cannot replicate into %s, which is unlogged or temporary", name),
-			errdetail("It would lose its rows in a crash and keep its position."),
-			errhint("Use ALTER TABLE ... SET LOGGED."));
+	ereport(
+		ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		errmsg("cannot replicate into %s, which is unlogged or temporary", name),
+		errdetail("It would lose its rows in a crash and keep its position."),
+		errhint("Leave the table out, or use ALTER TABLE ... SET LOGGED while it is replicated."));
 }
 
 static bool
@@ -184,12 +185,10 @@ target_open(Mapping *mapping)
 	target->mapping = mapping;
 	target->relation = table_open(mapping->relation, NoLock);
 	if (check_enable_rls(mapping->relation, InvalidOid, false) == RLS_ENABLED)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot replicate into %s, whose owner is subject to row-level security",
-				   target_qualified_name(mapping->relation)),
-			errhint(
-				"Use ALTER TABLE ... NO FORCE ROW LEVEL SECURITY, or an owner with BYPASSRLS."));
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot replicate into %s, whose owner is subject to row-level security",
+					   target_qualified_name(mapping->relation)),
+				errhint("Give its owner BYPASSRLS while the table is replicated."));
 
 	examine_members(target);
 	target->attributes = palloc(mapping->codec.column_count * sizeof(AttrNumber));

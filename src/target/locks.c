@@ -24,6 +24,7 @@
 #include "report/waiting.h"
 #include "target/locks.h"
 #include "write/remote.h"
+#include "catalog/source.h"
 
 #define LARGE_BYTES (1024 * 1024)
 
@@ -53,6 +54,7 @@ static struct
 	TimestampTz transaction;
 	TimestampTz started;
 	uint64 wal_bytes;
+	int source_id;
 } kept_work;
 
 bool
@@ -134,8 +136,9 @@ take_locks(void *arg)
 }
 
 void
-keep_work_through_lock_waits(void)
+keep_work_through_lock_waits(int source_id)
 {
+	kept_work.source_id = source_id;
 	kept_work.transaction = GetCurrentTransactionStartTimestamp();
 	kept_work.started = GetCurrentTimestamp();
 	kept_work.wal_bytes = pgWalUsage.wal_bytes;
@@ -147,6 +150,29 @@ has_work_to_keep(void)
 	return kept_work.transaction == GetCurrentTransactionStartTimestamp() &&
 		   (pgWalUsage.wal_bytes - kept_work.wal_bytes >= WORTHWHILE_WAL_BYTES ||
 			TimestampDifferenceExceeds(kept_work.started, GetCurrentTimestamp(), WORTHWHILE_MS));
+}
+
+static void
+lock_source(void *arg)
+{
+	source_lock(kept_work.source_id, ShareLock);
+}
+
+void
+lock_source_for_commit(void)
+{
+	if (has_work_to_keep())
+		unlimit_lock_waits();
+	lock_source(NULL);
+}
+
+/* The commit would wait for a configuring call whose transaction is open, and readers with it. */
+static ErrorData *
+try_locks(Lockout *lockout)
+{
+	ErrorData *error = sql_rehearse(lock_source, NULL);
+
+	return error != NULL ? error : sql_attempt(take_locks, lockout);
 }
 
 /* Each try ends at lock_timeout, and the readers that have queued up behind it go ahead. */
@@ -163,7 +189,7 @@ lock_out_readers_with(Oid relation, List *others)
 		take_locks(&lockout);
 		return;
 	}
-	while ((error = sql_attempt(take_locks, &lockout)) != NULL)
+	while ((error = try_locks(&lockout)) != NULL)
 	{
 		deadlocks = error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ? deadlocks + 1 : 0;
 		if (deadlocks > 0 ? deadlocks > MAX_DEADLOCKS :

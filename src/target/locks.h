@@ -37,7 +37,11 @@ extern void lock_out_readers_with(Oid relation, List *others);
 extern void check_readers_can_be_locked_out(Oid relation);
 
 /* Once this transaction has done further work that is worth keeping, locking never gives up. */
-extern void keep_work_through_lock_waits(void);
+extern void keep_work_through_lock_waits(int source_id);
+
+/* For such a transaction.  The wait for a configuring call has no limit if there is work to keep.
+ */
+extern void lock_source_for_commit(void);
 
 /*
  * Shows that the named columns have no NULL while readers go on, and only then makes them NOT NULL.

@@ -157,6 +157,7 @@ alter_table(void *arg)
 
 	process_begin(0);
 	table_begin_revision(job->table_id);
+	keep_work_through_lock_waits(stream->source_id);
 	stream->main.applied = check_source(stream)->position;
 	stream->registry = registry_load(stream->origin);
 	table = registry_get(stream->registry, job->table_id);
@@ -165,12 +166,10 @@ alter_table(void *arg)
 		pgstat_report_activity(STATE_RUNNING, psprintf("altering %s", table_label(table->record)));
 		blame_table(table->record);
 		limit_lock_waits_for_ddl();
-		keep_work_through_lock_waits();
 		do_slow_work(job, table);
 	}
 
-	unlimit_lock_waits();
-	source_lock(stream->source_id, ShareLock);
+	lock_source_for_commit();
 	check_source(stream);
 	process_commit();
 }

@@ -193,7 +193,7 @@ index_target(CopyJob *job)
 	XLogFlush(XactLastCommitEnd);
 	pgstat_report_activity(STATE_RUNNING, psprintf("indexing %s", table_label(job->table)));
 	limit_lock_waits_for_ddl();
-	keep_work_through_lock_waits();
+	keep_work_through_lock_waits(job->source_id);
 	load_build_indexes(job->shape);
 	copy_job_confirm(job);
 	copy_job_end_range(job, false);
