@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
@@ -195,6 +196,22 @@ main_lane_is_ready(Stream *stream, LogPoint first_end)
 	return reader_await_input(reader);
 }
 
+/* So that a shutdown loses no counts.  After a call that has the lock, the next worker saves them.
+ */
+static void
+save_counts_at_exit(int code, Datum arg)
+{
+	const Stream *stream = (const Stream *) DatumGetPointer(arg);
+
+	if (!stream->has_unsaved_counts)
+		return;
+	AbortOutOfAnyTransaction();
+	StartTransactionCommand();
+	if (source_try_lock(stream->source_id, ShareLock) && catalog_lock_extension())
+		counts_save(stream->source_id, stream->counts_saved_at);
+	CommitTransactionCommand();
+}
+
 static void
 follow_log(Stream *stream)
 {
@@ -209,6 +226,7 @@ follow_log(Stream *stream)
 	pgstat_report_activity(STATE_RUNNING, "streaming");
 	stream->housekeeping_due = started;
 	stream->has_unsaved_counts = true; /* by the worker before us */
+	before_shmem_exit(save_counts_at_exit, PointerGetDatum(stream));
 	MemoryContextSwitchTo(context);
 	while (stream->requests == shared_peek(&stream->slot->requests))
 	{
