@@ -558,7 +558,7 @@ inherit(const Ddl *ddl, Move *move)
 		return;
 
 	/* Rules that hide something are checked against a table before it is taken in. */
-	if (move->definition != NULL && heir->lane == LANE_MAIN &&
+	if (move->mover != NULL && move->definition != NULL && heir->lane == LANE_MAIN &&
 		!rules_hide_something(&record->options))
 	{
 		blame_table(record);
