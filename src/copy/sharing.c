@@ -20,6 +20,9 @@
 /* With fewer reads to go, starting another worker costs more than it saves. */
 #define MIN_READS_TO_SHARE 4
 
+/* Even a trial slows the indexing down, so a table that is nearly read does without. */
+#define MIN_MS_LEFT_TO_TRY 5000
+
 /* Sharing is judged from so many reads on, and has to leave this much of the speed. */
 #define TRIAL_READS 2
 #define MIN_SPEED_SHARE 0.7
@@ -29,12 +32,14 @@
 /* The estimate may be far too low, so a table is taken to have twice what has been read, or more.
  */
 static bool
-has_enough_left(const TableRecord *table, const TableScan *scan)
+has_enough_left(const TableRecord *table, const TableScan *scan, long ms_per_read)
 {
 	int64 rows_left = Max(table->rows_estimated - table->rows_copied, table->rows_copied);
+	int64 reads_left = rows_left / scan->limit;
 
 	/* While the reads are still growing fast, their size says little. */
-	return scan->limit < 2 * scan->rows && rows_left > (int64) scan->limit * MIN_READS_TO_SHARE;
+	return scan->limit < 2 * scan->rows && reads_left >= MIN_READS_TO_SHARE &&
+		   (!scan_split_needs_count(scan) || reads_left * ms_per_read >= MIN_MS_LEFT_TO_TRY);
 }
 
 static bool
@@ -51,6 +56,10 @@ sharing_next_piece(Sharing *sharing, const TableRecord *table, TableScan *scan, 
 	double time = (double) Max(now - started, 1);
 	int pieces = ranges_count(table->id) - 1;
 
+	/* This includes the commit, and any wait for max_copy_rate. */
+	long ms_per_read =
+		TimestampDifferenceMilliseconds(sharing->read_at ? sharing->read_at : started, now);
+
 	if (pieces == 0)
 		*sharing = (Sharing){(double) scan->bytes / time, .paused_until = sharing->paused_until};
 	else
@@ -59,11 +68,13 @@ sharing_next_piece(Sharing *sharing, const TableRecord *table, TableScan *scan, 
 		sharing->shared_bytes += (double) scan->bytes;
 		sharing->shared_time += time;
 	}
+	sharing->read_at = now;
 	if (scan_split_needs_count(scan) && is_slowed_down(sharing))
 		sharing->paused_until = TimestampTzPlusMilliseconds(now, PAUSE_MS);
 
 	/* Until it is known to pay, no piece is cut before there is a worker for it. */
-	if (max_copy_workers == 1 || now < sharing->paused_until || !has_enough_left(table, scan) ||
+	if (max_copy_workers == 1 || now < sharing->paused_until ||
+		!has_enough_left(table, scan, ms_per_read) ||
 		pieces >= max_copy_workers - (sharing->shared_reads < TRIAL_READS))
 		return NIL;
 	return scan_find_split(scan, max_copy_workers);

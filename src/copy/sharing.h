@@ -17,6 +17,7 @@ typedef struct Sharing
 	double shared_bytes;
 	double shared_time;
 	TimestampTz paused_until;
+	TimestampTz read_at; /* the end of the last read */
 } Sharing;
 
 /*

@@ -51,6 +51,7 @@ sub large ($name, $key) {
         CREATE TABLE t (shelf INT NOT NULL, n INT, note VARCHAR(100), $definition);
         CREATE TABLE other (id INT PRIMARY KEY);
         INSERT INTO t (shelf, n, note, id) SELECT i % 7, i, REPEAT('x', 80), $id FROM @{[ series(20_000) ]};
+        ANALYZE TABLE t;
         SQL
 }
 
