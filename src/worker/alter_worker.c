@@ -23,6 +23,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/claims.h"
+#include "catalog/counts.h"
 #include "follow/dispatch.h"
 #include "follow/swap.h"
 #include "relation/blame.h"
@@ -34,10 +35,11 @@
 #include "worker/describe.h"
 #include "worker/failure.h"
 #include "worker/process.h"
-#include "catalog/counts.h"
 
 /* Our exit has the stream worker start another, which must not be a busy loop. */
 #define RESTART_DELAY_MS 1000
+
+#define LOG_IS_GONE "the binary log no longer reaches back to the table's position"
 
 typedef struct AlterJob
 {
@@ -109,7 +111,7 @@ follow_statement(AlterJob *job, Table *table)
 	strlcpy(start.file_name, point_file_name(start.point, stream->main.applied.file_name),
 			LOG_FILE_NAME_SIZE);
 	if (stream->origin->restore_command == NULL && !origin_has_place(stream->origin, &start))
-		raise_needs_definition("the binary log no longer reaches back to the table's position");
+		raise_needs_definition(LOG_IS_GONE);
 	table->lane = LANE_ALTER;
 	job->reader = reader_open(stream->origin, LANE_ALTER, &start);
 	reader_gather(job->reader, stream->registry,
@@ -177,6 +179,7 @@ alter_table(void *arg)
 static void
 record_failure(const AlterJob *job, ErrorData *error)
 {
+	bool is_purged = error->sqlerrcode == ERRCODE_LOG_POSITION_LOST;
 	Registry *registry;
 	Table *table;
 	Remedy remedy;
@@ -188,8 +191,9 @@ record_failure(const AlterJob *job, ErrorData *error)
 	blame_table(table->record);
 	remedy = failure_decide(error, WRITE_ONE_BY_ONE);
 	limit_lock_waits_for_ddl();
-	if (remedy == REMEDY_MEND || remedy == REMEDY_REDEFINE)
-		doubt_definition(registry, table, (LogPoint){0}, error->message, NULL);
+	if (is_purged || remedy == REMEDY_MEND || remedy == REMEDY_REDEFINE)
+		doubt_definition(registry, table, (LogPoint){0}, is_purged ? LOG_IS_GONE : error->message,
+						 NULL);
 	else if (remedy != REMEDY_STOP)
 	{
 		table_back_off(table->record, (LogPoint){0});
