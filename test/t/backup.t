@@ -40,6 +40,12 @@ my %restores = (
 for my $format (sort keys %restores) {
     subtest "a $format dump" => sub {
         my $before = configuration($replica->wait->pg);
+
+        # The worker saves its counts once a second.
+        $pg->poll_until(<<~'SQL');
+            SELECT bool_and(p.inserts = c.inserts)
+            FROM mysql_cdc.table_progress p JOIN mysql_cdc.table_counts c USING (table_id)
+            SQL
         $pg->tool('pg_dump', "--format=$format", "--file=$format.dump");
         trade($replica);
         $pg->sql("CREATE DATABASE $format");
