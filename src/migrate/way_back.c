@@ -242,7 +242,11 @@ void
 way_back_open(const WayBack *way_back)
 {
 	const SourceRecord *source = way_back->source;
-	int id = destination_create(source->name, way_back->dsn, source->owner, way_back->slot);
+	int id;
 
+	/* Writing to the system catalogs needs a snapshot, and a procedure has none after a commit. */
+	PushActiveSnapshot(GetTransactionSnapshot());
+	id = destination_create(source->name, way_back->dsn, source->owner, way_back->slot);
 	destination_publish(id, way_back->server, way_back->publishings);
+	PopActiveSnapshot();
 }
