@@ -55,17 +55,17 @@ PG_FUNCTION_INFO_V1(mysql_cdc_check_targets);
 
 /* As the server spells it, for a name that may have been typed in another case. */
 static const char *
-find_database(Origin *origin, const char *typed)
+find_database(Upstream *upstream, const char *typed)
 {
-	QueryResult *databases = connection_query(origin->connection, "SHOW DATABASES");
+	QueryResult *databases = connection_query(upstream->connection, "SHOW DATABASES");
 	const char *match = NULL;
 	List *names = NIL;
 
 	if (typed == NULL)
-		typed = origin->dsn->values[DSN_DATABASE];
+		typed = upstream->dsn->values[DSN_DATABASE];
 	if (typed == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("source \"%s\" has no default database", origin->source->name),
+				errmsg("source \"%s\" has no default database", upstream->source->name),
 				errhint("Put the database first, as in 'shop.orders' or 'shop.%%'."));
 	for (int i = 0; i < databases->row_count; i++)
 	{
@@ -80,18 +80,18 @@ find_database(Origin *origin, const char *typed)
 			ERROR, errcode(ERRCODE_UNDEFINED_DATABASE),
 			errmsg("MySQL has no database \"%s\" that the account may read", typed),
 			errhint_nearest(typed, names, "Check the name, and the account's SELECT privilege."));
-	return origin_normal_name(origin, match);
+	return upstream_normal_name(upstream, match);
 }
 
 static ListedTable *
-find_listed(Origin *origin, const char *database, const char *typed, List **names)
+find_listed(Upstream *upstream, const char *database, const char *typed, List **names)
 {
-	List *exact = origin_list_tables(origin, database, origin_normal_name(origin, typed));
+	List *exact = upstream_list_tables(upstream, database, upstream_normal_name(upstream, typed));
 	ListCell *cell;
 
 	if (exact != NIL)
 		return linitial(exact);
-	foreach(cell, origin_list_tables(origin, database, NULL))
+	foreach(cell, upstream_list_tables(upstream, database, NULL))
 	{
 		ListedTable *listed = lfirst(cell);
 
@@ -103,23 +103,23 @@ find_listed(Origin *origin, const char *database, const char *typed, List **name
 }
 
 static void
-identify_table(Origin *origin, const char *text, TableRecord *record)
+identify_table(Upstream *upstream, const char *text, TableRecord *record)
 {
 	TableName name = split_table_name(text);
 	ListedTable *listed = NULL;
 	List *names = NIL;
 
 	/* The dot may be part of the name. */
-	if (name.database != NULL && origin->dsn->values[DSN_DATABASE] != NULL)
+	if (name.database != NULL && upstream->dsn->values[DSN_DATABASE] != NULL)
 	{
-		record->database = find_database(origin, NULL);
-		listed = find_listed(origin, record->database, text, &names);
+		record->database = find_database(upstream, NULL);
+		listed = find_listed(upstream, record->database, text, &names);
 	}
 	if (listed == NULL)
 	{
 		names = NIL;
-		record->database = find_database(origin, name.database);
-		listed = find_listed(origin, record->database, name.name, &names);
+		record->database = find_database(upstream, name.database);
+		listed = find_listed(upstream, record->database, name.name, &names);
 	}
 	if (listed == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -181,9 +181,9 @@ give_named_target(TableRecord *record, SchemaTable *definition, const char *text
 }
 
 static SchemaTable *
-describe(Origin *origin, const TableRecord *record)
+describe(Upstream *upstream, const TableRecord *record)
 {
-	SchemaTable *definition = origin_describe(origin, record->database, record->name);
+	SchemaTable *definition = upstream_describe(upstream, record->database, record->name);
 
 	if (definition == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -193,9 +193,9 @@ describe(Origin *origin, const TableRecord *record)
 }
 
 static void
-enrol(Origin *origin, TableRecord *record, const char *target)
+enrol(Upstream *upstream, TableRecord *record, const char *target)
 {
-	SchemaTable *definition = describe(origin, record);
+	SchemaTable *definition = describe(upstream, record);
 	int dropped = table_find_dropped(record->source_id, record->database, record->name);
 
 	rules_settle(&record->options, definition);
@@ -219,30 +219,30 @@ enrol(Origin *origin, TableRecord *record, const char *target)
 	scrub_added_table(record);
 	history_provide(record);
 	if (record->naming == NAMING_ADOPTED)
-		catalog_query("SELECT mysql_cdc.note_idle_triggers($1)", "o", record->target);
+		catalog_query("SELECT mysql_cdc.note_idle_triggers($1)", param_oid(record->target));
 	if (!record->options.copy)
-		start_without_copy(origin, record);
+		start_without_copy(upstream, record);
 }
 
 /* Notes what later DDL in a database will need. */
 static void
-prepare_database(Origin *origin, const char *database)
+prepare_database(Upstream *upstream, const char *database)
 {
 	const char *collation;
 
-	if (source_database_collation(origin->source->id, database) == NULL &&
-		(collation = origin_database_collation(origin, database)) != NULL)
-		source_set_database_collation(origin->source->id, database, collation);
+	if (source_database_collation(upstream->source->id, database) == NULL &&
+		(collation = upstream_database_collation(upstream, database)) != NULL)
+		source_set_database_collation(upstream->source->id, database, collation);
 }
 
 /* The end of the log, if that is the one which the source reads. */
 static LogPoint
-present_point(Origin *origin)
+present_point(Upstream *upstream)
 {
-	if (source_is_polled(origin->source->id) || origin->source->server_identity == NULL ||
-		strcmp(origin->source->server_identity, origin->server->identity) != 0)
+	if (source_is_polled(upstream->source->id) || upstream->source->server_identity == NULL ||
+		strcmp(upstream->source->server_identity, upstream->server->identity) != 0)
 		return (LogPoint){0};
-	return server_log_end(origin->connection, NULL);
+	return server_log_end(upstream->connection, NULL);
 }
 
 Datum
@@ -256,9 +256,9 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 		.target_schema = target_schema_argument(fcinfo, 3),
 		.options = options_for_new_table(source, fcinfo, 4),
 	};
-	Origin *origin = source_connect(source);
+	Upstream *upstream = source_connect(source);
 
-	identify_table(origin, argument_required(fcinfo, 1, "table_name"), &record);
+	identify_table(upstream, argument_required(fcinfo, 1, "table_name"), &record);
 	if (table_find(source->id, record.database, record.name) != 0)
 		ereport(
 			ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
@@ -268,15 +268,15 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
 	record.options =
 		column_patterns_bind(&record.options, &record.options, record.database, record.name);
 	if (record.options.adopt && PG_ARGISNULL(2))
-		mismatches_refuse(adopt_list_mismatches(origin, list_make1(&record)));
-	prepare_database(origin, record.database);
-	record.added_at = present_point(origin);
-	enrol(origin, &record, argument_text(fcinfo, 2));
+		mismatches_refuse(adopt_list_mismatches(upstream, list_make1(&record)));
+	prepare_database(upstream, record.database);
+	record.added_at = present_point(upstream);
+	enrol(upstream, &record, argument_text(fcinfo, 2));
 	exclusions_check(&record.options, list_make1(&record), false);
 	rules_check_reverse_names(&record.options, record.definition);
-	enrol_check_table(origin, &record, record.definition);
+	enrol_check_table(upstream, &record, record.definition);
 	poll_check_columns(&record, &record.options, record.definition, true);
-	connection_close(origin->connection);
+	connection_close(upstream->connection);
 	PG_RETURN_OID(record.target);
 }
 
@@ -285,13 +285,13 @@ mysql_cdc_add_table(PG_FUNCTION_ARGS)
  * the lock table.
  */
 static void
-enrol_without_keeping_locks(Origin *origin, TableRecord *record)
+enrol_without_keeping_locks(Upstream *upstream, TableRecord *record)
 {
 	ResourceOwner outer = CurrentResourceOwner;
 	ResourceOwner owner = ResourceOwnerCreate(outer, "new target");
 
 	CurrentResourceOwner = owner;
-	enrol(origin, record, NULL);
+	enrol(upstream, record, NULL);
 	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
 	ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, false, false);
 	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
@@ -314,17 +314,17 @@ options_for_pattern(const SourceRecord *source, FunctionCallInfo fcinfo)
 
 /* A database that has the very name is meant, even if a wildcard is part of that. */
 static void
-choose_databases(Origin *origin, PatternRecord *pattern, const char *typed)
+choose_databases(Upstream *upstream, PatternRecord *pattern, const char *typed)
 {
 	pattern->many_databases = typed != NULL && strpbrk(typed, "%*\\") != NULL &&
-							  origin_database_collation(origin, typed) == NULL;
+							  upstream_database_collation(upstream, typed) == NULL;
 	pattern->database =
-		pattern->many_databases ? pattern_from_text(typed) : find_database(origin, typed);
+		pattern->many_databases ? pattern_from_text(typed) : find_database(upstream, typed);
 
 	/* Shards share a target only if they share its schema. */
 	if (pattern->many_databases && pattern->options.source_column != NULL &&
 		pattern->target_schema == NULL)
-		pattern->target_schema = names_schema(&(TableRecord){.database = origin->source->name});
+		pattern->target_schema = names_schema(&(TableRecord){.database = upstream->source->name});
 }
 
 static List *
@@ -352,10 +352,10 @@ exclude_argument(FunctionCallInfo fcinfo, int number, const PatternRecord *patte
 }
 
 static bool
-has_new_matches(Origin *origin, const PatternRecord *pattern)
+has_new_matches(Upstream *upstream, const PatternRecord *pattern)
 {
 	MemoryContext caller = scratch_begin();
-	bool found = enrol_list_matches(origin, pattern) != NIL;
+	bool found = enrol_list_matches(upstream, pattern) != NIL;
 
 	scratch_end(caller);
 	return found;
@@ -363,16 +363,16 @@ has_new_matches(Origin *origin, const PatternRecord *pattern)
 
 /* The schema may be dropped, and a shard's target may be in use, so those locks are kept. */
 static void
-enrol_with_few_locks(Origin *origin, TableRecord *record, Oid *last_schema)
+enrol_with_few_locks(Upstream *upstream, TableRecord *record, Oid *last_schema)
 {
 	Oid schema = get_namespace_oid(names_schema(record), true);
 
 	if (OidIsValid(schema) && schema != *last_schema)
 		LockDatabaseObject(NamespaceRelationId, schema, 0, AccessShareLock);
 	if (record->options.source_column != NULL)
-		enrol(origin, record, NULL);
+		enrol(upstream, record, NULL);
 	else
-		enrol_without_keeping_locks(origin, record);
+		enrol_without_keeping_locks(upstream, record);
 	*last_schema = get_rel_namespace(record->target);
 }
 
@@ -387,9 +387,9 @@ target_can_wait(const TableRecord *record)
 }
 
 static void
-enrol_without_target(Origin *origin, TableRecord *record)
+enrol_without_target(Upstream *upstream, TableRecord *record)
 {
-	SchemaTable *definition = describe(origin, record);
+	SchemaTable *definition = describe(upstream, record);
 
 	rules_settle(&record->options, definition);
 	rules_check(&record->options, definition);
@@ -400,7 +400,7 @@ enrol_without_target(Origin *origin, TableRecord *record)
 
 /* There may be tens of thousands, so the records get only their ids. */
 static void
-enrol_all(Origin *origin, List *records, LogPoint added_at)
+enrol_all(Upstream *upstream, List *records, LogPoint added_at)
 {
 	Oid last_schema = InvalidOid;
 	int64 bytes = 0;
@@ -417,12 +417,12 @@ enrol_all(Origin *origin, List *records, LogPoint added_at)
 		record.added_at = added_at;
 		if (bytes > MAX_NEW_TARGET_BYTES && target_can_wait(&record))
 		{
-			enrol_without_target(origin, &record);
+			enrol_without_target(upstream, &record);
 			waiting++;
 		}
 		else
 		{
-			enrol_with_few_locks(origin, &record, &last_schema);
+			enrol_with_few_locks(upstream, &record, &last_schema);
 			bytes +=
 				BYTES_PER_NEW_TARGET + BYTES_PER_NEW_COLUMN * list_length(record.target_columns);
 		}
@@ -462,7 +462,7 @@ share_columns(HTAB *sets, const SchemaTable *definition)
 
 /* For tables that have been enrolled.  With `keeps_columns`, the records get their column names. */
 static void
-check_all(Origin *origin, List *records, const TableOptions *given, bool keeps_columns)
+check_all(Upstream *upstream, List *records, const TableOptions *given, bool keeps_columns)
 {
 	HASHCTL control = {
 		.keysize = sizeof(uint64), .entrysize = sizeof(ColumnSet), .hcxt = CurrentMemoryContext};
@@ -477,10 +477,10 @@ check_all(Origin *origin, List *records, const TableOptions *given, bool keeps_c
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		const TableRecord *record = table_load(listed->id);
 		const SchemaTable *definition =
-			record->definition ? record->definition : describe(origin, record);
+			record->definition ? record->definition : describe(upstream, record);
 
 		CHECK_FOR_INTERRUPTS();
-		enrol_check_table(origin, record, definition);
+		enrol_check_table(upstream, record, definition);
 		poll_check_columns(record, given, definition, false);
 		MemoryContextSwitchTo(caller);
 		if (keeps_columns)
@@ -560,36 +560,36 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 		.author = GetUserId(),
 		.options = options_for_pattern(source, fcinfo),
 	};
-	Origin *origin = source_connect(source);
+	Upstream *upstream = source_connect(source);
 	TableOptions given = pattern.options;
 	TableOptions news;
 	List *replicated;
 	List *records;
 	ListCell *cell;
 
-	choose_databases(origin, &pattern, name.database);
+	choose_databases(upstream, &pattern, name.database);
 	pattern.exclude = exclude_argument(fcinfo, 2, &pattern);
 
 	/* The log tells of what is created after this point, and the server lists all that is older. */
-	pattern.added_at = present_point(origin);
-	foreach(cell, enrol_list_databases(origin, &pattern))
-		prepare_database(origin, lfirst(cell));
+	pattern.added_at = present_point(upstream);
+	foreach(cell, enrol_list_databases(upstream, &pattern))
+		prepare_database(upstream, lfirst(cell));
 	poll_check_method(source->id, &given);
 	replicated = overlap_tables(&pattern);
-	news = overlap_resolve(origin, &pattern, replicated, has_new_matches(origin, &pattern));
+	news = overlap_resolve(upstream, &pattern, replicated, has_new_matches(upstream, &pattern));
 	options_check(source, &pattern.options);
 	if (!options_are_plain(&pattern.options))
 		pattern.options = options_with_text(&pattern.options, "lenient", "yes");
 	if (pattern_save(&pattern))
 		generation_advance(source);
 
-	records = enrol_list_matches(origin, &pattern);
+	records = enrol_list_matches(upstream, &pattern);
 	if (records != NIL)
 		generation_advance(source);
 	if (pattern.options.adopt)
-		mismatches_refuse(adopt_list_mismatches(origin, records));
-	enrol_all(origin, records, pattern.added_at);
-	check_all(origin, records, &given, strcmp(news.json, "{}") != 0);
+		mismatches_refuse(adopt_list_mismatches(upstream, records));
+	enrol_all(upstream, records, pattern.added_at);
+	check_all(upstream, records, &given, strcmp(news.json, "{}") != 0);
 	check_names_are_known(&pattern.options, &news, list_concat_copy(records, replicated));
 	exclusions_check(&news, list_concat_copy(records, replicated), true);
 	if (records == NIL)
@@ -597,7 +597,7 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 				errmsg("no further table of MySQL database \"%s\" matches \"%s\" now",
 					   pattern.database, pattern.pattern),
 				errdetail("Matching tables will be replicated when they are created."));
-	connection_close(origin->connection);
+	connection_close(upstream->connection);
 	PG_RETURN_INT32(list_length(records));
 }
 
@@ -615,16 +615,16 @@ mysql_cdc_check_targets(PG_FUNCTION_ARGS)
 		.author = GetUserId(),
 		.options = options_for_new_table(source, fcinfo, 4),
 	};
-	Origin *origin;
+	Upstream *upstream;
 	ListCell *cell;
 
 	source_check_owner(source);
-	origin = source_connect(source);
-	choose_databases(origin, &pattern, name.database);
+	upstream = source_connect(source);
+	choose_databases(upstream, &pattern, name.database);
 	pattern.exclude = exclude_argument(fcinfo, 3, &pattern);
 	pattern.options = options_with_text(&pattern.options, "lenient", "yes");
 	begin_materialized_result(fcinfo);
-	foreach(cell, adopt_list_mismatches(origin, enrol_list_matches(origin, &pattern)))
+	foreach(cell, adopt_list_mismatches(upstream, enrol_list_matches(upstream, &pattern)))
 	{
 		const Mismatch *mismatch = lfirst(cell);
 		const char *texts[] = {mismatch->table->database, mismatch->table->name, mismatch->column,
@@ -632,6 +632,6 @@ mysql_cdc_check_targets(PG_FUNCTION_ARGS)
 
 		result_add_texts(result, texts, lengthof(texts));
 	}
-	connection_close(origin->connection);
+	connection_close(upstream->connection);
 	return (Datum) 0;
 }

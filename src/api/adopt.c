@@ -19,7 +19,7 @@
 
 typedef struct Check
 {
-	Origin *origin;
+	Upstream *upstream;
 	List *records;
 	TableRecord *record; /* a copy of one of them */
 	SchemaTable *definition;
@@ -32,7 +32,7 @@ check_target(void *arg)
 	Check *check = arg;
 	TableRecord *record = check->record;
 
-	check->definition = origin_describe(check->origin, record->database, record->name);
+	check->definition = upstream_describe(check->upstream, record->database, record->name);
 	if (check->definition == NULL)
 		return;
 	rules_settle(&record->options, check->definition);
@@ -58,7 +58,7 @@ check_cascades(void *arg)
 	const Check *check = arg;
 
 	if (check->definition != NULL)
-		enrol_check_cascades(check->origin, check->record, check->definition, check->records);
+		enrol_check_cascades(check->upstream, check->record, check->definition, check->records);
 }
 
 /* The locks go with the subtransaction, as those on thousands of tables would not fit. */
@@ -75,10 +75,10 @@ run_check(Check *check, void (*work)(void *arg))
 }
 
 List *
-adopt_list_mismatches(Origin *origin, List *records)
+adopt_list_mismatches(Upstream *upstream, List *records)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	Check check = {origin, records};
+	Check check = {upstream, records};
 	List *mismatches = NIL;
 	ListCell *cell;
 

@@ -125,7 +125,7 @@ check_standing_rules(const OptionChange *change, const TableOptions *old,
 
 /* Raises unless the options fit the table as it is now, and those that cascade from it. */
 static void
-fit_options(Origin *origin, TableRecord *table, const SchemaTable *definition)
+fit_options(Upstream *upstream, TableRecord *table, const SchemaTable *definition)
 {
 	ListCell *cell;
 
@@ -135,7 +135,7 @@ fit_options(Origin *origin, TableRecord *table, const SchemaTable *definition)
 		adoption_refit(table, definition);
 		shape_create(table, definition, 0);
 		table_save_options(table);
-		enrol_check_table(origin, table, definition);
+		enrol_check_table(upstream, table, definition);
 	}
 	foreach(cell, options_are_plain(&table->options) && table->options.stream ?
 					  NIL :
@@ -144,7 +144,7 @@ fit_options(Origin *origin, TableRecord *table, const SchemaTable *definition)
 		const TableRecord *child = table_load(lfirst_int(cell));
 
 		if (!child->life.failed && child->id != table->id)
-			enrol_check_table(origin, child, child->definition);
+			enrol_check_table(upstream, child, child->definition);
 	}
 }
 
@@ -193,9 +193,9 @@ alter_options(OptionChange *change, TableRecord *table)
 	check_mode(table, &merged);
 	if (refit)
 	{
-		if (change->origin == NULL)
-			change->origin = source_connect(change->source);
-		present = origin_describe(change->origin, table->database, table->name);
+		if (change->upstream == NULL)
+			change->upstream = source_connect(change->source);
+		present = upstream_describe(change->upstream, table->database, table->name);
 	}
 	if (present != NULL)
 	{
@@ -214,7 +214,7 @@ alter_options(OptionChange *change, TableRecord *table)
 		rules_check_reverse_names(&given, latest);
 	take_options(change, table, &old, latest);
 	if (refit)
-		fit_options(change->origin, table, present);
+		fit_options(change->upstream, table, present);
 	if (!recopy && !table->life.dropped && table->author == old_author &&
 		strcmp(table->options.json, old_json) == 0)
 		return;

@@ -6,14 +6,14 @@
 #define API_ALTER_H
 
 #include "catalog/table.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 typedef struct OptionChange
 {
 	SourceRecord *source;
-	Origin *origin;	  /* if NULL, a connection is made when needed, and the caller closes it */
-	const char *json; /* the options that are given */
-	bool by_pattern;  /* they may name columns that the table does not have */
+	Upstream *upstream; /* if NULL, a connection is made when needed, and the caller closes it */
+	const char *json;	/* the options that are given */
+	bool by_pattern;	/* they may name columns that the table does not have */
 } OptionChange;
 
 /* Raises unless the current user may make the change, and it fits the table. */

@@ -148,13 +148,13 @@ argument_source_to_change(FunctionCallInfo fcinfo, bool interrupt)
 	return source;
 }
 
-Origin *
+Upstream *
 source_connect(SourceRecord *source)
 {
-	Origin *origin = origin_create(source);
+	Upstream *upstream = upstream_create(source);
 
-	origin_connect(origin);
-	return origin;
+	upstream_connect(upstream);
+	return upstream;
 }
 
 /* Reads up to the end or, with `to_dot`, to a dot that is not in quotes. */

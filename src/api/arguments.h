@@ -8,7 +8,7 @@
 #include "funcapi.h"
 
 #include "catalog/table.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 /* NULL if the argument is, unless it is required, which raises and names it. */
 extern char *argument_text(FunctionCallInfo fcinfo, int number);
@@ -39,7 +39,7 @@ extern SourceRecord *argument_source_locked(FunctionCallInfo fcinfo);
 extern SourceRecord *argument_source_to_change(FunctionCallInfo fcinfo, bool interrupt);
 
 extern void source_check_owner(const SourceRecord *source);
-extern Origin *source_connect(SourceRecord *source);
+extern Upstream *source_connect(SourceRecord *source);
 
 /* Splits "name" or "database.name", either of which may be quoted.  The database may be NULL. */
 extern TableName split_table_name(const char *text);

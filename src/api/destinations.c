@@ -22,7 +22,7 @@
 #include "report/waiting.h"
 #include "api/options.h"
 #include "destination/account.h"
-#include "destination/outlet.h"
+#include "destination/outbound.h"
 
 #define WAIT_POLL_MS 5
 
@@ -139,9 +139,9 @@ mysql_cdc_publish_table(PG_FUNCTION_ARGS)
 		.options = options_from_arguments(fcinfo, 5),
 	};
 	TableOptions options = options_parse(publishing.options);
-	const Outlet *outlet;
-	Origin *server = destination_check(credentials_load(destination->server, destination->owner),
-									   destination->owner);
+	const Outbound *outbound;
+	Upstream *server = destination_check(credentials_load(destination->server, destination->owner),
+										 destination->owner);
 
 	options_check_conversions(&options);
 	if (!PG_ARGISNULL(2))
@@ -150,8 +150,8 @@ mysql_cdc_publish_table(PG_FUNCTION_ARGS)
 	publishing.name = target.name;
 
 	/* The worker is left alone, and the table unlocked, if the call is going to be refused. */
-	outlet = destination_try_table(server, GetUserId(), &publishing);
-	account_check_tables(server, list_make1(unconstify(SchemaTable *, outlet->definition)));
+	outbound = destination_try_table(server, GetUserId(), &publishing);
+	account_check_tables(server, list_make1(unconstify(SchemaTable *, outbound->definition)));
 	destination_publish(argument_destination_to_change(fcinfo)->id, server,
 						list_make1(&publishing));
 	connection_close(server->connection);

@@ -31,11 +31,11 @@ holdup_describe(int source_id)
 
 /* Adds the ids of the tables that cascade directly into one. */
 static List *
-add_parents(List *ids, Origin *origin, const TableRecord *table)
+add_parents(List *ids, Upstream *upstream, const TableRecord *table)
 {
 	/* A table that waits to be copied does so by the foreign keys that it has in MySQL now. */
 	const SchemaTable *definition = table->life.redefine == REDEFINE_LOST ?
-										enrol_try_to_describe(origin, table) :
+										enrol_try_to_describe(upstream, table) :
 										table->definition;
 
 	for (int i = 0;
@@ -46,21 +46,21 @@ add_parents(List *ids, Origin *origin, const TableRecord *table)
 		if (foreign_key_cascades(foreign_key))
 			ids = list_append_unique_int(
 				ids, table_find(table->source_id,
-								origin_normal_name(origin, foreign_key->parent_database),
-								origin_normal_name(origin, foreign_key->parent_name)));
+								upstream_normal_name(upstream, foreign_key->parent_database),
+								upstream_normal_name(upstream, foreign_key->parent_name)));
 	}
 	return ids;
 }
 
 TableRecord *
-holdup_find_failed_parent(Origin *origin, const TableRecord *table)
+holdup_find_failed_parent(Upstream *upstream, const TableRecord *table)
 {
 	List *ids;
 	char *error;
 
-	if (origin->server->logs_cascades || table_first_failure(table->source_id, &error) == 0)
+	if (upstream->server->logs_cascades || table_first_failure(table->source_id, &error) == 0)
 		return NULL;
-	ids = add_parents(NIL, origin, table);
+	ids = add_parents(NIL, upstream, table);
 	for (int i = 0; i < list_length(ids); i++)
 	{
 		TableRecord *parent = table_load(list_nth_int(ids, i));
@@ -68,7 +68,7 @@ holdup_find_failed_parent(Origin *origin, const TableRecord *table)
 		if (parent != NULL && parent->life.failed)
 			return parent;
 		if (parent != NULL)
-			ids = add_parents(ids, origin, parent);
+			ids = add_parents(ids, upstream, parent);
 	}
 	return NULL;
 }

@@ -6,13 +6,13 @@
 #define API_HOLDUP_H
 
 #include "catalog/table.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 /* Why the source, or else one of its tables, is being tried again; or NULL. */
 extern const char *holdup_describe(int source_id);
 
 /* A table that has failed, and from which cascades reach this one, however indirectly; or NULL. */
-extern TableRecord *holdup_find_failed_parent(Origin *origin, const TableRecord *table);
+extern TableRecord *holdup_find_failed_parent(Upstream *upstream, const TableRecord *table);
 
 /* What some of a source's workers are doing at one moment. */
 typedef struct PieceSurvey

@@ -20,7 +20,7 @@ PG_FUNCTION_INFO_V1(mysql_cdc_prepare_cutover);
 PG_FUNCTION_INFO_V1(mysql_cdc_cutover);
 PG_FUNCTION_INFO_V1(mysql_cdc_declare_generated);
 
-static Origin *
+static Upstream *
 connect_to_own_source(FunctionCallInfo fcinfo)
 {
 	SourceRecord *source = argument_source(fcinfo);
@@ -59,11 +59,11 @@ Datum
 mysql_cdc_migration_report(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Origin *origin = connect_to_own_source(fcinfo);
+	Upstream *upstream = connect_to_own_source(fcinfo);
 	ListCell *cell;
 
 	begin_materialized_result(fcinfo);
-	foreach(cell, migrate_report(origin))
+	foreach(cell, migrate_report(upstream))
 	{
 		const Finding *finding = lfirst(cell);
 		const char *texts[] = {finding->kind,
@@ -83,7 +83,7 @@ mysql_cdc_migration_report(PG_FUNCTION_ARGS)
 		}
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
-	connection_close(origin->connection);
+	connection_close(upstream->connection);
 	return (Datum) 0;
 }
 
@@ -97,9 +97,9 @@ prepare(FunctionCallInfo fcinfo)
 	};
 
 	begin_procedure(fcinfo, "prepare_cutover");
-	cutover.origin = connect_to_own_source(fcinfo);
+	cutover.upstream = connect_to_own_source(fcinfo);
 	migrate_prepare(&cutover);
-	connection_close(cutover.origin->connection);
+	connection_close(cutover.upstream->connection);
 }
 
 Datum
@@ -123,13 +123,13 @@ cut_over(FunctionCallInfo fcinfo)
 
 	if (!dry_run)
 		begin_procedure(fcinfo, "cutover");
-	cutover.origin = connect_to_own_source(fcinfo);
+	cutover.upstream = connect_to_own_source(fcinfo);
 	fcinfo->args[6].isnull = !dry_run;
 	if (dry_run)
 		fcinfo->args[6].value = CStringGetTextDatum(migrate_script(&cutover));
 	else
 		migrate_cut_over(&cutover);
-	connection_close(cutover.origin->connection);
+	connection_close(cutover.upstream->connection);
 }
 
 Datum

@@ -85,8 +85,8 @@ find_lack(const Overlap *overlap, const TableRecord *table, bool leaks)
 		"  (SELECT $2::jsonb, $3::jsonb) others (own, former)"
 		" WHERE own -> key IS DISTINCT FROM value AND (former -> key IS DISTINCT FROM value"
 		"  OR $4 AND key IN ('columns', 'exclude_columns', 'exclude_patterns', 'transforms'))",
-		"tttb", overlap->pattern->options.json, table->options.json,
-		overlap->former ? overlap->former->options.json : "{}", leaks);
+		param_text(overlap->pattern->options.json), param_text(table->options.json),
+		param_text(overlap->former ? overlap->former->options.json : "{}"), param_bool(leaks));
 	SqlRow row = sql_row(&rows, 0);
 	Lack lack;
 
@@ -172,7 +172,7 @@ complete_pattern(PatternRecord *pattern, const PatternRecord *former)
 }
 
 TableOptions
-overlap_resolve(Origin *origin, PatternRecord *pattern, List *tables, bool adds_tables)
+overlap_resolve(Upstream *upstream, PatternRecord *pattern, List *tables, bool adds_tables)
 {
 	Overlap overlap = {.pattern = pattern, .earlier = pattern_load_all(pattern->source_id)};
 	TableOptions given = pattern->options;
@@ -193,7 +193,7 @@ overlap_resolve(Origin *origin, PatternRecord *pattern, List *tables, bool adds_
 	initStringInfo(&refused);
 	foreach(cell, tables)
 	{
-		OptionChange change = {origin->source, origin,
+		OptionChange change = {upstream->source, upstream,
 							   options_to_apply(&overlap, lfirst(cell), &refused), true};
 
 		CHECK_FOR_INTERRUPTS();

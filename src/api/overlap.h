@@ -6,7 +6,7 @@
 #define API_OVERLAP_H
 
 #include "catalog/pattern.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 /* The records of those tables. */
 extern List *overlap_tables(const PatternRecord *pattern);
@@ -16,7 +16,7 @@ extern List *overlap_tables(const PatternRecord *pattern);
  * that an earlier call gave it.  `adds_tables` says whether the call also takes in new tables.
  * Returns those of the given options that the earlier call did not have.
  */
-extern TableOptions overlap_resolve(Origin *origin, PatternRecord *pattern, List *tables,
+extern TableOptions overlap_resolve(Upstream *upstream, PatternRecord *pattern, List *tables,
 									bool adds_tables);
 
 #endif

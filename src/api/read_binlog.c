@@ -109,8 +109,8 @@ aim_at_source(FunctionCallInfo fcinfo, Inspection *inspection)
 	Connection *connection;
 
 	source_check_owner(source);
-	inspection->origin = source_connect(source);
-	connection = inspection->origin->connection;
+	inspection->upstream = source_connect(source);
+	connection = inspection->upstream->connection;
 	inspection->file = argument_text(fcinfo, ARGUMENT_FILE);
 	if (inspection->file == NULL)
 		inspection->file = connection_query_value(connection, "SHOW BINARY LOGS");
@@ -153,7 +153,7 @@ mysql_cdc_read_binlog(PG_FUNCTION_ARGS)
 	else
 	{
 		aim_at_source(fcinfo, &inspection);
-		output.source = inspection.origin->source->name;
+		output.source = inspection.upstream->source->name;
 	}
 	begin_materialized_result(fcinfo);
 	inspect_log(&inspection);

@@ -152,12 +152,12 @@ server_for(FunctionCallInfo fcinfo, const char *name, const Dsn *dsn, Oid owner)
 static void
 start_at_end_of_log(int id)
 {
-	Origin *origin = source_connect(source_load(id));
-	SourcePosition position = locate_present(origin);
+	Upstream *upstream = source_connect(source_load(id));
+	SourcePosition position = locate_present(upstream);
 
-	source_save_position(id, origin->server->identity, &position, GetCurrentTimestamp());
-	origin_remember(origin);
-	connection_close(origin->connection);
+	source_save_position(id, upstream->server->identity, &position, GetCurrentTimestamp());
+	upstream_remember(upstream);
+	connection_close(upstream->connection);
 }
 
 static void

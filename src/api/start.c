@@ -23,21 +23,21 @@
 #define EVENT_TYPE_COLUMN 2
 
 static bool
-is_between_transactions(Origin *origin, const char *file, LogPoint point)
+is_between_transactions(Upstream *upstream, const char *file, LogPoint point)
 {
 	static const char *const starts =
 		" Gtid Gtid_tagged_log Anonymous_Gtid Format_desc Rotate Stop"
 		" Previous_gtids Gtid_list Binlog_checkpoint Start_encryption ";
-	int64 rest = server_bytes_after(origin->connection, file, point.offset);
+	int64 rest = server_bytes_after(upstream->connection, file, point.offset);
 	QueryResult *events;
 
 	if (rest <= 0)
 		return rest == 0;
 	events = connection_try_query(
-		origin->connection, psprintf("SHOW BINLOG EVENTS IN %s FROM " UINT64_FORMAT " LIMIT 1",
-									 quote_mysql_string(file), point.offset));
-	if (events == NULL && connection_error_number(origin->connection) != MYSQL_ERROR_BAD_OFFSET)
-		connection_raise(origin->connection);
+		upstream->connection, psprintf("SHOW BINLOG EVENTS IN %s FROM " UINT64_FORMAT " LIMIT 1",
+									   quote_mysql_string(file), point.offset));
+	if (events == NULL && connection_error_number(upstream->connection) != MYSQL_ERROR_BAD_OFFSET)
+		connection_raise(upstream->connection);
 	return events != NULL && events->row_count > 0 &&
 		   strtou64(result_value(events, 0, EVENT_OFFSET_COLUMN), NULL, 10) == point.offset &&
 		   strstr(starts, psprintf(" %s ", result_value(events, 0, EVENT_TYPE_COLUMN))) != NULL;
@@ -45,7 +45,7 @@ is_between_transactions(Origin *origin, const char *file, LogPoint point)
 
 /* A GTID set has no dot in it. */
 static SourcePosition
-locate(Origin *origin, const char *place)
+locate(Upstream *upstream, const char *place)
 {
 	SourcePosition position = {0};
 	const char *colon = strrchr(place, ':');
@@ -54,13 +54,13 @@ locate(Origin *origin, const char *place)
 	{
 		GtidSet *applied = gtid_set_parse(place);
 
-		if (!origin->server->has_gtids ||
-			!gtid_set_contains_all(server_logged_gtids(origin->connection), applied))
+		if (!upstream->server->has_gtids ||
+			!gtid_set_contains_all(server_logged_gtids(upstream->connection), applied))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("MySQL has not logged the transactions \"%s\"", place),
 					errhint(START_HINT));
-		position.point = locate_after(origin, applied).point;
-		position.gtids = origin->server->mariadb ? NULL : applied;
+		position.point = locate_after(upstream, applied).point;
+		position.gtids = upstream->server->mariadb ? NULL : applied;
 		return position;
 	}
 	if (colon != NULL && colon[1] != '\0' && colon[1 + strspn(colon + 1, "0123456789")] == '\0')
@@ -69,7 +69,7 @@ locate(Origin *origin, const char *place)
 
 		position.point = point_in_file(file, strtou64(colon + 1, NULL, 10));
 		if (position.point.offset >= LOG_FIRST_OFFSET &&
-			is_between_transactions(origin, file, position.point))
+			is_between_transactions(upstream, file, position.point))
 			return position;
 	}
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -102,22 +102,22 @@ check_hiding(const TableRecord *table, const SchemaTable *definition)
 
 /* A batch that is under way knows nothing of the table, and keeps no cascades for it. */
 static void
-void_batches_of_parents(Origin *origin, const SchemaTable *definition)
+void_batches_of_parents(Upstream *upstream, const SchemaTable *definition)
 {
-	for (int i = 0; !origin->server->logs_cascades && i < definition->foreign_key_count; i++)
+	for (int i = 0; !upstream->server->logs_cascades && i < definition->foreign_key_count; i++)
 	{
 		const SchemaForeignKey *key = &definition->foreign_keys[i];
 
 		if (foreign_key_cascades(key))
 			generation_advance_for_table(
-				origin->source,
-				table_find(origin->source->id, origin_normal_name(origin, key->parent_database),
-						   origin_normal_name(origin, key->parent_name)));
+				upstream->source, table_find(upstream->source->id,
+											 upstream_normal_name(upstream, key->parent_database),
+											 upstream_normal_name(upstream, key->parent_name)));
 	}
 }
 
 void
-start_without_copy(Origin *origin, TableRecord *table)
+start_without_copy(Upstream *upstream, TableRecord *table)
 {
 	const SchemaTable *definition = table->definition;
 	SourcePosition position = {.point = table->added_at};
@@ -125,20 +125,20 @@ start_without_copy(Origin *origin, TableRecord *table)
 	if (!point_is_valid(table->added_at))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("source \"%s\" has no place in a binary log to stream from",
-					   origin->source->name));
+					   upstream->source->name));
 	if (table->options.start_at != NULL)
 	{
 		const SchemaForeignKey *cascade = first_cascade(definition);
 
-		if (cascade != NULL && !origin->server->logs_cascades)
+		if (cascade != NULL && !upstream->server->logs_cascades)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("MySQL table %s cannot start in the past", table_label(table)),
 					errdetail("MySQL did not log what its foreign key \"%s\" did to it.",
 							  cascade->name));
 		check_hiding(table, definition);
-		position = locate(origin, table->options.start_at);
+		position = locate(upstream, table->options.start_at);
 	}
-	void_batches_of_parents(origin, definition);
-	enrol_start_empty(origin, table);
+	void_batches_of_parents(upstream, definition);
+	enrol_start_empty(upstream, table);
 	table_start_empty(table, position.point, position.gtids);
 }

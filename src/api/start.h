@@ -6,11 +6,11 @@
 #define API_START_H
 
 #include "catalog/table.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 /*
  * For a table that has just been put in the catalog.  Raises if its start_at is no place to start.
  */
-extern void start_without_copy(Origin *origin, TableRecord *table);
+extern void start_without_copy(Upstream *upstream, TableRecord *table);
 
 #endif

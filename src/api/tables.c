@@ -41,20 +41,21 @@ key_array(const SchemaTable *definition)
 }
 
 static void
-list_database(Origin *origin, const char *database, ReturnSetInfo *result)
+list_database(Upstream *upstream, const char *database, ReturnSetInfo *result)
 {
 	ListCell *cell;
 
-	foreach(cell, origin_list_tables(origin, database, NULL))
+	foreach(cell, upstream_list_tables(upstream, database, NULL))
 	{
 		const ListedTable *table = lfirst(cell);
-		Datum key = key_array(origin_describe(origin, database, table->name));
-		Datum values[] = {CStringGetTextDatum(database),
-						  CStringGetTextDatum(table->name),
-						  CStringGetTextDatum(table->engine ? table->engine : ""),
-						  key,
-						  Int64GetDatum(table->rows_estimated),
-						  BoolGetDatum(table_find(origin->source->id, database, table->name) != 0)};
+		Datum key = key_array(upstream_describe(upstream, database, table->name));
+		Datum values[] = {
+			CStringGetTextDatum(database),
+			CStringGetTextDatum(table->name),
+			CStringGetTextDatum(table->engine ? table->engine : ""),
+			key,
+			Int64GetDatum(table->rows_estimated),
+			BoolGetDatum(table_find(upstream->source->id, database, table->name) != 0)};
 		bool nulls[lengthof(values)] = {[3] = key == (Datum) 0};
 
 		CHECK_FOR_INTERRUPTS();
@@ -67,23 +68,24 @@ mysql_cdc_list_tables(PG_FUNCTION_ARGS)
 {
 	SourceRecord *source = argument_source(fcinfo);
 	const char *wanted = PG_ARGISNULL(1) ? NULL : argument_required(fcinfo, 1, "database");
-	Origin *origin;
+	Upstream *upstream;
 	QueryResult *databases;
 
 	source_check_owner(source);
 	begin_materialized_result(fcinfo);
-	origin = source_connect(source);
+	upstream = source_connect(source);
 	if (wanted == NULL)
-		wanted = origin->dsn->values[DSN_DATABASE];
-	databases = connection_query(
-		origin->connection, "SELECT schema_name FROM information_schema.schemata WHERE schema_name"
-							" NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
-							" ORDER BY 1");
+		wanted = upstream->dsn->values[DSN_DATABASE];
+	databases =
+		connection_query(upstream->connection,
+						 "SELECT schema_name FROM information_schema.schemata WHERE schema_name"
+						 " NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
+						 " ORDER BY 1");
 	for (int i = 0; i < databases->row_count; i++)
 		if (wanted == NULL || schema_names_equal(wanted, result_value(databases, i, 0)))
-			list_database(origin, origin_normal_name(origin, result_value(databases, i, 0)),
+			list_database(upstream, upstream_normal_name(upstream, result_value(databases, i, 0)),
 						  (ReturnSetInfo *) fcinfo->resultinfo);
-	connection_close(origin->connection);
+	connection_close(upstream->connection);
 	return (Datum) 0;
 }
 
@@ -95,9 +97,9 @@ mysql_cdc_alter_table(PG_FUNCTION_ARGS)
 	OptionChange change = {.source = source, .json = options_from_arguments(fcinfo, 2)};
 
 	alter_options(&change, table);
-	catalog_query("SELECT mysql_cdc.note_idle_triggers($1)", "o", table->target);
-	if (change.origin != NULL)
-		connection_close(change.origin->connection);
+	catalog_query("SELECT mysql_cdc.note_idle_triggers($1)", param_oid(table->target));
+	if (change.upstream != NULL)
+		connection_close(change.upstream->connection);
 	PG_RETURN_VOID();
 }
 

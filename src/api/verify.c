@@ -76,8 +76,8 @@ static bool
 is_blocked_by_us(int worker_pid)
 {
 	return worker_pid != 0 &&
-		   catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", "i",
-						 worker_pid)
+		   catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))",
+						 param_int(worker_pid))
 				   .count > 0;
 }
 
@@ -110,7 +110,7 @@ require_progress(const SourceRecord *source, const TableRecord *table)
 
 /* Raises if a table that is not streaming cannot come to do so while we wait. */
 static void
-require_way_to_streaming(Origin *origin, const TableRecord *table)
+require_way_to_streaming(Upstream *upstream, const TableRecord *table)
 {
 	SourceSlot slot = shared_read(table->source_id);
 	const TableRecord *parent;
@@ -119,7 +119,7 @@ require_way_to_streaming(Origin *origin, const TableRecord *table)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot verify table %s, which has failed", table_label(table)),
 				errhint("mysql_cdc.tables has the cause."));
-	parent = holdup_find_failed_parent(origin, table);
+	parent = holdup_find_failed_parent(upstream, table);
 	if (parent != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -128,21 +128,21 @@ require_way_to_streaming(Origin *origin, const TableRecord *table)
 			errdetail("A table cannot get ahead of one whose changes cascade to it."),
 			errhint(
 				"mysql_cdc.tables has the cause.  Once it is mended, call mysql_cdc.resume()."));
-	require_not_blocked(origin->source, slot.stream_pid);
+	require_not_blocked(upstream->source, slot.stream_pid);
 	for (int i = 0; i < MAX_COPY_WORKERS; i++)
-		require_not_blocked(origin->source, slot.copy_pids[i]);
+		require_not_blocked(upstream->source, slot.copy_pids[i]);
 	for (int i = 0; i < MAX_ALTER_WORKERS; i++)
-		require_not_blocked(origin->source, slot.alter_pids[i]);
+		require_not_blocked(upstream->source, slot.alter_pids[i]);
 }
 
 static SourceRecord *
-reload_source(const Origin *origin)
+reload_source(const Upstream *upstream)
 {
-	SourceRecord *source = source_load(origin->source->id);
+	SourceRecord *source = source_load(upstream->source->id);
 
 	if (source == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("source \"%s\" has been removed", origin->source->name));
+				errmsg("source \"%s\" has been removed", upstream->source->name));
 	return source;
 }
 
@@ -151,12 +151,12 @@ reload_source(const Origin *origin)
  * a new connection shows which of the two has to start over, and raises if that is this call.
  */
 static bool
-worker_follows(const Origin *origin, const StreamReport *report, int polls)
+worker_follows(const Upstream *upstream, const StreamReport *report, int polls)
 {
-	if (report->fingerprint != 0 && report->fingerprint != origin->fingerprint &&
+	if (report->fingerprint != 0 && report->fingerprint != upstream->fingerprint &&
 		polls % POLLS_PER_ADDRESS_CHECK == 0)
-		connection_close(origin_open_connection(origin));
-	return report->fingerprint == origin->fingerprint;
+		connection_close(upstream_open_connection(upstream));
+	return report->fingerprint == upstream->fingerprint;
 }
 
 /*
@@ -176,19 +176,19 @@ may_keep_waiting(const SourceRecord *source, const TableRecord *table, bool hold
 }
 
 static bool
-await_comparison(const Origin *origin, const TableRecord *table, bool holds_target)
+await_comparison(const Upstream *upstream, const TableRecord *table, bool holds_target)
 {
 	TimestampTz ticket = 0;
 
 	for (int polls = 1;; polls++)
 	{
-		StreamReport report = shared_read(origin->source->id).report;
+		StreamReport report = shared_read(upstream->source->id).report;
 
-		if (worker_follows(origin, &report, polls) &&
+		if (worker_follows(upstream, &report, polls) &&
 			poll_worker_has_compared(table->source_id, table->id, &ticket))
 			return true;
 		if (polls % POLLS_PER_CATALOG_CHECK == 0 &&
-			!may_keep_waiting(reload_source(origin), table, holds_target))
+			!may_keep_waiting(reload_source(upstream), table, holds_target))
 			return false;
 		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 	}
@@ -196,28 +196,28 @@ await_comparison(const Origin *origin, const TableRecord *table, bool holds_targ
 
 /* Waits until a streaming table has all that MySQL has now.  False if we are in its way. */
 static bool
-await_stream(const Origin *origin, const TableRecord *table, bool holds_target)
+await_stream(const Upstream *upstream, const TableRecord *table, bool holds_target)
 {
 	LogPoint goal;
 
 	if (table_is_retired(&table->life))
 		return true;
 	noticed_at = GetCurrentTimestamp();
-	if (origin->polled)
-		return await_comparison(origin, table, holds_target);
-	goal = server_log_end(origin->connection, NULL);
+	if (upstream->polled)
+		return await_comparison(upstream, table, holds_target);
+	goal = server_log_end(upstream->connection, NULL);
 	for (int polls = 1;; polls++)
 	{
-		StreamReport report = shared_read(origin->source->id).report;
+		StreamReport report = shared_read(upstream->source->id).report;
 
-		if (worker_follows(origin, &report, polls) && point_compare(report.applied, goal) >= 0)
+		if (worker_follows(upstream, &report, polls) && point_compare(report.applied, goal) >= 0)
 			return true;
 		if (polls % POLLS_PER_CATALOG_CHECK == 0)
 		{
-			const SourceRecord *source = reload_source(origin);
+			const SourceRecord *source = reload_source(upstream);
 
 			if (source->server_identity != NULL &&
-				strcmp(source->server_identity, origin->server->identity) == 0 &&
+				strcmp(source->server_identity, upstream->server->identity) == 0 &&
 				point_compare(source->position.point, goal) >= 0)
 				return true;
 			if (!may_keep_waiting(source, table, holds_target))
@@ -229,7 +229,7 @@ await_stream(const Origin *origin, const TableRecord *table, bool holds_target)
 
 /* Gives NULL if the table has gone, or keeps no rows. */
 static TableRecord *
-await_streaming(Origin *origin, int id)
+await_streaming(Upstream *upstream, int id)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "await", ALLOCSET_DEFAULT_SIZES);
@@ -244,9 +244,9 @@ await_streaming(Origin *origin, int id)
 			table = NULL;
 			break;
 		}
-		require_way_to_streaming(origin, table);
+		require_way_to_streaming(upstream, table);
 		report_table(table, PHASE_WAITING);
-		require_progress(reload_source(origin), table);
+		require_progress(reload_source(upstream), table);
 		for (int i = 0; i < POLLS_PER_CATALOG_CHECK; i++)
 			waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 		MemoryContextReset(context);
@@ -261,14 +261,14 @@ line_up(Sides *sides)
 	const TableRecord *table = sides->source->table;
 
 	sides->outdated |=
-		!await_stream(sides->origin, table, true) || !judge_table_is_unchanged(table);
+		!await_stream(sides->upstream, table, true) || !judge_table_is_unchanged(table);
 }
 
 static Sides *
-create_sides(Origin *origin, const TableRecord *table, const SchemaTable *present)
+create_sides(Upstream *upstream, const TableRecord *table, const SchemaTable *present)
 {
 	Sides *sides =
-		sides_create(origin, shape_create(table, table->definition, origin->server->version));
+		sides_create(upstream, shape_create(table, table->definition, upstream->server->version));
 
 	sides->presence = poll_presence_sql(table, table->definition);
 	sides->expected = present;
@@ -278,13 +278,13 @@ create_sides(Origin *origin, const TableRecord *table, const SchemaTable *presen
 
 /* Gives NULL if the table is no longer the same. */
 static Sides *
-open_sides(Origin *origin, const TableRecord *table)
+open_sides(Upstream *upstream, const TableRecord *table)
 {
-	const SchemaTable *present = origin_describe(origin, table->database, table->name);
+	const SchemaTable *present = upstream_describe(upstream, table->database, table->name);
 
 	/* If MySQL's definition is newer than ours, the stream now comes to the reason. */
-	if (!origin->polled || present == NULL || !schema_tables_equal(present, table->definition))
-		await_stream(origin, table, false);
+	if (!upstream->polled || present == NULL || !schema_tables_equal(present, table->definition))
+		await_stream(upstream, table, false);
 	report_table(table, PHASE_COMPARING);
 	relation_lock_if_exists(table->target, AccessShareLock);
 	if (!judge_table_is_unchanged(table))
@@ -292,17 +292,17 @@ open_sides(Origin *origin, const TableRecord *table)
 	if (present == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("MySQL has no table %s that the account may read", table_label(table)));
-	return create_sides(origin, table, present);
+	return create_sides(upstream, table, present);
 }
 
 /* False if the table changed meanwhile. */
 static bool
-try_to_compare(Origin *origin, TableRecord *table, Verdict *verdict)
+try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
 {
 	Sides *sides;
 
 	report_table(table, PHASE_WAITING);
-	sides = open_sides(origin, table);
+	sides = open_sides(upstream, table);
 	if (sides == NULL)
 		return false;
 	verdict->present = sides->expected;
@@ -318,20 +318,20 @@ try_to_compare(Origin *origin, TableRecord *table, Verdict *verdict)
  * stream from following DDL, and those of thousands would overflow the lock table.
  */
 static void
-compare_table(Origin *origin, int id, bool repair, Verdict *verdict)
+compare_table(Upstream *upstream, int id, bool repair, Verdict *verdict)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ResourceOwner outer = CurrentResourceOwner;
 	TableRecord *table;
 
-	while (verdict->table == NULL && (table = await_streaming(origin, id)) != NULL)
+	while (verdict->table == NULL && (table = await_streaming(upstream, id)) != NULL)
 	{
 		MemoryContext context = AllocSetContextCreate(caller, "table", ALLOCSET_DEFAULT_SIZES);
 		ResourceOwner owner = ResourceOwnerCreate(outer, "verify");
 
 		MemoryContextSwitchTo(context);
 		CurrentResourceOwner = owner;
-		if (try_to_compare(origin, table, verdict))
+		if (try_to_compare(upstream, table, verdict))
 		{
 			verdict->table = table;
 			verdict->sample = MemoryContextStrdup(caller, verdict->sample);
@@ -361,13 +361,13 @@ hash_definition(const SchemaTable *definition)
 
 /* Of a table that is not to be repaired this keeps little, as there may be tens of thousands. */
 static void
-compare_and_forget(Origin *origin, int id, bool repair, Verdict *verdict)
+compare_and_forget(Upstream *upstream, int id, bool repair, Verdict *verdict)
 {
 	MemoryContext caller = scratch_begin();
 	MemoryContext scratch = CurrentMemoryContext;
 	const TableRecord *table;
 
-	compare_table(origin, id, repair, verdict);
+	compare_table(upstream, id, repair, verdict);
 	if (verdict->table != NULL)
 		verdict->definition_hash = hash_definition(verdict->table->definition);
 	MemoryContextSwitchTo(caller);
@@ -388,11 +388,12 @@ compare_and_forget(Origin *origin, int id, bool repair, Verdict *verdict)
 }
 
 static void
-repair_table(Origin *origin, Verdict *verdict)
+repair_table(Upstream *upstream, Verdict *verdict)
 {
 	const TableRecord *table = verdict->table;
-	SourcePosition position = reload_source(origin)->position;
-	Stamp stamp = stamp_of_mend(table, position.point, origin->polled ? NULL : position.file_name);
+	SourcePosition position = reload_source(upstream)->position;
+	Stamp stamp =
+		stamp_of_mend(table, position.point, upstream->polled ? NULL : position.file_name);
 	TableCounts counts;
 	Sides *sides;
 
@@ -403,8 +404,8 @@ repair_table(Origin *origin, Verdict *verdict)
 
 	/* We are in the stream's way, and cannot wait for it.  A read that DDL cuts short mends less.
 	 */
-	sides = create_sides(origin, table, verdict->present);
-	echo_mark_changes(origin);
+	sides = create_sides(upstream, table, verdict->present);
+	echo_mark_changes(upstream);
 	counts = mend_target(sides, &verdict->differences, &stamp, WRITE_CAREFULLY);
 	echo_mark_changes(NULL);
 
@@ -512,7 +513,7 @@ verify_source(FunctionCallInfo fcinfo)
 	SourceRecord *source = argument_source(fcinfo);
 	bool repair = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
 	Verdict *verdicts;
-	Origin *origin;
+	Upstream *upstream;
 	List *ids;
 	int level;
 
@@ -522,19 +523,19 @@ verify_source(FunctionCallInfo fcinfo)
 	ids = tables_argument(fcinfo, source);
 	verdicts = palloc0(list_length(ids) * sizeof(Verdict));
 	begin_materialized_result(fcinfo);
-	origin = source_connect(source);
+	upstream = source_connect(source);
 	level = pin_settings();
 	progress_start("reading both sides", "rows", (double) (SIDE_COUNT * totals_estimate_rows(ids)));
 
 	for (int i = 0; i < list_length(ids); i++)
-		compare_and_forget(origin, list_nth_int(ids, i), repair, &verdicts[i]);
+		compare_and_forget(upstream, list_nth_int(ids, i), repair, &verdicts[i]);
 	for (int i = 0; i < list_length(ids); i++)
 	{
 		Verdict *verdict = &verdicts[i];
 
 		if (verdict->differences.file != NULL)
 		{
-			repair_table(origin, verdict);
+			repair_table(upstream, verdict);
 			differences_close(&verdict->differences);
 		}
 		if (verdict->table != NULL)
@@ -548,7 +549,7 @@ verify_source(FunctionCallInfo fcinfo)
 			note_differences(&verdicts[i]);
 	pgstat_progress_end_command();
 	AtEOXact_GUC(false, level);
-	connection_close(origin->connection);
+	connection_close(upstream->connection);
 }
 
 Datum

@@ -54,7 +54,7 @@ line_up(Sides *sides)
 }
 
 static void
-verify_table(Origin *server, const PublishedRecord *published, ReturnSetInfo *result)
+verify_table(Upstream *server, const PublishedRecord *published, ReturnSetInfo *result)
 {
 	Sides *sides = published_sides_create(server, published);
 	Differences differences;
@@ -123,8 +123,8 @@ estimate_rows(List *tables)
 	foreach(cell, tables)
 	{
 		SqlRows rows =
-			catalog_query("SELECT greatest(reltuples, 0)::bigint FROM pg_class WHERE oid = $1", "o",
-						  ((PublishedRecord *) lfirst(cell))->relation);
+			catalog_query("SELECT greatest(reltuples, 0)::bigint FROM pg_class WHERE oid = $1",
+						  param_oid(((PublishedRecord *) lfirst(cell))->relation));
 		SqlRow row = sql_row(&rows, 0);
 
 		total += rows.count > 0 ? (double) sql_next_int64(&row) : 0;
@@ -140,7 +140,7 @@ destination_verify(FunctionCallInfo fcinfo)
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "table", ALLOCSET_DEFAULT_SIZES);
 	RoleScope scope;
-	Origin *server;
+	Upstream *server;
 	ListCell *cell;
 
 	if (!PG_ARGISNULL(2) && PG_GETARG_BOOL(2))

@@ -45,7 +45,7 @@ typedef struct Progress
 
 typedef struct Waiter
 {
-	Origin *origin;
+	Upstream *upstream;
 	TimestampTz connected_at;
 	LogPoint goal;
 	LogPoint verified;	/* a place that the server's log is known to reach */
@@ -123,36 +123,36 @@ static void
 set_goal(Waiter *waiter)
 {
 	waiter->connected_at = GetCurrentTimestamp();
-	if (!waiter->origin->polled)
-		waiter->goal = waiter->verified = server_log_end(waiter->origin->connection, NULL);
+	if (!waiter->upstream->polled)
+		waiter->goal = waiter->verified = server_log_end(waiter->upstream->connection, NULL);
 }
 
 static bool
 stream_has_arrived(Waiter *waiter)
 {
-	StreamReport report = shared_read(waiter->origin->source->id).report;
+	StreamReport report = shared_read(waiter->upstream->source->id).report;
 
-	if (report.fingerprint != waiter->origin->fingerprint)
+	if (report.fingerprint != waiter->upstream->fingerprint)
 	{
 		/* Either we or the worker are on a server that the address no longer leads to. */
 		if (report.fingerprint != 0 &&
 			TimestampDifferenceExceeds(waiter->connected_at, GetCurrentTimestamp(), RECONNECT_MS))
 		{
-			connection_close(waiter->origin->connection);
-			origin_connect(waiter->origin);
+			connection_close(waiter->upstream->connection);
+			upstream_connect(waiter->upstream);
 			set_goal(waiter);
 		}
 		waiter->ticket = 0;
 		return false;
 	}
-	if (waiter->origin->polled)
-		return poll_worker_has_compared(waiter->origin->source->id, 0, &waiter->ticket);
+	if (waiter->upstream->polled)
+		return poll_worker_has_compared(waiter->upstream->source->id, 0, &waiter->ticket);
 	if (point_compare(report.applied, waiter->goal) < 0)
 		return false;
 
 	/* The worker may not have noticed yet that the log has been reset. */
 	if (point_compare(report.applied, waiter->verified) > 0)
-		waiter->verified = server_log_end(waiter->origin->connection, NULL);
+		waiter->verified = server_log_end(waiter->upstream->connection, NULL);
 	return point_compare(report.applied, waiter->verified) <= 0;
 }
 
@@ -188,7 +188,7 @@ notice_progress(int source_id, const Progress *first, const Progress *now)
 static void
 measure_progress(Waiter *waiter, TimestampTz now)
 {
-	int id = waiter->origin->source->id;
+	int id = waiter->upstream->source->id;
 	SourceSlot slot = shared_read(id);
 	Progress progress = {now, totals_of_source(id), slot.report, slot.bytes_copied};
 	const Progress *last = &waiter->last_change;
@@ -213,7 +213,7 @@ measure_progress(Waiter *waiter, TimestampTz now)
 static void
 watch_pieces(Waiter *waiter, TimestampTz deadline, TimestampTz now)
 {
-	int id = waiter->origin->source->id;
+	int id = waiter->upstream->source->id;
 	StreamReport report = shared_read(id).report;
 	uint64 bytes_read = waiter->pieces.bytes_read;
 
@@ -240,7 +240,7 @@ static bool
 look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patience,
 				WaitOutcome *outcome)
 {
-	int id = waiter->origin->source->id;
+	int id = waiter->upstream->source->id;
 	TimestampTz now = GetCurrentTimestamp();
 
 	if (now >= waiter->measure_at || now - waiter->last_change.at > patience)
@@ -278,7 +278,7 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience, bool
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "wait", ALLOCSET_DEFAULT_SIZES);
-	Waiter waiter = {.origin = source_connect(source), .will_pause = will_pause};
+	Waiter waiter = {.upstream = source_connect(source), .will_pause = will_pause};
 	TimestampTz looked_at = 0;
 	WaitOutcome outcome;
 	bool decided = false;
@@ -309,7 +309,7 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience, bool
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
-	connection_close(waiter.origin->connection);
+	connection_close(waiter.upstream->connection);
 	if (outcome == WAIT_ARRIVED)
 		flush_workers_commits();
 	return outcome;

@@ -62,7 +62,8 @@ applier_limit_memory(Applier *applier)
 void
 applier_save_counts(Applier *applier)
 {
-	counts_add(applier->registry->origin->source->id, applier->counted_ids, applier->counted, true);
+	counts_add(applier->registry->upstream->source->id, applier->counted_ids, applier->counted,
+			   true);
 }
 
 void

@@ -88,7 +88,7 @@ applier_applies_to(const Applier *applier, const Table *table)
 static inline bool
 applier_replays(const Applier *applier, const TableWork *work)
 {
-	LogPoint first_end = applier->registry->origin->first_end;
+	LogPoint first_end = applier->registry->upstream->first_end;
 
 	return unlikely(work->remote) && (!point_is_valid(first_end) ||
 									  point_compare(applier->transaction.point, first_end) <= 0);

@@ -81,7 +81,7 @@ add_ancestors(Registry *registry, List *tables, Table *table)
 static bool
 order_is_unknown(Registry *registry, const Link *a, const Link *b)
 {
-	const ServerInfo *server = registry->origin->server;
+	const ServerInfo *server = registry->upstream->server;
 	List *above_a;
 
 	if (a->parent == b->parent)
@@ -184,9 +184,9 @@ refers_to(Applier *applier, const Mapping *mapping, const SchemaForeignKey *fore
 		const SchemaColumn *column = &mapping->definition->columns[number];
 
 		if (lookup_column_is_loose(column) && rows_differ(mapping, row, sought, number) &&
-			!origin_texts_are_equal(applier->registry->origin, column,
-									TextDatumGetCString(row->values[number]),
-									TextDatumGetCString(sought->values[number])))
+			!upstream_texts_are_equal(applier->registry->upstream, column,
+									  TextDatumGetCString(row->values[number]),
+									  TextDatumGetCString(sought->values[number])))
 			return false;
 	}
 	return true;
@@ -199,14 +199,14 @@ refers_to(Applier *applier, const Mapping *mapping, const SchemaForeignKey *fore
 static bool
 may_be_stalled(const Applier *applier, TableRecord *child)
 {
-	const Origin *origin = applier->registry->origin;
+	const Upstream *upstream = applier->registry->upstream;
 	int64 started;
 
 	if (likely(child->cascades_stalled_at == 0))
 		return false;
-	if (!origin->online || table_awaits_full_read(&child->life))
+	if (!upstream->online || table_awaits_full_read(&child->life))
 		return true;
-	started = server_start_time(origin->connection);
+	started = server_start_time(upstream->connection);
 	if (started - 1 <= child->cascades_stalled_at ||
 		applier->transaction.commit_time / USECS_PER_SEC <= started)
 		return true;

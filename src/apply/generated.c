@@ -221,7 +221,7 @@ GeneratedValues *
 generated_recover(Applier *applier, TableWork *work, const TableMap *map, const RowsEvent *event)
 {
 	const SchemaTable *definition = work->mapping->definition;
-	Origin *origin = applier->registry->origin;
+	Upstream *upstream = applier->registry->upstream;
 	bool is_update = event->kind == ROWS_UPDATE;
 	GeneratedValues *values;
 
@@ -241,10 +241,10 @@ generated_recover(Applier *applier, TableWork *work, const TableMap *map, const 
 								.column_count = definition->column_count,
 								.kept = work->shaped ? work->shaped->columns : NULL,
 								.images_per_row = is_update ? 2 : 1};
-	if (origin->online && origin->server->mariadb)
+	if (upstream->online && upstream->server->mariadb)
 	{
 		bool recalls = false;
-		Recomputation job = {.origin = origin,
+		Recomputation job = {.upstream = upstream,
 							 .mapping = work->mapping,
 							 .map = map,
 							 .logged = &event->before,

@@ -69,7 +69,7 @@ applier_work(Applier *applier, Table *table)
 	work->mapping = registry_mapping(applier->registry, table);
 	work->remote = relation_is_remote(table->record->target);
 	if (work->remote)
-		remote_check_shape(table->shape, false, applier->registry->origin->server->logs_cascades);
+		remote_check_shape(table->shape, false, applier->registry->upstream->server->logs_cascades);
 	work->needed = find_needed_columns(work);
 	work->key_is_usable = source_key_is_usable(table->shape);
 

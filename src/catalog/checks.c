@@ -26,7 +26,7 @@ check_find_next(int source_id, int interval_seconds, TimestampTz *due)
 		"  (SELECT check_not_before FROM mysql_cdc.source_settings WHERE source_id = $1))"
 		" FROM mysql_cdc.table_progress WHERE source_id = $1 AND state = 'streaming'"
 		" ORDER BY checked_at LIMIT 1",
-		"ii", source_id, interval_seconds);
+		param_int(source_id), param_int(interval_seconds));
 	SqlRow row = sql_row(&rows, 0);
 	int id;
 
@@ -41,7 +41,7 @@ void
 check_rest_until(int source_id, TimestampTz time)
 {
 	catalog_query("UPDATE mysql_cdc.source_settings SET check_not_before = $2 WHERE source_id = $1",
-				  "iz", source_id, time);
+				  param_int(source_id), param_time(time));
 }
 
 CheckProgress
@@ -49,7 +49,7 @@ check_load_progress(int table_id, const char *basis)
 {
 	SqlRows rows = catalog_query("SELECT compared_up_to, read_limit, found"
 								 " FROM mysql_cdc.table_checks WHERE table_id = $1 AND basis = $2",
-								 "it", table_id, basis);
+								 param_int(table_id), param_text(basis));
 	SqlRow row = sql_row(&rows, 0);
 	CheckProgress progress = {basis};
 
@@ -68,8 +68,9 @@ check_save_progress(const TableRecord *table, const CheckProgress *progress)
 	catalog_query("INSERT INTO mysql_cdc.table_checks AS c VALUES ($1, $2, $6, $3, $4, $5, $6)"
 				  " ON CONFLICT (table_id) DO UPDATE SET differences = greatest(c.differences, $6),"
 				  " basis = $3, compared_up_to = $4, read_limit = $5, found = $6",
-				  "iitTil", table->id, table->source_id, progress->basis, progress->compared_up_to,
-				  progress->read_limit, progress->found);
+				  param_int(table->id), param_int(table->source_id), param_text(progress->basis),
+				  param_texts(progress->compared_up_to), param_int(progress->read_limit),
+				  param_int64(progress->found));
 }
 
 void
@@ -77,7 +78,7 @@ check_end_turn(int table_id, TimestampTz time, bool verified)
 {
 	catalog_query("UPDATE mysql_cdc.table_progress SET checked_at = $2,"
 				  " verified_at = CASE WHEN $3 THEN $2 ELSE verified_at END WHERE table_id = $1",
-				  "izb", table_id, time, verified);
+				  param_int(table_id), param_time(time), param_bool(verified));
 }
 
 /* A row that is locked is about to get a newer finding from verify(), which is not waited for. */
@@ -87,12 +88,12 @@ check_note_differences(const TableRecord *table, int64 differences)
 	if (differences == 0)
 		catalog_query("DELETE FROM mysql_cdc.table_checks WHERE table_id = (SELECT table_id"
 					  " FROM mysql_cdc.table_checks WHERE table_id = $1 FOR UPDATE SKIP LOCKED)",
-					  "i", table->id);
+					  param_int(table->id));
 	else
 		catalog_query("INSERT INTO mysql_cdc.table_checks VALUES ($1, $2, $3)"
 					  " ON CONFLICT (table_id) DO UPDATE SET differences = $3, basis = NULL,"
 					  " compared_up_to = NULL, redefined = false",
-					  "iil", table->id, table->source_id, differences);
+					  param_int(table->id), param_int(table->source_id), param_int64(differences));
 }
 
 void
@@ -100,5 +101,5 @@ check_note_redefinition(const TableRecord *table)
 {
 	catalog_query("INSERT INTO mysql_cdc.table_checks (table_id, source_id, redefined)"
 				  " VALUES ($1, $2, true) ON CONFLICT (table_id) DO UPDATE SET redefined = true",
-				  "ii", table->id, table->source_id);
+				  param_int(table->id), param_int(table->source_id));
 }

@@ -182,7 +182,8 @@ add_to_catalog(int table_id, const TableCounts *added)
 		"UPDATE mysql_cdc.table_progress p SET inserts = c.inserts + $2, updates = c.updates + $3,"
 		" deletes = c.deletes + $4, conflicts = p.conflicts + $5 FROM mysql_cdc.table_counts c"
 		" WHERE p.table_id = $1 AND c.table_id = $1 RETURNING p.inserts, p.updates, p.deletes",
-		"illll", table_id, added->inserts, added->updates, added->deletes, added->conflicts);
+		param_int(table_id), param_int64(added->inserts), param_int64(added->updates),
+		param_int64(added->deletes), param_int64(added->conflicts));
 	SqlRow row = sql_row(&rows, 0);
 	TableCounts totals = {0};
 
@@ -239,5 +240,5 @@ counts_save(int source_id, TimestampTz since)
 			" updates = c.updates, deletes = c.deletes FROM mysql_cdc.table_counts c"
 			" WHERE c.table_id = p.table_id AND p.table_id = ANY ($1) AND p.slow_work = 'none'"
 			" AND (p.inserts, p.updates, p.deletes) <> (c.inserts, c.updates, c.deletes)",
-			"I", ids);
+			param_ints(ids));
 }

@@ -15,15 +15,16 @@ prepared_add_event(int source_id, const char *xid, const PreparedEvent *event)
 	catalog_query("INSERT INTO mysql_cdc.prepared_transactions"
 				  " (source_id, xid, table_map, event_type, event)"
 				  " VALUES ($1, lower($2), $3, $4, $5)",
-				  "ityiy", source_id, xid, &event->table_map, event->type, &event->body);
+				  param_int(source_id), param_text(xid), param_bytes(&event->table_map),
+				  param_int(event->type), param_bytes(&event->body));
 }
 
 void
 prepared_mark_whole(int source_id, const char *xid)
 {
 	catalog_query(
-		"INSERT INTO mysql_cdc.prepared_transactions (source_id, xid) VALUES ($1, lower($2))", "it",
-		source_id, xid);
+		"INSERT INTO mysql_cdc.prepared_transactions (source_id, xid) VALUES ($1, lower($2))",
+		param_int(source_id), param_text(xid));
 }
 
 void
@@ -31,7 +32,7 @@ prepared_commit(int source_id, const char *xid, LogPoint committed_at)
 {
 	catalog_query("UPDATE mysql_cdc.prepared_transactions SET committed_at = $3"
 				  " WHERE source_id = $1 AND xid = lower($2) AND committed_at IS NULL",
-				  "itp", source_id, xid, committed_at);
+				  param_int(source_id), param_text(xid), param_point(committed_at));
 }
 
 void
@@ -39,7 +40,7 @@ prepared_roll_back(int source_id, const char *xid)
 {
 	catalog_query("DELETE FROM mysql_cdc.prepared_transactions"
 				  " WHERE source_id = $1 AND xid = lower($2) AND committed_at IS NULL",
-				  "it", source_id, xid);
+				  param_int(source_id), param_text(xid));
 }
 
 bool
@@ -47,18 +48,18 @@ prepared_is_whole(int source_id, const char *xid, LogPoint committed_at)
 {
 	return catalog_query("SELECT FROM mysql_cdc.prepared_transactions WHERE source_id = $1"
 						 " AND xid = lower($2) AND committed_at = $3 AND table_map IS NULL",
-						 "itp", source_id, xid, committed_at)
+						 param_int(source_id), param_text(xid), param_point(committed_at))
 			   .count > 0;
 }
 
 bool
 prepared_next_event(int source_id, const char *xid, LogPoint committed_at, PreparedEvent *event)
 {
-	SqlRows rows =
-		catalog_query("SELECT id, table_map, event_type, event FROM mysql_cdc.prepared_transactions"
-					  " WHERE source_id = $1 AND xid = lower($2) AND committed_at = $3 AND id > $4"
-					  " AND table_map IS NOT NULL ORDER BY id LIMIT 1",
-					  "itpl", source_id, xid, committed_at, event->id);
+	SqlRows rows = catalog_query(
+		"SELECT id, table_map, event_type, event FROM mysql_cdc.prepared_transactions"
+		" WHERE source_id = $1 AND xid = lower($2) AND committed_at = $3 AND id > $4"
+		" AND table_map IS NOT NULL ORDER BY id LIMIT 1",
+		param_int(source_id), param_text(xid), param_point(committed_at), param_int64(event->id));
 	SqlRow row = sql_row(&rows, 0);
 
 	if (rows.count == 0)
@@ -78,14 +79,14 @@ prepared_prune(int source_id)
 				  "  SELECT FROM mysql_cdc.table_progress WHERE source_id = $1"
 				  "  AND state IN ('pending', 'copying', 'catching_up', 'error')"
 				  "  AND position < committed_at)",
-				  "i", source_id);
+				  param_int(source_id));
 }
 
 void
 prepared_forget_all(int source_id)
 {
-	catalog_query("DELETE FROM mysql_cdc.prepared_transactions WHERE source_id = $1", "i",
-				  source_id);
+	catalog_query("DELETE FROM mysql_cdc.prepared_transactions WHERE source_id = $1",
+				  param_int(source_id));
 }
 
 void
@@ -94,9 +95,10 @@ journal_add(const JournalEntry *entry)
 	catalog_query("INSERT INTO mysql_cdc.cascade_journal"
 				  " (table_id, place, gtid, foreign_key, old_values, new_values, commit_time)"
 				  " VALUES ($1, $2 || $3, $4, $5, $6, nullif($7, '{}'), $8)",
-				  "iplttTTl", entry->table_id, entry->place.transaction, entry->place.number,
-				  entry->gtid, entry->foreign_key, entry->old_values, entry->new_values,
-				  entry->commit_time);
+				  param_int(entry->table_id), param_point(entry->place.transaction),
+				  param_int64(entry->place.number), param_text(entry->gtid),
+				  param_text(entry->foreign_key), param_texts(entry->old_values),
+				  param_texts(entry->new_values), param_int64(entry->commit_time));
 }
 
 List *
@@ -110,7 +112,8 @@ journal_take(List *table_ids, LogPoint up_to)
 		" SELECT id, table_id, place, place[3], gtid, foreign_key, old_values, new_values,"
 		" commit_time"
 		" FROM taken ORDER BY taken.place, id",
-		"Ipli", table_ids, up_to, PG_INT64_MAX, JOURNAL_ENTRIES_AT_ONCE);
+		param_ints(table_ids), param_point(up_to), param_int64(PG_INT64_MAX),
+		param_int(JOURNAL_ENTRIES_AT_ONCE));
 	List *entries = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -138,7 +141,7 @@ journal_rename_keys(int table_id, const char *old_prefix, const char *new_prefix
 	catalog_query("UPDATE mysql_cdc.cascade_journal"
 				  " SET foreign_key = $3 || substr(foreign_key, length($2) + 1)"
 				  " WHERE table_id = $1 AND starts_with(foreign_key, $2) AND foreign_key <> $2",
-				  "itt", table_id, old_prefix, new_prefix);
+				  param_int(table_id), param_text(old_prefix), param_text(new_prefix));
 }
 
 void
@@ -146,7 +149,7 @@ journal_forget(int table_id)
 {
 	catalog_query("WITH statements AS (DELETE FROM mysql_cdc.passed_statements WHERE table_id = $1)"
 				  " DELETE FROM mysql_cdc.cascade_journal WHERE table_id = $1",
-				  "i", table_id);
+				  param_int(table_id));
 }
 
 void
@@ -155,15 +158,17 @@ journal_note_statement(int table_id, LogPoint end, const TableName *former)
 	catalog_query("INSERT INTO mysql_cdc.passed_statements VALUES ($1, $2, $3, $4)"
 				  " ON CONFLICT (table_id, place) DO UPDATE"
 				  " SET former_database = $3, former_name = $4 WHERE $4 IS NOT NULL",
-				  "iptt", table_id, end, former ? former->database : NULL,
-				  former ? former->name : NULL);
+				  param_int(table_id), param_point(end),
+				  param_text(former ? former->database : NULL),
+				  param_text(former ? former->name : NULL));
 }
 
 LogPoint
 journal_last_statement(int table_id)
 {
-	SqlRows rows = catalog_query(
-		"SELECT max(place) FROM mysql_cdc.passed_statements WHERE table_id = $1", "i", table_id);
+	SqlRows rows =
+		catalog_query("SELECT max(place) FROM mysql_cdc.passed_statements WHERE table_id = $1",
+					  param_int(table_id));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_point(&row);
@@ -176,7 +181,7 @@ journal_former_names(int source_id)
 		"SELECT table_id, place, s.former_database, s.former_name"
 		" FROM mysql_cdc.passed_statements s JOIN mysql_cdc.table_progress USING (table_id)"
 		" WHERE source_id = $1 AND s.former_name IS NOT NULL ORDER BY place",
-		"i", source_id);
+		param_int(source_id));
 	List *names = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)

@@ -22,7 +22,7 @@ destination_load(int id)
 		" FROM mysql_cdc.destination_config"
 		" JOIN mysql_cdc.destination_progress ON destination_id = id"
 		" LEFT JOIN mysql_cdc.destination_running USING (destination_id) WHERE id = $1",
-		"i", id);
+		param_int(id));
 	SqlRow row = sql_row(&rows, 0);
 	DestinationRecord *destination;
 
@@ -45,8 +45,8 @@ destination_load(int id)
 int
 destination_find(const char *name)
 {
-	List *ids = sql_ints(
-		catalog_query("SELECT id FROM mysql_cdc.destination_config WHERE name = $1", "t", name));
+	List *ids = sql_ints(catalog_query(
+		"SELECT id FROM mysql_cdc.destination_config WHERE name = $1", param_text(name)));
 
 	return ids ? linitial_int(ids) : 0;
 }
@@ -55,7 +55,7 @@ List *
 destination_names(void)
 {
 	SqlRows rows =
-		catalog_query("SELECT array_agg(name ORDER BY name) FROM mysql_cdc.destination_config", "");
+		catalog_query("SELECT array_agg(name ORDER BY name) FROM mysql_cdc.destination_config");
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_texts(&row);
@@ -64,13 +64,14 @@ destination_names(void)
 List *
 destination_running_ids(void)
 {
-	return sql_ints(catalog_query("SELECT destination_id FROM mysql_cdc.destination_running", ""));
+	return sql_ints(catalog_query("SELECT destination_id FROM mysql_cdc.destination_running"));
 }
 
 bool
 destination_has_slot(const char *slot)
 {
-	return catalog_query("SELECT FROM mysql_cdc.destination_config WHERE slot_name = $1", "t", slot)
+	return catalog_query("SELECT FROM mysql_cdc.destination_config WHERE slot_name = $1",
+						 param_text(slot))
 			   .count > 0;
 }
 
@@ -82,7 +83,7 @@ destination_insert(const char *name, Oid owner, const char *server, const char *
 		"  VALUES ($1, $2, $3, $4) RETURNING id)"
 		" INSERT INTO mysql_cdc.destination_progress (destination_id, current_as_of)"
 		" SELECT id, clock_timestamp() FROM added RETURNING destination_id",
-		"tott", name, owner, server, slot)));
+		param_text(name), param_oid(owner), param_text(server), param_text(slot))));
 }
 
 void
@@ -92,14 +93,14 @@ destination_delete(int id)
 				  " b AS (DELETE FROM mysql_cdc.destination_progress WHERE destination_id = $1),"
 				  " c AS (DELETE FROM mysql_cdc.published_config WHERE destination_id = $1)"
 				  " DELETE FROM mysql_cdc.destination_config WHERE id = $1",
-				  "i", id);
+				  param_int(id));
 }
 
 void
 destination_set_server(int id, const char *server)
 {
-	catalog_query("UPDATE mysql_cdc.destination_config SET server = $2 WHERE id = $1", "it", id,
-				  server);
+	catalog_query("UPDATE mysql_cdc.destination_config SET server = $2 WHERE id = $1",
+				  param_int(id), param_text(server));
 }
 
 void
@@ -108,10 +109,10 @@ destination_set_running(int id, bool running)
 	if (running)
 		catalog_query("INSERT INTO mysql_cdc.destination_running VALUES ($1, $2, $3)"
 					  " ON CONFLICT (destination_id) DO UPDATE SET database = $2, cluster = $3",
-					  "iot", id, MyDatabaseId, home_cluster());
+					  param_int(id), param_oid(MyDatabaseId), param_text(home_cluster()));
 	else
-		catalog_query("DELETE FROM mysql_cdc.destination_running WHERE destination_id = $1", "i",
-					  id);
+		catalog_query("DELETE FROM mysql_cdc.destination_running WHERE destination_id = $1",
+					  param_int(id));
 }
 
 void
@@ -120,8 +121,8 @@ destination_set_state(int id, const char *state, const ErrorData *error)
 	catalog_query("UPDATE mysql_cdc.destination_progress"
 				  " SET state = $2, last_error = $3, last_error_detail = $4"
 				  " WHERE destination_id = $1",
-				  "ittt", id, state, error ? error_summary(error) : NULL,
-				  error ? error_particulars(error) : NULL);
+				  param_int(id), param_text(state), param_text(error ? error_summary(error) : NULL),
+				  param_text(error ? error_particulars(error) : NULL));
 }
 
 void
@@ -129,14 +130,14 @@ destination_save_progress(int id, XLogRecPtr delivered, TimestampTz current_as_o
 {
 	catalog_query("UPDATE mysql_cdc.destination_progress SET delivered = $2,"
 				  " current_as_of = coalesce($3, current_as_of) WHERE destination_id = $1",
-				  "ilz", id, (int64) delivered, current_as_of);
+				  param_int(id), param_int64(delivered), param_time(current_as_of));
 }
 
 void
 destination_save_term(int id, int64 term)
 {
 	catalog_query("UPDATE mysql_cdc.destination_progress SET term = $2 WHERE destination_id = $1",
-				  "il", id, term);
+				  param_int(id), param_int64(term));
 }
 
 static PublishedRecord *
@@ -157,7 +158,7 @@ published_load_all(int destination_id)
 		"SELECT target_database, target_table, target_columns, id, relation, key, start_lsn, copy,"
 		" options::text, author FROM mysql_cdc.published_config"
 		" WHERE destination_id = $1 AND relation IN (SELECT oid FROM pg_class) ORDER BY id",
-		"i", destination_id);
+		param_int(destination_id));
 	List *records = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -185,9 +186,11 @@ published_insert(int destination_id, const PublishedRecord *record)
 				  " options) SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9,"
 				  " coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each($10::jsonb)"
 				  " WHERE key IN ('time_zone', 'charsets', 'zero_dates', 'reverse_transforms')",
-				  "iottTIlbot", destination_id, record->relation, record->database, record->name,
-				  record->columns, record->key, (int64) record->start_lsn, record->copy,
-				  record->author, record->options.json);
+				  param_int(destination_id), param_oid(record->relation),
+				  param_text(record->database), param_text(record->name),
+				  param_texts(record->columns), param_ints(record->key),
+				  param_int64(record->start_lsn), param_bool(record->copy),
+				  param_oid(record->author), param_text(record->options.json));
 }
 
 bool
@@ -195,7 +198,7 @@ published_delete(int destination_id, Oid relation)
 {
 	return catalog_query("DELETE FROM mysql_cdc.published_config"
 						 " WHERE destination_id = $1 AND relation = $2",
-						 "io", destination_id, relation)
+						 param_int(destination_id), param_oid(relation))
 			   .count > 0;
 }
 
@@ -208,7 +211,7 @@ published_as_replicated(Oid relation)
 					  "    array_position(target_columns, attname::text COLLATE \"default\")]]"
 					  "  FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum)"
 					  " FROM mysql_cdc.table_config WHERE target = $1 ORDER BY id DESC",
-					  "o", relation);
+					  param_oid(relation));
 	SqlRow row = sql_row(&rows, 0);
 
 	return rows.count > 0 ? read_target(&row) : NULL;
@@ -217,8 +220,8 @@ published_as_replicated(Oid relation)
 bool
 published_anywhere(Oid relation)
 {
-	return catalog_query("SELECT FROM mysql_cdc.published_config WHERE relation = $1", "o",
-						 relation)
+	return catalog_query("SELECT FROM mysql_cdc.published_config WHERE relation = $1",
+						 param_oid(relation))
 			   .count > 0;
 }
 

@@ -19,8 +19,9 @@ static const char *const kind_names[] = {
 static bool
 finds_rows(const char *sql, int source_id, DetourKind kind, const TableName *name)
 {
-	SqlRows rows = catalog_query(sql, "ittt", source_id, schema_fold_name(name->database),
-								 kind_names[kind], schema_fold_name(name->name));
+	SqlRows rows =
+		catalog_query(sql, param_int(source_id), param_text(schema_fold_name(name->database)),
+					  param_text(kind_names[kind]), param_text(schema_fold_name(name->name)));
 
 	return rows.count > 0;
 }
@@ -30,9 +31,9 @@ detour_add(int source_id, const Detour *detour, const char *name)
 {
 	catalog_query("INSERT INTO mysql_cdc.logged_objects VALUES ($1, $2, $3, $4, $5)"
 				  " ON CONFLICT DO NOTHING",
-				  "itttt", source_id, schema_fold_name(detour->reached_by.database),
-				  kind_names[detour->kind], schema_fold_name(name),
-				  schema_fold_name(detour->reached_by.name));
+				  param_int(source_id), param_text(schema_fold_name(detour->reached_by.database)),
+				  param_text(kind_names[detour->kind]), param_text(schema_fold_name(name)),
+				  param_text(schema_fold_name(detour->reached_by.name)));
 }
 
 bool
@@ -57,8 +58,9 @@ detours_rename(int source_id, const TableName *from, const TableName *to)
 		detour_add(source_id, &(Detour){DETOUR_VIEW, *to}, to->name);
 	catalog_query("UPDATE mysql_cdc.logged_objects SET reached_by = $5" OF_KIND
 				  " AND reached_by = $4",
-				  "itttt", source_id, schema_fold_name(from->database), kind_names[DETOUR_TRIGGER],
-				  schema_fold_name(from->name), schema_fold_name(to->name));
+				  param_int(source_id), param_text(schema_fold_name(from->database)),
+				  param_text(kind_names[DETOUR_TRIGGER]), param_text(schema_fold_name(from->name)),
+				  param_text(schema_fold_name(to->name)));
 }
 
 void
@@ -67,7 +69,8 @@ detours_remove_with(int source_id, const char *database, const char *name)
 	catalog_query(
 		"DELETE FROM mysql_cdc.logged_objects WHERE source_id = $1"
 		" AND source_database = $2 AND ($3 IS NULL OR kind = 'trigger' AND reached_by = $3)",
-		"itt", source_id, schema_fold_name(database), name != NULL ? schema_fold_name(name) : NULL);
+		param_int(source_id), param_text(schema_fold_name(database)),
+		param_text(name != NULL ? schema_fold_name(name) : NULL));
 }
 
 void

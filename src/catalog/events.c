@@ -21,9 +21,11 @@ insert_event(int source_id, const TableRecord *table, const char *event, const c
 				  " DELETE FROM mysql_cdc.event_log WHERE id = ANY (ARRAY("
 				  "  SELECT id FROM mysql_cdc.event_log WHERE id <= (SELECT id - $9 FROM added)"
 				  "  ORDER BY id LIMIT 100 FOR UPDATE SKIP LOCKED))",
-				  "ittotttii", source_id, table ? table->database : NULL,
-				  table ? table->name : NULL, table ? table->target : InvalidOid, event, message,
-				  detail, MAX_EVENT_TEXT, EVENTS_KEPT);
+				  param_int(source_id), param_text(table ? table->database : NULL),
+				  param_text(table ? table->name : NULL),
+				  param_oid(table ? table->target : InvalidOid), param_text(event),
+				  param_text(message), param_text(detail), param_int(MAX_EVENT_TEXT),
+				  param_int(EVENTS_KEPT));
 }
 
 void
@@ -126,19 +128,21 @@ altered_value_record(int table_id, const char *key, const char *column, const ch
 				  " VALUES ($1, $2, sha256(convert_to($2, 'UTF8')), $3, $4, $5)"
 				  " ON CONFLICT (table_id, key_digest, source_column)"
 				  " DO UPDATE SET reason = $4, original = $5, at = excluded.at",
-				  "ittty", table_id, key, column, reason, &original);
+				  param_int(table_id), param_text(key), param_text(column), param_text(reason),
+				  param_bytes(&original));
 }
 
 void
 altered_values_forget(int table_id)
 {
-	catalog_query("DELETE FROM mysql_cdc.altered_value_log WHERE table_id = $1", "i", table_id);
+	catalog_query("DELETE FROM mysql_cdc.altered_value_log WHERE table_id = $1",
+				  param_int(table_id));
 }
 
 bool
 altered_values_exist(int table_id)
 {
-	return catalog_query("SELECT FROM mysql_cdc.altered_value_log WHERE table_id = $1 LIMIT 1", "i",
-						 table_id)
+	return catalog_query("SELECT FROM mysql_cdc.altered_value_log WHERE table_id = $1 LIMIT 1",
+						 param_int(table_id))
 			   .count > 0;
 }

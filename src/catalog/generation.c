@@ -24,7 +24,7 @@ generation_advance(const SourceRecord *source)
 {
 	if (catalog_query("UPDATE mysql_cdc.source_config SET generation = generation + 1"
 					  " WHERE id = $1 AND generation = $2",
-					  "il", source->id, source->generation)
+					  param_int(source->id), param_int64(source->generation))
 			.count > 0)
 		shared_request(source->id);
 }
@@ -36,7 +36,7 @@ generation_advance_for_table(const SourceRecord *source, int table_id)
 	claim_revoke(table_id);
 	catalog_query("UPDATE mysql_cdc.table_config SET altered_in_generation = $2"
 				  " WHERE id = $1 AND altered_in_generation <> $2",
-				  "il", table_id, source->generation + 1);
+				  param_int(table_id), param_int64(source->generation + 1));
 }
 
 bool
@@ -65,6 +65,6 @@ generation_allows(const SourceRecord *source, List *table_ids)
 	return catalog_query("SELECT FROM unnest($1) t (table_id) WHERE NOT EXISTS ("
 						 " SELECT FROM mysql_cdc.table_config"
 						 " WHERE id = table_id AND altered_in_generation <= $2) LIMIT 1",
-						 "Il", table_ids, source->generation)
+						 param_ints(table_ids), param_int64(source->generation))
 			   .count == 0;
 }

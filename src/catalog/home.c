@@ -148,7 +148,7 @@ settle_kind(const char *kind)
 		catalog_query(psprintf("SELECT %1$s_id, database, cluster FROM mysql_cdc.%1$s_running"
 							   " WHERE (database, cluster) IS DISTINCT FROM ($1, $2) FOR UPDATE",
 							   kind),
-					  "ot", MyDatabaseId, home_cluster());
+					  param_oid(MyDatabaseId), param_text(home_cluster()));
 	List *kept = NIL;
 	List *paused = NIL;
 
@@ -171,7 +171,8 @@ settle_kind(const char *kind)
 				 " UPDATE mysql_cdc.%1$s_progress SET last_error = $4"
 				 " WHERE %1$s_id = ANY ($2)",
 				 kind),
-		"IItt", kept, paused, home_cluster(), PAUSED_MESSAGE PAUSED_HINT);
+		param_ints(kept), param_ints(paused), param_text(home_cluster()),
+		param_text(PAUSED_MESSAGE PAUSED_HINT));
 	if (paused != NIL)
 		ereport(WARNING, errmsg("a %s of mysql_cdc is " PAUSED_MESSAGE, kind));
 

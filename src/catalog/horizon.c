@@ -54,7 +54,7 @@ horizon_advance(Oid relation, TransactionId last_change)
 		catalog_query(
 			"INSERT INTO mysql_cdc.relation_horizons AS h VALUES ($1, $2)"
 			" ON CONFLICT (relation) DO UPDATE SET last_change = greatest(h.last_change, $2)",
-			"ol", relation, full_xid(last_change));
+			param_oid(relation), param_int64(full_xid(last_change)));
 }
 
 void
@@ -66,7 +66,8 @@ horizon_refuse_older_snapshots(Oid relation)
 void
 horizon_forget(Oid relation)
 {
-	catalog_query("DELETE FROM mysql_cdc.relation_horizons WHERE relation = $1", "o", relation);
+	catalog_query("DELETE FROM mysql_cdc.relation_horizons WHERE relation = $1",
+				  param_oid(relation));
 }
 
 /* New storage means a new row in pg_class.  This test is all that an ordinary query pays for. */

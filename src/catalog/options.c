@@ -180,16 +180,16 @@ options_from_query(SqlRows rows)
 TableOptions
 options_merge(const TableOptions *options, const char *json)
 {
-	return options_from_query(
-		catalog_query("SELECT ($1::jsonb || $2::jsonb)::text", "tt", options->json, json));
+	return options_from_query(catalog_query("SELECT ($1::jsonb || $2::jsonb)::text",
+											param_text(options->json), param_text(json)));
 }
 
 TableOptions
 options_without(const TableOptions *options, const char *json)
 {
 	return options_from_query(
-		catalog_query("SELECT ($1::jsonb - ARRAY(SELECT jsonb_object_keys($2::jsonb)))::text", "tt",
-					  options->json, json));
+		catalog_query("SELECT ($1::jsonb - ARRAY(SELECT jsonb_object_keys($2::jsonb)))::text",
+					  param_text(options->json), param_text(json)));
 }
 
 TableOptions
@@ -198,7 +198,7 @@ options_beyond(const TableOptions *options, const TableOptions *other)
 	return options_from_query(
 		catalog_query("SELECT coalesce(jsonb_object_agg(key, value), '{}')::text"
 					  " FROM jsonb_each($1::jsonb) WHERE value IS DISTINCT FROM $2::jsonb -> key",
-					  "tt", options->json, other->json));
+					  param_text(options->json), param_text(other->json)));
 }
 
 #define REPLACE_OPTION(value)                                                                      \
@@ -207,29 +207,31 @@ options_beyond(const TableOptions *options, const TableOptions *other)
 TableOptions
 options_with_names(const TableOptions *options, const char *option, List *names)
 {
-	return options_from_query(
-		catalog_query(REPLACE_OPTION("nullif($3, '{}')"), "ttT", options->json, option, names));
+	return options_from_query(catalog_query(REPLACE_OPTION("nullif($3, '{}')"),
+											param_text(options->json), param_text(option),
+											param_texts(names)));
 }
 
 TableOptions
 options_with_map(const TableOptions *options, const char *option, OptionMap map)
 {
 	return options_from_query(catalog_query(REPLACE_OPTION("nullif(jsonb_object($3, $4), '{}')"),
-											"ttTT", options->json, option, map.names, map.texts));
+											param_text(options->json), param_text(option),
+											param_texts(map.names), param_texts(map.texts)));
 }
 
 TableOptions
 options_with_text(const TableOptions *options, const char *option, const char *text)
 {
-	return options_from_query(
-		catalog_query(REPLACE_OPTION("$3"), "ttt", options->json, option, text));
+	return options_from_query(catalog_query(REPLACE_OPTION("$3"), param_text(options->json),
+											param_text(option), param_text(text)));
 }
 
 TableOptions
 options_with_copy(const TableOptions *options)
 {
 	return options_from_query(
-		catalog_query("SELECT ($1::jsonb - 'copy' - 'start_at')::text", "t", options->json));
+		catalog_query("SELECT ($1::jsonb - 'copy' - 'start_at')::text", param_text(options->json)));
 }
 
 static bool

@@ -22,9 +22,11 @@ pattern_save(const PatternRecord *pattern)
 		" author = excluded.author, many_databases = $10"
 		" WHERE (p.exclude, p.target_schema, p.owner::oid, p.options, p.author::oid, p.many_databases)"
 		"  IS DISTINCT FROM ($4, $5, $6, $7::jsonb, excluded.author::oid, $10)",
-		"ittTtotpob", pattern->source_id, pattern->database, pattern->pattern, pattern->exclude,
-		pattern->target_schema, pattern->owner, pattern->options.json, pattern->added_at,
-		pattern->author, pattern->many_databases);
+		param_int(pattern->source_id), param_text(pattern->database), param_text(pattern->pattern),
+		param_texts(pattern->exclude), param_text(pattern->target_schema),
+		param_oid(pattern->owner), param_text(pattern->options.json),
+		param_point(pattern->added_at), param_oid(pattern->author),
+		param_bool(pattern->many_databases));
 
 	return saved.count > 0;
 }
@@ -36,7 +38,7 @@ pattern_load_all(int source_id)
 		"SELECT source_database, pattern, exclude, target_schema, owner, options::text, added_at,"
 		" coalesce(author, mysql_cdc.presumed_author(source_id, NULL, owner, options)),"
 		" many_databases FROM mysql_cdc.table_patterns WHERE source_id = $1 ORDER BY id DESC",
-		"i", source_id);
+		param_int(source_id));
 	List *patterns = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -185,7 +187,8 @@ pattern_exclude_table(const TableRecord *table)
 	ListCell *cell;
 
 	catalog_query("INSERT INTO mysql_cdc.removed_tables VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-				  "itt", table->source_id, table->database, table->name);
+				  param_int(table->source_id), param_text(table->database),
+				  param_text(table->name));
 	foreach(cell, pattern_load_all(table->source_id))
 	{
 		PatternRecord *pattern = lfirst(cell);
@@ -203,7 +206,7 @@ pattern_table_is_excluded(int source_id, const char *database, const char *name)
 	bool excluded =
 		catalog_query("SELECT FROM mysql_cdc.removed_tables"
 					  " WHERE source_id = $1 AND source_database = $2 AND source_table = $3",
-					  "itt", source_id, database, name)
+					  param_int(source_id), param_text(database), param_text(name))
 			.count > 0;
 	ListCell *cell;
 

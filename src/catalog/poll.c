@@ -11,7 +11,8 @@
 bool
 source_is_polled(int source_id)
 {
-	return catalog_query("SELECT FROM mysql_cdc.poll_sources WHERE source_id = $1", "i", source_id)
+	return catalog_query("SELECT FROM mysql_cdc.poll_sources WHERE source_id = $1",
+						 param_int(source_id))
 			   .count > 0;
 }
 
@@ -21,7 +22,7 @@ poll_set_interval(int source_id, const char *interval)
 	if (catalog_query("INSERT INTO mysql_cdc.poll_sources SELECT $1, $2::interval"
 					  " WHERE $2::interval BETWEEN '10 ms' AND '7 days'"
 					  " ON CONFLICT (source_id) DO UPDATE SET poll_interval = $2::interval",
-					  "it", source_id, interval)
+					  param_int(source_id), param_text(interval))
 			.count == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("poll_interval must be between 10 ms and 7 days"));
@@ -32,7 +33,7 @@ poll_interval_ms(int source_id)
 {
 	SqlRows rows = catalog_query("SELECT (max(extract(epoch FROM poll_interval)) * 1000)::bigint"
 								 " FROM mysql_cdc.poll_sources WHERE source_id = $1",
-								 "i", source_id);
+								 param_int(source_id));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_int64(&row);
@@ -43,7 +44,7 @@ poll_forget_source(int source_id)
 {
 	catalog_query("WITH a AS (DELETE FROM mysql_cdc.poll_progress WHERE source_id = $1)"
 				  " DELETE FROM mysql_cdc.poll_sources WHERE source_id = $1",
-				  "i", source_id);
+				  param_int(source_id));
 }
 
 void
@@ -52,14 +53,14 @@ poll_attach(int source_id, const char *server_identity)
 	catalog_query("WITH removed AS (DELETE FROM mysql_cdc.poll_progress WHERE source_id = $1"
 				  "  AND NOT EXISTS (SELECT FROM mysql_cdc.table_config WHERE id = table_id))"
 				  " UPDATE mysql_cdc.source_progress SET server_identity = $2 WHERE source_id = $1",
-				  "it", source_id, server_identity);
+				  param_int(source_id), param_text(server_identity));
 }
 
 void
 poll_set_current(int source_id, TimestampTz current_as_of)
 {
 	catalog_query("UPDATE mysql_cdc.source_progress SET current_as_of = $2 WHERE source_id = $1",
-				  "iz", source_id, current_as_of);
+				  param_int(source_id), param_time(current_as_of));
 }
 
 /* After the clock has been set back, there is no telling what a comparison has seen. */
@@ -84,7 +85,7 @@ poll_list_tables(int source_id)
 		" LEFT JOIN mysql_cdc.poll_progress p USING (table_id)"
 		" WHERE t.source_id = $1 AND t.state IN ('catching_up', 'streaming') AND t.slow_work = 'none'"
 		" AND (t.not_before > clock_timestamp()) IS NOT TRUE ORDER BY 1",
-		"i", source_id);
+		param_int(source_id));
 	List *records = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -112,14 +113,14 @@ poll_dropped_tables(int source_id)
 {
 	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
 								  " WHERE source_id = $1 AND state = 'dropped' ORDER BY 1 DESC",
-								  "i", source_id));
+								  param_int(source_id)));
 }
 
 char *
 poll_option(const TableOptions *options, const char *name)
 {
-	SqlRows rows =
-		catalog_query("SELECT nullif(btrim($1::jsonb ->> $2), '')", "tt", options->json, name);
+	SqlRows rows = catalog_query("SELECT nullif(btrim($1::jsonb ->> $2), '')",
+								 param_text(options->json), param_text(name));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_text(&row);
@@ -130,7 +131,7 @@ poll_load_progress(int table_id)
 {
 	SqlRows rows = catalog_query("SELECT basis, place, next_overlap, later_overlap, overlapped_at"
 								 " FROM mysql_cdc.poll_progress WHERE table_id = $1",
-								 "i", table_id);
+								 param_int(table_id));
 	SqlRow row = sql_row(&rows, 0);
 	PollProgress progress = {0};
 
@@ -151,8 +152,9 @@ poll_save_progress(int table_id, const PollProgress *progress)
 				  " later_overlap = $5, overlapped_at = $6 WHERE table_id = $1"
 				  " AND (basis, place, next_overlap, later_overlap, overlapped_at)"
 				  " IS DISTINCT FROM ($2, $3, $4, $5, $6)",
-				  "ittttz", table_id, progress->basis, progress->place, progress->next_overlap,
-				  progress->later_overlap, progress->overlapped_at);
+				  param_int(table_id), param_text(progress->basis), param_text(progress->place),
+				  param_text(progress->next_overlap), param_text(progress->later_overlap),
+				  param_time(progress->overlapped_at));
 }
 
 void
@@ -164,6 +166,6 @@ poll_save_comparison(const TableRecord *table, PollComparison comparison, bool r
 		" WHERE $5 OR NOT EXISTS (SELECT FROM mysql_cdc.poll_progress WHERE table_id = $1)"
 		" ON CONFLICT (table_id) DO UPDATE SET compared_at = excluded.compared_at,"
 		" comparison_seconds = excluded.comparison_seconds",
-		"iizlb", table->id, table->source_id, comparison.ended_at,
-		Max(comparison.ended_at - comparison.began_at, 0), replaces);
+		param_int(table->id), param_int(table->source_id), param_time(comparison.ended_at),
+		param_int64(Max(comparison.ended_at - comparison.began_at, 0)), param_bool(replaces));
 }

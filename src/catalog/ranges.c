@@ -24,13 +24,13 @@ ranges_create(const TableRecord *table)
 {
 	catalog_query("INSERT INTO mysql_cdc.table_ranges (table_id, source_id, step)"
 				  " VALUES ($1, $2, 'begin')",
-				  "ii", table->id, table->source_id);
+				  param_int(table->id), param_int(table->source_id));
 }
 
 void
 ranges_forget(int table_id)
 {
-	catalog_query("DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1", "i", table_id);
+	catalog_query("DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1", param_int(table_id));
 }
 
 void
@@ -38,7 +38,7 @@ ranges_retry(int table_id)
 {
 	catalog_query("UPDATE mysql_cdc.table_ranges SET outcome = 'none', not_before = NULL"
 				  " WHERE table_id = $1",
-				  "i", table_id);
+				  param_int(table_id));
 }
 
 static List *
@@ -66,13 +66,13 @@ ranges_due(int source_id, int limit)
 {
 	return read_ranges(catalog_query(DUE_RANGES " AND r.source_id = $1"
 												" ORDER BY r.table_id, r.id LIMIT $2",
-									 "ii", source_id, limit));
+									 param_int(source_id), param_int(limit)));
 }
 
 RangeRecord *
 range_load(int64 id)
 {
-	List *ranges = read_ranges(catalog_query(DUE_RANGES " AND r.id = $1", "l", id));
+	List *ranges = read_ranges(catalog_query(DUE_RANGES " AND r.id = $1", param_int64(id)));
 
 	return ranges != NIL ? linitial(ranges) : NULL;
 }
@@ -81,21 +81,22 @@ void
 range_save(const RangeRecord *range)
 {
 	catalog_query(
-		"UPDATE mysql_cdc.table_ranges SET step = $2, after = $3, up_to = $4 WHERE id = $1", "ltTT",
-		range->id, step_names[range->step], range->keys.after, range->keys.up_to);
+		"UPDATE mysql_cdc.table_ranges SET step = $2, after = $3, up_to = $4 WHERE id = $1",
+		param_int64(range->id), param_text(step_names[range->step]), param_texts(range->keys.after),
+		param_texts(range->keys.up_to));
 }
 
 void
 range_delete(const RangeRecord *range)
 {
-	catalog_query("DELETE FROM mysql_cdc.table_ranges WHERE id = $1", "l", range->id);
+	catalog_query("DELETE FROM mysql_cdc.table_ranges WHERE id = $1", param_int64(range->id));
 }
 
 int
 ranges_count(int table_id)
 {
-	return (int) catalog_query("SELECT FROM mysql_cdc.table_ranges WHERE table_id = $1", "i",
-							   table_id)
+	return (int) catalog_query("SELECT FROM mysql_cdc.table_ranges WHERE table_id = $1",
+							   param_int(table_id))
 		.count;
 }
 
@@ -105,7 +106,7 @@ range_split(RangeRecord *range, List *bound)
 	catalog_query("INSERT INTO mysql_cdc.table_ranges (table_id, source_id, step, after, up_to)"
 				  " SELECT table_id, source_id, 'read', $2, $3 FROM mysql_cdc.table_ranges"
 				  " WHERE id = $1",
-				  "lTT", range->id, range->keys.after, bound);
+				  param_int64(range->id), param_texts(range->keys.after), param_texts(bound));
 	range->keys.after = bound;
 }
 
@@ -115,7 +116,7 @@ range_take_all(RangeRecord *range)
 	catalog_query(
 		"WITH others AS (DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1 AND id <> $2)"
 		" UPDATE mysql_cdc.table_progress SET rows_copied = 0 WHERE table_id = $1",
-		"il", range->table_id, range->id);
+		param_int(range->table_id), param_int64(range->id));
 	range->step = STEP_COMPARE_AT_ONCE;
 	range->keys = (KeyRange){0};
 	range_save(range);
@@ -126,14 +127,14 @@ ranges_note_read(int table_id, int64 rows, LogPoint log_end)
 {
 	catalog_query("UPDATE mysql_cdc.table_progress SET rows_copied = rows_copied + $2,"
 				  " read_up_to = greatest(read_up_to, $3) WHERE table_id = $1",
-				  "ilp", table_id, rows, log_end);
+				  param_int(table_id), param_int64(rows), param_point(log_end));
 }
 
 LogPoint
 ranges_read_up_to(int table_id)
 {
 	SqlRows rows = catalog_query(
-		"SELECT read_up_to FROM mysql_cdc.table_progress WHERE table_id = $1", "i", table_id);
+		"SELECT read_up_to FROM mysql_cdc.table_progress WHERE table_id = $1", param_int(table_id));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_point(&row);
@@ -142,15 +143,15 @@ ranges_read_up_to(int table_id)
 void
 ranges_put_off(int table_id, TimestampTz not_before)
 {
-	catalog_query("UPDATE mysql_cdc.table_ranges SET not_before = $2 WHERE table_id = $1", "iz",
-				  table_id, not_before);
+	catalog_query("UPDATE mysql_cdc.table_ranges SET not_before = $2 WHERE table_id = $1",
+				  param_int(table_id), param_time(not_before));
 }
 
 void
 ranges_report(int table_id, RangeOutcome outcome)
 {
-	catalog_query("UPDATE mysql_cdc.table_ranges SET outcome = $2 WHERE table_id = $1", "it",
-				  table_id, outcome_names[outcome]);
+	catalog_query("UPDATE mysql_cdc.table_ranges SET outcome = $2 WHERE table_id = $1",
+				  param_int(table_id), param_text(outcome_names[outcome]));
 }
 
 bool
@@ -158,7 +159,7 @@ ranges_outcome(int table_id, RangeOutcome *outcome)
 {
 	SqlRows rows = catalog_query("SELECT outcome FROM mysql_cdc.table_ranges WHERE table_id = $1"
 								 " ORDER BY outcome = 'none' LIMIT 1",
-								 "i", table_id);
+								 param_int(table_id));
 	SqlRow row = sql_row(&rows, 0);
 
 	*outcome = rows.count > 0 ? sql_next_choice(&row, outcome_names) : OUTCOME_NONE;
@@ -170,8 +171,9 @@ ranges_save_marks(int table_id, const LogMarks *marks)
 {
 	catalog_query("UPDATE mysql_cdc.table_ranges SET low_mark = $2, low_gtids = $3, high_mark = $4"
 				  " WHERE table_id = $1",
-				  "iptp", table_id, marks->low,
-				  marks->low_gtids ? gtid_set_format(marks->low_gtids) : NULL, marks->high);
+				  param_int(table_id), param_point(marks->low),
+				  param_text(marks->low_gtids ? gtid_set_format(marks->low_gtids) : NULL),
+				  param_point(marks->high));
 }
 
 LogMarks
@@ -179,7 +181,7 @@ ranges_load_marks(int table_id)
 {
 	SqlRows rows = catalog_query(
 		"SELECT low_mark, low_gtids, high_mark FROM mysql_cdc.table_ranges WHERE table_id = $1",
-		"i", table_id);
+		param_int(table_id));
 	SqlRow row = sql_row(&rows, 0);
 	LogMarks marks = {0};
 	const char *gtids;

@@ -317,7 +317,7 @@ detach_worker(int code, Datum arg)
 		if (slot->alter_pids[i] == MyProcPid)
 			slot->alter_pids[i] = slot->alter_tables[i] = 0;
 	shared_unlock();
-	shared_nudge(slot);
+	shared_request_review(slot);
 	shared_wake_launcher();
 }
 
@@ -393,12 +393,12 @@ shared_give_up(SourceSlot *slot, uint32 requests)
 }
 
 void
-shared_nudge(SourceSlot *slot)
+shared_request_review(SourceSlot *slot)
 {
 	pid_t stream_pid;
 
 	shared_lock(true);
-	slot->nudges++;
+	slot->review_requests++;
 	stream_pid = slot->stream_pid;
 	shared_unlock();
 	wake_process(stream_pid);

@@ -42,10 +42,10 @@ typedef struct Piece
 
 typedef struct SourceSlot
 {
-	Oid database;	 /* invalid if the slot is free */
-	int source_id;	 /* or the negative of a destination's id; or 0 for a scout */
-	uint32 requests; /* a worker starts over when this changes */
-	uint32 nudges;	 /* and looks at its tables when this does */
+	Oid database;			/* invalid if the slot is free */
+	int source_id;			/* or the negative of a destination's id; or 0 for a scout */
+	uint32 requests;		/* a worker starts over when this changes */
+	uint32 review_requests; /* and looks at its tables when this does */
 	pid_t stream_pid;
 	pid_t copy_pids[MAX_COPY_WORKERS];
 	int copy_tables[MAX_COPY_WORKERS]; /* the table that each of those has last claimed */
@@ -119,7 +119,7 @@ extern void shared_read_job(void *job, size_t size);
 /* For workers, which give NULL if their place is taken or gone.  Exiting detaches. */
 extern SourceSlot *shared_attach(int source_id, bool is_stream);
 extern SourceSlot *shared_attach_alter_worker(int source_id);
-extern void shared_nudge(SourceSlot *slot);
+extern void shared_request_review(SourceSlot *slot);
 
 /* For a worker that has ended a piece of work.  Its first began when it attached. */
 extern void shared_begin_piece(void);

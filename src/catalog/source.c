@@ -75,7 +75,7 @@ source_load(int id)
 		" FROM mysql_cdc.source_config c JOIN mysql_cdc.source_progress p ON p.source_id = c.id"
 		" JOIN mysql_cdc.source_settings s ON s.source_id = c.id"
 		" LEFT JOIN mysql_cdc.source_running r ON r.source_id = c.id WHERE c.id = $1",
-		"i", id);
+		param_int(id));
 	SqlRow row = sql_row(&rows, 0);
 	SourceRecord *source;
 	char *file_name;
@@ -114,7 +114,7 @@ int
 source_find(const char *name)
 {
 	List *ids = sql_ints(
-		catalog_query("SELECT id FROM mysql_cdc.source_config WHERE name = $1", "t", name));
+		catalog_query("SELECT id FROM mysql_cdc.source_config WHERE name = $1", param_text(name)));
 
 	return ids ? linitial_int(ids) : 0;
 }
@@ -123,7 +123,7 @@ List *
 source_names(void)
 {
 	SqlRows rows =
-		catalog_query("SELECT array_agg(name ORDER BY name) FROM mysql_cdc.source_config", "");
+		catalog_query("SELECT array_agg(name ORDER BY name) FROM mysql_cdc.source_config");
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_texts(&row);
@@ -132,7 +132,7 @@ source_names(void)
 List *
 source_running_ids(void)
 {
-	return sql_ints(catalog_query("SELECT source_id FROM mysql_cdc.source_running", ""));
+	return sql_ints(catalog_query("SELECT source_id FROM mysql_cdc.source_running"));
 }
 
 int64
@@ -140,7 +140,7 @@ source_running_generation(int id)
 {
 	SqlRows rows = catalog_query("SELECT generation FROM mysql_cdc.source_config"
 								 " JOIN mysql_cdc.source_running ON source_id = id WHERE id = $1",
-								 "i", id);
+								 param_int(id));
 	SqlRow row = sql_row(&rows, 0);
 
 	return rows.count > 0 ? sql_next_int64(&row) : -1;
@@ -156,7 +156,7 @@ source_insert(const char *name, Oid owner, const char *server, bool owns_server)
 		"  SELECT id, false FROM added)"
 		" INSERT INTO mysql_cdc.source_progress (source_id) SELECT id FROM added"
 		" RETURNING source_id",
-		"totb", name, owner, server, owns_server)));
+		param_text(name), param_oid(owner), param_text(server), param_bool(owns_server))));
 }
 
 void
@@ -175,14 +175,14 @@ source_delete(int id)
 				  " proofs AS (DELETE FROM mysql_cdc.cutover_proofs WHERE source_id = $1),"
 				  " removed AS (DELETE FROM mysql_cdc.removed_tables WHERE source_id = $1)"
 				  " DELETE FROM mysql_cdc.source_config WHERE id = $1",
-				  "i", id);
+				  param_int(id));
 }
 
 void
 source_set_server(int id, const char *server, bool owns_server)
 {
 	catalog_query("UPDATE mysql_cdc.source_config SET server = $2, owns_server = $3 WHERE id = $1",
-				  "itb", id, server, owns_server);
+				  param_int(id), param_text(server), param_bool(owns_server));
 }
 
 void
@@ -191,15 +191,15 @@ source_set_running(int id, bool running)
 	if (running)
 		catalog_query("INSERT INTO mysql_cdc.source_running VALUES ($1, $2, $3)"
 					  " ON CONFLICT (source_id) DO UPDATE SET database = $2, cluster = $3",
-					  "iot", id, MyDatabaseId, home_cluster());
+					  param_int(id), param_oid(MyDatabaseId), param_text(home_cluster()));
 	else
-		catalog_query("DELETE FROM mysql_cdc.source_running WHERE source_id = $1", "i", id);
+		catalog_query("DELETE FROM mysql_cdc.source_running WHERE source_id = $1", param_int(id));
 }
 
 void
 source_mend(int id)
 {
-	catalog_query("SELECT mysql_cdc.mend_source($1)", "i", id);
+	catalog_query("SELECT mysql_cdc.mend_source($1)", param_int(id));
 }
 
 void
@@ -209,9 +209,10 @@ source_save_position(int id, const char *server_identity, const SourcePosition *
 	catalog_query("UPDATE mysql_cdc.source_progress SET server_identity = $2, binlog_file = $3,"
 				  " binlog_position = $4, file_created = $5, gtid_set = $6,"
 				  " current_as_of = coalesce($7, current_as_of) WHERE source_id = $1",
-				  "ittlltz", id, server_identity, position->file_name,
-				  (int64) position->point.offset, (int64) position->file_created,
-				  position->gtids ? gtid_set_format(position->gtids) : NULL, current_as_of);
+				  param_int(id), param_text(server_identity), param_text(position->file_name),
+				  param_int64(position->point.offset), param_int64(position->file_created),
+				  param_text(position->gtids ? gtid_set_format(position->gtids) : NULL),
+				  param_time(current_as_of));
 }
 
 /*
@@ -226,8 +227,8 @@ source_save_replica_state(int id, const ReplicaState *replica, TimestampTz last_
 				  "  replica_stopped_at, coalesce($5, current_as_of, now()) - replica_lag) END"
 				  " WHERE source_id = $1 AND (replica_stopped_at IS NOT NULL, replica_lag,"
 				  "  replica_advice) IS DISTINCT FROM ($2, $3 * interval '1 s', $4)",
-				  "ibitz", id, replica->stopped, replica->lag_seconds, replica->advice,
-				  last_asked_at);
+				  param_int(id), param_bool(replica->stopped), param_int(replica->lag_seconds),
+				  param_text(replica->advice), param_time(last_asked_at));
 }
 
 void
@@ -235,7 +236,7 @@ source_forget_position(int id)
 {
 	catalog_query("UPDATE mysql_cdc.source_progress SET server_identity = NULL"
 				  " WHERE source_id = $1",
-				  "i", id);
+				  param_int(id));
 }
 
 void
@@ -243,7 +244,7 @@ source_set_state(int id, const char *state, const char *last_error)
 {
 	catalog_query("UPDATE mysql_cdc.source_progress SET state = $2, last_error = $3"
 				  " WHERE source_id = $1 AND (state, last_error) IS DISTINCT FROM ($2, $3)",
-				  "itt", id, state, last_error);
+				  param_int(id), param_text(state), param_text(last_error));
 }
 
 char *
@@ -251,7 +252,7 @@ source_database_collation(int id, const char *database)
 {
 	SqlRows rows = catalog_query("SELECT collation_name FROM mysql_cdc.database_defaults"
 								 " WHERE source_id = $1 AND source_database = $2",
-								 "it", id, database);
+								 param_int(id), param_text(database));
 	SqlRow row = sql_row(&rows, 0);
 
 	return rows.count > 0 ? sql_next_text(&row) : NULL;
@@ -262,14 +263,14 @@ source_set_database_collation(int id, const char *database, const char *collatio
 {
 	catalog_query("INSERT INTO mysql_cdc.database_defaults VALUES ($1, $2, $3)"
 				  " ON CONFLICT (source_id, source_database) DO UPDATE SET collation_name = $3",
-				  "itt", id, database, collation);
+				  param_int(id), param_text(database), param_text(collation));
 }
 
 void
 source_set_restore_command(int id, const char *command)
 {
 	catalog_query("UPDATE mysql_cdc.source_settings SET restore_command = $2 WHERE source_id = $1",
-				  "it", id, command);
+				  param_int(id), param_text(command));
 }
 
 void
@@ -277,7 +278,7 @@ source_set_stop(int id, const char *stop_at)
 {
 	catalog_query("UPDATE mysql_cdc.source_settings SET stop_at = $2"
 				  " WHERE source_id = $1 AND stop_at IS DISTINCT FROM $2",
-				  "it", id, stop_at);
+				  param_int(id), param_text(stop_at));
 }
 
 void
@@ -287,7 +288,7 @@ source_note_omitted_cascades(int id)
 		"WITH server AS (UPDATE mysql_cdc.source_servers SET logs_cascades = false"
 		"  WHERE source_id = $1)"
 		" UPDATE mysql_cdc.source_settings SET omits_cascades = true WHERE source_id = $1",
-		"i", id);
+		param_int(id));
 }
 
 ServerInfo *
@@ -296,7 +297,7 @@ source_recall_server(int id, List **collations)
 	SqlRows rows = catalog_query("SELECT mariadb, version, server_id, identity, has_gtids,"
 								 " logs_cascades, explicit_defaults, lower_case_names, collations"
 								 " FROM mysql_cdc.source_servers WHERE source_id = $1",
-								 "i", id);
+								 param_int(id));
 	SqlRow row = sql_row(&rows, 0);
 	ServerInfo *server = palloc0(sizeof(ServerInfo));
 
@@ -318,13 +319,14 @@ source_recall_server(int id, List **collations)
 void
 source_remember_server(int id, const ServerInfo *server, List *collations)
 {
-	catalog_query("DELETE FROM mysql_cdc.source_servers WHERE source_id = $1", "i", id);
+	catalog_query("DELETE FROM mysql_cdc.source_servers WHERE source_id = $1", param_int(id));
 	catalog_query("INSERT INTO mysql_cdc.source_servers"
 				  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-				  "ibiltbbbiT", id, server->mariadb, server->version, (int64) server->server_id,
-				  server->identity, server->has_gtids, server->logs_cascades,
-				  server->explicit_defaults_for_timestamp, server->lower_case_table_names,
-				  collations);
+				  param_int(id), param_bool(server->mariadb), param_int(server->version),
+				  param_int64(server->server_id), param_text(server->identity),
+				  param_bool(server->has_gtids), param_bool(server->logs_cascades),
+				  param_bool(server->explicit_defaults_for_timestamp),
+				  param_int(server->lower_case_table_names), param_texts(collations));
 }
 
 bool
@@ -332,7 +334,7 @@ source_log_has_gaps(int id, const char *replica_position)
 {
 	return catalog_query("SELECT FROM mysql_cdc.source_servers"
 						 " WHERE source_id = $1 AND (log_has_gaps OR replica_position <> $2)",
-						 "it", id, replica_position)
+						 param_int(id), param_text(replica_position))
 			   .count > 0;
 }
 
@@ -341,7 +343,7 @@ source_note_log_gaps(int id, const char *server_identity)
 {
 	catalog_query("UPDATE mysql_cdc.source_servers SET log_has_gaps = true"
 				  " WHERE source_id = $1 AND identity = $2 AND NOT log_has_gaps",
-				  "it", id, server_identity);
+				  param_int(id), param_text(server_identity));
 }
 
 void
@@ -350,5 +352,5 @@ source_reset_log_gaps(int id, const char *replica_position)
 	catalog_query(
 		"UPDATE mysql_cdc.source_servers SET log_has_gaps = false, replica_position = $2"
 		" WHERE source_id = $1 AND (log_has_gaps OR replica_position IS DISTINCT FROM $2)",
-		"it", id, replica_position);
+		param_int(id), param_text(replica_position));
 }

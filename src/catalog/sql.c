@@ -209,77 +209,71 @@ list_to_array(List *list, Oid element_type)
 	return makeArrayResult(array, CurrentMemoryContext);
 }
 
-static Datum
-point_to_array(LogPoint point)
+SqlParam
+param_int(int value)
 {
-	Datum parts[] = {Int64GetDatum(point.file), Int64GetDatum((int64) point.offset)};
-
-	return PointerGetDatum(
-		construct_array(parts, 2, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+	return (SqlParam){INT4OID, Int32GetDatum(value)};
 }
 
-/* Returns false for NULL. */
-static bool
-take_parameter(char letter, va_list *arguments, Oid *type, Datum *value)
+SqlParam
+param_int64(int64 value)
 {
-	switch (letter)
-	{
-		case 'i':
-			*type = INT4OID;
-			*value = Int32GetDatum(va_arg(*arguments, int));
-			return true;
-		case 'l':
-			*type = INT8OID;
-			*value = Int64GetDatum(va_arg(*arguments, int64));
-			return true;
-		case 'b':
-			*type = BOOLOID;
-			*value = BoolGetDatum(va_arg(*arguments, int));
-			return true;
-		case 'o':
-			*type = OIDOID;
-			*value = ObjectIdGetDatum(va_arg(*arguments, Oid));
-			return OidIsValid(DatumGetObjectId(*value));
-		case 'z':
-			*type = TIMESTAMPTZOID;
-			*value = TimestampTzGetDatum(va_arg(*arguments, TimestampTz));
-			return DatumGetTimestampTz(*value) != 0;
-		case 't':
-		{
-			const char *string = va_arg(*arguments, const char *);
+	return (SqlParam){INT8OID, Int64GetDatum(value)};
+}
 
-			*type = TEXTOID;
-			*value = string ? CStringGetTextDatum(string) : 0;
-			return string != NULL;
-		}
-		case 'y':
-		{
-			const Bytes *bytes = va_arg(*arguments, const Bytes *);
+SqlParam
+param_bool(bool value)
+{
+	return (SqlParam){BOOLOID, BoolGetDatum(value)};
+}
 
-			*type = BYTEAOID;
-			*value =
-				bytes ? PointerGetDatum(cstring_to_text_with_len(bytes->data, bytes->length)) : 0;
-			return bytes != NULL;
-		}
-		case 'p':
-		{
-			LogPoint point = va_arg(*arguments, LogPoint);
+SqlParam
+param_oid(Oid value)
+{
+	return (SqlParam){OIDOID, ObjectIdGetDatum(value), !OidIsValid(value)};
+}
 
-			*type = INT8ARRAYOID;
-			*value = point_to_array(point);
-			return point_is_valid(point);
-		}
-		case 'T':
-			*type = TEXTARRAYOID;
-			*value = list_to_array(va_arg(*arguments, List *), TEXTOID);
-			return true;
-		case 'I':
-			*type = INT4ARRAYOID;
-			*value = list_to_array(va_arg(*arguments, List *), INT4OID);
-			return true;
-		default:
-			elog(ERROR, "unknown parameter type \"%c\"", letter);
-	}
+SqlParam
+param_time(TimestampTz value)
+{
+	return (SqlParam){TIMESTAMPTZOID, TimestampTzGetDatum(value), value == 0};
+}
+
+SqlParam
+param_text(const char *value)
+{
+	return (SqlParam){TEXTOID, value ? CStringGetTextDatum(value) : 0, value == NULL};
+}
+
+SqlParam
+param_bytes(const Bytes *value)
+{
+	if (value == NULL)
+		return (SqlParam){BYTEAOID, 0, true};
+	return (SqlParam){BYTEAOID,
+					  PointerGetDatum(cstring_to_text_with_len(value->data, value->length))};
+}
+
+SqlParam
+param_point(LogPoint value)
+{
+	Datum parts[] = {Int64GetDatum(value.file), Int64GetDatum((int64) value.offset)};
+	ArrayType *array =
+		construct_array(parts, 2, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
+
+	return (SqlParam){INT8ARRAYOID, PointerGetDatum(array), !point_is_valid(value)};
+}
+
+SqlParam
+param_texts(List *values)
+{
+	return (SqlParam){TEXTARRAYOID, list_to_array(values, TEXTOID)};
+}
+
+SqlParam
+param_ints(List *values)
+{
+	return (SqlParam){INT4ARRAYOID, list_to_array(values, INT4OID)};
 }
 
 /*
@@ -299,11 +293,11 @@ prefer_index_scans(void)
 						  GUC_ACTION_SAVE, true, 0, false);
 }
 
-static SqlRows
-run_catalog_query(const char *sql, const char *types, va_list *arguments, bool latest)
+SqlRows
+catalog_run(const char *sql, const SqlParam *params, bool latest)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	int count = (int) strlen(types);
+	int count = 0;
 	Oid parameter_types[MAX_PARAMETERS];
 	Datum values[MAX_PARAMETERS];
 	char nulls[MAX_PARAMETERS];
@@ -311,9 +305,13 @@ run_catalog_query(const char *sql, const char *types, va_list *arguments, bool l
 	SPIPlanPtr plan;
 	SqlRows rows;
 
-	Assert(count <= MAX_PARAMETERS);
-	for (int i = 0; i < count; i++)
-		nulls[i] = take_parameter(types[i], arguments, &parameter_types[i], &values[i]) ? ' ' : 'n';
+	for (; OidIsValid(params[count].type); count++)
+	{
+		Assert(count < MAX_PARAMETERS);
+		parameter_types[count] = params[count].type;
+		values[count] = params[count].value;
+		nulls[count] = params[count].isnull ? 'n' : ' ';
+	}
 
 	/* Only a superuser can have created the extension. */
 	PushActiveSnapshot(GetTransactionSnapshot()); /* a procedure has none after a commit */
@@ -327,30 +325,6 @@ run_catalog_query(const char *sql, const char *types, va_list *arguments, bool l
 							caller);
 	PopActiveSnapshot();
 	role_scope_leave(&scope);
-	return rows;
-}
-
-SqlRows
-catalog_query(const char *sql, const char *types, ...)
-{
-	va_list arguments;
-	SqlRows rows;
-
-	va_start(arguments, types);
-	rows = run_catalog_query(sql, types, &arguments, false);
-	va_end(arguments);
-	return rows;
-}
-
-SqlRows
-catalog_query_latest(const char *sql, const char *types, ...)
-{
-	va_list arguments;
-	SqlRows rows;
-
-	va_start(arguments, types);
-	rows = run_catalog_query(sql, types, &arguments, true);
-	va_end(arguments);
 	return rows;
 }
 

@@ -1,14 +1,6 @@
 /*
  * sql.h
  *		Running SQL from C, and choosing whom it runs as.
- *
- * `types` has a letter for each parameter that follows it:
- *
- *	i int		l int64			b bool		o Oid, where InvalidOid is NULL
- *	t char *	T List of char *	I List of int	y Bytes *
- *	p LogPoint, as bigint[]			z TimestampTz, where 0 is NULL
- *
- * A null pointer or an invalid point is NULL, but NIL is an empty array.
  */
 #ifndef CATALOG_SQL_H
 #define CATALOG_SQL_H
@@ -40,6 +32,14 @@ typedef struct SqlRow
 	int next_column;
 } SqlRow;
 
+/* A parameter of catalog_query().  The param_*() functions make one of each type. */
+typedef struct SqlParam
+{
+	Oid type; /* InvalidOid ends a list */
+	Datum value;
+	bool isnull;
+} SqlParam;
+
 typedef struct RoleScope
 {
 	Oid user;
@@ -54,11 +54,33 @@ typedef struct RoleScope
 extern void role_scope_enter(RoleScope *scope, Oid role);
 extern void role_scope_leave(const RoleScope *scope);
 
-/* Runs a constant statement on the extension's tables, as their owner. */
-extern SqlRows catalog_query(const char *sql, const char *types, ...);
+/*
+ * Runs a constant statement on the extension's tables, as their owner.  Its parameters follow it:
+ *
+ *		catalog_query("SELECT ... WHERE id = $1 AND name = $2", param_int(id), param_text(name))
+ */
+#define catalog_query(...) CATALOG_QUERY(false, __VA_ARGS__, {InvalidOid})
 
 /* The same, but it sees all that has committed, even under REPEATABLE READ or SERIALIZABLE. */
-extern SqlRows catalog_query_latest(const char *sql, const char *types, ...);
+#define catalog_query_latest(...) CATALOG_QUERY(true, __VA_ARGS__, {InvalidOid})
+
+#define CATALOG_QUERY(latest, sql, ...) catalog_run(sql, (const SqlParam[]){__VA_ARGS__}, latest)
+extern SqlRows catalog_run(const char *sql, const SqlParam *params, bool latest);
+
+extern SqlParam param_int(int value);
+extern SqlParam param_int64(int64 value);
+extern SqlParam param_bool(bool value);
+
+/* These give NULL for InvalidOid, a time of zero, a null pointer and an invalid point. */
+extern SqlParam param_oid(Oid value);
+extern SqlParam param_time(TimestampTz value);
+extern SqlParam param_text(const char *value);
+extern SqlParam param_bytes(const Bytes *value);
+extern SqlParam param_point(LogPoint value); /* a bigint[] of file and offset */
+
+/* These give an empty array for NIL. */
+extern SqlParam param_texts(List *values);
+extern SqlParam param_ints(List *values);
 
 /* Runs a statement once, as the current user. */
 extern SqlRows sql_run(const char *format, ...) pg_attribute_printf(1, 2);

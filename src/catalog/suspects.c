@@ -20,8 +20,9 @@ suspects_add(const TableRecord *table, const Suspects *suspects)
 {
 	catalog_query("INSERT INTO mysql_cdc.suspect_rows (table_id, kind, key_values, foreign_key,"
 				  " after, resend, value_count) VALUES ($1, $2, $3, $4, $5, $6, cardinality($3))",
-				  "itTtTb", table->id, kind_names[suspects->kind], suspects->values,
-				  suspects->foreign_key, suspects->after, suspects->resend);
+				  param_int(table->id), param_text(kind_names[suspects->kind]),
+				  param_texts(suspects->values), param_text(suspects->foreign_key),
+				  param_texts(suspects->after), param_bool(suspects->resend));
 }
 
 List *
@@ -33,7 +34,7 @@ suspects_oldest(int table_id, int limit)
 		"  SELECT *, sum(value_count) OVER (ORDER BY id) - value_count AS earlier FROM ("
 		"   SELECT * FROM mysql_cdc.suspect_rows WHERE table_id = $1 ORDER BY id LIMIT $2) s) s"
 		" WHERE earlier < $3 ORDER BY id",
-		"iii", table_id, limit, SUSPECTS_AT_ONCE);
+		param_int(table_id), param_int(limit), param_int(SUSPECTS_AT_ONCE));
 	List *entries = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -56,8 +57,8 @@ bool
 suspects_exist_after(int table_id, const Suspects *suspects)
 {
 	return catalog_query(
-			   "SELECT FROM mysql_cdc.suspect_rows WHERE table_id = $1 AND id > $2 LIMIT 1", "il",
-			   table_id, suspects->id)
+			   "SELECT FROM mysql_cdc.suspect_rows WHERE table_id = $1 AND id > $2 LIMIT 1",
+			   param_int(table_id), param_int64(suspects->id))
 			   .count > 0;
 }
 
@@ -72,20 +73,20 @@ suspects_include_all_rows(int table_id)
 {
 	return catalog_query("SELECT FROM mysql_cdc.suspect_rows"
 						 " WHERE table_id = $1 AND (kind = 'all rows' OR resend)",
-						 "i", table_id)
+						 param_int(table_id))
 			   .count > 0;
 }
 
 void
 suspects_delete(const Suspects *suspects)
 {
-	catalog_query("DELETE FROM mysql_cdc.suspect_rows WHERE id = $1", "l", suspects->id);
+	catalog_query("DELETE FROM mysql_cdc.suspect_rows WHERE id = $1", param_int64(suspects->id));
 }
 
 void
 suspects_forget(int table_id)
 {
-	catalog_query("DELETE FROM mysql_cdc.suspect_rows WHERE table_id = $1", "i", table_id);
+	catalog_query("DELETE FROM mysql_cdc.suspect_rows WHERE table_id = $1", param_int(table_id));
 }
 
 /*
@@ -104,5 +105,5 @@ suspects_next_table(int source_id)
 		"  SELECT p.table_id FROM mysql_cdc.table_progress p, LATERAL (SELECT id"
 		"   FROM mysql_cdc.suspect_rows s WHERE s.table_id = p.table_id ORDER BY id LIMIT 1) s"
 		"  WHERE " IS_DUE " ORDER BY s.id LIMIT 1) END)",
-		"ii", source_id, FIRST_ENTRIES)));
+		param_int(source_id), param_int(FIRST_ENTRIES))));
 }

@@ -44,7 +44,7 @@ select_record(int id)
 		" coalesce(author, mysql_cdc.presumed_author(c.source_id, id, owner, options)),"
 		" rows_misplaced, cascades_stalled_at, former_database, former_table, revision"
 		" FROM " TABLES_JOINED " WHERE id = $1",
-		"i", id);
+		param_int(id));
 }
 
 static TableRecord *
@@ -126,8 +126,8 @@ complete_outlines(int source_id)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "outline", ALLOCSET_DEFAULT_SIZES);
 	List *ids = sql_ints(catalog_query(
-		"SELECT id FROM mysql_cdc.table_config WHERE source_id = $1 AND has_cascades IS NULL", "i",
-		source_id));
+		"SELECT id FROM mysql_cdc.table_config WHERE source_id = $1 AND has_cascades IS NULL",
+		param_int(source_id)));
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	ListCell *cell;
 
@@ -137,7 +137,8 @@ complete_outlines(int source_id)
 
 		catalog_query(
 			"UPDATE mysql_cdc.table_config SET has_cascades = $2, parent_names = $3 WHERE id = $1",
-			"ibT", outline.id, outline.has_cascades, outline.parent_names);
+			param_int(outline.id), param_bool(outline.has_cascades),
+			param_texts(outline.parent_names));
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
@@ -155,7 +156,7 @@ table_load_outlines(int source_id)
 						 " " TABLE_IS_IN_MAIN_STREAM ", has_cascades, nullif(parent_names, '{}')"
 						 " FROM " TABLES_JOINED
 						 " WHERE c.source_id = $1 AND state <> 'dropped' ORDER BY id",
-						 "i", source_id);
+						 param_int(source_id));
 	for (int64 i = 0; i < rows.count; i++)
 	{
 		SqlRow row = sql_row(&rows, i);
@@ -182,11 +183,11 @@ first_int(SqlRows rows)
 static int
 find_by_name(int source_id, const char *database, const char *name, bool dropped)
 {
-	return first_int(catalog_query("SELECT id FROM " TABLES_JOINED
-								   " WHERE c.source_id = $1 AND source_database = $2"
-								   " AND source_table = $3 AND (state = 'dropped') = $4"
-								   " ORDER BY -id",
-								   "ittb", source_id, database, name, dropped));
+	return first_int(catalog_query(
+		"SELECT id FROM " TABLES_JOINED " WHERE c.source_id = $1 AND source_database = $2"
+		" AND source_table = $3 AND (state = 'dropped') = $4"
+		" ORDER BY -id",
+		param_int(source_id), param_text(database), param_text(name), param_bool(dropped)));
 }
 
 int
@@ -204,8 +205,8 @@ table_find_dropped(int source_id, const char *database, const char *name)
 int
 table_find_by_target(Oid target)
 {
-	return first_int(
-		catalog_query("SELECT id FROM mysql_cdc.table_config WHERE target = $1", "o", target));
+	return first_int(catalog_query("SELECT id FROM mysql_cdc.table_config WHERE target = $1",
+								   param_oid(target)));
 }
 
 static int64
@@ -220,22 +221,24 @@ int64
 table_lock(int id)
 {
 	claim_revoke(id);
-	return first_epoch(catalog_query(
-		"SELECT epoch FROM mysql_cdc.table_progress WHERE table_id = $1 FOR UPDATE", "i", id));
+	return first_epoch(
+		catalog_query("SELECT epoch FROM mysql_cdc.table_progress WHERE table_id = $1 FOR UPDATE",
+					  param_int(id)));
 }
 
 int64
 table_epoch(int id)
 {
-	return first_epoch(
-		catalog_query("SELECT epoch FROM mysql_cdc.table_progress WHERE table_id = $1", "i", id));
+	return first_epoch(catalog_query(
+		"SELECT epoch FROM mysql_cdc.table_progress WHERE table_id = $1", param_int(id)));
 }
 
 List *
 table_ids(int source_id)
 {
-	return sql_ints(catalog_query(
-		"SELECT id FROM mysql_cdc.table_config WHERE source_id = $1 ORDER BY id", "i", source_id));
+	return sql_ints(
+		catalog_query("SELECT id FROM mysql_cdc.table_config WHERE source_id = $1 ORDER BY id",
+					  param_int(source_id)));
 }
 
 List *
@@ -243,7 +246,7 @@ table_ids_in_database(int source_id, const char *database)
 {
 	return sql_ints(catalog_query("SELECT id FROM mysql_cdc.table_config"
 								  " WHERE source_id = $1 AND source_database = $2 ORDER BY id",
-								  "it", source_id, database));
+								  param_int(source_id), param_text(database)));
 }
 
 List *
@@ -252,7 +255,7 @@ table_ids_with_former_names(int source_id)
 	return sql_ints(
 		catalog_query("SELECT id FROM " TABLES_JOINED " WHERE c.source_id = $1"
 					  " AND former_table IS NOT NULL AND state <> 'dropped' ORDER BY id",
-					  "i", source_id));
+					  param_int(source_id)));
 }
 
 List *
@@ -260,7 +263,7 @@ table_ids_named(int source_id, const char *name)
 {
 	return sql_ints(catalog_query("SELECT id FROM mysql_cdc.table_config WHERE source_id = $1"
 								  " AND lower(source_table) = lower($2) ORDER BY id",
-								  "it", source_id, name));
+								  param_int(source_id), param_text(name)));
 }
 
 List *
@@ -275,7 +278,7 @@ table_ids_awaiting_step(int source_id)
 		"   WHERE r.table_id = p.table_id AND outcome = 'none')"
 		"  ELSE NOT EXISTS (SELECT FROM mysql_cdc.suspect_rows s WHERE s.table_id = p.table_id) END"
 		" ORDER BY state, table_id",
-		"i", source_id));
+		param_int(source_id)));
 }
 
 List *
@@ -286,7 +289,7 @@ table_ids_behind(int source_id, LogPoint from)
 								  " AND redefine = 'nothing' AND (position < $2) IS NOT TRUE"
 								  " AND state NOT IN ('error', 'dropped') AND slow_work = 'none'"
 								  " AND (not_before > clock_timestamp()) IS NOT TRUE",
-								  "ip", source_id, from));
+								  param_int(source_id), param_point(from)));
 }
 
 List *
@@ -296,7 +299,7 @@ table_ids_in_trouble(int source_id)
 								  " WHERE source_id = $1 AND state NOT IN ('streaming', 'dropped')"
 								  " AND (state = 'error' OR not_before IS NOT NULL"
 								  "  OR last_error IS NOT NULL) ORDER BY table_id",
-								  "i", source_id));
+								  param_int(source_id)));
 }
 
 /* The targets that slow work needs are left as they are until it is done. */
@@ -308,7 +311,7 @@ table_ids_untidy(int source_id)
 		" AND id NOT IN (SELECT donor FROM mysql_cdc.table_progress"
 		"  WHERE source_id = $1 AND slow_work <> 'none' AND donor IS NOT NULL)"
 		" ORDER BY state <> 'dropped', id",
-		"i", source_id));
+		param_int(source_id)));
 }
 
 List *
@@ -317,7 +320,7 @@ table_ids_with_cascades(int source_id)
 	return sql_ints(catalog_query("SELECT id FROM " TABLES_JOINED " WHERE c.source_id = $1"
 								  " AND state <> 'dropped'"
 								  " AND definition ~* 'CASCADE|SET NULL'",
-								  "i", source_id));
+								  param_int(source_id)));
 }
 
 List *
@@ -327,7 +330,8 @@ table_ids_of_children(const TableRecord *parent)
 								  " AND coalesce(has_cascades AND parent_names @> ARRAY[$2, $3],"
 								  "  definition IS NOT NULL) AND (SELECT state <> 'dropped'"
 								  "  FROM mysql_cdc.table_progress WHERE table_id = c.id)",
-								  "itt", parent->source_id, parent->database, parent->name));
+								  param_int(parent->source_id), param_text(parent->database),
+								  param_text(parent->name)));
 }
 
 List *
@@ -335,7 +339,7 @@ table_names(int source_id)
 {
 	SqlRows rows = catalog_query(
 		"SELECT array_agg(source_table ORDER BY id) FROM mysql_cdc.table_config WHERE source_id = $1",
-		"i", source_id);
+		param_int(source_id));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_texts(&row);
@@ -353,7 +357,7 @@ table_any_unready(int source_id)
 						 "  AND keys_unconfirmed AND state = 'streaming'"
 						 " UNION ALL SELECT FROM " TABLES_JOINED " WHERE c.source_id = $1"
 						 "  AND untidy AND state = 'dropped' AND last_error IS NULL LIMIT 1",
-						 "i", source_id)
+						 param_int(source_id))
 			   .count > 0;
 }
 
@@ -364,7 +368,7 @@ table_count_under_way(int source_id, int limit)
 		catalog_query("SELECT count(*)::int FROM (SELECT FROM mysql_cdc.table_progress"
 					  " WHERE source_id = $1"
 					  " AND state IN ('pending', 'copying', 'catching_up') LIMIT $2) t",
-					  "ii", source_id, limit));
+					  param_int(source_id), param_int(limit)));
 }
 
 int
@@ -373,7 +377,7 @@ table_first_failure(int source_id, char **error)
 	SqlRows rows =
 		catalog_query("SELECT table_id, last_error FROM mysql_cdc.table_progress"
 					  " WHERE source_id = $1 AND state = 'error' ORDER BY -table_id DESC",
-					  "i", source_id);
+					  param_int(source_id));
 	SqlRow row = sql_row(&rows, 0);
 	int id;
 
@@ -391,8 +395,9 @@ table_insert(TableRecord *table)
 		"INSERT INTO mysql_cdc.table_config (source_id, source_database, source_table, owner,"
 		" options, naming, untidy, author)"
 		" VALUES ($1, $2, $3, $4, $5::jsonb, $6, false, coalesce($7, 0)) RETURNING id",
-		"ittotto", table->source_id, table->database, table->name, table->owner,
-		table->options.json, naming_names[table->naming], table->author));
+		param_int(table->source_id), param_text(table->database), param_text(table->name),
+		param_oid(table->owner), param_text(table->options.json),
+		param_text(naming_names[table->naming]), param_oid(table->author)));
 	table_state_create(table);
 	table_save(table);
 }
@@ -400,8 +405,8 @@ table_insert(TableRecord *table)
 void
 table_begin_revision(int id)
 {
-	catalog_query("UPDATE mysql_cdc.table_config SET revision = revision + 1 WHERE id = $1", "i",
-				  id);
+	catalog_query("UPDATE mysql_cdc.table_config SET revision = revision + 1 WHERE id = $1",
+				  param_int(id));
 	table_lock(id);
 }
 
@@ -442,11 +447,13 @@ table_save(const TableRecord *table)
 		"  UNION SELECT * FROM jsonb_to_recordset(former_columns) AS (id int, name text)"
 		"  EXCEPT SELECT * FROM unnest($13, $12)) f (id, name))"
 		" WHERE id = $1 RETURNING revision",
-		"ittpottbtTTTIItbT", table->id, table->database, table->name, table->added_at,
-		table->target, table->target_schema, naming_names[table->naming], table->untidy,
-		definition ? schema_render(definition) : NULL, names, types, table->target_columns,
-		table->column_ids, table->column_origins, table->target_options.json, outline.has_cascades,
-		outline.parent_names);
+		param_int(table->id), param_text(table->database), param_text(table->name),
+		param_point(table->added_at), param_oid(table->target), param_text(table->target_schema),
+		param_text(naming_names[table->naming]), param_bool(table->untidy),
+		param_text(definition ? schema_render(definition) : NULL), param_texts(names),
+		param_texts(types), param_texts(table->target_columns), param_ints(table->column_ids),
+		param_ints(table->column_origins), param_text(table->target_options.json),
+		param_bool(outline.has_cascades), param_texts(outline.parent_names));
 	check_revision(table, saved);
 }
 
@@ -457,15 +464,16 @@ table_save_options(const TableRecord *table)
 	check_revision(table,
 				   catalog_query("UPDATE mysql_cdc.table_config SET options = $2::jsonb,"
 								 " author = coalesce($3, 0) WHERE id = $1 RETURNING revision",
-								 "ito", table->id, table->options.json, table->author));
+								 param_int(table->id), param_text(table->options.json),
+								 param_oid(table->author)));
 }
 
 void
 table_save_link_table(const TableRecord *table)
 {
 	claim_revoke(table->id);
-	catalog_query("UPDATE mysql_cdc.table_progress SET link_table = $2 WHERE table_id = $1", "io",
-				  table->id, table->link_table);
+	catalog_query("UPDATE mysql_cdc.table_progress SET link_table = $2 WHERE table_id = $1",
+				  param_int(table->id), param_oid(table->link_table));
 }
 
 void
@@ -474,7 +482,7 @@ table_set_former_name(int id, const char *database, const char *name)
 	claim_revoke(id);
 	catalog_query("UPDATE mysql_cdc.table_config SET former_database = $2, former_table = $3"
 				  " WHERE id = $1",
-				  "itt", id, database, name);
+				  param_int(id), param_text(database), param_text(name));
 }
 
 /* The negated id is that of a history beside the table; see target/history.c. */
@@ -493,7 +501,7 @@ table_delete(int id)
 				  " v AS (DELETE FROM mysql_cdc.emptied_views WHERE table_id = $1),"
 				  " g AS (DELETE FROM mysql_cdc.suspect_rows WHERE table_id = $1)"
 				  " DELETE FROM mysql_cdc.table_config WHERE id = $1",
-				  "i", id);
+				  param_int(id));
 }
 
 void
@@ -506,7 +514,7 @@ table_forget_places(int source_id)
 	catalog_query("WITH patterns AS (UPDATE mysql_cdc.table_patterns SET added_at = NULL"
 				  "  WHERE source_id = $1)"
 				  " UPDATE mysql_cdc.table_config SET added_at = NULL WHERE source_id = $1",
-				  "i", source_id);
+				  param_int(source_id));
 }
 
 List *
@@ -514,7 +522,7 @@ table_load_indexes(int id)
 {
 	SqlRows rows = catalog_query(
 		"SELECT name, source_name, signature FROM mysql_cdc.target_indexes WHERE table_id = $1",
-		"i", id);
+		param_int(id));
 	List *indexes = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -535,13 +543,14 @@ table_save_indexes(int id, List *indexes)
 {
 	ListCell *cell;
 
-	catalog_query("DELETE FROM mysql_cdc.target_indexes WHERE table_id = $1", "i", id);
+	catalog_query("DELETE FROM mysql_cdc.target_indexes WHERE table_id = $1", param_int(id));
 	foreach(cell, indexes)
 	{
 		const IndexRecord *index = lfirst(cell);
 
-		catalog_query("INSERT INTO mysql_cdc.target_indexes VALUES ($1, $2, $3, $4)", "ittt", id,
-					  index->name, index->source_name, index->signature);
+		catalog_query("INSERT INTO mysql_cdc.target_indexes VALUES ($1, $2, $3, $4)", param_int(id),
+					  param_text(index->name), param_text(index->source_name),
+					  param_text(index->signature));
 	}
 }
 
@@ -550,7 +559,7 @@ table_set_lacks_indexes(int id, bool lacks)
 {
 	catalog_query("UPDATE mysql_cdc.table_progress SET lacks_indexes = $2"
 				  " WHERE table_id = $1 AND lacks_indexes <> $2",
-				  "ib", id, lacks);
+				  param_int(id), param_bool(lacks));
 }
 
 List *
@@ -561,7 +570,7 @@ table_ids_lacking_indexes(int source_id)
 								  " AND (state IN ('streaming', 'catching_up')"
 								  "  OR in_main_stream AND task = 'mend')"
 								  " AND (not_before > clock_timestamp()) IS NOT TRUE",
-								  "i", source_id));
+								  param_int(source_id)));
 }
 
 List *
@@ -572,7 +581,7 @@ table_ids_due_for_slow_work(int source_id)
 					  " WHERE source_id = $1 AND slow_work <> 'none' AND state <> 'error'"
 					  " AND (not_before > clock_timestamp()) IS NOT TRUE"
 					  " ORDER BY setbacks, position, table_id",
-					  "i", source_id));
+					  param_int(source_id)));
 }
 
 void
@@ -583,7 +592,7 @@ table_set_rows_misplaced(TableRecord *table)
 	claim_revoke(table->id);
 	table->rows_misplaced = true;
 	catalog_query("UPDATE mysql_cdc.table_progress SET rows_misplaced = true WHERE table_id = $1",
-				  "i", table->id);
+				  param_int(table->id));
 }
 
 void
@@ -593,7 +602,7 @@ table_set_cascades_stalled(TableRecord *table, int64 since)
 	table->cascades_stalled_at = since;
 	catalog_query("UPDATE mysql_cdc.table_progress SET cascades_stalled_at = nullif($2, 0)"
 				  " WHERE table_id = $1",
-				  "il", table->id, since);
+				  param_int(table->id), param_int64(since));
 }
 
 List *
@@ -602,5 +611,5 @@ table_ids_keys_unconfirmed(int source_id)
 	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
 								  " WHERE source_id = $1 AND keys_unconfirmed"
 								  " AND state NOT IN ('error', 'dropped', 'copied') ORDER BY 1",
-								  "i", source_id));
+								  param_int(source_id)));
 }

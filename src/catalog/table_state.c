@@ -179,7 +179,7 @@ begin_change(TableRecord *table)
 	claim_revoke(table->id);
 	rows = catalog_query("SELECT " TABLE_STATE_COLUMNS " FROM mysql_cdc.table_progress p"
 						 " WHERE table_id = $1 FOR UPDATE",
-						 "i", table->id);
+						 param_int(table->id));
 	row = sql_row(&rows, 0);
 	if (rows.count == 0)
 		elog(ERROR, "table %d is not in the catalog of mysql_cdc", table->id);
@@ -215,12 +215,16 @@ end_change(const TableRecord *table)
 		"  current_as_of FROM mysql_cdc.source_progress WHERE source_id = p.source_id)) END,"
 		" window_end = NULL, copy_group = NULL, copy_definition = NULL,"
 		" copy_resume = NULL WHERE table_id = $1",
-		"itpzltbtpbbbbbbbbztii", table->id, state_name(life), life->position, life->not_before,
-		life->epoch, task_names[life->task], life->place == PLACE_MAIN,
-		redefinition_names[life->redefine], life->described_at, life->first_fill, life->is_copy,
-		life->wants_comparison, life->wants_all_rows, life->reading, life->whole, life->secondhand,
-		life->doubts_children, shared_read(table->source_id).report.current_as_of,
-		slow_work_names[life->slow_work], life->donor, life->setbacks);
+		param_int(table->id), param_text(state_name(life)), param_point(life->position),
+		param_time(life->not_before), param_int64(life->epoch), param_text(task_names[life->task]),
+		param_bool(life->place == PLACE_MAIN), param_text(redefinition_names[life->redefine]),
+		param_point(life->described_at), param_bool(life->first_fill), param_bool(life->is_copy),
+		param_bool(life->wants_comparison), param_bool(life->wants_all_rows),
+		param_bool(life->reading), param_bool(life->whole), param_bool(life->secondhand),
+		param_bool(life->doubts_children),
+		param_time(shared_read(table->source_id).report.current_as_of),
+		param_text(slow_work_names[life->slow_work]), param_int(life->donor),
+		param_int(life->setbacks));
 }
 
 /* The note is of no use while an alter worker has the table, and not worth ending that for. */
@@ -231,8 +235,8 @@ table_set_error(int id, const ErrorData *error)
 		catalog_query("UPDATE mysql_cdc.table_progress SET last_error = $2, last_error_detail = $3"
 					  " WHERE table_id = $1"
 					  " AND (last_error, last_error_detail) IS DISTINCT FROM ($2, $3)",
-					  "itt", id, error ? error_summary(error) : NULL,
-					  error ? error_particulars(error) : NULL);
+					  param_int(id), param_text(error ? error_summary(error) : NULL),
+					  param_text(error ? error_particulars(error) : NULL));
 }
 
 void
@@ -241,7 +245,7 @@ table_set_keys_unconfirmed(int id, bool unconfirmed)
 	claim_revoke(id);
 	catalog_query("UPDATE mysql_cdc.table_progress SET keys_unconfirmed = $2"
 				  " WHERE table_id = $1 AND keys_unconfirmed <> $2",
-				  "ib", id, unconfirmed);
+				  param_int(id), param_bool(unconfirmed));
 }
 
 static void
@@ -304,7 +308,8 @@ table_state_create(TableRecord *table)
 	catalog_query("INSERT INTO mysql_cdc.table_progress (table_id, source_id, state, task,"
 				  " redefine, first_fill, is_copy, rows_estimated)"
 				  " VALUES ($1, $2, 'pending', 'load', 'lost', true, true, $3)",
-				  "iil", table->id, table->source_id, table->rows_estimated);
+				  param_int(table->id), param_int(table->source_id),
+				  param_int64(table->rows_estimated));
 	begin_change(table);
 }
 
@@ -320,7 +325,7 @@ table_start_empty(TableRecord *table, LogPoint position, const GtidSet *gtids)
 	end_change(table);
 	if (gtids != NULL)
 		catalog_query("UPDATE mysql_cdc.table_progress SET position_gtids = $2 WHERE table_id = $1",
-					  "it", table->id, gtid_set_format(gtids));
+					  param_int(table->id), param_text(gtid_set_format(gtids)));
 }
 
 void
@@ -339,7 +344,7 @@ table_advance_positions(List *ids, LogPoint point, TimestampTz committed_at)
 	catalog_query("UPDATE mysql_cdc.table_progress SET position = $2, current_as_of = greatest("
 				  " current_as_of, CASE WHEN state = 'catching_up' THEN $3 END)"
 				  " WHERE table_id = ANY ($1) AND position < $2",
-				  "Ipz", ids, point, committed_at);
+				  param_ints(ids), param_point(point), param_time(committed_at));
 }
 
 void
@@ -396,7 +401,7 @@ table_ids_backed_off(int source_id)
 	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
 								  " WHERE source_id = $1 AND last_error IS NOT NULL"
 								  " AND setbacks > 0 AND not_before > clock_timestamp()",
-								  "i", source_id));
+								  param_int(source_id)));
 }
 
 void
@@ -470,7 +475,7 @@ table_lose_definition(TableRecord *table, LogPoint position)
 
 		/* It may come to go on in another server's log.  A comparison follows in any case. */
 		catalog_query("UPDATE mysql_cdc.table_progress SET read_up_to = NULL WHERE table_id = $1",
-					  "i", table->id);
+					  param_int(table->id));
 	}
 	await_definition(table, life, REDEFINE_LOST);
 	doubt_every_row(life);
@@ -498,7 +503,7 @@ time_of_next_copy(const TableRecord *table)
 		"SELECT CASE WHEN recent_copies > 3"
 		" THEN copied_at + least(2 ^ least(recent_copies - 5, 20), 600) * interval '1 s' END"
 		" FROM mysql_cdc.table_progress WHERE table_id = $1",
-		"i", table->id);
+		param_int(table->id));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_int64(&row);
@@ -629,7 +634,7 @@ table_begin_reading(TableRecord *table, bool by_workers, bool whole)
 		ranges_create(table);
 	catalog_query("UPDATE mysql_cdc.table_progress SET rows_copied = 0, read_up_to = NULL"
 				  " WHERE table_id = $1",
-				  "i", table->id);
+				  param_int(table->id));
 	end_change(table);
 }
 
@@ -662,7 +667,7 @@ table_finish_task(TableRecord *table, bool retire)
 					  " checked_at = now(), verified_at = now(),"
 					  " recent_copies = CASE WHEN copied_at > now() - interval '1 hour'"
 					  "  THEN recent_copies + 1 ELSE 1 END WHERE table_id = $1",
-					  "i", table->id);
+					  param_int(table->id));
 	}
 	*life = (TableLife){.place = life->place, .position = life->position, .epoch = life->epoch};
 	if (retire)

@@ -18,7 +18,7 @@ totals_of_source(int source_id)
 		" JOIN mysql_cdc.table_config c ON c.id = table_id,"
 		" LATERAL (SELECT CASE state WHEN 'pending' THEN 0 ELSE rows_copied END AS copied,"
 		"  state IN ('pending', 'copying') AS due) s WHERE c.source_id = $1",
-		"i", source_id);
+		param_int(source_id));
 	SqlRow row = sql_row(&rows, 0);
 	SourceTotals totals = {0};
 
@@ -41,7 +41,7 @@ totals_estimate_rows(List *table_ids)
 		"  greatest(p.rows_copied + p.inserts - p.deletes, 0)))::int8"
 		" FROM mysql_cdc.table_config c JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
 		" WHERE c.id = ANY ($1) AND p.state <> 'dropped'",
-		"I", table_ids);
+		param_ints(table_ids));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_int64(&row);

@@ -95,7 +95,7 @@ unpublished_install_hook(void)
 void
 unpublished_mark_table(Oid relation)
 {
-	catalog_query("SELECT mysql_cdc.hide_from_subscribers(ARRAY[$1])", "o", relation);
+	catalog_query("SELECT mysql_cdc.hide_from_subscribers(ARRAY[$1])", param_oid(relation));
 }
 
 void
@@ -103,5 +103,5 @@ unpublished_mark_all(void)
 {
 	/* Workers that start together take turns, so that no two update the same row of pg_class. */
 	LockDatabaseObject(RelationRelationId, RelationRelationId, 0, ExclusiveLock);
-	catalog_query("SELECT mysql_cdc.hide_from_subscribers(NULL)", "");
+	catalog_query("SELECT mysql_cdc.hide_from_subscribers(NULL)");
 }

@@ -101,8 +101,8 @@ compare_next_range(Shape *shape, TableScan *scan, bool by_ranges, int64 *rows)
 {
 	KeyRange keys = {sides_copy_bound(scan->range.after), scan->range.up_to};
 	RangeComparison range = {shape, links_of(shape)};
-	Sides *sides = sides_create(scan->origin, shape);
-	Sides *link_sides = range.links ? sides_create(scan->origin, links_shape(range.links)) : NULL;
+	Sides *sides = sides_create(scan->upstream, shape);
+	Sides *link_sides = range.links ? sides_create(scan->upstream, links_shape(range.links)) : NULL;
 	RangeOutcome outcome;
 	bool fits;
 

@@ -35,7 +35,7 @@ count_changes(const TableRecord *table)
 {
 	SqlRows rows = catalog_query("SELECT sum(inserts + updates + deletes)::bigint"
 								 " FROM mysql_cdc.table_counts WHERE table_id = $1",
-								 "i", table->id);
+								 param_int(table->id));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_int64(&row);

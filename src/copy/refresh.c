@@ -326,7 +326,7 @@ tell_watch_of_suspects(const RefreshState *state, Watch *watch)
 Refresh *
 refresh_read(Registry *registry, Table *table, const SourcePosition *applied)
 {
-	Origin *origin = registry->origin;
+	Upstream *upstream = registry->upstream;
 	const TableRecord *record = table->record;
 	Refresh *refresh = palloc0(sizeof(Refresh));
 	RefreshState *state = refresh->state = palloc0(sizeof(RefreshState));
@@ -343,22 +343,22 @@ refresh_read(Registry *registry, Table *table, const SourcePosition *applied)
 
 	keeps_mark = !take_entries(state, table->id) && table->watch != NULL &&
 				 !watch_is_blind(table->watch) &&
-				 snapshot_needs_lock(origin, record->definition, applied);
-	snapshot = snapshot_open(origin, record->definition, applied,
+				 snapshot_needs_lock(upstream, record->definition, applied);
+	snapshot = snapshot_open(upstream, record->definition, applied,
 							 keeps_mark ? PRECISION_NONE : PRECISION_WINDOW);
 	if (!keeps_mark)
 		registry_watch(table, watch_create(state->shape, &snapshot.marks));
 	if (queue_ends_with(table, llast(state->entries)))
 		tell_watch_of_suspects(state, table->watch);
 
-	present = snapshot_describe(origin, record->database, record->name);
+	present = snapshot_describe(upstream, record->database, record->name);
 	if (present == NULL || !definitions_read_alike(present, record->definition))
 		refresh->outcome = OUTCOME_REDEFINED;
 	else if (state->suspects != NIL)
-		read_keys(state, scan_create(origin, state->shape, NULL), present);
+		read_keys(state, scan_create(upstream, state->shape, NULL), present);
 	if (refresh->outcome == OUTCOME_NONE && state->pieces != NIL)
-		read_piece(state, scan_create(origin, state->shape, NULL), table);
-	snapshot_close(origin, &snapshot);
+		read_piece(state, scan_create(upstream, state->shape, NULL), table);
+	snapshot_close(upstream, &snapshot);
 
 	if (state->needs_whole)
 		refresh->outcome = OUTCOME_NEEDS_WHOLE;
@@ -366,7 +366,7 @@ refresh_read(Registry *registry, Table *table, const SourcePosition *applied)
 	/* The statement that changed the definition may lie beyond the snapshot's high mark. */
 	refresh->high = point_is_valid(snapshot.marks.high) && refresh->outcome == OUTCOME_NONE ?
 						snapshot.marks.high :
-						server_log_end(origin->connection, NULL);
+						server_log_end(upstream->connection, NULL);
 	return refresh;
 }
 
@@ -528,7 +528,7 @@ write_suspects(const RefreshState *state, Registry *registry, Table *table, List
 {
 	const TableLife *life = &table->record->life;
 	const Links *links = links_of(state->shape);
-	Sides *sides = sides_create(registry->origin, state->shape);
+	Sides *sides = sides_create(registry->upstream, state->shape);
 	bool wrote = false;
 	bool cascaded = false;
 	Mender *mender;

@@ -87,13 +87,13 @@ key_column(const TableScan *scan, int part)
 }
 
 TableScan *
-scan_create(Origin *origin, const Shape *shape, const char *select_list)
+scan_create(Upstream *upstream, const Shape *shape, const char *select_list)
 {
 	TableScan *scan = palloc0(sizeof(TableScan));
 	ScanState *state = scan->state = palloc0(sizeof(ScanState));
 	const char *list = select_list ? select_list : scan_select_list(shape);
 
-	scan->origin = origin;
+	scan->upstream = upstream;
 	scan->definition = shape->source->definition;
 	scan->order = source_key_index(scan->definition);
 	scan->limit = FIRST_LIMIT;
@@ -167,7 +167,7 @@ begin_query(const TableScan *scan, const char *select_list, const char *limit)
 						 scan->order->parts[i].descending ? " DESC" : "");
 	if (limit != NULL)
 		appendStringInfo(&sql, " LIMIT %s", limit);
-	connection_begin_raw_rows(scan->origin->connection, sql.data);
+	connection_begin_raw_rows(scan->upstream->connection, sql.data);
 	pfree(sql.data);
 }
 
@@ -184,7 +184,7 @@ scan_begin(TableScan *scan, bool is_short)
 	if (state->frozen == NULL)
 	{
 		begin_query(scan, state->select_list, state->is_short ? psprintf("%d", scan->limit) : NULL);
-		state->column_count = connection_column_count(scan->origin->connection);
+		state->column_count = connection_column_count(scan->upstream->connection);
 	}
 	else if (BufFileSeek(state->frozen, 0, 0, SEEK_SET) != 0)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not rewind a temporary file"));
@@ -230,7 +230,7 @@ share_of_aim(const TableScan *scan, TimestampTz now)
 static void
 charge(TableScan *scan)
 {
-	rate_charge(scan->origin->source->id, scan->bytes - scan->state->charged);
+	rate_charge(scan->upstream->source->id, scan->bytes - scan->state->charged);
 	scan->state->charged = scan->bytes;
 }
 
@@ -241,7 +241,7 @@ await_rate(const TableScan *scan)
 	{
 		if (scan_check_hook != NULL)
 			scan_check_hook();
-	} while (!rate_await(scan->origin->source->id));
+	} while (!rate_await(scan->upstream->source->id));
 }
 
 /* Returns whether the read has been ended. */
@@ -255,8 +255,8 @@ end_short_read(TableScan *scan)
 		return false;
 	start_after_last_row(scan);
 	scan->limit = (int) Max(1, (double) scan->rows / Max(share, 1.0 / MAX_GROWTH));
-	if (!is_full || connection_next_row(scan->origin->connection, &scan->state->row))
-		origin_reconnect(scan->origin);
+	if (!is_full || connection_next_row(scan->upstream->connection, &scan->state->row))
+		upstream_reconnect(scan->upstream);
 	charge(scan);
 	return true;
 }
@@ -326,7 +326,7 @@ scan_next(TableScan *scan, ResultRow *row)
 	else if (scan->rows > 0 && end_short_read(scan))
 		return false;
 
-	if (!connection_next_row(scan->origin->connection, &state->row))
+	if (!connection_next_row(scan->upstream->connection, &state->row))
 	{
 		scan->finished = true;
 		charge(scan);
@@ -406,16 +406,16 @@ scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void
 	}
 	context = AllocSetContextCreate(caller, "read", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(context);
-	snapshot = snapshot_open(scan->origin, scan->definition, NULL, PRECISION_NONE);
-	present = snapshot_describe(scan->origin, scan->definition->database, scan->definition->name);
+	snapshot = snapshot_open(scan->upstream, scan->definition, NULL, PRECISION_NONE);
+	present = snapshot_describe(scan->upstream, scan->definition->database, scan->definition->name);
 	fits = present != NULL && definitions_read_alike(present, expected);
 	scan->state->lacks_primary_key =
 		fits && scan->order != NULL && schema_row_key(present)->kind != INDEX_PRIMARY;
 	if (fits)
 		scan_read_in_snapshot(scan, true, visit, arg);
 	if (scan->notes_log_end)
-		scan->log_end = server_log_end(scan->origin->connection, NULL);
-	snapshot_close(scan->origin, &snapshot);
+		scan->log_end = server_log_end(scan->upstream->connection, NULL);
+	snapshot_close(scan->upstream, &snapshot);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return fits;
@@ -427,7 +427,7 @@ split_by_value(const TableScan *scan, int worker_count)
 {
 	const char *start = linitial(scan->range.after);
 	char *bound = connection_query_value(
-		scan->origin->connection,
+		scan->upstream->connection,
 		psprintf(
 			"SELECT bound FROM (SELECT highest, start + GREATEST(FLOOR((highest - start) / %d),"
 			" %d) AS bound FROM (SELECT CAST(MAX(%s) AS DECIMAL(20)) AS highest,"
@@ -451,7 +451,7 @@ split_by_count(const TableScan *scan)
 						 value_select_expression(key_column(scan, i)));
 	begin_query(scan, keys.data,
 				psprintf("1 OFFSET " INT64_FORMAT, (int64) scan->limit * READS_PER_RANGE));
-	while (connection_next_row(scan->origin->connection, &row))
+	while (connection_next_row(scan->upstream->connection, &row))
 		for (int i = 0; i < scan->order->part_count; i++)
 			bound = lappend(bound,
 							value_key_literal(key_column(scan, i), row.values[i], row.lengths[i]));
@@ -468,15 +468,15 @@ scan_split_needs_count(const TableScan *scan)
 List *
 scan_find_split(TableScan *scan, int worker_count)
 {
-	SourceSnapshot snapshot = snapshot_open(scan->origin, scan->definition, NULL, PRECISION_NONE);
+	SourceSnapshot snapshot = snapshot_open(scan->upstream, scan->definition, NULL, PRECISION_NONE);
 	const SchemaTable *present =
-		snapshot_describe(scan->origin, scan->definition->database, scan->definition->name);
+		snapshot_describe(scan->upstream, scan->definition->database, scan->definition->name);
 	List *bound = NIL;
 
 	Assert(scan->range.after != NIL && scan->range.up_to == NIL);
 	if (present != NULL && definitions_read_alike(present, scan->definition))
 		bound = scan_split_needs_count(scan) ? split_by_count(scan) :
 											   split_by_value(scan, worker_count);
-	snapshot_close(scan->origin, &snapshot);
+	snapshot_close(scan->upstream, &snapshot);
 	return bound;
 }

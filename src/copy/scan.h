@@ -7,11 +7,11 @@
 
 #include "catalog/ranges.h"
 #include "shape/shape.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 typedef struct TableScan
 {
-	Origin *origin;
+	Upstream *upstream;
 	const SchemaTable *definition;
 	const SchemaIndex *order; /* NULL if the table cannot be read in pieces */
 
@@ -41,7 +41,7 @@ extern void (*scan_check_hook)(void);
  * Without a `select_list`, rows are as row_from_select() reads them, with NULL in the columns that
  * the shape does not use.  The scan lasts as long as the current memory context.
  */
-extern TableScan *scan_create(Origin *origin, const Shape *shape, const char *select_list);
+extern TableScan *scan_create(Upstream *upstream, const Shape *shape, const char *select_list);
 extern char *scan_select_list(const Shape *shape);
 
 /*

@@ -35,11 +35,11 @@ typedef struct Visitor
 } Visitor;
 
 Sides *
-sides_create(Origin *origin, Shape *shape)
+sides_create(Upstream *upstream, Shape *shape)
 {
 	Sides *sides = palloc0(sizeof(Sides));
 
-	sides->origin = origin;
+	sides->upstream = upstream;
 	sides->shape = shape;
 	sides->source = shape->source;
 	sides->mapping = shape->target;
@@ -72,7 +72,7 @@ scan_of(Sides *sides)
 	caller = MemoryContextSwitchTo(state->context);
 	if (sides->rendered)
 		state->rendering = rendering_create(sides->shape);
-	state->scan = scan_create(sides->origin, sides->shape,
+	state->scan = scan_create(sides->upstream, sides->shape,
 							  sides->rendered ? rendering_select_list(state->rendering) : NULL);
 	MemoryContextSwitchTo(caller);
 	return state->scan;

@@ -21,7 +21,7 @@ typedef void RowVisitor(void *arg, Row *row);
 
 typedef struct Sides
 {
-	Origin *origin;
+	Upstream *upstream;
 	Shape *shape;
 	Mapping *source; /* the shape's two, of which the target's data columns are compared */
 	Mapping *mapping;
@@ -55,7 +55,7 @@ typedef struct Sides
 } Sides;
 
 /* It lasts as long as the current memory context, but no longer than the transaction. */
-extern Sides *sides_create(Origin *origin, Shape *shape);
+extern Sides *sides_create(Upstream *upstream, Shape *shape);
 
 extern void sides_scan(Sides *sides, Side side, RowVisitor *visit, void *arg);
 

@@ -35,9 +35,9 @@
 #define LIMIT_LOCK_WAITS "SET SESSION lock_wait_timeout = 1"
 
 static void
-begin_transaction(Origin *origin)
+begin_transaction(Upstream *upstream)
 {
-	connection_query(origin->connection, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
+	connection_query(upstream->connection, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
 }
 
 /* The stream may have read transactions whose commits are still under way. */
@@ -56,7 +56,7 @@ await_commits(TimestampTz since)
  * the same moment can put its own position there.  Ours is the one that keeps coming.
  */
 static LogPoint
-mariadb_snapshot_point(Origin *origin)
+mariadb_snapshot_point(Upstream *upstream)
 {
 	LogPoint point = {0};
 	int agreeing = 0;
@@ -64,7 +64,7 @@ mariadb_snapshot_point(Origin *origin)
 	while (agreeing < AGREEING_READS)
 	{
 		QueryResult *status =
-			connection_query(origin->connection, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'");
+			connection_query(upstream->connection, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'");
 		LogPoint told = point_in_file(result_value(status, 0, 1),
 									  strtou64(result_value(status, 1, 1), NULL, 10));
 
@@ -75,32 +75,32 @@ mariadb_snapshot_point(Origin *origin)
 }
 
 static LogMarks
-begin_on_mariadb(Origin *origin, const SourcePosition *applied)
+begin_on_mariadb(Upstream *upstream, const SourcePosition *applied)
 {
 	for (TimestampTz since = GetCurrentTimestamp();; await_commits(since))
 	{
 		LogPoint point;
 
-		begin_transaction(origin);
-		point = mariadb_snapshot_point(origin);
+		begin_transaction(upstream);
+		point = mariadb_snapshot_point(upstream);
 		if (point_compare(point, applied->point) >= 0)
 			return (LogMarks){.low = point, .high = point};
 	}
 }
 
 static LogMarks
-begin_by_gtids(Origin *origin, const SourcePosition *applied)
+begin_by_gtids(Upstream *upstream, const SourcePosition *applied)
 {
 	TimestampTz since = GetCurrentTimestamp();
-	GtidSet *committed = server_committed_gtids(origin->connection);
+	GtidSet *committed = server_committed_gtids(upstream->connection);
 
 	while (!gtid_set_contains_all(committed, applied->gtids))
 	{
 		await_commits(since);
-		committed = server_committed_gtids(origin->connection);
+		committed = server_committed_gtids(upstream->connection);
 	}
-	begin_transaction(origin);
-	return (LogMarks){applied->point, committed, server_log_end(origin->connection, NULL)};
+	begin_transaction(upstream);
+	return (LogMarks){applied->point, committed, server_log_end(upstream->connection, NULL)};
 }
 
 static bool
@@ -118,14 +118,14 @@ lock_was_denied(Connection *locker)
 
 /* New writers overtake a waiting READ lock.  Only this kind holds them up. */
 static bool
-try_write_lock(const Origin *origin, Connection *locker, const char *name)
+try_write_lock(const Upstream *upstream, Connection *locker, const char *name)
 {
-	if (!rate_allows_stall(origin->source->id))
+	if (!rate_allows_stall(upstream->source->id))
 		return false;
 	if (try_lock(locker, name, "WRITE"))
 		return true;
 	if (connection_error_number(locker) == MYSQL_ERROR_LOCK_TIMEOUT)
-		rate_note_stall(origin->source->id);
+		rate_note_stall(upstream->source->id);
 	return false;
 }
 
@@ -144,7 +144,8 @@ lock_failed_for_now(Connection *locker)
  * `required`.
  */
 static bool
-lock_table(const Origin *origin, Connection *locker, const SchemaTable *definition, bool required)
+lock_table(const Upstream *upstream, Connection *locker, const SchemaTable *definition,
+		   bool required)
 {
 	const char *name = quote_mysql_table(definition->database, definition->name);
 	const char *refusal;
@@ -164,7 +165,7 @@ lock_table(const Origin *origin, Connection *locker, const SchemaTable *definiti
 				errhint("GRANT LOCK TABLES to the MySQL account, then call mysql_cdc.resume().") :
 				errhint(LOCK_REFUSED_HINT " Then call mysql_cdc.resume()."));
 
-	if (!table_is_transactional(definition) || !try_write_lock(origin, locker, name))
+	if (!table_is_transactional(definition) || !try_write_lock(upstream, locker, name))
 		ereport(
 			ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 			errmsg("could not lock %s in MySQL for the moment that a snapshot takes", name),
@@ -179,7 +180,8 @@ lock_table(const Origin *origin, Connection *locker, const SchemaTable *definiti
  * in turn, shows that all cascades which were logged before have been committed.
  */
 static void
-lock_ancestors_in_turn(Origin *origin, Connection *locker, const SchemaTable *child, List **seen)
+lock_ancestors_in_turn(Upstream *upstream, Connection *locker, const SchemaTable *child,
+					   List **seen)
 {
 	check_stack_depth();
 	for (int i = 0; i < child->foreign_key_count; i++)
@@ -191,43 +193,43 @@ lock_ancestors_in_turn(Origin *origin, Connection *locker, const SchemaTable *ch
 		if (!foreign_key_cascades(key) || list_member(*seen, name))
 			continue;
 		*seen = lappend(*seen, name);
-		parent = origin_describe(origin, key->parent_database, key->parent_name);
+		parent = upstream_describe(upstream, key->parent_database, key->parent_name);
 		if (parent == NULL)
 			continue;
-		lock_table(origin, locker, parent, true);
+		lock_table(upstream, locker, parent, true);
 		connection_query(locker, "UNLOCK TABLES");
-		lock_ancestors_in_turn(origin, locker, parent, seen);
+		lock_ancestors_in_turn(upstream, locker, parent, seen);
 	}
 }
 
 static bool
-cascades_ignore_locks(const Origin *origin, const SchemaTable *definition)
+cascades_ignore_locks(const Upstream *upstream, const SchemaTable *definition)
 {
-	return !origin->server->mariadb && origin->server->version < 80000 &&
+	return !upstream->server->mariadb && upstream->server->version < 80000 &&
 		   first_cascade(definition) != NULL;
 }
 
 /* Gives false if the server refuses locks and they are not `required`. */
 static bool
-begin_under_lock(Origin *origin, const SchemaTable *definition, bool required,
+begin_under_lock(Upstream *upstream, const SchemaTable *definition, bool required,
 				 SourceSnapshot *snapshot)
 {
 	LogMarks *marks = &snapshot->marks;
 
-	snapshot->locker = origin_open_connection(origin);
+	snapshot->locker = upstream_open_connection(upstream);
 	connection_query(snapshot->locker, LIMIT_LOCK_WAITS);
-	if (cascades_ignore_locks(origin, definition))
+	if (cascades_ignore_locks(upstream, definition))
 	{
-		marks->low = server_log_end(origin->connection, NULL);
-		lock_ancestors_in_turn(origin, snapshot->locker, definition, &(List *){NIL});
+		marks->low = server_log_end(upstream->connection, NULL);
+		lock_ancestors_in_turn(upstream, snapshot->locker, definition, &(List *){NIL});
 	}
-	if (!lock_table(origin, snapshot->locker, definition, required))
+	if (!lock_table(upstream, snapshot->locker, definition, required))
 	{
 		snapshot_reading(snapshot);
 		return false;
 	}
-	begin_transaction(origin);
-	marks->high = server_log_end(origin->connection, NULL);
+	begin_transaction(upstream);
+	marks->high = server_log_end(upstream->connection, NULL);
 	if (!point_is_valid(marks->low))
 		marks->low = marks->high;
 	if (table_is_transactional(definition))
@@ -236,45 +238,46 @@ begin_under_lock(Origin *origin, const SchemaTable *definition, bool required,
 }
 
 bool
-snapshot_needs_lock(const Origin *origin, const SchemaTable *definition,
+snapshot_needs_lock(const Upstream *upstream, const SchemaTable *definition,
 					const SourcePosition *applied)
 {
-	return table_is_transactional(definition) && !origin->server->mariadb &&
-		   (!origin->server->has_gtids || applied->gtids == NULL);
+	return table_is_transactional(definition) && !upstream->server->mariadb &&
+		   (!upstream->server->has_gtids || applied->gtids == NULL);
 }
 
 SourceSnapshot
-snapshot_open(Origin *origin, const SchemaTable *definition, const SourcePosition *applied,
+snapshot_open(Upstream *upstream, const SchemaTable *definition, const SourcePosition *applied,
 			  Precision precision)
 {
 	SourceSnapshot snapshot = {0};
 	bool exact = precision == PRECISION_EXACT;
 
-	connection_query(origin->connection, LIMIT_LOCK_WAITS);
-	if (precision == PRECISION_NONE || origin->polled)
-		begin_transaction(origin);
+	connection_query(upstream->connection, LIMIT_LOCK_WAITS);
+	if (precision == PRECISION_NONE || upstream->polled)
+		begin_transaction(upstream);
 	else if (!table_is_transactional(definition))
 	{
-		if (!exact || !begin_under_lock(origin, definition, !origin->server->mariadb, &snapshot))
+		if (!exact ||
+			!begin_under_lock(upstream, definition, !upstream->server->mariadb, &snapshot))
 		{
-			begin_transaction(origin);
+			begin_transaction(upstream);
 			snapshot.marks.low = applied->point;
 		}
 	}
-	else if (snapshot_needs_lock(origin, definition, applied))
-		begin_under_lock(origin, definition, true, &snapshot);
-	else if (origin->server->mariadb)
-		snapshot.marks = begin_on_mariadb(origin, applied);
-	else if (!exact || cascades_ignore_locks(origin, definition) ||
-			 !begin_under_lock(origin, definition, false, &snapshot))
-		snapshot.marks = begin_by_gtids(origin, applied);
+	else if (snapshot_needs_lock(upstream, definition, applied))
+		begin_under_lock(upstream, definition, true, &snapshot);
+	else if (upstream->server->mariadb)
+		snapshot.marks = begin_on_mariadb(upstream, applied);
+	else if (!exact || cascades_ignore_locks(upstream, definition) ||
+			 !begin_under_lock(upstream, definition, false, &snapshot))
+		snapshot.marks = begin_by_gtids(upstream, applied);
 	return snapshot;
 }
 
 const SchemaTable *
-snapshot_describe(Origin *origin, const char *database, const char *name)
+snapshot_describe(Upstream *upstream, const char *database, const char *name)
 {
-	Connection *connection = origin->connection;
+	Connection *connection = upstream->connection;
 	const char *read_nothing =
 		psprintf("SELECT 1 FROM %s LIMIT 0", quote_mysql_table(database, name));
 
@@ -282,7 +285,7 @@ snapshot_describe(Origin *origin, const char *database, const char *name)
 		connection_error_number(connection) != MYSQL_ERROR_NO_TABLE &&
 		connection_error_number(connection) != MYSQL_ERROR_NO_DATABASE)
 		connection_raise(connection);
-	return origin_describe(origin, database, name);
+	return upstream_describe(upstream, database, name);
 }
 
 void
@@ -294,9 +297,9 @@ snapshot_reading(SourceSnapshot *snapshot)
 }
 
 void
-snapshot_close(Origin *origin, SourceSnapshot *snapshot)
+snapshot_close(Upstream *upstream, SourceSnapshot *snapshot)
 {
 	snapshot_reading(snapshot);
-	connection_query(origin->connection, "COMMIT");
-	connection_query(origin->connection, "SET SESSION lock_wait_timeout = DEFAULT");
+	connection_query(upstream->connection, "COMMIT");
+	connection_query(upstream->connection, "SET SESSION lock_wait_timeout = DEFAULT");
 }

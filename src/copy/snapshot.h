@@ -6,7 +6,7 @@
 #define COPY_SNAPSHOT_H
 
 #include "catalog/ranges.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 /* What the caller needs to know of a snapshot's place. */
 typedef enum Precision
@@ -23,22 +23,23 @@ typedef struct SourceSnapshot
 } SourceSnapshot;
 
 /*
- * Opens a snapshot on the origin's connection.  Unless `precision` is none, it has every change to
- * the table up to `applied`, a position that the stream has passed.
+ * Opens a snapshot on the upstream's connection.  Unless `precision` is none, it has every change
+ * to the table up to `applied`, a position that the stream has passed.
  */
-extern SourceSnapshot snapshot_open(Origin *origin, const SchemaTable *definition,
+extern SourceSnapshot snapshot_open(Upstream *upstream, const SchemaTable *definition,
 									const SourcePosition *applied, Precision precision);
 
 /* Whether a snapshot with PRECISION_WINDOW takes a lock. */
-extern bool snapshot_needs_lock(const Origin *origin, const SchemaTable *definition,
+extern bool snapshot_needs_lock(const Upstream *upstream, const SchemaTable *definition,
 								const SourcePosition *applied);
 
 /* Keeps DDL off the table until the snapshot is closed.  Gives its definition, or NULL. */
-extern const SchemaTable *snapshot_describe(Origin *origin, const char *database, const char *name);
+extern const SchemaTable *snapshot_describe(Upstream *upstream, const char *database,
+											const char *name);
 
 /* To be called once the table's rows are coming. */
 extern void snapshot_reading(SourceSnapshot *snapshot);
-extern void snapshot_close(Origin *origin, SourceSnapshot *snapshot);
+extern void snapshot_close(Upstream *upstream, SourceSnapshot *snapshot);
 
 /* Whether reading a table twice in one snapshot gives the same rows. */
 static inline bool

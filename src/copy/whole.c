@@ -60,10 +60,11 @@ rows_are_void(const Shape *shape)
 }
 
 int64
-whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence, const Stamp *stamp)
+whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presence,
+		   const Stamp *stamp)
 {
 	const TableRecord *table = shape->source->table;
-	Sides *sides = sides_create(origin, shape);
+	Sides *sides = sides_create(upstream, shape);
 	Pass pass = {.shape = shape, .links = links_of(shape)};
 	bool void_rows = rows_are_void(shape);
 	bool feed_starts_anew;

@@ -11,7 +11,7 @@
  * The scan's snapshot is open, and the table is held at its place in the log.  A polled table has
  * no such place, and needs no scan.  `presence` is as in Sides.  Returns the number of rows.
  */
-extern int64 whole_mend(Origin *origin, Shape *shape, TableScan *scan, const char *presence,
+extern int64 whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presence,
 						const Stamp *stamp);
 
 #endif

@@ -53,7 +53,7 @@ is_granted(const QueryResult *grants, const char *privilege, const char *databas
 }
 
 static void
-require_privileges(Origin *server, const QueryResult *grants, const char *database,
+require_privileges(Upstream *server, const QueryResult *grants, const char *database,
 				   const char *name, const char *extra)
 {
 	const char *needed[] = {"SELECT", "INSERT", "UPDATE", "DELETE", extra};
@@ -80,7 +80,7 @@ require_privileges(Origin *server, const QueryResult *grants, const char *databa
 }
 
 void
-account_check_position(Origin *server)
+account_check_position(Upstream *server)
 {
 	const char *database = server->dsn->values[DSN_DATABASE];
 
@@ -88,16 +88,16 @@ account_check_position(Origin *server)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the DSN of a destination must name a database"),
 				errdetail("The destination keeps its position there."));
-	database = origin_normal_name(server, database);
+	database = upstream_normal_name(server, database);
 	require_privileges(server, connection_query(server->connection, "SHOW GRANTS"), database,
 					   echo_position_table(), "CREATE");
-	if (origin_database_collation(server, database) == NULL)
+	if (upstream_database_collation(server, database) == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
 				errmsg("MySQL database \"%s\" does not exist", database));
 }
 
 void
-account_check_tables(Origin *server, List *definitions)
+account_check_tables(Upstream *server, List *definitions)
 {
 	QueryResult *grants = connection_query(server->connection, "SHOW GRANTS");
 	StringInfoData tables;

@@ -5,12 +5,12 @@
 #ifndef DESTINATION_ACCOUNT_H
 #define DESTINATION_ACCOUNT_H
 
-#include "source/origin.h"
+#include "source/upstream.h"
 
 /* Raises, with the GRANT, unless the account can keep a position in the DSN's database. */
-extern void account_check_position(Origin *server);
+extern void account_check_position(Upstream *server);
 
 /* Raises unless it can write to these SchemaTables, and none of them has a trigger. */
-extern void account_check_tables(Origin *server, List *definitions);
+extern void account_check_tables(Upstream *server, List *definitions);
 
 #endif

@@ -24,7 +24,7 @@
 typedef struct PublishedSides
 {
 	Sides sides; /* must be first */
-	const Outlet *outlet;
+	const Outbound *outbound;
 	Likeness **likenesses;
 	TableScan *scan;
 
@@ -36,10 +36,10 @@ typedef struct PublishedSides
 static void
 visit_forms(const PublishedSides *both, const Bytes *forms)
 {
-	Row *row = row_create(both->outlet->column_count);
+	Row *row = row_create(both->outbound->column_count);
 
 	CHECK_FOR_INTERRUPTS();
-	for (int i = 0; i < both->outlet->column_count; i++)
+	for (int i = 0; i < both->outbound->column_count; i++)
 	{
 		row->nulls[i] = forms[i].data == NULL;
 		row->values[i] =
@@ -55,9 +55,9 @@ static void
 visit_selected(void *arg, const ResultRow *selected)
 {
 	const PublishedSides *both = arg;
-	Bytes *forms = palloc(both->outlet->column_count * sizeof(Bytes));
+	Bytes *forms = palloc(both->outbound->column_count * sizeof(Bytes));
 
-	for (int i = 0; i < both->outlet->column_count; i++)
+	for (int i = 0; i < both->outbound->column_count; i++)
 		forms[i] =
 			likeness_of_selected(both->likenesses[i], selected->values[i], selected->lengths[i]);
 	visit_forms(both, forms);
@@ -66,7 +66,7 @@ visit_selected(void *arg, const ResultRow *selected)
 static void
 read_mysql(PublishedSides *both)
 {
-	const SchemaTable *definition = both->outlet->definition;
+	const SchemaTable *definition = both->outbound->definition;
 
 	both->scan->range = (KeyRange){0};
 	do
@@ -81,13 +81,13 @@ read_mysql(PublishedSides *both)
 static void
 visit_stored(const PublishedSides *both, TupleTableSlot *slot)
 {
-	const Outlet *outlet = both->outlet;
-	Bytes *forms = palloc(outlet->column_count * sizeof(Bytes));
+	const Outbound *outbound = both->outbound;
+	Bytes *forms = palloc(outbound->column_count * sizeof(Bytes));
 	Literals literals;
 
 	slot_getallattrs(slot);
-	literals = outlet_convert(outlet, slot->tts_values, slot->tts_isnull, NULL, NULL);
-	for (int i = 0; i < outlet->column_count; i++)
+	literals = outbound_convert(outbound, slot->tts_values, slot->tts_isnull, NULL, NULL);
+	for (int i = 0; i < outbound->column_count; i++)
 		forms[i] = likeness_of_literal(both->likenesses[i], literals[i]);
 	visit_forms(both, forms);
 }
@@ -98,7 +98,7 @@ read_relation(const PublishedSides *both, Relation relation, Snapshot snapshot)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
-	TupleDesc descriptor = both->outlet->descriptor;
+	TupleDesc descriptor = both->outbound->descriptor;
 	const TupleConversionMap *map = convert_tuples_by_name(RelationGetDescr(relation), descriptor);
 	TupleTableSlot *mapped = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
 	TupleTableSlot *slot = table_slot_create(relation, NULL);
@@ -120,7 +120,7 @@ read_relation(const PublishedSides *both, Relation relation, Snapshot snapshot)
 static void
 read_postgres(const PublishedSides *both)
 {
-	List *members = published_members(both->outlet->published->relation, AccessShareLock);
+	List *members = published_members(both->outbound->published->relation, AccessShareLock);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	ListCell *cell;
 
@@ -152,32 +152,32 @@ read_side(Sides *sides, Side side, RowVisitor *visit, void *arg)
 static Shape *
 shape_of_forms(const PublishedSides *both, TableRecord *table)
 {
-	const Outlet *outlet = both->outlet;
+	const Outbound *outbound = both->outbound;
 	SchemaTable *definition = palloc0(sizeof(SchemaTable));
 
-	definition->column_count = outlet->column_count;
-	definition->columns = palloc(outlet->column_count * sizeof(SchemaColumn));
-	for (int i = 0; i < outlet->column_count; i++)
+	definition->column_count = outbound->column_count;
+	definition->columns = palloc(outbound->column_count * sizeof(SchemaColumn));
+	for (int i = 0; i < outbound->column_count; i++)
 	{
-		char *name = pstrdup(outlet->columns[i].column->name);
+		char *name = pstrdup(outbound->columns[i].column->name);
 		bool is_text = likeness_is_text(both->likenesses[i]);
 
 		definition->columns[i] = (SchemaColumn){name, is_text ? COLUMN_TEXT : COLUMN_BLOB,
 												.length = 4, .charset = is_text ? "utf8mb4" : NULL};
 		table->target_columns = lappend(table->target_columns, name);
-		if (outlet->columns[i].in_key)
+		if (outbound->columns[i].in_key)
 			table->options.key = lappend(table->options.key, name);
 	}
 	return shape_create(table, definition, 0);
 }
 
 Sides *
-published_sides_create(Origin *server, const PublishedRecord *published)
+published_sides_create(Upstream *server, const PublishedRecord *published)
 {
 	PublishedSides *both = palloc0(sizeof(PublishedSides));
 	Relation relation = table_open(published->relation, NoLock);
-	const SchemaTable *definition = outlet_describe(server, published->database, published->name);
-	const Outlet *outlet = both->outlet = outlet_create(published, relation, definition);
+	const SchemaTable *definition = outbound_describe(server, published->database, published->name);
+	const Outbound *outbound = both->outbound = outbound_create(published, relation, definition);
 	TableRecord *table = palloc0(sizeof(TableRecord));
 	int version = server->server->version;
 	StringInfoData selected;
@@ -186,17 +186,17 @@ published_sides_create(Origin *server, const PublishedRecord *published)
 	table_close(relation, NoLock);
 	table->database = published->database;
 	table->name = published->name;
-	both->likenesses = palloc(outlet->column_count * sizeof(Likeness *));
+	both->likenesses = palloc(outbound->column_count * sizeof(Likeness *));
 	initStringInfo(&selected);
-	for (int i = 0; i < outlet->column_count; i++)
+	for (int i = 0; i < outbound->column_count; i++)
 	{
-		both->likenesses[i] = likeness_create(outlet, &outlet->columns[i], version, false);
+		both->likenesses[i] = likeness_create(outbound, &outbound->columns[i], version, false);
 		appendStringInfo(&selected, "%s%s", i > 0 ? ", " : "",
 						 likeness_select_sql(both->likenesses[i]));
 	}
 	both->scan = scan_create(server, shape_create(table, definition, version), selected.data);
 	shape = shape_of_forms(both, table);
-	both->sides = (Sides){.origin = server,
+	both->sides = (Sides){.upstream = server,
 						  .shape = shape,
 						  .source = shape->source,
 						  .mapping = shape->target,

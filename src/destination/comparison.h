@@ -12,6 +12,6 @@
  * Here Postgres is SIDE_SOURCE, and MySQL is SIDE_TARGET.  The relation must be locked.  The caller
  * sets `line_up`, to wait for the destination between the two reads.
  */
-extern Sides *published_sides_create(Origin *server, const PublishedRecord *published);
+extern Sides *published_sides_create(Upstream *server, const PublishedRecord *published);
 
 #endif

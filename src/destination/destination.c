@@ -21,7 +21,7 @@
 #include "catalog/table.h"
 #include "destination/account.h"
 #include "destination/destination.h"
-#include "destination/outlet.h"
+#include "destination/outbound.h"
 #include "destination/slot.h"
 #include "relation/relation.h"
 #include "shape/rules.h"
@@ -30,7 +30,7 @@ typedef struct Draft
 {
 	PublishedRecord *record;
 	SchemaTable *definition;
-	Outlet *outlet;
+	Outbound *outbound;
 } Draft;
 
 static void
@@ -56,17 +56,17 @@ check_postgres(Oid owner)
 						quote_identifier(GetUserNameFromId(owner, false))));
 }
 
-Origin *
+Upstream *
 destination_check(const Dsn *dsn, Oid owner)
 {
-	Origin *server = palloc0(sizeof(Origin));
+	Upstream *server = palloc0(sizeof(Upstream));
 
 	check_postgres(owner);
 	credentials_check(dsn, owner);
 	server->source = palloc0(sizeof(SourceRecord));
 	server->dsn = memcpy(palloc(sizeof(Dsn)), dsn, sizeof(Dsn));
 	server->context = CurrentMemoryContext;
-	origin_connect(server);
+	upstream_connect(server);
 	account_check_position(server);
 	return server;
 }
@@ -97,12 +97,12 @@ open_to_publish(Oid id, Oid role, LOCKMODE mode)
 
 /* Postgres folds names to lower case, and MySQL may not have. */
 static const char *
-spell_as_mysql(Origin *server, const char *database, const char *name)
+spell_as_mysql(Upstream *server, const char *database, const char *name)
 {
 	const char *spelling = name;
 	ListCell *cell;
 
-	foreach(cell, origin_list_tables(server, database, NULL))
+	foreach(cell, upstream_list_tables(server, database, NULL))
 	{
 		const ListedTable *listed = lfirst(cell);
 
@@ -174,16 +174,16 @@ choose_options(PublishedRecord *record, const TableRecord *table, const Publishi
 }
 
 static void
-choose_target(PublishedRecord *record, Origin *server, Relation relation,
+choose_target(PublishedRecord *record, Upstream *server, Relation relation,
 			  const Publishing *publishing)
 {
 	const PublishedRecord *replicated = published_as_replicated(record->relation);
 
-	record->database = origin_normal_name(
+	record->database = upstream_normal_name(
 		server, publishing->database ? publishing->database : server->dsn->values[DSN_DATABASE]);
 	if (publishing->name != NULL || replicated != NULL)
 		record->name =
-			origin_normal_name(server, publishing->name ? publishing->name : replicated->name);
+			upstream_normal_name(server, publishing->name ? publishing->name : replicated->name);
 	else
 		record->name =
 			spell_as_mysql(server, record->database, pstrdup(RelationGetRelationName(relation)));
@@ -281,7 +281,7 @@ named_key(Relation relation, List *names)
 }
 
 static Draft
-make_draft(Origin *server, Oid role, const Publishing *publishing, LOCKMODE mode)
+make_draft(Upstream *server, Oid role, const Publishing *publishing, LOCKMODE mode)
 {
 	Relation relation = open_to_publish(publishing->relation, role, mode);
 	PublishedRecord *record = palloc(sizeof(PublishedRecord));
@@ -290,21 +290,21 @@ make_draft(Origin *server, Oid role, const Publishing *publishing, LOCKMODE mode
 
 	*record = (PublishedRecord){.relation = publishing->relation, .copy = publishing->copy};
 	choose_target(record, server, relation, publishing);
-	draft.definition = outlet_describe(server, record->database, record->name);
+	draft.definition = outbound_describe(server, record->database, record->name);
 	rules_check_reverse_names(&given, draft.definition);
 	record->key =
 		publishing->has_key ? named_key(relation, publishing->key) : default_key(&draft, relation);
-	draft.outlet = outlet_create(record, relation, draft.definition);
+	draft.outbound = outbound_create(record, relation, draft.definition);
 
 	/* After a mere check, the caller may go on to wait for a slot. */
 	table_close(relation, AccessShareLock);
 	return draft;
 }
 
-Outlet *
-destination_try_table(Origin *server, Oid owner, const Publishing *publishing)
+Outbound *
+destination_try_table(Upstream *server, Oid owner, const Publishing *publishing)
 {
-	return make_draft(server, owner, publishing, NoLock).outlet;
+	return make_draft(server, owner, publishing, NoLock).outbound;
 }
 
 char *
@@ -370,7 +370,7 @@ log_old_rows(Oid id)
 }
 
 void
-destination_publish(int id, Origin *server, List *publishings)
+destination_publish(int id, Upstream *server, List *publishings)
 {
 	List *published = published_load_all(id);
 	List *definitions = NIL;

@@ -13,7 +13,7 @@
 
 #include "catalog/table.h"
 #include "mysql/dsn.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 /* What to publish, and where to. */
 typedef struct Publishing
@@ -32,14 +32,14 @@ typedef struct Publishing
  * Raises, with the fix, unless Postgres, the role and the MySQL account are fit for a destination.
  * Changes nothing.  The connection that it returns lasts as long as the memory context.
  */
-extern Origin *destination_check(const Dsn *dsn, Oid owner);
+extern Upstream *destination_check(const Dsn *dsn, Oid owner);
 
 /*
- * Raises unless the two tables fit each other, and gives the outlet that they would have.  Changes
- * nothing, and leaves the account unchecked.
+ * Raises unless the two tables fit each other, and gives the outbound table that they would have.
+ * Changes nothing, and leaves the account unchecked.
  */
-extern struct Outlet *destination_try_table(Origin *server, Oid owner,
-											const Publishing *publishing);
+extern struct Outbound *destination_try_table(Upstream *server, Oid owner,
+											  const Publishing *publishing);
 
 /* MySQL's names of a target's transformed columns for which `options` have no way back. */
 extern List *destination_one_way_columns(const TableRecord *table, const TableOptions *options);
@@ -60,7 +60,7 @@ extern int destination_create(const char *name, const Dsn *dsn, Oid owner, const
  * destination.  While a table is the target of a source, its columns go back to those that they
  * came from, and any others are not sent; so call this before the source forgets it.
  */
-extern void destination_publish(int id, Origin *server, List *publishings);
+extern void destination_publish(int id, Upstream *server, List *publishings);
 
 /*
  * Locks a destination for a change, and has its worker start over once the transaction has ended.

@@ -1,6 +1,7 @@
 /*
  * likeness.c
- *		One form for the value that MySQL has and for the literal that an outlet would write.
+ *		One form for the value that MySQL has and for the literal that an outbound table would
+ *write.
  *
  * MySQL's value is read as a load reads it, and written as a literal too.  Both literals then lose
  * their quotes, and whatever else MySQL does not store: trailing zeros, the order of a SET's
@@ -76,10 +77,11 @@ stand_in_text(const SchemaColumn *column, const char *date)
 }
 
 Likeness *
-likeness_create(const Outlet *outlet, const OutletColumn *column, int server_version, bool exact)
+likeness_create(const Outbound *outbound, const OutboundColumn *column, int server_version,
+				bool exact)
 {
 	static const SchemaColumn document = {.name = "", .kind = COLUMN_JSON_TEXT};
-	const char *zero_dates = outlet->published->options.zero_dates;
+	const char *zero_dates = outbound->published->options.zero_dates;
 	bool lenient = !exact && !(column->inverse != NULL && column->inverse->is_users);
 	ColumnKind kind = column->column->kind;
 	Likeness *likeness = palloc0(sizeof(Likeness));

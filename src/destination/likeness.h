@@ -1,11 +1,12 @@
 /*
  * likeness.h
- *		One form for the value that MySQL has and for the literal that an outlet would write.
+ *		One form for the value that MySQL has and for the literal that an outbound table would
+ *write.
  */
 #ifndef DESTINATION_LIKENESS_H
 #define DESTINATION_LIKENESS_H
 
-#include "destination/outlet.h"
+#include "destination/outbound.h"
 
 typedef struct Likeness Likeness;
 
@@ -13,7 +14,7 @@ typedef struct Likeness Likeness;
  * Unless it is `exact`, values that the table's options make the same have the same form, such as
  * the 1 and the 2 that both became true.
  */
-extern Likeness *likeness_create(const Outlet *outlet, const OutletColumn *column,
+extern Likeness *likeness_create(const Outbound *outbound, const OutboundColumn *column,
 								 int server_version, bool exact);
 
 /* What to select, under character_set_results = binary, for likeness_of_selected() to read. */

@@ -64,7 +64,7 @@ note_invalidation(Datum arg, Oid relation)
 }
 
 Sender *
-sender_create(Origin *server, Writer *writer, List *published)
+sender_create(Upstream *server, Writer *writer, List *published)
 {
 	Sender *sender = palloc0(sizeof(Sender));
 	List *definitions = NIL;
@@ -85,7 +85,7 @@ sender_create(Origin *server, Writer *writer, List *published)
 
 		table->record = lfirst(cell);
 		sender_check_logged(table->record->relation);
-		table->definition = outlet_describe(server, table->record->database, table->record->name);
+		table->definition = outbound_describe(server, table->record->database, table->record->name);
 		table->described_for = list_length(table->record->columns);
 		sender->tables = lappend(sender->tables, table);
 		definitions = lappend(definitions, table->definition);
@@ -106,7 +106,7 @@ forget_routes(Sender *sender)
 
 	writer_flush(sender->writer);
 	foreach(cell, sender->tables)
-		((SentTable *) lfirst(cell))->outlet = NULL;
+		((SentTable *) lfirst(cell))->outbound = NULL;
 	sender->routes = NULL;
 	MemoryContextReset(sender->route_context);
 	sender->routes = hash_create("routes", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
@@ -124,7 +124,7 @@ sender_open_relation(Oid id)
 }
 
 static void
-open_outlet(Sender *sender, SentTable *table)
+open_outbound(Sender *sender, SentTable *table)
 {
 	Relation relation = sender_open_relation(table->record->relation);
 
@@ -134,11 +134,11 @@ open_outlet(Sender *sender, SentTable *table)
 		MemoryContext caller = MemoryContextSwitchTo(sender->server->context);
 
 		table->definition =
-			outlet_describe(sender->server, table->record->database, table->record->name);
+			outbound_describe(sender->server, table->record->database, table->record->name);
 		table->described_for = RelationGetNumberOfAttributes(relation);
 		MemoryContextSwitchTo(caller);
 	}
-	table->outlet = outlet_create(table->record, relation, table->definition);
+	table->outbound = outbound_create(table->record, relation, table->definition);
 	table->identity = relation->rd_rel->relreplident;
 	RelationClose(relation);
 }
@@ -179,17 +179,17 @@ sender_routes_of(Sender *sender, Relation relation)
 }
 
 /* Only now, as what a table was like before it was published need not fit. */
-const Outlet *
+const Outbound *
 sender_open_route(Sender *sender, Route *route, Relation relation)
 {
 	MemoryContext caller = MemoryContextSwitchTo(sender->route_context);
 
-	if (route->table->outlet == NULL)
-		open_outlet(sender, route->table);
+	if (route->table->outbound == NULL)
+		open_outbound(sender, route->table);
 	if (route->map == NULL)
-		route->map = map_by_name(RelationGetDescr(relation), route->table->outlet->descriptor);
+		route->map = map_by_name(RelationGetDescr(relation), route->table->outbound->descriptor);
 	MemoryContextSwitchTo(caller);
-	return route->table->outlet;
+	return route->table->outbound;
 }
 
 static Values
@@ -207,7 +207,7 @@ deform(Relation relation, HeapTuple tuple)
 	return row;
 }
 
-/* `unchanged` and `wanted` are as for outlet_convert(). */
+/* `unchanged` and `wanted` are as for outbound_convert(). */
 static Literals
 convert(const Route *route, Values row, const Bitmapset *wanted, const Bitmapset *unchanged)
 {
@@ -220,7 +220,7 @@ convert(const Route *route, Values row, const Bitmapset *wanted, const Bitmapset
 		mapped.nulls[i] = from < 0 || row.nulls[from];
 		mapped.values[i] = from < 0 ? (Datum) 0 : row.values[from];
 	}
-	return outlet_convert(route->table->outlet, mapped.values, mapped.nulls, wanted, unchanged);
+	return outbound_convert(route->table->outbound, mapped.values, mapped.nulls, wanted, unchanged);
 }
 
 Literals
@@ -262,12 +262,12 @@ copy_relation(Sender *sender, Relation relation, Snapshot snapshot)
 		foreach(cell, sender_routes_of(sender, relation))
 		{
 			Route *route = lfirst(cell);
-			const Outlet *outlet;
+			const Outbound *outbound;
 
 			if (!route->table->copied)
 				continue;
-			outlet = sender_open_route(sender, route, relation);
-			writer_insert(sender->writer, outlet,
+			outbound = sender_open_route(sender, route, relation);
+			writer_insert(sender->writer, outbound,
 						  convert(route, (Values){slot->tts_values, slot->tts_isnull}, NULL, NULL));
 		}
 		MemoryContextSwitchTo(caller);
@@ -362,7 +362,7 @@ restore_unchanged(Relation relation, Values row, const Values *old_row)
 	}
 }
 
-/* The numbers of the outlet's columns to which an update has given other values. */
+/* The numbers of the outbound table's columns to which an update has given other values. */
 static Bitmapset *
 changed_columns(const Route *route, Relation relation, Values old_row, Values row)
 {
@@ -382,18 +382,18 @@ changed_columns(const Route *route, Relation relation, Values old_row, Values ro
 							 attribute->attlen)))
 			attributes = bms_add_member(attributes, to);
 	}
-	return outlet_columns_from(route->table->outlet, attributes);
+	return outbound_columns_from(route->table->outbound, attributes);
 }
 
 static void
 send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange *change)
 {
-	const Outlet *outlet = sender_open_route(sender, route, relation);
+	const Outbound *outbound = sender_open_route(sender, route, relation);
 	HeapTuple old_tuple = LOGGED_TUPLE(change->data.tp.oldtuple);
 	HeapTuple new_tuple = LOGGED_TUPLE(change->data.tp.newtuple);
 	char identity = relation->rd_rel->relreplident;
 	bool full = identity == REPLICA_IDENTITY_FULL;
-	bool logs_key = outlet->logs_key && identity == route->table->identity &&
+	bool logs_key = outbound->logs_key && identity == route->table->identity &&
 					(identity == REPLICA_IDENTITY_DEFAULT ||
 					 RelationGetRelid(relation) == route->table->record->relation);
 	Values old_row = {0};
@@ -403,7 +403,7 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 
 	if (change->action == REORDER_BUFFER_CHANGE_INSERT)
 	{
-		writer_insert(sender->writer, outlet, route_convert_tuple(route, relation, new_tuple));
+		writer_insert(sender->writer, outbound, route_convert_tuple(route, relation, new_tuple));
 		return;
 	}
 	if (old_tuple == NULL ? !logs_key || new_tuple == NULL : !logs_key && !full)
@@ -412,7 +412,7 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 		old_row = deform(relation, old_tuple);
 	if (new_tuple == NULL)
 	{
-		writer_delete(sender->writer, outlet, convert(route, old_row, outlet->key, NULL));
+		writer_delete(sender->writer, outbound, convert(route, old_row, outbound->key, NULL));
 		return;
 	}
 	row = deform(relation, new_tuple);
@@ -422,13 +422,13 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 		changed = changed_columns(route, relation, old_row, row);
 		if (changed == NULL)
 			return;
-		unchanged = bms_del_members(bms_add_range(NULL, 0, outlet->column_count - 1), changed);
+		unchanged = bms_del_members(bms_add_range(NULL, 0, outbound->column_count - 1), changed);
 	}
 	/* Sending every column would overwrite what only MySQL has. */
-	else if (outlet->is_converted || (outlet->has_own_columns && !outlet->key_is_unique))
+	else if (outbound->is_converted || (outbound->has_own_columns && !outbound->key_is_unique))
 		report_missing_identity(relation);
-	writer_update(sender->writer, outlet,
-				  old_tuple ? convert(route, old_row, outlet->key, NULL) : NULL,
+	writer_update(sender->writer, outbound,
+				  old_tuple ? convert(route, old_row, outbound->key, NULL) : NULL,
 				  convert(route, row, NULL, unchanged), changed);
 }
 

@@ -13,7 +13,7 @@
 typedef struct Sender Sender;
 
 /* Raises if a MySQL table is no longer fit.  A process can have only one sender. */
-extern Sender *sender_create(Origin *server, Writer *writer, List *published);
+extern Sender *sender_create(Upstream *server, Writer *writer, List *published);
 
 /* Whether any table after the one with this id asks for a copy. */
 extern bool sender_needs_copy(const Sender *sender, int copied_up_to);

@@ -133,45 +133,45 @@ report_rewrite(Relation relation, const char *reason)
 }
 
 /* NULL if that column of the relation is not sent.  This opens the route. */
-static const OutletColumn *
+static const OutboundColumn *
 find_sent_column(Sender *sender, Route *route, Relation relation, AttrNumber number)
 {
-	const Outlet *outlet = sender_open_route(sender, route, relation);
+	const Outbound *outbound = sender_open_route(sender, route, relation);
 
-	for (int i = 0; i < outlet->column_count; i++)
-		if (route->map->attnums[outlet->columns[i].attribute] == number)
-			return &outlet->columns[i];
+	for (int i = 0; i < outbound->column_count; i++)
+		if (route->map->attnums[outbound->columns[i].attribute] == number)
+			return &outbound->columns[i];
 	return NULL;
 }
 
 /* For a value of the column's own attribute, in a row that has no other. */
 static char *
-literal_of(const Outlet *outlet, const OutletColumn *column, Datum value)
+literal_of(const Outbound *outbound, const OutboundColumn *column, Datum value)
 {
-	Datum *values = palloc0(outlet->descriptor->natts * sizeof(Datum));
-	bool *nulls = palloc(outlet->descriptor->natts);
+	Datum *values = palloc0(outbound->descriptor->natts * sizeof(Datum));
+	bool *nulls = palloc(outbound->descriptor->natts);
 
-	memset(nulls, true, outlet->descriptor->natts);
+	memset(nulls, true, outbound->descriptor->natts);
 	values[column->attribute] = value;
 	nulls[column->attribute] = false;
-	return outlet_convert_column(column, values, nulls);
+	return outbound_convert_column(column, values, nulls);
 }
 
 static bool
-has_values(Writer *writer, const Outlet *outlet, const OutletColumn *column)
+has_values(Writer *writer, const Outbound *outbound, const OutboundColumn *column)
 {
-	return writer_has_row(writer, outlet, psprintf("%s IS NOT NULL", column->name));
+	return writer_has_row(writer, outbound, psprintf("%s IS NOT NULL", column->name));
 }
 
 /* NULL is not sent in their place, because MySQL may have the only copy of these values. */
 static void
-refuse_own_values(Writer *writer, const Outlet *outlet, const OutletColumn *column)
+refuse_own_values(Writer *writer, const Outbound *outbound, const OutboundColumn *column)
 {
-	if (has_values(writer, outlet, column))
+	if (has_values(writer, outbound, column))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("new column \"%s\" is null in Postgres, but has values in MySQL table %s.%s",
-					   column->column->name, outlet->definition->database,
-					   outlet->definition->name),
+					   column->column->name, outbound->definition->database,
+					   outbound->definition->name),
 				errhint("In MySQL, make NULL the column's default and its value in every row.  "
 						"Then call mysql_cdc.resume()."));
 }
@@ -181,8 +181,8 @@ static void
 follow_new_column(Look *look, Route *route, Relation relation, Form_pg_attribute attribute)
 {
 	Sender *sender = look->sender;
-	const OutletColumn *column = find_sent_column(sender, route, relation, attribute->attnum);
-	const Outlet *outlet = route->table->outlet;
+	const OutboundColumn *column = find_sent_column(sender, route, relation, attribute->attnum);
+	const Outbound *outbound = route->table->outbound;
 	String *name;
 	Datum value;
 	Oid type;
@@ -191,20 +191,20 @@ follow_new_column(Look *look, Route *route, Relation relation, Form_pg_attribute
 		return;
 
 	/* Each partition gains the column, and MySQL needs it once. */
-	name = makeString(psprintf("%s.%s", outlet->table, column->name));
+	name = makeString(psprintf("%s.%s", outbound->table, column->name));
 	if (list_member(look->new_columns, name))
 		return;
 	look->new_columns = lappend(look->new_columns, name);
 
 	type = ddl_effects_initial_value(relation, attribute->attnum, sender->ddl.followed, &value);
 	if (type == attribute->atttypid)
-		writer_fill_column(sender->writer, outlet, column, literal_of(outlet, column, value),
+		writer_fill_column(sender->writer, outbound, column, literal_of(outbound, column, value),
 						   "TRUE");
 	else if (list_member_oid(look->rewritten, route->table->record->relation))
 		return;
 	else if (!OidIsValid(type))
-		refuse_own_values(sender->writer, outlet, column);
-	else if (writer_has_row(sender->writer, outlet, "TRUE"))
+		refuse_own_values(sender->writer, outbound, column);
+	else if (writer_has_row(sender->writer, outbound, "TRUE"))
 		report_rewrite(relation, "A new column was given another type in the same transaction.");
 }
 
@@ -260,7 +260,8 @@ follow_table_ddl(Look *look, Oid id)
 
 /* It takes one statement, since labels may have traded names.  They are compared byte for byte. */
 static void
-send_labels(Writer *writer, const Outlet *outlet, const OutletColumn *column, List *old_labels)
+send_labels(Writer *writer, const Outbound *outbound, const OutboundColumn *column,
+			List *old_labels)
 {
 	char *bytes = psprintf("CAST(CONVERT(%s USING utf8mb4) AS BINARY)", column->name);
 	StringInfoData cases;
@@ -276,14 +277,14 @@ send_labels(Writer *writer, const Outlet *outlet, const OutletColumn *column, Li
 			psprintf("%s=_binary%s", bytes, quote_mysql_string(NameStr(label->enumlabel)));
 
 		/* MySQL need not be able to hold a label that no row has. */
-		if (!writer_has_row(writer, outlet, condition))
+		if (!writer_has_row(writer, outbound, condition))
 			continue;
 		appendStringInfo(&cases, " WHEN %s THEN %s", condition,
-						 literal_of(outlet, column, ObjectIdGetDatum(label->oid)));
+						 literal_of(outbound, column, ObjectIdGetDatum(label->oid)));
 		appendStringInfo(&conditions, "%s%s", conditions.len > 0 ? " OR " : "", condition);
 	}
 	if (cases.len > 0)
-		writer_fill_column(writer, outlet, column, psprintf("CASE%s END", cases.data),
+		writer_fill_column(writer, outbound, column, psprintf("CASE%s END", cases.data),
 						   conditions.data);
 }
 
@@ -292,7 +293,7 @@ static void
 follow_type(const Look *look, Route *route, Relation relation, Form_pg_attribute attribute)
 {
 	Writer *writer = look->sender->writer;
-	const OutletColumn *column;
+	const OutboundColumn *column;
 	List *old_labels;
 	Oid type;
 
@@ -310,8 +311,8 @@ follow_type(const Look *look, Route *route, Relation relation, Form_pg_attribute
 	/* After an inverse, MySQL's rows need not have the labels themselves. */
 	old_labels = column->inverse ? NIL : ddl_effects_renamed_labels(type, look->types_were);
 	if (old_labels != NIL && !(look->at_others && ddl_effects_reuses_label(type, old_labels)))
-		send_labels(writer, route->table->outlet, column, old_labels);
-	else if (has_values(writer, route->table->outlet, column))
+		send_labels(writer, route->table->outbound, column, old_labels);
+	else if (has_values(writer, route->table->outbound, column))
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("ALTER TYPE has changed the values in column \"%s\" of table \"%s\"",
@@ -432,7 +433,7 @@ computed_columns(Sender *sender, Relation heap)
 void
 sender_rewritten_row(Sender *sender, Route *route, Relation relation, Relation heap, HeapTuple row)
 {
-	const Outlet *outlet = sender_open_route(sender, route, relation);
+	const Outbound *outbound = sender_open_route(sender, route, relation);
 	List *computed = computed_columns(sender, heap);
 	Bitmapset *attributes = NULL;
 	Bitmapset *changed;
@@ -444,11 +445,12 @@ sender_rewritten_row(Sender *sender, Route *route, Relation relation, Relation h
 	for (int i = 0; i < route->map->maplen; i++)
 		if (list_member_int(computed, route->map->attnums[i]))
 			attributes = bms_add_member(attributes, i);
-	changed = outlet_columns_from(outlet, attributes);
+	changed = outbound_columns_from(outbound, attributes);
 	if (changed == NULL)
 		return;
-	if (outlet->key_count == 0 || bms_overlap(changed, outlet->key))
-		report_rewrite(relation, outlet->key_count > 0 ? "A column of its key was altered." :
-														 "It is published without a key.");
-	writer_update(sender->writer, outlet, NULL, route_convert_tuple(route, relation, row), changed);
+	if (outbound->key_count == 0 || bms_overlap(changed, outbound->key))
+		report_rewrite(relation, outbound->key_count > 0 ? "A column of its key was altered." :
+														   "It is published without a key.");
+	writer_update(sender->writer, outbound, NULL, route_convert_tuple(route, relation, row),
+				  changed);
 }

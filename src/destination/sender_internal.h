@@ -21,7 +21,7 @@ typedef struct SentTable
 	TransactionId last_writer; /* the latest transaction that has had a change sent */
 
 	/* These go with the routes. */
-	Outlet *outlet;
+	Outbound *outbound;
 	char identity;
 } SentTable;
 
@@ -46,7 +46,7 @@ typedef struct TransactionDdl
 
 struct Sender
 {
-	Origin *server;
+	Upstream *server;
 	Writer *writer;
 	List *tables;
 	MemoryContext row_context;
@@ -64,7 +64,7 @@ struct Sender
 /* In sender.c.  A relation is opened without a lock, since decoding reads the past catalog. */
 extern Relation sender_open_relation(Oid id);
 extern List *sender_routes_of(Sender *sender, Relation relation);
-extern const Outlet *sender_open_route(Sender *sender, Route *route, Relation relation);
+extern const Outbound *sender_open_route(Sender *sender, Route *route, Relation relation);
 extern Literals route_convert_tuple(const Route *route, Relation relation, HeapTuple tuple);
 
 /* False if a change at `lsn` came before the table was published, or is part of its copy. */

@@ -76,7 +76,7 @@ typedef struct EffectSlot
 
 typedef struct Pending
 {
-	const Outlet *outlet;
+	const Outbound *outbound;
 	effects_hash *by_identity;
 	List *effects; /* in the order of arrival */
 } Pending;
@@ -123,7 +123,7 @@ has_own_position(Writer *writer)
 }
 
 Writer *
-writer_open(Origin *server, const char *slot, WriterPosition *position)
+writer_open(Upstream *server, const char *slot, WriterPosition *position)
 {
 	Writer *writer = palloc0(sizeof(Writer));
 	Connection *connection = writer->connection = server->connection;
@@ -228,24 +228,24 @@ name_row(void *arg)
 
 /* Names a row in the error that must follow. */
 static void
-blame_row(const Outlet *outlet, const char *row)
+blame_row(const Outbound *outbound, const char *row)
 {
 	static ErrorContextCallback context = {.callback = name_row};
 
-	context.arg = psprintf("row for MySQL table %s.%s: %s", outlet->definition->database,
-						   outlet->definition->name, row);
+	context.arg = psprintf("row for MySQL table %s.%s: %s", outbound->definition->database,
+						   outbound->definition->name, row);
 	context.previous = error_context_stack;
 	error_context_stack = &context;
 }
 
 static void
-run_for_row(Writer *writer, const Outlet *outlet, const char *sql, const char *row)
+run_for_row(Writer *writer, const Outbound *outbound, const char *sql, const char *row)
 {
-	const SchemaTable *table = outlet->definition;
+	const SchemaTable *table = outbound->definition;
 
 	if (try_statement(writer, sql))
 		return;
-	blame_row(outlet, row);
+	blame_row(outbound, row);
 	if (strlen(sql) + 1 >= writer->max_packet)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a row is too large for MySQL's max_allowed_packet"),
@@ -263,28 +263,28 @@ run_for_row(Writer *writer, const Outlet *outlet, const char *sql, const char *r
 }
 
 static __attribute__((noreturn)) void
-report_missing_row(const Outlet *outlet, const char *row)
+report_missing_row(const Outbound *outbound, const char *row)
 {
-	blame_row(outlet, row);
+	blame_row(outbound, row);
 	ereport(
 		ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-		errmsg("could not find a row in MySQL table %s.%s", outlet->definition->database,
-			   outlet->definition->name),
+		errmsg("could not find a row in MySQL table %s.%s", outbound->definition->database,
+			   outbound->definition->name),
 		errdetail(
 			"It may be there with other values, such as those that Postgres cannot hold, or spells in another way."),
 		errhint("Give MySQL the row with the values that it had in Postgres."));
 }
 
 static void
-delete_keyless(Writer *writer, const Outlet *outlet, const Effect *effect)
+delete_keyless(Writer *writer, const Outbound *outbound, const Effect *effect)
 {
-	run_for_row(writer, outlet,
-				psprintf("DELETE FROM %s WHERE %s LIMIT %d", outlet->table, effect->condition,
+	run_for_row(writer, outbound,
+				psprintf("DELETE FROM %s WHERE %s LIMIT %d", outbound->table, effect->condition,
 						 effect->deletes),
 				effect->tuple);
 	if (strtol(connection_query_value(writer->connection, "SELECT ROW_COUNT()"), NULL, 10) <
 		effect->deletes)
-		report_missing_row(outlet, effect->tuple);
+		report_missing_row(outbound, effect->tuple);
 }
 
 /* Runs "<head> WHERE a OR b ... <tail>" for some Effects, and counts the rows that it returns. */
@@ -309,18 +309,18 @@ run_for_effects(Writer *writer, List *effects, const char *head, const char *tai
 }
 
 static bool
-has_row(Writer *writer, const Outlet *outlet, const char *condition)
+has_row(Writer *writer, const Outbound *outbound, const char *condition)
 {
 	return connection_query_value(writer->connection,
 								  psprintf("SELECT 1 FROM %s WHERE %s LIMIT 1 FOR UPDATE",
-										   outlet->table, condition)) != NULL;
+										   outbound->table, condition)) != NULL;
 }
 
 /* Otherwise an update would double such a row, and a delete would be lost. */
 static void
 check_rows_exist(Writer *writer, const Pending *pending)
 {
-	const Outlet *outlet = pending->outlet;
+	const Outbound *outbound = pending->outbound;
 	List *expected = NIL;
 	ListCell *cell;
 
@@ -330,22 +330,22 @@ check_rows_exist(Writer *writer, const Pending *pending)
 			expected = lappend(expected, lfirst(cell));
 	}
 	if (expected == NIL ||
-		run_for_effects(writer, expected, psprintf("SELECT 1 FROM %s", outlet->table),
+		run_for_effects(writer, expected, psprintf("SELECT 1 FROM %s", outbound->table),
 						" FOR UPDATE") == list_length(expected))
 		return;
 	foreach(cell, expected)
 	{
 		const Effect *effect = lfirst(cell);
 
-		if (!has_row(writer, outlet, effect->condition))
-			report_missing_row(outlet, effect->condition);
+		if (!has_row(writer, outbound, effect->condition))
+			report_missing_row(outbound, effect->condition);
 	}
 }
 
 static void
 delete_rows(Writer *writer, const Pending *pending)
 {
-	const Outlet *outlet = pending->outlet;
+	const Outbound *outbound = pending->outbound;
 	List *deleted = NIL;
 	ListCell *cell;
 
@@ -353,41 +353,42 @@ delete_rows(Writer *writer, const Pending *pending)
 	{
 		Effect *effect = lfirst(cell);
 
-		if (effect->deletes > 0 && outlet->key_count == 0)
-			delete_keyless(writer, outlet, effect);
+		if (effect->deletes > 0 && outbound->key_count == 0)
+			delete_keyless(writer, outbound, effect);
 		/* Without a unique index, an upsert would not replace the row. */
 		else if (effect->deletes > 0 ||
-				 (outlet->key_count > 0 && !outlet->key_is_unique && effect->changed == NULL))
+				 (outbound->key_count > 0 && !outbound->key_is_unique && effect->changed == NULL))
 			deleted = lappend(deleted, effect);
 	}
-	run_for_effects(writer, deleted, psprintf("DELETE FROM %s", outlet->table), "");
+	run_for_effects(writer, deleted, psprintf("DELETE FROM %s", outbound->table), "");
 }
 
 static const char *
-tuple_of(const Outlet *outlet, const Effect *effect)
+tuple_of(const Outbound *outbound, const Effect *effect)
 {
-	return effect->tuple ? effect->tuple : outlet_tuple(outlet, effect->row, false);
+	return effect->tuple ? effect->tuple : outbound_tuple(outbound, effect->row, false);
 }
 
 /* The Effects must all have changed the same columns. */
 static char *
-upsert_sql(const Outlet *outlet, List *effects)
+upsert_sql(const Outbound *outbound, List *effects)
 {
 	StringInfoData sql;
 	char separator = ' ';
 	ListCell *cell;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "INSERT INTO %s %s VALUES", outlet->table, outlet_names(outlet, false));
+	appendStringInfo(&sql, "INSERT INTO %s %s VALUES", outbound->table,
+					 outbound_names(outbound, false));
 	foreach(cell, effects)
 		for (int i = 0; i < ((Effect *) lfirst(cell))->inserts; i++)
 		{
 			appendStringInfoChar(&sql, separator);
-			appendStringInfoString(&sql, tuple_of(outlet, lfirst(cell)));
+			appendStringInfoString(&sql, tuple_of(outbound, lfirst(cell)));
 			separator = ',';
 		}
-	appendStringInfoString(&sql,
-						   outlet_upsert_clause(outlet, ((Effect *) linitial(effects))->changed));
+	appendStringInfoString(
+		&sql, outbound_upsert_clause(outbound, ((Effect *) linitial(effects))->changed));
 	return sql.data;
 }
 
@@ -420,7 +421,7 @@ group_by_columns(const Pending *pending)
 
 /* Deletes a row, and gives the statement that brings it back as it is to be. */
 static char *
-set_aside(Writer *writer, const Outlet *outlet, const Effect *effect, int number)
+set_aside(Writer *writer, const Outbound *outbound, const Effect *effect, int number)
 {
 	StringInfoData names;
 	StringInfoData values;
@@ -431,10 +432,10 @@ set_aside(Writer *writer, const Outlet *outlet, const Effect *effect, int number
 	initStringInfo(&values);
 	initStringInfo(&kept);
 	initStringInfo(&variables);
-	for (int i = 0; i < outlet->definition->column_count; i++)
+	for (int i = 0; i < outbound->definition->column_count; i++)
 	{
-		const SchemaColumn *column = &outlet->definition->columns[i];
-		int sent = outlet_find_column(outlet, column);
+		const SchemaColumn *column = &outbound->definition->columns[i];
+		int sent = outbound_find_column(outbound, column);
 		const char *value = psprintf("@kept_%d_%d", number, i);
 
 		if (column_is_computed(column))
@@ -452,16 +453,16 @@ set_aside(Writer *writer, const Outlet *outlet, const Effect *effect, int number
 	if (kept.len > 0)
 		connection_query(writer->connection,
 						 psprintf("SELECT %s INTO %s FROM %s WHERE %s LIMIT 1 FOR UPDATE",
-								  kept.data + 1, variables.data + 1, outlet->table,
+								  kept.data + 1, variables.data + 1, outbound->table,
 								  effect->condition));
-	connection_query(writer->connection,
-					 psprintf("DELETE FROM %s WHERE %s LIMIT 1", outlet->table, effect->condition));
-	return psprintf("INSERT INTO %s (%s) VALUES (%s)", outlet->table, names.data + 1,
+	connection_query(writer->connection, psprintf("DELETE FROM %s WHERE %s LIMIT 1",
+												  outbound->table, effect->condition));
+	return psprintf("INSERT INTO %s (%s) VALUES (%s)", outbound->table, names.data + 1,
 					values.data + 1);
 }
 
 static void
-write_one_by_one(Writer *writer, const Outlet *outlet, List *effects)
+write_one_by_one(Writer *writer, const Outbound *outbound, List *effects)
 {
 	List *refused = NIL;
 	List *statements = NIL;
@@ -471,42 +472,43 @@ write_one_by_one(Writer *writer, const Outlet *outlet, List *effects)
 	foreach(cell, effects)
 	{
 		Effect *effect = lfirst(cell);
-		bool exists = outlet->key_count > 0 && has_row(writer, outlet, effect->condition);
-		char *sql = exists ?
-						outlet_update_sql(outlet, effect->row, effect->changed, effect->condition) :
-						upsert_sql(outlet, list_make1(effect));
+		bool exists = outbound->key_count > 0 && has_row(writer, outbound, effect->condition);
+		char *sql = exists ? outbound_update_sql(outbound, effect->row, effect->changed,
+												 effect->condition) :
+							 upsert_sql(outbound, list_make1(effect));
 
 		if (try_statement(writer, sql))
 			continue;
 		refused = lappend(refused, effect);
 		statements = lappend(
-			statements, exists ? set_aside(writer, outlet, effect, list_length(refused)) : sql);
+			statements, exists ? set_aside(writer, outbound, effect, list_length(refused)) : sql);
 	}
 	forboth(cell, refused, statement, statements)
 	{
 		const Effect *effect = lfirst(cell);
 
-		run_for_row(writer, outlet, lfirst(statement),
-					outlet->key_count > 0 ? effect->condition : effect->tuple);
+		run_for_row(writer, outbound, lfirst(statement),
+					outbound->key_count > 0 ? effect->condition : effect->tuple);
 	}
 }
 
 static void
 write_rows(Writer *writer, const Pending *pending)
 {
-	const Outlet *outlet = pending->outlet;
+	const Outbound *outbound = pending->outbound;
 	List *remaining = NIL;
 	ListCell *cell;
 
 	foreach(cell, group_by_columns(pending))
 	{
 		List *effects = lfirst(cell);
-		bool may_upsert = outlet->key_is_unique || ((Effect *) linitial(effects))->changed == NULL;
+		bool may_upsert =
+			outbound->key_is_unique || ((Effect *) linitial(effects))->changed == NULL;
 
-		if (!may_upsert || !try_statement(writer, upsert_sql(outlet, effects)))
+		if (!may_upsert || !try_statement(writer, upsert_sql(outbound, effects)))
 			remaining = list_concat(remaining, effects);
 	}
-	write_one_by_one(writer, outlet, remaining);
+	write_one_by_one(writer, outbound, remaining);
 }
 
 void
@@ -531,43 +533,43 @@ writer_flush(Writer *writer)
 }
 
 static Pending *
-pending_for(Writer *writer, const Outlet *outlet)
+pending_for(Writer *writer, const Outbound *outbound)
 {
 	Pending *pending;
 
 	for (int i = list_length(writer->pending) - 1; i >= 0; i--)
-		if (((Pending *) list_nth(writer->pending, i))->outlet == outlet)
+		if (((Pending *) list_nth(writer->pending, i))->outbound == outbound)
 			return list_nth(writer->pending, i);
 	pending = palloc(sizeof(Pending));
-	*pending = (Pending){outlet, effects_create(writer->context, 16, NULL), NIL};
+	*pending = (Pending){outbound, effects_create(writer->context, 16, NULL), NIL};
 	writer->pending = lappend(writer->pending, pending);
 	return pending;
 }
 
 static bool
-has_altered_value(const Outlet *outlet, Literals row, bool in_key)
+has_altered_value(const Outbound *outbound, Literals row, bool in_key)
 {
-	for (int i = 0; i < outlet->column_count; i++)
-		if ((outlet->columns[i].in_key || !in_key) &&
-			literal_may_be_altered(outlet->columns[i].column, row[i]))
+	for (int i = 0; i < outbound->column_count; i++)
+		if ((outbound->columns[i].in_key || !in_key) &&
+			literal_may_be_altered(outbound->columns[i].column, row[i]))
 			return true;
 	return false;
 }
 
 /* Whether MySQL may have the row under a key that the row's own does not find. */
 static bool
-key_may_differ(const Outlet *outlet, Literals row)
+key_may_differ(const Outbound *outbound, Literals row)
 {
-	return outlet->key_is_converted || has_altered_value(outlet, row, true);
+	return outbound->key_is_converted || has_altered_value(outbound, row, true);
 }
 
 static Literals
-copy_row(const Outlet *outlet, Literals row, size_t size)
+copy_row(const Outbound *outbound, Literals row, size_t size)
 {
-	Literals copy = palloc(outlet->column_count * sizeof(char *) + size);
-	char *next = (char *) (copy + outlet->column_count);
+	Literals copy = palloc(outbound->column_count * sizeof(char *) + size);
+	char *next = (char *) (copy + outbound->column_count);
 
-	for (int i = 0; i < outlet->column_count; i++)
+	for (int i = 0; i < outbound->column_count; i++)
 	{
 		copy[i] = next;
 		next = stpcpy(next, row[i]) + 1;
@@ -578,12 +580,12 @@ copy_row(const Outlet *outlet, Literals row, size_t size)
 /* The effect on a row's key, or without a key, on rows like it.  It `existed` before this change.
  */
 static Effect *
-effect_for(Writer *writer, const Outlet *outlet, Literals row, bool existed)
+effect_for(Writer *writer, const Outbound *outbound, Literals row, bool existed)
 {
-	bool keyed = outlet->key_count > 0;
-	const char *condition = keyed || existed ? outlet_condition(outlet, row) : "";
-	const char *identity = keyed ? condition : outlet_tuple(outlet, row, false);
-	bool must_exist = keyed && existed && key_may_differ(outlet, row);
+	bool keyed = outbound->key_count > 0;
+	const char *condition = keyed || existed ? outbound_condition(outbound, row) : "";
+	const char *identity = keyed ? condition : outbound_tuple(outbound, row, false);
+	bool must_exist = keyed && existed && key_may_differ(outbound, row);
 	size_t row_size = 0;
 	size_t size;
 	MemoryContext caller;
@@ -591,7 +593,7 @@ effect_for(Writer *writer, const Outlet *outlet, Literals row, bool existed)
 	EffectSlot *slot;
 	bool known;
 
-	for (int i = 0; i < outlet->column_count; i++)
+	for (int i = 0; i < outbound->column_count; i++)
 		row_size += strlen(row[i]) + 1;
 	size = row_size + strlen(condition) + strlen("() OR ");
 	if (writer->pending_bytes + size > Min(MAX_PENDING_BYTES, writer->max_packet / 2))
@@ -599,7 +601,7 @@ effect_for(Writer *writer, const Outlet *outlet, Literals row, bool existed)
 	writer->pending_bytes += size;
 
 	caller = MemoryContextSwitchTo(writer->context);
-	pending = pending_for(writer, outlet);
+	pending = pending_for(writer, outbound);
 	identity = pstrdup(identity);
 	slot = effects_insert(pending->by_identity, identity, &known);
 	if (!known)
@@ -609,7 +611,7 @@ effect_for(Writer *writer, const Outlet *outlet, Literals row, bool existed)
 		pending->effects = lappend(pending->effects, slot->effect);
 	}
 	if (keyed)
-		slot->effect->row = copy_row(outlet, row, row_size);
+		slot->effect->row = copy_row(outbound, row, row_size);
 	else
 		slot->effect->tuple = identity;
 	if (keyed || existed)
@@ -619,30 +621,30 @@ effect_for(Writer *writer, const Outlet *outlet, Literals row, bool existed)
 }
 
 void
-writer_insert(Writer *writer, const Outlet *outlet, Literals row)
+writer_insert(Writer *writer, const Outbound *outbound, Literals row)
 {
-	Effect *effect = effect_for(writer, outlet, row, false);
+	Effect *effect = effect_for(writer, outbound, row, false);
 
-	effect->inserts = outlet->key_count > 0 ? 1 : effect->inserts + 1;
+	effect->inserts = outbound->key_count > 0 ? 1 : effect->inserts + 1;
 	effect->changed = NULL;
 }
 
 void
-writer_delete(Writer *writer, const Outlet *outlet, Literals row)
+writer_delete(Writer *writer, const Outbound *outbound, Literals row)
 {
-	Effect *effect = effect_for(writer, outlet, row, true);
+	Effect *effect = effect_for(writer, outbound, row, true);
 
-	if (outlet->key_count > 0 || effect->inserts == 0)
+	if (outbound->key_count > 0 || effect->inserts == 0)
 		effect->deletes++;
 	effect->inserts = Max(effect->inserts - 1, 0);
 }
 
 bool
-writer_has_row(Writer *writer, const Outlet *outlet, const char *condition)
+writer_has_row(Writer *writer, const Outbound *outbound, const char *condition)
 {
 	writer_flush(writer);
 	begin(writer);
-	return has_row(writer, outlet, condition);
+	return has_row(writer, outbound, condition);
 }
 
 /*
@@ -650,41 +652,42 @@ writer_has_row(Writer *writer, const Outlet *outlet, const char *condition)
  * lose what only MySQL has.  Without a key that is only its own columns, as all others must match.
  */
 static void
-move_row(Writer *writer, const Outlet *outlet, Literals old_row, Literals row,
+move_row(Writer *writer, const Outbound *outbound, Literals old_row, Literals row,
 		 const Bitmapset *changed)
 {
-	if (outlet->has_own_columns ||
-		(outlet->key_count > 0 && (outlet->is_converted || has_altered_value(outlet, row, false))))
+	if (outbound->has_own_columns ||
+		(outbound->key_count > 0 &&
+		 (outbound->is_converted || has_altered_value(outbound, row, false))))
 	{
-		const char *condition = outlet_condition(outlet, old_row);
+		const char *condition = outbound_condition(outbound, old_row);
 
-		if (writer_has_row(writer, outlet, condition))
+		if (writer_has_row(writer, outbound, condition))
 		{
-			run_for_row(writer, outlet, outlet_update_sql(outlet, row, changed, condition),
+			run_for_row(writer, outbound, outbound_update_sql(outbound, row, changed, condition),
 						condition);
 			return;
 		}
 	}
-	writer_delete(writer, outlet, old_row);
-	writer_insert(writer, outlet, row);
+	writer_delete(writer, outbound, old_row);
+	writer_insert(writer, outbound, row);
 }
 
 void
-writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals row,
+writer_update(Writer *writer, const Outbound *outbound, Literals old_row, Literals row,
 			  const Bitmapset *changed)
 {
-	bool moves = old_row != NULL && outlet->key_count == 0;
+	bool moves = old_row != NULL && outbound->key_count == 0;
 	MemoryContext caller;
 	Effect *effect;
 
-	for (int i = 0; old_row != NULL && i < outlet->column_count; i++)
-		moves |= outlet->columns[i].in_key && strcmp(old_row[i], row[i]) != 0;
+	for (int i = 0; old_row != NULL && i < outbound->column_count; i++)
+		moves |= outbound->columns[i].in_key && strcmp(old_row[i], row[i]) != 0;
 	if (moves)
 	{
-		move_row(writer, outlet, old_row, row, changed);
+		move_row(writer, outbound, old_row, row, changed);
 		return;
 	}
-	effect = effect_for(writer, outlet, row, true);
+	effect = effect_for(writer, outbound, row, true);
 	caller = MemoryContextSwitchTo(writer->context);
 	if (changed != NULL && effect->deletes == 0 &&
 		(effect->inserts == 0 || effect->changed != NULL))
@@ -697,15 +700,15 @@ writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals r
 
 /* MySQL's TRUNCATE would commit. */
 void
-writer_truncate(Writer *writer, const Outlet *outlet)
+writer_truncate(Writer *writer, const Outbound *outbound)
 {
 	writer_flush(writer);
 	begin(writer);
-	connection_begin_rows(writer->connection, psprintf("DELETE FROM %s", outlet->table));
+	connection_begin_rows(writer->connection, psprintf("DELETE FROM %s", outbound->table));
 }
 
 void
-writer_fill_column(Writer *writer, const Outlet *outlet, const OutletColumn *column,
+writer_fill_column(Writer *writer, const Outbound *outbound, const OutboundColumn *column,
 				   const char *expression, const char *condition)
 {
 	StringInfoData sql;
@@ -713,12 +716,12 @@ writer_fill_column(Writer *writer, const Outlet *outlet, const OutletColumn *col
 	writer_flush(writer);
 	begin(writer);
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "UPDATE %s SET %s=%s", outlet->table, column->name, expression);
+	appendStringInfo(&sql, "UPDATE %s SET %s=%s", outbound->table, column->name, expression);
 
 	/* An assignment keeps ON UPDATE CURRENT_TIMESTAMP from changing a column. */
-	for (int i = 0; i < outlet->definition->column_count; i++)
+	for (int i = 0; i < outbound->definition->column_count; i++)
 	{
-		const SchemaColumn *other = &outlet->definition->columns[i];
+		const SchemaColumn *other = &outbound->definition->columns[i];
 
 		if (other->on_update_now && other != column->column)
 			appendStringInfo(&sql, ",%1$s=%1$s", quote_mysql_name(other->name));

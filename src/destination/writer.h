@@ -5,7 +5,7 @@
 #ifndef DESTINATION_WRITER_H
 #define DESTINATION_WRITER_H
 
-#include "destination/outlet.h"
+#include "destination/outbound.h"
 
 /* What MySQL has. */
 typedef struct WriterPosition
@@ -18,25 +18,27 @@ typedef struct WriterPosition
 typedef struct Writer Writer;
 
 /* Reads the position, which is all zeroes at first, once any earlier writer's commit is over. */
-extern Writer *writer_open(Origin *server, const char *slot, WriterPosition *position);
+extern Writer *writer_open(Upstream *server, const char *slot, WriterPosition *position);
 
 /*
- * An outlet must last until the next flush.  Of an old row with a key, only the key is needed, and
- * `old_row` may be NULL if that has stayed the same.  `changed` has the numbers of the columns to
- * set, or is NULL for all.
+ * An outbound table must last until the next flush.  Of an old row with a key, only the key is
+ * needed, and `old_row` may be NULL if that has stayed the same.  `changed` has the numbers of the
+ * columns to set, or is NULL for all.
  */
-extern void writer_insert(Writer *writer, const Outlet *outlet, Literals row);
-extern void writer_update(Writer *writer, const Outlet *outlet, Literals old_row, Literals row,
+extern void writer_insert(Writer *writer, const Outbound *outbound, Literals row);
+extern void writer_update(Writer *writer, const Outbound *outbound, Literals old_row, Literals row,
 						  const Bitmapset *changed);
-extern void writer_delete(Writer *writer, const Outlet *outlet, Literals row);
-extern void writer_truncate(Writer *writer, const Outlet *outlet);
+extern void writer_delete(Writer *writer, const Outbound *outbound, Literals row);
+extern void writer_truncate(Writer *writer, const Outbound *outbound);
 
 /* Whether a row meets a condition, once all changes so far are written. */
-extern bool writer_has_row(Writer *writer, const Outlet *outlet, const char *condition);
+extern bool writer_has_row(Writer *writer, const Outbound *outbound, const char *condition);
 
-/* Assigns an expression to one of the outlet's columns, in every row that meets a condition. */
-extern void writer_fill_column(Writer *writer, const Outlet *outlet, const OutletColumn *column,
-							   const char *expression, const char *condition);
+/* Assigns an expression to one of the outbound table's columns, in every row that meets a
+ * condition. */
+extern void writer_fill_column(Writer *writer, const Outbound *outbound,
+							   const OutboundColumn *column, const char *expression,
+							   const char *condition);
 
 /* Whether there is anything to commit. */
 extern bool writer_has_changes(const Writer *writer);

@@ -44,7 +44,7 @@ int64
 consumer_newest_id(void)
 {
 	int level = insist_on_indexes();
-	SqlRows rows = catalog_query("SELECT max(last_id) FROM mysql_cdc.feed_batches", "");
+	SqlRows rows = catalog_query("SELECT max(last_id) FROM mysql_cdc.feed_batches");
 	SqlRow row = sql_row(&rows, 0);
 
 	AtEOXact_GUC(false, level);
@@ -57,22 +57,23 @@ consumer_insert(const Consumer *consumer, const char *source, List *tables)
 	SqlRows added;
 
 	/* Until we commit, a sweep would not know that it has to keep events for this one. */
-	catalog_query("LOCK mysql_cdc.feed_consumers IN SHARE ROW EXCLUSIVE MODE", "");
-	added = catalog_query("INSERT INTO mysql_cdc.feed_consumers"
-						  " (name, owner, source, tables, acknowledged_id, swept_id)"
-						  " VALUES ($1, $2, $3, nullif($4, '{}'), $5, $5) ON CONFLICT DO NOTHING",
-						  "totTl", consumer->name, consumer->owner, source, tables,
-						  consumer->acknowledged_id);
+	catalog_query("LOCK mysql_cdc.feed_consumers IN SHARE ROW EXCLUSIVE MODE");
+	added =
+		catalog_query("INSERT INTO mysql_cdc.feed_consumers"
+					  " (name, owner, source, tables, acknowledged_id, swept_id)"
+					  " VALUES ($1, $2, $3, nullif($4, '{}'), $5, $5) ON CONFLICT DO NOTHING",
+					  param_text(consumer->name), param_oid(consumer->owner), param_text(source),
+					  param_texts(tables), param_int64(consumer->acknowledged_id));
 
 	/* Else the planner expects hundreds, and spends seconds compiling a query on the backlog. */
-	catalog_query("ANALYZE mysql_cdc.feed_consumers", "");
+	catalog_query("ANALYZE mysql_cdc.feed_consumers");
 	return added.count > 0;
 }
 
 List *
 consumer_names(void)
 {
-	SqlRows rows = catalog_query("SELECT array_agg(name) FROM mysql_cdc.feed_consumers", "");
+	SqlRows rows = catalog_query("SELECT array_agg(name) FROM mysql_cdc.feed_consumers");
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_texts(&row);
@@ -83,7 +84,7 @@ consumer_lock(const char *name)
 {
 	SqlRows rows = catalog_query("SELECT owner, acknowledged_id, swept_id"
 								 " FROM mysql_cdc.feed_consumers WHERE name = $1 FOR UPDATE",
-								 "t", name);
+								 param_text(name));
 	SqlRow row = sql_row(&rows, 0);
 	Consumer *consumer;
 
@@ -103,7 +104,7 @@ piece_end(int64 after, int64 up_to, int64 span)
 {
 	SqlRows rows = catalog_query("SELECT first_id FROM mysql_cdc.feed_batches WHERE last_id > $1"
 								 " ORDER BY last_id LIMIT 1",
-								 "l", after);
+								 param_int64(after));
 	SqlRow row = sql_row(&rows, 0);
 	int64 first = rows.count > 0 ? sql_next_int64(&row) : up_to;
 
@@ -114,13 +115,14 @@ piece_end(int64 after, int64 up_to, int64 span)
 static List *
 subjects_between(int64 after, int64 up_to)
 {
-	List *subjects = sql_ints(catalog_query(
-		"SELECT id FROM mysql_cdc.feed_subjects ORDER BY id LIMIT $1", "i", FEW_SUBJECTS + 1));
+	List *subjects =
+		sql_ints(catalog_query("SELECT id FROM mysql_cdc.feed_subjects ORDER BY id LIMIT $1",
+							   param_int(FEW_SUBJECTS + 1)));
 
 	if (list_length(subjects) <= FEW_SUBJECTS)
 		return subjects;
 	return sql_ints(catalog_query("SELECT DISTINCT subject FROM mysql_cdc.feed_between($1, $2)",
-								  "ll", after, up_to));
+								  param_int64(after), param_int64(up_to)));
 }
 
 /* Those of them that a consumer gets, or with `only_closed`, that it gets and may not read. */
@@ -130,7 +132,8 @@ interests_between(const Consumer *consumer, int64 after, int64 up_to, bool only_
 	return sql_ints(
 		catalog_query("SELECT id FROM unnest($2) id WHERE (SELECT NOT ($3 AND readable)"
 					  " FROM mysql_cdc.feed_interests WHERE consumer = $1 AND subject = id)",
-					  "tIb", consumer->name, subjects_between(after, up_to), only_closed));
+					  param_text(consumer->name), param_ints(subjects_between(after, up_to)),
+					  param_bool(only_closed)));
 }
 
 /*
@@ -155,7 +158,8 @@ sweep(int64 after, int64 up_to, Oid role)
 		" DELETE FROM mysql_cdc.feed_events WHERE ctid = ANY (ARRAY("
 		"  SELECT e.place FROM mysql_cdc.feed_between($1, $2) e JOIN done USING (subject)"
 		"  WHERE e.id <= done.up_to))",
-		"lloI", after, up_to, role, subjects_between(after, up_to));
+		param_int64(after), param_int64(up_to), param_oid(role),
+		param_ints(subjects_between(after, up_to)));
 
 	/* The newest batch stays, to say which ids have been committed. */
 	catalog_query_latest(
@@ -164,7 +168,7 @@ sweep(int64 after, int64 up_to, Oid role)
 		" AND last_id < (SELECT max(last_id) FROM mysql_cdc.feed_batches)"
 		" AND (SELECT min(number) FROM mysql_cdc.feed_events WHERE batch = b.batch) IS NULL"
 		" FOR UPDATE SKIP LOCKED))",
-		"ll", after - 1, up_to);
+		param_int64(after - 1), param_int64(up_to));
 	return deleted.count;
 }
 
@@ -189,7 +193,8 @@ sweep_range(int64 after, int64 up_to, Oid role)
 void
 consumer_delete(const Consumer *consumer)
 {
-	catalog_query("DELETE FROM mysql_cdc.feed_consumers WHERE name = $1", "t", consumer->name);
+	catalog_query("DELETE FROM mysql_cdc.feed_consumers WHERE name = $1",
+				  param_text(consumer->name));
 	sweep_range(consumer->swept_id, consumer_newest_id(), InvalidOid);
 }
 
@@ -213,7 +218,7 @@ describe_remedies(const Consumer *consumer, List *subjects)
 		"  (t.relrowsecurity AND NOT r.rolbypassrls,"
 		"   format('%s has row-level security.  ALTER ROLE %s BYPASSRLS;', s.target, $1::regrole))"
 		" ) remedies (applies, remedy) WHERE s.id = ANY ($2) AND applies",
-		"oI", consumer->owner, subjects);
+		param_oid(consumer->owner), param_ints(subjects));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_text(&row);
@@ -230,7 +235,7 @@ check_privileges(const Consumer *consumer, int64 up_to)
 	if (closed != NIL)
 		closed = sql_ints(catalog_query(
 			"SELECT DISTINCT subject FROM mysql_cdc.feed_between($1, $2) WHERE subject = ANY ($3)",
-			"llI", consumer->acknowledged_id, up_to, closed));
+			param_int64(consumer->acknowledged_id), param_int64(up_to), param_ints(closed)));
 	AtEOXact_GUC(false, level);
 	if (closed == NIL)
 		return;
@@ -250,7 +255,7 @@ consumer_acknowledge(const Consumer *consumer, int64 up_to)
 		"UPDATE mysql_cdc.feed_consumers SET acknowledged_id = $2, acknowledged_at = now(),"
 		" swept_id = CASE acknowledged_at WHEN now() THEN swept_id ELSE acknowledged_id END"
 		" WHERE name = $1",
-		"tl", consumer->name, up_to);
+		param_text(consumer->name), param_int64(up_to));
 	sweep_range(consumer->swept_id, up_to, InvalidOid);
 }
 
@@ -258,7 +263,7 @@ int64
 consumer_prune_unwanted(Oid role, int64 up_to)
 {
 	/* A consumer that is being added would want some of them. */
-	catalog_query("LOCK mysql_cdc.feed_consumers IN ROW EXCLUSIVE MODE", "");
+	catalog_query("LOCK mysql_cdc.feed_consumers IN ROW EXCLUSIVE MODE");
 	return sweep_range(0, up_to, role);
 }
 
@@ -281,7 +286,8 @@ consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 			" server_id, thread_id, ordinal, description"
 			" FROM mysql_cdc.feed_between($1, $2) e JOIN mysql_cdc.feed_subjects s ON s.id = subject"
 			" WHERE subject = ANY ($3) ORDER BY e.id LIMIT $4",
-			"llIl", after, end, interests_between(consumer, after, end, false), limit - count);
+			param_int64(after), param_int64(end),
+			param_ints(interests_between(consumer, after, end, false)), param_int64(limit - count));
 
 		for (int64 i = 0; i < rows.count; i++)
 		{

@@ -67,7 +67,7 @@ harmless_fields(const TableRecord *table, const Verdict *verdict)
 		"  SELECT * FROM jsonb_to_recordset(former_columns) AS (id integer, name text)) n (id, name)"
 		" WHERE c.id = $1 GROUP BY name"
 		" HAVING bool_or(n.id = ANY ($2)) AND NOT bool_or(n.id = ANY ($3)))",
-		"iII", table->id, verdict->shown_ids, verdict->hidden_ids);
+		param_int(table->id), param_ints(verdict->shown_ids), param_ints(verdict->hidden_ids));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_texts(&row);
@@ -83,7 +83,7 @@ scrub_events(List *subjects, List *kept_fields)
 					  "  old_value = old_value - ARRAY(SELECT jsonb_object_keys(old_value - $2))"
 					  " WHERE subject = ANY ($1) AND operation <> 'ddl'"
 					  " AND '{}' <> ANY (ARRAY[key - $2, value - $2, old_value - $2])",
-					  "IT", subjects, kept_fields);
+					  param_ints(subjects), param_texts(kept_fields));
 }
 
 /* Of an earlier table of the same name we know neither the columns nor the masks. */
@@ -95,7 +95,8 @@ scrub_predecessors(const TableRecord *table, const Verdict *verdict)
 					 " SELECT table_id FROM mysql_cdc.feed_subjects"
 					 " JOIN mysql_cdc.source_config c ON c.name = source"
 					 " WHERE c.id = $2 AND source_database = $3 AND source_table = $4)",
-					 "iitt", table->id, table->source_id, table->database, table->name)),
+					 param_int(table->id), param_int(table->source_id), param_text(table->database),
+					 param_text(table->name))),
 				 verdict->unmasked_names);
 }
 
@@ -109,7 +110,8 @@ scrub_event_log(const TableRecord *table)
 		" WHERE source = (SELECT name FROM mysql_cdc.source_config WHERE id = $1)"
 		" AND (target = $2 OR source_database = $3 AND source_table = $4 OR event = 'recopy')"
 		" AND (detail IS NOT NULL OR event = 'error')",
-		"iott", table->source_id, table->target, table->database, table->name);
+		param_int(table->source_id), param_oid(table->target), param_text(table->database),
+		param_text(table->name));
 }
 
 /* An empty event stands for rows that were not kept, and has the table mended at their commit. */
@@ -120,7 +122,7 @@ scrub_prepared_rows(const TableRecord *table)
 		catalog_query("SELECT DISTINCT table_map, mariadb FROM mysql_cdc.prepared_transactions"
 					  " LEFT JOIN mysql_cdc.source_servers USING (source_id)"
 					  " WHERE source_id = $1 AND length(event) > 0",
-					  "i", table->source_id);
+					  param_int(table->source_id));
 
 	for (int64 i = 0; i < rows.count; i++)
 	{
@@ -133,7 +135,7 @@ scrub_prepared_rows(const TableRecord *table)
 			schema_names_equal(map->name, table->name))
 			catalog_query("UPDATE mysql_cdc.prepared_transactions SET event = ''"
 						  " WHERE source_id = $1 AND table_map = $2",
-						  "iy", table->source_id, &body);
+						  param_int(table->source_id), param_bytes(&body));
 	}
 }
 
@@ -149,23 +151,24 @@ scrub_altered_table(const TableRecord *table, const TableOptions *old,
 	if (!verdict.hides_more)
 		return;
 
-	scrub_events(sql_ints(catalog_query(
-					 "SELECT id FROM mysql_cdc.feed_subjects WHERE table_id = $1", "i", table->id)),
-				 harmless_fields(table, &verdict));
+	scrub_events(
+		sql_ints(catalog_query("SELECT id FROM mysql_cdc.feed_subjects WHERE table_id = $1",
+							   param_int(table->id))),
+		harmless_fields(table, &verdict));
 	scrub_predecessors(table, &verdict);
 	scrub_event_log(table);
 	scrub_prepared_rows(table);
 
 	/* The coming mend makes these anew. */
 	altered_values_forget(table->id);
-	catalog_query("DELETE FROM mysql_cdc.poll_progress WHERE table_id = $1", "i", table->id);
+	catalog_query("DELETE FROM mysql_cdc.poll_progress WHERE table_id = $1", param_int(table->id));
 }
 
 bool
 scrub_has_events_to_judge(const TableRecord *table)
 {
-	return catalog_query("SELECT FROM mysql_cdc.feed_subjects WHERE source_table = $1 LIMIT 1", "t",
-						 table->name)
+	return catalog_query("SELECT FROM mysql_cdc.feed_subjects WHERE source_table = $1 LIMIT 1",
+						 param_text(table->name))
 			   .count > 0;
 }
 

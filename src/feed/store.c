@@ -100,8 +100,9 @@ store_subject(const TableRecord *table, const char *temporal_fields, const char 
 		"  description) SELECT $1, name, $3, $4, $5, $6, coalesce($7, '{}')::jsonb, $8::jsonb"
 		"  FROM mysql_cdc.source_config WHERE id = $2 AND NOT EXISTS (SELECT FROM known) RETURNING id)"
 		" SELECT id FROM known UNION ALL SELECT id FROM added",
-		"iittoott", table->id, table->source_id, table->database, table->name, table->target,
-		table->owner, temporal_fields, description);
+		param_int(table->id), param_int(table->source_id), param_text(table->database),
+		param_text(table->name), param_oid(table->target), param_oid(table->owner),
+		param_text(temporal_fields), param_text(description));
 
 	/* Without its source, the transaction is not going to commit. */
 	return rows.count > 0 ? linitial_int(sql_ints(rows)) : 0;
@@ -165,7 +166,7 @@ number_batch(void)
 	catalog_query("INSERT INTO mysql_cdc.feed_batches (batch, first_id, last_id)"
 				  " SELECT $1, id, setval('mysql_cdc.feed_event_id_seq', id + $2 - 1)"
 				  " FROM nextval('mysql_cdc.feed_event_id_seq') id",
-				  "ll", batch->id, batch->count);
+				  param_int64(batch->id), param_int64(batch->count));
 	PopActiveSnapshot();
 	make_commit_durable();
 	Async_Notify(NOTIFY_CHANNEL, "");

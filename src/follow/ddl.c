@@ -260,7 +260,7 @@ ddl_check_parents(const Ddl *ddl)
 		/* A parent that does not exist yet will be taken in when it does, if a pattern says so. */
 		if (link->child->lane != LANE_NONE &&
 			enrol_find_pattern(ddl->registry, database, name) == NULL &&
-			origin_list_tables(ddl->registry->origin, database, name) != NIL)
+			upstream_list_tables(ddl->registry->upstream, database, name) != NIL)
 			orphans = list_append_unique_ptr(orphans, link->child);
 	}
 	foreach(cell, orphans)
@@ -364,10 +364,10 @@ static void
 drop_database(const Ddl *ddl)
 {
 	Registry *registry = ddl->registry;
-	const char *database = origin_normal_name(registry->origin, ddl->statement->database);
+	const char *database = upstream_normal_name(registry->upstream, ddl->statement->database);
 	ListCell *cell;
 
-	foreach(cell, table_ids_in_database(registry->origin->source->id, database))
+	foreach(cell, table_ids_in_database(registry->upstream->source->id, database))
 	{
 		MemoryContext caller = scratch_begin();
 		const Table *table = registry_peek(registry, lfirst_int(cell));
@@ -384,23 +384,23 @@ static void
 define_database(const Ddl *ddl)
 {
 	const Statement *statement = ddl->statement;
-	Origin *origin = ddl->registry->origin;
-	const char *database = origin_normal_name(origin, statement->database);
+	Upstream *upstream = ddl->registry->upstream;
+	const char *database = upstream_normal_name(upstream, statement->database);
 	const char *collation = statement->collation;
 
 	if (statement->or_replace)
 		drop_database(ddl);
-	if (source_database_collation(origin->source->id, database) == NULL &&
+	if (source_database_collation(upstream->source->id, database) == NULL &&
 		!enrol_wants_database(ddl->registry, database))
 		return;
 
 	/* The log does not say whether the database was there, so the server has to. */
 	if (statement->if_not_exists)
-		collation = origin_database_collation(origin, database);
+		collation = upstream_database_collation(upstream, database);
 	else if (collation == NULL && statement->creates_database)
-		collation = origin_collation_name(origin, ddl->query.server_collation);
+		collation = upstream_collation_name(upstream, ddl->query.server_collation);
 	if (collation != NULL)
-		source_set_database_collation(origin->source->id, database, collation);
+		source_set_database_collation(upstream->source->id, database, collation);
 }
 
 static void
@@ -483,9 +483,9 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 	const char *doubt;
 
 	ddl.statement = statement_parse(ddl.query.text, ddl.query.length,
-									origin_statement_context(ddl.registry->origin, &ddl.query));
+									upstream_statement_context(ddl.registry->upstream, &ddl.query));
 	if (ddl.statement->kind != STATEMENT_DML)
-		objects_forget(ddl.registry->origin);
+		objects_forget(ddl.registry->upstream);
 	ddl_follow_objects(&ddl);
 	if (ddl.statement->kind == STATEMENT_IRRELEVANT && !ddl.statement->fills_from_query)
 		return;

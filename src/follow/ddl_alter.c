@@ -39,7 +39,7 @@ statement_time(const Ddl *ddl, const SchemaColumn *column)
 	{
 		if (column->kind != COLUMN_DATETIME || ddl->query.time_zone == NULL)
 			return NULL;
-		time = origin_convert_time(ddl->registry->origin, utc, "+00:00", ddl->query.time_zone);
+		time = upstream_convert_time(ddl->registry->upstream, utc, "+00:00", ddl->query.time_zone);
 		if (time == NULL)
 			return NULL;
 	}
@@ -63,7 +63,7 @@ find_fill(const Ddl *ddl, const SchemaColumn *column, Bytes *fill)
 static const char *
 constant_utc_offset(const Ddl *ddl)
 {
-	Origin *origin = ddl->registry->origin;
+	Upstream *upstream = ddl->registry->upstream;
 	const char *zone = ddl->query.time_zone;
 
 	if (zone == NULL || zone[0] == '+' || zone[0] == '-')
@@ -71,8 +71,8 @@ constant_utc_offset(const Ddl *ddl)
 
 	/* This gives an abbreviation.  One such as "GMT" or "+03" may hold for only part of the year.
 	 */
-	if (strcmp(zone, "SYSTEM") == 0 && origin->online)
-		zone = connection_query_value(origin->connection, "SELECT @@system_time_zone");
+	if (strcmp(zone, "SYSTEM") == 0 && upstream->online)
+		zone = connection_query_value(upstream->connection, "SELECT @@system_time_zone");
 	if (zone != NULL && (pg_strcasecmp(zone, "UTC") == 0 || pg_strcasecmp(zone, "Etc/UTC") == 0))
 		return "+00:00";
 	return NULL;
@@ -256,7 +256,7 @@ change_target(void *arg)
 {
 	TargetChange *change = arg;
 	const Ddl *ddl = change->ddl;
-	Origin *origin = ddl->registry->origin;
+	Upstream *upstream = ddl->registry->upstream;
 	Table *table = change->table;
 	TableRecord *record = table->record;
 	const Alteration *alteration = change->alteration;
@@ -279,7 +279,7 @@ change_target(void *arg)
 		obstacle = target_alter_obstacle(record, alteration->table, alteration->origins, fills);
 
 	/* The main lane did not know to keep a journal for it. */
-	if (obstacle == NULL && table->lane != LANE_MAIN && !origin->server->logs_cascades &&
+	if (obstacle == NULL && table->lane != LANE_MAIN && !upstream->server->logs_cascades &&
 		gains_cascade(record->definition, alteration->table))
 		obstacle = "a cascading foreign key was added while the table was behind";
 	if (obstacle != NULL)
@@ -287,7 +287,7 @@ change_target(void *arg)
 	else
 		fills->guessed = NULL;
 
-	redefine_table(origin, record, alteration, fills, applier_stamp(ddl->applier));
+	redefine_table(upstream, record, alteration, fills, applier_stamp(ddl->applier));
 }
 
 void

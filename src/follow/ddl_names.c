@@ -58,7 +58,7 @@ typedef struct Inheritance
 
 typedef struct Creation
 {
-	Origin *origin;
+	Upstream *upstream;
 	TableRecord *record;
 	SchemaTable *definition;
 } Creation;
@@ -72,7 +72,7 @@ create_target(void *arg)
 	if (creation->record->options.source_column != NULL && target_has_rows(creation->record))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the shared target has rows of an earlier table of this name"));
-	enrol_start_empty(creation->origin, creation->record);
+	enrol_start_empty(creation->upstream, creation->record);
 }
 
 /* A shared target exists already, and may be locked or slow to alter. */
@@ -95,7 +95,7 @@ static TableRecord *
 record_for_new_name(const Ddl *ddl, const char *database, const char *name)
 {
 	const PatternRecord *pattern = enrol_find_pattern(ddl->registry, database, name);
-	int dropped_id = table_find_dropped(ddl->registry->origin->source->id, database, name);
+	int dropped_id = table_find_dropped(ddl->registry->upstream->source->id, database, name);
 	TableRecord *dropped = dropped_id != 0 ? table_load(dropped_id) : NULL;
 	PatternRecord like_dropped;
 
@@ -111,10 +111,10 @@ void
 ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
 				  const Table *model)
 {
-	Origin *origin = ddl->registry->origin;
-	const char *database = origin_normal_name(origin, name->database);
-	const char *table_name = origin_normal_name(origin, name->name);
-	Creation creation = {.origin = origin, .definition = definition};
+	Upstream *upstream = ddl->registry->upstream;
+	const char *database = upstream_normal_name(upstream, name->database);
+	const char *table_name = upstream_normal_name(upstream, name->name);
+	Creation creation = {.upstream = upstream, .definition = definition};
 	TableRecord *record;
 	Table *table;
 
@@ -163,7 +163,7 @@ must_catch_up_first(const Ddl *ddl, const TableRecord *record)
 {
 	return !options_need_only_outcome(&record->options) && table_can_catch_up(&record->life) &&
 		   record->life.setbacks == 0 && point_is_valid(ddl->before) &&
-		   point_compare(ddl->before, ddl->registry->origin->waited_at) != 0;
+		   point_compare(ddl->before, ddl->registry->upstream->waited_at) != 0;
 }
 
 /*
@@ -233,11 +233,12 @@ ddl_create_table(const Ddl *ddl)
 static bool
 names_are_equal(const Ddl *ddl, const TableName *a, const TableName *b)
 {
-	const Origin *origin = ddl->registry->origin;
+	const Upstream *upstream = ddl->registry->upstream;
 
-	return strcmp(origin_normal_name(origin, a->name), origin_normal_name(origin, b->name)) == 0 &&
-		   strcmp(origin_normal_name(origin, a->database),
-				  origin_normal_name(origin, b->database)) == 0;
+	return strcmp(upstream_normal_name(upstream, a->name),
+				  upstream_normal_name(upstream, b->name)) == 0 &&
+		   strcmp(upstream_normal_name(upstream, a->database),
+				  upstream_normal_name(upstream, b->database)) == 0;
 }
 
 static Move *
@@ -269,8 +270,8 @@ net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
 			move->from = pairs[i];
 			moves = lappend(moves, move);
 		}
-		move->to.database = origin_normal_name(ddl->registry->origin, pairs[i + 1].database);
-		move->to.name = origin_normal_name(ddl->registry->origin, pairs[i + 1].name);
+		move->to.database = upstream_normal_name(ddl->registry->upstream, pairs[i + 1].database);
+		move->to.name = upstream_normal_name(ddl->registry->upstream, pairs[i + 1].name);
 	}
 	foreach(cell, ddl->applier->lane == LANE_MAIN ? moves : NIL)
 		ddl_return_by_rename(ddl, &((Move *) lfirst(cell))->from, &((Move *) lfirst(cell))->to);
@@ -362,7 +363,7 @@ note_stalled_cascades(const Ddl *ddl, Table *parent)
 	ListCell *cell;
 
 	if (parent == NULL || !may_rename_and_copy(ddl->statement) ||
-		!has_data_dictionary(ddl->registry->origin->server))
+		!has_data_dictionary(ddl->registry->upstream->server))
 		return;
 	registry_link(ddl->registry, parent);
 	foreach(cell, parent->children)
@@ -376,13 +377,13 @@ note_stalled_cascades(const Ddl *ddl, Table *parent)
 static bool
 may_be_left_behind(const Ddl *ddl, const TableRecord *child)
 {
-	Origin *origin = ddl->registry->origin;
+	Upstream *upstream = ddl->registry->upstream;
 	const Statement *statement = ddl->statement;
 
-	if (!may_rename_and_copy(statement) || has_data_dictionary(origin->server))
+	if (!may_rename_and_copy(statement) || has_data_dictionary(upstream->server))
 		return false;
-	return !origin->online ||
-		   !origin_table_refers_to(origin, child->database, child->name, statement->new_name);
+	return !upstream->online ||
+		   !upstream_table_refers_to(upstream, child->database, child->name, statement->new_name);
 }
 
 /*
@@ -430,7 +431,7 @@ redirect_children(const Ddl *ddl, List *moves)
 static bool
 may_be_of_temporary_table(const Ddl *ddl)
 {
-	return ddl->registry->origin->server->mariadb &&
+	return ddl->registry->upstream->server->mariadb &&
 		   ddl->statement->kind == STATEMENT_RENAME_TABLES;
 }
 
@@ -438,12 +439,12 @@ may_be_of_temporary_table(const Ddl *ddl)
 static bool
 may_have_stayed(const Ddl *ddl, const Move *move, List *moves)
 {
-	Origin *origin = ddl->registry->origin;
+	Upstream *upstream = ddl->registry->upstream;
 	const TableRecord *record = move->mover->record;
 
-	return may_be_of_temporary_table(ddl) && origin->online &&
+	return may_be_of_temporary_table(ddl) && upstream->online &&
 		   move_ending_at(ddl, moves, &move->from) == NULL &&
-		   origin_list_tables(origin, record->database, record->name) != NIL;
+		   upstream_list_tables(upstream, record->database, record->name) != NIL;
 }
 
 static bool
@@ -534,7 +535,7 @@ take_definition(void *arg)
 
 	ddl_guard_reads(ddl, move->heir, true);
 	ddl_doubt(ddl, move->heir, NAME_WAS_TAKEN);
-	redefine_by_names(ddl->registry->origin, move->heir->record, move->definition,
+	redefine_by_names(ddl->registry->upstream, move->heir->record, move->definition,
 					  applier_stamp(ddl->applier));
 }
 

@@ -21,7 +21,7 @@
 static int
 source_id(const Ddl *ddl)
 {
-	return ddl->registry->origin->source->id;
+	return ddl->registry->upstream->source->id;
 }
 
 /* Reads up to the object's name.  Gives false if the statement is about anything else. */
@@ -91,8 +91,9 @@ follow_create(const Ddl *ddl, Parser *parser, DetourKind kind, bool replaces)
 static void
 follow_object(const Ddl *ddl)
 {
-	Parser *parser = parser_create(ddl->query.text, ddl->query.length,
-								   origin_statement_context(ddl->registry->origin, &ddl->query));
+	Parser *parser =
+		parser_create(ddl->query.text, ddl->query.length,
+					  upstream_statement_context(ddl->registry->upstream, &ddl->query));
 	bool replaces = parser_accept(parser, "CREATE OR REPLACE");
 	DetourKind kind;
 

@@ -60,7 +60,7 @@ ddl_return_by_rename(const Ddl *ddl, const TableName *from, const TableName *to)
 	{
 		keeps_rows = false;
 		if (record == NULL)
-			record = succession_last_dropped(ddl->registry->origin->source->id, to);
+			record = succession_last_dropped(ddl->registry->upstream->source->id, to);
 	}
 	if (record == NULL)
 		return;
@@ -93,16 +93,16 @@ static void
 take_new_definition(void *arg)
 {
 	const Renewal *renewal = arg;
-	Origin *origin = renewal->ddl->registry->origin;
+	Upstream *upstream = renewal->ddl->registry->upstream;
 	TableRecord *record = table_load(renewal->record->id);
 
 	rules_check(&record->options, renewal->definition);
 	table_start_over(record);
-	redefine_by_names(origin, record, renewal->definition, applier_stamp(renewal->ddl->applier));
+	redefine_by_names(upstream, record, renewal->definition, applier_stamp(renewal->ddl->applier));
 	table_start_empty(record, (LogPoint){0}, NULL);
 	target_settle(record);
 	links_drop(record);
-	enrol_start_empty(origin, record);
+	enrol_start_empty(upstream, record);
 	table_save_link_table(record);
 	table_save(record);
 }

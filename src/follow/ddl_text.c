@@ -25,7 +25,7 @@
 /* What a statement's words say, given the objects that the server has. */
 typedef struct Reach
 {
-	Origin *origin;
+	Upstream *upstream;
 	const Statement *statement;
 	const QueryEvent *query;
 	bool examined;
@@ -51,7 +51,7 @@ static bool
 is_parent(const Reach *reach, const TableName *name)
 {
 	return tracks_databases(reach->query) && reach->query->accessed_size == 0 &&
-		   objects_include(reach->origin, KNOWN_PARENT_TABLE, name);
+		   objects_include(reach->upstream, KNOWN_PARENT_TABLE, name);
 }
 
 static bool
@@ -75,8 +75,8 @@ finds_detour(Reach *reach, DetourKind kind, const TableName *name)
 	}
 	detour = palloc(sizeof(Detour));
 	*detour = (Detour){kind, *name};
-	if (objects_include(reach->origin, listed_as[kind], name) ||
-		detour_is_logged(reach->origin->source->id, detour))
+	if (objects_include(reach->upstream, listed_as[kind], name) ||
+		detour_is_logged(reach->upstream->source->id, detour))
 		return true;
 	reach->absent = lappend(reach->absent, detour);
 	return false;
@@ -93,15 +93,15 @@ note_written(Reach *reach, const TableName *name)
 static void
 note_read(Reach *reach, const TableName *name)
 {
-	if (!objects_include(reach->origin, KNOWN_TABLE, name))
+	if (!objects_include(reach->upstream, KNOWN_TABLE, name))
 		return;
 	reach->read_databases =
 		list_append_unique(reach->read_databases, makeString(pstrdup(name->database)));
 	reach->reads_parent |= is_parent(reach, name);
 
 	/* The account may not be allowed to see whether a view calls one. */
-	reach->has_detour |= objects_include(reach->origin, KNOWN_VIEW, name) &&
-						 objects_include_functions(reach->origin);
+	reach->has_detour |= objects_include(reach->upstream, KNOWN_VIEW, name) &&
+						 objects_include_functions(reach->upstream);
 }
 
 /* Of a name that a parenthesis follows, as it may also follow the table of an INSERT. */
@@ -122,8 +122,8 @@ examine(Reach *reach)
 {
 	const Statement *statement = reach->statement;
 	const QueryEvent *query = reach->query;
-	Parser *parser =
-		parser_create(query->text, query->length, origin_statement_context(reach->origin, query));
+	Parser *parser = parser_create(query->text, query->length,
+								   upstream_statement_context(reach->upstream, query));
 	bool after_from = false;
 	ListCell *cell;
 
@@ -151,9 +151,9 @@ examine(Reach *reach)
 		else if (after_from)
 			note_read(reach, &name);
 	}
-	reach->has_detour |= parser->problem != NULL || !reach->origin->online;
+	reach->has_detour |= parser->problem != NULL || !reach->upstream->online;
 	foreach(cell, reach->has_detour ? NIL : reach->absent)
-		detour_assume_absent(reach->origin->source->id, lfirst(cell));
+		detour_assume_absent(reach->upstream->source->id, lfirst(cell));
 	reach->examined = true;
 }
 
@@ -163,7 +163,7 @@ is_written(const Ddl *ddl, const char *database)
 	const Statement *statement = ddl->statement;
 
 	for (int i = 0; statement->kind == STATEMENT_DML && i < statement->table_count; i++)
-		if (strcmp(origin_normal_name(ddl->registry->origin, statement->tables[i].database),
+		if (strcmp(upstream_normal_name(ddl->registry->upstream, statement->tables[i].database),
 				   database) == 0)
 			return true;
 	return false;
@@ -175,7 +175,7 @@ is_listed(const Ddl *ddl, const char *database)
 	const char *end = ddl->query.accessed + ddl->query.accessed_size;
 
 	for (const char *next = ddl->query.accessed; next < end; next += strlen(next) + 1)
-		if (strcmp(origin_normal_name(ddl->registry->origin, next), database) == 0)
+		if (strcmp(upstream_normal_name(ddl->registry->upstream, next), database) == 0)
 			return true;
 	return false;
 }
@@ -202,7 +202,7 @@ may_have_changed(const Ddl *ddl, Reach *reach, Table *table)
 		return true;
 
 	/* Elsewhere a child's parent is replicated too, and takes it along when it is doubted. */
-	return reach->writes_parent && reach->origin->server->logs_cascades &&
+	return reach->writes_parent && reach->upstream->server->logs_cascades &&
 		   (table->has_cascades || registry_open(ddl->registry, table)->record->definition == NULL);
 }
 
@@ -217,13 +217,13 @@ is_in_doubt_already(const Ddl *ddl, const Table *table)
 void
 ddl_doubt_reached_tables(const Ddl *ddl)
 {
-	Reach reach = {ddl->registry->origin, ddl->statement, &ddl->query};
+	Reach reach = {ddl->registry->upstream, ddl->statement, &ddl->query};
 	const char *detail = NULL;
 	bool detail_is_known = false;
 	ListCell *cell;
 
 	/* MySQL lets the query of a CREATE TABLE write to no other table. */
-	if (ddl->statement->fills_from_query && !reach.origin->server->mariadb)
+	if (ddl->statement->fills_from_query && !reach.upstream->server->mariadb)
 		return;
 	foreach(cell, registry_peek_all(ddl->registry))
 	{

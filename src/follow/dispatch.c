@@ -21,7 +21,7 @@
 static int
 source_id(const Applier *applier)
 {
-	return applier->registry->origin->source->id;
+	return applier->registry->upstream->source->id;
 }
 
 static Table *
@@ -67,7 +67,7 @@ commit_prepared(Applier *applier, const char *xid)
 	LogPoint point = applier->transaction.point;
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "prepared", ALLOCSET_DEFAULT_SIZES);
-	bool mariadb = applier->registry->origin->server->mariadb;
+	bool mariadb = applier->registry->upstream->server->mariadb;
 	PreparedEvent event = {0};
 
 	applier->preparing = NULL;
@@ -125,9 +125,9 @@ apply_rows_record(Applier *applier, const SpoolRecord *record)
 
 	applier->event_number = record->event_number;
 	if (table == NULL && applier->lane == LANE_MAIN &&
-		layout_is_stray(record->layout, applier->registry, applier->transaction.point))
+		layout_is_unannounced(record->layout, applier->registry, applier->transaction.point))
 	{
-		reconcile_stray(applier, record->layout);
+		reconcile_unannounced(applier, record->layout);
 		table = table_of(applier, record->layout);
 	}
 	if (applier->preparing == NULL)

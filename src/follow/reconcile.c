@@ -20,7 +20,7 @@ is_former_name(Registry *registry, const char *database, const char *name)
 {
 	ListCell *cell;
 
-	foreach(cell, table_ids_with_former_names(registry->origin->source->id))
+	foreach(cell, table_ids_with_former_names(registry->upstream->source->id))
 	{
 		const TableRecord *record = table_load(lfirst_int(cell));
 
@@ -33,19 +33,19 @@ is_former_name(Registry *registry, const char *database, const char *name)
 }
 
 void
-reconcile_stray(Applier *applier, TableLayout *layout)
+reconcile_unannounced(Applier *applier, TableLayout *layout)
 {
 	Registry *registry = applier->registry;
-	Origin *origin = registry->origin;
-	TableName name = {origin_normal_name(origin, layout->database),
-					  origin_normal_name(origin, layout->name)};
+	Upstream *upstream = registry->upstream;
+	TableName name = {upstream_normal_name(upstream, layout->database),
+					  upstream_normal_name(upstream, layout->name)};
 	Statement cause = {.text = "the log has rows of a table that it has not told of"};
 	Table *table;
 
 	/* It may be a sequence, or a table that the account cannot see. */
 	layout->foreign_version = registry->version;
-	if (!origin->online || is_former_name(registry, name.database, name.name) ||
-		origin_list_tables(origin, name.database, name.name) == NIL)
+	if (!upstream->online || is_former_name(registry, name.database, name.name) ||
+		upstream_list_tables(upstream, name.database, name.name) == NIL)
 		return;
 	applier_release_tables(applier);
 	limit_lock_waits_for_ddl();
@@ -74,16 +74,16 @@ take_back_rename(Registry *registry, Table *table)
 static bool
 server_belies_rename(Registry *registry, const TableRecord *record)
 {
-	Origin *origin = registry->origin;
+	Upstream *upstream = registry->upstream;
 
-	if (origin_list_tables(origin, record->database, record->name) != NIL)
+	if (upstream_list_tables(upstream, record->database, record->name) != NIL)
 		return false;
-	if (!origin_denies_table(origin, record->database, record->name))
+	if (!upstream_denies_table(upstream, record->database, record->name))
 		return true;
 
 	/* The new name is out of the account's sight, so the only sign is a table under the old one. */
 	return registry_find(registry, record->former_database, record->former_name) == NULL &&
-		   origin_list_tables(origin, record->former_database, record->former_name) != NIL;
+		   upstream_list_tables(upstream, record->former_database, record->former_name) != NIL;
 }
 
 /* Returns whether the rename is still in doubt. */
@@ -95,7 +95,7 @@ settle_rename(Registry *registry, Table *table, LogPoint applied)
 	if (server_belies_rename(registry, table->record))
 	{
 		if (!point_is_valid(table->missed_at))
-			table->missed_at = server_log_end(registry->origin->connection, NULL);
+			table->missed_at = server_log_end(registry->upstream->connection, NULL);
 		if (point_compare(applied, table->missed_at) < 0)
 			return true;
 		take_back_rename(registry, table);
@@ -111,7 +111,7 @@ reconcile_renames(Registry *registry, LogPoint applied)
 	bool in_doubt = false;
 	ListCell *cell;
 
-	foreach(cell, table_ids_with_former_names(registry->origin->source->id))
+	foreach(cell, table_ids_with_former_names(registry->upstream->source->id))
 		in_doubt |= settle_rename(registry, registry_get(registry, lfirst_int(cell)), applied);
 	return in_doubt;
 }

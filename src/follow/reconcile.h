@@ -7,8 +7,8 @@
 
 #include "apply/applier.h"
 
-/* Takes in the table of a stray layout, if the server has it. */
-extern void reconcile_stray(Applier *applier, TableLayout *layout);
+/* Takes in the table of an unannounced layout, if the server has it. */
+extern void reconcile_unannounced(Applier *applier, TableLayout *layout);
 
 /*
  * Takes back the renames that turn out to have been of temporary tables.  `applied` is the main

@@ -45,10 +45,10 @@ give_rows_up(TableRecord *table, const Shape *shape, const Stamp *stamp)
 }
 
 static void
-fit_link_table(Origin *origin, TableRecord *table, const Shape *shape)
+fit_link_table(Upstream *upstream, TableRecord *table, const Shape *shape)
 {
 	bool needed =
-		!origin->server->logs_cascades && links_are_needed(&table->options, table->definition);
+		!upstream->server->logs_cascades && links_are_needed(&table->options, table->definition);
 
 	if (needed == OidIsValid(table->link_table))
 		return;
@@ -69,7 +69,7 @@ alter_targets(TableRecord *table, const Alteration *alteration, const ColumnFill
 }
 
 void
-redefine_table(Origin *origin, TableRecord *table, const Alteration *alteration,
+redefine_table(Upstream *upstream, TableRecord *table, const Alteration *alteration,
 			   const ColumnFills *fills, const Stamp *stamp)
 {
 	const TableLife *life = &table->life;
@@ -102,16 +102,17 @@ redefine_table(Origin *origin, TableRecord *table, const Alteration *alteration,
 
 	alter_targets(table, alteration, fills, stamp);
 	if (fills->guessed != NULL)
-		fit_link_table(origin, table, shape);
+		fit_link_table(upstream, table, shape);
 }
 
 void
-redefine_by_names(Origin *origin, TableRecord *table, SchemaTable *definition, const Stamp *stamp)
+redefine_by_names(Upstream *upstream, TableRecord *table, SchemaTable *definition,
+				  const Stamp *stamp)
 {
 	Alteration alteration = {.table = definition};
 	ColumnFills fills;
 
 	adoption_refit(table, definition);
 	alteration.origins = target_sources_by_names(table->definition, definition, &fills);
-	redefine_table(origin, table, &alteration, &fills, stamp);
+	redefine_table(upstream, table, &alteration, &fills, stamp);
 }

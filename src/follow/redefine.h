@@ -12,11 +12,11 @@
  * Alters the target, and brings the table's task into line.  Unless the change is exact, the caller
  * must have doubted the table.  The caller saves the record, and reloads the table.
  */
-extern void redefine_table(Origin *origin, TableRecord *table, const Alteration *alteration,
+extern void redefine_table(Upstream *upstream, TableRecord *table, const Alteration *alteration,
 						   const ColumnFills *fills, const Stamp *stamp);
 
 /* The same for a definition of which nothing says how it came about.  Columns pair by name. */
-extern void redefine_by_names(Origin *origin, TableRecord *table, SchemaTable *definition,
+extern void redefine_by_names(Upstream *upstream, TableRecord *table, SchemaTable *definition,
 							  const Stamp *stamp);
 
 #endif

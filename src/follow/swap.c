@@ -42,6 +42,6 @@ swap_finish(Registry *registry, Table *heir, int donor_id)
 	table_set_keys_unconfirmed(record->id, true);
 
 	/* The main lane has kept a journal of cascades only for the keys that the table had before. */
-	if (!registry->origin->server->logs_cascades && first_cascade(record->definition) != NULL)
+	if (!registry->upstream->server->logs_cascades && first_cascade(record->definition) != NULL)
 		doubt_table(heir, "it got other cascading foreign keys while it was behind", NULL);
 }

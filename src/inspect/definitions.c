@@ -23,17 +23,17 @@ struct Definitions
 {
 	MemoryContext context;
 	const ServerInfo *server;
-	Origin *origin;
+	Upstream *upstream;
 	List *entries;
 	const char *server_collation; /* as of the last statement */
 };
 
 Definitions *
-definitions_create(const ServerInfo *server, Origin *origin)
+definitions_create(const ServerInfo *server, Upstream *upstream)
 {
 	Definitions *definitions = palloc(sizeof(Definitions));
 
-	*definitions = (Definitions){CurrentMemoryContext, server, origin, NIL, "utf8mb4_bin"};
+	*definitions = (Definitions){CurrentMemoryContext, server, upstream, NIL, "utf8mb4_bin"};
 	return definitions;
 }
 
@@ -112,8 +112,8 @@ database_collation(void *arg, const char *database)
 	Definitions *definitions = arg;
 	const char *collation = entry_for(definitions, database, "")->collation;
 
-	if (collation == NULL && definitions->origin != NULL)
-		collation = origin_database_collation(definitions->origin, database);
+	if (collation == NULL && definitions->upstream != NULL)
+		collation = upstream_database_collation(definitions->upstream, database);
 	return collation ? collation : definitions->server_collation;
 }
 
@@ -248,8 +248,9 @@ definitions_find(Definitions *definitions, const TableName *name, bool *declared
 {
 	Entry *entry = entry_for(definitions, name->database, name->name);
 
-	if (entry->table == NULL && !entry->is_current && definitions->origin != NULL)
-		define(definitions, name, origin_describe(definitions->origin, name->database, name->name))
+	if (entry->table == NULL && !entry->is_current && definitions->upstream != NULL)
+		define(definitions, name,
+			   upstream_describe(definitions->upstream, name->database, name->name))
 			->is_current = true;
 	*declared = entry->declared;
 	return entry->table;

@@ -5,12 +5,12 @@
 #ifndef INSPECT_DEFINITIONS_H
 #define INSPECT_DEFINITIONS_H
 
-#include "source/origin.h"
+#include "source/upstream.h"
 
 typedef struct Definitions Definitions;
 
-/* `origin` is NULL if there is no server to ask.  Lives in the current memory context. */
-extern Definitions *definitions_create(const ServerInfo *server, Origin *origin);
+/* `upstream` is NULL if there is no server to ask.  Lives in the current memory context. */
+extern Definitions *definitions_create(const ServerInfo *server, Upstream *upstream);
 
 /* Takes a CREATE TABLE that the user gave.  Unless it names a database, it holds for any. */
 extern void definitions_declare(Definitions *definitions, const char *text);

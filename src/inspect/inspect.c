@@ -333,7 +333,7 @@ begin_transaction(Walk *walk, const SpooledTransaction *transaction)
 		.server_id = transaction->server_id,
 		.thread_id = transaction->thread_id,
 	};
-	if (walk->inspection->origin != NULL)
+	if (walk->inspection->upstream != NULL)
 		walk->place.file = point_file_name(transaction->point, file);
 	MemoryContextSwitchTo(caller);
 }
@@ -431,10 +431,10 @@ open_reader(const Inspection *inspection)
 	SourcePosition start = {.point = {0, Max(inspection->start, LOG_FIRST_OFFSET + 1) - 1}};
 
 	strlcpy(start.file_name, inspection->file, LOG_FILE_NAME_SIZE);
-	if (inspection->origin == NULL)
+	if (inspection->upstream == NULL)
 		return reader_open_input(input_from_file(inspection->file, inspection->file), &start);
 	start.point = point_in_file(inspection->file, start.point.offset);
-	return reader_open_input(input_from_server(origin_open_connection(inspection->origin),
+	return reader_open_input(input_from_server(upstream_open_connection(inspection->upstream),
 											   inspection->file, LOG_FIRST_OFFSET),
 							 &start);
 }
@@ -453,8 +453,8 @@ inspect_log(const Inspection *inspection)
 	walk.place_context = AllocSetContextCreate(walk.context, "place", ALLOCSET_SMALL_SIZES);
 	MemoryContextSwitchTo(walk.context);
 	walk.server =
-		inspection->origin ? inspection->origin->server : describe_writer(inspection->file);
-	walk.definitions = definitions_create(walk.server, inspection->origin);
+		inspection->upstream ? inspection->upstream->server : describe_writer(inspection->file);
+	walk.definitions = definitions_create(walk.server, inspection->upstream);
 	foreach(cell, inspection->definitions)
 		definitions_declare(walk.definitions, lfirst(cell));
 

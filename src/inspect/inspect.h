@@ -6,7 +6,7 @@
 #define INSPECT_INSPECT_H
 
 #include "feed/sink.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 typedef struct InspectedTable
 {
@@ -17,11 +17,11 @@ typedef struct InspectedTable
 
 typedef struct Inspection
 {
-	Origin *origin;	   /* connected; NULL to read a local file */
-	const char *file;  /* the first of the server's, or the path */
-	uint64 start;	   /* transactions from this offset on */
-	LogPoint stop;	   /* and before this place, if valid; a local file has the number 0 */
-	List *definitions; /* texts of CREATE TABLE */
+	Upstream *upstream; /* connected; NULL to read a local file */
+	const char *file;	/* the first of the server's, or the path */
+	uint64 start;		/* transactions from this offset on */
+	LogPoint stop;		/* and before this place, if valid; a local file has the number 0 */
+	List *definitions;	/* texts of CREATE TABLE */
 	void (*take)(void *arg, const InspectedTable *table, const FeedEvent *event);
 	void *arg;
 } Inspection;

@@ -178,7 +178,7 @@ run_command(const char *command, const char *file_name, const char *path)
 
 /* Among Postgres's temporary files, so that a restart removes any that a crash leaves. */
 static char *
-fetch(Origin *origin, const char *file_name)
+fetch(Upstream *upstream, const char *file_name)
 {
 	char directory[MAXPGPATH];
 	char *path;
@@ -192,7 +192,7 @@ fetch(Origin *origin, const char *file_name)
 
 	pgstat_report_activity(STATE_RUNNING, psprintf("restoring %s", file_name));
 	PG_ENSURE_ERROR_CLEANUP(remove_file, CStringGetDatum(path));
-	run_command(origin->restore_command, file_name, path);
+	run_command(upstream->restore_command, file_name, path);
 	PG_END_ENSURE_ERROR_CLEANUP(remove_file, CStringGetDatum(path));
 	return path;
 }
@@ -207,7 +207,7 @@ report_foreign(const char *file_name, const char *detail)
 
 /* Checks the events that open a file.  Returns whether the GTIDs prove that nothing is missing. */
 static bool
-check_head(Origin *origin, LogInput *input, const SourcePosition *position)
+check_head(Upstream *upstream, LogInput *input, const SourcePosition *position)
 {
 	EventDecoder *decoder = event_decoder_create(false);
 
@@ -222,10 +222,10 @@ check_head(Origin *origin, LogInput *input, const SourcePosition *position)
 			return false;
 		event_decoder_feed(decoder, bytes, length);
 		event_decoder_next(decoder, &event);
-		if (event.kind == EVENT_FORMAT && event.server_id != origin->server->server_id)
+		if (event.kind == EVENT_FORMAT && event.server_id != upstream->server->server_id)
 			report_foreign(position->file_name,
 						   psprintf("Server %u wrote it, and the source is server %u.",
-									event.server_id, origin->server->server_id));
+									event.server_id, upstream->server->server_id));
 		if (event.kind == EVENT_FORMAT && position->file_created != 0 &&
 			event.timestamp != position->file_created)
 			report_foreign(position->file_name,
@@ -245,13 +245,13 @@ check_head(Origin *origin, LogInput *input, const SourcePosition *position)
 }
 
 static LogInput *
-open_checked(Origin *origin, const SourcePosition *position, bool *proven)
+open_checked(Upstream *upstream, const SourcePosition *position, bool *proven)
 {
-	const char *path = fetch(origin, position->file_name);
+	const char *path = fetch(upstream, position->file_name);
 	LogInput *input;
 
 	PG_ENSURE_ERROR_CLEANUP(remove_file, CStringGetDatum(path));
-	*proven = check_head(origin, input_from_file(path, position->file_name), position);
+	*proven = check_head(upstream, input_from_file(path, position->file_name), position);
 	input = input_from_file(path, position->file_name);
 	PG_END_ENSURE_ERROR_CLEANUP(remove_file, CStringGetDatum(path));
 	unlink(path);
@@ -259,26 +259,26 @@ open_checked(Origin *origin, const SourcePosition *position, bool *proven)
 }
 
 LogInput *
-archive_open(Origin *origin, const SourcePosition *position)
+archive_open(Upstream *upstream, const SourcePosition *position)
 {
 	bool proven;
 
-	return open_checked(origin, position, &proven);
+	return open_checked(upstream, position, &proven);
 }
 
 SourcePosition
-archive_successor(Origin *origin, const SourcePosition *end, bool closed)
+archive_successor(Upstream *upstream, const SourcePosition *end, bool closed)
 {
 	SourcePosition next = {.point = {end->point.file + 1, LOG_FIRST_OFFSET}, .gtids = end->gtids};
 
 	strlcpy(next.file_name, point_file_name(next.point, end->file_name), LOG_FILE_NAME_SIZE);
-	if (!closed && origin_has_place(origin, &next))
+	if (!closed && upstream_has_place(upstream, &next))
 		closed = check_head(
-			origin,
-			input_from_server(origin_open_connection(origin), next.file_name, LOG_FIRST_OFFSET),
+			upstream,
+			input_from_server(upstream_open_connection(upstream), next.file_name, LOG_FIRST_OFFSET),
 			&next);
 	else if (!closed && end->gtids != NULL)
-		open_checked(origin, &next, &closed);
+		open_checked(upstream, &next, &closed);
 	if (!closed)
 		ereport(
 			ERROR, errcode(ERRCODE_DATA_CORRUPTED),

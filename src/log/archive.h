@@ -6,7 +6,7 @@
 #define LOG_ARCHIVE_H
 
 #include "log/input.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 extern int restore_timeout_seconds;
 
@@ -14,12 +14,12 @@ extern int restore_timeout_seconds;
 extern void archive_check_command(const char *command);
 
 /* The file that holds a position, once it is known to be a part of the same log. */
-extern LogInput *archive_open(Origin *origin, const SourcePosition *position);
+extern LogInput *archive_open(Upstream *upstream, const SourcePosition *position);
 
 /*
  * For a file that has been read to its end and names no successor, as after a shutdown or a crash:
  * the start of the next one.  Raises unless it is certain that nothing is missing in between.
  */
-extern SourcePosition archive_successor(Origin *origin, const SourcePosition *end, bool closed);
+extern SourcePosition archive_successor(Upstream *upstream, const SourcePosition *end, bool closed);
 
 #endif

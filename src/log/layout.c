@@ -138,13 +138,13 @@ count_hidden_columns(const SchemaTable *definition, int *row_end_column)
 
 /* A change of character set that left no statement in the log shows in nothing else. */
 static bool
-charset_matches(Origin *origin, const SchemaColumn *column, const LogColumn *logged)
+charset_matches(Upstream *upstream, const SchemaColumn *column, const LogColumn *logged)
 {
 	const char *collation;
 
 	if (column->charset == NULL || logged->collation == 0)
 		return true;
-	collation = origin_collation_name(origin, logged->collation);
+	collation = upstream_collation_name(upstream, logged->collation);
 	return collation == NULL || schema_column_has_charset_of(column, collation);
 }
 
@@ -177,7 +177,7 @@ layout_check(TableLayout *layout, Registry *registry, Table *table)
 		MemoryContext caller = MemoryContextSwitchTo(layout->context);
 
 		layout->map = table_map_parse((const uint8 *) layout->body.data, layout->body.length,
-									  registry->origin->server->mariadb);
+									  registry->upstream->server->mariadb);
 		MemoryContextSwitchTo(caller);
 	}
 
@@ -187,7 +187,7 @@ layout_check(TableLayout *layout, Registry *registry, Table *table)
 	if (problem != NULL)
 		return problem;
 	for (int i = 0; i < mapping->codec.column_count; i++)
-		if (!charset_matches(registry->origin, &mapping->definition->columns[i],
+		if (!charset_matches(registry->upstream, &mapping->definition->columns[i],
 							 &layout->map->columns[i]))
 			return psprintf("the log has another character set for column \"%s\"",
 							mapping->definition->columns[i].name);
@@ -196,7 +196,7 @@ layout_check(TableLayout *layout, Registry *registry, Table *table)
 }
 
 bool
-layout_is_stray(TableLayout *layout, Registry *registry, LogPoint point)
+layout_is_unannounced(TableLayout *layout, Registry *registry, LogPoint point)
 {
 	const PatternRecord *pattern;
 

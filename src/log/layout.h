@@ -51,6 +51,6 @@ extern const char *layout_contradiction(TableMap *map, const SchemaTable *defini
 extern const char *layout_check(TableLayout *layout, Registry *registry, Table *table);
 
 /* Whether rows at this point of the log are for a table that we should know, and do not. */
-extern bool layout_is_stray(TableLayout *layout, Registry *registry, LogPoint point);
+extern bool layout_is_unannounced(TableLayout *layout, Registry *registry, LogPoint point);
 
 #endif

@@ -59,7 +59,7 @@ typedef struct ReaderState
 {
 	MemoryContext context;
 	MemoryContext transaction_context;
-	Origin *origin;
+	Upstream *upstream;
 	MemoryContext input_context;
 	LogInput *input; /* NULL at the end of an archived file */
 	uint32 input_file;
@@ -93,15 +93,15 @@ static void
 open_input(Reader *reader)
 {
 	ReaderState *state = reader->state;
-	Origin *origin = state->origin;
+	Upstream *upstream = state->upstream;
 	const SourcePosition *position = &reader->position;
 	MemoryContext caller = MemoryContextSwitchTo(state->input_context);
 
 	MemoryContextReset(state->input_context);
-	if (origin->restore_command != NULL && !origin_has_place(origin, position))
-		use_input(reader, archive_open(origin, position));
+	if (upstream->restore_command != NULL && !upstream_has_place(upstream, position))
+		use_input(reader, archive_open(upstream, position));
 	else
-		use_input(reader, input_from_server(origin_open_connection(origin), position->file_name,
+		use_input(reader, input_from_server(upstream_open_connection(upstream), position->file_name,
 											position->point.offset));
 	MemoryContextSwitchTo(caller);
 }
@@ -112,7 +112,8 @@ open_next_input(Reader *reader)
 	ReaderState *state = reader->state;
 
 	if (reader->position.point.file == state->input_file)
-		reader->position = archive_successor(state->origin, &reader->position, state->saw_shutdown);
+		reader->position =
+			archive_successor(state->upstream, &reader->position, state->saw_shutdown);
 	open_input(reader);
 }
 
@@ -137,12 +138,12 @@ create_reader(MemoryContext parent, const SourcePosition *start)
 }
 
 Reader *
-reader_open(Origin *origin, LaneId lane, const SourcePosition *start)
+reader_open(Upstream *upstream, LaneId lane, const SourcePosition *start)
 {
-	Reader *reader = create_reader(origin->context, start);
+	Reader *reader = create_reader(upstream->context, start);
 
 	reader->state->lane = lane;
-	reader->state->origin = origin;
+	reader->state->upstream = upstream;
 	open_input(reader);
 	return reader;
 }
@@ -324,10 +325,10 @@ add_rows(Reader *reader, const Event *event)
 		const Table *table =
 			layout_table(layout, state->registry, state->lane, transaction->header.point);
 
-		if (state->registry->origin->server->logs_cascades)
+		if (state->registry->upstream->server->logs_cascades)
 			check_cascades_are_logged(state, event);
 		if (table == NULL && state->lane == LANE_MAIN &&
-			layout_is_stray(layout, state->registry, transaction->header.point))
+			layout_is_unannounced(layout, state->registry, transaction->header.point))
 			reader->has_statement = true;
 		else if (!transaction->keeps_all_rows && (table == NULL || table->lane != state->lane))
 			return;
@@ -645,7 +646,7 @@ reader_gather(Reader *reader, Registry *registry, LogPoint until)
 		{
 			abandon_transaction(reader);
 			state->input = NULL;
-			reader->stopped = state->origin == NULL;
+			reader->stopped = state->upstream == NULL;
 			break;
 		}
 		if (state->batch_input == 0)

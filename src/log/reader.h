@@ -29,7 +29,7 @@ typedef struct Reader
 	Spool *spool;
 	SourcePosition position; /* after the last transaction gathered */
 	int64 commit_time;		 /* of that transaction: Unix microseconds, by MySQL's clock */
-	bool has_statement;		 /* the batch ends in a transaction that has one, or stray rows */
+	bool has_statement;		 /* the batch ends in a transaction that has one, or unannounced rows */
 	bool drained;			 /* there was nothing more to read */
 	TimestampTz ran_dry_at;	 /* when no input was last found waiting */
 	Stop stop;				 /* for the caller to set */
@@ -43,7 +43,7 @@ typedef struct Reader
 
 /* Reads from the archive as long as the server lacks the place.  With no GTID set in `start`, none
  * is kept. */
-extern Reader *reader_open(Origin *origin, LaneId lane, const SourcePosition *start);
+extern Reader *reader_open(Upstream *upstream, LaneId lane, const SourcePosition *start);
 
 /* Reads just this input, and is `stopped` at its end. */
 extern Reader *reader_open_input(LogInput *input, const SourcePosition *start);

@@ -19,7 +19,8 @@ has_index(const PlannedTable *table, List *numbers, bool unique)
 						 "  ELSE (indkey::int2[])[0:cardinality($2) - 1]::int4[] @> $2 END"
 						 " AND NOT EXISTS (SELECT FROM mysql_cdc.target_indexes WHERE table_id = $4"
 						 "  AND name = relname::text AND source_name = '' AND NOT indisunique)",
-						 "oIbi", table->record->target, numbers, unique, table->record->id)
+						 param_oid(table->record->target), param_ints(numbers), param_bool(unique),
+						 param_int(table->record->id))
 			   .count > 0;
 }
 
@@ -60,7 +61,7 @@ note_foreign_keys(Migration *plan, PlannedTable *table)
 			numbers = lappend_int(numbers, table->columns[key->columns[j]].number);
 		if (catalog_query("SELECT FROM pg_constraint WHERE conrelid = $1 AND contype = 'f'"
 						  " AND conkey::int4[] @> $2",
-						  "oI", table->record->target, numbers)
+						  param_oid(table->record->target), param_ints(numbers))
 				.count == 0)
 			finding_add(plan, table, SEVERITY_CHANGES, "foreign key",
 						shown_find(table->shown, PART_CONSTRAINT, key->name),

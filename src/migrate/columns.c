@@ -183,7 +183,7 @@ plan_sequence(Migration *plan, PlannedTable *table, const PlannedColumn *column,
 		"SELECT array_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)"
 		" FROM pg_class c, aclexplode(relacl)"
 		" WHERE c.oid = $1 AND privilege_type = 'INSERT' AND grantee <> relowner",
-		"o", table->record->target);
+		param_oid(table->record->target));
 	SqlRow row = sql_row(&rows, 0);
 	List *writers = sql_next_texts(&row);
 

@@ -42,7 +42,7 @@ describe_progress(const SourceRecord *source)
 		"  (SELECT max(id) FROM mysql_cdc.event_log WHERE source = $2 AND source_table IS NOT NULL))"
 		" FROM mysql_cdc.table_progress p JOIN mysql_cdc.table_counts n USING (table_id)"
 		" WHERE source_id = $1",
-		"it", source->id, source->name);
+		param_int(source->id), param_text(source->name));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_text(&row);
@@ -64,7 +64,7 @@ check_no_progress(const SourceRecord *source, const char *before)
 		raise_still_written(source, "Changes have arrived since the call.");
 	if (catalog_query("SELECT FROM mysql_cdc.prepared_transactions WHERE source_id = $1"
 					  " AND committed_at IS NULL AND event IS NOT NULL LIMIT 1",
-					  "i", source->id)
+					  param_int(source->id))
 			.count > 0)
 		raise_still_written(source, "An XA transaction is prepared.  XA RECOVER lists it.");
 }
@@ -73,7 +73,7 @@ check_no_progress(const SourceRecord *source, const char *before)
 static char *
 await_quiet(const Cutover *cutover)
 {
-	const SourceRecord *source = cutover->origin->source;
+	const SourceRecord *source = cutover->upstream->source;
 	TimestampTz until;
 	char *progress;
 
@@ -92,10 +92,10 @@ await_quiet(const Cutover *cutover)
 }
 
 static void
-await_end_of_log(Origin *origin)
+await_end_of_log(Upstream *upstream)
 {
-	const SourceRecord *source = origin->source;
-	LogPoint end = server_log_end(origin->connection, NULL);
+	const SourceRecord *source = upstream->source;
+	LogPoint end = server_log_end(upstream->connection, NULL);
 	TimestampTz started = GetCurrentTimestamp();
 
 	for (;;)
@@ -103,10 +103,10 @@ await_end_of_log(Origin *origin)
 		SourceSlot slot = shared_read(source->id);
 
 		if (point_compare(slot.report.applied, end) >= 0 &&
-			slot.report.fingerprint == origin->fingerprint)
+			slot.report.fingerprint == upstream->fingerprint)
 			return;
-		if (catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", "i",
-						  (int) slot.stream_pid)
+		if (catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))",
+						  param_int(slot.stream_pid))
 				.count > 0)
 			raise_still_written(source, "A change arrived during the cut-over.");
 		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), PATIENCE_MS))
@@ -173,7 +173,7 @@ statistics_are_stale(const PlannedTable *table)
 	return catalog_query("SELECT FROM pg_class WHERE oid = $1 AND (reltuples < 0"
 						 " OR NOT EXISTS (SELECT FROM pg_statistic WHERE starelid = oid)"
 						 " OR pg_stat_get_mod_since_analyze(oid) > reltuples / 10)",
-						 "o", table->record->target)
+						 param_oid(table->record->target))
 			   .count > 0;
 }
 
@@ -205,8 +205,8 @@ removal_sql(const SourceRecord *source)
 static Migration *
 pass_gate(const Cutover *cutover, WayBack *way_back)
 {
-	List *tables = run_owned_tables(cutover->origin->source);
-	Migration *plan = plan_make(cutover->origin, cutover->leave_out);
+	List *tables = run_owned_tables(cutover->upstream->source);
+	Migration *plan = plan_make(cutover->upstream, cutover->leave_out);
 
 	gate_check_rules(plan);
 	gate_inspect(plan);
@@ -219,7 +219,7 @@ pass_gate(const Cutover *cutover, WayBack *way_back)
 char *
 migrate_script(const Cutover *cutover)
 {
-	const SourceRecord *source = cutover->origin->source;
+	const SourceRecord *source = cutover->upstream->source;
 	WayBack *way_back = cutover->way_back ? way_back_check(cutover->way_back, source) : NULL;
 	const Migration *plan = pass_gate(cutover, way_back);
 	StringInfoData script;
@@ -240,7 +240,8 @@ migrate_script(const Cutover *cutover)
 static void
 complete_targets(const Cutover *cutover, List *waivers)
 {
-	List *steps = list_concat(list_steps(plan_make(cutover->origin, cutover->leave_out)), waivers);
+	List *steps =
+		list_concat(list_steps(plan_make(cutover->upstream, cutover->leave_out)), waivers);
 	ListCell *cell;
 
 	progress_start("completing the targets", "steps", list_length(steps));
@@ -254,7 +255,7 @@ complete_targets(const Cutover *cutover, List *waivers)
 void
 migrate_cut_over(const Cutover *cutover)
 {
-	const SourceRecord *source = cutover->origin->source;
+	const SourceRecord *source = cutover->upstream->source;
 	WayBack *way_back = NULL;
 	const Migration *inspected;
 	const char *progress;
@@ -277,7 +278,7 @@ migrate_cut_over(const Cutover *cutover)
 	if (way_back != NULL)
 		way_back_open(way_back);
 
-	await_end_of_log(cutover->origin);
+	await_end_of_log(cutover->upstream);
 	stop_stream(source, progress);
 	event_record(source->id, "cutover", way_back ? "cut over, with a way back" : "cut over");
 	run_step(&(Step){InvalidOid, removal_sql(source)});

@@ -30,13 +30,14 @@
 List *
 gate_databases(const Migration *plan)
 {
-	const Origin *origin = plan->origin;
-	const char *database = credentials_database(origin->source->server);
-	SqlRows rows = catalog_query(
-		"SELECT array_agg(DISTINCT d) FROM (SELECT $2 UNION SELECT"
-		" source_database FROM mysql_cdc.table_config WHERE source_id = $1)"
-		" s (d) WHERE d IS NOT NULL",
-		"it", origin->source->id, database ? origin_normal_name(origin, database) : NULL);
+	const Upstream *upstream = plan->upstream;
+	const char *database = credentials_database(upstream->source->server);
+	SqlRows rows =
+		catalog_query("SELECT array_agg(DISTINCT d) FROM (SELECT $2 UNION SELECT"
+					  " source_database FROM mysql_cdc.table_config WHERE source_id = $1)"
+					  " s (d) WHERE d IS NOT NULL",
+					  param_int(upstream->source->id),
+					  param_text(database ? upstream_normal_name(upstream, database) : NULL));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_texts(&row);
@@ -59,24 +60,24 @@ is_excluded(int source_id, const char *database, const char *name)
 static void
 inspect_database(Migration *plan, const char *database)
 {
-	Origin *origin = plan->origin;
+	Upstream *upstream = plan->upstream;
 	ListCell *cell;
 
-	foreach(cell, origin_list_tables(origin, database, NULL))
+	foreach(cell, upstream_list_tables(upstream, database, NULL))
 	{
 		const char *name = ((ListedTable *) lfirst(cell))->name;
 		Finding finding = {SEVERITY_BLOCKS, "table", database, name, name};
 		QueryResult *shown;
 
-		if (table_find(origin->source->id, database, name) != 0)
+		if (table_find(upstream->source->id, database, name) != 0)
 			continue;
 		shown =
-			connection_try_query(origin->connection, psprintf("SHOW CREATE TABLE %s",
-															  quote_mysql_table(database, name)));
+			connection_try_query(upstream->connection, psprintf("SHOW CREATE TABLE %s",
+																quote_mysql_table(database, name)));
 		finding.definition = shown ? shown_text(result_value(shown, 0, 1)) : NULL;
 		finding.advice = "It is neither replicated nor excluded.  Add it with "
 						 "mysql_cdc.add_table().";
-		if (is_excluded(origin->source->id, database, name))
+		if (is_excluded(upstream->source->id, database, name))
 		{
 			finding.severity = SEVERITY_NOTE;
 			finding.advice = "It is excluded, and stays behind in MySQL.";
@@ -172,7 +173,7 @@ gate_activity(Oid relation, bool unchecked_only)
 		" FROM mysql_cdc.table_config c JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
 		" JOIN mysql_cdc.table_counts n USING (table_id)"
 		" LEFT JOIN mysql_cdc.unchecked_changes u USING (table_id) WHERE c.target = $1",
-		"obz", relation, unchecked_only, counts_kept_since());
+		param_oid(relation), param_bool(unchecked_only), param_time(counts_kept_since()));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_text(&row);
@@ -183,7 +184,8 @@ gate_has_proof(const Migration *plan, const char *subject, const char *basis)
 {
 	return catalog_query("SELECT FROM mysql_cdc.cutover_proofs WHERE source_id = $1"
 						 " AND subject = $2 AND digest = sha256(convert_to($3, 'UTF8'))",
-						 "itt", plan->origin->source->id, subject, basis)
+						 param_int(plan->upstream->source->id), param_text(subject),
+						 param_text(basis))
 			   .count > 0;
 }
 
@@ -194,7 +196,8 @@ gate_keep_proof(const Migration *plan, const char *subject, const char *basis)
 		catalog_query("INSERT INTO mysql_cdc.cutover_proofs"
 					  " VALUES ($1, $2, sha256(convert_to($3, 'UTF8')))"
 					  " ON CONFLICT (source_id, subject) DO UPDATE SET digest = excluded.digest",
-					  "itt", plan->origin->source->id, subject, basis);
+					  param_int(plan->upstream->source->id), param_text(subject),
+					  param_text(basis));
 }
 
 void
@@ -268,7 +271,7 @@ gate_pass(Migration *plan)
 				errcode(plan->has_breaches ? ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION :
 											 ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the cut-over of source \"%s\" is blocked by %s%s",
-					   plan->origin->source->name, join_texts(labels, ", "),
+					   plan->upstream->source->name, join_texts(labels, ", "),
 					   list_length(lines) > NAMED_IN_MESSAGE ? " and more" : ""),
 				errdetail_internal("%s", join_texts(lines, "\n")),
 				errhint("Mend each, or name it in leave_out, both of mysql_cdc.prepare_cutover() "

@@ -44,7 +44,7 @@ is_entangled(Oid relation, AttrNumber number)
 			   "  AND (confupdtype IN ('c', 'n', 'd') OR confdeltype IN ('n', 'd'))"
 			   " UNION ALL SELECT FROM pg_depend WHERE classid = 'pg_attrdef'::regclass"
 			   "  AND refclassid = 'pg_class'::regclass AND refobjid = $1 AND refobjsubid = $2",
-			   "oi", relation, (int) number)
+			   param_oid(relation), param_int(number))
 			   .count > 0;
 }
 
@@ -77,7 +77,7 @@ static void
 check_owner(Oid relation)
 {
 	if (catalog_query("SELECT FROM pg_class WHERE oid = $1 AND pg_has_role($2, relowner, 'USAGE')",
-					  "oo", relation, GetUserId())
+					  param_oid(relation), param_oid(GetUserId()))
 			.count == 0)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be owner of the table"));

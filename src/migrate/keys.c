@@ -49,7 +49,7 @@ find_unique_keys(PlannedTable *table)
 		"SELECT indisprimary, (indkey::int2[])[0:indnkeyatts - 1]::int4[] FROM pg_index"
 		" JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = $1 AND indisunique AND indisvalid"
 		" AND indimmediate AND indpred IS NULL AND indexprs IS NULL AND NOT relname::text ^@ $2",
-		"ot", table->record->target, PROVISIONAL_PREFIX);
+		param_oid(table->record->target), param_text(PROVISIONAL_PREFIX));
 	bool has_primary_key = false;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -70,7 +70,7 @@ drop_indexes_made_for(Migration *plan, const PlannedTable *table, const char *so
 		"SELECT indexrelid FROM mysql_cdc.target_indexes i JOIN pg_class c ON relname = i.name::name"
 		" JOIN pg_index ON indexrelid = c.oid"
 		" WHERE table_id = $1 AND source_name = $2 AND indrelid = $3 AND NOT indisunique",
-		"ito", table->record->id, source_name, table->record->target);
+		param_int(table->record->id), param_text(source_name), param_oid(table->record->target));
 
 	for (int64 i = 0; i < rows.count; i++)
 	{
@@ -219,8 +219,9 @@ has_foreign_key(const Rule *rule, List *numbers)
 {
 	return catalog_query("SELECT FROM pg_constraint WHERE conrelid = $1 AND confrelid = $2"
 						 " AND conkey::int4[] = $3 AND NOT conname::text ^@ $4",
-						 "ooIt", rule->table->record->target, rule->parent->record->target, numbers,
-						 PROVISIONAL_PREFIX)
+						 param_oid(rule->table->record->target),
+						 param_oid(rule->parent->record->target), param_ints(numbers),
+						 param_text(PROVISIONAL_PREFIX))
 			   .count > 0;
 }
 

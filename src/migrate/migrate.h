@@ -9,7 +9,7 @@
 
 typedef struct Cutover
 {
-	Origin *origin;
+	Upstream *upstream;
 	List *leave_out;
 	const Dsn *way_back; /* or NULL */
 	Datum quiet;		 /* intervals */
@@ -17,7 +17,7 @@ typedef struct Cutover
 } Cutover;
 
 /* The Findings: all that will not carry over by itself. */
-extern List *migrate_report(Origin *origin);
+extern List *migrate_report(Upstream *upstream);
 
 /* Commits as it goes, so it must be called by a procedure that may. */
 extern void migrate_prepare(const Cutover *cutover);

@@ -155,7 +155,7 @@ inspect_orphans(Migration *plan)
 		" WHERE contype = 'f' AND convalidated AND conparentid = 0 AND NOT conname::text ^@ $2"
 		"  AND (conrelid IN (TABLE targets) OR confrelid IN (TABLE targets))"
 		" ORDER BY relname, conname",
-		"it", plan->origin->source->id, PROVISIONAL_PREFIX);
+		param_int(plan->upstream->source->id), param_text(PROVISIONAL_PREFIX));
 
 	for (int64 i = 0; i < rows.count; i++)
 	{

@@ -124,11 +124,11 @@ plan_find_table(const Migration *plan, int id)
 PlannedTable *
 plan_find_parent(const Migration *plan, const SchemaForeignKey *key)
 {
-	const Origin *origin = plan->origin;
+	const Upstream *upstream = plan->upstream;
 
-	return plan_find_table(plan, table_find(origin->source->id,
-											origin_normal_name(origin, key->parent_database),
-											origin_normal_name(origin, key->parent_name)));
+	return plan_find_table(plan, table_find(upstream->source->id,
+											upstream_normal_name(upstream, key->parent_database),
+											upstream_normal_name(upstream, key->parent_name)));
 }
 
 /* Partitions come and go every night, and a validation does not rest on them. */
@@ -237,7 +237,7 @@ add_table(Migration *plan, TableRecord *record)
 
 	table->record = record;
 	table->definition = record->definition;
-	table->shown = shown_read(plan->origin, record->database, record->name);
+	table->shown = shown_read(plan->upstream, record->database, record->name);
 	if (record->definition == NULL || !relation_lock_if_exists(record->target, AccessShareLock))
 	{
 		finding_add(plan, table, SEVERITY_BLOCKS, "table", NULL,
@@ -332,13 +332,13 @@ plan_each_table(Migration *plan, void (*planner)(Migration *, PlannedTable *))
 }
 
 Migration *
-plan_make(Origin *origin, List *leave_out)
+plan_make(Upstream *upstream, List *leave_out)
 {
 	Migration *plan = palloc0(sizeof(Migration));
-	List *ids = table_ids(origin->source->id);
+	List *ids = table_ids(upstream->source->id);
 	ListCell *cell;
 
-	plan->origin = origin;
+	plan->upstream = upstream;
 	plan->leave_out = leave_out;
 	list_sort(ids, list_int_cmp);
 	foreach(cell, ids)

@@ -89,7 +89,7 @@ typedef struct Step
 
 struct Migration
 {
-	Origin *origin;
+	Upstream *upstream;
 	List *tables;	/* in the order of their ids */
 	List *obsolete; /* Steps that drop the provisional objects which no rule has a use for */
 	List *rules;	/* each after those that it needs */
@@ -108,7 +108,7 @@ struct Migration
 	List *waivers;	   /* Steps that are needed because of what is left out */
 };
 
-extern Migration *plan_make(Origin *origin, List *leave_out);
+extern Migration *plan_make(Upstream *upstream, List *leave_out);
 extern Step *plan_make_step(Oid role, const char *sql);
 
 /* The rest is for the files that make a plan. */

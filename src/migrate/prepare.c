@@ -124,18 +124,18 @@ start_progress(const Migration *plan)
 void
 migrate_prepare(const Cutover *cutover)
 {
-	Origin *origin = cutover->origin;
+	Upstream *upstream = cutover->upstream;
 	WayBack *way_back = NULL;
 	List *unfinished = NIL;
 	ListCell *cell;
 	Migration *plan;
 
-	run_owned_tables(origin->source);
+	run_owned_tables(upstream->source);
 	if (cutover->way_back != NULL)
-		way_back = way_back_check(cutover->way_back, origin->source);
-	run_wait(origin->source, cutover->timeout);
-	run_owned_tables(origin->source);
-	plan = plan_make(origin, cutover->leave_out);
+		way_back = way_back_check(cutover->way_back, upstream->source);
+	run_wait(upstream->source, cutover->timeout);
+	run_owned_tables(upstream->source);
+	plan = plan_make(upstream, cutover->leave_out);
 	start_progress(plan);
 	run_commit();
 	foreach(cell, plan->obsolete)
@@ -165,7 +165,7 @@ migrate_prepare(const Cutover *cutover)
 	plan->is_preparing = true;
 	gate_inspect(plan);
 	run_commit();
-	way_back_inspect(way_back, plan, run_owned_tables(origin->source));
+	way_back_inspect(way_back, plan, run_owned_tables(upstream->source));
 	gate_pass(plan);
-	event_record(origin->source->id, "cutover", "prepared");
+	event_record(upstream->source->id, "cutover", "prepared");
 }

@@ -16,7 +16,7 @@
 typedef struct Report
 {
 	Migration *plan;
-	Origin *origin;
+	Upstream *upstream;
 	const char *account; /* quoted for GRANT */
 	QueryResult *grants;
 } Report;
@@ -108,10 +108,10 @@ grant_sql(const Report *report, const char *privilege, const char *database)
 static char *
 missing_routine_grant(const Report *report)
 {
-	const ServerInfo *server = report->origin->server;
+	const ServerInfo *server = report->upstream->server;
 
 	if (server->mariadb || server->version < 80000)
-		return connection_try_query(report->origin->connection,
+		return connection_try_query(report->upstream->connection,
 									"SELECT 1 FROM mysql.proc LIMIT 0") ?
 				   NULL :
 				   psprintf("GRANT SELECT ON mysql.proc TO %s;", report->account);
@@ -135,7 +135,7 @@ report_hidden(const Report *report, const char *kind, const char *database, cons
 static void
 report_objects(const Report *report, const ObjectKind *kind, const char *database)
 {
-	Connection *connection = report->origin->connection;
+	Connection *connection = report->upstream->connection;
 	QueryResult *objects = connection_query(
 		connection, psprintf("%s = %s ORDER BY 2", kind->list_sql, quote_mysql_string(database)));
 	const char *grant = kind->privilege ? grant_sql(report, kind->privilege, database) :
@@ -179,7 +179,7 @@ report_altered_values(Migration *plan, const PlannedTable *table)
 	SqlRows rows = catalog_query("SELECT source_column, count(*), string_agg(DISTINCT reason, '; ')"
 								 " FROM mysql_cdc.altered_value_log WHERE table_id = $1"
 								 " GROUP BY 1 ORDER BY 1",
-								 "i", table->record->id);
+								 param_int(table->record->id));
 
 	for (int64 i = 0; i < rows.count; i++)
 	{
@@ -225,17 +225,17 @@ report_table(Migration *plan, const PlannedTable *table)
 }
 
 List *
-migrate_report(Origin *origin)
+migrate_report(Upstream *upstream)
 {
-	Report report = {plan_make(origin, NIL), origin};
-	char *user = connection_query_value(origin->connection, "SELECT CURRENT_USER()");
+	Report report = {plan_make(upstream, NIL), upstream};
+	char *user = connection_query_value(upstream->connection, "SELECT CURRENT_USER()");
 	const char *at = strrchr(user, '@');
 	ListCell *cell;
 
 	report.account = at ? psprintf("%s@%s", quote_mysql_name(pnstrdup(user, at - user)),
 								   quote_mysql_name(at + 1)) :
 						  user;
-	report.grants = connection_query(origin->connection, "SHOW GRANTS");
+	report.grants = connection_query(upstream->connection, "SHOW GRANTS");
 	gate_check_rules(report.plan);
 	gate_inspect(report.plan);
 	foreach(cell, report.plan->tables)

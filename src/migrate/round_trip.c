@@ -32,7 +32,7 @@
 /* A column that is being proved. */
 typedef struct Leg
 {
-	const OutletColumn *column;
+	const OutboundColumn *column;
 	int place; /* among the shape's columns */
 	bool exact;
 	Likeness *likeness;
@@ -43,7 +43,7 @@ typedef struct Leg
 typedef struct Trip
 {
 	const TableRecord *table;
-	const Outlet *outlet;
+	const Outbound *outbound;
 	Shape *shape;
 	List *legs;
 	int *attributes; /* for each of the shape's columns; from 0 */
@@ -56,7 +56,7 @@ has_altered_values(const TableRecord *table, const char *column)
 {
 	return catalog_query("SELECT FROM mysql_cdc.altered_value_log"
 						 " WHERE table_id = $1 AND source_column = $2 LIMIT 1",
-						 "it", table->id, column)
+						 param_int(table->id), param_text(column))
 			   .count > 0;
 }
 
@@ -68,7 +68,7 @@ static bool
 is_in_doubt(const Trip *trip, const Leg *leg)
 {
 	const Recipe *recipe = &trip->shape->recipes[leg->place];
-	const OutletColumn *column = leg->column;
+	const OutboundColumn *column = leg->column;
 	ColumnKind kind = column->column->kind;
 
 	if ((column->inverse != NULL && column->inverse->is_users) ||
@@ -94,18 +94,19 @@ place_of_attribute(const Trip *trip, int attribute)
 static void
 choose_legs(Trip *trip, const Migration *plan)
 {
-	const Outlet *outlet = trip->outlet;
+	const Outbound *outbound = trip->outbound;
 
-	for (int i = 0; i < outlet->column_count; i++)
+	for (int i = 0; i < outbound->column_count; i++)
 	{
-		const OutletColumn *column = &outlet->columns[i];
+		const OutboundColumn *column = &outbound->columns[i];
 		Leg leg = {column, place_of_attribute(trip, column->attribute),
-				   column->in_key || outlet->key_count == 0};
+				   column->in_key || outbound->key_count == 0};
 
 		if (leg.place < 0 || !(is_in_doubt(trip, &leg) ||
 							   (plan->is_preparing && trip->shape->recipes[leg.place].computed)))
 			continue;
-		leg.likeness = likeness_create(outlet, column, plan->origin->server->version, leg.exact);
+		leg.likeness =
+			likeness_create(outbound, column, plan->upstream->server->version, leg.exact);
 		trip->legs = lappend(trip->legs, memcpy(palloc(sizeof(Leg)), &leg, sizeof(Leg)));
 		for (int place = 0; place < trip->shape->data_count; place++)
 			trip->wanted[place] |=
@@ -144,7 +145,7 @@ select_list(const Trip *trip)
 static Row *
 stored_row(const Trip *trip, const Row *shaped)
 {
-	TupleDesc descriptor = trip->outlet->descriptor;
+	TupleDesc descriptor = trip->outbound->descriptor;
 	Row *row = row_create(descriptor->natts);
 
 	memset(row->nulls, true, descriptor->natts);
@@ -247,7 +248,7 @@ visit_row(void *arg, const ResultRow *selected)
 			continue;
 		original = likeness_of_selected(leg->likeness, selected->values[at], selected->lengths[at]);
 		returned = likeness_of_literal(
-			leg->likeness, outlet_convert_column(leg->column, stored->values, stored->nulls));
+			leg->likeness, outbound_convert_column(leg->column, stored->values, stored->nulls));
 		if (original.data == NULL || returned.data == NULL ?
 				original.data == returned.data :
 				original.length == returned.length &&
@@ -271,18 +272,18 @@ report_leg(const Trip *trip, const Leg *leg)
 		" %s not survive the round trip: %s.  %sChange %s in MySQL, or give the column "
 		"its way back with reverse_transforms.",
 		leg->failures, leg->failures == 1 ? "value does" : "values do", leg->example,
-		!leg->exact					? "" :
-		trip->outlet->key_count > 0 ? "Rows are found by this column.  " :
-									  "Without a key, rows are found by all their values.  ",
+		!leg->exact					  ? "" :
+		trip->outbound->key_count > 0 ? "Rows are found by this column.  " :
+										"Without a key, rows are found by all their values.  ",
 		leg->failures == 1 ? "it" : "them");
 	return finding;
 }
 
 List *
-round_trip_prove(const Migration *plan, const TableRecord *table, const Outlet *outlet)
+round_trip_prove(const Migration *plan, const TableRecord *table, const Outbound *outbound)
 {
-	Shape *shape = shape_create(table, table->definition, plan->origin->server->version);
-	Trip trip = {table, outlet, shape, .context = CurrentMemoryContext};
+	Shape *shape = shape_create(table, table->definition, plan->upstream->server->version);
+	Trip trip = {table, outbound, shape, .context = CurrentMemoryContext};
 	const char *subject = psprintf("round trip %d", table->id);
 	const char *basis = gate_activity(table->target, false);
 	List *findings = NIL;
@@ -298,7 +299,7 @@ round_trip_prove(const Migration *plan, const TableRecord *table, const Outlet *
 	if (trip.legs == NIL || gate_has_proof(plan, subject, basis))
 		return NIL;
 
-	scan = scan_create(plan->origin, shape, select_list(&trip));
+	scan = scan_create(plan->upstream, shape, select_list(&trip));
 	do
 		if (!scan_read(scan, table->definition, visit_row, &trip))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),

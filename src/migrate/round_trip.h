@@ -5,11 +5,11 @@
 #ifndef MIGRATE_ROUND_TRIP_H
 #define MIGRATE_ROUND_TRIP_H
 
-#include "destination/outlet.h"
+#include "destination/outbound.h"
 #include "migrate/plan.h"
 
 /* Gives a Finding, with only its name and advice, for each column in which some do not. */
 extern List *round_trip_prove(const Migration *plan, const TableRecord *table,
-							  const Outlet *outlet);
+							  const Outbound *outbound);
 
 #endif

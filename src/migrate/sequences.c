@@ -53,7 +53,8 @@ find_sequences(Oid relation)
 		"   regexp_matches(text, call, 'gi') m"
 		" ) drawn (id) JOIN pg_class s ON s.oid = id AND s.relkind = 'S'"
 		" WHERE r.oid = $1 AND attnum > 0 AND NOT attisdropped",
-		"ott", relation, "nextval\\(\\('([^']+)'::text", "nextval[\\s(]+'([^']+)'");
+		param_oid(relation), param_text("nextval\\(\\('([^']+)'::text"),
+		param_text("nextval[\\s(]+'([^']+)'"));
 }
 
 static char *

@@ -96,19 +96,19 @@ read_options(Lexer *lexer, ShownTable *table)
 }
 
 ShownTable *
-shown_read(Origin *origin, const char *database, const char *name)
+shown_read(Upstream *upstream, const char *database, const char *name)
 {
 	ShownTable *table = palloc0(sizeof(ShownTable));
 	QueryResult *result = connection_try_query(
-		origin->connection, psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)));
+		upstream->connection, psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)));
 	const char *text;
 	Lexer lexer;
 	Token token;
 
-	if (result == NULL && connection_error_number(origin->connection) == MYSQL_ERROR_NO_TABLE)
+	if (result == NULL && connection_error_number(upstream->connection) == MYSQL_ERROR_NO_TABLE)
 		return table;
 	if (result == NULL)
-		connection_raise(origin->connection);
+		connection_raise(upstream->connection);
 
 	text = result_value(result, 0, 1);
 	lexer_init(&lexer, text, result->rows[0].lengths[1], &canonical_context);

@@ -6,7 +6,7 @@
 #ifndef MIGRATE_SHOWN_H
 #define MIGRATE_SHOWN_H
 
-#include "source/origin.h"
+#include "source/upstream.h"
 
 typedef enum PartKind
 {
@@ -34,7 +34,7 @@ typedef struct ShownTable
 } ShownTable;
 
 /* Has no parts if MySQL no longer has the table. */
-extern ShownTable *shown_read(Origin *origin, const char *database, const char *name);
+extern ShownTable *shown_read(Upstream *upstream, const char *database, const char *name);
 
 /* Never NULL: a part that MySQL no longer has is given with only its name. */
 extern const ShownPart *shown_find(const ShownTable *table, PartKind kind, const char *name);

@@ -45,9 +45,10 @@ mentions_column(const Trigger *trigger, const char *column)
 			return true;
 	return catalog_query("SELECT FROM pg_proc WHERE oid = $1 AND prosrc ~* format($3,"
 						 " regexp_replace($2, '\\W', '\\\\\\&', 'g'))",
-						 "ott", trigger->tgfoid, column,
-						 TRIGGER_FOR_BEFORE(trigger->tgtype) ? "(?<!\\w)%s(?!\\w)" :
-															   "\\mset\\M[^;]*(?<!\\w)%s\"?\\s*=")
+						 param_oid(trigger->tgfoid), param_text(column),
+						 param_text(TRIGGER_FOR_BEFORE(trigger->tgtype) ?
+										"(?<!\\w)%s(?!\\w)" :
+										"\\mset\\M[^;]*(?<!\\w)%s\"?\\s*="))
 			   .count > 0;
 }
 
@@ -206,8 +207,8 @@ static void
 note_insertions(Migration *plan, const PlannedTable *table, const Trigger *trigger)
 {
 	if (table->adopted && trigger->tgenabled == TRIGGER_FIRES_ON_ORIGIN &&
-		catalog_query("SELECT FROM pg_proc WHERE oid = $1 AND prosrc ~* $2", "ot", trigger->tgfoid,
-					  "\\minsert\\s+into\\M")
+		catalog_query("SELECT FROM pg_proc WHERE oid = $1 AND prosrc ~* $2",
+					  param_oid(trigger->tgfoid), param_text("\\minsert\\s+into\\M"))
 				.count > 0)
 		finding_add(
 			plan, table, SEVERITY_CHANGES, "unfilled table", &(ShownPart){.name = trigger->tgname},

@@ -25,7 +25,7 @@ struct WayBack
 {
 	const Dsn *dsn;
 	const SourceRecord *source;
-	Origin *server;
+	Upstream *server;
 	List *publishings;
 	const char *slot;
 };
@@ -37,7 +37,7 @@ typedef struct Inspection
 	Migration *plan;
 	const TableRecord *table;
 	Publishing *publishing;
-	const Outlet *outlet;
+	const Outbound *outbound;
 	List *findings; /* with only their names and advice */
 } Inspection;
 
@@ -78,13 +78,13 @@ attempt(Inspection *inspection, void (*work)(void *arg))
 }
 
 static void
-try_outlet(void *arg)
+try_outbound(void *arg)
 {
 	Inspection *inspection = arg;
 	const WayBack *way_back = inspection->way_back;
 
-	inspection->outlet = destination_try_table(
-		way_back ? way_back->server : inspection->plan->origin,
+	inspection->outbound = destination_try_table(
+		way_back ? way_back->server : inspection->plan->upstream,
 		way_back ? way_back->source->owner : GetUserId(), inspection->publishing);
 }
 
@@ -107,7 +107,7 @@ try_round_trip(void *arg)
 	role_scope_enter(&scope, GetUserId());
 	inspection->findings =
 		list_concat(inspection->findings,
-					round_trip_prove(inspection->plan, inspection->table, inspection->outlet));
+					round_trip_prove(inspection->plan, inspection->table, inspection->outbound));
 	role_scope_leave(&scope);
 	PopActiveSnapshot();
 }
@@ -157,13 +157,13 @@ inspect_table(Inspection *inspection, bool wanted)
 	check_reverse_transforms(inspection);
 	if (inspection->way_back != NULL)
 		attempt(inspection, try_account);
-	attempt(inspection, try_outlet);
+	attempt(inspection, try_outbound);
 	if (!wanted)
 		inspection->findings = NIL;
 
 	/* An error may have left the connection in the middle of a result. */
-	if (inspection->outlet != NULL && !attempt(inspection, try_round_trip))
-		origin_reconnect(inspection->plan->origin);
+	if (inspection->outbound != NULL && !attempt(inspection, try_round_trip))
+		upstream_reconnect(inspection->plan->upstream);
 }
 
 /* Returns whether the table is to be published. */

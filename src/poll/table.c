@@ -101,7 +101,7 @@ begin_reading(const Sides *sides, const SchemaIndex *order, const char *after,
 						 value_key_expression(&definition->columns[order->parts[i].column]),
 						 direction);
 	appendStringInfo(&sql, " LIMIT %d", limit);
-	connection_begin_raw_rows(sides->origin->connection, sql.data);
+	connection_begin_raw_rows(sides->upstream->connection, sql.data);
 }
 
 static char *
@@ -139,7 +139,7 @@ last_place(const Sides *sides, const SchemaIndex *order)
 	ResultRow row;
 
 	begin_reading(sides, order, "TRUE", "DESC", 1);
-	while (connection_next_row(sides->origin->connection, &row))
+	while (connection_next_row(sides->upstream->connection, &row))
 		place = place_of(sides, order, &row);
 	return place;
 }
@@ -147,8 +147,8 @@ last_place(const Sides *sides, const SchemaIndex *order)
 static Sides *
 open_sides(const Poll *poll)
 {
-	Sides *sides = sides_create(poll->origin, shape_create(poll->table, poll->table->definition,
-														   poll->origin->server->version));
+	Sides *sides = sides_create(poll->upstream, shape_create(poll->table, poll->table->definition,
+															 poll->upstream->server->version));
 
 	sides->presence = poll_presence_sql(poll->table, poll->table->definition);
 	return sides;
@@ -266,7 +266,7 @@ apply_rows(Poll *poll, Sides *sides, const SchemaIndex *order)
 
 	begin_reading(sides, order, poll->cursor, "ASC", ROWS_PER_STEP);
 	MemoryContextSwitchTo(context);
-	for (; connection_next_row(sides->origin->connection, &selected); count++)
+	for (; connection_next_row(sides->upstream->connection, &selected); count++)
 	{
 		MemoryContextReset(context);
 		poll->cursor = place_of(sides, order, &selected);

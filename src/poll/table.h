@@ -23,7 +23,7 @@ typedef struct PollNotes
  */
 typedef struct Poll
 {
-	Origin *origin;
+	Upstream *upstream;
 	const TableRecord *table;
 	WriteCare care;
 	PollNotes *notes;
@@ -35,7 +35,7 @@ typedef struct Poll
 	bool overlapping;
 } Poll;
 
-/* Makes the target equal to what the origin's connection sees. */
+/* Makes the target equal to what the upstream's connection sees. */
 extern void poll_compare(Poll *poll);
 
 /*

@@ -41,15 +41,15 @@ confirm_note_statement(Table *table, const Statement *statement)
 
 /* Their names do not matter.  `a` is a key of `table_a`, and `b` one of `table_b`. */
 static bool
-keys_act_alike(const Origin *origin, const SchemaTable *table_a, const SchemaForeignKey *a,
+keys_act_alike(const Upstream *upstream, const SchemaTable *table_a, const SchemaForeignKey *a,
 			   const SchemaTable *table_b, const SchemaForeignKey *b)
 {
 	if (a->on_delete != b->on_delete || a->on_update != b->on_update ||
 		a->column_count != b->column_count ||
-		strcmp(origin_normal_name(origin, a->parent_database),
-			   origin_normal_name(origin, b->parent_database)) != 0 ||
-		strcmp(origin_normal_name(origin, a->parent_name),
-			   origin_normal_name(origin, b->parent_name)) != 0)
+		strcmp(upstream_normal_name(upstream, a->parent_database),
+			   upstream_normal_name(upstream, b->parent_database)) != 0 ||
+		strcmp(upstream_normal_name(upstream, a->parent_name),
+			   upstream_normal_name(upstream, b->parent_name)) != 0)
 		return false;
 	for (int i = 0; i < a->column_count; i++)
 		if (!schema_names_equal(table_a->columns[a->columns[i]].name,
@@ -60,7 +60,7 @@ keys_act_alike(const Origin *origin, const SchemaTable *table_a, const SchemaFor
 }
 
 static bool
-cascades_agree(const Origin *origin, const SchemaTable *ours, const SchemaTable *theirs)
+cascades_agree(const Upstream *upstream, const SchemaTable *ours, const SchemaTable *theirs)
 {
 	bool *paired = palloc0(theirs->foreign_key_count * sizeof(bool));
 
@@ -69,7 +69,7 @@ cascades_agree(const Origin *origin, const SchemaTable *ours, const SchemaTable 
 		bool found = !foreign_key_cascades(&ours->foreign_keys[i]);
 
 		for (int j = 0; !found && j < theirs->foreign_key_count; j++)
-			if (!paired[j] && keys_act_alike(origin, ours, &ours->foreign_keys[i], theirs,
+			if (!paired[j] && keys_act_alike(upstream, ours, &ours->foreign_keys[i], theirs,
 											 &theirs->foreign_keys[j]))
 				found = paired[j] = true;
 		if (!found)
@@ -87,17 +87,17 @@ cascades_agree(const Origin *origin, const SchemaTable *ours, const SchemaTable 
  * then.
  */
 static LogPoint
-point_after(Origin *origin, const SchemaTable *definition)
+point_after(Upstream *upstream, const SchemaTable *definition)
 {
 	for (int i = 0; definition != NULL && i < definition->foreign_key_count; i++)
 	{
 		const SchemaForeignKey *key = &definition->foreign_keys[i];
 
-		connection_try_query(origin->connection,
+		connection_try_query(upstream->connection,
 							 psprintf("SHOW CREATE TABLE %s",
 									  quote_mysql_table(key->parent_database, key->parent_name)));
 	}
-	return server_log_end(origin->connection, NULL);
+	return server_log_end(upstream->connection, NULL);
 }
 
 /* Returns whether the table now has the server's partitions.  It may have been reloaded. */
@@ -115,7 +115,7 @@ adopt_partitions(Registry *registry, Table *table, const SchemaTable *theirs, Lo
 		caller = MemoryContextSwitchTo(table->context);
 		table->shown_partitions = partitioning_copy(theirs->partitioning);
 		MemoryContextSwitchTo(caller);
-		table->partitions_shown_at = server_log_end(registry->origin->connection, NULL);
+		table->partitions_shown_at = server_log_end(registry->upstream->connection, NULL);
 	}
 	if (point_compare(applied, table->partitions_shown_at) < 0)
 		return false;
@@ -129,9 +129,9 @@ adopt_partitions(Registry *registry, Table *table, const SchemaTable *theirs, Lo
 static bool
 confirm_table(Registry *registry, Table *table, LogPoint applied)
 {
-	Origin *origin = registry->origin;
+	Upstream *upstream = registry->upstream;
 	const SchemaTable *ours = table->record->definition;
-	const SchemaTable *theirs = enrol_try_to_describe(origin, table->record);
+	const SchemaTable *theirs = enrol_try_to_describe(upstream, table->record);
 
 	if (theirs != NULL && strcmp(ours->engine, theirs->engine) != 0)
 	{
@@ -141,10 +141,11 @@ confirm_table(Registry *registry, Table *table, LogPoint applied)
 						 NULL);
 		return true;
 	}
-	if (theirs == NULL || !(origin->server->logs_cascades || cascades_agree(origin, ours, theirs)))
+	if (theirs == NULL ||
+		!(upstream->server->logs_cascades || cascades_agree(upstream, ours, theirs)))
 	{
 		if (!point_is_valid(table->keys_differed_at))
-			table->keys_differed_at = point_after(origin, theirs);
+			table->keys_differed_at = point_after(upstream, theirs);
 		if (point_compare(applied, table->keys_differed_at) < 0)
 			return false;
 
@@ -167,7 +168,7 @@ confirm_cascades(Registry *registry, LogPoint applied)
 	int asked = 0;
 	ListCell *cell;
 
-	foreach(cell, table_ids_keys_unconfirmed(registry->origin->source->id))
+	foreach(cell, table_ids_keys_unconfirmed(registry->upstream->source->id))
 	{
 		Table *table = registry_peek(registry, lfirst_int(cell));
 

@@ -40,22 +40,22 @@ echo_is_position_table(const char *name)
 }
 
 char *
-echo_server_name(Origin *origin)
+echo_server_name(Upstream *upstream)
 {
-	if (!origin->server->mariadb)
-		return origin->server->identity;
+	if (!upstream->server->mariadb)
+		return upstream->server->identity;
 
 	/* Unrelated servers often have the same id. */
-	return result_value(connection_query(origin->connection,
+	return result_value(connection_query(upstream->connection,
 										 "SELECT CONCAT_WS(':', @@server_id, @@hostname, @@port)"),
 						0, 0);
 }
 
 void
-echo_note_origin(Origin *origin)
+echo_note_origin(Upstream *upstream)
 {
-	if (MyBackendType == B_BG_WORKER && origin->source->id > 0 && XLogLogicalInfoActive())
-		noted_server = MemoryContextStrdup(TopMemoryContext, echo_server_name(origin));
+	if (MyBackendType == B_BG_WORKER && upstream->source->id > 0 && XLogLogicalInfoActive())
+		noted_server = MemoryContextStrdup(TopMemoryContext, echo_server_name(upstream));
 }
 
 static void
@@ -72,8 +72,8 @@ echo_mark_transaction(void)
 }
 
 void
-echo_mark_changes(Origin *origin)
+echo_mark_changes(Upstream *upstream)
 {
 	if (XLogLogicalInfoActive())
-		log_server(origin != NULL ? echo_server_name(origin) : "");
+		log_server(upstream != NULL ? echo_server_name(upstream) : "");
 }

@@ -5,13 +5,13 @@
  * What a destination writes to MySQL begins with a change to its position table, whose name is
  * peculiar to this Postgres database, and the reader skips such a transaction.  What a source's
  * workers write to Postgres begins with a logical message that names the server, and a destination
- * on that server skips such a transaction.  A replication origin would not do for the latter, since
- * only one process at a time can hold it.
+ * on that server skips such a transaction.  A replication upstream would not do for the latter,
+ *since only one process at a time can hold it.
  */
 #ifndef SOURCE_ECHO_H
 #define SOURCE_ECHO_H
 
-#include "source/origin.h"
+#include "source/upstream.h"
 
 #define ECHO_MESSAGE_PREFIX "mysql_cdc"
 
@@ -22,15 +22,15 @@ extern const char *echo_position_table(void);
 extern bool echo_is_position_table(const char *name);
 
 /* A text that tells a server from all others. */
-extern char *echo_server_name(Origin *origin);
+extern char *echo_server_name(Upstream *upstream);
 
 /* Remembers the server whose changes this process applies, and marks a transaction as its. */
-extern void echo_note_origin(Origin *origin);
+extern void echo_note_origin(Upstream *upstream);
 extern void echo_mark_transaction(void);
 
 /*
  * In a user's transaction: the changes that follow come from this server, or with NULL from none.
  */
-extern void echo_mark_changes(Origin *origin);
+extern void echo_mark_changes(Upstream *upstream);
 
 #endif

@@ -41,7 +41,7 @@ static TimestampTz blocked_until;
 const PatternRecord *
 enrol_find_pattern(Registry *registry, const char *database, const char *name)
 {
-	const char *normal_database = origin_normal_name(registry->origin, database);
+	const char *normal_database = upstream_normal_name(registry->upstream, database);
 	ListCell *cell;
 
 	foreach(cell, registry->patterns)
@@ -81,17 +81,17 @@ enrol_wants_database(const Registry *registry, const char *database)
 }
 
 List *
-enrol_list_databases(Origin *origin, const PatternRecord *pattern)
+enrol_list_databases(Upstream *upstream, const PatternRecord *pattern)
 {
 	QueryResult *result;
 	List *names = NIL;
 
 	if (!pattern->many_databases)
 		return list_make1(pstrdup(pattern->database));
-	result = connection_query(origin->connection, "SHOW DATABASES");
+	result = connection_query(upstream->connection, "SHOW DATABASES");
 	for (int i = 0; i < result->row_count; i++)
 	{
-		const char *name = origin_normal_name(origin, result_value(result, i, 0));
+		const char *name = upstream_normal_name(upstream, result_value(result, i, 0));
 
 		if (pattern_matches_database(pattern, name))
 			names = lappend(names, pstrdup(name));
@@ -100,15 +100,15 @@ enrol_list_databases(Origin *origin, const PatternRecord *pattern)
 }
 
 List *
-enrol_list_matches(Origin *origin, const PatternRecord *pattern)
+enrol_list_matches(Upstream *upstream, const PatternRecord *pattern)
 {
 	List *records = NIL;
 	ListCell *database;
 	ListCell *cell;
 
-	foreach(database, enrol_list_databases(origin, pattern))
+	foreach(database, enrol_list_databases(upstream, pattern))
 	{
-		foreach(cell, origin_list_tables(origin, lfirst(database), NULL))
+		foreach(cell, upstream_list_tables(upstream, lfirst(database), NULL))
 		{
 			const ListedTable *listed = lfirst(cell);
 			MemoryContext caller = scratch_begin();
@@ -154,12 +154,12 @@ enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool e
  * has it and we do not.
  */
 static const TableRecord *
-find_parent(Origin *origin, const SchemaTable *definition, const SchemaForeignKey *foreign_key,
+find_parent(Upstream *upstream, const SchemaTable *definition, const SchemaForeignKey *foreign_key,
 			List *newcomers)
 {
-	const char *database = origin_normal_name(origin, foreign_key->parent_database);
-	const char *name = origin_normal_name(origin, foreign_key->parent_name);
-	int id = table_find(origin->source->id, database, name);
+	const char *database = upstream_normal_name(upstream, foreign_key->parent_database);
+	const char *name = upstream_normal_name(upstream, foreign_key->parent_name);
+	int id = table_find(upstream->source->id, database, name);
 	ListCell *cell;
 
 	if (id != 0)
@@ -171,7 +171,7 @@ find_parent(Origin *origin, const SchemaTable *definition, const SchemaForeignKe
 		if (strcmp(record->name, name) == 0 && strcmp(record->database, database) == 0)
 			return record;
 	}
-	if (origin_list_tables(origin, database, name) != NIL)
+	if (upstream_list_tables(upstream, database, name) != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("MySQL table %s.%s cannot be replicated without %s.%s", definition->database,
@@ -201,16 +201,16 @@ check_parent_options(const TableRecord *child, const TableRecord *parent,
 }
 
 void
-enrol_check_cascades(Origin *origin, const TableRecord *table, const SchemaTable *definition,
+enrol_check_cascades(Upstream *upstream, const TableRecord *table, const SchemaTable *definition,
 					 List *newcomers)
 {
-	if (origin->server->logs_cascades || !table->options.stream)
+	if (upstream->server->logs_cascades || !table->options.stream)
 		return;
 	for (int i = 0; i < definition->foreign_key_count; i++)
 	{
 		const SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
 		const TableRecord *parent = foreign_key_cascades(foreign_key) ?
-										find_parent(origin, definition, foreign_key, newcomers) :
+										find_parent(upstream, definition, foreign_key, newcomers) :
 										NULL;
 
 		if (parent != NULL)
@@ -220,16 +220,16 @@ enrol_check_cascades(Origin *origin, const TableRecord *table, const SchemaTable
 }
 
 void
-enrol_check_table(Origin *origin, const TableRecord *table, const SchemaTable *definition)
+enrol_check_table(Upstream *upstream, const TableRecord *table, const SchemaTable *definition)
 {
 	if (relation_is_remote(table->target))
 	{
-		remote_check_shape(shape_create(table, definition, 0), origin->polled,
-						   origin->server->logs_cascades);
-		if (table->options.stream && !origin->polled)
-			remote_check_log(table, origin->connection);
+		remote_check_shape(shape_create(table, definition, 0), upstream->polled,
+						   upstream->server->logs_cascades);
+		if (table->options.stream && !upstream->polled)
+			remote_check_log(table, upstream->connection);
 	}
-	enrol_check_cascades(origin, table, definition, NIL);
+	enrol_check_cascades(upstream, table, definition, NIL);
 }
 
 void
@@ -244,11 +244,11 @@ enrol_check_may_copy(const TableRecord *table)
 }
 
 void
-enrol_start_empty(Origin *origin, TableRecord *table)
+enrol_start_empty(Upstream *upstream, TableRecord *table)
 {
 	indexes_build(table);
 	history_start(table);
-	if (!origin->server->logs_cascades && links_are_needed(&table->options, table->definition))
+	if (!upstream->server->logs_cascades && links_are_needed(&table->options, table->definition))
 	{
 		links_check(&table->options, table->definition);
 		links_create(table, shape_create(table, table->definition, 0), true);
@@ -419,7 +419,7 @@ enrol_tidy_targets(Registry *registry)
 	bool some_left = false;
 	ListCell *cell;
 
-	foreach(cell, table_ids_untidy(registry->origin->source->id))
+	foreach(cell, table_ids_untidy(registry->upstream->source->id))
 	{
 		MemoryContext caller;
 

@@ -16,34 +16,34 @@ extern const PatternRecord *enrol_find_pattern(Registry *registry, const char *d
 extern PatternRecord enrol_pattern_like(const TableRecord *table);
 
 /* The names of the databases that a pattern is for today. */
-extern List *enrol_list_databases(Origin *origin, const PatternRecord *pattern);
+extern List *enrol_list_databases(Upstream *upstream, const PatternRecord *pattern);
 
 /* Whether a pattern may take in tables of a database. */
 extern bool enrol_wants_database(const Registry *registry, const char *database);
 
 /* Pending records, not yet in the catalog, for the matching tables that are not replicated. */
-extern List *enrol_list_matches(Origin *origin, const PatternRecord *pattern);
+extern List *enrol_list_matches(Upstream *upstream, const PatternRecord *pattern);
 
 /* Gives NULL if the trouble is the table's own.  It will fail alone when it is to be copied. */
-extern SchemaTable *enrol_try_to_describe(Origin *origin, const TableRecord *record);
+extern SchemaTable *enrol_try_to_describe(Upstream *upstream, const TableRecord *record);
 
 /*
  * Raises if a cascade into a table cannot be followed, for want of its parent or because of
  * either's options.  `newcomers` are records that count as replicated, though they are not in the
  * catalog.
  */
-extern void enrol_check_cascades(Origin *origin, const TableRecord *table,
+extern void enrol_check_cascades(Upstream *upstream, const TableRecord *table,
 								 const SchemaTable *definition, List *newcomers);
 
 /* Likewise, and if a target on other servers does not suit the table. */
-extern void enrol_check_table(Origin *origin, const TableRecord *table,
+extern void enrol_check_table(Upstream *upstream, const TableRecord *table,
 							  const SchemaTable *definition);
 
 /* Raises if the table was added with copy => false. */
 extern void enrol_check_may_copy(const TableRecord *table);
 
 /* Readies the new target of a table that is not to be copied.  The caller saves the record. */
-extern void enrol_start_empty(Origin *origin, TableRecord *table);
+extern void enrol_start_empty(Upstream *upstream, TableRecord *table);
 
 /* With `superseded`, its rows live on elsewhere, so a target that we made can go. */
 extern void enrol_mark_dropped(Registry *registry, Table *table, const char *cause,

@@ -172,7 +172,7 @@ enrol_some_table_hides(Registry *registry)
 
 typedef struct Description
 {
-	Origin *origin;
+	Upstream *upstream;
 	const TableRecord *record;
 	SchemaTable *definition;
 } Description;
@@ -182,14 +182,14 @@ describe(void *arg)
 {
 	Description *description = arg;
 
-	description->definition = origin_describe(description->origin, description->record->database,
-											  description->record->name);
+	description->definition = upstream_describe(
+		description->upstream, description->record->database, description->record->name);
 }
 
 SchemaTable *
-enrol_try_to_describe(Origin *origin, const TableRecord *record)
+enrol_try_to_describe(Upstream *upstream, const TableRecord *record)
 {
-	Description description = {origin, record};
+	Description description = {upstream, record};
 	ErrorData *error = sql_attempt(describe, &description);
 
 	if (error != NULL && error_is_transient(error))
@@ -199,17 +199,17 @@ enrol_try_to_describe(Origin *origin, const TableRecord *record)
 
 /* The tables that hide something and are gone from MySQL, of which the registry may lack some. */
 static List *
-list_vanished_hiders(Origin *origin)
+list_vanished_hiders(Upstream *upstream)
 {
 	List *records = NIL;
 	ListCell *cell;
 
-	foreach(cell, table_ids(origin->source->id))
+	foreach(cell, table_ids(upstream->source->id))
 	{
 		TableRecord *record = table_load(lfirst_int(cell));
 
 		if (rules_hide_something(&record->options) &&
-			origin_list_tables(origin, record->database, record->name) == NIL)
+			upstream_list_tables(upstream, record->database, record->name) == NIL)
 			records = lappend(records, record);
 	}
 	return records;
@@ -235,8 +235,8 @@ enrol_inherit_from_vanished(Registry *registry, Table *table)
 {
 	TableRecord *record = table_load(table->id);
 
-	hide_like_resembled(record, enrol_try_to_describe(registry->origin, record),
-						list_vanished_hiders(registry->origin));
+	hide_like_resembled(record, enrol_try_to_describe(registry->upstream, record),
+						list_vanished_hiders(registry->upstream));
 	table_save_options(record);
 	registry_reload(registry, table->id);
 }
@@ -244,7 +244,7 @@ enrol_inherit_from_vanished(Registry *registry, Table *table)
 static void
 add_unannounced(Registry *registry, List *records)
 {
-	List *vanished = list_vanished_hiders(registry->origin);
+	List *vanished = list_vanished_hiders(registry->upstream);
 	bool hides = vanished != NIL || enrol_some_table_hides(registry);
 	ListCell *cell;
 
@@ -257,12 +257,12 @@ add_unannounced(Registry *registry, List *records)
 		if (dropped != NULL && succession_is_built_upon(dropped))
 		{
 			succession_inherit_rules(registry, dropped, NULL, NULL);
-			succession_revive(registry, dropped, (LogPoint){0}, !registry->origin->polled);
+			succession_revive(registry, dropped, (LogPoint){0}, !registry->upstream->polled);
 			continue;
 		}
 		if (hides)
 		{
-			const SchemaTable *definition = enrol_try_to_describe(registry->origin, record);
+			const SchemaTable *definition = enrol_try_to_describe(registry->upstream, record);
 
 			enrol_inherit_rules(registry, record, definition, NULL);
 			hide_like_resembled(record, definition, vanished);
@@ -281,7 +281,7 @@ enrol_add_matches(Registry *registry)
 
 	foreach(cell, registry->patterns)
 	{
-		List *records = enrol_list_matches(registry->origin, lfirst(cell));
+		List *records = enrol_list_matches(registry->upstream, lfirst(cell));
 
 		if (records != NIL)
 			add_unannounced(registry, records);

@@ -20,7 +20,7 @@
 /* One column that is being asked about. */
 typedef struct Inquiry
 {
-	Origin *origin;
+	Upstream *upstream;
 	SchemaColumn *column;
 	const char *name; /* these two are quoted */
 	const char *table;
@@ -60,7 +60,7 @@ decode_text(const char *digits)
 static char **
 ask(const Inquiry *inquiry, const char *sql)
 {
-	QueryResult *result = connection_try_query(inquiry->origin->connection, sql);
+	QueryResult *result = connection_try_query(inquiry->upstream->connection, sql);
 
 	if (result == NULL || result->row_count == 0 || result->rows[0].values[0] == NULL)
 		return NULL;
@@ -166,7 +166,7 @@ correct_labels(const Inquiry *inquiry)
 		if (!may_be_garbled(column, column->labels[i]))
 			continue;
 		column->labels[i] = schema_label_make_uncertain(column->labels[i]);
-		if (inquiry->origin->server->mariadb)
+		if (inquiry->upstream->server->mariadb)
 			ask_for_label(inquiry, i);
 	}
 	learn_from_rows(inquiry);
@@ -196,7 +196,7 @@ correct_default(const Inquiry *inquiry)
 	char **row;
 
 	/* Only of the table itself does MySQL decline an expression, which it prints as written. */
-	if (connection_try_query(inquiry->origin->connection,
+	if (connection_try_query(inquiry->upstream->connection,
 							 psprintf("SELECT %s FROM %s LIMIT 0", value, inquiry->table)) == NULL)
 		return;
 	row =
@@ -216,9 +216,10 @@ correct_default(const Inquiry *inquiry)
 }
 
 void
-literals_correct(Origin *origin, SchemaTable *table)
+literals_correct(Upstream *upstream, SchemaTable *table)
 {
-	Inquiry inquiry = {.origin = origin, .table = quote_mysql_table(table->database, table->name)};
+	Inquiry inquiry = {.upstream = upstream,
+					   .table = quote_mysql_table(table->database, table->name)};
 
 	inquiry.typed_row = psprintf("(SELECT 1) one LEFT JOIN %s t ON FALSE", inquiry.table);
 	for (int i = 0; i < table->column_count; i++)

@@ -5,9 +5,9 @@
 #ifndef SOURCE_LITERALS_H
 #define SOURCE_LITERALS_H
 
-#include "source/origin.h"
+#include "source/upstream.h"
 
 /* Asks the server for the true ones, and puts them into a definition that it has just printed. */
-extern void literals_correct(Origin *origin, SchemaTable *table);
+extern void literals_correct(Upstream *upstream, SchemaTable *table);
 
 #endif

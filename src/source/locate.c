@@ -15,22 +15,22 @@
 #include "source/locate.h"
 
 static SourcePosition
-end_of_log(Origin *origin)
+end_of_log(Upstream *upstream)
 {
 	SourcePosition position = {0};
 	char *file_name;
 
-	position.point = server_log_end(origin->connection, &file_name);
+	position.point = server_log_end(upstream->connection, &file_name);
 	strlcpy(position.file_name, file_name, LOG_FILE_NAME_SIZE);
 	return position;
 }
 
 SourcePosition
-locate_after(Origin *origin, const GtidSet *applied)
+locate_after(Upstream *upstream, const GtidSet *applied)
 {
-	SourcePosition end = end_of_log(origin);
+	SourcePosition end = end_of_log(upstream);
 	SourcePosition found = {.gtids = gtid_set_copy(applied)};
-	Connection *connection = origin_open_connection(origin);
+	Connection *connection = upstream_open_connection(upstream);
 	EventDecoder *decoder = event_decoder_create(dump_start_after(connection, applied));
 
 	end.gtids = found.gtids;
@@ -62,14 +62,14 @@ locate_after(Origin *origin, const GtidSet *applied)
  * log itself tells the two apart, and the server has to read its last file for that.
  */
 SourcePosition
-locate_present(Origin *origin)
+locate_present(Upstream *upstream)
 {
-	SourcePosition end = end_of_log(origin);
+	SourcePosition end = end_of_log(upstream);
 	GtidSet *owned;
 
-	if (!origin->server->has_gtids)
+	if (!upstream->server->has_gtids)
 		return end;
-	owned = server_owned_gtids(origin->connection);
-	end.gtids = server_logged_gtids(origin->connection);
-	return gtid_set_contains_all(end.gtids, owned) ? end : locate_after(origin, end.gtids);
+	owned = server_owned_gtids(upstream->connection);
+	end.gtids = server_logged_gtids(upstream->connection);
+	return gtid_set_contains_all(end.gtids, owned) ? end : locate_after(upstream, end.gtids);
 }

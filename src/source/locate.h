@@ -5,12 +5,12 @@
 #ifndef SOURCE_LOCATE_H
 #define SOURCE_LOCATE_H
 
-#include "source/origin.h"
+#include "source/upstream.h"
 
 /* Where on this server the first transaction is that is not in `applied`. */
-extern SourcePosition locate_after(Origin *origin, const GtidSet *applied);
+extern SourcePosition locate_after(Upstream *upstream, const GtidSet *applied);
 
 /* A place to stream from so as to miss nothing that commits from now on. */
-extern SourcePosition locate_present(Origin *origin);
+extern SourcePosition locate_present(Upstream *upstream);
 
 #endif

@@ -44,31 +44,31 @@ static const char *const listings[] = {
 };
 
 void
-objects_forget(Origin *origin)
+objects_forget(Upstream *upstream)
 {
-	if (origin->objects != NULL)
-		MemoryContextDelete(origin->objects->context);
-	origin->objects = NULL;
+	if (upstream->objects != NULL)
+		MemoryContextDelete(upstream->objects->context);
+	upstream->objects = NULL;
 }
 
 static ObjectCache *
-current_cache(Origin *origin)
+current_cache(Upstream *upstream)
 {
 	TimestampTz now = GetCurrentTransactionStartTimestamp();
 	HASHCTL keys = {.keysize = KEY_SIZE, .entrysize = KEY_SIZE};
-	ObjectCache *cache = origin->objects;
+	ObjectCache *cache = upstream->objects;
 
 	if (cache != NULL && !TimestampDifferenceExceeds(cache->created, now, MAX_AGE_MS))
 		return cache;
-	objects_forget(origin);
-	keys.hcxt = AllocSetContextCreate(origin->context, "objects", ALLOCSET_DEFAULT_SIZES);
+	objects_forget(upstream);
+	keys.hcxt = AllocSetContextCreate(upstream->context, "objects", ALLOCSET_DEFAULT_SIZES);
 	cache = MemoryContextAlloc(keys.hcxt, sizeof(ObjectCache));
 	*cache = (ObjectCache){
 		.context = keys.hcxt,
 		.created = now,
 		.keys = hash_create("objects", 64, &keys, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT),
 	};
-	origin->objects = cache;
+	upstream->objects = cache;
 	return cache;
 }
 
@@ -88,16 +88,16 @@ search(ObjectCache *cache, ObjectKind kind, const char *database, const char *na
 }
 
 bool
-objects_include(Origin *origin, ObjectKind kind, const TableName *name)
+objects_include(Upstream *upstream, ObjectKind kind, const TableName *name)
 {
-	ObjectCache *cache = current_cache(origin);
+	ObjectCache *cache = current_cache(upstream);
 
-	if (origin->online && !search(cache, kind, name->database, "", HASH_FIND))
+	if (upstream->online && !search(cache, kind, name->database, "", HASH_FIND))
 	{
 		char *database = quote_mysql_string(name->database);
 		QueryResult *result = connection_query(
-			origin->connection, psprintf("%s = %s AND %s NOT IN (" SYSTEM_DATABASES ")",
-										 listings[kind], database, database));
+			upstream->connection, psprintf("%s = %s AND %s NOT IN (" SYSTEM_DATABASES ")",
+										   listings[kind], database, database));
 
 		for (int i = 0; i < result->row_count; i++)
 			search(cache, kind, name->database, result_value(result, i, 0), HASH_ENTER);
@@ -107,13 +107,13 @@ objects_include(Origin *origin, ObjectKind kind, const TableName *name)
 }
 
 bool
-objects_include_functions(Origin *origin)
+objects_include_functions(Upstream *upstream)
 {
-	ObjectCache *cache = current_cache(origin);
+	ObjectCache *cache = current_cache(upstream);
 
-	if (origin->online && !cache->asked_for_functions)
+	if (upstream->online && !cache->asked_for_functions)
 		cache->has_functions =
-			connection_query_value(origin->connection,
+			connection_query_value(upstream->connection,
 								   psprintf("%s NOT IN (" SYSTEM_DATABASES ") LIMIT 1",
 											listings[KNOWN_FUNCTION])) != NULL;
 	cache->asked_for_functions = true;

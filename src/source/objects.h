@@ -8,7 +8,7 @@
 #ifndef SOURCE_OBJECTS_H
 #define SOURCE_OBJECTS_H
 
-#include "source/origin.h"
+#include "source/upstream.h"
 
 typedef enum ObjectKind
 {
@@ -19,10 +19,10 @@ typedef enum ObjectKind
 	KNOWN_PARENT_TABLE		  /* of a foreign key in the same database */
 } ObjectKind;
 
-extern bool objects_include(Origin *origin, ObjectKind kind, const TableName *name);
-extern bool objects_include_functions(Origin *origin);
+extern bool objects_include(Upstream *upstream, ObjectKind kind, const TableName *name);
+extern bool objects_include_functions(Upstream *upstream);
 
 /* For when the log has DDL. */
-extern void objects_forget(Origin *origin);
+extern void objects_forget(Upstream *upstream);
 
 #endif

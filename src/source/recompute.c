@@ -373,11 +373,11 @@ write_block(Block *block, List *images)
 }
 
 static bool
-fits_in_packet(Origin *origin, const StringInfoData *sql)
+fits_in_packet(Upstream *upstream, const StringInfoData *sql)
 {
 	return sql->len <= SHORT_STATEMENT_BYTES ||
 		   strcmp(result_value(
-					  connection_query(origin->connection,
+					  connection_query(upstream->connection,
 									   psprintf("SELECT @@max_allowed_packet > %d + 1", sql->len)),
 					  0, 0),
 				  "1") == 0;
@@ -415,12 +415,12 @@ recompute_images(const Recomputation *job, List *images)
 	List *rows = NIL;
 
 	if (!choose_columns(&block) || !write_block(&block, images) ||
-		!fits_in_packet(job->origin, &block.sql))
+		!fits_in_packet(job->upstream, &block.sql))
 		return NIL;
-	result = connection_try_query(job->origin->connection, block.sql.data);
+	result = connection_try_query(job->upstream->connection, block.sql.data);
 	if (result == NULL)
 		elog(DEBUG1, "MySQL refused to compute generated columns, with error %d",
-			 connection_error_number(job->origin->connection));
+			 connection_error_number(job->upstream->connection));
 	if (result == NULL || result->column_count != 3)
 		return NIL;
 	for (int i = 0; i < list_length(images); i++)

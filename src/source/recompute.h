@@ -6,7 +6,7 @@
 #define SOURCE_RECOMPUTE_H
 
 #include "relation/mapping.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 
 /* A row to compute from. */
 typedef struct RecomputeInput
@@ -17,7 +17,7 @@ typedef struct RecomputeInput
 
 typedef struct Recomputation
 {
-	Origin *origin;
+	Upstream *upstream;
 	Mapping *mapping;
 	const TableMap *map;
 	const ImageShape *logged; /* the columns that every image has */

@@ -75,8 +75,8 @@ compare_names(const void *a, const void *b, Size size)
 static NameEntry *
 search_name(Registry *registry, const char *database, const char *name, HASHACTION action)
 {
-	TableName key = {origin_normal_name(registry->origin, database),
-					 origin_normal_name(registry->origin, name)};
+	TableName key = {upstream_normal_name(registry->upstream, database),
+					 upstream_normal_name(registry->upstream, name)};
 	bool known;
 	NameEntry *entry = hash_search(registry->by_name, &key, action, &known);
 
@@ -268,8 +268,8 @@ is_renamed_between(const Registry *registry, int id, LogPoint point, const ListC
 Table *
 registry_peek_name_at(Registry *registry, const TableName *name, LogPoint point, LogPoint *until)
 {
-	TableName normal = {origin_normal_name(registry->origin, name->database),
-						origin_normal_name(registry->origin, name->name)};
+	TableName normal = {upstream_normal_name(registry->upstream, name->database),
+						upstream_normal_name(registry->upstream, name->name)};
 	Table *table;
 	ListCell *cell;
 
@@ -458,7 +458,7 @@ registry_reload_patterns(Registry *registry)
 		AllocSetContextCreate(registry->context, "patterns", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(registry->pattern_context);
 	registry->version = ++last_version;
-	registry->patterns = pattern_load_all(registry->origin->source->id);
+	registry->patterns = pattern_load_all(registry->upstream->source->id);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -471,7 +471,7 @@ enter_all_tables(Registry *registry)
 	TableOptions options = {.json = ""};
 	ListCell *cell;
 
-	foreach(cell, table_load_outlines(registry->origin->source->id))
+	foreach(cell, table_load_outlines(registry->upstream->source->id))
 	{
 		const TableOutline *outline = lfirst(cell);
 		Table *table = add_table(registry, outline->id);
@@ -491,10 +491,10 @@ enter_all_tables(Registry *registry)
 }
 
 Registry *
-registry_load(Origin *origin)
+registry_load(Upstream *upstream)
 {
 	MemoryContext context =
-		AllocSetContextCreate(origin->context, "registry", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(upstream->context, "registry", ALLOCSET_DEFAULT_SIZES);
 	Registry *registry = MemoryContextAllocZero(context, sizeof(Registry));
 	HASHCTL ids = {.keysize = sizeof(int), .entrysize = sizeof(Table), .hcxt = context};
 	HASHCTL names = {.keysize = sizeof(TableName),
@@ -504,9 +504,9 @@ registry_load(Origin *origin)
 					 .hcxt = context};
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
-	registry->former_names = journal_former_names(origin->source->id);
+	registry->former_names = journal_former_names(upstream->source->id);
 	MemoryContextSwitchTo(caller);
-	registry->origin = origin;
+	registry->upstream = upstream;
 	registry->context = context;
 	registry->by_id = hash_create("tables by id", 64, &ids, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	registry->by_name = hash_create("tables by name", 64, &names,
@@ -571,7 +571,7 @@ registry_shape(Registry *registry, Table *table)
 		MemoryContext caller = MemoryContextSwitchTo(table->context);
 
 		table->shape = shape_create(table->record, table->record->definition,
-									registry->origin->server->version);
+									registry->upstream->server->version);
 		MemoryContextSwitchTo(caller);
 		measure_record(registry, table);
 	}
@@ -591,7 +591,7 @@ links_to_parents(Registry *registry, Table *child)
 	const TableRecord *record;
 	ListCell *cell;
 
-	if (!child->has_cascades || registry->origin->server->logs_cascades)
+	if (!child->has_cascades || registry->upstream->server->logs_cascades)
 		return NIL;
 	record = registry_open(registry, child)->record;
 	if (child->parents == NIL && record->definition != NULL && record->options.stream)

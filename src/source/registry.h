@@ -16,7 +16,7 @@
 
 #include "catalog/ranges.h"
 #include "shape/shape.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 #include "write/batch.h"
 #include "write/lookup.h"
 
@@ -79,7 +79,7 @@ typedef struct Link
 
 typedef struct Registry
 {
-	Origin *origin;
+	Upstream *upstream;
 	MemoryContext context;
 	List *patterns;
 	uint64 version; /* changes with the patterns, and any table's name or record */
@@ -100,7 +100,7 @@ typedef struct Registry
 } Registry;
 
 /* Tables that stream are put in the main lane. */
-extern Registry *registry_load(Origin *origin);
+extern Registry *registry_load(Upstream *upstream);
 extern void registry_free(Registry *registry);
 
 /* These give NULL if the table is not replicated, and registry_open() passes NULL on. */

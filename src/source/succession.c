@@ -46,7 +46,7 @@ has_views(Oid target)
 {
 	return catalog_query("SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass"
 						 " AND refobjid = $1 AND classid = 'pg_rewrite'::regclass LIMIT 1",
-						 "o", target)
+						 param_oid(target))
 			   .count > 0;
 }
 
@@ -70,7 +70,8 @@ succession_is_built_upon(const TableRecord *table)
 			   " UNION ALL SELECT FROM pg_depend"
 			   "  WHERE refclassid = 'pg_class'::regclass AND refobjid = $1 AND classid <> ALL"
 			   "   ('{pg_class, pg_type, pg_attrdef, pg_constraint}'::regclass[]) LIMIT 1",
-			   "oiTo", table->target, table->id, table->target_columns, table->owner)
+			   param_oid(table->target), param_int(table->id), param_texts(table->target_columns),
+			   param_oid(table->owner))
 			   .count > 0;
 }
 
@@ -96,7 +97,7 @@ forget_old_renames(int source_id, int64 time)
 					  "  WHERE source_id = $1 AND vacated_at < $2 RETURNING *)"
 					  " SELECT table_id FROM old JOIN mysql_cdc.table_progress USING (table_id)"
 					  " WHERE superseded AND state = 'dropped'",
-					  "il", source_id, time - SECONDS_TO_RETURN)))
+					  param_int(source_id), param_int64(time - SECONDS_TO_RETURN))))
 		let_target_go(table_load(lfirst_int(cell)));
 }
 
@@ -110,8 +111,9 @@ succession_note_rename(const TableRecord *table, const TableName *to, bool super
 		return false;
 	catalog_query("INSERT INTO mysql_cdc.vacated_names VALUES ($1, $2, $3, $4, $5, $6, $7)"
 				  " ON CONFLICT DO NOTHING",
-				  "ittilbb", table->source_id, table->database, table->name, table->id, time,
-				  superseded, has_views(table->target));
+				  param_int(table->source_id), param_text(table->database), param_text(table->name),
+				  param_int(table->id), param_int64(time), param_bool(superseded),
+				  param_bool(has_views(table->target)));
 	return true;
 }
 
@@ -122,7 +124,7 @@ succession_last_dropped(int source_id, const TableName *name)
 		"SELECT id FROM mysql_cdc.table_config c JOIN mysql_cdc.table_progress ON table_id = id"
 		" WHERE c.source_id = $1 AND source_database = $2 AND source_table = $3"
 		" AND state = 'dropped' AND definition IS NOT NULL ORDER BY -id",
-		"itt", source_id, name->database, name->name);
+		param_int(source_id), param_text(name->database), param_text(name->name));
 	TableRecord *table = rows.count > 0 ? table_load(linitial_int(sql_ints(rows))) : NULL;
 
 	return table != NULL && get_rel_name(table->target) != NULL ? table : NULL;
@@ -172,7 +174,7 @@ find_former_holder(int source_id, const TableName *name, bool *superseded)
 		catalog_query("DELETE FROM mysql_cdc.vacated_names"
 					  " WHERE source_id = $1 AND source_database = $2 AND source_table = $3"
 					  " RETURNING table_id, superseded, had_views",
-					  "itt", source_id, name->database, name->name);
+					  param_int(source_id), param_text(name->database), param_text(name->name));
 	SqlRow row = sql_row(&rows, 0);
 	TableRecord *table = rows.count > 0 ? table_load(sql_next_int(&row)) : NULL;
 	bool had_views;
@@ -188,7 +190,7 @@ TableRecord *
 succession_find(Registry *registry, const TableName *name, const Table *taker, int64 time,
 				bool *keeps_rows)
 {
-	int source_id = registry->origin->source->id;
+	int source_id = registry->upstream->source->id;
 	bool superseded = false;
 	TableRecord *table;
 
@@ -244,7 +246,7 @@ disappoint_heirs(Registry *registry, const TableRecord *donor)
 	foreach(cell, sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
 										 " WHERE source_id = $1 AND slow_work <> 'none'"
 										 " AND donor = $2",
-										 "ii", donor->source_id, donor->id)))
+										 param_int(donor->source_id), param_int(donor->id))))
 		doubt_definition(registry, registry_get(registry, lfirst_int(cell)), (LogPoint){0},
 						 "another table took its name", NULL);
 }
@@ -261,7 +263,7 @@ succession_revive(Registry *registry, TableRecord *table, LogPoint position, boo
 	if (keeps_rows && options->mode == MODE_MIRROR && options->source_column == NULL &&
 		!options->drop_target && !options->adopt && !table->life.first_fill)
 		add_record_for_copy(table);
-	catalog_query("DELETE FROM mysql_cdc.vacated_names WHERE table_id = $1", "i", table->id);
+	catalog_query("DELETE FROM mysql_cdc.vacated_names WHERE table_id = $1", param_int(table->id));
 
 	/* There is nothing of the new table from before to leave out. */
 	table->options = options_with_copy(options);
@@ -328,8 +330,8 @@ succession_list_namesakes(const TableRecord *table)
 {
 	return sql_ints(catalog_query("SELECT id FROM mysql_cdc.table_config WHERE source_id = $1"
 								  " AND source_database = $2 AND source_table = $3 AND id <> $4",
-								  "itti", table->source_id, table->database, table->name,
-								  table->id));
+								  param_int(table->source_id), param_text(table->database),
+								  param_text(table->name), param_int(table->id)));
 }
 
 /* A table that the user has named or renamed is the user's to keep. */

@@ -119,7 +119,7 @@ adoption_find_target(const TableRecord *table)
 	/* MySQL may have folded a name that the application quotes. */
 	rows = catalog_query("SELECT oid FROM pg_class WHERE relnamespace = $1"
 						 " AND lower(relname::text) = lower($2) AND relkind IN ('r', 'p', 'f')",
-						 "ot", schema, table->name);
+						 param_oid(schema), param_text(table->name));
 	row = sql_row(&rows, 0);
 	return rows.count == 1 ? sql_next_oid(&row) : InvalidOid;
 }

@@ -63,7 +63,7 @@ list_direct(Oid relation, List *columns)
 		"  AND (a.classid, a.objid, a.refclassid, a.refobjid, a.refobjsubid)"
 		"   = (d.classid, d.objid, d.refclassid, d.refobjid, d.refobjsubid))"
 		" ORDER BY classid DESC, objid DESC",
-		"oT", relation, columns);
+		param_oid(relation), param_texts(columns));
 	List *dependents = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -162,7 +162,7 @@ note_lost_indexes(const TableRecord *table, List *columns)
 		"  WHERE classid = 'pg_class'::regclass AND objid = indexrelid"
 		"  AND refclassid = classid AND refobjid = attrelid AND refobjsubid = attnum))"
 		" GROUP BY indexrelid ORDER BY indexrelid",
-		"oT", table->target, columns);
+		param_oid(table->target), param_texts(columns));
 
 	for (int64 i = 0; i < rows.count; i++)
 	{
@@ -225,7 +225,7 @@ remake_dependents(const TableRecord *table, List *columns, List *detached)
 		else if (dependent->was_emptied)
 			catalog_query("INSERT INTO mysql_cdc.emptied_views SELECT $1, $2, count(*)"
 						  " FROM mysql_cdc.emptied_views WHERE table_id = $1",
-						  "io", table->id, dependent->relation);
+						  param_int(table->id), param_oid(dependent->relation));
 	}
 	refuse_new_types(table, columns, &obstacles);
 	foreach(cell, detached)
@@ -357,7 +357,7 @@ dependents_refresh_emptied(const TableRecord *table)
 		"WITH due AS (DELETE FROM mysql_cdc.emptied_views WHERE table_id = $1 RETURNING *)"
 		" SELECT c.oid, relowner FROM due JOIN pg_class c ON c.oid = view"
 		" WHERE NOT relispopulated ORDER BY place",
-		"i", table->id);
+		param_int(table->id));
 
 	for (int64 i = 0; i < rows.count; i++)
 	{

@@ -17,7 +17,7 @@ remember_event_readers(Oid target)
 	catalog_query("UPDATE mysql_cdc.feed_subjects s SET last_readers = ARRAY("
 				  " SELECT reader_name FROM mysql_cdc.feed_readers WHERE subject = s.id"
 				  " AND reader IN (SELECT owner FROM mysql_cdc.feed_consumers)) WHERE target = $1",
-				  "o", target);
+				  param_oid(target));
 }
 
 void

@@ -108,7 +108,8 @@ read_history(const TableRecord *table, SqlRows rows)
 static History *
 load_history(const TableRecord *table)
 {
-	return read_history(table, catalog_query(SELECT_HISTORY "WHERE table_id = $1", "i", table->id));
+	return read_history(table,
+						catalog_query(SELECT_HISTORY "WHERE table_id = $1", param_int(table->id)));
 }
 
 static const char *
@@ -122,21 +123,23 @@ save_history(const TableRecord *table, const History *history)
 {
 	const TableRecord *record = &history->record;
 
-	catalog_query("DELETE FROM mysql_cdc.history_targets WHERE target = $1 AND shard = $2", "ot",
-				  record->target, shard_of(table));
+	catalog_query("DELETE FROM mysql_cdc.history_targets WHERE target = $1 AND shard = $2",
+				  param_oid(record->target), param_text(shard_of(table)));
 	catalog_query("INSERT INTO mysql_cdc.history_targets"
 				  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8::jsonb, $9, $10)",
-				  "otitbbttTI", record->target, shard_of(table), table->id,
-				  table->options.history_target, record->naming == NAMING_ADOPTED, history->in_step,
-				  schema_render(record->definition), record->target_options.json,
-				  record->target_columns, record->column_ids);
+				  param_oid(record->target), param_text(shard_of(table)), param_int(table->id),
+				  param_text(table->options.history_target),
+				  param_bool(record->naming == NAMING_ADOPTED), param_bool(history->in_step),
+				  param_text(schema_render(record->definition)),
+				  param_text(record->target_options.json), param_texts(record->target_columns),
+				  param_ints(record->column_ids));
 }
 
 static void
 let_go(const TableRecord *table)
 {
-	catalog_query("UPDATE mysql_cdc.history_targets SET table_id = NULL WHERE table_id = $1", "i",
-				  table->id);
+	catalog_query("UPDATE mysql_cdc.history_targets SET table_id = NULL WHERE table_id = $1",
+				  param_int(table->id));
 }
 
 static char *
@@ -158,7 +161,7 @@ find_writer(Oid relation, const char *shard)
 		"SELECT table_id FROM mysql_cdc.history_targets"
 		" JOIN mysql_cdc.table_progress USING (table_id)"
 		" WHERE target = $1 AND state <> 'dropped' AND (shard IN ($2, '') OR $2 = '')",
-		"ot", relation, shard));
+		param_oid(relation), param_text(shard)));
 
 	return ids != NIL ? linitial_int(ids) : 0;
 }
@@ -190,8 +193,8 @@ static History *
 adopt_history(const TableRecord *table, SchemaTable *definition, Oid relation)
 {
 	History *history =
-		read_history(table, catalog_query(SELECT_HISTORY "WHERE target = $1 AND shard = $2", "ot",
-										  relation, shard_of(table)));
+		read_history(table, catalog_query(SELECT_HISTORY "WHERE target = $1 AND shard = $2",
+										  param_oid(relation), param_text(shard_of(table))));
 
 	if (history == NULL)
 		history = history_for(table);

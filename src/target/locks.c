@@ -112,7 +112,7 @@ lock_views_on(Oid relation)
 		"  JOIN pg_class c ON c.oid = ev_class"
 		"  WHERE ev_type = '1' AND relkind = 'v' AND ev_class <> view AND depth < 100)"
 		" SELECT view FROM stacked WHERE depth > 0 GROUP BY view ORDER BY max(depth) DESC, view",
-		"o", relation);
+		param_oid(relation));
 
 	for (int64 i = 0; i < rows.count; i++)
 	{

@@ -58,7 +58,8 @@ compare_with_last(const TableRecord *table, const Period *period)
 						 " columns @> $4 AND columns <@ $4, CASE columns WHEN '{}' THEN since END"
 						 " FROM mysql_cdc.history_periods"
 						 " WHERE target = $1 AND shard = $2 ORDER BY id DESC LIMIT 1",
-						 "otTT", table->target, shard_of(table), period->key, period->columns);
+						 param_oid(table->target), param_text(shard_of(table)),
+						 param_texts(period->key), param_texts(period->columns));
 }
 
 static void
@@ -66,8 +67,9 @@ add_period(const TableRecord *table, const Period *period, TimestampTz since)
 {
 	catalog_query("INSERT INTO mysql_cdc.history_periods (target, shard, since, first_order, key,"
 				  " columns) VALUES ($1, $2, coalesce($3, '-infinity'), $4, $5, $6)",
-				  "otzlTT", table->target, shard_of(table), since, period->first_order, period->key,
-				  period->columns);
+				  param_oid(table->target), param_text(shard_of(table)), param_time(since),
+				  param_int64(period->first_order), param_texts(period->key),
+				  param_texts(period->columns));
 }
 
 void
@@ -137,7 +139,8 @@ periods_rename(const TableRecord *table, List *old_names, List *new_names)
 	catalog_query("UPDATE mysql_cdc.history_periods"
 				  " SET key = " RENAMED("key") ", columns = " RENAMED(
 					  "columns") " WHERE target = $1 AND shard = $2 AND $3 <> $4",
-				  "otTT", table->target, shard_of(table), old_names, new_names);
+				  param_oid(table->target), param_text(shard_of(table)), param_texts(old_names),
+				  param_texts(new_names));
 }
 
 void
@@ -150,7 +153,7 @@ periods_end(const TableRecord *table, TimestampTz since)
 				  " columns) SELECT target, shard, $3, first_order, key, '{}'"
 				  " FROM mysql_cdc.history_periods WHERE target = $1 AND shard = $2"
 				  " ORDER BY id DESC LIMIT 1",
-				  "otz", table->target, shard_of(table), since);
+				  param_oid(table->target), param_text(shard_of(table)), param_time(since));
 }
 
 void
@@ -158,7 +161,7 @@ periods_forget(Oid target)
 {
 	catalog_query("WITH p AS (DELETE FROM mysql_cdc.history_periods WHERE target = $1)"
 				  " DELETE FROM mysql_cdc.history_targets WHERE target = $1",
-				  "o", target);
+				  param_oid(target));
 }
 
 List *
@@ -172,7 +175,7 @@ periods_at(Oid target, TimestampTz moment)
 		" FROM mysql_cdc.history_periods p"
 		" WHERE target = $1 AND since <= coalesce($2, '2000-01-01 UTC') ORDER BY shard, id DESC) p"
 		" GROUP BY 2, 3, 4, 5",
-		"ozl", target, moment, PG_INT64_MAX);
+		param_oid(target), param_time(moment), param_int64(PG_INT64_MAX));
 	List *periods = NIL;
 	ListCell *cell;
 
@@ -190,7 +193,7 @@ periods_at(Oid target, TimestampTz moment)
 			periods = lappend(periods, period);
 	}
 	foreach(cell, sql_ints(catalog_query("SELECT id FROM mysql_cdc.table_config WHERE target = $1",
-										 "o", target)))
+										 param_oid(target))))
 	{
 		const TableRecord *table = table_load(lfirst_int(cell));
 
@@ -209,7 +212,7 @@ periods_all_columns(Oid target)
 {
 	SqlRows rows = catalog_query("SELECT ARRAY(SELECT DISTINCT unnest(columns)"
 								 " FROM mysql_cdc.history_periods WHERE target = $1)",
-								 "o", target);
+								 param_oid(target));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_texts(&row);

@@ -34,7 +34,7 @@ provisional_list(Oid target)
 		"  format('DROP INDEX IF EXISTS %s', indexrelid::regclass), 2"
 		" FROM pg_index JOIN pg_class c ON c.oid = indexrelid"
 		" WHERE indrelid = $1 AND relname::text ^@ $2 ORDER BY 5, 1",
-		"ot", target, PROVISIONAL_PREFIX);
+		param_oid(target), param_text(PROVISIONAL_PREFIX));
 	List *list = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -92,7 +92,7 @@ provisional_note_unchecked(int table_id)
 		return;
 	catalog_query("INSERT INTO mysql_cdc.unchecked_changes AS u VALUES ($1, 1)"
 				  " ON CONFLICT (table_id) DO UPDATE SET count = u.count + 1",
-				  "i", table_id);
+				  param_int(table_id));
 	caller = MemoryContextSwitchTo(TopMemoryContext);
 	noted = bms_add_member(noted, table_id);
 	MemoryContextSwitchTo(caller);
@@ -105,7 +105,7 @@ provisional_count_unchecked(int table_id)
 								 " FROM mysql_cdc.table_progress"
 								 " LEFT JOIN mysql_cdc.unchecked_changes USING (table_id)"
 								 " WHERE table_id = $1",
-								 "i", table_id);
+								 param_int(table_id));
 	SqlRow row = sql_row(&rows, 0);
 
 	return rows.count > 0 ? sql_next_int64(&row) : 0;

@@ -91,7 +91,7 @@ can_be_rebuilt(Oid heap)
 						 "  WHERE attrelid = $1 AND attgenerated = 'v')"
 						 " AND NOT EXISTS (SELECT FROM pg_index"
 						 "  WHERE indrelid = $1 AND NOT indisvalid)",
-						 "oo", heap, HEAP_TABLE_AM_OID)
+						 param_oid(heap), param_oid(HEAP_TABLE_AM_OID))
 			   .count > 0;
 }
 
@@ -150,7 +150,7 @@ run_ddl_without_rows(Oid target, void (*ddl)(void *arg), void *arg)
 		" AND (confrelid = $1 OR confrelid IN (SELECT relid FROM pg_partition_tree($1)))"
 		" AND (SELECT relkind FROM pg_class WHERE oid = conrelid) = 'r'"
 		" RETURNING conrelid, conname::text",
-		"o", target);
+		param_oid(target));
 
 	CommandCounterIncrement();
 	ddl(arg);
@@ -164,7 +164,7 @@ run_ddl_without_rows(Oid target, void (*ddl)(void *arg), void *arg)
 			"  SELECT oid FROM pg_constraint WHERE conrelid = $1 AND conname = $2"
 			"  UNION SELECT k.oid FROM family JOIN pg_constraint k ON conparentid = family.oid)"
 			" UPDATE pg_constraint SET convalidated = true WHERE oid IN (TABLE family)",
-			"ot", relation, sql_next_text(&row));
+			param_oid(relation), param_text(sql_next_text(&row)));
 	}
 	CommandCounterIncrement();
 }
@@ -180,7 +180,7 @@ list_files(const Rebuild *rebuild)
 			files,
 			sql_ints(catalog_query("SELECT relfilenode::int FROM pg_class WHERE oid = ANY ($1 ||"
 								   " ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = $1))",
-								   "o", ((Part *) lfirst(cell))->heap)));
+								   param_oid(((Part *) lfirst(cell))->heap))));
 	return files;
 }
 
@@ -189,8 +189,7 @@ list_locked_tables(void)
 {
 	SqlRows rows = catalog_query("SELECT relation FROM pg_locks JOIN pg_class c ON c.oid = relation"
 								 " WHERE pid = pg_backend_pid() AND mode = 'AccessExclusiveLock'"
-								 " AND relkind IN ('r', 'p', 'm')",
-								 "");
+								 " AND relkind IN ('r', 'p', 'm')");
 	List *tables = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -247,7 +246,7 @@ describe_constraints(Oid heap, bool only_validated)
 		"  FROM pg_constraint WHERE conrelid = $1 AND contype = 'c' AND (convalidated OR NOT $2)"
 		" UNION ALL SELECT format('ALTER COLUMN %I SET NOT NULL', attname)"
 		"  FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND attnotnull) a (action)",
-		"ob", heap, only_validated);
+		param_oid(heap), param_bool(only_validated));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_text(&row);
@@ -257,7 +256,7 @@ static void
 describe_part(Part *part)
 {
 	SqlRows bounds = catalog_query("SELECT coalesce(pg_get_partition_constraintdef($1), 'true')",
-								   "o", part->heap);
+								   param_oid(part->heap));
 	SqlRow row = sql_row(&bounds, 0);
 	Relation heap = table_open(part->heap, NoLock);
 	ListCell *cell;
@@ -484,8 +483,7 @@ rebuild_would_hide_changes(Oid target)
 	}
 	return published.pubinsert || published.pubupdate || published.pubdelete ||
 		   catalog_query("SELECT FROM pg_replication_slots"
-						 " WHERE database = current_database() AND plugin <> 'pgoutput'",
-						 "")
+						 " WHERE database = current_database() AND plugin <> 'pgoutput'")
 				   .count > 0;
 }
 

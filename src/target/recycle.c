@@ -62,7 +62,7 @@ choose_interim_type(Oid target)
 		"  WHERE (id, typlen, typbyval, typalign) NOT IN (TABLE forms))"
 		" AND (typlen, typbyval, typalign) IN (SELECT attlen, attbyval, attalign FROM forms)"
 		" ORDER BY t.oid LIMIT 1",
-		"oi", target, MaxHeapAttributeNumber);
+		param_oid(target), param_int(MaxHeapAttributeNumber));
 	SqlRow row = sql_row(&rows, 0);
 
 	return rows.count > 0 ? sql_next_oid(&row) : InvalidOid;
@@ -119,7 +119,7 @@ revive_column(Oid relation, const char *name, Oid type, int parents)
 		"SELECT attnum::int FROM pg_attribute JOIN pg_type t"
 		" ON (typlen, typbyval, typalign) = (attlen, attbyval, attalign)"
 		" WHERE attrelid = $1 AND attisdropped AND t.oid = $2 ORDER BY attnum DESC LIMIT 1",
-		"oo", relation, type));
+		param_oid(relation), param_oid(type)));
 
 	catalog_query_latest(
 		"UPDATE pg_attribute SET attisdropped = false, attname = $3, atttypid = $4, atttypmod = -1,"
@@ -127,8 +127,9 @@ revive_column(Oid relation, const char *name, Oid type, int parents)
 		" attcollation = typcollation, attcompression = '', attndims = 0, attidentity = '',"
 		" attislocal = $5 = 0, attinhcount = $5, attacl = NULL, attfdwoptions = NULL,"
 		" attmissingval = NULL FROM pg_type t WHERE t.oid = $4 AND attrelid = $1 AND attnum = $2",
-		"oitoi", relation, dropped != NIL ? linitial_int(dropped) : append_dropped_column(relation),
-		name, type, parents);
+		param_oid(relation),
+		param_int(dropped != NIL ? linitial_int(dropped) : append_dropped_column(relation)),
+		param_text(name), param_oid(type), param_int(parents));
 	CommandCounterIncrement();
 }
 

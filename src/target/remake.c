@@ -86,7 +86,7 @@ set_rule_firing(const Dependent *rule, int firing)
 	SqlRows rows =
 		catalog_query_latest("UPDATE pg_rewrite r SET ev_enabled = $2::\"char\" FROM pg_rewrite was"
 							 " WHERE r.oid = $1 AND was.oid = $1 RETURNING was.ev_enabled::int",
-							 "oi", rule->address.objectId, firing);
+							 param_oid(rule->address.objectId), param_int(firing));
 
 	CacheInvalidateRelcacheByRelid(rule->relation);
 	return linitial_int(sql_ints(rows));
@@ -106,7 +106,7 @@ remake_detach(Dependent *dependent)
 		"  'WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')'), 0 FROM pg_policy"
 		" UNION ALL SELECT tableoid, oid, pg_get_functiondef(oid), proowner FROM pg_proc"
 		") o (class, oid, definition, owner) WHERE oid = $2 AND class = $1",
-		"ooo", address->classId, address->objectId, dependent->relation);
+		param_oid(address->classId), param_oid(address->objectId), param_oid(dependent->relation));
 	SqlRow row = sql_row(&rows, 0);
 
 	if (rows.count == 0 || !INTERNALS_ARE_CHECKED)
@@ -116,8 +116,8 @@ remake_detach(Dependent *dependent)
 	if (is_rule(dependent))
 		dependent->firing = set_rule_firing(dependent, RULE_DISABLED);
 	catalog_query_latest(
-		"DELETE FROM pg_depend WHERE classid = $1 AND objid = $2 AND deptype = 'n'", "oo",
-		address->classId, address->objectId);
+		"DELETE FROM pg_depend WHERE classid = $1 AND objid = $2 AND deptype = 'n'",
+		param_oid(address->classId), param_oid(address->objectId));
 	CommandCounterIncrement();
 	return true;
 }
@@ -166,7 +166,8 @@ retype_view_column(Oid view, const NewType *new)
 		" UPDATE pg_attribute SET atttypid = $3, atttypmod = $4, attcollation = coalesce($5, 0),"
 		"  attlen = typlen, attbyval = typbyval, attalign = typalign, attstorage = typstorage"
 		" FROM pg_type WHERE oid = $3 AND attrelid = $1 AND attnum = $2",
-		"oioio", view, (int) new->number, new->type, new->typmod, new->collation);
+		param_oid(view), param_int(new->number), param_oid(new->type), param_int(new->typmod),
+		param_oid(new->collation));
 	depend_on(&column, TypeRelationId, new->type, 0);
 	depend_on(&column, CollationRelationId, new->collation, 0);
 	CommandCounterIncrement();
@@ -175,8 +176,8 @@ retype_view_column(Oid view, const NewType *new)
 static void
 set_relation_kind(Oid relation, char kind)
 {
-	catalog_query_latest("UPDATE pg_class SET relkind = $2::\"char\" WHERE oid = $1", "oi",
-						 relation, (int) kind);
+	catalog_query_latest("UPDATE pg_class SET relkind = $2::\"char\" WHERE oid = $1",
+						 param_oid(relation), param_int(kind));
 	CommandCounterIncrement();
 }
 
@@ -353,8 +354,8 @@ remake_trigger(const Dependent *trigger)
 	CreateTrigStmt *statement =
 		castNode(CreateTrigStmt, parse_statement(trigger->definition)->stmt);
 	Relation table = table_open(trigger->relation, NoLock);
-	SqlRows rows = catalog_query_latest("SELECT tgfoid FROM pg_trigger WHERE oid = $1", "o",
-										trigger->address.objectId);
+	SqlRows rows = catalog_query_latest("SELECT tgfoid FROM pg_trigger WHERE oid = $1",
+										param_oid(trigger->address.objectId));
 	SqlRow row = sql_row(&rows, 0);
 	ListCell *cell;
 

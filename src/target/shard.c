@@ -56,7 +56,7 @@ bool
 shard_has_siblings(const TableRecord *table, Oid relation)
 {
 	return table->options.source_column != NULL &&
-		   catalog_query(SIBLINGS " LIMIT 1", "oi", relation, table->id).count > 0;
+		   catalog_query(SIBLINGS " LIMIT 1", param_oid(relation), param_int(table->id)).count > 0;
 }
 
 void
@@ -73,7 +73,8 @@ shard_choose_name(TableRecord *table, Oid relation, const char *target_name)
 		name = psprintf("%s.%s", name, table->name);
 	while (catalog_query(SIBLINGS " AND options ->> 'shard' = $3"
 								  " AND NOT (source_table = $4 AND " IS_DROPPED ")",
-						 "oitt", relation, table->id, name, table->name)
+						 param_oid(relation), param_int(table->id), param_text(name),
+						 param_text(table->name))
 			   .count > 0)
 		name = psprintf("%s.%s", name, table->name);
 	table->options = options_with_text(&table->options, "shard", name);
@@ -99,8 +100,8 @@ terms_of(const Shape *shape, List *names)
 static void
 check_terms(const TableRecord *table, const char *terms)
 {
-	List *ids = sql_ints(
-		catalog_query(SIBLINGS " AND NOT " IS_DROPPED " LIMIT 1", "oi", table->target, table->id));
+	List *ids = sql_ints(catalog_query(SIBLINGS " AND NOT " IS_DROPPED " LIMIT 1",
+									   param_oid(table->target), param_int(table->id)));
 	const TableRecord *other = ids != NIL ? table_load(linitial_int(ids)) : NULL;
 	const char *theirs = other ? terms_of(shape_of_target(other), other->target_columns) : terms;
 
@@ -172,8 +173,8 @@ drop_if_unused(const TableRecord *table, const char *name)
 {
 	/* So that of two shards which drop it at once, the second sees that the first has. */
 	relation_lock(table->target, ShareUpdateExclusiveLock);
-	if (catalog_query(SIBLINGS " AND $3 = ANY (target_columns) LIMIT 1", "oit", table->target,
-					  table->id, name)
+	if (catalog_query(SIBLINGS " AND $3 = ANY (target_columns) LIMIT 1", param_oid(table->target),
+					  param_int(table->id), param_text(name))
 			.count > 0)
 		return;
 	alter_target(table, psprintf("DROP COLUMN %s", quote_identifier(name)));

@@ -84,7 +84,7 @@ target_create_staging(const Mapping *mapping)
 	unpublished_mark_table(staging);
 
 	/* The target's policies do not cover these rows, and pg_read_all_data needs no grant. */
-	catalog_query("UPDATE pg_class SET relrowsecurity = true WHERE oid = $1", "o", staging);
+	catalog_query("UPDATE pg_class SET relrowsecurity = true WHERE oid = $1", param_oid(staging));
 	catalog_tie_to_extension(RelationRelationId, staging);
 	horizon_refuse_older_snapshots(staging);
 	return staging;

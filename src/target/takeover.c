@@ -108,7 +108,7 @@ find_own_columns(const TableRecord *table, OwnColumns *own)
 		" FROM pg_attribute JOIN pg_type y ON y.oid = atttypid"
 		" LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum"
 		" WHERE attrelid = $1 AND attnum > 0 AND attname <> ALL ($2)",
-		"oT", table->target, table->target_columns);
+		param_oid(table->target), param_texts(table->target_columns));
 
 	for (int64 i = 0; i < rows.count; i++)
 	{

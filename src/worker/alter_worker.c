@@ -57,8 +57,8 @@ check_source(const Stream *stream)
 	SourceRecord *source = source_load(stream->source_id);
 
 	if (source == NULL || !source->running || source->server_identity == NULL ||
-		(stream->origin != NULL &&
-		 strcmp(source->server_identity, stream->origin->server->identity) != 0))
+		(stream->upstream != NULL &&
+		 strcmp(source->server_identity, stream->upstream->server->identity) != 0))
 		raise_superseded();
 	return source;
 }
@@ -71,7 +71,7 @@ connect_to_source(Stream *stream)
 	process_begin_unmarked(stream->source_id);
 	source = check_source(stream);
 	process_identify(source, NULL);
-	stream->origin = origin_create(source);
+	stream->upstream = upstream_create(source);
 	process_commit();
 	stream_connect(stream);
 }
@@ -97,7 +97,7 @@ claim_next_table(AlterJob *job)
 		break;
 	}
 	process_commit();
-	shared_nudge(job->stream.slot);
+	shared_request_review(job->stream.slot);
 	return job->table_id != 0;
 }
 
@@ -110,10 +110,10 @@ follow_statement(AlterJob *job, Table *table)
 
 	strlcpy(start.file_name, point_file_name(start.point, stream->main.applied.file_name),
 			LOG_FILE_NAME_SIZE);
-	if (stream->origin->restore_command == NULL && !origin_has_place(stream->origin, &start))
+	if (stream->upstream->restore_command == NULL && !upstream_has_place(stream->upstream, &start))
 		raise_needs_definition(LOG_IS_GONE);
 	table->lane = LANE_ALTER;
-	job->reader = reader_open(stream->origin, LANE_ALTER, &start);
+	job->reader = reader_open(stream->upstream, LANE_ALTER, &start);
 	reader_gather(job->reader, stream->registry,
 				  (LogPoint){start.point.file, start.point.offset + 1});
 	applier_save_counts(dispatch_spool(stream->registry, LANE_ALTER, job->reader, NIL));
@@ -161,7 +161,7 @@ alter_table(void *arg)
 	table_begin_revision(job->table_id);
 	keep_work_through_lock_waits(stream->source_id);
 	stream->main.applied = check_source(stream)->position;
-	stream->registry = registry_load(stream->origin);
+	stream->registry = registry_load(stream->upstream);
 	table = registry_get(stream->registry, job->table_id);
 	if (table != NULL && table->record->life.slow_work != SLOW_NONE && !table->record->life.failed)
 	{
@@ -186,7 +186,7 @@ record_failure(const AlterJob *job, ErrorData *error)
 
 	process_begin(job->stream.source_id);
 	blame_annotate(error);
-	registry = registry_load(job->stream.origin);
+	registry = registry_load(job->stream.upstream);
 	table = registry_get(registry, job->table_id);
 	blame_table(table->record);
 	remedy = failure_decide(error, WRITE_ONE_BY_ONE);

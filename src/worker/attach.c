@@ -51,75 +51,76 @@ recopy_tables(Stream *stream, const char *reason, bool even_streaming)
 static void
 start_anew(Stream *stream, const char *reason)
 {
-	Origin *origin = stream->origin;
+	Upstream *upstream = stream->upstream;
 	Registry *registry;
 
-	origin->source->position = locate_present(origin);
+	upstream->source->position = locate_present(upstream);
 	stream_begin(stream);
 	recopy_tables(stream, reason, true);
 	prepared_forget_all(stream->source_id);
-	registry = registry_load(origin);
+	registry = registry_load(upstream);
 	enrol_add_matches(registry);
 	registry_free(registry);
-	stream_save_position(stream, &origin->source->position);
+	stream_save_position(stream, &upstream->source->position);
 	process_commit();
 }
 
 static void
 relocate(Stream *stream)
 {
-	Origin *origin = stream->origin;
-	SourcePosition *position = &origin->source->position;
+	Upstream *upstream = stream->upstream;
+	SourcePosition *position = &upstream->source->position;
 
-	*position = locate_after(origin, position->gtids);
+	*position = locate_after(upstream, position->gtids);
 	stream_begin(stream);
 	recopy_tables(stream, "the table was behind when the source moved to another server", false);
 	prepared_prune(stream->source_id);
 	stream_save_position(stream, position);
 	event_record(stream->source_id, "failover",
 				 psprintf("going on at %s:" UINT64_FORMAT " on server %s", position->file_name,
-						  position->point.offset, origin->server->identity));
+						  position->point.offset, upstream->server->identity));
 	process_commit();
 }
 
 static void
 open_main_lane(Stream *stream)
 {
-	const SourcePosition *position = &stream->origin->source->position;
+	const SourcePosition *position = &stream->upstream->source->position;
 
-	if (stream->origin->restore_command == NULL && !origin_has_place(stream->origin, position))
+	if (stream->upstream->restore_command == NULL &&
+		!upstream_has_place(stream->upstream, position))
 		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST),
 				errmsg("the binary log no longer has %s:" UINT64_FORMAT, position->file_name,
 					   position->point.offset));
-	stream->main.reader = reader_open(stream->origin, LANE_MAIN, position);
+	stream->main.reader = reader_open(stream->upstream, LANE_MAIN, position);
 }
 
 static void
-check_successor(Origin *origin)
+check_successor(Upstream *upstream)
 {
-	if (origin->source->position.gtids == NULL || !origin->server->has_gtids)
+	if (upstream->source->position.gtids == NULL || !upstream->server->has_gtids)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the source leads to another server than before"),
 				errdetail("Without GTIDs, there is no telling where to go on in its binary log."),
 				errhint(START_OVER_HINT));
-	if (!server_has_gtids(origin->connection, origin->source->position.gtids))
+	if (!server_has_gtids(upstream->connection, upstream->source->position.gtids))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("the source leads to a server that lacks transactions which have been applied"),
-			errdetail("Applied are \"%s\".", gtid_set_format(origin->source->position.gtids)),
+			errdetail("Applied are \"%s\".", gtid_set_format(upstream->source->position.gtids)),
 			errhint(START_OVER_HINT));
 }
 
 /* GTIDs have been switched on.  Which ones we have is known only at the end of the log. */
 static void
-take_up_gtids(Origin *origin)
+take_up_gtids(Upstream *upstream)
 {
-	SourcePosition end = locate_present(origin);
-	LogPoint point = origin->source->position.point;
+	SourcePosition end = locate_present(upstream);
+	LogPoint point = upstream->source->position.point;
 
 	if (point_compare(point, end.point) == 0 &&
-		point_compare(point, server_log_end(origin->connection, NULL)) == 0)
-		origin->source->position.gtids = end.gtids;
+		point_compare(point, server_log_end(upstream->connection, NULL)) == 0)
+		upstream->source->position.gtids = end.gtids;
 }
 
 static void
@@ -144,15 +145,15 @@ follow_cascade_logging(Stream *stream)
 {
 	const ServerInfo *known = source_recall_server(stream->source_id, NULL);
 
-	if (known != NULL && known->logs_cascades != stream->origin->server->logs_cascades)
+	if (known != NULL && known->logs_cascades != stream->upstream->server->logs_cascades)
 		recopy_cascade_children(stream, "the server has changed how it logs cascades");
 }
 
 void
 attach_check_server(Stream *stream)
 {
-	Origin *origin = stream->origin;
-	List *requirements = requirements_check_server(origin->connection, origin->polled);
+	Upstream *upstream = stream->upstream;
+	List *requirements = requirements_check_server(upstream->connection, upstream->polled);
 	ListCell *cell;
 
 	foreach(cell, requirements)
@@ -162,10 +163,10 @@ attach_check_server(Stream *stream)
 		if (requirement->ok || !requirement->leaves_gaps)
 			continue;
 		stream_begin(stream);
-		source_note_log_gaps(stream->source_id, origin->server->identity);
+		source_note_log_gaps(stream->source_id, upstream->server->identity);
 		process_commit();
 	}
-	requirements_enforce(requirements, origin->dsn);
+	requirements_enforce(requirements, upstream->dsn);
 }
 
 static bool
@@ -182,28 +183,28 @@ log_has_gaps(Stream *stream, const char *replica_position)
 void
 attach_to_log(Stream *stream)
 {
-	Origin *origin = stream->origin;
-	SourceRecord *source = origin->source;
+	Upstream *upstream = stream->upstream;
+	SourceRecord *source = upstream->source;
 	SourcePosition *position = &source->position;
 	const char *replica_position =
-		origin->online ? server_replica_position(origin->connection) : NULL;
-	bool has_gaps = origin->online && log_has_gaps(stream, replica_position);
+		upstream->online ? server_replica_position(upstream->connection) : NULL;
+	bool has_gaps = upstream->online && log_has_gaps(stream, replica_position);
 
 	if (source->server_identity == NULL)
 		start_anew(stream, "the place in the binary log was lost");
-	else if (strcmp(source->server_identity, origin->server->identity) != 0)
+	else if (strcmp(source->server_identity, upstream->server->identity) != 0)
 	{
-		check_successor(origin);
+		check_successor(upstream);
 		relocate(stream);
 	}
 	else if (has_gaps)
 		start_anew(stream, "the server has made changes without logging them");
-	else if (!origin->server->has_gtids)
+	else if (!upstream->server->has_gtids)
 		position->gtids = NULL;
-	else if (position->gtids == NULL && origin->online)
-		take_up_gtids(origin);
-	else if (position->gtids != NULL && origin->online &&
-			 !server_may_have_gtids(origin->connection, position->gtids))
+	else if (position->gtids == NULL && upstream->online)
+		take_up_gtids(upstream);
+	else if (position->gtids != NULL && upstream->online &&
+			 !server_may_have_gtids(upstream->connection, position->gtids))
 		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST),
 				errmsg("the server no longer has transactions that have been applied"));
 
@@ -212,15 +213,15 @@ attach_to_log(Stream *stream)
 	stream->saved = position->point;
 	stream_begin(stream);
 	stream->main.reader->stop = stop_parse(source->stop_at);
-	if (origin->online)
+	if (upstream->online)
 	{
 		follow_cascade_logging(stream);
-		origin_remember(origin);
-		source_reset_log_gaps(stream->source_id, server_logs_replica_updates(origin->connection) ?
+		upstream_remember(upstream);
+		source_reset_log_gaps(stream->source_id, server_logs_replica_updates(upstream->connection) ?
 													 NULL :
 													 replica_position);
 	}
-	stream->registry = registry_load(origin);
+	stream->registry = registry_load(upstream);
 	process_commit();
 }
 

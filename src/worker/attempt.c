@@ -49,8 +49,7 @@ static bool
 someone_waits_for_us(void)
 {
 	return catalog_query("SELECT FROM pg_locks WHERE CASE WHEN NOT granted"
-						 " THEN pg_backend_pid() = ANY (pg_blocking_pids(pid)) END LIMIT 1",
-						 "")
+						 " THEN pg_backend_pid() = ANY (pg_blocking_pids(pid)) END LIMIT 1")
 			   .count > 0;
 }
 
@@ -80,7 +79,7 @@ void
 attempt_confirm(const Stream *stream)
 {
 	lock_before_commit(stream);
-	if (!generation_is_current(stream->origin->source))
+	if (!generation_is_current(stream->upstream->source))
 		raise_superseded();
 }
 
@@ -91,7 +90,7 @@ attempt_confirm_rows(const Stream *stream, List *table_ids)
 
 	/* A call that advances the generation also makes a request, which is cheaper to look at. */
 	if (stream->requests != shared_peek(&stream->slot->requests) &&
-		!generation_allows(stream->origin->source, table_ids))
+		!generation_allows(stream->upstream->source, table_ids))
 		raise_superseded();
 }
 
@@ -154,7 +153,7 @@ static void
 redefine_later(Stream *stream, Table *table, const ErrorData *error)
 {
 	bool is_repeated = table->record->life.wants_comparison;
-	bool is_current = table->lane == LANE_MAIN || stream->origin->polled;
+	bool is_current = table->lane == LANE_MAIN || stream->upstream->polled;
 
 	stream_save_position(stream, &stream->main.applied);
 	doubt_definition(stream->registry, table,
@@ -167,7 +166,7 @@ static void
 set_aside(Stream *stream, Table *table, Remedy remedy, const ErrorData *error)
 {
 	/* While a table is being mended, rows that it lacks are passed over and raise nothing. */
-	if (remedy == REMEDY_MEND && table->record->life.task == TASK_NONE && !stream->origin->polled)
+	if (remedy == REMEDY_MEND && table->record->life.task == TASK_NONE && !stream->upstream->polled)
 		doubt_table(table, error->message, NULL);
 	else if (remedy == REMEDY_REDEFINE)
 		redefine_later(stream, table, error);
@@ -201,7 +200,7 @@ reload_registry(Stream *stream, List *catching_up)
 
 	blame_table(NULL);
 	registry_free(stream->registry);
-	stream->registry = registry_load(stream->origin);
+	stream->registry = registry_load(stream->upstream);
 	foreach(cell, catching_up)
 	{
 		Table *table = registry_get(stream->registry, lfirst_int(cell));
@@ -244,8 +243,8 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 	reload_registry(stream, catching_up);
 
 	/* The failure may have come in the middle of a snapshot, or of a result. */
-	if (attempt->reads_rows && stream->origin->online)
-		origin_reconnect(stream->origin);
+	if (attempt->reads_rows && stream->upstream->online)
+		upstream_reconnect(stream->upstream);
 
 	table = registry_get(stream->registry, culprit);
 	if (remedy == REMEDY_FEWER_TABLES)
@@ -253,7 +252,7 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 	else if (remedy == REMEDY_MORE_CARE)
 		attempt->troubled = lappend_int(attempt->troubled, culprit);
 	else if (remedy != REMEDY_START_OVER &&
-			 (table == NULL || (table->lane == LANE_NONE && !stream->origin->polled)))
+			 (table == NULL || (table->lane == LANE_NONE && !stream->upstream->polled)))
 		ReThrowError(error);
 	else if (remedy != REMEDY_START_OVER &&
 			 (remedy != REMEDY_STOP || !drop_provisional_constraints(table, error)))

@@ -98,8 +98,8 @@ hand_over(Stream *stream)
 static bool
 log_has(Stream *stream, LogPoint point)
 {
-	return stream->origin->restore_command != NULL ||
-		   server_bytes_after(stream->origin->connection,
+	return stream->upstream->restore_command != NULL ||
+		   server_bytes_after(stream->upstream->connection,
 							  point_file_name(point, stream->main.applied.file_name),
 							  point.offset) >= 0;
 }
@@ -144,7 +144,7 @@ open_lane(Stream *stream, List *tables)
 	strlcpy(lane->applied.file_name,
 			point_file_name(lane->applied.point, stream->main.applied.file_name),
 			LOG_FILE_NAME_SIZE);
-	lane->reader = reader_open(stream->origin, LANE_CATCH_UP, &lane->applied);
+	lane->reader = reader_open(stream->upstream, LANE_CATCH_UP, &lane->applied);
 }
 
 /* Finding that out by writing would hold up the other tables, and waste their work. */

@@ -67,7 +67,7 @@
 typedef struct Check
 {
 	int source_id;
-	Origin *origin;
+	Upstream *upstream;
 	TableRecord *table; /* of the step under way, or NULL */
 	TimestampTz started;
 	int64 idle; /* microseconds since then that were not work */
@@ -95,7 +95,7 @@ check_worker_start_if_due(Stream *stream)
 	TimestampTz due;
 	pid_t pid;
 
-	if (verify_interval_seconds == 0 || !stream->origin->online)
+	if (verify_interval_seconds == 0 || !stream->upstream->online)
 		return;
 	now = GetCurrentTimestamp();
 	if (now < look_at && looked_with_interval == verify_interval_seconds)
@@ -130,7 +130,7 @@ require_wanted(void)
 	SourceSlot slot = shared_read(check.source_id);
 
 	if (source_running_generation(check.source_id) < 0 || process_is_needed(&slot) ||
-		slot.report.fingerprint != check.origin->fingerprint ||
+		slot.report.fingerprint != check.upstream->fingerprint ||
 		!judge_table_is_unchanged(check.table))
 		raise_superseded();
 }
@@ -157,7 +157,7 @@ require_wanted_now_and_then(void)
 static void
 await_stream(Sides *sides)
 {
-	LogPoint goal = server_log_end(check.origin->connection, NULL);
+	LogPoint goal = server_log_end(check.upstream->connection, NULL);
 	TimestampTz since = GetCurrentTimestamp();
 
 	while (point_compare(shared_read(check.source_id).report.applied, goal) < 0)
@@ -209,7 +209,7 @@ confirm_redefinition(Sides *sides)
 	const SchemaTable *present;
 
 	await_stream(sides);
-	present = origin_describe(check.origin, table->database, table->name);
+	present = upstream_describe(check.upstream, table->database, table->name);
 	await_stream(sides);
 	if (present != NULL && definitions_read_alike(present, table->definition))
 		raise_superseded();
@@ -219,7 +219,7 @@ confirm_redefinition(Sides *sides)
 static RangeOutcome
 compare(Shape *shape, CheckProgress *progress, bool by_ranges, char **sample)
 {
-	Sides *sides = sides_create(check.origin, shape);
+	Sides *sides = sides_create(check.upstream, shape);
 	Differences differences;
 	bool is_sure;
 
@@ -256,7 +256,7 @@ compare(Shape *shape, CheckProgress *progress, bool by_ranges, char **sample)
 static void
 compare_next_rows(const TableRecord *table)
 {
-	Shape *shape = shape_create(table, table->definition, check.origin->server->version);
+	Shape *shape = shape_create(table, table->definition, check.upstream->server->version);
 	CheckProgress progress = check_load_progress(table->id, basis_of(table));
 	bool had_found = progress.found > 0;
 	RangeOutcome outcome = OUTCOME_UNORDERED;
@@ -327,9 +327,9 @@ take_steps(void *arg)
 	if (source == NULL || !source->running)
 		raise_superseded();
 	process_identify(source, NULL);
-	check.origin = origin_create(source);
+	check.upstream = upstream_create(source);
 	process_commit();
-	origin_connect(check.origin);
+	upstream_connect(check.upstream);
 
 	scan_check_hook = require_wanted_now_and_then;
 	while (take_step() &&

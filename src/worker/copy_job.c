@@ -72,7 +72,7 @@ copy_job_begin(CopyJob *job)
 
 	blame_table(job->table);
 	limit_lock_waits_for_rows();
-	job->shape = shape_create(job->table, job->table->definition, job->origin->server->version);
+	job->shape = shape_create(job->table, job->table->definition, job->upstream->server->version);
 	return true;
 }
 
@@ -108,7 +108,7 @@ copy_job_end_range(CopyJob *job, bool indexes)
 TableScan *
 copy_job_scan(const CopyJob *job)
 {
-	TableScan *scan = scan_create(job->origin, job->shape, NULL);
+	TableScan *scan = scan_create(job->upstream, job->shape, NULL);
 
 	scan->condition = poll_presence_sql(job->table, job->table->definition);
 	return scan;
@@ -118,8 +118,8 @@ Stamp
 copy_job_stamp(const CopyJob *job, LogPoint point)
 {
 	return stamp_of_mend(job->table, point,
-						 job->origin->polled ? NULL :
-											   source_load(job->source_id)->position.file_name);
+						 job->upstream->polled ? NULL :
+												 source_load(job->source_id)->position.file_name);
 }
 
 /* How far the log has been applied to the table.  Raises if the step is no longer wanted. */
@@ -130,7 +130,7 @@ place_of_table(const CopyJob *job)
 	TableLife life;
 
 	if (!OidIsValid(slot.database) ||
-		(slot.report.fingerprint != 0 && slot.report.fingerprint != job->origin->fingerprint))
+		(slot.report.fingerprint != 0 && slot.report.fingerprint != job->upstream->fingerprint))
 		raise_superseded();
 	process_begin_unmarked(0);
 	check_wanted(job, table_epoch(job->table->id));

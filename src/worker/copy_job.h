@@ -12,7 +12,7 @@ typedef struct CopyJob
 {
 	int source_id;
 	SourceSlot *slot;
-	Origin *origin;
+	Upstream *upstream;
 	int64 range_id;
 	int limited_table; /* the table that the next two are about */
 	int read_limit;

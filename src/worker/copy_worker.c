@@ -12,7 +12,8 @@
  *
  * A table that is read whole has a single range, which whole_job.c takes from BEGIN to its end.
  *
- * A worker never changes a table's state.  It reports on the range, and nudges the stream worker.
+ * A worker never changes a table's state.  It reports on the range, and review_requests the stream
+ *worker.
  */
 #include "postgres.h"
 
@@ -73,9 +74,9 @@ connect_to_source(void *arg)
 	if (source == NULL || !source->running)
 		raise_superseded();
 	process_identify(source, NULL);
-	job->origin = origin_create(source);
+	job->upstream = upstream_create(source);
 	process_commit();
-	origin_connect(job->origin);
+	upstream_connect(job->upstream);
 }
 
 /* Leaves `range_id` at 0 if there is no work. */
@@ -88,7 +89,7 @@ claim_range(CopyJob *job)
 	process_begin_unmarked(job->source_id);
 	source = source_load(job->source_id);
 	if (source == NULL || !source->running || source->server_identity == NULL ||
-		strcmp(source->server_identity, job->origin->server->identity) != 0)
+		strcmp(source->server_identity, job->upstream->server->identity) != 0)
 		raise_superseded();
 	foreach(cell, ranges_due(job->source_id, 2 * MAX_COPY_WORKERS))
 	{
@@ -109,10 +110,10 @@ begin_range(CopyJob *job)
 {
 	const TableRecord *table = job->table;
 	SourceSnapshot snapshot = snapshot_open(
-		job->origin, table->definition, &source_load(job->source_id)->position, PRECISION_WINDOW);
-	const SchemaTable *present = snapshot_describe(job->origin, table->database, table->name);
+		job->upstream, table->definition, &source_load(job->source_id)->position, PRECISION_WINDOW);
+	const SchemaTable *present = snapshot_describe(job->upstream, table->database, table->name);
 
-	snapshot_close(job->origin, &snapshot);
+	snapshot_close(job->upstream, &snapshot);
 	if (present == NULL || !schema_tables_equal(present, table->definition))
 	{
 		job->outcome = OUTCOME_REDEFINED;
@@ -152,7 +153,7 @@ read_range(CopyJob *job)
 	int64 rows = 0;
 
 	scan->range = range->keys;
-	scan->notes_log_end = !job->origin->polled;
+	scan->notes_log_end = !job->upstream->polled;
 	if (job->read_limit > 0)
 		scan->limit = job->read_limit;
 	if (loads)
@@ -203,8 +204,8 @@ index_target(CopyJob *job)
 static void
 report_outcome(CopyJob *job)
 {
-	bool is_current = job->outcome != OUTCOME_REDEFINED || job->origin->polled ||
-					  copy_job_await_stream(job, server_log_end(job->origin->connection, NULL));
+	bool is_current = job->outcome != OUTCOME_REDEFINED || job->upstream->polled ||
+					  copy_job_await_stream(job, server_log_end(job->upstream->connection, NULL));
 
 	process_begin_unmarked(0);
 	copy_job_confirm(job);
@@ -295,8 +296,8 @@ give_up(CopyJob *job, ErrorData *error)
 	remedy = failure_decide(error, WRITE_ONE_BY_ONE);
 	if (remedy == REMEDY_START_OVER)
 		return;
-	if (job->origin != NULL && job->origin->connection != NULL)
-		connection_close(job->origin->connection);
+	if (job->upstream != NULL && job->upstream->connection != NULL)
+		connection_close(job->upstream->connection);
 	if (job->table != NULL)
 		record_failure(job, remedy, error);
 	else
@@ -325,14 +326,14 @@ run_jobs(void *arg)
 			take_step(job);
 			shared_begin_piece();
 			if (job->has_news)
-				shared_nudge(job->slot);
+				shared_request_review(job->slot);
 			if (allotment_turn_is_over(job->slot))
 				return;
 		} while (job->range != NULL);
 
 		release_range(job);
 		if (job->outcome != OUTCOME_NONE)
-			shared_nudge(job->slot);
+			shared_request_review(job->slot);
 		job->range_id = 0;
 		job->table = NULL;
 	}

@@ -59,15 +59,15 @@ fit_target(Stream *stream, TableRecord *record, SchemaTable *definition)
 	rules_check(&record->options, definition);
 	rules_settle(&record->options, definition);
 	table_save_options(record);
-	redefine_by_names(stream->origin, record, definition, &stamp);
+	redefine_by_names(stream->upstream, record, definition, &stamp);
 	table_save(record);
 }
 
 /* Without a usable key a target is filled by one worker in any case, which needs no deciding. */
 static void
-choose_way_to_fill(Origin *origin, TableRecord *record)
+choose_way_to_fill(Upstream *upstream, TableRecord *record)
 {
-	Shape *shape = shape_create(record, record->definition, origin->server->version);
+	Shape *shape = shape_create(record, record->definition, upstream->server->version);
 
 	if (record->life.task != TASK_LOAD || !record->life.first_fill || load_is_possible(shape))
 		return;
@@ -78,7 +78,7 @@ choose_way_to_fill(Origin *origin, TableRecord *record)
 	indexes_build(record);
 	if (OidIsValid(record->link_table))
 		indexes_build_for_links(links_of(shape)->mapping);
-	if (!origin->polled && source_key_is_usable(shape))
+	if (!upstream->polled && source_key_is_usable(shape))
 		table_mend_instead_of_load(record, !target_has_rows(record));
 }
 
@@ -95,7 +95,7 @@ provide_target(void *arg)
 	if (!relation_lock_if_exists(record->target, AccessShareLock))
 		create_target(record, definition);
 	fit_target(stream, record, definition);
-	choose_way_to_fill(stream->origin, record);
+	choose_way_to_fill(stream->upstream, record);
 }
 
 static void
@@ -103,9 +103,9 @@ take_definition(void *arg)
 {
 	Description *description = arg;
 	Stream *stream = description->stream;
-	Origin *origin = stream->origin;
+	Upstream *upstream = stream->upstream;
 	TableRecord *record = description->record;
-	SchemaTable *definition = origin_describe(origin, record->database, record->name);
+	SchemaTable *definition = upstream_describe(upstream, record->database, record->name);
 	LogPoint described_at = {0};
 
 	description->is_missing = definition == NULL;
@@ -120,13 +120,13 @@ take_definition(void *arg)
 		return;
 	if (record->life.redefine == REDEFINE_OPTIONS)
 		definition = record->definition;
-	else if (!origin->polled)
-		described_at = server_log_end(origin->connection, NULL);
+	else if (!upstream->polled)
+		described_at = server_log_end(upstream->connection, NULL);
 	if (record->definition != NULL)
 		schema_recall_implicit(definition, record->definition);
 
 	enrol_check_may_copy(record);
-	enrol_check_table(origin, record, definition);
+	enrol_check_table(upstream, record, definition);
 	description->definition = definition;
 	description->is_slow = allowance_try(record->target, provide_target, description) != NULL;
 	if (!description->is_slow)

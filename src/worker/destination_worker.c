@@ -55,7 +55,7 @@ typedef struct Worker
 	uint32 requests;
 	DestinationRecord *destination;
 	List *published;
-	Origin *server;
+	Upstream *server;
 	Writer *writer;
 	WriterPosition position;
 	XLogRecPtr copy_end; /* invalid unless a copy has yet to commit */

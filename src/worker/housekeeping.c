@@ -2,8 +2,8 @@
  * housekeeping.c
  *		Looking after the tables that are not streaming, between batches.
  *
- * It runs when a copy worker nudges us, after a table's state or definition has changed, and every
- * second as long as any table is on its way.  With all tables streaming, it runs only when
+ * It runs when a copy worker review_requests us, after a table's state or definition has changed,
+ *and every second as long as any table is on its way.  With all tables streaming, it runs only when
  * unlogged.c asks for it.
  */
 #include "postgres.h"
@@ -61,7 +61,7 @@ count_copy_workers(Stream *stream)
 static bool
 start_copy_workers(Stream *stream, int wanted)
 {
-	MemoryContext caller = MemoryContextSwitchTo(stream->origin->context);
+	MemoryContext caller = MemoryContextSwitchTo(stream->upstream->context);
 	int running = count_copy_workers(stream);
 
 	for (int i = 0; i < MAX_COPY_WORKERS && running < wanted; i++)
@@ -99,7 +99,7 @@ recall_unblocked_tables(Stream *stream)
 			table_put_off(table, 0);
 	}
 	list_free(locked_ids);
-	caller = MemoryContextSwitchTo(stream->origin->context);
+	caller = MemoryContextSwitchTo(stream->upstream->context);
 	locked_ids = list_copy(locked_now);
 	MemoryContextSwitchTo(caller);
 }
@@ -114,7 +114,7 @@ housekeeping_run(Stream *stream)
 	TidyOutcome tidied;
 	int wait_ms = 0;
 
-	stream->nudges = shared_peek(&stream->slot->nudges);
+	stream->review_requests = shared_peek(&stream->slot->review_requests);
 	stream->housekeeping_due = 0;
 	stream->housekeeping_place = (LogPoint){0};
 
@@ -122,16 +122,16 @@ housekeeping_run(Stream *stream)
 	unlogged_stop_tables(stream);
 	recall_unblocked_tables(stream);
 	slow_work_hand_over_indexes(stream);
-	if (stream->origin->online && reconcile_renames(stream->registry, stream->main.applied.point))
+	if (stream->upstream->online && reconcile_renames(stream->registry, stream->main.applied.point))
 		wait_ms = INTERVAL_MS;
-	if (stream->origin->online && confirm_cascades(stream->registry, stream->main.applied.point))
+	if (stream->upstream->online && confirm_cascades(stream->registry, stream->main.applied.point))
 		wait_ms = INTERVAL_MS;
 	attempt_hold_children_back(stream);
 	limit_lock_waits_for_ddl();
-	if (stream->origin->online)
+	if (stream->upstream->online)
 		schedule_tasks(stream);
 	attempt_hold_children_back(stream);
-	if (!stream->origin->polled)
+	if (!stream->upstream->polled)
 		catch_up_admit(stream);
 	due_ranges = list_length(ranges_due(stream->source_id, max_copy_workers));
 	due_slow_work = table_ids_due_for_slow_work(stream->source_id);

@@ -61,7 +61,7 @@ apply_batch(void *arg)
 	{
 		MemoryContextSwitchTo(batch->context);
 		batch->awaited_ids = list_copy(applier->awaited_ids);
-		stream->origin->waited_at = applier->awaited_at;
+		stream->upstream->waited_at = applier->awaited_at;
 		raise_superseded();
 	}
 	limit_lock_waits_for_rows();
@@ -97,7 +97,7 @@ note_applied(Stream *stream, Lane *lane)
 		return;
 	if (gtid_context == NULL)
 		gtid_context =
-			AllocSetContextCreate(stream->origin->context, "GTIDs", ALLOCSET_SMALL_SIZES);
+			AllocSetContextCreate(stream->upstream->context, "GTIDs", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(gtid_context);
 	MemoryContextSwitchTo(gtid_context);
 	lane->applied.gtids = gtid_set_copy(lane->applied.gtids);
@@ -125,11 +125,11 @@ await_tables(Stream *stream, List *ids)
 	Lane *lane = &stream->main;
 	Reader *ahead = lane->reader;
 
-	lane->reader = reader_open(stream->origin, LANE_MAIN, &lane->applied);
+	lane->reader = reader_open(stream->upstream, LANE_MAIN, &lane->applied);
 	lane->reader->stop = ahead->stop;
 	reader_close(ahead);
-	while (point_compare(lane->applied.point, stream->origin->waited_at) < 0)
-		lane_advance(stream, lane, stream->origin->waited_at);
+	while (point_compare(lane->applied.point, stream->upstream->waited_at) < 0)
+		lane_advance(stream, lane, stream->upstream->waited_at);
 	slow_work_await(stream, ids);
 }
 

@@ -87,7 +87,7 @@ write_suspects(void *arg)
 static bool
 run(Stream *stream, void (*work)(void *arg))
 {
-	MemoryContext caller = MemoryContextSwitchTo(stream->origin->context);
+	MemoryContext caller = MemoryContextSwitchTo(stream->upstream->context);
 	bool succeeded;
 
 	attempt.stream = stream;
@@ -126,7 +126,7 @@ finish_refresh(Stream *stream)
 bool
 mending_is_due(const Stream *stream)
 {
-	return refresh == NULL && stream->has_suspects && stream->origin->online &&
+	return refresh == NULL && stream->has_suspects && stream->upstream->online &&
 		   (max_copy_rate == 0 || GetCurrentTimestamp() >= next_read_at);
 }
 
@@ -140,7 +140,7 @@ mending_take_turn(Stream *stream)
 	{
 		if (refresh_context == NULL)
 			refresh_context =
-				AllocSetContextCreate(stream->origin->context, "refresh", ALLOCSET_DEFAULT_SIZES);
+				AllocSetContextCreate(stream->upstream->context, "refresh", ALLOCSET_DEFAULT_SIZES);
 		if (!run(stream, read_suspects))
 			drop_refresh();
 		next_read_at =

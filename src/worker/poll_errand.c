@@ -52,7 +52,7 @@ errand_send(Stream *stream, int table_id, VisitKind kind)
 	}
 	if (unused != NULL && !allotment_is_due_to_others(stream->slot))
 	{
-		MemoryContext caller = MemoryContextSwitchTo(stream->origin->context);
+		MemoryContext caller = MemoryContextSwitchTo(stream->upstream->context);
 
 		*unused = (Errand){table_id, kind};
 		unused->handle =
@@ -117,7 +117,7 @@ claim(Stream *stream, int table_id)
 		!(table->life.place == PLACE_MAIN || table_can_catch_up(&table->life)))
 		raise_superseded();
 	process_identify(source, NULL);
-	stream->origin = origin_create(source);
+	stream->upstream = upstream_create(source);
 	process_commit();
 }
 
@@ -130,12 +130,12 @@ run_errand(void *arg)
 
 	shared_read_job(&errand, sizeof(errand));
 	claim(stream, errand.table_id);
-	origin_connect(stream->origin);
-	if (stream->origin->fingerprint != shared_read(stream->source_id).report.fingerprint)
+	upstream_connect(stream->upstream);
+	if (stream->upstream->fingerprint != shared_read(stream->source_id).report.fingerprint)
 		raise_superseded();
 	stream->main.applied.point = POLL_POINT;
 	stream_begin_unmarked(stream);
-	stream->registry = registry_load(stream->origin);
+	stream->registry = registry_load(stream->upstream);
 	process_commit();
 	poll_visit(stream, (Visit){errand.table_id, errand.kind, &notes, .is_errand = true});
 }
@@ -148,7 +148,7 @@ record_failure(Stream *stream, const ErrorData *error)
 
 	shared_read_job(&errand, sizeof(errand));
 	process_log(error);
-	if (stream->origin == NULL)
+	if (stream->upstream == NULL)
 		return;
 	process_begin(stream->source_id);
 	table_back_off(table_load(errand.table_id), POLL_POINT);
@@ -169,7 +169,7 @@ mysql_cdc_poll_main(Datum argument)
 	blame_table(NULL);
 	if (error != NULL && error->sqlerrcode != ERRCODE_SUPERSEDED)
 		record_failure(&stream, error);
-	if (stream.origin == NULL)
+	if (stream.upstream == NULL)
 		process_sleep(RESTART_DELAY_MS);
 	proc_exit(0);
 }

@@ -56,7 +56,7 @@ set_limits(const Stream *stream, bool is_brief)
 {
 	break_off_at = is_brief ? TimestampTzPlusMilliseconds(GetCurrentTimestamp(), BRIEF_MS) : 0;
 	scan_check_hook = break_off_if_overdue;
-	connection_limit_patience(stream->origin->connection, is_brief ? BRIEF_SILENCE_SECONDS : 0);
+	connection_limit_patience(stream->upstream->connection, is_brief ? BRIEF_SILENCE_SECONDS : 0);
 }
 
 static bool
@@ -65,7 +65,7 @@ try_reading(Stream *stream, void (*work)(void *arg), void *arg)
 	if (process_try(work, arg) == NULL)
 		return true;
 	blame_table(NULL);
-	origin_reconnect(stream->origin);
+	upstream_reconnect(stream->upstream);
 	return false;
 }
 
@@ -86,7 +86,7 @@ create_poll(const VisitAttempt *visiting)
 	const Visit *visit = &visiting->visit;
 	Poll *poll = palloc(sizeof(Poll));
 
-	*poll = (Poll){.origin = visiting->attempt.stream->origin,
+	*poll = (Poll){.upstream = visiting->attempt.stream->upstream,
 				   .care = attempt_care(&visiting->attempt, visit->table_id),
 				   .notes = visit->notes,
 				   .stores_comparison = visit->is_errand};
@@ -140,8 +140,8 @@ check_definition(Stream *stream, int id, SourceSnapshot *snapshot)
 	stream_begin_unmarked(stream);
 	record = table_load(id);
 	blame_table(record);
-	*snapshot = snapshot_open(stream->origin, record->definition, NULL, PRECISION_NONE);
-	definition = snapshot_describe(stream->origin, record->database, record->name);
+	*snapshot = snapshot_open(stream->upstream, record->definition, NULL, PRECISION_NONE);
+	definition = snapshot_describe(stream->upstream, record->database, record->name);
 	if (definition == NULL)
 	{
 		Stamp stamp = stream_stamp(stream, record);
@@ -196,7 +196,7 @@ take_step(VisitAttempt *visiting, Poll *poll)
 	}
 	else if (poll->table != NULL && visit->kind != VISIT_DEFINITION)
 		compare(stream, poll);
-	snapshot_close(stream->origin, &snapshot);
+	snapshot_close(stream->upstream, &snapshot);
 
 	visiting->outcome = poll->table == NULL ? VISIT_TABLE_LEFT :
 						more				? VISIT_BROKEN_OFF :

@@ -78,7 +78,7 @@ poll_worker_has_compared(int source_id, int table_id, TimestampTz *ticket)
 	}
 	shared_unlock();
 	if (asks)
-		shared_nudge(slot);
+		shared_request_review(slot);
 	return done;
 }
 
@@ -86,7 +86,7 @@ poll_worker_has_compared(int source_id, int table_id, TimestampTz *ticket)
 static void
 discover_tables(Stream *stream)
 {
-	Origin *origin = stream->origin;
+	Upstream *upstream = stream->upstream;
 	ListCell *cell;
 
 	foreach(cell, poll_dropped_tables(stream->source_id))
@@ -94,7 +94,7 @@ discover_tables(Stream *stream)
 		TableRecord *table = table_load(lfirst_int(cell));
 
 		if (table_find(stream->source_id, table->database, table->name) == 0 &&
-			origin_list_tables(origin, table->database, table->name) != NIL)
+			upstream_list_tables(upstream, table->database, table->name) != NIL)
 		{
 			Stamp stamp = stream_stamp(stream, table);
 
@@ -190,7 +190,7 @@ send_off(const Turn *turn, PolledTable *table, VisitKind kind)
 static void
 check_definitions(Turn *turn)
 {
-	Connection *connection = turn->stream->origin->connection;
+	Connection *connection = turn->stream->upstream->connection;
 	List *changed = NIL;
 	bool begun = false;
 	ListCell *cell;
@@ -249,7 +249,7 @@ run_probes(void *arg)
 {
 	Turn *turn = arg;
 
-	turn->found = probes_run(turn->stream->origin->connection, turn->probes);
+	turn->found = probes_run(turn->stream->upstream->connection, turn->probes);
 }
 
 /* Returns the tables that may have something for a poll. */
@@ -356,7 +356,7 @@ report_turn(const Turn *turn)
 static void
 take_turn(Stream *stream, bool polling)
 {
-	SourceRecord *source = stream->origin->source;
+	SourceRecord *source = stream->upstream->source;
 	SourceSlot slot = shared_read(stream->source_id);
 	Turn turn = {
 		.stream = stream,
@@ -400,9 +400,9 @@ poll_worker_run(Stream *stream)
 	int64 interval;
 
 	stream_begin(stream);
-	poll_attach(stream->source_id, stream->origin->server->identity);
+	poll_attach(stream->source_id, stream->upstream->server->identity);
 	interval = poll_interval_ms(stream->source_id);
-	stream->registry = registry_load(stream->origin);
+	stream->registry = registry_load(stream->upstream);
 	process_commit();
 
 	/* A table that fails keeps a position, so that it is not mended when it is resumed. */

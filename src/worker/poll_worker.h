@@ -7,7 +7,7 @@
 
 #include "worker/stream.h"
 
-/* Needs a connected origin.  Returns when the worker is to start over. */
+/* Needs a connected upstream.  Returns when the worker is to start over. */
 extern void poll_worker_run(Stream *stream);
 
 /*

@@ -53,20 +53,20 @@ typedef struct Step
 static bool
 has_passed_gate(Step *step)
 {
-	Origin *origin = step->stream->origin;
+	Upstream *upstream = step->stream->upstream;
 	Table *table = step->table;
 
-	if (origin->polled)
+	if (upstream->polled)
 		return true;
 	if (!point_is_valid(table->gate) && !point_is_valid(step->log_end))
-		step->log_end = server_log_end(origin->connection, NULL);
+		step->log_end = server_log_end(upstream->connection, NULL);
 	if (!point_is_valid(table->gate))
 		table->gate = step->log_end;
 	return stream_has_passed(step->stream, table->gate);
 }
 
 static bool
-must_be_read_whole(const Origin *origin, const TableRecord *record, Shape *shape)
+must_be_read_whole(const Upstream *upstream, const TableRecord *record, Shape *shape)
 {
 	if (record->life.whole || !source_key_is_usable(shape))
 		return true;
@@ -74,8 +74,8 @@ must_be_read_whole(const Origin *origin, const TableRecord *record, Shape *shape
 		return !load_is_possible(shape);
 
 	/* Rows that are put right one by one can break a subscriber's unique key on the way. */
-	return origin->polled || (!record->life.first_fill &&
-							  publication_needs_exact_copy(record->target, record->definition));
+	return upstream->polled || (!record->life.first_fill &&
+								publication_needs_exact_copy(record->target, record->definition));
 }
 
 /* Without a target, only a missed cascade leaves a trace, which is in the link table. */
@@ -113,7 +113,7 @@ begin_reading(void *arg)
 
 	enrol_check_may_copy(record);
 	whole =
-		must_be_read_whole(stream->origin, record, registry_shape(stream->registry, step->table));
+		must_be_read_whole(stream->upstream, record, registry_shape(stream->registry, step->table));
 	if (!whole && life->task == TASK_MEND && (life->wants_all_rows || !compares))
 		queue_all_rows(stream, record);
 	table_begin_reading(record, whole || life->task == TASK_LOAD || compares, whole);
@@ -166,7 +166,7 @@ end_reading(void *arg)
 	bool was_whole = record->life.whole;
 
 	table_end_reading(record);
-	if ((was_whole || step->stream->origin->polled) && !record->life.wants_comparison)
+	if ((was_whole || step->stream->upstream->polled) && !record->life.wants_comparison)
 		finish_task(arg);
 }
 
@@ -183,7 +183,7 @@ act_on_outcome(Step *step, RangeOutcome outcome)
 		table_restart_task(table->record, true);
 	else if (outcome == OUTCOME_REDEFINED)
 		doubt_definition(stream->registry, table,
-						 table->lane == LANE_MAIN || stream->origin->polled ?
+						 table->lane == LANE_MAIN || stream->upstream->polled ?
 							 stream->main.applied.point :
 							 (LogPoint){0},
 						 "the table or its target is not as the log implied", NULL);
@@ -200,7 +200,7 @@ may_end_reading(const Step *step)
 {
 	const TableLife *life = &step->table->record->life;
 
-	if (life->whole || step->stream->origin->polled)
+	if (life->whole || step->stream->upstream->polled)
 		return true;
 	return step->table->lane == LANE_MAIN &&
 		   stream_has_passed(step->stream, ranges_read_up_to(step->table->id));
@@ -239,7 +239,7 @@ advance(Step *step)
 	if (life->reading)
 		return may_end_reading(step) && take_step(step, end_reading);
 
-	if (table->lane != LANE_MAIN && !stream->origin->polled)
+	if (table->lane != LANE_MAIN && !stream->upstream->polled)
 		return false;
 	if (table_awaits_full_read(life) || life->wants_all_rows)
 		return has_passed_gate(step) && take_step(step, begin_reading);
@@ -252,7 +252,7 @@ search_tables(Stream *stream)
 	TimestampTz start = GetCurrentTimestamp();
 	List *ids = table_ids_awaiting_step(stream->source_id);
 	TimestampTz end = GetCurrentTimestamp();
-	MemoryContext caller = MemoryContextSwitchTo(stream->origin->context);
+	MemoryContext caller = MemoryContextSwitchTo(stream->upstream->context);
 
 	list_free(awaiting);
 	awaiting = NIL;
@@ -294,7 +294,7 @@ schedule_tasks(Stream *stream)
 
 		/* An alter worker or an errand may have done with it since we read its record. */
 		if (step.table == NULL || step.table->record->life.slow_work != SLOW_NONE ||
-			stream->origin->polled)
+			stream->upstream->polled)
 			step.table = registry_reload(stream->registry, id);
 		taken += still_awaits_step(step.table) && advance(&step);
 	}

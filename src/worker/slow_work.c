@@ -109,7 +109,7 @@ slow_work_start_worker(Stream *stream, List *due_ids)
 	if (!is_wanted || stream->alter_worker != NULL || running == MAX_ALTER_WORKERS)
 		return true;
 
-	caller = MemoryContextSwitchTo(stream->origin->context);
+	caller = MemoryContextSwitchTo(stream->upstream->context);
 	if (!allotment_is_due_to_others(stream->slot))
 		stream->alter_worker = shared_start_worker("alter", MyDatabaseId, stream->source_id);
 	MemoryContextSwitchTo(caller);

@@ -21,7 +21,7 @@ void
 stream_begin_unmarked(Stream *stream)
 {
 	process_begin_unmarked(stream->source_id);
-	if (source_running_generation(stream->source_id) != stream->origin->source->generation)
+	if (source_running_generation(stream->source_id) != stream->upstream->source->generation)
 		raise_superseded();
 }
 
@@ -33,33 +33,33 @@ stream_begin(Stream *stream)
 }
 
 static void
-connect_to_origin(void *arg)
+connect_to_upstream(void *arg)
 {
-	origin_connect(arg);
+	upstream_connect(arg);
 }
 
 void
 stream_connect(Stream *stream)
 {
-	Origin *origin = stream->origin;
-	ErrorData *error = process_try(connect_to_origin, origin);
+	Upstream *upstream = stream->upstream;
+	ErrorData *error = process_try(connect_to_upstream, upstream);
 
 	if (error == NULL)
 		return;
-	if (origin->restore_command == NULL || origin->source->server_identity == NULL)
+	if (upstream->restore_command == NULL || upstream->source->server_identity == NULL)
 		ReThrowError(error);
 	stream->outage = error;
 	stream_begin(stream);
-	origin_recall(origin);
+	upstream_recall(upstream);
 	process_commit();
 }
 
 void
 stream_save_position(Stream *stream, const SourcePosition *position)
 {
-	if (stream->origin->polled)
+	if (stream->upstream->polled)
 		return;
-	source_save_position(stream->source_id, stream->origin->server->identity, position,
+	source_save_position(stream->source_id, stream->upstream->server->identity, position,
 						 stream->report.current_as_of);
 	stream->saved = position->point;
 	stream->saved_at = GetCurrentTimestamp();
@@ -97,7 +97,7 @@ probe_address(void *arg)
 	Stream *stream = arg;
 	ReplicaState replica;
 
-	if (origin_probe_address(stream->origin, &replica))
+	if (upstream_probe_address(stream->upstream, &replica))
 		stream->probe_due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PROBE_MS);
 	stream_save_replica_state(stream, replica);
 }
@@ -109,7 +109,7 @@ stream_watch_address(Stream *stream)
 
 	if (stream->probe_due == 0)
 		stream->probe_due = TimestampTzPlusMilliseconds(now, PROBE_MS);
-	if (!stream->origin->online || now < stream->probe_due)
+	if (!stream->upstream->online || now < stream->probe_due)
 		return;
 	stream->probe_due = TimestampTzPlusMilliseconds(now, FAILED_PROBE_MS);
 
@@ -126,7 +126,7 @@ stream_tend_soon(Stream *stream)
 bool
 stream_tending_is_due(const Stream *stream)
 {
-	return stream->nudges != shared_peek(&stream->slot->nudges) ||
+	return stream->review_requests != shared_peek(&stream->slot->review_requests) ||
 		   (point_is_valid(stream->housekeeping_place) &&
 			point_compare(stream->main.applied.point, stream->housekeeping_place) >= 0) ||
 		   (stream->housekeeping_due != 0 && stream->housekeeping_due <= GetCurrentTimestamp());
@@ -148,5 +148,6 @@ stream_stamp(const Stream *stream, const TableRecord *table)
 {
 	const SourcePosition *applied = &stream->main.applied;
 
-	return stamp_of_mend(table, applied->point, stream->origin->polled ? NULL : applied->file_name);
+	return stamp_of_mend(table, applied->point,
+						 stream->upstream->polled ? NULL : applied->file_name);
 }

@@ -21,9 +21,9 @@ typedef struct Stream
 	int source_id;
 	SourceSlot *slot;
 	uint32 requests; /* of the slot, as last seen */
-	uint32 nudges;
-	Origin *origin;
-	ErrorData *outage; /* why the origin is not online */
+	uint32 review_requests;
+	Upstream *upstream;
+	ErrorData *outage; /* why the upstream is not online */
 	Registry *registry;
 	Lane main;
 	Lane catch_up;
@@ -43,7 +43,7 @@ typedef struct Stream
 	BackgroundWorkerHandle *alter_worker; /* one that has yet to claim a table */
 } Stream;
 
-/* Connects the origin.  With an archive, there may be work to do even if the server is down. */
+/* Connects the upstream.  With an archive, there may be work to do even if the server is down. */
 extern void stream_connect(Stream *stream);
 
 /* Transactions that wait for configuring calls, and raise if there have been any. */

@@ -43,13 +43,13 @@ PGDLLEXPORT void mysql_cdc_stream_main(Datum argument);
 
 /* What to add to MySQL's Unix time to get our own. */
 static int64
-measure_clock_offset(Origin *origin)
+measure_clock_offset(Upstream *upstream)
 {
 	QueryResult *now;
 
-	if (!origin->online)
+	if (!upstream->online)
 		return SetEpochTimestamp();
-	now = connection_quick_query(origin->connection,
+	now = connection_quick_query(upstream->connection,
 								 "SELECT ROUND(UNIX_TIMESTAMP(NOW(6)) * 1000000)");
 	return GetCurrentTimestamp() - strtoi64(result_value(now, 0, 0), NULL, 10);
 }
@@ -63,7 +63,7 @@ check_idle_log(Stream *stream)
 {
 	static LogPoint behind_at;
 	LogPoint applied = stream->main.applied.point;
-	int order = point_compare(applied, server_log_end(stream->origin->connection, NULL));
+	int order = point_compare(applied, server_log_end(stream->upstream->connection, NULL));
 
 	if (order > 0)
 		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST), errmsg("the binary log has been reset"));
@@ -118,10 +118,10 @@ report_progress(Stream *stream, TimestampTz started)
 	{
 		if (reader->commit_time != 0)
 			report->current_as_of = Max(report->current_as_of, time_reached(stream, now));
-		if (stream->origin->online &&
+		if (stream->upstream->online &&
 			TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
 		{
-			report->lag_bytes = server_bytes_after(stream->origin->connection, applied->file_name,
+			report->lag_bytes = server_bytes_after(stream->upstream->connection, applied->file_name,
 												   applied->point.offset);
 			measured_at = now;
 		}
@@ -138,7 +138,7 @@ report_progress(Stream *stream, TimestampTz started)
 static void
 declare_streaming(Stream *stream)
 {
-	SourceRecord *source = stream->origin->source;
+	SourceRecord *source = stream->upstream->source;
 
 	if (source->last_error == NULL)
 		return;
@@ -167,14 +167,14 @@ pause_at_stop(Stream *stream)
 	slow_work_await(stream, NIL);
 	process_begin(0);
 	source_lock(stream->source_id, ExclusiveLock);
-	if (source_running_generation(stream->source_id) != stream->origin->source->generation)
+	if (source_running_generation(stream->source_id) != stream->upstream->source->generation)
 		raise_superseded();
 	stream_save_position(stream, &stream->main.applied);
 	counts_save(stream->source_id, 0);
 	source_set_stop(stream->source_id, NULL);
 	source_set_running(stream->source_id, false);
 	event_record(stream->source_id, "configuration",
-				 psprintf("paused at %s", stream->origin->source->stop_at));
+				 psprintf("paused at %s", stream->upstream->source->stop_at));
 	process_commit();
 }
 
@@ -218,11 +218,12 @@ follow_log(Stream *stream)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "turn", ALLOCSET_DEFAULT_SIZES);
 	TimestampTz started = GetCurrentTimestamp();
-	LogPoint first_end =
-		stream->origin->online ? server_log_end(stream->origin->connection, NULL) : (LogPoint){0};
+	LogPoint first_end = stream->upstream->online ?
+							 server_log_end(stream->upstream->connection, NULL) :
+							 (LogPoint){0};
 
-	stream->origin->first_end = first_end;
-	stream->clock_offset = measure_clock_offset(stream->origin);
+	stream->upstream->first_end = first_end;
+	stream->clock_offset = measure_clock_offset(stream->upstream);
 	pgstat_report_activity(STATE_RUNNING, "streaming");
 	stream->housekeeping_due = started;
 	stream->has_unsaved_counts = true; /* by the worker before us */
@@ -274,7 +275,7 @@ load_source(void *arg)
 	if (source == NULL || !source->running)
 		raise_superseded();
 	process_identify(source, &stream->main.applied);
-	stream->origin = origin_create(source);
+	stream->upstream = upstream_create(source);
 	unpublished_mark_all();
 	process_commit();
 }
@@ -286,16 +287,16 @@ run_source(void *arg)
 
 	pgstat_report_activity(STATE_RUNNING, "connecting");
 	stream_connect(stream);
-	if (stream->origin->online)
+	if (stream->upstream->online)
 	{
 		attach_check_server(stream);
-		stream_save_replica_state(stream, server_replica_state(stream->origin->connection));
+		stream_save_replica_state(stream, server_replica_state(stream->upstream->connection));
 	}
-	stream->report.fingerprint = stream->origin->fingerprint;
+	stream->report.fingerprint = stream->upstream->fingerprint;
 	shared_lock(true);
-	stream->slot->report.fingerprint = stream->origin->fingerprint;
+	stream->slot->report.fingerprint = stream->upstream->fingerprint;
 	shared_unlock();
-	if (stream->origin->polled)
+	if (stream->upstream->polled)
 	{
 		poll_worker_run(stream);
 		return;
@@ -313,7 +314,7 @@ record_failure(Stream *stream, const ErrorData *error)
 	process_begin(stream->source_id);
 	source = source_load(stream->source_id);
 	if (source != NULL &&
-		(stream->origin == NULL || stream->origin->source->generation == source->generation))
+		(stream->upstream == NULL || stream->upstream->source->generation == source->generation))
 	{
 		if (source->last_error == NULL || strcmp(source->last_error, summary) != 0)
 			event_record(stream->source_id, "error", summary);

@@ -51,7 +51,7 @@ search_is_due(void)
 	return is_due ||
 		   (oids != NIL && catalog_query("SELECT FROM pg_class WHERE oid = ANY ($1::oid[])"
 										 " AND relpersistence = 'u'",
-										 "I", oids)
+										 param_ints(oids))
 								   .count > 0);
 }
 
@@ -68,7 +68,7 @@ find_tables(const Stream *stream)
 		" JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
 		" WHERE c.source_id = $1 AND (p.state = 'streaming' OR in_main_stream"
 		"  OR p.position IS NOT NULL) GROUP BY c.id",
-		"i", stream->source_id);
+		param_int(stream->source_id));
 }
 
 void

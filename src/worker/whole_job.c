@@ -79,8 +79,8 @@ hold_table(CopyJob *job, const LogMarks *marks)
 	copy_job_confirm(job);
 	ranges_save_marks(job->table->id, marks);
 	process_commit();
-	shared_nudge(job->slot);
-	if (!job->origin->polled && !copy_job_await_stream(job, marks->high))
+	shared_request_review(job->slot);
+	if (!job->upstream->polled && !copy_job_await_stream(job, marks->high))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("the table did not catch up to the snapshot that it is to be copied from"));
 	pgstat_report_activity(STATE_RUNNING, psprintf("copying %s", table_label(job->table)));
@@ -91,15 +91,15 @@ hold_table(CopyJob *job, const LogMarks *marks)
 void
 whole_job_run(CopyJob *job)
 {
-	Origin *origin = job->origin;
+	Upstream *upstream = job->upstream;
 	const TableRecord *table = job->table;
 	TableScan *scan = copy_job_scan(job);
 	bool loads = table->life.task == TASK_LOAD && load_is_possible(job->shape);
 	SourceSnapshot snapshot = snapshot_open(
-		origin, table->definition, &source_load(job->source_id)->position, PRECISION_EXACT);
-	const SchemaTable *present = snapshot_describe(origin, table->database, table->name);
+		upstream, table->definition, &source_load(job->source_id)->position, PRECISION_EXACT);
+	const SchemaTable *present = snapshot_describe(upstream, table->database, table->name);
 	bool fits = present != NULL && schema_tables_equal(present, table->definition);
-	bool uses_snapshot = loads || !origin->polled;
+	bool uses_snapshot = loads || !upstream->polled;
 	Stamp stamp;
 
 	if (fits && uses_snapshot && !table_is_transactional(table->definition))
@@ -108,10 +108,10 @@ whole_job_run(CopyJob *job)
 		snapshot_reading(&snapshot);
 		scan_freeze(scan);
 	}
-	if (!origin->polled && !point_is_valid(snapshot.marks.high))
-		snapshot.marks.high = server_log_end(origin->connection, NULL);
+	if (!upstream->polled && !point_is_valid(snapshot.marks.high))
+		snapshot.marks.high = server_log_end(upstream->connection, NULL);
 	if (!fits || !uses_snapshot || !table_is_transactional(table->definition))
-		snapshot_close(origin, &snapshot);
+		snapshot_close(upstream, &snapshot);
 
 	/* DDL on the way there advances the epoch.  So a difference that is left is not in the log. */
 	stamp = copy_job_stamp(job, hold_table(job, &snapshot.marks));
@@ -123,11 +123,11 @@ whole_job_run(CopyJob *job)
 	else
 	{
 		int64 rows =
-			whole_mend(origin, job->shape, uses_snapshot ? scan : NULL, scan->condition, &stamp);
+			whole_mend(upstream, job->shape, uses_snapshot ? scan : NULL, scan->condition, &stamp);
 
 		copy_job_confirm(job);
 		ranges_note_read(table->id, rows, (LogPoint){0});
 	}
-	snapshot_close(origin, &snapshot);
+	snapshot_close(upstream, &snapshot);
 	copy_job_end_range(job, table->life.task == TASK_LOAD);
 }

@@ -138,7 +138,7 @@ check_distribution(const Mapping *mapping, Oid relation)
 		return;
 	rows = catalog_query("SELECT column_to_column_name(logicalrelid, partkey)"
 						 " FROM pg_dist_partition WHERE logicalrelid = $1 AND partkey IS NOT NULL",
-						 "o", relation);
+						 param_oid(relation));
 	for (int i = 0; i < rows.count; i++)
 	{
 		SqlRow row = sql_row(&rows, i);

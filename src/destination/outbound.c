@@ -1,5 +1,5 @@
 /*
- * outlet.c
+ * outbound.c
  *		How the rows of one Postgres relation become those of one MySQL table.
  *
  * Texts that differ in Postgres may be equal in a MySQL collation.  So wherever a row is looked
@@ -15,7 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "destination/outlet.h"
+#include "destination/outbound.h"
 #include "types/value.h"
 
 /* The most bytes of a value that an error quotes. */
@@ -23,15 +23,15 @@
 
 typedef struct Conversion
 {
-	const Outlet *outlet;
+	const Outbound *outbound;
 	const Datum *values;
 	const bool *nulls;
 } Conversion;
 
 SchemaTable *
-outlet_describe(Origin *server, const char *database, const char *name)
+outbound_describe(Upstream *server, const char *database, const char *name)
 {
-	SchemaTable *definition = origin_describe(server, database, name);
+	SchemaTable *definition = upstream_describe(server, database, name);
 
 	if (definition == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -46,17 +46,17 @@ outlet_describe(Origin *server, const char *database, const char *name)
 }
 
 static bool
-is_unique_key(const Outlet *outlet, const SchemaIndex *index)
+is_unique_key(const Outbound *outbound, const SchemaIndex *index)
 {
 	int covered = 0;
 
 	if (index->kind != INDEX_PRIMARY && index->kind != INDEX_UNIQUE)
 		return false;
-	for (int i = 0; i < outlet->column_count; i++)
-		for (int part = 0; outlet->columns[i].in_key && part < index->part_count; part++)
-			covered += outlet->columns[i].column - outlet->definition->columns ==
+	for (int i = 0; i < outbound->column_count; i++)
+		for (int part = 0; outbound->columns[i].in_key && part < index->part_count; part++)
+			covered += outbound->columns[i].column - outbound->definition->columns ==
 					   index->parts[part].column;
-	return covered == index->part_count && covered == outlet->key_count;
+	return covered == index->part_count && covered == outbound->key_count;
 }
 
 /* The MySQL column that a column of the published relation goes to, or NULL. */
@@ -91,7 +91,7 @@ identity_columns(Relation relation)
 
 /* Whether the values pass through another kind of type, which may not keep all that MySQL has. */
 static bool
-is_converted(const OutletColumn *column)
+is_converted(const OutboundColumn *column)
 {
 	ValueCodec mapped;
 
@@ -101,21 +101,21 @@ is_converted(const OutletColumn *column)
 }
 
 static void
-add_columns(Outlet *outlet, const PublishedRecord *published, Relation relation)
+add_columns(Outbound *outbound, const PublishedRecord *published, Relation relation)
 {
 	Bitmapset *identity = identity_columns(relation);
 	Inverter *inverter = inverter_create(published, relation);
 
-	outlet->columns = palloc(sizeof(OutletColumn) * RelationGetNumberOfAttributes(relation));
-	outlet->logs_key = published->key != NIL;
+	outbound->columns = palloc(sizeof(OutboundColumn) * RelationGetNumberOfAttributes(relation));
+	outbound->logs_key = published->key != NIL;
 	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
-		OutletColumn column = {.attribute = i};
+		OutboundColumn column = {.attribute = i};
 
 		if (attribute->attisdropped)
 			continue;
-		column.column = find_column(published, outlet->definition, attribute->attnum,
+		column.column = find_column(published, outbound->definition, attribute->attnum,
 									NameStr(attribute->attname));
 		if (column.column == NULL)
 			continue;
@@ -131,40 +131,40 @@ add_columns(Outlet *outlet, const PublishedRecord *published, Relation relation)
 		column.codec = literal_codec_create(column.column, column.inverse ? column.inverse->type :
 																			attribute->atttypid);
 		column.in_key = list_member_int(published->key, attribute->attnum);
-		outlet->key_count += column.in_key;
+		outbound->key_count += column.in_key;
 		if (column.in_key)
-			outlet->key = bms_add_member(outlet->key, outlet->column_count);
+			outbound->key = bms_add_member(outbound->key, outbound->column_count);
 
 		/* After a copy, MySQL has only what we have written. */
 		if (!published->copy && is_converted(&column))
 		{
-			outlet->is_converted = true;
-			outlet->key_is_converted |= column.in_key;
+			outbound->is_converted = true;
+			outbound->key_is_converted |= column.in_key;
 		}
 		if (column.in_key && !bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, identity))
-			outlet->logs_key = false;
-		outlet->columns[outlet->column_count++] = column;
+			outbound->logs_key = false;
+		outbound->columns[outbound->column_count++] = column;
 	}
 }
 
 int
-outlet_find_column(const Outlet *outlet, const SchemaColumn *column)
+outbound_find_column(const Outbound *outbound, const SchemaColumn *column)
 {
-	int number = outlet->column_count - 1;
+	int number = outbound->column_count - 1;
 
-	while (number >= 0 && outlet->columns[number].column != column)
+	while (number >= 0 && outbound->columns[number].column != column)
 		number--;
 	return number;
 }
 
 static void
-note_own_column(Outlet *outlet, const SchemaColumn *column)
+note_own_column(Outbound *outbound, const SchemaColumn *column)
 {
-	const SchemaTable *definition = outlet->definition;
+	const SchemaTable *definition = outbound->definition;
 
-	if (outlet_find_column(outlet, column) >= 0 || column_is_computed(column))
+	if (outbound_find_column(outbound, column) >= 0 || column_is_computed(column))
 		return;
-	outlet->has_own_columns = true;
+	outbound->has_own_columns = true;
 	if (column->not_null && column->default_kind == DEFAULT_NONE && !column->auto_increment)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("column \"%s\" of MySQL table %s.%s would get no value", column->name,
@@ -172,60 +172,61 @@ note_own_column(Outlet *outlet, const SchemaColumn *column)
 				errhint("Give it a default in MySQL, or add it in Postgres."));
 }
 
-Outlet *
-outlet_create(const PublishedRecord *published, Relation relation, const SchemaTable *definition)
+Outbound *
+outbound_create(const PublishedRecord *published, Relation relation, const SchemaTable *definition)
 {
-	Outlet *outlet = palloc0(sizeof(Outlet));
+	Outbound *outbound = palloc0(sizeof(Outbound));
 
-	outlet->published = published;
-	outlet->descriptor = CreateTupleDescCopy(RelationGetDescr(relation));
-	outlet->definition = definition;
-	outlet->table = quote_mysql_table(definition->database, definition->name);
-	add_columns(outlet, published, relation);
-	if (outlet->column_count == 0 || outlet->key_count != list_length(published->key))
+	outbound->published = published;
+	outbound->descriptor = CreateTupleDescCopy(RelationGetDescr(relation));
+	outbound->definition = definition;
+	outbound->table = quote_mysql_table(definition->database, definition->name);
+	add_columns(outbound, published, relation);
+	if (outbound->column_count == 0 || outbound->key_count != list_length(published->key))
 		ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
-				errmsg(outlet->column_count == 0 ?
+				errmsg(outbound->column_count == 0 ?
 						   "no column of table \"%s\" can be written to MySQL" :
 						   "a column of the key of table \"%s\" cannot be written to MySQL",
 					   RelationGetRelationName(relation)),
 				errhint("Publish the table with another key."));
 	for (int i = 0; i < definition->index_count; i++)
-		outlet->key_is_unique |= is_unique_key(outlet, &definition->indexes[i]);
+		outbound->key_is_unique |= is_unique_key(outbound, &definition->indexes[i]);
 	for (int i = 0; i < definition->column_count; i++)
-		note_own_column(outlet, &definition->columns[i]);
-	return outlet;
+		note_own_column(outbound, &definition->columns[i]);
+	return outbound;
 }
 
 static void
 name_row(void *arg)
 {
 	const Conversion *conversion = arg;
-	const Outlet *outlet = conversion->outlet;
+	const Outbound *outbound = conversion->outbound;
 	StringInfoData values;
 
 	initStringInfo(&values);
-	for (int i = 0; i < outlet->column_count; i++)
+	for (int i = 0; i < outbound->column_count; i++)
 	{
-		int attribute = outlet->columns[i].attribute;
+		int attribute = outbound->columns[i].attribute;
 		const char *text = "NULL";
 		Oid output;
 		bool is_varlena;
 
-		if (outlet->key_count > 0 && !outlet->columns[i].in_key)
+		if (outbound->key_count > 0 && !outbound->columns[i].in_key)
 			continue;
-		getTypeOutputInfo(TupleDescAttr(outlet->descriptor, attribute)->atttypid, &output,
+		getTypeOutputInfo(TupleDescAttr(outbound->descriptor, attribute)->atttypid, &output,
 						  &is_varlena);
 		if (!conversion->nulls[attribute])
 			text = OidOutputFunctionCall(output, conversion->values[attribute]);
 		appendStringInfo(&values, ", %.*s", pg_mbcliplen(text, (int) strlen(text), QUOTED_LENGTH),
 						 text);
 	}
-	errcontext("row %s=(%s) for MySQL table %s.%s", outlet_names(outlet, outlet->key_count > 0),
-			   values.data + 2, outlet->definition->database, outlet->definition->name);
+	errcontext("row %s=(%s) for MySQL table %s.%s",
+			   outbound_names(outbound, outbound->key_count > 0), values.data + 2,
+			   outbound->definition->database, outbound->definition->name);
 }
 
 static void
-check_null(const OutletColumn *column)
+check_null(const OutboundColumn *column)
 {
 	/* MySQL would put a counter or the time in its place, and NULLs in a key are all different. */
 	if (column->column->not_null || column->in_key)
@@ -237,7 +238,7 @@ check_null(const OutletColumn *column)
 
 /* Returns false for a NULL. */
 static bool
-append_literal(StringInfo out, const OutletColumn *column, const Datum *values, const bool *nulls)
+append_literal(StringInfo out, const OutboundColumn *column, const Datum *values, const bool *nulls)
 {
 	bool isnull = nulls[column->attribute];
 	Datum value = column->inverse ? inverse_evaluate(column->inverse, values, nulls, &isnull) :
@@ -251,7 +252,7 @@ append_literal(StringInfo out, const OutletColumn *column, const Datum *values, 
 }
 
 char *
-outlet_convert_column(const OutletColumn *column, const Datum *values, const bool *nulls)
+outbound_convert_column(const OutboundColumn *column, const Datum *values, const bool *nulls)
 {
 	StringInfoData out;
 
@@ -261,20 +262,20 @@ outlet_convert_column(const OutletColumn *column, const Datum *values, const boo
 }
 
 Literals
-outlet_convert(const Outlet *outlet, const Datum *values, const bool *nulls,
-			   const Bitmapset *wanted, const Bitmapset *unchanged)
+outbound_convert(const Outbound *outbound, const Datum *values, const bool *nulls,
+				 const Bitmapset *wanted, const Bitmapset *unchanged)
 {
-	Conversion conversion = {outlet, values, nulls};
+	Conversion conversion = {outbound, values, nulls};
 	ErrorContextCallback context = {error_context_stack, name_row, &conversion};
-	Literals row = palloc(sizeof(char *) * outlet->column_count);
-	int *starts = palloc(sizeof(int) * outlet->column_count);
+	Literals row = palloc(sizeof(char *) * outbound->column_count);
+	int *starts = palloc(sizeof(int) * outbound->column_count);
 	StringInfoData out;
 
 	error_context_stack = &context;
 	initStringInfo(&out);
-	for (int i = 0; i < outlet->column_count; i++)
+	for (int i = 0; i < outbound->column_count; i++)
 	{
-		const OutletColumn *column = &outlet->columns[i];
+		const OutboundColumn *column = &outbound->columns[i];
 
 		starts[i] = out.len;
 		if (wanted != NULL && !bms_is_member(i, wanted))
@@ -284,49 +285,49 @@ outlet_convert(const Outlet *outlet, const Datum *values, const bool *nulls,
 			check_null(column);
 		appendStringInfoChar(&out, '\0');
 	}
-	for (int i = 0; i < outlet->column_count; i++)
+	for (int i = 0; i < outbound->column_count; i++)
 		row[i] = out.data + starts[i];
 	error_context_stack = context.previous;
 	return row;
 }
 
 Bitmapset *
-outlet_columns_from(const Outlet *outlet, const Bitmapset *attributes)
+outbound_columns_from(const Outbound *outbound, const Bitmapset *attributes)
 {
 	Bitmapset *columns = NULL;
 
-	for (int i = 0; i < outlet->column_count; i++)
-		if (bms_overlap(outlet->columns[i].inputs, attributes))
+	for (int i = 0; i < outbound->column_count; i++)
+		if (bms_overlap(outbound->columns[i].inputs, attributes))
 			columns = bms_add_member(columns, i);
 	return columns;
 }
 
 char *
-outlet_tuple(const Outlet *outlet, Literals row, bool key_only)
+outbound_tuple(const Outbound *outbound, Literals row, bool key_only)
 {
 	size_t size = sizeof("()");
 	char *tuple;
 	char *next;
 
-	for (int i = 0; i < outlet->column_count; i++)
-		if (outlet->columns[i].in_key || !key_only)
+	for (int i = 0; i < outbound->column_count; i++)
+		if (outbound->columns[i].in_key || !key_only)
 			size += strlen(row[i]) + 1;
 	next = tuple = palloc(size);
-	for (int i = 0; i < outlet->column_count; i++)
-		if (outlet->columns[i].in_key || !key_only)
+	for (int i = 0; i < outbound->column_count; i++)
+		if (outbound->columns[i].in_key || !key_only)
 			next = stpcpy(stpcpy(next, next == tuple ? "(" : ","), row[i]);
 	stpcpy(next, ")");
 	return tuple;
 }
 
 char *
-outlet_names(const Outlet *outlet, bool key_only)
+outbound_names(const Outbound *outbound, bool key_only)
 {
-	Literals names = palloc(sizeof(char *) * outlet->column_count);
+	Literals names = palloc(sizeof(char *) * outbound->column_count);
 
-	for (int i = 0; i < outlet->column_count; i++)
-		names[i] = outlet->columns[i].name;
-	return outlet_tuple(outlet, names, key_only);
+	for (int i = 0; i < outbound->column_count; i++)
+		names[i] = outbound->columns[i].name;
+	return outbound_tuple(outbound, names, key_only);
 }
 
 static bool
@@ -347,7 +348,7 @@ in_own_charset(const SchemaColumn *column, const char *literal)
 }
 
 static void
-append_comparison(StringInfo out, const OutletColumn *column, const char *literal)
+append_comparison(StringInfo out, const OutboundColumn *column, const char *literal)
 {
 	const char *name = column->name;
 
@@ -380,27 +381,27 @@ append_comparison(StringInfo out, const OutletColumn *column, const char *litera
 }
 
 char *
-outlet_condition(const Outlet *outlet, Literals row)
+outbound_condition(const Outbound *outbound, Literals row)
 {
 	StringInfoData out;
 
 	initStringInfo(&out);
-	for (int i = 0; i < outlet->column_count; i++)
+	for (int i = 0; i < outbound->column_count; i++)
 	{
-		if (outlet->key_count > 0 && !outlet->columns[i].in_key)
+		if (outbound->key_count > 0 && !outbound->columns[i].in_key)
 			continue;
 		appendStringInfoString(&out, out.len > 0 ? " AND " : "");
-		append_comparison(&out, &outlet->columns[i], row[i]);
+		append_comparison(&out, &outbound->columns[i], row[i]);
 	}
 	return out.data;
 }
 
 /* Without a `row`, the values are those of an INSERT.  A comma comes first, if anything does. */
 static void
-append_assignment(StringInfo out, const Outlet *outlet, int number, Literals row,
+append_assignment(StringInfo out, const Outbound *outbound, int number, Literals row,
 				  const Bitmapset *changed)
 {
-	const OutletColumn *column = &outlet->columns[number];
+	const OutboundColumn *column = &outbound->columns[number];
 
 	if (changed == NULL || bms_is_member(number, changed))
 		appendStringInfo(out, row ? ",%s=%s" : ",%s=VALUES(%s)", column->name,
@@ -411,36 +412,36 @@ append_assignment(StringInfo out, const Outlet *outlet, int number, Literals row
 }
 
 char *
-outlet_update_sql(const Outlet *outlet, Literals row, const Bitmapset *changed,
-				  const char *condition)
+outbound_update_sql(const Outbound *outbound, Literals row, const Bitmapset *changed,
+					const char *condition)
 {
 	StringInfoData assignments;
 
 	initStringInfo(&assignments);
-	for (int i = 0; i < outlet->column_count; i++)
-		append_assignment(&assignments, outlet, i, row, changed);
-	return psprintf("UPDATE %s SET %s WHERE %s LIMIT 1", outlet->table, assignments.data + 1,
+	for (int i = 0; i < outbound->column_count; i++)
+		append_assignment(&assignments, outbound, i, row, changed);
+	return psprintf("UPDATE %s SET %s WHERE %s LIMIT 1", outbound->table, assignments.data + 1,
 					condition);
 }
 
 char *
-outlet_upsert_clause(const Outlet *outlet, const Bitmapset *changed)
+outbound_upsert_clause(const Outbound *outbound, const Bitmapset *changed)
 {
 	StringInfoData same_key;
 	StringInfoData others;
 	const char *first = NULL;
 
-	if (!outlet->key_is_unique)
+	if (!outbound->key_is_unique)
 		return "";
 	initStringInfo(&same_key);
 	initStringInfo(&others);
-	for (int i = 0; i < outlet->column_count; i++)
+	for (int i = 0; i < outbound->column_count; i++)
 	{
-		const OutletColumn *column = &outlet->columns[i];
+		const OutboundColumn *column = &outbound->columns[i];
 
 		if (!column->in_key)
 		{
-			append_assignment(&others, outlet, i, NULL, changed);
+			append_assignment(&others, outbound, i, NULL, changed);
 			continue;
 		}
 		appendStringInfo(&same_key,

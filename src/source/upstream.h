@@ -1,21 +1,21 @@
 /*
- * origin.h
+ * upstream.h
  *		A source's server, and the questions that we put to it.
  */
-#ifndef SOURCE_ORIGIN_H
-#define SOURCE_ORIGIN_H
+#ifndef SOURCE_UPSTREAM_H
+#define SOURCE_UPSTREAM_H
 
 #include "binlog/event.h"
 #include "catalog/source.h"
 #include "mysql/server.h"
 #include "schema/statement.h"
 
-typedef struct Origin
+typedef struct Upstream
 {
 	SourceRecord *source;
 	Dsn *dsn;
 	MemoryContext context;
-	Connection *connection; /* these two are set by origin_connect() */
+	Connection *connection; /* these two are set by upstream_connect() */
 	ServerInfo *server;
 	uint64 fingerprint; /* of that server; 0 while offline */
 	bool online;
@@ -25,7 +25,7 @@ typedef struct Origin
 	const char *restore_command;
 	List *collations; /* private, as is the next */
 	struct ObjectCache *objects;
-} Origin;
+} Upstream;
 
 typedef struct ListedTable
 {
@@ -34,66 +34,66 @@ typedef struct ListedTable
 	int64 rows_estimated;
 } ListedTable;
 
-/* Needs a transaction.  The origin and its connection last as long as the memory context. */
-extern Origin *origin_create(SourceRecord *source);
-extern void origin_connect(Origin *origin);
+/* Needs a transaction.  The upstream and its connection last as long as the memory context. */
+extern Upstream *upstream_create(SourceRecord *source);
+extern void upstream_connect(Upstream *upstream);
 
 /*
  * Opens a further connection, in the current memory context.  Raises if it leads to another server
- * than the origin's own connection does.
+ * than the upstream's own connection does.
  */
-extern Connection *origin_open_connection(const Origin *origin);
+extern Connection *upstream_open_connection(const Upstream *upstream);
 
-/* Replaces the origin's own connection, which ends any query and any snapshot on it. */
-extern void origin_reconnect(Origin *origin);
+/* Replaces the upstream's own connection, which ends any query and any snapshot on it. */
+extern void upstream_reconnect(Upstream *upstream);
 
 /*
  * For the stream worker: looks where a new connection leads, and has the worker start over if that
  * is another server.  Returns false if no connection could be made.  It also asks how the server is
  * doing as a replica, because only a new connection has the privileges that were granted lately.
  */
-extern bool origin_probe_address(const Origin *origin, ReplicaState *replica);
+extern bool upstream_probe_address(const Upstream *upstream, ReplicaState *replica);
 
-/* Stores what origin_recall() needs, if that has changed.  Both need a transaction. */
-extern void origin_remember(Origin *origin);
+/* Stores what upstream_recall() needs, if that has changed.  Both need a transaction. */
+extern void upstream_remember(Upstream *upstream);
 
 /* Instead of connecting: only what was stored is known, and any other question raises. */
-extern void origin_recall(Origin *origin);
+extern void upstream_recall(Upstream *upstream);
 
 /* Whether the server is there and its log has a position. */
-extern bool origin_has_place(Origin *origin, const SourcePosition *position);
+extern bool upstream_has_place(Upstream *upstream, const SourcePosition *position);
 
 /* A name as the server compares it. */
-extern const char *origin_normal_name(const Origin *origin, const char *name);
+extern const char *upstream_normal_name(const Upstream *upstream, const char *name);
 
 /* The base tables of a database, as ListedTables, or only the one that is named. */
-extern List *origin_list_tables(Origin *origin, const char *database, const char *name);
+extern List *upstream_list_tables(Upstream *upstream, const char *database, const char *name);
 
 /* Whether the account may not read a table of this name, and so cannot tell if there is one. */
-extern bool origin_denies_table(Origin *origin, const char *database, const char *name);
+extern bool upstream_denies_table(Upstream *upstream, const char *database, const char *name);
 
 /* Whether a table has a foreign key to `parent` today. */
-extern bool origin_table_refers_to(Origin *origin, const char *database, const char *name,
-								   const TableName *parent);
+extern bool upstream_table_refers_to(Upstream *upstream, const char *database, const char *name,
+									 const TableName *parent);
 
 /* A table's definition today, or NULL if there is no such base table. */
-extern SchemaTable *origin_describe(Origin *origin, const char *database, const char *name);
+extern SchemaTable *upstream_describe(Upstream *upstream, const char *database, const char *name);
 
 /* A database's default collation today, or NULL if there is no such database. */
-extern char *origin_database_collation(Origin *origin, const char *database);
+extern char *upstream_database_collation(Upstream *upstream, const char *database);
 
 /* NULL if the server has none with that id. */
-extern const char *origin_collation_name(Origin *origin, int id);
+extern const char *upstream_collation_name(Upstream *upstream, int id);
 
 /* For the session that logged a statement.  Its callbacks need a transaction. */
-extern StatementContext *origin_statement_context(Origin *origin, const QueryEvent *query);
+extern StatementContext *upstream_statement_context(Upstream *upstream, const QueryEvent *query);
 
 /* Converts "YYYY-MM-DD hh:mm:ss[.f]" between two of MySQL's time zones; NULL if it cannot. */
-extern char *origin_convert_time(Origin *origin, const char *time, const char *from,
-								 const char *to);
+extern char *upstream_convert_time(Upstream *upstream, const char *time, const char *from,
+								   const char *to);
 
-extern bool origin_texts_are_equal(Origin *origin, const SchemaColumn *column, const char *a,
-								   const char *b);
+extern bool upstream_texts_are_equal(Upstream *upstream, const SchemaColumn *column, const char *a,
+									 const char *b);
 
 /* `database`.`name` */
 extern char *quote_mysql_table(const char *database, const char *name);

@@ -1,5 +1,5 @@
 /*
- * origin.c
+ * upstream.c
  *		A source's server, and the questions that we put to it.
  *
  * A source's address can come to lead to another server while the old one lives on, as after a
@@ -18,13 +18,13 @@
 #include "catalog/shared.h"
 #include "source/echo.h"
 #include "source/literals.h"
-#include "source/origin.h"
+#include "source/upstream.h"
 #include "source/view.h"
 
 /* A probe holds the stream up, so it must give up sooner than other connections do. */
 #define PROBE_TIMEOUT_SECONDS "2"
 
-/* The fields of each collation in Origin.collations. */
+/* The fields of each collation in Upstream.collations. */
 typedef enum CollationField
 {
 	COLLATION_ID,
@@ -36,23 +36,23 @@ typedef enum CollationField
 
 typedef struct Session
 {
-	Origin *origin;
+	Upstream *upstream;
 	const char *time_zone;
 } Session;
 
-Origin *
-origin_create(SourceRecord *source)
+Upstream *
+upstream_create(SourceRecord *source)
 {
-	Origin *origin = palloc0(sizeof(Origin));
+	Upstream *upstream = palloc0(sizeof(Upstream));
 
-	origin->source = source;
-	origin->dsn = credentials_load(source->server, source->owner);
-	origin->dsn->login_hint =
+	upstream->source = source;
+	upstream->dsn = credentials_load(source->server, source->owner);
+	upstream->dsn->login_hint =
 		credentials_renewal_hint("alter_source", source->name, source->server, source->owns_server);
-	origin->restore_command = source->restore_command;
-	origin->polled = source_is_polled(source->id);
-	origin->context = CurrentMemoryContext;
-	return origin;
+	upstream->restore_command = source->restore_command;
+	upstream->polled = source_is_polled(source->id);
+	upstream->context = CurrentMemoryContext;
+	return upstream;
 }
 
 /*
@@ -60,11 +60,11 @@ origin_create(SourceRecord *source)
  * checked, so that changes its fingerprint too.  A fingerprint is never 0.
  */
 static uint64
-take_fingerprint(const Origin *origin, Connection *connection)
+take_fingerprint(const Upstream *upstream, Connection *connection)
 {
 	const char *text = server_instance(connection);
 
-	if (!origin->polled && !server_logs_replica_updates(connection))
+	if (!upstream->polled && !server_logs_replica_updates(connection))
 	{
 		const char *applied = server_replica_position(connection);
 
@@ -78,76 +78,76 @@ take_fingerprint(const Origin *origin, Connection *connection)
 
 /* Returns the fingerprint of a connection's server, and tells a stream worker that has another. */
 static uint64
-identify_server(const Origin *origin, Connection *connection)
+identify_server(const Upstream *upstream, Connection *connection)
 {
-	uint64 found = take_fingerprint(origin, connection);
-	uint64 followed = shared_read(origin->source->id).report.fingerprint;
+	uint64 found = take_fingerprint(upstream, connection);
+	uint64 followed = shared_read(upstream->source->id).report.fingerprint;
 
 	if (followed != 0 && followed != found)
-		shared_request(origin->source->id);
+		shared_request(upstream->source->id);
 	return found;
 }
 
 Connection *
-origin_open_connection(const Origin *origin)
+upstream_open_connection(const Upstream *upstream)
 {
-	Connection *connection = connection_open(origin->dsn);
+	Connection *connection = connection_open(upstream->dsn);
 
-	if (identify_server(origin, connection) != origin->fingerprint)
+	if (identify_server(upstream, connection) != upstream->fingerprint)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 				errmsg("the address of source \"%s\" has come to lead to another server",
-					   origin->source->name),
+					   upstream->source->name),
 				errhint("The source's worker starts over there. Try again."));
 	return connection;
 }
 
 void
-origin_reconnect(Origin *origin)
+upstream_reconnect(Upstream *upstream)
 {
-	MemoryContext caller = MemoryContextSwitchTo(origin->context);
+	MemoryContext caller = MemoryContextSwitchTo(upstream->context);
 
-	connection_close(origin->connection);
-	origin->connection = origin_open_connection(origin);
+	connection_close(upstream->connection);
+	upstream->connection = upstream_open_connection(upstream);
 	MemoryContextSwitchTo(caller);
 }
 
 bool
-origin_probe_address(const Origin *origin, ReplicaState *replica)
+upstream_probe_address(const Upstream *upstream, ReplicaState *replica)
 {
-	Dsn hasty = *origin->dsn;
+	Dsn hasty = *upstream->dsn;
 	ConnectFailure failure;
 	Connection *connection;
 
 	dsn_set_option(&hasty, "connect_timeout", PROBE_TIMEOUT_SECONDS);
 	connection = connection_try_open(&hasty, &failure);
-	identify_server(origin, connection != NULL ? connection : origin->connection);
-	*replica = server_replica_state(connection != NULL ? connection : origin->connection);
+	identify_server(upstream, connection != NULL ? connection : upstream->connection);
+	*replica = server_replica_state(connection != NULL ? connection : upstream->connection);
 	if (connection != NULL)
 		connection_close(connection);
 	return connection != NULL;
 }
 
 void
-origin_connect(Origin *origin)
+upstream_connect(Upstream *upstream)
 {
-	MemoryContext caller = MemoryContextSwitchTo(origin->context);
+	MemoryContext caller = MemoryContextSwitchTo(upstream->context);
 
-	origin->connection = connection_open(origin->dsn);
-	origin->server = server_describe(origin->connection);
-	origin->fingerprint = identify_server(origin, origin->connection);
+	upstream->connection = connection_open(upstream->dsn);
+	upstream->server = server_describe(upstream->connection);
+	upstream->fingerprint = identify_server(upstream, upstream->connection);
 
 	/* Polling sees what a cascade has done as it sees any other change. */
-	origin->server->logs_cascades =
-		origin->polled || (origin->server->logs_cascades && !origin->source->omits_cascades);
-	origin->online = true;
-	echo_note_origin(origin);
+	upstream->server->logs_cascades =
+		upstream->polled || (upstream->server->logs_cascades && !upstream->source->omits_cascades);
+	upstream->online = true;
+	echo_note_origin(upstream);
 	MemoryContextSwitchTo(caller);
 }
 
 const char *
-origin_normal_name(const Origin *origin, const char *name)
+upstream_normal_name(const Upstream *upstream, const char *name)
 {
-	return origin->server->lower_case_table_names != 0 ? schema_fold_name(name) : name;
+	return upstream->server->lower_case_table_names != 0 ? schema_fold_name(name) : name;
 }
 
 char *
@@ -161,31 +161,31 @@ quote_mysql_table(const char *database, const char *name)
  * does.  Without a name, this is about the database.
  */
 static void
-await_ddl(Origin *origin, const char *database, const char *name)
+await_ddl(Upstream *upstream, const char *database, const char *name)
 {
-	if (origin->server->mariadb || origin->server->version < 80000)
+	if (upstream->server->mariadb || upstream->server->version < 80000)
 		return;
-	connection_try_query(origin->connection,
+	connection_try_query(upstream->connection,
 						 name ?
 							 psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)) :
 							 psprintf("SHOW CREATE DATABASE %s", quote_mysql_name(database)));
 }
 
 List *
-origin_list_tables(Origin *origin, const char *database, const char *name)
+upstream_list_tables(Upstream *upstream, const char *database, const char *name)
 {
 	QueryResult *result;
 	List *tables = NIL;
 
 	if (name != NULL)
-		await_ddl(origin, database, name);
+		await_ddl(upstream, database, name);
 	result = connection_query(
-		origin->connection,
+		upstream->connection,
 		psprintf(
 			"SELECT table_name, engine, table_rows, table_schema FROM information_schema.tables"
 			" WHERE table_schema = %s AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED'%s)%s%s"
 			" ORDER BY BINARY table_name <> BINARY LOWER(table_name), BINARY table_name",
-			quote_mysql_string(database), name && origin->polled ? ", 'VIEW'" : "",
+			quote_mysql_string(database), name && upstream->polled ? ", 'VIEW'" : "",
 			name ? " AND table_name = " : "", name ? quote_mysql_string(name) : ""));
 	for (int i = 0; i < result->row_count; i++)
 	{
@@ -193,8 +193,8 @@ origin_list_tables(Origin *origin, const char *database, const char *name)
 		ListedTable *table = palloc(sizeof(ListedTable));
 
 		/* Some servers compare these columns without regard to case. */
-		table->name = origin_normal_name(origin, values[0]);
-		if (strcmp(origin_normal_name(origin, values[3]), database) != 0 ||
+		table->name = upstream_normal_name(upstream, values[0]);
+		if (strcmp(upstream_normal_name(upstream, values[3]), database) != 0 ||
 			(name != NULL && strcmp(table->name, name) != 0) || echo_is_position_table(table->name))
 			continue;
 		table->engine = values[1];
@@ -205,9 +205,9 @@ origin_list_tables(Origin *origin, const char *database, const char *name)
 }
 
 bool
-origin_denies_table(Origin *origin, const char *database, const char *name)
+upstream_denies_table(Upstream *upstream, const char *database, const char *name)
 {
-	Connection *connection = origin->connection;
+	Connection *connection = upstream->connection;
 	char *sql = psprintf("SELECT 1 FROM %s LIMIT 0", quote_mysql_table(database, name));
 
 	return connection_try_query(connection, sql) == NULL &&
@@ -216,11 +216,11 @@ origin_denies_table(Origin *origin, const char *database, const char *name)
 }
 
 bool
-origin_table_refers_to(Origin *origin, const char *database, const char *name,
-					   const TableName *parent)
+upstream_table_refers_to(Upstream *upstream, const char *database, const char *name,
+						 const TableName *parent)
 {
 	return connection_query_value(
-			   origin->connection,
+			   upstream->connection,
 			   psprintf("SELECT 1 FROM information_schema.key_column_usage"
 						" WHERE table_schema = %s AND table_name = %s"
 						" AND referenced_table_schema = %s AND referenced_table_name = %s",
@@ -230,33 +230,33 @@ origin_table_refers_to(Origin *origin, const char *database, const char *name,
 }
 
 static List *
-all_collations(Origin *origin)
+all_collations(Upstream *upstream)
 {
 	MemoryContext caller;
 	QueryResult *result;
 
-	if (origin->collations != NIL)
-		return origin->collations;
-	caller = MemoryContextSwitchTo(origin->context);
+	if (upstream->collations != NIL)
+		return upstream->collations;
+	caller = MemoryContextSwitchTo(upstream->context);
 
 	/* Since 10.10, MariaDB has collations that serve several character sets. */
-	result = connection_query(origin->connection,
-							  origin->server->mariadb && origin->server->version >= 101001 ?
+	result = connection_query(upstream->connection,
+							  upstream->server->mariadb && upstream->server->version >= 101001 ?
 								  "SELECT id, full_collation_name, character_set_name, is_default"
 								  " FROM information_schema.collation_character_set_applicability" :
 								  "SELECT id, collation_name, character_set_name, is_default"
 								  " FROM information_schema.collations");
 	for (int i = 0; i < result->row_count; i++)
 		for (int field = 0; field < COLLATION_FIELD_COUNT; field++)
-			origin->collations = lappend(origin->collations, result_value(result, i, field));
+			upstream->collations = lappend(upstream->collations, result_value(result, i, field));
 	MemoryContextSwitchTo(caller);
-	return origin->collations;
+	return upstream->collations;
 }
 
 static const char *
-find_collation(Origin *origin, CollationField by, const char *value, CollationField wanted)
+find_collation(Upstream *upstream, CollationField by, const char *value, CollationField wanted)
 {
-	List *fields = all_collations(origin);
+	List *fields = all_collations(upstream);
 
 	for (int i = 0; i < list_length(fields); i += COLLATION_FIELD_COUNT)
 		if (strcmp(list_nth(fields, i + (int) by), value) == 0 &&
@@ -267,73 +267,74 @@ find_collation(Origin *origin, CollationField by, const char *value, CollationFi
 }
 
 void
-origin_remember(Origin *origin)
+upstream_remember(Upstream *upstream)
 {
-	const ServerInfo *known = source_recall_server(origin->source->id, NULL);
-	const ServerInfo *server = origin->server;
+	const ServerInfo *known = source_recall_server(upstream->source->id, NULL);
+	const ServerInfo *server = upstream->server;
 
 	if (known == NULL || known->version != server->version ||
 		known->server_id != server->server_id || strcmp(known->identity, server->identity) != 0 ||
 		known->has_gtids != server->has_gtids || known->logs_cascades != server->logs_cascades)
-		source_remember_server(origin->source->id, server, all_collations(origin));
+		source_remember_server(upstream->source->id, server, all_collations(upstream));
 }
 
 void
-origin_recall(Origin *origin)
+upstream_recall(Upstream *upstream)
 {
-	MemoryContext caller = MemoryContextSwitchTo(origin->context);
+	MemoryContext caller = MemoryContextSwitchTo(upstream->context);
 
-	origin->connection = connection_unavailable(origin->dsn);
-	origin->server = source_recall_server(origin->source->id, &origin->collations);
-	origin->fingerprint = 0;
-	origin->online = false;
+	upstream->connection = connection_unavailable(upstream->dsn);
+	upstream->server = source_recall_server(upstream->source->id, &upstream->collations);
+	upstream->fingerprint = 0;
+	upstream->online = false;
 	MemoryContextSwitchTo(caller);
 }
 
 bool
-origin_has_place(Origin *origin, const SourcePosition *position)
+upstream_has_place(Upstream *upstream, const SourcePosition *position)
 {
-	return origin->online &&
-		   server_bytes_after(origin->connection, position->file_name, position->point.offset) >= 0;
+	return upstream->online && server_bytes_after(upstream->connection, position->file_name,
+												  position->point.offset) >= 0;
 }
 
 const char *
-origin_collation_name(Origin *origin, int id)
+upstream_collation_name(Upstream *upstream, int id)
 {
-	return find_collation(origin, COLLATION_ID, psprintf("%d", id), COLLATION_NAME);
+	return find_collation(upstream, COLLATION_ID, psprintf("%d", id), COLLATION_NAME);
 }
 
 char *
-origin_database_collation(Origin *origin, const char *database)
+upstream_database_collation(Upstream *upstream, const char *database)
 {
-	await_ddl(origin, database, NULL);
+	await_ddl(upstream, database, NULL);
 	return connection_query_value(
-		origin->connection, psprintf("SELECT default_collation_name"
-									 " FROM information_schema.schemata WHERE schema_name = %s",
-									 quote_mysql_string(database)));
+		upstream->connection, psprintf("SELECT default_collation_name"
+									   " FROM information_schema.schemata WHERE schema_name = %s",
+									   quote_mysql_string(database)));
 }
 
 char *
-origin_convert_time(Origin *origin, const char *time, const char *from, const char *to)
+upstream_convert_time(Upstream *upstream, const char *time, const char *from, const char *to)
 {
 	return connection_query_value(
-		origin->connection, psprintf("SELECT CONVERT_TZ(%s, %s, %s)", quote_mysql_string(time),
-									 quote_mysql_string(from), quote_mysql_string(to)));
+		upstream->connection, psprintf("SELECT CONVERT_TZ(%s, %s, %s)", quote_mysql_string(time),
+									   quote_mysql_string(from), quote_mysql_string(to)));
 }
 
 static const char *
 session_database_collation(void *arg, const char *database)
 {
-	Origin *origin = ((Session *) arg)->origin;
+	Upstream *upstream = ((Session *) arg)->upstream;
 
-	return source_database_collation(origin->source->id, origin_normal_name(origin, database));
+	return source_database_collation(upstream->source->id,
+									 upstream_normal_name(upstream, database));
 }
 
 static const char *
 session_default_collation(void *arg, const char *charset)
 {
-	Origin *origin = ((Session *) arg)->origin;
-	const char *collation = find_collation(origin, COLLATION_CHARSET, charset, COLLATION_NAME);
+	Upstream *upstream = ((Session *) arg)->upstream;
+	const char *collation = find_collation(upstream, COLLATION_CHARSET, charset, COLLATION_NAME);
 
 	if (collation == NULL && strcmp(charset, "utf8mb3") == 0)
 		return "utf8mb3_general_ci"; /* older servers call it utf8 */
@@ -349,24 +350,24 @@ session_to_utc(void *arg, const char *local_datetime)
 		return NULL;
 	if (strcmp(session->time_zone, "+00:00") == 0)
 		return local_datetime;
-	return origin_convert_time(session->origin, local_datetime, session->time_zone, "+00:00");
+	return upstream_convert_time(session->upstream, local_datetime, session->time_zone, "+00:00");
 }
 
 StatementContext *
-origin_statement_context(Origin *origin, const QueryEvent *query)
+upstream_statement_context(Upstream *upstream, const QueryEvent *query)
 {
 	StatementContext *context = palloc(sizeof(StatementContext));
 	Session *session = palloc(sizeof(Session));
 
-	*session = (Session){origin, query->time_zone};
+	*session = (Session){upstream, query->time_zone};
 	*context = (StatementContext){
-		.mariadb = origin->server->mariadb,
-		.server_version = origin->server->version,
+		.mariadb = upstream->server->mariadb,
+		.server_version = upstream->server->version,
 		.sql_mode = query->sql_mode,
 		.explicit_defaults_for_timestamp = query->explicit_defaults_for_timestamp >= 0 ?
 											   query->explicit_defaults_for_timestamp :
-											   origin->server->explicit_defaults_for_timestamp,
-		.folds_table_names = origin->server->lower_case_table_names != 0,
+											   upstream->server->explicit_defaults_for_timestamp,
+		.folds_table_names = upstream->server->lower_case_table_names != 0,
 		.database = query->database,
 		.client_charset = "utf8mb4",
 		.arg = session,
@@ -376,36 +377,36 @@ origin_statement_context(Origin *origin, const QueryEvent *query)
 	};
 	if (query->client_collation != 0)
 		context->client_charset = find_collation(
-			origin, COLLATION_ID, psprintf("%d", query->client_collation), COLLATION_CHARSET);
+			upstream, COLLATION_ID, psprintf("%d", query->client_collation), COLLATION_CHARSET);
 	if (context->client_charset == NULL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("a statement was logged with the unknown collation %d",
 					   query->client_collation));
 	if (query->connection_collation != 0)
 		context->connection_charset = find_collation(
-			origin, COLLATION_ID, psprintf("%d", query->connection_collation), COLLATION_CHARSET);
+			upstream, COLLATION_ID, psprintf("%d", query->connection_collation), COLLATION_CHARSET);
 	if (query->utf8mb4_collation != 0)
-		context->utf8mb4_collation = origin_collation_name(origin, query->utf8mb4_collation);
+		context->utf8mb4_collation = upstream_collation_name(upstream, query->utf8mb4_collation);
 	return context;
 }
 
 /* RENAME TABLE takes these too, and the account may not be allowed to ask for their definitions. */
 static bool
-is_view_or_sequence(Origin *origin, const char *database, const char *name)
+is_view_or_sequence(Upstream *upstream, const char *database, const char *name)
 {
-	await_ddl(origin, database, name);
+	await_ddl(upstream, database, name);
 	return connection_query_value(
-			   origin->connection,
+			   upstream->connection,
 			   psprintf("SELECT 1 FROM information_schema.tables WHERE table_schema = %s"
 						" AND table_name = %s AND table_type IN ('VIEW', 'SEQUENCE')",
 						quote_mysql_string(database), quote_mysql_string(name))) != NULL &&
-		   origin_list_tables(origin, database, name) == NIL;
+		   upstream_list_tables(upstream, database, name) == NIL;
 }
 
 SchemaTable *
-origin_describe(Origin *origin, const char *database, const char *name)
+upstream_describe(Upstream *upstream, const char *database, const char *name)
 {
-	Connection *connection = origin->connection;
+	Connection *connection = upstream->connection;
 	QueryEvent session = {
 		.database = database, .time_zone = "+00:00", .explicit_defaults_for_timestamp = 1};
 	QueryResult *result;
@@ -414,9 +415,9 @@ origin_describe(Origin *origin, const char *database, const char *name)
 	Statement *statement;
 	SchemaTable *table = NULL;
 
-	if (is_view_or_sequence(origin, database, name))
+	if (is_view_or_sequence(upstream, database, name))
 		return NULL;
-	result = origin->polled ? view_show_as_table(connection, database, name) : NULL;
+	result = upstream->polled ? view_show_as_table(connection, database, name) : NULL;
 	if (result == NULL)
 		result = connection_try_query(
 			connection, psprintf("SHOW CREATE TABLE %s", quote_mysql_table(database, name)));
@@ -436,7 +437,7 @@ origin_describe(Origin *origin, const char *database, const char *name)
 	if (result->column_count != 2)
 		return NULL; /* a view */
 
-	context = origin_statement_context(origin, &session);
+	context = upstream_statement_context(upstream, &session);
 	context->shown = true;
 	statement = statement_parse(result->rows[0].values[1], result->rows[0].lengths[1], context);
 	if (statement->kind == STATEMENT_CREATE_TABLE)
@@ -447,16 +448,17 @@ origin_describe(Origin *origin, const char *database, const char *name)
 				errdetail("%s", problem));
 	table->database = pstrdup(database);
 	table->name = pstrdup(name);
-	literals_correct(origin, table);
+	literals_correct(upstream, table);
 	return table;
 }
 
 bool
-origin_texts_are_equal(Origin *origin, const SchemaColumn *column, const char *a, const char *b)
+upstream_texts_are_equal(Upstream *upstream, const SchemaColumn *column, const char *a,
+						 const char *b)
 {
 	const char *charset = quote_mysql_name(column->charset);
 	const char *answer = connection_query_value(
-		origin->connection,
+		upstream->connection,
 		psprintf("SELECT CONVERT(%s USING %s) COLLATE %s = CONVERT(%s USING %s)",
 				 quote_mysql_string(a), charset, quote_mysql_name(column->collation),
 				 quote_mysql_string(b), charset));
