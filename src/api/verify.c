@@ -432,24 +432,6 @@ note_repair(FunctionCallInfo fcinfo, const TableRecord *table)
 	}
 }
 
-/*
- * As in the workers, but for the last: in a deadlock with the stream, the stream is to give way.
- * They last until the nesting level is left.
- */
-static int
-pin_settings(void)
-{
-	static const char *const settings[][2] = {
-		{"session_replication_role", "replica"}, {"jit", "off"}, {"deadlock_timeout", "2s"}};
-	int level = NewGUCNestLevel();
-
-	for (size_t i = 0; i < lengthof(settings); i++)
-		set_config_option(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-						  true, 0, false);
-	settings_pin();
-	return level;
-}
-
 static bool
 may_see_rows(Oid target)
 {
@@ -524,7 +506,9 @@ verify_source(FunctionCallInfo fcinfo)
 	verdicts = palloc0(list_length(ids) * sizeof(Verdict));
 	begin_materialized_result(fcinfo);
 	upstream = source_connect(source);
-	level = pin_settings();
+	level = NewGUCNestLevel();
+	settings_pin_for_rows();
+	setting_for_level("deadlock_timeout", "2s"); /* in a deadlock, the stream is to give way */
 	progress_start("reading both sides", "rows", (double) (SIDE_COUNT * totals_estimate_rows(ids)));
 
 	for (int i = 0; i < list_length(ids); i++)

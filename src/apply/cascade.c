@@ -415,7 +415,7 @@ static void
 apply_entry(Applier *applier, const Link *link, const JournalEntry *entry)
 {
 	const SchemaForeignKey *foreign_key = link->foreign_key;
-	Blame outer = blame;
+	Blame outer = *blame_current();
 	TableWork *work = applier_work(applier, link->child);
 	const char *obstacle;
 
@@ -430,7 +430,7 @@ apply_entry(Applier *applier, const Link *link, const JournalEntry *entry)
 	applier->cascade_depth--;
 	if (obstacle != NULL)
 		suspect_every_row(applier, link->child, obstacle);
-	blame = outer;
+	blame_restore(&outer);
 }
 
 /* InnoDB acts on any change of the bytes, even one that the collation does not see. */

@@ -42,14 +42,19 @@ typedef struct KeptPlan
 static HTAB *kept_plans;
 
 static void
-switch_role(RoleScope *scope, Oid role)
+become(RoleScope *scope, Oid role)
 {
 	GetUserIdAndSecContext(&scope->user, &scope->security_context);
 	SetUserIdAndSecContext(role, scope->security_context | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
 	scope->guc_level = NewGUCNestLevel();
-	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-					  GUC_ACTION_SAVE, true, 0, false);
+}
+
+static void
+switch_role(RoleScope *scope, Oid role)
+{
+	become(scope, role);
+	setting_for_level("search_path", SAFE_SEARCH_PATH);
 }
 
 void
@@ -60,6 +65,15 @@ role_scope_enter(RoleScope *scope, Oid role)
 		role_lock(role);
 	switch_role(scope, role);
 	settings_pin();
+}
+
+void
+role_scope_enter_for_row(RoleScope *scope, Oid role)
+{
+	if (settings_are_pinned_for_worker())
+		become(scope, role);
+	else
+		role_scope_enter(scope, role);
 }
 
 void
@@ -285,12 +299,9 @@ param_ints(List *values)
 static void
 prefer_index_scans(void)
 {
-	static const char *const settings[][2] = {
-		{"seq_page_cost", "30"}, {"enable_bitmapscan", "off"}, {"jit", "off"}};
-
-	for (size_t i = 0; i < lengthof(settings); i++)
-		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
+	setting_for_level("seq_page_cost", "30");
+	setting_for_level("enable_bitmapscan", "off");
+	setting_for_level("jit", "off");
 }
 
 SqlRows

@@ -54,6 +54,9 @@ typedef struct RoleScope
 extern void role_scope_enter(RoleScope *scope, Oid role);
 extern void role_scope_leave(const RoleScope *scope);
 
+/* The same, but cheap enough for every row in a worker, which has the right settings already. */
+extern void role_scope_enter_for_row(RoleScope *scope, Oid role);
+
 /*
  * Runs a constant statement on the extension's tables, as their owner.  Its parameters follow it:
  *

@@ -119,8 +119,7 @@ blame_huge_row(Mapping *mapping, const ResultRow *selected)
 		values[mapping->key.columns[i]] = selected->values[mapping->key.columns[i]];
 	mapping_extract_key(mapping, row_from_select(&mapping->codec, values, selected->lengths),
 						key->values, key->nulls);
-	blame.key = key->values;
-	blame.key_nulls = key->nulls;
+	blame_key(key->values, key->nulls);
 }
 
 void
@@ -144,7 +143,7 @@ load_row(void *arg, const ResultRow *selected)
 		direct_insert(loader->writer, row);
 		loader->count++;
 	}
-	blame.key = NULL;
+	blame_key(NULL, NULL);
 }
 
 int64

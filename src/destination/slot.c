@@ -20,6 +20,7 @@
 #include "utils/wait_event.h"
 
 #include "catalog/destination.h"
+#include "catalog/settings.h"
 #include "catalog/source.h"
 #include "destination/slot.h"
 
@@ -211,8 +212,7 @@ allow_own_plugin(void)
 	int level = NewGUCNestLevel();
 
 	if (GetConfigOption("output_plugin_libraries", true, false) != NULL)
-		set_config_option("output_plugin_libraries", EXTENSION_NAME, PGC_SUSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
+		setting_for_level("output_plugin_libraries", EXTENSION_NAME);
 	return level;
 }
 

@@ -16,6 +16,7 @@
 
 #include "utils/guc.h"
 
+#include "catalog/settings.h"
 #include "feed/consumer.h"
 
 /* The most events that one query looks at. */
@@ -35,8 +36,7 @@ insist_on_indexes(void)
 	int level = NewGUCNestLevel();
 
 	for (size_t i = 0; i < lengthof(settings); i++)
-		set_config_option(settings[i], "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-						  false);
+		setting_for_level(settings[i], "off");
 	return level;
 }
 

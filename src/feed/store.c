@@ -25,7 +25,6 @@
 #include "executor/executor.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -33,6 +32,7 @@
 #include "utils/timestamp.h"
 
 #include "base/compat.h"
+#include "catalog/settings.h"
 #include "catalog/source.h"
 #include "feed/store.h"
 
@@ -153,8 +153,7 @@ static void
 make_commit_durable(void)
 {
 	if (synchronous_commit < SYNCHRONOUS_COMMIT_ON)
-		set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-						  true, 0, false);
+		setting_for_transaction("synchronous_commit", "on");
 }
 
 static void

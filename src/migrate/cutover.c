@@ -17,14 +17,15 @@
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
+#include "catalog/settings.h"
 #include "catalog/shared.h"
+#include "migrate/gate.h"
 #include "migrate/migrate.h"
 #include "migrate/run.h"
 #include "migrate/way_back.h"
 #include "relation/relation.h"
 #include "report/progress.h"
 #include "report/waiting.h"
-#include "migrate/gate.h"
 
 #define POLL_MS 5
 #define QUIET_POLL_MS 50
@@ -271,7 +272,7 @@ migrate_cut_over(const Cutover *cutover)
 		way_back_reserve(way_back);
 
 	if (LockTimeout == 0)
-		run_set("lock_timeout", psprintf("%d", PATIENCE_MS));
+		setting_for_transaction("lock_timeout", psprintf("%d", PATIENCE_MS));
 	foreach(cell, run_owned_tables(source))
 		target_lock(lfirst(cell), ((TableRecord *) lfirst(cell))->target, AccessExclusiveLock);
 	complete_targets(cutover, inspected->waivers);

@@ -16,13 +16,14 @@
 
 #include "catalog/events.h"
 #include "catalog/oids.h"
+#include "catalog/settings.h"
 #include "catalog/totals.h"
+#include "migrate/gate.h"
 #include "migrate/migrate.h"
 #include "migrate/run.h"
+#include "migrate/way_back.h"
 #include "report/progress.h"
 #include "report/waiting.h"
-#include "migrate/gate.h"
-#include "migrate/way_back.h"
 
 #define LOCK_RETRY_MS 200
 
@@ -39,7 +40,7 @@ run_briefly_locked(const Step *step)
 	{
 		ErrorData *error;
 
-		run_set("lock_timeout", psprintf("%d", Max(DeadlockTimeout / 2, 1)));
+		setting_for_transaction("lock_timeout", psprintf("%d", Max(DeadlockTimeout / 2, 1)));
 		error = sql_attempt(attempt_step, unconstify(Step *, step));
 		if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
 			error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)

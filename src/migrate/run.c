@@ -8,10 +8,10 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/oids.h"
+#include "catalog/settings.h"
 #include "migrate/run.h"
 #include "relation/relation.h"
 
@@ -26,18 +26,12 @@ run_step(const Step *step)
 }
 
 void
-run_set(const char *setting, const char *value)
-{
-	set_config_option(setting, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
-}
-
-void
 run_commit(void)
 {
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
 	SPI_commit();
 	SPI_finish();
-	run_set("transaction_isolation", "read committed");
+	setting_for_transaction("transaction_isolation", "read committed");
 }
 
 void

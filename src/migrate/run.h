@@ -15,9 +15,6 @@ extern void run_commit(void);
 /* Calls mysql_cdc.wait(), which commits. */
 extern void run_wait(const SourceRecord *source, Datum timeout);
 
-/* Until the transaction ends. */
-extern void run_set(const char *setting, const char *value);
-
 /* The source's tables that have a target.  Raises unless the caller owns all of those. */
 extern List *run_owned_tables(const SourceRecord *source);
 

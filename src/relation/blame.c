@@ -6,7 +6,56 @@
 
 #include "relation/blame.h"
 
-Blame blame;
+static Blame blame;
+
+void
+blame_table(const TableRecord *table)
+{
+	blame = (Blame){.table = table};
+}
+
+void
+blame_rows_of(const Mapping *mapping)
+{
+	blame = (Blame){.table = mapping->table, .mapping = mapping};
+}
+
+void
+blame_key(const Datum *key, const bool *nulls)
+{
+	blame.key = key;
+	blame.key_nulls = nulls;
+}
+
+void
+blame_reading(bool reading)
+{
+	blame.reading = reading;
+}
+
+void
+blame_writing(bool writing)
+{
+	blame.writing = writing;
+}
+
+void
+blame_shift_to(const TableRecord *table)
+{
+	blame.table = table;
+}
+
+const Blame *
+blame_current(void)
+{
+	return &blame;
+}
+
+void
+blame_restore(const Blame *outer)
+{
+	blame = *outer;
+}
 
 static void
 prepend_context(ErrorData *error, const char *line)

@@ -21,19 +21,19 @@ typedef struct Blame
 	bool reading; /* the target */
 } Blame;
 
-extern Blame blame;
+/* Each of these two forgets all that was noted before. */
+extern void blame_table(const TableRecord *table);
+extern void blame_rows_of(const Mapping *mapping);
 
-static inline void
-blame_table(const TableRecord *table)
-{
-	blame = (Blame){.table = table};
-}
+/* Each of these changes one fact.  A key of NULL means that no single row is at fault. */
+extern void blame_key(const Datum *key, const bool *nulls);
+extern void blame_reading(bool reading);
+extern void blame_writing(bool writing);
+extern void blame_shift_to(const TableRecord *table);
 
-static inline void
-blame_rows_of(const Mapping *mapping)
-{
-	blame = (Blame){.table = mapping->table, .mapping = mapping};
-}
+/* Work on one table that interrupts the work on another keeps a copy, and restores it. */
+extern const Blame *blame_current(void);
+extern void blame_restore(const Blame *outer);
 
 /* Adds the row's key and the column, as far as they are known, to an error's context. */
 extern void blame_annotate(ErrorData *error);

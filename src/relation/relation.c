@@ -16,13 +16,13 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "catalog/oids.h"
+#include "catalog/settings.h"
 #include "relation/footprint.h"
 #include "relation/names.h"
 #include "relation/relation.h"
@@ -212,8 +212,7 @@ target_prefer_indexes(void)
 										   "enable_material",  "enable_memoize"};
 
 	for (size_t i = 0; i < lengthof(settings); i++)
-		set_config_option(settings[i], "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-						  false);
+		setting_for_level(settings[i], "off");
 }
 
 bool

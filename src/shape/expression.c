@@ -22,11 +22,9 @@
 #include "parser/parser.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
-#include "catalog/settings.h"
 #include "report/hint.h"
 #include "shape/charsets.h"
 #include "shape/expression.h"
@@ -178,22 +176,6 @@ evaluator_create(const Mapping *source, Oid role, bool secret)
 	return evaluator;
 }
 
-/* A worker has the right settings already, and cannot afford to make them for every row. */
-static void
-enter_scope(const Evaluator *evaluator, RoleScope *scope)
-{
-	if (settings_are_pinned_for_worker())
-	{
-		GetUserIdAndSecContext(&scope->user, &scope->security_context);
-		SetUserIdAndSecContext(evaluator->role, scope->security_context |
-													SECURITY_LOCAL_USERID_CHANGE |
-													SECURITY_RESTRICTED_OPERATION);
-		scope->guc_level = NewGUCNestLevel();
-		return;
-	}
-	role_scope_enter(scope, evaluator->role);
-}
-
 static Node *
 resolve_operand(ParseState *parse, ParamRef *reference)
 {
@@ -316,7 +298,7 @@ expression_compile(Evaluator *evaluator, const char *text, const char *purpose, 
 	RoleScope scope;
 
 	error_context_stack = &context;
-	enter_scope(evaluator, &scope);
+	role_scope_enter_for_row(&scope, evaluator->role);
 	node = analyse(evaluator, node, text, type, typmod);
 	*expression = (Expression){purpose,
 							   ExecInitExpr(expression_planner((Expr *) node), NULL),
@@ -374,7 +356,7 @@ expression_evaluate(Evaluator *evaluator, const Expression *expression, const Ro
 	evaluator->slot->tts_values = row->values;
 	evaluator->slot->tts_isnull = row->nulls;
 	error_context_stack = &context;
-	enter_scope(evaluator, &scope);
+	role_scope_enter_for_row(&scope, evaluator->role);
 	value = expression->secret ? evaluate_in_secret(evaluator, expression, isnull) :
 								 ExecEvalExpr(expression->state, evaluator->context, isnull);
 	role_scope_leave(&scope);

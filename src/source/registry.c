@@ -529,7 +529,7 @@ registry_free(Registry *registry)
 static bool
 must_stay_open(const Table *table)
 {
-	return table->watch != NULL || table->record == blame.table ||
+	return table->watch != NULL || table->record == blame_current()->table ||
 		   point_is_valid(table->partitions_shown_at);
 }
 
@@ -557,7 +557,7 @@ registry_trim(Registry *registry)
 		forget_record(registry, table);
 		MemoryContextDelete(table->context);
 	}
-	if (retired_records != NULL && blame.table == NULL)
+	if (retired_records != NULL && blame_current()->table == NULL)
 		MemoryContextDelete(retired_records);
 	registry->needed_bytes = registry->record_bytes + retired_bytes;
 	registry->version = ++last_version;

@@ -27,10 +27,10 @@ target_has_rows(const TableRecord *table)
 	SqlRows rows;
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	blame.reading = true;
+	blame_reading(true);
 	rows = sql_run("SELECT FROM %s t WHERE %s LIMIT 1", target_qualified_name(table->target),
 				   target_own_rows_sql(table));
-	blame.reading = false;
+	blame_reading(false);
 	role_scope_leave(&scope);
 	return rows.count > 0;
 }

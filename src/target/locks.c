@@ -15,16 +15,16 @@
 #include "parser/parser.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/timestamp.h"
 
 #include "base/compat.h"
 #include "catalog/oids.h"
+#include "catalog/settings.h"
+#include "catalog/source.h"
 #include "relation/relation.h"
 #include "report/waiting.h"
 #include "target/locks.h"
 #include "write/remote.h"
-#include "catalog/source.h"
 
 #define LARGE_BYTES (1024 * 1024)
 
@@ -272,22 +272,21 @@ set_not_null_beside_readers(Oid relation, List *names)
 				target_qualified_name(lfirst_oid(cell)));
 }
 
-/* A lower source than PGC_S_SESSION would lose to the worker's own settings, and be ignored. */
 static void
-set_for_transaction(const char *name, int milliseconds)
+set_timeout(const char *name, int milliseconds)
 {
 	char value[MAXINT8LEN + 1];
 
 	pg_ltoa(milliseconds, value);
-	set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+	setting_for_transaction(name, value);
 }
 
 /* Autovacuum gives way only to a waiter that has checked for deadlocks, so that must come first. */
 void
 limit_lock_waits(int milliseconds)
 {
-	set_for_transaction("lock_timeout", milliseconds);
-	set_for_transaction("deadlock_timeout", milliseconds / 4 + 1);
+	set_timeout("lock_timeout", milliseconds);
+	set_timeout("deadlock_timeout", milliseconds / 4 + 1);
 }
 
 void
@@ -305,5 +304,5 @@ limit_lock_waits_for_ddl(void)
 void
 unlimit_lock_waits(void)
 {
-	set_for_transaction("lock_timeout", 0);
+	set_timeout("lock_timeout", 0);
 }

@@ -43,16 +43,16 @@
 #include "rewrite/rewriteDefine.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "catalog/settings.h"
 #include "catalog/sql.h"
 #include "relation/relation.h"
+#include "target/ddl_ban.h"
 #include "target/remake.h"
 #include "target/rewrite.h"
-#include "target/ddl_ban.h"
 #include "write/internals.h"
 
 /* A column of a view whose query now gives it another type or collation. */
@@ -377,8 +377,7 @@ remake(void *arg)
 	role_scope_enter(&scope, dependent->owner);
 
 	/* A function may write through a view that is unreadable now, so finish() checks its body. */
-	set_config_option("check_function_bodies", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-					  true, 0, false);
+	setting_for_level("check_function_bodies", "off");
 	if (dependent->is_view)
 		remake_view(dependent);
 	else if (dependent->address.classId == TriggerRelationId)

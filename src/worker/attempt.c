@@ -229,7 +229,8 @@ static void
 recover(Attempt *attempt, ErrorData *error, List *catching_up)
 {
 	Stream *stream = attempt->stream;
-	int culprit = blame.table ? abs(blame.table->id) : 0; /* see target/history.c */
+	const TableRecord *blamed = blame_current()->table;
+	int culprit = blamed ? abs(blamed->id) : 0; /* see target/history.c */
 	Remedy remedy = failure_decide(error, attempt_care(attempt, culprit));
 	Table *table;
 
@@ -296,7 +297,7 @@ attempt_on_table(Stream *stream, Table *table, void (*work)(void *arg), void *ar
 		blame_table(NULL);
 		return true;
 	}
-	blame.table = table->record;
+	blame_shift_to(table->record);
 	remedy = failure_decide(error, WRITE_ONE_BY_ONE);
 	if (remedy == REMEDY_RECONNECT || remedy == REMEDY_START_OVER)
 		ReThrowError(error);

@@ -292,7 +292,7 @@ give_up(CopyJob *job, ErrorData *error)
 	Remedy remedy;
 
 	if (job->table != NULL)
-		blame.table = job->table;
+		blame_shift_to(job->table);
 	remedy = failure_decide(error, WRITE_ONE_BY_ONE);
 	if (remedy == REMEDY_START_OVER)
 		return;

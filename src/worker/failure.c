@@ -18,9 +18,9 @@
 
 /* MySQL is not asked while a target is read or written, so a link that is lost then is another. */
 static bool
-is_from_target_server(int code)
+is_from_target_server(const Blame *blame, int code)
 {
-	return (blame.reading || blame.writing) &&
+	return (blame->reading || blame->writing) &&
 		   (ERRCODE_TO_CATEGORY(code) == ERRCODE_CONNECTION_EXCEPTION ||
 			code == ERRCODE_ADMIN_SHUTDOWN || code == ERRCODE_CRASH_SHUTDOWN);
 }
@@ -28,13 +28,14 @@ is_from_target_server(int code)
 Remedy
 failure_decide(const ErrorData *error, WriteCare care)
 {
+	const Blame *blame = blame_current();
 	int code = error->sqlerrcode;
 
 	if (code == ERRCODE_SUPERSEDED)
 		return REMEDY_START_OVER;
 	if (breadth_is_to_blame(error))
 		return REMEDY_FEWER_TABLES;
-	if (blame.table == NULL)
+	if (blame->table == NULL)
 		return error_is_transient(error) || error_is_conflict(error) ? REMEDY_RECONNECT :
 																	   REMEDY_STOP;
 	if (code == ERRCODE_NEEDS_MEND)
@@ -42,15 +43,15 @@ failure_decide(const ErrorData *error, WriteCare care)
 	if (code == ERRCODE_NEEDS_DEFINITION)
 		return REMEDY_REDEFINE;
 
-	if (error_is_conflict(error) || is_from_target_server(code))
+	if (error_is_conflict(error) || is_from_target_server(blame, code))
 		return REMEDY_LATER;
 
 	/* What is full may be shared memory, of which only the direct writer needs any. */
-	if (blame.writing && code == ERRCODE_DISK_FULL && care == WRITE_QUICKLY)
+	if (blame->writing && code == ERRCODE_DISK_FULL && care == WRITE_QUICKLY)
 		return REMEDY_MORE_CARE;
 	if (error_is_transient(error))
 		return REMEDY_RECONNECT;
-	return blame.writing && care < WRITE_ONE_BY_ONE ? REMEDY_MORE_CARE : REMEDY_STOP;
+	return blame->writing && care < WRITE_ONE_BY_ONE ? REMEDY_MORE_CARE : REMEDY_STOP;
 }
 
 TimestampTz

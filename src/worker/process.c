@@ -26,30 +26,16 @@
 static const char *source_name;
 static const SourcePosition *source_position;
 
-/* Whatever the database's or the cluster's settings are. */
-static const char *const settings[][2] = {
-	{"session_replication_role", "replica"},
-	{"search_path", "pg_catalog, pg_temp"},
-	{"default_transaction_isolation", "read committed"},
-	{"default_transaction_read_only", "off"},
-	{"default_table_access_method", "heap"},
-	{"lock_timeout", "0"},
-#if PG_VERSION_NUM >= 170000
-	{"transaction_timeout", "0"},
-#endif
-	{"row_security", "off"},
-	{"jit", "off"},
-};
-
 static void
 describe_work(void *arg)
 {
+	const TableRecord *table = blame_current()->table;
 	StringInfoData where;
 
 	blocker_annotate_error();
 	initStringInfo(&where);
-	if (blame.table != NULL)
-		appendStringInfo(&where, ", table %s", table_label(blame.table));
+	if (table != NULL)
+		appendStringInfo(&where, ", table %s", table_label(table));
 	if (source_position != NULL && source_position->file_name[0] != '\0')
 		appendStringInfo(&where, ", after %s:" UINT64_FORMAT, source_position->file_name,
 						 source_position->point.offset);
@@ -77,8 +63,6 @@ process_start(Datum argument)
 	BackgroundWorkerUnblockSignals();
 	memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof(database));
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
-	for (size_t i = 0; i < lengthof(settings); i++)
-		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_SESSION);
 	settings_pin_for_worker();
 	choose_commit_mode();
 	error_context_stack = &context;

@@ -209,7 +209,7 @@ report_conflict(Batch *batch, const Change *change, bool is_there)
 {
 	const Mapping *mapping = batch->mapping;
 
-	blame.writing = false;
+	blame_writing(false);
 	if (is_there)
 		mapping_check_collision(mapping, change->key, change->key_nulls);
 	if (batch->conflicts++ == 0)
@@ -597,7 +597,7 @@ change_key_value(const void *item, int column, Datum *value)
 void
 batch_flush(Batch *batch)
 {
-	Blame outer = blame;
+	Blame outer = *blame_current();
 	MemoryContext caller;
 	Target *target;
 
@@ -608,7 +608,7 @@ batch_flush(Batch *batch)
 	caller = MemoryContextSwitchTo(batch->change_context);
 	blame_rows_of(batch->mapping);
 	target = target_open(batch->mapping);
-	blame.writing = true;
+	blame_writing(true);
 
 	if (!batch->mapping->key.hashed && !batch->keeps_order)
 		order_items(batch->changes, batch->count, batch->key_types, batch->mapping->key.count,
@@ -623,7 +623,7 @@ batch_flush(Batch *batch)
 	record_altered_values(batch);
 	report_conflicts(batch);
 
-	blame = outer;
+	blame_restore(&outer);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(batch->change_context);
 	batch->flush_count++;

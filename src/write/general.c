@@ -14,11 +14,11 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
+#include "catalog/settings.h"
 #include "relation/blame.h"
 #include "types/equality.h"
 #include "write/deferrable.h"
@@ -148,8 +148,7 @@ add_input(GeneralWriter *writer, Step step, int number)
 	bool *nulls = writer->scratch->nulls;
 	Row *row;
 
-	blame.key = change->key;
-	blame.key_nulls = change->key_nulls;
+	blame_key(change->key, change->key_nulls);
 	row = row_for_step(writer, step, change);
 	memcpy(values, row->values, count * sizeof(Datum));
 	memcpy(nulls, row->nulls, count * sizeof(bool));
@@ -296,7 +295,7 @@ run_statement(GeneralWriter *writer, Step step)
 	if (notes_rows)
 		statement = psprintf("%s%s " WRITTEN_ROW_COLUMNS, statement, inserts ? " RETURNING" : ",");
 	if (writer->input_rows > 1)
-		blame.key = NULL;
+		blame_key(NULL, NULL);
 	rows = writer->distributed ? run_with_arrays(writer, statement) :
 								 sql_run_prepared(statement, 0, NULL, NULL, NULL, &writer->input);
 	for (int64 i = 0; !inserts && i < rows.count; i++)
@@ -336,8 +335,7 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 
 	/* A nested loop would ask the other servers for all the rows once for each change. */
 	if (writer.remote && !writer.distributed)
-		set_config_option("enable_nestloop", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-						  true, 0, false);
+		setting_for_level("enable_nestloop", "off");
 	else if (!writer.remote)
 		target_prefer_indexes();
 	writer.checks_deferrable = target->has_unchecked_indexes && !writer.distributed;

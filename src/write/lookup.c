@@ -224,13 +224,13 @@ lookup_each(const Mapping *mapping, const char *sql, List *keys, void (*visit)(R
 
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
 	SPI_connect();
-	blame.reading = true;
+	blame_reading(true);
 	portal = open_cursor(mapping, sql, keys);
 	do
 	{
 		SPITupleTable *tuples;
 
-		blame.reading = true; /* a visit may have made a lookup of its own */
+		blame_reading(true); /* a visit may have made a lookup of its own */
 		SPI_cursor_fetch(portal, true, ROWS_PER_FETCH);
 		tuples = SPI_tuptable;
 		count = SPI_processed;
@@ -246,7 +246,7 @@ lookup_each(const Mapping *mapping, const char *sql, List *keys, void (*visit)(R
 		SPI_freetuptable(tuples);
 	} while (count > 0);
 	SPI_cursor_close(portal);
-	blame.reading = false;
+	blame_reading(false);
 	SPI_finish();
 	role_scope_leave(&scope);
 	MemoryContextDelete(context);
@@ -269,9 +269,9 @@ lookup_store(const Lookup *lookup, const Row *sought)
 							 MakeSingleTupleTableSlot(lookup->descriptor, &TTSOpsMinimalTuple)};
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, RowExclusiveLock));
 	target_prefer_indexes();
-	blame.reading = true;
+	blame_reading(true);
 	sql_store_prepared(lookup->sql, lookup->types, parameters, result->rows);
-	blame.reading = false;
+	blame_reading(false);
 	role_scope_leave(&scope);
 	return result;
 }
