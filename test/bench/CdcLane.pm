@@ -5,15 +5,15 @@ use v5.36;
 use parent 'Lane';
 use Replica;
 
-sub replica ($self) { return $self->{replica} }
+sub replica ($self) {
+    return Replica->new(@$self{qw(source pg name)}, database => $self->{source}->database);
+}
 
 # Replicates the marker and @tables, leaves the lane paused, and returns the seconds until they
 # streamed.
 sub create ($self, @tables) {
-    my $replica = $self->{replica} =
-      Replica->new(@$self{qw(source pg name)}, database => $self->{source}->database);
     my @target = (target_schema => 'public');
-    $replica->add_source->add_table('marker', @target)->wait;
+    $self->replica->add_source->add_table('marker', @target)->wait;
     if ($self->{partitions}) {
         $self->{pg}->sql(
             $self->{shape}->pg_table('t', $self->{partitions}) . $self->{shape}->pg_indexes('t'));
@@ -41,12 +41,12 @@ sub start ($self, $session) {
 }
 
 sub stop ($self) {
-    $self->{replica}->pause;
+    $self->replica->pause;
     return;
 }
 
 sub remove ($self) {
-    $self->{replica}->remove;
+    $self->replica->remove;
     return $self->SUPER::remove;
 }
 

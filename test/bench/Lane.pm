@@ -6,8 +6,21 @@
 package Lane;
 
 use v5.36;
-use Process qw(poll_until slurp);
+use Process qw(background cores poll_until reap slurp);
 use Time::HiRes qw(time);
+
+# Calls $code with each item, in as many processes as there are cores. For what is not timed.
+sub for_each ($code, @items) {
+    my ($cores, @running) = cores();
+    while (@items || @running) {
+        if (@items && @running < $cores) {
+            my $item = shift @items;
+            push @running, background(sub { $code->($item) });
+        }
+        elsif (reap(shift @running)) { die "The benchmark cannot go on.\n" }
+    }
+    return;
+}
 
 # Fields: source (a server, in the database to copy), target (a server), shape, partitions, file.
 # Without a shape, "schema" has the statements that made the source's tables.
@@ -61,15 +74,6 @@ sub tables ($self) {
     return $self->{pg}->column(
         q{SELECT oid::regclass FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'}
     );
-}
-
-# Stands for the rows of "t" and the columns of its indexes.
-sub digest ($self) {
-    return $self->{pg}->value(<<~'SQL');
-        SELECT concat_ws(' ', count(*), sum(hashtextextended(t::text, 0)),
-                         (SELECT array_agg(indkey::text ORDER BY indkey::text) FROM pg_index WHERE indrelid = 't'::regclass))
-        FROM t
-        SQL
 }
 
 sub remove ($self) {

@@ -5,7 +5,7 @@ use v5.36;
 use List::Util qw(max min);
 use POSIX qw(ceil);
 
-my $ROW = "%-30s %24s %24s %7s %6s  %s\n";
+my $ROW = "%-32s %24s %24s %7s %6s %5s  %s\n";
 
 sub new ($class) {
     return bless { ratios => [] }, $class;
@@ -23,11 +23,12 @@ sub figure ($unit, @values) {
     my $number = $median < 1000
       ? sprintf '%.2f', $median
       : sprintf('%.0f', $median) =~ s/\d\K(?=(?:\d{3})+$)/,/gr;
+    return "$number $unit" if @values == 1;
     return sprintf '%s %s (%2.0f%%)', $number, $unit, 100 * (max(@values) - min(@values)) / $median;
 }
 
 sub heading ($self, $title, @columns) {
-    printf "\n$ROW", $title, @columns, ('') x (5 - @columns);
+    printf "\n$ROW", $title, @columns, ('') x (6 - @columns);
     return;
 }
 
@@ -36,23 +37,27 @@ sub heading ($self, $title, @columns) {
 sub compared ($self, $name, $unit, $samples, $goals) {
     my ($ours, $anchor) = map { $_ // [] } @$samples{qw(cdc anchor)};
     my ($must, $aim) = @$goals;
-    my @verdict = ('') x 3;
+    my @verdict = ('') x 4;
     if (@$ours && @$anchor) {
         my $ratio = (median(@$ours) / median(@$anchor))**($unit eq 'ms' ? -1 : 1);
         push $self->{ratios}->@*, [ $name, $ratio, $must ];
         @verdict = (
             sprintf('%.2fx', $ratio),
-            "${must}x", $ratio >= $aim ? "meets the aim, ${aim}x" : $ratio >= $must ? 'ok' : 'BELOW'
-        );
+            "${must}x", "${aim}x", $ratio >= $aim ? 'meets the aim' : $ratio >= $must ? 'ok' : 'BELOW');
     }
     printf $ROW, $name, figure($unit, @$ours), figure($unit, @$anchor), @verdict;
     return;
 }
 
+# The names of the comparisons whose ratio is below its must.
+sub misses ($self) {
+    return map { $_->[1] < $_->[2] ? $_->[0] : () } $self->{ratios}->@*;
+}
+
 # Rates for a backlog and a larger one, and by what factor the cost of a row grew between them.
 sub growth ($self, $name, $small, $large) {
     printf $ROW, $name, figure('/s', @$small), figure('/s', @$large),
-      sprintf('%.2fx', median(@$small) / median(@$large)), '', '';
+      sprintf('%.2fx', median(@$small) / median(@$large)), '', '', '';
     return;
 }
 
