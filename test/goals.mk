@@ -31,7 +31,9 @@ lint: lint-setup
 RELEASES ?= bookworm trixie
 test-debian:
 	@test/setup roots
-	@for release in $(RELEASES); do test/new_root $$release make demo test || exit; done
+	@for release in $(RELEASES); do \
+		test/new_root $$release test/installation && test/new_root $$release make demo test || exit; \
+	done
 
 # Each version of Postgres, each source and each client library, at least once.
 test-matrix:

@@ -11,6 +11,7 @@ plan skip_all => 'Citus is not installed in this Postgres'
 my %citus = (
     'citus.local_hostname' => '127.0.0.1',
     'citus.shard_count' => 4,
+    'citus.node_conninfo' => 'sslmode=disable',
     'citus.recover_2pc_interval' => '200ms',
     'citus.enable_statistics_collection' => 'off');
 my ($mysql, $pg) =
