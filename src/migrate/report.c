@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 
 #include "migrate/gate.h"
+#include "migrate/habits.h"
 #include "migrate/migrate.h"
 
 typedef struct Report
@@ -240,6 +241,7 @@ migrate_report(Upstream *upstream)
 	gate_inspect(report.plan);
 	foreach(cell, report.plan->tables)
 		report_table(report.plan, lfirst(cell));
+	habits_report(report.plan);
 	foreach(cell, gate_databases(report.plan))
 		report_database(&report, lfirst(cell));
 	return report.plan->findings;

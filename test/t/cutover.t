@@ -62,8 +62,10 @@ subtest 'the report' => sub {
             'foreign key to_spare',
             'fulltext index words',
             'generated column shout',
+            'infinity day',
             'not visible events',
             'not visible triggers',
+            'null order 1 column',
             'routine tidy',
             'table spare',
             'view titles'
@@ -243,7 +245,7 @@ subtest 'shaped and adopted targets' => sub {
       ->add_table('visit', target => 'public.visit');
     $replica->add_table('past', mode => 'history')->wait;
     is_deeply(
-        [ sort keys report('shaped', q{kind <> 'not visible'})->%* ],
+        [ sort keys report('shaped', q{kind IN ('column', 'table', 'unique key', 'foreign key')})->%* ],
         [ 'column ssn', 'table past', 'unique key PRIMARY', 'unique key ssn' ],
         'the report has what the options take away, and what an adopted target lacks');
     $mysql->sql(q{GRANT ALL ON shaped.* TO cdc@'%'});
@@ -286,7 +288,7 @@ subtest 'converted columns' => sub {
         types => '{"tinyint(1)": "boolean", "n": "bigint", "token": "uuid"}',
         zero_dates => 'null')->wait;
     is_deeply(
-        [ keys report('retyped', q{kind <> 'not visible'})->%* ],
+        [ keys report('retyped', q{kind <> 'not visible' AND severity <> 'note'})->%* ],
         ['default token'], 'a default that the new type lacks is reported');
     is(prepare('retyped') . cut_over('retyped'), '', 'the cut-over succeeds');
     is(rows('INSERT INTO retyped.t (id) VALUES (2) RETURNING *'),
