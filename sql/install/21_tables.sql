@@ -14,7 +14,8 @@ CREATE OR REPLACE FUNCTION add_table(
     copy boolean DEFAULT NULL, start_at text DEFAULT NULL, source_column text DEFAULT NULL,
     poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL,
     adopt boolean DEFAULT NULL, time_zone text DEFAULT NULL, charsets jsonb DEFAULT NULL,
-    reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL)
+    reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL,
+    names text DEFAULT NULL)
   RETURNS regclass AS 'MODULE_PATHNAME', 'mysql_cdc_add_table' LANGUAGE c;
 COMMENT ON FUNCTION add_table IS 'replicates one table, and returns its target';
 
@@ -28,7 +29,8 @@ CREATE OR REPLACE FUNCTION add_tables(
     copy boolean DEFAULT NULL, start_at text DEFAULT NULL, source_column text DEFAULT NULL,
     poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL,
     adopt boolean DEFAULT NULL, time_zone text DEFAULT NULL, charsets jsonb DEFAULT NULL,
-    reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL)
+    reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL,
+    names text DEFAULT NULL)
   RETURNS integer AS 'MODULE_PATHNAME', 'mysql_cdc_add_tables' LANGUAGE c;
 COMMENT ON FUNCTION add_tables IS
   'replicates every table that matches a LIKE pattern, now or later, and returns how many it added';
@@ -45,7 +47,8 @@ CREATE OR REPLACE FUNCTION check_targets(
     copy boolean DEFAULT NULL, start_at text DEFAULT NULL, source_column text DEFAULT NULL,
     poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL,
     adopt boolean DEFAULT NULL, time_zone text DEFAULT NULL, charsets jsonb DEFAULT NULL,
-    reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL)
+    reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL,
+    names text DEFAULT NULL)
   RETURNS TABLE (source_database text, source_table text, source_column text, problem text, fix text)
   AS 'MODULE_PATHNAME', 'mysql_cdc_check_targets' LANGUAGE c;
 COMMENT ON FUNCTION check_targets IS
@@ -60,7 +63,8 @@ CREATE OR REPLACE FUNCTION alter_table(
     system_columns boolean DEFAULT NULL, feed boolean DEFAULT NULL, stream boolean DEFAULT NULL,
     poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL,
     time_zone text DEFAULT NULL, charsets jsonb DEFAULT NULL,
-    reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL)
+    reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL,
+    names text DEFAULT NULL)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_alter_table' LANGUAGE c;
 COMMENT ON FUNCTION alter_table IS 'changes the options that are given';
 

@@ -92,6 +92,17 @@ check_mode(const TableRecord *table, const TableOptions *options)
 				errhint("Remove the table, and add it again with another target."));
 }
 
+static void
+check_names(const TableRecord *table, const TableOptions *options)
+{
+	if (options->keep_names != table->options.keep_names &&
+		(!options->follow_ddl || options->source_column != NULL))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change the option \"names\" of MySQL table %s", table_label(table)),
+				errdetail("Its target is shared by shards, or does not follow DDL."),
+				errhint("Remove the table, rename the target and its columns, and add it again."));
+}
+
 /* Our notes on the patterns in exclude_columns go with the patterns that are replaced. */
 static TableOptions
 merge_options(const OptionChange *change, const TableRecord *table, const TableOptions *old)
@@ -179,6 +190,7 @@ alter_options(OptionChange *change, TableRecord *table)
 	TableOptions old = table->options;
 	TableOptions merged = merge_options(change, table, &old);
 	bool reshaped = !options_shape_alike(&old, &merged);
+	bool respelled = old.keep_names != merged.keep_names;
 	bool recopy = reshaped || old.stream != merged.stream ||
 				  (table->life.failed && !options_are_plain(&given));
 	bool refit = !table->life.dropped &&
@@ -191,6 +203,7 @@ alter_options(OptionChange *change, TableRecord *table)
 	check_may_shape(table);
 	options_check(change->source, &merged);
 	check_mode(table, &merged);
+	check_names(table, &merged);
 	if (refit)
 	{
 		if (change->upstream == NULL)
@@ -226,14 +239,16 @@ alter_options(OptionChange *change, TableRecord *table)
 	if (reshaped)
 		scrub_altered_table(table, &old, latest);
 
-	if (table->life.dropped)
+	if (table->life.dropped || (respelled && table->naming == NAMING_DERIVED))
 	{
 		table->untidy = true;
 		table_save(table);
 	}
-	else if (recopy)
+	if (table->life.dropped)
+		return;
+	if (recopy)
 		reshape_later(change->source, table,
-					  options_are_plain(&table->options) && options_are_plain(&old) &&
+					  options_are_plain(&table->options) && options_are_plain(&old) && !respelled &&
 							  old.stream == table->options.stream ?
 						  "its key was changed" :
 						  "its options were changed");

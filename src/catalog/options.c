@@ -118,6 +118,7 @@ TableOptions
 options_parse(const char *json)
 {
 	static const char *const on_drop_choices[] = {"keep", "drop", NULL};
+	static const char *const names_choices[] = {"lower", "keep", NULL};
 	static const char *const modes[] = {"mirror", "soft_delete", "history", "none", NULL};
 	Jsonb *object = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
 	TableMode mode = choice_option(object, "mode", modes);
@@ -136,6 +137,7 @@ options_parse(const char *json)
 		.mode = mode,
 		.system_columns = boolean_option(object, "system_columns", false) || mode_keeps_past(mode),
 		.feed = boolean_option(object, "feed", mode == MODE_NONE),
+		.keep_names = choice_option(object, "names", names_choices) == 1,
 		.history_target = text_option(object, "history_target"),
 		.columns = names_option(object, "columns"),
 		.exclude_columns = names_option(object, "exclude_columns"),
@@ -259,7 +261,8 @@ bool
 options_shape_alike(const TableOptions *a, const TableOptions *b)
 {
 	return a->mode == b->mode && a->system_columns == b->system_columns && a->feed == b->feed &&
-		   lists_are_equal(a->key, b->key) && lists_are_equal(a->columns, b->columns) &&
+		   a->keep_names == b->keep_names && lists_are_equal(a->key, b->key) &&
+		   lists_are_equal(a->columns, b->columns) &&
 		   lists_are_equal(a->exclude_columns, b->exclude_columns) &&
 		   lists_are_equal(a->exclude_patterns, b->exclude_patterns) &&
 		   lists_are_equal(a->own_patterns, b->own_patterns) &&
@@ -277,8 +280,9 @@ options_shape_alike(const TableOptions *a, const TableOptions *b)
 bool
 options_are_plain(const TableOptions *options)
 {
-	return options_shape_alike(
-		options, &(TableOptions){.key = options->key, .time_zone = options->time_zone});
+	return options_shape_alike(options, &(TableOptions){.key = options->key,
+														.keep_names = options->keep_names,
+														.time_zone = options->time_zone});
 }
 
 int

@@ -38,6 +38,7 @@ typedef struct TableOptions
 	TableMode mode;
 	bool system_columns;
 	bool feed;
+	bool keep_names; /* tables and columns keep their letter case */
 	const char *history_target;
 	List *columns;
 	List *exclude_columns;

@@ -52,8 +52,9 @@ open_feed(const Shape *shape)
 		if (column >= shape->data_count)
 			lfirst(cell) = NULL;
 		else if (column_is_pending(lfirst(cell)))
-			lfirst(cell) = names_column(mapping->definition->columns[column].name,
-										mapping->table->target_columns);
+			lfirst(cell) =
+				names_column(&mapping->table->options, mapping->definition->columns[column].name,
+							 mapping->table->target_columns);
 	}
 	return feed_open(mapping, names, origins);
 }

@@ -154,7 +154,7 @@ decoding_for(Walk *walk, Bytes body)
 	decoding->table.name = (TableName){decoding->map->database, decoding->map->name};
 	key = choose_definition(walk, decoding);
 	for (int i = 0; i < decoding->codec.column_count; i++)
-		names = lappend(names, names_column(decoding->codec.columns[i].column->name, names));
+		names = lappend(names, names_column(NULL, decoding->codec.columns[i].column->name, names));
 	decoding->feed = feed_create(&decoding->codec, names, key.includes, hand_over, decoding);
 	decoding->table.temporal_fields = jsonb_from_text(feed_temporal_fields(decoding->feed));
 	decoding->table.description =

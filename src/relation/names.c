@@ -2,8 +2,9 @@
  * names.c
  *		The Postgres names of MySQL's databases, tables and columns.
  *
- * Names fold to lower case.  One that cannot be used as it is gets a suffix made from the hash of
- * the original, and so is the same wherever the table is replicated.
+ * Names fold to lower case, unless the option "names" says to keep them.  A schema's name always
+ * folds, since tables with different options share it.  A name that cannot be used as it is gets a
+ * suffix made from the hash of the original, and so is the same wherever the table is replicated.
  */
 #include "postgres.h"
 
@@ -26,10 +27,16 @@ with_suffix(const char *name, const char *original, int attempt)
 	return makeObjectName(name, NULL, psprintf("%06x", hash & 0xFFFFFF));
 }
 
-static char *
-folded(const char *original)
+char *
+names_spell(const TableOptions *options, const char *name)
 {
-	char *name = schema_fold_name(original);
+	return options != NULL && options->keep_names ? pstrdup(name) : schema_fold_name(name);
+}
+
+static char *
+fitted(const TableOptions *options, const char *original)
+{
+	char *name = names_spell(options, original);
 
 	return strlen(name) < NAMEDATALEN ? name : with_suffix(name, original, 0);
 }
@@ -41,16 +48,16 @@ names_schema(const TableRecord *table)
 
 	if (table->target_schema != NULL)
 		return pstrdup(table->target_schema);
-	name = folded(table->database);
+	name = fitted(NULL, table->database);
 	if (IsReservedName(name) || strcmp(name, EXTENSION_NAME) == 0)
-		return folded(psprintf("mysql_%s", table->database));
+		return fitted(NULL, psprintf("mysql_%s", table->database));
 	return name;
 }
 
 char *
 names_table(const TableRecord *table)
 {
-	return folded(table->name);
+	return fitted(&table->options, table->name);
 }
 
 static bool
@@ -91,12 +98,26 @@ column_name_is_free(const char *name, List *taken)
 }
 
 char *
-names_column(const char *source_name, List *taken)
+names_column(const TableOptions *options, const char *source_name, List *taken)
 {
-	char *plain_name = folded(source_name);
+	char *plain_name = fitted(options, source_name);
 	char *name = plain_name;
 
 	for (int attempt = 0; !column_name_is_free(name, taken); attempt++)
 		name = with_suffix(plain_name, source_name, attempt);
 	return name;
+}
+
+char *
+names_existing_column(const TableRecord *table, Oid relation, const char *source_name, List *taken)
+{
+	char *ours = names_column(&table->options, source_name, taken);
+	char *theirs;
+
+	if (get_attnum(relation, ours) > 0)
+		return ours;
+	for (AttrNumber number = 1; (theirs = get_attname(relation, number, true)) != NULL; number++)
+		if (schema_names_equal(theirs, source_name) && column_name_is_free(theirs, taken))
+			return theirs;
+	return ours;
 }

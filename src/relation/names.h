@@ -7,6 +7,9 @@
 
 #include "catalog/table.h"
 
+/* A name from MySQL in the letter case that the options ask for.  They may be a null pointer. */
+extern char *names_spell(const TableOptions *options, const char *name);
+
 /* The schema that a table's target belongs in. */
 extern char *names_schema(const TableRecord *table);
 
@@ -17,6 +20,10 @@ extern char *names_table(const TableRecord *table);
 extern char *names_free_table(const TableRecord *table, Oid schema, const char *plain_name);
 
 /* A name for a column that is not among `taken`. */
-extern char *names_column(const char *source_name, List *taken);
+extern char *names_column(const TableOptions *options, const char *source_name, List *taken);
+
+/* The same, but if the relation has that column only in another letter case, its spelling. */
+extern char *names_existing_column(const TableRecord *table, Oid relation, const char *source_name,
+								   List *taken);
 
 #endif

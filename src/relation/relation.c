@@ -311,8 +311,10 @@ target_own_rows_sql(const TableRecord *table)
 
 	if (options->source_column == NULL)
 		return "true";
-	return psprintf("t.%s = %s", quote_identifier(names_column(options->source_column, NIL)),
-					quote_literal_cstr(options->shard));
+	return psprintf(
+		"t.%s = %s",
+		quote_identifier(names_existing_column(table, table->target, options->source_column, NIL)),
+		quote_literal_cstr(options->shard));
 }
 
 /*

@@ -192,19 +192,10 @@ other_attributes(Oid relation, List *names)
 }
 
 static char *
-pair_column(Oid relation, const char *name, List *taken)
+pair_column(const TableRecord *table, Oid relation, const char *name, List *taken)
 {
-	char *ours = get_attnum(relation, name) > 0 ? pstrdup(name) : names_column(name, taken);
-	ListCell *cell;
-
-	foreach(cell, get_attnum(relation, ours) > 0 ? NIL : other_attributes(relation, taken))
-	{
-		char *theirs = NameStr(((Form_pg_attribute) lfirst(cell))->attname);
-
-		if (schema_names_equal(theirs, name))
-			return theirs;
-	}
-	return ours;
+	return get_attnum(relation, name) > 0 ? pstrdup(name) :
+											names_existing_column(table, relation, name, taken);
 }
 
 List *
@@ -214,7 +205,8 @@ adoption_pair_columns(const Shape *shape, Oid relation)
 	List *names = NIL;
 
 	for (int i = 0; i < definition->column_count; i++)
-		names = lappend(names, pair_column(relation, definition->columns[i].name, names));
+		names = lappend(
+			names, pair_column(shape->target->table, relation, definition->columns[i].name, names));
 	return names;
 }
 

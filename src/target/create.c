@@ -131,7 +131,7 @@ target_create_table(TableRecord *table, SchemaTable *source, const char *name)
 	{
 		const char *default_sql = target_default_sql(mapping, i);
 
-		names = lappend(names, names_column(definition->columns[i].name, names));
+		names = lappend(names, names_column(&table->options, definition->columns[i].name, names));
 		appendStringInfo(&columns, "%s%s %s%s%s%s", i > 0 ? ", " : "",
 						 quote_identifier(llast(names)), target_type_sql(mapping, i),
 						 definition->columns[i].not_null ? " NOT NULL" : "",

@@ -203,13 +203,14 @@ free_names(const Reshaping *reshaping)
 			dropped = list_delete_nth_cell(dropped, place);
 		if (origin < 0 ||
 			!schema_names_equal(name, reshaping->old->definition->columns[origin].name))
-			wanted = lappend(wanted, names_column(name, NIL));
+			wanted = lappend(wanted, names_column(&table->options, name, NIL));
 	}
 	foreach(cell, wanted)
 	{
-		if (names_position(dropped, lfirst(cell)) >= 0 &&
-			get_attnum(table->target, lfirst(cell)) > 0)
-			set_column_aside(table, lfirst(cell));
+		int place = names_position(dropped, lfirst(cell));
+
+		if (place >= 0 && get_attnum(table->target, list_nth(dropped, place)) > 0)
+			set_column_aside(table, list_nth(dropped, place));
 	}
 }
 

@@ -485,6 +485,16 @@ choose_pending_name(const Reshaping *reshaping, int column)
 			   PENDING_NAME;
 }
 
+static bool
+keeps_name(const Reshaping *reshaping, int column)
+{
+	const TableRecord *table = reshaping->table;
+	const char *old = reshaping->old->definition->columns[reshaping->origins[column]].name;
+	const char *new = reshaping->new->definition->columns[column].name;
+
+	return strcmp(names_spell(&table->target_options, old), names_spell(&table->options, new)) == 0;
+}
+
 /* Names may trade places, so those that change step aside first. */
 static void
 name_columns(Reshaping *reshaping)
@@ -502,9 +512,7 @@ name_columns(Reshaping *reshaping)
 			lappend(reshaping->names,
 					origin >= 0 ? list_nth(reshaping->table->target_columns, origin) : NULL);
 		if (origin >= 0 && strcmp(pending_prefix(reshaping_old_name(reshaping, i)), pending) == 0 &&
-			(pending[0] != '\0' ||
-			 schema_names_equal(reshaping->old->definition->columns[origin].name,
-								definition->columns[i].name)))
+			(pending[0] != '\0' || keeps_name(reshaping, i)))
 			continue;
 		wanted[i] = pending[0] != '\0' ? pending : definition->columns[i].name;
 		if (origin >= 0)
@@ -516,7 +524,7 @@ name_columns(Reshaping *reshaping)
 	{
 		if (wanted[i] == NULL)
 			continue;
-		taken = lappend(taken, names_column(wanted[i], taken));
+		taken = lappend(taken, names_column(&reshaping->table->options, wanted[i], taken));
 
 		/* pg_dump asks for the names that its snapshot shows, and would get another's values. */
 		if (names_position(reshaping->table->target_columns, llast(taken)) >= 0)

@@ -293,7 +293,8 @@ shard_fit_target(const TableRecord *table, const Shape *shape, const int *origin
 	RoleScope scope;
 
 	for (int i = 0; i < definition->column_count; i++)
-		names = lappend(names, names_column(definition->columns[i].name, names));
+		names = lappend(
+			names, names_existing_column(table, table->target, definition->columns[i].name, names));
 	check_terms(table, terms_of(shape, names));
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
