@@ -26,6 +26,7 @@
 #include "write/direct.h"
 #include "write/general.h"
 #include "write/lookup.h"
+#include "write/routing.h"
 
 #define MAX_SPARE_CHANGES 512
 
@@ -523,20 +524,51 @@ write_directly(DirectWriter *writer, Mapping *mapping, const OrderItem *changes,
 	MemoryContextDelete(row_context);
 }
 
+/* Returns false, with nothing written, if the direct writer cannot take the relation. */
+static bool
+try_directly(Target *target, const OrderItem *changes, size_t count)
+{
+	DirectWriter *writer = direct_can_write(target) ? direct_open(target, true) : NULL;
+
+	if (writer != NULL)
+		write_directly(writer, target->mapping, changes, count);
+	return writer != NULL;
+}
+
+static void
+write_through_sql(const Batch *batch, Target *target, const OrderItem *changes, size_t count)
+{
+	general_write(target, changes, count,
+				  batch->care == WRITE_QUICKLY && (batch->appends || target_enforces_key(target)),
+				  batch->keeps_order ? NULL : batch->unique_keys);
+}
+
+static void
+write_each_partition(const Batch *batch, Target *target, const OrderItem *changes, size_t count)
+{
+	ListCell *cell;
+
+	foreach(cell, routing_split(target, changes, count))
+	{
+		const PartitionShare *share = lfirst(cell);
+		Target *partition = routing_open_partition(target, share->partition);
+
+		if (!try_directly(partition, share->changes, share->count))
+			write_through_sql(batch, target, share->changes, share->count);
+		routing_close_partition(partition);
+	}
+}
+
 static void
 write_run(const Batch *batch, Target *target, const OrderItem *changes, size_t count)
 {
-	const UniqueKeys *traded = batch->keeps_order ? NULL : batch->unique_keys;
-	bool quickly = batch->care == WRITE_QUICKLY;
-	DirectWriter *writer = NULL;
+	bool may_go_directly =
+		batch->care == WRITE_QUICKLY && (batch->keeps_order || batch->unique_keys == NULL);
 
-	if (quickly && traded == NULL && direct_can_write(target))
-		writer = direct_open(target, true);
-	if (writer != NULL)
-		write_directly(writer, batch->mapping, changes, count);
-	else
-		general_write(target, changes, count,
-					  quickly && (batch->appends || target_enforces_key(target)), traded);
+	if (may_go_directly && routing_is_possible(target) && direct_can_form_rows(target))
+		write_each_partition(batch, target, changes, count);
+	else if (!may_go_directly || !try_directly(target, changes, count))
+		write_through_sql(batch, target, changes, count);
 }
 
 static size_t

@@ -92,16 +92,12 @@ indexes_check_at_once(Relation heap)
 }
 
 bool
-direct_can_write(const Target *target)
+direct_can_form_rows(const Target *target)
 {
 	Relation heap = target->relation;
 	const RowCodec *codec = &target->mapping->codec;
 	Bitmapset *mapped = NULL;
 
-	if (heap->rd_rel->relkind != RELKIND_RELATION || heap->rd_rel->relam != HEAP_TABLE_AM_OID ||
-		heap->rd_rel->relhassubclass || heap->rd_rel->relispartition || target->watched ||
-		relation_is_distributed(RelationGetRelid(heap)))
-		return false;
 	for (int i = 0; i < codec->column_count; i++)
 	{
 		if (!stores_value_as_is(target_attribute(target, i), &codec->columns[i]))
@@ -119,7 +115,21 @@ direct_can_write(const Target *target)
 			 get_typtype(attribute->atttypid) == TYPTYPE_DOMAIN))
 			return false;
 	}
-	return indexes_check_at_once(heap);
+	return true;
+}
+
+bool
+direct_can_write(const Target *target)
+{
+	Relation heap = target->relation;
+
+	/* Only routing sees to it that a row is within the bounds of a partition. */
+	bool is_routed = RelationGetRelid(heap) != target->mapping->relation;
+
+	return heap->rd_rel->relkind == RELKIND_RELATION && heap->rd_rel->relam == HEAP_TABLE_AM_OID &&
+		   !heap->rd_rel->relhassubclass && heap->rd_rel->relispartition == is_routed &&
+		   !target->watched && !relation_is_distributed(RelationGetRelid(heap)) &&
+		   direct_can_form_rows(target) && indexes_check_at_once(heap);
 }
 
 static bool

@@ -9,6 +9,9 @@
 
 typedef struct DirectWriter DirectWriter;
 
+/* Whether a row of the target is our values as they are, and NULL in any other column. */
+extern bool direct_can_form_rows(const Target *target);
+
 /* Whether writing to the target means nothing more than storing and indexing our values. */
 extern bool direct_can_write(const Target *target);
 

@@ -1,0 +1,30 @@
+/*
+ * routing.h
+ *		Sorting a batch's changes out among the partitions of a target.
+ */
+#ifndef WRITE_ROUTING_H
+#define WRITE_ROUTING_H
+
+#include "relation/relation.h"
+#include "write/order.h"
+
+/* The changes that belong in one partition, in the order in which they were given. */
+typedef struct PartitionShare
+{
+	Oid partition;
+	OrderItem *changes;
+	size_t count;
+	size_t capacity;
+} PartitionShare;
+
+/* Whether the key tells a row's partition, all are on this server, and no trigger looks on. */
+extern bool routing_is_possible(const Target *target);
+
+/* Gives a list of PartitionShares.  Raises if a key has no partition. */
+extern List *routing_split(const Target *target, const OrderItem *changes, size_t count);
+
+/* A partition, to be written in the name of the target.  That must stay open meanwhile. */
+extern Target *routing_open_partition(const Target *target, Oid partition);
+extern void routing_close_partition(Target *partition);
+
+#endif
