@@ -26,6 +26,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/counts.h"
+#include "catalog/definitions.h"
 #include "catalog/shared.h"
 #include "catalog/source.h"
 
@@ -95,9 +96,14 @@ counts_kept_since(void)
 static EntryKey
 key_of(int table_id)
 {
-	return (EntryKey){MyDatabaseId,
-					  get_relname_relid("table_progress", get_namespace_oid(EXTENSION_NAME, false)),
-					  table_id};
+	static uint64 found_in;
+	static Oid catalog;
+	uint64 version = definitions_version();
+
+	if (found_in != version)
+		catalog = get_relname_relid("table_progress", get_namespace_oid(EXTENSION_NAME, false));
+	found_in = version;
+	return (EntryKey){MyDatabaseId, catalog, table_id};
 }
 
 /* The tables of one database are numbered in a row, so they do not collide with each other. */

@@ -12,21 +12,36 @@
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 
+#include "catalog/definitions.h"
 #include "catalog/home.h"
 #include "catalog/source.h"
 
 /* Sets our advisory locks apart from those of SQL's functions, which use 1 and 2. */
 #define SOURCE_LOCK_CLASS 0x6D01
 
+/* The extension's tables come and go with it. */
+static Oid
+extension_oid(void)
+{
+	static uint64 found_in;
+	static Oid extension;
+	uint64 version = definitions_version();
+
+	if (found_in != version)
+		extension = get_extension_oid(EXTENSION_NAME, true);
+	found_in = version;
+	return extension;
+}
+
 bool
 catalog_lock_extension(void)
 {
-	Oid extension = get_extension_oid(EXTENSION_NAME, true);
+	Oid extension = extension_oid();
 
 	if (!OidIsValid(extension))
 		return false;
 	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
-	return get_extension_oid(EXTENSION_NAME, true) == extension;
+	return extension_oid() == extension;
 }
 
 void
@@ -200,19 +215,6 @@ void
 source_mend(int id)
 {
 	catalog_query("SELECT mysql_cdc.mend_source($1)", param_int(id));
-}
-
-void
-source_save_position(int id, const char *server_identity, const SourcePosition *position,
-					 TimestampTz current_as_of)
-{
-	catalog_query("UPDATE mysql_cdc.source_progress SET server_identity = $2, binlog_file = $3,"
-				  " binlog_position = $4, file_created = $5, gtid_set = $6,"
-				  " current_as_of = coalesce($7, current_as_of) WHERE source_id = $1",
-				  param_int(id), param_text(server_identity), param_text(position->file_name),
-				  param_int64(position->point.offset), param_int64(position->file_created),
-				  param_text(position->gtids ? gtid_set_format(position->gtids) : NULL),
-				  param_time(current_as_of));
 }
 
 /*

@@ -73,6 +73,7 @@ extern void source_set_running(int id, bool running);
 /* Does for a source from a dump of an older version what the update script does for the others. */
 extern void source_mend(int id);
 
+/* The caller must have the source's lock.  A `current_as_of` of 0 leaves that as it is. */
 extern void source_save_position(int id, const char *server_identity,
 								 const SourcePosition *position, TimestampTz current_as_of);
 extern void source_save_replica_state(int id, const ReplicaState *replica,

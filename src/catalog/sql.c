@@ -8,6 +8,7 @@
 #include "access/heaptoast.h"
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
@@ -54,7 +55,8 @@ static void
 switch_role(RoleScope *scope, Oid role)
 {
 	become(scope, role);
-	setting_for_level("search_path", SAFE_SEARCH_PATH);
+	if (strcmp(namespace_search_path, SAFE_SEARCH_PATH) != 0)
+		setting_for_level("search_path", SAFE_SEARCH_PATH);
 }
 
 void

@@ -25,6 +25,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "catalog/definitions.h"
 #include "catalog/source.h"
 #include "catalog/version.h"
 
@@ -64,14 +65,18 @@ version_differs(void)
 	return other_version() != NULL;
 }
 
+/* Under one library, the right version can give way to another only if the tables are dropped. */
 void
 version_require(void)
 {
-	const char *version = other_version();
+	static uint64 passed_in;
+	uint64 definitions = definitions_version();
+	const char *version = passed_in != definitions ? other_version() : NULL;
 
 	if (version != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg(MESSAGE, get_database_name(MyDatabaseId), version), errhint(HINT));
+	passed_in = definitions;
 }
 
 const char *
