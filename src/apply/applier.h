@@ -23,7 +23,6 @@ typedef struct TableWork
 	TableCounts counts;
 
 	/* See suspect.c. */
-	bool key_is_usable;
 	const char *obstacle; /* why the change at hand cannot be applied, or NULL */
 	List *suspects;
 } TableWork;

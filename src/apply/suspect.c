@@ -158,12 +158,13 @@ suspect_note_change(Applier *applier, TableWork *work, const Row *old, const Row
 	Table *table = work->table;
 	const Mapping *source = table->shape->source;
 	const char *obstacle = work->obstacle;
+	bool key_is_usable = source_key_is_usable(table->shape);
 	bool moves;
 
 	work->obstacle = NULL;
-	if (!work->key_is_usable || !has_key(source, old) || !has_key(source, new))
+	if (!key_is_usable || !has_key(source, old) || !has_key(source, new))
 	{
-		if (work->key_is_usable && obstacle == NULL)
+		if (key_is_usable && obstacle == NULL)
 			obstacle = ROW_IS_UNKNOWN;
 		note_without_key(applier, table, obstacle);
 		return;
@@ -213,7 +214,8 @@ list_moved_children(Applier *applier, TableWork *work, const SchemaForeignKey *f
 		suspects.values =
 			lappend(suspects.values, mapping_value_text(source, column, new->values[column]));
 	}
-	if (moves && work->key_is_usable && !table_is_held(&work->table->record->life) &&
+	if (moves && source_key_is_usable(work->table->shape) &&
+		!table_is_held(&work->table->record->life) &&
 		!table_awaits_full_read(&work->table->record->life))
 		add_entry(applier, work->table, &suspects);
 }

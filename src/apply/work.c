@@ -12,7 +12,6 @@
 #include "apply/work.h"
 #include "catalog/destination.h"
 #include "relation/blame.h"
-#include "shape/source_key.h"
 #include "write/remote.h"
 
 static WriteCare
@@ -71,7 +70,6 @@ applier_work(Applier *applier, Table *table)
 	if (work->remote)
 		remote_check_shape(table->shape, false, applier->registry->upstream->server->logs_cascades);
 	work->needed = find_needed_columns(work);
-	work->key_is_usable = source_key_is_usable(table->shape);
 
 	/* The target of a load is left alone, so that building its indexes holds nothing up. */
 	if (table->shape->plain && !work_is_loading(work))

@@ -31,6 +31,25 @@ typedef struct RowKey
 	bool hashed;   /* too long for a B-tree, so rows are found by a hash of it */
 } RowKey;
 
+/* What target_open() has found out about a relation.  It is kept until some definition changes. */
+typedef struct TargetFacts
+{
+	uint64 version; /* see definitions_version(); 0 if they cannot be kept */
+
+	/* What they are about.  A Mapping may be copied, and given another relation or other names. */
+	const struct Mapping *mapping;
+	Oid relation;
+	const List *column_names;
+
+	AttrNumber *attributes;
+	bool watched;
+	bool has_unchecked_indexes;
+
+	/* The writers set these two once they know. */
+	bool is_unpublished;
+	bool takes_direct_writes;
+} TargetFacts;
+
 typedef struct Mapping
 {
 	const TableRecord *table;
@@ -40,6 +59,7 @@ typedef struct Mapping
 	Oid relation; /* the table's target, or its link table */
 	List *column_names;
 	bool keeps_past; /* so a column may have a wider type for the sake of old versions */
+	TargetFacts facts;
 } Mapping;
 
 static inline bool

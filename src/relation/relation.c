@@ -17,10 +17,12 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "catalog/definitions.h"
 #include "catalog/oids.h"
 #include "catalog/settings.h"
 #include "relation/footprint.h"
@@ -175,25 +177,52 @@ examine_members(Target *target)
 	}
 }
 
+/* Partitions have to be locked each time, so the facts of a target that has any are not kept. */
+static void
+learn_facts(Target *target)
+{
+	Mapping *mapping = target->mapping;
+	TargetFacts *facts = &mapping->facts;
+	uint64 version = definitions_version();
+
+	target->attributes = facts->mapping == mapping ?
+							 facts->attributes :
+							 MemoryContextAlloc(GetMemoryChunkContext(mapping),
+												mapping->codec.column_count * sizeof(AttrNumber));
+	*facts =
+		(TargetFacts){0, mapping, mapping->relation, mapping->column_names, target->attributes};
+	examine_members(target);
+	for (int i = 0; i < mapping->codec.column_count; i++)
+		find_column(target, i);
+	facts->watched = target->watched;
+	facts->has_unchecked_indexes = target->has_unchecked_indexes;
+	if (!target->relation->rd_rel->relhassubclass)
+		facts->version = version;
+}
+
 Target *
 target_open(Mapping *mapping)
 {
 	Target *target = palloc0(sizeof(Target));
+	const TargetFacts *facts = &mapping->facts;
 
 	role_scope_enter(&target->scope,
 					 target_lock(mapping->table, mapping->relation, RowExclusiveLock));
 	target->mapping = mapping;
 	target->relation = table_open(mapping->relation, NoLock);
-	if (check_enable_rls(mapping->relation, InvalidOid, false) == RLS_ENABLED)
+	if (target->relation->rd_rel->relrowsecurity &&
+		check_enable_rls(mapping->relation, InvalidOid, false) == RLS_ENABLED)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot replicate into %s, whose owner is subject to row-level security",
 					   target_qualified_name(mapping->relation)),
 				errhint("Give its owner BYPASSRLS while the table is replicated."));
 
-	examine_members(target);
-	target->attributes = palloc(mapping->codec.column_count * sizeof(AttrNumber));
-	for (int i = 0; i < mapping->codec.column_count; i++)
-		find_column(target, i);
+	if (facts->version != definitions_version() || facts->mapping != mapping ||
+		facts->relation != mapping->relation || facts->column_names != mapping->column_names)
+		learn_facts(target);
+	target->attributes = facts->attributes;
+	target->watched = facts->watched;
+	target->has_unchecked_indexes = facts->has_unchecked_indexes;
 	return target;
 }
 

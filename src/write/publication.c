@@ -173,17 +173,18 @@ includes_any(const Bitmapset *set, List *subsets)
 UniqueKeys *
 publication_unique_keys(const Target *target)
 {
-	const Mapping *mapping = target->mapping;
+	Mapping *mapping = target->mapping;
 	PublicationActions published;
 	Bitmapset *attributes = NULL;
 	List *mysql_keys;
 	UniqueKeys *keys;
 	ListCell *cell;
 
-	if (mapping->relation != mapping->table->target)
+	if (mapping->facts.is_unpublished || mapping->relation != mapping->table->target)
 		return NULL;
 	published = publication_actions(mapping->relation);
-	if (!(published.pubinsert || published.pubupdate) || relation_is_remote(mapping->relation))
+	mapping->facts.is_unpublished = !published.pubinsert && !published.pubupdate;
+	if (mapping->facts.is_unpublished || relation_is_remote(mapping->relation))
 		return NULL;
 
 	keys = palloc(sizeof(UniqueKeys));

@@ -24,7 +24,7 @@ bool
 relation_is_distributed(Oid relation)
 {
 	Oid catalog_id = get_relname_relid("pg_dist_partition", PG_CATALOG_NAMESPACE);
-	Oid index = get_relname_relid("pg_dist_partition_logical_relid_index", PG_CATALOG_NAMESPACE);
+	Oid index;
 	Relation catalog;
 	ScanKeyData key;
 	SysScanDesc scan;
@@ -32,6 +32,7 @@ relation_is_distributed(Oid relation)
 
 	if (!OidIsValid(catalog_id))
 		return false;
+	index = get_relname_relid("pg_dist_partition_logical_relid_index", PG_CATALOG_NAMESPACE);
 	catalog = table_open(catalog_id, AccessShareLock);
 	ScanKeyInit(&key, get_attnum(catalog_id, "logicalrelid"), BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(relation));
