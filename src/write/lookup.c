@@ -16,6 +16,7 @@
 
 #include "relation/relation.h"
 #include "types/equality.h"
+#include "write/index_lookup.h"
 #include "write/lookup.h"
 #include "write/remote.h"
 #include "base/collation.h"
@@ -33,6 +34,7 @@ struct Lookup
 	char *outputs;
 	char *from; /* with its WHERE */
 	char *sql;
+	IndexLookup *by_index; /* used instead, unless it is NULL */
 	List *wanted;
 	List *matched;
 	Oid *types;
@@ -122,6 +124,7 @@ lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool l
 		psprintf("%s t, (SELECT %s) c WHERE %s", target_qualified_name(mapping->relation),
 				 inputs.data, condition_sql(target, matched, loosely));
 	lookup->sql = psprintf("SELECT %s FROM %s", lookup->outputs, lookup->from);
+	lookup->by_index = index_lookup_prepare(target, lookup->matched, lookup->wanted, loosely);
 	target_close(target);
 
 	lookup->descriptor = CreateTemplateTupleDesc(list_length(lookup->wanted));
@@ -135,6 +138,7 @@ lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool l
 void
 lookup_take_last(Lookup *lookup, const char *column)
 {
+	lookup->by_index = NULL;
 	lookup->sql = psprintf("SELECT %s FROM (SELECT t.* FROM %s ORDER BY t.%s DESC LIMIT 1) t",
 						   lookup->outputs, lookup->from, quote_identifier(column));
 }
@@ -252,12 +256,11 @@ lookup_each(const Mapping *mapping, const char *sql, List *keys, void (*visit)(R
 	MemoryContextDelete(context);
 }
 
-LookupResult *
-lookup_store(const Lookup *lookup, const Row *sought)
+static void
+store_by_query(const Lookup *lookup, const Row *sought, Tuplestorestate *rows)
 {
 	const Mapping *mapping = lookup->mapping;
 	ParamListInfo parameters = makeParamList(list_length(lookup->matched));
-	LookupResult *result = palloc(sizeof(LookupResult));
 	RoleScope scope;
 	ListCell *cell;
 
@@ -265,14 +268,25 @@ lookup_store(const Lookup *lookup, const Row *sought)
 		parameters->params[foreach_current_index(cell)] =
 			(ParamExternData){sought->values[lfirst_int(cell)], sought->nulls[lfirst_int(cell)],
 							  PARAM_FLAG_CONST, lookup->types[foreach_current_index(cell)]};
-	*result = (LookupResult){lookup, tuplestore_begin_heap(false, false, RESULT_KILOBYTES),
-							 MakeSingleTupleTableSlot(lookup->descriptor, &TTSOpsMinimalTuple)};
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, RowExclusiveLock));
 	target_prefer_indexes();
-	blame_reading(true);
-	sql_store_prepared(lookup->sql, lookup->types, parameters, result->rows);
-	blame_reading(false);
+	sql_store_prepared(lookup->sql, lookup->types, parameters, rows);
 	role_scope_leave(&scope);
+}
+
+LookupResult *
+lookup_store(const Lookup *lookup, const Row *sought)
+{
+	LookupResult *result = palloc(sizeof(LookupResult));
+
+	*result = (LookupResult){lookup, tuplestore_begin_heap(false, false, RESULT_KILOBYTES),
+							 MakeSingleTupleTableSlot(lookup->descriptor, &TTSOpsMinimalTuple)};
+	blame_reading(true);
+	if (lookup->by_index != NULL)
+		index_lookup_store(lookup->by_index, sought, result->rows, lookup->descriptor);
+	else
+		store_by_query(lookup, sought, result->rows);
+	blame_reading(false);
 	return result;
 }
 
