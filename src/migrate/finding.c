@@ -8,6 +8,9 @@
 #include "migrate/plan.h"
 #include "report/hint.h"
 
+/* Where a list of columns is broken into lines. */
+#define LIST_WIDTH 80
+
 const char *
 severity_name(Severity severity)
 {
@@ -43,6 +46,94 @@ finding_label(const Finding *finding)
 	if (finding->table == NULL || finding->name == finding->table)
 		return finding->name;
 	return psprintf("%s.%s", finding->table, finding->name);
+}
+
+static int
+compare_groups(const Finding *a, const Finding *b, bool by_advice)
+{
+	int order = strcmp(a->database, b->database);
+
+	return order == 0 && by_advice ? strcmp(a->advice, b->advice) : order;
+}
+
+static int
+compare_members(const void *a, const void *b, void *by_advice)
+{
+	const Finding *left = lfirst((const ListCell *) a);
+	const Finding *right = lfirst((const ListCell *) b);
+	int order = compare_groups(left, right, *(bool *) by_advice);
+
+	if (order == 0)
+		order = strcmp(left->table, right->table);
+	return order != 0 ? order : strcmp(left->name, right->name);
+}
+
+/* If their advice differs, the first one's serves as an example. */
+static void
+record_as_one(Migration *plan, List *findings)
+{
+	Finding merged = *(Finding *) linitial(findings);
+	StringInfoData list;
+	int line_start = 0;
+	bool differs = false;
+	ListCell *cell;
+
+	initStringInfo(&list);
+	foreach(cell, findings)
+	{
+		const Finding *finding = lfirst(cell);
+
+		if (list.len - line_start > LIST_WIDTH)
+		{
+			appendStringInfoString(&list, ",\n");
+			line_start = list.len;
+		}
+		appendStringInfo(&list, "%s%s", list.len > line_start ? ", " : "", finding_label(finding));
+		differs |= strcmp(finding->advice, merged.advice) != 0;
+	}
+	if (differs)
+		merged.advice = psprintf("For each as for %s: %s", finding_label(&merged), merged.advice);
+	merged.table = NULL;
+	merged.name =
+		list_length(findings) == 1 ? "1 column" : psprintf("%d columns", list_length(findings));
+	merged.definition = list.data;
+	finding_record(plan, merged);
+}
+
+void
+finding_merge(Migration *plan, const char *kind, int limit, bool by_advice)
+{
+	List *all = plan->findings;
+	List *members = NIL;
+	List *group = NIL;
+	ListCell *cell;
+
+	plan->findings = NIL;
+	foreach(cell, all)
+	{
+		Finding *finding = lfirst(cell);
+
+		if (strcmp(finding->kind, kind) == 0 && finding->table != NULL)
+			members = lappend(members, finding);
+		else
+			plan->findings = lappend(plan->findings, finding);
+	}
+	if (members != NIL)
+		qsort_arg(list_head(members), list_length(members), sizeof(ListCell), compare_members,
+				  &by_advice);
+	foreach(cell, members)
+	{
+		const ListCell *next = lnext(members, cell);
+
+		group = lappend(group, lfirst(cell));
+		if (next != NULL && compare_groups(lfirst(cell), lfirst(next), by_advice) == 0)
+			continue;
+		if (list_length(group) > limit)
+			record_as_one(plan, group);
+		else
+			plan->findings = list_concat(plan->findings, group);
+		group = NIL;
+	}
 }
 
 static bool

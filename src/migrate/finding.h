@@ -40,6 +40,18 @@ extern void finding_record(Migration *plan, Finding finding);
 extern void finding_add(Migration *plan, const PlannedTable *table, Severity severity,
 						const char *kind, const ShownPart *part, const char *advice);
 
+/* Limits for finding_merge(). */
+#define NO_OWN_ROWS 0
+#define FEW_OWN_ROWS 10
+#define ALL_OWN_ROWS PG_INT32_MAX
+
+/*
+ * A large application has hundreds of columns with a finding of one kind, and nobody would read a
+ * row for each.  Where a database has more than `limit`, this makes them one, whose definition
+ * lists the columns.  With `by_advice`, only those with the same advice count together.
+ */
+extern void finding_merge(Migration *plan, const char *kind, int limit, bool by_advice);
+
 /* "table.name", or only the name where that says it all. */
 extern const char *finding_label(const Finding *finding);
 

@@ -6,10 +6,6 @@
  * constraint or default gives the target: an ENUM sorts by its labels' places, a TINYINT(1) serves
  * as a condition.  Each habit has a function that looks at one column, and gives the advice for it,
  * or NULL if the habit does not apply there.  The array `habits` lists them.
- *
- * A large application has hundreds of columns with the same habit, and nobody would read a row for
- * each.  So where a database has more such columns than the habit's limit, they share one row,
- *whose definition lists them.
  */
 #include "postgres.h"
 
@@ -20,18 +16,10 @@
 
 #include "migrate/habits.h"
 
-/* Limits on the columns that get rows of their own. */
-#define NO_OWN_ROWS 0
-#define FEW_OWN_ROWS 10
-#define ALL_OWN_ROWS PG_INT32_MAX
-
-/* Where a list of columns is broken into lines. */
-#define LIST_WIDTH 80
-
 /* A column that the target has, with MySQL's values. */
 typedef struct Subject
 {
-	const ServerInfo *server;
+	Migration *plan;
 	const PlannedTable *table;
 	int number;
 	const SchemaColumn *source;
@@ -45,7 +33,7 @@ typedef struct Habit
 {
 	const char *kind;
 	Severity severity;
-	int limit;
+	int limit; /* for finding_merge() */
 	const char *(*advise)(const Subject *column);
 } Habit;
 
@@ -86,6 +74,15 @@ advise_enum_order(const Subject *column)
 	return psprintf("Postgres sorts it by the alphabet.  For MySQL's order, write: "
 					"ORDER BY array_position(ARRAY[%s], %s::text)",
 					join_texts(literals, ", "), column->name);
+}
+
+static const char *
+advise_enum_label(const Subject *column)
+{
+	if (column->source->kind != COLUMN_ENUM)
+		return NULL;
+	return "An ENUM takes a label only as it is spelled there, and no number in its place.  For a "
+		   "number, write (ARRAY['first', 'second'])[...].";
 }
 
 static const char *
@@ -294,6 +291,37 @@ advise_stamp(const Subject *column)
 }
 
 static const char *
+advise_self_reference(const Subject *column)
+{
+	const SchemaTable *definition = column->table->definition;
+
+	for (int i = 0; i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *key = &definition->foreign_keys[i];
+
+		if (key->columns[0] == column->number &&
+			plan_find_parent(column->plan, key) == column->table)
+			return "It refers to its own table.  Postgres checks that at the end of a statement, "
+				   "carries out ON UPDATE actions, and lets a row go that refers to itself, so it "
+				   "accepts some changes that InnoDB refused.  To go on refusing a change of the "
+				   "key, make the foreign key anew with ON UPDATE RESTRICT.";
+	}
+	return NULL;
+}
+
+static const char *
+advise_null_time(const Subject *column)
+{
+	const ServerInfo *server = column->plan->upstream->server;
+
+	if (column->source->kind != COLUMN_TIMESTAMP || !column->source->not_null ||
+		(server->explicit_defaults_for_timestamp && !server->mariadb))
+		return NULL;
+	return "A TIMESTAMP that is NOT NULL refuses NULL, which MySQL took for the present time.  Write "
+		   "CURRENT_TIMESTAMP.";
+}
+
+static const char *
 advise_null_order(const Subject *column)
 {
 	const SchemaTable *definition = column->table->definition;
@@ -314,8 +342,8 @@ advise_rounding(const Subject *column)
 
 	if (((kind == COLUMN_FLOAT || kind == COLUMN_DOUBLE) && column->source->length > 0) ||
 		(column->source->scale < MAX_TIMESTAMP_PRECISION &&
-		 (kind == COLUMN_TIME ||
-		  (column->server->mariadb && (kind == COLUMN_DATETIME || kind == COLUMN_TIMESTAMP)))))
+		 (kind == COLUMN_TIME || (column->plan->upstream->server->mariadb &&
+								  (kind == COLUMN_DATETIME || kind == COLUMN_TIMESTAMP)))))
 		return "A value with more digits after the point than MySQL's column has is not shortened in "
 			   "the same way: MariaDB cuts seconds that Postgres rounds, and a TIME or FLOAT(M,D) "
 			   "keeps them all.  Shorten it first, as with date_trunc('second', ...).";
@@ -365,6 +393,9 @@ static const Habit habits[] = {
 	{"json", SEVERITY_CHANGES, FEW_OWN_ROWS, advise_json},
 	{"zerofill", SEVERITY_CHANGES, FEW_OWN_ROWS, advise_zerofill},
 	{"stamp", SEVERITY_NOTE, FEW_OWN_ROWS, advise_stamp},
+	{"self reference", SEVERITY_NOTE, FEW_OWN_ROWS, advise_self_reference},
+	{"enum label", SEVERITY_NOTE, NO_OWN_ROWS, advise_enum_label},
+	{"null time", SEVERITY_NOTE, NO_OWN_ROWS, advise_null_time},
 	{"null order", SEVERITY_NOTE, NO_OWN_ROWS, advise_null_order},
 	{"rounding", SEVERITY_NOTE, NO_OWN_ROWS, advise_rounding},
 	{"padding", SEVERITY_NOTE, NO_OWN_ROWS, advise_padding},
@@ -404,7 +435,7 @@ find_infinities(const PlannedTable *table, List *columns)
 }
 
 static List *
-list_subjects(const Migration *plan, const PlannedTable *table)
+list_subjects(Migration *plan, const PlannedTable *table)
 {
 	List *columns = NIL;
 
@@ -416,7 +447,7 @@ list_subjects(const Migration *plan, const PlannedTable *table)
 		if (table->columns[i].name == NULL)
 			continue;
 		column = palloc(sizeof(Subject));
-		*column = (Subject){plan->upstream->server,
+		*column = (Subject){plan,
 							table,
 							i,
 							source,
@@ -429,48 +460,13 @@ list_subjects(const Migration *plan, const PlannedTable *table)
 	return columns;
 }
 
-/* Makes one finding of several, with the first one's advice as an example if theirs differ. */
-static Finding
-merge_findings(List *findings)
-{
-	Finding merged = *(Finding *) linitial(findings);
-	StringInfoData list;
-	int line_start = 0;
-	ListCell *cell;
-
-	initStringInfo(&list);
-	foreach(cell, findings)
-	{
-		if (list.len - line_start > LIST_WIDTH)
-		{
-			appendStringInfoString(&list, ",\n");
-			line_start = list.len;
-		}
-		appendStringInfo(&list, "%s%s", list.len > line_start ? ", " : "",
-						 finding_label(lfirst(cell)));
-	}
-	if (strcmp(merged.advice, ((Finding *) llast(findings))->advice) != 0)
-		merged.advice = psprintf("For each as for %s: %s", finding_label(&merged), merged.advice);
-	merged.table = NULL;
-	merged.name =
-		list_length(findings) == 1 ? "1 column" : psprintf("%d columns", list_length(findings));
-	merged.definition = list.data;
-	return merged;
-}
-
 static void
-report_habit(Migration *plan, const Habit *habit, List *columns)
+report_column(Migration *plan, const Subject *column)
 {
-	int start = list_length(plan->findings);
-	List *found;
-	ListCell *cell;
-
-	foreach(cell, columns)
+	for (size_t i = 0; i < lengthof(habits); i++)
 	{
-		const Subject *column = lfirst(cell);
+		const Habit *habit = &habits[i];
 		const char *advice;
-
-		CHECK_FOR_INTERRUPTS();
 
 		/* An application that made its own tables knows their types, but not MySQL's zero dates. */
 		if (column->table->adopted && habit->advise != advise_infinity)
@@ -478,44 +474,22 @@ report_habit(Migration *plan, const Habit *habit, List *columns)
 		if ((advice = habit->advise(column)) != NULL)
 			finding_add(plan, column->table, habit->severity, habit->kind, column->shown, advice);
 	}
-	found = list_copy_tail(plan->findings, start);
-	if (list_length(found) > habit->limit)
-	{
-		plan->findings = list_truncate(plan->findings, start);
-		finding_record(plan, merge_findings(found));
-	}
-}
-
-static int
-compare_databases(const ListCell *a, const ListCell *b)
-{
-	const TableRecord *left = ((PlannedTable *) lfirst(a))->record;
-	const TableRecord *right = ((PlannedTable *) lfirst(b))->record;
-	int order = strcmp(left->database, right->database);
-
-	return order != 0 ? order : strcmp(left->name, right->name);
 }
 
 void
 habits_report(Migration *plan)
 {
-	List *tables = list_copy(plan->tables);
-	List *columns = NIL;
-	ListCell *cell;
+	ListCell *table;
+	ListCell *column;
 
-	list_sort(tables, compare_databases);
-	foreach(cell, tables)
+	foreach(table, plan->tables)
 	{
-		const PlannedTable *table = lfirst(cell);
-		const PlannedTable *next = lnext(tables, cell) ? lfirst(lnext(tables, cell)) : NULL;
-
-		columns = list_concat(columns, list_subjects(plan, table));
-		if (next != NULL && strcmp(next->record->database, table->record->database) == 0)
-			continue;
-		for (size_t i = 0; i < lengthof(habits); i++)
-			report_habit(plan, &habits[i], columns);
-		columns = NIL;
+		CHECK_FOR_INTERRUPTS();
+		foreach(column, list_subjects(plan, lfirst(table)))
+			report_column(plan, lfirst(column));
 	}
+	for (size_t i = 0; i < lengthof(habits); i++)
+		finding_merge(plan, habits[i].kind, habits[i].limit, false);
 }
 
 const char *

@@ -241,6 +241,7 @@ migrate_report(Upstream *upstream)
 	gate_inspect(report.plan);
 	foreach(cell, report.plan->tables)
 		report_table(report.plan, lfirst(cell));
+	finding_merge(report.plan, "collation", FEW_OWN_ROWS, true);
 	habits_report(report.plan);
 	foreach(cell, gate_databases(report.plan))
 		report_database(&report, lfirst(cell));

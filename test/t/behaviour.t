@@ -48,7 +48,7 @@ subtest 'the rows of the report' => sub {
         'name each column to which they apply, and no other');
     is_deeply(
         [ split /,\s/, $rows{'truth value: 11 columns'}[2] ],
-        [ map { "wide.flag$_" } 1 .. 11 ],
+        [ sort map { "wide.flag$_" } 1 .. 11 ],
         'many columns share a row');
 
     $pg->sql(q{CALL mysql_cdc.cutover('habits', quiet => '0')});
