@@ -27,6 +27,7 @@ typedef struct Subject
 	const char *name; /* in the target, quoted */
 	Oid type;
 	bool has_infinity;
+	bool is_displaced;
 } Subject;
 
 typedef struct Habit
@@ -172,22 +173,16 @@ visible_columns(const PlannedTable *table)
 	return join_texts(names, ", ");
 }
 
-/* A column that MySQL added in the middle is at the target's end, as is one that was made anew. */
 static const char *
 advise_column_order(const Subject *column)
 {
-	const PlannedTable *table = column->table;
-	const char *trouble = column->source->invisible ? "It is no longer invisible" : NULL;
-
-	for (int i = column->number + 1; i < table->definition->column_count && trouble == NULL; i++)
-		if (table->columns[i].number > 0 &&
-			table->columns[i].number < table->columns[column->number].number)
-			trouble = "It has another place in the target";
-	if (trouble == NULL)
+	if (!column->source->invisible && !column->is_displaced)
 		return NULL;
-	return psprintf(
-		"%s.  Name the columns in every INSERT, and for SELECT * write: SELECT %s FROM %s", trouble,
-		visible_columns(table), table->name);
+	return psprintf("It %s.  Name the columns in every INSERT, and for SELECT * write: "
+					"SELECT %s FROM %s",
+					column->is_displaced ? "has another place in the target" :
+										   "is no longer invisible",
+					visible_columns(column->table), column->table->name);
 }
 
 /* Postgres folds the case of a name that is not quoted, so a change of case alone does no harm. */
@@ -434,9 +429,40 @@ find_infinities(const PlannedTable *table, List *columns)
 	}
 }
 
+/* The columns that break the target's order, for one who goes through MySQL's in that direction. */
+static Bitmapset *
+out_of_order(const PlannedTable *table, int direction)
+{
+	int count = table->definition->column_count;
+	int furthest = PG_INT32_MIN;
+	Bitmapset *found = NULL;
+
+	for (int i = direction > 0 ? 0 : count - 1; i >= 0 && i < count; i += direction)
+	{
+		int place = direction * table->columns[i].number;
+
+		if (place != 0 && place < furthest)
+			found = bms_add_member(found, i);
+		else if (place != 0)
+			furthest = place;
+	}
+	return found;
+}
+
+/* If one column has passed ten others, it is the one that has moved. */
+static Bitmapset *
+displaced_columns(const PlannedTable *table)
+{
+	Bitmapset *too_early = out_of_order(table, 1);
+	Bitmapset *too_late = out_of_order(table, -1);
+
+	return bms_num_members(too_early) < bms_num_members(too_late) ? too_early : too_late;
+}
+
 static List *
 list_subjects(Migration *plan, const PlannedTable *table)
 {
+	Bitmapset *displaced = displaced_columns(table);
 	List *columns = NIL;
 
 	for (int i = 0; i < table->definition->column_count; i++)
@@ -453,7 +479,8 @@ list_subjects(Migration *plan, const PlannedTable *table)
 							source,
 							shown_find(table->shown, PART_COLUMN, source->name),
 							table->columns[i].name,
-							getBaseType(table->columns[i].attribute.atttypid)};
+							getBaseType(table->columns[i].attribute.atttypid),
+							.is_displaced = bms_is_member(i, displaced)};
 		columns = lappend(columns, column);
 	}
 	find_infinities(table, columns);
