@@ -1,39 +1,20 @@
 /*
  * columns.c
- *		Plans what a target's columns do by themselves: counters, defaults, ON UPDATE, generated
+ *		Plans what a target's columns do by themselves: counters, ON UPDATE, generated
  *		values and checks.
  */
 #include "postgres.h"
 
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/timestamp.h"
 
 #include "catalog/oids.h"
 #include "migrate/translate.h"
 #include "shape/conversion.h"
-#include "shape/shape.h"
 #include "target/columns.h"
 
 /* Stands for "assigned the value that it had" between two triggers.  MySQL has no such time. */
 #define UNCHANGED_MARK "'4000-01-01 00:00:00+00 BC'"
-
-static bool
-add_check(Migration *plan, PlannedTable *table, const char *name, const char *condition)
-{
-	return plan_add_rule(plan, (Rule){.kind = RULE_CHECK,
-									  .table = table,
-									  .name = name,
-									  .body = psprintf("CHECK (%s)", condition),
-									  .broken_by = psprintf("NOT (%s)", condition)});
-}
-
-static char *
-name_for_column(PlannedTable *table, int column, const char *label)
-{
-	return plan_constraint_name(table, psprintf("%s_%s_%s", relation_name(table->record->target),
-												table->definition->columns[column].name, label));
-}
 
 /* MariaDB's JSON type is text with this check, which jsonb makes needless. */
 static bool
@@ -66,7 +47,7 @@ plan_checks(Migration *plan, PlannedTable *table)
 			finding_add(plan, table, SEVERITY_CHANGES, "check", part,
 						"It has no exact translation.  Write it with ALTER TABLE ... ADD CHECK.");
 		else
-			add_check(plan, table, plan_constraint_name(table, part->name), condition);
+			plan_add_check(plan, table, plan_constraint_name(table, part->name), condition);
 	}
 }
 
@@ -99,8 +80,8 @@ plan_labels(Migration *plan, PlannedTable *table, int number, const ShownPart *s
 		appendStringInfoString(&all, i > 0 ? "," : "");
 		appendBinaryStringInfo(&all, column->labels[i].data, column->labels[i].length);
 	}
-	add_check(
-		plan, table, name_for_column(table, number, "check"),
+	plan_add_check(
+		plan, table, plan_column_constraint_name(table, number, "check"),
 		column->kind == COLUMN_ENUM ?
 			psprintf("%s IN (%s)", name, join_texts(literals, ", ")) :
 			psprintf("%s <@ %s", name,
@@ -122,10 +103,10 @@ plan_generated(Migration *plan, PlannedTable *table, int number, const ShownPart
 					"It becomes an ordinary column that nothing fills.  Fill it with a trigger.");
 		return false;
 	}
-	name = name_for_column(table, number, "generated");
-	if (!add_check(plan, table, name,
-				   psprintf("%s IS NOT DISTINCT FROM %s", column->name,
-							translate_generated(table, number, true))))
+	name = plan_column_constraint_name(table, number, "generated");
+	if (!plan_add_check(plan, table, name,
+						psprintf("%s IS NOT DISTINCT FROM %s", column->name,
+								 translate_generated(table, number, true))))
 		return false;
 	plan_add_step(plan, table->owner,
 				  psprintf("ALTER TABLE %s DROP CONSTRAINT %s, ALTER COLUMN %s DROP DEFAULT",
@@ -149,8 +130,8 @@ plan_not_null(Migration *plan, PlannedTable *table, int number)
 	if (column_is_date(&table->definition->columns[number]) && zero_dates != NULL &&
 		pg_strcasecmp(zero_dates, "null") == 0)
 		return;
-	name = name_for_column(table, number, "filled");
-	if (!add_check(plan, table, name, psprintf("%s IS NOT NULL", column->name)))
+	name = plan_column_constraint_name(table, number, "filled");
+	if (!plan_add_check(plan, table, name, psprintf("%s IS NOT NULL", column->name)))
 		return;
 	plan_add_step(
 		plan, table->owner,
@@ -225,17 +206,6 @@ plan_counter(Migration *plan, PlannedTable *table, const PlannedColumn *column,
 		plan_sequence(plan, table, column, next);
 }
 
-/* MySQL takes the time at which the statement began, and cuts it where Postgres would round. */
-static char *
-now_sql(const SchemaColumn *column)
-{
-	if (column->scale == 0)
-		return "date_trunc('second', statement_timestamp())";
-	if (column->scale == MAX_TIMESTAMP_PRECISION)
-		return "statement_timestamp()";
-	return psprintf("date_bin('0.%0*d seconds', statement_timestamp(), 'epoch')", column->scale, 1);
-}
-
 /* Always in quotes, since PL/pgSQL reserves more words than SQL. */
 static const char *
 field_name(const PlannedTable *table, int column)
@@ -305,7 +275,7 @@ plan_on_update(Migration *plan, PlannedTable *table, List *stamped, List *genera
 
 		appendStringInfo(&body,
 						 "  IF marked.%s IS NOT DISTINCT FROM OLD.%s THEN NEW.%s := %s; END IF;\n",
-						 name, name, name, now_sql(&table->definition->columns[lfirst_int(cell)]));
+						 name, name, name, plan_now_sql(plan, table, lfirst_int(cell)));
 	}
 	plan_add_step(
 		plan, table->owner,
@@ -332,73 +302,6 @@ holds_times(const PlannedColumn *column)
 		   column->attribute.atttypid == TIMESTAMPTZOID;
 }
 
-typedef struct Conversion
-{
-	const PlannedTable *table;
-	int column;
-	const char *literal; /* NULL for NULL */
-} Conversion;
-
-/* Sends a column's constant default the way that its values go. */
-static void
-convert_default(void *arg)
-{
-	Conversion *conversion = arg;
-	const SchemaTable *definition = conversion->table->definition;
-	int column = conversion->column;
-	Shape *shape = shape_create(conversion->table->record, definition, 0);
-	Row *source = row_create_empty(definition->column_count);
-	AlteredValue altered = {0};
-	Row *row;
-
-	source->values[column] = value_from_constant(
-		&shape->source->codec.columns[column], definition->columns[column].default_value, &altered);
-	source->nulls[column] = source->absent[column] = false;
-	row = shape_columns(shape, source, NULL);
-	for (int i = 0; i < shape->data_count; i++)
-	{
-		if (shape->recipes[i].origin == column && row_has(row, i) && !row->nulls[i])
-			conversion->literal =
-				quote_literal_cstr(mapping_value_text(shape->target, i, row->values[i]));
-	}
-}
-
-/* False if the new type has no such value. */
-static bool
-plan_converted_default(Migration *plan, PlannedTable *table, int number)
-{
-	Conversion conversion = {table, number};
-
-	if (sql_attempt(convert_default, &conversion) != NULL)
-		return false;
-	if (conversion.literal != NULL)
-		plan_add_step(plan, table->owner,
-					  psprintf("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s", table->name,
-							   table->columns[number].name, conversion.literal));
-	return true;
-}
-
-static void
-plan_default(Migration *plan, PlannedTable *table, int number, const ShownPart *shown)
-{
-	const SchemaColumn *source = &table->definition->columns[number];
-	const PlannedColumn *column = &table->columns[number];
-
-	if (source->auto_increment && column->exact && !column->has_sequence)
-		plan_counter(plan, table, column, shown);
-	else if (column->attribute.atthasdef || column->has_sequence)
-		return;
-	else if (source->default_kind == DEFAULT_NOW && holds_times(column))
-		plan_add_step(plan, table->owner,
-					  psprintf("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s", table->name,
-							   column->name, now_sql(source)));
-	else if (source->default_kind == DEFAULT_CONSTANT && column->converted ?
-				 !plan_converted_default(plan, table, number) :
-				 source->default_kind != DEFAULT_NONE || source->auto_increment)
-		finding_add(plan, table, SEVERITY_CHANGES, "default", shown,
-					"The column has no default.  Give it one with ALTER COLUMN ... SET DEFAULT.");
-}
-
 void
 plan_columns(Migration *plan, PlannedTable *table)
 {
@@ -422,7 +325,10 @@ plan_columns(Migration *plan, PlannedTable *table)
 		if (column->not_null && table->columns[i].converted &&
 			!table->columns[i].attribute.attnotnull)
 			plan_not_null(plan, table, i);
-		if (column->generated == NULL)
+		plan_range(plan, table, i);
+		if (column->auto_increment && table->columns[i].exact && !table->columns[i].has_sequence)
+			plan_counter(plan, table, &table->columns[i], shown);
+		else if (column->generated == NULL)
 			plan_default(plan, table, i, shown);
 		else if (plan_generated(plan, table, i, shown))
 			generated = lappend_int(generated, i);

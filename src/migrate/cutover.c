@@ -141,30 +141,38 @@ append_step(List **steps, Oid role, const char *sql)
 }
 
 static void
-append_rule(List **steps, const Rule *rule)
+append_renaming(List **steps, Rule *rule)
 {
 	const PlannedTable *table = rule->table;
 	const char *name = quote_identifier(rule->name);
-	const char *addition = rule_add_sql(rule, rule->name, false);
-
-	if (rule->state == RULE_MISSING)
-	{
-		append_step(steps, table->owner, addition);
-		return;
-	}
-	if (rule->state == RULE_UNVALIDATED)
-		append_step(steps, table->owner, rule_validate_sql(rule));
+	const char *addition = rules_add_sql(list_make1(rule), ADD_FOR_GOOD);
 
 	/* A name or a label may hold anything, even what would end a comment. */
 	append_step(
 		steps, table->owner,
 		psprintf("-- Prepared: %s\n%s", pnstrdup(addition, strcspn(addition, "\r\n")),
-				 rule->kind == RULE_UNIQUE ?
+				 rule_is_index(rule) ?
 					 psprintf("ALTER INDEX %s RENAME TO %s",
 							  quote_qualified_identifier(table->schema, rule->provisional_name),
 							  name) :
 					 psprintf("ALTER TABLE %s RENAME CONSTRAINT %s TO %s", table->name,
 							  rule->provisional_name, name)));
+}
+
+static void
+append_batch(List **steps, List *batch)
+{
+	Oid owner = ((Rule *) linitial(batch))->table->owner;
+	List *missing = rules_in_state(batch, RULE_MISSING);
+	List *unvalidated = rules_in_state(batch, RULE_UNVALIDATED);
+	ListCell *cell;
+
+	if (missing != NIL)
+		append_step(steps, owner, rules_add_sql(missing, ADD_FOR_GOOD));
+	if (unvalidated != NIL)
+		append_step(steps, owner, rules_validate_sql(unvalidated));
+	foreach(cell, list_concat(unvalidated, rules_in_state(batch, RULE_READY)))
+		append_renaming(steps, lfirst(cell));
 }
 
 /* By autovacuum's own measure. */
@@ -181,7 +189,7 @@ statistics_are_stale(const PlannedTable *table)
 static List *
 list_steps(const Migration *plan)
 {
-	List *steps = list_copy(plan->obsolete);
+	List *steps = list_concat_copy(plan->obsolete, plan->preliminaries);
 	ListCell *cell;
 
 	foreach(cell, plan->tables)
@@ -191,8 +199,8 @@ list_steps(const Migration *plan)
 		if (statistics_are_stale(table))
 			append_step(&steps, table->owner, psprintf("ANALYZE %s", table->name));
 	}
-	foreach(cell, plan->rules)
-		append_rule(&steps, lfirst(cell));
+	foreach(cell, rule_batches(plan))
+		append_batch(&steps, lfirst(cell));
 	return list_concat(steps, plan->steps);
 }
 

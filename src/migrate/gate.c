@@ -18,6 +18,7 @@
 #include "catalog/credentials.h"
 #include "catalog/pattern.h"
 #include "migrate/gate.h"
+#include "migrate/run.h"
 #include "relation/relation.h"
 #include "source/shadow.h"
 
@@ -132,15 +133,21 @@ gate_describe_rows(Oid relation, Oid role, const char *key, const char *conditio
 					count > rows.count ? " and others" : "");
 }
 
-bool
-gate_check_rule(Migration *plan, const Rule *rule)
+static bool
+needs_a_look(const Rule *rule)
+{
+	return rule->broken_by != NULL && (rule->state != RULE_READY || rule->loose);
+}
+
+static bool
+check_rule(Migration *plan, const Rule *rule)
 {
 	static const char *const kinds[] = {
 		[RULE_UNIQUE] = "unique key", [RULE_CHECK] = "check", [RULE_FOREIGN_KEY] = "foreign key"};
 	const PlannedTable *table = rule->table;
 	const char *rows;
 
-	if (rule->state == RULE_READY && !rule->loose)
+	if (!needs_a_look(rule))
 		return true;
 	rows = gate_describe_rows(table->record->target, table->owner, gate_key_columns(table),
 							  rule->broken_by);
@@ -153,13 +160,38 @@ gate_check_rule(Migration *plan, const Rule *rule)
 	return false;
 }
 
+List *
+gate_check_batch(Migration *plan, List *batch)
+{
+	const PlannedTable *table = ((Rule *) linitial(batch))->table;
+	List *conditions = NIL;
+	List *holding = NIL;
+	ListCell *cell;
+
+	foreach(cell, batch)
+	{
+		if (needs_a_look(lfirst(cell)))
+			conditions = lappend(conditions, psprintf("(%s)", ((Rule *) lfirst(cell))->broken_by));
+	}
+	if (list_length(conditions) > 1 &&
+		gate_describe_rows(table->record->target, table->owner, "ctid",
+						   join_texts(conditions, " OR ")) == NULL)
+		return batch;
+	foreach(cell, batch)
+	{
+		if (check_rule(plan, lfirst(cell)))
+			holding = lappend(holding, lfirst(cell));
+	}
+	return holding;
+}
+
 void
 gate_check_rules(Migration *plan)
 {
 	ListCell *cell;
 
-	foreach(cell, plan->rules)
-		gate_check_rule(plan, lfirst(cell));
+	foreach(cell, rule_batches(plan))
+		gate_check_batch(plan, lfirst(cell));
 }
 
 char *

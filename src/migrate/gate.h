@@ -10,8 +10,8 @@
 /* Adds the findings that take a look at MySQL's list of tables, or at the targets' rows. */
 extern void gate_inspect(Migration *plan);
 
-/* Whether no row breaks a rule.  Adds a finding if any does. */
-extern bool gate_check_rule(Migration *plan, const Rule *rule);
+/* Gives the rules of a batch that no row breaks, and adds a finding for each of the others. */
+extern List *gate_check_batch(Migration *plan, List *batch);
 extern void gate_check_rules(Migration *plan);
 
 /* Raises, with all the findings that block and are not left out, if there are any. */

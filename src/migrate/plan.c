@@ -15,10 +15,18 @@
 #include "utils/syscache.h"
 
 #include "catalog/oids.h"
-#include "migrate/plan.h"
+#include "migrate/gate.h"
+#include "relation/names.h"
 #include "relation/relation.h"
 #include "shape/shape.h"
 #include "target/provisional.h"
+
+/* A name in a schema.  With InvalidOid, one that no index may take in any schema. */
+typedef struct SchemaName
+{
+	Oid schema;
+	NameData name;
+} SchemaName;
 
 char *
 join_texts(List *texts, const char *separator)
@@ -56,37 +64,85 @@ constraint_name_is_free(const PlannedTable *table, const char *name)
 char *
 plan_constraint_name(PlannedTable *table, const char *name)
 {
-	char *folded = schema_fold_name(name);
-	char *chosen = makeObjectName(folded, NULL, NULL);
+	char *spelled = names_spell(&table->record->options, name);
+	char *chosen = makeObjectName(spelled, NULL, NULL);
 
 	for (int attempt = 1; !constraint_name_is_free(table, chosen); attempt++)
-		chosen = makeObjectName(folded, NULL, psprintf("%d", attempt));
+		chosen = makeObjectName(spelled, NULL, psprintf("%d", attempt));
 	table->names = lappend(table->names, chosen);
 	return chosen;
+}
+
+char *
+plan_column_constraint_name(PlannedTable *table, int column, const char *label)
+{
+	return plan_constraint_name(table, psprintf("%s_%s_%s", relation_name(table->record->target),
+												table->definition->columns[column].name, label));
+}
+
+/* Returns whether the plan had the name before. */
+static bool
+search_names(Migration *plan, Oid schema, const char *name, HASHACTION action)
+{
+	SchemaName key = {schema};
+	bool found;
+
+	namestrcpy(&key.name, name);
+	hash_search(plan->names, &key, action, &found);
+	return found;
+}
+
+static bool
+take_if_free(Migration *plan, const PlannedTable *table, const char *name)
+{
+	Oid schema = get_rel_namespace(table->record->target);
+
+	return constraint_name_is_free(table, name) && !OidIsValid(get_relname_relid(name, schema)) &&
+		   !search_names(plan, schema, name, HASH_ENTER);
+}
+
+char *
+plan_claim_name(Migration *plan, const PlannedTable *table, const char *name)
+{
+	char *wanted = makeObjectName(names_spell(&table->record->options, name), NULL, NULL);
+
+	if (search_names(plan, InvalidOid, schema_fold_name(name), HASH_FIND))
+		return NULL;
+	return take_if_free(plan, table, wanted) ? wanted : NULL;
 }
 
 char *
 plan_schema_name(Migration *plan, PlannedTable *table, const char *detail, const char *label)
 {
 	Oid target = table->record->target;
-	Oid schema = get_rel_namespace(target);
 
 	for (int attempt = 0;; attempt++)
 	{
 		char *name = makeObjectName(relation_name(target), detail ? schema_fold_name(detail) : NULL,
 									attempt > 0 ? psprintf("%s%d", label, attempt) : label);
-		char *key = psprintf("%u.%s", schema, name);
 
-		if (is_among(key, plan->names) || !constraint_name_is_free(table, name) ||
-			OidIsValid(get_relname_relid(name, schema)) ||
-			SearchSysCacheExists3(PROCNAMEARGSNSP, CStringGetDatum(name),
+		if (SearchSysCacheExists3(PROCNAMEARGSNSP, CStringGetDatum(name),
 								  PointerGetDatum(buildoidvector(NULL, 0)),
-								  ObjectIdGetDatum(schema)))
+								  ObjectIdGetDatum(get_rel_namespace(target))) ||
+			!take_if_free(plan, table, name))
 			continue;
-		plan->names = lappend(plan->names, key);
 		table->names = lappend(table->names, name);
 		return name;
 	}
+}
+
+/* In Postgres an index shares its namespace with views and sequences, which may come later. */
+static void
+reserve_names(Migration *plan, const char *database)
+{
+	QueryResult *result =
+		connection_query(plan->upstream->connection,
+						 psprintf("SELECT table_name FROM information_schema.tables"
+								  " WHERE table_schema = %s AND table_type IN ('VIEW', 'SEQUENCE')",
+								  quote_mysql_string(database)));
+
+	for (int i = 0; i < result->row_count; i++)
+		search_names(plan, InvalidOid, schema_fold_name(result_value(result, i, 0)), HASH_ENTER);
 }
 
 Step *
@@ -102,6 +158,19 @@ void
 plan_add_step(Migration *plan, Oid role, const char *sql)
 {
 	plan->steps = lappend(plan->steps, plan_make_step(role, sql));
+}
+
+void
+plan_add_preliminary(Migration *plan, Oid role, const char *sql)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->preliminaries)
+	{
+		if (strcmp(((Step *) lfirst(cell))->sql, sql) == 0)
+			return;
+	}
+	plan->preliminaries = lappend(plan->preliminaries, plan_make_step(role, sql));
 }
 
 static int
@@ -131,14 +200,14 @@ plan_find_parent(const Migration *plan, const SchemaForeignKey *key)
 											upstream_normal_name(upstream, key->parent_name)));
 }
 
-/* Partitions come and go every night, and a validation does not rest on them. */
+/* A digest.  Partitions come and go every night, and a validation does not rest on them. */
 static char *
 definition_signature(const TableRecord *table)
 {
 	SchemaTable definition = *table->definition;
 
 	definition.partitioning = NULL;
-	return schema_render(&definition);
+	return provisional_name(schema_render(&definition));
 }
 
 /* All that a validation rests on.  Workers fire no foreign key triggers, and rely on MySQL's. */
@@ -147,39 +216,87 @@ rule_signature(const Rule *rule)
 {
 	const TableRecord *table = rule->table->record;
 	char *signature =
-		psprintf("%d %s %s %s", table->id, rule->name, rule->body, definition_signature(table));
+		psprintf("%d %d %s %s", table->id, rule->kind, rule->body, rule->table->signature);
 
 	if (rule->parent == NULL)
 		return signature;
-	return psprintf("%s %s " INT64_FORMAT " " INT64_FORMAT, signature,
-					definition_signature(rule->parent->record),
+	return psprintf("%s %s " INT64_FORMAT " " INT64_FORMAT, signature, rule->parent->signature,
 					provisional_count_unchecked(table->id),
 					provisional_count_unchecked(rule->parent->record->id));
+}
+
+/* MySQL allows two constraints that say the same, and each needs a name of its own. */
+static char *
+choose_provisional_name(const Rule *rule)
+{
+	char *signature = rule_signature(rule);
+	ListCell *cell;
+
+	foreach(cell, rule->table->rules)
+	{
+		if (strcmp(((Rule *) lfirst(cell))->body, rule->body) == 0)
+			signature = psprintf("%s again", signature);
+	}
+	return provisional_name(signature);
+}
+
+bool
+plan_is_prepared(const PlannedTable *table, RuleKind kind, const char *body)
+{
+	const char *name =
+		choose_provisional_name(&(Rule){kind, unconstify(PlannedTable *, table), .body = body});
+	ListCell *cell;
+
+	foreach(cell, table->provisionals)
+	{
+		const Provisional *object = lfirst(cell);
+
+		if (object->valid && strcmp(object->name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_left_out(Migration *plan, const TableRecord *record, const char *name)
+{
+	return name != NULL &&
+		   finding_is_left_out(
+			   plan, &(Finding){.database = record->database, .table = record->name, .name = name});
 }
 
 bool
 plan_add_rule(Migration *plan, Rule rule)
 {
-	const TableRecord *record = rule.table->record;
+	bool left_out = is_left_out(plan, rule.table->record, rule.name);
 	ListCell *cell;
 
-	if (finding_is_left_out(
-			plan,
-			&(Finding){.database = record->database, .table = record->name, .name = rule.name}))
+	if (is_left_out(plan, rule.table->record, rule.alias) || left_out)
 		return false;
-	rule.provisional_name = provisional_name(rule_signature(&rule));
+	rule.provisional_name = choose_provisional_name(&rule);
 	foreach(cell, rule.table->provisionals)
 	{
 		const Provisional *object = lfirst(cell);
 
 		if (strcmp(object->name, rule.provisional_name) != 0 ||
-			(!object->valid && rule.kind == RULE_UNIQUE))
+			(!object->valid && rule_is_index(&rule)))
 			continue;
 		rule.state = object->valid ? RULE_READY : RULE_UNVALIDATED;
 		rule.table->provisionals = foreach_delete_current(rule.table->provisionals, cell);
 	}
 	plan->rules = lappend(plan->rules, memcpy(palloc(sizeof(Rule)), &rule, sizeof(Rule)));
+	rule.table->rules = lappend(rule.table->rules, llast(plan->rules));
 	return true;
+}
+
+bool
+plan_add_check(Migration *plan, PlannedTable *table, const char *name, const char *condition)
+{
+	return plan_add_rule(plan, (Rule){.kind = RULE_CHECK,
+									  .table = table,
+									  .name = name,
+									  .body = psprintf("CHECK (%s)", condition),
+									  .broken_by = psprintf("NOT (%s)", condition)});
 }
 
 static void
@@ -257,6 +374,7 @@ add_table(Migration *plan, TableRecord *record)
 	table->owner = target_lock(record, record->target, AccessShareLock);
 	table->schema = get_namespace_name(get_rel_namespace(record->target));
 	table->name = target_qualified_name(record->target);
+	table->signature = definition_signature(record);
 	table->adopted = record->naming == NAMING_ADOPTED;
 	table->partitioned = get_rel_relkind(record->target) == RELKIND_PARTITIONED_TABLE;
 	shape = shape_of_target(record);
@@ -301,7 +419,7 @@ plan_obsolete(Migration *plan, PlannedTable *table)
 }
 
 static void
-plan_all_but_unique_keys(Migration *plan, PlannedTable *table)
+plan_all_but_indexes(Migration *plan, PlannedTable *table)
 {
 	plan_checks(plan, table);
 	if (table->adopted)
@@ -340,6 +458,13 @@ plan_make(Upstream *upstream, List *leave_out)
 
 	plan->upstream = upstream;
 	plan->leave_out = leave_out;
+	plan->names = hash_create("planned names", list_length(ids) + 1,
+							  &(HASHCTL){.keysize = sizeof(SchemaName),
+										 .entrysize = sizeof(SchemaName),
+										 .hcxt = CurrentMemoryContext},
+							  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	foreach(cell, gate_databases(plan))
+		reserve_names(plan, lfirst(cell));
 	list_sort(ids, list_int_cmp);
 	foreach(cell, ids)
 	{
@@ -349,7 +474,8 @@ plan_make(Upstream *upstream, List *leave_out)
 			add_table(plan, record);
 	}
 	plan_sequences(plan);
-	plan_each_table(plan, plan_unique_keys);
-	plan_each_table(plan, plan_all_but_unique_keys);
+	plan_each_table(plan, plan_indexes);
+	plan_each_table(plan, plan_all_but_indexes);
+	plan_cascade_order(plan);
 	return plan;
 }

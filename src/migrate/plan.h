@@ -11,9 +11,12 @@
 
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_type.h"
+#include "utils/hsearch.h"
 
 #include "migrate/finding.h"
 #include "relation/mapping.h"
+
+#define SHAPED_ADVICE "The target does not hold MySQL's values of all its columns."
 
 typedef struct PlannedColumn
 {
@@ -41,21 +44,26 @@ struct PlannedTable
 	Mapping *mapping;
 	Oid owner;
 	const char *schema;
-	const char *name; /* of the target, qualified */
-	bool adopted;	  /* the application's own, which gets nothing added */
+	const char *name;	   /* of the target, qualified */
+	const char *signature; /* changes with the definition */
+	bool adopted;		   /* the application's own, which gets nothing added */
 	bool partitioned;
 	bool partial; /* it may lack some of MySQL's rows */
 	PlannedColumn *columns;
 	List *provisionals;
-	List *unique_keys; /* that it will have, as sets of attribute numbers */
-	List *names;	   /* given to its constraints and triggers */
+	List *unique_keys; /* that it will have, as lists of attribute numbers */
+	List *rules;
+	List *referrers; /* the rules of the foreign keys that refer to it */
+	List *names;	 /* given to its constraints and triggers */
 };
 
 typedef enum RuleKind
 {
 	RULE_UNIQUE,
 	RULE_CHECK,
-	RULE_FOREIGN_KEY
+	RULE_FOREIGN_KEY,
+	RULE_EXCLUSION,
+	RULE_INDEX /* a plain one, which no row can break */
 } RuleKind;
 
 typedef enum RuleState
@@ -73,13 +81,22 @@ typedef struct Rule
 	PlannedTable *parent;
 	const char *name;
 	const char *body;	   /* a constraint's definition, or an index's columns */
-	const char *broken_by; /* a condition on the rows of "t" */
+	const char *broken_by; /* a condition on the rows of "t"; NULL if none need be looked for */
 	bool loose;			   /* MySQL lets through rows that break it */
+	const char *alias;	   /* another name by which leave_out knows it, or NULL */
+	const char *method;	   /* of an index; NULL for a B-tree */
+	const SchemaForeignKey *foreign_key;
 
 	/* Set by plan_add_rule(). */
 	const char *provisional_name;
 	RuleState state;
 } Rule;
+
+static inline bool
+rule_is_index(const Rule *rule)
+{
+	return rule->kind == RULE_UNIQUE || rule->kind == RULE_INDEX;
+}
 
 typedef struct Step
 {
@@ -90,12 +107,14 @@ typedef struct Step
 struct Migration
 {
 	Upstream *upstream;
-	List *tables;	/* in the order of their ids */
-	List *obsolete; /* Steps that drop the provisional objects which no rule has a use for */
-	List *rules;	/* each after those that it needs */
-	List *steps;	/* the quick ones that follow the rules */
+	List *tables;		 /* in the order of their ids */
+	List *obsolete;		 /* Steps that drop the provisional objects which no rule has a use for */
+	List *preliminaries; /* Steps that the rules need */
+	List *rules;		 /* each after those that it needs */
+	List *steps;		 /* the quick ones that follow the rules */
 	List *findings;
-	List *names; /* given to relations and functions */
+	HTAB *names;		   /* given to relations and functions, or kept free for MySQL's views */
+	const char *time_zone; /* MySQL's, once zone.c has asked for it */
 
 	/* For finding.c. */
 	List *leave_out;		/* names and patterns */
@@ -115,7 +134,15 @@ extern Step *plan_make_step(Oid role, const char *sql);
 
 /* Returns false if the rule is to be left out. */
 extern bool plan_add_rule(Migration *plan, Rule rule);
+extern bool plan_add_check(Migration *plan, PlannedTable *table, const char *name,
+						   const char *condition);
 extern void plan_add_step(Migration *plan, Oid role, const char *sql);
+
+/* Does nothing if the plan has that statement already. */
+extern void plan_add_preliminary(Migration *plan, Oid role, const char *sql);
+
+/* Whether a preparation has made a rule that the plan does not have yet. */
+extern bool plan_is_prepared(const PlannedTable *table, RuleKind kind, const char *body);
 
 /* These give NULL for a table that is not in the plan. */
 extern PlannedTable *plan_find_table(const Migration *plan, int id);
@@ -125,15 +152,30 @@ extern PlannedTable *plan_find_parent(const Migration *plan, const SchemaForeign
 extern char *plan_schema_name(Migration *plan, PlannedTable *table, const char *detail,
 							  const char *label);
 
+/* MySQL's name for an index, or NULL if that is not free in the target's schema. */
+extern char *plan_claim_name(Migration *plan, const PlannedTable *table, const char *name);
+
 /* MySQL's name, or a variant that is free among the target's constraints. */
 extern char *plan_constraint_name(PlannedTable *table, const char *name);
 
+/* The same for "table_column_label". */
+extern char *plan_column_constraint_name(PlannedTable *table, int column, const char *label);
+
+/* Whether the target is going to have a unique key on just these attributes. */
+extern bool plan_has_unique_key(const PlannedTable *table, List *numbers);
+
+/* What CURRENT_TIMESTAMP stores in a column, or NULL if its type takes no time. */
+extern const char *plan_now_sql(Migration *plan, const PlannedTable *table, int number);
+
 extern char *join_texts(List *texts, const char *separator);
 
-extern void plan_unique_keys(Migration *plan, PlannedTable *table);
+extern void plan_indexes(Migration *plan, PlannedTable *table);
 extern void plan_foreign_keys(Migration *plan, PlannedTable *table);
 extern void plan_checks(Migration *plan, PlannedTable *table);
 extern void plan_columns(Migration *plan, PlannedTable *table);
+extern void plan_default(Migration *plan, PlannedTable *table, int number, const ShownPart *shown);
+extern void plan_range(Migration *plan, PlannedTable *table, int number);
+extern void plan_cascade_order(Migration *plan);
 extern void plan_sequences(Migration *plan);
 extern void plan_adopted(Migration *plan, PlannedTable *table);
 extern void plan_note_missing_index(Migration *plan, PlannedTable *table, const SchemaIndex *index);

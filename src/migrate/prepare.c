@@ -4,7 +4,8 @@
  *
  * Each step commits by itself, and the next call takes up whatever is missing.  The scans hold no
  * lock that the stream needs.  The locks that it does need are held for an instant, and awaited for
- * less time than it takes to suspect a deadlock, so that it is we who give way.
+ * less time than it takes to suspect a deadlock, so that it is we who give way.  Only an
+ * exclusion constraint locks its table while it is built, as Postgres has no other way to add one.
  */
 #include "postgres.h"
 
@@ -69,31 +70,24 @@ build_concurrently(const char *sql)
 }
 
 static void
-add_rule(const Rule *rule)
+add_rules(List *rules)
 {
-	Step step = {rule->table->owner};
+	const Rule *first = linitial(rules);
+	Oid owner = first->table->owner;
+	List *missing = rules_in_state(rules, RULE_MISSING);
+	List *unvalidated = list_concat_copy(missing, rules_in_state(rules, RULE_UNVALIDATED));
 
 	/* Commits that SPI knows nothing of would pull a calling routine's state from under it. */
-	if (rule->kind == RULE_UNIQUE && SPI_inside_nonatomic_context())
-	{
-		step.sql = rule_add_sql(rule, rule->provisional_name, false);
-		run_briefly_locked(&step);
-		return;
-	}
-	step.sql = rule_add_sql(rule, rule->provisional_name, true);
-	if (rule->kind == RULE_UNIQUE)
-	{
-		build_concurrently(step.sql);
-		return;
-	}
-	if (rule->state == RULE_MISSING)
+	if (missing != NIL && rule_is_index(first) && !SPI_inside_nonatomic_context())
+		build_concurrently(rules_add_sql(missing, ADD_CONCURRENTLY));
+	else if (missing != NIL)
 	{
 		/* This wait is long enough to make autovacuum yield, and holds up no writer. */
-		relation_lock(rule->table->record->target, ShareUpdateExclusiveLock);
-		run_briefly_locked(&step);
+		relation_lock(first->table->record->target, ShareUpdateExclusiveLock);
+		run_briefly_locked(&(Step){owner, rules_add_sql(missing, ADD_PROVISIONAL)});
 	}
-	step.sql = rule_validate_sql(rule);
-	run_step(&step);
+	if (unvalidated != NIL && (first->kind == RULE_CHECK || first->kind == RULE_FOREIGN_KEY))
+		run_step(&(Step){owner, rules_validate_sql(unvalidated)});
 }
 
 static bool
@@ -102,13 +96,15 @@ lacks_unique_key(const Rule *rule, List *unfinished)
 	return rule->parent != NULL && list_member_ptr(unfinished, rule->parent);
 }
 
-/* A rule takes time in proportion to the rows that it has to check. */
+/* A batch takes time in proportion to the rows that it has to check. */
 static double
-rows_to_check(const Rule *rule)
+rows_to_check(List *batch)
 {
-	if (rule->state == RULE_READY && !rule->loose)
+	const Rule *first = linitial(batch);
+
+	if (list_length(rules_in_state(batch, RULE_READY)) == list_length(batch) && !first->loose)
 		return 0;
-	return (double) totals_estimate_rows(list_make1_int(rule->table->record->id));
+	return (double) totals_estimate_rows(list_make1_int(first->table->record->id));
 }
 
 static void
@@ -117,7 +113,7 @@ start_progress(const Migration *plan)
 	double total = 0;
 	ListCell *cell;
 
-	foreach(cell, plan->rules)
+	foreach(cell, rule_batches(plan))
 		total += rows_to_check(lfirst(cell));
 	progress_start("checking constraints", "rows", total);
 }
@@ -139,21 +135,22 @@ migrate_prepare(const Cutover *cutover)
 	plan = plan_make(upstream, cutover->leave_out);
 	start_progress(plan);
 	run_commit();
-	foreach(cell, plan->obsolete)
+	foreach(cell, list_concat_copy(plan->obsolete, plan->preliminaries))
 		run_briefly_locked(lfirst(cell));
 
 	/* Looking first keeps a CHECK from refusing the stream's updates of rows that break it. */
-	foreach(cell, plan->rules)
+	foreach(cell, rule_batches(plan))
 	{
-		const Rule *rule = lfirst(cell);
-		bool holds = gate_check_rule(plan, rule);
+		List *batch = lfirst(cell);
+		const Rule *first = linitial(batch);
+		List *holding = gate_check_batch(plan, batch);
 
 		run_commit();
-		if (!holds && rule->kind == RULE_UNIQUE)
-			unfinished = lappend(unfinished, rule->table);
-		if (holds && rule->state != RULE_READY && !lacks_unique_key(rule, unfinished))
-			add_rule(rule);
-		progress_advance(rows_to_check(rule));
+		if (holding == NIL && first->kind == RULE_UNIQUE)
+			unfinished = lappend(unfinished, first->table);
+		if (holding != NIL && !lacks_unique_key(first, unfinished))
+			add_rules(holding);
+		progress_advance(rows_to_check(batch));
 		run_commit();
 	}
 	foreach(cell, plan->tables)

@@ -69,19 +69,81 @@ run_owned_tables(const SourceRecord *source)
 	return tables;
 }
 
-char *
-rule_add_sql(const Rule *rule, const char *name, bool online)
+List *
+rule_batches(const Migration *plan)
 {
-	if (rule->kind == RULE_UNIQUE)
-		return psprintf("CREATE UNIQUE INDEX %s%s ON %s (%s)", online ? "CONCURRENTLY " : "",
-						quote_identifier(name), rule->table->name, rule->body);
-	return psprintf("ALTER TABLE %s ADD CONSTRAINT %s %s%s", rule->table->name,
-					quote_identifier(name), rule->body, online ? " NOT VALID" : "");
+	List *batches = NIL;
+	ListCell *cell;
+	ListCell *own;
+
+	foreach(cell, plan->rules)
+	{
+		if (((Rule *) lfirst(cell))->kind != RULE_CHECK)
+			batches = lappend(batches, list_make1(lfirst(cell)));
+	}
+	foreach(cell, plan->tables)
+	{
+		List *checks = NIL;
+
+		foreach(own, ((PlannedTable *) lfirst(cell))->rules)
+		{
+			if (((Rule *) lfirst(own))->kind == RULE_CHECK)
+				checks = lappend(checks, lfirst(own));
+		}
+		if (checks != NIL)
+			batches = lappend(batches, checks);
+	}
+	return batches;
+}
+
+List *
+rules_in_state(List *rules, RuleState state)
+{
+	List *found = NIL;
+	ListCell *cell;
+
+	foreach(cell, rules)
+	{
+		if (((Rule *) lfirst(cell))->state == state)
+			found = lappend(found, lfirst(cell));
+	}
+	return found;
 }
 
 char *
-rule_validate_sql(const Rule *rule)
+rules_add_sql(List *rules, Addition addition)
 {
-	return psprintf("ALTER TABLE %s VALIDATE CONSTRAINT %s", rule->table->name,
-					rule->provisional_name);
+	const Rule *first = linitial(rules);
+	bool provisional = addition != ADD_FOR_GOOD;
+	List *clauses = NIL;
+	ListCell *cell;
+
+	foreach(cell, rules)
+	{
+		const Rule *rule = lfirst(cell);
+		const char *name = quote_identifier(provisional ? rule->provisional_name : rule->name);
+
+		if (rule_is_index(rule))
+			return psprintf(
+				"CREATE %sINDEX %s%s ON %s%s (%s)", rule->kind == RULE_UNIQUE ? "UNIQUE " : "",
+				addition == ADD_CONCURRENTLY ? "CONCURRENTLY " : "", name, rule->table->name,
+				rule->method ? psprintf(" USING %s", rule->method) : "", rule->body);
+		clauses = lappend(
+			clauses, psprintf("ADD CONSTRAINT %s %s%s", name, rule->body,
+							  provisional && rule->kind != RULE_EXCLUSION ? " NOT VALID" : ""));
+	}
+	return psprintf("ALTER TABLE %s %s", first->table->name, join_texts(clauses, ",\n  "));
+}
+
+char *
+rules_validate_sql(List *rules)
+{
+	const Rule *first = linitial(rules);
+	List *clauses = NIL;
+	ListCell *cell;
+
+	foreach(cell, rules)
+		clauses = lappend(
+			clauses, psprintf("VALIDATE CONSTRAINT %s", ((Rule *) lfirst(cell))->provisional_name));
+	return psprintf("ALTER TABLE %s %s", first->table->name, join_texts(clauses, ", "));
 }

@@ -18,8 +18,22 @@ extern void run_wait(const SourceRecord *source, Datum timeout);
 /* The source's tables that have a target.  Raises unless the caller owns all of those. */
 extern List *run_owned_tables(const SourceRecord *source);
 
-/* The statement that adds a rule under a name; with `online`, while the rows are still written. */
-extern char *rule_add_sql(const Rule *rule, const char *name, bool online);
-extern char *rule_validate_sql(const Rule *rule);
+/*
+ * The plan's rules in lists that one statement can add, and that one scan can check.  All the
+ * checks of a table are one batch, and any other rule is a batch by itself.
+ */
+extern List *rule_batches(const Migration *plan);
+extern List *rules_in_state(List *rules, RuleState state);
+
+typedef enum Addition
+{
+	ADD_FOR_GOOD,
+	ADD_PROVISIONAL, /* and NOT VALID, if its kind allows that */
+	ADD_CONCURRENTLY /* the same, and an index is built while the rows are still written */
+} Addition;
+
+/* These take some rules of one batch. */
+extern char *rules_add_sql(List *rules, Addition addition);
+extern char *rules_validate_sql(List *rules);
 
 #endif

@@ -44,6 +44,39 @@ read_group(Lexer *lexer)
 	return text_between(start, lexer->next);
 }
 
+static void
+read_key_parts(const char *group, ShownPart *part)
+{
+	Lexer lexer;
+	Token previous;
+
+	lexer_init(&lexer, group, strlen(group), &canonical_context);
+	previous = lexer_next(&lexer);
+	for (Token token = lexer_next(&lexer); !is_last(token);
+		 previous = token, token = lexer_next(&lexer))
+	{
+		part->without_overlaps |= token_is(token, "OVERLAPS");
+		if (token_is(token, "(") && previous.kind != TOKEN_NAME)
+			part->expressions = lappend(part->expressions, pstrdup(read_group(&lexer)));
+	}
+}
+
+/* MariaDB checks that a period starts before it ends, under the period's name. */
+static const char *
+period_check(const char *group)
+{
+	Parser *parser = parser_create(group, strlen(group), &canonical_context);
+	StringInfoData check;
+
+	initStringInfo(&check);
+	parser_expect(parser, "(");
+	append_quoted_name(&check, parser_name(parser));
+	parser_expect(parser, ",");
+	appendStringInfoString(&check, " < ");
+	append_quoted_name(&check, parser_name(parser));
+	return psprintf("(%s)", check.data);
+}
+
 /* Returns whether another part follows. */
 static bool
 read_part(Lexer *lexer, ShownPart *part)
@@ -51,10 +84,11 @@ read_part(Lexer *lexer, ShownPart *part)
 	const char *start = lexer->next;
 	Token token = lexer_next(lexer);
 	Token previous = token;
+	bool is_period = token_is(token, "PERIOD");
 
-	part->kind = token.kind == TOKEN_NAME	   ? PART_COLUMN :
-				 token_is(token, "CONSTRAINT") ? PART_CONSTRAINT :
-												 PART_INDEX;
+	part->kind = token.kind == TOKEN_NAME					? PART_COLUMN :
+				 token_is(token, "CONSTRAINT") || is_period ? PART_CONSTRAINT :
+															  PART_INDEX;
 	part->name = token_is(token, "PRIMARY") ? "PRIMARY" : "";
 	for (; !is_last(token) && !token_is(token, ",") && !token_is(token, ")");
 		 previous = token, token = lexer_next(lexer))
@@ -71,6 +105,10 @@ read_part(Lexer *lexer, ShownPart *part)
 				part->check = group;
 			else if (token_is(previous, "AS"))
 				part->generated = group;
+			else if (is_period && previous.kind == TOKEN_NAME)
+				part->check = period_check(group);
+			else if (part->kind == PART_INDEX)
+				read_key_parts(group, part);
 		}
 	}
 	part->text = text_between(start, lexer->next - (is_last(token) ? 0 : 1));

@@ -22,7 +22,9 @@ typedef struct ShownPart
 	const char *text;
 	const char *check; /* expressions in parentheses, or NULL */
 	const char *generated;
+	List *expressions; /* of a functional index */
 	bool unenforced;
+	bool without_overlaps;
 } ShownPart;
 
 typedef struct ShownTable

@@ -284,3 +284,21 @@ translate_generated(const PlannedTable *table, int column, bool as_stored)
 	return psprintf("%s::%s", value.sql,
 					format_type_with_typemod(attribute->atttypid, attribute->atttypmod));
 }
+
+const char *
+translate_index_part(const PlannedTable *table, const char *text)
+{
+	Operand value = read_whole(table, text, -1);
+
+	return value.sort == SORT_UNFIT || value.sort == SORT_NULL ? NULL : value.sql;
+}
+
+const char *
+translate_default(const PlannedTable *table, int column, const char *text)
+{
+	PlannedTable without_columns = {.definition = &(SchemaTable){0}};
+	Operand value =
+		operand_assign(read_whole(&without_columns, text, -1), &table->definition->columns[column]);
+
+	return value.sort == SORT_UNFIT ? NULL : value.sql;
+}

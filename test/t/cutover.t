@@ -139,9 +139,9 @@ subtest 'the targets after a cut-over' => sub {
         '7,2.50 8,7.50',
         'unsigned ids go on too, and columns are generated');
     like($pg->error("INSERT INTO app.$_->[0]"), $_->[1], "refused: $_->[0]")
-      for [ q{customer (email) VALUES ('a')}, qr/customer_email_key/ ],
-      [ q{customer (bio) VALUES ('abcx')}, qr/customer_bio_key/ ],
-      [ q{customer (url) VALUES ('u'), ('u')}, qr/customer_url_key/ ],
+      for [ q{customer (email) VALUES ('a')}, qr/"email"/ ],
+      [ q{customer (bio) VALUES ('abcx')}, qr/"bio"/ ],
+      [ q{customer (url) VALUES ('u'), ('u')}, qr/"url"/ ],
       [ q{customer (tier) VALUES ('gold')}, qr/customer_tier_check/ ],
       [ q{customer (tags) VALUES ('{a,c}')}, qr/customer_tags_check/ ],
       [ q{order (customer) VALUES (99)}, qr/order_ibfk_1/ ],

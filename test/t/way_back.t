@@ -53,7 +53,7 @@ subtest 'conversions' => sub {
         zero_dates => 'null');
     is(prepare() . cut_over(), '', 'values that the user chose to change do not block');
     $pg->sql(<<~'SQL');
-        ALTER TABLE converted.doc DROP CONSTRAINT doc_code_key, ADD UNIQUE (code) DEFERRABLE;
+        ALTER TABLE converted.doc DROP CONSTRAINT code, ADD UNIQUE (code) DEFERRABLE;
         ALTER TABLE converted.doc DISABLE TRIGGER USER
         SQL
     my $all = 'LEFT(id, 4), code, state, made, due, seen, body, YEAR(stamp) FROM doc ORDER BY id';

@@ -1,0 +1,277 @@
+/*
+ * defaults.c
+ *		Plans the defaults that a target lacks while it is a mirror: the clock, generated ids, other
+ *		expressions, and the constants of converted columns.
+ */
+#include "postgres.h"
+
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "migrate/translate.h"
+#include "migrate/zone.h"
+#include "schema/expression.h"
+#include "shape/shape.h"
+#include "target/columns.h"
+
+#define RANDOM_UUID "gen_random_uuid()"
+#define RANDOM_HEX "replace(" RANDOM_UUID "::text, '-', '')"
+
+typedef enum ClockPart
+{
+	CLOCK_DATE_AND_TIME,
+	CLOCK_DATE,
+	CLOCK_TIME
+} ClockPart;
+
+/* A call of one of MySQL's functions that read the clock, perhaps with an interval added. */
+typedef struct Reading
+{
+	ClockPart part;
+	bool in_utc;
+	int digits;		   /* after the second */
+	const char *shift; /* " + INTERVAL '1 day'", or NULL */
+} Reading;
+
+/* MySQL takes the time at which the statement began, and cuts it where Postgres would round. */
+static const char *
+cut_time(const char *time, int digits)
+{
+	if (digits == 0)
+		return psprintf("date_trunc('second', %s)", time);
+	if (digits >= MAX_TIMESTAMP_PRECISION)
+		return time;
+	return psprintf("date_bin('0.%0*d seconds', %s, 'epoch')", digits, 1, time);
+}
+
+/* NULL if the column's type takes no such value. */
+static const char *
+reading_sql(Migration *plan, const PlannedTable *table, int number, Reading reading)
+{
+	static const char *const formats[] = {[CLOCK_DATE_AND_TIME] = "YYYY-MM-DD HH24:MI:SS",
+										  [CLOCK_DATE] = "YYYY-MM-DD",
+										  [CLOCK_TIME] = "HH24:MI:SS"};
+	const SchemaColumn *source = &table->definition->columns[number];
+	Oid type = table->columns[number].attribute.atttypid;
+	int digits = Min(reading.digits, source->scale);
+	const char *time;
+
+	if (type == TIMESTAMPTZOID && reading.part != CLOCK_DATE && !reading.in_utc && !reading.shift)
+		return cut_time("statement_timestamp()", digits);
+	time = psprintf("(statement_timestamp() AT TIME ZONE %s)",
+					reading.in_utc ? "'UTC'" : zone_sql(plan, table));
+	time = reading.part == CLOCK_DATE ? psprintf("date_trunc('day', %s)", time) :
+										cut_time(time, digits);
+	if (reading.shift != NULL)
+		time = psprintf("(%s%s)", time, reading.shift);
+	if (source->kind == COLUMN_DATE && type != DATEOID)
+		time = psprintf("date_trunc('day', %s)", time);
+
+	if (type == TIMESTAMPOID)
+		return time;
+	if (type == TIMESTAMPTZOID)
+		return psprintf("(%s AT TIME ZONE %s)", time, zone_sql(plan, table));
+	if (type == DATEOID)
+		return psprintf("%s::date", time);
+	if (type == TIMEOID || (type == INTERVALOID && !reading.shift))
+		return psprintf("%s::time", time);
+	if (source->kind == COLUMN_YEAR && TypeCategory(type) == TYPCATEGORY_NUMERIC)
+		return psprintf("extract(year FROM %s)", time);
+	if (source->charset != NULL && TypeCategory(type) == TYPCATEGORY_STRING &&
+		reading.digits == 0 && !reading.shift)
+		return psprintf("to_char(%s, '%s')", time, formats[reading.part]);
+	return NULL;
+}
+
+const char *
+plan_now_sql(Migration *plan, const PlannedTable *table, int number)
+{
+	return reading_sql(plan, table, number, (Reading){.digits = MAX_TIMESTAMP_PRECISION});
+}
+
+static const char *
+read_shift(Parser *parser)
+{
+	const char *sign = parser_at(parser, "+|-") ? parser_take(parser).text.data : NULL;
+	int64 count;
+
+	if (sign == NULL)
+		return NULL;
+	parser_expect(parser, "INTERVAL");
+	if (parser_peek(parser, 0).kind != TOKEN_NUMBER ||
+		strpbrk(parser_peek(parser, 0).text.data, ".eE") != NULL)
+		parser_unexpected(parser);
+	count = parser_integer(parser);
+	if (!parser_at(parser, "SECOND|MINUTE|HOUR|DAY|WEEK|MONTH|YEAR"))
+		parser_unexpected(parser);
+	return psprintf(" %s INTERVAL '" INT64_FORMAT " %s'", sign, count,
+					parser_take(parser).text.data);
+}
+
+/* False unless the whole text is a reading of the clock. */
+static bool
+read_clock(const char *text, Reading *reading)
+{
+	Parser *parser = parser_create(text, strlen(text), &canonical_context);
+
+	*reading = (Reading){.in_utc = parser_at(parser, "UTC_TIMESTAMP|UTC_DATE|UTC_TIME")};
+	if (parser_accept(parser, "CURDATE|UTC_DATE"))
+		reading->part = CLOCK_DATE;
+	else if (parser_accept(parser, "CURTIME|UTC_TIME"))
+		reading->part = CLOCK_TIME;
+	else
+		parser_expect(parser, "NOW|CURRENT_TIMESTAMP|LOCALTIMESTAMP|SYSDATE|UTC_TIMESTAMP");
+	parser_expect(parser, "(");
+	if (!parser_at(parser, ")"))
+		reading->digits = (int) parser_integer(parser);
+	parser_expect(parser, ")");
+	reading->shift = read_shift(parser);
+	return parser_at_end(parser) && parser->problem == NULL;
+}
+
+/* The idioms that make a new value for each row.  Postgres's UUIDs are random, and MySQL's not. */
+static const char *
+generator_sql(const char *text, Oid type)
+{
+	static const struct
+	{
+		const char *texts[6]; /* as expression_text() gives them */
+		const char *for_text;
+		const char *for_bytes;
+		const char *for_uuid;
+		const char *for_number;
+	} generators[] = {
+		{{"uuid()", "uuid_v4()"},
+		 RANDOM_UUID,
+		 "convert_to(" RANDOM_UUID "::text, 'UTF8')",
+		 RANDOM_UUID},
+		{{"sys_guid()", "replace(uuid(),'-','')"},
+		 RANDOM_HEX,
+		 "convert_to(" RANDOM_HEX ", 'UTF8')",
+		 RANDOM_UUID},
+		{{"uuid_to_bin(uuid())", "uuid_to_bin(uuid(),1)", "uuid_to_bin(uuid(),true)",
+		  "unhex(sys_guid())", "unhex(replace(uuid(),'-',''))"},
+		 NULL,
+		 "uuid_send(" RANDOM_UUID ")",
+		 RANDOM_UUID},
+		{{"rand()"}, .for_number = "random()"},
+		{{"unix_timestamp()", "unix_timestamp(now())", "unix_timestamp(current_timestamp())"},
+		 .for_number = "floor(extract(epoch FROM statement_timestamp()))"},
+	};
+
+	for (size_t i = 0; i < lengthof(generators); i++)
+		for (const char *const *known = generators[i].texts; *known != NULL; known++)
+		{
+			if (strcmp(*known, text) != 0)
+				continue;
+			if (type == BYTEAOID || type == UUIDOID)
+				return type == BYTEAOID ? generators[i].for_bytes : generators[i].for_uuid;
+			if (TypeCategory(type) == TYPCATEGORY_STRING)
+				return generators[i].for_text;
+			return TypeCategory(type) == TYPCATEGORY_NUMERIC ? generators[i].for_number : NULL;
+		}
+	return NULL;
+}
+
+/* It is read from SHOW CREATE TABLE, which has one spelling for each function. */
+static const char *
+expression_sql(Migration *plan, const PlannedTable *table, int number, const ShownPart *shown)
+{
+	const PlannedColumn *column = &table->columns[number];
+	Parser *parser;
+	const char *text;
+	const char *sql;
+	Reading reading;
+
+	if (shown->text == NULL)
+		return NULL;
+	parser = parser_create(shown->text, strlen(shown->text), &canonical_context);
+	while (!parser_at_end(parser) && !parser_accept(parser, "DEFAULT"))
+		parser_skip(parser);
+	text = expression_text(parser, expression_parse(parser));
+	if (parser->problem != NULL)
+		return NULL;
+	if (read_clock(text, &reading))
+		return reading_sql(plan, table, number, reading);
+	sql = generator_sql(text, column->attribute.atttypid);
+	return sql != NULL || !column->exact ? sql : translate_default(table, number, text);
+}
+
+typedef struct Conversion
+{
+	const PlannedTable *table;
+	int column;
+	Bytes constant;
+	const char *sql;
+} Conversion;
+
+static void
+convert_constant(void *arg)
+{
+	Conversion *conversion = arg;
+	const SchemaTable *definition = conversion->table->definition;
+	int column = conversion->column;
+	Shape *shape = shape_create(conversion->table->record, definition, 0);
+	Row *source = row_create_empty(definition->column_count);
+	AlteredValue altered = {0};
+	Row *row;
+
+	source->values[column] =
+		value_from_constant(&shape->source->codec.columns[column], conversion->constant, &altered);
+	source->nulls[column] = source->absent[column] = false;
+	row = shape_columns(shape, source, NULL);
+	for (int i = 0; i < shape->data_count; i++)
+	{
+		if (shape->recipes[i].origin == column && row_has(row, i) && !row->nulls[i])
+			conversion->sql =
+				quote_literal_cstr(mapping_value_text(shape->target, i, row->values[i]));
+	}
+}
+
+/* Sends a constant the way that the column's values go.  NULL if its new type has no such value. */
+static const char *
+constant_sql(const PlannedTable *table, int number, Bytes constant)
+{
+	Conversion conversion = {table, number, constant, "NULL"};
+
+	if (!table->columns[number].converted)
+		return target_constant_sql(table->mapping, number, constant);
+	return sql_attempt(convert_constant, &conversion) == NULL ? conversion.sql : NULL;
+}
+
+void
+plan_default(Migration *plan, PlannedTable *table, int number, const ShownPart *shown)
+{
+	const SchemaColumn *source = &table->definition->columns[number];
+	const PlannedColumn *column = &table->columns[number];
+	const char *sql = NULL;
+	Bytes label;
+
+	if (column->attribute.atthasdef || column->has_sequence)
+		return;
+	if (source->default_kind == DEFAULT_NOW)
+		sql = plan_now_sql(plan, table, number);
+	else if (source->default_kind == DEFAULT_EXPRESSION)
+		sql = expression_sql(plan, table, number, shown);
+	else if (source->default_kind == DEFAULT_CONSTANT)
+		sql = column->converted ? constant_sql(table, number, source->default_value) : NULL;
+	else if (source->kind == COLUMN_ENUM && source->not_null)
+	{
+		/* This is the one implicit default that MySQL applies in strict mode too. */
+		if (schema_implicit_default(source, &label))
+			sql = constant_sql(table, number, label);
+	}
+	else if (!source->auto_increment)
+		return;
+
+	if (sql != NULL)
+		plan_add_step(plan, table->owner,
+					  psprintf("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s", table->name,
+							   column->name, sql));
+	else
+		finding_add(plan, table, SEVERITY_CHANGES, "default", shown,
+					psprintf("The column has no default.  Give it one with ALTER TABLE %s ALTER "
+							 "COLUMN %s SET DEFAULT ...",
+							 table->name, column->name));
+}
