@@ -119,26 +119,6 @@ scan_create(Upstream *upstream, const Shape *shape, const char *select_list)
 	return scan;
 }
 
-/* "a > 1 OR a = 1 AND (b > 2)", which MySQL turns into ranges of the index. */
-static char *
-bound_sql(const TableScan *scan, List *bound, bool is_start)
-{
-	char *condition = NULL;
-
-	for (int i = list_length(bound) - 1; i >= 0; i--)
-	{
-		const char *operand = value_key_expression(key_column(scan, i));
-		const char *literal = list_nth(bound, i);
-		char order = is_start != scan->order->parts[i].descending ? '>' : '<';
-
-		condition = condition == NULL ?
-						psprintf("%s %c%s %s", operand, order, is_start ? "" : "=", literal) :
-						psprintf("%s %c %s OR %s = %s AND (%s)", operand, order, literal, operand,
-								 literal, condition);
-	}
-	return condition ? condition : "TRUE";
-}
-
 /* By stale statistics, as after a crash, MySQL would scan the whole table for each few keys. */
 static const char *
 index_hint(const TableScan *scan)
@@ -156,17 +136,15 @@ begin_query(const TableScan *scan, const char *select_list, const char *limit)
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "SELECT %s FROM %s%s WHERE (%s) AND (%s) AND (%s)", select_list,
-					 quote_mysql_table(scan->definition->database, scan->definition->name),
-					 index_hint(scan), scan->condition ? scan->condition : "TRUE",
-					 bound_sql(scan, scan->range.after, true),
-					 bound_sql(scan, scan->range.up_to, false));
-	for (int i = 0; limit != NULL && i < scan->order->part_count; i++)
-		appendStringInfo(&sql, "%s %s%s", i > 0 ? "," : " ORDER BY",
-						 value_key_expression(key_column(scan, i)),
-						 scan->order->parts[i].descending ? " DESC" : "");
+	appendStringInfo(
+		&sql, "SELECT %s FROM %s%s WHERE (%s) AND (%s) AND (%s)", select_list,
+		quote_mysql_table(scan->definition->database, scan->definition->name), index_hint(scan),
+		scan->condition ? scan->condition : "TRUE",
+		source_bound_condition(scan->definition, scan->order, scan->range.after, true),
+		source_bound_condition(scan->definition, scan->order, scan->range.up_to, false));
 	if (limit != NULL)
-		appendStringInfo(&sql, " LIMIT %s", limit);
+		appendStringInfo(&sql, " ORDER BY %s LIMIT %s",
+						 source_order_sql(scan->definition, scan->order, false), limit);
 	connection_begin_raw_rows(scan->upstream->connection, sql.data);
 	pfree(sql.data);
 }

@@ -83,7 +83,7 @@ target_range_is_indexed(const Shape *shape)
 	return indexed;
 }
 
-/* Of a literal such as _utf8mb4 X'6162', as much as is text for Postgres too. */
+/* Of a literal such as _utf8mb4 x'6162', as much as is text for Postgres too. */
 static char *
 text_sql(const char *literal)
 {
@@ -115,7 +115,7 @@ value_sql(const char *literal)
 		return text_sql(literal);
 	if (literal[0] == '\'')
 		return time_sql(literal);
-	return literal[0] == 'X' ? psprintf("decode(%s, 'hex')", literal + 1) : literal;
+	return literal[0] == 'x' ? psprintf("decode(%s, 'hex')", literal + 1) : literal;
 }
 
 /* Whether a row is after a bound, or else up to it. */

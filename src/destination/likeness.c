@@ -135,9 +135,9 @@ unquote(const char *literal)
 		literal += strlen(BINARY_PREFIX);
 	if (literal[0] != '\'')
 		appendStringInfoString(&form, literal);
-	for (const char *at = literal + 1; literal[0] == '\'' && *at != '\''; at++)
+	for (const char *at = literal + 1; literal[0] == '\'' && (*at != '\'' || at[1] == '\''); at++)
 	{
-		bool escaped = *at == '\\';
+		bool escaped = *at == '\\' || *at == '\'';
 
 		at += escaped;
 		appendStringInfoCharMacro(&form, escaped && *at == '0' ? '\0' : *at);

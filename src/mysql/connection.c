@@ -336,33 +336,3 @@ connection_column_count(const Connection *connection)
 {
 	return connection->column_count;
 }
-
-/* Encloses text in `mark`, doubling each character that is in `special`. */
-static char *
-quote(const char *text, char mark, const char *special)
-{
-	StringInfoData out;
-
-	initStringInfo(&out);
-	appendStringInfoChar(&out, mark);
-	for (; *text != '\0'; text++)
-	{
-		if (strchr(special, *text) != NULL)
-			appendStringInfoChar(&out, *text);
-		appendStringInfoChar(&out, *text);
-	}
-	appendStringInfoChar(&out, mark);
-	return out.data;
-}
-
-char *
-quote_mysql_name(const char *name)
-{
-	return quote(name, '`', "`");
-}
-
-char *
-quote_mysql_string(const char *text)
-{
-	return quote(text, '\'', "'\\");
-}

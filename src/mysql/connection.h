@@ -13,6 +13,7 @@
 #define MYSQL_CONNECTION_H
 
 #include "base/errcodes.h"
+#include "base/quote.h"
 #include "mysql/dsn.h"
 
 /* The server's error numbers that callers act on. */
@@ -106,9 +107,5 @@ extern void connection_begin_raw_rows(Connection *connection, const char *sql);
 
 /* Of the result that is being read in that way; 0 if there is none. */
 extern int connection_column_count(const Connection *connection);
-
-/* A name in backticks, and a utf8mb4 string literal. */
-extern char *quote_mysql_name(const char *name);
-extern char *quote_mysql_string(const char *text);
 
 #endif

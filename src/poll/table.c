@@ -20,6 +20,7 @@
 #include "poll/columns.h"
 #include "poll/table.h"
 #include "shape/rules.h"
+#include "shape/source_key.h"
 
 #define ROWS_PER_STEP 10000
 #define OVERLAP_MS 5000
@@ -85,51 +86,38 @@ pollable_sql(const SchemaColumn *column)
 
 /* After the table's columns, the result says whether the row counts as present. */
 static void
-begin_reading(const Sides *sides, const SchemaIndex *order, const char *after,
-			  const char *direction, int limit)
+begin_reading(const Sides *sides, const SchemaIndex *order, const char *after, bool backwards,
+			  int limit)
 {
 	const SchemaTable *definition = sides->source->definition;
-	StringInfoData sql;
+	char *sql = psprintf("SELECT %s, %s FROM %s WHERE %s AND (%s) ORDER BY %s LIMIT %d",
+						 scan_select_list(sides->shape), sides->presence ? sides->presence : "TRUE",
+						 quote_mysql_table(definition->database, definition->name),
+						 pollable_sql(&definition->columns[order->parts[0].column]), after,
+						 source_order_sql(definition, order, backwards), limit);
 
-	initStringInfo(&sql);
-	appendStringInfo(&sql, "SELECT %s, %s FROM %s WHERE %s AND (%s)",
-					 scan_select_list(sides->shape), sides->presence ? sides->presence : "TRUE",
-					 quote_mysql_table(definition->database, definition->name),
-					 pollable_sql(&definition->columns[order->parts[0].column]), after);
-	for (int i = 0; i < order->part_count; i++)
-		appendStringInfo(&sql, "%s %s %s", i > 0 ? "," : " ORDER BY",
-						 value_key_expression(&definition->columns[order->parts[i].column]),
-						 direction);
-	appendStringInfo(&sql, " LIMIT %d", limit);
-	connection_begin_raw_rows(sides->upstream->connection, sql.data);
+	connection_begin_raw_rows(sides->upstream->connection, sql);
 }
 
 static char *
 place_of(const Sides *sides, const SchemaIndex *order, const ResultRow *row)
 {
-	StringInfoData sql;
+	List *bound = NIL;
 
-	initStringInfo(&sql);
 	for (int i = 0; i < order->part_count; i++)
 	{
 		int number = order->parts[i].column;
 		const SchemaColumn *column = &sides->source->definition->columns[number];
-		const char *operand = value_key_expression(column);
-		const char *literal;
 
 		if (row->values[number] == NULL)
 			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
 					errmsg("key column \"%s\" of MySQL table %s has a NULL", column->name,
 						   table_label(sides->source->table)),
 					errhint(DECLARED_KEY_HINT));
-		literal = value_key_literal(column, row->values[number], row->lengths[number]);
-		appendStringInfo(&sql, "(%s > %s", operand, literal);
-		if (i + 1 < order->part_count)
-			appendStringInfo(&sql, " OR %s = %s AND ", operand, literal);
+		bound =
+			lappend(bound, value_key_literal(column, row->values[number], row->lengths[number]));
 	}
-	for (int i = 0; i < order->part_count; i++)
-		appendStringInfoChar(&sql, ')');
-	return sql.data;
+	return source_bound_condition(sides->source->definition, order, bound, true);
 }
 
 static const char *
@@ -138,7 +126,7 @@ last_place(const Sides *sides, const SchemaIndex *order)
 	const char *place = "TRUE";
 	ResultRow row;
 
-	begin_reading(sides, order, "TRUE", "DESC", 1);
+	begin_reading(sides, order, "TRUE", true, 1);
 	while (connection_next_row(sides->upstream->connection, &row))
 		place = place_of(sides, order, &row);
 	return place;
@@ -264,7 +252,7 @@ apply_rows(Poll *poll, Sides *sides, const SchemaIndex *order)
 	ResultRow selected;
 	int count = 0;
 
-	begin_reading(sides, order, poll->cursor, "ASC", ROWS_PER_STEP);
+	begin_reading(sides, order, poll->cursor, false, ROWS_PER_STEP);
 	MemoryContextSwitchTo(context);
 	for (; connection_next_row(sides->upstream->connection, &selected); count++)
 	{

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/quote.h"
 #include "schema/expression.h"
 
 const StatementContext canonical_context = {
@@ -12,43 +13,6 @@ const StatementContext canonical_context = {
 	.database = "",
 	.client_charset = "utf8mb4",
 };
-
-void
-append_quoted_name(StringInfo out, const char *name)
-{
-	appendStringInfoChar(out, '`');
-	for (; *name; name++)
-	{
-		if (*name == '`')
-			appendStringInfoChar(out, '`');
-		appendStringInfoChar(out, *name);
-	}
-	appendStringInfoChar(out, '`');
-}
-
-void
-append_quoted_string(StringInfo out, Bytes text)
-{
-	appendStringInfoChar(out, '\'');
-	for (int i = 0; i < text.length; i++)
-	{
-		char c = text.data[i];
-
-		if (c == '\0' || c == '\\' || c == '\'')
-			appendStringInfoChar(out, c == '\'' ? '\'' : '\\');
-		appendStringInfoChar(out, c == '\0' ? '0' : c);
-	}
-	appendStringInfoChar(out, '\'');
-}
-
-void
-append_hex_string(StringInfo out, Bytes bytes)
-{
-	appendStringInfoString(out, "x'");
-	for (int i = 0; i < bytes.length; i++)
-		appendStringInfo(out, "%02x", (uint8) bytes.data[i]);
-	appendStringInfoChar(out, '\'');
-}
 
 static void
 take_token(Parser *parser, Expression *expression)
@@ -202,9 +166,9 @@ expression_text(const Parser *parser, Expression expression)
 			appendStringInfoString(&out, token.text.data);
 		else if (token.kind == TOKEN_STRING &&
 				 bytes_to_utf8(token.text, parser->lexer.charset, &text))
-			append_quoted_string(&out, text);
+			append_quoted_string(&out, text.data, text.length);
 		else
-			append_hex_string(&out, token.text);
+			append_hex_string(&out, token.text.data, token.text.length);
 	}
 	return out.data;
 }

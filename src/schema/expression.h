@@ -40,11 +40,6 @@ extern bool expression_mentions(const char *text, const SchemaTable *table, cons
 /* The text as a server can read it: with the columns of `table` quoted, which may be reserved. */
 extern char *expression_to_sql(const char *text, const SchemaTable *table);
 
-/* Quote for the default sql_mode. */
-extern void append_quoted_name(StringInfo out, const char *name);
-extern void append_quoted_string(StringInfo out, Bytes text);
-extern void append_hex_string(StringInfo out, Bytes bytes);
-
 /* The session in which normalised text and the stored form are read. */
 extern const StatementContext canonical_context;
 

@@ -9,6 +9,7 @@
 
 #include "datatype/timestamp.h"
 
+#include "base/quote.h"
 #include "schema/apply.h"
 
 /* TO_DAYS('1970-01-01') */
@@ -276,7 +277,7 @@ render_bound(StringInfo out, const Bound *bound)
 		[BOUND_UNKNOWN] = "UNKNOWN", [BOUND_NULL] = "NULL", [BOUND_MAXVALUE] = "MAXVALUE"};
 
 	if (bound->kind == BOUND_TEXT)
-		append_quoted_string(out, bytes_of(bound->text));
+		append_quoted_string(out, bound->text, strlen(bound->text));
 	else
 		appendStringInfoString(out, bound->kind == BOUND_NUMBER ? bound->text : words[bound->kind]);
 }
@@ -288,7 +289,7 @@ partitioning_render(StringInfo out, const Partitioning *partitioning)
 		return;
 	appendStringInfo(out, " PARTITION BY %s%s (", partitioning->by_list ? "LIST" : "RANGE",
 					 partitioning->by_columns ? " COLUMNS" : "");
-	append_quoted_string(out, bytes_of(partitioning->expression));
+	append_quoted_string(out, partitioning->expression, strlen(partitioning->expression));
 	appendStringInfoString(out, ") (");
 	for (int i = 0; i < partitioning->partition_count; i++)
 	{

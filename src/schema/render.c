@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "base/quote.h"
 #include "schema/expression.h"
 
 static const char *const kind_names[COLUMN_KIND_COUNT] = {
@@ -48,9 +49,9 @@ append_label(StringInfo out, Bytes label)
 	Bytes text;
 
 	if (bytes_to_utf8(label, NULL, &text))
-		append_quoted_string(out, label);
+		append_quoted_string(out, label.data, label.length);
 	else
-		append_hex_string(out, label);
+		append_hex_string(out, label.data, label.length);
 }
 
 static void
@@ -124,14 +125,14 @@ append_setting(StringInfo out, const char *keyword, const char *value)
 	if (!value)
 		return;
 	appendStringInfo(out, " %s ", keyword);
-	append_quoted_string(out, bytes_of(value));
+	append_quoted_string(out, value, strlen(value));
 }
 
 static void
 append_expression(StringInfo out, const char *before, const char *expression)
 {
 	appendStringInfo(out, "%s(", before);
-	append_quoted_string(out, bytes_of(expression));
+	append_quoted_string(out, expression, strlen(expression));
 	appendStringInfoChar(out, ')');
 }
 
@@ -148,7 +149,7 @@ append_default(StringInfo out, const SchemaColumn *column)
 		if (column->charset || bytes_are_ascii(column->default_value))
 			append_label(out, column->default_value);
 		else
-			append_hex_string(out, column->default_value);
+			append_hex_string(out, column->default_value.data, column->default_value.length);
 	}
 }
 

@@ -165,15 +165,6 @@ source_row_from_texts(const Mapping *source, const int *columns, int count, List
 	return row;
 }
 
-static char *
-hex_digits(const char *bytes, size_t length)
-{
-	char *digits = palloc0(2 * length + 1);
-
-	hex_encode(bytes, length, digits);
-	return digits;
-}
-
 /* Some of the older character sets have more than one code for a character. */
 static char *
 text_literal_sql(const SchemaColumn *column, const char *printed)
@@ -189,7 +180,7 @@ text_literal_sql(const SchemaColumn *column, const char *printed)
 	initStringInfo(&bytes);
 	if (!charset_from_utf8(charset, printed, &bytes))
 		return NULL;
-	return psprintf("_%s X'%s'", column->charset, hex_digits(bytes.data, bytes.len));
+	return psprintf("_%s %s", column->charset, quote_mysql_bytes(bytes.data, bytes.len));
 }
 
 static char *
@@ -213,7 +204,7 @@ literal_sql(const Mapping *source, int number, Datum value)
 	{
 		const bytea *bytes = DatumGetByteaPP(value);
 
-		return psprintf("X'%s'", hex_digits(VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)));
+		return quote_mysql_bytes(VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
 	}
 	printed = mapping_value_text(source, number, value);
 	switch (codec->type)
@@ -301,6 +292,40 @@ source_keys_condition(const Mapping *source, List *rows)
 		return sql.data;
 	return psprintf("%s IN (%s)",
 					value_key_expression(&source->definition->columns[key->columns[0]]), sql.data);
+}
+
+/* "a > 1 OR a = 1 AND (b > 2)", which MySQL turns into ranges of the index. */
+char *
+source_bound_condition(const SchemaTable *definition, const SchemaIndex *order, List *bound,
+					   bool after)
+{
+	char *condition = NULL;
+
+	for (int i = list_length(bound) - 1; i >= 0; i--)
+	{
+		const char *operand = value_key_expression(&definition->columns[order->parts[i].column]);
+		const char *literal = list_nth(bound, i);
+		char sign = after != order->parts[i].descending ? '>' : '<';
+
+		condition = condition == NULL ?
+						psprintf("%s %c%s %s", operand, sign, after ? "" : "=", literal) :
+						psprintf("%s %c %s OR %s = %s AND (%s)", operand, sign, literal, operand,
+								 literal, condition);
+	}
+	return condition ? condition : "TRUE";
+}
+
+char *
+source_order_sql(const SchemaTable *definition, const SchemaIndex *order, bool backwards)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < order->part_count; i++)
+		appendStringInfo(&sql, "%s%s%s", i > 0 ? ", " : "",
+						 value_key_expression(&definition->columns[order->parts[i].column]),
+						 order->parts[i].descending != backwards ? " DESC" : "");
+	return sql.data;
 }
 
 Row *

@@ -40,6 +40,17 @@ extern char *source_row_condition(const Mapping *source, const int *columns, int
 extern char *source_keys_condition(const Mapping *source, List *rows);
 
 /*
+ * MySQL's condition for the rows that come after a bound in some order, or else up to it.  A bound
+ * is a list of literals from value_key_literal().  NIL lets all rows through.
+ */
+extern char *source_bound_condition(const SchemaTable *definition, const SchemaIndex *order,
+									List *bound, bool after);
+
+/* The list for ORDER BY that goes with such conditions. */
+extern char *source_order_sql(const SchemaTable *definition, const SchemaIndex *order,
+							  bool backwards);
+
+/*
  * The source row, with only its key, that a target's row stands for; NULL if there is no telling.
  */
 extern Row *source_key_of_target_row(const Shape *shape, const Row *row);

@@ -153,7 +153,7 @@ append_logged(Block *block, int number, const LogValue *value)
 		appendStringInfo(&block->sql, UINT64_FORMAT, cursor_le(&bytes, (int) value->length));
 	}
 	else if (holds_string(column) && !column->compressed)
-		append_hex_string(&block->sql, (Bytes){(const char *) value->data, (int) value->length});
+		append_hex_string(&block->sql, (const char *) value->data, value->length);
 	else
 	{
 		datum = value_from_log(&block->job->mapping->codec.columns[number],

@@ -5,6 +5,7 @@
 #ifndef TYPES_APPENDER_H
 #define TYPES_APPENDER_H
 
+#include "base/quote.h"
 #include "types/family.h"
 #include "types/literal.h"
 
@@ -25,7 +26,6 @@ struct LiteralCodec
 /* literal.c */
 extern void literal_refuse(const LiteralCodec *codec, const char *reason)
 	__attribute__((noreturn, cold));
-extern void literal_append_quoted(StringInfo out, const char *chars, size_t length);
 
 /* literal_temporal.c */
 extern Appender literal_append_date, literal_append_timestamp, literal_append_date_text,

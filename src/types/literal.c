@@ -22,7 +22,6 @@
 #include "utils/float.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/typcache.h"
 
 #include "types/appender.h"
@@ -41,30 +40,11 @@ literal_refuse(const LiteralCodec *codec, const char *reason)
 				   schema_column_type(codec->column), reason));
 }
 
-void
-literal_append_quoted(StringInfo out, const char *chars, size_t length)
-{
-	char *next;
-
-	enlargeStringInfo(out, (int) Min(2 * length + 2, MaxAllocSize));
-	next = out->data + out->len;
-	*next++ = '\'';
-	for (const char *end = chars + length; chars < end; chars++)
-	{
-		if (unlikely(*chars == '\'' || *chars == '\\' || *chars == '\0'))
-			*next++ = '\\';
-		*next++ = *chars == '\0' ? '0' : *chars;
-	}
-	*next++ = '\'';
-	*next = '\0';
-	out->len = next - out->data;
-}
-
 static void
 append_binary(StringInfo out, const void *bytes, size_t length)
 {
 	appendStringInfoString(out, "_binary");
-	literal_append_quoted(out, bytes, length);
+	append_quoted_string(out, bytes, length);
 }
 
 static void
@@ -72,7 +52,7 @@ append_printed(StringInfo out, LiteralCodec *codec, Datum value)
 {
 	char *printed = OutputFunctionCall(&codec->mapped_output, value);
 
-	literal_append_quoted(out, printed, strlen(printed));
+	append_quoted_string(out, printed, strlen(printed));
 }
 
 static void
@@ -174,7 +154,7 @@ append_text(StringInfo out, LiteralCodec *codec, Datum value)
 		if (size > (column->kind == COLUMN_TEXT ? string_max_bytes(column) : column->length))
 			literal_refuse(codec, "it is too long");
 	}
-	literal_append_quoted(out, chars, length);
+	append_quoted_string(out, chars, length);
 }
 
 static void
@@ -216,7 +196,7 @@ append_enum(StringInfo out, LiteralCodec *codec, Datum value)
 	/* The error value may stay where MySQL has it, which refuses to store it anew. */
 	if (label[0] != '\0' && !may_be_label(codec->column, label))
 		literal_refuse(codec, "it is none of the labels");
-	literal_append_quoted(out, label, strlen(label));
+	append_quoted_string(out, label, strlen(label));
 }
 
 static void
@@ -242,7 +222,7 @@ append_set(StringInfo out, LiteralCodec *codec, Datum value)
 		seen |= number >= 0 ? UINT64CONST(1) << number : 0;
 		appendStringInfo(&members, ",%s", label);
 	}
-	literal_append_quoted(out, members.data + 1, Max(members.len - 1, 0));
+	append_quoted_string(out, members.data + 1, Max(members.len - 1, 0));
 }
 
 /* MySQL reads a number into a 64-bit integer, or else into a double. */

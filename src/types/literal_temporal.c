@@ -87,7 +87,7 @@ literal_append_date_text(StringInfo out, LiteralCodec *codec, Datum value)
 		if ((isdigit((unsigned char) printed[i]) ? '0' : printed[i]) != form[i] ||
 			(i >= sizeof("0000-00-00 00:00:00") + codec->column->scale && printed[i] != '0'))
 			literal_refuse(codec, "it is not written as MySQL would");
-	literal_append_quoted(out, printed, length);
+	append_quoted_string(out, printed, length);
 }
 
 void

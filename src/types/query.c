@@ -6,31 +6,13 @@
 
 #include <float.h>
 
-#include "utils/builtins.h"
-
+#include "base/quote.h"
 #include "types/family.h"
-
-static char *
-quote_name(const char *name)
-{
-	StringInfoData quoted;
-
-	initStringInfo(&quoted);
-	appendStringInfoChar(&quoted, '`');
-	for (; *name != '\0'; name++)
-	{
-		if (*name == '`')
-			appendStringInfoChar(&quoted, '`');
-		appendStringInfoChar(&quoted, *name);
-	}
-	appendStringInfoChar(&quoted, '`');
-	return quoted.data;
-}
 
 char *
 value_select_expression(const SchemaColumn *column)
 {
-	char *name = quote_name(column->name);
+	char *name = quote_mysql_name(column->name);
 
 	switch (value_mapping(column)->select)
 	{
@@ -56,7 +38,7 @@ value_select_expression(const SchemaColumn *column)
 char *
 value_key_expression(const SchemaColumn *column)
 {
-	char *name = quote_name(column->name);
+	char *name = quote_mysql_name(column->name);
 
 	/* MySQL compares a SET with a number as doubles, and may sort its 64th member as a sign. */
 	if (column->kind == COLUMN_SET && column->label_count > DBL_MANT_DIG)
@@ -65,15 +47,6 @@ value_key_expression(const SchemaColumn *column)
 	if (column->kind == COLUMN_FLOAT && column->length > 0)
 		return psprintf("(%s * 1e0)", name);
 	return name;
-}
-
-static char *
-hex_literal(const char *chars, size_t length)
-{
-	char *digits = palloc(2 * length + 1);
-
-	digits[hex_encode(chars, length, digits)] = '\0';
-	return psprintf("X'%s'", digits);
 }
 
 /* Text that goes into a query as it is must consist of these characters. */
@@ -99,7 +72,7 @@ value_key_literal(const SchemaColumn *column, const char *text, size_t length)
 		case LITERAL_TEXT:
 			/* A literal of the column's character set takes on the column's collation. */
 			return psprintf("_%s %s", column->charset != NULL ? column->charset : "utf8mb4",
-							hex_literal(text, length));
+							quote_mysql_bytes(text, length));
 		case LITERAL_EXACT_NUMBER:
 			return checked_text(text, length, "0123456789-.");
 		case LITERAL_DOUBLE:
@@ -110,5 +83,5 @@ value_key_literal(const SchemaColumn *column, const char *text, size_t length)
 		case LITERAL_LABEL_NUMBER:
 			return psprintf(UINT64_FORMAT, label_take_number(&text, &length));
 	}
-	return hex_literal(text, length);
+	return quote_mysql_bytes(text, length);
 }
