@@ -21,8 +21,7 @@ MYSQL_RPATH = $(addprefix -Xlinker -rpath=,$(filter-out /usr/lib/% /usr/lib64/%,
 MYSQL_LIBS ?= $(if $(MYSQL_LIBRARY),$(MYSQL_LIBRARY) $(MYSQL_RPATH),$(MYSQL_LDFLAGS))
 
 PG_CPPFLAGS = -Isrc $(MYSQL_CFLAGS)
-# -Bsymbolic keeps our own names from resolving to those of the server or another extension.
-SHLIB_LINK = -Wl,-Bsymbolic $(MYSQL_LIBS) -lgcrypt -lzstd -lz
+SHLIB_LINK = -Wl,--version-script=$(srcdir)/src/exports.map $(MYSQL_LIBS) -lgcrypt -lzstd -lz
 
 # Nothing here gains from JIT inlining.
 override with_llvm = no
@@ -34,6 +33,7 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 $(OBJS): $(wildcard src/*/*.h)
+$(shlib): src/exports.map
 
 # Both scripts begin by checking the schema and the library. The files numbered 10 to 19 create the
 # catalog's tables. The later ones define functions and views with CREATE OR REPLACE, so that they

@@ -8,6 +8,10 @@
  * keys are not checked, so the order of tables does not matter, and MySQL's cascades do not repeat
  * those of Postgres.
  *
+ * write/batch.c also folds changes, but cannot serve here.  It compares keys as Datums of a target,
+ * and keeps only a key's last row.  Here two keys are the same if their MySQL literals are, and it
+ * matters which columns have changed, and whether the row was deleted on the way.
+ *
  * Folding can make unique values collide that traded places in Postgres.  So if an upsert fails,
  * the rows are written one by one.  A row that is refused is set aside: its other values are saved
  * in the session's variables, and it is deleted.  Those rows are inserted last, which either

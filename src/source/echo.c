@@ -52,7 +52,7 @@ echo_server_name(Upstream *upstream)
 }
 
 void
-echo_note_origin(Upstream *upstream)
+echo_note_server(Upstream *upstream)
 {
 	if (MyBackendType == B_BG_WORKER && upstream->source->id > 0 && XLogLogicalInfoActive())
 		noted_server = MemoryContextStrdup(TopMemoryContext, echo_server_name(upstream));

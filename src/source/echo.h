@@ -5,8 +5,18 @@
  * What a destination writes to MySQL begins with a change to its position table, whose name is
  * peculiar to this Postgres database, and the reader skips such a transaction.  What a source's
  * workers write to Postgres begins with a logical message that names the server, and a destination
- * on that server skips such a transaction.  A replication upstream would not do for the latter,
- *since only one process at a time can hold it.
+ * on that server skips such a transaction.
+ *
+ * Core's replication origins cannot take the place of that message:
+ *
+ * - A process must hold an origin to commit under it, and only one can hold it at a time.  But a
+ *	 source's rows are written at once by its stream worker, by copy, alter and poll workers, and by
+ *	 sessions that repair.  From version 16 others can join the holder, but only while it lives.
+ * - An origin for each process would take one of the cluster's few max_replication_slots, which
+ *	 subscriptions need too.  Origins are also not dumped, and outlive a dropped database.
+ * - A subscription with origin = none skips all changes that have an origin, so it would silently
+ *	 get none of MySQL's rows.  That goes for DoNotReplicateId too, which also names no server: the
+ *	 rows from one MySQL must still reach a destination on another.
  */
 #ifndef SOURCE_ECHO_H
 #define SOURCE_ECHO_H
@@ -25,7 +35,7 @@ extern bool echo_is_position_table(const char *name);
 extern char *echo_server_name(Upstream *upstream);
 
 /* Remembers the server whose changes this process applies, and marks a transaction as its. */
-extern void echo_note_origin(Upstream *upstream);
+extern void echo_note_server(Upstream *upstream);
 extern void echo_mark_transaction(void);
 
 /*

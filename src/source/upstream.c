@@ -140,7 +140,7 @@ upstream_connect(Upstream *upstream)
 	upstream->server->logs_cascades =
 		upstream->polled || (upstream->server->logs_cascades && !upstream->source->omits_cascades);
 	upstream->online = true;
-	echo_note_origin(upstream);
+	echo_note_server(upstream);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -37,7 +37,7 @@ sub make_flags () {
 sub link_sources ($directory) {
     my $root = root();
     unlink grep { -l && !-e } bsd_glob("$directory/{sql/*,src,src/*}/*");
-    for my $source (bsd_glob("$root/{Makefile,*.control,sql/*/*.sql,src/*.[ch],src/*/*.[ch]}"))
+    for my $source (bsd_glob("$root/{Makefile,*.control,sql/*/*.sql,src/*.{[ch],map},src/*/*.[ch]}"))
     {
         my $link = $directory . substr $source, length $root;
         make_path(dirname($link));

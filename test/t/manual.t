@@ -1,7 +1,8 @@
-# The manual names all that the extension defines, and its first example works.
+# The manual names all that the extension defines, and its first example works. The library exports no more.
 use v5.36;
+use Extension;
 use Harness qw(servers);
-use Process qw(slurp);
+use Process qw(run slurp);
 use Test::More;
 use Tools qw(root);
 
@@ -34,4 +35,11 @@ is(join(' ', $pg->column(<<~'SQL')), '', 'and so has each column of a view');
     WHERE relnamespace = 'mysql_cdc'::regnamespace AND relkind = 'v'
       AND col_description(c.oid, attnum) IS NULL
     SQL
+
+my @needed = (
+    'Pg_magic_func',
+    (map { slurp($_) =~ /^PGDLLEXPORT \w+ (\w+)/mg } glob root() . '/src/{,*/}*.c'),
+    map { ($_, "pg_finfo_$_") } $pg->column(q{SELECT DISTINCT prosrc FROM pg_proc WHERE probin ~ 'mysql_cdc'}));
+my $symbols = run([ qw(nm -D --defined-only), Extension::build_directory() . '/mysql_cdc.so' ]);
+is_deeply([ sort $symbols =~ /(\S+)$/mg ], [ sort @needed ], 'the library exports just what Postgres looks up');
 done_testing();
