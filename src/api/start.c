@@ -60,7 +60,7 @@ locate(Upstream *upstream, const char *place)
 					errmsg("MySQL has not logged the transactions \"%s\"", place),
 					errhint(START_HINT));
 		position.point = locate_after(upstream, applied).point;
-		position.gtids = upstream->server->mariadb ? NULL : applied;
+		position.gtids = flavor_has(upstream->server->flavor, TRAIT_DOMAIN_GTIDS) ? NULL : applied;
 		return position;
 	}
 	if (colon != NULL && colon[1] != '\0' && colon[1 + strspn(colon + 1, "0123456789")] == '\0')

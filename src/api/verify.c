@@ -267,8 +267,8 @@ line_up(Sides *sides)
 static Sides *
 create_sides(Upstream *upstream, const TableRecord *table, const SchemaTable *present)
 {
-	Sides *sides =
-		sides_create(upstream, shape_create(table, table->definition, upstream->server->version));
+	Sides *sides = sides_create(
+		upstream, shape_create(table, table->definition, upstream->server->flavor.version));
 
 	sides->presence = poll_presence_sql(table, table->definition);
 	sides->expected = present;

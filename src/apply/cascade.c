@@ -85,7 +85,7 @@ order_is_unknown(Registry *registry, const Link *a, const Link *b)
 	List *above_a;
 
 	if (a->parent == b->parent)
-		return !server->mariadb && server->version < 80000;
+		return !flavor_has(server->flavor, TRAIT_CASCADES_IN_NAME_ORDER);
 	above_a = add_ancestors(registry, NIL, a->parent);
 	return list_length(list_difference_ptr(above_a, add_ancestors(registry, NIL, b->parent))) <
 		   list_length(above_a);

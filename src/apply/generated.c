@@ -241,7 +241,7 @@ generated_recover(Applier *applier, TableWork *work, const TableMap *map, const 
 								.column_count = definition->column_count,
 								.kept = work->shaped ? work->shaped->columns : NULL,
 								.images_per_row = is_update ? 2 : 1};
-	if (upstream->online && upstream->server->mariadb)
+	if (upstream->online && flavor_has(upstream->server->flavor, TRAIT_OMITS_GENERATED_VALUES))
 	{
 		bool recalls = false;
 		Recomputation job = {.upstream = upstream,

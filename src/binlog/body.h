@@ -43,14 +43,7 @@ body_read_column_count(Cursor *body)
 	return count;
 }
 
-/* What the server that wrote a file does its own way. */
-typedef struct LogDialect
-{
-	bool mariadb;
-	bool flags_have_timestamp_mode; /* explicit_defaults_for_timestamp is a session flag */
-} LogDialect;
-
-extern void query_read(Cursor body, LogDialect dialect, Event *event);
+extern void query_read(Cursor body, Flavor flavor, Event *event);
 
 extern void transaction_read_gtid(Cursor body, Event *event);
 extern void transaction_read_tagged_gtid(Cursor body, Event *event);

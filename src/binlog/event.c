@@ -51,7 +51,7 @@ struct EventDecoder
 {
 	MemoryContext scratch; /* what the present event points to */
 	bool checksummed;
-	LogDialect dialect;
+	Flavor flavor;
 
 	bool was_fed;
 	Cursor fed;
@@ -173,21 +173,6 @@ strip_checksum(EventDecoder *decoder, const Header *header, Cursor *body)
 		verify_checksum(decoder->fed.next, header, checksum);
 }
 
-/* MariaDB logs explicit_defaults_for_timestamp since 10.6.9, 10.7.5, 10.8.4 and 10.9.2. */
-static bool
-flags_have_timestamp_mode(const char *server_version)
-{
-	static const int first_patch[] = {[6] = 9, [7] = 5, [8] = 4, [9] = 2};
-	char *rest;
-	long major = strtol(server_version, &rest, 10);
-	long minor = *rest == '.' ? strtol(rest + 1, &rest, 10) : 0;
-	long patch = *rest == '.' ? strtol(rest + 1, &rest, 10) : 0;
-
-	if (strstr(server_version, "MariaDB") == NULL)
-		return false;
-	return major > 10 || minor > 9 || (major == 10 && minor >= 6 && patch >= first_patch[minor]);
-}
-
 static void
 read_format(EventDecoder *decoder, Cursor body, Event *event)
 {
@@ -199,9 +184,7 @@ read_format(EventDecoder *decoder, Cursor body, Event *event)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("unknown format of the binary log"),
 				errdetail("The format has version %d.", version));
-	event->format.mariadb = strstr(server_version, "MariaDB") != NULL;
-	decoder->dialect =
-		(LogDialect){event->format.mariadb, flags_have_timestamp_mode(server_version)};
+	decoder->flavor = event->format = flavor_parse(server_version);
 }
 
 static const char *
@@ -265,7 +248,7 @@ read_body(EventDecoder *decoder, const Header *header, Cursor body, Event *event
 		case LOGGED_QUERY:
 		case LOGGED_COMPRESSED_QUERY:
 		case LOGGED_EXECUTE_LOAD:
-			query_read(body, decoder->dialect, event);
+			query_read(body, decoder->flavor, event);
 			return EVENT_QUERY;
 		case LOGGED_GTID:
 		case LOGGED_ANONYMOUS_GTID:

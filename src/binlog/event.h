@@ -8,6 +8,7 @@
 #ifndef BINLOG_EVENT_H
 #define BINLOG_EVENT_H
 
+#include "base/flavor.h"
 #include "base/gtid.h"
 
 typedef enum EventKind
@@ -76,10 +77,7 @@ typedef struct Event
 			const char *xid;		/* MariaDB: the XA transaction that is being prepared */
 			int64 commit_time;		/* Unix microseconds; 0 when not logged */
 		} gtid;
-		struct
-		{
-			bool mariadb;
-		} format;
+		Flavor format; /* of the server that wrote the file */
 		QueryEvent query;
 		struct
 		{

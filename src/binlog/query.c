@@ -71,8 +71,21 @@ read_default_collations(Cursor *status, QueryEvent *query)
 	}
 }
 
+/* MariaDB logs explicit_defaults_for_timestamp since 10.6.9, 10.7.5, 10.8.4 and 10.9.2. */
+static bool
+flags_have_timestamp_mode(Flavor flavor)
+{
+	static const int first_versions[] = {100609, 100705, 100804, 100902};
+	size_t series = 0;
+
+	while (series + 1 < lengthof(first_versions) &&
+		   first_versions[series] / 100 < flavor.version / 100)
+		series++;
+	return flavor_has(flavor, MARIADB_SINCE(first_versions[series]));
+}
+
 static void
-read_status(Cursor status, LogDialect dialect, QueryEvent *query)
+read_status(Cursor status, Flavor flavor, QueryEvent *query)
 {
 	while (!cursor_at_end(&status))
 	{
@@ -81,13 +94,13 @@ read_status(Cursor status, LogDialect dialect, QueryEvent *query)
 
 		/* Percona XtraDB Cluster's 128 has another size than MariaDB's, and comes after all we
 		 * need. */
-		if (code >= STATUS_FIRST_OF_VENDOR && !dialect.mariadb)
+		if (code >= STATUS_FIRST_OF_VENDOR && !flavor.mariadb)
 			return;
 		switch (code)
 		{
 			case STATUS_FLAGS:
 				flags = cursor_u32(&status);
-				if (dialect.flags_have_timestamp_mode)
+				if (flags_have_timestamp_mode(flavor))
 					query->explicit_defaults_for_timestamp =
 						(flags & SESSION_EXPLICIT_TIMESTAMP_DEFAULTS) != 0;
 				break;
@@ -154,7 +167,7 @@ read_status(Cursor status, LogDialect dialect, QueryEvent *query)
 }
 
 void
-query_read(Cursor body, LogDialect dialect, Event *event)
+query_read(Cursor body, Flavor flavor, Event *event)
 {
 	QueryEvent *query = &event->query;
 	size_t database_length;
@@ -169,7 +182,7 @@ query_read(Cursor body, LogDialect dialect, Event *event)
 		cursor_take(&body, LOAD_FIELDS_SIZE);
 
 	query->explicit_defaults_for_timestamp = -1;
-	read_status(cursor_slice(&body, status_length), dialect, query);
+	read_status(cursor_slice(&body, status_length), flavor, query);
 	query->database = body_read_name(&body, database_length);
 
 	if (event->type == LOGGED_COMPRESSED_QUERY)

@@ -125,7 +125,7 @@ read_layout(Cursor *metadata, LogColumn *column)
 
 /* Whether an optional field has an entry for a column of this type. */
 static bool
-field_covers(int field, LogType type, bool mariadb)
+field_covers(int field, LogType type, Flavor flavor)
 {
 	switch (field)
 	{
@@ -137,7 +137,7 @@ field_covers(int field, LogType type, bool mariadb)
 		case FIELD_COLLATIONS:
 			return type == LOG_STRING || type == LOG_VARCHAR || type == LOG_VARCHAR_COMPRESSED ||
 				   type == LOG_BLOB || type == LOG_BLOB_COMPRESSED || type == LOG_VECTOR ||
-				   (type == LOG_GEOMETRY && mariadb);
+				   (type == LOG_GEOMETRY && flavor_has(flavor, TRAIT_LOGS_GEOMETRY_COLLATION));
 		case FIELD_NAMES:
 		case FIELD_KEY:
 		case FIELD_KEY_WITH_PREFIXES:
@@ -254,7 +254,7 @@ read_field(int field, Cursor *value, LogColumn **columns, int count)
 }
 
 static void
-read_optional_fields(Cursor *body, TableMap *map, bool mariadb)
+read_optional_fields(Cursor *body, TableMap *map, Flavor flavor)
 {
 	LogColumn **covered = palloc(map->column_count * sizeof(LogColumn *));
 	bool seen[PG_UINT8_MAX + 1] = {0};
@@ -269,7 +269,7 @@ read_optional_fields(Cursor *body, TableMap *map, bool mariadb)
 			report_corruption("A table map has field %d twice.", field);
 		seen[field] = true;
 		for (int i = 0; i < map->column_count; i++)
-			if (field_covers(field, map->columns[i].type, mariadb))
+			if (field_covers(field, map->columns[i].type, flavor))
 				covered[count++] = &map->columns[i];
 		read_field(field, &value, covered, count);
 	}
@@ -277,7 +277,7 @@ read_optional_fields(Cursor *body, TableMap *map, bool mariadb)
 }
 
 TableMap *
-table_map_parse(const uint8 *bytes, size_t length, bool mariadb)
+table_map_parse(const uint8 *bytes, size_t length, Flavor flavor)
 {
 	Cursor body = cursor_make(bytes, length);
 	TableMap *map = palloc0(sizeof(TableMap));
@@ -306,7 +306,7 @@ table_map_parse(const uint8 *bytes, size_t length, bool mariadb)
 	}
 	if (!cursor_at_end(&metadata))
 		report_corruption("A table map has more sizes than columns.");
-	read_optional_fields(&body, map, mariadb);
+	read_optional_fields(&body, map, flavor);
 	return map;
 }
 

@@ -5,6 +5,8 @@
 #ifndef BINLOG_TABLE_MAP_H
 #define BINLOG_TABLE_MAP_H
 
+#include "base/flavor.h"
+
 /* Storage types, numbered as in the log. */
 typedef enum LogType
 {
@@ -65,7 +67,7 @@ typedef struct TableMap
 } TableMap;
 
 /* The result does not point into `body`. */
-extern TableMap *table_map_parse(const uint8 *bytes, size_t length, bool mariadb);
+extern TableMap *table_map_parse(const uint8 *bytes, size_t length, Flavor flavor);
 
 /* MariaDB's old temporal formats have fractions whose digits, and so size, the log omits. */
 extern void table_map_set_old_temporal_scale(LogColumn *column, int scale);

@@ -305,8 +305,8 @@ source_recall_server(int id, List **collations)
 
 	if (rows.count == 0)
 		return NULL;
-	server->mariadb = sql_next_bool(&row);
-	server->version = sql_next_int(&row);
+	server->flavor.mariadb = sql_next_bool(&row);
+	server->flavor.version = sql_next_int(&row);
 	server->server_id = (uint32) sql_next_int64(&row);
 	server->identity = sql_next_text(&row);
 	server->has_gtids = sql_next_bool(&row);
@@ -322,13 +322,13 @@ void
 source_remember_server(int id, const ServerInfo *server, List *collations)
 {
 	catalog_query("DELETE FROM mysql_cdc.source_servers WHERE source_id = $1", param_int(id));
-	catalog_query("INSERT INTO mysql_cdc.source_servers"
-				  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-				  param_int(id), param_bool(server->mariadb), param_int(server->version),
-				  param_int64(server->server_id), param_text(server->identity),
-				  param_bool(server->has_gtids), param_bool(server->logs_cascades),
-				  param_bool(server->explicit_defaults_for_timestamp),
-				  param_int(server->lower_case_table_names), param_texts(collations));
+	catalog_query(
+		"INSERT INTO mysql_cdc.source_servers"
+		" VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+		param_int(id), param_bool(server->flavor.mariadb), param_int(server->flavor.version),
+		param_int64(server->server_id), param_text(server->identity), param_bool(server->has_gtids),
+		param_bool(server->logs_cascades), param_bool(server->explicit_defaults_for_timestamp),
+		param_int(server->lower_case_table_names), param_texts(collations));
 }
 
 bool

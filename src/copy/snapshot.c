@@ -56,7 +56,7 @@ await_commits(TimestampTz since)
  * the same moment can put its own position there.  Ours is the one that keeps coming.
  */
 static LogPoint
-mariadb_snapshot_point(Upstream *upstream)
+ask_snapshot_point(Upstream *upstream)
 {
 	LogPoint point = {0};
 	int agreeing = 0;
@@ -75,14 +75,14 @@ mariadb_snapshot_point(Upstream *upstream)
 }
 
 static LogMarks
-begin_on_mariadb(Upstream *upstream, const SourcePosition *applied)
+begin_at_told_point(Upstream *upstream, const SourcePosition *applied)
 {
 	for (TimestampTz since = GetCurrentTimestamp();; await_commits(since))
 	{
 		LogPoint point;
 
 		begin_transaction(upstream);
-		point = mariadb_snapshot_point(upstream);
+		point = ask_snapshot_point(upstream);
 		if (point_compare(point, applied->point) >= 0)
 			return (LogMarks){.low = point, .high = point};
 	}
@@ -205,7 +205,7 @@ lock_ancestors_in_turn(Upstream *upstream, Connection *locker, const SchemaTable
 static bool
 cascades_ignore_locks(const Upstream *upstream, const SchemaTable *definition)
 {
-	return !upstream->server->mariadb && upstream->server->version < 80000 &&
+	return !flavor_has(upstream->server->flavor, TRAIT_CASCADES_AWAIT_LOCKS) &&
 		   first_cascade(definition) != NULL;
 }
 
@@ -241,7 +241,8 @@ bool
 snapshot_needs_lock(const Upstream *upstream, const SchemaTable *definition,
 					const SourcePosition *applied)
 {
-	return table_is_transactional(definition) && !upstream->server->mariadb &&
+	return table_is_transactional(definition) &&
+		   !flavor_has(upstream->server->flavor, TRAIT_SNAPSHOT_POSITION) &&
 		   (!upstream->server->has_gtids || applied->gtids == NULL);
 }
 
@@ -258,7 +259,9 @@ snapshot_open(Upstream *upstream, const SchemaTable *definition, const SourcePos
 	else if (!table_is_transactional(definition))
 	{
 		if (!exact ||
-			!begin_under_lock(upstream, definition, !upstream->server->mariadb, &snapshot))
+			!begin_under_lock(upstream, definition,
+							  !flavor_has(upstream->server->flavor, TRAIT_SNAPSHOT_POSITION),
+							  &snapshot))
 		{
 			begin_transaction(upstream);
 			snapshot.marks.low = applied->point;
@@ -266,8 +269,8 @@ snapshot_open(Upstream *upstream, const SchemaTable *definition, const SourcePos
 	}
 	else if (snapshot_needs_lock(upstream, definition, applied))
 		begin_under_lock(upstream, definition, true, &snapshot);
-	else if (upstream->server->mariadb)
-		snapshot.marks = begin_on_mariadb(upstream, applied);
+	else if (flavor_has(upstream->server->flavor, TRAIT_SNAPSHOT_POSITION))
+		snapshot.marks = begin_at_told_point(upstream, applied);
 	else if (!exact || cascades_ignore_locks(upstream, definition) ||
 			 !begin_under_lock(upstream, definition, false, &snapshot))
 		snapshot.marks = begin_by_gtids(upstream, applied);

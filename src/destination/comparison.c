@@ -179,7 +179,7 @@ published_sides_create(Upstream *server, const PublishedRecord *published)
 	const SchemaTable *definition = outbound_describe(server, published->database, published->name);
 	const Outbound *outbound = both->outbound = outbound_create(published, relation, definition);
 	TableRecord *table = palloc0(sizeof(TableRecord));
-	int version = server->server->version;
+	int version = server->server->flavor.version;
 	StringInfoData selected;
 	Shape *shape;
 

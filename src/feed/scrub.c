@@ -118,18 +118,19 @@ scrub_event_log(const TableRecord *table)
 static void
 scrub_prepared_rows(const TableRecord *table)
 {
-	SqlRows rows =
-		catalog_query("SELECT DISTINCT table_map, mariadb FROM mysql_cdc.prepared_transactions"
-					  " LEFT JOIN mysql_cdc.source_servers USING (source_id)"
-					  " WHERE source_id = $1 AND length(event) > 0",
-					  param_int(table->source_id));
+	SqlRows rows = catalog_query(
+		"SELECT DISTINCT table_map, mariadb, version FROM mysql_cdc.prepared_transactions"
+		" LEFT JOIN mysql_cdc.source_servers USING (source_id)"
+		" WHERE source_id = $1 AND length(event) > 0",
+		param_int(table->source_id));
 
 	for (int64 i = 0; i < rows.count; i++)
 	{
 		SqlRow row = sql_row(&rows, i);
 		Bytes body = sql_next_bytes(&row);
-		TableMap *map =
-			table_map_parse((const uint8 *) body.data, body.length, sql_next_bool(&row));
+		bool mariadb = sql_next_bool(&row);
+		TableMap *map = table_map_parse((const uint8 *) body.data, body.length,
+										(Flavor){mariadb, sql_next_int(&row)});
 
 		if (schema_names_equal(map->database, table->database) &&
 			schema_names_equal(map->name, table->name))

@@ -350,12 +350,6 @@ may_rename_and_copy(const Statement *statement)
 	return statement->kind == STATEMENT_ALTER_TABLE && strchr(statement->text, ',') != NULL;
 }
 
-static bool
-has_data_dictionary(const ServerInfo *server)
-{
-	return !server->mariadb && server->version >= 80000;
-}
-
 /* See may_be_stalled() in apply/cascade.c. */
 static void
 note_stalled_cascades(const Ddl *ddl, Table *parent)
@@ -363,7 +357,7 @@ note_stalled_cascades(const Ddl *ddl, Table *parent)
 	ListCell *cell;
 
 	if (parent == NULL || !may_rename_and_copy(ddl->statement) ||
-		!has_data_dictionary(ddl->registry->upstream->server))
+		!flavor_has(ddl->registry->upstream->server->flavor, TRAIT_DATA_DICTIONARY))
 		return;
 	registry_link(ddl->registry, parent);
 	foreach(cell, parent->children)
@@ -380,7 +374,8 @@ may_be_left_behind(const Ddl *ddl, const TableRecord *child)
 	Upstream *upstream = ddl->registry->upstream;
 	const Statement *statement = ddl->statement;
 
-	if (!may_rename_and_copy(statement) || has_data_dictionary(upstream->server))
+	if (!may_rename_and_copy(statement) ||
+		flavor_has(upstream->server->flavor, TRAIT_DATA_DICTIONARY))
 		return false;
 	return !upstream->online ||
 		   !upstream_table_refers_to(upstream, child->database, child->name, statement->new_name);
@@ -431,7 +426,7 @@ redirect_children(const Ddl *ddl, List *moves)
 static bool
 may_be_of_temporary_table(const Ddl *ddl)
 {
-	return ddl->registry->upstream->server->mariadb &&
+	return flavor_has(ddl->registry->upstream->server->flavor, TRAIT_LOGS_TEMPORARY_RENAMES) &&
 		   ddl->statement->kind == STATEMENT_RENAME_TABLES;
 }
 

@@ -223,7 +223,8 @@ ddl_doubt_reached_tables(const Ddl *ddl)
 	ListCell *cell;
 
 	/* MySQL lets the query of a CREATE TABLE write to no other table. */
-	if (ddl->statement->fills_from_query && !reach.upstream->server->mariadb)
+	if (ddl->statement->fills_from_query &&
+		!flavor_has(reach.upstream->server->flavor, TRAIT_CREATE_SELECT_MAY_WRITE))
 		return;
 	foreach(cell, registry_peek_all(ddl->registry))
 	{

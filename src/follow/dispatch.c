@@ -67,7 +67,7 @@ commit_prepared(Applier *applier, const char *xid)
 	LogPoint point = applier->transaction.point;
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "prepared", ALLOCSET_DEFAULT_SIZES);
-	bool mariadb = applier->registry->upstream->server->mariadb;
+	Flavor flavor = applier->registry->upstream->server->flavor;
 	PreparedEvent event = {0};
 
 	applier->preparing = NULL;
@@ -85,7 +85,7 @@ commit_prepared(Applier *applier, const char *xid)
 	while (prepared_next_event(source_id(applier), xid, point, &event))
 	{
 		applier->event_number++;
-		apply_event(applier, layout_from_stored(event.table_map, mariadb), (uint8) event.type,
+		apply_event(applier, layout_from_stored(event.table_map, flavor), (uint8) event.type,
 					event.body);
 		applier_flush(applier); /* the batches point into the event */
 		blame_table(NULL);

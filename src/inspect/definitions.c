@@ -130,8 +130,7 @@ parse(Definitions *definitions, const QueryEvent *query)
 	const char *charset = collation_id_charset(query->client_collation);
 
 	*context = (StatementContext){
-		.mariadb = definitions->server->mariadb,
-		.server_version = definitions->server->version,
+		.flavor = definitions->server->flavor,
 		.sql_mode = query->sql_mode,
 		.explicit_defaults_for_timestamp = query->explicit_defaults_for_timestamp != 0,
 		.database = query->database,

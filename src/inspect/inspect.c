@@ -20,8 +20,6 @@
 #include "relation/names.h"
 
 /* In the body of a format event. */
-#define SERVER_VERSION_OFFSET 2
-#define SERVER_VERSION_SIZE 50
 
 /* A server maps a table anew whenever it reopens it, so there is no end to the maps in a log. */
 #define MAX_DECODINGS 500
@@ -85,7 +83,7 @@ codec_init(RowCodec *codec, const SchemaTable *definition, const ServerInfo *ser
 	codec->columns = palloc(definition->column_count * sizeof(ValueCodec));
 	for (int i = 0; i < definition->column_count; i++)
 		value_codec_init(&codec->columns[i], &definition->columns[i], value_geometry_type(),
-						 server->version);
+						 server->flavor.version);
 }
 
 static void
@@ -150,7 +148,7 @@ decoding_for(Walk *walk, Bytes body)
 	decoding = palloc(sizeof(Decoding));
 	decoding->inspection = walk->inspection;
 	decoding->body = bytes_copy(body);
-	decoding->map = table_map_parse((const uint8 *) body.data, body.length, walk->server->mariadb);
+	decoding->map = table_map_parse((const uint8 *) body.data, body.length, walk->server->flavor);
 	decoding->table.name = (TableName){decoding->map->database, decoding->map->name};
 	key = choose_definition(walk, decoding);
 	for (int i = 0; i < decoding->codec.column_count; i++)
@@ -404,8 +402,6 @@ describe_writer(const char *path)
 	size_t length;
 	const uint8 *bytes = input->next(input, &length);
 	Event event = {0};
-	Cursor body;
-	char *version;
 
 	if (bytes != NULL)
 	{
@@ -414,13 +410,7 @@ describe_writer(const char *path)
 	}
 	if (event.kind != EVENT_FORMAT)
 		report_corruption("The file does not start by describing its format.");
-	body = cursor_make(event.body, event.body_length);
-	cursor_take(&body, SERVER_VERSION_OFFSET);
-	version = cursor_string(&body, SERVER_VERSION_SIZE);
-	server->mariadb = strstr(version, "MariaDB") != NULL;
-	for (int i = 0; i < 3; i++)
-		server->version = server->version * 100 +
-						  (int) (strtoul(version + (*version == '.'), &version, 10) % 100);
+	server->flavor = event.format;
 	return server;
 }
 

@@ -88,13 +88,13 @@ layout_cache_get(LayoutCache *cache, uint64 table_id)
 }
 
 TableLayout *
-layout_from_stored(Bytes body, bool mariadb)
+layout_from_stored(Bytes body, Flavor flavor)
 {
 	TableLayout *layout = palloc0(sizeof(TableLayout));
 
 	layout->context = CurrentMemoryContext;
 	layout->body = body;
-	layout->map = table_map_parse((const uint8 *) body.data, body.length, mariadb);
+	layout->map = table_map_parse((const uint8 *) body.data, body.length, flavor);
 	layout->database = layout->map->database;
 	layout->name = layout->map->name;
 	return layout;
@@ -177,7 +177,7 @@ layout_check(TableLayout *layout, Registry *registry, Table *table)
 		MemoryContext caller = MemoryContextSwitchTo(layout->context);
 
 		layout->map = table_map_parse((const uint8 *) layout->body.data, layout->body.length,
-									  registry->upstream->server->mariadb);
+									  registry->upstream->server->flavor);
 		MemoryContextSwitchTo(caller);
 	}
 

@@ -38,7 +38,7 @@ extern void layout_cache_note(LayoutCache *cache, const Event *table_map);
 extern TableLayout *layout_cache_get(LayoutCache *cache, uint64 table_id);
 
 /* One that is in no cache. */
-extern TableLayout *layout_from_stored(Bytes body, bool mariadb);
+extern TableLayout *layout_from_stored(Bytes body, Flavor flavor);
 
 /* The replicated table that had the layout's name at a point, or NULL.  It may not be open. */
 extern Table *layout_table(TableLayout *layout, Registry *registry, LaneId lane, LogPoint point);

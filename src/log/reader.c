@@ -552,7 +552,6 @@ handle_format(Reader *reader, const Event *event)
 					   position->file_name));
 	position->file_created = event->timestamp;
 	reader->saw_format = true;
-	reader->mariadb = event->format.mariadb;
 }
 
 static void

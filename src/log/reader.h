@@ -37,7 +37,6 @@ typedef struct Reader
 	int transactions;		 /* in the spool */
 	int max_transactions;	 /* for the caller to set; 0 for no limit */
 	bool saw_format;
-	bool mariadb; /* wrote the file being read */
 	struct ReaderState *state;
 } Reader;
 

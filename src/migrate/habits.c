@@ -310,7 +310,8 @@ advise_null_time(const Subject *column)
 	const ServerInfo *server = column->plan->upstream->server;
 
 	if (column->source->kind != COLUMN_TIMESTAMP || !column->source->not_null ||
-		(server->explicit_defaults_for_timestamp && !server->mariadb))
+		(server->explicit_defaults_for_timestamp &&
+		 !flavor_has(server->flavor, TRAIT_NULL_TIMESTAMP_IS_NOW)))
 		return NULL;
 	return "A TIMESTAMP that is NOT NULL refuses NULL, which MySQL took for the present time.  Write "
 		   "CURRENT_TIMESTAMP.";
@@ -337,8 +338,9 @@ advise_rounding(const Subject *column)
 
 	if (((kind == COLUMN_FLOAT || kind == COLUMN_DOUBLE) && column->source->length > 0) ||
 		(column->source->scale < MAX_TIMESTAMP_PRECISION &&
-		 (kind == COLUMN_TIME || (column->plan->upstream->server->mariadb &&
-								  (kind == COLUMN_DATETIME || kind == COLUMN_TIMESTAMP)))))
+		 (kind == COLUMN_TIME ||
+		  (flavor_has(column->plan->upstream->server->flavor, TRAIT_TRUNCATES_FRACTIONS) &&
+		   (kind == COLUMN_DATETIME || kind == COLUMN_TIMESTAMP)))))
 		return "A value with more digits after the point than MySQL's column has is not shortened in "
 			   "the same way: MariaDB cuts seconds that Postgres rounds, and a TIME or FLOAT(M,D) "
 			   "keeps them all.  Shorten it first, as with date_trunc('second', ...).";

@@ -9,9 +9,6 @@
 
 #include "migrate/plan.h"
 
-/* The first MariaDB whose TIMESTAMP goes past 2038. */
-#define MARIADB_WIDE_TIMESTAMP 110500
-
 /* Bytes of the length prefix of LONGTEXT and LONGBLOB, which hold more than Postgres does. */
 #define LONG_PREFIX_SIZE 4
 
@@ -105,13 +102,13 @@ find_range(const ServerInfo *server, const PlannedTable *table, int number)
 			return psprintf("%1$s = 0 OR %1$s BETWEEN 1901 AND 2155", column->name);
 		case COLUMN_TIME:
 			return psprintf("%1$s BETWEEN '-838:59:59%2$s' AND '838:59:59%2$s'", column->name,
-							server->mariadb ? ".999999" : "");
+							flavor_has(server->flavor, TRAIT_LAST_TIME_HAS_FRACTION) ? ".999999" :
+																					   "");
 		case COLUMN_TIMESTAMP:
-			return psprintf("%1$s = '-infinity' OR (%1$s > 'epoch' AND %1$s < '%2$s+00')",
-							column->name,
-							server->mariadb && server->version >= MARIADB_WIDE_TIMESTAMP ?
-								"2106-02-07 06:28:16" :
-								"2038-01-19 03:14:08");
+			return psprintf(
+				"%1$s = '-infinity' OR (%1$s > 'epoch' AND %1$s < '%2$s+00')", column->name,
+				flavor_has(server->flavor, TRAIT_TIMESTAMPS_UNTIL_2106) ? "2106-02-07 06:28:16" :
+																		  "2038-01-19 03:14:08");
 		case COLUMN_TEXT:
 		case COLUMN_BINARY:
 		case COLUMN_VARBINARY:

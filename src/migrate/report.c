@@ -111,14 +111,15 @@ missing_routine_grant(const Report *report)
 {
 	const ServerInfo *server = report->upstream->server;
 
-	if (server->mariadb || server->version < 80000)
+	if (!flavor_has(server->flavor, TRAIT_DATA_DICTIONARY))
 		return connection_try_query(report->upstream->connection,
 									"SELECT 1 FROM mysql.proc LIMIT 0") ?
 				   NULL :
 				   psprintf("GRANT SELECT ON mysql.proc TO %s;", report->account);
 	if (holds(report, "SELECT", NULL) || holds(report, "SHOW_ROUTINE", NULL))
 		return NULL;
-	return psprintf("GRANT %s ON *.* TO %s;", server->version >= 80020 ? "SHOW_ROUTINE" : "SELECT",
+	return psprintf("GRANT %s ON *.* TO %s;",
+					flavor_has(server->flavor, TRAIT_SHOW_ROUTINE) ? "SHOW_ROUTINE" : "SELECT",
 					report->account);
 }
 

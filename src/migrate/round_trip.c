@@ -106,7 +106,7 @@ choose_legs(Trip *trip, const Migration *plan)
 							   (plan->is_preparing && trip->shape->recipes[leg.place].computed)))
 			continue;
 		leg.likeness =
-			likeness_create(outbound, column, plan->upstream->server->version, leg.exact);
+			likeness_create(outbound, column, plan->upstream->server->flavor.version, leg.exact);
 		trip->legs = lappend(trip->legs, memcpy(palloc(sizeof(Leg)), &leg, sizeof(Leg)));
 		for (int place = 0; place < trip->shape->data_count; place++)
 			trip->wanted[place] |=
@@ -282,7 +282,7 @@ report_leg(const Trip *trip, const Leg *leg)
 List *
 round_trip_prove(const Migration *plan, const TableRecord *table, const Outbound *outbound)
 {
-	Shape *shape = shape_create(table, table->definition, plan->upstream->server->version);
+	Shape *shape = shape_create(table, table->definition, plan->upstream->server->flavor.version);
 	Trip trip = {table, outbound, shape, .context = CurrentMemoryContext};
 	const char *subject = psprintf("round trip %d", table->id);
 	const char *basis = gate_activity(table->target, false);

@@ -177,27 +177,19 @@ static void
 read_version(Connection *connection)
 {
 	QueryResult *result = connection_quick_query(connection, "SELECT @@version");
-	char *next = result_value(result, 0, 0);
+	char *version = result_value(result, 0, 0);
 
 	/* A gateway greets in its own name, but may pass a query on to a real MySQL. */
 	connection->imitator =
-		find_imitator(psprintf("%s %s", client_server_version(connection->client), next));
-	connection->mariadb = strstr(next, "MariaDB") != NULL;
-	for (int part = 0; part < 3; part++)
-	{
-		long number = strtol(next, &next, 10);
-
-		connection->version = connection->version * 100 + (int) Max(0, Min(number, 99));
-		next += *next == '.';
-	}
+		find_imitator(psprintf("%s %s", client_server_version(connection->client), version));
+	connection->flavor = flavor_parse(version);
 }
 
 /* Returns false if the server refuses a setting. */
 static bool
 pin_session(Connection *connection)
 {
-	bool mariadb = connection->mariadb;
-	int version = connection->version;
+	Flavor flavor = connection->flavor;
 
 	/* Older servers are let in, so that the check of requirements can name their version. */
 	const struct
@@ -207,10 +199,12 @@ pin_session(Connection *connection)
 	} settings[] = {
 		{true, session_settings},
 		{true, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"},
-		{mariadb && version >= 100300, "SET max_statement_time = 0, idle_transaction_timeout = 0, "
-									   "idle_readonly_transaction_timeout = 0"},
-		{!mariadb && version >= 50708, "SET max_execution_time = 0"},
-		{!mariadb && version >= 80030, "SET show_gipk_in_create_table_and_information_schema = ON"},
+		{flavor_has(flavor, TRAIT_IDLE_TIMEOUTS),
+		 "SET max_statement_time = 0, idle_transaction_timeout = 0, "
+		 "idle_readonly_transaction_timeout = 0"},
+		{flavor_has(flavor, TRAIT_MAX_EXECUTION_TIME), "SET max_execution_time = 0"},
+		{flavor_has(flavor, TRAIT_SHOW_GIPK),
+		 "SET show_gipk_in_create_table_and_information_schema = ON"},
 	};
 
 	for (size_t i = 0; i < lengthof(settings); i++)

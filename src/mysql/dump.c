@@ -78,7 +78,7 @@ dump_start_after(Connection *connection, const GtidSet *applied)
 	/*
 	 * Strict mode refuses a GTID that the log skips, where the default would start after the gap.
 	 */
-	if (connection->mariadb)
+	if (flavor_has(connection->flavor, TRAIT_DOMAIN_GTIDS))
 		connection_quick_query(
 			connection, psprintf("SET @slave_connect_state = %s, @slave_gtid_strict_mode = 1",
 								 quote_mysql_string(gtid_set_format(applied))));

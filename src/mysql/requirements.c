@@ -13,9 +13,6 @@
 #include "mysql/server.h"
 #include "mysql/session.h"
 
-#define MIN_MYSQL_VERSION 50700
-#define MIN_MARIADB_VERSION 100600
-
 #define ABSENT_NAME "mysql_cdc_privilege_probe"
 #define SYSTEM_DATABASES "('information_schema', 'performance_schema', 'mysql', 'sys')"
 
@@ -88,8 +85,7 @@ static bool
 check_version(Check *check, bool polled)
 {
 	const char *imitator = check->connection->imitator;
-	int version = check->connection->version;
-	bool mariadb = check->connection->mariadb;
+	Flavor flavor = check->connection->flavor;
 
 	if (imitator != NULL)
 	{
@@ -99,9 +95,8 @@ check_version(Check *check, bool polled)
 			"Replicate from a MySQL or MariaDB server. Or try method => 'poll', which needs no log.");
 		return polled;
 	}
-	report(check, "version", version >= (mariadb ? MIN_MARIADB_VERSION : MIN_MYSQL_VERSION),
-		   psprintf("The server is %s %d.%d.%d.", mariadb ? "MariaDB" : "MySQL", version / 10000,
-					version / 100 % 100, version % 100),
+	report(check, "version", flavor_has(flavor, TRAIT_SUPPORTED),
+		   psprintf("The server is %s.", flavor_name(flavor)),
 		   "Upgrade to MySQL 5.7 or MariaDB 10.6, or later.");
 	return true;
 }
@@ -148,7 +143,7 @@ check_log_settings(Check *check)
 		connection_query(check->connection, "SELECT @@global.log_bin, @@global.binlog_format");
 	bool logs = strcmp(result_value(settings, 0, 0), "1") == 0;
 	const char *format = result_value(settings, 0, 1);
-	bool can_persist = !check->connection->mariadb && check->connection->version >= 80000;
+	bool can_persist = flavor_has(check->connection->flavor, TRAIT_SET_PERSIST);
 
 	report_gap(
 		check, "log_bin", logs, psprintf("log_bin is %s.", logs ? "ON" : "OFF"),
@@ -197,7 +192,7 @@ check_replica_logging(Check *check)
 		psprintf("The server is a replica, and %s is %s.", setting, ok ? "ON" : "OFF"),
 		psprintf(
 			"Set %s = ON under [mysqld] in the server's configuration, and restart it.%s", setting,
-			check->connection->mariadb ?
+			flavor_has(check->connection->flavor, TRAIT_REPLICA_MONITOR) ?
 				" If it has just stopped being a replica, GRANT REPLICA MONITOR to the account, which can then see that." :
 				""));
 }
@@ -329,7 +324,7 @@ check_lock_tables(Check *check)
 	bool has_gtids;
 	int error;
 
-	if (check->connection->mariadb)
+	if (flavor_has(check->connection->flavor, TRAIT_SNAPSHOT_POSITION))
 	{
 		report(check, "lock_tables", true, "MariaDB is copied without the LOCK TABLES privilege.",
 			   NULL);

@@ -52,11 +52,12 @@ server_describe(Connection *connection)
 					"'gtid_mode', 'innodb_native_foreign_keys', 'explicit_defaults_for_timestamp', "
 					"'lower_case_table_names')");
 
-	info->mariadb = connection->mariadb;
-	info->version = connection->version;
-	info->identity = pstrdup(find_variable(variables, info->mariadb ? "server_id" : "server_uuid"));
+	info->flavor = connection->flavor;
+	info->identity = pstrdup(find_variable(
+		variables, flavor_has(info->flavor, TRAIT_SERVER_UUID) ? "server_uuid" : "server_id"));
 	info->server_id = (uint32) strtoul(find_variable(variables, "server_id"), NULL, 10);
-	info->has_gtids = info->mariadb || strcmp(find_variable(variables, "gtid_mode"), "ON") == 0;
+	info->has_gtids = flavor_has(info->flavor, TRAIT_DOMAIN_GTIDS) ||
+					  strcmp(find_variable(variables, "gtid_mode"), "ON") == 0;
 	info->logs_cascades =
 		strcmp(find_variable(variables, "innodb_native_foreign_keys"), "OFF") == 0;
 	info->explicit_defaults_for_timestamp =
@@ -79,15 +80,16 @@ server_instance(Connection *connection)
 }
 
 static bool
-has_new_replica_words(const Connection *connection)
+has(const Connection *connection, Trait trait)
 {
-	return !connection->mariadb && connection->version >= 80026;
+	return flavor_has(connection->flavor, trait);
 }
 
 const char *
 server_replica_logging_setting(Connection *connection)
 {
-	return has_new_replica_words(connection) ? "log_replica_updates" : "log_slave_updates";
+	return has(connection, TRAIT_REPLICA_SETTING_NAMES) ? "log_replica_updates" :
+														  "log_slave_updates";
 }
 
 bool
@@ -101,7 +103,8 @@ server_logs_replica_updates(Connection *connection)
 char *
 server_replica_position(Connection *connection)
 {
-	return connection->mariadb ? ask(connection, "SELECT @@global.gtid_slave_pos") : NULL;
+	return has(connection, TRAIT_DOMAIN_GTIDS) ? ask(connection, "SELECT @@global.gtid_slave_pos") :
+												 NULL;
 }
 
 /*
@@ -125,10 +128,11 @@ mariadb_looks_like_replica(Connection *connection)
 static QueryResult *
 list_channels(Connection *connection)
 {
-	return connection_try_query(connection, connection->mariadb ? "SHOW ALL SLAVES STATUS" :
-											has_new_replica_words(connection) ?
-																  "SHOW REPLICA STATUS" :
-																  "SHOW SLAVE STATUS");
+	if (has(connection, TRAIT_REPLICA_MONITOR))
+		return connection_try_query(connection, "SHOW ALL SLAVES STATUS");
+	return connection_try_query(connection, has(connection, TRAIT_START_REPLICA) ?
+												"SHOW REPLICA STATUS" :
+												"SHOW SLAVE STATUS");
 }
 
 bool
@@ -138,14 +142,13 @@ server_is_replica(Connection *connection)
 
 	if (channels != NULL)
 		return channels->row_count > 0;
-	return connection->mariadb && mariadb_looks_like_replica(connection);
+	return has(connection, TRAIT_REPLICA_MONITOR) && mariadb_looks_like_replica(connection);
 }
 
 static const char *
 stopped_advice(const Connection *connection)
 {
-	const char *word =
-		connection->mariadb || has_new_replica_words(connection) ? "REPLICA" : "SLAVE";
+	const char *word = has(connection, TRAIT_START_REPLICA) ? "REPLICA" : "SLAVE";
 
 	return psprintf(REPLICA_STOPPED, word, word);
 }
@@ -215,7 +218,7 @@ server_replica_state(Connection *connection)
 
 	if (connection->imitator != NULL)
 		return (ReplicaState){0};
-	if (connection->mariadb)
+	if (has(connection, TRAIT_REPLICA_MONITOR))
 		return mariadb_replica_state(connection);
 	channels = list_channels(connection);
 	if (channels != NULL)
@@ -230,8 +233,8 @@ server_replica_state(Connection *connection)
 const char *
 server_log_status_sql(Connection *connection)
 {
-	return !connection->mariadb && connection->version >= 80200 ? "SHOW BINARY LOG STATUS" :
-																  "SHOW MASTER STATUS";
+	return has(connection, TRAIT_BINARY_LOG_STATUS) ? "SHOW BINARY LOG STATUS" :
+													  "SHOW MASTER STATUS";
 }
 
 LogPoint
@@ -255,7 +258,7 @@ server_committed_gtids(Connection *connection)
 	QueryResult *place;
 	char *gtids;
 
-	if (!connection->mariadb)
+	if (!has(connection, TRAIT_DOMAIN_GTIDS))
 		return gtid_set_parse(ask(connection, "SELECT @@global.gtid_executed"));
 
 	/* MariaDB's GTID variables run ahead of its commits.  Converting a place scans its file. */
@@ -303,14 +306,14 @@ parse_owned_gtids(const char *text)
 GtidSet *
 server_owned_gtids(Connection *connection)
 {
-	return parse_owned_gtids(connection->mariadb ? "" :
-												   ask(connection, "SELECT @@global.gtid_owned"));
+	return parse_owned_gtids(
+		has(connection, TRAIT_DOMAIN_GTIDS) ? "" : ask(connection, "SELECT @@global.gtid_owned"));
 }
 
 GtidSet *
 server_logged_gtids(Connection *connection)
 {
-	if (connection->mariadb)
+	if (has(connection, TRAIT_DOMAIN_GTIDS))
 		return gtid_set_parse(ask(connection, "SELECT @@global.gtid_binlog_pos"));
 	return server_committed_gtids(connection);
 }
@@ -332,7 +335,7 @@ server_has_gtids(Connection *connection, const GtidSet *gtids)
 	ListCell *cell;
 	ListCell *entry;
 
-	if (!connection->mariadb)
+	if (!has(connection, TRAIT_DOMAIN_GTIDS))
 		return gtid_set_contains_all(server_logged_gtids(connection), gtids);
 
 	/* A server that has diverged has high numbers too, but not from the same originating server. */
@@ -357,7 +360,7 @@ server_may_have_gtids(Connection *connection, const GtidSet *gtids)
 {
 	GtidSet *begun;
 
-	if (connection->mariadb)
+	if (has(connection, TRAIT_DOMAIN_GTIDS))
 		return server_has_gtids(connection, gtids);
 	begun = server_owned_gtids(connection);
 	gtid_set_add_all(begun, server_logged_gtids(connection));

@@ -5,14 +5,14 @@
 #ifndef MYSQL_SERVER_H
 #define MYSQL_SERVER_H
 
+#include "base/flavor.h"
 #include "base/gtid.h"
 #include "base/position.h"
 #include "mysql/connection.h"
 
 typedef struct ServerInfo
 {
-	bool mariadb;
-	int version; /* 80402 for 8.4.2 */
+	Flavor flavor;
 	uint32 server_id;
 	char *identity;		/* server_uuid, or MariaDB's server_id */
 	bool has_gtids;		/* gtid_mode is ON, or MariaDB */

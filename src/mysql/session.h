@@ -5,6 +5,7 @@
 #ifndef MYSQL_SESSION_H
 #define MYSQL_SESSION_H
 
+#include "base/flavor.h"
 #include "mysql/client.h"
 
 /* How long a link may be silent when the server has no reason to be. */
@@ -21,8 +22,7 @@ struct Connection
 {
 	Client *client;
 	char *address; /* for messages */
-	bool mariadb;
-	int version;
+	Flavor flavor;
 	const char *imitator; /* the name of a product that only speaks MySQL's protocol, or NULL */
 	ResultRow first_row;  /* of a large result, while has_first_row */
 	bool has_first_row;

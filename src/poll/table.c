@@ -135,8 +135,9 @@ last_place(const Sides *sides, const SchemaIndex *order)
 static Sides *
 open_sides(const Poll *poll)
 {
-	Sides *sides = sides_create(poll->upstream, shape_create(poll->table, poll->table->definition,
-															 poll->upstream->server->version));
+	Sides *sides =
+		sides_create(poll->upstream, shape_create(poll->table, poll->table->definition,
+												  poll->upstream->server->flavor.version));
 
 	sides->presence = poll_presence_sql(poll->table, poll->table->definition);
 	return sides;

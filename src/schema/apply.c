@@ -109,7 +109,9 @@ apply_options(Draft *draft)
 static void
 show_implicit_defaults(Draft *draft)
 {
-	for (int i = 0; draft->context->mariadb && i < draft->table->column_count; i++)
+	for (int i = 0; flavor_has(draft->context->flavor, TRAIT_SHOWS_IMPLICIT_DEFAULTS) &&
+					i < draft->table->column_count;
+		 i++)
 	{
 		SchemaColumn *column = &draft->table->columns[i];
 

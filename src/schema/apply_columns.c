@@ -32,7 +32,8 @@ may_take_to_clock(const Draft *draft, const SchemaColumn *column)
 {
 	return column->kind == COLUMN_TIMESTAMP && column->not_null && !column->on_update_now &&
 		   column->default_kind == DEFAULT_NONE &&
-		   !(draft->context->mariadb && draft->context->explicit_defaults_for_timestamp);
+		   !(flavor_has(draft->context->flavor, TRAIT_ALWAYS_TELLS_TIMESTAMP_MODE) &&
+			 draft->context->explicit_defaults_for_timestamp);
 }
 
 static void
@@ -44,8 +45,8 @@ edit_column(Draft *draft, SchemaColumn *column, bool is_old)
 	if ((edit = draft_take_edit(draft, EDIT_SET_DEFAULT, name)) != NULL)
 	{
 		/* MariaDB keeps the two uses of the clock in one flag. */
-		if (draft->context->mariadb && column->default_kind == DEFAULT_NOW &&
-			edit->default_value.kind == LITERAL_ABSENT)
+		if (flavor_has(draft->context->flavor, TRAIT_ONE_CLOCK_FLAG) &&
+			column->default_kind == DEFAULT_NOW && edit->default_value.kind == LITERAL_ABSENT)
 			column->on_update_now = false;
 		default_set(draft, column, &edit->default_value);
 		if (may_take_to_clock(draft, column))
@@ -110,7 +111,8 @@ starts_with_generated_key(const Draft *draft)
 {
 	const SchemaColumn *first = draft->old->columns;
 
-	return !draft->context->mariadb && draft->old->column_count > 0 && first->auto_increment &&
+	return flavor_has(draft->context->flavor, TRAIT_MY_ROW_ID_STAYS_FIRST) &&
+		   draft->old->column_count > 0 && first->auto_increment &&
 		   schema_names_equal(first->name, "my_row_id");
 }
 
@@ -148,7 +150,7 @@ add_or_move(Draft *draft, const ColumnChange *change, int origin)
 static bool
 gives_timestamps_defaults(const Draft *draft)
 {
-	bool is_known = draft->context->mariadb;
+	bool is_known = flavor_has(draft->context->flavor, TRAIT_ALWAYS_TELLS_TIMESTAMP_MODE);
 
 	for (int i = 0; i < draft->changes->column_count; i++)
 		is_known |= draft->changes->columns[i].column.kind == COLUMN_TIMESTAMP;

@@ -24,13 +24,6 @@ generated_suffix(const char *name, const char *table_name)
 	return strncmp(name, prefix, length) == 0 && name[length] ? name + length : NULL;
 }
 
-/* From 12.1 on, MariaDB names a foreign key by its number alone. */
-static bool
-names_by_number(const StatementContext *context)
-{
-	return context->mariadb && context->server_version >= 120100;
-}
-
 static int
 highest_generated_number(const Draft *draft)
 {
@@ -40,8 +33,9 @@ highest_generated_number(const Draft *draft)
 	for (int i = 0; i < old->foreign_key_count; i++)
 	{
 		const char *name = old->foreign_keys[i].name;
-		const char *suffix =
-			names_by_number(draft->context) ? name : generated_suffix(name, old->name);
+		const char *suffix = flavor_has(draft->context->flavor, TRAIT_NUMBERED_FOREIGN_KEYS) ?
+								 name :
+								 generated_suffix(name, old->name);
 
 		if (suffix && *suffix != '0' && strlen(suffix) < 10 &&
 			suffix[strspn(suffix, "0123456789")] == '\0')
@@ -87,7 +81,8 @@ carry_over(Draft *draft, const SchemaForeignKey *old)
 	if (draft_take_edit(draft, EDIT_DROP_CONSTRAINT, key.name))
 	{
 		/* MariaDB ignores this spelling whenever it goes about the statement by copying rows. */
-		if (draft->context->mariadb && may_copy_rows(draft))
+		if (flavor_has(draft->context->flavor, TRAIT_DROP_CONSTRAINT_MAY_BE_IGNORED) &&
+			may_copy_rows(draft))
 			draft_fail(draft, psprintf("foreign key \"%s\" may not have been dropped", key.name));
 		return;
 	}
@@ -129,7 +124,7 @@ add_foreign_key(Draft *draft, const ForeignKeyChange *change, int *last_number)
 	/* Versions of MariaDB differ in whether a key that the statement drops still exists. */
 	if (change->conditional && key.name && draft->old && has_foreign_key(draft->old, key.name))
 		draft_fail(draft, psprintf("foreign key \"%s\" is both dropped and added", key.name));
-	if (!key.name && names_by_number(draft->context))
+	if (!key.name && flavor_has(draft->context->flavor, TRAIT_NUMBERED_FOREIGN_KEYS))
 		key.name = psprintf("%d", ++*last_number);
 	else if (!key.name)
 		key.name = psprintf("%s" GENERATED_INFIX "%d", table->name, ++*last_number);

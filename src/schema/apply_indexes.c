@@ -128,8 +128,8 @@ size_becomes_prefix(const Draft *draft, const SchemaColumn *old, int column)
 {
 	if (draft->origins[column] < 0)
 		return !is_blob(old);
-	return !draft->context->mariadb && old->label_count > 0 &&
-		   labels_width(old) != part_size(old, 0);
+	return flavor_has(draft->context->flavor, TRAIT_LABEL_WIDTH_BECOMES_PREFIX) &&
+		   old->label_count > 0 && labels_width(old) != part_size(old, 0);
 }
 
 static IndexPart
@@ -263,8 +263,9 @@ is_hashed(const Draft *draft, const SchemaIndex *index)
 		column = &draft->table->columns[part->column];
 		size += part_size(column, fitted_prefix(column, part->prefix));
 	}
-	return draft->context->mariadb && (index->long_hash || (index->kind == INDEX_UNIQUE &&
-															size > key_size_limit(draft->table)));
+	return flavor_has(draft->context->flavor, TRAIT_LONG_UNIQUE_KEYS) &&
+		   (index->long_hash ||
+			(index->kind == INDEX_UNIQUE && size > key_size_limit(draft->table)));
 }
 
 /* Fits an index to its columns, and the columns of a primary key to it. */
@@ -294,7 +295,7 @@ fit_index(Draft *draft, SchemaIndex *index)
 			column->not_null = true;
 
 		if (column->kind == COLUMN_GEOMETRY && index->kind == INDEX_PLAIN &&
-			!draft->context->mariadb && draft->context->server_version >= 80000)
+			flavor_has(draft->context->flavor, TRAIT_GEOMETRY_INDEX_IS_SPATIAL))
 			index->kind = INDEX_SPATIAL;
 
 		part->descending &= !hashed;
@@ -305,7 +306,8 @@ fit_index(Draft *draft, SchemaIndex *index)
 			strcmp(column->geometry_type, "point") != 0)
 			part->prefix = HASHED_GEOMETRY_PREFIX;
 		if (index->kind == INDEX_PLAIN && column->kind == COLUMN_GEOMETRY &&
-			draft->context->mariadb && strcmp(column->geometry_type, "point") != 0)
+			flavor_has(draft->context->flavor, TRAIT_GEOMETRY_INDEX_HAS_PREFIX) &&
+			strcmp(column->geometry_type, "point") != 0)
 			part->prefix = limit;
 		if (index->kind == INDEX_PLAIN && part_size(column, part->prefix) > limit)
 			part->prefix = Min(limit / column_char_size(column),
@@ -326,7 +328,8 @@ serves(const Draft *draft, const SchemaIndex *index, const SchemaIndex *implicit
 	for (int i = 0; i < implicit->part_count; i++)
 		if (index->parts[i].column != implicit->parts[i].column ||
 			index->parts[i].prefix != implicit->parts[i].prefix ||
-			(index->parts[i].descending && !draft->context->mariadb))
+			(index->parts[i].descending &&
+			 !flavor_has(draft->context->flavor, TRAIT_DESCENDING_SERVES_FOREIGN_KEY)))
 			return false;
 	return true;
 }

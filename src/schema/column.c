@@ -113,12 +113,14 @@ promote_long_varchar(const Draft *draft, SchemaColumn *column, int old_char_size
 	int64 size = (int64) column->length * column_char_size(column);
 
 	if ((column->kind == COLUMN_VARCHAR || column->kind == COLUMN_VARBINARY) &&
-		size > (draft->context->mariadb ? MARIADB_MAX_VARCHAR_SIZE : MAX_VARCHAR_SIZE))
+		size > (flavor_has(draft->context->flavor, TRAIT_VARCHAR_LIMIT_COUNTS_OVERHEAD) ?
+					MARIADB_MAX_VARCHAR_SIZE :
+					MAX_VARCHAR_SIZE))
 	{
 		column->kind = column->kind == COLUMN_VARCHAR ? COLUMN_TEXT : COLUMN_BLOB;
 
 		/* When MySQL 8 converts a column, it takes the characters for bytes of the old set. */
-		if (!draft->context->mariadb && draft->context->server_version >= 80000)
+		if (flavor_has(draft->context->flavor, TRAIT_CONVERTS_LENGTH_AS_BYTES))
 			size = (int64) column->length / old_char_size * column_char_size(column);
 		column->length = length_prefix_for(size);
 	}
@@ -185,11 +187,14 @@ column_define(Draft *draft, const ColumnChange *change)
 		define_labels(draft, &column, change->labels);
 
 	if (column.kind == COLUMN_TIMESTAMP && !context->explicit_defaults_for_timestamp &&
-		!change->explicit_null && !(column.generated && context->mariadb))
+		!change->explicit_null &&
+		!(column.generated && flavor_has(context->flavor, TRAIT_GENERATED_TIMESTAMP_IS_NULLABLE)))
 		column.not_null = true;
 
 	/* In MySQL, a NULL that follows AUTO_INCREMENT holds. */
-	column.not_null |= column.auto_increment && context->mariadb && !context->shown;
+	column.not_null |= column.auto_increment &&
+					   flavor_has(context->flavor, TRAIT_AUTO_INCREMENT_IS_NOT_NULL) &&
+					   !context->shown;
 	default_set(draft, &column, &change->default_value);
 	return column;
 }

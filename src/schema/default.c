@@ -85,7 +85,8 @@ static const char *
 numeric_text(const Draft *draft, const Literal *literal)
 {
 	if (literal->kind == LITERAL_BINARY_NUMBER ||
-		(literal->kind == LITERAL_HEX_STRING && !draft->context->mariadb))
+		(literal->kind == LITERAL_HEX_STRING &&
+		 flavor_has(draft->context->flavor, TRAIT_HEX_STRING_IS_NUMBER)))
 		return literal->value.length < 8 ? bytes_as_number(literal->value) : NULL;
 	return plain_text(literal);
 }
@@ -365,7 +366,8 @@ is_doubtful(const Draft *draft, const SchemaColumn *column, const Literal *liter
 	Bytes value = literal->value;
 
 	/* MySQL keeps these as text, which it prints unreliably and reads in each session's zone. */
-	return literal->parenthesized && !draft->context->mariadb &&
+	return literal->parenthesized &&
+		   flavor_has(draft->context->flavor, TRAIT_KEEPS_DEFAULTS_AS_TEXT) &&
 		   (!bytes_are_ascii(value) || memchr(value.data, '\\', value.length) ||
 			(draft->changes->creates && memchr(value.data, '?', value.length)) ||
 			column->kind == COLUMN_TIMESTAMP);
@@ -418,7 +420,7 @@ is_own_clock(const Draft *draft, const SchemaColumn *column, const Literal *lite
 {
 	if (column->kind != COLUMN_DATETIME && column->kind != COLUMN_TIMESTAMP)
 		return false;
-	if (draft->context->mariadb)
+	if (flavor_has(draft->context->flavor, TRAIT_NOW_TAKES_COLUMN_PRECISION))
 		return literal->precision <= 0 || literal->precision >= column->scale;
 	return !literal->parenthesized || Max(literal->precision, 0) == column->scale;
 }
@@ -427,7 +429,8 @@ is_own_clock(const Draft *draft, const SchemaColumn *column, const Literal *lite
 static bool
 is_dropped(const Draft *draft, const SchemaColumn *column, const Literal *literal)
 {
-	return !draft->context->mariadb && !draft->changes->stored && !literal->parenthesized &&
+	return !flavor_has(draft->context->flavor, TRAIT_BLOB_DEFAULTS) && !draft->changes->stored &&
+		   !literal->parenthesized &&
 		   (column->kind == COLUMN_TEXT || column->kind == COLUMN_BLOB ||
 			column->kind == COLUMN_JSON || column->kind == COLUMN_GEOMETRY);
 }

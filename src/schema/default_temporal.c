@@ -97,8 +97,9 @@ read_datetime(const char *text, bool is_number, Moment *moment)
 static const char *
 fit_fraction(const StatementContext *context, const char *digits, int scale)
 {
-	bool rounds = context->mariadb ? (context->sql_mode & MODE_MARIADB_TIME_ROUND_FRACTIONAL) != 0 :
-									 !(context->sql_mode & MODE_MYSQL_TIME_TRUNCATE_FRACTIONAL);
+	bool rounds = flavor_has(context->flavor, TRAIT_TRUNCATES_FRACTIONS) ?
+					  (context->sql_mode & MODE_MARIADB_TIME_ROUND_FRACTIONAL) != 0 :
+					  !(context->sql_mode & MODE_MYSQL_TIME_TRUNCATE_FRACTIONAL);
 	int length = strlen(digits);
 	char *fraction = psprintf(".%.*s", scale, "000000");
 

@@ -8,7 +8,7 @@
 #include "schema/expression.h"
 
 const StatementContext canonical_context = {
-	.server_version = 80400,
+	.flavor = {.version = 80400},
 	.explicit_defaults_for_timestamp = true,
 	.database = "",
 	.client_charset = "utf8mb4",

@@ -140,7 +140,7 @@ static bool
 skip_block_comment(Lexer *lexer)
 {
 	const StatementContext *context = lexer->context;
-	bool for_mariadb = context->mariadb && peek(lexer, 2) == 'M' && peek(lexer, 3) == '!';
+	bool for_mariadb = context->flavor.mariadb && peek(lexer, 2) == 'M' && peek(lexer, 3) == '!';
 	size_t digits;
 	int version = 0;
 
@@ -151,7 +151,7 @@ skip_block_comment(Lexer *lexer)
 
 	digits = skip_digits(lexer, 0);
 	if (digits >= 6 &&
-		(context->mariadb || (context->server_version >= 80034 && is_space(peek(lexer, 6)))))
+		(context->flavor.mariadb || (context->flavor.version >= 80034 && is_space(peek(lexer, 6)))))
 		digits = 6;
 	else
 		digits = digits >= 5 ? 5 : 0;
@@ -159,8 +159,8 @@ skip_block_comment(Lexer *lexer)
 		version = version * 10 + (*lexer->next++ - '0');
 
 	/* MariaDB leaves to MySQL what MySQL added after they parted. */
-	if (version > context->server_version ||
-		(context->mariadb && !for_mariadb && version >= 50700 && version <= 99999))
+	if (version > context->flavor.version ||
+		(context->flavor.mariadb && !for_mariadb && version >= 50700 && version <= 99999))
 		return skip_comment_body(lexer, 1);
 	lexer->in_version_comment = true;
 	return true;
@@ -347,7 +347,7 @@ lexer_next(Lexer *lexer)
 	c = pg_ascii_tolower(*lexer->next);
 
 	if (c == '`' || (c == '"' && (mode & MODE_ANSI_QUOTES)) ||
-		(c == '[' && lexer->context->mariadb && (mode & MODE_MSSQL)))
+		(c == '[' && lexer->context->flavor.mariadb && (mode & MODE_MSSQL)))
 	{
 		if (!read_quoted(lexer, c == '[' ? ']' : c, false))
 			return invalid_token();

@@ -24,7 +24,7 @@ parse_check(Parser *parser, Changes *changes, ColumnChange *change)
 	Expression check = expression_parse(parser);
 
 	changes->adds_check = true;
-	change->checked_as_json = parser->context->mariadb && check.count == 4 &&
+	change->checked_as_json = parser->context->flavor.mariadb && check.count == 4 &&
 							  token_is(check.tokens[0], "JSON_VALID") &&
 							  token_is_name(check.tokens[2]) &&
 							  schema_names_equal(check.tokens[2].text.data, change->column.name);
@@ -36,7 +36,7 @@ parse_inline_references(Parser *parser, Changes *changes, const ColumnChange *ch
 {
 	ForeignKeyChange foreign_key = {.key.name = name, .conditional = change->conditional};
 	Changes ignored = {0};
-	bool honoured = parser->context->mariadb || parser->context->server_version >= 90000;
+	bool honoured = flavor_has(parser->context->flavor, TRAIT_INLINE_REFERENCES);
 
 	*APPEND(foreign_key.columns, foreign_key.key.column_count) = change->column.name;
 	parse_references(parser, honoured ? changes : &ignored, foreign_key, name);
@@ -49,7 +49,7 @@ skip_attribute(Parser *parser)
 	if (parser_accept(parser, "COLUMN_FORMAT|STORAGE|SRID"))
 		parser_take(parser);
 	else if (parser_accept(parser, "ENGINE_ATTRIBUTE|SECONDARY_ENGINE_ATTRIBUTE") ||
-			 (parser->context->mariadb && token_is_name(parser_peek(parser, 0)) &&
+			 (parser->context->flavor.mariadb && token_is_name(parser_peek(parser, 0)) &&
 			  token_is(parser_peek(parser, 1), "=") && parser_name(parser)))
 	{
 		parser_accept(parser, "=");
@@ -146,7 +146,7 @@ parse_column(Parser *parser, Changes *changes, const char *name, bool conditiona
 	/* MariaDB makes only the stronger of the two. */
 	if (primary)
 		changes_add_column_key(changes, change, INDEX_PRIMARY);
-	if (unique && !(primary && parser->context->mariadb))
+	if (unique && !(primary && parser->context->flavor.mariadb))
 		changes_add_column_key(changes, change, INDEX_UNIQUE);
 	return change;
 }

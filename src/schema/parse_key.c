@@ -67,7 +67,7 @@ parse_part(Parser *parser, const Changes *changes, IndexChange *index)
 
 	/* Older servers accept DESC and ignore it. */
 	if (parser_accept(parser, "DESC"))
-		part->descending = context->server_version >= (context->mariadb ? 100800 : 80000);
+		part->descending = flavor_has(context->flavor, TRAIT_DESCENDING_INDEXES);
 	else
 		parser_accept(parser, "ASC");
 }
@@ -165,7 +165,7 @@ parse_references(Parser *parser, Changes *changes, ForeignKeyChange foreign_key,
 	/* With no list MariaDB means columns of the same names, and MySQL the parent's primary key. */
 	if (parser_at(parser, "("))
 		key->parent_columns = parse_names(parser, &parent_count);
-	else if (parser->context->mariadb)
+	else if (parser->context->flavor.mariadb)
 		key->parent_columns = foreign_key.columns;
 	if (parent_count != key->column_count)
 		key->parent_columns = NULL;
@@ -196,7 +196,7 @@ parse_foreign_key(Parser *parser, Changes *changes, const char *constraint, bool
 	foreign_key.conditional = parser_accept(parser, "IF NOT EXISTS") || conditional;
 	if (!parser_at(parser, "("))
 		index_name = parser_name(parser);
-	if (!constraint && parser->context->mariadb)
+	if (!constraint && parser->context->flavor.mariadb)
 		foreign_key.key.name = index_name;
 	foreign_key.columns = parse_names(parser, &foreign_key.key.column_count);
 	parse_references(parser, changes, foreign_key, constraint ? constraint : index_name);

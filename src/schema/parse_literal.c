@@ -59,9 +59,9 @@ static bool
 names_now(const StatementContext *context, Token name, bool called)
 {
 	if (token_is(name, "LOCALTIME"))
-		return !context->mariadb || context->server_version < 110602;
+		return !flavor_has(context->flavor, TRAIT_LOCALTIME_IS_TIME);
 	if (token_is(name, "LOCALTIMESTAMP"))
-		return !context->mariadb || context->server_version < 110701;
+		return !flavor_has(context->flavor, TRAIT_OWN_LOCALTIMESTAMP);
 	return token_is(name, "CURRENT_TIMESTAMP") || (token_is(name, "NOW") && called);
 }
 
@@ -153,7 +153,7 @@ parse_default(Parser *parser)
 			 !read_now(context, expression.tokens, expression.count, &literal))
 		read_string(parser, expression.tokens, expression.count, &literal);
 
-	if (literal.kind == LITERAL_STRING && literal.value.length == 0 && context->mariadb &&
+	if (literal.kind == LITERAL_STRING && literal.value.length == 0 && context->flavor.mariadb &&
 		(context->sql_mode & MODE_MARIADB_EMPTY_STRING_IS_NULL))
 		literal.kind = LITERAL_NULL;
 	if (is_converted_on_entry(parser, &literal))

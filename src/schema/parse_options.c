@@ -58,7 +58,7 @@ accept_ignored_option(Parser *parser)
 			return true;
 
 	/* MariaDB's engines define options of their own. */
-	return parser->context->mariadb && token_is_name(parser_peek(parser, 0)) &&
+	return parser->context->flavor.mariadb && token_is_name(parser_peek(parser, 0)) &&
 		   token_is(parser_peek(parser, 1), "=") && parser_name(parser);
 }
 

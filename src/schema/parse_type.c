@@ -97,7 +97,7 @@ parse_type_name(Parser *parser, ColumnChange *change)
 {
 	SchemaColumn *column = &change->column;
 	uint64 mode = parse_type_schema(parser);
-	bool oracle = parser->context->mariadb && (mode & MODE_ORACLE);
+	bool oracle = parser->context->flavor.mariadb && (mode & MODE_ORACLE);
 
 	if ((mode & MODE_REAL_AS_FLOAT) && parser_accept(parser, "REAL"))
 		column->kind = COLUMN_FLOAT;
@@ -113,7 +113,7 @@ parse_type_name(Parser *parser, ColumnChange *change)
 	}
 	else if (parser->stored && parser_accept(parser, "JSON_TEXT"))
 		column->kind = COLUMN_JSON_TEXT;
-	else if (parser->context->mariadb && parser_accept(parser, "JSON"))
+	else if (parser->context->flavor.mariadb && parser_accept(parser, "JSON"))
 	{
 		column->kind = COLUMN_TEXT;
 		column->length = 4;
@@ -226,7 +226,7 @@ parse_signedness(Parser *parser, SchemaColumn *column)
 
 	/* Newer MySQL shows the width of TINYINT(1) only where it may stand for a boolean. */
 	if (column->kind == COLUMN_TINYINT && column->is_unsigned && !zerofill && !parser->stored &&
-		!context->mariadb && context->server_version >= 80019)
+		flavor_has(context->flavor, TRAIT_HIDES_INTEGER_WIDTHS))
 		column->length = 0;
 }
 

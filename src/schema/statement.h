@@ -7,13 +7,13 @@
 #ifndef SCHEMA_STATEMENT_H
 #define SCHEMA_STATEMENT_H
 
+#include "base/flavor.h"
 #include "schema/table.h"
 
 /* The server and session that ran a statement. */
 typedef struct StatementContext
 {
-	bool mariadb;
-	int server_version; /* 80402 for 8.4.2 */
+	Flavor flavor;
 	uint64 sql_mode;
 	bool explicit_defaults_for_timestamp;
 	bool shown; /* the text is that of SHOW CREATE TABLE, which spells out every NOT NULL */

@@ -42,7 +42,7 @@ echo_is_position_table(const char *name)
 char *
 echo_server_name(Upstream *upstream)
 {
-	if (!upstream->server->mariadb)
+	if (flavor_has(upstream->server->flavor, TRAIT_SERVER_UUID))
 		return upstream->server->identity;
 
 	/* Unrelated servers often have the same id. */

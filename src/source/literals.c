@@ -166,7 +166,7 @@ correct_labels(const Inquiry *inquiry)
 		if (!may_be_garbled(column, column->labels[i]))
 			continue;
 		column->labels[i] = schema_label_make_uncertain(column->labels[i]);
-		if (inquiry->upstream->server->mariadb)
+		if (flavor_has(inquiry->upstream->server->flavor, TRAIT_RECURSION_KEEPS_ENUMS))
 			ask_for_label(inquiry, i);
 	}
 	learn_from_rows(inquiry);

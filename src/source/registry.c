@@ -571,7 +571,7 @@ registry_shape(Registry *registry, Table *table)
 		MemoryContext caller = MemoryContextSwitchTo(table->context);
 
 		table->shape = shape_create(table->record, table->record->definition,
-									registry->upstream->server->version);
+									registry->upstream->server->flavor.version);
 		MemoryContextSwitchTo(caller);
 		measure_record(registry, table);
 	}

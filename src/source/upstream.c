@@ -163,7 +163,7 @@ quote_mysql_table(const char *database, const char *name)
 static void
 await_ddl(Upstream *upstream, const char *database, const char *name)
 {
-	if (upstream->server->mariadb || upstream->server->version < 80000)
+	if (!flavor_has(upstream->server->flavor, TRAIT_DATA_DICTIONARY))
 		return;
 	connection_try_query(upstream->connection,
 						 name ?
@@ -241,7 +241,7 @@ all_collations(Upstream *upstream)
 
 	/* Since 10.10, MariaDB has collations that serve several character sets. */
 	result = connection_query(upstream->connection,
-							  upstream->server->mariadb && upstream->server->version >= 101001 ?
+							  flavor_has(upstream->server->flavor, TRAIT_SHARED_COLLATIONS) ?
 								  "SELECT id, full_collation_name, character_set_name, is_default"
 								  " FROM information_schema.collation_character_set_applicability" :
 								  "SELECT id, collation_name, character_set_name, is_default"
@@ -272,7 +272,7 @@ upstream_remember(Upstream *upstream)
 	const ServerInfo *known = source_recall_server(upstream->source->id, NULL);
 	const ServerInfo *server = upstream->server;
 
-	if (known == NULL || known->version != server->version ||
+	if (known == NULL || known->flavor.version != server->flavor.version ||
 		known->server_id != server->server_id || strcmp(known->identity, server->identity) != 0 ||
 		known->has_gtids != server->has_gtids || known->logs_cascades != server->logs_cascades)
 		source_remember_server(upstream->source->id, server, all_collations(upstream));
@@ -361,8 +361,7 @@ upstream_statement_context(Upstream *upstream, const QueryEvent *query)
 
 	*session = (Session){upstream, query->time_zone};
 	*context = (StatementContext){
-		.mariadb = upstream->server->mariadb,
-		.server_version = upstream->server->version,
+		.flavor = upstream->server->flavor,
 		.sql_mode = query->sql_mode,
 		.explicit_defaults_for_timestamp = query->explicit_defaults_for_timestamp >= 0 ?
 											   query->explicit_defaults_for_timestamp :

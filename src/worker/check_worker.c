@@ -256,7 +256,7 @@ compare(Shape *shape, CheckProgress *progress, bool by_ranges, char **sample)
 static void
 compare_next_rows(const TableRecord *table)
 {
-	Shape *shape = shape_create(table, table->definition, check.upstream->server->version);
+	Shape *shape = shape_create(table, table->definition, check.upstream->server->flavor.version);
 	CheckProgress progress = check_load_progress(table->id, basis_of(table));
 	bool had_found = progress.found > 0;
 	RangeOutcome outcome = OUTCOME_UNORDERED;

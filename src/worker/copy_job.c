@@ -72,7 +72,8 @@ copy_job_begin(CopyJob *job)
 
 	blame_table(job->table);
 	limit_lock_waits_for_rows();
-	job->shape = shape_create(job->table, job->table->definition, job->upstream->server->version);
+	job->shape =
+		shape_create(job->table, job->table->definition, job->upstream->server->flavor.version);
 	return true;
 }
 

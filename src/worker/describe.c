@@ -67,7 +67,7 @@ fit_target(Stream *stream, TableRecord *record, SchemaTable *definition)
 static void
 choose_way_to_fill(Upstream *upstream, TableRecord *record)
 {
-	Shape *shape = shape_create(record, record->definition, upstream->server->version);
+	Shape *shape = shape_create(record, record->definition, upstream->server->flavor.version);
 
 	if (record->life.task != TASK_LOAD || !record->life.first_fill || load_is_possible(shape))
 		return;

@@ -53,7 +53,8 @@ read_events(EventDecoder *decoder, TableMap **map)
 		else if (event.kind == EVENT_ROWS && *map != NULL)
 			read_rows(&event, *map);
 		else if (event.kind == EVENT_TABLE_MAP)
-			*map = table_map_parse(event.body, event.body_length, event.timestamp % 2);
+			*map = table_map_parse(event.body, event.body_length,
+								   (Flavor){.mariadb = event.timestamp % 2});
 	}
 }
 

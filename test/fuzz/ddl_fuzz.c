@@ -74,8 +74,8 @@ run_statements(const uint8 *data, size_t size)
 	const char *end = (const char *) data + size;
 	SchemaTable *table = schema_parse_stored(first_table, "d", "t");
 	StatementContext context = {
-		.mariadb = data[0] & 1,
-		.server_version = data[0] & 1 ? 101100 :
+		.flavor.mariadb = data[0] & 1,
+		.flavor.version = data[0] & 1 ? 101100 :
 						  data[0] & 2 ? 50720 :
 										90600,
 		.sql_mode = (data[0] & 4) | (data[0] & 8) << 17 | (data[0] & 16) << 5,

@@ -91,7 +91,7 @@ static TableMap *
 decode_map(const char *hex, bool mariadb)
 {
 	decode(LOGGED_TABLE_MAP, hex);
-	return table_map_parse(event.body, event.body_length, mariadb);
+	return table_map_parse(event.body, event.body_length, (Flavor){.mariadb = mariadb});
 }
 
 static void

@@ -33,8 +33,7 @@ from_tokyo(void *arg, const char *local)
 static void
 use_server(int version)
 {
-	context = (StatementContext){.mariadb = version >= 100000,
-								 .server_version = version,
+	context = (StatementContext){.flavor = {version >= 100000, version},
 								 .explicit_defaults_for_timestamp = true,
 								 .database = "d",
 								 .client_charset = "utf8mb4",
@@ -48,7 +47,7 @@ parse(const char *text)
 {
 	char *seed = psprintf(" %s", text);
 
-	seed[0] = context.mariadb;
+	seed[0] = context.flavor.mariadb;
 	unit_seed(seed, Min(strlen(text) + 1, 4096));
 	return statement_parse(text, strlen(text), &context);
 }

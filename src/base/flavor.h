@@ -1,0 +1,109 @@
+/*
+ * flavor.h
+ *		Which kind and version of server can do what.
+ *
+ * This is the one table of how MySQL, MariaDB and their versions differ.  Code asks for the trait
+ * that it depends on, and explains the trait where it asks.  Only the parsers of DDL and of log
+ * events look at `mariadb` itself, to choose a grammar.
+ */
+#ifndef BASE_FLAVOR_H
+#define BASE_FLAVOR_H
+
+typedef struct Flavor
+{
+	bool mariadb;
+	int version; /* 80402 for 8.4.2 */
+} Flavor;
+
+/* The first version of each product that has a trait.  All later ones have it too. */
+typedef struct Trait
+{
+	int mysql;
+	int mariadb;
+} Trait;
+
+#define EVERY_VERSION 0
+#define NO_VERSION PG_INT32_MAX
+
+#define SINCE(mysql, mariadb) ((Trait){mysql, mariadb})
+#define MYSQL_SINCE(version) SINCE(version, NO_VERSION)
+#define MARIADB_SINCE(version) SINCE(NO_VERSION, version)
+#define MYSQL_ONLY MYSQL_SINCE(EVERY_VERSION)
+#define MARIADB_ONLY MARIADB_SINCE(EVERY_VERSION)
+
+#define TRAIT_SUPPORTED SINCE(50700, 100600)
+
+/* Statements, settings and privileges */
+#define TRAIT_BINARY_LOG_STATUS MYSQL_SINCE(80200)
+#define TRAIT_DATA_DICTIONARY MYSQL_SINCE(80000)
+#define TRAIT_IDLE_TIMEOUTS MARIADB_SINCE(100300)
+#define TRAIT_MAX_EXECUTION_TIME MYSQL_SINCE(50708)
+#define TRAIT_RECURSION_KEEPS_ENUMS MARIADB_ONLY
+#define TRAIT_REPLICA_MONITOR MARIADB_ONLY
+#define TRAIT_REPLICA_SETTING_NAMES MYSQL_SINCE(80026)
+#define TRAIT_SERVER_UUID MYSQL_ONLY
+#define TRAIT_SET_PERSIST MYSQL_SINCE(80000)
+#define TRAIT_SHARED_COLLATIONS MARIADB_SINCE(101001)
+#define TRAIT_SHOW_GIPK MYSQL_SINCE(80030)
+#define TRAIT_SHOW_ROUTINE MYSQL_SINCE(80020)
+#define TRAIT_START_REPLICA SINCE(80026, EVERY_VERSION)
+
+/* Transactions and the log */
+#define TRAIT_CASCADES_AWAIT_LOCKS SINCE(80000, EVERY_VERSION)
+#define TRAIT_CASCADES_IN_NAME_ORDER SINCE(80000, EVERY_VERSION)
+#define TRAIT_CREATE_SELECT_MAY_WRITE MARIADB_ONLY
+#define TRAIT_DOMAIN_GTIDS MARIADB_ONLY
+#define TRAIT_LOGS_GEOMETRY_COLLATION MARIADB_ONLY
+#define TRAIT_LOGS_TEMPORARY_RENAMES MARIADB_ONLY
+#define TRAIT_OMITS_GENERATED_VALUES MARIADB_ONLY
+#define TRAIT_SNAPSHOT_POSITION MARIADB_ONLY
+
+/* Values */
+#define TRAIT_LAST_TIME_HAS_FRACTION MARIADB_ONLY
+#define TRAIT_NULL_TIMESTAMP_IS_NOW MARIADB_ONLY
+#define TRAIT_TIMESTAMPS_UNTIL_2106 MARIADB_SINCE(110500)
+#define TRAIT_TRUNCATES_FRACTIONS MARIADB_ONLY
+
+/* What DDL makes of columns */
+#define TRAIT_ALWAYS_TELLS_TIMESTAMP_MODE MARIADB_ONLY
+#define TRAIT_AUTO_INCREMENT_IS_NOT_NULL MARIADB_ONLY
+#define TRAIT_CONVERTS_LENGTH_AS_BYTES MYSQL_SINCE(80000)
+#define TRAIT_GENERATED_TIMESTAMP_IS_NULLABLE MARIADB_ONLY
+#define TRAIT_HIDES_INTEGER_WIDTHS MYSQL_SINCE(80019)
+#define TRAIT_MY_ROW_ID_STAYS_FIRST MYSQL_ONLY
+#define TRAIT_VARCHAR_LIMIT_COUNTS_OVERHEAD MARIADB_ONLY
+
+/* Of defaults */
+#define TRAIT_BLOB_DEFAULTS MARIADB_ONLY
+#define TRAIT_HEX_STRING_IS_NUMBER MYSQL_ONLY
+#define TRAIT_KEEPS_DEFAULTS_AS_TEXT MYSQL_ONLY
+#define TRAIT_LOCALTIME_IS_TIME MARIADB_SINCE(110602)
+#define TRAIT_NOW_TAKES_COLUMN_PRECISION MARIADB_ONLY
+#define TRAIT_ONE_CLOCK_FLAG MARIADB_ONLY
+#define TRAIT_OWN_LOCALTIMESTAMP MARIADB_SINCE(110701)
+#define TRAIT_SHOWS_IMPLICIT_DEFAULTS MARIADB_ONLY
+
+/* Of keys */
+#define TRAIT_DESCENDING_INDEXES SINCE(80000, 100800)
+#define TRAIT_DESCENDING_SERVES_FOREIGN_KEY MARIADB_ONLY
+#define TRAIT_DROP_CONSTRAINT_MAY_BE_IGNORED MARIADB_ONLY
+#define TRAIT_GEOMETRY_INDEX_HAS_PREFIX MARIADB_ONLY
+#define TRAIT_GEOMETRY_INDEX_IS_SPATIAL MYSQL_SINCE(80000)
+#define TRAIT_INLINE_REFERENCES SINCE(90000, EVERY_VERSION)
+#define TRAIT_LABEL_WIDTH_BECOMES_PREFIX MYSQL_ONLY
+#define TRAIT_LONG_UNIQUE_KEYS MARIADB_ONLY
+#define TRAIT_NUMBERED_FOREIGN_KEYS MARIADB_SINCE(120100)
+
+static inline bool
+flavor_has(Flavor flavor, Trait trait)
+{
+	return flavor.version >= (flavor.mariadb ? trait.mariadb : trait.mysql);
+}
+
+/* Reads a version as a server tells it, such as "10.11.6-MariaDB-log". */
+extern Flavor flavor_parse(const char *version);
+
+/* As in "MariaDB 10.11.6". */
+extern char *flavor_name(Flavor flavor);
+
+#endif
