@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "migrate/habits.h"
+#include "migrate/zone.h"
 
 /* A column that the target has, with MySQL's values. */
 typedef struct Subject
@@ -304,6 +305,26 @@ advise_self_reference(const Subject *column)
 	return NULL;
 }
 
+/* The caller's session stands for the application's. */
+static const char *
+advise_time_zone(const Subject *column)
+{
+	const char *zone;
+
+	if (column->source->kind != COLUMN_TIMESTAMP || column->type != TIMESTAMPTZOID)
+		return NULL;
+	zone = zone_sql(column->plan, NULL);
+	if (sql_run("SELECT FROM generate_series(now(), now() + INTERVAL '1 year', '1 month') t"
+				" WHERE t AT TIME ZONE %s <> t::timestamp",
+				zone)
+			.count == 0)
+		return NULL;
+	return psprintf("A TIMESTAMP is read and written in the session's time zone, as is now(), and "
+					"this session's is not MySQL's.  Have the application's sessions run: "
+					"SET TIME ZONE %s",
+					zone);
+}
+
 static const char *
 advise_null_time(const Subject *column)
 {
@@ -389,6 +410,7 @@ static const Habit habits[] = {
 	{"set", SEVERITY_CHANGES, FEW_OWN_ROWS, advise_set},
 	{"json", SEVERITY_CHANGES, FEW_OWN_ROWS, advise_json},
 	{"zerofill", SEVERITY_CHANGES, FEW_OWN_ROWS, advise_zerofill},
+	{"time zone", SEVERITY_CHANGES, NO_OWN_ROWS, advise_time_zone},
 	{"stamp", SEVERITY_NOTE, FEW_OWN_ROWS, advise_stamp},
 	{"self reference", SEVERITY_NOTE, FEW_OWN_ROWS, advise_self_reference},
 	{"enum label", SEVERITY_NOTE, NO_OWN_ROWS, advise_enum_label},
