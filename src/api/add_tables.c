@@ -24,7 +24,6 @@
 #include "api/start.h"
 #include "base/compat.h"
 #include "base/scratch.h"
-#include "catalog/poll.h"
 #include "feed/scrub.h"
 #include "poll/columns.h"
 #include "relation/names.h"
@@ -239,10 +238,10 @@ prepare_database(Upstream *upstream, const char *database)
 static LogPoint
 present_point(Upstream *upstream)
 {
-	if (source_is_polled(upstream->source->id) || upstream->source->server_identity == NULL ||
+	if (upstream->source->server_identity == NULL ||
 		strcmp(upstream->source->server_identity, upstream->server->identity) != 0)
 		return (LogPoint){0};
-	return server_log_end(upstream->connection, NULL);
+	return upstream_log_end(upstream);
 }
 
 Datum

@@ -37,7 +37,10 @@ prepare_to_copy(TableRecord *table, const char *reason)
 	event_record_for(table, "recopy", reason, NULL);
 }
 
-/* A table that has failed, or has lost its target, gives up its place to get past the trouble. */
+/*
+ * A table that has failed, or has lost its target, gives up its place to get past the trouble.  So
+ * does a polled table, whose definition may have changed unseen.
+ */
 void
 alter_copy_again(TableRecord *table, const char *reason)
 {
@@ -45,10 +48,9 @@ alter_copy_again(TableRecord *table, const char *reason)
 
 	/* The source is locked, so a wait for the target's lock would stop all of its tables. */
 	if (table->life.failed || table->life.place == PLACE_NOWHERE ||
+		source_is_polled(table->source_id) ||
 		!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table->target)))
 		table_lose_definition(table, (LogPoint){0});
-	else if (source_is_polled(table->source_id))
-		table_lose_definition(table, POLL_POINT);
 	else
 		table_doubt(table, false, false);
 }
@@ -57,7 +59,7 @@ static void
 reshape_later(const SourceRecord *source, TableRecord *table, const char *reason)
 {
 	prepare_to_copy(table, reason);
-	table_change_options(table, source_is_polled(source->id) ? POLL_POINT : source->position.point);
+	table_change_options(table, source->position.point);
 }
 
 void

@@ -25,9 +25,11 @@
 #include "utils/rls.h"
 #include "utils/timestamp.h"
 
+#include "api/alter.h"
 #include "api/arguments.h"
 #include "api/destinations.h"
 #include "api/holdup.h"
+#include "api/wait.h"
 #include "base/compat.h"
 #include "base/scratch.h"
 #include "catalog/checks.h"
@@ -42,8 +44,6 @@
 #include "report/waiting.h"
 #include "source/echo.h"
 #include "target/provisional.h"
-#include "worker/poll_worker.h"
-#include "api/alter.h"
 
 #define STREAM_POLL_MS 2
 #define POLLS_PER_CATALOG_CHECK 25
@@ -175,50 +175,29 @@ may_keep_waiting(const SourceRecord *source, const TableRecord *table, bool hold
 	return true;
 }
 
-static bool
-await_comparison(const Upstream *upstream, const TableRecord *table, bool holds_target)
-{
-	TimestampTz ticket = 0;
-
-	for (int polls = 1;; polls++)
-	{
-		StreamReport report = shared_read(upstream->source->id).report;
-
-		if (worker_follows(upstream, &report, polls) &&
-			poll_worker_has_compared(table->source_id, table->id, &ticket))
-			return true;
-		if (polls % POLLS_PER_CATALOG_CHECK == 0 &&
-			!may_keep_waiting(reload_source(upstream), table, holds_target))
-			return false;
-		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
-	}
-}
-
 /* Waits until a streaming table has all that MySQL has now.  False if we are in its way. */
 static bool
 await_stream(const Upstream *upstream, const TableRecord *table, bool holds_target)
 {
-	LogPoint goal;
+	Goal goal;
 
 	if (table_is_retired(&table->life))
 		return true;
 	noticed_at = GetCurrentTimestamp();
-	if (upstream->polled)
-		return await_comparison(upstream, table, holds_target);
-	goal = server_log_end(upstream->connection, NULL);
+	goal = goal_for_now(upstream, table->id);
 	for (int polls = 1;; polls++)
 	{
 		StreamReport report = shared_read(upstream->source->id).report;
 
-		if (worker_follows(upstream, &report, polls) && point_compare(report.applied, goal) >= 0)
+		if (worker_follows(upstream, &report, polls) && goal_is_reached(&goal, &report))
 			return true;
 		if (polls % POLLS_PER_CATALOG_CHECK == 0)
 		{
 			const SourceRecord *source = reload_source(upstream);
 
-			if (source->server_identity != NULL &&
+			if (point_is_valid(goal.log_end) && source->server_identity != NULL &&
 				strcmp(source->server_identity, upstream->server->identity) == 0 &&
-				point_compare(source->position.point, goal) >= 0)
+				point_compare(source->position.point, goal.log_end) >= 0)
 				return true;
 			if (!may_keep_waiting(source, table, holds_target))
 				return false;
@@ -283,7 +262,8 @@ open_sides(Upstream *upstream, const TableRecord *table)
 	const SchemaTable *present = upstream_describe(upstream, table->database, table->name);
 
 	/* If MySQL's definition is newer than ours, the stream now comes to the reason. */
-	if (!upstream->polled || present == NULL || !schema_tables_equal(present, table->definition))
+	if (upstream_has_log(upstream) || present == NULL ||
+		!schema_tables_equal(present, table->definition))
 		await_stream(upstream, table, false);
 	report_table(table, PHASE_COMPARING);
 	relation_lock_if_exists(table->target, AccessShareLock);
@@ -392,8 +372,7 @@ repair_table(Upstream *upstream, Verdict *verdict)
 {
 	const TableRecord *table = verdict->table;
 	SourcePosition position = reload_source(upstream)->position;
-	Stamp stamp =
-		stamp_of_mend(table, position.point, upstream->polled ? NULL : position.file_name);
+	Stamp stamp = stamp_of_mend(table, position.point, position.file_name);
 	TableCounts counts;
 	Sides *sides;
 

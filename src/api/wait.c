@@ -47,9 +47,8 @@ typedef struct Waiter
 {
 	Upstream *upstream;
 	TimestampTz connected_at;
-	LogPoint goal;
-	LogPoint verified;	/* a place that the server's log is known to reach */
-	TimestampTz ticket; /* of the comparison that a polled source was asked for */
+	Goal goal;
+	LogPoint verified; /* a place that the server's log is known to reach */
 	Progress first;
 	Progress last_change;
 	TimestampTz measure_at;
@@ -119,12 +118,26 @@ is_hopeless(int source_id)
 		   table_first_failure(source_id, &error) != 0;
 }
 
+Goal
+goal_for_now(const Upstream *upstream, int table_id)
+{
+	return (Goal){upstream->source->id, table_id, upstream_log_end(upstream)};
+}
+
+bool
+goal_is_reached(Goal *goal, const StreamReport *report)
+{
+	if (point_is_valid(goal->log_end))
+		return point_compare(report->applied, goal->log_end) >= 0;
+	return poll_worker_has_compared(goal->source_id, goal->table_id, &goal->ticket);
+}
+
 static void
 set_goal(Waiter *waiter)
 {
 	waiter->connected_at = GetCurrentTimestamp();
-	if (!waiter->upstream->polled)
-		waiter->goal = waiter->verified = server_log_end(waiter->upstream->connection, NULL);
+	waiter->goal = goal_for_now(waiter->upstream, 0);
+	waiter->verified = waiter->goal.log_end;
 }
 
 static bool
@@ -142,17 +155,15 @@ stream_has_arrived(Waiter *waiter)
 			upstream_connect(waiter->upstream);
 			set_goal(waiter);
 		}
-		waiter->ticket = 0;
+		waiter->goal.ticket = 0;
 		return false;
 	}
-	if (waiter->upstream->polled)
-		return poll_worker_has_compared(waiter->upstream->source->id, 0, &waiter->ticket);
-	if (point_compare(report.applied, waiter->goal) < 0)
+	if (!goal_is_reached(&waiter->goal, &report))
 		return false;
 
 	/* The worker may not have noticed yet that the log has been reset. */
 	if (point_compare(report.applied, waiter->verified) > 0)
-		waiter->verified = server_log_end(waiter->upstream->connection, NULL);
+		waiter->verified = upstream_log_end(waiter->upstream);
 	return point_compare(report.applied, waiter->verified) <= 0;
 }
 

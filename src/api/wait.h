@@ -6,6 +6,7 @@
 #define API_WAIT_H
 
 #include "api/arguments.h"
+#include "catalog/shared.h"
 
 typedef enum WaitOutcome
 {
@@ -14,6 +15,18 @@ typedef enum WaitOutcome
 	WAIT_STALLED,
 	WAIT_HOPELESS /* wait_check_health() will say why */
 } WaitOutcome;
+
+/* What a stream worker must have done for its tables to have all that MySQL had at some moment. */
+typedef struct Goal
+{
+	int source_id;
+	int table_id; /* 0 for all */
+	LogPoint log_end;
+	TimestampTz ticket; /* without a log: of the comparison that has been asked for */
+} Goal;
+
+extern Goal goal_for_now(const Upstream *upstream, int table_id);
+extern bool goal_is_reached(Goal *goal, const StreamReport *report);
 
 /* Raises inside a transaction block, and else connects to SPI so that the caller can commit. */
 extern void wait_begin_procedure(FunctionCallInfo fcinfo, const char *name);

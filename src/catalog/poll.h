@@ -7,9 +7,6 @@
 
 #include "catalog/table.h"
 
-/* Stands in wherever a place in the log is needed. */
-#define POLL_POINT ((LogPoint){0, LOG_FIRST_OFFSET})
-
 /* A place is MySQL's condition for the rows that come after it. */
 typedef struct PollProgress
 {

@@ -9,6 +9,9 @@
  * time for it.  A table is nowhere before its definition is first read, after its place in the log
  * was lost, and once it has been dropped or, with stream => false, copied.
  *
+ * A polled source has no log.  Its tables have the same places, but never a position: one that is
+ * behind catches up by being compared.
+ *
  * REDEFINE says that the target may have to be altered before any more of the log is applied:
  * because the options have changed, or because a statement could not be followed.  The table waits
  * behind, or nowhere, until the stream worker has asked MySQL for the definition.
@@ -73,18 +76,22 @@
 #include "utils/timestamp.h"
 
 #include "catalog/checks.h"
+#include "catalog/claims.h"
 #include "catalog/deferred.h"
 #include "catalog/events.h"
+#include "catalog/poll.h"
 #include "catalog/ranges.h"
 #include "catalog/shared.h"
 #include "catalog/suspects.h"
 #include "catalog/table.h"
-#include "catalog/claims.h"
 
 static const char *const task_names[] = {"none", "load", "mend", NULL};
 static const char *const redefinition_names[] = {"nothing", "options", "lost", NULL};
 static const char *const slow_work_names[] = {"none",	  "statement", "swap", "definition",
 											  "settling", "indexes",   NULL};
+
+/* What the column "position" holds for a polled table that is behind.  No log has a file 0. */
+#define STORED_WITHOUT_POSITION ((LogPoint){0, LOG_FIRST_OFFSET})
 
 #define FIRST_BACK_OFF_MS 1000
 #define LONGEST_BACK_OFF_MS 10000
@@ -149,6 +156,8 @@ table_state_read(SqlRow *row)
 		life.task = sql_choice(task, task_names);
 	if (point_is_valid(life.position))
 		life.place = PLACE_BEHIND;
+	if (point_compare(life.position, STORED_WITHOUT_POSITION) == 0)
+		life.position = (LogPoint){0};
 	return life;
 }
 
@@ -192,8 +201,9 @@ static void
 end_change(const TableRecord *table)
 {
 	const TableLife *life = &table->life;
+	bool lacks_position = life->place == PLACE_BEHIND && !point_is_valid(life->position);
 
-	Assert((life->place == PLACE_BEHIND) == point_is_valid(life->position));
+	Assert(life->place == PLACE_BEHIND || !point_is_valid(life->position));
 	Assert(life->place != PLACE_MAIN ||
 		   (!life->failed && !life->dropped && life->redefine == REDEFINE_NOTHING));
 	Assert(life->task != TASK_NONE ||
@@ -215,7 +225,8 @@ end_change(const TableRecord *table)
 		"  current_as_of FROM mysql_cdc.source_progress WHERE source_id = p.source_id)) END,"
 		" window_end = NULL, copy_group = NULL, copy_definition = NULL,"
 		" copy_resume = NULL WHERE table_id = $1",
-		param_int(table->id), param_text(state_name(life)), param_point(life->position),
+		param_int(table->id), param_text(state_name(life)),
+		param_point(lacks_position ? STORED_WITHOUT_POSITION : life->position),
 		param_time(life->not_before), param_int64(life->epoch), param_text(task_names[life->task]),
 		param_bool(life->place == PLACE_MAIN), param_text(redefinition_names[life->redefine]),
 		param_point(life->described_at), param_bool(life->first_fill), param_bool(life->is_copy),
@@ -256,10 +267,18 @@ move_to(TableLife *life, LogPoint position)
 }
 
 static void
-leave_main_stream(TableLife *life, LogPoint main)
+put_behind(TableRecord *table, LogPoint main)
 {
-	if (life->place == PLACE_MAIN)
-		move_to(life, main);
+	move_to(&table->life, main);
+	if (!point_is_valid(main) && source_is_polled(table->source_id))
+		table->life.place = PLACE_BEHIND;
+}
+
+static void
+leave_main_stream(TableRecord *table, LogPoint main)
+{
+	if (table->life.place == PLACE_MAIN)
+		put_behind(table, main);
 }
 
 static void
@@ -333,7 +352,7 @@ table_fall_behind(TableRecord *table, LogPoint main, TimestampTz not_before)
 {
 	TableLife *life = begin_change(table);
 
-	leave_main_stream(life, main);
+	leave_main_stream(table, main);
 	life->not_before = not_before;
 	end_change(table);
 }
@@ -366,7 +385,8 @@ table_hand_over(TableRecord *table, LogPoint main, SlowWork work, int donor)
 {
 	TableLife *life = begin_change(table);
 
-	leave_main_stream(life, main);
+	if (life->place != PLACE_BEHIND)
+		put_behind(table, main);
 	life->slow_work = work;
 	life->donor = donor;
 	life->not_before = 0;
@@ -389,7 +409,7 @@ table_back_off(TableRecord *table, LogPoint main)
 	TableLife *life = begin_change(table);
 	int pause = Min(FIRST_BACK_OFF_MS << Min(life->setbacks, 8), LONGEST_BACK_OFF_MS);
 
-	leave_main_stream(life, main);
+	leave_main_stream(table, main);
 	life->not_before = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), pause);
 	life->setbacks++;
 	end_change(table);
@@ -416,7 +436,7 @@ table_fail(TableRecord *table, LogPoint main)
 {
 	TableLife *life = begin_change(table);
 
-	leave_main_stream(life, main);
+	leave_main_stream(table, main);
 	life->failed = true;
 	life->not_before = 0;
 	end_change(table);
@@ -451,7 +471,7 @@ table_change_options(TableRecord *table, LogPoint main)
 {
 	TableLife *life = begin_change(table);
 
-	leave_main_stream(life, main);
+	leave_main_stream(table, main);
 	discard_reads(table, life);
 	await_definition(table, life, life->place == PLACE_BEHIND ? REDEFINE_OPTIONS : REDEFINE_LOST);
 	doubt_every_row(life);
@@ -488,7 +508,7 @@ table_take_definition(TableRecord *table, LogPoint main, LogPoint described_at)
 	TableLife *life = begin_change(table);
 
 	if (life->place == PLACE_NOWHERE)
-		move_to(life, main);
+		put_behind(table, main);
 	life->redefine = REDEFINE_NOTHING;
 	life->described_at = described_at;
 	table_set_error(table->id, NULL);

@@ -46,7 +46,7 @@ typedef enum SlowWork
 typedef struct TableLife
 {
 	TablePlace place;
-	LogPoint position; /* if it is behind */
+	LogPoint position; /* if it is behind, and its source has a log */
 	bool dropped;
 	bool failed;
 	TimestampTz not_before; /* no work is tried before this time */

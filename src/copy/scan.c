@@ -392,7 +392,7 @@ scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void
 	if (fits)
 		scan_read_in_snapshot(scan, true, visit, arg);
 	if (scan->notes_log_end)
-		scan->log_end = server_log_end(scan->upstream->connection, NULL);
+		scan->log_end = upstream_log_end(scan->upstream);
 	snapshot_close(scan->upstream, &snapshot);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

@@ -254,7 +254,7 @@ snapshot_open(Upstream *upstream, const SchemaTable *definition, const SourcePos
 	bool exact = precision == PRECISION_EXACT;
 
 	connection_query(upstream->connection, LIMIT_LOCK_WAITS);
-	if (precision == PRECISION_NONE || upstream->polled)
+	if (precision == PRECISION_NONE || !upstream_has_log(upstream))
 		begin_transaction(upstream);
 	else if (!table_is_transactional(definition))
 	{

@@ -123,7 +123,7 @@ Stamp
 stamp_of_mend(const TableRecord *table, LogPoint point, const char *file)
 {
 	return (Stamp){.time = GetCurrentTimestamp(),
-				   .file = file ? point_file_name(point, file) : NULL,
+				   .file = point_is_valid(point) ? point_file_name(point, file) : NULL,
 				   .position = point.offset,
 				   .found_as = table->life.first_fill ? "snapshot" : "gap"};
 }

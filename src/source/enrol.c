@@ -224,9 +224,9 @@ enrol_check_table(Upstream *upstream, const TableRecord *table, const SchemaTabl
 {
 	if (relation_is_remote(table->target))
 	{
-		remote_check_shape(shape_create(table, definition, 0), upstream->polled,
+		remote_check_shape(shape_create(table, definition, 0), !upstream_has_log(upstream),
 						   upstream->server->logs_cascades);
-		if (table->options.stream && !upstream->polled)
+		if (table->options.stream && upstream_has_log(upstream))
 			remote_check_log(table, upstream->connection);
 	}
 	enrol_check_cascades(upstream, table, definition, NIL);

@@ -257,7 +257,8 @@ add_unannounced(Registry *registry, List *records)
 		if (dropped != NULL && succession_is_built_upon(dropped))
 		{
 			succession_inherit_rules(registry, dropped, NULL, NULL);
-			succession_revive(registry, dropped, (LogPoint){0}, !registry->upstream->polled);
+			succession_revive(registry, dropped, (LogPoint){0},
+							  upstream_has_log(registry->upstream));
 			continue;
 		}
 		if (hides)

@@ -144,6 +144,24 @@ upstream_connect(Upstream *upstream)
 	MemoryContextSwitchTo(caller);
 }
 
+bool
+upstream_has_log(const Upstream *upstream)
+{
+	return !upstream->polled;
+}
+
+LogPoint
+upstream_log_end(const Upstream *upstream)
+{
+	return upstream->polled ? (LogPoint){0} : server_log_end(upstream->connection, NULL);
+}
+
+bool
+upstream_mends_by_key(const Upstream *upstream)
+{
+	return !upstream->polled;
+}
+
 const char *
 upstream_normal_name(const Upstream *upstream, const char *name)
 {

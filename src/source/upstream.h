@@ -19,11 +19,11 @@ typedef struct Upstream
 	ServerInfo *server;
 	uint64 fingerprint; /* of that server; 0 while offline */
 	bool online;
-	bool polled;		/* its log is not read, and views count as tables */
 	LogPoint first_end; /* of the log when this stream worker began, if it could be told */
 	LogPoint waited_at; /* where its main lane has last let tables catch up before their DROP */
 	const char *restore_command;
-	List *collations; /* private, as is the next */
+	bool polled; /* private, as are the rest */
+	List *collations;
 	struct ObjectCache *objects;
 } Upstream;
 
@@ -59,6 +59,19 @@ extern void upstream_remember(Upstream *upstream);
 
 /* Instead of connecting: only what was stored is known, and any other question raises. */
 extern void upstream_recall(Upstream *upstream);
+
+/*
+ * A polled source has no log, and so no positions.  The end of its log is "nowhere", which every
+ * stream has passed.  Code that only waits for a place in the log thus serves both kinds of source.
+ */
+extern bool upstream_has_log(const Upstream *upstream);
+extern LogPoint upstream_log_end(const Upstream *upstream);
+
+/*
+ * Whether a mend can list suspects and refresh them; see copy/refresh.c.  If not, one copy worker
+ * compares the whole table and writes what differs.
+ */
+extern bool upstream_mends_by_key(const Upstream *upstream);
 
 /* Whether the server is there and its log has a position. */
 extern bool upstream_has_place(Upstream *upstream, const SourcePosition *position);

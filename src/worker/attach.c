@@ -153,7 +153,8 @@ void
 attach_check_server(Stream *stream)
 {
 	Upstream *upstream = stream->upstream;
-	List *requirements = requirements_check_server(upstream->connection, upstream->polled);
+	List *requirements =
+		requirements_check_server(upstream->connection, !upstream_has_log(upstream));
 	ListCell *cell;
 
 	foreach(cell, requirements)

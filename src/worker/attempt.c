@@ -153,7 +153,7 @@ static void
 redefine_later(Stream *stream, Table *table, const ErrorData *error)
 {
 	bool is_repeated = table->record->life.wants_comparison;
-	bool is_current = table->lane == LANE_MAIN || stream->upstream->polled;
+	bool is_current = table->lane == LANE_MAIN;
 
 	stream_save_position(stream, &stream->main.applied);
 	doubt_definition(stream->registry, table,
@@ -166,7 +166,8 @@ static void
 set_aside(Stream *stream, Table *table, Remedy remedy, const ErrorData *error)
 {
 	/* While a table is being mended, rows that it lacks are passed over and raise nothing. */
-	if (remedy == REMEDY_MEND && table->record->life.task == TASK_NONE && !stream->upstream->polled)
+	if (remedy == REMEDY_MEND && table->record->life.task == TASK_NONE &&
+		upstream_mends_by_key(stream->upstream))
 		doubt_table(table, error->message, NULL);
 	else if (remedy == REMEDY_REDEFINE)
 		redefine_later(stream, table, error);
@@ -253,7 +254,7 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 	else if (remedy == REMEDY_MORE_CARE)
 		attempt->troubled = lappend_int(attempt->troubled, culprit);
 	else if (remedy != REMEDY_START_OVER &&
-			 (table == NULL || (table->lane == LANE_NONE && !stream->upstream->polled)))
+			 (table == NULL || (table->lane == LANE_NONE && upstream_has_log(stream->upstream))))
 		ReThrowError(error);
 	else if (remedy != REMEDY_START_OVER &&
 			 (remedy != REMEDY_STOP || !drop_provisional_constraints(table, error)))

@@ -118,9 +118,7 @@ copy_job_scan(const CopyJob *job)
 Stamp
 copy_job_stamp(const CopyJob *job, LogPoint point)
 {
-	return stamp_of_mend(job->table, point,
-						 job->upstream->polled ? NULL :
-												 source_load(job->source_id)->position.file_name);
+	return stamp_of_mend(job->table, point, source_load(job->source_id)->position.file_name);
 }
 
 /* How far the log has been applied to the table.  Raises if the step is no longer wanted. */
@@ -144,11 +142,14 @@ bool
 copy_job_await_stream(const CopyJob *job, LogPoint point)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext context = AllocSetContextCreate(caller, "await", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context;
 	TimestampTz moved_at = GetCurrentTimestamp();
 	LogPoint reached = {0};
 
+	if (!point_is_valid(point))
+		return true;
 	pgstat_report_activity(STATE_RUNNING, "waiting for the stream");
+	context = AllocSetContextCreate(caller, "await", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(context);
 	for (;; process_sleep(STREAM_POLL_MS))
 	{

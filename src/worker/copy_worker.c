@@ -153,7 +153,7 @@ read_range(CopyJob *job)
 	int64 rows = 0;
 
 	scan->range = range->keys;
-	scan->notes_log_end = !job->upstream->polled;
+	scan->notes_log_end = true;
 	if (job->read_limit > 0)
 		scan->limit = job->read_limit;
 	if (loads)
@@ -204,8 +204,8 @@ index_target(CopyJob *job)
 static void
 report_outcome(CopyJob *job)
 {
-	bool is_current = job->outcome != OUTCOME_REDEFINED || job->upstream->polled ||
-					  copy_job_await_stream(job, server_log_end(job->upstream->connection, NULL));
+	bool is_current = job->outcome != OUTCOME_REDEFINED ||
+					  copy_job_await_stream(job, upstream_log_end(job->upstream));
 
 	process_begin_unmarked(0);
 	copy_job_confirm(job);

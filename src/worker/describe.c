@@ -78,7 +78,7 @@ choose_way_to_fill(Upstream *upstream, TableRecord *record)
 	indexes_build(record);
 	if (OidIsValid(record->link_table))
 		indexes_build_for_links(links_of(shape)->mapping);
-	if (!upstream->polled && source_key_is_usable(shape))
+	if (upstream_mends_by_key(upstream) && source_key_is_usable(shape))
 		table_mend_instead_of_load(record, !target_has_rows(record));
 }
 
@@ -120,8 +120,8 @@ take_definition(void *arg)
 		return;
 	if (record->life.redefine == REDEFINE_OPTIONS)
 		definition = record->definition;
-	else if (!upstream->polled)
-		described_at = server_log_end(upstream->connection, NULL);
+	else
+		described_at = upstream_log_end(upstream);
 	if (record->definition != NULL)
 		schema_recall_implicit(definition, record->definition);
 

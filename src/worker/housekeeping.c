@@ -131,7 +131,7 @@ housekeeping_run(Stream *stream)
 	if (stream->upstream->online)
 		schedule_tasks(stream);
 	attempt_hold_children_back(stream);
-	if (!stream->upstream->polled)
+	if (upstream_has_log(stream->upstream))
 		catch_up_admit(stream);
 	due_ranges = list_length(ranges_due(stream->source_id, max_copy_workers));
 	due_slow_work = table_ids_due_for_slow_work(stream->source_id);

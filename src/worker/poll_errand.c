@@ -133,7 +133,6 @@ run_errand(void *arg)
 	upstream_connect(stream->upstream);
 	if (stream->upstream->fingerprint != shared_read(stream->source_id).report.fingerprint)
 		raise_superseded();
-	stream->main.applied.point = POLL_POINT;
 	stream_begin_unmarked(stream);
 	stream->registry = registry_load(stream->upstream);
 	process_commit();
@@ -151,7 +150,7 @@ record_failure(Stream *stream, const ErrorData *error)
 	if (stream->upstream == NULL)
 		return;
 	process_begin(stream->source_id);
-	table_back_off(table_load(errand.table_id), POLL_POINT);
+	table_back_off(table_load(errand.table_id), (LogPoint){0});
 	table_set_error(errand.table_id, error);
 	process_commit();
 }

@@ -405,8 +405,6 @@ poll_worker_run(Stream *stream)
 	stream->registry = registry_load(stream->upstream);
 	process_commit();
 
-	/* A table that fails keeps a position, so that it is not mended when it is resumed. */
-	stream->main.applied.point = POLL_POINT;
 	stream_tend_soon(stream);
 	MemoryContextSwitchTo(context);
 	while (stream->requests == shared_peek(&stream->slot->requests))

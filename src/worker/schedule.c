@@ -56,10 +56,8 @@ has_passed_gate(Step *step)
 	Upstream *upstream = step->stream->upstream;
 	Table *table = step->table;
 
-	if (upstream->polled)
-		return true;
 	if (!point_is_valid(table->gate) && !point_is_valid(step->log_end))
-		step->log_end = server_log_end(upstream->connection, NULL);
+		step->log_end = upstream_log_end(upstream);
 	if (!point_is_valid(table->gate))
 		table->gate = step->log_end;
 	return stream_has_passed(step->stream, table->gate);
@@ -74,8 +72,9 @@ must_be_read_whole(const Upstream *upstream, const TableRecord *record, Shape *s
 		return !load_is_possible(shape);
 
 	/* Rows that are put right one by one can break a subscriber's unique key on the way. */
-	return upstream->polled || (!record->life.first_fill &&
-								publication_needs_exact_copy(record->target, record->definition));
+	return !upstream_mends_by_key(upstream) ||
+		   (!record->life.first_fill &&
+			publication_needs_exact_copy(record->target, record->definition));
 }
 
 /* Without a target, only a missed cascade leaves a trace, which is in the link table. */
@@ -166,7 +165,8 @@ end_reading(void *arg)
 	bool was_whole = record->life.whole;
 
 	table_end_reading(record);
-	if ((was_whole || step->stream->upstream->polled) && !record->life.wants_comparison)
+	if ((was_whole || !upstream_mends_by_key(step->stream->upstream)) &&
+		!record->life.wants_comparison)
 		finish_task(arg);
 }
 
@@ -183,9 +183,7 @@ act_on_outcome(Step *step, RangeOutcome outcome)
 		table_restart_task(table->record, true);
 	else if (outcome == OUTCOME_REDEFINED)
 		doubt_definition(stream->registry, table,
-						 table->lane == LANE_MAIN || stream->upstream->polled ?
-							 stream->main.applied.point :
-							 (LogPoint){0},
+						 table->lane == LANE_MAIN ? stream->main.applied.point : (LogPoint){0},
 						 "the table or its target is not as the log implied", NULL);
 	return outcome != OUTCOME_NONE;
 }
@@ -200,9 +198,9 @@ may_end_reading(const Step *step)
 {
 	const TableLife *life = &step->table->record->life;
 
-	if (life->whole || step->stream->upstream->polled)
+	if (life->whole)
 		return true;
-	return step->table->lane == LANE_MAIN &&
+	return stream_may_advance(step->stream, step->table) &&
 		   stream_has_passed(step->stream, ranges_read_up_to(step->table->id));
 }
 
@@ -239,7 +237,7 @@ advance(Step *step)
 	if (life->reading)
 		return may_end_reading(step) && take_step(step, end_reading);
 
-	if (table->lane != LANE_MAIN && !stream->upstream->polled)
+	if (!stream_may_advance(stream, table))
 		return false;
 	if (table_awaits_full_read(life) || life->wants_all_rows)
 		return has_passed_gate(step) && take_step(step, begin_reading);
@@ -294,7 +292,7 @@ schedule_tasks(Stream *stream)
 
 		/* An alter worker or an errand may have done with it since we read its record. */
 		if (step.table == NULL || step.table->record->life.slow_work != SLOW_NONE ||
-			stream->upstream->polled)
+			!upstream_has_log(stream->upstream))
 			step.table = registry_reload(stream->registry, id);
 		taken += still_awaits_step(step.table) && advance(&step);
 	}

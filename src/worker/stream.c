@@ -57,7 +57,7 @@ stream_connect(Stream *stream)
 void
 stream_save_position(Stream *stream, const SourcePosition *position)
 {
-	if (stream->upstream->polled)
+	if (!point_is_valid(position->point))
 		return;
 	source_save_position(stream->source_id, stream->upstream->server->identity, position,
 						 stream->report.current_as_of);
@@ -143,11 +143,16 @@ stream_has_passed(Stream *stream, LogPoint point)
 	return false;
 }
 
+bool
+stream_may_advance(const Stream *stream, const Table *table)
+{
+	return table->lane == LANE_MAIN || !upstream_has_log(stream->upstream);
+}
+
 Stamp
 stream_stamp(const Stream *stream, const TableRecord *table)
 {
 	const SourcePosition *applied = &stream->main.applied;
 
-	return stamp_of_mend(table, applied->point,
-						 stream->upstream->polled ? NULL : applied->file_name);
+	return stamp_of_mend(table, applied->point, applied->file_name);
 }

@@ -68,6 +68,9 @@ extern bool stream_tending_is_due(const Stream *stream);
 /* Whether the main lane has come to a place.  If not, housekeeping runs when it does. */
 extern bool stream_has_passed(Stream *stream, LogPoint point);
 
+/* Whether a table has no log to catch up on before its task goes on. */
+extern bool stream_may_advance(const Stream *stream, const Table *table);
+
 /* For rows that are read from MySQL, and written at the place of the main lane. */
 extern Stamp stream_stamp(const Stream *stream, const TableRecord *table);
 

@@ -296,7 +296,7 @@ run_source(void *arg)
 	shared_lock(true);
 	stream->slot->report.fingerprint = stream->upstream->fingerprint;
 	shared_unlock();
-	if (stream->upstream->polled)
+	if (!upstream_has_log(stream->upstream))
 	{
 		poll_worker_run(stream);
 		return;

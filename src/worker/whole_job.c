@@ -80,7 +80,7 @@ hold_table(CopyJob *job, const LogMarks *marks)
 	ranges_save_marks(job->table->id, marks);
 	process_commit();
 	shared_request_review(job->slot);
-	if (!job->upstream->polled && !copy_job_await_stream(job, marks->high))
+	if (!copy_job_await_stream(job, marks->high))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("the table did not catch up to the snapshot that it is to be copied from"));
 	pgstat_report_activity(STATE_RUNNING, psprintf("copying %s", table_label(job->table)));
@@ -99,7 +99,7 @@ whole_job_run(CopyJob *job)
 		upstream, table->definition, &source_load(job->source_id)->position, PRECISION_EXACT);
 	const SchemaTable *present = snapshot_describe(upstream, table->database, table->name);
 	bool fits = present != NULL && schema_tables_equal(present, table->definition);
-	bool uses_snapshot = loads || !upstream->polled;
+	bool uses_snapshot = loads || upstream_has_log(upstream);
 	Stamp stamp;
 
 	if (fits && uses_snapshot && !table_is_transactional(table->definition))
@@ -108,8 +108,8 @@ whole_job_run(CopyJob *job)
 		snapshot_reading(&snapshot);
 		scan_freeze(scan);
 	}
-	if (!upstream->polled && !point_is_valid(snapshot.marks.high))
-		snapshot.marks.high = server_log_end(upstream->connection, NULL);
+	if (!point_is_valid(snapshot.marks.high))
+		snapshot.marks.high = upstream_log_end(upstream);
 	if (!fits || !uses_snapshot || !table_is_transactional(table->definition))
 		snapshot_close(upstream, &snapshot);
 
