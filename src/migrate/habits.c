@@ -305,6 +305,33 @@ advise_self_reference(const Subject *column)
 	return NULL;
 }
 
+static bool
+calculates_with(const char *expression, const SchemaColumn *source)
+{
+	return expression != NULL && strpbrk(expression, "+-*") != NULL &&
+		   strstr(expression, quote_mysql_name(source->name)) != NULL;
+}
+
+static const char *
+advise_overflow(const Subject *column)
+{
+	const SchemaColumn *source = column->source;
+	bool at_risk =
+		source->kind == COLUMN_BIGINT || (source->kind < COLUMN_BIGINT && source->is_unsigned);
+	ListCell *cell;
+
+	foreach(cell, at_risk ? column->table->shown->parts : NIL)
+	{
+		const ShownPart *part = lfirst(cell);
+
+		if (calculates_with(part->check, source) || calculates_with(part->generated, source))
+			return "A check or a generated column calculates with it.  MySQL refuses a row for which "
+				   "that overflows a BIGINT, or takes an UNSIGNED value below 0, and Postgres does "
+				   "not.  If the application relies on that, add a rule such as CHECK (a >= b).";
+	}
+	return NULL;
+}
+
 /* The caller's session stands for the application's. */
 static const char *
 advise_time_zone(const Subject *column)
@@ -413,6 +440,7 @@ static const Habit habits[] = {
 	{"time zone", SEVERITY_CHANGES, NO_OWN_ROWS, advise_time_zone},
 	{"stamp", SEVERITY_NOTE, FEW_OWN_ROWS, advise_stamp},
 	{"self reference", SEVERITY_NOTE, FEW_OWN_ROWS, advise_self_reference},
+	{"overflow", SEVERITY_NOTE, FEW_OWN_ROWS, advise_overflow},
 	{"enum label", SEVERITY_NOTE, NO_OWN_ROWS, advise_enum_label},
 	{"null time", SEVERITY_NOTE, NO_OWN_ROWS, advise_null_time},
 	{"null order", SEVERITY_NOTE, NO_OWN_ROWS, advise_null_order},
