@@ -57,6 +57,9 @@ reading_sql(Migration *plan, const PlannedTable *table, int number, Reading read
 	int digits = Min(reading.digits, source->scale);
 	const char *time;
 
+	/* A TIME does not wrap at midnight, and knows nothing of dates. */
+	if (reading.part == CLOCK_TIME && reading.shift != NULL)
+		return NULL;
 	if (type == TIMESTAMPTZOID && reading.part != CLOCK_DATE && !reading.in_utc && !reading.shift)
 		return cut_time("statement_timestamp()", digits);
 	time = psprintf("(statement_timestamp() AT TIME ZONE %s)",
@@ -90,30 +93,38 @@ plan_now_sql(Migration *plan, const PlannedTable *table, int number)
 	return reading_sql(plan, table, number, (Reading){.digits = MAX_TIMESTAMP_PRECISION});
 }
 
+/* MySQL prints a negative count as -(3), and MariaDB as -3. */
 static const char *
 read_shift(Parser *parser)
 {
-	const char *sign = parser_at(parser, "+|-") ? parser_take(parser).text.data : NULL;
-	int64 count;
+	bool backwards = parser_at(parser, "-");
+	bool parenthesized;
+	const char *count;
 
-	if (sign == NULL)
+	if (!parser_accept(parser, "+ INTERVAL|- INTERVAL"))
 		return NULL;
-	parser_expect(parser, "INTERVAL");
-	if (parser_peek(parser, 0).kind != TOKEN_NUMBER ||
-		strpbrk(parser_peek(parser, 0).text.data, ".eE") != NULL)
+	backwards ^= parser_accept(parser, "-");
+	parenthesized = parser_accept(parser, "(");
+	count = parser_take(parser).text.data;
+	if (parenthesized)
+		parser_expect(parser, ")");
+	if (!parser_at(parser, "SECOND|MINUTE|HOUR|DAY|WEEK|MONTH|YEAR") || count[0] == '\0' ||
+		count[strspn(count, "0123456789")] != '\0')
+	{
 		parser_unexpected(parser);
-	count = parser_integer(parser);
-	if (!parser_at(parser, "SECOND|MINUTE|HOUR|DAY|WEEK|MONTH|YEAR"))
-		parser_unexpected(parser);
-	return psprintf(" %s INTERVAL '" INT64_FORMAT " %s'", sign, count,
+		return NULL;
+	}
+	return psprintf(" %c INTERVAL '%s %s'", backwards ? '-' : '+', count,
 					parser_take(parser).text.data);
 }
 
 /* False unless the whole text is a reading of the clock. */
 static bool
-read_clock(const char *text, Reading *reading)
+read_clock(const char *text, const SchemaColumn *column, Reading *reading)
 {
 	Parser *parser = parser_create(text, strlen(text), &canonical_context);
+	bool takes_year = column->kind == COLUMN_YEAR && parser_accept(parser, "YEAR (");
+	bool takes_date = parser_accept(parser, "CAST (");
 
 	*reading = (Reading){.in_utc = parser_at(parser, "UTC_TIMESTAMP|UTC_DATE|UTC_TIME")};
 	if (parser_accept(parser, "CURDATE|UTC_DATE"))
@@ -126,7 +137,14 @@ read_clock(const char *text, Reading *reading)
 	if (!parser_at(parser, ")"))
 		reading->digits = (int) parser_integer(parser);
 	parser_expect(parser, ")");
+	if (takes_date)
+	{
+		parser_expect(parser, "AS DATE )");
+		reading->part = CLOCK_DATE;
+	}
 	reading->shift = read_shift(parser);
+	if (takes_year)
+		parser_expect(parser, ")");
 	return parser_at_end(parser) && parser->problem == NULL;
 }
 
@@ -142,7 +160,8 @@ generator_sql(const char *text, Oid type)
 		const char *for_uuid;
 		const char *for_number;
 	} generators[] = {
-		{{"uuid()", "uuid_v4()"},
+		{{"ucase(uuid())", "upper(uuid())"}, "upper(" RANDOM_UUID "::text)", NULL, RANDOM_UUID},
+		{{"uuid()", "uuid_v4()", "lcase(uuid())", "lower(uuid())"},
 		 RANDOM_UUID,
 		 "convert_to(" RANDOM_UUID "::text, 'UTF8')",
 		 RANDOM_UUID},
@@ -192,7 +211,7 @@ expression_sql(Migration *plan, const PlannedTable *table, int number, const Sho
 	text = expression_text(parser, expression_parse(parser));
 	if (parser->problem != NULL)
 		return NULL;
-	if (read_clock(text, &reading))
+	if (read_clock(text, &table->definition->columns[number], &reading))
 		return reading_sql(plan, table, number, reading);
 	sql = generator_sql(text, column->attribute.atttypid);
 	return sql != NULL || !column->exact ? sql : translate_default(table, number, text);
