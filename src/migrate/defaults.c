@@ -193,30 +193,6 @@ generator_sql(const char *text, Oid type)
 	return NULL;
 }
 
-/* It is read from SHOW CREATE TABLE, which has one spelling for each function. */
-static const char *
-expression_sql(Migration *plan, const PlannedTable *table, int number, const ShownPart *shown)
-{
-	const PlannedColumn *column = &table->columns[number];
-	Parser *parser;
-	const char *text;
-	const char *sql;
-	Reading reading;
-
-	if (shown->text == NULL)
-		return NULL;
-	parser = parser_create(shown->text, strlen(shown->text), &canonical_context);
-	while (!parser_at_end(parser) && !parser_accept(parser, "DEFAULT"))
-		parser_skip(parser);
-	text = expression_text(parser, expression_parse(parser));
-	if (parser->problem != NULL)
-		return NULL;
-	if (read_clock(text, &table->definition->columns[number], &reading))
-		return reading_sql(plan, table, number, reading);
-	sql = generator_sql(text, column->attribute.atttypid);
-	return sql != NULL || !column->exact ? sql : translate_default(table, number, text);
-}
-
 typedef struct Conversion
 {
 	const PlannedTable *table;
@@ -254,9 +230,42 @@ constant_sql(const PlannedTable *table, int number, Bytes constant)
 {
 	Conversion conversion = {table, number, constant, "NULL"};
 
-	if (!table->columns[number].converted)
+	if (!table->columns[number].converted && table->definition->columns[number].kind != COLUMN_JSON)
 		return target_constant_sql(table->mapping, number, constant);
 	return sql_attempt(convert_constant, &conversion) == NULL ? conversion.sql : NULL;
+}
+
+/* It is read from SHOW CREATE TABLE, which has one spelling for each function. */
+static const char *
+expression_sql(Migration *plan, const PlannedTable *table, int number, const ShownPart *shown)
+{
+	const PlannedColumn *column = &table->columns[number];
+	Parser *parser;
+	const char *text;
+	const char *sql;
+	Expression expression;
+	Token literal;
+	Reading reading;
+
+	if (shown->text == NULL)
+		return NULL;
+	parser = parser_create(shown->text, strlen(shown->text), &canonical_context);
+	while (!parser_at_end(parser) && !parser_accept(parser, "DEFAULT"))
+		parser_skip(parser);
+	expression = expression_parse(parser);
+	text = expression_text(parser, expression);
+	if (parser->problem != NULL)
+		return NULL;
+
+	/* MySQL takes a constant for JSON only as an expression. */
+	literal = parser_take(parser_create(text, strlen(text), &canonical_context));
+	if (table->definition->columns[number].kind == COLUMN_JSON && expression.count <= 2 &&
+		literal.kind == TOKEN_STRING && bytes_are_ascii(literal.text))
+		return constant_sql(table, number, literal.text);
+	if (read_clock(text, &table->definition->columns[number], &reading))
+		return reading_sql(plan, table, number, reading);
+	sql = generator_sql(text, column->attribute.atttypid);
+	return sql != NULL || !column->exact ? sql : translate_default(table, number, text);
 }
 
 void

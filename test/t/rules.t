@@ -37,7 +37,8 @@ $app->script(<<~'SQL');
 $app->script(<<~'SQL') if $has_expressions;
     CREATE TABLE fresh (id INT, token CHAR(36) DEFAULT (UUID()), packed BINARY(16) DEFAULT (UNHEX(REPLACE(UUID(), '-', ''))),
       today DATE DEFAULT (CURRENT_DATE), due DATETIME DEFAULT (NOW() + INTERVAL 2 DAY), utc DATETIME DEFAULT (UTC_TIMESTAMP()),
-      epoch BIGINT DEFAULT (UNIX_TIMESTAMP()), total INT DEFAULT (2 * 3), copied INT DEFAULT (id + 1));
+      epoch BIGINT DEFAULT (UNIX_TIMESTAMP()), total INT DEFAULT (2 * 3), doc JSON DEFAULT ('[1]'),
+      past DATE DEFAULT (DATE(NOW()) + INTERVAL -3 DAY), copied INT DEFAULT (id + 1));
     SQL
 $app->script(<<~'SQL') if $has_functional_indexes;
     CREATE TABLE computed (a INT, day DATETIME, UNIQUE KEY one_size ((ABS(a))), KEY by_day ((DATE(day)) DESC, a));
@@ -122,6 +123,7 @@ sub is_between ($column, $table, $first, $clock) {
 subtest 'defaults' => sub {
     my %clocks = (
         today => 'CURDATE()',
+        past => 'CURDATE() - INTERVAL 3 DAY',
         due => 'NOW() + INTERVAL 2 DAY',
         utc => 'UTC_TIMESTAMP()',
         epoch => 'UNIX_TIMESTAMP()');
@@ -134,8 +136,8 @@ subtest 'defaults' => sub {
     return if !$has_expressions;
     agree(1, 'INSERT INTO fresh (id) VALUES (1)');
     is_between($_, 'fresh', $before{$_}, $clocks{$_}) for sort keys %clocks;
-    is($pg->value(q{SELECT concat_ws(' ', length(token), length(packed), total) FROM fresh}),
-        '36 16 6', 'other expressions have their values');
+    is($pg->value(q{SELECT concat_ws(' ', length(token), length(packed), total, doc) FROM fresh}),
+        '36 16 6 [1]', 'other expressions have their values');
 };
 
 subtest 'cascades' => sub {
