@@ -26,6 +26,7 @@
 
 #include "base/compat.h"
 #include "write/direct.h"
+#include "write/index_lookup.h"
 #include "write/index_queue.h"
 #include "write/remote.h"
 #include "write/write_behind.h"
@@ -125,11 +126,16 @@ direct_can_write(const Target *target)
 
 	/* Only routing sees to it that a row is within the bounds of a partition. */
 	bool is_routed = RelationGetRelid(heap) != target->mapping->relation;
+	bool *is_known = &target->mapping->facts.takes_direct_writes;
+	bool can_write =
+		*is_known ||
+		(heap->rd_rel->relkind == RELKIND_RELATION && heap->rd_rel->relam == HEAP_TABLE_AM_OID &&
+		 !heap->rd_rel->relhassubclass && heap->rd_rel->relispartition == is_routed &&
+		 !target->watched && !relation_is_distributed(RelationGetRelid(heap)) &&
+		 direct_can_form_rows(target) && indexes_check_at_once(heap));
 
-	return heap->rd_rel->relkind == RELKIND_RELATION && heap->rd_rel->relam == HEAP_TABLE_AM_OID &&
-		   !heap->rd_rel->relhassubclass && heap->rd_rel->relispartition == is_routed &&
-		   !target->watched && !relation_is_distributed(RelationGetRelid(heap)) &&
-		   direct_can_form_rows(target) && indexes_check_at_once(heap);
+	*is_known = can_write && !is_routed;
+	return can_write;
 }
 
 static bool
@@ -175,16 +181,6 @@ choose_key_index(DirectWriter *writer)
 }
 
 static void
-init_scan_key(ScanKey key, Relation index, int column, StrategyNumber strategy)
-{
-	Oid type = index->rd_opcintype[column];
-	Oid comparison = get_opfamily_member(index->rd_opfamily[column], type, type, (int16) strategy);
-
-	ScanKeyInit(key, (AttrNumber) (column + 1), strategy, get_opcode(comparison), (Datum) 0);
-	key->sk_collation = index->rd_indcollation[column];
-}
-
-static void
 begin_scan(DirectWriter *writer)
 {
 	const RowKey *key = &writer->target->mapping->key;
@@ -194,7 +190,7 @@ begin_scan(DirectWriter *writer)
 
 	for (int i = 0; i < count; i++)
 	{
-		init_scan_key(&writer->scan_keys[i], index, i, BTEqualStrategyNumber);
+		index_condition_init(&writer->scan_keys[i], index, i, BTEqualStrategyNumber);
 		for (int position = 0; position < key->count; position++)
 			if (writer->target->attributes[key->columns[position]] ==
 				index->rd_index->indkey.values[i])
@@ -404,7 +400,7 @@ start_walk(DirectWriter *writer)
 
 	if (writer->walk == NULL)
 		writer->walk = begin_index_scan(writer->heap, writer->key_index, writer->snapshot, 1);
-	init_scan_key(&from, writer->key_index, 0, BTGreaterEqualStrategyNumber);
+	index_condition_init(&from, writer->key_index, 0, BTGreaterEqualStrategyNumber);
 	from.sk_argument = writer->sought[0];
 	index_rescan(writer->walk, &from, 1, NULL, 0);
 }
