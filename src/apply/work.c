@@ -14,14 +14,14 @@
 #include "relation/blame.h"
 #include "write/remote.h"
 
-static WriteCare
-care_for(const Applier *applier, const Table *table)
+WriteCare
+work_care(List *troubled, int table_id)
 {
 	WriteCare care = WRITE_QUICKLY;
 	ListCell *cell;
 
-	foreach(cell, applier->troubled)
-		care += lfirst_int(cell) == table->id;
+	foreach(cell, troubled)
+		care += lfirst_int(cell) == table_id;
 	return care;
 }
 
@@ -73,9 +73,9 @@ applier_work(Applier *applier, Table *table)
 
 	/* The target of a load is left alone, so that building its indexes holds nothing up. */
 	if (table->shape->plain && !work_is_loading(work))
-		work->batch = batch_create(work->mapping, care_for(applier, table));
+		work->batch = batch_create(work->mapping, work_care(applier->troubled, table->id));
 	else if (!work_is_loading(work))
-		shaped_begin(work, table->shape, care_for(applier, table));
+		shaped_begin(work, table->shape, work_care(applier->troubled, table->id));
 	if (work->batch != NULL)
 		applier->batches = lappend(applier->batches, work->batch);
 	if (work->shaped != NULL && target_batch(work) != NULL)

@@ -9,6 +9,9 @@
 
 extern TableWork *applier_work(Applier *applier, Table *table);
 
+/* A table is written with more care for each time that its id is in the list. */
+extern WriteCare work_care(List *troubled, int table_id);
+
 /* Flushes, and lets go of the tables, so that they can change. */
 extern void applier_release_tables(Applier *applier);
 

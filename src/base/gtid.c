@@ -151,12 +151,6 @@ gtid_set_copy(const GtidSet *set)
 	return copy;
 }
 
-bool
-gtid_set_is_empty(const GtidSet *set)
-{
-	return set->count == 0;
-}
-
 void
 gtid_set_add(GtidSet *set, const Gtid *gtid)
 {

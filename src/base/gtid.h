@@ -39,7 +39,6 @@ extern char *gtid_format(const Gtid *gtid);
 extern GtidSet *gtid_set_parse(const char *text);
 extern char *gtid_set_format(const GtidSet *set);
 extern GtidSet *gtid_set_copy(const GtidSet *set);
-extern bool gtid_set_is_empty(const GtidSet *set);
 
 /* Called for every transaction, so the next GTID in sequence is cheap.  Ignores GTID_NONE. */
 extern void gtid_set_add(GtidSet *set, const Gtid *gtid);

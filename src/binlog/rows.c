@@ -9,7 +9,6 @@
 #include "binlog/format.h"
 #include "binlog/rows.h"
 
-#define FLAG_STATEMENT_END 0x01
 #define FLAG_NO_FOREIGN_KEY_CHECKS 0x02
 #define FLAG_CASCADES_LOGGED 0x10
 
@@ -86,7 +85,6 @@ rows_event_parse(uint8 type, const uint8 *bytes, size_t length, RowsEvent *event
 	format = find_format(type, &event->kind);
 	cursor_take(&body, TABLE_ID_SIZE);
 	flags = cursor_u16(&body);
-	event->ends_statement = (flags & FLAG_STATEMENT_END) != 0;
 	event->foreign_key_checks = !(flags & FLAG_NO_FOREIGN_KEY_CHECKS);
 
 	/* MariaDB, which writes no extra data, has another use for this flag. */

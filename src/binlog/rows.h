@@ -29,7 +29,6 @@ typedef struct ImageShape
 typedef struct RowsEvent
 {
 	RowsKind kind;
-	bool ends_statement; /* after which no table id of the statement is used again unmapped */
 	bool foreign_key_checks;
 	bool cascades_logged; /* MySQL 9.6 logs what foreign key actions do to child rows */
 	int column_count;

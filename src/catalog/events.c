@@ -140,9 +140,10 @@ altered_values_forget(int table_id)
 }
 
 bool
-altered_values_exist(int table_id)
+altered_values_exist(int table_id, const char *column)
 {
-	return catalog_query("SELECT FROM mysql_cdc.altered_value_log WHERE table_id = $1 LIMIT 1",
-						 param_int(table_id))
+	return catalog_query("SELECT FROM mysql_cdc.altered_value_log WHERE table_id = $1"
+						 " AND ($2 IS NULL OR source_column = $2) LIMIT 1",
+						 param_int(table_id), param_text(column))
 			   .count > 0;
 }

@@ -18,7 +18,7 @@ extern char *error_particulars(const ErrorData *error);
 
 extern void altered_value_record(int table_id, const char *key, const char *column,
 								 const char *reason, Bytes original);
-extern bool altered_values_exist(int table_id);
+extern bool altered_values_exist(int table_id, const char *column); /* NULL: in any */
 extern void altered_values_forget(int table_id);
 
 #endif

@@ -149,6 +149,15 @@ wake_process(pid_t pid)
 		SetLatch(&process->procLatch);
 }
 
+static void
+wake_launcher(void)
+{
+	Latch *launcher = shared->launcher;
+
+	if (launcher != NULL)
+		SetLatch(launcher);
+}
+
 void
 shared_request(int source_id)
 {
@@ -170,7 +179,7 @@ shared_request(int source_id)
 	stream_pid = slot->stream_pid;
 	shared_unlock();
 	wake_process(stream_pid);
-	shared_wake_launcher();
+	wake_launcher();
 }
 
 static void
@@ -253,15 +262,6 @@ shared_problem(const SourceSlot *slot)
 		slot->report.lacks_copy_worker ? "copying" : "streaming");
 }
 
-void
-shared_wake_launcher(void)
-{
-	Latch *launcher = shared->launcher;
-
-	if (launcher != NULL)
-		SetLatch(launcher);
-}
-
 BackgroundWorkerHandle *
 shared_start_job(const char *role, Oid database, int source_id, const void *job, size_t size)
 {
@@ -318,7 +318,7 @@ detach_worker(int code, Datum arg)
 			slot->alter_pids[i] = slot->alter_tables[i] = 0;
 	shared_unlock();
 	shared_request_review(slot);
-	shared_wake_launcher();
+	wake_launcher();
 }
 
 /* Takes the first free one of the places, and releases the lock. */

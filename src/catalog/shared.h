@@ -106,8 +106,6 @@ extern void shared_set_scouted(void);
 /* Why a running source has no worker, if that is the reason; else NULL. */
 extern const char *shared_problem(const SourceSlot *slot);
 
-extern void shared_wake_launcher(void);
-
 /* Starts one of our workers.  Gives NULL if Postgres has no slot for it. */
 extern BackgroundWorkerHandle *shared_start_worker(const char *role, Oid database, int source_id);
 

@@ -74,6 +74,13 @@ typedef struct TableCounts
 /* "db.table", for messages. */
 extern char *table_label(const TableRecord *table);
 
+/* What tells its rows from the others in a shared target, or "" if it shares none. */
+static inline const char *
+table_shard(const TableRecord *table)
+{
+	return table->options.source_column != NULL ? table->options.shard : "";
+}
+
 /* These give NULL or 0 if there is none.  table_find() passes over dropped tables. */
 extern TableRecord *table_load(int id);
 extern int table_find(int source_id, const char *database, const char *name);

@@ -38,16 +38,10 @@ struct Rendering
 };
 
 static bool
-has_charset(const SchemaColumn *column, const char *prefix)
-{
-	return column->charset != NULL && strncmp(column->charset, prefix, strlen(prefix)) == 0;
-}
-
-static bool
 needs_conversion(const SchemaColumn *column)
 {
-	return column->charset != NULL && !has_charset(column, "utf8") &&
-		   !has_charset(column, "binary");
+	return column->charset != NULL && !column_charset_starts_with(column, "utf8") &&
+		   !column_charset_starts_with(column, "binary");
 }
 
 /* MySQL stores an SRID and then WKB.  EWKB has the SRID after the type, with a flag in that. */
@@ -93,7 +87,7 @@ unfaithful_sql(const SchemaColumn *column)
 	for (int i = 0; column->kind == COLUMN_SET && i < column->label_count; i++)
 		if (column->labels[i].length == 0)
 			return "TRUE";
-	if (!needs_conversion(column) || has_charset(column, "latin1"))
+	if (!needs_conversion(column) || column_charset_starts_with(column, "latin1"))
 		return NULL;
 	return psprintf("NOT (CAST(CONVERT(CONVERT(%1$s USING utf8mb4) USING %2$s) AS BINARY)"
 					" <=> CAST(%1$s AS BINARY))",

@@ -32,12 +32,6 @@ struct Likeness
 	const char *zero_date; /* what that stands for: "null", the form of a date, or NULL */
 };
 
-static bool
-is_text(ColumnKind kind)
-{
-	return kind == COLUMN_CHAR || kind == COLUMN_VARCHAR || kind == COLUMN_TEXT;
-}
-
 /* Postgres may keep a text as its bytes and a date as its text, which holds every original. */
 static const SchemaColumn *
 column_to_read(const SchemaColumn *column, Oid type)
@@ -45,7 +39,7 @@ column_to_read(const SchemaColumn *column, Oid type)
 	SchemaColumn *read = palloc(sizeof(SchemaColumn));
 
 	*read = *column;
-	if (is_text(column->kind) && type == BYTEAOID)
+	if (column_is_text(column) && type == BYTEAOID)
 		*read = (SchemaColumn){column->name, COLUMN_BLOB, .length = 4};
 	else if (column_is_date(column) && type == TEXTOID)
 		*read = (SchemaColumn){column->name, COLUMN_TEXT, .length = 4, .charset = "ascii"};

@@ -330,13 +330,6 @@ outbound_names(const Outbound *outbound, bool key_only)
 	return outbound_tuple(outbound, names, key_only);
 }
 
-static bool
-is_text(const SchemaColumn *column)
-{
-	return column->kind == COLUMN_CHAR || column->kind == COLUMN_VARCHAR ||
-		   column->kind == COLUMN_TEXT;
-}
-
 /* MySQL refuses to compare a column with a text that its character set cannot express. */
 static const char *
 in_own_charset(const SchemaColumn *column, const char *literal)
@@ -354,7 +347,7 @@ append_comparison(StringInfo out, const OutboundColumn *column, const char *lite
 
 	if (strcmp(literal, "NULL") == 0)
 		appendStringInfo(out, "%s IS NULL", name);
-	else if (is_text(column->column) && literal[0] == '\'')
+	else if (column_is_text(column->column) && literal[0] == '\'')
 		appendStringInfo(out, "%s=%s AND CAST(CONVERT(%s USING utf8mb4) AS BINARY)=_binary%s", name,
 						 in_own_charset(column->column, literal), name, literal);
 	else if (column->column->kind == COLUMN_JSON)
@@ -445,7 +438,7 @@ outbound_upsert_clause(const Outbound *outbound, const Bitmapset *changed)
 			continue;
 		}
 		appendStringInfo(&same_key,
-						 is_text(column->column) ?
+						 column_is_text(column->column) ?
 							 " AND CAST(%s AS BINARY)<=>CAST(VALUES(%s) AS BINARY)" :
 							 " AND %s<=>VALUES(%s)",
 						 column->name, column->name);

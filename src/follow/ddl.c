@@ -245,8 +245,9 @@ ddl_save(const Ddl *ddl, Table *table)
 	registry_reload(ddl->registry, table->id);
 }
 
-void
-ddl_check_parents(const Ddl *ddl)
+/* Gives up on the tables that cascades now reach from one that is not replicated. */
+static void
+check_parents(const Ddl *ddl)
 {
 	List *orphans = NIL;
 	ListCell *cell;
@@ -267,8 +268,9 @@ ddl_check_parents(const Ddl *ddl)
 		ddl_give_up(ddl, lfirst(cell), "a cascade comes from a table that is not replicated");
 }
 
-void
-ddl_give_up_on(const Ddl *ddl, const TableName *name, const char *reason)
+/* Gives up on a table of that name, unless the statement can be left to the catch-up lane. */
+static void
+give_up_on(const Ddl *ddl, const TableName *name, const char *reason)
 {
 	Table *table = ddl_find(ddl, name);
 
@@ -330,7 +332,7 @@ follow_alter(const Ddl *ddl)
 	if (table != NULL && statement->may_misplace_rows)
 		table_set_rows_misplaced(table->record);
 	if (table != NULL && was_added_later(ddl, table))
-		ddl_give_up_on(ddl, &statement->tables[0], "the table was altered after its start_at");
+		give_up_on(ddl, &statement->tables[0], "the table was altered after its start_at");
 	else if (ddl_follows(ddl, table))
 		ddl_alter_table(ddl, table);
 	else if (ddl->applier->lane == LANE_MAIN)
@@ -440,7 +442,7 @@ give_up_on_all(const Ddl *ddl, const char *reason)
 	for (int i = 0; i < ddl->statement->table_count; i++)
 	{
 		ddl_doubt_rules(ddl, ddl_find(ddl, &ddl->statement->tables[i]));
-		ddl_give_up_on(ddl, &ddl->statement->tables[i], reason);
+		give_up_on(ddl, &ddl->statement->tables[i], reason);
 	}
 }
 
@@ -509,7 +511,7 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 	blame_table(NULL);
 	if (applier->lane != LANE_ALTER &&
 		(ddl.registry->version != version || ddl.statement->kind == STATEMENT_CREATE_TABLE))
-		ddl_check_parents(&ddl);
+		check_parents(&ddl);
 	if (applier->restructured && applier->lane == LANE_MAIN)
 		enrol_tidy_targets(ddl.registry);
 }

@@ -48,9 +48,6 @@ extern void ddl_doubt(const Ddl *ddl, Table *table, const char *reason);
 /* Has MySQL asked for the table's definition, with which the table goes on after the statement. */
 extern void ddl_give_up(const Ddl *ddl, Table *table, const char *reason);
 
-/* Likewise, if a table has the name and the statement cannot be left to the catch-up lane. */
-extern void ddl_give_up_on(const Ddl *ddl, const TableName *name, const char *reason);
-
 /* Tells the table's feed, if it has one, of the statement. */
 extern void ddl_announce(const Ddl *ddl, const TableRecord *record);
 
@@ -59,9 +56,6 @@ extern void ddl_doubt_rules(const Ddl *ddl, Table *table);
 
 /* Saves a table's record, reloads it, and records the statement as followed. */
 extern void ddl_save(const Ddl *ddl, Table *table);
-
-/* Gives up on the tables that cascades now reach from one that is not replicated. */
-extern void ddl_check_parents(const Ddl *ddl);
 
 /* In ddl_alter.c. */
 extern void ddl_alter_table(const Ddl *ddl, Table *table);

@@ -42,22 +42,9 @@ join_texts(List *texts, const char *separator)
 }
 
 static bool
-is_among(const char *name, List *names)
-{
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		if (lfirst(cell) != NULL && strcmp(lfirst(cell), name) == 0)
-			return true;
-	}
-	return false;
-}
-
-static bool
 constraint_name_is_free(const PlannedTable *table, const char *name)
 {
-	return !is_among(name, table->names) &&
+	return !names_include(table->names, name) &&
 		   !ConstraintNameIsUsed(CONSTRAINT_RELATION, table->record->target, name);
 }
 

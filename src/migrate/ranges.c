@@ -7,6 +7,7 @@
 
 #include <float.h>
 
+#include "catalog/events.h"
 #include "migrate/plan.h"
 
 /* Bytes of the length prefix of LONGTEXT and LONGBLOB, which hold more than Postgres does. */
@@ -47,15 +48,6 @@ fraction_range(const SchemaColumn *source, const PlannedColumn *column)
 					source->is_unsigned ? "0" : psprintf("-%s", highest), highest);
 }
 
-static bool
-has_altered_values(const PlannedTable *table, const SchemaColumn *source)
-{
-	return catalog_query("SELECT FROM mysql_cdc.altered_value_log"
-						 " WHERE table_id = $1 AND source_column = $2 LIMIT 1",
-						 param_int(table->record->id), param_text(source->name))
-			   .count > 0;
-}
-
 /*
  * TEXT is limited in bytes of its own character set, which Postgres can count only for UTF-8.  The
  * stand-in for a NUL takes more bytes than the NUL did.  In both cases characters are counted.
@@ -75,7 +67,7 @@ length_range(const PlannedTable *table, const SchemaColumn *source, const Planne
 		return column->attribute.atttypid == BYTEAOID ? in_bytes : NULL;
 	if (strncmp(source->charset, "utf8", strlen("utf8")) == 0 &&
 		(plan_is_prepared(table, RULE_CHECK, psprintf("CHECK (%s)", in_bytes)) ||
-		 !has_altered_values(table, source)))
+		 !altered_values_exist(table->record->id, source->name)))
 		return in_bytes;
 	return psprintf("char_length(%s) <= %d", column->name, limit);
 }

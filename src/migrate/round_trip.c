@@ -16,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/events.h"
 #include "copy/scan.h"
 #include "destination/likeness.h"
 #include "migrate/gate.h"
@@ -51,15 +52,6 @@ typedef struct Trip
 	MemoryContext context;
 } Trip;
 
-static bool
-has_altered_values(const TableRecord *table, const char *column)
-{
-	return catalog_query("SELECT FROM mysql_cdc.altered_value_log"
-						 " WHERE table_id = $1 AND source_column = $2 LIMIT 1",
-						 param_int(table->id), param_text(column))
-			   .count > 0;
-}
-
 /*
  * Whether the types alone leave it open that a value does not come back.  A faithful conversion
  * keeps values apart as MySQL's collation sees them, which may overlook the case of a uuid.
@@ -72,7 +64,7 @@ is_in_doubt(const Trip *trip, const Leg *leg)
 	ColumnKind kind = column->column->kind;
 
 	if ((column->inverse != NULL && column->inverse->is_users) ||
-		(leg->exact && has_altered_values(trip->table, column->column->name)))
+		(leg->exact && altered_values_exist(trip->table->id, column->column->name)))
 		return true;
 	if (recipe->faithful)
 		return recipe->computed && column->type == UUIDOID && column->column->charset != NULL;

@@ -23,6 +23,7 @@
 #include "utils/ruleutils.h"
 
 #include "migrate/gate.h"
+#include "relation/names.h"
 
 #define ROWS_PER_FETCH 100
 
@@ -189,19 +190,6 @@ inspect_column(Migration *plan, Trial trial)
 	finding_record(plan, finding);
 }
 
-static bool
-is_replicated(const TableRecord *record, const char *column)
-{
-	ListCell *cell;
-
-	foreach(cell, record->target_columns)
-	{
-		if (strcmp(lfirst(cell), column) == 0)
-			return true;
-	}
-	return false;
-}
-
 /* What another table should hold cannot be told from here, so this does not block. */
 static void
 note_insertions(Migration *plan, const PlannedTable *table, const Trigger *trigger)
@@ -236,7 +224,8 @@ inspect_triggers(Migration *plan, PlannedTable *table)
 			const char *name = NameStr(attribute->attname);
 
 			if (!attribute->attisdropped && !attribute->attgenerated &&
-				!is_replicated(table->record, name) && mentions_column(trigger, name))
+				!names_include(table->record->target_columns, name) &&
+				mentions_column(trigger, name))
 				inspect_column(plan, (Trial){table, relation, trigger, attribute});
 		}
 	}

@@ -17,9 +17,7 @@
 static bool
 is_number_or_date(const SchemaColumn *column)
 {
-	return column->kind <= COLUMN_DECIMAL || column->kind == COLUMN_BIT ||
-		   column->kind == COLUMN_DATE || column->kind == COLUMN_DATETIME ||
-		   column->kind == COLUMN_TIMESTAMP;
+	return column->kind <= COLUMN_DECIMAL || column->kind == COLUMN_BIT || column_is_date(column);
 }
 
 /* Gives -1 if there is no `name` or, unless `strict`, no such column. */

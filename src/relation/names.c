@@ -84,17 +84,23 @@ names_free_table(const TableRecord *table, Oid schema, const char *plain_name)
 	return name;
 }
 
-static bool
-column_name_is_free(const char *name, List *taken)
+bool
+names_include(List *names, const char *name)
 {
 	ListCell *cell;
 
-	foreach(cell, taken)
+	foreach(cell, names)
 	{
 		if (lfirst(cell) != NULL && strcmp(lfirst(cell), name) == 0)
-			return false;
+			return true;
 	}
-	return SystemAttributeByName(name) == NULL;
+	return false;
+}
+
+static bool
+column_name_is_free(const char *name, List *taken)
+{
+	return !names_include(taken, name) && SystemAttributeByName(name) == NULL;
 }
 
 char *

@@ -19,6 +19,9 @@ extern char *names_table(const TableRecord *table);
 /* That name, or the first variant of it that no other relation or type of the schema has. */
 extern char *names_free_table(const TableRecord *table, Oid schema, const char *plain_name);
 
+/* Whether a list of C strings, among which may be NULLs, has just this one. */
+extern bool names_include(List *names, const char *name);
+
 /* A name for a column that is not among `taken`. */
 extern char *names_column(const TableOptions *options, const char *source_name, List *taken);
 

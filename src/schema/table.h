@@ -189,6 +189,31 @@ extern bool schema_generates_from(const SchemaTable *table, const SchemaForeignK
 /* The primary key, else the first unique key over whole NOT NULL columns, else NULL. */
 extern const SchemaIndex *schema_row_key(const SchemaTable *table);
 
+static inline bool
+column_is_text(const SchemaColumn *column)
+{
+	return column->kind >= COLUMN_CHAR && column->kind <= COLUMN_TEXT;
+}
+
+static inline bool
+column_is_bytes(const SchemaColumn *column)
+{
+	return column->kind >= COLUMN_BINARY && column->kind <= COLUMN_BLOB;
+}
+
+static inline bool
+column_is_date(const SchemaColumn *column)
+{
+	return column->kind == COLUMN_DATE || column->kind == COLUMN_DATETIME ||
+		   column->kind == COLUMN_TIMESTAMP;
+}
+
+static inline bool
+column_charset_starts_with(const SchemaColumn *column, const char *prefix)
+{
+	return column->charset != NULL && strncmp(column->charset, prefix, strlen(prefix)) == 0;
+}
+
 /* Whether a collation, as the server names it, belongs to the character set of a text column. */
 extern bool schema_column_has_charset_of(const SchemaColumn *column, const char *collation);
 

@@ -52,13 +52,6 @@ is_utf8(const char *charset)
 	return strncmp(charset, "utf8", strlen("utf8")) == 0;
 }
 
-static bool
-holds_bytes(const SchemaColumn *column)
-{
-	return column->kind == COLUMN_BINARY || column->kind == COLUMN_VARBINARY ||
-		   column->kind == COLUMN_BLOB;
-}
-
 bool
 charsets_is_name(const char *key)
 {
@@ -85,7 +78,7 @@ charsets_check(const TableOptions *options)
 const char *
 charsets_of(const TableOptions *options, const SchemaColumn *column)
 {
-	const char *declared = holds_bytes(column) ? "binary" : column->charset;
+	const char *declared = column_is_bytes(column) ? "binary" : column->charset;
 	const char *charset;
 
 	if (options->charsets.names == NIL || declared == NULL)
@@ -160,7 +153,7 @@ split(const SchemaColumn *column, const char *text)
 const char *
 charsets_read_sql(const SchemaColumn *column, const char *charset, const char *value)
 {
-	if (holds_bytes(column))
+	if (column_is_bytes(column))
 		return decode_sql(cast_unpad(column, value), charset);
 	if (!is_single_byte(column->charset))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -179,7 +172,7 @@ charsets_write_sql(const SchemaColumn *column, const char *charset, const char *
 {
 	const char *bytes = encode_sql(joined(column, text), charset);
 
-	if (holds_bytes(column))
+	if (column_is_bytes(column))
 		return cast_pad(column, bytes);
 	return split(column, decode_sql(bytes, column->charset));
 }

@@ -336,10 +336,3 @@ conversion_of_zero_dates_sql(const char *operand, Oid type, const char *instead)
 					pg_strcasecmp(instead, "null") == 0 ? "NULL" : quote_literal_cstr(instead),
 					type_name_sql(type, -1), operand);
 }
-
-bool
-column_is_date(const SchemaColumn *column)
-{
-	return column->kind == COLUMN_DATE || column->kind == COLUMN_DATETIME ||
-		   column->kind == COLUMN_TIMESTAMP;
-}

@@ -28,6 +28,4 @@ extern const char *conversion_inverse_sql(const char *operand, const SchemaColum
 /* `instead` is a date, or the word "null". */
 extern char *conversion_of_zero_dates_sql(const char *operand, Oid type, const char *instead);
 
-extern bool column_is_date(const SchemaColumn *column);
-
 #endif

@@ -159,19 +159,6 @@ find_attribute(Oid relation, const char *name)
 	return attribute != NULL && attribute->attnum > 0 ? attribute : NULL;
 }
 
-static bool
-has_exactly(List *names, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		if (strcmp(lfirst(cell), name) == 0)
-			return true;
-	}
-	return false;
-}
-
 /* The attributes of a relation that have none of the names. */
 static List *
 other_attributes(Oid relation, List *names)
@@ -185,7 +172,7 @@ other_attributes(Oid relation, List *names)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
 
-		if (!attribute->attisdropped && !has_exactly(names, NameStr(attribute->attname)))
+		if (!attribute->attisdropped && !names_include(names, NameStr(attribute->attname)))
 			attributes = lappend(attributes, attribute);
 	}
 	return attributes;

@@ -96,7 +96,7 @@ target_check_key(const Shape *shape)
 	RoleScope scope;
 
 	if (shape->mode != MODE_MIRROR || mapping->key.keyless ||
-		(!mapping->key.declared && !altered_values_exist(mapping->table->id)))
+		(!mapping->key.declared && !altered_values_exist(mapping->table->id, NULL)))
 		return;
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
 	if (target_has_repeated_key(mapping->relation, mapping->column_names, mapping->key.includes,

@@ -112,22 +112,16 @@ load_history(const TableRecord *table)
 						catalog_query(SELECT_HISTORY "WHERE table_id = $1", param_int(table->id)));
 }
 
-static const char *
-shard_of(const TableRecord *table)
-{
-	return table->options.source_column != NULL ? table->options.shard : "";
-}
-
 static void
 save_history(const TableRecord *table, const History *history)
 {
 	const TableRecord *record = &history->record;
 
 	catalog_query("DELETE FROM mysql_cdc.history_targets WHERE target = $1 AND shard = $2",
-				  param_oid(record->target), param_text(shard_of(table)));
+				  param_oid(record->target), param_text(table_shard(table)));
 	catalog_query("INSERT INTO mysql_cdc.history_targets"
 				  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8::jsonb, $9, $10)",
-				  param_oid(record->target), param_text(shard_of(table)), param_int(table->id),
+				  param_oid(record->target), param_text(table_shard(table)), param_int(table->id),
 				  param_text(table->options.history_target),
 				  param_bool(record->naming == NAMING_ADOPTED), param_bool(history->in_step),
 				  param_text(schema_render(record->definition)),
@@ -178,7 +172,7 @@ check_is_free(const TableRecord *table, Oid relation)
 	int user = table_find_by_target(relation);
 
 	if (user == 0)
-		user = find_writer(relation, shard_of(table));
+		user = find_writer(relation, table_shard(table));
 	if (user != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("%s cannot be the history of MySQL table %s, since %s writes to it",
@@ -194,7 +188,7 @@ adopt_history(const TableRecord *table, SchemaTable *definition, Oid relation)
 {
 	History *history =
 		read_history(table, catalog_query(SELECT_HISTORY "WHERE target = $1 AND shard = $2",
-										  param_oid(relation), param_text(shard_of(table))));
+										  param_oid(relation), param_text(table_shard(table))));
 
 	if (history == NULL)
 		history = history_for(table);

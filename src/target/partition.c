@@ -82,13 +82,6 @@ is_text(const SchemaColumn *column)
 }
 
 static bool
-is_date(const SchemaColumn *column)
-{
-	return column->kind == COLUMN_DATE || column->kind == COLUMN_DATETIME ||
-		   column->kind == COLUMN_TIMESTAMP;
-}
-
-static bool
 is_integer(const SchemaColumn *column)
 {
 	return column->kind <= COLUMN_BIGINT || column->kind == COLUMN_YEAR;
@@ -107,7 +100,7 @@ find_operand(Translation *translation, const SchemaTable *table, const char *tex
 		return false;
 	operand->column = &table->columns[column];
 	translation->has_text |= is_text(operand->column);
-	if (is_date(operand->column))
+	if (column_is_date(operand->column))
 		proof_demand(translation->proof,
 					 psprintf("(%1$s IS NULL OR %1$s >= '0001-01-01')", operand->sql), "");
 
@@ -120,7 +113,7 @@ find_operand(Translation *translation, const SchemaTable *table, const char *tex
 		return strcmp(text, "c") == 0;
 	if (operand->function->postgres != NULL)
 		operand->sql = psprintf(operand->function->postgres, operand->sql);
-	return is_date(operand->column) &&
+	return column_is_date(operand->column) &&
 		   operand->function->zoned == (operand->column->kind == COLUMN_TIMESTAMP);
 }
 

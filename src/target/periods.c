@@ -25,12 +25,6 @@ is_history(const TableRecord *table)
 		   OidIsValid(table->target);
 }
 
-static const char *
-shard_of(const TableRecord *table)
-{
-	return table->options.source_column != NULL ? table->options.shard : "";
-}
-
 static Period *
 present_period(const TableRecord *table)
 {
@@ -58,7 +52,7 @@ compare_with_last(const TableRecord *table, const Period *period)
 						 " columns @> $4 AND columns <@ $4, CASE columns WHEN '{}' THEN since END"
 						 " FROM mysql_cdc.history_periods"
 						 " WHERE target = $1 AND shard = $2 ORDER BY id DESC LIMIT 1",
-						 param_oid(table->target), param_text(shard_of(table)),
+						 param_oid(table->target), param_text(table_shard(table)),
 						 param_texts(period->key), param_texts(period->columns));
 }
 
@@ -67,7 +61,7 @@ add_period(const TableRecord *table, const Period *period, TimestampTz since)
 {
 	catalog_query("INSERT INTO mysql_cdc.history_periods (target, shard, since, first_order, key,"
 				  " columns) VALUES ($1, $2, coalesce($3, '-infinity'), $4, $5, $6)",
-				  param_oid(table->target), param_text(shard_of(table)), param_time(since),
+				  param_oid(table->target), param_text(table_shard(table)), param_time(since),
 				  param_int64(period->first_order), param_texts(period->key),
 				  param_texts(period->columns));
 }
@@ -139,7 +133,7 @@ periods_rename(const TableRecord *table, List *old_names, List *new_names)
 	catalog_query("UPDATE mysql_cdc.history_periods"
 				  " SET key = " RENAMED("key") ", columns = " RENAMED(
 					  "columns") " WHERE target = $1 AND shard = $2 AND $3 <> $4",
-				  param_oid(table->target), param_text(shard_of(table)), param_texts(old_names),
+				  param_oid(table->target), param_text(table_shard(table)), param_texts(old_names),
 				  param_texts(new_names));
 }
 
@@ -153,7 +147,7 @@ periods_end(const TableRecord *table, TimestampTz since)
 				  " columns) SELECT target, shard, $3, first_order, key, '{}'"
 				  " FROM mysql_cdc.history_periods WHERE target = $1 AND shard = $2"
 				  " ORDER BY id DESC LIMIT 1",
-				  param_oid(table->target), param_text(shard_of(table)), param_time(since));
+				  param_oid(table->target), param_text(table_shard(table)), param_time(since));
 }
 
 void

@@ -196,7 +196,8 @@ may_outdate_originals(const Proof *proof, int column, const ValueCodec *old, con
 						(TypeCategory(old->type) != TypeCategory(new->type) ||
 						 old->column->scale != new->column->scale);
 
-	return (respells_key || column_is_date(old->column)) && altered_values_exist(proof->table->id);
+	return (respells_key || column_is_date(old->column)) &&
+		   altered_values_exist(proof->table->id, NULL);
 }
 
 /*

@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "base/collation.h"
+#include "schema/lexer.h"
 #include "types/compatibility.h"
 #include "types/family.h"
 
@@ -160,12 +161,6 @@ text_keeps_values(const SchemaColumn *from, const SchemaColumn *to)
 	}
 }
 
-static bool
-same_bytes(Bytes a, Bytes b)
-{
-	return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
-}
-
 /* A form on which labels agree if the collation may take them for equal. */
 static Bytes
 comparable_label(Bytes label, const char *collation)
@@ -183,8 +178,8 @@ comparable_label(Bytes label, const char *collation)
 static bool
 label_stays(Bytes old, Bytes new)
 {
-	return same_bytes(old, new) ||
-		   (schema_label_is_uncertain(old) && same_bytes(old, schema_label_make_uncertain(new)));
+	return bytes_equal(old, new) ||
+		   (schema_label_is_uncertain(old) && bytes_equal(old, schema_label_make_uncertain(new)));
 }
 
 static bool
@@ -218,9 +213,9 @@ labels_keep_values(const SchemaColumn *from, const SchemaColumn *to)
 		Bytes wanted = comparable_label(from->labels[i], to->collation);
 		int match = 0;
 
-		while (match < to->label_count && !same_bytes(wanted, candidates[match]))
+		while (match < to->label_count && !bytes_equal(wanted, candidates[match]))
 			match++;
-		if (match == to->label_count || !same_bytes(from->labels[i], to->labels[match]))
+		if (match == to->label_count || !bytes_equal(from->labels[i], to->labels[match]))
 			return false;
 		/* A SET lists its members in the order of their definition. */
 		if (from->kind == COLUMN_SET && match < previous)

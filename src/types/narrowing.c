@@ -74,29 +74,9 @@ is_float(const SchemaColumn *column)
 }
 
 static bool
-is_text(const SchemaColumn *column)
-{
-	return column->kind == COLUMN_CHAR || column->kind == COLUMN_VARCHAR ||
-		   column->kind == COLUMN_TEXT;
-}
-
-static bool
-is_bytes(const SchemaColumn *column)
-{
-	return column->kind == COLUMN_BINARY || column->kind == COLUMN_VARBINARY ||
-		   column->kind == COLUMN_BLOB;
-}
-
-static bool
 is_flag(const SchemaColumn *column)
 {
 	return column->kind == COLUMN_BIT && column->length == 1;
-}
-
-static bool
-has_charset(const SchemaColumn *column, const char *prefix)
-{
-	return column->charset != NULL && strncmp(column->charset, prefix, strlen(prefix)) == 0;
 }
 
 /* For an integer or DECIMAL column.  Anything but an integer reaches an integer as a signed one. */
@@ -143,13 +123,14 @@ number_to_number(const SchemaColumn *from, const SchemaColumn *to, const char *v
 static const char *
 charset_has(const SchemaColumn *column, const char *text)
 {
-	if (has_charset(column, "utf8mb3") || has_charset(column, "ucs2"))
+	if (column_charset_starts_with(column, "utf8mb3") || column_charset_starts_with(column, "ucs2"))
 		return has_only(text, BMP_CHARACTERS);
-	if (has_charset(column, "utf"))
+	if (column_charset_starts_with(column, "utf"))
 		return "true";
-	if (has_charset(column, "latin1"))
+	if (column_charset_starts_with(column, "latin1"))
 		return has_only(text, LATIN1_CHARACTERS);
-	return has_only(text, has_charset(column, "ascii") ? ASCII_CHARACTERS : INVARIANT_CHARACTERS);
+	return has_only(text, column_charset_starts_with(column, "ascii") ? ASCII_CHARACTERS :
+																		INVARIANT_CHARACTERS);
 }
 
 /* For a text column. */
@@ -160,7 +141,7 @@ text_fits(const SchemaColumn *from, const SchemaColumn *to, const char *text)
 
 	if (to->kind == COLUMN_CHAR || to->kind == COLUMN_VARCHAR)
 		fits = psprintf("length(%s) <= %d", text, to->length);
-	else if (has_charset(to, "utf8"))
+	else if (column_charset_starts_with(to, "utf8"))
 		fits = psprintf("octet_length(%s) <= " UINT64_FORMAT, text, string_max_bytes(to));
 	else
 		fits = psprintf("length(%s) <= " UINT64_FORMAT, text,
@@ -184,9 +165,9 @@ bytes_fit(const SchemaColumn *to, const char *bytes)
 static const char *
 stored_as_utf8(const SchemaColumn *column, const char *text)
 {
-	if (has_charset(column, "utf8"))
+	if (column_charset_starts_with(column, "utf8"))
 		return "true";
-	if (has_charset(column, "ascii") || has_charset(column, "latin1"))
+	if (column_charset_starts_with(column, "ascii") || column_charset_starts_with(column, "latin1"))
 		return has_only(text, ASCII_CHARACTERS);
 	return "false";
 }
@@ -200,7 +181,7 @@ from_number(const SchemaColumn *from, const SchemaColumn *to, const char *value)
 		return (Narrowing){psprintf("%s IN (0, 1)", value), psprintf("(%s = 1)", value)};
 
 	/* An unsigned column may be ZEROFILL, which pads the text.  The definition does not say. */
-	if (is_exact_number(from) && !from->is_unsigned && is_text(to))
+	if (is_exact_number(from) && !from->is_unsigned && column_is_text(to))
 		return (Narrowing){text_fits(from, to, psprintf("%s::text", value)), value};
 	return no_value;
 }
@@ -210,9 +191,9 @@ from_bytes(const SchemaColumn *from, const SchemaColumn *to, const char *value)
 {
 	char *text = psprintf("convert_from(%s, 'UTF8')", value);
 
-	if (is_bytes(to))
+	if (column_is_bytes(to))
 		return (Narrowing){bytes_fit(to, value), value};
-	if (is_text(to))
+	if (column_is_text(to))
 		return (Narrowing){both(stored_as_utf8(to, text), text_fits(from, to, text)), text};
 	return no_value;
 }
@@ -317,7 +298,7 @@ from_text(const SchemaColumn *from, const ValueCodec *codec, const char *value)
 	char *number = psprintf("%s::numeric", value);
 	char *bytes = psprintf("convert_to(%s, 'UTF8')", value);
 
-	if (is_text(to))
+	if (column_is_text(to))
 		return (Narrowing){text_fits(from, to, value), value};
 	if (to->kind == COLUMN_ENUM)
 		return (Narrowing){psprintf("%s COLLATE \"C\" = ANY (%s)", value, safe_labels(from, codec)),
@@ -328,7 +309,7 @@ from_text(const SchemaColumn *from, const ValueCodec *codec, const char *value)
 		return (Narrowing){psprintf("round(%s, %d)::text = %s COLLATE \"C\" AND %s", number,
 									to->scale, value, exact_number_fits(from, to, number)),
 						   number};
-	if (is_bytes(to))
+	if (column_is_bytes(to))
 		return (Narrowing){both(stored_as_utf8(from, value), bytes_fit(to, bytes)), bytes};
 	if (to->kind == COLUMN_JSON || to->kind == COLUMN_JSON_TEXT)
 		return text_to_json(to, value);
@@ -378,14 +359,14 @@ narrowing_sql(const ValueCodec *from, const ValueCodec *to, const char *utc_offs
 	Narrowing narrowing = no_value;
 
 	/* The labels of a binary ENUM or SET are not converted, and need not be text. */
-	if (has_charset(old, "binary") || has_charset(new, "binary"))
+	if (column_charset_starts_with(old, "binary") || column_charset_starts_with(new, "binary"))
 		return no_value;
 
 	if (is_exact_number(old) || is_float(old))
 		narrowing = from_number(old, new, value);
 	else if (is_flag(old) && is_integer(new))
 		narrowing = (Narrowing){"true", psprintf("%s::int", value)};
-	else if (is_bytes(old))
+	else if (column_is_bytes(old))
 		narrowing = from_bytes(old, new, value);
 	else if (old->kind == COLUMN_DATETIME || old->kind == COLUMN_TIMESTAMP)
 		narrowing = from_moment(old, new, utc_offset, value);
@@ -393,7 +374,7 @@ narrowing_sql(const ValueCodec *from, const ValueCodec *to, const char *utc_offs
 		narrowing = (Narrowing){psprintf("%1$s::interval(%2$d) = %1$s", value, new->scale), value};
 	else if (old->kind == COLUMN_SET && new->kind == COLUMN_SET)
 		narrowing = set_to_set(from, to, value);
-	else if (is_text(old) || old->kind == COLUMN_ENUM)
+	else if (column_is_text(old) || old->kind == COLUMN_ENUM)
 	{
 		/* A stand-in does not tell what MySQL has. */
 		narrowing = from_text(old, to, value);

@@ -18,32 +18,22 @@
 #include "utils/memutils.h"
 
 #include "apply/breadth.h"
+#include "apply/work.h"
 #include "base/scratch.h"
 #include "catalog/events.h"
+#include "catalog/generation.h"
 #include "relation/blame.h"
+#include "report/waiting.h"
 #include "source/doubt.h"
+#include "target/allowance.h"
 #include "target/provisional.h"
 #include "worker/attempt.h"
 #include "worker/process.h"
-#include "catalog/generation.h"
-#include "report/waiting.h"
-#include "target/allowance.h"
 
 /* Work waits for a call for so long, plus so many times as long as it has taken itself. */
 #define PATIENCE_MS 5000
 #define PATIENCE 10
 #define LOCK_POLL_MS 10
-
-WriteCare
-attempt_care(const Attempt *attempt, int table_id)
-{
-	WriteCare care = WRITE_QUICKLY;
-	ListCell *cell;
-
-	foreach(cell, attempt->troubled)
-		care += lfirst_int(cell) == table_id;
-	return care;
-}
 
 static bool
 someone_waits_for_us(void)
@@ -232,7 +222,7 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 	Stream *stream = attempt->stream;
 	const TableRecord *blamed = blame_current()->table;
 	int culprit = blamed ? abs(blamed->id) : 0; /* see target/history.c */
-	Remedy remedy = failure_decide(error, attempt_care(attempt, culprit));
+	Remedy remedy = failure_decide(error, work_care(attempt->troubled, culprit));
 	Table *table;
 
 	if (remedy == REMEDY_RECONNECT ||

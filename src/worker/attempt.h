@@ -22,8 +22,6 @@ typedef struct Attempt
  */
 extern bool attempt_run(Attempt *attempt, void (*work)(void *arg), void *arg);
 
-extern WriteCare attempt_care(const Attempt *attempt, int table_id);
-
 /* Locks the source just before a commit, and raises if its configuration has changed. */
 extern void attempt_confirm(const Stream *stream);
 

@@ -11,16 +11,17 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "apply/work.h"
 #include "catalog/suspects.h"
 #include "copy/rate.h"
 #include "copy/refresh.h"
 #include "relation/blame.h"
 #include "source/doubt.h"
+#include "target/allowance.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
 #include "worker/mending.h"
 #include "worker/process.h"
-#include "target/allowance.h"
 
 static MemoryContext refresh_context;
 static Refresh *refresh;
@@ -70,7 +71,8 @@ write_suspects(void *arg)
 	else
 	{
 		limit_lock_waits(allowance_for_rows_ms());
-		refresh_write(refresh, stream->registry, table, &stamp, attempt_care(&attempt, table->id));
+		refresh_write(refresh, stream->registry, table, &stamp,
+					  work_care(attempt.troubled, table->id));
 		limit_lock_waits_for_rows();
 	}
 	blame_table(NULL);

@@ -11,17 +11,18 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "apply/work.h"
+#include "catalog/counts.h"
 #include "copy/snapshot.h"
 #include "relation/blame.h"
 #include "source/echo.h"
 #include "source/enrol.h"
+#include "target/allowance.h"
+#include "target/history.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
 #include "worker/poll_visit.h"
 #include "worker/process.h"
-#include "catalog/counts.h"
-#include "target/allowance.h"
-#include "target/history.h"
 
 /* What a brief visit may take in all, and in one wait for MySQL, which outlasts one for a lock. */
 #define BRIEF_MS 1000
@@ -87,7 +88,7 @@ create_poll(const VisitAttempt *visiting)
 	Poll *poll = palloc(sizeof(Poll));
 
 	*poll = (Poll){.upstream = visiting->attempt.stream->upstream,
-				   .care = attempt_care(&visiting->attempt, visit->table_id),
+				   .care = work_care(visiting->attempt.troubled, visit->table_id),
 				   .notes = visit->notes,
 				   .stores_comparison = visit->is_errand};
 	return poll;

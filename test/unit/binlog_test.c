@@ -286,7 +286,7 @@ test_rows(void)
 
 	decode_rows(LOGGED_INSERT, mysql_insert);
 	CHECK(rows.kind == ROWS_INSERT && rows.after.present == NULL);
-	CHECK(rows.foreign_key_checks && rows.ends_statement && !rows.cascades_logged);
+	CHECK(rows.foreign_key_checks && !rows.cascades_logged);
 	CHECK_STR(read_image(map, &rows.after), "PPPPPNPPPPPPPPP");
 	CHECK_BYTES(values[0].data, values[0].length, "\1\0\0\0");
 	CHECK_BYTES(values[4].data, values[4].length, "s");

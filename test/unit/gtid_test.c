@@ -48,7 +48,7 @@ test_text(void)
 									  "0-1-18446744073709551616",
 									  "0001"};
 
-	CHECK(gtid_set_is_empty(gtid_set_parse(" \n")));
+	CHECK_STR(normalize(" \n"), "");
 	CHECK_STR(normalize(""), "");
 	CHECK_STR(normalize(B ":7,\n" A ":9:1-3:4:2-5"), A ":1-5:9," B ":7");
 	CHECK_STR(normalize("FFFFFFFF-0000-0000-0000-000000000000:1"), B ":1");
