@@ -11,6 +11,9 @@
  * the foreign keys, and does their work in InnoDB's order.  It reads the keys from the catalog, so
  * it follows later changes of the schema.  It runs as the caller, and leaves to Postgres any table
  * that the caller may not delete from.
+ *
+ * MySQL 5.7, and from 9.6 on its own foreign keys, go by an order that the definitions do not tell.
+ * For those the trigger takes the order that accepts the most.
  */
 #include "postgres.h"
 
@@ -72,7 +75,10 @@ add_cascades_into(List *cascades, const PlannedTable *table)
 	return cascades;
 }
 
-/* Adds the tables from which one key leads to the rows that hold `guard`, and another to it. */
+/*
+ * Adds the tables from which one key leads to the rows that hold `guard`, and another to its check.
+ * The first of those keys moves to the front of the table's referrers.
+ */
 static List *
 add_forks(List *forks, Rule *guard)
 {
@@ -87,8 +93,11 @@ add_forks(List *forks, Rule *guard)
 
 		foreach(check, checks)
 		{
-			if (lfirst(check) != lfirst(removal) && ((Rule *) lfirst(check))->parent == parent)
-				forks = list_append_unique_ptr(forks, parent);
+			if (lfirst(check) == lfirst(removal) || ((Rule *) lfirst(check))->parent != parent)
+				continue;
+			forks = list_append_unique_ptr(forks, parent);
+			parent->referrers =
+				lcons(lfirst(removal), list_delete_ptr(parent->referrers, lfirst(removal)));
 		}
 	}
 	return forks;
@@ -134,10 +143,16 @@ plan_trigger(Migration *plan, PlannedTable *table)
 {
 	const char *function =
 		quote_qualified_identifier(table->schema, plan_schema_name(plan, table, NULL, "on_delete"));
+	const ServerInfo *server = plan->upstream->server;
 	List *names = NIL;
 	ListCell *cell;
 
-	list_sort(table->referrers, compare_as_innodb);
+	if (flavor_has(server->flavor, TRAIT_CASCADES_IN_NAME_ORDER) && !server->logs_cascades)
+		list_sort(table->referrers, compare_as_innodb);
+	else
+		finding_add(
+			plan, table, SEVERITY_NOTE, "foreign key", NULL,
+			"A delete from it can cascade to rows whose other key forbids that delete.  MySQL may have refused it, and Postgres accepts it.");
 	foreach(cell, table->referrers)
 		names = lappend(names, quote_literal_cstr(((Rule *) lfirst(cell))->name));
 	plan_add_step(plan, table->owner,
@@ -159,10 +174,14 @@ plan_cascade_order(Migration *plan)
 	{
 		Rule *rule = lfirst(cell);
 
-		if (rule->kind != RULE_FOREIGN_KEY)
-			continue;
-		rule->parent->referrers = lappend(rule->parent->referrers, rule);
-		if (rule->foreign_key->on_delete == ACTION_NONE)
+		if (rule->kind == RULE_FOREIGN_KEY)
+			rule->parent->referrers = lappend(rule->parent->referrers, rule);
+	}
+	foreach(cell, plan->rules)
+	{
+		Rule *rule = lfirst(cell);
+
+		if (rule->kind == RULE_FOREIGN_KEY && rule->foreign_key->on_delete == ACTION_NONE)
 			forks = add_forks(forks, rule);
 	}
 	foreach(cell, forks)
