@@ -11,9 +11,9 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "catalog/counts.h"
 #include "catalog/shared.h"
 #include "catalog/version.h"
-#include "catalog/counts.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_activity);
 PG_FUNCTION_INFO_V1(mysql_cdc_live_counts);

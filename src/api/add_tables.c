@@ -19,11 +19,14 @@
 
 #include "api/adopt.h"
 #include "api/arguments.h"
+#include "api/exclusions.h"
 #include "api/options.h"
 #include "api/overlap.h"
 #include "api/start.h"
 #include "base/compat.h"
 #include "base/scratch.h"
+#include "catalog/column_pattern.h"
+#include "catalog/generation.h"
 #include "feed/scrub.h"
 #include "poll/columns.h"
 #include "relation/names.h"
@@ -31,11 +34,8 @@
 #include "report/hint.h"
 #include "shape/rules.h"
 #include "source/enrol.h"
-#include "target/create.h"
 #include "target/adoption.h"
-#include "catalog/column_pattern.h"
-#include "api/exclusions.h"
-#include "catalog/generation.h"
+#include "target/create.h"
 #include "target/history.h"
 
 /*

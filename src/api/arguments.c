@@ -12,9 +12,9 @@
 
 #include "api/arguments.h"
 #include "catalog/credentials.h"
+#include "catalog/generation.h"
 #include "catalog/shared.h"
 #include "report/hint.h"
-#include "catalog/generation.h"
 
 char *
 argument_text(FunctionCallInfo fcinfo, int number)

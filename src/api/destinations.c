@@ -13,16 +13,16 @@
 
 #include "api/arguments.h"
 #include "api/destinations.h"
+#include "api/options.h"
 #include "catalog/credentials.h"
 #include "catalog/destination.h"
 #include "catalog/shared.h"
+#include "destination/account.h"
 #include "destination/destination.h"
+#include "destination/outbound.h"
 #include "destination/slot.h"
 #include "report/hint.h"
 #include "report/waiting.h"
-#include "api/options.h"
-#include "destination/account.h"
-#include "destination/outbound.h"
 
 #define WAIT_POLL_MS 5
 

@@ -16,12 +16,12 @@
 
 #include "api/alter.h"
 #include "api/overlap.h"
+#include "catalog/column_pattern.h"
 #include "catalog/poll.h"
 #include "relation/author.h"
 #include "relation/names.h"
 #include "shape/reveal.h"
 #include "shape/rules.h"
-#include "catalog/column_pattern.h"
 
 typedef struct Overlap
 {

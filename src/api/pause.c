@@ -14,12 +14,12 @@
 #include "api/destinations.h"
 #include "api/poll.h"
 #include "api/wait.h"
+#include "catalog/counts.h"
 #include "catalog/events.h"
-#include "catalog/totals.h"
-#include "log/stop.h"
 #include "catalog/generation.h"
 #include "catalog/shared.h"
-#include "catalog/counts.h"
+#include "catalog/totals.h"
+#include "log/stop.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_pause);
 PG_FUNCTION_INFO_V1(mysql_cdc_resume);

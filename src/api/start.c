@@ -7,10 +7,10 @@
 #include "postgres.h"
 
 #include "api/start.h"
+#include "catalog/generation.h"
 #include "shape/rules.h"
 #include "source/enrol.h"
 #include "source/locate.h"
-#include "catalog/generation.h"
 
 #define START_HINT                                                                                 \
 	"Give a file and an offset between transactions, as in 'binlog.000012:4', or a GTID set."

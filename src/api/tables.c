@@ -18,8 +18,8 @@
 #include "base/scratch.h"
 #include "catalog/events.h"
 #include "catalog/pattern.h"
-#include "target/create.h"
 #include "catalog/shared.h"
+#include "target/create.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_list_tables);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_table);

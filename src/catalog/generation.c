@@ -15,9 +15,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/claims.h"
 #include "catalog/generation.h"
 #include "catalog/shared.h"
-#include "catalog/claims.h"
 
 void
 generation_advance(const SourceRecord *source)

@@ -7,8 +7,8 @@
 #include "catalog/pg_collation.h"
 #include "utils/builtins.h"
 
-#include "catalog/pattern.h"
 #include "catalog/column_pattern.h"
+#include "catalog/pattern.h"
 
 bool
 pattern_save(const PatternRecord *pattern)

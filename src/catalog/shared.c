@@ -15,9 +15,9 @@
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
 
+#include "catalog/counts.h"
 #include "catalog/shared.h"
 #include "catalog/source.h"
-#include "catalog/counts.h"
 
 #define SCOUTING_MS 3000
 

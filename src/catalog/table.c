@@ -6,9 +6,9 @@
 
 #include "utils/memutils.h"
 
-#include "catalog/table.h"
 #include "base/errcodes.h"
 #include "catalog/claims.h"
+#include "catalog/table.h"
 
 #define TABLES_JOINED                                                                              \
 	"mysql_cdc.table_config c JOIN mysql_cdc.table_progress p ON p.table_id = c.id"

@@ -12,9 +12,9 @@
 #include "copy/whole.h"
 #include "relation/blame.h"
 #include "target/contents.h"
+#include "target/history.h"
 #include "target/links.h"
 #include "target/provisional.h"
-#include "target/history.h"
 
 #define LINK_BATCH_BYTES ((size_t) 8 * 1024 * 1024)
 

@@ -6,8 +6,8 @@
 
 #include "feed/outlet.h"
 #include "relation/names.h"
-#include "target/reshape.h"
 #include "target/history.h"
+#include "target/reshape.h"
 
 static FeedPlace
 place_of(const Stamp *stamp)

@@ -15,6 +15,7 @@
 #include "apply/suspect.h"
 #include "apply/work.h"
 #include "base/scratch.h"
+#include "catalog/deferred.h"
 #include "catalog/events.h"
 #include "catalog/oids.h"
 #include "follow/ddl.h"
@@ -24,9 +25,8 @@
 #include "source/doubt.h"
 #include "source/enrol.h"
 #include "source/objects.h"
-#include "target/locks.h"
-#include "catalog/deferred.h"
 #include "target/allowance.h"
+#include "target/locks.h"
 
 #define MYSQL_ERROR_UNKNOWN_TABLE 1051
 

@@ -12,11 +12,11 @@
 #include "follow/removal.h"
 #include "shape/rules.h"
 #include "shape/source_key.h"
+#include "target/adoption.h"
 #include "target/alter.h"
 #include "target/proof.h"
 #include "types/compatibility.h"
 #include "types/narrowing.h"
-#include "target/adoption.h"
 
 typedef struct TargetChange
 {

@@ -19,10 +19,10 @@
 #include "source/shadow.h"
 #include "source/succession.h"
 #include "target/allowance.h"
+#include "target/history.h"
 #include "target/links.h"
 #include "write/remote.h"
 #include "write/sink.h"
-#include "target/history.h"
 
 #define NAME_IS_BACK "another table has its name now"
 

@@ -8,14 +8,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/events.h"
 #include "follow/redefine.h"
 #include "shape/source_key.h"
-#include "target/links.h"
-#include "write/sink.h"
 #include "target/adoption.h"
-#include "catalog/events.h"
 #include "target/history.h"
+#include "target/links.h"
 #include "target/past.h"
+#include "write/sink.h"
 
 /* A history keeps its rows in any case, as versions that have ended. */
 static void

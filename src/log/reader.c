@@ -12,11 +12,11 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/shared.h"
 #include "log/archive.h"
 #include "log/reader.h"
 #include "mysql/dump.h"
 #include "source/echo.h"
-#include "catalog/shared.h"
 
 /* Each table of a batch holds a lock until the commit. */
 #define MAX_BATCH_TABLES 1000

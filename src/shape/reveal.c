@@ -11,10 +11,10 @@
 
 #include "lib/stringinfo.h"
 
+#include "catalog/column_pattern.h"
 #include "shape/expression.h"
 #include "shape/reveal.h"
 #include "shape/rules.h"
-#include "catalog/column_pattern.h"
 
 #define REVEAL_HINT                                                                                \
 	"Repeat the earlier rules along with the new ones.  To show a column, first take the option "  \

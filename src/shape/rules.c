@@ -15,11 +15,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/column_pattern.h"
 #include "report/hint.h"
+#include "shape/charsets.h"
 #include "shape/expression.h"
 #include "shape/rules.h"
-#include "shape/charsets.h"
-#include "catalog/column_pattern.h"
 
 #define CONFIRM_HINT "Check the table's options, and give them again to mysql_cdc.alter_table()."
 

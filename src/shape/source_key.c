@@ -12,11 +12,11 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "base/charset.h"
 #include "mysql/connection.h"
 #include "shape/rules.h"
 #include "shape/source_key.h"
 #include "types/compatibility.h"
-#include "base/charset.h"
 
 /* MySQL cannot read in the order of a prefix or a hash, and sorts long values by a part only. */
 const SchemaIndex *

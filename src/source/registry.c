@@ -19,12 +19,12 @@
 #include "utils/memutils.h"
 
 #include "base/errcodes.h"
+#include "catalog/deferred.h"
 #include "catalog/pattern.h"
 #include "relation/blame.h"
 #include "shape/rules.h"
 #include "source/registry.h"
 #include "source/watch.h"
-#include "catalog/deferred.h"
 
 /* A test builds with a lower limit. */
 #ifndef MAX_RECORD_BYTES

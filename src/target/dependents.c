@@ -25,10 +25,10 @@
 #include "catalog/events.h"
 #include "catalog/oids.h"
 #include "relation/relation.h"
+#include "target/ddl_ban.h"
 #include "target/dependents.h"
 #include "target/remake.h"
 #include "target/rewrite.h"
-#include "target/ddl_ban.h"
 
 typedef struct Search
 {

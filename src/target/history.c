@@ -33,10 +33,10 @@
 #include "target/create.h"
 #include "target/history.h"
 #include "target/indexes.h"
+#include "target/locks.h"
 #include "target/past.h"
 #include "target/periods.h"
 #include "write/sink.h"
-#include "target/locks.h"
 
 #define SELECT_HISTORY                                                                             \
 	"SELECT given_name, in_step, target, adopted, definition, target_options::text,"               \

@@ -17,13 +17,13 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/column_pattern.h"
+#include "relation/names.h"
 #include "target/alter.h"
+#include "target/dependents.h"
 #include "target/past.h"
 #include "target/periods.h"
-#include "write/sink.h"
-#include "relation/names.h"
-#include "target/dependents.h"
 #include "target/rewrite.h"
+#include "write/sink.h"
 
 /* The search for the present values of one column that do not fit its new type. */
 typedef struct Search

@@ -49,8 +49,8 @@
 #include "target/rewrite.h"
 #include "target/staging.h"
 #include "write/internals.h"
-#include "write/remote.h"
 #include "write/publication.h"
+#include "write/remote.h"
 
 /* A heap of the target: what the DDL makes of it, and the relation with its new storage. */
 typedef struct Part

@@ -10,8 +10,8 @@
 #include "utils/builtins.h"
 
 #include "target/rebuild.h"
-#include "target/refill.h"
 #include "target/recycle.h"
+#include "target/refill.h"
 
 static void
 reshape_without_rows(void *reshaping)

@@ -21,14 +21,14 @@
 #include "relation/relation.h"
 #include "shape/rules.h"
 #include "target/columns.h"
-#include "target/retype.h"
-#include "target/shard.h"
-#include "types/compatibility.h"
-#include "write/deferrable.h"
 #include "target/dependents.h"
 #include "target/locks.h"
 #include "target/rebuild.h"
 #include "target/recycle.h"
+#include "target/retype.h"
+#include "target/shard.h"
+#include "types/compatibility.h"
+#include "write/deferrable.h"
 
 #define CONFLICT_HINT "Make them agree in MySQL, or with the options of mysql_cdc.alter_table()."
 

@@ -17,11 +17,11 @@
 #include "base/scratch.h"
 #include "catalog/deferred.h"
 #include "source/doubt.h"
+#include "target/history.h"
+#include "target/locks.h"
 #include "worker/catch_up.h"
 #include "worker/lane.h"
 #include "worker/process.h"
-#include "target/locks.h"
-#include "target/history.h"
 
 /*
  * A turn keeps the main lane waiting, so it is short, and so are its batches.  But it lasts twice

@@ -12,12 +12,12 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/claims.h"
 #include "poll/columns.h"
 #include "relation/blame.h"
 #include "target/locks.h"
 #include "worker/copy_job.h"
 #include "worker/process.h"
-#include "catalog/claims.h"
 
 #define STREAM_POLL_MS 5
 #define CHECK_MS 250

@@ -30,14 +30,14 @@
 #include "copy/load.h"
 #include "copy/rate.h"
 #include "copy/snapshot.h"
+#include "copy/target_range.h"
 #include "relation/blame.h"
 #include "target/locks.h"
+#include "worker/allotment.h"
 #include "worker/copy_job.h"
 #include "worker/failure.h"
 #include "worker/process.h"
 #include "worker/whole_job.h"
-#include "copy/target_range.h"
-#include "worker/allotment.h"
 
 #define RANGE_LOCK_CLASS 0x6D02
 

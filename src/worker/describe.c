@@ -19,16 +19,16 @@
 #include "shape/source_key.h"
 #include "source/doubt.h"
 #include "source/enrol.h"
+#include "source/succession.h"
+#include "target/allowance.h"
 #include "target/create.h"
+#include "target/history.h"
 #include "target/indexes.h"
 #include "target/links.h"
 #include "target/staging.h"
 #include "worker/attempt.h"
 #include "worker/describe.h"
-#include "target/allowance.h"
 #include "worker/slow_work.h"
-#include "source/succession.h"
-#include "target/history.h"
 
 typedef struct Description
 {

@@ -12,21 +12,21 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/claims.h"
 #include "catalog/suspects.h"
 #include "follow/reconcile.h"
 #include "source/confirm.h"
 #include "source/enrol.h"
+#include "target/history.h"
 #include "target/locks.h"
+#include "worker/allotment.h"
 #include "worker/attempt.h"
 #include "worker/catch_up.h"
 #include "worker/housekeeping.h"
 #include "worker/process.h"
 #include "worker/schedule.h"
-#include "worker/unlogged.h"
-#include "worker/allotment.h"
 #include "worker/slow_work.h"
-#include "catalog/claims.h"
-#include "target/history.h"
+#include "worker/unlogged.h"
 
 #define INTERVAL_MS 1000
 #define NO_WORKER_INTERVAL_MS 200

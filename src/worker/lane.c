@@ -9,11 +9,11 @@
 #include "utils/timestamp.h"
 
 #include "follow/dispatch.h"
+#include "target/allowance.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
 #include "worker/lane.h"
 #include "worker/process.h"
-#include "target/allowance.h"
 #include "worker/slow_work.h"
 
 /* How often the position is saved while none of the changes are ours. */

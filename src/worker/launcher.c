@@ -35,9 +35,9 @@
 #include "catalog/unpublished.h"
 #include "catalog/version.h"
 #include "destination/slot.h"
+#include "worker/allotment.h"
 #include "worker/launcher.h"
 #include "worker/process.h"
-#include "worker/allotment.h"
 
 #define FIRST_PAUSE_MS 100
 #define LONGEST_PAUSE_MS 10000

@@ -18,12 +18,12 @@
 
 #include "catalog/events.h"
 #include "source/enrol.h"
+#include "target/history.h"
 #include "worker/housekeeping.h"
 #include "worker/poll_errand.h"
 #include "worker/poll_worker.h"
 #include "worker/process.h"
 #include "worker/unlogged.h"
-#include "target/history.h"
 
 /* How often to look for new tables, and at the definitions of those that have no changes. */
 #define DISCOVERY_MS 5000

@@ -21,13 +21,13 @@
 #include "shape/source_key.h"
 #include "source/doubt.h"
 #include "source/enrol.h"
+#include "target/allowance.h"
 #include "target/alter.h"
 #include "target/links.h"
 #include "worker/attempt.h"
 #include "worker/describe.h"
 #include "worker/schedule.h"
 #include "write/publication.h"
-#include "target/allowance.h"
 
 /* Each holds locks until the commit, and the stream stands still meanwhile. */
 #define MAX_STEPS_AT_ONCE 100

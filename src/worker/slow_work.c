@@ -11,10 +11,10 @@
 
 #include "catalog/claims.h"
 #include "worker/allotment.h"
-#include "worker/slow_work.h"
-#include "worker/process.h"
 #include "worker/catch_up.h"
 #include "worker/housekeeping.h"
+#include "worker/process.h"
+#include "worker/slow_work.h"
 
 #define POLL_MS 500
 

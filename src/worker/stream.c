@@ -6,10 +6,10 @@
 
 #include "utils/timestamp.h"
 
+#include "catalog/counts.h"
 #include "source/echo.h"
 #include "worker/process.h"
 #include "worker/stream.h"
-#include "catalog/counts.h"
 
 /* How often to look where the source's address leads, and how often while that fails. */
 #define PROBE_MS 5000
