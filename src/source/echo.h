@@ -12,8 +12,8 @@
  * - A process must hold an origin to commit under it, and only one can hold it at a time.  But a
  *	 source's rows are written at once by its stream worker, by copy, alter and poll workers, and by
  *	 sessions that repair.  From version 16 others can join the holder, but only while it lives.
- * - An origin for each process would take one of the cluster's few max_replication_slots, which
- *	 subscriptions need too.  Origins are also not dumped, and outlive a dropped database.
+ * - A cluster has room for only a few origins, 10 by default, which subscriptions need too.  So
+ *	 each process cannot have its own.  Origins are also not dumped, and outlive a dropped database.
  * - A subscription with origin = none skips all changes that have an origin, so it would silently
  *	 get none of MySQL's rows.  That goes for DoNotReplicateId too, which also names no server: the
  *	 rows from one MySQL must still reach a destination on another.
