@@ -15,7 +15,7 @@ CREATE OR REPLACE FUNCTION add_table(
     poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL,
     adopt boolean DEFAULT NULL, time_zone text DEFAULT NULL, charsets jsonb DEFAULT NULL,
     reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL,
-    names text DEFAULT NULL)
+    names text DEFAULT NULL, compare_as text DEFAULT NULL)
   RETURNS regclass AS 'MODULE_PATHNAME', 'mysql_cdc_add_table' LANGUAGE c;
 COMMENT ON FUNCTION add_table IS 'replicates one table, and returns its target';
 
@@ -30,7 +30,7 @@ CREATE OR REPLACE FUNCTION add_tables(
     poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL,
     adopt boolean DEFAULT NULL, time_zone text DEFAULT NULL, charsets jsonb DEFAULT NULL,
     reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL,
-    names text DEFAULT NULL)
+    names text DEFAULT NULL, compare_as text DEFAULT NULL)
   RETURNS integer AS 'MODULE_PATHNAME', 'mysql_cdc_add_tables' LANGUAGE c;
 COMMENT ON FUNCTION add_tables IS
   'replicates every table that matches a LIKE pattern, now or later, and returns how many it added';
@@ -48,7 +48,7 @@ CREATE OR REPLACE FUNCTION check_targets(
     poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL,
     adopt boolean DEFAULT NULL, time_zone text DEFAULT NULL, charsets jsonb DEFAULT NULL,
     reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL,
-    names text DEFAULT NULL)
+    names text DEFAULT NULL, compare_as text DEFAULT NULL)
   RETURNS TABLE (source_database text, source_table text, source_column text, problem text, fix text)
   AS 'MODULE_PATHNAME', 'mysql_cdc_check_targets' LANGUAGE c;
 COMMENT ON FUNCTION check_targets IS
@@ -64,7 +64,7 @@ CREATE OR REPLACE FUNCTION alter_table(
     poll_column text DEFAULT NULL, deleted_column text DEFAULT NULL,
     time_zone text DEFAULT NULL, charsets jsonb DEFAULT NULL,
     reverse_transforms jsonb DEFAULT NULL, history_target text DEFAULT NULL,
-    names text DEFAULT NULL)
+    names text DEFAULT NULL, compare_as text DEFAULT NULL)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_alter_table' LANGUAGE c;
 COMMENT ON FUNCTION alter_table IS 'changes the options that are given';
 

@@ -5,14 +5,16 @@ CREATE OR REPLACE FUNCTION migration_report(source text)
 COMMENT ON FUNCTION migration_report IS 'lists what a cut-over will not carry over by itself';
 
 CREATE OR REPLACE PROCEDURE prepare_cutover(source text, leave_out text[] DEFAULT NULL,
-                                 timeout interval DEFAULT '1 hour', way_back text DEFAULT NULL)
+                                 timeout interval DEFAULT '1 hour', way_back text DEFAULT NULL,
+                                 compare_as text DEFAULT NULL)
   AS 'MODULE_PATHNAME', 'mysql_cdc_prepare_cutover' LANGUAGE c;
 COMMENT ON PROCEDURE prepare_cutover IS
   'does the slow part of a cut-over beside the stream, and raises for all that would block it';
 
 CREATE OR REPLACE PROCEDURE cutover(source text, dry_run boolean DEFAULT false, way_back text DEFAULT NULL,
                          leave_out text[] DEFAULT NULL, quiet interval DEFAULT '2 seconds',
-                         timeout interval DEFAULT '1 hour', INOUT sql text DEFAULT NULL)
+                         timeout interval DEFAULT '1 hour', INOUT sql text DEFAULT NULL,
+                         compare_as text DEFAULT NULL)
   AS 'MODULE_PATHNAME', 'mysql_cdc_cutover' LANGUAGE c;
 COMMENT ON PROCEDURE cutover IS 'ends replication, and makes the targets fit to be written to';
 

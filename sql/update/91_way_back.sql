@@ -4,4 +4,4 @@ ALTER TABLE published_config
   ADD author stored_regrole;
 
 -- These have gained arguments.
-DROP ROUTINE prepare_cutover, publish_table;
+DROP ROUTINE prepare_cutover, cutover, publish_table;

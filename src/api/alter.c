@@ -24,6 +24,7 @@
 #include "catalog/generation.h"
 #include "catalog/column_pattern.h"
 #include "api/exclusions.h"
+#include "target/caseless.h"
 #include "target/history.h"
 
 static void
@@ -112,6 +113,8 @@ merge_options(const OptionChange *change, const TableRecord *table, const TableO
 	TableOptions given = options_parse(change->json);
 	TableOptions merged = options_merge(old, change->json);
 
+	if (given.compare_as != COMPARE_AS_UNSAID)
+		merged = options_with_names(&merged, "exact_columns", NIL);
 	if (!options_mention(&given, "exclude_patterns"))
 		return merged;
 	merged = options_with_names(&merged, "own_patterns", NIL);
@@ -193,6 +196,8 @@ alter_options(OptionChange *change, TableRecord *table)
 	TableOptions merged = merge_options(change, table, &old);
 	bool reshaped = !options_shape_alike(&old, &merged);
 	bool respelled = old.keep_names != merged.keep_names;
+	bool recompared = comparison_is_asked(table, &old) != comparison_is_asked(table, &merged) ||
+					  (old.exact_columns != NIL && merged.exact_columns == NIL);
 	bool recopy = reshaped || old.stream != merged.stream ||
 				  (table->life.failed && !options_are_plain(&given));
 	bool refit = !table->life.dropped &&
@@ -254,6 +259,8 @@ alter_options(OptionChange *change, TableRecord *table)
 							  old.stream == table->options.stream ?
 						  "its key was changed" :
 						  "its options were changed");
+	else if (recompared && !caseless_fit_later(table, change->source->position.point))
+		reshape_later(change->source, table, "its options were changed");
 	else if (table->life.reading)
 		table_void_reads(table);
 }

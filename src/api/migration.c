@@ -44,6 +44,16 @@ optional_texts(FunctionCallInfo fcinfo, int number)
 	return PG_ARGISNULL(number) ? NIL : text_array_to_list(PG_GETARG_DATUM(number));
 }
 
+static CompareAs
+optional_compare_as(FunctionCallInfo fcinfo, int number)
+{
+	TableOptions none = options_parse("{}");
+
+	if (PG_ARGISNULL(number))
+		return COMPARE_AS_UNSAID;
+	return options_with_text(&none, "compare_as", argument_text(fcinfo, number)).compare_as;
+}
+
 static void
 begin_procedure(FunctionCallInfo fcinfo, const char *name)
 {
@@ -94,6 +104,7 @@ prepare(FunctionCallInfo fcinfo)
 		.leave_out = optional_texts(fcinfo, 1),
 		.timeout = required_datum(fcinfo, 2, "timeout"),
 		.way_back = PG_ARGISNULL(3) ? NULL : dsn_parse(argument_text(fcinfo, 3)),
+		.compare_as = optional_compare_as(fcinfo, 4),
 	};
 
 	begin_procedure(fcinfo, "prepare_cutover");
@@ -109,7 +120,7 @@ mysql_cdc_prepare_cutover(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Leaves the script of a dry run in place of the last argument. */
+/* Leaves the script of a dry run in place of the argument "sql". */
 static void
 cut_over(FunctionCallInfo fcinfo)
 {
@@ -119,6 +130,7 @@ cut_over(FunctionCallInfo fcinfo)
 		.leave_out = optional_texts(fcinfo, 3),
 		.quiet = required_datum(fcinfo, 4, "quiet"),
 		.timeout = required_datum(fcinfo, 5, "timeout"),
+		.compare_as = optional_compare_as(fcinfo, 7),
 	};
 
 	if (!dry_run)

@@ -121,6 +121,10 @@ options_check(const SourceRecord *source, const TableOptions *options)
 		problem = "shards cannot be adopted by name; give add_table() a target";
 	else if (options->history_target != NULL && options->mode != MODE_MIRROR)
 		problem = "history_target needs mode \"mirror\"";
+	else if (options->compare_as == COMPARE_AS_MYSQL &&
+			 (options->mode != MODE_MIRROR || options->source_column != NULL))
+		problem =
+			"compare_as => 'mysql' needs mode \"mirror\", and a target that shards do not share";
 	if (options->history_target != NULL)
 		parse_postgres_name(options->history_target, "history_target", 2);
 	if (problem != NULL)

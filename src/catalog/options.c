@@ -118,6 +118,7 @@ TableOptions
 options_parse(const char *json)
 {
 	static const char *const on_drop_choices[] = {"keep", "drop", NULL};
+	static const char *const comparisons[] = {"postgres", "mysql", NULL};
 	static const char *const names_choices[] = {"lower", "keep", NULL};
 	static const char *const modes[] = {"mirror", "soft_delete", "history", "none", NULL};
 	Jsonb *object = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
@@ -134,6 +135,10 @@ options_parse(const char *json)
 		.copy = boolean_option(object, "copy", true),
 		.start_at = text_option(object, "start_at"),
 		.stream = boolean_option(object, "stream", true),
+		.compare_as = find_option(object, "compare_as") == NULL ?
+						  COMPARE_AS_UNSAID :
+						  COMPARE_AS_POSTGRES + choice_option(object, "compare_as", comparisons),
+		.exact_columns = names_option(object, "exact_columns"),
 		.mode = mode,
 		.system_columns = boolean_option(object, "system_columns", false) || mode_keeps_past(mode),
 		.feed = boolean_option(object, "feed", mode == MODE_NONE),

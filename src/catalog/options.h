@@ -15,6 +15,13 @@ typedef enum TableMode
 	MODE_NONE		  /* the target stays empty */
 } TableMode;
 
+typedef enum CompareAs
+{
+	COMPARE_AS_UNSAID, /* as Postgres in a mirror, and as MySQL from the cut-over on */
+	COMPARE_AS_POSTGRES,
+	COMPARE_AS_MYSQL
+} CompareAs;
+
 /* An option that says something of each of several columns. */
 typedef struct OptionMap
 {
@@ -32,6 +39,8 @@ typedef struct TableOptions
 	bool copy;
 	const char *start_at; /* without a copy, where in the log to begin */
 	bool stream;
+	CompareAs compare_as;
+	List *exact_columns; /* our own note of those that compare_as leaves out; see migrate/text.c */
 	OptionMap reverse_transforms; /* for the way back; see destination/inverse.c */
 
 	/* The shaping options.  What is NIL or a null pointer does not apply. */

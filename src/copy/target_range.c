@@ -52,7 +52,8 @@ find_ordered_column(const Shape *shape, const Target *target, int part)
 	else if (kind == COLUMN_BINARY || kind == COLUMN_VARBINARY)
 		alike = type == BYTEAOID;
 	else if (kind == COLUMN_CHAR || kind == COLUMN_VARCHAR)
-		alike = type == VARCHAROID || type == TEXTOID;
+		alike = type == VARCHAROID || type == TEXTOID ||
+				(place >= 0 && target_column_is_caseless(target, place));
 	else
 		alike = (kind == COLUMN_DATE && type == DATEOID) ||
 				(kind == COLUMN_DATETIME && type == TIMESTAMPOID) ||

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/oids.h"
+#include "migrate/text.h"
 #include "migrate/translate.h"
 #include "shape/conversion.h"
 #include "target/columns.h"
@@ -83,7 +84,8 @@ plan_labels(Migration *plan, PlannedTable *table, int number, const ShownPart *s
 	plan_add_check(
 		plan, table, plan_column_constraint_name(table, number, "check"),
 		column->kind == COLUMN_ENUM ?
-			psprintf("%s IN (%s)", name, join_texts(literals, ", ")) :
+			psprintf("%s IN (%s)", text_spelling_sql(&table->columns[number]),
+					 join_texts(literals, ", ")) :
 			psprintf("%s <@ %s", name,
 					 target_constant_sql(table->mapping, number, (Bytes){all.data, all.len})));
 }
@@ -105,7 +107,7 @@ plan_generated(Migration *plan, PlannedTable *table, int number, const ShownPart
 	}
 	name = plan_column_constraint_name(table, number, "generated");
 	if (!plan_add_check(plan, table, name,
-						psprintf("%s IS NOT DISTINCT FROM %s", column->name,
+						psprintf("%s IS NOT DISTINCT FROM %s", text_spelling_sql(column),
 								 translate_generated(table, number, true))))
 		return false;
 	plan_add_step(plan, table->owner,

@@ -22,6 +22,7 @@
 #include "migrate/gate.h"
 #include "migrate/migrate.h"
 #include "migrate/run.h"
+#include "migrate/text.h"
 #include "migrate/way_back.h"
 #include "relation/relation.h"
 #include "report/progress.h"
@@ -187,16 +188,17 @@ statistics_are_stale(const PlannedTable *table)
 }
 
 static List *
-list_steps(const Migration *plan)
+list_steps(const Migration *plan, List *retypings)
 {
 	List *steps = list_concat_copy(plan->obsolete, plan->preliminaries);
 	ListCell *cell;
 
+	steps = list_concat(steps, retypings);
 	foreach(cell, plan->tables)
 	{
 		const PlannedTable *table = lfirst(cell);
 
-		if (statistics_are_stale(table))
+		if (table->retyping != NULL || statistics_are_stale(table))
 			append_step(&steps, table->owner, psprintf("ANALYZE %s", table->name));
 	}
 	foreach(cell, rule_batches(plan))
@@ -215,7 +217,7 @@ static Migration *
 pass_gate(const Cutover *cutover, WayBack *way_back)
 {
 	List *tables = run_owned_tables(cutover->upstream->source);
-	Migration *plan = plan_make(cutover->upstream, cutover->leave_out);
+	Migration *plan = plan_make(cutover->upstream, cutover->leave_out, cutover->compare_as);
 
 	gate_check_rules(plan);
 	gate_inspect(plan);
@@ -236,7 +238,7 @@ migrate_script(const Cutover *cutover)
 
 	initStringInfo(&script);
 	appendStringInfoString(&script, "BEGIN;\nSET LOCAL search_path = pg_catalog, pg_temp;\n");
-	foreach(cell, list_concat(list_steps(plan), plan->waivers))
+	foreach(cell, list_concat(list_steps(plan, text_script(plan)), plan->waivers))
 		appendStringInfo(&script, "%s;\n", ((Step *) lfirst(cell))->sql);
 	if (way_back != NULL)
 		appendStringInfoString(&script,
@@ -249,8 +251,8 @@ migrate_script(const Cutover *cutover)
 static void
 complete_targets(const Cutover *cutover, List *waivers)
 {
-	List *steps =
-		list_concat(list_steps(plan_make(cutover->upstream, cutover->leave_out)), waivers);
+	const Migration *plan = plan_make(cutover->upstream, cutover->leave_out, cutover->compare_as);
+	List *steps = list_concat(list_steps(plan, plan->retypings), waivers);
 	ListCell *cell;
 
 	progress_start("completing the targets", "steps", list_length(steps));

@@ -18,6 +18,7 @@
 #include "catalog/credentials.h"
 #include "catalog/pattern.h"
 #include "migrate/gate.h"
+#include "migrate/text.h"
 #include "migrate/run.h"
 #include "relation/relation.h"
 #include "source/shadow.h"
@@ -185,13 +186,19 @@ gate_check_batch(Migration *plan, List *batch)
 	return holding;
 }
 
-void
-gate_check_rules(Migration *plan)
+static void
+check_all_rules(void *plan)
 {
 	ListCell *cell;
 
 	foreach(cell, rule_batches(plan))
 		gate_check_batch(plan, lfirst(cell));
+}
+
+void
+gate_check_rules(Migration *plan)
+{
+	text_try(plan, check_all_rules, plan);
 }
 
 char *

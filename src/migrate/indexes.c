@@ -21,6 +21,7 @@
 
 #include "catalog/oids.h"
 #include "migrate/habits.h"
+#include "migrate/text.h"
 #include "migrate/translate.h"
 #include "relation/relation.h"
 #include "target/provisional.h"
@@ -59,8 +60,10 @@ find_unique_keys(PlannedTable *table)
 	SqlRows rows = catalog_query(
 		"SELECT indisprimary, (indkey::int2[])[0:indnkeyatts - 1]::int4[] FROM pg_index"
 		" JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = $1 AND indisunique AND indisvalid"
-		" AND indimmediate AND indpred IS NULL AND indexprs IS NULL AND NOT relname::text ^@ $2",
-		param_oid(table->record->target), param_text(PROVISIONAL_PREFIX));
+		" AND indimmediate AND indpred IS NULL AND indexprs IS NULL AND NOT relname::text ^@ $2"
+		" AND indexrelid IS DISTINCT FROM $3",
+		param_oid(table->record->target), param_text(PROVISIONAL_PREFIX),
+		param_oid(table->exact_index));
 	bool has_primary_key = false;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -198,7 +201,13 @@ add_column(Key *key, const IndexPart *part)
 	const char *operand =
 		part->prefix > 0 ? psprintf("substr(%s, 1, %d)", column->name, part->prefix) : column->name;
 
-	add_operand(key, operand, is_string(source) ? psprintf("md5(%s)", operand) : NULL);
+	if (column->collation != NULL)
+		add_operand(key, operand, psprintf("hashtextextended(%s, 0)", operand));
+	else if (column->citext != NULL)
+		add_operand(key, text_key_sql(column, operand),
+					psprintf("md5(%s)", text_key_sql(column, operand)));
+	else
+		add_operand(key, operand, is_string(source) ? psprintf("md5(%s)", operand) : NULL);
 	key->columns = lappend(key->columns, pstrdup(column->name));
 	key->numbers = lappend_int(key->numbers, column->attribute.attnum);
 	key->operands_size +=
@@ -547,7 +556,8 @@ plan_btree(Key *key, bool may_be_primary)
 		plan_searches(key);
 
 	/* Without a primary key in MySQL, the mirror's is on the first unique key. */
-	if (made == NIL && index == schema_row_key(key->table->definition))
+	if (made == NIL && index == schema_row_key(key->table->definition) &&
+		!OidIsValid(key->table->exact_index))
 		made = find_made_for(key->table, "", true);
 	else if (!OidIsValid(key->mirrored))
 		return;
@@ -590,6 +600,14 @@ plan_indexes(Migration *plan, PlannedTable *table)
 			plan_btree(&key, !has_primary_key);
 		}
 	}
+
+	/* The stream's own indexes go first if a change of their columns would rebuild them. */
 	foreach(cell, find_made_for(table, "", false))
+	{
 		drop_index(plan, table, lfirst_oid(cell));
+		if (table->retyping == NULL)
+			continue;
+		plan->obsolete = lappend(plan->obsolete, llast(plan->steps));
+		plan->steps = list_delete_last(plan->steps);
+	}
 }

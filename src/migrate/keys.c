@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "base/collation.h"
-#include "migrate/plan.h"
+#include "migrate/text.h"
 #include "target/provisional.h"
 #include "types/equality.h"
 
@@ -25,6 +25,18 @@ has_foreign_key(const Rule *rule, List *numbers)
 						 param_oid(rule->parent->record->target), param_ints(numbers),
 						 param_text(PROVISIONAL_PREFIX))
 			   .count > 0;
+}
+
+/* The condition that a column of "t" refers to one of "p", as they are going to compare. */
+static char *
+match_sql(const PlannedColumn *column, const PlannedColumn *referenced)
+{
+	char *own = psprintf("t.%s", column->name);
+	char *parents = psprintf("p.%s", referenced->name);
+
+	if (!OidIsValid(column->attribute.attcollation) || !(column->exact && referenced->exact))
+		return equality_sql(parents, own, column->attribute.atttypid);
+	return psprintf("%s = %s", text_key_sql(referenced, parents), text_key_sql(referenced, own));
 }
 
 /* Gives NULL, or why the key cannot be carried over. */
@@ -63,9 +75,7 @@ plan_foreign_key(Migration *plan, PlannedTable *table, const SchemaForeignKey *k
 		referenced.operands = lappend(referenced.operands, pstrdup(parent->columns[number].name));
 		referenced.numbers =
 			lappend_int(referenced.numbers, parent->columns[number].attribute.attnum);
-		matches = lappend(matches,
-						  equality_sql(psprintf("p.%s", parent->columns[number].name),
-									   psprintf("t.%s", column->name), column->attribute.atttypid));
+		matches = lappend(matches, match_sql(column, &parent->columns[number]));
 		rule.loose |= collation != NULL && !collation_is_bytewise(collation);
 	}
 	if (has_foreign_key(&rule, own.numbers))

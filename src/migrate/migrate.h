@@ -14,6 +14,7 @@ typedef struct Cutover
 	const Dsn *way_back; /* or NULL */
 	Datum quiet;		 /* intervals */
 	Datum timeout;
+	CompareAs compare_as;
 } Cutover;
 
 /* The Findings: all that will not carry over by itself. */

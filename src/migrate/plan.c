@@ -17,6 +17,7 @@
 #include "catalog/oids.h"
 #include "migrate/gate.h"
 #include "relation/names.h"
+#include "migrate/text.h"
 #include "relation/relation.h"
 #include "shape/shape.h"
 #include "target/provisional.h"
@@ -415,6 +416,7 @@ plan_all_but_indexes(Migration *plan, PlannedTable *table)
 	{
 		plan_foreign_keys(plan, table);
 		plan_columns(plan, table);
+		plan_text(plan, table);
 	}
 	plan_obsolete(plan, table);
 }
@@ -437,7 +439,7 @@ plan_each_table(Migration *plan, void (*planner)(Migration *, PlannedTable *))
 }
 
 Migration *
-plan_make(Upstream *upstream, List *leave_out)
+plan_begin(Upstream *upstream, List *leave_out, CompareAs compare_as)
 {
 	Migration *plan = palloc0(sizeof(Migration));
 	List *ids = table_ids(upstream->source->id);
@@ -445,6 +447,7 @@ plan_make(Upstream *upstream, List *leave_out)
 
 	plan->upstream = upstream;
 	plan->leave_out = leave_out;
+	plan->compare_as = compare_as;
 	plan->names = hash_create("planned names", list_length(ids) + 1,
 							  &(HASHCTL){.keysize = sizeof(SchemaName),
 										 .entrysize = sizeof(SchemaName),
@@ -460,6 +463,15 @@ plan_make(Upstream *upstream, List *leave_out)
 		if (record != NULL && !record->life.dropped)
 			add_table(plan, record);
 	}
+	return plan;
+}
+
+Migration *
+plan_make(Upstream *upstream, List *leave_out, CompareAs compare_as)
+{
+	Migration *plan = plan_begin(upstream, leave_out, compare_as);
+
+	plan_comparisons(plan);
 	plan_sequences(plan);
 	plan_each_table(plan, plan_indexes);
 	plan_each_table(plan, plan_all_but_indexes);

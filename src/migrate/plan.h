@@ -14,6 +14,7 @@
 #include "utils/hsearch.h"
 
 #include "migrate/finding.h"
+#include "relation/comparison.h"
 #include "relation/mapping.h"
 
 #define SHAPED_ADVICE "The target does not hold MySQL's values of all its columns."
@@ -25,7 +26,15 @@ typedef struct PlannedColumn
 	bool exact;		   /* its values have not been converted either */
 	bool converted;	   /* by an option, which costs it its default and perhaps NOT NULL */
 	bool has_sequence;
-	FormData_pg_attribute attribute;
+
+	/* How a text will compare after the cut-over; see text.c.  The names are qualified. */
+	const Comparison *comparison; /* NULL unless it is we who have it ignore case */
+	const char *citext;			  /* its type, if that is citext */
+	const char *collation;		  /* its collation, if that is nondeterministic */
+	bool lacks_collation;		  /* which has yet to be created */
+	const char *why_exact;		  /* why it cannot ignore case, or NULL */
+
+	FormData_pg_attribute attribute; /* as it is now */
 } PlannedColumn;
 
 static inline bool
@@ -50,6 +59,9 @@ struct PlannedTable
 	bool partitioned;
 	bool partial; /* it may lack some of MySQL's rows */
 	PlannedColumn *columns;
+	const char *retyping; /* the actions of ALTER TABLE that its text columns still need, or NULL */
+	List *retyped_numbers; /* of those attributes */
+	Oid exact_index; /* that the mirror has in place of a primary key; see relation/comparison.c */
 	List *provisionals;
 	List *unique_keys; /* that it will have, as lists of attribute numbers */
 	List *rules;
@@ -102,6 +114,7 @@ typedef struct Step
 {
 	Oid role; /* to run it as; InvalidOid for the caller */
 	const char *sql;
+	const PlannedTable *retyped; /* if the step is that table's retyping */
 } Step;
 
 struct Migration
@@ -110,11 +123,17 @@ struct Migration
 	List *tables;		 /* in the order of their ids */
 	List *obsolete;		 /* Steps that drop the provisional objects which no rule has a use for */
 	List *preliminaries; /* Steps that the rules need */
+	List *retypings;	 /* Steps that follow those */
 	List *rules;		 /* each after those that it needs */
 	List *steps;		 /* the quick ones that follow the rules */
 	List *findings;
 	HTAB *names;		   /* given to relations and functions, or kept free for MySQL's views */
 	const char *time_zone; /* MySQL's, once zone.c has asked for it */
+
+	/* For text.c. */
+	CompareAs compare_as;
+	bool looks_afresh;		  /* at what an earlier preparation has decided */
+	List *missing_collations; /* the statements among the preliminaries that create them */
 
 	/* For finding.c. */
 	List *leave_out;		/* names and patterns */
@@ -127,7 +146,11 @@ struct Migration
 	List *waivers;	   /* Steps that are needed because of what is left out */
 };
 
-extern Migration *plan_make(Upstream *upstream, List *leave_out);
+extern Migration *plan_make(Upstream *upstream, List *leave_out, CompareAs compare_as);
+
+/* Only the start of a plan: its tables, with nothing planned for them. */
+extern Migration *plan_begin(Upstream *upstream, List *leave_out, CompareAs compare_as);
+
 extern Step *plan_make_step(Oid role, const char *sql);
 
 /* The rest is for the files that make a plan. */

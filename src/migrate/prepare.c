@@ -22,6 +22,7 @@
 #include "migrate/gate.h"
 #include "migrate/migrate.h"
 #include "migrate/run.h"
+#include "migrate/text.h"
 #include "migrate/way_back.h"
 #include "report/progress.h"
 #include "report/waiting.h"
@@ -132,7 +133,14 @@ migrate_prepare(const Cutover *cutover)
 		way_back = way_back_check(cutover->way_back, upstream->source);
 	run_wait(upstream->source, cutover->timeout);
 	run_owned_tables(upstream->source);
-	plan = plan_make(upstream, cutover->leave_out);
+	text_prepare(upstream, cutover->compare_as);
+	run_wait(upstream->source, cutover->timeout);
+	plan = plan_make(upstream, cutover->leave_out, cutover->compare_as);
+	if (plan->retypings != NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("the target of MySQL table %s was changed during the preparation",
+					   table_label(((Step *) linitial(plan->retypings))->retyped->record)),
+				errhint("Call mysql_cdc.prepare_cutover() again."));
 	start_progress(plan);
 	run_commit();
 	foreach(cell, list_concat_copy(plan->obsolete, plan->preliminaries))

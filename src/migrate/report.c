@@ -13,6 +13,7 @@
 #include "migrate/gate.h"
 #include "migrate/habits.h"
 #include "migrate/migrate.h"
+#include "migrate/text.h"
 
 typedef struct Report
 {
@@ -203,18 +204,7 @@ report_table(Migration *plan, const PlannedTable *table)
 {
 	const char *name = table->record->name;
 
-	for (int i = 0; i < table->definition->column_count; i++)
-	{
-		const SchemaColumn *column = &table->definition->columns[i];
-
-		if (column->collation != NULL && strstr(column->collation, "_ci") != NULL)
-			finding_add(
-				plan, table, SEVERITY_CHANGES, "collation",
-				shown_find(table->shown, PART_COLUMN, column->name),
-				psprintf("%s is case-insensitive, and Postgres is not, in unique keys either.  "
-						 "Use lower(), citext or a nondeterministic collation.",
-						 column->collation));
-	}
+	text_report(plan, table);
 	if (table->shown->partitioning != NULL && !table->partitioned)
 		finding_add(
 			plan, table, SEVERITY_NOTE, "partitioning",
@@ -229,7 +219,7 @@ report_table(Migration *plan, const PlannedTable *table)
 List *
 migrate_report(Upstream *upstream)
 {
-	Report report = {plan_make(upstream, NIL), upstream};
+	Report report = {plan_make(upstream, NIL, COMPARE_AS_UNSAID), upstream};
 	char *user = connection_query_value(upstream->connection, "SELECT CURRENT_USER()");
 	const char *at = strrchr(user, '@');
 	ListCell *cell;

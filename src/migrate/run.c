@@ -14,6 +14,7 @@
 #include "catalog/settings.h"
 #include "migrate/run.h"
 #include "relation/relation.h"
+#include "target/dependents.h"
 
 void
 run_step(const Step *step)
@@ -21,7 +22,10 @@ run_step(const Step *step)
 	RoleScope scope;
 
 	role_scope_enter(&scope, OidIsValid(step->role) ? step->role : GetUserId());
-	sql_run("%s", step->sql);
+	if (step->retyped != NULL)
+		dependents_alter_table(step->retyped->record, step->retyped->retyping);
+	else
+		sql_run("%s", step->sql);
 	role_scope_leave(&scope);
 }
 

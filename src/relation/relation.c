@@ -25,6 +25,7 @@
 #include "catalog/definitions.h"
 #include "catalog/oids.h"
 #include "catalog/settings.h"
+#include "relation/comparison.h"
 #include "relation/footprint.h"
 #include "relation/names.h"
 #include "relation/relation.h"
@@ -77,6 +78,13 @@ target_column_list(List *names, const bool *chosen)
 	return sql.data;
 }
 
+bool
+target_column_is_caseless(const Target *target, int column)
+{
+	return column_is_caseless(target->mapping->table, target_attribute(target, column),
+							  &target->mapping->codec.columns[column]);
+}
+
 static void
 find_column(Target *target, int column)
 {
@@ -101,6 +109,9 @@ find_column(Target *target, int column)
 				errmsg("column \"%s\" of target %s is generated", name,
 					   target_qualified_name(relation)),
 				errhint("Its values come from MySQL, unless it is in \"exclude_columns\"."));
+
+	if (target_column_is_caseless(target, column))
+		return;
 
 	/* We print and read values under fixed settings, so text can hold any if nothing else will do.
 	 */
@@ -260,19 +271,35 @@ relation_is_watched(Relation relation)
 	return false;
 }
 
+static bool
+key_is_caseless(const Target *target)
+{
+	const RowKey *key = &target->mapping->key;
+
+	for (int i = 0; i < key->count; i++)
+		if (target_column_is_caseless(target, key->columns[i]))
+			return true;
+	return false;
+}
+
 bool
 target_index_is_on_key(const Target *target, Relation index)
 {
 	const RowKey *key = &target->mapping->key;
+	bool caseless = key_is_caseless(target);
 	Bitmapset *wanted = NULL;
 	Bitmapset *indexed = NULL;
 
 	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
-		RelationGetIndexPredicate(index) != NIL || index->rd_index->indnkeyatts != key->count)
+		RelationGetIndexPredicate(index) != NIL ||
+		(index->rd_index->indnkeyatts != key->count && !caseless))
 		return false;
 	for (int i = 0; i < key->count; i++)
-	{
 		wanted = bms_add_member(wanted, target->attributes[key->columns[i]]);
+	for (int i = 0; i < index->rd_index->indnkeyatts; i++)
+	{
+		if (caseless && equality_is_loose(index->rd_opcintype[i], index->rd_indcollation[i]))
+			return false;
 		indexed = bms_add_member(indexed, index->rd_index->indkey.values[i]);
 	}
 	return bms_equal(wanted, indexed);
@@ -373,10 +400,13 @@ target_key_hash_sql(const Target *target, List *operands)
 	for (int i = 0; i < Min(key->count, MAX_HASHED_COLUMNS); i++)
 	{
 		int column = key->columns[i];
+		char *operand = list_nth(operands, column);
 
-		appendStringInfo(
-			&sql, "%s%s%s", i > 0 ? ", " : "", (char *) list_nth(operands, column),
-			type_is_hashed_as_text(target_attribute(target, column)->atttypid) ? "::text" : "");
+		if (target_column_is_caseless(target, column))
+			operand = exact_text_sql(operand);
+		else if (type_is_hashed_as_text(target_attribute(target, column)->atttypid))
+			operand = psprintf("%s::text", operand);
+		appendStringInfo(&sql, "%s%s", i > 0 ? ", " : "", operand);
 	}
 	return psprintf("hash_record(ROW(%s))", sql.data);
 }

@@ -55,6 +55,9 @@ extern void target_refuse_unlogged(const char *name);
 /* Whether a unique index keeps a second row with some key out. */
 extern bool target_enforces_key(const Target *target);
 
+/* See column_is_caseless(). */
+extern bool target_column_is_caseless(const Target *target, int column);
+
 /* Whether an index's columns are just those of the key. */
 extern bool target_index_is_on_key(const Target *target, Relation index);
 

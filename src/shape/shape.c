@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "relation/author.h"
+#include "relation/comparison.h"
 #include "report/hint.h"
 #include "shape/conversion.h"
 #include "shape/expression.h"
@@ -315,6 +316,34 @@ define_columns(Derivation *derivation)
 	return codec;
 }
 
+/* The index of such a key compares bytes, and serves no search of the user's. */
+static bool
+key_is_caseless(const Derivation *derivation)
+{
+	const Mapping *target = derivation->shape->target;
+
+	for (int i = 0; i < target->key.count; i++)
+		if (comparison_wanted(derivation->table, derivation->options,
+							  &target->definition->columns[target->key.columns[i]]) != NULL)
+			return true;
+	return false;
+}
+
+/* That index has its first column twice, and may not fit where a primary key would. */
+static void
+hash_long_caseless_key(const Derivation *derivation)
+{
+	Mapping *target = derivation->shape->target;
+	RowKey *key = &target->key;
+	int64 size = 0;
+
+	if (!key_is_caseless(derivation))
+		return;
+	for (int i = 0; i <= key->count; i++)
+		size += value_max_size(&target->definition->columns[key->columns[i % key->count]]);
+	key->hashed |= size > MAX_BTREE_KEY_SIZE || key->count == INDEX_MAX_KEYS;
+}
+
 /* Keeps those whose columns the target all has.  The key is made apart from them. */
 static void
 derive_indexes(Derivation *derivation)
@@ -326,7 +355,8 @@ derive_indexes(Derivation *derivation)
 	{
 		SchemaIndex index = source->indexes[i];
 		bool whole = &source->indexes[i] != schema_row_key(source) ||
-					 derivation->options->key != NIL || derivation->shape->target->key.hashed;
+					 derivation->options->key != NIL || derivation->shape->target->key.hashed ||
+					 key_is_caseless(derivation);
 
 		index.parts = palloc(index.part_count * sizeof(IndexPart));
 		for (int j = 0; j < index.part_count; j++)
@@ -548,6 +578,7 @@ make_shaped(Derivation *derivation, int most_columns)
 	shape->target->keeps_past = mode_keeps_past(shape->mode);
 	shape->target->codec = define_columns(derivation);
 	shape->target->key = derive_key(derivation);
+	hash_long_caseless_key(derivation);
 	derive_indexes(derivation);
 	shape->stored = shape->mode == MODE_HISTORY ? history_mapping(derivation) : shape->target;
 	derive_constraints(derivation);
@@ -580,7 +611,10 @@ derive(const TableRecord *table, const TableOptions *options, const SchemaTable 
 		shape->evaluator =
 			evaluator_create(shape->source, author_role(table), rules_hide_something(options));
 	if (shape->plain)
+	{
 		make_plain(shape);
+		hash_long_caseless_key(&derivation);
+	}
 	else
 		make_shaped(&derivation, most_columns);
 	return shape;

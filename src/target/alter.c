@@ -96,7 +96,7 @@ new_key_tells_rows_apart(const Reshaping *reshaping)
 					target_qualified_name(table->target), target_own_rows_sql(table),
 					target_column_list(names, NULL))
 					.count == 0 &&
-			!target_has_repeated_key(table->target, names, NULL, target_own_rows_sql(table));
+			!target_has_repeated_key(table, names, NULL, target_own_rows_sql(table));
 	role_scope_leave(&scope);
 	return apart;
 }

@@ -5,7 +5,9 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
+#include "relation/comparison.h"
 #include "relation/relation.h"
 #include "target/contents.h"
 #include "target/provisional.h"
@@ -13,10 +15,21 @@
 #include "relation/blame.h"
 
 bool
-target_has_repeated_key(Oid relation, List *names, const bool *key, const char *condition)
+target_has_repeated_key(const TableRecord *table, List *names, const bool *key,
+						const char *condition)
 {
+	char *columns = target_column_list(names, key);
+	ListCell *cell;
+
+	/* Keys that differ in case are two keys, whatever compare_as has made of their columns. */
+	foreach(cell, table->options.compare_as != COMPARE_AS_UNSAID ? names : NIL)
+	{
+		if ((key == NULL || key[foreach_current_index(cell)]) && table->naming != NAMING_ADOPTED &&
+			type_is_collatable(get_atttype(table->target, get_attnum(table->target, lfirst(cell)))))
+			columns = psprintf("%s, %s", columns, exact_text_sql(quote_identifier(lfirst(cell))));
+	}
 	return sql_run("SELECT FROM %s t WHERE %s GROUP BY %s HAVING count(*) > 1 LIMIT 1",
-				   target_qualified_name(relation), condition, target_column_list(names, key))
+				   target_qualified_name(table->target), condition, columns)
 			   .count > 0;
 }
 
@@ -99,7 +112,7 @@ target_check_key(const Shape *shape)
 		(!mapping->key.declared && !altered_values_exist(mapping->table->id, NULL)))
 		return;
 	role_scope_enter(&scope, target_lock(mapping->table, mapping->relation, AccessShareLock));
-	if (target_has_repeated_key(mapping->relation, mapping->column_names, mapping->key.includes,
+	if (target_has_repeated_key(mapping->table, mapping->column_names, mapping->key.includes,
 								target_own_rows_sql(mapping->table)))
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
 				mapping->key.declared ?

@@ -8,7 +8,7 @@
 #include "shape/shape.h"
 
 /* Whether two rows that meet a condition agree in the `key` among these columns, or in all. */
-extern bool target_has_repeated_key(Oid relation, List *names, const bool *key,
+extern bool target_has_repeated_key(const TableRecord *table, List *names, const bool *key,
 									const char *condition);
 
 extern bool target_has_rows(const TableRecord *table);

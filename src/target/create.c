@@ -19,6 +19,7 @@
 #include "relation/names.h"
 #include "relation/relation.h"
 #include "shape/rules.h"
+#include "target/caseless.h"
 #include "target/columns.h"
 #include "target/create.h"
 #include "target/indexes.h"
@@ -145,6 +146,7 @@ target_create_table(TableRecord *table, SchemaTable *source, const char *name)
 			gains_from_room(shape) ? ROOM_FOR_UPDATES : "");
 	take_columns(table, shape, get_relname_relid(name, schema), names);
 	footprint_note_relation(table->target, definition->column_count);
+	caseless_fit(mapping);
 	if (shape->mode == MODE_HISTORY)
 		periods_forget(table->target);
 	horizon_refuse_older_snapshots(table->target);

@@ -32,12 +32,28 @@ set_identity(Oid target, const char *identity)
 	sql_run("ALTER TABLE ONLY %s REPLICA IDENTITY %s", target_qualified_name(target), identity);
 }
 
+/* The index that we made for the key, which is no primary key if compare_as has touched that. */
+static const char *
+best_identity(const TableRecord *table)
+{
+	SqlRows rows = catalog_query(
+		"SELECT CASE WHEN indisprimary THEN 'DEFAULT' ELSE format('USING INDEX %I', relname) END"
+		" FROM mysql_cdc.target_indexes i JOIN pg_class c ON relname = i.name::name"
+		" JOIN pg_index ON indexrelid = c.oid"
+		" WHERE table_id = $1 AND source_name = '' AND indrelid = $2 AND indisunique AND NOT EXISTS"
+		"  (SELECT FROM pg_attribute WHERE attrelid = $2 AND attnum = ANY (indkey) AND NOT attnotnull)",
+		param_int(table->id), param_oid(table->target));
+	SqlRow row = sql_row(&rows, 0);
+
+	return rows.count > 0 ? sql_next_text(&row) : "FULL";
+}
+
 bool
 identity_provide(const TableRecord *table)
 {
 	if (!lacks_identity(table))
 		return false;
-	set_identity(table->target, "FULL");
+	set_identity(table->target, best_identity(table));
 	return true;
 }
 

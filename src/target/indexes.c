@@ -17,6 +17,7 @@
 
 #include "catalog/oids.h"
 #include "catalog/source.h"
+#include "relation/comparison.h"
 #include "relation/relation.h"
 #include "target/identity.h"
 #include "target/indexes.h"
@@ -40,6 +41,7 @@ typedef struct WantedIndex
 	const char *source_name;
 	char *columns; /* of the hash, for FOR_KEY_HASH */
 	char *signature;
+	bool is_exact; /* it compares the key otherwise than its columns do, as no primary key can */
 } WantedIndex;
 
 static void
@@ -57,6 +59,36 @@ key_columns(const RowKey *key, List *names)
 	for (int i = 0; i < key->count; i++)
 		append_part(&sql, list_nth(names, key->columns[i]));
 	return sql.data;
+}
+
+/*
+ * The same for an index that compares bytes.  Gives NULL if compare_as leaves the key alone.
+ *
+ * A foreign key compares by the first unique index that it finds on just its columns, and must not
+ * find this one.  So the index has its first column twice.
+ */
+static char *
+exact_key_columns(const Mapping *mapping, List *names)
+{
+	const TableRecord *table = mapping->table;
+	List *parts = list_copy(names);
+	bool is_caseless = false;
+
+	for (int i = 0; i < mapping->key.count; i++)
+	{
+		int column = mapping->key.columns[i];
+
+		if (comparison_wanted(table, &table->options, &mapping->definition->columns[column]) ==
+			NULL)
+			continue;
+		lfirst(list_nth_cell(parts, column)) =
+			psprintf("%s COLLATE \"default\" text_ops", (char *) list_nth(names, column));
+		is_caseless = true;
+	}
+	if (!is_caseless)
+		return NULL;
+	return psprintf("%s, %s", key_columns(&mapping->key, parts),
+					(char *) list_nth(parts, mapping->key.columns[0]));
 }
 
 /* A column that may not fit is cut to a prefix.  Gives NULL for an index that has no equal here. */
@@ -140,14 +172,17 @@ list_wanted(const Mapping *mapping, List *names)
 	const TableRecord *table = mapping->table;
 	const SchemaTable *definition = mapping->definition;
 	RowKey key = mapping->key;
-	char *key_list = key_columns(&key, names);
-	List *wanted = want(NIL, key.hashed ? FOR_KEY_HASH : FOR_KEY, "", key_list);
+	char *exact = exact_key_columns(mapping, names);
+	List *wanted = want(NIL, key.hashed ? FOR_KEY_HASH : FOR_KEY, "",
+						exact ? exact : key_columns(&key, names));
 
+	((WantedIndex *) linitial(wanted))->is_exact = exact != NULL;
 	for (int i = 0; table->naming != NAMING_ADOPTED && i < definition->index_count; i++)
 	{
 		const SchemaIndex *index = &definition->indexes[i];
 
-		if (index != schema_row_key(definition) || key.hashed || table->options.key != NIL)
+		if (index != schema_row_key(definition) || key.hashed || table->options.key != NIL ||
+			exact != NULL)
 			wanted = want(wanted, FOR_MYSQL_INDEX, index->name,
 						  mysql_index_columns(definition, index, names));
 	}
@@ -261,6 +296,8 @@ choose_name(const TableRecord *table, const WantedIndex *wanted)
 
 	if (wanted->purpose == FOR_KEY && table->naming == NAMING_ADOPTED)
 		label = "key";
+	else if (wanted->purpose == FOR_KEY && wanted->is_exact)
+		label = "exact";
 	return ChooseRelationName(relation_name(table->target), detail, label,
 							  get_rel_namespace(table->target), true);
 }
@@ -308,7 +345,7 @@ build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
 	const char *quoted = quote_identifier(name);
 	const char *target = target_qualified_name(table->target);
 	const char *columns = wanted->columns;
-	bool primary = false;
+	bool unique = false;
 
 	if (wanted->purpose == FOR_KEY || wanted->purpose == FOR_KEY_HASH)
 	{
@@ -319,16 +356,18 @@ build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
 			return NULL;
 		if (wanted->purpose == FOR_KEY_HASH)
 			columns = support.hash;
+		else if (wanted->is_exact)
+			unique = true;
 		else if (support.indexed)
 			return NULL;
 		else
-			primary = table->naming != NAMING_ADOPTED && !support.has_primary_key;
+			unique = table->naming != NAMING_ADOPTED && !support.has_primary_key;
 	}
 
 	/* In two steps, so that readers are not locked out while it is being built. */
-	if (primary)
+	if (unique)
 		check_readers_can_be_locked_out(table->target);
-	sql_run("CREATE %sINDEX %s ON %s (%s)", primary ? "UNIQUE " : "", quoted, target, columns);
+	sql_run("CREATE %sINDEX %s ON %s (%s)", unique ? "UNIQUE " : "", quoted, target, columns);
 	if (wanted->purpose == FOR_CASCADE)
 		catalog_tie_to_extension(RelationRelationId,
 								 get_relname_relid(name, get_rel_namespace(table->target)));
@@ -358,6 +397,7 @@ build_indexes(const TableRecord *table, bool only_for_key)
 	List *names = NIL;
 	List *kept = NIL;
 	IndexRecord *key_index = NULL;
+	bool key_is_exact = ((WantedIndex *) linitial(signatures))->is_exact;
 	bool lacking = false;
 	bool shared;
 	RoleScope scope;
@@ -406,11 +446,11 @@ build_indexes(const TableRecord *table, bool only_for_key)
 		if (wanted->purpose == FOR_KEY)
 			key_index = index;
 	}
-	if (key_index != NULL)
+	if (key_index != NULL && !key_is_exact)
 		make_primary_key(table, key_index);
+	table_save_indexes(table->id, shared ? NIL : kept);
 	identity_provide(table);
 	role_scope_leave(&scope);
-	table_save_indexes(table->id, shared ? NIL : kept);
 	table_set_lacks_indexes(table->id, lacking);
 }
 

@@ -20,6 +20,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/events.h"
+#include "relation/comparison.h"
 #include "relation/relation.h"
 #include "shape/conversion.h"
 #include "shape/exactness.h"
@@ -115,6 +116,14 @@ find_column(const Proof *proof, int column, HeldColumn *held)
 	held->sql = psprintf("t.%s", quote_identifier(name));
 	held->codec = &proof->shape->source->codec.columns[column];
 	get_atttypetypmodcoll(table->target, number, &held->type, &held->typmod, &collation);
+	if (comparison_is_asked(table, &table->target_options) &&
+		(held->codec->type == TEXTOID || held->codec->type == VARCHAROID) &&
+		equality_is_loose(held->type, collation))
+	{
+		held->sql = exact_text_sql(held->sql);
+		held->type = held->codec->type;
+		held->typmod = held->codec->typmod;
+	}
 	held->type = getBaseTypeAndTypmod(held->type, &held->typmod);
 	return type_holds(held->type, held->typmod, held->codec->type, held->codec->typmod);
 }

@@ -28,6 +28,7 @@
 #include "relation/names.h"
 #include "relation/relation.h"
 #include "shape/rules.h"
+#include "target/caseless.h"
 #include "target/columns.h"
 #include "target/create.h"
 #include "target/identity.h"
@@ -115,6 +116,28 @@ describe_column(Oid relation, const char *name)
 	return (Form_pg_attribute) GETSTRUCT(tuple);
 }
 
+static const Comparison *
+old_comparison(const Reshaping *reshaping, int column)
+{
+	const TableRecord *before = reshaping->old->table;
+
+	return comparison_wanted(before, &before->target_options,
+							 &reshaping->old->definition->columns[reshaping->origins[column]]);
+}
+
+static const Comparison *
+new_comparison(const Reshaping *reshaping, int column)
+{
+	return comparison_wanted(reshaping->table, &reshaping->table->options,
+							 &reshaping->new->definition->columns[column]);
+}
+
+bool
+reshaping_was_caseless(const Reshaping *reshaping, int column)
+{
+	return old_comparison(reshaping, column) != NULL;
+}
+
 static bool
 is_narrowed(const Reshaping *reshaping, int column)
 {
@@ -183,6 +206,11 @@ type_can_stay(const Reshaping *reshaping, int column, Form_pg_attribute attribut
 
 	if (type == codec->type && typmod == codec->typmod)
 		return true;
+
+	/* citext has no length, so it needs no change unless the values do. */
+	if (reshaping_was_caseless(reshaping, column) && type_is_citext(type))
+		return new_comparison(reshaping, column) != NULL &&
+			   reshaping_keeps_values(reshaping, column);
 	if ((!reshaping->ours || reshaping->keeps_past || users_choice) &&
 		type_holds(type, typmod, codec->type, codec->typmod))
 		return true;
@@ -719,6 +747,7 @@ reshape_columns(Reshaping *reshaping)
 		target_pair_columns(table, reshaping->definition);
 		target_take_shape(table, reshaping->new_shape, table->target_columns);
 		table->column_ids = reshaping->ids;
+		caseless_fit(reshaping->new);
 		return;
 	}
 
@@ -727,6 +756,7 @@ reshape_columns(Reshaping *reshaping)
 	change_columns(reshaping);
 	target_take_shape(table, reshaping->new_shape, reshaping->names);
 	table->column_ids = reshaping->ids;
+	caseless_fit(reshaping->new);
 	if (table->options.system_columns && reshaping->origins[reshaping->new_shape->data_count] < 0)
 		stamp_existing_rows(table);
 	if (reshaping->ours)
@@ -877,6 +907,8 @@ reshaping_changes_types_or_key(const Reshaping *reshaping)
 	for (int i = 0; !changed && !key->keyless && i < key->count; i++)
 		changed = reshaping->origins[key->columns[i]] != old->columns[i];
 	for (int i = 0; !changed && i < reshaping->new->codec.column_count; i++)
-		changed = reshaping->origins[i] >= 0 && !reshaping_keeps_type(reshaping, i);
+		changed = reshaping->origins[i] >= 0 &&
+				  (!reshaping_keeps_type(reshaping, i) ||
+				   old_comparison(reshaping, i) != new_comparison(reshaping, i));
 	return changed;
 }

@@ -62,6 +62,7 @@ extern bool reshaping_holds_old_values(const Reshaping *reshaping, int column);
 
 /* For a column that has an origin. */
 extern bool reshaping_keeps_type(const Reshaping *reshaping, int column);
+extern bool reshaping_was_caseless(const Reshaping *reshaping, int column);
 extern const char *reshaping_old_name(const Reshaping *reshaping, int column);
 
 /* For such a column of a target that keeps the past: the type that it is going to have. */

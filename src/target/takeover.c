@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "relation/relation.h"
 #include "target/columns.h"
@@ -70,8 +71,7 @@ merge_rows(Mapping *mapping, Oid relation, List *columns, bool paired)
 	}
 
 	if (paired && !target_enforces_key(target) &&
-		target_has_repeated_key(table->target, table->target_columns, mapping->key.includes,
-								own_rows))
+		target_has_repeated_key(table, table->target_columns, mapping->key.includes, own_rows))
 	{
 		target_delete_rows(table);
 		paired = false;
@@ -134,6 +134,11 @@ same_key_sql(const Reshaping *reshaping)
 		int column = key->columns[i];
 		const char *type = target_type_sql(reshaping->new, column);
 
+		/* The old column's collation may ignore case. */
+		if (reshaping_was_caseless(reshaping, column) &&
+			type_is_collatable(reshaping->new->codec.columns[column].type))
+			type = psprintf("%s COLLATE \"default\"", type);
+
 		appendStringInfo(
 			&sql, "%s%s", i > 0 ? " AND " : "",
 			equality_sql(
@@ -154,7 +159,7 @@ old_keys_are_unique(const Reshaping *reshaping)
 	for (int i = 0; i < key->count; i++)
 		names = lappend(names, unconstify(char *, reshaping_old_name(reshaping, key->columns[i])));
 	target_lock(reshaping->table, reshaping->table->target, ShareRowExclusiveLock);
-	return !target_has_repeated_key(reshaping->table->target, names, NULL, "true");
+	return !target_has_repeated_key(reshaping->table, names, NULL, "true");
 }
 
 /* Any DDL would, but for that which adds indexes.  A cut-over's constraints are dropped first. */

@@ -54,5 +54,5 @@ exact_equality_sql(const char *left, const char *right, Oid type, Oid collation)
 	if (!OidIsValid(collation) ||
 		(type_is_built_in(type) && get_collation_isdeterministic(collation)))
 		return equal;
-	return psprintf("%s AND %s::text = %s::text COLLATE \"C\"", equal, left, right);
+	return psprintf("%s AND %s::text = %s::text COLLATE \"default\"", equal, left, right);
 }

@@ -101,7 +101,8 @@ direct_can_form_rows(const Target *target)
 
 	for (int i = 0; i < codec->column_count; i++)
 	{
-		if (!stores_value_as_is(target_attribute(target, i), &codec->columns[i]))
+		if (!stores_value_as_is(target_attribute(target, i), &codec->columns[i]) &&
+			!target_column_is_caseless(target, i))
 			return false;
 		mapped = bms_add_member(mapped, target->attributes[i]);
 	}

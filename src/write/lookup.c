@@ -80,7 +80,12 @@ condition_sql(const Target *target, const bool *matched, bool loosely)
 								   "mysql_cdc.collation_key" :
 								   "";
 
-		if (matched[i])
+		if (matched[i] && function[0] == '\0' && target_column_is_caseless(target, i))
+			appendStringInfo(&sql, "%s%s", sql.len > 0 ? " AND " : "",
+							 target_equal_sql(target, i,
+											  psprintf("t.%s", target_column_sql(target, i)),
+											  target_value_sql(target, i)));
+		else if (matched[i])
 			appendStringInfo(&sql, "%s%s(t.%s) = %s(%s)", sql.len > 0 ? " AND " : "", function,
 							 target_column_sql(target, i), function, target_value_sql(target, i));
 	}

@@ -142,7 +142,7 @@ my @MAPPING = (
     [ 'datetime', 'timestamp', [ $CLOCK, \&mysql_moment ], $PG_PLAIN ],
     [ 'timestamp', 'timestamptz', [ $CLOCK, \&mysql_moment ], [ q{{} AT TIME ZONE 'UTC'}, \&same ] ],
     [ 'time', 'interval', [ '{}', \&mysql_seconds ], [ 'extract(epoch FROM {})', \&decimal ] ],
-    [ '.*char|.*text|enum', 'varchar|text', [ $UTF8, \&storable_text ], $PG_PLAIN ],
+    [ '.*char|.*text|enum', 'varchar|text|citext', [ $UTF8, \&storable_text ], $PG_PLAIN ],
     [ 'set', '_text', [ $UTF8, \&mysql_set ], [ q{cardinality({}) || ':' || array_to_string({}, ',')}, \&same ] ],
     [ 'json|longtext', 'jsonb', [ $UTF8, sub ($text) { json(storable_text($text)) } ], [ '{}', \&json ] ],
     [ '.*binary|.*blob', 'bytea', [ $HEX, \&same ], $PG_HEX ],

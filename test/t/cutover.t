@@ -58,6 +58,7 @@ subtest 'the report' => sub {
         [ sort keys %$found ],
         [
             'altered values day',
+            'collation shout',
             'collation title',
             'foreign key to_spare',
             'fulltext index words',
@@ -166,7 +167,7 @@ subtest 'the targets after a cut-over' => sub {
         '5,NULL', 'foreign keys have their actions');
 
     my $restored = $pg->create_database('restored');
-    $pg->tool(qw(pg_dump -Fc -n app -f), $pg->home . '/app.dump');
+    $pg->tool(qw(pg_dump -Fc -N mysql_cdc -f), $pg->home . '/app.dump');
     $restored->tool(qw(pg_restore --exit-on-error -d restored), $pg->home . '/app.dump');
     is($restored->value('SELECT total FROM app.order WHERE id = 7'),
         '5.00', 'and it all survives a dump');
@@ -298,8 +299,8 @@ subtest 'converted columns' => sub {
 
 subtest 'refusals' => sub {
     my $replica = start('busy', <<~'SQL');
-        CREATE TABLE parent (id INT AUTO_INCREMENT PRIMARY KEY, code VARCHAR(5) UNIQUE, kind ENUM('a'));
-        CREATE TABLE child (id INT PRIMARY KEY, parent INT, code VARCHAR(5),
+        CREATE TABLE parent (id INT AUTO_INCREMENT PRIMARY KEY, code VARCHAR(5) COLLATE utf8mb4_general_ci UNIQUE, kind ENUM('a'));
+        CREATE TABLE child (id INT PRIMARY KEY, parent INT, code VARCHAR(5) COLLATE utf8mb4_general_ci,
           CONSTRAINT by_id FOREIGN KEY (parent) REFERENCES parent (id),
           CONSTRAINT by_code FOREIGN KEY (code) REFERENCES parent (code));
         INSERT INTO parent VALUES (1, 'x', 'a');
@@ -328,11 +329,11 @@ subtest 'refusals' => sub {
 
     $busy->script('SET foreign_key_checks = 0; INSERT INTO child VALUES (12, 9, NULL)');
     like(cut_over('busy'), qr/by_id/, 'an orphan that comes after the validation is found');
-    $busy->sql(q{UPDATE child SET parent = 1, code = 'X'});
-    like(prepare('busy'), qr/by_code/, 'so is a reference in another case');
+    $busy->sql(q{UPDATE child SET parent = 1, code = 'x '});
+    like(prepare('busy'), qr/by_code/, 'so is a reference with a trailing space');
     $busy->sql('DELETE FROM child');
     is(prepare('busy'), '', 'until it is gone');
-    $busy->sql(q{INSERT INTO child VALUES (13, 1, 'X')});
+    $busy->sql(q{INSERT INTO child VALUES (13, 1, 'x ')});
     like(cut_over('busy'), qr/by_code/, 'and also after the validation');
     $busy->script(
         q{DELETE FROM child; ALTER TABLE parent MODIFY kind ENUM('a', 'b'); UPDATE parent SET kind = 'b'}

@@ -1,0 +1,49 @@
+/*
+ * comparison.h
+ *		How a target's text column compares under compare_as => 'mysql'.
+ */
+#ifndef RELATION_COMPARISON_H
+#define RELATION_COMPARISON_H
+
+#include "catalog/pg_attribute.h"
+
+#include "catalog/table.h"
+#include "types/value.h"
+
+/* A way to ignore case.  Each exists once, so pointers can be compared; NULL stands for none. */
+typedef struct Comparison
+{
+	const char *collation; /* the name of a nondeterministic collation; NULL for citext */
+	const char *locale;
+	bool ignores_accents;
+} Comparison;
+
+/* Whether MySQL ignores case in a column that becomes a string. */
+extern bool column_ignores_case(const SchemaColumn *column);
+
+/* The nearest that this Postgres has to the column's collation. */
+extern const Comparison *comparison_nearest(const SchemaColumn *column);
+
+/* Whether some options have a table's target compare as MySQL does. */
+extern bool comparison_is_asked(const TableRecord *table, const TableOptions *options);
+
+/* What they want for one column of the target's definition. */
+extern const Comparison *comparison_wanted(const TableRecord *table, const TableOptions *options,
+										   const SchemaColumn *column);
+
+/* What a column has now.  A collation of the user's counts as none. */
+extern const Comparison *comparison_held(const FormData_pg_attribute *attribute);
+
+/* Whether it is compare_as that has made a column ignore case.  Its values are the codec's. */
+extern bool column_is_caseless(const TableRecord *table, const FormData_pg_attribute *attribute,
+							   const ValueCodec *codec);
+
+extern bool type_is_citext(Oid type);
+
+/* Whether texts with different bytes can be equal under a type and a collation. */
+extern bool equality_is_loose(Oid type, Oid collation);
+
+/* A text column or value, as an operand that equals only the same bytes. */
+extern char *exact_text_sql(const char *operand);
+
+#endif
