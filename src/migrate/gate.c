@@ -156,7 +156,7 @@ check_rule(Migration *plan, const Rule *rule)
 		return true;
 	plan->has_breaches = true;
 	finding_add(plan, table, SEVERITY_BLOCKS, kinds[rule->kind],
-				&(ShownPart){.name = rule->name, .text = rule->body},
+				&(ShownPart){.name = rule->label, .text = rule->body},
 				psprintf("%s, would break it.  Mend the rows in MySQL.", rows));
 	return false;
 }

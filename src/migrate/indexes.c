@@ -30,6 +30,10 @@
 /* The most that a string takes in an index entry besides its bytes: a header, and padding. */
 #define STRING_OVERHEAD 8
 
+/* How many rows must share a value for a hash index to leave it out, and the room for all those. */
+#define CROWD_ROWS 10000
+#define CROWD_BYTES 1500
+
 /* One of MySQL's indexes while it is being planned. */
 typedef struct Key
 {
@@ -481,9 +485,17 @@ plan_functional_index(Key *key)
 	List *parts = NIL;
 	const char *columns;
 
+	/* A search needs the column itself, and not a prefix of it. */
 	for (int i = 0; i < key->index->part_count; i++)
-		parts = lappend(parts, psprintf("%s%s", (char *) list_nth(key->operands, i),
-										key->index->parts[i].descending ? " DESC" : ""));
+	{
+		const IndexPart *part = &key->index->parts[i];
+		bool whole = part->column >= 0 && key->columns_size <= MAX_BTREE_KEY_SIZE / 2;
+
+		parts = lappend(parts, psprintf("%s%s",
+										whole ? key->table->columns[part->column].name :
+												(char *) list_nth(key->operands, i),
+										part->descending ? " DESC" : ""));
+	}
 	columns = join_texts(parts, ", ");
 	if (key->table->partitioned)
 		return psprintf("The target is partitioned.  CREATE INDEX ON %s (%s);", key->table->name,
@@ -501,6 +513,30 @@ is_cut_in(Oid index, int part)
 	return catalog_query("SELECT FROM pg_index WHERE indexrelid = $1 AND indkey[$2] = 0",
 						 param_oid(index), param_int(part))
 			   .count > 0;
+}
+
+/*
+ * Each insert into a hash index walks past all entries of the same value, so the commonest values
+ * are left out.  Gives the predicate, or NULL.  pg_index has no room for a long one.
+ */
+static const char *
+uncrowded_sql(const PlannedTable *table, const PlannedColumn *column)
+{
+	SqlRows rows =
+		sql_run("SELECT array_agg(value)::text FROM (SELECT %1$s,"
+				"  sum(octet_length(%1$s) + %3$d) OVER (ORDER BY count(*) DESC, %1$s)"
+				"  FROM %2$s WHERE octet_length(%1$s) < %4$d / 2"
+				"  GROUP BY 1 HAVING count(*) > %5$d) s (value, size) WHERE size <= %4$d",
+				column->name, table->name, 2 * STRING_OVERHEAD, CROWD_BYTES, CROWD_ROWS);
+	SqlRow row = sql_row(&rows, 0);
+	const char *values = sql_next_text(&row);
+	const char *schema =
+		column->citext ? pnstrdup(column->citext, strrchr(column->citext, '.') - column->citext) :
+						 "pg_catalog";
+
+	return values ? psprintf("%s OPERATOR(%s.<>) ALL (%s)", column->name, schema,
+							 quote_literal_cstr(values)) :
+					NULL;
 }
 
 /* Adds a hash index for each column that is cut in the mirror's index, and is worth a search. */
@@ -529,6 +565,8 @@ plan_searches(Key *key)
 		}
 		rule.alias = plan_schema_name(key->plan, key->table, key->index->name, "hash");
 		rule.name = i == 0 ? take_name(key, rule.alias) : rule.alias;
+		if (table->columns[number].exact && !plan_is_prepared(table, RULE_INDEX, name))
+			rule.predicate = uncrowded_sql(table, &table->columns[number]);
 		if (plan_add_rule(key->plan, rule) && i == 0)
 			drop_mirrored(key);
 	}

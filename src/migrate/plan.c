@@ -256,9 +256,13 @@ is_left_out(Migration *plan, const TableRecord *record, const char *name)
 bool
 plan_add_rule(Migration *plan, Rule rule)
 {
-	bool left_out = is_left_out(plan, rule.table->record, rule.name);
+	bool is_ambiguous = schema_find_column(rule.table->definition, rule.name) >= 0;
+	bool left_out;
 	ListCell *cell;
 
+	/* To leave out a column must not cost the unique key that MySQL has named after it. */
+	rule.label = rule.alias != NULL && is_ambiguous ? rule.alias : rule.name;
+	left_out = is_left_out(plan, rule.table->record, rule.label);
 	if (is_left_out(plan, rule.table->record, rule.alias) || left_out)
 		return false;
 	rule.provisional_name = choose_provisional_name(&rule);

@@ -97,9 +97,11 @@ typedef struct Rule
 	bool loose;			   /* MySQL lets through rows that break it */
 	const char *alias;	   /* another name by which leave_out knows it, or NULL */
 	const char *method;	   /* of an index; NULL for a B-tree */
+	const char *predicate; /* of a partial index, or NULL; a prepared index may have another */
 	const SchemaForeignKey *foreign_key;
 
 	/* Set by plan_add_rule(). */
+	const char *label; /* its name in the report */
 	const char *provisional_name;
 	RuleState state;
 } Rule;

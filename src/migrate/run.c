@@ -129,9 +129,10 @@ rules_add_sql(List *rules, Addition addition)
 
 		if (rule_is_index(rule))
 			return psprintf(
-				"CREATE %sINDEX %s%s ON %s%s (%s)", rule->kind == RULE_UNIQUE ? "UNIQUE " : "",
+				"CREATE %sINDEX %s%s ON %s%s (%s)%s", rule->kind == RULE_UNIQUE ? "UNIQUE " : "",
 				addition == ADD_CONCURRENTLY ? "CONCURRENTLY " : "", name, rule->table->name,
-				rule->method ? psprintf(" USING %s", rule->method) : "", rule->body);
+				rule->method ? psprintf(" USING %s", rule->method) : "", rule->body,
+				rule->predicate ? psprintf(" WHERE %s", rule->predicate) : "");
 		clauses = lappend(
 			clauses, psprintf("ADD CONSTRAINT %s %s%s", name, rule->body,
 							  provisional && rule->kind != RULE_EXCLUSION ? " NOT VALID" : ""));

@@ -30,6 +30,9 @@ $app->script(<<~'SQL');
       KEY by_url (url(191)), UNIQUE KEY by_slug (slug(3)), UNIQUE KEY by_body (body(5)), UNIQUE KEY by_essay (essay(5)));
     INSERT INTO link (id, essay) VALUES (1, CONCAT(HEX(RANDOM_BYTES(1000)), HEX(RANDOM_BYTES(1000))));
 
+    CREATE TABLE visit (agent VARCHAR(1000), token INT UNIQUE, KEY by_agent (agent(20)));
+    INSERT INTO visit (agent) VALUES ('it''s common');
+
     CREATE TABLE named (code INT NOT NULL, a INT, b INT, c INT, d INT, UNIQUE KEY Named_Code (code), KEY by_url (a),
       KEY blog (b), KEY recent (c), UNIQUE KEY owned (d), CONSTRAINT owned FOREIGN KEY (d) REFERENCES person (id));
     CREATE VIEW recent AS SELECT 1 AS n;
@@ -48,10 +51,11 @@ $app->script(<<~'SQL') if $mysql->is_mariadb;
       UNIQUE KEY one_guest (room, stay WITHOUT OVERLAPS));
     INSERT INTO booking VALUES (1, 7, '2025-05-01', '2025-05-10'), (2, 8, '2025-05-01', '2025-05-10');
     SQL
+$app->sql('INSERT INTO visit SELECT * FROM visit') for 1 .. 14;
 $replica->add->wait;
 $pg->sql("ALTER ROLE CURRENT_USER SET $_") for 'search_path = app, public', 'enable_seqscan = off';
 
-sub script () { return $pg->value(q{CALL mysql_cdc.cutover('app', dry_run => true)}) }
+sub script ($more = '') { return $pg->value("CALL mysql_cdc.cutover('app', dry_run => true$more)") }
 
 sub column ($query) { return [ $pg->column($query) ] }
 
@@ -77,6 +81,8 @@ is_deeply(
     ],
     'the report has what cannot be carried over');
 is(scalar(() = script() =~ /^ALTER TABLE app.ranged ADD CONSTRAINT/mg), 1, "one statement adds a table's checks");
+unlike(script(q{, leave_out => '{by_slug, link_by_body_key, %_range}'}), qr/by_slug ON|by_body ON|_range/, 'either name leaves a key out');
+like(script(q{, leave_out => '{visit.token}'}), qr/UNIQUE INDEX token ON/, "but not a column's");
 is($pg->error(q{CALL mysql_cdc.prepare_cutover('app')}), '', 'the cut-over is prepared');
 $app->script(<<~'SQL') if $mysql->is_mariadb;
     BEGIN;
@@ -163,6 +169,9 @@ subtest 'long keys and prefixes' => sub {
     agree(0, map { "INSERT INTO link (id, $_) VALUES (8, 'vwxyz1'), (9, 'vwxyz2')" } qw(slug body essay));
     is($pg->error(q{INSERT INTO link (id, essay) SELECT 3, 'x' || essay FROM link WHERE id = 1}), '', 'long values stay welcome');
     like($pg->value("EXPLAIN SELECT * FROM link WHERE $_ = 'x'"), qr/^(?:Index|Bitmap)/, "$_ is found by an index") for qw(url slug body essay);
+    is_deeply(
+        [ map { $pg->value('EXPLAIN SELECT * FROM visit WHERE agent = ?', $_) =~ /^(Seq)?/ } 'rare', "it's common" ],
+        [ undef, 'Seq' ], 'a value that would crowd a hash index is left out of it');
 };
 
 is_deeply(
