@@ -14,7 +14,8 @@ COMMENT ON PROCEDURE prepare_cutover IS
 CREATE OR REPLACE PROCEDURE cutover(source text, dry_run boolean DEFAULT false, way_back text DEFAULT NULL,
                          leave_out text[] DEFAULT NULL, quiet interval DEFAULT '2 seconds',
                          timeout interval DEFAULT '1 hour', INOUT sql text DEFAULT NULL,
-                         compare_as text DEFAULT NULL)
+                         compare_as text DEFAULT NULL, owner text DEFAULT NULL,
+                         subscriber boolean DEFAULT false)
   AS 'MODULE_PATHNAME', 'mysql_cdc_cutover' LANGUAGE c;
 COMMENT ON PROCEDURE cutover IS 'ends replication, and makes the targets fit to be written to';
 

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "api/options.h"
 #include "api/poll.h"
 #include "api/wait.h"
 #include "base/compat.h"
@@ -55,10 +56,11 @@ optional_compare_as(FunctionCallInfo fcinfo, int number)
 }
 
 static void
-begin_procedure(FunctionCallInfo fcinfo, const char *name)
+begin_procedure(FunctionCallInfo fcinfo, const char *name, bool needs_log)
 {
 	PreventCommandIfReadOnly(name);
-	poll_require_log(argument_source(fcinfo), "a cut-over other than a dry run");
+	if (needs_log)
+		poll_require_log(argument_source(fcinfo), "a cut-over other than a dry run");
 	wait_begin_procedure(fcinfo, name);
 
 	/* Each commit connects for itself, since building an index cannot be done under SPI. */
@@ -107,7 +109,7 @@ prepare(FunctionCallInfo fcinfo)
 		.compare_as = optional_compare_as(fcinfo, 4),
 	};
 
-	begin_procedure(fcinfo, "prepare_cutover");
+	begin_procedure(fcinfo, "prepare_cutover", true);
 	cutover.upstream = connect_to_own_source(fcinfo);
 	migrate_prepare(&cutover);
 	connection_close(cutover.upstream->connection);
@@ -120,24 +122,41 @@ mysql_cdc_prepare_cutover(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Leaves the script of a dry run in place of the argument "sql". */
+static const char *
+optional_role(FunctionCallInfo fcinfo, int number, const char *name)
+{
+	return PG_ARGISNULL(number) ?
+			   NULL :
+			   linitial(parse_postgres_name(argument_text(fcinfo, number), name, 1));
+}
+
+/* Leaves a script in place of the argument "sql". */
 static void
 cut_over(FunctionCallInfo fcinfo)
 {
 	bool dry_run = DatumGetBool(required_datum(fcinfo, 1, "dry_run"));
+	bool subscriber = DatumGetBool(required_datum(fcinfo, 9, "subscriber"));
 	Cutover cutover = {
 		.way_back = PG_ARGISNULL(2) ? NULL : dsn_parse(argument_text(fcinfo, 2)),
 		.leave_out = optional_texts(fcinfo, 3),
 		.quiet = required_datum(fcinfo, 4, "quiet"),
 		.timeout = required_datum(fcinfo, 5, "timeout"),
+		.owner = optional_role(fcinfo, 8, "owner"),
 		.compare_as = optional_compare_as(fcinfo, 7),
 	};
 
+	if (subscriber && cutover.way_back != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a subscriber cannot have a way back"),
+				errdetail("Writing to MySQL takes the extension on the application's server."),
+				errhint("Call this without way_back."));
 	if (!dry_run)
-		begin_procedure(fcinfo, "cutover");
+		begin_procedure(fcinfo, "cutover", !subscriber);
 	cutover.upstream = connect_to_own_source(fcinfo);
-	fcinfo->args[6].isnull = !dry_run;
-	if (dry_run)
+	fcinfo->args[6].isnull = !dry_run && !subscriber;
+	if (subscriber)
+		fcinfo->args[6].value = CStringGetTextDatum(migrate_subscriber_script(&cutover, dry_run));
+	else if (dry_run)
 		fcinfo->args[6].value = CStringGetTextDatum(migrate_script(&cutover));
 	else
 		migrate_cut_over(&cutover);

@@ -29,6 +29,7 @@
 #define file_locator_of(relation) ((relation)->rd_node)
 #define CHECK_PERMS_PARAMETERS List *range_table, bool raises
 #define CHECK_PERMS_ARGUMENTS range_table, raises
+#define member_can_set_role is_member_of_role
 #define IndexesToUpdate bool
 #define ONLY_SUMMARIZING(indexes) false
 #define IS_SUMMARIZING(index_info) false

@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/settings.h"
 #include "catalog/oids.h"
 #include "migrate/text.h"
 #include "migrate/translate.h"
@@ -90,6 +91,37 @@ plan_labels(Migration *plan, PlannedTable *table, int number, const ShownPart *s
 					 target_constant_sql(table->mapping, number, (Bytes){all.data, all.len})));
 }
 
+/* Always in quotes, since PL/pgSQL reserves more words than SQL. */
+static const char *
+field_name(const PlannedTable *table, int column)
+{
+	const char *name = table->columns[column].name;
+
+	return name[0] == '"' ? name : psprintf("\"%s\"", name);
+}
+
+/*
+ * Plain SQL cannot make a column generated without moving it and rewriting the table.  So on a
+ * subscriber a trigger fills it.  That trigger's name sorts after those that stamp the row.
+ */
+static char *
+generating_trigger_sql(Migration *plan, PlannedTable *table, int number, const char *value)
+{
+	const char *column = NameStr(table->columns[number].attribute.attname);
+	const char *function = quote_qualified_identifier(
+		table->schema, plan_schema_name(plan, table, column, "generate"));
+	const char *body = psprintf("\n#variable_conflict use_column\nBEGIN\n"
+								"  SELECT %s INTO NEW.%s FROM (SELECT NEW.*) t;\n"
+								"  RETURN NEW;\nEND ",
+								value, field_name(table, number));
+
+	return psprintf("CREATE FUNCTION %1$s() RETURNS trigger LANGUAGE plpgsql\n"
+					"  SET search_path = " SAFE_SEARCH_PATH " AS %2$s;\n"
+					"CREATE TRIGGER recompute_%3$04d BEFORE INSERT OR UPDATE ON %4$s FOR EACH ROW"
+					" EXECUTE FUNCTION %1$s()",
+					function, dollar_quote(body), number + 1, table->name);
+}
+
 /* A check proves that the stored values are the expression's, so that none need be rewritten. */
 static bool
 plan_generated(Migration *plan, PlannedTable *table, int number, const ShownPart *shown)
@@ -113,11 +145,11 @@ plan_generated(Migration *plan, PlannedTable *table, int number, const ShownPart
 	plan_add_step(plan, table->owner,
 				  psprintf("ALTER TABLE %s DROP CONSTRAINT %s, ALTER COLUMN %s DROP DEFAULT",
 						   table->name, quote_identifier(name), column->name));
-	plan_add_step(plan, InvalidOid,
-				  psprintf("SELECT mysql_cdc.declare_generated(%s, %s, %s)",
-						   quote_literal_cstr(table->name),
-						   quote_literal_cstr(NameStr(column->attribute.attname)),
-						   quote_literal_cstr(value)));
+	plan_add_local_step(
+		plan, InvalidOid,
+		psprintf("SELECT mysql_cdc.declare_generated(%s, %s, %s)", quote_literal_cstr(table->name),
+				 quote_literal_cstr(NameStr(column->attribute.attname)), quote_literal_cstr(value)),
+		generating_trigger_sql(plan, table, number, value));
 	return true;
 }
 
@@ -177,9 +209,10 @@ plan_sequence(Migration *plan, PlannedTable *table, const PlannedColumn *column,
 				  psprintf("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT nextval(%s)", table->name,
 						   column->name, quote_literal_cstr(sequence)));
 	if (writers != NIL)
-		plan_add_step(
+		plan_add_local_step(
 			plan, table->owner,
-			psprintf("GRANT USAGE ON SEQUENCE %s TO %s", sequence, join_texts(writers, ", ")));
+			psprintf("GRANT USAGE ON SEQUENCE %s TO %s", sequence, join_texts(writers, ", ")),
+			NULL);
 }
 
 static void
@@ -206,25 +239,6 @@ plan_counter(Migration *plan, PlannedTable *table, const PlannedColumn *column,
 							   table->name, column->name, next));
 	else
 		plan_sequence(plan, table, column, next);
-}
-
-/* Always in quotes, since PL/pgSQL reserves more words than SQL. */
-static const char *
-field_name(const PlannedTable *table, int column)
-{
-	const char *name = table->columns[column].name;
-
-	return name[0] == '"' ? name : psprintf("\"%s\"", name);
-}
-
-static char *
-dollar_quote(const char *text)
-{
-	char *tag = "$$";
-
-	for (int i = 1; strstr(text, tag) != NULL; i++)
-		tag = psprintf("$body%d$", i);
-	return psprintf("%s%s%s", tag, text, tag);
 }
 
 static void

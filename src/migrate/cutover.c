@@ -11,8 +11,10 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -20,13 +22,15 @@
 #include "catalog/settings.h"
 #include "catalog/shared.h"
 #include "migrate/gate.h"
-#include "migrate/migrate.h"
+#include "migrate/handover.h"
 #include "migrate/run.h"
+#include "migrate/subscriber.h"
 #include "migrate/text.h"
 #include "migrate/way_back.h"
 #include "relation/relation.h"
 #include "report/progress.h"
 #include "report/waiting.h"
+#include "target/locks.h"
 
 #define POLL_MS 5
 #define QUIET_POLL_MS 50
@@ -144,20 +148,12 @@ append_step(List **steps, Oid role, const char *sql)
 static void
 append_renaming(List **steps, Rule *rule)
 {
-	const PlannedTable *table = rule->table;
-	const char *name = quote_identifier(rule->name);
 	const char *addition = rules_add_sql(list_make1(rule), ADD_FOR_GOOD);
 
 	/* A name or a label may hold anything, even what would end a comment. */
-	append_step(
-		steps, table->owner,
-		psprintf("-- Prepared: %s\n%s", pnstrdup(addition, strcspn(addition, "\r\n")),
-				 rule_is_index(rule) ?
-					 psprintf("ALTER INDEX %s RENAME TO %s",
-							  quote_qualified_identifier(table->schema, rule->provisional_name),
-							  name) :
-					 psprintf("ALTER TABLE %s RENAME CONSTRAINT %s TO %s", table->name,
-							  rule->provisional_name, name)));
+	append_step(steps, rule->table->owner,
+				psprintf("-- Prepared: %s\n%s", pnstrdup(addition, strcspn(addition, "\r\n")),
+						 rule_rename_sql(rule)));
 }
 
 static void
@@ -227,24 +223,109 @@ pass_gate(const Cutover *cutover, WayBack *way_back)
 	return plan;
 }
 
+/* The last steps, which must be listed while the source is there. */
+static List *
+list_handover(const Cutover *cutover)
+{
+	if (cutover->owner == NULL)
+		return NIL;
+	return list_make2(
+		plan_make_step(InvalidOid, handover_owners_sql(cutover)),
+		plan_make_step(get_role_oid(cutover->owner, false), handover_path_sql(cutover)));
+}
+
+static void
+print_statement(StringInfo script, const char *sql)
+{
+	if (sql != NULL)
+		appendStringInfo(script, "%s;\n", sql);
+}
+
+static void
+begin_script(StringInfo script)
+{
+	initStringInfo(script);
+	print_statement(script, "BEGIN");
+	print_statement(script, "SET LOCAL search_path = " SAFE_SEARCH_PATH);
+}
+
+static char *
+end_script(StringInfo script, const Cutover *cutover, const char *end)
+{
+	if (cutover->owner != NULL)
+	{
+		print_statement(script, handover_owners_sql(cutover));
+		print_statement(script, psprintf("SET LOCAL ROLE %s", quote_identifier(cutover->owner)));
+		print_statement(script, handover_path_sql(cutover));
+	}
+	print_statement(script, end);
+	return script->data;
+}
+
+/* Makes the checks that read no rows. */
+static WayBack *
+check_request(const Cutover *cutover)
+{
+	const SourceRecord *source = cutover->upstream->source;
+
+	run_owned_tables(source);
+	if (cutover->owner != NULL)
+		handover_check(cutover);
+	return cutover->way_back ? way_back_check(cutover->way_back, source) : NULL;
+}
+
 char *
 migrate_script(const Cutover *cutover)
 {
-	const SourceRecord *source = cutover->upstream->source;
-	WayBack *way_back = cutover->way_back ? way_back_check(cutover->way_back, source) : NULL;
+	WayBack *way_back = check_request(cutover);
 	const Migration *plan = pass_gate(cutover, way_back);
 	StringInfoData script;
 	ListCell *cell;
 
-	initStringInfo(&script);
-	appendStringInfoString(&script, "BEGIN;\nSET LOCAL search_path = pg_catalog, pg_temp;\n");
+	begin_script(&script);
 	foreach(cell, list_concat(list_steps(plan, text_script(plan)), plan->waivers))
-		appendStringInfo(&script, "%s;\n", ((Step *) lfirst(cell))->sql);
+		print_statement(&script, ((Step *) lfirst(cell))->sql);
 	if (way_back != NULL)
 		appendStringInfoString(&script,
 							   "-- The way back is set up here, which only cutover() can do.\n");
-	appendStringInfo(&script, "%s;\nCOMMIT;\n", removal_sql(source));
-	return script.data;
+	print_statement(&script, removal_sql(cutover->upstream->source));
+	return end_script(&script, cutover, "COMMIT");
+}
+
+char *
+migrate_subscriber_script(const Cutover *cutover, bool is_rehearsal)
+{
+	const SourceRecord *source = cutover->upstream->source;
+	const char *progress = NULL;
+	XLogRecPtr lsn = InvalidXLogRecPtr;
+	const Migration *plan;
+	StringInfoData script;
+	ListCell *cell;
+
+	run_owned_tables(source);
+	if (!is_rehearsal)
+		progress = await_quiet(cutover);
+	plan = pass_gate(cutover, NULL);
+	if (!is_rehearsal)
+	{
+		run_wait(source, cutover->timeout);
+		check_no_progress(source, progress);
+
+		/* The event's commit takes the WAL past that place, so that a subscriber can reach it. */
+		lsn = GetXLogInsertRecPtr();
+		event_record(source->id, "cutover", "made the script for a subscriber");
+	}
+
+	begin_script(&script);
+	print_statement(&script, subscriber_check_sql(run_owned_tables(source), lsn));
+	print_statement(&script, subscriber_obsolete_sql(plan));
+	foreach(cell, list_concat_copy(plan->preliminaries, text_script(plan)))
+		print_statement(&script, ((Step *) lfirst(cell))->subscriber_sql);
+	foreach(cell, plan->rules)
+		print_statement(&script, subscriber_rule_sql(lfirst(cell)));
+	foreach(cell, list_concat_copy(plan->steps, plan->waivers))
+		print_statement(&script, ((Step *) lfirst(cell))->subscriber_sql);
+	return end_script(&script, cutover, is_rehearsal ? "ROLLBACK" : "COMMIT");
 }
 
 /* The plan is made once more, since the targets were not locked at the gate. */
@@ -267,14 +348,12 @@ void
 migrate_cut_over(const Cutover *cutover)
 {
 	const SourceRecord *source = cutover->upstream->source;
-	WayBack *way_back = NULL;
+	WayBack *way_back = check_request(cutover);
 	const Migration *inspected;
+	List *handover;
 	const char *progress;
 	ListCell *cell;
 
-	run_owned_tables(source);
-	if (cutover->way_back != NULL)
-		way_back = way_back_check(cutover->way_back, source);
 	progress = await_quiet(cutover);
 	inspected = pass_gate(cutover, way_back);
 	run_commit();
@@ -283,6 +362,10 @@ migrate_cut_over(const Cutover *cutover)
 
 	if (LockTimeout == 0)
 		setting_for_transaction("lock_timeout", psprintf("%d", PATIENCE_MS));
+
+	/* Views change hands too, and their readers lock them before the tables. */
+	foreach(cell, cutover->owner ? run_owned_tables(source) : NIL)
+		lock_views_on(((TableRecord *) lfirst(cell))->target);
 	foreach(cell, run_owned_tables(source))
 		target_lock(lfirst(cell), ((TableRecord *) lfirst(cell))->target, AccessExclusiveLock);
 	complete_targets(cutover, inspected->waivers);
@@ -292,5 +375,8 @@ migrate_cut_over(const Cutover *cutover)
 	await_end_of_log(cutover->upstream);
 	stop_stream(source, progress);
 	event_record(source->id, "cutover", way_back ? "cut over, with a way back" : "cut over");
+	handover = list_handover(cutover);
 	run_step(&(Step){InvalidOid, removal_sql(source)});
+	foreach(cell, handover)
+		run_step(lfirst(cell));
 }

@@ -118,7 +118,11 @@ find_made_for(const PlannedTable *table, const char *source_name, bool unique)
 static void
 drop_index(Migration *plan, const PlannedTable *table, Oid index)
 {
-	plan_add_step(plan, table->owner, psprintf("DROP INDEX %s", target_qualified_name(index)));
+	const char *name = target_qualified_name(index);
+
+	/* A subscriber lacks the indexes that need the extension. */
+	plan_add_local_step(plan, table->owner, psprintf("DROP INDEX %s", name),
+						psprintf("DROP INDEX IF EXISTS %s", name));
 }
 
 static void

@@ -12,6 +12,7 @@ typedef struct Cutover
 	Upstream *upstream;
 	List *leave_out;
 	const Dsn *way_back; /* or NULL */
+	const char *owner;	 /* the role that is to own everything, or NULL */
 	Datum quiet;		 /* intervals */
 	Datum timeout;
 	CompareAs compare_as;
@@ -28,6 +29,12 @@ extern void migrate_cut_over(const Cutover *cutover);
 
 /* The SQL that migrate_cut_over() would run now. */
 extern char *migrate_script(const Cutover *cutover);
+
+/*
+ * The SQL that does the same on a subscriber of the targets.  Unless it is for a rehearsal, which
+ * ends in ROLLBACK, this commits as it waits for MySQL's writes to stop.
+ */
+extern char *migrate_subscriber_script(const Cutover *cutover, bool is_rehearsal);
 
 /* Makes an ordinary column a generated one, and takes its present values on trust. */
 extern void migrate_declare_generated(Oid relation, const char *column, const char *expression);

@@ -42,6 +42,27 @@ join_texts(List *texts, const char *separator)
 	return out.data;
 }
 
+char *
+text_array_sql(List *texts)
+{
+	List *literals = NIL;
+	ListCell *cell;
+
+	foreach(cell, texts)
+		literals = lappend(literals, quote_literal_cstr(lfirst(cell)));
+	return psprintf("ARRAY[%s]::text[]", join_texts(literals, ", "));
+}
+
+char *
+dollar_quote(const char *text)
+{
+	char *tag = "$$";
+
+	for (int i = 1; strstr(text, tag) != NULL; i++)
+		tag = psprintf("$body%d$", i);
+	return psprintf("%s%s%s", tag, text, tag);
+}
+
 static bool
 constraint_name_is_free(const PlannedTable *table, const char *name)
 {
@@ -106,7 +127,8 @@ plan_schema_name(Migration *plan, PlannedTable *table, const char *detail, const
 
 	for (int attempt = 0;; attempt++)
 	{
-		char *name = makeObjectName(relation_name(target), detail ? schema_fold_name(detail) : NULL,
+		char *name = makeObjectName(relation_name(target),
+									detail ? names_spell(&table->record->options, detail) : NULL,
 									attempt > 0 ? psprintf("%s%d", label, attempt) : label);
 
 		if (SearchSysCacheExists3(PROCNAMEARGSNSP, CStringGetDatum(name),
@@ -138,7 +160,7 @@ plan_make_step(Oid role, const char *sql)
 {
 	Step *step = palloc(sizeof(Step));
 
-	*step = (Step){role, sql};
+	*step = (Step){role, sql, sql};
 	return step;
 }
 
@@ -146,6 +168,13 @@ void
 plan_add_step(Migration *plan, Oid role, const char *sql)
 {
 	plan->steps = lappend(plan->steps, plan_make_step(role, sql));
+}
+
+void
+plan_add_local_step(Migration *plan, Oid role, const char *sql, const char *subscriber_sql)
+{
+	plan_add_step(plan, role, sql);
+	((Step *) llast(plan->steps))->subscriber_sql = subscriber_sql;
 }
 
 void

@@ -116,6 +116,7 @@ typedef struct Step
 {
 	Oid role; /* to run it as; InvalidOid for the caller */
 	const char *sql;
+	const char *subscriber_sql;	 /* in the script for a subscriber, which lacks the extension */
 	const PlannedTable *retyped; /* if the step is that table's retyping */
 } Step;
 
@@ -163,6 +164,10 @@ extern bool plan_add_check(Migration *plan, PlannedTable *table, const char *nam
 						   const char *condition);
 extern void plan_add_step(Migration *plan, Oid role, const char *sql);
 
+/* For a step that is not the same on a subscriber.  Either statement may be NULL. */
+extern void plan_add_local_step(Migration *plan, Oid role, const char *sql,
+								const char *subscriber_sql);
+
 /* Does nothing if the plan has that statement already. */
 extern void plan_add_preliminary(Migration *plan, Oid role, const char *sql);
 
@@ -193,6 +198,8 @@ extern bool plan_has_unique_key(const PlannedTable *table, List *numbers);
 extern const char *plan_now_sql(Migration *plan, const PlannedTable *table, int number);
 
 extern char *join_texts(List *texts, const char *separator);
+extern char *text_array_sql(List *texts);
+extern char *dollar_quote(const char *text);
 
 extern void plan_indexes(Migration *plan, PlannedTable *table);
 extern void plan_foreign_keys(Migration *plan, PlannedTable *table);

@@ -21,6 +21,8 @@ run_step(const Step *step)
 {
 	RoleScope scope;
 
+	if (step->sql == NULL)
+		return;
 	role_scope_enter(&scope, OidIsValid(step->role) ? step->role : GetUserId());
 	if (step->retyped != NULL)
 		dependents_alter_table(step->retyped->record, step->retyped->retyping);
@@ -151,4 +153,17 @@ rules_validate_sql(List *rules)
 		clauses = lappend(
 			clauses, psprintf("VALIDATE CONSTRAINT %s", ((Rule *) lfirst(cell))->provisional_name));
 	return psprintf("ALTER TABLE %s %s", first->table->name, join_texts(clauses, ", "));
+}
+
+char *
+rule_rename_sql(const Rule *rule)
+{
+	const PlannedTable *table = rule->table;
+	const char *name = quote_identifier(rule->name);
+
+	if (rule_is_index(rule))
+		return psprintf("ALTER INDEX %s RENAME TO %s",
+						quote_qualified_identifier(table->schema, rule->provisional_name), name);
+	return psprintf("ALTER TABLE %s RENAME CONSTRAINT %s TO %s", table->name,
+					rule->provisional_name, name);
 }

@@ -36,4 +36,7 @@ typedef enum Addition
 extern char *rules_add_sql(List *rules, Addition addition);
 extern char *rules_validate_sql(List *rules);
 
+/* Gives a rule's provisional object its lasting name. */
+extern char *rule_rename_sql(const Rule *rule);
+
 #endif

@@ -115,7 +115,8 @@ add_draws(Migration *plan, PlannedTable *table, List *draws)
 
 /*
  * `present` is what the sequence would give now.  `next` is the first value, in whole steps from
- * there, that has reached every bound.  There is no row if `present` has done so already.
+ * there, that has reached every bound.  If `present` has done so already, only a subscriber's
+ * sequence has to be moved, since a subscription does not carry sequences.
  */
 static void
 advance(Migration *plan, const Draw *draw, List *bounds)
@@ -125,30 +126,39 @@ advance(Migration *plan, const Draw *draw, List *bounds)
 																			 GetUserId();
 	const char *problem = NULL;
 	const char *next;
+	const char *restart;
+	bool moves;
+	bool in_range;
 	RoleScope scope;
 	SqlRows rows;
 	SqlRow row;
 
 	role_scope_enter(&scope, draw->sequence_owner);
 	rows = sql_run(
-		"SELECT next::text, next BETWEEN seqmin AND seqmax FROM %s q, pg_sequence, LATERAL"
+		"SELECT next::text, next <> present, next BETWEEN seqmin AND seqmax FROM %s q, pg_sequence, LATERAL"
 		" (SELECT seqincrement::numeric, last_value + seqincrement::numeric * is_called::int)"
 		" s (step, present), LATERAL"
-		" (SELECT present + step * max(div(bound - present + step - sign(step), step))"
+		" (SELECT present + step * greatest(max(div(bound - present + step - sign(step), step)), 0)"
 		"  FROM unnest(ARRAY[%s]::numeric[]) bound) n (next)"
-		" WHERE seqrelid = %u AND (next - present) * step > 0",
+		" WHERE seqrelid = %u",
 		sequence, join_texts(bounds, ", "), draw->sequence);
 	role_scope_leave(&scope);
-	if (rows.count == 0)
-		return;
 	row = sql_row(&rows, 0);
 	next = sql_next_text(&row);
-	if (!sql_next_bool(&row))
+	restart = psprintf("ALTER SEQUENCE %s RESTART WITH %s", sequence, next);
+	moves = sql_next_bool(&row);
+	in_range = sql_next_bool(&row);
+	if (!moves)
+	{
+		plan_add_local_step(plan, role, NULL, restart);
+		return;
+	}
+	if (!in_range)
 		problem = "that is beyond its range.  Widen it with ALTER SEQUENCE";
 	else if (!has_privs_of_role(role, draw->sequence_owner))
 		problem = "another role owns it.  Give it to the table's owner";
 	if (problem == NULL)
-		plan_add_step(plan, role, psprintf("ALTER SEQUENCE %s RESTART WITH %s", sequence, next));
+		plan_add_step(plan, role, restart);
 	else
 		finding_add(plan, draw->table, SEVERITY_BLOCKS, "auto_increment",
 					&(ShownPart){.name = draw->column},

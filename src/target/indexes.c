@@ -18,6 +18,7 @@
 #include "catalog/oids.h"
 #include "catalog/source.h"
 #include "relation/comparison.h"
+#include "relation/names.h"
 #include "relation/relation.h"
 #include "target/identity.h"
 #include "target/indexes.h"
@@ -292,7 +293,8 @@ choose_name(const TableRecord *table, const WantedIndex *wanted)
 										 [FOR_MYSQL_INDEX] = "idx",
 										 [FOR_CASCADE] = "fk"};
 	const char *label = labels[wanted->purpose];
-	const char *detail = wanted->source_name[0] ? schema_fold_name(wanted->source_name) : NULL;
+	const char *detail =
+		wanted->source_name[0] ? names_spell(&table->options, wanted->source_name) : NULL;
 
 	if (wanted->purpose == FOR_KEY && table->naming == NAMING_ADOPTED)
 		label = "key";

@@ -1,0 +1,262 @@
+/*
+ * handover.c
+ *		Gives all that a migration has made to the application's role.
+ *
+ * No list is kept of the objects that other files create.  The last step of the cut-over is a DO
+ * block that finds them in pg_depend, starting from the source's tables and from the schemas that
+ * are the source's alone.  So it also works in a dry run's script, and on a subscriber.
+ *
+ * The block takes only what belongs to the caller or to an owner of those tables.  It leaves alone
+ * whatever is shared with other tables: the new owner of a trigger function could run code as
+ * anyone who writes to them.  It runs as the caller, so Postgres itself sees to it that no
+ * privilege is gained.  handover_check() only says beforehand what Postgres would refuse.
+ */
+#include "postgres.h"
+
+#include "catalog/catalog.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+
+#include "base/compat.h"
+#include "catalog/credentials.h"
+#include "migrate/handover.h"
+
+/* The targets of source $1 with their histories and partitions, and those that MySQL has dropped.
+ */
+#define WITH_TABLES                                                                                \
+	"WITH RECURSIVE tables (id) AS (SELECT unnest(ARRAY[c.target::oid, h.target::oid])"            \
+	" FROM mysql_cdc.table_config c LEFT JOIN mysql_cdc.history_targets h ON table_id = c.id"      \
+	" WHERE source_id = $1 UNION SELECT inhrelid FROM pg_inherits JOIN tables ON inhparent = id) "
+
+/* The application needs the operators and functions of these extensions on its search_path. */
+#define EXTENSION_SCHEMAS                                                                          \
+	"SELECT extnamespace FROM pg_extension WHERE extname IN ('citext', 'postgis')"
+
+/* These are lists of names. */
+typedef struct Estate
+{
+	List *tables;	   /* qualified and quoted */
+	List *schemas;	   /* of the tables */
+	List *path;		   /* those that have targets; first the one for the DSN's database */
+	List *own_schemas; /* those that change hands */
+} Estate;
+
+/*
+ * Nothing records which schemas we created.  One counts as the source's own if it has the owner of
+ * a target in it, and holds no other tables.  If it is named after MySQL's database, it may also
+ * hold tables of the user's, but none of another source.
+ */
+static Estate
+find_estate(const SourceRecord *source)
+{
+	const char *database = credentials_database(source->server);
+	SqlRows rows = catalog_query(
+		WITH_TABLES
+		", schemas AS (SELECT n.oid, nspname::text AS name, bool_or(relowner = nspowner) AS alike,"
+		"  bool_or(t.naming = 'derived' AND t.target_schema IS NULL) AS derived,"
+		"  bool_or(lower(t.source_database) = lower($2)) IS TRUE AS main,"
+		"  bool_or(t.id IS NOT NULL) AS has_targets"
+		" FROM tables JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace"
+		" LEFT JOIN mysql_cdc.table_config t ON t.target::oid = c.oid GROUP BY 1, 2)"
+		"SELECT ARRAY(SELECT id::regclass::text FROM tables JOIN pg_class ON oid = id ORDER BY 1),"
+		" ARRAY(SELECT name FROM schemas ORDER BY 1),"
+		" ARRAY(SELECT name FROM schemas WHERE has_targets ORDER BY NOT main, name),"
+		" ARRAY(SELECT name FROM schemas s WHERE name <> 'public' AND alike AND NOT EXISTS ("
+		"  SELECT FROM pg_class c WHERE relnamespace = s.oid AND relkind IN ('r', 'p', 'f')"
+		"  AND NOT relname::text ^@ 'mysql_cdc_' AND NOT EXISTS (SELECT FROM tables WHERE id = c.oid)"
+		"  AND (derived IS NOT TRUE"
+		"   OR EXISTS (SELECT FROM mysql_cdc.table_config WHERE target::oid = c.oid))) ORDER BY 1)",
+		param_int(source->id), param_text(database));
+	SqlRow row = sql_row(&rows, 0);
+	Estate estate;
+
+	estate.tables = sql_next_texts(&row);
+	estate.schemas = sql_next_texts(&row);
+	estate.path = sql_next_texts(&row);
+	estate.own_schemas = sql_next_texts(&row);
+	return estate;
+}
+
+/* The statements by which a superuser would give the caller and the role what they lack. */
+static List *
+list_missing_grants(const Cutover *cutover, Oid role)
+{
+	const SourceRecord *source = cutover->upstream->source;
+	Estate estate = find_estate(source);
+	SqlRows rows = catalog_query(
+		WITH_TABLES
+		"SELECT ARRAY(SELECT format('GRANT %s TO %s;', relowner::regrole, $2::regrole)"
+		"  FROM tables JOIN pg_class ON oid = id WHERE NOT pg_has_role($2, relowner, 'USAGE')"
+		" UNION SELECT format('GRANT CREATE ON DATABASE %I TO %s;', current_database(), $2::regrole)"
+		"  WHERE $5 <> '{}' AND NOT has_database_privilege($2, current_database(), 'CREATE')"
+		" UNION SELECT format('GRANT CREATE ON SCHEMA %I TO %s;', name, $3::regrole)"
+		"  FROM unnest($4) name"
+		"  WHERE name <> ALL ($5) AND NOT $6 AND NOT has_schema_privilege($3, name, 'CREATE')"
+		" UNION SELECT format('GRANT USAGE ON SCHEMA %I TO %s;', nspname, $3::regrole)"
+		"  FROM pg_namespace WHERE (nspname = ANY ($4) OR oid IN (" EXTENSION_SCHEMAS "))"
+		"  AND NOT has_schema_privilege($3, oid, 'USAGE')"
+		"  AND NOT has_schema_privilege($2, oid, 'USAGE WITH GRANT OPTION') ORDER BY 1)",
+		param_int(source->id), param_oid(GetUserId()), param_oid(role), param_texts(estate.schemas),
+		param_texts(estate.own_schemas), param_bool(superuser()));
+	SqlRow row = sql_row(&rows, 0);
+	List *grants = sql_next_texts(&row);
+	const char *name = quote_identifier(cutover->owner);
+
+	if (!has_privs_of_role(GetUserId(), role) || !member_can_set_role(GetUserId(), role))
+		grants = lcons(psprintf("GRANT %s TO %s;", name,
+								quote_identifier(GetUserNameFromId(GetUserId(), false))),
+					   grants);
+
+	/* The destination will belong to the source's owner, who must not lose hold of its tables. */
+	if (cutover->way_back != NULL && source->owner != GetUserId() &&
+		!has_privs_of_role(source->owner, role))
+		grants =
+			lappend(grants, psprintf("GRANT %s TO %s;", name,
+									 quote_identifier(GetUserNameFromId(source->owner, false))));
+	return grants;
+}
+
+void
+handover_check(const Cutover *cutover)
+{
+	Oid role = get_role_oid(cutover->owner, true);
+	List *grants;
+
+	if (!OidIsValid(role))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("role \"%s\" does not exist", cutover->owner),
+				errhint("Create it first.  A name with capitals needs double quotes, as in SQL."));
+	if (IsReservedName(cutover->owner))
+		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
+				errmsg("role \"%s\" is reserved, and cannot have a search_path", cutover->owner),
+				errhint("Name the role that the application logs in as."));
+	grants = list_missing_grants(cutover, role);
+	if (grants != NIL)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to hand the tables of source \"%s\" to role \"%s\"",
+					   cutover->upstream->source->name, cutover->owner),
+				errhint("Call this as a superuser, or have one run: %s", join_texts(grants, " ")));
+}
+
+/*
+ * The parts of the query:
+ *
+ * - "ours" is what may change hands at all.
+ * - "above" has the tables and the views on them, and "mixed" the views that read others too.
+ * - "parts" goes from those to their indexes, defaults and triggers, and on to what these use.
+ *
+ * A sequence or a type that Postgres counts as part of another object follows that by itself.
+ */
+static const char *const owners_block =
+	"BEGIN\n"
+	"  FOR statement IN\n"
+	"    SELECT format('ALTER SCHEMA %I OWNER TO %s', name, heir) FROM unnest(own_schemas) name\n"
+	"    UNION ALL\n"
+	"    SELECT format('GRANT USAGE ON SCHEMA %I TO %s', nspname, heir) FROM pg_namespace\n"
+	"    WHERE nspname <> ALL (own_schemas) AND NOT has_schema_privilege(heir, oid, 'USAGE')\n"
+	"      AND (nspname = ANY (schemas) OR oid IN (" EXTENSION_SCHEMAS "))\n"
+	"  LOOP EXECUTE statement; END LOOP;\n"
+	"  FOR statement IN\n"
+	"    WITH RECURSIVE given AS (\n"
+	"      SELECT c.oid, relowner FROM unnest(tables) t JOIN pg_class c ON c.oid = to_regclass(t)\n"
+	"    ), ours (class, id, schema) AS MATERIALIZED (\n"
+	"      SELECT class, id, nspname::text FROM (\n"
+	"        SELECT tableoid, oid, relowner, relnamespace FROM pg_class\n"
+	"        WHERE relkind IN ('v', 'm', 'S')\n"
+	"        UNION ALL SELECT tableoid, oid, proowner, pronamespace FROM pg_proc\n"
+	"        UNION ALL SELECT tableoid, oid, typowner, typnamespace FROM pg_type\n"
+	"        UNION ALL SELECT tableoid, oid, collowner, collnamespace FROM pg_collation\n"
+	"        UNION ALL SELECT tableoid, oid, oprowner, oprnamespace FROM pg_operator\n"
+	"      ) o (class, id, owner, schema) JOIN pg_namespace n ON n.oid = schema\n"
+	"      WHERE nspname !~ '^(pg_|information_schema$)'\n"
+	"        AND (owner IN (SELECT relowner FROM given) OR pg_get_userbyid(owner) = current_user)\n"
+	"        AND ((SELECT rolsuper FROM pg_roles WHERE rolname = current_user)\n"
+	"             OR has_schema_privilege(heir, n.oid, 'CREATE')\n"
+	"                AND has_schema_privilege(n.oid, 'USAGE'))\n"
+	"        AND NOT EXISTS (SELECT FROM pg_depend\n"
+	"                        WHERE (classid, objid, deptype) = (class, id, 'e'))\n"
+	"    ), views AS (\n"
+	"      SELECT id, schema FROM ours JOIN pg_class c ON (c.tableoid, c.oid) = (class, id)\n"
+	"      WHERE relkind <> 'S' AND schema = ANY (schemas)\n"
+	"    ), reads (reader, id) AS (\n"
+	"      SELECT DISTINCT ev_class, refobjid FROM views JOIN pg_rewrite r ON ev_class = id\n"
+	"      JOIN pg_depend ON (classid, objid) = (r.tableoid, r.oid)\n"
+	"      WHERE refclassid = 'pg_class'::regclass\n"
+	"    ), above (id) AS (\n"
+	"      SELECT oid FROM given UNION SELECT id FROM views WHERE schema = ANY (own_schemas)\n"
+	"      UNION SELECT reader FROM reads JOIN above USING (id)\n"
+	"    ), mixed (id) AS (\n"
+	"      SELECT reader FROM reads LEFT JOIN above USING (id) WHERE above.id IS NULL\n"
+	"      UNION SELECT reader FROM reads JOIN mixed USING (id)\n"
+	"    ), relations AS (TABLE above EXCEPT TABLE mixed\n"
+	"    ), parts (class, id) AS (\n"
+	"      SELECT 'pg_class'::regclass::oid, id FROM relations\n"
+	"      UNION SELECT class, id FROM ours\n"
+	"      WHERE schema = ANY (own_schemas) AND id NOT IN (SELECT id FROM views) AND NOT EXISTS (\n"
+	"        SELECT FROM pg_depend WHERE (classid, objid) = (class, id) AND deptype IN ('a', 'i'))\n"
+	"      UNION SELECT next.class, next.id FROM parts p, LATERAL (\n"
+	"        SELECT classid, objid, true FROM pg_depend\n"
+	"        WHERE (refclassid, refobjid) = (p.class, p.id) AND deptype IN ('a', 'i')\n"
+	"        UNION ALL SELECT refclassid, refobjid, false FROM pg_depend\n"
+	"        WHERE (classid, objid) = (p.class, p.id)\n"
+	"      ) next (class, id, is_part) LEFT JOIN ours o ON (o.class, o.id) = (next.class, next.id)\n"
+	"      WHERE is_part OR o.id IS NOT NULL AND o.id NOT IN (SELECT id FROM views)\n"
+	"    ), shared (class, id) AS (\n"
+	"      SELECT refclassid, refobjid FROM parts JOIN ours USING (class, id)\n"
+	"      JOIN pg_depend ON (refclassid, refobjid) = (class, id)\n"
+	"      WHERE NOT EXISTS (SELECT FROM parts WHERE (class, id) = (classid, objid))\n"
+	"    )\n"
+	"    SELECT format('ALTER %s %s OWNER TO %s', type, identity, heir) FROM (\n"
+	"      (SELECT class, id FROM parts JOIN ours USING (class, id) WHERE NOT EXISTS (\n"
+	"         SELECT FROM pg_depend WHERE (classid, objid) = (class, id) AND deptype IN ('a', 'i'))\n"
+	"       EXCEPT TABLE shared)\n"
+	"      UNION SELECT 'pg_class'::regclass::oid, id FROM relations\n"
+	"    ) o, pg_identify_object(class, id, 0)\n"
+	"    UNION ALL\n"
+	"    SELECT DISTINCT format('GRANT USAGE ON SEQUENCE %s TO %s', identity, heir)\n"
+	"    FROM shared, pg_identify_object(class, id, 0) WHERE type = 'sequence'\n"
+	"  LOOP EXECUTE statement; END LOOP;\n"
+	"END ";
+
+char *
+handover_owners_sql(const Cutover *cutover)
+{
+	Estate estate = find_estate(cutover->upstream->source);
+
+	return psprintf("DO %s", dollar_quote(psprintf(
+								 "\nDECLARE\n  heir regrole := %s;\n  tables text[] := %s;\n"
+								 "  schemas text[] := %s;\n  own_schemas text[] := %s;\n"
+								 "  statement text;\n%s",
+								 quote_literal_cstr(quote_identifier(cutover->owner)),
+								 text_array_sql(estate.tables), text_array_sql(estate.schemas),
+								 text_array_sql(estate.own_schemas), owners_block)));
+}
+
+/* The targets' schemas go before the path that the role has had in this database. */
+static const char *const path_block =
+	"  former text := coalesce(\n"
+	"    (SELECT substr(setting, 13) FROM pg_db_role_setting, unnest(setconfig) setting\n"
+	"     WHERE setting ^@ 'search_path=' AND (setrole = 0 OR pg_get_userbyid(setrole) = current_user)\n"
+	"       AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))\n"
+	"     ORDER BY setrole DESC, setdatabase DESC LIMIT 1), '\"$user\", public');\n"
+	"BEGIN\n"
+	"  schemas := schemas || ARRAY(\n"
+	"    SELECT coalesce(replace(m[1], '\"\"', '\"'), lower(m[2]))\n"
+	"    FROM regexp_matches(former, '\"((?:[^\"]|\"\")*)\"|([^,\\s]+)', 'g') m\n"
+	"  ) || ARRAY(SELECT nspname::text FROM pg_namespace WHERE oid IN (" EXTENSION_SCHEMAS "));\n"
+	"  EXECUTE format('ALTER ROLE CURRENT_USER IN DATABASE %I SET search_path = %s',\n"
+	"    current_database(),\n"
+	"    (SELECT string_agg(quote_literal(name), ', ' ORDER BY place)\n"
+	"     FROM unnest(schemas) WITH ORDINALITY s (name, place)\n"
+	"     WHERE name <> '' AND place = array_position(schemas, name)));\n"
+	"END ";
+
+char *
+handover_path_sql(const Cutover *cutover)
+{
+	List *schemas = find_estate(cutover->upstream->source).path;
+
+	return psprintf("DO %s", dollar_quote(psprintf("\nDECLARE\n  schemas text[] := %s;\n%s",
+												   text_array_sql(schemas), path_block)));
+}
