@@ -11,6 +11,9 @@
 
 #define MAX_FOLDED_BYTES ((size_t) 48 * 1024 * 1024)
 
+/* Adding up the batches takes time, so it is done once in this many changes. */
+#define CHANGES_PER_MEMORY_CHECK 1024
+
 const Stamp *
 applier_stamp(Applier *applier)
 {
@@ -57,6 +60,16 @@ applier_limit_memory(Applier *applier)
 		total += batch_size(lfirst(cell));
 	if (total > MAX_FOLDED_BYTES)
 		applier_flush(applier);
+}
+
+void
+applier_note_changes(Applier *applier, int64 count)
+{
+	applier->unchecked_changes += count;
+	if (applier->unchecked_changes < CHANGES_PER_MEMORY_CHECK)
+		return;
+	applier->unchecked_changes = 0;
+	applier_limit_memory(applier);
 }
 
 void

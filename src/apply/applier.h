@@ -20,6 +20,7 @@ typedef struct TableWork
 	bool **generated_from;		 /* the inputs of each generated column; set by generated.c */
 	bool remote;				 /* see write/remote.c */
 	LogPoint cascade_deleted_at; /* the last transaction in which a cascade deleted a row */
+	StringInfo postponed;		 /* see postpone.c */
 	TableCounts counts;
 
 	/* See suspect.c. */
@@ -41,7 +42,8 @@ typedef struct Applier
 	List *counted_ids;
 	TableCounts *counted;
 	List *deferred_ids; /* of the tables for which changes have been stored, to be applied later */
-	int64 most_flushes; /* of any one of the batches */
+	int64 unchecked_changes; /* since the batches were last added up */
+	int64 most_flushes;		 /* of any one of the batches */
 
 	SpooledTransaction transaction;
 	int64 event_number;
@@ -51,6 +53,11 @@ typedef struct Applier
 	const char *file_name; /* of some file of the log */
 	Stamp stamp;		   /* use applier_stamp() */
 	LogPoint stamped;
+
+	/* See postpone.c. */
+	bool may_postpone;
+	MemoryContext postponed_context;
+	const SpooledTransaction *postponed_in; /* the last transaction with any, or NULL */
 
 	const char *preparing; /* the xid of the transaction, if it is only being prepared */
 	bool prepared_in_part;
@@ -115,5 +122,8 @@ extern const Stamp *applier_stamp(Applier *applier);
 /* Writes every batch out if they hold too much between them, or in any case. */
 extern void applier_limit_memory(Applier *applier);
 extern void applier_flush(Applier *applier);
+
+/* Limits memory after every so many changes. */
+extern void applier_note_changes(Applier *applier, int64 count);
 
 #endif

@@ -22,6 +22,7 @@
 #include "utils/memutils.h"
 
 #include "apply/cascade.h"
+#include "apply/postpone.h"
 #include "apply/row_change.h"
 #include "apply/shaped.h"
 #include "apply/suspect.h"
@@ -411,8 +412,8 @@ check_columns(const Link *link, const JournalEntry *entry)
 	return NULL;
 }
 
-static void
-apply_entry(Applier *applier, const Link *link, const JournalEntry *entry)
+void
+cascade_apply_entry(Applier *applier, const Link *link, const JournalEntry *entry)
 {
 	const SchemaForeignKey *foreign_key = link->foreign_key;
 	Blame outer = *blame_current();
@@ -499,7 +500,10 @@ cascade_from(Applier *applier, TableWork *parent, const Row *old, const Row *new
 		entry.old_values = values_as_text(link, parent->mapping, old);
 		entry.new_values = values_as_text(link, parent->mapping, new);
 		if (applier_applies_to(applier, link->child))
-			apply_entry(applier, link, &entry);
+		{
+			if (!postpone_cascade(applier, link, &entry))
+				cascade_apply_entry(applier, link, &entry);
+		}
 		else if (link->child->lane != applier->lane &&
 				 link->child->record->life.place == PLACE_BEHIND)
 		{
@@ -552,7 +556,7 @@ replay_entry(Applier *applier, const JournalEntry *entry)
 		const Link *link = lfirst(cell);
 
 		if (strcmp(link->foreign_key->name, entry->foreign_key) == 0)
-			apply_entry(applier, link, entry);
+			cascade_apply_entry(applier, link, entry);
 	}
 	applier->transaction = current;
 	applier->event_number = event_number;

@@ -116,6 +116,7 @@ applier_release_tables(Applier *applier)
 	{
 		TableWork *work = lfirst(cell);
 
+		Assert(work->postponed == NULL);
 		suspect_flush(applier, work);
 		work->counts.conflicts = target_batch(work) ? batch_conflicts(target_batch(work)) : 0;
 		if (unlikely(work->counts.conflicts > 0))

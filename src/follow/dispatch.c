@@ -8,15 +8,13 @@
 #include "utils/memutils.h"
 
 #include "apply/cascade.h"
+#include "apply/postpone.h"
 #include "apply/rows.h"
 #include "apply/work.h"
 #include "follow/ddl.h"
 #include "follow/dispatch.h"
 #include "follow/reconcile.h"
 #include "relation/blame.h"
-
-/* Adding up the batches takes time, so it is done once in this many changes. */
-#define CHANGES_PER_MEMORY_CHECK 1024
 
 static int
 source_id(const Applier *applier)
@@ -41,7 +39,9 @@ apply_event(Applier *applier, TableLayout *layout, uint8 type, Bytes body)
 	cascade_replay_journal(applier,
 						   (EventPlace){applier->transaction.point, applier->event_number});
 	registry_open(applier->registry, table);
-	return applier_applies_to(applier, table) ? rows_apply(applier, table, layout, type, body) : 0;
+	if (!applier_applies_to(applier, table) || postpone_rows(applier, table, layout, type, body))
+		return 0;
+	return rows_apply(applier, table, layout, type, body);
 }
 
 /* The rows were logged before anything that we have read, or in part as text. */
@@ -127,6 +127,7 @@ apply_rows_record(Applier *applier, const SpoolRecord *record)
 	if (table == NULL && applier->lane == LANE_MAIN &&
 		layout_is_unannounced(record->layout, applier->registry, applier->transaction.point))
 	{
+		postponed_apply(applier);
 		reconcile_unannounced(applier, record->layout);
 		table = table_of(applier, record->layout);
 	}
@@ -148,7 +149,14 @@ apply_rows_record(Applier *applier, const SpoolRecord *record)
 static int64
 apply_record(Applier *applier, const SpoolRecord *record)
 {
+	bool is_ordinary = record->kind == RECORD_TRANSACTION || record->kind == RECORD_ROWS;
+
 	blame_table(NULL);
+
+	/* The other lane has the journal to merge in, which goes by the order of the log. */
+	applier->may_postpone = is_ordinary && applier->lane == LANE_MAIN;
+	if (!is_ordinary)
+		postponed_apply(applier);
 	switch (record->kind)
 	{
 		case RECORD_TRANSACTION:
@@ -176,7 +184,6 @@ dispatch_spool(Registry *registry, LaneId lane, const Reader *reader, List *trou
 	Applier *applier = palloc0(sizeof(Applier));
 	MemoryContext context = CurrentMemoryContext;
 	MemoryContext record_context = AllocSetContextCreate(context, "record", ALLOCSET_DEFAULT_SIZES);
-	int64 unchecked = 0;
 
 	applier->registry = registry;
 	applier->lane = lane;
@@ -197,19 +204,16 @@ dispatch_spool(Registry *registry, LaneId lane, const Reader *reader, List *trou
 		while ((record = spool_next_record(&piece)) != NULL)
 		{
 			CHECK_FOR_INTERRUPTS();
-			unchecked += apply_record(applier, record);
+			applier_note_changes(applier, apply_record(applier, record));
 			MemoryContextReset(record_context);
-			if (unchecked >= CHANGES_PER_MEMORY_CHECK)
-			{
-				applier_limit_memory(applier);
-				unchecked = 0;
-			}
 			if (unlikely(registry_is_full(registry)))
 			{
+				postponed_apply(applier);
 				applier_release_tables(applier);
 				registry_trim(registry);
 			}
 		}
+		postponed_apply(applier);
 		applier_flush(applier); /* the batches point into the piece */
 	}
 	cascade_replay_journal(applier, (EventPlace){applier->end, PG_INT64_MAX});

@@ -8,6 +8,7 @@ use Compare qw(table_differences);
 use Rig;
 
 my $TRANSACTIONS = 60_000;
+my @KINDS = qw(customers orders items payments);
 my $SHOPS = 50;
 my $CUSTOMERS = 200;
 my $ORDERS = 2000;
@@ -37,7 +38,7 @@ sub for_each_shop ($text) {
 }
 
 sub tables () {
-    return map { for_each_shop("${_}_#") } qw(customers orders items payments);
+    return map { for_each_shop("${_}_#") } @KINDS;
 }
 
 # The tables with their rows and indexes. A target has no more than that.
@@ -51,29 +52,39 @@ sub foreign_keys () {
 }
 
 # Each transaction places an order in one shop, and deletes an order in another. One in fifty
-# replaces a customer there instead, which cascades over two levels.
-sub backlog ($transactions) {
+# replaces a customer there instead, which cascades over two levels. Returns the statements of each.
+sub transactions ($count) {
     my @orders = map { [ 0 .. $ORDERS - 1 ] } 0 .. $SHOPS;
-    my $sql = '';
-    for my $id ($ORDERS .. $ORDERS + $transactions - 1) {
+    my @transactions;
+    for my $id ($ORDERS .. $ORDERS + $count - 1) {
         my ($shop, $other) = map { 1 + int rand $SHOPS } 1, 2;
         my $customer = int rand $CUSTOMERS;
-        my $items = join ', ', map { '(' . (3 * $id + $_) . ", $id, 9.95)" } 0 .. 2;
+        my @statements = (
+            "INSERT INTO orders_$shop VALUES ($id, $customer, 'order $id')",
+            "INSERT INTO items_$shop VALUES " . join(', ', map { "(3 * $id + $_, $id, 9.95)" } 0 .. 2),
+            "INSERT INTO payments_$shop VALUES ($id, $id, 29.85)",
+            "UPDATE customers_$shop SET orders = orders + 1 WHERE id = $customer");
         push $orders[$shop]->@*, $id;
-        $sql .= <<~"SQL";
-            BEGIN;
-            INSERT INTO orders_$shop VALUES ($id, $customer, 'order $id');
-            INSERT INTO items_$shop VALUES $items;
-            INSERT INTO payments_$shop VALUES ($id, $id, 29.85);
-            UPDATE customers_$shop SET orders = orders + 1 WHERE id = $customer;
-            SQL
-        $sql .= $id % 50
-          ? "DELETE FROM orders_$other WHERE id = " . splice($orders[$other]->@*, rand $orders[$other]->@*, 1)
-          : "DELETE FROM customers_$other WHERE id = $customer;\n"
-          . "INSERT INTO customers_$other VALUES ($customer, 'new customer', 0)";
-        $sql .= ";\nCOMMIT;\n";
+        if ($id % 50) {
+            my $order = splice $orders[$other]->@*, rand $orders[$other]->@*, 1;
+            push @statements, "DELETE FROM orders_$other WHERE id = $order";
+        }
+        else {
+            push @statements, "DELETE FROM customers_$other WHERE id = $customer",
+              "INSERT INTO customers_$other VALUES ($customer, 'new customer', 0)";
+        }
+        push @transactions, [ 'BEGIN', @statements, 'COMMIT' ];
     }
-    return $sql;
+    return @transactions;
+}
+
+# A script for each side's client that sends a transaction in one round trip.
+sub backlog ($count) {
+    my @transactions = transactions($count);
+    return {
+        cdc => join('', "DELIMITER //\n", (map { join(';', @$_) . "//\n" } @transactions), "DELIMITER ;\n"),
+        anchor => join('', map { join('\;', @$_) . ";\n" } @transactions)
+    };
 }
 
 # Postgres logs what its cascades do, and mysql_cdc has to work that out.
@@ -93,7 +104,11 @@ sub run ($rig) {
     }
     $rig->{report}->compared('200 tables, transactions', '/s', \%rates, [ 2.5, 4 ]);
     for my $lane (grep { $_->{side} eq 'cdc' } @lanes) {
-        Rig::must_be_equal(map { table_differences($sources->{cdc}, $_, $lane->pg, $_) } tables());
+        my $check = sub ($kind) {
+            Rig::must_be_equal(map { table_differences($sources->{cdc}, $_, $lane->pg, $_) }
+                  for_each_shop("${kind}_#"));
+        };
+        Lane::for_each($check, @KINDS);
     }
     $_->remove for @lanes;
     return;
