@@ -27,9 +27,11 @@
 #include "target/provisional.h"
 #include "types/equality.h"
 
-#define WOULD_MERGE                                                                                \
-	"Postgres's nearest comparison would merge keys that MySQL tells apart.  Change those keys, "  \
-	"and call mysql_cdc.prepare_cutover()."
+/* The reasons to stay exact that rest on a scan, which the cut-over must not have to repeat. */
+static const char would_merge[] =
+	"Postgres's nearest comparison would merge keys that MySQL tells apart.  Change those keys, "
+	"and call mysql_cdc.prepare_cutover().";
+static const char other_end_differs[] = "The other end of its foreign key compares in another way.";
 
 static CompareAs
 choice_for(const Migration *plan, const PlannedTable *table)
@@ -294,7 +296,7 @@ keep_keys_apart(Migration *plan, PlannedTable *table)
 			continue;
 		for (int part = 0; part < index->part_count; part++)
 			if (table->columns[index->parts[part].column].comparison != NULL)
-				keep_exact(&table->columns[index->parts[part].column], WOULD_MERGE);
+				keep_exact(&table->columns[index->parts[part].column], would_merge);
 	}
 }
 
@@ -323,7 +325,7 @@ align_foreign_key(PlannedTable *child, PlannedTable *parent, const SchemaForeign
 		for (size_t end = 0; end < lengthof(ends); end++)
 			if (ends[end]->comparison != NULL)
 			{
-				keep_exact(ends[end], "The other end of its foreign key compares in another way.");
+				keep_exact(ends[end], other_end_differs);
 				changed = true;
 			}
 	}
@@ -464,7 +466,8 @@ options_for_choices(const Migration *plan, const PlannedTable *table)
 		if (column->name == NULL || column->comparison != NULL ||
 			comparison_nearest(&table->definition->columns[i]) == NULL)
 			continue;
-		matters |= declined || (column->why_exact && strcmp(column->why_exact, WOULD_MERGE) == 0);
+		matters |=
+			declined || column->why_exact == would_merge || column->why_exact == other_end_differs;
 		if (!declined)
 			exact = lappend(exact, shaped_name(table, i));
 	}

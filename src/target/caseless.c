@@ -206,8 +206,7 @@ caseless_fit(const Mapping *mapping)
 	const TableRecord *table = mapping->table;
 	StringInfoData actions;
 
-	if (table->options.compare_as == COMPARE_AS_UNSAID || table->options.mode != MODE_MIRROR ||
-		table->naming == NAMING_ADOPTED)
+	if (table->options.compare_as == COMPARE_AS_UNSAID || table->naming == NAMING_ADOPTED)
 		return;
 	initStringInfo(&actions);
 	for (int i = 0; i < mapping->codec.column_count; i++)
