@@ -12,15 +12,13 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "storage/latch.h"
-#include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "catalog/oids.h"
 #include "catalog/sql.h"
 #include "target/allowance.h"
 #include "target/locks.h"
+#include "target/time_limit.h"
 
 #define FULL_ALLOWANCE_MS 250
 
@@ -40,32 +38,21 @@ typedef struct Trial
 	bool is_large;
 } Trial;
 
-static TimeoutId timer = MAX_TIMEOUTS; /* until the limits are imposed */
-static volatile sig_atomic_t time_is_up;
+static bool is_imposed;
 
 /* When the allowance will be full again. */
 static TimestampTz full_at;
 
-/* Runs in a signal handler. */
-static void
-cancel_work(void)
-{
-	time_is_up = true;
-	QueryCancelPending = true;
-	InterruptPending = true;
-	SetLatch(MyLatch);
-}
-
 void
 allowance_impose(void)
 {
-	timer = RegisterTimeout(USER_TIMEOUT, cancel_work);
+	is_imposed = true;
 }
 
 bool
 allowance_is_imposed(void)
 {
-	return timer != MAX_TIMEOUTS;
+	return is_imposed;
 }
 
 static int
@@ -84,14 +71,6 @@ spend(long milliseconds)
 }
 
 static void
-stop_timer(void)
-{
-	disable_timeout(timer, false);
-	if (time_is_up)
-		QueryCancelPending = false;
-}
-
-static void
 run_with_timer(void *arg)
 {
 	Trial *trial = arg;
@@ -99,10 +78,9 @@ run_with_timer(void *arg)
 	limit_lock_waits(allowance_for_ddl_ms());
 	trial->is_large =
 		relation_lock_if_exists(trial->target, AccessShareLock) && relation_is_large(trial->target);
-	enable_timeout_after(timer,
-						 trial->is_large ? Max(allowance_ms(), LEAST_WORK_MS) : SMALL_TARGET_MS);
+	time_limit_start(trial->is_large ? Max(allowance_ms(), LEAST_WORK_MS) : SMALL_TARGET_MS);
 	trial->work(trial->arg);
-	stop_timer();
+	time_limit_stop();
 	limit_lock_waits_for_ddl();
 }
 
@@ -112,15 +90,15 @@ allowance_try(Oid target, void (*work)(void *arg), void *arg)
 	Trial trial = {target, work, arg};
 	TimestampTz started = GetCurrentTimestamp();
 	ErrorData *error;
+	bool time_is_up;
 
 	if (!allowance_is_imposed())
 	{
 		work(arg);
 		return NULL;
 	}
-	time_is_up = false;
 	error = sql_attempt(run_with_timer, &trial);
-	stop_timer();
+	time_is_up = time_limit_stop();
 	if (error != NULL || trial.is_large)
 		spend(TimestampDifferenceMilliseconds(started, GetCurrentTimestamp()));
 	if (error != NULL && !time_is_up && !error_is_conflict(error))
