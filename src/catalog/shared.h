@@ -40,6 +40,13 @@ typedef struct Piece
 	uint64 bytes_read; /* from MySQL, since then */
 } Piece;
 
+/* See standstill.h. */
+typedef struct Standstill
+{
+	TimestampTz ends_at; /* 0 if there is none */
+	LogPoint place;		 /* that the stream may go on to; invalid until it is known */
+} Standstill;
+
 typedef struct SourceSlot
 {
 	Oid database;			/* invalid if the slot is free */
@@ -56,6 +63,7 @@ typedef struct SourceSlot
 	bool lacks_stream_worker;
 	bool has_tables_under_way; /* a hint, to spare waiters looking at the catalog */
 	StreamReport report;
+	Standstill standstill;
 	Piece pieces[MAX_SOURCE_WORKERS];
 
 	/* See worker/allotment.c. */

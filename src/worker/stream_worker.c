@@ -17,6 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
+#include "catalog/standstill.h"
 #include "catalog/unpublished.h"
 #include "relation/blame.h"
 #include "worker/attach.h"
@@ -247,7 +248,8 @@ follow_log(Stream *stream)
 
 		if (point_is_valid(until) || main_lane_is_ready(stream, first_end))
 		{
-			lane_advance(stream, &stream->main, until);
+			lane_advance(stream, &stream->main,
+						 standstill_observe(stream->slot, stream->main.applied.point, until));
 			if (stream->main.reader->drained || spool_size(stream->main.reader->spool) > 0)
 				declare_streaming(stream);
 			report_progress(stream, started);
