@@ -3,8 +3,8 @@
  *		A cursor over tokens, and the phrases that every part of the grammar uses.
  *
  * Failure sticks: once `problem` is set the input seems to have ended, so that a caller need not
- * check after each step.  Nothing in the grammar recurses, and every list is bounded, which keeps
- * time linear in the length of the statement.
+ * check after each step.  Nothing in the grammar of DDL recurses, and every list is bounded, which
+ * keeps time linear in the length of the statement.
  */
 #ifndef SCHEMA_PARSER_H
 #define SCHEMA_PARSER_H
@@ -23,6 +23,7 @@ typedef struct Parser
 	const StatementContext *context;
 	bool stored; /* reading schema_render()'s form */
 	const char *problem;
+	int depth; /* of the recursion of syntax.h */
 	Lexer lexer;
 	Token ahead[MAX_LOOKAHEAD];
 	int ahead_count;

@@ -25,6 +25,7 @@ SOURCES_binlog = src/binlog/*.c
 SOURCES_dsn = src/mysql/dsn*.c
 SOURCES_ddl = src/schema/*.c
 SOURCES_schema = src/schema/*.c
+SOURCES_syntax = src/schema/*.c
 
 objects = $(patsubst $(ROOT)/%.c,$(BUILD)/%.o,$(wildcard $(addprefix $(ROOT)/, \
 	test/unit/shim_*.c src/base/*.c $(SOURCES_$(firstword $(subst _, ,$1))))))
