@@ -18,6 +18,7 @@
 #include "copy/rate.h"
 #include "destination/ddl_effects.h"
 #include "log/archive.h"
+#include "migrate/views.h"
 #include "report/progress.h"
 #include "worker/check_worker.h"
 #include "worker/launcher.h"
@@ -60,6 +61,10 @@ _PG_init(void)
 							"Sets the time between the progress notices of a long call.",
 							"Zero turns them off.", &progress_interval_ms, progress_interval_ms, 0,
 							INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("mysql_cdc.view_timeout",
+							"Sets how long prepare_cutover may take to compare one view.", NULL,
+							&view_timeout_ms, view_timeout_ms, 1, INT_MAX, PGC_USERSET, GUC_UNIT_MS,
+							NULL, NULL, NULL);
 	DefineCustomStringVariable("mysql_cdc.version", "Shows the version of the loaded library.",
 							   NULL, &library_version, EXTENSION_VERSION, PGC_INTERNAL,
 							   GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL, NULL);

@@ -26,6 +26,7 @@
 #include "migrate/run.h"
 #include "migrate/subscriber.h"
 #include "migrate/text.h"
+#include "migrate/views.h"
 #include "migrate/way_back.h"
 #include "relation/relation.h"
 #include "report/progress.h"
@@ -214,12 +215,14 @@ pass_gate(const Cutover *cutover, WayBack *way_back)
 {
 	List *tables = run_owned_tables(cutover->upstream->source);
 	Migration *plan = plan_make(cutover->upstream, cutover->leave_out, cutover->compare_as);
+	List *views = views_translate(plan);
 
 	gate_check_rules(plan);
 	gate_inspect(plan);
 	if (way_back != NULL)
 		way_back_inspect(way_back, plan, tables);
 	gate_pass(plan);
+	plan->last_steps = list_concat(plan->last_steps, views_make_steps(plan, views));
 	return plan;
 }
 
@@ -283,7 +286,7 @@ migrate_script(const Cutover *cutover)
 	ListCell *cell;
 
 	begin_script(&script);
-	foreach(cell, list_concat(list_steps(plan, text_script(plan)), plan->waivers))
+	foreach(cell, list_concat(list_steps(plan, text_script(plan)), plan->last_steps))
 		print_statement(&script, ((Step *) lfirst(cell))->sql);
 	if (way_back != NULL)
 		appendStringInfoString(&script,
@@ -323,17 +326,17 @@ migrate_subscriber_script(const Cutover *cutover, bool is_rehearsal)
 		print_statement(&script, ((Step *) lfirst(cell))->subscriber_sql);
 	foreach(cell, plan->rules)
 		print_statement(&script, subscriber_rule_sql(lfirst(cell)));
-	foreach(cell, list_concat_copy(plan->steps, plan->waivers))
+	foreach(cell, list_concat_copy(plan->steps, plan->last_steps))
 		print_statement(&script, ((Step *) lfirst(cell))->subscriber_sql);
 	return end_script(&script, cutover, is_rehearsal ? "ROLLBACK" : "COMMIT");
 }
 
 /* The plan is made once more, since the targets were not locked at the gate. */
 static void
-complete_targets(const Cutover *cutover, List *waivers)
+complete_targets(const Cutover *cutover, List *last_steps)
 {
 	const Migration *plan = plan_make(cutover->upstream, cutover->leave_out, cutover->compare_as);
-	List *steps = list_concat(list_steps(plan, plan->retypings), waivers);
+	List *steps = list_concat(list_steps(plan, plan->retypings), last_steps);
 	ListCell *cell;
 
 	progress_start("completing the targets", "steps", list_length(steps));
@@ -368,7 +371,7 @@ migrate_cut_over(const Cutover *cutover)
 		lock_views_on(((TableRecord *) lfirst(cell))->target);
 	foreach(cell, run_owned_tables(source))
 		target_lock(lfirst(cell), ((TableRecord *) lfirst(cell))->target, AccessExclusiveLock);
-	complete_targets(cutover, inspected->waivers);
+	complete_targets(cutover, inspected->last_steps);
 	if (way_back != NULL)
 		way_back_open(way_back);
 

@@ -1,33 +1,30 @@
 /*
  * operand.c
- *		Translated parts of an expression, and the ways to combine them that are exact.
+ *		Translated values of each sort, and the conversions between them that are exact.
  *
- * Left out on purpose: division, which MySQL rounds by a setting; the order of texts, and their
- * equality under most collations; changes of case; and all conversions between texts and numbers.
+ * A text is never turned into a number, as MySQL does with whatever digits it begins with.
  */
 #include "postgres.h"
 
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 
-#include "base/collation.h"
 #include "migrate/operand.h"
 #include "schema/lexer.h"
+#include "types/equality.h"
 
-/* MySQL rounds a decimal that has more digits after the point. */
-#define MAX_DECIMAL_SCALE 30
+#define DATE_SHAPE "9999-99-99"
 
-static Operand
-make(OperandSort sort, const char *sql)
-{
-	return (Operand){sort, sql};
-}
+/* Any number of so many digits fits a bigint. */
+#define BIGINT_DIGITS 18
 
 Operand
 operand_of_column(const SchemaColumn *column, const char *sql)
 {
-	Operand operand = {SORT_OPAQUE, sql, column->scale, column};
+	Operand operand = {SORT_OPAQUE, sql, column->scale, column, .collation = column->collation};
 
+	operand.is_integer =
+		column->kind < COLUMN_BIGINT || (column->kind == COLUMN_BIGINT && !column->is_unsigned);
 	if (column->kind <= COLUMN_DECIMAL)
 		operand.sort = SORT_EXACT;
 	else if ((column->kind == COLUMN_FLOAT || column->kind == COLUMN_DOUBLE) && column->length == 0)
@@ -40,53 +37,90 @@ operand_of_column(const SchemaColumn *column, const char *sql)
 		operand.sort = SORT_DATETIME;
 	else if (column->kind == COLUMN_TIMESTAMP)
 		operand.sort = SORT_TIMESTAMP;
-	else if (column->kind == COLUMN_VARCHAR || column->kind == COLUMN_TEXT ||
+	else if (column->kind == COLUMN_JSON || column->kind == COLUMN_JSON_TEXT)
+		operand.sort = SORT_JSON;
+	else if (column->kind == COLUMN_CHAR || column->kind == COLUMN_VARCHAR ||
+			 column->kind == COLUMN_TEXT ||
 			 (column->kind == COLUMN_ENUM && column->collation != NULL))
 		operand.sort = SORT_TEXT;
-	else if (column->kind == COLUMN_CHAR)
-		return (Operand){SORT_TEXT, psprintf("rtrim(%s)", sql), 0, column};
-	return operand;
+	return operand_as_column(operand, sql);
 }
 
 Operand
 operand_of_number(const char *text)
 {
 	const char *point = strchr(text, '.');
+	const char *sql = text[0] == '-' ? psprintf("(%s)", text) : text;
 
 	if (strpbrk(text, "eE") != NULL)
-		return make(SORT_FLOAT, text);
-	return (Operand){SORT_EXACT, text, point ? (int) strlen(point + 1) : 0, NULL, text};
+		return (Operand){SORT_FLOAT, psprintf("%s::float8", sql)};
+	return (Operand){SORT_EXACT, sql, point ? (int) strlen(point + 1) : 0, .literal = text,
+					 .is_integer = point == NULL && strlen(text) <= BIGINT_DIGITS};
 }
 
-/* The servers do not print other characters of a stored expression faithfully. */
+/* The servers do not print other characters of a table's expressions faithfully. */
 Operand
-operand_of_string(Bytes text)
+operand_of_string(const Dialect *dialect, const char *text)
 {
-	if (!bytes_are_ascii(text) || strlen(text.data) != (size_t) text.length ||
-		strchr(text.data, '?') != NULL)
+	if (!dialect->keeps_literals && (!bytes_are_ascii(bytes_of(text)) ||
+									 (dialect->purpose != PURPOSE_VIEW && strchr(text, '?'))))
 		return UNFIT;
-	return (Operand){SORT_TEXT, quote_literal_cstr(text.data), 0, NULL, text.data};
+	return (Operand){SORT_TEXT, quote_literal_cstr(text), .literal = text};
 }
 
-static bool
-is_number(Operand operand)
+Operand
+operand_of_integer(const char *sql)
+{
+	return (Operand){SORT_EXACT, sql, .is_integer = true};
+}
+
+Operand
+operand_like(Operand operand, const char *sql)
+{
+	operand.sql = sql;
+	operand.column = NULL;
+	operand.literal = operand.bare = NULL;
+	operand.is_indexed = operand.not_null = false;
+	return operand;
+}
+
+/* MySQL drops the trailing spaces that a CHAR is given, and the target does not. */
+Operand
+operand_as_column(Operand operand, const char *name)
+{
+	bool is_padded =
+		operand.sort == SORT_TEXT && operand.column != NULL && operand.column->kind == COLUMN_CHAR;
+
+	if (operand.sort == SORT_NULL)
+		return NULL_OPERAND;
+	operand.sql = is_padded ? psprintf("rtrim(%s)", name) : name;
+	operand.bare = name;
+	operand.literal = NULL;
+	operand.carried = 0;
+	operand.is_collated = false;
+	return operand;
+}
+
+bool
+operand_is_number(Operand operand)
 {
 	return operand.sort == SORT_TRUTH || operand.sort == SORT_EXACT || operand.sort == SORT_FLOAT;
 }
 
-static Operand
-as_number(Operand operand)
+bool
+operand_is_time(Operand operand)
 {
-	if (operand.sort == SORT_TRUTH)
-		return make(SORT_EXACT, psprintf("%s::integer", operand.sql));
-	return is_number(operand) ? operand : UNFIT;
+	return operand.sort == SORT_DATE || operand.sort == SORT_DATETIME ||
+		   operand.sort == SORT_TIMESTAMP;
 }
 
-/* In a type that cannot overflow before MySQL's does. */
-static const char *
-widened(Operand number, OperandSort sort)
+int
+operand_literal_count(Operand operand)
 {
-	return psprintf("%s::%s", number.sql, sort == SORT_FLOAT ? "float8" : "numeric");
+	if (!operand.is_integer || operand.literal == NULL || operand.literal[0] == '-' ||
+		strlen(operand.literal) > 6)
+		return -1;
+	return (int) strtol(operand.literal, NULL, 10);
 }
 
 Operand
@@ -94,91 +128,76 @@ operand_as_truth(Operand operand)
 {
 	if (operand.sort == SORT_TRUTH)
 		return operand;
-	return is_number(operand) ? make(SORT_TRUTH, psprintf("(%s <> 0)", operand.sql)) : UNFIT;
+	if (operand.sort == SORT_NULL)
+		return (Operand){SORT_TRUTH, "NULL::boolean"};
+	return operand_is_number(operand) ? (Operand){SORT_TRUTH, psprintf("(%s <> 0)", operand.sql)} :
+										UNFIT;
 }
 
-static Operand
-infix(OperandSort sort, Operand left, const char *symbol, Operand right)
+Operand
+operand_as_number(Operand operand)
 {
-	if (left.sort == SORT_UNFIT || right.sort == SORT_UNFIT)
+	if (operand.sort == SORT_TRUTH)
+		return operand_of_integer(psprintf("%s::integer", operand.sql));
+	return operand_is_number(operand) ? operand : UNFIT;
+}
+
+const char *
+operand_widened(Operand number, OperandSort sort)
+{
+	return psprintf("%s::%s", number.sql, sort == SORT_FLOAT ? "float8" : "numeric");
+}
+
+Operand
+operand_settled(Operand operand)
+{
+	if (operand.carried > operand.scale)
+		operand.sql = psprintf("round(%s, %d)", operand.sql, operand.scale);
+	operand.carried = 0;
+	return operand;
+}
+
+Operand
+operand_as_text(const Dialect *dialect, Operand operand)
+{
+	if (operand.sort == SORT_TEXT)
+		return operand;
+	if (dialect->purpose != PURPOSE_VIEW)
 		return UNFIT;
-	return make(sort, psprintf("(%s %s %s)", left.sql, symbol, right.sql));
-}
+	if (operand.sort == SORT_NULL)
+		return (Operand){SORT_TEXT, "NULL::text"};
+	if (operand.sort == SORT_DATE)
+		return time_format(dialect, operand, "%Y-%m-%d");
+	if (operand_is_time(operand))
+	{
+		Operand text =
+			time_format(dialect, operand, operand.scale ? "%Y-%m-%d %T.%f" : "%Y-%m-%d %T");
 
-Operand
-operand_logic(Operand left, const char *connective, Operand right)
-{
-	return infix(SORT_TRUTH, operand_as_truth(left), connective, operand_as_truth(right));
-}
-
-Operand
-operand_not(Operand operand)
-{
-	Operand truth = operand_as_truth(operand);
-
-	return make(truth.sort, psprintf("(NOT %s)", truth.sql));
-}
-
-Operand
-operand_is_null(Operand operand)
-{
-	return infix(SORT_TRUTH, operand, "IS", make(SORT_NULL, "NULL"));
-}
-
-static bool
-is_label(const SchemaColumn *column, const char *literal)
-{
-	for (int i = 0; literal != NULL && i < column->label_count; i++)
-		if (bytes_equal(column->labels[i], bytes_of(literal)))
-			return true;
-	return false;
-}
-
-static bool
-ends_with(const char *text, const char *end)
-{
-	return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
-}
-
-static Operand
-without_padding(Operand text)
-{
-	return make(SORT_TEXT, psprintf("rtrim(%s)", text.sql));
-}
-
-/* `left` is a column. */
-static Operand
-compare_texts(Operand left, const char *symbol, Operand right)
-{
-	const char *collation = left.column->collation;
-
-	if (right.literal == NULL &&
-		(right.column == NULL || strcmp(right.column->collation, collation) != 0))
+		return operand.scale == 0 ?
+				   text :
+				   operand_like(text,
+								psprintf("left(%s, %d)", text.sql,
+										 (int) strlen(DATE_SHAPE " 99:99:99.") + operand.scale));
+	}
+	operand = operand_as_number(operand);
+	if (operand.sort != SORT_EXACT)
 		return UNFIT;
-
-	/* No two labels are equal under the column's collation. */
-	if (collation_is_bytewise(collation) || is_label(left.column, right.literal))
-		return infix(SORT_TRUTH, left, symbol, right);
-
-	/* The simple collations ignore no character, so only blanks equal nothing. */
-	if (ends_with(collation, "_bin") ||
-		(right.literal != NULL && right.literal[0] == '\0' &&
-		 (ends_with(collation, "_general_ci") || strcmp(collation, "latin1_swedish_ci") == 0)))
-		return infix(SORT_TRUTH, without_padding(left), symbol, without_padding(right));
-	return UNFIT;
+	return (Operand){
+		SORT_TEXT,
+		psprintf("%s::text", operand.is_integer ? operand.sql : operand_typed_sql(operand))};
 }
 
 /* Whether a text is a day of the calendar, with perhaps a time, written in full. */
 static bool
-is_plain_date(const char *text, bool with_time)
+is_plain_date(const char *text)
 {
-	static const char shape[] = "9999-99-99 29:59:59";
+	static const char shape[] = DATE_SHAPE " 29:59:59";
 	size_t length = strlen(text);
 	long year = strtol(text, NULL, 10);
 	long month;
 	long day;
 
-	if (length != strlen("9999-99-99") && !(with_time && length == strlen(shape)))
+	if (length != strlen(DATE_SHAPE) && length != strlen(shape))
 		return false;
 	for (size_t i = 0; i < length; i++)
 		if (is_digit(shape[i]) ? !is_digit(text[i]) || text[i] > shape[i] : text[i] != shape[i])
@@ -186,186 +205,109 @@ is_plain_date(const char *text, bool with_time)
 	month = strtol(text + strlen("9999-"), NULL, 10);
 	day = strtol(text + strlen("9999-99-"), NULL, 10);
 	return year > 0 && month >= 1 && month <= MONTHS_PER_YEAR && day >= 1 &&
-		   day <= day_tab[isleap(year)][month - 1];
-}
-
-static bool
-is_local_time(Operand operand)
-{
-	return operand.sort == SORT_DATE || operand.sort == SORT_DATETIME;
-}
-
-static bool
-times_compare_alike(Operand time, Operand other)
-{
-	if (time.sort == SORT_TIMESTAMP)
-		return other.sort == SORT_TIMESTAMP;
-	return is_local_time(time) &&
-		   (is_local_time(other) || (other.sort == SORT_TEXT && other.literal != NULL &&
-									 is_plain_date(other.literal, time.sort == SORT_DATETIME)));
+		   day <= day_tab[isleap(year)][month - 1] &&
+		   (length == strlen(DATE_SHAPE) ||
+			strtol(text + strlen(DATE_SHAPE), NULL, 10) < HOURS_PER_DAY);
 }
 
 Operand
-operand_compare(Operand left, const char *symbol, Operand right)
+operand_as_local_time(const Dialect *dialect, Operand operand)
 {
-	bool orders = strchr("<>", symbol[0]) != NULL && strcmp(symbol, "<>") != 0;
-
-	if (is_number(left) && is_number(right))
-		return infix(SORT_TRUTH, as_number(left), symbol, as_number(right));
-	if (times_compare_alike(left, right) || times_compare_alike(right, left))
-		return infix(SORT_TRUTH, left, symbol, right);
-	if (left.sort != SORT_TEXT || right.sort != SORT_TEXT || orders)
+	if (operand.sort == SORT_DATE || operand.sort == SORT_DATETIME)
+		return operand;
+	if (operand.sort == SORT_TIMESTAMP && dialect->purpose == PURPOSE_VIEW)
+		return (Operand){SORT_DATETIME,
+						 psprintf("(%s AT TIME ZONE %s)", operand.sql, dialect->zone),
+						 operand.scale};
+	if (operand.sort != SORT_TEXT || operand.literal == NULL || !is_plain_date(operand.literal))
 		return UNFIT;
-	if (left.column != NULL)
-		return compare_texts(left, symbol, right);
-	return right.column != NULL ? compare_texts(right, symbol, left) : UNFIT;
+	if (strlen(operand.literal) == strlen(DATE_SHAPE))
+		return (Operand){SORT_DATE, psprintf("%s::date", operand.sql)};
+	return (Operand){SORT_DATETIME, psprintf("%s::timestamp", operand.sql)};
+}
+
+static bool
+is_single_precision(Operand operand)
+{
+	return operand.column != NULL && operand.column->kind == COLUMN_FLOAT;
 }
 
 Operand
-operand_calculate(Operand left, const char *symbol, Operand right)
+operand_common_type(const Dialect *dialect, Operand a, Operand b)
 {
-	Operand result = {left.sort == SORT_FLOAT || right.sort == SORT_FLOAT ? SORT_FLOAT :
-																			SORT_EXACT};
-	bool quotient = strcmp(symbol, "div") == 0;
+	Operand type;
 
-	left = as_number(left);
-	right = as_number(right);
-	if (left.sort == SORT_UNFIT || right.sort == SORT_UNFIT)
-		return UNFIT;
-
-	/* MySQL may divide by zero, and gets NULL. */
-	if ((quotient || symbol[0] == '%') &&
-		(result.sort == SORT_FLOAT || right.literal == NULL || strtod(right.literal, NULL) == 0))
-		return UNFIT;
-	if (result.sort == SORT_EXACT && !quotient)
-		result.scale = symbol[0] == '*' ? left.scale + right.scale : Max(left.scale, right.scale);
-	result.sql = quotient ? psprintf("div(%s, %s)", left.sql, right.sql) :
-							psprintf("(%s %s %s)", widened(left, result.sort), symbol, right.sql);
-	return result.scale <= MAX_DECIMAL_SCALE ? result : UNFIT;
-}
-
-/* Brings two alternatives to one sort, which it returns. */
-static OperandSort
-unify(Operand *a, Operand *b)
-{
-	if (is_number(*a) && is_number(*b))
+	if (a.sort == SORT_NULL || b.sort == SORT_NULL)
+		return operand_like(a.sort == SORT_NULL ? b : a, "");
+	if (operand_is_number(a) && operand_is_number(b))
 	{
-		*a = as_number(*a);
-		*b = as_number(*b);
-		if (a->sort == SORT_EXACT && b->sort == SORT_EXACT)
-			return SORT_EXACT;
-
 		/* MySQL would make an exact number single precision to go with a FLOAT column. */
-		return (a->column && a->column->kind == COLUMN_FLOAT) ||
-					   (b->column && b->column->kind == COLUMN_FLOAT) ?
-				   SORT_UNFIT :
-				   SORT_FLOAT;
+		if (dialect->purpose != PURPOSE_VIEW && (is_single_precision(a) || is_single_precision(b)))
+			return UNFIT;
+		a = operand_as_number(a);
+		b = operand_as_number(b);
+		type = (Operand){a.sort == SORT_FLOAT ? SORT_FLOAT : b.sort, "",
+						 .is_integer = a.is_integer && b.is_integer,
+						 .carried = Max(a.carried, b.carried)};
 	}
-	if (a->sort == SORT_NULL || b->sort == SORT_NULL)
-		return a->sort == SORT_NULL ? b->sort : a->sort;
-	return a->sort == b->sort && a->sort != SORT_OPAQUE ? a->sort : SORT_UNFIT;
+	else if (a.sort == SORT_TEXT || b.sort == SORT_TEXT)
+	{
+		type = operand_like(operand_as_text(dialect, a), "");
+		b = operand_as_text(dialect, b);
+		text_merge_collation(&type, b);
+		return b.sort == SORT_UNFIT ? UNFIT : type;
+	}
+	else if (a.sort != b.sort)
+		type = operand_is_time(a) && operand_is_time(b) && dialect->purpose == PURPOSE_VIEW ?
+				   (Operand){SORT_DATETIME, ""} :
+				   UNFIT;
+	else if (a.sort != SORT_OPAQUE ||
+			 (a.model && b.model && a.model->attribute.atttypid == b.model->attribute.atttypid))
+		type = operand_like(a, "");
+	else
+		return UNFIT;
+	type.scale = Max(a.scale, b.scale);
+	return type;
 }
 
 Operand
-operand_choose(Operand condition, Operand then, Operand otherwise)
+operand_convert(const Dialect *dialect, Operand operand, Operand type)
 {
-	OperandSort sort = unify(&then, &otherwise);
-
-	condition = operand_as_truth(condition);
-	return (Operand){
-		condition.sort == SORT_UNFIT || sort == SORT_NULL ? SORT_UNFIT : sort,
-		psprintf("(CASE WHEN %s THEN %s ELSE %s END)", condition.sql, then.sql, otherwise.sql),
-		Max(then.scale, otherwise.scale)};
+	if (operand.sort == SORT_NULL)
+		return operand_like(type, "NULL");
+	if (type.sort == SORT_TEXT)
+		operand = operand_as_text(dialect, operand);
+	else if (type.sort == SORT_EXACT || type.sort == SORT_FLOAT)
+		operand = operand_as_number(operand);
+	else if (type.sort == SORT_DATETIME)
+		operand = operand_as_local_time(dialect, operand);
+	else if (operand.sort != type.sort)
+		return UNFIT;
+	return operand.sort == SORT_UNFIT ? UNFIT : operand_like(type, operand.sql);
 }
 
-static Operand
-first_not_null(Operand first, Operand second)
+const char *
+operand_typed_sql(Operand operand)
 {
-	OperandSort sort = unify(&first, &second);
+	static const char *const types[] = {
+		[SORT_TRUTH] = "boolean", [SORT_EXACT] = "bigint",		 [SORT_FLOAT] = "float8",
+		[SORT_DATE] = "date",	  [SORT_DATETIME] = "timestamp", [SORT_TIMESTAMP] = "timestamptz",
+		[SORT_JSON] = "jsonb"};
+	const PlannedColumn *model = operand.model;
 
-	return (Operand){sort == SORT_NULL ? SORT_UNFIT : sort,
-					 psprintf("coalesce(%s, %s)", first.sql, second.sql),
-					 Max(first.scale, second.scale)};
-}
+	if (operand.sort == SORT_UNFIT || operand.sort == SORT_NULL)
+		return operand.sql;
+	if (operand.sort == SORT_OPAQUE)
+		return psprintf("%s::%s", operand.sql, type_name_sql(model->attribute.atttypid, -1));
+	if (operand.sort == SORT_EXACT && !operand.is_integer)
+		return psprintf("round(%s::numeric, %d)", operand.sql, operand.scale);
+	if (operand.sort != SORT_TEXT)
+		return psprintf("%s::%s", operand.sql, types[operand.sort]);
 
-static Operand
-concatenate(Operand first, Operand second)
-{
-	return first.sort == SORT_TEXT && second.sort == SORT_TEXT ?
-			   infix(SORT_TEXT, first, "||", second) :
-			   UNFIT;
-}
-
-static Operand
-call_with_one(const char *name, Operand argument)
-{
-	static const struct
-	{
-		const char *name;
-		const char *translation;
-		OperandSort takes;
-		OperandSort gives;
-	} functions[] = {
-		{"abs", "abs", SORT_EXACT, SORT_EXACT},
-		{"abs", "abs", SORT_FLOAT, SORT_FLOAT},
-		{"ceiling", "ceil", SORT_EXACT, SORT_EXACT},
-		{"floor", "floor", SORT_EXACT, SORT_EXACT},
-		{"round", "round", SORT_EXACT, SORT_EXACT},
-		{"char_length", "char_length", SORT_TEXT, SORT_EXACT},
-		{"ltrim", "ltrim", SORT_TEXT, SORT_TEXT},
-		{"rtrim", "rtrim", SORT_TEXT, SORT_TEXT},
-		{"trim", "btrim", SORT_TEXT, SORT_TEXT},
-		{"date", "date", SORT_DATETIME, SORT_DATE},
-	};
-
-	if ((strcmp(name, "length") == 0 || strcmp(name, "octet_length") == 0) &&
-		argument.sort == SORT_TEXT && argument.column != NULL &&
-		strncmp(argument.column->charset, "utf8", strlen("utf8")) == 0)
-		return make(SORT_EXACT, psprintf("octet_length(%s)", argument.sql));
-	for (size_t i = 0; i < lengthof(functions); i++)
-		if (strcmp(name, functions[i].name) == 0 && argument.sort == functions[i].takes)
-			return (Operand){
-				functions[i].gives,
-				psprintf("%s(%s)", functions[i].translation,
-						 is_number(argument) ? widened(argument, argument.sort) : argument.sql),
-				is_number(argument) ? argument.scale : 0};
-	return UNFIT;
-}
-
-/* The value of a small whole number that is written out, or -1. */
-static int
-literal_count(Operand operand)
-{
-	if (operand.sort != SORT_EXACT || operand.literal == NULL || operand.scale > 0 ||
-		strlen(operand.literal) > 6)
-		return -1;
-	return (int) strtol(operand.literal, NULL, 10);
-}
-
-Operand
-operand_call(const char *name, const Operand *arguments, int count)
-{
-	bool concatenates = strcmp(name, "concat") == 0;
-	Operand result = arguments[0];
-	int digits = count == 2 ? literal_count(arguments[1]) : -1;
-
-	if (count == 1)
-		return call_with_one(name, result);
-	if (concatenates || strcmp(name, "coalesce") == 0 || strcmp(name, "ifnull") == 0)
-	{
-		for (int i = 1; i < count; i++)
-			result = (concatenates ? concatenate : first_not_null)(result, arguments[i]);
-		return result;
-	}
-	if (strcmp(name, "if") == 0 && count == 3)
-		return operand_choose(arguments[0], arguments[1], arguments[2]);
-	if (strcmp(name, "round") == 0 && result.sort == SORT_EXACT && digits >= 0)
-		return (Operand){SORT_EXACT, psprintf("round(%s, %d)", widened(result, SORT_EXACT), digits),
-						 digits};
-	if ((strcmp(name, "left") == 0 || strcmp(name, "right") == 0) && result.sort == SORT_TEXT &&
-		digits >= 0)
-		return make(SORT_TEXT, psprintf("%s(%s, %d)", name, result.sql, digits));
-	return UNFIT;
+	/* A query on the view is to compare the text as it does the column that it was made from. */
+	return psprintf("%s::%s COLLATE %s", operand.sql,
+					model && model->citext ? model->citext : "text",
+					model && model->collation ? model->collation : "\"default\"");
 }
 
 Operand
@@ -373,11 +315,13 @@ operand_assign(Operand operand, const SchemaColumn *column)
 {
 	OperandSort sort = operand_of_column(column, "").sort;
 
-	if (sort == SORT_EXACT && as_number(operand).sort == SORT_EXACT)
-		return as_number(operand);
-	if (sort == SORT_FLOAT && is_number(operand))
-		return make(SORT_FLOAT, widened(as_number(operand), SORT_FLOAT));
+	if (sort == SORT_EXACT && operand_as_number(operand).sort == SORT_EXACT)
+		return operand_as_number(operand);
+	if (sort == SORT_FLOAT && operand_is_number(operand))
+		return (Operand){SORT_FLOAT, operand_widened(operand_as_number(operand), SORT_FLOAT)};
 	if (sort == SORT_TEXT && operand.sort == SORT_TEXT && column->kind != COLUMN_ENUM)
-		return column->kind == COLUMN_CHAR ? without_padding(operand) : operand;
+		return column->kind == COLUMN_CHAR ?
+				   operand_like(operand, psprintf("rtrim(%s)", operand.sql)) :
+				   operand;
 	return sort == operand.sort && (sort == SORT_DATE || sort == SORT_TRUTH) ? operand : UNFIT;
 }

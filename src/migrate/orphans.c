@@ -93,8 +93,8 @@ mark_not_valid(Migration *plan, const OwnKey *key)
 	/* Before version 18, Postgres has no such state for the keys of a partitioned table. */
 	if (PG_VERSION_NUM < 180000 && get_rel_relkind(key->child) == RELKIND_PARTITIONED_TABLE)
 		return;
-	plan->waivers = lappend(
-		plan->waivers,
+	plan->last_steps = lappend(
+		plan->last_steps,
 		plan_make_step(has_privs_of_role(GetUserId(), key->owner) ? key->owner : InvalidOid,
 					   psprintf("ALTER TABLE %s DROP CONSTRAINT %s, ADD CONSTRAINT %s %s NOT VALID",
 								target_qualified_name(key->child), name, name, key->definition)));

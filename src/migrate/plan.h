@@ -146,7 +146,7 @@ struct Migration
 	/* For the gate. */
 	bool is_preparing;
 	bool has_breaches; /* rows that break a constraint are among what blocks */
-	List *waivers;	   /* Steps that are needed because of what is left out */
+	List *last_steps;  /* those needed because of what is left out, and then MySQL's views */
 };
 
 extern Migration *plan_make(Upstream *upstream, List *leave_out, CompareAs compare_as);

@@ -23,6 +23,7 @@
 #include "migrate/migrate.h"
 #include "migrate/run.h"
 #include "migrate/text.h"
+#include "migrate/views.h"
 #include "migrate/way_back.h"
 #include "report/progress.h"
 #include "report/waiting.h"
@@ -171,6 +172,7 @@ migrate_prepare(const Cutover *cutover)
 	plan->is_preparing = true;
 	gate_inspect(plan);
 	run_commit();
+	views_prepare(plan);
 	way_back_inspect(way_back, plan, run_owned_tables(upstream->source));
 	gate_pass(plan);
 	event_record(upstream->source->id, "cutover", "prepared");

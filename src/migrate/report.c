@@ -14,6 +14,7 @@
 #include "migrate/habits.h"
 #include "migrate/migrate.h"
 #include "migrate/text.h"
+#include "migrate/views.h"
 
 typedef struct Report
 {
@@ -33,10 +34,6 @@ typedef struct ObjectKind
 } ObjectKind;
 
 static const ObjectKind object_kinds[] = {
-	{"view",
-	 "SELECT 'VIEW', table_name, NULL FROM information_schema.tables"
-	 " WHERE table_type = 'VIEW' AND table_schema",
-	 1, "SHOW VIEW", "Create the view in Postgres.  That can be done before the cut-over."},
 	{"routine",
 	 "SELECT routine_type, routine_name, NULL FROM information_schema.routines WHERE routine_schema",
 	 2, NULL, "Rewrite it in PL/pgSQL."},
@@ -161,7 +158,7 @@ report_objects(const Report *report, const ObjectKind *kind, const char *databas
 		finding_record(report->plan, finding);
 	}
 
-	/* Views and sequences are listed like tables. */
+	/* Sequences are listed like tables. */
 	if (kind->definition_column > 1 && grant != NULL &&
 		(kind->privilege == NULL || !holds(report, kind->privilege, database)))
 		report_hidden(report, kind->kind, database, grant);
@@ -236,5 +233,6 @@ migrate_report(Upstream *upstream)
 	habits_report(report.plan);
 	foreach(cell, gate_databases(report.plan))
 		report_database(&report, lfirst(cell));
+	views_report(report.plan, report.account);
 	return report.plan->findings;
 }

@@ -1,51 +1,62 @@
 /*
  * translate.c
- *		Reads MySQL's expressions as SHOW CREATE TABLE prints them, and writes them for Postgres.
+ *		Walks the tree of one of MySQL's expressions, and writes it for Postgres.
  *
- * The grammar is only what operand.c can combine.  Whatever else there is remains unread, and so
- * fails the whole.
+ * A table's own expressions need only this file and the operands.  A view's also have columns of
+ * several tables, subqueries and aggregates, for which see query.h.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "migrate/operand.h"
+#include "migrate/query.h"
 #include "migrate/translate.h"
 #include "schema/expression.h"
 
-/* Generated columns that are built on each other may double in size with each. */
+/* Some operands are written out twice, so an expression may double in size at each level. */
 #define MAX_TRANSLATION_SIZE 65536
+#define MAX_EFFORT ((size_t) 64 * 1024 * 1024)
 
-typedef struct Translation
+Operand
+translation_refuse(Translation *translation, const char *sql, const char *problem)
 {
-	const PlannedTable *table;
-	Parser *parser;
-	int generating; /* the number of the column, or -1 */
-} Translation;
+	if (translation->problem == NULL)
+		translation->problem = problem;
+	return (Operand){SORT_UNFIT, sql};
+}
 
-typedef struct Spelling
+Operand
+translation_refuse_call(Translation *translation, const char *name, const Operand *arguments,
+						int count)
 {
-	const char *pattern;
-	const char *symbol;
-} Spelling;
+	static const char *const sorts[] = {
+		[SORT_UNFIT] = "",		 [SORT_NULL] = "NULL",		   [SORT_TRUTH] = "truth value",
+		[SORT_EXACT] = "number", [SORT_FLOAT] = "float",	   [SORT_TEXT] = "text",
+		[SORT_DATE] = "date",	 [SORT_DATETIME] = "datetime", [SORT_TIMESTAMP] = "timestamp",
+		[SORT_JSON] = "JSON",	 [SORT_OPAQUE] = "other type"};
+	bool is_infix = count > 1 && (!is_word_char(name[0]) || strcmp(name, "and") == 0 ||
+								  strcmp(name, "or") == 0 || strcmp(name, "like") == 0);
+	List *values = NIL;
+	List *types = NIL;
 
-static Operand read_expression(Translation *translation);
-
-/* The list ends with a null pattern. */
-static const char *
-accept_operator(Translation *translation, const Spelling *spellings)
-{
-	while (spellings->pattern != NULL && !parser_accept(translation->parser, spellings->pattern))
-		spellings++;
-	return spellings->symbol;
+	for (int i = 0; i < count; i++)
+	{
+		values = lappend(values, unconstify(char *, arguments[i].sql));
+		types = lappend(types, unconstify(char *, sorts[arguments[i].sort]));
+	}
+	return translation_refuse(
+		translation,
+		is_infix ? psprintf("(%s)", join_texts(values, psprintf(" %s ", name))) :
+				   psprintf("%s(%s)", quote_identifier(name), join_texts(values, ", ")),
+		psprintf("we have no exact equal of \"%s\" for (%s)", name, join_texts(types, ", ")));
 }
 
 static Operand
-read_column(Translation *translation)
+translate_own_column(const Translation *translation, const char *name)
 {
 	const PlannedTable *table = translation->table;
-	int number = schema_find_column(table->definition, parser_name(translation->parser));
+	int number = table ? schema_find_column(table->definition, name) : -1;
 	const char *sql =
 		number >= 0 && table->columns[number].exact ? table->columns[number].name : NULL;
 
@@ -55,209 +66,135 @@ read_column(Translation *translation)
 	return sql ? operand_of_column(&table->definition->columns[number], sql) : UNFIT;
 }
 
+/* After the introducer of another character set, the bytes that we read would be other text. */
 static Operand
-read_case_arms(Translation *translation, const Operand *subject)
+translate_string(Translation *translation, const Syntax *string)
 {
-	Parser *parser = translation->parser;
-	Operand condition;
-	Operand result = {SORT_NULL, "NULL"};
+	const Syntax *introducer = syntax_clause(string, "charset");
+	const char *charset = introducer ? introducer->items[0]->text : "utf8";
+	Operand text = operand_of_string(&translation->dialect, string->text);
+
+	if (text.sort != SORT_UNFIT &&
+		(strncmp(charset, "utf8", strlen("utf8")) == 0 ||
+		 ((strcmp(charset, "latin1") == 0 || strcmp(charset, "ascii") == 0) &&
+		  bytes_are_ascii(bytes_of(string->text)))))
+		return text;
+	return translation_refuse(translation, quote_literal_cstr(string->text),
+							  "one of its strings is not in UTF-8");
+}
+
+/* A unit or a collation is passed to its function as a string. */
+static Operand
+translate_word(const char *word)
+{
+	if (strcmp(word, "null") == 0)
+		return NULL_OPERAND;
+	if (strcmp(word, "true") == 0 || strcmp(word, "false") == 0)
+		return (Operand){SORT_TRUTH, word};
+	return (Operand){SORT_TEXT, quote_literal_cstr(word), .literal = word};
+}
+
+static Operand
+translate_call(Translation *translation, const Syntax *call)
+{
+	Operand *arguments = palloc((call->count + 1) * sizeof(Operand));
+	bool is_fit = call->clause_count == 0;
+	Operand result = UNFIT;
+
+	for (int i = 0; i < call->count; i++)
+	{
+		arguments[i] = translate_tree(translation, call->items[i]);
+		is_fit &= arguments[i].sort != SORT_UNFIT;
+	}
+	if (is_fit)
+		result = operand_call(&translation->dialect, call->text, arguments, call->count);
+	return result.sort != SORT_UNFIT ?
+			   result :
+			   translation_refuse_call(translation, call->text, arguments, call->count);
+}
+
+static bool
+has_subquery(const Syntax *node)
+{
+	return node->kind == SYNTAX_QUERY ||
+		   (node->kind == SYNTAX_CALL && node->count > 0 &&
+			(syntax_is_call(node, "exists") || strncmp(node->text, "any ", strlen("any ")) == 0 ||
+			 strncmp(node->text, "all ", strlen("all ")) == 0));
+}
+
+static Operand
+translate_node(Translation *translation, const Syntax *node)
+{
+	Operand key;
+
+	if (node->kind == SYNTAX_NUMBER)
+		return operand_of_number(node->text);
+	if (node->kind == SYNTAX_STRING)
+		return translate_string(translation, node);
+	if (node->kind == SYNTAX_WORD)
+		return translate_word(node->text);
+	if (translation->level == NULL)
+		return node->kind == SYNTAX_COLUMN ? translate_own_column(translation, node->text) :
+			   node->kind == SYNTAX_CALL   ? translate_call(translation, node) :
+											 UNFIT;
+	if (node->kind == SYNTAX_COLUMN)
+		return translate_column(translation, node);
+	if (grouping_read_key(translation, node, &key))
+		return key;
+	if (has_subquery(node))
+		return translate_subquery(translation, node);
+	return is_aggregate(node) ? translate_aggregate(translation, node) :
+								translate_call(translation, node);
+}
+
+Operand
+translate_tree(Translation *translation, const Syntax *node)
+{
+	int outer_vagueness = translation->vagueness;
+	Operand result = UNFIT;
+	size_t size;
 
 	check_stack_depth();
-	if (!parser_accept(parser, "WHEN"))
-	{
-		if (parser_accept(parser, "ELSE"))
-			result = read_expression(translation);
-		parser_expect(parser, "END");
-		return result;
-	}
-	condition = read_expression(translation);
-	if (subject != NULL)
-		condition = operand_compare(*subject, "=", condition);
-	parser_expect(parser, "THEN");
-	result = read_expression(translation);
-	return operand_choose(condition, result, read_case_arms(translation, subject));
-}
+	CHECK_FOR_INTERRUPTS();
+	translation->vagueness = 0;
+	if (translation->effort <= MAX_EFFORT)
+		result = translate_node(translation, node);
 
-static Operand
-read_call(Translation *translation)
-{
-	Parser *parser = translation->parser;
-	const char *name = schema_fold_name(parser_name(parser));
-	Operand *arguments = NULL;
-	int count = 0;
+	/* Whatever is made from a vague text is vague. */
+	result.vagueness |= translation->vagueness;
+	translation->vagueness = outer_vagueness | result.vagueness;
 
-	parser_expect(parser, "(");
-	do
-	{
-		Operand argument = read_expression(translation);
-
-		*APPEND(arguments, count) = argument;
-	} while (parser_accept(parser, ","));
-	if (strcmp(name, "cast") == 0 && parser_accept(parser, "AS DATE"))
-		name = "date";
-	parser_expect(parser, ")");
-	return operand_call(name, arguments, count);
-}
-
-static Operand
-read_primary(Translation *translation)
-{
-	Parser *parser = translation->parser;
-	Operand operand;
-
-	check_stack_depth();
-	if (parser_accept(parser, "-"))
-		return operand_calculate(operand_of_number("0"), "-", read_primary(translation));
-	if (parser_accept(parser, "!"))
-		return operand_not(read_primary(translation));
-	if (parser_accept(parser, "NULL"))
-		return (Operand){SORT_NULL, "NULL"};
-	if (parser_at(parser, "TRUE|FALSE"))
-		return (Operand){SORT_TRUTH, parser_take(parser).text.data};
-	if (parser_accept(parser, "("))
-	{
-		operand = read_expression(translation);
-		parser_expect(parser, ")");
-		return operand;
-	}
-	if (parser_accept(parser, "CASE"))
-	{
-		if (parser_at(parser, "WHEN"))
-			return read_case_arms(translation, NULL);
-		operand = read_expression(translation);
-		return read_case_arms(translation, &operand);
-	}
-
-	parser_accept(parser, "_UTF8MB4|_UTF8MB3|_UTF8|_LATIN1|_ASCII");
-	switch (parser_peek(parser, 0).kind)
-	{
-		case TOKEN_NUMBER:
-			return operand_of_number(parser_take(parser).text.data);
-		case TOKEN_STRING:
-			return operand_of_string(parser_take(parser).text);
-		case TOKEN_NAME:
-			return read_column(translation);
-		default:
-			return read_call(translation);
-	}
-}
-
-static Operand
-read_calculation(Translation *translation, const Spelling *spellings,
-				 Operand (*read_operand)(Translation *))
-{
-	Operand result = read_operand(translation);
-	const char *symbol;
-
-	while ((symbol = accept_operator(translation, spellings)) != NULL)
-		result = operand_calculate(result, symbol, read_operand(translation));
+	size = strlen(result.sql);
+	translation->effort += sizeof(Operand) + size;
+	if (size > MAX_TRANSLATION_SIZE || translation->effort > MAX_EFFORT)
+		return translation_refuse(translation, "...", "its translation would be too long");
 	return result;
 }
 
-static Operand
-read_product(Translation *translation)
+const char *
+translate_truth(Translation *translation, const Syntax *node)
 {
-	static const Spelling spellings[] = {{"*", "*"}, {"%|MOD", "%"}, {"DIV", "div"}, {NULL}};
+	Operand value = translate_tree(translation, node);
+	Operand truth = operand_as_truth(value);
 
-	return read_calculation(translation, spellings, read_primary);
+	if (truth.sort != SORT_UNFIT)
+		return truth.sql;
+	return translation_refuse(translation, value.sql, "one of its conditions is not a number").sql;
 }
 
 static Operand
-read_sum(Translation *translation)
+translate_text(const PlannedTable *table, const char *text, Purpose purpose, int generating)
 {
-	static const Spelling spellings[] = {{"+", "+"}, {"-", "-"}, {NULL}};
+	Translation translation = {{purpose}, .table = table, .generating = generating};
+	const Syntax *tree = syntax_of_expression(text, &translation.problem);
 
-	return read_calculation(translation, spellings, read_product);
-}
-
-static Operand
-read_membership(Translation *translation, Operand subject)
-{
-	Parser *parser = translation->parser;
-	Operand result;
-
-	if (parser_accept(parser, "BETWEEN"))
-	{
-		result = operand_compare(subject, ">=", read_sum(translation));
-		parser_expect(parser, "AND");
-		return operand_logic(result, "AND", operand_compare(subject, "<=", read_sum(translation)));
-	}
-	parser_expect(parser, "IN (");
-	result = operand_compare(subject, "=", read_expression(translation));
-	while (parser_accept(parser, ","))
-		result = operand_logic(result, "OR",
-							   operand_compare(subject, "=", read_expression(translation)));
-	parser_expect(parser, ")");
-	return result;
-}
-
-static Operand
-read_predicate(Translation *translation)
-{
-	static const Spelling spellings[] = {{"< = >", "IS NOT DISTINCT FROM"},
-										 {"< >|! =", "<>"},
-										 {"< =", "<="},
-										 {"> =", ">="},
-										 {"<", "<"},
-										 {">", ">"},
-										 {"=", "="},
-										 {NULL}};
-	Parser *parser = translation->parser;
-	Operand subject;
-	const char *symbol;
-
-	check_stack_depth();
-	if (parser_accept(parser, "NOT"))
-		return operand_not(read_predicate(translation));
-	subject = read_sum(translation);
-	if ((symbol = accept_operator(translation, spellings)) != NULL)
-		return operand_compare(subject, symbol, read_sum(translation));
-	if (parser_accept(parser, "IS NULL"))
-		return operand_is_null(subject);
-	if (parser_accept(parser, "IS NOT NULL"))
-		return operand_not(operand_is_null(subject));
-	if (parser_accept(parser, "NOT"))
-		return operand_not(read_membership(translation, subject));
-	return parser_at(parser, "BETWEEN|IN") ? read_membership(translation, subject) : subject;
-}
-
-static Operand
-read_conjunction(Translation *translation)
-{
-	Operand result = read_predicate(translation);
-
-	while (parser_accept(translation->parser, "AND"))
-		result = operand_logic(result, "AND", read_predicate(translation));
-	return result;
-}
-
-static Operand
-read_expression(Translation *translation)
-{
-	Operand result;
-
-	if (translation->parser->problem != NULL)
-		return UNFIT;
-	result = read_conjunction(translation);
-	while (parser_accept(translation->parser, "OR"))
-		result = operand_logic(result, "OR", read_conjunction(translation));
-	return strlen(result.sql) <= MAX_TRANSLATION_SIZE ? result : UNFIT;
-}
-
-static Operand
-read_whole(const PlannedTable *table, const char *text, int generating)
-{
-	Translation translation = {table, parser_create(text, strlen(text), &canonical_context),
-							   generating};
-	Operand result = read_expression(&translation);
-
-	return parser_at_end(translation.parser) && !translation.parser->problem ? result : UNFIT;
+	return tree ? translate_tree(&translation, tree) : UNFIT;
 }
 
 const char *
 translate_condition(const PlannedTable *table, const char *text)
 {
-	Operand condition = operand_as_truth(read_whole(table, text, -1));
+	Operand condition = operand_as_truth(translate_text(table, text, PURPOSE_STORED, -1));
 
 	return condition.sort == SORT_UNFIT ? NULL : condition.sql;
 }
@@ -268,9 +205,9 @@ translate_generated(const PlannedTable *table, int column, bool as_stored)
 	const SchemaColumn *source = &table->definition->columns[column];
 	const FormData_pg_attribute *attribute = &table->columns[column].attribute;
 	const char *text = shown_find(table->shown, PART_COLUMN, source->name)->generated;
-	Operand value = text ? operand_assign(read_whole(table, text, column), source) : UNFIT;
+	Operand value =
+		text ? operand_assign(translate_text(table, text, PURPOSE_STORED, column), source) : UNFIT;
 
-	CHECK_FOR_INTERRUPTS();
 	if (value.sort == SORT_UNFIT)
 		return NULL;
 
@@ -288,7 +225,7 @@ translate_generated(const PlannedTable *table, int column, bool as_stored)
 const char *
 translate_index_part(const PlannedTable *table, const char *text)
 {
-	Operand value = read_whole(table, text, -1);
+	Operand value = translate_text(table, text, PURPOSE_INDEX, -1);
 
 	return value.sort == SORT_UNFIT || value.sort == SORT_NULL ? NULL : value.sql;
 }
@@ -296,9 +233,8 @@ translate_index_part(const PlannedTable *table, const char *text)
 const char *
 translate_default(const PlannedTable *table, int column, const char *text)
 {
-	PlannedTable without_columns = {.definition = &(SchemaTable){0}};
-	Operand value =
-		operand_assign(read_whole(&without_columns, text, -1), &table->definition->columns[column]);
+	Operand value = operand_assign(translate_text(NULL, text, PURPOSE_STORED, -1),
+								   &table->definition->columns[column]);
 
 	return value.sort == SORT_UNFIT ? NULL : value.sql;
 }

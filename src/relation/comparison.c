@@ -71,21 +71,28 @@ ignores_all_accents(const char *collation)
 }
 
 const Comparison *
-comparison_nearest(const SchemaColumn *column)
+comparison_by_collation(const char *collation)
 {
-	const char *collation = column->collation;
-
-	if (!column_ignores_case(column))
+	if (!pg_str_endswith(collation, "_ci"))
 		return NULL;
-
-	/* "I" and "i" are different letters in Turkish, and citext would take them for one. */
 	if (strstr(collation, "_turkish_") != NULL || strstr(collation, "_tr_") != NULL)
-		return COLLATIONS_HAVE_LIKE ? &comparisons[AS_TURKISH] : NULL;
-	if (!COLLATIONS_HAVE_LIKE)
-		return &comparisons[BY_CITEXT];
+		return &comparisons[AS_TURKISH];
 	if (strstr(collation, "latin1_swedish_") != NULL)
 		return &comparisons[AS_SWEDISH];
 	return &comparisons[ignores_all_accents(collation) ? WITHOUT_ACCENTS : WITH_ACCENTS];
+}
+
+const Comparison *
+comparison_nearest(const SchemaColumn *column)
+{
+	const Comparison *comparison =
+		column_ignores_case(column) ? comparison_by_collation(column->collation) : NULL;
+
+	if (COLLATIONS_HAVE_LIKE || comparison == NULL)
+		return comparison;
+
+	/* "I" and "i" are different letters in Turkish, and citext would take them for one. */
+	return comparison == &comparisons[AS_TURKISH] ? NULL : &comparisons[BY_CITEXT];
 }
 
 bool

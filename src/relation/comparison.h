@@ -21,6 +21,9 @@ typedef struct Comparison
 /* Whether MySQL ignores case in a column that becomes a string. */
 extern bool column_ignores_case(const SchemaColumn *column);
 
+/* The ICU collation that is nearest to one of MySQL's, if that ignores case. */
+extern const Comparison *comparison_by_collation(const char *collation);
+
 /* The nearest that this Postgres has to the column's collation. */
 extern const Comparison *comparison_nearest(const SchemaColumn *column);
 
