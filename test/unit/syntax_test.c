@@ -51,7 +51,7 @@ check_too_deep(const char *head, const char *repeated)
 	const char *problem;
 
 	initStringInfo(&text);
-	appendStringInfo(&text, VIEW "%s", head);
+	appendStringInfo(&text, "%s%s", VIEW, head);
 	for (int i = 0; i < 100000; i++)
 		appendStringInfoString(&text, repeated);
 	syntax_of_view(text.data, &problem);
