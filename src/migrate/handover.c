@@ -144,12 +144,15 @@ handover_check(const Cutover *cutover)
  *
  * - "ours" is what may change hands at all.
  * - "above" has the tables and the views on them, and "mixed" the views that read others too.
- * - "parts" goes from those to their indexes, defaults and triggers, and on to what these use.
+ * - "parts" follows "links" from those to their defaults and triggers, and on to what these use.
  *
  * A sequence or a type that Postgres counts as part of another object follows that by itself.
+ * The planner cannot estimate these parts, and its nested loops would take quadratic time.
  */
 static const char *const owners_block =
 	"BEGIN\n"
+	"  SET LOCAL enable_nestloop = off;\n"
+	"  SET LOCAL jit = off;\n"
 	"  FOR statement IN\n"
 	"    SELECT format('ALTER SCHEMA %I OWNER TO %s', name, heir) FROM unnest(own_schemas) name\n"
 	"    UNION ALL\n"
@@ -190,18 +193,17 @@ static const char *const owners_block =
 	"      SELECT reader FROM reads LEFT JOIN above USING (id) WHERE above.id IS NULL\n"
 	"      UNION SELECT reader FROM reads JOIN mixed USING (id)\n"
 	"    ), relations AS (TABLE above EXCEPT TABLE mixed\n"
+	"    ), links (class, id, next_class, next_id) AS MATERIALIZED (\n"
+	"      SELECT refclassid, refobjid, classid, objid FROM pg_depend WHERE deptype IN ('a', 'i')\n"
+	"      UNION ALL SELECT classid, objid, class, id\n"
+	"      FROM pg_depend JOIN ours ON (class, id) = (refclassid, refobjid)\n"
+	"      WHERE id NOT IN (SELECT id FROM views)\n"
 	"    ), parts (class, id) AS (\n"
 	"      SELECT 'pg_class'::regclass::oid, id FROM relations\n"
 	"      UNION SELECT class, id FROM ours\n"
 	"      WHERE schema = ANY (own_schemas) AND id NOT IN (SELECT id FROM views) AND NOT EXISTS (\n"
 	"        SELECT FROM pg_depend WHERE (classid, objid) = (class, id) AND deptype IN ('a', 'i'))\n"
-	"      UNION SELECT next.class, next.id FROM parts p, LATERAL (\n"
-	"        SELECT classid, objid, true FROM pg_depend\n"
-	"        WHERE (refclassid, refobjid) = (p.class, p.id) AND deptype IN ('a', 'i')\n"
-	"        UNION ALL SELECT refclassid, refobjid, false FROM pg_depend\n"
-	"        WHERE (classid, objid) = (p.class, p.id)\n"
-	"      ) next (class, id, is_part) LEFT JOIN ours o ON (o.class, o.id) = (next.class, next.id)\n"
-	"      WHERE is_part OR o.id IS NOT NULL AND o.id NOT IN (SELECT id FROM views)\n"
+	"      UNION SELECT next_class, next_id FROM parts JOIN links USING (class, id)\n"
 	"    ), shared (class, id) AS (\n"
 	"      SELECT refclassid, refobjid FROM parts JOIN ours USING (class, id)\n"
 	"      JOIN pg_depend ON (refclassid, refobjid) = (class, id)\n"

@@ -118,6 +118,8 @@ subtest 'twins, swaps and shards' => sub {
 };
 
 subtest 'the owner gets what is the source\'s' => sub {
+    $orm->mysql->sql('CREATE VIEW PostCount AS SELECT userId, COUNT(*) AS postCount FROM Post GROUP BY userId');
+    $orm->wait;
     $pg->sql(<<~'SQL');
         CREATE ROLE "App" LOGIN;
         CREATE ROLE analyst;
@@ -142,6 +144,7 @@ subtest 'the owner gets what is the source\'s' => sub {
     $app->do($_)
       for q{INSERT INTO "User" ("EMail", "isAdmin") VALUES ('c', true) ON CONFLICT ON CONSTRAINT "User_eMail_key" DO NOTHING},
       'INSERT INTO "Post" ("userId", "Title") VALUES (3, 7)';
+    is($app->selectrow_array('SELECT "postCount" FROM "PostCount" WHERE "userId" = 3'), 1, 'a view');
     $pg->sql(q{CALL mysql_cdc.wait('orm')});
     is($orm->mysql->value('SELECT EMail FROM User JOIN Post ON userId = User.Id WHERE Title = 7'),
         'c', 'its writes go back to MySQL');
@@ -185,6 +188,19 @@ subtest 'a caller who is no superuser' => sub {
     is(not_owned('common', 'web'), 'common unrelated', 'a shared schema keeps its other objects');
     is($pg->session('web')->selectrow_array('INSERT INTO t (mood) VALUES (2) RETURNING id'),
         6, 'the application finds its table');
+};
+
+subtest 'the script of a dry run' => sub {
+    my $replica = Replica->new($mysql, $pg, 'scripted');
+    $replica->mysql->script(<<~'SQL');
+        CREATE TABLE `o'dd $$ t` (id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY, word VARCHAR(9) UNIQUE,
+          changed TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP)
+        SQL
+    $replica->add->wait;
+    $pg->session->do($pg->value(cut_over('scripted', q{owner => 'web', dry_run => true})));
+    is(not_owned('scripted', 'web'), '', 'hands over what it has itself created');
+    is($pg->session('web')->selectrow_array('SHOW search_path'),
+        'scripted, common, "$user", public', 'and adds to the path');
 };
 
 done_testing();

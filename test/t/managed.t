@@ -61,7 +61,13 @@ sub refusal ($file) {
     return eval { shell(qq{sql "\$MANAGED" --file=$file}); '' } // $@;
 }
 
-follow($_) for 1, 2;
+follow(1);
+$staging->sql(<<~'SQL');
+    ALTER TABLE shop.visits ADD ticket int;
+    CREATE SEQUENCE shop.tickets OWNED BY shop.visits.ticket;
+    SELECT setval('shop.tickets', 40);
+    SQL
+follow(2);
 shell(q{sql "$STAGING" -c "CALL mysql_cdc.cutover('shop', subscriber => true, quiet => '0')" > early.sql});
 like(refusal('early.sql'), qr/is in no subscription/, 'a script refuses tables that get no rows');
 follow($_) for 3, 4;
@@ -97,7 +103,7 @@ follow(6);
 
 is_deeply($managed->sql($_), $shop->sql($_), "as in MySQL: $_")
   for 'SELECT id, email, tier FROM shop.customers ORDER BY id', 'SELECT * FROM shop.orders ORDER BY id',
-  'SELECT * FROM shop.visits';
+  'SELECT email FROM shop.visits';
 is($managed->value(<<~'SQL'), 0, 'nothing provisional is left');
     SELECT count(*) FROM (SELECT relname FROM pg_class UNION SELECT conname FROM pg_constraint) n
     WHERE relname ^@ 'mysql_cdc'
@@ -110,7 +116,9 @@ is(answer(q{INSERT INTO customers (email) VALUES ('di@example.com') RETURNING id
     $next_id, 'ids go on from MySQL\'s counter');
 is(answer('INSERT INTO orders (customer, qty) VALUES (1, 4) RETURNING id, total'),
     '71 12', 'a sequence and a generated column work');
+is(answer(q{SELECT nextval('tickets')}), 41, 'so does a sequence that is ahead of its rows');
 is(answer('UPDATE orders SET qty = 6 WHERE id = 71 RETURNING total'), 18, 'also on update');
+is(answer('SELECT total FROM spending WHERE customer = 3'), 15, 'a view has come over');
 is(answer(q{SELECT id FROM customers WHERE email = 'ANN@example.com'}), 1, 'case is ignored');
 is(answer(q{SELECT string_agg(DISTINCT relowner::regrole::text, ',') FROM pg_class}
       . q{ WHERE relnamespace = 'shop'::regnamespace}), 'app', 'the application owns it all');
