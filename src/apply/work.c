@@ -66,7 +66,8 @@ applier_work(Applier *applier, Table *table)
 	work = palloc0(sizeof(TableWork));
 	work->table = table;
 	work->mapping = registry_mapping(applier->registry, table);
-	work->remote = relation_is_remote(table->record->target);
+	work->remote =
+		!target_is_known_plain(work->mapping) && relation_is_remote(table->record->target);
 	if (work->remote)
 		remote_check_shape(table->shape, false, applier->registry->upstream->server->logs_cascades);
 	work->needed = find_needed_columns(work);

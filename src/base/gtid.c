@@ -307,6 +307,23 @@ gtid_set_parse(const char *text)
 	return set;
 }
 
+/* Every commit saves a set, and printf() for each byte would be felt. */
+static void
+format_uuid(StringInfo out, const uint8 *uuid)
+{
+	char text[] = UUID_PATTERN;
+	int digit = 0;
+
+	for (char *next = text; *next != '\0'; next++)
+	{
+		if (*next == '-')
+			continue;
+		*next = (DIGITS "abcdef")[(uuid[digit / 2] >> (digit % 2 == 0 ? 4 : 0)) & 0xF];
+		digit++;
+	}
+	appendStringInfoString(out, text);
+}
+
 /* Appends a range, leaving out what it shares with the end of the one before. */
 static void
 format_range(StringInfo out, const Range *range, const Gtid *previous)
@@ -323,8 +340,8 @@ format_range(StringInfo out, const Range *range, const Gtid *previous)
 		return;
 	}
 
-	for (int i = 0; !continues && i < GTID_UUID_SIZE; i++)
-		appendStringInfo(out, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", last->uuid[i]);
+	if (!continues)
+		format_uuid(out, last->uuid);
 	if (strcmp(last->tag, continues ? previous->tag : "") != 0)
 		appendStringInfo(out, ":%s", last->tag);
 	appendStringInfo(out, ":" UINT64_FORMAT, range->first);

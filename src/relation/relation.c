@@ -188,6 +188,22 @@ examine_members(Target *target)
 	}
 }
 
+static bool
+facts_are_current(const Mapping *mapping)
+{
+	const TargetFacts *facts = &mapping->facts;
+
+	return facts->version == definitions_version() && facts->mapping == mapping &&
+		   facts->relation == mapping->relation && facts->column_names == mapping->column_names;
+}
+
+bool
+target_is_known_plain(const Mapping *mapping)
+{
+	return mapping->facts.takes_direct_writes && mapping->facts.is_unpublished &&
+		   facts_are_current(mapping);
+}
+
 /* Partitions have to be locked each time, so the facts of a target that has any are not kept. */
 static void
 learn_facts(Target *target)
@@ -228,8 +244,7 @@ target_open(Mapping *mapping)
 					   target_qualified_name(mapping->relation)),
 				errhint("Give its owner BYPASSRLS while the table is replicated."));
 
-	if (facts->version != definitions_version() || facts->mapping != mapping ||
-		facts->relation != mapping->relation || facts->column_names != mapping->column_names)
+	if (!facts_are_current(mapping))
 		learn_facts(target);
 	target->attributes = facts->attributes;
 	target->watched = facts->watched;

@@ -34,6 +34,9 @@ extern char *target_column_list(List *names, const bool *chosen);
 extern Target *target_open(Mapping *mapping);
 extern void target_close(Target *target);
 
+/* Whether earlier batches found it local, unwatched and unpublished, and no DDL has been since. */
+extern bool target_is_known_plain(const Mapping *mapping);
+
 /* Until the target is closed, plans use its indexes however small it is now. */
 extern void target_prefer_indexes(void);
 

@@ -15,11 +15,13 @@
 
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "base/compat.h"
+#include "base/scratch.h"
 #include "catalog/events.h"
 #include "relation/blame.h"
 #include "write/batch.h"
@@ -160,20 +162,31 @@ start_empty(Batch *batch)
 	batch->puts = NIL;
 }
 
+/* Triggers and subscribers see the single changes, and so limit how those may be folded. */
+static void
+heed_observers(Batch *batch)
+{
+	Target *target = target_open(batch->mapping);
+
+	batch->folds &= !target->watched;
+	batch->unique_keys = batch->folds ? publication_unique_keys(target) : NULL;
+	batch->keeps_order = batch->unique_keys != NULL &&
+						 (batch->unique_keys->held_by_mysql || !batch->unique_keys->can_make_way);
+	target_close(target);
+}
+
 Batch *
 batch_create(Mapping *mapping, WriteCare care)
 {
 	const RowKey *key = &mapping->key;
 	Batch *batch = palloc0(sizeof(Batch));
-	Target *target = target_open(mapping);
 
 	batch->mapping = mapping;
 	batch->care = care;
-	batch->folds = care != WRITE_ONE_BY_ONE && !target->watched;
-	batch->unique_keys = batch->folds ? publication_unique_keys(target) : NULL;
-	batch->keeps_order = batch->unique_keys != NULL &&
-						 (batch->unique_keys->held_by_mysql || !batch->unique_keys->can_make_way);
-	target_close(target);
+	batch->folds = care != WRITE_ONE_BY_ONE;
+	LockRelationOid(mapping->relation, RowExclusiveLock);
+	if (!target_is_known_plain(mapping))
+		heed_observers(batch);
 
 	batch->key_types = palloc(key->count * sizeof(Oid));
 	batch->key_lengths = palloc(key->count * sizeof(int16));
@@ -586,21 +599,17 @@ end_of_run(const Batch *batch, size_t start)
 static void
 record_altered_values(Batch *batch)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
-
-	MemoryContextSwitchTo(row_context);
 	for (size_t i = 0; i < batch->count; i++)
 	{
 		Change *change = batch->changes[i].item;
+		MemoryContext caller;
 
 		if (!change->altered)
 			continue;
+		caller = scratch_begin();
 		mapping_record_altered(batch->mapping, change_decode(batch->mapping, change));
-		MemoryContextReset(row_context);
+		scratch_end(caller);
 	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(row_context);
 }
 
 static void

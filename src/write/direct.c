@@ -43,10 +43,11 @@ struct DirectWriter
 	Relation heap;
 	EState *executor;
 	ResultRelInfo *result;
-	IndexQueue *index_queue;
+	IndexQueue *index_queue; /* use index_queue_of() */
 	CommandId command;
 
-	TupleTableSlot *buffer[MAX_BUFFERED_ROWS];
+	TupleTableSlot **buffer; /* NULL until the first insert, as is the next */
+	TupleDesc buffer_descriptor;
 	int buffered_rows;
 	size_t buffered_bytes;
 	BulkInsertState bulk;
@@ -221,7 +222,6 @@ direct_open(Target *target, bool finds_rows)
 	writer->result = makeNode(ResultRelInfo);
 	InitResultRelInfo(writer->result, writer->heap, 0, NULL, 0);
 	ExecOpenIndices(writer->result, false);
-	writer->index_queue = index_queue_create(writer->result, executor);
 	MemoryContextSwitchTo(caller);
 
 	if (finds_rows && !choose_key_index(writer))
@@ -229,8 +229,22 @@ direct_open(Target *target, bool finds_rows)
 		direct_close(writer);
 		return NULL;
 	}
-	index_queue_note_key(writer->index_queue, writer->key_index);
 	return writer;
+}
+
+/* Deletes and HOT updates need none. */
+static IndexQueue *
+index_queue_of(DirectWriter *writer)
+{
+	if (unlikely(writer->index_queue == NULL))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
+
+		writer->index_queue = index_queue_create(writer->result, writer->executor);
+		index_queue_note_key(writer->index_queue, writer->key_index);
+		MemoryContextSwitchTo(caller);
+	}
+	return writer->index_queue;
 }
 
 bool
@@ -246,7 +260,7 @@ direct_promise_only_inserts(DirectWriter *writer)
 
 	/* The user's expressions may not be fit for parallel mode. */
 	if (constraints == NULL || constraints->num_check == 0)
-		index_queue_overlap(writer->index_queue);
+		index_queue_overlap(index_queue_of(writer));
 }
 
 static void
@@ -268,7 +282,7 @@ store_buffered_rows(DirectWriter *writer)
 					   writer->bulk);
 	for (int i = 0; i < writer->buffered_rows; i++)
 	{
-		index_queue_add(writer->index_queue, writer->buffer[i], NULL, false);
+		index_queue_add(index_queue_of(writer), writer->buffer[i], NULL, false);
 		ExecClearTuple(writer->buffer[i]);
 	}
 	writer->buffered_rows = 0;
@@ -290,7 +304,8 @@ direct_close(DirectWriter *writer)
 	if (writer->walk != NULL)
 		index_endscan(writer->walk);
 	ExecResetTupleTable(executor->es_tupleTable, false);
-	index_queue_flush(writer->index_queue);
+	if (writer->index_queue != NULL)
+		index_queue_flush(writer->index_queue);
 	ExecCloseIndices(writer->result);
 	UnregisterSnapshot(writer->snapshot);
 	FreeExecutorState(executor);
@@ -312,20 +327,32 @@ finish_slot(DirectWriter *writer, TupleTableSlot *slot)
 		ExecConstraints(writer->result, slot, writer->executor);
 }
 
+/* Each slot would pin the relation's own descriptor, and a resource owner is slow at many such. */
+static void
+add_buffer_slot(DirectWriter *writer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
+
+	if (writer->buffer == NULL)
+	{
+		writer->buffer = palloc0(MAX_BUFFERED_ROWS * sizeof(TupleTableSlot *));
+		writer->buffer_descriptor = CreateTupleDescCopy(RelationGetDescr(writer->heap));
+	}
+	writer->buffer[writer->buffered_rows] =
+		ExecAllocTableSlot(&writer->executor->es_tupleTable, writer->buffer_descriptor,
+						   table_slot_callbacks(writer->heap));
+	MemoryContextSwitchTo(caller);
+}
+
 void
 direct_insert(DirectWriter *writer, const Row *row)
 {
 	const Target *target = writer->target;
-	TupleTableSlot *slot = writer->buffer[writer->buffered_rows];
+	TupleTableSlot *slot;
 
-	if (slot == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
-
-		slot = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
-		writer->buffer[writer->buffered_rows] = slot;
-		MemoryContextSwitchTo(caller);
-	}
+	if (writer->buffer == NULL || writer->buffer[writer->buffered_rows] == NULL)
+		add_buffer_slot(writer);
+	slot = writer->buffer[writer->buffered_rows];
 	clear_to_nulls(slot);
 	for (int i = 0; i < target->mapping->codec.column_count; i++)
 	{
@@ -490,7 +517,7 @@ direct_update(DirectWriter *writer, const Row *row)
 
 	simple_table_tuple_update(writer->heap, &old->tts_tid, slot, writer->snapshot, &indexes);
 	if (indexes)
-		index_queue_add(writer->index_queue, slot, old, ONLY_SUMMARIZING(indexes));
+		index_queue_add(index_queue_of(writer), slot, old, ONLY_SUMMARIZING(indexes));
 	write_behind();
 }
 
