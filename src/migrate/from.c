@@ -32,6 +32,9 @@ operand_of_target(const PlannedTable *table, int number)
 		value.sort = SORT_EXACT;
 		value.is_integer = true;
 	}
+	value.is_zerofill =
+		source->is_unsigned &&
+		strstr(shown_find(table->shown, PART_COLUMN, source->name)->text, " zerofill");
 	value.model = column;
 	value.not_null = column->attribute.attnotnull;
 	return value;

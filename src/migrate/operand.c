@@ -180,7 +180,7 @@ operand_as_text(const Dialect *dialect, Operand operand)
 										 (int) strlen(DATE_SHAPE " 99:99:99.") + operand.scale));
 	}
 	operand = operand_as_number(operand);
-	if (operand.sort != SORT_EXACT)
+	if (operand.sort != SORT_EXACT || operand.is_zerofill)
 		return UNFIT;
 	return (Operand){
 		SORT_TEXT,

@@ -68,6 +68,7 @@ typedef struct Operand
 	const char *bare;			/* if it is a column, its name */
 	bool is_indexed;			/* an index begins with that column */
 	bool not_null;
+	bool is_zerofill;
 	bool is_integer; /* MySQL's type for it is an integer that bigint holds */
 	int carried;	 /* digits after the point that MySQL goes on with, if more than `scale` */
 

@@ -76,6 +76,10 @@ as_compared_time(const Dialect *dialect, Operand operand, Operand other)
 
 	if (operand.sort == SORT_TIMESTAMP)
 		return operand;
+	if (dialect->purpose == PURPOSE_VIEW && operand.literal != NULL &&
+		(strcmp(operand.literal, "0000-00-00") == 0 ||
+		 strcmp(operand.literal, "0000-00-00 00:00:00") == 0))
+		return operand_like(other, "'-infinity'");
 	if (other.sort == SORT_TIMESTAMP)
 		return dialect->purpose != PURPOSE_VIEW || local.sort == SORT_UNFIT ?
 				   UNFIT :

@@ -22,6 +22,10 @@
 #include "schema/lexer.h"
 #include "target/caseless.h"
 
+/* In Swedish, a ring or two dots over A or O make another letter. */
+#define ACCENTS "[\\u0300-\\u036f]"
+#define SWEDISH_ACCENTS "(?!(?<=[AOao])[\\u0308\\u030a])" ACCENTS
+
 #define UNICODE_RULES "\"und-x-icu\""
 
 /* Where two collations meet, MySQL takes that of the wider character set, and then a binary one. */
@@ -192,8 +196,9 @@ text_for_search(const Dialect *dialect, Operand text, bool by_accents)
 	if (text.literal != NULL && bytes_are_ascii(bytes_of(text.literal)))
 		return operand_like(text, quote_literal_cstr(schema_fold_name(text.literal)));
 	if (!by_accents && comparison->ignores_accents)
-		text.sql = psprintf("normalize(regexp_replace(normalize(%s, NFD) COLLATE \"C\","
-							" E'[\\\\u0300-\\\\u036f]', '', 'g'))",
-							text.sql);
+		text.sql = psprintf(
+			"normalize(regexp_replace(normalize(%s, NFD) COLLATE \"C\", %s, '', 'g'))", text.sql,
+			quote_literal_cstr(strncmp(comparison->locale, "sv", 2) == 0 ? SWEDISH_ACCENTS :
+																		   ACCENTS));
 	return text_change_case(text, false);
 }

@@ -40,6 +40,8 @@ typedef struct PlannedView
 	Verdict verdict;
 } PlannedView;
 
+extern Connection *view_open_connection(const Upstream *upstream);
+
 /* Adds the Steps that create the view, but not those for its inputs. */
 extern List *view_add_steps(List *steps, const PlannedView *view);
 

@@ -218,11 +218,9 @@ open_connection(Trial *trial)
 {
 	const char *zone = trial->view->anchor->record->options.time_zone;
 	long milliseconds = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), trial->deadline) + 1;
-	Connection *connection = trial->connection = upstream_open_connection(trial->upstream);
+	Connection *connection = trial->connection = view_open_connection(trial->upstream);
 
-	connection_query(
-		connection,
-		"SET time_zone = DEFAULT, group_concat_max_len = GREATEST(@@group_concat_max_len, 1048576)");
+	connection_query(connection, "SET time_zone = DEFAULT, group_concat_max_len = 4194304");
 	connection_query(connection,
 					 flavor_has(trial->upstream->server->flavor, TRAIT_MAX_EXECUTION_TIME) ?
 						 psprintf("SET max_execution_time = %ld", milliseconds) :

@@ -35,6 +35,16 @@ typedef struct ViewTranslation
 
 static void translate_view(Catalogue *catalogue, PlannedView *view);
 
+/* MySQL 5.7 cannot open some views without a default database, even one that they do not use. */
+Connection *
+view_open_connection(const Upstream *upstream)
+{
+	Connection *connection = upstream_open_connection(upstream);
+
+	connection_query(connection, "USE information_schema");
+	return connection;
+}
+
 static List *
 read_views(Upstream *upstream, const char *database)
 {
@@ -43,8 +53,12 @@ read_views(Upstream *upstream, const char *database)
 						 psprintf("SELECT table_name, is_updatable FROM information_schema.views"
 								  " WHERE table_schema = %s ORDER BY 1",
 								  quote_mysql_string(database)));
+	Connection *connection;
 	List *views = NIL;
 
+	if (names->row_count == 0)
+		return NIL;
+	connection = view_open_connection(upstream);
 	for (int i = 0; i < names->row_count; i++)
 	{
 		PlannedView *view = palloc0(sizeof(PlannedView));
@@ -54,8 +68,7 @@ read_views(Upstream *upstream, const char *database)
 		view->name = result_value(names, i, 0);
 		view->is_updatable = strcmp(result_value(names, i, 1), "YES") == 0;
 		shown = connection_try_query(
-			upstream->connection,
-			psprintf("SHOW CREATE VIEW %s", quote_mysql_table(database, view->name)));
+			connection, psprintf("SHOW CREATE VIEW %s", quote_mysql_table(database, view->name)));
 		if (shown != NULL)
 		{
 			view->definition = shown_text(result_value(shown, 0, 1));
@@ -64,6 +77,7 @@ read_views(Upstream *upstream, const char *database)
 		}
 		views = lappend(views, view);
 	}
+	connection_close(connection);
 	return views;
 }
 
@@ -216,7 +230,12 @@ find_obstacle(const ViewTranslation *work)
 		get_relname_relid(target_name(view), get_rel_namespace(view->anchor->record->target));
 	char kind = OidIsValid(existing) ? get_rel_relkind(existing) : '\0';
 
-	if (kind == RELKIND_VIEW || kind == RELKIND_MATVIEW)
+	if (find_planned_table(work->catalogue->plan, view->database, view->name) != NULL)
+	{
+		view->problem = "it is replicated as a table";
+		view->is_unwanted = true;
+	}
+	else if (kind == RELKIND_VIEW || kind == RELKIND_MATVIEW)
 	{
 		view->problem = "Postgres has a view of that name, which is left as it is";
 		view->is_unwanted = true;

@@ -218,6 +218,26 @@ subtest 'what is not' => sub {
     is_deeply(rows($pg, 'odd."a""; --"'), [q{1|c'); --\\}], 'names and strings stay text');
 };
 
+subtest 'shaped and adopted tables' => sub {
+    my $script = <<~'SQL';
+        CREATE TABLE Flags (Id INT PRIMARY KEY, Lit BOOL, Old INT, Seen DATE, Code INT(4) ZEROFILL);
+        INSERT INTO Flags VALUES (1, 1, 5, '0000-00-00', 7), (2, 0, 6, '2020-01-01', 8);
+        CREATE VIEW Unseen AS SELECT Id, Old + Lit AS Sum FROM Flags WHERE Lit AND Seen = '0000-00-00';
+        CREATE VIEW Padded AS SELECT CONCAT(Code) AS Code FROM Flags WHERE Id < 0;
+        SQL
+    start('shaped', $script, names => 'keep', types => '{"Lit": "boolean"}', rename => '{"Old": "newer"}');
+    prepare('shaped');
+    cut_over('shaped');
+    is(views_of('shaped'), 'Unseen', 'a view is not created just because it has no rows');
+    is($pg->value('SELECT "Sum" FROM shaped."Unseen"'), 6, 'columns may be renamed and converted');
+
+    $pg->sql('CREATE SCHEMA own CREATE TABLE t (id int PRIMARY KEY)');
+    start('own', 'CREATE TABLE t (id INT PRIMARY KEY); CREATE VIEW v AS SELECT id FROM t', adopt => 'true');
+    like(advice('own')->{v}, qr/own schema.*CREATE VIEW own.v/, 'the report has the SQL for an adopted schema');
+    cut_over('own');
+    is(views_of('own'), undef, 'which gets nothing');
+};
+
 subtest 'while the application writes' => sub {
     my $replica = start('busy', <<~'SQL');
         CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT);
