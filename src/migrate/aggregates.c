@@ -101,13 +101,13 @@ static Operand
 translate_extreme(const Aggregate *aggregate)
 {
 	Dialect *dialect = &aggregate->translation->dialect;
+	const char *function = syntax_is_call(aggregate->call, "max") ? "max" : "min";
 	Operand value = aggregate->arguments[0];
 
 	if (value.sort == SORT_TEXT)
 	{
-		value = operand_like(
-			value, psprintf("(%s COLLATE \"C\")",
-							apply(aggregate, aggregate->call->text, text_key(dialect, value))));
+		value = operand_like(value, psprintf("(%s COLLATE \"C\")",
+											 apply(aggregate, function, text_key(dialect, value))));
 		value.vagueness |= VAGUE_SPELLING;
 		return value;
 	}
@@ -115,7 +115,7 @@ translate_extreme(const Aggregate *aggregate)
 		value = operand_as_number(value);
 	if (operand_sort_key(dialect, value) == NULL)
 		return UNFIT;
-	return operand_like(value, apply(aggregate, aggregate->call->text, value.sql));
+	return operand_like(value, apply(aggregate, function, value.sql));
 }
 
 /* The keys of its ORDER BY may be the numbers of its arguments. */
@@ -218,6 +218,7 @@ static const AggregateKind kinds[] = {
 	{"avg", 1, 1, translate_average},
 	{"min", 1, 1, translate_extreme},
 	{"max", 1, 1, translate_extreme},
+	{"any_value", 1, 1, translate_extreme},
 	{"group_concat", 1, PG_INT32_MAX, translate_group_concat},
 	{"row_number", 0, 0, translate_rank},
 	{"rank", 0, 0, translate_rank},
@@ -258,6 +259,9 @@ translate_aggregate(Translation *translation, const Syntax *call)
 						   syntax_clause(call, "distinct") != NULL, ""};
 	bool is_fit = true;
 	Operand result = UNFIT;
+
+	if (syntax_is_call(call, "any_value") && !level->sees_groups)
+		return translate_tree(translation, call->items[0]);
 
 	/* An aggregate reads the rows of a group, and a window function reads the groups. */
 	level->has_aggregate |= over == NULL;

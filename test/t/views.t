@@ -8,10 +8,11 @@ use Test::More;
 my ($mysql, $pg) = servers(pg => { settings => { client_min_messages => 'error' } });
 my $is_modern = $mysql->is_mariadb || $mysql->version >= 80_000;
 $mysql->sql(q{GRANT SHOW VIEW ON *.* TO cdc@'%'});
+$mysql->sql(q{SET GLOBAL sql_mode = ''});
 
 sub start ($name, $script, %options) {
     my $replica = Replica->new($mysql, $pg, $name);
-    $replica->mysql->script(encode('UTF-8', "SET NAMES utf8mb4; SET sql_mode = ''; $script"));
+    $replica->mysql->script(encode('UTF-8', "SET NAMES utf8mb4; $script"));
     return $replica->add(%options)->wait;
 }
 
