@@ -74,7 +74,7 @@ my %views = (
     quotients => <<~'SQL',
         SELECT id, price / amount AS each_one, amount / 3 * 1000 AS carried, amount DIV 2 AS half,
           amount % (id - 1) AS rest, ROUND(price / 7, 3) AS rounded, TRUNCATE(price, 1) AS cut,
-          -amount AS negative, IF(amount > 2, 1, 2.50) AS mixed, GREATEST(amount, 2) AS most,
+          -amount AS negative, IF(amount > 2, 1, 2.50) * 2 AS mixed, GREATEST(amount, 2) AS most,
           NULLIF(amount, 1) AS other, CAST(price AS SIGNED) AS whole, FLOOR(price) AS low,
           CAST(price * 9 AS DECIMAL(3, 1)) AS clipped, CONCAT(id, '/', price, '/', at) AS label
         FROM sale
@@ -176,7 +176,7 @@ subtest 'what is translated' => sub {
               (5, 4, NULL, 7, -19.99, '2019-03-01 01:02:03', 'done'), (6, 1, 'a|b', 3, 1.00, '2021-02-02', 'open')
             SQL
     }
-    is_deeply(rows($pg, "shop.$_"), rows($mysql, "shop.$_"), "$_ agrees on rows that came later") for @names;
+    is_deeply(rows($pg, "shop.$_"), rows($replica->mysql, $_), "$_ agrees on rows that came later") for @names;
     is($pg->value(q{SELECT "zip code" FROM shop.contacts WHERE id = 1}), 75, 'names fold as in tables');
     like($pg->error(q{INSERT INTO shop.checked VALUES (100, 'x', 'fr')}), qr/check option/, 'CHECK OPTION holds');
 };
