@@ -91,6 +91,7 @@ sub time_backlog ($self, $work, @kinds) {
 
     # The publisher's table is what the lanes are checked against, so it always gets the changes.
     $rig->write_backlog($self->{sources}, $sql, 'anchor', $rig->{sides}->@*);
+    Lane::for_each(sub ($lane) { $lane->vacuum }, $self->{lanes}->@*);
     for my $lane (sort { $a->{kind} cmp $b->{kind} } $self->{lanes}->@*) {
         push $rates{ $lane->{kind} }{ $lane->{side} }->@*,
           $changes /

@@ -50,9 +50,13 @@ sub await_marker ($self, $session, $marker, $step) {
     return;
 }
 
+sub vacuum ($self) {
+    $self->{pg}->sql('VACUUM ANALYZE ' . join ', ', $self->tables);
+    return;
+}
+
 # Returns the seconds from the call that starts this lane until the marker arrives.
 sub drain ($self, $marker) {
-    $self->{pg}->sql('VACUUM ANALYZE ' . join ', ', $self->tables);
     my $seconds = $self->timed(
         sub ($session) {
             $self->start($session);
