@@ -32,6 +32,8 @@ typedef struct QueuedIndex
 	ExprState *predicate;
 	int16 lengths[INDEX_MAX_KEYS];
 	bool by_value[INDEX_MAX_KEYS];
+	bool is_scattered; /* its entries have not come in order */
+	Datum latest;
 } QueuedIndex;
 
 struct IndexQueue
@@ -40,8 +42,8 @@ struct IndexQueue
 	EState *executor;
 	IndexRun *runs;
 	size_t bytes;
-	size_t entries;
-	size_t overlap_at; /* how many entries to hand to the workers next, or 0 */
+	size_t orderly_entries; /* of the indexes that are not scattered */
+	size_t overlap_at;		/* how many of those to hand to the workers next, or 0 */
 	IndexWork *under_way;
 	int index_count;
 	QueuedIndex indexes[FLEXIBLE_ARRAY_MEMBER];
@@ -169,7 +171,14 @@ add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleT
 	queued->run->bytes += size;
 	queued->run->count++;
 	queue->bytes += size;
-	queue->entries++;
+
+	/* Rows come in the order of their key.  For another index, a guess is good enough. */
+	if (!queued->run->is_on_key && !queued->is_scattered && !nulls[0])
+	{
+		queued->is_scattered = !queued->by_value[0] || values[0] < queued->latest;
+		queued->latest = values[0];
+	}
+	queue->orderly_entries += !queued->is_scattered;
 }
 
 void
@@ -179,17 +188,31 @@ index_queue_overlap(IndexQueue *queue)
 		if (queue->runs[i].info->ii_Expressions != NIL || queue->runs[i].info->ii_Predicate != NIL)
 			return;
 	if (index_workers_for(INDEX_ENTRIES_PER_WORKER) > 0)
-		queue->overlap_at = Max(queue->entries, INDEX_ENTRIES_PER_WORKER);
+		queue->overlap_at = Max(queue->orderly_entries, INDEX_ENTRIES_PER_WORKER);
 }
 
+/*
+ * Scattered entries can be held back.  Each run of them visits pages all over the index, so one
+ * long run costs far less than several short ones.
+ */
 static void
-start_inserting(IndexQueue *queue)
+start_inserting(IndexQueue *queue, bool holds_scattered_back)
 {
+	IndexRun *chosen = palloc(queue->index_count * sizeof(IndexRun));
+	int count = 0;
+
 	index_work_finish(queue->under_way);
-	queue->under_way = index_work_start(queue->heap, queue->runs, queue->index_count);
 	for (int i = 0; i < queue->index_count; i++)
+	{
+		if (holds_scattered_back && queue->indexes[i].is_scattered)
+			continue;
+		chosen[count++] = queue->runs[i];
+		queue->bytes -= queue->runs[i].bytes;
 		queue->runs[i].bytes = queue->runs[i].count = 0;
-	queue->bytes = queue->entries = 0;
+	}
+	queue->orderly_entries = 0;
+	queue->under_way = index_work_start(queue->heap, chosen, count);
+	pfree(chosen);
 }
 
 void
@@ -213,11 +236,11 @@ index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *repla
 	ResetExprContext(context);
 	if (queue->bytes > MAX_QUEUE_BYTES)
 		index_queue_flush(queue);
-	else if (queue->overlap_at > 0 && queue->entries >= queue->overlap_at)
+	else if (queue->overlap_at > 0 && queue->orderly_entries >= queue->overlap_at)
 	{
-		/* Indexing a row takes about twice as long as storing it, so this keeps both sides busy. */
+		/* A worker takes a while to start, so each is given more than the last. */
 		queue->overlap_at *= 2;
-		start_inserting(queue);
+		start_inserting(queue, true);
 		if (queue->under_way != NULL)
 			elog(DEBUG1, "storing rows in \"%s\" while earlier ones are indexed",
 				 RelationGetRelationName(queue->heap));
@@ -227,7 +250,7 @@ index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *repla
 void
 index_queue_flush(IndexQueue *queue)
 {
-	start_inserting(queue);
+	start_inserting(queue, false);
 	index_work_finish(queue->under_way);
 	queue->under_way = NULL;
 }
