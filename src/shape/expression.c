@@ -25,6 +25,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
+#include "catalog/settings.h"
 #include "report/hint.h"
 #include "shape/charsets.h"
 #include "shape/expression.h"
@@ -254,6 +255,21 @@ varies(Node *node, void *text)
 							expression_tree_walker(node, varies, text));
 }
 
+static bool
+is_users_or_mutable(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId || func_volatile(function) != PROVOLATILE_IMMUTABLE;
+}
+
+/* Postgres's own immutable functions reach the code of a user only through a type of the user's. */
+static bool
+may_run_users_code(Node *node, void *context)
+{
+	return node != NULL && ((!IsA(node, List) && exprType(node) >= FirstNormalObjectId) ||
+							check_functions_in_node(node, is_users_or_mutable, NULL) ||
+							expression_tree_walker(node, may_run_users_code, NULL));
+}
+
 static Node *
 analyse(const Evaluator *evaluator, Node *raw, const char *text, Oid type, int32 typmod)
 {
@@ -295,17 +311,20 @@ expression_compile(Evaluator *evaluator, const char *text, const char *purpose, 
 	ExpressionText described = {text, purpose};
 	ErrorContextCallback context = {error_context_stack, describe_expression, &described};
 	Expression *expression = palloc(sizeof(Expression));
+	Expr *planned;
 	RoleScope scope;
 
 	error_context_stack = &context;
 	role_scope_enter_for_row(&scope, evaluator->role);
 	node = analyse(evaluator, node, text, type, typmod);
+	planned = expression_planner((Expr *) node);
 	*expression = (Expression){purpose,
-							   ExecInitExpr(expression_planner((Expr *) node), NULL),
+							   ExecInitExpr(planned, NULL),
 							   exprType(node),
 							   exprTypmod(node),
 							   get_typlen(exprType(node)) == -1,
-							   evaluator->secret};
+							   evaluator->secret,
+							   may_run_users_code((Node *) planned, NULL)};
 	role_scope_leave(&scope);
 	error_context_stack = context.previous;
 	return expression;
@@ -353,13 +372,18 @@ expression_evaluate(Evaluator *evaluator, const Expression *expression, const Ro
 	RoleScope scope;
 	Datum value;
 
+	/* Leaving a scope costs more than most expressions do. */
+	bool needs_scope = expression->may_run_users_code || !settings_are_pinned_for_worker();
+
 	evaluator->slot->tts_values = row->values;
 	evaluator->slot->tts_isnull = row->nulls;
 	error_context_stack = &context;
-	role_scope_enter_for_row(&scope, evaluator->role);
+	if (needs_scope)
+		role_scope_enter_for_row(&scope, evaluator->role);
 	value = expression->secret ? evaluate_in_secret(evaluator, expression, isnull) :
 								 ExecEvalExpr(expression->state, evaluator->context, isnull);
-	role_scope_leave(&scope);
+	if (needs_scope)
+		role_scope_leave(&scope);
 	error_context_stack = context.previous;
 	if (*isnull)
 		return (Datum) 0;

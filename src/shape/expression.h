@@ -20,6 +20,7 @@ typedef struct Expression
 	int32 typmod;
 	bool is_varlena;
 	bool secret; /* at first as the evaluator was told */
+	bool may_run_users_code;
 } Expression;
 
 /* The column names that an expression has in it.  Raises if it is not one. */
