@@ -26,6 +26,9 @@
 #define READ_BYTES ((size_t) 16 * 1024 * 1024)
 #define MAX_OVERRUN 4
 
+/* The server sends small rows in packets larger than this, so the clock tells little in between. */
+#define BYTES_PER_LOOK 2048
+
 #define FIRST_LIMIT 1000
 #define MAX_GROWTH 16
 
@@ -62,6 +65,7 @@ typedef struct ScanState
 	TimestampTz started;
 	TimestampTz checked_at;
 	size_t charged;
+	size_t next_look; /* at how many bytes to look at the clock again */
 } ScanState;
 
 void (*scan_check_hook)(void);
@@ -156,7 +160,7 @@ scan_begin(TableScan *scan, bool is_short)
 
 	scan->finished = false;
 	scan->rows = 0;
-	scan->bytes = state->charged = 0;
+	scan->bytes = state->charged = state->next_look = 0;
 	state->is_short = is_short && scan->order != NULL && state->frozen == NULL;
 	state->started = state->checked_at = GetCurrentTimestamp();
 	if (state->frozen == NULL)
@@ -226,9 +230,13 @@ await_rate(const TableScan *scan)
 static bool
 end_short_read(TableScan *scan)
 {
-	double share = share_of_aim(scan, GetCurrentTimestamp());
 	bool is_full = scan->rows == scan->limit;
+	double share;
 
+	if (!is_full && scan->bytes < scan->state->next_look)
+		return false;
+	scan->state->next_look = scan->bytes + BYTES_PER_LOOK;
+	share = share_of_aim(scan, GetCurrentTimestamp());
 	if (!is_full && share < MAX_OVERRUN)
 		return false;
 	start_after_last_row(scan);

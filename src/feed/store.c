@@ -35,6 +35,7 @@
 #include "catalog/settings.h"
 #include "catalog/source.h"
 #include "feed/store.h"
+#include "write/write_behind.h"
 
 #define MAX_BUFFERED_EVENTS 1000
 #define MAX_BUFFERED_BYTES ((size_t) 256 * 1024)
@@ -140,6 +141,7 @@ write_buffered_events(void)
 	index_buffered_events(heap);
 	PopActiveSnapshot();
 	table_close(heap, NoLock);
+	write_behind();
 	for (int i = 0; i < batch->buffered; i++)
 		ExecClearTuple(batch->slots[i]);
 	batch->buffered = 0;

@@ -31,6 +31,7 @@
 #define BYTES_PER_LINGER_MS ((size_t) 64 * 1024)
 #define MAX_LINGER_MS 5
 #define MAX_LINGERING_AGE_MS 40
+#define NAP_MICROSECONDS 500
 
 typedef struct Savepoint
 {
@@ -609,10 +610,13 @@ batch_is_complete(Reader *reader, LogPoint until)
 	if (state->input->has_more(state->input, 0))
 		return false;
 	reader->ran_dry_at = GetCurrentTimestamp();
-	return size < BYTES_PER_LINGER_MS ||
-		   TimestampDifferenceExceeds(state->batch_started, reader->ran_dry_at,
-									  MAX_LINGERING_AGE_MS) ||
-		   !state->input->has_more(state->input,
+	if (size < BYTES_PER_LINGER_MS ||
+		TimestampDifferenceExceeds(state->batch_started, reader->ran_dry_at, MAX_LINGERING_AGE_MS))
+		return true;
+
+	/* To be woken for each packet would slow down a server that is sending as fast as it can. */
+	pg_usleep(NAP_MICROSECONDS);
+	return !state->input->has_more(state->input,
 								   (int) Min(size / BYTES_PER_LINGER_MS, MAX_LINGER_MS));
 }
 
