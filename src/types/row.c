@@ -8,18 +8,29 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
+#include "base/compat.h"
 #include "types/row.h"
 
-Row *
-row_create(int column_count)
+static inline size_t
+row_size(int column_count)
 {
-	Row *row = palloc(sizeof(Row) + column_count * (sizeof(Datum) + sizeof(bool)));
+	return MAXALIGN(sizeof(Row) + column_count * (sizeof(Datum) + sizeof(bool)));
+}
 
+static inline Row *
+place_row(Row *row, int column_count)
+{
 	row->values = (Datum *) (row + 1);
 	row->nulls = (bool *) (row->values + column_count);
 	row->absent = NULL;
 	row->altered = NIL;
 	return row;
+}
+
+Row *
+row_create(int column_count)
+{
+	return place_row(palloc(row_size(column_count)), column_count);
 }
 
 void
@@ -67,6 +78,10 @@ row_type_storage(Oid type, int16 *length, bool *by_value)
 			*length = -1;
 			*by_value = false;
 			break;
+		case BOOLOID:
+			*length = sizeof(bool);
+			*by_value = true;
+			break;
 		case INT4OID:
 		case DATEOID:
 			*length = sizeof(int32);
@@ -83,26 +98,46 @@ row_type_storage(Oid type, int16 *length, bool *by_value)
 	}
 }
 
+/* The bytes that a value takes outside its Datum. */
+static inline size_t
+referenced_size(const RowCodec *codec, const Row *row, int column)
+{
+	int16 length;
+	bool by_value;
+
+	if (row->nulls[column] || !row_has(row, column))
+		return 0;
+	row_type_storage(codec->columns[column].type, &length, &by_value);
+	if (by_value)
+		return 0;
+	return length == -1 ? VARSIZE_ANY(DatumGetPointer(row->values[column])) :
+						  datumGetSize(row->values[column], false, length);
+}
+
+/* In one piece, which takes less memory and is quicker to fetch when a batch is written. */
 Row *
 row_copy(const RowCodec *codec, const Row *row)
 {
-	Row *copy = row_create(codec->column_count);
+	int count = codec->column_count;
+	size_t size = row_size(count);
 	ListCell *cell;
+	char *space;
+	Row *copy;
 
-	for (int i = 0; i < codec->column_count; i++)
+	for (int i = 0; i < count; i++)
+		size += MAXALIGN(referenced_size(codec, row, i));
+	copy = place_row(palloc_extended(size, MCXT_ALLOC_HUGE), count);
+	space = (char *) copy + row_size(count);
+	for (int i = 0; i < count; i++)
 	{
-		int16 length;
-		bool by_value;
-
+		size = referenced_size(codec, row, i);
 		copy->nulls[i] = row->nulls[i];
-		copy->values[i] = (Datum) 0;
+		copy->values[i] = row->nulls[i] ? (Datum) 0 : row->values[i];
 		if (!row_has(row, i))
-			row_mark_absent(copy, i, codec->column_count);
-		else if (!row->nulls[i])
-		{
-			row_type_storage(codec->columns[i].type, &length, &by_value);
-			copy->values[i] = datumCopy(row->values[i], by_value, length);
-		}
+			row_mark_absent(copy, i, count);
+		else if (size > 0)
+			copy->values[i] = PointerGetDatum(memcpy(space, DatumGetPointer(row->values[i]), size));
+		space += MAXALIGN(size);
 	}
 	foreach(cell, row->altered)
 	{
