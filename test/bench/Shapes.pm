@@ -189,7 +189,7 @@ sub work_update ($self) {
 
 # Small transactions, each of ten of the thousand keys.
 sub work_hot ($self) {
-    my $keys = join ', ', map { $self->{key}->(scattered(0, 100) . ' + ' . (1 + 100 * $_)) } 0 .. 9;
+    my $keys = join ', ', map { $self->{key}->('i % 100 + ' . (1 + 100 * $_)) } 0 .. 9;
     return transactions($self->{rows} / 5,
         "UPDATE t SET $self->{changing} = concat('hot ', i) WHERE id IN ($keys);"),
       2 * $self->{rows};
