@@ -29,6 +29,8 @@
 #define MAX_POSTPONED_BYTES ((size_t) 24 * 1024 * 1024)
 #endif
 
+#define PREFETCH_DISTANCE 2
+
 /* A row event, or else a cascade. */
 typedef struct Postponed
 {
@@ -129,6 +131,18 @@ postpone_cascade(Applier *applier, const Link *link, const JournalEntry *entry)
 	return true;
 }
 
+/* One table's changes lie far apart in memory.  A list's first text comes right after it. */
+static inline void
+prefetch(const Postponed *item)
+{
+	const char *data = item->link ? (const char *) item->old_values : item->body.data;
+
+	__builtin_prefetch(item->transaction);
+	__builtin_prefetch(item->transaction + 1);
+	__builtin_prefetch(data);
+	__builtin_prefetch(data + PG_CACHE_LINE_SIZE / 2);
+}
+
 static void
 apply_to_table(Applier *applier, TableWork *work)
 {
@@ -141,12 +155,8 @@ apply_to_table(Applier *applier, TableWork *work)
 		const Postponed *item = &items[i];
 
 		CHECK_FOR_INTERRUPTS();
-		if (i + 1 < count)
-		{
-			__builtin_prefetch(items[i + 1].transaction);
-			__builtin_prefetch(items[i + 1].link ? (const void *) items[i + 1].old_values :
-												   items[i + 1].body.data);
-		}
+		if (i + PREFETCH_DISTANCE < count)
+			prefetch(item + PREFETCH_DISTANCE);
 		applier->transaction = *item->transaction;
 		applier->event_number = item->event_number;
 		if (item->link != NULL)

@@ -492,7 +492,9 @@ static void
 write_keyed_directly(DirectWriter *writer, Mapping *mapping, Change *change)
 {
 	if (!is_plain_insert(writer, change))
-		change->found = direct_find(writer, change->key, change->key_nulls);
+		change->found = (ItemPointerIsValid(&change->place) &&
+						 direct_find_at(writer, &change->place, change->key, change->key_nulls)) ||
+						direct_find(writer, change->key, change->key_nulls);
 
 	if (change->found && change->count > 0)
 		direct_update(writer, change_row(mapping, change));

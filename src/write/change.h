@@ -5,6 +5,8 @@
 #ifndef WRITE_CHANGE_H
 #define WRITE_CHANGE_H
 
+#include "storage/itemptr.h"
+
 #include "relation/mapping.h"
 
 #define ROW_IS_MISSING "the log has only part of a row that is missing from the target"
@@ -30,6 +32,7 @@ typedef struct Change
 	bool found;	  /* set by the writer: the target had the key, or all the rows to delete */
 	bool altered; /* likewise: its row has values that Postgres cannot hold */
 	uint16 run;	  /* private to the batch; neighbours with the same number are written together */
+	ItemPointerData place; /* where a search has seen the key's stored row, if that is valid */
 	bool *key_nulls;
 	Datum key[FLEXIBLE_ARRAY_MEMBER];
 } Change;

@@ -480,6 +480,17 @@ direct_find(DirectWriter *writer, const Datum *key, const bool *nulls)
 	return direct_find_next(writer);
 }
 
+bool
+direct_find_at(DirectWriter *writer, ItemPointer place, const Datum *key, const bool *nulls)
+{
+	if (writer->scan == NULL)
+		begin_scan(writer);
+	writer->sought = key;
+	writer->sought_nulls = nulls;
+	return table_tuple_fetch_row_version(writer->heap, place, writer->snapshot, writer->found) &&
+		   found_row_has_sought_key(writer);
+}
+
 /* Reading a value back from TOAST costs far less than storing it again. */
 static bool
 is_same_toasted_value(Form_pg_attribute attribute, Datum old, Datum new)

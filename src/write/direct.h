@@ -35,6 +35,10 @@ extern void direct_insert(DirectWriter *writer, const Row *row);
 extern bool direct_find(DirectWriter *writer, const Datum *key, const bool *nulls);
 extern bool direct_find_next(DirectWriter *writer);
 
+/* Finds the row at a place where it has been seen before.  False if it is not there any more. */
+extern bool direct_find_at(DirectWriter *writer, ItemPointer place, const Datum *key,
+						   const bool *nulls);
+
 /* These act on the row that was found. */
 extern void direct_update(DirectWriter *writer, const Row *row);
 extern void direct_delete(DirectWriter *writer);

@@ -211,7 +211,7 @@ set_conditions(IndexLookup *lookup, const Row *sought)
 
 void
 index_lookup_store(IndexLookup *lookup, const Row *sought, Tuplestorestate *rows,
-				   TupleDesc descriptor)
+				   TupleDesc descriptor, ItemPointerData places[NOTED_PLACES])
 {
 	Row *row = row_create(list_length(lookup->wanted));
 	Relation heap;
@@ -229,9 +229,11 @@ index_lookup_store(IndexLookup *lookup, const Row *sought, Tuplestorestate *rows
 	PushActiveSnapshot(GetTransactionSnapshot());
 	scan = begin_index_scan(heap, index, GetActiveSnapshot(), lookup->count);
 	index_rescan(scan, lookup->conditions, lookup->count, NULL, 0);
-	while (index_getnext_slot(scan, ForwardScanDirection, slot))
+	for (int64 i = 0; index_getnext_slot(scan, ForwardScanDirection, slot); i++)
 	{
 		CHECK_FOR_INTERRUPTS();
+		if (i < NOTED_PLACES)
+			places[i] = slot->tts_tid;
 		foreach(cell, lookup->wanted)
 			row->values[foreach_current_index(cell)] =
 				slot_getattr(slot, lfirst_int(cell), &row->nulls[foreach_current_index(cell)]);

@@ -19,9 +19,11 @@ typedef struct IndexLookup IndexLookup;
 extern IndexLookup *index_lookup_prepare(const Target *target, List *matched, List *wanted,
 										 bool loosely);
 
-/* Adds the wanted columns of each row that matches to `rows`. */
+/* Adds the wanted columns of each row that matches to `rows`, and notes where the first ones are.
+ */
+#define NOTED_PLACES 64
 extern void index_lookup_store(IndexLookup *lookup, const Row *sought, Tuplestorestate *rows,
-							   TupleDesc descriptor);
+							   TupleDesc descriptor, ItemPointerData places[NOTED_PLACES]);
 
 /* Sets up a condition on a B-tree's column, which counts from 0, but leaves its value open. */
 extern void index_condition_init(ScanKey key, Relation index, int column, StrategyNumber strategy);

@@ -46,6 +46,7 @@ struct LookupResult
 	const Lookup *lookup;
 	Tuplestorestate *rows;
 	TupleTableSlot *slot;
+	ItemPointerData places[NOTED_PLACES];
 };
 
 bool
@@ -288,7 +289,8 @@ lookup_store(const Lookup *lookup, const Row *sought)
 							 MakeSingleTupleTableSlot(lookup->descriptor, &TTSOpsMinimalTuple)};
 	blame_reading(true);
 	if (lookup->by_index != NULL)
-		index_lookup_store(lookup->by_index, sought, result->rows, lookup->descriptor);
+		index_lookup_store(lookup->by_index, sought, result->rows, lookup->descriptor,
+						   result->places);
 	else
 		store_by_query(lookup, sought, result->rows);
 	blame_reading(false);
@@ -323,6 +325,13 @@ lookup_next(LookupResult *result)
 		row->absent[column] = false;
 	}
 	return row;
+}
+
+const ItemPointerData *
+lookup_place(const LookupResult *result, int64 number)
+{
+	return result->lookup->by_index != NULL && number < NOTED_PLACES ? &result->places[number] :
+																	   NULL;
 }
 
 void

@@ -5,6 +5,8 @@
 #ifndef WRITE_LOOKUP_H
 #define WRITE_LOOKUP_H
 
+#include "storage/itemptr.h"
+
 #include "relation/mapping.h"
 
 /* A prepared question: which rows have given values in some columns? */
@@ -28,6 +30,9 @@ extern int64 lookup_count(const LookupResult *result);
 extern Row *lookup_next(LookupResult *result);
 extern void lookup_rewind(LookupResult *result);
 extern void lookup_close(LookupResult *result);
+
+/* Where in the target the row of that number was, or NULL if that is not known. */
+extern const ItemPointerData *lookup_place(const LookupResult *result, int64 number);
 
 /* Narrows a lookup to the one row that is highest in a column. */
 extern void lookup_take_last(Lookup *lookup, const char *column);

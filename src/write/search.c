@@ -294,6 +294,17 @@ may_have_changed(Search *search, const Row *row, int64 flush_count)
 			batch_find(search->batch, row) != NULL);
 }
 
+/* If a visit has changed a stored row, this spares the writer from looking its key up. */
+static void
+note_place(Search *search, const Row *row, const ItemPointerData *place)
+{
+	Change *change =
+		place != NULL && !search->mapping->key.keyless ? batch_find(search->batch, row) : NULL;
+
+	if (change != NULL)
+		change->place = *place;
+}
+
 void
 search_each(Search *search, const Row *sought, bool (*visit)(Row *row, void *arg), void *arg)
 {
@@ -322,6 +333,8 @@ search_each(Search *search, const Row *sought, bool (*visit)(Row *row, void *arg
 			may_have_changed(search, row, flush_count))
 			row = fetch_match(search, row, sought);
 		goes_on = row == NULL || visit(row, arg);
+		if (row != NULL && i < stored_count)
+			note_place(search, row, lookup_place(candidates.stored, i));
 		MemoryContextReset(row_context);
 	}
 	lookup_close(candidates.stored);
