@@ -30,6 +30,7 @@ typedef struct Dialect
 	const char *zone;			   /* an operand of AT TIME ZONE */
 	const char *collation;		   /* MySQL's, for literals */
 	const char *default_collation; /* of utf8mb4 */
+	const PlannedColumn *model;	   /* any that ignores case, or NULL */
 	int division_digits;		   /* div_precision_increment */
 	bool keeps_literals;		   /* the text has characters beyond ASCII as they were meant */
 	bool rounds_to_compare;		   /* a quotient is compared as it would be shown */
@@ -158,6 +159,9 @@ extern const char *text_key(Dialect *dialect, Operand text);
 
 /* A text without what its collation ignores in a search, but with its accents if `by_accents`. */
 extern Operand text_for_search(const Dialect *dialect, Operand text, bool by_accents);
+
+/* A text that is made from no column is still to ignore case in a query on the view. */
+extern Operand text_as_output(const Dialect *dialect, Operand text);
 extern Operand text_change_case(Operand text, bool to_upper);
 
 /* functions.c: any operator or function that has only operands for arguments; see syntax.h. */

@@ -187,6 +187,9 @@ translate_outputs(Translation *translation, const Syntax *select)
 	{
 		Operand value = translate_tree(translation, select->items[i]->items[0]);
 
+		if (value.sort == SORT_TEXT)
+			value = text_as_output(&translation->dialect, value);
+
 		/* A condition is 0 or 1 to the application.  A BIT(1) stays as its table has it. */
 		rows->fields[i].name = select->items[i]->text;
 		rows->fields[i].value =

@@ -57,6 +57,14 @@ collation_of(const Dialect *dialect, Operand text)
 	return text.collation ? text.collation : dialect->collation;
 }
 
+Operand
+text_as_output(const Dialect *dialect, Operand text)
+{
+	if (text.model == NULL && comparison_by_collation(collation_of(dialect, text)) != NULL)
+		text.model = dialect->model;
+	return text;
+}
+
 static Operand
 without_padding(Operand text)
 {

@@ -97,6 +97,22 @@ read_dialect(const Upstream *upstream)
 					 .sorts_groups = !flavor_has(flavor, TRAIT_UNSORTED_GROUPS)};
 }
 
+static const PlannedColumn *
+find_caseless_column(const Migration *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->tables)
+	{
+		const PlannedTable *table = lfirst(cell);
+
+		for (int i = 0; i < table->definition->column_count; i++)
+			if (table->columns[i].comparison != NULL)
+				return &table->columns[i];
+	}
+	return NULL;
+}
+
 static void
 add_to_basis(PlannedView *view, const char *text)
 {
@@ -336,6 +352,7 @@ views_translate(Migration *plan)
 	if (catalogue.views == NIL)
 		return NIL;
 	catalogue.dialect = read_dialect(plan->upstream);
+	catalogue.dialect.model = find_caseless_column(plan);
 
 	/* The SQL must not vary with the caller's settings, or a verdict would not be found again. */
 	role_scope_enter(&scope, GetUserId());

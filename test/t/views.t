@@ -178,6 +178,8 @@ subtest 'what is translated' => sub {
     }
     is_deeply(rows($pg, "shop.$_"), rows($replica->mysql, $_), "$_ agrees on rows that came later") for @names;
     is($pg->value(q{SELECT "zip code" FROM shop.contacts WHERE id = 1}), 75, 'names fold as in tables');
+    is($pg->value(q{SELECT count(*) FROM shop.contacts WHERE name = 'ann LEE' AND notes = 'ACTIVE'}),
+        1, 'a query on a view ignores case');
     like($pg->error(q{INSERT INTO shop.checked VALUES (100, 'x', 'fr')}), qr/check option/, 'CHECK OPTION holds');
 };
 
