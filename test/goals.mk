@@ -14,7 +14,7 @@ test:
 PART ?= replication $(if $(WORK),,survey copy verify watching objects history cutover destination growth)
 bench:
 	@test/setup build servers $(if $(PERF),perf)
-	@for part in $(PART); do test/bench/$$part || exit; echo; done
+	@status=0; for part in $(PART); do test/bench/$$part || status=1; echo; done; exit $$status
 
 fuzz:
 	@test/setup build fuzz

@@ -99,6 +99,7 @@ sub run ($rig) {
     srand 1;
     $rig->write_backlog($sources, backlog($transactions), @sides);
     for my $lane (@lanes) {
+        $lane->vacuum;
         push $rates{ $lane->{side} }->@*,
           $transactions / $rig->profiled($lane, 'shops', sub { $lane->drain($rig->marker) });
     }
