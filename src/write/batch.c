@@ -32,6 +32,10 @@
 
 #define MAX_SPARE_CHANGES 512
 
+/* How much of the next row is fetched while this one is written. */
+#define PREFETCHED_LINES 4
+#define CACHE_LINE_BYTES 64
+
 /* What a put takes in our list of them, and in the hash table of a search. */
 #define LISTED_PUT_BYTES 128
 
@@ -92,9 +96,9 @@ hash_key(const Batch *batch, const Change *change)
 }
 
 static inline bool
-keys_are_equal(const Batch *batch, const Change *a, const Change *b)
+keys_begin_alike(const Batch *batch, const Change *a, const Change *b, int columns)
 {
-	for (int i = 0; i < batch->mapping->key.count; i++)
+	for (int i = 0; i < columns; i++)
 	{
 		if (a->key_nulls[i] != b->key_nulls[i])
 			return false;
@@ -103,6 +107,12 @@ keys_are_equal(const Batch *batch, const Change *a, const Change *b)
 			return false;
 	}
 	return true;
+}
+
+static inline bool
+keys_are_equal(const Batch *batch, const Change *a, const Change *b)
+{
+	return keys_begin_alike(batch, a, b, batch->mapping->key.count);
 }
 
 #define SH_PREFIX change
@@ -154,7 +164,8 @@ static void
 start_empty(Batch *batch)
 {
 	batch->by_hash = change_create(batch->change_context, 16, batch);
-	batch->keys_rise = batch->mapping->key.count == 1 && batch->key_by_value[0];
+	batch->keys_rise =
+		batch->mapping->key.count > 0 && batch->key_by_value[batch->mapping->key.count - 1];
 	batch->capacity = 16;
 	batch->changes = MemoryContextAlloc(batch->change_context, batch->capacity * sizeof(OrderItem));
 	batch->count = batch->spare_count = 0;
@@ -233,16 +244,22 @@ report_conflict(Batch *batch, const Change *change, bool is_there)
 						 mapping_key_text(mapping, change->key, change->key_nulls));
 }
 
-/* While each key is above the last, as in a bulk load, none can repeat and none is hashed. */
+/*
+ * While each key is above the one before, as in a bulk load, none can repeat and none is hashed.
+ * Only the key's final column may differ, which is how the keys of a shard rise.
+ */
 static inline bool
 probe_is_highest(Batch *batch)
 {
 	const Change *last = batch->count > 0 ? batch->changes[batch->count - 1].item : NULL;
+	int final = batch->mapping->key.count - 1;
 	bool known;
 
 	if (!batch->keys_rise)
 		return false;
-	if (!batch->probe->key_nulls[0] && (last == NULL || batch->probe->key[0] > last->key[0]))
+	if (!batch->probe->key_nulls[final] &&
+		(last == NULL || (batch->probe->key[final] > last->key[final] &&
+						  keys_begin_alike(batch, batch->probe, last, final))))
 		return true;
 	for (size_t i = 0; i < batch->count; i++)
 		change_insert(batch->by_hash, batch->changes[i].item, &known);
@@ -524,8 +541,12 @@ write_directly(DirectWriter *writer, Mapping *mapping, const OrderItem *changes,
 		/* In key order, the changes and their images lie all over memory. */
 		if (i + 2 < count)
 		{
+			const Change *next = changes[i + 1].item;
+			const char *values = next->row ? (char *) next->row : (const char *) next->image.data;
+
 			__builtin_prefetch(changes[i + 2].item);
-			__builtin_prefetch(((Change *) changes[i + 1].item)->image.data);
+			for (int line = 0; line < PREFETCHED_LINES; line++)
+				__builtin_prefetch(values + (size_t) line * CACHE_LINE_BYTES);
 		}
 		CHECK_FOR_INTERRUPTS();
 		if (mapping->key.keyless)

@@ -199,8 +199,7 @@ begin_scan(DirectWriter *writer)
 				writer->key_positions[i] = position;
 	}
 	writer->scan = begin_index_scan(writer->heap, index, writer->snapshot, count);
-	writer->lookups_to_walk = writer->walk_penalty =
-		count == 1 && !key->hashed ? WALK_START_COST : PG_INT64_MAX;
+	writer->lookups_to_walk = writer->walk_penalty = key->hashed ? PG_INT64_MAX : WALK_START_COST;
 	writer->found = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
 	writer->changed = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
 	MemoryContextSwitchTo(caller);
@@ -421,16 +420,21 @@ direct_find_next(DirectWriter *writer)
 	return found;
 }
 
+/* From the sought key on, among those that differ from it only in the index's final column. */
 static void
 start_walk(DirectWriter *writer)
 {
-	ScanKeyData from;
+	int count = IndexRelationGetNumberOfKeyAttributes(writer->key_index);
+	ScanKeyData from[INDEX_MAX_KEYS];
 
 	if (writer->walk == NULL)
-		writer->walk = begin_index_scan(writer->heap, writer->key_index, writer->snapshot, 1);
-	index_condition_init(&from, writer->key_index, 0, BTGreaterEqualStrategyNumber);
-	from.sk_argument = writer->sought[0];
-	index_rescan(writer->walk, &from, 1, NULL, 0);
+		writer->walk = begin_index_scan(writer->heap, writer->key_index, writer->snapshot, count);
+	memcpy(from, writer->scan_keys, count * sizeof(ScanKeyData));
+	index_condition_init(&from[count - 1], writer->key_index, count - 1,
+						 BTGreaterEqualStrategyNumber);
+	for (int i = 0; i < count; i++)
+		from[i].sk_argument = writer->sought[writer->key_positions[i]];
+	index_rescan(writer->walk, from, count, NULL, 0);
 }
 
 /*
