@@ -108,6 +108,13 @@ time_after(int milliseconds)
 	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
 }
 
+/* One slow view must leave time for those after it. */
+static TimestampTz
+halfway_to(TimestampTz deadline)
+{
+	return time_after((int) TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline) / 2);
+}
+
 void
 views_prepare(Migration *plan)
 {
@@ -141,9 +148,10 @@ views_make_steps(Migration *plan, List *views)
 		if (check_inputs(view))
 		{
 			Verdict verdict = recall_verdict(plan, view);
+			bool is_last = view == llast(views);
 
 			if (verdict == VERDICT_NONE || verdict == VERDICT_UNSETTLED)
-				compare(plan, view, deadline);
+				compare(plan, view, is_last ? deadline : halfway_to(deadline));
 			else
 				accept_verdict(view, verdict, NULL);
 		}
