@@ -1,9 +1,14 @@
 /*
  * account.c
- *		What a destination's MySQL account may do, and the triggers in its way.
+ *		Checks that a destination's MySQL account may write, and that the tables have no triggers.
  *
- * Privileges are read from SHOW GRANTS, which alone includes those of roles.  They cannot simply be
- * tried: that would write, and without TRIGGER a table's triggers are hidden rather than refused.
+ * A trigger in MySQL would repeat an effect that already arrives from Postgres as a change of its
+ * own, so a table that has triggers is refused.
+ *
+ * Privileges are parsed from SHOW GRANTS, because only that includes the privileges that the
+ * account has through roles.  We cannot find them out by trying statements.  Trying would write to
+ * MySQL, and an account without the TRIGGER privilege gets no error when it lists triggers, only an
+ * empty list.
  */
 #include "postgres.h"
 
@@ -15,7 +20,11 @@
 
 #define GRANT_WORD "GRANT "
 
-/* Whether what follows the ON of a grant takes in a table. */
+/*
+ * Whether a grant applies to a table.  `scope` is the text after its ON, which starts with *.*,
+ * with `database`.`table` or with `database`.*. In the last form the database's name is a LIKE
+ * pattern.
+ */
 static bool
 scope_covers(const char *scope, const char *database, const char *name)
 {
@@ -52,6 +61,7 @@ is_granted(const QueryResult *grants, const char *privilege, const char *databas
 	return false;
 }
 
+/* Raises unless the grants allow reading and writing a table, and include the `extra` privilege. */
 static void
 require_privileges(Upstream *server, const QueryResult *grants, const char *database,
 				   const char *name, const char *extra)

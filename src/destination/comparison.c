@@ -2,8 +2,12 @@
  * comparison.c
  *		A published table and its table in MySQL, as the two sides of a comparison.
  *
- * Both sides are read as rows of forms, one for each column that is sent; see likeness.c.  A form
- * does not lead back to a Postgres value, so no row can be fetched by key: each read is of all.
+ * This lets verify() use the comparison code of src/copy for a destination.  Each value on either
+ * side is reduced to its "form", a string that is the same on both sides if the values agree; see
+ * likeness.c.  The comparison sees rows of such strings, one for each column that is sent to MySQL.
+ *
+ * A form cannot be turned back into a Postgres value.  So a row cannot be fetched by its key, and
+ * every read of a side scans the whole table.
  */
 #include "postgres.h"
 
@@ -28,7 +32,7 @@ typedef struct PublishedSides
 	Likeness **likenesses;
 	TableScan *scan;
 
-	/* Of the read under way. */
+	/* The callback of the read that is in progress, and its argument. */
 	RowVisitor *visit;
 	void *arg;
 } PublishedSides;
@@ -92,7 +96,7 @@ visit_stored(const PublishedSides *both, TupleTableSlot *slot)
 	visit_forms(both, forms);
 }
 
-/* `relation` is the published one, or a partition of it. */
+/* Visits each row of `relation`, which is the published table or one of its partitions. */
 static void
 read_relation(const PublishedSides *both, Relation relation, Snapshot snapshot)
 {
@@ -148,7 +152,10 @@ read_side(Sides *sides, Side side, RowVisitor *visit, void *arg)
 		read_mysql(both);
 }
 
-/* The shape of a table whose columns hold the forms. */
+/*
+ * The comparison code needs a Shape to describe the rows that it is given.  This makes up a table
+ * definition with a text or blob column for each form, and returns the Shape of that.
+ */
 static Shape *
 shape_of_forms(const PublishedSides *both, TableRecord *table)
 {

@@ -9,8 +9,11 @@
 #include "copy/sides.h"
 
 /*
- * Here Postgres is SIDE_SOURCE, and MySQL is SIDE_TARGET.  The relation must be locked.  The caller
- * sets `line_up`, to wait for the destination between the two reads.
+ * Prepares to compare a published table with MySQL.  Rows flow from Postgres here, so Postgres is
+ * SIDE_SOURCE and MySQL is SIDE_TARGET, the reverse of a replicated table.
+ *
+ * The relation must be locked.  The caller sets the result's `line_up` callback to a function that
+ * waits, between the reads of the two sides, until the destination has caught up.
  */
 extern Sides *published_sides_create(Upstream *server, const PublishedRecord *published);
 

@@ -2,18 +2,22 @@
  * ddl_effects.c
  *		Finds the DDL that changes the rows of a table without logging a change for each row.
  *
- * Logical decoding reports no DDL, but it reads the catalog as each transaction saw it.  Its
- * snapshot shows the transaction's own changes up to a command id.  A copy of that snapshot with
- * an earlier command id therefore differs from it by exactly the DDL of the commands in between,
- * whatever other transactions have committed meanwhile.  The caches hold only the present state,
- * so both states are read from the catalog's tables.
+ * Logical decoding reports no DDL, but it reads the system catalogs as each transaction saw them.
+ * Its historic snapshot shows the transaction's own changes up to a command id.  A copy of that
+ * snapshot with an earlier command id therefore differs from it by exactly the DDL of the commands
+ * in between, whatever other transactions have committed meanwhile.  We find the DDL by reading the
+ * catalogs under both snapshots.  That takes catalog scans, since the syscaches hold only the later
+ * state.
  *
  * ALTER TYPE locks no table, so it can also commit while another transaction is writing values of
- * that type.  The snapshot with which that transaction began shows the type as it was.
+ * that type.  To detect that, we compare with the snapshot that the writing transaction began with,
+ * which shows the type as it was.
  *
- * The catalog does not tell whether a partition had any rows when it came or went.  The session
- * that runs the DDL can see that, and logs a message if the partition is empty.  Without such a
- * message the partition counts as having rows.  So nobody can stop a destination by forging one.
+ * The catalogs do not tell whether a partition had any rows when it was attached, detached or
+ * dropped.  The session that runs the DDL can see that, so a hook in that session writes a logical
+ * message if the partition is empty.  Without such a message the partition is taken to have rows,
+ * which stops the destination.  The message says "empty", rather than "has rows", because any user
+ * can write a logical message, and a forged one must not be able to stop a destination.
  */
 #include "postgres.h"
 
@@ -38,6 +42,9 @@
 
 static object_access_hook_type next_access_hook;
 
+/*
+ * Whether a relation stores no rows.  A partitioned table stores none, whatever its partitions do.
+ */
 static bool
 has_no_rows_itself(Oid id)
 {
@@ -50,7 +57,7 @@ has_no_rows_itself(Oid id)
 	if (get_rel_relkind(id) != RELKIND_RELATION)
 		return get_rel_relkind(id) == RELKIND_PARTITIONED_TABLE;
 
-	/* The rows of another session's temporary table cannot be read, and none is published. */
+	/* We cannot read another session's temporary table, and no temporary table is published. */
 	if (get_rel_persistence(id) == RELPERSISTENCE_TEMP)
 		return false;
 	relation = table_open(id, AccessExclusiveLock);
@@ -118,7 +125,10 @@ ddl_effects_before_command(CommandId command)
 	return snapshot;
 }
 
-/* A snapshot for decoding lists the transactions that have committed changes to the catalog. */
+/*
+ * The xip array of a historic snapshot lists the transactions that have committed catalog changes.
+ * So if its bounds and length are what they were, no other transaction has committed DDL.
+ */
 Snapshot
 ddl_effects_before_others(Snapshot first)
 {
@@ -207,7 +217,7 @@ ddl_effects_added_columns(Oid table, CommandId since, bool or_altered)
 	return numbers;
 }
 
-/* InvalidOid if the table did not exist. */
+/* The table's relfilenode under a snapshot, or InvalidOid if the table did not exist. */
 static Oid
 file_of(Oid table, Snapshot snapshot)
 {
@@ -217,7 +227,7 @@ file_of(Oid table, Snapshot snapshot)
 	return rows ? ((Form_pg_class) GETSTRUCT((HeapTuple) linitial(rows)))->relfilenode : InvalidOid;
 }
 
-/* The latest row of pg_attribute in which a column has a value for the rows from before it. */
+/* The latest version of a column's pg_attribute row that has an attmissingval, or NULL. */
 static HeapTuple
 find_missing_value(Oid table, AttrNumber number, CommandId since)
 {
@@ -234,7 +244,11 @@ find_missing_value(Oid table, AttrNumber number, CommandId since)
 	return NULL;
 }
 
-/* CLUSTER writes the value into the rows, without logging them, and removes it from the catalog. */
+/*
+ * The constant is normally still in pg_attribute.attmissingval.  But a CLUSTER later in the same
+ * transaction writes it into the rows, which are not decoded, and clears it from the catalog.  So
+ * if the table has a new file, we search the earlier versions of the column's pg_attribute row.
+ */
 Oid
 ddl_effects_initial_value(Relation table, AttrNumber number, CommandId since, Datum *value)
 {
@@ -348,7 +362,7 @@ ddl_effects_changed_text(Oid type, Snapshot then)
 			parts = list_make1_oid(get_multirange_range(type));
 			break;
 		case TYPTYPE_COMPOSITE:
-			/* A type that had no fields did not exist yet. */
+			/* If we find no fields under the old snapshot, the type has been created since. */
 			parts = field_types(type, then);
 			if (parts != NIL && !equal(parts, field_types(type, NULL)))
 				return true;

@@ -1,6 +1,16 @@
 /*
  * decoder.c
  *		Reads the slot that this process holds, with this library as its output plugin.
+ *
+ * A destination's worker runs logical decoding in its own process, without a WAL sender.  The
+ * plugin's callbacks produce no output.  They hand each change to the Sender, which writes it to
+ * MySQL.
+ *
+ * Code that applies a source's changes first writes a logical message with the name of the source's
+ * server (source/echo.h).  If that is the server that we write to, the changes after the message
+ * are an "echo" of what MySQL already has, and we skip them.  A later message in the same
+ * transaction can end the echo, as when a user's transaction repairs a table and then goes on with
+ * changes of its own.
  */
 #include "postgres.h"
 
@@ -26,7 +36,7 @@ static struct
 	LogicalDecodingContext *context;
 	XLogRecPtr position;
 	TimestampTz commit_time;
-	bool is_echo; /* the current transaction */
+	bool is_echo; /* the changes now being decoded came from our MySQL server */
 } decoder;
 
 static void
@@ -126,7 +136,10 @@ decoder_run(XLogRecPtr end, int milliseconds)
 
 		CHECK_FOR_INTERRUPTS();
 
-		/* The reader allocates buffers as it goes, and each decoded commit leaves the context. */
+		/*
+		 * The WAL reader allocates long-lived buffers in the current memory context.  Switch for
+		 * every record, because decoding a commit leaves us in another context.
+		 */
 		MemoryContextSwitchTo(decoder.context->context);
 		if (XLogReadRecord(reader, &problem) == NULL)
 			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
@@ -137,7 +150,7 @@ decoder_run(XLogRecPtr end, int milliseconds)
 			break;
 	}
 
-	/* Reading begins before the start, with the oldest transaction that was open there. */
+	/* Reading begins at the slot's restart_lsn, so the reader may still be short of the start. */
 	decoder.position = Max(decoder.position, reader->EndRecPtr);
 	return decoder.position;
 }

@@ -26,6 +26,7 @@
 #include "relation/relation.h"
 #include "shape/rules.h"
 
+/* A table that has been checked for publishing, but is not in the catalog yet. */
 typedef struct Draft
 {
 	PublishedRecord *record;
@@ -95,7 +96,10 @@ open_to_publish(Oid id, Oid role, LOCKMODE mode)
 	return relation;
 }
 
-/* Postgres folds names to lower case, and MySQL may not have. */
+/*
+ * Finds how MySQL spells a table's name.  Postgres folds unquoted names to lower case, so a table
+ * "orders" may be "Orders" in MySQL.  An exact match is preferred.
+ */
 static const char *
 spell_as_mysql(Upstream *server, const char *database, const char *name)
 {
@@ -158,7 +162,7 @@ given_options(const Publishing *publishing)
 	return options_parse(publishing->options ? publishing->options : "{}");
 }
 
-/* `table` is what the relation is the target of, or NULL. */
+/* `table` is the replicated table whose target the relation is, or NULL. */
 static void
 choose_options(PublishedRecord *record, const TableRecord *table, const Publishing *publishing)
 {
@@ -205,7 +209,7 @@ choose_target(PublishedRecord *record, Upstream *server, Relation relation,
 	}
 }
 
-/* The number of the column that is written to one of MySQL's, or 0. */
+/* The attnum of the Postgres column that is sent to this MySQL column, or 0 if none is. */
 static int
 column_sent_to(const PublishedRecord *record, const SchemaColumn *column)
 {
@@ -236,6 +240,11 @@ primary_key(Relation relation, bool *deferrable)
 	return key;
 }
 
+/*
+ * Chooses the attnums by which rows are found in MySQL: those of the relation's primary key, or
+ * else those that go to the MySQL table's key.  Returns NIL if neither key has all of its columns
+ * sent.
+ */
 static List *
 default_key(const Draft *draft, Relation relation)
 {
@@ -244,7 +253,7 @@ default_key(const Draft *draft, Relation relation)
 	List *key = primary_key(relation, &deferrable);
 	int sent = 0;
 
-	/* Within a transaction, such a key does not tell rows apart. */
+	/* A deferrable key can have duplicates within a transaction, so it cannot identify a row. */
 	if (deferrable)
 		return NIL;
 	for (int i = 0; i < draft->definition->column_count; i++)
@@ -296,7 +305,10 @@ make_draft(Upstream *server, Oid role, const Publishing *publishing, LOCKMODE mo
 		publishing->has_key ? named_key(relation, publishing->key) : default_key(&draft, relation);
 	draft.outbound = outbound_create(record, relation, draft.definition);
 
-	/* After a mere check, the caller may go on to wait for a slot. */
+	/*
+	 * Release this lock now.  After destination_try_table() the caller may create a slot, which
+	 * waits for other transactions, and one of those may be waiting to lock this table.
+	 */
 	table_close(relation, AccessShareLock);
 	return draft;
 }
@@ -316,7 +328,10 @@ destination_reserve_slot(void)
 void
 destination_interrupt(int id)
 {
-	/* A worker holds the lock only while it commits, and that must be over before we go on. */
+	/*
+	 * The worker holds this lock only while it commits.  Wait for any such commit to finish.  Locks
+	 * and shared memory know a destination by the negative of its id.
+	 */
 	source_lock(-id, ExclusiveLock);
 	shared_request(-id);
 	shared_terminate(MyDatabaseId, -id);
@@ -356,7 +371,10 @@ check_not_published(List *published, const PublishedRecord *record)
 	}
 }
 
-/* The old row has the key, the large values that an update leaves alone, and what it changed. */
+/*
+ * Sets REPLICA IDENTITY FULL.  We need the whole old row of an update: to find the row by any key,
+ * to get the TOASTed values that the update left alone, and to tell which columns have changed.
+ */
 static void
 log_old_rows(Oid id)
 {
@@ -378,7 +396,7 @@ destination_publish(int id, Upstream *server, List *publishings)
 
 	foreach(cell, publishings)
 	{
-		/* Any weaker lock would have to be raised to change the replica identity. */
+		/* Changing the replica identity needs this lock, and upgrading to it could deadlock. */
 		Draft draft = make_draft(server, GetUserId(), lfirst(cell), AccessExclusiveLock);
 		ListCell *member;
 

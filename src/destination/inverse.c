@@ -2,10 +2,16 @@
  * inverse.c
  *		The expressions that undo a column's conversion or transform on its way to MySQL.
  *
- * A published table keeps the options that say how its values were made, since its source is gone
- * after a cut-over.  The inverses are derived anew from those and from the relation's types, so a
- * column that is added later gets one too.  They name columns as MySQL does, like all options, and
- * therefore outlive a rename in Postgres.
+ * Replication may have changed values on their way from MySQL: by converting them to another type,
+ * by replacing zero dates, or by a user's transform.  To send a row back, each such change has to
+ * be undone.  For a transform the user supplies the inverse, in the option reverse_transforms.  For
+ * a conversion it comes from the table in shape/casts.c.
+ *
+ * After a cut-over the source is gone, so a published table keeps its own copy of the options that
+ * say how its values were made.  The inverses are not stored.  They are derived from those options
+ * and from the relation's current types, so a column that is added later gets an inverse too.  Like
+ * all options, the expressions use MySQL's column names, so renaming a column in Postgres does not
+ * break them.
  */
 #include "postgres.h"
 
@@ -25,10 +31,14 @@ struct Inverter
 	const PublishedRecord *published;
 	Oid owner;
 	Mapping row;		 /* the relation's attributes, as expressions see them */
-	OptionMap own_names; /* from Postgres's name of an attribute to its name there */
+	OptionMap own_names; /* from a column's Postgres name to its name in `row` */
 	Evaluator *evaluator;
 };
 
+/*
+ * The name by which expressions refer to an attribute: that of the MySQL column that it is sent to,
+ * or else its own.  Returns "" if it is dropped, or if another attribute already goes by its name.
+ */
 static const char *
 name_in_expressions(const PublishedRecord *published, Form_pg_attribute attribute)
 {
@@ -127,7 +137,12 @@ compile(Inverter *inverter, const char *text, const char *purpose)
 	return expression;
 }
 
-/* `value` is of `type`, and has `instead` where MySQL has the zero date. */
+/*
+ * Wraps the SQL expression `value`, of type `type`, so that it undoes the option zero_dates.
+ * `instead` is what that option has put in place of MySQL's zero date: a date, or "null".  The
+ * result has '-infinity' there, or '0000-00-00' if it is text, and either is written as the zero
+ * date.
+ */
 static char *
 restore_zero_dates_sql(const char *value, Oid type, const SchemaColumn *column, const char *instead)
 {
@@ -144,7 +159,10 @@ restore_zero_dates_sql(const char *value, Oid type, const SchemaColumn *column, 
 					compared, zero, value);
 }
 
-/* Keys have kept their zero dates.  Where MySQL can hold NULL, that is what NULL means. */
+/*
+ * Whether the option zero_dates has to be undone for a column.  It is never applied to key columns.
+ * And if it turns zero dates into NULL, a NULL stays NULL in a MySQL column that allows it.
+ */
 static bool
 restores_zero_dates(const PublishedRecord *published, int attribute, const SchemaColumn *column)
 {

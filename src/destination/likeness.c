@@ -1,11 +1,15 @@
 /*
  * likeness.c
- *		One form for the value that MySQL has and for the literal that an outbound table would
- *write.
+ *		Brings a value in MySQL and the literal that we would write there into a comparable form.
  *
- * MySQL's value is read as a load reads it, and written as a literal too.  Both literals then lose
- * their quotes, and whatever else MySQL does not store: trailing zeros, the order of a SET's
- * members, the spacing of JSON.
+ * Two callers ask whether MySQL already has the value that a destination would write: verify(), and
+ * the check before a cut-over that values survive the round trip (migrate/round_trip.c).  The
+ * Postgres side of that comparison is a MySQL literal, from outbound.c.
+ *
+ * MySQL's value is read into a Datum, as when a table is loaded, and is then printed as a literal
+ * too.  Both literals are stripped of their quotes, and of any difference that MySQL does not
+ * store: trailing zeros, the order of a SET's members, the spacing of JSON.  We call the result the
+ * "form".
  */
 #include "postgres.h"
 
@@ -27,12 +31,16 @@ struct Likeness
 	bool exact;
 	ValueCodec reader;
 	LiteralCodec *writer;
-	ValueCodec *json;	   /* if only the document counts, and not its spelling */
-	bool is_truth;		   /* it only counts whether a number is 0 */
-	const char *zero_date; /* what that stands for: "null", the form of a date, or NULL */
+	ValueCodec *json;	   /* set if values are compared as JSON documents, not as text */
+	bool is_truth;		   /* numbers are compared as booleans: 0 or not */
+	const char *zero_date; /* what a zero date is compared as: a date, "null", or NULL for itself */
 };
 
-/* Postgres may keep a text as its bytes and a date as its text, which holds every original. */
+/*
+ * The column definition by which to read MySQL's values, given their `type` in Postgres.  A text
+ * column may be kept as bytea, and a date column as text, so that even invalid values survive.
+ * Read those the same way here, or the comparison would not see the original.
+ */
 static const SchemaColumn *
 column_to_read(const SchemaColumn *column, Oid type)
 {
@@ -56,7 +64,10 @@ literal_of(const Likeness *likeness, Datum value)
 	return literal.data;
 }
 
-/* As the column's type prints it, without the zone that a TIMESTAMP gets. */
+/*
+ * Prints the date that the option zero_dates substitutes, in the way of the column's type.  A
+ * TIMESTAMP is printed in UTC, without a zone.
+ */
 static char *
 stand_in_text(const SchemaColumn *column, const char *date)
 {
@@ -182,7 +193,7 @@ form_of_date(const Likeness *likeness, const char *date)
 	return form_of(is_zero ? ZERO_DAY : date);
 }
 
-/* The hash, unlike the text, is the same for 1.5 and 1.50. */
+/* A JSON document's form is its jsonb hash, which, unlike its text, is equal for 1.5 and 1.50. */
 static Bytes
 form_of_document(const Likeness *likeness, Bytes text)
 {

@@ -1,18 +1,18 @@
 /*
  * likeness.h
- *		One form for the value that MySQL has and for the literal that an outbound table would
- *write.
+ *		Brings a value in MySQL and the literal that we would write there into a comparable form.
  */
 #ifndef DESTINATION_LIKENESS_H
 #define DESTINATION_LIKENESS_H
 
 #include "destination/outbound.h"
 
+/* How the values of one column are brought into that form. */
 typedef struct Likeness Likeness;
 
 /*
- * Unless it is `exact`, values that the table's options make the same have the same form, such as
- * the 1 and the 2 that both became true.
+ * If `exact` is false, MySQL values that the table's options turn into the same Postgres value get
+ * the same form.  For example, 1 and 2 both became true, so either agrees with true.
  */
 extern Likeness *likeness_create(const Outbound *outbound, const OutboundColumn *column,
 								 int server_version, bool exact);
@@ -20,11 +20,14 @@ extern Likeness *likeness_create(const Outbound *outbound, const OutboundColumn 
 /* What to select, under character_set_results = binary, for likeness_of_selected() to read. */
 extern char *likeness_select_sql(const Likeness *likeness);
 
-/* The forms.  That of NULL has no data. */
+/*
+ * The form of a value that was selected from MySQL, and the form of a literal.  Two values agree if
+ * their forms have the same bytes.  The form of NULL has a NULL `data`.
+ */
 extern Bytes likeness_of_selected(const Likeness *likeness, const char *text, size_t length);
 extern Bytes likeness_of_literal(const Likeness *likeness, const char *literal);
 
-/* Whether the forms are valid text, and not any bytes. */
+/* Whether the column's forms are valid text, as opposed to arbitrary bytes. */
 extern bool likeness_is_text(const Likeness *likeness);
 
 #endif

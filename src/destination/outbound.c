@@ -45,6 +45,7 @@ outbound_describe(Upstream *server, const char *database, const char *name)
 	return definition;
 }
 
+/* Whether a MySQL index is unique, and has exactly the columns of the published key. */
 static bool
 is_unique_key(const Outbound *outbound, const SchemaIndex *index)
 {
@@ -80,7 +81,7 @@ find_column(const PublishedRecord *published, const SchemaTable *definition, Att
 	return column_is_computed(&definition->columns[found]) ? NULL : &definition->columns[found];
 }
 
-/* The relcache has one function for logical decoding, and another for all other times. */
+/* The columns of the replica identity.  Logical decoding needs another relcache function. */
 static Bitmapset *
 identity_columns(Relation relation)
 {
@@ -89,7 +90,10 @@ identity_columns(Relation relation)
 	return RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_IDENTITY_KEY);
 }
 
-/* Whether the values pass through another kind of type, which may not keep all that MySQL has. */
+/*
+ * Whether a column's Postgres type is of another kind than the default for its MySQL type, or needs
+ * an inverse.  Postgres's value may then have lost something that MySQL's original has.
+ */
 static bool
 is_converted(const OutboundColumn *column)
 {
@@ -135,7 +139,10 @@ add_columns(Outbound *outbound, const PublishedRecord *published, Relation relat
 		if (column.in_key)
 			outbound->key = bms_add_member(outbound->key, outbound->column_count);
 
-		/* After a copy, MySQL has only what we have written. */
+		/*
+		 * If the table was published with a copy, MySQL's values are those that we have written, so
+		 * there is no original that could differ from them.
+		 */
 		if (!published->copy && is_converted(&column))
 		{
 			outbound->is_converted = true;
@@ -157,6 +164,7 @@ outbound_find_column(const Outbound *outbound, const SchemaColumn *column)
 	return number;
 }
 
+/* Notes a MySQL column that we do not write, and raises if an INSERT could not leave it out. */
 static void
 note_own_column(Outbound *outbound, const SchemaColumn *column)
 {
@@ -228,7 +236,11 @@ name_row(void *arg)
 static void
 check_null(const OutboundColumn *column)
 {
-	/* MySQL would put a counter or the time in its place, and NULLs in a key are all different. */
+	/*
+	 * We cannot leave this check to MySQL.  It would silently replace the NULL in an AUTO_INCREMENT
+	 * or TIMESTAMP column, and a NULL in a key never matches another, so the row would be
+	 * duplicated.
+	 */
 	if (column->column->not_null || column->in_key)
 		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
 				errmsg(column->in_key ? "key column \"%s\" is null" :
@@ -389,7 +401,10 @@ outbound_condition(const Outbound *outbound, Literals row)
 	return out.data;
 }
 
-/* Without a `row`, the values are those of an INSERT.  A comma comes first, if anything does. */
+/*
+ * Appends ",column=value" if the column has changed, or if `changed` is NULL.  The value comes from
+ * `row`.  If `row` is NULL, it is VALUES(column), for the ON DUPLICATE KEY clause of an INSERT.
+ */
 static void
 append_assignment(StringInfo out, const Outbound *outbound, int number, Literals row,
 				  const Bitmapset *changed)
@@ -399,7 +414,7 @@ append_assignment(StringInfo out, const Outbound *outbound, int number, Literals
 	if (changed == NULL || bms_is_member(number, changed))
 		appendStringInfo(out, row ? ",%s=%s" : ",%s=VALUES(%s)", column->name,
 						 row ? row[number] : column->name);
-	/* An assignment keeps ON UPDATE CURRENT_TIMESTAMP from changing a column. */
+	/* Assigning a column to itself keeps ON UPDATE CURRENT_TIMESTAMP from changing it. */
 	else if (column->column->on_update_now)
 		appendStringInfo(out, ",%1$s=%1$s", column->name);
 }
@@ -445,7 +460,11 @@ outbound_upsert_clause(const Outbound *outbound, const Bitmapset *changed)
 		first = first ? first : column->name;
 	}
 
-	/* MySQL has no way to raise an error from an expression but to overflow. */
+	/*
+	 * The first assignment is a guard that fails unless the existing row has exactly the new row's
+	 * key.  MySQL has no function that raises an error, so we cause an overflow: ~0 is the largest
+	 * unsigned integer, and 1 is added to it if the keys differ.
+	 */
 	return psprintf(" ON DUPLICATE KEY UPDATE %s=IF(~0+(NOT(TRUE%s)),%s,NULL)%s", first,
 					same_key.data, first, others.data);
 }

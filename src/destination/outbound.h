@@ -1,6 +1,10 @@
 /*
  * outbound.h
  *		How the rows of one Postgres relation become those of one MySQL table.
+ *
+ * An Outbound pairs the columns of a published relation with those of its MySQL table.  It converts
+ * rows to MySQL literals, and builds the pieces of SQL that writer.c sends.  A "column number" here
+ * is an index into Outbound.columns, which has only the columns that are sent.
  */
 #ifndef DESTINATION_OUTBOUND_H
 #define DESTINATION_OUTBOUND_H
@@ -33,18 +37,21 @@ typedef struct Outbound
 	int column_count;
 	OutboundColumn *columns;
 	int key_count;
-	Bitmapset *key;		   /* the numbers of its columns */
-	bool key_is_unique;	   /* in MySQL, so that it can be upserted by */
-	bool has_own_columns;  /* MySQL's table has some that are not sent */
+	Bitmapset *key;		   /* the column numbers of the key */
+	bool key_is_unique;	   /* MySQL has a unique index on the key, so upserts work */
+	bool has_own_columns;  /* MySQL's table has columns that we do not write */
 	bool is_converted;	   /* different values in MySQL may be one value in Postgres */
-	bool key_is_converted; /* MySQL may spell a key otherwise than we do */
+	bool key_is_converted; /* MySQL's stored key may differ from the literal that we make */
 	bool logs_key;		   /* the relation's replica identity includes the key */
 } Outbound;
 
 /* A literal for each of an outbound table's columns, where NULL is "NULL". */
 typedef const char **Literals;
 
-/* Raises if there is no such table, or it cannot commit together with a position. */
+/*
+ * Reads the definition of a MySQL table.  Raises if there is no such table, or if it is not InnoDB,
+ * since its rows must commit in one transaction with the destination's position.
+ */
 extern SchemaTable *outbound_describe(Upstream *server, const char *database, const char *name);
 
 /*
@@ -55,13 +62,17 @@ extern Outbound *outbound_create(const PublishedRecord *published, Relation rela
 								 const SchemaTable *definition);
 
 /*
- * Converts the `wanted` columns of a row, or all if NULL; others are NULL.  Raises, with the row
- * named, if MySQL cannot hold a value.  It need not be able to hold a NULL that is `unchanged`.
+ * Converts a row to literals.  `wanted` has the numbers of the columns to convert, or is NULL for
+ * all; the other columns come out as "NULL".
+ *
+ * Raises, naming the row, if MySQL cannot hold a value.  A NULL for a NOT NULL column is let
+ * through if the column is in `unchanged` and not in the key, since an update does not assign that
+ * column.
  */
 extern Literals outbound_convert(const Outbound *outbound, const Datum *values, const bool *nulls,
 								 const Bitmapset *wanted, const Bitmapset *unchanged);
 
-/* One column of a row, where any NULL is let through. */
+/* Converts one column of a row.  Unlike outbound_convert(), it never refuses a NULL. */
 extern char *outbound_convert_column(const OutboundColumn *column, const Datum *values,
 									 const bool *nulls);
 
@@ -75,18 +86,23 @@ extern char *outbound_tuple(const Outbound *outbound, Literals row, bool key_onl
 extern char *outbound_condition(const Outbound *outbound, Literals row);
 
 /*
- * What follows the rows of an INSERT, to set the `changed` columns of a row that is there, or all
- * if NULL.  It fails with a number out of range on meeting another row.
+ * The ON DUPLICATE KEY UPDATE clause for an INSERT, or "" if MySQL has no unique index on the key.
+ * It sets the `changed` columns of an existing row, or all columns if `changed` is NULL.
+ *
+ * MySQL also takes this clause when the new row collides with a different row, in another unique
+ * index or under a collation that ignores case.  The clause then fails with "value is out of
+ * range", rather than overwrite that row.
  */
 extern char *outbound_upsert_clause(const Outbound *outbound, const Bitmapset *changed);
 
-/* The statement that sets those columns in a row that meets a condition. */
+/* An UPDATE of the `changed` columns, or of all if NULL, in one row that meets the condition. */
 extern char *outbound_update_sql(const Outbound *outbound, Literals row, const Bitmapset *changed,
 								 const char *condition);
 
 /* The number of the outbound table's column that goes to one of MySQL's, or -1. */
 extern int outbound_find_column(const Outbound *outbound, const SchemaColumn *column);
 
+/* Whether MySQL computes the column's values, so that it cannot be written. */
 static inline bool
 column_is_computed(const SchemaColumn *column)
 {

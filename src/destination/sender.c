@@ -1,11 +1,31 @@
 /*
  * sender.c
- *		Passes the rows of published tables to a writer: first as they are, then as they change.
+ *		Passes the rows of published tables to a Writer: first a copy, then the decoded changes.
  *
- * A copy needs no slot or lock of its own.  It reads an ordinary snapshot, before the worker has
- * decoded anything since the table was published, and the transactions that this snapshot saw are
- * then skipped for that table.  MySQL commits only once they have all gone by, so the snapshot
- * never has to outlive the process.
+ * A destination's worker has three layers.  decoder.c reads the WAL.  This file decides which
+ * published tables a change belongs to, and has outbound.c convert it to MySQL literals.  writer.c
+ * folds the changes and sends SQL.  What DDL does to rows is left to sender_ddl.c.
+ *
+ * Changes are logged for the relation that stores the row, which may be a partition of the
+ * published table, with its columns in another order.  A Route leads from such a relation to a
+ * published table.  Routes are cached by relation.  When one of those relations is invalidated, all
+ * routes and Outbounds are dropped before the next change.  The Writer is flushed first, since it
+ * points to Outbounds.
+ *
+ * Each row must reach MySQL exactly once, either by the initial copy or as a change.  Unlike core's
+ * table synchronization, the copy needs no slot of its own:
+ *
+ * 1. Publishing a table locks out its writers, and records the WAL position as its start_lsn.
+ *    Changes to the table from before that position are never sent.
+ * 2. The worker then restarts.  Before it decodes anything, it takes an ordinary snapshot, notes
+ *    the end of the WAL as `copy_end`, and passes all rows of that snapshot to the Writer.
+ * 3. It decodes the WAL from where it had stopped.  For a copied table it skips the transactions
+ *    that the snapshot saw, all of which committed before `copy_end`.
+ * 4. It commits in MySQL only once it has passed `copy_end`.
+ *
+ * If the worker fails before step 4, MySQL rolls the copy back, and the next worker copies again.
+ * After step 4 no transaction that the snapshot saw will be decoded again.  So the snapshot never
+ * has to outlive the process.
  */
 #include "postgres.h"
 
@@ -128,7 +148,10 @@ open_outbound(Sender *sender, SentTable *table)
 {
 	Relation relation = sender_open_relation(table->record->relation);
 
-	/* A column is added in MySQL first, and perhaps since we last looked. */
+	/*
+	 * If the relation has gained a column, read MySQL's definition again.  Users add a column in
+	 * MySQL first, and may have done so since we last read it.
+	 */
 	if (RelationGetNumberOfAttributes(relation) > table->described_for)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(sender->server->context);
@@ -178,7 +201,10 @@ sender_routes_of(Sender *sender, Relation relation)
 	return entry->routes;
 }
 
-/* Only now, as what a table was like before it was published need not fit. */
+/*
+ * A route is opened only when a change is to be sent, and not when the route is made.  We also
+ * decode changes from before the table was published, when its columns may not have fitted MySQL's.
+ */
 const Outbound *
 sender_open_route(Sender *sender, Route *route, Relation relation)
 {
@@ -284,7 +310,10 @@ sender_copy(Sender *sender, int copied_up_to)
 	Snapshot snapshot;
 	ListCell *cell;
 
-	/* The locks come before the snapshot, which would not see past a TRUNCATE or a rewrite. */
+	/*
+	 * Lock the tables before taking the snapshot.  TRUNCATE and table rewrites are not MVCC-safe:
+	 * if one committed after the snapshot was taken, the table would appear empty.
+	 */
 	foreach(cell, sender->tables)
 	{
 		SentTable *table = lfirst(cell);
@@ -318,6 +347,7 @@ sender_copy(Sender *sender, int copied_up_to)
 	return sender->copy_end;
 }
 
+/* Whether a committed transaction was visible to the copy's snapshot. */
 static bool
 copy_has_seen(const Sender *sender, const ReorderBufferTXN *transaction)
 {
@@ -347,7 +377,10 @@ report_missing_identity(Relation relation)
 			errdetail("The table did not have REPLICA IDENTITY FULL."), errhint(REPUBLISH_HINT));
 }
 
-/* A large value that an update has left alone is logged only as part of the old row. */
+/*
+ * Fills in the TOASTed values that an update has left alone.  The new row has only a TOAST pointer
+ * for them, which cannot be followed during decoding.  The old row has the values themselves.
+ */
 static void
 restore_unchanged(Relation relation, Values row, const Values *old_row)
 {
@@ -424,7 +457,11 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 			return;
 		unchanged = bms_del_members(bms_add_range(NULL, 0, outbound->column_count - 1), changed);
 	}
-	/* Sending every column would overwrite what only MySQL has. */
+	/*
+	 * Without the whole old row we cannot tell which columns have changed, and would write them
+	 * all.  That would overwrite the originals of converted values.  And without a unique index the
+	 * row would be deleted and inserted, which loses the columns that only MySQL has.
+	 */
 	else if (outbound->is_converted || (outbound->has_own_columns && !outbound->key_is_unique))
 		report_missing_identity(relation);
 	writer_update(sender->writer, outbound,
@@ -436,7 +473,11 @@ void
 sender_change(Sender *sender, const ReorderBufferTXN *transaction, Relation relation,
 			  ReorderBufferChange *change)
 {
-	/* The extension's own tables name themselves there; see catalog/unpublished.c. */
+	/*
+	 * While ALTER TABLE rewrites a table, the rows go to a transient heap whose relrewrite names
+	 * that table.  The extension's own tables have their own OID in relrewrite, which is not a
+	 * rewrite; see catalog/unpublished.c.
+	 */
 	Oid mark = relation->rd_rel->relrewrite;
 	Oid rewritten = mark != RelationGetRelid(relation) ? mark : InvalidOid;
 	Relation table = OidIsValid(rewritten) ? sender_open_relation(rewritten) : relation;

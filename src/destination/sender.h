@@ -1,6 +1,6 @@
 /*
  * sender.h
- *		Passes the rows of published tables to a writer: first as they are, then as they change.
+ *		Passes the rows of published tables to a Writer: first a copy, then the decoded changes.
  */
 #ifndef DESTINATION_SENDER_H
 #define DESTINATION_SENDER_H
@@ -12,15 +12,20 @@
 
 typedef struct Sender Sender;
 
-/* Raises if a MySQL table is no longer fit.  A process can have only one sender. */
+/*
+ * `published` is a list of PublishedRecords.  Raises if one of those tables can no longer be sent,
+ * say because its MySQL table is gone or has gained a trigger.  A process can have only one Sender,
+ * since the cache callbacks that it registers cannot be removed.
+ */
 extern Sender *sender_create(Upstream *server, Writer *writer, List *published);
 
-/* Whether any table after the one with this id asks for a copy. */
+/* Whether any published table with an id above `copied_up_to` was published with a copy. */
 extern bool sender_needs_copy(const Sender *sender, int copied_up_to);
 
 /*
- * Copies those tables, in the caller's transaction, and returns a position.  What the writer has is
- * a state that Postgres had only once the changes up to there have been sent too.
+ * Passes all rows of those tables to the Writer, in the caller's transaction, and returns a WAL
+ * position.  The caller must not commit in MySQL until it has decoded up to that position: before
+ * that, the copied tables are ahead of the others.
  */
 extern XLogRecPtr sender_copy(Sender *sender, int copied_up_to);
 
@@ -33,12 +38,16 @@ extern void sender_truncate(Sender *sender, const ReorderBufferTXN *transaction,
 extern void sender_note_empty_partition(Sender *sender, Oid partition);
 
 /*
- * Sends what the transaction's DDL up to `lsn` has done to rows, or raises if that cannot be done.
- * Every change does this first, so the plugin need call it only where a run of changes ends.
+ * Sends the effects on rows of the transaction's DDL up to `lsn`, or raises if they cannot be sent.
+ * sender_change() and sender_truncate() do this first, so the output plugin need call it only at
+ * the commit, and before it starts to skip changes.
  */
 extern void sender_follow_ddl(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn);
 
-/* Sends what the DDL of other transactions has done to this one's rows, or raises likewise. */
+/*
+ * Call this at a commit.  If another transaction has altered a type while this one was writing
+ * values of it, this corrects those values in MySQL, or raises if that cannot be done.
+ */
 extern void sender_commit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn);
 
 #endif

@@ -2,11 +2,25 @@
  * sender_ddl.c
  *		Sends what DDL has done to the rows of published tables, or stops the destination.
  *
- * DDL can change rows without logging a change for each.  So before every change and at the
- * commit, the sender looks at what the transaction has done to the relations that it has
- * invalidated.  The default of a new column is sent, and so are the new name of an enum's label and
- * the rows that ALTER TABLE rewrites if their keys have stayed the same.  Anything else of that
- * kind stops the destination.
+ * DDL can change the contents of rows without logging a change for each row.  If we ignored that,
+ * MySQL would silently come to differ from Postgres.  So each such effect is either sent or raises
+ * an error, which stops the destination.  These are sent:
+ *
+ * - The constant default of a new column, as one UPDATE of all rows.
+ * - The new name of an enum's label, as one UPDATE of the rows that have the old name.
+ * - The rows that ALTER TABLE rewrites, one by one, provided that their key has not been altered.
+ *
+ * These raise: attaching, detaching or dropping a partition that has rows, making a table unlogged,
+ * and any other ALTER TYPE that changes the text of stored values.
+ *
+ * Logical decoding does not report DDL, but it replays the cache invalidations of the transaction
+ * that it decodes.  Our cache callbacks collect those in Sender.ddl.  Before every change, and at
+ * the commit, we take a "look": ddl_effects.c compares the catalog entries of the invalidated
+ * relations with what they were at the previous look.  So the effects reach MySQL in their proper
+ * order among the transaction's changes.
+ *
+ * ALTER TYPE in another transaction can commit while this one is writing.  sender_commit() handles
+ * that race.
  */
 #include "postgres.h"
 
@@ -32,10 +46,13 @@ typedef struct Look
 	Sender *sender;
 	const ReorderBufferTXN *transaction;
 	XLogRecPtr lsn;
-	List *rewritten; /* OIDs of the table whose new rows come next, if any, and of its ancestors */
+
+	/* OIDs of the table whose rewritten rows come next, if any, and of its ancestors. */
+	List *rewritten;
+
 	List *new_columns;	 /* names of the MySQL columns that have been dealt with */
-	Snapshot types_were; /* the catalog with which types are compared */
-	bool at_others;		 /* it is other transactions that have changed those */
+	Snapshot types_were; /* shows the types as they were before the DDL */
+	bool at_others;		 /* the DDL is that of other transactions; see sender_commit() */
 } Look;
 
 static void
@@ -132,7 +149,7 @@ report_rewrite(Relation relation, const char *reason)
 			errdetail_internal("%s", reason), errhint(REPUBLISH_HINT));
 }
 
-/* NULL if that column of the relation is not sent.  This opens the route. */
+/* The OutboundColumn for an attnum of the relation, or NULL if it is not sent.  Opens the route. */
 static const OutboundColumn *
 find_sent_column(Sender *sender, Route *route, Relation relation, AttrNumber number)
 {
@@ -144,7 +161,7 @@ find_sent_column(Sender *sender, Route *route, Relation relation, AttrNumber num
 	return NULL;
 }
 
-/* For a value of the column's own attribute, in a row that has no other. */
+/* Converts one value of a column to a literal, as if the row's other columns were all NULL. */
 static char *
 literal_of(const Outbound *outbound, const OutboundColumn *column, Datum value)
 {
@@ -163,7 +180,10 @@ has_values(Writer *writer, const Outbound *outbound, const OutboundColumn *colum
 	return writer_has_row(writer, outbound, psprintf("%s IS NOT NULL", column->name));
 }
 
-/* NULL is not sent in their place, because MySQL may have the only copy of these values. */
+/*
+ * For a new column that is NULL in all of Postgres's rows: raises if MySQL's column has values.  We
+ * do not overwrite them with NULL, because MySQL may have the only copy of them.
+ */
 static void
 refuse_own_values(Writer *writer, const Outbound *outbound, const OutboundColumn *column)
 {
@@ -176,7 +196,11 @@ refuse_own_values(Writer *writer, const Outbound *outbound, const OutboundColumn
 						"Then call mysql_cdc.resume()."));
 }
 
-/* Unless ALTER TABLE rewrites them, the old rows all have one constant in a new column, or NULL. */
+/*
+ * Sends the value that the existing rows have in a new column.  That is one constant, or NULL,
+ * unless ALTER TABLE rewrites the table.  In that case the rows follow one by one, with their
+ * values.
+ */
 static void
 follow_new_column(Look *look, Route *route, Relation relation, Form_pg_attribute attribute)
 {
@@ -219,7 +243,7 @@ follow_new_columns(Look *look, Route *route, Relation relation)
 						  TupleDescAttr(RelationGetDescr(relation), lfirst_int(cell) - 1));
 }
 
-/* Opens a table that has routes to look at.  NULL if it is gone, or can have none. */
+/* Opens an invalidated relation.  Returns NULL if it is gone, or cannot be a published table. */
 static Relation
 open_table(Oid id)
 {
@@ -258,7 +282,10 @@ follow_table_ddl(Look *look, Oid id)
 	RelationClose(relation);
 }
 
-/* It takes one statement, since labels may have traded names.  They are compared byte for byte. */
+/*
+ * Renames enum labels in MySQL's rows.  All are renamed by one UPDATE, since two labels may have
+ * traded names.  They are matched byte for byte, whatever the column's collation.
+ */
 static void
 send_labels(Writer *writer, const Outbound *outbound, const OutboundColumn *column,
 			List *old_labels)
@@ -276,7 +303,7 @@ send_labels(Writer *writer, const Outbound *outbound, const OutboundColumn *colu
 		char *condition =
 			psprintf("%s=_binary%s", bytes, quote_mysql_string(NameStr(label->enumlabel)));
 
-		/* MySQL need not be able to hold a label that no row has. */
+		/* Skip a label that no row has, so that MySQL's column need not accept its new name. */
 		if (!writer_has_row(writer, outbound, condition))
 			continue;
 		appendStringInfo(&cases, " WHEN %s THEN %s", condition,
@@ -288,7 +315,10 @@ send_labels(Writer *writer, const Outbound *outbound, const OutboundColumn *colu
 						   conditions.data);
 }
 
-/* The values of a user's type go to MySQL as text, which ALTER TYPE can change in every row. */
+/*
+ * Follows an ALTER TYPE for one column.  Values of a user-defined type go to MySQL as text, so
+ * altering the type can change what every row should hold there.
+ */
 static void
 follow_type(const Look *look, Route *route, Relation relation, Form_pg_attribute attribute)
 {
@@ -303,12 +333,12 @@ follow_type(const Look *look, Route *route, Relation relation, Form_pg_attribute
 	if (column == NULL)
 		return;
 
-	/* Older minor releases keep cached what they have read under the earlier snapshot. */
+	/* Older minor releases of Postgres still have the labels cached from before the rename. */
 	if (look->at_others)
 		CatalogCacheFlushCatalog(EnumRelationId);
 	type = getBaseType(attribute->atttypid);
 
-	/* After an inverse, MySQL's rows need not have the labels themselves. */
+	/* If the column has an inverse, MySQL has that expression's results rather than the labels. */
 	old_labels = column->inverse ? NIL : ddl_effects_renamed_labels(type, look->types_were);
 	if (old_labels != NIL && !(look->at_others && ddl_effects_reuses_label(type, old_labels)))
 		send_labels(writer, route->table->outbound, column, old_labels);
@@ -345,8 +375,11 @@ follow_types(const Look *look, const SentTable *table)
 }
 
 /*
- * DDL counts as being at the next change.  That is still before a table's start_lsn if the same
- * transaction goes on to publish the table, because it changes the destination's row first.
+ * The WAL position of DDL is not known, so we take it to be `lsn`, the position of the next change.
+ *
+ * If a transaction alters a table and then publishes it, the DDL must not be sent.  That works out:
+ * publishing updates the destination's catalog row before it records the table's start_lsn, so the
+ * next change after the DDL is still before start_lsn.
  */
 void
 sender_follow_ddl_in_rewrite(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
@@ -372,7 +405,10 @@ sender_follow_ddl_in_rewrite(Sender *sender, const ReorderBufferTXN *transaction
 	foreach(cell, invalidated)
 		types_invalidated |= get_rel_relkind(lfirst_oid(cell)) == RELKIND_COMPOSITE_TYPE;
 
-	/* Types come first, because the default of a new column is sent as it reads by now. */
+	/*
+	 * Handle types first.  A new column's default is sent with the labels' new names, and a rename
+	 * that was sent afterwards could rename it a second time.
+	 */
 	look.types_were = ddl_effects_before_command(sender->ddl.followed);
 	foreach(cell, types_invalidated ? sender->tables : NIL)
 		follow_types(&look, lfirst(cell));
@@ -392,8 +428,11 @@ sender_follow_ddl(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPt
 }
 
 /*
- * A transaction's rows are decoded with the labels that they were written under.  If another one
- * has renamed a label since and committed first, MySQL has had that rename before these rows.
+ * A transaction's rows are decoded with the enum labels that were current when they were written.
+ * Suppose that T1 writes 'a', T2 renames 'a' to 'b' and commits, and then T1 commits.  MySQL gets
+ * the rename first and T1's row afterwards, still with 'a'.  So we send the rename again here, for
+ * the tables that T1 wrote to.  If labels have traded names, old rows cannot be told from new, and
+ * we raise.
  */
 void
 sender_commit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn)
@@ -414,6 +453,7 @@ sender_commit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr ls
 	MemoryContextReset(sender->row_context);
 }
 
+/* The attnums of the columns that this transaction has added or altered in a rewritten table. */
 static List *
 computed_columns(Sender *sender, Relation heap)
 {
@@ -429,7 +469,7 @@ computed_columns(Sender *sender, Relation heap)
 	return sender->ddl.computed_columns;
 }
 
-/* The log has only the new row, so the row can be found in MySQL only by an unchanged key. */
+/* A rewrite logs only the new row, so we can find the row in MySQL only if its key is unchanged. */
 void
 sender_rewritten_row(Sender *sender, Route *route, Relation relation, Relation heap, HeapTuple row)
 {
@@ -438,7 +478,10 @@ sender_rewritten_row(Sender *sender, Route *route, Relation relation, Relation h
 	Bitmapset *attributes = NULL;
 	Bitmapset *changed;
 
-	/* Our own rebuild of a source's target fills its heap before the catalog shows the change. */
+	/*
+	 * target/rebuild.c fills its new heap before the catalog shows the DDL, so we could not tell
+	 * which columns it has changed.
+	 */
 	if (strncmp(RelationGetRelationName(heap), TRANSIENT_HEAP_PREFIX,
 				strlen(TRANSIENT_HEAP_PREFIX)) != 0)
 		report_rewrite(relation, "The table was rebuilt to follow DDL from its source.");

@@ -12,36 +12,40 @@
 
 #define REPUBLISH_HINT "Unpublish the table, empty it in MySQL, and publish it again."
 
+/* A published table, with what the worker knows about it. */
 typedef struct SentTable
 {
 	const PublishedRecord *record;
 	SchemaTable *definition;
 	int described_for;		   /* how many columns the relation had when the definition was read */
-	bool copied;			   /* by this process */
+	bool copied;			   /* this process has made the table's initial copy */
 	TransactionId last_writer; /* the latest transaction that has had a change sent */
 
-	/* These go with the routes. */
+	/* These are rebuilt whenever the routes are.  `identity` is the relation's relreplident. */
 	Outbound *outbound;
 	char identity;
 } SentTable;
 
-/* From a relation that has rows to a published table, which may be its ancestor. */
+/*
+ * Leads from a relation that stores rows to a published table, which is either that relation or a
+ * partitioned table above it.  `map` gives the relation's attnum for each of the published table's.
+ */
 typedef struct Route
 {
 	SentTable *table;
 	AttrMap *map;
 } Route;
 
-/* Of the transaction that is being decoded. */
+/* What we know about the DDL of the transaction that is being decoded. */
 typedef struct TransactionDdl
 {
 	bool has_any;
 	CommandId followed;		/* the commands before this one have been looked at */
-	List *invalidated;		/* OIDs of relations, since then */
-	bool types_invalidated; /* an enum or a composite type may have changed, since then */
-	List *empty_partitions; /* OIDs of those that have come or gone without rows, since then */
-	Oid transient_heap;		/* of the latest rewrite */
-	List *computed_columns; /* the numbers of those that this rewrite may change */
+	List *invalidated;		/* OIDs of the relations invalidated since `followed` */
+	bool types_invalidated; /* an enum has been invalidated since `followed` */
+	List *empty_partitions; /* OIDs of the partitions logged as empty since `followed` */
+	Oid transient_heap;		/* the heap that the latest table rewrite has filled */
+	List *computed_columns; /* attnums of the columns whose values that rewrite may change */
 } TransactionDdl;
 
 struct Sender
@@ -56,18 +60,21 @@ struct Sender
 	MemoryContext ddl_context;
 	TransactionDdl ddl;
 
-	/* Of the copy. */
+	/* The snapshot of the initial copy, and a position after all the commits that it saw. */
 	SnapshotData snapshot;
 	XLogRecPtr copy_end;
 };
 
-/* In sender.c.  A relation is opened without a lock, since decoding reads the past catalog. */
+/* In sender.c.  Relations are opened without a lock, since decoding uses a historic snapshot. */
 extern Relation sender_open_relation(Oid id);
 extern List *sender_routes_of(Sender *sender, Relation relation);
 extern const Outbound *sender_open_route(Sender *sender, Route *route, Relation relation);
 extern Literals route_convert_tuple(const Route *route, Relation relation, HeapTuple tuple);
 
-/* False if a change at `lsn` came before the table was published, or is part of its copy. */
+/*
+ * Whether to send a change that was logged at `lsn`.  False if it came before the table was
+ * published, or if the table's initial copy already has it.
+ */
 extern bool sender_wants(const Sender *sender, const SentTable *table,
 						 const ReorderBufferTXN *transaction, XLogRecPtr lsn);
 
@@ -79,7 +86,7 @@ extern void sender_ddl_note_enum_invalidation(Datum sender, int cache, uint32 ha
 extern void sender_follow_ddl_in_rewrite(Sender *sender, const ReorderBufferTXN *transaction,
 										 XLogRecPtr lsn, Oid rewritten);
 
-/* Raises if the WAL lacks the changes of a published table, or of one of its partitions. */
+/* Raises if a published table, or one of its partitions, is unlogged or foreign. */
 extern void sender_check_logged(Oid id);
 
 /* Sends a row that ALTER TABLE has written to `heap`, the new storage of `relation`. */

@@ -1,10 +1,20 @@
 /*
  * slot.c
- *		The logical replication slots of destinations, made to follow transactions.
+ *		Creates and drops the replication slots of destinations as part of a transaction.
  *
- * A slot that nobody reads fills the disk, and Postgres's slots know nothing of transactions.  So
- * ours starts as a temporary one, and is made permanent or dropped just before a commit, according
- * to the catalog.  What a crash between that and the commit leaves over is dropped at the restart.
+ * Creating or dropping a slot takes effect at once, and is not undone by a rollback.  But a slot
+ * that is left without its destination keeps WAL until the disk is full.  So slots are made to
+ * follow the extension's catalog:
+ *
+ * 1. slot_reserve() creates a temporary slot, which a crash or the end of the session drops.  We
+ *    drop it ourselves if the transaction aborts.
+ * 2. A call that adds or removes a destination "settles" the slot.  Just before the commit, we look
+ *    in the catalog, and make the slot permanent if a destination names it, or else drop it.
+ * 3. A crash between that step and the commit can leave a permanent slot with no destination.  So
+ *    after a restart, worker/launcher.c settles every slot of the extension.
+ *
+ * Step 3 must not drop a slot that another session has just made permanent, and whose destination
+ * is about to commit.  So all settling takes one lock, and holds it until the transaction ends.
  */
 #include "postgres.h"
 
@@ -24,10 +34,13 @@
 #include "catalog/source.h"
 #include "destination/slot.h"
 
-/* Held from settling to the commit.  No source or destination has this id. */
+/* The id for source_lock() that settling takes.  No source or destination has it. */
 #define SETTLING_LOCK_ID PG_INT32_MIN
 
-/* Lists of names, in TopMemoryContext. */
+/*
+ * The names of the slots that this session has created, and of those that are to be settled at the
+ * commit.  Both lists are in TopMemoryContext.
+ */
 static List *reserved;
 static List *unsettled;
 
@@ -190,7 +203,10 @@ slot_await_release(Oid database)
 	}
 }
 
-/* The flushed WAL can end within a record, whose rest nobody else may flush for a long time. */
+/*
+ * The page_read callback of the WAL reader.  The flushed WAL can end in the middle of a record, and
+ * on an idle server nobody may flush the rest for a long time.  So we flush it, rather than wait.
+ */
 static int
 read_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr record, char *buffer)
 {
@@ -203,8 +219,9 @@ static XLogReaderRoutine wal_routine = {
 	.page_read = read_page, .segment_open = wal_segment_open, .segment_close = wal_segment_close};
 
 /*
- * Where Postgres keeps a list of the output plugins that replication roles may name, this library
- * is put on it only while it opens a slot of its own.  Returns the level to undo that at.
+ * Some builds of Postgres allow only the output plugins that output_plugin_libraries lists.  This
+ * puts our library on that list while we open a slot of our own.  Returns the GUC nest level, which
+ * the caller passes to AtEOXact_GUC() to undo the setting.
  */
 static int
 allow_own_plugin(void)
@@ -277,7 +294,10 @@ slot_acquire(const char *name)
 XLogRecPtr
 slot_flush_wal(void)
 {
-	/* The insert position would not do: it may be beyond the header of a page that is not there. */
+	/*
+	 * Write a record, and use its end.  GetXLogInsertRecPtr() can point past the header of a page
+	 * that has no record yet, and neither a flush nor the decoder could reach that position.
+	 */
 	XLogRecPtr end = LogStandbySnapshot();
 
 	XLogFlush(end);

@@ -1,22 +1,28 @@
 /*
  * slot.h
- *		The logical replication slots of destinations, made to follow transactions.
+ *		Creates and drops the replication slots of destinations as part of a transaction.
  */
 #ifndef DESTINATION_SLOT_H
 #define DESTINATION_SLOT_H
 
 #include "replication/logical.h"
 
-/* Makes a slot that lasts until it is settled, or until an error or a rollback. */
+/*
+ * Creates a temporary slot, and returns its name.  It is dropped at an error or a rollback, and at
+ * the end of the session, unless slot_settle() has made it permanent.
+ */
 extern char *slot_reserve(void);
 
-/* At the commit, keeps the slot for good if a destination has it, and else drops it. */
+/*
+ * Has the slot's fate decided when this transaction commits.  If a destination in the catalog then
+ * names the slot, it becomes permanent.  Otherwise it is dropped.
+ */
 extern void slot_settle(const char *name);
 
-/* Does so for all of our slots in this database. */
+/* Calls slot_settle() for each permanent slot of the extension in this database. */
 extern void slot_settle_all(void);
 
-/* Whether this database has a slot of ours.  It reads no catalog. */
+/* Whether this database has a permanent slot of the extension.  Reads no catalog. */
 extern bool slot_any_in_database(void);
 
 /*
@@ -31,8 +37,9 @@ extern XLogRecPtr slot_acquire(const char *name);
 extern XLogRecPtr slot_flush_wal(void);
 
 /*
- * Decodes the transactions that commit from `start` on.  Call it in a transaction, or Postgres will
- * leave this process out of all snapshots from then on.
+ * Prepares to decode the transactions that commit from `start` on.  Call it in a transaction.
+ * Otherwise Postgres marks this process as one that only decodes, and from then on ignores it when
+ * computing snapshots, which is wrong for a worker that also writes to the catalog.
  */
 extern LogicalDecodingContext *slot_start_decoding(XLogRecPtr start);
 

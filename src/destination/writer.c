@@ -2,25 +2,36 @@
  * writer.c
  *		Folds changes, and writes them to MySQL in one transaction with the position.
  *
- * Changes gather per table, folded to their net effect on each key, until they would no longer fit
- * in one statement.  Then each table gets its deletes, and one upsert for each set of columns that
- * has changed.  So MySQL keeps what Postgres has no exact copy of in the other columns.  Foreign
- * keys are not checked, so the order of tables does not matter, and MySQL's cascades do not repeat
- * those of Postgres.
+ * Changes are queued per table, and folded into one Effect for each key.  They are flushed when
+ * they would no longer fit in one statement, and before the commit.  Each table then gets its
+ * DELETEs, and one multi-row upsert for each set of changed columns.  Only changed columns are
+ * assigned, because in the others MySQL may have an original that Postgres holds only
+ * approximately, such as a 2 that became true.  The session turns foreign key checks off.  So the
+ * order of tables does not matter, and MySQL does not repeat the cascades that arrive from Postgres
+ * as changes.
  *
- * write/batch.c also folds changes, but cannot serve here.  It compares keys as Datums of a target,
- * and keeps only a key's last row.  Here two keys are the same if their MySQL literals are, and it
- * matters which columns have changed, and whether the row was deleted on the way.
+ * write/batch.c folds changes in the other direction, but by different rules.  It compares keys as
+ * Datums, and keeps only the last row of a key, so a delete and an insert become an update.  Here
+ * two keys are the same if their MySQL literals are.  An Effect must remember which columns have
+ * changed.  And a delete followed by an insert must stay both, so that the columns that only MySQL
+ * has start again from their defaults.
  *
- * Folding can make unique values collide that traded places in Postgres.  So if an upsert fails,
- * the rows are written one by one.  A row that is refused is set aside: its other values are saved
- * in the session's variables, and it is deleted.  Those rows are inserted last, which either
- * settles the collision or names the row at fault.
+ * Folding loses the order of changes, so unique values that traded places in Postgres can collide
+ * in MySQL.  If an upsert fails, we therefore write its rows one by one.  A row that MySQL still
+ * refuses is "set aside": the values that we are not changing are saved in session variables, and
+ * the row is deleted.  The rows that were set aside are inserted last.  By then a collision that
+ * was due to folding is gone, and any error that remains names the row at fault.
  *
- * Every transaction begins by counting up the column "writes" of the position's row, whose upper
- * half is the term.  The writer keeps the same count.  If the two differ at the beginning, someone
- * else writes as this destination.  If they differ after a failed statement, MySQL has rolled back
- * the whole transaction, which no list of error numbers could tell for every server.
+ * The position is a row in a table of MySQL's, which every transaction writes first.  Each such
+ * write increases the row's column "writes", and the Writer keeps the same count in memory.
+ * Comparing the two detects two things:
+ *
+ * - If they differ when a transaction begins, another process is writing as this destination.
+ * - If they differ after a statement has failed, MySQL has rolled back the whole transaction and
+ *   not just the statement.  Which errors do that depends on the server, so the error number cannot
+ *   tell.
+ *
+ * The upper 32 bits of "writes" hold the term, which worker/destination_worker.c explains.
  */
 #include "postgres.h"
 
@@ -33,7 +44,7 @@
 
 #define MAX_PENDING_BYTES ((size_t) 2 * 1024 * 1024)
 
-/* With many more, MySQL gives up on the index. */
+/* How many conditions are joined by OR.  With many more, MySQL stops using the index. */
 #define CONDITIONS_PER_STATEMENT 200
 
 #define MYSQL_ERROR_ROW_CHANGED 1020
@@ -45,14 +56,18 @@
 /* The most bytes of a row that an error quotes. */
 #define QUOTED_LENGTH 500
 
-/* What is to be done about one key, or without one, about all rows of the same values. */
+/*
+ * The net effect of the queued changes on one key.  In a table without a key, it is their effect on
+ * all rows that have the same values.  The deletes are carried out before the inserts.
+ */
 typedef struct Effect
 {
+	/* Finds the row or rows in MySQL. */
 	const char *condition;
-	const char *tuple;	/* without a key */
-	Literals row;		/* with one */
+	const char *tuple;	/* the row as "(1,'a')", if the table has no key */
+	Literals row;		/* the latest row, if the table has a key */
 	Bitmapset *changed; /* the columns to set if MySQL has the row; NULL for all */
-	bool must_exist;	/* if MySQL seems to lack the row, it has it under another spelling */
+	bool must_exist;	/* MySQL may store the key differently, so not finding it is an error */
 	int deletes;
 	int inserts;
 } Effect;
@@ -78,6 +93,7 @@ typedef struct EffectSlot
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+/* The queued changes of one table. */
 typedef struct Pending
 {
 	const Outbound *outbound;
@@ -91,12 +107,12 @@ struct Writer
 	const char *position_table; /* these two are quoted */
 	const char *slot;
 	WriterPosition position;
-	int64 writes; /* what that column of the position's row should hold */
+	int64 writes; /* what the column "writes" of the position's row should hold */
 	size_t max_packet;
 	bool in_transaction;
-	int refusal; /* MySQL's number and words for the latest statement that it refused */
+	int refusal; /* MySQL's error for the latest statement that it refused */
 	const char *refusal_detail;
-	MemoryContext context; /* of what is pending */
+	MemoryContext context; /* holds the queued changes; reset by a flush */
 	List *pending;
 	size_t pending_bytes;
 };
@@ -116,6 +132,7 @@ stored_writes(const QueryResult *position)
 	return position->row_count > 0 ? strtoi64(result_value(position, 0, 2), NULL, 10) : 0;
 }
 
+/* Whether the position's row still has the count of writes that we last gave it. */
 static bool
 has_own_position(Writer *writer)
 {
@@ -167,7 +184,12 @@ writer_open(Upstream *server, const char *slot, WriterPosition *position)
 	return writer;
 }
 
-/* Counting also makes sure that the row changes, and so is logged. */
+/*
+ * Writes the position, and increases "writes" by one, or up to the start of a new term.
+ *
+ * The increase also ensures that the row changes, and so appears in MySQL's binary log.  A source
+ * that reads that log recognizes our transactions by this row, and skips them; see source/echo.h.
+ */
 static void
 write_position(Writer *writer)
 {
@@ -183,7 +205,11 @@ write_position(Writer *writer)
 				 writer->position.copied_up_to, writer->writes, step));
 }
 
-/* The position comes first: it marks the transaction as ours, and holds a successor off. */
+/*
+ * Begins a MySQL transaction, unless one is open.  The position is written before any row.  That
+ * marks the transaction as ours in the binary log, and its row lock makes the next worker wait in
+ * writer_open() until this transaction has ended.
+ */
 static void
 begin(Writer *writer)
 {
@@ -198,7 +224,11 @@ begin(Writer *writer)
 	writer->in_transaction = true;
 }
 
-/* False if MySQL has refused just this statement, and would do so again. */
+/*
+ * Runs a statement.  Returns false if it is too long to send, or if MySQL has refused it and kept
+ * the transaction open.  Raises after a deadlock or a lock timeout, which say nothing about the
+ * rows, and if MySQL has rolled the transaction back.
+ */
 static bool
 try_statement(Writer *writer, const char *sql)
 {
@@ -230,7 +260,7 @@ name_row(void *arg)
 	errcontext("%.*s%s", length, row, row[length] != '\0' ? "..." : "");
 }
 
-/* Names a row in the error that must follow. */
+/* Adds a row to the error context.  The caller must raise an error next, as this is not undone. */
 static void
 blame_row(const Outbound *outbound, const char *row)
 {
@@ -242,6 +272,7 @@ blame_row(const Outbound *outbound, const char *row)
 	error_context_stack = &context;
 }
 
+/* Runs a statement that writes one row, and raises an error that names the row if it fails. */
 static void
 run_for_row(Writer *writer, const Outbound *outbound, const char *sql, const char *row)
 {
@@ -320,7 +351,10 @@ has_row(Writer *writer, const Outbound *outbound, const char *condition)
 										   outbound->table, condition)) != NULL;
 }
 
-/* Otherwise an update would double such a row, and a delete would be lost. */
+/*
+ * Raises if MySQL lacks a row whose Effect has `must_exist`.  The row is probably there under a key
+ * that our literal does not match.  An upsert would then add a second row, and a delete would miss.
+ */
 static void
 check_rows_exist(Writer *writer, const Pending *pending)
 {
@@ -359,7 +393,7 @@ delete_rows(Writer *writer, const Pending *pending)
 
 		if (effect->deletes > 0 && outbound->key_count == 0)
 			delete_keyless(writer, outbound, effect);
-		/* Without a unique index, an upsert would not replace the row. */
+		/* If MySQL has no unique index on the key, a whole row is replaced by delete and insert. */
 		else if (effect->deletes > 0 ||
 				 (outbound->key_count > 0 && !outbound->key_is_unique && effect->changed == NULL))
 			deleted = lappend(deleted, effect);
@@ -423,7 +457,11 @@ group_by_columns(const Pending *pending)
 	return groups;
 }
 
-/* Deletes a row, and gives the statement that brings it back as it is to be. */
+/*
+ * Deletes a row that is in the way of another's unique value, and returns the INSERT that brings it
+ * back with its changes applied.  Its other values wait in session variables, whose names include
+ * `number`.
+ */
 static char *
 set_aside(Writer *writer, const Outbound *outbound, const Effect *effect, int number)
 {
@@ -465,6 +503,7 @@ set_aside(Writer *writer, const Outbound *outbound, const Effect *effect, int nu
 					values.data + 1);
 }
 
+/* The slow path, for rows that one upsert could not write.  See the top of the file. */
 static void
 write_one_by_one(Writer *writer, const Outbound *outbound, List *effects)
 {
@@ -550,6 +589,10 @@ pending_for(Writer *writer, const Outbound *outbound)
 	return pending;
 }
 
+/*
+ * Whether a row has a value that may be the stand-in for a MySQL value that Postgres cannot hold.
+ * With `in_key`, only the key's columns count.
+ */
 static bool
 has_altered_value(const Outbound *outbound, Literals row, bool in_key)
 {
@@ -560,7 +603,7 @@ has_altered_value(const Outbound *outbound, Literals row, bool in_key)
 	return false;
 }
 
-/* Whether MySQL may have the row under a key that the row's own does not find. */
+/* Whether MySQL may store the row's key as something other than the literals that we have. */
 static bool
 key_may_differ(const Outbound *outbound, Literals row)
 {
@@ -581,7 +624,10 @@ copy_row(const Outbound *outbound, Literals row, size_t size)
 	return copy;
 }
 
-/* The effect on a row's key, or without a key, on rows like it.  It `existed` before this change.
+/*
+ * Finds or makes the Effect for a row's key, or for the row's values if the table has no key, and
+ * stores the row in it.  `existed` is true for an update or a delete.  This may flush the queue
+ * first.
  */
 static Effect *
 effect_for(Writer *writer, const Outbound *outbound, Literals row, bool existed)
@@ -652,8 +698,12 @@ writer_has_row(Writer *writer, const Outbound *outbound, const char *condition)
 }
 
 /*
- * For a row that gets another key, or has none.  Deleting and inserting can be folded, but would
- * lose what only MySQL has.  Without a key that is only its own columns, as all others must match.
+ * Handles an update that changes the key, or any update in a table without a key.
+ *
+ * We prefer a delete and an insert, which can be folded with other changes.  But those would lose
+ * what only MySQL has: its own columns, and the originals of converted or altered values.  If the
+ * row may have any, it gets an UPDATE at once.  Without a key only MySQL's own columns matter,
+ * because the row is found by all its other values, which must therefore be equal to ours.
  */
 static void
 move_row(Writer *writer, const Outbound *outbound, Literals old_row, Literals row,
@@ -702,7 +752,7 @@ writer_update(Writer *writer, const Outbound *outbound, Literals old_row, Litera
 	MemoryContextSwitchTo(caller);
 }
 
-/* MySQL's TRUNCATE would commit. */
+/* This uses DELETE, because MySQL's TRUNCATE would commit the transaction. */
 void
 writer_truncate(Writer *writer, const Outbound *outbound)
 {
@@ -722,7 +772,7 @@ writer_fill_column(Writer *writer, const Outbound *outbound, const OutboundColum
 	initStringInfo(&sql);
 	appendStringInfo(&sql, "UPDATE %s SET %s=%s", outbound->table, column->name, expression);
 
-	/* An assignment keeps ON UPDATE CURRENT_TIMESTAMP from changing a column. */
+	/* Assigning a column to itself keeps ON UPDATE CURRENT_TIMESTAMP from changing it. */
 	for (int i = 0; i < outbound->definition->column_count; i++)
 	{
 		const SchemaColumn *other = &outbound->definition->columns[i];

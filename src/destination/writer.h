@@ -7,23 +7,27 @@
 
 #include "destination/outbound.h"
 
-/* What MySQL has. */
+/* How far MySQL has got.  It is stored there, and commits together with the rows. */
 typedef struct WriterPosition
 {
-	XLogRecPtr lsn;	  /* the transactions that committed before this */
-	int copied_up_to; /* the first rows of the published tables up to this id */
-	int64 term;		  /* of the latest write; see destination_worker.c */
+	XLogRecPtr lsn;	  /* MySQL has all transactions that committed before this */
+	int copied_up_to; /* and the initial copies of published tables up to this id */
+	int64 term;		  /* tells copies of a cluster apart; see worker/destination_worker.c */
 } WriterPosition;
 
 typedef struct Writer Writer;
 
-/* Reads the position, which is all zeroes at first, once any earlier writer's commit is over. */
+/*
+ * Reads the position from MySQL into *position, which is all zeroes for a new destination.  If an
+ * earlier worker's transaction is still open or committing there, this waits for its outcome.
+ */
 extern Writer *writer_open(Upstream *server, const char *slot, WriterPosition *position);
 
 /*
- * An outbound table must last until the next flush.  Of an old row with a key, only the key is
- * needed, and `old_row` may be NULL if that has stayed the same.  `changed` has the numbers of the
- * columns to set, or is NULL for all.
+ * These queue a change.  The Outbound must stay valid until the next flush.
+ *
+ * If the table has a key, an old row need have only the key's columns, and `old_row` may be NULL if
+ * the key has not changed.  `changed` has the numbers of the columns to set, or is NULL for all.
  */
 extern void writer_insert(Writer *writer, const Outbound *outbound, Literals row);
 extern void writer_update(Writer *writer, const Outbound *outbound, Literals old_row, Literals row,
@@ -34,19 +38,19 @@ extern void writer_truncate(Writer *writer, const Outbound *outbound);
 /* Whether a row meets a condition, once all changes so far are written. */
 extern bool writer_has_row(Writer *writer, const Outbound *outbound, const char *condition);
 
-/* Assigns an expression to one of the outbound table's columns, in every row that meets a
- * condition. */
+/* Sets a column to an SQL expression, in every row that meets a condition. */
 extern void writer_fill_column(Writer *writer, const Outbound *outbound,
 							   const OutboundColumn *column, const char *expression,
 							   const char *condition);
 
 /* Whether there is anything to commit. */
 extern bool writer_has_changes(const Writer *writer);
+/* Sends the queued changes to MySQL, without committing. */
 
 extern void writer_flush(Writer *writer);
 
 /*
- * Writes all that is left and the position, after which there is only the commit to do.  It may be
+ * Writes the queued changes and the position, so that only writer_commit() remains.  It may be
  * called again with another position.  Raises if another session has written the position.
  */
 extern void writer_prepare(Writer *writer, WriterPosition position);
