@@ -130,8 +130,6 @@ extern Operand operand_assign(Operand operand, const SchemaColumn *column);
 /* operators.c */
 
 extern Operand operand_logic(Operand left, const char *connective, Operand right);
-extern Operand operand_not(Operand operand);
-extern Operand operand_is_null(Operand operand);
 
 /* `symbol` is MySQL's.  Arithmetic also takes "div". */
 extern Operand operand_compare(Dialect *dialect, Operand left, const char *symbol, Operand right);

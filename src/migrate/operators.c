@@ -33,20 +33,6 @@ operand_logic(Operand left, const char *connective, Operand right)
 	return make_truth(operand_as_truth(left), connective, operand_as_truth(right));
 }
 
-Operand
-operand_not(Operand operand)
-{
-	Operand truth = operand_as_truth(operand);
-
-	return (Operand){truth.sort, psprintf("(NOT %s)", truth.sql)};
-}
-
-Operand
-operand_is_null(Operand operand)
-{
-	return make_truth(operand, "IS", NULL_OPERAND);
-}
-
 /* MySQL reads a string as a number to compare it with one.  That is exact for a short integer. */
 static Operand
 as_compared_number(const Dialect *dialect, Operand operand)
