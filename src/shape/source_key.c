@@ -4,15 +4,11 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "catalog/pg_type.h"
-#include "common/shortest_dec.h"
 #include "fmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "base/charset.h"
 #include "mysql/connection.h"
 #include "shape/rules.h"
 #include "shape/source_key.h"
@@ -165,86 +161,12 @@ source_row_from_texts(const Mapping *source, const int *columns, int count, List
 	return row;
 }
 
-/* Some of the older character sets have more than one code for a character. */
-static char *
-text_literal_sql(const SchemaColumn *column, const char *printed)
-{
-	const Charset *charset = column->charset ? charset_find(column->charset) : NULL;
-	StringInfoData bytes;
-
-	if (charset == NULL || strcmp(column->charset, "binary") == 0)
-		return NULL;
-	if (charset_is_unicode(charset))
-		return psprintf("CONVERT(%s USING %s) COLLATE %s", quote_mysql_string(printed),
-						quote_mysql_name(column->charset), quote_mysql_name(column->collation));
-	initStringInfo(&bytes);
-	if (!charset_from_utf8(charset, printed, &bytes))
-		return NULL;
-	return psprintf("_%s %s", column->charset, quote_mysql_bytes(bytes.data, bytes.len));
-}
-
-static char *
-float_literal_sql(const SchemaColumn *column, double value)
-{
-	char *printed = double_to_shortest_decimal(value);
-
-	return isfinite(value) ? value_key_literal(column, printed, strlen(printed)) : NULL;
-}
-
-/* In UTC and with DateStyle ISO.  NULL if the text might not lead back to the same MySQL value. */
-static char *
-literal_sql(const Mapping *source, int number, Datum value)
-{
-	const ValueCodec *codec = &source->codec.columns[number];
-	char *printed;
-
-	if (value_may_be_altered(codec, value) || codec->column->kind == COLUMN_GEOMETRY)
-		return NULL;
-	if (codec->type == BYTEAOID)
-	{
-		const bytea *bytes = DatumGetByteaPP(value);
-
-		return quote_mysql_bytes(VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
-	}
-	printed = mapping_value_text(source, number, value);
-	switch (codec->type)
-	{
-		case INT2OID:
-		case INT4OID:
-		case INT8OID:
-		case NUMERICOID:
-			return strcmp(printed, "NaN") != 0 ? printed : NULL;
-		case DATEOID:
-		case TIMESTAMPOID:
-		case TIMESTAMPTZOID:
-			if (strspn(printed, "0123456789-:.+ ") != strlen(printed) || printed[4] != '-')
-				return NULL;
-			return quote_mysql_string(pnstrdup(printed, strcspn(printed, "+")));
-		case INTERVALOID:
-			return strspn(printed, "0123456789-:.") == strlen(printed) ?
-					   quote_mysql_string(printed) :
-					   NULL;
-		case FLOAT4OID:
-			return float_literal_sql(codec->column, DatumGetFloat4(value));
-		case FLOAT8OID:
-			return float_literal_sql(codec->column, DatumGetFloat8(value));
-		case BITOID:
-			return psprintf(UINT64_FORMAT, (uint64) strtou64(printed, NULL, 2));
-		case INETOID:
-		case UUIDOID:
-			return quote_mysql_string(printed);
-		case TEXTOID:
-		case VARCHAROID:
-			return text_literal_sql(codec->column, printed);
-		default:
-			return NULL;
-	}
-}
-
 static const char *
 literal_of(const Mapping *source, int column, const Row *row)
 {
-	return row->nulls[column] ? NULL : literal_sql(source, column, row->values[column]);
+	if (row->nulls[column])
+		return NULL;
+	return value_datum_literal(&source->codec.columns[column], row->values[column]);
 }
 
 char *

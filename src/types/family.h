@@ -76,6 +76,11 @@ typedef struct CodecState
 #define REASON_NUL "NUL character"
 #define REASON_INVALID_BYTES "invalid bytes"
 
+/* Well-known binary (WKB), the format of geometries, and PostGIS's extension of it (EWKB). */
+#define WKB_LITTLE_ENDIAN 1
+#define WKB_HEADER_SIZE 5  /* the byte order and the type */
+#define EWKB_HAS_SRID 0x20 /* in the most significant byte of the type */
+
 /* value.c */
 extern const Mapping *value_mapping(const SchemaColumn *column);
 extern const Charset *value_charset(const SchemaColumn *column);

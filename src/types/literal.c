@@ -28,10 +28,6 @@
 
 #define FIRST_YEAR_VALUE 1901
 
-#define WKB_LITTLE_ENDIAN 1
-#define WKB_HEADER_SIZE 5
-#define EWKB_HAS_SRID 0x20
-
 void
 literal_refuse(const LiteralCodec *codec, const char *reason)
 {

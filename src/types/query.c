@@ -1,10 +1,20 @@
 /*
  * query.c
- *		Columns and their values in the queries that the copy sends to MySQL.
+ *		Columns and their values in the queries that read MySQL's tables.
+ *
+ * The literals made here are for comparing with a column, so they must equal the stored value
+ * exactly and sort as it does.  Literals for storing a value are another job, with other rules for
+ * floats, text and values that do not fit: see literal.c.
  */
 #include "postgres.h"
 
 #include <float.h>
+
+#include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
+#include "common/string.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "base/quote.h"
 #include "types/family.h"
@@ -49,39 +59,145 @@ value_key_expression(const SchemaColumn *column)
 	return name;
 }
 
-/* Text that goes into a query as it is must consist of these characters. */
+/* A literal of the column's character set takes on the column's collation. */
 static char *
-checked_text(const char *chars, size_t length, const char *allowed)
+charset_literal(const SchemaColumn *column, const char *bytes, size_t length)
 {
-	char *copy = pnstrdup(chars, length);
-
-	if (length == 0 || strspn(copy, allowed) != length)
-		value_report_malformed("key value", chars, length);
-	return copy;
+	return psprintf("_%s %s", column->charset != NULL ? column->charset : "utf8mb4",
+					quote_mysql_bytes(bytes, length));
 }
 
-char *
-value_key_literal(const SchemaColumn *column, const char *text, size_t length)
+static bool
+has_only(const char *text, size_t length, const char *allowed)
 {
-	char *number;
+	return length > 0 && strspn(text, allowed) == length;
+}
+
+/*
+ * Makes a literal of a value in the form that SELECT sends.  Numbers, dates and addresses go into
+ * the query unescaped, so this returns NULL if they have a character that is foreign to their type.
+ */
+static char *
+try_key_literal(const SchemaColumn *column, const char *text, size_t length)
+{
+	char *copy = pnstrdup(text, length);
 
 	switch (value_mapping(column)->literal)
 	{
 		case LITERAL_BYTES:
 			break;
 		case LITERAL_TEXT:
-			/* A literal of the column's character set takes on the column's collation. */
-			return psprintf("_%s %s", column->charset != NULL ? column->charset : "utf8mb4",
-							quote_mysql_bytes(text, length));
+			return charset_literal(column, text, length);
 		case LITERAL_EXACT_NUMBER:
-			return checked_text(text, length, "0123456789-.");
+			return has_only(copy, length, "0123456789-.") ? copy : NULL;
 		case LITERAL_DOUBLE:
-			number = checked_text(text, length, "0123456789+-.e");
-			return strchr(number, 'e') != NULL ? number : psprintf("%se0", number);
+			if (!has_only(copy, length, "0123456789+-.e"))
+				return NULL;
+			return strchr(copy, 'e') != NULL ? copy : psprintf("%se0", copy);
 		case LITERAL_QUOTED:
-			return psprintf("'%s'", checked_text(text, length, "0123456789abcdef-:. "));
+			return has_only(copy, length, "0123456789abcdef-:. ") ? psprintf("'%s'", copy) : NULL;
 		case LITERAL_LABEL_NUMBER:
 			return psprintf(UINT64_FORMAT, label_take_number(&text, &length));
 	}
 	return quote_mysql_bytes(text, length);
+}
+
+char *
+value_key_literal(const SchemaColumn *column, const char *text, size_t length)
+{
+	char *literal = try_key_literal(column, text, length);
+
+	if (literal == NULL)
+		value_report_malformed("key value", text, length);
+	return literal;
+}
+
+/*
+ * Returns NULL unless the text stands for exactly one string of the column's character set.  Some
+ * of the older sets have more than one code for a character.
+ */
+static char *
+utf8_literal(const SchemaColumn *column, const char *utf8)
+{
+	const Charset *charset = column->charset ? charset_find(column->charset) : NULL;
+	StringInfoData bytes;
+
+	if (charset == NULL || strcmp(column->charset, "binary") == 0)
+		return NULL;
+	if (charset_is_unicode(charset))
+		return psprintf("CONVERT(%s USING %s) COLLATE %s", quote_mysql_string(utf8),
+						quote_mysql_name(column->charset), quote_mysql_name(column->collation));
+	initStringInfo(&bytes);
+	if (!charset_from_utf8(charset, utf8, &bytes))
+		return NULL;
+	return charset_literal(column, bytes.data, bytes.len);
+}
+
+static char *
+print_datum(const ValueCodec *codec, Datum value)
+{
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(codec->type, &output, &is_varlena);
+	return OidOutputFunctionCall(output, value);
+}
+
+/*
+ * Prints a number, date, time or address as SELECT would send it, or returns NULL for another type.
+ * What MySQL has no value for, such as NaN, a year BC or an interval of months, is printed with
+ * letters that try_key_literal() rejects.
+ */
+static char *
+print_as_selected(const ValueCodec *codec, Datum value)
+{
+	char *printed;
+
+	switch (codec->type)
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case NUMERICOID:
+		case INTERVALOID:
+		case INETOID:
+		case UUIDOID:
+			return print_datum(codec, value);
+		case FLOAT4OID:
+			return double_to_shortest_decimal(DatumGetFloat4(value));
+		case FLOAT8OID:
+			return double_to_shortest_decimal(DatumGetFloat8(value));
+		case BITOID:
+			return psprintf(UINT64_FORMAT, (uint64) strtou64(print_datum(codec, value), NULL, 2));
+		case DATEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			printed = print_datum(codec, value);
+			if (pg_str_endswith(printed, "+00"))
+				printed[strlen(printed) - strlen("+00")] = '\0';
+
+			/* MySQL's years have four digits. */
+			return printed[4] == '-' ? printed : NULL;
+		default:
+			return NULL;
+	}
+}
+
+char *
+value_datum_literal(const ValueCodec *codec, Datum value)
+{
+	const char *printed;
+
+	if (value_may_be_altered(codec, value) || codec->column->kind == COLUMN_GEOMETRY)
+		return NULL;
+	if (codec->type == TEXTOID || codec->type == VARCHAROID)
+		return utf8_literal(codec->column, TextDatumGetCString(value));
+	if (codec->type == BYTEAOID)
+	{
+		const bytea *bytes = DatumGetByteaPP(value);
+
+		return try_key_literal(codec->column, VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
+	}
+	printed = print_as_selected(codec, value);
+	return printed != NULL ? try_key_literal(codec->column, printed, strlen(printed)) : NULL;
 }

@@ -15,12 +15,7 @@
 
 #include "types/family.h"
 
-#define WKB_LITTLE_ENDIAN 1
-#define WKB_HEADER_SIZE 5 /* the byte order and the type */
 #define SRID_SIZE 4
-
-/* In the most significant byte of the type. */
-#define EWKB_HAS_SRID 0x20
 
 /* PostGIS would put another in the place of a larger one. */
 #define POSTGIS_MAX_SRID 999999

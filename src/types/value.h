@@ -66,6 +66,14 @@ extern char *value_select_expression(const SchemaColumn *column);
  */
 extern char *value_key_literal(const SchemaColumn *column, const char *text, size_t length);
 
+/*
+ * Makes a literal that equals the MySQL value which a Datum of the mapped type came from, for
+ * finding a row again.  Returns NULL if there is no such value or might be several, and for the
+ * types that are not searched this way: BIT(1), SET, JSON, geometries and vectors.  The session
+ * must be in UTC, with DateStyle ISO.
+ */
+extern char *value_datum_literal(const ValueCodec *codec, Datum value);
+
 /* What to sort by and to compare with such a literal: for nearly every type, the quoted name. */
 extern char *value_key_expression(const SchemaColumn *column);
 
