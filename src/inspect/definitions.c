@@ -15,6 +15,7 @@ typedef struct Entry
 	TableName name;
 	const SchemaTable *table; /* NULL if it is not known */
 	const char *collation;
+	bool was_dropped; /* a database that the log has dropped, and not created again */
 	bool declared;
 	bool is_current; /* it is the server's, and so has every logged change already */
 } Entry;
@@ -191,15 +192,35 @@ follow_alter(Definitions *definitions, const Statement *statement)
 }
 
 static void
+drop_database(Definitions *definitions, const char *database)
+{
+	ListCell *cell;
+
+	foreach(cell, definitions->entries)
+	{
+		Entry *entry = lfirst(cell);
+
+		if (names_match(definitions, entry->name.database, database))
+			*entry = (Entry){entry->name};
+	}
+	entry_for(definitions, database, "")->was_dropped = true;
+}
+
+static void
 follow_database(Definitions *definitions, const Statement *statement)
 {
+	Entry *entry = entry_for(definitions, statement->database, "");
 	const char *collation = statement->collation;
 
+	if (statement->or_replace)
+		drop_database(definitions, statement->database);
 	if (collation == NULL && statement->creates_database)
 		collation = definitions->server_collation;
-	if (collation != NULL && !statement->if_not_exists)
-		entry_for(definitions, statement->database, "")->collation =
-			MemoryContextStrdup(definitions->context, collation);
+
+	/* IF NOT EXISTS is logged even where the database did exist, and then changes nothing. */
+	if (collation != NULL && (!statement->if_not_exists || entry->was_dropped))
+		entry->collation = MemoryContextStrdup(definitions->context, collation);
+	entry->was_dropped = false;
 }
 
 Statement *
@@ -235,6 +256,9 @@ definitions_follow(Definitions *definitions, const QueryEvent *query)
 			break;
 		case STATEMENT_DEFINE_DATABASE:
 			follow_database(definitions, statement);
+			break;
+		case STATEMENT_DROP_DATABASE:
+			drop_database(definitions, statement->database);
 			break;
 		default:
 			break;

@@ -103,6 +103,19 @@ is_deeply(
     ['update thing {"id": 2} {"id": 2, "name": "x"} was {"id": 2}'],
     'a minimal image has only some fields');
 
+my (undef, $restored) = logged(<<~'SQL');
+    CREATE DATABASE restored CHARSET latin1;
+    CREATE TABLE restored.t (old_name VARCHAR(9) PRIMARY KEY);
+    DROP DATABASE restored;
+    CREATE DATABASE IF NOT EXISTS restored CHARSET cp1251;
+    CREATE TABLE IF NOT EXISTS restored.t (new_name VARCHAR(9) PRIMARY KEY);
+    INSERT INTO restored.t VALUES ('Ж')
+    SQL
+is(
+    from_file($restored)->[-1],
+    'insert t {"new_name": "Ж"} {"new_name": "Ж"}',
+    'a dropped database takes its tables and its character set along');
+
 my $prepare = sub ($id) {
     "XA START 'x$id'; INSERT INTO thing (id) VALUES ($id); XA END 'x$id'; XA PREPARE 'x$id'";
 };
