@@ -73,4 +73,16 @@ bitmap_test(const uint8 *bitmap, unsigned bit)
 	return bitmap[bit / 8] >> (bit % 8) & 1;
 }
 
+/*
+ * The bytes that MySQL stores for a DECIMAL.  The digits on each side of the point are packed
+ * separately: nine to four bytes, and those left over two to a byte.
+ */
+static inline int
+packed_decimal_size(int precision, int scale)
+{
+	int whole = precision - scale;
+
+	return (whole / 9 + scale / 9) * 4 + (whole % 9 + 1) / 2 + (scale % 9 + 1) / 2;
+}
+
 #endif

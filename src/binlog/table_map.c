@@ -44,13 +44,6 @@ checked(int value, int minimum, int maximum, const char *what)
 	return value;
 }
 
-/* Nine digits take four bytes. */
-static int
-decimal_size(int digits)
-{
-	return digits / 9 * 4 + (digits % 9 + 1) / 2;
-}
-
 static void
 set_string_size(LogColumn *column, uint32 size)
 {
@@ -93,8 +86,7 @@ read_layout(Cursor *metadata, LogColumn *column)
 		case LOG_DECIMAL:
 			column->precision = checked(cursor_u8(metadata), 1, MAX_DECIMAL_PRECISION, "precision");
 			column->scale = checked(cursor_u8(metadata), 0, column->precision, "scale");
-			column->size =
-				decimal_size(column->precision - column->scale) + decimal_size(column->scale);
+			column->size = packed_decimal_size(column->precision, column->scale);
 			break;
 		case LOG_BIT:
 			column->precision = cursor_u8(metadata);

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "binlog/format.h"
 #include "schema/apply.h"
 
 /* The servers allow 64 or 128. */
@@ -47,12 +48,6 @@ key_size_limit(const SchemaTable *table)
 	return strcmp(table->engine, "aria") == 0 ? 2300 : 3072;
 }
 
-static int
-decimal_size(int digits)
-{
-	return digits / 9 * 4 + (digits % 9 + 1) / 2;
-}
-
 static int64
 part_size(const SchemaColumn *column, int prefix)
 {
@@ -71,7 +66,7 @@ part_size(const SchemaColumn *column, int prefix)
 	switch (column->kind)
 	{
 		case COLUMN_DECIMAL:
-			return decimal_size(column->length - column->scale) + decimal_size(column->scale);
+			return packed_decimal_size(column->length, column->scale);
 		case COLUMN_BIT:
 			return (column->length + 7) / 8;
 		case COLUMN_ENUM:

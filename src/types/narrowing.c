@@ -202,8 +202,7 @@ static bool
 has_label(const SchemaColumn *column, Bytes label)
 {
 	for (int i = 0; i < column->label_count; i++)
-		if (column->labels[i].length == label.length &&
-			memcmp(column->labels[i].data, label.data, label.length) == 0)
+		if (bytes_equal(column->labels[i], label))
 			return true;
 	return false;
 }
