@@ -1,10 +1,18 @@
 /*
  * claims.c
- *		Which tables the alter workers have to themselves.
+ *		Giving an alter worker or a poll worker exclusive use of one table.
  *
- * An alter worker keeps its table's rows in the catalog locked for as long as it works, which may
- * be hours.  Whoever else changes those rows is about to make that work worthless, and may be
- * holding up the whole source.  So it does not wait for the worker, but ends it.
+ * An alter worker keeps its table's rows in table_config and table_progress locked for as long as
+ * it works, which may be hours.  Any other process that changes those rows is about to make that
+ * work worthless, and may be holding up the whole source while it waits.  So it must not wait for
+ * the worker, but terminate it.
+ *
+ * To make that possible, the worker first "claims" the table, by writing the table's id into its
+ * source's slot in shared memory.  Other processes call claim_revoke() before they write the rows,
+ * or else leave claimed tables out.  A claim ends with its process.  The slow work is still noted
+ * in the catalog, so another worker is started if the work is still needed.
+ *
+ * Poll workers claim their tables in the same way, and share the alter workers' places in the slot.
  */
 #include "postgres.h"
 
@@ -18,7 +26,7 @@
 
 #define EXIT_POLL_MS 2
 
-/* The other process that has a table, or 0.  The slots must be locked. */
+/* The other process that has claimed a table, or 0.  The caller must hold shared_lock(). */
 static pid_t
 find_holder(const SourceSlot *slots, int table_id)
 {
@@ -75,7 +83,7 @@ claim_revoke(int table_id)
 		return;
 	kill(holder, SIGTERM);
 
-	/* Its locks last until it has gone, and our waits for locks may be too short for that. */
+	/* Its locks last until it has exited, which may take longer than our lock_timeout. */
 	while (BackendPidGetProc(holder) != NULL)
 		waiting_sleep(WAITING_WORKER, EXIT_POLL_MS);
 }

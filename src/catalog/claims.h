@@ -1,19 +1,25 @@
 /*
  * claims.h
- *		Which tables the alter workers have to themselves.
+ *		Giving an alter worker or a poll worker exclusive use of one table.
  */
 #ifndef CATALOG_CLAIMS_H
 #define CATALOG_CLAIMS_H
 
 #include "catalog/shared.h"
 
-/* For an alter worker, which has one table at a time, or 0 for none.  False if another has it. */
+/*
+ * Claims a table for this worker, in place of any earlier claim; 0 only releases the claim.
+ * Returns false if another process has claimed the table.
+ */
 extern bool claim_table(SourceSlot *slot, int table_id);
 
-/* Whether another process has the table. */
+/* Whether another process has claimed the table. */
 extern bool claim_is_held(int table_id);
 
-/* To be called before a table's rows in the catalog are changed.  Ends the worker that has it. */
+/*
+ * Terminates any other process that has claimed the table, and waits for it to exit.  Call this
+ * before changing the table's rows in table_config or table_progress.
+ */
 extern void claim_revoke(int table_id);
 
 #endif

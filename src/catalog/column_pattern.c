@@ -1,14 +1,15 @@
 /*
  * column_pattern.c
- *		The entries of exclude_columns that are more than the name of a column.
+ *		The entries of exclude_columns that have a wildcard or name a table.
  *
- * Such an entry is [[database.]table.]column, and each part may be a LIKE pattern.  These entries
- * are stored apart, as exclude_patterns, since a name that follows a rename may have a "%" or a dot
- * in it too, and must stay a name.  The views show both lists as one.
+ * Such an entry has the form [[database.]table.]column, and each part may be a LIKE pattern.  These
+ * entries are stored apart from plain names, in the option exclude_patterns.  The reason is that
+ * plain names follow renames in MySQL, and a column may be renamed to something with a "%" or a
+ * dot, which must not turn into a pattern.  The views show both lists as one.
  *
- * An entry with a table part does nothing by itself.  When a table gets a name that it matches, its
- * column part is noted in the table's own_patterns.  It stays there whatever the table is called
- * later, and goes along to the table's copies.
+ * An entry with a table part does nothing by itself.  When a table gets a name that the entry
+ * matches, the column part is added to the table's option own_patterns.  It stays there whatever
+ * the table is called later, and tables that MySQL makes as copies of this one inherit it.
  */
 #include "postgres.h"
 
@@ -33,7 +34,7 @@ column_patterns_separate(const TableOptions *given)
 			names = lappend(names, lfirst(cell));
 	}
 
-	/* Both lists are there even if empty, so that they replace earlier ones together. */
+	/* Set both lists even if one is empty, so that new options replace both of the old lists. */
 	options = options_with_names(given, "exclude_columns", names);
 	options = options_with_names(&options, "exclude_patterns", patterns);
 	return options_merge(
@@ -41,7 +42,9 @@ column_patterns_separate(const TableOptions *given)
 		options.json);
 }
 
-/* An underscore is common in names, so it is a wildcard only in what is clearly a pattern. */
+/*
+ * An underscore is common in names, so it is a wildcard only in a part that has a % or an escape.
+ */
 static bool
 part_matches(const char *part, const char *name)
 {
@@ -79,7 +82,7 @@ column_patterns_bind(const TableOptions *options, const TableOptions *rules, con
 	return options_with_names(options, "own_patterns", own);
 }
 
-/* An entry with a dot is among them as a whole, for a column that has the dot in its name. */
+/* An entry with a dot is also tried as a whole, since a column's name may contain a dot. */
 List *
 column_patterns_in_force(const TableOptions *options)
 {

@@ -2,17 +2,18 @@
  * counts.c
  *		How many changes each table has had.
  *
- * Updating a table's row in the catalog costs more than applying a small transaction does.  So a
- * table that is changing gets an entry in shared memory, which is saved about once a second.  A
- * crash loses what has been counted since.
+ * Updating a table's row in the catalog costs more than applying a small transaction.  So a table
+ * that is changing gets an entry in shared memory, which is saved to the catalog about once a
+ * second.  A crash loses what has been counted since the last save.
  *
- * An entry has the table's totals, and not what is to be added to the catalog's.  A reader takes
- * the greater of the two, and so counts nothing twice while they are being saved.  The entry is
- * changed just after the commit, while the source is still locked.  So a count never includes rows
- * that cannot be seen yet, and it includes all of them for whoever has the source's lock.
+ * An entry holds the table's totals, not an amount to be added to the catalog's.  The view
+ * table_counts takes the greater of the two, so nothing is counted twice during a save.  The entry
+ * is updated just after the commit, while the source is still locked.  Therefore a count never
+ * includes rows that are not yet visible, and for a caller that holds the source's lock exclusively
+ * it includes every committed row.
  *
- * Each table has one place for an entry.  While another table is using that, it writes straight to
- * the catalog.
+ * The entries form a hash table without chaining, so each table has just one place for its entry.
+ * While another table is using that place, the counts are written straight to the catalog.
  */
 #include "postgres.h"
 
@@ -50,7 +51,7 @@ typedef struct Entry
 	TableCounts totals;
 } Entry;
 
-/* Under the lock of shared.c. */
+/* Protected by shared_lock(). */
 typedef struct SharedCounts
 {
 	TimestampTz kept_since;
@@ -61,7 +62,7 @@ typedef struct SharedCounts
 typedef struct Addition
 {
 	TableCounts added;
-	bool may_claim; /* if the table has no entry, it is to get the following */
+	bool may_claim; /* if the table has no entry, install `entry` as its own */
 	Entry entry;
 } Addition;
 
@@ -135,7 +136,10 @@ counts_find(int table_id, TableCounts *totals)
 	return found;
 }
 
-/* Returns whether the table has an entry, which then stays its own until the commit. */
+/*
+ * Returns whether the table has an entry.  If so, refreshes the entry's time, so that no other
+ * table takes it over before we commit.
+ */
 static bool
 hold_entry(const Entry *wanted)
 {
@@ -180,7 +184,7 @@ end_transaction(XactEvent event, void *arg)
 		additions = NIL;
 }
 
-/* Returns the totals. */
+/* Adds to a table's counts in the catalog, and returns the new totals. */
 static TableCounts
 add_to_catalog(int table_id, const TableCounts *added)
 {
@@ -228,7 +232,10 @@ counts_add(int source_id, List *table_ids, const TableCounts *counts, bool saves
 	MemoryContextSwitchTo(caller);
 }
 
-/* An alter worker keeps its table's row locked, and so saves that table's counts itself. */
+/*
+ * Tables that await slow work are left out, since an alter worker may have their rows locked.  That
+ * worker saves its table's counts when it claims the table.
+ */
 void
 counts_save(int source_id, TimestampTz since)
 {

@@ -11,12 +11,13 @@ extern Size counts_memory_size(void);
 extern void counts_set_up_memory(void);
 
 /*
- * For the stream worker, just before it commits.  A caller that sets `saves_later` has to call
- * counts_save() now and then.
+ * Adds a transaction's changes to the counts of its tables; call it just before the commit.  With
+ * `saves_later`, the counts may go to shared memory only, and the caller must call counts_save()
+ * now and then.
  */
 extern void counts_add(int source_id, List *table_ids, const TableCounts *counts, bool saves_later);
 
-/* Writes to the catalog what has been counted since a time.  The source must be locked. */
+/* Saves to the catalog the counts that have changed since `since`.  The source must be locked. */
 extern void counts_save(int source_id, TimestampTz since);
 
 /* The inserts, updates and deletes that shared memory has for a table; false if it has none. */

@@ -2,8 +2,8 @@
  * credentials.c
  *		A source's address and account, kept in a foreign server and a user mapping.
  *
- * Those are made from parse trees, so that a password is never part of a statement's text, where
- * an error's context or a statistics extension would show it.
+ * The server and the mapping are created from parse trees, not from SQL.  A password is thus never
+ * part of a statement's text, where an error's context or a statistics extension would show it.
  */
 #include "postgres.h"
 
@@ -116,7 +116,7 @@ credentials_drop(const char *server_name)
 	if (!OidIsValid(server.objectId))
 		return;
 
-	/* The wrapper has no handler, so only user mappings can hang on the server. */
+	/* The wrapper has no handler, so only user mappings can depend on the server. */
 	performDeletion(&server, DROP_CASCADE, PERFORM_DELETION_QUIETLY);
 	CommandCounterIncrement();
 }

@@ -1,7 +1,16 @@
 /*
  * deferred.c
- *		What is stored for later: the rows of prepared XA transactions, and for the tables that are
- *		behind, the cascades into them and the places of the statements about them.
+ *		Parts of the log that are stored in the catalog, because they are to be applied later.
+ *
+ * There are three kinds:
+ *
+ * - The row events of an XA transaction.  MySQL logs them at XA PREPARE, but they must take effect
+ *	 only at XA COMMIT, which may come much later.  They are kept until every table has passed the
+ *	 commit.
+ * - The cascade journal.  While a child table is behind its parent, the parent's deletes and key
+ *	 changes are stored here, and the catch-up lane replays them for the child; see apply/cascade.c.
+ * - The places of the statements that the main lane has passed while their table was behind, with
+ *	 the table's former name if the statement renamed it; see follow/ddl.c.
  */
 #include "postgres.h"
 

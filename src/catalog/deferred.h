@@ -1,7 +1,6 @@
 /*
  * deferred.h
- *		What is stored for later: the rows of prepared XA transactions, and for the tables that are
- *		behind, the cascades into them and the places of the statements about them.
+ *		Parts of the log that are stored in the catalog, because they are to be applied later.
  */
 #ifndef CATALOG_DEFERRED_H
 #define CATALOG_DEFERRED_H
@@ -9,6 +8,7 @@
 #include "catalog/sql.h"
 #include "schema/statement.h"
 
+/* A row event of a prepared XA transaction, with the TABLE_MAP event that describes its table. */
 typedef struct PreparedEvent
 {
 	int64 id;
@@ -18,20 +18,24 @@ typedef struct PreparedEvent
 } PreparedEvent;
 
 extern void prepared_add_event(int source_id, const char *xid, const PreparedEvent *event);
+
+/* Notes that all of a transaction's changes have been stored as row events. */
 extern void prepared_mark_whole(int source_id, const char *xid);
 extern void prepared_commit(int source_id, const char *xid, LogPoint committed_at);
 extern void prepared_roll_back(int source_id, const char *xid);
+
+/* Whether the transaction that committed there was marked as whole, and so can be applied. */
 extern bool prepared_is_whole(int source_id, const char *xid, LogPoint committed_at);
 
-/* Replaces *event with the one after it; start with an id of 0. */
+/* Fetches the event after *event into *event; start with an id of 0.  False at the end. */
 extern bool prepared_next_event(int source_id, const char *xid, LogPoint committed_at,
 								PreparedEvent *event);
 
-/* Deletes the committed transactions that no table can still need. */
+/* Deletes the committed transactions that every table has passed. */
 extern void prepared_prune(int source_id);
 extern void prepared_forget_all(int source_id);
 
-/* Orders the row events of a log. */
+/* The place of a row event in the log: its transaction, and its number within that transaction. */
 typedef struct EventPlace
 {
 	LogPoint transaction;
@@ -46,7 +50,7 @@ place_precedes(EventPlace a, EventPlace b)
 	return order < 0 || (order == 0 && a.number < b.number);
 }
 
-/* A parent's referenced columns were changed, or its row was deleted. */
+/* An entry of the cascade journal: a parent row was deleted, or its referenced columns changed. */
 typedef struct JournalEntry
 {
 	int64 id;
@@ -64,13 +68,16 @@ extern void journal_add(const JournalEntry *entry);
 /* Removes and returns, in order, the first few entries for these tables up to a point. */
 extern List *journal_take(List *table_ids, LogPoint up_to);
 
-/* Follows a rename of the table, which renames its foreign keys if MySQL had named them. */
+/*
+ * Renames the foreign keys in a table's entries.  MySQL derives the default name of a foreign key
+ * from its table's name, and so changes it when the table is renamed.
+ */
 extern void journal_rename_keys(int table_id, const char *old_prefix, const char *new_prefix);
 
-/* Also forgets the statements. */
+/* Deletes a table's journal entries, and the statements that were noted for it. */
 extern void journal_forget(int table_id);
 
-/* A table had this name in the log, up to a statement that it has yet to catch up on. */
+/* The name that a table had in the log before a rename that it has yet to catch up on. */
 typedef struct FormerName
 {
 	int table_id;
@@ -78,13 +85,16 @@ typedef struct FormerName
 	TableName name;
 } FormerName;
 
-/* The main lane has passed a statement about a table that is behind.  `former` may be NULL. */
+/*
+ * Notes that the main lane has passed a statement, ending at `end`, about a table that is behind.
+ * `former` is the table's old name if the statement renamed it, else NULL.
+ */
 extern void journal_note_statement(int table_id, LogPoint end, const TableName *former);
 
-/* The end of the last of those; invalid if there is none. */
+/* The end of the last statement that was noted for a table; invalid if there is none. */
 extern LogPoint journal_last_statement(int table_id);
 
-/* In the order of the log. */
+/* The FormerNames of a source's tables, in the order of the log. */
 extern List *journal_former_names(int source_id);
 
 #endif

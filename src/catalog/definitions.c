@@ -2,9 +2,10 @@
  * definitions.c
  *		Telling whether what was learned from Postgres's catalogs is still true.
  *
- * A stream that is caught up commits for every source transaction, and looking the same things up
- * each time would cost more than the rows do.  One counter serves all that is remembered.  It
- * forgets too much, but then no caller has to know what its answers depend on.
+ * A stream that is caught up commits for every source transaction, and repeating the same catalog
+ * lookups each time would cost more than writing the rows.  So callers cache their answers, and one
+ * counter tells them all when to look again.  That discards more than necessary, but no caller has
+ * to know which relations its answers depend on.
  */
 #include "postgres.h"
 

@@ -2,8 +2,9 @@
  * destination.h
  *		Destinations and their published tables in the catalog.
  *
- * For locks and shared memory, a destination counts as the source whose id is the negative of its
- * own.
+ * A destination is a MySQL server that we write to, and a published table is a Postgres table whose
+ * changes are sent there.  For locks and shared memory, a destination is treated as a source whose
+ * id is the negative of the destination's id.
  */
 #ifndef CATALOG_DESTINATION_H
 #define CATALOG_DESTINATION_H
@@ -25,7 +26,7 @@ typedef struct DestinationRecord
 	XLogRecPtr delivered;
 	int64 term;
 	char *state;
-	char *last_error; /* with any row data */
+	char *last_error; /* including its detail, which may hold row data */
 } DestinationRecord;
 
 typedef struct PublishedRecord
@@ -34,8 +35,12 @@ typedef struct PublishedRecord
 	Oid relation;
 	const char *database;
 	const char *name;
-	List *columns; /* MySQL's name, or NULL, by column number; later columns go by their own */
-	List *key;	   /* column numbers */
+	/*
+	 * MySQL's name for each column, by attribute number, or NULL for a column that is not sent.
+	 * Columns that were added later are sent under their Postgres names.
+	 */
+	List *columns;
+	List *key; /* column numbers */
 	XLogRecPtr start_lsn;
 	bool copy;
 	TableOptions options; /* only those that the columns' inverses are made from */
@@ -58,16 +63,16 @@ extern void destination_set_state(int id, const char *state, const ErrorData *er
 extern void destination_save_progress(int id, XLogRecPtr delivered, TimestampTz current_as_of);
 extern void destination_save_term(int id, int64 term);
 
-/* In the order of their ids, and without those that have been dropped. */
+/* A destination's PublishedRecords by id, leaving out those whose relation has been dropped. */
 extern List *published_load_all(int destination_id);
 extern void published_insert(int destination_id, const PublishedRecord *record);
 extern bool published_delete(int destination_id, Oid relation);
 extern bool published_anywhere(Oid relation);
 
-/* The OIDs of a relation and of all its partitions, which get the lock. */
+/* The OIDs of a relation and of all its partitions.  The partitions are locked in `mode`. */
 extern List *published_members(Oid relation, LOCKMODE mode);
 
-/* The name and columns that a relation has in its source, or NULL if it is no target. */
+/* The MySQL names of the table and columns that a target is replicated from; NULL if no target. */
 extern PublishedRecord *published_as_replicated(Oid relation);
 
 #endif

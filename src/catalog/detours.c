@@ -1,6 +1,6 @@
 /*
  * detours.c
- *		What the log has told of triggers, views and functions; see follow/ddl_objects.c.
+ *		The triggers, views and functions that the log has created; see follow/ddl_objects.c.
  */
 #include "postgres.h"
 
@@ -81,7 +81,7 @@ detour_assume_absent(int source_id, const Detour *detour)
 		source_id, detour->kind, &detour->reached_by);
 }
 
-/* A trigger's name does not tell its table, so it may have been on any of its database. */
+/* DROP TRIGGER does not name the table, so it contradicts all assumptions about triggers there. */
 bool
 detour_refute_absence(int source_id, DetourKind kind, const TableName *name)
 {

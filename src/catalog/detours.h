@@ -1,6 +1,6 @@
 /*
  * detours.h
- *		What the log has told of triggers, views and functions; see follow/ddl_objects.c.
+ *		The triggers, views and functions that the log has created; see follow/ddl_objects.c.
  */
 #ifndef CATALOG_DETOURS_H
 #define CATALOG_DETOURS_H
@@ -15,8 +15,8 @@ typedef enum DetourKind
 } DetourKind;
 
 /*
- * An object that can take a statement to tables which the statement does not name.  Names are
- * compared without regard to case.
+ * A "detour" is an object through which a statement can change tables that it does not name.  Names
+ * are compared without regard to case.
  */
 typedef struct Detour
 {
@@ -24,19 +24,24 @@ typedef struct Detour
 	TableName reached_by; /* a trigger's table, or else the object's own name */
 } Detour;
 
-/* `name` is the object's own.  Removing gives whether the log had created such an object. */
+/* `name` is the object's own name.  detour_remove() returns whether the object was on record. */
 extern void detour_add(int source_id, const Detour *detour, const char *name);
 extern bool detour_remove(int source_id, DetourKind kind, const TableName *name);
 extern bool detour_is_logged(int source_id, const Detour *detour);
 
-/* For a table or a view.  Without a name, all of the database has gone. */
+/*
+ * Follow the rename of a table or view, and the drop of a table, which takes its triggers along.  A
+ * NULL `name` means that the whole database was dropped.
+ */
 extern void detours_rename(int source_id, const TableName *from, const TableName *to);
 extern void detours_remove_with(int source_id, const char *database, const char *name);
 
-/* Notes that a statement was judged on the assumption that there is no such object. */
+/* Notes that a statement was judged harmless on the assumption that this object does not exist. */
 extern void detour_assume_absent(int source_id, const Detour *detour);
 
-/* Forgets the assumptions that an object of this name would refute.  Gives whether there were any.
+/*
+ * An object of this name turns out to have existed.  Deletes the assumptions that this contradicts,
+ * and returns whether there were any.
  */
 extern bool detour_refute_absence(int source_id, DetourKind kind, const TableName *name);
 

@@ -1,6 +1,6 @@
 /*
  * events.c
- *		The records that are kept for people: events, and the originals of altered values.
+ *		Records for people to read: the event log, and the originals of values that we had to alter.
  */
 #include "postgres.h"
 
@@ -13,7 +13,7 @@ static void
 insert_event(int source_id, const TableRecord *table, const char *event, const char *message,
 			 const char *detail)
 {
-	/* Rows that another worker is pruning are left to it, so that none waits for another. */
+	/* Also prune old events.  SKIP LOCKED keeps two workers from waiting for each other. */
 	catalog_query("WITH added AS (INSERT INTO mysql_cdc.event_log (source, source_database,"
 				  "  source_table, target, event, message, detail)"
 				  "  SELECT name, $2, $3, $4, $5, left($6, $8), left($7, $8)"
@@ -48,7 +48,7 @@ append_part(StringInfo out, const char *label, const char *part)
 		appendStringInfo(out, "%s%s%s", out->len > 0 ? "\n" : "", label, part);
 }
 
-/* Postgres quotes the failing row in the detail of these, and our own errors follow suit. */
+/* In these classes of error, Postgres puts the failing row in the detail, and so do we. */
 static bool
 detail_may_hold_data(const ErrorData *error)
 {
@@ -78,9 +78,11 @@ error_summary(const ErrorData *error)
 }
 
 /*
- * The outermost SQL statement in a worker's error context is ours, unless a user's function has run
- * it, and so is what postgres_fdw has made of it.  Their texts would only mislead; the server's log
- * has them.
+ * Removes our own SQL from an error's context, since the user never wrote it and would only be
+ * misled.  The server's log still has it.
+ *
+ * Ours is the outermost "SQL statement", unless a PL/pgSQL function ran that statement.  A "remote
+ * SQL command" is postgres_fdw's translation of ours, and is removed too.
  */
 static const char *
 omit_own_statement(const char *context)

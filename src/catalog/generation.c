@@ -2,16 +2,19 @@
  * generation.c
  *		Telling a worker which of its work a configuring call has made worthless.
  *
- * A call that changes anything advances its source's generation, and the stream worker then starts
- * over.  But that worker may be in the middle of a batch, which can be one very large transaction.
- * If every call discarded it, frequent calls would keep it from ever being applied.
+ * A source's "generation" is a counter in its catalog row.  A configuring call that changes
+ * anything advances it, and the stream worker then starts over with the new configuration.  But the
+ * worker may be in the middle of a batch, which can be one very large transaction.  If every call
+ * discarded the batch, frequent calls could keep it from ever being applied.
  *
- * So a batch of rows is committed all the same, unless the call bears on it.  The call does if it
- * has stopped the source, moved the place at which that is to stop or start, or removed or altered
- * one of the batch's tables.  For that, each table notes the generation that last altered it.
+ * So a batch of rows commits in spite of a call, unless the call affects it.  It is affected if the
+ * call has paused the source, made it forget its position, changed where it is to stop, or removed
+ * or altered one of the batch's tables.  To tell the last case, each table records the generation
+ * in which it was last altered.
  *
- * Nothing is lost for a table that is not in the batch.  A call may leave it behind at the position
- * from before the batch, and it then finds no change of its own up to the position after.
+ * One race remains, and is harmless.  A call may leave a table behind at the source's saved
+ * position, just before the batch commits and moves that position on.  If the batch may commit, it
+ * has no changes for that table, so the table finds nothing to apply between the two positions.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * home.c
- *		Tells the database in which a source or destination was started from copies of it.
+ *		Telling the database in which a source or destination was started from copies of it.
  *
  * A copy must come up paused.  A staging clone would otherwise write to the production MySQL, and
  * a point-in-time restore would at once apply the mistake that it was meant to undo.  A dump
@@ -15,9 +15,10 @@
  *	a backup was recovered				the timeline, and mostly the files	paused
  *	pg_upgrade							the system identifier				runs
  *
- * The files are known by the time at which pg_control was created, which no tool can copy. Postgres
- * rewrites that file in place, and a restore into the old directory has to replace it.  A snapshot
- * of the whole disk does look like a crash; destination_worker.c has the defence against that.
+ * "The files" are identified by the creation time of pg_control, which no tool can copy.  Postgres
+ * rewrites that file in place, while a restore, even into the old directory, creates it anew.  A
+ * snapshot of the whole disk cannot be told from a crash.  For a destination, where that would do
+ * harm, worker/destination_worker.c has a further defence.
  */
 #include "postgres.h"
 

@@ -1,22 +1,25 @@
 /*
  * home.h
- *		Tells the database in which a source or destination was started from copies of it.
+ *		Telling the database in which a source or destination was started from copies of it.
  */
 #ifndef CATALOG_HOME_H
 #define CATALOG_HOME_H
 
 #include "catalog/sql.h"
 
-/* For the postmaster, before recovery removes the files that say what kind of recovery it is. */
+/* The postmaster calls this at its start, before recovery removes the signal files. */
 extern void home_note_recovery(void);
 
-/* What to store in the column "cluster" of a row that says that something runs here. */
+/* This cluster's identity, for the column "cluster" of source_running and destination_running. */
 extern char *home_cluster(void);
 
-/* Reads the columns "database" and "cluster" of such a row.  False if it came with a copy. */
+/* Reads "database" and "cluster" from such a row.  False if they belong to another database. */
 extern bool home_next_is_here(SqlRow *row);
 
-/* Pauses all that came with a copy, and records why.  Brings the other rows up to date. */
+/*
+ * Pauses the sources and destinations whose rows came here with a copy, and records why.  Stores
+ * this cluster's present identity in the rows of the others.
+ */
 extern void home_settle(void);
 
 #endif

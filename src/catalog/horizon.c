@@ -2,14 +2,16 @@
  * horizon.c
  *		Refusing a relation to the snapshots that would see the wrong rows in it.
  *
- * A rewrite or a TRUNCATE keeps no old row versions, and a snapshot from before it still reads the
- * new storage.  pg_dump would then save the position as of its snapshot, beside rows of some other
- * moment or none at all.  The same goes for a new relation that takes the name of a dropped one.
+ * A rewrite or a TRUNCATE is not MVCC-safe: it keeps no old row versions, and a snapshot from
+ * before it reads the new storage all the same.  pg_dump would then save the source's position as
+ * of its snapshot, beside rows of some other moment or no rows at all.  The same goes for a new
+ * relation that takes the name of a dropped one.
  *
- * So whoever gives a relation new storage records a horizon: the last transaction whose changes
- * cannot be told apart from earlier ones any more.  A query or a COPY fails unless its snapshot
- * sees either the new storage's transaction, or all transactions up to the horizon.  The horizons
- * are in a table, so that they reach standbys too.
+ * So code that gives a relation new storage records a "horizon": the id of the last transaction
+ * that changed the old rows.  The new storage cannot show the state before that transaction.  A
+ * query or a COPY on the relation fails, unless its snapshot sees either the transaction that made
+ * the new storage or all transactions up to the horizon.  The horizons are kept in a table, so that
+ * they reach standbys too.
  */
 #include "postgres.h"
 
@@ -70,7 +72,10 @@ horizon_forget(Oid relation)
 				  param_oid(relation));
 }
 
-/* New storage means a new row in pg_class.  This test is all that an ordinary query pays for. */
+/*
+ * A quick first test, and the only cost to an ordinary query.  New storage comes with a new version
+ * of the relation's row in pg_class, so a snapshot that sees that version as committed is safe.
+ */
 static bool
 may_have_newer_storage(Oid relation, Snapshot snapshot)
 {
@@ -87,7 +92,10 @@ may_have_newer_storage(Oid relation, Snapshot snapshot)
 		   (TransactionIdIsCurrentTransactionId(xmin) || XidInMVCCSnapshot(xmin, snapshot));
 }
 
-/* NULL if this database lacks the extension, in which case anyone can make a table of that name. */
+/*
+ * Opens relation_horizons, or gives NULL.  Membership in the extension is checked because, in a
+ * database without the extension, anyone could create a table of that name.
+ */
 static Relation
 open_horizons(void)
 {

@@ -8,12 +8,13 @@
 extern void horizon_install_hook(void);
 
 /*
- * Says that this transaction gives a relation new storage, whose rows every snapshot sees.  They
- * are the right rows for a snapshot that sees the transactions up to `last_change` as finished.
+ * Records that this transaction gives a relation new storage, whose rows are visible to every
+ * snapshot.  `last_change` is the last transaction that changed the old rows.  Snapshots that may
+ * not see it as finished are refused the relation from now on.
  */
 extern void horizon_advance(Oid relation, TransactionId last_change);
 
-/* The same, where the new storage is right for no snapshot that is older than this transaction. */
+/* The same, for new rows that are wrong for every snapshot that does not see this transaction. */
 extern void horizon_refuse_older_snapshots(Oid relation);
 
 extern void horizon_forget(Oid relation);

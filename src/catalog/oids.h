@@ -2,9 +2,10 @@
  * oids.h
  *		Using the OIDs that our catalog stores.
  *
- * Nothing ties a stored OID to its object, which a user or another worker may drop at any moment.
- * Postgres's own lookups then give NULL, and its locks succeed all the same.  The functions here
- * take the lock first and look afterwards, so their answer holds until the transaction ends.
+ * No dependency ties a stored OID to its object, which a user or another worker may drop at any
+ * moment.  Postgres's name lookups then return NULL, and locking the OID still succeeds.  The
+ * functions here take the lock first and check afterwards that the object exists, so their answer
+ * holds until the transaction ends.
  */
 #ifndef CATALOG_OIDS_H
 #define CATALOG_OIDS_H

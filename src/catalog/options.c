@@ -16,7 +16,7 @@ find_option(Jsonb *object, const char *name)
 	return getKeyJsonValueFromContainer(&object->root, name, (int) strlen(name), NULL);
 }
 
-/* The number of the word that an option has among `choices`, whose first is the default. */
+/* The index of an option's value in `choices`; 0 if the option is not set. */
 static int
 choice_option(Jsonb *object, const char *name, const char *const *choices)
 {
@@ -67,7 +67,7 @@ names_option(Jsonb *object, const char *name)
 	return names;
 }
 
-/* Gives NULL for a text of nothing but spaces, which is how an option is taken away. */
+/* Gives NULL for a blank text too, since users unset an option by passing ''. */
 static char *
 text_option(Jsonb *object, const char *name)
 {

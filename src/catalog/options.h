@@ -17,12 +17,12 @@ typedef enum TableMode
 
 typedef enum CompareAs
 {
-	COMPARE_AS_UNSAID, /* as Postgres in a mirror, and as MySQL from the cut-over on */
+	COMPARE_AS_UNSAID, /* as Postgres until the cut-over, and then as MySQL */
 	COMPARE_AS_POSTGRES,
 	COMPARE_AS_MYSQL
 } CompareAs;
 
-/* An option that says something of each of several columns. */
+/* An option that maps names, mostly of columns, to texts.  The two lists are parallel. */
 typedef struct OptionMap
 {
 	List *names;
@@ -40,10 +40,10 @@ typedef struct TableOptions
 	const char *start_at; /* without a copy, where in the log to begin */
 	bool stream;
 	CompareAs compare_as;
-	List *exact_columns; /* our own note of those that compare_as leaves out; see migrate/text.c */
+	List *exact_columns;		  /* internal: exempt from compare_as; see migrate/text.c */
 	OptionMap reverse_transforms; /* for the way back; see destination/inverse.c */
 
-	/* The shaping options.  What is NIL or a null pointer does not apply. */
+	/* The options that make a target differ from its MySQL table.  NIL and NULL mean unset. */
 	TableMode mode;
 	bool system_columns;
 	bool feed;
@@ -55,16 +55,16 @@ typedef struct TableOptions
 	List *own_patterns;
 	OptionMap rename;
 	OptionMap types;
-	OptionMap target_types; /* our own note, which overrules `types`; see target/adoption.c */
+	OptionMap target_types; /* internal, and overrules `types`; see target/adoption.c */
 	const char *time_zone;
 	OptionMap charsets;
 	OptionMap transforms;
 	const char *row_filter;
 	const char *zero_dates;
-	const char *source_column; /* the target is shared, and this column has `shard` in our rows */
+	const char *source_column; /* in a shared target, the column that holds `shard` */
 	const char *shard;
 
-	/* Our own notes on those; see shape/rules.c. */
+	/* Internal notes that keep the shaping options true through DDL; see shape/rules.c. */
 	bool lenient;
 	List *absent_columns;
 	List *matched_columns;
@@ -78,14 +78,14 @@ mode_keeps_past(TableMode mode)
 	return mode == MODE_SOFT_DELETE || mode == MODE_HISTORY;
 }
 
-/* Whether something has the table's past, be it the target or a history beside it. */
+/* Whether old versions of rows are kept, in the target itself or in a history_target. */
 static inline bool
 options_keep_past(const TableOptions *options)
 {
 	return mode_keeps_past(options->mode) || options->history_target != NULL;
 }
 
-/* Whether all that matters of a change is the row that it leaves, if any. */
+/* Whether only the latest state of each row matters, with no feed or history to get each change. */
 static inline bool
 options_need_only_outcome(const TableOptions *options)
 {
@@ -98,7 +98,7 @@ extern TableOptions options_parse(const char *json);
 /* Whether an option is given at all, if only with an empty value. */
 extern bool options_mention(const TableOptions *options, const char *option);
 
-/* The options, with those of another JSON object put over them. */
+/* The options, overridden by those in `json`. */
 extern TableOptions options_merge(const TableOptions *options, const char *json);
 
 /* The options with one of them replaced.  NIL or a null pointer takes it away. */
@@ -109,16 +109,19 @@ extern TableOptions options_with_map(const TableOptions *options, const char *op
 extern TableOptions options_with_text(const TableOptions *options, const char *option,
 									  const char *text);
 
-/* The options, less those that another JSON object has. */
+/* The options, without those that are named in `json`. */
 extern TableOptions options_without(const TableOptions *options, const char *json);
 
 /* The options, less those that `other` has with the same value. */
 extern TableOptions options_beyond(const TableOptions *options, const TableOptions *other);
 
-/* Without copy => false, and its place to start at. */
+/* The options, without "copy" and "start_at", so that the table is copied. */
 extern TableOptions options_with_copy(const TableOptions *options);
 
-/* Whether no shaping option is set, and whether two sets of options agree in those and the key. */
+/*
+ * A table is "plain" if its target holds MySQL's rows as they are.  Two sets of options "shape
+ * alike" if they agree in the shaping options and the key.
+ */
 extern bool options_are_plain(const TableOptions *options);
 extern bool options_shape_alike(const TableOptions *a, const TableOptions *b);
 
@@ -126,7 +129,7 @@ extern bool options_shape_alike(const TableOptions *a, const TableOptions *b);
 extern int names_position(List *names, const char *name);
 extern const char *option_map_find(OptionMap map, const char *name);
 
-/* A new list: the first, and those names of the second that it lacks. */
+/* A new list of `names`, followed by those of `more` that are not among them. */
 extern List *names_union(List *names, List *more);
 
 #endif

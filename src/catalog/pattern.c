@@ -114,7 +114,7 @@ pattern_split(const char *text, char **qualifier)
 	return pstrdup(dot ? dot + 1 : text);
 }
 
-/* The server's own databases have its accounts, and nobody means them by a wildcard. */
+/* A wildcard never matches the server's own databases, which hold its accounts among others. */
 bool
 pattern_matches_database(const PatternRecord *pattern, const char *database)
 {

@@ -13,7 +13,7 @@ typedef struct PatternRecord
 	const char *database;
 	bool many_databases; /* `database` is a pattern too */
 	const char *pattern; /* as for LIKE, without regard to case */
-	List *exclude;		 /* such patterns too; of many databases, see pattern_join() */
+	List *exclude;		 /* patterns too; with many_databases, may be "database.table" */
 	const char *target_schema;
 	Oid owner;
 	TableOptions options;
@@ -21,7 +21,7 @@ typedef struct PatternRecord
 	LogPoint added_at;
 } PatternRecord;
 
-/* Replaces any that has the same database and pattern.  Returns whether that changes anything. */
+/* Inserts a pattern, or replaces the one with the same texts.  Returns whether anything changed. */
 extern bool pattern_save(const PatternRecord *pattern);
 
 /* Newest first. */
@@ -37,10 +37,13 @@ extern bool pattern_matches(const PatternRecord *pattern, const char *database, 
 extern TableRecord *pattern_make_table(const PatternRecord *pattern, const char *database,
 									   const char *name);
 
-/* A pattern as a user wrote it, who may have used the shell's wildcard.  Raises if it is bad. */
+/* Turns a user's text into a LIKE pattern, with "*" standing for "%".  Raises if it is invalid. */
 extern char *pattern_from_text(const char *text);
 
-/* Makes "qualifier.name" of two patterns, and takes that apart.  No dot gives no qualifier. */
+/*
+ * Join two patterns into "qualifier.name", and split such a text at its last unescaped dot.
+ * Without a dot, *qualifier is NULL.
+ */
 extern char *pattern_join(const char *qualifier, const char *name);
 extern char *pattern_split(const char *text, char **qualifier);
 

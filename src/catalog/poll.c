@@ -63,7 +63,10 @@ poll_set_current(int source_id, TimestampTz current_as_of)
 				  param_int(source_id), param_time(current_as_of));
 }
 
-/* After the clock has been set back, there is no telling what a comparison has seen. */
+/*
+ * A comparison that seems to have ended in the future means that the clock has been set back.  Its
+ * start is then given as 0, so that it satisfies no request for a fresh comparison.
+ */
 static PollComparison
 next_comparison(SqlRow *row)
 {

@@ -7,7 +7,10 @@
 
 #include "catalog/table.h"
 
-/* A place is MySQL's condition for the rows that come after it. */
+/*
+ * Where the next polls of a table start; see poll/table.c.  Each place is stored as a condition in
+ * MySQL's SQL, which selects the rows that come after it.
+ */
 typedef struct PollProgress
 {
 	const char *basis; /* what the places are valid for; NULL if there are none */
@@ -51,7 +54,7 @@ extern void poll_forget_source(int source_id);
 extern void poll_attach(int source_id, const char *server_identity);
 extern void poll_set_current(int source_id, TimestampTz current_as_of);
 
-/* Leaves out the tables that have been told to wait.  Returns PolledRecord pointers. */
+/* PolledRecords of the tables that stream or may catch up now. */
 extern List *poll_list_tables(int source_id);
 
 extern List *poll_dropped_tables(int source_id);
@@ -62,7 +65,10 @@ extern char *poll_option(const TableOptions *options, const char *name);
 extern PollProgress poll_load_progress(int table_id);
 extern void poll_save_progress(int table_id, const PollProgress *progress);
 
-/* Must come before the first saving of progress.  Unless `replaces`, an earlier one stays. */
+/*
+ * Records a comparison.  This creates the row that poll_save_progress() updates, so it must come
+ * first.  Without `replaces`, an existing record is left alone.
+ */
 extern void poll_save_comparison(const TableRecord *table, PollComparison comparison,
 								 bool replaces);
 

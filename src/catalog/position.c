@@ -2,10 +2,14 @@
  * position.c
  *		Saving a source's position, which every batch does.
  *
- * For a small batch, an UPDATE statement costs as much as all of the rows.  So the statement is run
- * once, and tells where it has left the row.  From then on we replace the version at that place,
- *for as long as nothing else has.  That also spares us a walk through the old versions, of which a
- *long snapshot in another session can keep millions.
+ * For a small batch, an UPDATE statement costs as much as writing all of the rows.  So the
+ * statement is run only once, and returns the TID of the new row version.  From then on we fetch
+ * the version at that TID and update it directly.  That also spares us a walk through the row's
+ * dead versions, of which a long snapshot in another session can keep millions.
+ *
+ * The saved TID is only a hint.  Another process may have updated the row since, our transaction
+ * may have aborted, or the table may have been rewritten.  In each case the checks here fail, and
+ * the statement is run again.
  */
 #include "postgres.h"
 
@@ -35,7 +39,7 @@ enum
 	COLUMN_COUNT
 };
 
-/* Where the row was last put.  It may have moved since, or that transaction may have aborted. */
+/* Where we last stored the row, and the definitions_version() at that time. */
 static struct
 {
 	uint64 version;
@@ -76,7 +80,7 @@ fetch_saved_row(Relation relation, Datum source_id)
 		return NULL;
 	copy = heap_copytuple(&stored);
 
-	/* A scan would do this.  Without it, the page would fill up with old versions. */
+	/* A scan would prune the page.  We must too, or it would fill up with dead versions. */
 	heap_page_prune_opt(relation, buffer);
 	ReleaseBuffer(buffer);
 	return heap_getattr(copy, SOURCE_ID + 1, RelationGetDescr(relation), &isnull) == source_id ?
@@ -107,7 +111,7 @@ replace_row(Relation relation, HeapTuple old, const SqlParam *values)
 	saved.place = new->t_self;
 }
 
-/* Whether to update a row means no more than to store its new version. */
+/* Whether we may bypass the executor: the table is a heap without row triggers on UPDATE. */
 static bool
 is_plain_heap(Relation relation)
 {

@@ -7,8 +7,11 @@
 #include "catalog/ranges.h"
 
 /*
- * Reads would only be in an alter worker's way, and be voided by it.  Indexing is worth ending.
- * With a join in place of the subquery, the planner might go through all tables for the first few.
+ * Selects the ranges that can be worked on now.  While a table awaits slow work, reads would get in
+ * the alter worker's way and then be discarded, so only an index build goes on.
+ *
+ * The table's state is tested in a subquery.  With a join, the planner might visit all tables just
+ * to find the first few ranges.
  */
 #define DUE_RANGES                                                                                 \
 	"SELECT r.id, r.table_id, step, after, up_to FROM mysql_cdc.table_ranges r"                    \

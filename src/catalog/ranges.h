@@ -2,8 +2,12 @@
  * ranges.h
  *		The pieces of work that copy workers claim, and what they report back.
  *
- * A table whose reads have begun has one row in table_ranges for each range of keys that is still
- * to be read.  Its reads have ended when it has none left.
+ * When a table's reads begin, it gets one row in table_ranges that covers all its keys.  Copy
+ * workers split that range, move its start as they read, and delete it at its end.  So the rows are
+ * always the keys that are still to be read, and the reads have ended when none are left.
+ *
+ * Copy workers never change a table's state.  If one cannot go on, it stores an outcome in the
+ * table's ranges, and the stream worker acts on that; see worker/schedule.c.
  */
 #ifndef CATALOG_RANGES_H
 #define CATALOG_RANGES_H
@@ -22,23 +26,26 @@ typedef struct KeyRange
 
 typedef enum RangeStep
 {
-	STEP_BEGIN, /* see that MySQL shows all that the stream has passed */
+	STEP_BEGIN, /* check that MySQL shows all that the stream has passed */
 	STEP_READ,
-	STEP_COMPARE_AT_ONCE, /* of a table that cannot be compared range by range */
-	STEP_INDEX			  /* of the one range that is left when a load has all rows */
+	STEP_COMPARE_AT_ONCE, /* compare all rows in one step, since ranges will not do */
+	STEP_INDEX			  /* build the indexes, once a load has all rows */
 } RangeStep;
 
 /* Why a worker has handed a table back to the stream worker. */
 typedef enum RangeOutcome
 {
 	OUTCOME_NONE,
-	OUTCOME_NEEDS_WHOLE, /* a row cannot be asked for by its key */
+	OUTCOME_NEEDS_WHOLE, /* a row cannot be fetched by key: use one snapshot */
 	OUTCOME_REDEFINED,	 /* the table or its target is not what the catalog says */
 	OUTCOME_FAILED,		 /* the table's last_error says why */
-	OUTCOME_UNORDERED	 /* never stored: the worker goes on to compare the table at once */
+	OUTCOME_UNORDERED	 /* never stored: the worker turns to STEP_COMPARE_AT_ONCE */
 } RangeOutcome;
 
-/* A snapshot has every transaction up to `low`, those in `low_gtids`, and none after `high`. */
+/*
+ * Where a snapshot of MySQL lies in the log.  It sees every transaction up to `low`, and those in
+ * `low_gtids`.  It sees none after `high`, and may or may not see the others in between.
+ */
 typedef struct LogMarks
 {
 	LogPoint low;
@@ -61,7 +68,7 @@ typedef struct RangeRecord
 	KeyRange keys;
 } RangeRecord;
 
-/* For table_state.c. */
+/* Only table_state.c calls these, as part of its transitions. */
 extern void ranges_create(const TableRecord *table);
 extern void ranges_forget(int table_id);
 extern void ranges_retry(int table_id);
@@ -72,30 +79,30 @@ extern List *ranges_due(int source_id, int limit);
 /* NULL if the range is gone, or is not to be worked on now. */
 extern RangeRecord *range_load(int64 id);
 
-/* The rest are to be called under the lock on the table's progress. */
+/* The caller of the remaining functions should hold table_lock() if they write. */
 extern void range_save(const RangeRecord *range);
 extern void range_delete(const RangeRecord *range);
 extern int ranges_count(int table_id);
 
-/* Makes a new range of the keys up to `bound`, and starts this one after that. */
+/* Splits off the keys up to `bound` as a new range.  The caller must save the shortened `range`. */
 extern void range_split(RangeRecord *range, List *bound);
 
-/* Makes a range the only one of its table, to be compared at once from the start. */
+/* Deletes the table's other ranges, and has this one compare the whole table in one step. */
 extern void range_take_all(RangeRecord *range);
 
 /* Counts rows as copied, and notes where the log ended after they had been read. */
 extern void ranges_note_read(int table_id, int64 rows, LogPoint log_end);
 
-/* The rows that were loaded or compared may have any change up to this place in the log. */
+/* The latest `log_end` that was noted.  The rows that were read may include changes up to there. */
 extern LogPoint ranges_read_up_to(int table_id);
 
 extern void ranges_put_off(int table_id, TimestampTz not_before);
 extern void ranges_report(int table_id, RangeOutcome outcome);
 
-/* False if the table has no ranges left. */
+/* Fetches what a worker has reported, if anything.  Returns false if no ranges are left. */
 extern bool ranges_outcome(int table_id, RangeOutcome *outcome);
 
-/* The marks of the one snapshot that a table is being read from; all zeroes until there is one. */
+/* For a table that is read whole, the marks of its snapshot; all zeroes until that is open. */
 extern void ranges_save_marks(int table_id, const LogMarks *marks);
 extern LogMarks ranges_load_marks(int table_id);
 

@@ -53,7 +53,7 @@ static const struct
 
 static bool pinned_for_worker;
 
-/* A lower source than PGC_S_SESSION would lose to the worker's own settings, and be ignored. */
+/* With a source below PGC_S_SESSION, the value would lose to a worker's pinned settings. */
 void
 setting_for_level(const char *name, const char *value)
 {
@@ -82,7 +82,7 @@ pin_all(Need need)
 		if (pinned[i].need <= need)
 			pin(pinned[i].name, pinned[i].value);
 
-	/* No one language suits every database, so only what the session has SET is undone. */
+	/* No fixed value suits every database here, so we only undo what the session has SET. */
 	pin("default_text_search_config", GetConfigOptionResetString("default_text_search_config"));
 }
 

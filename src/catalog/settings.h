@@ -14,7 +14,7 @@
 extern void setting_for_level(const char *name, const char *value);
 extern void setting_for_transaction(const char *name, const char *value);
 
-/* Pins what converting values depends on, until the current GUC nesting level is left. */
+/* Sets all that affects the conversion of values, until the current GUC nesting level is left. */
 extern void settings_pin(void);
 
 /* Likewise, and also what writing to targets depends on, such as which triggers fire. */

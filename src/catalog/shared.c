@@ -1,6 +1,15 @@
 /*
  * shared.c
  *		What the processes tell each other about each running source.
+ *
+ * A configuring call gets a worker started by making a "request": it takes a slot for the source,
+ * counts up slot->requests, and wakes the launcher.  The call has not committed by then, and may
+ * yet roll back.  So the worker first waits for the source's lock, and then goes by the catalog.
+ * If the source turns out not to be running, the worker frees the slot.
+ *
+ * A second request may arrive between the worker's look at the catalog and its freeing the slot.
+ * The worker therefore reads the counter before the catalog, and shared_give_up() leaves the slot
+ * alone if the counter has changed since.
  */
 #include "postgres.h"
 
@@ -321,7 +330,7 @@ detach_worker(int code, Datum arg)
 	wake_launcher();
 }
 
-/* Takes the first free one of the places, and releases the lock. */
+/* Stores our pid in the first free element of `places`, and releases the lock.  NULL if none is. */
 static SourceSlot *
 attach_at(SourceSlot *slot, pid_t *places, int count)
 {
@@ -364,7 +373,7 @@ shared_attach_alter_worker(int source_id)
 	return slot ? attach_at(slot, slot->alter_pids, MAX_ALTER_WORKERS) : attach_at(NULL, NULL, 0);
 }
 
-/* These two go without the lock, since they come often and what they write is only a hint. */
+/* These two take no lock, since they are called often and what they write is only a hint. */
 void
 shared_begin_piece(void)
 {
@@ -385,7 +394,7 @@ shared_give_up(SourceSlot *slot, uint32 requests)
 	shared_lock(true);
 	if (slot->requests == requests)
 	{
-		/* These would notice only once their work is done. */
+		/* Alter workers would not notice that the source has stopped until their work is done. */
 		terminate_all(slot->alter_pids, MAX_ALTER_WORKERS);
 		*slot = (SourceSlot){0};
 	}

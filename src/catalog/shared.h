@@ -2,7 +2,8 @@
  * shared.h
  *		What the processes tell each other about each running source.
  *
- * None of it has to survive a restart: the catalog alone says what is to be done.
+ * Each running source or destination has a SourceSlot in shared memory.  Nothing in it has to
+ * survive a restart: the catalog alone says what is to be done.
  */
 #ifndef CATALOG_SHARED_H
 #define CATALOG_SHARED_H
@@ -32,7 +33,10 @@ typedef struct StreamReport
 	bool lacks_copy_worker;
 } StreamReport;
 
-/* The work that a worker would have to do again if it were stopped now. */
+/*
+ * A worker's current "piece" of work: what it would have to do again if it were stopped now.  A
+ * call that runs a source for a limited time lets such pieces finish; see api/wait.c.
+ */
 typedef struct Piece
 {
 	pid_t pid; /* 0 if the entry is free */
@@ -44,15 +48,15 @@ typedef struct Piece
 typedef struct Standstill
 {
 	TimestampTz ends_at; /* 0 if there is none */
-	LogPoint place;		 /* that the stream may go on to; invalid until it is known */
+	LogPoint place;		 /* how far the stream may go; invalid until it is known */
 } Standstill;
 
 typedef struct SourceSlot
 {
 	Oid database;			/* invalid if the slot is free */
-	int source_id;			/* or the negative of a destination's id; or 0 for a scout */
-	uint32 requests;		/* a worker starts over when this changes */
-	uint32 review_requests; /* and looks at its tables when this does */
+	int source_id;			/* negated for a destination; 0 for a scout */
+	uint32 requests;		/* the stream worker starts over when this changes */
+	uint32 review_requests; /* it runs housekeeping when this changes */
 	pid_t stream_pid;
 	pid_t copy_pids[MAX_COPY_WORKERS];
 	int copy_tables[MAX_COPY_WORKERS]; /* the table that each of those has last claimed */
@@ -61,7 +65,7 @@ typedef struct SourceSlot
 	int failures;
 	TimestampTz start_after;
 	bool lacks_stream_worker;
-	bool has_tables_under_way; /* a hint, to spare waiters looking at the catalog */
+	bool has_tables_under_way; /* a hint, so that wait() need not query the catalog */
 	StreamReport report;
 	Standstill standstill;
 	Piece pieces[MAX_SOURCE_WORKERS];
@@ -69,14 +73,14 @@ typedef struct SourceSlot
 	/* See worker/allotment.c. */
 	bool admitted;
 	TimestampTz copy_needed_since; /* 0 unless it lacks a copy worker */
-	TimestampTz copy_needed_at;	   /* when it last said so */
+	TimestampTz copy_needed_at;	   /* when it last reported whether it lacks one */
 
 	/* Of the bulk reads; see copy/rate.c. */
 	uint64 bytes_copied;
 	TimestampTz reads_paid_at;
-	TimestampTz stalled_at; /* when a wait for a lock last held MySQL's users up in vain */
+	TimestampTz stalled_at; /* when a WRITE lock in MySQL last timed out */
 
-	/* Of a polled source: the last request for a comparison, and the last that was met. */
+	/* For a polled source: when a comparison was last requested, and the last request met. */
 	TimestampTz comparison_wanted;
 	TimestampTz comparison_done;
 	int comparison_table; /* 0 for all */
@@ -84,21 +88,27 @@ typedef struct SourceSlot
 
 extern void shared_install_hooks(void);
 
-/* Whether the library was preloaded.  The second raises if not. */
+/* Whether the library was preloaded.  shared_require() raises if it was not. */
 extern bool shared_is_loaded(void);
 extern void shared_require(void);
 
-/* The array of MAX_SOURCES, which is to be used only under the lock. */
+/* Takes the one LWLock that protects all slots, and returns the array of MAX_SOURCES slots. */
 extern SourceSlot *shared_lock(bool exclusive);
 extern void shared_unlock(void);
 
-/* Takes the lock exclusively in any case, and gives the source's slot, or NULL if it has none. */
+/*
+ * Takes the lock exclusively, and returns the source's slot.  The lock is held even if that is
+ * NULL.
+ */
 extern SourceSlot *shared_lock_slot(int source_id);
 
 /* A copy of the slot of a source in this database; all zeroes if it has none. */
 extern SourceSlot shared_read(int source_id);
 
-/* Has a stream worker start, or start over.  It will wait for the caller's lock on the source. */
+/*
+ * Has a source's stream worker start, or start over.  The caller should hold the source's lock
+ * exclusively, so that the worker waits for the caller's transaction to end.
+ */
 extern void shared_request(int source_id);
 
 /* Ends the workers of one source, or with 0, of the whole database. */
@@ -111,7 +121,7 @@ extern void shared_note_copy(SourceSlot *slot, int table_id);
 extern void shared_attach_launcher(void);
 extern void shared_set_scouted(void);
 
-/* Why a running source has no worker, if that is the reason; else NULL. */
+/* A message for the views if the library is not loaded or no process is free; else NULL. */
 extern const char *shared_problem(const SourceSlot *slot);
 
 /* Starts one of our workers.  Gives NULL if Postgres has no slot for it. */
@@ -122,20 +132,26 @@ extern BackgroundWorkerHandle *shared_start_job(const char *role, Oid database, 
 												const void *job, size_t size);
 extern void shared_read_job(void *job, size_t size);
 
-/* For workers, which give NULL if their place is taken or gone.  Exiting detaches. */
+/*
+ * Register this process in its source's slot until it exits.  They return NULL if the source has no
+ * slot, or has enough workers of this kind.
+ */
 extern SourceSlot *shared_attach(int source_id, bool is_stream);
 extern SourceSlot *shared_attach_alter_worker(int source_id);
+
+/* Has the stream worker run housekeeping, and so look at what has changed in the catalog. */
 extern void shared_request_review(SourceSlot *slot);
 
-/* For a worker that has ended a piece of work.  Its first began when it attached. */
+/* Starts a new Piece, once a worker has finished the last.  Attaching starts the first. */
 extern void shared_begin_piece(void);
 
-/* This does nothing in a process that has not attached. */
+/* Counts bytes read from MySQL toward the current Piece, if this process has one. */
 extern void shared_note_read(size_t bytes);
 
-/* Frees a slot, unless it has been requested again since it had this count. */
+/* Frees a slot, unless its count of requests has changed from `requests`. */
 extern void shared_give_up(SourceSlot *slot, uint32 requests);
 
+/* Reads one of a slot's counters without the lock. */
 static inline uint32
 shared_peek(const uint32 *counter)
 {

@@ -19,7 +19,7 @@
 /* Sets our advisory locks apart from those of SQL's functions, which use 1 and 2. */
 #define SOURCE_LOCK_CLASS 0x6D01
 
-/* The extension's tables come and go with it. */
+/* Caching by definitions_version() is sound, since the extension's tables come and go with it. */
 static Oid
 extension_oid(void)
 {
@@ -218,8 +218,9 @@ source_mend(int id)
 }
 
 /*
- * A replica that has stopped is taken to show the primary as it did when it was last seen running.
- * For a worker that has not asked before, that was when the position was saved.
+ * For a source that is itself a replica.  If it has stopped replicating, its data is taken to be as
+ * old as when we last saw it running, less the lag that it had then.  A new worker has no
+ * `last_asked_at`, and uses the time that was saved with the position instead.
  */
 void
 source_save_replica_state(int id, const ReplicaState *replica, TimestampTz last_asked_at)

@@ -41,7 +41,7 @@ typedef struct SourceRecord
 	char *last_error;
 	char *restore_command; /* or NULL, as is the next */
 	char *stop_at;
-	bool omits_cascades; /* its log has been seen to, whatever the server's settings say */
+	bool omits_cascades; /* its log was seen to omit cascades, despite its settings */
 } SourceRecord;
 
 /* Keeps the extension from being dropped in this transaction.  False if it is not there. */
@@ -70,10 +70,10 @@ extern void source_set_restore_command(int id, const char *command);
 extern void source_set_stop(int id, const char *stop_at);
 extern void source_set_running(int id, bool running);
 
-/* Does for a source from a dump of an older version what the update script does for the others. */
+/* Repairs what version 1.0 stored for a source, if that has not been done yet. */
 extern void source_mend(int id);
 
-/* The caller must have the source's lock.  A `current_as_of` of 0 leaves that as it is. */
+/* The caller must hold the source's lock.  A `current_as_of` of 0 keeps the stored value. */
 extern void source_save_position(int id, const char *server_identity,
 								 const SourcePosition *position, TimestampTz current_as_of);
 extern void source_save_replica_state(int id, const ReplicaState *replica,
@@ -81,14 +81,18 @@ extern void source_save_replica_state(int id, const ReplicaState *replica,
 extern void source_forget_position(int id);
 extern void source_set_state(int id, const char *state, const char *last_error);
 
-/* What the server was like when last seen.  Its collations are rows of texts, run together. */
+/*
+ * Load and store what is needed to read the server's archived log while the server is down.  The
+ * list of collations is a table of texts, flattened row by row.
+ */
 extern ServerInfo *source_recall_server(int id, List **collations);
 extern void source_remember_server(int id, const ServerInfo *server, List *collations);
 extern void source_note_omitted_cascades(int id);
 
 /*
- * The remembered server's log has gaps if that was noted, or if its position as a replica has moved
- * since the last reset.  Reset with a NULL position if the server logs what it applies.
+ * A log has "gaps" if its server has applied changes without logging them.  That is so if
+ * source_note_log_gaps() was called, or if the server's position as a replica differs from the one
+ * given to source_reset_log_gaps().  Reset with NULL if the server logs what it applies.
  */
 extern bool source_log_has_gaps(int id, const char *replica_position);
 extern void source_note_log_gaps(int id, const char *server_identity);

@@ -30,7 +30,7 @@
 
 #define MAX_PARAMETERS 24
 
-/* Statements on targets come and go with their tables, so the cache starts over at this size. */
+/* Statements on targets come and go with their tables, so the cache is emptied at this size. */
 #define MAX_KEPT_PLANS 1000
 
 typedef struct KeptPlan
@@ -62,7 +62,7 @@ switch_role(RoleScope *scope, Oid role)
 void
 role_scope_enter(RoleScope *scope, Oid role)
 {
-	/* That role cannot be dropped. */
+	/* The bootstrap superuser cannot be dropped, and so needs no lock. */
 	if (role != BOOTSTRAP_SUPERUSERID)
 		role_lock(role);
 	switch_role(scope, role);
@@ -293,10 +293,13 @@ param_ints(List *values)
 }
 
 /*
- * A plan is kept while the catalog grows from a few rows to tens of thousands, so it must not count
- * on a table being small.  Disabling sequential scans would not do: where one is needed, its
- * penalty hides all other costs from the planner.  Unlike a bitmap scan, an index scan marks the
- * dead entries that it meets, of which the partial indexes are full.
+ * A cached plan stays in use while a catalog table grows from a few rows to tens of thousands, so
+ * it must not rely on the table being small.  We therefore make sequential scans expensive.
+ * Turning enable_seqscan off would not do: where such a scan is unavoidable, its huge penalty hides
+ * all other costs from the planner.
+ *
+ * Bitmap scans are off because they do not mark dead index entries as plain index scans do, and our
+ * partial indexes collect many dead entries.
  */
 static void
 prefer_index_scans(void)
@@ -326,7 +329,7 @@ catalog_run(const char *sql, const SqlParam *params, bool latest)
 		nulls[count] = params[count].isnull ? 'n' : ' ';
 	}
 
-	/* Only a superuser can have created the extension. */
+	/* Only a superuser can have created the extension, so we act as one to reach its tables. */
 	PushActiveSnapshot(GetTransactionSnapshot()); /* a procedure has none after a commit */
 	switch_role(&scope, BOOTSTRAP_SUPERUSERID);
 	prefer_index_scans();

@@ -48,13 +48,15 @@ typedef struct RoleScope
 } RoleScope;
 
 /*
- * Acts as `role` in a restricted operation, with a safe search_path and the settings of settings.h,
- * until left or an abort.
+ * Switches to `role` in a security-restricted operation, with a safe search_path and the settings
+ * of settings.h.  That lasts until role_scope_leave() or an abort.
  */
 extern void role_scope_enter(RoleScope *scope, Oid role);
 extern void role_scope_leave(const RoleScope *scope);
 
-/* The same, but cheap enough for every row in a worker, which has the right settings already. */
+/*
+ * The same, but cheap enough to call for each row in a worker, whose settings are pinned already.
+ */
 extern void role_scope_enter_for_row(RoleScope *scope, Oid role);
 
 /*
@@ -102,7 +104,7 @@ extern ErrorData *sql_attempt(void (*work)(void *arg), void *arg);
 /* The same, but rolls it back in any case, which releases the locks that it took. */
 extern ErrorData *sql_rehearse(void (*work)(void *arg), void *arg);
 
-/* Whether someone else was in the way, in Postgres or in MySQL. */
+/* Whether an error is a lock timeout, a deadlock or the like, in Postgres or in MySQL. */
 extern bool error_is_conflict(const ErrorData *error);
 
 /* Whether an error may go away by itself, and is no fault of any one table. */
@@ -125,7 +127,7 @@ extern LogPoint sql_next_point(SqlRow *row);
 extern List *sql_next_texts(SqlRow *row);
 extern List *sql_next_ints(SqlRow *row);
 
-/* The place of a word among `choices`, which end in a null pointer. */
+/* The index of a word in `choices`, which ends in a null pointer.  Raises if it is not there. */
 extern int sql_choice(const char *word, const char *const *choices);
 extern int sql_next_choice(SqlRow *row, const char *const *choices);
 

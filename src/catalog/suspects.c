@@ -28,7 +28,7 @@ suspects_add(const TableRecord *table, const Suspects *suspects)
 List *
 suspects_oldest(int table_id, int limit)
 {
-	/* An entry of many keys fills a read by itself, so there is no use in fetching further ones. */
+	/* Stop once the entries have enough keys to fill one read of MySQL. */
 	SqlRows rows = catalog_query(
 		"SELECT id, kind, key_values, foreign_key, after, resend FROM ("
 		"  SELECT *, sum(value_count) OVER (ORDER BY id) - value_count AS earlier FROM ("
@@ -90,8 +90,9 @@ suspects_forget(int table_id)
 }
 
 /*
- * One of the first few entries will mostly do.  But a load may have listed millions that have to
- * wait, so after those few it is the tables that are gone through.
+ * One of the oldest few entries usually belongs to a table that is ready.  But a table that is
+ * being loaded may have millions of entries, which must wait for the end of the load.  So if the
+ * oldest few give nothing, we go through the tables instead of through the entries.
  */
 int
 suspects_next_table(int source_id)

@@ -1,6 +1,10 @@
 /*
  * suspects.h
  *		The queue of rows that may be wrong in their target, and are to be read from MySQL again.
+ *
+ * Such rows are called "suspects".  Comparisons (copy/compare.c) and the applier (apply/suspect.c)
+ * add entries to the queue, and the stream worker takes them off (copy/refresh.c).  One entry can
+ * stand for many rows.
  */
 #ifndef CATALOG_SUSPECTS_H
 #define CATALOG_SUSPECTS_H
@@ -22,9 +26,9 @@ typedef struct Suspects
 {
 	int64 id;
 	SuspectKind kind;
-	List *values; /* as Postgres prints them: of one key after another, or of the foreign key */
+	List *values; /* as text: the keys one after another, or the foreign key's values */
 	const char *foreign_key;
-	List *after; /* the last two kinds are read in pieces, and have come this far; see KeyRange */
+	List *after; /* for CHILDREN and ALL_ROWS: how far they are read; see KeyRange */
 	bool resend; /* the feed is to get even those rows that the target has right */
 } Suspects;
 

@@ -21,7 +21,7 @@ table_label(const TableRecord *table)
 	return psprintf("%s.%s", table->database, table->name);
 }
 
-/* What the parser leaves behind goes to `scratch`. */
+/* Parses the stored definition in `scratch`, and returns a compact copy. */
 static SchemaTable *
 next_definition(SqlRow *row, const TableRecord *table, MemoryContext scratch)
 {
@@ -85,7 +85,7 @@ read_record(int id, SqlRow row, MemoryContext scratch)
 	return table;
 }
 
-/* Callers keep thousands of records, and a query's result is larger than its record. */
+/* The query runs in a scratch context, since callers keep thousands of records. */
 TableRecord *
 table_load(int id)
 {
@@ -302,7 +302,7 @@ table_ids_in_trouble(int source_id)
 								  param_int(source_id)));
 }
 
-/* The targets that slow work needs are left as they are until it is done. */
+/* Leaves out the targets that an alter worker is to change, or is to take rows from. */
 List *
 table_ids_untidy(int source_id)
 {
@@ -485,7 +485,7 @@ table_set_former_name(int id, const char *database, const char *name)
 				  param_int(id), param_text(database), param_text(name));
 }
 
-/* The negated id is that of a history beside the table; see target/history.c. */
+/* A history_target has its indexes listed under the table's negated id; see target/history.c. */
 void
 table_delete(int id)
 {

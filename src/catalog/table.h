@@ -1,6 +1,10 @@
 /*
  * table.h
  *		Replicated tables in the catalog.
+ *
+ * A table has a row in table_config, for what it is, and a row in table_progress, for its state.
+ * Its "target" is the Postgres table that gets its rows.  An alter worker may keep both rows locked
+ * for hours; see claims.c for what that demands of code that writes them.
  */
 #ifndef CATALOG_TABLE_H
 #define CATALOG_TABLE_H
@@ -17,28 +21,30 @@ typedef enum TargetNaming
 
 typedef struct TableRecord
 {
-	/* Saved by table_save(), but for the options. */
+	/* table_save() saves this group, except that table_save_options() saves the options. */
 	int id;
 	int source_id;
 	const char *database;
 	const char *name;
 	Oid owner; /* who added it */
 	TableOptions options;
-	Oid author; /* of their expressions, and saved with them; see relation/author.c */
+	Oid author; /* of the options' expressions; see relation/author.c */
+	/* The end of the log when it was added.  Earlier statements are about another table. */
 	LogPoint added_at;
 	Oid target;
 	const char *target_schema;
 	TargetNaming naming;
+	/* Whether the target has yet to be renamed or dropped; see source/enrol.c. */
 	bool untidy;
 	SchemaTable *definition;	 /* NULL until there is a target */
 	TableOptions target_options; /* those that gave the target its columns */
-	List *target_columns; /* their names: unless it is shaped, one for each of the definition's */
+	List *target_columns;		 /* names; in a plain table, one for each of MySQL's columns */
 	List *column_ids;
 	List *column_origins; /* for each, the source column that it stands for, or -1 */
 
 	TableLife life; /* changed only by table_state.c */
 
-	/* Only read. */
+	/* table_save() does not save the rest. */
 	GtidSet *position_gtids; /* transactions after its position that it is to skip */
 	int64 rows_copied;
 	int64 rows_estimated;
@@ -46,7 +52,7 @@ typedef struct TableRecord
 	Oid link_table;				 /* see target/links.h */
 	bool rows_misplaced;		 /* some may be in the wrong partition in MySQL */
 	int64 cascades_stalled_at;	 /* Unix time, mostly 0; see apply/cascade.c */
-	const char *former_database; /* these two are mostly NULL; see follow/reconcile.c */
+	const char *former_database; /* before an unconfirmed rename; see follow/reconcile.c */
 	const char *former_name;
 	int64 revision; /* see table_begin_revision() */
 } TableRecord;
@@ -74,7 +80,7 @@ typedef struct TableCounts
 /* "db.table", for messages. */
 extern char *table_label(const TableRecord *table);
 
-/* What tells its rows from the others in a shared target, or "" if it shares none. */
+/* The value that marks this table's rows in a shared target, or "" if the target is its own. */
 static inline const char *
 table_shard(const TableRecord *table)
 {
@@ -87,11 +93,14 @@ extern int table_find(int source_id, const char *database, const char *name);
 extern int table_find_dropped(int source_id, const char *database, const char *name);
 extern int table_find_by_target(Oid target);
 
-/* Those of all of a source's tables but the dropped ones, by id. */
+/* The outlines of all of a source's tables except the dropped ones, ordered by id. */
 extern List *table_load_outlines(int source_id);
 extern TableOutline table_outline(const TableRecord *table);
 
-/* Locks a table's progress against other workers, and returns its epoch, or -1 if it is gone. */
+/*
+ * Locks a table's row in table_progress, and returns its epoch, or -1 if the table is gone.  This
+ * terminates any other worker that has claimed the table.
+ */
 extern int64 table_lock(int id);
 extern int64 table_epoch(int id); /* without the lock */
 
@@ -106,14 +115,17 @@ extern List *table_ids_untidy(int source_id);
 extern List *table_ids_in_trouble(int source_id); /* failed, or told to wait */
 
 /* These leave out the tables that have failed, or have been told to wait. */
-extern List *table_ids_behind(int source_id, LogPoint from); /* able to catch up, from there on */
+extern List *table_ids_behind(int source_id, LogPoint from); /* and not before `from` */
 extern List *table_ids_due_for_slow_work(int source_id);
-extern List *table_ids_awaiting_step(int source_id); /* for which no reads are under way */
+extern List *table_ids_awaiting_step(int source_id); /* see worker/schedule.c */
 
 /* The number of tables that are on their way to streaming, up to a limit. */
 extern int table_count_under_way(int source_id, int limit);
 
-/* Whether any is on its way, has failed, streams but lacks indexes, or is about to be dropped. */
+/*
+ * Whether any table is on its way to streaming, has failed, lacks indexes, has foreign keys that
+ * MySQL has yet to confirm, or has a target that is about to be dropped.
+ */
 extern bool table_any_unready(int source_id);
 
 extern List *table_names(int source_id);
@@ -121,7 +133,10 @@ extern List *table_names(int source_id);
 /* The first failed table's id and error; 0 if there is none. */
 extern int table_first_failure(int source_id, char **error);
 
-/* For an alter worker.  Locks the table, and makes saving any earlier record of it raise. */
+/*
+ * For an alter worker.  Locks the table's rows and advances its revision.  A process that loaded
+ * the record earlier then gets ERRCODE_SUPERSEDED if it tries to save it.
+ */
 extern void table_begin_revision(int id);
 
 extern void table_insert(TableRecord *table);
@@ -133,7 +148,7 @@ extern void table_set_rows_misplaced(TableRecord *table);
 extern void table_set_cascades_stalled(TableRecord *table, int64 since);
 extern void table_delete(int id);
 
-/* Forgets every place in a log that is no longer the one being read. */
+/* Clears added_at in a source's tables and patterns, when it goes on in a different log. */
 extern void table_forget_places(int source_id);
 
 typedef struct IndexRecord
@@ -147,7 +162,7 @@ extern List *table_load_indexes(int id);
 extern void table_save_indexes(int id, List *indexes);
 extern void table_set_lacks_indexes(int id, bool lacks);
 
-/* Those that lack some, and stream or are free to catch up. */
+/* The tables whose index builds were put off, and can be done now. */
 extern List *table_ids_lacking_indexes(int source_id);
 
 /* See source/confirm.c.  The list leaves out tables that have failed or left the log. */

@@ -1,33 +1,36 @@
 /*
  * table_state.c
- *		The life of a replicated table.  Nothing else writes these columns of table_progress.
+ *		The life of a replicated table.  No other C file writes these columns of table_progress.
  *
- * A table's state is five facts that change apart from each other.
+ * A table's state is five facts, which change independently of each other.
  *
  * PLACE says where the table is in the log.  In the main stream it shares its source's position.
  * When it is behind, it has a position of its own, and the catch-up lane reads the log a second
- * time for it.  A table is nowhere before its definition is first read, after its place in the log
- * was lost, and once it has been dropped or, with stream => false, copied.
+ * time for it (worker/catch_up.c).  A table is nowhere before its definition is first read, after
+ * its place in the log was lost, once it has been dropped, and, with stream => false, once it has
+ * been copied.
  *
- * A polled source has no log.  Its tables have the same places, but never a position: one that is
- * behind catches up by being compared.
+ * A polled source has no log.  Its tables have the same three places, but never a position.  A
+ * polled table that is behind catches up by being compared with MySQL.
  *
  * REDEFINE says that the target may have to be altered before any more of the log is applied:
  * because the options have changed, or because a statement could not be followed.  The table waits
  * behind, or nowhere, until the stream worker has asked MySQL for the definition.
  *
- * TASK says what the rows await.  During a LOAD, copy workers fill the target, and the stream only
- * lists the keys that change meanwhile.  During a MEND, the stream applies the log as usual, copy
- * workers list the keys on which the target and MySQL differ, and the stream reads the listed rows
- * again.  A load ends in a mend of the keys that were listed during it.
+ * TASK says what must be done to make the rows right.  During a LOAD, copy workers fill the target,
+ * and the stream only lists the keys that change meanwhile, as "suspects".  During a MEND, the
+ * stream applies the log as usual, copy workers list as suspects the keys on which the target and
+ * MySQL differ, and the stream worker reads the suspects from MySQL again.  A load ends in a mend
+ * of the suspects that were listed during it.
  *
- * SLOW WORK is what an alter worker has to do to the target, since the stream worker had no time
- * for it.  The table stays behind meanwhile, and neither catches up nor goes on with its task.
+ * SLOW WORK is what an alter worker has to do to the target, because it took too long in the stream
+ * worker.  The table stays behind meanwhile, and neither catches up nor goes on with its task.
  *
- * FAILED stops all work on the table until resume() is called.  A failed table keeps the other
- * four facts, but is never in the main stream.
+ * FAILED stops all work on the table until resume() is called.  A failed table keeps the other four
+ * facts, but is never in the main stream.
  *
- * The views show one word for all of that, which is stored in the column "state":
+ * The views show one word for all of that, which is stored in the column "state".  It is the first
+ * of these that applies:
  *
  *		dropped		 MySQL has dropped the table
  *		error		 it has failed
@@ -37,7 +40,7 @@
  *		streaming	 its rows are right, as of the source's position
  *		copied		 its rows were right when it left the log
  *
- * A new table, and one that is mended later, go this way:
+ * A new table goes through these transitions:
  *
  *		table_state_create		nowhere, redefine, load		pending
  *		table_take_definition	behind, load				pending
@@ -46,30 +49,37 @@
  *		table_end_reading		main, mend					copying
  *		table_finish_task		main						streaming
  *
+ * To "doubt" a table is to decide that any of its rows may be wrong.  That starts a mend:
+ *
  *		table_doubt				main, mend					pending
  *		table_begin_reading		main, mend, reading			copying
  *		table_end_reading		main, mend					copying
  *		table_finish_task		main						streaming
  *
- * A doubt that comes while reads are under way does not stop them.  It sets wants_comparison, and a
- * further comparison follows theirs.  So a table that is doubted every minute still has all of its
- * rows compared in time.
+ * A doubt that comes while reads are under way does not restart them.  It sets wants_comparison,
+ * and a further comparison follows when they have ended.  So even a table that is doubted every
+ * minute has all of its rows compared in the end.
  *
- * A table without a usable key is read "whole", from one snapshot.  It falls behind when its reads
- * begin, catches up to just the snapshot's place, and is held there until they have ended.
+ * A table without a usable key (shape/source_key.h) is read "whole", from one snapshot.  It falls
+ * behind when its reads begin, catches up to exactly the snapshot's place, and is "held" there
+ * until the reads have ended.
  *
- * Only the stream worker and configuring calls make transitions.  A call locks the source, and the
- * stream worker starts over after it, so the two never act on each other's stale records.  Copy
- * workers report through table_ranges instead.  They read the epoch before a piece of work, and
- * check it under the lock on this row before they commit.  So a transition that advances the epoch
- * either sees a worker's rows, or keeps them from ever being committed.  An alter worker makes
- * transitions too, but only of the table that it has claimed; see claims.c.
+ * Three kinds of process could race over a table's state:
  *
- * A table that stops streaming, for whatever reason, notes in current_as_of the moment that its
- * source had come to.  Its lag counts from there, and shrinks as it catches up.
+ * - Configuring calls make transitions under the source's exclusive lock, and the stream worker
+ *	 starts over after each call.  So the two never act on a record that the other has outdated.
+ * - Copy workers make no transitions, but report through table_ranges.  They read the table's epoch
+ *	 before a piece of work, and check it under a lock on the table's row before they commit.  So a
+ *	 transition that advances the epoch either sees a copy worker's rows, or keeps them from ever
+ *	 being committed.
+ * - An alter worker or a poll worker makes transitions only of the table that it has claimed.  A
+ *	 transition by any other process terminates it first; see claims.c.
  *
- * A row that version 1.0 wrote has no task.  It is translated as it is read, which serves both
- * ALTER EXTENSION UPDATE and the restore of an old dump.
+ * When a table stops streaming, for whatever reason, current_as_of notes the moment that its source
+ * had reached.  The table's lag counts from there, and shrinks as it catches up.
+ *
+ * A row that version 1.0 wrote has a NULL task.  It is translated each time it is read, which
+ * serves both ALTER EXTENSION UPDATE and the restore of an old dump.
  */
 #include "postgres.h"
 
@@ -96,7 +106,11 @@ static const char *const slow_work_names[] = {"none",	  "statement", "swap", "de
 #define FIRST_BACK_OFF_MS 1000
 #define LONGEST_BACK_OFF_MS 10000
 
-/* In 1.0, a copy had the table to itself, and `in_window` said that its rows were ahead. */
+/*
+ * Derives the five facts from a row of version 1.0.  An unfinished copy of that version cannot be
+ * resumed, so it starts again.  `in_window` means that the copy had ended, but its rows could be
+ * ahead of the table's position; a mend puts that right.
+ */
 static void
 translate_old_state(TableLife *life, const char *state, bool in_window, bool has_had_rows)
 {
@@ -178,7 +192,10 @@ state_name(const TableLife *life)
 	return life->place == PLACE_MAIN ? "streaming" : "copied";
 }
 
-/* Works on the catalog's row, since the record may be from before the table last caught up. */
+/*
+ * Locks the table's row and reads its state anew.  The state in the caller's record may be
+ * outdated, since the catch-up lane moves positions in the catalog only.
+ */
 static TableLife *
 begin_change(TableRecord *table)
 {
@@ -196,7 +213,7 @@ begin_change(TableRecord *table)
 	return &table->life;
 }
 
-/* The CHECK constraints on table_progress say the same as these assertions. */
+/* Saves the new state.  The CHECK constraints on table_progress say the same as the assertions. */
 static void
 end_change(const TableRecord *table)
 {
@@ -238,7 +255,10 @@ end_change(const TableRecord *table)
 		param_int(life->setbacks));
 }
 
-/* The note is of no use while an alter worker has the table, and not worth ending that for. */
+/*
+ * Does nothing while another worker has claimed the table.  We would have to terminate that worker
+ * to write the row, and a message is not worth that.
+ */
 void
 table_set_error(int id, const ErrorData *error)
 {
@@ -306,7 +326,12 @@ doubt_every_row(TableLife *life)
 	life->is_copy = true;
 }
 
-/* No comparison shows which rows a feed has yet to get, so the wish for all of them comes back. */
+/*
+ * Throws away the table's ranges and suspects, and voids what copy workers have not committed.
+ *
+ * If the suspects were to give every row to the target or the feed, wants_all_rows is set again.  A
+ * comparison could not replace them, since it cannot tell which rows a feed has yet to get.
+ */
 static void
 discard_reads(const TableRecord *table, TableLife *life)
 {
@@ -445,7 +470,7 @@ table_fail(TableRecord *table, LogPoint main)
 void
 table_retry(TableRecord *table)
 {
-	/* An alter worker is trying already. */
+	/* A worker that has claimed the table is trying already. */
 	if (claim_is_held(table->id))
 		return;
 	clear_failure(table, begin_change(table));
@@ -453,7 +478,10 @@ table_retry(TableRecord *table)
 	end_change(table);
 }
 
-/* A snapshot that the table was held for has no meaning at another place or in another shape. */
+/*
+ * Has the table wait for its definition.  A snapshot that it was held for is discarded, since the
+ * table may go on from another place, or with other columns.
+ */
 static void
 await_definition(const TableRecord *table, TableLife *life, Redefinition why)
 {
@@ -493,7 +521,7 @@ table_lose_definition(TableRecord *table, LogPoint position)
 	{
 		journal_forget(table->id);
 
-		/* It may come to go on in another server's log.  A comparison follows in any case. */
+		/* read_up_to may be of another server's log by then.  A comparison follows in any case. */
 		catalog_query("UPDATE mysql_cdc.table_progress SET read_up_to = NULL WHERE table_id = $1",
 					  param_int(table->id));
 	}
@@ -515,7 +543,10 @@ table_take_definition(TableRecord *table, LogPoint main, LogPoint described_at)
 	end_change(table);
 }
 
-/* A migration may well need a few copies in a row, so only further ones are put off. */
+/*
+ * When the table may next be copied, or 0 for at once.  A schema migration may well cause a few
+ * copies in a row, so the first four do not wait.  After that the pause doubles, up to ten minutes.
+ */
 static TimestampTz
 time_of_next_copy(const TableRecord *table)
 {
@@ -646,7 +677,7 @@ table_begin_reading(TableRecord *table, bool by_workers, bool whole)
 	life->whole = whole;
 	life->wants_comparison = false;
 
-	/* Of a table that is read whole, the copy worker writes the rows, and has to know. */
+	/* Keep the flag for a whole read, since there the copy worker has to act on it. */
 	life->wants_all_rows &= whole;
 	life->not_before = 0;
 	life->epoch++;

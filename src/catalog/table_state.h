@@ -16,10 +16,10 @@ typedef enum TablePlace
 	PLACE_MAIN	  /* at its source's position */
 } TablePlace;
 
-/* What its rows await. */
+/* What has to be done to make the target's rows right. */
 typedef enum TableTask
 {
-	TASK_NONE, /* they are MySQL's as of the table's place */
+	TASK_NONE, /* nothing: they are MySQL's as of the table's place */
 	TASK_LOAD, /* they are missing or worthless, and the log is not applied to them */
 	TASK_MEND  /* some may be wrong, and the log is applied to them */
 } TableTask;
@@ -28,7 +28,7 @@ typedef enum TableTask
 typedef enum Redefinition
 {
 	REDEFINE_NOTHING,
-	REDEFINE_OPTIONS, /* the user has changed them */
+	REDEFINE_OPTIONS, /* the user has changed the table's options */
 	REDEFINE_LOST	  /* only the server can tell what the table looks like */
 } Redefinition;
 
@@ -38,9 +38,9 @@ typedef enum SlowWork
 	SLOW_NONE,
 	SLOW_STATEMENT,	 /* follow the statement that comes next after its position */
 	SLOW_SWAP,		 /* give it the definition and the rows of a table that took its name */
-	SLOW_DEFINITION, /* carry its Redefinition out */
-	SLOW_SETTLING,	 /* do what was left for the end of its mend */
-	SLOW_INDEXES	 /* build those that were put off */
+	SLOW_DEFINITION, /* fit it to MySQL's definition, or to new options */
+	SLOW_SETTLING,	 /* run target_settle(), at the end of a load or mend */
+	SLOW_INDEXES	 /* build the indexes that were put off */
 } SlowWork;
 
 typedef struct TableLife
@@ -53,7 +53,7 @@ typedef struct TableLife
 	int setbacks;			/* how often in a row it was blocked */
 
 	SlowWork slow_work;
-	int donor; /* for SLOW_SWAP, the id of that table */
+	int donor; /* for SLOW_SWAP, the id of the table that took the name */
 
 	Redefinition redefine;
 	LogPoint described_at; /* the definition may include any DDL up to here */
@@ -64,9 +64,9 @@ typedef struct TableLife
 	bool wants_comparison; /* all rows must be compared, by reads that have yet to begin */
 	bool wants_all_rows;   /* all rows must be read and written, without comparing first */
 	bool reading;		   /* copy workers have been given ranges */
-	bool whole;			   /* they read from one snapshot */
-	bool secondhand;	   /* the only doubt is that a parent's cascade may have been missed */
-	bool doubts_children;  /* a cascade from this table may have been missed */
+	bool whole;			   /* the reads use one snapshot for the whole table */
+	bool secondhand;	   /* it is mended only because a cascade may have been missed */
+	bool doubts_children;  /* its children are to be mended when its own task ends */
 
 	/* Grows whenever the rows that a copy worker has in hand become worthless. */
 	int64 epoch;
@@ -109,21 +109,24 @@ table_can_catch_up(const TableLife *life)
 	return life->place == PLACE_BEHIND && life->redefine == REDEFINE_NOTHING && !life->failed;
 }
 
-/* Whether it may catch up only to the place of a snapshot, which has all its changes so far. */
+/*
+ * Whether the table is being read from one snapshot.  It is then "held": it catches up only as far
+ * as that snapshot's place in the log, and waits there until the read has ended.
+ */
 static inline bool
 table_is_held(const TableLife *life)
 {
 	return life->reading && life->whole;
 }
 
-/* Whether reads that have yet to begin will bring every row into line. */
+/* Whether a load or comparison of all rows is due and has not begun, and so will see any change. */
 static inline bool
 table_awaits_full_read(const TableLife *life)
 {
 	return life->wants_comparison || (life->task == TASK_LOAD && !life->reading);
 }
 
-/* Whether a further cause to doubt all of its rows would change nothing. */
+/* Whether a mend of all rows is due already, so that doubt_table() would change nothing. */
 static inline bool
 table_is_in_full_doubt(const TableLife *life)
 {
@@ -131,25 +134,34 @@ table_is_in_full_doubt(const TableLife *life)
 }
 
 /*
- * The transitions.  Each locks the table's row in the catalog, saves the new state, and leaves it
- * in the record.  `main` is the position of the main stream, which the caller must save too.
+ * The transitions.  Each locks the table's row in table_progress, saves the new state, and updates
+ * table->life.  `main` is the position of the main stream, where a table that leaves it stays
+ * behind.  The caller must save that position for the source in the same transaction, or a restart
+ * would find the table ahead of its source.
  */
 
 /* For a table that is new to the catalog. */
 extern void table_state_create(struct TableRecord *table);
 
-/* For a new table whose empty target is right as it is: in the main stream, or at `position`. */
+/*
+ * For a new table that needs no copy.  It joins the main stream, or starts behind at `position` if
+ * that is valid.  It then skips the transactions in `gtids`, which may be NULL.
+ */
 extern void table_start_empty(struct TableRecord *table, LogPoint position, const GtidSet *gtids);
 
+/* Leave the main stream, note the progress of the catch-up lane, and return to the main stream. */
 extern void table_fall_behind(struct TableRecord *table, LogPoint main, TimestampTz not_before);
 extern void table_advance_positions(List *ids, LogPoint point, TimestampTz committed_at);
 extern void table_rejoin(struct TableRecord *table);
 
-/* Leaves work on its target to an alter worker, which says by the second call that it is done. */
+/*
+ * Leaves work on the target to an alter worker.  That worker calls table_hand_back() in the
+ * transaction that does the work.
+ */
 extern void table_hand_over(struct TableRecord *table, LogPoint main, SlowWork work, int donor);
 extern void table_hand_back(struct TableRecord *table);
 
-/* Something is in its way, so it falls behind.  Each time in a row it waits longer. */
+/* For a table that is blocked, as by a lock.  It falls behind, and waits longer each time. */
 extern void table_back_off(struct TableRecord *table, LogPoint main);
 extern List *table_ids_backed_off(int source_id);
 
@@ -161,26 +173,39 @@ extern void table_retry(struct TableRecord *table);
 
 extern void table_change_options(struct TableRecord *table, LogPoint main);
 
-/* The definition is unknown from `position` on.  Without one, the table loses its place too. */
+/*
+ * Has MySQL asked for the definition, and all rows mended.  The table waits at `position`.  If that
+ * is invalid, it loses its place in the log, and goes on from wherever the main stream is when the
+ * definition has been read.
+ */
 extern void table_lose_definition(struct TableRecord *table, LogPoint position);
 
-/* Its target has the definition that MySQL showed.  A table without a place gets `main`. */
+/*
+ * The target now fits the definition that MySQL showed when its log ended at `described_at`.  A
+ * table without a place is put behind at `main`.
+ */
 extern void table_take_definition(struct TableRecord *table, LogPoint main, LogPoint described_at);
 
-/* Any row may be wrong.  With `back_off`, repeated copies wait longer and longer. */
+/*
+ * Has all rows compared with MySQL.  `secondhand` says that the only cause is a cascade that may
+ * have been missed.  With `back_off`, a table that is copied again and again waits longer each
+ * time.
+ */
 extern void table_doubt(struct TableRecord *table, bool secondhand, bool back_off);
 
-/* Some rows have been listed as suspects. */
+/* Starts a mend without a comparison, because some rows have been listed as suspects. */
 extern void table_doubt_rows(struct TableRecord *table);
+
+/* Has the table's cascade children mended once its own rows are right. */
 extern void table_doubt_children(struct TableRecord *table);
 
 /* The table has been given a new, empty target. */
 extern void table_start_over(struct TableRecord *table);
 
-/* Every row is to be written or announced, whether or not the target seems to have it. */
+/* Has every row read, and written or sent to the feed, even if the target seems to have it. */
 extern void table_want_all_rows(struct TableRecord *table);
 
-/* The target cannot be loaded, so it is to be filled by way of the stream. */
+/* For a target that copy workers cannot load.  The stream worker fills it, as in a mend. */
 extern void table_mend_instead_of_load(struct TableRecord *table, bool target_is_empty);
 
 /* The rows cannot be paired with MySQL's any more, so they are to be replaced all at once. */
@@ -189,19 +214,22 @@ extern void table_replace_rows(struct TableRecord *table);
 /* Discards the ranges and the suspects.  With `whole`, the next reads use one snapshot. */
 extern void table_restart_task(struct TableRecord *table, bool whole);
 
-/* Discards only what the copy workers have not committed yet. */
+/* Advances the epoch, which discards only what copy workers have not committed yet. */
 extern void table_void_reads(struct TableRecord *table);
 
 /* `by_workers` is false if the stream does all of the reading itself. */
 extern void table_begin_reading(struct TableRecord *table, bool by_workers, bool whole);
 extern void table_end_reading(struct TableRecord *table);
 
-/* The rows are right.  With `retire`, the table leaves the log. */
+/* Ends a load or mend.  With `retire`, the table leaves the log, as for stream => false. */
 extern void table_finish_task(struct TableRecord *table, bool retire);
 
 extern void table_drop(struct TableRecord *table);
 
-/* Notes beside the state, which some transitions clear.  For the keys, see source/confirm.c. */
+/*
+ * These are stored beside the state, and some transitions clear them.  See source/confirm.c for
+ * unconfirmed foreign keys.
+ */
 extern void table_set_error(int id, const ErrorData *error); /* NULL clears it */
 extern void table_set_keys_unconfirmed(int id, bool unconfirmed);
 

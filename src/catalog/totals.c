@@ -32,7 +32,9 @@ totals_of_source(int source_id)
 	return totals;
 }
 
-/* The counters alone would count rows twice after a second copy. */
+/*
+ * Postgres's statistics come first, since our counters count some rows twice after a second copy.
+ */
 int64
 totals_estimate_rows(List *table_ids)
 {

@@ -12,7 +12,7 @@ typedef struct SourceTotals
 	TableCounts counts;
 	int64 rows_copied;
 	int64 rows_to_copy; /* an estimate */
-	int copying;		/* tables, with those that are pending */
+	int copying;		/* the number of tables that are pending or copying */
 	char *trouble;		/* "table: its last error" for one of them, or NULL */
 } SourceTotals;
 

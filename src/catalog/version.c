@@ -65,7 +65,10 @@ version_differs(void)
 	return other_version() != NULL;
 }
 
-/* Under one library, the right version can give way to another only if the tables are dropped. */
+/*
+ * A successful check is remembered until some relation changes.  That is enough, because a database
+ * can get from this version to another only by dropping the extension's tables.
+ */
 void
 version_require(void)
 {
