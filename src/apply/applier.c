@@ -11,7 +11,7 @@
 
 #define MAX_FOLDED_BYTES ((size_t) 48 * 1024 * 1024)
 
-/* Adding up the batches takes time, so it is done once in this many changes. */
+/* Adding up the sizes of all Batches takes time, so it is done once in this many changes. */
 #define CHANGES_PER_MEMORY_CHECK 1024
 
 const Stamp *

@@ -1,6 +1,19 @@
 /*
  * applier.h
  *		The state of applying one batch, shared by the files that handle each kind of change.
+ *
+ * "Batch" has two senses here.  The Applier's batch is the group of source transactions that one
+ * Postgres transaction applies.  A Batch (see write/batch.h) holds the pending changes to one
+ * table.
+ *
+ * follow/dispatch.c reads the batch's records in order, and a row event then passes through these
+ * files:
+ *
+ *		postpone.c		may keep the event, to apply it later with others of its table
+ *		rows.c			decodes it into changes of single rows
+ *		cascade.c		repeats each change's foreign key actions on the child tables
+ *		row_change.c	adds each change to its table's Batch, by way of shaped.c if need be
+ *		suspect.c		lists the rows that have to be read from MySQL instead
  */
 #ifndef APPLY_APPLIER_H
 #define APPLY_APPLIER_H
@@ -8,15 +21,21 @@
 #include "catalog/deferred.h"
 #include "log/reader.h"
 
-/* A table's share of a batch. */
+/* What the applier keeps for one table that the batch changes; see work.c. */
 typedef struct TableWork
 {
 	Table *table;
 	Mapping *mapping;
-	Batch *batch;			   /* NULL while the table is being loaded */
-	struct ShapedWork *shaped; /* NULL for a plain table; see shaped_begin() for the two above */
+	Batch *batch; /* NULL while the table is being loaded */
+
+	/*
+	 * NULL for a plain table.  For a shaped one, `mapping` and `batch` are those of its link table,
+	 * and `batch` is NULL if it has none; see shaped_begin().
+	 */
+	struct ShapedWork *shaped;
+
 	bool *needed;	/* columns to decode at once: the key, and those that children refer to */
-	List *cascades; /* into this table, as they come to be needed */
+	List *cascades; /* cascade.c's state for each foreign key that has cascaded into this table */
 	bool **generated_from;		 /* the inputs of each generated column; set by generated.c */
 	bool remote;				 /* see write/remote.c */
 	LogPoint cascade_deleted_at; /* the last transaction in which a cascade deleted a row */
@@ -36,34 +55,36 @@ typedef struct Applier
 	LogPoint end;	/* of the batch */
 
 	MemoryContext context;		/* lasts for the batch */
-	MemoryContext work_context; /* until a statement, or the end */
+	MemoryContext work_context; /* lasts until applier_release_tables() */
 	List *work;
-	List *batches; /* all of theirs */
+	List *batches; /* the Batches of all those TableWorks */
 	List *counted_ids;
 	TableCounts *counted;
 	List *deferred_ids; /* of the tables for which changes have been stored, to be applied later */
-	int64 unchecked_changes; /* since the batches were last added up */
-	int64 most_flushes;		 /* of any one of the batches */
+	int64 unchecked_changes; /* since the memory of the Batches was last checked */
+	int64 most_flushes;		 /* the highest flush count of any Batch */
 
 	SpooledTransaction transaction;
 	int64 event_number;
+
+	/* Whether MySQL may have run foreign key actions for the current event without logging them. */
 	bool derives_cascades;
 	int cascade_depth;
 	int64 cascaded_rows;
-	const char *file_name; /* of some file of the log */
+	const char *file_name; /* any file name of the log, as a model for the others */
 	Stamp stamp;		   /* use applier_stamp() */
 	LogPoint stamped;
 
 	/* See postpone.c. */
 	bool may_postpone;
 	MemoryContext postponed_context;
-	const SpooledTransaction *postponed_in; /* the last transaction with any, or NULL */
+	const SpooledTransaction *postponed_in; /* the last transaction that postponed any, or NULL */
 
 	const char *preparing; /* the xid of the transaction, if it is only being prepared */
 	bool prepared_in_part;
 	bool committed_prepared;
 
-	List *journal; /* entries that have been taken, and the number replayed */
+	List *journal; /* the cascades read from the journal; see cascade.c */
 	int journal_next;
 	bool journal_done;
 
@@ -90,7 +111,10 @@ applier_applies_to(const Applier *applier, const Table *table)
 			  gtid_set_contains(record->position_gtids, &applier->transaction.gtid)));
 }
 
-/* Whether a remote target may have had the current transaction already, before a crash. */
+/*
+ * Whether a remote target may have had the current transaction already, before a crash.  That is
+ * possible for all that MySQL had logged when this worker started; see write/remote.c.
+ */
 static inline bool
 applier_replays(const Applier *applier, const TableWork *work)
 {
@@ -116,14 +140,14 @@ work_is_loading(const TableWork *work)
 extern void applier_save_counts(Applier *applier);
 extern void applier_note_deferred(Applier *applier, const Table *table);
 
-/* Of the current transaction; good until the next. */
+/* The time and place of the current transaction.  Valid until the next transaction begins. */
 extern const Stamp *applier_stamp(Applier *applier);
 
-/* Writes every batch out if they hold too much between them, or in any case. */
+/* The first flushes all Batches if together they take too much memory, the second in any case. */
 extern void applier_limit_memory(Applier *applier);
 extern void applier_flush(Applier *applier);
 
-/* Limits memory after every so many changes. */
+/* Counts applied changes, and calls applier_limit_memory() after every so many. */
 extern void applier_note_changes(Applier *applier, int64 count);
 
 #endif

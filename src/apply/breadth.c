@@ -2,11 +2,14 @@
  * breadth.c
  *		Batches that change more tables than one Postgres transaction can lock.
  *
- * A target stays locked until the commit, and the lock table has room for some thousands.  One
- * MySQL transaction, or one cascade, may change more.  The batch then fails, if possible before the
- * table is full and other sessions fail too.  It is tried again with the first half of the tables
- * that it had reached, and all other tables of its lane fall behind.  They catch up afterwards, in
- * as many rounds as it takes.  So the tables that stream still show whole transactions.
+ * A target stays locked until the commit, and Postgres's lock table has room for some thousands of
+ * locks.  One MySQL transaction, or one cascade, may change more tables than that.  We then raise
+ * an error, if possible before the lock table is full and other sessions fail too.
+ *
+ * The batch is tried again with only the first half of the tables that it had reached, and their
+ * parents.  All other tables of its lane fall behind: they keep their position in the log and catch
+ * up afterwards, in as many rounds as it takes.  So the tables that count as streaming still show
+ * whole transactions.
  */
 #include "postgres.h"
 
@@ -21,7 +24,10 @@
 #define TABLES_PER_CHECK 64
 #define MAX_SHARE_OF_LOCKS 0.75
 
-/* These outlast the batch's abort.  The list is in the order of the tables' first changes. */
+/*
+ * The tables that the batch has changed, in the order of their first changes and as a set.  They
+ * are in TopMemoryContext, since they are needed after the batch has aborted.
+ */
 static List *changed_ids;
 static Bitmapset *changed;
 
@@ -55,7 +61,7 @@ breadth_forget_batch(void)
 bool
 breadth_is_to_blame(const ErrorData *error)
 {
-	/* Other sessions may hold so many locks that the table is full sooner. */
+	/* If other sessions hold many locks, the lock table can fill up before our own check fires. */
 	return error->sqlerrcode == ERRCODE_TOO_MANY_TABLES ||
 		   (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY && list_length(changed_ids) > 1 &&
 			error->hint != NULL && strstr(error->hint, "max_locks_per_transaction") != NULL);

@@ -14,7 +14,7 @@ extern void breadth_forget_batch(void);
 /* Whether an error means that the batch would get by with fewer tables. */
 extern bool breadth_is_to_blame(const ErrorData *error);
 
-/* The tables of the batch's lane that are to leave it, so that the others have room. */
+/* After such an error: the tables that are to fall behind, so that the rest can be locked. */
 extern List *breadth_choose_tables_to_leave(Registry *registry);
 
 #endif

@@ -2,16 +2,25 @@
  * cascade.c
  *		Doing to child rows what InnoDB did to them without logging it.
  *
- * The children of a row are looked up in their target, and changed as if the log had said so,
- * which takes the cascade on to their own children.  They come one at a time, and go to the same
- * batches as logged rows, so a cascade of any size takes no more memory than a transaction does.
+ * Before MySQL 9.6, and on MariaDB, ON DELETE and ON UPDATE actions run inside InnoDB, and the log
+ * has only the change of the parent row.  So we look up the row's children in their target, and
+ * change them as if the log had said so, which takes the cascade on to their own children.  They
+ * come one at a time, and go to the same Batches as logged rows, so a cascade of any size takes no
+ * more memory than a transaction does.
  *
- * That needs the child's rows as of the event.  So a child never runs ahead of its parent, and
- * while it is behind, whoever applies the parent's changes writes them to a journal for it.  The
- * catch-up lane replays the journal between the child's own events.
+ * The lookup must see the child table as it was at the parent's event.  So a child table is never
+ * ahead of its parent in the log.  It may be behind, though.  The lane that applies the parent's
+ * change then stores the old and new values of the referenced columns in a catalog table, the
+ * "journal".  When the child catches up, those entries are replayed between its own events, in the
+ * order of the log.
  *
- * Where the outcome depends on more than values, such as on stored bytes or on the order in which
- * InnoDB takes two keys, the child is mended instead.
+ * In some cases we cannot tell what InnoDB did, and the whole child table is mended instead, that
+ * is, compared with MySQL's and corrected:
+ *
+ * - The parent's and the child's column store a value in different ways; see goes_by_value().
+ * - Two foreign keys of the child could act on a row, in an unknown order; see find_rival().
+ * - MySQL may not have run the action at all; see may_be_stalled().
+ * - The child is being loaded, or is remote and may have had the change before a crash.
  */
 #include "postgres.h"
 
@@ -32,7 +41,7 @@
 #include "source/doubt.h"
 #include "write/search.h"
 
-/* Adding up the batches takes time, so it is done once in this many rows of a cascade. */
+/* Adding up the sizes of all Batches takes time, so it is done once in this many cascaded rows. */
 #define ROWS_PER_MEMORY_CHECK 16
 
 /* The means of finding a table's rows by one of its foreign keys. */
@@ -54,12 +63,12 @@ typedef struct Action
 	const Row *old;
 	const Row *new;
 
-	/* Why it has been given up at a row. */
+	/* Why change_child() gave up, if it did: see may_be_stalled() and find_rival(). */
 	bool is_stalled;
 	bool is_disputed;
 } Action;
 
-/* Adds a table, which may be NULL, and all that a cascade can come to it from. */
+/* Adds a table to a list, with all tables from which a cascade can reach it.  It may be NULL. */
 static List *
 add_ancestors(Registry *registry, List *tables, Table *table)
 {
@@ -75,9 +84,10 @@ add_ancestors(Registry *registry, List *tables, Table *table)
 }
 
 /*
- * Whether one statement can set off both keys, in an order that may not be ours.  We take the keys
- * between two tables by name, as InnoDB does everywhere but in MySQL 5.7.  Keys that are reached by
- * way of different tables we take in no particular order.
+ * Whether one statement can set off both foreign keys of a child, in an order that may differ from
+ * ours.  Two keys to the same parent we apply in the order of their names, as InnoDB does
+ * everywhere but in MySQL 5.7.  For keys to different parents we keep no particular order, and one
+ * statement can reach both if the parents have a common ancestor, or one is the other's.
  */
 static bool
 order_is_unknown(Registry *registry, const Link *a, const Link *b)
@@ -93,7 +103,8 @@ order_is_unknown(Registry *registry, const Link *a, const Link *b)
 }
 
 /*
- * Whether a row comes out differently if one key acts on it first, and so hides it from the other.
+ * Whether it matters which of two foreign keys acts on a row first.  If they share a column, the
+ * first action changes that column or deletes the row, and the second no longer finds it.
  */
 static bool
 actions_conflict(const SchemaForeignKey *a, const SchemaForeignKey *b, bool deletes)
@@ -111,7 +122,10 @@ actions_conflict(const SchemaForeignKey *a, const SchemaForeignKey *b, bool dele
 		   (action != ACTION_CASCADE && shared < Max(a->column_count, b->column_count));
 }
 
-/* Another key of the child that may have acted on its rows instead of this one, or NULL. */
+/*
+ * Returns a "rival" of the link's foreign key, or NULL.  That is another foreign key of the child
+ * which InnoDB may have applied to the same rows first, with a different result.
+ */
 static const SchemaForeignKey *
 find_rival(const Applier *applier, const Link *link, bool deletes)
 {
@@ -175,6 +189,10 @@ prepare_cascade(Applier *applier, TableWork *child, const Link *link)
 	return cascade;
 }
 
+/*
+ * Whether a row that the search found really has the sought values.  Text is searched loosely, so
+ * if the bytes differ, MySQL is asked whether the column's collation takes them as equal.
+ */
 static bool
 refers_to(Applier *applier, const Mapping *mapping, const SchemaForeignKey *foreign_key,
 		  const Row *row, const Row *sought)
@@ -194,8 +212,10 @@ refers_to(Applier *applier, const Mapping *mapping, const SchemaForeignKey *fore
 }
 
 /*
- * Once an ALTER TABLE has both renamed and copied a parent, MySQL 8 shows its children's foreign
- * keys as before, but leaves their cascades undone until it is restarted.
+ * Whether MySQL may have skipped the current cascade into a child.  Once a single ALTER TABLE has
+ * both renamed and copied a parent, MySQL 8 shows its children's foreign keys as before, but does
+ * not run their actions until it is restarted.  cascades_stalled_at is the time of such a
+ * statement.  We clear it once a transaction comes from after a later restart.
  */
 static bool
 may_be_stalled(const Applier *applier, TableRecord *child)
@@ -266,8 +286,11 @@ change_child(Row *row, void *arg)
 	return true;
 }
 
-/* `old` and `new` are rows of the child that have just the foreign key's columns.  Says why the
- * cascade cannot be followed, or gives NULL. */
+/*
+ * Applies a foreign key's action to the child rows that have the values in `old`.  `old` and `new`
+ * are rows of the child with only the foreign key's columns; `new` is NULL if the parent was
+ * deleted.  Returns NULL, or the reason why the cascade cannot be followed.
+ */
 static const char *
 change_children(Applier *applier, TableWork *child, const Link *link, const Row *old,
 				const Row *new)
@@ -286,7 +309,10 @@ change_children(Applier *applier, TableWork *child, const Link *link, const Row 
 	if (work_is_loading(child))
 		return "a cascade reached it while it was being loaded";
 
-	/* Only a delete that goes no further comes out the same if the target has had it already. */
+	/*
+	 * A remote target may have had this cascade before a crash.  Repeating it is safe only for the
+	 * delete of a parent, and only if the child has a key and no children of its own.
+	 */
 	if (applier_replays(applier, child) &&
 		(new != NULL || child->table->children != NIL || mapping->key.keyless))
 		return NOT_REPLAYABLE;
@@ -320,7 +346,10 @@ values_as_text(const Link *link, const Mapping *parent, const Row *row)
 	return texts;
 }
 
-/* Text also bridges the small differences that MySQL allows between the two columns' types. */
+/*
+ * Makes a child's row from the parent's values.  They travel as text for the journal's sake, which
+ * also bridges the small differences that MySQL allows between the two columns' types.
+ */
 static Row *
 row_from_texts(const Mapping *child, const SchemaForeignKey *foreign_key, List *texts)
 {
@@ -344,7 +373,10 @@ row_from_texts(const Mapping *child, const SchemaForeignKey *foreign_key, List *
 	return row;
 }
 
-/* Whether every number stands for the same label, wherever the child can hold it. */
+/*
+ * Whether two ENUM or SET columns give each number the same label.  If the cascade `writes` the
+ * parent's value to the child, the child must also have all of the parent's labels.
+ */
 static bool
 labels_agree(const SchemaColumn *parent, const SchemaColumn *child, bool writes)
 {
@@ -363,9 +395,10 @@ needs_no_padding(const SchemaColumn *fixed, const char *value)
 }
 
 /*
- * InnoDB finds and writes children by stored bytes, and lets a foreign key join columns whose bytes
- * mean different things: any ENUM or SET to another or to an integer, DATE to MEDIUMINT, and more.
- * `written` is the value that the child is given, if any.
+ * Whether comparing and copying values gives the result that InnoDB gets.  InnoDB finds and writes
+ * children by their stored bytes, and lets a foreign key join columns whose bytes mean different
+ * things: any ENUM or SET to another or to an integer, DATE to MEDIUMINT, and more.  `sought` is
+ * the parent's old value, and `written` is the value that the child is given, or NULL.
  */
 static bool
 goes_by_value(const SchemaColumn *parent, const SchemaColumn *child, const char *sought,
@@ -434,7 +467,10 @@ cascade_apply_entry(Applier *applier, const Link *link, const JournalEntry *entr
 	blame_restore(&outer);
 }
 
-/* InnoDB acts on any change of the bytes, even one that the collation does not see. */
+/*
+ * Whether a change of a parent row sets off a foreign key's action.  InnoDB acts on any change of
+ * the referenced bytes, even if the collation takes the old and the new value as equal.
+ */
 static bool
 link_is_triggered(const Link *link, const Mapping *parent, const Row *old, const Row *new)
 {

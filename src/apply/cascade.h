@@ -7,14 +7,17 @@
 
 #include "apply/applier.h"
 
-/* Does what row_change() does, and carries the change on to the row's children. */
+/* Calls row_change(), and then applies the foreign key actions that the change sets off. */
 extern void cascade_change(Applier *applier, TableWork *work, Row *old, Row *new,
 						   const RowImage *image, Expectation expectation);
 
-/* Does to a link's child what a change of the parent did.  Only the entry's values are read. */
+/*
+ * Applies one foreign key's action to the rows of its child table.  Of the entry, only the parent's
+ * old and new values are read.
+ */
 extern void cascade_apply_entry(Applier *applier, const Link *link, const JournalEntry *entry);
 
-/* Applies what was journalled for the lane's tables before a place. */
+/* In the catch-up lane: applies the journal's cascades that come before a place in the log. */
 extern void cascade_replay_journal(Applier *applier, EventPlace before);
 
 #endif

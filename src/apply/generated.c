@@ -76,7 +76,7 @@ lacks_any(const GeneratedValues *values, const LogValue *image, const bool *colu
 	return false;
 }
 
-/* Whether an update changes the inputs of a column that the target needs, but omits the column. */
+/* Whether an update omits a generated column that the target needs, yet changes its inputs. */
 static bool
 changes_unsaid(const GeneratedValues *values, int column, const LogValue *before,
 			   const LogValue *after)
@@ -116,8 +116,9 @@ new_row_needs_values(const GeneratedValues *values, bool in_target, const LogVal
 }
 
 /*
- * The generated columns whose inputs are all in the event, and those that the event may change
- * without saying so.  Sets `recalls` if any of the latter has an input that only the target knows.
+ * Chooses the generated columns to compute: those whose inputs are all in the before image, and
+ * those that the update omits although it sets one of their inputs.  If one of the latter also has
+ * an input that is not logged, sets *recalls: the row must then be read from the target.
  */
 static bool *
 choose_columns(const GeneratedValues *values, const RowsEvent *event, bool *recalls)
@@ -160,6 +161,9 @@ key_columns(const TableWork *work)
 	return work->shaped ? work->shaped->shape->key_inputs : work->mapping->key.includes;
 }
 
+/*
+ * Returns a before image as a Row that has been completed from the target, or NULL if it cannot be.
+ */
 static Row *
 recall(Applier *applier, TableWork *work, const TableMap *map, const LogValue *before)
 {
@@ -209,7 +213,10 @@ choose_images(Applier *applier, const GeneratedValues *values, const TableMap *m
 		{
 			if (after[i].state == VALUE_ABSENT)
 				after[i] = before[i];
-			/* The target has none of this event yet, so once a row has moved, its keys mislead. */
+			/*
+			 * No row of this event has been applied yet.  So once one of them changes its key, a
+			 * later row's key could find the wrong row in the target.
+			 */
 			if (recalls && key_columns(work)[i] && log_values_differ(&before[i], &after[i]))
 				recalls = false;
 		}

@@ -12,14 +12,20 @@
 /* The values that were recovered for the rows of one event. */
 typedef struct GeneratedValues GeneratedValues;
 
-/* Gives NULL if the event leaves no generated column out.  It does not advance the event. */
+/*
+ * Has the server compute the generated values that an event omits, where it can.  Returns NULL if
+ * the event omits none.  The event's cursor is not advanced.
+ */
 extern GeneratedValues *generated_recover(Applier *applier, TableWork *work, const TableMap *map,
 										  const RowsEvent *event);
 
 /* Adds what was recovered to the old form of the event's row with this number. */
 extern void generated_complete_old(const GeneratedValues *values, int number, Row *old);
 
-/* The same for its new form.  Sets an obstacle if a changed value is still unknown. */
+/*
+ * The same for the row's new form.  If a generated value has changed and is still unknown, sets the
+ * table's obstacle, so that the row is read from MySQL; see suspect.c.
+ */
 extern void generated_complete_new(const GeneratedValues *values, int number, Row *new,
 								   const LogValue *before, const LogValue *after);
 

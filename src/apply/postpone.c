@@ -2,13 +2,23 @@
  * postpone.c
  *		Applying a batch that has many tables one table at a time.
  *
- * In the order of the log, each change is to another table than the last, and finds none of its
- * hash table, index pages or rows in the processor's caches.  Waiting for memory then takes most of
- * the time.  So a table collects its row events and the cascades that reach it, in their order, and
- * later takes them all in one go and is written at once.
+ * When a batch with many tables is applied in the order of the log, each change is to another table
+ * than the last, and finds none of that table's hash table, index pages or rows in the CPU's
+ * caches.  Waiting for memory then takes most of the time.  So each table collects its row events,
+ * and the cascades that reach it, in a list.  postponed_apply() later goes through the lists table
+ * by table, and flushes each table's Batch while it is still cached.
  *
- * That is done only where nothing can tell: for a table that no cascade starts from, and whose
- * changes go to no feed, history or trigger.  Its rows would have waited in a Batch anyway.
+ * That keeps the order of each table's own changes, but not the order between tables.  So a table
+ * postpones only if nothing can observe the difference:
+ *
+ * - No cascade starts from it, so its changes affect no other table.
+ * - It is not shaped, so it has no feed or history, and no trigger or rule fires on it.
+ * - It is not being loaded or mended.
+ * - It is in the main lane.  The catch-up lane must merge in the journal in the order of the log.
+ *
+ * The lists point into the spool and the registry.  So follow/dispatch.c calls postponed_apply()
+ * before it loads the next piece of the spool, and before anything that may change a table's
+ * record, such as a statement.
  */
 #include "postgres.h"
 
@@ -20,7 +30,10 @@
 #include "apply/rows.h"
 #include "relation/blame.h"
 
-/* Fewer tables stay in the caches together.  With assertions, small tests come this way too. */
+/*
+ * Below MIN_TABLES, all the tables fit into the caches anyway.  A build with assertions has low
+ * limits, so that small tests exercise this file too.
+ */
 #ifdef USE_ASSERT_CHECKING
 #define MIN_TABLES 1
 #define MAX_POSTPONED_BYTES ((size_t) 64 * 1024)
@@ -53,7 +66,9 @@ typedef struct Postponed
 	};
 } Postponed;
 
-/* Once a table has postponed anything, nothing may overtake that. */
+/*
+ * Whether a table's next change is to be postponed.  If one is waiting, all later ones must wait.
+ */
 static bool
 postpones(const Applier *applier, const TableWork *work)
 {
@@ -65,7 +80,10 @@ postpones(const Applier *applier, const TableWork *work)
 			work->table->record->life.task == TASK_NONE && !work->mapping->facts.watched);
 }
 
-/* Makes room for one more, and switches to the memory context that they are in. */
+/*
+ * Applies what is waiting if it takes too much memory.  Then switches to the memory context for
+ * postponed changes, and returns the previous context.
+ */
 static MemoryContext
 begin_postponing(Applier *applier)
 {
@@ -131,7 +149,10 @@ postpone_cascade(Applier *applier, const Link *link, const JournalEntry *entry)
 	return true;
 }
 
-/* One table's changes lie far apart in memory.  A list's first text comes right after it. */
+/*
+ * One table's changes lie far apart in memory, so prefetch them.  For a cascade, the text of its
+ * first value was allocated right after the list, and comes along.
+ */
 static inline void
 prefetch(const Postponed *item)
 {
@@ -171,7 +192,10 @@ apply_to_table(Applier *applier, TableWork *work)
 	batch_flush(work->batch);
 }
 
-/* When memory runs short this interrupts a cascade, which must be able to go on afterwards. */
+/*
+ * begin_postponing() may call this in the middle of a row event or a cascade of another table.  So
+ * the applier's place in the log and the blame are restored afterwards.
+ */
 void
 postponed_apply(Applier *applier)
 {

@@ -16,7 +16,7 @@ extern bool postpone_rows(Applier *applier, Table *table, TableLayout *layout, u
 						  Bytes body);
 extern bool postpone_cascade(Applier *applier, const Link *link, const JournalEntry *entry);
 
-/* Applies and writes all that has been kept. */
+/* Applies all postponed events and cascades, and flushes the Batches of their tables. */
 extern void postponed_apply(Applier *applier);
 
 #endif

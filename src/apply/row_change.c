@@ -21,7 +21,10 @@ static void
 put_new_key(Applier *applier, TableWork *work, const Row *row, const RowImage *image,
 			Expectation expectation)
 {
-	/* In a replay, a key that collides cannot be told from one that has been written before. */
+	/*
+	 * Two MySQL keys may have become this one key in Postgres.  When a remote target is replayed,
+	 * finding the key there could mean such a collision, or only that we wrote it before the crash.
+	 */
 	if (applier_replays(applier, work) && source_key_may_be_altered(work->mapping, row))
 		work->obstacle = NOT_REPLAYABLE;
 	else
@@ -75,13 +78,19 @@ write_change(Applier *applier, TableWork *work, Row *old, Row *new, const RowIma
 		update_plain_row(applier, work, old, new, image, expectation);
 }
 
-/* To be asked before the rows are completed from the target. */
+/*
+ * Whether a change leaves the target's row right whatever it was before; see source/watch.h.  This
+ * must be asked before `new` is completed from the target, which would make any row look whole.
+ */
 static Touch
 touch_of(const Applier *applier, const TableWork *work, const Row *new, const RowImage *image)
 {
 	const Shape *shape = work->table->shape;
 
-	/* A filter may leave both rows out, and so leave a wrong one where it is. */
+	/*
+	 * A cascade finds its rows in the target, which may be wrong.  And a filter may reject both the
+	 * old and the new row, in which case a wrong row in the target is not touched.
+	 */
 	if (applier->cascade_depth > 0 || shape->filtered)
 		return TOUCH_PART;
 	return new == NULL || image != NULL ||

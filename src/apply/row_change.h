@@ -8,13 +8,17 @@
 #include "apply/work.h"
 
 /*
- * `old` is NULL for an insert, and otherwise has at least the key.  `new` is NULL for a delete.
- * Columns that it lacks keep their values, unless there is an `image`, which then has them all.
+ * Applies the change of one row, but not its cascades.  `old` is NULL for an insert, and otherwise
+ * has at least the key.  `new` is NULL for a delete.  If `image` is given, it holds the whole new
+ * row, undecoded.  Otherwise the columns that `new` lacks keep their values.
  */
 extern void row_change(Applier *applier, TableWork *work, Row *old, Row *new, const RowImage *image,
 					   Expectation expectation);
 
-/* Completes a row from the target, or else sets an obstacle and gives false. */
+/*
+ * Fills in a row's missing columns from the target.  If that fails, sets work->obstacle (see
+ * suspect.c).  Returns whether the change is still free of obstacles.
+ */
 extern bool row_require(Applier *applier, TableWork *work, Row *row);
 
 static inline bool

@@ -2,11 +2,14 @@
  * rows.c
  *		Row events, as changes of single rows.
  *
- * With whole row images, only the key is decoded here, and the batch decodes the last image of
- * each key.  A minimal image or a JSON diff says less, and the rest is read from the target.
+ * A row event has a before image, an after image or both for each row.  If the after image is
+ * whole, only the key and the columns that children refer to are decoded here.  The Batch keeps a
+ * pointer to the image, and decodes only the last one of each key when it is flushed.
  *
- * Where that is not enough, the change meets an obstacle.  It is then not applied, and its row is
- * read from MySQL instead; see suspect.c.
+ * With binlog_row_image = MINIMAL, or with partial JSON updates, an image has only part of a row.
+ * The rest is then read from the target, if it is needed at all.  Where even that is not enough,
+ * the change has met an "obstacle": it is not applied, and its row is read from MySQL instead.  See
+ * suspect.c.
  */
 #include "postgres.h"
 
@@ -36,6 +39,10 @@ typedef struct LoggedRow
 	int number;					/* of the row in its event */
 } LoggedRow;
 
+/*
+ * What the Batch may assume about a key before this change.  It can assume nothing if the target
+ * may be wrong.  And a table added with copy => false may lack any row from before it was added.
+ */
 static Expectation
 expect(const LoggedRow *logged, Expectation expectation)
 {
@@ -47,7 +54,10 @@ expect(const LoggedRow *logged, Expectation expectation)
 			   expectation;
 }
 
-/* A DELETE from several tables may log a row after the parent whose cascade takes it here. */
+/*
+ * A DELETE from several tables may log a child row after its parent.  We have then deleted the
+ * child already, by the parent's cascade, and its absence is no conflict.
+ */
 static Expectation
 expect_for_delete(const LoggedRow *logged)
 {
@@ -96,7 +106,10 @@ decode_after(const LoggedRow *logged)
 																		 NULL);
 }
 
-/* A minimal image has MySQL's own key, which is not ours if the user has named another. */
+/*
+ * Decodes as much of the before image as is needed.  A minimal image has only MySQL's own key.  If
+ * the user has named another key, the target's row is looked up by the logged columns, to learn it.
+ */
 static Row *
 decode_before(const LoggedRow *logged)
 {
@@ -212,7 +225,10 @@ apply_update(LoggedRow *logged)
 		generated_complete_new(logged->generated, logged->number, new, logged->before,
 							   logged->after);
 
-	/* A cascade that was replayed may have taken the row that this would have restored. */
+	/*
+	 * On a remote target that is being replayed, a repeated cascade may have deleted this row, and
+	 * a partial image cannot bring it back.
+	 */
 	if (logged->image == NULL && applier_replays(logged->applier, work) &&
 		work->table->parents != NIL && new->absent != NULL)
 		work->obstacle = NOT_REPLAYABLE;
@@ -271,7 +287,11 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 	suspect_check_snapshot(applier, table);
 	unreadable = layout_check(layout, applier->registry, table);
 
-	/* DDL that left no statement lies somewhere before the place at which MySQL was asked. */
+	/*
+	 * The table map contradicts our definition.  If the event is later than the point at which
+	 * MySQL gave us that definition, there was DDL that the log does not show, and MySQL must be
+	 * asked again.  An earlier event is merely older than the definition, and the table is mended.
+	 */
 	if (unreadable != NULL &&
 		point_compare(applier->transaction.point, table->record->life.described_at) > 0)
 		raise_needs_definition(unreadable);
@@ -291,7 +311,7 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 	if (!event.foreign_key_checks)
 		provisional_note_unchecked(table->id);
 
-	/* Images that had to be decompressed do not outlast this call. */
+	/* The Batch may point to images in the spool, but not to decompressed ones, which are freed. */
 	images_last = event.images.end == (const uint8 *) body.data + body.length;
 	logged.after_is_partial =
 		event.kind != ROWS_DELETE && (event.after.present != NULL || event.after.has_value_options);

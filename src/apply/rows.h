@@ -8,7 +8,7 @@
 #include "apply/applier.h"
 #include "log/layout.h"
 
-/* Returns the number of changes. */
+/* Applies one row event, with its cascades.  Returns the number of rows in the event. */
 extern int64 rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type,
 						Bytes body);
 

@@ -2,9 +2,19 @@
  * shaped.c
  *		Changes of source rows, for a table whose target does not hold them as they are.
  *
- * With whole images, both rows are shaped and that is all.  A minimal image or a cascade says less.
- * Then the target's row supplies the columns that it mirrors, and keeps the computed values whose
- * inputs did not change.  If that is not enough, the change meets an obstacle; see suspect.c.
+ * A shaped table has options that filter, omit, convert or compute values, or that keep a history
+ * or a feed.  Each change of a source row becomes a change from `before` to `after`, which are rows
+ * of the target.  Either is NULL if the row does not exist or the filter rejects it.  So an update
+ * may become an insert, a delete, or nothing.
+ *
+ * With whole row images, both rows are simply shaped.  A minimal image or a cascade gives only some
+ * columns, and the rest must come from the target's row:
+ *
+ * - A column that the target holds unchanged supplies the source's value.
+ * - A computed column keeps its stored value, provided that none of its inputs has changed.
+ *
+ * If that is not enough, as when a transform has one changed input and one that is stored nowhere,
+ * the change meets an obstacle: it is not applied, and the row is read from MySQL.  See suspect.c.
  */
 #include "postgres.h"
 
@@ -81,7 +91,10 @@ can_fetch(const Shape *shape)
 	return shape->mode != MODE_NONE && !shape->target->key.keyless;
 }
 
-/* The target's row for a source row, which gets the columns that it mirrors. */
+/*
+ * Returns the target's row for a source row, or NULL.  Also fills in the missing columns of the
+ * source row that the target holds unchanged.
+ */
 static Row *
 fetch(const ShapedWork *shaped, Row *row)
 {
@@ -189,7 +202,11 @@ shape_before(ShapedChange *change)
 		change->before = shape_columns(shape, change->old, change->work->shaped->old_wanted);
 }
 
-/* Without a target to recall them from, the values that a change left alone stay unsaid. */
+/*
+ * Fills in the columns of `after` that could not be made, from the row before the change.  Sets an
+ * obstacle if such a column's inputs have changed, or its old value is unknown.  In mode "none"
+ * there is no stored row, and the event may simply omit an unchanged column.
+ */
 static void
 keep_untouched(const ShapedChange *change, Row *after)
 {
@@ -244,7 +261,7 @@ update_links(const ShapedChange *change, Expectation expectation)
 	int count = mapping->codec.column_count;
 	bool moves = change->old == NULL || change->new == NULL;
 
-	/* Then the link table never had the row, which was not copied. */
+	/* The link table would have completed the row.  So it lacks the row, which was never copied. */
 	if (change->new != NULL && !row_has_all(change->new, links->kept, count))
 		return;
 	for (int i = 0; !moves && i < count; i++)
@@ -271,8 +288,10 @@ shaped_change(Applier *applier, TableWork *work, Row *old, Row *new, Expectation
 	if (new != NULL && work->obstacle == NULL)
 		after = shape_after(&change);
 
-	/* Consumers must not get a part of a row that the link table lacks, as no cascade would find
-	 * it. */
+	/*
+	 * The link table lacks this row, and the change has too little to add it.  No later cascade
+	 * would find the row, so consumers must not be told of it until it has been read from MySQL.
+	 */
 	if (work->obstacle == NULL && after != NULL && shaped->shape->mode == MODE_NONE &&
 		shaped->links != NULL && work->table->record->options.copy &&
 		!row_has_all(new, shaped->links->kept, source_count(shaped->shape)))

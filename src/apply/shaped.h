@@ -9,30 +9,37 @@
 #include "feed/outlet.h"
 #include "target/links.h"
 
-/* What a shaped table adds to its TableWork. */
+/* What a shaped table adds to its TableWork.  See shape/shape.h for what shaping is. */
 typedef struct ShapedWork
 {
 	Shape *shape;
 	Outlet *outlet;
 	Links *links; /* or NULL */
 
-	/* The source columns to decode of a whole before image, and of any other image. */
+	/* Which source columns to decode: from a whole before image, and from any other image. */
 	bool *old_columns;
 	bool *columns;
-	const bool *old_wanted; /* of the target's row before a change; NULL for all */
+	const bool *old_wanted; /* the target's columns to make of the old row; NULL for all */
 } ShapedWork;
 
-/* Sets `shaped`.  The work's own mapping and batch become those of the link table, if any. */
+/*
+ * Sets work->shaped.  If the table has a link table (see target/links.h), work->mapping and
+ * work->batch become those of the link table, since that is where cascades look for its rows.
+ */
 extern void shaped_begin(TableWork *work, Shape *shape, WriteCare care);
 
 /*
- * `old` is NULL for an insert, and `new` for a delete.  Columns that `new` lacks keep their values.
- * Afterwards, both have what the target could give of what children need.  May set an obstacle.
+ * Applies the change of one source row.  `old` is NULL for an insert, and `new` for a delete.
+ * Columns that `new` lacks keep their values.  The columns that children refer to are added to both
+ * rows, as far as they are stored.  Sets work->obstacle if too little is known to apply the change.
  */
 extern void shaped_change(Applier *applier, TableWork *work, Row *old, Row *new,
 						  Expectation expectation);
 
-/* Gives a row what is stored of it.  False if the target does not have it. */
+/*
+ * Fills in a source row's missing columns, as far as the link table or the target holds them
+ * unchanged.  Returns false if the target does not have the row.
+ */
 extern bool shaped_complete(TableWork *work, Row *row);
 
 /* Follows TRUNCATE. */

@@ -2,14 +2,21 @@
  * suspect.c
  *		Listing the rows that a logged change leaves, or may leave, wrong in their target.
  *
- * A key is listed, to be read from MySQL again, in three cases:
+ * A "suspect" is a key whose row may be wrong in the target.  Suspects are stored in the catalog,
+ * in the transaction that applies the batch, and copy/refresh.c later reads their rows from MySQL.
+ * This file lists a key in these cases:
  *
- * - Its table is being loaded, and so takes no changes.
- * - The log says too little to apply the change.  That is an "obstacle".
- * - Its table is being mended, and the change moved a row by copying what the target had.  A wrong
- *	 row could otherwise pass from a range that has yet to be compared into one that has been.
+ * - Its table is being loaded.  The log is not applied during a load, and a copy worker may have
+ *	 read the row before the change.
+ * - The change cannot be applied, mostly because the log says too little.  The code that finds this
+ *	 out puts the reason in TableWork.obstacle, and the change is skipped.
+ * - Its table is being mended, and a change gave the row a new key while taking other values from
+ *	 the target.  A wrong row could otherwise move from a range of keys that has yet to be compared
+ *	 into one that has been.
+ * - Its table is being mended, and other MySQL keys could become the same key in Postgres.
  *
- * Where a row cannot be named by a usable key, the whole table is doubted instead.
+ * If a row cannot be named, because its table has no usable key (see shape/source_key.h) or the log
+ * omits the key, the whole table is compared with MySQL's instead; see source/doubt.c.
  */
 #include "postgres.h"
 
@@ -18,7 +25,10 @@
 #include "shape/source_key.h"
 #include "source/doubt.h"
 
-/* A comparison is cheaper than reading more keys than this, and than this share of all rows. */
+/*
+ * Comparing the whole table is cheaper than reading suspects one by one, once there are more than
+ * MIN_LISTED_LIMIT of them and more than one for every LISTED_SHARE rows.
+ */
 #define MIN_LISTED_LIMIT 100000
 #define LISTED_SHARE 16
 
@@ -97,7 +107,10 @@ list_key(Applier *applier, TableWork *work, const Row *row)
 		work->suspects = lappend(work->suspects, pstrdup(lfirst(cell)));
 	MemoryContextSwitchTo(caller);
 
-	/* The table's first suspect makes the changes that follow more careful. */
+	/*
+	 * Store a table's first suspect at once.  That starts a mend, which tells the changes that
+	 * follow not to trust the target.
+	 */
 	if (list_length(work->suspects) >= SUSPECTS_AT_ONCE ||
 		work->table->record->life.task == TASK_NONE)
 		suspect_flush(applier, work);
@@ -111,7 +124,7 @@ has_key(const Mapping *source, const Row *row)
 	return row == NULL || row_has_all(row, source->key.includes, source->codec.column_count);
 }
 
-/* During a load, the watch serves only to list each key once. */
+/* Lists a key that has changed during a load.  The watch serves only to list each key once. */
 static void
 list_key_of_load(Applier *applier, TableWork *work, const Row *row)
 {
@@ -142,7 +155,10 @@ is_watched(const Applier *applier, const Table *table)
 		   watch_concerns(table->watch, applier->transaction.point, &applier->transaction.gtid);
 }
 
-/* For a table whose rows cannot be listed.  Only its comparison has them all, from one snapshot. */
+/*
+ * For a change whose row cannot be listed by key.  If it was not applied, the whole table has to be
+ * compared, unless it is held for a snapshot that includes the change.
+ */
 static void
 note_without_key(Applier *applier, Table *table, const char *obstacle)
 {
@@ -195,7 +211,11 @@ suspect_note_change(Applier *applier, TableWork *work, const Row *old, const Row
 		watch_note_key(table->watch, new, touch);
 }
 
-/* Rows that the target lacks move too, and perhaps into a range that has been read already. */
+/*
+ * If ON UPDATE CASCADE changes a part of the child's key, lists all rows that have the new values.
+ * The cascade also moves rows that the target still lacks, perhaps into a range of keys that has
+ * been read already, where nothing else would find them.
+ */
 static void
 list_moved_children(Applier *applier, TableWork *work, const SchemaForeignKey *foreign_key,
 					const Row *new)

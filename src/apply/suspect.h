@@ -14,15 +14,17 @@
 #define ROW_IS_UNKNOWN "the log does not say which row was changed"
 
 /*
- * To be called for each change of a table that has a task, and for each that has met an obstacle.
- * `old` and `new` are source rows, of which one may be NULL.  Clears the obstacle.
+ * To be called for each change of a table that is being loaded or mended, and for each change that
+ * has met an obstacle.  `old` and `new` are source rows, of which one may be NULL.  Lists their
+ * keys if need be, tells the table's watch, and clears work->obstacle.
  */
 extern void suspect_note_change(Applier *applier, TableWork *work, const Row *old, const Row *new,
 								Touch touch);
 
 /*
- * To be called before a cascade looks for the rows of a table that has a task.  `old` and `new`
- * have the values of the foreign key; `new` is NULL unless rows are given those values.
+ * To be called before a cascade looks for rows of a table that is being loaded or mended.  `old`
+ * has the foreign key values that are sought.  `new` has the values that ON UPDATE CASCADE gives to
+ * those rows, and is NULL for any other action.
  */
 extern void suspect_note_cascade(Applier *applier, TableWork *work,
 								 const SchemaForeignKey *foreign_key, const Row *old,
@@ -31,11 +33,16 @@ extern void suspect_note_cascade(Applier *applier, TableWork *work,
 /* Whether the row with this key may be wrong in the target. */
 extern bool suspect_may_be_wrong(const TableWork *work, const Row *row);
 
-/* For changes of rows that cannot be named: all of the table is compared, and its children too. */
+/*
+ * For when we cannot tell which rows are affected.  Has the whole table compared with MySQL's, and
+ * afterwards its children.
+ */
 extern void suspect_every_row(Applier *applier, Table *table, const char *reason);
 
 /*
- * Discards the snapshot that a table is held for, if the current transaction may be in it or not.
+ * A table without a usable key is read from one snapshot, and is "held" at that snapshot's place in
+ * the log.  If the current transaction changes such a table, and the snapshot is not sure to
+ * include it, this discards the snapshot and has the table read again.
  */
 extern void suspect_check_snapshot(Applier *applier, Table *table);
 

@@ -1,6 +1,6 @@
 /*
  * work.c
- *		A table's share of a batch, from its first change until a statement or the batch's end.
+ *		A table's TableWork, from its first change until a statement or the batch's end.
  */
 #include "postgres.h"
 
@@ -88,9 +88,13 @@ applier_work(Applier *applier, Table *table)
 }
 
 /*
- * A conflict is the only sign of writes that were kept out of the log, and those may have reached
- * any row.  But a table that was added without its rows is not meant to equal MySQL's, and a mend
- * of one that is also written in Postgres would undo changes that are still on their way to MySQL.
+ * Has a table mended after a conflict, in which the target had a row that the log said it lacked,
+ * or the reverse.  That is our only sign of writes that were kept out of the log, and those may
+ * have reached any row.
+ *
+ * There are two exceptions.  A table that was added with copy => false is not meant to equal
+ * MySQL's.  And if a destination sends the target's own changes to MySQL, a mend would undo those
+ * that are still on their way.
  */
 static void
 doubt_after_conflict(Applier *applier, const TableWork *work)

@@ -1,6 +1,6 @@
 /*
  * work.h
- *		A table's share of a batch, from its first change until a statement or the batch's end.
+ *		A table's TableWork, from its first change until a statement or the batch's end.
  */
 #ifndef APPLY_WORK_H
 #define APPLY_WORK_H
@@ -9,16 +9,19 @@
 
 extern TableWork *applier_work(Applier *applier, Table *table);
 
-/* A table is written with more care for each time that its id is in the list. */
+/* `troubled` has a table's id once for each failed write.  Each makes the care one level higher. */
 extern WriteCare work_care(List *troubled, int table_id);
 
-/* Flushes, and lets go of the tables, so that they can change. */
+/* Flushes all Batches and frees every TableWork, so that the tables' records can change. */
 extern void applier_release_tables(Applier *applier);
 
 /* Gives a row whatever it lacks from the target.  False if the target does not have it. */
 extern bool work_complete_row(Applier *applier, TableWork *work, Row *row);
 
-/* Gives -1 for a foreign key that was made with checks off and points at nothing. */
+/*
+ * The parent's column that the foreign key's column with this number refers to.  Returns -1 if the
+ * parent has no such column, which can happen if the key was made with foreign_key_checks off.
+ */
 static inline int
 link_parent_column(const Link *link, const Mapping *parent, int number)
 {

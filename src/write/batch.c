@@ -2,14 +2,25 @@
  * batch.c
  *		Changes to one table, folded by key and written together.
  *
- * Each key has one Change, which remembers what the first change expected to find and what the
- * last one left.  A table without a key is a multiset: its changes add up to a count for each
- * distinct row.
+ * A Batch collects the changes to one target in memory until batch_flush() writes them.  "Folding"
+ * means that all changes of a key become a single Change, which remembers whether the first of them
+ * expected the key to exist, and the row that the last one left.  A row that is updated a thousand
+ * times is thus written once.  A table without a key is treated as a multiset: the whole row serves
+ * as the key, and its Change counts how many such rows to add or delete.
  *
- * Subscribers of a table with unique keys need its changes in the order of the log, for the reason
- * given in publication.c.  Such a batch is not sorted, and folds only a key's consecutive changes.
- * A later one becomes a second Change.  The writers take each key only once, so the batch is then
- * written in several runs.
+ * A flush sorts the Changes by key and hands them to one of two writers: direct.c if the target
+ * allows it, else general.c.  Both rely on getting each key at most once in a call.  They note in
+ * each Change whether the target had the key.  Where that contradicts the log, the change is
+ * written all the same, and is counted as a "conflict".
+ *
+ * Two kinds of observer see more than the final rows, and so limit the folding:
+ *
+ * - Triggers and rules that fire on a replica must see every change.  The batch is then flushed
+ *	 after each one, as it is for WRITE_ONE_BY_ONE.
+ * - Subscribers of a table that has further unique keys need its changes in the order of the log;
+ *	 publication.c says why.  Such a batch is not sorted, and folds only consecutive changes of a
+ *	 key.  A later change of that key becomes a second Change.  Since a writer takes each key only
+ *	 once, the batch is then cut into "runs" in which no key repeats, and they are written in turn.
  */
 #include "postgres.h"
 
@@ -32,11 +43,11 @@
 
 #define MAX_SPARE_CHANGES 512
 
-/* How much of the next row is fetched while this one is written. */
+/* How much of the next row to prefetch into the CPU's cache while a row is written. */
 #define PREFETCHED_LINES 4
 #define CACHE_LINE_BYTES 64
 
-/* What a put takes in our list of them, and in the hash table of a search. */
+/* The memory that one entry of Batch.puts takes, here and in the hash table of search.c. */
 #define LISTED_PUT_BYTES 128
 
 typedef struct ChangeSlot
@@ -51,7 +62,7 @@ struct Batch
 	Mapping *mapping;
 	WriteCare care;
 	bool folds;
-	const UniqueKeys *unique_keys; /* that subscribers may enforce, or NULL */
+	const UniqueKeys *unique_keys; /* those that subscribers may enforce, or NULL */
 	bool keeps_order;
 	bool appends;
 	uint16 run;
@@ -69,7 +80,7 @@ struct Batch
 	/* Emptied by a flush. */
 	MemoryContext change_context;
 	struct change_hash *by_hash;
-	bool keys_rise; /* so far, and by_hash is empty */
+	bool keys_rise; /* the keys have only risen so far, so by_hash is not filled */
 	OrderItem *changes;
 	size_t count;
 	size_t capacity;
@@ -135,7 +146,7 @@ change_size(const Batch *batch)
 					batch->mapping->key.count * (sizeof(Datum) + sizeof(bool)));
 }
 
-/* In zeroed space. */
+/* Sets up a Change in `space`, which must be change_size() bytes of zeroes. */
 static Change *
 place_change(const Batch *batch, void *space)
 {
@@ -145,7 +156,7 @@ place_change(const Batch *batch, void *space)
 	return change;
 }
 
-/* Many at a time, since palloc's rounding and header would double their size. */
+/* Changes are allocated in blocks, since palloc's rounding and header would double their size. */
 static Change *
 allocate_change(Batch *batch)
 {
@@ -245,8 +256,12 @@ report_conflict(Batch *batch, const Change *change, bool is_there)
 }
 
 /*
- * While each key is above the one before, as in a bulk load, none can repeat and none is hashed.
- * Only the key's final column may differ, which is how the keys of a shard rise.
+ * Returns true if the key in batch->probe is sure to be new to the batch, without hashing it.
+ *
+ * As long as each key is greater than the one before, as in a bulk load, none can repeat, and we
+ * leave by_hash empty.  Only the key's last column may differ, which also covers a shard's keys,
+ * whose first column is a constant.  Comparing raw Datums is enough, since any strict order rules
+ * out a repeat.  The first key that breaks the pattern has all earlier ones entered into by_hash.
  */
 static inline bool
 probe_is_highest(Batch *batch)
@@ -324,7 +339,10 @@ append_change(Batch *batch, Expectation expectation)
 	return change;
 }
 
-/* A further Change for a key, which goes on from what the earlier one leaves. */
+/*
+ * Starts a second Change for a key, from the state that `earlier` leaves.  If `earlier` is in the
+ * current run, a new run begins.
+ */
 static Change *
 append_successor(Batch *batch, const Change *earlier)
 {
@@ -344,7 +362,7 @@ append_successor(Batch *batch, const Change *earlier)
 	return change;
 }
 
-/* The key's Change, which is made if there is none. */
+/* Finds or creates the key's Change.  Reports a conflict if the batch belies `expectation`. */
 static Change *
 enter_change(Batch *batch, const Row *key, Expectation expectation)
 {
@@ -405,7 +423,10 @@ batch_put(Batch *batch, const Row *key, const RowImage *image, const Row *row,
 {
 	Change *change;
 
-	/* Part of a row must not be laid over one that the batch has yet to delete. */
+	/*
+	 * Folding a partial row into a pending delete would turn the two into an update, and the
+	 * missing columns would get the deleted row's values.  So write the delete first.
+	 */
 	if (image == NULL && row->absent != NULL && removes_row(batch, key))
 		batch_flush(batch);
 
@@ -497,7 +518,7 @@ write_keyless_directly(DirectWriter *writer, Mapping *mapping, Change *change)
 	change->found = deleted > 0 && deleted == -change->count;
 }
 
-/* Whether the change is an insert that needs no look-up, as the key's index will check it. */
+/* Whether the change can be inserted without a lookup, as a unique index would catch its key. */
 static bool
 is_plain_insert(const DirectWriter *writer, const Change *change)
 {
@@ -538,7 +559,7 @@ write_directly(DirectWriter *writer, Mapping *mapping, const OrderItem *changes,
 		if (i == only_inserts_from)
 			direct_promise_only_inserts(writer);
 
-		/* In key order, the changes and their images lie all over memory. */
+		/* Sorting has left neighbouring changes far apart in memory, so prefetch the next ones. */
 		if (i + 2 < count)
 		{
 			const Change *next = changes[i + 1].item;
@@ -618,7 +639,10 @@ end_of_run(const Batch *batch, size_t start)
 	return end;
 }
 
-/* Not while the rows are written, as that may be in parallel mode. */
+/*
+ * Saves the originals of values that Postgres could not hold.  This runs SQL that writes, so it
+ * must wait until the writer is done: the direct writer may be in parallel mode.
+ */
 static void
 record_altered_values(Batch *batch)
 {

@@ -21,18 +21,24 @@ typedef enum Expectation
 
 typedef struct Change
 {
-	/* The row that the key ends up with, if `count` is positive: decoded, or else as logged. */
+	/*
+	 * The row that the key ends up with, if `count` is positive.  It is in `row`, or if that is
+	 * NULL, still undecoded in `image`.
+	 */
 	Row *row;
 	RowImage image;
 
-	/* 1 or 0.  Without a key, how many such rows to add; negative to delete some. */
+	/*
+	 * 1 if the key ends up with a row, else 0.  In a table without a key: how many such rows to
+	 * add, or if negative, to delete.
+	 */
 	int64 count;
 
 	Expectation expectation;
 	bool found;	  /* set by the writer: the target had the key, or all the rows to delete */
-	bool altered; /* likewise: its row has values that Postgres cannot hold */
-	uint16 run;	  /* private to the batch; neighbours with the same number are written together */
-	ItemPointerData place; /* where a search has seen the key's stored row, if that is valid */
+	bool altered; /* set by the writer: the row had values that Postgres cannot hold */
+	uint16 run;	  /* private to batch.c, which explains runs */
+	ItemPointerData place; /* where search.c saw the stored row; invalid if it did not */
 	bool *key_nulls;
 	Datum key[FLEXIBLE_ARRAY_MEMBER];
 } Change;
@@ -40,13 +46,16 @@ typedef struct Change
 /* The change's row, in the current memory context. */
 extern Row *change_decode(Mapping *mapping, const Change *change);
 
-/* The same for a writer: it notes whether the row is altered. */
+/* change_decode() for a writer.  It also sets change->altered. */
 extern Row *change_row(Mapping *mapping, Change *change);
 
-/* Likewise, for a change that turns out to be an insert: raises unless the row is whole. */
+/* change_row() for a change that has to be inserted.  Raises if the row lacks any column. */
 extern Row *change_whole_row(Mapping *mapping, Change *change);
 
-/* A change to some columns of a row that the target lacks, and is known to be wrong about. */
+/*
+ * Whether a writer is to skip the change.  That is so if it updates only some columns of a row that
+ * the target lacks, and the row was not expected to be there for certain.
+ */
 extern bool change_is_moot(const Mapping *mapping, const Change *change);
 
 #endif

@@ -56,7 +56,10 @@ close_checker(const Checker *checker)
 	index_close(checker->index, NoLock);
 }
 
-/* Such a key equals no other, and a B-tree asserts that it is never asked to check one again. */
+/*
+ * Whether an index key has a NULL that makes it distinct from all others.  It needs no check, and
+ * nbtree asserts that UNIQUE_CHECK_EXISTING is never asked of such a key.
+ */
 static bool
 has_distinct_null(const IndexInfo *info, const bool *nulls)
 {
@@ -77,7 +80,10 @@ check_row(const Checker *checker, ItemPointerData place)
 	CHECK_FOR_INTERRUPTS();
 	ResetExprContext(context);
 
-	/* This passes over a row that has gone since, and one that a HOT update gave no new entry. */
+	/*
+	 * Skip a row that has been deleted since.  Also skip the result of a HOT update: it has no
+	 * index entry of its own, and its indexed values have not changed.
+	 */
 	if (!table_index_fetch_tuple_check(checker->heap, &live, SnapshotSelf, NULL) ||
 		!table_tuple_fetch_row_version(checker->heap, &live, SnapshotSelf, checker->row))
 		return;

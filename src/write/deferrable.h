@@ -13,10 +13,10 @@
 /* Adds the rows that a statement has inserted or updated to a list, which starts as NIL. */
 extern List *deferrable_note_rows(List *written, SqlRows returned);
 
-/* Raises if one of those rows violates a constraint. */
+/* Raises if a row in a list from deferrable_note_rows() violates a deferrable constraint. */
 extern void deferrable_check_rows(List *written);
 
-/* Raises if any row of the target does.  This is for statements that write most of them. */
+/* Checks every row of the target.  This is for statements that have written most of them. */
 extern void deferrable_check_target(const Target *target);
 
 /* The same for a target that is not open. */

@@ -2,8 +2,21 @@
  * direct.c
  *		The writer for plain tables, which goes straight to their access methods.
  *
- * The executor is set up once for a whole batch.  Inserts are buffered and stored a page at a
- * time, updates stay HOT where they can, and index entries wait in a queue to be sorted.
+ * This does for a batch what COPY does for inserts and the logical replication worker does for
+ * updates and deletes: it calls the table access method, with no plan and no SQL.  The executor's
+ * state is set up once for the whole batch.  Inserts are buffered for table_multi_insert(), updates
+ * stay HOT where they can, and new index entries wait in index_queue.c to be inserted in sorted
+ * order.  NOT NULL and CHECK constraints and unique indexes are enforced.  Nothing else is:
+ * direct_can_write() turns down any target that needs triggers, casts, defaults or deferred checks,
+ * and general.c then writes it.
+ *
+ * The caller must give each key at most once between direct_open() and direct_close().  All rows
+ * are looked up in one snapshot and written with one command id, and a new row has no index entries
+ * until the queue is flushed.  So the writer could not find a row that it has written itself.
+ *
+ * Rows are updated and deleted without being locked first.  If another session changes one at the
+ * same moment, simple_table_tuple_update() or _delete() raises an error, and the batch is rolled
+ * back.
  */
 #include "postgres.h"
 
@@ -34,7 +47,7 @@
 #define MAX_BUFFERED_ROWS 500
 #define MAX_BUFFERED_BYTES ((size_t) 128 * 1024)
 
-/* Starting a walk costs as much as this many look-ups. */
+/* Starting a walk along the index (see walk_to_sought_key()) costs as much as this many lookups. */
 #define WALK_START_COST 16
 
 struct DirectWriter
@@ -46,7 +59,7 @@ struct DirectWriter
 	IndexQueue *index_queue; /* use index_queue_of() */
 	CommandId command;
 
-	TupleTableSlot **buffer; /* NULL until the first insert, as is the next */
+	TupleTableSlot **buffer; /* NULL until the first insert, like buffer_descriptor */
 	TupleDesc buffer_descriptor;
 	int buffered_rows;
 	size_t buffered_bytes;
@@ -108,7 +121,7 @@ direct_can_form_rows(const Target *target)
 		mapped = bms_add_member(mapped, target->attributes[i]);
 	}
 
-	/* A column of the user's must be content with NULL. */
+	/* A column that the user has added is left NULL, so it must have no default or domain. */
 	for (int i = 0; i < RelationGetNumberOfAttributes(heap); i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(heap), i);
@@ -126,7 +139,10 @@ direct_can_write(const Target *target)
 {
 	Relation heap = target->relation;
 
-	/* Only routing sees to it that a row is within the bounds of a partition. */
+	/*
+	 * We do not check partition bounds.  So a partition is accepted only if routing.c has chosen
+	 * it, and not if it is the target itself.
+	 */
 	bool is_routed = RelationGetRelid(heap) != target->mapping->relation;
 	bool *is_known = &target->mapping->facts.takes_direct_writes;
 	bool can_write =
@@ -231,7 +247,7 @@ direct_open(Target *target, bool finds_rows)
 	return writer;
 }
 
-/* Deletes and HOT updates need none. */
+/* The queue is created on first use, since deletes and HOT updates make no index entries. */
 static IndexQueue *
 index_queue_of(DirectWriter *writer)
 {
@@ -257,7 +273,7 @@ direct_promise_only_inserts(DirectWriter *writer)
 {
 	const TupleConstr *constraints = RelationGetDescr(writer->heap)->constr;
 
-	/* The user's expressions may not be fit for parallel mode. */
+	/* A CHECK constraint may call functions that are not safe in parallel mode. */
 	if (constraints == NULL || constraints->num_check == 0)
 		index_queue_overlap(index_queue_of(writer));
 }
@@ -273,7 +289,11 @@ store_buffered_rows(DirectWriter *writer)
 		writer->bulk = GetBulkInsertState();
 		MemoryContextSwitchTo(caller);
 
-		/* A batch is not much larger than the ring, which would have us flush WAL to reuse it. */
+		/*
+		 * Do without the bulk-write ring of buffers.  Reusing one of its buffers forces a WAL
+		 * flush, and a batch is not much larger than the ring, so it would protect little of the
+		 * cache.
+		 */
 		FreeAccessStrategy(writer->bulk->strategy);
 		writer->bulk->strategy = NULL;
 	}
@@ -326,7 +346,10 @@ finish_slot(DirectWriter *writer, TupleTableSlot *slot)
 		ExecConstraints(writer->result, slot, writer->executor);
 }
 
-/* Each slot would pin the relation's own descriptor, and a resource owner is slow at many such. */
+/*
+ * The slots use a copy of the tuple descriptor.  Each would otherwise pin the relation's own, and a
+ * resource owner is slow with hundreds of pins.
+ */
 static void
 add_buffer_slot(DirectWriter *writer)
 {
@@ -409,7 +432,7 @@ found_row_has_sought_key(DirectWriter *writer)
 bool
 direct_find_next(DirectWriter *writer)
 {
-	/* The scan keeps what it allocates, so that cannot be in the caller's context of one row. */
+	/* The scan's allocations must outlive the caller's context, which is reset for each row. */
 	MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
 	bool found;
 
@@ -420,7 +443,10 @@ direct_find_next(DirectWriter *writer)
 	return found;
 }
 
-/* From the sought key on, among those that differ from it only in the index's final column. */
+/*
+ * Starts a scan at the sought key.  It covers the greater keys that differ from it only in the
+ * index's last column.
+ */
 static void
 start_walk(DirectWriter *writer)
 {
@@ -438,8 +464,12 @@ start_walk(DirectWriter *writer)
 }
 
 /*
- * Keys come in order, and after a change to a range of rows each is the next in the index. Stepping
- * there is much cheaper than descending the tree.  Each walk that ends early puts the next one off.
+ * Tries to find the sought row by taking the next entry of an open range scan, the "walk".
+ *
+ * Keys come sorted, so after a statement that changed a range of rows, each key is the next one in
+ * the index.  Stepping there is much cheaper than descending the tree.  If the next entry has
+ * another key, the walk ends and we return false, and the caller makes an ordinary lookup.  Each
+ * walk that ends too soon to repay its start doubles the number of lookups before the next try.
  */
 static bool
 walk_to_sought_key(DirectWriter *writer)
@@ -495,7 +525,10 @@ direct_find_at(DirectWriter *writer, ItemPointer place, const Datum *key, const 
 		   found_row_has_sought_key(writer);
 }
 
-/* Reading a value back from TOAST costs far less than storing it again. */
+/*
+ * Whether an update can keep the old TOAST pointer.  Reading the old value back to compare it costs
+ * far less than storing it again.
+ */
 static bool
 is_same_toasted_value(Form_pg_attribute attribute, Datum old, Datum new)
 {

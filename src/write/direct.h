@@ -9,33 +9,45 @@
 
 typedef struct DirectWriter DirectWriter;
 
-/* Whether a row of the target is our values as they are, and NULL in any other column. */
+/*
+ * Whether a target's tuple can be made without the executor: every mapped column takes our Datum
+ * without a cast, and every other column can simply be left NULL.
+ */
 extern bool direct_can_form_rows(const Target *target);
 
 /* Whether writing to the target means nothing more than storing and indexing our values. */
 extern bool direct_can_write(const Target *target);
 
-/* Gives NULL if rows are to be found and there is no index to find them by. */
+/*
+ * `finds_rows` says that the caller will use direct_find().  Returns NULL if it is set and the
+ * target has no index on the key.
+ */
 extern DirectWriter *direct_open(Target *target, bool finds_rows);
 extern void direct_close(DirectWriter *writer);
 
 /* Whether inserting a key that is already there is sure to raise. */
 extern bool direct_key_is_unique(const DirectWriter *writer);
 
-/* Lets indexing run beside the inserts.  Until direct_close(), nothing else may be written. */
+/*
+ * Lets parallel workers index the rows while more are being stored.  We may be in parallel mode
+ * from now until direct_close(), so the caller must write nothing except by direct_insert().
+ */
 extern void direct_promise_only_inserts(DirectWriter *writer);
 
 /* The row need not outlast the call. */
 extern void direct_insert(DirectWriter *writer, const Row *row);
 
 /*
- * Finds the first row with a key, as of direct_open(), and in a table without a key each further
- * one. The key must last until direct_close().
+ * Finds a row by its key, in the snapshot that direct_open() took.  `key` must last until
+ * direct_close().  In a table without a key, direct_find_next() finds each further equal row.
  */
 extern bool direct_find(DirectWriter *writer, const Datum *key, const bool *nulls);
 extern bool direct_find_next(DirectWriter *writer);
 
-/* Finds the row at a place where it has been seen before.  False if it is not there any more. */
+/*
+ * Like direct_find(), but looks only at a TID where the row was seen earlier.  Returns false unless
+ * a visible row with this key is still there.
+ */
 extern bool direct_find_at(DirectWriter *writer, ItemPointer place, const Datum *key,
 						   const bool *nulls);
 

@@ -2,9 +2,17 @@
  * general.c
  *		The writer for any kind of target, which runs set-based SQL.
  *
- * Changes reach the statements as a named tuplestore, the way transition tables reach a trigger.
- * Citus cannot plan over one, so there they are parameters, which a CTE of that name unpacks.
- * All deletes go first, then updates, then inserts of the rows that no update found.
+ * This writer goes through the executor, so it serves whatever direct.c cannot: targets with
+ * triggers, casts, defaults or deferrable constraints, foreign tables, and Citus tables.  It is
+ * also the second attempt after a direct write has failed.
+ *
+ * The changes are written in the steps of enum Step, each a statement over many rows: first all
+ * deletes, then the updates, then inserts of the rows that no update found.  Deletes and updates
+ * return the numbers of the changes whose rows they found.
+ *
+ * The changes reach a statement as a named tuplestore, the way transition tables reach a trigger.
+ * Citus cannot plan a query over one.  So for a Citus table they are passed as array parameters,
+ * which a CTE with the tuplestore's name unpacks.
  */
 #include "postgres.h"
 
@@ -56,7 +64,7 @@ typedef struct GeneralWriter
 	bool remote;
 	bool distributed;
 	bool checks_deferrable;
-	List *written; /* rows for that check */
+	List *written; /* the rows that deferrable_check_rows() is to check */
 	MemoryContext context;
 	EphemeralNamedRelationData input;
 	int input_rows;
@@ -82,7 +90,7 @@ describe_input(GeneralWriter *writer)
 	TupleDescInitEntry(descriptor, number++, "count", INT8OID, -1, 0);
 	TupleDescInitEntry(descriptor, number, "absent", BYTEAOID, -1, 0);
 
-	/* Plans are kept by their text, which must therefore differ if the types do. */
+	/* Plans are cached by their SQL text, so the name has to change when the column types do. */
 	writer->input.md.name = psprintf("changes_%08x", hash);
 	writer->input.md.tupdesc = descriptor;
 	writer->input.md.enrtype = ENR_NAMED_TUPLESTORE;
@@ -168,7 +176,11 @@ add_input(GeneralWriter *writer, Step step, int number)
 	writer->input_rows++;
 }
 
-/* Other servers cannot be sent the join, so they are sent each key column's values as an array. */
+/*
+ * The join condition between the target and the changes.  A foreign data wrapper cannot push that
+ * join down, so for a foreign table we add "column = ANY (array)" for the key's columns, which it
+ * can.
+ */
 static char *
 key_match_sql(const GeneralWriter *writer)
 {
@@ -353,7 +365,7 @@ general_write(Target *target, const OrderItem *changes, size_t count, bool trust
 				add_input(&writer, step, (int) i);
 			}
 
-			/* Rows that trade values have to be in one statement. */
+			/* STEP_MAKE_WAY is never split: rows that swap values must be in one statement. */
 			if ((writer.input_rows == ROWS_PER_STATEMENT && step != STEP_MAKE_WAY) ||
 				(i + 1 == count && writer.input_rows > 0))
 			{

@@ -2,10 +2,21 @@
  * index_entry.c
  *		Runs of index entries, and inserting them in sorted order.
  *
- * B-tree inserts are most of the work of a large batch.  They need no transaction id or command id
- * of their own, so parallel workers can share them.  Each sorted run is cut into parts, which every
- * process claims one at a time.  An abort waits for the workers, as any parallel operation's does,
- * so no entry is ever inserted for a row that vacuum may have taken.
+ * A "run" holds the pending entries for one index.  It is sorted before it is inserted, so that
+ * consecutive inserts touch the same pages.
+ *
+ * B-tree inserts are most of the work of a large batch, so parallel workers share them.  Core
+ * inserts no rows from parallel workers, but an index insert needs no transaction id or command id
+ * of its own, only the TID of a row that the leader has stored.  See internals.h for the versions
+ * that this has been checked against.  Only B-trees with built-in types and operator families are
+ * shared; the leader fills any other index itself.
+ *
+ * Each run is cut into PARTS_PER_RUN parts, which the processes claim through an atomic counter.  A
+ * process sorts a run for itself when it first claims a part of it.  The sort is deterministic, so
+ * all of them agree on which entries are in which part.
+ *
+ * If the transaction aborts, it first waits for the workers to exit, as in any parallel operation.
+ * So no entry is ever inserted for a row that vacuum may already have removed.
  */
 #include "postgres.h"
 
@@ -35,7 +46,7 @@ PGDLLEXPORT void mysql_cdc_index_main(dsm_segment *segment, shm_toc *contents);
 typedef struct SharedRun
 {
 	Oid index;
-	IndexRun run; /* its pointers mean nothing here */
+	IndexRun run; /* its pointers are the leader's, and must be set anew */
 	size_t offset;
 } SharedRun;
 
@@ -84,7 +95,10 @@ sort_run(const IndexRun *run, bool *was_sorted)
 static void
 insert_items(Relation heap, const IndexRun *run, const OrderItem *items, size_t start, size_t end)
 {
-	/* In a large run the old versions on a page are mostly our own, and cannot be removed yet. */
+	/*
+	 * The indexUnchanged hint makes nbtree try to remove old versions before it splits a page.  In
+	 * a large run those were mostly replaced by this transaction, and cannot be removed yet.
+	 */
 	bool may_clean_up = run->count < INDEX_ENTRIES_PER_WORKER;
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "entry", ALLOCSET_DEFAULT_SIZES);
@@ -94,7 +108,10 @@ insert_items(Relation heap, const IndexRun *run, const OrderItem *items, size_t 
 	{
 		IndexEntry *entry = items[i].item;
 
-		/* The old version holds the key against others, and we have no second such row. */
+		/*
+		 * An update that keeps the row's key needs no uniqueness check on it.  The entry of the old
+		 * version keeps other sessions out, and the batch has no second row with this key.
+		 */
 		bool check = run->info->ii_Unique && !(entry->unchanged && run->is_on_key);
 		Datum values[INDEX_MAX_KEYS];
 		bool nulls[INDEX_MAX_KEYS];
@@ -148,7 +165,11 @@ insert_claimed_parts(Relation heap, SharedWork *work)
 
 			claimed++;
 
-			/* Rising keys go at the index's end, which is fast and tight only for one process. */
+			/*
+			 * Entries that came sorted mostly go at the end of the index.  That is fast, and fills
+			 * the pages well, only if one process does it.  So whoever claims the first part takes
+			 * all.
+			 */
 			if (!was_sorted)
 				insert_items(heap, &run, items, run.count * within / PARTS_PER_RUN,
 							 run.count * (within + 1) / PARTS_PER_RUN);
@@ -241,7 +262,7 @@ index_workers_for(size_t entries)
 {
 	long workers =
 		Min((long) (entries / INDEX_ENTRIES_PER_WORKER), max_parallel_maintenance_workers);
-	static long cores; /* asking reads a file, and even the smallest batch comes here */
+	static long cores; /* cached, since sysconf() reads a file and every batch comes here */
 
 	if (!INTERNALS_ARE_CHECKED)
 		return 0;

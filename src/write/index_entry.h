@@ -13,8 +13,8 @@ typedef struct IndexEntry
 	ItemPointerData row;
 	bool unchanged; /* an update left the indexed values alone */
 	uint32 size;
-	uint32 nulls;	/* a bit for each column, */
-	uint32 offsets; /* and for each whose value lies so far into the entry */
+	uint32 nulls;	/* bitmap of the columns that are NULL */
+	uint32 offsets; /* bitmap of those whose Datum is an offset from the entry's start */
 	Datum values[FLEXIBLE_ARRAY_MEMBER];
 } IndexEntry;
 
@@ -26,7 +26,7 @@ typedef struct IndexRun
 	Relation index;
 	IndexInfo *info;
 	Oid types[INDEX_MAX_KEYS]; /* of the values given to the index, which it may store otherwise */
-	bool is_on_key;			   /* the one by which the batch was folded, and its rows were found */
+	bool is_on_key;			   /* this is the index by which the writer finds rows */
 	char *entries;
 	size_t bytes;
 	size_t count;
@@ -40,8 +40,10 @@ typedef struct IndexWork IndexWork;
 extern int index_workers_for(size_t entries);
 
 /*
- * Inserts the entries of open indexes, and gives NULL.  But if there are many, it leaves parallel
- * workers at a copy of them, and us in parallel mode, until the work is finished.
+ * Inserts the entries of some runs, whose indexes must be open.  With few entries it does all the
+ * work and returns NULL.  With many, it copies them to shared memory, launches parallel workers,
+ * and returns at once.  We are then in parallel mode until index_work_finish(), which helps with
+ * what is left and waits for the workers.  Either way the caller may reuse the runs' memory.
  */
 extern IndexWork *index_work_start(Relation heap, IndexRun *runs, int count);
 extern void index_work_finish(IndexWork *work);

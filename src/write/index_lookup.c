@@ -27,7 +27,7 @@
 #include "write/lookup.h"
 #include "write/remote.h"
 
-/* What a leading column of the index has. */
+/* Which source column a leading column of the index holds, and whether as its collation key. */
 typedef struct IndexedColumn
 {
 	int column;
@@ -70,7 +70,10 @@ need_no_cast(const Target *target, List *columns)
 	return true;
 }
 
-/* The planner's own conditions.  A new index may lack versions that an old snapshot sees. */
+/*
+ * The conditions under which the planner would use an index for any row.  One that was built lately
+ * may lack row versions that an old snapshot sees; see indcheckxmin.
+ */
 static bool
 index_has_all_rows(Relation index)
 {
@@ -94,7 +97,7 @@ compares_as_usual(Relation index, int place, Oid type)
 			   lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 }
 
-/* The attribute that an expression is mysql_cdc.collation_key() of, if it is. */
+/* If the expression is mysql_cdc.collation_key() of a column, returns that column's number. */
 static AttrNumber
 collation_key_input(Node *expression)
 {
@@ -110,7 +113,7 @@ collation_key_input(Node *expression)
 	return IsA(input, Var) ? castNode(Var, input)->varattno : InvalidAttrNumber;
 }
 
-/* The one of some columns that is stored in an attribute, or -1. */
+/* Returns the member of `columns` that the target stores in `attribute`, or -1. */
 static int
 column_in(const Target *target, List *columns, AttrNumber attribute)
 {
@@ -124,7 +127,10 @@ column_in(const Target *target, List *columns, AttrNumber attribute)
 	return -1;
 }
 
-/* Whether the index begins with the matched columns, in any order.  Notes which is where. */
+/*
+ * Whether the index begins with the matched columns, in any order, and compares them as the query
+ * would.  If so, lookup->columns and lookup->conditions have been filled in.
+ */
 static bool
 match_index(IndexLookup *lookup, const Target *target, Relation index, List *matched, bool loosely)
 {

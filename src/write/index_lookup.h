@@ -13,19 +13,22 @@
 typedef struct IndexLookup IndexLookup;
 
 /*
- * The lists are of column numbers, and `loosely` is as for lookup_prepare().  Gives NULL if only a
- * query can give the answer.  Lasts no longer than the transaction.
+ * `matched` and `wanted` are lists of column numbers, and `loosely` is as for lookup_prepare().
+ * Returns NULL if no index scan is sure to give the same rows as a query.  The result lasts no
+ * longer than the transaction.
  */
 extern IndexLookup *index_lookup_prepare(const Target *target, List *matched, List *wanted,
 										 bool loosely);
 
-/* Adds the wanted columns of each row that matches to `rows`, and notes where the first ones are.
+/*
+ * index_lookup_store() adds the wanted columns of each matching row to `rows`.  It also puts the
+ * TIDs of the first NOTED_PLACES rows into `places`.
  */
 #define NOTED_PLACES 64
 extern void index_lookup_store(IndexLookup *lookup, const Row *sought, Tuplestorestate *rows,
 							   TupleDesc descriptor, ItemPointerData places[NOTED_PLACES]);
 
-/* Sets up a condition on a B-tree's column, which counts from 0, but leaves its value open. */
+/* Sets up a scan key for a B-tree's column, counted from 0.  The caller fills in sk_argument. */
 extern void index_condition_init(ScanKey key, Relation index, int column, StrategyNumber strategy);
 
 #endif

@@ -2,10 +2,19 @@
  * index_queue.c
  *		Index entries for rows that are already in the heap, to be inserted in sorted order.
  *
+ * Inserting an index's entries in sorted order touches each page about once, where the order of the
+ * rows would jump all over it.  So the direct writer queues the entries here, a run for each index,
+ * and index_entry.c inserts them when the writer closes or the queue is full.  A violation of a
+ * unique index is thus raised only then.
+ *
  * COPY, too, indexes rows some time after storing them.  That is safe because no one else can see
  * them or vacuum them away before we commit, and because our lock on the table keeps the set of
- * indexes from changing.  If we abort, heap tuples without index entries are harmless.  We must
- * not look for a queued row or update it ourselves, and do not: a batch has each key only once.
+ * indexes from changing.  If we abort, heap tuples without index entries are harmless.  We must not
+ * look for a queued row or update it ourselves, and do not: the writer gets each key only once.
+ *
+ * After index_queue_overlap(), workers insert entries while the writer goes on storing rows.  That
+ * is done only for the indexes whose entries arrive in order.  The others are called "scattered",
+ * and wait for the flush.
  */
 #include "postgres.h"
 
@@ -43,7 +52,7 @@ struct IndexQueue
 	IndexRun *runs;
 	size_t bytes;
 	size_t orderly_entries; /* of the indexes that are not scattered */
-	size_t overlap_at;		/* how many of those to hand to the workers next, or 0 */
+	size_t overlap_at;		/* start workers at this many orderly entries; 0 for never */
 	IndexWork *under_way;
 	int index_count;
 	QueuedIndex indexes[FLEXIBLE_ARRAY_MEMBER];
@@ -172,7 +181,10 @@ add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleT
 	queued->run->count++;
 	queue->bytes += size;
 
-	/* Rows come in the order of their key.  For another index, a guess is good enough. */
+	/*
+	 * Rows come sorted by key, so the key's index is never scattered.  For any other index we guess
+	 * from the raw Datums of its first column.  A wrong guess only costs time.
+	 */
 	if (!queued->run->is_on_key && !queued->is_scattered && !nulls[0])
 	{
 		queued->is_scattered = !queued->by_value[0] || values[0] < queued->latest;
@@ -192,8 +204,9 @@ index_queue_overlap(IndexQueue *queue)
 }
 
 /*
- * Scattered entries can be held back.  Each run of them visits pages all over the index, so one
- * long run costs far less than several short ones.
+ * Waits for the entries that were handed over earlier, and hands over those queued since.  With
+ * `holds_scattered_back`, scattered indexes keep theirs.  Each run of such entries visits pages all
+ * over the index, so one long run costs far less than several short ones.
  */
 static void
 start_inserting(IndexQueue *queue, bool holds_scattered_back)

@@ -12,13 +12,17 @@ typedef struct IndexQueue IndexQueue;
 /* For the open indexes of `relation`. */
 extern IndexQueue *index_queue_create(ResultRelInfo *relation, EState *executor);
 
+/* Names the index by which the writer finds rows, or NULL if there is none. */
 extern void index_queue_note_key(IndexQueue *queue, Relation key_index);
 
 /* Queues a stored row's entries.  `replaced` is the version that it replaces, or NULL. */
 extern void index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *replaced,
 							bool only_summarizing);
 
-/* From now until the flush, workers may insert entries while we are in parallel mode. */
+/*
+ * From now on, parallel workers may insert queued entries while the caller stores more rows.  The
+ * caller may then be in parallel mode at any time until index_queue_flush().
+ */
 extern void index_queue_overlap(IndexQueue *queue);
 
 extern void index_queue_flush(IndexQueue *queue);

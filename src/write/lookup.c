@@ -1,6 +1,14 @@
 /*
  * lookup.c
  *		Reading rows back from a target, for what the log leaves unsaid.
+ *
+ * The log does not always hold all that we need.  A minimal row image omits columns, and the child
+ * rows of a cascade are not logged at all.  The target has those values, so they are read from it.
+ *
+ * A Lookup is prepared once and then run for many values.  It scans an index directly where
+ * index_lookup.c can, and otherwise runs a prepared query as the target's owner.  It sees what this
+ * transaction has written, but not what still waits in a Batch.  For that, see batch_fetch() and
+ * search.c.
  */
 #include "postgres.h"
 
@@ -34,7 +42,7 @@ struct Lookup
 	char *outputs;
 	char *from; /* with its WHERE */
 	char *sql;
-	IndexLookup *by_index; /* used instead, unless it is NULL */
+	IndexLookup *by_index; /* used instead of `sql`, unless it is NULL */
 	List *wanted;
 	List *matched;
 	Oid *types;
@@ -140,7 +148,10 @@ lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted, bool l
 	return lookup;
 }
 
-/* The outputs are cast for that row alone, since an earlier one may not fit the mapped types. */
+/*
+ * The subquery keeps the casts to the mapped types away from all other rows.  In a history, an
+ * older version may have a value that cannot be cast.
+ */
 void
 lookup_take_last(Lookup *lookup, const char *column)
 {
@@ -179,7 +190,7 @@ lookup_keys_sql(Mapping *mapping, char **from, char **condition)
 		appendStringInfo(&columns, "%sunnest($%d)::%s AS c%d", i > 0 ? ", " : "", i + 1,
 						 type_name_sql(mapping->codec.columns[column].type, -1), column + 1);
 
-		/* Other servers cannot be sent the join, but they can be sent this. */
+		/* The join cannot be pushed down to another server, but this condition can. */
 		if (relation_is_remote(mapping->relation) && !type_is_array_domain(type))
 			*condition = psprintf("%s AND t.%s = ANY ($%d::%s[])", *condition,
 								  target_column_sql(target, column), i + 1,

@@ -13,8 +13,12 @@
 typedef struct Lookup Lookup;
 
 /*
- * `matched` and `wanted` go by column number, and `wanted` may be NULL for all.  With `loosely`,
- * text matches whatever some MySQL collation might take as equal, and the caller must sift it.
+ * `matched` says, for each source column, whether it is compared, and `wanted` whether it is
+ * returned.  `wanted` may be NULL for all.
+ *
+ * With `loosely`, text is compared by its collation key, a hash that is equal for any two texts
+ * that some MySQL collation might take as equal.  That can find too many rows, so the caller must
+ * check each one.
  */
 extern Lookup *lookup_prepare(Mapping *mapping, const bool *matched, const bool *wanted,
 							  bool loosely);
@@ -22,7 +26,10 @@ extern Lookup *lookup_prepare(Mapping *mapping, const bool *matched, const bool 
 /* Returns a list of Rows.  It does not see changes that are still in a batch. */
 extern List *lookup_rows(const Lookup *lookup, const Row *sought);
 
-/* The same for any number of rows.  A Row lasts until the next is taken, and no longer. */
+/*
+ * Like lookup_rows(), but the rows wait in a tuplestore, so there can be any number of them.  A Row
+ * from lookup_next() is valid only until the next call.
+ */
 typedef struct LookupResult LookupResult;
 
 extern LookupResult *lookup_store(const Lookup *lookup, const Row *sought);
@@ -31,21 +38,25 @@ extern Row *lookup_next(LookupResult *result);
 extern void lookup_rewind(LookupResult *result);
 extern void lookup_close(LookupResult *result);
 
-/* Where in the target the row of that number was, or NULL if that is not known. */
+/* The TID of the result's row with this number, counted from 0, or NULL if it is not known. */
 extern const ItemPointerData *lookup_place(const LookupResult *result, int64 number);
 
 /* Narrows a lookup to the one row that is highest in a column. */
 extern void lookup_take_last(Lookup *lookup, const char *column);
 
 /*
- * Runs a query as the owner of the mapping's relation, and calls `visit` with each row.  It has the
- * mapping's first columns; any others are NULL.  What is written meanwhile is not seen.  `keys` is
- * NIL, or has the Rows that a query with the pieces from lookup_keys_sql() is to find.
+ * Runs a query as the owner of the mapping's relation, and calls `visit` with each row.  The query
+ * must return the mapping's leading columns, in order; the Row has NULL in any others.  It does not
+ * see what `visit` writes.  `keys` is NIL, unless the query was built with lookup_keys_sql(), in
+ * which case it lists the Rows whose keys are to be found.
  */
 extern void lookup_each(const Mapping *mapping, const char *sql, List *keys,
 						void (*visit)(Row *row, void *arg), void *arg);
 
-/* A further FROM item, and the condition that "t" has one of the keys in it. */
+/*
+ * Builds two pieces of a query for lookup_each(): a FROM item that unpacks the list of keys, and
+ * the condition that the target's row "t" has one of them.
+ */
 extern void lookup_keys_sql(Mapping *mapping, char **from, char **condition);
 
 /* What mysql_cdc.collation_key() gives for a value. */

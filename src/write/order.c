@@ -17,7 +17,7 @@
 #include "base/compat.h"
 #include "write/order.h"
 
-/* Below this, an index's upper pages are all that the steps would have in common. */
+/* Fewer items would share only an index's upper pages, which stay cached in any order. */
 #define MIN_ITEMS_TO_SORT 32
 
 #define SIGN_BIT (UINT64CONST(1) << 63)
@@ -41,8 +41,9 @@ rank_double(double value)
 }
 
 /*
- * numeric.c has no cheap way out for an approximate value, so this reads the short format, which
- * is fixed on disk: a word of flags, sign and weight, then digits to base 10000.
+ * numeric.c offers no cheap approximation of a value, so this reads the short format, which is
+ * fixed on disk: a word of flags, sign and weight, then digits to base 10000.  A value in the long
+ * format gets a wrong rank, which only costs time.
  */
 static uint64
 rank_numeric(Datum value)

@@ -64,7 +64,10 @@ publication_needs_exact_copy(Oid relation, const SchemaTable *definition)
 	return false;
 }
 
-/* Shaping makes every index plain, so this goes by its name in the table's own definition. */
+/*
+ * Whether an index of the mapping's definition is unique in MySQL.  A shaped definition marks every
+ * index as plain, so we look the index up by name in MySQL's own definition.
+ */
 static bool
 is_unique_in_mysql(const Mapping *mapping, const SchemaIndex *index)
 {
@@ -89,7 +92,10 @@ has_attribute(const Bitmapset *set, AttrNumber attribute)
 	return bms_is_member(attribute - FirstLowInvalidHeapAttributeNumber, set);
 }
 
-/* Two rows never agree in all the columns of their own key, so no order breaks such an index. */
+/*
+ * Whether a set of columns includes the whole row key.  No two rows ever agree in those, so no
+ * order of changes can violate a unique index on them.
+ */
 static bool
 includes_row_key(const Target *target, const Bitmapset *set)
 {
@@ -130,7 +136,7 @@ list_mysql_keys(const Target *target)
 	return keys;
 }
 
-/* The same for the target's own unique indexes and exclusion constraints. */
+/* A set of attributes for each unique index and exclusion constraint of the target itself. */
 static List *
 list_target_keys(const Target *target)
 {

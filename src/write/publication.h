@@ -12,24 +12,27 @@
 /* The unique keys that a subscriber may enforce, besides the key by which rows are found. */
 typedef struct UniqueKeys
 {
-	bool *columns;		/* of any of them, by the mapping's columns */
-	bool held_by_mysql; /* so none is broken at any point of the log */
-	bool can_make_way;	/* subscribers are sent inserts and deletes */
+	bool *columns;		/* for each column of the mapping, whether one of the keys has it */
+	bool held_by_mysql; /* MySQL enforces them all, so the log's order never violates one */
+	bool can_make_way;	/* inserts and deletes are both published; see publication.c */
 } UniqueKeys;
 
 /* What any publication sends of a table, or of one of its partitions. */
 extern PublicationActions publication_actions(Oid relation);
 
-/* Whether rows that are loaded or mended bit by bit could break a subscriber's unique key. */
+/*
+ * Whether the table must be copied from a single snapshot.  Rows that are read at different times
+ * could share a unique value for a while, which would stop a subscriber that enforces it.
+ */
 extern bool publication_needs_exact_copy(Oid relation, const SchemaTable *definition);
 
 /* NULL unless the target is published and has such keys. */
 extern UniqueKeys *publication_unique_keys(const Target *target);
 
 /*
- * The statement that deletes all rows whose unique values are about to change, and then inserts
- * them with their new values.  Those are in `new_rows`, a FROM item "c".  `partial` is as for
- * target_update_sql().
+ * Builds the statement by which rows "make way": it deletes all rows whose unique values are about
+ * to change, and then inserts them with their new values.  `new_rows` is a FROM item with the alias
+ * "c" that has those values.  `partial` is as for target_update_sql().
  */
 extern char *publication_make_way_sql(const Target *target, const UniqueKeys *keys,
 									  const char *new_rows, bool partial);

@@ -2,9 +2,13 @@
  * remote.c
  *		Targets that keep rows on other servers.
  *
- * Those servers commit before we do, so after a crash they may be ahead of our position, each by a
- * different amount.  The log is then replayed over rows that may have it already.  That comes
- * out right for whole rows that are put and deleted by a key, and all else is refused here.
+ * A target is "remote" if it is a foreign table or a Citus table, or has such a partition.
+ *
+ * A local target commits together with our position in the log, so each change is applied exactly
+ * once.  Other servers commit before we do.  After a crash they may be ahead of our position, each
+ * by a different amount, and the log is then replayed over rows that already have some of it.  That
+ * gives the right result only if each change writes a whole row, or deletes one, by a key that
+ * MySQL keeps unique.  The checks here refuse any table or setting that would need more.
  */
 #include "postgres.h"
 
@@ -93,14 +97,17 @@ remote_choose_options(TableRecord *table)
 	if (!relation_is_remote(table->target))
 		return;
 
-	/* Before the user is asked to add a history's columns in vain. */
+	/* Refuse a history now, before another error asks the user to add its columns in vain. */
 	check_mode(table);
 	defaults = options_parse("{\"follow_ddl\": false}");
 	table->options = options_merge(&defaults, table->options.json);
 	table_save_options(table);
 }
 
-/* Postgres does not move a row out of a foreign partition, but leaves it where it is not sought. */
+/*
+ * Refuses a partition key that an update could change.  Postgres does not move a row out of a
+ * foreign partition, so the row would stay where later queries do not look for it.
+ */
 static void
 check_partitioning(const Mapping *mapping, Oid parent)
 {
@@ -129,7 +136,10 @@ check_partitioning(const Mapping *mapping, Oid parent)
 		check_partitioning(mapping, lfirst_oid(cell));
 }
 
-/* Nor does Citus move a row between shards.  A reference table has no such column. */
+/*
+ * Refuses a distribution column that an update could change, since Citus does not move rows between
+ * shards.  A reference table has no distribution column.
+ */
 static void
 check_distribution(const Mapping *mapping, Oid relation)
 {
@@ -178,7 +188,7 @@ remote_check_shape(const Shape *shape, bool polled, bool logs_cascades)
 		refuse(table, "Schema changes would not reach those servers.",
 			   "Set follow_ddl => false, and make them yourself.");
 
-	/* The columns' names are known once the target has been given the shape. */
+	/* The rest needs the names of the target's columns, so use the shape that it has now. */
 	mapping = shape_of_target(table)->target;
 	check_partitioning(mapping, table->target);
 	check_distribution(mapping, table->target);

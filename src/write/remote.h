@@ -11,10 +11,13 @@
 /* Whether Citus has the relation's rows elsewhere, though it looks like an ordinary table. */
 extern bool relation_is_distributed(Oid relation);
 
-/* Whether that holds, or the relation or one of its partitions is a foreign table. */
+/* Whether the relation or any of its partitions is a Citus table or a foreign table. */
 extern bool relation_is_remote(Oid relation);
 
-/* Whether every column is in the key of a distributed target, which Citus does not let be set. */
+/*
+ * Whether the target is a Citus table that has only key columns.  Our UPDATE would have to set one
+ * of those, and Citus refuses to set a distribution column.
+ */
 extern bool remote_has_nothing_to_update(const Mapping *mapping);
 
 /* Gives a table whose target is remote the options that suit it, where the user has not chosen. */

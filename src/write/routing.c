@@ -64,7 +64,7 @@ routing_is_possible(const Target *target)
 	return true;
 }
 
-/* Routing takes the state of an INSERT, of which it needs no more than this. */
+/* ExecFindPartition() wants the state of an INSERT.  This sets up only the parts that it uses. */
 static ModifyTableState *
 begin_insert(Relation root, EState *executor)
 {

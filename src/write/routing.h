@@ -17,13 +17,19 @@ typedef struct PartitionShare
 	size_t capacity;
 } PartitionShare;
 
-/* Whether the key tells a row's partition, all are on this server, and no trigger looks on. */
+/*
+ * Whether the target is partitioned only by columns of its key, has all of its partitions on this
+ * server, and has no trigger or rule that would fire.
+ */
 extern bool routing_is_possible(const Target *target);
 
 /* Gives a list of PartitionShares.  Raises if a key has no partition. */
 extern List *routing_split(const Target *target, const OrderItem *changes, size_t count);
 
-/* A partition, to be written in the name of the target.  That must stay open meanwhile. */
+/*
+ * Opens a partition as a Target that shares the mapping and the role of `target`, which must stay
+ * open until routing_close_partition().
+ */
 extern Target *routing_open_partition(const Target *target, Oid partition);
 extern void routing_close_partition(Target *partition);
 

@@ -2,14 +2,20 @@
  * search.c
  *		Finding the rows that have given values, as they will be once a batch has been written.
  *
- * The plain way would be to flush the batch before each lookup.  But a row that changes between any
- * two lookups would then get a new version each time.  Nothing prunes those before the commit, so
- * each update would walk a longer chain than the last.
+ * A cascade has to find the children of a row, and some of their changes may still wait in the
+ * batch.  The plain way would be to flush the batch before each lookup.  But a row that changes
+ * between any two lookups would then get a new version each time.  Nothing prunes those before the
+ * commit, so each update would walk a longer chain than the last.
  *
- * A search therefore lays the batch over the target.  A stored row that has a pending change is
- * fetched anew, by way of the batch.  Rows that match only thanks to a pending change are found in
- * a hash table of the batch's rows, which is brought up to date at each search.  Where that would
- * concern many rows, the batch is flushed after all, which then costs little for each of them.
+ * A search therefore combines the target's rows with the batch's pending changes:
+ *
+ * - It looks up the stored rows that match.  One that has a pending change is read again with
+ *	 batch_fetch(), and is skipped if it no longer matches or has been deleted.
+ * - A row may also match only because of a pending change.  Those are found in a hash table of the
+ *	 batch's rows by their matched columns, which each search brings up to date.
+ *
+ * If either step would involve more than MAX_OVERLAID_ROWS rows, the batch is flushed after all,
+ * which then costs little for each of them.  The batch of a table without a key is always flushed.
  *
  * The stored rows wait in a tuplestore, so any number of them takes little memory.
  */
@@ -150,7 +156,10 @@ hash_change(Search *search, Change *change)
 	bool known;
 	ListCell *cell;
 
-	/* A change that leaves all of the columns alone is found by way of its stored row. */
+	/*
+	 * A change that sets none of the matched columns needs no entry, as the lookup finds its stored
+	 * row.  One that sets only some of them needs the others from that row.
+	 */
 	foreach(cell, search->matched)
 		given += row_has(row, lfirst_int(cell));
 	if (given > 0 && given < list_length(search->matched))
@@ -216,7 +225,10 @@ keep_columns(Row *row, const bool *columns, int count)
 	return row;
 }
 
-/* Makes each row that has a pending change a candidate just once. */
+/*
+ * Marks the stored rows that have pending changes as outdated.  Then adds the keys of `changes` as
+ * further candidates, leaving out any that is a candidate already.
+ */
 static void
 lay_batch_over(Search *search, Candidates *candidates, List *changes, MemoryContext row_context)
 {
@@ -285,7 +297,10 @@ fetch_match(Search *search, const Row *key, const Row *sought)
 	return keep_columns(row, search->wanted, search->mapping->codec.column_count);
 }
 
-/* Whether earlier visits may have changed a stored row.  It was read at that count of flushes. */
+/*
+ * Whether visits of earlier rows may have changed a stored row since the lookup read it.
+ * `flush_count` is what batch_flush_count() gave at that time.
+ */
 static bool
 may_have_changed(Search *search, const Row *row, int64 flush_count)
 {
@@ -294,7 +309,10 @@ may_have_changed(Search *search, const Row *row, int64 flush_count)
 			batch_find(search->batch, row) != NULL);
 }
 
-/* If a visit has changed a stored row, this spares the writer from looking its key up. */
+/*
+ * If the visit has changed a stored row, notes the row's TID in its Change, to spare the direct
+ * writer an index lookup.  The TID may go stale, so direct_find_at() checks it.
+ */
 static void
 note_place(Search *search, const Row *row, const ItemPointerData *place)
 {

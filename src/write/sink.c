@@ -2,8 +2,14 @@
  * sink.c
  *		Writing shaped rows to a target, in the way of its mode.
  *
- * All modes use an ordinary batch.  A soft delete puts the row once more, marked.  A history
- * table's key is the order of its rows, so nothing there is ever folded or replaced.
+ * All modes write through an ordinary Batch, and differ in what a change becomes:
+ *
+ * - A mirror puts or removes the row.
+ * - In mode soft_delete, a delete puts the row once more, with _cdc_deleted set.
+ * - A history appends a row for each change.  Its batch is keyed by _cdc_order, which is new for
+ *	 each row, so nothing there is ever folded or replaced.
+ *
+ * In all of them, an update that changes the key becomes a delete and an insert.
  */
 #include "postgres.h"
 
@@ -50,7 +56,10 @@ put(Sink *sink, Row *row, const Stamp *stamp, const char *operation, bool delete
 	batch_put(sink->batch, row, NULL, row, expectation);
 }
 
-/* Where a key's deleted row may still be there, the batch cannot tell a collision by itself. */
+/*
+ * Raises if an inserted row's key collides with that of a current row.  A mirror's batch notices
+ * that by itself.  But where deleted rows are kept, finding the key in the target is no sign of it.
+ */
 static void
 check_key_is_new(Sink *sink, const Row *row)
 {
@@ -205,7 +214,10 @@ present_sql(const Shape *shape, const Target *target)
 					sql.data, target_qualified_name(target->mapping->relation), later.data);
 }
 
-/* The inserts in a history without a key that no delete has ended, in the types that it has. */
+/*
+ * The current rows of a history without a key, as a FROM item: all inserted rows, less one equal
+ * row for each delete.  `versions` is the FROM and WHERE of a query for the history's rows.
+ */
 static char *
 unended_rows_sql(const Shape *shape, const Target *target, const char *versions)
 {
