@@ -1,6 +1,16 @@
 /*
  * client.c
  *		The only file that sees the client library, and the differences between the two.
+ *
+ * The extension can be built with MariaDB Connector/C (LIBMARIADB) or with Oracle's libmysqlclient.
+ * They agree on queries and results, which the last part of this file handles.  They differ in how
+ * to set up TLS, how to connect without blocking, and how to read the binary log, so those
+ * functions are written once for each library.
+ *
+ * The libraries allocate with malloc and own a socket, and Postgres's error recovery knows nothing
+ * of either.  So each Client registers a callback that closes it when its memory context goes away.
+ *
+ * Take care around watch_greeting(): it keeps Connector/C from sending a password in clear text.
  */
 #include "postgres.h"
 
@@ -46,21 +56,24 @@ struct Client
 	MemoryContextCallback cleanup;
 };
 
-/* Given NULL, the libraries would look in the environment. */
+/* For a user or a password.  If given NULL, the libraries would take one from the environment. */
 static const char *
 or_empty(const char *value)
 {
 	return value != NULL ? value : "";
 }
 
-/* With the protocol set, "localhost" means a socket only when we give one. */
+/*
+ * The libraries use a Unix socket only for the host "localhost".  The reverse does not happen:
+ * client_create() sets the protocol, so "localhost" in a DSN without a socket means TCP.
+ */
 static const char *
 host_argument(const Dsn *dsn)
 {
 	return dsn->values[DSN_SOCKET] != NULL ? "localhost" : dsn_host(dsn);
 }
 
-/* An option that did not take could leave the link less safe than was asked for. */
+/* Raises on failure, since an ignored option could leave the link less secure than was asked. */
 static void
 set_option(Client *client, enum mysql_option option, const void *value)
 {
@@ -73,7 +86,10 @@ set_option(Client *client, enum mysql_option option, const void *value)
 #define COMMAND_DUMP_GTID 30
 #define END_OF_DUMP 254
 
-/* Name lookup, TLS and our signal handlers all run on the library's stack while it connects. */
+/*
+ * To connect without blocking, the library runs on a stack of its own.  Name lookup, TLS and our
+ * signal handlers then all run on that stack, so it must be large enough for them.
+ */
 #define CONNECT_STACK_SIZE (512 * 1024)
 
 #define PACKET_HEADER_SIZE 4
@@ -92,7 +108,10 @@ extern int ma_pvio_register_callback(my_bool add,
 /* The client whose handshake the library is running at this moment. */
 static Client *connecting;
 
-/* Returns false if the bytes received so far are not enough of a greeting to tell. */
+/*
+ * Parses the server's greeting, the first packet of a connection, to see whether it offers TLS.
+ * Returns false if too few bytes have arrived to tell.
+ */
 static bool
 read_greeting(const Client *client, bool *offers_tls)
 {
@@ -113,11 +132,18 @@ read_greeting(const Client *client, bool *offers_tls)
 }
 
 /*
- * If a server declines TLS, the library logs in without it, unless it is to verify the certificate.
- * It then even sends the password in clear text, because it takes TLS to be up when TLS was asked
- * for.  So every handshake begins with verification on, which makes the library hang up on such a
- * server before it has sent a byte.  This callback sees the server's greeting before the library
- * acts on it, and relaxes the options to what ssl_mode allows.  It must not raise.
+ * Enforces ssl_mode on Connector/C, which cannot do that safely by itself.
+ *
+ * If we ask for TLS and the server does not offer it, the library logs in without TLS, unless it
+ * was also told to verify the certificate.  It then even sends the password in clear text, because
+ * it assumes that TLS is in use whenever it was asked for.
+ *
+ * So set_library_options() turns verification on for every handshake that may use TLS.  That makes
+ * the library hang up on such a server before it has sent a byte.  This callback sees the bytes of
+ * the server's greeting before the library acts on them, and then relaxes the options as far as
+ * ssl_mode allows.  If it is never called, the connection fails rather than goes unprotected.
+ *
+ * It is called from inside the library, so it must not raise.
  */
 static void
 watch_greeting(int direction, MYSQL *mysql, const unsigned char *bytes, size_t length)
@@ -140,7 +166,7 @@ watch_greeting(int direction, MYSQL *mysql, const unsigned char *bytes, size_t l
 	verify_from = mysql_get_client_version() >= 30400 ? SSL_VERIFY_CA : SSL_VERIFY_IDENTITY;
 	if (!offers_tls)
 	{
-		/* A certificate of our own would switch TLS back on. */
+		/* A client certificate would make the library switch TLS back on. */
 		mysql_options(mysql, MYSQL_OPT_SSL_CERT, NULL);
 		mysql_options(mysql, MYSQL_OPT_SSL_KEY, NULL);
 		mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &(my_bool){false});
@@ -199,7 +225,10 @@ append_integer(StringInfo out, uint64 value, int size)
 		appendStringInfoChar(out, (char) (value >> (8 * i)));
 }
 
-/* The library's own replication calls fail on some MySQL events, and know no MySQL GTIDs. */
+/*
+ * We build the request packet and read the events ourselves.  Connector/C's replication API fails
+ * on some of MySQL's events, and cannot ask for a MySQL GTID set.
+ */
 void
 client_prepare_dump(Client *client, const DumpRequest *request)
 {
@@ -264,7 +293,7 @@ set_library_options(Client *client, SslMode ssl_mode)
 	/* Without TLS, caching_sha2_password encrypts the password with this key. */
 	set_option(client, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &(bool){true});
 
-	/* A blocking read gives up after this many signals. */
+	/* A blocking read gives up after this many signals, and the watchdog's timer sends many. */
 	set_option(client, MYSQL_OPT_RETRY_COUNT, &(unsigned int){PG_UINT32_MAX});
 }
 
@@ -322,7 +351,10 @@ client_fetch_event(Client *client, const uint8 **event, size_t *length)
 
 #endif
 
-/* The operating system's trusted certificates.  If there are none, verifying fails on the last. */
+/*
+ * The file of the operating system's trusted certificates.  If none of the usual files exists, this
+ * returns the last path anyway, so that verification fails.
+ */
 static const char *
 system_ca_file(void)
 {
@@ -397,7 +429,11 @@ client_close(Client *client)
 	if (client->mysql == NULL)
 		return;
 
-	/* Closing must not wait, nor read the rest of a result.  An idle session may say goodbye. */
+	/*
+	 * mysql_close() could block, or read the whole rest of a result.  Shutting the socket down
+	 * prevents both.  An idle session keeps its sending side, so that it can still tell the server
+	 * that it quits.
+	 */
 	if (client_socket(client) != PGINVALID_SOCKET)
 		shutdown(client_socket(client), idle ? SHUT_RD : SHUT_RDWR);
 	free_result(client);

@@ -1,6 +1,16 @@
 /*
  * connect.c
- *		Opens a connection: reaches the server, settles TLS, logs in and pins the session.
+ *		Opens a connection: reaches the server, negotiates TLS, logs in and sets up the session.
+ *
+ * The handshake does not block, so it can be cancelled and obeys connect_timeout.  A failure is
+ * returned as a ConnectFailure, which says at what stage it happened and what to do about it:
+ * check_source() shows that as a row, and other callers raise it.
+ *
+ * If the DSN gives no ssl_mode and the server is local, we first try without TLS.  If the server's
+ * refusal may mean that it wants TLS, we try once more with it.
+ *
+ * After the login, pin_session() overrides the server's defaults for the session settings that
+ * affect what we read or how long we may take; see connection.h.
  */
 #include "postgres.h"
 
@@ -27,8 +37,9 @@
 #define CLIENT_ERROR_PLUGIN_NOT_ALLOWED 5010
 
 /*
- * We may leave a link unread for as long as a target is locked.  The timeouts are the longest that
- * every platform takes.
+ * We may stop reading from a connection for as long as a target is locked in Postgres, and the
+ * server must not hang up meanwhile.  The two timeouts are the longest that it accepts on every
+ * platform.
  */
 static const char session_settings[] =
 	"SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', autocommit = 1, "
@@ -127,7 +138,10 @@ attempt(Connection *connection, const Dsn *dsn, SslMode ssl_mode, ConnectFailure
 	return false;
 }
 
-/* An account that requires TLS is refused just as a wrong password is. */
+/*
+ * Whether a refused login may succeed over TLS.  An account with REQUIRE SSL gets the same error
+ * without TLS as a wrong password does.
+ */
 static bool
 may_need_tls(Connection *connection)
 {
@@ -154,7 +168,7 @@ keep_alive(pgsocket socket)
 #endif
 	};
 
-	/* Where one is refused, as on a Unix socket, the watchdog's limits still hold. */
+	/* Ignore failures, as on a Unix socket.  The watchdog still notices a dead link, only later. */
 	for (size_t i = 0; i < lengthof(options); i++)
 		(void) setsockopt(socket, options[i].level, options[i].name, &options[i].value,
 						  sizeof(int));
@@ -179,7 +193,10 @@ read_version(Connection *connection)
 	QueryResult *result = connection_quick_query(connection, "SELECT @@version");
 	char *version = result_value(result, 0, 0);
 
-	/* A gateway greets in its own name, but may pass a query on to a real MySQL. */
+	/*
+	 * Check both strings.  A gateway such as Vitess names itself in its greeting, but may pass our
+	 * query on to a real MySQL.
+	 */
 	connection->imitator =
 		find_imitator(psprintf("%s %s", client_server_version(connection->client), version));
 	connection->flavor = flavor_parse(version);
@@ -191,7 +208,10 @@ pin_session(Connection *connection)
 {
 	Flavor flavor = connection->flavor;
 
-	/* Older servers are let in, so that the check of requirements can name their version. */
+	/*
+	 * Each setting is sent only to servers that have it.  Even an unsupported old server must get
+	 * past this point, so that requirements.c can report its version as the problem.
+	 */
 	const struct
 	{
 		bool applies;

@@ -1,6 +1,15 @@
 /*
  * connection.c
  *		Runs statements on an open connection, and reports what goes wrong.
+ *
+ * Every blocking call of the client library is made between connection_enter() and
+ * connection_leave().  In between, watchdog.c breaks the call if an interrupt arrives or the server
+ * is silent for too long.  It does so by shutting the socket down, so the connection is then
+ * unusable.
+ *
+ * A failure is one of two kinds, which callers treat very differently.  A "lost link" means that
+ * the session is gone or was killed, and connecting again may help.  A "refusal" is an error for
+ * one statement in a session that is still good, and is mapped to the nearest SQLSTATE of Postgres.
  */
 #include "postgres.h"
 
@@ -11,13 +20,13 @@
 #include "mysql/watchdog.h"
 
 /*
- * A busy server is as silent as a hung one, so these limits are generous.  Before the first row
- * of a large result, it may have to sort a whole table.
+ * We cannot tell a busy server from a hung one, so these limits are generous.  The second applies
+ * to the first row of a large result, before which the server may have to sort a whole table.
  */
 #define QUERY_PATIENCE_SECONDS (5 * 60)
 #define SORT_PATIENCE_SECONDS (6 * 60 * 60)
 
-/* The default sort buffer of 256 kB, made four times as large so many times, has 4 GB. */
+/* How often we quadruple the sort buffer.  Seven times takes the default of 256 kB to 4 GB. */
 #define MAX_SORT_BUFFER_RAISES 7
 
 #define MYSQL_ERROR_SORT_MEMORY 1038
@@ -168,7 +177,10 @@ copy_row(const ResultRow *row, int column_count)
 	return copy;
 }
 
-/* So that one large read after another takes one query each. */
+/*
+ * Switches the session to or from the settings of connection_begin_raw_rows().  We switch back only
+ * when another kind of query needs it, so that consecutive raw reads cost no extra round trips.
+ */
 static void
 set_raw(Connection *connection, bool raw)
 {
@@ -278,9 +290,12 @@ result_value(const QueryResult *result, int row, int column)
 }
 
 /*
- * MySQL 8 sorts JSON and geometry values whole, and gives up if a row does not fit its sort buffer.
- * A large sort fills whatever buffer it has, so ours grows only as far as it must.  The error comes
- * in place of the first row, which is why that row is read here.
+ * Starts a query whose rows are to be read one by one.
+ *
+ * MySQL 8 sorts JSON and geometry values whole, and fails with "Out of sort memory" if a row does
+ * not fit its sort buffer.  We then retry with a larger buffer.  We do not start with a large one,
+ * because a big sort uses all the memory that it is given.  The error arrives in place of the first
+ * row, so we read that row here, and keep it for connection_next_row().
  */
 static void
 begin_rows(Connection *connection, const char *sql, bool raw)

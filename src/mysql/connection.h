@@ -3,11 +3,15 @@
  *		A client connection to MySQL or MariaDB.
  *
  * Every call can be cancelled or terminated like any Postgres wait, notices a dead link, and needs
- * no Postgres transaction.  Failures raise.  A lost or refused link has the SQLSTATE class 08.
+ * no Postgres transaction.  Failures raise.  A lost or refused connection has the SQLSTATE class
+ * 08.
  *
- * Sessions are pinned: UTC, an empty sql_mode, REPEATABLE READ, quoted SHOW CREATE output,
- * generated invisible keys shown, no limits on time or rows, and utf8mb4 for statements and
- * results.  They have no default database.
+ * Every session gets the same settings, whatever the server's defaults are: time zone UTC, an empty
+ * sql_mode, REPEATABLE READ, quoted names in SHOW CREATE, generated invisible primary keys shown,
+ * no limits on time or rows, and utf8mb4 for statements and results.  A session has no default
+ * database.
+ *
+ * A call's "patience" is how long the server may be silent before we take the link to be hung.
  */
 #ifndef MYSQL_CONNECTION_H
 #define MYSQL_CONNECTION_H
@@ -67,7 +71,7 @@ extern void connection_close(Connection *connection);
 /* Stands in for a server that is down: every use of it raises as a lost link does. */
 extern Connection *connection_unavailable(const Dsn *dsn);
 
-/* Like connection_open(), but gives NULL and the reason if the server cannot be entered. */
+/* Like connection_open(), but on failure returns NULL and fills in *failure. */
 extern Connection *connection_try_open(const Dsn *dsn, ConnectFailure *failure);
 
 /* Runs a statement.  One that returns no rows gives an empty result. */
@@ -80,32 +84,42 @@ extern char *connection_query_value(Connection *connection, const char *sql);
 extern QueryResult *connection_try_query(Connection *connection, const char *sql);
 extern int connection_error_number(Connection *connection);
 
-/* Like connection_query(), where any live server answers at once: a hung link shows sooner. */
+/*
+ * Like connection_query(), for a statement that any live server answers at once.  It has less
+ * patience, so that a hung link is noticed sooner.
+ */
 extern QueryResult *connection_quick_query(Connection *connection, const char *sql);
 
 /* What went wrong in the latest call, as a sentence for an error's detail. */
 extern char *connection_error_detail(Connection *connection);
 
-/* Raises the refusal that connection_try_query() passed over. */
+/* Raises the error for which connection_try_query() has just returned NULL. */
 extern __attribute__((noreturn)) void connection_raise(Connection *connection);
 
-/* A value that must be there, with "" for NULL.  Raises if the result is too small. */
+/* One value of a result, with "" for NULL.  Raises if the result has no such row or column. */
 extern char *result_value(const QueryResult *result, int row, int column);
 
-/* From now on a server that is silent for so long counts as hung.  0 takes the limit away. */
+/* Caps the patience of all later calls on this connection. 0 removes the cap. */
 extern void connection_limit_patience(Connection *connection, int seconds);
 
-/* Reads a result of any size.  Each row lasts until the next call; read to the end or close. */
+/*
+ * Runs a query, and reads its result row by row without buffering it.  Each row is valid until the
+ * next call.  The caller must read all rows, or else close the connection.
+ */
 extern void connection_begin_rows(Connection *connection, const char *sql);
 extern bool connection_next_row(Connection *connection, ResultRow *row);
 
 /*
- * The same for a table's rows: text comes in its own character set, invalid dates are allowed, and
- * a lock is awaited for a second.  The session stays that way until it runs a small query.
+ * Like connection_begin_rows(), for reading a table's rows as they are stored: text comes in its
+ * column's character set, and invalid dates are allowed.  The query waits at most a second for a
+ * lock.
+ *
+ * The next query of any other kind restores the character set and sql_mode, but not the lock
+ * timeout.
  */
 extern void connection_begin_raw_rows(Connection *connection, const char *sql);
 
-/* Of the result that is being read in that way; 0 if there is none. */
+/* The number of columns in the result that is being read row by row, or 0 if there is none. */
 extern int connection_column_count(const Connection *connection);
 
 #endif

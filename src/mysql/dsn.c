@@ -1,12 +1,17 @@
 /*
  * dsn.c
- *		Reads connection strings as other programs write them.
+ *		Parses connection strings (DSNs), in the forms that MySQL's drivers use.
  *
- * The forms are a URL, with or without "jdbc:", and Go's user:password@tcp(host:port)/database.
- * People seldom escape passwords, so the string is cut from the outside in: the options start at
- * the first "?name=", and the account ends at the last "@" before them.  When that goes wrong, a
- * piece of the password can land in any field.  So no message here quotes the string, except for
- * the name of an unknown option where that cannot be such a piece.
+ * Users should be able to paste the string that their application already has.  So we accept a URL,
+ * with or without "jdbc:", and Go's user:password@tcp(host:port)/database.  We also accept other
+ * drivers' names for our options, and ignore the options that only tune those drivers.  An unknown
+ * option is an error, since it might have been meant to make the link secure.
+ *
+ * People seldom escape their passwords, which may therefore contain any of @ / ? & or :. So the
+ * string is cut from the outside in: the options start at the first "?name=", and the user and
+ * password end at the last "@" before them.  If that guess is wrong, a piece of the password can
+ * land in any field.  So no error here quotes the string.  The one exception is the name of an
+ * unknown option, where we can tell that it is no such piece.
  */
 #include "postgres.h"
 
@@ -75,14 +80,14 @@ static const struct
 	[SSL_VERIFY_IDENTITY] = {"verify_identity", "verifyidentity verifyfull"},
 };
 
-/* Switches that demand a mode when they are on, and say nothing when off. */
+/* Boolean options of other drivers.  When true, each demands at least this ssl_mode. */
 static const char *const ssl_switches[] = {
 	[SSL_REQUIRED] = "requiressl",
 	[SSL_VERIFY_CA] = "verifyservercertificate sslverifycert",
 	[SSL_VERIFY_IDENTITY] = "sslverifyidentity sslverifyservercert",
 };
 
-/* These tune other drivers, or set what every session of ours pins anyway. */
+/* Options that we ignore: they tune other drivers, or set what connect.c sets in any case. */
 static const char ignored_options[] =
 	"allowmultiqueries allownativepasswords allowpublickeyretrieval autocommit autoreconnect "
 	"cacheprepstmts characterencoding charactersetresults charset checkconnliveness "
@@ -151,7 +156,10 @@ check_number(DsnOption option, const char *value, long max)
 	return psprintf("%ld", number);
 }
 
-/* Connector/C would read options, host lists and plugin names out of anything more liberal. */
+/*
+ * Accepts only a plain host name or an IP address.  Connector/C would find options, lists of hosts
+ * and plugin names in a host string that had other characters.
+ */
 static char *
 check_host(const char *value)
 {
@@ -256,7 +264,7 @@ unescape(char *text)
 	return text;
 }
 
-/* Ends `text` at its first `separator`, and returns what followed, if only an empty string. */
+/* Truncates `text` at its first `separator`.  Returns what followed, or "" if there is none. */
 static char *
 cut(char *text, char separator)
 {
@@ -277,7 +285,7 @@ skip_prefix(char **text, const char *prefix)
 	return true;
 }
 
-/* Drivers spread the mode over several options; the strictest of them holds. */
+/* Raises ssl_mode to at least `mode`.  A DSN may have several TLS options; the strictest wins. */
 static void
 demand_ssl_mode(Dsn *dsn, SslMode mode)
 {
@@ -298,7 +306,7 @@ parse_timeout(Dsn *dsn, const char *value, int unit_ms)
 	if (*unit != '\0')
 		unit_ms = is_among(unit, "ms") ? 1 : is_among(unit, "s") ? 1000 : 60 * 1000;
 
-	/* Elsewhere zero means no limit; here it leaves the default. */
+	/* In other drivers zero means no limit.  We use our default then. */
 	if (number > 0)
 		store(dsn, DSN_CONNECT_TIMEOUT,
 			  psprintf("%d",
@@ -412,7 +420,10 @@ parse_options(Dsn *dsn, char *options)
 
 	for (int ordinal = 1; *options != '\0'; ordinal++)
 	{
-		/* An unescaped password can run on from a password option, or up to a later "@". */
+		/*
+		 * The option's name may really be a piece of an unescaped password: if a password option
+		 * came before it, if an "@" comes later, or if it does not look like "name=".
+		 */
 		bool may_be_secret = after_password || strchr(options, '@') != NULL ||
 							 options[strspn(options, NAME_CHARACTERS)] != '=';
 		char *name = options;
@@ -431,7 +442,10 @@ parse_options(Dsn *dsn, char *options)
 		from_prisma |= is_among(name, "sslaccept");
 	}
 
-	/* With no user, what was read as a host and options may be an account that lacks its host. */
+	/*
+	 * If we found no user, the string may be "user:password" without a host, which we have misread
+	 * as a host and options.  So do not show the option's name then either.
+	 */
 	if (unknown_ordinal != 0)
 		refuse_option(dsn->values[DSN_USER] != NULL ? unknown_name : NULL, unknown_ordinal);
 
@@ -469,7 +483,7 @@ starts_go_address(char *text)
 	return skip_prefix(&text, "tcp(") || skip_prefix(&text, "tcp6(") || skip_prefix(&text, "unix(");
 }
 
-/* The "@" that ends the account, or NULL. */
+/* Finds the "@" that ends the user and password, or returns NULL. */
 static char *
 find_account_end(char *text)
 {

@@ -24,8 +24,8 @@ typedef enum DsnOption
 typedef struct DsnOptionInfo
 {
 	const char *name;	  /* as an option of a foreign server or user mapping */
-	bool in_user_mapping; /* else on the server */
-	bool names_a_file;	  /* on the Postgres host, so for superusers only */
+	bool in_user_mapping; /* else it is an option of the foreign server */
+	bool names_a_file;	  /* a path on the Postgres host, so only superusers may use it */
 } DsnOptionInfo;
 
 extern const DsnOptionInfo dsn_options[DSN_OPTION_COUNT];
@@ -34,13 +34,13 @@ extern const DsnOptionInfo dsn_options[DSN_OPTION_COUNT];
 typedef struct Dsn
 {
 	const char *values[DSN_OPTION_COUNT];
-	const char *login_hint; /* for a password that is refused but once worked; or NULL */
+	const char *login_hint; /* the hint to give if the server refuses a stored password; or NULL */
 } Dsn;
 
 /* In order of strictness. */
 typedef enum SslMode
 {
-	SSL_AUTOMATIC, /* not given, on a local link: plaintext unless the server insists */
+	SSL_AUTOMATIC, /* the default for a local server: no TLS unless the server insists */
 	SSL_DISABLED,
 	SSL_PREFERRED,
 	SSL_REQUIRED,

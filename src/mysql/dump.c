@@ -25,13 +25,16 @@
 /* Tells MariaDB that we understand its GTID events. */
 #define MARIADB_CAPABILITY_GTID 4
 
-/* Returns whether events will carry checksums. */
+/*
+ * Sets the user variables by which a replica tells the server that it accepts checksums, and how
+ * often it wants a heartbeat.  Returns whether events will carry checksums.
+ */
 static bool
 announce_replica(Connection *connection)
 {
 	QueryResult *checksum;
 
-	/* Servers differ in which spelling they read. */
+	/* Some servers read the "master" names and others the "source" names, so set both. */
 	connection_quick_query(
 		connection,
 		psprintf("SET @master_binlog_checksum = @@global.binlog_checksum, "
@@ -46,7 +49,10 @@ announce_replica(Connection *connection)
 static bool
 start(Connection *connection, const char *file_name, uint32 offset, StringInfo gtids)
 {
-	/* A reader evicts any other that has its id.  People number their servers from the bottom. */
+	/*
+	 * The server disconnects any other replica that has our server id.  Real servers usually have
+	 * low ids, so pick a high one at random.
+	 */
 	DumpRequest request = {.server_id =
 							   pg_prng_uint64_range(&pg_global_prng_state, 1 << 30, PG_INT32_MAX),
 						   .file_name = file_name,
@@ -76,7 +82,8 @@ dump_start_after(Connection *connection, const GtidSet *applied)
 	StringInfo gtids = NULL;
 
 	/*
-	 * Strict mode refuses a GTID that the log skips, where the default would start after the gap.
+	 * MariaDB takes the GTID position in a user variable.  Its strict mode makes it fail if its log
+	 * lacks that GTID.  By default it would silently start after the gap.
 	 */
 	if (flavor_has(connection->flavor, TRAIT_DOMAIN_GTIDS))
 		connection_quick_query(
@@ -112,7 +119,7 @@ dump_is_permitted(Connection *connection)
 	if (fetch_event(connection, &event, &length))
 		return true;
 
-	/* The server checks the privilege before it looks for a log. */
+	/* The server checks the privilege first, so an error about the log means that we have it. */
 	error = connection_error_number(connection);
 	if (error != MYSQL_ERROR_READING_LOG && error != MYSQL_ERROR_PRIVILEGE_NEEDED &&
 		error != MYSQL_ERROR_LOGIN_DENIED)
@@ -120,7 +127,11 @@ dump_is_permitted(Connection *connection)
 	return error == MYSQL_ERROR_READING_LOG;
 }
 
-/* One error number covers all trouble with the log; only the text tells what is not a loss. */
+/*
+ * Whether the dump has failed because the server no longer has the position that we asked for.  The
+ * server uses one error number for all trouble with its log, so the other causes are told by their
+ * text.
+ */
 static bool
 position_is_lost(Connection *connection)
 {
@@ -140,7 +151,10 @@ dump_next(Connection *connection, size_t *length)
 {
 	const uint8 *event;
 
-	/* A reader that is never idle never waits on a latch, which is where others find this out. */
+	/*
+	 * Other processes notice the postmaster's death when they wait on their latch.  A reader that
+	 * always has input never waits, so it has to check.
+	 */
 	if (IsUnderPostmaster && !PostmasterIsAlive())
 		proc_exit(1);
 
@@ -157,6 +171,7 @@ dump_next(Connection *connection, size_t *length)
 	return event;
 }
 
+/* Asks the kernel how many bytes are waiting on the socket, and returns whether there are any. */
 static bool
 count_input(Connection *connection)
 {
@@ -165,7 +180,10 @@ count_input(Connection *connection)
 	if (ioctl(client_socket(connection->client), FIONREAD, &bytes) != 0)
 		bytes = 0;
 
-	/* Small TLS records are mostly overhead, and counting too much would delay a commit. */
+	/*
+	 * Under TLS, small events are mostly overhead, so count only a quarter of the bytes.  If we
+	 * overestimated, the caller would wait for events that are not there before it commits.
+	 */
 	connection->known_input = client_uses_tls(connection->client) ? bytes / 4 : bytes;
 	return bytes > 0;
 }

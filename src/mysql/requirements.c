@@ -2,9 +2,13 @@
  * requirements.c
  *		Tests a server and an account, and says how to mend what is missing.
  *
- * Privileges are tested by using them, since SHOW GRANTS leaves roles and patterns to the reader.
- * Those on tables are tried on a table that does not exist: the server checks access first, so the
- * error tells the answer, and nothing is read or locked.
+ * Each test adds a Requirement to a list.  check_source() shows the whole list.  Other callers pass
+ * it to requirements_enforce(), which names everything that is missing in one error.
+ *
+ * Privileges are tested by using them, because SHOW GRANTS would leave us to resolve roles and name
+ * patterns ourselves.  Table privileges are tried on a table that does not exist.  The server
+ * checks access before it looks for the table, so "access denied" or "no such table" gives the
+ * answer, and nothing is read or locked.
  */
 #include "postgres.h"
 
@@ -34,7 +38,7 @@ report(Check *check, const char *name, bool ok, const char *detail, const char *
 	return requirement;
 }
 
-/* For a requirement without which the log lacks changes, and nothing in it shows that. */
+/* Like report(), for a requirement without which changes are silently missing from the log. */
 static void
 report_gap(Check *check, const char *name, bool ok, const char *detail, const char *fix)
 {
@@ -80,7 +84,7 @@ check_connection(Check *check, const Dsn *dsn)
 	return true;
 }
 
-/* Returns false for a server so foreign that the other questions would only confuse. */
+/* Returns false for a product that only imitates MySQL, where the other tests would mislead. */
 static bool
 check_version(Check *check, bool polled)
 {
@@ -159,7 +163,8 @@ check_log_settings(Check *check)
 }
 
 /*
- * Any filter will do harm: DDL is filtered by the session's default database, not by its table's.
+ * No filter is safe, even one that lets our databases through.  The server filters DDL by the
+ * session's default database, not by the database of the table that the DDL changes.
  */
 static void
 check_log_filters(Check *check, const QueryResult *status)
@@ -249,8 +254,11 @@ database_condition(Check *check, const char *column)
 }
 
 /*
- * Tries a statement on an absent table in each database of the source.  Returns the first error
- * that is not a denial of access, or else MYSQL_ERROR_DATABASE_DENIED.
+ * Runs "<before> database.absent_table <after>" in each database that the source may read.
+ * `denial` is the error by which the server denies that statement.
+ *
+ * Returns the first error number that is not a denial, which shows that the account has the
+ * privilege in at least one database.  Otherwise returns MYSQL_ERROR_DATABASE_DENIED.
  */
 static int
 probe(Check *check, const char *before, const char *after, int denial)
@@ -279,7 +287,10 @@ probe(Check *check, const char *before, const char *after, int denial)
 	return MYSQL_ERROR_DATABASE_DENIED;
 }
 
-/* A grant on single tables is enough to replicate those.  One on single columns is not. */
+/*
+ * SELECT on a whole database is not required: a grant on single tables is enough to replicate those
+ * tables.  A grant on single columns is not, because it does not allow SHOW CREATE TABLE.
+ */
 static void
 check_select(Check *check)
 {
@@ -298,7 +309,7 @@ check_select(Check *check)
 		const char *database = result_value(readable, i, 0);
 		const char *name = result_value(readable, i, 1);
 
-		/* A view is described without SHOW CREATE, which would take another privilege. */
+		/* SHOW CREATE fails for a view without another privilege, so accept any view. */
 		ok = refusal_of(check, psprintf("SHOW CREATE TABLE %s.%s", quote_mysql_name(database),
 										quote_mysql_name(name))) == 0 ||
 			 connection_query_value(check->connection,
@@ -360,7 +371,7 @@ check_log_and_privileges(Check *check)
 	report_privilege(check, "replication_slave", "REPLICATION SLAVE",
 					 dump_is_permitted(check->connection), NULL);
 
-	/* As a comment, so that the fix can still be run as it is. */
+	/* Append the alternative as an SQL comment, so that the fix can still be run as it is. */
 	last = llast(check->requirements);
 	if (!last->ok)
 		last->fix = psprintf(

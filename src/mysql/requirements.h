@@ -26,8 +26,9 @@ typedef struct Requirement
 extern List *requirements_check(const Dsn *dsn, bool polled);
 
 /*
- * Tests only what the server as a whole must offer, on a connection that stays usable.  What the
- * account lacks shows soon enough, and at the table concerned.
+ * Tests only the server's version and settings, on an existing connection that stays usable.  The
+ * account's privileges are not tested: a missing privilege causes an error when it is first needed,
+ * for the table that needs it.
  */
 extern List *requirements_check_server(Connection *connection, bool polled);
 

@@ -108,10 +108,13 @@ server_replica_position(Connection *connection)
 }
 
 /*
- * MariaDB shows its replication channels only with the privilege REPLICA MONITOR, which we do not
- * ask for.  Anyone may see how many are running.  A channel that is stopped shows by its heartbeat
- * period, but so does one that has been removed since the server started.  We take it for stopped
- * unless the server has gone on to log transactions of its own.
+ * Guesses whether MariaDB is a replica, for an account that may not list its replication channels.
+ * That takes the privilege REPLICA MONITOR, which we do not require.
+ *
+ * Any account can see how many channels are running.  A stopped channel shows only by a nonzero
+ * heartbeat period, but a channel that was removed since the server started leaves that behind too.
+ * So we take the server for a stopped replica only if it has applied transactions that its own log
+ * lacks.  Otherwise it has since logged beyond them, or logs all that it applies.
  */
 static bool
 mariadb_looks_like_replica(Connection *connection)
@@ -124,7 +127,7 @@ mariadb_looks_like_replica(Connection *connection)
 								   gtid_set_parse(server_replica_position(connection))));
 }
 
-/* NULL if the account may not see them. */
+/* A row for each replication channel, or NULL if the account may not list them. */
 static QueryResult *
 list_channels(Connection *connection)
 {
@@ -153,7 +156,7 @@ stopped_advice(const Connection *connection)
 	return psprintf(REPLICA_STOPPED, word, word);
 }
 
-/* Columns are found by a part of their names, whose other words differ between versions. */
+/* Columns are matched by a part of their names, since versions differ in "Slave" or "Replica". */
 static ReplicaState
 read_channels(const Connection *connection, const QueryResult *channels)
 {
@@ -178,9 +181,13 @@ read_channels(const Connection *connection, const QueryResult *channels)
 }
 
 /*
- * What MariaDB shows to any account; see mariadb_looks_like_replica().  Slaves_running counts the
- * channels that apply, and Slave_running says whether the unnamed one also receives.  The channels
- * are not asked for in vain on a primary, where each refusal would count as a denied access.
+ * The state of MariaDB's replication.  If the account may not list the channels, we infer it from
+ * the status variables that any account can see, as mariadb_looks_like_replica() does.
+ * Slaves_running counts the channels that are applying changes.  Slave_running says whether the
+ * default channel, which has no name, is also receiving them.
+ *
+ * We look at those variables first, and try to list the channels only if the server may be a
+ * replica.  On a primary, each refused attempt would count as a denied access.
  */
 static ReplicaState
 mariadb_replica_state(Connection *connection)
@@ -224,7 +231,10 @@ server_replica_state(Connection *connection)
 	if (channels != NULL)
 		return read_channels(connection, channels);
 
-	/* Only a polled source gets by without this privilege. */
+	/*
+	 * The account lacks REPLICATION CLIENT, as only that of a polled source may.  A read-only
+	 * server is probably a replica, so advise the grant.
+	 */
 	if (strcmp(ask(connection, "SELECT @@global.read_only + 0"), "1") == 0)
 		return (ReplicaState){.advice = psprintf(REPLICA_HIDDEN, "REPLICATION CLIENT")};
 	return (ReplicaState){0};
@@ -261,7 +271,11 @@ server_committed_gtids(Connection *connection)
 	if (!has(connection, TRAIT_DOMAIN_GTIDS))
 		return gtid_set_parse(ask(connection, "SELECT @@global.gtid_executed"));
 
-	/* MariaDB's GTID variables run ahead of its commits.  Converting a place scans its file. */
+	/*
+	 * MariaDB's GTID variables include transactions that are logged but not yet visible.  So take
+	 * the log position of the latest commit, and convert it.  That makes the server scan the log
+	 * file.
+	 */
 	place = connection_quick_query(connection, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'");
 	gtids = connection_query_value(
 		connection, psprintf("SELECT BINLOG_GTID_POS(%s, %s)",
@@ -275,8 +289,9 @@ server_committed_gtids(Connection *connection)
 }
 
 /*
- * Reads gtid_owned, where "#" and a thread id follow each number.  The next UUID may follow the
- * thread id with no separator, so it is found from its end.
+ * Parses @@gtid_owned, in which each transaction number is followed by "#" and a thread id.  The
+ * next UUID may follow that thread id without a separator, so we find its start by counting back
+ * from the colon that ends it.
  */
 static GtidSet *
 parse_owned_gtids(const char *text)
@@ -318,7 +333,7 @@ server_logged_gtids(Connection *connection)
 	return server_committed_gtids(connection);
 }
 
-/* Of "domain-server-number". */
+/* Whether two MariaDB GTIDs, "domain-server-number", have the same domain and server. */
 static bool
 same_mariadb_origin(const char *a, const char *b)
 {
@@ -338,7 +353,10 @@ server_has_gtids(Connection *connection, const GtidSet *gtids)
 	if (!has(connection, TRAIT_DOMAIN_GTIDS))
 		return gtid_set_contains_all(server_logged_gtids(connection), gtids);
 
-	/* A server that has diverged has high numbers too, but not from the same originating server. */
+	/*
+	 * On MariaDB, comparing sequence numbers is not enough: a server whose history has diverged has
+	 * high numbers too.  So look for a GTID that is at least as high and has the same server id.
+	 */
 	SplitGUCList(gtid_set_format(gtids), ',', &wanted);
 	SplitGUCList(ask(connection, "SELECT @@global.gtid_binlog_state"), ',', &logged);
 	foreach(cell, wanted)

@@ -29,14 +29,17 @@ extern char *server_instance(Connection *connection);
 /* When the server was started, in Unix time by its own clock.  It may be a second too late. */
 extern int64 server_start_time(Connection *connection);
 
-/* Whether the server logs what it applies as a replica, and its name for that setting. */
+/* The server's name for log_replica_updates, and whether that setting is on. */
 extern const char *server_replica_logging_setting(Connection *connection);
 extern bool server_logs_replica_updates(Connection *connection);
 
 /* Whether the server is set up to apply another's changes, as far as the account can tell. */
 extern bool server_is_replica(Connection *connection);
 
-/* All zeroes for a server that is no replica.  Of several channels, the worst counts. */
+/*
+ * How a server's own replication is doing.  All zeroes if it is not a replica.  If it has several
+ * replication channels, this describes the worst.
+ */
 typedef struct ReplicaState
 {
 	bool stopped;
@@ -59,8 +62,8 @@ extern LogPoint server_log_end(Connection *connection, char **file_name);
 extern GtidSet *server_committed_gtids(Connection *connection);
 
 /*
- * The transactions under way that have a GTID, and may or may not be in the log yet.  A commit
- * moves its GTID from these to the logged ones, so asking in that order misses none.
+ * The transactions in progress that already have a GTID, and may or may not be in the log yet.  A
+ * commit moves its GTID from this set to server_logged_gtids().  So to miss none, call this first.
  */
 extern GtidSet *server_owned_gtids(Connection *connection);
 
@@ -70,7 +73,10 @@ extern GtidSet *server_logged_gtids(Connection *connection);
 /* Whether the log has, or once had, each of these transactions. */
 extern bool server_has_gtids(Connection *connection, const GtidSet *gtids);
 
-/* Likewise, but counting those under way, as a reader of this very log may have seen them. */
+/*
+ * Like server_has_gtids(), but also accepts transactions that are still committing.  The server
+ * sends a transaction to replicas before it counts as executed, so we may already have applied it.
+ */
 extern bool server_may_have_gtids(Connection *connection, const GtidSet *gtids);
 
 /* The bytes between a place and the end of the log, or -1 if the log does not have that place. */

@@ -8,7 +8,7 @@
 #include "base/flavor.h"
 #include "mysql/client.h"
 
-/* How long a link may be silent when the server has no reason to be. */
+/* How long the server may be silent when it should answer at once, or send heartbeats. */
 #define PROMPT_PATIENCE_SECONDS 20
 
 #define MYSQL_ERROR_LOGIN_DENIED 1045
@@ -37,7 +37,11 @@ struct Connection
 /* Runs a SET statement, and returns false if the server refuses.  A lost link raises. */
 extern bool connection_try_setting(Connection *connection, const char *sql);
 
-/* Bracket each blocking call of the client.  Leaving serves interrupts. */
+/*
+ * Call these around each blocking call of the client library.  The call is broken off if the server
+ * is silent for `patience_seconds`.  connection_leave() processes pending interrupts, so it may
+ * raise.
+ */
 extern void connection_enter(Connection *connection, int patience_seconds);
 extern void connection_leave(Connection *connection);
 

@@ -2,10 +2,19 @@
  * watchdog.c
  *		Breaks a blocking call of the client library, on an interrupt or on a silent link.
  *
- * Both libraries read ahead, so waiting on the socket before a call would strand what they have
- * buffered.  We block inside them instead.  They resume after a signal, and their own read timeout
- * misfires under TLS, so a periodic Postgres timeout looks in on the call and, when it has to end,
- * shuts the socket down.  The call then fails at once, and its caller serves the interrupt.
+ * The usual way to wait in Postgres, on the latch and the socket together, does not work here.
+ * Both client libraries read ahead into a buffer, so we could wait on an empty socket while the
+ * data that we want is already in the library.  We therefore block inside the library.
+ *
+ * That leaves us needing a way out.  A signal does not provide one, because the libraries resume
+ * their read, and their own read timeout is unreliable under TLS.  So a Postgres timeout fires
+ * every TICK_MS while a call is in progress.  If an interrupt is pending, or the server has been
+ * silent for too long, its handler shuts the socket down.  The call then fails at once, and the
+ * caller processes the interrupt.  The connection is lost in either case.
+ *
+ * The handler runs in a signal handler, and shares only the sig_atomic_t variables below with the
+ * main code.  `watched_socket` is set last and cleared first, so a tick between two calls does
+ * nothing.
  */
 #include "postgres.h"
 
@@ -30,7 +39,10 @@ static volatile sig_atomic_t patience_ms;
 static volatile sig_atomic_t waited_ms;
 static volatile sig_atomic_t timed_out;
 
-/* A large packet on a slow link keeps one call busy for long; the kernel knows that it moves. */
+/*
+ * Whether any data has arrived within the time limit.  A large packet on a slow link can keep one
+ * call busy for longer than that limit, without the server being silent.
+ */
 static bool
 received_lately(void)
 {

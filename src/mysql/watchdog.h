@@ -5,13 +5,18 @@
 #ifndef MYSQL_WATCHDOG_H
 #define MYSQL_WATCHDOG_H
 
-/* Brackets one call that reads from `socket`.  Nothing in between may raise. */
+/*
+ * Call these two around one library call that reads from `socket`.  Nothing in between may raise.
+ */
 extern void watchdog_enter(pgsocket socket, int patience_seconds);
 
-/* Returns whether the socket was shut down for its silence. */
+/* Returns whether we shut the socket down because the server was silent for too long. */
 extern bool watchdog_leave(void);
 
-/* Stops the timer, which otherwise runs on so that a series of calls costs no system call. */
+/*
+ * Stops the timer.  watchdog_leave() leaves it running, so that a series of calls, such as one for
+ * each row, need not set it each time.
+ */
 extern void watchdog_rest(void);
 
 #endif

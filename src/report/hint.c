@@ -74,7 +74,7 @@ names_are_near_miss(const char *a, const char *b)
 	if (Max(a_count, b_count) < MIN_NEAR_MISS_LENGTH)
 		return false;
 
-	/* What is left without the common beginning and end is the difference. */
+	/* Strip the common prefix and suffix.  What remains is the difference. */
 	for (; a_count > 0 && b_count > 0 && *a_rest == *b_rest; a_count--, b_count--)
 	{
 		a_rest++;

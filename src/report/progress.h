@@ -7,6 +7,7 @@
 
 #include "datatype/timestamp.h"
 
+/* How much of some work is done.  `work` and `unit` are words for the NOTICE. */
 typedef struct Share
 {
 	const char *work;
@@ -25,8 +26,12 @@ extern bool progress_is_due(TimestampTz *noticed_at, TimestampTz now);
 extern void progress_notice(Share share);
 
 /*
- * For a call that does the work itself, of about `total` units.  A process has one such task at a
- * time, whose texts must be constants.  Advancing does nothing where none has been started.
+ * For a call that does the work itself, rather than waits for workers.  progress_start() begins a
+ * task of about `total` units, and progress_advance() counts units and sends a NOTICE when one is
+ * due.
+ *
+ * A process has one task at a time, and keeps the two strings, so they must be constants.
+ * progress_advance() does nothing in a process that has never started a task.
  */
 extern void progress_start(const char *work, const char *unit, double total);
 extern void progress_advance(double amount);

@@ -19,7 +19,7 @@ typedef enum Waiting
 /* The wait_event_info to wait with. */
 extern uint32 waiting_event(Waiting waiting);
 
-/* Waits for our latch or so long, and serves interrupts. */
+/* Sleeps until our latch is set or the time has passed, and then processes interrupts. */
 extern void waiting_sleep(Waiting waiting, long milliseconds);
 
 #endif
