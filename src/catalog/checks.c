@@ -103,3 +103,12 @@ check_note_redefinition(const TableRecord *table)
 				  " VALUES ($1, $2, true) ON CONFLICT (table_id) DO UPDATE SET redefined = true",
 				  param_int(table->id), param_int(table->source_id));
 }
+
+bool
+check_found_fault(int table_id)
+{
+	return catalog_query("SELECT FROM mysql_cdc.table_checks"
+						 " WHERE table_id = $1 AND (differences > 0 OR redefined)",
+						 param_int(table_id))
+			   .count > 0;
+}

@@ -38,4 +38,7 @@ extern void check_note_differences(const TableRecord *table, int64 differences);
 /* The rows cannot be compared, as MySQL's table has been altered without a word in the log. */
 extern void check_note_redefinition(const TableRecord *table);
 
+/* Whether either of those two findings still stands for the table. */
+extern bool check_found_fault(int table_id);
+
 #endif

@@ -76,11 +76,28 @@ check_no_progress(const SourceRecord *source, const char *before)
 		raise_still_written(source, "An XA transaction is prepared.  XA RECOVER lists it.");
 }
 
+/*
+ * A replica that lags may be quiet only because the primary's last writes have not reached it.  So
+ * it must have applied all that the primary had committed when the cut-over was called.
+ */
+static void
+check_replica_has_caught_up(const Upstream *upstream, TimestampTz called)
+{
+	int lag_seconds = server_replica_state(upstream->connection).lag_seconds;
+
+	if (TimestampTzPlusMilliseconds(called, lag_seconds * INT64CONST(1000)) > GetCurrentTimestamp())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("source \"%s\" is a replica that is %d s behind its primary",
+					   upstream->source->name, lag_seconds),
+				errhint("Let it catch up, and call this again.  Replication goes on meanwhile."));
+}
+
 /* Returns the progress at which the source came to rest. */
 static char *
 await_quiet(const Cutover *cutover)
 {
 	const SourceRecord *source = cutover->upstream->source;
+	TimestampTz called = GetCurrentTimestamp();
 	TimestampTz until;
 	char *progress;
 
@@ -93,6 +110,7 @@ await_quiet(const Cutover *cutover)
 		check_no_progress(source, progress);
 		waiting_sleep(WAITING_SLEEP, QUIET_POLL_MS);
 	}
+	check_replica_has_caught_up(cutover->upstream, called);
 	run_wait(source, cutover->timeout);
 	check_no_progress(source, progress);
 	return progress;

@@ -14,6 +14,7 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/checks.h"
 #include "catalog/counts.h"
 #include "catalog/credentials.h"
 #include "catalog/pattern.h"
@@ -239,16 +240,40 @@ gate_keep_proof(const Migration *plan, const char *subject, const char *basis)
 					  param_text(basis));
 }
 
+/* The targets may equal a stopped replica, and still lack the primary's latest writes. */
+static void
+inspect_replica(Migration *plan)
+{
+	ReplicaState replica = server_replica_state(plan->upstream->connection);
+
+	if (replica.stopped)
+		finding_record(plan, (Finding){SEVERITY_BLOCKS, "source", .name = "stopped_replica",
+									   .advice = replica.advice});
+}
+
+static void
+inspect_differences(Migration *plan, const PlannedTable *table)
+{
+	if (check_found_fault(table->record->id))
+		finding_add(plan, table, SEVERITY_BLOCKS, "differing table", NULL,
+					"A comparison has found that it differs from MySQL.  Mend it with "
+					"mysql_cdc.resync().");
+}
+
 void
 gate_inspect(Migration *plan)
 {
 	ListCell *cell;
 
+	inspect_replica(plan);
 	foreach(cell, gate_databases(plan))
 		inspect_database(plan, lfirst(cell));
 	inspect_orphans(plan);
 	foreach(cell, plan->tables)
+	{
+		inspect_differences(plan, lfirst(cell));
 		inspect_triggers(plan, lfirst(cell));
+	}
 }
 
 /*
@@ -283,7 +308,7 @@ describe_finding(const Finding *finding)
 		finding->database ? psprintf("%s.%s", finding->database, finding->table) : finding->table;
 
 	if (finding_label(finding) == finding->name)
-		return psprintf("%s %s: %s", finding->kind, table, finding->advice);
+		return psprintf("%s %s: %s", finding->kind, table ? table : finding->name, finding->advice);
 	return psprintf("%s %s of %s: %s", finding->kind, finding->name, table, finding->advice);
 }
 

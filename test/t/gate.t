@@ -49,6 +49,18 @@ subtest 'tables that would stay behind' => sub {
     is(cut_over('behind', q{, leave_out => '{tmp_%, behind.coupon}'}), '', 'and a name the rest');
 };
 
+subtest 'a table that is known to differ' => sub {
+    my $replica = Replica->new($mysql, $pg, 'differs');
+    $replica->mysql->sql('CREATE TABLE t (id INT PRIMARY KEY)');
+    $replica->add->wait->mysql->script('SET sql_log_bin = 0; INSERT INTO t VALUES (1)');
+    $replica->call('verify');
+    is(report('differs', 'blocks'), 'differing table t', 'is in the report');
+    like($_, qr/blocked by t\b.*resync/s, 'and blocks') for prepare('differs'), cut_over('differs');
+    $replica->call('resync', ['t'])->wait;
+    is(cut_over('differs'), '', 'until it has been mended');
+    is($pg->contents('differs.t'), '(1)', 'so that no row is lost');
+};
+
 subtest 'foreign keys that the targets have' => sub {
     my $replica = adopt('orphans', <<~'MYSQL', <<~'SQL');
         CREATE TABLE parent (id INT PRIMARY KEY, code VARCHAR(5) NOT NULL);

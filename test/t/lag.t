@@ -109,6 +109,7 @@ subtest 'a password that has changed' => sub {
 subtest 'a source that is a replica' => sub {
     my $standby = $mysql->new_replica;
     my $run = sub ($statements) { $standby->script($standby->replication_wording($statements)) };
+    my $cut_over = sub ($more = '') { $pg->error("CALL mysql_cdc.cutover('second', quiet => '0'$more)") };
     $standby->catch_up($mysql);
     my $replica = Replica->new($standby, $pg, 'second', database => 'shop');
     $replica->add(target_schema => 'second')->wait;
@@ -118,6 +119,8 @@ subtest 'a source that is a replica' => sub {
     ok(poll_status($replica, q{status = 'replica stopped'}), 'until its replication stops');
     like(status($replica, 'advice'), qr/START (REPLICA|SLAVE)/, 'the advice says so');
     ok($replica->poll_table('item', q{lag > '1 s'}), 'and every table lags');
+    like($cut_over->(), qr/blocked by stopped_replica.*START (REPLICA|SLAVE)/s, 'a cut-over is refused');
+    is($cut_over->(q{, dry_run => true, leave_out => '{stopped_replica}'}), '', 'unless it is told not to mind');
     $run->('STOP SLAVE');
     $pg->crash;
     $pg->start;
@@ -131,6 +134,7 @@ subtest 'a source that is a replica' => sub {
     }
     $shop->mysql->script('SET timestamp = UNIX_TIMESTAMP() - 600; ALTER TABLE item DROP extra');
     ok(poll_status($replica, q{status <> 'replica stopped' AND lag > '2 s'}), 'its own lag counts');
+    like($cut_over->(), qr/is a replica that is \d+ s behind/, 'and keeps a cut-over from losing writes');
     $run->('STOP SLAVE; CHANGE MASTER TO MASTER_DELAY = 0; START SLAVE');
     $standby->catch_up($mysql);
     is_replicated($replica, 'until it has caught up');
