@@ -7,10 +7,16 @@
  * cascade removes rows that also hold a RESTRICT key, only InnoDB may find them gone in time.
  *
  * A deferred key would accept such a delete too, but it would also let every breach wait for the
- * commit.  Instead, the table at which the two paths part gets a trigger that fires before those of
- * the foreign keys, and does their work in InnoDB's order.  It reads the keys from the catalog, so
- * it follows later changes of the schema.  It runs as the caller, and leaves to Postgres any table
- * that the caller may not delete from.
+ * commit.  Instead, the table at which the two paths part (a "fork") gets a trigger that fires
+ * before those of the foreign keys, and does their work in InnoDB's order.  It reads the keys from
+ * the catalog, so it follows later changes of the schema.  It runs as the caller, and leaves to
+ * Postgres any table that the caller may not delete from.
+ *
+ * That order cannot be kept for a statement that deletes several rows.  InnoDB takes them one by
+ * one, as its plan finds them, and a cascade may pass through a row whose own turn is still to
+ *come. In Postgres all those rows are gone before any trigger fires.  So the first row's trigger
+ *runs the cascades of them all, and defers the restricting keys (the "guards") just for that time.
+ *This accepts every delete that InnoDB accepts in some order of the rows.
  *
  * MySQL 5.7, and from 9.6 on its own foreign keys, go by an order that the definitions do not tell.
  * For those the trigger takes the order that accepts the most.
@@ -25,36 +31,68 @@
 /* Triggers fire in the order of their names, and those of foreign keys begin with "RI_". */
 #define TRIGGER_NAME "\"Cascade_in_order\""
 
-#define TRIGGER_BODY                                                                                  \
-	"DECLARE k record; held boolean;\n"                                                               \
-	"BEGIN\n"                                                                                         \
-	"  FOR k IN SELECT conname, conrelid::regclass AS child, confdeltype, (\n"                        \
-	"      SELECT string_agg(format('($1).%I OPERATOR(%s.%s) t.%I',\n"                                \
-	"        p.attname, oprnamespace::regnamespace, oprname, c.attname), ' AND ')\n"                  \
-	"      FROM unnest(confkey, conkey, conpfeqop) u (referred, referring, equals)\n"                 \
-	"      JOIN pg_attribute p ON p.attrelid = confrelid AND p.attnum = referred\n"                   \
-	"      JOIN pg_attribute c ON c.attrelid = conrelid AND c.attnum = referring\n"                   \
-	"      JOIN pg_operator o ON o.oid = equals) AS refers\n"                                         \
-	"    FROM pg_trigger JOIN pg_constraint f ON f.oid = tgconstraint\n"                              \
-	"    WHERE tgrelid = TG_RELID AND tgenabled = 'O' AND conname = ANY (TG_ARGV)\n"                  \
-	"      AND tgfoid IN ('\"RI_FKey_cascade_del\"'::regproc, '\"RI_FKey_restrict_del\"'::regproc)\n" \
-	"      AND has_schema_privilege(connamespace, 'USAGE')\n"                                         \
-	"      AND has_table_privilege(conrelid, 'SELECT') AND has_table_privilege(conrelid, 'DELETE')\n" \
-	"    ORDER BY array_position(TG_ARGV, conname::text)\n"                                           \
-	"  LOOP\n"                                                                                        \
-	"    IF k.confdeltype = 'c' THEN\n"                                                               \
-	"      EXECUTE format('DELETE FROM ONLY %s t WHERE %s', k.child, k.refers) USING OLD;\n"          \
-	"      CONTINUE;\n"                                                                               \
-	"    END IF;\n"                                                                                   \
-	"    EXECUTE format('SELECT true FROM ONLY %s t WHERE %s LIMIT 1', k.child, k.refers)\n"          \
-	"      INTO held USING OLD;\n"                                                                    \
-	"    IF held THEN\n"                                                                              \
-	"      RAISE foreign_key_violation USING CONSTRAINT = k.conname, MESSAGE = format(\n"             \
-	"        'delete on table \"%s\" violates foreign key constraint \"%s\" on table \"%s\"',\n"      \
-	"        TG_TABLE_NAME, k.conname, k.child);\n"                                                   \
-	"    END IF;\n"                                                                                   \
-	"  END LOOP;\n"                                                                                   \
-	"  RETURN NULL;\n"                                                                                \
+/* The transition table.  It would hide a table of the same name from the trigger. */
+#define DELETED_ROWS "\"Deleted rows\""
+
+/* A setting that is on while the guards are deferred.  Deeper forks then have nothing to do. */
+#define DEFERRING "'cascade_in_order.deferring'"
+
+/*
+ * SET CONSTRAINTS acts on every constraint of a name in a schema, so a guard is not deferred if the
+ * user has since given its name to a constraint of another kind.
+ */
+#define TRIGGER_BODY                                                                                           \
+	"DECLARE k record; leader record; held boolean; several boolean; guards text;\n"                           \
+	"BEGIN\n"                                                                                                  \
+	"  IF current_setting(" DEFERRING ", true) = 'on' THEN RETURN NULL; END IF;\n"                             \
+	"  SELECT * INTO leader FROM " DELETED_ROWS " LIMIT 1;\n"                                                  \
+	"  IF NOT leader *= OLD THEN RETURN NULL; END IF;\n"                                                       \
+	"  several := EXISTS (SELECT FROM " DELETED_ROWS " OFFSET 1);\n"                                           \
+	"  IF several THEN\n"                                                                                      \
+	"    WITH RECURSIVE reached (relid) AS (SELECT TG_RELID UNION SELECT tgconstrrelid FROM reached\n"         \
+	"      JOIN pg_trigger ON tgrelid = relid AND tgfoid = '\"RI_FKey_cascade_del\"'::regproc)\n"              \
+	"    SELECT string_agg(format('%s.%I', connamespace::regnamespace, conname), ', ') INTO guards\n"          \
+	"    FROM reached JOIN pg_trigger ON tgrelid = relid JOIN pg_constraint f ON f.oid = tgconstraint\n"       \
+	"    WHERE tgfoid = '\"RI_FKey_noaction_del\"'::regproc AND has_schema_privilege(connamespace, 'USAGE')\n" \
+	"      AND NOT EXISTS (SELECT FROM pg_constraint WHERE conname = f.conname\n"                              \
+	"        AND connamespace = f.connamespace AND (condeferred OR NOT condeferrable));\n"                     \
+	"    IF guards IS NULL THEN RETURN NULL; END IF;\n"                                                        \
+	"    EXECUTE format('SET CONSTRAINTS %s DEFERRED', guards);\n"                                             \
+	"    PERFORM set_config(" DEFERRING ", 'on', true);\n"                                                     \
+	"  END IF;\n"                                                                                              \
+	"  FOR k IN SELECT conname, conrelid::regclass AS child, confdeltype, (\n"                                 \
+	"      SELECT string_agg(format('p.%I OPERATOR(%s.%s) t.%I',\n"                                            \
+	"        p.attname, oprnamespace::regnamespace, oprname, c.attname), ' AND ')\n"                           \
+	"      FROM unnest(confkey, conkey, conpfeqop) u (referred, referring, equals)\n"                          \
+	"      JOIN pg_attribute p ON p.attrelid = confrelid AND p.attnum = referred\n"                            \
+	"      JOIN pg_attribute c ON c.attrelid = conrelid AND c.attnum = referring\n"                            \
+	"      JOIN pg_operator o ON o.oid = equals) AS refers\n"                                                  \
+	"    FROM pg_trigger JOIN pg_constraint f ON f.oid = tgconstraint\n"                                       \
+	"    WHERE tgrelid = TG_RELID AND tgenabled = 'O' AND conname = ANY (TG_ARGV)\n"                           \
+	"      AND (tgfoid = '\"RI_FKey_cascade_del\"'::regproc\n"                                                 \
+	"        OR tgfoid = '\"RI_FKey_noaction_del\"'::regproc AND NOT condeferred AND NOT several)\n"           \
+	"      AND has_schema_privilege(connamespace, 'USAGE')\n"                                                  \
+	"      AND has_table_privilege(conrelid, 'SELECT') AND has_table_privilege(conrelid, 'DELETE')\n"          \
+	"    ORDER BY array_position(TG_ARGV, conname::text)\n"                                                    \
+	"  LOOP\n"                                                                                                 \
+	"    IF k.confdeltype = 'c' THEN\n"                                                                        \
+	"      EXECUTE format('DELETE FROM ONLY %s t USING " DELETED_ROWS                                          \
+	" p WHERE %s', k.child, k.refers);\n"                                                                      \
+	"      CONTINUE;\n"                                                                                        \
+	"    END IF;\n"                                                                                            \
+	"    EXECUTE format('SELECT true FROM ONLY %s t, " DELETED_ROWS " p WHERE %s LIMIT 1',\n"                  \
+	"      k.child, k.refers) INTO held;\n"                                                                    \
+	"    IF held THEN\n"                                                                                       \
+	"      RAISE foreign_key_violation USING CONSTRAINT = k.conname, MESSAGE = format(\n"                      \
+	"        'delete on table \"%s\" violates foreign key constraint \"%s\" on table \"%s\"',\n"               \
+	"        TG_TABLE_NAME, k.conname, k.child);\n"                                                            \
+	"    END IF;\n"                                                                                            \
+	"  END LOOP;\n"                                                                                            \
+	"  IF several THEN\n"                                                                                      \
+	"    PERFORM set_config(" DEFERRING ", 'off', true);\n"                                                    \
+	"    EXECUTE format('SET CONSTRAINTS %s IMMEDIATE', guards);\n"                                            \
+	"  END IF;\n"                                                                                              \
+	"  RETURN NULL;\n"                                                                                         \
 	"END"
 
 /* Adds to `cascades` the keys by which a delete in another table can reach this one. */
@@ -76,12 +114,13 @@ add_cascades_into(List *cascades, const PlannedTable *table)
 }
 
 /*
- * Adds the tables from which one key leads to the rows that hold `guard`, and another to its check.
- * The first of those keys moves to the front of the table's referrers.
+ * The tables from which one key leads to the rows that hold `guard`, and another to its check.  The
+ * first of those keys moves to the front of the table's referrers.
  */
 static List *
-add_forks(List *forks, Rule *guard)
+find_forks(Rule *guard)
 {
+	List *forks = NIL;
 	List *removals = add_cascades_into(NIL, guard->table);
 	List *checks = removals ? add_cascades_into(list_make1(guard), guard->parent) : NIL;
 	ListCell *removal;
@@ -144,15 +183,19 @@ plan_trigger(Migration *plan, PlannedTable *table)
 	const char *function =
 		quote_qualified_identifier(table->schema, plan_schema_name(plan, table, NULL, "on_delete"));
 	const ServerInfo *server = plan->upstream->server;
+	bool order_is_known =
+		flavor_has(server->flavor, TRAIT_CASCADES_IN_NAME_ORDER) && !server->logs_cascades;
 	List *names = NIL;
 	ListCell *cell;
 
-	if (flavor_has(server->flavor, TRAIT_CASCADES_IN_NAME_ORDER) && !server->logs_cascades)
+	if (order_is_known)
 		list_sort(table->referrers, compare_as_innodb);
-	else
-		finding_add(
-			plan, table, SEVERITY_NOTE, "foreign key", NULL,
-			"A delete from it can cascade to rows whose other key forbids that delete.  MySQL may have refused it, and Postgres accepts it.");
+	finding_add(
+		plan, table, SEVERITY_NOTE, "cascade order", &(ShownPart){.name = table->record->name},
+		psprintf("A delete from it can cascade to rows whose other key forbids that delete.  "
+				 "MySQL may have refused that, and Postgres accepts it%s.  To go on refusing it, "
+				 "look for such rows first, or in a BEFORE DELETE trigger ON %s.",
+				 order_is_known ? " if several of its rows go at once" : "", table->name));
 	foreach(cell, table->referrers)
 		names = lappend(names, quote_literal_cstr(((Rule *) lfirst(cell))->name));
 	plan_add_step(plan, table->owner,
@@ -160,8 +203,29 @@ plan_trigger(Migration *plan, PlannedTable *table)
 						   function, TRIGGER_BODY));
 	plan_add_step(plan, table->owner,
 				  psprintf("CREATE TRIGGER " TRIGGER_NAME
-						   " AFTER DELETE ON %s FOR EACH ROW EXECUTE FUNCTION %s(%s)",
+						   " AFTER DELETE ON %s REFERENCING OLD TABLE AS " DELETED_ROWS
+						   " FOR EACH ROW EXECUTE FUNCTION %s(%s)",
 						   table->name, function, join_texts(names, ", ")));
+}
+
+/* SET CONSTRAINTS knows no tables, so the guard needs a name that is unique in its schema. */
+static void
+plan_deferrable(Migration *plan, Rule *guard)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->rules)
+	{
+		const Rule *other = lfirst(cell);
+
+		if (other != guard && strcmp(other->name, guard->name) == 0 &&
+			(other->table != guard->table || !rule_is_index(other)) &&
+			strcmp(other->table->schema, guard->table->schema) == 0)
+			guard->name = plan_schema_name(plan, guard->table, guard->name, "fkey");
+	}
+	plan_add_step(plan, guard->table->owner,
+				  psprintf("ALTER TABLE %s ALTER CONSTRAINT %s DEFERRABLE", guard->table->name,
+						   quote_identifier(guard->name)));
 }
 
 void
@@ -180,9 +244,13 @@ plan_cascade_order(Migration *plan)
 	foreach(cell, plan->rules)
 	{
 		Rule *rule = lfirst(cell);
+		bool restricts =
+			rule->kind == RULE_FOREIGN_KEY && rule->foreign_key->on_delete == ACTION_NONE;
+		List *own_forks = restricts ? find_forks(rule) : NIL;
 
-		if (rule->kind == RULE_FOREIGN_KEY && rule->foreign_key->on_delete == ACTION_NONE)
-			forks = add_forks(forks, rule);
+		if (own_forks != NIL)
+			plan_deferrable(plan, rule);
+		forks = list_concat_unique_ptr(forks, own_forks);
 	}
 	foreach(cell, forks)
 		plan_trigger(plan, lfirst(cell));

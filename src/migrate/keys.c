@@ -45,7 +45,8 @@ plan_foreign_key(Migration *plan, PlannedTable *table, const SchemaForeignKey *k
 {
 	/*
 	 * InnoDB never defers a check, whatever the action is called.  Nor does it let an update
-	 * cascade into the table that is being updated.
+	 * cascade into the table that is being updated.  For a delete, NO ACTION acts as RESTRICT does,
+	 * but lets cascades.c put the check off until a statement's cascades are done.
 	 */
 	static const char *const actions[] = {
 		[ACTION_NONE] = "RESTRICT", [ACTION_CASCADE] = "CASCADE", [ACTION_SET_NULL] = "SET NULL"};
@@ -87,10 +88,10 @@ plan_foreign_key(Migration *plan, PlannedTable *table, const SchemaForeignKey *k
 
 	columns = join_texts(own.operands, ", ");
 	rule.name = plan_constraint_name(table, key->name);
-	rule.body =
-		psprintf("FOREIGN KEY (%s) REFERENCES %s (%s) ON UPDATE %s ON DELETE %s", columns,
-				 parent->name, join_texts(referenced.operands, ", "),
-				 actions[parent == table ? ACTION_NONE : key->on_update], actions[key->on_delete]);
+	rule.body = psprintf("FOREIGN KEY (%s) REFERENCES %s (%s) ON UPDATE %s ON DELETE %s", columns,
+						 parent->name, join_texts(referenced.operands, ", "),
+						 actions[parent == table ? ACTION_NONE : key->on_update],
+						 key->on_delete == ACTION_NONE ? "NO ACTION" : actions[key->on_delete]);
 	rule.broken_by = psprintf("(%s) IS NOT NULL AND NOT EXISTS (SELECT FROM %s p WHERE %s)",
 							  columns, parent->name, join_texts(matches, " AND "));
 	plan_add_rule(plan, rule);

@@ -25,6 +25,13 @@ $app->script(<<~'SQL');
     INSERT INTO blog VALUES (1, 1), (2, 2);
     INSERT INTO entry VALUES (1, 1, NULL), (2, 3, 2);
 
+    CREATE TABLE node (id INT PRIMARY KEY, parent INT, seen INT,
+      CONSTRAINT below FOREIGN KEY (parent) REFERENCES node (id) ON DELETE CASCADE,
+      CONSTRAINT sees FOREIGN KEY (seen) REFERENCES node (id));
+    CREATE TABLE namesake (n INT, CONSTRAINT sees CHECK (n > 0));
+    INSERT INTO node VALUES (1, NULL, NULL), (2, 1, NULL), (3, 2, 2), (4, 3, NULL), (5, 4, 2), (6, 2, 1),
+      (7, NULL, NULL), (8, 7, NULL), (9, NULL, 8), (10, NULL, NULL);
+
     CREATE TABLE setting (site VARCHAR(255), section VARCHAR(255), name VARCHAR(255), n INT, PRIMARY KEY (site, section, name));
     CREATE TABLE link (id INT PRIMARY KEY, url VARCHAR(1000), slug VARCHAR(20), body TEXT, essay TEXT,
       KEY by_url (url(191)), UNIQUE KEY by_slug (slug(3)), UNIQUE KEY by_body (body(5)), UNIQUE KEY by_essay (essay(5)));
@@ -156,6 +163,15 @@ subtest 'cascades' => sub {
     }
     agree(0, 'DELETE FROM person WHERE id = 3', 'UPDATE person SET id = 6 WHERE id = 4');
     is_deeply(column('SELECT blog FROM entry'), [2], 'the rows that are left are the same');
+    if ($mysql->is_mariadb || ($mysql->version >= 80_000 && $mysql->version < 90_600)) {
+        agree(1, 'DELETE FROM node WHERE id IN (1, 4)');
+        is_deeply(column('SELECT id FROM node ORDER BY 1'), [ 7 .. 10 ], 'a cascade passes through a row of the statement');
+    }
+    agree(0, 'DELETE FROM node WHERE id IN (7, 10)');
+    like(
+        $pg->error(<<~'SQL'), qr/violates foreign key.*SQL statement "INSERT/s, 'afterwards a breach is refused at once');
+        DO 'BEGIN DELETE FROM node WHERE id > 8; INSERT INTO node VALUES (11, NULL, 99); END'
+        SQL
     $pg->sql('ALTER TABLE blog DROP CONSTRAINT m; UPDATE entry SET editor = NULL; DELETE FROM person WHERE id = 2');
     is_deeply(column('SELECT id FROM blog'), [2], 'a key that was dropped no longer cascades');
 };
