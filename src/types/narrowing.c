@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 
 #include "base/collation.h"
+#include "schema/lexer.h"
 #include "types/family.h"
 #include "types/json.h"
 #include "types/narrowing.h"
