@@ -14,9 +14,9 @@
  *
  * That order cannot be kept for a statement that deletes several rows.  InnoDB takes them one by
  * one, as its plan finds them, and a cascade may pass through a row whose own turn is still to
- *come. In Postgres all those rows are gone before any trigger fires.  So the first row's trigger
- *runs the cascades of them all, and defers the restricting keys (the "guards") just for that time.
- *This accepts every delete that InnoDB accepts in some order of the rows.
+ * come.  In Postgres all those rows are gone before any trigger fires.  So the first row's trigger
+ * runs the cascades of them all, and defers the restricting keys (the "guards") just for that
+ * time.  This accepts every delete that InnoDB accepts in some order of the rows.
  *
  * MySQL 5.7, and from 9.6 on its own foreign keys, go by an order that the definitions do not tell.
  * For those the trigger takes the order that accepts the most.

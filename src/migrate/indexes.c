@@ -585,7 +585,7 @@ plan_btree(Key *key, bool may_be_primary)
 	const char *obstacle = unique || key->has_expression ? translate_parts(key) : NULL;
 
 	key->mirrored = made ? linitial_oid(made) : InvalidOid;
-	if (obstacle == NULL && key->shown->without_overlaps)
+	if (obstacle == NULL && unique && key->shown->without_overlaps)
 		obstacle = plan_exclusion(key);
 	else if (obstacle == NULL && unique)
 		obstacle = plan_unique_key(key, may_be_primary);

@@ -73,6 +73,8 @@ merge_rows(Mapping *mapping, Oid relation, List *columns, bool paired)
 	if (paired && !target_enforces_key(target) &&
 		target_has_repeated_key(table, table->target_columns, mapping->key.includes, own_rows))
 	{
+		/* The new key is shorter, and does not tell the old rows apart. */
+		target_check_own_columns(table);
 		target_delete_rows(table);
 		paired = false;
 	}

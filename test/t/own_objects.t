@@ -1,6 +1,6 @@
 # What a user has put into or onto a target survives new copies, or stops the table.
 use v5.36;
-use Harness qw(servers is_replicated);
+use Harness qw(servers is_replicated poll_until);
 use Test::More;
 
 my ($mysql, $pg) = servers();
@@ -27,6 +27,25 @@ subtest 'values in a column of their own' => sub {
     $pg->sql('UPDATE noted.hit SET note = NULL');
     is_replicated($replica->resume, 'which goes on once they are saved', extra_columns => 1);
     is($replica->table('hit', 'copies'), 3, 'and counts once');
+    $replica->remove;
+};
+
+subtest 'values in a column of their own, when a table with a shorter key takes the name' => sub {
+    my $replica = Replica->new($mysql, $pg, 'rekeyed');
+    $replica->mysql->script(<<~'SQL');
+        CREATE TABLE t (a INT, b INT, PRIMARY KEY (a, b)); INSERT INTO t VALUES (1, 1), (1, 2), (2, 1);
+        CREATE TABLE next_t (a INT PRIMARY KEY, b INT NOT NULL); INSERT INTO next_t VALUES (1, 2), (2, 1);
+        SQL
+    $replica->add->wait;
+    $pg->sql(q{ALTER TABLE rekeyed.t ADD note text; UPDATE rekeyed.t SET note = 'mine'});
+    $replica->mysql->sql('RENAME TABLE t TO former, next_t TO t');
+    poll_until('a table to stop or lose the values', sub { $pg->value(<<~'SQL') });
+        SELECT EXISTS (SELECT FROM mysql_cdc.tables WHERE last_error ~ 'erase.*"note"')
+            OR (SELECT count(note) < 3 FROM rekeyed.t)
+        SQL
+    is($pg->contents('rekeyed.t'), '(1,1,mine) (1,2,mine) (2,1,mine)', 'stop the table');
+    $pg->sql('UPDATE rekeyed.t SET note = NULL');
+    is_replicated($replica->resume, 'which goes on once they are saved', extra_columns => 1);
     $replica->remove;
 };
 
