@@ -165,6 +165,8 @@ sub risk_constraints ($table, @tables) {
       for $table->{checks}->@*;
     risk('overflow', $_, qr/^MySQL refused.*BIGINT.* out of range in .*`$_->{name}`/)
       for $table->{columns}->@*;
+    risk('generated column', $_, qr/^MySQL refused.* for column '$_->{name}'/)
+      for $table->{generated} // ();
     risk_text($_, $refusal) for grep { $_->{keyed} } $table->{columns}->@*;
     risk(
         $_->{functional} ? 'functional index' : 'unique key',
@@ -224,6 +226,10 @@ sub upsert ($table, @) {
     my $insert = insert($table);
     return $insert
       if $table->{keys}->@* != 1 || $table->{keys}[0]{functional} || $table->{references}->@*;
+
+    # The id that Postgres's counter hands out may be that of a row which the statement then updates.
+    risk('explicit id', $table->{counter}, qr/^other rows in $table->{name}\b/)
+      if any { $_->[0] eq 'explicit id' } @hazards;
     return sprintf '%s [[ON DUPLICATE KEY UPDATE|ON CONFLICT (%s) DO UPDATE SET]] n = %d', $insert,
       join(', ', map { compared($_) } $table->{keys}[0]{columns}->@*), $table->{rows};
 }
@@ -241,7 +247,15 @@ sub update ($table, @) {
       && !$column->{keyed} && chance(0.3) ? $column->{name} . pick(' + 1', ' - 3', ' * 2')
       : $column != ($table->{counter} // 0) && chance(0.4) ? edge_value($column)
       : usual_value($column);
-    return "UPDATE $table->{name} SET $column->{name} = $value WHERE " . some_rows($table);
+    my $rows = some_rows($table);
+
+    # MariaDB may take a NULL that stays NULL for a change, and stamp the row, if the column has a default.
+    $rows .= " AND $column->{name} IS NOT NULL"
+      if $table->{on_mariadb}
+      && $column->{extra}
+      && $value =~ /^(?:NULL|$column->{name} )/
+      && any { $_->{stamped} } $table->{columns}->@*;
+    return "UPDATE $table->{name} SET $column->{name} = $value WHERE $rows";
 }
 
 # Any table that a cascade reaches may lose several rows at once.

@@ -293,6 +293,7 @@ sub cut_over ($replica, $way, @schemas) {
 }
 
 # Only keys that Postgres compares in another way may block, or keep a column from ignoring case.
+# A SET becomes an array, whose members never ignore it.
 sub needless_rows ($schema, @blocking) {
     my @columns = map { $_->{columns}->@* } $schema->{tables}->@*;
     my $has_loose_key =
@@ -302,7 +303,7 @@ sub needless_rows ($schema, @blocking) {
           grep { $_->{table} =~ /^s$schema->{seed}_/ && !($has_loose_key && $_->{kind} =~ /key$/) }
           @blocking),
       map { "$_->{table}.$_->{name}\n    does not ignore case" }
-      grep { !$has_loose_key && $reported{ label('case', $_) } } @columns;
+      grep { !$has_loose_key && $_->{type} !~ /^SET/ && $reported{ label('case', $_) } } @columns;
 }
 
 # Kinds of rows that a column must have if they apply to it, and must not have otherwise.
