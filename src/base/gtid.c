@@ -2,8 +2,8 @@
  * gtid.c
  *		Sets of global transaction ids.
  *
- * A set is one sorted array of ranges.  On MySQL a range is a run of numbers of one origin, which
- * is a UUID and a tag; ranges of an origin neither overlap nor touch.  On MariaDB the origin is a
+ * A set is one sorted array of ranges.  On MySQL a range is a run of numbers of one issuer, which
+ * is a UUID and a tag; ranges of an issuer neither overlap nor touch.  On MariaDB the issuer is a
  * domain, and its only range runs from zero to the transaction that came last.
  */
 #include "postgres.h"
@@ -19,7 +19,7 @@
 /* MySQL's numbers, and the ends of its half-open intervals, are signed. */
 #define MAX_MYSQL_NUMBER (PG_INT64_MAX - 1)
 
-/* Stands at both ends of the count of origins, in the binary form that has tags. */
+/* Stands at both ends of the count of issuers, in the binary form that has tags. */
 #define TAGGED_FORMAT UINT64CONST(1)
 
 typedef struct Range
@@ -42,7 +42,7 @@ typedef struct Parser
 } Parser;
 
 static int
-compare_origins(const Gtid *a, const Gtid *b)
+compare_issuers(const Gtid *a, const Gtid *b)
 {
 	int order;
 
@@ -54,9 +54,9 @@ compare_origins(const Gtid *a, const Gtid *b)
 	return order != 0 ? order : strcmp(a->tag, b->tag);
 }
 
-/* The index of the first range that does not end before this number of this origin. */
+/* The index of the first range that does not end before this number of this issuer. */
 static int
-search(const GtidSet *set, const Gtid *origin, uint64 number)
+search(const GtidSet *set, const Gtid *issuer, uint64 number)
 {
 	int low = 0;
 	int high = set->count;
@@ -65,7 +65,7 @@ search(const GtidSet *set, const Gtid *origin, uint64 number)
 	{
 		int middle = low + (high - low) / 2;
 		const Gtid *last = &set->ranges[middle].last;
-		int order = compare_origins(last, origin);
+		int order = compare_issuers(last, issuer);
 
 		if (order < 0 || (order == 0 && last->number < number))
 			low = middle + 1;
@@ -76,9 +76,9 @@ search(const GtidSet *set, const Gtid *origin, uint64 number)
 }
 
 static bool
-has_origin_at(const GtidSet *set, int index, const Gtid *origin)
+has_issuer_at(const GtidSet *set, int index, const Gtid *issuer)
 {
-	return index < set->count && compare_origins(&set->ranges[index].last, origin) == 0;
+	return index < set->count && compare_issuers(&set->ranges[index].last, issuer) == 0;
 }
 
 /* Puts one range in the place of those from `start` up to `end`, which may be none. */
@@ -103,10 +103,10 @@ add_range(GtidSet *set, Range range)
 	int end = start;
 
 	if (range.last.kind == GTID_MARIADB)
-		end += has_origin_at(set, start, &range.last);
+		end += has_issuer_at(set, start, &range.last);
 	else
 	{
-		for (; has_origin_at(set, end, &range.last) &&
+		for (; has_issuer_at(set, end, &range.last) &&
 			   set->ranges[end].first <= range.last.number + 1;
 			 end++)
 		{
@@ -122,7 +122,7 @@ contains_range(const GtidSet *set, const Range *range)
 {
 	int index = search(set, &range->last, range->last.number);
 
-	return has_origin_at(set, index, &range->last) && set->ranges[index].first <= range->first;
+	return has_issuer_at(set, index, &range->last) && set->ranges[index].first <= range->first;
 }
 
 static Range
@@ -380,13 +380,13 @@ encode_number(StringInfo out, uint64 number)
 		appendStringInfoChar(out, (char) (number >> shift));
 }
 
-/* The index after the last range that has the origin of the one at `start`. */
+/* The index after the last range that has the issuer of the one at `start`. */
 static int
-origin_end(const GtidSet *set, int start)
+issuer_end(const GtidSet *set, int start)
 {
 	int end = start + 1;
 
-	while (has_origin_at(set, end, &set->ranges[start].last))
+	while (has_issuer_at(set, end, &set->ranges[start].last))
 		end++;
 	return end;
 }
@@ -395,29 +395,29 @@ origin_end(const GtidSet *set, int start)
 void
 gtid_set_encode(const GtidSet *set, StringInfo out)
 {
-	uint64 origins = 0;
+	uint64 issuers = 0;
 	bool tagged = false;
 
-	for (int i = 0; i < set->count; i = origin_end(set, i))
+	for (int i = 0; i < set->count; i = issuer_end(set, i))
 	{
 		if (set->ranges[i].last.kind != GTID_MYSQL)
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 							errmsg("cannot use MariaDB GTIDs with a MySQL server")));
 		tagged |= set->ranges[i].last.tag[0] != '\0';
-		origins++;
+		issuers++;
 	}
-	encode_number(out, tagged ? TAGGED_FORMAT << 56 | origins << 8 | TAGGED_FORMAT : origins);
+	encode_number(out, tagged ? TAGGED_FORMAT << 56 | issuers << 8 | TAGGED_FORMAT : issuers);
 
 	for (int i = 0; i < set->count;)
 	{
-		const Gtid *origin = &set->ranges[i].last;
-		int end = origin_end(set, i);
+		const Gtid *issuer = &set->ranges[i].last;
+		int end = issuer_end(set, i);
 
-		appendBinaryStringInfo(out, (const char *) origin->uuid, GTID_UUID_SIZE);
+		appendBinaryStringInfo(out, (const char *) issuer->uuid, GTID_UUID_SIZE);
 		if (tagged)
 		{
-			appendStringInfoChar(out, (char) (strlen(origin->tag) * 2));
-			appendStringInfoString(out, origin->tag);
+			appendStringInfoChar(out, (char) (strlen(issuer->tag) * 2));
+			appendStringInfoString(out, issuer->tag);
 		}
 		encode_number(out, end - i);
 		for (; i < end; i++)

@@ -10,7 +10,7 @@
 
 #define MARIADB_COUNT_MASK 0x0FFFFFFF
 
-/* With tags, the count of origins stands between two bytes that are 1. */
+/* With tags, the count of issuers stands between two bytes that are 1. */
 #define IS_TAGGED(count) ((count) >> 56 == 1)
 #define TAGGED_COUNT(count) ((count) << 8 >> 16)
 

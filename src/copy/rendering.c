@@ -99,7 +99,7 @@ static bool
 original_is_taken(const Shape *shape, int column)
 {
 	for (int i = 0; !shape->plain && i < shape->data_count; i++)
-		if (shape->recipes[i].origin == column && shape->recipes[i].takes_original)
+		if (shape->recipes[i].source_column == column && shape->recipes[i].takes_original)
 			return true;
 	return false;
 }

@@ -32,7 +32,7 @@ static int
 find_column(const Shape *shape, int source_column)
 {
 	for (int i = 0; !shape->plain && i < shape->data_count; i++)
-		if (shape->recipes[i].origin == source_column && shape->recipes[i].faithful)
+		if (shape->recipes[i].source_column == source_column && shape->recipes[i].faithful)
 			return i;
 	return shape_place_of(shape, source_column);
 }

@@ -104,7 +104,8 @@ append_defaults(StringInfo out, const RowCodec *codec, List *names, const Row *d
 }
 
 char *
-description_write(const RowCodec *codec, List *names, const FieldOrigin *origins, const RowKey *key)
+description_write(const RowCodec *codec, List *names, const FieldSource *field_sources,
+				  const RowKey *key)
 {
 	Row *defaults = row_create_empty(codec->column_count);
 	List *described = NIL;
@@ -115,25 +116,26 @@ description_write(const RowCodec *codec, List *names, const FieldOrigin *origins
 	for (int i = 0; i < codec->column_count; i++)
 	{
 		const ValueCodec *own = &codec->columns[i];
-		FieldOrigin origin;
+		FieldSource field_source;
 
 		if (list_nth(names, i) == NULL)
 			continue;
-		origin = origins ? origins[i] : (FieldOrigin){own->column->name, own};
+		field_source = field_sources ? field_sources[i] : (FieldSource){own->column->name, own};
 		appendStringInfoString(&out, described != NIL ? ",[" : "[");
 		described = lappend_int(described, i);
 		escape_json(&out, list_nth(names, i));
-		append_item(&out, origin.name);
-		if (origin.codec != NULL)
-			append_type(&out, origin.codec->column);
+		append_item(&out, field_source.name);
+		if (field_source.codec != NULL)
+			append_type(&out, field_source.codec->column);
 		else
 			appendStringInfo(&out, ",\"%s\",\"\"", nearest_type(own));
 		appendStringInfoChar(&out, ']');
 
-		if (origin.codec == NULL || origin.codec->column->default_kind != DEFAULT_CONSTANT)
+		if (field_source.codec == NULL ||
+			field_source.codec->column->default_kind != DEFAULT_CONSTANT)
 			continue;
-		defaults->values[i] = value_from_constant(origin.codec, origin.codec->column->default_value,
-												  &(AlteredValue){0});
+		defaults->values[i] = value_from_constant(
+			field_source.codec, field_source.codec->column->default_value, &(AlteredValue){0});
 		defaults->nulls[i] = defaults->absent[i] = false;
 	}
 

@@ -10,17 +10,17 @@
 #include "relation/mapping.h"
 
 /* The column that a field holds. */
-typedef struct FieldOrigin
+typedef struct FieldSource
 {
 	const char *name;
 	const ValueCodec *codec; /* NULL if the field is computed, and known only by its own type */
-} FieldOrigin;
+} FieldSource;
 
 /*
- * Gives JSON text.  `names` is as for feed_open().  `origins` goes by column, and may be NULL if
- * the codec's columns are MySQL's own.
+ * Gives JSON text.  `names` is as for feed_open().  `field_sources` goes by column, and may be NULL
+ * if the codec's columns are MySQL's own.
  */
-extern char *description_write(const RowCodec *codec, List *names, const FieldOrigin *origins,
+extern char *description_write(const RowCodec *codec, List *names, const FieldSource *field_sources,
 							   const RowKey *key);
 
 typedef struct DescribedField

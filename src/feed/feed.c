@@ -60,13 +60,14 @@ add_to_store(void *subject, const FeedEvent *event)
 }
 
 Feed *
-feed_open(const Mapping *mapping, List *names, const FieldOrigin *origins)
+feed_open(const Mapping *mapping, List *names, const FieldSource *field_sources)
 {
 	int *subject = palloc(sizeof(int));
 	Feed *feed = feed_create(&mapping->codec, names, mapping->key.includes, add_to_store, subject);
 
-	*subject = store_subject(mapping->table, feed_temporal_fields(feed),
-							 description_write(&mapping->codec, names, origins, &mapping->key));
+	*subject =
+		store_subject(mapping->table, feed_temporal_fields(feed),
+					  description_write(&mapping->codec, names, field_sources, &mapping->key));
 	return feed;
 }
 

@@ -39,9 +39,9 @@ typedef struct Feed Feed;
 /*
  * Lives in the current memory context, and lasts no longer than the transaction.  It takes the
  * table, the key and the columns' types from the mapping.  `names` has a field name for each
- * column, or a null pointer for one that is to be left out.  `origins` goes by column too.
+ * column, or a null pointer for one that is to be left out.  `field_sources` goes by column too.
  */
-extern Feed *feed_open(const Mapping *mapping, List *names, const FieldOrigin *origins);
+extern Feed *feed_open(const Mapping *mapping, List *names, const FieldSource *field_sources);
 
 /*
  * A change of one row.  `new` is NULL for a delete, and `old` for a snapshot or an insert.  Absent

@@ -17,17 +17,17 @@ place_of(const Stamp *stamp)
 }
 
 /* Replacing zero dates computes a column too, but leaves it its type. */
-static FieldOrigin
-origin_of(const Shape *shape, int column)
+static FieldSource
+field_source_of(const Shape *shape, int column)
 {
 	const Recipe *recipe = &shape->recipes[column];
 	const ValueCodec *own = &shape->target->codec.columns[column];
 	const ValueCodec *source;
 
-	if (recipe->origin < 0)
-		return (FieldOrigin){own->column->name};
-	source = &shape->source->codec.columns[recipe->origin];
-	return (FieldOrigin){source->column->name,
+	if (recipe->source_column < 0)
+		return (FieldSource){own->column->name};
+	source = &shape->source->codec.columns[recipe->source_column];
+	return (FieldSource){source->column->name,
 						 recipe->transform == NULL && own->type == source->type &&
 								 (own->typmod == source->typmod || own->typmod < 0) ?
 							 source :
@@ -40,11 +40,11 @@ open_feed(const Shape *shape)
 {
 	const Mapping *mapping = shape->target;
 	List *names = list_copy(mapping->table->target_columns);
-	FieldOrigin *origins = palloc(shape->data_count * sizeof(FieldOrigin));
+	FieldSource *field_sources = palloc(shape->data_count * sizeof(FieldSource));
 	ListCell *cell;
 
 	for (int i = 0; i < shape->data_count; i++)
-		origins[i] = origin_of(shape, i);
+		field_sources[i] = field_source_of(shape, i);
 	foreach(cell, names)
 	{
 		int column = foreach_current_index(cell);
@@ -56,7 +56,7 @@ open_feed(const Shape *shape)
 				names_column(&mapping->table->options, mapping->definition->columns[column].name,
 							 mapping->table->target_columns);
 	}
-	return feed_open(mapping, names, origins);
+	return feed_open(mapping, names, field_sources);
 }
 
 Outlet *

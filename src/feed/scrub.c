@@ -39,12 +39,12 @@ judge_columns(const TableRecord *table, const SchemaTable *definition)
 		const Recipe *recipe = &shape->recipes[i];
 		int id = list_nth_int(table->column_ids, i);
 		bool hidden = rules_retire_values(&table->options, recipe->label, recipe->transform,
-										  recipe->origin < 0);
+										  recipe->source_column < 0);
 
 		verdict.hides_more |= hidden;
 
 		/* The options know a column by its name in MySQL, where it may have been renamed since. */
-		if (hidden || (recipe->origin >= 0 && definition != NULL &&
+		if (hidden || (recipe->source_column >= 0 && definition != NULL &&
 					   schema_find_column(definition, recipe->label) < 0))
 		{
 			verdict.hidden_ids = lappend_int(verdict.hidden_ids, id);

@@ -88,11 +88,11 @@ find_fills(const Ddl *ddl, const SchemaTable *old, const Alteration *alteration)
 	for (int i = 0; i < count; i++)
 	{
 		const SchemaColumn *column = &alteration->table->columns[i];
-		int origin = alteration->origins[i];
+		int old_place = alteration->old_places[i];
 
-		if (origin < 0)
+		if (old_place < 0)
 			fills.guessed[i] = !find_fill(ddl, column, &fills.constants[i]);
-		else if (fills.utc_offset == NULL && narrowing_needs_zone(&old->columns[origin], column))
+		else if (fills.utc_offset == NULL && narrowing_needs_zone(&old->columns[old_place], column))
 			fills.utc_offset = constant_utc_offset(ddl);
 	}
 	return fills;
@@ -106,21 +106,22 @@ becomes_counter(const SchemaColumn *old, const SchemaColumn *new)
 
 /* Adds what the rows must show if a column has kept its values.  Returns whether it narrows. */
 static bool
-demand_column_kept(Proof *proof, const SchemaColumn *old, int origin, const ValueCodec *codec,
+demand_column_kept(Proof *proof, const SchemaColumn *old, int old_place, const ValueCodec *codec,
 				   const ColumnFills *fills)
 {
 	const SchemaColumn *new = codec->column;
 
 	if (new->not_null && !old->not_null)
 		proof_demand_no_nulls(
-			proof, origin, psprintf("MySQL may have replaced NULLs in column \"%s\"", new->name));
+			proof, old_place,
+			psprintf("MySQL may have replaced NULLs in column \"%s\"", new->name));
 	if (becomes_counter(old, new))
-		proof_demand_no_zeros(proof, origin,
+		proof_demand_no_zeros(proof, old_place,
 							  psprintf("MySQL may have numbered rows in column \"%s\"", new->name));
 	if (type_change_keeps_values(old, new))
 		return false;
 	proof_demand_values_kept(
-		proof, origin, codec, fills->utc_offset,
+		proof, old_place, codec, fills->utc_offset,
 		psprintf("MySQL may have changed the values of column \"%s\"", new->name));
 	return true;
 }
@@ -137,8 +138,8 @@ find_obstacle(const TableRecord *record, const Alteration *alteration, ColumnFil
 	for (int i = 0; i < alteration->table->column_count; i++)
 	{
 		const SchemaColumn *column = &alteration->table->columns[i];
-		int origin = alteration->origins[i];
-		const SchemaColumn *old = origin >= 0 ? &record->definition->columns[origin] : NULL;
+		int old_place = alteration->old_places[i];
+		const SchemaColumn *old = old_place >= 0 ? &record->definition->columns[old_place] : NULL;
 
 		if (!shape->used[i])
 			continue;
@@ -151,7 +152,7 @@ find_obstacle(const TableRecord *record, const Alteration *alteration, ColumnFil
 				proof, psprintf("MySQL computed the values of new column \"%s\"", column->name));
 		if (old != NULL)
 			narrowed[i] =
-				demand_column_kept(proof, old, origin, &shape->source->codec.columns[i], fills);
+				demand_column_kept(proof, old, old_place, &shape->source->codec.columns[i], fills);
 	}
 	obstacle = proof_check(proof);
 	if (obstacle == NULL)
@@ -182,7 +183,7 @@ new_name_of(const SchemaTable *old, const Alteration *alteration, const char *na
 	int column = schema_find_column(old, name);
 
 	for (int i = 0; column >= 0 && i < alteration->table->column_count; i++)
-		if (alteration->origins[i] == column)
+		if (alteration->old_places[i] == column)
 			return alteration->table->columns[i].name;
 	return name;
 }
@@ -244,7 +245,7 @@ static bool
 keeps_rows(const SchemaTable *old, const Alteration *alteration)
 {
 	for (int i = 0; i < alteration->table->column_count; i++)
-		if (alteration->origins[i] != i ||
+		if (alteration->old_places[i] != i ||
 			becomes_counter(&old->columns[i], &alteration->table->columns[i]))
 			return false;
 	return alteration->copy_reason == NULL && alteration->emptied_partitions == NULL &&
@@ -267,7 +268,7 @@ change_target(void *arg)
 		!schema_tables_equal(record->definition, alteration->table))
 		ddl_guard_reads(ddl, table, !keeps_rows(record->definition, alteration));
 
-	rules_follow(&record->options, record->definition, alteration->table, alteration->origins);
+	rules_follow(&record->options, record->definition, alteration->table, alteration->old_places);
 	table_save_options(record);
 	if (!record->options.follow_ddl)
 		adoption_refit(record, alteration->table);
@@ -276,7 +277,7 @@ change_target(void *arg)
 	if (obstacle == NULL)
 		obstacle = find_obstacle(record, alteration, fills);
 	if (obstacle == NULL && !options_are_plain(&record->options))
-		obstacle = target_alter_obstacle(record, alteration->table, alteration->origins, fills);
+		obstacle = target_alter_obstacle(record, alteration->table, alteration->old_places, fills);
 
 	/* The main lane did not know to keep a journal for it. */
 	if (obstacle == NULL && table->lane != LANE_MAIN && !upstream->server->logs_cascades &&

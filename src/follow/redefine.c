@@ -62,9 +62,10 @@ static void
 alter_targets(TableRecord *table, const Alteration *alteration, const ColumnFills *fills,
 			  const Stamp *stamp)
 {
-	History *history = history_alter(table, alteration->table, alteration->origins, fills, stamp);
+	History *history =
+		history_alter(table, alteration->table, alteration->old_places, fills, stamp);
 
-	past_alter(table, alteration->table, alteration->origins, fills, stamp);
+	past_alter(table, alteration->table, alteration->old_places, fills, stamp);
 	history_align(table, history, stamp);
 }
 
@@ -77,7 +78,8 @@ redefine_table(Upstream *upstream, TableRecord *table, const Alteration *alterat
 	bool had_rows = table->target_options.mode != MODE_NONE;
 	const Shape *shape;
 
-	if (past_retire_misfits(table, alteration->table, alteration->origins, fills, stamp) != NULL &&
+	if (past_retire_misfits(table, alteration->table, alteration->old_places, fills, stamp) !=
+			NULL &&
 		!table_awaits_full_read(life))
 	{
 		event_record_for(table, "recopy", "some values do not fit the new type of their column",
@@ -92,9 +94,9 @@ redefine_table(Upstream *upstream, TableRecord *table, const Alteration *alterat
 
 	shape = shape_create(table, alteration->table, 0);
 	if (life->task == TASK_MEND &&
-		!target_rows_can_be_paired(table, alteration->table, alteration->origins, fills))
+		!target_rows_can_be_paired(table, alteration->table, alteration->old_places, fills))
 		give_rows_up(table, shape, stamp);
-	if (!source_key_stays(table->definition, alteration->table, alteration->origins) ||
+	if (!source_key_stays(table->definition, alteration->table, alteration->old_places) ||
 		(life->reading && !life->whole && !source_key_is_usable(shape)))
 		table_restart_task(table, false);
 	if (!life->first_fill && ((table->options.feed && !had_feed) || !had_rows))
@@ -113,6 +115,6 @@ redefine_by_names(Upstream *upstream, TableRecord *table, SchemaTable *definitio
 	ColumnFills fills;
 
 	adoption_refit(table, definition);
-	alteration.origins = target_sources_by_names(table->definition, definition, &fills);
+	alteration.old_places = target_sources_by_names(table->definition, definition, &fills);
 	redefine_table(upstream, table, &alteration, &fills, stamp);
 }

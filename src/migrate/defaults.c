@@ -218,7 +218,7 @@ convert_constant(void *arg)
 	row = shape_columns(shape, source, NULL);
 	for (int i = 0; i < shape->data_count; i++)
 	{
-		if (shape->recipes[i].origin == column && row_has(row, i) && !row->nulls[i])
+		if (shape->recipes[i].source_column == column && row_has(row, i) && !row->nulls[i])
 			conversion->sql =
 				quote_literal_cstr(mapping_value_text(shape->target, i, row->values[i]));
 	}

@@ -334,10 +334,10 @@ find_columns(PlannedTable *table, const Shape *shape)
 		const ValueCodec *codec;
 		PlannedColumn *column;
 
-		if (number <= 0 || recipe->origin < 0)
+		if (number <= 0 || recipe->source_column < 0)
 			continue;
-		codec = &shape->source->codec.columns[recipe->origin];
-		column = &table->columns[recipe->origin];
+		codec = &shape->source->codec.columns[recipe->source_column];
+		column = &table->columns[recipe->source_column];
 		column->number = number;
 		if (recipe->transform != NULL)
 			continue;

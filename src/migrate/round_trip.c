@@ -122,8 +122,8 @@ select_list(const Trip *trip)
 		{
 			const Recipe *recipe = &shape->recipes[place];
 
-			shape->used[i] |=
-				trip->wanted[place] && (recipe->computed ? recipe->inputs[i] : recipe->origin == i);
+			shape->used[i] |= trip->wanted[place] &&
+							  (recipe->computed ? recipe->inputs[i] : recipe->source_column == i);
 		}
 	}
 	initStringInfo(&list);

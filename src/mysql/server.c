@@ -335,7 +335,7 @@ server_logged_gtids(Connection *connection)
 
 /* Whether two MariaDB GTIDs, "domain-server-number", have the same domain and server. */
 static bool
-same_mariadb_origin(const char *a, const char *b)
+same_mariadb_issuer(const char *a, const char *b)
 {
 	size_t length = strrchr(a, '-') - a + 1;
 
@@ -365,7 +365,7 @@ server_has_gtids(Connection *connection, const GtidSet *gtids)
 
 		foreach(entry, logged)
 			found |=
-				same_mariadb_origin(lfirst(cell), lfirst(entry)) &&
+				same_mariadb_issuer(lfirst(cell), lfirst(entry)) &&
 				gtid_set_contains_all(gtid_set_parse(lfirst(entry)), gtid_set_parse(lfirst(cell)));
 		if (!found)
 			return false;

@@ -39,8 +39,8 @@ draft_successor(const Draft *draft, int old_column)
 
 	/* A column that is added under the name of one that goes takes its place in keys. */
 	for (int i = 0; i < table->column_count; i++)
-		if (draft->origins[i] == old_column ||
-			(draft->origins[i] < 0 &&
+		if (draft->old_places[i] == old_column ||
+			(draft->old_places[i] < 0 &&
 			 schema_names_equal(table->columns[i].name, draft->old->columns[old_column].name)))
 			return i;
 	return -1;
@@ -160,7 +160,7 @@ apply_changes(const Changes *changes, const SchemaTable *old)
 	if (!draft.problem)
 	{
 		alteration->table = schema_table_copy(&table);
-		alteration->origins = draft.origins;
+		alteration->old_places = draft.old_places;
 		alteration->emptied_partitions = draft.emptied_partitions;
 		alteration->truncates = changes->partitions.action == PARTITIONS_TRUNCATE_ALL;
 	}

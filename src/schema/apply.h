@@ -14,7 +14,7 @@ typedef struct Draft
 	const Changes *changes;
 	const SchemaTable *old;
 	SchemaTable *table;
-	int *origins;
+	int *old_places;
 	const char *conversion; /* the collation of CONVERT TO, or NULL */
 	bool *edits_used;
 	bool *emptied_partitions; /* as in Alteration */

@@ -10,16 +10,17 @@
 #include "schema/apply.h"
 
 static void
-insert_column(Draft *draft, int position, SchemaColumn column, int origin)
+insert_column(Draft *draft, int position, SchemaColumn column, int old_place)
 {
 	SchemaTable *table = draft->table;
 	int following = table->column_count++ - position;
 
 	memmove(&table->columns[position + 1], &table->columns[position],
 			following * sizeof(SchemaColumn));
-	memmove(&draft->origins[position + 1], &draft->origins[position], following * sizeof(int));
+	memmove(&draft->old_places[position + 1], &draft->old_places[position],
+			following * sizeof(int));
 	table->columns[position] = column;
-	draft->origins[position] = origin;
+	draft->old_places[position] = old_place;
 }
 
 /*
@@ -117,12 +118,12 @@ starts_with_generated_key(const Draft *draft)
 }
 
 static void
-add_or_move(Draft *draft, const ColumnChange *change, int origin)
+add_or_move(Draft *draft, const ColumnChange *change, int old_place)
 {
 	int position = change->first ? 0 : draft->table->column_count;
 	SchemaColumn column;
 
-	if (change->old_name && origin < 0)
+	if (change->old_name && old_place < 0)
 	{
 		if (!change->conditional || schema_find_column(draft->old, change->old_name) >= 0)
 			draft_fail(draft, psprintf("column \"%s\" is not known", change->old_name));
@@ -140,7 +141,7 @@ add_or_move(Draft *draft, const ColumnChange *change, int origin)
 		draft->copy_reason = "a column was placed before a generated invisible key";
 	column = column_define(draft, change);
 	edit_column(draft, &column, false);
-	insert_column(draft, position, column, origin);
+	insert_column(draft, position, column, old_place);
 }
 
 /*
@@ -220,11 +221,11 @@ review_computed_columns(Draft *draft)
 
 	for (int i = 0; i < table->column_count; i++)
 	{
-		int origin = draft->origins[i];
+		int old_place = draft->old_places[i];
 
-		changed[i] = origin < 0 || types_differ(&old->columns[origin], &table->columns[i]);
-		if (origin >= 0 && strcmp(old->columns[origin].name, table->columns[i].name) != 0)
-			new_names[origin] = table->columns[i].name;
+		changed[i] = old_place < 0 || types_differ(&old->columns[old_place], &table->columns[i]);
+		if (old_place >= 0 && strcmp(old->columns[old_place].name, table->columns[i].name) != 0)
+			new_names[old_place] = table->columns[i].name;
 	}
 
 	for (int i = 0; i < table->column_count; i++)
@@ -233,9 +234,9 @@ review_computed_columns(Draft *draft)
 		const SchemaColumn *before;
 		const char *expression;
 
-		if (draft->origins[i] < 0)
+		if (draft->old_places[i] < 0)
 			continue;
-		before = &old->columns[draft->origins[i]];
+		before = &old->columns[draft->old_places[i]];
 		if (before->kind == COLUMN_CHAR && column->kind != COLUMN_CHAR &&
 			(draft->context->sql_mode & MODE_PAD_CHAR_TO_FULL_LENGTH))
 			draft->copy_reason = psprintf("column \"%s\" may have kept its padding", column->name);
@@ -272,7 +273,7 @@ apply_columns(Draft *draft)
 
 	table->columns = palloc(most * sizeof(SchemaColumn));
 	table->column_count = 0;
-	draft->origins = palloc(most * sizeof(int));
+	draft->old_places = palloc(most * sizeof(int));
 	for (int i = 0; i < most; i++)
 		replaced[i] = -1;
 

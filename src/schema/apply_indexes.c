@@ -121,7 +121,7 @@ labels_width(const SchemaColumn *column)
 static bool
 size_becomes_prefix(const Draft *draft, const SchemaColumn *old, int column)
 {
-	if (draft->origins[column] < 0)
+	if (draft->old_places[column] < 0)
 		return !is_blob(old);
 	return flavor_has(draft->context->flavor, TRAIT_LABEL_WIDTH_BECOMES_PREFIX) &&
 		   old->label_count > 0 && labels_width(old) != part_size(old, 0);

@@ -164,7 +164,7 @@ keeps_partitioning_columns(const Draft *draft)
 	{
 		int column = named[i] ? schema_find_column(draft->table, old->columns[i].name) : -1;
 
-		if (named[i] && (column < 0 || draft->origins[column] != i))
+		if (named[i] && (column < 0 || draft->old_places[column] != i))
 			return false;
 	}
 	return true;

@@ -86,7 +86,7 @@ typedef struct Statement
 typedef struct Alteration
 {
 	SchemaTable *table; /* still under its old name; NULL if the statement was not understood */
-	int *origins;		/* for each new column, its number in the old table, or -1 */
+	int *old_places;	/* for each new column, its number in the old table, or -1 */
 
 	bool *emptied_partitions; /* for each old partition, whether its rows went; or NULL */
 	bool truncates;			  /* TRUNCATE PARTITION ALL */

@@ -43,7 +43,8 @@ context_of(const Shape *shape, const Recipe *recipe, bool type_is_targets)
 {
 	const Mapping *source = shape->source;
 
-	return (CastContext){recipe->transform ? NULL : &source->definition->columns[recipe->origin],
+	return (CastContext){recipe->transform ? NULL :
+											 &source->definition->columns[recipe->source_column],
 						 source->table->options.time_zone, .texts_are_utc = !type_is_targets};
 }
 
@@ -135,7 +136,8 @@ conversion_compile(const Shape *shape, Recipe *recipe, const char *text, Oid typ
 	conversion->is_unaltered = compile_test(shape, recipe, text, cast.is_unaltered);
 	conversion->alteration = cast.alteration;
 	recipe->takes_original =
-		recipe->faithful && takes_original(&shape->source->codec.columns[recipe->origin], type);
+		recipe->faithful &&
+		takes_original(&shape->source->codec.columns[recipe->source_column], type);
 	recipe->faithful &= cast.faithful;
 }
 
@@ -277,16 +279,16 @@ check_result(const Shape *shape, int column, const Row *source, Row *row)
 static void
 note_zero_date(const Shape *shape, int column, const Row *source, Row *row)
 {
-	int origin = shape->recipes[column].origin;
-	const ValueCodec *codec = &shape->source->codec.columns[origin];
+	int source_column = shape->recipes[column].source_column;
+	const ValueCodec *codec = &shape->source->codec.columns[source_column];
 	const char *original = codec->type == DATEOID ? "0000-00-00" : "0000-00-00 00:00:00";
 	ListCell *cell;
 
-	if (source->nulls[origin] || !value_may_be_altered(codec, source->values[origin]))
+	if (source->nulls[source_column] || !value_may_be_altered(codec, source->values[source_column]))
 		return;
 	foreach(cell, source->altered)
 	{
-		if (((const AlteredColumn *) lfirst(cell))->column == origin)
+		if (((const AlteredColumn *) lfirst(cell))->column == source_column)
 			return;
 	}
 	row_note_altered(row, column, &(AlteredValue){"zero date", original, strlen(original)});

@@ -418,7 +418,7 @@ rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *n
 /* The type that a dropped column had in the target is not meant for another of its name. */
 static void
 forget_target_types(TableOptions *options, const SchemaTable *old, const SchemaTable *new,
-					const int *origins)
+					const int *old_places)
 {
 	OptionMap kept = {0};
 	ListCell *name;
@@ -430,7 +430,7 @@ forget_target_types(TableOptions *options, const SchemaTable *old, const SchemaT
 		bool survives = column < 0;
 
 		for (int i = 0; i < new->column_count; i++)
-			survives |= origins[i] == column;
+			survives |= old_places[i] == column;
 		if (!survives)
 			continue;
 		kept.names = lappend(kept.names, lfirst(name));
@@ -442,7 +442,7 @@ forget_target_types(TableOptions *options, const SchemaTable *old, const SchemaT
 
 void
 rules_follow(TableOptions *options, const SchemaTable *old, const SchemaTable *new,
-			 const int *origins)
+			 const int *old_places)
 {
 	OptionMap renames = {0};
 
@@ -450,12 +450,12 @@ rules_follow(TableOptions *options, const SchemaTable *old, const SchemaTable *n
 	{
 		const char *name = new->columns[i].name;
 
-		if (origins[i] < 0 || schema_names_equal(old->columns[origins[i]].name, name))
+		if (old_places[i] < 0 || schema_names_equal(old->columns[old_places[i]].name, name))
 			continue;
-		renames.names = lappend(renames.names, pstrdup(old->columns[origins[i]].name));
+		renames.names = lappend(renames.names, pstrdup(old->columns[old_places[i]].name));
 		renames.texts = lappend(renames.texts, pstrdup(name));
 	}
-	forget_target_types(options, old, new, origins);
+	forget_target_types(options, old, new, old_places);
 	if (renames.names != NIL)
 		rename_everywhere(options, renames, new);
 	if (options_are_plain(options))

@@ -51,9 +51,9 @@ extern void rules_check_names(const TableOptions *options, const SchemaTable *de
 /* Likewise, and if a generated column would give a hidden one away. */
 extern void rules_check(const TableOptions *options, const SchemaTable *definition);
 
-/* Carries the options, the key included, through ALTER TABLE.  See Alteration for `origins`. */
+/* Carries the options, the key included, through ALTER TABLE.  See Alteration for `old_places`. */
 extern void rules_follow(TableOptions *options, const SchemaTable *old, const SchemaTable *new,
-						 const int *origins);
+						 const int *old_places);
 
 /* Whether a statement that could not be followed may have moved a name that hides something. */
 extern bool rules_may_be_misled(const TableOptions *options, const char *statement);

@@ -92,7 +92,7 @@ add_column(Derivation *derivation, Recipe recipe, SchemaColumn column, const cha
 				errhint("Give one of them another name with the option \"rename\"."));
 	derived->columns[derived->column_count++] = column;
 	derivation->shape->recipes[number] = recipe;
-	derivation->shape->mirrored[number] = recipe.computed ? -1 : recipe.origin;
+	derivation->shape->mirrored[number] = recipe.computed ? -1 : recipe.source_column;
 	return number;
 }
 
@@ -112,7 +112,7 @@ static bool
 may_make_nulls(const Derivation *derivation, const Recipe *recipe)
 {
 	return recipe->transform != NULL ||
-		   (replaces_zero_dates(derivation, recipe->origin) &&
+		   (replaces_zero_dates(derivation, recipe->source_column) &&
 			pg_strcasecmp(derivation->options->zero_dates, "null") == 0);
 }
 
@@ -125,19 +125,20 @@ type_for(const Derivation *derivation, const Recipe *recipe)
 
 	if (type != NULL)
 		return type;
-	return recipe->origin >= 0 ?
-			   rules_type_of(options, &derivation->source->columns[recipe->origin]) :
+	return recipe->source_column >= 0 ?
+			   rules_type_of(options, &derivation->source->columns[recipe->source_column]) :
 			   option_map_find(options->types, recipe->label);
 }
 
 static void
-add_source_column(Derivation *derivation, int origin)
+add_source_column(Derivation *derivation, int source_column)
 {
 	const TableOptions *options = derivation->options;
-	const SchemaColumn *column = &derivation->source->columns[origin];
-	Recipe recipe = {column->name, origin, option_map_find(options->transforms, column->name)};
+	const SchemaColumn *column = &derivation->source->columns[source_column];
+	Recipe recipe = {column->name, source_column,
+					 option_map_find(options->transforms, column->name)};
 
-	recipe.faithful = recipe.transform == NULL && !replaces_zero_dates(derivation, origin);
+	recipe.faithful = recipe.transform == NULL && !replaces_zero_dates(derivation, source_column);
 	recipe.computed = !recipe.faithful || type_for(derivation, &recipe) != NULL ||
 					  charsets_of(options, column) != NULL;
 	if (recipe.transform != NULL)
@@ -146,9 +147,9 @@ add_source_column(Derivation *derivation, int origin)
 	else if (recipe.computed)
 	{
 		recipe.inputs = no_columns(derivation);
-		recipe.inputs[origin] = true;
+		recipe.inputs[source_column] = true;
 	}
-	derivation->places[origin] =
+	derivation->places[source_column] =
 		add_column(derivation, recipe, *column, option_map_find(options->rename, column->name));
 }
 
@@ -213,7 +214,7 @@ static void
 compile_recipe(Derivation *derivation, Recipe *recipe)
 {
 	const TableOptions *options = derivation->options;
-	int origin = recipe->origin;
+	int source_column = recipe->source_column;
 	const char *type = type_for(derivation, recipe);
 	const char *text = recipe->transform;
 	const char *purpose = rules_transform_label(recipe->label);
@@ -221,13 +222,13 @@ compile_recipe(Derivation *derivation, Recipe *recipe)
 
 	if (text == NULL)
 	{
-		own = derivation->shape->source->codec.columns[origin];
+		own = derivation->shape->source->codec.columns[source_column];
 		if (own.type == BYTEAOID && charsets_of(options, own.column) != NULL)
 			own.type = TEXTOID;
 		text = quote_identifier(recipe->label);
 		purpose = psprintf("%s, for \"%s\"", column_is_date(own.column) ? "zero_dates" : "charsets",
 						   recipe->label);
-		if (replaces_zero_dates(derivation, origin))
+		if (replaces_zero_dates(derivation, source_column))
 			text = conversion_of_zero_dates_sql(text, own.type, options->zero_dates);
 	}
 	recipe->expression =
@@ -236,7 +237,7 @@ compile_recipe(Derivation *derivation, Recipe *recipe)
 	/* Without a transform it reads only its own column, whose values are not hidden. */
 	recipe->expression->secret &= recipe->transform != NULL;
 	recipe->loses_zero_dates = recipe->transform == NULL &&
-							   replaces_zero_dates(derivation, origin) &&
+							   replaces_zero_dates(derivation, source_column) &&
 							   !(own.column->not_null && may_make_nulls(derivation, recipe));
 	if (type != NULL)
 		compile_conversion(derivation, recipe, text, type);
@@ -305,8 +306,8 @@ define_columns(Derivation *derivation)
 			define_computed(derivation, i, &codec.columns[i]);
 		else
 		{
-			codec.columns[i] = shape->source->codec.columns[recipe->origin];
-			shape->used[recipe->origin] = true;
+			codec.columns[i] = shape->source->codec.columns[recipe->source_column];
+			shape->used[recipe->source_column] = true;
 			continue;
 		}
 		codec.columns[i].column = &derived->columns[i];
@@ -486,7 +487,7 @@ derive_key(Derivation *derivation)
 		if (recipe->inputs != NULL)
 			add_columns(derivation, shape->key_inputs, recipe->inputs);
 		else
-			shape->key_inputs[recipe->origin] = true;
+			shape->key_inputs[recipe->source_column] = true;
 	}
 	return key;
 }

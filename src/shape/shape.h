@@ -24,10 +24,10 @@ typedef enum SystemColumn
 typedef struct Recipe
 {
 	const char *label;	   /* what the options call it */
-	int origin;			   /* the source column that it stands for, or -1 */
+	int source_column;	   /* the source column that it stands for, or -1 */
 	const char *transform; /* or NULL */
 	bool computed;		   /* by a transform, or by a conversion */
-	bool faithful;		   /* different values of the origin stay different */
+	bool faithful;		   /* different values of the source column stay different */
 	bool takes_original;   /* it can hold a value that the default type cannot */
 	bool loses_zero_dates; /* what replaces them may also be a value of MySQL's own */
 	bool *inputs;		   /* by source column, if it is computed */

@@ -45,7 +45,8 @@ carry_altered(const Shape *shape, const Row *source, Row *row)
 		{
 			const Recipe *recipe = &shape->recipes[i];
 
-			if (recipe->origin != altered->column || recipe->transform != NULL || !row_has(row, i))
+			if (recipe->source_column != altered->column || recipe->transform != NULL ||
+				!row_has(row, i))
 				continue;
 			if (recipe->takes_original)
 				row->values[i] = PointerGetDatum(
@@ -69,12 +70,12 @@ shape_columns(Shape *shape, const Row *source, const bool *wanted)
 
 		if ((wanted != NULL && !wanted[i]) ||
 			!(recipe->computed ? row_has_all(source, recipe->inputs, source_count) :
-								 row_has(source, recipe->origin)))
+								 row_has(source, recipe->source_column)))
 			row_mark_absent(row, i, count);
 		else if (recipe->computed)
 			conversion_fill(shape, i, source, row);
 		else
-			row_take(row, i, source, recipe->origin);
+			row_take(row, i, source, recipe->source_column);
 	}
 	for (int i = shape->data_count; i < count; i++)
 	{

@@ -52,7 +52,7 @@ collations_equal(const SchemaColumn *a, const SchemaColumn *b)
 }
 
 static bool
-key_parts_stay(const SchemaIndex *old, const SchemaIndex *new, const int *origins)
+key_parts_stay(const SchemaIndex *old, const SchemaIndex *new, const int *old_places)
 {
 	if (old == NULL || new == NULL)
 		return old == new;
@@ -62,7 +62,7 @@ key_parts_stay(const SchemaIndex *old, const SchemaIndex *new, const int *origin
 	{
 		int column = new->parts[i].column;
 
-		if ((origins ? origins[column] : column) != old->parts[i].column ||
+		if ((old_places ? old_places[column] : column) != old->parts[i].column ||
 			new->parts[i].descending != old->parts[i].descending)
 			return false;
 	}
@@ -70,16 +70,16 @@ key_parts_stay(const SchemaIndex *old, const SchemaIndex *new, const int *origin
 }
 
 bool
-source_key_stays(const SchemaTable *old, const SchemaTable *new, const int *origins)
+source_key_stays(const SchemaTable *old, const SchemaTable *new, const int *old_places)
 {
 	const SchemaIndex *key = source_key_index(new);
 
-	if (!key_parts_stay(source_key_index(old), key, origins))
+	if (!key_parts_stay(source_key_index(old), key, old_places))
 		return false;
 	for (int i = 0; key != NULL && i < key->part_count; i++)
 	{
 		const SchemaColumn *after = &new->columns[key->parts[i].column];
-		const SchemaColumn *before = &old->columns[origins[key->parts[i].column]];
+		const SchemaColumn *before = &old->columns[old_places[key->parts[i].column]];
 
 		/* Labels are sorted by their numbers. */
 		if (!type_change_keeps_values(before, after) || !collations_equal(before, after) ||

@@ -17,7 +17,7 @@ extern const SchemaIndex *source_key_index(const SchemaTable *definition);
 extern bool source_key_is_usable(const Shape *shape);
 
 /* Whether keys and bounds from before a change of definition keep their meaning after it. */
-extern bool source_key_stays(const SchemaTable *old, const SchemaTable *new, const int *origins);
+extern bool source_key_stays(const SchemaTable *old, const SchemaTable *new, const int *old_places);
 
 /* Whether rows can be read under one definition if MySQL has the other. */
 extern bool definitions_read_alike(const SchemaTable *a, const SchemaTable *b);

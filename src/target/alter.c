@@ -59,8 +59,8 @@ target_alter_obstacle(TableRecord *table, SchemaTable *definition, const int *so
 	for (int i = 0; i < shape->data_count; i++)
 	{
 		const Recipe *recipe = &shape->recipes[i];
-		int origin = reshaping.origins[i];
-		const Recipe *old = origin >= 0 ? &reshaping.old_shape->recipes[origin] : NULL;
+		int old_place = reshaping.old_places[i];
+		const Recipe *old = old_place >= 0 ? &reshaping.old_shape->recipes[old_place] : NULL;
 
 		if (old == NULL ?
 				!row_has(reshaping.fills, i) :
@@ -113,7 +113,7 @@ target_rows_can_be_paired(TableRecord *table, SchemaTable *definition, const int
 		return true;
 	for (int i = 0; i < key->count; i++)
 		if (reshaping_lacks_values(&reshaping, key->columns[i]) ||
-			(!key->keyless && reshaping.origins[key->columns[i]] < 0))
+			(!key->keyless && reshaping.old_places[key->columns[i]] < 0))
 			return false;
 	if (reshaping_keeps_key(&reshaping))
 		return true;

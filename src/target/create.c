@@ -48,12 +48,12 @@ set_comment(Oid relation, int attribute, const char *old, const char *comment)
 
 void
 target_set_comments(const TableRecord *table, const SchemaTable *definition, const SchemaTable *old,
-					const int *origins)
+					const int *old_places)
 {
 	set_comment(table->target, 0, old ? old->comment : NULL, definition->comment);
 	for (int i = 0; i < definition->column_count; i++)
 		set_comment(table->target, get_attnum(table->target, list_nth(table->target_columns, i)),
-					old && origins[i] >= 0 ? old->columns[origins[i]].comment : NULL,
+					old && old_places[i] >= 0 ? old->columns[old_places[i]].comment : NULL,
 					definition->columns[i].comment);
 	CommandCounterIncrement();
 }
@@ -74,7 +74,7 @@ target_take_shape(TableRecord *table, const Shape *shape, List *names)
 	table->target_columns = shape->target->column_names = shape->stored->column_names = names;
 	table->column_origins = NIL;
 	for (int i = 0; i < list_length(names); i++)
-		table->column_origins = lappend_int(table->column_origins, shape->recipes[i].origin);
+		table->column_origins = lappend_int(table->column_origins, shape->recipes[i].source_column);
 }
 
 static void

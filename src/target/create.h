@@ -34,9 +34,9 @@ extern void target_forget(const TableRecord *table);
 /* Notes in the record that the target has the shape's columns, under these names. */
 extern void target_take_shape(TableRecord *table, const Shape *shape, List *names);
 
-/* Sets the comments that differ from those in `old`, whose columns `origins` points to. */
+/* Sets the comments that differ from those in `old`, whose columns `old_places` points to. */
 extern void target_set_comments(const TableRecord *table, const SchemaTable *definition,
-								const SchemaTable *old, const int *origins);
+								const SchemaTable *old, const int *old_places);
 
 /* The last step of target_create(): it looks for no table to adopt, and takes the options as given.
  */

@@ -309,14 +309,14 @@ mirror_knows_better(const TableRecord *table, const History *history)
 	for (int i = 0; i < reshaping->new_shape->data_count; i++)
 	{
 		int source = reshaping->new_shape->mirrored[i];
-		int origin = reshaping->origins[i];
+		int old_place = reshaping->old_places[i];
 		char kind = TypeCategory(reshaping->new->codec.columns[i].type);
 
-		if (origin < 0 || column_is_pending(list_nth(table->target_columns, i)))
+		if (old_place < 0 || column_is_pending(list_nth(table->target_columns, i)))
 			continue;
 		if (bms_is_member(i, history->retired) ||
 			(narrowed != NULL && source >= 0 && narrowed[source] &&
-			 (kind != TypeCategory(reshaping->old->codec.columns[origin].type) ||
+			 (kind != TypeCategory(reshaping->old->codec.columns[old_place].type) ||
 			  (kind != TYPCATEGORY_NUMERIC && kind != TYPCATEGORY_STRING))))
 			return true;
 	}

@@ -169,7 +169,7 @@ links_drop(TableRecord *table)
 }
 
 bool
-links_can_follow(const Shape *old, const Shape *new, const int *origins)
+links_can_follow(const Shape *old, const Shape *new, const int *old_places)
 {
 	const Links *links = links_of(old);
 	const bool *kept = kept_columns(new);
@@ -180,15 +180,15 @@ links_can_follow(const Shape *old, const Shape *new, const int *origins)
 		table->options.edition != table->target_options.edition)
 		return false;
 	for (int i = 0; kept != NULL && i < new->source->codec.column_count; i++)
-		if (kept[i] && (links == NULL || origins[i] < 0 || !links->kept[origins[i]] ||
-						!type_change_keeps_values(&old->source->definition->columns[origins[i]],
+		if (kept[i] && (links == NULL || old_places[i] < 0 || !links->kept[old_places[i]] ||
+						!type_change_keeps_values(&old->source->definition->columns[old_places[i]],
 												  &new->source->definition->columns[i])))
 			return false;
 	return !new->plain;
 }
 
 void
-links_follow(TableRecord *table, const Shape *new, const int *origins)
+links_follow(TableRecord *table, const Shape *new, const int *old_places)
 {
 	Oid before = table->link_table;
 	const bool *kept = kept_columns(new);
@@ -202,7 +202,7 @@ links_follow(TableRecord *table, const Shape *new, const int *origins)
 		initStringInfo(&values);
 		for (int i = 0; i < new->source->codec.column_count; i++)
 			appendStringInfo(&values, "%s%s", i > 0 ? ", " : "",
-							 kept[i] ? psprintf("c%d", origins[i] + 1) : "NULL");
+							 kept[i] ? psprintf("c%d", old_places[i] + 1) : "NULL");
 		role_scope_enter(&scope, target_lock(table, before, AccessShareLock));
 		sql_run("INSERT INTO %s SELECT %s FROM %s", target_qualified_name(table->link_table),
 				values.data, target_qualified_name(before));

@@ -41,7 +41,7 @@ extern void links_create(TableRecord *table, const Shape *shape, bool indexed);
 extern void links_drop(TableRecord *table);
 
 /* Follows ALTER TABLE.  False if the table as it is has too little to make the new one from. */
-extern bool links_can_follow(const Shape *old, const Shape *new, const int *origins);
-extern void links_follow(TableRecord *table, const Shape *new, const int *origins);
+extern bool links_can_follow(const Shape *old, const Shape *new, const int *old_places);
+extern void links_follow(TableRecord *table, const Shape *new, const int *old_places);
 
 #endif

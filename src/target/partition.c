@@ -23,9 +23,9 @@ typedef struct PartitionFunction
 {
 	const char *mysql; /* as normalised text */
 
-	/* If it rises with the date: it is 0 at `origin`, grows by 1 each `step`, and ends at `limit`.
+	/* If it rises with the date: it is 0 at `zero_at`, grows by 1 each `step`, and ends at `limit`.
 	 */
-	const char *origin;
+	const char *zero_at;
 	const char *step;
 	int64 limit;
 	bool zoned;
@@ -63,7 +63,7 @@ typedef struct Operand
 {
 	const SchemaColumn *column;
 	const PartitionFunction *function; /* or NULL */
-	const char *sql;				   /* of the column, or of a function that has no origin */
+	const char *sql;				   /* of the column, or of a function that has no `zero_at` */
 } Operand;
 
 typedef struct Translation
@@ -138,7 +138,7 @@ find_operands(Translation *translation, const SchemaTable *table)
 static bool
 rises_with_date(const Operand *operand)
 {
-	return operand->function != NULL && operand->function->origin != NULL;
+	return operand->function != NULL && operand->function->zero_at != NULL;
 }
 
 /* The first moment at which a rising function has reached a number, plus `ahead`. */
@@ -148,7 +148,7 @@ moment_sql(const PartitionFunction *function, const char *number, int ahead)
 	int64 steps = strtoll(number, NULL, 10);
 
 	steps = Max(-1, Min(steps, function->limit)) + ahead;
-	return psprintf("(%s + " INT64_FORMAT " * interval '%s')", function->origin, steps,
+	return psprintf("(%s + " INT64_FORMAT " * interval '%s')", function->zero_at, steps,
 					function->step);
 }
 

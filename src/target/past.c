@@ -108,7 +108,7 @@ retire_misfits_of(const Reshaping *reshaping, int column, const Stamp *stamp)
 	Oid held = reshaping_type_for_past(reshaping, column);
 	Search search = {
 		.shape = reshaping->old_shape,
-		.column = reshaping->origins[column],
+		.column = reshaping->old_places[column],
 		.held_type = format_type_with_typemod(held, -1),
 
 		/* In text, the scale is part of a number's spelling. */
@@ -138,7 +138,7 @@ past_retire_misfits(TableRecord *table, SchemaTable *definition, const int *sour
 		return NULL;
 	reshaping = reshaping_begin(table, definition, sources, fills);
 	for (int i = 0; i < reshaping.new_shape->data_count; i++)
-		if (reshaping.origins[i] >= 0 && !reshaping_keeps_type(&reshaping, i) &&
+		if (reshaping.old_places[i] >= 0 && !reshaping_keeps_type(&reshaping, i) &&
 			retire_misfits_of(&reshaping, i, stamp))
 			columns = bms_add_member(columns, i);
 	return columns;
@@ -196,13 +196,13 @@ free_names(const Reshaping *reshaping)
 	for (int i = 0; i < reshaping->new_shape->data_count; i++)
 	{
 		const char *name = reshaping->new->definition->columns[i].name;
-		int origin = reshaping->origins[i];
-		int place = origin >= 0 ? names_position(dropped, reshaping_old_name(reshaping, i)) : -1;
+		int old_place = reshaping->old_places[i];
+		int place = old_place >= 0 ? names_position(dropped, reshaping_old_name(reshaping, i)) : -1;
 
 		if (place >= 0)
 			dropped = list_delete_nth_cell(dropped, place);
-		if (origin < 0 ||
-			!schema_names_equal(name, reshaping->old->definition->columns[origin].name))
+		if (old_place < 0 ||
+			!schema_names_equal(name, reshaping->old->definition->columns[old_place].name))
 			wanted = lappend(wanted, names_column(&table->options, name, NIL));
 	}
 	foreach(cell, wanted)
@@ -236,7 +236,7 @@ past_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 	target_alter(table, definition, sources, fills);
 	for (int i = 0; i < reshaping.new_shape->data_count; i++)
 	{
-		if (reshaping.origins[i] < 0)
+		if (reshaping.old_places[i] < 0)
 			continue;
 		old_names = lappend(old_names, pstrdup(reshaping_old_name(&reshaping, i)));
 		new_names = lappend(new_names, list_nth(table->target_columns, i));

@@ -25,7 +25,7 @@ static bool
 stamps_rows(const Reshaping *reshaping)
 {
 	return reshaping->table->options.system_columns &&
-		   reshaping->origins[reshaping->new_shape->data_count] < 0;
+		   reshaping->old_places[reshaping->new_shape->data_count] < 0;
 }
 
 /* The same values as from stamp_existing_rows() in reshape.c. */
@@ -65,7 +65,7 @@ recycles_columns(const Reshaping *reshaping)
 	int added = 0;
 
 	for (int i = 0; i < reshaping->new->codec.column_count; i++)
-		added += reshaping->origins[i] < 0;
+		added += reshaping->old_places[i] < 0;
 	return recycle_is_needed(reshaping->table->target, added);
 }
 
@@ -93,14 +93,14 @@ refill_target(Reshaping *reshaping)
 	{
 		const char *value = NULL;
 
-		if (reshaping->origins[i] >= 0)
+		if (reshaping->old_places[i] >= 0)
 			value = reshaping_narrowed_sql(
 				reshaping, i, psprintf("t.%s", quote_identifier(reshaping_old_name(reshaping, i))));
 		else if (i < reshaping->new_shape->data_count)
 			value = reshaping_fill_sql(reshaping, i);
 		else
 			value = stamps_sql[i - reshaping->new_shape->data_count];
-		if (reshaping->origins[i] >= 0 && !reshaping_holds_old_values(reshaping, i))
+		if (reshaping->old_places[i] >= 0 && !reshaping_holds_old_values(reshaping, i))
 		{
 			if (reshaping->keeps_past)
 				value = reshaping_cast_past_sql(reshaping, i);

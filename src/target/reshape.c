@@ -88,7 +88,7 @@ bool
 reshaping_keeps_type(const Reshaping *reshaping, int column)
 {
 	const ValueCodec *codec = &reshaping->new->codec.columns[column];
-	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->old_places[column]];
 
 	return codec->type == old->type && codec->typmod == old->typmod;
 }
@@ -96,13 +96,14 @@ reshaping_keeps_type(const Reshaping *reshaping, int column)
 bool
 reshaping_keeps_values(const Reshaping *reshaping, int column)
 {
-	int origin = reshaping->origins[column];
+	int old_place = reshaping->old_places[column];
 
-	if (origin >= 0 &&
-		(reshaping->new_shape->mirrored[column] < 0 || reshaping->old_shape->mirrored[origin] < 0))
+	if (old_place >= 0 && (reshaping->new_shape->mirrored[column] < 0 ||
+						   reshaping->old_shape->mirrored[old_place] < 0))
 		return reshaping_keeps_type(reshaping, column);
-	return origin >= 0 && type_change_keeps_values(&reshaping->old->definition->columns[origin],
-												   &reshaping->new->definition->columns[column]);
+	return old_place >= 0 &&
+		   type_change_keeps_values(&reshaping->old->definition->columns[old_place],
+									&reshaping->new->definition->columns[column]);
 }
 
 static Form_pg_attribute
@@ -122,7 +123,7 @@ old_comparison(const Reshaping *reshaping, int column)
 	const TableRecord *before = reshaping->old->table;
 
 	return comparison_wanted(before, &before->target_options,
-							 &reshaping->old->definition->columns[reshaping->origins[column]]);
+							 &reshaping->old->definition->columns[reshaping->old_places[column]]);
 }
 
 static const Comparison *
@@ -151,7 +152,7 @@ is_narrowed(const Reshaping *reshaping, int column)
 static const char *
 narrowed_sql(const Reshaping *reshaping, int column, const char *value)
 {
-	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->old_places[column]];
 	const ValueCodec *new = &reshaping->new->codec.columns[column];
 
 	return narrowing_sql(old, new, reshaping->source_fills->utc_offset, value).result;
@@ -161,7 +162,7 @@ narrowed_sql(const Reshaping *reshaping, int column, const char *value)
 static bool
 past_may_not_fit(const Reshaping *reshaping, int column)
 {
-	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->old_places[column]];
 	const ValueCodec *new = &reshaping->new->codec.columns[column];
 	Form_pg_attribute attribute;
 	int32 typmod;
@@ -183,13 +184,13 @@ reshaping_holds_old_values(const Reshaping *reshaping, int column)
 	const ValueCodec *new = &reshaping->new->codec.columns[column];
 	const ValueCodec *old;
 
-	if (reshaping->origins[column] < 0)
+	if (reshaping->old_places[column] < 0)
 		return false;
 	if (is_narrowed(reshaping, column))
 		return true;
 	if (past_may_not_fit(reshaping, column))
 		return false;
-	old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	old = &reshaping->old->codec.columns[reshaping->old_places[column]];
 	return reshaping_keeps_values(reshaping, column) || reshaping_keeps_type(reshaping, column) ||
 		   type_holds(new->type, new->typmod, old->type, old->typmod);
 }
@@ -199,7 +200,7 @@ static bool
 type_can_stay(const Reshaping *reshaping, int column, Form_pg_attribute attribute)
 {
 	const ValueCodec *codec = &reshaping->new->codec.columns[column];
-	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->origins[column]];
+	const ValueCodec *old = &reshaping->old->codec.columns[reshaping->old_places[column]];
 	Oid type = attribute->atttypid;
 	int32 typmod = attribute->atttypmod;
 	bool users_choice = type != old->type || typmod != old->typmod;
@@ -318,7 +319,7 @@ is_guessed(const Reshaping *reshaping, int column)
 	const bool *guessed = reshaping->source_fills->guessed;
 
 	for (int i = 0; guessed != NULL && i < reshaping->definition->column_count; i++)
-		if (guessed[i] && (recipe->computed ? recipe->inputs[i] : recipe->origin == i))
+		if (guessed[i] && (recipe->computed ? recipe->inputs[i] : recipe->source_column == i))
 			return true;
 	return !row_has(reshaping->fills, column);
 }
@@ -329,7 +330,7 @@ reshaping_lacks_values(const Reshaping *reshaping, int column)
 	if (is_settling(reshaping) || replaces_rows(reshaping) ||
 		column >= reshaping->new_shape->data_count)
 		return false;
-	if (reshaping->origins[column] < 0)
+	if (reshaping->old_places[column] < 0)
 		return is_guessed(reshaping, column);
 	return column_is_pending(reshaping_old_name(reshaping, column)) ||
 		   (!reshaping->keeps_past && !reshaping_holds_old_values(reshaping, column) &&
@@ -343,7 +344,7 @@ static bool
 changes_kind(const Reshaping *reshaping, int column)
 {
 	return is_narrowed(reshaping, column) &&
-		   TypeCategory(reshaping->old->codec.columns[reshaping->origins[column]].type) !=
+		   TypeCategory(reshaping->old->codec.columns[reshaping->old_places[column]].type) !=
 			   TypeCategory(reshaping->new->codec.columns[column].type);
 }
 
@@ -364,7 +365,7 @@ reshaping_empties_users_key(const Reshaping *reshaping)
 	if (reshaping->ours || !table->options.follow_ddl || table->options.source_column != NULL)
 		return false;
 	for (int i = 0; i < reshaping->new_shape->data_count; i++)
-		if (reshaping->origins[i] >= 0 && reshaping_lacks_values(reshaping, i) &&
+		if (reshaping->old_places[i] >= 0 && reshaping_lacks_values(reshaping, i) &&
 			!reshaping_holds_old_values(reshaping, i) &&
 			is_in_primary_key(table->target, reshaping_old_name(reshaping, i)))
 			return true;
@@ -383,7 +384,7 @@ keeps_id(const Reshaping *reshaping, int column)
 	if (reshaping_keeps_values(reshaping, column))
 		return true;
 	return reshaping_holds_old_values(reshaping, column) &&
-		   TypeCategory(reshaping->old->codec.columns[reshaping->origins[column]].type) ==
+		   TypeCategory(reshaping->old->codec.columns[reshaping->old_places[column]].type) ==
 			   TypeCategory(new->type) &&
 		   (is_narrowed(reshaping, column) ||
 			is_in_primary_key(reshaping->table->target, reshaping_old_name(reshaping, column)));
@@ -399,10 +400,10 @@ assign_ids(Reshaping *reshaping)
 		highest = Max(highest, lfirst_int(cell));
 
 	for (int i = 0; i < reshaping->new->definition->column_count; i++)
-		reshaping->ids = lappend_int(
-			reshaping->ids, keeps_id(reshaping, i) ?
-								list_nth_int(reshaping->table->column_ids, reshaping->origins[i]) :
-								++highest);
+		reshaping->ids = lappend_int(reshaping->ids, keeps_id(reshaping, i) ?
+														 list_nth_int(reshaping->table->column_ids,
+																	  reshaping->old_places[i]) :
+														 ++highest);
 }
 
 /* Whether an old column may hold values that the new options keep out. */
@@ -415,7 +416,8 @@ becomes_hidden(const Reshaping *reshaping, int column)
 	if (options->edition == reshaping->table->target_options.edition ||
 		column >= reshaping->old_shape->data_count)
 		return false;
-	return rules_retire_values(options, recipe->label, recipe->transform, recipe->origin < 0);
+	return rules_retire_values(options, recipe->label, recipe->transform,
+							   recipe->source_column < 0);
 }
 
 static Bitmapset *
@@ -424,8 +426,8 @@ kept_columns(const Reshaping *reshaping)
 	Bitmapset *kept = NULL;
 
 	for (int i = 0; i < reshaping->new->definition->column_count; i++)
-		if (reshaping->origins[i] >= 0)
-			kept = bms_add_member(kept, reshaping->origins[i]);
+		if (reshaping->old_places[i] >= 0)
+			kept = bms_add_member(kept, reshaping->old_places[i]);
 	return kept;
 }
 
@@ -493,7 +495,7 @@ rename_column(Reshaping *reshaping, int column, char *name)
 static bool
 becomes_nullable(const Reshaping *reshaping, int column)
 {
-	return reshaping->old->definition->columns[reshaping->origins[column]].not_null &&
+	return reshaping->old->definition->columns[reshaping->old_places[column]].not_null &&
 		   !reshaping->new->definition->columns[column].not_null;
 }
 
@@ -505,7 +507,7 @@ choose_pending_name(const Reshaping *reshaping, int column)
 
 	if (!reshaping_lacks_values(reshaping, column))
 		return "";
-	if (reshaping->origins[column] < 0 || becomes_nullable(reshaping, column))
+	if (reshaping->old_places[column] < 0 || becomes_nullable(reshaping, column))
 		return PENDING_NAME;
 	old = reshaping_old_name(reshaping, column);
 	return awaits_not_null(old) || describe_column(reshaping->table->target, old)->attnotnull ?
@@ -517,7 +519,7 @@ static bool
 keeps_name(const Reshaping *reshaping, int column)
 {
 	const TableRecord *table = reshaping->table;
-	const char *old = reshaping->old->definition->columns[reshaping->origins[column]].name;
+	const char *old = reshaping->old->definition->columns[reshaping->old_places[column]].name;
 	const char *new = reshaping->new->definition->columns[column].name;
 
 	return strcmp(names_spell(&table->target_options, old), names_spell(&table->options, new)) == 0;
@@ -533,17 +535,18 @@ name_columns(Reshaping *reshaping)
 
 	for (int i = 0; i < definition->column_count; i++)
 	{
-		int origin = reshaping->origins[i];
+		int old_place = reshaping->old_places[i];
 		const char *pending = choose_pending_name(reshaping, i);
 
 		reshaping->names =
 			lappend(reshaping->names,
-					origin >= 0 ? list_nth(reshaping->table->target_columns, origin) : NULL);
-		if (origin >= 0 && strcmp(pending_prefix(reshaping_old_name(reshaping, i)), pending) == 0 &&
+					old_place >= 0 ? list_nth(reshaping->table->target_columns, old_place) : NULL);
+		if (old_place >= 0 &&
+			strcmp(pending_prefix(reshaping_old_name(reshaping, i)), pending) == 0 &&
 			(pending[0] != '\0' || keeps_name(reshaping, i)))
 			continue;
 		wanted[i] = pending[0] != '\0' ? pending : definition->columns[i].name;
-		if (origin >= 0)
+		if (old_place >= 0)
 			rename_column(reshaping, i, psprintf("mysql_cdc_renaming_%d", i));
 	}
 
@@ -557,7 +560,7 @@ name_columns(Reshaping *reshaping)
 		/* pg_dump asks for the names that its snapshot shows, and would get another's values. */
 		if (names_position(reshaping->table->target_columns, llast(taken)) >= 0)
 			rewrite_refuse_older_snapshots(reshaping->table->target);
-		if (reshaping->origins[i] >= 0)
+		if (reshaping->old_places[i] >= 0)
 			rename_column(reshaping, i, llast(taken));
 		else
 			lfirst(list_nth_cell(reshaping->names, i)) = llast(taken);
@@ -575,8 +578,9 @@ drop_default_for_new_type(Reshaping *reshaping, int column, Form_pg_attribute at
 	if (!reshaping->ours && reshaping_holds_old_values(reshaping, column) &&
 		!changes_kind(reshaping, column))
 		return false;
-	if (retype_default_is_users(target, attribute->attnum,
-								target_default_sql(reshaping->old, reshaping->origins[column])) &&
+	if (retype_default_is_users(
+			target, attribute->attnum,
+			target_default_sql(reshaping->old, reshaping->old_places[column])) &&
 		retype_default_can_stay(target, attribute->attnum,
 								reshaping->new->codec.columns[column].type))
 		return false;
@@ -675,17 +679,17 @@ change_columns(Reshaping *reshaping)
 
 	for (int i = 0; i < new->codec.column_count; i++)
 	{
-		int origin = reshaping->origins[i];
+		int old_place = reshaping->old_places[i];
 		const char *name = quoted_name(reshaping, i);
 		const char *present = NULL;
 		const char *wanted = target_default_sql(new, i);
 
-		if (origin >= 0)
+		if (old_place >= 0)
 		{
 			bool lost_default = change_type(reshaping, i);
 
 			if (!lost_default)
-				present = target_default_sql(reshaping->old, origin);
+				present = target_default_sql(reshaping->old, old_place);
 			if (becomes_nullable(reshaping, i))
 				add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL", name);
 			if (!reshaping->ours && !lost_default)
@@ -732,7 +736,7 @@ reshape_columns(Reshaping *reshaping)
 	{
 		target_take_shape(
 			table, reshaping->new_shape,
-			shard_fit_target(table, reshaping->new_shape, reshaping->origins, reshaping->fills));
+			shard_fit_target(table, reshaping->new_shape, reshaping->old_places, reshaping->fills));
 		table->column_ids = reshaping->ids;
 		return;
 	}
@@ -757,11 +761,12 @@ reshape_columns(Reshaping *reshaping)
 	target_take_shape(table, reshaping->new_shape, reshaping->names);
 	table->column_ids = reshaping->ids;
 	caseless_fit(reshaping->new);
-	if (table->options.system_columns && reshaping->origins[reshaping->new_shape->data_count] < 0)
+	if (table->options.system_columns &&
+		reshaping->old_places[reshaping->new_shape->data_count] < 0)
 		stamp_existing_rows(table);
 	if (reshaping->ours)
 		target_set_comments(table, reshaping->new->definition, reshaping->old->definition,
-							reshaping->origins);
+							reshaping->old_places);
 }
 
 /* While any row may be wrong, some may have a NULL that MySQL has replaced. */
@@ -799,7 +804,7 @@ reshape_constraints(Reshaping *reshaping)
 
 /* The old column that a new one of the target goes on from.  `sources` is as for target_alter(). */
 static int
-find_origin(const Reshaping *reshaping, const int *sources, int column)
+find_old_place(const Reshaping *reshaping, const int *sources, int column)
 {
 	const Shape *old = reshaping->old_shape;
 	const Recipe *recipe = &reshaping->new_shape->recipes[column];
@@ -808,9 +813,10 @@ find_origin(const Reshaping *reshaping, const int *sources, int column)
 	{
 		const Recipe *candidate = &old->recipes[i];
 
-		if (recipe->origin >= 0 ?
-				candidate->origin >= 0 && candidate->origin == sources[recipe->origin] :
-				candidate->origin < 0 && schema_names_equal(candidate->label, recipe->label))
+		if (recipe->source_column >= 0 ?
+				candidate->source_column >= 0 &&
+					candidate->source_column == sources[recipe->source_column] :
+				candidate->source_column < 0 && schema_names_equal(candidate->label, recipe->label))
 			return reshaping->keeps_past && becomes_hidden(reshaping, i) ? -1 : i;
 	}
 	return -1;
@@ -855,9 +861,9 @@ reshaping_begin(TableRecord *table, SchemaTable *definition, const int *sources,
 	reshaping.new = reshaping.new_shape->stored;
 	reshaping.keeps_past =
 		mode_keeps_past(table->options.mode) && table->options.mode == reshaping.old_shape->mode;
-	reshaping.origins = palloc(reshaping.new->codec.column_count * sizeof(int));
+	reshaping.old_places = palloc(reshaping.new->codec.column_count * sizeof(int));
 	for (int i = 0; i < reshaping.new->codec.column_count; i++)
-		reshaping.origins[i] = find_origin(&reshaping, sources, i);
+		reshaping.old_places[i] = find_old_place(&reshaping, sources, i);
 	reshaping.past_types = palloc0(reshaping.new->codec.column_count * sizeof(Oid));
 	reshaping.fills = shape_fills(reshaping.new_shape, sources, fills);
 	initStringInfo(&reshaping.actions);
@@ -871,8 +877,8 @@ reshaping_keeps_key(const Reshaping *reshaping)
 	const RowKey *new = &reshaping->new_shape->target->key;
 
 	for (int i = 0; !new->keyless &&i < new->count; i++)
-		if (reshaping->origins[new->columns[i]] < 0 ||
-			!old->includes[reshaping->origins[new->columns[i]]])
+		if (reshaping->old_places[new->columns[i]] < 0 ||
+			!old->includes[reshaping->old_places[new->columns[i]]])
 			return false;
 	return old->keyless == new->keyless && (new->keyless || old->count == new->count);
 }
@@ -880,7 +886,7 @@ reshaping_keeps_key(const Reshaping *reshaping)
 const char *
 reshaping_old_name(const Reshaping *reshaping, int column)
 {
-	return list_nth(reshaping->old->column_names, reshaping->origins[column]);
+	return list_nth(reshaping->old->column_names, reshaping->old_places[column]);
 }
 
 void
@@ -890,7 +896,7 @@ reshape_not_null_ahead(const Reshaping *reshaping)
 	List *names = NIL;
 
 	for (int i = 0; i < reshaping->new->codec.column_count; i++)
-		if (reshaping->origins[i] >= 0 && not_null_is_due(reshaping, i) &&
+		if (reshaping->old_places[i] >= 0 && not_null_is_due(reshaping, i) &&
 			!describe_column(target, reshaping_old_name(reshaping, i))->attnotnull)
 			names = lappend(names, unconstify(char *, reshaping_old_name(reshaping, i)));
 	if (names != NIL)
@@ -905,9 +911,9 @@ reshaping_changes_types_or_key(const Reshaping *reshaping)
 	bool changed = old->keyless != key->keyless || (!key->keyless && old->count != key->count);
 
 	for (int i = 0; !changed && !key->keyless && i < key->count; i++)
-		changed = reshaping->origins[key->columns[i]] != old->columns[i];
+		changed = reshaping->old_places[key->columns[i]] != old->columns[i];
 	for (int i = 0; !changed && i < reshaping->new->codec.column_count; i++)
-		changed = reshaping->origins[i] >= 0 &&
+		changed = reshaping->old_places[i] >= 0 &&
 				  (!reshaping_keeps_type(reshaping, i) ||
 				   old_comparison(reshaping, i) != new_comparison(reshaping, i));
 	return changed;

@@ -31,8 +31,8 @@ typedef struct Reshaping
 	Shape *new_shape;
 	const Mapping *old;
 	const Mapping *new;
-	int *origins; /* for each column of the target, its old number there, or -1 */
-	Row *fills;	  /* of the new columns */
+	int *old_places; /* for each column of the target, its old number there, or -1 */
+	Row *fills;		 /* of the new columns */
 	bool keeps_past;
 	Oid *past_types; /* by column, as far as they have been chosen */
 	bool ours;
@@ -60,7 +60,7 @@ extern bool reshaping_keeps_values(const Reshaping *reshaping, int column);
 /* Whether the old values can stay in a column until they are mended. */
 extern bool reshaping_holds_old_values(const Reshaping *reshaping, int column);
 
-/* For a column that has an origin. */
+/* For a column that the old definition has too. */
 extern bool reshaping_keeps_type(const Reshaping *reshaping, int column);
 extern bool reshaping_was_caseless(const Reshaping *reshaping, int column);
 extern const char *reshaping_old_name(const Reshaping *reshaping, int column);

@@ -188,7 +188,7 @@ assign(Fitting *fitting, char *name, const char *value)
 }
 
 static void
-plan_values(Fitting *fitting, const int *origins, const Row *fills)
+plan_values(Fitting *fitting, const int *old_places, const Row *fills)
 {
 	const TableRecord *table = fitting->table;
 	const Shape *shape = fitting->shape;
@@ -198,7 +198,8 @@ plan_values(Fitting *fitting, const int *origins, const Row *fills)
 	foreach(cell, names)
 	{
 		int i = foreach_current_index(cell);
-		const char *old = origins[i] >= 0 ? list_nth(table->target_columns, origins[i]) : NULL;
+		const char *old =
+			old_places[i] >= 0 ? list_nth(table->target_columns, old_places[i]) : NULL;
 
 		if (old != NULL && strcmp(old, lfirst(cell)) != 0)
 			assign(fitting, lfirst(cell), quote_identifier(old));
@@ -285,7 +286,8 @@ fit_in_new_storage(Fitting *fitting)
 }
 
 List *
-shard_fit_target(const TableRecord *table, const Shape *shape, const int *origins, const Row *fills)
+shard_fit_target(const TableRecord *table, const Shape *shape, const int *old_places,
+				 const Row *fills)
 {
 	const SchemaTable *definition = shape->target->definition;
 	List *names = NIL;
@@ -299,8 +301,8 @@ shard_fit_target(const TableRecord *table, const Shape *shape, const int *origin
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
 	fitting = (Fitting){table, shape, names};
-	if (origins != NULL)
-		plan_values(&fitting, origins, fills);
+	if (old_places != NULL)
+		plan_values(&fitting, old_places, fills);
 	if (!fit_in_new_storage(&fitting))
 		fit(&fitting);
 	role_scope_leave(&scope);

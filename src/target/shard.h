@@ -15,10 +15,10 @@ extern void shard_choose_name(TableRecord *table, Oid relation, const char *targ
 
 /*
  * Gives the shared target what one shard needs for a new shape, and changes only that shard's rows.
- * `origins` has each column's number in the record's present ones, or -1; it is NULL for a shard
+ * `old_places` has each column's number in the record's present ones, or -1; it is NULL for a shard
  * that is joining.  `fills` may be NULL.  Returns the columns' names.  Raises if shards conflict.
  */
-extern List *shard_fit_target(const TableRecord *table, const Shape *shape, const int *origins,
+extern List *shard_fit_target(const TableRecord *table, const Shape *shape, const int *old_places,
 							  const Row *fills);
 
 #endif

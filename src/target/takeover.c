@@ -226,7 +226,7 @@ bool
 takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *columns)
 {
 	int count = definition->column_count;
-	int *origins = palloc(count * sizeof(int));
+	int *old_places = palloc(count * sizeof(int));
 	ColumnFills fills = {palloc0(count * sizeof(Bytes)), .replaces_rows = true};
 	Reshaping reshaping;
 	RoleScope scope;
@@ -234,8 +234,8 @@ takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *c
 	bool taken = true;
 
 	for (int i = 0; i < count; i++)
-		origins[i] = schema_find_column(table->definition, definition->columns[i].name);
-	reshaping = reshaping_begin(table, definition, origins, &fills);
+		old_places[i] = schema_find_column(table->definition, definition->columns[i].name);
+	reshaping = reshaping_begin(table, definition, old_places, &fills);
 	paired = rows_can_be_paired(&reshaping);
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));

@@ -210,7 +210,7 @@ test_alterations(void)
 	use_server(80402);
 	swap = alter(three, "CHANGE a b INT, CHANGE b a INT FIRST, DROP c, ADD c INT AFTER a");
 	CHECK(is(swap->table, "(a INT, c INT, b INT, KEY k (b, a))"));
-	CHECK(swap->origins[0] == 1 && swap->origins[1] == -1 && swap->origins[2] == 0);
+	CHECK(swap->old_places[0] == 1 && swap->old_places[1] == -1 && swap->old_places[2] == 0);
 	CHECK_STR(swap->copy_reason, NULL);
 	CHECK(is(alter(three, "DROP a, ADD PRIMARY KEY (c)")->table,
 			 "(b INT, c INT NOT NULL, KEY k (b), PRIMARY KEY (c))"));

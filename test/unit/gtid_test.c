@@ -101,23 +101,23 @@ test_encoding(void)
 				"\4xy" WORD("\1") WORD("\2") WORD("\3"));
 }
 
-/* Adds random numbers of two origins, and compares the set with an array of flags. */
+/* Adds random numbers of two issuers, and compares the set with an array of flags. */
 static bool
 agrees_with_model(pg_prng_state *random)
 {
-	Gtid origins[] = {{.kind = GTID_MYSQL}, {.kind = GTID_MYSQL, .tag = "t"}};
+	Gtid issuers[] = {{.kind = GTID_MYSQL}, {.kind = GTID_MYSQL, .tag = "t"}};
 	bool model[2][MODEL_SIZE + 1] = {0};
 	GtidSet *set = gtid_set_parse("");
 
 	for (int step = 0; step < 3 * MODEL_SIZE; step++)
 	{
-		int origin = pg_prng_bool(random);
+		int issuer = pg_prng_bool(random);
 
-		origins[origin].number = pg_prng_uint64_range(random, 1, MODEL_SIZE);
-		if (gtid_set_contains(set, &origins[origin]) != model[origin][origins[origin].number])
+		issuers[issuer].number = pg_prng_uint64_range(random, 1, MODEL_SIZE);
+		if (gtid_set_contains(set, &issuers[issuer]) != model[issuer][issuers[issuer].number])
 			return false;
-		gtid_set_add(set, &origins[origin]);
-		model[origin][origins[origin].number] = true;
+		gtid_set_add(set, &issuers[issuer]);
+		model[issuer][issuers[issuer].number] = true;
 	}
 	return strcmp(normalize(gtid_set_format(set)), gtid_set_format(set)) == 0;
 }
