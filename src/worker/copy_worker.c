@@ -12,8 +12,8 @@
  *
  * A table that is read whole has a single range, which whole_job.c takes from BEGIN to its end.
  *
- * A worker never changes a table's state.  It reports on the range, and review_requests the stream
- *worker.
+ * A copy worker never changes a table's state.  It reports on the range, and asks the stream worker
+ * to review the table.
  */
 #include "postgres.h"
 

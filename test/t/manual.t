@@ -1,4 +1,5 @@
-# The manual names all that the extension defines, and its first example works. The library exports no more.
+# The README's example works, the reference names all that the extension defines, and no link is broken.
+# The library exports only the symbols that Postgres needs. pages.t runs the examples of the guides.
 use v5.36;
 use Extension;
 use Harness qw(servers);
@@ -35,6 +36,26 @@ is(join(' ', $pg->column(<<~'SQL')), '', 'and so has each column of a view');
     WHERE relnamespace = 'mysql_cdc'::regnamespace AND relkind = 'v'
       AND col_description(c.oid, attnum) IS NULL
     SQL
+
+# The anchors that GitHub gives to the headings of a page.
+sub anchors ($path) {
+    return map { lc(s/[^\w -]//gr =~ tr/ /-/r) } slurp($path) =~ /^#+ (.*)/gm;
+}
+
+sub is_broken ($page, $link) {
+    my ($file, $anchor) = split /#/, $link;
+    my $path = $file eq '' ? $page : $page =~ s{[^/]+$}{$file}r;
+    return !-e $path || (defined $anchor && !grep { $_ eq $anchor } anchors($path));
+}
+
+my @broken;
+for my $page (glob root() . '/{,docs/,test/}*.md') {
+    push @broken, map { "$page: $_" } grep { is_broken($page, $_) } slurp($page) =~ /\]\((?!https?:)([^)]+)\)/g;
+}
+is_deeply(\@broken, [], 'every link leads to a file and a heading that exist');
+my $readme = slurp(root() . '/README.md');
+is(join(' ', grep { $readme !~ /\(\Q$_\E[#)]/ } map { s{.*/(?=docs/)}{}r } glob root() . '/docs/*.md'),
+    '', 'the README links to every page');
 
 my @needed = (
     'Pg_magic_func',
