@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "base/collation.h"
 #include "migrate/habits.h"
 #include "migrate/zone.h"
 
@@ -305,6 +306,29 @@ advise_self_reference(const Subject *column)
 	return NULL;
 }
 
+static const char *
+advise_cascaded_text(const Subject *column)
+{
+	const SchemaTable *definition = column->table->definition;
+
+	if (column->source->collation == NULL || collation_is_bytewise(column->source->collation))
+		return NULL;
+	for (int i = 0; i < definition->foreign_key_count; i++)
+	{
+		const SchemaForeignKey *key = &definition->foreign_keys[i];
+
+		if (key->on_update != ACTION_CASCADE || key->column_count == 1)
+			continue;
+		for (int j = 0; j < key->column_count; j++)
+			if (key->columns[j] == column->number)
+				return "When an update cascades to another column of its foreign key, Postgres "
+					   "also gives this one the parent's spelling, so 'Bob' can become 'bob'.  "
+					   "InnoDB left it as it was.  If the spelling matters, keep a copy of it in "
+					   "a column outside the key.";
+	}
+	return NULL;
+}
+
 static bool
 calculates_with(const char *expression, const SchemaColumn *source)
 {
@@ -440,6 +464,7 @@ static const Habit habits[] = {
 	{"time zone", SEVERITY_CHANGES, NO_OWN_ROWS, advise_time_zone},
 	{"stamp", SEVERITY_NOTE, FEW_OWN_ROWS, advise_stamp},
 	{"self reference", SEVERITY_NOTE, FEW_OWN_ROWS, advise_self_reference},
+	{"cascaded text", SEVERITY_NOTE, FEW_OWN_ROWS, advise_cascaded_text},
 	{"overflow", SEVERITY_NOTE, FEW_OWN_ROWS, advise_overflow},
 	{"enum label", SEVERITY_NOTE, NO_OWN_ROWS, advise_enum_label},
 	{"null time", SEVERITY_NOTE, NO_OWN_ROWS, advise_null_time},

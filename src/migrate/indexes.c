@@ -412,6 +412,12 @@ plan_unique_key(Key *key, bool may_be_primary)
 			   psprintf("Its values are too long for a B-tree, so an upsert must name it as ON "
 						"CONFLICT (%s).",
 						guard_columns(key)));
+	else if (fits && key->has_prefix)
+		finding_add(key->plan, key->table, SEVERITY_NOTE, "prefix key", key->shown,
+					psprintf("An upsert that names its columns is refused if another row has the "
+							 "same prefix and a different value.  To update that row, as MySQL "
+							 "does, write ON CONFLICT (%s).",
+							 guard_columns(key)));
 	return NULL;
 }
 

@@ -36,9 +36,10 @@ static const char *
 advice_for_citext(void)
 {
 	return psprintf(
-		"As citext it ignores case%s, but not accents, and sorts by lower().  Its operators need "
-		"citext's schema and the target's in the search_path.  A function's result is plain text: "
-		"write concat(a, b)::citext.  LIKE and a list of typed parameters use no index.",
+		"As citext it ignores case%s, but not accents.  It sorts by lower(), which may put "
+		"punctuation and emoji in another order than MySQL does.  Its operators need citext's "
+		"schema and the target's in the search_path.  A function's result is plain text: write "
+		"concat(a, b)::citext.  LIKE and a list of typed parameters use no index.",
 		lower_knows_unicode() ? "" : " in ASCII letters, which are all that this locale knows");
 }
 
@@ -47,9 +48,9 @@ advice_for_collation(const Comparison *comparison)
 {
 	return psprintf(
 		"Its ICU collation ignores case%s.  It may differ from MySQL's in the order of punctuation, "
-		"and in ligatures, sharp s, invisible characters and a language's own letters.  LIKE uses no "
-		"index.  ILIKE, regular expressions and comparisons with a column of another collation need "
-		"a COLLATE clause.",
+		"and in emoji, ligatures, sharp s, invisible characters and a language's own letters.  LIKE "
+		"uses no index.  ILIKE, regular expressions and comparisons with a column of another "
+		"collation need a COLLATE clause.",
 		comparison->ignores_accents ? " and accents" : ", but not accents");
 }
 

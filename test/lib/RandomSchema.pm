@@ -250,7 +250,7 @@ sub add_key ($table, $kind, @columns) {
       $name
       && grep { $_->{long} || $_->{family} eq 'text' && (@columns > 1 && $_->{wide} || chance(0.15)) }
       @columns;
-    $prefix = 0 if $kind eq 'UNIQUE KEY' && $table->{on_mariadb} && chance(0.5);
+    $prefix = 0 if $kind eq 'UNIQUE KEY' && $table->{has_hashed_keys} && chance(0.5);
     my $parts = join ', ',
       map { $_->{name} . ($prefix && $_->{family} eq 'text' ? '(3)' : '') } @columns;
     push $table->{clauses}->@*, "$kind $name ($parts)";
@@ -406,7 +406,7 @@ sub random_table ($server, $name, @earlier) {
     my $table = {
         name => $name,
         rows => 6,
-        on_mariadb => $server->is_mariadb,
+        has_hashed_keys => $server->is_mariadb,
         map { $_ => [] } qw(columns clauses keys references checks first_rows)
     };
     add_primary_key($server, $table);

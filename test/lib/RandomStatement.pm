@@ -40,6 +40,7 @@ sub compared ($column) {
 }
 
 sub ordered ($column) {
+    risk('emoji', $column) if $column->{has_emoji};
     risk('text order', $column) if $column->{sorts_otherwise} || $column->{loose};
     return compared($column);
 }
@@ -153,6 +154,7 @@ sub edge_value ($column) {
     my ($literal, $kind) =
       pick($column->{edges}->@*, ['NULL'], $column->{extra} ? ['DEFAULT'] : ())->@*;
     risk($kind, $column) if $kind;
+    $column->{has_emoji} = 1 if $literal =~ /\p{Emoji_Presentation}/;
     risk('default', $column) if $literal eq 'DEFAULT';
     risk('null time', $column) if $literal eq 'NULL';
     return $literal;
@@ -163,8 +165,13 @@ sub risk_constraints ($table, @tables) {
     my $refusal = qr/^\w+ refused.*(?:duplicate|foreign key)/i;
     risk('check', { table => $table->{name}, name => $_ }, qr/^MySQL refused.*\b$_\b/)
       for $table->{checks}->@*;
-    risk('overflow', $_, qr/^MySQL refused.*BIGINT.* out of range in .*`$_->{name}`/)
-      for $table->{columns}->@*;
+    for my $column ($table->{columns}->@*) {
+        risk('overflow', $column, qr/^MySQL refused.*BIGINT.* out of range in .*`$column->{name}`/);
+
+        # MySQL 8 calls it a violation of the check if the calculation in it overflows.
+        risk('overflow', $column, qr/^MySQL refused.*Check constraint/)
+          if $column->{type} =~ /UNSIGNED|BIGINT/ && any { /CHECK \(c\d+ [-+*] / } $table->{clauses}->@*;
+    }
     risk('generated column', $_, qr/^MySQL refused.* for column '$_->{name}'/)
       for $table->{generated} // ();
     risk_text($_, $refusal) for grep { $_->{keyed} } $table->{columns}->@*;
@@ -182,6 +189,11 @@ sub risk_constraints ($table, @tables) {
                 qr/^MySQL refused.*(?:foreign key.*`$key->{name}`|Foreign key for table)/
             ) if $key->{parent} == $child;
             risk_text($_, $effect) for $key->{columns}->@*;
+
+            # The two values must differ in their letter case alone.
+            risk('cascaded text', $_,
+                qr/^other values in $child->{name}\.$_->{name}: '(.*)' in MySQL, '(?i:\1)' in/)
+              for $key->{columns}->@*;
         }
         next if $child == $table && !any { $_->{parent} == $table } $table->{references}->@*;
         risk('stamp', $_, qr/^other values in $child->{name}\.$_->{name}\b/)
@@ -230,6 +242,7 @@ sub upsert ($table, @) {
     # The id that Postgres's counter hands out may be that of a row which the statement then updates.
     risk('explicit id', $table->{counter}, qr/^other rows in $table->{name}\b/)
       if any { $_->[0] eq 'explicit id' } @hazards;
+    risk('prefix key', { table => $table->{name}, name => $table->{keys}[0]{name} }, qr/^Postgres refused.*duplicate/);
     return sprintf '%s [[ON DUPLICATE KEY UPDATE|ON CONFLICT (%s) DO UPDATE SET]] n = %d', $insert,
       join(', ', map { compared($_) } $table->{keys}[0]{columns}->@*), $table->{rows};
 }
@@ -249,10 +262,9 @@ sub update ($table, @) {
       : usual_value($column);
     my $rows = some_rows($table);
 
-    # MariaDB may take a NULL that stays NULL for a change, and stamp the row, if the column has a default.
+    # MySQL may take a NULL that stays NULL for a change, and stamp the row, if the column has a default.
     $rows .= " AND $column->{name} IS NOT NULL"
-      if $table->{on_mariadb}
-      && $column->{extra}
+      if $column->{extra}
       && $value =~ /^(?:NULL|$column->{name} )/
       && any { $_->{stamped} } $table->{columns}->@*;
     return "UPDATE $table->{name} SET $column->{name} = $value WHERE $rows";

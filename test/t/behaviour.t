@@ -23,6 +23,7 @@ my $BYTEWISE = qr/the target will not|compares bytes/;
 my %TEXT_DIFFERENCES = (
     case => qr/the target will not/,
     accents => qr/but not accents|$BYTEWISE/,
+    emoji => qr/emoji/,
     'own letters' => qr/own letters|but not accents|$BYTEWISE/,
     'trailing spaces' => qr/Trailing spaces/,
     'text order' => qr/order|sorts|$BYTEWISE/);
@@ -265,11 +266,13 @@ sub make_schema ($seed) {
     srand $seed;
     my $schema = random_schema($mysql, "s$seed");
     my @tables = $schema->{tables}->@*;
+    my @statements =
+      map { chance(0.55) ? random_write(@tables) : random_read(@tables) } 1 .. $STATEMENTS_PER_SCHEMA;
+
+    # The view is made last, because its hazards depend on the values that the writes bring.
     my $view = random_view("s${seed}_v", @tables);
     push $schema->{during}->@*, "CREATE VIEW $view->{view} AS " . spelled($view->{query}, 'mysql');
-    my @statements =
-      map { $_ % 15 == 0 ? $view : chance(0.55) ? random_write(@tables) : random_read(@tables) }
-      1 .. $STATEMENTS_PER_SCHEMA;
+    $statements[$_] = $view for grep { $_ % 15 == 14 } keys @statements;
     return { %$schema, seed => $seed, statements => \@statements };
 }
 
