@@ -30,7 +30,10 @@
 /* The most that a string takes in an index entry besides its bytes: a header, and padding. */
 #define STRING_OVERHEAD 8
 
-/* How many rows must share a value for a hash index to leave it out, and the room for all those. */
+/*
+ * A value that this many rows share is left out of a hash index.  The second limit is for the list
+ * of such values.
+ */
 #define CROWD_ROWS 10000
 #define CROWD_BYTES 1500
 
@@ -143,7 +146,10 @@ report(const Key *key, Severity severity, const char *advice)
 	finding_add(key->plan, key->table, severity, kind, key->shown, advice);
 }
 
-/* MySQL's name for the first index that asks, if the schema has it free, and else `substitute`. */
+/*
+ * Gives MySQL's name to the first index that asks for it, if the name is free in the schema.
+ * Otherwise returns `substitute`.
+ */
 static const char *
 take_name(Key *key, const char *substitute)
 {
@@ -308,9 +314,9 @@ fits_in_ascii(const Key *key)
 }
 
 /*
- * Whether the rows allow a whole index.  Where ordinary values could outgrow it, they must leave
- * half of the room free.  A preparation builds the whole index before the guard, so its indexes
- * tell what it found, and the cut-over need not look again.
+ * Whether the rows fit a whole index.  If ordinary values could outgrow a B-tree entry, the present
+ * rows must leave half of it free.  A preparation builds the whole index before the guard, so its
+ * indexes show what it found, and the cut-over need not scan again.
  */
 static bool
 rows_fit(const Key *key)
@@ -468,6 +474,7 @@ plan_exclusion(Key *key)
 	List *elements = NIL;
 	Rule rule;
 
+	Assert(key->operands != NIL);
 	if (range_type_of(start) == NULL || range_type_of(start) != range_type_of(end))
 		return SHAPED_ADVICE;
 	for (int i = 0; i < count; i++)
@@ -526,8 +533,9 @@ is_cut_in(Oid index, int part)
 }
 
 /*
- * Each insert into a hash index walks past all entries of the same value, so the commonest values
- * are left out.  Gives the predicate, or NULL.  pg_index has no room for a long one.
+ * Returns a predicate that leaves the commonest values out of a hash index, or NULL.  Each insert
+ * into such an index walks past all entries of the same value.  The predicate must be short enough
+ * for pg_index.
  */
 static const char *
 uncrowded_sql(const PlannedTable *table, const PlannedColumn *column)
@@ -649,7 +657,7 @@ plan_indexes(Migration *plan, PlannedTable *table)
 		}
 	}
 
-	/* The stream's own indexes go first if a change of their columns would rebuild them. */
+	/* Drop the stream's own indexes first if a change of their columns would rebuild them. */
 	foreach(cell, find_made_for(table, "", false))
 	{
 		drop_index(plan, table, lfirst_oid(cell));
