@@ -27,7 +27,7 @@ mysql_cdc_activity(PG_FUNCTION_ARGS)
 	TimestampTz now = GetCurrentTimestamp();
 	const char *problem = version_differs() ? version_problem() : shared_problem(&slot);
 
-	/* A heartbeat says that nothing is missing, but only for as long as they keep coming. */
+	/* A heartbeat shows that we have everything, but only as long as heartbeats keep coming. */
 	bool current = report->drained && !TimestampDifferenceExceeds(report->current_as_of, now, 1000);
 	Datum values[] = {
 		Int32GetDatum(slot.stream_pid),

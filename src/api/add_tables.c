@@ -39,8 +39,9 @@
 #include "target/history.h"
 
 /*
- * Postgres keeps about so much for each table that a transaction has created, until it ends.  A
- * call therefore leaves the targets beyond a limit to the worker.  A test builds with a lower one.
+ * Postgres keeps about this much memory for each table that a transaction creates, until the
+ * transaction ends.  So a call creates only a limited number of targets, and leaves the rest to the
+ * worker.  One test builds with a lower limit.
  */
 #define BYTES_PER_NEW_TARGET (10 * 1024)
 #define BYTES_PER_NEW_COLUMN 160
@@ -52,7 +53,9 @@ PG_FUNCTION_INFO_V1(mysql_cdc_add_table);
 PG_FUNCTION_INFO_V1(mysql_cdc_add_tables);
 PG_FUNCTION_INFO_V1(mysql_cdc_check_targets);
 
-/* As the server spells it, for a name that may have been typed in another case. */
+/*
+ * Returns the database's name as the server spells it.  The user may have typed it in another case.
+ */
 static const char *
 find_database(Upstream *upstream, const char *typed)
 {
@@ -132,7 +135,10 @@ identify_table(Upstream *upstream, const char *text, TableRecord *record)
 	record->rows_estimated = listed->rows_estimated;
 }
 
-/* A table of another's making would be mistaken for the replica, if that took another name. */
+/*
+ * Raises an error if someone else's table has the target's name.  If the target got another name,
+ * users would mistake that table for the replica.
+ */
 static void
 refuse_to_shadow(const TableRecord *record)
 {
@@ -234,7 +240,10 @@ prepare_database(Upstream *upstream, const char *database)
 		source_set_database_collation(upstream->source->id, database, collation);
 }
 
-/* The end of the log, if that is the one which the source reads. */
+/*
+ * Returns the end of the server's log, provided that it is the log which the source has been
+ * reading.
+ */
 static LogPoint
 present_point(Upstream *upstream)
 {
@@ -298,7 +307,9 @@ enrol_without_keeping_locks(Upstream *upstream, TableRecord *record)
 	ResourceOwnerDelete(owner);
 }
 
-/* Many tables cannot have one history, so a lone name is taken for a schema. */
+/*
+ * Several tables cannot share one history, so a history_target without a dot is taken for a schema.
+ */
 static TableOptions
 options_for_pattern(const SourceRecord *source, FunctionCallInfo fcinfo)
 {
@@ -311,7 +322,10 @@ options_for_pattern(const SourceRecord *source, FunctionCallInfo fcinfo)
 	return options_with_text(&options, "history_target", psprintf("%s.%%", name));
 }
 
-/* A database that has the very name is meant, even if a wildcard is part of that. */
+/*
+ * If a database has exactly this name, that database is meant, even if the name contains a wildcard
+ * character.
+ */
 static void
 choose_databases(Upstream *upstream, PatternRecord *pattern, const char *typed)
 {
@@ -360,7 +374,10 @@ has_new_matches(Upstream *upstream, const PatternRecord *pattern)
 	return found;
 }
 
-/* The schema may be dropped, and a shard's target may be in use, so those locks are kept. */
+/*
+ * Keeps only two kinds of lock: on the schema, which could be dropped, and on a shard's target,
+ * which others may be using.
+ */
 static void
 enrol_with_few_locks(Upstream *upstream, TableRecord *record, Oid *last_schema)
 {
@@ -375,7 +392,7 @@ enrol_with_few_locks(Upstream *upstream, TableRecord *record, Oid *last_schema)
 	*last_schema = get_rel_namespace(record->target);
 }
 
-/* Whether the worker would give a table the same start as enrol() does. */
+/* Whether creating the target can be left to the worker, with the same result as enrol() gives. */
 static bool
 target_can_wait(const TableRecord *record)
 {
@@ -442,7 +459,10 @@ typedef struct ColumnSet
 	SchemaTable *definition;
 } ColumnSet;
 
-/* A lasting definition with the same names of columns.  Tenants' tables all share one. */
+/*
+ * Returns a long-lived definition with the same column names.  Tables with the same columns share
+ * it, which saves memory with many tenants.
+ */
 static SchemaTable *
 share_columns(HTAB *sets, const SchemaTable *definition)
 {
@@ -521,8 +541,8 @@ all_column_names(List *records)
 }
 
 /*
- * A pattern's options need not fit all of its tables, but a name that fits none is a mistake.
- * `news` are those of the `options` that the pattern did not have before.
+ * A pattern's options need not fit all of its tables, but a column name that fits none of them is a
+ * mistake.  `news` are those of the `options` that the pattern did not have before.
  */
 static void
 check_names_are_known(const TableOptions *options, const TableOptions *news, List *records)
@@ -569,7 +589,10 @@ mysql_cdc_add_tables(PG_FUNCTION_ARGS)
 	choose_databases(upstream, &pattern, name.database);
 	pattern.exclude = exclude_argument(fcinfo, 2, &pattern);
 
-	/* The log tells of what is created after this point, and the server lists all that is older. */
+	/*
+	 * The log will tell us of tables that are created after this point, and the server's list has
+	 * all older tables.
+	 */
 	pattern.added_at = present_point(upstream);
 	foreach(cell, enrol_list_databases(upstream, &pattern))
 		prepare_database(upstream, lfirst(cell));

@@ -2,7 +2,8 @@
  * adopt.c
  *		Checking MySQL's tables against an application's own Postgres schema.
  *
- * check_targets() returns what is found here, and add_tables() raises it, so the two agree.
+ * check_targets() returns the mismatches that are found here, and add_tables() raises an error
+ * about them, so the two always agree.
  */
 #include "postgres.h"
 
@@ -61,7 +62,10 @@ check_cascades(void *arg)
 		enrol_check_cascades(check->upstream, check->record, check->definition, check->records);
 }
 
-/* The locks go with the subtransaction, as those on thousands of tables would not fit. */
+/*
+ * Runs `work` in a subtransaction that is rolled back, to release its locks.  Locks on thousands of
+ * tables would overflow the lock table.
+ */
 static void
 run_check(Check *check, void (*work)(void *arg))
 {

@@ -39,8 +39,9 @@ prepare_to_copy(TableRecord *table, const char *reason)
 }
 
 /*
- * A table that has failed, or has lost its target, gives up its place to get past the trouble.  So
- * does a polled table, whose definition may have changed unseen.
+ * A table that has failed, or has lost its target, gives up its position in the log, so that it
+ * does not meet the same trouble again.  A polled table does too, since its definition may have
+ * changed without our noticing.
  */
 void
 alter_copy_again(TableRecord *table, const char *reason)
@@ -106,7 +107,10 @@ check_names(const TableRecord *table, const TableOptions *options)
 				errhint("Remove the table, rename the target and its columns, and add it again."));
 }
 
-/* Our notes on the patterns in exclude_columns go with the patterns that are replaced. */
+/*
+ * matched_columns describes the patterns in exclude_columns, so it is discarded when those are
+ * replaced.
+ */
 static TableOptions
 merge_options(const OptionChange *change, const TableRecord *table, const TableOptions *old)
 {
@@ -123,7 +127,10 @@ merge_options(const OptionChange *change, const TableRecord *table, const TableO
 											   options_with_names(&merged, "matched_columns", NIL);
 }
 
-/* The rules that hide something and are not given anew must still fit, or they would lapse. */
+/*
+ * Checks the hiding options that this call leaves as they were.  They must still fit the table, or
+ * they would silently stop hiding.
+ */
 static void
 check_standing_rules(const OptionChange *change, const TableOptions *old,
 					 const SchemaTable *definition)
@@ -164,7 +171,7 @@ fit_options(Upstream *upstream, TableRecord *table, const SchemaTable *definitio
 	}
 }
 
-/* Puts the given options over `old`.  `definition` is the latest that is known, or NULL. */
+/* Merges the given options into `old`.  `definition` is the latest that is known, or NULL. */
 static void
 take_options(const OptionChange *change, TableRecord *table, const TableOptions *old,
 			 const SchemaTable *definition)
@@ -182,7 +189,7 @@ take_options(const OptionChange *change, TableRecord *table, const TableOptions 
 	if (definition != NULL)
 		rules_meet_table(&table->options, definition);
 
-	/* The caller has the owner's privileges, and wrote the expressions to be run with those. */
+	/* The caller has the owner's privileges, and wrote the expressions to be run as the owner. */
 	table->author =
 		author_of_mix(&table->options, &given, author_target_owner(table), table->author);
 	poll_check_columns(table, &given, definition, !change->by_pattern);

@@ -58,7 +58,7 @@ call_discreetly(void (*function)(FunctionCallInfo), FunctionCallInfo fcinfo)
 	ErrorContextCallback *outer = error_context_stack;
 	ErrorContextCallback discretion = {.callback = hide_statement};
 
-	/* The callers' contexts go too, since they quote their statements. */
+	/* Hide the callers' error contexts too, since they quote their statements. */
 	error_context_stack = &discretion;
 	function(fcinfo);
 	error_context_stack = outer;

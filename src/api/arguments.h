@@ -10,7 +10,7 @@
 #include "catalog/table.h"
 #include "source/upstream.h"
 
-/* NULL if the argument is, unless it is required, which raises and names it. */
+/* For a NULL argument, the first returns NULL, and the second raises an error that names it. */
 extern char *argument_text(FunctionCallInfo fcinfo, int number);
 extern char *argument_required(FunctionCallInfo fcinfo, int number, const char *name);
 
@@ -27,14 +27,15 @@ extern char *trimmed(const char *text);
 extern SourceRecord *argument_source(FunctionCallInfo fcinfo);
 
 /*
- * Likewise, for a call that may turn out to change nothing: checks that the source is the caller's,
- * and locks it.  If the call does change something, it must call generation_advance().
+ * Like argument_source(), but also checks that the caller owns the source, and locks it.  This is
+ * for a call that may turn out to change nothing.  If it does change something, it must call
+ * generation_advance().
  */
 extern SourceRecord *argument_source_locked(FunctionCallInfo fcinfo);
 
 /*
- * Likewise, and has its stream worker start over once the transaction has ended.  With `interrupt`,
- * all of its workers are stopped at once.
+ * Like argument_source_locked(), but also has the stream worker start over when the transaction
+ * ends.  With `interrupt`, all of the source's workers are stopped at once.
  */
 extern SourceRecord *argument_source_to_change(FunctionCallInfo fcinfo, bool interrupt);
 

@@ -20,7 +20,10 @@
 
 PG_FUNCTION_INFO_V1(mysql_cdc_as_of_query);
 
-/* What a column shows in a period that did not have it: an earlier one of its name, or NULL. */
+/*
+ * Returns what a column shows in a period that did not have it: the dropped column that had its
+ * name then, or NULL.
+ */
 static char *
 absent_sql(Form_pg_attribute attribute, const Period *period)
 {

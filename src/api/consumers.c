@@ -36,7 +36,10 @@ argument_consumer(FunctionCallInfo fcinfo)
 	return consumer;
 }
 
-/* A place beyond the newest event would pass over events that are yet to come. */
+/*
+ * Refuses an id beyond the newest event, since acknowledging it would skip events that are yet to
+ * come.
+ */
 static int64
 argument_event_id(FunctionCallInfo fcinfo, int number)
 {

@@ -87,7 +87,10 @@ typedef struct Member
 	const char *optional_schema;
 } Member;
 
-/* What has been made of a description.  Consecutive events mostly have the same. */
+/*
+ * What we have derived from a description.  It is cached, since consecutive events mostly have the
+ * same description.
+ */
 typedef struct Form
 {
 	MemoryContext context;

@@ -149,7 +149,10 @@ mysql_cdc_publish_table(PG_FUNCTION_ARGS)
 	publishing.database = target.database;
 	publishing.name = target.name;
 
-	/* The worker is left alone, and the table unlocked, if the call is going to be refused. */
+	/*
+	 * Check first, so that a call that will be refused neither disturbs the worker nor locks the
+	 * table.
+	 */
 	outbound = destination_try_table(server, GetUserId(), &publishing);
 	account_check_tables(server, list_make1(unconstify(SchemaTable *, outbound->definition)));
 	destination_publish(argument_destination_to_change(fcinfo)->id, server,

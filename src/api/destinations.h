@@ -21,7 +21,10 @@ extern void destination_pause_or_resume(FunctionCallInfo fcinfo, bool running);
 /* Follows wait_begin_procedure(). */
 extern void destination_wait(FunctionCallInfo fcinfo, TimestampTz deadline);
 
-/* Whether MySQL has all up to `goal`.  Raises if it is no use waiting, or at the deadline. */
+/*
+ * Whether MySQL has every change up to `goal`.  Raises an error if waiting is futile, or at the
+ * deadline.
+ */
 extern bool destination_has_arrived(FunctionCallInfo fcinfo, XLogRecPtr goal, TimestampTz deadline);
 
 /* In verify_destination.c. */

@@ -4,9 +4,9 @@
  *
  * Revoking privileges is not enough, because pg_read_all_data and pg_write_all_data need none.  The
  * catalog holds rows that a target's row-level security would hide, a shell command, and the roles
- * that workers act as.  So every table has row-level security, which keeps out readers unless they
- * may bypass it everywhere, and a statement trigger, which keeps out even those as writers.
- * sql/install/91_protection.sql puts both on whatever tables the schema has.
+ * that workers act as.  So every catalog table has row-level security, which keeps out all readers
+ * but those with BYPASSRLS.  It also has a statement trigger, which keeps even those roles from
+ * writing. sql/install/91_protection.sql puts both on every table of the schema.
  */
 #include "postgres.h"
 
@@ -20,12 +20,13 @@ PG_FUNCTION_INFO_V1(mysql_cdc_guard_read);
 PG_FUNCTION_INFO_V1(mysql_cdc_guard_write);
 
 /*
- * Raises rather than hide the rows, or pg_dump --enable-row-security would make a backup with an
- * empty catalog.  A replication connection can read everything from the WAL anyway, and the first
- * copy of a publication FOR ALL TABLES must not fail.
+ * Raises an error instead of hiding the rows.  Otherwise pg_dump --enable-row-security would make a
+ * backup with an empty catalog.  A replication connection is let through, since it can read
+ * everything from the WAL anyway, and the first copy of a publication FOR ALL TABLES must not fail.
  *
- * The function is declared IMMUTABLE, so that the planner calls it.  An error for each row would
- * come only after the index conditions, and so tell whether any row meets them.
+ * The function is declared IMMUTABLE, so that the planner calls it.  If it were called for each
+ * row, that would be after the index conditions, and the error would reveal whether any row meets
+ * them.
  */
 Datum
 mysql_cdc_guard_read(PG_FUNCTION_ARGS)

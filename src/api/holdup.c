@@ -33,7 +33,10 @@ holdup_describe(int source_id)
 static List *
 add_parents(List *ids, Upstream *upstream, const TableRecord *table)
 {
-	/* A table that waits to be copied does so by the foreign keys that it has in MySQL now. */
+	/*
+	 * If the table's definition is to be read again, its parents are those that it has in MySQL
+	 * now.
+	 */
 	const SchemaTable *definition = table->life.redefine == REDEFINE_LOST ?
 										enrol_try_to_describe(upstream, table) :
 										table->definition;
@@ -89,7 +92,10 @@ holdup_survey_pieces(int source_id, TimestampTz before)
 		survey.count++;
 		survey.bytes_read += piece->bytes_read;
 
-		/* The processes that a worker waits for are the parallel ones that build its indexes. */
+		/*
+		 * A worker that waits for other processes counts as computing, since those are the parallel
+		 * workers that build its indexes.
+		 */
 		wait_class = process->wait_event_info & WAIT_CLASS_MASK;
 		survey.computing |=
 			wait_class == 0 || wait_class == PG_WAIT_IO || wait_class == PG_WAIT_IPC;

@@ -11,7 +11,10 @@
 /* Why the source, or else one of its tables, is being tried again; or NULL. */
 extern const char *holdup_describe(int source_id);
 
-/* A table that has failed, and from which cascades reach this one, however indirectly; or NULL. */
+/*
+ * Returns a failed table from which cascades reach this table, directly or not.  Returns NULL if
+ * there is none.
+ */
 extern TableRecord *holdup_find_failed_parent(Upstream *upstream, const TableRecord *table);
 
 /* What some of a source's workers are doing at one moment. */
@@ -19,7 +22,7 @@ typedef struct PieceSurvey
 {
 	int count;
 	uint64 bytes_read;
-	bool computing; /* one of them is waiting for nobody else */
+	bool computing; /* at least one of them is not waiting */
 } PieceSurvey;
 
 /* Surveys the workers that are still at a piece of work which they began before that time. */

@@ -63,7 +63,10 @@ begin_procedure(FunctionCallInfo fcinfo, const char *name, bool needs_log)
 		poll_require_log(argument_source(fcinfo), "a cut-over other than a dry run");
 	wait_begin_procedure(fcinfo, name);
 
-	/* Each commit connects for itself, since building an index cannot be done under SPI. */
+	/*
+	 * Disconnect from SPI, under which an index cannot be built.  Each commit connects again for
+	 * itself.
+	 */
 	SPI_finish();
 }
 

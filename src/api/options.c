@@ -20,7 +20,10 @@
 #include "catalog/column_pattern.h"
 #include "shape/expression.h"
 
-/* The caller's search_path finds a type now, but the workers will have none. */
+/*
+ * Adds schemas to the names of types.  The caller's search_path finds them now, but the workers
+ * have no search_path.
+ */
 static char *
 qualify_types(char *json)
 {

@@ -2,13 +2,15 @@
  * overlap.c
  *		What add_tables() does about matching tables that are replicated already.
  *
- * Such a table must not be left without an option that the caller takes to be in force.  Nor may a
- * call that is meant to add the remaining tables change the others.  So:
+ * The caller must not be left believing that an option applies to such a table when it does not.
+ * But a call that is meant to add the remaining tables must not change the others either.  So:
  *
- * - A call that repeats a pattern with other options, and has no table to add, alters the tables.
- * - Any other call is refused if a table that came by a pattern lacks one of its options.  So is
- *	 the first kind, if a table has been given a value of its own for that option.
- * - A table that add_table() added keeps its own options, unless it shows what the call would hide.
+ * - A call that repeats a pattern with other options, and finds no table to add, alters the
+ *	 tables.
+ * - Any other call is refused if a table that came by a pattern lacks one of the call's options.
+ *	 A repeating call is refused too, if the user has given a table its own value for that option.
+ * - A table that add_table() added keeps its own options, unless it shows what the call would
+ *	 hide.
  */
 #include "postgres.h"
 
@@ -72,8 +74,9 @@ shows_hidden_column(const TableRecord *table, const TableOptions *options)
 }
 
 /*
- * An option that the earlier call had too is passed over, so that a script can be run twice: the
- * table's value may have followed a rename since.  That does not hold if a hidden column shows.
+ * An option that the earlier call had too is ignored, so that a script can be run twice; the
+ * table's value may differ only because it has followed a rename.  It is not ignored if the table
+ * shows a column that should be hidden.
  */
 static Lack
 find_lack(const Overlap *overlap, const TableRecord *table, bool leaks)
@@ -139,7 +142,10 @@ came_by_pattern(const Overlap *overlap, const TableRecord *table)
 	return false;
 }
 
-/* Returns the options to give to a table, or NULL.  Adds the table to `refused` if that is due. */
+/*
+ * Returns the options to give to a table, or NULL.  If the call must be refused because of the
+ * table, adds it to `refused`.
+ */
 static const char *
 options_to_apply(const Overlap *overlap, const TableRecord *table, StringInfo refused)
 {
@@ -159,7 +165,10 @@ options_to_apply(const Overlap *overlap, const TableRecord *table, StringInfo re
 	return NULL;
 }
 
-/* As with alter_table(), the options that are not given stay.  Those about the start do not. */
+/*
+ * As with alter_table(), the options that are not given stay as they were.  The exception is the
+ * options about how a table starts.
+ */
 static void
 complete_pattern(PatternRecord *pattern, const PatternRecord *former)
 {

@@ -37,7 +37,10 @@ pause_now(FunctionCallInfo fcinfo)
 		event_record(source->id, "configuration", "paused");
 }
 
-/* The saved position will do: the worker has skipped nothing but other people's changes since. */
+/*
+ * The saved position is good enough, since all that the worker has passed since then are changes to
+ * tables that we do not replicate.
+ */
 static bool
 is_behind(const Stop *stop, const SourceRecord *source)
 {

@@ -77,7 +77,10 @@ check_postgres(List *requirements)
 	return lappend(requirements, encoding);
 }
 
-/* This takes time on a large database and can refuse nothing, so add_source leaves it out. */
+/*
+ * This is slow on a large database and never refuses a source, so only check_source does it, and
+ * add_source does not.
+ */
 static List *
 check_keys(List *requirements, const Dsn *dsn)
 {

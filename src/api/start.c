@@ -78,8 +78,8 @@ locate(Upstream *upstream, const char *place)
 }
 
 /*
- * Rows from the past are read by today's definition.  The log would not show that two columns of
- * one kind have traded places since.
+ * Rows from the past are decoded by today's definition.  The log would not show if a hidden column
+ * had since traded places with another column of the same kind.
  */
 static void
 check_hiding(const TableRecord *table, const SchemaTable *definition)
@@ -100,7 +100,10 @@ check_hiding(const TableRecord *table, const SchemaTable *definition)
 	}
 }
 
-/* A batch that is under way knows nothing of the table, and keeps no cascades for it. */
+/*
+ * Discards any batch of the parents that is under way.  It knows nothing of the new table, and so
+ * would not keep its cascades.
+ */
 static void
 void_batches_of_parents(Upstream *upstream, const SchemaTable *definition)
 {

@@ -8,8 +8,8 @@
 #include "utils/builtins.h"
 
 /*
- * What a dropped object's OID becomes in a restore.  Postgres gives a built-in OID to one object
- * only, so no relation or role will ever have this one.  InvalidOid would mean "none" or PUBLIC.
+ * The OID that a dropped object gets in a restore.  It is that of template1, so no relation or role
+ * will ever have it.  InvalidOid would mean "none" or PUBLIC.
  */
 #define DROPPED_OID Template1DbOid
 

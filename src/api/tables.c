@@ -179,7 +179,10 @@ mysql_cdc_resync(PG_FUNCTION_ARGS)
 		scratch_end(caller);
 	}
 
-	/* This is the way past a log that cannot be read, or a server that is not the same. */
+	/*
+	 * A resync of the whole source is how users get past a log that cannot be read, or accept
+	 * another server.
+	 */
 	if (strcmp(source->state, "error") == 0 ||
 		(source->last_error != NULL && source->restore_command != NULL))
 		source_forget_position(source->id);

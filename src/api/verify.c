@@ -2,12 +2,12 @@
  * verify.c
  *		The SQL function that compares targets with MySQL, and repairs them.
  *
- * copy/judge.c tells lag from differences.  What is found goes to the view status too.
+ * copy/judge.c tells lag from real differences.  What is found also shows in the view "status".
  *
- * A repair is a mend of the keys that were found, in the caller's transaction, so that it can be
- * rolled back and needs no running worker.  It locks the target against the stream, which leaves
- * that table behind and goes on with the others.  Repairs come last and together, since those locks
- * last until the transaction ends.
+ * A repair mends the keys that were found.  It runs in the caller's transaction, so that it can be
+ * rolled back and needs no running worker.  It locks the target against the stream worker, which
+ * leaves that table behind and goes on with the others.  All repairs come last, since those locks
+ * are held until the transaction ends.
  */
 #include "postgres.h"
 
@@ -90,7 +90,10 @@ require_not_blocked(const SourceRecord *source, int worker_pid)
 				errhint("Commit first, and then call mysql_cdc.verify()."));
 }
 
-/* Raises if it is no use waiting for the source's worker.  Else says now and then that we wait. */
+/*
+ * Raises an error if waiting for the source's worker is futile.  Otherwise sends a notice now and
+ * then, saying that we are waiting.
+ */
 static void
 require_progress(const SourceRecord *source, const TableRecord *table)
 {
@@ -108,7 +111,7 @@ require_progress(const SourceRecord *source, const TableRecord *table)
 	}
 }
 
-/* Raises if a table that is not streaming cannot come to do so while we wait. */
+/* Raises an error if the table cannot get back to streaming while we wait. */
 static void
 require_way_to_streaming(Upstream *upstream, const TableRecord *table)
 {
@@ -147,8 +150,9 @@ reload_source(const Upstream *upstream)
 }
 
 /*
- * Whether the stream worker is connected to the server that is being compared.  If it has another,
- * a new connection shows which of the two has to start over, and raises if that is this call.
+ * Whether the stream worker is connected to the server that is being compared.  If it is not, we
+ * open a new connection to see which of us is on the wrong server.  That makes the worker start
+ * over, or raises an error here.
  */
 static bool
 worker_follows(const Upstream *upstream, const StreamReport *report, int polls)
@@ -160,8 +164,9 @@ worker_follows(const Upstream *upstream, const StreamReport *report, int polls)
 }
 
 /*
- * As require_progress().  But while we hold the target, the worker may be waiting for that lock, to
- * follow DDL, and for none of our caller's.  We then give up, which frees it.
+ * Like require_progress().  But while we hold a lock on the target, the worker may be waiting for
+ * that very lock in order to follow DDL.  If no lock of our caller's blocks it too, we return
+ * false, and giving up then frees the worker.
  */
 static bool
 may_keep_waiting(const SourceRecord *source, const TableRecord *table, bool holds_target)
@@ -261,7 +266,9 @@ open_sides(Upstream *upstream, const TableRecord *table)
 {
 	const SchemaTable *present = upstream_describe(upstream, table->database, table->name);
 
-	/* If MySQL's definition is newer than ours, the stream now comes to the reason. */
+	/*
+	 * If MySQL's definition is newer than ours, the stream will now reach the DDL that explains it.
+	 */
 	if (upstream_has_log(upstream) || present == NULL ||
 		!schema_tables_equal(present, table->definition))
 		await_stream(upstream, table, false);
@@ -294,8 +301,8 @@ try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
 }
 
 /*
- * Unless it is to be repaired, nothing of a table is held afterwards: its locks would keep the
- * stream from following DDL, and those of thousands would overflow the lock table.
+ * Unless the table is to be repaired, no lock on it is kept.  Such locks would keep the stream from
+ * following DDL, and those of thousands of tables would overflow the lock table.
  */
 static void
 compare_table(Upstream *upstream, int id, bool repair, Verdict *verdict)
@@ -339,7 +346,10 @@ hash_definition(const SchemaTable *definition)
 	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), 0);
 }
 
-/* Of a table that is not to be repaired this keeps little, as there may be tens of thousands. */
+/*
+ * Keeps little in memory about a table that is not to be repaired, since there may be tens of
+ * thousands.
+ */
 static void
 compare_and_forget(Upstream *upstream, int id, bool repair, Verdict *verdict)
 {
@@ -381,7 +391,9 @@ repair_table(Upstream *upstream, Verdict *verdict)
 	if (!judge_table_is_same(table, table_load(table->id)))
 		return;
 
-	/* We are in the stream's way, and cannot wait for it.  A read that DDL cuts short mends less.
+	/*
+	 * Our lock blocks the stream, so we cannot wait for it here.  If DDL cuts a read short, fewer
+	 * rows are repaired.
 	 */
 	sides = create_sides(upstream, table, verdict->present);
 	echo_mark_changes(upstream);
@@ -403,7 +415,7 @@ note_repair(FunctionCallInfo fcinfo, const TableRecord *table)
 {
 	provisional_note_unchecked(table->id);
 
-	/* Only the stream's mend reaches the table by which cascades find a shaped table's rows. */
+	/* Only a mend by the stream worker corrects the link table. */
 	if (OidIsValid(table->link_table))
 	{
 		argument_source_to_change(fcinfo, false);

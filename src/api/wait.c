@@ -27,10 +27,10 @@
 #define PROGRESS_PACE 30
 #define RECONNECT_MS 1000
 
-/* The pieces of work of an idle worker are shorter than this. */
+/* A piece of work counts as long after this time.  An idle worker's pieces are shorter. */
 #define LONG_PIECE_MS 250
 
-/* Past the deadline, work that has shown no progress for so long is not waited for. */
+/* After the deadline, we stop waiting for work that has shown no progress for this long. */
 #define OVERTIME_PATIENCE_MS 3000
 
 PG_FUNCTION_INFO_V1(mysql_cdc_wait);
@@ -213,7 +213,7 @@ measure_progress(Waiter *waiter, TimestampTz now)
 		point_compare(progress.report.applied, last->report.applied) > 0)
 		waiter->last_change = progress;
 
-	/* The totals are of all tables, of which there may be so many that they are slow to add up. */
+	/* Adding up the totals of many tables is slow, so do it less often the longer it takes. */
 	waiter->measure_at = Max(TimestampTzPlusMilliseconds(now, PROGRESS_POLL_MS),
 							 now + PROGRESS_PACE * (GetCurrentTimestamp() - now));
 	if (progress_is_due(&waiter->noticed_at, now))
@@ -228,7 +228,10 @@ watch_pieces(Waiter *waiter, TimestampTz deadline, TimestampTz now)
 	StreamReport report = shared_read(id).report;
 	uint64 bytes_read = waiter->pieces.bytes_read;
 
-	/* However early the deadline is, the stream has one turn, in which it starts the others. */
+	/*
+	 * However early the deadline is, give the stream worker one turn, in which it starts the other
+	 * workers.
+	 */
 	if (now >= deadline && waiter->cut_off == 0 &&
 		(point_is_valid(report.applied) || report.current_as_of != 0 ||
 		 holdup_describe(id) != NULL))
@@ -271,7 +274,10 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 	return true;
 }
 
-/* The workers commit asynchronously, but whoever has waited may go on to purge MySQL's log. */
+/*
+ * Flushes the WAL.  The workers commit asynchronously, but our caller may go on to purge MySQL's
+ * log.
+ */
 static void
 flush_workers_commits(void)
 {

@@ -35,11 +35,12 @@ extern void wait_begin_procedure(FunctionCallInfo fcinfo, const char *name);
 extern TimestampTz wait_deadline(FunctionCallInfo fcinfo, int number);
 
 /*
- * Waits until every table streams and has all that MySQL has now.  It commits as it goes, and gives
+ * Waits until every table is streaming and has all that MySQL has now.  Commits as it goes.  Gives
  * up at the deadline, or after `patience` microseconds without progress.
  *
- * A caller that `will_pause` would discard what the workers have in hand, and might do so at every
- * call.  The wait then goes on past the deadline until those pieces of work are done, or stall.
+ * A caller that `will_pause` would discard the work that the workers have in hand, perhaps at every
+ * call, so that it never gets done.  For such a caller the wait goes on past the deadline, until
+ * those pieces of work have finished or stalled.
  */
 extern WaitOutcome wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience,
 								   bool will_pause);

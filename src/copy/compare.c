@@ -3,13 +3,14 @@
  *		Comparing a range of a MySQL table with its target, and listing the keys that differ.
  *
  * The two sides are read at different moments while the stream goes on, and nothing is locked.  So
- * a key that differs is only a suspect, which the stream reads again (see refresh.c).  What counts
- * is that no wrong row is missed.  A row that agrees either is right, or has a logged change
- * between the two moments that makes it so.
+ * a key that differs is only a suspect, which the stream worker reads again (see refresh.c).  What
+ * matters is that no wrong row is missed.  If a row agrees, either it is right, or the log has a
+ * change between the two moments that will make it right.
  *
- * MySQL is read first, since its last key ends the range.  If Postgres turns out to order the keys
- * in quite another way, or has no index for a range, the table is compared at once instead.  MySQL
- * is then read to its end, still in short reads, and the sides are paired in a temporary file.
+ * MySQL is read first, since its last key ends the range.  Ranges are of no use if Postgres orders
+ * the keys very differently, or has no index to read a range by.  The table is then compared in one
+ * pass: MySQL is read to its end, still in short reads, and the two sides are paired in a temporary
+ * file.
  */
 #include "postgres.h"
 
@@ -23,7 +24,10 @@
 #include "shape/source_key.h"
 #include "target/links.h"
 
-/* Ranges are given up if more keys than this, and than this share of a range's, are unpaired. */
+/*
+ * We stop comparing by ranges if the keys that only one side has exceed both this number and this
+ * share of a range.
+ */
 #define MIN_UNPAIRED_LIMIT 100
 #define UNPAIRED_SHARE 8
 

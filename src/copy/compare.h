@@ -8,8 +8,8 @@
 #include "copy/scan.h"
 
 /*
- * Makes one short read of the scan if `by_ranges` is set, and otherwise reads to its end.
- * Adds to the table's suspects, and to `rows` the number that MySQL had.
+ * Compares one short read of the scan if `by_ranges` is set, and otherwise the rest of the scan.
+ * Queues the keys that differ as suspects, and adds the number of MySQL's rows to *rows.
  */
 extern RangeOutcome compare_next_range(Shape *shape, TableScan *scan, bool by_ranges, int64 *rows);
 

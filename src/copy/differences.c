@@ -2,10 +2,10 @@
  * differences.c
  *		The keys on which two sides differ, in a temporary file.
  *
- * The servers sort text differently, so the sides are read in no order, and each row is reduced to
- * its key and a hash.  Those go to a spool, and the hash is added to, or taken from, one of a fixed
- * number of buckets.  Where the sides agree a bucket ends at zero, so only the spooled entries of
- * the other buckets have to be sorted and paired.
+ * The servers sort text differently, so neither side is read in order.  Each row is reduced to its
+ * key and a hash, which are written to a spool.  The hash is also added to one of a fixed number of
+ * buckets for one side, and subtracted for the other.  A bucket in which the sides agree ends at
+ * zero.  So only the spooled entries of the other buckets have to be sorted and paired.
  */
 #include "postgres.h"
 
@@ -26,17 +26,20 @@
 #define BUCKET_COUNT 65536
 #define KEYS_PER_QUERY 500
 
-/* Fetching a row by its key costs about as much as reading so many. */
+/* Fetching one row by its key costs about as much as scanning this many rows. */
 #define FETCH_COST 16
 
-/* For so many rechecks in a row nothing must be dropped; for fewer if they take long. */
+/*
+ * Differences count as real after this many rechecks in a row have dropped none of them.  Slow
+ * rechecks need fewer.
+ */
 #define STEADY_QUICK_CHECKS 12
 #define STEADY_SLOW_CHECKS 3
 #define QUICK_CHECK_MS 200
 
 #define DIFFERENCE_HEADER_SIZE offsetof(Difference, key)
 
-/* In the spool, its key follows it. */
+/* An entry of the spool, where its key follows it. */
 typedef struct Entry
 {
 	uint64 key_hash;
@@ -49,7 +52,7 @@ struct Comparison
 {
 	Sides *sides;
 	const RowHasher *source_hasher; /* NULL if the target has the values of the source's key */
-	Side side;						/* that is being read */
+	Side side;						/* the side that is being read */
 	BufFile *spool;
 	uint64 *buckets;
 	int64 rows[SIDE_COUNT];
@@ -150,7 +153,10 @@ comparison_add(Comparison *comparison, Side side, const Row *row, const Row *sou
 
 	entry.key_hash = hasher->mapping->key.keyless ? entry.row_hash : row_hash_key(hasher, row);
 
-	/* Different originals can give the same row, so such a row always counts as differing. */
+	/*
+	 * Different MySQL values can be altered into the same value here, so a row with an altered
+	 * value always counts as differing.
+	 */
 	if (source != NULL && row->altered != NIL)
 		entry.row_hash++;
 	comparison->buckets[entry.key_hash % BUCKET_COUNT] +=
@@ -174,7 +180,7 @@ spool_row(void *arg, Row *row)
 	comparison_add(comparison, comparison->side, row, NULL);
 }
 
-/* The sort takes the hash of the key, and the entry. */
+/* Describes the tuples that we sort: the hash of the key, and the entry. */
 static TupleDesc
 sort_descriptor(void)
 {
@@ -284,7 +290,7 @@ pair_entries(const Comparison *comparison, Differences *differences)
 			group->key_hash = entry.key_hash;
 		}
 
-		/* The longest key is the one that has the source's after it. */
+		/* Keep the longest key, which is the one that has the source's key appended. */
 		if (entry.key_size > group->key_size)
 		{
 			group = repalloc(group, sizeof(Difference) + entry.key_size);
@@ -425,7 +431,7 @@ differences_slice(Sides *sides, Differences *differences, int limit)
 	Slice slice = {.sides = sides};
 	Difference *difference;
 
-	/* As much again is left for what the callers keep about each. */
+	/* Use half of the room.  The other half is for what callers keep about each difference. */
 	limit = (int) Min(Min(limit, differences->count), room / (int64) (2 * sizeof(Difference)));
 	slice.items = palloc_extended(limit * sizeof(Difference *), MCXT_ALLOC_HUGE);
 	slice.by_key = limit <= Max(KEYS_PER_QUERY, differences->source_rows / FETCH_COST);

@@ -20,7 +20,7 @@ typedef struct Difference
 {
 	uint64 key_hash;
 	Tally tallies[SIDE_COUNT];
-	bool has_moved[SIDE_COUNT]; /* from one comparison to the next */
+	bool has_moved[SIDE_COUNT]; /* it changed between two comparisons */
 	uint32 key_size;
 	char key[FLEXIBLE_ARRAY_MEMBER]; /* serialized values; none in a table without a key */
 } Difference;
@@ -29,7 +29,7 @@ typedef struct Differences
 {
 	BufFile *file; /* in the order of the keys' hashes; NULL if there are none */
 	int64 count;
-	int64 row_count;   /* one for a key, and without keys, each row that is missing or extra */
+	int64 row_count;   /* one for each key; without keys, one for each missing or extra row */
 	int64 unpaired;	   /* keys that only one side has */
 	int64 source_rows; /* of the whole table */
 	int steady_checks; /* the rechecks in a row that have dropped none */
@@ -72,12 +72,15 @@ extern Differences comparison_end(Comparison *comparison);
 /* In place of comparison_end(), if the outcome is no longer wanted. */
 extern void comparison_close(Comparison *comparison);
 
-/* A source row that has only the key of a difference, or NULL if there is no telling. */
+/*
+ * Returns a source row that has only the difference's key, or NULL if the source's key is not
+ * known.
+ */
 extern Row *difference_source_key(const Sides *sides, Difference *difference);
 
 /*
- * Compares again, and keeps those that are still there and have had one side stand still.  Returns
- * whether they have lasted so long that they are not lag.
+ * Compares the differing keys again.  Keeps a key only if it still differs, and one side has not
+ * changed it all along.  Returns whether the rest have lasted too long to be explained by lag.
  */
 extern bool differences_recheck(Sides *sides, Differences *differences);
 

@@ -58,7 +58,7 @@ judge_differences(Sides *sides)
 		pgstat_progress_update_param(PROGRESS_SUSPECTS, differences.count);
 		steady = differences_recheck(sides, &differences);
 
-		/* A table that has had no change all along has no lag. */
+		/* If the table has had no changes meanwhile, lag cannot explain a difference. */
 		if (steady || count_changes(table) == changes)
 			break;
 	}

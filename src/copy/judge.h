@@ -21,15 +21,17 @@ typedef enum Phase
 } Phase;
 
 /*
- * The sides' `line_up` must wait for the stream.  The result is worthless if they are outdated
- * afterwards, but has to be closed in any case.
+ * Returns the differences that lag does not explain. sides->line_up must wait for the stream.  If
+ * sides->outdated is set afterwards, the result means nothing, but must still be closed.
  */
 extern Differences judge_differences(Sides *sides);
 
-/* Whether a table's rows are still taken for right, and are those of the same table. */
+/* Whether `now` is still the same table, and its rows are still believed to be right. */
 extern bool judge_table_is_same(const TableRecord *table, const TableRecord *now);
 
-/* Whether that is so by the catalog, and the table is not behind either. */
+/*
+ * Like judge_table_is_same(), with the table's present record.  Also false if the table is behind.
+ */
 extern bool judge_table_is_unchanged(const TableRecord *table);
 
 #endif

@@ -17,7 +17,7 @@
 #include "write/direct.h"
 #include "write/publication.h"
 
-/* A row of this size may be more than Postgres can hold, and is then worth naming. */
+/* A row of this size may be too large for Postgres, so we prepare to name its key in the error. */
 #define HUGE_ROW_BYTES ((size_t) 8 * 1024 * 1024)
 
 struct Loader
@@ -33,9 +33,9 @@ struct Loader
 };
 
 /*
- * The changes that are logged during a load reach the target only by their outcome, which would not
- * do for a history or a feed.  And its ranges are from different moments, so for a while two rows
- * may share a value that a subscriber takes for unique.
+ * A load applies only the outcome of the changes that are logged meanwhile, so it does not suit a
+ * history or a feed.  And its ranges are read at different moments, so for a while two rows may
+ * share a value that is unique on a subscriber.
  */
 bool
 load_is_possible(Shape *shape)

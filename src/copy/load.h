@@ -12,7 +12,7 @@ typedef struct Loader Loader;
 /* Whether a table's target can be loaded.  Any other is filled by way of its outlet. */
 extern bool load_is_possible(Shape *shape);
 
-/* Takes out what an earlier attempt has left. */
+/* Deletes the rows that an earlier, unfinished load has left. */
 extern void load_start_over(const TableRecord *table);
 
 /* A loader lasts no longer than the transaction.  Gives NULL if the target cannot be loaded. */

@@ -2,9 +2,9 @@
  * mend.c
  *		Describing differences, and putting them right.
  *
- * A difference holds only hashes, so its rows are read again.  MySQL may be ahead of the target by
- * then, and a row from its future would be applied a second time by the stream.  So a row is only
- * written if it is the very one that was found.
+ * A difference holds only hashes, so its rows must be read again.  By then MySQL may be ahead of
+ * the target.  If we wrote such a newer row, the stream would later apply its change a second time.
+ * So a row is written only if it still has the hash that the comparison found.
  */
 #include "postgres.h"
 
@@ -165,7 +165,10 @@ mend_resend(Mender *mender, const Row *row)
 void
 mend_change(Mender *mender, Row *old, Row *new)
 {
-	/* A poll that finds nothing must not take a transaction id, so it has left this to us. */
+	/*
+	 * Mark the transaction at its first write.  A poll does not do so itself, since a poll that
+	 * finds nothing must not use up a transaction id.
+	 */
 	if (mender->counts.inserts + mender->counts.updates + mender->counts.deletes == 0)
 		echo_mark_transaction();
 	outlet_change(mender->outlet, old, new, &mender->stamp, mender->fills);
@@ -176,13 +179,16 @@ mend_change(Mender *mender, Row *old, Row *new)
 		batch_flush(mender->batch);
 }
 
-/* A transform need not be able to take a row that is left out. */
+/* Shapes only the key, since a transform may fail on a row that is not to be replicated. */
 static Row *
 key_of_absent_row(Shape *shape, Row *source)
 {
 	const RowKey *key = &shape->target->key;
 
-	/* A row that is there may have the same named key.  The next comparison will tell. */
+	/*
+	 * With a key that the user named, a row that MySQL still has may share it.  Leave that to the
+	 * next comparison.
+	 */
 	if (key->declared)
 		return NULL;
 	if (shape->plain)
@@ -223,7 +229,10 @@ tally_target_row(void *arg, Row *row)
 			  row_hash_all(mending->slice.sides->hasher, row));
 }
 
-/* How many rows the target has to lose under a key.  With a key, one removal takes them all. */
+/*
+ * How many removals a difference needs.  If the table has a key, one removal deletes all rows with
+ * that key.
+ */
 static int64
 rows_to_remove(const Mending *mending, int number)
 {
@@ -268,7 +277,7 @@ put_if_lacking(void *arg, Row *row)
 				errhint(sides->mapping->key.declared ? DECLARED_KEY_HINT : COLLIDING_KEYS_HINT));
 	if (sides->mapping->key.keyless)
 		wanted = found[SIDE_TARGET].count + progress->added < found[SIDE_SOURCE].count;
-	else /* MySQL may since have got the very row that was extra. */
+	else /* MySQL may have gained the extra row since the comparison. */
 		wanted = hash == found[found[SIDE_SOURCE].count > 0 ? SIDE_SOURCE : SIDE_TARGET].sum;
 	if (!wanted || !tallies_equal(found[SIDE_TARGET], progress->target))
 		return;

@@ -13,9 +13,9 @@
 extern char *mend_describe(Sides *sides, Differences *differences);
 
 /*
- * Writes MySQL's rows to the target, wherever both sides are still as they were found.  No one else
- * may be applying changes meanwhile.  Returns how many rows it inserted, updated and deleted.
- * Without a `stamp`, they count as ordinary changes that happen now.
+ * Writes MySQL's rows to the target, wherever both sides are still as the comparison found them.
+ * No other process may apply changes to the target meanwhile.  Returns how many rows it inserted,
+ * updated and deleted.  If `stamp` is NULL, they count as ordinary changes made now.
  */
 extern TableCounts mend_target(Sides *sides, Differences *differences, const Stamp *stamp,
 							   WriteCare care);
@@ -25,7 +25,10 @@ typedef struct Mender Mender;
 
 extern Mender *mend_begin(Sides *sides, const Stamp *stamp, WriteCare care);
 
-/* For a target without rows.  It looks no key up, so target_check_key() is to follow. */
+/*
+ * Like mend_begin(), for an empty target.  No key is looked up, so the caller must call
+ * target_check_key() afterwards.
+ */
 extern Mender *mend_begin_filling(Sides *sides, const Stamp *stamp);
 
 /* These take rows of the target.  `old` is NULL if it lacks the row, and `new` if MySQL does. */
@@ -33,7 +36,10 @@ extern void mend_change(Mender *mender, Row *old, Row *new);
 extern void mend_resend(Mender *mender, const Row *row); /* only to the feed */
 extern void mend_flush(Mender *mender);
 
-/* Makes the target agree with a row as MySQL has it, or unless `present`, lack it.  Needs a key. */
+/*
+ * Makes the target have a row as MySQL has it, or, if `present` is false, not have that row.  The
+ * table must have a key.
+ */
 extern void mend_row(Mender *mender, Row *source, bool present);
 extern TableCounts mend_end(Mender *mender);
 

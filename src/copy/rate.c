@@ -2,9 +2,10 @@
  * rate.c
  *		Keeping the bulk reads of a source under mysql_cdc.max_copy_rate, and its lock waits rare.
  *
- * Reads are paid for afterwards, so that no snapshot is open during the wait.  All processes that
- * read from a source share one time, at which what they have read so far is paid for.  A paused
- * source has no shared memory, and then each process goes by its own reads.
+ * A process first reads and then waits to make up for it, so that no snapshot is open during the
+ * wait.  All processes that read from a source share one timestamp, which says when the next read
+ * is allowed.  A paused source has no slot in shared memory, so each process then counts only its
+ * own reads.
  */
 #include "postgres.h"
 
@@ -15,13 +16,16 @@
 #include "copy/rate.h"
 #include "report/waiting.h"
 
-/* The time that a read took counts toward its price, up to this much. */
+/* Up to this much of the time that a read took counts toward the wait after it. */
 #define CREDIT_MS 100
 
 /* So that a waiting process soon notices if its work is no longer wanted. */
 #define MAX_SLEEP_MS 100
 
-/* The pause after a wait for a lock has held MySQL's users up in vain. */
+/*
+ * After we have blocked MySQL's writers without getting our lock, we do not block them again for
+ * this long.
+ */
 #define MS_BETWEEN_STALLS 60000
 
 int max_copy_rate = 0;

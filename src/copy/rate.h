@@ -17,7 +17,10 @@ extern long rate_delay(int source_id);
 /* Waits for a while if the next read is not due yet.  Returns whether it is due. */
 extern bool rate_await(int source_id);
 
-/* After a wait for a lock has held MySQL's users up in vain, there is no other for a minute. */
+/*
+ * Records that our wait for a lock has blocked MySQL's writers in vain.  We then do not block them
+ * again for a minute.
+ */
 extern void rate_note_stall(int source_id);
 extern bool rate_allows_stall(int source_id);
 

@@ -32,15 +32,18 @@
 #include "target/links.h"
 #include "target/provisional.h"
 
-/* With many more, MySQL's optimizer may give up on the index. */
+/* With many more keys in one query, MySQL's optimizer may stop using the index. */
 #define KEYS_PER_QUERY 500
 
-/* For conditions that MySQL has to try one after the other on every row. */
+/* The limit for conditions that use no index, since MySQL tries each of them on every row. */
 #define ALTERNATIVES_PER_QUERY 64
 
 #define MAX_ENTRIES 1000
 
-/* What the stream worker holds in memory, and how long it neglects the log, for one refresh. */
+/*
+ * These limit the stream worker's memory for one refresh, and the time for which it does not read
+ * the log.
+ */
 #define MAX_ROWS 20000
 #define MAX_BYTES ((size_t) 16 * 1024 * 1024)
 
@@ -48,7 +51,7 @@ typedef struct Suspect
 {
 	uint64 hash;	/* of the source's key */
 	Row *source;	/* MySQL's row; or only its key, if MySQL has none */
-	bool is_listed; /* by its key */
+	bool is_listed; /* the queue named it by its key */
 	bool is_in_mysql;
 	bool is_unread; /* there was no room left for it */
 
@@ -64,8 +67,8 @@ typedef struct RefreshState
 	MemoryContext context;
 	Shape *shape;
 	const RowHasher *hasher;
-	List *entries; /* of the queue, which this refresh takes care of */
-	List *pieces;  /* those of them that are read in the order of the key, from one place */
+	List *entries; /* the queue's entries that this refresh handles */
+	List *pieces;  /* those entries that are read in key order, from a bound on */
 	bool has_rest; /* these have more rows than were read */
 	List *rest_after;
 	bool resend;
@@ -127,7 +130,10 @@ keep_row(void *arg, const ResultRow *selected)
 	suspect->is_unread = false;
 	MemoryContextSwitchTo(caller);
 
-	/* Another row of MySQL's may have the same key here, which only a full comparison shows. */
+	/*
+	 * Another MySQL row may have been altered into the same key, which only a full comparison can
+	 * show.
+	 */
 	state->needs_whole |= source_key_may_be_altered(source, row);
 }
 
@@ -160,7 +166,10 @@ can_be_read_along(const RefreshState *state, const Suspects *entry)
 			list_length(state->pieces) < KEYS_PER_QUERY);
 }
 
-/* Takes as many of the oldest entries as go together.  Returns whether they need a new mark. */
+/*
+ * Takes the oldest entries of the queue, as many as one read can serve.  Returns whether they need
+ * a new low mark.
+ */
 static bool
 take_entries(RefreshState *state, int table_id)
 {
@@ -191,7 +200,7 @@ take_entries(RefreshState *state, int table_id)
 	return needs_mark;
 }
 
-/* MySQL's condition for the keys of some suspects, or NULL if that cannot be put exactly. */
+/* Returns a MySQL condition for the keys of some suspects, or NULL if no exact condition exists. */
 static char *
 keys_condition(const RefreshState *state, int first, int count)
 {
@@ -202,7 +211,10 @@ keys_condition(const RefreshState *state, int first, int count)
 	return source_keys_condition(state->shape->source, rows);
 }
 
-/* The first query is small, in case the rows are huge.  Later ones go by the size of those. */
+/*
+ * The first query asks for few keys, in case the rows are huge.  Later queries are sized by the
+ * rows seen so far.
+ */
 static void
 read_keys(RefreshState *state, TableScan *scan, const SchemaTable *present)
 {
@@ -292,7 +304,7 @@ read_piece(RefreshState *state, TableScan *scan, Table *table)
 	state->rest_after = scan->range.after;
 }
 
-/* Whether every row that may be wrong is in the queue, and none after this entry. */
+/* Whether this is the queue's last entry, and no row outside the queue can be wrong. */
 static bool
 queue_ends_with(const Table *table, const Suspects *last)
 {
@@ -386,7 +398,7 @@ note_stored_row(void *arg, Row *row)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Says of each suspect what the target should have, and what it has. */
+/* Sets each suspect's wanted row, and the row that the target has now. */
 static void
 look_into_target(Sides *sides, List *suspects)
 {
@@ -415,9 +427,7 @@ look_into_target(Sides *sides, List *suspects)
 		sides_fetch(sides, SIDE_TARGET, keys, note_stored_row, &fetch);
 }
 
-/*
- * Whether a change that the log did not show may have had a cascade, which it did not show either.
- */
+/* Whether the unlogged change that made this row wrong may also have cascaded to other tables. */
 static bool
 may_have_cascaded(const Table *table, const Sides *sides, const Suspect *suspect)
 {
@@ -455,7 +465,7 @@ write_suspect(const RefreshState *state, const Sides *sides, Mender *mender, con
 		return true;
 	}
 
-	/* Without a target there is no telling whether consumers have a row that was asked for. */
+	/* Without a target we cannot tell whether consumers have this row, which MySQL lacks. */
 	if (sides->shape->mode == MODE_NONE && suspect->wanted == NULL && suspect->is_listed)
 		mend_change(mender, suspect->key, NULL);
 	if (suspect->stored == NULL && suspect->wanted == NULL)
@@ -504,7 +514,7 @@ write_links(const Links *links, List *suspects, WriteCare care, bool checks)
 	return was_wrong;
 }
 
-/* A row that goes may hold a unique value that another is to take. */
+/* Puts deletions first, since a deleted row may hold a unique value that another row needs. */
 static List *
 deletions_first(List *suspects)
 {
@@ -537,7 +547,7 @@ write_suspects(const RefreshState *state, Registry *registry, Table *table, List
 	look_into_target(sides, suspects);
 	suspects = deletions_first(suspects);
 
-	/* Only SQL deletes all the rows that have one key. */
+	/* Several rows may have the same key, and only the general writer deletes them all. */
 	foreach(cell, suspects)
 	{
 		if (((Suspect *) lfirst(cell))->stored_count > 1)
@@ -555,7 +565,10 @@ write_suspects(const RefreshState *state, Registry *registry, Table *table, List
 	}
 	mend_end(mender);
 
-	/* A shaped target may not show what a cascade does, or may have no rows.  Its links do. */
+	/*
+	 * Judge by the link table.  A shaped target may lack the columns that a cascade changes, or
+	 * have no rows at all.
+	 */
 	if (links != NULL && life->secondhand)
 		cascaded = write_links(links, suspects, care, true);
 	else if (links != NULL)

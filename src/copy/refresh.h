@@ -10,8 +10,8 @@
 typedef struct Refresh
 {
 	int table_id;
-	LogPoint high;				/* the rows are to be written when the stream is just here */
-	RangeOutcome outcome;		/* unless that is none, nothing was read */
+	LogPoint high;				/* write the rows when the stream is exactly here */
+	RangeOutcome outcome;		/* nothing was read unless this is OUTCOME_NONE */
 	struct RefreshState *state; /* private */
 } Refresh;
 

@@ -2,11 +2,11 @@
  * rendering.c
  *		Rows as MySQL itself prints them, read by Postgres's own input functions.
  *
- * This is a second way from a MySQL value to a Datum, and it deliberately shares nothing with the
- * first: a fault in the decoder or in a converter cannot hide by being made twice.
+ * This is a second way to turn a MySQL value into a Datum.  It deliberately shares no code with the
+ * first, so that a comparison can find a bug in the decoder or in a converter.
  *
- * Only a value that one of the servers has no faithful text for goes to our converters after all.
- * Where it is MySQL that lacks one, the query has a further field with the stored value.
+ * Our converters are used only for a value that one of the two servers cannot represent exactly as
+ * text.  If that server is MySQL, the query has a further field with the stored value.
  */
 #include "postgres.h"
 
@@ -74,7 +74,10 @@ text_sql(const ValueCodec *codec)
 	}
 }
 
-/* The condition under which MySQL's text does not tell the value, or NULL if it always does. */
+/*
+ * Returns the condition under which MySQL's text for the column loses information, or NULL if it
+ * never does.
+ */
 static const char *
 unfaithful_sql(const SchemaColumn *column)
 {
@@ -94,7 +97,10 @@ unfaithful_sql(const SchemaColumn *column)
 					name, quote_mysql_name(column->charset));
 }
 
-/* The target may get what only our converters keep: the original of a value that they alter. */
+/*
+ * Whether the target gets the original of a value that our converters alter.  Only the converters
+ * can supply that.
+ */
 static bool
 original_is_taken(const Shape *shape, int column)
 {

@@ -21,27 +21,33 @@
 #include "copy/snapshot.h"
 #include "shape/source_key.h"
 
-/* What a short read aims at, and how many times that it may take before it is broken off. */
+/*
+ * The time and size that a short read aims at.  It is broken off when it reaches MAX_OVERRUN times
+ * either.
+ */
 #define READ_MS 200
 #define READ_BYTES ((size_t) 16 * 1024 * 1024)
 #define MAX_OVERRUN 4
 
-/* The server sends small rows in packets larger than this, so the clock tells little in between. */
+/*
+ * How often to check the clock.  Small rows arrive in packets larger than this, so more checks
+ * would tell nothing.
+ */
 #define BYTES_PER_LOOK 2048
 
 #define FIRST_LIMIT 1000
 #define MAX_GROWTH 16
 
 /*
- * Over a slow link, or from a busy server, a read takes long however few rows it asks for.  So time
- * alone does not take the limit below this, unless a read has overrun.
+ * Over a slow link, or from a busy server, a read takes long however few rows it asks for.  So
+ * slowness alone does not lower the limit below this, unless a read had to be broken off.
  */
 #define FEW_ROWS 100
 
-/* So that tiny rows have a size too. */
+/* Added to the size of each row, so that tiny rows count toward the limits too. */
 #define ROW_OVERHEAD_BYTES 16
 
-/* How many reads a range should take, where finding its end costs MySQL a pass over its keys. */
+/* The size of a range, in reads, if finding its end costs MySQL a pass over the keys. */
 #define READS_PER_RANGE 3
 
 /* In the file of a frozen scan, this stands in place of the length of a NULL. */
@@ -50,11 +56,11 @@
 typedef struct ScanState
 {
 	MemoryContext context;
-	MemoryContext range_context; /* of the start of the range */
+	MemoryContext range_context; /* holds the bound at which the range starts */
 	MemoryContext row_context;
 	const char *select_list;
 	int column_count; /* of the result */
-	int *key_places;  /* in the result */
+	int *key_places;  /* where the key's columns are in the result */
 	BufFile *frozen;
 	MemoryContextCallback on_reset;
 
@@ -107,7 +113,8 @@ scan_create(Upstream *upstream, const Shape *shape, const char *select_list)
 	state->key_places = palloc((scan->order ? scan->order->part_count : 0) * sizeof(int));
 
 	/*
-	 * A key column that the list does not give as it is comes last.  Its place counts from there.
+	 * A key column that the select list lacks in its plain form is appended.  Its place is
+	 * negative, and counts from the end of the result.
 	 */
 	for (int i = 0; scan->order != NULL && i < scan->order->part_count; i++)
 	{
@@ -123,7 +130,7 @@ scan_create(Upstream *upstream, const Shape *shape, const char *select_list)
 	return scan;
 }
 
-/* By stale statistics, as after a crash, MySQL would scan the whole table for each few keys. */
+/* With stale statistics, as after a crash, MySQL would scan the whole table to find a few keys. */
 static const char *
 index_hint(const TableScan *scan)
 {
@@ -195,7 +202,10 @@ start_after_last_row(TableScan *scan)
 		MemoryContextDelete(earlier);
 }
 
-/* How the read so far compares with what a short read aims at; 1 if it is just that. */
+/*
+ * Returns the read's time or size so far, whichever is larger, as a share of what a short read aims
+ * at.
+ */
 static double
 share_of_aim(const TableScan *scan, TimestampTz now)
 {
@@ -247,7 +257,7 @@ end_short_read(TableScan *scan)
 	return true;
 }
 
-/* A single read cannot wait between snapshots, so it keeps to the rate as it goes. */
+/* A whole-table read has no pauses between snapshots, so it keeps to max_copy_rate as it goes. */
 static void
 pace_single_read(TableScan *scan)
 {

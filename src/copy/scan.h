@@ -18,7 +18,7 @@ typedef struct TableScan
 	/* For the caller to set between reads. */
 	const char *condition; /* MySQL's, or NULL */
 	KeyRange range;		   /* of the rows still to read; a short read moves its start */
-	bool lists_keys;	   /* the condition does, for scan_read() to look them up */
+	bool lists_keys;	   /* the condition lists keys, which MySQL should look up */
 	bool notes_log_end;
 	int limit; /* how many rows the next short read asks for */
 
@@ -26,7 +26,7 @@ typedef struct TableScan
 	bool finished; /* it came to the end of the range */
 	int64 rows;
 	size_t bytes;
-	LogPoint log_end; /* after scan_read(), and before any DDL that has waited for it */
+	LogPoint log_end; /* the log's end after scan_read(), before any DDL that waited for it */
 
 	struct ScanState *state; /* private */
 } TableScan;
@@ -51,20 +51,23 @@ extern char *scan_select_list(const Shape *shape);
  */
 extern bool scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void *arg);
 
-/* The same in a snapshot that the caller has opened.  Unless `is_short`, it reads all the range. */
+/*
+ * Like scan_read(), in a snapshot that the caller has opened.  Unless `is_short`, it reads the
+ * whole range.
+ */
 extern void scan_read_in_snapshot(TableScan *scan, bool is_short, ScanVisitor *visit, void *arg);
 
-/* That, step by step.  Each row lasts until the next call. */
+/* The same read, one row at a time.  Each row lasts until the next call. */
 extern void scan_begin(TableScan *scan, bool is_short);
 extern bool scan_next(TableScan *scan, ResultRow *row);
 
 /*
- * Puts the rest of a read that has begun into a temporary file, from which all later reads come.
- * That gives a table without snapshots one.  The file lasts as long as the scan.
+ * Copies the rest of the current read into a temporary file, from which all later reads come.  This
+ * stands in for a snapshot if the table's engine has none.  The file lasts as long as the scan.
  */
 extern void scan_freeze(TableScan *scan);
 
-/* A bound within the rest of a range that has no end, after a few reads' worth; or NIL. */
+/* For a range that has no end: returns a key at which to cut off a piece of a few reads, or NIL. */
 extern List *scan_find_split(TableScan *scan, int worker_count);
 
 /* Whether that costs MySQL a pass over the keys up to the bound. */

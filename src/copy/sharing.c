@@ -20,16 +20,24 @@
 /* With fewer reads to go, starting another worker costs more than it saves. */
 #define MIN_READS_TO_SHARE 4
 
-/* Even a trial slows the indexing down, so a table that is nearly read does without. */
+/*
+ * Sharing puts rows out of order and so slows the index builds.  It is not tried if less than this
+ * much reading is left.
+ */
 #define MIN_MS_LEFT_TO_TRY 5000
 
-/* Sharing is judged from so many reads on, and has to leave this much of the speed. */
+/*
+ * After this many shared reads, sharing pauses unless we still have this share of the speed that we
+ * had alone.
+ */
 #define TRIAL_READS 2
 #define MIN_SPEED_SHARE 0.7
 
 #define PAUSE_MS 30000
 
-/* The estimate may be far too low, so a table is taken to have twice what has been read, or more.
+/*
+ * MySQL's estimate of the rows may be far too low, so we assume that at least as many are left as
+ * have been read.
  */
 static bool
 has_enough_left(const TableRecord *table, const TableScan *scan, long ms_per_read)
@@ -72,7 +80,7 @@ sharing_next_piece(Sharing *sharing, const TableRecord *table, TableScan *scan, 
 	if (scan_split_needs_count(scan) && is_slowed_down(sharing))
 		sharing->paused_until = TimestampTzPlusMilliseconds(now, PAUSE_MS);
 
-	/* Until it is known to pay, no piece is cut before there is a worker for it. */
+	/* Until sharing has proved useful, cut no more pieces than there are workers to take them. */
 	if (max_copy_workers == 1 || now < sharing->paused_until ||
 		!has_enough_left(table, scan, ms_per_read) ||
 		pieces >= max_copy_workers - (sharing->shared_reads < TRIAL_READS))

@@ -16,7 +16,7 @@
 #include "report/progress.h"
 #include "shape/source_key.h"
 
-/* A scan of a whole target is long enough for its work to be no longer wanted. */
+/* A scan of a whole target takes long, so it checks this often whether its work is still wanted. */
 #define ROWS_PER_CHECK 8192
 
 typedef struct SidesState
@@ -48,7 +48,7 @@ sides_create(Upstream *upstream, Shape *shape)
 	sides->state = palloc0(sizeof(SidesState));
 	sides->state->context = CurrentMemoryContext;
 
-	/* This also keeps the target's columns as they are. */
+	/* The lock that this takes also keeps the target's columns from changing. */
 	target_close(target_open(shape->target));
 	return sides;
 }
@@ -179,7 +179,7 @@ key_condition(const Sides *sides, const Row *row)
 	const Mapping *source = sides->source;
 	const Row *key = source_key_of_target_row(sides->shape, row);
 
-	/* By MySQL's own key, since it may have no index for another. */
+	/* Rows are fetched only by MySQL's own key, since MySQL may have no index for any other. */
 	if (key == NULL || source->key.keyless || source->key.declared || source->table->rows_misplaced)
 		return NULL;
 	return source_row_condition(source, source->key.columns, source->key.count, key);

@@ -23,7 +23,7 @@ typedef struct Sides
 {
 	Upstream *upstream;
 	Shape *shape;
-	Mapping *source; /* the shape's two, of which the target's data columns are compared */
+	Mapping *source; /* the shape's mappings; the target's data columns are compared */
 	Mapping *mapping;
 	const RowHasher *hasher; /* for the target's rows */
 
@@ -31,8 +31,8 @@ typedef struct Sides
 	bool rendered;		  /* MySQL's values bypass our converters, and are not fit for writing */
 	bool records_altered; /* the originals of altered values are stored as they are read */
 	const char *presence; /* MySQL's condition for the rows that count, or NULL */
-	TableScan *snapshot_scan; /* to read from; if NULL, reads have short snapshots of their own */
-	const SchemaTable *expected; /* in those; at first the shape's definition */
+	TableScan *snapshot_scan;	 /* if NULL, each read has a short snapshot of its own */
+	const SchemaTable *expected; /* what those reads expect; at first the shape's definition */
 
 	/*
 	 * The keys that sides_scan() is confined to.  With `ends_range`, the first scan of MySQL is one
@@ -45,7 +45,10 @@ typedef struct Sides
 	/* If set, this is called between the two reads of a comparison, which starts with MySQL. */
 	void (*line_up)(struct Sides *sides);
 
-	/* Whether a read has been cut short by another definition.  Without `line_up`, that raises. */
+	/*
+	 * Set if a read was cut short because MySQL's definition has changed.  If `line_up` is NULL, an
+	 * error is raised instead.
+	 */
 	bool outdated;
 
 	/* For sides that sides_create() has not made: reads all of one, in place of sides_scan(). */
@@ -71,7 +74,7 @@ extern bool sides_can_fetch(const Sides *sides, const Row *key);
 /* Visits the rows that have these keys, and on MySQL's side, those that collate like them. */
 extern void sides_fetch(Sides *sides, Side side, List *keys, RowVisitor *visit, void *arg);
 
-/* A scan's start lasts only until its next read. */
+/* Copies a bound, since a scan frees the start of its range at its next read. */
 extern List *sides_copy_bound(List *bound);
 
 #endif

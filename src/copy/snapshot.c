@@ -31,7 +31,7 @@
 #define COMMIT_PATIENCE_MS 1000
 #define AGREEING_READS 5
 
-/* While we wait for a lock to read, we hold nobody up in MySQL, but our own other work waits. */
+/* Waiting for a read lock blocks nobody in MySQL, but it delays our own other work. */
 #define LIMIT_LOCK_WAITS "SET SESSION lock_wait_timeout = 1"
 
 static void
@@ -52,8 +52,9 @@ await_commits(TimestampTz since)
 }
 
 /*
- * MariaDB hands the answer over in variables that all sessions share, so a SHOW STATUS that runs at
- * the same moment can put its own position there.  Ours is the one that keeps coming.
+ * MariaDB returns a snapshot's position through variables that all sessions share, so a concurrent
+ * SHOW STATUS can overwrite it with another position.  We therefore ask until the same answer keeps
+ * coming.
  */
 static LogPoint
 ask_snapshot_point(Upstream *upstream)
@@ -116,7 +117,10 @@ lock_was_denied(Connection *locker)
 		   connection_error_number(locker) == MYSQL_ERROR_TABLE_DENIED;
 }
 
-/* New writers overtake a waiting READ lock.  Only this kind holds them up. */
+/*
+ * New writers overtake a waiting READ lock, so it may never be granted.  Only a WRITE lock makes
+ * them wait.
+ */
 static bool
 try_write_lock(const Upstream *upstream, Connection *locker, const char *name)
 {
@@ -129,7 +133,10 @@ try_write_lock(const Upstream *upstream, Connection *locker, const char *name)
 	return false;
 }
 
-/* Whether a later attempt can succeed.  Of a table that is gone, the stream will soon tell. */
+/*
+ * Whether a later attempt can succeed.  That includes a missing table, since the stream will soon
+ * see its DROP or RENAME.
+ */
 static bool
 lock_failed_for_now(Connection *locker)
 {
@@ -176,8 +183,9 @@ lock_table(const Upstream *upstream, Connection *locker, const SchemaTable *defi
 }
 
 /*
- * On MySQL 5.7 a cascade ignores the lock on its child.  Locking each table that one can come from,
- * in turn, shows that all cascades which were logged before have been committed.
+ * On MySQL 5.7 a cascade ignores a lock on the child table.  So we lock, in turn, each table that a
+ * cascade can come from.  Once we have had each lock, all cascades that were logged earlier have
+ * committed.
  */
 static void
 lock_ancestors_in_turn(Upstream *upstream, Connection *locker, const SchemaTable *child,

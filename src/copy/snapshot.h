@@ -8,7 +8,7 @@
 #include "catalog/ranges.h"
 #include "source/upstream.h"
 
-/* What the caller needs to know of a snapshot's place. */
+/* How exactly the caller needs to know a snapshot's place in the log. */
 typedef enum Precision
 {
 	PRECISION_NONE,

@@ -2,11 +2,11 @@
  * target_range.c
  *		The rows of a target that are to be compared with a range of MySQL's keys.
  *
- * Each bound of a range becomes a condition in Postgres, and a range has the rows that meet the
- * condition of its start and not that of its end.  One range ends where the next starts, so every
- * row of the target is in some range, whatever the conditions are.  It does no harm, then, that
- * Postgres may order text otherwise than MySQL, or that a bound can be put only in part.  A row
- * that lands in the wrong range is merely taken for a suspect.
+ * Each bound of a range becomes a condition in Postgres, "the key is after this bound".  A range
+ * has the rows that meet the condition for its start and not the condition for its end.  Each range
+ * ends where the next starts, so every row of the target is in some range, whatever the conditions
+ * are.  It is therefore harmless if Postgres orders text differently from MySQL, or if we can
+ * translate only part of a bound.  A row that lands in the wrong range merely becomes a suspect.
  */
 #include "postgres.h"
 
@@ -84,7 +84,10 @@ target_range_is_indexed(const Shape *shape)
 	return indexed;
 }
 
-/* Of a literal such as _utf8mb4 x'6162', as much as is text for Postgres too. */
+/*
+ * Translates a literal such as _utf8mb4 x'6162', up to the first byte that is not valid text in
+ * Postgres.
+ */
 static char *
 text_sql(const char *literal)
 {
@@ -96,7 +99,9 @@ text_sql(const char *literal)
 	return quote_literal_cstr(pnstrdup(chars, pg_encoding_verifymbstr(PG_UTF8, chars, length)));
 }
 
-/* Of a literal such as '2020-02-03 04:05:06'.  Gives NULL for a day that does not exist. */
+/*
+ * Translates a literal such as '2020-02-03 04:05:06'.  Returns NULL for a day that does not exist.
+ */
 static char *
 time_sql(const char *literal)
 {
@@ -119,7 +124,7 @@ value_sql(const char *literal)
 	return literal[0] == 'x' ? psprintf("decode(%s, 'hex')", literal + 1) : literal;
 }
 
-/* Whether a row is after a bound, or else up to it. */
+/* Returns the condition that a row is after the bound, or, if `after` is false, that it is not. */
 static char *
 bound_sql(const Shape *shape, const Target *target, List *bound, bool after)
 {

@@ -22,7 +22,7 @@ typedef struct Pass
 {
 	Shape *shape;
 	Mender *mender; /* NULL if the rows are needed only for the link table */
-	bool resends;	/* the target has them already */
+	bool resends;	/* the target has the rows; only the feed needs them */
 	Links *links;
 	Batch *link_batch;
 	int64 rows;
@@ -50,7 +50,10 @@ pass_row_on(void *arg, const ResultRow *selected)
 	pass->rows++;
 }
 
-/* Whether the target's rows are of no use any more, as their key is not known. */
+/*
+ * Whether the target's rows must be replaced and not compared, because their key values are not
+ * known.
+ */
 static bool
 rows_are_void(const Shape *shape)
 {
@@ -120,7 +123,7 @@ whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presen
 	if (pass.links != NULL)
 		batch_flush(pass.link_batch);
 
-	/* Before the commit, so that the old rows stay if the new ones will not do. */
+	/* Check the key before the commit, so that the old rows stay if the new ones break it. */
 	if (!compares)
 		target_check_key(shape);
 	return compares ? rows : pass.rows;

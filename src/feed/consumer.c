@@ -2,15 +2,17 @@
  * consumer.c
  *		Named readers of events, and the pruning of what they are done with.
  *
- * Ids become visible in order (see store.c), so a consumer's place is one number.
+ * Ids become visible in order (see store.c), so a consumer's place is a single number.
  *
- * Acknowledging sweeps the events that it passes: it deletes those that every consumer that gets
- * them has acknowledged.  Consumers do not wait for each other, so two that pass an event at once
- * may each leave it to the other.  So each sweeps that range again in its next transaction, and the
- * later of those sees both commits.  swept_id is where that second sweep starts.
+ * An acknowledgement "sweeps" the events that it passes: it deletes each event that all of its
+ * consumers have acknowledged.  Consumers do not wait for each other, so two that pass an event at
+ * the same time may each leave it to the other.  Each consumer therefore sweeps that range again in
+ * its next transaction, and the later of those sweeps sees both commits. swept_id is where the
+ * second sweep starts.
  *
  * Which events a consumer gets depends on the source and the tables that it names, and never on its
- * owner's privileges.  If the owner may not read one of them, the consumer stops there.
+ * owner's privileges.  If the owner may not read one of those tables, the consumer stops at that
+ * table's event.
  */
 #include "postgres.h"
 
@@ -22,7 +24,10 @@
 /* The most events that one query looks at. */
 #define MAX_SPAN 100000
 
-/* Up to this many subjects cost less to judge than a pass over the events to see which occur. */
+/*
+ * With up to this many subjects, checking them all is cheaper than scanning the events to see which
+ * subjects occur.
+ */
 #define FEW_SUBJECTS 50
 
 /*
@@ -56,7 +61,9 @@ consumer_insert(const Consumer *consumer, const char *source, List *tables)
 {
 	SqlRows added;
 
-	/* Until we commit, a sweep would not know that it has to keep events for this one. */
+	/*
+	 * Block sweeps until we commit, since they would not know to keep events for the new consumer.
+	 */
 	catalog_query("LOCK mysql_cdc.feed_consumers IN SHARE ROW EXCLUSIVE MODE");
 	added =
 		catalog_query("INSERT INTO mysql_cdc.feed_consumers"
@@ -65,7 +72,10 @@ consumer_insert(const Consumer *consumer, const char *source, List *tables)
 					  param_text(consumer->name), param_oid(consumer->owner), param_text(source),
 					  param_texts(tables), param_int64(consumer->acknowledged_id));
 
-	/* Else the planner expects hundreds, and spends seconds compiling a query on the backlog. */
+	/*
+	 * Without statistics the planner expects hundreds of consumers, and spends seconds on JIT
+	 * compilation of the query for the backlog.
+	 */
 	catalog_query("ANALYZE mysql_cdc.feed_consumers");
 	return added.count > 0;
 }
@@ -98,7 +108,10 @@ consumer_lock(const char *name)
 	return consumer;
 }
 
-/* Where a piece of a range ends that has at most `span` ids, not counting a gap at its start. */
+/*
+ * Returns the end of the range's next piece, which has at most `span` ids.  A gap at the start of
+ * the range does not count.
+ */
 static int64
 piece_end(int64 after, int64 up_to, int64 span)
 {
@@ -125,7 +138,10 @@ subjects_between(int64 after, int64 up_to)
 								  param_int64(after), param_int64(up_to)));
 }
 
-/* Those of them that a consumer gets, or with `only_closed`, that it gets and may not read. */
+/*
+ * Returns the subjects in the range whose events the consumer gets.  With `only_closed`, returns
+ * just those that its owner may not read.
+ */
 static List *
 interests_between(const Consumer *consumer, int64 after, int64 up_to, bool only_closed)
 {
@@ -137,13 +153,13 @@ interests_between(const Consumer *consumer, int64 after, int64 up_to, bool only_
 }
 
 /*
- * Deletes the events in a range that no consumer waits for, provided that a consumer which may read
- * them has passed them, or that their table is `role`'s, which may be InvalidOid.
+ * Deletes the events in a range that no consumer waits for.  An event is deleted only if a consumer
+ * that may read it has passed it, or if `role` owns its table.  `role` may be InvalidOid.
  *
- * No grant on a dropped target can help a consumer that may not read its events.  So `role` can
- * discard those, although the consumer waits for them.
+ * If a target has been dropped, no grant can help a consumer that may not read its events.  So
+ * `role` may discard those events even though the consumer waits for them.
  *
- * The caller's own snapshot may be older than a consumer, which the sweep must not overlook.
+ * This uses the latest snapshot, since the caller's snapshot may not show a new consumer.
  */
 static int64
 sweep(int64 after, int64 up_to, Oid role)
@@ -198,7 +214,9 @@ consumer_delete(const Consumer *consumer)
 	sweep_range(consumer->swept_id, consumer_newest_id(), InvalidOid);
 }
 
-/* What would get the consumer past the events of these subjects, a line for each step. */
+/*
+ * Lists the steps that would let the consumer pass the events of these subjects, one on each line.
+ */
 static char *
 describe_remedies(const Consumer *consumer, List *subjects)
 {
@@ -262,7 +280,7 @@ consumer_acknowledge(const Consumer *consumer, int64 up_to)
 int64
 consumer_prune_unwanted(Oid role, int64 up_to)
 {
-	/* A consumer that is being added would want some of them. */
+	/* Wait for any consumer that is being added, since it may want these events. */
 	catalog_query("LOCK mysql_cdc.feed_consumers IN ROW EXCLUSIVE MODE");
 	return sweep_range(0, up_to, role);
 }
@@ -305,7 +323,10 @@ consumer_read(const Consumer *consumer, int limit, Tuplestorestate *result)
 	if (count > 0)
 		check_privileges(consumer, last_id);
 
-	/* With nothing to acknowledge, it would look through the same events of others every time. */
+	/*
+	 * Move past other consumers' events, or a consumer with nothing to acknowledge would scan them
+	 * at every call.
+	 */
 	if (count == 0 && consumer->swept_id < newest)
 		consumer_acknowledge(consumer, newest);
 }

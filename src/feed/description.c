@@ -35,7 +35,7 @@ enum
 	ITEM_FIRST_LABEL
 };
 
-/* For a computed field.  A value that has no like in MySQL counts as text. */
+/* Returns the MySQL type that is closest to a computed field's type, or text if none is close. */
 static const char *
 nearest_type(const ValueCodec *codec)
 {

@@ -169,7 +169,7 @@ container_begin(StringInfo out, uint32 flag, int count)
 	return container;
 }
 
-/* Makes a child of what has been written since the last one. */
+/* Adds the bytes written since the previous child as the container's next child. */
 static inline void
 container_add(Container *container, JEntry type)
 {

@@ -2,11 +2,13 @@
  * feed.h
  *		Offering a table's changes as events, in the view mysql_cdc.changes.
  *
- * Events are buffered, and written and numbered when the transaction commits at the latest; an
- * abort discards them.  None may be emitted in a subtransaction, or before PREPARE TRANSACTION.
+ * Events are buffered.  They are written and numbered no later than the commit, and an abort
+ * discards them.  No event may be emitted in a subtransaction, or in a transaction that is to be
+ * prepared.
  *
- * A consumer rebuilds a table by taking snapshot, insert and update as upserts.  So whoever sends
- * all rows without comparing must emit FEED_TRUNCATE first, if the table may have had events.
+ * A consumer rebuilds a table by treating snapshot, insert and update events as upserts.  So code
+ * that sends all rows without comparing them must emit FEED_TRUNCATE first, if the table may have
+ * had events before.
  */
 #ifndef FEED_FEED_H
 #define FEED_FEED_H

@@ -204,7 +204,7 @@ moment_parse(const char *text, const char *format, pg_tz *zone)
 					 &result);
 	else if (strspn(text, "0123456789") >= 4 || strstr(text, "infinity") != NULL)
 		call_in_zone(timestamptz_in, zone, CStringGetDatum(text), 0, &result);
-	else /* Postgres would take "now" and the like, which no two calls agree on. */
+	else /* Postgres would accept "now" and the like, whose value differs at each call. */
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 				errmsg("\"%s\" is not a date or a time in ISO 8601", text));
 	return DatumGetTimestampTz(result);

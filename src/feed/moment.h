@@ -23,7 +23,7 @@ extern pg_tz *moment_zone(const char *name);
 /* The microseconds in "s", "ms" or "us". */
 extern int64 moment_unit(const char *name);
 
-/* Those in the unit of an epoch format, else 0. */
+/* The microseconds in the unit of an epoch format, or 0 for any other format. */
 extern int64 moment_format_unit(const char *format);
 
 /* Rounds down.  False for an infinite value. */

@@ -34,7 +34,10 @@ field_source_of(const Shape *shape, int column)
 							 NULL};
 }
 
-/* An event says by itself what the system columns do.  It names a pending column as MySQL does. */
+/*
+ * Opens the feed without the system columns, whose information every event has anyway.  A pending
+ * column gets its MySQL name.
+ */
 static Feed *
 open_feed(const Shape *shape)
 {
@@ -88,7 +91,10 @@ outlet_change(Outlet *outlet, Row *old, Row *new, const Stamp *stamp, bool sure)
 	else if (outlet->feed != NULL)
 		feed_emit(outlet->feed, operation, &place, new, old);
 
-	/* A mend may put right what only the mirror had wrong, such as a column of a new type. */
+	/*
+	 * A mend may correct what only the mirror had wrong, such as a column with a new type.  The
+	 * history then needs no new version.
+	 */
 	if (outlet->history != NULL &&
 		!(stamp->found_as != NULL && operation == FEED_UPDATE && sink_holds(outlet->history, new)))
 		sink_copy_change(outlet->history, old, new, stamp);

@@ -10,7 +10,7 @@
 
 typedef struct Outlet
 {
-	Sink *sink;	   /* whose batch, if it has one, is for the caller to flush */
+	Sink *sink;	   /* the caller flushes its batch, if it has one */
 	Sink *history; /* or NULL; it is flushed along with the other */
 	Feed *feed;	   /* or NULL */
 } Outlet;
@@ -25,7 +25,7 @@ extern void outlet_change(Outlet *outlet, Row *old, Row *new, const Stamp *stamp
 extern void outlet_announce(const TableRecord *table, FeedOperation operation, const Stamp *stamp,
 							const char *statement);
 
-/* Gives the feed, if there is one, a row that the target has already. */
+/* Sends the feed, if there is one, a row that the target already has. */
 extern void outlet_resend(Outlet *outlet, const Row *row, const Stamp *stamp);
 
 #endif

@@ -2,14 +2,15 @@
  * scrub.c
  *		Erasing the values of newly hidden columns from the catalog.
  *
- * The target loses such a column when it is fitted to the options.  All else that holds its
- * values is dealt with here, in the transaction that hides it: the kept events, the originals of
- * altered values, the details in the event log, a poll's place, and prepared XA transactions.  The
- * caller holds the source's lock, so no worker can commit a row of the old shape afterwards.
+ * The target loses a hidden column when it is fitted to the new options.  This file erases the
+ * column's values everywhere else, in the transaction that hides it.  They can be in kept events,
+ * the originals of altered values, details in the event log, a poll's place, and prepared XA
+ * transactions.  The caller holds the source's lock, so no worker can commit a row of the old shape
+ * afterwards.
  *
- * An event has its fields under the names that the columns had at the time, and a hidden column
- * may have had any name.  So we list the fields that are known to be harmless, and remove the rest.
- * table_config.former_columns tells which earlier names were those of a column that is still shown.
+ * An event's fields have the names that the columns had at the time, and a hidden column may have
+ * had any name.  So we list the fields that are known to be harmless, and remove all others.
+ * table_config.former_columns has the earlier names of the columns that are still shown.
  */
 #include "postgres.h"
 
@@ -19,7 +20,7 @@
 #include "shape/rules.h"
 #include "shape/shape.h"
 
-/* The target's columns, sorted by what the new options make of the values that they have had. */
+/* The target's columns, grouped by what the new options mean for their past values. */
 typedef struct Verdict
 {
 	bool hides_more;
@@ -114,7 +115,10 @@ scrub_event_log(const TableRecord *table)
 		param_text(table->name));
 }
 
-/* An empty event stands for rows that were not kept, and has the table mended at their commit. */
+/*
+ * Replaces the stored rows by an empty event, which causes the table to be mended when the XA
+ * transaction commits.
+ */
 static void
 scrub_prepared_rows(const TableRecord *table)
 {

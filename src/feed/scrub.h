@@ -8,8 +8,8 @@
 #include "catalog/table.h"
 
 /*
- * For a table whose options were `old` until now, and that is to be mended.  `definition` is
- * the table's as of now, or NULL if that is not known.
+ * Call this when a table's options change from `old`; the table must then be mended.  `definition`
+ * is its present definition, or NULL if that is not known.
  */
 extern void scrub_altered_table(const TableRecord *table, const TableOptions *old,
 								const SchemaTable *definition);

@@ -105,11 +105,14 @@ store_subject(const TableRecord *table, const char *temporal_fields, const char 
 		param_text(table->name), param_oid(table->target), param_oid(table->owner),
 		param_text(temporal_fields), param_text(description));
 
-	/* Without its source, the transaction is not going to commit. */
+	/* If the source has been removed, this transaction will not commit anyway. */
 	return rows.count > 0 ? linitial_int(sql_ints(rows)) : 0;
 }
 
-/* Into every index that takes entries: REINDEX CONCURRENTLY keeps two of the primary key's. */
+/*
+ * Inserts into every index that accepts entries.  During REINDEX CONCURRENTLY there are two for the
+ * primary key.
+ */
 static void
 index_buffered_events(Relation heap)
 {

@@ -7,7 +7,10 @@
 
 #include "feed/sink.h"
 
-/* Stands for a table's present names, target and temporal fields, which may be NULL for any. */
+/*
+ * Returns the id of the "subject" that events refer to: the table's present names, its target and
+ * its temporal fields.  If `temporal_fields` is NULL, a subject with any temporal fields will do.
+ */
 extern int store_subject(const TableRecord *table, const char *temporal_fields,
 						 const char *description);
 

@@ -2,12 +2,14 @@
  * ddl.c
  *		Following the statements in the log.
  *
- * Each lane follows changes to the columns and rows of its own tables.  Names, though, are always
- * as of the main lane, which alone creates, renames and drops.  When it renames a table that is
- * behind, it keeps the former name, by which the catch-up lane finds the table's earlier changes.
+ * Each lane applies DDL that changes the columns or rows of its own tables.  But only the main lane
+ * creates, renames and drops tables, so a table's name is always its name as of the main lane.
+ * When the main lane renames a table that is behind, it keeps the former name, by which the
+ * catch-up lane finds the table's earlier changes.
  *
- * The main lane also notes each statement that it leaves to the catch-up lane.  If that lane cannot
- * follow one, MySQL is asked for the definition, which is right from the last of them on.
+ * The main lane also notes the place of each statement that it leaves to the catch-up lane.  If the
+ * catch-up lane cannot follow one, MySQL is asked for today's definition, and the table goes on
+ * after the last of those statements.
  */
 #include "postgres.h"
 
@@ -71,7 +73,10 @@ ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *d
 	{
 		Table *reached = lfirst(cell);
 
-		/* The snapshot that a table is catching up to has what the statement did. */
+		/*
+		 * Skip a table that is catching up to a snapshot which already includes this statement's
+		 * effect.
+		 */
 		if (!(table_is_held(&reached->record->life) && applier_applies_to(applier, reached)))
 			applier->restructured |= doubt_table(reached, reason, detail);
 	}
@@ -99,7 +104,10 @@ ddl_doubt_rules(const Ddl *ddl, Table *table)
 	registry_reload(ddl->registry, table->id);
 }
 
-/* A statement that writes to one table may quote the values of any, so it is only a detail. */
+/*
+ * The statement's text goes only into the detail, since a statement that writes to one table may
+ * quote hidden values of any other.
+ */
 static const char *
 explain(const Ddl *ddl, const char *reason, const char **detail)
 {
@@ -120,7 +128,10 @@ ddl_doubt(const Ddl *ddl, Table *table, const char *reason)
 	ddl->applier->restructured |= doubt_table(table, reason, detail);
 }
 
-/* From where on the definition that MySQL shows will do for a table; invalid if that is unknown. */
+/*
+ * Returns the place in the log from which MySQL's present definition applies to the table, or an
+ * invalid point if that is unknown.
+ */
 static LogPoint
 place_for_new_definition(const Ddl *ddl, const Table *table)
 {
@@ -164,7 +175,7 @@ ddl_give_up(const Ddl *ddl, Table *table, const char *reason)
 	ddl->applier->restructured = true;
 }
 
-/* Whether a table's definition is, or is to be, one from MySQL that has this statement's effect. */
+/* Whether the table's definition comes, or will come, from MySQL at a time after this statement. */
 static bool
 is_described_later(const Ddl *ddl, const Table *table)
 {
@@ -187,7 +198,8 @@ ddl_guard_reads(const Ddl *ddl, Table *table, bool changes_rows)
 		return;
 
 	/*
-	 * Nobody reads the target of a load.  A worker that has this lock can still commit meanwhile.
+	 * Nobody reads a target while it is being loaded, so it is safe to lock.  A copy worker that
+	 * holds the lock can still commit meanwhile.
 	 */
 	if (loads && changes_rows && !record->life.whole)
 		relation_lock(record->target, AccessExclusiveLock);
@@ -268,7 +280,10 @@ check_parents(const Ddl *ddl)
 		ddl_give_up(ddl, lfirst(cell), "a cascade comes from a table that is not replicated");
 }
 
-/* Gives up on a table of that name, unless the statement can be left to the catch-up lane. */
+/*
+ * Has the definition of the table with that name read from MySQL again, unless the statement can be
+ * left to the catch-up lane.
+ */
 static void
 give_up_on(const Ddl *ddl, const TableName *name, const char *reason)
 {
@@ -310,8 +325,9 @@ follow_truncate(const Ddl *ddl)
 }
 
 /*
- * A child cannot be copied while it cascades from a table that is not replicated, as it does for a
- * while in pt-online-schema-change.  An ALTER may have replaced that foreign key.
+ * A child is stopped while it has a cascading key to a table that is not replicated, as happens for
+ * a while in pt-online-schema-change.  This ALTER may have replaced that key, so try the child
+ * again.
  */
 static void
 retry_stopped_child(const Ddl *ddl, Table *table)
@@ -396,7 +412,7 @@ define_database(const Ddl *ddl)
 		!enrol_wants_database(ddl->registry, database))
 		return;
 
-	/* The log does not say whether the database was there, so the server has to. */
+	/* The log does not say whether the database already existed, so ask the server. */
 	if (statement->if_not_exists)
 		collation = upstream_database_collation(upstream, database);
 	else if (collation == NULL && statement->creates_database)
@@ -446,7 +462,7 @@ give_up_on_all(const Ddl *ddl, const char *reason)
 	}
 }
 
-/* Why the statement cannot be taken at its word, or NULL. */
+/* Returns why the statement may not mean what it says, or NULL. */
 static const char *
 find_doubt(const Ddl *ddl)
 {

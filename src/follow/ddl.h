@@ -28,30 +28,36 @@ extern Table *ddl_find(const Ddl *ddl, const TableName *name);
 extern bool ddl_follows(const Ddl *ddl, Table *table);
 
 /*
- * Does a statement's work on the target of a table that it follows.  If that would hold the other
- * tables up, undoes it, leaves the statement to an alter worker, and gives false.
+ * Runs `work` on the target of a table that this lane follows.  If that would hold up the other
+ * tables, rolls it back, leaves the statement to an alter worker, and returns false.
  */
 extern bool ddl_work_on_target(const Ddl *ddl, Table *table, void (*work)(void *arg), void *arg);
 
 /*
- * To be called before a table's rows or columns are changed.  A copy worker may be reading the
- * table as it was before the statement, or may have read it as it was afterwards.
+ * Must be called before a statement changes a table's rows or columns.  A copy worker's reads are
+ * not in step with the log: they may show the table before the statement or after it.
  */
 extern void ddl_guard_reads(const Ddl *ddl, Table *table, bool changes_rows);
 
-/* Has a table mended, along with all that cascades from it can reach.  `detail` may be NULL. */
+/* Has a table mended, and every table that its cascades can reach.  `detail` may be NULL. */
 extern void ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *detail);
 
-/* Has just the table mended, and gives the statement along with the reason. */
+/* Has only this table mended, and records the statement along with the reason. */
 extern void ddl_doubt(const Ddl *ddl, Table *table, const char *reason);
 
-/* Has MySQL asked for the table's definition, with which the table goes on after the statement. */
+/*
+ * Stops following the table's definition from the log.  MySQL is asked for it, and the table goes
+ * on after the statement.
+ */
 extern void ddl_give_up(const Ddl *ddl, Table *table, const char *reason);
 
 /* Tells the table's feed, if it has one, of the statement. */
 extern void ddl_announce(const Ddl *ddl, const TableRecord *record);
 
-/* For a statement that was not followed, and may have moved a column from under its rule. */
+/*
+ * For a statement that we could not follow.  It may have renamed a column that an option hides, so
+ * that the option no longer covers it.
+ */
 extern void ddl_doubt_rules(const Ddl *ddl, Table *table);
 
 /* Saves a table's record, reloads it, and records the statement as followed. */
@@ -74,7 +80,10 @@ extern void ddl_create_table(const Ddl *ddl);
 extern void ddl_drop_table(const Ddl *ddl, Table *table);
 extern void ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count);
 
-/* In ddl_return.c, likewise.  A table that the first revives is behind, and awaits a definition. */
+/*
+ * In ddl_return.c, also for the main lane alone.  A table that ddl_return_by_rename() revives is
+ * left behind, to await its definition.
+ */
 extern void ddl_return_by_rename(const Ddl *ddl, const TableName *from, const TableName *to);
 extern bool ddl_return_by_appearance(const Ddl *ddl, const TableName *name, SchemaTable *definition,
 									 const Table *model);

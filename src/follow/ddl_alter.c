@@ -47,7 +47,7 @@ statement_time(const Ddl *ddl, const SchemaColumn *column)
 					psprintf(".%06u", ddl->query.microseconds));
 }
 
-/* What existing rows got in a new column.  False if only MySQL knows. */
+/* Finds the value that existing rows got in a new column.  Returns false if only MySQL knows it. */
 static bool
 find_fill(const Ddl *ddl, const SchemaColumn *column, Bytes *fill)
 {
@@ -69,7 +69,9 @@ constant_utc_offset(const Ddl *ddl)
 	if (zone == NULL || zone[0] == '+' || zone[0] == '-')
 		return zone;
 
-	/* This gives an abbreviation.  One such as "GMT" or "+03" may hold for only part of the year.
+	/*
+	 * The server names its system zone by an abbreviation.  One such as "GMT" or "+03" may hold for
+	 * only part of the year.
 	 */
 	if (strcmp(zone, "SYSTEM") == 0 && upstream->online)
 		zone = connection_query_value(upstream->connection, "SELECT @@system_time_zone");
@@ -78,7 +80,10 @@ constant_utc_offset(const Ddl *ddl)
 	return NULL;
 }
 
-/* All that MySQL may have to be asked before the target is changed. */
+/*
+ * Finds the values of all new columns.  This may query MySQL, so it is done before the target is
+ * changed.
+ */
 static ColumnFills
 find_fills(const Ddl *ddl, const SchemaTable *old, const Alteration *alteration)
 {
@@ -104,7 +109,10 @@ becomes_counter(const SchemaColumn *old, const SchemaColumn *new)
 	return new->auto_increment && !old->auto_increment;
 }
 
-/* Adds what the rows must show if a column has kept its values.  Returns whether it narrows. */
+/*
+ * Adds to `proof` the condition that all rows must meet if MySQL has kept the column's values.
+ * Returns whether the type becomes narrower.
+ */
 static bool
 demand_column_kept(Proof *proof, const SchemaColumn *old, int old_place, const ValueCodec *codec,
 				   const ColumnFills *fills)
@@ -240,7 +248,7 @@ gains_cascade(const SchemaTable *old, const SchemaTable *new)
 	return false;
 }
 
-/* Whether rows that were read before the statement would do just as well after it. */
+/* Whether rows that were read before the statement are still valid after it. */
 static bool
 keeps_rows(const SchemaTable *old, const Alteration *alteration)
 {
@@ -279,7 +287,10 @@ change_target(void *arg)
 	if (obstacle == NULL && !options_are_plain(&record->options))
 		obstacle = target_alter_obstacle(record, alteration->table, alteration->old_places, fills);
 
-	/* The main lane did not know to keep a journal for it. */
+	/*
+	 * A table that is behind cannot gain a cascading key in place, since the main lane has kept no
+	 * journal of the parent's changes for it.
+	 */
 	if (obstacle == NULL && table->lane != LANE_MAIN && !upstream->server->logs_cascades &&
 		gains_cascade(record->definition, alteration->table))
 		obstacle = "a cascading foreign key was added while the table was behind";
@@ -311,7 +322,7 @@ ddl_alter_table(const Ddl *ddl, Table *table)
 	else if (ddl->applier->lane == LANE_MAIN)
 		ddl_doubt_rules(ddl, table);
 
-	/* An alter worker finds this done, as the children went on to the end of the statement. */
+	/* An alter worker skips this, since the children have already been taken past the statement. */
 	if (ddl->applier->lane != LANE_ALTER)
 		rename_referenced_columns(ddl, table, old, alteration);
 }

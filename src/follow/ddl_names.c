@@ -2,11 +2,14 @@
  * ddl_names.c
  *		Following the statements that create, drop and rename tables.
  *
- * A renamed table takes its target along.  But where a statement hands a replicated name from one
- * table to another, as online schema changes do, the target stays with the name, since the user's
- * views and grants hang on it.  It takes the other table's definition.  It also takes that table's
- * rows if both are plain and right, and otherwise it is mended.  For a name that changes hands over
- * several statements, see ddl_return.c.
+ * A renamed table takes its target along.  But a statement may pass a replicated name from one
+ * table to another, as online schema changes do.  The target then stays with the name, since the
+ * user's views and grants depend on it.  We call the table that is renamed the "mover", and the
+ * replicated table that had its new name the "heir".
+ *
+ * The heir's target takes the mover's definition.  It also takes the mover's rows if both targets
+ * are plain and exact; otherwise it is mended.  For a name that changes hands over several
+ * statements, see ddl_return.c.
  */
 #include "postgres.h"
 
@@ -127,7 +130,10 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 	if (ddl->statement->fills_from_query || ddl->has_rows)
 		enrol_inherit_from_all(ddl->registry, record, definition);
 
-	/* There is nothing of it from before to leave out, and without a definition we need a load. */
+	/*
+	 * A new table has no earlier rows for copy => false to leave out.  And if the log does not give
+	 * its definition, it needs a load.
+	 */
 	if (!record->options.copy)
 		record->options = options_with_copy(&record->options);
 	table_insert(record);
@@ -137,8 +143,9 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 		ddl->statement->fills_from_query ? "CREATE TABLE ... SELECT" : ddl->statement->text, NULL);
 
 	/*
-	 * A table with no target is pending, and gets one, or the error, when it is to be copied.  A
-	 * target that is to be adopted may have rows, so it takes that way too.
+	 * If no target is made here, the table stays pending.  It gets its target, or the error, when
+	 * it is to be copied.  A target that is to be adopted may have rows, so it is always left until
+	 * then.
 	 */
 	creation.record = memcpy(palloc(sizeof(TableRecord)), record, sizeof(TableRecord));
 	if (definition != NULL && record->options.stream && !record->options.adopt &&
@@ -155,8 +162,9 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 }
 
 /*
- * A history or a feed must get every logged change, and cannot catch up once its table is dropped.
- * So this is the one case in which the other tables wait for it, unless it is stuck.
+ * A history or a feed must get every logged change, and cannot catch up after its table has been
+ * dropped.  So the other tables wait here while it catches up, unless it is stuck.  This is the
+ * only case in which they wait for a table.
  */
 static bool
 must_catch_up_first(const Ddl *ddl, const TableRecord *record)
@@ -167,8 +175,8 @@ must_catch_up_first(const Ddl *ddl, const TableRecord *record)
 }
 
 /*
- * A table is about to lose its link to its children.  If it is behind, or awaits a mend that would
- * have spread to them, there are cascades that they will now never get.
+ * Called before a parent is detached from its children.  If the parent is behind, or awaits a mend
+ * that would have spread to them, they will now never get some of its cascades.
  */
 static void
 part_from_children(const Ddl *ddl, Table *parent)
@@ -215,7 +223,10 @@ ddl_create_table(const Ddl *ddl)
 	if (existing != NULL && statement->if_not_exists)
 		return;
 
-	/* The table was listed as it was being created, or its drop was kept out of the log. */
+	/*
+	 * We know the table already if add_tables saw it just after it was created, or if its DROP was
+	 * kept out of the log.
+	 */
 	if (existing != NULL && !statement->or_replace)
 	{
 		ddl_give_up(ddl, existing, "the table was created anew");
@@ -290,7 +301,7 @@ net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
 	return moves;
 }
 
-/* A foreign key goes with the table that it refers to.  Returns whether this one did. */
+/* Makes a foreign key follow its parent to the parent's new name.  Returns whether it did. */
 static bool
 redirect_foreign_key(const Ddl *ddl, SchemaForeignKey *foreign_key, List *moves)
 {
@@ -329,8 +340,8 @@ redirect_to_parents(const Ddl *ddl, SchemaTable *definition, List *moves)
 }
 
 /*
- * A table's definition after all the moves, from the one before any.  Halfway, a child whose parent
- * takes its name could not be told from a table that refers to itself.
+ * Computes a table's definition after all of a statement's renames in one step.  After only some of
+ * them, a child whose parent takes its name could not be told from a table that refers to itself.
  */
 static SchemaTable *
 definition_after_moves(const Ddl *ddl, const Move *move, List *moves)
@@ -343,7 +354,7 @@ definition_after_moves(const Ddl *ddl, const Move *move, List *moves)
 	return definition;
 }
 
-/* It takes a second clause to make an ALTER TABLE that renames a table copy it too. */
+/* An ALTER TABLE that renames a table can also copy it only if it has a second clause. */
 static bool
 may_rename_and_copy(const Statement *statement)
 {
@@ -365,8 +376,8 @@ note_stalled_cascades(const Ddl *ddl, Table *parent)
 }
 
 /*
- * Before MySQL 8.0, and on MariaDB, an ALTER TABLE that both renames and copies a table leaves the
- * children on the old name.  Only the server knows if it did.
+ * Before MySQL 8.0, and on MariaDB, an ALTER TABLE that both renames and copies a parent leaves its
+ * children's keys on the old name.  Only the server knows whether it made a copy.
  */
 static bool
 may_be_left_behind(const Ddl *ddl, const TableRecord *child)
@@ -422,7 +433,10 @@ redirect_children(const Ddl *ddl, List *moves)
 	}
 }
 
-/* See reconcile.c.  ALTER TABLE is logged with a mark if it is about one. */
+/*
+ * Whether the statement may have renamed a temporary table; see reconcile.c.  Unlike RENAME TABLE,
+ * an ALTER TABLE of a temporary table is marked as such in the log.
+ */
 static bool
 may_be_of_temporary_table(const Ddl *ddl)
 {
@@ -460,7 +474,10 @@ stage_rows(void *arg)
 	move->columns = target_staging_columns(mapping);
 }
 
-/* Notes what an heir is to get, and saves those rows if their own target is to change first. */
+/*
+ * Notes the definition and rows that an heir will get from the mover.  Saves those rows first if
+ * the mover's target is changed by this statement too.
+ */
 static void
 find_inheritance(const Ddl *ddl, Move *move, List *moves)
 {
@@ -540,7 +557,7 @@ inherit(const Ddl *ddl, Move *move)
 	Table *heir = move->heir;
 	TableRecord *record = heir->record;
 
-	/* The other table's rules know what its columns are called by now. */
+	/* Take the mover's hiding options, which have followed any renaming of its columns. */
 	if (move->hides != NULL)
 	{
 		rules_hand_over(&record->options, move->hides);
@@ -606,7 +623,9 @@ finish_move(const Ddl *ddl, const Move *move)
 	const TableRecord *record = move->mover->record;
 	bool superseded = move->heir != NULL;
 
-	/* A shadow's options are not fit for a table in its own right. */
+	/*
+	 * The options that a shadow table was given do not suit it once it is a table in its own right.
+	 */
 	if (shadow_is_demoted(record))
 		ddl_table_appears(ddl, &move->to, NULL, move->mover);
 	if (registry_find(ddl->registry, move->to.database, move->to.name) == NULL &&

@@ -2,13 +2,14 @@
  * ddl_objects.c
  *		Following the statements that create and drop triggers, views and functions.
  *
- * Such an object can take a statement that was logged as text to another database, and ddl_text.c
- * asks the server whether there is one.  The answer lacks what has been dropped since, and what the
- * account may not see, which is usually every trigger.  The log makes up for that in two ways:
+ * Through such an object, a statement that was logged as text can change tables in another
+ * database.  So ddl_text.c asks the server whether such objects exist.  But the answer lacks
+ * objects that have been dropped since, and those that the account may not see, which usually
+ * includes every trigger.  The log makes up for that in two ways:
  *
- * - An object that the log has created is remembered until the log drops it.
- * - An object from before that shows when the log drops it.  If a statement was judged harmless on
- *	 the assumption that there was no such object, every table is mended then.
+ * - An object that is created in the log is remembered until it is dropped in the log.
+ * - An older object is revealed when it is dropped in the log.  If we had judged a statement
+ *	 harmless because we knew of no such object, every table is then mended.
  */
 #include "postgres.h"
 
@@ -111,7 +112,7 @@ follow_object(const Ddl *ddl)
 		} while (parser_accept(parser, ","));
 }
 
-/* A trigger goes where its table goes. */
+/* A trigger is renamed or dropped along with its table. */
 static void
 follow_tables(const Ddl *ddl)
 {

@@ -2,10 +2,11 @@
  * ddl_return.c
  *		Following the return of a name whose target has outlasted its table.
  *
- * source/succession.c says which targets those are.  Whatever brings the name back, the table can
- * go on from this statement with MySQL's definition, and be mended.  A CREATE TABLE allows better:
- * the new table is empty, and the log mostly gives its definition.  Each of those two shortcuts is
- * only attempted.  If it is slow, or a lock or a view is in its way, the table takes the usual way.
+ * source/succession.c says which targets are kept for their name.  However the name comes back, the
+ * table can always go on from this statement with MySQL's definition, and be mended.  After a
+ * CREATE TABLE there are two shortcuts: the new table is empty, and the log usually gives its
+ * definition.  If a shortcut is slow, or a lock or a view is in its way, it is rolled back and the
+ * table is mended after all.
  */
 #include "postgres.h"
 
@@ -35,7 +36,10 @@ typedef struct Renewal
 	bool is_done;
 } Renewal;
 
-/* A history learns that there was no such table until now, however late it is mended. */
+/*
+ * The history records at once that the table did not exist until now, since its mend may come much
+ * later.
+ */
 static void
 revive(const Ddl *ddl, TableRecord *record, bool keeps_rows)
 {

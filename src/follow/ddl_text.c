@@ -2,15 +2,17 @@
  * ddl_text.c
  *		Doubting whatever a statement that was logged as text may have changed.
  *
- * A trigger, a view or a function may take a statement to tables that it does not name, and an
- * account that may only SELECT can see no triggers.  So a database that is written to is in doubt
- * as a whole.  Another is in doubt if there is a sign of such a detour, unless the log lists the
- * databases that the statement opened and this is not one of them.
+ * Through a trigger, a view or a function, a statement can change tables that it does not name.  We
+ * call that a "detour".  An account that may only SELECT can see no triggers, so every table is
+ * mended in each database that the statement writes to.  Other databases are mended if there is a
+ * sign of a detour.  But MySQL may log the list of databases that the statement opened, and a
+ * database that is not on that list is safe.
  *
- * The server is asked for such objects, and ddl_objects.c adds what the log has told of them. While
- * the server is down, any statement may have taken a detour.
+ * We ask the server for such objects, and ddl_objects.c adds those that it knows from the log.
+ * While the server is down, we assume that any statement may have taken a detour.
  *
- * Merely reading a replicated table, as pt-table-checksum does, is no such sign.
+ * A statement that merely reads a replicated table, as those of pt-table-checksum do, is no sign of
+ * a detour.
  */
 #include "postgres.h"
 
@@ -30,7 +32,7 @@ typedef struct Reach
 	const QueryEvent *query;
 	bool examined;
 	bool has_detour;
-	bool writes_parent; /* of a foreign key */
+	bool writes_parent; /* it writes to the parent of a foreign key */
 	bool reads_parent;
 	List *read_databases;
 	List *absent; /* the Detours that were looked for in vain */
@@ -99,12 +101,15 @@ note_read(Reach *reach, const TableName *name)
 		list_append_unique(reach->read_databases, makeString(pstrdup(name->database)));
 	reach->reads_parent |= is_parent(reach, name);
 
-	/* The account may not be allowed to see whether a view calls one. */
+	/* Assume that a view calls a function, since the account may not be allowed to see its text. */
 	reach->has_detour |= objects_include(reach->upstream, KNOWN_VIEW, name) &&
 						 objects_include_functions(reach->upstream);
 }
 
-/* Of a name that a parenthesis follows, as it may also follow the table of an INSERT. */
+/*
+ * Whether a name that is followed by a parenthesis is a stored function.  It may also be the table
+ * of an INSERT.
+ */
 static bool
 is_stored_function(Reach *reach, const TableName *name, bool qualified)
 {
@@ -195,18 +200,24 @@ may_have_changed(const Ddl *ddl, Reach *reach, Table *table)
 	if (reach->has_detour || !tracks_databases(reach->query))
 		return reach->has_detour;
 
-	/* What the text does not account for was opened on a detour: this database, or a parent. */
+	/*
+	 * If the log lists a database that the text does not explain, the statement reached it by a
+	 * detour or as a foreign key's parent.
+	 */
 	if (has_list)
 		return !list_member(reach->read_databases, makeString(pstrdup(database)));
 	if (!reach->reads_parent && !reach->writes_parent)
 		return true;
 
-	/* Elsewhere a child's parent is replicated too, and takes it along when it is doubted. */
+	/*
+	 * Only where the server logs cascades can we have a child without its parent.  Otherwise the
+	 * parent is replicated too, and its mend spreads to the child.
+	 */
 	return reach->writes_parent && reach->upstream->server->logs_cascades &&
 		   (table->has_cascades || registry_open(ddl->registry, table)->record->definition == NULL);
 }
 
-/* Each of a long run of such statements asks this of each table, so it does not open any. */
+/* This runs for every table at every such statement, so it avoids opening the table. */
 static bool
 is_in_doubt_already(const Ddl *ddl, const Table *table)
 {
@@ -236,7 +247,10 @@ ddl_doubt_reached_tables(const Ddl *ddl)
 			!applier_applies_to(ddl->applier, registry_open(ddl->registry, table)))
 			continue;
 
-		/* A statement that writes to one table may quote the values of any. */
+		/*
+		 * Leave out the statement's text if any table hides columns, since it may quote their
+		 * values.
+		 */
 		if (!detail_is_known && !enrol_some_table_hides(ddl->registry))
 			detail = ddl->statement->text;
 		detail_is_known = true;

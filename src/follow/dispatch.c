@@ -44,7 +44,10 @@ apply_event(Applier *applier, TableLayout *layout, uint8 type, Bytes body)
 	return rows_apply(applier, table, layout, type, body);
 }
 
-/* The rows were logged before anything that we have read, or in part as text. */
+/*
+ * Has tables mended for an XA transaction whose rows we lack: they were logged before our start, or
+ * partly as text.
+ */
 static void
 doubt_for_unseen_rows(Applier *applier, const char *xid)
 {
@@ -136,7 +139,7 @@ apply_rows_record(Applier *applier, const SpoolRecord *record)
 	if (applier->lane != LANE_MAIN)
 		return 0;
 
-	/* The rows would be stored as they were logged, with all that is to be hidden. */
+	/* Do not store these rows, which would include the values that are to be hidden. */
 	if (table != NULL && table->hides)
 		event.body.length = 0;
 	else if (table != NULL)
@@ -153,7 +156,10 @@ apply_record(Applier *applier, const SpoolRecord *record)
 
 	blame_table(NULL);
 
-	/* The other lane has the journal to merge in, which goes by the order of the log. */
+	/*
+	 * The catch-up lane merges the journal in by log order, so only the main lane may postpone
+	 * changes.
+	 */
 	applier->may_postpone = is_ordinary && applier->lane == LANE_MAIN;
 	if (!is_ordinary)
 		postponed_apply(applier);

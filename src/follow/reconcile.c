@@ -55,7 +55,10 @@ reconcile_unannounced(Applier *applier, TableLayout *layout)
 		enrol_inherit_from_vanished(registry, table);
 }
 
-/* If the former name is gone or taken too, asking for the definition shows the table as gone. */
+/*
+ * If the former name is gone, or is taken by another table, the table will be found missing when
+ * its definition is asked for.
+ */
 static void
 take_back_rename(Registry *registry, Table *table)
 {
@@ -81,7 +84,10 @@ server_belies_rename(Registry *registry, const TableRecord *record)
 	if (!upstream_denies_table(upstream, record->database, record->name))
 		return true;
 
-	/* The new name is out of the account's sight, so the only sign is a table under the old one. */
+	/*
+	 * The account cannot see the new name, so our only evidence is whether a table still exists
+	 * under the old name.
+	 */
 	return registry_find(registry, record->former_database, record->former_name) == NULL &&
 		   upstream_list_tables(upstream, record->former_database, record->former_name) != NIL;
 }

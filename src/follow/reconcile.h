@@ -7,7 +7,10 @@
 
 #include "apply/applier.h"
 
-/* Takes in the table of an unannounced layout, if the server has it. */
+/*
+ * Starts replicating a table whose rows are in the log though its creation was not, if the server
+ * has it.
+ */
 extern void reconcile_unannounced(Applier *applier, TableLayout *layout);
 
 /*

@@ -2,9 +2,9 @@
  * redefine.c
  *		Giving a table another definition, and deciding what that means for its rows.
  *
- * The definition always changes at once, so that the log can go on being applied.  If the rows are
- * in doubt, they are mended afterwards, which pairs them with MySQL's by their key.  Only where the
- * target lacks the values of that key are they replaced instead.
+ * The definition always changes at once, so that the log can go on being applied.  If the rows may
+ * be wrong, they are mended afterwards, by comparing them with MySQL's under their key.  If the
+ * target lacks the values of the new key, its rows are deleted and read anew instead.
  */
 #include "postgres.h"
 

@@ -15,7 +15,10 @@
 extern void redefine_table(Upstream *upstream, TableRecord *table, const Alteration *alteration,
 						   const ColumnFills *fills, const Stamp *stamp);
 
-/* The same for a definition of which nothing says how it came about.  Columns pair by name. */
+/*
+ * Like redefine_table(), when we do not know which DDL led to the new definition.  Old and new
+ * columns are paired by name.
+ */
 extern void redefine_by_names(Upstream *upstream, TableRecord *table, SchemaTable *definition,
 							  const Stamp *stamp);
 

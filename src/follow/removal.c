@@ -44,7 +44,7 @@ removal_delete_partitions(Shape *shape, const bool *emptied, const Stamp *stamp)
 {
 	const TableRecord *table = shape->target->table;
 
-	/* No server allows a partitioned table the foreign keys that a link table is kept for. */
+	/* A partitioned table has no link table to update, since no server allows it foreign keys. */
 	const char *condition =
 		OidIsValid(table->link_table) ? NULL : partition_rows_sql(table, emptied);
 

@@ -8,8 +8,8 @@
 #include "source/registry.h"
 
 /*
- * For the main lane, when that has proved too slow.  The heir falls behind at `end`, just after the
- * statement.  The donor's target is not dropped until the heir has had its rows.
+ * Called by the main lane when a swap has proved too slow.  The heir is left behind at `end`, just
+ * after the statement.  The donor's target is not dropped until the heir has its rows.
  */
 extern void swap_put_off(Table *heir, const TableRecord *donor, SchemaTable *definition,
 						 LogPoint end);

@@ -2,9 +2,9 @@
  * archive.c
  *		Binary log files that the server no longer has, fetched by the source's restore_command.
  *
- * Nothing is ever skipped.  A missing file is asked for again and again, since it may be on its way
- * to the archive.  A file is foreign if another server wrote it, or if the transactions that it
- * says came before it are not ones that we have.
+ * No part of the log is ever skipped.  A missing file is asked for again and again, since it may be
+ * on its way to the archive.  A file is refused if another server wrote it, or if its header lists
+ * earlier transactions that we do not have.
  */
 #include "postgres.h"
 
@@ -28,7 +28,9 @@
 
 #define COMMAND_POLL_MS 5
 
-/* The format and the earlier GTIDs, which a server precedes by the name of the file. */
+/*
+ * A log begins with its format and the earlier GTIDs.  A server sends the file's name before those.
+ */
 #define HEAD_EVENTS 3
 
 #define PLAIN_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
@@ -39,7 +41,7 @@
 
 int restore_timeout_seconds = 600;
 
-/* The shell's quotation mark that is open at the end of some text, or 0. */
+/* Returns the kind of shell quote that is still open at the end of the text, or 0. */
 static char
 open_quote(const char *text)
 {
@@ -111,7 +113,7 @@ end_command(int code, Datum child)
 	waitpid(DatumGetInt32(child), NULL, 0);
 }
 
-/* In a process group of its own, so that all of a pipeline can be ended. */
+/* Starts the command in its own process group, so that a whole pipeline can be terminated. */
 static pid_t
 start_command(char *command, const char *file_name)
 {
@@ -176,7 +178,10 @@ run_command(const char *command, const char *file_name, const char *path)
 				errhint(GIVE_UP_HINT));
 }
 
-/* Among Postgres's temporary files, so that a restart removes any that a crash leaves. */
+/*
+ * The file is fetched into Postgres's temporary directory, so that a restart removes whatever a
+ * crash leaves.
+ */
 static char *
 fetch(Upstream *upstream, const char *file_name)
 {

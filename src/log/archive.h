@@ -13,12 +13,15 @@ extern int restore_timeout_seconds;
 /* Raises unless it is a command that could work. */
 extern void archive_check_command(const char *command);
 
-/* The file that holds a position, once it is known to be a part of the same log. */
+/*
+ * Fetches and opens the file that holds `position`, after checking that it belongs to the source's
+ * log.
+ */
 extern LogInput *archive_open(Upstream *upstream, const SourcePosition *position);
 
 /*
- * For a file that has been read to its end and names no successor, as after a shutdown or a crash:
- * the start of the next one.  Raises unless it is certain that nothing is missing in between.
+ * Returns the start of the next file, after a file that names no successor, as happens at a
+ * shutdown or a crash.  Raises an error unless it is certain that nothing is missing in between.
  */
 extern SourcePosition archive_successor(Upstream *upstream, const SourcePosition *end, bool closed);
 

@@ -58,7 +58,10 @@ input_from_server(Connection *connection, const char *file_name, uint64 offset)
 {
 	ServerInput *server = palloc(sizeof(ServerInput));
 
-	/* The request has only 32 bits for an offset, so beyond those we read our way there. */
+	/*
+	 * The request has only 32 bits for the offset.  For a larger one, we start earlier and skip
+	 * events.
+	 */
 	if (offset > PG_UINT32_MAX)
 		offset = LOG_FIRST_OFFSET;
 	server->connection = connection;

@@ -17,7 +17,7 @@ struct LogInput
 	/* Whether next() is known not to block, after waiting up to so long for that. */
 	bool (*has_more)(LogInput *input, int wait_ms);
 
-	bool checksummed; /* the events before the first format event are */
+	bool checksummed; /* whether events before the first format event have checksums */
 	uint64 offset;	  /* where it starts, after any format event; at or before what was asked for */
 };
 

@@ -1,6 +1,9 @@
 /*
  * layout.c
  *		TABLE_MAP events, which come again with every statement, each parsed and checked once.
+ *
+ * The log repeats a table's TABLE_MAP event before every statement.  This cache lets us parse and
+ * check each distinct map only once.
  */
 #include "postgres.h"
 
@@ -67,7 +70,7 @@ layout_cache_note(LayoutCache *cache, const Event *table_map)
 		memcmp(slot->layout->body.data, table_map->body, length) == 0)
 		return;
 
-	/* One that is replaced stays, as spooled events may point to it. */
+	/* A layout that is replaced is not freed, since spooled events may point to it. */
 	layout = MemoryContextAllocZero(cache->context, sizeof(TableLayout) + length);
 	layout->context = cache->context;
 	layout->body = (Bytes){memcpy(layout + 1, table_map->body, length), (int) length};
@@ -116,7 +119,10 @@ layout_table(TableLayout *layout, Registry *registry, LaneId lane, LogPoint poin
 	return layout->table;
 }
 
-/* MariaDB logs columns that it does not show: those of versioning, then those of long keys. */
+/*
+ * MariaDB logs columns that SHOW CREATE TABLE omits: first those for system versioning, then the
+ * hashes of long unique keys.
+ */
 static int
 count_hidden_columns(const SchemaTable *definition, int *row_end_column)
 {
@@ -136,7 +142,7 @@ count_hidden_columns(const SchemaTable *definition, int *row_end_column)
 	return hidden;
 }
 
-/* A change of character set that left no statement in the log shows in nothing else. */
+/* This is the only way to notice a change of character set that was kept out of the log. */
 static bool
 charset_matches(Upstream *upstream, const SchemaColumn *column, const LogColumn *logged)
 {

@@ -15,7 +15,7 @@ typedef struct TableLayout
 	TableMap *map;
 	int row_end_column;		/* of a system-versioned table, else -1; set by layout_check() */
 	uint64 last_batch;		/* for the reader, to count the tables of a batch */
-	uint64 foreign_version; /* of the registry that was found to rightly lack the table */
+	uint64 foreign_version; /* the registry's version when the table was found not to be ours */
 
 	/* Private: what holds for which version of the registry. */
 	MemoryContext context;
@@ -29,7 +29,7 @@ typedef struct LayoutCache LayoutCache;
 
 extern LayoutCache *layout_cache_create(void);
 
-/* Table ids are never given back, so call this whenever no layout is in use. */
+/* Entries never expire by themselves, so call this whenever no layout is in use. */
 extern void layout_cache_trim(LayoutCache *cache);
 
 extern void layout_cache_note(LayoutCache *cache, const Event *table_map);
@@ -37,20 +37,23 @@ extern void layout_cache_note(LayoutCache *cache, const Event *table_map);
 /* Raises if the table id has not been mapped. */
 extern TableLayout *layout_cache_get(LayoutCache *cache, uint64 table_id);
 
-/* One that is in no cache. */
+/* Makes a layout that belongs to no cache. */
 extern TableLayout *layout_from_stored(Bytes body, Flavor flavor);
 
 /* The replicated table that had the layout's name at a point, or NULL.  It may not be open. */
 extern Table *layout_table(TableLayout *layout, Registry *registry, LaneId lane, LogPoint point);
 
-/* Why a map cannot be that of a definition, or NULL.  Completes the map, and finds the column. */
+/*
+ * Returns how the map contradicts the definition, or NULL if they agree.  Also completes the map,
+ * and finds the row end column.
+ */
 extern const char *layout_contradiction(TableMap *map, const SchemaTable *definition,
 										const RowCodec *codec, int *row_end_column);
 
 /* Parses the map.  Says how it contradicts the table's definition, or gives NULL. */
 extern const char *layout_check(TableLayout *layout, Registry *registry, Table *table);
 
-/* Whether rows at this point of the log are for a table that we should know, and do not. */
+/* Whether these rows belong to a table that we should be replicating but have never heard of. */
 extern bool layout_is_unannounced(TableLayout *layout, Registry *registry, LogPoint point);
 
 #endif

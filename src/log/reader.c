@@ -2,9 +2,9 @@
  * reader.c
  *		Gathers whole source transactions from the log into a spool.
  *
- * Nothing is applied before its commit has been read, so a logged rollback, to a savepoint or of
- * the whole, only has to cut the spool short.  A batch ends after a statement, since that may
- * change which tables are wanted.
+ * Nothing is applied before its commit has been read.  So a logged ROLLBACK, or ROLLBACK TO
+ * SAVEPOINT, only has to cut the spool short.  A batch ends after a statement such as DDL, since
+ * that may change which tables are wanted.
  */
 #include "postgres.h"
 
@@ -21,12 +21,16 @@
 /* Each table of a batch holds a lock until the commit. */
 #define MAX_BATCH_TABLES 1000
 
-/* Under a backlog of other people's changes, ours must not wait for the spool to fill. */
+/*
+ * A batch also ends after this much input, or a backlog of other tables' changes would delay ours
+ * until the spool is full.
+ */
 #define MAX_BATCH_INPUT_BYTES (8 * SPOOL_BATCH_BYTES)
 
 /*
- * When input runs dry, a batch waits a millisecond for more for each so many bytes that it has.  It
- * stops waiting at a certain age: MySQL is then the slower side, and can send while we apply.
+ * When input runs dry, a batch waits for more: a millisecond for each this many bytes that it
+ * already has.  An old batch does not wait, since MySQL is then the slower side and can go on
+ * sending while we apply.
  */
 #define BYTES_PER_LINGER_MS ((size_t) 64 * 1024)
 #define MAX_LINGER_MS 5
@@ -69,7 +73,7 @@ typedef struct ReaderState
 	LayoutCache *layouts;
 	LaneId lane;
 	Registry *registry;
-	uint64 cascadeless_version; /* of the registry, when no cascade could reach its tables */
+	uint64 cascadeless_version; /* the registry's version when no cascade could reach its tables */
 	uint64 offset;				/* of the next event in the position's file */
 	Transaction transaction;
 	uint64 batch_number;
@@ -287,9 +291,9 @@ end_transaction(Reader *reader)
 }
 
 /*
- * MySQL 9.6 logs the cascades of its own sessions, and marks their events.  What it applies for an
- * older primary it leaves to InnoDB, which logs none.  The event's table need not be one of ours,
- * since with such a server we replicate a child without its parent.
+ * MySQL 9.6 logs the cascades of its own sessions, and marks their events.  But when it replicates
+ * from an older primary, InnoDB carries out the cascades and nothing is logged.  We check the
+ * events of all tables, since with such a server we replicate a child without its parent.
  */
 static void
 check_cascades_are_logged(ReaderState *state, const Event *event)
@@ -424,7 +428,10 @@ set_savepoint(Reader *reader, char *name)
 	transaction->savepoints = lappend(transaction->savepoints, savepoint);
 }
 
-/* Statements stay: they were logged, rather than forgotten, because they could not be undone. */
+/*
+ * Discards the rows since the savepoint, but keeps the statements.  MySQL logged them precisely
+ * because it could not undo them.
+ */
 static void
 roll_back(Reader *reader, const Savepoint *savepoint)
 {
@@ -614,7 +621,10 @@ batch_is_complete(Reader *reader, LogPoint until)
 		TimestampDifferenceExceeds(state->batch_started, reader->ran_dry_at, MAX_LINGERING_AGE_MS))
 		return true;
 
-	/* To be woken for each packet would slow down a server that is sending as fast as it can. */
+	/*
+	 * Nap instead of waiting on the socket: waking us for each packet would slow down a server that
+	 * is sending a backlog.
+	 */
 	pg_usleep(NAP_MICROSECONDS);
 	return !state->input->has_more(state->input,
 								   (int) Min(size / BYTES_PER_LINGER_MS, MAX_LINGER_MS));

@@ -29,19 +29,21 @@ typedef struct Reader
 	Spool *spool;
 	SourcePosition position; /* after the last transaction gathered */
 	int64 commit_time;		 /* of that transaction: Unix microseconds, by MySQL's clock */
-	bool has_statement;		 /* the batch ends in a transaction that has one, or unannounced rows */
+	bool has_statement;		 /* the last transaction has a statement, or rows of an unknown table */
 	bool drained;			 /* there was nothing more to read */
 	TimestampTz ran_dry_at;	 /* when no input was last found waiting */
 	Stop stop;				 /* for the caller to set */
-	bool stopped;			 /* it is there, and good for nothing more */
+	bool stopped;			 /* the reader has reached its stop, and reads no more */
 	int transactions;		 /* in the spool */
 	int max_transactions;	 /* for the caller to set; 0 for no limit */
 	bool saw_format;
 	struct ReaderState *state;
 } Reader;
 
-/* Reads from the archive as long as the server lacks the place.  With no GTID set in `start`, none
- * is kept. */
+/*
+ * Opens a reader at `start`.  It reads from the archive for as long as the server lacks the
+ * position.  It tracks GTIDs only if `start` has a GTID set.
+ */
 extern Reader *reader_open(Upstream *upstream, LaneId lane, const SourcePosition *start);
 
 /* Reads just this input, and is `stopped` at its end. */
@@ -57,7 +59,10 @@ extern void reader_gather(Reader *reader, Registry *registry, LogPoint until);
 
 extern bool reader_has_input(Reader *reader);
 
-/* Gives false if the latch is set first, unless the server has been silent for long. */
+/*
+ * Waits for input.  Returns false if the latch is set first, unless the server has been silent for
+ * so long that the link must be tested by a read.
+ */
 extern bool reader_await_input(Reader *reader);
 
 #endif

@@ -10,7 +10,10 @@
 
 #include "log/spool.h"
 
-/* Room for the transaction that ends a batch, so that only a huge one goes to the file. */
+/*
+ * A piece has spare room for the transaction that ends a batch, so only a huge transaction spills
+ * to the file.
+ */
 #define PIECE_BYTES (SPOOL_BATCH_BYTES + SPOOL_BATCH_BYTES / 4)
 
 typedef struct Buffer
@@ -31,7 +34,7 @@ struct Spool
 {
 	MemoryContext context;
 	Buffer last;   /* the piece being written */
-	Buffer loaded; /* a filed piece being read */
+	Buffer loaded; /* a piece that was read back from the file */
 	BufFile *file;
 	List *filed;
 	size_t filed_bytes;

@@ -15,7 +15,10 @@
 #define POSITION_FORM "^\\S.*\\.\\d{6,}\\s*[:/ ]\\s*\\d+$"
 #define MYSQL_GTID_FORM "^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}\\s*:"
 
-/* A date has this form too, but its year is no domain that is likely to be used. */
+/*
+ * A date such as 2024-01-02 has this form too.  We take it for a date, since such a domain id is
+ * unlikely.
+ */
 #define MARIADB_GTID_FORM                                                                          \
 	"^(?!(19|20)\\d\\d-\\d\\d?-\\d\\d?$)\\d+-\\d+-\\d+(\\s*,\\s*\\d+-\\d+-\\d+)*$"
 

@@ -9,7 +9,10 @@
 
 #include "migrate/plan.h"
 
-/* Whether one of the target's own indexes serves the same searches, or keeps the same rows out. */
+/*
+ * Whether one of the target's own indexes serves the same searches, or, if `unique`, refuses the
+ * same rows.
+ */
 static bool
 has_index(const PlannedTable *table, List *numbers, bool unique)
 {

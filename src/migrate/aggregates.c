@@ -139,8 +139,8 @@ translate_part_order(const Aggregate *aggregate, const Syntax *order)
 }
 
 /*
- * Postgres's own DISTINCT would have us sort by just the value.  So the values are gathered in
- * order, and the first of each kind is picked from the array.
+ * With Postgres's own DISTINCT we could sort only by the value itself.  So we gather the values
+ * into an array in the wanted order, and keep the first occurrence of each.
  */
 static Operand
 translate_group_concat(const Aggregate *aggregate)
@@ -180,7 +180,10 @@ translate_rank(const Aggregate *aggregate)
 	return operand_of_integer(sql);
 }
 
-/* The value of another row: then come a distance, and a value for when there is no such row. */
+/*
+ * For functions such as LAG(), which give another row's value.  Their further arguments are a
+ * distance, and a value for when there is no such row.
+ */
 static Operand
 translate_other_row(const Aggregate *aggregate)
 {

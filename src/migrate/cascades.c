@@ -114,8 +114,9 @@ add_cascades_into(List *cascades, const PlannedTable *table)
 }
 
 /*
- * The tables from which one key leads to the rows that hold `guard`, and another to its check.  The
- * first of those keys moves to the front of the table's referrers.
+ * Finds the forks for a guard.  A fork is a table with one key that cascades toward the guard's
+ * rows, and another that leads to the guard's check.  The first of those keys is moved to the front
+ * of the fork's referrers.
  */
 static List *
 find_forks(Rule *guard)
@@ -208,7 +209,7 @@ plan_trigger(Migration *plan, PlannedTable *table)
 						   table->name, function, join_texts(names, ", ")));
 }
 
-/* SET CONSTRAINTS knows no tables, so the guard needs a name that is unique in its schema. */
+/* SET CONSTRAINTS cannot name a table, so the guard needs a name that is unique in its schema. */
 static void
 plan_deferrable(Migration *plan, Rule *guard)
 {

@@ -15,7 +15,10 @@
 #include "shape/conversion.h"
 #include "target/columns.h"
 
-/* Stands for "assigned the value that it had" between two triggers.  MySQL has no such time. */
+/*
+ * One trigger leaves this value for the next, to say that the statement assigned the column its old
+ * value.  No MySQL time is equal to it.
+ */
 #define UNCHANGED_MARK "'4000-01-01 00:00:00+00 BC'"
 
 /* MariaDB's JSON type is text with this check, which jsonb makes needless. */
@@ -153,7 +156,7 @@ plan_generated(Migration *plan, PlannedTable *table, int number, const ShownPart
 	return true;
 }
 
-/* Likewise, a check spares SET NOT NULL its scan. */
+/* A valid CHECK also spares SET NOT NULL its scan. */
 static void
 plan_not_null(Migration *plan, PlannedTable *table, int number)
 {
@@ -251,9 +254,9 @@ add_trigger(Migration *plan, PlannedTable *table, const char *name, const char *
 }
 
 /*
- * MySQL stamps a row that has changed, unless the statement assigns to the column, even if only
- * the value that it had.  Only UPDATE OF can tell that, so such a trigger fires first, as its name
- * sorts first, and leaves a mark.
+ * MySQL stamps a changed row unless the statement assigns to the column, even if it assigns the old
+ * value.  In Postgres only a trigger for UPDATE OF can tell that.  So such a trigger, whose name
+ * sorts first, leaves a mark for the trigger that stamps.
  */
 static void
 plan_on_update(Migration *plan, PlannedTable *table, List *stamped, List *generated)

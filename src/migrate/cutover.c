@@ -2,12 +2,14 @@
  * cutover.c
  *		Ends replication and hands the targets to the application, in one transaction.
  *
- * We may not lock MySQL, and its log goes on growing with the changes of other databases.  So it is
- * the stream that tells whether the writes have stopped: it must apply nothing for a while before
- * the transaction, and is left running through it.  At the end, with every target locked, it can
- * reach the end of the log only if nothing there is for them.  Only then is it stopped.
+ * We may not lock MySQL, and its log goes on growing with the changes of other databases.  So we
+ * let the stream tell us whether writes have stopped.  It must apply nothing for a while before our
+ * transaction begins, and it keeps running during the transaction.  At the end we hold locks on
+ * every target, so the stream can reach the end of the log only if the log has nothing more for
+ * them.  Only then do we stop it.
  *
- * That also keeps true what the gate has found, so it is passed before readers are locked out.
+ * That also proves that the gate's findings still hold.  So the gate, which may read many rows, is
+ * passed before readers are locked out.
  */
 #include "postgres.h"
 
@@ -36,7 +38,7 @@
 #define POLL_MS 5
 #define QUIET_POLL_MS 50
 
-/* How long the targets' readers may be kept waiting for something else than our work. */
+/* How long we may keep the targets' readers waiting while we ourselves are only waiting. */
 #define PATIENCE_MS 30000
 
 /* Changes whenever the stream applies anything, be it a row or DDL. */
@@ -332,7 +334,10 @@ migrate_subscriber_script(const Cutover *cutover, bool is_rehearsal)
 		run_wait(source, cutover->timeout);
 		check_no_progress(source, progress);
 
-		/* The event's commit takes the WAL past that place, so that a subscriber can reach it. */
+		/*
+		 * The commit of this event takes the WAL past that place, so that a subscriber can reach
+		 * it.
+		 */
 		lsn = GetXLogInsertRecPtr();
 		event_record(source->id, "cutover", "made the script for a subscriber");
 	}

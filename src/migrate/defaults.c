@@ -224,7 +224,10 @@ convert_constant(void *arg)
 	}
 }
 
-/* Sends a constant the way that the column's values go.  NULL if its new type has no such value. */
+/*
+ * Converts a constant in the same way as the column's values.  Returns NULL if the new type has no
+ * such value.
+ */
 static const char *
 constant_sql(const PlannedTable *table, int number, Bytes constant)
 {

@@ -37,8 +37,9 @@ finding_add(Migration *plan, const PlannedTable *table, Severity severity, const
 }
 
 /*
- * A column may be called as its table is, and leaving it out must not leave out the table.  So the
- * names' texts do not tell: a finding about a whole table has one and the same string in both.
+ * A column may have the same name as its table, and leaving the column out must not leave out the
+ * table.  So we compare pointers and not texts: a finding about a whole table has the same pointer
+ * for its table and its name.
  */
 const char *
 finding_label(const Finding *finding)

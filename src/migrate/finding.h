@@ -55,10 +55,14 @@ extern void finding_merge(Migration *plan, const char *kind, int limit, bool by_
 /* "table.name", or only the name where that says it all. */
 extern const char *finding_label(const Finding *finding);
 
-/* Whether leave_out names it.  Only its database, table and name count. */
+/*
+ * Whether leave_out names the finding.  Only the finding's database, table and name are looked at.
+ */
 extern bool finding_is_left_out(Migration *plan, const Finding *finding);
 
-/* Raises for a name in leave_out that finding_is_left_out() has not met: it may be mistyped. */
+/*
+ * Raises an error for an entry of leave_out that has matched no finding, since it may be mistyped.
+ */
 extern void finding_check_leave_out(const Migration *plan);
 
 #endif

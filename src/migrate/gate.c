@@ -3,9 +3,9 @@
  *		Finds all that blocks a cut-over, and refuses while anything does.
  *
  * The report, the preparation, a dry run and the cut-over all make the same inspection.  Parts of
- * it read every row, which the cut-over should not do while the application is stopped.  So the
- * preparation keeps a proof of each scan that found nothing: a digest of all that its outcome rests
- * on.  A later call skips the scan if the digest is still the same.
+ * it read every row, which the cut-over should not do while the application is stopped.  So for
+ * each scan that found nothing, the preparation stores a "proof", which is a digest of everything
+ * that the result depends on.  A later call skips the scan if the digest is still the same.
  */
 #include "postgres.h"
 

@@ -32,12 +32,15 @@ extern char *gate_describe_rows(Oid relation, Oid role, const char *key, const c
 extern char *gate_key_columns(const PlannedTable *table);
 
 /*
- * A text that changes whenever the stream writes to a relation.  With `unchecked_only`, it stays
- * the same through the changes that MySQL has checked against its foreign keys.
+ * Returns a text that changes whenever the stream writes to a relation.  With `unchecked_only`, it
+ * changes only at writes that MySQL has not checked against its foreign keys.
  */
 extern char *gate_activity(Oid relation, bool unchecked_only);
 
-/* `basis` has all that the outcome of a scan rests on, and must be made before the scan. */
+/*
+ * `basis` describes everything that a scan's result depends on.  It must be computed before the
+ * scan.
+ */
 extern bool gate_has_proof(const Migration *plan, const char *subject, const char *basis);
 extern void gate_keep_proof(const Migration *plan, const char *subject, const char *basis);
 

@@ -2,9 +2,9 @@
  * generated.c
  *		Makes an ordinary column a generated one.
  *
- * ALTER TABLE can only add such a column anew, at the end, and rewrites the table to fill it.  Ours
- * has its values already, so this does what ALTER COLUMN ... SET EXPRESSION does to the catalog and
- * no more.  Postgres checks the expression as for any generated column.
+ * ALTER TABLE can only add a new generated column, at the end, and rewrites the table to fill it.
+ * Our column already has its values.  So we make only the catalog changes of ALTER COLUMN ...  SET
+ * EXPRESSION, without the rewrite.  Postgres checks the expression as for any generated column.
  */
 #include "postgres.h"
 

@@ -2,13 +2,13 @@
  * grouping.c
  *		Translates GROUP BY, and the columns that a grouped query reads outside its aggregates.
  *
- * MySQL lets such a query read any column that the keys of the group determine, through unique
- * keys and the equalities of joins.  Postgres follows only a table's primary key.  So we work out
- * what is determined, and add the columns that are read to the GROUP BY, which then changes no
- * group.  Of any other column MySQL would give a value by chance, and that is refused.
+ * MySQL lets a grouped query read any column that the group's keys determine, through unique keys
+ * and the equalities of joins.  Postgres follows only a table's primary key.  So we work out which
+ * columns are determined, and add those that are read to the GROUP BY, which changes no group.  For
+ * any other column MySQL would give an arbitrary value, and we refuse the query.
  *
- * The texts of a group may be equal and still be spelled differently.  The least then stands for
- * them all, unless a unique key shows that they come from one row.
+ * The texts in a group may be equal and still be spelled differently.  We then use the least of
+ * them, unless a unique key shows that they all come from one row.
  */
 #include "postgres.h"
 

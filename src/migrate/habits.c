@@ -506,7 +506,10 @@ find_infinities(const PlannedTable *table, List *columns)
 	}
 }
 
-/* The columns that break the target's order, for one who goes through MySQL's in that direction. */
+/*
+ * Returns the columns that are out of the target's order, going through MySQL's columns in the
+ * given direction.
+ */
 static Bitmapset *
 out_of_order(const PlannedTable *table, int direction)
 {
@@ -526,7 +529,7 @@ out_of_order(const PlannedTable *table, int direction)
 	return found;
 }
 
-/* If one column has passed ten others, it is the one that has moved. */
+/* If one column has passed ten others, report that one column and not the ten. */
 static Bitmapset *
 displaced_columns(const PlannedTable *table)
 {

@@ -43,9 +43,9 @@ typedef struct Estate
 } Estate;
 
 /*
- * Nothing records which schemas we created.  One counts as the source's own if it has the owner of
- * a target in it, and holds no other tables.  If it is named after MySQL's database, it may also
- * hold tables of the user's, but none of another source.
+ * Nothing records which schemas we created.  A schema counts as the source's own if its owner also
+ * owns a target in it, and it holds no other tables.  If it is named after MySQL's database, it may
+ * also hold the user's tables, but no tables of another source.
  */
 static Estate
 find_estate(const SourceRecord *source)

@@ -2,7 +2,7 @@
  * operand.h
  *		Translated parts of an expression, and the ways to combine them that are exact.
  *
- * Failure spreads: whatever is made of an unfit operand is unfit.
+ * An operand that cannot be translated is "unfit", and so is anything that is made from it.
  */
 #ifndef MIGRATE_OPERAND_H
 #define MIGRATE_OPERAND_H
@@ -55,7 +55,7 @@ typedef enum OperandSort
 	SORT_OPAQUE /* can only be passed on, or compared with its like */
 } OperandSort;
 
-/* What MySQL leaves to chance in a text, so that the two servers need not agree on it. */
+/* Flags for what MySQL leaves to chance in a text, on which the two servers need not agree. */
 #define VAGUE_SPELLING 1 /* which of several equal texts stands for them all */
 #define VAGUE_ORDER 2	 /* the order of a GROUP_CONCAT's parts */
 
@@ -114,7 +114,10 @@ extern Operand operand_as_local_time(const Dialect *dialect, Operand operand);
 /* A number in a type that cannot overflow before MySQL's does. */
 extern const char *operand_widened(Operand number, OperandSort sort);
 
-/* Without the digits that MySQL carries along and does not show. */
+/*
+ * Rounds a number to its scale, dropping the further digits that MySQL computes with and does not
+ * show.
+ */
 extern Operand operand_settled(Operand operand);
 
 /* The type of a value that is one of several.  operand_convert() then gives each that type. */

@@ -3,9 +3,9 @@
  *		Logic, comparisons, arithmetic and CASE on translated operands.
  *
  * MySQL shows a quotient with div_precision_increment more digits than its dividend has.  But it
- * computes in groups of nine digits, cuts off after a whole group, and goes on with all of those:
- * 2 / 3 is shown as 0.6667, and 2 / 3 * 1000000 as 666666.6660.  So an operand knows both numbers
- * of digits, and is rounded only where MySQL rounds it.
+ * computes in groups of nine digits, truncates after a whole group, and uses all of those digits in
+ * further arithmetic.  So 2 / 3 is shown as 0.6667, and 2 / 3 * 1000000 as 666666.6660.  An operand
+ * therefore records both numbers of digits, and is rounded only where MySQL rounds it.
  */
 #include "postgres.h"
 

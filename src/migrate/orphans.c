@@ -2,9 +2,9 @@
  * orphans.c
  *		Looks for rows that break the foreign keys which the targets have of their own.
  *
- * Workers fire no foreign key triggers, so Postgres goes on calling such a key valid whatever they
- * write.  A key that points at a target from another table is at risk too, since that table's
- * parents may have been deleted or replaced.
+ * Our workers fire no foreign key triggers, so Postgres goes on treating such a key as valid
+ * whatever they write.  A key from another table to a target is at risk too, since the rows that it
+ * refers to may have been deleted or replaced.
  */
 #include "postgres.h"
 

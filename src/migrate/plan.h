@@ -171,7 +171,7 @@ extern void plan_add_local_step(Migration *plan, Oid role, const char *sql,
 /* Does nothing if the plan has that statement already. */
 extern void plan_add_preliminary(Migration *plan, Oid role, const char *sql);
 
-/* Whether a preparation has made a rule that the plan does not have yet. */
+/* Whether a preparation has already created this rule, which has not yet been added to the plan. */
 extern bool plan_is_prepared(const PlannedTable *table, RuleKind kind, const char *body);
 
 /* These give NULL for a table that is not in the plan. */

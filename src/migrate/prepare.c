@@ -2,10 +2,11 @@
  * prepare.c
  *		Adds a plan's rules to the targets while the stream goes on writing to them.
  *
- * Each step commits by itself, and the next call takes up whatever is missing.  The scans hold no
- * lock that the stream needs.  The locks that it does need are held for an instant, and awaited for
- * less time than it takes to suspect a deadlock, so that it is we who give way.  Only an
- * exclusion constraint locks its table while it is built, as Postgres has no other way to add one.
+ * Each step commits by itself, and a later call adds whatever is still missing.  The scans hold no
+ * lock that the stream needs.  Locks that the stream does need are held only for an instant.  We
+ * wait for them for less than deadlock_timeout, so that in a deadlock we give up and the stream
+ * does not.  Only an exclusion constraint locks its table while it is built, since Postgres has no
+ * other way to add one.
  */
 #include "postgres.h"
 
@@ -79,7 +80,10 @@ add_rules(List *rules)
 	List *missing = rules_in_state(rules, RULE_MISSING);
 	List *unvalidated = list_concat_copy(missing, rules_in_state(rules, RULE_UNVALIDATED));
 
-	/* Commits that SPI knows nothing of would pull a calling routine's state from under it. */
+	/*
+	 * A concurrent build commits without SPI's knowledge, which would destroy the state of a
+	 * routine that has called us.
+	 */
 	if (missing != NIL && rule_is_index(first) && !SPI_inside_nonatomic_context())
 		build_concurrently(rules_add_sql(missing, ADD_CONCURRENTLY));
 	else if (missing != NIL)
@@ -147,7 +151,10 @@ migrate_prepare(const Cutover *cutover)
 	foreach(cell, list_concat_copy(plan->obsolete, plan->preliminaries))
 		run_briefly_locked(lfirst(cell));
 
-	/* Looking first keeps a CHECK from refusing the stream's updates of rows that break it. */
+	/*
+	 * Scan before adding a CHECK.  If some rows broke it, it would refuse the stream's updates of
+	 * those rows.
+	 */
 	foreach(cell, rule_batches(plan))
 	{
 		List *batch = lfirst(cell);

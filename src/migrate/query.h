@@ -2,8 +2,8 @@
  * query.h
  *		What the files that translate expressions and queries share.
  *
- * A translation goes on after a part has failed, with that part spelled much as MySQL has it.  The
- * result is then never run, but shown to the user as a start.
+ * A translation goes on after a part has failed, and spells that part much as MySQL does.  The
+ * result is then never run, but is shown to the user as a starting point.
  */
 #ifndef MIGRATE_QUERY_H
 #define MIGRATE_QUERY_H

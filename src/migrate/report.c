@@ -2,9 +2,9 @@
  * report.c
  *		Lists what will not carry over: what a plan leaves out, and all that is not a table's.
  *
- * MySQL hides an object from an account that lacks its privilege, and does not say so.  No harmless
- * statement tries those privileges out, so the account's grants are read.  Where they leave any
- * doubt, the report says that there may be more.
+ * MySQL silently hides an object from an account that lacks the privilege for it.  No harmless
+ * statement can test those privileges, so we read the account's grants.  If they leave any doubt,
+ * the report says that there may be more objects.
  */
 #include "postgres.h"
 

@@ -2,12 +2,12 @@
  * round_trip.c
  *		Proves that a table's values come back from its target as MySQL has them.
  *
- * Each of MySQL's rows is shaped as for the target, and then converted as a destination would.
- * Only MySQL is read, so the stream's lag does not matter.
+ * Each of MySQL's rows is shaped as for the target, and then converted back as a destination would
+ * convert it.  Only MySQL is read, so the stream's lag does not matter.
  *
- * A column by which rows are found must come back exactly.  In any other, an update leaves MySQL's
- * value alone unless it changes that column.  A value that the user has chosen to change, such as
- * a 2 that became true, is therefore safe there.
+ * A column by which rows are found must come back exactly.  In any other column, an update leaves
+ * MySQL's value alone unless it changes that column.  So there it is safe if a value does not come
+ * back because the user chose to change it, such as a 2 that became true.
  */
 #include "postgres.h"
 
@@ -53,8 +53,8 @@ typedef struct Trip
 } Trip;
 
 /*
- * Whether the types alone leave it open that a value does not come back.  A faithful conversion
- * keeps values apart as MySQL's collation sees them, which may overlook the case of a uuid.
+ * Whether the types alone cannot guarantee that every value comes back.  A faithful conversion
+ * keeps values apart only as MySQL's collation sees them, and that may ignore the case of a uuid.
  */
 static bool
 is_in_doubt(const Trip *trip, const Leg *leg)

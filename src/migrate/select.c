@@ -404,7 +404,7 @@ translate_query(Translation *translation, const Syntax *query, bool sorted)
 	}
 	rows->sql = psprintf("%s%s", with, rows->sql);
 
-	/* MySQL has no other way to say that there is no limit than by a very large one. */
+	/* In MySQL, the only way to write an OFFSET without a limit is to give a very large limit. */
 	if (limit != NULL)
 	{
 		const char *count = limit->items[limit->count - 1]->text;

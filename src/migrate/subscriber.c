@@ -3,9 +3,10 @@
  *		The parts of a cut-over's script that only a subscriber of the targets needs.
  *
  * The subscriber lacks the extension, and we never connect to it.  Its tables come from a dump of
- * ours, which may be weeks old.  So the script trusts nothing: it compares the columns, waits for
- * the rows, and uses a provisional object only if it finds one.  The name of such an object is a
- * digest of its meaning, and the gate has found that the rule holds for the same rows here.
+ * ours, which may be weeks old.  So the script assumes nothing: it compares the columns, waits for
+ * the rows, and uses a provisional object only if it finds one.  It can trust such an object,
+ * because the object's name is a digest of its meaning, and the gate has checked that rule on the
+ * same rows here.
  */
 #include "postgres.h"
 

@@ -2,14 +2,14 @@
  * text.c
  *		Plans how text columns compare after the cut-over.
  *
- * Each case-insensitive column is to get the nearest comparison that Postgres has.  It goes without
- * if that would merge two keys that MySQL tells apart, or if something of the user's is in the way.
- * The two ends of a foreign key must compare alike, so a column that goes without takes the other
- * end with it.
+ * Each case-insensitive column should get the nearest comparison that Postgres has.  It stays exact
+ * instead if that comparison would merge two keys that MySQL tells apart, or if an object of the
+ * user's is in the way.  The two ends of a foreign key must compare alike, so if one end stays
+ * exact, the other does too.
  *
- * Changing a column rebuilds its indexes.  The preparation leaves that to the workers: it stores
- * the plan's choices among the table's options, as if the mirror had asked for them.  A cut-over
- * that was not prepared alters the columns itself, before it adds any rule.
+ * Changing a column rebuilds its indexes.  The preparation leaves that work to the workers: it
+ * stores the plan's choices among the table's options, as if the mirror had asked for them.  A
+ * cut-over that was not prepared alters the columns itself, before it adds any rule.
  */
 #include "postgres.h"
 
@@ -42,7 +42,7 @@ choice_for(const Migration *plan, const PlannedTable *table)
 																	  COMPARE_AS_MYSQL;
 }
 
-/* Whether it is up to us how a column compares. */
+/* Whether we may choose how a column compares. */
 static bool
 is_ours(const PlannedTable *table, int number)
 {
@@ -246,8 +246,8 @@ seek_collision(void *arg)
 }
 
 /*
- * Whether two rows would come to share a unique key.  Only the preparation looks again at what an
- * earlier one has settled, since the cut-over must not read the rows.
+ * Whether two rows would come to share a unique key.  The cut-over must not read the rows, so it
+ * reuses a preparation's answer.  Only another preparation scans again.
  */
 static bool
 would_merge_rows(const Migration *plan, const PlannedTable *table, const SchemaIndex *index)

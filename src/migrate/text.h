@@ -14,8 +14,8 @@ extern void plan_comparisons(Migration *plan);
 extern void plan_text(Migration *plan, PlannedTable *table);
 
 /*
- * An operand on which "=", GROUP BY and ORDER BY act as they will on the column, whatever its type
- * is now.  A query that has one must be run through text_try().
+ * Returns an operand on which "=", GROUP BY and ORDER BY act as they will on the column after the
+ * cut-over, whatever its type is now.  A query that uses it must be run through text_try().
  */
 extern char *text_key_sql(const PlannedColumn *column, const char *operand);
 

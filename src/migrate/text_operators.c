@@ -3,13 +3,14 @@
  *		Comparing translated texts as MySQL's collations do.
  *
  * A table's own expressions compare texts only where that is exact without any collation.  A view
- * has to do more, and does not rely on the types of its columns for it, since those differ with
- * the version of Postgres.  It names an ICU collation that ignores what MySQL's does, and drops
- * trailing spaces if MySQL's pads.  Only a test for equality on an indexed column is left to that
- * column's type, as it is in the application's own queries: a join must be able to use the index.
+ * has to do more.  It does not rely on the types of its columns for that, since those differ
+ * between versions of Postgres.  It names an ICU collation that ignores what MySQL's collation
+ * ignores, and drops trailing spaces if MySQL's pads.  The exception is a test for equality on an
+ * indexed column.  That uses the column's own type, as the application's queries do, because a join
+ * must be able to use the index.
  *
  * Postgres refuses to combine texts that have different explicit collations.  So a result that was
- * computed under some collation is always given "C" afterwards.
+ * computed under some collation is always given the collation "C" afterwards.
  */
 #include "postgres.h"
 
@@ -180,7 +181,10 @@ text_make_comparable(Dialect *dialect, Operand *left, const char *symbol, Operan
 	return symbol;
 }
 
-/* MySQL changes one character at a time, where ICU would make two of some, or heed the next. */
+/*
+ * MySQL maps each character to one character.  ICU maps some to two, and some depending on the next
+ * character.
+ */
 Operand
 text_change_case(Operand text, bool to_upper)
 {

@@ -2,10 +2,11 @@
  * triggers.c
  *		Looks for columns that a target's trigger should have filled, and has not.
  *
- * Workers fire no ordinary trigger, so a column such as a search vector stays empty.  A column is
- * suspect if MySQL does not supply it, a trigger on INSERT mentions it, and some rows have NULL or
- * the default in it.  But the trigger may have meant to leave those rows so.  A BEFORE trigger is
- * therefore tried on them, in a subtransaction that is rolled back, and is judged by its result.
+ * Our workers fire no ordinary triggers, so a column such as a search vector stays empty.  We
+ * suspect a column if MySQL does not supply it, a trigger on INSERT mentions it, and some rows have
+ * NULL or the default in it.  But the trigger may have meant to leave those rows like that.  So a
+ * BEFORE trigger is run on them, in a subtransaction that is rolled back, to see whether it would
+ * fill them.
  */
 #include "postgres.h"
 

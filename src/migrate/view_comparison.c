@@ -2,14 +2,15 @@
  * view_comparison.c
  *		Runs a view in MySQL and its translation in Postgres, and compares the rows.
  *
- * The translation is created for the purpose, in a subtransaction that is rolled back.  Each side
+ * The translation is created for this purpose, in a subtransaction that is rolled back.  Each side
  * is reduced to a count and a sum of the rows' hashes, so the rows take no memory and may come in
  * any order.
  *
- * The application may still be writing.  So the stream is asked to stand still, MySQL's snapshot is
- * taken, the stream goes on to that place in the log, and there Postgres's snapshot is taken.  That
- * lasts milliseconds.  It can miss, as when a transaction is logged and not yet visible.  Rows that
- * agree are proof in any case, and rows that differ are tried again if the log has moved.
+ * The application may still be writing.  So we ask the stream to stand still and take MySQL's
+ * snapshot.  The stream then goes on to that snapshot's place in the log, and there we take
+ * Postgres's snapshot.  That takes milliseconds.  The two snapshots can still differ, as when a
+ * transaction is logged and not yet visible.  So equal rows always count as proof, while after a
+ * difference we try again if the log has moved.
  */
 #include "postgres.h"
 

@@ -2,13 +2,14 @@
  * views.c
  *		Decides which of MySQL's views the cut-over creates.
  *
- * A view is translated only where that is exact by construction.  As a second guard it is then run
- * on both sides, and created only if the rows agree.  That takes time in proportion to the rows, so
- * the preparation keeps each verdict as a proof, which holds until the view's definition, its
- * translation or anything that it reads is altered.
+ * A view is translated only where the translation is exact by construction.  As a second check it
+ * is then run on both sides, and created only if the rows agree.  That takes time in proportion to
+ * the rows, so the preparation stores each verdict.  A verdict holds until the view's definition,
+ * its translation or anything that it reads is altered.
  *
- * The cut-over compares what has no verdict, but within a fixed time, since the application is
- * stopped.  A view that is not created never blocks: the application may have no use for it.
+ * The cut-over compares the views that have no verdict, but within a fixed time, since the
+ * application is stopped.  A view that is not created never blocks the cut-over, as the application
+ * may have no use for it.
  */
 #include "postgres.h"
 
@@ -84,7 +85,10 @@ compare(Migration *plan, PlannedView *view, TimestampTz deadline)
 	const char *error = NULL;
 	Verdict verdict = view_compare(plan, view, deadline, &error);
 
-	/* A busy hour is no reason to doubt what an earlier preparation has found. */
+	/*
+	 * Keep an earlier preparation's verdict if this attempt failed only because the servers were
+	 * busy.
+	 */
 	if ((verdict == VERDICT_SLOW || verdict == VERDICT_UNSETTLED) &&
 		recall_verdict(plan, view) == VERDICT_AGREES)
 		verdict = VERDICT_AGREES;

@@ -2,11 +2,12 @@
  * way_back.c
  *		Turning a source's targets into the tables of a destination of the same name.
  *
- * The slot is older than the cut-over, and the tables are published under the cut-over's locks.
- * So the application's first write is sent, and as both sides are equal nothing need be copied.
+ * The replication slot is created before the cut-over, and the tables are published while the
+ * cut-over holds their locks.  So the application's very first write is sent to MySQL.  Both sides
+ * are equal at that moment, so nothing need be copied.
  *
- * Publishing is first tried on each table by itself, and what it raises becomes a finding.  So the
- * gate can list all that is in the way at once.
+ * We first try to publish each table by itself, and turn any error into a finding.  So the gate can
+ * list all obstacles at once.
  */
 #include "postgres.h"
 
@@ -218,7 +219,7 @@ way_back_inspect(WayBack *way_back, Migration *plan, List *tables)
 		const TableRecord *table = lfirst(cell);
 		Inspection inspection = {way_back, plan, table, palloc(sizeof(Publishing))};
 
-		/* Whoever has written a reverse transform means to have a way back. */
+		/* A user who has written a reverse transform intends to have a way back. */
 		bool wanted = way_back != NULL || has_reverse_transform(table);
 
 		if (!wanted && options_are_plain(&table->options))

@@ -2,9 +2,9 @@
  * zone.c
  *		The time zone in which MySQL reads its clock.
  *
- * Most servers have the zone SYSTEM, of which they tell only an abbreviation such as "CST", and
- * several zones share that.  But MySQL can convert any time to it.  So we ask for its offset in
- * each week of the coming year, and look for a zone of Postgres's that has the same offsets.
+ * Most servers have the zone SYSTEM, for which they tell only an abbreviation such as "CST", and
+ * several zones share that.  But MySQL can convert any time to its zone.  So we ask for the zone's
+ * offset in each week of the coming year, and look for a Postgres zone that has the same offsets.
  */
 #include "postgres.h"
 
@@ -17,7 +17,7 @@
 #define SAMPLED_WEEKS 53
 #define SECS_PER_WEEK (7 * SECS_PER_DAY)
 
-/* Postgres would take the sign of '+05:30' for the west, unless it is an interval. */
+/* Postgres would read '+05:30' as west of Greenwich, unless it is written as an interval. */
 static const char *
 zone_operand(const char *zone)
 {

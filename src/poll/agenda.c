@@ -2,11 +2,13 @@
  * agenda.c
  *		What each table of a polled source is due for.
  *
- * The stream worker keeps this in memory, since storing each comparison would make an idle source
- * use up transaction ids.  The catalog has the long ones, and all that were made on errands.
+ * The stream worker keeps the agenda in memory, since storing every comparison would make an idle
+ * source use up transaction ids.  Only long comparisons, and those made on errands, are stored in
+ * the catalog.
  *
- * The time for comparisons is shared out by the square roots of their durations: a huge table then
- * neither starves the small ones nor is starved by a thousand of them.
+ * The time for comparisons is divided among the tables in proportion to the square roots of their
+ * durations.  So a huge table neither starves the small tables nor is starved by a thousand of
+ * them.
  */
 #include "postgres.h"
 
@@ -17,19 +19,20 @@
 
 #include "poll/agenda.h"
 
-/* A source spends no more than one part in so many of its time on comparisons that are only due. */
+/* Comparisons that nobody waits for take at most 1 / COMPARISON_SHARE of a source's time. */
 #define COMPARISON_SHARE 10
 
-/* A table that has a poll column is compared no more often than every so many polls. */
+/* A table that has a poll column is compared at most once in this many polls. */
 #define POLLS_PER_COMPARISON 10
 
-/* A table is quiet if it had not changed for so many polls when it was last compared. */
+/* A table is "quiet" if it had not changed for this many polls when it was last compared. */
 #define QUIET_POLLS 10
 
 /*
- * A quiet table waits so many polls, or seconds if that is less, for each query of a comparison.
- * Their number grows with its duration: quickly while the reads are growing, up to what it takes to
- * start an errand, and then by one for each short read.
+ * For each query that its comparison takes, a quiet table waits this many polls, or this many
+ * seconds if that is less.  We estimate the number of queries from the comparison's duration.  It
+ * rises quickly at first, while the reads are still growing and up to the cost of starting an
+ * errand, and then by one for each short read.
  */
 #define POLLS_PER_QUERY 1.5
 #define EARLY_QUERIES_PER_SECOND 40
@@ -37,7 +40,7 @@
 
 #define SLOW_SECONDS 0.5
 
-/* What a table may have to be taken for a quick one, before its first comparison. */
+/* Before its first comparison, a table counts as quick to compare if it is within these limits. */
 #define FEW_ROWS 20000
 
 #define MAX_PROBES_AT_ONCE 50
@@ -166,7 +169,10 @@ agenda_note_overrun(PolledTable *table)
 	table->notes.needs_comparison = true;
 }
 
-/* One query keeps DDL away from all of its tables, and without an index it may read all of each. */
+/*
+ * Groups are limited, since one query blocks DDL on all of its tables, and may scan each table that
+ * lacks an index.
+ */
 List *
 agenda_take_probe_group(List **tables)
 {

@@ -10,7 +10,7 @@
 typedef enum VisitKind
 {
 	VISIT_NONE,
-	VISIT_DEFINITION, /* only sees that it is the stored one, as the next two do first */
+	VISIT_DEFINITION, /* only checks the definition, as the next two do first */
 	VISIT_POLL,
 	VISIT_COMPARE,
 	VISIT_CONFIRM /* a comparison that is expected to find nothing */
@@ -33,8 +33,8 @@ typedef struct PolledTable
 
 /*
  * Lists the tables that are to be kept current, as PolledTables that last until the next call.
- * Table `wanted`, or with 0 any, is due unless a comparison of it has begun since `wanted_at`.
- * Other comparisons become due only when `polling`.
+ * Table `wanted` (or every table, if that is 0) is due for a comparison unless one has begun since
+ * `wanted_at`.  Other comparisons become due only if `polling` is set.
  */
 extern List *agenda_list(int source_id, bool polling, int wanted, TimestampTz wanted_at);
 

@@ -65,7 +65,7 @@ void
 poll_check_columns(const TableRecord *table, const TableOptions *given,
 				   const SchemaTable *definition, bool strict)
 {
-	/* Taking the key away bears on the poll column that the table has already. */
+	/* If the call takes the key away, the table's existing poll column must be checked again. */
 	const char *poll_column =
 		poll_option(options_mention(given, "key") ? &table->options : given, POLL_COLUMN);
 

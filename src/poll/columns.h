@@ -10,7 +10,10 @@
 /* Raises if the options are given for a source that reads the log. */
 extern void poll_check_method(int source_id, const TableOptions *options);
 
-/* Likewise, and unless the columns among the `given` options will do.  Only `strict` needs them. */
+/*
+ * Like poll_check_method(), but also raises an error if a column that the `given` options name is
+ * unsuitable.  A missing column is an error only if `strict` is set.
+ */
 extern void poll_check_columns(const TableRecord *table, const TableOptions *given,
 							   const SchemaTable *definition, bool strict);
 

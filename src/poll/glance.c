@@ -2,9 +2,10 @@
  * glance.c
  *		Telling by a query or less that a table needs no visit.
  *
- * A visit takes about ten queries, most of them to see that the table still has the definition by
- * which its rows are to be written.  Where there is nothing to write, that does not matter.  So
- * nothing here is exact: a glance that shows anything new, or fails, is followed by a visit.
+ * A visit takes about ten queries.  Most of them check that the table still has the definition by
+ * which its rows are to be written, which does not matter if there is nothing to write.  So we
+ * first take a cheap look.  It need not be exact: if it shows anything new, or fails, a visit
+ * follows.
  */
 #include "postgres.h"
 
@@ -70,7 +71,7 @@ glimpse_renew(Glimpse *glimpse, Connection *connection, const char *quoted_table
 	uint64 old = glimpse->digest;
 	QueryResult *result = NULL;
 
-	/* The definition of a view takes a privilege of its own, and has four columns. */
+	/* For a view, SHOW CREATE needs a further privilege, and its result has four columns. */
 	if (!glimpse->is_view)
 	{
 		result = connection_try_query(connection, psprintf("SHOW CREATE TABLE %s", quoted_table));

@@ -9,7 +9,7 @@
 
 #include "mysql/connection.h"
 
-/* A query that finds a row if a poll would. */
+/* A cheap query that finds a row whenever a poll would find one. */
 typedef struct Probe
 {
 	char *sql;		   /* NULL if there is none; lasts until it is set again */

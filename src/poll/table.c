@@ -2,12 +2,13 @@
  * table.c
  *		Bringing one table up to date by queries alone.
  *
- * A poll reads the rows that come after the last one read, in the order of the poll column and the
- * key.  A transaction that commits late lands behind that place, so every few seconds a poll starts
- * from where the place was some seconds ago.  That overlap is by the clock and not by the column's
- * values, so an idle table costs nothing, however many rows share the latest value.
+ * A poll reads the rows that come after the last row read, in the order of the poll column and the
+ * key.  We call that row's values the "place".  A transaction that commits late lands before the
+ * place, so every few seconds a poll starts from where the place was some seconds ago.  This
+ * overlap goes by the clock and not by the column's values, so an idle table costs nothing, however
+ * many rows share the latest value.
  *
- * All else is left to the comparison.
+ * Changes that a poll cannot see, such as deletes, are left to the comparison.
  */
 #include "postgres.h"
 
@@ -25,7 +26,7 @@
 #define ROWS_PER_STEP 10000
 #define OVERLAP_MS 5000
 
-/* A comparison that takes so long is worth storing, so that a new worker does not repeat it. */
+/* A comparison that takes at least this long is stored, so that a new worker does not repeat it. */
 #define LONG_COMPARISON_SECONDS 0.5
 
 static void
@@ -35,7 +36,10 @@ add_part(SchemaIndex *order, int column)
 		order->parts[order->part_count++].column = column;
 }
 
-/* The poll column and then the key, or NULL.  A place holds their values, so none may be hidden. */
+/*
+ * Returns the order of a poll, which is the poll column and then the key.  Returns NULL if any of
+ * those is hidden, since the stored place would reveal its values.
+ */
 static SchemaIndex *
 poll_order(const Sides *sides)
 {
@@ -64,14 +68,20 @@ poll_order(const Sides *sides)
 	return order;
 }
 
-/* Places are worthless once the table has been mended, or has another poll column. */
+/*
+ * Describes what the stored places depend on.  They are discarded when the table has been mended or
+ * has another poll column.
+ */
 static char *
 basis_of(const TableRecord *table, const SchemaIndex *order)
 {
 	return psprintf(INT64_FORMAT ":%d", table->life.epoch, order->parts[0].column);
 }
 
-/* A row that is dated in the future must not take the place along.  A DATETIME may be local. */
+/*
+ * Excludes rows that are dated in the future, which would move the place past changes still to
+ * come.  A DATETIME may be in local time.
+ */
 static const char *
 pollable_sql(const SchemaColumn *column)
 {

@@ -39,8 +39,9 @@ typedef struct Poll
 extern void poll_compare(Poll *poll);
 
 /*
- * A comparison that changes nothing, and so need not ask for the table's definition.  If that has
- * changed, it may raise any error.  Only if it gives true does it count as a comparison.
+ * Compares without writing, and so without checking the table's definition first.  If the
+ * definition has changed, this may raise any error.  It counts as a comparison only if it returns
+ * true.
  */
 extern bool poll_finds_no_difference(Poll *poll);
 

@@ -2,13 +2,13 @@
  * author.c
  *		Whose rights a table's expressions run with.
  *
- * Transforms, row filters and conversions call functions, and can reach a table of another role:
- * a new table inherits the rules of the one that it was made from, and a target can be given away.
- * So each table and pattern records an author.  Expressions run as the target's owner if the author
- * has that role's privileges, and otherwise as the author.
+ * Transforms, row filters and conversions call functions, and they can end up on another role's
+ * table: a new table inherits the rules of the table that it was made from, and a target can be
+ * given away.  So each table and pattern records who wrote its expressions.  They run as the
+ * target's owner if the author has that role's privileges, and otherwise as the author.
  *
- * Where the expressions of two roles come together, the role with fewer rights is the author of
- * all.  If neither has the other's privileges there is no author, and the table stops.
+ * If a table has expressions of two roles, the role with fewer rights counts as the author of all
+ * of them.  If neither role has the other's privileges, there is no author, and the table stops.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * blame.c
- *		Which table and row are being worked on, so that an error can be laid at their door.
+ *		Which table and row are being worked on, so that an error can name them.
  */
 #include "postgres.h"
 

@@ -1,9 +1,9 @@
 /*
  * blame.h
- *		Which table and row are being worked on, so that an error can be laid at their door.
+ *		Which table and row are being worked on, so that an error can name them.
  *
- * What this points to must survive the abort of the transaction.  It is put into words only after
- * that, when it is safe again to call output functions.
+ * What this points to must survive the abort of the transaction.  The message is built only after
+ * the abort, when it is safe again to call output functions.
  */
 #ifndef RELATION_BLAME_H
 #define RELATION_BLAME_H
@@ -18,7 +18,7 @@ typedef struct Blame
 	const Datum *key;
 	const bool *key_nulls;
 	bool writing; /* a more careful way of writing may get past it */
-	bool reading; /* the target */
+	bool reading; /* the error came while reading the target */
 } Blame;
 
 /* Each of these two forgets all that was noted before. */

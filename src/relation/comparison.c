@@ -8,8 +8,8 @@
  *
  * Neither agrees with MySQL on every pair of strings.  ICU takes a German sharp s for "ss", which
  * general_ci does not, and lower() folds letters that MySQL's older tables lack.  So replication
- * never goes by these comparisons.  The column holds the same bytes as before, and a key that has
- * such a column gets a unique index that compares bytes, in place of a primary key; see indexes.c.
+ * never uses these comparisons.  The column holds the same bytes as before.  A key that has such a
+ * column gets a unique index that compares bytes, in place of a primary key; see target/indexes.c.
  */
 #include "postgres.h"
 

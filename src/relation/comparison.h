@@ -30,11 +30,11 @@ extern const Comparison *comparison_nearest(const SchemaColumn *column);
 /* Whether some options have a table's target compare as MySQL does. */
 extern bool comparison_is_asked(const TableRecord *table, const TableOptions *options);
 
-/* What they want for one column of the target's definition. */
+/* Returns how those options want one column of the target's definition to compare. */
 extern const Comparison *comparison_wanted(const TableRecord *table, const TableOptions *options,
 										   const SchemaColumn *column);
 
-/* What a column has now.  A collation of the user's counts as none. */
+/* Returns how a column compares now.  A collation that the user chose counts as none. */
 extern const Comparison *comparison_held(const FormData_pg_attribute *attribute);
 
 /* Whether it is compare_as that has made a column ignore case.  Its values are the codec's. */

@@ -8,7 +8,10 @@
 /* Says that a relation is in use.  This may flush the caches, as taking any lock may. */
 extern void footprint_note_relation(Oid relation, int column_count);
 
-/* The part of the shared lock table that this process holds.  It visits every lock. */
+/*
+ * Returns the share of the shared lock table that this process holds.  This is slow, since it
+ * visits every lock.
+ */
 extern double footprint_share_of_locks(void);
 
 #endif

@@ -36,7 +36,10 @@ typedef struct TargetFacts
 {
 	uint64 version; /* see definitions_version(); 0 if they cannot be kept */
 
-	/* What they are about.  A Mapping may be copied, and given another relation or other names. */
+	/*
+	 * What these facts are about.  A Mapping may be copied, and the copy given another relation or
+	 * other names.
+	 */
 	const struct Mapping *mapping;
 	Oid relation;
 	const List *column_names;
@@ -109,7 +112,10 @@ extern bool rows_differ(const Mapping *mapping, const Row *a, const Row *b, int 
 /* Whether a change gives a row another key.  Columns that `new` lacks keep their values. */
 extern bool mapping_key_changes(const Mapping *mapping, const Row *old, const Row *new);
 
-/* Raises for a key that a second row has come to have, if that is not mere divergence. */
+/*
+ * Raises an error if a second row has come to have this key because the user named the key or we
+ * altered a value, and not because the target has diverged.
+ */
 extern void mapping_check_collision(const Mapping *mapping, const Datum *key, const bool *nulls);
 
 /* Whether some other MySQL key could have become this one. */

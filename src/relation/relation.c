@@ -113,7 +113,9 @@ find_column(Target *target, int column)
 	if (target_column_is_caseless(target, column))
 		return;
 
-	/* We print and read values under fixed settings, so text can hold any if nothing else will do.
+	/*
+	 * As a last resort, text can hold the past values of any type, since we print and read values
+	 * under fixed settings.
 	 */
 	if (target->mapping->keeps_past && attribute->atttypid == TEXTOID)
 		return;
@@ -166,7 +168,7 @@ relation_unchecked_indexes(Relation relation)
 	return indexes;
 }
 
-/* What goes for one of its partitions or children goes for the whole target. */
+/* Whatever holds for one partition or child is taken to hold for the whole target. */
 static void
 examine_members(Target *target)
 {
@@ -389,8 +391,9 @@ target_own_rows_sql(const TableRecord *table)
 }
 
 /*
- * A hash that is kept in an index must not depend on the version of another extension, so such a
- * type is hashed as text.  But the text of an enum or an array cannot be indexed.
+ * A hash in an index must not depend on the version of another extension, so that extension's types
+ * are hashed as text.  Enums and arrays are exceptions, since a cast of them to text cannot be
+ * indexed.
  */
 static bool
 type_is_hashed_as_text(Oid type)

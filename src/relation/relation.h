@@ -34,7 +34,10 @@ extern char *target_column_list(List *names, const bool *chosen);
 extern Target *target_open(Mapping *mapping);
 extern void target_close(Target *target);
 
-/* Whether earlier batches found it local, unwatched and unpublished, and no DDL has been since. */
+/*
+ * Whether earlier batches found the target to be local, unpublished and without triggers or rules,
+ * and no DDL has run since.
+ */
 extern bool target_is_known_plain(const Mapping *mapping);
 
 /* Until the target is closed, plans use its indexes however small it is now. */
@@ -68,7 +71,10 @@ extern bool target_index_is_on_key(const Target *target, Relation index);
 extern const char *target_column_sql(const Target *target, int column);
 extern char *target_value_sql(const Target *target, int column);
 
-/* The value in "t" as the mapped type.  One that is too long or too precise for it is not cut. */
+/*
+ * Returns SQL for the value in "t" as the mapped type.  A value that is too long or too precise for
+ * that type is not cut.
+ */
 extern char *target_stored_sql(const Target *target, int column);
 
 /* The condition that "t" is one of the table's own rows, and not of another shard. */

@@ -22,7 +22,7 @@ extern uint64 row_hash_value(const RowHasher *hasher, const Row *row, int column
 extern uint64 row_hash_key(const RowHasher *hasher, const Row *row);
 extern uint64 row_hash_all(const RowHasher *hasher, const Row *row);
 
-/* The hashes of rows get added up, so they must not be linear in those of their values. */
+/* Row hashes are added up, so a row's hash must not be a linear function of its values' hashes. */
 static inline uint64
 row_hash_combine(uint64 hash, uint64 value)
 {

@@ -2,15 +2,16 @@
  * casts.c
  *		The table of conversions from one type to another, each with its inverse.
  *
- * Most conversions are Postgres's own cast, which exactness.c puts to the test.  The table has a
- * step for each pair of types for which Postgres has no cast, or not the one that people expect, or
- * one that its opposite does not undo.
+ * Most conversions are Postgres's own cast, whose result exactness.c checks.  The table has a step
+ * for each pair of types where that will not do: Postgres has no cast, or not the one that people
+ * expect, or one that the reverse cast does not undo.
  *
- * A value goes down the table once and takes every step that applies to it as it then is.  The
- * plain cast comes last.  So a time that is kept as BINARY(14) loses its padding, becomes a text,
- * gets a time zone, and is cast to timestamptz.  The way back takes the same steps in reverse.
+ * A value passes down the table once, and takes every step that applies to its type at that point.
+ * The plain cast comes last.  For example, a time that is stored as BINARY(14) loses its padding,
+ * becomes a text, gets a time zone, and is cast to timestamptz.  The way back takes the same steps
+ * in reverse.
  *
- * Both directions are SQL that needs nothing but pg_catalog and the settings of settings.h.
+ * In both directions the SQL needs nothing but pg_catalog and the settings of settings.h.
  */
 #include "postgres.h"
 
@@ -61,8 +62,8 @@ typedef struct Step
 	Oid gives;								   /* the type of `forward` */
 	const char *forward;					   /* NULL if the plain cast will do */
 	const char *backward;
-	const char *test;		/* that {result} still means what {} did; NULL if it always does */
-	const char *alteration; /* a value that fails the test goes through, for this reason */
+	const char *test;		/* whether {result} means the same as {}; or NULL */
+	const char *alteration; /* if set, a value that fails the test passes, for this reason */
 } Step;
 
 #define UUID_DIGITS 32
@@ -234,7 +235,9 @@ cast_check_time_zone(const char *zone)
 	const char *digits = "0123456789";
 	bool valid;
 
-	/* Postgres takes "CET" for a fixed offset and "UTC+2" for the west, and MySQL does neither. */
+	/*
+	 * Postgres reads "CET" as a fixed offset and "UTC+2" as west of Greenwich.  MySQL does neither.
+	 */
 	if (is_utc_offset(zone))
 		valid = strlen(zone) == strlen("+00:00") && strspn(zone + 1, digits) == 2 &&
 				zone[3] == ':' && strspn(zone + 4, digits) == 2 && zone[4] < '6' &&
@@ -346,8 +349,8 @@ both(const char *a, const char *b)
 }
 
 /*
- * A cast that passes its test loses nothing, but parsing a text forgets how it was spelled.  Only
- * its case is left to choose if a uuid has no hyphens, and most collations ignore that.
+ * A cast that passes its test loses nothing, except that parsing a text forgets how it was spelled.
+ * A uuid without hyphens can vary only in its letter case, which most collations ignore.
  */
 static bool
 plain_cast_is_faithful(const CastContext *context, Oid from, Oid to)
@@ -391,7 +394,10 @@ cast_forward(const CastContext *context, TypedSql value, Oid type, int32 typmod)
 					   format_type_be(type)),
 				errhint("Say how to make the one from the other with \"transforms\"."));
 
-	/* Without a length, as an explicit cast would cut a text short where an assignment fails. */
+	/*
+	 * Cast without the length.  An explicit cast would silently cut a long text, while the later
+	 * assignment fails.
+	 */
 	cast.sql = psprintf("%s::%s", value.sql, type_name_sql(after.type, -1));
 	after.sql = psprintf("%s::%s", cast.sql, type_name_sql(after.type, after.typmod));
 	cast.fits = both(cast.fits, exactness_sql(value, after));

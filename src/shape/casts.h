@@ -30,8 +30,9 @@ typedef struct Cast
 extern Cast cast_forward(const CastContext *context, TypedSql value, Oid type, int32 typmod);
 
 /*
- * Undoes the conversion of a `value` from `type`, but for a last plain cast, which might round. The
- * caller is to check that one.  Gives NULL if there is nothing else to undo.
+ * Returns SQL that undoes the conversion of `value` from `type`.  It leaves out a final plain cast,
+ * which might round, and which the caller must check.  Returns NULL if there is nothing else to
+ * undo.
  */
 extern const char *cast_backward(const CastContext *context, TypedSql value, Oid type);
 

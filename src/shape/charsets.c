@@ -2,12 +2,14 @@
  * charsets.c
  *		The option "charsets": text that MySQL has under the wrong character set.
  *
- * An application that sends UTF-8 to a latin1 column gets it back intact, while MySQL takes each
- * byte for a character.  We decode a column as MySQL does, since keys, collations and cascades go
- * by what MySQL sees.  The option then takes those characters back to bytes, and decodes them anew.
+ * An application that sends UTF-8 to a latin1 column gets it back intact, although MySQL takes each
+ * byte for a character.  We first decode a column as MySQL does, since keys, collations and
+ * cascades go by what MySQL sees.  The option then turns those characters back into bytes, and
+ * decodes the bytes in their true character set.
  *
- * That is done in SQL, like any other conversion.  Postgres's LATIN1 gives each byte the code point
- * of the same number, so translate() leads from any of MySQL's single-byte sets to the bytes.
+ * That is done in SQL, like any other conversion.  Postgres's LATIN1 maps each byte to the code
+ * point of the same number, so translate() can lead from any of MySQL's single-byte sets to the
+ * bytes.
  */
 #include "postgres.h"
 
@@ -121,7 +123,10 @@ translate_sql(const char *text, const char *charset, bool to_latin1)
 					quote_literal_cstr(to_latin1 ? latin1.data : own.data));
 }
 
-/* A constant of type name would give the result the collation "C", for any transform to go by. */
+/*
+ * A constant of type "name" would give the result the collation "C", and a transform would then use
+ * that collation.
+ */
 static const char *
 decode_sql(const char *bytes, const char *charset)
 {

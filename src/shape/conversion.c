@@ -2,12 +2,12 @@
  * conversion.c
  *		Columns that have another type in the target, or whose zero dates are replaced.
  *
- * The type comes from the option "types", or from a target of the user's; see target/adoption.c.
- * casts.c says how to get there and back.
+ * The type comes from the option "types", or from the user's own target; see target/adoption.c.
+ * casts.c says how to convert a value and how to convert it back.
  *
- * A conversion never changes a value unseen.  Each result that might differ from its original is
- * put to a test, and one that fails stops the table.  The exception is a change that the choice of
- * the type implies, such as that of a 2 to true: the original goes to altered_values.
+ * A conversion never changes a value silently.  Each result that might differ from its original is
+ * tested, and a failed test stops the table.  The exception is a change that the chosen type
+ * implies, such as from 2 to true.  In that case the original is stored in altered_values.
  */
 #include "postgres.h"
 
@@ -58,7 +58,7 @@ json_parser(void)
 	return codec;
 }
 
-/* Of a key that an object has twice, jsonb keeps only the last value. */
+/* If an object has a key twice, jsonb keeps only the last value. */
 static bool
 json_is_exact(Evaluator *evaluator, const Conversion *conversion, const Row *source)
 {
@@ -130,7 +130,10 @@ conversion_compile(const Shape *shape, Recipe *recipe, const char *text, Oid typ
 		(from == TEXTOID || from == VARCHAROID || from == JSONOID || from == BYTEAOID))
 		conversion->json = json_parser();
 
-	/* What a transform gives is the user's own value, and may have to stay hidden. */
+	/*
+	 * Do not store the result of a transform as an original: it is the user's own value, and may
+	 * have to stay hidden.
+	 */
 	if (recipe->transform != NULL)
 		return;
 	conversion->is_unaltered = compile_test(shape, recipe, text, cast.is_unaltered);

@@ -21,7 +21,10 @@
 #include "types/compatibility.h"
 #include "types/equality.h"
 
-/* What even the widest types lose: digits beyond the microsecond, and words that read the clock. */
+/*
+ * Matches times that even the widest types cannot keep: those with digits beyond the microsecond,
+ * and words such as "now".
+ */
 #define UNREADABLE_TIME "\\.\\d{6}\\d*[1-9]|\\m(now|today|tomorrow|yesterday)\\M"
 
 /* A date, which the input of a time of day skips. */
@@ -96,7 +99,10 @@ parsed_time_sql(const char *text, TypedSql after, Oid widest)
 					text, quote_literal_cstr(refused));
 }
 
-/* Elements cannot be tested one by one, so any but numbers must be spelled as they are printed. */
+/*
+ * An array's elements cannot be tested one by one.  So unless they are numbers, the text must be
+ * spelled exactly as Postgres prints it.
+ */
 static char *
 parsed_array_sql(const char *text, TypedSql after)
 {

@@ -45,7 +45,7 @@ typedef struct ExpressionText
 	const char *purpose;
 } ExpressionText;
 
-/* A position is one in the expression, not in the user's query. */
+/* An error's position refers to the expression, and not to the user's query. */
 static void
 describe_expression(void *arg)
 {
@@ -261,7 +261,7 @@ is_users_or_mutable(Oid function, void *context)
 	return function >= FirstNormalObjectId || func_volatile(function) != PROVOLATILE_IMMUTABLE;
 }
 
-/* Postgres's own immutable functions reach the code of a user only through a type of the user's. */
+/* Postgres's own immutable functions can reach user code only through a user-defined type. */
 static bool
 may_run_users_code(Node *node, void *context)
 {
@@ -372,7 +372,10 @@ expression_evaluate(Evaluator *evaluator, const Expression *expression, const Ro
 	RoleScope scope;
 	Datum value;
 
-	/* Leaving a scope costs more than most expressions do. */
+	/*
+	 * Switching the role and the settings costs more than most expressions do, so skip it where
+	 * that is safe.
+	 */
 	bool needs_scope = expression->may_run_users_code || !settings_are_pinned_for_worker();
 
 	evaluator->slot->tts_values = row->values;

@@ -30,12 +30,15 @@ extern List *expression_names(const char *text, const char *purpose);
 extern char *expression_respell(const char *text, OptionMap names);
 
 /*
- * Expressions see text as the table's option "charsets" says to read it.  With `secret`, a failure
- * does not say what Postgres did, since that may quote a value.
+ * Expressions see text as the table's option "charsets" says to read it.  With `secret`, an error
+ * omits Postgres's own message, since that may quote a value.
  */
 extern Evaluator *evaluator_create(const Mapping *source, Oid role, bool secret);
 
-/* Without a `type`, the result has its own.  It is assigned, so nothing is cut short silently. */
+/*
+ * If `type` is invalid, the result keeps its own type.  Otherwise it is converted as by an
+ * assignment, so nothing is cut short silently.
+ */
 extern Expression *expression_compile(Evaluator *evaluator, const char *text, const char *purpose,
 									  Oid type, int32 typmod);
 

@@ -2,10 +2,11 @@
  * reveal.c
  *		Keeping new options from showing what earlier ones hid.
  *
- * An option that is given replaces the old one whole.  But whoever passes exclude_columns =>
- * '{phone}' means to hide the phone, and not to show the ssn that was excluded before.  The same
- * goes for a mask, which is a transform of a column that MySQL has.  So a rule lapses only if the
- * new options say so: by an empty value, or by naming the column in "columns" or "transforms".
+ * An option that is given replaces the old value whole.  But a user who passes exclude_columns =>
+ * '{phone}' means to hide the phone, and not to reveal the ssn that was excluded before.  The same
+ * goes for a "mask", which is a transform of a column that MySQL has.  So a column stops being
+ * hidden only if the new options say so explicitly: by an empty value, or by naming the column in
+ * "columns" or "transforms".
  */
 #include "postgres.h"
 
@@ -68,7 +69,10 @@ lapsing_transforms(const TableOptions *options, const TableOptions *old)
 	return names;
 }
 
-/* A transform that reads its own column adds none, but waits for MySQL to have that column. */
+/*
+ * A transform that reads the column of its own name is a mask even while MySQL lacks that column.
+ * It does not add a column.
+ */
 static bool
 is_mask(const TableOptions *options, const char *name, const SchemaTable *definition)
 {
@@ -137,7 +141,10 @@ quoted_list(List *names)
 	return text.data;
 }
 
-/* A hidden column that is gone may be one of those that have come since the target was shaped. */
+/*
+ * A hidden column that is gone may have been renamed to any of the columns that are new since the
+ * target was last fitted.
+ */
 static void
 check_newcomers(const TableRecord *table, const SchemaTable *definition, List *lost)
 {
@@ -180,7 +187,10 @@ reveal_refuse(TableRecord *table, const TableOptions *old, const SchemaTable *de
 			lost = lappend(lost, lfirst(cell));
 	}
 
-	/* A pattern that is given again does not find a column that has escaped it by a rename. */
+	/*
+	 * If a hidden column has been renamed, it no longer matches its pattern, even if the pattern is
+	 * given again.
+	 */
 	foreach(cell, takes_exclusions_away(&table->options) ? NIL : old->matched_columns)
 	{
 		if (definition != NULL && !has_column(definition, lfirst(cell)))

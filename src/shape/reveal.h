@@ -8,9 +8,9 @@
 #include "catalog/table.h"
 
 /*
- * For a table that has just been given its options in place of `old`.  Raises if a column would
- * come to light, and keeps the old rules for columns that the table does not have yet.
- * `definition` is the table's as of now, or NULL if that is not known.
+ * Call this after a table's options have changed from `old`.  Raises an error if a hidden column
+ * would be revealed.  Keeps the old rules for columns that the table does not have yet.
+ * `definition` is the table's present definition, or NULL if that is not known.
  */
 extern void reveal_refuse(TableRecord *table, const TableOptions *old,
 						  const SchemaTable *definition);

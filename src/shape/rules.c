@@ -2,16 +2,18 @@
  * rules.c
  *		The names of columns in a table's shaping options, and keeping them true.
  *
- * A rule that lost its column to a rename would hide nothing.  So ALTER TABLE is applied to the
- * options too, and where the log could not be followed, a table with a name that has gone astray
- * stops.  Five notes among the options serve that:
+ * A "rule" is an option's entry that names a column.  If a rename left a rule without its column,
+ * the rule would silently hide nothing.  So ALTER TABLE is applied to the options too.  Where the
+ * log could not be followed, a table stops if one of its rules has lost its column.  Five private
+ * entries among the options make that work:
  *
- * - absent_columns: the names that the table is known not to have, such as that of a dropped column
- *	 or of one that a transform adds.  They come into force if such a column appears.
- * - matched_columns: the columns that a pattern in exclude_columns hides, which can go astray too.
- * - lenient: the options are a pattern's, and have yet to meet the table.
- * - doubt: why the names cannot be trusted even if they are all there.
- * - edition: how often the user has changed the rules, as opposed to our following a rename.
+ * - absent_columns: names that the table is known not to have, such as those of dropped columns,
+ *	 or of columns that a transform adds.  Their rules come into force if such a column appears.
+ * - matched_columns: the columns that a pattern in exclude_columns hides.  These can be lost to a
+ *	 rename too.
+ * - lenient: the options come from a pattern, and have not yet been checked against this table.
+ * - doubt: why the names cannot be trusted, even if all of those columns exist.
+ * - edition: how often the user has changed the rules.  Following a rename does not count.
  */
 #include "postgres.h"
 
@@ -217,7 +219,9 @@ mentions(const char *sql, const char *name)
 	return strpbrk(word, "`\"") != NULL;
 }
 
-/* MySQL would compute the one from the other, and so give it away. */
+/*
+ * Refuses a generated column that reads a hidden column, since it would reveal the hidden values.
+ */
 static void
 check_generated(const TableOptions *options, const SchemaTable *definition)
 {
@@ -387,7 +391,10 @@ rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *n
 	List *excluded = renamed_names(old.exclude_columns, renames);
 	ListCell *cell;
 
-	/* A column that is left out stays so, though it may escape a pattern or take a wanted name. */
+	/*
+	 * A column that is left out stays out after a rename, even if its new name no longer matches
+	 * the pattern, or is among the wanted columns.
+	 */
 	foreach(cell, renames.names)
 	{
 		char *name = list_nth(renames.texts, foreach_current_index(cell));
@@ -398,7 +405,7 @@ rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *n
 			excluded = names_union(excluded, list_make1(name));
 	}
 
-	/* A name that was hidden stays so, in case it comes back. */
+	/* The old name stays hidden too, in case a column gets it again. */
 	excluded = add_missing(excluded, old.exclude_columns, new);
 	*options = options_with_names(options, "exclude_columns", excluded);
 	*options = options_with_names(options, "columns", renamed_names(old.columns, renames));
@@ -415,7 +422,7 @@ rename_everywhere(TableOptions *options, OptionMap renames, const SchemaTable *n
 			options_with_text(options, "row_filter", expression_respell(old.row_filter, renames));
 }
 
-/* The type that a dropped column had in the target is not meant for another of its name. */
+/* A dropped column's entry in target_types must not apply to a new column of the same name. */
 static void
 forget_target_types(TableOptions *options, const SchemaTable *old, const SchemaTable *new,
 					const int *old_places)
@@ -485,7 +492,7 @@ mentions_match(const TableOptions *options, const char *sql)
 	return false;
 }
 
-/* In a comment such as MySQL runs, a version number may come right before a keyword. */
+/* In an executable comment, a version number may come directly before a keyword. */
 static bool
 has_keyword(const char *text, const char *keyword)
 {
@@ -538,7 +545,10 @@ rules_inherit(TableOptions *options, const TableOptions *model)
 	ListCell *name;
 	ListCell *text;
 
-	/* The pattern's names need not be there, but unlike them, those of the model must. */
+	/*
+	 * The table may lack the columns that the pattern names, but must have those that the model
+	 * names.
+	 */
 	foreach(name, missing_names(options, &(SchemaTable){0}))
 	{
 		if (names_position(missing_names(model, &(SchemaTable){0}), lfirst(name)) < 0)

@@ -7,19 +7,25 @@
 
 #include "catalog/table.h"
 
-/* Whether a column has no place in the target, and whether its values have none. */
+/*
+ * The first tells whether a column is left out of the target.  The second tells whether its values
+ * are kept out, as also by a mask.
+ */
 extern bool rules_omit_column(const TableOptions *options, const char *name);
 extern bool rules_hide_column(const TableOptions *options, const char *name);
 
-/* Likewise for a column that a transform adds.  Patterns are only for the columns of MySQL. */
+/*
+ * Like rules_omit_column(), for a column that a transform adds.  Patterns apply only to MySQL's
+ * columns.
+ */
 extern bool rules_omit_new_column(const TableOptions *options, const char *name);
 
 /* Whether some of what MySQL has is kept out, in any way. */
 extern bool rules_hide_something(const TableOptions *options);
 
 /*
- * Whether the options keep out the values that a column has had so far.  Those were made by
- * `transform`, unless that is NULL.  `added` says that MySQL does not have the column.
+ * Whether the options now hide the values that a column has had so far.  `transform` is what made
+ * those values, or NULL.  `added` says that MySQL does not have the column.
  */
 extern bool rules_retire_values(const TableOptions *options, const char *name,
 								const char *transform, bool added);
@@ -42,20 +48,26 @@ extern void rules_check_reverse_names(const TableOptions *given, const SchemaTab
 /* If the options are a pattern's, notes which of their names this table never had. */
 extern void rules_meet_table(TableOptions *options, const SchemaTable *definition);
 
-/* Takes the options to be meant for this definition.  Raises if a name looks like a mistake. */
+/*
+ * Records that the options were written for this definition.  Raises an error if a name looks like
+ * a mistake.
+ */
 extern void rules_settle(TableOptions *options, const SchemaTable *definition);
 
-/* Raises unless the options are sure to mean for this definition what they were meant to. */
+/* Raises an error if a rule may have lost its column in this definition. */
 extern void rules_check_names(const TableOptions *options, const SchemaTable *definition);
 
-/* Likewise, and if a generated column would give a hidden one away. */
+/*
+ * Like rules_check_names(), but also raises an error if a generated column would reveal a hidden
+ * one.
+ */
 extern void rules_check(const TableOptions *options, const SchemaTable *definition);
 
 /* Carries the options, the key included, through ALTER TABLE.  See Alteration for `old_places`. */
 extern void rules_follow(TableOptions *options, const SchemaTable *old, const SchemaTable *new,
 						 const int *old_places);
 
-/* Whether a statement that could not be followed may have moved a name that hides something. */
+/* Whether a statement that we could not follow may have renamed a hidden column. */
 extern bool rules_may_be_misled(const TableOptions *options, const char *statement);
 
 /* Adds the exclude_columns of a pattern, whose names the table need not have. */
@@ -64,7 +76,10 @@ extern void rules_add_exclusions(TableOptions *options, const TableOptions *patt
 /* Makes a table that stands in for `model` hide what that one does. */
 extern void rules_inherit(TableOptions *options, const TableOptions *model);
 
-/* For a table whose name `successor` takes: unless it hides as much, its rules are in doubt. */
+/*
+ * For a table whose name is taken by a table with the options `successor`.  Unless those hide at
+ * least as much, marks the table's rules as in doubt.
+ */
 extern void rules_hand_over(TableOptions *options, const TableOptions *successor);
 
 #endif

@@ -96,7 +96,9 @@ add_column(Derivation *derivation, Recipe recipe, SchemaColumn column, const cha
 	return number;
 }
 
-/* Keys are left alone, since they can be neither NULL nor equal to some other. */
+/*
+ * Zero dates in a key are not replaced, since a key can neither become NULL nor equal another key.
+ */
 static bool
 replaces_zero_dates(const Derivation *derivation, int column)
 {
@@ -153,7 +155,10 @@ add_source_column(Derivation *derivation, int source_column)
 		add_column(derivation, recipe, *column, option_map_find(options->rename, column->name));
 }
 
-/* One whose inputs the table lacks is meant for other tables, or has gone with a dropped column. */
+/*
+ * Skips a transform whose inputs the table lacks.  It is meant for other tables of the pattern, or
+ * its input has been dropped.
+ */
 static void
 add_new_column(Derivation *derivation, const char *name, const char *transform)
 {
@@ -243,7 +248,7 @@ compile_recipe(Derivation *derivation, Recipe *recipe)
 		compile_conversion(derivation, recipe, text, type);
 }
 
-/* A computed value is taken to be about as long as the longest that it is made of. */
+/* We assume that a computed value is about as long as the longest of its inputs. */
 static bool
 fits_in_btree(const Derivation *derivation, const Recipe *recipe, Oid type)
 {
@@ -317,7 +322,10 @@ define_columns(Derivation *derivation)
 	return codec;
 }
 
-/* The index of such a key compares bytes, and serves no search of the user's. */
+/*
+ * Whether the key has a column that ignores case.  Its index then compares bytes, and is of no use
+ * for the user's queries.
+ */
 static bool
 key_is_caseless(const Derivation *derivation)
 {
@@ -330,7 +338,10 @@ key_is_caseless(const Derivation *derivation)
 	return false;
 }
 
-/* That index has its first column twice, and may not fit where a primary key would. */
+/*
+ * The index of such a key has its first column twice, so it may be too long for a B-tree where a
+ * primary key would fit.
+ */
 static void
 hash_long_caseless_key(const Derivation *derivation)
 {
@@ -345,7 +356,7 @@ hash_long_caseless_key(const Derivation *derivation)
 	key->hashed |= size > MAX_BTREE_KEY_SIZE || key->count == INDEX_MAX_KEYS;
 }
 
-/* Keeps those whose columns the target all has.  The key is made apart from them. */
+/* Keeps the indexes all of whose columns the target has.  The key's index is derived separately. */
 static void
 derive_indexes(Derivation *derivation)
 {
@@ -392,8 +403,9 @@ is_whole_key(const Derivation *derivation, const SchemaIndex *index)
 }
 
 /*
- * MySQL's key for the rows, or NULL.  A target of the user's may do without a key that only MySQL
- * has.  It then goes by another unique key, or by all of its columns.
+ * Returns the MySQL key that identifies the target's rows, or NULL.  The user's own target may lack
+ * the columns of MySQL's primary key.  Its rows are then identified by another unique key, or by
+ * all of their columns.
  */
 static const SchemaIndex *
 inherited_key(const Derivation *derivation)

@@ -29,7 +29,7 @@ typedef struct Recipe
 	bool computed;		   /* by a transform, or by a conversion */
 	bool faithful;		   /* different values of the source column stay different */
 	bool takes_original;   /* it can hold a value that the default type cannot */
-	bool loses_zero_dates; /* what replaces them may also be a value of MySQL's own */
+	bool loses_zero_dates; /* their replacement may equal a real value */
 	bool *inputs;		   /* by source column, if it is computed */
 	struct Expression *expression;
 	struct Conversion *conversion; /* if the expression ends in one to another type */
@@ -38,27 +38,34 @@ typedef struct Recipe
 typedef struct Shape
 {
 	TableMode mode;
-	bool plain;	   /* no option touches the rows, and all the mappings are one */
+	bool plain;	   /* no option touches the rows; all mappings are the same */
 	bool filtered; /* some rows may be left out */
 
 	/* The rows as MySQL has them.  Unless the shape is plain, no relation holds those. */
 	Mapping *source;
 
 	/*
-	 * The target's columns, and the key by which it knows a MySQL row.  The definition is derived:
-	 * of a computed column, only the codec tells the type.  System columns come after `data_count`.
+	 * The target's columns, and the key by which a MySQL row is found in it.  The definition is
+	 * derived by us, and the type of a computed column is only in the codec.  System columns come
+	 * after `data_count`.
 	 */
 	Mapping *target;
 	int data_count;
 
-	/* The same, with the key that is unique in the target: in a history table, _cdc_order. */
+	/*
+	 * Like `target`, but with the key that is unique in the target.  In a history table that is
+	 * _cdc_order.
+	 */
 	Mapping *stored;
 
 	/* For each column of the target, the source column that it holds unchanged, or -1. */
 	int *mirrored;
 	Recipe *recipes;
 
-	/* By source column: what is needed at all, by the filter, and to find a row in the target. */
+	/*
+	 * By source column: whether it is needed at all, whether the filter needs it, and whether it is
+	 * needed to find a row in the target.
+	 */
 	bool *used;
 	bool *filter_inputs;
 	bool *key_inputs;
@@ -82,7 +89,7 @@ shape_place_of(const Shape *shape, int source_column)
 	return place;
 }
 
-/* Whether the target's key is none that MySQL keeps unique. */
+/* Whether the target's key is one that MySQL does not keep unique. */
 static inline bool
 shape_lacks_own_key(const Shape *shape)
 {
@@ -93,7 +100,10 @@ shape_lacks_own_key(const Shape *shape)
 extern Shape *shape_create(const TableRecord *table, const SchemaTable *definition,
 						   int server_version);
 
-/* The shape that the target was last given, whatever the options are now.  It makes no rows. */
+/*
+ * Returns the shape that the target was last fitted to, whatever the options are now.  It cannot be
+ * used to make rows.
+ */
 extern Shape *shape_of_target(const TableRecord *table);
 
 /*
@@ -102,7 +112,10 @@ extern Shape *shape_of_target(const TableRecord *table);
  */
 extern Row *shape_row(Shape *shape, Row *source);
 
-/* The two halves of that, for a row that may lack some columns. */
+/*
+ * The filter and the columns of shape_row() as separate steps, for a row that may lack some
+ * columns.
+ */
 typedef enum Admission
 {
 	ROW_IS_OUT,
@@ -132,7 +145,7 @@ typedef struct Stamp
  */
 extern Stamp stamp_of_mend(const TableRecord *table, LogPoint point, const char *file);
 
-/* Sees to it that no later row gets a _cdc_order up to this one. */
+/* Makes sure that every later row gets a _cdc_order above `highest`. */
 extern void shape_reserve_orders(int64 highest);
 
 /* Fills in the system columns of a target's row, if there are any. */

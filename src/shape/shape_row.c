@@ -31,7 +31,7 @@ shape_admits(Shape *shape, const Row *source)
 	return !isnull && DatumGetBool(verdict) ? ROW_IS_IN : ROW_IS_OUT;
 }
 
-/* The original of a value that is transformed or left out goes nowhere. */
+/* The original of an altered value is not kept if its column is transformed or left out. */
 static void
 carry_altered(const Shape *shape, const Row *source, Row *row)
 {
@@ -96,8 +96,8 @@ shape_row(Shape *shape, Row *source)
 }
 
 /*
- * One process at a time writes to a table, and makes its shape anew when its turn comes.  So the
- * numbers only ever rise.
+ * Only one process at a time writes to a table, and each makes a new shape when its turn comes.  So
+ * a table's numbers always rise, although each shape takes a block of them.
  */
 static int64
 next_order(Shape *shape)

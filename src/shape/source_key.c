@@ -14,7 +14,10 @@
 #include "shape/source_key.h"
 #include "types/compatibility.h"
 
-/* MySQL cannot read in the order of a prefix or a hash, and sorts long values by a part only. */
+/*
+ * MySQL cannot read in the order of a prefix index or a hash index, and it sorts long values by
+ * their beginning only.
+ */
 const SchemaIndex *
 source_key_index(const SchemaTable *definition)
 {
@@ -188,7 +191,10 @@ source_row_condition(const Mapping *source, const int *columns, int count, const
 	return sql.data;
 }
 
-/* MySQL searches a list for each row, but goes through alternatives one by one. */
+/*
+ * Uses IN where possible: MySQL does a binary search in a list, but tries OR alternatives one by
+ * one.
+ */
 char *
 source_keys_condition(const Mapping *source, List *rows)
 {

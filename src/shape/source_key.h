@@ -19,13 +19,13 @@ extern bool source_key_is_usable(const Shape *shape);
 /* Whether keys and bounds from before a change of definition keep their meaning after it. */
 extern bool source_key_stays(const SchemaTable *old, const SchemaTable *new, const int *old_places);
 
-/* Whether rows can be read under one definition if MySQL has the other. */
+/* Whether rows that MySQL returns under one definition can be decoded by the other. */
 extern bool definitions_read_alike(const SchemaTable *a, const SchemaTable *b);
 
 /* Appends the values in a source row's key, as Postgres prints them. */
 extern List *source_key_append_texts(List *texts, const Mapping *source, const Row *row);
 
-/* Whether some other key of MySQL's could have become that of this source row. */
+/* Whether another MySQL key could have been altered into this source row's key. */
 extern bool source_key_may_be_altered(const Mapping *source, const Row *row);
 
 /* A source row that has only the given columns, whose values are in `texts` from `first` on. */

@@ -2,18 +2,19 @@
  * confirm.c
  *		Having the server confirm the cascades and partitions that were read from the text of DDL.
  *
- * Every table map checks a definition's columns, but nothing in the log checks its foreign keys.
- * And the text can mislead: the log omits the default engine, the server may put another engine in
- * place of the one that was named, and only InnoDB keeps the foreign keys that it is given.  So a
- * table whose keys came from such text is compared with the server's own definition.
+ * Every TABLE_MAP event checks a definition's columns, but nothing in the log checks its foreign
+ * keys.  And the text of DDL can mislead.  Only InnoDB keeps the foreign keys that it is given, but
+ * the log omits the default engine, and the server may substitute another engine for the one that
+ * was named.  So a table whose keys came from such text is compared with the server's own
+ * definition.
  *
- * The server has today's definition, which may be ahead of the stream.  A difference in the keys
- * therefore counts only once the stream has read all that was logged when it was found.  A
- * difference in the engine counts at once: it is rarely a matter of lag, and waiting would let
- * cascades that never happened reach the target and its feed.
+ * The server shows today's definition, which may be ahead of the stream.  A difference in the keys
+ * therefore counts only once the stream has read all that was logged when the difference was found.
+ * A difference in the engine counts at once.  It is rarely due to lag, and while we waited,
+ * cascades that never happened would reach the target and its feed.
  *
- * Nothing in the log checks a table's partitions either, and their bounds may be unknown.  After a
- * statement about partitions, the server's are taken over, with the same wait.
+ * Nothing in the log checks a table's partitions either, and DDL may not tell their bounds.  So
+ * after a statement about partitions we adopt the server's, after the same wait.
  */
 #include "postgres.h"
 
@@ -39,7 +40,10 @@ confirm_note_statement(Table *table, const Statement *statement)
 		table_set_keys_unconfirmed(table->id, true);
 }
 
-/* Their names do not matter.  `a` is a key of `table_a`, and `b` one of `table_b`. */
+/*
+ * Compares two foreign keys, ignoring their names.  `a` is a key of `table_a`, and `b` of
+ * `table_b`.
+ */
 static bool
 keys_act_alike(const Upstream *upstream, const SchemaTable *table_a, const SchemaForeignKey *a,
 			   const SchemaTable *table_b, const SchemaForeignKey *b)
@@ -82,9 +86,9 @@ cascades_agree(const Upstream *upstream, const SchemaTable *ours, const SchemaTa
 }
 
 /*
- * A place in the log after all the DDL that has gone into a definition, which may be NULL.  DDL on
- * a parent can show in its child's keys before it is logged, but keeps the parent locked until
- * then.
+ * Returns a place in the log that is after all the DDL reflected in `definition`, which may be
+ * NULL.  DDL on a parent can show in its child's keys before it is logged, but it keeps the parent
+ * locked until it is logged.
  */
 static LogPoint
 point_after(Upstream *upstream, const SchemaTable *definition)
@@ -125,7 +129,7 @@ adopt_partitions(Registry *registry, Table *table, const SchemaTable *theirs, Lo
 	return true;
 }
 
-/* Returns whether the matter is settled, one way or the other. */
+/* Returns whether the check is over: the keys were confirmed, or the table is to be mended. */
 static bool
 confirm_table(Registry *registry, Table *table, LogPoint applied)
 {
@@ -149,7 +153,7 @@ confirm_table(Registry *registry, Table *table, LogPoint applied)
 		if (point_compare(applied, table->keys_differed_at) < 0)
 			return false;
 
-		/* A table that is out of the account's sight could not be copied either. */
+		/* If the account cannot see the table, a mend could not read it either. */
 		if (theirs != NULL)
 			doubt_definition(registry, table, applied,
 							 "the table's cascading foreign keys are not what the log implied",

@@ -11,8 +11,8 @@
 extern void confirm_note_statement(Table *table, const Statement *statement);
 
 /*
- * Checks the tables so noted, and has those that are wrong mended.  `applied` is the main
- * lane's place.  Returns whether some are left to check.
+ * Checks the tables that confirm_note_statement() has noted, and has those mended whose keys are
+ * wrong.  `applied` is the main lane's position.  Returns whether any must be checked again later.
  */
 extern bool confirm_cascades(Registry *registry, LogPoint applied);
 

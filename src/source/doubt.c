@@ -2,15 +2,17 @@
  * doubt.c
  *		What the stream does when the log does not say enough to keep a target right.
  *
- * A cascade is followed through the rows of the targets.  If it passes through a table whose rows
- * may be wrong, it may miss some, and so miss their children.  Doubt therefore spreads down the
- * foreign keys, but only where that may have happened.  It spreads when the parent has been mended,
- * as any earlier comparison of the children could be spoiled by the next cascade.
+ * To "doubt" a table is to have it mended.  We carry out a cascade by looking up child rows in the
+ * targets.  If a cascade passes through a table whose rows may be wrong, it may miss some of them,
+ * and so also miss their children.  Doubt therefore spreads down the foreign keys, but only where
+ * such a cascade has happened.  The children are doubted once the parent has been mended, since
+ * before then the next cascade could spoil their comparison.
  *
- * Such doubt is "secondhand".  It spreads further in any case, since the log may have overwritten a
- * wrong row before it is compared, and left its children wrong.  But doubt that has come around a
- * cycle of foreign keys spreads only if the comparison finds a wrong row.  That is what lets the
- * mend of a table that refers to itself come to an end.
+ * Doubt that has spread in this way is "secondhand".  It spreads further even if the comparison
+ * finds nothing, since the log may have overwritten a wrong row in the meantime and left that row's
+ * children wrong.  The exception is doubt that has come around a cycle of foreign keys, which
+ * spreads only if the comparison finds a wrong row.  Otherwise the mends of a table that refers to
+ * itself would never end.
  */
 #include "postgres.h"
 
@@ -23,7 +25,9 @@ doubt_every_row(Table *table, bool secondhand, const char *reason, const char *d
 {
 	TableRecord *record = table->record;
 
-	/* This is all that a statement costs for a table that is in doubt already. */
+	/*
+	 * Return early for a table that is already in doubt, so that a run of such statements is cheap.
+	 */
 	if (table_is_retired(&record->life) ||
 		(table_awaits_full_read(&record->life) && (secondhand || !record->life.secondhand)))
 		return false;

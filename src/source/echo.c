@@ -45,7 +45,7 @@ echo_server_name(Upstream *upstream)
 	if (flavor_has(upstream->server->flavor, TRAIT_SERVER_UUID))
 		return upstream->server->identity;
 
-	/* Unrelated servers often have the same id. */
+	/* The server_id alone would not do, since unrelated servers often have the same. */
 	return result_value(connection_query(upstream->connection,
 										 "SELECT CONCAT_WS(':', @@server_id, @@hostname, @@port)"),
 						0, 0);

@@ -34,7 +34,10 @@ extern bool echo_is_position_table(const char *name);
 /* A text that tells a server from all others. */
 extern char *echo_server_name(Upstream *upstream);
 
-/* Remembers the server whose changes this process applies, and marks a transaction as its. */
+/*
+ * The first remembers which server's changes this process applies.  The second marks the current
+ * transaction as coming from that server.
+ */
 extern void echo_note_server(Upstream *upstream);
 extern void echo_mark_transaction(void);
 

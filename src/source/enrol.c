@@ -2,8 +2,9 @@
  * enrol.c
  *		Tables joining and leaving a source, and their targets' names keeping up.
  *
- * Renaming or dropping a target needs a lock that may not be had for a long time, and no row
- * depends on it.  So the catalog only marks the table as untidy, and the work is tried until done.
+ * Renaming or dropping a target needs a lock that we may not get for a long time, and no row
+ * depends on it.  So we only mark the table as "untidy" in the catalog, and try the work again and
+ * again until it is done.
  */
 #include "postgres.h"
 
@@ -29,7 +30,7 @@
 #include "target/staging.h"
 #include "write/remote.h"
 
-/* The tables whose targets were locked when they were to be tidied, until that is forgotten. */
+/* How long we remember that a table's target was locked when we tried to tidy it. */
 #define BLOCKED_FOR_MS 10000
 static List *blocked_ids;
 static TimestampTz blocked_until;
@@ -150,8 +151,8 @@ enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool e
 }
 
 /*
- * The table that a cascade comes from, among the replicated ones and `newcomers`.  Raises if MySQL
- * has it and we do not.
+ * Finds the parent of a cascading key among the replicated tables and `newcomers`.  Raises an error
+ * if MySQL has that parent and we do not replicate it.
  */
 static const TableRecord *
 find_parent(Upstream *upstream, const SchemaTable *definition, const SchemaForeignKey *foreign_key,
@@ -183,7 +184,10 @@ find_parent(Upstream *upstream, const SchemaTable *definition, const SchemaForei
 	return NULL;
 }
 
-/* A cascade's values wait in the journal at times, and they come from the parent's stream. */
+/*
+ * The parent must be streamed, since cascades are derived from its changes.  Its key values may
+ * also be stored in the journal for a while.
+ */
 static void
 check_parent_options(const TableRecord *child, const TableRecord *parent,
 					 const SchemaForeignKey *foreign_key)
@@ -292,7 +296,10 @@ tidy_dropped(Registry *registry, TableRecord *record)
 		target_drop(record, record->target);
 		record->target = InvalidOid;
 
-		/* Otherwise the record is all that says to replicate the name if it comes back. */
+		/*
+		 * The record can go only if something else says that the name is to be replicated when it
+		 * comes back.
+		 */
 		if (enrol_find_pattern(registry, record->database, record->name) != NULL ||
 			succession_list_namesakes(record) != NIL)
 			table_delete(record->id);
@@ -346,7 +353,10 @@ note_blocked(int id)
 	allowance_note_vain_wait();
 }
 
-/* A busy target may never be free of readers, so now and then we must queue up for it again. */
+/*
+ * A busy target may never be free of readers, so now and then we must wait in its lock's queue
+ * again.
+ */
 static bool
 is_still_blocked(int id)
 {

@@ -24,18 +24,24 @@ extern bool enrol_wants_database(const Registry *registry, const char *database)
 /* Pending records, not yet in the catalog, for the matching tables that are not replicated. */
 extern List *enrol_list_matches(Upstream *upstream, const PatternRecord *pattern);
 
-/* Gives NULL if the trouble is the table's own.  It will fail alone when it is to be copied. */
+/*
+ * Returns NULL after an error that concerns only this table.  The error is raised again when the
+ * table is to be copied, and then stops it alone.
+ */
 extern SchemaTable *enrol_try_to_describe(Upstream *upstream, const TableRecord *record);
 
 /*
- * Raises if a cascade into a table cannot be followed, for want of its parent or because of
- * either's options.  `newcomers` are records that count as replicated, though they are not in the
- * catalog.
+ * Raises an error if we could not follow a cascade into the table, because its parent is not
+ * replicated or because of either table's options.  `newcomers` are records that count as
+ * replicated, though they are not yet in the catalog.
  */
 extern void enrol_check_cascades(Upstream *upstream, const TableRecord *table,
 								 const SchemaTable *definition, List *newcomers);
 
-/* Likewise, and if a target on other servers does not suit the table. */
+/*
+ * Like enrol_check_cascades(), but also raises an error if the target is on other servers and does
+ * not suit the table.
+ */
 extern void enrol_check_table(Upstream *upstream, const TableRecord *table,
 							  const SchemaTable *definition);
 
@@ -45,11 +51,17 @@ extern void enrol_check_may_copy(const TableRecord *table);
 /* Readies the new target of a table that is not to be copied.  The caller saves the record. */
 extern void enrol_start_empty(Upstream *upstream, TableRecord *table);
 
-/* With `superseded`, its rows live on elsewhere, so a target that we made can go. */
+/*
+ * Marks the table as dropped.  `superseded` means that its rows live on in another table, so that a
+ * target which we created can be dropped.
+ */
 extern void enrol_mark_dropped(Registry *registry, Table *table, const char *cause,
 							   bool superseded);
 
-/* Has the target of any dropped table of the same name make way. */
+/*
+ * Frees the table's name in Postgres, by having the target of any dropped table of that name
+ * renamed.
+ */
 extern void enrol_claim_name(Registry *registry, TableRecord *table);
 
 /* Gives a table another name in MySQL.  Its target follows when it is tidied. */
@@ -59,7 +71,7 @@ typedef enum TidyOutcome
 {
 	TIDY_DONE,
 	TIDY_BLOCKED, /* some targets are locked, and are left for later */
-	TIDY_NO_ROOM  /* in the lock table; the rest are for the next transaction */
+	TIDY_NO_ROOM  /* the lock table is full; go on in the next transaction */
 } TidyOutcome;
 
 /* Renames and drops the targets that are due for it. */
@@ -67,11 +79,17 @@ extern TidyOutcome enrol_tidy_targets(Registry *registry);
 
 extern bool enrol_some_table_hides(Registry *registry);
 
-/* What a table hides must not come in through a copy of it.  `model` is the original, if known. */
+/*
+ * Makes a new table hide the columns that are hidden in the table it was copied from.  `model` is
+ * that original, if it is known.
+ */
 extern void enrol_inherit_rules(Registry *registry, TableRecord *record,
 								const SchemaTable *definition, const Table *model);
 
-/* For a table that a query has filled.  The log does not say which tables that query read. */
+/*
+ * Like enrol_inherit_rules(), for a table that a query has filled.  The log does not say which
+ * tables the query read, so it inherits from all.
+ */
 extern void enrol_inherit_from_all(Registry *registry, TableRecord *record,
 								   const SchemaTable *definition);
 
@@ -81,13 +99,22 @@ extern void enrol_inherit_from_all(Registry *registry, TableRecord *record,
  */
 extern bool enrol_hide_for_new_name(Registry *registry, Table *table, const TableName *former);
 
-/* A table that no log has told of may be one that has vanished, under another name. */
+/*
+ * For a table that appeared with no DDL in the log.  It may be a replicated table that has
+ * vanished, under another name, so it inherits the hiding of those.
+ */
 extern void enrol_inherit_from_vanished(Registry *registry, Table *table);
 
-/* Adds the tables that match a pattern and that no log has told of.  Returns whether it did. */
+/*
+ * Adds the tables that match a pattern and whose creation was not in the log.  Returns whether
+ * there were any.
+ */
 extern bool enrol_add_matches(Registry *registry);
 
-/* Whatever takes a table's name later is wanted just as it was, whichever pattern matches. */
+/*
+ * Arranges that a table which takes this name later gets the same options, whichever pattern
+ * matches it.
+ */
 extern void enrol_keep_options_for_name(Registry *registry, const TableRecord *table,
 										bool even_unmatched);
 

@@ -3,9 +3,10 @@
  *		Having a table that joins a source hide what its forerunners do.
  *
  * A hidden column can come back in another table: a copy, the shadow of an online schema change, or
- * the same table under a new name.  So a newcomer inherits the rules of the table that it was made
- * from, and of every pattern that matches it.  Where the log does not say which table that was, it
- * inherits from those that it may have been.  These functions are declared in enrol.h.
+ * the same table under a new name.  So a new table inherits the hiding options of the table that it
+ * was made from, and of every pattern that matches it.  If the log does not say which table it was
+ * made from, it inherits from each table that it may have been made from.  These functions are
+ * declared in enrol.h.
  */
 #include "postgres.h"
 
@@ -18,7 +19,7 @@
 #include "source/enrol.h"
 #include "source/succession.h"
 
-/* Whether a table has most of the model's columns.  One whose definition is not known may have. */
+/* Whether a table has most of the model's columns.  True if its definition is not known. */
 static bool
 resembles(const SchemaTable *definition, const SchemaTable *model)
 {
@@ -141,7 +142,10 @@ enrol_hide_for_new_name(Registry *registry, Table *table, const TableName *forme
 			continue;
 		*options = column_patterns_bind(options, &pattern->options, record->database, record->name);
 
-		/* What the table lacks of a pattern that matched before was taken away on purpose. */
+		/*
+		 * Skip patterns that matched the former name too.  If the table lacks their hiding, the
+		 * user removed it on purpose.
+		 */
 		if (!pattern_matches(pattern, former->database, former->name))
 			rules_add_exclusions(options, &pattern->options);
 	}
@@ -197,7 +201,10 @@ enrol_try_to_describe(Upstream *upstream, const TableRecord *record)
 	return description.definition;
 }
 
-/* The tables that hide something and are gone from MySQL, of which the registry may lack some. */
+/*
+ * Lists the tables that hide something and that MySQL no longer has.  Some may not be in the
+ * registry.
+ */
 static List *
 list_vanished_hiders(Upstream *upstream)
 {

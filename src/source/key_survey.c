@@ -43,7 +43,10 @@ key_flag(const QueryResult *keys, int row, KeyField field)
 	return strcmp(result_value(keys, row, field), "1") == 0;
 }
 
-/* Each key gets a single part, on a column of its own, with the flaws of all its real parts. */
+/*
+ * Builds the outline.  Each key gets a single part on a made-up column, which has the flaws of all
+ * the key's real parts.
+ */
 static SchemaTable
 outline_table(const char *engine, const QueryResult *keys, int first, int count)
 {

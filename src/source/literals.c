@@ -2,12 +2,14 @@
  * literals.c
  *		The labels and defaults that SHOW CREATE TABLE does not print as they are.
  *
- * It prints '?' for whatever is not utf8mb3, and six digits of a FLOAT.  The log has only the
- * number of a label, and a minimal row image omits defaults, so the stream needs the true ones.
+ * SHOW CREATE TABLE prints '?' for any character outside utf8mb3, and only six digits of a FLOAT.
+ * But the stream needs the true labels and defaults, because the log has only the number of a
+ * label, and a minimal row image omits defaults.
  *
- * An outer join on false yields a row with a column's type and default, even from an empty table.
- * MariaDB keeps that type through a recursive query, which so turns any number into its label.
- * MySQL does not, and tells only the labels that some row has; the rest are marked as uncertain.
+ * An outer join on false yields a row that has a column's type and default, even if the table is
+ * empty.  MariaDB keeps that type through a recursive query, so such a query can turn any number
+ * into its label.  MySQL does not.  There we can learn only the labels that some row has, and the
+ * rest are marked as uncertain.
  */
 #include "postgres.h"
 
@@ -56,7 +58,10 @@ decode_text(const char *digits)
 	return (Bytes){text, (int) hex_decode(digits, strlen(digits), text)};
 }
 
-/* The first row, or NULL if there is none, it starts with NULL, or the server refuses. */
+/*
+ * Returns the query's first row.  Returns NULL if there is none, if its first value is NULL, or if
+ * the server refuses the query.
+ */
 static char **
 ask(const Inquiry *inquiry, const char *sql)
 {
@@ -186,7 +191,10 @@ default_is_in_doubt(const SchemaColumn *column)
 	return may_be_garbled(column, column->default_value);
 }
 
-/* The limit has the row stored, without which a NOT NULL column's default comes out as NULL. */
+/*
+ * The LIMIT makes the server materialize the row.  Otherwise a NOT NULL column's default would come
+ * out as NULL.
+ */
 static void
 correct_default(const Inquiry *inquiry)
 {

@@ -2,9 +2,9 @@
  * locate.c
  *		Finding a place in a server's log, with the GTID set that belongs to it.
  *
- * The set must have every transaction before the place, or a failover would apply that one again.
- * It may have later ones, which the stream then skips.  That is harmless only if they have been
- * committed, since every snapshot to come then has them too.
+ * The GTID set must have every transaction before the place, or that transaction would be applied
+ * again after a failover.  The set may also have later transactions, which the stream then skips.
+ * That is harmless only if they have committed, since every future snapshot then contains them.
  */
 #include "postgres.h"
 
@@ -57,9 +57,9 @@ locate_after(Upstream *upstream, const GtidSet *applied)
 }
 
 /*
- * A transaction that owns its GTID may be in the log already, and about to commit.  But a replica's
- * applier owns a GTID from the transaction's start, and may log it much later or never.  Only the
- * log itself tells the two apart, and the server has to read its last file for that.
+ * A transaction that owns its GTID may already be in the log, and about to commit.  But a replica's
+ * applier owns a GTID from the start of the transaction, and may log it much later or never.  Only
+ * the log itself tells these two cases apart, so we have the server search its last file.
  */
 SourcePosition
 locate_present(Upstream *upstream)

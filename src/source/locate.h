@@ -7,7 +7,7 @@
 
 #include "source/upstream.h"
 
-/* Where on this server the first transaction is that is not in `applied`. */
+/* Returns the position on this server of the first transaction that is not in `applied`. */
 extern SourcePosition locate_after(Upstream *upstream, const GtidSet *applied);
 
 /* A place to stream from so as to miss nothing that commits from now on. */

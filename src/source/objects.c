@@ -14,7 +14,7 @@
 
 #include "source/objects.h"
 
-/* DDL may be kept out of the log. */
+/* Answers expire after this long, since DDL can be kept out of the log. */
 #define MAX_AGE_MS 60000
 
 #define SYSTEM_DATABASES "'mysql', 'sys', 'information_schema', 'performance_schema'"
@@ -26,7 +26,7 @@ typedef struct ObjectCache
 {
 	MemoryContext context;
 	TimestampTz created;
-	HTAB *keys; /* the one with an empty name says that a database has been asked about */
+	HTAB *keys; /* a key with an empty name marks a database as fetched */
 	bool asked_for_functions;
 	bool has_functions;
 } ObjectCache;

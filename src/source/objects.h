@@ -2,8 +2,8 @@
  * objects.h
  *		What a source's server has today that can take a statement to tables which it does not name.
  *
- * Answers are kept for a while.  They leave out what the account may not see, and the server's own
- * databases.  While the server is down, it seems to have nothing.
+ * Answers are cached for a while.  They leave out what the account may not see, and the server's
+ * own databases.  While the server is down, every answer is "no".
  */
 #ifndef SOURCE_OBJECTS_H
 #define SOURCE_OBJECTS_H
@@ -22,7 +22,7 @@ typedef enum ObjectKind
 extern bool objects_include(Upstream *upstream, ObjectKind kind, const TableName *name);
 extern bool objects_include_functions(Upstream *upstream);
 
-/* For when the log has DDL. */
+/* Clears the cache.  To be called when the log has DDL. */
 extern void objects_forget(Upstream *upstream);
 
 #endif

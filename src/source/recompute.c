@@ -31,7 +31,9 @@
 #define AGREES "`mysql_cdc agrees`"
 #define ZERO_FILLED "`mysql_cdc zerofill`"
 
-/* A statement beyond max_allowed_packet breaks the link.  One of this size is surely within it. */
+/*
+ * A statement longer than max_allowed_packet breaks the connection.  Any server accepts this size.
+ */
 #define SHORT_STATEMENT_BYTES 16000
 
 typedef struct Block
@@ -39,7 +41,7 @@ typedef struct Block
 	const Recomputation *job;
 	const SchemaTable *table;
 	bool *sent;				/* the ordinary columns whose values go to the server */
-	const SchemaIndex *key; /* by which the check finds a row; NULL if it cannot */
+	const SchemaIndex *key; /* the check finds a row by it; NULL if there is none */
 	LiteralCodec **codecs;	/* made as they are needed */
 	StringInfoData sql;
 } Block;
@@ -51,7 +53,7 @@ is_returned(const Block *block, int column)
 		   (block->job->wanted == NULL || block->job->wanted[column]);
 }
 
-/* The check must never read a whole table. */
+/* Chooses the index by which the check finds a row, since it must never scan a whole table. */
 static void
 choose_key(Block *block)
 {
@@ -243,10 +245,10 @@ contains_any(const char *expression, const char *const *parts)
 }
 
 /*
- * Whether the block may give a column another value than the table did.  The writer's time zone
- * matters to a TIMESTAMP, and the sql_mode of the column's definer decides what || means.  Unlike a
- * column, a variable goes into a JSON document as a string, and an ENUM or SET variable does not
- * always count as an integer.
+ * Whether the block may compute another value for the column than the table did.  The writer's time
+ * zone matters to a TIMESTAMP, and the sql_mode under which the column was defined decides what ||
+ * means.  Variables also differ from columns: a variable goes into a JSON document as a string, and
+ * an ENUM or SET variable does not always count as an integer.
  */
 static bool
 needs_confirmation(const Block *block, int number)
@@ -310,7 +312,7 @@ append_check(Block *block, int number)
 	appendStringInfoString(sql, "; END;");
 }
 
-/* As value_select_expression(), whose cast would read the label of a variable as a number. */
+/* Like value_select_expression(), whose cast would turn a variable's label into a number. */
 static char *
 select_variable(const SchemaColumn *column)
 {

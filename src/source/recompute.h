@@ -27,8 +27,8 @@ typedef struct Recomputation
 } Recomputation;
 
 /*
- * Takes a list of RecomputeInputs and NULLs.  Gives a list of as many Rows, which have the values
- * that are certain and no others, or NIL if nothing could be computed.
+ * `images` is a list of RecomputeInputs and NULLs.  Returns a list of as many Rows, each of which
+ * has only the values that are certain.  Returns NIL if nothing could be computed.
  */
 extern List *recompute_images(const Recomputation *job, List *images);
 

@@ -35,7 +35,7 @@ typedef struct NameEntry
 {
 	TableName key;
 	Table *table;		   /* NULL if no replicated table has the name */
-	dlist_head references; /* to it */
+	dlist_head references; /* the foreign keys that refer to this name */
 	bool is_missed;		   /* it is in Registry.missed_names */
 } NameEntry;
 
@@ -89,7 +89,7 @@ search_name(Registry *registry, const char *database, const char *name, HASHACTI
 	return entry;
 }
 
-/* One of the registry's own lists, with another member. */
+/* Appends to one of the registry's own lists, in the registry's memory context. */
 static List *
 remember(const Registry *registry, List *list, void *member)
 {
@@ -264,7 +264,7 @@ is_renamed_between(const Registry *registry, int id, LogPoint point, const ListC
 	return false;
 }
 
-/* At any point, a table has the name that its next rename takes from it. */
+/* A table's name at a given point is the name that its next rename takes away. */
 Table *
 registry_peek_name_at(Registry *registry, const TableName *name, LogPoint point, LogPoint *until)
 {
@@ -481,7 +481,10 @@ enter_all_tables(Registry *registry)
 			options = options_parse(outline->options);
 		table->lane = outline->in_main_stream ? LANE_MAIN : LANE_NONE;
 
-		/* One in the main lane can be ahead only of a parent that is not, and that has moved. */
+		/*
+		 * A table in the main lane can be ahead of its parent only if the parent is behind, and
+		 * such a parent counts as moved.
+		 */
 		table->has_moved = outline->in_main_stream;
 		enter_table(registry, table, outline, rules_hide_something(&options));
 		table->has_moved = !outline->in_main_stream;
@@ -525,7 +528,10 @@ registry_free(Registry *registry)
 	MemoryContextDelete(registry->context);
 }
 
-/* Whether a table's record is in use, or its context has anything that the catalog lacks. */
+/*
+ * Whether the table's record is in use, or has state in memory that could not be read back from the
+ * catalog.
+ */
 static bool
 must_stay_open(const Table *table)
 {
@@ -650,7 +656,9 @@ link_to_children(Registry *registry, Table *parent)
 	parent->children = list_copy(links);
 	MemoryContextSwitchTo(caller);
 
-	/* Every change to the parent needs its children, so dropping their records would gain nothing.
+	/*
+	 * Every change to the parent needs its children's records, so closing them would only make us
+	 * read them again.
 	 */
 	registry->needed_bytes = Max(registry->needed_bytes, bytes);
 }

@@ -2,11 +2,12 @@
  * registry.h
  *		The stream worker's picture of its source's tables, and of the cascades among them.
  *
- * It changes along with the catalog, so it must be loaded anew after a transaction has aborted.
- * The position of a table that is catching up may be older here than in the catalog.
+ * The registry is changed along with the catalog, so it must be reloaded after a transaction has
+ * aborted.  The position of a table that is catching up may be older here than in the catalog.
  *
- * A table is "open" while it has its record.  The functions that "peek" give tables that may not
- * be; all others give open ones.  A table stays open until registry_trim() is next called.
+ * A table is "open" while its record is in memory.  Functions with "peek" in their name may return
+ * tables that are not open; all others return open tables.  A table stays open until the next
+ * registry_trim().
  */
 #ifndef SOURCE_REGISTRY_H
 #define SOURCE_REGISTRY_H
@@ -34,7 +35,7 @@ typedef struct Table
 	int id;
 	TableName name;
 	LaneId lane;
-	bool has_cascades; /* some foreign key of its own has an action */
+	bool has_cascades; /* one of its own foreign keys has an action */
 	bool hides;		   /* by rules_hide_something() */
 	bool was_in_doubt; /* by table_is_in_full_doubt(), when it was last closed */
 
@@ -47,11 +48,11 @@ typedef struct Table
 	struct Watch *watch;	   /* see source/watch.h; a reload takes it away */
 	LogMarks marks;			   /* of the snapshot that it is held for, if any */
 	LogPoint gate;			   /* see worker/schedule.c */
-	int64 listed_count;		   /* suspects, since they were last read */
+	int64 listed_count;		   /* suspects queued since the last refresh */
 	int read_limit;			   /* rows of a short read, once that is known */
-	bool was_missing;		   /* in MySQL, when it was last due to be copied */
-	LogPoint missed_at;		   /* the end of the log when MySQL was seen to belie its rename */
-	LogPoint keys_differed_at; /* likewise, when it was seen to have other cascades than we do */
+	bool was_missing;		   /* MySQL lacked it when it was last to be copied */
+	LogPoint missed_at;		   /* the log's end when MySQL was seen to lack its new name */
+	LogPoint keys_differed_at; /* the log's end when MySQL showed other cascades */
 
 	/* The partitions that MySQL showed when its log ended at a place; a reload forgets them. */
 	Partitioning *shown_partitions;
@@ -92,10 +93,10 @@ typedef struct Registry
 	dlist_head opened;
 	dlist_head hiders;
 	List *moved;		/* the tables to look at in registry_take_tables_ahead() */
-	List *missed_names; /* those that a foreign key refers to and no table has, and former ones */
+	List *missed_names; /* former names, and missing parents' names */
 	List *former_names; /* FormerNames, in the order of the log */
 	int64 record_bytes;
-	int64 needed_bytes; /* of records that it is no use to drop */
+	int64 needed_bytes; /* the size of the records that must stay open */
 	uint64 last_walk;
 } Registry;
 
@@ -111,8 +112,8 @@ extern Table *registry_peek_name(Registry *registry, const char *database, const
 extern Table *registry_open(Registry *registry, Table *table);
 
 /*
- * The table that had a name at a point of the log, as far as the catch-up lane has to know.  The
- * answer holds up to *until, or for good if that is invalid.
+ * Returns the table that had a name at a point of the log.  Only renames that the catch-up lane has
+ * yet to pass are remembered.  The answer holds up to *until, or for good if that is invalid.
  */
 extern Table *registry_peek_name_at(Registry *registry, const TableName *name, LogPoint point,
 									LogPoint *until);
@@ -136,9 +137,9 @@ extern void registry_trim(Registry *registry);
 extern bool registry_is_full(const Registry *registry);
 
 /*
- * Takes in a new table or reads a known one again.  It keeps its lane if its state allows that.
- * Gives NULL if it has been dropped.  Its old record and mapping last until the transaction ends,
- * or the registry is trimmed.
+ * Adds a new table to the registry, or reads a known table's record again.  The table stays in its
+ * lane if its state allows that.  Returns NULL if it has been dropped.  The old record and mapping
+ * stay valid until the transaction ends or the registry is trimmed.
  */
 extern Table *registry_reload(Registry *registry, int id);
 extern void registry_reload_patterns(Registry *registry);
@@ -151,7 +152,7 @@ extern Mapping *registry_mapping(Registry *registry, Table *table);
 /* Brings a table's links up to date, and opens it, its parents and its children. */
 extern void registry_link(Registry *registry, Table *table);
 
-/* The same for the links to its parents alone, which it returns. */
+/* Like registry_link(), but only for the links to the table's parents, which it returns. */
 extern List *registry_parents(Registry *registry, Table *table);
 
 /* A table, and all that a cascade from it can reach. */
@@ -160,7 +161,10 @@ extern List *registry_descendants(Registry *registry, Table *table);
 /* The links whose parent is not replicated. */
 extern List *registry_loose_links(Registry *registry);
 
-/* The tables that a reload since the last call has left ahead of a parent.  They may repeat. */
+/*
+ * Returns the tables that have come to be ahead of a parent since the last call, through a reload.
+ * The list may have duplicates.
+ */
 extern List *registry_take_tables_ahead(Registry *registry);
 
 /* Whether a cascade can reach a table that has rows, or is about to get them. */

@@ -3,12 +3,13 @@
  *		The tables that gh-ost and pt-online-schema-change make beside the one that they alter.
  *
  * To alter "orders", these tools fill "_orders_gho" or "_orders_new", and swap that in.  The
- * original becomes "_orders_del" or "_orders_old".  gh-ost also has "_orders_ghc" and "_orders_ghk"
- * for its notes.  A pattern matches all of these, but their rows are no news to anyone.
+ * original becomes "_orders_del" or "_orders_old". gh-ost also keeps its notes in "_orders_ghc" and
+ * "_orders_ghk".  A pattern matches all of these "shadow" tables, but users have no interest in
+ * their rows.
  *
- * gh-ost's notes and its old table are not replicated.  The others are, with no events and no past:
- * the new table's rows and rules serve the swap, and pt-online-schema-change lets children cascade
- * from the old table for a while.
+ * gh-ost's notes and its old table are not replicated.  The other shadows are replicated, but
+ * without events or history.  We need the new table's rows and options for the swap, and
+ * pt-online-schema-change lets children cascade from the old table for a while.
  */
 #include "postgres.h"
 
@@ -75,7 +76,10 @@ shadow_is_unwanted(const PatternRecord *pattern, const char *database, const cha
 	return false;
 }
 
-/* An application may have such a name for a table of its own, but hardly beside the other name. */
+/*
+ * Whether the table that this one would be a shadow of exists.  An application may give its own
+ * table a shadow's name, but hardly alongside the matching original.
+ */
 static bool
 has_original(const TableRecord *table, List *peers)
 {

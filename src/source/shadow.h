@@ -13,13 +13,14 @@ extern char *shadow_original(const char *name);
 /* Whether it is one of gh-ost's that never takes the original's place. */
 extern bool shadow_is_scrap(const char *name);
 
-/* Whether a pattern that matches a name is not to take that table in after all. */
+/* Whether a table that matches the pattern is a shadow that should not be replicated. */
 extern bool shadow_is_unwanted(const PatternRecord *pattern, const char *database,
 							   const char *name);
 
 /*
- * If a pattern's new table is a shadow, takes away its events and history, and has its target go
- * when it is dropped.  `peers` are the records that are being added along with it.
+ * If a table that a pattern has just matched is a shadow, turns off its events and history, and
+ * arranges for its target to be dropped with it.  `peers` are the records that are being added
+ * along with it.
  */
 extern void shadow_demote(TableRecord *table, List *peers);
 extern bool shadow_is_demoted(const TableRecord *table);

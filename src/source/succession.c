@@ -2,19 +2,20 @@
  * succession.c
  *		Keeping a target with its name while MySQL's tables come and go under that name.
  *
- * Users' views, grants and policies hang on a target, and a history is in it.  So when a table is
- * dropped and another takes its name, the dropped table's record is revived, and its target gets
- * the new definition and rows.  The old rows of a mirror are first copied to "name_dropped", which
- * has a record of its own, in state "dropped" and without a definition.  A target on which nothing
- * has been built is simply renamed to that, which is cheaper; see enrol_claim_name().
+ * Users' views, grants and policies depend on a target, and it may hold a history.  So when a table
+ * is dropped and another takes its name, the dropped table's record is revived, and its target gets
+ * the new definition and rows.  The old rows of a mirror are first copied to "name_dropped".  That
+ * copy has its own record, in state "dropped" and without a definition.  If nothing depends on the
+ * target, it is simply renamed to "name_dropped", which is cheaper; see enrol_claim_name().
  *
- * A renamed table takes its target along, since most renames are for good.  But the rename may be
- * the first half of a swap, so the name that it vacates is noted.  If another table takes that name
- * within a day, the target goes back, as if its table had been dropped under that name.  The
+ * A renamed table takes its target along, since most renames are permanent.  But the rename may be
+ * the first half of a swap, so we note the name that it vacates.  If another table takes that name
+ * within a day, the target goes back to the name, as if its table had been dropped there.  The
  * renamed table is then loaded into a new target.
  *
- * Two signs show that a target belongs with its new name instead: that name is a part of the old
- * one, as when "orders_new" becomes "orders", or it has got its first view since the rename.
+ * In two cases the target stays with the new name after all.  One is that the new name is a part of
+ * the old name, as when "orders_new" becomes "orders".  The other is that the target has got its
+ * first view since the rename.
  */
 #include "postgres.h"
 
@@ -50,7 +51,9 @@ has_views(Oid target)
 			   .count > 0;
 }
 
-/* Anything that depends on a target counts, but for the kinds of object that we give it. */
+/*
+ * Whether any object depends on the target, other than the kinds of object that we create for it.
+ */
 bool
 succession_is_built_upon(const TableRecord *table)
 {
@@ -75,7 +78,7 @@ succession_is_built_upon(const TableRecord *table)
 			   .count > 0;
 }
 
-/* enrol_tidy_targets() does the rest. */
+/* Marks the target to be dropped, which enrol_tidy_targets() does later. */
 static void
 let_target_go(TableRecord *dropped)
 {
@@ -142,7 +145,10 @@ part_from_target(Registry *registry, TableRecord *table)
 	renamed->options = options_with_copy(&renamed->options);
 	renamed->untidy = true;
 
-	/* The history goes back too, and only a name with a "%" in it makes another. */
+	/*
+	 * The history goes back to the old name too.  A new history is made only if its name is a
+	 * pattern with "%".
+	 */
 	if (table->options.history_target != NULL && !strchr(table->options.history_target, '%'))
 		renamed->options = options_with_text(&renamed->options, "history_target", NULL);
 	shadow_demote(renamed, NIL);
@@ -265,7 +271,7 @@ succession_revive(Registry *registry, TableRecord *table, LogPoint position, boo
 		add_record_for_copy(table);
 	catalog_query("DELETE FROM mysql_cdc.vacated_names WHERE table_id = $1", param_int(table->id));
 
-	/* There is nothing of the new table from before to leave out. */
+	/* The new table has no earlier rows for copy => false to leave out. */
 	table->options = options_with_copy(options);
 	table_save_options(table);
 	table->untidy = table->naming == NAMING_DERIVED && target_name_holder(table) != table->target;
@@ -334,7 +340,7 @@ succession_list_namesakes(const TableRecord *table)
 								  param_text(table->name), param_int(table->id)));
 }
 
-/* A table that the user has named or renamed is the user's to keep. */
+/* Drops only copies that we named.  A table that the user has named or renamed is kept. */
 void
 succession_limit_dropped(const TableRecord *table)
 {

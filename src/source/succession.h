@@ -9,7 +9,7 @@
 
 #include "source/registry.h"
 
-/* Whether a new, plain table could not take the place of a table's target without some loss. */
+/* Whether something would be lost if the table's target were replaced by a new, plain table. */
 extern bool succession_is_built_upon(const TableRecord *table);
 
 /*
@@ -20,9 +20,10 @@ extern bool succession_note_rename(const TableRecord *table, const TableName *to
 								   int64 time);
 
 /*
- * For a name that no table has and that one is about to take: the dropped table whose target is to
- * go on under it, or NULL.  `taker` is the replicated table that is being renamed to it, or NULL.
- * *keeps_rows says whether MySQL has nothing left of the target's rows.
+ * Called when a table is about to take a free name.  Returns the dropped table whose target is to
+ * go on under that name, or NULL.  `taker` is the replicated table that is being renamed to it, or
+ * NULL. *keeps_rows is set if the target's rows exist nowhere in MySQL any more, and so must be
+ * kept.
  */
 extern TableRecord *succession_find(Registry *registry, const TableName *name, const Table *taker,
 									int64 time, bool *keeps_rows);
@@ -30,7 +31,10 @@ extern TableRecord *succession_find(Registry *registry, const TableName *name, c
 /* The last table of a name that was dropped and still has its target, or NULL. */
 extern TableRecord *succession_last_dropped(int source_id, const TableName *name);
 
-/* A revived table keeps its options, and also hides what enrol_inherit_rules() would have it. */
+/*
+ * A revived table keeps its options, and also hides whatever enrol_inherit_rules() would hide in a
+ * new table.
+ */
 extern void succession_inherit_rules(Registry *registry, TableRecord *table,
 									 const SchemaTable *definition, const Table *model);
 
@@ -47,7 +51,7 @@ extern void succession_keep_rows(const TableRecord *table);
 /* The ids of the other records that have this one's name. */
 extern List *succession_list_namesakes(const TableRecord *table);
 
-/* Has the targets go that were kept of earlier tables of this one's name. */
+/* Arranges to drop the targets that were kept of earlier tables with this name. */
 extern void succession_limit_dropped(const TableRecord *table);
 
 #endif

@@ -2,12 +2,13 @@
  * upstream.c
  *		A source's server, and the questions that we put to it.
  *
- * A source's address can come to lead to another server while the old one lives on, as after a
+ * A source's address can come to lead to another server while the old server lives on, as after a
  * failover by DNS or by a proxy.  The stream worker's connections then stay with a server that no
- * longer gets the writes, and places in the two logs must never be compared.  So each connection to
- * a source is opened here, and takes a fingerprint of its server.  The stream worker publishes its
- * own in shared memory.  Whoever finds a different one has the worker start over, and the worker
- * then checks the new server and finds its place there.
+ * longer gets the writes, and positions in the two servers' logs must never be compared.  So every
+ * connection to a source is opened here, and takes a fingerprint of its server.  The stream worker
+ * publishes its fingerprint in shared memory.  A process that finds a different fingerprint makes
+ * the stream worker start over.  That worker then checks the new server, and finds its position
+ * there.
  */
 #include "postgres.h"
 
@@ -56,8 +57,8 @@ upstream_create(SourceRecord *source)
 }
 
 /*
- * A server that begins to apply changes without logging them is no longer the server that was
- * checked, so that changes its fingerprint too.  A fingerprint is never 0.
+ * The fingerprint also changes if the server begins to apply replicated changes without logging
+ * them, since it must then be checked again.  A fingerprint is never 0.
  */
 static uint64
 take_fingerprint(const Upstream *upstream, Connection *connection)
@@ -76,7 +77,10 @@ take_fingerprint(const Upstream *upstream, Connection *connection)
 	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), 0) | 1;
 }
 
-/* Returns the fingerprint of a connection's server, and tells a stream worker that has another. */
+/*
+ * Returns the fingerprint of a connection's server.  If the stream worker has a different
+ * fingerprint, makes it start over.
+ */
 static uint64
 identify_server(const Upstream *upstream, Connection *connection)
 {
@@ -175,8 +179,9 @@ quote_mysql_table(const char *database, const char *name)
 }
 
 /*
- * MySQL 8 sends DDL before it commits it.  Its information_schema does not wait for that, but SHOW
- * does.  Without a name, this is about the database.
+ * Waits for DDL on the table to commit, since MySQL 8 sends DDL to replicas before that.  SHOW
+ * waits for the commit, while information_schema does not.  If `name` is NULL, waits for DDL on the
+ * database.
  */
 static void
 await_ddl(Upstream *upstream, const char *database, const char *name)
@@ -407,7 +412,10 @@ upstream_statement_context(Upstream *upstream, const QueryEvent *query)
 	return context;
 }
 
-/* RENAME TABLE takes these too, and the account may not be allowed to ask for their definitions. */
+/*
+ * RENAME TABLE also accepts views and sequences, whose definitions the account may not be allowed
+ * to read.
+ */
 static bool
 is_view_or_sequence(Upstream *upstream, const char *database, const char *name)
 {

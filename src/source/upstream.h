@@ -19,8 +19,8 @@ typedef struct Upstream
 	ServerInfo *server;
 	uint64 fingerprint; /* of that server; 0 while offline */
 	bool online;
-	LogPoint first_end; /* of the log when this stream worker began, if it could be told */
-	LogPoint waited_at; /* where its main lane has last let tables catch up before their DROP */
+	LogPoint first_end; /* the log's end when this stream worker began, if known */
+	LogPoint waited_at; /* where the main lane last let tables catch up before a DROP */
 	const char *restore_command;
 	bool polled; /* private, as are the rest */
 	List *collations;
@@ -57,12 +57,16 @@ extern bool upstream_probe_address(const Upstream *upstream, ReplicaState *repli
 /* Stores what upstream_recall() needs, if that has changed.  Both need a transaction. */
 extern void upstream_remember(Upstream *upstream);
 
-/* Instead of connecting: only what was stored is known, and any other question raises. */
+/*
+ * Used instead of connecting while the server is down.  Only what upstream_remember() stored is
+ * known; any other question raises an error.
+ */
 extern void upstream_recall(Upstream *upstream);
 
 /*
- * A polled source has no log, and so no positions.  The end of its log is "nowhere", which every
- * stream has passed.  Code that only waits for a place in the log thus serves both kinds of source.
+ * A polled source has no log, and so no positions.  The end of its log is the invalid point, which
+ * every stream counts as having passed.  So code that only waits for a place in the log works for
+ * both kinds of source.
  */
 extern bool upstream_has_log(const Upstream *upstream);
 extern LogPoint upstream_log_end(const Upstream *upstream);
@@ -98,7 +102,10 @@ extern char *upstream_database_collation(Upstream *upstream, const char *databas
 /* NULL if the server has none with that id. */
 extern const char *upstream_collation_name(Upstream *upstream, int id);
 
-/* For the session that logged a statement.  Its callbacks need a transaction. */
+/*
+ * Returns the parsing context of the session that logged a statement.  Its callbacks need a
+ * transaction.
+ */
 extern StatementContext *upstream_statement_context(Upstream *upstream, const QueryEvent *query);
 
 /* Converts "YYYY-MM-DD hh:mm:ss[.f]" between two of MySQL's time zones; NULL if it cannot. */

@@ -57,7 +57,7 @@ struct Watch
 
 	/* What may be wrong in the target; `suspects` is NULL if any row may be. */
 	touched_hash *suspects;
-	const SchemaForeignKey *suspect_foreign_key; /* that has children among them, if any has */
+	const SchemaForeignKey *suspect_foreign_key; /* by which children are suspect, or NULL */
 };
 
 static int64 entries_in_use;
@@ -105,7 +105,10 @@ note(Watch *watch, uint64 hash, Touch touch)
 	Touched *entry = touched_lookup(watch->touched, hash);
 	bool known;
 
-	/* The last change decides, since one that was not applied makes a right row wrong again. */
+	/*
+	 * The last change decides, since a change that we could not apply makes a correct row wrong
+	 * again.
+	 */
 	if (entry != NULL)
 	{
 		entry->touch = touch;

@@ -2,9 +2,9 @@
  * watch.h
  *		Which rows of a table the log has changed since a low mark.
  *
- * A row that was read from MySQL is right at the high mark of its snapshot if the log has not
- * touched it between the two marks.  A watch gathers what was touched, by hash: the keys of logged
- * changes, and the foreign key values that cascades have sought.
+ * A row that was read from MySQL is correct at the high mark of its snapshot if the log has not
+ * changed it between the low and the high mark.  A watch records what the log has changed, as
+ * hashes: the keys of logged changes, and the foreign key values that cascades have looked up.
  */
 #ifndef SOURCE_WATCH_H
 #define SOURCE_WATCH_H
@@ -35,15 +35,19 @@ extern void watch_note_cascade(Watch *watch, const SchemaForeignKey *foreign_key
 /* For a change whose row is not known.  Every row counts as touched from then on. */
 extern void watch_note_unknown(Watch *watch);
 
-/* Whether it has stopped telling rows apart, for that reason or because there were too many. */
+/*
+ * Whether the watch now takes every row for touched, after watch_note_unknown() or because it has
+ * too many entries.
+ */
 extern bool watch_is_blind(const Watch *watch);
 
 /* `row` may have only its key, if MySQL did not have it. */
 extern Touch watch_touch_of(const Watch *watch, const Row *row);
 
 /*
- * Says that only the keys which are now named can be wrong in the target.  Until then, and after
- * watch_suspect_all(), any can.  This is what lets a mend end while the table's keys keep changing.
+ * Declares that only the keys of `rows` can be wrong in the target.  Before this call, and after
+ * watch_suspect_all(), any key can be.  Without this, a mend could never end while the table's rows
+ * keep changing.
  */
 extern void watch_suspect_only(Watch *watch, List *rows);
 extern void watch_suspect_children_too(Watch *watch, const SchemaForeignKey *foreign_key,

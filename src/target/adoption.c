@@ -2,15 +2,17 @@
  * adoption.c
  *		Fitting a MySQL table to a target that the user has made.
  *
- * Columns are paired by name.  Where the target's type does not hold every value of MySQL's, the
- * column is converted to that type.  These types are noted among the table's options, as
- * "target_types", and from there on they are treated like those of the option "types".  A table
- * that needs no conversion has no such note, and stays plain.
+ * Columns are paired by name.  If the target's type does not hold every value of MySQL's type, the
+ * column is converted to the target's type.  Those types are stored among the table's options, as
+ * "target_types", and from then on work like the entries of the option "types".  A table that needs
+ * no conversion has no target_types, and stays plain.
  *
- * The note is made again whenever MySQL's definition or the options change.  But a target that
- * follows DDL is altered to fit instead, so then only the columns that were noted at first stay.
+ * target_types is computed again whenever MySQL's definition or the options change.  But a target
+ * that follows DDL is altered to fit instead, so for such a target no further columns are added to
+ * it.
  *
- * The target is an application's own, so no hint here asks for a change that would break it.
+ * The target belongs to an application, so no hint here suggests a change that would break that
+ * application.
  */
 #include "postgres.h"
 
@@ -350,7 +352,10 @@ entries_differ(OptionMap a, OptionMap b, const char *name)
 	return strcmp(one ? one : "", other ? other : "") != 0;
 }
 
-/* The types that the noted columns have now.  One that "types" has been given anew drops out. */
+/*
+ * Returns target_types with the types that the columns have now.  A column that has since been
+ * named in the option "types" is left out.
+ */
 static TableOptions
 with_present_types(const TableRecord *table)
 {

@@ -11,7 +11,7 @@
 typedef struct Mismatch
 {
 	const TableRecord *table;
-	const char *column; /* MySQL's; NULL if the trouble is with none of those */
+	const char *column; /* MySQL's column, or NULL if it is not about one */
 	int code;
 	const char *problem;
 	const char *fix;
@@ -29,7 +29,7 @@ extern Oid adoption_find_target(const TableRecord *table);
 /* Raises unless a relation can be the table's target at all. */
 extern void adoption_check_relation(const TableRecord *table, Oid relation);
 
-/* The relation's names for the columns of a shape.  It need not have them all. */
+/* Returns the relation's names for the columns of a shape.  The relation may lack some of them. */
 extern List *adoption_pair_columns(const Shape *shape, Oid relation);
 
 /* Mismatches for the columns of the target that need a value, and are not in `names`. */
@@ -42,12 +42,12 @@ extern List *adoption_check_own_columns(const TableRecord *table, List *names);
 extern List *adoption_fit(TableRecord *table, const SchemaTable *definition);
 
 /*
- * Brings that note up to date and saves it, if the table has a target of the user's.  Raises if the
- * target does not fit, and is not ours to alter.
+ * Recomputes and saves target_types, if the target is the user's own table.  Raises an error if the
+ * target does not fit and we may not alter it.
  */
 extern void adoption_refit(TableRecord *table, const SchemaTable *definition);
 
-/* Whether the user has changed the type of a column that is in the note. */
+/* Whether the user has changed the type of a column that is in target_types. */
 extern bool adoption_is_outdated(const TableRecord *table);
 
 #endif

@@ -2,13 +2,14 @@
  * allowance.c
  *		How long the stream worker may spend on one target, while all its other tables wait.
  *
- * Whether DDL will be slow cannot be told in advance: that depends on Postgres, and on the user's
+ * We cannot tell in advance whether DDL will be slow.  That depends on Postgres, and on the user's
  * indexes, constraints, views and event triggers.  So the stream worker simply begins, and a timer
- * cancels the work if it lasts.  The table is then left to an alter worker.
+ * cancels the work if it takes too long.  The table is then left to an alter worker.
  *
- * Thirty statements in a row must not cost thirty times as much as one.  So waits in vain and work
- * on large targets draw on one allowance, which grows back slowly.  Work on a small target has a
- * generous limit of its own, since on a busy machine any work can take a while.
+ * Thirty statements in a row must not stall the stream thirty times as long as one.  So failed lock
+ * waits and work on large targets all draw on one allowance of time, which grows back slowly.  Work
+ * on a small target has its own generous limit instead, since on a busy machine any work can take a
+ * while.
  */
 #include "postgres.h"
 
@@ -22,10 +23,10 @@
 
 #define FULL_ALLOWANCE_MS 250
 
-/* It takes so many milliseconds for one to grow back. */
+/* One millisecond of the allowance grows back in this many milliseconds. */
 #define REGROWTH 10
 
-/* These hold even when nothing is left. */
+/* These minimums apply even when the allowance is used up. */
 #define LEAST_WORK_MS 20
 #define LEAST_ROWS_WAIT_MS 10
 #define SMALL_TARGET_MS 700

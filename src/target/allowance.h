@@ -5,7 +5,7 @@
 #ifndef TARGET_ALLOWANCE_H
 #define TARGET_ALLOWANCE_H
 
-/* Puts the limits in force for this process.  Any other takes as long as its work needs. */
+/* Puts the limits in force for this process.  Other processes take as long as their work needs. */
 extern void allowance_impose(void);
 extern bool allowance_is_imposed(void);
 
@@ -15,7 +15,7 @@ extern bool allowance_is_imposed(void);
  */
 extern ErrorData *allowance_try(Oid target, void (*work)(void *arg), void *arg);
 
-/* How long other work may wait for a lock now.  A wait in vain is then to be reported. */
+/* How long other work may wait for a lock now.  The caller must report a wait that times out. */
 extern int allowance_for_ddl_ms(void);
 extern int allowance_for_rows_ms(void);
 extern void allowance_note_vain_wait(void);

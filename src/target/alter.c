@@ -20,7 +20,7 @@
 #include "target/history.h"
 #include "target/periods.h"
 
-/* Whether "charsets" makes the same of a column's characters before and after a change. */
+/* Whether the option "charsets" decodes the column in the same way before and after a change. */
 static bool
 is_read_alike(const TableOptions *options, const SchemaColumn *old, const SchemaColumn *new)
 {
@@ -79,7 +79,9 @@ target_alter_obstacle(TableRecord *table, SchemaTable *definition, const int *so
 	return NULL;
 }
 
-/* Whether the rows have a value in each column of their new key, and no two have the same. */
+/*
+ * Whether every row has a value in each column of the new key, and no two rows have the same key.
+ */
 static bool
 new_key_tells_rows_apart(const Reshaping *reshaping)
 {

@@ -2,8 +2,8 @@
  * alter.h
  *		Bringing a target from one definition to another.
  *
- * These change the record and leave saving it to the caller.  They never cascade: an object of the
- * user's that is in the way makes them raise.
+ * These functions change the record, and leave saving it to the caller.  They never use CASCADE:
+ * they raise an error if an object of the user's is in the way.
  */
 #ifndef TARGET_ALTER_H
 #define TARGET_ALTER_H
@@ -13,7 +13,7 @@
 
 /*
  * `sources` gives each new column's old number, or -1.  If the change is not exact, the table must
- * have a task that will bring its rows into line.
+ * have a load or a mend that will correct its rows.
  */
 extern void target_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 						 const ColumnFills *fills);

@@ -125,7 +125,9 @@ install_citext(Oid schema, Oid owner)
 			  mixed_operators_sql(can_be_shared(home, owner) ? home : schema, home))};
 }
 
-/* Where others use citext already, the operators stay in our schema, and change nothing for them.
+/*
+ * If citext is installed already, our operators go into the target's schema, so that nothing
+ * changes for citext's other users.
  */
 static Provision
 provide_citext(Oid schema, Oid owner)
@@ -247,7 +249,10 @@ caseless_fit_later(TableRecord *table, LogPoint main)
 		return true;
 	}
 
-	/* No worker writes to a table that has left the log, or looks for work on it. */
+	/*
+	 * A table that has left the log is fitted right here, since no worker writes to it or would
+	 * find the work.
+	 */
 	target_settle(table);
 	table_save(table);
 	return true;

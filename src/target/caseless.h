@@ -19,7 +19,10 @@ typedef struct Provision
 /* For a target in `schema` that `owner` owns.  The statements are for the current user. */
 extern Provision caseless_provision(const Comparison *comparison, Oid schema, Oid owner);
 
-/* Whether a column has a domain, another type or a collation from the user, which must stay. */
+/*
+ * Whether the user has given the column a domain, another type or a collation, which we must not
+ * change.
+ */
 extern bool caseless_is_overruled(const FormData_pg_attribute *attribute, const ValueCodec *codec);
 
 /* The action of ALTER TABLE for one column.  `name` is that of the Provision for `wanted`. */
@@ -30,8 +33,8 @@ extern char *caseless_action(const FormData_pg_attribute *attribute, const Value
 extern void caseless_fit(const Mapping *mapping);
 
 /*
- * For a configuring call that has saved another compare_as.  Has the target fitted to it without a
- * mend, or returns false because the table has other work under way.
+ * For a configuring call that has changed compare_as: has a worker fit the target to it, without a
+ * mend.  Returns false if the table has other work under way.
  */
 extern bool caseless_fit_later(TableRecord *table, LogPoint main);
 

@@ -55,7 +55,10 @@ target_check_own_columns(const TableRecord *table)
 	RoleScope scope;
 	SqlRows columns;
 
-	/* A column with a default fills itself, and one of another shard is NULL here. */
+	/*
+	 * Skip a column with a default, which fills itself, and a column of another shard, which is
+	 * NULL in our rows.
+	 */
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
 	columns = sql_run("SELECT attname::text FROM pg_attribute WHERE attrelid = %u"
 					  " AND attnum > 0 AND NOT attisdropped AND NOT atthasdef"
@@ -82,7 +85,7 @@ target_check_own_columns(const TableRecord *table)
 	role_scope_leave(&scope);
 }
 
-/* Not TRUNCATE, which would show a reader with an older snapshot an empty table. */
+/* Uses DELETE, since after TRUNCATE a reader with an older snapshot would see an empty table. */
 void
 target_delete_rows(const TableRecord *table)
 {

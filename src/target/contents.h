@@ -20,7 +20,10 @@ extern void target_check_own_columns(const TableRecord *table);
 extern void target_delete_rows(const TableRecord *table);
 extern void target_delete_rows_where(const TableRecord *table, const char *condition);
 
-/* Raises if a mirror has a key twice, which a named key or an altered value can bring about. */
+/*
+ * Raises an error if two rows of a mirror have the same key.  That can happen if the user named the
+ * key, or if we altered a value in it.
+ */
 extern void target_check_key(const Shape *shape);
 
 #endif

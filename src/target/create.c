@@ -33,8 +33,8 @@
 #include "target/periods.h"
 
 /*
- * InnoDB leaves a sixteenth of each page free.  So do we, as an update that fits on its row's page
- * need not touch the indexes.  With few of those, that does not repay the larger table.
+ * InnoDB leaves a sixteenth of each page free, and so do we: an update that fits on its row's page
+ * need not touch the indexes.  A table with few indexes gains too little to be worth the space.
  */
 #define ROOM_FOR_UPDATES " WITH (fillfactor = 93)"
 #define MIN_INDEXES_FOR_ROOM 3
@@ -153,7 +153,10 @@ target_create_table(TableRecord *table, SchemaTable *source, const char *name)
 	target_set_comments(table, definition, NULL, NULL);
 	role_scope_leave(&scope);
 
-	/* A shared target belongs to no one of its shards, which all treat it as the user's. */
+	/*
+	 * A shared target does not belong to any one shard, so each shard treats it as the user's
+	 * table.
+	 */
 	if (table->options.source_column != NULL)
 	{
 		indexes_build(table);
@@ -188,7 +191,7 @@ target_create(TableRecord *table, SchemaTable *source, const char *name)
 		event_record_for(table, "configuration", "there is no table to adopt, so one is created",
 						 NULL);
 
-	/* What was said of a target of the user's does not hold for ours. */
+	/* Clear the options that described an adopted target, since this target is ours. */
 	if (table->options.adopt || table->options.target_types.names != NIL)
 	{
 		table->options = options_without(&table->options, "{\"adopt\": 0, \"target_types\": 0}");
@@ -257,7 +260,7 @@ target_rename(const TableRecord *table, bool set_aside)
 	schema = set_aside ? get_rel_namespace(table->target) : ensure_schema(names_schema(table));
 	if (schema != get_rel_namespace(table->target))
 	{
-		/* It needs a name that is free in both schemas for the move. */
+		/* Give it a temporary name that is free in both schemas. */
 		rename_relation(table->target, psprintf("mysql_cdc_moving_%u", table->target));
 		sql_run("ALTER TABLE %s SET SCHEMA %s", target_qualified_name(table->target),
 				quote_identifier(get_namespace_name(schema)));

@@ -2,12 +2,12 @@
  * ddl_ban.c
  *		Keeping users' code from running DDL.
  *
- * While dependents.c has objects out of pg_depend, Postgres would let anyone alter or drop what
- * they use, or build on a view whose types are about to change.  Either would leave a stored query
- * that takes a value for one of another type.  Locks keep other sessions from doing so, but not a
- * user's function that this session calls, such as the check of a domain.
+ * While dependents.c has removed objects from pg_depend, Postgres would let anyone alter or drop
+ * what those objects use, or build on a view whose types are about to change.  Either could leave a
+ * stored query that reads a value as the wrong type.  Locks keep other sessions from doing that.
+ * But they do not stop a user's function that this session calls, such as the check of a domain.
  *
- * Superusers are exempt, for the sake of their event triggers.
+ * Superusers are exempt, so that their event triggers keep working.
  */
 #include "postgres.h"
 

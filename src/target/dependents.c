@@ -3,16 +3,17 @@
  *		ALTER TABLE on a target that has views, policies, triggers and the like on its columns.
  *
  * Postgres refuses to change the type of a column that such an object uses, since the object's
- * stored expression has the old type built in.  So each object's definition is printed, its
- * dependencies are deleted from pg_depend, the column is changed, and remake.c builds the
- * expression again from the text.  A view's own columns may get other types that way, so all that
- * depends on the view is treated likewise, after the view.
+ * stored expression has the old type built in.  So we print each object's definition, delete its
+ * dependencies from pg_depend, change the column, and have remake.c build the expression again from
+ * the text.  A view's own columns may change type that way, so everything that depends on the view
+ * is treated likewise, after the view.
  *
- * No object is dropped.  Each keeps its OID, and with that its owner, grants, options, comments and
- * whatever else hangs on it.  If any of them cannot be made again, the transaction fails.
+ * No object is dropped.  Each keeps its OID, and with it its owner, grants, options and comments.
+ * If any object cannot be rebuilt, the transaction fails.
  *
- * Nothing can follow a column that is dropped.  Indexes and constraints go with it, as Postgres has
- * it.  Any other object stops the table: a view would be missed, and a policy may guard the rows.
+ * If a column is dropped, its indexes and constraints go with it, as usual in Postgres.  Any other
+ * object that uses the column stops the table: users would miss a view, and a policy may be
+ * protecting the rows.
  */
 #include "postgres.h"
 
@@ -148,7 +149,10 @@ check_columns_can_go(Oid target, List *columns)
 				errdetail("In the way: %s.", obstacles.data));
 }
 
-/* Our own indexes are gone by now.  The event keeps all that it takes to make the user's again. */
+/*
+ * Logs the user's indexes that will go with the columns, with their definitions.  Our own indexes
+ * have been dropped by now.
+ */
 static void
 note_lost_indexes(const TableRecord *table, List *columns)
 {
@@ -184,7 +188,7 @@ refuse_new_types(const TableRecord *table, List *columns, const StringInfoData *
 				errdetail("In the way: %s.", obstacles->data));
 }
 
-/* Returns the objects that are to be made again.  Postgres itself sees to constraints. */
+/* Returns the objects that must be rebuilt.  Postgres rebuilds constraints by itself. */
 static List *
 detach_dependents(const TableRecord *table, List *columns)
 {
@@ -318,7 +322,10 @@ detach_all(Oid target)
 	return detached;
 }
 
-/* A list of column aliases goes by position, so an object that has one prints differently. */
+/*
+ * Column aliases go by position, so an object that has a list of them prints differently after the
+ * change.
+ */
 void
 dependents_remake_around(const TableRecord *table, void (*change)(void *arg), void *arg)
 {

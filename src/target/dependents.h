@@ -14,8 +14,8 @@
 extern void dependents_alter_table(const TableRecord *table, const char *actions);
 
 /*
- * Makes all that depends on the target again, from its text as it was before `change` gave the
- * target a column in the midst of the others.  Raises if that would give any another meaning.
+ * Runs `change`, which adds a column between existing ones, and rebuilds all that depends on the
+ * target from its earlier text.  Raises an error if that would change any object's meaning.
  */
 extern void dependents_remake_around(const TableRecord *table, void (*change)(void *arg),
 									 void *arg);

@@ -10,7 +10,10 @@
 #include "target/drop.h"
 #include "target/provisional.h"
 
-/* A target's grants go with it, but its consumers have yet to read its last events. */
+/*
+ * Saves who may read the target.  Its grants are dropped with it, but consumers have yet to read
+ * its last events.
+ */
 static void
 remember_event_readers(Oid target)
 {

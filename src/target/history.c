@@ -2,19 +2,20 @@
  * history.c
  *		The history that the option history_target keeps beside a mirror.
  *
- * The table has one place in the log and one state, and only its mirror is compared with MySQL. The
- * history follows the mirror: it is "in step" when its latest versions are the mirror's rows.  Each
- * change that is written to the mirror, whether it was logged or found by a mend, is appended to
- * the history in the same transaction; see feed/outlet.c.  Where the two may have parted, as when a
- * history is added to a table that has rows, the history is filled from the mirror.
+ * The table has one position in the log and one state, and only its mirror is compared with MySQL.
+ * The history follows the mirror: it is "in step" when its latest versions are the mirror's rows.
+ * Each change that is written to the mirror, whether it was logged or found by a mend, is appended
+ * to the history in the same transaction; see feed/outlet.c.  If the two may be out of step, as
+ * when a history is added to a table that has rows, the history is filled from the mirror.
  *
- * In all else the history is a target in mode "history", and the same code creates and alters it.
- * That code is given a TableRecord that is made up here, from the table's own and from a row of
- * history_targets.  Its id is the table's, negated.  So the indexes of the two are listed apart,
- * and whatever that code saves about the table itself changes nothing.
+ * In every other way the history is a target in mode "history", and the same code creates and
+ * alters it.  We give that code a TableRecord that we make up from the table's own record and a row
+ * of history_targets.  Its id is the table's id, negated.  So the history's indexes are listed
+ * separately from the mirror's, and whatever that code saves about the table matches no catalog
+ * row.
  *
- * The row stays when the table is removed.  A table that names the history later can then go on in
- * it, whatever columns it has.
+ * The row of history_targets stays when the table is removed.  A table that names the history later
+ * can then continue it, whatever columns it has.
  */
 #include "postgres.h"
 
@@ -62,7 +63,7 @@ typedef struct Filling
 	bool compares;
 } Filling;
 
-/* One that has no relation yet. */
+/* Makes a History that has no relation yet. */
 static History *
 history_for(const TableRecord *table)
 {
@@ -147,7 +148,10 @@ fill_in_name(const char *template, const char *name)
 	return filled;
 }
 
-/* Shards of different names can share a history, so those are passed over. */
+/*
+ * Finds the table that writes to a history.  Shards with different names may share one, so they are
+ * ignored.
+ */
 static int
 find_writer(Oid relation, const char *shard)
 {
@@ -182,7 +186,7 @@ check_is_free(const TableRecord *table, Oid relation)
 						"target or of its schema, as in 'audit.%%'."));
 }
 
-/* A relation that exists is the user's, though we may remember what columns we gave it. */
+/* An existing relation counts as the user's, though we may remember which columns we gave it. */
 static History *
 adopt_history(const TableRecord *table, SchemaTable *definition, Oid relation)
 {
@@ -257,7 +261,7 @@ history_provide(const TableRecord *table)
 		provide_history(table, table->definition);
 }
 
-/* It takes the mirror's rows as they are, so it needs no expressions of its own. */
+/* The history takes the mirror's rows as they are, so its shape has no filter or transforms. */
 static Shape *
 shape_beside(const Shape *mirror, const History *history)
 {
@@ -296,9 +300,9 @@ fill_from_mirror(const TableRecord *table, const History *history, const Stamp *
 }
 
 /*
- * Whether a column of the mirror has values that the history lacks.  A column that is pending gets
- * its values from a mend, which the history sees.  But one that was converted in place may have
- * been converted otherwise than by a cast, as from one time zone to another.
+ * Whether a column of the mirror has values that the history lacks.  A pending column gets its
+ * values from a mend, which writes to the history too.  But a column that was converted in place
+ * may have got values that a cast would not give, as in a change of time zone.
  */
 static bool
 mirror_knows_better(const TableRecord *table, const History *history)
@@ -351,7 +355,7 @@ history_alter(const TableRecord *table, SchemaTable *definition, const int *sour
 	else
 		sources = target_sources_by_names(record->definition, definition, &fills);
 
-	/* What the mirror's rows have proved says nothing of older versions. */
+	/* A proof about the mirror's rows says nothing about the history's older versions. */
 	history->narrowed = fills.narrowed;
 	fills.narrowed = NULL;
 	history->reshaping = reshaping_begin(record, definition, sources, &fills);

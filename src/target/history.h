@@ -17,15 +17,15 @@ typedef struct History History;
 extern void history_provide(const TableRecord *table);
 
 /*
- * The two steps around target_alter() of the mirror, whose arguments these are.  The history gets
- * its columns first, so that the mirror's readers do not wait for that.  Afterwards it gets any
- * rows of the mirror that it lacks.
+ * Call these before and after target_alter() of the mirror, with the same arguments.  The first
+ * alters the history's columns, before the mirror's readers are locked out.  The second gives the
+ * history any rows of the mirror that it lacks.
  */
 extern History *history_alter(const TableRecord *table, SchemaTable *definition, const int *sources,
 							  const ColumnFills *fills, const Stamp *stamp);
 extern void history_align(const TableRecord *table, History *history, const Stamp *stamp);
 
-/* All that a table needs which starts to stream without a copy. */
+/* Sets up the history of a table that starts to stream without a copy. */
 extern void history_start(const TableRecord *table);
 
 /* For target_settle(), once the mirror's rows are right. */
@@ -37,13 +37,19 @@ extern Shape *history_shape(Shape *mirror);
 /* Records as `operation` that the mirror has lost all of its rows at once. */
 extern void history_end_rows(Shape *mirror, const Stamp *stamp, const char *operation);
 
-/* For a table in mode "history" too: notes for as_of() that MySQL has no such table now. */
+/*
+ * Notes for as_of() that MySQL has no such table now.  This also works for a table in mode
+ * "history".
+ */
 extern void history_note_drop(const TableRecord *table, const Stamp *stamp);
 
 /* The id of a table that has this relation for its history, or 0. */
 extern int history_writer(Oid relation);
 
-/* Whether another transaction is in the way of such a lock on either.  Never waits. */
+/*
+ * Whether another transaction holds a conflicting lock on the target or on its history.  Never
+ * waits.
+ */
 extern bool history_or_target_is_locked(const TableRecord *table, LOCKMODE mode);
 
 #endif

@@ -32,7 +32,10 @@ set_identity(Oid target, const char *identity)
 	sql_run("ALTER TABLE ONLY %s REPLICA IDENTITY %s", target_qualified_name(target), identity);
 }
 
-/* The index that we made for the key, which is no primary key if compare_as has touched that. */
+/*
+ * Uses the index that we made for the key.  That index is not a primary key if compare_as has
+ * changed a key column.
+ */
 static const char *
 best_identity(const TableRecord *table)
 {

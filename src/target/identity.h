@@ -15,8 +15,9 @@
 extern bool identity_provide(const TableRecord *table);
 
 /*
- * For a target whose rows change before its primary key is built: provides an identity only if a
- * publication requires it.  It can be taken back once the key is there, in the same transaction.
+ * For a target whose rows change before its primary key is built.  Sets an identity only if a
+ * publication requires one.  The identity can be taken back in the same transaction, once the key
+ * exists.
  */
 extern bool identity_lend(const TableRecord *table);
 extern void identity_take_back(const TableRecord *table);

@@ -2,8 +2,8 @@
  * indexes.c
  *		The indexes that a target gets from us.  Those of the user's are never touched.
  *
- * An index's signature is its column list written with column ids in place of names.  It tells
- * whether an index that we made is still the one wanted, whatever was renamed since.
+ * An index's "signature" is its column list, written with column ids in place of names.  By it we
+ * can tell whether an index that we made is still the one wanted, whatever has been renamed since.
  */
 #include "postgres.h"
 
@@ -42,7 +42,7 @@ typedef struct WantedIndex
 	const char *source_name;
 	char *columns; /* of the hash, for FOR_KEY_HASH */
 	char *signature;
-	bool is_exact; /* it compares the key otherwise than its columns do, as no primary key can */
+	bool is_exact; /* it compares bytes, so it cannot be a primary key */
 } WantedIndex;
 
 static void
@@ -63,10 +63,11 @@ key_columns(const RowKey *key, List *names)
 }
 
 /*
- * The same for an index that compares bytes.  Gives NULL if compare_as leaves the key alone.
+ * Like key_columns(), for an index that compares bytes.  Returns NULL if compare_as does not change
+ * any key column.
  *
- * A foreign key compares by the first unique index that it finds on just its columns, and must not
- * find this one.  So the index has its first column twice.
+ * A foreign key compares by the first unique index that it finds on exactly its columns, and must
+ * not pick this index.  So this index has its first column twice.
  */
 static char *
 exact_key_columns(const Mapping *mapping, List *names)
@@ -92,7 +93,10 @@ exact_key_columns(const Mapping *mapping, List *names)
 					(char *) list_nth(parts, mapping->key.columns[0]));
 }
 
-/* A column that may not fit is cut to a prefix.  Gives NULL for an index that has no equal here. */
+/*
+ * Returns the column list for one of MySQL's indexes, or NULL if Postgres has no equivalent.  A
+ * column that may be too long for a B-tree is cut to a prefix.
+ */
 static char *
 mysql_index_columns(const SchemaTable *definition, const SchemaIndex *index, List *names)
 {
@@ -133,7 +137,10 @@ mysql_index_columns(const SchemaTable *definition, const SchemaIndex *index, Lis
 	return sql.data;
 }
 
-/* Finds the children of a parent row.  Gives NULL where MySQL's own index does that. */
+/*
+ * Returns the columns of an index that finds a parent row's children, or NULL if our copy of
+ * MySQL's own index does that.
+ */
 static char *
 cascade_columns(const SchemaTable *definition, const SchemaForeignKey *foreign_key, List *names,
 				bool needed)
@@ -338,7 +345,7 @@ examine_key(Mapping *mapping, List *names)
 	return support;
 }
 
-/* Gives NULL if the user has made an index that will do. */
+/* Returns the new index's name, or NULL if the user has already made a suitable index. */
 static char *
 build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
 {
@@ -366,7 +373,10 @@ build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
 			unique = table->naming != NAMING_ADOPTED && !support.has_primary_key;
 	}
 
-	/* In two steps, so that readers are not locked out while it is being built. */
+	/*
+	 * Build the index now and make it the primary key later, so that readers are not locked out
+	 * during the build.
+	 */
 	if (unique)
 		check_readers_can_be_locked_out(table->target);
 	sql_run("CREATE %sINDEX %s ON %s (%s)", unique ? "UNIQUE " : "", quoted, target, columns);

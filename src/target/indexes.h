@@ -14,12 +14,14 @@ extern void indexes_drop_unwanted(const Mapping *mapping, List *column_ids);
 extern void indexes_build(const TableRecord *table);
 
 /*
- * The same, unless the readers of a large target would wait for it.  Then it builds only the key's,
- * and notes that the table lacks others, for a later transaction to build.
+ * Like indexes_build(), unless the readers of a large target would have to wait.  In that case it
+ * builds only the key's index, and notes that a later transaction must build the others.
  */
 extern void indexes_build_or_put_off(const TableRecord *table);
 
-/* Those of a link table, which lasts no longer than its definition. */
+/*
+ * Builds a link table's indexes.  They never change, since a new definition gets a new link table.
+ */
 extern void indexes_build_for_links(Mapping *mapping);
 
 #endif

@@ -12,7 +12,7 @@
 #include "target/staging.h"
 #include "types/compatibility.h"
 
-/* The table's own key, unless the options leave it out.  The link table then has none either. */
+/* Returns the table's own key, or no key if the options exclude its columns. */
 static const SchemaIndex *
 linking_key(const TableOptions *options, const SchemaTable *definition)
 {
@@ -24,7 +24,10 @@ linking_key(const TableOptions *options, const SchemaTable *definition)
 	return key;
 }
 
-/* That key, and the columns of the table's cascading foreign keys; NULL if it has no such. */
+/*
+ * Marks the columns of that key and of the table's cascading foreign keys.  Returns NULL if it has
+ * no such foreign keys.
+ */
 static bool *
 linking_columns(const TableOptions *options, const SchemaTable *definition)
 {
@@ -67,7 +70,10 @@ links_check(const TableOptions *options, const SchemaTable *definition)
 					errhint("Keep the column.  A transform may still add another beside it."));
 }
 
-/* Where the target cannot give a row back, all that may be kept of it is. */
+/*
+ * If a row cannot be read back from the target, the link table keeps all of its columns that are
+ * not hidden.
+ */
 static bool *
 kept_columns(const Shape *shape)
 {

@@ -18,7 +18,7 @@ typedef struct Links
 	bool *kept; /* by source column */
 } Links;
 
-/* Whether a table with these options and foreign keys needs one. */
+/* Whether a table with these options and foreign keys needs a link table. */
 extern bool links_are_needed(const TableOptions *options, const SchemaTable *definition);
 
 /* Raises if a column that it would have to hold is hidden. */
@@ -40,7 +40,10 @@ extern void links_delete_rows(const TableRecord *table);
 extern void links_create(TableRecord *table, const Shape *shape, bool indexed);
 extern void links_drop(TableRecord *table);
 
-/* Follows ALTER TABLE.  False if the table as it is has too little to make the new one from. */
+/*
+ * Whether the link table for a new shape can be made from the present link table, after ALTER
+ * TABLE.
+ */
 extern bool links_can_follow(const Shape *old, const Shape *new, const int *old_places);
 extern void links_follow(TableRecord *table, const Shape *new, const int *old_places);
 

@@ -28,14 +28,20 @@
 
 #define LARGE_BYTES (1024 * 1024)
 
-/* Work that has written so much WAL, or has taken so long, is worth keeping. */
+/*
+ * Work that has written this much WAL, or has taken this long, is worth keeping through a lock
+ * wait.
+ */
 #define WORTHWHILE_WAL_BYTES (256 * 1024)
 #define WORTHWHILE_MS 2000
 
 #define FIRST_PAUSE_MS 300
 #define LONGEST_PAUSE_MS 5000
 
-/* A deadlock that keeps coming back is with a writer, who waits for our work to be given up. */
+/*
+ * If a deadlock keeps recurring, the other party is a writer that waits for our work, so we give
+ * up.
+ */
 #define MAX_DEADLOCKS 3
 
 #define ROWS_LOCK_WAIT_MS 1000
@@ -166,7 +172,10 @@ lock_source_for_commit(void)
 	lock_source(NULL);
 }
 
-/* The commit would wait for a configuring call whose transaction is open, and readers with it. */
+/*
+ * First tests that the source's lock is free.  Otherwise our commit could wait for a configuring
+ * call's open transaction, with the readers locked out.
+ */
 static ErrorData *
 try_locks(Lockout *lockout)
 {
@@ -221,7 +230,10 @@ check_readers_can_be_locked_out(Oid relation)
 		ReThrowError(error);
 }
 
-/* SET NOT NULL reads no rows if a valid constraint implies it, but SQL cannot add one unchecked. */
+/*
+ * Adds a constraint that we have already checked.  SET NOT NULL skips its scan if a valid
+ * constraint implies it, but SQL cannot add a valid constraint without a scan.
+ */
 static void
 vouch_for(Oid relation, const char *condition)
 {
@@ -281,7 +293,10 @@ set_timeout(const char *name, int milliseconds)
 	setting_for_transaction(name, value);
 }
 
-/* Autovacuum gives way only to a waiter that has checked for deadlocks, so that must come first. */
+/*
+ * Autovacuum is cancelled only when a waiter checks for deadlocks, so deadlock_timeout must be
+ * shorter than lock_timeout.
+ */
 void
 limit_lock_waits(int milliseconds)
 {

@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 
-/* The target's readers queue up behind a wait for DDL, so it is a short one. */
+/* The target's readers queue up behind DDL that waits for its lock, so that wait is short. */
 #define DDL_LOCK_WAIT_MS 200
 
 /* Whether going through the rows of a relation and its partitions takes more than a moment. */
@@ -33,19 +33,27 @@ extern void lock_views_on(Oid relation);
 extern void lock_out_readers(Oid relation);
 extern void lock_out_readers_with(Oid relation, List *others);
 
-/* Raises if that would fail now.  For before work that will need the lock at its end. */
+/*
+ * Raises an error if lock_out_readers() would fail now.  Call it before long work that needs the
+ * lock at its end.
+ */
 extern void check_readers_can_be_locked_out(Oid relation);
 
-/* Once this transaction has done further work that is worth keeping, locking never gives up. */
+/*
+ * After this call, once the transaction has done work that is worth keeping, lock_out_readers()
+ * retries instead of failing.
+ */
 extern void keep_work_through_lock_waits(int source_id);
 
-/* For such a transaction.  The wait for a configuring call has no limit if there is work to keep.
+/*
+ * Locks the source in such a transaction.  If there is work to keep, it waits for a configuring
+ * call without a time limit.
  */
 extern void lock_source_for_commit(void);
 
 /*
- * Shows that the named columns have no NULL while readers go on, and only then makes them NOT NULL.
- * Does nothing if one has.
+ * Makes the named columns NOT NULL.  The scan for NULLs runs first, while readers can go on.  Does
+ * nothing if it finds a NULL.
  */
 extern void set_not_null_beside_readers(Oid relation, List *names);
 

@@ -2,13 +2,15 @@
  * partition.c
  *		Finding the rows of MySQL's partitions in a target.
  *
- * MySQL puts a row into the first range whose bound lies above the value of the expression, with
- * NULL below all, or into the list that has that value.  For an expression that rises with a date,
- * the bound is turned back into a date, so that an index on the column can find the rows.
+ * MySQL puts a row into the first range whose bound is above the value of the partitioning
+ * expression, or into the list that has that value.  NULL is below all bounds.  If the expression
+ * rises with a date, we turn the bound back into a date, so that an index on the column can find
+ * the rows.
  *
- * Two kinds of rows cannot be placed, and the target must have none of them: those with a date that
- * is not on our calendar, and those with a text that no list spells in the same way, which only the
- * collation could place.  For the same reason, ranges of text are not translated at all.
+ * We cannot tell the partition of two kinds of rows, so the target must have none of them.  One has
+ * a date that is not on the calendar.  The other has a text that no list spells in exactly that
+ * way, so that only MySQL's collation could place it.  For the same reason, ranges of text are not
+ * translated at all.
  */
 #include "postgres.h"
 
@@ -272,7 +274,10 @@ partition_rows_sql(const TableRecord *table, const bool *chosen)
 	if (translation.failed)
 		return NULL;
 
-	/* Even a demand that every row meets fails for a target that cannot speak for the table. */
+	/*
+	 * Add a demand even though every row meets it, since the proof also fails if the target does
+	 * not have all of the table's rows.
+	 */
 	proof_demand(translation.proof,
 				 translation.has_text ? in_partitions_sql(&translation, NULL) : "true", "");
 	return proof_check(translation.proof) == NULL ? condition : NULL;

@@ -8,8 +8,9 @@
 #include "catalog/table.h"
 
 /*
- * The condition that a row "t" of the target is in one of the `chosen` partitions of the table's
- * definition.  NULL if that cannot be told exactly of every row; the target is read to find out.
+ * Returns the condition that a row "t" of the target is in one of the `chosen` partitions of the
+ * table's definition.  Returns NULL if that cannot be told exactly for every row; finding that out
+ * reads the target.
  */
 extern const char *partition_rows_sql(const TableRecord *table, const bool *chosen);
 

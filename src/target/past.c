@@ -3,11 +3,11 @@
  *		Altering a target that keeps the past, so that the past stays true.
  *
  * If old versions do not fit a column's new type, the column gets a type that holds both the old
- * values and the new ones, at worst text; see retype_for_past().  From then on the present rows are
- * read back by a cast to the new type, and so each of them must survive that cast as it is.  A
- * present row with 'n/a' or '007' in a column that becomes an integer does not.  MySQL has changed
- * that value, and only MySQL knows to what.  Such a row gets a new version with NULL there, which a
- * mend then fills in.  If the value is part of its key, the row ends instead.
+ * values and the new ones, at worst text; see retype_for_past().  From then on we read the present
+ * rows back by a cast to the new type, so each present value must survive that cast unchanged.
+ * 'n/a' or '007' in a column that becomes an integer does not.  We call such a value a "misfit".
+ * MySQL has changed it, and only MySQL knows to what.  Its row gets a new version with NULL there,
+ * which a mend then fills in.  If the misfit is part of the key, the row is ended instead.
  */
 #include "postgres.h"
 
@@ -184,7 +184,7 @@ set_column_aside(TableRecord *table, char *name)
 		lfirst(list_nth_cell(table->target_columns, place)) = aside;
 }
 
-/* A column that MySQL has dropped stays, but gives way when another is to have its name. */
+/* A column that MySQL has dropped is kept, but is renamed when another column needs its name. */
 static void
 free_names(const Reshaping *reshaping)
 {

@@ -8,9 +8,9 @@
 #include "target/reshape.h"
 
 /*
- * To be called before target_alter(), with the same arguments.  Takes the values that the new types
- * cannot have out of the present rows, and returns the new numbers of the columns that lost some.
- * Those rows have to be mended.
+ * To be called before target_alter(), with the same arguments.  Removes from the present rows the
+ * values that the new types cannot hold, and returns the new numbers of the columns that lost any.
+ * Those rows must then be mended.
  */
 extern Bitmapset *past_retire_misfits(TableRecord *table, SchemaTable *definition,
 									  const int *sources, const ColumnFills *fills,

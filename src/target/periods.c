@@ -2,14 +2,15 @@
  * periods.c
  *		Which columns and key the table of a history had at each time.
  *
- * The versions alone do not tell.  When MySQL adds a column, no row is logged, and so the old
- * versions get its default: the latest of them must equal MySQL's rows.  When it drops one, they
- * keep their values.  So each such change starts a "period", and as_of() shows only the columns of
- * the period that its moment is in.
+ * The versions alone do not tell which columns a table had.  When MySQL adds a column, no row is
+ * logged, yet the latest versions must equal MySQL's rows, so all old versions get the column's
+ * default.  When MySQL drops a column, the old versions keep their values.  So each such change
+ * starts a "period", and as_of() shows only the columns of the period that contains its moment.
  *
  * Periods belong to the relation, and outlast the table's removal from its source.  They call each
- * column by the name that it has today.  Shards that share a history have periods of their own.  A
- * history whose table has never changed may have no period yet; it is then as the table is now.
+ * column by its present name.  Shards that share a history each have their own periods.  A history
+ * whose table has never changed may have no period yet, which means that the table has always been
+ * as it is now.
  */
 #include "postgres.h"
 
@@ -42,8 +43,8 @@ present_period(const TableRecord *table)
 }
 
 /*
- * Of the table's last period: its first_order, whether it has the given key and the given columns,
- * and its start if it is one without a table.
+ * Returns facts about the table's last period: its first_order, whether it has the given key,
+ * whether it has the given columns, and its start if the table did not exist in it.
  */
 static SqlRows
 compare_with_last(const TableRecord *table, const Period *period)

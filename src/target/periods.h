@@ -34,7 +34,7 @@ extern void periods_advance(const TableRecord *table, const Stamp *stamp);
 /* Notes that MySQL has dropped the table, or that it is still gone. */
 extern void periods_end(const TableRecord *table, TimestampTz since);
 
-/* For a new history, which may have the OID of one that is gone. */
+/* Deletes any periods under this OID.  A new history may have the OID of a dropped one. */
 extern void periods_forget(Oid target);
 
 /* The periods of the tables that a history had at a moment.  Raises if it is no history. */

@@ -2,15 +2,18 @@
  * proof.c
  *		Proving from a target's rows that ALTER TABLE changed none of their values.
  *
- * When a statement is applied, the target has the rows that MySQL had when it ran the statement. If
- * each of them fits the new definition as it is, then MySQL had nothing to change, and the target
- * can be altered in place.  The demands on all columns are gathered, and checked in one scan.
+ * When we apply a statement, the target has the rows that MySQL had when it ran that statement.  If
+ * each of those rows already fits the new definition, MySQL had nothing to change, and the target
+ * can be altered in place.  A "demand" is a condition that all rows must meet for that.  The
+ * demands for all columns are collected, and checked in one scan.
  *
- * Rows that the target does not have need no proof, as long as they stay out of it.  So a filter is
- * no obstacle unless it reads the column, or the link table holds the column for all rows.
+ * Rows that the target does not have need no proof, as long as they stay out of it.  So a row
+ * filter is no obstacle, unless it reads the column, or the link table holds the column for all
+ * rows.
  *
- * Of a history or soft-deleted rows, only what MySQL still has must fit, if the column's type in
- * Postgres can stay.  If that has to change, the rows of the past are converted and must fit too.
+ * In a history, or a target with soft deletes, only the rows that MySQL still has must fit,
+ * provided that the column's type in Postgres can stay.  If that type has to change, the past rows
+ * are converted too, and so must also fit.
  */
 #include "postgres.h"
 
@@ -139,7 +142,10 @@ proof_column_sql(const Proof *proof, int column)
 			   NULL;
 }
 
-/* Whether rows that the filter leaves out matter, since they could come in or have cascades. */
+/*
+ * Whether the rows that the filter leaves out matter, because the change could let them in or
+ * because cascades reach them.
+ */
 static bool
 matters_beyond_filter(const Proof *proof, int column)
 {
@@ -153,7 +159,10 @@ matters_beyond_filter(const Proof *proof, int column)
 						  table->definition->columns[column].name) >= 0;
 }
 
-/* Refuses the proof if the target cannot speak for a column. */
+/*
+ * Finds how the target holds a column.  Makes the proof fail if the target's values do not show
+ * what MySQL's are.
+ */
 static bool
 find_witness(Proof *proof, int column, HeldColumn *held, const char *reason)
 {
@@ -187,7 +196,7 @@ proof_demand_no_zeros(Proof *proof, int column, const char *reason)
 	if (!find_witness(proof, column, &held, reason))
 		return;
 
-	/* MySQL rounds a float before it looks. */
+	/* MySQL rounds a float before it checks the range. */
 	if (!type_is_number(held.type) && TypeCategory(held.type) != TYPCATEGORY_STRING)
 		proof_demand_no_rows(proof, reason);
 	else
@@ -195,8 +204,9 @@ proof_demand_no_zeros(Proof *proof, int column, const char *reason)
 }
 
 /*
- * An original in altered_values would go stale: that of a date, which the target cannot tell from
- * the zero date, or any whose key comes to be spelled differently.
+ * Whether the change could make an entry of altered_values stale.  That goes for an altered date,
+ * which the target cannot tell from the zero date, and for any entry whose key would be spelled
+ * differently.
  */
 static bool
 may_outdate_originals(const Proof *proof, int column, const ValueCodec *old, const ValueCodec *new)
@@ -210,8 +220,9 @@ may_outdate_originals(const Proof *proof, int column, const ValueCodec *old, con
 }
 
 /*
- * A conversion that does more than assign a value to a type of its own kind is written for the
- * mapped type.  It does not suit a type of the user's, and the link table is only assigned.
+ * A conversion that does more than an assignment is written for the type that we map the column to.
+ * It does not work for a type that the user chose, nor for the link table, whose columns are only
+ * assigned.
  */
 static bool
 can_convert(const Proof *proof, int column, const HeldColumn *held, const ValueCodec *new,
@@ -315,7 +326,9 @@ proof_check(Proof *proof)
 	if (proof->failure != NULL || proof->demands == NIL || demands_are_met(proof, proof->demands))
 		return proof->failure;
 
-	/* Further scans find the demand to name.  They cost little beside the comparison that follows.
+	/*
+	 * Scan again for each demand, to find which one to report.  That costs little beside the mend
+	 * that follows.
 	 */
 	foreach(cell, proof->demands)
 	{

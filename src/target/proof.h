@@ -22,12 +22,12 @@ extern void proof_demand_no_zeros(Proof *proof, int column, const char *reason);
 extern void proof_demand_values_kept(Proof *proof, int column, const ValueCodec *new,
 									 const char *utc_offset, const char *reason);
 
-/* For another demand: the condition holds of each row "t" that MySQL has. */
+/* Adds the demand that `condition` holds for each row "t" that MySQL still has. */
 extern void proof_demand(Proof *proof, const char *condition, const char *reason);
 
 /*
- * SQL for a source column in "t", or NULL if the target does not hold its values as they are, in a
- * type that compares as the mapped one does.
+ * Returns SQL for a source column of the row "t".  Returns NULL unless the target holds that
+ * column's values unchanged, in a type that compares as the mapped type does.
  */
 extern const char *proof_column_sql(const Proof *proof, int column);
 

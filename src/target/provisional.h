@@ -2,8 +2,8 @@
  * provisional.h
  *		The constraints and unique indexes that are put on a target ahead of a cut-over.
  *
- * They are known by their names alone, so that one whose making was cut short is known too.  They
- * must never stand in the way of replication: it drops them instead, and they are made again.
+ * We recognize them by their names alone, so that we also find one whose creation was interrupted.
+ * They must never block replication.  If one does, it is dropped, and the cut-over makes it again.
  */
 #ifndef TARGET_PROVISIONAL_H
 #define TARGET_PROVISIONAL_H
@@ -20,10 +20,13 @@ typedef struct Provisional
 	const char *drop_sql;
 } Provisional;
 
-/* The name for the one whose meaning is given by `signature`. */
+/* Returns the name for the provisional object that `signature` describes. */
 extern char *provisional_name(const char *signature);
 
-/* Those on a target and the foreign keys that point at it, in an order fit for dropping. */
+/*
+ * Lists those on a target, and the provisional foreign keys that refer to it, in an order in which
+ * they can be dropped.
+ */
 extern List *provisional_list(Oid target);
 
 /* Drops them all.  Returns whether there were any. */

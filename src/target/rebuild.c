@@ -2,15 +2,15 @@
  * rebuild.c
  *		Changing a large target in new storage, while its readers go on with the old.
  *
- * DDL locks readers out, but on a table without rows it takes no time.  So it is first rehearsed on
- * an empty heap, to learn the columns and indexes that result.  A spare relation of that form is
- * filled and indexed, with only writers kept away from the target.  At last the DDL runs on an
- * empty heap again, and the two relations trade their files, as in CLUSTER.  Postgres itself thus
- * makes every change to the target's definition, and all that hangs on its OID stays.  Each
- * partition or child of the target goes the same way, with a spare relation of its own.
+ * DDL locks readers out, but on a table without rows it takes no time.  So we first rehearse the
+ * DDL on an empty heap, to learn which columns and indexes result.  We then fill and index a spare
+ * relation of that form, while only writers are locked out of the target.  Finally the DDL runs on
+ * an empty heap again, and the two relations swap their files, as in CLUSTER.  So Postgres itself
+ * makes every change to the target's definition, and everything that depends on its OID stays.
+ * Each partition or child of the target is treated in the same way, with its own spare relation.
  *
- * The new rows are frozen, so that an older snapshot sees them rather than an empty table.  Where
- * they are not the rows that it should see, horizon.c refuses it the target.
+ * The new rows are frozen, so that an older snapshot sees them and not an empty table.  If they are
+ * not the rows that such a snapshot should see, horizon.c makes its queries fail.
  */
 #include "postgres.h"
 
@@ -81,7 +81,7 @@ typedef struct Filling
 	int64 count;
 } Filling;
 
-/* A virtual column would be stored, and an invalid index would come to count as valid. */
+/* A rebuild would store a virtual column, and would make an invalid index count as valid. */
 static bool
 can_be_rebuilt(Oid heap)
 {
@@ -118,7 +118,7 @@ list_parts(Oid target)
 	return parts;
 }
 
-/* Not by TRUNCATE, which triggers and subscribers would hear of. */
+/* Avoids TRUNCATE, which would fire triggers and reach subscribers. */
 static void
 empty_parts(const Rebuild *rebuild)
 {
@@ -137,9 +137,9 @@ empty_parts(const Rebuild *rebuild)
 }
 
 /*
- * Postgres makes a foreign key anew when a column of it changes type, and would check the other
- * table's rows against our empty heaps.  So such keys pass for NOT VALID while the DDL runs.  They
- * hold afterwards as much as they did before: replication never checks them.
+ * When a column of a foreign key changes type, Postgres recreates the key, and would check the
+ * other table's rows against our empty heaps.  So such keys are marked NOT VALID while the DDL
+ * runs.  They are no less true afterwards than before, since replication never checks them.
  */
 static void
 run_ddl_without_rows(Oid target, void (*ddl)(void *arg), void *arg)
@@ -201,7 +201,10 @@ list_locked_tables(void)
 	return tables;
 }
 
-/* A clone leaves out its type's default collation, and would get the column's instead. */
+/*
+ * A cloned index definition omits a collation that is its type's default, and would then get the
+ * column's collation instead.
+ */
 static void
 spell_out_collations(IndexStmt *statement, Relation index)
 {
@@ -236,7 +239,7 @@ describe_index(Relation heap, Oid oid)
 	return statement;
 }
 
-/* Actions of ALTER TABLE that hold another relation's rows to a heap's constraints. */
+/* Returns ALTER TABLE actions that give another relation this heap's constraints. */
 static char *
 describe_constraints(Oid heap, bool only_validated)
 {
@@ -288,7 +291,7 @@ rehearse(void *arg)
 		describe_part(lfirst(cell));
 }
 
-/* Whether an attempt went well.  Raises an error that came from outside the work itself. */
+/* Whether an attempt succeeded.  Raises the error again if it came from outside the work itself. */
 static bool
 succeeded(ErrorData *error, const TableRecord *table)
 {
@@ -395,7 +398,7 @@ fill_part(Filling *filling, Part *part)
 {
 	const char *query = rows_sql(filling, part);
 
-	/* Like Postgres, we hold only new rows to a constraint that is NOT VALID. */
+	/* As Postgres does, check only new rows against a constraint that is NOT VALID. */
 	const char *checks = filling->from != NULL ? part->checks : part->validated_checks;
 	SPIExecuteOptions options = {0};
 	Relation heap;
@@ -463,7 +466,10 @@ rebuild_fill(Rebuild *rebuild, List *names, List *values, const char *from)
 	return succeeded(sql_attempt(fill, &filling), rebuild->table) ? filling.count : -1;
 }
 
-/* Only pgoutput is known to keep to publications; the plugin of our own destinations does not. */
+/*
+ * Only pgoutput is known to decode nothing but published tables.  The plugin of our own
+ * destinations decodes others too.
+ */
 bool
 rebuild_would_hide_changes(Oid target)
 {
@@ -512,8 +518,9 @@ assign_storage(Oid relation, const FormData_pg_class *from)
 }
 
 /*
- * finish_heap_swap() would build the indexes anew.  Both relations got their files in this
- * transaction, so the relcache is already right about whether those may skip WAL.
+ * We cannot use finish_heap_swap(), which would build the indexes again.  Both relations got their
+ * files in this transaction, so the relcache is already right about whether those files may skip
+ * WAL.
  */
 static void
 swap_storage(Oid a, Oid b)

@@ -3,13 +3,13 @@
  *		Adding a column to a target that has used up its column numbers.
  *
  * Postgres never reuses the number of a dropped column, not even after a rewrite, and a table has
- * only 1,600 of them.  A new table would lose all that hangs on the target's OID.  So a dropped
- * column is brought back in the catalog, under the new name.  The rows may still hold its old
- * values, so it gets a type that is stored in the same way.  An ordinary ALTER COLUMN ... TYPE then
- * gives it its real type, and rewrites the rows without those values.
+ * only 1,600 numbers.  Replacing the table would lose everything that depends on its OID.  So we
+ * revive a dropped column in the catalog, under the new name.  The rows may still hold its old
+ * values, so it first gets a type that is stored in the same way.  An ordinary ALTER COLUMN ...
+ * TYPE then gives it its real type, and rewrites the rows without those values.
  *
- * A stored query remembers how many columns each of its tables had, and expects new ones only after
- * those.  So the views and the like on the target are made again.
+ * A stored query remembers how many columns each of its tables had, and expects new columns only
+ * after those.  So the views and other objects that depend on the target are rebuilt.
  */
 #include "postgres.h"
 
@@ -46,8 +46,9 @@ count_numbers(Oid oid)
 }
 
 /*
- * A built-in type that is stored like some dropped column of the target, and of each partition that
- * has no number left.  Postgres wants a column's type to be the same in all.  Invalid if none is.
+ * Chooses a built-in type that is stored like some dropped column of the target, and like some
+ * dropped column of each partition that has no number left.  It must be one type, since Postgres
+ * requires that of a partitioned table's column.  Returns InvalidOid if there is none.
  */
 static Oid
 choose_interim_type(Oid target)

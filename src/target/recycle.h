@@ -7,7 +7,10 @@
 
 #include "catalog/table.h"
 
-/* Whether ADD COLUMN would fail for the last of so many new columns, and a number can be reused. */
+/*
+ * Whether adding this many columns would run out of column numbers, and a dropped column's number
+ * can be reused.
+ */
 extern bool recycle_is_needed(Oid target, int new_columns);
 
 /*

@@ -2,21 +2,22 @@
  * remake.c
  *		Building a view, rule, policy, trigger or function again from its text, in place.
  *
- * Reading a definition can run its author's code, such as the check of a domain in a constant.  So
- * each object is made again as its own owner, which for a part of a table is the table's.
+ * Parsing a definition can run its author's code, such as the check of a domain in a constant.  So
+ * each object is rebuilt as its own owner.  For a policy, rule or trigger, that is the table's
+ * owner.
  *
  * Postgres can replace each of these objects in place, with two exceptions.  It has no command that
- * changes the type of a view's column, and none that replaces just the condition of a trigger.  For
- * those two, the catalogs are written here.
+ * changes the type of a view's column, and none that replaces only the condition of a trigger.  For
+ * those two cases we write the catalogs ourselves.
  *
- * While some objects are made and others are not, they disagree about the types of columns.  The
- * executor notices that for a table's column, but not for a view's, nor for NEW in a rule.  So a
- * view whose types change cannot be read, and rules do not fire, until the end, when no user's code
- * runs any more.  ddl_ban.c keeps that code from undoing this.
+ * While some objects have been rebuilt and others have not, they disagree about the types of
+ * columns.  The executor notices that for a table's column, but not for a view's column, nor for
+ * NEW in a rule.  So until the end, when no more user code runs, a view whose types change is made
+ * unreadable, and rules are disabled.  ddl_ban.c keeps user code from undoing that.
  *
- * A materialized view keeps its rows, cast to the new types.  A refresh might take hours, and would
- * read a target that is halfway through its change.  Only where the cast fails is it emptied, to be
- * refreshed later.
+ * A materialized view keeps its rows, which are cast to the new types.  A refresh might take hours,
+ * and would read a target that is halfway through its change.  Only if the cast fails is the view
+ * emptied, to be refreshed later.
  */
 #include "postgres.h"
 
@@ -79,7 +80,7 @@ is_rule(const Dependent *dependent)
 	return dependent->address.classId == RewriteRelationId && !dependent->is_view;
 }
 
-/* Returns when the rule fired until now. */
+/* Returns the rule's previous ev_enabled. */
 static int
 set_rule_firing(const Dependent *rule, int firing)
 {
@@ -182,8 +183,8 @@ set_relation_kind(Oid relation, char kind)
 }
 
 /*
- * A materialized view is stored just as a table is.  It passes for one during a single statement,
- * so that ALTER TABLE converts its rows, indexes and statistics.
+ * A materialized view is stored just as a table is.  We change its relkind to that of a table for
+ * one statement, so that ALTER TABLE converts its rows, indexes and statistics.
  */
 static void
 convert_materialized_view(void *arg)
@@ -203,7 +204,10 @@ convert_materialized_view(void *arg)
 		if (OidIsValid(new->collation))
 			appendStringInfo(&actions, " COLLATE %s", generate_collation_name(new->collation));
 
-		/* A cast to the type with its length would cut a longer value, where this fails. */
+		/*
+		 * Cast to the type without its length.  A cast with the length would silently cut a longer
+		 * value, while the assignment fails.
+		 */
 		appendStringInfo(&actions, " USING %s::%s", conversion->keeps_rows ? name : "NULL",
 						 format_type_with_typemod(new->type, -1));
 	}
@@ -249,7 +253,9 @@ parse_statement(const char *text)
 	return linitial_node(RawStmt, raw_parser(text, RAW_PARSE_DEFAULT));
 }
 
-/* Gives a view a query that has the right columns and always fails.  Postgres needs it to have one.
+/*
+ * Gives a view a query that has the right columns and always fails, since a view must have some
+ * query.
  */
 static void
 make_unreadable(Oid oid)
@@ -345,8 +351,9 @@ remake_trigger_condition(const Dependent *trigger, Relation table, Node *text)
 }
 
 /*
- * CREATE OR REPLACE would refuse a constraint trigger or a partition's, forget when the trigger
- * fires, and demand rights to its function that the table's owner has never needed.
+ * We cannot use CREATE OR REPLACE TRIGGER.  It refuses constraint triggers and those of partitions,
+ * resets when the trigger fires, and demands rights to the function that the table's owner never
+ * needed.
  */
 static void
 remake_trigger(const Dependent *trigger)

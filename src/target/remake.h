@@ -22,9 +22,9 @@ typedef struct Dependent
 } Dependent;
 
 /*
- * Notes an object's definition, and makes Postgres forget what it depends on.  The transaction must
- * not commit until it has been made again.  False, with nothing done, for other kinds of object,
- * and for all on a version of Postgres whose internals we do not know.
+ * Saves an object's definition, and deletes its dependencies.  The transaction must not commit
+ * until the object has been rebuilt.  Returns false and does nothing for a kind of object that we
+ * cannot rebuild, or on a version of Postgres whose internals we have not checked.
  */
 extern bool remake_detach(Dependent *dependent);
 
@@ -34,7 +34,10 @@ extern bool remake_detach(Dependent *dependent);
  */
 extern ErrorData *remake_try(Dependent *dependent);
 
-/* To be called for each object, in the same order, once all have been made.  Returns likewise. */
+/*
+ * To be called for each object, in the same order, once all have been rebuilt.  Returns as
+ * remake_try() does.
+ */
 extern ErrorData *remake_try_finish(Dependent *dependent);
 
 /* Refreshes a materialized view, as its owner.  False if its query fails. */

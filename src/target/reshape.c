@@ -2,17 +2,18 @@
  * reshape.c
  *		The DDL that brings a target from one definition to another.
  *
- * Columns are dropped, renamed, changed and added first, and constraints and indexes come last.  Of
- * an adopted target, only what replication needs is changed; its defaults, comments and wider types
- * are the user's.
+ * Columns are dropped, renamed, changed and added first; constraints and indexes come last.  In an
+ * adopted target we change only what replication needs, since its defaults, comments and wider
+ * types are the user's.
  *
- * A column whose values only MySQL knows is "pending".  It has a name of ours, so that no reader
- * takes what it holds for MySQL's values.  Once the rows have been mended, the same steps are taken
- * again without a change of definition, which gives it its name and sets any NOT NULL that is due.
+ * A column whose values only MySQL knows is "pending".  It has a name that starts with
+ * _cdc_pending, so that no reader takes its content for MySQL's values.  Once the rows have been
+ * mended, the same steps run again with no change of definition.  That gives the column its real
+ * name, and sets any NOT NULL that is due.
  *
- * A target that keeps the past loses no value to DDL: a dropped column stays, and a changed one
- * gets a type that holds its old values too; see past.c.  Only a value that has come to be hidden
- * is erased.
+ * A target that keeps the past loses no value through DDL.  A dropped column stays, and a changed
+ * column gets a type that also holds its old values; see past.c.  Only values that have become
+ * hidden are erased.
  */
 #include "postgres.h"
 
@@ -44,7 +45,10 @@
 #include "target/dependents.h"
 #include "target/recycle.h"
 
-/* The longer name is all that remembers a NOT NULL, which may have been the user's. */
+/*
+ * A column that must become NOT NULL again gets the longer name.  Nothing else records that, and
+ * the NOT NULL may have been the user's.
+ */
 #define PENDING_NAME "_cdc_pending"
 #define PENDING_NOT_NULL_NAME PENDING_NAME "_not_null"
 
@@ -195,7 +199,10 @@ reshaping_holds_old_values(const Reshaping *reshaping, int column)
 		   type_holds(new->type, new->typmod, old->type, old->typmod);
 }
 
-/* Whether a column may keep the type that it has, because that is the user's or holds the past. */
+/*
+ * Whether a column may keep its present type, because the user chose that type or because it holds
+ * past values.
+ */
 static bool
 type_can_stay(const Reshaping *reshaping, int column, Form_pg_attribute attribute)
 {
@@ -222,7 +229,10 @@ type_can_stay(const Reshaping *reshaping, int column, Form_pg_attribute attribut
 	return false;
 }
 
-/* The rows decide, and only once: a rebuild goes on to run the DDL on an empty heap. */
+/*
+ * The choice depends on the rows, and is remembered, since a rebuild later runs the same DDL on an
+ * empty heap.
+ */
 static Oid
 choose_past_type(const Reshaping *reshaping, int column, Form_pg_attribute attribute)
 {
@@ -255,7 +265,7 @@ reshaping_type_for_past(const Reshaping *reshaping, int column)
 	return type;
 }
 
-/* Which of the two names of pending columns this one begins with, or "". */
+/* Returns the prefix for pending columns that this name begins with, or "". */
 static const char *
 pending_prefix(const char *name)
 {
@@ -373,8 +383,8 @@ reshaping_empties_users_key(const Reshaping *reshaping)
 }
 
 /*
- * A column that loses its values gets a new id, which takes our indexes off it first.  The primary
- * key stays if it possibly can, since a view that groups by the key depends on it.
+ * A column that loses its values gets a new id, which makes us drop our indexes on it first.  The
+ * primary key is kept if at all possible, since a view that groups by the key depends on it.
  */
 static bool
 keeps_id(const Reshaping *reshaping, int column)
@@ -431,7 +441,7 @@ kept_columns(const Reshaping *reshaping)
 	return kept;
 }
 
-/* For a target whose columns are not ours to drop. */
+/* Sets hidden columns to NULL, in a target whose columns we may not drop. */
 static void
 blank_hidden_columns(const Reshaping *reshaping)
 {
@@ -525,7 +535,7 @@ keeps_name(const Reshaping *reshaping, int column)
 	return strcmp(names_spell(&table->target_options, old), names_spell(&table->options, new)) == 0;
 }
 
-/* Names may trade places, so those that change step aside first. */
+/* Columns may swap names, so each column that is renamed gets a temporary name first. */
 static void
 name_columns(Reshaping *reshaping)
 {
@@ -557,7 +567,10 @@ name_columns(Reshaping *reshaping)
 			continue;
 		taken = lappend(taken, names_column(&reshaping->table->options, wanted[i], taken));
 
-		/* pg_dump asks for the names that its snapshot shows, and would get another's values. */
+		/*
+		 * pg_dump selects columns by the names that its snapshot shows, and would get another
+		 * column's values.
+		 */
 		if (names_position(reshaping->table->target_columns, llast(taken)) >= 0)
 			rewrite_refuse_older_snapshots(reshaping->table->target);
 		if (reshaping->old_places[i] >= 0)
@@ -646,7 +659,9 @@ reshaping_fill_sql(const Reshaping *reshaping, int column)
 	return quote_literal_cstr(mapping_value_text(reshaping->new, column, fills->values[column]));
 }
 
-/* Returns the default that the column has then.  `added` counts those that are yet to be run. */
+/*
+ * Returns the new column's default.  `added` counts the ADD COLUMN actions that have yet to be run.
+ */
 static const char *
 add_column(Reshaping *reshaping, int column, int *added)
 {
@@ -802,7 +817,10 @@ reshape_constraints(Reshaping *reshaping)
 		identity_take_back(table);
 }
 
-/* The old column that a new one of the target goes on from.  `sources` is as for target_alter(). */
+/*
+ * Returns the number of the target's old column that a new column continues.  `sources` is as for
+ * target_alter().
+ */
 static int
 find_old_place(const Reshaping *reshaping, const int *sources, int column)
 {

@@ -50,7 +50,9 @@ extern Reshaping reshaping_begin(TableRecord *table, SchemaTable *definition, co
 /* Whether a column's values are unknown after the change, until the rows have been mended. */
 extern bool reshaping_lacks_values(const Reshaping *reshaping, int column);
 
-/* Whether such a column is in a primary key of the user's, which lets it hold no NULL meanwhile. */
+/*
+ * Whether such a column is part of the user's primary key, and so cannot hold NULL until the mend.
+ */
 extern bool reshaping_empties_users_key(const Reshaping *reshaping);
 
 extern bool reshaping_changes_types_or_key(const Reshaping *reshaping);
@@ -72,7 +74,10 @@ extern Oid reshaping_type_for_past(const Reshaping *reshaping, int column);
 extern const char *reshaping_narrowed_sql(const Reshaping *reshaping, int column,
 										  const char *value);
 
-/* The same for a column that keeps the past, and whose new type does not hold its old values. */
+/*
+ * Like reshaping_narrowed_sql(), for a column that keeps the past and whose new type does not hold
+ * its old values.
+ */
 extern const char *reshaping_cast_past_sql(const Reshaping *reshaping, int column);
 
 /* What the existing rows get in a new column, unless that is NULL. */
@@ -81,7 +86,10 @@ extern char *reshaping_fill_sql(const Reshaping *reshaping, int column);
 /* Whether a column of a target is one that waits for its values under a name of ours. */
 extern bool column_is_pending(const char *name);
 
-/* The steps, to be taken as the target's owner.  The first only spares readers a wait. */
+/*
+ * The steps, to be taken as the target's owner.  The first is optional: it only spares readers a
+ * wait.
+ */
 extern void reshape_not_null_ahead(const Reshaping *reshaping);
 extern void reshape_columns(Reshaping *reshaping);
 extern void reshape_constraints(Reshaping *reshaping);

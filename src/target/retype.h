@@ -14,8 +14,9 @@ extern char *retype_action(Oid relation, const char *column, Oid type, int32 typ
 extern void retype_check_no_domain(Form_pg_attribute column, Oid type, int32 typmod);
 
 /*
- * The type that a column with past values is to have, without a length or a scale, when it is to
- * take values of another type.  That is the other type if it keeps every value that the column has.
+ * Chooses the type, without a length or a scale, for a column that keeps past values and must now
+ * also take values of `type`.  That is `type` itself if it can hold every value that the column
+ * has.
  */
 extern Oid retype_for_past(Form_pg_attribute column, Oid type, int32 typmod);
 

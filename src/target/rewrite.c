@@ -2,13 +2,15 @@
  * rewrite.c
  *		ALTER TABLE on a target, made safe for the readers that have an older snapshot.
  *
- * When Postgres rewrites a table, it stamps every row with the rewriting transaction, and an older
- * snapshot finds the table empty.  So we freeze the new rows, which shows them to every snapshot.
- * They are the right rows for a snapshot that had seen the last change to the old ones.  We look
- * for that change in the old file, and horizon.c refuses the table to any snapshot from before it.
+ * When Postgres rewrites a table, it stamps every row with the rewriting transaction, so an older
+ * snapshot finds the table empty.  We therefore freeze the new rows, which makes them visible to
+ * every snapshot.  They are the right rows only for a snapshot that had seen the last change to the
+ * old rows.  We look for that change in the old file, and horizon.c makes a query fail if its
+ * snapshot is older.
  *
- * Whether a statement rewrites is for Postgres to say, and differs from partition to partition.  So
- * the files are compared afterwards.  An old file stays readable until the commit.
+ * Postgres decides whether a statement rewrites a table, and may decide differently for each
+ * partition.  So we compare the relations' files before and after.  An old file stays readable
+ * until the commit.
  */
 #include "postgres.h"
 
@@ -78,7 +80,10 @@ later_of(TransactionId a, TransactionId b)
 	return TransactionIdFollows(a, b) ? a : b;
 }
 
-/* A row version stays in its page while a snapshot needs it, so each change that matters shows. */
+/*
+ * A row version stays in its page as long as some snapshot needs it, so every change that matters
+ * to a snapshot is still there.
+ */
 static TransactionId
 last_change_in_page(Page page)
 {
@@ -202,7 +207,7 @@ rewrite_alter_table(Oid target, const char *actions)
 	}
 }
 
-/* horizon.c looks only at relations with a new row in pg_class, which not all DDL writes. */
+/* horizon.c checks only relations whose pg_class row is new, and not all DDL updates that row. */
 static void
 renew_class_row(Oid relation)
 {

@@ -11,7 +11,9 @@ extern void rewrite_alter_table(Oid target, const char *actions);
 /* For DDL that gives a column other values: no older snapshot may read any of the target. */
 extern void rewrite_refuse_older_snapshots(Oid target);
 
-/* The last transaction of which a heap shows a change, if any.  Writers must be locked out. */
+/*
+ * Returns the last transaction whose change shows in a heap, if any.  Writers must be locked out.
+ */
 extern TransactionId rewrite_find_last_change(Oid relation);
 
 #endif

@@ -45,7 +45,9 @@ typedef struct Fitting
 	List *left; /* those of them that the shard has done with */
 } Fitting;
 
-/* The other shards of target $1 than table $2.  There may be thousands, so none is loaded in vain.
+/*
+ * The shards of target $1 other than table $2.  There may be thousands, so we query them and do not
+ * load their records.
  */
 #define SIBLINGS                                                                                   \
 	"SELECT id FROM mysql_cdc.table_config c WHERE target = $1 AND id <> $2"                       \
@@ -68,7 +70,10 @@ shard_choose_name(TableRecord *table, Oid relation, const char *target_name)
 		return;
 	name = psprintf("%s.%s", source_load(table->source_id)->name, table->database);
 
-	/* By names alone, so that a table never takes over the rows that another has left. */
+	/*
+	 * Choose by the names alone, so that a table never takes over the rows that another table has
+	 * left.
+	 */
 	if (target_name != NULL && !schema_names_equal(target_name, table->name))
 		name = psprintf("%s.%s", name, table->name);
 	while (catalog_query(SIBLINGS " AND options ->> 'shard' = $3"
@@ -81,7 +86,7 @@ shard_choose_name(TableRecord *table, Oid relation, const char *target_name)
 	table_save_options(table);
 }
 
-/* What has to be the same for all shards. */
+/* Describes what all shards of a target must agree on. */
 static char *
 terms_of(const Shape *shape, List *names)
 {
@@ -96,7 +101,7 @@ terms_of(const Shape *shape, List *names)
 					target_column_list(columns, NULL));
 }
 
-/* The others agree among themselves, so one will do. */
+/* The other shards agree with each other, so comparing with one of them is enough. */
 static void
 check_terms(const TableRecord *table, const char *terms)
 {
@@ -151,7 +156,7 @@ alter_target(const TableRecord *table, const char *action)
 	dependents_alter_table(table, action);
 }
 
-/* Another shard may be about to do the same, so what is due is decided again under the lock. */
+/* Another shard may be about to make the same change, so we decide again once we hold the lock. */
 static void
 provide_column(const TableRecord *table, const Mapping *mapping, int column, const char *name)
 {
@@ -171,7 +176,7 @@ provide_column(const TableRecord *table, const Mapping *mapping, int column, con
 static void
 drop_if_unused(const TableRecord *table, const char *name)
 {
-	/* So that of two shards which drop it at once, the second sees that the first has. */
+	/* If two shards drop the column at once, this lock makes the second see that the first has. */
 	relation_lock(table->target, ShareUpdateExclusiveLock);
 	if (catalog_query(SIBLINGS " AND $3 = ANY (target_columns) LIMIT 1", param_oid(table->target),
 					  param_int(table->id), param_text(name))

@@ -50,7 +50,7 @@ target_staging_columns(const Mapping *mapping)
 	return names;
 }
 
-/* Not by CREATE TABLE, which would apply the schema's default privileges. */
+/* Avoids CREATE TABLE, which would apply the schema's default privileges. */
 Oid
 target_create_beside(const TableRecord *table, Oid beside, TupleDesc descriptor, Datum options,
 					 bool rewrite)
@@ -83,7 +83,10 @@ target_create_staging(const Mapping *mapping)
 	NewRelationCreateToastTable(staging, (Datum) 0);
 	unpublished_mark_table(staging);
 
-	/* The target's policies do not cover these rows, and pg_read_all_data needs no grant. */
+	/*
+	 * Turn on row-level security with no policy.  The target's policies do not cover these rows,
+	 * and pg_read_all_data needs no grant.
+	 */
 	catalog_query("UPDATE pg_class SET relrowsecurity = true WHERE oid = $1", param_oid(staging));
 	catalog_tie_to_extension(RelationRelationId, staging);
 	horizon_refuse_older_snapshots(staging);

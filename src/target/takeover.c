@@ -58,8 +58,9 @@ merge_rows(Mapping *mapping, Oid relation, List *columns, bool paired)
 	const char *prefix = "";
 
 	/*
-	 * To pair rows, Citus sends all the new ones to every node, so an empty target does without. It
-	 * can probe a distributed table from a local one only once its keys have been fetched.
+	 * To pair rows, Citus sends all the new ones to every node, so we skip pairing if the target is
+	 * empty.  And Citus can probe a distributed table from a local one only after its keys have
+	 * been fetched.
 	 */
 	if (paired && relation_is_distributed(table->target))
 	{
@@ -151,7 +152,10 @@ same_key_sql(const Reshaping *reshaping)
 	return sql.data;
 }
 
-/* Whether no new row can have two predecessors.  The lock keeps it so. */
+/*
+ * Whether the old rows are unique in the new key, so that no new row can pair with two.  Our lock
+ * keeps that true.
+ */
 static bool
 old_keys_are_unique(const Reshaping *reshaping)
 {
@@ -164,7 +168,10 @@ old_keys_are_unique(const Reshaping *reshaping)
 	return !target_has_repeated_key(reshaping->table, names, NULL, "true");
 }
 
-/* Any DDL would, but for that which adds indexes.  A cut-over's constraints are dropped first. */
+/*
+ * Any DDL except adding an index would lock readers out.  So would dropping a cut-over's
+ * provisional constraints, which comes first.
+ */
 static bool
 merge_would_lock_out_readers(const Reshaping *reshaping)
 {

@@ -14,7 +14,9 @@
  */
 extern bool takeover_rows(TableRecord *table, SchemaTable *definition, Oid relation, List *columns);
 
-/* Copies a target's rows into a new staging table, for when it is about to take others itself. */
+/*
+ * Copies a target's rows into a new staging table, before the target itself takes over other rows.
+ */
 extern Oid takeover_stage_rows(const Mapping *mapping);
 
 #endif

@@ -8,7 +8,7 @@
 /* The work must run in a subtransaction, which stops the limit as its last act. */
 extern void time_limit_start(long milliseconds);
 
-/* To be called again after the subtransaction.  Tells whether the time ran out. */
+/* Call this again after the subtransaction.  Returns whether the time ran out. */
 extern bool time_limit_stop(void);
 
 #endif

@@ -22,10 +22,16 @@
 #define KEPT_FOR_COPIES 1
 #define TURN_MS 2000
 
-/* A stream worker that is busy with a long batch cannot take its turn, and must not block it. */
+/*
+ * A claim on the next free process lapses after this long, since the stream worker that made it may
+ * be busy with a long batch, and would block the others' turns.
+ */
 #define NEED_LASTS_MS 1500
 
-/* The workers of other extensions and of logical replication, which may run for good as well. */
+/*
+ * Counts the workers of other extensions and of logical replication.  Like stream workers, they may
+ * never exit.
+ */
 static int
 count_foreign_workers(void)
 {
@@ -53,7 +59,10 @@ allotment_admit(SourceSlot *slot)
 	for (int i = 0; i < MAX_SOURCES; i++)
 		others += slots[i].admitted;
 
-	/* With a single process, streaming the tables that are loaded is better than doing nothing. */
+	/*
+	 * The first source is always admitted: streaming its loaded tables is better than doing
+	 * nothing.
+	 */
 	admitted = slot->admitted = others == 0 || others + 1 + KEPT_FOR_COPIES <= beside_launcher;
 	shared_unlock();
 	return admitted;

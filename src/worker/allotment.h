@@ -10,13 +10,13 @@
 /* For the launcher: whether a source or a destination may have a worker of its own. */
 extern bool allotment_admit(SourceSlot *slot);
 
-/* For a stream worker: says whether it has work for a copy worker, and has not got any. */
+/* For a stream worker: records whether it has work for a copy worker and could not start one. */
 extern void allotment_note_need(SourceSlot *slot, bool lacks_copy_worker);
 
-/* Whether the next free process is due to another worker than a copy worker of this source. */
+/* Whether the next free process belongs to some worker other than this source's copy workers. */
 extern bool allotment_is_due_to_others(const SourceSlot *slot);
 
-/* For a copy worker between two steps: whether it is to exit, and so give another its turn. */
+/* For a copy worker between two steps: whether it should exit to give another worker a turn. */
 extern bool allotment_turn_is_over(const SourceSlot *slot);
 
 #endif

@@ -36,7 +36,7 @@
 #include "worker/failure.h"
 #include "worker/process.h"
 
-/* Our exit has the stream worker start another, which must not be a busy loop. */
+/* The stream worker starts another alter worker when we exit, so wait this long after a failure. */
 #define RESTART_DELAY_MS 1000
 
 #define LOG_IS_GONE "the binary log no longer reaches back to the table's position"
@@ -50,7 +50,10 @@ typedef struct AlterJob
 
 PGDLLEXPORT void mysql_cdc_alter_main(Datum argument);
 
-/* Raises unless the source is running, and its place is in the log of our server. */
+/*
+ * Raises an error unless the source is running and its position refers to the server that we are
+ * connected to.
+ */
 static SourceRecord *
 check_source(const Stream *stream)
 {
@@ -77,8 +80,9 @@ connect_to_source(Stream *stream)
 }
 
 /*
- * Gives false if there is no work.  Saves the table's counts, which the stream worker leaves alone
- * from now on.  That worker starts another of us if there is more work.
+ * Claims a table that has slow work due; returns false if there is none.  Also saves the table's
+ * counts of changes, since the stream worker does not touch a claimed table.  If more tables have
+ * slow work, the stream worker starts another alter worker for them.
  */
 static bool
 claim_next_table(AlterJob *job)
@@ -101,7 +105,10 @@ claim_next_table(AlterJob *job)
 	return job->table_id != 0;
 }
 
-/* The table's position is just before the statement's transaction. */
+/*
+ * Applies the DDL statement that the table stopped at.  The table's position is just before that
+ * statement's transaction.
+ */
 static void
 follow_statement(AlterJob *job, Table *table)
 {
@@ -246,7 +253,10 @@ run_jobs(void *arg)
 	}
 }
 
-/* The tables that wait for us should show why. */
+/*
+ * Stores our error with the tables that wait for an alter worker, so that the views show why they
+ * wait.
+ */
 static void
 record_failure_to_start(const AlterJob *job, const ErrorData *error)
 {

@@ -26,7 +26,7 @@
 	"Point the source at the right server with mysql_cdc.alter_source(), or call "                 \
 	"mysql_cdc.resync() to make every target equal to this one."
 
-/* With a new log, places in the old one mean nothing. */
+/* Has the tables mended, because their positions in the old log mean nothing in a new log. */
 static void
 recopy_tables(Stream *stream, const char *reason, bool even_streaming)
 {
@@ -111,7 +111,10 @@ check_successor(Upstream *upstream)
 			errhint(START_OVER_HINT));
 }
 
-/* GTIDs have been switched on.  Which ones we have is known only at the end of the log. */
+/*
+ * GTIDs have been switched on.  The server can tell us which GTIDs we have applied only when our
+ * position is at the end of its log.
+ */
 static void
 take_up_gtids(Upstream *upstream)
 {
@@ -139,7 +142,10 @@ recopy_cascade_children(Stream *stream, const char *reason)
 	}
 }
 
-/* What lies between our position and the change was logged the other way. */
+/*
+ * Handles a server that has started or stopped logging cascades.  The events between our position
+ * and that change were still logged in the old way.
+ */
 static void
 follow_cascade_logging(Stream *stream)
 {

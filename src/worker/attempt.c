@@ -30,7 +30,10 @@
 #include "worker/attempt.h"
 #include "worker/process.h"
 
-/* Work waits for a call for so long, plus so many times as long as it has taken itself. */
+/*
+ * Before it is thrown away, finished work waits for a configuring call for PATIENCE_MS, plus a
+ * multiple of the time that the work took.
+ */
 #define PATIENCE_MS 5000
 #define PATIENCE 10
 #define LOCK_POLL_MS 10
@@ -44,8 +47,9 @@ someone_waits_for_us(void)
 }
 
 /*
- * The call may come to wait for our rows.  In the lock's queue we would then be in a deadlock, of
- * which Postgres might make the call the victim.  So we stay out of the queue, and give way.
+ * Takes the source's lock, which a configuring call may hold.  That call may in turn come to wait
+ * for rows that we have locked.  If we were in the lock's queue, that would be a deadlock, and
+ * Postgres might cancel the user's call.  So we poll for the lock, and are the ones to give up.
  */
 static void
 lock_before_commit(const Stream *stream)
@@ -78,7 +82,10 @@ attempt_confirm_rows(const Stream *stream, List *table_ids)
 {
 	lock_before_commit(stream);
 
-	/* A call that advances the generation also makes a request, which is cheaper to look at. */
+	/*
+	 * A call that advances the generation also counts a request in shared memory, which is cheaper
+	 * to check.
+	 */
 	if (stream->requests != shared_peek(&stream->slot->requests) &&
 		!generation_allows(stream->upstream->source, table_ids))
 		raise_superseded();
@@ -102,7 +109,9 @@ attempt_stop_table(Stream *stream, Table *table, const ErrorData *error)
 	take_out_of_lane(stream, table);
 }
 
-/* The position is saved only once, since each further update of a row in a transaction is slower.
+/*
+ * Moves the tables out of the main lane.  The position is saved once for all of them, because each
+ * further update of the same row within a transaction is slower than the last.
  */
 static void
 leave_all_behind(Stream *stream, List *tables)
@@ -138,7 +147,10 @@ attempt_hold_children_back(Stream *stream)
 		leave_all_behind(stream, ahead);
 }
 
-/* Rows that the main lane has passed meanwhile may be of yet another definition. */
+/*
+ * Has the table's definition read from MySQL again.  A table that is behind cannot keep its
+ * position, since the rows that the main lane has passed meanwhile may have yet another definition.
+ */
 static void
 redefine_later(Stream *stream, Table *table, const ErrorData *error)
 {
@@ -174,7 +186,10 @@ set_aside(Stream *stream, Table *table, Remedy remedy, const ErrorData *error)
 	stream_tend_soon(stream);
 }
 
-/* A constraint that was put on the target ahead of a cut-over must not stand in the way. */
+/*
+ * Drops the constraints that prepare_cutover put on the target, if they may be what keeps a row
+ * from being replicated.
+ */
 static bool
 drop_provisional_constraints(const Table *table, const ErrorData *error)
 {
@@ -229,7 +244,7 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 		(culprit == 0 && remedy != REMEDY_START_OVER && remedy != REMEDY_FEWER_TABLES))
 		ReThrowError(error);
 
-	/* This raises in turn if the configuration has really changed. */
+	/* stream_begin() raises an error if the configuration has really changed. */
 	stream_begin(stream);
 	blame_annotate(error);
 	reload_registry(stream, catching_up);

@@ -11,21 +11,24 @@
 typedef struct Attempt
 {
 	Stream *stream;
-	List *troubled;	 /* a table's id, once for each time that writing to it has failed */
-	bool reads_rows; /* from MySQL */
-	bool set_aside;	 /* some table's state has been changed by a failure */
+	List *troubled;	 /* a table's id, once for each failed write to it */
+	bool reads_rows; /* the work reads rows from MySQL */
+	bool set_aside;	 /* a failure has changed some table's state */
 } Attempt;
 
 /*
- * Gives false if `work` failed, and all is ready for it to be tried again.  The registry has then
- * been loaded anew.  Raises if the trouble is not a single table's.
+ * Runs `work` in a transaction.  Returns false if it failed and should be tried again; the registry
+ * has then been reloaded.  Raises the error if no single table is to blame for it.
  */
 extern bool attempt_run(Attempt *attempt, void (*work)(void *arg), void *arg);
 
 /* Locks the source just before a commit, and raises if its configuration has changed. */
 extern void attempt_confirm(const Stream *stream);
 
-/* The same for changes to the rows of these tables, which only a call that bears on them voids. */
+/*
+ * Like attempt_confirm(), for a batch of rows of these tables.  Raises only after a call that
+ * concerns one of them or stops the source.
+ */
 extern void attempt_confirm_rows(const Stream *stream, List *table_ids);
 
 /* Stops a table.  `error` is NULL if it has been recorded already.  These need a transaction. */

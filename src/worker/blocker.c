@@ -2,10 +2,10 @@
  * blocker.c
  *		Naming the process that a worker has waited for in vain.
  *
- * By the time Postgres raises a lock timeout, it has taken us out of the lock's queue, and the
- * error does not say which lock that was.  But the timeout is delivered as a SIGINT while we are
- * still in the queue.  So the handler notes the lock, and the error's context callback looks up its
- * holders.  This serves for any lock: on a target, a partition, a view or a single row.
+ * Postgres takes us out of a lock's queue before it raises a lock timeout, and the error does not
+ * say which lock it was.  But the timeout is delivered as a SIGINT while we are still in the queue.
+ * So the signal handler notes the lock, and the error's context callback looks up its holders.
+ * This works for any lock: on a target, a partition, a view or a single row.
  */
 #include "postgres.h"
 
@@ -41,7 +41,10 @@ holds_against(const LockInstanceData *instance, LOCKMODE wanted)
 	return false;
 }
 
-/* Those that hold the lock, or if none is in our way, those that were ahead of us in its queue. */
+/*
+ * Returns the processes that hold the lock in a conflicting mode.  If there are none, returns those
+ * that were ahead of us in the lock's queue.
+ */
 static List *
 find_blockers(LOCKMODE wanted)
 {

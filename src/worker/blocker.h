@@ -8,7 +8,10 @@
 /* A worker's handler for SIGINT. */
 extern void blocker_handle_cancel(SIGNAL_ARGS);
 
-/* For an error context callback.  Gives a lock timeout a detail and a hint. */
+/*
+ * For an error context callback: if the error is a lock timeout, adds a detail and a hint that name
+ * the blockers.
+ */
 extern void blocker_annotate_error(void);
 
 #endif

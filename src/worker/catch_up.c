@@ -2,12 +2,13 @@
  * catch_up.c
  *		The second lane, for tables that have a position of their own.
  *
- * It starts at the earliest of their positions and never passes the main lane.  As one process
- * runs both, they meet between two transactions, and there its tables simply change lanes.  A table
- * that the lane has already passed waits for the next round.
+ * The catch-up lane starts at the earliest position of the tables that are behind, and never passes
+ * the main lane.  One process runs both lanes, so they meet between two transactions, and there the
+ * tables simply move to the main lane.  A table whose position the lane has already passed must
+ * wait until the lane is opened again.
  *
- * A table that is held for a snapshot goes only as far as that.  The lane then closes, and is
- * opened again for the others.
+ * A table that is being read from one snapshot may be applied only up to that snapshot's place in
+ * the log.  The lane closes there, and is opened again for the other tables.
  */
 #include "postgres.h"
 
@@ -24,8 +25,9 @@
 #include "worker/process.h"
 
 /*
- * A turn keeps the main lane waiting, so it is short, and so are its batches.  But it lasts twice
- * as long as the main lane's last turn did, so that the gap closes under any load.
+ * The main lane waits during a turn of the catch-up lane, so turns and their batches are short.
+ * But a turn lasts at least twice as long as the main lane's last turn, so that the gap between the
+ * lanes closes under any load.
  */
 #define SHORTEST_TURN_MS 200
 #define LONGEST_TURN_MS 2000
@@ -49,7 +51,10 @@ parents_are_applied(Registry *registry, Table *table)
 	return true;
 }
 
-/* Returns the candidates that stay in: those whose cascade parents do, or stream. */
+/*
+ * Puts the candidates into the lane, and returns those that may stay.  A table may stay only if
+ * each of its cascade parents is in the lane too, or is streaming.
+ */
 static List *
 enter_lane(Stream *stream, List *candidates)
 {
@@ -147,7 +152,10 @@ open_lane(Stream *stream, List *tables)
 	lane->reader = reader_open(stream->upstream, LANE_CATCH_UP, &lane->applied);
 }
 
-/* Finding that out by writing would hold up the other tables, and waste their work. */
+/*
+ * Probes the target's lock.  Finding out by a failed write would hold up the lane's other tables,
+ * and waste their work.
+ */
 static bool
 is_still_locked(const TableRecord *table)
 {
@@ -166,7 +174,10 @@ may_enter(Stream *stream, const Table *table)
 		(lane->reader != NULL && point_compare(life->position, lane->applied.point) < 0))
 		return false;
 
-	/* After a restart, the main lane may have to make up what it had not saved. */
+	/*
+	 * After a restart the main lane may be behind the table, since its position is not saved at
+	 * every batch.
+	 */
 	return stream_has_passed(stream, life->position) &&
 		   stream_has_passed(stream, table->record->added_at) &&
 		   stream_has_passed(stream, life->described_at) &&
@@ -195,7 +206,10 @@ catch_up_admit(Stream *stream)
 		open_lane(stream, candidates);
 }
 
-/* The first place that one of the lane's tables is to be held at; invalid if there is none. */
+/*
+ * Returns the earliest place at which one of the lane's tables must stop for a snapshot, or an
+ * invalid point if there is none.
+ */
 static LogPoint
 find_hold(const Stream *stream, List *ids)
 {

@@ -7,7 +7,7 @@
 
 #include "worker/stream.h"
 
-/* Admitting needs a transaction, and running must be outside of one. */
+/* catch_up_admit() needs a transaction; catch_up_run() must be called outside one. */
 extern void catch_up_admit(Stream *stream);
 extern void catch_up_run(Stream *stream);
 

@@ -2,22 +2,24 @@
  * check_worker.c
  *		Comparing each table with MySQL now and then, in the background.
  *
- * A write that is kept out of the log, or made to a target, leaves no trace in the stream.  So each
- * table is compared once every mysql_cdc.verify_interval, as verify() would, and the view status
- * shows what was found.  Nothing is repaired unasked: the target may hold the only good copy of a
- * row.
+ * A write that is kept out of MySQL's log, or that is made directly to a target, leaves no trace in
+ * the stream.  So each table is compared once every mysql_cdc.verify_interval, in the way of
+ * verify(), and the view "status" shows the result.  Nothing is repaired automatically, because the
+ * target may hold the only good copy of a row.
  *
- * The stream worker starts a check worker when a table is due.  That worker takes steps for a
- * moment, notes how long the source is to be left alone for them, and exits.  So it needs a process
- * only for its share of the time.  A step compares one short read's range of keys, and commits its
- * place.
+ * The stream worker starts a check worker when a table is due.  The check worker takes steps for a
+ * moment, stores how long the source must rest to make up for them, and exits.  So it occupies a
+ * process for only a small share of the time.  Each step compares the range of keys that one short
+ * read covers, and commits how far it has come.
  *
- * A table that has no ranges that both servers can read is compared in a single step, and is paid
- * for by a longer rest.  So is one with text in its key, once a range has a key that only one side
- * has, because Postgres may have sorted that key into another range.
+ * Some tables are compared whole, in a single step that is followed by a longer rest.  These are
+ * tables whose keys the two servers cannot divide into the same ranges.  They include a table with
+ * text in its key, once some range has a key on only one side, because Postgres may have sorted
+ * that key into another range.
  *
- * The worker gives way to all else.  It drops its step if the table leaves the stream, which is
- * also what happens when DDL waits for our lock, and if another worker needs its process.
+ * A check worker has the lowest priority.  It abandons its step if another worker needs its
+ * process, or if the table stops streaming.  The table also stops streaming when DDL waits for our
+ * lock.
  */
 #include "postgres.h"
 
@@ -42,24 +44,29 @@
 #include "worker/failure.h"
 #include "worker/process.h"
 
-/* The rest is so many times as long as the work, which therefore takes 2% of the time. */
+/* The pause after some work lasts this many times as long, so comparing takes 2% of the time. */
 #define REST_FACTOR 49
 
 /* A worker begins no further step after this long. */
 #define WORK_MS 100
 
-/* How often the stream worker looks at the catalog at least, and at most. */
+/*
+ * The longest and the shortest time between the stream worker's searches for a table that is due.
+ */
 #define MAX_LOOK_SECONDS 60
 #define MIN_LOOK_MS 250
 
-/* MySQL sends a transaction before it is visible there, so a finding is confirmed after this. */
+/*
+ * MySQL logs a transaction before it becomes visible to queries, so a difference counts only if it
+ * is still there after this long.
+ */
 #define CONFIRM_AFTER_MS 1000
 
 #define STREAM_POLL_MS 2
 #define STREAM_PATIENCE_MS 10000
 #define WANTED_CHECK_MS 100
 
-/* When a table that could not be compared gets its next turn, at the latest. */
+/* A table that could not be compared is tried again after at most this long. */
 #define RETRY_SECONDS 3600
 
 #define CHECK_LOCK_CLASS 0x6D0C
@@ -123,7 +130,7 @@ check_worker_start_if_due(Stream *stream)
 	}
 }
 
-/* Raises if the step is to be dropped. */
+/* Raises an error if the step should be abandoned. */
 static void
 require_wanted(void)
 {
@@ -153,7 +160,7 @@ require_wanted_now_and_then(void)
 	MemoryContextDelete(context);
 }
 
-/* A stream that is far behind has better things to do with the time. */
+/* Waits for the stream to catch up, but abandons the step if the stream is far behind. */
 static void
 await_stream(Sides *sides)
 {
@@ -184,7 +191,10 @@ confirm_differences(Sides *sides, Differences *differences)
 	differences_recheck(sides, differences);
 }
 
-/* A place among the keys stays good through any DDL that leaves the key and the rows alone. */
+/*
+ * Describes what the saved progress of a comparison depends on.  The progress stays valid through
+ * any DDL that changes neither the key nor the rows.
+ */
 static char *
 basis_of(const TableRecord *table)
 {
@@ -201,7 +211,10 @@ basis_of(const TableRecord *table)
 	return basis;
 }
 
-/* MySQL has shown another definition than ours.  Raises unless the log has no word of that. */
+/*
+ * MySQL has shown a definition that differs from ours.  That is a finding only if no DDL in the log
+ * explains it; otherwise this abandons the step.
+ */
 static void
 confirm_redefinition(Sides *sides)
 {
@@ -270,7 +283,10 @@ compare_next_rows(const TableRecord *table)
 
 	source_lock(check.source_id, ShareLock);
 
-	/* Locking the table would end an alter worker that has taken it meanwhile. */
+	/*
+	 * If an alter worker has claimed the table meanwhile, locking the table would terminate that
+	 * worker.
+	 */
 	if (claim_is_held(table->id))
 		raise_superseded();
 	table_lock(table->id);
@@ -374,7 +390,10 @@ mysql_cdc_check_main(Datum argument)
 	check.source_id = process_start(argument);
 	check.started = GetCurrentTimestamp();
 
-	/* A stream worker that has started over does not know of the check worker before. */
+	/*
+	 * Allow one check worker for each source.  A restarted stream worker does not know whether one
+	 * is still running.
+	 */
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, 0, check.source_id, CHECK_LOCK_CLASS);
 	if (LockAcquire(&tag, ExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
 		proc_exit(0);

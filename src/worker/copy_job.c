@@ -2,8 +2,8 @@
  * copy_job.c
  *		The range that a copy worker has claimed, and the transactions in which it works on it.
  *
- * The stream worker voids a step by advancing the table's epoch, which is checked before every
- * commit, and now and then during a long read.
+ * The stream worker cancels a copy worker's step by advancing the table's epoch.  The copy worker
+ * checks the epoch before every commit, and now and then during a long read.
  */
 #include "postgres.h"
 
@@ -22,7 +22,10 @@
 #define STREAM_POLL_MS 5
 #define CHECK_MS 250
 
-/* A table may be stuck behind a parent that is itself waiting for a copy worker. */
+/*
+ * How long to wait for a stream that does not move.  There must be a limit, since the table may be
+ * behind a cascade parent that is itself waiting for a free copy worker.
+ */
 #define STREAM_PATIENCE_MS 10000
 
 static const CopyJob *current_job;
@@ -80,11 +83,17 @@ copy_job_begin(CopyJob *job)
 void
 copy_job_confirm(const CopyJob *job)
 {
-	/* A configuring call is no reason to throw the work away. */
+	/*
+	 * Wait for a configuring call however long it takes, or the lock timeout would discard our
+	 * work.
+	 */
 	unlimit_lock_waits();
 	source_lock(job->source_id, ShareLock);
 
-	/* Before the lock too, since taking that would end an alter worker that has the table. */
+	/*
+	 * Check before locking too: if an alter worker has claimed the table, table_lock() would
+	 * terminate it.
+	 */
 	if (claim_is_held(job->table->id))
 		check_wanted(job, job->table->life.epoch);
 	check_wanted(job, table_lock(job->table->id));

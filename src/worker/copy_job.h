@@ -14,7 +14,7 @@ typedef struct CopyJob
 	SourceSlot *slot;
 	Upstream *upstream;
 	int64 range_id;
-	int limited_table; /* the table that the next two are about */
+	int limited_table; /* the table that read_limit and sharing refer to */
 	int read_limit;
 	Sharing sharing;
 
@@ -23,21 +23,25 @@ typedef struct CopyJob
 	TableRecord *table;
 	Shape *shape;
 	RangeOutcome outcome;
-	bool has_news; /* for the stream worker */
+	bool has_news; /* the stream worker should review the table */
 } CopyJob;
 
 /*
- * Begins a transaction and loads the range and its table.  Gives false, with none, if it is gone.
+ * Begins a transaction, and loads the range and its table.  If either is gone, ends the transaction
+ * and returns false.
  */
 extern bool copy_job_begin(CopyJob *job);
 
 /*
- * To be called before anything is saved of the range.  Locks the table's progress, and raises if
- * the work is no longer wanted.
+ * Must be called before the range is saved.  Locks the table's row in table_progress, and raises an
+ * error if the work is no longer wanted.
  */
 extern void copy_job_confirm(const CopyJob *job);
 
-/* The range has been read.  With `indexes`, the last one of its table goes on to build those. */
+/*
+ * Deletes a range that has been read to its end.  With `indexes`, a table's last range is kept
+ * instead, and its next step is to build the target's indexes.
+ */
 extern void copy_job_end_range(CopyJob *job, bool indexes);
 
 extern TableScan *copy_job_scan(const CopyJob *job);

@@ -41,7 +41,7 @@
 
 #define RANGE_LOCK_CLASS 0x6D02
 
-/* Our exit has the stream worker start another, which must not be a busy loop. */
+/* The stream worker starts another copy worker when we exit, so wait this long after a failure. */
 #define RESTART_DELAY_MS 1000
 
 PGDLLEXPORT void mysql_cdc_copy_main(Datum argument);
@@ -125,7 +125,10 @@ begin_range(CopyJob *job)
 						   STEP_READ :
 						   STEP_COMPARE_AT_ONCE;
 
-	/* Last, since a wait for the target would then have no limit, and keep the source locked. */
+	/*
+	 * This comes last because it lifts the lock timeout.  A wait for the target after it would be
+	 * endless, with the source locked.
+	 */
 	copy_job_confirm(job);
 	range_save(job->range);
 }
@@ -190,7 +193,10 @@ read_range(CopyJob *job)
 static void
 index_target(CopyJob *job)
 {
-	/* Until the rows' commits are on disk, no scan can set hint bits, and each is slow. */
+	/*
+	 * Hint bits cannot be set until the rows' commits are on disk, and without them every index
+	 * build's scan is slow.
+	 */
 	XLogFlush(XactLastCommitEnd);
 	pgstat_report_activity(STATE_RUNNING, psprintf("indexing %s", table_label(job->table)));
 	limit_lock_waits_for_ddl();
@@ -200,7 +206,10 @@ index_target(CopyJob *job)
 	copy_job_end_range(job, false);
 }
 
-/* A difference from MySQL's definition is news only if the rest of the log does not explain it. */
+/*
+ * Tells the stream worker that the range could not be read.  If the reason is a changed definition,
+ * first lets the stream reach the end of the log, since DDL there may explain the change.
+ */
 static void
 report_outcome(CopyJob *job)
 {
@@ -272,7 +281,10 @@ record_failure(CopyJob *job, Remedy remedy, ErrorData *error)
 	process_commit();
 }
 
-/* The tables that wait for us should show why. */
+/*
+ * Stores our error with the tables that wait for a copy worker, so that the views show why they
+ * wait.
+ */
 static void
 record_failure_to_start(int source_id, const ErrorData *error)
 {

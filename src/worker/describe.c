@@ -2,13 +2,14 @@
  * describe.c
  *		Asking MySQL for the definition of a table that awaits one, and fitting its target to it.
  *
- * MySQL shows today's definition, and the table is to go on from an earlier place in the log.  That
- * is sound if no DDL on the table lies in between.  So the main lane moves such a table's position
- * past each statement that it meets, until it reaches the place at which MySQL was asked.
+ * MySQL can show only today's definition, but the table is to go on from an earlier place in the
+ * log.  That is correct only if no DDL on the table lies between the two.  So whenever the main
+ * lane meets DDL on such a table, it moves the table's position past that statement.  It does so
+ * until it reaches the place at which MySQL was asked.
  *
- * When only the options have changed, the stored definition is still right for the table's place,
- * and the table keeps that place.  But the options were checked against today's columns, so they
- * are only safe to use if those are the same.
+ * When only the options have changed, the stored definition is still right for the table's
+ * position, and the table keeps that position.  But the new options were checked against today's
+ * columns, so they are safe to use only if the stored definition has the same columns.
  */
 #include "postgres.h"
 
@@ -36,7 +37,7 @@ typedef struct Description
 	TableRecord *record;
 	SchemaTable *definition;
 	bool is_missing;
-	bool is_slow; /* nothing has been done, and an alter worker is to do it */
+	bool is_slow; /* it was rolled back, and is left to an alter worker */
 } Description;
 
 static void
@@ -55,7 +56,7 @@ fit_target(Stream *stream, TableRecord *record, SchemaTable *definition)
 {
 	Stamp stamp = stream_stamp(stream, record);
 
-	/* A column that was known to be absent may have come, and must not go astray later. */
+	/* An option may name a column that was absent when the option was set, and that exists now. */
 	rules_check(&record->options, definition);
 	rules_settle(&record->options, definition);
 	table_save_options(record);
@@ -63,7 +64,10 @@ fit_target(Stream *stream, TableRecord *record, SchemaTable *definition)
 	table_save(record);
 }
 
-/* Without a usable key a target is filled by one worker in any case, which needs no deciding. */
+/*
+ * If the target cannot be loaded, builds its indexes now and has it filled by a mend.  A table
+ * without a usable key keeps its task, since one copy worker reads it whole either way.
+ */
 static void
 choose_way_to_fill(Upstream *upstream, TableRecord *record)
 {
@@ -72,7 +76,10 @@ choose_way_to_fill(Upstream *upstream, TableRecord *record)
 	if (record->life.task != TASK_LOAD || !record->life.first_fill || load_is_possible(shape))
 		return;
 
-	/* An installer's seed rows may hold unique values that MySQL has under other keys. */
+	/*
+	 * Empty the target first: rows that an installer put there may hold unique values that MySQL
+	 * has under other keys.
+	 */
 	if (record->options.adopt && record->options.mode == MODE_MIRROR)
 		target_delete_rows(record);
 	indexes_build(record);
@@ -133,7 +140,10 @@ take_definition(void *arg)
 		table_take_definition(record, stream->main.applied.point, described_at);
 }
 
-/* A child that is further back would need this table's changes from before it had a place. */
+/*
+ * Has a child mended if its position is before this table's.  It would need the cascades of changes
+ * to this table that we never saw.
+ */
 static void
 doubt_earlier_children(Registry *registry, Table *table)
 {
@@ -165,7 +175,10 @@ describe_table(Stream *stream, Table *table)
 	if (!attempt_on_table(stream, table, take_definition, &description))
 		return;
 
-	/* The first time, the statement that took it away may lie just beyond the gate. */
+	/*
+	 * Do not give up at the first miss: the statement that dropped or renamed the table may still
+	 * be ahead in the log.
+	 */
 	table->was_missing = description.is_missing;
 	if (description.is_missing && was_missing)
 	{
@@ -176,7 +189,10 @@ describe_table(Stream *stream, Table *table)
 		return;
 	}
 
-	/* It needs a place meanwhile, so that the main lane can tell if further DDL comes. */
+	/*
+	 * Give the table a position while it waits, so that the main lane can tell whether further DDL
+	 * concerns it.
+	 */
 	if (description.is_slow && was_nowhere)
 		table_lose_definition(table->record, stream->main.applied.point);
 	if (description.is_slow)

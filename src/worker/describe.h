@@ -10,7 +10,10 @@
 /* Needs a transaction.  A table that fails is set aside. */
 extern void describe_table(Stream *stream, Table *table);
 
-/* The same for a table that was handed over.  If MySQL lacks it, it is left as it is. */
+/*
+ * Like describe_table(), for a table that was left to an alter worker.  Does nothing if MySQL lacks
+ * the table.
+ */
 extern void describe_in_alter_worker(Stream *stream, TableRecord *record);
 
 #endif

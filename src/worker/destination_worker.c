@@ -2,15 +2,16 @@
  * destination_worker.c
  *		The worker that writes to MySQL, of which each running destination has one.
  *
- * MySQL holds the position, committed with the rows.  The slot only keeps the WAL, and is moved on
- * a second late, so that a MySQL that loses its last commits in a crash is sent them again.  Like a
- * stream worker, this one exits at any failure or change of configuration, to be started again.
+ * The position is stored in MySQL, and commits with the rows.  The replication slot only keeps the
+ * WAL.  It is advanced a second late, so that if MySQL loses its last commits in a crash, we can
+ * send them again.  Like a stream worker, this worker exits at any failure or change of
+ * configuration, and the launcher starts it again.
  *
- * A disk snapshot of the cluster has the slot too, and may be impossible to tell from the original
- * after a crash.  MySQL decides between them by a number, the term, which is stored with the
- * position.  The worker raises the term all the time, first durably in its own catalog and then
- * in MySQL.  So only a cluster that has been left behind by another one can find a higher term in
- * MySQL than in its catalog, and such a cluster writes nothing.
+ * A disk snapshot of the cluster has the slot too, and may look just like the original after a
+ * crash.  Only one of the two may write to MySQL.  They are told apart by a counter, the "term",
+ * which MySQL stores with the position.  The worker raises the term continually, first durably in
+ * its own catalog and then in MySQL.  So if a cluster finds a higher term in MySQL than in its
+ * catalog, another cluster has been writing, and this one stops.
  */
 #include "postgres.h"
 
@@ -36,7 +37,9 @@
 #define POLL_MS 10
 #define CONFIRM_MS 1000
 
-/* A term lasts for the first of these times while there are changes, and else for the second. */
+/*
+ * How often the term is raised while there are changes to send, and how often while there are none.
+ */
 #define TERM_MS 1000
 #define IDLE_TERM_MS 60000
 
@@ -44,8 +47,8 @@ PGDLLEXPORT void mysql_cdc_destination_main(Datum argument);
 
 typedef struct Progress
 {
-	XLogRecPtr decoded;	  /* MySQL lacks nothing before this */
-	XLogRecPtr delivered; /* the position that it has stored */
+	XLogRecPtr decoded;	  /* MySQL has every change before this */
+	XLogRecPtr delivered; /* the position that MySQL has stored */
 } Progress;
 
 typedef struct Worker
@@ -154,7 +157,10 @@ start_sending(Worker *worker)
 
 	open_server(worker);
 
-	/* The first batch begins a term, but a worker that has nothing to send need not write yet. */
+	/*
+	 * Backdate the term so that the first batch begins a new one, while an idle worker writes
+	 * nothing yet.
+	 */
 	worker->term_began = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), -TERM_MS);
 	worker->progress = (Progress){Max(confirmed, worker->position.lsn), worker->position.lsn};
 	worker->to_confirm = (Progress){confirmed, worker->destination->delivered};
@@ -195,7 +201,9 @@ term_is_older_than(const Worker *worker, int milliseconds)
 	return TimestampDifferenceExceeds(worker->term_began, GetCurrentTimestamp(), milliseconds);
 }
 
-/* Under the lock, so that nothing commits after a pause has. */
+/*
+ * Commits in MySQL while holding the destination's lock, so that nothing commits after a pause has.
+ */
 static void
 commit_batch(Worker *worker, XLogRecPtr reached)
 {
@@ -204,7 +212,10 @@ commit_batch(Worker *worker, XLogRecPtr reached)
 	worker->position.lsn = reached;
 	writer_prepare(worker->writer, worker->position);
 
-	/* Only now, or a cluster whose writes fail would overtake the one that is writing. */
+	/*
+	 * Raise the term only after a successful write.  Otherwise a cluster whose writes fail could
+	 * get ahead of the cluster that is writing.
+	 */
 	if (term_is_older_than(worker, TERM_MS))
 	{
 		begin_term(worker);
@@ -223,7 +234,10 @@ commit_batch(Worker *worker, XLogRecPtr reached)
 static void
 confirm(Worker *worker)
 {
-	/* That the link still stands shows that MySQL has not crashed since those commits. */
+	/*
+	 * If the connection still works, MySQL has not crashed since those commits, and so has not lost
+	 * them.
+	 */
 	connection_quick_query(worker->server->connection, "DO 0");
 	if (worker->to_confirm.delivered != worker->destination->delivered)
 	{
@@ -260,7 +274,10 @@ take_turn(Worker *worker)
 					   worker->copy_end != InvalidXLogRecPtr ||
 					   term_is_older_than(worker, IDLE_TERM_MS);
 
-	/* What was just read may be of a table that has been published meanwhile. */
+	/*
+	 * The changes just decoded may belong to a table that was published after we loaded the
+	 * configuration.
+	 */
 	check_still_wanted(worker);
 	if (reached < worker->copy_end)
 		return;
@@ -268,7 +285,7 @@ take_turn(Worker *worker)
 		commit_batch(worker, reached);
 	worker->progress.decoded = reached;
 
-	/* Only now is it known to work, as what failed before may have been its first batch. */
+	/* Report "streaming" only now, since the previous worker may have failed at this very batch. */
 	if (!worker->declared && (has_changes || reached >= end))
 	{
 		set_state(worker, "streaming", NULL);

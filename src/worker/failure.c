@@ -2,9 +2,10 @@
  * failure.c
  *		What an error means, for every kind of worker.
  *
- * The stream, polling, copies and destinations all ask here, and each then carries the answer out
- * in its own way.  The questions are whether the error will pass by itself, and whether it is one
- * table's.  A table's trouble must never stop its source, and a source's must never stop a table.
+ * The stream, polling, copies and destinations all ask failure_decide(), and each carries out the
+ * answer in its own way.  The answer depends on whether the error will pass by itself, and on
+ * whether a single table caused it.  An error of one table must never stop its source, and an error
+ * of the source must never stop a table.
  */
 #include "postgres.h"
 
@@ -16,7 +17,10 @@
 
 #define RETRY_MS 2000
 
-/* MySQL is not asked while a target is read or written, so a link that is lost then is another. */
+/*
+ * We send no queries to MySQL while we read or write a target.  So a connection that is lost at
+ * such a time leads to the target's own server, as for a foreign table.
+ */
 static bool
 is_from_target_server(const Blame *blame, int code)
 {
@@ -46,7 +50,7 @@ failure_decide(const ErrorData *error, WriteCare care)
 	if (error_is_conflict(error) || is_from_target_server(blame, code))
 		return REMEDY_LATER;
 
-	/* What is full may be shared memory, of which only the direct writer needs any. */
+	/* "Disk full" may refer to dynamic shared memory, which only the direct writer uses. */
 	if (blame->writing && code == ERRCODE_DISK_FULL && care == WRITE_QUICKLY)
 		return REMEDY_MORE_CARE;
 	if (error_is_transient(error))

@@ -21,7 +21,10 @@ typedef enum Remedy
 	REMEDY_STOP /* the table, or the source if no table is to blame, needs a person */
 } Remedy;
 
-/* Goes by the error and by `blame`.  `care` is how the table at fault was being written. */
+/*
+ * Decides by the error and by the global `blame`.  `care` is how the table at fault was being
+ * written.
+ */
 extern Remedy failure_decide(const ErrorData *error, WriteCare care);
 
 extern TimestampTz failure_retry_time(void);

@@ -53,11 +53,14 @@ count_copy_workers(Stream *stream)
 		attached += slot.copy_pids[i] != 0;
 	}
 
-	/* Some may be from before our own start, and some of ours may not have attached yet. */
+	/*
+	 * Neither count is complete: the previous stream worker may have started some copy workers, and
+	 * some that we started may not have attached yet.
+	 */
 	return Max(attached, started);
 }
 
-/* False if some are wanted, and Postgres has no process for any. */
+/* Returns false if copy workers are needed and Postgres has no free process for any. */
 static bool
 start_copy_workers(Stream *stream, int wanted)
 {
@@ -79,7 +82,9 @@ start_copy_workers(Stream *stream, int wanted)
 	return wanted == 0 || running > 0;
 }
 
-/* A table that has backed off need not wait out its pause once its target's lock has come free. */
+/*
+ * Ends the pause of each table that backed off from a locked target, if that lock is free by now.
+ */
 static void
 recall_unblocked_tables(Stream *stream)
 {

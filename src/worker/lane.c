@@ -16,7 +16,10 @@
 #include "worker/process.h"
 #include "worker/slow_work.h"
 
-/* How often the position is saved while none of the changes are ours. */
+/*
+ * How often the position is saved while the log has only changes to tables that we do not
+ * replicate.
+ */
 #define IDLE_SAVE_MS 10000
 
 /* See limit_next_batch(). */
@@ -50,7 +53,10 @@ apply_batch(void *arg)
 	const Reader *reader = batch->lane->reader;
 	Applier *applier;
 
-	/* DDL writes to the catalog as it goes, so it cannot leave the lock for last. */
+	/*
+	 * A batch with DDL writes to the catalog on the way, so it must lock the source first and not
+	 * last.
+	 */
 	if (reader->has_statement)
 		stream_begin(stream);
 	else
@@ -105,9 +111,10 @@ note_applied(Stream *stream, Lane *lane)
 }
 
 /*
- * A table whose changes cannot be folded, as one with triggers, is flushed for each of them.  A row
- * that changes often then grows a chain of versions, which each of its updates has to walk until
- * the commit.  So a backlog starts with a short batch, which grows only while flushes are few.
+ * Sets the size of the next batch.  A table whose changes cannot be folded, such as one with
+ * triggers, is written once for each change.  A row that changes often then grows a chain of
+ * versions, and each update has to walk that chain until the commit.  So a backlog starts with a
+ * short batch, and batches grow only while tables are seldom flushed.
  */
 static void
 limit_next_batch(Reader *reader, int64 most_flushes)
@@ -118,7 +125,10 @@ limit_next_batch(Reader *reader, int64 most_flushes)
 		reader->max_transactions *= TRANSACTIONS_GROWTH;
 }
 
-/* Goes back to apply the batch without its statement, and lets some tables get there too. */
+/*
+ * The batch's statement must wait for tables that are behind.  Applies the batch again without the
+ * statement, and lets those tables catch up to it.
+ */
 static void
 await_tables(Stream *stream, List *ids)
 {
@@ -156,7 +166,10 @@ lane_advance(Stream *stream, Lane *lane, LogPoint until)
 	if (!batch.restructured)
 		return;
 
-	/* Before the next batch, which must not take a child past a parent that has stayed behind. */
+	/*
+	 * Do this before the next batch, which must not take a child past a parent that has stayed
+	 * behind.
+	 */
 	stream_begin(stream);
 	attempt_hold_children_back(stream);
 	process_commit();

@@ -2,13 +2,14 @@
  * launcher.c
  *		The process that keeps a stream worker going for each running source.
  *
- * It is connected to no database.  At its start it sends a short-lived scout into each one, to
- * request the sources that run there; from then on, configuring calls make the requests.  A stream
- * worker that finds nothing to do gives its slot up.  Any other exit is followed by a new start,
- * after a pause that grows while the failures go on.
+ * The launcher is not connected to any database.  When it starts, it sends a short-lived "scout"
+ * worker into each database, which requests a slot for each running source there.  After that,
+ * configuring calls make the requests.  A stream worker that finds nothing to do frees its slot.
+ * After any other exit the launcher starts the worker again, with a pause that grows while failures
+ * go on.
  *
- * A scout requests nothing in a database that has yet to be updated to the library's version.
- * ALTER EXTENSION UPDATE therefore requests another scout, in a slot like that of a source.
+ * A scout requests nothing in a database whose extension is older than the library.  ALTER
+ * EXTENSION UPDATE therefore requests another scout, by taking a slot as a source does.
  */
 #include "postgres.h"
 
@@ -45,10 +46,13 @@
 #define NO_WORKER_RETRY_MS 1000
 #define RESTART_SECONDS 1
 
-/* After so many failures in a row, a source that is waiting for a process may take its place. */
+/*
+ * After this many failures in a row, a source gives up its process to a source that is waiting for
+ * one.
+ */
 #define FAILURES_TO_GIVE_WAY 4
 
-/* Stands for a scout where a slot has the id of a source. */
+/* A slot with this source id asks for a scout. */
 #define SCOUT_ID 0
 
 PGDLLEXPORT void mysql_cdc_launcher_main(Datum argument);
@@ -57,12 +61,15 @@ PGDLLEXPORT void mysql_cdc_scout_main(Datum argument);
 typedef struct Launch
 {
 	BackgroundWorkerHandle *handle;
-	uint32 requests; /* of the slot, at the start */
+	uint32 requests; /* the slot's count when the worker was started */
 } Launch;
 
 static object_access_hook_type next_access_hook;
 
-/* A dropper has its lock by now, so workers that start again will wait for its outcome. */
+/*
+ * Terminates the workers that would block a DROP.  The dropping session already holds its lock, so
+ * a restarted worker waits until the DROP has committed or aborted.
+ */
 static void
 clear_way_for_drop(Oid class_id, Oid object_id)
 {
@@ -80,8 +87,8 @@ clear_way_for_drop(Oid class_id, Oid object_id)
 }
 
 /*
- * The hook still sees the version from before the change.  The lock makes the scout wait for the
- * outcome of this transaction.
+ * Requests a scout for ALTER EXTENSION UPDATE.  At this point the catalog still shows the old
+ * version.  The lock makes the scout wait until this transaction has ended.
  */
 static void
 scout_after_update(Oid extension)
@@ -230,7 +237,10 @@ worker_role(int source_id)
 	return source_id < 0 ? "destination" : "stream";
 }
 
-/* Returns how long it is until the slot next needs looking at. */
+/*
+ * Starts or restarts the slot's worker if that is due.  Returns the time until the slot must be
+ * looked at again.
+ */
 static long
 tend(SourceSlot *slot, Launch *launch)
 {

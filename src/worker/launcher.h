@@ -5,7 +5,7 @@
 #ifndef WORKER_LAUNCHER_H
 #define WORKER_LAUNCHER_H
 
-/* Registers it, and the hook that gets workers out of the way of a DROP. */
+/* Registers the launcher, and the hook that terminates workers which would block a DROP. */
 extern void launcher_register(void);
 
 #endif

@@ -26,10 +26,13 @@
 static MemoryContext refresh_context;
 static Refresh *refresh;
 
-/* When our last read is paid for.  Copy workers would always go first if we waited for theirs. */
+/*
+ * When max_copy_rate allows our next read.  We count only our own reads, since copy workers would
+ * always get ahead of us if we waited for theirs too.
+ */
 static TimestampTz next_read_at;
 
-/* The failures of the refreshes since the last that succeeded, which were of the same rows. */
+/* Remembers the failures since the last successful refresh, all of which tried the same rows. */
 static Attempt attempt;
 
 static void
@@ -106,7 +109,7 @@ drop_refresh(void)
 	MemoryContextReset(refresh_context);
 }
 
-/* Returns whether the refresh is over, one way or another. */
+/* Returns whether the refresh has ended, either written or abandoned. */
 static bool
 finish_refresh(Stream *stream)
 {
@@ -135,7 +138,10 @@ mending_is_due(const Stream *stream)
 LogPoint
 mending_take_turn(Stream *stream)
 {
-	/* A table whose queue has just run out is finished first, or more could join the queue. */
+	/*
+	 * If that emptied a table's queue, let housekeeping finish its task before new suspects can
+	 * arrive.
+	 */
 	if (refresh != NULL && finish_refresh(stream) && stream_tending_is_due(stream))
 		return (LogPoint){0};
 	if (mending_is_due(stream))

@@ -8,8 +8,9 @@
 #include "worker/stream.h"
 
 /*
- * To be called between batches of the main lane.  Writes the rows that were read, if the lane has
- * come to their place, and reads the next.  Returns the place at which the lane must stop, if any.
+ * To be called between batches of the main lane.  If the lane has reached the place of the rows
+ * that were last read, writes those rows and reads the next ones.  Returns the place at which the
+ * lane must stop next, or an invalid point.
  */
 extern LogPoint mending_take_turn(Stream *stream);
 

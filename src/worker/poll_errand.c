@@ -21,10 +21,10 @@
 #include "worker/poll_errand.h"
 #include "worker/process.h"
 
-/* The other places are left to alter workers. */
+/* Errands and alter workers share the same slots; one is always left for an alter worker. */
 #define MAX_ERRANDS (MAX_ALTER_WORKERS - 1)
 
-/* Our exit has the stream worker start another, which must not be a busy loop. */
+/* The stream worker starts another errand when we exit, so wait this long after a failure. */
 #define RESTART_DELAY_MS 1000
 
 typedef struct Errand
@@ -64,7 +64,9 @@ errand_send(Stream *stream, int table_id, VisitKind kind)
 	return running > 0 ? ERRAND_LATER : ERRAND_IMPOSSIBLE;
 }
 
-/* An errand may be from before our own start, and one of ours may not have claimed its table yet.
+/*
+ * Checks both shared memory and our own list: the previous stream worker may have sent an errand,
+ * and an errand that we sent may not have claimed its table yet.
  */
 bool
 errand_has_table(const SourceSlot *slot, int table_id)
@@ -99,7 +101,10 @@ errands_reap(Stream *stream)
 	return any;
 }
 
-/* Another stream worker than the one that sent us may have looked for claims already. */
+/*
+ * Claims the table.  The stream worker may have restarted since it sent us, and the new one may
+ * have looked for claims before we made ours.
+ */
 static void
 claim(Stream *stream, int table_id)
 {
@@ -139,7 +144,10 @@ run_errand(void *arg)
 	poll_visit(stream, (Visit){errand.table_id, errand.kind, &notes, .is_errand = true});
 }
 
-/* The stream worker's own connection may be well, so the table has to show what is wrong. */
+/*
+ * Stores the error with the table.  The source would not show it, since the stream worker's own
+ * connection may be fine.
+ */
 static void
 record_failure(Stream *stream, const ErrorData *error)
 {

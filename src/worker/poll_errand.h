@@ -10,7 +10,7 @@
 typedef enum Dispatch
 {
 	ERRAND_SENT,
-	ERRAND_LATER,	  /* once another has ended */
+	ERRAND_LATER,	  /* try again when another errand has ended */
 	ERRAND_IMPOSSIBLE /* Postgres has no process for it */
 } Dispatch;
 
@@ -18,7 +18,7 @@ typedef enum Dispatch
 extern Dispatch errand_send(Stream *stream, int table_id, VisitKind kind);
 extern bool errand_has_table(const SourceSlot *slot, int table_id);
 
-/* Takes in what the errands that have ended did to their tables.  Returns whether any have. */
+/* Reloads the tables whose errands have ended.  Returns whether there were any. */
 extern bool errands_reap(Stream *stream);
 
 #endif

@@ -24,7 +24,10 @@
 #include "worker/poll_visit.h"
 #include "worker/process.h"
 
-/* What a brief visit may take in all, and in one wait for MySQL, which outlasts one for a lock. */
+/*
+ * Time limits for a brief visit: in total, and for one answer from MySQL.  The second must be
+ * longer than MySQL's wait for a lock.
+ */
 #define BRIEF_MS 1000
 #define BRIEF_SILENCE_SECONDS 2
 
@@ -36,7 +39,7 @@ typedef struct VisitAttempt
 	bool found_nothing;
 } VisitAttempt;
 
-/* 0 unless the work under way is to be brief. */
+/* When a brief visit must end; 0 if the work under way has no time limit. */
 static TimestampTz break_off_at;
 
 static bool
@@ -103,7 +106,7 @@ begin_step(const Poll *poll, const char *activity)
 	blame_table(poll->table);
 }
 
-/* As for a batch from the log, the source is locked last. */
+/* Locks the source just before the commit, as for a batch from the log. */
 static void
 confirm_step(const Stream *stream, const Poll *poll)
 {
@@ -221,7 +224,10 @@ take_steps(VisitAttempt *visiting)
 	MemoryContextSwitchTo(caller);
 }
 
-/* MySQL's silence during a brief visit is no failure.  If it has hung, reconnecting will tell. */
+/*
+ * If MySQL does not answer in time during a brief visit, the visit was merely slow.  Should the
+ * server really hang, the reconnection will fail.
+ */
 static void
 visit_table(void *arg)
 {

@@ -21,13 +21,13 @@ typedef enum VisitOutcome
 {
 	VISIT_DONE,
 	VISIT_BROKEN_OFF,
-	VISIT_TABLE_LEFT /* it has been dropped, or set aside by a failure */
+	VISIT_TABLE_LEFT /* the table was dropped, or set aside by a failure */
 } VisitOutcome;
 
 /* Raises if there is trouble that is not the table's own. */
 extern VisitOutcome poll_visit(Stream *stream, Visit visit);
 
-/* Runs brief work that only reads.  If that raises, gives false, with a new connection. */
+/* Runs brief work that only reads.  If it raises an error, connects again and returns false. */
 extern bool poll_try_reading(Stream *stream, void (*work)(void *arg), void *arg);
 
 #endif

@@ -2,12 +2,13 @@
  * poll_worker.c
  *		What the stream worker of a polled source does instead of reading a log.
  *
- * Tables are scheduled and loaded as for any source.  No log says what changed meanwhile, so a
- * table catches up by being compared, and then streams.
+ * Tables are scheduled and loaded as for any source.  But no log says what changed during a load,
+ * so a table catches up by being compared with MySQL.
  *
- * The worker takes a turn at every poll_interval, and whenever it has news.  In each it glances at
- * the tables (poll/glance.c), and visits those that show something or are due for a comparison
- * (poll/agenda.c).  Visits that may be slow it sends off as errands (poll_errand.c).
+ * The worker takes a turn at every poll_interval, and whenever it is woken.  In each turn it runs a
+ * cheap probe of the tables (poll/glance.c).  It then visits the tables whose probe shows a change,
+ * and those that are due for a comparison (poll/agenda.c).  A visit that may be slow is left to a
+ * separate process, and is called an errand (poll_errand.c).
  */
 #include "postgres.h"
 
@@ -25,16 +26,19 @@
 #include "worker/process.h"
 #include "worker/unlogged.h"
 
-/* How often to look for new tables, and at the definitions of those that have no changes. */
+/* How often to look for new tables, and to check the definitions of tables that show no changes. */
 #define DISCOVERY_MS 5000
 
-/* How often the time of the last poll is stored, to tell the lag by while no worker runs. */
+/*
+ * How often the time of the last poll is stored.  The views compute the lag from it while no worker
+ * runs.
+ */
 #define SAVE_TIME_MS 60000
 
 /* How often an idle worker looks whether it is to start over. */
 #define IDLE_CHECK_MS 50
 
-/* After a poll that takes so long, the next is left to an errand. */
+/* If a poll of a table takes this long, its next poll is sent off as an errand. */
 #define SLOW_POLL_MS 500
 
 /* An errand is overdue after so long, plus twice what the table's last comparison took. */
@@ -66,7 +70,7 @@ poll_worker_has_compared(int source_id, int table_id, TimestampTz *ticket)
 	SourceSlot *slot = shared_lock_slot(source_id);
 	bool done = slot != NULL && *ticket != 0 && slot->comparison_done >= *ticket;
 
-	/* A slot that has been given up and taken again has forgotten the request. */
+	/* Ask again if the slot no longer shows our request, as after it was freed and taken again. */
 	bool asks = slot != NULL && (*ticket == 0 || slot->comparison_wanted < *ticket);
 
 	if (asks)
@@ -98,7 +102,10 @@ discover_tables(Stream *stream)
 		{
 			Stamp stamp = stream_stamp(stream, table);
 
-			/* For all that we know, it was gone until now. */
+			/*
+			 * We cannot tell when the table came back, so its history treats it as missing until
+			 * now.
+			 */
 			history_note_drop(table, &stamp);
 			event_record_for(table, "recopy", "the table exists in MySQL again", NULL);
 			table_lose_definition(table, (LogPoint){0});
@@ -133,7 +140,10 @@ list_tables(Turn *turn)
 		stream->saved_at = turn->start;
 	}
 
-	/* The claims come first, so that we see all that an errand has done if it has ended. */
+	/*
+	 * Read the claims before the catalog, so that we see all the work of an errand whose claim has
+	 * ended.
+	 */
 	slot = shared_read(stream->source_id);
 	turn->tables = agenda_list(stream->source_id, turn->polling, turn->wanted, turn->wanted_at);
 	process_commit();
@@ -167,7 +177,10 @@ visit(const Turn *turn, PolledTable *table, VisitKind kind, bool is_brief)
 	return outcome;
 }
 
-/* Gives false if the table has to wait.  Without any free process, the others have to instead. */
+/*
+ * Starts an errand.  Returns false if the table must wait for one.  If Postgres has no free process
+ * at all, the stream worker makes the visit itself, and the other tables wait.
+ */
 static bool
 send_off(const Turn *turn, PolledTable *table, VisitKind kind)
 {
@@ -312,7 +325,7 @@ poll_tables(Turn *turn)
 	}
 }
 
-/* Whether a table that is away is missing changes that it would otherwise have had by now. */
+/* Whether a table that is away on an errand is overdue, so that its lag should show. */
 static bool
 is_missed(const PolledTable *table, TimestampTz now)
 {
@@ -323,7 +336,10 @@ is_missed(const PolledTable *table, TimestampTz now)
 			seconds > ERRAND_GRACE_SECONDS + 2 * table->notes.comparison.seconds);
 }
 
-/* A table that has left in this turn holds a caller up only until the next, which is due. */
+/*
+ * Publishes the turn's progress.  A table that has left the stream during this turn delays a
+ * waiting caller only until the next turn, which starts at once.
+ */
 static void
 report_turn(const Turn *turn)
 {

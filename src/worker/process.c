@@ -43,7 +43,10 @@ describe_work(void *arg)
 		errcontext("mysql_cdc source \"%s\"%s", source_name, where.data);
 }
 
-/* A lost commit takes its position with it and is simply read again, so none need be awaited. */
+/*
+ * Commits can be asynchronous: a commit that a crash loses takes its position with it, so its
+ * changes are simply read again.
+ */
 static void
 choose_commit_mode(void)
 {
@@ -161,7 +164,7 @@ process_log(const ErrorData *error)
 	ErrorContextCallback *contexts = error_context_stack;
 	ErrorData copy = *error;
 
-	/* It has its context already. */
+	/* The error already has its context lines. */
 	error_context_stack = NULL;
 	copy.elevel = WARNING;
 	ThrowErrorData(&copy);

@@ -26,9 +26,10 @@ extern void process_commit(void);
 extern void process_abort(void);
 
 /*
- * Like process_begin(), for a transaction that seldom writes.  It lacks the mark that keeps its
- * changes from going back to MySQL, which costs a transaction id under wal_level = logical.  So it
- * must call echo_mark_transaction() before it changes rows of a target.
+ * Like process_begin(), for a transaction that seldom writes.  It omits the logical message that
+ * keeps destinations from sending our changes back to MySQL, because that message uses up a
+ * transaction id.  So the caller must call echo_mark_transaction() before it changes any rows of a
+ * target.
  */
 extern void process_begin_unmarked(int locked_source);
 
@@ -40,7 +41,7 @@ extern __attribute__((noreturn)) void raise_superseded(void);
 /* Writes a caught error to the server's log. */
 extern void process_log(const ErrorData *error);
 
-/* Likewise, and shows it in the views. */
+/* Writes a caught error to the server's log, and stores it with the table for the views. */
 extern void process_record_table_error(const TableRecord *table, const ErrorData *error);
 
 /* Waits for the latch or so long, and serves interrupts and reloads. */

@@ -2,12 +2,14 @@
  * schedule.c
  *		Taking each table that has a task on to its next step.
  *
- * catalog/table_state.c lays the steps out.  The reading is for the copy workers, and the suspects
- * for mending.c.  What is left is to say when each step begins and ends.
+ * catalog/table_state.c describes the steps.  Copy workers do the reading, and mending.c deals with
+ * the suspects.  This file decides when each step begins and ends.
  *
- * MySQL shows today's table, so it is no use asking while the main lane has yet to see DDL on it,
- * or further causes for doubt.  A table therefore waits at a gate: the end of the log when it was
- * found waiting.  That also lets one comparison serve for a whole backlog of doubtful statements.
+ * A read shows the table as it is today.  That is of no use while the main lane has yet to see DDL
+ * on the table, or further reasons to doubt it.  So when a table is first found waiting, we note
+ * the end of the log, and its reads begin only when the main lane has passed that place, its
+ * "gate".  As a result, one comparison also covers a whole backlog of statements that each ask for
+ * a mend.
  */
 #include "postgres.h"
 
@@ -29,12 +31,13 @@
 #include "worker/schedule.h"
 #include "write/publication.h"
 
-/* Each holds locks until the commit, and the stream stands still meanwhile. */
+/* Each step holds locks until the commit, and the stream stands still meanwhile. */
 #define MAX_STEPS_AT_ONCE 100
 
 /*
- * Finding the tables that await a step visits all that have a task, and a copy worker asks for it
- * after each table.  With many tasks, a search therefore serves for some times as long as it took.
+ * The search for tables that await a step visits every table that has a task, and copy workers ask
+ * for a search after each table.  So with many tasks, we reuse a search's result for a multiple of
+ * the time that the search took.
  */
 #define MANY_TASKS 300
 #define SEARCH_PACE 20
@@ -47,7 +50,7 @@ typedef struct Step
 {
 	Stream *stream;
 	Table *table;
-	LogPoint log_end; /* once it has been asked for */
+	LogPoint log_end; /* the end of the log, fetched on first use */
 } Step;
 
 static bool
@@ -71,13 +74,19 @@ must_be_read_whole(const Upstream *upstream, const TableRecord *record, Shape *s
 	if (record->life.task == TASK_LOAD)
 		return !load_is_possible(shape);
 
-	/* Rows that are put right one by one can break a subscriber's unique key on the way. */
+	/*
+	 * A published table may need a single snapshot too: rows that are corrected one by one can
+	 * briefly break a subscriber's unique key.
+	 */
 	return !upstream_mends_by_key(upstream) ||
 		   (!record->life.first_fill &&
 			publication_needs_exact_copy(record->target, record->definition));
 }
 
-/* Without a target, only a missed cascade leaves a trace, which is in the link table. */
+/*
+ * A table without a target can be compared only through its link table, where a missed cascade
+ * shows.
+ */
 static bool
 can_be_compared(const TableRecord *record)
 {
@@ -85,7 +94,10 @@ can_be_compared(const TableRecord *record)
 		   (record->life.secondhand && OidIsValid(record->link_table));
 }
 
-/* Even in a first fill, consumers have had the changes that were logged so far. */
+/*
+ * Makes every row a suspect.  This applies even to a first fill, since consumers have already
+ * received the changes that were logged so far.
+ */
 static void
 queue_all_rows(const Stream *stream, TableRecord *record)
 {
@@ -136,7 +148,10 @@ finish_task(void *arg)
 	bool doubts_children = record->life.doubts_children;
 	bool leaves_gap = is_copy && !record->life.first_fill && options_keep_past(&record->options);
 
-	/* We come here again when the table is back, and find nothing left to do to the target. */
+	/*
+	 * If the work is slow, an alter worker does it.  We then come here again, and find the target
+	 * finished.
+	 */
 	if (is_copy && allowance_try(record->target, settle_target, record) != NULL)
 	{
 		table_hand_over(record, step->stream->main.applied.point, SLOW_SETTLING, 0);
@@ -156,7 +171,10 @@ finish_task(void *arg)
 		doubt_children(step->stream->registry, step->table);
 }
 
-/* A table that was read whole is right at its place, and must be known so before it moves on. */
+/*
+ * Ends the reads.  A table that was read whole is exact at its present position, so its task must
+ * end before it moves on in the log.
+ */
 static void
 end_reading(void *arg)
 {
@@ -189,9 +207,9 @@ act_on_outcome(Step *step, RangeOutcome outcome)
 }
 
 /*
- * The reads may have been ahead of the stream.  The log must not be applied to loaded rows that
- * have its changes already.  And a row that was compared may agree only thanks to a change that has
- * yet to be applied, so the target is not to be trusted before then.
+ * The reads cannot end until the stream has passed the last of them.  A loaded row may already
+ * contain changes that are still ahead in the log, and must not get them twice.  A compared row may
+ * have matched only because of a change that we have yet to apply.
  */
 static bool
 may_end_reading(const Step *step)
@@ -290,7 +308,9 @@ schedule_tasks(Stream *stream)
 		registry_trim(stream->registry);
 		step.table = registry_get(stream->registry, id);
 
-		/* An alter worker or an errand may have done with it since we read its record. */
+		/*
+		 * An alter worker or an errand may have finished with the table since we read its record.
+		 */
 		if (step.table == NULL || step.table->record->life.slow_work != SLOW_NONE ||
 			!upstream_has_log(stream->upstream))
 			step.table = registry_reload(stream->registry, id);
@@ -299,7 +319,10 @@ schedule_tasks(Stream *stream)
 	if (taken == 0)
 		return;
 
-	/* A copy worker's snapshot is placed after this position. */
+	/*
+	 * Save the position, since a copy worker makes sure that its snapshot is later than the saved
+	 * one.
+	 */
 	stream_save_position(stream, &stream->main.applied);
 	stream_tend_soon(stream);
 }

@@ -36,7 +36,11 @@ slow_work_hand_over_indexes(Stream *stream)
 		slow_work_hand_over(stream, registry_get(stream->registry, lfirst_int(cell)), SLOW_INDEXES);
 }
 
-/* Any slow work counts, since it may be a parent's.  That of a blocked table is seldom due. */
+/*
+ * Whether any of the tables may still catch up.  Slow work on any table counts, since that table
+ * may be a cascade parent.  The work of a table that is blocked by a lock is seldom due, and so
+ * seldom counts.
+ */
 static bool
 is_awaited(Stream *stream, List *ids)
 {
@@ -62,7 +66,10 @@ slow_work_await(Stream *stream, List *ids)
 	MemoryContext context = AllocSetContextCreate(caller, "await", ALLOCSET_DEFAULT_SIZES);
 	bool awaited;
 
-	/* Work may end just before housekeeping, and catching up may meet further work. */
+	/*
+	 * Check again after each round: slow work may end just before housekeeping, and a table may
+	 * meet more slow work as it catches up.
+	 */
 	MemoryContextSwitchTo(context);
 	do
 	{
@@ -78,7 +85,10 @@ slow_work_await(Stream *stream, List *ids)
 	MemoryContextDelete(context);
 }
 
-/* One at a time, since each goes on to the next table, and says when it has taken one. */
+/*
+ * Starts one alter worker at a time.  Each takes further tables when it is done, and wakes us when
+ * it has claimed one.
+ */
 bool
 slow_work_start_worker(Stream *stream, List *due_ids)
 {

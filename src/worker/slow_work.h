@@ -7,14 +7,23 @@
 
 #include "worker/stream.h"
 
-/* These take a table out of its lane, or all that lack indexes.  They need a transaction. */
+/*
+ * The first takes a table out of its lane and marks it for an alter worker.  The second does that
+ * for every table that lacks indexes.  Both need a transaction.
+ */
 extern void slow_work_hand_over(Stream *stream, Table *table, SlowWork work);
 extern void slow_work_hand_over_indexes(Stream *stream);
 
-/* With the main lane at a stand, lets these tables, or with NIL all, catch up unless stuck. */
+/*
+ * Keeps the main lane still while these tables catch up, or all tables if `ids` is NIL.  Does not
+ * wait for a table that is stuck.
+ */
 extern void slow_work_await(Stream *stream, List *ids);
 
-/* Starts a worker if any of these tables has none.  False if Postgres has no process for it. */
+/*
+ * Starts an alter worker if any of these tables lacks one.  Returns false if Postgres has no free
+ * process.
+ */
 extern bool slow_work_start_worker(Stream *stream, List *due_ids);
 
 #endif

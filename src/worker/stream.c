@@ -11,7 +11,9 @@
 #include "worker/process.h"
 #include "worker/stream.h"
 
-/* How often to look where the source's address leads, and how often while that fails. */
+/*
+ * How often to check which server the source's address leads to, normally and after a failed check.
+ */
 #define PROBE_MS 5000
 #define FAILED_PROBE_MS 30000
 
@@ -113,7 +115,7 @@ stream_watch_address(Stream *stream)
 		return;
 	stream->probe_due = TimestampTzPlusMilliseconds(now, FAILED_PROBE_MS);
 
-	/* A server that takes no new connection is no reason to give up those that work. */
+	/* Ignore errors: if the server refuses new connections, our open ones may still be fine. */
 	(void) process_try(probe_address, stream);
 }
 

@@ -20,7 +20,7 @@ typedef struct Stream
 {
 	int source_id;
 	SourceSlot *slot;
-	uint32 requests; /* of the slot, as last seen */
+	uint32 requests; /* the slot's count of requests, as last seen */
 	uint32 review_requests;
 	Upstream *upstream;
 	ErrorData *outage; /* why the upstream is not online */
@@ -33,14 +33,14 @@ typedef struct Stream
 	TimestampTz saved_at;
 	bool has_unsaved_counts;
 	TimestampTz counts_saved_at;
-	TimestampTz probe_due; /* of the source's address */
-	bool has_suspects;	   /* a hint, to spare looking at the catalog */
+	TimestampTz probe_due; /* when to check the source's address next */
+	bool has_suspects;	   /* a hint that saves a catalog query */
 
 	/* Housekeeping is due at this time, or when the main lane gets to this place; 0 for never. */
 	TimestampTz housekeeping_due;
 	LogPoint housekeeping_place;
 	BackgroundWorkerHandle *copy_workers[MAX_COPY_WORKERS];
-	BackgroundWorkerHandle *alter_worker; /* one that has yet to claim a table */
+	BackgroundWorkerHandle *alter_worker; /* started, but has not yet claimed a table */
 } Stream;
 
 /* Connects the upstream.  With an archive, there may be work to do even if the server is down. */
@@ -51,7 +51,7 @@ extern void stream_begin(Stream *stream);
 extern void stream_begin_unmarked(Stream *stream); /* see process_begin_unmarked() */
 extern void stream_save_position(Stream *stream, const SourcePosition *position);
 
-/* Does so in a transaction of its own, once a second at most. */
+/* Saves the counts of changes in a transaction of its own, at most once a second. */
 extern void stream_save_counts(Stream *stream);
 
 /*
@@ -61,14 +61,23 @@ extern void stream_save_counts(Stream *stream);
 extern void stream_watch_address(Stream *stream);
 extern void stream_save_replica_state(Stream *stream, ReplicaState replica);
 
-/* Has housekeeping run before the next batch, and tells whether it is to. */
+/*
+ * The first asks for housekeeping before the next batch.  The second tells whether housekeeping is
+ * due.
+ */
 extern void stream_tend_soon(Stream *stream);
 extern bool stream_tending_is_due(const Stream *stream);
 
-/* Whether the main lane has come to a place.  If not, housekeeping runs when it does. */
+/*
+ * Whether the main lane has reached `point`.  If not, arranges for housekeeping to run when it
+ * does.
+ */
 extern bool stream_has_passed(Stream *stream, LogPoint point);
 
-/* Whether a table has no log to catch up on before its task goes on. */
+/*
+ * Whether the table's task may take its next step, because the table need not catch up on the log
+ * first.
+ */
 extern bool stream_may_advance(const Stream *stream, const Table *table);
 
 /* For rows that are read from MySQL, and written at the place of the main lane. */

@@ -56,8 +56,9 @@ measure_clock_offset(Upstream *upstream)
 }
 
 /*
- * A server may go on sending heartbeats for a log that has been reset.  Raises if the log now ends
- * before our position, or if what lies after it has not come since the last look.
+ * A server may go on sending heartbeats after its log has been reset.  So while idle, we raise an
+ * error if the log now ends before our position.  We also raise one if the log had more at our last
+ * check, and none of that has arrived since.
  */
 static void
 check_idle_log(Stream *stream)
@@ -75,8 +76,9 @@ check_idle_log(Stream *stream)
 }
 
 /*
- * The moment that a busy stream has come to.  MariaDB and MySQL 5.7 log only the second of a
- * commit. If the reader ran out of input within that second, it had everything at the time.
+ * Returns the time up to which a busy stream has applied MySQL's commits.  MariaDB and MySQL 5.7
+ * log only the second of a commit.  If the reader ran out of input within that second, it had all
+ * commits up to that moment.
  */
 static TimestampTz
 time_reached(const Stream *stream, TimestampTz now)
@@ -135,7 +137,10 @@ report_progress(Stream *stream, TimestampTz started)
 	shared_unlock();
 }
 
-/* Only now is the source known to work, as what failed before may have been its first batch. */
+/*
+ * Reports the source as streaming.  This waits until after the first batch, since the previous
+ * worker may have failed at that very batch.
+ */
 static void
 declare_streaming(Stream *stream)
 {
@@ -161,7 +166,10 @@ has_reached_stop(const Stream *stream)
 			GetCurrentTimestamp() > reader->stop.time + stream->clock_offset + 2 * USECS_PER_SEC);
 }
 
-/* Tables that are behind get there first, but copies are not waited for. */
+/*
+ * Pauses the source at the place given to pause().  Tables that are behind catch up to that place
+ * first.  Copies are not waited for.
+ */
 static void
 pause_at_stop(Stream *stream)
 {
@@ -180,9 +188,9 @@ pause_at_stop(Stream *stream)
 }
 
 /*
- * Reading blocks until the next heartbeat at worst, deaf to our latch.  That must not hold up
- * any other work.  And where the client library cannot have read ahead, we can do the waiting
- * ourselves.
+ * Whether to read from the main lane now.  A read can block until MySQL's next heartbeat, and our
+ * latch does not wake it, so we do not start one while other work is due.  If the client library
+ * cannot have buffered any input, we wait on the socket and the latch ourselves.
  */
 static bool
 main_lane_is_ready(Stream *stream, LogPoint first_end)
@@ -197,7 +205,9 @@ main_lane_is_ready(Stream *stream, LogPoint first_end)
 	return reader_await_input(reader);
 }
 
-/* So that a shutdown loses no counts.  After a call that has the lock, the next worker saves them.
+/*
+ * Saves the counts of changes, so that a shutdown loses none.  If a configuring call holds the
+ * source's lock, the next worker saves them instead.
  */
 static void
 save_counts_at_exit(int code, Datum arg)
@@ -227,7 +237,7 @@ follow_log(Stream *stream)
 	stream->clock_offset = measure_clock_offset(stream->upstream);
 	pgstat_report_activity(STATE_RUNNING, "streaming");
 	stream->housekeeping_due = started;
-	stream->has_unsaved_counts = true; /* by the worker before us */
+	stream->has_unsaved_counts = true; /* the previous worker may have left some */
 	before_shmem_exit(save_counts_at_exit, PointerGetDatum(stream));
 	MemoryContextSwitchTo(context);
 	while (stream->requests == shared_peek(&stream->slot->requests))
@@ -270,7 +280,10 @@ load_source(void *arg)
 	Stream *stream = arg;
 	SourceRecord *source;
 
-	/* A request comes after its caller has locked the source, so we see what these were for. */
+	/*
+	 * A call locks the source before it makes its request.  So having the lock, we see the changes
+	 * behind all requests so far.
+	 */
 	stream->requests = shared_peek(&stream->slot->requests);
 	process_begin(stream->source_id);
 	source = source_load(stream->source_id);
@@ -349,7 +362,7 @@ mysql_cdc_stream_main(Datum argument)
 	if (error == NULL || error->sqlerrcode == ERRCODE_SUPERSEDED)
 		proc_exit(0);
 
-	/* That the archive has come to its end is no news while the server is down. */
+	/* While the server is down, report the outage, not that the archive has no more files. */
 	if (stream.outage != NULL && error->sqlerrcode == ERRCODE_NOT_IN_ARCHIVE)
 		error = stream.outage;
 	process_log(error);
@@ -360,7 +373,10 @@ mysql_cdc_stream_main(Datum argument)
 	else
 		record_failure(&stream, error);
 
-	/* Copy workers would wait much longer on a dead link, or go on trusting the server. */
+	/*
+	 * End the copy workers too.  They would wait much longer on a dead link, or go on assuming that
+	 * the server logs cascades.
+	 */
 	if (error->sqlerrcode == ERRCODE_LINK_HUNG || error->sqlerrcode == ERRCODE_CASCADES_OMITTED)
 		shared_terminate(MyDatabaseId, stream.source_id);
 	proc_exit(0);

@@ -23,7 +23,10 @@
 
 #define MAX_CHANGES 1024
 
-/* The relations that have changed since the last look, unless any may have. */
+/*
+ * The relations whose definitions have changed since the last search.  If too many have, we assume
+ * that all have.
+ */
 static Oid changes[MAX_CHANGES];
 static int change_count;
 static bool must_search = true;
@@ -83,7 +86,7 @@ unlogged_watch(Stream *stream)
 		return;
 	watched_at = now;
 
-	/* A process hears of changes when it starts a transaction. */
+	/* A process receives invalidation messages when it starts a transaction. */
 	process_begin_unmarked(0);
 	if (search_is_due() && find_tables(stream).count > 0)
 	{

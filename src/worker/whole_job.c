@@ -2,13 +2,15 @@
  * whole_job.c
  *		A copy worker's way with a table that is read from one snapshot.
  *
- * The table has fallen behind, at a place before any snapshot that we can open.  We open one, store
- * its marks, and wait while the catch-up lane brings the table to the high mark and holds it there.
- * So a history or a feed gets all that was logged before the snapshot, and the target can be
- * compared with it row for row.
+ * Such a table has been left behind, at a position before any snapshot that we can still open.  We
+ * open a snapshot and store its low and high marks (see copy/snapshot.c).  Then we wait while the
+ * catch-up lane brings the table to the high mark and holds it there.  So a history or a feed gets
+ * every change that was logged before the snapshot, and the target can be compared with the
+ * snapshot row for row.
  *
- * Without a lock, MySQL may leave a window between the marks.  If a change of the table turns up in
- * it, the stream voids the snapshot, and the table starts over.
+ * If we could not lock the table in MySQL, the two marks may differ.  Should the log have a change
+ * to the table between them, we cannot tell whether the snapshot contains it.  The stream worker
+ * then cancels the read, and the table starts over.
  */
 #include "postgres.h"
 
@@ -23,7 +25,10 @@
 #include "worker/process.h"
 #include "worker/whole_job.h"
 
-/* A load commits after so much, to show its progress.  It cannot be taken up again from there. */
+/*
+ * A load commits after this many bytes, so that its progress shows.  It cannot resume from such a
+ * commit.
+ */
 #define CHUNK_BYTES ((size_t) 8 * 1024 * 1024)
 
 static void
@@ -113,7 +118,10 @@ whole_job_run(CopyJob *job)
 	if (!fits || !uses_snapshot || !table_is_transactional(table->definition))
 		snapshot_close(upstream, &snapshot);
 
-	/* DDL on the way there advances the epoch.  So a difference that is left is not in the log. */
+	/*
+	 * Any DDL before the high mark would have cancelled this job.  So if the definition still
+	 * differs, the log does not explain it.
+	 */
 	stamp = copy_job_stamp(job, hold_table(job, &snapshot.marks));
 	if (!fits)
 		raise_needs_definition("MySQL has another definition of the table than the log implied");

@@ -7,7 +7,10 @@
 
 #include "worker/copy_job.h"
 
-/* Begins and ends in a transaction, like any other step, but commits others on the way. */
+/*
+ * Like any other step, this is called in a transaction and returns in one.  But it commits
+ * transactions in between.
+ */
 extern void whole_job_run(CopyJob *job);
 
 #endif
