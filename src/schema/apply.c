@@ -2,8 +2,9 @@
  * apply.c
  *		Makes a new definition out of an old one and a statement's changes.
  *
- * The server ran the statement, so whatever does not fit here, such as dropping a column that is
- * not there, means that our definition is not the server's.  That is reported, never repaired.
+ * The server ran the statement successfully.  So if something does not fit here, such as dropping a
+ * column that is not there, our definition must differ from the server's.  We report that, and
+ * never try to repair it.
  */
 #include "postgres.h"
 

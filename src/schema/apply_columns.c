@@ -24,9 +24,9 @@ insert_column(Draft *draft, int position, SchemaColumn column, int old_place)
 }
 
 /*
- * Without explicit_defaults_for_timestamp, a TIMESTAMP that loses its default may take to the
- * clock. MySQL does not log the setting with such a statement, and in MariaDB it depends on the
- * algorithm.
+ * Without explicit_defaults_for_timestamp, a TIMESTAMP that loses its default may get
+ * CURRENT_TIMESTAMP instead.  MySQL does not log that setting with such a statement, and in MariaDB
+ * the outcome depends on the algorithm.
  */
 static bool
 may_take_to_clock(const Draft *draft, const SchemaColumn *column)
@@ -45,7 +45,7 @@ edit_column(Draft *draft, SchemaColumn *column, bool is_old)
 
 	if ((edit = draft_take_edit(draft, EDIT_SET_DEFAULT, name)) != NULL)
 	{
-		/* MariaDB keeps the two uses of the clock in one flag. */
+		/* MariaDB stores DEFAULT CURRENT_TIMESTAMP and ON UPDATE CURRENT_TIMESTAMP in one flag. */
 		if (flavor_has(draft->context->flavor, TRAIT_ONE_CLOCK_FLAG) &&
 			column->default_kind == DEFAULT_NOW && edit->default_value.kind == LITERAL_ABSENT)
 			column->on_update_now = false;

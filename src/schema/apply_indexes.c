@@ -2,8 +2,9 @@
  * apply_indexes.c
  *		The new list of indexes.
  *
- * As in the server, the old indexes that stay come first and the new ones follow.  Those made for
- * foreign keys then give way to any that can serve, the nameless get names, and all are sorted.
+ * As in the server, the old indexes that stay come first, and the new ones follow.  An index that
+ * was made for a foreign key is then dropped if another can serve that key.  Last, the unnamed
+ * indexes get names, and all are sorted.
  */
 #include "postgres.h"
 
@@ -115,8 +116,9 @@ labels_width(const SchemaColumn *column)
 }
 
 /*
- * Whether a column's size in a key lives on as a prefix.  It does for a new column that inherits
- * the place, and in MySQL for one whose labels were stored as a number of another size.
+ * Whether a column's old size stays in a key as a prefix length.  That happens when a new column
+ * takes the old one's place.  In MySQL it also happens to a column whose labels were stored as a
+ * number of another size.
  */
 static bool
 size_becomes_prefix(const Draft *draft, const SchemaColumn *old, int column)
@@ -197,9 +199,10 @@ already_exists(const Draft *draft, const IndexChange *change)
 }
 
 /*
- * SHOW CREATE TABLE does not tell which indexes were made for foreign keys, but their names do.
- * If the guess is wrong, an index goes missing here; the other mistake could keep a unique key
- * that the server has dropped, since generated names would differ.
+ * SHOW CREATE TABLE does not say which indexes were made for foreign keys, so we guess by their
+ * names.  If we wrongly guess "implicit", our definition merely lacks an index.  The opposite
+ * mistake could make us keep a unique key that the server has dropped, since the generated names
+ * would differ.
  */
 static bool
 looks_implicit(const Changes *changes, const IndexChange *change)

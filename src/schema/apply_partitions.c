@@ -2,8 +2,8 @@
  * apply_partitions.c
  *		The new list of partitions, and which of the old ones lost their rows.
  *
- * Where a statement does not fit the partitions that we know, they are forgotten.  Unlike a column
- * that does not fit, that says nothing about the rest of the definition.
+ * If a statement does not fit the partitions that we know, we forget the partitions.  Unlike a
+ * column that does not fit, that casts no doubt on the rest of the definition.
  */
 #include "postgres.h"
 

@@ -414,7 +414,10 @@ constant_value(const Draft *draft, const SchemaColumn *column, const Literal *li
 	}
 }
 
-/* Whether NOW() is the column's own clock, and not an expression of another precision or type. */
+/*
+ * Whether NOW() is the plain CURRENT_TIMESTAMP default for this column, and not an expression of
+ * another precision or type.
+ */
 static bool
 is_own_clock(const Draft *draft, const SchemaColumn *column, const Literal *literal)
 {

@@ -253,7 +253,8 @@ expression_mentions(const char *text, const SchemaTable *table, const bool *colu
 
 /*
  * Normalised text does not tell a column from a keyword of the same name.  The keywords listed here
- * need no quotes as the name of a column, and must have none as a type or a unit.
+ * are left unquoted: they need no quotes as a column's name, and must have none as a type or a
+ * unit.
  */
 char *
 expression_to_sql(const char *text, const SchemaTable *table)

@@ -324,9 +324,10 @@ parse(Parser *parser, const char *text, size_t length)
 }
 
 /*
- * For CREATE TABLE ... SELECT the server logs what SHOW CREATE TABLE would print: in UTF-8, with
- * backslashes and with its inexact literals, whatever the event says about the session.  A replayed
- * dump looks just the same, so where that makes a difference only the name is taken.
+ * For CREATE TABLE ...  SELECT the server logs what SHOW CREATE TABLE would print.  That text is in
+ * UTF-8, with backslash escapes and inexact literals, whatever the event says about the session.  A
+ * replayed dump looks just the same.  So if the text could be read in two ways, we take only the
+ * table's name from it.
  */
 static bool
 may_be_misprinted(Bytes text, const StatementContext *context)

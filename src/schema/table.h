@@ -221,8 +221,8 @@ extern bool schema_column_has_charset_of(const SchemaColumn *column, const char 
 extern char *schema_column_type(const SchemaColumn *column);
 
 /*
- * Stands in a label for what the server printed as '?', where it could not be made to tell whether
- * that was one.  It is U+FFFF, which is no character.
+ * Stands in a label for a character that the server printed as '?', if we could not find out what
+ * it really is.  It is U+FFFF, which is no character.
  */
 #define LABEL_UNKNOWN_MARK "\xEF\xBF\xBF"
 

@@ -2,7 +2,8 @@
  * compatibility.c
  *		Which changes of type lose nothing.
  *
- * A wrong "no" costs a mend or a refusal, and a wrong "yes" costs data, so doubt means no.
+ * A wrong "no" costs a mend or a refusal, while a wrong "yes" loses data.  So when in doubt, we say
+ * no.
  */
 #include "postgres.h"
 
@@ -25,7 +26,10 @@ magnitude_bits(const SchemaColumn *column)
 	return number_integer_bits(column->kind) - !column->is_unsigned;
 }
 
-/* The digits of the largest integer of so many bits.  Any with one digit less fits those bits. */
+/*
+ * The number of digits in the largest integer of this many bits.  Every number with fewer digits
+ * fits those bits.
+ */
 static int
 digits_of_bits(int bits)
 {
@@ -70,8 +74,8 @@ float_keeps_values(const SchemaColumn *from, const SchemaColumn *to)
 }
 
 /*
- * Character sets of which each holds all the characters of those of a lower rank.  The others are
- * left out because they have bytes that convert to no character.  0 for those.
+ * Ranks character sets, such that each holds all the characters of the sets with a lower rank.
+ * Returns 0 for the other sets, which have bytes that convert to no character.
  */
 static int
 charset_rank(const char *name)
@@ -161,7 +165,9 @@ text_keeps_values(const SchemaColumn *from, const SchemaColumn *to)
 	}
 }
 
-/* A form on which labels agree if the collation may take them for equal. */
+/*
+ * Reduces a label to a form that is the same for any labels that the collation may treat as equal.
+ */
 static Bytes
 comparable_label(Bytes label, const char *collation)
 {
@@ -174,7 +180,7 @@ comparable_label(Bytes label, const char *collation)
 	return (Bytes){folded.data, folded.len};
 }
 
-/* Where the old label is not known exactly, no row had it. */
+/* If the old label is not known exactly, no row had it, so it need not stay. */
 static bool
 label_stays(Bytes old, Bytes new)
 {

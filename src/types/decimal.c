@@ -91,8 +91,8 @@ decimal_from_scaled(bool negative, uint64 magnitude, int scale)
 }
 
 /*
- * From digits, among which a point is passed over, the first being worth 10^exponent.  NULL if
- * numeric cannot hold the number.
+ * Builds a numeric from a string of digits, of which the first is worth 10^exponent.  A point among
+ * them is skipped.  Returns NULL if numeric cannot hold the number.
  */
 static Numeric
 from_digits(bool negative, const char *digits, const char *end, int64 exponent, int64 scale)

@@ -169,7 +169,10 @@ begin_entries(Writer *writer, uint32 header, uint64 entry_count)
 	return (Entries){offset, 0, writer->out.len, writer->out.len};
 }
 
-/* Enters the child that was just written: by its length, but now and then by its end. */
+/*
+ * Adds the entry for the child that was just written.  As in jsonb, most entries hold a length, and
+ * some an end offset.
+ */
 static inline void
 add_entry(Writer *writer, Entries *entries, JEntry type)
 {

@@ -158,7 +158,10 @@ apply_edit(const ValueCodec *codec, Jsonb *document, Cursor *edits, const char *
 							   JsonbPGetDatum(document), steps, value, BoolGetDatum(false));
 }
 
-/* The earlier document is known only in its altered form, so every symbol is taken for a NUL. */
+/*
+ * We know the earlier document only in its altered form, so we assume that each NUL symbol in it
+ * stands for a NUL.
+ */
 static void
 report_altered_document(Jsonb *document, const char *reason, AlteredValue *altered)
 {

@@ -3,9 +3,10 @@
  *		ENUM and SET.
  *
  * The log has only a value's number.  The copy selects the number too, since MySQL sorts by it and
- * the text does not always determine it.  Both look the labels up in the definition, except for
- * those that the definition may have wrong: there the selected or logged text comes first, and with
- * neither the table is mended, which learns the label from the row that has it.
+ * the text does not always determine it.  Both look the label up in the definition.  But the
+ * definition may have some labels wrong (see source/literals.c).  For those we prefer the text that
+ * was selected or logged.  If there is no text, the table is mended, which learns the label from
+ * the row that has it.
  */
 #include "postgres.h"
 

@@ -139,7 +139,7 @@ append_text(StringInfo out, LiteralCodec *codec, Datum value)
 	while (codec->type == BPCHAROID && length > 0 && chars[length - 1] == ' ')
 		length--;
 
-	/* No mode keeps MySQL from cutting off white space. */
+	/* MySQL cuts off excess trailing white space silently, in every sql_mode. */
 	if (length > 0 && isspace((unsigned char) chars[length - 1]))
 	{
 		bool in_bytes = column->kind == COLUMN_TEXT && strncmp(column->charset, "utf8", 4) == 0;
@@ -189,7 +189,9 @@ append_enum(StringInfo out, LiteralCodec *codec, Datum value)
 {
 	const char *label = TextDatumGetCString(value);
 
-	/* The error value may stay where MySQL has it, which refuses to store it anew. */
+	/*
+	 * An ENUM's error value '' may stay in a row that has it, but MySQL refuses to store it anew.
+	 */
 	if (label[0] != '\0' && !may_be_label(codec->column, label))
 		literal_refuse(codec, "it is none of the labels");
 	append_quoted_string(out, label, strlen(label));

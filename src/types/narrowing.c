@@ -80,7 +80,10 @@ is_flag(const SchemaColumn *column)
 	return column->kind == COLUMN_BIT && column->length == 1;
 }
 
-/* For an integer or DECIMAL column.  Anything but an integer reaches an integer as a signed one. */
+/*
+ * For a change to an integer or DECIMAL column.  MySQL converts any type but an integer to an
+ * integer by way of a signed one.
+ */
 static char *
 exact_number_fits(const SchemaColumn *from, const SchemaColumn *to, const char *number)
 {
@@ -209,9 +212,9 @@ has_label(const SchemaColumn *column, Bytes label)
 }
 
 /*
- * The new labels that a value is sure to keep, in their order, as an array.  MySQL finds a label by
- * the collation, so one that could be taken for another is left out.  So is the empty label unless
- * the old type has it too, as '' is also the error value.
+ * Returns, as an array in their order, the new labels that a value is sure to keep.  MySQL finds a
+ * label by the collation, so a label that could be taken for another is left out.  The empty label
+ * is left out too unless the old type also has it, since '' is also the error value.
  */
 static char *
 safe_labels(const SchemaColumn *from, const ValueCodec *to)

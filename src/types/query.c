@@ -33,8 +33,9 @@ value_select_expression(const SchemaColumn *column)
 		case SELECT_DOUBLE:
 
 			/*
-			 * A bare column is printed rounded.  MariaDB prints -0 without its sign, so it sends
-			 * a string instead.  MySQL must not: it drops digits when it makes one of a double.
+			 * MySQL prints a bare column rounded.  MariaDB prints -0 without its sign, so there we
+			 * select a string for that value.  That would not work on MySQL, which drops digits
+			 * when it turns a double into a string.
 			 */
 			return psprintf("IF(%s = 0 AND ATAN2(%s, -1) < 0, "
 							"/*M! COALESCE('-0', */ %s * 1e0 /*M! ) */, %s * 1e0)",
