@@ -98,7 +98,7 @@ follow(1);
 my ($report) = reverse follow(2);
 is_deeply(
     [ sort map { "$_->[0] $_->[2]" } grep { $_->[0] ne 'collation' && $_->[3] ne 'note' } @$report ],
-    [ 'explicit id id', 'explicit id id', 'trigger orders_audit', 'view spending' ],
+    [ ('explicit id id') x 2, 'time zone 1 column', 'trigger orders_audit', 'view spending' ],
     'the report has the work that is left');
 $pg->sql(<<~'SQL');
     CREATE FUNCTION shop.audit_order() RETURNS trigger LANGUAGE plpgsql
