@@ -486,6 +486,20 @@ find_doubt(const Ddl *ddl)
 	}
 }
 
+/*
+ * In row format, CREATE TABLE ... SELECT is logged as a plain CREATE TABLE and then its rows.  The
+ * two are usually one transaction.  MySQL logs them apart before 8.0.21, and for engines other than
+ * InnoDB.  That CREATE TABLE still differs from one that a client has sent, such as from a dump:
+ * its event lacks the list of the databases that it opened.
+ */
+static bool
+is_create_select(const Ddl *ddl, const SpooledStatement *spooled)
+{
+	return ddl->statement->fills_from_query || spooled->grouped ||
+		   (ddl->statement->looks_printed && ddl->query.accessed == NULL &&
+			flavor_has(ddl->registry->upstream->server->flavor, TRAIT_LISTS_OPENED_DATABASES));
+}
+
 void
 ddl_apply(Applier *applier, const SpooledStatement *spooled)
 {
@@ -494,7 +508,6 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 		.registry = applier->registry,
 		.query = statement_unpack(spooled),
 		.timestamp = spooled->timestamp,
-		.has_rows = spooled->grouped,
 		.before = spooled->before,
 	};
 	uint64 version = ddl.registry->version;
@@ -502,6 +515,7 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 
 	ddl.statement = statement_parse(ddl.query.text, ddl.query.length,
 									upstream_statement_context(ddl.registry->upstream, &ddl.query));
+	ddl.is_create_select = is_create_select(&ddl, spooled);
 	if (ddl.statement->kind != STATEMENT_DML)
 		objects_forget(ddl.registry->upstream);
 	ddl_follow_objects(&ddl);

@@ -15,7 +15,7 @@ typedef struct Ddl
 	Statement *statement;
 	QueryEvent query;
 	uint32 timestamp;
-	bool has_rows;	 /* it is inside a transaction, as CREATE TABLE ... SELECT is with its rows */
+	bool is_create_select;
 	LogPoint before; /* see SpooledStatement */
 } Ddl;
 

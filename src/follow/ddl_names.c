@@ -127,7 +127,7 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 		return;
 	shadow_demote(record, NIL);
 	enrol_inherit_rules(ddl->registry, record, definition, model);
-	if (ddl->statement->fills_from_query || ddl->has_rows)
+	if (ddl->is_create_select)
 		enrol_inherit_from_all(ddl->registry, record, definition);
 
 	/*

@@ -139,7 +139,7 @@ ddl_return_by_appearance(const Ddl *ddl, const TableName *name, SchemaTable *def
 	if (record == NULL)
 		return false;
 	succession_inherit_rules(ddl->registry, record, definition, model);
-	if (statement->fills_from_query || ddl->has_rows)
+	if (ddl->is_create_select)
 		enrol_inherit_from_all(ddl->registry, record, definition);
 	revive(ddl, record, keeps_rows);
 	event_record_for(record, "ddl",

@@ -3,7 +3,7 @@
  *		Makes an ordinary column a generated one.
  *
  * ALTER TABLE can only add a new generated column, at the end, and rewrites the table to fill it.
- * Our column already has its values.  So we make only the catalog changes of ALTER COLUMN ...  SET
+ * Our column already has its values.  So we make only the catalog changes of ALTER COLUMN ... SET
  * EXPRESSION, without the rewrite.  Postgres checks the expression as for any generated column.
  */
 #include "postgres.h"

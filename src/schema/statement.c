@@ -323,8 +323,15 @@ parse(Parser *parser, const char *text, size_t length)
 	return statement;
 }
 
+static bool
+has_printed_layout(Bytes text, const StatementContext *context)
+{
+	return context->connection_charset && strncmp(text.data, "CREATE ", strlen("CREATE ")) == 0 &&
+		   (strstr(text.data, "` (\n  `") || strstr(text.data, "\" (\n  \""));
+}
+
 /*
- * For CREATE TABLE ...  SELECT the server logs what SHOW CREATE TABLE would print.  That text is in
+ * For CREATE TABLE ... SELECT the server logs what SHOW CREATE TABLE would print.  That text is in
  * UTF-8, with backslash escapes and inexact literals, whatever the event says about the session.  A
  * replayed dump looks just the same.  So if the text could be read in two ways, we take only the
  * table's name from it.
@@ -332,9 +339,6 @@ parse(Parser *parser, const char *text, size_t length)
 static bool
 may_be_misprinted(Bytes text, const StatementContext *context)
 {
-	if (!context->connection_charset || strncmp(text.data, "CREATE ", strlen("CREATE ")) != 0 ||
-		!(strstr(text.data, "` (\n  `") || strstr(text.data, "\" (\n  \"")))
-		return false;
 	return strchr(text.data, '?') || strstr(text.data, " float ") ||
 		   (strchr(text.data, '\\') && (context->sql_mode & MODE_NO_BACKSLASH_ESCAPES)) ||
 		   (!bytes_are_ascii(text) && strncmp(context->client_charset, "utf8", 4) != 0);
@@ -349,7 +353,8 @@ statement_parse(const char *text, size_t length, const StatementContext *context
 
 	if (statement->kind == STATEMENT_CREATE_TABLE)
 		whole = bytes_copy(text, length);
-	if (!whole.data || !may_be_misprinted(whole, context))
+	statement->looks_printed = whole.data && has_printed_layout(whole, context);
+	if (!statement->looks_printed || !may_be_misprinted(whole, context))
 		return statement;
 	if (bytes_to_utf8(whole, NULL, &converted))
 	{
@@ -358,6 +363,7 @@ statement_parse(const char *text, size_t length, const StatementContext *context
 		*in_utf8 = *context;
 		in_utf8->client_charset = "utf8mb4";
 		statement = parse(parser_create(text, length, in_utf8), text, length);
+		statement->looks_printed = true;
 	}
 	statement->body->problem = "the server may have printed the definition inexactly";
 	return statement;

@@ -70,6 +70,7 @@ typedef struct Statement
 	bool or_replace;		/* CREATE TABLE, CREATE DATABASE */
 	bool if_not_exists;		/* CREATE TABLE, CREATE DATABASE */
 	bool fills_from_query;	/* CREATE [TEMPORARY] TABLE ... SELECT logged as text */
+	bool looks_printed;		/* a CREATE TABLE that is laid out as SHOW CREATE TABLE prints it */
 	bool may_misplace_rows; /* EXCHANGE PARTITION ... WITHOUT VALIDATION */
 	TableName *like;		/* CREATE TABLE ... LIKE */
 	TableName *new_name;	/* ALTER TABLE ... RENAME */

@@ -48,6 +48,10 @@ sub find_programs ($self, $source) {
     $self->{installer} = which(['mariadb-install-db'], @directories);
     $self->{basedir} = [ $prefix ? "--basedir=$prefix" : () ];
 
+    # conda-forge's MySQL 5.7 does not find the texts of its errors by itself.
+    $self->{messages} =
+      [ $prefix && -d "$prefix/share/mysql/english" ? "--lc-messages-dir=$prefix/share/mysql" : () ];
+
     my $banner = run([ $self->{daemon}, '--no-defaults', '--version' ]);
     my ($major, $minor, $patch) = $banner =~ /Ver (\d+)\.(\d+)\.(\d+)/;
     $self->{version} = $major * 10_000 + $minor * 100 + $patch;
@@ -85,6 +89,7 @@ sub start ($self, @options) {
         $self->{daemon},
         '--no-defaults',
         @BASE_OPTIONS,
+        $self->{messages}->@*,
         "--datadir=$self->{data}",
         "--tmpdir=$self->{home}",
         "--socket=$self->{socket}",

@@ -111,6 +111,25 @@ subtest 'the view, and every database' => sub {
     $replica->remove;
 };
 
+subtest 'a table that a query has filled' => sub {
+    my $replica = people('filled')->add_tables(exclude_columns => '{person.name}');
+
+    # Without GTIDs, MySQL logs such a table apart from its rows. The last is as a dump has it.
+    my $engine = $mysql->{gtid} && !$mysql->is_mariadb ? 'InnoDB' : 'MyISAM';
+    $replica->wait->mysql->script(<<~"SQL");
+        CREATE TABLE backup ENGINE = $engine SELECT id, name FROM person;
+        CREATE TABLE `pet` (
+          `id` int NOT NULL,
+          `name` text
+        ) ENGINE=InnoDB;
+        INSERT INTO pet VALUES (1, 'rex');
+        SQL
+    $replica->wait;
+    is($pg->contents('filled.backup'), '(1)', 'hides what any other table does');
+    is($pg->contents('filled.pet'), '(1,rex)', 'unlike one that only looks the same in the log');
+    $replica->remove;
+};
+
 subtest 'renames and copies' => sub {
     my $replica = people('moved')->add_tables(exclude_columns => '{%phone%,person.name}', feed => 1);
     $replica->wait->mysql->script(<<~"SQL");
