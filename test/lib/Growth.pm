@@ -171,7 +171,7 @@ sub copy_and_update ($self, $rows, $note) {
     return $self->expect_totals($rows, 2 * $rows);
 }
 
-sub many_rows ($self, $rows) { return $self->copy_and_update($rows, 'MD5(i)') }
+sub many_rows ($self, $rows) { return $self->copy_and_update($rows, 'LEFT(SHA2(i, 256), 32)') }
 
 # The text does not compress, so both sizes are stored out of line.
 sub wide_rows ($self, $bytes) {
@@ -245,7 +245,7 @@ sub many_sources ($self, $count) {
     my @sources = map { "s$_" } 1 .. $count;
     my $rows = 20_000;
     $self->script("CREATE TABLE t ($COLUMNS, KEY (n));"
-          . "INSERT INTO t SELECT i, 1, MD5(i) FROM @{[ series($rows) ]} ORDER BY i");
+          . "INSERT INTO t SELECT i, 1, LEFT(SHA2(i, 256), 32) FROM @{[ series($rows) ]} ORDER BY i");
     $self->step(
         copy => sub {
             for (@sources) {
@@ -281,7 +281,7 @@ sub many_consumers ($self, $count) {
     $self->script("CREATE TABLE t ($COLUMNS)");
     $self->copy(q{'%', feed => true});
     $self->call('add_consumer(?)', "c$_") for 1 .. $count;
-    $self->drain(insert => "INSERT INTO t SELECT i, 1, MD5(i) FROM @{[ series($rows) ]}");
+    $self->drain(insert => "INSERT INTO t SELECT i, 1, LEFT(SHA2(i, 256), 32) FROM @{[ series($rows) ]}");
     return $self->consume($count, $rows);
 }
 

@@ -141,6 +141,8 @@ sub signal ($self, $pid, $signal) {
     return 1;
 }
 
+sub has_icu ($self) { return $self->value(q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'}) }
+
 sub database ($self) { return $self->{database} // 'postgres' }
 
 sub conninfo ($self) {

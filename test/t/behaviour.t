@@ -359,6 +359,9 @@ while (@seeds) {
 note("$count{$_} $_") for sort keys %count;
 if ($statements >= $SCHEMAS_PER_SOURCE * $STATEMENTS_PER_SCHEMA) {
     my %least = ('same rows' => 0.2, 'same writes' => 0.2, 'same refusals' => 0.05, 'same view' => 0.05);
+
+    # Without ICU, a view that compares texts is reported and not created.
+    $least{'same view'} = 0.03 if !$pg->has_icu;
     cmp_ok($count{$_} // 0, '>=', $least{$_} * $statements, "enough statements had this outcome: $_")
       for sort keys %least;
     cmp_ok(

@@ -42,7 +42,7 @@ sub last_event () {
 my $SLOW = '200kB';
 my %keys = (
     integer => [ 'id INT, PRIMARY KEY (id)', 'i' ],
-    text => [ 'id VARCHAR(40), PRIMARY KEY (id)', q{CONCAT(IF(i % 2, 'a', 'B'), MD5(i))} ],
+    text => [ 'id VARCHAR(40), PRIMARY KEY (id)', q{CONCAT(IF(i % 2, 'a', 'B'), LEFT(SHA2(i, 256), 32))} ],
     composite => [ 'id INT, PRIMARY KEY (shelf, id)', 'i' ],);
 
 sub large ($name, $key) {

@@ -10,10 +10,10 @@ my $ROWS = 6000;    # more than the first read takes
 # A table's name => its key's columns, and their values for the number n.
 #<<<
 my %KEYS = (
-    hex      => [ 'a CHAR(32), b INT', 'MD5(n), 0' ],
-    cases    => [ 'a VARCHAR(40), b INT', q{IF(n % 2, UPPER(CONCAT('k', MD5(n))), CONCAT('k', MD5(n))), 0} ],
+    hex      => [ 'a CHAR(32), b INT', 'LEFT(SHA2(n, 256), 32), 0' ],
+    cases    => [ 'a VARCHAR(40), b INT', q{IF(n % 2, UPPER(CONCAT('k', LEFT(SHA2(n, 256), 32))), CONCAT('k', LEFT(SHA2(n, 256), 32))), 0} ],
     latin    => [ 'a VARCHAR(40) CHARACTER SET latin1, b INT', q{CONCAT(_latin1 X'E4', n), 0} ],
-    wide     => [ 'a VARCHAR(40) CHARACTER SET utf16, b INT', 'MD5(n), 0' ],
+    wide     => [ 'a VARCHAR(40) CHARACTER SET utf16, b INT', 'LEFT(SHA2(n, 256), 32), 0' ],
     moments  => [ 'a INT, b DATETIME(3)', q{n % 2, '2020-01-01' + INTERVAL n HOUR} ],
     stamps   => [ 'a TIMESTAMP NOT NULL DEFAULT 0, b INT', 'FROM_UNIXTIME(1600000000 + 60 * n), 0' ],
     labels   => [ q{a ENUM('z', 'y'), b INT}, '1 + n % 2, n' ],

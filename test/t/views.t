@@ -6,6 +6,7 @@ use Harness qw(servers background);
 use Test::More;
 
 my ($mysql, $pg) = servers(pg => { settings => { client_min_messages => 'error' } });
+plan skip_all => 'this Postgres was built without ICU' if !$pg->has_icu;
 my $is_modern = $mysql->is_mariadb || $mysql->version >= 80_000;
 $mysql->sql(q{GRANT SHOW VIEW ON *.* TO cdc@'%'});
 $mysql->sql(q{SET GLOBAL sql_mode = ''});
