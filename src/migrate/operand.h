@@ -34,6 +34,7 @@ typedef struct Dialect
 	int division_digits;		   /* div_precision_increment */
 	bool keeps_literals;		   /* the text has characters beyond ASCII as they were meant */
 	bool rounds_to_compare;		   /* a quotient is compared as it would be shown */
+	bool rounds_quotients;		   /* further arithmetic uses a quotient as it is shown */
 	bool round_adds_digits;		   /* ROUND(1.5, 2) is 1.50 */
 	bool sorts_groups;			   /* GROUP BY implies ORDER BY */
 	const PlannedTable *anchor;	   /* whose owner is to use the collations that it needs */

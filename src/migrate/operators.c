@@ -6,6 +6,8 @@
  * computes in groups of nine digits, truncates after a whole group, and uses all of those digits in
  * further arithmetic.  So 2 / 3 is shown as 0.6667, and 2 / 3 * 1000000 as 666666.6660.  An operand
  * therefore records both numbers of digits, and is rounded only where MySQL rounds it.
+ *
+ * MySQL 9.6 instead rounds each quotient at once, so there the same product is 666700.0000.
  */
 #include "postgres.h"
 
@@ -148,10 +150,11 @@ divide_exactly(const Dialect *dialect, Operand left, Operand right)
 	int digits =
 		Max(in_whole_groups(digits_of(left)) + in_whole_groups(digits_of(right)),
 			in_whole_groups(digits_of(left) + digits_of(right) + dialect->division_digits));
+	Operand quotient = {
+		SORT_EXACT, psprintf("(div(%s * 1e%d, %s) * 1e-%d)", left.sql, digits, right.sql, digits),
+		left.scale + dialect->division_digits, .carried = digits};
 
-	return (Operand){SORT_EXACT,
-					 psprintf("(div(%s * 1e%d, %s) * 1e-%d)", left.sql, digits, right.sql, digits),
-					 left.scale + dialect->division_digits, .carried = digits};
+	return dialect->rounds_quotients ? operand_settled(quotient) : quotient;
 }
 
 Operand

@@ -93,6 +93,7 @@ read_dialect(const Upstream *upstream)
 					 .division_digits = pg_strtoint32(result_value(settings, 0, 0)),
 					 .default_collation = result_value(settings, 0, 1),
 					 .rounds_to_compare = flavor_has(flavor, TRAIT_ROUNDS_TO_COMPARE),
+					 .rounds_quotients = flavor_has(flavor, TRAIT_ROUNDS_QUOTIENTS),
 					 .round_adds_digits = !flavor_has(flavor, TRAIT_ROUND_ADDS_NO_DIGITS),
 					 .sorts_groups = !flavor_has(flavor, TRAIT_UNSORTED_GROUPS)};
 }

@@ -98,8 +98,10 @@ follow(1);
 my ($report) = reverse follow(2);
 is_deeply(
     [ sort map { "$_->[0] $_->[2]" } grep { $_->[0] ne 'collation' && $_->[3] ne 'note' } @$report ],
-    [ ('explicit id id') x 2, 'time zone 1 column', 'trigger orders_audit', 'view spending' ],
+    [ ('explicit id id') x 2, 'time zone 1 column', 'trigger orders_audit' ],
     'the report has the work that is left');
+is_deeply([ map { "$_->[2] $_->[3]" } grep { $_->[0] eq 'view' } @$report ],
+    ['spending note'], 'and only notes the view, which is to come over by itself');
 $pg->sql(<<~'SQL');
     CREATE FUNCTION shop.audit_order() RETURNS trigger LANGUAGE plpgsql
       AS 'BEGIN INSERT INTO shop.audit VALUES (NEW.qty); RETURN NULL; END';
