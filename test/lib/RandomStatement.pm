@@ -170,7 +170,7 @@ sub risk_constraints ($table, @tables) {
 
         # MySQL 8 calls it a violation of the check if the calculation in it overflows.
         risk('overflow', $column, qr/^MySQL refused.*Check constraint/)
-          if $column->{type} =~ /UNSIGNED|BIGINT/ && any { /CHECK \(c\d+ [-+*] / } $table->{clauses}->@*;
+          if $column->{type} =~ /UNSIGNED|BIGINT/ && any { /CHECK \(.*c\d+ [-+*] / } $table->{clauses}->@*;
     }
     risk('generated column', $_, qr/^MySQL refused.* for column '$_->{name}'/)
       for $table->{generated} // ();
