@@ -417,8 +417,9 @@ sub random_table ($server, $name, @earlier) {
     my @keyable = grep { !$_->{keyless} } @plain;
     add_key($table, $_, sample(pick(1, 1, 2), @keyable))
       for grep { @keyable && chance(0.5) } 'UNIQUE KEY', 'KEY';
-    add_foreign_key($table, $_)
-      for (grep { chance(0.7) } @earlier, chance(0.2) ? @earlier : ()), ($table) x pick((0) x 8, 1, 2);
+    my @parents = grep { chance(0.7) } @earlier, chance(0.2) ? @earlier : ();
+    push @parents, ($table) x pick((0) x 8, 1, 2);
+    add_foreign_key($table, $_) for @parents;
     add_check($table, @plain) if @plain && chance(0.4);
     add_functional_key($table, @plain)
       if !$server->is_mariadb && $server->version >= 80_013 && chance(0.15);
