@@ -6,6 +6,7 @@
 
 #include "access/table.h"
 #include "storage/bufmgr.h"
+#include "utils/memutils.h"
 
 #include "catalog/events.h"
 #include "catalog/horizon.h"
@@ -80,6 +81,29 @@ load_start_over(const TableRecord *table)
 	altered_values_forget(table->id);
 }
 
+/*
+ * A large load would push everything else out of shared buffers, so it reuses a ring of them, as
+ * COPY does.  One read is about as large as the ring, which therefore has to outlast it.  Like
+ * core's sequential scans, we call a table large from a quarter of shared buffers on.
+ */
+static DirectWriter *
+open_writer(Target *target)
+{
+	static BufferAccessStrategy ring;
+	DirectWriter *writer = direct_open(target, false);
+
+	if (ring == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		ring = GetAccessStrategy(BAS_BULKWRITE);
+		MemoryContextSwitchTo(caller);
+	}
+	if (RelationGetNumberOfBlocks(target->relation) > (BlockNumber) NBuffers / 4)
+		direct_use_ring(writer, ring);
+	return writer;
+}
+
 Loader *
 load_begin(Shape *shape, const Stamp *stamp)
 {
@@ -91,11 +115,11 @@ load_begin(Shape *shape, const Stamp *stamp)
 		target_close(loader->target);
 		return NULL;
 	}
-	loader->writer = direct_open(loader->target, false);
+	loader->writer = open_writer(loader->target);
 	if (loader->links != NULL)
 	{
 		loader->link_target = target_open(loader->links->mapping);
-		loader->link_writer = direct_open(loader->link_target, false);
+		loader->link_writer = open_writer(loader->link_target);
 	}
 	blame_rows_of(shape->source);
 	return loader;

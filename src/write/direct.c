@@ -64,6 +64,7 @@ struct DirectWriter
 	int buffered_rows;
 	size_t buffered_bytes;
 	BulkInsertState bulk;
+	BufferAccessStrategy ring; /* the caller's, or NULL */
 
 	Relation key_index;
 	IndexInfo *key_index_info;
@@ -278,11 +279,18 @@ direct_promise_only_inserts(DirectWriter *writer)
 		index_queue_overlap(index_queue_of(writer));
 }
 
+void
+direct_use_ring(DirectWriter *writer, BufferAccessStrategy ring)
+{
+	writer->ring = ring;
+}
+
 static void
 store_buffered_rows(DirectWriter *writer)
 {
 	/* A handful of rows do not repay a bulk insert. */
-	if (writer->bulk == NULL && writer->buffered_rows == MAX_BUFFERED_ROWS)
+	if (writer->bulk == NULL &&
+		(writer->buffered_rows == MAX_BUFFERED_ROWS || writer->ring != NULL))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
 
@@ -290,12 +298,11 @@ store_buffered_rows(DirectWriter *writer)
 		MemoryContextSwitchTo(caller);
 
 		/*
-		 * Do without the bulk-write ring of buffers.  Reusing one of its buffers forces a WAL
-		 * flush, and a batch is not much larger than the ring, so it would protect little of the
-		 * cache.
+		 * Do without a ring of buffers of our own.  Reusing one of its buffers forces a WAL flush,
+		 * and a batch is not much larger than the ring, so it would protect little of the cache.
 		 */
 		FreeAccessStrategy(writer->bulk->strategy);
-		writer->bulk->strategy = NULL;
+		writer->bulk->strategy = writer->ring;
 	}
 	table_multi_insert(writer->heap, writer->buffer, writer->buffered_rows, writer->command, 0,
 					   writer->bulk);
@@ -317,7 +324,11 @@ direct_close(DirectWriter *writer)
 	if (writer->buffered_rows > 0)
 		store_buffered_rows(writer);
 	if (writer->bulk != NULL)
+	{
+		/* Keep the caller's ring from being freed. */
+		writer->bulk->strategy = NULL;
 		FreeBulkInsertState(writer->bulk);
+	}
 	if (writer->scan != NULL)
 		index_endscan(writer->scan);
 	if (writer->walk != NULL)

@@ -5,6 +5,8 @@
 #ifndef WRITE_DIRECT_H
 #define WRITE_DIRECT_H
 
+#include "storage/buf.h"
+
 #include "relation/relation.h"
 
 typedef struct DirectWriter DirectWriter;
@@ -33,6 +35,9 @@ extern bool direct_key_is_unique(const DirectWriter *writer);
  * from now until direct_close(), so the caller must write nothing except by direct_insert().
  */
 extern void direct_promise_only_inserts(DirectWriter *writer);
+
+/* Stores new rows through a ring of buffers that outlasts the writer.  Call before any insert. */
+extern void direct_use_ring(DirectWriter *writer, BufferAccessStrategy ring);
 
 /* The row need not outlast the call. */
 extern void direct_insert(DirectWriter *writer, const Row *row);
