@@ -4,8 +4,13 @@
  *
  * The findings are not in table_progress, because verify() writes them in its caller's transaction,
  * and a lock on that row would hold up the stream.
+ *
+ * A transaction that stores a finding waits for the disk.  Otherwise a crash could turn a table
+ * that has been reported as wrong back to "ok".
  */
 #include "postgres.h"
+
+#include "access/xact.h"
 
 #include "catalog/checks.h"
 #include "catalog/destination.h"
@@ -71,6 +76,8 @@ check_save_progress(const TableRecord *table, const CheckProgress *progress)
 				  param_int(table->id), param_int(table->source_id), param_text(progress->basis),
 				  param_texts(progress->compared_up_to), param_int(progress->read_limit),
 				  param_int64(progress->found));
+	if (progress->found > 0)
+		ForceSyncCommit();
 }
 
 void
@@ -94,6 +101,8 @@ check_note_differences(const TableRecord *table, int64 differences)
 					  " ON CONFLICT (table_id) DO UPDATE SET differences = $3, basis = NULL,"
 					  " compared_up_to = NULL, redefined = false",
 					  param_int(table->id), param_int(table->source_id), param_int64(differences));
+	if (differences > 0)
+		ForceSyncCommit();
 }
 
 void
@@ -102,6 +111,7 @@ check_note_redefinition(const TableRecord *table)
 	catalog_query("INSERT INTO mysql_cdc.table_checks (table_id, source_id, redefined)"
 				  " VALUES ($1, $2, true) ON CONFLICT (table_id) DO UPDATE SET redefined = true",
 				  param_int(table->id), param_int(table->source_id));
+	ForceSyncCommit();
 }
 
 bool

@@ -5,8 +5,9 @@ use Harness qw(servers is_replicated background poll_until);
 use Test::More;
 use Time::HiRes qw(sleep);
 
-my ($mysql, $pg) =
-  servers(durable => 1, pg => { settings => { 'mysql_cdc.verify_interval' => 0 } });
+# With a slow WAL writer, a crash loses any commit that was not awaited.
+my %settings = ('mysql_cdc.verify_interval' => 0, wal_writer_delay => '10s');
+my ($mysql, $pg) = servers(durable => 1, pg => { settings => \%settings });
 my $shop = Replica->new($mysql, $pg, 'shop');
 $shop->mysql->script(<<~"SQL");
     CREATE TABLE item (id INT PRIMARY KEY, n INT);
@@ -36,15 +37,21 @@ sub set_interval ($interval) {
     return $pg->sql('SELECT pg_reload_conf()');
 }
 
+# Turns the checks on, at about a week. The worker looks for due tables at once only if the interval
+# is new to it, and otherwise within a minute.
+sub look_again () {
+    state $seconds = 7 * 24 * 3600;
+    return set_interval(++$seconds);
+}
+
 # Makes every table due, and waits for its turn. The rests between the reads are cut short.
 sub run_checks () {
     $pg->sql(q{UPDATE mysql_cdc.table_progress SET checked_at = now() - interval '8 days'});
-    set_interval('7d');
-    my $seconds = 7 * 24 * 3600;
+    look_again();
     return poll_until(
         'all tables to have had their turn',
         sub {
-            set_interval(++$seconds) if $pg->value(<<~'SQL');
+            look_again() if $pg->value(<<~'SQL');
                 UPDATE mysql_cdc.source_settings SET check_not_before = NULL
                 WHERE check_not_before IS NOT NULL RETURNING true
                 SQL
@@ -116,7 +123,7 @@ subtest 'a comparison that is under way' => sub {
         UPDATE mysql_cdc.table_progress SET checked_at = now() - interval '8 days'
         WHERE table_id = (SELECT id FROM mysql_cdc.table_config WHERE source_table = 'article');
         SQL
-    set_interval('7d');
+    look_again();
     my $rest = 'SELECT extract(epoch FROM check_not_before - now()) FROM mysql_cdc.source_settings';
     cmp_ok($pg->poll_until($rest), '>', 8, 'rests 49 times as long as it has worked');
     is($pg->value($place), '{1000}', 'after one short read');
@@ -143,6 +150,24 @@ subtest 'a table whose definition has changed unseen' => sub {
     $shop->call('resync', ['keyless']);
     is_replicated($shop, 'and mended by the call in the advice', tables => ['keyless']);
     is(status('status'), 'ok', 'after which all is well');
+};
+
+subtest 'a finding that has just been reported' => sub {
+    set_interval(0);
+    $pg->sql(<<~'SQL');
+        DELETE FROM shop.filtered;
+        UPDATE mysql_cdc.source_settings SET check_not_before = NULL;
+        UPDATE mysql_cdc.table_progress SET checked_at = now() - interval '8 days'
+        WHERE table_id = (SELECT id FROM mysql_cdc.table_config WHERE source_table = 'filtered');
+        SQL
+    look_again();
+    poll_until('the finding', \&differences);
+
+    # Otherwise the restarted worker would find it again.
+    $pg->sql(q{ALTER SYSTEM SET mysql_cdc.verify_interval = 0});
+    $pg->crash;
+    $pg->start;
+    is(differences(), 'filtered:1', 'outlives a crash');
 };
 
 done_testing();
