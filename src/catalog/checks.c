@@ -5,8 +5,8 @@
  * The findings are not in table_progress, because verify() writes them in its caller's transaction,
  * and a lock on that row would hold up the stream.
  *
- * A transaction that stores a finding waits for the disk.  Otherwise a crash could turn a table
- * that has been reported as wrong back to "ok".
+ * A transaction that records differing rows or a changed definition commits synchronously.
+ * Otherwise a crash could turn a table that has been reported as wrong back to "ok".
  */
 #include "postgres.h"
 

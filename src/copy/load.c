@@ -83,8 +83,9 @@ load_start_over(const TableRecord *table)
 
 /*
  * A large load would push everything else out of shared buffers, so it reuses a ring of them, as
- * COPY does.  One read is about as large as the ring, which therefore has to outlast it.  Like
- * core's sequential scans, we call a table large from a quarter of shared buffers on.
+ * COPY does.  Each read from MySQL gets a new writer and brings about as much as the ring holds, so
+ * buffers are reused only if the process keeps one ring for all its reads.  A table counts as large
+ * once it exceeds a quarter of shared buffers, as it does for Postgres's sequential scans.
  */
 static DirectWriter *
 open_writer(Target *target)

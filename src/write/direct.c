@@ -64,7 +64,7 @@ struct DirectWriter
 	int buffered_rows;
 	size_t buffered_bytes;
 	BulkInsertState bulk;
-	BufferAccessStrategy ring; /* the caller's, or NULL */
+	BufferAccessStrategy ring; /* from direct_use_ring(), or NULL */
 
 	Relation key_index;
 	IndexInfo *key_index_info;
@@ -288,7 +288,7 @@ direct_use_ring(DirectWriter *writer, BufferAccessStrategy ring)
 static void
 store_buffered_rows(DirectWriter *writer)
 {
-	/* A handful of rows do not repay a bulk insert. */
+	/* A handful of rows do not repay a bulk insert, but only a bulk insert can use a ring. */
 	if (writer->bulk == NULL &&
 		(writer->buffered_rows == MAX_BUFFERED_ROWS || writer->ring != NULL))
 	{
@@ -298,8 +298,9 @@ store_buffered_rows(DirectWriter *writer)
 		MemoryContextSwitchTo(caller);
 
 		/*
-		 * Do without a ring of buffers of our own.  Reusing one of its buffers forces a WAL flush,
-		 * and a batch is not much larger than the ring, so it would protect little of the cache.
+		 * Replace the new state's ring of buffers with the caller's ring, or with none.  Reusing a
+		 * ring's buffer forces a WAL flush, and one batch is not much larger than a ring.  So a
+		 * ring for this batch alone would protect little of the cache.
 		 */
 		FreeAccessStrategy(writer->bulk->strategy);
 		writer->bulk->strategy = writer->ring;

@@ -37,8 +37,8 @@ sub set_interval ($interval) {
     return $pg->sql('SELECT pg_reload_conf()');
 }
 
-# Turns the checks on, at about a week. The worker looks for due tables at once only if the interval
-# is new to it, and otherwise within a minute.
+# Sets verify_interval to about a week, but to a new value each time. A change of that setting makes
+# the stream worker look for due tables at once; otherwise it may take a minute.
 sub look_again () {
     state $seconds = 7 * 24 * 3600;
     return set_interval(++$seconds);
@@ -163,8 +163,8 @@ subtest 'a finding that has just been reported' => sub {
     look_again();
     poll_until('the finding', \&differences);
 
-    # Otherwise the restarted worker would find it again.
-    $pg->sql(q{ALTER SYSTEM SET mysql_cdc.verify_interval = 0});
+    # With the checks on, the restarted worker would find the difference again.
+    set_interval(0);
     $pg->crash;
     $pg->start;
     is(differences(), 'filtered:1', 'outlives a crash');
