@@ -1,6 +1,6 @@
 /*
  * writer.h
- *		Folds changes, and writes them to MySQL in one transaction with the position.
+ *		Writes changes to MySQL, in one transaction with the position.
  */
 #ifndef DESTINATION_WRITER_H
 #define DESTINATION_WRITER_H
@@ -45,8 +45,8 @@ extern void writer_fill_column(Writer *writer, const Outbound *outbound,
 
 /* Whether there is anything to commit. */
 extern bool writer_has_changes(const Writer *writer);
-/* Sends the queued changes to MySQL, without committing. */
 
+/* Sends the queued changes to MySQL, without committing. */
 extern void writer_flush(Writer *writer);
 
 /*

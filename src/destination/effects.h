@@ -1,0 +1,64 @@
+/*
+ * effects.h
+ *		Folding the changes that wait to be written to MySQL.
+ */
+#ifndef DESTINATION_EFFECTS_H
+#define DESTINATION_EFFECTS_H
+
+#include "destination/outbound.h"
+
+/*
+ * The net effect of the queued changes on one key.  In a table without a key, it is their effect on
+ * all rows that have the same values.  The deletes are carried out before the inserts.
+ */
+typedef struct Effect
+{
+	/* Finds the row or rows in MySQL. */
+	const char *condition;
+	const char *tuple;	/* the row as "(1,'a')", if the table has no key */
+	Literals row;		/* the latest row, if the table has a key */
+	Bitmapset *changed; /* the columns to set if MySQL has the row; NULL for all */
+	bool must_exist;	/* MySQL may store the key differently, so not finding it is an error */
+	int deletes;
+	int inserts;
+} Effect;
+
+/* The queued changes of one table. */
+typedef struct Pending
+{
+	const Outbound *outbound;
+	struct identities_hash *by_identity;
+	List *effects; /* in the order of arrival */
+} Pending;
+
+typedef struct EffectQueue
+{
+	MemoryContext context; /* holds the queued changes */
+	List *tables;		   /* a Pending for each table that has any */
+	size_t bytes;
+	size_t max_bytes;
+	void (*flush)(void *arg);
+	void *flush_arg;
+} EffectQueue;
+
+/*
+ * Returns an empty queue.  Before a change would take it past `max_bytes` of SQL, it calls `flush`,
+ * which must write the changes and then call effects_clear().
+ */
+extern EffectQueue effects_start(size_t max_bytes, void (*flush)(void *arg), void *flush_arg);
+extern void effects_clear(EffectQueue *queue);
+
+extern void effects_add_insert(EffectQueue *queue, const Outbound *outbound, Literals row);
+extern void effects_add_delete(EffectQueue *queue, const Outbound *outbound, Literals row);
+
+/* The update must keep the row's key.  `changed` has the columns to set, or is NULL for all. */
+extern void effects_add_update(EffectQueue *queue, const Outbound *outbound, Literals row,
+							   const Bitmapset *changed);
+
+/*
+ * Whether a row has a value that may be the stand-in for a MySQL value that Postgres cannot hold.
+ * With `in_key`, only the key's columns count.
+ */
+extern bool literals_may_be_altered(const Outbound *outbound, Literals row, bool in_key);
+
+#endif
