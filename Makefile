@@ -21,6 +21,8 @@ MYSQL_RPATH = $(addprefix -Xlinker -rpath=,$(filter-out /usr/lib/% /usr/lib64/%,
 MYSQL_LIBS ?= $(if $(MYSQL_LIBRARY),$(MYSQL_LIBRARY) $(MYSQL_RPATH),$(MYSQL_LDFLAGS))
 
 PG_CPPFLAGS = -Isrc $(MYSQL_CFLAGS)
+# exports.map hides nearly all symbols, so the compiler may assume that none gets replaced.
+PG_CFLAGS = -fno-semantic-interposition
 SHLIB_LINK = -Wl,--version-script=$(srcdir)/src/exports.map $(MYSQL_LIBS) -lgcrypt -lzstd -lz
 
 # Nothing here gains from JIT inlining.

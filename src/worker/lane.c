@@ -12,6 +12,7 @@
 #include "target/allowance.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
+#include "worker/freed_memory.h"
 #include "worker/lane.h"
 #include "worker/process.h"
 #include "worker/slow_work.h"
@@ -152,6 +153,7 @@ lane_advance(Stream *stream, Lane *lane, LogPoint until)
 	if (lane->reader->max_transactions == 0)
 		lane->reader->max_transactions = FIRST_TRANSACTIONS;
 	reader_gather(lane->reader, stream->registry, until);
+	freed_memory_expect_batch(spool_size(lane->reader->spool));
 	done = lane->id == LANE_MAIN && spool_size(lane->reader->spool) == 0 &&
 		   !position_is_worth_saving(stream, &lane->reader->position);
 	while (!done && batch.awaited_ids == NIL)

@@ -42,6 +42,7 @@
 #include "write/routing.h"
 
 #define MAX_SPARE_CHANGES 512
+#define MAX_ROW_BLOCK_BYTES ((size_t) 1024 * 1024)
 
 /* How much of the next row to prefetch into the CPU's cache while a row is written. */
 #define PREFETCHED_LINES 4
@@ -79,6 +80,7 @@ struct Batch
 
 	/* Emptied by a flush. */
 	MemoryContext change_context;
+	MemoryContext row_context; /* its child, for decoded rows; NULL until there is one */
 	struct change_hash *by_hash;
 	bool keys_rise; /* the keys have only risen so far, so by_hash is not filled */
 	OrderItem *changes;
@@ -174,6 +176,7 @@ allocate_change(Batch *batch)
 static void
 start_empty(Batch *batch)
 {
+	batch->row_context = NULL;
 	batch->by_hash = change_create(batch->change_context, 16, batch);
 	batch->keys_rise =
 		batch->mapping->key.count > 0 && batch->key_by_value[batch->mapping->key.count - 1];
@@ -388,15 +391,23 @@ static void
 keep_row(Batch *batch, Change *change, const Row *row)
 {
 	RowCodec *codec = &batch->mapping->codec;
-	size_t allocated = MemoryContextMemAllocated(batch->change_context, false);
-	MemoryContext caller = MemoryContextSwitchTo(batch->change_context);
-	Row *copy = row_copy(codec, row);
+	size_t allocated =
+		batch->row_context ? MemoryContextMemAllocated(batch->row_context, false) : 0;
+	MemoryContext caller;
+	Row *copy;
 
+	/* This kind of context does not round sizes up to a power of two, so more rows fit in a batch.
+	 */
+	if (batch->row_context == NULL)
+		batch->row_context = GenerationContextCreate(batch->change_context, "rows", 0,
+													 ALLOCSET_SMALL_INITSIZE, MAX_ROW_BLOCK_BYTES);
+	caller = MemoryContextSwitchTo(batch->row_context);
+	copy = row_copy(codec, row);
 	if (change->count > 0 && !row_is_whole(copy, codec->column_count))
 		row_fill_from(copy, change_decode(batch->mapping, change), codec->column_count);
 	change->row = copy;
 	MemoryContextSwitchTo(caller);
-	batch->bytes += MemoryContextMemAllocated(batch->change_context, false) - allocated;
+	batch->bytes += MemoryContextMemAllocated(batch->row_context, false) - allocated;
 }
 
 static void
@@ -557,7 +568,7 @@ write_directly(DirectWriter *writer, Mapping *mapping, const OrderItem *changes,
 		Change *change = changes[i].item;
 
 		if (i == only_inserts_from)
-			direct_promise_only_inserts(writer);
+			direct_promise_only_inserts(writer, count - i);
 
 		/* Sorting has left neighbouring changes far apart in memory, so prefetch the next ones. */
 		if (i + 2 < count)
@@ -698,7 +709,7 @@ batch_flush(Batch *batch)
 	target = target_open(batch->mapping);
 	blame_writing(true);
 
-	if (!batch->mapping->key.hashed && !batch->keeps_order)
+	if (!batch->mapping->key.hashed && !batch->keeps_order && !batch->keys_rise)
 		order_items(batch->changes, batch->count, batch->key_types, batch->mapping->key.count,
 					change_key_value);
 	for (size_t start = 0, end; start < batch->count; start = end)

@@ -270,13 +270,13 @@ direct_key_is_unique(const DirectWriter *writer)
 }
 
 void
-direct_promise_only_inserts(DirectWriter *writer)
+direct_promise_only_inserts(DirectWriter *writer, size_t rows)
 {
 	const TupleConstr *constraints = RelationGetDescr(writer->heap)->constr;
 
 	/* A CHECK constraint may call functions that are not safe in parallel mode. */
 	if (constraints == NULL || constraints->num_check == 0)
-		index_queue_overlap(index_queue_of(writer));
+		index_queue_overlap(index_queue_of(writer), writer->buffered_rows + rows);
 }
 
 void

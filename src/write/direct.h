@@ -31,10 +31,11 @@ extern void direct_close(DirectWriter *writer);
 extern bool direct_key_is_unique(const DirectWriter *writer);
 
 /*
- * Lets parallel workers index the rows while more are being stored.  We may be in parallel mode
- * from now until direct_close(), so the caller must write nothing except by direct_insert().
+ * Says that `rows` inserts are all that is left to do, so that parallel workers can index the rows
+ * while more are being stored.  We may be in parallel mode from now until direct_close(), so the
+ * caller must write nothing except by direct_insert().
  */
-extern void direct_promise_only_inserts(DirectWriter *writer);
+extern void direct_promise_only_inserts(DirectWriter *writer, size_t rows);
 
 /* Stores new rows through a ring of buffers that outlasts the writer.  Call before any insert. */
 extern void direct_use_ring(DirectWriter *writer, BufferAccessStrategy ring);

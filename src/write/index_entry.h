@@ -1,11 +1,13 @@
 /*
  * index_entry.h
- *		Runs of index entries, and inserting them in sorted order.
+ *		Runs of index entries, sorting them, and inserting them.
  */
 #ifndef WRITE_INDEX_ENTRY_H
 #define WRITE_INDEX_ENTRY_H
 
 #include "nodes/execnodes.h"
+
+#include "write/order.h"
 
 /* It holds no pointers, so that another process can read it. */
 typedef struct IndexEntry
@@ -20,32 +22,31 @@ typedef struct IndexEntry
 
 StaticAssertDecl(INDEX_MAX_KEYS <= 32, "the bitmaps of IndexEntry are too small");
 
-/* The entries for one index, back to back. */
+/* The pending entries for one index.  They lie back to back in `entries`, from `start` to `end`. */
 typedef struct IndexRun
 {
+	Relation heap;
 	Relation index;
 	IndexInfo *info;
 	Oid types[INDEX_MAX_KEYS]; /* of the values given to the index, which it may store otherwise */
 	bool is_on_key;			   /* this is the index by which the writer finds rows */
 	char *entries;
-	size_t bytes;
+	size_t start;
+	size_t end;
 	size_t count;
 } IndexRun;
 
-/* Enough work to repay the few milliseconds that a worker takes to start. */
-#define INDEX_ENTRIES_PER_WORKER 16000
+/* Points `items` to the run's first `count` entries, as they came. */
+extern void index_run_list(const IndexRun *run, OrderItem *items, size_t count);
 
-typedef struct IndexWork IndexWork;
-
-extern int index_workers_for(size_t entries);
+/* Returns all entries, roughly in the index's order, and whether they came in that order. */
+extern OrderItem *index_run_sort(const IndexRun *run, bool *came_sorted);
 
 /*
- * Inserts the entries of some runs, whose indexes must be open.  With few entries it does all the
- * work and returns NULL.  With many, it copies them to shared memory, launches parallel workers,
- * and returns at once.  We are then in parallel mode until index_work_finish(), which helps with
- * what is left and waits for the workers.  Either way the caller may reuse the runs' memory.
+ * Inserts entries into the run's index.  `may_clean_up` lets a B-tree try to remove old versions of
+ * updated rows before it splits a page.
  */
-extern IndexWork *index_work_start(Relation heap, IndexRun *runs, int count);
-extern void index_work_finish(IndexWork *work);
+extern void index_run_insert(const IndexRun *run, const OrderItem *items, size_t count,
+							 bool may_clean_up);
 
 #endif

@@ -4,7 +4,7 @@
  *
  * Inserting an index's entries in sorted order touches each page about once, where the order of the
  * rows would jump all over it.  So the direct writer queues the entries here, a run for each index,
- * and index_entry.c inserts them when the writer closes or the queue is full.  A violation of a
+ * and index_sharing.c inserts them when the writer closes or the queue is full.  A violation of a
  * unique index is thus raised only then.
  *
  * COPY, too, indexes rows some time after storing them.  That is safe because no one else can see
@@ -14,7 +14,8 @@
  *
  * After index_queue_overlap(), workers insert entries while the writer goes on storing rows.  That
  * is done only for the indexes whose entries arrive in order.  The others are called "scattered",
- * and wait for the flush.
+ * and wait for the flush.  Each run of their entries visits pages all over the index, so one long
+ * run costs far less than several short ones.
  */
 #include "postgres.h"
 
@@ -27,8 +28,8 @@
 #include "utils/rel.h"
 
 #include "base/compat.h"
-#include "write/index_entry.h"
 #include "write/index_queue.h"
+#include "write/index_sharing.h"
 
 #define FIRST_RUN_BYTES 1024
 #define MAX_QUEUE_BYTES ((size_t) 24 * 1024 * 1024)
@@ -51,9 +52,8 @@ struct IndexQueue
 	EState *executor;
 	IndexRun *runs;
 	size_t bytes;
-	size_t orderly_entries; /* of the indexes that are not scattered */
-	size_t overlap_at;		/* start workers at this many orderly entries; 0 for never */
-	IndexWork *under_way;
+	size_t promised_rows; /* how many of those of index_queue_overlap() are still to come */
+	IndexWorkers *workers;
 	int index_count;
 	QueuedIndex indexes[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -96,6 +96,7 @@ index_queue_create(ResultRelInfo *relation, EState *executor)
 			continue;
 		queued = &queue->indexes[queue->index_count];
 		queued->run = &queue->runs[queue->index_count++];
+		queued->run->heap = queue->heap;
 		queued->run->index = relation->ri_IndexRelationDescs[i];
 		queued->run->info = info;
 		queued->predicate = ExecPrepareQual(info->ii_Predicate, executor);
@@ -155,12 +156,12 @@ add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleT
 		size += MAXALIGN(sizes[i]);
 	}
 
-	if (queued->run->bytes + size > queued->capacity)
+	if (queued->run->end + size > queued->capacity)
 	{
-		queued->capacity = 2 * (queued->run->bytes + size);
+		queued->capacity = 2 * (queued->run->end + size);
 		queued->run->entries = repalloc_huge(queued->run->entries, queued->capacity);
 	}
-	entry = (IndexEntry *) (queued->run->entries + queued->run->bytes);
+	entry = (IndexEntry *) (queued->run->entries + queued->run->end);
 	entry->size = size;
 	entry->row = stored->tts_tid;
 	entry->unchanged = replaced != NULL && values_are_unchanged(queued, values, nulls, replaced);
@@ -177,7 +178,7 @@ add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleT
 		entry->offsets |= 1U << i;
 		space += MAXALIGN(sizes[i]);
 	}
-	queued->run->bytes += size;
+	queued->run->end += size;
 	queued->run->count++;
 	queue->bytes += size;
 
@@ -190,42 +191,65 @@ add_entry(IndexQueue *queue, QueuedIndex *queued, TupleTableSlot *stored, TupleT
 		queued->is_scattered = !queued->by_value[0] || values[0] < queued->latest;
 		queued->latest = values[0];
 	}
-	queue->orderly_entries += !queued->is_scattered;
 }
 
 void
-index_queue_overlap(IndexQueue *queue)
+index_queue_overlap(IndexQueue *queue, size_t rows)
 {
 	for (int i = 0; i < queue->index_count; i++)
 		if (queue->runs[i].info->ii_Expressions != NIL || queue->runs[i].info->ii_Predicate != NIL)
 			return;
-	if (index_workers_for(INDEX_ENTRIES_PER_WORKER) > 0)
-		queue->overlap_at = Max(queue->orderly_entries, INDEX_ENTRIES_PER_WORKER);
+	queue->promised_rows = rows;
 }
 
-/*
- * Waits for the entries that were handed over earlier, and hands over those queued since.  With
- * `holds_scattered_back`, scattered indexes keep theirs.  Each run of such entries visits pages all
- * over the index, so one long run costs far less than several short ones.
+/* Launches workers, if the queued entries and those of the promised rows are enough for any. */
+static void
+launch_workers(IndexQueue *queue)
+{
+	size_t entries = 0;
+
+	for (int i = 0; i < queue->index_count; i++)
+		if (index_workers_accept(&queue->runs[i]))
+			entries += queue->runs[i].count + queue->promised_rows;
+	queue->workers = index_workers_launch(queue->runs, queue->index_count, entries);
+}
+
+/* Sends a worker the first entries of a run, as they came, for as long as it has room. */
+static void
+send_in_order(IndexQueue *queue, IndexRun *run, int worker)
+{
+	while (run->count >= INDEX_ENTRIES_PER_MESSAGE &&
+		   index_workers_has_room(queue->workers, worker))
+	{
+		OrderItem items[INDEX_ENTRIES_PER_MESSAGE];
+		const IndexEntry *last;
+		size_t sent;
+
+		index_run_list(run, items, lengthof(items));
+		sent = index_workers_send(queue->workers, worker, run, items, lengthof(items), false);
+		last = items[sent - 1].item;
+		run->start = (const char *) last + last->size - run->entries;
+		run->count -= sent;
+	}
+}
+
+/* Keeps the workers busy while rows are stored.  Each index has one of them to itself, or a share.
  */
 static void
-start_inserting(IndexQueue *queue, bool holds_scattered_back)
+overlap(IndexQueue *queue)
 {
-	IndexRun *chosen = palloc(queue->index_count * sizeof(IndexRun));
-	int count = 0;
+	int orderly = 0;
 
-	index_work_finish(queue->under_way);
-	for (int i = 0; i < queue->index_count; i++)
+	if (queue->workers == NULL)
 	{
-		if (holds_scattered_back && queue->indexes[i].is_scattered)
-			continue;
-		chosen[count++] = queue->runs[i];
-		queue->bytes -= queue->runs[i].bytes;
-		queue->runs[i].bytes = queue->runs[i].count = 0;
+		launch_workers(queue);
+		if (index_workers_count(queue->workers) > 0)
+			elog(DEBUG1, "storing rows in \"%s\" while earlier ones are indexed",
+				 RelationGetRelationName(queue->heap));
 	}
-	queue->orderly_entries = 0;
-	queue->under_way = index_work_start(queue->heap, chosen, count);
-	pfree(chosen);
+	for (int i = 0; index_workers_count(queue->workers) > 0 && i < queue->index_count; i++)
+		if (!queue->indexes[i].is_scattered && index_workers_accept(&queue->runs[i]))
+			send_in_order(queue, &queue->runs[i], orderly++ % index_workers_count(queue->workers));
 }
 
 void
@@ -249,21 +273,19 @@ index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *repla
 	ResetExprContext(context);
 	if (queue->bytes > MAX_QUEUE_BYTES)
 		index_queue_flush(queue);
-	else if (queue->overlap_at > 0 && queue->orderly_entries >= queue->overlap_at)
-	{
-		/* A worker takes a while to start, so each is given more than the last. */
-		queue->overlap_at *= 2;
-		start_inserting(queue, true);
-		if (queue->under_way != NULL)
-			elog(DEBUG1, "storing rows in \"%s\" while earlier ones are indexed",
-				 RelationGetRelationName(queue->heap));
-	}
+	if (queue->promised_rows > 0 && --queue->promised_rows % INDEX_ENTRIES_PER_MESSAGE == 0)
+		overlap(queue);
 }
 
 void
 index_queue_flush(IndexQueue *queue)
 {
-	start_inserting(queue, false);
-	index_work_finish(queue->under_way);
-	queue->under_way = NULL;
+	if (queue->workers == NULL)
+		launch_workers(queue);
+	index_sharing_insert(queue->runs, queue->index_count, queue->workers);
+	index_workers_finish(queue->workers);
+	queue->workers = NULL;
+	for (int i = 0; i < queue->index_count; i++)
+		queue->runs[i].start = queue->runs[i].end = queue->runs[i].count = 0;
+	queue->bytes = 0;
 }

@@ -20,10 +20,10 @@ extern void index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTabl
 							bool only_summarizing);
 
 /*
- * From now on, parallel workers may insert queued entries while the caller stores more rows.  The
- * caller may then be in parallel mode at any time until index_queue_flush().
+ * Lets parallel workers insert queued entries while the caller stores another `rows` rows.  The
+ * caller may be in parallel mode at any time from the first of those until index_queue_flush().
  */
-extern void index_queue_overlap(IndexQueue *queue);
+extern void index_queue_overlap(IndexQueue *queue, size_t rows);
 
 extern void index_queue_flush(IndexQueue *queue);
 

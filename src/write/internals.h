@@ -5,7 +5,7 @@
  * Four files rest on more than Postgres promises.  A new major version could break any of them and
  * still compile it, so each gives way to a plain path there:
  *
- * - index_entry.c writes to indexes from parallel workers.  Instead, one process inserts.
+ * - index_workers.c writes to indexes from parallel workers.  Instead, one process inserts.
  * - rebuild.c trades the storage of two relations.  Instead, ALTER TABLE runs in place.
  * - recycle.c reuses the number of a dropped column.  Instead, a target that has none left stops.
  * - remake.c gives the columns of a view other types.  Instead, a view stops a change of type.
