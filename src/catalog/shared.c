@@ -22,6 +22,7 @@
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "storage/shmem.h"
+#include "tcop/tcopprot.h"
 #include "utils/timestamp.h"
 
 #include "catalog/counts.h"
@@ -293,10 +294,21 @@ shared_start_job(const char *role, Oid database, int source_id, const void *job,
 	return RegisterDynamicBackgroundWorker(&worker, &handle) ? handle : NULL;
 }
 
-BackgroundWorkerHandle *
-shared_start_worker(const char *role, Oid database, int source_id)
+void
+shared_connect_worker(void)
 {
-	return shared_start_job(role, database, source_id, "", 0);
+	Oid database;
+
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof(database));
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+}
+
+BackgroundWorkerHandle *
+shared_start_worker(const char *role, Oid database, int argument)
+{
+	return shared_start_job(role, database, argument, "", 0);
 }
 
 void

@@ -124,8 +124,14 @@ extern void shared_set_scouted(void);
 /* A message for the views if the library is not loaded or no process is free; else NULL. */
 extern const char *shared_problem(const SourceSlot *slot);
 
-/* Starts one of our workers.  Gives NULL if Postgres has no slot for it. */
-extern BackgroundWorkerHandle *shared_start_worker(const char *role, Oid database, int source_id);
+/*
+ * Starts one of our workers.  Returns NULL if Postgres has no slot for it.  The worker's main
+ * function gets `argument`, which for most roles is the id of a source.
+ */
+extern BackgroundWorkerHandle *shared_start_worker(const char *role, Oid database, int argument);
+
+/* In such a worker: lets signals through, and connects to the database that it was started for. */
+extern void shared_connect_worker(void);
 
 /* The same for a worker that is to do one job, whose few bytes it gets from shared_read_job(). */
 extern BackgroundWorkerHandle *shared_start_job(const char *role, Oid database, int source_id,

@@ -8,7 +8,6 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
-#include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -58,14 +57,10 @@ int
 process_start(Datum argument)
 {
 	static ErrorContextCallback context = {.callback = describe_work};
-	Oid database;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGINT, blocker_handle_cancel);
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-	memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof(database));
-	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+	shared_connect_worker();
 	settings_pin_for_worker();
 	choose_commit_mode();
 	error_context_stack = &context;

@@ -44,9 +44,13 @@
 #define MAX_SPARE_CHANGES 512
 #define MAX_ROW_BLOCK_BYTES ((size_t) 1024 * 1024)
 
-/* How much of the next row to prefetch into the CPU's cache while a row is written. */
+/* While a row is written, we prefetch into the CPU's cache so much of the row so many places on. */
+#define PREFETCH_DISTANCE ((size_t) 2)
 #define PREFETCHED_LINES 4
 #define CACHE_LINE_BYTES 64
+
+/* So many changes show whether the rest are scattered enough to be worth a Lookahead. */
+#define CHANGES_BEFORE_LOOKAHEAD 256
 
 /* The memory that one entry of Batch.puts takes, here and in the hash table of search.c. */
 #define LISTED_PUT_BYTES 128
@@ -553,42 +557,57 @@ write_keyed_directly(DirectWriter *writer, Mapping *mapping, Change *change)
 		direct_insert(writer, change_whole_row(mapping, change));
 }
 
+/*
+ * Sorting has left neighbouring changes far apart in memory.  This prefetches one Change's values,
+ * and a later Change itself, so that its pointer to its values is at hand when their turn comes.
+ */
+static pg_attribute_always_inline void
+prefetch_changes(const Change *next, const Change *later)
+{
+	const char *values = next->row ? (char *) next->row : (const char *) next->image.data;
+
+	__builtin_prefetch(later);
+	__builtin_prefetch(later->key);
+	for (int line = 0; line < PREFETCHED_LINES; line++)
+		__builtin_prefetch(values + (size_t) line * CACHE_LINE_BYTES);
+}
+
 static void
 write_directly(DirectWriter *writer, Mapping *mapping, const OrderItem *changes, size_t count)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
 	size_t only_inserts_from = count;
+	Lookahead *lookahead = NULL;
 
 	while (only_inserts_from > 0 && is_plain_insert(writer, changes[only_inserts_from - 1].item))
 		only_inserts_from--;
-	MemoryContextSwitchTo(row_context);
 	for (size_t i = 0; i < count; i++)
 	{
 		Change *change = changes[i].item;
 
 		if (i == only_inserts_from)
 			direct_promise_only_inserts(writer, count - i);
+		if (i == CHANGES_BEFORE_LOOKAHEAD && i < only_inserts_from)
+			lookahead = direct_look_ahead(writer, i, changes + i, only_inserts_from - i);
+		if (lookahead != NULL && i < only_inserts_from)
+			lookahead_place_next(lookahead, change);
+		if (i + 2 * PREFETCH_DISTANCE < count)
+			prefetch_changes(changes[i + PREFETCH_DISTANCE].item,
+							 changes[i + 2 * PREFETCH_DISTANCE].item);
 
-		/* Sorting has left neighbouring changes far apart in memory, so prefetch the next ones. */
-		if (i + 2 < count)
-		{
-			const Change *next = changes[i + 1].item;
-			const char *values = next->row ? (char *) next->row : (const char *) next->image.data;
-
-			__builtin_prefetch(changes[i + 2].item);
-			for (int line = 0; line < PREFETCHED_LINES; line++)
-				__builtin_prefetch(values + (size_t) line * CACHE_LINE_BYTES);
-		}
+		MemoryContextSwitchTo(row_context);
 		CHECK_FOR_INTERRUPTS();
 		if (mapping->key.keyless)
 			write_keyless_directly(writer, mapping, change);
 		else
 			write_keyed_directly(writer, mapping, change);
+		MemoryContextSwitchTo(caller);
 		MemoryContextReset(row_context);
 	}
+	if (lookahead != NULL)
+		lookahead_stop(lookahead);
 	direct_close(writer);
-	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(row_context);
 }
 

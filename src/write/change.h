@@ -38,7 +38,7 @@ typedef struct Change
 	bool found;	  /* set by the writer: the target had the key, or all the rows to delete */
 	bool altered; /* set by the writer: the row had values that Postgres cannot hold */
 	uint16 run;	  /* private to batch.c, which explains runs */
-	ItemPointerData place; /* where search.c saw the stored row; invalid if it did not */
+	ItemPointerData place; /* where search.c or lookahead.c saw the stored row, if valid */
 	bool *key_nulls;
 	Datum key[FLEXIBLE_ARRAY_MEMBER];
 } Change;

@@ -76,6 +76,7 @@ struct DirectWriter
 	int64 walked;		   /* keys found by the walk since it started */
 	int64 lookups_to_walk; /* how many keys to look up before starting another */
 	int64 walk_penalty;
+	int64 descents; /* lookups that the walk has not spared us */
 	const Datum *sought;
 	const bool *sought_nulls;
 	TupleTableSlot *found;
@@ -517,6 +518,7 @@ direct_find(DirectWriter *writer, const Datum *key, const bool *nulls)
 		writer->lookups_to_walk--;
 	else if (walk_to_sought_key(writer))
 		return true;
+	writer->descents++;
 	if (writer->target->mapping->key.hashed)
 		writer->scan_keys[0].sk_argument = hash_of_sought_key(writer);
 	else
@@ -524,6 +526,14 @@ direct_find(DirectWriter *writer, const Datum *key, const bool *nulls)
 			writer->scan_keys[i].sk_argument = key[writer->key_positions[i]];
 	index_rescan(writer->scan, writer->scan_keys, count, NULL, 0);
 	return direct_find_next(writer);
+}
+
+Lookahead *
+direct_look_ahead(DirectWriter *writer, size_t written, const OrderItem *changes, size_t count)
+{
+	if (writer->target->mapping->key.hashed || (size_t) writer->descents <= written / 2)
+		return NULL;
+	return lookahead_start(writer->heap, writer->key_index, writer->key_positions, changes, count);
 }
 
 bool

@@ -8,6 +8,7 @@
 #include "storage/buf.h"
 
 #include "relation/relation.h"
+#include "write/lookahead.h"
 
 typedef struct DirectWriter DirectWriter;
 
@@ -56,6 +57,13 @@ extern bool direct_find_next(DirectWriter *writer);
  */
 extern bool direct_find_at(DirectWriter *writer, ItemPointer place, const Datum *key,
 						   const bool *nulls);
+
+/*
+ * Starts a Lookahead for the Changes that are still to come, if most of the `written` ones before
+ * them took a descent of the index.  Otherwise returns NULL, as lookahead_start() may too.
+ */
+extern Lookahead *direct_look_ahead(DirectWriter *writer, size_t written, const OrderItem *changes,
+									size_t count);
 
 /* These act on the row that was found. */
 extern void direct_update(DirectWriter *writer, const Row *row);

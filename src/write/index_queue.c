@@ -209,7 +209,7 @@ launch_workers(IndexQueue *queue)
 	size_t entries = 0;
 
 	for (int i = 0; i < queue->index_count; i++)
-		if (index_workers_accept(&queue->runs[i]))
+		if (index_workers_accept(queue->runs[i].index))
 			entries += queue->runs[i].count + queue->promised_rows;
 	queue->workers = index_workers_launch(queue->runs, queue->index_count, entries);
 }
@@ -248,7 +248,7 @@ overlap(IndexQueue *queue)
 				 RelationGetRelationName(queue->heap));
 	}
 	for (int i = 0; index_workers_count(queue->workers) > 0 && i < queue->index_count; i++)
-		if (!queue->indexes[i].is_scattered && index_workers_accept(&queue->runs[i]))
+		if (!queue->indexes[i].is_scattered && index_workers_accept(queue->runs[i].index))
 			send_in_order(queue, &queue->runs[i], orderly++ % index_workers_count(queue->workers));
 }
 

@@ -154,7 +154,7 @@ index_sharing_insert(const IndexRun *runs, int run_count, IndexWorkers *workers)
 			continue;
 		sorted_runs = lappend(sorted_runs, index_run_sort(run, &came_sorted));
 		add_stretch(&division, (Stretch){run, llast(sorted_runs), run->count, !came_sorted,
-										 .needs_leader = !index_workers_accept(run)});
+										 .needs_leader = !index_workers_accept(run->index)});
 	}
 
 	for (;;)

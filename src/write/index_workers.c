@@ -133,31 +133,26 @@ mysql_cdc_index_main(dsm_segment *segment, shm_toc *contents)
 	table_close(heap, RowExclusiveLock);
 }
 
-/* Only Postgres's own comparison functions are known to be safe in a worker. */
 bool
-index_workers_accept(const IndexRun *run)
+index_workers_accept(Relation index)
 {
-	if (run->index->rd_rel->relam != BTREE_AM_OID)
+	if (index->rd_rel->relam != BTREE_AM_OID)
 		return false;
-	for (int i = 0; i < run->info->ii_NumIndexKeyAttrs; i++)
-		if (run->index->rd_opfamily[i] >= FirstNormalObjectId ||
-			run->types[i] >= FirstNormalObjectId)
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+		if (index->rd_opfamily[i] >= FirstNormalObjectId ||
+			TupleDescAttr(RelationGetDescr(index), i)->atttypid >= FirstNormalObjectId)
 			return false;
 	return true;
 }
 
-static int
-workers_wanted_for(size_t entries)
+int
+index_workers_available(void)
 {
-	long workers =
-		Min((long) (entries / INDEX_ENTRIES_PER_WORKER), max_parallel_maintenance_workers);
 	static long cores; /* cached, since sysconf() reads a file and every batch comes here */
 
-	if (!INTERNALS_ARE_CHECKED)
-		return 0;
 	if (cores == 0)
 		cores = sysconf(_SC_NPROCESSORS_ONLN);
-	return (int) Min(workers, cores - 1);
+	return (int) Min(max_parallel_maintenance_workers, cores - 1);
 }
 
 /* Makes the shared memory for `wanted` workers, and returns the start of their queues. */
@@ -193,13 +188,13 @@ set_up_memory(ParallelContext *context, const IndexRun *runs, int run_count, int
 IndexWorkers *
 index_workers_launch(const IndexRun *runs, int run_count, size_t entries)
 {
-	int wanted = workers_wanted_for(entries);
+	int wanted = Min((int) (entries / INDEX_ENTRIES_PER_WORKER), index_workers_available());
 	MemoryContext caller = CurrentMemoryContext;
 	ParallelContext *context;
 	IndexWorkers *workers;
 	char *queues;
 
-	if (wanted <= 0)
+	if (wanted <= 0 || !INTERNALS_ARE_CHECKED)
 		return NULL;
 	EnterParallelMode();
 	context = CreateParallelContext(EXTENSION_NAME, "mysql_cdc_index_main", wanted);

@@ -15,8 +15,14 @@
 
 typedef struct IndexWorkers IndexWorkers;
 
-/* Whether a run's entries may be sent to a worker. */
-extern bool index_workers_accept(const IndexRun *run);
+/*
+ * Whether another process may search an index or insert into it.  Only Postgres's own comparison
+ * functions are known to be safe there.
+ */
+extern bool index_workers_accept(Relation index);
+
+/* How many processes may help with one batch, given the settings and the machine's cores. */
+extern int index_workers_available(void);
 
 /*
  * Launches as many workers as `entries` would keep busy, for the indexes of `runs`.  Returns NULL
