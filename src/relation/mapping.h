@@ -31,6 +31,14 @@ typedef struct RowKey
 	bool hashed;   /* too long for a B-tree, so rows are found by a hash of it */
 } RowKey;
 
+/* The index by which rows are found.  The arrays go by its columns. */
+typedef struct KeyIndex
+{
+	Oid index;
+	int16 positions[INDEX_MAX_KEYS]; /* where the column is in the mapping's key */
+	RegProcedure equalities[INDEX_MAX_KEYS];
+} KeyIndex;
+
 /* What target_open() has found out about a relation.  It is kept until some definition changes. */
 typedef struct TargetFacts
 {
@@ -48,9 +56,10 @@ typedef struct TargetFacts
 	bool watched;
 	bool has_unchecked_indexes;
 
-	/* The writers set these two once they know. */
+	/* The writers set these once they know. */
 	bool is_unpublished;
 	bool takes_direct_writes;
+	KeyIndex key_index;
 } TargetFacts;
 
 typedef struct Mapping

@@ -14,6 +14,7 @@
 #include "catalog/heap.h"
 #include "parser/parser.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -284,11 +285,14 @@ set_not_null_beside_readers(Oid relation, List *names)
 				target_qualified_name(lfirst_oid(cell)));
 }
 
+/* Every batch comes here twice, so a setting that has the value already is left alone. */
 static void
-set_timeout(const char *name, int milliseconds)
+set_timeout(const char *name, int present, int milliseconds)
 {
 	char value[MAXINT8LEN + 1];
 
+	if (present == milliseconds)
+		return;
 	pg_ltoa(milliseconds, value);
 	setting_for_transaction(name, value);
 }
@@ -300,8 +304,8 @@ set_timeout(const char *name, int milliseconds)
 void
 limit_lock_waits(int milliseconds)
 {
-	set_timeout("lock_timeout", milliseconds);
-	set_timeout("deadlock_timeout", milliseconds / 4 + 1);
+	set_timeout("lock_timeout", LockTimeout, milliseconds);
+	set_timeout("deadlock_timeout", DeadlockTimeout, milliseconds / 4 + 1);
 }
 
 void
@@ -319,5 +323,5 @@ limit_lock_waits_for_ddl(void)
 void
 unlimit_lock_waits(void)
 {
-	set_timeout("lock_timeout", 0);
+	set_timeout("lock_timeout", LockTimeout, 0);
 }

@@ -30,10 +30,8 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
-#include "optimizer/optimizer.h"
 #include "storage/bufmgr.h"
 #include "utils/datum.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
@@ -41,6 +39,7 @@
 #include "write/direct.h"
 #include "write/index_lookup.h"
 #include "write/index_queue.h"
+#include "write/key_index.h"
 #include "write/remote.h"
 #include "write/write_behind.h"
 
@@ -66,10 +65,10 @@ struct DirectWriter
 	BulkInsertState bulk;
 	BufferAccessStrategy ring; /* from direct_use_ring(), or NULL */
 
-	Relation key_index;
-	IndexInfo *key_index_info;
-	int key_positions[INDEX_MAX_KEYS]; /* where in the key each column of the index is */
-	ScanKeyData scan_keys[INDEX_MAX_KEYS];
+	KeyIndex key;
+	Relation key_index;		   /* NULL unless the writer is to find rows */
+	IndexInfo *key_index_info; /* only for a hashed key */
+	ScanKey scan_keys;
 	Snapshot snapshot;
 	IndexScanDesc scan;
 	IndexScanDesc walk;
@@ -158,48 +157,6 @@ direct_can_write(const Target *target)
 	return can_write;
 }
 
-static bool
-index_is_on_key_hash(const Target *target, Relation index, const IndexInfo *info)
-{
-	const RowKey *key = &target->mapping->key;
-	Bitmapset *wanted = NULL;
-	Bitmapset *hashed = NULL;
-	Node *expression;
-
-	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
-		info->ii_NumIndexAttrs != 1 || info->ii_Expressions == NIL || info->ii_Predicate != NIL)
-		return false;
-	expression = linitial(info->ii_Expressions);
-	pull_varattnos(expression, 1, &hashed);
-	for (int i = 0; i < key->count; i++)
-		wanted = bms_add_member(wanted, target->attributes[key->columns[i]] -
-											FirstLowInvalidHeapAttributeNumber);
-	return IsA(expression, FuncExpr) && castNode(FuncExpr, expression)->funcid == F_HASH_RECORD &&
-		   bms_equal(wanted, hashed);
-}
-
-static bool
-choose_key_index(DirectWriter *writer)
-{
-	const Target *target = writer->target;
-
-	for (int i = 0; i < writer->result->ri_NumIndices; i++)
-	{
-		Relation index = writer->result->ri_IndexRelationDescs[i];
-		IndexInfo *info = writer->result->ri_IndexRelationInfo[i];
-
-		if (!(target->mapping->key.hashed ? index_is_on_key_hash(target, index, info) :
-											target_index_is_on_key(target, index)))
-			continue;
-		if (writer->key_index == NULL || info->ii_Unique)
-		{
-			writer->key_index = index;
-			writer->key_index_info = info;
-		}
-	}
-	return writer->key_index != NULL;
-}
-
 static void
 begin_scan(DirectWriter *writer)
 {
@@ -208,14 +165,13 @@ begin_scan(DirectWriter *writer)
 	int count = IndexRelationGetNumberOfKeyAttributes(index);
 	MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
 
+	writer->scan_keys = palloc(count * sizeof(ScanKeyData));
 	for (int i = 0; i < count; i++)
-	{
-		index_condition_init(&writer->scan_keys[i], index, i, BTEqualStrategyNumber);
-		for (int position = 0; position < key->count; position++)
-			if (writer->target->attributes[key->columns[position]] ==
-				index->rd_index->indkey.values[i])
-				writer->key_positions[i] = position;
-	}
+		ScanKeyEntryInitialize(&writer->scan_keys[i], 0, (AttrNumber) (i + 1),
+							   BTEqualStrategyNumber, InvalidOid, index->rd_indcollation[i],
+							   writer->key.equalities[i], (Datum) 0);
+	if (key->hashed)
+		writer->key_index_info = BuildIndexInfo(index);
 	writer->scan = begin_index_scan(writer->heap, index, writer->snapshot, count);
 	writer->lookups_to_walk = writer->walk_penalty = key->hashed ? PG_INT64_MAX : WALK_START_COST;
 	writer->found = table_slot_create(writer->heap, &writer->executor->es_tupleTable);
@@ -238,10 +194,11 @@ direct_open(Target *target, bool finds_rows)
 	writer->snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	writer->result = makeNode(ResultRelInfo);
 	InitResultRelInfo(writer->result, writer->heap, 0, NULL, 0);
-	ExecOpenIndices(writer->result, false);
 	MemoryContextSwitchTo(caller);
 
-	if (finds_rows && !choose_key_index(writer))
+	if (finds_rows && key_index_choose(target, &writer->key))
+		writer->key_index = index_open(writer->key.index, RowExclusiveLock);
+	else if (finds_rows)
 	{
 		direct_close(writer);
 		return NULL;
@@ -249,7 +206,7 @@ direct_open(Target *target, bool finds_rows)
 	return writer;
 }
 
-/* The queue is created on first use, since deletes and HOT updates make no index entries. */
+/* The indexes are opened on first use, since deletes and HOT updates make no entries in them. */
 static IndexQueue *
 index_queue_of(DirectWriter *writer)
 {
@@ -257,6 +214,7 @@ index_queue_of(DirectWriter *writer)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(writer->executor->es_query_cxt);
 
+		ExecOpenIndices(writer->result, false);
 		writer->index_queue = index_queue_create(writer->result, writer->executor);
 		index_queue_note_key(writer->index_queue, writer->key_index);
 		MemoryContextSwitchTo(caller);
@@ -267,7 +225,7 @@ index_queue_of(DirectWriter *writer)
 bool
 direct_key_is_unique(const DirectWriter *writer)
 {
-	return writer->key_index_info->ii_Unique;
+	return writer->key_index->rd_index->indisunique;
 }
 
 void
@@ -339,6 +297,8 @@ direct_close(DirectWriter *writer)
 	if (writer->index_queue != NULL)
 		index_queue_flush(writer->index_queue);
 	ExecCloseIndices(writer->result);
+	if (writer->key_index != NULL)
+		index_close(writer->key_index, NoLock);
 	UnregisterSnapshot(writer->snapshot);
 	FreeExecutorState(executor);
 	CommandCounterIncrement();
@@ -472,7 +432,7 @@ start_walk(DirectWriter *writer)
 	index_condition_init(&from[count - 1], writer->key_index, count - 1,
 						 BTGreaterEqualStrategyNumber);
 	for (int i = 0; i < count; i++)
-		from[i].sk_argument = writer->sought[writer->key_positions[i]];
+		from[i].sk_argument = writer->sought[writer->key.positions[i]];
 	index_rescan(writer->walk, from, count, NULL, 0);
 }
 
@@ -523,7 +483,7 @@ direct_find(DirectWriter *writer, const Datum *key, const bool *nulls)
 		writer->scan_keys[0].sk_argument = hash_of_sought_key(writer);
 	else
 		for (int i = 0; i < count; i++)
-			writer->scan_keys[i].sk_argument = key[writer->key_positions[i]];
+			writer->scan_keys[i].sk_argument = key[writer->key.positions[i]];
 	index_rescan(writer->scan, writer->scan_keys, count, NULL, 0);
 	return direct_find_next(writer);
 }
@@ -533,7 +493,7 @@ direct_look_ahead(DirectWriter *writer, size_t written, const OrderItem *changes
 {
 	if (writer->target->mapping->key.hashed || (size_t) writer->descents <= written / 2)
 		return NULL;
-	return lookahead_start(writer->heap, writer->key_index, writer->key_positions, changes, count);
+	return lookahead_start(writer->heap, writer->key_index, writer->key.positions, changes, count);
 }
 
 bool

@@ -169,7 +169,7 @@ mysql_cdc_lookahead_main(Datum argument)
  * a row that the target is expected to lack.
  */
 static size_t
-serialize_key(Relation heap, Relation index, const int *key_positions, const Change *change,
+serialize_key(Relation heap, Relation index, const int16 *key_positions, const Change *change,
 			  char **space)
 {
 	size_t size = 0;
@@ -199,7 +199,7 @@ report_all_written(dsm_segment *segment, Datum argument)
 }
 
 Lookahead *
-lookahead_start(Relation heap, Relation index, const int *key_positions, const OrderItem *changes,
+lookahead_start(Relation heap, Relation index, const int16 *key_positions, const OrderItem *changes,
 				size_t count)
 {
 	size_t keys_offset = offsetof(SharedLookahead, rows) + count * sizeof(SoughtRow);

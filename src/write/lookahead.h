@@ -17,7 +17,7 @@ typedef struct Lookahead Lookahead;
  * in a Change's key each column of the index is.  Returns NULL if the Changes are too few, or no
  * worker is to be had.
  */
-extern Lookahead *lookahead_start(Relation heap, Relation index, const int *key_positions,
+extern Lookahead *lookahead_start(Relation heap, Relation index, const int16 *key_positions,
 								  const OrderItem *changes, size_t count);
 
 /*
