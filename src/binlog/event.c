@@ -110,7 +110,10 @@ cut_end(Cursor *body, size_t size)
 	return cursor_slice(&end, size);
 }
 
-/* Libgcrypt uses the processor's carry-less multiplication, and is four times as fast as zlib. */
+/*
+ * Libgcrypt uses the processor's carry-less multiplication, and is four times as fast as zlib.  With
+ * zlib, a backlog of updates to a few keys takes 4% longer.
+ */
 static gcry_md_hd_t
 begin_crc(void)
 {
