@@ -18,6 +18,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "catalog/claims.h"
 #include "catalog/generation.h"
 #include "catalog/shared.h"
@@ -28,8 +30,17 @@ generation_advance(const SourceRecord *source)
 	if (catalog_query("UPDATE mysql_cdc.source_config SET generation = generation + 1"
 					  " WHERE id = $1 AND generation = $2",
 					  param_int(source->id), param_int64(source->generation))
-			.count > 0)
-		shared_request(source->id);
+			.count == 0)
+		return;
+
+	/*
+	 * An idle worker writes nothing, so only its report tells that the source is up to date, and
+	 * that ends with the worker.  With an old snapshot we could not update the row of a busy
+	 * source.
+	 */
+	if (!IsolationUsesXactSnapshot())
+		source_note_current(source->id, shared_read(source->id).report.current_as_of);
+	shared_request(source->id);
 }
 
 void

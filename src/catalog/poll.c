@@ -56,13 +56,6 @@ poll_attach(int source_id, const char *server_identity)
 				  param_int(source_id), param_text(server_identity));
 }
 
-void
-poll_set_current(int source_id, TimestampTz current_as_of)
-{
-	catalog_query("UPDATE mysql_cdc.source_progress SET current_as_of = $2 WHERE source_id = $1",
-				  param_int(source_id), param_time(current_as_of));
-}
-
 /*
  * A comparison that seems to have ended in the future means that the clock has been set back.  Its
  * start is then given as 0, so that it satisfies no request for a fresh comparison.

@@ -52,7 +52,6 @@ extern void poll_forget_source(int source_id);
 
 /* Notes the server that is being read, and forgets the tables that have been removed. */
 extern void poll_attach(int source_id, const char *server_identity);
-extern void poll_set_current(int source_id, TimestampTz current_as_of);
 
 /* PolledRecords of the tables that stream or may catch up now. */
 extern List *poll_list_tables(int source_id);

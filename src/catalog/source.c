@@ -243,6 +243,15 @@ source_forget_position(int id)
 }
 
 void
+source_note_current(int id, TimestampTz time)
+{
+	if (time != 0)
+		catalog_query("UPDATE mysql_cdc.source_progress SET current_as_of = $2"
+					  " WHERE source_id = $1 AND (current_as_of >= $2) IS NOT TRUE",
+					  param_int(id), param_time(time));
+}
+
+void
 source_set_state(int id, const char *state, const char *last_error)
 {
 	catalog_query("UPDATE mysql_cdc.source_progress SET state = $2, last_error = $3"

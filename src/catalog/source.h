@@ -78,6 +78,11 @@ extern void source_save_position(int id, const char *server_identity,
 								 const SourcePosition *position, TimestampTz current_as_of);
 extern void source_save_replica_state(int id, const ReplicaState *replica,
 									  TimestampTz last_asked_at);
+
+/* Notes that the streaming tables had all of MySQL's commits at that time, unless a later is known.
+ */
+extern void source_note_current(int id, TimestampTz time);
+
 extern void source_forget_position(int id);
 extern void source_set_state(int id, const char *state, const char *last_error);
 

@@ -136,7 +136,7 @@ list_tables(Turn *turn)
 		(turn->wanted == 0 ||
 		 TimestampDifferenceExceeds(stream->saved_at, turn->start, SAVE_TIME_MS)))
 	{
-		poll_set_current(stream->source_id, stream->report.current_as_of);
+		source_note_current(stream->source_id, stream->report.current_as_of);
 		stream->saved_at = turn->start;
 	}
 

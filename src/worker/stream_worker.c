@@ -333,6 +333,7 @@ record_failure(Stream *stream, const ErrorData *error)
 	{
 		if (source->last_error == NULL || strcmp(source->last_error, summary) != 0)
 			event_record(stream->source_id, "error", summary);
+		source_note_current(stream->source_id, stream->report.current_as_of);
 		source_set_state(stream->source_id,
 						 failure_decide(error, WRITE_ONE_BY_ONE) == REMEDY_RECONNECT ? "retrying" :
 																					   "error",

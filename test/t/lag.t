@@ -78,6 +78,14 @@ subtest 'the counts of tables' => sub {
     $shop->call('remove_table', ['b'])->mysql->sql('DROP TABLE b');
 };
 
+subtest 'an idle source' => sub {
+    my $saved = $pg->value('SELECT current_as_of FROM mysql_cdc.source_progress');
+    poll_status($shop, "lag = '0' AND clock_timestamp() > timestamptz '$saved' + '3 s'");
+    is($shop->pause->source("clock_timestamp() - lag > timestamptz '$saved' + '1 s'"),
+        1, 'lags from when its worker stops, and not from its last change');
+    $shop->resume;
+};
+
 subtest 'a busy source' => sub {
     $shop->wait;
     my $writer = background(
