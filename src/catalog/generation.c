@@ -34,9 +34,9 @@ generation_advance(const SourceRecord *source)
 		return;
 
 	/*
-	 * An idle worker writes nothing, so only its report tells that the source is up to date, and
-	 * that ends with the worker.  With an old snapshot we could not update the row of a busy
-	 * source.
+	 * An idle worker writes nothing to the catalog.  Only its report in shared memory tells that
+	 * the source is up to date, and that report is cleared when the worker exits.  So we save its
+	 * time. Under REPEATABLE READ we cannot, since the UPDATE could raise a serialization failure.
 	 */
 	if (!IsolationUsesXactSnapshot())
 		source_note_current(source->id, shared_read(source->id).report.current_as_of);

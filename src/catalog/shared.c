@@ -26,6 +26,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/counts.h"
+#include "catalog/settings.h"
 #include "catalog/shared.h"
 #include "catalog/source.h"
 
@@ -303,6 +304,7 @@ shared_connect_worker(void)
 	BackgroundWorkerUnblockSignals();
 	memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof(database));
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+	settings_pin_for_worker();
 }
 
 BackgroundWorkerHandle *

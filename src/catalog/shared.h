@@ -130,7 +130,7 @@ extern const char *shared_problem(const SourceSlot *slot);
  */
 extern BackgroundWorkerHandle *shared_start_worker(const char *role, Oid database, int argument);
 
-/* In such a worker: lets signals through, and connects to the database that it was started for. */
+/* In such a worker: lets signals through, connects to its database, and pins its settings. */
 extern void shared_connect_worker(void);
 
 /* The same for a worker that is to do one job, whose few bytes it gets from shared_read_job(). */

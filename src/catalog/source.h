@@ -79,7 +79,9 @@ extern void source_save_position(int id, const char *server_identity,
 extern void source_save_replica_state(int id, const ReplicaState *replica,
 									  TimestampTz last_asked_at);
 
-/* Notes that the streaming tables had all of MySQL's commits at that time, unless a later is known.
+/*
+ * Notes that the streaming tables had all of MySQL's commits at `time`.  A later time that is
+ * stored already is kept.
  */
 extern void source_note_current(int id, TimestampTz time);
 

@@ -3,9 +3,9 @@
  *		Writes changes to MySQL, in one transaction with the position.
  *
  * Changes wait in an EffectQueue (effects.c), which folds them.  They are flushed when they would
- *no longer fit in one statement, and before the commit.  writer_rows.c then has the statements for
- * each table.  The session turns foreign key checks off.  So the order of tables does not matter,
- * and MySQL does not repeat the cascades that arrive from Postgres as changes.
+ * no longer fit in one statement, and before the commit.  writer_rows.c has the statements for each
+ * table.  The session turns foreign key checks off.  So the order of tables does not matter, and
+ * MySQL does not repeat the cascades that arrive from Postgres as changes.
  *
  * The position is a row in a table of MySQL's, which every transaction writes first.  Each such
  * write increases the row's column "writes", and the Writer keeps the same count in memory.

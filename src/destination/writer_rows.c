@@ -4,7 +4,7 @@
  *
  * A table gets its DELETEs, and then one multi-row upsert for each set of changed columns.  Only
  * changed columns are assigned, because in the others MySQL may have an original that Postgres
- *holds only approximately, such as a 2 that became true.
+ * holds only approximately, such as a 2 that became true.
  *
  * Folding loses the order of changes, so unique values that traded places in Postgres can collide
  * in MySQL.  If an upsert fails, we therefore write its rows one by one.  A row that MySQL still

@@ -4,7 +4,7 @@
  *
  * Every batch of a backlog allocates tens of megabytes, and frees them all.  Left to itself, glibc
  * would return them to the kernel, and the next batch would spend up to a sixth of its time on page
- * faults.  So we have it keep them for as long as the batches are large.
+ * faults.  So we have it keep them until a second has passed without a large batch.
  */
 #include "postgres.h"
 
@@ -12,9 +12,12 @@
 #include <malloc.h>
 #endif
 
+#include "utils/timestamp.h"
+
 #include "worker/freed_memory.h"
 
-#define LARGE_BATCH_BYTES ((size_t) 4 * 1024 * 1024)
+#define LARGE_BATCH_BYTES ((size_t) 2 * 1024 * 1024)
+#define KEEP_MS 1000
 #define MAX_KEPT_BYTES (128 * 1024 * 1024)
 
 /* Larger blocks are mapped one by one, and are always returned.  This is the most that glibc
@@ -25,11 +28,17 @@ void
 freed_memory_expect_batch(size_t bytes)
 {
 #ifdef __GLIBC__
-	static bool is_keeping;
+	static TimestampTz keep_until; /* 0 while nothing is kept */
+	bool was_keeping = keep_until != 0;
+	bool is_keeping;
 
-	if (is_keeping == (bytes >= LARGE_BATCH_BYTES))
+	if (bytes >= LARGE_BATCH_BYTES)
+		keep_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), KEEP_MS);
+	else if (was_keeping && GetCurrentTimestamp() > keep_until)
+		keep_until = 0;
+	is_keeping = keep_until != 0;
+	if (is_keeping == was_keeping)
 		return;
-	is_keeping = !is_keeping;
 	mallopt(M_MMAP_THRESHOLD, MAX_KEPT_BLOCK_BYTES);
 	mallopt(M_TRIM_THRESHOLD, is_keeping ? MAX_KEPT_BYTES : LARGE_BATCH_BYTES);
 	if (!is_keeping)

@@ -61,7 +61,6 @@ process_start(Datum argument)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGINT, blocker_handle_cancel);
 	shared_connect_worker();
-	settings_pin_for_worker();
 	choose_commit_mode();
 	error_context_stack = &context;
 	MemoryContextSwitchTo(

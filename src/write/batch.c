@@ -44,12 +44,15 @@
 #define MAX_SPARE_CHANGES 512
 #define MAX_ROW_BLOCK_BYTES ((size_t) 1024 * 1024)
 
-/* While a row is written, we prefetch into the CPU's cache so much of the row so many places on. */
+/*
+ * While a row is written, a later row is prefetched into the CPU's cache.  These say how many rows
+ * later, and how much of it.
+ */
 #define PREFETCH_DISTANCE ((size_t) 2)
 #define PREFETCHED_LINES 4
 #define CACHE_LINE_BYTES 64
 
-/* So many changes show whether the rest are scattered enough to be worth a Lookahead. */
+/* After this many changes, we decide whether the rest are scattered enough for a Lookahead. */
 #define CHANGES_BEFORE_LOOKAHEAD 256
 
 /* The memory that one entry of Batch.puts takes, here and in the hash table of search.c. */

@@ -52,7 +52,7 @@ struct IndexQueue
 	EState *executor;
 	IndexRun *runs;
 	size_t bytes;
-	size_t promised_rows; /* how many of those of index_queue_overlap() are still to come */
+	size_t promised_rows; /* announced by index_queue_overlap(), and not yet added */
 	IndexWorkers *workers;
 	int index_count;
 	QueuedIndex indexes[FLEXIBLE_ARRAY_MEMBER];
@@ -233,7 +233,9 @@ send_in_order(IndexQueue *queue, IndexRun *run, int worker)
 	}
 }
 
-/* Keeps the workers busy while rows are stored.  Each index has one of them to itself, or a share.
+/*
+ * Keeps the workers busy while rows are stored.  An index's entries go to one worker, so that they
+ * stay in order.  A worker may serve several indexes.
  */
 static void
 overlap(IndexQueue *queue)
@@ -280,11 +282,27 @@ index_queue_add(IndexQueue *queue, TupleTableSlot *stored, TupleTableSlot *repla
 void
 index_queue_flush(IndexQueue *queue)
 {
+	List *shareable = NIL;
+	List *others = NIL;
+
+	for (IndexRun *run = queue->runs; run < queue->runs + queue->index_count; run++)
+	{
+		if (run->count > 0 && index_workers_accept(run->index))
+			shareable = lappend(shareable, run);
+		else if (run->count > 0)
+			others = lappend(others, run);
+	}
 	if (queue->workers == NULL)
 		launch_workers(queue);
-	index_sharing_insert(queue->runs, queue->index_count, queue->workers);
+	index_sharing_insert(shareable, queue->workers);
 	index_workers_finish(queue->workers);
 	queue->workers = NULL;
+
+	/* These indexes may run users' code, which need not be safe in parallel mode. */
+	index_sharing_insert(others, NULL);
+
+	list_free(shareable);
+	list_free(others);
 	for (int i = 0; i < queue->index_count; i++)
 		queue->runs[i].start = queue->runs[i].end = queue->runs[i].count = 0;
 	queue->bytes = 0;

@@ -2,13 +2,14 @@
  * index_sharing.c
  *		Dividing runs of index entries between this process and its parallel workers.
  *
- * The leader sorts each run, which makes it a "stretch" of entries.  Every process works through
- *one stretch from its front: the leader by inserting, and a worker by being sent the entries.  A
- *process that has finished takes a stretch that nobody has.  If there is none, it takes the back
- *half of the longest one.  So all end at about the same time, and seldom want the same page.
+ * A "run" holds the pending entries for one index.  The leader sorts each run, and calls the result
+ * a "stretch".  Every process works through one stretch from its front: the leader by inserting,
+ * and a worker by being sent the entries.  A process that has finished takes a stretch that nobody
+ * has.  If there is none, it takes the back half of the longest one.  So all end at about the same
+ * time, and seldom want the same page.
  *
- * A run that came sorted is never halved.  Its entries mostly go at the end of the index, which is
- * fast, and fills the pages well, only if they are inserted in order.
+ * A run whose entries were in order before the sort is never halved.  They mostly go at the end of
+ * the index, which is fast, and fills the pages well, only if they are inserted in order.
  */
 #include "postgres.h"
 
@@ -24,7 +25,6 @@ typedef struct Stretch
 	size_t left;
 	bool may_halve;
 	bool is_taken;
-	bool needs_leader;
 } Stretch;
 
 typedef struct Division
@@ -65,9 +65,9 @@ take_back_half(Division *division, Stretch *whole)
 	return add_stretch(division, back);
 }
 
-/* Finds more work for a process that has none.  Returns NULL if there is none that it may do. */
+/* Finds more work for a process that has none.  Returns NULL if there is none. */
 static Stretch *
-take_stretch(Division *division, bool is_leader)
+take_stretch(Division *division)
 {
 	Stretch *longest = NULL;
 	ListCell *cell;
@@ -76,8 +76,6 @@ take_stretch(Division *division, bool is_leader)
 	{
 		Stretch *stretch = lfirst(cell);
 
-		if (stretch->needs_leader && !is_leader)
-			continue;
 		if (!stretch->is_taken)
 		{
 			stretch->is_taken = true;
@@ -97,7 +95,7 @@ stretch_of(Division *division, int process)
 	Stretch **current = &division->current[process];
 
 	if (*current == NULL || (*current)->left == 0)
-		*current = take_stretch(division, process == division->worker_count);
+		*current = take_stretch(division);
 	return *current;
 }
 
@@ -140,21 +138,20 @@ take_own_turn(Division *division)
 }
 
 void
-index_sharing_insert(const IndexRun *runs, int run_count, IndexWorkers *workers)
+index_sharing_insert(List *runs, IndexWorkers *workers)
 {
 	Division division = {.worker_count = index_workers_count(workers)};
 	List *sorted_runs = NIL;
+	ListCell *cell;
 
 	division.current = palloc0((division.worker_count + 1) * sizeof(Stretch *));
-	for (const IndexRun *run = runs; run < runs + run_count; run++)
+	foreach(cell, runs)
 	{
+		const IndexRun *run = lfirst(cell);
 		bool came_sorted;
 
-		if (run->count == 0)
-			continue;
 		sorted_runs = lappend(sorted_runs, index_run_sort(run, &came_sorted));
-		add_stretch(&division, (Stretch){run, llast(sorted_runs), run->count, !came_sorted,
-										 .needs_leader = !index_workers_accept(run->index)});
+		add_stretch(&division, (Stretch){run, llast(sorted_runs), run->count, !came_sorted});
 	}
 
 	for (;;)

@@ -8,9 +8,9 @@
 #include "write/index_workers.h"
 
 /*
- * Inserts all entries of the runs, or sends them to `workers`, which may be NULL.  The runs' memory
- * is free for reuse afterwards.
+ * Inserts all entries of some IndexRuns, or sends them to `workers`, which may be NULL.  No run may
+ * be empty.  The runs' memory is free for reuse afterwards.
  */
-extern void index_sharing_insert(const IndexRun *runs, int run_count, IndexWorkers *workers);
+extern void index_sharing_insert(List *runs, IndexWorkers *workers);
 
 #endif

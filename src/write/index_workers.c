@@ -9,8 +9,9 @@
  * shared; the leader fills any other index itself.
  *
  * Each worker has a short message queue, and inserts whatever comes through it until the leader
- * detaches.  The leader has work of its own, so it never blocks on a queue.  A message that does
- *not fit stays in the worker's "outbox", and the worker has no room for another until it has gone.
+ * detaches.  The leader has work of its own, so it sends without waiting, and sleeps only when it
+ * has nothing else to do.  A message that does not fit stays in the worker's "outbox", and the
+ * worker has no room for another until it has gone.
  *
  * No entry can be lost unnoticed: a worker that fails or never starts makes the leader raise an
  * error.  If the transaction aborts, it first waits for the workers to exit, as in any parallel
@@ -152,7 +153,7 @@ index_workers_available(void)
 
 	if (cores == 0)
 		cores = sysconf(_SC_NPROCESSORS_ONLN);
-	return (int) Min(max_parallel_maintenance_workers, cores - 1);
+	return (int) Min(Min(max_parallel_maintenance_workers, max_parallel_workers), cores - 1);
 }
 
 /* Makes the shared memory for `wanted` workers, and returns the start of their queues. */

@@ -2,8 +2,8 @@
  * key_index.c
  *		Choosing the index by which the direct writer finds a target's rows.
  *
- * For a small batch the choice would cost as much as the writing, so it is kept among the target's
- * facts.  Those are forgotten whenever a definition changes.
+ * For a small batch the choice would cost as much as the writing, so it is kept in the mapping's
+ * TargetFacts.  Those are forgotten whenever any relation's definition changes.
  */
 #include "postgres.h"
 

@@ -5,11 +5,11 @@
  * Where a batch changes rows all over a table, finding them is half of the work: descending the
  * index, reading the heap page, and pruning it.  A parallel worker cannot do that meanwhile, since
  * Postgres forbids updates in parallel mode.  So an ordinary background worker does it.  It gets
- *the batch's keys in shared memory, and notes there the TID of each row that it finds.
+ * the batch's keys in shared memory, and notes there the TID of each row that it finds.
  *
  * The worker only reads, in a transaction of its own, and so may see other row versions than the
  * writer does.  That is harmless, because a TID is only a hint.  The writer checks that a visible
- *row with the right key is there, and otherwise makes its own lookup; see direct_find_at().
+ * row with the right key is there, and otherwise makes its own lookup; see direct_find_at().
  *
  * For the same reason the writer never waits for the worker, which may start late, fail, or give up
  * because it cannot lock the table.  A worker that is overtaken skips some keys.  One that is far
@@ -35,15 +35,20 @@
 #include "write/index_workers.h"
 #include "write/lookahead.h"
 
-/* With fewer, the writer would be nearly done by the time that the worker has started. */
+/*
+ * The fewest keys that a worker is started for; a Change is a batch's net effect on one key.  With
+ * fewer, the writer would be nearly done by the time that the worker has started.
+ */
 #define MIN_CHANGES 8000
 
-/* The writer reports its progress once in this many Changes, since that slows the worker down. */
+/* The writer seldom reports its progress, since each report takes a cache line from the worker. */
 #define CHANGES_PER_REPORT 32
 
-/* How many Changes the worker keeps ahead: at least, after it has been overtaken, and at most. */
+/* With a lead of fewer Changes, the worker counts as overtaken, and skips to REGAINED_LEAD. */
 #define MIN_LEAD (2 * CHANGES_PER_REPORT)
 #define REGAINED_LEAD 256
+
+/* With a lead of more, it naps. */
 #define MAX_LEAD 2048
 
 PGDLLEXPORT void mysql_cdc_lookahead_main(Datum argument);

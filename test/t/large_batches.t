@@ -33,6 +33,25 @@ for my $rows ('TRUE', 'CRC32(id) % 2', 'CRC32(id) % 50', 'CRC32(id) % 50 = 0') {
     is_intact($replica, "updates and deletes where $rows");
 }
 
+# An EXCEPTION block starts a subtransaction, which parallel mode forbids before PostgreSQL 17. The
+# batch would then be written again through SQL, which shows in the function's own context.
+$pg->sql(<<~'SQL');
+    CREATE FUNCTION careful_hash(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+      DECLARE callers text;
+      BEGIN
+        GET DIAGNOSTICS callers = PG_CONTEXT;
+        IF callers ~ 'SQL statement' THEN RAISE WARNING 'hashed through SQL'; END IF;
+        RETURN n;
+      EXCEPTION WHEN division_by_zero THEN RETURN 0;
+      END $$;
+    CREATE OPERATOR CLASS careful_ops FOR TYPE int USING hash AS OPERATOR 1 =, FUNCTION 1 careful_hash(int);
+    CREATE INDEX careful ON shop.named USING hash (n careful_ops)
+    SQL
+$replica->mysql->script('UPDATE named SET n = n + 1');
+$replica->wait;
+unlike($pg->log_text, qr/WARNING: +hashed through SQL/, 'a user\'s index is filled outside parallel mode');
+$pg->sql('DROP INDEX shop.careful');
+
 $pg->sql('DELETE FROM shop.numbered WHERE id IN (30001, 30002, 60000)');
 my $missing = $replica->mysql->value('SELECT COUNT(*) FROM numbered WHERE id IN (30001, 30002, 60000)');
 $replica->mysql->script('UPDATE numbered SET n = n + 1');
