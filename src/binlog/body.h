@@ -2,8 +2,9 @@
  * body.h
  *		Readers of the events' bodies, private to this folder.
  *
- * Each fills its part of a zeroed event, which may then point into the body or the current memory
- * context.
+ * event.c reads an event's common header and passes the rest, its body, to one of these functions.
+ * Each function fills its own members of an Event that the caller has zeroed.  Those members may
+ * point into the body or into the current memory context, so both must outlive the Event.
  */
 #ifndef BINLOG_BODY_H
 #define BINLOG_BODY_H
@@ -12,7 +13,7 @@
 #include "binlog/event.h"
 #include "binlog/format.h"
 
-/* A name of known length that is followed by a NUL. */
+/* Reads a name of `length` bytes and the NUL after it.  The result points into the body. */
 static inline const char *
 body_read_name(Cursor *body, size_t length)
 {
@@ -23,7 +24,7 @@ body_read_name(Cursor *body, size_t length)
 	return name;
 }
 
-/* The start of a table map. */
+/* Reads the start of a TABLE_MAP event's body: the table's id, database and name. */
 static inline void
 body_read_table(Cursor *body, Event *event)
 {

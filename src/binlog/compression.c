@@ -2,9 +2,18 @@
  * compression.c
  *		MariaDB's compressed events and MySQL's compressed transactions.
  *
- * MariaDB deflates the end of a single event.  MySQL puts all the events of a transaction into one
- * zstd stream, which may be far larger than memory, and so is read through a sliding buffer.  That
- * buffer grows only as data really comes out of the stream, never on the word of a length field.
+ * MariaDB compresses the end of a single event with zlib: the text of a statement, or the row
+ * images.  The compressed part consists of a header byte, the uncompressed length as a big-endian
+ * integer of up to four bytes, and the zlib stream.
+ *
+ * MySQL wraps all the events of a transaction in one payload event.  Its body starts with a list of
+ * fields, each of which is an id, a length and a value, all as length-encoded integers.  The id 0
+ * ends the list.  The rest of the body holds the events, with their headers but without checksums,
+ * either as one zstd stream or uncompressed.
+ *
+ * A decompressed transaction may be far larger than memory, so it is read through a sliding buffer
+ * that need only hold the current event.  The buffer grows only when the stream has filled it.  A
+ * corrupt length field therefore cannot cause a huge allocation by itself.
  */
 #include "postgres.h"
 
@@ -17,7 +26,10 @@
 #include "binlog/compression.h"
 #include "binlog/format.h"
 
-/* MariaDB's first byte: a marker, the algorithm (zlib is 0), and the size of the length. */
+/*
+ * MariaDB's header byte holds a marker bit, the algorithm (0 for zlib), and the number of bytes in
+ * the length that follows.
+ */
 #define DEFLATE_MARKER 0x80
 #define DEFLATE_LENGTH_SIZE_MASK 0x07
 #define DEFLATE_MAX_RATIO 1032
@@ -43,7 +55,7 @@ struct PayloadReader
 	ZSTD_inBuffer input;
 	ZSTD_outBuffer buffer;
 	size_t consumed; /* how much of the buffer has been handed out */
-	uint64 unread;	 /* how much of the whole payload has not */
+	uint64 unread;	 /* bytes of the decompressed payload still to be handed out */
 };
 
 Cursor
@@ -102,7 +114,7 @@ start_zstd(PayloadReader *reader)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 	ZSTD_DCtx_reset(reader->zstd, ZSTD_reset_session_only);
 
-	/* This also gives back what a huge event took. */
+	/* If an earlier event made the buffer grow, this also releases the extra memory. */
 	if (reader->buffer.size != PAYLOAD_BUFFER_SIZE)
 		resize_buffer(reader, PAYLOAD_BUFFER_SIZE);
 	reader->buffer.pos = reader->consumed = 0;
@@ -172,7 +184,10 @@ fill_buffer(PayloadReader *reader, size_t wanted)
 	}
 }
 
-/* What has not been handed out: at least `wanted` bytes of it, if there are so many. */
+/*
+ * Returns the bytes that have not been handed out yet, without consuming them.  The result has at
+ * least `wanted` bytes, unless the payload ends sooner.
+ */
 static Cursor
 peek(PayloadReader *reader, size_t wanted)
 {
@@ -196,7 +211,7 @@ payload_reader_next(PayloadReader *reader, bool *is_last)
 	if (length > reader->unread)
 		report_corruption("An event overruns its compressed transaction.");
 
-	/* One byte more shows whether the stream ends where it should. */
+	/* Ask for one extra byte, to check that the stream ends exactly at its stated size. */
 	ahead = peek(reader, length + 1);
 	event = cursor_slice(&ahead, length);
 	reader->consumed += length;

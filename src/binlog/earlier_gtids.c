@@ -1,6 +1,19 @@
 /*
  * earlier_gtids.c
  *		The event at the start of a file that lists the transactions of the files before it.
+ *
+ * MariaDB's GTID_LIST event has a 4-byte count, whose top four bits are flags.  Each entry is a
+ * domain (4 bytes), a server id (4) and a sequence number (8).
+ *
+ * MySQL's PREVIOUS_GTIDS event has an 8-byte count of issuers, where an issuer is a server UUID
+ * with an optional tag.  Each issuer is laid out as follows:
+ *
+ *	16 bytes    the UUID
+ *	1 + n       twice the tag's length, and the tag; only in the tagged format
+ *	8           the number of intervals
+ *	16 each     an interval's first transaction number, and its last number plus one
+ *
+ * gtid_set_encode() writes the same layout.  Only the last GTID of each interval is kept here.
  */
 #include "postgres.h"
 
@@ -10,7 +23,10 @@
 
 #define MARIADB_COUNT_MASK 0x0FFFFFFF
 
-/* With tags, the count of issuers stands between two bytes that are 1. */
+/*
+ * In the tagged format, the first and last of the eight bytes are 1, and the six bytes between them
+ * hold the count of issuers.
+ */
 #define IS_TAGGED(count) ((count) >> 56 == 1)
 #define TAGGED_COUNT(count) ((count) << 8 >> 16)
 

@@ -2,10 +2,26 @@
  * event.c
  *		Bytes of the binary log to events: headers, checksums, and the choice of a body's reader.
  *
- * Whether events end in a checksum is a property of each file, given by its format event.  What
- * the server makes up for the stream (the rotation that names a file, heartbeats) follows the file
- * that was read last, or before the first one what the client asked for.  The events inside a
- * compressed transaction never have one.
+ * Every event starts with a 19-byte header of little-endian integers:
+ *
+ *	4 bytes    the time, in Unix seconds
+ *	1          the type (see format.h)
+ *	4          the id of the server where the event originated
+ *	4          the length of the whole event
+ *	4          the offset in the file at which the event ends
+ *	2          flags
+ *
+ * The body follows, in a layout that depends on the type, and then possibly a 4-byte CRC-32 of the
+ * header and the body.
+ *
+ * The format event at the start of each file says whether the events of that file have checksums.
+ * The server also sends events that are in no file: heartbeats, and the rotate event that names the
+ * file about to be sent.  These have a checksum if the most recently read file has checksums.
+ * Before the first format event, they have one if the client asked for checksums, which the caller
+ * tells event_decoder_create().  The events inside a compressed transaction never have checksums.
+ *
+ * An event of an unknown type might change data, so it is an error unless its header marks it as
+ * ignorable.
  */
 #include "postgres.h"
 
@@ -49,7 +65,7 @@ typedef struct Header
 
 struct EventDecoder
 {
-	MemoryContext scratch; /* what the present event points to */
+	MemoryContext scratch; /* holds data of the current event; reset for the next */
 	bool checksummed;
 	Flavor flavor;
 
@@ -100,7 +116,7 @@ read_header(Cursor *bytes)
 	return header;
 }
 
-/* Shortens the body by `size` bytes, and returns those. */
+/* Removes the last `size` bytes from the body, and returns a cursor over the removed bytes. */
 static Cursor
 cut_end(Cursor *body, size_t size)
 {
@@ -111,8 +127,9 @@ cut_end(Cursor *body, size_t size)
 }
 
 /*
- * Libgcrypt uses the processor's carry-less multiplication, and is four times as fast as zlib.  With
- * zlib, a backlog of updates to a few keys takes 4% longer.
+ * Returns a CRC-32 context that is ready for a new event.  We use Libgcrypt because it uses the
+ * processor's carry-less multiplication, and is four times as fast as zlib.  With zlib, a backlog
+ * of updates to a few keys takes 4% longer.
  */
 static gcry_md_hd_t
 begin_crc(void)
@@ -135,7 +152,10 @@ verify_checksum(const uint8 *start, const Header *header, Cursor checksum)
 
 	if (header->type == LOGGED_FORMAT)
 	{
-		/* The server clears this flag in place when it closes the file. */
+		/*
+		 * The server clears the in-use flag in place when it closes the file, without updating the
+		 * checksum.  So the checksum is always computed as if the flag were clear.
+		 */
 		uint8 flags = header->flags & ~FLAG_FILE_IN_USE;
 
 		gcry_md_write(crc, start, FLAGS_OFFSET);
@@ -162,7 +182,10 @@ strip_checksum(EventDecoder *decoder, const Header *header, Cursor *body)
 		return;
 	checksum = cut_end(body, CHECKSUM_SIZE);
 
-	/* A format event always has room for one, after the algorithm of its file. */
+	/*
+	 * A format event has the four bytes of a checksum even if checksums are off.  The byte before
+	 * them names the checksum algorithm of the whole file.
+	 */
 	if (header->type == LOGGED_FORMAT)
 	{
 		Cursor last = cut_end(body, 1);
@@ -203,7 +226,10 @@ read_heartbeat(Cursor body, Event *event)
 {
 	uint64 field;
 
-	/* The header's offset is that of the last event before. */
+	/*
+	 * A heartbeat is not stored in the file.  The offset in its header is where the preceding event
+	 * ended, so report it as the server's position and not as the heartbeat's own end.
+	 */
 	event->place.offset = event->end_offset;
 	event->end_offset = 0;
 	if (event->type == LOGGED_HEARTBEAT)

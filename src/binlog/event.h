@@ -29,14 +29,14 @@ typedef enum EventKind
 /* What the log says about the session that ran a statement. */
 typedef struct QueryEvent
 {
-	const char *database; /* the default one, or "" */
+	const char *database; /* the session's default database, or "" */
 	const char *text;	  /* in the client's character set; may hold NULs */
 	size_t length;
 	uint32 thread_id;
 	uint16 error_code;
-	bool session_specific; /* as one about a temporary table is */
+	bool session_specific; /* depends on the session, as when it uses a temporary table */
 	uint64 sql_mode;
-	int client_collation; /* ids; 0 when not logged */
+	int client_collation; /* collation ids; 0 when not logged */
 	int connection_collation;
 	int server_collation;
 	int utf8mb4_collation; /* default_collation_for_utf8mb4 */
@@ -45,11 +45,12 @@ typedef struct QueryEvent
 	int explicit_defaults_for_timestamp; /* 0, 1, or -1 when not logged */
 
 	/*
-	 * The databases of all tables that it opened, if only to read, each name ended by a NUL.  Only
-	 * MySQL lists them, and not if they are many or a foreign key refers to one of the tables.
+	 * The databases of all tables that the statement opened, even just for reading, as a series of
+	 * NUL-terminated names.  Only MySQL logs this list.  It logs an empty list if there are too
+	 * many databases, or if a foreign key refers to one of the tables.
 	 */
-	const char *accessed; /* NULL if the event does not even say that there is no list */
-	size_t accessed_size; /* 0 when there is no list */
+	const char *accessed; /* NULL if the event has no list, not even an empty one */
+	size_t accessed_size; /* in bytes; 0 if the list is empty or missing */
 } QueryEvent;
 
 /* Everything that an event points to lasts until the decoder's next call. */
@@ -95,22 +96,31 @@ typedef struct Event
 
 typedef struct EventDecoder EventDecoder;
 
-/* Lives, with any library state, in the current memory context. */
+/*
+ * Creates a decoder in the current memory context, which also owns its decompression state.
+ * `checksummed` says whether the events that precede the first format event have checksums.
+ */
 extern EventDecoder *event_decoder_create(bool checksummed);
 
 /* Hands over one logged event, which must last until event_decoder_next() has returned false. */
 extern void event_decoder_feed(EventDecoder *decoder, const uint8 *bytes, size_t length);
 
 /*
- * Yields the event that was fed, or one by one those inside a compressed transaction, of which the
- * last has the end_offset of the whole.  Memory does not grow with the number of events.
+ * Returns the next event in *event, or false if the decoder must be fed again.  Ordinary input
+ * yields one event.  A compressed transaction yields the events inside it one at a time, so memory
+ * does not grow with their number.  The last of them gets the end_offset of the compressed
+ * transaction, and the others get 0.
  */
 extern bool event_decoder_next(EventDecoder *decoder, Event *event);
 
 /* Whether a file ends here without naming the next, because the server stopped. */
 extern bool event_is_shutdown(const Event *event);
 
-/* Of the event that says what came before a file: the last GTID of each run.  Else NULL. */
+/*
+ * If the event lists the transactions of earlier files (PREVIOUS_GTIDS or GTID_LIST), returns a set
+ * that holds the last GTID of each interval or domain in the list.  Returns NULL for any other
+ * event.
+ */
 extern GtidSet *event_earlier_gtids(const Event *event);
 
 #endif

@@ -74,8 +74,9 @@ bitmap_test(const uint8 *bitmap, unsigned bit)
 }
 
 /*
- * The bytes that MySQL stores for a DECIMAL.  The digits on each side of the point are packed
- * separately: nine to four bytes, and those left over two to a byte.
+ * Returns the number of bytes that MySQL stores for a DECIMAL.  The digits on each side of the
+ * point are packed separately.  Each group of nine digits takes four bytes, and the remaining
+ * digits take one byte for every two.
  */
 static inline int
 packed_decimal_size(int precision, int scale)

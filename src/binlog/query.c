@@ -1,6 +1,22 @@
 /*
  * query.c
  *		Reads the events that log a statement as text.
+ *
+ * The body of such an event is laid out as follows:
+ *
+ *	4 bytes    the id of the session's thread
+ *	4          the statement's duration
+ *	1          the length of the default database's name
+ *	2          the error code
+ *	2          the total length of the status variables
+ *	13         fields of LOAD DATA, only in an EXECUTE_LOAD event
+ *	...        the status variables
+ *	...        the default database's name, and a NUL
+ *	...        the statement's text, to the end of the body; MariaDB may compress it
+ *
+ * The status variables record the session's settings.  Each is a one-byte code and a value whose
+ * layout depends on the code.  There is no general length field, so an unknown variable cannot be
+ * skipped, and ends the reading of the variables.
  */
 #include "postgres.h"
 
@@ -57,7 +73,11 @@ read_accessed_databases(Cursor *status, QueryEvent *query)
 	query->accessed_size = (const char *) status->next - query->accessed;
 }
 
-/* MariaDB's character_set_collations, which names each set by its built-in default collation. */
+/*
+ * Reads MariaDB's character_set_collations setting, which overrides the default collations of
+ * character sets.  Each entry identifies its character set by the id of that set's built-in default
+ * collation.  We keep only the entry for utf8mb4.
+ */
 static void
 read_default_collations(Cursor *status, QueryEvent *query)
 {
@@ -92,8 +112,10 @@ read_status(Cursor status, Flavor flavor, QueryEvent *query)
 		int code = cursor_u8(&status);
 		uint32 flags;
 
-		/* Percona XtraDB Cluster's 128 has another size than MariaDB's, and comes after all we
-		 * need. */
+		/*
+		 * Only MariaDB's vendor codes are known here.  Percona XtraDB Cluster also uses code 128,
+		 * with a value of a different size, but writes it after all the variables that we need.
+		 */
 		if (code >= STATUS_FIRST_OF_VENDOR && !flavor.mariadb)
 			return;
 		switch (code)

@@ -1,6 +1,24 @@
 /*
  * rows.c
  *		Splits row events into images, and images into values.
+ *
+ * An image holds the column values of one row, either before or after a change.  The body of a row
+ * event is laid out as follows:
+ *
+ *	6 bytes    the table id, which refers to an earlier TABLE_MAP event
+ *	2          flags
+ *	2 + n      the length of the extra data, and that data; not in the V1 types
+ *	packed     the number of columns, as a length-encoded integer
+ *	bitmap     the columns that the before images have; not for an insert
+ *	bitmap     the columns that the after images have; not for a delete
+ *	...        the images, to the end of the body; MariaDB may compress them
+ *
+ * An image starts with a bitmap of NULLs, with one bit for each column that is present.  The values
+ * that are not NULL follow.  Each has either a fixed size or a length prefix, and only the table
+ * map says which, so an image cannot even be skipped without the map.
+ *
+ * In MySQL's partial update event, each after image is preceded by "value options".  They say which
+ * JSON columns hold a list of edits (a diff) instead of a whole document.
  */
 #include "postgres.h"
 
@@ -16,7 +34,7 @@
 
 typedef struct RowsFormat
 {
-	EventType insert_type; /* those of an update and a delete follow it */
+	EventType insert_type; /* the next two type numbers are the update and the delete */
 	bool has_extra_data;
 	bool compressed;
 } RowsFormat;
@@ -59,8 +77,9 @@ read_shape(Cursor *body, int column_count, ImageShape *shape)
 }
 
 /*
- * The minimal image of a row of nothing but defaults takes no bytes, and has an event to itself.
- * Lend it one, so that a caller who reads until the images end does not miss it.
+ * With binlog_row_image = MINIMAL, an inserted row that consists only of defaults has an image of
+ * zero bytes, in an event of its own.  Callers read until the images run out, and would miss that
+ * row.  So substitute an image of one dummy byte, which is consumed as the bitmap of NULLs.
  */
 static void
 make_empty_row_readable(RowsEvent *event)
@@ -87,10 +106,16 @@ rows_event_parse(uint8 type, const uint8 *bytes, size_t length, RowsEvent *event
 	flags = cursor_u16(&body);
 	event->foreign_key_checks = !(flags & FLAG_NO_FOREIGN_KEY_CHECKS);
 
-	/* MariaDB, which writes no extra data, has another use for this flag. */
+	/*
+	 * MariaDB gives this flag another meaning.  Its events are recognized by their lack of extra
+	 * data.
+	 */
 	event->cascades_logged = format->has_extra_data && (flags & FLAG_CASCADES_LOGGED);
 
-	/* The length counts itself.  One that is too small wraps, and so overruns. */
+	/*
+	 * The length includes its own two bytes.  A corrupt length below 2 wraps around to a huge
+	 * number, which cursor_take() rejects.
+	 */
 	if (format->has_extra_data)
 		cursor_take(&body, (uint64) cursor_u16(&body) - 2);
 
@@ -106,7 +131,11 @@ rows_event_parse(uint8 type, const uint8 *bytes, size_t length, RowsEvent *event
 		make_empty_row_readable(event);
 }
 
-/* A bit for each JSON column of the table, set where a diff stands for the value; or NULL. */
+/*
+ * Reads the value options of an after image.  Returns a bitmap with a bit for each JSON column of
+ * the table, which is set if the column's value is a diff.  Returns NULL if the image has no such
+ * bitmap.
+ */
 static const uint8 *
 read_value_options(Cursor *images, const TableMap *map)
 {
@@ -158,7 +187,10 @@ rows_read_image(Cursor *images, const TableMap *map, const ImageShape *shape, Lo
 	const uint8 *nulls = cursor_take(images, shape->null_bitmap_size);
 	unsigned null_index = 0;
 
-	/* Local copies stay in registers, though `values` might alias the originals. */
+	/*
+	 * The compiler must assume that a store into `values` may change the originals of these
+	 * variables.  It can keep local copies in registers.
+	 */
 	Cursor image = *images;
 	const uint8 *present = shape->present;
 	const LogColumn *columns = map->columns;

@@ -16,7 +16,7 @@ typedef enum RowsKind
 	ROWS_DELETE	 /* a before image */
 } RowsKind;
 
-/* Which columns the images on one side of an event have. */
+/* Says which columns are present in an event's before images, or in its after images. */
 typedef struct ImageShape
 {
 	const uint8 *present; /* a bitmap; NULL when every column is there */

@@ -2,8 +2,22 @@
  * table_map.c
  *		Reads TABLE_MAP events.
  *
- * Every server logs the columns' types, sizes and nullability.  Optional fields may follow, each
- * of which lists one property of just those columns that can have it.
+ * A TABLE_MAP event precedes the row events of a table, and says how to split their row images into
+ * values.  Its body is laid out as follows, where "packed" is a length-encoded integer:
+ *
+ *	6 bytes       the table id, by which the row events refer to the map
+ *	2             flags
+ *	1 + n + 1     the database's name: a length, the name and a NUL
+ *	1 + n + 1     the table's name, in the same form
+ *	packed        the number of columns
+ *	1 each        each column's storage type (LogType)
+ *	packed + n    metadata: 0 to 2 bytes for each column, depending on its type
+ *	bitmap        the nullable columns
+ *
+ * Optional fields may follow, depending on binlog_row_metadata.  Each is a one-byte id, a packed
+ * length and a value, and gives one property, such as signedness.  A field has entries only for the
+ * columns whose type can have that property, so its entries are not numbered like the table's
+ * columns; see field_covers().  Unknown fields are skipped.
  */
 #include "postgres.h"
 
@@ -28,7 +42,7 @@ enum
 	FIELD_LABEL_COLLATIONS = 11
 };
 
-/* The size of a value where the type settles it, without any fraction of a second. */
+/* The sizes in bytes of the fixed-size types, not counting any fractional seconds. */
 static const uint8 fixed_sizes[] = {
 	[LOG_TINY] = 1,		[LOG_SHORT] = 2,		[LOG_INT24] = 3,		 [LOG_LONG] = 4,
 	[LOG_LONGLONG] = 8, [LOG_FLOAT] = 4,		[LOG_DOUBLE] = 8,		 [LOG_YEAR] = 1,
@@ -51,7 +65,11 @@ set_string_size(LogColumn *column, uint32 size)
 	column->prefix_size = size > PG_UINT8_MAX ? 2 : 1;
 }
 
-/* CHAR, ENUM and SET.  Two inverted bits of the real type are the top of the size. */
+/*
+ * CHAR, ENUM and SET are all logged as LOG_STRING, with two bytes of metadata: the real type and
+ * the low eight bits of the size.  Bits 0x30 are set in all three type codes, so the server reuses
+ * them, inverted, for the two high bits of the size.
+ */
 static void
 read_string_layout(Cursor *metadata, LogColumn *column)
 {
@@ -151,12 +169,17 @@ read_signedness(Cursor *value, LogColumn **columns, int count)
 {
 	const uint8 *bits = cursor_take(value, BITMAP_SIZE(count));
 
-	/* Unlike the other bitmaps, this one starts at the top of each byte. */
+	/*
+	 * Unlike the log's other bitmaps, this bitmap starts at the most significant bit of each byte.
+	 */
 	for (int i = 0; i < count; i++)
 		columns[i]->is_unsigned = bitmap_test(bits, i ^ 7);
 }
 
-/* The commonest collation, and then each column that has another. */
+/*
+ * Reads a field that holds the most common collation, followed by an index and a collation for each
+ * column that differs from it.
+ */
 static void
 read_default_collation(Cursor *value, LogColumn **columns, int count)
 {
@@ -200,7 +223,10 @@ read_key(Cursor *value, LogColumn **columns, int count, bool has_prefixes)
 	{
 		uint64 index = cursor_packed(value);
 
-		/* Only read_binlog() uses the key, so a server that numbers it oddly must stop nothing. */
+		/*
+		 * Ignore an index that is out of range.  Only read_binlog() uses the logged key, so a
+		 * server that numbers its columns unexpectedly must not stop replication.
+		 */
 		if (index < count)
 			columns[index]->in_primary_key = true;
 		if (has_prefixes)

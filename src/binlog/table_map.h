@@ -44,7 +44,7 @@ typedef struct LogColumn
 	LogType type; /* ENUM and SET are told apart from STRING */
 	bool nullable;
 	uint8 prefix_size; /* bytes of the length before a value; 0 for a value of fixed size */
-	uint32 size;	   /* of a fixed value; the most bytes of a STRING or VARCHAR */
+	uint32 size;	   /* bytes of a fixed-size value; the maximum for STRING and VARCHAR */
 	int precision;	   /* DECIMAL's digits, BIT's bits */
 	int scale;		   /* digits after the point, of DECIMAL and the temporal types */
 
@@ -66,10 +66,14 @@ typedef struct TableMap
 	LogColumn *columns;
 } TableMap;
 
-/* The result does not point into `body`. */
+/* Parses the body of a TABLE_MAP event.  The result does not point into `bytes`. */
 extern TableMap *table_map_parse(const uint8 *bytes, size_t length, Flavor flavor);
 
-/* MariaDB's old temporal formats have fractions whose digits, and so size, the log omits. */
+/*
+ * MariaDB's old temporal formats can have fractional seconds, but the table map omits the number of
+ * digits, on which the size of a value depends.  This sets the column's scale and size from the
+ * scale in the table's definition.  Columns of other types are left alone.
+ */
 extern void table_map_set_old_temporal_scale(LogColumn *column, int scale);
 
 #endif

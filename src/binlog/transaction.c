@@ -1,6 +1,20 @@
 /*
  * transaction.c
  *		Reads the events that name a transaction: GTIDs and XA ids.
+ *
+ * MySQL's GTID event has flags (1 byte), the server UUID (16), the transaction number (8) and a
+ * logical clock for parallel replicas (17).  After 5.7, the commit time (7) follows.
+ *
+ * MySQL's tagged GTID event is built from variable-length integers; see read_varint().  Three of
+ * them form a header, and then each field is an id followed by a value.
+ *
+ * MariaDB's GTID event has the sequence number (8 bytes), the domain (4) and flags (1).  Depending
+ * on the flags, a commit id (8) and an XA id follow, and there may then be a byte of extra flags.
+ * The GTID's server id comes from the event's header.
+ *
+ * An XA_PREPARE event has a one-phase flag (1 byte) and an XA id.  An XA id consists of a format
+ * number (4), the lengths of its global and branch parts, and the bytes of both parts.  Each length
+ * takes four bytes in XA_PREPARE, and one byte in MariaDB's GTID event.
  */
 #include "postgres.h"
 
@@ -88,7 +102,11 @@ transaction_read_gtid(Cursor body, Event *event)
 	}
 }
 
-/* An integer whose first byte ends in as many one bits as there are further bytes. */
+/*
+ * Reads a variable-length integer.  The number of consecutive 1 bits at the low end of the first
+ * byte says how many more bytes follow.  A 0 bit ends that run, and the bits above it are the
+ * lowest bits of the value.
+ */
 static uint64
 read_varint(Cursor *body)
 {
@@ -99,7 +117,10 @@ read_varint(Cursor *body)
 	return more == 8 ? rest : rest << (7 - more) | first >> (more + 1);
 }
 
-/* The integer that is, or that starts, the field with this id. */
+/*
+ * Checks that the next field has the given id, and returns the first integer of its value.  If the
+ * value is longer, as a UUID or a tag is, the caller reads the rest.
+ */
 static uint64
 read_tagged_field(Cursor *body, int id)
 {
@@ -123,7 +144,10 @@ transaction_read_tagged_gtid(Cursor body, Event *event)
 	for (int i = 1; i < GTID_UUID_SIZE; i++)
 		id->uuid[i] = read_varint(&body);
 
-	/* The lowest bit is the sign, and a negative number is out of range once that is on top. */
+	/*
+	 * The number is stored with its sign in the lowest bit.  Rotating that bit to the top makes a
+	 * negative number so large that set_mysql_number() rejects it.
+	 */
 	id->number = read_tagged_field(&body, TAGGED_NUMBER);
 	set_mysql_number(id, id->number >> 1 | id->number << 63);
 
