@@ -2,10 +2,18 @@
  * charset.c
  *		Converts text from MySQL's character sets to UTF-8, and keys back again.
  *
- * Postgres's own conversions will not do: they lack a third of the sets, differ from MySQL in most
- * of the others, and raise an error where MySQL gives '?'.
+ * We cannot use Postgres's own conversions.  They lack a third of MySQL's character sets, differ
+ * from MySQL in most of the others, and raise an error where MySQL gives '?'.
  *
- * Runs of bytes that need no conversion are copied whole.  The rest goes a character at a time.
+ * Single-byte sets are converted by the tables in charset_table.c, and the Unicode encodings are
+ * decoded here.  East Asian sets go through iconv (charset_asian.c), except for the characters that
+ * charset_table.c lists as exceptions because MySQL maps them differently.  Runs of bytes that need
+ * no conversion are copied whole, and the rest is converted a character at a time.
+ *
+ * The conversion back from UTF-8 uses a table that is built on first use, by decoding every
+ * candidate byte sequence, so the two directions cannot disagree.  A byte sequence that decodes to
+ * a code point is called a "spelling" of it.  Some code points have several spellings, and cannot
+ * be converted back.
  */
 #include "postgres.h"
 
@@ -24,7 +32,7 @@
 #define ILL_FORMED PG_UINT32_MAX
 #define SEVERAL_SPELLINGS PG_UINT32_MAX
 
-/* How the characters of three bytes begin. */
+/* EUC-JP's three-byte characters all begin with the byte 0x8f. */
 #define EUC_JP_TRIPLES 0x8f0000
 
 typedef struct Character
@@ -82,7 +90,7 @@ read_utf8(const Charset *charset, const uint8 *bytes, size_t available)
 	if (pg_utf8_islegal(bytes, size))
 		return (Character){utf8_to_unicode(bytes), size};
 
-	/* MySQL stores a surrogate as one character. */
+	/* MySQL accepts an encoded surrogate as one character, so replace its three bytes together. */
 	if (bytes[0] == 0xed && (bytes[1] & 0xc0) == 0x80 && (bytes[2] & 0xc0) == 0x80)
 		return (Character){ILL_FORMED, size};
 	return (Character){ILL_FORMED, 1};
@@ -94,7 +102,7 @@ read_code_unit(const Charset *charset, Cursor *text, int size)
 	return charset->encoding == ENCODING_UTF16LE ? cursor_u16(text) : cursor_be(text, size);
 }
 
-/* UTF-32, UTF-16, and UCS-2, which has no pairs. */
+/* Reads a character of UTF-32, UTF-16 or UCS-2.  UCS-2 is UTF-16 without surrogate pairs. */
 static Character
 read_wide(const Charset *charset, const uint8 *bytes, size_t available)
 {
@@ -142,7 +150,11 @@ read_asian(const Charset *charset, const uint8 *bytes, size_t available)
 	if (size == 4)
 		return (Character){look_up_asian(charset, bytes, size, number), size};
 
-	/* Pairs fill the upper half of the cache, which leaves the lower for the other sizes. */
+	/*
+	 * Cache the result, to avoid calling iconv again.  A two-byte character has its top bit set,
+	 * and so indexes the upper half of the cache.  Characters of one or three bytes use their low
+	 * 15 bits to index the lower half.
+	 */
 	if (*cache == NULL)
 		*cache = MemoryContextAllocZero(TopMemoryContext, (PG_UINT16_MAX + 1) * sizeof(uint16));
 	code = &(*cache)[size == 2 ? number : number & PG_INT16_MAX];
@@ -203,7 +215,7 @@ ascii_prefix(const char *bytes, size_t length)
 	return done;
 }
 
-/* How many bytes at the start are their own conversion, and are not NUL. */
+/* Returns the length of a prefix that is unchanged by conversion to UTF-8 and has no NUL. */
 static inline size_t
 clean_prefix(const Charset *charset, const char *bytes, size_t length)
 {
@@ -234,7 +246,10 @@ charset_to_utf8(const Charset *charset, const char *bytes, size_t length, String
 	size_t done = clean_prefix(charset, bytes, length);
 	bool valid = true;
 
-	/* MySQL 5.7 cuts a TEXT off in the middle of such a character, and never shows the stump. */
+	/*
+	 * MySQL 5.7 can truncate a TEXT value in the middle of a UTF-32 character.  It never returns
+	 * the incomplete character, so we drop it too.
+	 */
 	if (charset->encoding == ENCODING_UTF32)
 		length -= length % sizeof(uint32);
 	appendBinaryStringInfo(out, bytes, Min(done, MaxAllocSize));
@@ -275,7 +290,10 @@ spelling_size(uint32 number)
 	return pg_leftmost_one_pos32(number) / 8 + 1;
 }
 
-/* Enters a character, if the bytes of `number` are one. */
+/*
+ * If the big-endian bytes of `number` form exactly one character, records them as a spelling of its
+ * code point.
+ */
 static void
 note_spelling(const Charset *charset, uint32 *spellings, uint32 number)
 {
@@ -290,7 +308,10 @@ note_spelling(const Charset *charset, uint32 *spellings, uint32 number)
 		spellings[character.code] = spellings[character.code] == 0 ? number : SEVERAL_SPELLINGS;
 }
 
-/* For each code point below 65536, the bytes that give it, as a number; 0 if none do. */
+/*
+ * Returns a table that gives, for each code point below 65536, its spelling as a big-endian number.
+ * The entry is 0 if there is no spelling, and SEVERAL_SPELLINGS if there is more than one.
+ */
 static const uint32 *
 find_spellings(const Charset *charset)
 {
@@ -305,7 +326,9 @@ find_spellings(const Charset *charset)
 		note_spelling(charset, spellings, pair);
 		note_spelling(charset, spellings, EUC_JP_TRIPLES | pair);
 
-		/* GB18030's characters of four bytes, as far as they are below 65536. */
+		/*
+		 * These lead bytes cover all four-byte characters of GB18030 with code points below 65536.
+		 */
 		for (uint32 lead = 0x81; lead <= 0x84; lead++)
 			for (uint32 digit = '0'; digit <= '9'; digit++)
 				note_spelling(charset, spellings, lead << 24 | digit << 16 | pair);

@@ -9,14 +9,17 @@
 
 typedef struct Charset Charset;
 
-/* By lower-case name, "utf8" included; NULL if unknown. */
+/* Finds a character set by its lower-case name, or returns NULL.  "utf8" means utf8mb3. */
 extern const Charset *charset_find(const char *name);
 extern int charset_max_char_size(const Charset *charset);
 
-/* The size of the character at `bytes`, at least 1; a lexer must not look inside one. */
+/*
+ * Returns the size of the character at `bytes`, which is at least 1.  A lexer must step over whole
+ * characters, because a trailing byte can look like a quote or a backslash.
+ */
 extern int charset_char_size(const Charset *charset, const char *bytes, size_t available);
 
-/* Whether the bytes are their own conversion to UTF-8, and hold no NUL.  This is cheap. */
+/* A cheap test of whether the bytes can be used as UTF-8 without conversion, and hold no NUL. */
 extern bool charset_is_clean_utf8(const Charset *charset, const char *bytes, size_t length);
 
 /*
@@ -29,8 +32,9 @@ extern bool charset_to_utf8(const Charset *charset, const char *bytes, size_t le
 extern bool charset_is_unicode(const Charset *charset);
 
 /*
- * Appends the bytes that charset_to_utf8() makes this text of.  False if there are none, or if
- * several would do.  Not for Unicode's own character sets.
+ * The inverse of charset_to_utf8(): appends the bytes that convert to the given UTF-8 text.
+ * Returns false if no byte string converts to it, or if several do.  Must not be used if
+ * charset_is_unicode() is true.
  */
 extern bool charset_from_utf8(const Charset *charset, const char *text, StringInfo out);
 

@@ -2,21 +2,26 @@
  * charset_asian.c
  *		The multi-byte character sets of China, Japan and Korea.
  *
- * What is well formed is decided here, by MySQL's rules.  What a character means is asked of iconv.
+ * This file decides which byte sequences are well formed, because that must follow MySQL's rules.
+ * It then asks iconv for the code point of each well-formed character.
  */
 #include "postgres.h"
 
 #include "base/charset_table.h"
 
 /*
- * The tables of exceptions are relative to glibc's iconv.  So we do without <iconv.h>, which on
- * Postgres's include path may be that of GNU libiconv, and would rename these to its own.
+ * The exceptions in charset_table.c list where MySQL differs from glibc's iconv, so we must call
+ * glibc's implementation.  We declare the functions ourselves, because the <iconv.h> on Postgres's
+ * include path may belong to GNU libiconv, whose macros would redirect the calls to that library.
  */
 typedef void *iconv_t;
 extern iconv_t iconv_open(const char *to, const char *from);
 extern size_t iconv(iconv_t converter, char **in, size_t *in_left, char **out, size_t *out_left);
 
-/* The first byte of GB18030's plain count through the supplementary planes. */
+/*
+ * From this lead byte on, GB18030's four-byte characters map in sequence to the code points from
+ * U+10000 on.
+ */
 #define GB18030_SUPPLEMENTARY 0x90
 
 static inline bool
@@ -94,7 +99,10 @@ charset_asian_code(const Charset *charset, const uint8 *bytes, int size)
 	size_t in_left = size;
 	size_t out_left = sizeof(utf8);
 
-	/* Editions of GB18030 differ in which of these they count as assigned. */
+	/*
+	 * Compute supplementary characters without iconv, because editions of GB18030 differ in which
+	 * of them count as assigned.
+	 */
 	if (size == 4 && bytes[0] >= GB18030_SUPPLEMENTARY)
 	{
 		pg_wchar code = (bytes[0] - GB18030_SUPPLEMENTARY) * 10 + bytes[1] - '0';

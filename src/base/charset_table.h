@@ -24,7 +24,10 @@ typedef enum Encoding
 	ENCODING_SHIFT_JIS
 } Encoding;
 
-/* Characters, as big-endian numbers, that MySQL maps to consecutive code points, or all to '?'. */
+/*
+ * A range of characters, each written as the big-endian number of its bytes.  MySQL maps them to
+ * consecutive code points starting at `code`, or all to '?' if `code` is '?'.
+ */
 typedef struct CodeRange
 {
 	uint32 first;
@@ -41,7 +44,7 @@ struct Charset
 	/* A single-byte set: the code points of the bytes from 128 on, or NULL if there are none. */
 	const uint16 *upper_half;
 
-	/* An East Asian set. */
+	/* For an East Asian set, the name that iconv knows it by.  NULL for the other sets. */
 	const char *iconv_name;
 
 	/* Where MySQL departs from iconv, or from ASCII.  Ends with a zeroed entry. */
@@ -55,7 +58,10 @@ extern const Charset charset_table[CHARSET_COUNT];
 /* The size of the well-formed character of an East Asian set at `bytes`, or 0. */
 extern int charset_asian_size(const Charset *charset, const uint8 *bytes, size_t available);
 
-/* The code point of such a character, exceptions aside; '?' if it has none. */
+/*
+ * Returns the code point of a well-formed East Asian character, or '?' if it has none.  The caller
+ * must check the character set's exceptions first.
+ */
 extern pg_wchar charset_asian_code(const Charset *charset, const uint8 *bytes, int size);
 
 #endif

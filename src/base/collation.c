@@ -2,13 +2,19 @@
  * collation.c
  *		Which strings MySQL may take for equal.
  *
- * The coarse key is made by decomposing the text (NFKD, which Unicode never changes for an assigned
- * character) and then folding case, accents and the like away by a table.
+ * Postgres cannot reproduce MySQL's collations.  To find the strings that MySQL may consider equal,
+ * collation_fold() instead reduces a string to a "coarse key".  Strings that are equal in MySQL
+ * have the same key, within the limits given in collation.h, but unequal strings may share a key
+ * too.  Keys are stored in indexes, so the key of a string must never change.
  *
- * Collations disagree, and the key must satisfy them all.  A-umlaut equals "a" in one and "ae" in
- * another, so "ae" folds to "a"; likewise "oe", "ue", "aa" and "ss".  Swedish has u-umlaut equal to
- * "y", so that folds to "u".  The older collations take all supplementary characters for equal, so
- * those are dropped, as are spaces, with which most collations pad.
+ * The key is made by decomposing the text (NFKD, which Unicode never changes for an assigned
+ * character), and then removing case, accents and the like by the tables in collation_table.h.
+ *
+ * One key has to serve all collations, so it merges whatever any of them considers equal.  A-umlaut
+ * equals "a" in one collation and "ae" in another, so "ae" folds to "a".  The pairs "oe", "ue",
+ * "aa" and "ss" fold to their first letter for similar reasons.  In Swedish, u-umlaut equals "y",
+ * so "y" folds to "u".  Supplementary characters are dropped, because the older collations consider
+ * them all equal.  Spaces are dropped, because most collations ignore trailing spaces.
  */
 #include "postgres.h"
 

@@ -14,14 +14,16 @@ extern bool collation_is_bytewise(const char *collation);
 extern bool collation_pads(const char *collation);
 
 /*
- * Appends a coarse key, itself UTF-8 without NULs, on which strings agree if they are equal under
- * any usual collation.  Unequal strings may agree too, so MySQL must confirm a match.  The key
- * depends on neither the locale nor the version of Postgres, and so may be indexed.
+ * Appends the "coarse key" of a text, which is UTF-8 without NULs.  Strings that are equal under
+ * any of the collations listed below have the same key.  Unequal strings may share a key too, so
+ * MySQL must confirm a match.  The key depends on neither the locale nor the version of Postgres,
+ * and so may be indexed.
  *
- * The usual collations are _bin, general_ci, unicode_ci, unicode_520_ci, 0900 and uca1400, with
- * their German, Swedish and Turkish forms, in Unicode and latin1.  Two equalities cannot be kept
- * along with the rest: of a supplementary character with an ordinary one (mathematical letters
- * under 0900), and of a lone iota subscript with the letter.
+ * The collations covered are _bin, general_ci, unicode_ci, unicode_520_ci, 0900 and uca1400, with
+ * their German, Swedish and Turkish forms, in Unicode and latin1.  There are two exceptions, where
+ * equal strings get different keys because no key could satisfy all collations at once: a
+ * supplementary character that equals an ordinary character (mathematical letters under 0900), and
+ * a lone iota subscript that equals the letter iota.
  *
  * Working memory is left in the current context.
  */

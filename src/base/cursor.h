@@ -78,7 +78,7 @@ cursor_le(Cursor *cursor, int size)
 	return value;
 }
 
-/* Likewise, but big-endian. */
+/* A big-endian unsigned integer of 0 to 8 bytes. */
 static inline uint64
 cursor_be(Cursor *cursor, int size)
 {
@@ -114,7 +114,10 @@ cursor_u64(Cursor *cursor)
 	return cursor_le(cursor, 8);
 }
 
-/* The protocol's length-encoded integer, of 1, 3, 4 or 9 bytes. */
+/*
+ * Reads MySQL's length-encoded ("packed") integer.  A first byte below 251 is the value itself.  A
+ * first byte of 252, 253 or 254 is followed by a value of 2, 3 or 8 bytes.
+ */
 static inline uint64
 cursor_packed(Cursor *cursor)
 {
@@ -127,7 +130,7 @@ cursor_packed(Cursor *cursor)
 	return cursor_le(cursor, first == 254 ? 8 : first - 250);
 }
 
-/* The bytes that follow a length-encoded count of them. */
+/* Reads a length-encoded integer, and returns a cursor over that many following bytes. */
 static inline Cursor
 cursor_packed_slice(Cursor *cursor)
 {

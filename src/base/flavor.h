@@ -2,9 +2,10 @@
  * flavor.h
  *		Which kind and version of server can do what.
  *
- * This is the one table of how MySQL, MariaDB and their versions differ.  Code asks for the trait
- * that it depends on, and explains the trait where it asks.  Only the parsers of DDL and of log
- * events look at `mariadb` itself, to choose a grammar.
+ * A "flavor" is a product, MySQL or MariaDB, and its version.  A "trait" is a feature or behaviour
+ * that only some flavors have.  This file is the central list of those differences.  Code calls
+ * flavor_has() with the trait that it depends on, and explains the trait there.  Only the parsers
+ * of DDL and of log events look at `mariadb` itself, to choose a grammar.
  */
 #ifndef BASE_FLAVOR_H
 #define BASE_FLAVOR_H
@@ -71,7 +72,7 @@ typedef struct Trait
 #define TRAIT_ROUNDS_TO_COMPARE MARIADB_ONLY
 #define TRAIT_UNSORTED_GROUPS MYSQL_SINCE(80000)
 
-/* What DDL makes of columns */
+/* How DDL treats columns */
 #define TRAIT_ALWAYS_TELLS_TIMESTAMP_MODE MARIADB_ONLY
 #define TRAIT_AUTO_INCREMENT_IS_NOT_NULL MARIADB_ONLY
 #define TRAIT_CONVERTS_LENGTH_AS_BYTES MYSQL_SINCE(80000)
@@ -80,7 +81,7 @@ typedef struct Trait
 #define TRAIT_MY_ROW_ID_STAYS_FIRST MYSQL_ONLY
 #define TRAIT_VARCHAR_LIMIT_COUNTS_OVERHEAD MARIADB_ONLY
 
-/* Of defaults */
+/* How DDL treats defaults */
 #define TRAIT_BLOB_DEFAULTS MARIADB_ONLY
 #define TRAIT_HEX_STRING_IS_NUMBER MYSQL_ONLY
 #define TRAIT_KEEPS_DEFAULTS_AS_TEXT MYSQL_ONLY
@@ -90,7 +91,7 @@ typedef struct Trait
 #define TRAIT_OWN_LOCALTIMESTAMP MARIADB_SINCE(110701)
 #define TRAIT_SHOWS_IMPLICIT_DEFAULTS MARIADB_ONLY
 
-/* Of keys */
+/* How DDL treats indexes and foreign keys */
 #define TRAIT_DESCENDING_INDEXES SINCE(80000, 100800)
 #define TRAIT_DESCENDING_SERVES_FOREIGN_KEY MARIADB_ONLY
 #define TRAIT_DROP_CONSTRAINT_MAY_BE_IGNORED MARIADB_ONLY
@@ -110,7 +111,7 @@ flavor_has(Flavor flavor, Trait trait)
 /* Reads a version as a server tells it, such as "10.11.6-MariaDB-log". */
 extern Flavor flavor_parse(const char *version);
 
-/* As in "MariaDB 10.11.6". */
+/* Formats a flavor for messages, as in "MariaDB 10.11.6". */
 extern char *flavor_name(Flavor flavor);
 
 #endif

@@ -2,9 +2,16 @@
  * gtid.c
  *		Sets of global transaction ids.
  *
- * A set is one sorted array of ranges.  On MySQL a range is a run of numbers of one issuer, which
- * is a UUID and a tag; ranges of an issuer neither overlap nor touch.  On MariaDB the issuer is a
- * domain, and its only range runs from zero to the transaction that came last.
+ * A GTID is a transaction number together with the "issuer" that assigned it.  A set is an array of
+ * ranges of numbers, sorted by issuer and then by number, so it can be searched by bisection.
+ *
+ * In MySQL, an issuer is a server UUID and an optional tag, and a set is written like "uuid:1-5:8".
+ * An issuer may have several ranges.  They never overlap or touch, because add_range() merges such
+ * ranges, so a run of numbers is in the set only if a single range covers it.
+ *
+ * In MariaDB, an issuer is a replication domain, and a GTID is written "domain-server-sequence".  A
+ * position names only the latest transaction of each domain, and implies all earlier transactions.
+ * So a domain has exactly one range, which starts at zero and is replaced when a GTID is added.
  */
 #include "postgres.h"
 
@@ -16,10 +23,10 @@
 #define DIGITS "0123456789"
 #define UUID_PATTERN "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
-/* MySQL's numbers, and the ends of its half-open intervals, are signed. */
+/* MySQL stores the end of an interval as its last number plus one, which must fit an int64. */
 #define MAX_MYSQL_NUMBER (PG_INT64_MAX - 1)
 
-/* Stands at both ends of the count of issuers, in the binary form that has tags. */
+/* In the tagged binary format, this byte comes before and after the count of issuers. */
 #define TAGGED_FORMAT UINT64CONST(1)
 
 typedef struct Range
@@ -54,7 +61,10 @@ compare_issuers(const Gtid *a, const Gtid *b)
 	return order != 0 ? order : strcmp(a->tag, b->tag);
 }
 
-/* The index of the first range that does not end before this number of this issuer. */
+/*
+ * Returns the index of the issuer's first range that ends at or after `number`. If there is no such
+ * range, returns the index at which it would be inserted.
+ */
 static int
 search(const GtidSet *set, const Gtid *issuer, uint64 number)
 {
@@ -81,7 +91,10 @@ has_issuer_at(const GtidSet *set, int index, const Gtid *issuer)
 	return index < set->count && compare_issuers(&set->ranges[index].last, issuer) == 0;
 }
 
-/* Puts one range in the place of those from `start` up to `end`, which may be none. */
+/*
+ * Replaces the ranges from index `start` to just before `end` with one range.  If `start` equals
+ * `end`, this is an insertion.
+ */
 static void
 splice(GtidSet *set, int start, int end, const Range *range)
 {
@@ -161,7 +174,10 @@ gtid_set_add(GtidSet *set, const Gtid *gtid)
 void
 gtid_set_add_all(GtidSet *set, const GtidSet *other)
 {
-	/* The test keeps a MariaDB domain from moving backwards. */
+	/*
+	 * add_range() overwrites a MariaDB domain's range, so skip ranges that the set already
+	 * contains.  Otherwise the domain could move backwards.
+	 */
 	for (int i = 0; i < other->count; i++)
 		if (!contains_range(set, &other->ranges[i]))
 			add_range(set, other->ranges[i]);
@@ -256,7 +272,7 @@ parse_tag(Parser *parser, char *tag)
 	tag[length] = '\0';
 }
 
-/* Reads what stands between two commas. */
+/* Reads one comma-separated entry: a MariaDB GTID, or a UUID with its tags and intervals. */
 static void
 parse_entry(Parser *parser, GtidSet *set)
 {
@@ -307,7 +323,7 @@ gtid_set_parse(const char *text)
 	return set;
 }
 
-/* Every commit saves a set, and printf() for each byte would be felt. */
+/* A set is formatted at every commit, so avoid the cost of calling printf() for each byte. */
 static void
 format_uuid(StringInfo out, const uint8 *uuid)
 {
@@ -324,7 +340,10 @@ format_uuid(StringInfo out, const uint8 *uuid)
 	appendStringInfoString(out, text);
 }
 
-/* Appends a range, leaving out what it shares with the end of the one before. */
+/*
+ * Appends a range as text.  `previous` is the last GTID of the preceding range, or NULL.  The UUID
+ * and the tag are omitted where they are the same as in `previous`.
+ */
 static void
 format_range(StringInfo out, const Range *range, const Gtid *previous)
 {
@@ -391,7 +410,10 @@ issuer_end(const GtidSet *set, int start)
 	return end;
 }
 
-/* Servers before 8.3 know only the form without tags, so it is used whenever it will do. */
+/*
+ * Servers before 8.3 know only the format without tags, so we use that format unless the set has a
+ * tag.  binlog/earlier_gtids.c describes the layout.
+ */
 void
 gtid_set_encode(const GtidSet *set, StringInfo out)
 {

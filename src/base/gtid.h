@@ -28,8 +28,9 @@ typedef struct Gtid
 } Gtid;
 
 /*
- * MySQL's intervals for each UUID and tag, or MariaDB's last transaction of each domain.  A set
- * grows in the memory context that it was made in.
+ * A set of transactions.  For MySQL it holds intervals of numbers for each UUID and tag, and for
+ * MariaDB the last transaction of each domain.  A set grows in the memory context that it was
+ * created in.
  */
 typedef struct GtidSet GtidSet;
 
@@ -46,7 +47,7 @@ extern void gtid_set_add_all(GtidSet *set, const GtidSet *other);
 extern bool gtid_set_contains(const GtidSet *set, const Gtid *gtid);
 extern bool gtid_set_contains_all(const GtidSet *set, const GtidSet *other);
 
-/* MySQL's binary form, for a dump request. */
+/* Appends the set in MySQL's binary format, as sent in a request to stream the log. */
 extern void gtid_set_encode(const GtidSet *set, StringInfo out);
 
 #endif

@@ -21,7 +21,10 @@ append_quoted_name(StringInfo out, const char *name)
 	appendStringInfoChar(out, '`');
 }
 
-/* Every text that a destination writes comes through here, so room is made only once. */
+/*
+ * Every text value that is written back to MySQL passes through here, so for speed the buffer is
+ * enlarged just once, for the worst case.
+ */
 void
 append_quoted_string(StringInfo out, const char *chars, size_t length)
 {

@@ -9,12 +9,12 @@
 
 #include "lib/stringinfo.h"
 
-/* `name`, 'string' and x'00ff' */
+/* These append `name`, 'string' and x'00ff' respectively. */
 extern void append_quoted_name(StringInfo out, const char *name);
 extern void append_quoted_string(StringInfo out, const char *chars, size_t length);
 extern void append_hex_string(StringInfo out, const char *bytes, size_t length);
 
-/* The same, as new strings. */
+/* These quote in the same three ways, but return a newly allocated string. */
 extern char *quote_mysql_name(const char *name);
 extern char *quote_mysql_string(const char *text);
 extern char *quote_mysql_bytes(const char *bytes, size_t length);

@@ -15,7 +15,7 @@ scratch_begin(void)
 		AllocSetContextCreate(CurrentMemoryContext, "scratch", ALLOCSET_DEFAULT_SIZES));
 }
 
-/* Frees all that was allocated since. */
+/* Switches back to `caller` and deletes the scratch context, which must be the current context. */
 static inline void
 scratch_end(MemoryContext caller)
 {
