@@ -8,10 +8,10 @@
 
 #include "inspect/collation_ids.h"
 
-/* MariaDB numbers each NO PAD collation this far above the one that pads. */
+/* In MariaDB, a NO PAD collation's id is the id of its padding counterpart plus this offset. */
 #define NO_PAD_OFFSET 1024
 
-/* Each run of ids lasts until the next. */
+/* Each entry covers the ids from `first` up to, but not including, the next entry's `first`. */
 static const struct
 {
 	int first;

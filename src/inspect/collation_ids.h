@@ -5,7 +5,9 @@
 #ifndef INSPECT_COLLATION_IDS_H
 #define INSPECT_COLLATION_IDS_H
 
-/* NULL for 0, which is what a log without that id gives. */
+/*
+ * Returns the name of a collation's character set, or NULL for the id 0, which means "not logged".
+ */
 extern const char *collation_id_charset(int id);
 
 #endif

@@ -2,7 +2,17 @@
  * definitions.c
  *		The definitions of tables, as far as one reading of a log knows them.
  *
- * Only character sets bear on the values in a log, so each stands for all of its collations here.
+ * By default, row events carry no column names, signedness or character sets, so read_binlog()
+ * needs each table's definition to decode them.  A definition comes from a CREATE TABLE that the
+ * user supplied or that was found in the log, and later DDL in the log is applied to it.  If a
+ * statement cannot be followed, the table's definition becomes unknown.
+ *
+ * For an unknown table we ask the server, if there is one.  Its answer already reflects all the DDL
+ * in the log, so logged statements must not be applied to it again.  The caller must check any
+ * definition against the table map, since it may not be the one that the rows were written under.
+ *
+ * Decoding a value depends on its character set but not on its collation.  So where a statement
+ * does not name a collation, the character set's _bin collation can stand in for the default.
  */
 #include "postgres.h"
 
@@ -17,7 +27,7 @@ typedef struct Entry
 	const char *collation;
 	bool was_dropped; /* a database that the log has dropped, and not created again */
 	bool declared;
-	bool is_current; /* it is the server's, and so has every logged change already */
+	bool is_current; /* read from the server, so it already reflects all logged DDL */
 } Entry;
 
 struct Definitions
@@ -61,7 +71,10 @@ find_entry(const Definitions *definitions, const char *database, const char *nam
 	return NULL;
 }
 
-/* A new one starts with what the user declared for that name in any database. */
+/*
+ * Finds or creates the entry for a name.  If the user declared a table of that name without a
+ * database, a new entry starts as a copy of that declaration.
+ */
 static Entry *
 entry_for(Definitions *definitions, const char *database, const char *name)
 {
@@ -92,7 +105,10 @@ define(Definitions *definitions, const TableName *name, const SchemaTable *table
 	return entry;
 }
 
-/* The definition that statements in the log apply to, or NULL. */
+/*
+ * Returns the definition to which logged DDL should be applied.  Returns NULL if the definition is
+ * unknown, or was read from the server and so already reflects that DDL.
+ */
 static const SchemaTable *
 followed(Definitions *definitions, const TableName *name)
 {

@@ -9,18 +9,25 @@
 
 typedef struct Definitions Definitions;
 
-/* `upstream` is NULL if there is no server to ask.  Lives in the current memory context. */
+/*
+ * Creates an empty set of definitions in the current memory context. `upstream` is a connection for
+ * looking up unknown tables, or NULL if there is no server to ask.
+ */
 extern Definitions *definitions_create(const ServerInfo *server, Upstream *upstream);
 
-/* Takes a CREATE TABLE that the user gave.  Unless it names a database, it holds for any. */
+/*
+ * Records a CREATE TABLE that the user supplied.  If it names no database, it applies to a table of
+ * that name in every database.
+ */
 extern void definitions_declare(Definitions *definitions, const char *text);
 
-/* Parses a logged statement, and follows it. */
+/* Parses a logged statement, applies it to the known definitions, and returns it. */
 extern Statement *definitions_follow(Definitions *definitions, const QueryEvent *query);
 
 /*
- * What the log or the user has said of a table, else what the server has today, else NULL.  It
- * lasts as long as `definitions`.  *declared tells whether it is just as the user gave it.
+ * Returns a table's definition as the log or the user gave it, or else as the server has it now, or
+ * else NULL.  The result lasts as long as `definitions`.  *declared is set if the user supplied the
+ * definition and no logged DDL has changed it since.
  */
 extern const SchemaTable *definitions_find(Definitions *definitions, const TableName *name,
 										   bool *declared);

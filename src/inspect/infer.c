@@ -45,7 +45,10 @@ infer_labels(SchemaColumn *column, const LogColumn *logged)
 
 	if (logged->label_count == 0)
 	{
-		/* The integer kinds are in order of size. */
+		/*
+		 * Without labels, show the stored number as an unsigned integer of the same size.  The
+		 * arithmetic relies on the integer kinds being declared in order of size.
+		 */
 		column->kind = logged->size > 4 ? COLUMN_BIGINT : COLUMN_TINYINT + logged->size - 1;
 		column->is_unsigned = true;
 		return;

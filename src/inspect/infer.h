@@ -9,8 +9,9 @@
 #include "schema/table.h"
 
 /*
- * A column whose name is not logged is called @1, @2 and so on.  Without their metadata, integers
- * are signed, ENUM and SET are their numbers, and strings are text with no character set.
+ * Builds a definition from a table map alone.  Columns whose names are not logged are called @1, @2
+ * and so on.  Where the map lacks the optional metadata, integers are taken to be signed, ENUM and
+ * SET columns become integers, and strings are text with no character set.
  */
 extern SchemaTable *infer_definition(const TableMap *map);
 

@@ -2,8 +2,18 @@
  * inspect.c
  *		The events of a piece of a binary log, with no replication.
  *
- * The stream's reader sorts out what was committed.  There is no target to look anything up in, so
- * events say just what the log says: no cascade is derived, and a minimal image stays partial.
+ * This file implements read_binlog(), which shows the changes in a local log file or in a server's
+ * log.  It uses the same reader as replication (log/reader.c), which groups events into
+ * transactions and discards rolled-back work.  Rows are turned into events by the code that makes a
+ * table's change feed, and handed to the caller's callback.
+ *
+ * Rows are decoded by the table's definition if definitions.c has one that fits the table map, and
+ * otherwise by what the map itself says (infer.c).  The rows of a prepared XA transaction are held
+ * back until its XA COMMIT is read.
+ *
+ * Unlike replication, there is no Postgres table in which to look up rows, so the events show only
+ * what the log holds.  The effects of foreign key cascades are not derived, and columns that a
+ * minimal row image omits stay missing.
  */
 #include "postgres.h"
 
@@ -19,12 +29,14 @@
 #include "log/reader.h"
 #include "relation/names.h"
 
-/* In the body of a format event. */
-
-/* A server maps a table anew whenever it reopens it, so there is no end to the maps in a log. */
+/*
+ * The server gives a table a new id, and so a different table map, whenever it reopens the table.
+ * A log can therefore hold any number of distinct maps, and the cache of Decodings is emptied when
+ * it reaches this size.
+ */
 #define MAX_DECODINGS 500
 
-/* How the rows under one TABLE_MAP are read. */
+/* What is needed to decode the rows of one TABLE_MAP event.  Cached by the event's bytes. */
 typedef struct Decoding
 {
 	const Inspection *inspection;
@@ -49,7 +61,7 @@ typedef struct Walk
 	const ServerInfo *server;
 	MemoryContext context;
 	Definitions *definitions;
-	MemoryContext decoding_context; /* until the next statement */
+	MemoryContext decoding_context; /* holds `decodings`; reset when they are forgotten */
 	List *decodings;
 	List *prepared;
 	Prepared *preparing;
@@ -94,7 +106,11 @@ hand_over(void *arg, const FeedEvent *event)
 	decoding->inspection->take(decoding->inspection->arg, &decoding->table, event);
 }
 
-/* Sets the codec, and returns the key, which includes nothing if the log does not tell it. */
+/*
+ * Chooses the definition by which to decode a table map's rows, and sets up the codec for it.
+ * Returns the table's key, which has no columns if the definition had to be inferred from a map
+ * that names no primary key.
+ */
 static RowKey
 choose_definition(Walk *walk, Decoding *decoding)
 {
@@ -112,7 +128,11 @@ choose_definition(Walk *walk, Decoding *decoding)
 		problem =
 			layout_contradiction(decoding->map, definition, &decoding->codec, &row_end_column);
 
-		/* Without their hidden columns, the rows of a system-versioned table would mislead. */
+		/*
+		 * If a system-versioned table's row end column is hidden, the definition lacks it, and old
+		 * row versions would look like current rows.  Use an inferred definition then, which shows
+		 * every logged column.
+		 */
 		if (problem == NULL && row_end_column < definition->column_count)
 			return row_key_choose(definition, &no_options);
 		if (problem != NULL && declared)
@@ -242,7 +262,10 @@ follow_statement(Walk *walk, const SpooledStatement *spooled)
 	const Statement *statement = definitions_follow(walk->definitions, &query);
 	int step = statement->kind == STATEMENT_RENAME_TABLES ? 2 : 1;
 
-	/* Among these are the statements on accounts, which hold the hashes of passwords. */
+	/*
+	 * Do not show statements that affect no table.  They include account management statements,
+	 * whose text contains password hashes.
+	 */
 	if (statement->kind == STATEMENT_IRRELEVANT)
 		return;
 	forget_decodings(walk);
@@ -286,7 +309,10 @@ end_prepared(Walk *walk, const char *xid, bool committed)
 		return;
 	}
 
-	/* Its rows are before the start, and this is all that can be said of them. */
+	/*
+	 * The transaction was prepared before the point where we started reading, so we do not have its
+	 * rows.  Report just the commit.
+	 */
 	if (committed)
 		emit_statement(walk, (TableName){0}, FEED_DDL, psprintf("XA COMMIT %s", xid));
 }
@@ -414,7 +440,10 @@ describe_writer(const char *path)
 	return server;
 }
 
-/* Any offset will do for a start, since the file is read from its beginning. */
+/*
+ * The start offset need not be on an event boundary, because the file is read from its beginning
+ * and the reader skips the transactions before that offset.
+ */
 static Reader *
 open_reader(const Inspection *inspection)
 {

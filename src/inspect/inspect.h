@@ -18,9 +18,9 @@ typedef struct InspectedTable
 typedef struct Inspection
 {
 	Upstream *upstream; /* connected; NULL to read a local file */
-	const char *file;	/* the first of the server's, or the path */
-	uint64 start;		/* transactions from this offset on */
-	LogPoint stop;		/* and before this place, if valid; a local file has the number 0 */
+	const char *file;	/* the name of the server's first file to read, or a local path */
+	uint64 start;		/* show the transactions from this offset on */
+	LogPoint stop;		/* stop before this place, if valid; a local file has number 0 */
 	List *definitions;	/* texts of CREATE TABLE */
 	void (*take)(void *arg, const InspectedTable *table, const FeedEvent *event);
 	void *arg;
