@@ -2,9 +2,20 @@
  * apply.c
  *		Makes a new definition out of an old one and a statement's changes.
  *
- * The server ran the statement successfully.  So if something does not fit here, such as dropping a
- * column that is not there, our definition must differ from the server's.  We report that, and
- * never try to repair it.
+ * A "definition" is our model of a MySQL table (table.h), and "the server" is MySQL or MariaDB.
+ * The parser reduces CREATE TABLE or ALTER TABLE to lists of changes (changes.h).  apply_changes()
+ * applies them to a Draft in a fixed order: table options, columns, foreign keys, indexes and
+ * partitions.  Later steps depend on earlier ones; for example, columns inherit the table's
+ * collation, and keys refer to the new column numbers.  The old definition is never modified.
+ *
+ * A statement can have two special outcomes.  If we cannot tell what the new definition is, we
+ * record a `problem`, and return no definition.  If the definition is certain but the rows may have
+ * changed without row events, we record a `copy_reason`, which tells the caller that its copy of
+ * the rows cannot be trusted.
+ *
+ * The server ran the statement successfully.  So if a change does not fit, such as dropping a
+ * column that does not exist, our old definition must differ from the server's.  We report that as
+ * a problem, and never try to repair it.
  */
 #include "postgres.h"
 
@@ -38,7 +49,10 @@ draft_successor(const Draft *draft, int old_column)
 {
 	const SchemaTable *table = draft->table;
 
-	/* A column that is added under the name of one that goes takes its place in keys. */
+	/*
+	 * If a statement drops a column and adds another of the same name, the new column replaces the
+	 * old column in keys.
+	 */
 	for (int i = 0; i < table->column_count; i++)
 		if (draft->old_places[i] == old_column ||
 			(draft->old_places[i] < 0 &&
@@ -130,7 +144,10 @@ check_edits_used(Draft *draft)
 	{
 		const Edit *edit = &draft->changes->edits[i];
 
-		/* A constraint that is not known is a CHECK. */
+		/*
+		 * We do not keep CHECK constraints, so assume that DROP CONSTRAINT of an unknown name drops
+		 * a CHECK.
+		 */
 		if (!draft->edits_used[i] && !edit->conditional && edit->kind != EDIT_DROP_CONSTRAINT)
 			draft_fail(draft, psprintf("the table has nothing named \"%s\"", edit->name));
 	}

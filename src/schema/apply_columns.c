@@ -2,8 +2,13 @@
  * apply_columns.c
  *		The new list of columns.
  *
- * The server goes through the old columns first, and drops, replaces or edits each by its old
- * name.  Only then does it add and move columns, in the order written and by their new names.
+ * We follow the server's order of work, because it decides which column a name refers to.  The
+ * first pass, carry_over(), goes through the old columns, and drops, redefines or edits each by its
+ * old name.  The second pass, add_or_move(), adds columns and moves those with FIRST or AFTER.  It
+ * works in the order of the statement's text, and AFTER refers to the new names.
+ *
+ * Throughout, draft->old_places stays parallel to the new list of columns, and gives each column's
+ * number in the old table, or -1 for an added column.
  */
 #include "postgres.h"
 
@@ -24,9 +29,10 @@ insert_column(Draft *draft, int position, SchemaColumn column, int old_place)
 }
 
 /*
- * Without explicit_defaults_for_timestamp, a TIMESTAMP that loses its default may get
- * CURRENT_TIMESTAMP instead.  MySQL does not log that setting with such a statement, and in MariaDB
- * the outcome depends on the algorithm.
+ * Returns true if the server may have given the column a default of CURRENT_TIMESTAMP.  That can
+ * happen to a TIMESTAMP that loses its default while explicit_defaults_for_timestamp is off.  We
+ * cannot predict it: MySQL does not log that setting with such a statement, and in MariaDB the
+ * outcome depends on the ALTER algorithm.
  */
 static bool
 may_take_to_clock(const Draft *draft, const SchemaColumn *column)
@@ -61,7 +67,10 @@ edit_column(Draft *draft, SchemaColumn *column, bool is_old)
 		column->name = edit->new_name;
 }
 
-/* Keeps the old columns that stay, and notes for each change the column that it replaces. */
+/*
+ * The first pass: copies the old columns that remain in their places to the new list.  For each
+ * CHANGE or MODIFY, sets its entry in `replaced` to the number of the old column that it redefines.
+ */
 static void
 carry_over(Draft *draft, int *replaced)
 {
@@ -96,7 +105,10 @@ carry_over(Draft *draft, int *replaced)
 	}
 }
 
-/* MariaDB tests IF NOT EXISTS against the old table and the definitions before this one. */
+/*
+ * MariaDB tests IF NOT EXISTS against the old table, and against the columns that the same
+ * statement defines before `change`.
+ */
 static bool
 already_exists(const Draft *draft, const ColumnChange *change)
 {
@@ -136,7 +148,10 @@ add_or_move(Draft *draft, const ColumnChange *change, int old_place)
 	if (change->after && (position = schema_find_column(draft->table, change->after) + 1) == 0)
 		draft_fail(draft, psprintf("column \"%s\" is not known", change->after));
 
-	/* That key stays first or not by a setting of the session, which the log does not have. */
+	/*
+	 * Whether MySQL keeps its generated invisible primary key, my_row_id, in first place depends on
+	 * a session setting that is not logged.
+	 */
 	if (change->first && starts_with_generated_key(draft))
 		draft->copy_reason = "a column was placed before a generated invisible key";
 	column = column_define(draft, change);
@@ -145,8 +160,10 @@ add_or_move(Draft *draft, const ColumnChange *change, int old_place)
 }
 
 /*
- * MySQL logs explicit_defaults_for_timestamp only with a statement that defines a TIMESTAMP.  With
- * any other we take it to be on, as it was when the old columns were left without a default.
+ * Returns true if the statement is known to have run with explicit_defaults_for_timestamp off.
+ * MySQL logs that setting only with a statement that defines a TIMESTAMP column.  For other
+ * statements we assume that it is on, because any old TIMESTAMP column that needs a default and
+ * lacks one must have been defined with the setting on.
  */
 static bool
 gives_timestamps_defaults(const Draft *draft)
@@ -195,7 +212,12 @@ types_differ(const SchemaColumn *a, const SchemaColumn *b)
 		   (a->collation && strcmp(a->collation, b->collation) != 0);
 }
 
-/* A rebuild computes the column in its own session's zone, which is logged only if it was used. */
+/*
+ * Returns true if a generated column involves a TIMESTAMP and may have been recomputed in a
+ * different time zone.  Rebuilding a table recomputes the column in the zone of the session that
+ * ran the DDL.  The server logs that zone only if the statement used it, so we test whether the
+ * zone is known by converting an arbitrary time.
+ */
 static bool
 computed_in_another_zone(const Draft *draft, const SchemaColumn *column)
 {
@@ -210,7 +232,11 @@ computed_in_another_zone(const Draft *draft, const SchemaColumn *column)
 		   context->to_utc && context->to_utc(context->arg, "2000-01-01 00:00:00");
 }
 
-/* Follows renames in expressions, and notices when the server computes existing values anew. */
+/*
+ * Updates the expressions of generated columns for renamed columns.  Also sets copy_reason if the
+ * server may have changed existing values, by recomputing a generated column or by keeping the
+ * padding of a CHAR.
+ */
 static void
 review_computed_columns(Draft *draft)
 {

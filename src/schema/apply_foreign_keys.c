@@ -1,6 +1,11 @@
 /*
  * apply_foreign_keys.c
  *		The new list of foreign keys, and the names that the server gives them.
+ *
+ * A later DROP FOREIGN KEY refers to a key by name, so we must name unnamed keys exactly as the
+ * server does.  The name is "<table>_ibfk_<n>", or just "<n>" in newer MariaDB, where n continues
+ * from the highest such number in the old table.  Renaming a table also renames the keys whose
+ * names start with "<table>_ibfk_".
  */
 #include "postgres.h"
 
@@ -80,7 +85,10 @@ carry_over(Draft *draft, const SchemaForeignKey *old)
 		return;
 	if (draft_take_edit(draft, EDIT_DROP_CONSTRAINT, key.name))
 	{
-		/* MariaDB ignores this spelling whenever it goes about the statement by copying rows. */
+		/*
+		 * MariaDB ignores DROP CONSTRAINT for a foreign key if it executes the ALTER TABLE by
+		 * copying the table.  We cannot tell for sure whether it did.
+		 */
 		if (flavor_has(draft->context->flavor, TRAIT_DROP_CONSTRAINT_MAY_BE_IGNORED) &&
 			may_copy_rows(draft))
 			draft_fail(draft, psprintf("foreign key \"%s\" may not have been dropped", key.name));
@@ -175,7 +183,10 @@ apply_foreign_keys(Draft *draft)
 	for (int i = 0; i < draft->old->foreign_key_count; i++)
 		carry_over(draft, &draft->old->foreign_keys[i]);
 
-	/* Other engines accept whatever is said of foreign keys, and forget it. */
+	/*
+	 * Engines without foreign keys accept foreign key clauses and ignore them.  Dropping a key that
+	 * does not exist is therefore not an error there.
+	 */
 	if (!keeps_foreign_keys(draft->old))
 		for (int i = 0; i < changes->edit_count; i++)
 			draft->edits_used[i] |= changes->edits[i].kind == EDIT_DROP_FOREIGN_KEY;

@@ -2,9 +2,19 @@
  * apply_indexes.c
  *		The new list of indexes.
  *
- * As in the server, the old indexes that stay come first, and the new ones follow.  An index that
- * was made for a foreign key is then dropped if another can serve that key.  Last, the unnamed
- * indexes get names, and all are sorted.
+ * The names and the order of indexes must match the server's.  Later statements drop indexes by
+ * name, and in a table without a primary key, the order decides which unique key identifies the
+ * rows.  So we take the same steps as the server:
+ *
+ * 1) List the old indexes that remain, followed by the new indexes.
+ * 2) Drop each "implicit" index, meaning an index that the server made for a foreign key, if
+ *    another index can serve that key.
+ * 3) Adjust prefix lengths and other properties to the columns and the engine's limits.
+ * 4) Generate names for the unnamed indexes.
+ * 5) Sort the indexes.
+ *
+ * A stored definition (see render.c) is already in its final form, so steps 2, 3 and 5 are skipped
+ * for it.
  */
 #include "postgres.h"
 
@@ -14,10 +24,10 @@
 /* The servers allow 64 or 128. */
 #define MAX_INDEXES 256
 
-/* An SRID and a point's WKB. */
+/* The stored size of a POINT: a 4-byte SRID and 21 bytes of well-known binary (WKB). */
 #define POINT_SIZE 25
 
-/* What MariaDB records for a geometry in a hashed key. */
+/* The prefix length that MariaDB records for a geometry column in a hashed unique key. */
 #define HASHED_GEOMETRY_PREFIX 8
 
 static bool
@@ -116,9 +126,9 @@ labels_width(const SchemaColumn *column)
 }
 
 /*
- * Whether a column's old size stays in a key as a prefix length.  That happens when a new column
- * takes the old one's place.  In MySQL it also happens to a column whose labels were stored as a
- * number of another size.
+ * Returns true if the server keeps a column's old size in an index, as a prefix length.  This
+ * happens when a dropped column is replaced by a new column of the same name.  In MySQL it also
+ * happens to an ENUM or SET whose stored number differs in size from the text of its labels.
  */
 static bool
 size_becomes_prefix(const Draft *draft, const SchemaColumn *old, int column)
@@ -199,10 +209,11 @@ already_exists(const Draft *draft, const IndexChange *change)
 }
 
 /*
- * SHOW CREATE TABLE does not say which indexes were made for foreign keys, so we guess by their
- * names.  If we wrongly guess "implicit", our definition merely lacks an index.  The opposite
- * mistake could make us keep a unique key that the server has dropped, since the generated names
- * would differ.
+ * SHOW CREATE TABLE does not say which indexes were made for foreign keys, so we guess from their
+ * names and columns.  We prefer to err towards "implicit", because then our definition at worst
+ * lacks an index that the server still has.  If we kept an index that the server has dropped, later
+ * generated names would differ from the server's, and we could end up keeping a unique key that the
+ * server has dropped.
  */
 static bool
 looks_implicit(const Changes *changes, const IndexChange *change)
@@ -246,7 +257,10 @@ add_index(Draft *draft, const IndexChange *change)
 	draft->table->indexes[draft->table->index_count++] = index;
 }
 
-/* Whether MariaDB takes the index for a hash, because it was told to or the key is too long. */
+/*
+ * Returns true if MariaDB treats the index as a hash index: either USING HASH was given, or it is a
+ * unique key that is too long for the engine.
+ */
 static bool
 is_hashed(const Draft *draft, const SchemaIndex *index)
 {
@@ -266,7 +280,10 @@ is_hashed(const Draft *draft, const SchemaIndex *index)
 			(index->kind == INDEX_UNIQUE && size > key_size_limit(draft->table)));
 }
 
-/* Fits an index to its columns, and the columns of a primary key to it. */
+/*
+ * Adjusts an index's kind, prefix lengths and sort order to its columns, as the server does.  Also
+ * makes the columns of a primary key NOT NULL.
+ */
 static void
 fit_index(Draft *draft, SchemaIndex *index)
 {
@@ -274,7 +291,10 @@ fit_index(Draft *draft, SchemaIndex *index)
 	int limit = key_size_limit(table);
 	bool hashed = is_hashed(draft, index);
 
-	/* Current rows are unique without the end of their period, which MariaDB adds to each key. */
+	/*
+	 * MariaDB appends the row end column to each unique key of a system-versioned table.  We leave
+	 * it out, because the current rows are unique without it.
+	 */
 	if (index->kind <= INDEX_UNIQUE && index->part_count > 1)
 	{
 		int last = index->parts[index->part_count - 1].column;
@@ -316,7 +336,11 @@ fit_index(Draft *draft, SchemaIndex *index)
 		hashed && index->kind == INDEX_UNIQUE && strcmp(table->engine, "memory") != 0;
 }
 
-/* Whether `index` makes an implicit one needless.  A new one's prefixes count as written. */
+/*
+ * Returns true if `implicit` was made for a foreign key and `index` can serve that key instead.
+ * This runs before fit_index(), so a new index's prefix lengths are compared as the statement wrote
+ * them.
+ */
 static bool
 serves(const Draft *draft, const SchemaIndex *index, const SchemaIndex *implicit)
 {
@@ -393,7 +417,10 @@ name_index(Draft *draft, int number)
 		draft_fail(draft, psprintf("index \"%s\" exists already", index->name));
 }
 
-/* The server's order of unique keys, whose first it takes for a missing primary key. */
+/*
+ * Returns an index's rank in the server's sort order, lowest first.  The order of unique keys
+ * matters because the server uses the first suitable one in place of a missing primary key.
+ */
 static int
 rank(const SchemaTable *table, const SchemaIndex *index)
 {
@@ -412,7 +439,11 @@ rank(const SchemaTable *table, const SchemaIndex *index)
 	return 1 + 2 * nullable + partial;
 }
 
-/* A stable sort, as ties keep their order in the server.  The order of the rest means nothing. */
+/*
+ * Sorts indexes by rank.  The sort must be stable, because the server keeps unique keys of equal
+ * rank in their existing order.  The order of non-unique indexes has no meaning, so we sort those
+ * by name.
+ */
 static void
 sort_indexes(SchemaTable *table)
 {

@@ -2,8 +2,9 @@
  * apply_partitions.c
  *		The new list of partitions, and which of the old ones lost their rows.
  *
- * If a statement does not fit the partitions that we know, we forget the partitions.  Unlike a
- * column that does not fit, that casts no doubt on the rest of the definition.
+ * If a statement does not fit the partitions that we know, we set the table's partitioning to NULL,
+ * meaning unknown, which is always safe (see partitioning.h).  Unlike a mismatch in the columns,
+ * this does not invalidate the rest of the definition.
  */
 #include "postgres.h"
 
@@ -18,7 +19,10 @@ find_partition(const Partitioning *partitioning, const char *name)
 	return -1;
 }
 
-/* For each old partition, whether the statement names it.  NULL if it names one that is unknown. */
+/*
+ * Returns a flag for each old partition, set if the statement names it.  Returns NULL if the old
+ * partitions are unknown, or if the statement names a partition that is not among them.
+ */
 static bool *
 named_partitions(const Draft *draft)
 {
@@ -38,8 +42,9 @@ named_partitions(const Draft *draft)
 }
 
 /*
- * The old partitions without those that are `gone`, and with the `added` ones in their place or
- * else at the end.  Either may be NULL.
+ * Returns the old partitioning without the partitions flagged in `gone`. The `added` partitions
+ * take the place of the first removed partition, or go at the end if none is removed.  Both `gone`
+ * and `added` may be NULL.  Returns NULL if that leaves no partitions, or too many.
  */
 static Partitioning *
 replace_partitions(const Partitioning *old, const bool *gone, const Partitioning *added)
@@ -62,8 +67,9 @@ replace_partitions(const Partitioning *old, const bool *gone, const Partitioning
 }
 
 /*
- * A list with an unknown value may be MariaDB's DEFAULT partition.  That keeps its rows when
- * another partition comes to list their value, so the values no longer say where a row is.
+ * A LIST partition whose first value is unknown may be MariaDB's DEFAULT partition.  Rows stay in
+ * the DEFAULT partition even when a partition for their value is added later.  After that, a row's
+ * value no longer tells which partition holds it.
  */
 static bool
 may_have_default(const Partitioning *partitioning)
@@ -84,7 +90,7 @@ add_partitions(const Draft *draft)
 		(added = partitioning_read_additions(draft->changes, old)) == NULL)
 		return NULL;
 
-	/* With IF NOT EXISTS, MariaDB adds none of them if one exists. */
+	/* With IF NOT EXISTS, MariaDB adds none of the partitions if any of them already exists. */
 	for (int i = 0; i < added->partition_count; i++)
 		if (find_partition(old, added->partitions[i].name) >= 0)
 			return draft->changes->partitions.conditional ? old : NULL;
@@ -123,7 +129,10 @@ lists_old_values(const Partitioning *old, const bool *replaced, const Partitioni
 	return true;
 }
 
-/* New ranges must cover the old.  But rows whose value the new lists leave out are deleted. */
+/*
+ * Reorganizing RANGE partitions loses no rows, because the new ranges must cover the old ranges.
+ * With LIST partitions, the server deletes the rows whose value is in none of the new lists.
+ */
 static Partitioning *
 reorganize_partitions(Draft *draft)
 {
@@ -153,7 +162,11 @@ empty_partitions(Draft *draft, bool drops)
 	return drops ? replace_partitions(old, draft->emptied_partitions, NULL) : old;
 }
 
-/* The servers differ in whether the expression follows a column that is renamed. */
+/*
+ * Returns true if every column in the partitioning expression survives under the same name.
+ * Servers differ in whether they update the expression when a column is renamed, so the caller
+ * forgets the partitioning otherwise.
+ */
 static bool
 keeps_partitioning_columns(const Draft *draft)
 {

@@ -73,7 +73,10 @@ typedef enum EditKind
 	EDIT_DROP_CONSTRAINT
 } EditKind;
 
-/* A small change to something that is named as it was before the statement. */
+/*
+ * A clause that drops, renames or adjusts a column, index or constraint without redefining it.
+ * `name` is the object's name before the statement.
+ */
 typedef struct Edit
 {
 	EditKind kind;
@@ -92,7 +95,7 @@ typedef struct IndexChange
 
 typedef struct ForeignKeyChange
 {
-	SchemaForeignKey key; /* likewise; the parent's database is NULL unless it was written */
+	SchemaForeignKey key; /* its name and parent database are NULL unless written */
 	const char **columns;
 	bool conditional;
 } ForeignKeyChange;
@@ -122,9 +125,9 @@ typedef struct PartitionChange
 	PartitionAction action;
 	bool conditional;
 	int name_count;
-	const char **names; /* of the old partitions that it is about */
+	const char **names; /* the old partitions that the statement names */
 	const char *text;	/* normalised: what follows PARTITION BY, or the list of new partitions */
-	bool has_lists;		/* that text has VALUES IN */
+	bool has_lists;		/* `text` contains VALUES IN */
 } PartitionChange;
 
 typedef struct StatementBody
@@ -135,7 +138,7 @@ typedef struct StatementBody
 	const char *problem;
 	const char *copy_reason;
 
-	int action_count; /* of an ALTER TABLE, with those that change nothing here */
+	int action_count; /* clauses of an ALTER TABLE, including those that we ignore */
 	int column_count;
 	ColumnChange *columns;
 	int edit_count;
@@ -167,7 +170,7 @@ extern bool parse_charset_attribute(Parser *parser, CharsetClause *clause);
 extern Literal parse_default(Parser *parser);
 extern Literal parse_label(Parser *parser);
 
-/* parse_column.c: reads from the type on. */
+/* parse_column.c: reads a column's definition, starting after its name. */
 extern ColumnChange *parse_column(Parser *parser, Changes *changes, const char *name,
 								  bool conditional);
 

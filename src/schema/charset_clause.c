@@ -59,7 +59,10 @@ collation_choose(const StatementContext *context, CharsetClause clause, const ch
 	const char *collation = modern_name(clause.collation);
 	bool is_named = collation && !is_default(collation);
 
-	/* These of MariaDB's leave the character set to their surroundings. */
+	/*
+	 * MariaDB's uca1400 collations can be named without a character set.  The character set then
+	 * comes from the CHARACTER SET clause, or is inherited.
+	 */
 	bool is_relative = is_named && strncmp(collation, "uca1400_", 8) == 0;
 
 	inherited = modern_name(inherited);

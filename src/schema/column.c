@@ -44,7 +44,7 @@ length_prefix_for(int64 size)
 	return size < (1 << 8) ? 1 : size < (1 << 16) ? 2 : size < (1 << 24) ? 3 : 4;
 }
 
-/* Whether the text is sure to survive in the character set. */
+/* Returns false if the character set is known to lack a character of the UTF-8 text. */
 static bool
 charset_holds(const char *name, Bytes text)
 {
@@ -56,7 +56,10 @@ charset_holds(const char *name, Bytes text)
 	if (!charset || bytes_are_ascii(text))
 		return true;
 
-	/* The repertoires of East Asian character sets are too large to list for each label. */
+	/*
+	 * List the characters of a single-byte set.  The East Asian sets are too large to list for each
+	 * label, so they are assumed to hold any text.
+	 */
 	initStringInfo(&repertoire);
 	if (charset_max_char_size(charset) == 1)
 		for (int byte = 1; byte < 256; byte++)
@@ -88,7 +91,10 @@ literal_to_text(const Literal *literal, const char *charset, Bytes *text)
 	return bytes_to_utf8(literal->value, source, text) && charset_holds(charset, *text);
 }
 
-/* Text in the character set "binary" is one of the binary types. */
+/*
+ * Sets a column's collation and character set.  With the collation "binary", CHAR, VARCHAR and TEXT
+ * become BINARY, VARBINARY and BLOB, as they do in the server.
+ */
 static void
 set_collation(SchemaColumn *column, const char *collation)
 {
@@ -119,7 +125,10 @@ promote_long_varchar(const Draft *draft, SchemaColumn *column, int old_char_size
 	{
 		column->kind = column->kind == COLUMN_VARCHAR ? COLUMN_TEXT : COLUMN_BLOB;
 
-		/* When MySQL 8 converts a column, it takes the characters for bytes of the old set. */
+		/*
+		 * In CONVERT TO, MySQL 8 treats the declared number of characters as a number of bytes in
+		 * the old character set.
+		 */
 		if (flavor_has(draft->context->flavor, TRAIT_CONVERTS_LENGTH_AS_BYTES))
 			size = (int64) column->length / old_char_size * column_char_size(column);
 		column->length = length_prefix_for(size);
@@ -191,7 +200,10 @@ column_define(Draft *draft, const ColumnChange *change)
 		!(column.generated && flavor_has(context->flavor, TRAIT_GENERATED_TIMESTAMP_IS_NULLABLE)))
 		column.not_null = true;
 
-	/* In MySQL, a NULL that follows AUTO_INCREMENT holds. */
+	/*
+	 * MariaDB makes an AUTO_INCREMENT column NOT NULL regardless.  In MySQL, a NULL attribute after
+	 * AUTO_INCREMENT keeps the column nullable.
+	 */
 	column.not_null |= column.auto_increment &&
 					   flavor_has(context->flavor, TRAIT_AUTO_INCREMENT_IS_NOT_NULL) &&
 					   !context->shown;
@@ -237,7 +249,10 @@ column_convert(Draft *draft, SchemaColumn *column)
 	}
 	promote_long_varchar(draft, column, old_char_size);
 
-	/* Some servers keep the bytes of labels, and read them in the new character set. */
+	/*
+	 * Some servers do not convert labels, but reinterpret their bytes in the new character set.  So
+	 * the result is certain only if a label has the same bytes in both sets.
+	 */
 	for (int i = 0; i < column->label_count; i++)
 		if (!has_same_bytes(column->labels[i], old_charset,
 							collation_charset_name(draft->conversion)))

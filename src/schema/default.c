@@ -2,8 +2,14 @@
  * default.c
  *		Turns a default as it was written into the value that the server stores.
  *
- * The statement succeeded, so the value is in range.  Only conversions whose outcome is certain are
- * made here; any other literal is kept as an expression, which no one will try to evaluate.
+ * The log does not hold the values that ADD COLUMN gives to existing rows, and a minimal row image
+ * omits columns that took their default.  So a constant default must be exactly the value that the
+ * server stores, after its rounding, padding and conversion of character sets.
+ *
+ * The statement succeeded, so the value is known to be in range.  We make only those conversions
+ * whose outcome is certain.  The helpers return NULL or false for anything else, and default_set()
+ * then keeps the literal's text as a DEFAULT_EXPRESSION, which says that only the server knows the
+ * value.
  */
 #include "postgres.h"
 
@@ -18,7 +24,11 @@
 
 #define DIGITS "0123456789"
 
-/* Rounds a plain decimal number half away from zero.  A negative scale keeps the number's own. */
+/*
+ * Rounds a decimal number without an exponent to `scale` digits, half away from zero.  If `scale`
+ * is negative, the number keeps the digits that it has.  Returns NULL if the text is not such a
+ * number.
+ */
 static char *
 round_decimal(const char *text, int scale)
 {
@@ -35,7 +45,7 @@ round_decimal(const char *text, int scale)
 	if (scale < 0)
 		scale = fraction_length;
 
-	/* One digit more in front takes the carry. */
+	/* An extra leading digit leaves room for a carry from rounding. */
 	length = 1 + whole_length + scale;
 	digits = palloc0(length + 1);
 	memset(digits, '0', length);
@@ -66,7 +76,11 @@ bytes_as_number(Bytes bytes)
 	return psprintf(UINT64_FORMAT, value);
 }
 
-/* The literal as a C string, for a type that reads numbers and strings alike.  Or NULL. */
+/*
+ * Returns the literal's text without surrounding spaces, for a column type that treats numbers and
+ * strings alike.  Returns NULL for a hexadecimal or binary literal, or for text that is invalid or
+ * has a NUL.
+ */
 static const char *
 plain_text(const Literal *literal)
 {
@@ -132,7 +146,7 @@ approximate_number(const SchemaColumn *column, const char *text)
 	return fabs(value) <= FLT_MAX ? float_to_shortest_decimal((float) value) : NULL;
 }
 
-/* A number that is written as a whole one from 0 to 2^63, or -1. */
+/* Parses a string of 1 to 18 digits, which always fits an int64.  Returns -1 for anything else. */
 static int64
 whole_number(const char *text)
 {
@@ -200,7 +214,10 @@ address_value(int family, const char *text)
 	return pstrdup(printed);
 }
 
-/* The value of a type whose text holds no NULs, or NULL. */
+/*
+ * Returns the stored value as a C string, for a type other than the string types, ENUM and SET.
+ * Returns NULL if the value is not certain.
+ */
 static const char *
 scalar_value(const Draft *draft, const SchemaColumn *column, const Literal *literal)
 {
@@ -311,7 +328,10 @@ enum_value(const SchemaColumn *column, const Literal *literal, Bytes *value)
 {
 	int64 number = -1;
 
-	/* A number is a label's position, unless the server first converts it to a wide string. */
+	/*
+	 * A number normally selects a label by position.  But in UCS-2, UTF-16 and UTF-32 the server
+	 * first converts the number to a string, and then looks for a label with that text.
+	 */
 	if (literal->kind == LITERAL_DECIMAL && column_charset_extends_ascii(column->charset))
 		number = whole_number(literal->value.data) - 1;
 	else if (literal->kind == LITERAL_DECIMAL)
@@ -359,13 +379,17 @@ set_value(const SchemaColumn *column, const Literal *literal, Bytes *value)
 	return true;
 }
 
-/* Whether a literal may stand for something other than it says. */
+/* Returns true if the default's real value may differ from the literal that we read. */
 static bool
 is_doubtful(const Draft *draft, const SchemaColumn *column, const Literal *literal)
 {
 	Bytes value = literal->value;
 
-	/* MySQL keeps these as text, which it prints unreliably and reads in each session's zone. */
+	/*
+	 * MySQL keeps a default in parentheses as the text of an expression.  It may misprint
+	 * backslashes and non-ASCII characters in that text, the latter as '?', and it evaluates a
+	 * TIMESTAMP in the time zone of each session.
+	 */
 	return literal->parenthesized &&
 		   flavor_has(draft->context->flavor, TRAIT_KEEPS_DEFAULTS_AS_TEXT) &&
 		   (!bytes_are_ascii(value) || memchr(value.data, '\\', value.length) ||
@@ -373,7 +397,11 @@ is_doubtful(const Draft *draft, const SchemaColumn *column, const Literal *liter
 			column->kind == COLUMN_TIMESTAMP);
 }
 
-/* Other documents are left to the server, which has its own ways with numbers. */
+/*
+ * Recognizes an empty array or object as the default of a JSON column, and otherwise returns NULL.
+ * We do not evaluate other documents, because the server may store their numbers differently from
+ * how they were written.
+ */
 static const char *
 empty_document(const SchemaColumn *column, const Literal *literal)
 {

@@ -1,6 +1,10 @@
 /*
  * default_temporal.c
  *		Dates and times as defaults.
+ *
+ * The servers accept many spellings of a date or time.  We read only the common, unambiguous forms,
+ * and return NULL for the rest, so that default.c treats the value as unknown.  The result is spelt
+ * as SELECT prints it, with a TIMESTAMP converted from the session's time zone to UTC.
  */
 #include "postgres.h"
 
@@ -15,7 +19,7 @@ typedef struct Moment
 	const char *fraction; /* its digits */
 } Moment;
 
-/* Reads a field of so many digits. */
+/* Reads up to `most` digits as a number.  Returns false if there are fewer than `fewest`. */
 static bool
 read_field(const char **text, int fewest, int most, int *value)
 {
@@ -78,7 +82,7 @@ read_datetime(const char *text, bool is_number, Moment *moment)
 		return true;
 	if (digits == 8 || digits == 14)
 	{
-		/* As a number, one with leading zeros has a year of two digits. */
+		/* A number loses its leading zeros, so the server would read a two-digit year here. */
 		if (is_number && *text == '0')
 			return false;
 		read_field(&text, 4, 4, &moment->date[0]);
@@ -93,7 +97,10 @@ read_datetime(const char *text, bool is_number, Moment *moment)
 	return *text == '\0' || (skip_one_of(&text, " T") && read_clock(text, 2, moment));
 }
 
-/* The fraction with its point, fitted to the scale.  NULL if rounding reaches the seconds. */
+/*
+ * Rounds or truncates fractional seconds to `scale` digits, as the server and its sql_mode dictate,
+ * and returns them with the decimal point.  Returns NULL if rounding would carry into the seconds.
+ */
 static const char *
 fit_fraction(const StatementContext *context, const char *digits, int scale)
 {
@@ -103,7 +110,7 @@ fit_fraction(const StatementContext *context, const char *digits, int scale)
 	int length = strlen(digits);
 	char *fraction = psprintf(".%.*s", scale, "000000");
 
-	/* Beyond microseconds the servers round twice. */
+	/* With more than six digits the servers round twice, which we do not imitate. */
 	if (length > 6)
 		return NULL;
 	memcpy(fraction + 1, digits, Min(length, scale));

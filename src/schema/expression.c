@@ -1,6 +1,15 @@
 /*
  * expression.c
  *		Expressions, kept as normalised text and never evaluated.
+ *
+ * A definition holds expressions for generated columns, defaults, functional indexes and
+ * partitioning.  To follow DDL, we only need to compare them, and to find and rename the columns in
+ * them.  So this file treats an expression as a list of tokens with balanced parentheses, and knows
+ * no operators or functions. (syntax.h parses expressions into trees, for translation to Postgres.)
+ *
+ * "Normalised text" is that list printed in a fixed way: names in lower case and quoted only if
+ * their characters require it, strings in UTF-8, and no blanks next to symbols.  It can be read
+ * again without knowing the session that ran the statement.
  */
 #include "postgres.h"
 
@@ -22,7 +31,7 @@ take_token(Parser *parser, Expression *expression)
 	*APPEND(expression->tokens, expression->count) = token;
 }
 
-/* Takes all up to the token that closes the one at hand. */
+/* Takes the current token.  If it is `open`, takes everything through the matching `close`. */
 static void
 take_group(Parser *parser, Expression *expression, const char *open, const char *close)
 {
@@ -94,7 +103,7 @@ strip_parentheses(Expression expression)
 		   token_is(expression.tokens[expression.count - 1 - trailing], ")"))
 		trailing++;
 
-	/* Those that close early do not enclose the whole. */
+	/* A leading parenthesis that closes before the end, as in "(a) + (b)", must stay. */
 	depth = enclosing;
 	for (int i = enclosing; i < expression.count - trailing; i++)
 	{
@@ -189,7 +198,7 @@ expression_parse_text(Parser *parser)
 	return text;
 }
 
-/* Takes the next token, and gives the number of the column that it names, or -1. */
+/* Takes the next token.  Returns the number of the column that it names, or -1. */
 static int
 take_column(Parser *parser, Expression *expression, const SchemaTable *table)
 {

@@ -4,6 +4,11 @@
  *
  * The text is read in the client's character set and not converted first, because a string may
  * hold raw bytes, and in some character sets a trailing byte looks like a quote or a backslash.
+ *
+ * The tokens also depend on the session's sql_mode, which decides what double quotes and
+ * backslashes mean, and on the server's version.  A "version comment" is a block comment that
+ * starts with "!" and an optional version number.  A server of at least that version executes its
+ * content, so we must read that content as part of the statement too.
  */
 #include "postgres.h"
 
@@ -77,7 +82,7 @@ lexer_init(Lexer *lexer, const char *text, size_t length, const StatementContext
 	initStringInfo(&lexer->scratch);
 }
 
-/* The byte so far ahead, or NUL past the end. */
+/* Returns the byte `ahead` bytes after the current position, or NUL past the end. */
 static char
 peek(const Lexer *lexer, size_t ahead)
 {
@@ -110,7 +115,10 @@ skip_digits(const Lexer *lexer, size_t ahead)
 	return ahead;
 }
 
-/* Skips to the end of a comment, which may hold `levels` more inside it. */
+/*
+ * Skips to the end of a block comment, in which further comments may be nested `levels` deep.
+ * Returns false if the comment is not closed.
+ */
 static bool
 skip_comment_body(Lexer *lexer, int levels)
 {
@@ -135,7 +143,11 @@ skip_comment_body(Lexer *lexer, int levels)
 	return false;
 }
 
-/* Skips a comment, or only the opening of one whose content this server runs. */
+/*
+ * Skips a block comment.  If it is a version comment that this server executes, skips only its
+ * opening, so that the content is read as tokens.  Returns false if a skipped comment is not
+ * closed.
+ */
 static bool
 skip_block_comment(Lexer *lexer)
 {
@@ -158,7 +170,10 @@ skip_block_comment(Lexer *lexer)
 	while (digits-- > 0)
 		version = version * 10 + (*lexer->next++ - '0');
 
-	/* MariaDB leaves to MySQL what MySQL added after they parted. */
+	/*
+	 * MariaDB ignores version comments for MySQL 5.7 and later, although its own version number is
+	 * higher.
+	 */
 	if (version > context->flavor.version ||
 		(context->flavor.mariadb && !for_mariadb && version >= 50700 && version <= 99999))
 		return skip_comment_body(lexer, 1);
@@ -361,7 +376,7 @@ lexer_next(Lexer *lexer)
 	}
 	if (c == 'n' && peek(lexer, 1) == '\'')
 	{
-		/* N'...' is short for an introducer. */
+		/* N'...' means the same as _utf8mb3'...', so return that character set introducer. */
 		lexer->next++;
 		return (Token){TOKEN_WORD, bytes_of("_utf8mb3")};
 	}

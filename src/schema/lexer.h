@@ -46,8 +46,8 @@ typedef struct Lexer
 	const char *next;
 	const char *end;
 	bool in_version_comment;
-	const char *name_end;	/* of the last word or name */
-	const char *name_start; /* just past a dot that follows one */
+	const char *name_end;	/* just past the last word or name */
+	const char *name_start; /* just past the last dot; a word here is always a name */
 	StringInfoData scratch;
 } Lexer;
 

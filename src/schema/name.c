@@ -8,7 +8,10 @@
 
 #include "schema/table.h"
 
-/* Every `step`th code point from `first` to `last` is a capital, `offset` from its small letter. */
+/*
+ * Every `step`th code point from `first` to `last` is a capital letter, and adding `offset` to it
+ * gives its lower-case form.
+ */
 typedef struct CaseRange
 {
 	uint16 first;
@@ -55,7 +58,10 @@ static const CaseRange case_ranges[] = {
 	{0xFF21, 0xFF3A, 1, 32},
 };
 
-/* Takes one character, in lower case.  A byte that is not UTF-8 is taken for a character. */
+/*
+ * Advances past one character, and returns it in lower case.  A byte that does not start a complete
+ * UTF-8 sequence counts as a character by itself.
+ */
 static pg_wchar
 take_folded(const char **text)
 {

@@ -216,7 +216,10 @@ parse_partition_action(Parser *parser, Statement *statement)
 	return true;
 }
 
-/* These stand last or alone, and may hold commas of their own. */
+/*
+ * Parses an action on partitions or tablespaces, if one comes next.  Such an action is the last or
+ * only action of its statement and may contain commas, so it consumes the rest of the text.
+ */
 static bool
 parse_storage_action(Parser *parser, Statement *statement)
 {
@@ -250,7 +253,7 @@ parse_storage_action(Parser *parser, Statement *statement)
 	return true;
 }
 
-/* Skips a clause that only says how to go about it. */
+/* Skips an ALGORITHM or LOCK clause, which only says how the server executes the statement. */
 static bool
 skip_method(Parser *parser)
 {

@@ -17,7 +17,10 @@ parse_generation(Parser *parser, SchemaColumn *column)
 		column->generated = expression_parse_text(parser);
 }
 
-/* MariaDB's JSON is whatever has this check, and no other, in the column's own definition. */
+/*
+ * MariaDB has no real JSON type.  A LONGTEXT column counts as JSON if the CHECK in its own
+ * definition is exactly json_valid() of that column.
+ */
 static void
 parse_check(Parser *parser, Changes *changes, ColumnChange *change)
 {
@@ -143,7 +146,7 @@ parse_column(Parser *parser, Changes *changes, const char *name, bool conditiona
 	while (parse_attribute(parser, changes, change, &primary, &unique))
 		;
 
-	/* MariaDB makes only the stronger of the two. */
+	/* For a column that is both PRIMARY KEY and UNIQUE, MariaDB creates only the primary key. */
 	if (primary)
 		changes_add_column_key(changes, change, INDEX_PRIMARY);
 	if (unique && !(primary && parser->context->flavor.mariadb))

@@ -33,7 +33,10 @@ typedef struct Infix
 	Precedence precedence;
 } Infix;
 
-/* Each comes before those that it begins with.  A pattern cannot hold "|"; see find_infix(). */
+/*
+ * The first match wins, so an operator must come before any operator that is a prefix of it.  The
+ * operator "|" is handled in find_infix(), because "|" separates alternatives in a pattern.
+ */
 static const Infix infixes[] = {
 	{"OR", "or", BINDS_OR},
 	{"XOR", "xor", BINDS_XOR},
@@ -99,7 +102,10 @@ parse_sort_key(Parser *parser)
 	return make_call(parser, parser_accept(parser, "DESC") ? "desc" : "asc", key, NULL);
 }
 
-/* A frame is spelled alike in Postgres, unless it has an INTERVAL, so its words are just kept. */
+/*
+ * A window frame has the same syntax in Postgres, so we keep its words without parsing them.  A
+ * frame with an INTERVAL would need translating, and is not accepted.
+ */
 static Syntax *
 read_frame(Parser *parser)
 {
@@ -389,7 +395,10 @@ read_right_side(Parser *parser, Syntax *left, const Infix *infix)
 	}
 	right = read_operation(parser, infix->precedence + 1);
 
-	/* A long chain of conditions would make too high a tree. */
+	/*
+	 * Collect a chain of the same AND, OR or XOR in one node.  As nested nodes, a long chain would
+	 * exceed MAX_SYNTAX_DEPTH.
+	 */
 	if (infix->precedence <= BINDS_AND && syntax_is_call(left, infix->name))
 		return syntax_add(parser, left, right);
 	return make_call(parser, infix->name, left, right);
@@ -414,7 +423,7 @@ read_negated(Parser *parser)
 	return read_operation(parser, BINDS_NOT);
 }
 
-/* Reads on as long as the operators bind at least so tightly. */
+/* Reads an expression, stopping at the first operator whose precedence is below `least`. */
 static Syntax *
 read_operation(Parser *parser, Precedence least)
 {

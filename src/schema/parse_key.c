@@ -94,7 +94,7 @@ parse_index_option(Parser *parser, IndexChange *index)
 	return true;
 }
 
-/* Reads an index from its list of parts on, and adds it. */
+/* Reads the rest of an index, starting at its list of columns, and adds it to `changes`. */
 void
 parse_index_body(Parser *parser, Changes *changes, IndexChange *index)
 {
@@ -162,7 +162,10 @@ parse_references(Parser *parser, Changes *changes, ForeignKeyChange foreign_key,
 		key->parent_name = parser_table_word(parser);
 	}
 
-	/* With no list MariaDB means columns of the same names, and MySQL the parent's primary key. */
+	/*
+	 * If the parent's columns are not listed, MariaDB uses the columns with the same names as the
+	 * child's.  MySQL uses the parent's primary key, which we do not know here.
+	 */
 	if (parser_at(parser, "("))
 		key->parent_columns = parse_names(parser, &parent_count);
 	else if (parser->context->flavor.mariadb)
@@ -237,7 +240,10 @@ parse_period(Parser *parser, Changes *changes)
 		changes->period = (Period){name, columns[0], columns[1]};
 }
 
-/* Reads an element of a table, unless it is a column. */
+/*
+ * Reads an index, constraint or period.  Returns false, having read nothing, if the next element of
+ * the table is a column.
+ */
 bool
 parse_constraint(Parser *parser, Changes *changes)
 {

@@ -52,8 +52,9 @@ read_number(const Token *tokens, int count, Literal *literal)
 }
 
 /*
- * MariaDB has made LOCALTIME a time of day, and then LOCALTIMESTAMP a function of its own, which
- * does not take on the precision of its column.
+ * Returns true if the name is a synonym of NOW().  Newer versions of MariaDB have fewer synonyms:
+ * LOCALTIME became a time of day, and later LOCALTIMESTAMP became a separate function, which does
+ * not adopt the precision of its column.
  */
 static bool
 names_now(const StatementContext *context, Token name, bool called)
@@ -80,7 +81,10 @@ read_now(const StatementContext *context, const Token *tokens, int count, Litera
 	return true;
 }
 
-/* Reads strings that follow each other, with the introducer or type that may precede them. */
+/*
+ * Reads adjacent strings as one literal.  They may be preceded by a character set introducer such
+ * as _latin1, or by DATE, TIME or TIMESTAMP.
+ */
 static bool
 read_string(const Parser *parser, const Token *tokens, int count, Literal *literal)
 {
@@ -119,7 +123,10 @@ read_string(const Parser *parser, const Token *tokens, int count, Literal *liter
 	return true;
 }
 
-/* The server converts a string to the connection's character set, and may lose some of it. */
+/*
+ * Returns true if the server had to convert a non-ASCII string from the client's character set to
+ * the connection's.  Characters may have been lost in that conversion, so the value is not certain.
+ */
 static bool
 is_converted_on_entry(const Parser *parser, const Literal *literal)
 {

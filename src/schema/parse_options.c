@@ -99,7 +99,11 @@ parse_table_option(Parser *parser, Changes *changes)
 	return true;
 }
 
-/* Collects PARTITION BY for partitioning.c.  Only a query, or the mark of one, can follow it. */
+/*
+ * Collects the text of a PARTITION BY clause, for partitioning.c to parse.  The clause ends with
+ * the statement, or at the query of CREATE TABLE ... SELECT, or at the START TRANSACTION that MySQL
+ * logs in place of that query.
+ */
 void
 parse_partitioning(Parser *parser, Changes *changes)
 {

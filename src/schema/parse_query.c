@@ -91,7 +91,7 @@ read_factor(Parser *parser)
 						node;
 }
 
-/* The servers turn a RIGHT JOIN around. */
+/* The servers print a RIGHT JOIN as a LEFT JOIN with its sides swapped, so we never see one. */
 static Syntax *
 read_joins(Parser *parser)
 {

@@ -6,7 +6,10 @@
 
 #include "schema/changes.h"
 
-/* The longest VARCHAR that can be asked for; the server makes a LONGTEXT of any longer. */
+/*
+ * Declared lengths are capped at this value.  That does not change the resulting type, because the
+ * server turns a VARCHAR of this length or more into a LONGTEXT.
+ */
 #define MAX_DECLARED_LENGTH (1 << 24)
 
 #define FLOAT_MANTISSA_BITS 24
@@ -72,7 +75,11 @@ parse_geometry_type(Parser *parser)
 	return NULL;
 }
 
-/* MariaDB lets a type say whose meaning it has, in place of the session's mode. */
+/*
+ * In MariaDB a type name can be qualified, as in oracle_schema.date, to choose its meaning
+ * regardless of the session's sql_mode.  Reads any such qualifier, and returns the sql_mode under
+ * which to interpret the type name.
+ */
 static uint64
 parse_type_schema(Parser *parser)
 {

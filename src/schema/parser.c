@@ -245,7 +245,7 @@ parser_comment(Parser *parser)
 	char *comment = palloc0(strlen(text) + 1);
 	char *out = comment;
 
-	/* The server's dictionary is in utf8mb3. */
+	/* The server stores comments in utf8mb3, so a four-byte character becomes '?'. */
 	while (*text)
 	{
 		int size = pg_utf_mblen((const unsigned char *) text);

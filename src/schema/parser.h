@@ -2,16 +2,17 @@
  * parser.h
  *		A cursor over tokens, and the phrases that every part of the grammar uses.
  *
- * Failure sticks: once `problem` is set the input seems to have ended, so that a caller need not
- * check after each step.  Nothing in the grammar of DDL recurses, and every list is bounded, which
- * keeps time linear in the length of the statement.
+ * The parser reports failure by setting `problem`, and does not raise an error.  From then on it
+ * behaves as if the input had ended, so callers need not check for failure after each step.  The
+ * DDL grammar has no recursion, and every list has a maximum length, which keeps the time linear in
+ * the length of the statement.
  */
 #ifndef SCHEMA_PARSER_H
 #define SCHEMA_PARSER_H
 
 #include "schema/lexer.h"
 
-/* All of these lie above what the servers accept. */
+/* These limits guard against runaway input.  All are above what the servers accept. */
 #define MAX_NESTING 65536  /* parentheses inside each other */
 #define MAX_ELEMENTS 8192  /* columns, keys or actions of one kind */
 #define MAX_KEY_PARTS 128  /* columns of one key */
@@ -23,13 +24,16 @@ typedef struct Parser
 	const StatementContext *context;
 	bool stored; /* reading schema_render()'s form */
 	const char *problem;
-	int depth; /* of the recursion of syntax.h */
+	int depth; /* current nesting of syntax_descend() calls */
 	Lexer lexer;
 	Token ahead[MAX_LOOKAHEAD];
 	int ahead_count;
 } Parser;
 
-/* Adds a zeroed element to an array that was built by this macro alone, and points to it. */
+/*
+ * Appends a zeroed element to an array, and returns a pointer to it.  The capacity is inferred from
+ * the count, so the array must have been built by this macro alone.
+ */
 #define APPEND(array, count)                                                                       \
 	((array) = array_grow((array), (count), sizeof(*(array))), &(array)[(count)++])
 extern void *array_grow(void *array, int count, size_t element_size);
@@ -61,16 +65,16 @@ extern TableName parser_table_name(Parser *parser);
 /* A column's name, which may be qualified. */
 extern const char *parser_column_name(Parser *parser);
 
-/* A name or a string, in lower case: an engine, a character set. */
+/* Reads a name or a string, such as an engine or a character set, and folds it to lower case. */
 extern const char *parser_setting(Parser *parser);
 
-/* A number without its fraction, up to the largest length of a column. */
+/* Reads a number, ignoring any fraction.  Fails above PG_UINT32_MAX, the longest column length. */
 extern int64 parser_integer(Parser *parser);
 
 /* A string as UTF-8. */
 extern Bytes parser_text(Parser *parser);
 
-/* A comment as the server keeps it, or NULL if it is empty. */
+/* Reads the string of a COMMENT clause as the server stores it.  Returns NULL if it is empty. */
 extern const char *parser_comment(Parser *parser);
 
 /* Skips one token, or all that is between a pair of parentheses. */

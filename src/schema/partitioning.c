@@ -2,8 +2,9 @@
  * partitioning.c
  *		Reads, prints and copies partitions.
  *
- * The statement's parser only collects these clauses, as normalised text.  They are read here by a
- * parser of their own, so that one which is not understood does not spoil the rest of the table.
+ * The statement's parser only collects partition clauses as normalised text (see expression.c).
+ * This file reads that text with a separate Parser, so that a clause which we do not understand
+ * leaves only the partitioning unknown, and not the whole definition.
  */
 #include "postgres.h"
 
@@ -18,7 +19,7 @@
 /* The most digits that a BIGINT UNSIGNED has. */
 #define MAX_DIGITS 20
 
-/* A date and a time, as the functions of a bound count it. */
+/* A date and time, with the values that YEAR(), TO_DAYS() and TO_SECONDS() return for it. */
 typedef struct Instant
 {
 	const char *text;
@@ -86,7 +87,10 @@ number_bound(int64 number)
 	return (Bound){BOUND_NUMBER, psprintf(INT64_FORMAT, number)};
 }
 
-/* The server computes a bound once, when the partition is made, and keeps only the result. */
+/*
+ * Evaluates a bound such as TO_DAYS('2020-01-01').  The server evaluates a bound once, when it
+ * creates the partition, and keeps only the result, so we must do the same.
+ */
 static Bound
 call_function(const StatementContext *context, Token function, const char *argument)
 {
@@ -110,7 +114,11 @@ call_function(const StatementContext *context, Token function, const char *argum
 	return (Bound){BOUND_UNKNOWN};
 }
 
-/* Other text may be changed by a character set, or misprinted by the server as '?'. */
+/*
+ * Returns true for a string of printable ASCII without '?' or a backslash.  We do not trust other
+ * strings as bounds, because a character set conversion may have changed them, or the server may
+ * have printed '?' in place of a character.
+ */
 static bool
 is_plain_text(Token token)
 {
@@ -160,7 +168,10 @@ add_bound(Partition *partition, Bound bound)
 	*APPEND(partition->bounds, partition->bound_count) = bound;
 }
 
-/* The parentheses around each tuple are dropped, and the stored form has none. */
+/*
+ * Reads a partition's values into one flat list.  The parentheses around each tuple are optional,
+ * because a stored definition is written without them.
+ */
 static void
 read_bounds(Parser *parser, const StatementContext *context, int tuple_size, Partition *partition)
 {

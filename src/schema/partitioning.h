@@ -27,7 +27,10 @@ typedef struct Bound
 	const char *text; /* of a number or a text */
 } Bound;
 
-/* `bounds` is a series of tuples: the one after LESS THAN, or all those after IN. */
+/*
+ * `bounds` holds tuples of tuple_size values each, one after another.  A RANGE partition has the
+ * single tuple of VALUES LESS THAN, and a LIST partition has all the tuples of VALUES IN.
+ */
 typedef struct Partition
 {
 	const char *name;
@@ -45,12 +48,15 @@ typedef struct Partitioning
 	Partition *partitions;
 } Partitioning;
 
-/* These take NULL as well. */
+/* These accept a NULL partitioning. */
 extern Partitioning *partitioning_copy(const Partitioning *partitioning);
 extern void partitioning_render(StringInfo out, const Partitioning *partitioning);
 extern bool partitionings_equal(const Partitioning *a, const Partitioning *b);
 
-/* A text as "YYYY-MM-DD hh:mm:ss".  NULL unless it is a whole second of a day on the calendar. */
+/*
+ * Returns a text bound as "YYYY-MM-DD hh:mm:ss".  Returns NULL unless the bound is a valid date or
+ * date and time, without fractional seconds.
+ */
 extern const char *bound_as_datetime(const Bound *bound);
 
 #endif

@@ -2,8 +2,10 @@
  * render.c
  *		Prints types and the stored form of a definition.
  *
- * The stored form is CREATE TABLE with nothing left to defaults, and with four additions: the type
- * JSON_TEXT, the index option IMPLICIT, the partition bound UNKNOWN, and expressions as strings.
+ * The "stored form" is the text in which a definition is saved in our catalog.  It is a CREATE
+ * TABLE that spells out everything, so that schema_parse_stored() can read it back without knowing
+ * the server or the session.  It extends MySQL's syntax in four ways: the type JSON_TEXT, the index
+ * option IMPLICIT, the partition bound UNKNOWN, and expressions written as quoted strings.
  */
 #include "postgres.h"
 
@@ -118,7 +120,7 @@ append_if(StringInfo out, bool condition, const char *text)
 		appendStringInfoString(out, text);
 }
 
-/* Appends a keyword and a string, unless that is NULL. */
+/* Appends a keyword and a quoted value, or nothing if the value is NULL. */
 static void
 append_setting(StringInfo out, const char *keyword, const char *value)
 {
@@ -228,7 +230,10 @@ append_foreign_key(StringInfo out, const SchemaTable *table, const SchemaForeign
 	appendStringInfoChar(out, '.');
 	append_quoted_name(out, key->parent_name);
 
-	/* The server prints these in the case that the parent has them in, which is not known here. */
+	/*
+	 * Fold the parent's column names to lower case, so that definitions compare equal.  The server
+	 * prints them as the parent table spells them, which we do not know here.
+	 */
 	for (int i = 0; i < key->column_count; i++)
 	{
 		appendStringInfoString(out, i == 0 ? " (" : ", ");
@@ -270,7 +275,7 @@ compare_indexes(const void *a, const void *b)
 	return strcmp(((const SchemaIndex *) a)->name, ((const SchemaIndex *) b)->name);
 }
 
-/* The stored form without what schema_tables_equal() overlooks. */
+/* Renders a definition without the details that schema_tables_equal() ignores. */
 static char *
 render_comparable(const SchemaTable *original)
 {

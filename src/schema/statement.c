@@ -1,6 +1,16 @@
 /*
  * statement.c
  *		Tells what kind of statement a text is, and which tables it names.
+ *
+ * This is the entry point of the DDL parser.  It recognizes a statement by its first words, and
+ * leaves table definitions to the parse_*.c files, which record the requested changes.  Applying
+ * those changes to a definition is a separate step; see apply.c.
+ *
+ * A statement that we do not understand must never be mistaken for a harmless one.  So a statement
+ * counts as irrelevant only if it is recognized as such, and DDL must be parsed to its end.  After
+ * a failure, a CREATE TABLE or ALTER TABLE that concerns just one table keeps its kind, and reports
+ * the problem when it is applied.  Anything else becomes STATEMENT_UNKNOWN, which lists every name
+ * in the text that could be a table's.
  */
 #include "postgres.h"
 
@@ -254,8 +264,9 @@ parse_statement(Parser *parser, Statement *statement)
 }
 
 /*
- * Lists whatever could be a table's name, malformed tokens notwithstanding.  Tells whether the
- * words show that an ALTER TABLE may have a second table in it.
+ * Adds every name in the text to the statement's tables, skipping malformed tokens.  Returns true
+ * if the words TABLE and RENAME occur more than once in total, which in an ALTER TABLE suggests
+ * that a second table is involved.
  */
 static bool
 list_possible_names(Statement *statement, const char *text, size_t length)
@@ -281,7 +292,11 @@ list_possible_names(Statement *statement, const char *text, size_t length)
 	return table_words > 1;
 }
 
-/* A CREATE or ALTER keeps its kind if the trouble is only in the definition of its one table. */
+/*
+ * Decides what to return for a statement that could not be parsed.  A CREATE TABLE or ALTER TABLE
+ * keeps its kind if we read its table's name, and for ALTER if no second table seems to be
+ * involved.  Any other statement becomes STATEMENT_UNKNOWN.
+ */
 static Statement *
 not_understood(Statement *statement, const char *text, size_t length)
 {
@@ -331,10 +346,11 @@ has_printed_layout(Bytes text, const StatementContext *context)
 }
 
 /*
- * For CREATE TABLE ... SELECT the server logs what SHOW CREATE TABLE would print.  That text is in
- * UTF-8, with backslash escapes and inexact literals, whatever the event says about the session.  A
- * replayed dump looks just the same.  So if the text could be read in two ways, we take only the
- * table's name from it.
+ * For CREATE TABLE ... SELECT, the server logs the text that SHOW CREATE TABLE would print.  That
+ * text is in UTF-8, uses backslash escapes and may have inexact literals, whatever the event says
+ * about the session.  But a CREATE TABLE from a restored dump looks the same, and does follow the
+ * session's settings.  Returns true if the two interpretations could differ, in which case the
+ * caller trusts only the table's name.
  */
 static bool
 may_be_misprinted(Bytes text, const StatementContext *context)

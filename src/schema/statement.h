@@ -2,7 +2,8 @@
  * statement.h
  *		What a statement in the log does to tables.
  *
- * Nothing here raises over a statement's content: what is not understood is reported as such.
+ * These functions raise no errors about a statement's content.  A statement that is not understood
+ * is reported through their results.
  */
 #ifndef SCHEMA_STATEMENT_H
 #define SCHEMA_STATEMENT_H
@@ -18,14 +19,15 @@ typedef struct StatementContext
 	bool explicit_defaults_for_timestamp;
 	bool shown; /* the text is that of SHOW CREATE TABLE, which spells out every NOT NULL */
 	bool folds_table_names;			/* lower_case_table_names is not 0 */
-	const char *database;			/* the default one, or "" */
+	const char *database;			/* the session's default database, or "" */
 	const char *client_charset;		/* of the statement's text */
-	const char *connection_charset; /* which its strings pass through; NULL unless it is logged */
+	const char *connection_charset; /* string literals are converted to it; NULL if not logged */
 	const char *utf8mb4_collation; /* the session's default for utf8mb4, or NULL for the server's */
 
 	/*
-	 * Callbacks get `arg`, and answer NULL if they cannot tell.  to_utc takes and gives
-	 * "YYYY-MM-DD hh:mm:ss"; a session in UTC may leave it out.
+	 * Each callback is passed `arg`, and returns NULL if it cannot tell.  to_utc converts
+	 * "YYYY-MM-DD hh:mm:ss" from the session's time zone to UTC, and may itself be NULL if the
+	 * session is in UTC.
 	 */
 	void *arg;
 	const char *(*database_collation)(void *arg, const char *database);
@@ -51,8 +53,9 @@ typedef enum StatementKind
 	STATEMENT_DROP_DATABASE,
 
 	/*
-	 * Rows changed by text: INSERT, LOAD DATA, a logged function call, CREATE ... SELECT's query.
-	 * `tables` are the ones that it names as written to, which may be views or have triggers.
+	 * A change of rows that is logged as a statement and not as row events: INSERT, LOAD DATA, a
+	 * function call, or the query of CREATE ... SELECT. `tables` lists the tables that the text may
+	 * write to.  Other tables can change too, since those may be views or have triggers.
 	 */
 	STATEMENT_DML,
 
@@ -65,7 +68,7 @@ typedef struct Statement
 	StatementKind kind;
 	const char *text; /* as UTF-8 without NULs, for messages */
 	int table_count;
-	TableName *tables; /* the subject first; ALTER adds any other whose rows it changes */
+	TableName *tables; /* the main table first, then others whose rows ALTER changes */
 
 	bool or_replace;		/* CREATE TABLE, CREATE DATABASE */
 	bool if_not_exists;		/* CREATE TABLE, CREATE DATABASE */
@@ -77,7 +80,7 @@ typedef struct Statement
 	TableName *spun_off;	/* a table that ALTER makes out of a partition */
 	TableName *absorbed;	/* a table that ALTER turns into a partition */
 	const char *database;	/* of a database statement */
-	const char *collation;	/* that it sets, or NULL */
+	const char *collation;	/* the default that a database statement sets, or NULL */
 	bool creates_database;
 
 	struct StatementBody *body; /* private */
@@ -89,23 +92,28 @@ typedef struct Alteration
 	SchemaTable *table; /* still under its old name; NULL if the statement was not understood */
 	int *old_places;	/* for each new column, its number in the old table, or -1 */
 
-	bool *emptied_partitions; /* for each old partition, whether its rows went; or NULL */
+	bool *emptied_partitions; /* for each old partition, whether it lost its rows; or NULL */
 	bool truncates;			  /* TRUNCATE PARTITION ALL */
 
 	/*
-	 * Why rows may have changed in a way that the members above do not show (ALTER IGNORE, an
-	 * exchanged partition, another engine that keeps no rows), or why it was not understood.  Or
-	 * NULL.
+	 * NULL if the members above describe the whole effect.  Otherwise, the reason why the caller's
+	 * copy of the rows cannot be trusted: the statement was not understood, or may have changed
+	 * rows without logging them (ALTER IGNORE, an exchanged partition, or a move to an engine that
+	 * keeps no rows).
 	 */
 	const char *copy_reason;
 } Alteration;
 
-/* Tells the kind and the names.  The context must outlive the statement. */
+/*
+ * Parses a statement, and finds its kind and the tables that it names.  `context` must outlive the
+ * result.
+ */
 extern Statement *statement_parse(const char *text, size_t length, const StatementContext *context);
 
 /*
- * The table that a CREATE TABLE, or SHOW CREATE TABLE's output, defines; `like` is the definition
- * that it copies, if it does.  Gives NULL and sets *problem if it is not understood.
+ * Returns the table that a CREATE TABLE, or the output of SHOW CREATE TABLE, defines.  For CREATE
+ * TABLE ... LIKE, `like` is the definition of the table being copied.  Returns NULL and sets
+ * *problem if the statement is not understood.
  */
 extern SchemaTable *statement_create_table(const Statement *statement, const SchemaTable *like,
 										   const char **problem);
@@ -121,10 +129,13 @@ extern Alteration *statement_alter_table(const Statement *statement, const Schem
 /* Renames a table as the server does, with its generated constraint names and self-references. */
 extern void schema_rename_table(SchemaTable *table, const char *database, const char *name);
 
-/* Likewise, but for a caller that has already given every foreign key its parent's new name. */
+/*
+ * Like schema_rename_table(), but leaves self-references alone.  For a caller that has already
+ * updated the parent's name in every foreign key.
+ */
 extern void schema_set_table_name(SchemaTable *table, const char *database, const char *name);
 
-/* How the names begin that MySQL makes up for a table's foreign keys. */
+/* Returns "<table>_ibfk_", the prefix of the names that MySQL generates for foreign keys. */
 extern const char *schema_key_name_prefix(const char *table_name);
 
 #endif

@@ -32,7 +32,7 @@
 
 #include "schema/parser.h"
 
-/* Bounds the height of a tree, and so the recursion of all that reads or walks it. */
+/* Limits the height of a tree, and so the recursion depth of any code that parses or walks it. */
 #define MAX_SYNTAX_DEPTH 400
 
 typedef enum SyntaxKind
@@ -65,7 +65,10 @@ typedef struct Syntax
 /* These read a whole text.  They give NULL, and set *problem, if it is not understood. */
 extern const Syntax *syntax_of_expression(const char *text, const char **problem);
 
-/* What SHOW CREATE VIEW gives, as its QUERY with the further clauses invoker, columns and check. */
+/*
+ * Parses the output of SHOW CREATE VIEW.  The result is the view's QUERY node, which may have the
+ * additional clauses "invoker", "columns" and "check".
+ */
 extern const Syntax *syntax_of_view(const char *text, const char **problem);
 
 /* NULL if the node has no such clause. */
@@ -77,10 +80,13 @@ extern bool syntax_is_call(const Syntax *node, const char *name);
 
 extern Syntax *syntax_make(SyntaxKind kind, const char *text);
 
-/* Adds an item, or a clause if `part` is one, which must be complete.  Returns `node`. */
+/*
+ * Adds `part` to the node's clauses if it is a SYNTAX_CLAUSE, and otherwise to its items.  `part`
+ * must be complete, because the node's height is computed from it now.  Returns `node`.
+ */
 extern Syntax *syntax_add(Parser *parser, Syntax *node, Syntax *part);
 
-/* A clause with one item, or none if that is NULL. */
+/* Makes a clause that holds `item`, or an empty clause if `item` is NULL. */
 extern Syntax *syntax_make_clause(Parser *parser, const char *name, Syntax *item);
 
 /* A clause with the items that `read` finds between commas. */
@@ -95,7 +101,11 @@ extern Syntax *parse_sort_key(Parser *parser);
 extern Syntax *parse_query(Parser *parser);
 extern Syntax *parse_view(Parser *parser);
 
-/* Only what follows a query in parentheses tells that it was the first part of a longer one. */
+/*
+ * Continues a query whose first term, `first`, has already been read.  This is separate from
+ * parse_query() because only the text after a parenthesized query, such as UNION, shows that it
+ * starts a longer query.
+ */
 extern Syntax *parse_rest_of_query(Parser *parser, Syntax *first);
 
 #endif

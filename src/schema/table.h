@@ -53,7 +53,7 @@ typedef enum DefaultKind
 	DEFAULT_EXPRESSION /* or a literal whose stored value only the server can tell */
 } DefaultKind;
 
-/* Text that may hold NULs.  One more follows its end. */
+/* A string that may contain NULs.  It is also followed by a NUL, which `length` does not count. */
 typedef struct Bytes
 {
 	const char *data;
@@ -66,9 +66,10 @@ typedef struct SchemaColumn
 	ColumnKind kind;
 
 	/*
-	 * Characters of CHAR and VARCHAR, bytes of BINARY and VARBINARY, bytes of the length prefix of
-	 * TEXT and BLOB (1 to 4), digits of DECIMAL and FLOAT(M,D), bits of BIT, dimensions of VECTOR,
-	 * and 1 for TINYINT(1).  Otherwise 0.
+	 * The meaning of `length` depends on the kind.  It counts the characters of CHAR and VARCHAR,
+	 * the bytes of BINARY and VARBINARY, the bytes in the length prefix of TEXT and BLOB (1 to 4),
+	 * the digits of DECIMAL and FLOAT(M,D), the bits of BIT, and the dimensions of VECTOR.  It is 1
+	 * for TINYINT(1), and otherwise 0.
 	 */
 	int length;
 	int scale; /* digits after the point */
@@ -171,7 +172,10 @@ extern SchemaTable *schema_table_copy(const SchemaTable *table);
  */
 extern bool schema_tables_equal(const SchemaTable *a, const SchemaTable *b);
 
-/* Takes over from an earlier definition which indexes are implicit. */
+/*
+ * Marks as implicit the indexes that were implicit in an earlier definition of the table, because
+ * SHOW CREATE TABLE does not give that information.
+ */
 extern void schema_recall_implicit(SchemaTable *table, const SchemaTable *earlier);
 
 /* Compares column, index and constraint names as MySQL does: without regard to case. */
@@ -221,17 +225,21 @@ extern bool schema_column_has_charset_of(const SchemaColumn *column, const char 
 extern char *schema_column_type(const SchemaColumn *column);
 
 /*
- * Stands in a label for a character that the server printed as '?', if we could not find out what
- * it really is.  It is U+FFFF, which is no character.
+ * SHOW CREATE TABLE prints '?' for some characters of ENUM and SET labels.  If we cannot find out
+ * the real character, we put this mark in its place, and call the label "uncertain".  The mark is
+ * U+FFFF, which Unicode never assigns to a character.
  */
 #define LABEL_UNKNOWN_MARK "\xEF\xBF\xBF"
 
 extern bool schema_label_is_uncertain(Bytes label);
 
-/* A label with its question marks replaced by that mark. */
+/* Returns the label with each question mark replaced by LABEL_UNKNOWN_MARK. */
 extern Bytes schema_label_make_uncertain(Bytes label);
 
-/* What existing rows get from ADD COLUMN ... NOT NULL, as a constant.  False if it has none. */
+/*
+ * Sets *value to the constant that existing rows get from ADD COLUMN ... NOT NULL without a
+ * default.  Returns false if the type has no such constant, or if it is not known.
+ */
 extern bool schema_implicit_default(const SchemaColumn *column, Bytes *value);
 
 /*
