@@ -18,7 +18,7 @@ struct LiteralCodec
 	const SchemaColumn *column;
 	Appender *append;
 	Oid type;		 /* of the values, without any domain */
-	Oid mapped_type; /* what they are converted to, if it is another */
+	Oid mapped_type; /* the type that `append` takes; other types are converted to it */
 	FmgrInfo output;
 	FmgrInfo mapped_output;
 };

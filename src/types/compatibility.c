@@ -2,8 +2,12 @@
  * compatibility.c
  *		Which changes of type lose nothing.
  *
- * A wrong "no" costs a mend or a refusal, while a wrong "yes" loses data.  So when in doubt, we say
- * no.
+ * Two questions are answered here: whether a change of a MySQL column's type keeps all its values,
+ * and whether a Postgres type can hold all values of the "mapped type", which is the type that
+ * value.c chooses for a MySQL column.
+ *
+ * A wrong "no" only causes extra checking of the rows, or a refusal, while a wrong "yes" loses
+ * data.  So when in doubt, we say no.
  */
 #include "postgres.h"
 
@@ -149,7 +153,7 @@ text_keeps_values(const SchemaColumn *from, const SchemaColumn *to)
 	switch (to->kind)
 	{
 		case COLUMN_CHAR:
-			/* The others can end in spaces, which CHAR drops. */
+			/* VARCHAR and TEXT values can end in spaces, which CHAR drops. */
 			return (from->kind == COLUMN_CHAR || from->kind == COLUMN_ENUM) &&
 				   to->length >= characters;
 		case COLUMN_VARCHAR:
@@ -180,7 +184,11 @@ comparable_label(Bytes label, const char *collation)
 	return (Bytes){folded.data, folded.len};
 }
 
-/* If the old label is not known exactly, no row had it, so it need not stay. */
+/*
+ * An uncertain old label (see LABEL_UNKNOWN_MARK) matches a new label that has '?' for its unknown
+ * characters.  The two may really differ, but that is harmless: no row has the old label, or we
+ * would have learned its text.
+ */
 static bool
 label_stays(Bytes old, Bytes new)
 {
@@ -291,7 +299,7 @@ integer_type_bits(Oid type)
 	return type == INT2OID ? 15 : type == INT4OID ? 31 : type == INT8OID ? 63 : 0;
 }
 
-/* The scale has 11 bits, with a sign. */
+/* Extracts the scale from a numeric typmod, where it is a signed field of 11 bits. */
 static int
 typmod_scale(int32 typmod)
 {

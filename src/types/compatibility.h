@@ -15,7 +15,8 @@
 extern bool type_change_keeps_values(const SchemaColumn *from, const SchemaColumn *to);
 
 /*
- * Whether an assignment cast to `type`, which may be a domain, keeps every value of the mapped one.
+ * Whether an assignment cast from `mapped_type` to `type` keeps every value.  `type` may be a
+ * domain.
  */
 extern bool type_holds(Oid type, int32 typmod, Oid mapped_type, int32 mapped_typmod);
 

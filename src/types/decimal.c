@@ -2,10 +2,14 @@
  * decimal.c
  *		Builds numerics from scaled integers, MySQL's packed decimals and text.
  *
- * Postgres offers no way to make a numeric but through text or arithmetic, either of which costs
- * more than the rest of a row.  So this writes the stored form, which pg_upgrade keeps stable:
- * a header, then base-10000 digits without leading or trailing zeros.  The result is just what
- * numeric_in() would give.
+ * Postgres can make a numeric only from text or by arithmetic, and either costs more than
+ * converting the rest of a row.  So this file writes numeric's on-disk format directly, which is
+ * safe because pg_upgrade depends on that format not changing.  It consists of a header with the
+ * sign, scale and weight, followed by base-10000 digits without leading or trailing zeros.  Those
+ * digits are called "groups" here.  The result must be byte for byte what numeric_in() would give.
+ *
+ * MySQL's packed DECIMAL stores nine decimal digits in each big-endian "word" of four bytes; see
+ * decimal_from_packed().
  */
 #include "postgres.h"
 
@@ -28,7 +32,7 @@
 #define WORD_DIGITS 9
 #define PACKED_MAX_DIGITS (9 * WORD_DIGITS)
 
-/* So many digits always fit a uint64. */
+/* Any number with this many decimal digits fits a uint64. */
 #define UINT64_DIGITS 19
 
 const uint32 decimal_powers[10] = {1,	   10,		100,	  1000,		 10000,
@@ -177,7 +181,10 @@ decimal_from_text(const char *chars, size_t length, int least_scale)
 					   Max(fraction_digits - exponent, least_scale));
 }
 
-/* A packed decimal as it is being read: a number while it is short, else digits. */
+/*
+ * The state of reading a packed decimal.  A number that fits a uint64 is accumulated in
+ * `magnitude`, and a longer number is written to `digits`.
+ */
 typedef struct Unpacker
 {
 	Cursor *bytes;
@@ -213,8 +220,10 @@ unpack_word(Unpacker *unpacker, int digit_count)
 }
 
 /*
- * Words are counted outwards from the point, so the first and the last may be short.  The first
- * bit is set in a positive number, and a negative one has all its bits inverted.
+ * Reads a packed DECIMAL.  The digits are divided into words of nine, starting from the decimal
+ * point in both directions, so the first and last words may have fewer digits and take fewer bytes.
+ * The top bit of the first byte is set for a positive number.  A negative number is stored with all
+ * its bits inverted.
  */
 Numeric
 decimal_from_packed(Cursor *bytes, int precision, int scale)

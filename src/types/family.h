@@ -1,6 +1,10 @@
 /*
  * family.h
  *		What the families of types offer to the table of mappings.  Private to this folder.
+ *
+ * A "family" is a group of MySQL types that one file converts, such as the numbers or the temporal
+ * types.  Each kind of column has a Mapping in value.c, which gives its Postgres type and points to
+ * the family's functions.  A "codec" is a Mapping prepared for one particular column.
  */
 #ifndef TYPES_FAMILY_H
 #define TYPES_FAMILY_H
@@ -12,10 +16,13 @@
 #include "base/compat.h"
 #include "types/value.h"
 
-/* Finishes a codec that has the mapping's type and no typmod. */
+/* Completes a codec for its column.  On entry it has the mapping's type, and a typmod of -1. */
 typedef void Setup(ValueCodec *codec);
 
-/* Checks the sizes of a logged column whose storage type is right. */
+/*
+ * Checks the remaining properties of a table map's column, such as its size or signedness, once its
+ * storage type is known to match.
+ */
 typedef bool Matcher(const ValueCodec *codec, LogColumn *logged);
 
 typedef Datum FromLog(const ValueCodec *codec, const LogColumn *logged, Cursor bytes,
@@ -47,7 +54,7 @@ typedef struct Mapping
 	LogType log_type;
 	LogType other_log_type; /* of an older format or another server; 0 if none */
 	Setup *setup;			/* or NULL */
-	Matcher *matches;		/* NULL if the storage type says it all */
+	Matcher *matches;		/* NULL if the storage type is all there is to check */
 	FromLog *from_log;
 	FromText *from_select;
 	FromText *from_constant;
@@ -63,12 +70,15 @@ typedef struct CodecState
 	int server_version;
 	Oid geometry_type;
 	FmgrInfo geometry_receive;
-	text **labels;		   /* NULL for one that is uncertain or has to be altered */
-	bool has_empty_label;  /* which ENUM's error value looks like */
+	text **labels;		   /* an entry is NULL if its label is uncertain or not valid text */
+	bool has_empty_label;  /* if so, '' may be a label or ENUM's error value */
 	MemoryContext scratch; /* for parsing JSON */
 } CodecState;
 
-/* What stands in for NUL, and for bytes that are no character. */
+/*
+ * Postgres text cannot hold NULs or invalid bytes, so they are replaced by "stand-ins": U+2400 for
+ * a NUL, and U+FFFD for invalid bytes.  Each takes three bytes in UTF-8.
+ */
 #define NUL_SYMBOL "\xE2\x90\x80"
 #define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
 #define STAND_IN_SIZE 3

@@ -68,7 +68,10 @@ extern int json_order_members(JsonbPair *members, int count);
  */
 extern bool json_scan_string(Cursor *input, JsonbValue *string, const char **reason);
 
-/* A string is returned as MySQL has it, which Postgres may not accept.  A number is allocated. */
+/*
+ * Reads a scalar of binary JSON.  A string is returned as MySQL stores it, so it may contain NULs
+ * or invalid bytes.  A number is returned as a newly allocated numeric.
+ */
 extern JsonbValue json_read_scalar(const CodecState *state, Element element);
 
 /* These append what MySQL prints. */

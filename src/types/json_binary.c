@@ -2,13 +2,23 @@
  * json_binary.c
  *		MySQL's binary JSON to jsonb.
  *
- * A container is a count and a size, an entry for each key, an entry for each value, and then the
- * keys and values, in any order and perhaps with gaps.  Its counts and offsets take two bytes, or
- * four in the large layout.  A value entry is a type and an offset, or the value itself if it fits.
+ * A document is a type byte (BinaryType) followed by a value.  json_scalar.c reads the scalar
+ * values.  An object or array, a "container", is laid out as follows, where a word is two bytes in
+ * the small layout and four in the large:
  *
- * jsonb is laid out much alike, and even sorts its keys the same way, so it is written in one pass.
- * The bytes must be those that JsonbValueToJsonb() makes of the text that MySQL would print.  That
- * text is produced only for a document that had to be altered.
+ *	word             the number of members
+ *	word             the container's size in bytes
+ *	key entries      for objects only: an offset (word) and a length (2 bytes) each
+ *	value entries    a type (1 byte) and an offset (word) each
+ *	data             the keys and values, in any order and possibly with gaps
+ *
+ * Offsets count from the start of the container.  A literal (null, true or false) or an integer
+ * whose type fits a word is stored in its value entry, in place of the offset.
+ *
+ * jsonb has a similar layout, and sorts its keys in the same way, so we write it directly in one
+ * pass.  The initial copy reads the same document as text, so our result must be byte for byte what
+ * JsonbValueToJsonb() makes of the text that MySQL would print.  We produce that text only to
+ * report the original of a document that had to be altered, for example because it contains a NUL.
  */
 #include "postgres.h"
 
@@ -148,7 +158,7 @@ write_padding(Writer *writer)
 		write_bytes(writer, "", 1);
 }
 
-/* Where the children of the container that is being written go. */
+/* Tracks the JEntry array and the data of the jsonb container that is being written. */
 typedef struct Entries
 {
 	int offset;
@@ -303,7 +313,9 @@ json_from_binary(const ValueCodec *codec, const LogColumn *logged, Cursor bytes,
 	Writer writer = {.state = codec->state};
 	Element root;
 
-	/* That is how MySQL reads a NOT NULL column that was given no value. */
+	/*
+	 * A NOT NULL column that was given no value holds zero bytes, which MySQL reads as JSON null.
+	 */
 	if (cursor_at_end(&bytes))
 		bytes = cursor_make(null_document, sizeof(null_document));
 	root.type = cursor_u8(&bytes);

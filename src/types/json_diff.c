@@ -2,9 +2,17 @@
  * json_diff.c
  *		Applies the edits that MySQL logs for a partial update of a JSON document.
  *
- * An edit is an operation, a path as text and, unless it removes, a value in binary JSON.  The path
- * is followed through the document here, which turns "last" into a number and shows that the edit
- * fits.  Postgres's own functions then make the change.
+ * With binlog_row_value_options = PARTIAL_JSON, an updated column may hold a series of edits
+ * instead of the new document.  Each edit is laid out as follows, where "packed" is a
+ * length-encoded integer:
+ *
+ *	1 byte        the operation: replace, insert or remove
+ *	packed + n    the path, as text such as $.a[last-1]
+ *	packed + n    the new value, in binary JSON; absent for a removal
+ *
+ * We first follow the path through the stored document.  That resolves "last" to an index, and
+ * checks that the edit fits the document.  jsonb_set(), jsonb_insert() or jsonb_delete_path() then
+ * makes the change.
  */
 #include "postgres.h"
 
@@ -89,7 +97,7 @@ follow_index(Walk *walk)
 	}
 	if (!json_accept(&walk->path, "]"))
 		return false;
-	/* To MySQL, anything else is an array of just itself. */
+	/* MySQL treats a value that is not an array as an array with that value as its only element. */
 	if (array == NULL)
 		return index == 0;
 
@@ -159,8 +167,8 @@ apply_edit(const ValueCodec *codec, Jsonb *document, Cursor *edits, const char *
 }
 
 /*
- * We know the earlier document only in its altered form, so we assume that each NUL symbol in it
- * stands for a NUL.
+ * Reports the edited document as altered, and reconstructs its original text.  We have the document
+ * only in its altered form, so we assume that each NUL_SYMBOL in it replaced a NUL.
  */
 static void
 report_altered_document(Jsonb *document, const char *reason, AlteredValue *altered)

@@ -1,6 +1,14 @@
 /*
  * json_scalar.c
  *		The scalars of MySQL's binary JSON, and how MySQL prints them.
+ *
+ * Numbers are stored little-endian, in the size that their type gives.  A string is a
+ * variable-length count followed by UTF-8.  An "opaque" value holds an SQL type that JSON lacks,
+ * and is a type byte, a variable-length count and the data.
+ *
+ * A document that is read from the log must give the same jsonb as the text that SELECT returns for
+ * it.  So doubles and opaque values are converted exactly as MySQL prints them, which depends on
+ * the server's version.
  */
 #include "postgres.h"
 
@@ -23,7 +31,10 @@
 /* Before this version, the line breaks in base64 are printed as they are. */
 #define VERSION_WITH_ESCAPED_BASE64 80000
 
-/* Bytes after their count, which has seven bits to a byte. */
+/*
+ * Reads a length, and returns that many following bytes.  Each byte of the length holds seven bits,
+ * lowest first, and has its top bit set if another byte follows.
+ */
 static Cursor
 read_counted(Cursor *bytes)
 {
@@ -41,9 +52,12 @@ read_counted(Cursor *bytes)
 }
 
 /*
- * The fewest digits that read back as the magnitude, and the place of the point among them.
- * Unlike MySQL, Postgres avoids a number halfway to the next double, even where that is shorter.
- * It can be so only among integers beyond 2^53.
+ * Finds the shortest digit string that reads back as `magnitude`, and returns its length.  Sets
+ * *point to the position of the decimal point relative to the first digit.
+ *
+ * Postgres's shortest output never uses a decimal that lies exactly halfway between two doubles,
+ * but MySQL does if that is shorter.  This matters only for integers from 2^53 on, so for those we
+ * first try the shorter precisions with snprintf().
  */
 static int
 shortest_digits(double magnitude, char *digits, int *point)
@@ -79,7 +93,10 @@ shortest_digits(double magnitude, char *digits, int *point)
 	return count;
 }
 
-/* As MySQL prints a double, since that settles the scale of the numeric.  Returns the length. */
+/*
+ * Prints a double exactly as MySQL does, because the printed digits determine the scale of the
+ * resulting numeric.  Returns the length of the text.
+ */
 static int
 print_double(const CodecState *state, Cursor bytes, char *printed)
 {
@@ -149,7 +166,10 @@ integer_value(int64 number)
 		decimal_from_scaled(number < 0, number < 0 ? -(uint64) number : number, 0));
 }
 
-/* A value of an SQL type that JSON lacks. */
+/*
+ * Reads an opaque value.  A DECIMAL becomes a number, a date or time becomes a string, and any
+ * other type becomes a string in MySQL's base64 notation.
+ */
 static JsonbValue
 read_opaque(Cursor bytes)
 {

@@ -2,9 +2,11 @@
  * json_text.c
  *		JSON text to jsonb: what MySQL prints, and what MariaDB stores.
  *
- * Postgres's parser will not do.  It raises on \u0000, on lone surrogates and on huge numbers, all
- * of which must be altered and reported instead, and on the bare line breaks that MySQL prints
- * inside base64.  And a MariaDB column can hold any text at all, if checks were off.
+ * We cannot use Postgres's JSON parser.  It raises an error on \u0000, lone surrogates and huge
+ * numbers, which we must instead replace and report as altered.  It also rejects the unescaped line
+ * breaks that MySQL prints inside base64.  Finally, a MariaDB column can hold any text at all if
+ * its check was disabled.  Text that is not JSON becomes a JSON string, and is reported as altered
+ * too.
  */
 #include "postgres.h"
 
@@ -39,7 +41,10 @@ compare_keys(const JsonbPair *a, const JsonbPair *b)
 	return memcmp(a->key.val.string.val, b->key.val.string.val, a->key.val.string.len);
 }
 
-/* The last of equal keys comes first. */
+/*
+ * Orders members by key.  Among duplicates, the member that came last in the text sorts first, so
+ * that it is kept.
+ */
 static int
 compare_members(const void *left, const void *right)
 {

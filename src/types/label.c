@@ -2,11 +2,16 @@
  * label.c
  *		ENUM and SET.
  *
- * The log has only a value's number.  The copy selects the number too, since MySQL sorts by it and
- * the text does not always determine it.  Both look the label up in the definition.  But the
- * definition may have some labels wrong (see source/literals.c).  For those we prefer the text that
- * was selected or logged.  If there is no text, the table is mended, which learns the label from
- * the row that has it.
+ * MySQL stores an ENUM as the 1-based position of its label, with 0 for the error value, and a SET
+ * as a bitmap of its labels.  A row event holds only that number.  When we read a table, we select
+ * the number as well as the text, in the form "number:text", because MySQL sorts by the number and
+ * the text does not always determine it.  In both cases the label is looked up in the table's
+ * definition.
+ *
+ * A label in the definition may be uncertain, because SHOW CREATE TABLE prints some characters as
+ * '?' (see source/literals.c).  For such a label we use the selected text, or the labels in the
+ * table map if the server logs them.  If we have neither, we raise ERRCODE_NEEDS_DEFINITION.  The
+ * definition is then read again, and the label can be learned from the row that now has it.
  */
 #include "postgres.h"
 
@@ -78,7 +83,10 @@ label_matches(const ValueCodec *codec, LogColumn *logged)
 	return true;
 }
 
-/* May return the codec's own copy.  `logged` is NULL for a selected value. */
+/*
+ * Returns the text of a label.  The result may be the codec's cached copy, so the caller must not
+ * modify or free it.  `logged` is NULL for a value that came from SELECT.
+ */
 static inline text *
 find_label(const ValueCodec *codec, const LogColumn *logged, int label, AlteredValue *altered)
 {
@@ -95,7 +103,10 @@ find_label(const ValueCodec *codec, const LogColumn *logged, int label, AlteredV
 	return string_to_text(codec->state->utf8, defined->data, defined->length, altered);
 }
 
-/* Splits the number off a selected value, and leaves its text. */
+/*
+ * Returns the number of a selected "number:text" value, and advances *chars and *length to the
+ * text.
+ */
 uint64
 label_take_number(const char **chars, size_t *length)
 {
@@ -149,7 +160,7 @@ text_array(Datum *members, int count)
 	return PointerGetDatum(construct_array(members, count, TEXTOID, -1, false, TYPALIGN_INT));
 }
 
-/* No member of a SET has a comma. */
+/* Splits a SET's text into an array.  This is unambiguous because labels cannot contain commas. */
 static Datum
 split_members(const text *list)
 {

@@ -2,8 +2,13 @@
  * literal.c
  *		Datums to MySQL literals: the way back through the table of mappings.
  *
- * A value of another type than the mapped one is first read as the mapped type from its text, and
- * must come out equal when it is converted back.
+ * These literals are used to write Postgres values to MySQL.  Even in a strict sql_mode, MySQL
+ * silently rounds, pads or trims some values.  Each kind of column therefore has an "appender",
+ * which raises an error for such a value, and otherwise appends its literal.
+ *
+ * An appender takes Datums of one type, the codec's mapped_type.  A value of another type is first
+ * converted to that type through its text form.  Except for conversions to text, to jsonb and a few
+ * other special cases in convert(), the result must convert back to an equal value.
  */
 #include "postgres.h"
 
@@ -113,7 +118,10 @@ append_float(StringInfo out, LiteralCodec *codec, Datum value)
 	appendStringInfo(out, strchr(digits, 'e') != NULL ? "%s" : "%se0", digits);
 }
 
-/* As a number, since MySQL 5.7 compares a literal of 64 bits as a signed one. */
+/*
+ * Writes a BIT value as a decimal number, because MySQL 5.7 treats a 64-bit bit literal as signed
+ * in comparisons.
+ */
 static void
 append_bits(StringInfo out, LiteralCodec *codec, Datum value)
 {
@@ -164,7 +172,10 @@ append_bytes(StringInfo out, LiteralCodec *codec, Datum value)
 	append_binary(out, VARDATA_ANY(bytes), length);
 }
 
-/* MySQL itself would also take another spelling of a label, or its number.  Gives -1 for those. */
+/*
+ * Returns the index of the label that matches exactly, or -1.  MySQL would also accept another
+ * spelling of a label, or its number, but would then store a different text.
+ */
 static int
 find_label(const SchemaColumn *column, const char *label)
 {
@@ -174,7 +185,10 @@ find_label(const SchemaColumn *column, const char *label)
 	return -1;
 }
 
-/* A label that the definition does not tell for certain is left for MySQL to judge. */
+/*
+ * Returns true if the text is one of the column's labels.  If some label is uncertain (see
+ * LABEL_UNKNOWN_MARK), any non-ASCII text might be that label, and is left for MySQL to check.
+ */
 static bool
 may_be_label(const SchemaColumn *column, const char *label)
 {
@@ -239,7 +253,11 @@ json_number_fits(Numeric number)
 	if (errno == 0 && *end == '\0')
 		return true;
 
-	/* A whole number that Postgres prints in full, such as 1e23, is not its double's shortest. */
+	/*
+	 * The number fits if its double, printed with 15 to 17 digits, equals it.  Postgres's shortest
+	 * output is not enough for this test, because for a number such as 1e23 it gives more digits
+	 * than are needed.
+	 */
 	for (int precision = DBL_DIG; precision <= DBL_DIG + 2; precision++)
 	{
 		pg_strfromd(shortest, sizeof(shortest), precision, strtod(digits, NULL));
@@ -345,7 +363,10 @@ static Appender *const appenders[COLUMN_KIND_COUNT] = {
 	[COLUMN_INET6] = append_printed,
 };
 
-/* Text and bytes stand for each other, and text for a date, with no conversion. */
+/*
+ * Chooses the appender for a column.  A bytea value can be written to a text column, and a text
+ * value to a date column, without conversion.
+ */
 static Appender *
 choose_appender(const SchemaColumn *column, Oid type)
 {
@@ -404,7 +425,11 @@ literal_codec_create(const SchemaColumn *column, Oid type)
 	look_up_output(codec->type, &codec->output);
 	look_up_output(codec->mapped_type, &codec->mapped_output);
 
-	/* Reading a user's type back could run the checks of a domain within it. */
+	/*
+	 * Refuse a user-defined type unless it is only printed as text, or is PostGIS's geometry.
+	 * convert() would call the type's input function, which could run the CHECK constraints of a
+	 * domain inside the type.
+	 */
 	fits = codec->type < FirstNormalObjectId || codec->mapped_type == TEXTOID ||
 		   (column->kind == COLUMN_GEOMETRY && codec->type == value_geometry_type());
 	if (!fits ||

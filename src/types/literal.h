@@ -15,12 +15,16 @@ typedef struct LiteralCodec LiteralCodec;
 extern LiteralCodec *literal_codec_create(const SchemaColumn *column, Oid type);
 
 /*
- * Raises if MySQL would store something else without a word, even in a strict sql_mode.  What is
- * plainly too long or too large is left for MySQL to refuse.
+ * Appends a value as a literal.  Raises an error if MySQL would silently store a different value,
+ * even in a strict sql_mode.  Values that are simply too long or too large are left for MySQL to
+ * reject.
  */
 extern void literal_append(StringInfo out, LiteralCodec *codec, Datum value);
 
-/* Whether a literal may be what became of a value that Postgres cannot hold. */
+/*
+ * Returns true if the literal may be our replacement for a MySQL value that Postgres cannot hold,
+ * such as a date that is not on the calendar, or text with a NUL.
+ */
 extern bool literal_may_be_altered(const SchemaColumn *column, const char *literal);
 
 #endif

@@ -4,6 +4,11 @@
  *
  * MariaDB reorders the parts of some UUIDs in its tables, but logs them all in the order in which
  * they are printed.  Like BINARY, these types are logged without their trailing zero bytes.
+ *
+ * A value of a COMPRESSED column starts with a header byte, unless it is empty.  The high four bits
+ * give the method, where 0 means that the rest is not compressed.  For zlib, the next bit says
+ * whether the stream lacks zlib's wrapper, and the low three bits give the size of the big-endian
+ * uncompressed length that precedes the stream.
  */
 #include "postgres.h"
 
@@ -25,7 +30,7 @@
 #define HEADER_NO_WRAPPER 0x08
 #define HEADER_LENGTH_SIZE_MASK 0x07
 
-/* No deflate stream expands further. */
+/* Deflate cannot compress by more than this ratio, so a larger stated length is corrupt. */
 #define ZLIB_MAX_RATIO 1032
 
 static int

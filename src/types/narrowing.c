@@ -2,10 +2,16 @@
  * narrowing.c
  *		Which values survive a change of type that does not keep them all.
  *
- * Outside strict mode MySQL clamps, rounds and cuts the values that do not fit a new type, and even
- * in strict mode it rounds numbers and times and drops trailing spaces.  None of that is imitated
- * here.  Each condition admits only values that fit as they are, for which all servers and modes
- * agree.  A pair of types that is not listed admits no value, so only a column of NULLs passes.
+ * When ALTER TABLE changes a column to a type that cannot hold all values of the old type, the log
+ * does not say what became of each value.  Often all the actual values fit.  This file builds an
+ * SQL condition with which the caller can check that on the Postgres table, and an expression that
+ * converts the values.
+ *
+ * Outside strict mode MySQL clamps, rounds and truncates the values that do not fit, and even in
+ * strict mode it rounds numbers and times and drops trailing spaces.  We imitate none of that.
+ * Each condition accepts only values that fit unchanged, on which all servers and modes agree.  For
+ * a pair of types that is not handled here the condition is "false", so only a column of NULLs
+ * passes.
  */
 #include "postgres.h"
 
@@ -24,7 +30,7 @@
 	ASCII_CHARACTERS "\\u00A0-\\u00FF\\u0081\\u008D\\u008F\\u0090\\u009D"                          \
 					 "€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ"
 
-/* What even swe7 and the Japanese character sets have in common with ASCII. */
+/* The ASCII characters that all character sets have, including swe7 and the Japanese sets. */
 #define INVARIANT_CHARACTERS "\\t\\n\\r -?A-Z_a-z"
 
 /* A string in JSON text. */
@@ -81,8 +87,9 @@ is_flag(const SchemaColumn *column)
 }
 
 /*
- * For a change to an integer or DECIMAL column.  MySQL converts any type but an integer to an
- * integer by way of a signed one.
+ * Returns the condition that a number fits an integer or DECIMAL column.  MySQL converts other
+ * types to an integer by way of a signed 64-bit integer, so they are limited to 63 bits even for
+ * BIGINT UNSIGNED.
  */
 static char *
 exact_number_fits(const SchemaColumn *from, const SchemaColumn *to, const char *number)
@@ -115,7 +122,10 @@ number_to_number(const SchemaColumn *from, const SchemaColumn *to, const char *v
 	char *exact = psprintf("%s::numeric", value);
 	const char *fits = is_float(to) ? float_fits(to, value) : exact_number_fits(from, to, exact);
 
-	/* The cast from a float keeps 15 digits, and a number that has no more is the same in both. */
+	/*
+	 * Postgres's cast from float8 to numeric keeps 15 digits.  If a number survives that cast and
+	 * the cast back, it has no more digits, and MySQL converts it to the same value.
+	 */
 	if (is_float(from) && !is_float(to))
 		fits = psprintf("%1$s AND %2$s::float8 = %3$s::float8 AND abs(%2$s) < 1e15", fits, exact,
 						value);
@@ -137,7 +147,7 @@ charset_has(const SchemaColumn *column, const char *text)
 																		INVARIANT_CHARACTERS);
 }
 
-/* For a text column. */
+/* Returns the condition that a text fits a CHAR, VARCHAR or TEXT column unchanged. */
 static char *
 text_fits(const SchemaColumn *from, const SchemaColumn *to, const char *text)
 {
@@ -157,7 +167,7 @@ text_fits(const SchemaColumn *from, const SchemaColumn *to, const char *text)
 	return fits;
 }
 
-/* BINARY pads what is shorter. */
+/* BINARY pads shorter values, so only a value of exactly its length stays unchanged. */
 static char *
 bytes_fit(const SchemaColumn *to, const char *bytes)
 {
@@ -165,7 +175,11 @@ bytes_fit(const SchemaColumn *to, const char *bytes)
 					to->kind == COLUMN_BINARY ? "=" : "<=", string_max_bytes(to));
 }
 
-/* Between text and binary types MySQL keeps the bytes.  Those must be the ones of UTF-8. */
+/*
+ * MySQL keeps the bytes when it converts between text and binary types.  Postgres has the text in
+ * UTF-8, so we can reproduce the conversion only if the column's character set encodes the text
+ * with the same bytes.  Returns that condition.
+ */
 static const char *
 stored_as_utf8(const SchemaColumn *column, const char *text)
 {
@@ -184,7 +198,10 @@ from_number(const SchemaColumn *from, const SchemaColumn *to, const char *value)
 	if (is_integer(from) && is_flag(to))
 		return (Narrowing){psprintf("%s IN (0, 1)", value), psprintf("(%s = 1)", value)};
 
-	/* An unsigned column may be ZEROFILL, which pads the text.  The definition does not say. */
+	/*
+	 * Unsigned columns are excluded because they may be ZEROFILL, which pads the text with zeros.
+	 * Our definitions do not record ZEROFILL.
+	 */
 	if (is_exact_number(from) && !from->is_unsigned && column_is_text(to))
 		return (Narrowing){text_fits(from, to, psprintf("%s::text", value)), value};
 	return no_value;
@@ -250,7 +267,11 @@ safe_labels(const SchemaColumn *from, const ValueCodec *to)
 	return psprintf("ARRAY[%s]::text[]", labels.data);
 }
 
-/* The members must stay in their order.  An empty one may be in a value without showing. */
+/*
+ * A SET value survives if all its members are safe labels, and the new type lists them in the same
+ * order.  If either type has an empty label, no value is accepted, because an empty member can be
+ * present without showing in the text.
+ */
 static Narrowing
 set_to_set(const ValueCodec *from, const ValueCodec *to, const char *value)
 {
@@ -277,7 +298,10 @@ count_json_keys(const char *json)
 	return psprintf("regexp_count(%s, ':')", without_json_strings(json));
 }
 
-/* Of a key that an object has twice, jsonb drops one, and the servers differ in which they do. */
+/*
+ * Documents with duplicate keys are rejected, because the servers differ in which duplicate they
+ * keep.  jsonb drops duplicates, so we detect them by counting the keys before and after the cast.
+ */
 static Narrowing
 text_to_json(const SchemaColumn *to, const char *text)
 {
@@ -379,7 +403,10 @@ narrowing_sql(const ValueCodec *from, const ValueCodec *to, const char *utc_offs
 		narrowing = set_to_set(from, to, value);
 	else if (column_is_text(old) || old->kind == COLUMN_ENUM)
 	{
-		/* A stand-in does not tell what MySQL has. */
+		/*
+		 * If the text has a stand-in for a NUL or for invalid bytes, we do not know MySQL's real
+		 * value.
+		 */
 		narrowing = from_text(old, to, value);
 		narrowing.condition = both(lacks_pattern(value, "[" NUL_SYMBOL REPLACEMENT_CHARACTER "]"),
 								   narrowing.condition);

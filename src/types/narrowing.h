@@ -10,12 +10,16 @@
 typedef struct Narrowing
 {
 	/*
-	 * True only of a value that MySQL is sure to keep.  It says nothing of NULL, and may raise
-	 * instead of being false.
+	 * An SQL condition that is true only for a value that MySQL is sure to keep.  Its result for
+	 * NULL is meaningless, and for a value that does not fit it may raise an error instead of
+	 * returning false.
 	 */
 	const char *condition;
 
-	/* Assigned to the new mapped type, this gives just what MySQL now has for such a value. */
+	/*
+	 * An SQL expression for a value that passed the condition.  Once assigned to the new column's
+	 * Postgres type, it equals what MySQL now holds.
+	 */
 	const char *result;
 } Narrowing;
 

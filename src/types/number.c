@@ -179,7 +179,10 @@ number_double_from_log(const ValueCodec *codec, const LogColumn *logged, Cursor 
 	return Float8GetDatum(value);
 }
 
-/* A FLOAT is selected as a double, and MySQL too reads a constant as one before it narrows it. */
+/*
+ * A FLOAT is parsed as a double and then narrowed.  That is exact for a selected value, which we
+ * select as a double, and it is also how MySQL reads a constant.
+ */
 Datum
 number_float_from_text(const ValueCodec *codec, const char *chars, size_t length,
 					   AlteredValue *altered)

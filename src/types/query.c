@@ -54,7 +54,10 @@ value_key_expression(const SchemaColumn *column)
 	/* MySQL compares a SET with a number as doubles, and may sort its 64th member as a sign. */
 	if (column->kind == COLUMN_SET && column->label_count > DBL_MANT_DIG)
 		return psprintf("CAST(%s AS UNSIGNED)", name);
-	/* It rounds a number to compare it with FLOAT(M,D), whose largest value may be beyond M. */
+	/*
+	 * MySQL rounds a number before comparing it with a FLOAT(M,D), and the column's largest stored
+	 * value may exceed M digits.  Comparing as doubles avoids the rounding.
+	 */
 	if (column->kind == COLUMN_FLOAT && column->length > 0)
 		return psprintf("(%s * 1e0)", name);
 	return name;

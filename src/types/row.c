@@ -64,7 +64,7 @@ row_note_altered(Row *row, int column, const AlteredValue *value)
 	row->altered = lappend(row->altered, altered);
 }
 
-/* Spares the commonest types a look into the catalog for every value. */
+/* Like get_typlenbyval(), but avoids a catalog lookup for the most common types. */
 void
 row_type_storage(Oid type, int16 *length, bool *by_value)
 {
@@ -114,7 +114,10 @@ referenced_size(const RowCodec *codec, const Row *row, int column)
 						  datumGetSize(row->values[column], false, length);
 }
 
-/* In one piece, which takes less memory and is quicker to fetch when a batch is written. */
+/*
+ * Copies a row and its values into a single allocation, which takes less memory and is quicker to
+ * read when a batch is written.
+ */
 Row *
 row_copy(const RowCodec *codec, const Row *row)
 {

@@ -13,7 +13,7 @@ typedef struct RowCodec
 {
 	int column_count;
 	ValueCodec *columns;
-	int converting; /* the column being converted, or -1; names it if that fails */
+	int converting; /* the column being converted, or -1; for error context */
 } RowCodec;
 
 typedef struct AlteredColumn
@@ -30,7 +30,10 @@ typedef struct Row
 	List *altered; /* of AlteredColumn */
 } Row;
 
-/* A whole image that has not been decoded, in case a later change makes that needless. */
+/*
+ * A logged row image that has all its columns and has not been decoded yet.  Decoding is put off
+ * because a later change to the same row may make it unnecessary.
+ */
 typedef struct RowImage
 {
 	const TableMap *map;
@@ -53,13 +56,16 @@ row_has_all(const Row *row, const bool *columns, int column_count)
 	return true;
 }
 
-/* A whole row whose values have yet to be filled in, or one that has none. */
+/*
+ * row_create() makes a row with no absent columns, whose values and nulls the caller must fill in.
+ * row_create_empty() makes a row in which every column is absent.
+ */
 extern Row *row_create(int column_count);
 extern Row *row_create_empty(int column_count);
 
 extern void row_mark_absent(Row *row, int column, int column_count);
 
-/* Gives a column the value of one in another row, without copying it. */
+/* Sets a column to the value of a column of another row, without copying the value's data. */
 static inline void
 row_take(Row *row, int column, const Row *from, int from_column)
 {

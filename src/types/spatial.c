@@ -1,6 +1,10 @@
 /*
  * spatial.c
  *		The spatial types and VECTOR.
+ *
+ * MySQL stores a geometry as a 4-byte little-endian SRID, followed by well-known binary (WKB).  We
+ * convert it to PostGIS's extended form, EWKB, which is then either passed to PostGIS or kept as
+ * bytea.  A VECTOR is a series of little-endian 4-byte floats, and becomes a real[].
  */
 #include "postgres.h"
 
@@ -17,7 +21,7 @@
 
 #define SRID_SIZE 4
 
-/* PostGIS would put another in the place of a larger one. */
+/* PostGIS would replace a larger SRID with a different number, so we raise an error instead. */
 #define POSTGIS_MAX_SRID 999999
 
 Oid

@@ -45,7 +45,7 @@ string_matches(const ValueCodec *codec, LogColumn *logged)
 	return logged->size == size + codec->column->compressed;
 }
 
-/* Widens each NUL from `start` on to its symbol, in place. */
+/* Replaces each NUL from `start` on with NUL_SYMBOL, in place.  Returns true if there were any. */
 static bool
 replace_nuls(StringInfo out, int start)
 {
@@ -135,7 +135,10 @@ string_has_stand_in(Datum value)
 	return false;
 }
 
-/* CHAR loses its padding after the conversion, where a space is one byte in every character set. */
+/*
+ * Converts a text value.  A CHAR's trailing spaces are removed after the conversion to UTF-8,
+ * because a space takes several bytes in some of MySQL's character sets.
+ */
 static inline Datum
 text_datum(const ValueCodec *codec, const Charset *charset, const char *chars, size_t length,
 		   AlteredValue *altered)

@@ -2,8 +2,25 @@
  * temporal.c
  *		DATE, TIME, DATETIME and TIMESTAMP.
  *
- * The last three are stored in one of three formats: that of MySQL 5.6.4 and later, the one before
- * it, which has no fractions, and MariaDB 5.3's, which is logged as the old one but has fractions.
+ * A DATE is three little-endian bytes, with 15 bits for the year, 4 for the month and 5 for the
+ * day.  The other types each have three storage formats.
+ *
+ * The format of MySQL 5.6.4 and later is big-endian, and ends with one byte for every two digits of
+ * fractional seconds:
+ *
+ *	TIME         3 bytes: a sign, the hour (10 bits), the minute (6) and the second (6)
+ *	DATETIME     5 bytes: a sign, year * 13 + month (17 bits), the day (5), the hour (5),
+ *	             the minute (6) and the second (6)
+ *	TIMESTAMP    4 bytes: the seconds since 1970
+ *
+ * The old format is little-endian and has no fractions.  TIME is the decimal number hhmmss in 3
+ * bytes, DATETIME is YYYYMMDDhhmmss in 8 bytes, and TIMESTAMP is the seconds since 1970 in 4.
+ *
+ * MariaDB 5.3's format is big-endian and has fractions.  It is logged under the same type codes as
+ * the old format, so only the scale in the table's definition tells the two apart.
+ *
+ * MySQL allows the zero date, and dates that are not on the calendar, such as February 31.  All of
+ * these become -infinity, and all but the zero date are reported as altered.
  */
 #include "postgres.h"
 
@@ -19,7 +36,10 @@
 /* One more than the seconds in 838:59:59, the longest TIME. */
 #define TIME_LIMIT_SECONDS INT64CONST(3020400)
 
-/* A packed value has its microseconds in the low bits. */
+/*
+ * A "packed" value is the 64-bit form that MySQL uses inside JSON.  It has the same fields as the
+ * 5.6.4 format, followed by this many bits of microseconds.
+ */
 #define PACKED_FRACTION_BITS 24
 #define PACKED_FRACTION_MASK ((1 << PACKED_FRACTION_BITS) - 1)
 
@@ -93,7 +113,7 @@ off_calendar_datum(const SchemaColumn *column, const Moment *moment, AlteredValu
 										 TimestampGetDatum(DT_NOBEGIN);
 }
 
-/* Year 0 is 1 BC to date2j() too. */
+/* MySQL's year 0 needs no adjustment: date2j() also accepts it, as 1 BC. */
 static inline Datum
 date_datum(const SchemaColumn *column, const Moment *moment, AlteredValue *altered)
 {
@@ -286,7 +306,10 @@ read_old_time(const LogColumn *logged, Cursor *bytes)
 	return number < 0 ? -clock_microseconds(&moment) : clock_microseconds(&moment);
 }
 
-/* The clock and its fraction together are one number, offset by half its range. */
+/*
+ * Reads a TIME in the 5.6.4 format, as microseconds.  The time and its fraction form a single
+ * signed number, which is stored with half its range added.
+ */
 static int64
 read_time(const LogColumn *logged, Cursor *bytes)
 {
@@ -346,7 +369,7 @@ scan_clock(Cursor *chars, char separator, Moment *moment)
 	return true;
 }
 
-/* Also for DATETIME, and for a TIMESTAMP in UTC. */
+/* Parses the text of a DATE, a DATETIME, or a TIMESTAMP in UTC. */
 Datum
 temporal_date_from_text(const ValueCodec *codec, const char *chars, size_t length,
 						AlteredValue *altered)

@@ -2,9 +2,17 @@
  * value.c
  *		The table of mappings, and the conversions that go through it.
  *
+ * Each kind of MySQL column has an entry in `mappings`, which gives its Postgres type (the "mapped
+ * type") and the functions that convert its values.
+ *
  * A value arrives in one of three forms: as the log stores it, as SELECT sends it, or as a constant
- * in a definition.  Each family of types reduces all three to the same parts and builds the Datum
- * from those in one place, which is what makes the results equal byte for byte.
+ * default in a table's definition.  All three must give the same Datum, byte for byte, or a row
+ * that was copied would differ from the same row as the log delivers it.  To ensure that, each
+ * family of types (see family.h) reduces all three forms to the same components, and builds the
+ * Datum from those in one place.
+ *
+ * A value that Postgres cannot represent, such as text with a NUL, is "altered": the conversion
+ * returns a substitute, and reports the original in an AlteredValue.
  */
 #include "postgres.h"
 
@@ -225,7 +233,7 @@ value_max_size(const SchemaColumn *column)
 	{
 		case COLUMN_CHAR:
 		case COLUMN_VARCHAR:
-			/* Even a one-byte character may become a stand-in. */
+			/* Even a one-byte character may be replaced by a three-byte stand-in (see family.h). */
 			size = (uint64) column->length *
 				   Max(charset_max_char_size(value_charset(column)), STAND_IN_SIZE);
 			break;

@@ -19,12 +19,13 @@ typedef struct ValueCodec
 } ValueCodec;
 
 /*
- * Set by a conversion that met a value which Postgres cannot hold, but not for the plain zero date.
- * The original is what MySQL prints for a date or a JSON document, else the stored bytes.
+ * Filled in by a conversion that had to alter a value because Postgres cannot hold it.  The zero
+ * date, which becomes -infinity, is not reported.  `original` is the text that MySQL prints for a
+ * date or a JSON document, and the stored bytes for other types.
  */
 typedef struct AlteredValue
 {
-	const char *reason; /* the caller starts it at NULL */
+	const char *reason; /* the caller must initialize this to NULL */
 	const char *original;
 	size_t length;
 } AlteredValue;
@@ -40,7 +41,10 @@ extern void value_codec_init(ValueCodec *codec, const SchemaColumn *column, Oid 
 /* PostGIS's geometry type in this database, or InvalidOid. */
 extern Oid value_geometry_type(void);
 
-/* Whether a TABLE_MAP's column can be this one.  Completes what the log omits about it. */
+/*
+ * Returns true if a column of a TABLE_MAP event is consistent with the codec's column.  For the old
+ * temporal formats, also fills in the scale and size that the log omits from `logged`.
+ */
 extern bool value_matches_log(const ValueCodec *codec, LogColumn *logged);
 
 /*
@@ -57,7 +61,10 @@ extern Datum value_from_constant(const ValueCodec *codec, Bytes constant, Altere
 extern Datum value_apply_json_diff(const ValueCodec *codec, Datum document, const LogValue *diff,
 								   AlteredValue *altered);
 
-/* What to select, under character_set_results = binary, for value_from_select() to read. */
+/*
+ * Returns the SQL expression to select for a column, so that value_from_select() can read the
+ * result.  The session must have character_set_results = binary.
+ */
 extern char *value_select_expression(const SchemaColumn *column);
 
 /*
@@ -74,13 +81,16 @@ extern char *value_key_literal(const SchemaColumn *column, const char *text, siz
  */
 extern char *value_datum_literal(const ValueCodec *codec, Datum value);
 
-/* What to sort by and to compare with such a literal: for nearly every type, the quoted name. */
+/*
+ * Returns the SQL expression to use in ORDER BY, and to compare with a literal from
+ * value_key_literal().  For nearly every type this is just the column's quoted name.
+ */
 extern char *value_key_expression(const SchemaColumn *column);
 
 /* The most bytes that a value can take in a Postgres index entry; INT_MAX if unbounded. */
 extern int value_max_size(const SchemaColumn *column);
 
-/* Whether different MySQL values could have become this one. */
+/* Returns true if several different MySQL values could have been converted to this Datum. */
 extern bool value_may_be_altered(const ValueCodec *codec, Datum value);
 
 #endif
