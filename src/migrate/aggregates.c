@@ -96,7 +96,7 @@ translate_average(const Aggregate *aggregate)
 		operand_of_integer(apply(aggregate, "count", aggregate->arguments[0].sql)));
 }
 
-/* MySQL compares an ENUM's labels as texts here. */
+/* In MIN() and MAX(), unlike in ORDER BY, MySQL compares an ENUM's labels as texts. */
 static Operand
 translate_extreme(const Aggregate *aggregate)
 {
@@ -118,7 +118,7 @@ translate_extreme(const Aggregate *aggregate)
 	return operand_like(value, apply(aggregate, function, value.sql));
 }
 
-/* The keys of its ORDER BY may be the numbers of its arguments. */
+/* Translates the ORDER BY of a GROUP_CONCAT, in which a number stands for that argument. */
 static const char *
 translate_part_order(const Aggregate *aggregate, const Syntax *order)
 {
@@ -139,8 +139,8 @@ translate_part_order(const Aggregate *aggregate, const Syntax *order)
 }
 
 /*
- * With Postgres's own DISTINCT we could sort only by the value itself.  So we gather the values
- * into an array in the wanted order, and keep the first occurrence of each.
+ * string_agg(DISTINCT ...) can be sorted only by the value itself.  So for DISTINCT we gather the
+ * values into an array in the wanted order, and keep the first occurrence of each.
  */
 static Operand
 translate_group_concat(const Aggregate *aggregate)

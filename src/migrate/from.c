@@ -2,8 +2,9 @@
  * from.c
  *		Translates a query's FROM and WITH, and finds what the names of columns refer to.
  *
- * Every table gets an alias that no other has in the whole view, so that nothing can come to mean
- * something else by the different rules of scope and case that Postgres has.
+ * Every table gets an alias that is unique in the whole view, and every column is qualified with
+ * it.  So a name cannot come to mean something else under Postgres's rules of scope and case, which
+ * differ from MySQL's.
  */
 #include "postgres.h"
 
@@ -15,7 +16,10 @@
 #include "migrate/query.h"
 #include "relation/names.h"
 
-/* A column that an option has converted is still known by its new type. */
+/*
+ * Returns the operand for a target's column.  If an option has converted the column to another
+ * type, the operand is opaque, except that a number which became a boolean is a truth value.
+ */
 static Operand
 operand_of_target(const PlannedTable *table, int number)
 {
@@ -242,7 +246,7 @@ range_is_meant(const Translation *translation, const Range *range, const Syntax 
 			 tables_are_named_alike(translation, range->database, column->items[0]->text)));
 }
 
-/* Sets *number to the field's place in the range. */
+/* Returns the range that has a column, or NULL.  Sets *number to the field's place in the range. */
 static const Range *
 find_range(const Translation *translation, const Level *level, const Syntax *column, int *number)
 {

@@ -2,7 +2,9 @@
  * functions.c
  *		MySQL's operators and functions, by the names that syntax.h gives them.
  *
- * Most are rows of one table of templates.  The others have code, and a second table.
+ * Most are translated by a row of `templates`, which gives the Postgres SQL with placeholders for
+ * the arguments.  The others need code, and are listed in `special_forms`. A call that fits neither
+ * table is unfit (operand.h).
  */
 #include "postgres.h"
 
@@ -157,7 +159,10 @@ typedef struct Call
 	int count;
 } Call;
 
-/* A name that ends in a space stands for all that begin with it. */
+/*
+ * Whether `name` is in a list that is separated by "|".  An entry that ends in a space matches
+ * every name that begins with it.
+ */
 static bool
 is_among(const char *name, const char *names)
 {
@@ -541,7 +546,7 @@ call_change_case(const Call *call)
 	return text_change_case(text, call->name[0] == 'u');
 }
 
-/* LIKE takes the text first, and LOCATE second. */
+/* Translates LIKE and LOCATE.  The searched text is LIKE's first argument, but LOCATE's second. */
 static Operand
 call_search(const Call *call)
 {
@@ -563,7 +568,7 @@ call_search(const Call *call)
 										  quote_literal_cstr(escape))};
 }
 
-/* Only a path of plain keys, such as $.address.city. */
+/* Translates only a path of plain keys, such as $.address.city. */
 static Operand
 call_json_extract(const Call *call)
 {
@@ -583,7 +588,10 @@ call_json_extract(const Call *call)
 	return only_if(*path == '\0', (Operand){SORT_JSON, psprintf("(%s)", sql)});
 }
 
-/* MySQL gives the word "null" for JSON's null.  An application on Postgres writes "->>". */
+/*
+ * MySQL gives the word "null" for JSON's null, where Postgres's "->>" gives NULL.  A view keeps
+ * MySQL's result.  An index uses "->>" all the same, since the application's queries will.
+ */
 static Operand
 call_json_unquote(const Call *call)
 {

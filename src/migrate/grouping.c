@@ -24,7 +24,7 @@ typedef struct Implication
 typedef struct GroupKey
 {
 	const Syntax *syntax;
-	int field; /* if it is one; else -1 */
+	int field; /* the field's number if the key is a column; else -1 */
 	Operand value;
 	const char *sql;
 } GroupKey;
@@ -38,7 +38,11 @@ imply(Level *level, Bitmapset *from, int to)
 	level->implications = lappend(level->implications, implication);
 }
 
-/* Whether an outer join finds a match depends on all the fields that it reads from its left. */
+/*
+ * Returns the members of `fields` below `end`. Whether an outer join finds a match depends on all
+ * the fields that its condition reads from the left side, so only all of them together determine a
+ * field on the right.
+ */
 static Bitmapset *
 fields_before(const Bitmapset *fields, int end)
 {
@@ -102,7 +106,10 @@ has_key_among(const Range *range, const Bitmapset *fields)
 	return false;
 }
 
-/* Adds all that the fields determine.  Returns those of them that come from a single row. */
+/*
+ * Adds to *fields every field that they determine.  Returns the fields of the ranges in which they
+ * determine a unique key, and so a single row.
+ */
 static Bitmapset *
 add_determined(const Level *level, Bitmapset **fields)
 {
@@ -248,7 +255,7 @@ grouping_read_field(Translation *translation, Level *level, int field, Operand v
 	return value;
 }
 
-/* The outputs that have the keys of the groups, or NULL if one of those is not among them. */
+/* Returns the positions of the GROUP BY keys in the select list, or NULL if one is not selected. */
 static Bitmapset *
 find_outputs_of_keys(const Level *level)
 {

@@ -2,7 +2,9 @@
  * operand.c
  *		Translated values of each sort, and the conversions between them that are exact.
  *
- * A text is never turned into a number, as MySQL does with whatever digits it begins with.
+ * operand.h explains operands and their sorts.  MySQL turns a text into a number by reading
+ * whatever digits it begins with.  Postgres has no such cast, so we never translate that
+ * conversion.
  */
 #include "postgres.h"
 
@@ -15,7 +17,7 @@
 
 #define DATE_SHAPE "9999-99-99"
 
-/* Any number of so many digits fits a bigint. */
+/* Any integer of at most this many digits fits a bigint. */
 #define BIGINT_DIGITS 18
 
 Operand
@@ -58,7 +60,11 @@ operand_of_number(const char *text)
 					 .is_integer = point == NULL && strlen(text) <= BIGINT_DIGITS};
 }
 
-/* The servers do not print other characters of a table's expressions faithfully. */
+/*
+ * MySQL and MariaDB do not print non-ASCII characters in a table's expressions faithfully, and may
+ * print "?" in their place.  So a literal with either is unfit there.  In a view, non-ASCII
+ * characters are trusted if the view was created over a UTF-8 connection.
+ */
 Operand
 operand_of_string(const Dialect *dialect, const char *text)
 {
@@ -84,7 +90,9 @@ operand_like(Operand operand, const char *sql)
 	return operand;
 }
 
-/* MySQL drops the trailing spaces that a CHAR is given, and the target does not. */
+/*
+ * A CHAR column is read through rtrim(), since MySQL drops trailing spaces and the target does not.
+ */
 Operand
 operand_as_column(Operand operand, const char *name)
 {

@@ -2,43 +2,59 @@
  * operand.h
  *		Translated parts of an expression, and the ways to combine them that are exact.
  *
- * An operand that cannot be translated is "unfit", and so is anything that is made from it.
+ * MySQL's expressions are translated from the leaves up.  Each part becomes an Operand: its SQL for
+ * Postgres, and what we know of its type in MySQL.  The kind of type is called the operand's
+ * "sort".  The functions here combine operands only where Postgres will compute the value that
+ * MySQL would.
+ *
+ * An operand that cannot be translated is "unfit", and so is anything that is made from it.  A
+ * caller can therefore combine several operands, and test only the result.
  */
 #ifndef MIGRATE_OPERAND_H
 #define MIGRATE_OPERAND_H
 
 #include "migrate/plan.h"
 
-/* What an expression is translated for.  Each purpose admits all that PURPOSE_STORED does. */
+/*
+ * What an expression is translated for.  Whatever translates for PURPOSE_STORED also translates for
+ * the other two purposes.
+ */
 typedef enum Purpose
 {
 	/* A CHECK, default or generated column.  It is immutable, and exact for every value. */
 	PURPOSE_STORED = 1,
 
-	/* An index, which is immutable and spelled as an application would, so that it is used. */
+	/*
+	 * An index expression.  It is immutable, and is spelled as an application would spell it, so
+	 * that the planner matches it with the application's queries.
+	 */
 	PURPOSE_INDEX = 2,
 
 	/* A view, which may depend on MySQL's settings and use ICU for its collations. */
 	PURPOSE_VIEW = 4
 } Purpose;
 
+/* The purpose of a translation, and the settings and traits of the MySQL server that affect it. */
 typedef struct Dialect
 {
 	Purpose purpose;
 
 	/* The rest is for views. */
-	const char *zone;			   /* an operand of AT TIME ZONE */
-	const char *collation;		   /* MySQL's, for literals */
-	const char *default_collation; /* of utf8mb4 */
-	const PlannedColumn *model;	   /* any that ignores case, or NULL */
-	int division_digits;		   /* div_precision_increment */
-	bool keeps_literals;		   /* the text has characters beyond ASCII as they were meant */
-	bool rounds_to_compare;		   /* a quotient is compared as it would be shown */
-	bool rounds_quotients;		   /* further arithmetic uses a quotient as it is shown */
-	bool round_adds_digits;		   /* ROUND(1.5, 2) is 1.50 */
-	bool sorts_groups;			   /* GROUP BY implies ORDER BY */
-	const PlannedTable *anchor;	   /* whose owner is to use the collations that it needs */
-	List *requirements;			   /* statements that create those, which the translation adds to */
+	const char *zone;			   /* MySQL's time zone, as an operand of AT TIME ZONE */
+	const char *collation;		   /* MySQL's collation for the view's literals */
+	const char *default_collation; /* MySQL's default collation for utf8mb4 */
+
+	/* Some column that ignores case, or NULL; see text_as_output(). */
+	const PlannedColumn *model;
+
+	int division_digits;		/* div_precision_increment */
+	bool keeps_literals;		/* non-ASCII characters in literals can be trusted */
+	bool rounds_to_compare;		/* a quotient is compared as it would be shown */
+	bool rounds_quotients;		/* further arithmetic uses a quotient as it is shown */
+	bool round_adds_digits;		/* ROUND(1.5, 2) is 1.50 */
+	bool sorts_groups;			/* GROUP BY implies ORDER BY */
+	const PlannedTable *anchor; /* the table whose schema and owner the view gets */
+	List *requirements;			/* statements that create the collations used so far */
 } Dialect;
 
 typedef enum OperandSort
@@ -53,10 +69,13 @@ typedef enum OperandSort
 	SORT_DATETIME,
 	SORT_TIMESTAMP,
 	SORT_JSON,
-	SORT_OPAQUE /* can only be passed on, or compared with its like */
+	SORT_OPAQUE /* can only be selected, or compared with a value of its type */
 } OperandSort;
 
-/* Flags for what MySQL leaves to chance in a text, on which the two servers need not agree. */
+/*
+ * A text is "vague" if MySQL leaves part of it to chance, so that the two servers need not agree on
+ * it.  These flags say which part, and view_comparison.c ignores that part.
+ */
 #define VAGUE_SPELLING 1 /* which of several equal texts stands for them all */
 #define VAGUE_ORDER 2	 /* the order of a GROUP_CONCAT's parts */
 
@@ -65,18 +84,23 @@ typedef struct Operand
 	OperandSort sort;
 	const char *sql;			/* safe inside any other expression */
 	int scale;					/* digits after the point, of an exact number or a time */
-	const SchemaColumn *column; /* if it has just that column's values */
-	const char *literal;		/* if it is one, a string's or a number's text */
+	const SchemaColumn *column; /* the MySQL column whose unchanged values it has, or NULL */
+	const char *literal;		/* the text of a string or number literal, or NULL */
 	const char *bare;			/* if it is a column, its name */
 	bool is_indexed;			/* an index begins with that column */
 	bool not_null;
 	bool is_zerofill;
 	bool is_integer; /* MySQL's type for it is an integer that bigint holds */
-	int carried;	 /* digits after the point that MySQL goes on with, if more than `scale` */
 
-	/* Of a text.  A literal has no collation, and takes that of the text it meets. */
+	/*
+	 * The digits after the point that MySQL uses in further arithmetic, if there are more than
+	 * `scale`; see operators.c.
+	 */
+	int carried;
+
+	/* These are for a text.  A literal has no collation, and takes that of the text it meets. */
 	const char *collation;
-	bool is_collated; /* by COLLATE, which overrides any other */
+	bool is_collated; /* it comes from COLLATE, and so overrides any other collation */
 	int vagueness;
 
 	/* The column whose Postgres type it has, for a text or an opaque value; or NULL. */
@@ -93,26 +117,32 @@ extern Operand operand_of_number(const char *text);
 extern Operand operand_of_string(const Dialect *dialect, const char *text);
 extern Operand operand_of_integer(const char *sql);
 
-/* An operand of the same type, which `sql` computes. */
+/* Returns an operand of the same type as `operand`, whose value is computed by `sql`. */
 extern Operand operand_like(Operand operand, const char *sql);
 
-/* The same, for a column of a query that has the operand's values. */
+/* Returns the operand as an outer query sees it, when a query selects it as the column `name`. */
 extern Operand operand_as_column(Operand operand, const char *name);
 
 extern bool operand_is_number(Operand operand);
 extern bool operand_is_time(Operand operand);
 
-/* The value of a small whole number that is written out, or -1. */
+/* Returns the value of an unsigned integer literal of at most six digits, and otherwise -1. */
 extern int operand_literal_count(Operand operand);
 
 extern Operand operand_as_truth(Operand operand);
 extern Operand operand_as_number(Operand operand);
 extern Operand operand_as_text(const Dialect *dialect, Operand operand);
 
-/* A date or a DATETIME, from one of those, a TIMESTAMP or a string that is written in full. */
+/*
+ * Converts to a date or a DATETIME.  The operand may be one of those already, a TIMESTAMP in a
+ * view, or a literal such as '2024-01-31' or '2024-01-31 12:00:00'.
+ */
 extern Operand operand_as_local_time(const Dialect *dialect, Operand operand);
 
-/* A number in a type that cannot overflow before MySQL's does. */
+/*
+ * Returns SQL that casts a number to numeric or float8, so that it overflows no sooner than in
+ * MySQL.
+ */
 extern const char *operand_widened(Operand number, OperandSort sort);
 
 /*
@@ -121,33 +151,39 @@ extern const char *operand_widened(Operand number, OperandSort sort);
  */
 extern Operand operand_settled(Operand operand);
 
-/* The type of a value that is one of several.  operand_convert() then gives each that type. */
+/*
+ * Returns the type of a result that may be either `a` or `b`, as in CASE or UNION.
+ * operand_convert() then converts each alternative to that type.
+ */
 extern Operand operand_common_type(const Dialect *dialect, Operand a, Operand b);
 extern Operand operand_convert(const Dialect *dialect, Operand operand, Operand type);
 
-/* The value with an explicit type, as an output of a query. */
+/* Returns the operand's SQL with an explicit type, for a query's select list. */
 extern const char *operand_typed_sql(Operand operand);
 
-/* The operand made fit for storing in a column. */
+/* Converts the operand for storing in `column`.  The result is unfit unless that is exact. */
 extern Operand operand_assign(Operand operand, const SchemaColumn *column);
 
 /* operators.c */
 
 extern Operand operand_logic(Operand left, const char *connective, Operand right);
 
-/* `symbol` is MySQL's.  Arithmetic also takes "div". */
+/* `symbol` is the operator as MySQL spells it.  operand_calculate() also takes "div". */
 extern Operand operand_compare(Dialect *dialect, Operand left, const char *symbol, Operand right);
 extern Operand operand_calculate(const Dialect *dialect, Operand left, const char *symbol,
 								 Operand right);
 
-/* Rewrites both sides for the operator that it returns, which is NULL if there is none. */
+/*
+ * Rewrites both sides so that Postgres compares them as MySQL does.  Returns the Postgres operator
+ * to put between them, or NULL if the comparison cannot be translated.
+ */
 extern const char *operand_make_comparable(Dialect *dialect, Operand *left, const char *symbol,
 										   Operand *right);
 
-/* CASE: conditions and values in turn, and then the value for ELSE. */
+/* Makes a CASE.  `arms` has conditions and values in turn, and then the value for ELSE. */
 extern Operand operand_choose(const Dialect *dialect, const Operand *arms, int count);
 
-/* What to group by, and what to sort by, so that Postgres does it as MySQL does.  NULL if unfit. */
+/* These return SQL by which Postgres groups or sorts an operand as MySQL does, or else NULL. */
 extern const char *operand_group_key(Dialect *dialect, Operand operand);
 extern const char *operand_sort_key(Dialect *dialect, Operand operand);
 
@@ -159,18 +195,27 @@ extern const char *text_make_comparable(Dialect *dialect, Operand *left, const c
 										Operand *right);
 extern const char *text_key(Dialect *dialect, Operand text);
 
-/* A text without what its collation ignores in a search, but with its accents if `by_accents`. */
+/*
+ * Prepares a text for LIKE or LOCATE, by folding the case and removing the accents that its
+ * collation ignores.  With `by_accents`, the accents are kept in any case.
+ */
 extern Operand text_for_search(const Dialect *dialect, Operand text, bool by_accents);
 
-/* A text that is made from no column is still to ignore case in a query on the view. */
+/*
+ * Prepares a text for a view's select list.  If it comes from no column and MySQL ignores its case,
+ * it borrows the type of a column that ignores case, so that queries on the view ignore case too.
+ */
 extern Operand text_as_output(const Dialect *dialect, Operand text);
 extern Operand text_change_case(Operand text, bool to_upper);
 
-/* functions.c: any operator or function that has only operands for arguments; see syntax.h. */
+/*
+ * functions.c: translates an operator or function whose arguments are all operands.  `name` is as
+ * schema/syntax.h gives it.
+ */
 extern Operand operand_call(Dialect *dialect, const char *name, const Operand *arguments,
 							int count);
 
-/* time_functions.c: likewise, for those that a plain template cannot express. */
+/* time_functions.c: the date functions that take a unit or a format. */
 extern Operand time_add(const Dialect *dialect, Operand time, const char *sign, Operand amount,
 						const char *unit);
 extern Operand time_difference(const Dialect *dialect, const char *unit, Operand from, Operand to);

@@ -48,7 +48,10 @@ as_compared_number(const Dialect *dialect, Operand operand)
 	return operand_as_number(dialect->rounds_to_compare ? operand_settled(operand) : operand);
 }
 
-/* MySQL takes such a constant for a year of this century or the last. */
+/*
+ * Whether a YEAR is compared with a short constant such as 24, which MySQL takes for a year of this
+ * century or the last.
+ */
 static bool
 is_short_year(Operand year, Operand other)
 {
@@ -56,7 +59,10 @@ is_short_year(Operand year, Operand other)
 		   strlen(other.literal) < strlen("1901");
 }
 
-/* A TIMESTAMP is left as it is, and the other side converted, so that an index can serve. */
+/*
+ * Converts one side of a comparison of times.  A TIMESTAMP is left as it is and the other side is
+ * converted, so that an index on the TIMESTAMP can be used.
+ */
 static Operand
 as_compared_time(const Dialect *dialect, Operand operand, Operand other)
 {
@@ -74,7 +80,10 @@ as_compared_time(const Dialect *dialect, Operand operand, Operand other)
 				   (Operand){SORT_TIMESTAMP,
 							 psprintf("(%s::timestamp AT TIME ZONE %s)", local.sql, dialect->zone)};
 
-	/* The servers disagree on whether such a string's time counts. */
+	/*
+	 * MySQL's versions and MariaDB disagree on whether a string's time of day counts when the
+	 * string is compared with a DATE.
+	 */
 	return other.sort == SORT_DATE && operand.literal && local.sort == SORT_DATETIME ? UNFIT :
 																					   local;
 }

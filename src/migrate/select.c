@@ -2,8 +2,10 @@
  * select.c
  *		Translates queries: SELECT, UNION and the like, ORDER BY, LIMIT, and subqueries.
  *
- * Postgres removes duplicates and sorts a UNION only by the outputs as they are.  Where MySQL
- * compares them in another way, the query becomes a subquery, and the one around it names the keys.
+ * In Postgres, DISTINCT, UNION and the ORDER BY of a UNION can compare only the select list as it
+ * is.  MySQL may compare those values in another way, such as texts under a collation that ignores
+ * case.  We then wrap the query in an outer query, which names the right keys in its own DISTINCT
+ * ON or ORDER BY.
  */
 #include "postgres.h"
 
@@ -23,7 +25,10 @@ translate_key(Translation *translation, Operand value)
 	return key ? key : value.sql;
 }
 
-/* NULL is the least value in MySQL.  A column without any is left to use its index. */
+/*
+ * MySQL sorts NULL before all other values.  We leave the NULLS clause off for a NOT NULL column,
+ * so that an ordinary index can provide the order.
+ */
 static char *
 sort_by(Translation *translation, Operand value, const Syntax *direction)
 {
@@ -67,7 +72,10 @@ rowset_name_fields(const Translation *translation, Rowset *rows)
 	}
 }
 
-/* "SELECT ...", which also turns each field's value into what a reader of the query sees. */
+/*
+ * Returns "SELECT" and the select list.  As a side effect, each field's value becomes a reference
+ * to its output column, which is what an outer query sees.
+ */
 static char *
 select_fields(Rowset *rows, const char *distinct, bool keeps_types)
 {
@@ -85,7 +93,10 @@ select_fields(Rowset *rows, const char *distinct, bool keeps_types)
 	return psprintf("SELECT %s%s", distinct, join_texts(outputs, ", "));
 }
 
-/* The rows as a query around them sees them.  Their `sql` is that query's FROM. */
+/*
+ * Makes a subquery of `inner`. The result has the fields as an outer query sees them, and its `sql`
+ * is the FROM clause for that outer query.
+ */
 static Rowset *
 enclose(Translation *translation, const Rowset *inner)
 {
@@ -190,7 +201,7 @@ translate_outputs(Translation *translation, const Syntax *select)
 		if (value.sort == SORT_TEXT)
 			value = text_as_output(&translation->dialect, value);
 
-		/* A condition is 0 or 1 to the application.  A BIT(1) stays as its table has it. */
+		/* The application expects 0 or 1 from a condition.  A boolean column stays a boolean. */
 		rows->fields[i].name = select->items[i]->text;
 		rows->fields[i].value =
 			value.sort == SORT_TRUTH && value.bare == NULL ? operand_as_number(value) : value;
@@ -271,7 +282,11 @@ convert_part(Translation *translation, const Rowset *part, const Rowset *result,
 	return psprintf("%s%s", select_fields(rows, "", false), rows->sql);
 }
 
-/* A recursive query has the types of its first part, and Postgres must see its UNION as it is. */
+/*
+ * Combines two queries by UNION, INTERSECT or EXCEPT.  A recursive query takes its types from its
+ * first part.  It is never wrapped to remove duplicates, since Postgres requires the UNION to be at
+ * the top of a recursive query.
+ */
 static Rowset *
 combine(Translation *translation, const char *operation, const Rowset *left, const Rowset *right,
 		bool recurses)
@@ -437,7 +452,10 @@ translate_quantified(Translation *translation, const Syntax *call)
 		Operand left = sides[0];
 		Operand right = sides[1];
 
-		/* A row has one operator for all its fields, which an index's own may not suit. */
+		/*
+		 * A row comparison has one operator for all its fields.  So we cannot use the operator that
+		 * an indexed column's type would need, such as citext's.
+		 */
 		left.is_indexed &= count == 1;
 		right.is_indexed &= count == 1;
 		operator= operand_make_comparable(&translation->dialect, &left, symbol, &right);

@@ -2,12 +2,14 @@
  * text_operators.c
  *		Comparing translated texts as MySQL's collations do.
  *
- * A table's own expressions compare texts only where that is exact without any collation.  A view
- * has to do more.  It does not rely on the types of its columns for that, since those differ
- * between versions of Postgres.  It names an ICU collation that ignores what MySQL's collation
- * ignores, and drops trailing spaces if MySQL's pads.  The exception is a test for equality on an
- * indexed column.  That uses the column's own type, as the application's queries do, because a join
- * must be able to use the index.
+ * In a table's CHECK, default or generated column, we translate a comparison of texts only if it is
+ * exact without any collation.  A view has to do more.  It cannot rely on the types of its columns
+ * to ignore case, since those differ between versions of Postgres.  Instead each comparison names
+ * an ICU collation that ignores what MySQL's collation ignores, and trims trailing spaces if
+ * MySQL's collation ignores them.
+ *
+ * The exception is a test for equality on an indexed column.  That test uses the column's own type,
+ * as the application's queries do, because a join must be able to use the index.
  *
  * Postgres refuses to combine texts that have different explicit collations.  So a result that was
  * computed under some collation is always given the collation "C" afterwards.
@@ -110,7 +112,10 @@ is_label(const SchemaColumn *column, const char *literal)
 	return false;
 }
 
-/* Whether the equality of a column with another text needs no collation, once they are trimmed. */
+/*
+ * Whether a column can be tested for equality with another text without a collation.  If that
+ * requires trimming their trailing spaces, both operands are rewritten.
+ */
 static bool
 make_plainly_equal(Operand *column, Operand *other)
 {
@@ -121,11 +126,14 @@ make_plainly_equal(Operand *column, Operand *other)
 		 (other->column == NULL || strcmp(other->collation, collation) != 0)))
 		return false;
 
-	/* No two labels are equal under the column's collation. */
+	/* Bytes are enough for an ENUM's label too, as no two labels are equal under its collation. */
 	if (collation_is_bytewise(collation) || is_label(column->column, other->literal))
 		return true;
 
-	/* The simple collations ignore no character, so only blanks equal nothing. */
+	/*
+	 * A _bin collation compares bytes after trimming.  The other two collations here ignore no
+	 * character, so only a string of spaces can equal the empty string.
+	 */
 	if (!pg_str_endswith(collation, "_bin") &&
 		!(other->literal != NULL && other->literal[0] == '\0' &&
 		  (pg_str_endswith(collation, "_general_ci") ||
@@ -136,7 +144,10 @@ make_plainly_equal(Operand *column, Operand *other)
 	return true;
 }
 
-/* The equality of an indexed column's own type, or NULL if that is not what MySQL compares by. */
+/*
+ * Returns the equality operator of an indexed column's own type, and rewrites both sides for it.
+ * Returns NULL if the column has no index, or if its type would not compare as MySQL does.
+ */
 static const char *
 make_indexable(Operand *column, Operand *other)
 {
@@ -182,8 +193,8 @@ text_make_comparable(Dialect *dialect, Operand *left, const char *symbol, Operan
 }
 
 /*
- * MySQL maps each character to one character.  ICU maps some to two, and some depending on the next
- * character.
+ * MySQL changes the case of each character into exactly one character.  ICU turns a few into two,
+ * such as sharp s, or goes by the next character, as for sigma.  translate() keeps those from ICU.
  */
 Operand
 text_change_case(Operand text, bool to_upper)

@@ -2,7 +2,9 @@
  * time_functions.c
  *		MySQL's functions of dates that take a unit or a format.
  *
- * A target has -infinity for a date that is not on the calendar, of which MySQL makes NULL here.
+ * A target stores -infinity for a date that is not on the calendar, such as MySQL's zero date.
+ * MySQL's functions return NULL for such a date, so the translations first turn -infinity into
+ * NULL.
  */
 #include "postgres.h"
 

@@ -60,13 +60,21 @@ translate_own_column(const Translation *translation, const char *name)
 	const char *sql =
 		number >= 0 && table->columns[number].exact ? table->columns[number].name : NULL;
 
-	/* In Postgres one generated column cannot use another, which in MySQL must come before it. */
+	/*
+	 * In Postgres one generated column cannot use another, so we substitute the other column's
+	 * expression.  MySQL allows only references to earlier generated columns, so the recursion
+	 * ends.
+	 */
 	if (sql != NULL && translation->generating >= 0 && table->definition->columns[number].generated)
 		sql = number < translation->generating ? translate_generated(table, number, true) : NULL;
 	return sql ? operand_of_column(&table->definition->columns[number], sql) : UNFIT;
 }
 
-/* After the introducer of another character set, the bytes that we read would be other text. */
+/*
+ * We read a definition as UTF-8.  A string with the introducer of another character set, such as
+ * _latin1'...', may mean other characters by the same bytes.  So it is refused, unless it is plain
+ * ASCII in latin1 or ascii.
+ */
 static Operand
 translate_string(Translation *translation, const Syntax *string)
 {
@@ -212,7 +220,8 @@ translate_generated(const PlannedTable *table, int column, bool as_stored)
 		return NULL;
 
 	/*
-	 * A cast would cut a text that the column refuses, and raise over a number that MySQL clipped.
+	 * We avoid a cast to the column's type for texts and exact numbers.  It would silently cut a
+	 * text that the column refuses, and would raise an error for a number that MySQL clipped.
 	 */
 	if (!as_stored || value.sort == SORT_TEXT)
 		return value.sql;

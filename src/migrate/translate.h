@@ -1,7 +1,9 @@
 /*
  * translate.h
- *		MySQL's expressions as Postgres's, where they give the same value for every row that MySQL
- *		accepts.  Anything else gives NULL.
+ *		Translates the expressions in a MySQL table's definition into SQL for Postgres.
+ *
+ * Each function returns NULL unless its translation gives MySQL's value for every row that MySQL
+ * accepts.
  */
 #ifndef MIGRATE_TRANSLATE_H
 #define MIGRATE_TRANSLATE_H

@@ -28,14 +28,14 @@ typedef struct PlannedView
 
 	/* Set by views_translate(). */
 	bool is_begun;
-	const PlannedTable *anchor; /* gives it its schema, its owner and its time zone */
-	Rowset *rows;				/* as the views on it read it; NULL if it was not understood */
+	const PlannedTable *anchor; /* the table whose schema, owner and time zone it gets */
+	Rowset *rows;				/* its columns, for other views; NULL if it was not understood */
 	const char *sql;	 /* CREATE VIEW, which is only a best attempt if there is a problem */
-	List *requirements;	 /* statements to run before that */
-	List *inputs;		 /* the views that it reads, each after those that it needs */
-	uint64 basis;		 /* a hash of all that a verdict rests on */
-	const char *problem; /* why it is not created */
-	bool is_unwanted;	 /* which is no loss: the user has seen to it */
+	List *requirements;	 /* statements to run before `sql` */
+	List *inputs;		 /* the views that it reads, directly or not, in order of creation */
+	uint64 basis;		 /* a hash of everything that its verdict depends on */
+	const char *problem; /* why it is not created, or NULL */
+	bool is_unwanted;	 /* the user has left it out or replaced it, so we do not warn */
 
 	Verdict verdict;
 } PlannedView;

@@ -2,15 +2,19 @@
  * view_comparison.c
  *		Runs a view in MySQL and its translation in Postgres, and compares the rows.
  *
- * The translation is created for this purpose, in a subtransaction that is rolled back.  Each side
- * is reduced to a count and a sum of the rows' hashes, so the rows take no memory and may come in
- * any order.
+ * The translated view is created just for the comparison, in a subtransaction that is rolled back.
+ * Each side is reduced to a count and a sum of the rows' hashes, so the rows take no memory and may
+ * come in any order.
  *
- * The application may still be writing.  So we ask the stream to stand still and take MySQL's
- * snapshot.  The stream then goes on to that snapshot's place in the log, and there we take
- * Postgres's snapshot.  That takes milliseconds.  The two snapshots can still differ, as when a
- * transaction is logged and not yet visible.  So equal rows always count as proof, while after a
- * difference we try again if the log has moved.
+ * The application may still be writing to MySQL, so both sides must be read as of the same position
+ * in its binary log.  We ask the worker that applies the log to stand still (catalog/standstill.h),
+ * and take MySQL's snapshot.  The worker then goes on to that snapshot's position, and there we
+ * take Postgres's snapshot.  All this takes milliseconds.
+ *
+ * The two snapshots can still differ, as when MySQL has logged a transaction and not yet made it
+ * visible.  So equal rows always count as agreement, but a difference is tried again.  It is final
+ * only if it shows in a repeated attempt during which the log has not moved.  If MAX_ATTEMPTS do
+ * not decide, the verdict is VERDICT_UNSETTLED.
  */
 #include "postgres.h"
 
@@ -83,7 +87,10 @@ form_of(Operand value)
 	if (type == BYTEAOID && value.model->exact && value.column && value.column->kind <= COLUMN_BLOB)
 		return (Form){"SHA2(%s, 256)", "encode(sha256(%s), 'hex')"};
 
-	/* Any other value is only passed on, from a column that replication has vouched for. */
+	/*
+	 * A view can only pass any other value on unchanged from a replicated column, so it is enough
+	 * to compare which values are NULL.
+	 */
 	return (Form){"%s IS NULL", "(%s IS NULL)::integer"};
 }
 
@@ -213,7 +220,10 @@ tally_postgres(const Trial *trial, Portal cursor)
 	return tally;
 }
 
-/* Gives MySQL's session the application's time zone, our clock, and a limit of its own. */
+/*
+ * Opens a MySQL session with the application's time zone, with NOW() fixed at the start of our own
+ * statement, and with a time limit that ends at our deadline.
+ */
 static void
 open_connection(Trial *trial)
 {
@@ -242,7 +252,10 @@ end_of_log(const Trial *trial)
 	return trial->upstream->polled ? (LogPoint){0} : server_log_end(trial->connection, NULL);
 }
 
-/* Returns the end of the log at the snapshots. */
+/*
+ * Takes MySQL's snapshot, and opens *cursor on a Postgres snapshot of the same position in the log.
+ * Returns that position.
+ */
 static LogPoint
 take_snapshots(const Trial *trial, SPIPlanPtr query, Portal *cursor)
 {

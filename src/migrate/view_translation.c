@@ -1,6 +1,13 @@
 /*
  * view_translation.c
  *		Reads MySQL's views, and makes a CREATE VIEW of each.
+ *
+ * A view may read other views, so translate_view() recurses into those first, and the views are
+ * listed in an order in which they can be created.  A view that cannot be translated raises no
+ * error, but gets a `problem`, as does every view that reads it.
+ *
+ * A view has no options of its own.  It takes its schema, owner, time zone and the case of its
+ * names from its "anchor", which is a replicated table of its database.
  */
 #include "postgres.h"
 
@@ -16,21 +23,22 @@
 #include "migrate/zone.h"
 #include "relation/names.h"
 
+/* All the views of a source, while they are being translated. */
 typedef struct Catalogue
 {
 	Migration *plan;
-	Dialect dialect; /* as far as it is the same for all views */
+	Dialect dialect; /* the settings that are the same for all views */
 	List *views;
 	List *translated;
 } Catalogue;
 
 typedef struct ViewTranslation
 {
-	Translation translation; /* first, so that find_table() can get here */
+	Translation translation; /* must be first, since find_table() casts a pointer to it */
 	Catalogue *catalogue;
 	PlannedView *view;
 	bool reads_adopted;
-	bool reads_secured; /* a table with row security */
+	bool reads_secured; /* it reads a table with row security */
 } ViewTranslation;
 
 static void translate_view(Catalogue *catalogue, PlannedView *view);
@@ -184,7 +192,7 @@ find_table(Translation *translation, const char *database, const char *name)
 	return NULL;
 }
 
-/* The first table of its own database that the view names. */
+/* Returns the first replicated table of the view's own database that the view names, or NULL. */
 static const PlannedTable *
 find_named_anchor(const Migration *plan, const PlannedView *view, const Syntax *node)
 {
@@ -238,7 +246,7 @@ name_is_planned(const Catalogue *catalogue, const PlannedView *view)
 	return false;
 }
 
-/* What keeps a view from being created, however well it translates. */
+/* Sets the view's `problem` if it must not be created, however well it translates. */
 static void
 find_obstacle(const ViewTranslation *work)
 {
@@ -263,7 +271,10 @@ find_obstacle(const ViewTranslation *work)
 		view->problem = psprintf("the name %s is taken", view->rows->sql);
 }
 
-/* A view is read with its owner's rights, which would let its readers past the policies. */
+/*
+ * Returns the CREATE VIEW statement.  A view is normally read with its owner's rights, which would
+ * let its readers past row security policies.  So a view on such a table gets security_invoker.
+ */
 static char *
 make_statement(const ViewTranslation *work, const Syntax *query, const char *body)
 {

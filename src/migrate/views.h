@@ -17,12 +17,13 @@ extern List *views_translate(Migration *plan);
 extern void views_prepare(Migration *plan);
 
 /*
- * The Steps that create the views whose rows agree, for when the tables are complete.  Those that
- * no preparation has judged are compared now, for a few seconds in all.  Warns of the rest.
+ * Returns the Steps that create the views whose rows agree with MySQL's.  They are to run once the
+ * tables are complete.  Views that no preparation has judged are compared now, for a few seconds in
+ * all.  Warns of each view that will not be created.
  */
 extern List *views_make_steps(Migration *plan, List *views);
 
-/* Adds the findings.  `account` is quoted for a GRANT. */
+/* Adds the report's findings about views.  `account` is the MySQL account, quoted for a GRANT. */
 extern void views_report(Migration *plan, const char *account);
 
 #endif
