@@ -2,14 +2,32 @@
  * cutover.c
  *		Ends replication and hands the targets to the application, in one transaction.
  *
- * We may not lock MySQL, and its log goes on growing with the changes of other databases.  So we
- * let the stream tell us whether writes have stopped.  It must apply nothing for a while before our
- * transaction begins, and it keeps running during the transaction.  At the end we hold locks on
- * every target, so the stream can reach the end of the log only if the log has nothing more for
- * them.  Only then do we stop it.
+ * The targets are the Postgres tables that MySQL's tables are replicated into, and "the stream" is
+ * the background worker that applies MySQL's binary log to them.  The cut-over must not lose a
+ * write that MySQL has committed.  But we may not lock MySQL, and the end of its log keeps moving
+ * with the changes of other databases.  So we let the stream tell us whether writes to our tables
+ * have stopped.  migrate_cut_over() goes through these stages:
  *
- * That also proves that the gate's findings still hold.  So the gate, which may read many rows, is
- * passed before readers are locked out.
+ * - Wait until the stream has caught up, and has then applied nothing for the interval `quiet`.
+ *   Note the stream's counters.
+ * - Make the plan (plan.h), and refuse if anything blocks (gate.c).  This may read many rows, so it
+ *   is done before readers are locked out.
+ * - Begin the last transaction.  Lock every target exclusively, make the plan again, and run it.
+ *   If asked, set up the way back, which sends later writes to MySQL (way_back.c).
+ * - Still holding the locks, wait for the stream to reach the present end of MySQL's log.
+ * - Lock the source, which keeps the stream from committing, and check that the counters are as
+ *   they were noted.  Then remove the source, and change the owners if asked (handover.c).
+ *
+ * A write to one of our tables can race with this in two ways.  If the stream applies it before we
+ * have the locks, the counters differ in the last stage.  If it comes later, the stream blocks on
+ * one of our locks and cannot reach the end of the log, which await_end_of_log() notices.  Either
+ * way we raise an error, the transaction rolls back, and replication goes on.  Unchanged counters
+ * also prove that the checks made before the locks still hold.
+ *
+ * We cannot see a write that MySQL commits after we have read the end of its log.  The user has to
+ * shut the writers out for that reason.
+ *
+ * This file also prints the plan as a script, for a dry run or for a subscriber (subscriber.c).
  */
 #include "postgres.h"
 
@@ -41,7 +59,7 @@
 /* How long we may keep the targets' readers waiting while we ourselves are only waiting. */
 #define PATIENCE_MS 30000
 
-/* Changes whenever the stream applies anything, be it a row or DDL. */
+/* Returns a text that changes whenever the stream applies anything, be it a row or DDL. */
 static char *
 describe_progress(const SourceRecord *source)
 {
@@ -94,7 +112,10 @@ check_replica_has_caught_up(const Upstream *upstream, TimestampTz called)
 				errhint("Let it catch up, and call this again.  Replication goes on meanwhile."));
 }
 
-/* Returns the progress at which the source came to rest. */
+/*
+ * Waits for the stream to catch up, and raises an error if it applies anything during the interval
+ * `quiet`. Returns the result of describe_progress(), for later calls of check_no_progress().
+ */
 static char *
 await_quiet(const Cutover *cutover)
 {
@@ -171,7 +192,7 @@ append_renaming(List **steps, Rule *rule)
 {
 	const char *addition = rules_add_sql(list_make1(rule), ADD_FOR_GOOD);
 
-	/* A name or a label may hold anything, even what would end a comment. */
+	/* A name or an ENUM label may contain a line break, which would end the SQL comment. */
 	append_step(steps, rule->table->owner,
 				psprintf("-- Prepared: %s\n%s", pnstrdup(addition, strcspn(addition, "\r\n")),
 						 rule_rename_sql(rule)));
@@ -193,7 +214,10 @@ append_batch(List **steps, List *batch)
 		append_renaming(steps, lfirst(cell));
 }
 
-/* By autovacuum's own measure. */
+/*
+ * Whether the target has no statistics, or over a tenth of its rows have changed since ANALYZE.  A
+ * tenth is autovacuum's default scale factor.
+ */
 static bool
 statistics_are_stale(const PlannedTable *table)
 {
@@ -229,7 +253,7 @@ removal_sql(const SourceRecord *source)
 	return psprintf("SELECT mysql_cdc.remove_source(%s)", quote_literal_cstr(source->name));
 }
 
-/* Raises if anything blocks. */
+/* Makes the plan, with the steps that create MySQL's views.  Raises if anything blocks. */
 static Migration *
 pass_gate(const Cutover *cutover, WayBack *way_back)
 {
@@ -246,7 +270,10 @@ pass_gate(const Cutover *cutover, WayBack *way_back)
 	return plan;
 }
 
-/* The last steps, which must be listed while the source is there. */
+/*
+ * Returns the steps that give everything to the new owner.  They run after the source is removed,
+ * but must be made before that, because they are made from the source's rows in our catalog.
+ */
 static List *
 list_handover(const Cutover *cutover)
 {
@@ -285,7 +312,7 @@ end_script(StringInfo script, const Cutover *cutover, const char *end)
 	return script->data;
 }
 
-/* Makes the checks that read no rows. */
+/* Makes the checks that read no rows.  Returns the way back, or NULL if none was asked for. */
 static WayBack *
 check_request(const Cutover *cutover)
 {
@@ -335,8 +362,9 @@ migrate_subscriber_script(const Cutover *cutover, bool is_rehearsal)
 		check_no_progress(source, progress);
 
 		/*
-		 * The commit of this event takes the WAL past that place, so that a subscriber can reach
-		 * it.
+		 * The script waits until the subscriber has received the WAL up to `lsn`. Committing an
+		 * event takes the WAL past that position, so that a subscriber can reach it on an idle
+		 * server.
 		 */
 		lsn = GetXLogInsertRecPtr();
 		event_record(source->id, "cutover", "made the script for a subscriber");
@@ -354,7 +382,10 @@ migrate_subscriber_script(const Cutover *cutover, bool is_rehearsal)
 	return end_script(&script, cutover, is_rehearsal ? "ROLLBACK" : "COMMIT");
 }
 
-/* The plan is made once more, since the targets were not locked at the gate. */
+/*
+ * Adds the constraints, defaults and so on to the locked targets.  The plan is made once more,
+ * since the targets could still be altered after pass_gate() made its plan.
+ */
 static void
 complete_targets(const Cutover *cutover, List *last_steps)
 {
@@ -389,7 +420,10 @@ migrate_cut_over(const Cutover *cutover)
 	if (LockTimeout == 0)
 		setting_for_transaction("lock_timeout", psprintf("%d", PATIENCE_MS));
 
-	/* Views change hands too, and their readers lock them before the tables. */
+	/*
+	 * The views on the targets get the new owner too, which locks them.  A reader locks a view
+	 * before its tables, so we take the locks in the same order to avoid a deadlock.
+	 */
 	foreach(cell, cutover->owner ? run_owned_tables(source) : NIL)
 		lock_views_on(((TableRecord *) lfirst(cell))->target);
 	foreach(cell, run_owned_tables(source))

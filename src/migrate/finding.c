@@ -69,7 +69,10 @@ compare_members(const void *a, const void *b, void *by_advice)
 	return order != 0 ? order : strcmp(left->name, right->name);
 }
 
-/* If their advice differs, the first one's serves as an example. */
+/*
+ * Records one finding in place of several.  If their advice differs, the advice of the first
+ * finding is given as an example.
+ */
 static void
 record_as_one(Migration *plan, List *findings)
 {
@@ -155,7 +158,10 @@ finding_is_left_out(Migration *plan, const Finding *finding)
 	{
 		const char *entry = lfirst(cell);
 
-		/* The database must be spelled out, or "shop%" would take in all of database "shop". */
+		/*
+		 * Only an entry that has a dot is matched against qualified names.  Otherwise "shop%" would
+		 * match everything in the database "shop".
+		 */
 		if (entry == NULL ||
 			!(entry_matches(entry, finding->name) ||
 			  (strchr(entry, '.') != NULL &&

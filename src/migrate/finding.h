@@ -2,9 +2,15 @@
  * finding.h
  *		The rows of the migration report.
  *
- * To add a kind of row, call finding_add() where the fact comes to light, and list the kind in
- * docs/cutover.md.  A finding that blocks must be made by plan_make() or by gate_inspect(), which
- * every call runs.  Any other may be left to report.c.  The gate and leave_out need nothing more.
+ * A finding is one row of migration_report(): something that blocks the cut-over, or that will not
+ * carry over to Postgres.  The user can accept a blocking finding by naming it in leave_out, which
+ * is an argument of prepare_cutover() and cutover().
+ *
+ * To add a kind of finding, call finding_add() where the fact comes to light, and list the kind in
+ * docs/cutover.md.  A finding that blocks must be added under plan_make() or gate_inspect(),
+ * because the report, the preparation and the cut-over all run those two.  A finding that does not
+ * block may be added in report.c.  A new kind needs no change to gate.c or to the handling of
+ * leave_out.
  */
 #ifndef MIGRATE_FINDING_H
 #define MIGRATE_FINDING_H
@@ -36,7 +42,7 @@ extern const char *severity_name(Severity severity);
 
 extern void finding_record(Migration *plan, Finding finding);
 
-/* The same for a part of a table, or without a `part`, for all of it. */
+/* Records a finding about a column, index or constraint, or about the table if `part` is NULL. */
 extern void finding_add(Migration *plan, const PlannedTable *table, Severity severity,
 						const char *kind, const ShownPart *part, const char *advice);
 
@@ -47,12 +53,13 @@ extern void finding_add(Migration *plan, const PlannedTable *table, Severity sev
 
 /*
  * A large application has hundreds of columns with a finding of one kind, and nobody would read a
- * row for each.  Where a database has more than `limit`, this makes them one, whose definition
- * lists the columns.  With `by_advice`, only those with the same advice count together.
+ * row for each.  Where a database has more than `limit` findings of this kind, they are merged into
+ * one finding, whose definition lists the columns.  With `by_advice`, only findings with the same
+ * advice are counted and merged together.
  */
 extern void finding_merge(Migration *plan, const char *kind, int limit, bool by_advice);
 
-/* "table.name", or only the name where that says it all. */
+/* Returns "table.name", or only the name if the finding is about a whole table or about none. */
 extern const char *finding_label(const Finding *finding);
 
 /*

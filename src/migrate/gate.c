@@ -135,6 +135,7 @@ gate_describe_rows(Oid relation, Oid role, const char *key, const char *conditio
 					count > rows.count ? " and others" : "");
 }
 
+/* Whether the rows must be scanned for a rule, because no validated object vouches for them. */
 static bool
 needs_a_look(const Rule *rule)
 {

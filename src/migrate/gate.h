@@ -7,28 +7,36 @@
 
 #include "migrate/plan.h"
 
-/* Adds the findings that take a look at MySQL's list of tables, or at the targets' rows. */
+/*
+ * Adds the findings that plan_make() does not look for: a stopped replica, MySQL tables that are
+ * not replicated, targets known to differ, orphaned rows, and columns that a trigger has not
+ * filled.
+ */
 extern void gate_inspect(Migration *plan);
 
-/* Gives the rules of a batch that no row breaks, and adds a finding for each of the others. */
+/*
+ * Scans for rows that break the rules of a batch (see rule_batches()).  Adds a blocking finding for
+ * each broken rule, and returns the other rules.  gate_check_rules() does this for every batch.
+ */
 extern List *gate_check_batch(Migration *plan, List *batch);
 extern void gate_check_rules(Migration *plan);
 
-/* Raises, with all the findings that block and are not left out, if there are any. */
+/* Raises one error that lists every blocking finding not named in leave_out, if there is any. */
 extern void gate_pass(Migration *plan);
 
-/* The rest is for the files that inspect. */
+/* The rest is for the files that look for blocking findings. */
 
-/* The names of the databases that the source is taken to consist of. */
+/* Returns the names of the DSN's database and of every database that has a replicated table. */
 extern List *gate_databases(const Migration *plan);
 
 /*
- * "2 rows, with (id) = (1), (2)" for the rows of "t" that meet a condition, or NULL if there are
- * none.  The query runs as `role`, and values are shown only to a caller who has its privileges.
+ * Describes the rows that meet `condition`, in which the relation is called "t".  The result is
+ * like "2 rows, with (id) = (1), (2)", or NULL if there are no such rows.  The query runs as
+ * `role`, and the values of `key` are shown only if the caller has that role's privileges.
  */
 extern char *gate_describe_rows(Oid relation, Oid role, const char *key, const char *condition);
 
-/* The target's columns that tell its rows apart, with commas. */
+/* Returns a comma-separated list of the target's columns that identify a row in a message. */
 extern char *gate_key_columns(const PlannedTable *table);
 
 /*
@@ -38,8 +46,10 @@ extern char *gate_key_columns(const PlannedTable *table);
 extern char *gate_activity(Oid relation, bool unchecked_only);
 
 /*
- * `basis` describes everything that a scan's result depends on.  It must be computed before the
- * scan.
+ * A proof is a stored note that a scan need not be repeated; see gate.c.  `subject` says what was
+ * scanned, and `basis` describes everything that the result depends on.  The basis must be computed
+ * before the scan, so that a change during the scan outdates the proof.  gate_keep_proof() does
+ * nothing outside a preparation.
  */
 extern bool gate_has_proof(const Migration *plan, const char *subject, const char *basis);
 extern void gate_keep_proof(const Migration *plan, const char *subject, const char *basis);

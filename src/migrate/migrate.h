@@ -18,25 +18,29 @@ typedef struct Cutover
 	CompareAs compare_as;
 } Cutover;
 
-/* The Findings: all that will not carry over by itself. */
+/* Returns a list of Findings: what blocks the cut-over, and what will not carry over by itself. */
 extern List *migrate_report(Upstream *upstream);
 
-/* Commits as it goes, so it must be called by a procedure that may. */
+/* Runs the preparation.  It commits as it goes, so the caller must be a non-atomic procedure. */
 extern void migrate_prepare(const Cutover *cutover);
 
-/* Likewise, but all that it changes is left for the caller's commit. */
+/*
+ * Runs the cut-over.  It also commits while it waits, but it makes all of its changes in the last
+ * transaction, which the caller commits.
+ */
 extern void migrate_cut_over(const Cutover *cutover);
 
 /* The SQL that migrate_cut_over() would run now. */
 extern char *migrate_script(const Cutover *cutover);
 
 /*
- * The SQL that does the same on a subscriber of the targets.  Unless it is for a rehearsal, which
- * ends in ROLLBACK, this commits as it waits for MySQL's writes to stop.
+ * Returns the SQL that makes the cut-over on a logical replication subscriber of the targets.  The
+ * script for a rehearsal ends in ROLLBACK.  For a real script, this function first waits for
+ * MySQL's writes to stop, and commits while it waits.
  */
 extern char *migrate_subscriber_script(const Cutover *cutover, bool is_rehearsal);
 
-/* Makes an ordinary column a generated one, and takes its present values on trust. */
+/* Turns an ordinary column into a generated column, without checking the values that it has. */
 extern void migrate_declare_generated(Oid relation, const char *column, const char *expression);
 
 #endif

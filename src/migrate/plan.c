@@ -1,6 +1,20 @@
 /*
  * plan.c
  *		Gathers what a source's targets lack before an application can write to them.
+ *
+ * plan.h explains the parts of a plan.  plan_make() fills them in this order, because each pass
+ * relies on the earlier ones: how text columns will compare, the sequences to advance, the indexes
+ * and unique keys of all tables, then each table's checks, foreign keys and columns, and last the
+ * order of cascades.  In particular, a foreign key can be planned only once the unique keys of its
+ * parent are known.  Planning leaves the targets unchanged, but some passes read their rows.
+ *
+ * A rule's provisional name is a digest of everything that its validation depends on.  If MySQL's
+ * definition changes after a preparation, or rows of a foreign key change without MySQL checking
+ * them, the next plan computes another name.  It then finds no object for the rule, so it drops the
+ * old object as obsolete and adds the rule again.  An outdated validation is thus never trusted.
+ *
+ * The objects that a plan names do not exist yet, so the catalogs cannot tell whether two of them
+ * would collide.  The plan therefore keeps its own record of the names that it has given out.
  */
 #include "postgres.h"
 
@@ -22,7 +36,10 @@
 #include "shape/shape.h"
 #include "target/provisional.h"
 
-/* A name in a schema.  With InvalidOid, one that no index may take in any schema. */
+/*
+ * A key of plan->names.  If `schema` is InvalidOid, the name is that of one of MySQL's views or
+ * sequences, and no index may take it in any schema.
+ */
 typedef struct SchemaName
 {
 	Oid schema;
@@ -89,7 +106,7 @@ plan_column_constraint_name(PlannedTable *table, int column, const char *label)
 												table->definition->columns[column].name, label));
 }
 
-/* Returns whether the plan had the name before. */
+/* Looks up or enters a name in plan->names.  Returns whether it was there already. */
 static bool
 search_names(Migration *plan, Oid schema, const char *name, HASHACTION action)
 {
@@ -141,7 +158,10 @@ plan_schema_name(Migration *plan, PlannedTable *table, const char *detail, const
 	}
 }
 
-/* In Postgres an index shares its namespace with views and sequences, which may come later. */
+/*
+ * Keeps the names of MySQL's views and sequences from being given to indexes.  In Postgres they all
+ * share a namespace, and the views and sequences are created after the indexes.
+ */
 static void
 reserve_names(Migration *plan, const char *database)
 {
@@ -217,7 +237,10 @@ plan_find_parent(const Migration *plan, const SchemaForeignKey *key)
 											upstream_normal_name(upstream, key->parent_name)));
 }
 
-/* A digest.  Partitions come and go every night, and a validation does not rest on them. */
+/*
+ * Returns a digest of MySQL's definition of a table.  The partitioning is left out, because many
+ * applications add and drop partitions every night, and that invalidates no constraint.
+ */
 static char *
 definition_signature(const TableRecord *table)
 {
@@ -227,7 +250,11 @@ definition_signature(const TableRecord *table)
 	return provisional_name(schema_render(&definition));
 }
 
-/* All that a validation rests on.  Workers fire no foreign key triggers, and rely on MySQL's. */
+/*
+ * Describes everything that the validation of a rule depends on.  Our workers fire no foreign key
+ * triggers, so a validated foreign key stays true only while MySQL enforces it.  The signature of a
+ * foreign key therefore also counts the changes to either table that MySQL did not check.
+ */
 static char *
 rule_signature(const Rule *rule)
 {
@@ -421,7 +448,10 @@ add_table(Migration *plan, TableRecord *record)
 	plan->tables = lappend(plan->tables, table);
 }
 
-/* Foreign keys go before the indexes that they use. */
+/*
+ * Plans to drop the provisional objects that no rule has claimed.  Constraints are put before
+ * indexes, because a foreign key depends on the unique index of its parent.
+ */
 static void
 plan_obsolete(Migration *plan, PlannedTable *table)
 {

@@ -2,11 +2,24 @@
  * prepare.c
  *		Adds a plan's rules to the targets while the stream goes on writing to them.
  *
- * Each step commits by itself, and a later call adds whatever is still missing.  The scans hold no
- * lock that the stream needs.  Locks that the stream does need are held only for an instant.  We
- * wait for them for less than deadlock_timeout, so that in a deadlock we give up and the stream
- * does not.  Only an exclusion constraint locks its table while it is built, since Postgres has no
- * other way to add one.
+ * This is prepare_cutover().  It does the slow part of a cut-over while the application still runs
+ * on MySQL.  It makes text columns ignore case (text.c), adds the constraints and indexes ("rules")
+ * under provisional names (plan.h), and stores the results of the scans that the cut-over would
+ * otherwise have to make (gate.c).  A rule that some rows break is skipped, and the error about all
+ * that blocks is raised only at the end.
+ *
+ * Each step commits by itself, and a later call adds whatever is still missing.  So the preparation
+ * can be cancelled at any point.
+ *
+ * The stream, which is the worker that applies MySQL's changes, must not be held up.  The scans
+ * hold no lock that it needs.  Locks that it does need are held only for an instant.  We wait for
+ * them for less than deadlock_timeout, so that in a deadlock we give up and the stream does not.
+ * There are two exceptions.  An exclusion constraint locks its table while it is built, since
+ * Postgres has no other way to add one.  And an index cannot be built concurrently if another
+ * routine has called us.
+ *
+ * A change from MySQL may later break a provisional constraint.  The stream then drops the table's
+ * provisional objects (target/provisional.h), and the cut-over finds those rules missing.
  */
 #include "postgres.h"
 
@@ -56,7 +69,10 @@ run_briefly_locked(const Step *step)
 	}
 }
 
-/* SPI refuses this statement, as it commits.  Postgres builds the index as the table's owner. */
+/*
+ * Runs CREATE INDEX CONCURRENTLY, which SPI refuses because it commits.  We need not switch roles,
+ * since Postgres builds the index as the table's owner.
+ */
 static void
 build_concurrently(const char *sql)
 {
@@ -88,7 +104,11 @@ add_rules(List *rules)
 		build_concurrently(rules_add_sql(missing, ADD_CONCURRENTLY));
 	else if (missing != NIL)
 	{
-		/* This wait is long enough to make autovacuum yield, and holds up no writer. */
+		/*
+		 * Autovacuum yields only to a process that has waited for deadlock_timeout, which
+		 * run_briefly_locked() never does.  So first wait for this weaker lock, which holds up no
+		 * writer.
+		 */
 		relation_lock(first->table->record->target, ShareUpdateExclusiveLock);
 		run_briefly_locked(&(Step){owner, rules_add_sql(missing, ADD_PROVISIONAL)});
 	}
@@ -96,6 +116,7 @@ add_rules(List *rules)
 		run_step(&(Step){owner, rules_validate_sql(unvalidated)});
 }
 
+/* Whether a foreign key's parent is among the tables on which a unique key could not be built. */
 static bool
 lacks_unique_key(const Rule *rule, List *unfinished)
 {

@@ -1,6 +1,7 @@
 /*
  * report.c
- *		Lists what will not carry over: what a plan leaves out, and all that is not a table's.
+ *		Makes the rows of migration_report(): the plan's findings, and the MySQL objects that are
+ *		not replicated, such as routines, triggers and events.
  *
  * MySQL silently hides an object from an account that lacks the privilege for it.  No harmless
  * statement can test those privileges, so we read the account's grants.  If they leave any doubt,
@@ -27,9 +28,9 @@ typedef struct Report
 typedef struct ObjectKind
 {
 	const char *kind;
-	const char *list_sql; /* gives the SHOW CREATE keyword, the name and the table */
+	const char *list_sql; /* selects the SHOW CREATE keyword, the name and the table */
 	int definition_column;
-	const char *privilege; /* that shows them */
+	const char *privilege; /* the MySQL privilege needed to see such objects */
 	const char *advice;
 } ObjectKind;
 
@@ -77,7 +78,7 @@ grant_is_of(const char *line, const char *verb, const char *privilege, const cha
 		   strstr(privileges, " ALL PRIVILEGES,");
 }
 
-/* With no database, whether it is held on all of them. */
+/* Whether the account holds a privilege on a database, or on all of them if `database` is NULL. */
 static bool
 holds(const Report *report, const char *privilege, const char *database)
 {
@@ -158,7 +159,10 @@ report_objects(const Report *report, const ObjectKind *kind, const char *databas
 		finding_record(report->plan, finding);
 	}
 
-	/* Sequences are listed like tables. */
+	/*
+	 * Warn that there may be hidden objects.  Sequences, the only kind whose definition is in
+	 * column 1, need no warning of their own: they are visible whenever tables are.
+	 */
 	if (kind->definition_column > 1 && grant != NULL &&
 		(kind->privilege == NULL || !holds(report, kind->privilege, database)))
 		report_hidden(report, kind->kind, database, grant);

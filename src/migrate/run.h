@@ -15,12 +15,15 @@ extern void run_commit(void);
 /* Calls mysql_cdc.wait(), which commits. */
 extern void run_wait(const SourceRecord *source, Datum timeout);
 
-/* The source's tables that have a target.  Raises unless the caller owns all of those. */
+/*
+ * Returns the TableRecords of the source's tables that have a target.  Raises an error unless the
+ * caller owns all of those targets.
+ */
 extern List *run_owned_tables(const SourceRecord *source);
 
 /*
- * The plan's rules in lists that one statement can add, and that one scan can check.  All the
- * checks of a table are one batch, and any other rule is a batch by itself.
+ * Groups the plan's rules into batches: lists that one statement can add, and that one scan can
+ * check.  All the checks of a table are one batch, and any other rule is a batch by itself.
  */
 extern List *rule_batches(const Migration *plan);
 extern List *rules_in_state(List *rules, RuleState state);
@@ -28,15 +31,15 @@ extern List *rules_in_state(List *rules, RuleState state);
 typedef enum Addition
 {
 	ADD_FOR_GOOD,
-	ADD_PROVISIONAL, /* and NOT VALID, if its kind allows that */
-	ADD_CONCURRENTLY /* the same, and an index is built while the rows are still written */
+	ADD_PROVISIONAL, /* under the provisional name, and NOT VALID if its kind allows */
+	ADD_CONCURRENTLY /* like ADD_PROVISIONAL, but an index is built CONCURRENTLY */
 } Addition;
 
-/* These take some rules of one batch. */
+/* These return one statement for `rules`, which must all belong to the same batch. */
 extern char *rules_add_sql(List *rules, Addition addition);
 extern char *rules_validate_sql(List *rules);
 
-/* Gives a rule's provisional object its lasting name. */
+/* Returns the statement that gives a rule's provisional object its final name. */
 extern char *rule_rename_sql(const Rule *rule);
 
 #endif
