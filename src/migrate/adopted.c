@@ -2,16 +2,18 @@
  * adopted.c
  *		Reports what MySQL's table has and an adopted target lacks.
  *
- * The application that made such a target knows what it needs on Postgres, and its later migrations
- * expect to find just that.  So the cut-over adds nothing to it.
+ * An adopted target is a Postgres table that existed before replication began, usually because the
+ * application's installer made it.  That application knows what it needs on Postgres, and its later
+ * migrations expect to find just that.  So the cut-over adds nothing to such a table.
  */
 #include "postgres.h"
 
 #include "migrate/plan.h"
 
 /*
- * Whether one of the target's own indexes serves the same searches, or, if `unique`, refuses the
- * same rows.
+ * Whether the target has an index that serves searches on the attributes `numbers` or, if `unique`,
+ * one that keeps them unique.  Non-unique indexes that we made for replication do not count, since
+ * the cut-over drops them.
  */
 static bool
 has_index(const PlannedTable *table, List *numbers, bool unique)

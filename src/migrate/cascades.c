@@ -2,24 +2,30 @@
  * cascades.c
  *		Keeps InnoDB's order of cascades, where it decides whether a delete is accepted.
  *
- * InnoDB takes the foreign keys that refer to a deleted row by their names, and follows each
- * cascade to its end before the next key.  Postgres takes all the keys of one level first.  So if a
- * cascade removes rows that also hold a RESTRICT key, only InnoDB may find them gone in time.
+ * InnoDB takes the foreign keys that refer to a deleted row in the order of their names, and
+ * follows each cascade to its end before it looks at the next key.  Postgres handles all the keys
+ * of one level first.  For example, let a delete from A cascade through B to C, and let C also
+ * refer to A by a RESTRICT key.  InnoDB accepts the delete if it takes B's key first, because C's
+ * rows are gone when it checks the RESTRICT key.  Postgres checks that key too early, and refuses.
  *
- * A deferred key would accept such a delete too, but it would also let every breach wait for the
- * commit.  Instead, the table at which the two paths part (a "fork") gets a trigger that fires
- * before those of the foreign keys, and does their work in InnoDB's order.  It reads the keys from
- * the catalog, so it follows later changes of the schema.  It runs as the caller, and leaves to
- * Postgres any table that the caller may not delete from.
+ * We call such a restricting key a "guard".  The table at which the path to the guard's check parts
+ * from the path that removes its rows, here A, is a "fork".
  *
- * That order cannot be kept for a statement that deletes several rows.  InnoDB takes them one by
- * one, as its plan finds them, and a cascade may pass through a row whose own turn is still to
- * come.  In Postgres all those rows are gone before any trigger fires.  So the first row's trigger
- * runs the cascades of them all, and defers the restricting keys (the "guards") just for that
- * time.  This accepts every delete that InnoDB accepts in some order of the rows.
+ * A deferred guard would accept the delete too, but it would also let every real violation wait for
+ * the commit.  Instead, each fork gets a trigger that fires before the triggers of the foreign
+ * keys, and does their work in InnoDB's order.  The trigger has the keys' names as its arguments,
+ * and reads the rest from the catalog, so it follows later changes of their columns.  It runs as
+ * the caller, and leaves to Postgres any table that the caller may not read and delete from.
  *
- * MySQL 5.7, and from 9.6 on its own foreign keys, go by an order that the definitions do not tell.
- * For those the trigger takes the order that accepts the most.
+ * InnoDB's order cannot be kept for a statement that deletes several rows.  InnoDB takes them one
+ * by one, as its plan finds them, and a cascade may pass through a row whose own turn is still to
+ * come.  In Postgres all those rows are gone before any trigger fires.  So the trigger for the
+ * first row runs the cascades of all the rows, and defers the guards just for that time.  This
+ * accepts every delete that InnoDB accepts in some order of the rows.
+ *
+ * MySQL 5.7 takes the keys in an order that their definitions do not reveal, and so does MySQL 9.6
+ * where it logs its cascades.  For those servers the trigger runs the cascades first, which accepts
+ * the most deletes.
  */
 #include "postgres.h"
 
@@ -38,8 +44,9 @@
 #define DEFERRING "'cascade_in_order.deferring'"
 
 /*
- * SET CONSTRAINTS acts on every constraint of a name in a schema, so a guard is not deferred if the
- * user has since given its name to a constraint of another kind.
+ * The body of a fork's trigger function.  SET CONSTRAINTS acts on every constraint of a name in a
+ * schema.  So a guard is not deferred if it has since come to share its name with a constraint that
+ * is not deferrable, or is initially deferred.
  */
 #define TRIGGER_BODY                                                                                           \
 	"DECLARE k record; leader record; held boolean; several boolean; guards text;\n"                           \
@@ -95,7 +102,7 @@
 	"  RETURN NULL;\n"                                                                                         \
 	"END"
 
-/* Adds to `cascades` the keys by which a delete in another table can reach this one. */
+/* Adds to `cascades` the foreign keys through which a delete can cascade into `table`. */
 static List *
 add_cascades_into(List *cascades, const PlannedTable *table)
 {
@@ -143,7 +150,10 @@ find_forks(Rule *guard)
 	return forks;
 }
 
-/* The place of the parent's index that a key refers to.  InnoDB has the clustered one first. */
+/*
+ * Returns the position, among the parent's indexes, of the index that a foreign key refers to.  The
+ * clustered index gives -1, because InnoDB handles its foreign keys first.
+ */
 static int
 index_place(const Rule *rule)
 {

@@ -16,8 +16,8 @@
 #include "target/columns.h"
 
 /*
- * One trigger leaves this value for the next, to say that the statement assigned the column its old
- * value.  No MySQL time is equal to it.
+ * The trigger on_update_assigned_N puts this value into a column to tell on_update_stamp that the
+ * statement assigned the column its old value; see plan_on_update().  No MySQL time is equal to it.
  */
 #define UNCHANGED_MARK "'4000-01-01 00:00:00+00 BC'"
 
@@ -94,7 +94,7 @@ plan_labels(Migration *plan, PlannedTable *table, int number, const ShownPart *s
 					 target_constant_sql(table->mapping, number, (Bytes){all.data, all.len})));
 }
 
-/* Always in quotes, since PL/pgSQL reserves more words than SQL. */
+/* Returns a column's name for PL/pgSQL.  It is always quoted, as PL/pgSQL reserves more words. */
 static const char *
 field_name(const PlannedTable *table, int column)
 {
@@ -105,7 +105,8 @@ field_name(const PlannedTable *table, int column)
 
 /*
  * Plain SQL cannot make a column generated without moving it and rewriting the table.  So on a
- * subscriber a trigger fills it.  That trigger's name sorts after those that stamp the row.
+ * subscriber, which lacks declare_generated(), a trigger fills the column.  That trigger's name
+ * sorts after those of the ON UPDATE triggers, so that it sees the new timestamps.
  */
 static char *
 generating_trigger_sql(Migration *plan, PlannedTable *table, int number, const char *value)
@@ -125,7 +126,10 @@ generating_trigger_sql(Migration *plan, PlannedTable *table, int number, const c
 					function, dollar_quote(body), number + 1, table->name);
 }
 
-/* A check proves that the stored values are the expression's, so that none need be rewritten. */
+/*
+ * Plans to make a column generated, and returns whether it will be.  A temporary CHECK proves that
+ * the stored values equal the expression's, so that the table need not be rewritten.
+ */
 static bool
 plan_generated(Migration *plan, PlannedTable *table, int number, const ShownPart *shown)
 {
@@ -156,7 +160,10 @@ plan_generated(Migration *plan, PlannedTable *table, int number, const ShownPart
 	return true;
 }
 
-/* A valid CHECK also spares SET NOT NULL its scan. */
+/*
+ * Plans NOT NULL for a converted column that lacks it.  A temporary CHECK can be validated ahead of
+ * the cut-over, and then spares SET NOT NULL its scan.
+ */
 static void
 plan_not_null(Migration *plan, PlannedTable *table, int number)
 {
@@ -178,7 +185,10 @@ plan_not_null(Migration *plan, PlannedTable *table, int number)
 		psprintf("ALTER TABLE %s DROP CONSTRAINT %s", table->name, quote_identifier(name)));
 }
 
-/* What MySQL would give next.  Before 8.0 an UPDATE could take a column past the counter. */
+/*
+ * Returns the next value for an AUTO_INCREMENT column.  MySQL's counter is not enough, because
+ * before 8.0 an UPDATE could take the column past the counter.
+ */
 static uint64
 next_value(const PlannedTable *table, const PlannedColumn *column)
 {
@@ -191,7 +201,10 @@ next_value(const PlannedTable *table, const PlannedColumn *column)
 	return Max(next, table->shown->auto_increment);
 }
 
-/* An identity column must be of an integer type, and changing the type would rewrite the table. */
+/*
+ * Plans an owned sequence for a column that cannot be an identity column, as it is nullable or not
+ * of an integer type.  Changing the type would rewrite the table.
+ */
 static void
 plan_sequence(Migration *plan, PlannedTable *table, const PlannedColumn *column, uint64 next)
 {
@@ -254,9 +267,11 @@ add_trigger(Migration *plan, PlannedTable *table, const char *name, const char *
 }
 
 /*
- * MySQL stamps a changed row unless the statement assigns to the column, even if it assigns the old
- * value.  In Postgres only a trigger for UPDATE OF can tell that.  So such a trigger, whose name
- * sorts first, leaves a mark for the trigger that stamps.
+ * Plans the triggers for ON UPDATE CURRENT_TIMESTAMP.  MySQL sets such a column in a changed row
+ * unless the statement assigns to the column, even if it assigns the old value.  In Postgres only a
+ * trigger for UPDATE OF can detect that assignment.  So each such column gets an UPDATE OF trigger,
+ * which fires first and puts UNCHANGED_MARK into the column.  The trigger on_update_stamp then
+ * restores the old value where it finds the mark, and sets the time in the other unchanged columns.
  */
 static void
 plan_on_update(Migration *plan, PlannedTable *table, List *stamped, List *generated)

@@ -1,7 +1,7 @@
 /*
  * defaults.c
- *		Plans the defaults that a target lacks while it is a mirror: the clock, generated ids, other
- *		expressions, and the constants of converted columns.
+ *		Plans the column defaults that a target lacks during replication: the current time,
+ *		generated ids, other expressions, and the constants of converted columns.
  */
 #include "postgres.h"
 
@@ -30,11 +30,11 @@ typedef struct Reading
 {
 	ClockPart part;
 	bool in_utc;
-	int digits;		   /* after the second */
+	int digits;		   /* fractional digits of a second */
 	const char *shift; /* " + INTERVAL '1 day'", or NULL */
 } Reading;
 
-/* MySQL takes the time at which the statement began, and cuts it where Postgres would round. */
+/* Truncates a time to `digits` fractional digits, as MySQL does.  Postgres would round it. */
 static const char *
 cut_time(const char *time, int digits)
 {
@@ -45,7 +45,10 @@ cut_time(const char *time, int digits)
 	return psprintf("date_bin('0.%0*d seconds', %s, 'epoch')", digits, 1, time);
 }
 
-/* NULL if the column's type takes no such value. */
+/*
+ * Returns SQL for a Reading, or NULL if the column's type cannot hold such a value.  It uses
+ * statement_timestamp(), because MySQL takes the time at which the statement began.
+ */
 static const char *
 reading_sql(Migration *plan, const PlannedTable *table, int number, Reading reading)
 {
@@ -57,7 +60,7 @@ reading_sql(Migration *plan, const PlannedTable *table, int number, Reading read
 	int digits = Min(reading.digits, source->scale);
 	const char *time;
 
-	/* A TIME does not wrap at midnight, and knows nothing of dates. */
+	/* MySQL's TIME does not wrap at midnight and has no date, so a shifted one would differ. */
 	if (reading.part == CLOCK_TIME && reading.shift != NULL)
 		return NULL;
 	if (type == TIMESTAMPTZOID && reading.part != CLOCK_DATE && !reading.in_utc && !reading.shift)
@@ -118,7 +121,7 @@ read_shift(Parser *parser)
 					parser_take(parser).text.data);
 }
 
-/* False unless the whole text is a reading of the clock. */
+/* Parses `text` into *reading.  Returns false unless the whole text is such a Reading. */
 static bool
 read_clock(const char *text, const SchemaColumn *column, Reading *reading)
 {
@@ -148,7 +151,10 @@ read_clock(const char *text, const SchemaColumn *column, Reading *reading)
 	return parser_at_end(parser) && parser->problem == NULL;
 }
 
-/* The idioms that make a new value for each row.  Postgres's UUIDs are random, and MySQL's not. */
+/*
+ * Translates the common defaults that make a new value for each row, or returns NULL.  The UUIDs
+ * that Postgres makes are random, whereas MySQL's UUID() is based on the time.
+ */
 static const char *
 generator_sql(const char *text, Oid type)
 {
@@ -238,7 +244,10 @@ constant_sql(const PlannedTable *table, int number, Bytes constant)
 	return sql_attempt(convert_constant, &conversion) == NULL ? conversion.sql : NULL;
 }
 
-/* It is read from SHOW CREATE TABLE, which has one spelling for each function. */
+/*
+ * Translates a default that is an expression, or returns NULL.  The expression is read from SHOW
+ * CREATE TABLE, which has only one spelling for each function.
+ */
 static const char *
 expression_sql(Migration *plan, const PlannedTable *table, int number, const ShownPart *shown)
 {

@@ -35,7 +35,7 @@ parse_expression(const char *text)
 	return linitial_node(ResTarget, select->targetList)->val;
 }
 
-/* Whether a foreign key's action would write to the column, or a generated one reads it. */
+/* Whether a foreign key's action would write to the column, or a generated column reads it. */
 static bool
 is_entangled(Oid relation, AttrNumber number)
 {

@@ -18,7 +18,7 @@
 #include "migrate/habits.h"
 #include "migrate/zone.h"
 
-/* A column that the target has, with MySQL's values. */
+/* The column that a habit's function looks at.  It is neither excluded nor transformed. */
 typedef struct Subject
 {
 	Migration *plan;
@@ -205,8 +205,9 @@ advise_name(const Subject *column)
 }
 
 /*
- * MyISAM and Aria count apart for each value of the columns that precede the counter in its key,
- * unless some key begins with the counter.  Gives the conditions for a new row's group, or NIL.
+ * MyISAM and Aria keep a separate AUTO_INCREMENT counter for each value of the columns that precede
+ * the counter's column in its key, unless some key begins with that column.  Returns the conditions
+ * under which a row "t" shares its counter with the row NEW, or NIL if there is only one counter.
  */
 static List *
 counter_group(const Subject *column)
@@ -356,7 +357,7 @@ advise_overflow(const Subject *column)
 	return NULL;
 }
 
-/* The caller's session stands for the application's. */
+/* We cannot know the application's time zone, so we assume that it is the calling session's. */
 static const char *
 advise_time_zone(const Subject *column)
 {
@@ -475,7 +476,7 @@ static const Habit habits[] = {
 	{"character set", SEVERITY_NOTE, NO_OWN_ROWS, advise_character_set},
 };
 
-/* One scan serves all of a table's columns. */
+/* Sets has_infinity for each date column that holds -infinity, in one scan of the table. */
 static void
 find_infinities(const PlannedTable *table, List *columns)
 {
@@ -529,7 +530,10 @@ out_of_order(const PlannedTable *table, int direction)
 	return found;
 }
 
-/* If one column has passed ten others, report that one column and not the ten. */
+/*
+ * Returns the columns that have another place in the target than in MySQL.  If one column has moved
+ * past ten others, we report that one column and not the ten.
+ */
 static Bitmapset *
 displaced_columns(const PlannedTable *table)
 {

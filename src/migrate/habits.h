@@ -7,10 +7,10 @@
 
 #include "migrate/plan.h"
 
-/* Adds the findings.  It reads every row of the targets that have dates. */
+/* Adds a finding for each such column.  This scans every target that has a date column. */
 extern void habits_report(Migration *plan);
 
-/* What takes the place of a full-text index, and of the searches that used it. */
+/* Returns advice on how to replace a full-text index, and the searches that used it. */
 extern const char *habits_fulltext_advice(const PlannedTable *table, const SchemaIndex *index);
 
 #endif

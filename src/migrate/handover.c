@@ -2,14 +2,16 @@
  * handover.c
  *		Gives all that a migration has made to the application's role.
  *
- * No list is kept of the objects that other files create.  The last step of the cut-over is a DO
- * block that finds them in pg_depend, starting from the source's tables and from the schemas that
- * are the source's alone.  So it also works in a dry run's script, and on a subscriber.
+ * This implements the argument `owner` of cutover().  No list is kept of the objects that the other
+ * files create.  Instead the cut-over ends with a DO block that finds them in pg_depend.  It starts
+ * from the source's targets, and from the schemas that only this source uses.  Since the block
+ * needs nothing of the extension, it also works in a dry run's script, and on a subscriber.
  *
- * The block takes only what belongs to the caller or to an owner of those tables.  It leaves alone
- * whatever is shared with other tables: the new owner of a trigger function could run code as
- * anyone who writes to them.  It runs as the caller, so Postgres itself sees to it that no
- * privilege is gained.  handover_check() only says beforehand what Postgres would refuse.
+ * The block takes only what belongs to the caller or to an owner of the targets.  It leaves alone
+ * whatever is shared with other tables, because the new owner of a shared trigger function could
+ * run code as anyone who writes to those tables.  The block runs as the caller, so Postgres itself
+ * sees to it that no privilege is gained.  handover_check() only says beforehand what Postgres
+ * would refuse.
  */
 #include "postgres.h"
 
@@ -22,7 +24,9 @@
 #include "catalog/credentials.h"
 #include "migrate/handover.h"
 
-/* The targets of source $1 with their histories and partitions, and those that MySQL has dropped.
+/*
+ * A CTE of the targets of source $1, with their history tables and partitions.  It includes the
+ * targets of tables that MySQL has dropped.
  */
 #define WITH_TABLES                                                                                \
 	"WITH RECURSIVE tables (id) AS (SELECT unnest(ARRAY[c.target::oid, h.target::oid])"            \
@@ -33,13 +37,13 @@
 #define EXTENSION_SCHEMAS                                                                          \
 	"SELECT extnamespace FROM pg_extension WHERE extname IN ('citext', 'postgis')"
 
-/* These are lists of names. */
+/* The tables and schemas from which the handover starts.  Each field is a list of names. */
 typedef struct Estate
 {
 	List *tables;	   /* qualified and quoted */
-	List *schemas;	   /* of the tables */
-	List *path;		   /* those that have targets; first the one for the DSN's database */
-	List *own_schemas; /* those that change hands */
+	List *schemas;	   /* the schemas that hold those tables */
+	List *path;		   /* the schemas with targets, that of the DSN's database first */
+	List *own_schemas; /* the schemas that get the new owner */
 } Estate;
 
 /*
@@ -108,7 +112,10 @@ list_missing_grants(const Cutover *cutover, Oid role)
 								quote_identifier(GetUserNameFromId(GetUserId(), false))),
 					   grants);
 
-	/* The destination will belong to the source's owner, who must not lose hold of its tables. */
+	/*
+	 * The way back (way_back.c) will belong to the source's owner, who must keep an owner's
+	 * privileges on the tables that it publishes.
+	 */
 	if (cutover->way_back != NULL && source->owner != GetUserId() &&
 		!has_privs_of_role(source->owner, role))
 		grants =
@@ -140,14 +147,18 @@ handover_check(const Cutover *cutover)
 }
 
 /*
- * The parts of the query:
+ * The body of the DO block that changes the owners.  Its main query has these parts:
  *
- * - "ours" is what may change hands at all.
- * - "above" has the tables and the views on them, and "mixed" the views that read others too.
- * - "parts" follows "links" from those to their defaults and triggers, and on to what these use.
+ * - "ours" lists the objects that may get the new owner at all.
+ * - "above" lists the given tables, the views in the source's own schemas, and the views on those.
+ * - "mixed" lists the views that also read other relations.  They keep their owner.
+ * - "parts" follows "links" from the remaining relations to their defaults and triggers, and on to
+ *   the functions, types and sequences that these use.
+ * - "shared" lists the parts that something else uses too.  They keep their owner as well.
  *
- * A sequence or a type that Postgres counts as part of another object follows that by itself.
- * The planner cannot estimate these parts, and its nested loops would take quadratic time.
+ * A sequence or a type that Postgres counts as part of another object gets the new owner along with
+ * that object, and needs no statement.  Nested loops are disabled because the planner cannot
+ * estimate these CTEs, and such a plan would take quadratic time.
  */
 static const char *const owners_block =
 	"BEGIN\n"

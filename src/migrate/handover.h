@@ -7,7 +7,7 @@
 
 #include "migrate/migrate.h"
 
-/* Raises if anything would refuse the steps on this server. */
+/* Raises an error if the role is missing or reserved, or if the steps would lack a privilege. */
 extern void handover_check(const Cutover *cutover);
 
 /* The step that changes the owners.  It must be made before the source is removed, and run last. */

@@ -2,15 +2,22 @@
  * indexes.c
  *		Plans a target's unique keys and indexes, and their names.
  *
- * A mirror has a plain index for each of MySQL's, in which a column that may not fit a B-tree is
- * cut to a prefix.  Postgres uses such an index for no ordinary search, and ON CONFLICT (columns)
- * finds only a unique B-tree on just those columns.  So a unique key becomes up to two indexes:
+ * During replication a target has a non-unique index for each of MySQL's B-tree indexes, called the
+ * "mirrored" index here.  In it, a column whose values may not fit a B-tree is cut to a prefix.
+ * Postgres uses such a prefix for no ordinary search, and ON CONFLICT (columns) finds only a unique
+ * B-tree on just those columns.  So a unique key of MySQL's becomes up to two indexes:
  *
- * - The "whole" one is on the columns themselves.  It is left out if some rows are too long for it.
- * - The "guard" is on prefixes, hashes or expressions.  It is needed if there is no whole one, or
- *   if that would accept rows which MySQL refuses.
+ * - The "whole" index is on the columns themselves.  It is left out if some rows are too long for
+ *   it, or if the key has an expression.
+ * - The "guard" index is on prefixes, hashes or expressions.  It is needed if there is no whole
+ *   index, or if MySQL's key is on a prefix, so that the whole index would accept rows which MySQL
+ *   refuses.
  *
  * A long column that no whole index serves gets a hash index, which takes values of any length.
+ *
+ * A mirrored index is dropped once a new index serves its searches.  Otherwise it stays, and is
+ * given MySQL's name.  Index names are unique per table in MySQL but per schema in Postgres, so an
+ * index whose name is taken gets a name that begins with its table's.
  */
 #include "postgres.h"
 
@@ -31,8 +38,8 @@
 #define STRING_OVERHEAD 8
 
 /*
- * A value that this many rows share is left out of a hash index.  The second limit is for the list
- * of such values.
+ * A value that more than CROWD_ROWS rows share is left out of a hash index.  CROWD_BYTES limits the
+ * size of the list of such values; see uncrowded_sql().
  */
 #define CROWD_ROWS 10000
 #define CROWD_BYTES 1500
@@ -44,15 +51,15 @@ typedef struct Key
 	PlannedTable *table;
 	const SchemaIndex *index;
 	const ShownPart *shown;
-	Oid mirrored;  /* the plain index that the mirror has for it, if that is to stay */
+	Oid mirrored;  /* the target's non-unique index for it, unless that is to be dropped */
 	bool is_named; /* one index has been given MySQL's name, or its substitute */
 
 	/* Set by translate_parts(). */
 	List *operands; /* what MySQL compares: columns, prefixes and expressions */
-	List *hashed;	/* the same with a hash for each string */
+	List *hashed;	/* the operands, with each string replaced by its hash */
 	List *columns;
 	List *numbers;
-	int64 operands_size; /* the most bytes that those can take */
+	int64 operands_size; /* the most bytes that the operands can take */
 	int64 columns_size;
 	bool has_prefix;
 	bool has_expression;
@@ -60,7 +67,7 @@ typedef struct Key
 	bool nullable;
 } Key;
 
-/* Returns whether one of them is a primary key. */
+/* Notes the unique keys that the target has already.  Returns whether one is a primary key. */
 static bool
 find_unique_keys(PlannedTable *table)
 {
@@ -97,7 +104,10 @@ plan_has_unique_key(const PlannedTable *table, List *numbers)
 	return false;
 }
 
-/* The indexes that we made for one of MySQL's, or with "", for the stream's own use. */
+/*
+ * Returns the OIDs of the indexes that we made on the target for MySQL's index `source_name`. If
+ * that is "", returns those that we made for replication itself to find rows by.
+ */
 static List *
 find_made_for(const PlannedTable *table, const char *source_name, bool unique)
 {
@@ -231,7 +241,7 @@ add_column(Key *key, const IndexPart *part)
 	key->nullable |= !column->attribute.attnotnull;
 }
 
-/* Gives NULL, or why there can be no such index. */
+/* Translates the index's parts into *key.  Returns NULL, or why there can be no such index. */
 static const char *
 translate_parts(Key *key)
 {
@@ -272,14 +282,17 @@ translate_parts(Key *key)
 																					SHAPED_ADVICE;
 }
 
-/* The condition that a row shares its key with another. */
+/* Returns SQL that is true for a row which has the same `operands` as another row. */
 static char *
 repeated_key_sql(const Key *key, const char *operands)
 {
 	const char *compared = operands;
 	ListCell *cell;
 
-	/* Whole records are compared by their types' own operators, in whatever schema those are. */
+	/*
+	 * The "=" of an extension's type may not be on our search_path.  So compare whole records, for
+	 * which Postgres finds each type's own operator in any schema.
+	 */
 	foreach(cell, key->numbers)
 	{
 		if (!type_is_built_in(get_atttype(key->table->record->target, lfirst_int(cell))))
@@ -296,7 +309,7 @@ guard_columns(const Key *key)
 	return join_texts(key->operands_size > MAX_BTREE_KEY_SIZE ? key->hashed : key->operands, ", ");
 }
 
-/* Whether its longest value would fit a B-tree if each character took one byte. */
+/* Whether the key's longest value would fit a B-tree if each character took one byte. */
 static bool
 fits_in_ascii(const Key *key)
 {
@@ -314,9 +327,10 @@ fits_in_ascii(const Key *key)
 }
 
 /*
- * Whether the rows fit a whole index.  If ordinary values could outgrow a B-tree entry, the present
- * rows must leave half of it free.  A preparation builds the whole index before the guard, so its
- * indexes show what it found, and the cut-over need not scan again.
+ * Whether the target's rows fit a B-tree on the key's whole columns.  If even ASCII values could
+ * outgrow a B-tree entry, the present rows must leave half of the entry free.  A preparation builds
+ * the whole index before the guard index, so a guard index by itself means that the rows did not
+ * fit.  The cut-over reads the answer from those indexes, and need not scan again.
  */
 static bool
 rows_fit(const Key *key)
@@ -368,7 +382,10 @@ plan_whole(Key *key, bool may_be_primary)
 	if (!key->descending)
 		drop_mirrored(key);
 
-	/* A foreign key often has the name of its index.  A bare index leaves that name to it. */
+	/*
+	 * In MySQL a foreign key often has the name of its index.  In that case we make no UNIQUE
+	 * constraint of the index, so that the constraint name stays free for the foreign key.
+	 */
 	is_constraint = primary || shown_find(table->shown, PART_CONSTRAINT, rule.name)->text == NULL;
 	if (is_constraint)
 	{
@@ -443,7 +460,7 @@ range_type_of(const PlannedColumn *column)
 	}
 }
 
-/* Returns whether the extension is there, or is going to be. */
+/* Plans to install btree_gist if need be.  Returns whether it is or will be installed. */
 static bool
 plan_btree_gist(Migration *plan, const PlannedTable *table)
 {
@@ -463,7 +480,11 @@ plan_btree_gist(Migration *plan, const PlannedTable *table)
 	return rows.count > 0;
 }
 
-/* The model gives a key WITHOUT OVERLAPS the end and the start of its period as its last parts. */
+/*
+ * Plans an exclusion constraint for a key WITHOUT OVERLAPS.  Returns NULL, or why there can be
+ * none.  In our SchemaIndex, the last two parts of such a key are the end and the start of its
+ * period.
+ */
 static const char *
 plan_exclusion(Key *key)
 {
@@ -557,7 +578,10 @@ uncrowded_sql(const PlannedTable *table, const PlannedColumn *column)
 					NULL;
 }
 
-/* Adds a hash index for each column that is cut in the mirror's index, and is worth a search. */
+/*
+ * Adds a hash index for each column of which the mirrored index has only a prefix, if it is the
+ * first column or is too long for a B-tree by itself.
+ */
 static void
 plan_searches(Key *key)
 {
@@ -611,7 +635,10 @@ plan_btree(Key *key, bool may_be_primary)
 	if (OidIsValid(key->mirrored) && !(unique && plan_has_unique_key(key->table, key->numbers)))
 		plan_searches(key);
 
-	/* Without a primary key in MySQL, the mirror's is on the first unique key. */
+	/*
+	 * If MySQL's table has no primary key, the target's primary key stands for its first usable
+	 * unique key, and so is the index to rename.
+	 */
 	if (made == NIL && index == schema_row_key(key->table->definition) &&
 		!OidIsValid(key->table->exact_index))
 		made = find_made_for(key->table, "", true);
@@ -657,7 +684,10 @@ plan_indexes(Migration *plan, PlannedTable *table)
 		}
 	}
 
-	/* Drop the stream's own indexes first if a change of their columns would rebuild them. */
+	/*
+	 * Drop the indexes that only replication needed.  If the table's text columns are to be
+	 * altered, drop them before that, so that they are not rebuilt for nothing.
+	 */
 	foreach(cell, find_made_for(table, "", false))
 	{
 		drop_index(plan, table, lfirst_oid(cell));

@@ -27,7 +27,10 @@ has_foreign_key(const Rule *rule, List *numbers)
 			   .count > 0;
 }
 
-/* The condition that a column of "t" refers to one of "p", as they are going to compare. */
+/*
+ * Returns SQL that matches a column of the child "t" with the referenced column of the parent "p".
+ * Texts are compared as they will be after the cut-over.
+ */
 static char *
 match_sql(const PlannedColumn *column, const PlannedColumn *referenced)
 {
@@ -39,14 +42,15 @@ match_sql(const PlannedColumn *column, const PlannedColumn *referenced)
 	return psprintf("%s = %s", text_key_sql(referenced, parents), text_key_sql(referenced, own));
 }
 
-/* Gives NULL, or why the key cannot be carried over. */
+/* Adds the rule for a foreign key.  Returns NULL, or why the key cannot be carried over. */
 static const char *
 plan_foreign_key(Migration *plan, PlannedTable *table, const SchemaForeignKey *key)
 {
 	/*
-	 * InnoDB never defers a check, whatever the action is called.  Nor does it let an update
-	 * cascade into the table that is being updated.  For a delete, NO ACTION acts as RESTRICT does,
-	 * but lets cascades.c put the check off until a statement's cascades are done.
+	 * InnoDB checks at once for both NO ACTION and RESTRICT, so ON UPDATE becomes RESTRICT.  It
+	 * also refuses an update that would cascade into the table that is being updated, so a key to
+	 * its own table always gets ON UPDATE RESTRICT.  ON DELETE becomes NO ACTION, which acts as
+	 * RESTRICT does, but lets cascades.c put the check off until a statement's cascades are done.
 	 */
 	static const char *const actions[] = {
 		[ACTION_NONE] = "RESTRICT", [ACTION_CASCADE] = "CASCADE", [ACTION_SET_NULL] = "SET NULL"};

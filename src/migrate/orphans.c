@@ -1,6 +1,6 @@
 /*
  * orphans.c
- *		Looks for rows that break the foreign keys which the targets have of their own.
+ *		Looks for rows that break the foreign keys which the user has put on the targets.
  *
  * Our workers fire no foreign key triggers, so Postgres goes on treating such a key as valid
  * whatever they write.  A key from another table to a target is at risk too, since the rows that it
@@ -53,7 +53,10 @@ lists_same_columns(const OwnKey *own, const PlannedTable *child, const PlannedTa
 	return key->column_count == list_length(own->numbers);
 }
 
-/* Whether MySQL has the same key, and lets no row through that would break the target's. */
+/*
+ * Whether MySQL enforces the same foreign key, so that no row which it has checked can break the
+ * key in Postgres.
+ */
 static bool
 is_kept_by_mysql(const Migration *plan, const OwnKey *own, const PlannedTable *child)
 {
@@ -84,7 +87,10 @@ describe_orphans(const OwnKey *key, const PlannedTable *child)
 				 target_qualified_name(key->parent), key->matches));
 }
 
-/* A key that claims to be valid over orphans would fail the restore of every dump. */
+/*
+ * Plans to mark a broken foreign key NOT VALID, once the user has named it in leave_out.  If it
+ * stayed valid despite the orphans, restoring any dump of the database would fail.
+ */
 static void
 mark_not_valid(Migration *plan, const OwnKey *key)
 {

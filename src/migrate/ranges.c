@@ -49,8 +49,10 @@ fraction_range(const SchemaColumn *source, const PlannedColumn *column)
 }
 
 /*
- * TEXT is limited in bytes of its own character set, which Postgres can count only for UTF-8.  The
- * stand-in for a NUL takes more bytes than the NUL did.  In both cases characters are counted.
+ * Returns the condition that limits the length of a TEXT or binary column, or NULL.  MySQL limits
+ * TEXT in bytes of the column's character set, which Postgres can count only for UTF-8.  Even then,
+ * the character that we store in place of a NUL takes more bytes than the NUL did.  So for another
+ * character set, or a column with such replaced values, we limit the characters instead.
  */
 static const char *
 length_range(const PlannedTable *table, const SchemaColumn *source, const PlannedColumn *column)

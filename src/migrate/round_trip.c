@@ -2,12 +2,18 @@
  * round_trip.c
  *		Proves that a table's values come back from its target as MySQL has them.
  *
- * Each of MySQL's rows is shaped as for the target, and then converted back as a destination would
- * convert it.  Only MySQL is read, so the stream's lag does not matter.
+ * After a cut-over with a way back, the application's writes are sent to MySQL (way_back.c), and
+ * every conversion has to be undone.  To test that, we read each of MySQL's rows, convert it as for
+ * the target, convert it back as the way back would, and compare the result with the original.
+ * Only MySQL is read, so the lag of replication does not matter.
  *
- * A column by which rows are found must come back exactly.  In any other column, an update leaves
- * MySQL's value alone unless it changes that column.  So there it is safe if a value does not come
- * back because the user chose to change it, such as a 2 that became true.
+ * A column by which rows are found must come back exactly.  That is a column of the key, or any
+ * column if the table has no key.  In any other column, an update leaves MySQL's value alone unless
+ * it changes that column.  So there we accept a value that replication is known to alter, such as a
+ * 2 that became true.
+ *
+ * A preparation that finds no failure stores a proof (gate.c).  The cut-over repeats the scan only
+ * if the table or its options have changed since.
  */
 #include "postgres.h"
 
@@ -30,7 +36,7 @@
 /* The most bytes of a value that a finding quotes. */
 #define QUOTED_LENGTH 100
 
-/* A column that is being proved. */
+/* A column whose round trip is being tested. */
 typedef struct Leg
 {
 	const OutboundColumn *column;
@@ -41,20 +47,22 @@ typedef struct Leg
 	const char *example;
 } Leg;
 
+/* The test of one table. */
 typedef struct Trip
 {
 	const TableRecord *table;
 	const Outbound *outbound;
 	Shape *shape;
 	List *legs;
-	int *attributes; /* for each of the shape's columns; from 0 */
-	bool *wanted;	 /* those of them that the legs need */
+	int *attributes; /* for each of the shape's columns, its attribute number - 1 */
+	bool *wanted;	 /* for each of the shape's columns, whether a leg needs it */
 	MemoryContext context;
 } Trip;
 
 /*
- * Whether the types alone cannot guarantee that every value comes back.  A faithful conversion
- * keeps values apart only as MySQL's collation sees them, and that may ignore the case of a uuid.
+ * Whether the types alone cannot guarantee that every value comes back.  A "faithful" conversion
+ * keeps different values different, but only as MySQL's collation sees them.  That collation may
+ * ignore case, so a text that became a uuid still has to be tested.
  */
 static bool
 is_in_doubt(const Trip *trip, const Leg *leg)
@@ -82,7 +90,10 @@ place_of_attribute(const Trip *trip, int attribute)
 	return place;
 }
 
-/* The preparation has time for every converted column.  The cut-over reads only what it must. */
+/*
+ * Chooses the columns to test.  The preparation has time for every converted column.  The cut-over
+ * keeps the application waiting, so it tests only the columns that are in doubt.
+ */
 static void
 choose_legs(Trip *trip, const Migration *plan)
 {
@@ -106,7 +117,10 @@ choose_legs(Trip *trip, const Migration *plan)
 	}
 }
 
-/* MySQL's key and what the wanted columns are made from, and then the legs' own values. */
+/*
+ * Returns the select list for MySQL.  It has the key and the inputs of the wanted columns, followed
+ * by each leg's original value in the form in which it is compared.
+ */
 static char *
 select_list(const Trip *trip)
 {
@@ -133,7 +147,7 @@ select_list(const Trip *trip)
 	return list.data;
 }
 
-/* A shaped row as the relation stores it, where a column may have been given a wider type. */
+/* Lays a converted row out as the target stores it, where a column may have a wider type. */
 static Row *
 stored_row(const Trip *trip, const Row *shaped)
 {
@@ -194,7 +208,10 @@ describe_row(const Trip *trip, const Row *source)
 	return psprintf(", in the row with %s", mapping_key_text(mapping, key->values, key->nulls));
 }
 
-/* This goes into errors and the log, where the original of a transformed value must not. */
+/*
+ * Describes a value that did not come back.  The text goes into errors and the server's log, so it
+ * must not quote a column that the table's options hide.
+ */
 static char *
 describe_failure(const Trip *trip, const Leg *leg, const Row *source, Bytes original,
 				 Bytes returned)

@@ -8,7 +8,10 @@
 #include "destination/outbound.h"
 #include "migrate/plan.h"
 
-/* Gives a Finding, with only its name and advice, for each column in which some do not. */
+/*
+ * Returns a Finding for each column in which some values would not come back unchanged.  Only the
+ * name and the advice of those Findings are set.
+ */
 extern List *round_trip_prove(const Migration *plan, const TableRecord *table,
 							  const Outbound *outbound);
 

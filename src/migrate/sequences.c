@@ -2,10 +2,13 @@
  * sequences.c
  *		Plans to advance every sequence that gives values to a target's column.
  *
- * Workers write MySQL's values, and so draw on no sequence.  A column may own its sequence, or only
- * name it in its default, in that of its domain, or in a function that the default calls.  Several
- * columns may share one.  A sequence moves past the values of all its columns and past MySQL's
- * counters, in whole steps of its own, and never backwards.
+ * Replication writes MySQL's values, and so never calls nextval().  A sequence that the user has
+ * put on a target is therefore still at its start, and would give out values that are taken.
+ *
+ * A column may own its sequence.  It may also just name the sequence in its default, in the default
+ * of its domain, or in a function that the default calls.  Several columns may share a sequence.
+ * Each sequence is moved past the values of all its columns and past MySQL's AUTO_INCREMENT
+ * counters.  It moves by a multiple of its increment, and never backwards.
  */
 #include "postgres.h"
 
@@ -27,8 +30,9 @@ typedef struct Draw
 } Draw;
 
 /*
- * Postgres records no dependency for nextval('name'::text), nor for the body of a function.  Such a
- * name is looked for in the table's own schema first.
+ * Lists the sequences that each column of a relation uses.  Postgres records no dependency for
+ * nextval('name'::text), nor for the body of a function, so we search their text for such calls.  A
+ * name found in that way is looked for in the table's own schema first.
  */
 static SqlRows
 find_sequences(Oid relation)
@@ -114,9 +118,10 @@ add_draws(Migration *plan, PlannedTable *table, List *draws)
 }
 
 /*
- * `present` is what the sequence would give now.  `next` is the first value, in whole steps from
- * there, that has reached every bound.  If `present` has done so already, only a subscriber's
- * sequence has to be moved, since a subscription does not carry sequences.
+ * Plans to restart one sequence.  In the query, `present` is the value that the sequence would give
+ * now, and `next` is the first value from there, in whole increments, that has reached every bound.
+ * If the two are equal, only a subscriber's sequence has to be moved, since a subscription does not
+ * carry sequences.
  */
 static void
 advance(Migration *plan, const Draw *draw, List *bounds)

@@ -77,7 +77,7 @@ period_check(const char *group)
 	return psprintf("(%s)", check.data);
 }
 
-/* Returns whether another part follows. */
+/* Reads one column, index or constraint.  Returns whether another part follows. */
 static bool
 read_part(Lexer *lexer, ShownPart *part)
 {

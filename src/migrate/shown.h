@@ -1,7 +1,7 @@
 /*
  * shown.h
- *		What SHOW CREATE TABLE says that the model of a table leaves out: CHECKs, the counter, and
- *		MySQL's own words for each part.
+ *		The parts of SHOW CREATE TABLE that SchemaTable, our model of a table, leaves out: CHECKs,
+ *		the AUTO_INCREMENT counter, and MySQL's own text for each column, index and constraint.
  */
 #ifndef MIGRATE_SHOWN_H
 #define MIGRATE_SHOWN_H
@@ -35,13 +35,16 @@ typedef struct ShownTable
 	const char *partitioning; /* or NULL */
 } ShownTable;
 
-/* Has no parts if MySQL no longer has the table. */
+/* Runs SHOW CREATE TABLE.  The result has no parts if MySQL no longer has the table. */
 extern ShownTable *shown_read(Upstream *upstream, const char *database, const char *name);
 
-/* Never NULL: a part that MySQL no longer has is given with only its name. */
+/*
+ * Never returns NULL.  If MySQL no longer has the part, only the kind and the name of the result
+ * are set, and its `text` is NULL.
+ */
 extern const ShownPart *shown_find(const ShownTable *table, PartKind kind, const char *name);
 
-/* What SHOW CREATE gave for any object, as valid UTF-8. */
+/* Returns the output of any SHOW CREATE statement as valid UTF-8. */
 extern const char *shown_text(const char *text);
 
 #endif

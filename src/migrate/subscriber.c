@@ -2,11 +2,15 @@
  * subscriber.c
  *		The parts of a cut-over's script that only a subscriber of the targets needs.
  *
- * The subscriber lacks the extension, and we never connect to it.  Its tables come from a dump of
- * ours, which may be weeks old.  So the script assumes nothing: it compares the columns, waits for
- * the rows, and uses a provisional object only if it finds one.  It can trust such an object,
- * because the object's name is a digest of its meaning, and the gate has checked that rule on the
- * same rows here.
+ * A managed Postgres cannot load the extension.  So MySQL is replicated into a staging server, on
+ * which this code runs, and the managed server subscribes to the targets by logical replication.
+ * The cut-over is then a script of plain SQL that the user runs on the subscriber.
+ *
+ * We never connect to the subscriber.  Its tables come from a dump of the staging server, which may
+ * be weeks old.  So the script assumes nothing: it compares the columns, waits for the rows, and
+ * uses a provisional constraint or index (plan.h) only if it finds one.  It can trust such an
+ * object, because the object's name is a digest of its meaning, and gate.c has checked that rule
+ * against the same rows on the staging server.
  */
 #include "postgres.h"
 
@@ -84,7 +88,7 @@ subscriber_check_sql(List *tables, XLogRecPtr lsn)
 			LSN_FORMAT_ARGS(lsn), join_texts(sql_next_texts(&row), ",\n    "), check_block)));
 }
 
-/* Foreign keys go before the indexes that they use. */
+/* Foreign keys are dropped first, because they depend on the unique indexes of their parents. */
 static const char *const obsolete_block =
 	"BEGIN\n"
 	"  FOR statement IN\n"

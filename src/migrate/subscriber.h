@@ -9,7 +9,10 @@
 
 #include "migrate/plan.h"
 
-/* Raises unless the subscriber has the tables' columns, and all changes up to `lsn`. */
+/*
+ * Each of these functions returns a DO block for the script.  This first block raises an error
+ * unless the subscriber has the tables' columns, and receives all changes up to `lsn` in time.
+ */
 extern char *subscriber_check_sql(List *tables, XLogRecPtr lsn);
 
 /* Drops the provisional objects that the plan has no use for. */

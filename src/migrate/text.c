@@ -2,14 +2,20 @@
  * text.c
  *		Plans how text columns compare after the cut-over.
  *
- * Each case-insensitive column should get the nearest comparison that Postgres has.  It stays exact
- * instead if that comparison would merge two keys that MySQL tells apart, or if an object of the
- * user's is in the way.  The two ends of a foreign key must compare alike, so if one end stays
- * exact, the other does too.
+ * Most of MySQL's collations ignore case, while a target compares bytes by default.  We call a
+ * column that compares bytes "exact".  Each case-insensitive column should get the nearest
+ * comparison that Postgres has, which is citext or an ICU collation (relation/comparison.c).  It
+ * stays exact instead if that comparison would merge two keys that MySQL tells apart, or if an
+ * object of the user's is in the way.  The two ends of a foreign key must compare alike, so if one
+ * end stays exact, the other does too.
  *
- * Changing a column rebuilds its indexes.  The preparation leaves that work to the workers: it
- * stores the plan's choices among the table's options, as if the mirror had asked for them.  A
- * cut-over that was not prepared alters the columns itself, before it adds any rule.
+ * Changing a column's type or collation ("retyping") rebuilds its indexes.  The preparation leaves
+ * that work to the background workers: it stores its choices in the table's options compare_as and
+ * exact_columns, as if the user had set them.  Later plans read the choices from there, so that the
+ * cut-over need not scan for merged keys again.  If such keys arrive after the preparation, they
+ * break the planned unique key, and that blocks the cut-over.
+ *
+ * A cut-over that was not prepared alters the columns itself, before it adds any constraint.
  */
 #include "postgres.h"
 
@@ -27,7 +33,10 @@
 #include "target/provisional.h"
 #include "types/equality.h"
 
-/* The reasons to stay exact that rest on a scan, which the cut-over must not have to repeat. */
+/*
+ * These two reasons to stay exact may come from a scan, which the cut-over should not repeat.  So
+ * options_for_choices() recognizes them by their addresses, and stores the choice.
+ */
 static const char would_merge[] =
 	"Postgres's nearest comparison would merge keys that MySQL tells apart.  Change those keys, "
 	"and call mysql_cdc.prepare_cutover().";
@@ -121,7 +130,10 @@ describe_as_it_is(PlannedColumn *column)
 		column->collation = generate_collation_name(collation);
 }
 
-/* `provision` is for the `provided` comparison, which the table's columns mostly share. */
+/*
+ * Chooses how one column will compare. *provision caches the result of provision_for() for the
+ * comparison *provided, since most columns of a table want the same comparison.
+ */
 static void
 choose_for_column(Migration *plan, PlannedTable *table, int number, const Comparison **provided,
 				  Provision *provision)
@@ -180,7 +192,7 @@ choose_for_table(Migration *plan, PlannedTable *table)
 char *
 text_key_sql(const PlannedColumn *column, const char *operand)
 {
-	/* A report in a read-only transaction cannot try a collation out. */
+	/* A read-only transaction cannot create a missing collation, so lower() stands in for it. */
 	if (column->citext != NULL || (column->collation && column->lacks_collation && XactReadOnly))
 		return psprintf("lower%s", exact_text_sql(operand));
 	if (column->collation != NULL)
@@ -306,7 +318,10 @@ comparison_name(const PlannedColumn *column)
 	return column->citext ? column->citext : column->collation ? column->collation : "";
 }
 
-/* Returns whether it changed either end. */
+/*
+ * Keeps both ends of a foreign key exact where they would compare differently.  Returns whether it
+ * changed either end.
+ */
 static bool
 align_foreign_key(PlannedTable *child, PlannedTable *parent, const SchemaForeignKey *key)
 {
@@ -415,7 +430,7 @@ plan_comparisons(Migration *plan)
 		plan_retyping(plan, lfirst(cell));
 }
 
-/* The index goes once a unique key on the same columns takes its place. */
+/* Plans to drop the table's exact_index, if a unique key on the same columns takes its place. */
 static void
 plan_end_of_exact_index(Migration *plan, const PlannedTable *table)
 {
@@ -450,7 +465,7 @@ plan_text(Migration *plan, PlannedTable *table)
 		plan_end_of_exact_index(plan, table);
 }
 
-/* The options under which the workers give the target what the plan has chosen. */
+/* Returns the table options that make the workers alter the target as the plan has chosen. */
 static TableOptions
 options_for_choices(const Migration *plan, const PlannedTable *table)
 {

@@ -7,10 +7,13 @@
 
 #include "migrate/plan.h"
 
-/* Chooses for every column, which must come before any rule is planned. */
+/* Chooses how every column will compare.  This must come before any rule is planned. */
 extern void plan_comparisons(Migration *plan);
 
-/* The rules and steps that follow from those choices, once the table's unique keys are planned. */
+/*
+ * Adds the rules and steps that follow from plan_comparisons().  The table's unique keys must have
+ * been planned.
+ */
 extern void plan_text(Migration *plan, PlannedTable *table);
 
 /*
@@ -19,18 +22,22 @@ extern void plan_text(Migration *plan, PlannedTable *table);
  */
 extern char *text_key_sql(const PlannedColumn *column, const char *operand);
 
-/* The column, as an operand that tells spellings apart however the column is going to compare. */
+/* Returns the column as an operand that compares bytes, even if the column will ignore case. */
 extern const char *text_spelling_sql(const PlannedColumn *column);
 
 /* Runs `work`, which only reads, as if the plan's collations had been created. */
 extern void text_try(const Migration *plan, void (*work)(void *arg), void *arg);
 
-/* Chooses, and has the workers alter the targets.  Commits, and does not wait for them. */
+/*
+ * Chooses how the columns will compare, and has the background workers alter the targets to match.
+ * Commits, and does not wait for the workers.
+ */
 extern void text_prepare(Upstream *upstream, CompareAs compare_as);
 
 /*
- * The Steps of a script that alter the columns.  It cannot carry the user's views along in place,
- * as the cut-over does, so it drops them and creates them again.  Raises for other such objects.
+ * Returns the Steps by which a script alters the text columns.  The cut-over itself rebuilds the
+ * user's views on those columns in place, but plain SQL cannot, so these Steps drop the views and
+ * create them again.  Raises an error if any other kind of object is in the way.
  */
 extern List *text_script(const Migration *plan);
 

@@ -2,8 +2,8 @@
  * text_report.c
  *		Says in what ways a text column will still compare otherwise than in MySQL.
  *
- * No advice names its column or its collation, so that the report can fold all columns that share
- * one into a single row.
+ * No advice names its column or its collation, so that the report can merge all columns with the
+ * same advice into a single row.
  */
 #include "postgres.h"
 
@@ -54,7 +54,7 @@ advice_for_collation(const Comparison *comparison)
 		comparison->ignores_accents ? " and accents" : ", but not accents");
 }
 
-/* Gives NULL if the column differs at most in trailing spaces. */
+/* Returns how the column will compare differently, or NULL if at most trailing spaces differ. */
 static const char *
 describe_difference(const SchemaColumn *source, const PlannedColumn *column, Severity *severity)
 {

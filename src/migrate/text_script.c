@@ -7,8 +7,9 @@
 #include "migrate/text.h"
 
 /*
- * All that uses some columns, directly or through views, each after the views that it reads.  Of a
- * column's dependents, ALTER TABLE itself sees to indexes, constraints, defaults and statistics.
+ * Finds the objects that depend on the columns $2 of the relations $1, directly or through views.
+ * Sorting by `depth` puts each object after the views that it reads.  Indexes, constraints,
+ * defaults and statistics are left out, because ALTER TABLE rebuilds those itself.
  */
 #define DEPENDENTS_SQL                                                                             \
 	"WITH RECURSIVE used (classid, objid, relation, number, depth) AS ("                           \

@@ -38,7 +38,11 @@ typedef struct Trial
 	bool fills;
 } Trial;
 
-/* An AFTER trigger can fill a column only by an UPDATE. */
+/*
+ * Whether a trigger's arguments or source text suggest that it sets a column.  For a BEFORE trigger
+ * any mention counts.  An AFTER trigger can fill a column only by an UPDATE, so there we look for
+ * "SET ... column =".
+ */
 static bool
 mentions_column(const Trigger *trigger, const char *column)
 {
@@ -142,7 +146,11 @@ try_trigger(void *arg)
 	role_scope_leave(&scope);
 }
 
-/* A trigger that cannot be tried, as one that needs the application's search_path, is suspect. */
+/*
+ * Whether the trigger would fill the column in some row that lacks a value.  We assume that it
+ * would if we cannot try it: if it is not a BEFORE ROW trigger, or if it fails, as it may without
+ * the application's search_path.
+ */
 static bool
 would_fill(Trial *trial)
 {
@@ -191,7 +199,10 @@ inspect_column(Migration *plan, Trial trial)
 	finding_record(plan, finding);
 }
 
-/* What another table should hold cannot be told from here, so this does not block. */
+/*
+ * Reports a trigger of an adopted target that inserts rows, and has not fired during replication.
+ * We cannot tell what the other table should hold, so the finding does not block.
+ */
 static void
 note_insertions(Migration *plan, const PlannedTable *table, const Trigger *trigger)
 {

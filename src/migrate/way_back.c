@@ -2,12 +2,17 @@
  * way_back.c
  *		Turning a source's targets into the tables of a destination of the same name.
  *
- * The replication slot is created before the cut-over, and the tables are published while the
- * cut-over holds their locks.  So the application's very first write is sent to MySQL.  Both sides
- * are equal at that moment, so nothing need be copied.
+ * The "way back" sends the application's writes to MySQL after the cut-over, so that the user can
+ * return to MySQL.  It is an ordinary destination: a MySQL server to which a worker sends the
+ * changes of published tables, which it gets by logical decoding.
  *
- * We first try to publish each table by itself, and turn any error into a finding.  So the gate can
- * list all obstacles at once.
+ * The replication slot is created before the cut-over locks the targets, and the tables are
+ * published while it holds those locks.  So no write can slip in between, and the application's
+ * very first write is sent to MySQL.  Both sides are equal at that moment, so nothing need be
+ * copied.
+ *
+ * Beforehand we make the checks for publishing each table by itself, and turn any error into a
+ * finding.  So the cut-over can list all obstacles in one error.
  */
 #include "postgres.h"
 
@@ -61,7 +66,10 @@ object(Inspection *inspection, const char *name, const char *advice)
 	inspection->findings = lappend(inspection->findings, finding);
 }
 
-/* Makes a finding of any error that the work raises.  Returns whether there was none. */
+/*
+ * Runs `work`, and returns whether it succeeded.  An error becomes a finding, unless it is
+ * transient or a cancel.
+ */
 static bool
 attempt(Inspection *inspection, void (*work)(void *arg))
 {
@@ -113,7 +121,7 @@ try_round_trip(void *arg)
 	PopActiveSnapshot();
 }
 
-/* A reverse transform for a column that the target lacks would be passed over without a word. */
+/* Objects to a reverse transform of an excluded column, which would be silently ignored. */
 static void
 check_reverse_transforms(Inspection *inspection)
 {
@@ -131,7 +139,7 @@ check_reverse_transforms(Inspection *inspection)
 	}
 }
 
-/* Unless a way back is `wanted`, only a failed round trip is of interest. */
+/* Collects a table's obstacles.  Unless a way back is `wanted`, only failed round trips count. */
 static void
 inspect_table(Inspection *inspection, bool wanted)
 {
@@ -167,7 +175,9 @@ inspect_table(Inspection *inspection, bool wanted)
 		upstream_reconnect(inspection->plan->upstream);
 }
 
-/* Returns whether the table is to be published. */
+/*
+ * Adds the table's obstacles to the plan's findings.  Returns whether the table is to be published.
+ */
 static bool
 report_table(const Inspection *inspection, bool wanted)
 {
@@ -191,7 +201,10 @@ report_table(const Inspection *inspection, bool wanted)
 	return true;
 }
 
-/* A pattern gives its options to tables that lack the columns, too. */
+/*
+ * Whether one of the table's columns has a reverse transform.  The option alone does not show that,
+ * because add_tables() gives the same options to tables that lack the column.
+ */
 static bool
 has_reverse_transform(const TableRecord *table)
 {

@@ -25,7 +25,7 @@ zone_operand(const char *zone)
 					quote_literal_cstr(zone));
 }
 
-/* In seconds east of UTC, for each week from `start` on. */
+/* Returns the offsets of MySQL's zone, in seconds east of UTC, for each week from `start` on. */
 static List *
 sample_offsets(Connection *connection, int64 start)
 {
@@ -44,7 +44,10 @@ sample_offsets(Connection *connection, int64 start)
 	return offsets;
 }
 
-/* Of several that fit, the one that this server is set to is the likeliest.  NULL if none does. */
+/*
+ * Returns a Postgres zone that has these offsets, or NULL.  If several fit, we prefer log_timezone,
+ * since the two servers are likely to be in the same zone.
+ */
 static const char *
 find_zone_with(List *offsets, int64 start)
 {

@@ -8,8 +8,8 @@
 #include "migrate/plan.h"
 
 /*
- * An operand for AT TIME ZONE: the option time_zone of `table`, which may be NULL, or else the
- * default zone of MySQL's sessions.
+ * Returns an operand for AT TIME ZONE.  This is the table's option time_zone if `table` is not NULL
+ * and has that option.  Otherwise it is the default zone of MySQL's sessions.
  */
 extern const char *zone_sql(Migration *plan, const PlannedTable *table);
 
