@@ -359,3 +359,24 @@ charset_from_utf8(const Charset *charset, const char *text, StringInfo out)
 	}
 	return true;
 }
+
+size_t
+charset_size_of_text(const Charset *charset, const char *text)
+{
+	size_t size = 0;
+	StringInfoData bytes;
+
+	if (charset->encoding == ENCODING_UTF8)
+		return strlen(text);
+	initStringInfo(&bytes);
+	if (!charset_is_unicode(charset) && charset_from_utf8(charset, text, &bytes))
+		return bytes.len;
+	for (const uint8 *next = (const uint8 *) text; *next != '\0'; next += pg_utf_mblen(next))
+	{
+		bool is_utf16 =
+			charset->encoding == ENCODING_UTF16 || charset->encoding == ENCODING_UTF16LE;
+
+		size += is_utf16 && utf8_to_unicode(next) <= PG_UINT16_MAX ? 2 : charset->max_char_size;
+	}
+	return size;
+}

@@ -38,4 +38,10 @@ extern bool charset_is_unicode(const Charset *charset);
  */
 extern bool charset_from_utf8(const Charset *charset, const char *text, StringInfo out);
 
+/*
+ * Returns the bytes that a UTF-8 text takes in the character set.  That may be overestimated if
+ * charset_from_utf8() fails for the text.
+ */
+extern size_t charset_size_of_text(const Charset *charset, const char *text);
+
 #endif

@@ -29,6 +29,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "base/charset.h"
 #include "types/appender.h"
 
 #define FIRST_YEAR_VALUE 1901
@@ -150,8 +151,11 @@ append_text(StringInfo out, LiteralCodec *codec, Datum value)
 	/* MySQL cuts off excess trailing white space silently, in every sql_mode. */
 	if (length > 0 && isspace((unsigned char) chars[length - 1]))
 	{
-		bool in_bytes = column->kind == COLUMN_TEXT && strncmp(column->charset, "utf8", 4) == 0;
-		uint64 size = in_bytes ? length : pg_mbstrlen_with_len(chars, length);
+		const Charset *charset = column->kind == COLUMN_TEXT ? charset_find(column->charset) : NULL;
+
+		/* The limit of a TEXT is in bytes, and that of a CHAR or VARCHAR in characters. */
+		uint64 size = charset != NULL ? charset_size_of_text(charset, pnstrdup(chars, length)) :
+										(size_t) pg_mbstrlen_with_len(chars, length);
 
 		if (column->kind == COLUMN_CHAR && chars[length - 1] == ' ')
 			literal_refuse(codec, "it ends in a space");

@@ -175,6 +175,8 @@ subtest 'values that MySQL cannot hold' => sub {
     my @cases = (
         [ 'text', 'VARCHAR(3)', q{'abcd'}, qr/error 1406/ ],
         [ 'text', 'VARCHAR(3)', q{'abc '}, qr/too long/ ],
+        [ 'text', 'TINYTEXT CHARSET utf16', q{rpad('a', 128)}, qr/too long/ ],
+        [ 'text', 'TINYTEXT CHARSET sjis', q{repeat('山', 127) || '  '}, qr/too long/ ],
         [ 'text', 'VARCHAR(3) CHARSET latin1', q{'😀'}, qr/error 1366/ ],
         [ 'text', q{ENUM('a')}, q{'A'}, qr/none of the labels/ ],
         [ 'text', q{ENUM('a')}, q{''}, qr/error 1265/ ],
