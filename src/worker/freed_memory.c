@@ -8,9 +8,7 @@
  */
 #include "postgres.h"
 
-#ifdef __GLIBC__
 #include <malloc.h>
-#endif
 
 #include "utils/timestamp.h"
 
@@ -27,7 +25,6 @@
 void
 freed_memory_expect_batch(size_t bytes)
 {
-#ifdef __GLIBC__
 	static TimestampTz keep_until; /* 0 while nothing is kept */
 	bool was_keeping = keep_until != 0;
 	bool is_keeping;
@@ -43,5 +40,4 @@ freed_memory_expect_batch(size_t bytes)
 	mallopt(M_TRIM_THRESHOLD, is_keeping ? MAX_KEPT_BYTES : LARGE_BATCH_BYTES);
 	if (!is_keeping)
 		malloc_trim(0);
-#endif
 }
