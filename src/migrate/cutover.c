@@ -231,7 +231,8 @@ statistics_are_stale(const PlannedTable *table)
 static List *
 list_steps(const Migration *plan, List *retypings)
 {
-	List *steps = list_concat_copy(plan->obsolete, plan->preliminaries);
+	List *steps =
+		list_concat(list_concat_copy(plan->obsolete, plan->early_drops), plan->preliminaries);
 	ListCell *cell;
 
 	steps = list_concat(steps, retypings);
@@ -373,7 +374,8 @@ migrate_subscriber_script(const Cutover *cutover, bool is_rehearsal)
 	begin_script(&script);
 	print_statement(&script, subscriber_check_sql(run_owned_tables(source), lsn));
 	print_statement(&script, subscriber_obsolete_sql(plan));
-	foreach(cell, list_concat_copy(plan->preliminaries, text_script(plan)))
+	foreach(cell, list_concat(list_concat_copy(plan->early_drops, plan->preliminaries),
+							  text_script(plan)))
 		print_statement(&script, ((Step *) lfirst(cell))->subscriber_sql);
 	foreach(cell, plan->rules)
 		print_statement(&script, subscriber_rule_sql(lfirst(cell)));

@@ -25,6 +25,7 @@ operand_of_target(const PlannedTable *table, int number)
 {
 	const SchemaColumn *source = &table->definition->columns[number];
 	const PlannedColumn *column = &table->columns[number];
+	const char *shown = shown_find(table->shown, PART_COLUMN, source->name)->text;
 	Oid type = column->attribute.atttypid;
 	Operand value = operand_of_column(source, column->name);
 
@@ -36,9 +37,7 @@ operand_of_target(const PlannedTable *table, int number)
 		value.sort = SORT_EXACT;
 		value.is_integer = true;
 	}
-	value.is_zerofill =
-		source->is_unsigned &&
-		strstr(shown_find(table->shown, PART_COLUMN, source->name)->text, " zerofill");
+	value.is_zerofill = source->is_unsigned && shown != NULL && strstr(shown, " zerofill") != NULL;
 	value.model = column;
 	value.not_null = column->attribute.attnotnull;
 	return value;

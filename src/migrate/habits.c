@@ -300,9 +300,8 @@ advise_self_reference(const Subject *column)
 		if (key->columns[0] == column->number &&
 			plan_find_parent(column->plan, key) == column->table)
 			return "It refers to its own table.  Postgres checks that at the end of a statement, "
-				   "carries out ON UPDATE actions, and lets a row go that refers to itself, so it "
-				   "accepts some changes that InnoDB refused.  To go on refusing a change of the "
-				   "key, make the foreign key anew with ON UPDATE RESTRICT.";
+				   "and lets a row go that refers to itself, so it accepts some changes that "
+				   "InnoDB refused.";
 	}
 	return NULL;
 }

@@ -693,7 +693,7 @@ plan_indexes(Migration *plan, PlannedTable *table)
 		drop_index(plan, table, lfirst_oid(cell));
 		if (table->retyping == NULL)
 			continue;
-		plan->obsolete = lappend(plan->obsolete, llast(plan->steps));
+		plan->early_drops = lappend(plan->early_drops, llast(plan->steps));
 		plan->steps = list_delete_last(plan->steps);
 	}
 }

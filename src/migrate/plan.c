@@ -428,10 +428,13 @@ add_table(Migration *plan, TableRecord *record)
 	shape = shape_of_target(record);
 	table->mapping = shape->source;
 	table->partial = shape->filtered || !record->options.stream;
-	if (table->partial)
+	if (shape->filtered)
 		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
-					shape->filtered ? "Its target has only the rows that pass its filter." :
-									  "It is not streamed, and lacks all changes since its copy.");
+					"Its target has only the rows that pass its filter.");
+	if (!record->options.stream)
+		finding_add(plan, table, SEVERITY_BLOCKS, "table", NULL,
+					"It is not streamed, and lacks all changes since its copy.  Call "
+					"mysql_cdc.alter_table() with stream => true.");
 	if (!record->options.copy)
 		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
 					"It was added with copy => false, and lacks the rows from before.");

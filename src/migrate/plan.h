@@ -158,12 +158,10 @@ struct Migration
 	Upstream *upstream;
 	List *tables; /* in the order of their ids */
 
-	/*
-	 * Steps that run first.  They drop the provisional objects that no rule has claimed, and the
-	 * indexes that only replication needed if a retyping would rebuild them.
-	 */
+	/* Steps that run first.  They drop the provisional objects that no rule has claimed. */
 	List *obsolete;
 
+	List *early_drops;	 /* Steps that drop replication's indexes before columns are altered */
 	List *preliminaries; /* Steps that create extensions, collations and the like */
 	List *retypings;	 /* Steps that then alter text columns; see text.c */
 	List *rules;		 /* each comes after the rules that it depends on */

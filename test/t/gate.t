@@ -61,6 +61,25 @@ subtest 'a table that is known to differ' => sub {
     is($pg->contents('differs.t'), '(1)', 'so that no row is lost');
 };
 
+subtest 'tables that were only copied' => sub {
+    my $replica = Replica->new($mysql, $pg, 'copied');
+    $replica->mysql->sql("CREATE TABLE $_ (id INT PRIMARY KEY AUTO_INCREMENT)") for qw(live archive);
+    $replica->add(stream => 0)->wait->mysql->sql('INSERT INTO live VALUES (1)');
+    like(cut_over('copied'), qr/blocked by archive, live\b.*stream => true/s, 'block');
+    $replica->call('alter_table', ['live'], stream => 1)->wait;
+    is(cut_over('copied', q{, leave_out => '{archive}'}), '', 'until they stream or are left out');
+    is($pg->contents('copied.live'), '(1)', 'so that no row is lost');
+    is($pg->value('INSERT INTO copied.archive DEFAULT VALUES RETURNING id'),
+        1, 'and the one that was left out is cut over too');
+};
+
+subtest 'a view over a table that has lost a column since the source was paused' => sub {
+    my $replica = Replica->new($mysql, $pg, 'outdated');
+    $replica->mysql->script('CREATE TABLE t (id INT PRIMARY KEY, n INT UNSIGNED); CREATE VIEW v AS SELECT id FROM t');
+    $replica->add->wait->pause->mysql->sql('ALTER TABLE t DROP n');
+    is($pg->error(q{SELECT count(*) FROM mysql_cdc.migration_report('outdated')}), '', 'can be reported on');
+};
+
 subtest 'foreign keys that the targets have' => sub {
     my $replica = adopt('orphans', <<~'MYSQL', <<~'SQL');
         CREATE TABLE parent (id INT PRIMARY KEY, code VARCHAR(5) NOT NULL);

@@ -108,6 +108,8 @@ is($managed->value(<<~'SQL'), 0, 'nothing provisional is left');
     SELECT count(*) FROM (SELECT relname FROM pg_class UNION SELECT conname FROM pg_constraint) n
     WHERE relname ^@ 'mysql_cdc'
     SQL
+is($managed->value(q{SELECT count(*) FROM pg_indexes WHERE indexdef ~ 'hash_record'}),
+    0, 'nor is the index by which replication found rows without a key');
 
 my $app = $managed->session('app');
 sub answer ($sql) { return join ' ', $app->selectrow_array($sql) }
