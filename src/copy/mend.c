@@ -5,6 +5,9 @@
  * A difference holds only hashes, so its rows must be read again.  By then MySQL may be ahead of
  * the target.  If we wrote such a newer row, the stream would later apply its change a second time.
  * So a row is written only if it still has the hash that the comparison found.
+ *
+ * A poll has no stream behind it, and with that rule a busy row would never be written.  So it sets
+ * sides->takes_latest, and each differing key gets whatever MySQL has at the second read.
  */
 #include "postgres.h"
 
@@ -33,6 +36,7 @@ typedef struct Progress
 	Tally target; /* as it is now */
 	int64 removed;
 	int64 added;
+	bool was_read; /* the second read of MySQL has had the key */
 } Progress;
 
 struct Mender
@@ -267,6 +271,7 @@ put_if_lacking(void *arg, Row *row)
 	uint64 hash = row_hash_all(sides->hasher, row);
 	bool wanted;
 
+	progress->was_read = true;
 	if (!sides->mapping->key.keyless && found[SIDE_SOURCE].count > 1)
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
 				sides->mapping->key.declared ?
@@ -277,6 +282,9 @@ put_if_lacking(void *arg, Row *row)
 				errhint(sides->mapping->key.declared ? DECLARED_KEY_HINT : COLLIDING_KEYS_HINT));
 	if (sides->mapping->key.keyless)
 		wanted = found[SIDE_TARGET].count + progress->added < found[SIDE_SOURCE].count;
+	else if (sides->takes_latest)
+		wanted = progress->removed > 0 || found[SIDE_TARGET].count != 1 ||
+				 hash != found[SIDE_TARGET].sum;
 	else /* MySQL may have gained the extra row since the comparison. */
 		wanted = hash == found[found[SIDE_SOURCE].count > 0 ? SIDE_SOURCE : SIDE_TARGET].sum;
 	if (!wanted || !tallies_equal(found[SIDE_TARGET], progress->target))
@@ -289,11 +297,31 @@ put_if_lacking(void *arg, Row *row)
 				row);
 }
 
+/* Whether the target still has a row that MySQL has deleted since the comparison. */
+static bool
+has_vanished(const Progress *progress)
+{
+	return !progress->was_read && progress->removed == 0 && progress->target.count > 0;
+}
+
+static void
+remove_if_vanished(void *arg, Row *row)
+{
+	Mending *mending = arg;
+	Progress *progress = &mending->progress[slice_find(&mending->slice, row)];
+
+	if (!has_vanished(progress))
+		return;
+	progress->removed++;
+	mend_change(mending->mender, row, NULL);
+}
+
 static void
 mend_slice(Mending *mending)
 {
 	const Slice *slice = &mending->slice;
 	bool has_extra_rows = false;
+	bool has_vanished_rows = false;
 
 	slice_visit(slice, SIDE_TARGET, tally_target_row, mending);
 	for (int i = 0; i < slice->count; i++)
@@ -302,6 +330,12 @@ mend_slice(Mending *mending)
 		slice_visit(slice, SIDE_TARGET, remove_if_extra, mending);
 	batch_flush(mending->mender->batch);
 	slice_visit(slice, SIDE_SOURCE, put_if_lacking, mending);
+	batch_flush(mending->mender->batch);
+
+	for (int i = 0; slice->sides->takes_latest && i < slice->count; i++)
+		has_vanished_rows |= has_vanished(&mending->progress[i]);
+	if (has_vanished_rows)
+		slice_visit(slice, SIDE_TARGET, remove_if_vanished, mending);
 	batch_flush(mending->mender->batch);
 }
 

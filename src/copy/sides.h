@@ -30,6 +30,7 @@ typedef struct Sides
 	/* For the caller to set, before the first read of MySQL. */
 	bool rendered;		  /* MySQL's values bypass our converters, and are not fit for writing */
 	bool records_altered; /* the originals of altered values are stored as they are read */
+	bool takes_latest;	  /* see copy/mend.c; only for a table with MySQL's own key */
 	const char *presence; /* MySQL's condition for the rows that count, or NULL */
 	TableScan *snapshot_scan;	 /* if NULL, each read has a short snapshot of its own */
 	const SchemaTable *expected; /* what those reads expect; at first the shape's definition */

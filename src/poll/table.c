@@ -176,7 +176,7 @@ overlap_is_pending(const PollProgress *progress)
 	return strcmp(progress->next_overlap, progress->place) != 0;
 }
 
-/* Also leaves the probe that stands in for the next polls. */
+/* Stores the place, and prepares the cheap query that tells whether a poll would find a row. */
 static void
 save_progress(const Poll *poll, const SchemaIndex *order, const PollProgress *progress)
 {
@@ -220,7 +220,7 @@ poll_finds_no_difference(Poll *poll)
 	Sides *sides = open_sides(poll);
 	Differences differences;
 
-	/* Only poll_compare() gives a table its places. */
+	/* A table with no stored place needs poll_compare(), which alone sets the first one. */
 	if (poll_order(sides) != NULL && poll_load_progress(poll->table->id).place == NULL)
 		return false;
 	sides->expected = NULL;
@@ -231,6 +231,25 @@ poll_finds_no_difference(Poll *poll)
 	return differences.count == 0;
 }
 
+/*
+ * A mend reads the differing rows a second time, when they may have changed again.  With MySQL's
+ * own key, it simply takes their latest values.  Without it, a changed row cannot be found again,
+ * and a row that moves could be counted twice.  So such a table is read only once, into a file.
+ */
+static void
+prepare_second_read(Sides *sides)
+{
+	TableScan *scan;
+
+	sides->takes_latest = !shape_lacks_own_key(sides->shape);
+	if (sides->takes_latest)
+		return;
+	scan = sides->snapshot_scan = scan_create(sides->upstream, sides->shape, NULL);
+	scan->condition = sides->presence;
+	scan_begin(scan, false);
+	scan_freeze(scan);
+}
+
 void
 poll_compare(Poll *poll)
 {
@@ -239,8 +258,10 @@ poll_compare(Poll *poll)
 	const SchemaIndex *order = poll_order(sides);
 	PollProgress progress = poll_load_progress(poll->table->id);
 	const char *place = order ? last_place(sides, order) : NULL;
-	Differences differences = differences_find(sides);
+	Differences differences;
 
+	prepare_second_read(sides);
+	differences = differences_find(sides);
 	poll->counts = mend_target(sides, &differences, NULL, poll->care);
 	differences_close(&differences);
 	if (order == NULL)

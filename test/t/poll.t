@@ -18,6 +18,35 @@ sub counts ($replica, $table) {
     return $replica->table($table, q{concat_ws(' ', inserts, updates, deletes, copies)});
 }
 
+subtest 'rows that change again while they are compared' => sub {
+    my $replica = polled('restless', <<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY, n INT);
+        INSERT INTO t VALUES (1, 0);
+        CREATE VIEW keyless AS SELECT id, UUID() AS seen FROM t;
+        CREATE VIEW keyed AS SELECT id, UUID() AS seen FROM t;
+        SQL
+    $replica->add_table('t')->add_table('keyless')->add_table('keyed', key => '{id}')->wait;
+    for my $view (qw(keyless keyed)) {
+        my $before = $pg->contents("restless.$view");
+        $replica->wait;
+        like($pg->contents("restless.$view"), qr/^\(1,[^ ]+\)$/, "the $view view keeps its row");
+        isnt($pg->contents("restless.$view"), $before, '... and has a later version of it');
+    }
+    my $writer = background(
+        sub {
+            my $session = $replica->mysql->session;
+            $session->do('UPDATE t SET n = n + 1') while 1;
+        });
+    my @stale = grep {
+        my $at_the_call = $replica->mysql->value('SELECT n FROM t');
+        $replica->wait;
+        $pg->value('SELECT n FROM restless.t') < $at_the_call;
+    } 1 .. 20;
+    $mysql->stop_clients($writer);
+    is("@stale", '', 'wait returns with all that a busy row had at the call');
+    $replica->remove;
+};
+
 subtest 'the poll column alone' => sub {
     my $replica = polled('rising', <<~'SQL');
         CREATE TABLE t (id INT PRIMARY KEY, v INT, gone BOOL, KEY (v));
