@@ -42,6 +42,7 @@
 #include "poll/columns.h"
 #include "report/progress.h"
 #include "report/waiting.h"
+#include "shape/source_key.h"
 #include "source/echo.h"
 #include "target/provisional.h"
 
@@ -260,6 +261,29 @@ create_sides(Upstream *upstream, const TableRecord *table, const SchemaTable *pr
 	return sides;
 }
 
+/*
+ * MySQL has shown other columns or another key than the table has here.  Returns if DDL in the log
+ * may explain that.  Otherwise raises an error, since a comparison of the old columns could come
+ * out clean.
+ */
+static void
+confirm_redefinition(Upstream *upstream, const TableRecord *table)
+{
+	const SchemaTable *present = upstream_describe(upstream, table->database, table->name);
+
+	if (present == NULL || definitions_read_alike(present, table->definition) ||
+		!await_stream(upstream, table, true) || !judge_table_is_unchanged(table))
+		return;
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg(
+			"cannot verify table %s, whose definition in MySQL is not the one that was replicated",
+			table_label(table)),
+		table->options.stream ? errdetail("It has been altered without a trace in the log.") :
+								errdetail("It has been altered since it was copied."),
+		errhint("Call mysql_cdc.resync() for the table."));
+}
+
 /* Gives NULL if the table is no longer the same. */
 static Sides *
 open_sides(Upstream *upstream, const TableRecord *table)
@@ -279,6 +303,11 @@ open_sides(Upstream *upstream, const TableRecord *table)
 	if (present == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("MySQL has no table %s that the account may read", table_label(table)));
+	if (!definitions_read_alike(present, table->definition))
+	{
+		confirm_redefinition(upstream, table);
+		return NULL;
+	}
 	return create_sides(upstream, table, present);
 }
 
@@ -415,7 +444,7 @@ note_repair(FunctionCallInfo fcinfo, const TableRecord *table)
 {
 	provisional_note_unchecked(table->id);
 
-	/* Only a mend by the stream worker corrects the link table. */
+	/* A repair leaves out the table of keys by which cascades find child rows; a mend does not. */
 	if (OidIsValid(table->link_table))
 	{
 		argument_source_to_change(fcinfo, false);

@@ -406,7 +406,7 @@ scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void
 	present = snapshot_describe(scan->upstream, scan->definition->database, scan->definition->name);
 	fits = present != NULL && definitions_read_alike(present, expected);
 	scan->state->lacks_primary_key =
-		fits && scan->order != NULL && schema_row_key(present)->kind != INDEX_PRIMARY;
+		fits && (schema_row_key(present) == NULL || schema_row_key(present)->kind != INDEX_PRIMARY);
 	if (fits)
 		scan_read_in_snapshot(scan, true, visit, arg);
 	if (scan->notes_log_end)

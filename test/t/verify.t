@@ -223,4 +223,16 @@ for my $path (map { glob root() . "/test/cases/$_.sql" } qw(value_* key_lossy* k
     $replica->remove;
 }
 
+subtest 'a table that was altered without a trace in the log' => sub {
+    my $altered = Replica->new($mysql, $pg, 'altered');
+    $altered->mysql->script('CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)');
+    $altered->add->wait;
+    for my $change ('ADD m INT DEFAULT 7', 'DROP PRIMARY KEY') {
+        $altered->mysql->script("SET sql_log_bin = 0; ALTER TABLE t $change");
+        like($pg->error(q{SELECT mysql_cdc.verify('altered')}), qr/definition in MySQL.*resync/s, "does not pass after $change");
+        $altered->call('resync', ['t'])->wait;
+        is($pg->value(q{SELECT differences FROM mysql_cdc.verify('altered')}), 0, '... until it has been mended');
+    }
+};
+
 done_testing();
