@@ -296,7 +296,7 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 		point_compare(applier->transaction.point, table->record->life.described_at) > 0)
 		raise_needs_definition(unreadable);
 	if (body.length == 0)
-		unreadable = "an XA transaction changed rows that have something to hide";
+		unreadable = "an XA transaction changed rows that were not stored when it was prepared";
 	if (applier_replays(applier, logged.work) && shape_lacks_own_key(table->shape))
 		unreadable = NOT_REPLAYABLE;
 	if (unreadable != NULL)

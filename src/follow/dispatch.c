@@ -45,8 +45,8 @@ apply_event(Applier *applier, TableLayout *layout, uint8 type, Bytes body)
 }
 
 /*
- * Has tables mended for an XA transaction whose rows we lack: they were logged before our start, or
- * partly as text.
+ * An XA transaction has committed, but we lack some of its rows: it was prepared before replication
+ * began, or was logged partly as SQL statements.  So every table is compared with MySQL.
  */
 static void
 doubt_for_unseen_rows(Applier *applier, const char *xid)
@@ -139,10 +139,13 @@ apply_rows_record(Applier *applier, const SpoolRecord *record)
 	if (applier->lane != LANE_MAIN)
 		return 0;
 
-	/* Do not store these rows, which would include the values that are to be hidden. */
-	if (table != NULL && table->hides)
+	/*
+	 * Store no rows that would include hidden values, nor those of a table that is not replicated.
+	 * The empty event has the table mended at the commit, if it is replicated by then.
+	 */
+	if (table == NULL || table->hides)
 		event.body.length = 0;
-	else if (table != NULL)
+	else
 		applier_note_deferred(applier, table);
 	prepared_add_event(source_id(applier), applier->preparing, &event);
 	return 0;

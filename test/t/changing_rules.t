@@ -219,4 +219,16 @@ subtest 'the columns of a poll' => sub {
     $replica->remove;
 };
 
+subtest 'a prepared transaction that changes a table which is not replicated' => sub {
+    my $replica = people('aside')->add_table('person')->wait;
+    $replica->mysql->sql('CREATE TABLE audit (id INT PRIMARY KEY, note VARCHAR(20))');
+    my $xa = $replica->mysql->session;
+    $xa->do($_) for q{XA START 'y'}, q{INSERT INTO audit VALUES (1, 'confidential')}, q{XA END 'y'}, q{XA PREPARE 'y'};
+    $replica->wait;
+    is(holders('confidential'), '', 'has none of those rows stored');
+    $replica->add_table('audit')->wait;
+    $xa->do(q{XA COMMIT 'y'});
+    is(rows($replica, 'audit'), '(1,confidential)', 'and they arrive if the table is added before the commit');
+};
+
 done_testing();
