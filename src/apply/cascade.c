@@ -445,6 +445,25 @@ check_columns(const Link *link, const JournalEntry *entry)
 	return NULL;
 }
 
+/*
+ * A table that was added with copy => false lacks its older rows, so a cascade cannot be followed
+ * through it.  The tables beyond it that are to have all rows must be compared with MySQL instead.
+ */
+static void
+doubt_beyond_uncopied(Applier *applier, Table *uncopied)
+{
+	ListCell *cell;
+
+	foreach(cell, registry_descendants(applier->registry, uncopied))
+	{
+		Table *table = lfirst(cell);
+
+		if (table->record->options.copy)
+			suspect_every_row(applier, table,
+							  "a cascade passed through a table that was not copied");
+	}
+}
+
 void
 cascade_apply_entry(Applier *applier, const Link *link, const JournalEntry *entry)
 {
@@ -464,6 +483,8 @@ cascade_apply_entry(Applier *applier, const Link *link, const JournalEntry *entr
 	applier->cascade_depth--;
 	if (obstacle != NULL)
 		suspect_every_row(applier, link->child, obstacle);
+	if (unlikely(!link->child->record->options.copy))
+		doubt_beyond_uncopied(applier, link->child);
 	blame_restore(&outer);
 }
 

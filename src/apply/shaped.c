@@ -261,7 +261,10 @@ update_links(const ShapedChange *change, Expectation expectation)
 	int count = mapping->codec.column_count;
 	bool moves = change->old == NULL || change->new == NULL;
 
-	/* The link table would have completed the row.  So it lacks the row, which was never copied. */
+	/*
+	 * Missing columns have been sought in the link table already.  If some are still missing, it
+	 * lacks the row, which was never copied, and there is nothing to update.
+	 */
 	if (change->new != NULL && !row_has_all(change->new, links->kept, count))
 		return;
 	for (int i = 0; !moves && i < count; i++)

@@ -92,7 +92,10 @@ remove_old_rows(void *arg)
 	}
 }
 
-/* These are the steps of a load that finds no rows. */
+/*
+ * Fits the emptied target to the new table's definition, and marks it as loaded.  The new table is
+ * empty, so no rows need to be read.
+ */
 static void
 take_new_definition(void *arg)
 {

@@ -48,7 +48,10 @@ tracks_databases(const QueryEvent *query)
 	return query->accessed != NULL;
 }
 
-/* MySQL lists no databases once it meets a foreign key's parent. */
+/*
+ * MySQL logs which databases a statement has opened, but logs an empty list if it opened a table
+ * that a foreign key refers to.  Returns whether this table could explain an empty list.
+ */
 static bool
 is_parent(const Reach *reach, const TableName *name)
 {

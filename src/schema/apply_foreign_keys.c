@@ -206,6 +206,9 @@ schema_generates_from(const SchemaTable *table, const SchemaForeignKey *key)
 	{
 		bool *in_key;
 
+		/* InnoDB starts a new period for a system-versioned row whenever it changes. */
+		if (table->columns[i].row_start)
+			return true;
 		if (!table->columns[i].generated)
 			continue;
 		in_key = palloc0(table->column_count);

@@ -187,7 +187,7 @@ extern char *schema_fold_name(const char *name);
 /* The column's number, or -1. */
 extern int schema_find_column(const SchemaTable *table, const char *name);
 
-/* Whether a generated column is computed from one of a foreign key's columns. */
+/* Whether the server computes another column anew when a foreign key's columns change. */
 extern bool schema_generates_from(const SchemaTable *table, const SchemaForeignKey *key);
 
 /* The primary key, else the first unique key over whole NOT NULL columns, else NULL. */

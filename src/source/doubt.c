@@ -83,6 +83,6 @@ doubt_definition(Registry *registry, Table *table, LogPoint position, const char
 		event_record_for(record, "recopy", reason, detail);
 	table_lose_definition(record, position);
 	table->lane = LANE_NONE;
-	table->gate = (LogPoint){0};
+	table->reads_wait_for = (LogPoint){0};
 	registry_reload(registry, table->id);
 }

@@ -47,7 +47,7 @@ typedef struct Table
 	struct TableWork *work;	   /* while a batch is being applied */
 	struct Watch *watch;	   /* see source/watch.h; a reload takes it away */
 	LogMarks marks;			   /* of the snapshot that it is held for, if any */
-	LogPoint gate;			   /* see worker/schedule.c */
+	LogPoint reads_wait_for;   /* the stream must pass this before MySQL is read */
 	int64 listed_count;		   /* suspects queued since the last refresh */
 	int read_limit;			   /* rows of a short read, once that is known */
 	bool was_missing;		   /* MySQL lacked it when it was last to be copied */

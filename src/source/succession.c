@@ -225,7 +225,10 @@ add_record_for_copy(const TableRecord *table)
 	table_drop(copy);
 }
 
-/* The model may be this very table, which has just left the registry under its other name. */
+/*
+ * The table whose rules are inherited may be this same table, which has just left the registry
+ * under its former name.
+ */
 void
 succession_inherit_rules(Registry *registry, TableRecord *table, const SchemaTable *definition,
 						 const Table *model)

@@ -164,14 +164,32 @@ doubt_earlier_children(Registry *registry, Table *table)
 	}
 }
 
+/*
+ * The children's foreign keys name this table's columns.  If its definition was lost, the DDL that
+ * we missed may have renamed those, so the children's keys are checked against MySQL's.
+ */
+static void
+question_keys_of_children(Stream *stream, Table *table)
+{
+	ListCell *cell;
+
+	registry_link(stream->registry, table);
+	foreach(cell, table->children)
+		table_set_keys_unconfirmed(((Link *) lfirst(cell))->child->id, true);
+	if (table->children != NIL)
+		stream_tend_soon(stream);
+}
+
 void
 describe_table(Stream *stream, Table *table)
 {
 	Description description = {stream, table_load(table->id)};
 	bool was_nowhere = description.record->life.place == PLACE_NOWHERE;
+	bool was_lost = description.record->definition != NULL &&
+					description.record->life.redefine == REDEFINE_LOST;
 	bool was_missing = table->was_missing;
 
-	table->gate = (LogPoint){0};
+	table->reads_wait_for = (LogPoint){0};
 	if (!attempt_on_table(stream, table, take_definition, &description))
 		return;
 
@@ -200,6 +218,8 @@ describe_table(Stream *stream, Table *table)
 	registry_reload(stream->registry, table->id);
 	if (was_nowhere)
 		doubt_earlier_children(stream->registry, table);
+	if (was_lost)
+		question_keys_of_children(stream, table);
 	stream_save_position(stream, &stream->main.applied);
 }
 

@@ -7,9 +7,8 @@
  *
  * A read shows the table as it is today.  That is of no use while the main lane has yet to see DDL
  * on the table, or further reasons to doubt it.  So when a table is first found waiting, we note
- * the end of the log, and its reads begin only when the main lane has passed that place, its
- * "gate".  As a result, one comparison also covers a whole backlog of statements that each ask for
- * a mend.
+ * the end of the log, and its reads begin only when the main lane has passed that place.  As a
+ * result, one comparison also covers a whole backlog of statements that each ask for a mend.
  */
 #include "postgres.h"
 
@@ -54,16 +53,16 @@ typedef struct Step
 } Step;
 
 static bool
-has_passed_gate(Step *step)
+may_read(Step *step)
 {
 	Upstream *upstream = step->stream->upstream;
 	Table *table = step->table;
 
-	if (!point_is_valid(table->gate) && !point_is_valid(step->log_end))
+	if (!point_is_valid(table->reads_wait_for) && !point_is_valid(step->log_end))
 		step->log_end = upstream_log_end(upstream);
-	if (!point_is_valid(table->gate))
-		table->gate = step->log_end;
-	return stream_has_passed(step->stream, table->gate);
+	if (!point_is_valid(table->reads_wait_for))
+		table->reads_wait_for = step->log_end;
+	return stream_has_passed(step->stream, table->reads_wait_for);
 }
 
 static bool
@@ -228,7 +227,7 @@ take_step(Step *step, void (*work)(void *arg))
 	Stream *stream = step->stream;
 	Table *table = step->table;
 
-	table->gate = (LogPoint){0};
+	table->reads_wait_for = (LogPoint){0};
 	if (attempt_on_table(stream, table, work, step))
 		registry_reload(stream->registry, table->id);
 	return true;
@@ -245,7 +244,7 @@ advance(Step *step)
 
 	if (life->redefine != REDEFINE_NOTHING)
 	{
-		if (life->redefine == REDEFINE_LOST && !has_passed_gate(step))
+		if (life->redefine == REDEFINE_LOST && !may_read(step))
 			return false;
 		describe_table(stream, table);
 		return true;
@@ -258,7 +257,7 @@ advance(Step *step)
 	if (!stream_may_advance(stream, table))
 		return false;
 	if (table_awaits_full_read(life) || life->wants_all_rows)
-		return has_passed_gate(step) && take_step(step, begin_reading);
+		return may_read(step) && take_step(step, begin_reading);
 	return !suspects_exist(table->id) && take_step(step, finish_task);
 }
 

@@ -37,7 +37,9 @@
 typedef struct Bucket
 {
 	uint32 hash;
-	List *changes; /* whose rows have had values with that hash, and may have others by now */
+
+	/* Changes whose rows had values with that hash when they were listed.  Callers must recheck. */
+	List *changes;
 } Bucket;
 
 struct Search

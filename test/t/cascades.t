@@ -63,4 +63,50 @@ $mysql->stop_clients($writer);
 is_replicated($replica, 'each level was copied again while cascades ran through it');
 is($pg->value('SELECT sum(conflicts) FROM mysql_cdc.tables'), 0, 'there were no conflicts');
 
+subtest 'a cascade through a table that was not copied' => sub {
+    my $partial = Replica->new($mysql, $pg, 'partial');
+    $partial->mysql->script(<<~"SQL");
+        CREATE TABLE a (id INT PRIMARY KEY);
+        CREATE TABLE b (id INT PRIMARY KEY, a INT, FOREIGN KEY (a) REFERENCES a (id) $ACTIONS);
+        CREATE TABLE c (id INT PRIMARY KEY, b INT, FOREIGN KEY (b) REFERENCES b (id) $ACTIONS);
+        INSERT INTO a VALUES (1), (2); INSERT INTO b VALUES (1, 1), (2, 2); INSERT INTO c VALUES (1, 1), (2, 2);
+        SQL
+    $partial->add_source->add_table('a')->add_table('b', copy => 0)->add_table('c')->wait;
+    $partial->mysql->sql('DELETE FROM a WHERE id = 1');
+    is($pg->contents($partial->wait->name . '.c'), '(2,2)', 'reaches the table beyond');
+    $partial->remove;
+};
+
+subtest 'a parent whose column was renamed without a trace in the log' => sub {
+    my $renamed = Replica->new($mysql, $pg, 'renamed');
+    $renamed->mysql->script(<<~"SQL");
+        CREATE TABLE p (id INT PRIMARY KEY, code INT NOT NULL UNIQUE);
+        CREATE TABLE c (id INT PRIMARY KEY, code INT, FOREIGN KEY (code) REFERENCES p (code) $ACTIONS);
+        INSERT INTO p VALUES (1, 10); INSERT INTO c VALUES (1, 10);
+        SQL
+    $renamed->add->wait->mysql->script(<<~'SQL');
+        SET sql_log_bin = 0;
+        ALTER TABLE p CHANGE code sku INT NOT NULL;
+        ALTER TABLE p ADD x INT;
+        SET sql_log_bin = 1;
+        INSERT INTO p VALUES (2, 20, 0);
+        SQL
+    $renamed->wait->mysql->sql('DELETE FROM p WHERE id = 1');
+    is_replicated($renamed, 'still cascades');
+    $renamed->remove;
+};
+
+subtest 'a system-versioned child' => sub {
+    plan skip_all => 'only MariaDB has them' unless $mysql->is_mariadb;
+    my $versioned = Replica->new($mysql, $pg, 'versioned');
+    $versioned->mysql->script(<<~'SQL');
+        CREATE TABLE p (id INT PRIMARY KEY);
+        CREATE TABLE c (id INT PRIMARY KEY, p INT, s TIMESTAMP(6) AS ROW START, f TIMESTAMP(6) AS ROW END,
+          PERIOD FOR SYSTEM_TIME (s, f), FOREIGN KEY (p) REFERENCES p (id) ON DELETE SET NULL) WITH SYSTEM VERSIONING;
+        INSERT INTO p VALUES (1); INSERT INTO c (id, p) VALUES (1, 1);
+        SQL
+    $versioned->add->wait->mysql->sql('DELETE FROM p');
+    is_replicated($versioned, 'gets the start of its new period from a cascade');
+};
+
 done_testing();
