@@ -79,9 +79,9 @@ subtest 'a cascade through a table that was not copied' => sub {
 
 subtest 'a parent whose column was renamed without a trace in the log' => sub {
     my $renamed = Replica->new($mysql, $pg, 'renamed');
-    $renamed->mysql->script(<<~"SQL");
+    $renamed->mysql->script(<<~'SQL');
         CREATE TABLE p (id INT PRIMARY KEY, code INT NOT NULL UNIQUE);
-        CREATE TABLE c (id INT PRIMARY KEY, code INT, FOREIGN KEY (code) REFERENCES p (code) $ACTIONS);
+        CREATE TABLE c (id INT PRIMARY KEY, code INT, FOREIGN KEY (code) REFERENCES p (code) ON DELETE CASCADE);
         INSERT INTO p VALUES (1, 10); INSERT INTO c VALUES (1, 10);
         SQL
     $renamed->add->wait->mysql->script(<<~'SQL');
