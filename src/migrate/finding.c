@@ -36,6 +36,15 @@ finding_add(Migration *plan, const PlannedTable *table, Severity severity, const
 								   part ? part->text : table->shown->text, advice});
 }
 
+void
+finding_add_fault(Migration *plan, const TableRecord *record, const char *kind, const char *advice)
+{
+	const ShownTable *shown = shown_read(plan->upstream, record->database, record->name);
+
+	finding_record(plan, (Finding){SEVERITY_BLOCKS, kind, record->database, record->name,
+								   record->name, shown->text, advice, .must_be_mended = true});
+}
+
 /*
  * A column may have the same name as its table, and leaving the column out must not leave out the
  * table.  So we compare pointers and not texts: a finding about a whole table has the same pointer

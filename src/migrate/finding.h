@@ -4,7 +4,9 @@
  *
  * A finding is one row of migration_report(): something that blocks the cut-over, or that will not
  * carry over to Postgres.  The user can accept a blocking finding by naming it in leave_out, which
- * is an argument of prepare_cutover() and cutover().
+ * is an argument of prepare_cutover() and cutover().  That does not go for a target that is broken
+ * or known to be wrong.  Such a finding has its table's name, so an entry that was meant for
+ * something else would accept it too.
  *
  * To add a kind of finding, call finding_add() where the fact comes to light, and list the kind in
  * docs/cutover.md.  A finding that blocks must be added under plan_make() or gate_inspect(),
@@ -15,6 +17,7 @@
 #ifndef MIGRATE_FINDING_H
 #define MIGRATE_FINDING_H
 
+#include "catalog/table.h"
 #include "migrate/shown.h"
 
 typedef struct Migration Migration;
@@ -36,6 +39,7 @@ typedef struct Finding
 	const char *name;
 	const char *definition;
 	const char *advice;
+	bool must_be_mended; /* it blocks even if leave_out names it */
 } Finding;
 
 extern const char *severity_name(Severity severity);
@@ -45,6 +49,10 @@ extern void finding_record(Migration *plan, Finding finding);
 /* Records a finding about a column, index or constraint, or about the table if `part` is NULL. */
 extern void finding_add(Migration *plan, const PlannedTable *table, Severity severity,
 						const char *kind, const ShownPart *part, const char *advice);
+
+/* Records a finding about a whole table that blocks whatever leave_out says. */
+extern void finding_add_fault(Migration *plan, const TableRecord *record, const char *kind,
+							  const char *advice);
 
 /* Limits for finding_merge(). */
 #define NO_OWN_ROWS 0

@@ -252,13 +252,24 @@ inspect_replica(Migration *plan)
 									   .advice = replica.advice});
 }
 
+/* This also covers what plan->tables lacks, such as shards and tables with soft deletes. */
 static void
-inspect_differences(Migration *plan, const PlannedTable *table)
+inspect_differences(Migration *plan)
 {
-	if (check_found_fault(table->record->id))
-		finding_add(plan, table, SEVERITY_BLOCKS, "differing table", NULL,
-					"A comparison has found that it differs from MySQL.  Mend it with "
-					"mysql_cdc.resync().");
+	List *ids = table_ids(plan->upstream->source->id);
+	ListCell *cell;
+
+	list_sort(ids, list_int_cmp);
+	foreach(cell, ids)
+	{
+		const TableRecord *record =
+			check_found_fault(lfirst_int(cell)) ? table_load(lfirst_int(cell)) : NULL;
+
+		if (record != NULL && !record->life.dropped)
+			finding_add_fault(plan, record, "differing table",
+							  "A comparison has found that it differs from MySQL.  Mend it with "
+							  "mysql_cdc.resync().");
+	}
 }
 
 void
@@ -270,11 +281,9 @@ gate_inspect(Migration *plan)
 	foreach(cell, gate_databases(plan))
 		inspect_database(plan, lfirst(cell));
 	inspect_orphans(plan);
+	inspect_differences(plan);
 	foreach(cell, plan->tables)
-	{
-		inspect_differences(plan, lfirst(cell));
 		inspect_triggers(plan, lfirst(cell));
-	}
 }
 
 /*
@@ -313,9 +322,25 @@ describe_finding(const Finding *finding)
 	return psprintf("%s %s of %s: %s", finding->kind, finding->name, table, finding->advice);
 }
 
+#define LEAVE_OUT_HINT                                                                             \
+	"name it in leave_out, both of mysql_cdc.prepare_cutover() and of mysql_cdc.cutover()."
+#define FAULT_HINT                                                                                 \
+	"A table that differs, has failed or has no target cannot be left out.  Mend it, or call "     \
+	"mysql_cdc.remove_table()."
+
+static const char *
+choose_hint(int blocking, int faults)
+{
+	if (faults == 0)
+		return "Mend each, or " LEAVE_OUT_HINT;
+	return faults == blocking ? FAULT_HINT :
+								FAULT_HINT "  Mend each of the rest, or " LEAVE_OUT_HINT;
+}
+
 void
 gate_pass(Migration *plan)
 {
+	int faults = 0;
 	List *labels = NIL;
 	List *lines = NIL;
 	ListCell *cell;
@@ -323,22 +348,24 @@ gate_pass(Migration *plan)
 	foreach(cell, plan->findings)
 	{
 		const Finding *finding = lfirst(cell);
+		bool is_accepted = finding_is_left_out(plan, finding) && !finding->must_be_mended;
 
-		if (finding_is_left_out(plan, finding) || finding->severity != SEVERITY_BLOCKS)
+		if (is_accepted || finding->severity != SEVERITY_BLOCKS)
 			continue;
+		faults += finding->must_be_mended;
 		lines = lappend(lines, describe_finding(finding));
 		if (list_length(lines) <= NAMED_IN_MESSAGE)
 			labels = lappend(labels, pstrdup(finding_label(finding)));
 	}
 	check_leave_out(plan);
 	if (lines != NIL)
-		ereport(ERROR,
-				errcode(plan->has_breaches ? ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION :
-											 ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the cut-over of source \"%s\" is blocked by %s%s",
-					   plan->upstream->source->name, join_texts(labels, ", "),
-					   list_length(lines) > NAMED_IN_MESSAGE ? " and more" : ""),
-				errdetail_internal("%s", join_texts(lines, "\n")),
-				errhint("Mend each, or name it in leave_out, both of mysql_cdc.prepare_cutover() "
-						"and of mysql_cdc.cutover().  Replication goes on meanwhile."));
+		ereport(
+			ERROR,
+			errcode(plan->has_breaches ? ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION :
+										 ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the cut-over of source \"%s\" is blocked by %s%s", plan->upstream->source->name,
+				   join_texts(labels, ", "),
+				   list_length(lines) > NAMED_IN_MESSAGE ? " and more" : ""),
+			errdetail_internal("%s", join_texts(lines, "\n")),
+			errhint("%s  Replication goes on meanwhile.", choose_hint(list_length(lines), faults)));
 }

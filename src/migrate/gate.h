@@ -21,7 +21,7 @@ extern void gate_inspect(Migration *plan);
 extern List *gate_check_batch(Migration *plan, List *batch);
 extern void gate_check_rules(Migration *plan);
 
-/* Raises one error that lists every blocking finding not named in leave_out, if there is any. */
+/* Raises one error that lists every blocking finding that leave_out does not accept, if any. */
 extern void gate_pass(Migration *plan);
 
 /* The rest is for the files that look for blocking findings. */

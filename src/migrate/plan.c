@@ -405,13 +405,11 @@ add_table(Migration *plan, TableRecord *record)
 	table->shown = shown_read(plan->upstream, record->database, record->name);
 	if (record->definition == NULL || !relation_lock_if_exists(record->target, AccessShareLock))
 	{
-		finding_add(plan, table, SEVERITY_BLOCKS, "table", NULL,
-					"It has no target.  See mysql_cdc.tables.");
+		finding_add_fault(plan, record, "table", "It has no target.  See mysql_cdc.tables.");
 		return;
 	}
 	if (record->life.failed)
-		finding_add(plan, table, SEVERITY_BLOCKS, "table", NULL,
-					"It has failed.  mysql_cdc.tables has the cause.");
+		finding_add_fault(plan, record, "table", "It has failed.  mysql_cdc.tables has the cause.");
 	obstacle = find_obstacle(record);
 	if (obstacle != NULL)
 	{

@@ -56,9 +56,43 @@ subtest 'a table that is known to differ' => sub {
     $replica->call('verify');
     is(report('differs', 'blocks'), 'differing table t', 'is in the report');
     like($_, qr/blocked by t\b.*resync/s, 'and blocks') for prepare('differs'), cut_over('differs');
+    for my $entry ('t', '%') {
+        my $error = cut_over('differs', ", dry_run => true, leave_out => '{$entry}'");
+        like($error, qr/blocked by t\b.*cannot be left out.*remove_table/s, "even with {$entry}");
+        unlike($error, qr/name it in leave_out/, 'which the hint does not offer');
+    }
     $replica->call('resync', ['t'])->wait;
     is(cut_over('differs'), '', 'until it has been mended');
     is($pg->contents('differs.t'), '(1)', 'so that no row is lost');
+};
+
+subtest 'other tables that cannot be left out' => sub {
+    my $replica = Replica->new($mysql, $pg, 'faulty');
+    $replica->mysql->sql("CREATE TABLE $_ (id INT PRIMARY KEY)") for qw(soft failed);
+    $replica->add_source->add_table('soft', mode => 'soft_delete')->add_table('failed')->wait;
+    $replica->mysql->script('SET sql_log_bin = 0; INSERT INTO soft VALUES (1); SET sql_log_bin = 1');
+    $replica->call('verify');
+    $pg->sql('ALTER TABLE faulty.failed ADD CHECK (id > 1)');
+    $replica->mysql->sql('INSERT INTO failed VALUES (1)');
+    $replica->poll_table('failed', q{state = 'error'});
+    like(
+        cut_over('faulty', q{, dry_run => true, leave_out => '{failed, soft}'}),
+        qr/blocked by failed, soft$/m,
+        'one that has failed, and one that differs and is no mirror');
+    $replica->call('remove_table', [$_]) for qw(failed soft);
+    is(cut_over('faulty', ', dry_run => true'), '', 'can be removed');
+    $replica->remove;
+};
+
+subtest 'a pattern for constraints' => sub {
+    my $replica = Replica->new($mysql, $pg, 'ranges');
+    $replica->mysql->sql("CREATE TABLE $_ (id TINYINT PRIMARY KEY)") for qw(t ip_range);
+    $replica->add_source->add_table('t')->wait;
+    my $dry_run = q{CALL mysql_cdc.cutover('ranges', dry_run => true, leave_out => ?)};
+    like($pg->error($dry_run, '{%.%.%_range}'), qr/blocked by ip_range$/m, 'leaves out no table');
+    like($pg->value($dry_run, '{ip_range}'), qr/t_id_range/, 'a check that would be added');
+    unlike($pg->value($dry_run, '{ip_range, %.%.%_range}'), qr/t_id_range/, 'is left out by it');
+    $replica->remove;
 };
 
 subtest 'tables that were only copied' => sub {
