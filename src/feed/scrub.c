@@ -14,6 +14,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "binlog/table_map.h"
 #include "catalog/events.h"
 #include "feed/scrub.h"
@@ -28,6 +30,23 @@ typedef struct Verdict
 	List *hidden_ids;
 	List *unmasked_names; /* of the shown columns that have no transform */
 } Verdict;
+
+/*
+ * Workers go on committing until the caller gets the source's lock.  A snapshot from before that
+ * would not show their last rows, so the hidden values would stay in those.
+ */
+static void
+require_fresh_snapshots(const TableRecord *table)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("hiding a column of MySQL table %s needs the isolation level READ COMMITTED",
+				   table_label(table)),
+			errdetail(
+				"Its values have to be erased from all that was stored up to now, which this transaction may not see."),
+			errhint("Make the call after BEGIN ISOLATION LEVEL READ COMMITTED."));
+}
 
 static Verdict
 judge_columns(const TableRecord *table, const SchemaTable *definition)
@@ -156,6 +175,7 @@ scrub_altered_table(const TableRecord *table, const TableOptions *old,
 	if (!verdict.hides_more)
 		return;
 
+	require_fresh_snapshots(table);
 	scrub_events(
 		sql_ints(catalog_query("SELECT id FROM mysql_cdc.feed_subjects WHERE table_id = $1",
 							   param_int(table->id))),
@@ -188,6 +208,7 @@ scrub_added_table(const TableRecord *table)
 		hides |= rules_hide_column(&table->options, definition->columns[i].name);
 	if (!hides)
 		return;
+	require_fresh_snapshots(table);
 	verdict = judge_columns(table, NULL);
 	scrub_predecessors(table, &verdict);
 	scrub_event_log(table);

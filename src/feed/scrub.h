@@ -1,6 +1,8 @@
 /*
  * scrub.h
  *		Erasing the values of newly hidden columns from the catalog.
+ *
+ * A scrub raises under REPEATABLE READ or SERIALIZABLE, unless the call hides nothing new.
  */
 #ifndef FEED_SCRUB_H
 #define FEED_SCRUB_H

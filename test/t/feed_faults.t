@@ -64,6 +64,41 @@ for my $isolation ('REPEATABLE READ', 'SERIALIZABLE') {
     }
 }
 
+subtest 'hiding a column under an old snapshot' => sub {
+    my $people = Replica->new($mysql, $pg, 'people');
+    $people->mysql->sql('CREATE TABLE person (id INT PRIMARY KEY, ssn CHAR(6))');
+    $people->add(feed => 1)->wait;
+    my $refusal = qr/hiding a column .* needs the isolation level READ COMMITTED/;
+    my $try = sub ($session, $function, $option) {
+        my $call = "SELECT mysql_cdc.$function('people', 'person', $option)";
+        my $error = eval { $session->do($call); '' } // $@;
+        $session->do('ROLLBACK');
+        return $error;
+    };
+    my $hide = q{exclude_columns => '{ssn}'};
+    $people->mysql->sql(q{INSERT INTO person VALUES (1, 'early')});
+    $people->wait;
+    my $session = old_snapshot('REPEATABLE READ');
+    $people->mysql->sql(q{INSERT INTO person VALUES (2, 'unseen')});
+    $pg->poll_until(q{SELECT true FROM mysql_cdc.changes WHERE value ->> 'ssn' = 'unseen'});
+
+    # The worker saves its counts once a second. If it has just done so, Postgres refuses first.
+    like(
+        $try->($session, alter_table => $hide),
+        qr/$refusal|could not serialize/,
+        'fails rather than miss an event');
+    $people->pause;
+    like($try->(old_snapshot('REPEATABLE READ'), alter_table => $hide), $refusal, 'is refused');
+    is($try->(old_snapshot('REPEATABLE READ'), alter_table => q{rename => '{"ssn": "n"}'}),
+        '', 'unlike a call that hides nothing');
+    $people->call('remove_table', ['person']);
+    $pg->sql('DROP TABLE IF EXISTS people.person');
+    like($try->(old_snapshot('SERIALIZABLE'), add_table => $hide),
+        $refusal, 'also when the table is added again');
+    $people->remove;
+    $pg->sql('SELECT mysql_cdc.prune_changes()');
+};
+
 subtest 'a repair' => sub {
     my $repair = q{SELECT mysql_cdc.verify('shop', repair => true)};
     $pg->sql(q{SELECT mysql_cdc.add_consumer('first'); DELETE FROM shop.t WHERE id = 1});
