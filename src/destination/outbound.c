@@ -104,6 +104,27 @@ is_converted(const OutboundColumn *column)
 		   (TypeCategory(column->type) != TypeCategory(mapped.type) && !type_is_enum(column->type));
 }
 
+/* Raises if an earlier column is sent to the same MySQL column, which can hold only one. */
+static void
+check_not_taken(const Outbound *outbound, Relation relation, const OutboundColumn *column)
+{
+	TupleDesc descriptor = RelationGetDescr(relation);
+	int other = outbound_find_column(outbound, column->column);
+
+	if (other >= 0)
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+			errmsg(
+				"columns \"%s\" and \"%s\" of table \"%s\" would both be sent to MySQL column \"%s\"",
+				NameStr(TupleDescAttr(descriptor, outbound->columns[other].attribute)->attname),
+				NameStr(TupleDescAttr(descriptor, column->attribute)->attname),
+				RelationGetRelationName(relation), column->column->name),
+			errdetail(
+				"A column that is renamed in Postgres keeps its MySQL column, and MySQL's names ignore case."),
+			errhint(
+				"Give each a MySQL column of its own name.  If the table is published already, unpublish it, empty it in MySQL, and publish it again."));
+}
+
 static void
 add_columns(Outbound *outbound, const PublishedRecord *published, Relation relation)
 {
@@ -123,6 +144,7 @@ add_columns(Outbound *outbound, const PublishedRecord *published, Relation relat
 									NameStr(attribute->attname));
 		if (column.column == NULL)
 			continue;
+		check_not_taken(outbound, relation, &column);
 		if (attribute->attgenerated != '\0' &&
 			attribute->attgenerated != ATTRIBUTE_GENERATED_STORED)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

@@ -100,6 +100,26 @@ subtest 'a new column without a default' => sub {
     is_sent('until the hint is followed', 't');
 };
 
+subtest 'two columns for one of MySQL' => sub {
+    start_over();
+    $pg->sql($_)
+      for 'ALTER TABLE t RENAME v TO old_v', 'ALTER TABLE t ADD v int DEFAULT 7',
+      'UPDATE t SET old_v = 0';
+    like($back->failure, qr/columns "old_v" and "v" .* MySQL column "v"/, 'stop it');
+    is($mysql->value('SELECT SUM(v) FROM t'), 6, 'before either is written');
+    $back->call('unpublish_table', q{'t'});
+    $mysql->script('ALTER TABLE t ADD old_v INT; DELETE FROM t');
+    $back->publish('t');
+    is_sent('until the hint is followed', 't');
+
+    $pg->sql('ALTER TABLE other ADD "V" int');
+    $mysql->sql('CREATE TABLE other LIKE t');
+    like(
+        $pg->error(q{SELECT mysql_cdc.publish_table('back', 'other')}),
+        qr/columns "v" and "V"/,
+        'names that differ only in case are refused');
+};
+
 subtest 'ALTER TYPE' => sub {
     my $labels = sub {
         $back->wait;
