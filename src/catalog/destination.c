@@ -225,6 +225,33 @@ published_anywhere(Oid relation)
 			   .count > 0;
 }
 
+const char *
+published_column_name(const PublishedRecord *record, Form_pg_attribute attribute)
+{
+	const char *stored = attribute->attnum <= list_length(record->columns) ?
+							 list_nth(record->columns, attribute->attnum - 1) :
+							 "";
+
+	if (attribute->attisdropped || stored == NULL)
+		return NULL;
+	return stored[0] != '\0' ? stored : pstrdup(NameStr(attribute->attname));
+}
+
+/* The table may have been published since the caller's snapshot was taken. */
+List *
+published_name_column(Oid relation, AttrNumber number, const char *name)
+{
+	return sql_ints(catalog_query_latest(
+		"UPDATE mysql_cdc.published_config SET target_columns = ARRAY("
+		"  SELECT CASE WHEN n = $2 THEN $3 WHEN n > cardinality(target_columns) THEN ''"
+		"   ELSE target_columns[n] END"
+		"  FROM generate_series(1, greatest($2, cardinality(target_columns))) n ORDER BY n)"
+		" WHERE relation = $1 AND ($2 > cardinality(target_columns) OR target_columns[$2] = '')"
+		" AND NOT EXISTS (SELECT FROM mysql_cdc.table_config WHERE target = $1)"
+		" RETURNING destination_id",
+		param_oid(relation), param_int(number), param_text(name)));
+}
+
 List *
 published_members(Oid relation, LOCKMODE mode)
 {

@@ -10,6 +10,7 @@
 #define CATALOG_DESTINATION_H
 
 #include "access/xlogdefs.h"
+#include "catalog/pg_attribute.h"
 #include "storage/lockdefs.h"
 
 #include "catalog/options.h"
@@ -37,7 +38,8 @@ typedef struct PublishedRecord
 	const char *name;
 	/*
 	 * MySQL's name for each column, by attribute number, or NULL for a column that is not sent.
-	 * Columns that were added later are sent under their Postgres names.
+	 * A column that was added later gets its entry when it is first renamed.  Until then it is past
+	 * the end of the list or has "", and is sent under its Postgres name.
 	 */
 	List *columns;
 	List *key; /* column numbers */
@@ -68,6 +70,17 @@ extern List *published_load_all(int destination_id);
 extern void published_insert(int destination_id, const PublishedRecord *record);
 extern bool published_delete(int destination_id, Oid relation);
 extern bool published_anywhere(Oid relation);
+
+/* The name of the MySQL column that an attribute is sent to, or NULL if it is not sent. */
+extern const char *published_column_name(const PublishedRecord *record,
+										 Form_pg_attribute attribute);
+
+/*
+ * Stores `name` as MySQL's name for a column, wherever the relation is published without one.
+ * Returns the ids of those destinations.  A source's target is left alone: its columns are renamed
+ * because MySQL's were, and pass through temporary names.
+ */
+extern List *published_name_column(Oid relation, AttrNumber number, const char *name);
 
 /* The OIDs of a relation and of all its partitions.  The partitions are locked in `mode`. */
 extern List *published_members(Oid relation, LOCKMODE mode);

@@ -18,6 +18,8 @@
  * message if the partition is empty.  Without such a message the partition is taken to have rows,
  * which stops the destination.  The message says "empty", rather than "has rows", because any user
  * can write a logical message, and a forged one must not be able to stop a destination.
+ *
+ * The same hook notices that a column is renamed, so that its MySQL name can be stored.
  */
 #include "postgres.h"
 
@@ -29,6 +31,7 @@
 #include "catalog/pg_enum.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "replication/message.h"
 #include "utils/array.h"
@@ -38,9 +41,12 @@
 
 #include "base/compat.h"
 #include "destination/ddl_effects.h"
+#include "destination/destination.h"
 #include "destination/slot.h"
 
 static object_access_hook_type next_access_hook;
+
+static List *read_columns(Oid table, Snapshot snapshot);
 
 /*
  * Whether a relation stores no rows.  A partitioned table stores none, whatever its partitions do.
@@ -80,17 +86,38 @@ log_if_empty(Oid partition)
 								  sizeof(partition));
 }
 
+/* The hook runs before the command's change is visible, so the syscache still has the old name. */
 static void
-watch_partitions(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+note_if_renamed(Oid table, AttrNumber number)
+{
+	const char *old_name = get_attname(table, number, true);
+	ListCell *cell;
+
+	foreach(cell, old_name != NULL ? read_columns(table, SnapshotSelf) : NIL)
+	{
+		Form_pg_attribute column = (Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (column->attnum == number && strcmp(NameStr(column->attname), old_name) != 0)
+			destination_keep_column_name(table, number, old_name);
+	}
+}
+
+static void
+watch_ddl(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
 {
 	bool drops = access == OAT_DROP && class_id == RelationRelationId && sub_id == 0;
 	bool moves = access == OAT_POST_ALTER && class_id == InheritsRelationId;
+	bool alters_column = access == OAT_POST_ALTER && class_id == RelationRelationId && sub_id > 0;
 	ListCell *cell;
 
 	if (next_access_hook != NULL)
 		next_access_hook(access, class_id, object_id, sub_id, arg);
-	if (!(drops || moves) || !XLogLogicalInfoActive() || !slot_any_in_database())
+	if (!(drops || moves || alters_column) || !XLogLogicalInfoActive() || !slot_any_in_database())
 		return;
+
+	/* While our own update script runs, the extension's tables are not fit to be queried. */
+	if (alters_column && !creating_extension)
+		note_if_renamed(object_id, (AttrNumber) sub_id);
 
 	/* Dropping a partitioned table calls the hook for each of its partitions too. */
 	if (drops && get_rel_relispartition(object_id))
@@ -105,7 +132,7 @@ void
 ddl_effects_install_hook(void)
 {
 	next_access_hook = object_access_hook;
-	object_access_hook = watch_partitions;
+	object_access_hook = watch_ddl;
 }
 
 CommandId

@@ -18,7 +18,7 @@
 
 /*
  * Installs the hook that logs this message when an empty partition is attached, detached or
- * dropped.
+ * dropped.  It also calls destination_keep_column_name() when a column is renamed.
  */
 extern void ddl_effects_install_hook(void);
 

@@ -325,8 +325,8 @@ destination_reserve_slot(void)
 	return slot_reserve();
 }
 
-void
-destination_interrupt(int id)
+static void
+restart_worker(int id)
 {
 	/*
 	 * The worker holds this lock only while it commits.  Wait for any such commit to finish.  Locks
@@ -335,7 +335,28 @@ destination_interrupt(int id)
 	source_lock(-id, ExclusiveLock);
 	shared_request(-id);
 	shared_terminate(MyDatabaseId, -id);
+}
+
+void
+destination_interrupt(int id)
+{
+	restart_worker(id);
 	destination_set_state(id, "streaming", NULL);
+}
+
+/*
+ * The column has had its old name since it was added, so that name also holds for the changes that
+ * have yet to be sent.  The worker starts over, so that it has the name before it meets the rename.
+ */
+void
+destination_keep_column_name(Oid relation, AttrNumber number, const char *old_name)
+{
+	ListCell *cell;
+
+	if (!catalog_lock_extension())
+		return;
+	foreach(cell, published_name_column(relation, number, old_name))
+		restart_worker(lfirst_int(cell));
 }
 
 int

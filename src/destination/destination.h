@@ -86,4 +86,10 @@ extern void destination_publish(int id, Upstream *server, List *publishings);
  */
 extern void destination_interrupt(int id);
 
+/*
+ * Call this when a column of any table is renamed.  If it was added after its table was published,
+ * this makes it keep the MySQL column that it has been sent to.
+ */
+extern void destination_keep_column_name(Oid relation, AttrNumber number, const char *old_name);
+
 #endif

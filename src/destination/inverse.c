@@ -40,22 +40,23 @@ struct Inverter
  * or else its own.  Returns "" if it is dropped, or if another attribute already goes by its name.
  */
 static const char *
-name_in_expressions(const PublishedRecord *published, Form_pg_attribute attribute)
+name_in_expressions(const PublishedRecord *published, TupleDesc descriptor,
+					Form_pg_attribute attribute)
 {
-	const char *own = pstrdup(NameStr(attribute->attname));
-	ListCell *cell;
+	const char *sent_to = published_column_name(published, attribute);
 
 	if (attribute->attisdropped)
 		return "";
-	if (attribute->attnum <= list_length(published->columns) &&
-		list_nth(published->columns, attribute->attnum - 1) != NULL)
-		return list_nth(published->columns, attribute->attnum - 1);
-	foreach(cell, published->columns)
+	if (sent_to != NULL)
+		return sent_to;
+	for (int i = 0; i < descriptor->natts; i++)
 	{
-		if (lfirst(cell) != NULL && schema_names_equal(lfirst(cell), own))
+		const char *other = published_column_name(published, TupleDescAttr(descriptor, i));
+
+		if (other != NULL && schema_names_equal(other, NameStr(attribute->attname)))
 			return "";
 	}
-	return own;
+	return pstrdup(NameStr(attribute->attname));
 }
 
 /* As in relation/author.c, an expression never runs with more rights than its author has. */
@@ -90,7 +91,8 @@ inverter_create(const PublishedRecord *published, Relation relation)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
 
-		definition->columns[i].name = name_in_expressions(published, attribute);
+		definition->columns[i].name =
+			name_in_expressions(published, RelationGetDescr(relation), attribute);
 		codecs[i] = (ValueCodec){.column = &definition->columns[i],
 								 .type = attribute->attisdropped ? INT4OID : attribute->atttypid,
 								 .typmod = attribute->atttypmod};

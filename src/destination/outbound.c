@@ -62,12 +62,10 @@ is_unique_key(const Outbound *outbound, const SchemaIndex *index)
 
 /* The MySQL column that a column of the published relation goes to, or NULL. */
 static const SchemaColumn *
-find_column(const PublishedRecord *published, const SchemaTable *definition, AttrNumber number,
-			const char *own_name)
+find_column(const PublishedRecord *published, const SchemaTable *definition,
+			Form_pg_attribute attribute)
 {
-	const char *name = number <= list_length(published->columns) ?
-						   list_nth(published->columns, number - 1) :
-						   own_name;
+	const char *name = published_column_name(published, attribute);
 	int found;
 
 	if (name == NULL)
@@ -140,8 +138,7 @@ add_columns(Outbound *outbound, const PublishedRecord *published, Relation relat
 
 		if (attribute->attisdropped)
 			continue;
-		column.column = find_column(published, outbound->definition, attribute->attnum,
-									NameStr(attribute->attname));
+		column.column = find_column(published, outbound->definition, attribute);
 		if (column.column == NULL)
 			continue;
 		check_not_taken(outbound, relation, &column);

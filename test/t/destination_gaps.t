@@ -120,6 +120,43 @@ subtest 'two columns for one of MySQL' => sub {
         'names that differ only in case are refused');
 };
 
+subtest 'a new column that is renamed' => sub {
+    my $values = sub {
+        $back->wait;
+        return $mysql->value(q{SELECT CONCAT_WS(' ', v, brief, v2) FROM t WHERE id = 1});
+    };
+    my @steps = (
+        'ALTER TABLE t ADD brief int, ADD v2 int',
+        'UPDATE t SET brief = 4, v2 = 5',
+        'ALTER TABLE t DROP v, DROP brief',
+        'ALTER TABLE t RENAME v2 TO v',
+        'UPDATE t SET v = 6');
+    for my $way ('step by step', 'in one transaction', 'while paused') {
+        start_over(partitioned => $way eq 'while paused');
+        $mysql->sql('ALTER TABLE t ADD brief INT, ADD v2 INT');
+        $back->call('pause') if $way eq 'while paused';
+        for my $sql ($way eq 'in one transaction' ? join '; ', @steps : @steps) {
+            $pg->sql($sql);
+            $back->wait if $way eq 'step by step';
+        }
+        $back->call('resume') if $way eq 'while paused';
+        is($values->(), '1 4 6', "keeps its MySQL column, $way");
+    }
+    $pg->sql('ALTER TABLE t RENAME v TO third; UPDATE t SET third = 7');
+    is($values->(), '1 4 7', 'and through a second rename');
+    is($pg->value(q{SELECT differences FROM mysql_cdc.verify('back', 't')}), 0, 'verify agrees');
+
+    $mysql->sql('ALTER TABLE t ADD late INT');
+    $pg->sql($_)
+      for 'ALTER TABLE t ADD late int', 'BEGIN; ALTER TABLE t RENAME late TO later; ROLLBACK';
+    $pg->sql(<<~'SQL');
+        BEGIN ISOLATION LEVEL REPEATABLE READ;
+        ALTER TABLE t RENAME late TO latest; UPDATE t SET latest = 1;
+        COMMIT
+        SQL
+    is($back->wait->mysql->value('SELECT SUM(late) FROM t'), 3, 'a rename may be rolled back first');
+};
+
 subtest 'ALTER TYPE' => sub {
     my $labels = sub {
         $back->wait;
