@@ -87,6 +87,11 @@ relation_named(const char *name)
 	return get_relname_relid(name, get_namespace_oid(EXTENSION_NAME, false));
 }
 
+/*
+ * A consumer that names a table gets the subjects from the first one with that name onwards; see
+ * the view feed_interests.  So once a table has had another name, its earlier subjects cannot be
+ * used again, even if it gets their name back.
+ */
 int
 store_subject(const TableRecord *table, const char *temporal_fields, const char *description)
 {
@@ -95,6 +100,8 @@ store_subject(const TableRecord *table, const char *temporal_fields, const char 
 		"  WHERE table_id = $1 AND source_database = $3 AND source_table = $4"
 		"  AND target IS NOT DISTINCT FROM $5"
 		"  AND ($7 IS NULL OR temporal_fields = $7::jsonb AND description = $8::jsonb)"
+		"  AND id > ALL (SELECT id FROM mysql_cdc.feed_subjects"
+		"   WHERE table_id = $1 AND (source_database <> $3 OR source_table <> $4))"
 		"  ORDER BY -id LIMIT 1),"
 		" added AS (INSERT INTO mysql_cdc.feed_subjects"
 		"  (table_id, source, source_database, source_table, target, owner, temporal_fields,"

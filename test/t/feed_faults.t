@@ -126,6 +126,21 @@ subtest 'a table that has only events' => sub {
     $bare->remove;
 };
 
+subtest 'a table that is renamed back' => sub {
+    my $renamed = Replica->new($mysql, $pg, 'renamed');
+    $renamed->mysql->script('CREATE TABLE a (id INT PRIMARY KEY); INSERT INTO a VALUES (1)');
+    $renamed->add(feed => 1)->wait->mysql->script('RENAME TABLE a TO b; INSERT INTO b VALUES (2)');
+    $renamed->wait;
+    $pg->sql(q{SELECT mysql_cdc.add_consumer('of_b', tables => '{b}')});
+    $renamed->mysql->script('RENAME TABLE b TO a; INSERT INTO a VALUES (3)');
+    $renamed->wait;
+    is(join(' ', $pg->column(<<~'SQL')), 'b2 a3', 'stays with the consumer of its other name');
+        SELECT source_table || (key ->> 'id') FROM mysql_cdc.read_changes('of_b') WHERE key IS NOT NULL
+        SQL
+    $pg->sql(q{SELECT mysql_cdc.remove_consumer('of_b')});
+    $renamed->remove;
+};
+
 subtest 'a crash' => sub {
     my $events = q{SELECT id, key FROM mysql_cdc.changes WHERE key = '{"id": 0}'};
     $replica->wait;
