@@ -96,4 +96,30 @@ $back->publish('shop.log', 'copy => false');
 $replica->call('verify', ['log'], repair => 'true');
 are_equal('a repair is not sent back');
 
+subtest 'what a source writes is sent to no other table of its server either' => sub {
+    $mysql->sql('CREATE TABLE origin (id INT PRIMARY KEY)');
+    $server->script(<<~'SQL');
+        CREATE DATABASE derived;
+        CREATE TABLE derived.audit (id INT PRIMARY KEY);
+        CREATE TABLE derived.twin (id INT PRIMARY KEY);
+        GRANT SELECT, INSERT, UPDATE, DELETE, TRIGGER ON derived.* TO back@'%';
+        SQL
+    $replica->wait;
+    $pg->sql(<<~'SQL');
+        CREATE TABLE audit (id int PRIMARY KEY);
+        CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS
+          'BEGIN INSERT INTO public.audit VALUES (NEW.id); RETURN NULL; END';
+        CREATE TRIGGER audit AFTER INSERT ON shop.origin FOR EACH ROW EXECUTE FUNCTION audit();
+        ALTER TABLE shop.origin ENABLE REPLICA TRIGGER audit
+        SQL
+    $back->publish('audit', q{target => 'derived.audit'})
+      ->publish('shop.origin', q{target => 'derived.twin'})->wait;
+    $mysql->sql('INSERT INTO origin VALUES (1)');
+    $replica->wait;
+    $back->wait;
+    is($pg->value(q{SELECT differences FROM mysql_cdc.verify('back', ?)}, $_),
+        1, "verify finds the row that $_ lacks")
+      for qw(audit twin);
+};
+
 done_testing();
