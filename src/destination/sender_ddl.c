@@ -214,7 +214,10 @@ follow_new_column(Look *look, Route *route, Relation relation, Form_pg_attribute
 	if (column == NULL)
 		return;
 
-	/* Each partition gains the column, and MySQL needs it once. */
+	/*
+	 * A column that is added to a partitioned table brings us here once for each partition.  They
+	 * all go to one MySQL table, whose column needs filling only the first time.
+	 */
 	name = makeString(psprintf("%s.%s", outbound->table, column->name));
 	if (list_member(look->new_columns, name))
 		return;

@@ -25,8 +25,10 @@
 #define MAX_SPAN 100000
 
 /*
- * With up to this many subjects, checking them all is cheaper than scanning the events to see which
- * subjects occur.
+ * A "subject" is a row of feed_subjects: one table, with the name, target and columns that it had
+ * for some time.  Every event refers to one, and the subject decides which consumers get the event.
+ * If there are no more subjects than this, it is cheaper to check them all than to scan a range of
+ * events for the ones that occur in it.
  */
 #define FEW_SUBJECTS 50
 

@@ -16,7 +16,12 @@ place_of(const Stamp *stamp)
 					   stamp->position, stamp->server_id, stamp->thread_id};
 }
 
-/* Replacing zero dates computes a column too, but leaves it its type. */
+/*
+ * Tells which MySQL column a field of the events comes from.  The field is described by that
+ * column's MySQL type only if it has no transform and its Postgres type is the default one.  We
+ * compare the types rather than test recipe->computed, because the option zero_dates also makes a
+ * column computed, although its type stays the same.
+ */
 static FieldSource
 field_source_of(const Shape *shape, int column)
 {
@@ -35,8 +40,10 @@ field_source_of(const Shape *shape, int column)
 }
 
 /*
- * Opens the feed without the system columns, whose information every event has anyway.  A pending
- * column gets its MySQL name.
+ * Opens the table's feed, whose fields are named after the target's columns.  The columns that the
+ * option system_columns adds are left out, since every event has that information anyway.  A column
+ * that waits for a mend to fill it has a temporary name in the target ("pending", see
+ * target/reshaping.c).  Its field gets the name that the column will have afterwards.
  */
 static Feed *
 open_feed(const Shape *shape)

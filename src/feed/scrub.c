@@ -120,7 +120,11 @@ scrub_predecessors(const TableRecord *table, const Verdict *verdict)
 				 verdict->unmasked_names);
 }
 
-/* The first line of an error may quote a value too, and a statement may quote any table's. */
+/*
+ * Erases from the event log whatever may quote a hidden value.  That is the detail of each of this
+ * table's entries, and for an error also its message.  It is also the detail of every "recopy"
+ * entry of the source, which can hold a MySQL statement with values from any table.
+ */
 static void
 scrub_event_log(const TableRecord *table)
 {
@@ -184,7 +188,10 @@ scrub_altered_table(const TableRecord *table, const TableOptions *old,
 	scrub_event_log(table);
 	scrub_prepared_rows(table);
 
-	/* The coming mend makes these anew. */
+	/*
+	 * The originals of altered values and the place of a poll may hold hidden values too.  They can
+	 * simply be deleted: the new options cause a mend, which records them again.
+	 */
 	altered_values_forget(table->id);
 	catalog_query("DELETE FROM mysql_cdc.poll_progress WHERE table_id = $1", param_int(table->id));
 }
