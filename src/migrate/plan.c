@@ -410,6 +410,10 @@ add_table(Migration *plan, TableRecord *record)
 	}
 	if (record->life.failed)
 		finding_add_fault(plan, record, "table", "It has failed.  mysql_cdc.tables has the cause.");
+	if (!record->options.stream)
+		finding_add(plan, table, SEVERITY_BLOCKS, "table", NULL,
+					"It is not streamed, and lacks all changes since its copy.  Call "
+					"mysql_cdc.alter_table() with stream => true.");
 	obstacle = find_obstacle(record);
 	if (obstacle != NULL)
 	{
@@ -429,10 +433,6 @@ add_table(Migration *plan, TableRecord *record)
 	if (shape->filtered)
 		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
 					"Its target has only the rows that pass its filter.");
-	if (!record->options.stream)
-		finding_add(plan, table, SEVERITY_BLOCKS, "table", NULL,
-					"It is not streamed, and lacks all changes since its copy.  Call "
-					"mysql_cdc.alter_table() with stream => true.");
 	if (!record->options.copy)
 		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
 					"It was added with copy => false, and lacks the rows from before.");

@@ -107,6 +107,14 @@ subtest 'tables that were only copied' => sub {
         1, 'and the one that was left out is cut over too');
 };
 
+subtest 'a shard that was only copied' => sub {
+    my $replica = Replica->new($mysql, $pg, 'sharded');
+    $replica->mysql->sql('CREATE TABLE t (id INT PRIMARY KEY)');
+    $replica->add(stream => 0, source_column => 'shard')->wait;
+    like(cut_over('sharded', ', dry_run => true'), qr/blocked by t\b.*stream => true/s, 'blocks too');
+    $replica->remove;
+};
+
 subtest 'a view over a table that has lost a column since the source was paused' => sub {
     my $replica = Replica->new($mysql, $pg, 'outdated');
     $replica->mysql->script('CREATE TABLE t (id INT PRIMARY KEY, n INT UNSIGNED); CREATE VIEW v AS SELECT id FROM t');
