@@ -29,7 +29,7 @@ CREATE TABLE published_config (
   relation stored_regclass NOT NULL,
   target_database text NOT NULL,
   target_table text NOT NULL,
-  target_columns text[] NOT NULL, -- by column number; NULL for one that is not sent
+  target_columns text[] NOT NULL, -- by column number; NULL if not sent, '' for its own name
   key integer[] NOT NULL, -- column numbers
   start_lsn bigint NOT NULL, -- earlier changes are not sent
   copy boolean NOT NULL,

@@ -33,7 +33,9 @@ typedef struct Verdict
 
 /*
  * Workers go on committing until the caller gets the source's lock.  A snapshot from before that
- * would not show their last rows, so the hidden values would stay in those.
+ * would not show their last rows, so the hidden values would stay in those.  The queries that a new
+ * table needs take the latest snapshot.  But an altered table is also judged by its record, which
+ * the caller has read with its own.
  */
 static void
 require_fresh_snapshots(const TableRecord *table)
@@ -97,20 +99,21 @@ static void
 scrub_events(List *subjects, List *kept_fields)
 {
 	if (subjects != NIL)
-		catalog_query("UPDATE mysql_cdc.feed_events"
-					  " SET key = key - ARRAY(SELECT jsonb_object_keys(key - $2)),"
-					  "  value = value - ARRAY(SELECT jsonb_object_keys(value - $2)),"
-					  "  old_value = old_value - ARRAY(SELECT jsonb_object_keys(old_value - $2))"
-					  " WHERE subject = ANY ($1) AND operation <> 'ddl'"
-					  " AND '{}' <> ANY (ARRAY[key - $2, value - $2, old_value - $2])",
-					  param_ints(subjects), param_texts(kept_fields));
+		catalog_query_latest(
+			"UPDATE mysql_cdc.feed_events"
+			" SET key = key - ARRAY(SELECT jsonb_object_keys(key - $2)),"
+			"  value = value - ARRAY(SELECT jsonb_object_keys(value - $2)),"
+			"  old_value = old_value - ARRAY(SELECT jsonb_object_keys(old_value - $2))"
+			" WHERE subject = ANY ($1) AND operation <> 'ddl'"
+			" AND '{}' <> ANY (ARRAY[key - $2, value - $2, old_value - $2])",
+			param_ints(subjects), param_texts(kept_fields));
 }
 
 /* Of an earlier table of the same name we know neither the columns nor the masks. */
 static void
 scrub_predecessors(const TableRecord *table, const Verdict *verdict)
 {
-	scrub_events(sql_ints(catalog_query(
+	scrub_events(sql_ints(catalog_query_latest(
 					 "SELECT id FROM mysql_cdc.feed_subjects WHERE table_id <> $1 AND table_id IN ("
 					 " SELECT table_id FROM mysql_cdc.feed_subjects"
 					 " JOIN mysql_cdc.source_config c ON c.name = source"
@@ -128,7 +131,7 @@ scrub_predecessors(const TableRecord *table, const Verdict *verdict)
 static void
 scrub_event_log(const TableRecord *table)
 {
-	catalog_query(
+	catalog_query_latest(
 		"UPDATE mysql_cdc.event_log SET detail = NULL, message = CASE event WHEN 'error'"
 		"  THEN 'the message is withheld, as it may quote a hidden value' ELSE message END"
 		" WHERE source = (SELECT name FROM mysql_cdc.source_config WHERE id = $1)"
@@ -145,7 +148,7 @@ scrub_event_log(const TableRecord *table)
 static void
 scrub_prepared_rows(const TableRecord *table)
 {
-	SqlRows rows = catalog_query(
+	SqlRows rows = catalog_query_latest(
 		"SELECT DISTINCT table_map, mariadb, version FROM mysql_cdc.prepared_transactions"
 		" LEFT JOIN mysql_cdc.source_servers USING (source_id)"
 		" WHERE source_id = $1 AND length(event) > 0",
@@ -161,9 +164,9 @@ scrub_prepared_rows(const TableRecord *table)
 
 		if (schema_names_equal(map->database, table->database) &&
 			schema_names_equal(map->name, table->name))
-			catalog_query("UPDATE mysql_cdc.prepared_transactions SET event = ''"
-						  " WHERE source_id = $1 AND table_map = $2",
-						  param_int(table->source_id), param_bytes(&body));
+			catalog_query_latest("UPDATE mysql_cdc.prepared_transactions SET event = ''"
+								 " WHERE source_id = $1 AND table_map = $2",
+								 param_int(table->source_id), param_bytes(&body));
 	}
 }
 
@@ -199,8 +202,9 @@ scrub_altered_table(const TableRecord *table, const TableOptions *old,
 bool
 scrub_has_events_to_judge(const TableRecord *table)
 {
-	return catalog_query("SELECT FROM mysql_cdc.feed_subjects WHERE source_table = $1 LIMIT 1",
-						 param_text(table->name))
+	return catalog_query_latest(
+			   "SELECT FROM mysql_cdc.feed_subjects WHERE source_table = $1 LIMIT 1",
+			   param_text(table->name))
 			   .count > 0;
 }
 
@@ -215,7 +219,6 @@ scrub_added_table(const TableRecord *table)
 		hides |= rules_hide_column(&table->options, definition->columns[i].name);
 	if (!hides)
 		return;
-	require_fresh_snapshots(table);
 	verdict = judge_columns(table, NULL);
 	scrub_predecessors(table, &verdict);
 	scrub_event_log(table);

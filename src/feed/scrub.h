@@ -2,7 +2,7 @@
  * scrub.h
  *		Erasing the values of newly hidden columns from the catalog.
  *
- * A scrub raises under REPEATABLE READ or SERIALIZABLE, unless the call hides nothing new.
+ * scrub_altered_table() raises under REPEATABLE READ or SERIALIZABLE, unless nothing new is hidden.
  */
 #ifndef FEED_SCRUB_H
 #define FEED_SCRUB_H

@@ -91,10 +91,14 @@ subtest 'hiding a column under an old snapshot' => sub {
     like($try->(old_snapshot('REPEATABLE READ'), alter_table => $hide), $refusal, 'is refused');
     is($try->(old_snapshot('REPEATABLE READ'), alter_table => q{rename => '{"ssn": "n"}'}),
         '', 'unlike a call that hides nothing');
-    $people->call('remove_table', ['person']);
+
+    $people->resume->wait->call('remove_table', ['person']);
     $pg->sql('DROP TABLE IF EXISTS people.person');
-    like($try->(old_snapshot('SERIALIZABLE'), add_table => $hide),
-        $refusal, 'also when the table is added again');
+    $session = old_snapshot('SERIALIZABLE');
+    $pg->sql(q{UPDATE mysql_cdc.feed_events SET value = value || '{"ssn": "newer"}' WHERE value ->> 'ssn' = 'unseen'});
+    $session->do("SELECT mysql_cdc.add_table('people', 'person', $hide); COMMIT");
+    is($pg->value(q{SELECT count(*) FROM mysql_cdc.changes WHERE value ->> 'ssn' IS NOT NULL}),
+        0, 'a table that is added again is erased from events that the snapshot does not show');
     $people->remove;
     $pg->sql('SELECT mysql_cdc.prune_changes()');
 };
