@@ -6,7 +6,8 @@
  * The history follows the mirror: it is "in step" when its latest versions are the mirror's rows.
  * Each change that is written to the mirror, whether it was logged or found by a mend, is appended
  * to the history in the same transaction; see feed/outlet.c.  If the two may be out of step, as
- * when a history is added to a table that has rows, the history is filled from the mirror.
+ * when a history is added to a table that has rows, the history is filled from the mirror.  That
+ * waits for the end of a mend if the mirror has rows that the history must never get.
  *
  * In every other way the history is a target in mode "history", and the same code creates and
  * alters it.  We give that code a TableRecord that we make up from the table's own record and a row
@@ -54,6 +55,7 @@ struct History
 	const bool *narrowed; /* in the mirror; see ColumnFills */
 	Bitmapset *retired;	  /* from past_retire_misfits() */
 	bool is_ended;		  /* it has no present rows */
+	bool has_new_mask;
 };
 
 typedef struct Filling
@@ -334,6 +336,33 @@ mirror_keeps_rows(const TableRecord *table)
 	return (table->life.task != TASK_LOAD || table->life.first_fill) && target_has_rows(table);
 }
 
+/* Whether the options give one of the history's columns a new or another mask. */
+static bool
+gets_new_mask(const Reshaping *reshaping)
+{
+	for (int i = 0; i < reshaping->old_shape->data_count; i++)
+		if (reshaping_becomes_hidden(reshaping, i) &&
+			option_map_find(reshaping->table->options.transforms,
+							reshaping->old_shape->recipes[i].label) != NULL)
+			return true;
+	return false;
+}
+
+/*
+ * Whether the mirror's rows must stay out of the history until they have been mended.  The rows
+ * that an adopted mirror came with are not MySQL's.  And a mirror keeps the originals of a newly
+ * masked column until the mend replaces them, so even its changes would reveal those, as old rows.
+ * For a history that is out of step we cannot tell whether a mask is new, and assume so.
+ */
+static bool
+must_await_mend(const TableRecord *table, const History *history)
+{
+	if (history->in_step)
+		return table->life.task != TASK_NONE && history->has_new_mask;
+	return table->life.first_fill ||
+		   (table->life.task != TASK_NONE && table->options.transforms.names != NIL);
+}
+
 History *
 history_alter(const TableRecord *table, SchemaTable *definition, const int *sources,
 			  const ColumnFills *mirror_fills, const Stamp *stamp)
@@ -359,6 +388,7 @@ history_alter(const TableRecord *table, SchemaTable *definition, const int *sour
 	history->narrowed = fills.narrowed;
 	fills.narrowed = NULL;
 	history->reshaping = reshaping_begin(record, definition, sources, &fills);
+	history->has_new_mask = gets_new_mask(&history->reshaping);
 	history->is_ended = !history->in_step || !mirror_keeps_rows(table) ||
 						!target_rows_can_be_paired(record, definition, sources, &fills);
 	if (history->is_ended)
@@ -389,8 +419,9 @@ history_align(const TableRecord *table, History *history, const Stamp *stamp)
 		history->is_ended = true;
 	}
 
-	/* The rows that an adopted mirror came with are not MySQL's until its first mend has ended. */
-	if (history->in_step || !has_rows || !table->life.first_fill)
+	if (has_rows && must_await_mend(table, history))
+		history->in_step = false;
+	else
 	{
 		if (has_rows && (history->is_ended || differs))
 			fill_from_mirror(table, history, stamp, !history->is_ended);
@@ -409,7 +440,10 @@ history_settle(const TableRecord *table)
 		return;
 	target_settle(&history->record);
 	if (!history->in_step)
+	{
+		sink_remove_rows(shape_of_target(&history->record), &stamp, "gap");
 		fill_from_mirror(table, history, &stamp, false);
+	}
 	history->in_step = true;
 	save_history(table, history);
 }

@@ -155,6 +155,26 @@ for my $method (qw(binlog poll)) {
     };
 }
 
+subtest 'a new mask' => sub {
+    my %keys = (keyed => ', PRIMARY KEY (id)', by_ssn => ', PRIMARY KEY (ssn)', bag => '');
+    my $replica = replica('masked', join '', map { <<~"SQL" } sort keys %keys);
+        CREATE TABLE $_ (id INT, ssn VARCHAR(9) $keys{$_});
+        INSERT INTO $_ VALUES (1, 'secret'), (2, 'PLAIN');
+        CREATE TABLE new_$_ LIKE $_; INSERT INTO new_$_ SELECT * FROM $_;
+        SQL
+    my @tables = map { ($_, "new_$_") } sort keys %keys;
+    $replica->add_table($_, /^new/ ? () : (history_target => '%_past')) for @tables;
+    my @options = (history_target => '%_past', transforms => '{"ssn": "upper(ssn)"}');
+    $replica->wait->call('alter_table', [$_], @options) for @tables;
+    $replica->wait->mysql->sql("INSERT INTO $_ VALUES (3, 'later')") for @tables;
+    $replica->wait;
+    for my $history (map { "masked.${_}_past" } @tables) {
+        unlike($pg->contents($history), qr/secret/, "$history has no original");
+        is(as_of($history, 'id, ssn'), '(1,SECRET) (2,PLAIN) (3,LATER)', 'and every masked value');
+    }
+    $replica->remove;
+};
+
 subtest 'large histories, which are rebuilt' => sub {
     my $replica = replica('large', <<~"SQL");
         CREATE TABLE t (id INT PRIMARY KEY, zip VARCHAR(9), n VARCHAR(9));
