@@ -147,7 +147,7 @@ target_create_table(TableRecord *table, SchemaTable *source, const char *name)
 	take_columns(table, shape, get_relname_relid(name, schema), names);
 	footprint_note_relation(table->target, definition->column_count);
 	caseless_fit(mapping);
-	if (shape->mode == MODE_HISTORY)
+	if (mode_keeps_past(shape->mode))
 		periods_forget(table->target);
 	horizon_refuse_older_snapshots(table->target);
 	target_set_comments(table, definition, NULL, NULL);

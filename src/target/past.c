@@ -184,33 +184,51 @@ set_column_aside(TableRecord *table, char *name)
 		lfirst(list_nth_cell(table->target_columns, place)) = aside;
 }
 
+/* The columns that MySQL drops in this change, and whose values stay. */
+static List *
+columns_left_behind(const Reshaping *reshaping)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < reshaping->old_shape->data_count; i++)
+		if (!reshaping_continues(reshaping, i) && !reshaping_becomes_hidden(reshaping, i))
+			names = lappend(names, list_nth(reshaping->table->target_columns, i));
+	return names;
+}
+
+/* Whether the target's column of that name is one that MySQL has dropped, now or earlier. */
+static bool
+is_dropped(const Reshaping *reshaping, const char *name)
+{
+	const TableRecord *table = reshaping->table;
+
+	if (get_attnum(table->target, name) <= 0)
+		return false;
+	if (names_include(table->target_columns, name))
+		return names_include(columns_left_behind(reshaping), name);
+	return periods_have_column(table, name);
+}
+
 /* A column that MySQL has dropped is kept, but is renamed when another column needs its name. */
 static void
 free_names(const Reshaping *reshaping)
 {
 	TableRecord *table = reshaping->table;
-	List *dropped = periods_all_columns(table->target);
-	List *wanted = NIL;
-	ListCell *cell;
 
+	if (!table->options.follow_ddl || table->options.source_column != NULL)
+		return;
 	for (int i = 0; i < reshaping->new_shape->data_count; i++)
 	{
 		const char *name = reshaping->new->definition->columns[i].name;
 		int old_place = reshaping->old_places[i];
-		int place = old_place >= 0 ? names_position(dropped, reshaping_old_name(reshaping, i)) : -1;
+		char *wanted;
 
-		if (place >= 0)
-			dropped = list_delete_nth_cell(dropped, place);
-		if (old_place < 0 ||
-			!schema_names_equal(name, reshaping->old->definition->columns[old_place].name))
-			wanted = lappend(wanted, names_column(&table->options, name, NIL));
-	}
-	foreach(cell, wanted)
-	{
-		int place = names_position(dropped, lfirst(cell));
-
-		if (place >= 0 && get_attnum(table->target, list_nth(dropped, place)) > 0)
-			set_column_aside(table, list_nth(dropped, place));
+		if (old_place >= 0 &&
+			schema_names_equal(name, reshaping->old->definition->columns[old_place].name))
+			continue;
+		wanted = names_existing_column(table, table->target, name, NIL);
+		if (is_dropped(reshaping, wanted))
+			set_column_aside(table, wanted);
 	}
 }
 
@@ -223,16 +241,18 @@ past_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 	List *new_names = NIL;
 	Reshaping reshaping;
 
-	if (table->options.mode != MODE_HISTORY)
+	if (!mode_keeps_past(table->options.mode))
 	{
 		target_alter(table, definition, sources, fills);
 		return;
 	}
 	reshaping = reshaping_begin(table, definition, sources, fills);
 	periods_begin(table);
-	if (reshaping.keeps_past && !has_new_rules && table->options.follow_ddl &&
-		table->options.source_column == NULL)
+	if (reshaping.keeps_past)
+	{
 		free_names(&reshaping);
+		periods_note_dropped(table, columns_left_behind(&reshaping));
+	}
 	target_alter(table, definition, sources, fills);
 	for (int i = 0; i < reshaping.new_shape->data_count; i++)
 	{

@@ -20,13 +20,10 @@ typedef struct Period
 	int64 last_order;
 } Period;
 
-/* These four do nothing unless the table's target is a history. */
+/* These three do nothing unless the table's target is a history. */
 
 /* Notes the target's columns and key as those that it has always had, unless it has a period. */
 extern void periods_begin(const TableRecord *table);
-
-/* The lists pair the old names of some columns with their new ones. */
-extern void periods_rename(const TableRecord *table, List *old_names, List *new_names);
 
 /* Notes the target's columns and key as those from now on. */
 extern void periods_advance(const TableRecord *table, const Stamp *stamp);
@@ -34,13 +31,25 @@ extern void periods_advance(const TableRecord *table, const Stamp *stamp);
 /* Notes that MySQL has dropped the table, or that it is still gone. */
 extern void periods_end(const TableRecord *table, TimestampTz since);
 
-/* Deletes any periods under this OID.  A new history may have the OID of a dropped one. */
+/* For a target with soft deletes, notes columns that MySQL has dropped. */
+extern void periods_note_dropped(const TableRecord *table, List *names);
+
+/* The lists pair the old names of some columns with their new ones. */
+extern void periods_rename(const TableRecord *table, List *old_names, List *new_names);
+
+/* Deletes any periods under this OID.  A new target may have the OID of a dropped one. */
 extern void periods_forget(Oid target);
 
 /* The periods of the tables that a history had at a moment.  Raises if it is no history. */
 extern List *periods_at(Oid target, TimestampTz moment);
 
-/* The columns of a history that MySQL's tables have had at any time. */
+/*
+ * The columns of a history that MySQL's tables have had at any time.  For a target with soft
+ * deletes, those that they have dropped.
+ */
 extern List *periods_all_columns(Oid target);
+
+/* Whether a column is among those for this table, and not just for another shard. */
+extern bool periods_have_column(const TableRecord *table, const char *name);
 
 #endif

@@ -83,30 +83,19 @@ assign_ids(Reshaping *reshaping)
 														 ++highest);
 }
 
-static Bitmapset *
-kept_columns(const Reshaping *reshaping)
-{
-	Bitmapset *kept = NULL;
-
-	for (int i = 0; i < reshaping->new->definition->column_count; i++)
-		if (reshaping->old_places[i] >= 0)
-			kept = bms_add_member(kept, reshaping->old_places[i]);
-	return kept;
-}
-
 /* Sets hidden columns to NULL, in a target whose columns we may not drop. */
 static void
 blank_hidden_columns(const Reshaping *reshaping)
 {
 	const TableRecord *table = reshaping->table;
-	Bitmapset *kept = kept_columns(reshaping);
 	ListCell *cell;
 
 	foreach(cell, table->target_columns)
 	{
 		int column = foreach_current_index(cell);
 
-		if (!bms_is_member(column, kept) && reshaping_becomes_hidden(reshaping, column) &&
+		if (!reshaping_continues(reshaping, column) &&
+			reshaping_becomes_hidden(reshaping, column) &&
 			get_attnum(table->target, lfirst(cell)) > 0)
 			sql_run("UPDATE %s SET %s = NULL", target_qualified_name(table->target),
 					quote_identifier(lfirst(cell)));
@@ -116,7 +105,6 @@ blank_hidden_columns(const Reshaping *reshaping)
 static void
 drop_columns(Reshaping *reshaping)
 {
-	Bitmapset *kept = kept_columns(reshaping);
 	ListCell *cell;
 
 	foreach(cell, reshaping->table->target_columns)
@@ -124,7 +112,7 @@ drop_columns(Reshaping *reshaping)
 		int column = foreach_current_index(cell);
 		const char *name = quote_identifier(lfirst(cell));
 
-		if (bms_is_member(column, kept))
+		if (reshaping_continues(reshaping, column))
 			continue;
 		if (reshaping->keeps_past && !reshaping_becomes_hidden(reshaping, column))
 			add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL, ALTER COLUMN %s DROP DEFAULT",

@@ -474,6 +474,15 @@ reshaping_begin(TableRecord *table, SchemaTable *definition, const int *sources,
 }
 
 bool
+reshaping_continues(const Reshaping *reshaping, int old_column)
+{
+	for (int i = 0; i < reshaping->new->codec.column_count; i++)
+		if (reshaping->old_places[i] == old_column)
+			return true;
+	return false;
+}
+
+bool
 reshaping_keeps_key(const Reshaping *reshaping)
 {
 	const RowKey *old = &reshaping->old_shape->target->key;

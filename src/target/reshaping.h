@@ -56,6 +56,9 @@ extern bool reshaping_lacks_values(const Reshaping *reshaping, int column);
  */
 extern bool reshaping_empties_users_key(const Reshaping *reshaping);
 
+/* Whether a column of the new shape continues this one of the old shape. */
+extern bool reshaping_continues(const Reshaping *reshaping, int old_column);
+
 extern bool reshaping_changes_types_or_key(const Reshaping *reshaping);
 extern bool reshaping_keeps_key(const Reshaping *reshaping);
 extern bool reshaping_keeps_values(const Reshaping *reshaping, int column);

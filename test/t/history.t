@@ -205,6 +205,23 @@ subtest 'soft-deleted rows that do not fit a new type' => sub {
     $replica->remove;
 };
 
+subtest 'a dropped column comes back, with soft deletes' => sub {
+    my $replica = replica('revived', <<~'SQL')->add_tables(mode => 'soft_delete')->wait;
+        CREATE TABLE t (id INT PRIMARY KEY, x INT); INSERT INTO t VALUES (1, 7), (2, 8);
+        SQL
+    my $rows = sub ($columns) {
+        return $replica->wait->pg->contents("(SELECT id, $columns FROM revived.t)");
+    };
+    $replica->mysql->script(<<~'SQL');
+        DELETE FROM t WHERE id = 2; ALTER TABLE t DROP x; ALTER TABLE t ADD x INT; UPDATE t SET x = 9;
+        SQL
+    is($rows->('x'), '(1,9) (2,)', 'the new column has the name');
+    $replica->mysql->sql('ALTER TABLE t DROP x, ADD x INT DEFAULT 0');
+    is($rows->('x, x_dropped, x_dropped2'), '(1,0,7,9) (2,0,8,)', 'the old ones have their values');
+    like($pg->error('SELECT mysql_cdc.as_of(NULL::revived.t, now())'), qr/is not a history/, 'as_of');
+    $replica->remove;
+};
+
 subtest 'added, ended and taken up again' => sub {
     my $replica = replica('again', <<~'SQL')->add_tables->wait;
         CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMP NULL); CREATE TABLE u (id INT PRIMARY KEY);
