@@ -4,7 +4,11 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "target/columns.h"
 
@@ -33,4 +37,15 @@ target_default_sql(const Mapping *mapping, int column)
 	if (source->default_kind != DEFAULT_CONSTANT)
 		return NULL;
 	return target_constant_sql(mapping, column, source->default_value);
+}
+
+const char *
+target_null_default_sql(Oid type)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(type));
+
+	/* A domain that refuses NULL cannot do without its default. */
+	if (tuple == NULL || ((Form_pg_type) GETSTRUCT(tuple))->typnotnull)
+		return NULL;
+	return get_typdefault(type) != NULL ? "NULL" : NULL;
 }

@@ -132,6 +132,9 @@ target_create_table(TableRecord *table, SchemaTable *source, const char *name)
 	{
 		const char *default_sql = target_default_sql(mapping, i);
 
+		/* Another shard may lack the column. */
+		if (default_sql == NULL && table->options.source_column != NULL)
+			default_sql = target_null_default_sql(mapping->codec.columns[i].type);
 		names = lappend(names, names_column(&table->options, definition->columns[i].name, names));
 		appendStringInfo(&columns, "%s%s %s%s%s%s", i > 0 ? ", " : "",
 						 quote_identifier(llast(names)), target_type_sql(mapping, i),

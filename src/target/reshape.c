@@ -102,6 +102,17 @@ blank_hidden_columns(const Reshaping *reshaping)
 	}
 }
 
+/* A dropped column that stays for its past values is to be NULL in new rows. */
+static void
+retire_column(Reshaping *reshaping, const char *name)
+{
+	const char *null =
+		target_null_default_sql(reshaping_describe_column(reshaping, name)->atttypid);
+
+	add_action(reshaping, "ALTER COLUMN %1$s DROP NOT NULL, ALTER COLUMN %1$s %2$s",
+			   quote_identifier(name), null ? "SET DEFAULT NULL" : "DROP DEFAULT");
+}
+
 static void
 drop_columns(Reshaping *reshaping)
 {
@@ -110,15 +121,13 @@ drop_columns(Reshaping *reshaping)
 	foreach(cell, reshaping->table->target_columns)
 	{
 		int column = foreach_current_index(cell);
-		const char *name = quote_identifier(lfirst(cell));
 
 		if (reshaping_continues(reshaping, column))
 			continue;
 		if (reshaping->keeps_past && !reshaping_becomes_hidden(reshaping, column))
-			add_action(reshaping, "ALTER COLUMN %s DROP NOT NULL, ALTER COLUMN %s DROP DEFAULT",
-					   name, name);
+			retire_column(reshaping, lfirst(cell));
 		else
-			add_action(reshaping, "DROP COLUMN IF EXISTS %s", name);
+			add_action(reshaping, "DROP COLUMN IF EXISTS %s", quote_identifier(lfirst(cell)));
 	}
 	run_actions(reshaping);
 }
@@ -288,6 +297,8 @@ add_column(Reshaping *reshaping, int column, int *added)
 		return NULL;
 	}
 	(*added)++;
+	if (fill == NULL)
+		fill = target_null_default_sql(reshaping->new->codec.columns[column].type);
 	add_action(reshaping, "ADD COLUMN %s %s%s%s%s", name, type, fill ? " DEFAULT " : "",
 			   fill ? fill : "", not_null ? " NOT NULL" : "");
 	return fill;

@@ -118,6 +118,15 @@ check_terms(const TableRecord *table, const char *terms)
 				errhint(CONFLICT_HINT));
 }
 
+/* The column is NULL in the rows of each shard that does not write it. */
+static char *
+add_column_sql(const char *name, Oid type, int32 typmod)
+{
+	return psprintf("ADD COLUMN %s %s%s", quote_identifier(name),
+					format_type_with_typemod(type, typmod),
+					target_null_default_sql(type) ? " DEFAULT NULL" : "");
+}
+
 /* The action of ALTER TABLE that makes the target fit for a column, or NULL if it is. */
 static char *
 action_for(const TableRecord *table, const Mapping *mapping, int column, const char *name)
@@ -129,8 +138,7 @@ action_for(const TableRecord *table, const Mapping *mapping, int column, const c
 	Oid collation;
 
 	if (number <= 0)
-		return psprintf("ADD COLUMN %s %s", quote_identifier(name),
-						target_type_sql(mapping, column));
+		return add_column_sql(name, codec->type, codec->typmod);
 	get_atttypetypmodcoll(table->target, number, &type, &typmod, &collation);
 	if ((type == codec->type && typmod == codec->typmod) ||
 		type_holds(type, typmod, codec->type, codec->typmod))

@@ -231,4 +231,26 @@ subtest 'unlogged targets' => sub {
     is_replicated($replica->resume, 'and all get back the rows that a crash took');
 };
 
+subtest "a domain's default" => sub {
+    my $replica = Replica->new($mysql, $pg, 'labels')->add_source;
+    $pg->sql(q{CREATE DOMAIN label AS text DEFAULT 'none'});
+    my @shard = (target => 'labels.shared', source_column => 'origin');
+    my %options = (plain => [], past => [ mode => 'history' ], a => \@shard, b => \@shard);
+    for my $table (sort keys %options) {
+        my $more = $table =~ /^(?:a|past)$/ ? ', d VARCHAR(9)' : '';
+        $replica->mysql->script(
+            "CREATE TABLE $table (id INT PRIMARY KEY $more); INSERT INTO $table (id) VALUES (1)");
+        $replica->add_table($table, types => '{"varchar": "label"}', @{ $options{$table} });
+    }
+    $replica->wait->mysql->script(<<~'SQL');
+        ALTER TABLE plain ADD c VARCHAR(9); ALTER TABLE a ADD c VARCHAR(9); ALTER TABLE past DROP d;
+        INSERT INTO b VALUES (2); INSERT INTO past VALUES (2);
+        SQL
+    $replica->wait;
+    is($pg->contents('labels.plain'), '(1,)', 'does not fill a new column');
+    is($pg->value('SELECT count(c) + count(d) FROM labels.shared'), 0, 'or one that a shard lacks');
+    is($pg->value('SELECT count(d) FROM labels.past'), 0, 'or a dropped one');
+    $replica->remove;
+};
+
 done_testing();
