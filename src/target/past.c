@@ -23,6 +23,7 @@
 #include "target/past.h"
 #include "target/periods.h"
 #include "target/rewrite.h"
+#include "target/shard.h"
 #include "write/sink.h"
 
 /* The search for the present values of one column that do not fit its new type. */
@@ -164,24 +165,40 @@ erase_dropped_matches(const TableRecord *table)
 	role_scope_leave(&scope);
 }
 
-static void
-set_column_aside(TableRecord *table, char *name)
+/* Gives false if the name `aside` is taken. */
+static bool
+try_setting_aside(const TableRecord *table, char *name, char *aside)
 {
-	char *aside = makeObjectName(name, NULL, DROPPED_LABEL);
-	int place = names_position(table->target_columns, name);
 	RoleScope scope;
 
-	for (int i = 2; get_attnum(table->target, aside) != InvalidAttrNumber; i++)
-		aside = makeObjectName(name, NULL, psprintf(DROPPED_LABEL "%d", i));
+	/* Other shards may still use the column, so only this one's values can go. */
+	if (table->options.source_column != NULL)
+		return !names_include(table->target_columns, aside) && !periods_have_column(table, aside) &&
+			   shard_move_values(table, name, aside);
+	if (get_attnum(table->target, aside) != InvalidAttrNumber)
+		return false;
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
 	dependents_alter_table(
 		table, psprintf("RENAME COLUMN %s TO %s", quote_identifier(name), quote_identifier(aside)));
 	rewrite_refuse_older_snapshots(table->target);
 	role_scope_leave(&scope);
+	return true;
+}
+
+static void
+set_column_aside(TableRecord *table, char *name)
+{
+	char *aside = makeObjectName(name, NULL, DROPPED_LABEL);
+	int place = names_position(table->target_columns, name);
+
+	for (int i = 2; !try_setting_aside(table, name, aside); i++)
+		aside = makeObjectName(name, NULL, psprintf(DROPPED_LABEL "%d", i));
 	periods_rename(table, list_make1(name), list_make1(aside));
 	table->target_columns = list_copy(table->target_columns);
 	if (place >= 0)
 		lfirst(list_nth_cell(table->target_columns, place)) = aside;
+	else if (!periods_have_column(table, aside))
+		periods_note_dropped(table, list_make1(aside));
 }
 
 /* The columns that MySQL drops in this change, and whose values stay. */
@@ -206,7 +223,10 @@ is_dropped(const Reshaping *reshaping, const char *name)
 		return false;
 	if (names_include(table->target_columns, name))
 		return names_include(columns_left_behind(reshaping), name);
-	return periods_have_column(table, name);
+
+	/* A shard takes over any column of the right name, even one of which we have no record. */
+	return periods_have_column(table, name) ||
+		   (table->options.source_column != NULL && shard_has_values(table, name));
 }
 
 /* A column that MySQL has dropped is kept, but is renamed when another column needs its name. */
@@ -215,7 +235,7 @@ free_names(const Reshaping *reshaping)
 {
 	TableRecord *table = reshaping->table;
 
-	if (!table->options.follow_ddl || table->options.source_column != NULL)
+	if (!table->options.follow_ddl && table->options.source_column == NULL)
 		return;
 	for (int i = 0; i < reshaping->new_shape->data_count; i++)
 	{

@@ -251,6 +251,50 @@ assign_values(const Fitting *fitting)
 	deferrable_check_relation(table->target);
 }
 
+bool
+shard_has_values(const TableRecord *table, const char *name)
+{
+	RoleScope scope;
+	SqlRows rows;
+
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	rows = sql_run("SELECT FROM %s t WHERE %s AND num_nonnulls(t.%s) > 0 LIMIT 1",
+				   target_qualified_name(table->target), target_own_rows_sql(table),
+				   quote_identifier(name));
+	role_scope_leave(&scope);
+	return rows.count > 0;
+}
+
+bool
+shard_move_values(const TableRecord *table, char *from, char *to)
+{
+	Oid target = table->target;
+	Fitting fitting = {table};
+	RoleScope scope;
+	Oid from_type, to_type, collation;
+	int32 from_typmod, to_typmod;
+	bool fits;
+
+	role_scope_enter(&scope, target_lock(table, target, AccessShareLock));
+
+	/* Another shard may be about to add the column, so we look again once we hold the lock. */
+	if (get_attnum(target, to) <= 0)
+		lock_out_readers(target);
+	get_atttypetypmodcoll(target, get_attnum(target, from), &from_type, &from_typmod, &collation);
+	if (get_attnum(target, to) <= 0)
+		alter_target(table, add_column_sql(to, from_type, from_typmod));
+	get_atttypetypmodcoll(target, get_attnum(target, to), &to_type, &to_typmod, &collation);
+	fits = to_type == from_type && to_typmod == from_typmod && !shard_has_values(table, to);
+	if (fits)
+	{
+		assign(&fitting, to, quote_identifier(from));
+		assign(&fitting, from, "NULL");
+		assign_values(&fitting);
+	}
+	role_scope_leave(&scope);
+	return fits;
+}
+
 static void
 fit(void *arg)
 {

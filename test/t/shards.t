@@ -135,6 +135,32 @@ subtest 'values that move to a column with a deferrable constraint' => sub {
     is($pg->value('SELECT count(n_a) FROM moving.t'), 1, 'and stay out');
 };
 
+for my $mode (qw(soft_delete history)) {
+    subtest "a dropped column comes back, in mode $mode" => sub {
+        my $replica = Replica->new($mysql, $pg, "back_$mode")->add_source;
+        my $target = "back_$mode.t";
+        my $rows = sub ($columns, $from = $target) {
+            return $replica->wait->pg->contents("(SELECT right(origin, 1), $columns FROM $from)");
+        };
+        for my $table (qw(a b)) {
+            $replica->mysql->script(
+                "CREATE TABLE $table (id INT PRIMARY KEY, x INT); INSERT INTO $table VALUES (1, 7)");
+            $replica->add_table($table, target => $target, source_column => 'origin', mode => $mode);
+        }
+        $replica->wait->mysql->script('ALTER TABLE a DROP x; ALTER TABLE a ADD x INT');
+        is($rows->('x'), '(a,) (b,7)', 'without its old values');
+        $replica->mysql->sql('ALTER TABLE b DROP x, ADD x INT DEFAULT 0');
+        is($rows->('x, x_dropped'), '(a,,7) (b,0,7)', 'which the shards keep in one column');
+        $replica->mysql->script('ALTER TABLE b ADD y INT DEFAULT 1, DROP x; ALTER TABLE b CHANGE y x INT');
+        is($rows->('x, x_dropped, x_dropped2'), '(a,,7,) (b,1,7,0)', 'also after a rename');
+        if ($mode eq 'history') {
+            my $present = "mysql_cdc.as_of(NULL::$target, 'infinity')";
+            is($rows->('x, x_dropped', $present), '(a,,) (b,1,)', 'as_of knows them as dropped');
+        }
+        $replica->remove;
+    };
+}
+
 $first->sql('ALTER TABLE orders MODIFY memo DATE');
 $sources[0]->poll_table('orders', q{bool_or(state = 'error')});
 like(
