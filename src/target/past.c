@@ -18,6 +18,7 @@
 
 #include "catalog/column_pattern.h"
 #include "relation/names.h"
+#include "shape/rules.h"
 #include "target/alter.h"
 #include "target/dependents.h"
 #include "target/past.h"
@@ -145,9 +146,33 @@ past_retire_misfits(TableRecord *table, SchemaTable *definition, const int *sour
 	return columns;
 }
 
-/* A new pattern in exclude_columns may match a column that only the past has. */
+/* Undoes set_column_aside(): "zip_dropped2" gives "zip".  Other names are returned as they are. */
+static const char *
+name_before_aside(const char *name)
+{
+	const char *label = strrchr(name, '_');
+
+	if (label == NULL || strncmp(label + 1, DROPPED_LABEL, strlen(DROPPED_LABEL)) != 0)
+		return name;
+	return pnstrdup(name, label - name);
+}
+
+/*
+ * Whether the options hide a dropped column.  The option "columns" and a mask count only when they
+ * are new for it, or else any change of the options would erase values that they had let in.
+ */
+static bool
+hides_dropped(const TableOptions *options, const TableOptions *before, const char *name)
+{
+	return column_patterns_match(options, name) ||
+		   names_position(options->exclude_columns, name) >= 0 ||
+		   (!rules_omit_column(before, name) &&
+			rules_retire_values(options, name, option_map_find(before->transforms, name), false));
+}
+
+/* New options may hide a column that only the past has. */
 static void
-erase_dropped_matches(const TableRecord *table)
+erase_hidden_past(const TableRecord *table, const TableOptions *before)
 {
 	RoleScope scope;
 	ListCell *cell;
@@ -156,7 +181,8 @@ erase_dropped_matches(const TableRecord *table)
 	foreach(cell, periods_all_columns(table->target))
 	{
 		if (names_position(table->target_columns, lfirst(cell)) < 0 &&
-			column_patterns_match(&table->options, lfirst(cell)) &&
+			(column_patterns_match(&table->options, lfirst(cell)) ||
+			 hides_dropped(&table->options, before, name_before_aside(lfirst(cell)))) &&
 			get_attnum(table->target, lfirst(cell)) > 0)
 			sql_run("UPDATE %1$s t SET %2$s = NULL WHERE %3$s AND t.%2$s IS NOT NULL",
 					target_qualified_name(table->target), quote_identifier(lfirst(cell)),
@@ -256,7 +282,7 @@ void
 past_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 		   const ColumnFills *fills, const Stamp *stamp)
 {
-	bool has_new_rules = table->options.edition != table->target_options.edition;
+	TableOptions before = table->target_options;
 	List *old_names = NIL;
 	List *new_names = NIL;
 	Reshaping reshaping;
@@ -283,6 +309,6 @@ past_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 	}
 	periods_rename(table, old_names, new_names);
 	periods_advance(table, stamp);
-	if (has_new_rules)
-		erase_dropped_matches(table);
+	if (table->options.edition != before.edition)
+		erase_hidden_past(table, &before);
 }

@@ -206,6 +206,7 @@ plan_values(Fitting *fitting, const int *old_places, const Row *fills)
 	const TableRecord *table = fitting->table;
 	const Shape *shape = fitting->shape;
 	List *names = fitting->names;
+	List *renamed = NIL;
 	ListCell *cell;
 
 	foreach(cell, names)
@@ -215,18 +216,23 @@ plan_values(Fitting *fitting, const int *old_places, const Row *fills)
 			old_places[i] >= 0 ? list_nth(table->target_columns, old_places[i]) : NULL;
 
 		if (old != NULL && strcmp(old, lfirst(cell)) != 0)
+		{
 			assign(fitting, lfirst(cell), quote_identifier(old));
+			renamed = lappend(renamed, unconstify(char *, old));
+		}
 		else if (old == NULL && fills != NULL && !fills->nulls[i])
 			assign(fitting, lfirst(cell),
 				   quote_literal_cstr(mapping_value_text(shape->target, i, fills->values[i])));
 		else if (old == NULL && names_position(table->target_columns, lfirst(cell)) >= 0)
 			assign(fitting, lfirst(cell), "NULL");
 	}
+
+	/* The past of a renamed column has moved with it.  A copy would escape a rule that hides it. */
 	foreach(cell, table->target_columns)
 	{
 		if (names_position(names, lfirst(cell)) >= 0 ||
 			get_attnum(table->target, lfirst(cell)) <= 0 ||
-			(mode_keeps_past(shape->mode) &&
+			(mode_keeps_past(shape->mode) && !names_include(renamed, lfirst(cell)) &&
 			 (table->options.edition == table->target_options.edition ||
 			  !rules_hide_something(&table->options))))
 			continue;

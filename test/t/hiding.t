@@ -115,6 +115,31 @@ subtest 'a history' => sub {
     $replica->remove;
 };
 
+for my $mode (qw(soft_delete history)) {
+    my $dropped = 'ALTER TABLE person DROP ssn';
+    my $again = "$dropped; ALTER TABLE person ADD ssn TEXT";
+    my @cases = (
+        [ dropped => $dropped, exclude_columns => '{%ssn%}' ],
+        [ again => $again, exclude_columns => '{ssn}' ],
+        [ masked => $again, transforms => '{"ssn": "md5(ssn)"}' ],
+        [ unlisted => $dropped, columns => '{id,name}' ],
+        [ shard => 'ALTER TABLE person CHANGE ssn tax_id VARCHAR(9)', exclude_columns => '{tax_id}' ]);
+    for my $case (@cases) {
+        my ($name, $script, @rule) = @$case;
+        my @shard = $name eq 'shard' ? (source_column => 'origin') : ();
+        my $replica = people("${name}_$mode")->add_table('person', mode => $mode, @shard)->wait;
+        my $target = $replica->name . '.person';
+        $pg->sql("ALTER TABLE $target ADD my_ssn text DEFAULT 'mine'");
+        $replica->mysql->script($script);
+        $replica->wait->call('alter_table', ['person'], rename => '{"name": "n"}')->wait;
+        like($pg->contents($target), qr/secret/, "$target keeps a value through other rules");
+        $replica->call('alter_table', ['person'], @rule)->wait;
+        unlike($pg->contents($target), qr/secret/, 'and loses it once it is hidden');
+        like($pg->contents($target), qr/ann.*mine|mine.*ann/, 'but nothing else');
+        $replica->remove;
+    }
+}
+
 my $replica = people('clock');
 for my $literal (q{'today'::date}, q{timestamp ' NOW '}, q{date 'Yesterday'}) {
     ok(!eval { $replica->add_table('person', row_filter => "$literal > '2020-01-01'") }, $literal);
