@@ -259,7 +259,11 @@ fits_in_btree(const Derivation *derivation, const Recipe *recipe, Oid type)
 	return OidIsValid(GetDefaultOpClass(type, BTREE_AM_OID));
 }
 
-/* The kind of a computed column says no more than whether it can be indexed. */
+/*
+ * Defines a column that a transform or a conversion computes.  It has no MySQL type, and its
+ * Postgres type is in `codec`.  Its SchemaColumn still needs a kind, from which other code tells
+ * whether a B-tree can hold it, so we give it BIGINT if one can and JSON if not.
+ */
 static void
 define_computed(Derivation *derivation, int number, ValueCodec *codec)
 {

@@ -210,7 +210,11 @@ adopt_history(const TableRecord *table, SchemaTable *definition, Oid relation)
 	history->record.target = relation;
 	history->in_step = false;
 
-	/* The new table counts its editions anew, and its rules may hide more. */
+	/*
+	 * Hidden values are erased only when the options' edition differs from the one that the history
+	 * was last fitted to.  That number was another table's, and may equal this table's by chance,
+	 * so we replace it with one that no table has.
+	 */
 	if (history->record.definition != NULL)
 		history->record.target_options =
 			options_with_text(&history->record.target_options, "edition", "-1");

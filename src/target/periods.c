@@ -135,8 +135,10 @@ periods_advance(const TableRecord *table, const Stamp *stamp)
 		period->first_order = next_order(table);
 
 	/*
-	 * A table that came back may have logged changes from any time since it was last known to be
-	 * gone.  If its return was seen, that is noted as a further period without a table.
+	 * If MySQL dropped the table and a mend has now found it again, we do not know when it was
+	 * created.  The history may get logged changes from before this moment, and as_of() must show
+	 * them, so the period starts when the table was last known to be missing.  Where the log shows
+	 * the creation, periods_end() has been called for that time too.
 	 */
 	add_period(table, period,
 			   dropped_at != 0 && stamp->found_as != NULL ? dropped_at : stamp->time);

@@ -377,7 +377,10 @@ reshape_columns(Reshaping *reshaping)
 	}
 	indexes_drop_unwanted(reshaping->new, reshaping->ids);
 
-	/* Rows are to be deleted before the new primary key is built. */
+	/*
+	 * The old rows will be deleted before the new primary key is built.  Postgres refuses to delete
+	 * from a published table that has no replica identity, so it gets one for the time being.
+	 */
 	if ((table->life.task == TASK_LOAD && !table->life.first_fill) ||
 		reshaping_replaces_rows(reshaping))
 		reshaping->lent_identity = identity_lend(table);

@@ -13,9 +13,14 @@
 /* What existing rows get in the new and changed columns.  The arrays go by source column. */
 typedef struct ColumnFills
 {
-	Bytes *constants;	/* no data stands for NULL */
-	bool *guessed;		/* only MySQL knows the values; NULL if the whole change is exact */
-	bool replaces_rows; /* between the steps; see takeover.c */
+	Bytes *constants; /* no data stands for NULL */
+	bool *guessed;	  /* only MySQL knows the values; NULL if the whole change is exact */
+
+	/*
+	 * The caller replaces all rows between reshape_columns() and reshape_constraints(), so no
+	 * column has to wait for a mend; see takeover.c.
+	 */
+	bool replaces_rows;
 
 	/* The rows have been proved to survive the column's new type; see proof.h.  May be NULL. */
 	bool *narrowed;

@@ -99,7 +99,11 @@ merge_rows(Mapping *mapping, Oid relation, List *columns, bool paired)
 	target_close(target);
 }
 
-/* A row without a predecessor gets the default.  False if only INSERT can fill a column. */
+/*
+ * Lists the columns that the user has added to the target, with SQL for their values: a new row
+ * keeps the value of the old row that it is paired with, or else gets the column's default.  Gives
+ * false if one is an identity or generated column, which only an INSERT can fill.
+ */
 static bool
 find_own_columns(const TableRecord *table, OwnColumns *own)
 {
