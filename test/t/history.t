@@ -1,6 +1,6 @@
 # A history beside a mirror has every change once, and as_of() gives the past as it was.
 use v5.36;
-use Faults qw(series);
+use Faults qw(series install_gates gate_suspects close_gates open_gates await_held);
 use Harness qw(servers is_replicated);
 use Test::More;
 
@@ -351,6 +351,25 @@ subtest 'a reader' => sub {
     like($pg->error("SET ROLE auditor; $query"), qr/permission denied for table t/, 'needs SELECT');
     $pg->sql('GRANT SELECT ON audit.t TO auditor');
     is($pg->value("SET ROLE auditor; $query"), 3, 'and no more');
+};
+
+subtest 'changes while a new mask is being applied' => sub {
+    my $replica = replica('busy', <<~'SQL')->add_tables(history_target => '%_past')->wait;
+        CREATE TABLE t (id INT PRIMARY KEY, n INT, ssn TEXT);
+        INSERT INTO t VALUES (1, 1, 'secret'), (2, 2, 'secret');
+        SQL
+    install_gates($pg);
+    gate_suspects($pg);
+    close_gates($pg, 'busy suspects');
+    $replica->call('alter_table', ['t'], transforms => '{"ssn": "upper(ssn)"}');
+    await_held($replica, 'copy');
+    $replica->mysql->script(<<~'SQL');
+        SET binlog_row_image = MINIMAL; UPDATE t SET n = 3 WHERE id = 1; DELETE FROM t WHERE id = 2;
+        SQL
+    open_gates($pg);
+    unlike($replica->wait->pg->contents('busy.t_past'), qr/secret/, 'bring no original along');
+    is(as_of('busy.t_past', 'id, n, ssn'), '(1,3,SECRET)', 'and their result arrives');
+    $replica->remove;
 };
 
 done_testing();
