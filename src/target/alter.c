@@ -113,6 +113,11 @@ target_rows_can_be_paired(TableRecord *table, SchemaTable *definition, const int
 
 	if (old_mode == MODE_NONE || reshaping.new_shape->mode == MODE_NONE)
 		return true;
+
+	/* Events take old and unchanged values from the target's rows, which still have the originals.
+	 */
+	if (table->options.feed && !reshaping.keeps_past && reshaping_adds_mask(&reshaping))
+		return false;
 	for (int i = 0; i < key->count; i++)
 		if (reshaping_lacks_values(&reshaping, key->columns[i]) ||
 			(!key->keyless && reshaping.old_places[key->columns[i]] < 0))

@@ -22,7 +22,10 @@ extern void target_alter(TableRecord *table, SchemaTable *definition, const int 
 extern const char *target_alter_obstacle(TableRecord *table, SchemaTable *definition,
 										 const int *sources, const ColumnFills *fills);
 
-/* Whether, after a change, each of the target's rows can be paired with MySQL's by its key. */
+/*
+ * Whether, after a change, each of the target's rows can be paired with MySQL's by its key, and be
+ * mended.  If not, the rows have to be replaced.
+ */
 extern bool target_rows_can_be_paired(TableRecord *table, SchemaTable *definition,
 									  const int *sources, const ColumnFills *fills);
 

@@ -340,18 +340,6 @@ mirror_keeps_rows(const TableRecord *table)
 	return (table->life.task != TASK_LOAD || table->life.first_fill) && target_has_rows(table);
 }
 
-/* Whether the options give one of the history's columns a new or another mask. */
-static bool
-gets_new_mask(const Reshaping *reshaping)
-{
-	for (int i = 0; i < reshaping->old_shape->data_count; i++)
-		if (reshaping_becomes_hidden(reshaping, i) &&
-			option_map_find(reshaping->table->options.transforms,
-							reshaping->old_shape->recipes[i].label) != NULL)
-			return true;
-	return false;
-}
-
 /*
  * Whether the mirror's rows must stay out of the history until they have been mended.  The rows
  * that an adopted mirror came with are not MySQL's.  And a mirror keeps the originals of a newly
@@ -392,7 +380,7 @@ history_alter(const TableRecord *table, SchemaTable *definition, const int *sour
 	history->narrowed = fills.narrowed;
 	fills.narrowed = NULL;
 	history->reshaping = reshaping_begin(record, definition, sources, &fills);
-	history->has_new_mask = gets_new_mask(&history->reshaping);
+	history->has_new_mask = reshaping_adds_mask(&history->reshaping);
 	history->is_ended = !history->in_step || !mirror_keeps_rows(table) ||
 						!target_rows_can_be_paired(record, definition, sources, &fills);
 	if (history->is_ended)

@@ -231,4 +231,24 @@ subtest 'a prepared transaction that changes a table which is not replicated' =>
     is(rows($replica, 'audit'), '(1,confidential)', 'and they arrive if the table is added before the commit');
 };
 
+subtest 'a new mask on a table with a feed' => sub {
+    my $replica = Replica->new($mysql, $pg, 'fed');
+    $replica->mysql->script(<<~'SQL');
+        CREATE TABLE keyless (ssn VARCHAR(9), n INT);
+        CREATE TABLE by_ssn (ssn VARCHAR(9) PRIMARY KEY, n INT);
+        CREATE TABLE by_n (ssn VARCHAR(9), n INT PRIMARY KEY);
+        SQL
+    my @tables = qw(keyless by_ssn by_n);
+    $replica->mysql->sql("INSERT INTO $_ VALUES ('private1', 1), ('private2', 2)") for @tables;
+    $replica->add(feed => 1)->wait->pause;
+    $replica->call('alter_table', [$_], transforms => '{"ssn": "md5(ssn)"}') for @tables;
+    $replica->mysql->script("SET binlog_row_image = MINIMAL; UPDATE $_ SET n = 3 WHERE n = 1;"
+          . " SET sql_log_bin = 0; DELETE FROM $_ WHERE n = 2")
+      for @tables;
+    $replica->resume->wait;
+    is(holders('private'), '', 'lets no original into the new events');
+    is(rows($replica, $_), $pg->value(q{SELECT '(' || md5('private1') || ',3)'}), "and $_ has the masked row")
+      for @tables;
+};
+
 done_testing();
