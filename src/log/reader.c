@@ -608,6 +608,9 @@ batch_is_complete(Reader *reader, LogPoint until)
 	ReaderState *state = reader->state;
 	size_t size = spool_size(reader->spool);
 
+	/* A heartbeat with input behind it was sent while we were busy, and says nothing about now. */
+	if (reader->drained && state->input->has_more(state->input, 0))
+		reader->drained = false;
 	if (reader->has_statement || reader->drained || size >= SPOOL_BATCH_BYTES ||
 		state->batch_tables >= MAX_BATCH_TABLES || state->batch_input >= MAX_BATCH_INPUT_BYTES ||
 		(reader->max_transactions > 0 && reader->transactions >= reader->max_transactions))

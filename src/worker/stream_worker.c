@@ -37,6 +37,12 @@
 
 #define LAG_MEASURE_MS 1000
 
+/* See heartbeat_is_current().  This is several times the interval between heartbeats. */
+#define NOTICEABLE_LAG_MS 500
+
+/* See check_idle_log().  The first two checks may only have met heartbeats that were queued. */
+#define MAX_STALLED_CHECKS 3
+
 /* A worker that has lasted this long is no longer counted as failing. */
 #define HEALTHY_AFTER_MS 1000
 
@@ -57,22 +63,50 @@ measure_clock_offset(Upstream *upstream)
 
 /*
  * A server may go on sending heartbeats after its log has been reset.  So while idle, we raise an
- * error if the log now ends before our position.  We also raise one if the log had more at our last
- * check, and none of that has arrived since.
+ * error if the log now ends before our position.  We also raise one if check after check finds that
+ * the log has more, and none of that arrives.  Returns the end of the log.
  */
-static void
+static LogPoint
 check_idle_log(Stream *stream)
 {
-	static LogPoint behind_at;
+	static LogPoint checked_at;
+	static int stalled_checks;
 	LogPoint applied = stream->main.applied.point;
-	int order = point_compare(applied, server_log_end(stream->upstream->connection, NULL));
+	LogPoint end = server_log_end(stream->upstream->connection, NULL);
+	int order = point_compare(applied, end);
 
 	if (order > 0)
 		ereport(ERROR, errcode(ERRCODE_LOG_POSITION_LOST), errmsg("the binary log has been reset"));
-	if (order < 0 && point_compare(applied, behind_at) == 0)
+	if (point_compare(applied, checked_at) != 0)
+		stalled_checks = 0;
+	checked_at = applied;
+	if (order < 0 && ++stalled_checks >= MAX_STALLED_CHECKS)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 				errmsg("MySQL has stopped sending its binary log"));
-	behind_at = order < 0 ? applied : (LogPoint){0};
+	return end;
+}
+
+/*
+ * Whether the heartbeat that ended the last batch shows that we have all of the log now.
+ *
+ * Heartbeats queue up while the worker is busy, and transactions may wait behind them in the client
+ * library's buffer, where the reader cannot see them.  So before a heartbeat wipes out a noticeable
+ * lag, we ask the server where its log ends.  A stream that keeps up asks only once a second.
+ */
+static bool
+heartbeat_is_current(Stream *stream, TimestampTz now, TimestampTz *measured_at)
+{
+	static LogPoint log_end;
+	LogPoint applied = stream->main.applied.point;
+
+	if (TimestampDifferenceExceeds(*measured_at, now, LAG_MEASURE_MS) ||
+		(point_compare(applied, log_end) >= 0 &&
+		 TimestampDifferenceExceeds(stream->report.current_as_of, now, NOTICEABLE_LAG_MS)))
+	{
+		log_end = check_idle_log(stream);
+		*measured_at = now;
+	}
+	return point_compare(applied, log_end) >= 0;
 }
 
 /*
@@ -95,11 +129,14 @@ static void
 report_progress(Stream *stream, TimestampTz started)
 {
 	static TimestampTz measured_at;
-	const Reader *reader = stream->main.reader;
+	Reader *reader = stream->main.reader;
 	const SourcePosition *applied = &stream->main.applied;
 	StreamReport *report = &stream->report;
 	TimestampTz now = GetCurrentTimestamp();
 
+	measured_at = Max(measured_at, started);
+	if (reader->drained)
+		reader->drained = heartbeat_is_current(stream, now, &measured_at);
 	if (reader->drained && !report->drained)
 		pgstat_report_stat(true);
 	if (reader->drained != report->drained)
@@ -111,18 +148,13 @@ report_progress(Stream *stream, TimestampTz started)
 	{
 		report->current_as_of = now;
 		report->lag_bytes = 0;
-		if (TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
-		{
-			check_idle_log(stream);
-			measured_at = now;
-		}
 	}
 	else
 	{
 		if (reader->commit_time != 0)
 			report->current_as_of = Max(report->current_as_of, time_reached(stream, now));
 		if (stream->upstream->online &&
-			TimestampDifferenceExceeds(Max(measured_at, started), now, LAG_MEASURE_MS))
+			TimestampDifferenceExceeds(measured_at, now, LAG_MEASURE_MS))
 		{
 			report->lag_bytes = server_bytes_after(stream->upstream->connection, applied->file_name,
 												   applied->point.offset);
@@ -160,10 +192,17 @@ has_reached_stop(const Stream *stream)
 {
 	const Reader *reader = stream->main.reader;
 
+	if (reader->stopped)
+		return true;
+
 	/* A commit may take a moment to show in the log, and MariaDB logs only whole seconds. */
-	return reader->stopped ||
-		   (reader->stop.time != 0 && reader->drained &&
-			GetCurrentTimestamp() > reader->stop.time + stream->clock_offset + 2 * USECS_PER_SEC);
+	if (reader->stop.time == 0 || !reader->drained ||
+		GetCurrentTimestamp() <= reader->stop.time + stream->clock_offset + 2 * USECS_PER_SEC)
+		return false;
+
+	/* The last heartbeat may be older than the stop, so only the server can tell what is left. */
+	return point_compare(stream->main.applied.point,
+						 server_log_end(stream->upstream->connection, NULL)) >= 0;
 }
 
 /*

@@ -1,6 +1,6 @@
 # The lag of tables and sources, and what status says about its causes.
 use v5.36;
-use Faults qw(shop trade is_intact);
+use Faults qw(shop trade is_intact count_events install_gates close_gates open_gates await_held);
 use Harness qw(servers is_replicated background poll_until);
 use List::Util qw(max);
 use Test::More;
@@ -103,6 +103,50 @@ subtest 'a busy source' => sub {
     };
     ok(poll_until('a second of low lag', $is_low), 'does not seem behind for its coarse times');
     $mysql->stop_clients($writer);
+};
+
+subtest 'heartbeats that queue up while the worker is busy' => sub {
+    install_gates($pg);
+    $pg->sql(q{ALTER TABLE shop.journal ADD CONSTRAINT gated CHECK (public.pass_gate('row ' || n))});
+    close_gates($pg, 'row 11', 'row 12');
+    $shop->wait->mysql->sql('INSERT INTO journal VALUES (11)');
+    await_held($shop, 'stream');
+    my $held = $pg->value('SELECT now()::text');
+    my $await = sub ($time) { $pg->poll_until('SELECT now() > ?::timestamptz + ?::interval', $held, $time) };
+    $await->('0.5 s');
+    $shop->mysql->sql('INSERT INTO journal VALUES (12)');
+    my $written = $pg->value('SELECT now()::text');
+    $await->('2.5 s');
+    $pg->sql(q{DELETE FROM closed_gate WHERE name = 'row 11'});
+    $pg->poll_until('SELECT count(*) FROM shop.journal WHERE n = 11');
+    await_held($shop, 'stream');
+    is(status($shop, "now() - lag < timestamptz '$written' + '1 s'"), 1, 'do not hide a row that is overdue');
+    open_gates($pg);
+    is_intact($shop, 'which then arrives');
+    $pg->sql('ALTER TABLE shop.journal DROP CONSTRAINT gated');
+};
+
+subtest 'heartbeats that queue up during a long catch-up' => sub {
+    $pg->sql('ALTER TABLE shop.journal ADD CONSTRAINT small CHECK (n < 20)');
+
+    # A statement ends a batch, so each of these rows takes a turn of the catch-up lane.
+    $shop->mysql->script("INSERT INTO journal VALUES ($_); DROP TABLE IF EXISTS absent") for 21 .. 28;
+    $shop->poll_table('journal', q{state = 'error'});
+
+    # This row saves the main lane's position, which is then ahead of all those.
+    $shop->mysql->sql('INSERT INTO item (n) VALUES (-1)');
+    $pg->poll_until('SELECT count(*) FROM shop.item WHERE n = -1');
+    $pg->sql(<<~'SQL');
+        ALTER TABLE shop.journal DROP CONSTRAINT small,
+          ADD CONSTRAINT slow CHECK (pg_sleep(0.6)::text = '') NOT VALID
+        SQL
+    my $errors = count_events($shop, 'error');
+    $shop->resume;
+    $pg->poll_until('SELECT count(*) FROM shop.journal WHERE n = 22');
+    $shop->mysql->sql('INSERT INTO item (n) VALUES (0)');
+    is_intact($shop, 'hold no row back');
+    is(count_events($shop, 'error'), $errors, 'and are not taken for a log that has stopped');
+    $pg->sql('ALTER TABLE shop.journal DROP CONSTRAINT slow');
 };
 
 subtest 'a password that has changed' => sub {

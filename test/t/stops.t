@@ -1,5 +1,6 @@
 # Runs that stop: pause at a position, a GTID or a time, and CALL run.  Also the view status.
 use v5.36;
+use Faults qw(install_gates gate_row close_gates open_gates await_held);
 use Harness qw(servers is_replicated);
 use Test::More;
 
@@ -68,4 +69,28 @@ for my $limit (qw(max_runtime max_wait)) {
 }
 $locker->do('COMMIT');
 is_replicated($replica->resume, 'nothing is lost by that');
+
+# Heartbeats queue up while the worker is held, and the second row comes behind them.
+subtest 'a time that passes while the worker is busy' => sub {
+    install_gates($pg);
+    $pg->sql(gate_row('shop.t', $last_id + 1));
+    close_gates($pg, 'shop');
+    my $stop = $pg->value(q{SELECT (now() + '4 s')::text});
+    $replica->call('pause', [], at => $stop);
+    insert();
+    await_held($replica, 'stream');
+    my $held = $pg->value('SELECT now()::text');
+    $pg->poll_until(q{SELECT now() > ?::timestamptz + '0.5 s'}, $held);
+    insert();
+    my $in_time = $pg->value('SELECT now() < ?', $stop);
+    $pg->poll_until(q{SELECT now() > ?::timestamptz + '2.2 s'}, $stop);
+    open_gates($pg);
+    $replica->poll_source(q{state = 'paused'});
+  SKIP: {
+        skip 'the machine was too slow to write before the stop', 1 unless $in_time;
+        is($pg->value('SELECT max(id) FROM shop.t'), $last_id, 'leaves out no earlier row');
+    }
+    is_replicated($replica->resume, 'and the source goes on');
+};
+
 done_testing();
