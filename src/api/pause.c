@@ -25,16 +25,16 @@ PG_FUNCTION_INFO_V1(mysql_cdc_pause);
 PG_FUNCTION_INFO_V1(mysql_cdc_resume);
 PG_FUNCTION_INFO_V1(mysql_cdc_run);
 
-static void
+static SourceRecord *
 pause_now(FunctionCallInfo fcinfo)
 {
 	SourceRecord *source = argument_source_to_change(fcinfo, true);
 
 	counts_save(source->id, 0);
 	source_set_running(source->id, false);
-	source_set_stop(source->id, NULL);
 	if (source->running)
 		event_record(source->id, "configuration", "paused");
+	return source;
 }
 
 /*
@@ -83,7 +83,7 @@ mysql_cdc_pause(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(1) && argument_is_destination(fcinfo))
 		destination_pause_or_resume(fcinfo, false);
 	else if (PG_ARGISNULL(1))
-		pause_now(fcinfo);
+		source_set_stop(pause_now(fcinfo)->id, NULL);
 	else
 		pause_at(fcinfo, argument_required(fcinfo, 1, "at"));
 	PG_RETURN_VOID();

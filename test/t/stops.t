@@ -93,4 +93,22 @@ subtest 'a time that passes while the worker is busy' => sub {
     is_replicated($replica->resume, 'and the source goes on');
 };
 
+subtest 'a stop that is pending' => sub {
+    my $stop = sub { $pg->value('SELECT stop_at FROM mysql_cdc.source_settings') };
+    $replica->call('pause', [], at => $pg->value(q{SELECT (now() + '1 hour')::text}));
+    insert();
+    is($pg->value(q{CALL mysql_cdc.run('shop')}), 1, 'lets a run catch up before it');
+    ok($stop->(), 'and outlasts that run');
+    $replica->pause;
+    is($stop->(), undef, 'but not a plain pause');
+
+    my ($file, $offset) = ($mysql->binlogs)[-1]->@[ 0, 1 ];
+    $replica->call('pause', [], at => "$file:" . ($offset + 1));
+    $pg->sql(q{CALL mysql_cdc.run('shop')});
+    my $kept = $last_id;
+    insert();
+    is($pg->value(q{CALL mysql_cdc.run('shop')}), 0, 'a later run ends at it');
+    is($pg->value('SELECT max(id) FROM shop.t'), $kept, 'and applies nothing beyond');
+};
+
 done_testing();
