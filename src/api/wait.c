@@ -109,13 +109,30 @@ wait_check_health(const SourceRecord *waited_for)
 }
 
 static bool
-is_hopeless(int source_id)
+source_has_stopped(int source_id)
 {
 	SourceRecord *source = source_load(source_id);
-	char *error;
 
-	return source == NULL || !source->running || strcmp(source->state, "error") == 0 ||
-		   table_first_failure(source_id, &error) != 0;
+	return source == NULL || !source->running || strcmp(source->state, "error") == 0;
+}
+
+/* Whether a table is on its way to streaming, and no failed cascade parent holds it back. */
+static bool
+any_table_can_advance(Upstream *upstream)
+{
+	ListCell *cell;
+
+	foreach(cell, sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
+										 " WHERE source_id = $1"
+										 " AND state IN ('pending', 'copying', 'catching_up')",
+										 param_int(upstream->source->id))))
+	{
+		const TableRecord *table = table_load(lfirst_int(cell));
+
+		if (table != NULL && holdup_find_failed_parent(upstream, table) == NULL)
+			return true;
+	}
+	return false;
 }
 
 Goal
@@ -256,19 +273,28 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 {
 	int id = waiter->upstream->source->id;
 	TimestampTz now = GetCurrentTimestamp();
+	char *error;
+	bool has_failed_table = table_first_failure(id, &error) != 0;
 
 	if (now >= waiter->measure_at || now - waiter->last_change.at > patience)
 		measure_progress(waiter, now);
 	if (waiter->will_pause)
 		watch_pieces(waiter, deadline, now);
-	if (is_hopeless(id))
+
+	/*
+	 * A caller that will pause the source first lets the other tables get as far as they can.
+	 * Otherwise a table that fails at every run would keep them from ever finishing a long job.
+	 */
+	if (source_has_stopped(id) ||
+		(has_failed_table &&
+		 (!waiter->will_pause || (arrived && !any_table_can_advance(waiter->upstream)))))
 		*outcome = WAIT_HOPELESS;
 	else if (arrived && !table_any_unready(id))
 		*outcome = WAIT_ARRIVED;
 	else if (now >= deadline && !has_overtime(waiter, now))
-		*outcome = WAIT_TIMED_OUT;
+		*outcome = has_failed_table ? WAIT_HOPELESS : WAIT_TIMED_OUT;
 	else if (now - waiter->last_change.at > patience)
-		*outcome = WAIT_STALLED;
+		*outcome = has_failed_table ? WAIT_HOPELESS : WAIT_STALLED;
 	else
 		return false;
 	return true;

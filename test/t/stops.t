@@ -111,4 +111,36 @@ subtest 'a stop that is pending' => sub {
     is($pg->value('SELECT max(id) FROM shop.t'), $kept, 'and applies nothing beyond');
 };
 
+subtest 'a run with a table that keeps failing' => sub {
+    my $mixed = Replica->new($mysql, $pg, 'mixed');
+    $mixed->mysql->script(<<~'SQL');
+        CREATE TABLE bad (id INT PRIMARY KEY);
+        CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES bad (id) ON DELETE CASCADE);
+        CREATE TABLE slow (id INT PRIMARY KEY);
+        SQL
+    $mixed->add->wait;
+    $pg->sql(q{ALTER TABLE mixed.bad ADD CHECK (id < 0); ALTER TABLE mixed.slow ADD CHECK (pg_sleep(1)::text = '')});
+    $mixed->mysql->sql('INSERT INTO bad VALUES (1)');
+    $mixed->poll_table('bad', q{state = 'error'});
+    my $fails = sub ($name, $limit = '') {
+        like($pg->error("CALL mysql_cdc.run('mixed'$limit)"), qr/table mixed.bad has failed/, $name);
+    };
+
+    $mixed->pause->mysql->sql('INSERT INTO slow VALUES (1)');
+    $fails->('raises its error');
+    is($pg->contents('mixed.slow'), '(1)', 'after the other tables have got their changes');
+    is($mixed->source('state'), 'paused', 'and leaves the source paused');
+
+    $pg->sql('DELETE FROM mixed.slow');
+    $mixed->call('resync', ['slow']);
+    $fails->('it does so too');
+    is($pg->contents('mixed.slow'), '(1)', 'after another table has been mended');
+
+    $pg->sql(gate_row('mixed.slow', 2));
+    close_gates($pg, 'mixed');
+    $mixed->mysql->sql('INSERT INTO slow VALUES (2)');
+    $fails->('and when its time is up', q{, max_wait => '1 s'});
+    open_gates($pg);
+};
+
 done_testing();
