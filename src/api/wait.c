@@ -26,6 +26,7 @@
 #define PROGRESS_POLL_MS 250
 #define PROGRESS_PACE 30
 #define RECONNECT_MS 1000
+#define MAX_NAMED_TABLES 10
 
 /* A piece of work counts as long after this time.  An idle worker's pieces are shorter. */
 #define LONG_PIECE_MS 250
@@ -316,6 +317,46 @@ flush_workers_commits(void)
 	XLogFlush(next);
 }
 
+/*
+ * Having all of the log does not mend rows that a comparison has found to be wrong.  This is no
+ * error, since programs call wait() between verify() and the repair.
+ */
+static void
+warn_of_differences(const SourceRecord *source)
+{
+	/* A partial index has just these rows. */
+	List *ids = sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_checks"
+									   " WHERE source_id = $1 AND (differences > 0 OR redefined)"
+									   " ORDER BY table_id",
+									   param_int(source->id)));
+	int count = list_length(ids);
+	const TableRecord *first = NULL;
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (int i = 0; i < Min(count, MAX_NAMED_TABLES); i++)
+	{
+		const TableRecord *table = table_load(list_nth_int(ids, i));
+
+		if (table == NULL)
+			continue;
+		appendStringInfo(&names, "%s%s", first ? ", " : "", table_label(table));
+		first = first ? first : table;
+	}
+	if (first == NULL)
+		return;
+	if (count > MAX_NAMED_TABLES)
+		appendStringInfo(&names, " and %d more", count - MAX_NAMED_TABLES);
+	ereport(WARNING,
+			errmsg_plural("%d table of source \"%s\" is known to differ from MySQL",
+						  "%d tables of source \"%s\" are known to differ from MySQL", count, count,
+						  source->name),
+			errdetail("A comparison has found differences in %s.", names.data),
+			errhint("Mend each table with a call such as SELECT mysql_cdc.resync(%s, %s);",
+					quote_literal_cstr(source->name),
+					quote_literal_cstr(quote_mysql_table(first->database, first->name))));
+}
+
 WaitOutcome
 wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience, bool will_pause)
 {
@@ -354,7 +395,10 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience, bool
 	MemoryContextDelete(context);
 	connection_close(waiter.upstream->connection);
 	if (outcome == WAIT_ARRIVED)
+	{
 		flush_workers_commits();
+		warn_of_differences(source);
+	}
 	return outcome;
 }
 

@@ -70,6 +70,15 @@ sub differences () {
         SQL
 }
 
+sub warnings_of ($procedure) {
+    my $said = '';
+    local $SIG{__WARN__} = sub ($message) { $said .= $message if $message =~ /^WARNING/ };
+    my $session = $pg->session;
+    $session->{PrintWarn} = 1;
+    $session->do("CALL mysql_cdc.$procedure('shop')");
+    return $said;
+}
+
 subtest 'tables that are right, partial by choice, or being written to' => sub {
     my $loaded = $shop->table('item', 'verified_at');
     my $writer = background(
@@ -82,6 +91,7 @@ subtest 'tables that are right, partial by choice, or being written to' => sub {
     is($shop->table('item', "verified_at > '$loaded'"), 1, 'are compared');
     is($shop->table('recent', 'verified_at'), undef, 'but for the partial one');
     is(differences() . status('status'), 'ok', 'and nothing is found');
+    is(warnings_of('wait'), '', 'so wait has no warning');
 };
 
 subtest 'changes that no log shows' => sub {
@@ -102,6 +112,12 @@ subtest 'changes that no log shows' => sub {
         ),
         qr/\(id\)=\(1\)/,
         'and an event names a row');
+    for my $procedure (qw(wait run)) {
+        my $warning = warnings_of($procedure);
+        like($warning, qr/3 tables .* differ.*\nDETAIL: .*shop\.\Q$_\E/, "$procedure warns of $_")
+          for qw(item keyless odd.word);
+    }
+    $shop->resume;
 
     $pg->crash;
     $shop->mysql->script('ALTER TABLE item ADD note TEXT; RENAME TABLE item TO article');
@@ -147,6 +163,7 @@ subtest 'a table whose definition has changed unseen' => sub {
     $shop->mysql->script('SET sql_log_bin = 0; ALTER TABLE keyless ADD m INT');
     run_checks();
     like(status('advice'), qr/keyless: .*definition.*resync/, 'is reported too');
+    like(warnings_of('wait'), qr/1 table .* differ.*keyless/s, 'also by wait');
     $shop->call('resync', ['keyless']);
     is_replicated($shop, 'and mended by the call in the advice', tables => ['keyless']);
     is(status('status'), 'ok', 'after which all is well');
@@ -168,6 +185,8 @@ subtest 'a finding that has just been reported' => sub {
     $pg->crash;
     $pg->start;
     is(differences(), 'filtered:1', 'outlives a crash');
+    $pg->sql($_) for warnings_of('wait') =~ /HINT: .*(SELECT .*\));/;
+    is(warnings_of('wait') . differences(), '', 'until the call in the warning of wait mends the table');
 };
 
 done_testing();
