@@ -41,9 +41,6 @@
 /* If a poll of a table takes this long, its next poll is sent off as an errand. */
 #define SLOW_POLL_MS 500
 
-/* An errand is overdue after so long, plus twice what the table's last comparison took. */
-#define ERRAND_GRACE_SECONDS 60
-
 #define NO_TABLE (-1)
 
 typedef struct Turn
@@ -325,17 +322,6 @@ poll_tables(Turn *turn)
 	}
 }
 
-/* Whether a table that is away on an errand is overdue, so that its lag should show. */
-static bool
-is_missed(const PolledTable *table, TimestampTz now)
-{
-	double seconds = (double) (now - table->sent_at) / USECS_PER_SEC;
-
-	return !table->record.is_behind &&
-		   (table->record.has_place ||
-			seconds > ERRAND_GRACE_SECONDS + 2 * table->notes.comparison.seconds);
-}
-
 /*
  * Publishes the turn's progress.  A table that has left the stream during this turn delays a
  * waiting caller only until the next turn, which starts at once.
@@ -346,6 +332,7 @@ report_turn(const Turn *turn)
 	Stream *stream = turn->stream;
 	TimestampTz compared_since = turn->wanted_at;
 	TimestampTz polled_at = turn->start;
+	TimestampTz unpolled_as_of = DT_NOEND;
 	ListCell *cell;
 
 	foreach(cell, turn->tables)
@@ -354,13 +341,26 @@ report_turn(const Turn *turn)
 
 		if (turn->wanted == 0 || turn->wanted == table->id)
 			compared_since = Min(compared_since, table->notes.comparison.began_at);
-		if (table->is_away && is_missed(table, turn->start))
+
+		/* A table that is behind has a lag of its own in the catalog. */
+		if (table->record.is_behind)
+			continue;
+		if (!table->record.has_place)
+			unpolled_as_of = Min(unpolled_as_of, table->notes.comparison.began_at);
+		else if (table->is_away)
 			polled_at = Min(polled_at, table->sent_at);
 	}
 	if (turn->polling && !turn->skipped_a_poll)
 		stream->report.current_as_of = Max(stream->report.current_as_of, polled_at);
 	if (turn->wanted == 0)
 		stream->report.current_as_of = Max(stream->report.current_as_of, compared_since);
+
+	/*
+	 * A table without a poll column is only as current as the start of its last comparison.  Short
+	 * comparisons are not stored, so a new worker may know better from the source's saved time.
+	 */
+	unpolled_as_of = Max(unpolled_as_of, stream->upstream->source->current_as_of);
+	stream->report.current_as_of = Min(stream->report.current_as_of, unpolled_as_of);
 
 	shared_lock(true);
 	stream->slot->report = stream->report;

@@ -38,6 +38,7 @@ subtest 'a long comparison' => sub {
     $holder->do(q{DO GET_LOCK('gate', 60)});
     $replica->mysql->sql('INSERT INTO t VALUES (2)');
     $mysql->poll_until(q{SELECT COUNT(*) FROM information_schema.processlist WHERE state = 'User lock'});
+    my $held = $pg->value('SELECT now()::text');
     others_follow($replica, 1, 'holds no other table up');
 
     # An errand that has yet to begin its comparison gives way to any call.
@@ -47,12 +48,32 @@ subtest 'a long comparison' => sub {
     others_follow($replica->call('resync', ['plain']), 2, 'nor a call about another');
     ok((grep { $_ == $errand } workers($pg, 'poll')), '... which leaves it alone');
     like($pg->error(q{CALL mysql_cdc.wait('long', timeout => '1 s')}), qr/timed out/, 'wait waits for it');
+    is($replica->table('slow', "now() - lag < '$held'"), 1, 'the table lags meanwhile');
     $holder->disconnect;
     is($pg->contents($replica->wait->name . '.slow'), '(1) (2)', '... and sees its outcome');
 
     $replica->mysql->sql('CREATE OR REPLACE VIEW slow AS SELECT id, 7 AS n FROM t');
     $replica->poll_table('slow', q{copies = 2 AND state = 'streaming'});
     is($pg->contents('long.slow'), '(1,7) (2,7)', 'a new definition is noticed without a wait');
+    $replica->remove;
+};
+
+subtest 'a table without a poll column' => sub {
+    my $replica = polled('rested', <<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY) SELECT 1 id;
+        CREATE VIEW slow AS SELECT id FROM t WHERE SLEEP(0.5) < id;
+        SQL
+    $replica->add_table('slow')->wait;
+
+    # A comparison this long is stored, and the table then rests for nine times as long.
+    my $compared = $pg->value('SELECT now()::text');
+    $pg->poll_until(q{SELECT now() > ?::timestamptz + '1 s'}, $compared);
+    my $lags = $pg->value(<<~'SQL');
+        SELECT now() - s.lag < p.compared_at FROM mysql_cdc.status s, mysql_cdc.poll_progress p
+        WHERE s.source = 'rested'
+        SQL
+    is($lags, 1, 'lags from the start of its last comparison');
+    ok($replica->wait->poll_source("now() - lag > '$compared'"), 'until the next one');
     $replica->remove;
 };
 
