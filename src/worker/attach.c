@@ -48,12 +48,34 @@ recopy_tables(Stream *stream, const char *reason, bool even_streaming)
 	}
 }
 
+/*
+ * Raises if the source is to stop at a file and offset.  Call this before leaving the stored
+ * position: in another log the stop would come at once or never, and in the same log we might jump
+ * over it.
+ */
+static void
+refuse_stop_at_position(Stream *stream)
+{
+	const char *stop_at = stream->upstream->source->stop_at;
+
+	stream_begin_unmarked(stream);
+	if (point_is_valid(stop_parse(stop_at).point))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the source can no longer stop at \"%s\"", stop_at),
+				errdetail("It has moved to another server, or lost its place in the binary log, "
+						  "since that position was given."),
+				errhint("Cancel the stop with mysql_cdc.pause(), or give that a GTID set or a time "
+						"instead.  Then call mysql_cdc.resume()."));
+	process_commit();
+}
+
 static void
 start_anew(Stream *stream, const char *reason)
 {
 	Upstream *upstream = stream->upstream;
 	Registry *registry;
 
+	refuse_stop_at_position(stream);
 	upstream->source->position = locate_present(upstream);
 	stream_begin(stream);
 	recopy_tables(stream, reason, true);
@@ -71,6 +93,7 @@ relocate(Stream *stream)
 	Upstream *upstream = stream->upstream;
 	SourcePosition *position = &upstream->source->position;
 
+	refuse_stop_at_position(stream);
 	*position = locate_after(upstream, position->gtids);
 	stream_begin(stream);
 	recopy_tables(stream, "the table was behind when the source moved to another server", false);

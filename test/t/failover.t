@@ -70,6 +70,22 @@ subtest 'a read-only replica as the source' => sub {
     $reader->remove;
 };
 
+subtest 'a stop at a position in the old log' => sub {
+    my $stopping = shop($primary, $pg, 'stopping');
+    $stopping->call('pause', [], at => 'binlog.000900:4');
+    $heir->catch_up($primary);
+    my $moved = move($stopping, $heir);
+    my $outcome = sub { $pg->error(q{CALL mysql_cdc.wait('stopping')}) };
+    my $refusal = qr/stop at "binlog.000900:4".*HINT: .*mysql_cdc.pause/s;
+    like($outcome->(), $refusal, 'fails the source on another server');
+    is(count_events($moved, 'failover'), 0, 'before it has moved');
+    $moved->call('resync');
+    like($outcome->(), $refusal, 'also when it starts over there');
+    $moved->call('pause', [], at => $pg->value(q{SELECT (now() + '1 hour')::text}))->resume;
+    is_replicated($moved, 'a time holds on any server');
+    $moved->remove;
+};
+
 subtest 'a promoted replica' => sub {
     $heir->sql('FLUSH BINARY LOGS');    # so that no place means the same on both
     trade($_)->wait for $altered, $routed;
