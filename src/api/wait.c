@@ -28,7 +28,11 @@
 #define RECONNECT_MS 1000
 #define MAX_NAMED_TABLES 10
 
-/* A piece of work counts as long after this time.  An idle worker's pieces are shorter. */
+/*
+ * A "piece" is what a worker does between two commits, such as a batch or an index build.  Being
+ * busy with one counts as progress only after this time, since even an idle worker begins a short
+ * piece at every heartbeat.
+ */
 #define LONG_PIECE_MS 250
 
 /* After the deadline, we stop waiting for work that has shown no progress for this long. */
@@ -310,7 +314,10 @@ flush_workers_commits(void)
 {
 	XLogRecPtr next = GetXLogInsertRecPtr();
 
-	/* The header of a page is not there until a record is. */
+	/*
+	 * At the start of a WAL page, the insert position points past the page's header.  That header
+	 * is written only with the page's first record, so we can flush only up to the page's start.
+	 */
 	if (XLogSegmentOffset(next, wal_segment_size) == SizeOfXLogLongPHD ||
 		next % XLOG_BLCKSZ == SizeOfXLogShortPHD)
 		next -= next % XLOG_BLCKSZ;
@@ -377,7 +384,10 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience, bool
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(context);
 
-		/* Tables come last, as the stream may find more work for them on its way. */
+		/*
+		 * Check the stream's position before the tables' states.  On its way to the goal the stream
+		 * may add a table or start a mend, which we would miss in the other order.
+		 */
 		arrived = stream_has_arrived(&waiter);
 		if ((arrived && !shared_read(source->id).has_tables_under_way) ||
 			TimestampDifferenceExceeds(looked_at, GetCurrentTimestamp(), CATALOG_POLL_MS))

@@ -236,7 +236,7 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 {
 	Stream *stream = attempt->stream;
 	const TableRecord *blamed = blame_current()->table;
-	int culprit = blamed ? abs(blamed->id) : 0; /* see target/history.c */
+	int culprit = blamed ? abs(blamed->id) : 0; /* a history has its table's id, negated */
 	Remedy remedy = failure_decide(error, work_care(attempt->troubled, culprit));
 	Table *table;
 

@@ -34,8 +34,8 @@ typedef struct LaneAttempt
 	Lane *lane;
 	bool restructured;
 	int64 most_flushes;
-	MemoryContext context; /* of the next, which is as in the Applier */
-	List *awaited_ids;
+	MemoryContext context; /* holds awaited_ids, which must outlast the aborted transaction */
+	List *awaited_ids;	   /* tables that must catch up before the batch's statement is applied */
 } LaneAttempt;
 
 static bool

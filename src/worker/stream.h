@@ -46,7 +46,11 @@ typedef struct Stream
 /* Connects the upstream.  With an archive, there may be work to do even if the server is down. */
 extern void stream_connect(Stream *stream);
 
-/* Transactions that wait for configuring calls, and raise if there have been any. */
+/*
+ * These begin a transaction and lock the source, so they wait for any configuring call that is
+ * under way.  If a call has changed the source since the worker started, they raise an error that
+ * makes it start over.
+ */
 extern void stream_begin(Stream *stream);
 extern void stream_begin_unmarked(Stream *stream); /* see process_begin_unmarked() */
 extern void stream_save_position(Stream *stream, const SourcePosition *position);
