@@ -357,7 +357,8 @@ exclude_argument(FunctionCallInfo fcinfo, int number, const PatternRecord *patte
 		entry = pattern_from_text(trimmed(name.name));
 		if (pattern->many_databases)
 			entry = pattern_join(name.database ? pattern_from_text(name.database) : "%", entry);
-		else if (name.database != NULL && !schema_names_equal(name.database, pattern->database))
+		else if (name.database != NULL && !schema_names_equal(name.database, pattern->database) &&
+				 !name_is_like(pattern->database, pattern_from_text(name.database)))
 			entry = pattern_from_text(trimmed(lfirst(cell)));
 		patterns = lappend(patterns, entry);
 	}

@@ -198,12 +198,16 @@ split_table_name(const char *text)
 	return (TableName){first, read_name(&next, false)};
 }
 
-/* Prefers the exact spelling, the source's own database, and a table that is not dropped. */
+/*
+ * Prefers the exact spelling, the source's own database, and a table that is not dropped.  Raises
+ * if tables of two databases fit equally well.
+ */
 static TableRecord *
 best_match(const SourceRecord *source, TableName name)
 {
 	const char *database = name.database;
 	TableRecord *best = NULL;
+	const TableRecord *rival = NULL;
 	int best_score = -1;
 	ListCell *cell;
 
@@ -221,8 +225,18 @@ best_match(const SourceRecord *source, TableName name)
 		{
 			best = table;
 			best_score = score;
+			rival = NULL;
 		}
+		else if (database == NULL && score == best_score &&
+				 strcmp(table->database, best->database) != 0)
+			rival = table;
 	}
+	if (rival != NULL)
+		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_ALIAS),
+				errmsg("source \"%s\" replicates a table \"%s\" from more than one database",
+					   source->name, name.name),
+				errhint("Name the database too, as in '%s' or '%s'.", table_label(best),
+						table_label(rival)));
 	return best;
 }
 

@@ -113,6 +113,8 @@ options_differ(const TableOptions *a, const TableOptions *b)
 {
 	return !options_shape_alike(a, b) || a->drop_target != b->drop_target ||
 		   a->follow_ddl != b->follow_ddl || a->stream != b->stream ||
+		   a->compare_as != b->compare_as ||
+		   !option_maps_are_equal(a->reverse_transforms, b->reverse_transforms) ||
 		   poll_option_differs(a, b, "poll_column") || poll_option_differs(a, b, "deleted_column");
 }
 
@@ -175,6 +177,8 @@ complete_pattern(PatternRecord *pattern, const PatternRecord *former)
 	TableOptions given = pattern->options;
 	TableOptions standing = options_with_copy(&former->options);
 
+	if (pattern->target_schema == NULL)
+		pattern->target_schema = former->target_schema;
 	pattern->options = options_merge(&standing, given.json);
 	reveal_prevent(&pattern->options, &standing, &(SchemaTable){0});
 	pattern->author = author_of_mix(&pattern->options, &given, pattern->author, former->author);

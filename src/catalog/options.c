@@ -256,8 +256,8 @@ lists_are_equal(List *a, List *b)
 	return list_length(a) == list_length(b);
 }
 
-static bool
-maps_are_equal(OptionMap a, OptionMap b)
+bool
+option_maps_are_equal(OptionMap a, OptionMap b)
 {
 	return lists_are_equal(a.names, b.names) && lists_are_equal(a.texts, b.texts);
 }
@@ -271,11 +271,12 @@ options_shape_alike(const TableOptions *a, const TableOptions *b)
 		   lists_are_equal(a->exclude_columns, b->exclude_columns) &&
 		   lists_are_equal(a->exclude_patterns, b->exclude_patterns) &&
 		   lists_are_equal(a->own_patterns, b->own_patterns) &&
-		   maps_are_equal(a->rename, b->rename) && maps_are_equal(a->types, b->types) &&
-		   maps_are_equal(a->target_types, b->target_types) &&
+		   option_maps_are_equal(a->rename, b->rename) &&
+		   option_maps_are_equal(a->types, b->types) &&
+		   option_maps_are_equal(a->target_types, b->target_types) &&
 		   texts_are_equal(a->time_zone, b->time_zone) &&
-		   maps_are_equal(a->charsets, b->charsets) &&
-		   maps_are_equal(a->transforms, b->transforms) &&
+		   option_maps_are_equal(a->charsets, b->charsets) &&
+		   option_maps_are_equal(a->transforms, b->transforms) &&
 		   texts_are_equal(a->history_target, b->history_target) &&
 		   texts_are_equal(a->row_filter, b->row_filter) &&
 		   texts_are_equal(a->zero_dates, b->zero_dates) &&

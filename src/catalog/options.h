@@ -128,6 +128,7 @@ extern bool options_shape_alike(const TableOptions *a, const TableOptions *b);
 /* These compare names as MySQL does, and give -1 or NULL for one that is not there. */
 extern int names_position(List *names, const char *name);
 extern const char *option_map_find(OptionMap map, const char *name);
+extern bool option_maps_are_equal(OptionMap a, OptionMap b);
 
 /* A new list of `names`, followed by those of `more` that are not among them. */
 extern List *names_union(List *names, List *more);

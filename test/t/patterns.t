@@ -198,4 +198,35 @@ subtest 'calls' => sub {
     $replica->remove;
 };
 
+subtest 'a pattern that is repeated' => sub {
+    my $replica = people('again');
+    $replica->add_tables(target_schema => 'kept')->wait->add_tables(exclude_columns => '{home_phone}');
+    $replica->mysql->script("CREATE TABLE later $PERSON; INSERT INTO later VALUES (2, 'bob', 'secret')");
+    $replica->wait;
+    is($pg->contents('kept.later'), '(2,bob)', 'keeps its target_schema');
+    $replica->add_tables(compare_as => 'mysql')->wait;
+    is($pg->value(q{SELECT id FROM kept.person WHERE name = 'ANN'}), 1, 'gives compare_as to its tables');
+    $replica->remove;
+};
+
+subtest 'an exclusion with a pattern for databases' => sub {
+    my $replica = people('one_base');
+    $replica->mysql->sql("CREATE TABLE $_ $PERSON") for qw(secrets tokens);
+    $replica->add_tables(exclude => '{%.secrets, "one\\\\_base.tokens"}')->wait;
+    is(tables_of($replica), 'one_base.person', 'applies to a single database too');
+    $replica->remove;
+};
+
+subtest 'a table name that several databases have' => sub {
+    $mysql->create_database("twin_$_")->sql("CREATE TABLE person $PERSON") for qw(a b);
+    my $replica = Replica->new($mysql, $pg, 'twins');
+    $replica->call('add_source', [ $replica->mysql->dsn =~ s{/twins\b}{/}r ]);
+    $replica->add_tables(pattern => 'twin\_%.%')->wait;
+    is_refused(sub { $replica->call('remove_table', ['person']) },
+        qr/more than one database.*twin_a\.person.*twin_b\.person/s, 'is refused');
+    $replica->call('remove_table', ['twin_a.person'])->call('remove_table', ['person']);
+    is(tables_of($replica), '', 'until only one is left');
+    $replica->remove;
+};
+
 done_testing();
