@@ -445,16 +445,40 @@ check_columns(const Link *link, const JournalEntry *entry)
 	return NULL;
 }
 
+/* Whether a foreign key's action on the rows of its table can set off `next`, a link from that. */
+static bool
+action_goes_on(const SchemaForeignKey *foreign_key, const JournalEntry *entry, const Mapping *table,
+			   const Link *next)
+{
+	if (entry->new_values == NIL && foreign_key->on_delete == ACTION_CASCADE)
+		return next->foreign_key->on_delete != ACTION_NONE;
+	for (int i = 0;
+		 next->foreign_key->on_update != ACTION_NONE && i < next->foreign_key->column_count; i++)
+		for (int j = 0; j < foreign_key->column_count; j++)
+			if (link_parent_column(next, table, i) == foreign_key->columns[j])
+				return true;
+	return false;
+}
+
 /*
  * A table that was added with copy => false lacks its older rows, so a cascade cannot be followed
  * through it.  The tables beyond it that are to have all rows must be compared with MySQL instead.
  */
 static void
-doubt_beyond_uncopied(Applier *applier, Table *uncopied)
+doubt_beyond_uncopied(Applier *applier, const TableWork *uncopied,
+					  const SchemaForeignKey *foreign_key, const JournalEntry *entry)
 {
+	List *beyond = NIL;
 	ListCell *cell;
 
-	foreach(cell, registry_descendants(applier->registry, uncopied))
+	foreach(cell, list_copy(uncopied->table->children))
+	{
+		const Link *next = lfirst(cell);
+
+		if (action_goes_on(foreign_key, entry, uncopied->mapping, next))
+			beyond = list_concat(beyond, registry_descendants(applier->registry, next->child));
+	}
+	foreach(cell, beyond)
 	{
 		Table *table = lfirst(cell);
 
@@ -484,7 +508,7 @@ cascade_apply_entry(Applier *applier, const Link *link, const JournalEntry *entr
 	if (obstacle != NULL)
 		suspect_every_row(applier, link->child, obstacle);
 	if (unlikely(!link->child->record->options.copy))
-		doubt_beyond_uncopied(applier, link->child);
+		doubt_beyond_uncopied(applier, work, foreign_key, entry);
 	blame_restore(&outer);
 }
 

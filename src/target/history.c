@@ -370,8 +370,7 @@ history_alter(const TableRecord *table, SchemaTable *definition, const int *sour
 	}
 	history = provide_history(table, definition);
 	record = &history->record;
-	if (history->in_step && sources != NULL &&
-		schema_tables_equal(record->definition, table->definition))
+	if (sources != NULL && schema_tables_equal(record->definition, table->definition))
 		fills = *mirror_fills;
 	else
 		sources = target_sources_by_names(record->definition, definition, &fills);

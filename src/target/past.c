@@ -249,10 +249,16 @@ is_dropped(const Reshaping *reshaping, const char *name)
 		return false;
 	if (names_include(table->target_columns, name))
 		return names_include(columns_left_behind(reshaping), name);
+	if (table->options.source_column == NULL)
+		return periods_have_column(table, name);
 
-	/* A shard takes over any column of the right name, even one of which we have no record. */
-	return periods_have_column(table, name) ||
-		   (table->options.source_column != NULL && shard_has_values(table, name));
+	/*
+	 * A shard takes over any column of the right name, even one of which we have no record.  If
+	 * that has a default, its values are no past: the user has added the column ahead of MySQL.
+	 */
+	return (periods_have_column(table, name) ||
+			!reshaping_describe_column(reshaping, name)->atthasdef) &&
+		   shard_has_values(table, name);
 }
 
 /* A column that MySQL has dropped is kept, but is renamed when another column needs its name. */

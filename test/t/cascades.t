@@ -67,13 +67,18 @@ subtest 'a cascade through a table that was not copied' => sub {
     my $partial = Replica->new($mysql, $pg, 'partial');
     $partial->mysql->script(<<~"SQL");
         CREATE TABLE a (id INT PRIMARY KEY);
-        CREATE TABLE b (id INT PRIMARY KEY, a INT, FOREIGN KEY (a) REFERENCES a (id) $ACTIONS);
+        CREATE TABLE d (id INT PRIMARY KEY) SELECT 1 AS id;
+        CREATE TABLE b (id INT PRIMARY KEY, a INT, d INT, FOREIGN KEY (a) REFERENCES a (id) $ACTIONS,
+                        FOREIGN KEY (d) REFERENCES d (id) ON DELETE SET NULL);
         CREATE TABLE c (id INT PRIMARY KEY, b INT, FOREIGN KEY (b) REFERENCES b (id) $ACTIONS);
-        INSERT INTO a VALUES (1), (2); INSERT INTO b VALUES (1, 1), (2, 2); INSERT INTO c VALUES (1, 1), (2, 2);
+        INSERT INTO a VALUES (1), (2); INSERT INTO b VALUES (1, 1, 1), (2, 2, 1); INSERT INTO c VALUES (1, 1), (2, 2);
         SQL
-    $partial->add_source->add_table('a')->add_table('b', copy => 0)->add_table('c')->wait;
+    $partial->add_source->add_table('a')->add_table('d')->add_table('b', copy => 0)->add_table('c')->wait;
     $partial->mysql->sql('DELETE FROM a WHERE id = 1');
     is($pg->contents($partial->wait->name . '.c'), '(2,2)', 'reaches the table beyond');
+    my $copies = $partial->table('c', 'copies');
+    $partial->mysql->sql('DELETE FROM d');
+    is($partial->wait->table('c', 'copies'), $copies, 'but not if it ends there');
     $partial->remove;
 };
 

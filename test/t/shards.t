@@ -175,4 +175,14 @@ like(
     qr/key \(shard, code\), and that one has mode mirror and key \(shard, id\)/,
     'and so is another key');
 
+subtest 'a column that the user adds ahead of MySQL' => sub {
+    my $replica = Replica->new($mysql, $pg, 'ahead');
+    $replica->mysql->script('CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)');
+    $replica->add_source->add_table('t', source_column => 'origin', mode => 'soft_delete', follow_ddl => 0)->wait;
+    $_->sql('ALTER TABLE ahead.t ADD x int NOT NULL DEFAULT 0') for $pg, $mysql;
+    $replica->mysql->sql('INSERT INTO t VALUES (2, 5)');
+    is($replica->wait->pg->contents('(SELECT id, x FROM ahead.t)'), '(1,0) (2,5)', 'is taken over');
+    $replica->remove;
+};
+
 done_testing();
