@@ -25,7 +25,6 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -37,23 +36,13 @@
 #include "relation/blame.h"
 #include "write/batch.h"
 #include "write/direct.h"
+#include "write/direct_changes.h"
 #include "write/general.h"
 #include "write/lookup.h"
 #include "write/routing.h"
 
 #define MAX_SPARE_CHANGES 512
 #define MAX_ROW_BLOCK_BYTES ((size_t) 1024 * 1024)
-
-/*
- * While a row is written, a later row is prefetched into the CPU's cache.  These say how many rows
- * later, and how much of it.
- */
-#define PREFETCH_DISTANCE ((size_t) 2)
-#define PREFETCHED_LINES 4
-#define CACHE_LINE_BYTES 64
-
-/* After this many changes, we decide whether the rest are scattered enough for a Lookahead. */
-#define CHANGES_BEFORE_LOOKAHEAD 256
 
 /* The memory that one entry of Batch.puts takes, here and in the hash table of search.c. */
 #define LISTED_PUT_BYTES 128
@@ -515,117 +504,6 @@ batch_fetch(Batch *batch, const Row *key)
 }
 
 static void
-write_keyless_directly(DirectWriter *writer, Mapping *mapping, Change *change)
-{
-	int64 deleted = 0;
-
-	if (change->count > 0)
-	{
-		Row *row = change_whole_row(mapping, change);
-
-		for (int64 i = 0; i < change->count; i++)
-			direct_insert(writer, row);
-	}
-	while (deleted < -change->count &&
-		   (deleted == 0 ? direct_find(writer, change->key, change->key_nulls) :
-						   direct_find_next(writer)))
-	{
-		direct_delete(writer);
-		deleted++;
-	}
-	change->found = deleted > 0 && deleted == -change->count;
-}
-
-/* Whether the change can be inserted without a lookup, as a unique index would catch its key. */
-static bool
-is_plain_insert(const DirectWriter *writer, const Change *change)
-{
-	return change->count > 0 && change->expectation == EXPECT_ABSENT &&
-		   direct_key_is_unique(writer);
-}
-
-static void
-write_keyed_directly(DirectWriter *writer, Mapping *mapping, Change *change)
-{
-	if (!is_plain_insert(writer, change))
-		change->found = (ItemPointerIsValid(&change->place) &&
-						 direct_find_at(writer, &change->place, change->key, change->key_nulls)) ||
-						direct_find(writer, change->key, change->key_nulls);
-
-	if (change->found && change->count > 0)
-		direct_update(writer, change_row(mapping, change));
-	else if (change->found)
-		direct_delete(writer);
-	else if (change->count > 0 && !change_is_moot(mapping, change))
-		direct_insert(writer, change_whole_row(mapping, change));
-}
-
-/*
- * Sorting has left neighbouring changes far apart in memory.  This prefetches one Change's values,
- * and a later Change itself, so that its pointer to its values is at hand when their turn comes.
- */
-static pg_attribute_always_inline void
-prefetch_changes(const Change *next, const Change *later)
-{
-	const char *values = next->row ? (char *) next->row : (const char *) next->image.data;
-
-	__builtin_prefetch(later);
-	__builtin_prefetch(later->key);
-	for (int line = 0; line < PREFETCHED_LINES; line++)
-		__builtin_prefetch(values + (size_t) line * CACHE_LINE_BYTES);
-}
-
-static void
-write_directly(DirectWriter *writer, Mapping *mapping, const OrderItem *changes, size_t count)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext row_context = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
-	size_t only_inserts_from = count;
-	Lookahead *lookahead = NULL;
-
-	while (only_inserts_from > 0 && is_plain_insert(writer, changes[only_inserts_from - 1].item))
-		only_inserts_from--;
-	for (size_t i = 0; i < count; i++)
-	{
-		Change *change = changes[i].item;
-
-		if (i == only_inserts_from)
-			direct_promise_only_inserts(writer, count - i);
-		if (i == CHANGES_BEFORE_LOOKAHEAD && i < only_inserts_from)
-			lookahead = direct_look_ahead(writer, i, changes + i, only_inserts_from - i);
-		if (lookahead != NULL && i < only_inserts_from)
-			lookahead_place_next(lookahead, change);
-		if (i + 2 * PREFETCH_DISTANCE < count)
-			prefetch_changes(changes[i + PREFETCH_DISTANCE].item,
-							 changes[i + 2 * PREFETCH_DISTANCE].item);
-
-		MemoryContextSwitchTo(row_context);
-		CHECK_FOR_INTERRUPTS();
-		if (mapping->key.keyless)
-			write_keyless_directly(writer, mapping, change);
-		else
-			write_keyed_directly(writer, mapping, change);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(row_context);
-	}
-	if (lookahead != NULL)
-		lookahead_stop(lookahead);
-	direct_close(writer);
-	MemoryContextDelete(row_context);
-}
-
-/* Returns false, with nothing written, if the direct writer cannot take the relation. */
-static bool
-try_directly(Target *target, const OrderItem *changes, size_t count)
-{
-	DirectWriter *writer = direct_can_write(target) ? direct_open(target, true) : NULL;
-
-	if (writer != NULL)
-		write_directly(writer, target->mapping, changes, count);
-	return writer != NULL;
-}
-
-static void
 write_through_sql(const Batch *batch, Target *target, const OrderItem *changes, size_t count)
 {
 	general_write(target, changes, count,
@@ -643,7 +521,7 @@ write_each_partition(const Batch *batch, Target *target, const OrderItem *change
 		const PartitionShare *share = lfirst(cell);
 		Target *partition = routing_open_partition(target, share->partition);
 
-		if (!try_directly(partition, share->changes, share->count))
+		if (!direct_changes_write(partition, share->changes, share->count))
 			write_through_sql(batch, target, share->changes, share->count);
 		routing_close_partition(partition);
 	}
@@ -657,7 +535,7 @@ write_run(const Batch *batch, Target *target, const OrderItem *changes, size_t c
 
 	if (may_go_directly && routing_is_possible(target) && direct_can_form_rows(target))
 		write_each_partition(batch, target, changes, count);
-	else if (!may_go_directly || !try_directly(target, changes, count))
+	else if (!may_go_directly || !direct_changes_write(target, changes, count))
 		write_through_sql(batch, target, changes, count);
 }
 
