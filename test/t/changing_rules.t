@@ -226,7 +226,10 @@ subtest 'a prepared transaction that changes a table which is not replicated' =>
     $xa->do($_) for q{XA START 'y'}, q{INSERT INTO audit VALUES (1, 'confidential')}, q{XA END 'y'}, q{XA PREPARE 'y'};
     $replica->wait;
     is(holders('confidential'), '', 'has none of those rows stored');
-    $replica->add_table('audit')->wait;
+    $replica->add_table('audit');
+
+    # MySQL may need a lock to copy a table, which the prepared transaction keeps from it.
+    $replica->wait if $mysql->is_mariadb;
     $xa->do(q{XA COMMIT 'y'});
     is(rows($replica, 'audit'), '(1,confidential)', 'and they arrive if the table is added before the commit');
 };
