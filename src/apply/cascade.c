@@ -445,7 +445,10 @@ check_columns(const Link *link, const JournalEntry *entry)
 	return NULL;
 }
 
-/* Whether a foreign key's action on the rows of its table can set off `next`, a link from that. */
+/*
+ * Whether the action of `foreign_key` on the rows of `table` can set off a further cascade along
+ * `next`, which is a link from `table` to one of its children.
+ */
 static bool
 action_goes_on(const SchemaForeignKey *foreign_key, const JournalEntry *entry, const Mapping *table,
 			   const Link *next)
@@ -462,7 +465,7 @@ action_goes_on(const SchemaForeignKey *foreign_key, const JournalEntry *entry, c
 
 /*
  * A table that was added with copy => false lacks its older rows, so a cascade cannot be followed
- * through it.  The tables beyond it that are to have all rows must be compared with MySQL instead.
+ * through it.  Its descendants that were copied must be compared with MySQL instead.
  */
 static void
 doubt_beyond_uncopied(Applier *applier, const TableWork *uncopied,

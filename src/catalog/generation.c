@@ -35,8 +35,9 @@ generation_advance(const SourceRecord *source)
 
 	/*
 	 * An idle worker writes nothing to the catalog.  Only its report in shared memory tells that
-	 * the source is up to date, and that report is cleared when the worker exits.  So we save its
-	 * time. Under REPEATABLE READ we cannot, since the UPDATE could raise a serialization failure.
+	 * the source is up to date, and that report is cleared when the worker exits.  So we save the
+	 * report's time here.  We skip that under REPEATABLE READ, where the UPDATE could raise a
+	 * serialization failure.
 	 */
 	if (!IsolationUsesXactSnapshot())
 		source_note_current(source->id, shared_read(source->id).report.current_as_of);

@@ -6,8 +6,9 @@
  * the target.  If we wrote such a newer row, the stream would later apply its change a second time.
  * So a row is written only if it still has the hash that the comparison found.
  *
- * A poll has no stream behind it, and with that rule a busy row would never be written.  So it sets
- * sides->takes_latest, and each differing key gets whatever MySQL has at the second read.
+ * A polled source has no stream to apply the newer change, so under that rule a busy row would
+ * never be written.  Polling therefore sets sides->takes_latest, and each differing key gets
+ * whatever MySQL has at the second read.
  */
 #include "postgres.h"
 

@@ -32,10 +32,10 @@ typedef struct Verdict
 } Verdict;
 
 /*
- * Workers go on committing until the caller gets the source's lock.  A snapshot from before that
- * would not show their last rows, so the hidden values would stay in those.  The queries that a new
- * table needs take the latest snapshot.  But an altered table is also judged by its record, which
- * the caller has read with its own.
+ * Workers go on committing until the caller gets the source's lock.  An older snapshot would not
+ * show their last rows, which would then keep the hidden values.  scrub_added_table() avoids that
+ * by taking the latest snapshot for each query.  scrub_altered_table() cannot, because it also
+ * relies on the table's record, which the caller has read with the transaction's snapshot.
  */
 static void
 require_fresh_snapshots(const TableRecord *table)

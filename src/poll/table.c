@@ -232,9 +232,10 @@ poll_finds_no_difference(Poll *poll)
 }
 
 /*
- * A mend reads the differing rows a second time, when they may have changed again.  With MySQL's
- * own key, it simply takes their latest values.  Without it, a changed row cannot be found again,
- * and a row that moves could be counted twice.  So such a table is read only once, into a file.
+ * A mend reads the differing rows a second time, when they may have changed again.  If the target
+ * has MySQL's own key, the mend simply takes their latest values.  With no key, a changed row
+ * cannot be found again, and with a key that the user named, a row could be counted twice.  So
+ * those tables are read only once, into a file.
  */
 static void
 prepare_second_read(Sides *sides)

@@ -114,7 +114,9 @@ target_rows_can_be_paired(TableRecord *table, SchemaTable *definition, const int
 	if (old_mode == MODE_NONE || reshaping.new_shape->mode == MODE_NONE)
 		return true;
 
-	/* Events take old and unchanged values from the target's rows, which still have the originals.
+	/*
+	 * A feed's events take old and unchanged values from the target's rows.  Until a mend reached
+	 * those rows, they would still have the unmasked values.
 	 */
 	if (table->options.feed && !reshaping.keeps_past && reshaping_adds_mask(&reshaping))
 		return false;

@@ -165,8 +165,9 @@ doubt_earlier_children(Registry *registry, Table *table)
 }
 
 /*
- * The children's foreign keys name this table's columns.  If its definition was lost, the DDL that
- * we missed may have renamed those, so the children's keys are checked against MySQL's.
+ * A child's foreign key refers to this table's columns by name.  If this table's definition was
+ * lost, DDL that we missed may have renamed those columns.  So each child's foreign keys are
+ * checked against MySQL's.
  */
 static void
 question_keys_of_children(Stream *stream, Table *table)

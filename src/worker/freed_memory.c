@@ -18,8 +18,10 @@
 #define KEEP_MS 1000
 #define MAX_KEPT_BYTES (128 * 1024 * 1024)
 
-/* Larger blocks are mapped one by one, and are always returned.  This is the most that glibc
- * allows. */
+/*
+ * glibc maps each block above this size separately, and always returns it to the kernel.  It allows
+ * no higher limit.
+ */
 #define MAX_KEPT_BLOCK_BYTES (32 * 1024 * 1024)
 
 void

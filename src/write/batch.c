@@ -392,7 +392,8 @@ keep_row(Batch *batch, Change *change, const Row *row)
 	MemoryContext caller;
 	Row *copy;
 
-	/* This kind of context does not round sizes up to a power of two, so more rows fit in a batch.
+	/*
+	 * A generation context does not round sizes up to a power of two, so more rows fit in a batch.
 	 */
 	if (batch->row_context == NULL)
 		batch->row_context = GenerationContextCreate(batch->change_context, "rows", 0,

@@ -34,14 +34,14 @@ extern IndexWorkers *index_workers_launch(const IndexRun *runs, int run_count, s
 extern int index_workers_count(const IndexWorkers *workers);
 
 /*
- * Whether a worker can be sent more entries now.  This also moves on what it was sent earlier, so
- * it must be called often.
+ * Whether a worker can be sent more entries now.  This call also pushes the worker's last message
+ * into its queue, so it must be made often.
  */
 extern bool index_workers_has_room(IndexWorkers *workers, int worker);
 
 /*
- * Sends a worker that has room the first of `items`, as many as make one message, and returns their
- * number.  They are copied.  The other arguments are as for index_run_insert().
+ * Copies as many of `items` as fit into one message for a worker, which must have room, and returns
+ * their number.  The other arguments are as for index_run_insert().
  */
 extern size_t index_workers_send(IndexWorkers *workers, int worker, const IndexRun *run,
 								 const OrderItem *items, size_t count, bool may_clean_up);

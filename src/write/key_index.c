@@ -56,7 +56,7 @@ describe_index(KeyIndex *chosen, const Target *target, Relation index)
 	}
 }
 
-/* Prefers a unique index. */
+/* Describes an index on the target's key in *chosen.  A unique index is preferred. */
 static void
 choose(KeyIndex *chosen, const Target *target)
 {

@@ -44,11 +44,14 @@
 /* The writer seldom reports its progress, since each report takes a cache line from the worker. */
 #define CHANGES_PER_REPORT 32
 
-/* With a lead of fewer Changes, the worker counts as overtaken, and skips to REGAINED_LEAD. */
+/*
+ * The worker's lead is how many Changes it is ahead of the writer.  Below MIN_LEAD the worker
+ * counts as overtaken, and skips ahead to REGAINED_LEAD.
+ */
 #define MIN_LEAD (2 * CHANGES_PER_REPORT)
 #define REGAINED_LEAD 256
 
-/* With a lead of more, it naps. */
+/* The worker naps while its lead is above this. */
 #define MAX_LEAD 2048
 
 PGDLLEXPORT void mysql_cdc_lookahead_main(Datum argument);

@@ -26,7 +26,7 @@ extern Lookahead *lookahead_start(Relation heap, Relation index, const int16 *ke
  */
 extern void lookahead_place_next(Lookahead *lookahead, Change *change);
 
-/* Does not wait for the worker to exit.  An error has the same effect. */
+/* Tells the worker to exit, without waiting for it.  An error in the writer does so too. */
 extern void lookahead_stop(Lookahead *lookahead);
 
 #endif
