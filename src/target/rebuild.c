@@ -617,5 +617,6 @@ rebuild_finish(const Rebuild *rebuild, void (*ddl)(void *arg), void *arg)
 	run_ddl_without_rows(target, ddl, arg);
 	foreach(cell, rebuild->parts)
 		take_spare_storage(lfirst(cell));
-	elog(DEBUG1, "swapped the storage of %s", target_qualified_name(target));
+	elog(DEBUG1, "swapped the storage of %s in transaction %u", target_qualified_name(target),
+		 GetCurrentTransactionId());
 }

@@ -82,11 +82,14 @@ sub read_during ($gate, $statements) {
     return;
 }
 
-# How many times the large target has been given new storage since the last call.
+# How many times the large target has been given new storage since the last call. A swap that
+# outlasts the stream worker's allowance is rolled back and done again, and counts once.
 sub new_swaps () {
     state $seen = 0;
     my $before = $seen;
-    $seen = () = $pg->log_text =~ /swapped the storage of large\.t$/mg;
+    my $transactions = join ',', $pg->log_text =~ /swapped the storage of large\.t in transaction (\d+)/g;
+    $seen = $pg->value(
+        "SELECT count(*) FROM unnest('{$transactions}'::xid8[]) x WHERE pg_xact_status(x) = 'committed'");
     return $seen - $before;
 }
 
