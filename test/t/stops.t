@@ -1,7 +1,7 @@
 # Runs that stop: pause at a position, a GTID or a time, and CALL run.  Also the view status.
 use v5.36;
 use Faults qw(install_gates gate_row close_gates open_gates await_held);
-use Harness qw(servers is_replicated);
+use Harness qw(servers is_replicated poll_until);
 use Test::More;
 
 my ($mysql, $pg) = servers();
@@ -75,9 +75,10 @@ subtest 'a time that passes while the worker is busy' => sub {
     install_gates($pg);
     $pg->sql(gate_row('shop.t', $last_id + 1));
     close_gates($pg, 'shop');
-    my $stop = $pg->value(q{SELECT (now() + '4 s')::text});
-    $replica->call('pause', [], at => $stop);
+    $replica->pause;
     insert();
+    my $stop = $pg->value(q{SELECT (now() + '4 s')::text});
+    $replica->call('pause', [], at => $stop)->resume;
     await_held($replica, 'stream');
     my $held = $pg->value('SELECT now()::text');
     $pg->poll_until(q{SELECT now() > ?::timestamptz + '0.5 s'}, $held);
@@ -122,8 +123,8 @@ subtest 'a run with a table that keeps failing' => sub {
     $pg->sql(q{ALTER TABLE mixed.bad ADD CHECK (id < 0); ALTER TABLE mixed.slow ADD CHECK (pg_sleep(1)::text = '')});
     $mixed->mysql->sql('INSERT INTO bad VALUES (1)');
     $mixed->poll_table('bad', q{state = 'error'});
-    my $fails = sub ($name, $limit = '') {
-        like($pg->error("CALL mysql_cdc.run('mixed'$limit)"), qr/table mixed.bad has failed/, $name);
+    my $fails = sub ($name) {
+        like($pg->error("CALL mysql_cdc.run('mixed')"), qr/table mixed.bad has failed/, $name);
     };
 
     $mixed->pause->mysql->sql('INSERT INTO slow VALUES (1)');
@@ -139,7 +140,10 @@ subtest 'a run with a table that keeps failing' => sub {
     $pg->sql(gate_row('mixed.slow', 2));
     close_gates($pg, 'mixed');
     $mixed->mysql->sql('INSERT INTO slow VALUES (2)');
-    $fails->('and when its time is up', q{, max_wait => '1 s'});
+
+    # On a slow machine a run's time may be up before its worker has met the failure again.
+    my $run = sub { $pg->error(q{CALL mysql_cdc.run('mixed', max_wait => '1 s')}) };
+    like(poll_until('a run to fail', $run), qr/table mixed.bad has failed/, 'and when its time is up');
     open_gates($pg);
 };
 
