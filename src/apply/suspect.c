@@ -32,10 +32,18 @@
 #define MIN_LISTED_LIMIT 100000
 #define LISTED_SHARE 16
 
+/* Whether the table is being read from one snapshot, which has the transaction's changes. */
+static bool
+snapshot_has_transaction(const Applier *applier, const Table *table)
+{
+	return table_is_held(&table->record->life) &&
+		   marks_include(&table->marks, applier->transaction.point, &applier->transaction.gtid);
+}
+
 void
 suspect_every_row(Applier *applier, Table *table, const char *reason)
 {
-	if (!table_is_held(&table->record->life))
+	if (!snapshot_has_transaction(applier, table))
 		applier->restructured |= doubt_table(table, reason, NULL);
 	if (table->watch != NULL)
 		watch_note_unknown(table->watch);
@@ -45,8 +53,7 @@ suspect_every_row(Applier *applier, Table *table, const char *reason)
 void
 suspect_check_snapshot(Applier *applier, Table *table)
 {
-	if (!table_is_held(&table->record->life) ||
-		marks_include(&table->marks, applier->transaction.point, &applier->transaction.gtid))
+	if (!table_is_held(&table->record->life) || snapshot_has_transaction(applier, table))
 		return;
 	table_restart_task(table->record, true);
 	applier->restructured = true;

@@ -1,5 +1,6 @@
 # Cascades that InnoDB does not log reach a child, and its own children, while those are behind.
 use v5.36;
+use Faults qw(install_gates gate_row close_gates open_gates await_held);
 use Harness qw(servers is_replicated background);
 use Test::More;
 
@@ -79,6 +80,21 @@ subtest 'a cascade through a table that was not copied' => sub {
     my $copies = $partial->table('c', 'copies');
     $partial->mysql->sql('DELETE FROM d');
     is($partial->wait->table('c', 'copies'), $copies, 'but not if it ends there');
+
+    $partial->mysql->script(<<~"SQL");
+        CREATE TABLE keyless (id INT, b INT, FOREIGN KEY (b) REFERENCES b (id) $ACTIONS);
+        INSERT INTO keyless VALUES (1, 2);
+        SQL
+    $partial->add_table('keyless')->wait;
+    install_gates($pg);
+    $pg->sql('DELETE FROM partial.keyless; ' . gate_row('partial.keyless', 1));
+    close_gates($pg, 'partial');
+    $partial->call('resync', ['keyless']);
+    await_held($partial, 'copy');
+    $partial->mysql->sql('DELETE FROM a WHERE id = 2');
+    $pg->poll_until('SELECT NOT EXISTS (SELECT FROM partial.a)');
+    open_gates($pg);
+    is($pg->contents($partial->wait->name . '.keyless'), '', 'and one that is being read from an older snapshot');
     $partial->remove;
 };
 
