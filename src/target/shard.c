@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -30,7 +31,10 @@
 #include "types/compatibility.h"
 #include "write/deferrable.h"
 
-#define CONFLICT_HINT "Make them agree in MySQL, or with the options of mysql_cdc.alter_table()."
+#define CONFLICT_HINT                                                                              \
+	"Make them agree in MySQL, or with the options of mysql_cdc.alter_table(). If the change is "  \
+	"meant for every shard, remove them all with mysql_cdc.remove_table(), rename or drop the "    \
+	"target, and add them again."
 
 /* What it takes to fit the target to one shard's shape. */
 typedef struct Fitting
@@ -135,6 +139,7 @@ action_for(const TableRecord *table, const Mapping *mapping, int column, const c
 	AttrNumber number = get_attnum(table->target, name);
 	Oid type;
 	int32 typmod;
+	int32 wider_typmod;
 	Oid collation;
 
 	if (number <= 0)
@@ -143,14 +148,16 @@ action_for(const TableRecord *table, const Mapping *mapping, int column, const c
 	if ((type == codec->type && typmod == codec->typmod) ||
 		type_holds(type, typmod, codec->type, codec->typmod))
 		return NULL;
-	if (!type_holds(codec->type, codec->typmod, type, typmod))
+	if (type_holds(codec->type, codec->typmod, type, typmod))
+		return retype_action(table->target, name, codec->type, codec->typmod);
+	if (!numeric_for_both(type, typmod, codec->type, codec->typmod, &wider_typmod))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("shard %s conflicts with the others of %s", table->options.shard,
 					   target_qualified_name(table->target)),
 				errdetail("Its column \"%s\" is %s, and the target's is %s.", name,
 						  target_type_sql(mapping, column), format_type_with_typemod(type, typmod)),
 				errhint(CONFLICT_HINT));
-	return retype_action(table->target, name, codec->type, codec->typmod);
+	return retype_action(table->target, name, NUMERICOID, wider_typmod);
 }
 
 static void

@@ -392,3 +392,26 @@ type_holds(Oid type, int32 typmod, Oid mapped_type, int32 mapped_typmod)
 			return false;
 	}
 }
+
+/* The typmod of a numeric that holds an integer or numeric type; otherwise -1. */
+static int32
+as_numeric_typmod(Oid type, int32 typmod)
+{
+	int bits = integer_type_bits(type);
+
+	return bits > 0 ? numeric_typmod(digits_of_bits(bits), 0) : type == NUMERICOID ? typmod : -1;
+}
+
+bool
+numeric_for_both(Oid a_type, int32 a_typmod, Oid b_type, int32 b_typmod, int32 *both)
+{
+	int32 a = as_numeric_typmod(a_type, a_typmod);
+	int32 b = as_numeric_typmod(b_type, b_typmod);
+	int scale;
+
+	if (a < 0 || b < 0)
+		return false;
+	scale = Max(typmod_scale(a), typmod_scale(b));
+	*both = numeric_typmod(Max(typmod_whole_digits(a), typmod_whole_digits(b)) + scale, scale);
+	return true;
+}

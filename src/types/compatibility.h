@@ -20,4 +20,10 @@ extern bool type_change_keeps_values(const SchemaColumn *from, const SchemaColum
  */
 extern bool type_holds(Oid type, int32 typmod, Oid mapped_type, int32 mapped_typmod);
 
+/*
+ * For two types that are integers or numerics of limited size, sets `*both` to the typmod of the
+ * smallest numeric that holds the values of each.  Returns false for other types.
+ */
+extern bool numeric_for_both(Oid a_type, int32 a_typmod, Oid b_type, int32 b_typmod, int32 *both);
+
 #endif

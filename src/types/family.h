@@ -108,6 +108,7 @@ extern Numeric decimal_from_text(const char *chars, size_t length, int least_sca
 
 /* number.c */
 extern int number_integer_bits(ColumnKind kind);
+extern int32 numeric_typmod(int precision, int scale);
 extern uint64 number_parse_unsigned(const char *chars, size_t length);
 extern Setup number_setup_integer, number_setup_decimal, number_setup_bit;
 extern Matcher number_matches_sign, number_matches_decimal, number_matches_bit;

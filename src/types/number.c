@@ -47,7 +47,7 @@ number_parse_unsigned(const char *chars, size_t length)
 	return value;
 }
 
-static int32
+int32
 numeric_typmod(int precision, int scale)
 {
 	return (precision << 16 | scale) + VARHDRSZ;

@@ -175,6 +175,32 @@ like(
     qr/key \(shard, code\), and that one has mode mirror and key \(shard, id\)/,
     'and so is another key');
 
+subtest 'changes that reach every shard' => sub {
+    my $replica = Replica->new($mysql, $pg, 'every');
+    my $on_each = sub ($sql) { $replica->mysql->script($sql =~ s/SHARD/$_/gr) for qw(a b) };
+    my $add = sub { $replica->add_table($_, target => 'every.t', source_column => 'origin') for qw(a b) };
+    $on_each->('CREATE TABLE SHARD (id INT PRIMARY KEY, d DECIMAL(6, 2), n INT)');
+    $replica->add_source;
+    $add->();
+    $replica->wait->mysql->script(<<~'SQL');
+        INSERT INTO a VALUES (1, 9999.99, 2147483647);
+        ALTER TABLE b MODIFY d DECIMAL(6, 4), MODIFY n DECIMAL(3, 1);
+        INSERT INTO b VALUES (1, 0.0001, 0.5);
+        SQL
+    my $rows = sub { $replica->wait->pg->contents('(SELECT d, n FROM every.t)') };
+    my $numbers = '(0.0001,0.5) (9999.9900,2147483647.0)';
+    is($rows->(), $numbers, 'numbers get a type that holds those of all shards');
+
+    $on_each->('ALTER TABLE SHARD DROP PRIMARY KEY, ADD PRIMARY KEY (id, n)');
+    $replica->poll_table($_, q{last_error ~ 'conflicts with shard'}) for qw(a b);
+    like($pg->log_text, qr/HINT: .*remove them all/, 'a new key stops them, and the hint has the remedy');
+    $replica->call('remove_table', [$_]) for qw(a b);
+    $pg->sql('ALTER TABLE every.t RENAME TO old');
+    $add->();
+    is($rows->(), $numbers, 'which works');
+    $replica->remove;
+};
+
 subtest 'a column that the user adds ahead of MySQL' => sub {
     my $replica = Replica->new($mysql, $pg, 'ahead');
     $replica->mysql->script('CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)');
