@@ -2,41 +2,15 @@
  * effects.c
  *		Folding the changes that wait to be written to MySQL.
  *
- * Changes are queued per table, and folded into one Effect for each key.
- *
- * write/batch.c folds changes in the other direction, but by different rules.  It compares keys as
- * Datums, and keeps only the last row of a key, so a delete and an insert become an update.  Here
- * two keys are the same if their MySQL literals are.  An Effect must remember which columns have
- * changed.  And a delete followed by an insert must stay both, so that the columns that only MySQL
- * has start again from their defaults.
+ * Changes are queued per table, and folded into one Effect for each key by the rules of
+ * write/fold.h.  Two keys are the same if their MySQL literals are.
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
+#include "catalog/pg_type.h"
 #include "utils/memutils.h"
 
 #include "destination/effects.h"
-
-typedef struct EffectSlot
-{
-	const char *identity;
-	Effect *effect;
-	uint32 hash;
-	char status;
-} EffectSlot;
-
-#define SH_PREFIX identities
-#define SH_ELEMENT_TYPE EffectSlot
-#define SH_KEY_TYPE const char *
-#define SH_KEY identity
-#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) (key), (int) strlen(key))
-#define SH_EQUAL(table, a, b) (strcmp(a, b) == 0)
-#define SH_STORE_HASH
-#define SH_GET_HASH(table, slot) ((slot)->hash)
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
 
 EffectQueue
 effects_start(size_t max_bytes, void (*flush)(void *arg), void *flush_arg)
@@ -59,13 +33,16 @@ effects_clear(EffectQueue *queue)
 static Pending *
 pending_for(EffectQueue *queue, const Outbound *outbound)
 {
+	const Oid identity_type = CSTRINGOID;
 	Pending *pending;
 
 	for (int i = list_length(queue->tables) - 1; i >= 0; i--)
 		if (((Pending *) list_nth(queue->tables, i))->outbound == outbound)
 			return list_nth(queue->tables, i);
 	pending = palloc(sizeof(Pending));
-	*pending = (Pending){outbound, identities_create(queue->context, 16, NULL), NIL};
+	pending->outbound = outbound;
+	keyed_set_init(&pending->effects, queue->context, offsetof(Effect, identity), &identity_type,
+				   1);
 	queue->tables = lappend(queue->tables, pending);
 	return pending;
 }
@@ -116,8 +93,8 @@ effect_for(EffectQueue *queue, const Outbound *outbound, Literals row, bool exis
 	size_t row_size = 0;
 	size_t size;
 	MemoryContext caller;
-	Pending *pending;
-	EffectSlot *slot;
+	KeyedSet *effects;
+	Effect *effect;
 	bool known;
 
 	for (int i = 0; i < outbound->column_count; i++)
@@ -128,42 +105,32 @@ effect_for(EffectQueue *queue, const Outbound *outbound, Literals row, bool exis
 	queue->bytes += size;
 
 	caller = MemoryContextSwitchTo(queue->context);
-	pending = pending_for(queue, outbound);
-	identity = pstrdup(identity);
-	slot = identities_insert(pending->by_identity, identity, &known);
+	effects = &pending_for(queue, outbound)->effects;
+	effects->probe[0] = CStringGetDatum(identity);
+	effect = keyed_set_enter(effects, &known);
+	identity = DatumGetCString(effect->identity[0]);
 	if (!known)
-	{
-		slot->effect = palloc0(sizeof(Effect));
-		slot->effect->must_exist = must_exist;
-		pending->effects = lappend(pending->effects, slot->effect);
-	}
+		effect->must_exist = must_exist;
 	if (keyed)
-		slot->effect->row = copy_row(outbound, row, row_size);
+		effect->row = copy_row(outbound, row, row_size);
 	else
-		slot->effect->tuple = identity;
+		effect->tuple = identity;
 	if (keyed || existed)
-		slot->effect->condition = keyed ? identity : pstrdup(condition);
+		effect->condition = keyed ? identity : pstrdup(condition);
 	MemoryContextSwitchTo(caller);
-	return slot->effect;
+	return effect;
 }
 
 void
 effects_add_insert(EffectQueue *queue, const Outbound *outbound, Literals row)
 {
-	Effect *effect = effect_for(queue, outbound, row, false);
-
-	effect->inserts = outbound->key_count > 0 ? 1 : effect->inserts + 1;
-	effect->changed = NULL;
+	fold_insert(&effect_for(queue, outbound, row, false)->fold, outbound->key_count == 0);
 }
 
 void
 effects_add_delete(EffectQueue *queue, const Outbound *outbound, Literals row)
 {
-	Effect *effect = effect_for(queue, outbound, row, true);
-
-	if (outbound->key_count > 0 || effect->inserts == 0)
-		effect->deletes++;
-	effect->inserts = Max(effect->inserts - 1, 0);
+	fold_delete(&effect_for(queue, outbound, row, true)->fold, outbound->key_count == 0);
 }
 
 void
@@ -173,11 +140,6 @@ effects_add_update(EffectQueue *queue, const Outbound *outbound, Literals row,
 	Effect *effect = effect_for(queue, outbound, row, true);
 	MemoryContext caller = MemoryContextSwitchTo(queue->context);
 
-	if (changed != NULL && effect->deletes == 0 &&
-		(effect->inserts == 0 || effect->changed != NULL))
-		effect->changed = bms_add_members(effect->changed, changed);
-	else
-		effect->changed = NULL;
-	effect->inserts = 1;
+	fold_update(&effect->fold, changed);
 	MemoryContextSwitchTo(caller);
 }

@@ -6,29 +6,31 @@
 #define DESTINATION_EFFECTS_H
 
 #include "destination/outbound.h"
+#include "write/fold.h"
+#include "write/keyed_set.h"
 
 /*
  * The net effect of the queued changes on one key.  In a table without a key, it is their effect on
- * all rows that have the same values.  The deletes are carried out before the inserts.
+ * all rows that have the same values.
+ *
+ * It takes a whole Fold.  A row that is deleted and inserted must start again from the defaults of
+ * the columns that only MySQL has, and an update must leave the other columns alone.
  */
 typedef struct Effect
 {
-	/* Finds the row or rows in MySQL. */
-	const char *condition;
-	const char *tuple;	/* the row as "(1,'a')", if the table has no key */
-	Literals row;		/* the latest row, if the table has a key */
-	Bitmapset *changed; /* the columns to set if MySQL has the row; NULL for all */
-	bool must_exist;	/* MySQL may store the key differently, so not finding it is an error */
-	int deletes;
-	int inserts;
+	Fold fold;
+	const char *condition; /* finds the row or rows in MySQL */
+	const char *tuple;	   /* the row as "(1,'a')", if the table has no key */
+	Literals row;		   /* the latest row, if the table has a key */
+	bool must_exist;	   /* MySQL may store the key differently, so not finding it is an error */
+	Datum identity[FLEXIBLE_ARRAY_MEMBER]; /* its key in the set: `condition`, or else `tuple` */
 } Effect;
 
 /* The queued changes of one table. */
 typedef struct Pending
 {
 	const Outbound *outbound;
-	struct identities_hash *by_identity;
-	List *effects; /* in the order of arrival */
+	KeyedSet effects;
 } Pending;
 
 typedef struct EffectQueue

@@ -89,11 +89,11 @@ static void
 delete_keyless(Writer *writer, const Outbound *outbound, const Effect *effect)
 {
 	writer_run_for_row(writer, outbound,
-					   psprintf("DELETE FROM %s WHERE %s LIMIT %d", outbound->table,
-								effect->condition, effect->deletes),
+					   psprintf("DELETE FROM %s WHERE %s LIMIT " INT64_FORMAT, outbound->table,
+								effect->condition, effect->fold.deletes),
 					   effect->tuple);
-	if (strtol(connection_query_value(writer->connection, "SELECT ROW_COUNT()"), NULL, 10) <
-		effect->deletes)
+	if (strtoi64(connection_query_value(writer->connection, "SELECT ROW_COUNT()"), NULL, 10) <
+		effect->fold.deletes)
 		report_missing_row(outbound, effect->tuple);
 }
 
@@ -137,10 +137,12 @@ check_rows_exist(Writer *writer, const Pending *pending)
 	List *expected = NIL;
 	ListCell *cell;
 
-	foreach(cell, pending->effects)
+	for (size_t i = 0; i < pending->effects.count; i++)
 	{
-		if (((Effect *) lfirst(cell))->must_exist)
-			expected = lappend(expected, lfirst(cell));
+		Effect *effect = pending->effects.items[i].item;
+
+		if (effect->must_exist)
+			expected = lappend(expected, effect);
 	}
 	if (expected == NIL ||
 		run_for_effects(writer, expected, psprintf("SELECT 1 FROM %s", outbound->table),
@@ -160,17 +162,16 @@ delete_rows(Writer *writer, const Pending *pending)
 {
 	const Outbound *outbound = pending->outbound;
 	List *deleted = NIL;
-	ListCell *cell;
 
-	foreach(cell, pending->effects)
+	for (size_t i = 0; i < pending->effects.count; i++)
 	{
-		Effect *effect = lfirst(cell);
+		Effect *effect = pending->effects.items[i].item;
 
-		if (effect->deletes > 0 && outbound->key_count == 0)
+		if (effect->fold.deletes > 0 && outbound->key_count == 0)
 			delete_keyless(writer, outbound, effect);
 		/* If MySQL has no unique index on the key, a whole row is replaced by delete and insert. */
-		else if (effect->deletes > 0 ||
-				 (outbound->key_count > 0 && !outbound->key_is_unique && effect->changed == NULL))
+		else if (effect->fold.deletes > 0 || (outbound->key_count > 0 && !outbound->key_is_unique &&
+											  effect->fold.changed == NULL))
 			deleted = lappend(deleted, effect);
 	}
 	run_for_effects(writer, deleted, psprintf("DELETE FROM %s", outbound->table), "");
@@ -180,6 +181,12 @@ static const char *
 tuple_of(const Outbound *outbound, const Effect *effect)
 {
 	return effect->tuple ? effect->tuple : outbound_tuple(outbound, effect->row, false);
+}
+
+static int64
+rows_to_write(const Outbound *outbound, const Effect *effect)
+{
+	return fold_puts(&effect->fold, outbound->key_count == 0);
 }
 
 /* The Effects must all have changed the same columns. */
@@ -194,14 +201,14 @@ upsert_sql(const Outbound *outbound, List *effects)
 	appendStringInfo(&sql, "INSERT INTO %s %s VALUES", outbound->table,
 					 outbound_names(outbound, false));
 	foreach(cell, effects)
-		for (int i = 0; i < ((Effect *) lfirst(cell))->inserts; i++)
+		for (int64 i = 0; i < rows_to_write(outbound, lfirst(cell)); i++)
 		{
 			appendStringInfoChar(&sql, separator);
 			appendStringInfoString(&sql, tuple_of(outbound, lfirst(cell)));
 			separator = ',';
 		}
 	appendStringInfoString(
-		&sql, outbound_upsert_clause(outbound, ((Effect *) linitial(effects))->changed));
+		&sql, outbound_upsert_clause(outbound, ((Effect *) linitial(effects))->fold.changed));
 	return sql.data;
 }
 
@@ -210,18 +217,18 @@ static List *
 group_by_columns(const Pending *pending)
 {
 	List *groups = NIL;
-	ListCell *cell;
 
-	foreach(cell, pending->effects)
+	for (size_t i = 0; i < pending->effects.count; i++)
 	{
-		Effect *effect = lfirst(cell);
+		Effect *effect = pending->effects.items[i].item;
 		ListCell *group;
 
-		if (effect->inserts == 0)
+		if (rows_to_write(pending->outbound, effect) == 0)
 			continue;
 		foreach(group, groups)
 		{
-			if (bms_equal(((Effect *) linitial((List *) lfirst(group)))->changed, effect->changed))
+			if (bms_equal(((Effect *) linitial((List *) lfirst(group)))->fold.changed,
+						  effect->fold.changed))
 				break;
 		}
 		if (group != NULL)
@@ -257,7 +264,8 @@ set_aside(Writer *writer, const Outbound *outbound, const Effect *effect, int nu
 
 		if (column_is_computed(column))
 			continue;
-		if (sent >= 0 && (effect->changed == NULL || bms_is_member(sent, effect->changed)))
+		if (sent >= 0 &&
+			(effect->fold.changed == NULL || bms_is_member(sent, effect->fold.changed)))
 			value = effect->row[sent];
 		else
 		{
@@ -292,7 +300,7 @@ write_one_by_one(Writer *writer, const Outbound *outbound, List *effects)
 		Effect *effect = lfirst(cell);
 		bool exists =
 			outbound->key_count > 0 && writer_locks_row(writer, outbound, effect->condition);
-		char *sql = exists ? outbound_update_sql(outbound, effect->row, effect->changed,
+		char *sql = exists ? outbound_update_sql(outbound, effect->row, effect->fold.changed,
 												 effect->condition) :
 							 upsert_sql(outbound, list_make1(effect));
 
@@ -322,7 +330,7 @@ write_rows(Writer *writer, const Pending *pending)
 	{
 		List *effects = lfirst(cell);
 		bool may_upsert =
-			outbound->key_is_unique || ((Effect *) linitial(effects))->changed == NULL;
+			outbound->key_is_unique || ((Effect *) linitial(effects))->fold.changed == NULL;
 
 		if (!may_upsert || !writer_try_statement(writer, upsert_sql(outbound, effects)))
 			remaining = list_concat(remaining, effects);

@@ -5,8 +5,7 @@
  * A Batch collects the changes to one target in memory until batch_flush() writes them.  "Folding"
  * means that all changes of a key become a single Change, which remembers whether the first of them
  * expected the key to exist, and the row that the last one left.  A row that is updated a thousand
- * times is thus written once.  A table without a key is treated as a multiset: the whole row serves
- * as the key, and its Change counts how many such rows to add or delete.
+ * times is thus written once.  fold.h has the rules, also for a table without a key.
  *
  * A flush sorts the Changes by key and hands them to one of two writers: direct.c if the target
  * allows it, else general.c.  Both rely on getting each key at most once in a call.  They note in
@@ -24,10 +23,7 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "storage/lmgr.h"
-#include "utils/datum.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "base/compat.h"
@@ -37,22 +33,16 @@
 #include "write/batch.h"
 #include "write/direct.h"
 #include "write/direct_changes.h"
+#include "write/fold.h"
 #include "write/general.h"
+#include "write/keyed_set.h"
 #include "write/lookup.h"
 #include "write/routing.h"
 
-#define MAX_SPARE_CHANGES 512
 #define MAX_ROW_BLOCK_BYTES ((size_t) 1024 * 1024)
 
 /* The memory that one entry of Batch.puts takes, here and in the hash table of search.c. */
 #define LISTED_PUT_BYTES 128
-
-typedef struct ChangeSlot
-{
-	Change *change;
-	uint32 hash;
-	char status;
-} ChangeSlot;
 
 struct Batch
 {
@@ -64,9 +54,6 @@ struct Batch
 	bool appends;
 	uint16 run;
 	Oid *key_types;
-	int16 *key_lengths;
-	bool *key_by_value;
-	Change *probe; /* holds the key being looked for */
 	Lookup *by_key;
 	int64 conflicts;
 	int64 flush_count;
@@ -77,111 +64,10 @@ struct Batch
 	/* Emptied by a flush. */
 	MemoryContext change_context;
 	MemoryContext row_context; /* its child, for decoded rows; NULL until there is one */
-	struct change_hash *by_hash;
-	bool keys_rise; /* the keys have only risen so far, so by_hash is not filled */
-	OrderItem *changes;
-	size_t count;
-	size_t capacity;
-	char *spare;
-	size_t spare_count;
-	size_t bytes;
+	KeyedSet changes;
+	size_t bytes; /* besides those of `changes` */
 	List *puts;
 };
-
-static inline uint32
-hash_key(const Batch *batch, const Change *change)
-{
-	uint32 hash = 0;
-
-	for (int i = 0; i < batch->mapping->key.count; i++)
-	{
-		uint64 value = change->key_nulls[i] ? 0 : (uint64) change->key[i];
-
-		if (!batch->key_by_value[i] && !change->key_nulls[i])
-			value = datum_image_hash(change->key[i], false, batch->key_lengths[i]);
-		hash = murmurhash32(hash ^ (uint32) value) + (uint32) (value >> 32);
-	}
-	return murmurhash32(hash);
-}
-
-static inline bool
-keys_begin_alike(const Batch *batch, const Change *a, const Change *b, int columns)
-{
-	for (int i = 0; i < columns; i++)
-	{
-		if (a->key_nulls[i] != b->key_nulls[i])
-			return false;
-		if (!a->key_nulls[i] &&
-			!datum_image_eq(a->key[i], b->key[i], batch->key_by_value[i], batch->key_lengths[i]))
-			return false;
-	}
-	return true;
-}
-
-static inline bool
-keys_are_equal(const Batch *batch, const Change *a, const Change *b)
-{
-	return keys_begin_alike(batch, a, b, batch->mapping->key.count);
-}
-
-#define SH_PREFIX change
-#define SH_ELEMENT_TYPE ChangeSlot
-#define SH_KEY_TYPE Change *
-#define SH_KEY change
-#define SH_HASH_KEY(table, key) hash_key((table)->private_data, key)
-#define SH_EQUAL(table, a, b) keys_are_equal((table)->private_data, a, b)
-#define SH_STORE_HASH
-#define SH_GET_HASH(table, slot) ((slot)->hash)
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
-
-static size_t
-change_size(const Batch *batch)
-{
-	return MAXALIGN(offsetof(Change, key) +
-					batch->mapping->key.count * (sizeof(Datum) + sizeof(bool)));
-}
-
-/* Sets up a Change in `space`, which must be change_size() bytes of zeroes. */
-static Change *
-place_change(const Batch *batch, void *space)
-{
-	Change *change = space;
-
-	change->key_nulls = (bool *) &change->key[batch->mapping->key.count];
-	return change;
-}
-
-/* Changes are allocated in blocks, since palloc's rounding and header would double their size. */
-static Change *
-allocate_change(Batch *batch)
-{
-	if (batch->spare_count == 0)
-	{
-		batch->spare_count = Min(batch->count + 1, MAX_SPARE_CHANGES);
-		batch->spare =
-			MemoryContextAllocZero(batch->change_context, batch->spare_count * change_size(batch));
-	}
-	batch->spare_count--;
-	batch->spare += change_size(batch);
-	return place_change(batch, batch->spare - change_size(batch));
-}
-
-static void
-start_empty(Batch *batch)
-{
-	batch->row_context = NULL;
-	batch->by_hash = change_create(batch->change_context, 16, batch);
-	batch->keys_rise =
-		batch->mapping->key.count > 0 && batch->key_by_value[batch->mapping->key.count - 1];
-	batch->capacity = 16;
-	batch->changes = MemoryContextAlloc(batch->change_context, batch->capacity * sizeof(OrderItem));
-	batch->count = batch->spare_count = 0;
-	batch->bytes = 0;
-	batch->puts = NIL;
-}
 
 /* Triggers and subscribers see the single changes, and so limit how those may be folded. */
 static void
@@ -210,18 +96,13 @@ batch_create(Mapping *mapping, WriteCare care)
 		heed_observers(batch);
 
 	batch->key_types = palloc(key->count * sizeof(Oid));
-	batch->key_lengths = palloc(key->count * sizeof(int16));
-	batch->key_by_value = palloc(key->count * sizeof(bool));
 	for (int i = 0; i < key->count; i++)
-	{
 		batch->key_types[i] = mapping->codec.columns[key->columns[i]].type;
-		get_typlenbyval(batch->key_types[i], &batch->key_lengths[i], &batch->key_by_value[i]);
-	}
 	batch->context = CurrentMemoryContext;
-	batch->probe = place_change(batch, palloc0(change_size(batch)));
 	batch->change_context =
 		AllocSetContextCreate(CurrentMemoryContext, "changes", ALLOCSET_DEFAULT_SIZES);
-	start_empty(batch);
+	keyed_set_init(&batch->changes, batch->change_context, offsetof(Change, key), batch->key_types,
+				   key->count);
 	return batch;
 }
 
@@ -254,87 +135,29 @@ report_conflict(Batch *batch, const Change *change, bool is_there)
 						 mapping_key_text(mapping, change->key, change->key_nulls));
 }
 
-/*
- * Returns true if the key in batch->probe is sure to be new to the batch, without hashing it.
- *
- * As long as each key is greater than the one before, as in a bulk load, none can repeat, and we
- * leave by_hash empty.  Only the key's last column may differ, which also covers a shard's keys,
- * whose first column is a constant.  Comparing raw Datums is enough, since any strict order rules
- * out a repeat.  The first key that breaks the pattern has all earlier ones entered into by_hash.
- */
-static inline bool
-probe_is_highest(Batch *batch)
-{
-	const Change *last = batch->count > 0 ? batch->changes[batch->count - 1].item : NULL;
-	int final = batch->mapping->key.count - 1;
-	bool known;
-
-	if (!batch->keys_rise)
-		return false;
-	if (!batch->probe->key_nulls[final] &&
-		(last == NULL || (batch->probe->key[final] > last->key[final] &&
-						  keys_begin_alike(batch, batch->probe, last, final))))
-		return true;
-	for (size_t i = 0; i < batch->count; i++)
-		change_insert(batch->by_hash, batch->changes[i].item, &known);
-	batch->keys_rise = false;
-	return false;
-}
-
 Change *
 batch_find(Batch *batch, const Row *key)
 {
-	ChangeSlot *slot;
-
-	mapping_extract_key(batch->mapping, key, batch->probe->key, batch->probe->key_nulls);
-	slot = probe_is_highest(batch) ? NULL : change_lookup(batch->by_hash, batch->probe);
-	return slot ? slot->change : NULL;
+	mapping_extract_key(batch->mapping, key, batch->changes.probe, batch->changes.probe_nulls);
+	return keyed_set_find(&batch->changes);
 }
 
-static Change *
-copy_probe(Batch *batch)
+/* Completes a Change that has just been added to the set. */
+static inline Change *
+start_change(Batch *batch, Change *change, Expectation expectation)
 {
 	const Mapping *mapping = batch->mapping;
-	Change *change = allocate_change(batch);
 
-	batch->bytes += sizeof(Change) + 4 * sizeof(ChangeSlot) + 3 * sizeof(OrderItem);
+	change->key_nulls = keyed_set_nulls(&batch->changes, change->key);
+	change->expectation = expectation;
+	change->run = batch->run;
 	for (int i = 0; i < mapping->key.count; i++)
-	{
-		Datum value = batch->probe->key[i];
-		size_t size;
-
-		change->key[i] = value;
-		change->key_nulls[i] = batch->probe->key_nulls[i];
-		batch->bytes += sizeof(Datum);
 		if (change->key_nulls[i] && !mapping->key.keyless)
 			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
 					errmsg("the key named for MySQL table %s has a NULL in column \"%s\"",
 						   table_label(mapping->table),
 						   mapping->definition->columns[mapping->key.columns[i]].name),
 					errhint(DECLARED_KEY_HINT));
-		if (change->key_nulls[i] || batch->key_by_value[i])
-			continue;
-		size = datumGetSize(value, false, batch->key_lengths[i]);
-		change->key[i] = PointerGetDatum(
-			memcpy(MemoryContextAlloc(batch->change_context, size), DatumGetPointer(value), size));
-		batch->bytes += 2 * size;
-	}
-	return change;
-}
-
-static Change *
-append_change(Batch *batch, Expectation expectation)
-{
-	Change *change = copy_probe(batch);
-
-	change->expectation = expectation;
-	change->run = batch->run;
-	if (batch->count == batch->capacity)
-	{
-		batch->capacity *= 2;
-		batch->changes = repalloc(batch->changes, batch->capacity * sizeof(OrderItem));
-	}
-	batch->changes[batch->count++].item = change;
 	return change;
 }
 
@@ -349,7 +172,8 @@ append_successor(Batch *batch, const Change *earlier)
 
 	if (earlier->run == batch->run)
 		batch->run++;
-	change = append_change(batch, earlier->count > 0 ? EXPECT_PRESENT : EXPECT_ABSENT);
+	change = start_change(batch, keyed_set_supersede(&batch->changes),
+						  earlier->count > 0 ? EXPECT_PRESENT : EXPECT_ABSENT);
 	if (earlier->expectation == EXPECT_EITHER)
 		change->expectation = EXPECT_EITHER;
 	if (!batch->mapping->key.keyless)
@@ -365,22 +189,21 @@ append_successor(Batch *batch, const Change *earlier)
 static Change *
 enter_change(Batch *batch, const Row *key, Expectation expectation)
 {
-	ChangeSlot *slot;
+	KeyedSet *changes = &batch->changes;
+	Change *change;
 	bool known;
 
-	mapping_extract_key(batch->mapping, key, batch->probe->key, batch->probe->key_nulls);
-	if (probe_is_highest(batch))
-		return append_change(batch, expectation);
-
-	slot = change_insert(batch->by_hash, batch->probe, &known);
+	mapping_extract_key(batch->mapping, key, changes->probe, changes->probe_nulls);
+	change = keyed_set_enter(changes, &known);
 	if (!known)
-		slot->change = append_change(batch, expectation);
-	else if (!batch->mapping->key.keyless &&
-			 expectation == (slot->change->count > 0 ? EXPECT_ABSENT : EXPECT_PRESENT))
-		report_conflict(batch, slot->change, slot->change->count > 0);
-	if (batch->keeps_order && slot->change != batch->changes[batch->count - 1].item)
-		slot->change = append_successor(batch, slot->change);
-	return slot->change;
+		return start_change(batch, change, expectation);
+
+	if (!batch->mapping->key.keyless &&
+		expectation == (change->count > 0 ? EXPECT_ABSENT : EXPECT_PRESENT))
+		report_conflict(batch, change, change->count > 0);
+	if (batch->keeps_order && change != changes->items[changes->count - 1].item)
+		return append_successor(batch, change);
+	return change;
 }
 
 static void
@@ -446,7 +269,7 @@ batch_put(Batch *batch, const Row *key, const RowImage *image, const Row *row,
 	}
 	else
 		keep_row(batch, change, row);
-	change->count = batch->mapping->key.keyless ? change->count + 1 : 1;
+	change->count = fold_count_put(change->count, batch->mapping->key.keyless);
 	if (batch->lists_puts)
 		list_put(batch, change);
 	if (!batch->folds)
@@ -458,7 +281,7 @@ batch_remove(Batch *batch, const Row *key, Expectation expectation)
 {
 	Change *change = enter_change(batch, key, expectation);
 
-	change->count = batch->mapping->key.keyless ? change->count - 1 : 0;
+	change->count = fold_count_remove(change->count, batch->mapping->key.keyless);
 	if (!batch->folds)
 		batch_flush(batch);
 }
@@ -466,9 +289,9 @@ batch_remove(Batch *batch, const Row *key, Expectation expectation)
 List *
 batch_puts(Batch *batch)
 {
-	for (size_t i = 0; !batch->lists_puts && i < batch->count; i++)
-		if (((Change *) batch->changes[i].item)->count > 0)
-			list_put(batch, batch->changes[i].item);
+	for (size_t i = 0; !batch->lists_puts && i < batch->changes.count; i++)
+		if (((Change *) batch->changes.items[i].item)->count > 0)
+			list_put(batch, batch->changes.items[i].item);
 	batch->lists_puts = true;
 	return batch->puts;
 }
@@ -543,10 +366,10 @@ write_run(const Batch *batch, Target *target, const OrderItem *changes, size_t c
 static size_t
 end_of_run(const Batch *batch, size_t start)
 {
-	uint16 run = ((Change *) batch->changes[start].item)->run;
-	size_t end = batch->keeps_order ? start : batch->count;
+	uint16 run = ((Change *) batch->changes.items[start].item)->run;
+	size_t end = batch->keeps_order ? start : batch->changes.count;
 
-	while (end < batch->count && ((Change *) batch->changes[end].item)->run == run)
+	while (end < batch->changes.count && ((Change *) batch->changes.items[end].item)->run == run)
 		end++;
 	return end;
 }
@@ -558,9 +381,9 @@ end_of_run(const Batch *batch, size_t start)
 static void
 record_altered_values(Batch *batch)
 {
-	for (size_t i = 0; i < batch->count; i++)
+	for (size_t i = 0; i < batch->changes.count; i++)
 	{
-		Change *change = batch->changes[i].item;
+		Change *change = batch->changes.items[i].item;
 		MemoryContext caller;
 
 		if (!change->altered)
@@ -574,9 +397,9 @@ record_altered_values(Batch *batch)
 static void
 report_conflicts(Batch *batch)
 {
-	for (size_t i = 0; i < batch->count; i++)
+	for (size_t i = 0; i < batch->changes.count; i++)
 	{
-		const Change *change = batch->changes[i].item;
+		const Change *change = batch->changes.items[i].item;
 
 		if (batch->mapping->key.keyless ?
 				change->count < 0 && !change->found :
@@ -603,20 +426,20 @@ batch_flush(Batch *batch)
 
 	if (batch->companion != NULL)
 		batch_flush(batch->companion);
-	if (batch->count == 0)
+	if (batch->changes.count == 0)
 		return;
 	caller = MemoryContextSwitchTo(batch->change_context);
 	blame_rows_of(batch->mapping);
 	target = target_open(batch->mapping);
 	blame_writing(true);
 
-	if (!batch->mapping->key.hashed && !batch->keeps_order && !batch->keys_rise)
-		order_items(batch->changes, batch->count, batch->key_types, batch->mapping->key.count,
-					change_key_value);
-	for (size_t start = 0, end; start < batch->count; start = end)
+	if (!batch->mapping->key.hashed && !batch->keeps_order && !batch->changes.keys_rise)
+		order_items(batch->changes.items, batch->changes.count, batch->key_types,
+					batch->mapping->key.count, change_key_value);
+	for (size_t start = 0, end; start < batch->changes.count; start = end)
 	{
 		end = end_of_run(batch, start);
-		write_run(batch, target, batch->changes + start, end - start);
+		write_run(batch, target, batch->changes.items + start, end - start);
 	}
 	target_close(target);
 	blame_rows_of(batch->mapping);
@@ -627,13 +450,22 @@ batch_flush(Batch *batch)
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(batch->change_context);
 	batch->flush_count++;
-	start_empty(batch);
+	keyed_set_restart(&batch->changes);
+	batch->row_context = NULL;
+	batch->bytes = 0;
+	batch->puts = NIL;
+}
+
+static inline size_t
+own_size(const Batch *batch)
+{
+	return batch->changes.bytes + batch->bytes;
 }
 
 size_t
 batch_size(const Batch *batch)
 {
-	return batch->bytes + (batch->companion ? batch->companion->bytes : 0);
+	return own_size(batch) + (batch->companion ? own_size(batch->companion) : 0);
 }
 
 void

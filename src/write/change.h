@@ -28,11 +28,7 @@ typedef struct Change
 	Row *row;
 	RowImage image;
 
-	/*
-	 * 1 if the key ends up with a row, else 0.  In a table without a key: how many such rows to
-	 * add, or if negative, to delete.
-	 */
-	int64 count;
+	int64 count; /* of rows that the key ends up with; see fold.h */
 
 	Expectation expectation;
 	bool found;	  /* set by the writer: the target had the key, or all the rows to delete */
