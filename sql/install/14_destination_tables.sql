@@ -34,7 +34,8 @@ CREATE TABLE published_config (
   start_lsn bigint NOT NULL, -- earlier changes are not sent
   copy boolean NOT NULL,
   options jsonb NOT NULL DEFAULT '{}', -- those from which the columns' inverses are made
-  author stored_regrole -- of its reverse_transforms
+  author stored_regrole, -- of its reverse_transforms
+  goes_back boolean NOT NULL DEFAULT false -- it is or was replicated from that MySQL table
 );
 
 SELECT pg_catalog.pg_extension_config_dump('destination_config', '');

@@ -1,7 +1,8 @@
 
 ALTER TABLE published_config
   ADD options jsonb NOT NULL DEFAULT '{}',
-  ADD author stored_regrole;
+  ADD author stored_regrole,
+  ADD goes_back boolean NOT NULL DEFAULT false;
 
 -- These have gained arguments.
 DROP ROUTINE prepare_cutover, cutover, publish_table;

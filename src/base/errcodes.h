@@ -14,6 +14,9 @@
 /* The connection to MySQL was not closed, but went silent. */
 #define ERRCODE_LINK_HUNG MAKE_SQLSTATE('0', '8', 'C', '0', '1')
 
+/* A destination has met a change that it may neither skip nor send; see source/echo.h. */
+#define ERRCODE_DERIVED_CHANGE MAKE_SQLSTATE('0', 'A', 'C', '0', '1')
+
 /* A batch has changed so many tables that their locks are about to fill the lock table. */
 #define ERRCODE_TOO_MANY_TABLES MAKE_SQLSTATE('5', '4', 'C', '0', '1')
 

@@ -156,7 +156,7 @@ published_load_all(int destination_id)
 {
 	SqlRows rows = catalog_query(
 		"SELECT target_database, target_table, target_columns, id, relation, key, start_lsn, copy,"
-		" options::text, author FROM mysql_cdc.published_config"
+		" options::text, author, goes_back FROM mysql_cdc.published_config"
 		" WHERE destination_id = $1 AND relation IN (SELECT oid FROM pg_class) ORDER BY id",
 		param_int(destination_id));
 	List *records = NIL;
@@ -173,6 +173,7 @@ published_load_all(int destination_id)
 		record->copy = sql_next_bool(&row);
 		record->options = options_parse(sql_next_text(&row));
 		record->author = sql_next_oid(&row);
+		record->goes_back = sql_next_bool(&row);
 		records = lappend(records, record);
 	}
 	return records;
@@ -200,6 +201,23 @@ published_delete(int destination_id, Oid relation)
 						 " WHERE destination_id = $1 AND relation = $2",
 						 param_int(destination_id), param_oid(relation))
 			   .count > 0;
+}
+
+bool
+published_note_origins(int destination_id)
+{
+	SqlRows noted = catalog_query(
+		"UPDATE mysql_cdc.published_config p SET goes_back = true"
+		" WHERE destination_id = $1 AND NOT goes_back AND EXISTS ("
+		"  SELECT FROM mysql_cdc.table_config t, LATERAL ("
+		"   SELECT source_database = target_database AND source_table = target_table) s (same)"
+		"  WHERE target = ANY (relation::oid ||"
+		"   ARRAY(SELECT pg_partition_ancestors(relation::oid)::oid))"
+		"  GROUP BY source_id"
+		"  HAVING bool_or(same) AND bool_and(same OR t.options ->> 'shard' IS NULL))",
+		param_int(destination_id));
+
+	return noted.count > 0;
 }
 
 PublishedRecord *

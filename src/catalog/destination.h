@@ -47,6 +47,7 @@ typedef struct PublishedRecord
 	bool copy;
 	TableOptions options; /* only those that the columns' inverses are made from */
 	Oid author;
+	bool goes_back; /* see published_note_origins() */
 } PublishedRecord;
 
 /* These give NULL and 0 if there is no such destination. */
@@ -70,6 +71,14 @@ extern List *published_load_all(int destination_id);
 extern void published_insert(int destination_id, const PublishedRecord *record);
 extern bool published_delete(int destination_id, Oid relation);
 extern bool published_anywhere(Oid relation);
+
+/*
+ * Sets `goes_back` for those of a destination's tables that are replicated from the MySQL table
+ * that they are published to, and from no other shard.  Returns whether it has set any.  It stays
+ * set, since the WAL may still have a source's changes after the table has been removed from the
+ * source.
+ */
+extern bool published_note_origins(int destination_id);
 
 /* The name of the MySQL column that an attribute is sent to, or NULL if it is not sent. */
 extern const char *published_column_name(const PublishedRecord *record,

@@ -8,9 +8,9 @@
  *
  * Code that applies a source's changes first writes a logical message with the name of the source's
  * server (source/echo.h).  If that is the server that we write to, the changes after the message
- * are an "echo" of what MySQL already has, and we skip them.  A later message in the same
- * transaction can end the echo, as when a user's transaction repairs a table and then goes on with
- * changes of its own.
+ * are an "echo" of what MySQL already has, except for those that a trigger makes.  A later message
+ * in the same transaction can end the echo, as when a user's transaction repairs a table and then
+ * goes on with changes of its own.
  */
 #include "postgres.h"
 
@@ -36,7 +36,8 @@ static struct
 	LogicalDecodingContext *context;
 	XLogRecPtr position;
 	TimestampTz commit_time;
-	bool is_echo; /* the changes now being decoded came from our MySQL server */
+	bool is_echo;	   /* the changes now being decoded came from our MySQL server */
+	int trigger_depth; /* the calls of triggers that are under way */
 } decoder;
 
 static void
@@ -53,7 +54,16 @@ static void
 handle_begin(LogicalDecodingContext *context, ReorderBufferTXN *transaction)
 {
 	decoder.is_echo = false;
+	decoder.trigger_depth = 0;
 	sender_begin(decoder.sender, transaction);
+}
+
+static ChangeOrigin
+current_origin(void)
+{
+	if (!decoder.is_echo)
+		return ORIGIN_ELSEWHERE;
+	return decoder.trigger_depth > 0 ? ORIGIN_ECHO_TRIGGER : ORIGIN_ECHO;
 }
 
 static void
@@ -66,39 +76,39 @@ handle_message(LogicalDecodingContext *context, ReorderBufferTXN *transaction, X
 		return;
 	if (strcmp(prefix, ECHO_MESSAGE_PREFIX) == 0)
 	{
-		if (!decoder.is_echo)
-			sender_follow_ddl(decoder.sender, transaction, lsn);
 		decoder.is_echo =
 			size == strlen(decoder.server_name) && memcmp(message, decoder.server_name, size) == 0;
+		decoder.trigger_depth = 0;
 	}
+	else if (strcmp(prefix, TRIGGER_START_MESSAGE_PREFIX) == 0)
+		decoder.trigger_depth++;
+	else if (strcmp(prefix, TRIGGER_END_MESSAGE_PREFIX) == 0)
+		decoder.trigger_depth--;
 	else if (strcmp(prefix, EMPTY_PARTITION_MESSAGE_PREFIX) == 0 && size == sizeof(partition))
 	{
 		memcpy(&partition, message, size);
 		sender_note_empty_partition(decoder.sender, partition);
 	}
+	sender_set_origin(decoder.sender, transaction, lsn, current_origin());
 }
 
 static void
 handle_change(LogicalDecodingContext *context, ReorderBufferTXN *transaction, Relation relation,
 			  ReorderBufferChange *change)
 {
-	if (!decoder.is_echo)
-		sender_change(decoder.sender, transaction, relation, change);
+	sender_change(decoder.sender, transaction, relation, change);
 }
 
 static void
 handle_truncate(LogicalDecodingContext *context, ReorderBufferTXN *transaction, int count,
 				Relation relations[], ReorderBufferChange *change)
 {
-	if (!decoder.is_echo)
-		sender_truncate(decoder.sender, transaction, count, relations, change);
+	sender_truncate(decoder.sender, transaction, count, relations, change);
 }
 
 static void
 handle_commit(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRecPtr lsn)
 {
-	if (!decoder.is_echo)
-		sender_follow_ddl(decoder.sender, transaction, lsn);
 	sender_commit(decoder.sender, transaction, lsn);
 	decoder.commit_time = transaction->xact_time.commit_time;
 }

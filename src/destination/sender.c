@@ -37,11 +37,13 @@
 #include "miscadmin.h"
 #include "utils/datum.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "base/compat.h"
+#include "base/errcodes.h"
 #include "catalog/oids.h"
 #include "destination/account.h"
 #include "destination/sender_internal.h"
@@ -365,7 +367,38 @@ sender_wants(const Sender *sender, const SentTable *table, const ReorderBufferTX
 			 XLogRecPtr lsn)
 {
 	return lsn >= table->record->start_lsn &&
-		   !(table->copied && copy_has_seen(sender, transaction));
+		   !(table->copied && copy_has_seen(sender, transaction)) &&
+		   !(sender->origin == ORIGIN_ECHO && table->record->goes_back);
+}
+
+Writer *
+sender_writer_for(const Sender *sender, const SentTable *table)
+{
+	const PublishedRecord *record = table->record;
+
+	if (sender->origin != ORIGIN_ELSEWHERE)
+		ereport(ERROR, errcode(ERRCODE_DERIVED_CHANGE),
+				errmsg("a change to table \"%s\" was derived from the destination's own server",
+					   get_rel_name(record->relation)),
+				sender->origin == ORIGIN_ECHO_TRIGGER ?
+					errdetail("A trigger made it while a source applied that server's changes.  "
+							  "Sending it to %s.%s could start an endless loop.",
+							  record->database, record->name) :
+					errdetail("A source on that server made it, but not from table %s.%s.  "
+							  "Sending it there could start an endless loop.",
+							  record->database, record->name),
+				errhint("Unpublish the table.  Then publish it to another server, or have a job of "
+						"your own write its rows."));
+	return sender->writer;
+}
+
+void
+sender_set_origin(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
+				  ChangeOrigin origin)
+{
+	if (origin != sender->origin)
+		sender_follow_ddl(sender, transaction, lsn);
+	sender->origin = origin;
 }
 
 static __attribute__((noreturn)) void
@@ -436,7 +469,8 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 
 	if (change->action == REORDER_BUFFER_CHANGE_INSERT)
 	{
-		writer_insert(sender->writer, outbound, route_convert_tuple(route, relation, new_tuple));
+		writer_insert(sender_writer_for(sender, route->table), outbound,
+					  route_convert_tuple(route, relation, new_tuple));
 		return;
 	}
 	if (old_tuple == NULL ? !logs_key || new_tuple == NULL : !logs_key && !full)
@@ -445,7 +479,8 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 		old_row = deform(relation, old_tuple);
 	if (new_tuple == NULL)
 	{
-		writer_delete(sender->writer, outbound, convert(route, old_row, outbound->key, NULL));
+		writer_delete(sender_writer_for(sender, route->table), outbound,
+					  convert(route, old_row, outbound->key, NULL));
 		return;
 	}
 	row = deform(relation, new_tuple);
@@ -464,7 +499,7 @@ send_change(Sender *sender, Route *route, Relation relation, ReorderBufferChange
 	 */
 	else if (outbound->is_converted || (outbound->has_own_columns && !outbound->key_is_unique))
 		report_missing_identity(relation);
-	writer_update(sender->writer, outbound,
+	writer_update(sender_writer_for(sender, route->table), outbound,
 				  old_tuple ? convert(route, old_row, outbound->key, NULL) : NULL,
 				  convert(route, row, NULL, unchanged), changed);
 }
@@ -532,7 +567,8 @@ sender_truncate(Sender *sender, const ReorderBufferTXN *transaction, int count, 
 						errdetail("The log does not say which rows that has removed."),
 						errhint(REPUBLISH_HINT));
 			if (published == RelationGetRelid(relations[i]))
-				writer_truncate(sender->writer, sender_open_route(sender, route, relations[i]));
+				writer_truncate(sender_writer_for(sender, route->table),
+								sender_open_route(sender, route, relations[i]));
 		}
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(sender->row_context);

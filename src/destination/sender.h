@@ -12,6 +12,14 @@
 
 typedef struct Sender Sender;
 
+/* Who has made the changes that are being decoded; see source/echo.h. */
+typedef enum ChangeOrigin
+{
+	ORIGIN_ELSEWHERE,	/* anyone but a source on the destination's server */
+	ORIGIN_ECHO,		/* such a source */
+	ORIGIN_ECHO_TRIGGER /* a trigger that such a source has fired */
+} ChangeOrigin;
+
 /*
  * `published` is a list of PublishedRecords.  Raises if one of those tables can no longer be sent,
  * say because its MySQL table is gone or has gained a trigger.  A process can have only one Sender,
@@ -37,12 +45,9 @@ extern void sender_truncate(Sender *sender, const ReorderBufferTXN *transaction,
 							Relation *relations, const ReorderBufferChange *change);
 extern void sender_note_empty_partition(Sender *sender, Oid partition);
 
-/*
- * Sends the effects on rows of the transaction's DDL up to `lsn`, or raises if they cannot be sent.
- * sender_change() and sender_truncate() do this first, so the output plugin need call it only at
- * the commit, and before it starts to skip changes.
- */
-extern void sender_follow_ddl(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn);
+/* Says who has made the transaction's changes from `lsn` on.  At first it is ORIGIN_ELSEWHERE. */
+extern void sender_set_origin(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
+							  ChangeOrigin origin);
 
 /*
  * Call this at a commit.  If another transaction has altered a type while this one was writing

@@ -114,6 +114,7 @@ sender_begin(Sender *sender, const ReorderBufferTXN *transaction)
 {
 	sender->ddl = (TransactionDdl){.has_any = rbtxn_has_catalog_changes(transaction),
 								   .followed = FirstCommandId};
+	sender->origin = ORIGIN_ELSEWHERE;
 	MemoryContextReset(sender->ddl_context);
 }
 
@@ -225,8 +226,8 @@ follow_new_column(Look *look, Route *route, Relation relation, Form_pg_attribute
 
 	type = ddl_effects_initial_value(relation, attribute->attnum, sender->ddl.followed, &value);
 	if (type == attribute->atttypid)
-		writer_fill_column(sender->writer, outbound, column, literal_of(outbound, column, value),
-						   "TRUE");
+		writer_fill_column(sender_writer_for(sender, route->table), outbound, column,
+						   literal_of(outbound, column, value), "TRUE");
 	else if (list_member_oid(look->rewritten, route->table->record->relation))
 		return;
 	else if (!OidIsValid(type))
@@ -344,7 +345,8 @@ follow_type(const Look *look, Route *route, Relation relation, Form_pg_attribute
 	/* If the column has an inverse, MySQL has that expression's results rather than the labels. */
 	old_labels = column->inverse ? NIL : ddl_effects_renamed_labels(type, look->types_were);
 	if (old_labels != NIL && !(look->at_others && ddl_effects_reuses_label(type, old_labels)))
-		send_labels(writer, route->table->outbound, column, old_labels);
+		send_labels(sender_writer_for(look->sender, route->table), route->table->outbound, column,
+					old_labels);
 	else if (has_values(writer, route->table->outbound, column))
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -441,9 +443,14 @@ void
 sender_commit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn)
 {
 	Look look = {sender, transaction, lsn, .at_others = true};
-	MemoryContext caller = MemoryContextSwitchTo(sender->row_context);
+	MemoryContext caller;
 	ListCell *cell;
 
+	sender_follow_ddl(sender, transaction, lsn);
+
+	/* Only the tables that have had a change sent are corrected, so this is never an echo. */
+	sender->origin = ORIGIN_ELSEWHERE;
+	caller = MemoryContextSwitchTo(sender->row_context);
 	look.types_were = ddl_effects_before_others(transaction->base_snapshot);
 	foreach(cell, look.types_were ? sender->tables : NIL)
 	{
@@ -497,6 +504,6 @@ sender_rewritten_row(Sender *sender, Route *route, Relation relation, Relation h
 	if (outbound->key_count == 0 || bms_overlap(changed, outbound->key))
 		report_rewrite(relation, outbound->key_count > 0 ? "A column of its key was altered." :
 														   "It is published without a key.");
-	writer_update(sender->writer, outbound, NULL, route_convert_tuple(route, relation, row),
-				  changed);
+	writer_update(sender_writer_for(sender, route->table), outbound, NULL,
+				  route_convert_tuple(route, relation, row), changed);
 }

@@ -59,6 +59,7 @@ struct Sender
 	bool routes_are_stale;
 	MemoryContext ddl_context;
 	TransactionDdl ddl;
+	ChangeOrigin origin;
 
 	/* The snapshot of the initial copy, and a position after all the commits that it saw. */
 	SnapshotData snapshot;
@@ -73,14 +74,20 @@ extern Literals route_convert_tuple(const Route *route, Relation relation, HeapT
 
 /*
  * Whether to send a change that was logged at `lsn`.  False if it came before the table was
- * published, or if the table's initial copy already has it.
+ * published, if the table's initial copy already has it, or if it came from that very MySQL table.
  */
 extern bool sender_wants(const Sender *sender, const SentTable *table,
 						 const ReorderBufferTXN *transaction, XLogRecPtr lsn);
 
+/* The Writer, for a change to the table.  Raises if the change is derived; see source/echo.h. */
+extern Writer *sender_writer_for(const Sender *sender, const SentTable *table);
+
 /* In sender_ddl.c. */
 extern void sender_ddl_note_invalidation(Sender *sender, Oid relation);
 extern void sender_ddl_note_enum_invalidation(Datum sender, int cache, uint32 hash);
+
+/* Sends the effects on rows of the transaction's DDL up to `lsn`, or raises if it cannot. */
+extern void sender_follow_ddl(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn);
 
 /* Like sender_follow_ddl(), before a row that ALTER TABLE has written anew for `rewritten`. */
 extern void sender_follow_ddl_in_rewrite(Sender *sender, const ReorderBufferTXN *transaction,

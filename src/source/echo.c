@@ -5,9 +5,13 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
 #include "common/hashfn.h"
+#include "fmgr.h"
 #include "miscadmin.h"
 #include "replication/message.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "base/compat.h"
@@ -16,6 +20,9 @@
 #define POSITION_TABLE_PREFIX "mysql_cdc_position_"
 
 static char *noted_server;
+static bool marks_triggers;
+static needs_fmgr_hook_type next_needs_hook;
+static fmgr_hook_type next_hook;
 
 const char *
 echo_position_table(void)
@@ -58,9 +65,48 @@ echo_note_server(Upstream *upstream)
 		noted_server = MemoryContextStrdup(TopMemoryContext, echo_server_name(upstream));
 }
 
+static bool
+is_trigger_to_mark(Oid function)
+{
+	return marks_triggers && get_func_rettype(function) == TRIGGEROID &&
+		   get_func_namespace(function) != get_namespace_oid("mysql_cdc", true);
+}
+
+static bool
+needs_hook(Oid function)
+{
+	return is_trigger_to_mark(function) || (next_needs_hook != NULL && next_needs_hook(function));
+}
+
+/*
+ * A call that fails needs no second message, since the first is rolled back with the caller's
+ * subtransaction.
+ */
+static void
+mark_trigger(FmgrHookEventType event, FmgrInfo *function, Datum *private)
+{
+	if (next_hook != NULL)
+		next_hook(event, function, private);
+	if (event != FHET_ABORT && is_trigger_to_mark(function->fn_oid))
+		log_transactional_message(
+			event == FHET_START ? TRIGGER_START_MESSAGE_PREFIX : TRIGGER_END_MESSAGE_PREFIX, "", 0);
+}
+
+/* Few processes ever apply a source's changes, so the first message installs the hooks. */
 static void
 log_server(const char *name)
 {
+	static bool has_hooks;
+
+	if (!has_hooks)
+	{
+		next_needs_hook = needs_fmgr_hook;
+		needs_fmgr_hook = needs_hook;
+		next_hook = fmgr_hook;
+		fmgr_hook = mark_trigger;
+		has_hooks = true;
+	}
+	marks_triggers = name[0] != '\0';
 	log_transactional_message(ECHO_MESSAGE_PREFIX, name, strlen(name));
 }
 

@@ -7,6 +7,12 @@
  * workers write to Postgres begins with a logical message that names the server, and a destination
  * on that server skips such a transaction.
  *
+ * But such a transaction may also have "derived" changes, which MySQL lacks: those that a user's
+ * trigger makes, and those to a table that is published to another MySQL table than it comes from.
+ * Sending them could start an endless loop, through a second database that replicates from the same
+ * server, or through a source that polls it.  So the destination stops at them.  Two further
+ * messages enclose each call of a trigger, so that it can tell.
+ *
  * Core's replication origins cannot take the place of that message:
  *
  * - A process must hold an origin to commit under it, and only one can hold it at a time.  But a
@@ -24,6 +30,8 @@
 #include "source/upstream.h"
 
 #define ECHO_MESSAGE_PREFIX "mysql_cdc"
+#define TRIGGER_START_MESSAGE_PREFIX "mysql_cdc trigger start"
+#define TRIGGER_END_MESSAGE_PREFIX "mysql_cdc trigger end"
 
 /* The name of the table in MySQL that this database's destinations keep their positions in. */
 extern const char *echo_position_table(void);

@@ -113,6 +113,7 @@ load_destination(void *arg)
 	destination = destination_load(worker->id);
 	if (destination == NULL || !destination->running)
 		raise_superseded();
+	published_note_origins(worker->id);
 	worker->published = published_load_all(worker->id);
 	process_commit();
 	worker->destination = destination;
@@ -332,6 +333,21 @@ will_pass(const Worker *worker, const ErrorData *error)
 			connection_error_number(worker->server->connection) == MYSQL_ERROR_READ_ONLY);
 }
 
+/*
+ * Whether a published table has become a source's target since the worker started.  The worker will
+ * have taken that source's changes for derived ones, and need only start over.
+ */
+static bool
+has_new_target(Worker *worker)
+{
+	bool found;
+
+	begin_in_present(worker);
+	found = published_note_origins(worker->id);
+	commit_and_return_to_past();
+	return found;
+}
+
 void
 mysql_cdc_destination_main(Datum argument)
 {
@@ -349,7 +365,8 @@ mysql_cdc_destination_main(Datum argument)
 		shared_give_up(worker.slot, worker.requests);
 	if (error == NULL)
 		error = process_try(run_destination, &worker);
-	if (error->sqlerrcode == ERRCODE_SUPERSEDED)
+	if (error->sqlerrcode == ERRCODE_SUPERSEDED ||
+		(error->sqlerrcode == ERRCODE_DERIVED_CHANGE && has_new_target(&worker)))
 		proc_exit(0);
 
 	process_log(error);

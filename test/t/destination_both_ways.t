@@ -96,30 +96,88 @@ $back->publish('shop.log', 'copy => false');
 $replica->call('verify', ['log'], repair => 'true');
 are_equal('a repair is not sent back');
 
-subtest 'what a source writes is sent to no other table of its server either' => sub {
-    $mysql->sql('CREATE TABLE origin (id INT PRIMARY KEY)');
-    $server->script(<<~'SQL');
-        CREATE DATABASE derived;
-        CREATE TABLE derived.audit (id INT PRIMARY KEY);
-        CREATE TABLE derived.twin (id INT PRIMARY KEY);
-        GRANT SELECT, INSERT, UPDATE, DELETE, TRIGGER ON derived.* TO back@'%';
+$mysql->sql("CREATE TABLE $_ (id INT PRIMARY KEY)") for qw(origin sibling);
+$server->script(<<~'SQL');
+    CREATE DATABASE derived;
+    CREATE TABLE derived.audit (id INT PRIMARY KEY);
+    CREATE TABLE derived.twin (id INT PRIMARY KEY);
+    GRANT SELECT, INSERT, UPDATE, DELETE, TRIGGER ON derived.* TO back@'%';
+    SQL
+$replica->wait;
+$pg->sql(<<~'SQL');
+    CREATE TABLE audit (id int PRIMARY KEY);
+    ALTER TABLE shop.origin ADD seen boolean;
+    CREATE FUNCTION run() RETURNS trigger LANGUAGE plpgsql AS
+      'BEGIN EXECUTE TG_ARGV[0]; RETURN NEW; EXCEPTION WHEN division_by_zero THEN RETURN NEW; END';
+    CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM 1 / 0; END';
+    CREATE TRIGGER fail AFTER INSERT ON audit FOR EACH ROW WHEN (NEW.id = 0)
+      EXECUTE FUNCTION fail();
+    ALTER TABLE audit ENABLE ALWAYS TRIGGER fail
+    SQL
+$back->publish('audit', q{target => 'derived.audit'})->publish('shop.origin')
+  ->publish('shop.sibling')->wait;
+
+# Replicates a new row of origin, while that has a replica trigger that runs a statement.
+sub fire ($statement, $when = 'AFTER') {
+    state $id = 0;
+    $pg->sql(<<~"SQL");
+        CREATE TRIGGER run $when INSERT ON shop.origin FOR EACH ROW
+          EXECUTE FUNCTION run('$statement');
+        ALTER TABLE shop.origin ENABLE REPLICA TRIGGER run
+        SQL
+    $mysql->sql('INSERT INTO origin VALUES (' . ++$id . ')');
+    $replica->wait;
+    $pg->sql('DROP TRIGGER run ON shop.origin');
+    return;
+}
+
+sub stops_at ($table, $reason, $name) {
+    my $relation = $table =~ s/^shop[.]//r;
+    like($back->failure, qr/a change to table "$relation" was derived/, $name);
+    like($back->view('last_error'), $reason, 'and says why');
+    $back->call('unpublish_table', "'$table'")->wait;
+    return;
+}
+
+subtest 'what is derived from the same server stops the destination' => sub {
+    fire('UPDATE shop.origin SET seen = true');
+    fire('INSERT INTO public.audit VALUES (0)', 'BEFORE');
+    is($back->failure, '', 'but not a column that is not sent, or a write that was rolled back');
+
+    fire('INSERT INTO public.audit VALUES (1)');
+    stops_at('audit', qr/A trigger made it/, q{a trigger's row});
+    fire('INSERT INTO shop.sibling VALUES (1)');
+    stops_at('shop.sibling', qr/A trigger made it/, 'also in a table that is itself a target');
+
+    $back->call('unpublish_table', q{'shop.origin'});
+    $pg->sql('ALTER TABLE shop.origin DROP seen');
+    $back->publish('shop.origin', q{target => 'derived.twin'}, 'copy => false');
+    $mysql->sql('INSERT INTO origin VALUES (100)');
+    $replica->wait;
+    stops_at('shop.origin', qr/not from table derived[.]twin/, 'a target that goes elsewhere');
+};
+
+subtest 'an echo is known as one' => sub {
+    $mysql->script(<<~'SQL');
+        ALTER TABLE keyless ADD n INT DEFAULT 7;
+        INSERT INTO keyless (n) VALUES (8);
+        ALTER TABLE keyless MODIFY n BIGINT;
+        TRUNCATE keyless;
         SQL
     $replica->wait;
-    $pg->sql(<<~'SQL');
-        CREATE TABLE audit (id int PRIMARY KEY);
-        CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS
-          'BEGIN INSERT INTO public.audit VALUES (NEW.id); RETURN NULL; END';
-        CREATE TRIGGER audit AFTER INSERT ON shop.origin FOR EACH ROW EXECUTE FUNCTION audit();
-        ALTER TABLE shop.origin ENABLE REPLICA TRIGGER audit
-        SQL
-    $back->publish('audit', q{target => 'derived.audit'})
-      ->publish('shop.origin', q{target => 'derived.twin'})->wait;
-    $mysql->sql('INSERT INTO origin VALUES (1)');
-    $replica->wait;
-    $back->wait;
-    is($pg->value(q{SELECT differences FROM mysql_cdc.verify('back', ?)}, $_),
-        1, "verify finds the row that $_ lacks")
-      for qw(audit twin);
+    is($back->failure, '', 'in what DDL does to a target');
+
+    $pg->sql('CREATE TABLE twin (id int PRIMARY KEY)');
+    $back->publish('twin', q{target => 'derived.twin'})->wait;
+    $server->sql('INSERT INTO derived.twin VALUES (1)');
+    $replica->add_table('derived.twin', target => 'public.twin')->wait;
+    is($back->failure, '', 'in a table that has become a target since it was published');
+
+    $back->call('pause');
+    $mysql->sql(q{INSERT INTO log VALUES ('last')});
+    $replica->wait->remove;
+    is($back->call('resume')->failure, '', 'after its source is gone');
+    is($mysql->value(q{SELECT count(*) FROM log WHERE note = 'last'}), 1, 'and is not sent');
 };
 
 done_testing();
