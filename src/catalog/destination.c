@@ -204,7 +204,7 @@ published_delete(int destination_id, Oid relation)
 }
 
 bool
-published_note_origins(int destination_id)
+published_note_round_trips(int destination_id)
 {
 	SqlRows noted = catalog_query(
 		"UPDATE mysql_cdc.published_config p SET goes_back = true"

@@ -47,7 +47,7 @@ typedef struct PublishedRecord
 	bool copy;
 	TableOptions options; /* only those that the columns' inverses are made from */
 	Oid author;
-	bool goes_back; /* see published_note_origins() */
+	bool goes_back; /* see published_note_round_trips() */
 } PublishedRecord;
 
 /* These give NULL and 0 if there is no such destination. */
@@ -78,7 +78,7 @@ extern bool published_anywhere(Oid relation);
  * set, since the WAL may still have a source's changes after the table has been removed from the
  * source.
  */
-extern bool published_note_origins(int destination_id);
+extern bool published_note_round_trips(int destination_id);
 
 /* The name of the MySQL column that an attribute is sent to, or NULL if it is not sent. */
 extern const char *published_column_name(const PublishedRecord *record,

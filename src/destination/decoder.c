@@ -58,12 +58,12 @@ handle_begin(LogicalDecodingContext *context, ReorderBufferTXN *transaction)
 	sender_begin(decoder.sender, transaction);
 }
 
-static ChangeOrigin
-current_origin(void)
+static ChangeMaker
+current_maker(void)
 {
 	if (!decoder.is_echo)
-		return ORIGIN_ELSEWHERE;
-	return decoder.trigger_depth > 0 ? ORIGIN_ECHO_TRIGGER : ORIGIN_ECHO;
+		return MAKER_OTHER;
+	return decoder.trigger_depth > 0 ? MAKER_TRIGGER : MAKER_SOURCE;
 }
 
 static void
@@ -89,7 +89,7 @@ handle_message(LogicalDecodingContext *context, ReorderBufferTXN *transaction, X
 		memcpy(&partition, message, size);
 		sender_note_empty_partition(decoder.sender, partition);
 	}
-	sender_set_origin(decoder.sender, transaction, lsn, current_origin());
+	sender_set_maker(decoder.sender, transaction, lsn, current_maker());
 }
 
 static void

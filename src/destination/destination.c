@@ -428,6 +428,6 @@ destination_publish(int id, Upstream *server, List *publishings)
 		published_insert(id, draft.record);
 		definitions = lappend(definitions, draft.definition);
 	}
-	published_note_origins(id);
+	published_note_round_trips(id);
 	account_check_tables(server, definitions);
 }

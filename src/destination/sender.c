@@ -368,7 +368,7 @@ sender_wants(const Sender *sender, const SentTable *table, const ReorderBufferTX
 {
 	return lsn >= table->record->start_lsn &&
 		   !(table->copied && copy_has_seen(sender, transaction)) &&
-		   !(sender->origin == ORIGIN_ECHO && table->record->goes_back);
+		   !(sender->maker == MAKER_SOURCE && table->record->goes_back);
 }
 
 Writer *
@@ -376,11 +376,11 @@ sender_writer_for(const Sender *sender, const SentTable *table)
 {
 	const PublishedRecord *record = table->record;
 
-	if (sender->origin != ORIGIN_ELSEWHERE)
+	if (sender->maker != MAKER_OTHER)
 		ereport(ERROR, errcode(ERRCODE_DERIVED_CHANGE),
 				errmsg("a change to table \"%s\" was derived from the destination's own server",
 					   get_rel_name(record->relation)),
-				sender->origin == ORIGIN_ECHO_TRIGGER ?
+				sender->maker == MAKER_TRIGGER ?
 					errdetail("A trigger made it while a source applied that server's changes.  "
 							  "Sending it to %s.%s could start an endless loop.",
 							  record->database, record->name) :
@@ -393,12 +393,12 @@ sender_writer_for(const Sender *sender, const SentTable *table)
 }
 
 void
-sender_set_origin(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
-				  ChangeOrigin origin)
+sender_set_maker(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
+				 ChangeMaker maker)
 {
-	if (origin != sender->origin)
+	if (maker != sender->maker)
 		sender_follow_ddl(sender, transaction, lsn);
-	sender->origin = origin;
+	sender->maker = maker;
 }
 
 static __attribute__((noreturn)) void

@@ -13,12 +13,12 @@
 typedef struct Sender Sender;
 
 /* Who has made the changes that are being decoded; see source/echo.h. */
-typedef enum ChangeOrigin
+typedef enum ChangeMaker
 {
-	ORIGIN_ELSEWHERE,	/* anyone but a source on the destination's server */
-	ORIGIN_ECHO,		/* such a source */
-	ORIGIN_ECHO_TRIGGER /* a trigger that such a source has fired */
-} ChangeOrigin;
+	MAKER_OTHER,  /* anyone but a source on the destination's server */
+	MAKER_SOURCE, /* such a source */
+	MAKER_TRIGGER /* a trigger that such a source has fired */
+} ChangeMaker;
 
 /*
  * `published` is a list of PublishedRecords.  Raises if one of those tables can no longer be sent,
@@ -45,9 +45,9 @@ extern void sender_truncate(Sender *sender, const ReorderBufferTXN *transaction,
 							Relation *relations, const ReorderBufferChange *change);
 extern void sender_note_empty_partition(Sender *sender, Oid partition);
 
-/* Says who has made the transaction's changes from `lsn` on.  At first it is ORIGIN_ELSEWHERE. */
-extern void sender_set_origin(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
-							  ChangeOrigin origin);
+/* Says who has made the transaction's changes from `lsn` on.  At first it is MAKER_OTHER. */
+extern void sender_set_maker(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
+							 ChangeMaker maker);
 
 /*
  * Call this at a commit.  If another transaction has altered a type while this one was writing

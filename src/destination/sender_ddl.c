@@ -114,7 +114,7 @@ sender_begin(Sender *sender, const ReorderBufferTXN *transaction)
 {
 	sender->ddl = (TransactionDdl){.has_any = rbtxn_has_catalog_changes(transaction),
 								   .followed = FirstCommandId};
-	sender->origin = ORIGIN_ELSEWHERE;
+	sender->maker = MAKER_OTHER;
 	MemoryContextReset(sender->ddl_context);
 }
 
@@ -449,7 +449,7 @@ sender_commit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr ls
 	sender_follow_ddl(sender, transaction, lsn);
 
 	/* Only the tables that have had a change sent are corrected, so this is never an echo. */
-	sender->origin = ORIGIN_ELSEWHERE;
+	sender->maker = MAKER_OTHER;
 	caller = MemoryContextSwitchTo(sender->row_context);
 	look.types_were = ddl_effects_before_others(transaction->base_snapshot);
 	foreach(cell, look.types_were ? sender->tables : NIL)

@@ -59,7 +59,7 @@ struct Sender
 	bool routes_are_stale;
 	MemoryContext ddl_context;
 	TransactionDdl ddl;
-	ChangeOrigin origin;
+	ChangeMaker maker;
 
 	/* The snapshot of the initial copy, and a position after all the commits that it saw. */
 	SnapshotData snapshot;

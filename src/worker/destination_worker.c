@@ -113,7 +113,7 @@ load_destination(void *arg)
 	destination = destination_load(worker->id);
 	if (destination == NULL || !destination->running)
 		raise_superseded();
-	published_note_origins(worker->id);
+	published_note_round_trips(worker->id);
 	worker->published = published_load_all(worker->id);
 	process_commit();
 	worker->destination = destination;
@@ -343,7 +343,7 @@ has_new_target(Worker *worker)
 	bool found;
 
 	begin_in_present(worker);
-	found = published_note_origins(worker->id);
+	found = published_note_round_trips(worker->id);
 	commit_and_return_to_past();
 	return found;
 }

@@ -60,8 +60,7 @@ extern void keyed_set_restart(KeyedSet *set);
 /* The latest item that has the probe's key, or NULL. */
 extern void *keyed_set_find(KeyedSet *set);
 
-/* Adds a second item for the probe's key, which from now on is found in place of the earlier one.
- */
+/* Adds a second item for the probe's key.  From now on it is found in place of the first. */
 extern void *keyed_set_supersede(KeyedSet *set);
 
 /* Enters all items into by_hash, and ends `keys_rise`. */
