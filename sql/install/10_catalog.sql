@@ -145,6 +145,7 @@ CREATE TABLE table_progress (
   whole boolean NOT NULL DEFAULT false,
   secondhand boolean NOT NULL DEFAULT false,
   doubts_children boolean NOT NULL DEFAULT false,
+  has_originals boolean NOT NULL DEFAULT false,
   read_up_to bigint[], -- the rows that have been loaded may have any change up to here
   cascades_stalled_at bigint, -- Unix time; see may_be_stalled() in src/apply/cascade.c
   rows_misplaced boolean NOT NULL DEFAULT false, -- some may be in the wrong partition in MySQL

@@ -12,6 +12,7 @@ ALTER TABLE table_progress
   ADD whole boolean NOT NULL DEFAULT false,
   ADD secondhand boolean NOT NULL DEFAULT false,
   ADD doubts_children boolean NOT NULL DEFAULT false,
+  ADD has_originals boolean NOT NULL DEFAULT false,
   ADD read_up_to bigint[],
   ADD CONSTRAINT known_state
     CHECK (state IN ('pending', 'copying', 'catching_up', 'streaming', 'copied', 'error', 'dropped')),

@@ -60,6 +60,13 @@
  * and a further comparison follows when they have ended.  So even a table that is doubted every
  * minute has all of its rows compared in the end.
  *
+ * A new mask does not change the mirror's rows at once, which would mean writing all of them twice
+ * and taking the column from its readers in between.  The mend replaces the original values row by
+ * row.  Until it ends, has_originals is set, and nothing passes from the mirror to a history or a
+ * feed: a delete would carry the old row, and an update the columns that the log leaves out.  The
+ * fact belongs to the rows, so it holds for a history or a feed that is added meanwhile, and it
+ * outlasts further changes of options and a DROP TABLE.  Afterwards both start anew with all rows.
+ *
  * A table without a usable key (shape/source_key.h) is read "whole", from one snapshot.  It falls
  * behind when its reads begin, catches up to exactly the snapshot's place, and is "held" there
  * until the reads have ended.
@@ -158,6 +165,7 @@ table_state_read(SqlRow *row)
 	life.whole = sql_next_bool(row);
 	life.secondhand = sql_next_bool(row);
 	life.doubts_children = sql_next_bool(row);
+	life.has_originals = sql_next_bool(row);
 	life.slow_work = sql_next_choice(row, slow_work_names);
 	life.donor = sql_next_int(row);
 	life.setbacks = sql_next_int(row);
@@ -234,7 +242,7 @@ end_change(const TableRecord *table)
 		" epoch = $5, task = $6, in_main_stream = $7, redefine = $8, described_at = $9,"
 		" first_fill = $10, is_copy = $11, wants_comparison = $12, wants_all_rows = $13,"
 		" reading = $14, whole = $15, secondhand = $16, doubts_children = $17,"
-		" slow_work = $19, donor = nullif($20, 0), setbacks = $21,"
+		" slow_work = $19, donor = nullif($20, 0), setbacks = $21, has_originals = $22,"
 		" position_gtids = CASE WHEN position = $3 AND task IS NOT NULL"
 		"  OR position = $3 AND window_end IS NULL THEN position_gtids END,"
 		" current_as_of = CASE WHEN $2 IN ('streaming', 'copied') THEN NULL"
@@ -252,7 +260,7 @@ end_change(const TableRecord *table)
 		param_bool(life->doubts_children),
 		param_time(shared_read(table->source_id).report.current_as_of),
 		param_text(slow_work_names[life->slow_work]), param_int(life->donor),
-		param_int(life->setbacks));
+		param_int(life->setbacks), param_bool(life->has_originals));
 }
 
 /*
@@ -597,6 +605,16 @@ table_doubt_children(TableRecord *table)
 }
 
 void
+table_note_originals(TableRecord *table)
+{
+	TableLife *life = begin_change(table);
+
+	Assert(life->task != TASK_NONE);
+	life->has_originals = true;
+	end_change(table);
+}
+
+void
 table_start_over(TableRecord *table)
 {
 	TableLife *life = begin_change(table);
@@ -709,6 +727,7 @@ void
 table_finish_task(TableRecord *table, bool retire)
 {
 	TableLife *life = begin_change(table);
+	bool feed_was_cut_off = life->has_originals && table->options.feed;
 
 	Assert(life->task == TASK_MEND && !life->reading && !life->wants_comparison);
 	if (life->is_copy)
@@ -721,7 +740,12 @@ table_finish_task(TableRecord *table, bool retire)
 					  param_int(table->id));
 	}
 	*life = (TableLife){.place = life->place, .position = life->position, .epoch = life->epoch};
-	if (retire)
+	if (feed_was_cut_off)
+	{
+		life->task = TASK_MEND;
+		life->wants_all_rows = true;
+	}
+	else if (retire)
 		move_to(life, (LogPoint){0});
 	table_set_error(table->id, NULL);
 	end_change(table);
@@ -736,6 +760,9 @@ table_drop(TableRecord *table)
 	journal_forget(table->id);
 	check_note_differences(table, 0);
 	table_set_error(table->id, NULL);
-	*life = (TableLife){.dropped = true, .first_fill = life->first_fill, .epoch = life->epoch};
+	*life = (TableLife){.dropped = true,
+						.first_fill = life->first_fill,
+						.has_originals = life->has_originals,
+						.epoch = life->epoch};
 	end_change(table);
 }

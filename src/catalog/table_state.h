@@ -67,6 +67,7 @@ typedef struct TableLife
 	bool whole;			   /* the reads use one snapshot for the whole table */
 	bool secondhand;	   /* it is mended only because a cascade may have been missed */
 	bool doubts_children;  /* its children are to be mended when its own task ends */
+	bool has_originals;	   /* some rows may still have values that a mask is to replace */
 
 	/* Grows whenever the rows that a copy worker has in hand become worthless. */
 	int64 epoch;
@@ -78,7 +79,7 @@ struct TableRecord;
 #define TABLE_STATE_COLUMNS                                                                        \
 	"state, position, not_before, epoch, task, in_main_stream, redefine, described_at,"            \
 	" first_fill, is_copy, wants_comparison, wants_all_rows, reading, whole, secondhand,"          \
-	" doubts_children, slow_work, donor, setbacks,"                                                \
+	" doubts_children, has_originals, slow_work, donor, setbacks,"                                 \
 	" window_end IS NOT NULL, copies > 0 OR EXISTS (SELECT FROM"                                   \
 	" mysql_cdc.target_indexes i WHERE i.table_id = p.table_id)"
 
@@ -199,6 +200,9 @@ extern void table_doubt_rows(struct TableRecord *table);
 /* Has the table's cascade children mended once its own rows are right. */
 extern void table_doubt_children(struct TableRecord *table);
 
+/* The target has rows from before a mask.  The table must have a task that will correct them. */
+extern void table_note_originals(struct TableRecord *table);
+
 /* The table has been given a new, empty target. */
 extern void table_start_over(struct TableRecord *table);
 
@@ -221,7 +225,10 @@ extern void table_void_reads(struct TableRecord *table);
 extern void table_begin_reading(struct TableRecord *table, bool by_workers, bool whole);
 extern void table_end_reading(struct TableRecord *table);
 
-/* Ends a load or mend.  With `retire`, the table leaves the log, as for stream => false. */
+/*
+ * Ends a load or mend.  With `retire`, the table leaves the log, as for stream => false.  But if
+ * its feed was cut off because of originals, a mend begins that sends the feed every row.
+ */
 extern void table_finish_task(struct TableRecord *table, bool retire);
 
 extern void table_drop(struct TableRecord *table);

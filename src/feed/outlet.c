@@ -73,15 +73,21 @@ Outlet *
 outlet_open(Shape *shape, WriteCare care)
 {
 	Outlet *outlet = palloc0(sizeof(Outlet));
-	Shape *history = history_shape(shape);
+	const TableRecord *table = shape->target->table;
+	Shape *history;
 
 	outlet->sink = sink_create(shape, care);
+
+	/* Any change may bring values of the target's row along; see catalog/table_state.c. */
+	if (table->life.has_originals)
+		return outlet;
+	history = history_shape(shape);
 	if (history != NULL)
 	{
 		outlet->history = sink_create(history, care);
 		batch_set_companion(outlet->sink->batch, outlet->history->batch);
 	}
-	outlet->feed = shape->target->table->options.feed ? open_feed(shape) : NULL;
+	outlet->feed = table->options.feed ? open_feed(shape) : NULL;
 	return outlet;
 }
 

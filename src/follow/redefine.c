@@ -93,13 +93,18 @@ redefine_table(Upstream *upstream, TableRecord *table, const Alteration *alterat
 	}
 
 	shape = shape_create(table, alteration->table, 0);
+	if (target_keeps_originals(table, alteration->table, alteration->old_places, fills))
+		table_note_originals(table);
 	if (life->task == TASK_MEND &&
 		!target_rows_can_be_paired(table, alteration->table, alteration->old_places, fills))
 		give_rows_up(table, shape, stamp);
 	if (!source_key_stays(table->definition, alteration->table, alteration->old_places) ||
 		(life->reading && !life->whole && !source_key_is_usable(shape)))
 		table_restart_task(table, false);
-	if (!life->first_fill && ((table->options.feed && !had_feed) || !had_rows))
+
+	/* If there are originals, table_finish_task() sees to a new feed's rows. */
+	if (!life->first_fill &&
+		((table->options.feed && !had_feed && !life->has_originals) || !had_rows))
 		table_want_all_rows(table);
 
 	alter_targets(table, alteration, fills, stamp);

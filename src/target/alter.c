@@ -113,13 +113,6 @@ target_rows_can_be_paired(TableRecord *table, SchemaTable *definition, const int
 
 	if (old_mode == MODE_NONE || reshaping.new_shape->mode == MODE_NONE)
 		return true;
-
-	/*
-	 * A feed's events take old and unchanged values from the target's rows.  Until a mend reached
-	 * those rows, they would still have the unmasked values.
-	 */
-	if (table->options.feed && !reshaping.keeps_past && reshaping_adds_mask(&reshaping))
-		return false;
 	for (int i = 0; i < key->count; i++)
 		if (reshaping_lacks_values(&reshaping, key->columns[i]) ||
 			(!key->keyless && reshaping.old_places[key->columns[i]] < 0))
@@ -127,6 +120,46 @@ target_rows_can_be_paired(TableRecord *table, SchemaTable *definition, const int
 	if (reshaping_keeps_key(&reshaping))
 		return true;
 	return old_mode != MODE_HISTORY && (key->keyless || new_key_tells_rows_apart(&reshaping));
+}
+
+bool
+target_keeps_originals(TableRecord *table, SchemaTable *definition, const int *sources,
+					   const ColumnFills *fills)
+{
+	Reshaping reshaping;
+	bool came_with_rows;
+
+	if (table->options.transforms.names == NIL || table->options.mode == MODE_NONE ||
+		table->target_options.mode != MODE_MIRROR)
+		return false;
+	reshaping = reshaping_begin(table, definition, sources, fills);
+
+	/*
+	 * The rows that an adopted target came with have been through none of our masks.  Under the
+	 * option "adopt" they are about to be deleted.
+	 */
+	came_with_rows = table->naming == NAMING_ADOPTED && !table->options.adopt &&
+					 table->life.first_fill && table->life.task == TASK_LOAD;
+	for (int i = 0; i < reshaping.new_shape->data_count; i++)
+	{
+		const Recipe *recipe = &reshaping.new_shape->recipes[i];
+		int old_place = reshaping.old_places[i];
+
+		if (old_place >= 0 &&
+			(reshaping_becomes_hidden(&reshaping, old_place) ||
+			 (came_with_rows && recipe->transform != NULL && recipe->source_column >= 0)))
+			return target_has_rows(table);
+	}
+	return false;
+}
+
+/* No mend changes an old version or a soft-deleted row, so an original there would stay for good.
+ */
+static bool
+originals_would_become_past(const Reshaping *reshaping)
+{
+	return reshaping->table->life.has_originals && reshaping->old_shape->mode == MODE_MIRROR &&
+		   mode_keeps_past(reshaping->new_shape->mode);
 }
 
 static void
@@ -180,7 +213,7 @@ target_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 		alter_link_table(&reshaping);
 	if (table->options.mode == MODE_NONE && reshaping.old_shape->mode != MODE_NONE)
 		target_delete_rows(table);
-	else if (reshaping_empties_users_key(&reshaping))
+	else if (reshaping_empties_users_key(&reshaping) || originals_would_become_past(&reshaping))
 	{
 		target_check_own_columns(table);
 		target_delete_rows(table);

@@ -29,6 +29,10 @@ extern const char *target_alter_obstacle(TableRecord *table, SchemaTable *defini
 extern bool target_rows_can_be_paired(TableRecord *table, SchemaTable *definition,
 									  const int *sources, const ColumnFills *fills);
 
+/* Whether, after a change, a mirror's rows may have values that a mask is to replace. */
+extern bool target_keeps_originals(TableRecord *table, SchemaTable *definition, const int *sources,
+								   const ColumnFills *fills);
+
 /* Does what had to wait until all rows were right: names pending columns, and sets NOT NULL. */
 extern void target_settle(TableRecord *table);
 

@@ -55,7 +55,6 @@ struct History
 	const bool *narrowed; /* in the mirror; see ColumnFills */
 	Bitmapset *retired;	  /* from past_retire_misfits() */
 	bool is_ended;		  /* it has no present rows */
-	bool has_new_mask;
 };
 
 typedef struct Filling
@@ -340,21 +339,6 @@ mirror_keeps_rows(const TableRecord *table)
 	return (table->life.task != TASK_LOAD || table->life.first_fill) && target_has_rows(table);
 }
 
-/*
- * Whether the mirror's rows must stay out of the history until they have been mended.  The rows
- * that an adopted mirror came with are not MySQL's.  And a mirror keeps the originals of a newly
- * masked column until the mend replaces them, so even its changes would reveal those, as old rows.
- * For a history that is out of step we cannot tell whether a mask is new, and assume so.
- */
-static bool
-must_await_mend(const TableRecord *table, const History *history)
-{
-	if (history->in_step)
-		return table->life.task != TASK_NONE && history->has_new_mask;
-	return table->life.first_fill ||
-		   (table->life.task != TASK_NONE && table->options.transforms.names != NIL);
-}
-
 History *
 history_alter(const TableRecord *table, SchemaTable *definition, const int *sources,
 			  const ColumnFills *mirror_fills, const Stamp *stamp)
@@ -379,7 +363,6 @@ history_alter(const TableRecord *table, SchemaTable *definition, const int *sour
 	history->narrowed = fills.narrowed;
 	fills.narrowed = NULL;
 	history->reshaping = reshaping_begin(record, definition, sources, &fills);
-	history->has_new_mask = reshaping_adds_mask(&history->reshaping);
 	history->is_ended = !history->in_step || !mirror_keeps_rows(table) ||
 						!target_rows_can_be_paired(record, definition, sources, &fills);
 	if (history->is_ended)
@@ -410,7 +393,11 @@ history_align(const TableRecord *table, History *history, const Stamp *stamp)
 		history->is_ended = true;
 	}
 
-	if (has_rows && must_await_mend(table, history))
+	/*
+	 * history_settle() fills the history if the mirror has rows that it must not get: those with
+	 * originals, or those that an adopted mirror came with, which are not MySQL's.
+	 */
+	if (table->life.has_originals || (has_rows && !history->in_step && table->life.first_fill))
 		history->in_step = false;
 	else
 	{

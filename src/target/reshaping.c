@@ -516,14 +516,3 @@ reshaping_changes_types_or_key(const Reshaping *reshaping)
 				   old_comparison(reshaping, i) != new_comparison(reshaping, i));
 	return changed;
 }
-
-bool
-reshaping_adds_mask(const Reshaping *reshaping)
-{
-	for (int i = 0; i < reshaping->old_shape->data_count; i++)
-		if (reshaping_becomes_hidden(reshaping, i) &&
-			option_map_find(reshaping->table->options.transforms,
-							reshaping->old_shape->recipes[i].label) != NULL)
-			return true;
-	return false;
-}

@@ -143,9 +143,6 @@ extern bool reshaping_keeps_id(const Reshaping *reshaping, int column);
 /* Whether an old column may hold values that the new options keep out. */
 extern bool reshaping_becomes_hidden(const Reshaping *reshaping, int column);
 
-/* Whether the new options give an old column a mask, or another one. */
-extern bool reshaping_adds_mask(const Reshaping *reshaping);
-
 extern bool reshaping_becomes_nullable(const Reshaping *reshaping, int column);
 
 /*

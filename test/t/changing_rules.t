@@ -1,11 +1,14 @@
 # A change of options reveals nothing unasked, takes effect or is refused, and erases what it hides.
 use v5.36;
+use Faults qw(install_gates gate_suspects close_gates open_gates await_held);
 use Harness qw(servers);
 use Test::More;
 
 my ($mysql, $pg) = servers();
 $pg->sql(qq{ALTER DATABASE postgres SET client_min_messages = warning});
 my $COLUMNS = '(id INT PRIMARY KEY, ssn VARCHAR(9), phone VARCHAR(9))';
+my $HASH = $pg->value(q{SELECT md5('private1')});
+my $MASKED = "truncate snapshot:$HASH:3";
 
 sub people ($name, %options) {
     my $replica = Replica->new($mysql, $pg, $name);
@@ -32,10 +35,18 @@ sub holders ($text) {
         SQL
 }
 
-sub events ($replica) {
-    return join ' ', $pg->column(<<~'SQL', $replica->name);
+sub events ($replica, $table = '%') {
+    return join ' ', $pg->column(<<~'SQL', $replica->name, $table);
         SELECT concat(value, old_value) FROM mysql_cdc.changes
-        WHERE source = ? AND operation NOT IN ('ddl', 'truncate') ORDER BY id
+        WHERE source = ? AND source_table LIKE ? AND operation NOT IN ('ddl', 'truncate') ORDER BY id
+        SQL
+}
+
+sub last_events ($replica, $table) {
+    return join ' ', $pg->column(<<~'SQL', $replica->name, $table);
+        SELECT concat_ws(':', operation, value ->> 'ssn', value ->> 'n') FROM (
+          SELECT * FROM mysql_cdc.changes WHERE source = ? AND source_table = ? ORDER BY id DESC LIMIT 2) e
+        ORDER BY id
         SQL
 }
 
@@ -250,8 +261,50 @@ subtest 'a new mask on a table with a feed' => sub {
       for @tables;
     $replica->resume->wait;
     is(holders('private'), '', 'lets no original into the new events');
-    is(rows($replica, $_), $pg->value(q{SELECT '(' || md5('private1') || ',3)'}), "and $_ has the masked row")
+    is(rows($replica, $_), "($HASH,3)", "and $_ has the masked row") for @tables;
+    is(last_events($replica, $_), $MASKED, 'as has a consumer') for @tables;
+    $replica->remove;
+};
+
+subtest 'a feed or another mode while the mirror has originals' => sub {
+    my $replica = Replica->new($mysql, $pg, 'amid');
+    my %later = (
+        fed => [ feed => 1 ],
+        soft => [ mode => 'soft_delete' ],
+        past => [ mode => 'history' ]);
+    my @tables = (sort(keys %later), 'again');
+    my @mask = (transforms => '{"ssn": "md5(ssn)"}');
+    $replica->mysql->script(<<~"SQL") for @tables;
+        CREATE TABLE $_ (ssn TEXT, n INT, id INT PRIMARY KEY);
+        INSERT INTO $_ VALUES ('private1', 1, 1), ('private2', 2, 2);
+        SQL
+    $replica->add_source;
+    $replica->add_table($_) for @tables;
+    $replica->wait->call('remove_table', ['again']);
+
+    install_gates($pg);
+    gate_suspects($pg);
+    close_gates($pg, 'amid suspects');
+    $replica->call('alter_table', [$_], @mask) for keys %later;
+    $replica->poll_table($_, q{state = 'copying'}) for keys %later;
+    await_held($replica, 'copy');
+    $replica->pause;
+    $replica->call('alter_table', [$_], $later{$_}->@*) for keys %later;
+    $replica->add_table('again', target => 'amid.again', feed => 1, @mask);
+    $replica->mysql->script("SET binlog_row_image = MINIMAL; UPDATE $_ SET n = 3 WHERE id = 1;"
+          . " SET sql_log_bin = 0; DELETE FROM $_ WHERE id = 2")
       for @tables;
+    open_gates($pg);
+    $replica->resume->wait;
+
+    for my $table (qw(fed again)) {
+        unlike(events($replica, $table), qr/private/, "no event of $table has an original");
+        is(last_events($replica, $table), $MASKED, 'and a consumer gets the masked row');
+    }
+    for my $table (qw(soft past)) {
+        unlike(rows($replica, $table), qr/private/, "$table keeps no original");
+        like(rows($replica, $table), qr/$HASH,3,1/, 'and has the masked row');
+    }
 };
 
 done_testing();
