@@ -27,6 +27,16 @@ CREATE TABLE history_periods (
 );
 CREATE INDEX ON history_periods (target, shard, id);
 
+-- The columns that a history or a target with soft deletes has kept; see src/target/dropped.c.
+CREATE TABLE dropped_columns (
+  target stored_regclass NOT NULL,
+  shard text NOT NULL,
+  name text NOT NULL,
+  source_name text NOT NULL
+);
+CREATE INDEX ON dropped_columns (target, shard);
+
 SELECT pg_catalog.pg_extension_config_dump('history_targets', '');
 SELECT pg_catalog.pg_extension_config_dump('history_periods', '');
 SELECT pg_catalog.pg_extension_config_dump('history_periods_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('dropped_columns', '');

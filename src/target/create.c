@@ -22,6 +22,7 @@
 #include "target/caseless.h"
 #include "target/columns.h"
 #include "target/create.h"
+#include "target/dropped.h"
 #include "target/indexes.h"
 #include "target/links.h"
 #include "target/provisional.h"
@@ -151,7 +152,10 @@ target_create_table(TableRecord *table, SchemaTable *source, const char *name)
 	footprint_note_relation(table->target, definition->column_count);
 	caseless_fit(mapping);
 	if (mode_keeps_past(shape->mode))
+	{
 		periods_forget(table->target);
+		dropped_forget(table->target);
+	}
 	horizon_refuse_older_snapshots(table->target);
 	target_set_comments(table, definition, NULL, NULL);
 	role_scope_leave(&scope);

@@ -21,6 +21,7 @@
 #include "shape/rules.h"
 #include "target/alter.h"
 #include "target/dependents.h"
+#include "target/dropped.h"
 #include "target/past.h"
 #include "target/periods.h"
 #include "target/rewrite.h"
@@ -146,28 +147,51 @@ past_retire_misfits(TableRecord *table, SchemaTable *definition, const int *sour
 	return columns;
 }
 
-/* Undoes set_column_aside(): "zip_dropped2" gives "zip".  Other names are returned as they are. */
-static const char *
-name_before_aside(const char *name)
-{
-	const char *label = strrchr(name, '_');
-
-	if (label == NULL || strncmp(label + 1, DROPPED_LABEL, strlen(DROPPED_LABEL)) != 0)
-		return name;
-	return pnstrdup(name, label - name);
-}
-
 /*
  * Whether the options hide a dropped column.  The option "columns" and a mask count only when they
  * are new for it, or else any change of the options would erase values that they had let in.
  */
 static bool
-hides_dropped(const TableOptions *options, const TableOptions *before, const char *name)
+hides_dropped(const TableOptions *options, const TableOptions *before, const DroppedColumn *column)
 {
-	return column_patterns_match(options, name) ||
+	const char *name = column->source_name;
+
+	return column_patterns_match(options, column->name) || column_patterns_match(options, name) ||
 		   names_position(options->exclude_columns, name) >= 0 ||
 		   (!rules_omit_column(before, name) &&
 			rules_retire_values(options, name, option_map_find(before->transforms, name), false));
+}
+
+/*
+ * Lists the target's DroppedColumns.  One that MySQL dropped while no table wrote to the target has
+ * no note, but a history's periods still name it.
+ */
+static List *
+list_past_columns(Oid target)
+{
+	List *columns = dropped_list(target);
+	List *noted = NIL;
+	ListCell *cell;
+
+	foreach(cell, columns)
+		noted = lappend(noted, ((DroppedColumn *) lfirst(cell))->name);
+	foreach(cell, periods_all_columns(target))
+	{
+		DroppedColumn *column;
+
+		if (names_include(noted, lfirst(cell)))
+			continue;
+		column = palloc(sizeof(DroppedColumn));
+		column->name = column->source_name = lfirst(cell);
+		columns = lappend(columns, column);
+	}
+	return columns;
+}
+
+static bool
+is_past_column(const TableRecord *table, const char *name)
+{
+	return dropped_includes(table, name) || periods_have_column(table, name);
 }
 
 /* New options may hide a column that only the past has. */
@@ -178,14 +202,15 @@ erase_hidden_past(const TableRecord *table, const TableOptions *before)
 	ListCell *cell;
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	foreach(cell, periods_all_columns(table->target))
+	foreach(cell, list_past_columns(table->target))
 	{
-		if (names_position(table->target_columns, lfirst(cell)) < 0 &&
-			(column_patterns_match(&table->options, lfirst(cell)) ||
-			 hides_dropped(&table->options, before, name_before_aside(lfirst(cell)))) &&
-			get_attnum(table->target, lfirst(cell)) > 0)
+		const DroppedColumn *column = lfirst(cell);
+
+		if (names_position(table->target_columns, column->name) < 0 &&
+			hides_dropped(&table->options, before, column) &&
+			get_attnum(table->target, column->name) > 0)
 			sql_run("UPDATE %1$s t SET %2$s = NULL WHERE %3$s AND t.%2$s IS NOT NULL",
-					target_qualified_name(table->target), quote_identifier(lfirst(cell)),
+					target_qualified_name(table->target), quote_identifier(column->name),
 					target_own_rows_sql(table));
 	}
 	role_scope_leave(&scope);
@@ -199,7 +224,7 @@ try_setting_aside(const TableRecord *table, char *name, char *aside)
 
 	/* Other shards may still use the column, so only this one's values can go. */
 	if (table->options.source_column != NULL)
-		return !names_include(table->target_columns, aside) && !periods_have_column(table, aside) &&
+		return !names_include(table->target_columns, aside) && !is_past_column(table, aside) &&
 			   shard_move_values(table, name, aside);
 	if (get_attnum(table->target, aside) != InvalidAttrNumber)
 		return false;
@@ -223,20 +248,16 @@ set_column_aside(TableRecord *table, char *name)
 	table->target_columns = list_copy(table->target_columns);
 	if (place >= 0)
 		lfirst(list_nth_cell(table->target_columns, place)) = aside;
-	else if (!periods_have_column(table, aside))
-		periods_note_dropped(table, list_make1(aside));
+	else
+		dropped_rename(table, name, aside);
 }
 
-/* The columns that MySQL drops in this change, and whose values stay. */
-static List *
-columns_left_behind(const Reshaping *reshaping)
+/* Whether MySQL drops an old column in this change, and its values stay. */
+static bool
+is_left_behind(const Reshaping *reshaping, int column)
 {
-	List *names = NIL;
-
-	for (int i = 0; i < reshaping->old_shape->data_count; i++)
-		if (!reshaping_continues(reshaping, i) && !reshaping_becomes_hidden(reshaping, i))
-			names = lappend(names, list_nth(reshaping->table->target_columns, i));
-	return names;
+	return column < reshaping->old_shape->data_count && !reshaping_continues(reshaping, column) &&
+		   !reshaping_becomes_hidden(reshaping, column);
 }
 
 /* Whether the target's column of that name is one that MySQL has dropped, now or earlier. */
@@ -248,15 +269,15 @@ is_dropped(const Reshaping *reshaping, const char *name)
 	if (get_attnum(table->target, name) <= 0)
 		return false;
 	if (names_include(table->target_columns, name))
-		return names_include(columns_left_behind(reshaping), name);
+		return is_left_behind(reshaping, names_position(table->target_columns, name));
 	if (table->options.source_column == NULL)
-		return periods_have_column(table, name);
+		return is_past_column(table, name);
 
 	/*
 	 * A shard takes over any column of the right name, even one of which we have no record.  If
 	 * that has a default, its values are no past: the user has added the column ahead of MySQL.
 	 */
-	return (periods_have_column(table, name) ||
+	return (is_past_column(table, name) ||
 			!reshaping_describe_column(reshaping, name)->atthasdef) &&
 		   shard_has_values(table, name);
 }
@@ -303,9 +324,13 @@ past_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 	if (reshaping.keeps_past)
 	{
 		free_names(&reshaping);
-		periods_note_dropped(table, columns_left_behind(&reshaping));
+		for (int i = 0; i < reshaping.old_shape->data_count; i++)
+			if (is_left_behind(&reshaping, i))
+				dropped_note(table, list_nth(table->target_columns, i),
+							 reshaping.old_shape->recipes[i].label);
 	}
 	target_alter(table, definition, sources, fills);
+	dropped_forget_reused(table);
 	for (int i = 0; i < reshaping.new_shape->data_count; i++)
 	{
 		if (reshaping.old_places[i] < 0)

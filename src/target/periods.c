@@ -11,10 +11,6 @@
  * column by its present name.  Shards that share a history each have their own periods.  A history
  * whose table has never changed may have no period yet, which means that the table has always been
  * as it is now.
- *
- * A target with soft deletes has no periods, but it keeps dropped columns too, and we must tell
- * those from the user's own.  So they are listed in the same catalog table, in rows whose
- * first_order is negative.
  */
 #include "postgres.h"
 
@@ -23,19 +19,11 @@
 #include "relation/relation.h"
 #include "target/periods.h"
 
-#define IS_PERIOD "first_order >= 0"
-
-static bool
-keeps_past(const TableRecord *table)
-{
-	return table->definition != NULL && mode_keeps_past(table->target_options.mode) &&
-		   OidIsValid(table->target);
-}
-
 static bool
 is_history(const TableRecord *table)
 {
-	return keeps_past(table) && table->target_options.mode == MODE_HISTORY;
+	return table->definition != NULL && table->target_options.mode == MODE_HISTORY &&
+		   OidIsValid(table->target);
 }
 
 static Period *
@@ -64,8 +52,7 @@ compare_with_last(const TableRecord *table, const Period *period)
 	return catalog_query("SELECT first_order, key @> $3 AND key <@ $3,"
 						 " columns @> $4 AND columns <@ $4, CASE columns WHEN '{}' THEN since END"
 						 " FROM mysql_cdc.history_periods"
-						 " WHERE target = $1 AND shard = $2 AND " IS_PERIOD
-						 " ORDER BY id DESC LIMIT 1",
+						 " WHERE target = $1 AND shard = $2 ORDER BY id DESC LIMIT 1",
 						 param_oid(table->target), param_text(table_shard(table)),
 						 param_texts(period->key), param_texts(period->columns));
 }
@@ -85,13 +72,6 @@ periods_begin(const TableRecord *table)
 {
 	if (is_history(table) && compare_with_last(table, &(Period){0}).count == 0)
 		add_period(table, present_period(table), 0);
-}
-
-void
-periods_note_dropped(const TableRecord *table, List *names)
-{
-	if (names != NIL && keeps_past(table) && !is_history(table))
-		add_period(table, &(Period){.columns = names, .first_order = -1}, 0);
 }
 
 static int64
@@ -151,7 +131,7 @@ periods_advance(const TableRecord *table, const Stamp *stamp)
 void
 periods_rename(const TableRecord *table, List *old_names, List *new_names)
 {
-	if (!keeps_past(table))
+	if (!is_history(table))
 		return;
 	catalog_query("UPDATE mysql_cdc.history_periods"
 				  " SET key = " RENAMED("key") ", columns = " RENAMED(
@@ -189,8 +169,8 @@ periods_at(Oid target, TimestampTz moment)
 		" SELECT DISTINCT ON (shard) *, (SELECT coalesce(min(first_order) - 1, $3)"
 		"  FROM mysql_cdc.history_periods later WHERE target = $1 AND shard = p.shard"
 		"  AND first_order > p.first_order) AS last_order"
-		" FROM mysql_cdc.history_periods p WHERE " IS_PERIOD
-		" AND target = $1 AND since <= coalesce($2, '2000-01-01 UTC') ORDER BY shard, id DESC) p"
+		" FROM mysql_cdc.history_periods p"
+		" WHERE target = $1 AND since <= coalesce($2, '2000-01-01 UTC') ORDER BY shard, id DESC) p"
 		" GROUP BY 2, 3, 4, 5",
 		param_oid(target), param_time(moment), param_int64(PG_INT64_MAX));
 	List *periods = NIL;

@@ -20,7 +20,7 @@ typedef struct Period
 	int64 last_order;
 } Period;
 
-/* These three do nothing unless the table's target is a history. */
+/* These four do nothing unless the table's target is a history. */
 
 /* Notes the target's columns and key as those that it has always had, unless it has a period. */
 extern void periods_begin(const TableRecord *table);
@@ -31,9 +31,6 @@ extern void periods_advance(const TableRecord *table, const Stamp *stamp);
 /* Notes that MySQL has dropped the table, or that it is still gone. */
 extern void periods_end(const TableRecord *table, TimestampTz since);
 
-/* For a target with soft deletes, notes columns that MySQL has dropped. */
-extern void periods_note_dropped(const TableRecord *table, List *names);
-
 /* The lists pair the old names of some columns with their new ones. */
 extern void periods_rename(const TableRecord *table, List *old_names, List *new_names);
 
@@ -43,10 +40,7 @@ extern void periods_forget(Oid target);
 /* The periods of the tables that a history had at a moment.  Raises if it is no history. */
 extern List *periods_at(Oid target, TimestampTz moment);
 
-/*
- * The columns of a history that MySQL's tables have had at any time.  For a target with soft
- * deletes, those that they have dropped.
- */
+/* The columns of a history that MySQL's tables have had at any time. */
 extern List *periods_all_columns(Oid target);
 
 /* Whether a column is among those for this table, and not just for another shard. */

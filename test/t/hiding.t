@@ -120,14 +120,16 @@ for my $mode (qw(soft_delete history)) {
     my $again = "$dropped; ALTER TABLE person ADD ssn TEXT";
     my @cases = (
         [ dropped => $dropped, exclude_columns => '{%ssn%}' ],
+        [ renamed => $dropped, exclude_columns => '{%ssn%}' ],
         [ again => $again, exclude_columns => '{ssn}' ],
         [ masked => $again, transforms => '{"ssn": "md5(ssn)"}' ],
         [ unlisted => $dropped, columns => '{id,name}' ],
         [ shard => 'ALTER TABLE person CHANGE ssn tax_id VARCHAR(9)', exclude_columns => '{tax_id}' ]);
     for my $case (@cases) {
         my ($name, $script, @rule) = @$case;
-        my @shard = $name eq 'shard' ? (source_column => 'origin') : ();
-        my $replica = people("${name}_$mode")->add_table('person', mode => $mode, @shard)->wait;
+        my %first = (shard => [ source_column => 'origin' ], renamed => [ rename => '{"ssn": "tax"}' ]);
+        my @first = ($first{$name} // [])->@*;
+        my $replica = people("${name}_$mode")->add_table('person', mode => $mode, @first)->wait;
         my $target = $replica->name . '.person';
         $pg->sql("ALTER TABLE $target ADD my_ssn text DEFAULT 'mine'");
         $replica->mysql->script($script);
