@@ -153,8 +153,7 @@ target_keeps_originals(TableRecord *table, SchemaTable *definition, const int *s
 	return false;
 }
 
-/* No mend changes an old version or a soft-deleted row, so an original there would stay for good.
- */
+/* No mend changes an old version or a soft-deleted row, so an original there would never go. */
 static bool
 originals_would_become_past(const Reshaping *reshaping)
 {
