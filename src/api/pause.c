@@ -164,6 +164,8 @@ mysql_cdc_run(PG_FUNCTION_ARGS)
 	SPI_commit();
 	if (outcome == WAIT_HOPELESS && !stopped)
 		wait_check_health(source);
+	if (outcome == WAIT_ARRIVED)
+		wait_check_differences(source);
 	result = report_run(fcinfo, source_load(source->id), before, outcome == WAIT_ARRIVED);
 	SPI_finish();
 	return result;

@@ -521,7 +521,10 @@ verify_source(FunctionCallInfo fcinfo)
 
 	source_check_owner(source);
 	if (repair)
+	{
 		PreventCommandIfReadOnly("a repair");
+		check_begin_repair(source->id);
+	}
 	ids = tables_argument(fcinfo, source);
 	verdicts = palloc0(list_length(ids) * sizeof(Verdict));
 	begin_materialized_result(fcinfo);

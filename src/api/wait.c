@@ -16,6 +16,7 @@
 #include "api/destinations.h"
 #include "api/holdup.h"
 #include "api/wait.h"
+#include "catalog/checks.h"
 #include "catalog/totals.h"
 #include "report/progress.h"
 #include "report/waiting.h"
@@ -271,6 +272,13 @@ has_overtime(const Waiter *waiter, TimestampTz now)
 		   !TimestampDifferenceExceeds(waiter->pieces_moved_at, now, OVERTIME_PATIENCE_MS);
 }
 
+/* Whether a table is known to differ, and another session may be about to put that right. */
+static bool
+awaits_repair(int source_id)
+{
+	return check_repair_is_under_way(source_id) && check_faulty_tables(source_id) != NIL;
+}
+
 /* Returns whether there is an outcome. */
 static bool
 look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patience,
@@ -279,6 +287,9 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 	int id = waiter->upstream->source->id;
 	TimestampTz now = GetCurrentTimestamp();
 	char *error;
+
+	/* Ask this first, so that the other queries see all that a finished repair has done. */
+	bool repairing = awaits_repair(id);
 	bool has_failed_table = table_first_failure(id, &error) != 0;
 
 	if (now >= waiter->measure_at || now - waiter->last_change.at > patience)
@@ -294,7 +305,7 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 		(has_failed_table &&
 		 (!waiter->will_pause || (arrived && !any_table_can_advance(waiter->upstream)))))
 		*outcome = WAIT_HOPELESS;
-	else if (arrived && !table_any_unready(id))
+	else if (arrived && !repairing && !table_any_unready(id))
 		*outcome = WAIT_ARRIVED;
 	else if (now >= deadline && !has_overtime(waiter, now))
 		*outcome = has_failed_table ? WAIT_HOPELESS : WAIT_TIMED_OUT;
@@ -324,18 +335,10 @@ flush_workers_commits(void)
 	XLogFlush(next);
 }
 
-/*
- * Having all of the log does not mend rows that a comparison has found to be wrong.  This is no
- * error, since programs call wait() between verify() and the repair.
- */
-static void
-warn_of_differences(const SourceRecord *source)
+void
+wait_check_differences(const SourceRecord *source)
 {
-	/* A partial index has just these rows. */
-	List *ids = sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_checks"
-									   " WHERE source_id = $1 AND (differences > 0 OR redefined)"
-									   " ORDER BY table_id",
-									   param_int(source->id)));
+	List *ids = check_faulty_tables(source->id);
 	int count = list_length(ids);
 	const TableRecord *first = NULL;
 	StringInfoData names;
@@ -354,11 +357,13 @@ warn_of_differences(const SourceRecord *source)
 		return;
 	if (count > MAX_NAMED_TABLES)
 		appendStringInfo(&names, " and %d more", count - MAX_NAMED_TABLES);
-	ereport(WARNING,
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg_plural("%d table of source \"%s\" is known to differ from MySQL",
 						  "%d tables of source \"%s\" are known to differ from MySQL", count, count,
 						  source->name),
-			errdetail("A comparison has found differences in %s.", names.data),
+			errdetail("A comparison has found differences in %s.  All changes have arrived, but "
+					  "they do not undo a write to a target, or one that MySQL has not logged.",
+					  names.data),
 			errhint("Mend each table with a call such as SELECT mysql_cdc.resync(%s, %s);",
 					quote_literal_cstr(source->name),
 					quote_literal_cstr(quote_mysql_table(first->database, first->name))));
@@ -405,10 +410,7 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience, bool
 	MemoryContextDelete(context);
 	connection_close(waiter.upstream->connection);
 	if (outcome == WAIT_ARRIVED)
-	{
 		flush_workers_commits();
-		warn_of_differences(source);
-	}
 	return outcome;
 }
 
@@ -418,6 +420,9 @@ report_timeout(const SourceRecord *source)
 	const char *obstacle = holdup_describe(source->id);
 	int under_way = table_count_under_way(source->id, PG_INT32_MAX);
 
+	if (obstacle == NULL && awaits_repair(source->id))
+		obstacle =
+			"A table is known to differ, and a repair by mysql_cdc.verify() has yet to commit.";
 	ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
 			errmsg("timed out waiting for source \"%s\"", source->name),
 			obstacle ? errdetail_internal("%s", obstacle) :
@@ -428,12 +433,25 @@ report_timeout(const SourceRecord *source)
 			errhint("It goes on meanwhile.  See mysql_cdc.sources and mysql_cdc.tables."));
 }
 
+void
+wait_until_caught_up(SourceRecord *source, TimestampTz deadline)
+{
+	WaitOutcome outcome;
+
+	do
+	{
+		wait_check_health(source);
+		outcome = wait_for_source(source, deadline, PG_INT64_MAX, false);
+	} while (outcome == WAIT_HOPELESS);
+	if (outcome != WAIT_ARRIVED)
+		report_timeout(source);
+}
+
 Datum
 mysql_cdc_wait(PG_FUNCTION_ARGS)
 {
 	TimestampTz deadline = wait_deadline(fcinfo, 1);
 	SourceRecord *source;
-	WaitOutcome outcome;
 
 	wait_begin_procedure(fcinfo, "wait");
 	if (argument_is_destination(fcinfo))
@@ -444,13 +462,8 @@ mysql_cdc_wait(PG_FUNCTION_ARGS)
 	}
 	source = argument_source(fcinfo);
 	source_check_owner(source);
-	do
-	{
-		wait_check_health(source);
-		outcome = wait_for_source(source, deadline, PG_INT64_MAX, false);
-	} while (outcome == WAIT_HOPELESS);
-	if (outcome != WAIT_ARRIVED)
-		report_timeout(source);
+	wait_until_caught_up(source, deadline);
+	wait_check_differences(source);
 	SPI_finish();
 	PG_RETURN_VOID();
 }

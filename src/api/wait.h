@@ -36,7 +36,8 @@ extern TimestampTz wait_deadline(FunctionCallInfo fcinfo, int number);
 
 /*
  * Waits until every table is streaming and has all that MySQL has now.  Commits as it goes.  Gives
- * up at the deadline, or after `patience` microseconds without progress.
+ * up at the deadline, or after `patience` microseconds without progress.  If a table is known to
+ * differ, it also waits for any repair that is under way.
  *
  * A caller that `will_pause` would discard the work that the workers have in hand, perhaps at every
  * call, so that it never gets done.  For such a caller the wait goes on past the deadline, until
@@ -44,6 +45,15 @@ extern TimestampTz wait_deadline(FunctionCallInfo fcinfo, int number);
  */
 extern WaitOutcome wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience,
 								   bool will_pause);
+
+/* Like wait_for_source(), but raises unless the source gets there. */
+extern void wait_until_caught_up(SourceRecord *source, TimestampTz deadline);
+
+/*
+ * Raises if a comparison has found a table to differ.  Catching up does not mend such rows, so this
+ * comes between a wait and any report of success.
+ */
+extern void wait_check_differences(const SourceRecord *source);
 
 /* Raises if the source is paused or gone, or if it or a table has failed. */
 extern void wait_check_health(const SourceRecord *waited_for);

@@ -11,9 +11,13 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
 
 #include "catalog/checks.h"
 #include "catalog/destination.h"
+
+#define REPAIR_LOCK_CLASS 0x6D0D
 
 /* A table that is also published has changes that are still on their way to MySQL. */
 bool
@@ -121,4 +125,46 @@ check_found_fault(int table_id)
 						 " WHERE table_id = $1 AND (differences > 0 OR redefined)",
 						 param_int(table_id))
 			   .count > 0;
+}
+
+List *
+check_faulty_tables(int source_id)
+{
+	/* A partial index has just these rows. */
+	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_checks"
+								  " WHERE source_id = $1 AND (differences > 0 OR redefined)"
+								  " ORDER BY table_id",
+								  param_int(source_id)));
+}
+
+static LOCKTAG
+repair_lock(int source_id)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, 0, source_id, REPAIR_LOCK_CLASS);
+	return tag;
+}
+
+/*
+ * A repair runs in its caller's transaction, so only a lock can show it to others.  The mode
+ * conflicts with that of check_repair_is_under_way(), and neither conflicts with itself.
+ */
+void
+check_begin_repair(int source_id)
+{
+	LOCKTAG tag = repair_lock(source_id);
+
+	(void) LockAcquire(&tag, RowExclusiveLock, false, false);
+}
+
+bool
+check_repair_is_under_way(int source_id)
+{
+	LOCKTAG tag = repair_lock(source_id);
+
+	if (LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	LockRelease(&tag, ShareLock, false);
+	return false;
 }

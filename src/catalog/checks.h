@@ -41,4 +41,11 @@ extern void check_note_redefinition(const TableRecord *table);
 /* Whether either of those two findings still stands for the table. */
 extern bool check_found_fault(int table_id);
 
+/* The ids of the source's tables for which one does. */
+extern List *check_faulty_tables(int source_id);
+
+/* Makes it known, until this transaction ends, that it is repairing tables of the source. */
+extern void check_begin_repair(int source_id);
+extern bool check_repair_is_under_way(int source_id);
+
 #endif

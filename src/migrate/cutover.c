@@ -124,7 +124,7 @@ await_quiet(const Cutover *cutover)
 	TimestampTz until;
 	char *progress;
 
-	run_wait(source, cutover->timeout);
+	run_wait(cutover);
 	progress = describe_progress(source);
 	until = DatumGetTimestampTz(DirectFunctionCall2(
 		timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), cutover->quiet));
@@ -134,7 +134,7 @@ await_quiet(const Cutover *cutover)
 		waiting_sleep(WAITING_SLEEP, QUIET_POLL_MS);
 	}
 	check_replica_has_caught_up(cutover->upstream, called);
-	run_wait(source, cutover->timeout);
+	run_wait(cutover);
 	check_no_progress(source, progress);
 	return progress;
 }
@@ -359,7 +359,7 @@ migrate_subscriber_script(const Cutover *cutover, bool is_rehearsal)
 	plan = pass_gate(cutover, NULL);
 	if (!is_rehearsal)
 	{
-		run_wait(source, cutover->timeout);
+		run_wait(cutover);
 		check_no_progress(source, progress);
 
 		/*

@@ -16,6 +16,12 @@ typedef struct Cutover
 	Datum quiet;		 /* intervals */
 	Datum timeout;
 	CompareAs compare_as;
+
+	/*
+	 * Waits for the stream, and commits as it goes.  Unlike mysql_cdc.wait(), it lets a table that
+	 * is known to differ pass, so that the gate can name it along with all else that blocks.
+	 */
+	void (*catch_up)(SourceRecord *source, TimestampTz deadline);
 } Cutover;
 
 /* Returns a list of Findings: what blocks the cut-over, and what will not carry over by itself. */

@@ -157,10 +157,10 @@ migrate_prepare(const Cutover *cutover)
 	run_owned_tables(upstream->source);
 	if (cutover->way_back != NULL)
 		way_back = way_back_check(cutover->way_back, upstream->source);
-	run_wait(upstream->source, cutover->timeout);
+	run_wait(cutover);
 	run_owned_tables(upstream->source);
 	text_prepare(upstream, cutover->compare_as);
-	run_wait(upstream->source, cutover->timeout);
+	run_wait(cutover);
 	plan = plan_make(upstream, cutover->leave_out, cutover->compare_as);
 	if (plan->retypings != NIL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),

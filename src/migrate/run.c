@@ -9,6 +9,7 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
 #include "catalog/oids.h"
 #include "catalog/settings.h"
@@ -41,16 +42,13 @@ run_commit(void)
 }
 
 void
-run_wait(const SourceRecord *source, Datum timeout)
+run_wait(const Cutover *cutover)
 {
-	SPIExecuteOptions options = {.allow_nonatomic = true};
-	char *sql = psprintf(
-		"CALL mysql_cdc.wait(%s::pg_catalog.text, %s::interval)", quote_literal_cstr(source->name),
-		quote_literal_cstr(DatumGetCString(DirectFunctionCall1(interval_out, timeout))));
+	TimestampTz deadline = DatumGetTimestampTz(DirectFunctionCall2(
+		timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), cutover->timeout));
 
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
-	if (SPI_execute_extended(sql, &options) < 0)
-		elog(ERROR, "could not wait for source \"%s\"", source->name);
+	cutover->catch_up(cutover->upstream->source, deadline);
 	SPI_finish();
 	run_commit();
 }

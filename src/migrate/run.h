@@ -5,15 +5,15 @@
 #ifndef MIGRATE_RUN_H
 #define MIGRATE_RUN_H
 
-#include "migrate/plan.h"
+#include "migrate/migrate.h"
 
 extern void run_step(const Step *step);
 
 /* Commits, and begins a READ COMMITTED transaction. */
 extern void run_commit(void);
 
-/* Calls mysql_cdc.wait(), which commits. */
-extern void run_wait(const SourceRecord *source, Datum timeout);
+/* Waits for the source to catch up, and commits. */
+extern void run_wait(const Cutover *cutover);
 
 /*
  * Returns the TableRecords of the source's tables that have a target.  Raises an error unless the

@@ -1,5 +1,6 @@
 # Each table is compared with MySQL in the background, and status says what was found.
 use v5.36;
+use DBD::Pg qw(:async);
 use Faults qw(series);
 use Harness qw(servers is_replicated background poll_until);
 use Test::More;
@@ -70,14 +71,7 @@ sub differences () {
         SQL
 }
 
-sub warnings_of ($procedure) {
-    my $said = '';
-    local $SIG{__WARN__} = sub ($message) { $said .= $message if $message =~ /^WARNING/ };
-    my $session = $pg->session;
-    $session->{PrintWarn} = 1;
-    $session->do("CALL mysql_cdc.$procedure('shop')");
-    return $said;
-}
+sub error_of ($procedure) { return $pg->error("CALL mysql_cdc.$procedure('shop')") }
 
 subtest 'tables that are right, partial by choice, or being written to' => sub {
     my $loaded = $shop->table('item', 'verified_at');
@@ -91,7 +85,7 @@ subtest 'tables that are right, partial by choice, or being written to' => sub {
     is($shop->table('item', "verified_at > '$loaded'"), 1, 'are compared');
     is($shop->table('recent', 'verified_at'), undef, 'but for the partial one');
     is(differences() . status('status'), 'ok', 'and nothing is found');
-    is(warnings_of('wait'), '', 'so wait has no warning');
+    is(error_of('wait'), '', 'so wait succeeds');
 };
 
 subtest 'changes that no log shows' => sub {
@@ -113,17 +107,20 @@ subtest 'changes that no log shows' => sub {
         qr/\(id\)=\(1\)/,
         'and an event names a row');
     for my $procedure (qw(wait run)) {
-        my $warning = warnings_of($procedure);
-        like($warning, qr/3 tables .* differ.*\nDETAIL: .*shop\.\Q$_\E/, "$procedure warns of $_")
+        my $error = error_of($procedure);
+        like($error, qr/3 tables .* differ.*\nDETAIL: .*shop\.\Q$_\E/, "$procedure fails, and names $_")
           for qw(item keyless odd.word);
     }
+    is($shop->source('state'), 'paused', 'run has paused the source all the same');
     $shop->resume;
 
     $pg->crash;
     $shop->mysql->script('ALTER TABLE item ADD note TEXT; RENAME TABLE item TO article');
     $pg->start;
-    is($shop->wait && differences(), 'article:2 keyless:1 odd.word:1', 'through a crash and DDL');
-    $shop->call('resync', ['keyless'])->wait;
+    like(error_of('wait'), qr/3 tables .*shop\.article/s, 'wait catches up before it fails');
+    is(differences(), 'article:2 keyless:1 odd.word:1', 'the findings last through a crash and DDL');
+    $shop->call('resync', ['keyless']);
+    like(error_of('wait'), qr/2 tables .* differ/, 'wait waits for a mend');
     is(differences(), 'article:2 odd.word:1', 'a mend clears the finding');
     $pg->sql($_) for status('advice') =~ /(SELECT .*?\));/g;
     is(differences() . status('status'), 'ok', 'and so do the calls in the advice');
@@ -144,9 +141,11 @@ subtest 'a comparison that is under way' => sub {
     cmp_ok($pg->poll_until($rest), '>', 8, 'rests 49 times as long as it has worked');
     is($pg->value($place), '{1000}', 'after one short read');
 
-    $pg->sql(
-        'ALTER TABLE mysql_cdc.table_checks DROP CONSTRAINT slowly; DELETE FROM shop.article WHERE id = 5'
-    );
+    $pg->sql(<<~'SQL');
+        ALTER TABLE mysql_cdc.table_checks DROP CONSTRAINT slowly;
+        UPDATE mysql_cdc.source_settings SET check_not_before = now() + interval '1 day';
+        DELETE FROM shop.article WHERE id = 5;
+        SQL
     $pg->crash;
     $shop->mysql->sql('ALTER TABLE article DROP note');
     $pg->start;
@@ -163,7 +162,7 @@ subtest 'a table whose definition has changed unseen' => sub {
     $shop->mysql->script('SET sql_log_bin = 0; ALTER TABLE keyless ADD m INT');
     run_checks();
     like(status('advice'), qr/keyless: .*definition.*resync/, 'is reported too');
-    like(warnings_of('wait'), qr/1 table .* differ.*keyless/s, 'also by wait');
+    like(error_of('wait'), qr/1 table .* differ.*keyless/s, 'also by wait');
     $shop->call('resync', ['keyless']);
     is_replicated($shop, 'and mended by the call in the advice', tables => ['keyless']);
     is(status('status'), 'ok', 'after which all is well');
@@ -185,8 +184,28 @@ subtest 'a finding that has just been reported' => sub {
     $pg->crash;
     $pg->start;
     is(differences(), 'filtered:1', 'outlives a crash');
-    $pg->sql($_) for warnings_of('wait') =~ /HINT: .*(SELECT .*\));/;
-    is(warnings_of('wait') . differences(), '', 'until the call in the warning of wait mends the table');
+    $pg->sql($_) for error_of('wait') =~ /HINT: .*(SELECT .*\));/;
+    is(error_of('wait') . differences(), '', 'until the call in the hint of wait mends the table');
+};
+
+subtest 'a repair that is under way' => sub {
+    $pg->sql('DELETE FROM shop.filtered');
+    $shop->call('verify', ['filtered']);
+    my ($repairer, $waiter) = map { $pg->session } 1, 2;
+    my $wait_through = sub ($end) {
+        $repairer->do(q{BEGIN; SELECT mysql_cdc.verify('shop', 'filtered', repair => true)});
+        like(
+            $pg->error(q{CALL mysql_cdc.wait('shop', timeout => '0.1 s')}),
+            qr/timed out.*repair .* has yet to commit/s,
+            'holds wait up');
+        $waiter->do(q{CALL mysql_cdc.wait('shop')}, { pg_async => PG_ASYNC });
+        $pg->poll_until(q{SELECT wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = ?},
+            $waiter->{pg_pid});
+        $repairer->do($end);
+        return eval { $waiter->pg_result; 1 } ? '' : $@;
+    };
+    like($wait_through->('ROLLBACK'), qr/known to differ/, 'which fails if it is rolled back');
+    is($wait_through->('COMMIT'), '', 'and succeeds if it commits');
 };
 
 done_testing();
