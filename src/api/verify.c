@@ -261,19 +261,10 @@ create_sides(Upstream *upstream, const TableRecord *table, const SchemaTable *pr
 	return sides;
 }
 
-/*
- * MySQL has shown other columns or another key than the table has here.  Returns if DDL in the log
- * may explain that.  Otherwise raises an error, since a comparison of the old columns could come
- * out clean.
- */
+/* This is an error, since a comparison of the old columns could come out clean. */
 static void
-confirm_redefinition(Upstream *upstream, const TableRecord *table)
+report_redefinition(const TableRecord *table)
 {
-	const SchemaTable *present = upstream_describe(upstream, table->database, table->name);
-
-	if (present == NULL || definitions_read_alike(present, table->definition) ||
-		!await_stream(upstream, table, true) || !judge_table_is_unchanged(table))
-		return;
 	ereport(
 		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		errmsg(
@@ -289,6 +280,7 @@ static Sides *
 open_sides(Upstream *upstream, const TableRecord *table)
 {
 	const SchemaTable *present = upstream_describe(upstream, table->database, table->name);
+	Sides *sides;
 
 	/*
 	 * If MySQL's definition is newer than ours, the stream will now reach the DDL that explains it.
@@ -303,12 +295,12 @@ open_sides(Upstream *upstream, const TableRecord *table)
 	if (present == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("MySQL has no table %s that the account may read", table_label(table)));
-	if (!definitions_read_alike(present, table->definition))
-	{
-		confirm_redefinition(upstream, table);
-		return NULL;
-	}
-	return create_sides(upstream, table, present);
+	sides = create_sides(upstream, table, present);
+	if (definitions_read_alike(present, table->definition))
+		return sides;
+	if (judge_confirm_redefinition(sides))
+		report_redefinition(table);
+	return NULL;
 }
 
 /* False if the table changed meanwhile. */

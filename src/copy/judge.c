@@ -12,6 +12,7 @@
 #include "pgstat.h"
 
 #include "copy/judge.h"
+#include "shape/source_key.h"
 
 bool
 judge_table_is_same(const TableRecord *table, const TableRecord *now)
@@ -63,4 +64,20 @@ judge_differences(Sides *sides)
 			break;
 	}
 	return differences;
+}
+
+bool
+judge_confirm_redefinition(Sides *sides)
+{
+	const TableRecord *table = sides->source->table;
+	const SchemaTable *present;
+
+	sides->outdated = false;
+	present = upstream_describe(sides->upstream, table->database, table->name);
+	if (present != NULL && definitions_read_alike(present, table->definition))
+		return false;
+
+	/* Any DDL that led to this definition is in the log by now, and will change the table here. */
+	sides->line_up(sides);
+	return !sides->outdated;
 }

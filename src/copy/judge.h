@@ -26,6 +26,14 @@ typedef enum Phase
  */
 extern Differences judge_differences(Sides *sides);
 
+/*
+ * For when MySQL has shown other columns or another key than the table has here.  Returns whether
+ * no DDL in the log explains that.  If false, the comparison has to start over.  sides->line_up
+ * must wait for the stream, and set sides->outdated or raise an error if the table has changed
+ * here.
+ */
+extern bool judge_confirm_redefinition(Sides *sides);
+
 /* Whether `now` is still the same table, and its rows are still believed to be right. */
 extern bool judge_table_is_same(const TableRecord *table, const TableRecord *now);
 

@@ -211,23 +211,6 @@ basis_of(const TableRecord *table)
 	return basis;
 }
 
-/*
- * MySQL has shown a definition that differs from ours.  That is a finding only if no DDL in the log
- * explains it; otherwise this abandons the step.
- */
-static void
-confirm_redefinition(Sides *sides)
-{
-	const TableRecord *table = check.table;
-	const SchemaTable *present;
-
-	await_stream(sides);
-	present = upstream_describe(check.upstream, table->database, table->name);
-	await_stream(sides);
-	if (present != NULL && definitions_read_alike(present, table->definition))
-		raise_superseded();
-}
-
 /* Compares the next range, or without `by_ranges`, all rows.  `sample` is set if any differ. */
 static RangeOutcome
 compare(Shape *shape, CheckProgress *progress, bool by_ranges, char **sample)
@@ -255,7 +238,8 @@ compare(Shape *shape, CheckProgress *progress, bool by_ranges, char **sample)
 
 	if (sides->outdated)
 	{
-		confirm_redefinition(sides);
+		if (!judge_confirm_redefinition(sides))
+			raise_superseded();
 		return OUTCOME_REDEFINED;
 	}
 	if (!is_sure)
