@@ -109,7 +109,7 @@ CREATE TABLE table_progress (
   link_table stored_regclass, -- lets cascades find the rows of a shaped table
   lacks_indexes boolean NOT NULL DEFAULT false, -- some were put off, to let readers back in
   -- Of a table that is not in the main stream:
-  position bigint[],
+  position bigint[], -- NULL if its source is polled
   position_gtids text, -- later transactions that it is to skip, after start_at
   window_end bigint[], -- only in a row from version 1.0, as are the columns named copy_
   not_before timestamptz,
@@ -134,7 +134,7 @@ CREATE TABLE table_progress (
   keys_unconfirmed boolean NOT NULL DEFAULT false,
   -- With state, epoch, position and not_before, the facts that src/catalog/table_state.c explains:
   task text, -- NULL in a row from version 1.0
-  in_main_stream boolean NOT NULL DEFAULT false,
+  place text NOT NULL DEFAULT 'nowhere',
   redefine text NOT NULL DEFAULT 'nothing',
   described_at bigint[],
   first_fill boolean NOT NULL DEFAULT false,
@@ -157,18 +157,21 @@ CREATE TABLE table_progress (
   verified_at timestamptz, -- when all of its rows were last loaded or compared
   CONSTRAINT known_state
     CHECK (state IN ('pending', 'copying', 'catching_up', 'streaming', 'copied', 'error', 'dropped')),
+  CONSTRAINT known_place
+    CHECK (place IN ('nowhere', 'behind', 'main')),
+  CONSTRAINT position_is_behind
+    CHECK (position IS NULL OR place = 'behind' OR task IS NULL),
   CONSTRAINT known_task
     CHECK (task IN ('none', 'load', 'mend')),
   CONSTRAINT known_redefinition
     CHECK (redefine IN ('nothing', 'options', 'lost')),
   CONSTRAINT main_stream_is_sound
-    CHECK (NOT in_main_stream OR position IS NULL AND redefine = 'nothing'
-           AND state NOT IN ('error', 'dropped')),
+    CHECK (place <> 'main' OR redefine = 'nothing' AND state NOT IN ('error', 'dropped')),
   CONSTRAINT work_needs_task
     CHECK (task <> 'none'
            OR NOT (reading OR wants_comparison OR wants_all_rows OR redefine <> 'nothing')),
   CONSTRAINT slow_work_is_behind
-    CHECK (slow_work = 'none' OR position IS NOT NULL),
+    CHECK (slow_work = 'none' OR place = 'behind'),
   CONSTRAINT task_shows
     CHECK (task = 'none' OR task IS NULL OR state IN ('pending', 'copying', 'error'))
 ) WITH (fillfactor = 50);

@@ -1,7 +1,7 @@
 
 ALTER TABLE table_progress
   ADD task text,
-  ADD in_main_stream boolean NOT NULL DEFAULT false,
+  ADD place text NOT NULL DEFAULT 'nowhere',
   ADD redefine text NOT NULL DEFAULT 'nothing',
   ADD described_at bigint[],
   ADD first_fill boolean NOT NULL DEFAULT false,
@@ -16,13 +16,16 @@ ALTER TABLE table_progress
   ADD read_up_to bigint[],
   ADD CONSTRAINT known_state
     CHECK (state IN ('pending', 'copying', 'catching_up', 'streaming', 'copied', 'error', 'dropped')),
+  ADD CONSTRAINT known_place
+    CHECK (place IN ('nowhere', 'behind', 'main')),
+  ADD CONSTRAINT position_is_behind
+    CHECK (position IS NULL OR place = 'behind' OR task IS NULL),
   ADD CONSTRAINT known_task
     CHECK (task IN ('none', 'load', 'mend')),
   ADD CONSTRAINT known_redefinition
     CHECK (redefine IN ('nothing', 'options', 'lost')),
   ADD CONSTRAINT main_stream_is_sound
-    CHECK (NOT in_main_stream OR position IS NULL AND redefine = 'nothing'
-           AND state NOT IN ('error', 'dropped')),
+    CHECK (place <> 'main' OR redefine = 'nothing' AND state NOT IN ('error', 'dropped')),
   ADD CONSTRAINT work_needs_task
     CHECK (task <> 'none'
            OR NOT (reading OR wants_comparison OR wants_all_rows OR redefine <> 'nothing')),

@@ -187,9 +187,9 @@ List *
 journal_former_names(int source_id)
 {
 	SqlRows rows = catalog_query(
-		"SELECT table_id, place, s.former_database, s.former_name"
+		"SELECT table_id, s.place, s.former_database, s.former_name"
 		" FROM mysql_cdc.passed_statements s JOIN mysql_cdc.table_progress USING (table_id)"
-		" WHERE source_id = $1 AND s.former_name IS NOT NULL ORDER BY place",
+		" WHERE source_id = $1 AND s.former_name IS NOT NULL ORDER BY s.place",
 		param_int(source_id));
 	List *names = NIL;
 

@@ -10,7 +10,7 @@
 
 /* Whether the suspects of a table of source $1 can be read now. */
 #define IS_DUE                                                                                     \
-	"p.source_id = $1 AND state <> 'streaming' AND task = 'mend' AND in_main_stream"               \
+	"p.source_id = $1 AND state <> 'streaming' AND task = 'mend' AND p.place = 'main'"             \
 	" AND (not_before > clock_timestamp()) IS NOT TRUE"
 
 static const char *const kind_names[] = {"keys", "retried keys", "children", "all rows", NULL};

@@ -568,7 +568,7 @@ table_ids_lacking_indexes(int source_id)
 	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
 								  " WHERE source_id = $1 AND lacks_indexes AND slow_work = 'none'"
 								  " AND (state IN ('streaming', 'catching_up')"
-								  "  OR in_main_stream AND task = 'mend')"
+								  "  OR place = 'main' AND task = 'mend')"
 								  " AND (not_before > clock_timestamp()) IS NOT TRUE",
 								  param_int(source_id)));
 }

@@ -102,13 +102,11 @@
 #include "catalog/suspects.h"
 #include "catalog/table.h"
 
+static const char *const place_names[] = {"nowhere", "behind", "main", NULL};
 static const char *const task_names[] = {"none", "load", "mend", NULL};
 static const char *const redefinition_names[] = {"nothing", "options", "lost", NULL};
 static const char *const slow_work_names[] = {"none",	  "statement", "swap", "definition",
 											  "settling", "indexes",   NULL};
-
-/* What the column "position" holds for a polled table that is behind.  No log has a file 0. */
-#define STORED_WITHOUT_POSITION ((LogPoint){0, LOG_FIRST_OFFSET})
 
 #define FIRST_BACK_OFF_MS 1000
 #define LONGEST_BACK_OFF_MS 10000
@@ -136,8 +134,14 @@ translate_old_state(TableLife *life, const char *state, bool in_window, bool has
 		life->wants_comparison = !life->first_fill;
 		life->is_copy = was_copying;
 	}
-	if (strcmp(state, "streaming") == 0)
+	if (point_is_valid(life->position))
+		life->place = PLACE_BEHIND;
+	else if (strcmp(state, "streaming") == 0)
 		life->place = PLACE_MAIN;
+
+	/* That version gave a polled table a position in file 0, which no log has. */
+	if (point_compare(life->position, (LogPoint){0, LOG_FIRST_OFFSET}) == 0)
+		life->position = (LogPoint){0};
 }
 
 TableLife
@@ -154,7 +158,7 @@ table_state_read(SqlRow *row)
 	life.not_before = sql_next_int64(row);
 	life.epoch = sql_next_int64(row);
 	task = sql_next_text(row);
-	life.place = sql_next_bool(row) ? PLACE_MAIN : PLACE_NOWHERE;
+	life.place = sql_next_choice(row, place_names);
 	life.redefine = sql_next_choice(row, redefinition_names);
 	life.described_at = sql_next_point(row);
 	life.first_fill = sql_next_bool(row);
@@ -176,10 +180,6 @@ table_state_read(SqlRow *row)
 		translate_old_state(&life, state, in_window, has_had_rows);
 	else
 		life.task = sql_choice(task, task_names);
-	if (point_is_valid(life.position))
-		life.place = PLACE_BEHIND;
-	if (point_compare(life.position, STORED_WITHOUT_POSITION) == 0)
-		life.position = (LogPoint){0};
 	return life;
 }
 
@@ -226,7 +226,6 @@ static void
 end_change(const TableRecord *table)
 {
 	const TableLife *life = &table->life;
-	bool lacks_position = life->place == PLACE_BEHIND && !point_is_valid(life->position);
 
 	Assert(life->place == PLACE_BEHIND || !point_is_valid(life->position));
 	Assert(life->place != PLACE_MAIN ||
@@ -239,7 +238,7 @@ end_change(const TableRecord *table)
 
 	catalog_query(
 		"UPDATE mysql_cdc.table_progress p SET state = $2, position = $3, not_before = $4,"
-		" epoch = $5, task = $6, in_main_stream = $7, redefine = $8, described_at = $9,"
+		" epoch = $5, task = $6, place = $7, redefine = $8, described_at = $9,"
 		" first_fill = $10, is_copy = $11, wants_comparison = $12, wants_all_rows = $13,"
 		" reading = $14, whole = $15, secondhand = $16, doubts_children = $17,"
 		" slow_work = $19, donor = nullif($20, 0), setbacks = $21, has_originals = $22,"
@@ -250,10 +249,9 @@ end_change(const TableRecord *table)
 		"  current_as_of FROM mysql_cdc.source_progress WHERE source_id = p.source_id)) END,"
 		" window_end = NULL, copy_group = NULL, copy_definition = NULL,"
 		" copy_resume = NULL WHERE table_id = $1",
-		param_int(table->id), param_text(state_name(life)),
-		param_point(lacks_position ? STORED_WITHOUT_POSITION : life->position),
+		param_int(table->id), param_text(state_name(life)), param_point(life->position),
 		param_time(life->not_before), param_int64(life->epoch), param_text(task_names[life->task]),
-		param_bool(life->place == PLACE_MAIN), param_text(redefinition_names[life->redefine]),
+		param_text(place_names[life->place]), param_text(redefinition_names[life->redefine]),
 		param_point(life->described_at), param_bool(life->first_fill), param_bool(life->is_copy),
 		param_bool(life->wants_comparison), param_bool(life->wants_all_rows),
 		param_bool(life->reading), param_bool(life->whole), param_bool(life->secondhand),

@@ -12,7 +12,7 @@
 typedef enum TablePlace
 {
 	PLACE_NOWHERE,
-	PLACE_BEHIND, /* at a position of its own */
+	PLACE_BEHIND, /* at a position of its own; if it is polled, waiting to be compared */
 	PLACE_MAIN	  /* at its source's position */
 } TablePlace;
 
@@ -77,7 +77,7 @@ struct TableRecord;
 
 /* What table_state_read() expects of a query on table_progress. */
 #define TABLE_STATE_COLUMNS                                                                        \
-	"state, position, not_before, epoch, task, in_main_stream, redefine, described_at,"            \
+	"state, position, not_before, epoch, task, place, redefine, described_at,"                     \
 	" first_fill, is_copy, wants_comparison, wants_all_rows, reading, whole, secondhand,"          \
 	" doubts_children, has_originals, slow_work, donor, setbacks,"                                 \
 	" window_end IS NOT NULL, copies > 0 OR EXISTS (SELECT FROM"                                   \
@@ -85,7 +85,10 @@ struct TableRecord;
 
 /* Whether table_state_read() would give PLACE_MAIN. */
 #define TABLE_IS_IN_MAIN_STREAM                                                                    \
-	"position IS NULL AND (in_main_stream OR task IS NULL AND state = 'streaming')"
+	"(place = 'main' OR task IS NULL AND position IS NULL AND state = 'streaming')"
+
+/* Whether it would give PLACE_BEHIND. */
+#define TABLE_IS_BEHIND "(place = 'behind' OR task IS NULL AND position IS NOT NULL)"
 
 extern TableLife table_state_read(SqlRow *row);
 

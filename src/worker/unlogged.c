@@ -69,8 +69,8 @@ find_tables(const Stream *stream)
 		" SELECT c.id, min(member::regclass::text)"
 		" FROM unlogged JOIN mysql_cdc.table_config c ON c.target = whole"
 		" JOIN mysql_cdc.table_progress p ON p.table_id = c.id"
-		" WHERE c.source_id = $1 AND (p.state = 'streaming' OR in_main_stream"
-		"  OR p.position IS NOT NULL) GROUP BY c.id",
+		" WHERE c.source_id = $1 AND (" TABLE_IS_IN_MAIN_STREAM " OR " TABLE_IS_BEHIND ")"
+		" GROUP BY c.id",
 		param_int(stream->source_id));
 }
 

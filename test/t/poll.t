@@ -106,6 +106,7 @@ subtest 'comparisons, views and schema changes' => sub {
     $replica->mysql->script('INSERT INTO t (id) VALUES (9); INSERT INTO later VALUES (2)');
     like($pg->error(q{CALL mysql_cdc.wait('plain')}), qr/plain.t has failed/, 'a table fails');
     ok($pg->poll_until('SELECT count(*) = 2 FROM plain.later'), 'alone');
+    is($pg->value('SELECT count(position) FROM mysql_cdc.table_progress'), 0, 'with no position in a log');
     $pg->sql('ALTER TABLE plain.t DROP CONSTRAINT small');
     is_replicated($replica->resume, 'and is resumed');
 

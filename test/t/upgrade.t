@@ -62,6 +62,13 @@ my $paused = trade(shop($mysql, $pg, 'paused')->pause);
 my $polled = source_of('polled', 'CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)');
 $polled->add_source(method => 'poll', poll_interval => '0.5 s')->add_table('t', poll_column => 'id')->wait;
 
+# Version 1.0 stores a position for a polled table that has failed.
+my $stuck = source_of('stuck', 'CREATE TABLE t (id INT PRIMARY KEY)');
+$stuck->add_source(method => 'poll', poll_interval => '0.1 s')->add_table('t')->wait;
+$pg->sql('ALTER TABLE stuck.t ADD CONSTRAINT refusal CHECK (id < 0)');
+$stuck->mysql->sql('INSERT INTO t VALUES (1)');
+$stuck->poll_table('t', q{state = 'error'});
+
 # A history with a hidden column, whose consumer has read one event of three.
 my $prices = source_of('prices', <<~'SQL');
     CREATE TABLE price (id INT PRIMARY KEY, cents INT, secret TEXT);
@@ -178,6 +185,9 @@ sub goes_on ($server) {
     $server->sql('ALTER TABLE family.child DROP CONSTRAINT refusal');
     is_intact($on->($family)->resume, 'a table that was behind catches up');
 
+    $server->sql('ALTER TABLE stuck.t DROP CONSTRAINT refusal');
+    is_replicated($on->($stuck)->resume, 'and so does a polled one');
+
     $on->($typed)->wait;
     is($server->value(q{SELECT tags FROM typed.t WHERE made = '2024-01-01 12:00Z'}),
         'a,b', 'a time stays in UTC, and a SET is spelled anew');
@@ -205,7 +215,7 @@ subtest 'after the update' => sub {
 };
 
 subtest 'a dump of 1.0' => sub {
-    $_->pause for $plain, $paused, $polled, $prices, $family, $typed, $copying, $bank;
+    $_->pause for $plain, $paused, $polled, $stuck, $prices, $family, $typed, $copying, $bank;
     $pg->sql('CREATE DATABASE restored');
     my $restored = $pg->in('restored');
     my @errors = $restored->tool(qw(psql -X -q -v VERBOSITY=terse -f old.dump)) =~ /^psql:old.dump:(\d+): ERROR/mg;
