@@ -17,6 +17,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/checks.h"
 #include "copy/mend.h"
 #include "poll/columns.h"
 #include "poll/table.h"
@@ -223,6 +224,10 @@ poll_finds_no_difference(Poll *poll)
 	/* A table with no stored place needs poll_compare(), which alone sets the first one. */
 	if (poll_order(sides) != NULL && poll_load_progress(poll->table->id).place == NULL)
 		return false;
+
+	/* So does a table that verify() has found to differ. */
+	if (check_found_fault(poll->table->id))
+		return false;
 	sides->expected = NULL;
 	differences = differences_find(sides);
 	differences_close(&differences);
@@ -251,6 +256,24 @@ prepare_second_read(Sides *sides)
 	scan_freeze(scan);
 }
 
+/*
+ * Takes back a finding of verify() if the table is right now.  Having mended it does not prove
+ * that: verify() has the table mended too, and so reports only what a mend did not put right, such
+ * as a value that a trigger changes or that our converters misread.  So we compare as it does.
+ */
+static void
+review_finding(const Poll *poll)
+{
+	Sides *sides = open_sides(poll);
+	Differences differences;
+
+	sides->rendered = true;
+	differences = differences_find(sides);
+	differences_close(&differences);
+	if (differences.count == 0)
+		check_note_differences(poll->table, 0);
+}
+
 void
 poll_compare(Poll *poll)
 {
@@ -265,6 +288,8 @@ poll_compare(Poll *poll)
 	differences = differences_find(sides);
 	poll->counts = mend_target(sides, &differences, NULL, poll->care);
 	differences_close(&differences);
+	if (check_found_fault(poll->table->id))
+		review_finding(poll);
 	if (order == NULL)
 		progress = (PollProgress){0};
 	else if (!has_places(&progress, poll->table, order))

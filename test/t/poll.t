@@ -120,6 +120,24 @@ subtest 'comparisons, views and schema changes' => sub {
     $replica->remove;
 };
 
+subtest 'a finding of verify' => sub {
+    my $replica = polled('found', 'CREATE TABLE t (id INT PRIMARY KEY, n INT)');
+    $replica->add_table('t')->wait;
+    $pg->sql(<<~'SQL');
+        CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n = 0; RETURN NEW; END';
+        CREATE TRIGGER spoil BEFORE INSERT OR UPDATE ON found.t FOR EACH ROW EXECUTE FUNCTION spoil();
+        ALTER TABLE found.t ENABLE ALWAYS TRIGGER spoil;
+        SQL
+    $replica->mysql->sql('INSERT INTO t VALUES (1, 1)');
+    is($pg->value(q{SELECT differences FROM mysql_cdc.verify('found')}), 1, 'is what a comparison cannot mend');
+    my $wait = q{CALL mysql_cdc.wait('found')};
+    like($pg->error($wait), qr/known to differ/, 'stands while its cause does');
+    $pg->sql('DROP TRIGGER spoil ON found.t');
+    is($pg->error($wait), '', 'and is taken back by the comparison that mends the table');
+    is($pg->contents('found.t') . $replica->table('t', 'differences'), '(1,1)0', '... rightly');
+    $replica->remove;
+};
+
 subtest 'shaping, history and events' => sub {
     my $replica = polled('shaped', <<~'SQL');
         CREATE TABLE t (id INT, v INT, secret TEXT);
