@@ -14,6 +14,10 @@ CREATE OR REPLACE FUNCTION live_counts(table_id integer) RETURNS bigint[]
   AS 'MODULE_PATHNAME', 'mysql_cdc_live_counts' LANGUAGE c STABLE STRICT;
 COMMENT ON FUNCTION live_counts IS 'internal: a table''s counts, if shared memory has them';
 
+CREATE OR REPLACE FUNCTION polled_lag(table_id integer) RETURNS interval
+  AS 'MODULE_PATHNAME', 'mysql_cdc_polled_lag' LANGUAGE c STRICT;
+COMMENT ON FUNCTION polled_lag IS 'internal: a polled table''s own lag, if shared memory has it';
+
 CREATE OR REPLACE VIEW table_counts AS
 SELECT table_id, greatest(inserts, (live_counts(table_id))[1]) AS inserts,
        greatest(updates, (live_counts(table_id))[2]) AS updates,

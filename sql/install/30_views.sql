@@ -30,17 +30,16 @@ SELECT s.name AS source, c.source_database, c.source_table, c.target::regclass, 
          AS last_error,
        shown_options(c.options) AS options,
        CASE WHEN p.state = 'copied' THEN s.now - p.copied_at
-            WHEN p.state = 'streaming' THEN s.lag
+            WHEN p.state = 'streaming' THEN greatest(least(s.lag, polled_lag(c.id)), s.replica_lag)
             WHEN p.state <> 'dropped' AND p.current_as_of IS NOT NULL
-              THEN greatest(s.lag, s.now - p.current_as_of) END AS lag,
+              THEN greatest(s.lag, s.replica_lag, s.now - p.current_as_of) END AS lag,
        p.verified_at,
        coalesce((SELECT differences FROM table_checks k WHERE k.table_id = c.id), 0) AS differences
 FROM table_config c
 JOIN table_progress p ON p.table_id = c.id
 LEFT JOIN table_counts n ON n.table_id = c.id
-JOIN (SELECT id, name, now,
-             greatest(coalesce(a.lag, now - current_as_of), nullif(replica_lag, '0'),
-                      now - replica_stopped_at) AS lag
+JOIN (SELECT id, name, now, coalesce(a.lag, now - current_as_of) AS lag,
+             greatest(nullif(replica_lag, '0'), now - replica_stopped_at) AS replica_lag
       FROM source_config JOIN source_progress ON source_id = id, activity(id) a, clock_timestamp() now
       OFFSET 0) s ON s.id = c.source_id;
 COMMENT ON VIEW tables IS 'each replicated table, its state and its counts';

@@ -26,7 +26,8 @@ BEGIN
        OR (classid, old.objid) NOT IN (SELECT classid, objid FROM pg_temp.mysql_cdc_objects)
     UNION ALL
     -- The view tables has come to call these functions.
-    SELECT format('GRANT EXECUTE ON FUNCTION mysql_cdc.activity, mysql_cdc.live_counts TO %s',
+    SELECT format('GRANT EXECUTE ON FUNCTION mysql_cdc.activity, mysql_cdc.live_counts,'
+                  ' mysql_cdc.polled_lag TO %s',
                   coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
     FROM pg_temp.mysql_cdc_old_grants WHERE name = 'tables' AND privilege_type = 'SELECT'
     UNION ALL

@@ -12,11 +12,13 @@
 #include "utils/timestamp.h"
 
 #include "catalog/counts.h"
+#include "catalog/poll_times.h"
 #include "catalog/shared.h"
 #include "catalog/version.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_activity);
 PG_FUNCTION_INFO_V1(mysql_cdc_live_counts);
+PG_FUNCTION_INFO_V1(mysql_cdc_polled_lag);
 
 Datum
 mysql_cdc_activity(PG_FUNCTION_ARGS)
@@ -61,4 +63,15 @@ mysql_cdc_live_counts(PG_FUNCTION_ARGS)
 		construct_array((Datum[]){Int64GetDatum(totals.inserts), Int64GetDatum(totals.updates),
 								  Int64GetDatum(totals.deletes)},
 						3, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+}
+
+Datum
+mysql_cdc_polled_lag(PG_FUNCTION_ARGS)
+{
+	TimestampTz current_as_of = poll_times_find(PG_GETARG_INT32(0));
+
+	if (current_as_of == 0)
+		PG_RETURN_NULL();
+	return DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(GetCurrentTimestamp()),
+							   TimestampTzGetDatum(current_as_of));
 }

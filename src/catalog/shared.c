@@ -27,6 +27,7 @@
 
 #include "catalog/counts.h"
 #include "catalog/settings.h"
+#include "catalog/poll_times.h"
 #include "catalog/shared.h"
 #include "catalog/source.h"
 
@@ -56,6 +57,7 @@ request_memory(void)
 		next_request_hook();
 	RequestAddinShmemSpace(sizeof(SharedState));
 	RequestAddinShmemSpace(counts_memory_size());
+	RequestAddinShmemSpace(poll_times_memory_size());
 	RequestNamedLWLockTranche(EXTENSION_NAME, 1);
 }
 
@@ -75,6 +77,7 @@ set_up_memory(void)
 		shared->lock = &GetNamedLWLockTranche(EXTENSION_NAME)->lock;
 	}
 	counts_set_up_memory();
+	poll_times_set_up_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
 

@@ -18,6 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/events.h"
+#include "catalog/poll_times.h"
 #include "source/enrol.h"
 #include "target/history.h"
 #include "worker/housekeeping.h"
@@ -322,6 +323,17 @@ poll_tables(Turn *turn)
 	}
 }
 
+/* A time as of which the table is current, going by this turn and its last comparison. */
+static TimestampTz
+time_reached(const Turn *turn, const PolledTable *table)
+{
+	TimestampTz compared_at = table->notes.comparison.began_at;
+
+	if (!table->record.has_place || !turn->polling || turn->skipped_a_poll)
+		return compared_at;
+	return Max(compared_at, table->is_away ? table->sent_at : turn->start);
+}
+
 /*
  * Publishes the turn's progress.  A table that has left the stream during this turn delays a
  * waiting caller only until the next turn, which starts at once.
@@ -345,6 +357,7 @@ report_turn(const Turn *turn)
 		/* A table that is behind has a lag of its own in the catalog. */
 		if (table->record.is_behind)
 			continue;
+		poll_times_advance(table->id, time_reached(turn, table));
 		if (!table->record.has_place)
 			unpolled_as_of = Min(unpolled_as_of, table->notes.comparison.began_at);
 		else if (table->is_away)

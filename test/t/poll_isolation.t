@@ -49,6 +49,7 @@ subtest 'a long comparison' => sub {
     ok((grep { $_ == $errand } workers($pg, 'poll')), '... which leaves it alone');
     like($pg->error(q{CALL mysql_cdc.wait('long', timeout => '1 s')}), qr/timed out/, 'wait waits for it');
     is($replica->table('slow', "now() - lag < '$held'"), 1, 'the table lags meanwhile');
+    ok($replica->poll_table($_, "now() - lag > '$held'"), "but table $_ does not") for qw(near plain);
     $holder->disconnect;
     is($pg->contents($replica->wait->name . '.slow'), '(1) (2)', '... and sees its outcome');
 
