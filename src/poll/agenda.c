@@ -75,6 +75,7 @@ take_in(const PolledRecord *record, TimestampTz now)
 		table->notes.comparison = record->comparison;
 		table->notes.needs_comparison = false;
 	}
+	table->notes.is_changing = table->changed_at > table->notes.comparison.began_at;
 	table->record = *record;
 	table->listed_at = now;
 	return table;

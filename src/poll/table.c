@@ -233,6 +233,7 @@ poll_finds_no_difference(Poll *poll)
 	differences_close(&differences);
 	if (differences.count == 0)
 		note_comparison(poll, start);
+	poll->notes->is_changing = differences.count > 0;
 	return differences.count == 0;
 }
 
@@ -240,20 +241,32 @@ poll_finds_no_difference(Poll *poll)
  * A mend reads the differing rows a second time, when they may have changed again.  If the target
  * has MySQL's own key, the mend simply takes their latest values.  With no key, a changed row
  * cannot be found again, and with a key that the user named, a row could be counted twice.  So
- * those tables are read only once, into a file.
+ * those tables are mended from a file that holds the result of a single read.
+ *
+ * That file is as large as the table, and is of no use if nothing differs.  So a table that has not
+ * been changing is first compared without it.  Should that find differences, we start over.
  */
-static void
-prepare_second_read(Sides *sides)
+static Differences
+find_differences_to_mend(const Poll *poll, Sides *sides)
 {
 	TableScan *scan;
 
 	sides->takes_latest = !shape_lacks_own_key(sides->shape);
 	if (sides->takes_latest)
-		return;
+		return differences_find(sides);
 	scan = sides->snapshot_scan = scan_create(sides->upstream, sides->shape, NULL);
+	if (!poll->notes->is_changing)
+	{
+		Differences differences = differences_find(sides);
+
+		differences_close(&differences);
+		if (differences.count == 0)
+			return differences;
+	}
 	scan->condition = sides->presence;
 	scan_begin(scan, false);
 	scan_freeze(scan);
+	return differences_find(sides);
 }
 
 /*
@@ -284,8 +297,7 @@ poll_compare(Poll *poll)
 	const char *place = order ? last_place(sides, order) : NULL;
 	Differences differences;
 
-	prepare_second_read(sides);
-	differences = differences_find(sides);
+	differences = find_differences_to_mend(poll, sides);
 	poll->counts = mend_target(sides, &differences, NULL, poll->care);
 	differences_close(&differences);
 	if (check_found_fault(poll->table->id))

@@ -14,6 +14,7 @@ typedef struct PollNotes
 {
 	PollComparison comparison; /* the latest, which the catalog may not have */
 	bool needs_comparison;	   /* before the table can be polled again */
+	bool is_changing;		   /* so the next comparison is likely to find differences */
 	Probe probe;
 } PollNotes;
 

@@ -31,6 +31,7 @@ typedef struct Errand
 {
 	int table_id;
 	VisitKind kind;
+	bool is_changing;				/* see PollNotes */
 	BackgroundWorkerHandle *handle; /* NULL if the entry is free */
 } Errand;
 
@@ -39,7 +40,7 @@ static Errand errands[MAX_ERRANDS];
 PGDLLEXPORT void mysql_cdc_poll_main(Datum argument);
 
 Dispatch
-errand_send(Stream *stream, int table_id, VisitKind kind)
+errand_send(Stream *stream, const PolledTable *table, VisitKind kind)
 {
 	Errand *unused = NULL;
 	int running = 0;
@@ -54,7 +55,7 @@ errand_send(Stream *stream, int table_id, VisitKind kind)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(stream->upstream->context);
 
-		*unused = (Errand){table_id, kind};
+		*unused = (Errand){table->id, kind, table->notes.is_changing};
 		unused->handle =
 			shared_start_job("poll", MyDatabaseId, stream->source_id, unused, sizeof(Errand));
 		MemoryContextSwitchTo(caller);
@@ -134,6 +135,7 @@ run_errand(void *arg)
 	Errand errand;
 
 	shared_read_job(&errand, sizeof(errand));
+	notes.is_changing = errand.is_changing;
 	claim(stream, errand.table_id);
 	upstream_connect(stream->upstream);
 	if (stream->upstream->fingerprint != shared_read(stream->source_id).report.fingerprint)

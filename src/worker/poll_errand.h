@@ -15,7 +15,7 @@ typedef enum Dispatch
 } Dispatch;
 
 /* These are for the stream worker, which must leave a table alone while an errand has it. */
-extern Dispatch errand_send(Stream *stream, int table_id, VisitKind kind);
+extern Dispatch errand_send(Stream *stream, const PolledTable *table, VisitKind kind);
 extern bool errand_has_table(const SourceSlot *slot, int table_id);
 
 /* Reloads the tables whose errands have ended.  Returns whether there were any. */

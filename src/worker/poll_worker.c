@@ -182,7 +182,7 @@ visit(const Turn *turn, PolledTable *table, VisitKind kind, bool is_brief)
 static bool
 send_off(const Turn *turn, PolledTable *table, VisitKind kind)
 {
-	Dispatch dispatch = errand_send(turn->stream, table->id, kind);
+	Dispatch dispatch = errand_send(turn->stream, table, kind);
 
 	if (dispatch == ERRAND_IMPOSSIBLE)
 	{

@@ -5,7 +5,9 @@ use Harness qw(servers is_replicated background finish poll_until);
 use Process qw(alive);
 use Test::More;
 
-my ($mysql, $pg) = servers(mysql => { options => ['--skip-log-bin'], gtid => 0 });
+my ($mysql, $pg) = servers(
+    mysql => { options => ['--skip-log-bin'], gtid => 0 },
+    pg => { settings => { log_temp_files => '1MB' } });
 $mysql->script('REVOKE ALL, GRANT OPTION FROM cdc@`%`; GRANT SELECT ON *.* TO cdc@`%`');
 
 sub polled ($name, $script, $interval = '20 ms') {
@@ -44,6 +46,20 @@ subtest 'rows that change again while they are compared' => sub {
     } 1 .. 20;
     $mysql->stop_clients($writer);
     is("@stale", '', 'wait returns with all that a busy row had at the call');
+    $replica->remove;
+};
+
+subtest 'a table without a key' => sub {
+    my $replica = polled('wide', <<~'SQL', '1 h');
+        CREATE TABLE t (n INT, pad MEDIUMTEXT);
+        INSERT INTO t VALUES (1, REPEAT('x', 700000)), (2, REPEAT('y', 700000));
+        SQL
+    my $files = sub { scalar(() = $pg->log_text =~ /temporary file: /g) };
+    $replica->add_table('t')->wait->wait;
+    is($files->(), 0, 'is not written to a file while nothing differs');
+    $replica->mysql->sql('UPDATE t SET n = 3 WHERE n = 1');
+    is_replicated($replica, 'is mended when a row does');
+    ok(poll_until('the file', $files), '... from a file');
     $replica->remove;
 };
 
