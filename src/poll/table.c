@@ -288,9 +288,8 @@ review_finding(const Poll *poll)
 }
 
 void
-poll_compare(Poll *poll)
+poll_compare(Poll *poll, TimestampTz start)
 {
-	TimestampTz start = GetCurrentTimestamp();
 	Sides *sides = open_sides(poll);
 	const SchemaIndex *order = poll_order(sides);
 	PollProgress progress = poll_load_progress(poll->table->id);

@@ -36,8 +36,11 @@ typedef struct Poll
 	bool overlapping;
 } Poll;
 
-/* Makes the target equal to what the upstream's connection sees. */
-extern void poll_compare(Poll *poll);
+/*
+ * Makes the target equal to what the upstream's connection sees.  `start` must be from before that
+ * connection's snapshot was opened, since the table will count as current up to that time.
+ */
+extern void poll_compare(Poll *poll, TimestampTz start);
 
 /*
  * Compares without writing, and so without checking the table's definition first.  If the

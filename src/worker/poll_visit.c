@@ -136,7 +136,7 @@ look_for_differences(void *arg)
 
 /* Opens a snapshot.  Returns the table as it is now, or NULL if MySQL no longer has it. */
 static const TableRecord *
-check_definition(Stream *stream, int id, SourceSnapshot *snapshot)
+check_definition(Stream *stream, int id, SourceSnapshot *snapshot, TimestampTz *opened_at)
 {
 	const SchemaTable *definition;
 	TableRecord *record;
@@ -144,6 +144,7 @@ check_definition(Stream *stream, int id, SourceSnapshot *snapshot)
 	stream_begin_unmarked(stream);
 	record = table_load(id);
 	blame_table(record);
+	*opened_at = GetCurrentTimestamp();
 	*snapshot = snapshot_open(stream->upstream, record->definition, NULL, PRECISION_NONE);
 	definition = snapshot_describe(stream->upstream, record->database, record->name);
 	if (definition == NULL)
@@ -163,12 +164,12 @@ check_definition(Stream *stream, int id, SourceSnapshot *snapshot)
 }
 
 static void
-compare(Stream *stream, Poll *poll)
+compare(Stream *stream, Poll *poll, TimestampTz opened_at)
 {
 	TableRecord *now;
 
 	begin_step(poll, "comparing");
-	poll_compare(poll);
+	poll_compare(poll, opened_at);
 	confirm_step(stream, poll);
 
 	/* A call may have given the table a task meanwhile. */
@@ -188,9 +189,10 @@ take_step(VisitAttempt *visiting, Poll *poll)
 	Stream *stream = visiting->attempt.stream;
 	const Visit *visit = &visiting->visit;
 	SourceSnapshot snapshot;
+	TimestampTz opened_at;
 	bool more = false;
 
-	poll->table = check_definition(stream, visit->table_id, &snapshot);
+	poll->table = check_definition(stream, visit->table_id, &snapshot, &opened_at);
 	if (poll->table != NULL && visit->kind == VISIT_POLL)
 	{
 		begin_step(poll, "polling");
@@ -199,7 +201,7 @@ take_step(VisitAttempt *visiting, Poll *poll)
 		process_commit();
 	}
 	else if (poll->table != NULL && visit->kind != VISIT_DEFINITION)
-		compare(stream, poll);
+		compare(stream, poll, opened_at);
 	snapshot_close(stream->upstream, &snapshot);
 
 	visiting->outcome = poll->table == NULL ? VISIT_TABLE_LEFT :
