@@ -299,8 +299,17 @@ key_is_caseless(const Target *target)
 	return false;
 }
 
+static bool
+index_is_loose(Relation index)
+{
+	for (int i = 0; i < index->rd_index->indnkeyatts; i++)
+		if (equality_is_loose(index->rd_opcintype[i], index->rd_indcollation[i]))
+			return true;
+	return false;
+}
+
 bool
-target_index_is_on_key(const Target *target, Relation index)
+target_index_serves_key(const Target *target, Relation index)
 {
 	const RowKey *key = &target->mapping->key;
 	bool caseless = key_is_caseless(target);
@@ -309,17 +318,19 @@ target_index_is_on_key(const Target *target, Relation index)
 
 	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
 		RelationGetIndexPredicate(index) != NIL ||
-		(index->rd_index->indnkeyatts != key->count && !caseless))
+		(caseless ? index_is_loose(index) : index->rd_index->indnkeyatts != key->count))
 		return false;
 	for (int i = 0; i < key->count; i++)
 		wanted = bms_add_member(wanted, target->attributes[key->columns[i]]);
 	for (int i = 0; i < index->rd_index->indnkeyatts; i++)
-	{
-		if (caseless && equality_is_loose(index->rd_opcintype[i], index->rd_indcollation[i]))
-			return false;
 		indexed = bms_add_member(indexed, index->rd_index->indkey.values[i]);
-	}
 	return bms_equal(wanted, indexed);
+}
+
+bool
+target_index_is_on_key(const Target *target, Relation index)
+{
+	return target_index_serves_key(target, index) && !index_is_loose(index);
 }
 
 bool
@@ -333,7 +344,7 @@ target_enforces_key(const Target *target)
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
 		enforced |= index->rd_index->indisunique && index->rd_index->indimmediate &&
-					target_index_is_on_key(target, index);
+					target_index_serves_key(target, index);
 		index_close(index, AccessShareLock);
 	}
 	return enforced;

@@ -353,6 +353,28 @@ subtest 'the result of a transform that does not fit' => sub {
     $replica->remove;
 };
 
+subtest 'a key whose collation takes two texts for one' => sub {
+    plan skip_all => 'needs ICU' unless $pg->has_icu;
+    my $replica = application('loose', <<~'MYSQL', <<~'POSTGRES');
+        CREATE TABLE t (k VARCHAR(9) COLLATE utf8mb4_bin PRIMARY KEY, n INT) CHARSET utf8mb4;
+        INSERT INTO t VALUES ('A', 1), ('B', 2)
+        MYSQL
+        CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+        CREATE TABLE t (k text COLLATE ci, n int); CREATE INDEX ON t (k)
+        POSTGRES
+    my $rows = q{SELECT string_agg(k || n, ' ' ORDER BY n) FROM loose.t};
+    $replica->add_table('t', adopt => 1)->wait;
+    $replica->mysql->sql(q{INSERT INTO t VALUES ('a', 3), ('b', 4)});
+    is($replica->wait->pg->value($rows), 'A1 B2 a3 b4', 'no row replaces another');
+    $replica->mysql->script(q{UPDATE t SET n = 5 WHERE k = 'a'; DELETE FROM t WHERE k = 'b'});
+    is($replica->wait->pg->value($rows), 'A1 B2 a5', 'changes reach the row with the same bytes');
+    is($pg->value(q{SELECT count(*) FROM pg_index WHERE indrelid = 'loose.t'::regclass}),
+        1, 'by the index that is there');
+    $pg->sql('DELETE FROM loose.t WHERE n = 5');
+    is($replica->call('resync')->wait->pg->value($rows), 'A1 B2 a5', 'so does a mend');
+    $replica->remove;
+};
+
 subtest 'zero_dates' => sub {
     my $replica = application('undated',
         <<~'SQL', 'CREATE TABLE t (id int PRIMARY KEY, a date, b date, c date)');
