@@ -34,7 +34,10 @@
 /* Versions never repeat, even from one registry to the next. */
 static uint64 last_version;
 
-/* The records that reloads have replaced, until the transaction ends or the registry is trimmed. */
+/*
+ * The records that reloads have replaced, until the next commit or until the registry is trimmed.
+ * An abort does not free them, since the error may be blamed on one of them; see relation/blame.h.
+ */
 static MemoryContext retired_records;
 static int64 retired_bytes;
 
@@ -375,22 +378,28 @@ add_table(Registry *registry, int id)
 }
 
 static void
-forget_retired_records(void *arg)
+free_retired_records(void)
 {
-	retired_records = NULL;
+	if (retired_records != NULL)
+		MemoryContextReset(retired_records);
 	retired_bytes = 0;
+}
+
+static void
+end_transaction(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_COMMIT)
+		free_retired_records();
 }
 
 static void
 retire_record(Registry *registry, Table *table)
 {
-	static MemoryContextCallback callback = {forget_retired_records};
-
 	if (retired_records == NULL)
 	{
 		retired_records =
-			AllocSetContextCreate(TopTransactionContext, "retired records", ALLOCSET_SMALL_SIZES);
-		MemoryContextRegisterResetCallback(retired_records, &callback);
+			AllocSetContextCreate(TopMemoryContext, "retired records", ALLOCSET_SMALL_SIZES);
+		RegisterXactCallback(end_transaction, NULL);
 	}
 	MemoryContextSetParent(table->context, retired_records);
 	retired_bytes += table->bytes;
@@ -547,8 +556,8 @@ registry_trim(Registry *registry)
 		forget_record(registry, table);
 		MemoryContextDelete(table->context);
 	}
-	if (retired_records != NULL && blame_current()->table == NULL)
-		MemoryContextDelete(retired_records);
+	if (blame_current()->table == NULL)
+		free_retired_records();
 	registry->needed_bytes = registry->record_bytes + retired_bytes;
 	registry->version = ++last_version;
 }

@@ -139,7 +139,7 @@ extern bool registry_is_full(const Registry *registry);
 /*
  * Adds a new table to the registry, or reads a known table's record again.  The table stays in its
  * lane if its state allows that.  Returns NULL if it has been dropped.  The old record and mapping
- * stay valid until the transaction ends or the registry is trimmed.
+ * stay valid until the next commit, or until the registry is trimmed.
  */
 extern Table *registry_reload(Registry *registry, int id);
 extern void registry_reload_patterns(Registry *registry);

@@ -98,13 +98,15 @@ subtest 'a cascade through a table that was not copied' => sub {
     $partial->remove;
 };
 
+my $RELATED_BY_CODE = <<~'SQL';
+    CREATE TABLE p (id INT PRIMARY KEY, code INT NOT NULL UNIQUE);
+    CREATE TABLE c (id INT PRIMARY KEY, code INT, FOREIGN KEY (code) REFERENCES p (code) ON DELETE CASCADE);
+    INSERT INTO p VALUES (1, 10); INSERT INTO c VALUES (1, 10);
+    SQL
+
 subtest 'a parent whose column was renamed without a trace in the log' => sub {
     my $renamed = Replica->new($mysql, $pg, 'renamed');
-    $renamed->mysql->script(<<~'SQL');
-        CREATE TABLE p (id INT PRIMARY KEY, code INT NOT NULL UNIQUE);
-        CREATE TABLE c (id INT PRIMARY KEY, code INT, FOREIGN KEY (code) REFERENCES p (code) ON DELETE CASCADE);
-        INSERT INTO p VALUES (1, 10); INSERT INTO c VALUES (1, 10);
-        SQL
+    $renamed->mysql->script($RELATED_BY_CODE);
     $renamed->add->wait->mysql->script(<<~'SQL');
         SET sql_log_bin = 0;
         ALTER TABLE p CHANGE code sku INT NOT NULL;
@@ -115,6 +117,23 @@ subtest 'a parent whose column was renamed without a trace in the log' => sub {
     $renamed->wait->mysql->sql('DELETE FROM p WHERE id = 1');
     is_replicated($renamed, 'still cascades');
     $renamed->remove;
+};
+
+subtest 'a failure after the parent has followed the renaming of its column' => sub {
+    local $ENV{MALLOC_PERTURB_} = 165;    # glibc then overwrites memory when it is freed
+    $pg->restart;
+    my $late = Replica->new($mysql, $pg, 'late');
+    $late->mysql->script($RELATED_BY_CODE);
+    $late->add->wait;
+    my $locker = $pg->session;
+    $locker->do($_)
+      for 'BEGIN',
+      q{SELECT FROM mysql_cdc.table_config WHERE target = 'late.c'::regclass FOR NO KEY UPDATE};
+    $late->mysql->script('ALTER TABLE p CHANGE code sku INT NOT NULL; DELETE FROM p');
+    ok($late->poll_table('p', q{last_error ~ 'lock timeout'}), 'is blamed on the parent');
+    $locker->do('COMMIT');
+    is_replicated($late->resume, 'which catches up');
+    $late->remove;
 };
 
 subtest 'a system-versioned child' => sub {
