@@ -59,13 +59,28 @@ decode_text(const char *digits)
 }
 
 /*
+ * Returns NULL if the server refuses the query.  A lock that is in the way is no answer, though,
+ * and we must not settle for the printed literal because of it.
+ */
+static QueryResult *
+try_query(const Inquiry *inquiry, const char *sql)
+{
+	Connection *connection = inquiry->upstream->connection;
+	QueryResult *result = connection_try_query(connection, sql);
+
+	if (result == NULL && connection_error_number(connection) == MYSQL_ERROR_LOCK_TIMEOUT)
+		connection_raise(connection);
+	return result;
+}
+
+/*
  * Returns the query's first row.  Returns NULL if there is none, if its first value is NULL, or if
  * the server refuses the query.
  */
 static char **
 ask(const Inquiry *inquiry, const char *sql)
 {
-	QueryResult *result = connection_try_query(inquiry->upstream->connection, sql);
+	QueryResult *result = try_query(inquiry, sql);
 
 	if (result == NULL || result->row_count == 0 || result->rows[0].values[0] == NULL)
 		return NULL;
@@ -203,9 +218,11 @@ correct_default(const Inquiry *inquiry)
 	char *value = psprintf("DEFAULT(%s)", inquiry->name);
 	char **row;
 
-	/* Only of the table itself does MySQL decline an expression, which it prints as written. */
-	if (connection_try_query(inquiry->upstream->connection,
-							 psprintf("SELECT %s FROM %s LIMIT 0", value, inquiry->table)) == NULL)
+	/*
+	 * A default that is an expression is printed as it was written, and must stay so.  MySQL tells
+	 * us that by refusing DEFAULT(), but only in a query on the table itself.
+	 */
+	if (try_query(inquiry, psprintf("SELECT %s FROM %s LIMIT 0", value, inquiry->table)) == NULL)
 		return;
 	row =
 		ask(inquiry, psprintf("SELECT %s FROM (SELECT t.%s FROM %s LIMIT 1) stored_row",

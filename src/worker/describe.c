@@ -181,6 +181,19 @@ question_keys_of_children(Stream *stream, Table *table)
 		stream_tend_soon(stream);
 }
 
+/* MySQL may have to open the table, and the other tables must not wait while it is locked. */
+static bool
+attempt_to_describe(Table *table, Description *description)
+{
+	Stream *stream = description->stream;
+	bool succeeded;
+
+	connection_query(stream->upstream->connection, "SET SESSION lock_wait_timeout = 1");
+	succeeded = attempt_on_table(stream, table, take_definition, description);
+	connection_query(stream->upstream->connection, "SET SESSION lock_wait_timeout = DEFAULT");
+	return succeeded;
+}
+
 void
 describe_table(Stream *stream, Table *table)
 {
@@ -191,7 +204,7 @@ describe_table(Stream *stream, Table *table)
 	bool was_missing = table->was_missing;
 
 	table->reads_wait_for = (LogPoint){0};
-	if (!attempt_on_table(stream, table, take_definition, &description))
+	if (!attempt_to_describe(table, &description))
 		return;
 
 	/*

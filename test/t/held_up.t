@@ -98,4 +98,27 @@ subtest 'behind a reader that keeps a mended column from being shown' => sub {
     waits_for_reader($reader);
 };
 
+subtest 'behind a lock in MySQL, where only a query can tell a default' => sub {
+    my $exact = Replica->new($mysql, $pg, 'exact');
+    $exact->mysql->script(<<~'SQL');
+        CREATE TABLE other (id INT PRIMARY KEY);
+        CREATE TABLE t (id INT PRIMARY KEY, f FLOAT DEFAULT 1.2345678);
+        CREATE TABLE uncopied LIKE t;
+        SQL
+    $exact->add_source->add_table('other')->wait->pause->add_table('t');
+    my $locker = $exact->mysql->session;
+    $locker->do('LOCK TABLES t WRITE, uncopied WRITE');
+    ok($exact->resume->poll_table('t', q{last_error ~ 'error 1205'}), 'the table says so');
+    $exact->mysql->sql('INSERT INTO other VALUES (1)');
+    ok($pg->poll_until('SELECT count(*) FROM exact.other'), 'and the others go on');
+
+    $mysql->sql('SET GLOBAL lock_wait_timeout = 1');
+    like(error_of(q{SELECT mysql_cdc.add_table('exact', 'uncopied', copy => false)}),
+        qr/error 1205/, 'no table is added with a rounded default');
+    $mysql->sql('SET GLOBAL lock_wait_timeout = DEFAULT');
+    $locker->disconnect;
+    $exact->resume->mysql->script('SET binlog_row_image = MINIMAL; INSERT INTO t (id) VALUES (1)');
+    is_replicated($exact, 'the table goes on afterwards', tables => ['t']);
+};
+
 done_testing();
