@@ -279,7 +279,8 @@ report_redefinition(const TableRecord *table)
 static Sides *
 open_sides(Upstream *upstream, const TableRecord *table)
 {
-	const SchemaTable *present = upstream_describe(upstream, table->database, table->name);
+	const SchemaTable *present =
+		upstream_describe_again(upstream, table->database, table->name, table->definition);
 	Sides *sides;
 
 	/*

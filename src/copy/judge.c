@@ -73,7 +73,8 @@ judge_confirm_redefinition(Sides *sides)
 	const SchemaTable *present;
 
 	sides->outdated = false;
-	present = upstream_describe(sides->upstream, table->database, table->name);
+	present =
+		upstream_describe_again(sides->upstream, table->database, table->name, table->definition);
 	if (present != NULL && definitions_read_alike(present, table->definition))
 		return false;
 

@@ -363,7 +363,7 @@ refresh_read(Registry *registry, Table *table, const SourcePosition *applied)
 	if (queue_ends_with(table, llast(state->entries)))
 		tell_watch_of_suspects(state, table->watch);
 
-	present = snapshot_describe(upstream, record->database, record->name);
+	present = snapshot_describe(upstream, record->database, record->name, record->definition);
 	if (present == NULL || !definitions_read_alike(present, record->definition))
 		refresh->outcome = OUTCOME_REDEFINED;
 	else if (state->suspects != NIL)

@@ -403,7 +403,8 @@ scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void
 	context = AllocSetContextCreate(caller, "read", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(context);
 	snapshot = snapshot_open(scan->upstream, scan->definition, NULL, PRECISION_NONE);
-	present = snapshot_describe(scan->upstream, scan->definition->database, scan->definition->name);
+	present = snapshot_describe(scan->upstream, scan->definition->database, scan->definition->name,
+								expected);
 	fits = present != NULL && definitions_read_alike(present, expected);
 	scan->state->lacks_primary_key =
 		fits && (schema_row_key(present) == NULL || schema_row_key(present)->kind != INDEX_PRIMARY);
@@ -465,8 +466,8 @@ List *
 scan_find_split(TableScan *scan, int worker_count)
 {
 	SourceSnapshot snapshot = snapshot_open(scan->upstream, scan->definition, NULL, PRECISION_NONE);
-	const SchemaTable *present =
-		snapshot_describe(scan->upstream, scan->definition->database, scan->definition->name);
+	const SchemaTable *present = snapshot_describe(scan->upstream, scan->definition->database,
+												   scan->definition->name, scan->definition);
 	List *bound = NIL;
 
 	Assert(scan->range.after != NIL && scan->range.up_to == NIL);

@@ -286,7 +286,8 @@ snapshot_open(Upstream *upstream, const SchemaTable *definition, const SourcePos
 }
 
 const SchemaTable *
-snapshot_describe(Upstream *upstream, const char *database, const char *name)
+snapshot_describe(Upstream *upstream, const char *database, const char *name,
+				  const SchemaTable *known)
 {
 	Connection *connection = upstream->connection;
 	const char *read_nothing =
@@ -296,7 +297,7 @@ snapshot_describe(Upstream *upstream, const char *database, const char *name)
 		connection_error_number(connection) != MYSQL_ERROR_NO_TABLE &&
 		connection_error_number(connection) != MYSQL_ERROR_NO_DATABASE)
 		connection_raise(connection);
-	return upstream_describe(upstream, database, name);
+	return upstream_describe_again(upstream, database, name, known);
 }
 
 void

@@ -33,9 +33,9 @@ extern SourceSnapshot snapshot_open(Upstream *upstream, const SchemaTable *defin
 extern bool snapshot_needs_lock(const Upstream *upstream, const SchemaTable *definition,
 								const SourcePosition *applied);
 
-/* Keeps DDL off the table until the snapshot is closed.  Gives its definition, or NULL. */
+/* Keeps DDL off the table until the snapshot is closed, and calls upstream_describe_again(). */
 extern const SchemaTable *snapshot_describe(Upstream *upstream, const char *database,
-											const char *name);
+											const char *name, const SchemaTable *known);
 
 /* To be called once the table's rows are coming. */
 extern void snapshot_reading(SourceSnapshot *snapshot);

@@ -231,6 +231,9 @@ extern char *schema_column_type(const SchemaColumn *column);
  */
 #define LABEL_UNKNOWN_MARK "\xEF\xBF\xBF"
 
+/* It cannot print four-byte characters.  In UTF-8, these begin with this byte or a higher one. */
+#define UTF8_FIRST_OF_FOUR 0xF0
+
 extern bool schema_label_is_uncertain(Bytes label);
 
 /* Returns the label with each question mark replaced by LABEL_UNKNOWN_MARK. */

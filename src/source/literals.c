@@ -10,6 +10,11 @@
  * empty.  MariaDB keeps that type through a recursive query, so such a query can turn any number
  * into its label.  MySQL does not.  There we can learn only the labels that some row has, and the
  * rest are marked as uncertain.
+ *
+ * Looking for such a row may scan the whole table, and every short read checks its table's
+ * definition.  So a check keeps the labels that we know already, if they print as the server's do.
+ * It thereby misses a change of one four-byte character to another, but types/label.c does not rely
+ * on such labels when it reads a table.
  */
 #include "postgres.h"
 
@@ -17,6 +22,7 @@
 #include "utils/builtins.h"
 
 #include "base/charset.h"
+#include "schema/lexer.h"
 #include "source/literals.h"
 
 /* One column that is being asked about. */
@@ -24,7 +30,8 @@ typedef struct Inquiry
 {
 	Upstream *upstream;
 	SchemaColumn *column;
-	const char *name; /* these two are quoted */
+	const SchemaColumn *known; /* the column as we know it already, or NULL */
+	const char *name;		   /* these two are quoted */
 	const char *table;
 	const char *typed_row; /* what follows FROM in a query for one row of NULLs */
 } Inquiry;
@@ -176,6 +183,40 @@ learn_from_rows(const Inquiry *inquiry)
 	}
 }
 
+/* Returns the uncertain label that we would get from SHOW CREATE TABLE for this true one. */
+static Bytes
+as_uncertain(Bytes label)
+{
+	StringInfoData printed;
+
+	initStringInfo(&printed);
+	for (int i = 0; i < label.length; i++)
+	{
+		bool is_lost = (uint8) label.data[i] >= UTF8_FIRST_OF_FOUR;
+
+		appendStringInfoChar(&printed, is_lost ? '?' : label.data[i]);
+		i += is_lost ? 3 : 0;
+	}
+	return schema_label_make_uncertain((Bytes){printed.data, printed.len});
+}
+
+/* Takes the uncertain labels from the known column.  Returns false if that has other labels. */
+static bool
+recall_labels(SchemaColumn *column, const SchemaColumn *known)
+{
+	if (known == NULL || known->label_count != column->label_count)
+		return false;
+	for (int i = 0; i < column->label_count; i++)
+	{
+		if (!schema_label_is_uncertain(column->labels[i]))
+			continue;
+		if (!bytes_equal(as_uncertain(known->labels[i]), column->labels[i]))
+			return false;
+		column->labels[i] = known->labels[i];
+	}
+	return true;
+}
+
 static void
 correct_labels(const Inquiry *inquiry)
 {
@@ -189,7 +230,8 @@ correct_labels(const Inquiry *inquiry)
 		if (flavor_has(inquiry->upstream->server->flavor, TRAIT_RECURSION_KEEPS_ENUMS))
 			ask_for_label(inquiry, i);
 	}
-	learn_from_rows(inquiry);
+	if (!recall_labels(column, inquiry->known))
+		learn_from_rows(inquiry);
 }
 
 static bool
@@ -241,7 +283,7 @@ correct_default(const Inquiry *inquiry)
 }
 
 void
-literals_correct(Upstream *upstream, SchemaTable *table)
+literals_correct(Upstream *upstream, SchemaTable *table, const SchemaTable *known)
 {
 	Inquiry inquiry = {.upstream = upstream,
 					   .table = quote_mysql_table(table->database, table->name)};
@@ -250,6 +292,7 @@ literals_correct(Upstream *upstream, SchemaTable *table)
 	for (int i = 0; i < table->column_count; i++)
 	{
 		inquiry.column = &table->columns[i];
+		inquiry.known = known != NULL && i < known->column_count ? &known->columns[i] : NULL;
 		inquiry.name = quote_mysql_name(inquiry.column->name);
 		if (inquiry.column->label_count > 0)
 			correct_labels(&inquiry);

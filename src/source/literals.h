@@ -7,7 +7,10 @@
 
 #include "source/upstream.h"
 
-/* Asks the server for the true ones, and puts them into a definition that it has just printed. */
-extern void literals_correct(Upstream *upstream, SchemaTable *table);
+/*
+ * Asks the server for the true ones, and puts them into a definition that it has just printed.
+ * `known` is the definition that the caller expects, or NULL.
+ */
+extern void literals_correct(Upstream *upstream, SchemaTable *table, const SchemaTable *known);
 
 #endif

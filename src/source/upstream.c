@@ -429,7 +429,8 @@ is_view_or_sequence(Upstream *upstream, const char *database, const char *name)
 }
 
 SchemaTable *
-upstream_describe(Upstream *upstream, const char *database, const char *name)
+upstream_describe_again(Upstream *upstream, const char *database, const char *name,
+						const SchemaTable *known)
 {
 	Connection *connection = upstream->connection;
 	QueryEvent session = {
@@ -473,8 +474,14 @@ upstream_describe(Upstream *upstream, const char *database, const char *name)
 				errdetail("%s", problem));
 	table->database = pstrdup(database);
 	table->name = pstrdup(name);
-	literals_correct(upstream, table);
+	literals_correct(upstream, table, known);
 	return table;
+}
+
+SchemaTable *
+upstream_describe(Upstream *upstream, const char *database, const char *name)
+{
+	return upstream_describe_again(upstream, database, name, NULL);
 }
 
 bool

@@ -96,6 +96,13 @@ extern bool upstream_table_refers_to(Upstream *upstream, const char *database, c
 /* A table's definition today, or NULL if there is no such base table. */
 extern SchemaTable *upstream_describe(Upstream *upstream, const char *database, const char *name);
 
+/*
+ * The same, for comparing with a definition that is known.  If the two agree, this never scans the
+ * table; see literals.c.
+ */
+extern SchemaTable *upstream_describe_again(Upstream *upstream, const char *database,
+											const char *name, const SchemaTable *known);
+
 /* A database's default collation today, or NULL if there is no such database. */
 extern char *upstream_database_collation(Upstream *upstream, const char *database);
 

@@ -70,9 +70,10 @@ typedef struct CodecState
 	int server_version;
 	Oid geometry_type;
 	FmgrInfo geometry_receive;
-	text **labels;		   /* an entry is NULL if its label is uncertain or not valid text */
-	bool has_empty_label;  /* if so, '' may be a label or ENUM's error value */
-	MemoryContext scratch; /* for parsing JSON */
+	text **labels;			/* an entry is NULL if its label is uncertain or not valid text */
+	bool has_garbled_label; /* SHOW CREATE TABLE may not tell one of them from another text */
+	bool has_empty_label;	/* if so, '' may be a label or ENUM's error value */
+	MemoryContext scratch;	/* for parsing JSON */
 } CodecState;
 
 /*

@@ -12,6 +12,9 @@
  * '?' (see source/literals.c).  For such a label we use the selected text, or the labels in the
  * table map if the server logs them.  If we have neither, we raise ERRCODE_NEEDS_DEFINITION.  The
  * definition is then read again, and the label can be learned from the row that now has it.
+ *
+ * A label that is printed with a '?' may also have been replaced by another that prints alike.  So
+ * we use the selected text for every value of a column that has such a label.
  */
 #include "postgres.h"
 
@@ -23,6 +26,15 @@
 #include "types/family.h"
 
 #define SET_MAX_MEMBERS 64
+
+static bool
+prints_with_question_mark(Bytes label)
+{
+	for (int i = 0; i < label.length; i++)
+		if (label.data[i] == '?' || (uint8) label.data[i] >= UTF8_FIRST_OF_FOUR)
+			return true;
+	return schema_label_is_uncertain(label);
+}
 
 void
 label_setup(ValueCodec *codec)
@@ -40,6 +52,8 @@ label_setup(ValueCodec *codec)
 		if (charset_is_clean_utf8(state->utf8, label.data, label.length) &&
 			!schema_label_is_uncertain(label))
 			state->labels[i] = cstring_to_text_with_len(label.data, label.length);
+		state->has_garbled_label |=
+			charset_max_char_size(state->charset) == 4 && prints_with_question_mark(label);
 		state->has_empty_label |= label.length == 0;
 	}
 }
@@ -149,7 +163,7 @@ label_enum_from_select(const ValueCodec *codec, const char *chars, size_t length
 	uint64 number = label_take_number(&chars, &length);
 
 	if (number > 0 && number <= codec->column->label_count &&
-		codec->state->labels[number - 1] == NULL)
+		(codec->state->labels[number - 1] == NULL || codec->state->has_garbled_label))
 		return string_text_from_select(codec, chars, length, altered);
 	return enum_datum(codec, NULL, number, altered);
 }
@@ -222,7 +236,8 @@ label_set_from_select(const ValueCodec *codec, const char *chars, size_t length,
 
 	for (int label = 0; label < codec->column->label_count; label++)
 	{
-		if (codec->state->labels[label] == NULL && (bits >> label & 1) != 0)
+		if ((codec->state->labels[label] == NULL || codec->state->has_garbled_label) &&
+			(bits >> label & 1) != 0)
 			return split_members(string_to_text(codec->state->charset, chars, length, altered));
 	}
 	return set_datum(codec, NULL, bits, altered);

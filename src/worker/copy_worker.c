@@ -111,7 +111,8 @@ begin_range(CopyJob *job)
 	const TableRecord *table = job->table;
 	SourceSnapshot snapshot = snapshot_open(
 		job->upstream, table->definition, &source_load(job->source_id)->position, PRECISION_WINDOW);
-	const SchemaTable *present = snapshot_describe(job->upstream, table->database, table->name);
+	const SchemaTable *present =
+		snapshot_describe(job->upstream, table->database, table->name, table->definition);
 
 	snapshot_close(job->upstream, &snapshot);
 	if (present == NULL || !schema_tables_equal(present, table->definition))

@@ -146,7 +146,8 @@ check_definition(Stream *stream, int id, SourceSnapshot *snapshot, TimestampTz *
 	blame_table(record);
 	*opened_at = GetCurrentTimestamp();
 	*snapshot = snapshot_open(stream->upstream, record->definition, NULL, PRECISION_NONE);
-	definition = snapshot_describe(stream->upstream, record->database, record->name);
+	definition =
+		snapshot_describe(stream->upstream, record->database, record->name, record->definition);
 	if (definition == NULL)
 	{
 		Stamp stamp = stream_stamp(stream, record);

@@ -102,7 +102,8 @@ whole_job_run(CopyJob *job)
 	bool loads = table->life.task == TASK_LOAD && load_is_possible(job->shape);
 	SourceSnapshot snapshot = snapshot_open(
 		upstream, table->definition, &source_load(job->source_id)->position, PRECISION_EXACT);
-	const SchemaTable *present = snapshot_describe(upstream, table->database, table->name);
+	const SchemaTable *present =
+		snapshot_describe(upstream, table->database, table->name, table->definition);
 	bool fits = present != NULL && schema_tables_equal(present, table->definition);
 	bool uses_snapshot = loads || upstream_has_log(upstream);
 	Stamp stamp;
