@@ -31,9 +31,6 @@
 #define COMMIT_PATIENCE_MS 1000
 #define AGREEING_READS 5
 
-/* Waiting for a read lock blocks nobody in MySQL, but it delays our own other work. */
-#define LIMIT_LOCK_WAITS "SET SESSION lock_wait_timeout = 1"
-
 static void
 begin_transaction(Upstream *upstream)
 {
@@ -225,7 +222,7 @@ begin_under_lock(Upstream *upstream, const SchemaTable *definition, bool require
 	LogMarks *marks = &snapshot->marks;
 
 	snapshot->locker = upstream_open_connection(upstream);
-	connection_query(snapshot->locker, LIMIT_LOCK_WAITS);
+	connection_limit_lock_waits(snapshot->locker, true);
 	if (cascades_ignore_locks(upstream, definition))
 	{
 		marks->low = server_log_end(upstream->connection, NULL);
@@ -261,7 +258,8 @@ snapshot_open(Upstream *upstream, const SchemaTable *definition, const SourcePos
 	SourceSnapshot snapshot = {0};
 	bool exact = precision == PRECISION_EXACT;
 
-	connection_query(upstream->connection, LIMIT_LOCK_WAITS);
+	/* Waiting for a read lock blocks nobody in MySQL, but it delays our own other work. */
+	connection_limit_lock_waits(upstream->connection, true);
 	if (precision == PRECISION_NONE || !upstream_has_log(upstream))
 		begin_transaction(upstream);
 	else if (!table_is_transactional(definition))
@@ -313,5 +311,5 @@ snapshot_close(Upstream *upstream, SourceSnapshot *snapshot)
 {
 	snapshot_reading(snapshot);
 	connection_query(upstream->connection, "COMMIT");
-	connection_query(upstream->connection, "SET SESSION lock_wait_timeout = DEFAULT");
+	connection_limit_lock_waits(upstream->connection, false);
 }

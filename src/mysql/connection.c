@@ -56,6 +56,13 @@ connection_limit_patience(Connection *connection, int seconds)
 }
 
 void
+connection_limit_lock_waits(Connection *connection, bool limited)
+{
+	connection_query(connection, limited ? "SET SESSION lock_wait_timeout = 1" :
+										   "SET SESSION lock_wait_timeout = DEFAULT");
+}
+
+void
 connection_leave(Connection *connection)
 {
 	connection->timed_out = watchdog_leave();

@@ -102,6 +102,9 @@ extern char *result_value(const QueryResult *result, int row, int column);
 /* Caps the patience of all later calls on this connection. 0 removes the cap. */
 extern void connection_limit_patience(Connection *connection, int seconds);
 
+/* Has the server wait at most a second for a table's lock, or again as long as by default. */
+extern void connection_limit_lock_waits(Connection *connection, bool limited);
+
 /*
  * Runs a query, and reads its result row by row without buffering it.  Each row is valid until the
  * next call.  The caller must read all rows, or else close the connection.

@@ -387,7 +387,7 @@ requirements_check(const Dsn *dsn, bool polled)
 		return check.requirements;
 	if (check_version(&check, polled))
 	{
-		connection_query(check.connection, "SET lock_wait_timeout = 1");
+		connection_limit_lock_waits(check.connection, true);
 		if (check.database != NULL)
 			check_database(&check);
 		if (polled)

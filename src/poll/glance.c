@@ -46,7 +46,7 @@ probes_run(Connection *connection, List *probes)
 void
 glimpses_begin(Connection *connection)
 {
-	connection_query(connection, "SET SESSION lock_wait_timeout = 1");
+	connection_limit_lock_waits(connection, true);
 }
 
 static uint64

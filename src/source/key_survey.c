@@ -126,7 +126,7 @@ survey_database(const Dsn *dsn)
 	QueryResult *keys;
 	const char *detail;
 
-	connection_query(connection, "SET lock_wait_timeout = 1");
+	connection_limit_lock_waits(connection, true);
 	tables = connection_try_query(connection, psprintf(TABLES_SQL, database));
 	keys = tables ? connection_try_query(connection, psprintf(KEYS_SQL, database)) : NULL;
 	if (keys != NULL)

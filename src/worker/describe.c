@@ -188,9 +188,9 @@ attempt_to_describe(Table *table, Description *description)
 	Stream *stream = description->stream;
 	bool succeeded;
 
-	connection_query(stream->upstream->connection, "SET SESSION lock_wait_timeout = 1");
+	connection_limit_lock_waits(stream->upstream->connection, true);
 	succeeded = attempt_on_table(stream, table, take_definition, description);
-	connection_query(stream->upstream->connection, "SET SESSION lock_wait_timeout = DEFAULT");
+	connection_limit_lock_waits(stream->upstream->connection, false);
 	return succeeded;
 }
 
