@@ -35,6 +35,7 @@ typedef struct RowKey
 typedef struct KeyIndex
 {
 	Oid index;
+	bool finds_other_keys;			 /* it is on a hash of the key, or ignores letter case */
 	int16 positions[INDEX_MAX_KEYS]; /* where the column is in the mapping's key */
 	RegProcedure equalities[INDEX_MAX_KEYS];
 } KeyIndex;

@@ -299,7 +299,7 @@ key_is_caseless(const Target *target)
 	return false;
 }
 
-static bool
+bool
 index_is_loose(Relation index)
 {
 	for (int i = 0; i < index->rd_index->indnkeyatts; i++)
@@ -309,7 +309,7 @@ index_is_loose(Relation index)
 }
 
 bool
-target_index_serves_key(const Target *target, Relation index)
+target_index_is_on_key(const Target *target, Relation index)
 {
 	const RowKey *key = &target->mapping->key;
 	bool caseless = key_is_caseless(target);
@@ -328,12 +328,6 @@ target_index_serves_key(const Target *target, Relation index)
 }
 
 bool
-target_index_is_on_key(const Target *target, Relation index)
-{
-	return target_index_serves_key(target, index) && !index_is_loose(index);
-}
-
-bool
 target_enforces_key(const Target *target)
 {
 	bool enforced = false;
@@ -344,7 +338,7 @@ target_enforces_key(const Target *target)
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
 		enforced |= index->rd_index->indisunique && index->rd_index->indimmediate &&
-					target_index_serves_key(target, index);
+					target_index_is_on_key(target, index);
 		index_close(index, AccessShareLock);
 	}
 	return enforced;

@@ -64,14 +64,11 @@ extern bool target_enforces_key(const Target *target);
 /* See column_is_caseless(). */
 extern bool target_column_is_caseless(const Target *target, int column);
 
-/*
- * Whether an index's columns are just those of the key.  It may find rows with other keys too, as
- * an index on a citext column does, so the rows that it finds must be compared with the key.
- */
-extern bool target_index_serves_key(const Target *target, Relation index);
-
-/* Whether an index serves the key, and finds only rows with the key that is sought. */
+/* Whether an index's columns are just those of the key. */
 extern bool target_index_is_on_key(const Target *target, Relation index);
+
+/* Whether an index takes different values for equal, as one that ignores letter case does. */
+extern bool index_is_loose(Relation index);
 
 /* The column's quoted name, and the source's value cast to its type. */
 extern const char *target_column_sql(const Target *target, int column);

@@ -337,7 +337,7 @@ examine_key(Mapping *mapping, List *names)
 			IsA(linitial(RelationGetIndexExpressions(index)), FuncExpr) &&
 			linitial_node(FuncExpr, RelationGetIndexExpressions(index))->funcid == F_HASH_RECORD;
 		support.has_primary_key |= index->rd_index->indisprimary;
-		support.indexed |= target_index_serves_key(target, index) &&
+		support.indexed |= target_index_is_on_key(target, index) &&
 						   (index->rd_index->indisunique || table->naming == NAMING_ADOPTED);
 		index_close(index, AccessShareLock);
 	}

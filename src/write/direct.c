@@ -411,7 +411,7 @@ direct_find_next(DirectWriter *writer)
 
 	do
 		found = index_getnext_slot(writer->scan, ForwardScanDirection, writer->found);
-	while (found && writer->target->mapping->key.hashed && !found_row_has_sought_key(writer));
+	while (found && writer->key.finds_other_keys && !found_row_has_sought_key(writer));
 	MemoryContextSwitchTo(caller);
 	return found;
 }

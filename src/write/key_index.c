@@ -44,6 +44,7 @@ describe_index(KeyIndex *chosen, const Target *target, Relation index)
 	const RowKey *key = &target->mapping->key;
 
 	chosen->index = RelationGetRelid(index);
+	chosen->finds_other_keys = key->hashed || index_is_loose(index);
 	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
 	{
 		ScanKeyData condition;
