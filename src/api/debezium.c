@@ -78,8 +78,7 @@ static const char ddl_key_schema[] =
 	NAMED("false", "io.debezium.connector.mysql.SchemaChangeKey") "}";
 /* clang-format on */
 
-/* A field, with its entry in a schema as it usually is, and as it is if some row lacks the field.
- */
+/* A field, with its usual entry in a schema, and its entry if some row lacks the field. */
 typedef struct Member
 {
 	ConnectField field;

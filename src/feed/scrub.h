@@ -19,8 +19,7 @@ extern void scrub_altered_table(const TableRecord *table, const TableOptions *ol
 /* For a table that has just been added, and may have been replicated before. */
 extern void scrub_added_table(const TableRecord *table);
 
-/* Whether scrub_added_table() may need the table's target, to tell which fields of events can stay.
- */
+/* Whether scrub_added_table() may need the target, to tell which fields of events can stay. */
 extern bool scrub_has_events_to_judge(const TableRecord *table);
 
 #endif

@@ -36,8 +36,7 @@ extern bool target_keeps_originals(TableRecord *table, SchemaTable *definition, 
 /* Does what had to wait until all rows were right: names pending columns, and sets NOT NULL. */
 extern void target_settle(TableRecord *table);
 
-/* The `sources` and `fills` for target_alter() where no statement tells how the table has changed.
- */
+/* The `sources` and `fills` for target_alter(), if no statement tells how the table changed. */
 extern int *target_sources_by_names(const SchemaTable *old, const SchemaTable *new,
 									ColumnFills *fills);
 

@@ -38,8 +38,7 @@ extern void target_take_shape(TableRecord *table, const Shape *shape, List *name
 extern void target_set_comments(const TableRecord *table, const SchemaTable *definition,
 								const SchemaTable *old, const int *old_places);
 
-/* The last step of target_create(): it looks for no table to adopt, and takes the options as given.
- */
+/* The last step of target_create().  It adopts no table, and takes the options as given. */
 extern void target_create_table(TableRecord *table, SchemaTable *source, const char *name);
 
 #endif

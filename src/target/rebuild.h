@@ -37,8 +37,7 @@ extern Rebuild *rebuild_rehearse(const TableRecord *table, void (*ddl)(void *arg
  */
 extern int64 rebuild_fill(Rebuild *rebuild, List *names, List *values, const char *from);
 
-/* Whether triggers, rules, generated columns or logical decoding would miss rows that it changes.
- */
+/* Whether triggers, rules, generated columns or logical decoding would miss changed rows. */
 extern bool rebuild_would_hide_changes(Oid target);
 
 /* Locks readers out, runs the same DDL for good, and gives the target the new storage. */
