@@ -141,7 +141,8 @@ sub signal ($self, $pid, $signal) {
     return 1;
 }
 
-sub has_icu ($self) { return $self->value(q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'}) }
+# From version 16 on, even a build without ICU lists one ICU collation, "unicode".
+sub has_icu ($self) { return $self->value(q{SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'}) }
 
 sub database ($self) { return $self->{database} // 'postgres' }
 
