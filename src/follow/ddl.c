@@ -186,6 +186,12 @@ is_described_later(const Ddl *ddl, const Table *table)
 			point_compare(ddl->applier->transaction.point, life->described_at) <= 0);
 }
 
+static bool
+was_read_later(const Ddl *ddl, const Table *table)
+{
+	return point_compare(ddl->applier->transaction.point, ranges_read_up_to(table->id)) <= 0;
+}
+
 void
 ddl_guard_reads(const Ddl *ddl, Table *table, bool changes_rows)
 {
@@ -204,9 +210,16 @@ ddl_guard_reads(const Ddl *ddl, Table *table, bool changes_rows)
 	if (loads && changes_rows && !record->life.whole)
 		relation_lock(record->target, AccessExclusiveLock);
 	table_void_reads(record);
-	if (loads && changes_rows &&
-		point_compare(ddl->applier->transaction.point, ranges_read_up_to(table->id)) <= 0)
+	if (loads && changes_rows && was_read_later(ddl, table))
 		ddl_doubt(ddl, table, "some of its rows were loaded after a statement that changes them");
+}
+
+void
+ddl_guard_reads_of_name(const Ddl *ddl, Table *table)
+{
+	ddl_guard_reads(ddl, table, false);
+	if (table->record->life.reading && was_read_later(ddl, table))
+		ddl_doubt(ddl, table, "its former name was read after another table had taken it");
 }
 
 bool

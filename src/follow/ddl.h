@@ -39,6 +39,12 @@ extern bool ddl_work_on_target(const Ddl *ddl, Table *table, void (*work)(void *
  */
 extern void ddl_guard_reads(const Ddl *ddl, Table *table, bool changes_rows);
 
+/*
+ * Must be called before a table is renamed.  Copy workers read by name, so they may have loaded or
+ * compared the rows of the next table to have that name.
+ */
+extern void ddl_guard_reads_of_name(const Ddl *ddl, Table *table);
+
 /* Has a table mended, and every table that its cascades can reach.  `detail` may be NULL. */
 extern void ddl_doubt_rows(Applier *applier, Table *table, const char *reason, const char *detail);
 

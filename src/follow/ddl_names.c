@@ -600,7 +600,7 @@ rename_table(const Ddl *ddl, const Move *move)
 	if (may_be_of_temporary_table(ddl) && record->former_name == NULL)
 		table_set_former_name(table->id, record->database, record->name);
 	table->missed_at = (LogPoint){0};
-	ddl_guard_reads(ddl, table, false);
+	ddl_guard_reads_of_name(ddl, table);
 	if (record->life.place == PLACE_BEHIND)
 	{
 		registry_keep_former_name(ddl->registry, table, ddl->applier->end);

@@ -1,6 +1,6 @@
 # Things that happen in the middle of a mend, and must not leave a row wrong when it ends.
 use v5.36;
-use Faults qw(series);
+use Faults qw(series install_gates gate_row close_gates open_gates await_held);
 use Harness qw(servers is_replicated);
 use Test::More;
 
@@ -100,5 +100,35 @@ subtest 'a comparison that is ahead of the stream does not hide a missed cascade
     is_replicated($replica, 'the child of the row that the target lacked is gone');
     $replica->remove;
 };
+
+install_gates($pg);
+$pg->sql(q{ALTER TABLE mysql_cdc.table_ranges ADD CHECK (step <> 'read' OR public.pass_gate('reads'))});
+
+for my $task (qw(load mend)) {
+    subtest "a $task reads the table that has taken the name, before the stream sees the rename" => sub {
+        my $name = "rotated_$task";
+        my $replica = Replica->new($mysql, $pg, $name);
+        $replica->mysql->script(
+            'CREATE TABLE slow (id INT PRIMARY KEY); CREATE TABLE t LIKE slow; INSERT INTO t VALUES (1), (2)');
+        $replica->add_source->add_table('slow')->wait;
+        if ($task eq 'mend') {
+            $replica->add_table('t')->wait;
+            $pg->sql("DELETE FROM $name.t");
+        }
+        $pg->sql(gate_row("$name.slow", 1));
+        close_gates($pg, $name, 'reads');
+        $replica->call($task eq 'mend' ? 'resync' : 'add_table', ['t']);
+        await_held($replica, 'copy');
+        $replica->mysql->sql('INSERT INTO slow VALUES (1)');
+        await_held($replica, 'stream');
+
+        $replica->mysql->script('RENAME TABLE t TO archive; CREATE TABLE t LIKE archive');
+        $pg->sql(q{DELETE FROM closed_gate WHERE name = 'reads'});
+        $pg->poll_until(q{SELECT count(*) = 0 FROM mysql_cdc.table_ranges WHERE step IN ('begin', 'read')});
+        open_gates($pg);
+        is_replicated($replica, 'the renamed table gets its own rows');
+        $replica->remove;
+    };
+}
 
 done_testing();
