@@ -394,7 +394,8 @@ may_be_left_behind(const Ddl *ddl, const TableRecord *child)
 
 /*
  * Whether a table's stored definition is from before this statement, and it is to go on from its
- * place.  One that could not be copied may have stopped because of the names that now change.
+ * place.  One that could not be copied may have stopped because of the names that now change.  A
+ * new table whose target is slow to make has a place, but no definition yet.
  */
 static bool
 keeps_place(const Ddl *ddl, const Table *table)
@@ -402,7 +403,8 @@ keeps_place(const Ddl *ddl, const Table *table)
 	const TableLife *life = &table->record->life;
 
 	return table->lane == LANE_MAIN ||
-		   (life->place == PLACE_BEHIND && !(life->failed && life->redefine == REDEFINE_LOST) &&
+		   (life->place == PLACE_BEHIND && table->record->definition != NULL &&
+			!(life->failed && life->redefine == REDEFINE_LOST) &&
 			point_compare(ddl->applier->transaction.point, life->described_at) > 0);
 }
 

@@ -90,6 +90,25 @@ subtest 'a later database is migrated at once' => sub {
     $replica->remove;
 };
 
+subtest 'DDL on a shard that waits for its first definition' => sub {
+    my $replica = people('bare_a');
+    $replica->call('add_tables', ['bare\_%.%'], source_column => 'db')->wait;
+    my $holder = $pg->session;
+    $holder->do('BEGIN; LOCK bare_a.person');
+    $mysql->script("CREATE DATABASE bare_b; CREATE TABLE bare_b.person $PERSON");
+    $pg->poll_until(q{SELECT count(*) FROM mysql_cdc.table_progress WHERE slow_work = 'definition'});
+    $mysql->in('bare_b')->script(<<~'SQL');
+        RENAME TABLE person TO former;
+        TRUNCATE former;
+        ALTER TABLE former ADD n INT;
+        INSERT INTO former (id) VALUES (7);
+        SQL
+    $replica->poll_table('former', 'true');
+    $holder->do('COMMIT');
+    is($pg->value('SELECT id FROM ' . $replica->wait->table('former', 'target')), 7, 'is followed');
+    $replica->remove;
+};
+
 subtest 'a rename before the table has its target' => sub {
     my $replica = people('early')->add_tables(exclude_columns => '{%phone%}')->wait;
     $replica->pause->mysql->script(<<~"SQL");
