@@ -87,6 +87,19 @@ extern void ddl_drop_table(const Ddl *ddl, Table *table);
 extern void ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count);
 
 /*
+ * Must be called before a statement makes a table count as dropped.  Returns false if the statement
+ * is put off until this table or another has caught up.
+ */
+extern bool ddl_take_leave(const Ddl *ddl, Table *table);
+
+/* Whether the batch will be rolled back, and the statement followed again later. */
+static inline bool
+ddl_is_put_off(const Ddl *ddl)
+{
+	return ddl->applier->awaited_ids != NIL;
+}
+
+/*
  * In ddl_return.c, also for the main lane alone.  A table that ddl_return_by_rename() revives is
  * left behind, to await its definition.
  */

@@ -162,7 +162,7 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 }
 
 /*
- * A history or a feed must get every logged change, and cannot catch up after its table has been
+ * A history or a feed must get every logged change, and cannot catch up once its table counts as
  * dropped.  So the other tables wait here while it catches up, unless it is stuck.  This is the
  * only case in which they wait for a table.
  */
@@ -189,11 +189,9 @@ part_from_children(const Ddl *ddl, Table *parent)
 	ddl->applier->restructured = true;
 }
 
-void
-ddl_drop_table(const Ddl *ddl, Table *table)
+bool
+ddl_take_leave(const Ddl *ddl, Table *table)
 {
-	if (table == NULL)
-		return;
 	if (must_catch_up_first(ddl, table->record))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(ddl->applier->context);
@@ -201,10 +199,19 @@ ddl_drop_table(const Ddl *ddl, Table *table)
 		ddl->applier->awaited_ids = lappend_int(ddl->applier->awaited_ids, table->id);
 		ddl->applier->awaited_at = ddl->before;
 		MemoryContextSwitchTo(caller);
-		return;
 	}
+	if (ddl_is_put_off(ddl))
+		return false;
 	ddl->applier->restructured = true;
 	part_from_children(ddl, table);
+	return true;
+}
+
+void
+ddl_drop_table(const Ddl *ddl, Table *table)
+{
+	if (table == NULL || !ddl_take_leave(ddl, table))
+		return;
 	ddl_announce(ddl, table->record);
 	history_note_drop(table->record, applier_stamp(ddl->applier));
 	enrol_mark_dropped(ddl->registry, table, ddl->statement->text, false);
@@ -642,12 +649,19 @@ finish_move(const Ddl *ddl, const Move *move)
 	ddl->applier->restructured = true;
 }
 
-/* Whether the mover's record goes to the new name, as the foreign keys of its children do. */
-static bool
-mover_keeps_children(const Ddl *ddl, const Move *move, List *moves)
+/*
+ * The foreign keys of a mover's children go to the new name.  The mover's record does not go with
+ * them if it stays with its name as an heir, or if it is to count as dropped.
+ */
+static void
+prepare_move(const Ddl *ddl, const Move *move, List *moves)
 {
-	return move->heir == NULL && move_ending_at(ddl, moves, &move->from) == NULL &&
-		   !shadow_is_scrap(move->to.name);
+	if (move->mover == NULL)
+		return;
+	if (move_ending_at(ddl, moves, &move->from) != NULL)
+		part_from_children(ddl, move->mover);
+	else if (move->heir != NULL || shadow_is_scrap(move->to.name))
+		ddl_take_leave(ddl, move->mover);
 }
 
 void
@@ -657,11 +671,13 @@ ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count)
 	ListCell *cell;
 
 	foreach(cell, moves)
+		prepare_move(ddl, lfirst(cell), moves);
+	if (ddl_is_put_off(ddl))
+		return;
+	foreach(cell, moves)
 	{
 		Move *move = lfirst(cell);
 
-		if (move->mover != NULL && !mover_keeps_children(ddl, move, moves))
-			part_from_children(ddl, move->mover);
 		note_stalled_cascades(ddl, move->mover);
 		find_inheritance(ddl, move, moves);
 	}

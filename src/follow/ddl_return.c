@@ -37,6 +37,22 @@ typedef struct Renewal
 } Renewal;
 
 /*
+ * Returns the dropped table whose target is to go on under a name, or NULL.  If that target was
+ * taken along by a rename, its table has to leave it first, which may put the statement off.
+ */
+static TableRecord *
+reclaim_target(const Ddl *ddl, const TableName *name, const Table *taker, bool *keeps_rows)
+{
+	TableRecord *record = succession_find(ddl->registry, name, taker, ddl->timestamp, keeps_rows);
+
+	if (record == NULL ||
+		(!record->life.dropped && !ddl_take_leave(ddl, registry_get(ddl->registry, record->id))))
+		return NULL;
+	succession_take_name_back(ddl->registry, record, name);
+	return record;
+}
+
+/*
  * The history records at once that the table did not exist until now, since its mend may come much
  * later.
  */
@@ -57,7 +73,9 @@ ddl_return_by_rename(const Ddl *ddl, const TableName *from, const TableName *to)
 
 	if (registry_peek_name(ddl->registry, to->database, to->name) != NULL)
 		return;
-	record = succession_find(ddl->registry, to, ddl_find(ddl, from), ddl->timestamp, &keeps_rows);
+	record = reclaim_target(ddl, to, ddl_find(ddl, from), &keeps_rows);
+	if (ddl_is_put_off(ddl))
+		return;
 
 	/* An online schema change may take a table away just before its shadow takes its place. */
 	if (original != NULL && schema_names_equal(original, to->name + strspn(to->name, "_")))
@@ -135,12 +153,12 @@ ddl_return_by_appearance(const Ddl *ddl, const TableName *name, SchemaTable *def
 {
 	const Statement *statement = ddl->statement;
 	bool keeps_rows;
-	TableRecord *record = succession_find(ddl->registry, name, NULL, ddl->timestamp, &keeps_rows);
+	TableRecord *record = reclaim_target(ddl, name, NULL, &keeps_rows);
 	Renewal renewal = {ddl, record, definition};
 	bool is_empty;
 
 	if (record == NULL)
-		return false;
+		return ddl_is_put_off(ddl);
 	succession_inherit_rules(ddl->registry, record, definition, model);
 	if (ddl->is_create_select)
 		enrol_inherit_from_all(ddl->registry, record, definition);

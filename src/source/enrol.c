@@ -261,14 +261,20 @@ enrol_start_empty(Upstream *upstream, TableRecord *table)
 }
 
 void
+enrol_drop_record(TableRecord *record, const char *gap)
+{
+	if (record->life.place == PLACE_BEHIND && !record->life.first_fill &&
+		!options_need_only_outcome(&record->options))
+		event_record_for(record, "gap", gap, NULL);
+	table_drop(record);
+}
+
+void
 enrol_mark_dropped(Registry *registry, Table *table, const char *cause, bool superseded)
 {
 	TableRecord *record = table_load(table->id);
 
-	if (record->life.place == PLACE_BEHIND && !record->life.first_fill &&
-		!options_need_only_outcome(&record->options))
-		event_record_for(record, "gap", "the table was dropped while it was behind", NULL);
-	table_drop(record);
+	enrol_drop_record(record, "the table was dropped while it was behind");
 	succession_limit_dropped(record);
 	if (!superseded)
 		enrol_keep_options_for_name(registry, record, false);

@@ -51,6 +51,9 @@ extern void enrol_check_may_copy(const TableRecord *table);
 /* Readies the new target of a table that is not to be copied.  The caller saves the record. */
 extern void enrol_start_empty(Upstream *upstream, TableRecord *table);
 
+/* Like table_drop(), but records the event `gap` if a history or a feed thereby misses changes. */
+extern void enrol_drop_record(TableRecord *record, const char *gap);
+
 /*
  * Marks the table as dropped.  `superseded` means that its rows live on in another table, so that a
  * target which we created can be dropped.

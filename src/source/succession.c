@@ -140,7 +140,7 @@ part_from_target(Registry *registry, TableRecord *table)
 	PatternRecord pattern = enrol_pattern_like(table);
 	TableRecord *renamed = pattern_make_table(&pattern, table->database, table->name);
 
-	table_drop(table);
+	enrol_drop_record(table, "the target went back to its former name while it was behind");
 	registry_reload(registry, table->id);
 	renamed->options = options_with_copy(&renamed->options);
 	renamed->untidy = true;
@@ -159,8 +159,8 @@ part_from_target(Registry *registry, TableRecord *table)
 	registry_reload(registry, renamed->id);
 }
 
-static void
-take_name_back(Registry *registry, TableRecord *table, const TableName *name)
+void
+succession_take_name_back(Registry *registry, TableRecord *table, const TableName *name)
 {
 	if (!table->life.dropped)
 		part_from_target(registry, table);
@@ -208,10 +208,7 @@ succession_find(Registry *registry, const TableName *name, const Table *taker, i
 		table = succession_last_dropped(source_id, name);
 		return table != NULL && succession_is_built_upon(table) ? table : NULL;
 	}
-	if (taker != NULL && taker->id == table->id)
-		return NULL;
-	take_name_back(registry, table, name);
-	return table;
+	return taker != NULL && taker->id == table->id ? NULL : table;
 }
 
 /* Until the copy is made, its record has no target. */

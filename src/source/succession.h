@@ -20,13 +20,20 @@ extern bool succession_note_rename(const TableRecord *table, const TableName *to
 								   int64 time);
 
 /*
- * Called when a table is about to take a free name.  Returns the dropped table whose target is to
- * go on under that name, or NULL.  `taker` is the replicated table that is being renamed to it, or
- * NULL. *keeps_rows is set if the target's rows exist nowhere in MySQL any more, and so must be
- * kept.
+ * Called when a table is about to take a free name.  Returns the dropped or renamed table whose
+ * target is to go on under that name, or NULL.  `taker` is the replicated table that is being
+ * renamed to it, or NULL.  *keeps_rows is set if the target's rows exist nowhere in MySQL any more,
+ * and so must be kept.
  */
 extern TableRecord *succession_find(Registry *registry, const TableName *name, const Table *taker,
 									int64 time, bool *keeps_rows);
+
+/*
+ * Makes what succession_find() returned a dropped table of that name.  If MySQL still has the table
+ * under another name, it gets a new record and target there.
+ */
+extern void succession_take_name_back(Registry *registry, TableRecord *table,
+									  const TableName *name);
 
 /* The last table of a name that was dropped and still has its target, or NULL. */
 extern TableRecord *succession_last_dropped(int source_id, const TableName *name);

@@ -199,6 +199,35 @@ subtest 'a history' => sub {
     $replica->remove;
 };
 
+my %departures = (
+    rotated => "RENAME TABLE t TO archive; $TABLE",
+    replaced => 'CREATE TABLE fresh LIKE t; RENAME TABLE t TO archive; RENAME TABLE fresh TO t',
+    scrapped => 'RENAME TABLE t TO _t_del');
+
+for my $name (sort keys %departures) {
+    subtest "a history that is behind when its table is $name" => sub {
+        my $replica = replica($name, mode => 'history');
+        close_gates($pg, "$name ddl");
+        $replica->mysql->sql('ALTER TABLE t ADD n INT');
+        await_held($replica, 'alter');
+        $replica->pause->mysql->script("UPDATE t SET v = 2; DELETE FROM t; $departures{$name}");
+        open_gates($pg);
+        $replica->resume->wait;
+        is(history("$name.t"), 'snapshot:1:1 update:1:2 delete:1:2', 'has every change');
+        $replica->remove;
+    };
+}
+
+subtest 'a history that has stopped when its table is rotated' => sub {
+    my $replica = replica('stuck', mode => 'history');
+    $pg->sql('ALTER TABLE stuck.t ADD CONSTRAINT refusal CHECK (v = 1)');
+    $replica->mysql->sql('UPDATE t SET v = 2');
+    $replica->poll_table('t', q{state = 'error'});
+    $replica->mysql->script($departures{rotated});
+    ok($pg->poll_until(q{SELECT 1 FROM mysql_cdc.events WHERE event = 'gap' AND message ~ 'went back'}), 'has a gap');
+    $replica->remove;
+};
+
 subtest 'dropped tables' => sub {
     my $replica = replica('hoard');
     run($replica, 'DROP TABLE t', $TABLE, "INSERT INTO t VALUES ($_, 0)") for 2 .. 4;
