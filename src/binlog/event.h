@@ -35,6 +35,7 @@ typedef struct QueryEvent
 	uint32 thread_id;
 	uint16 error_code;
 	bool session_specific; /* depends on the session, as when it uses a temporary table */
+	bool is_atomic_ddl;	   /* it committed along with a change to MySQL's data dictionary */
 	uint64 sql_mode;
 	int client_collation; /* collation ids; 0 when not logged */
 	int connection_collation;

@@ -162,8 +162,11 @@ read_status(Cursor status, Flavor flavor, QueryEvent *query)
 			case STATUS_DATA_WRITTEN:
 				cursor_take(&status, 4);
 				break;
-			case STATUS_UPDATED_TABLES:
 			case STATUS_DDL_XID:
+				cursor_take(&status, 8);
+				query->is_atomic_ddl = true;
+				break;
+			case STATUS_UPDATED_TABLES:
 			case STATUS_MARIADB_XID:
 				cursor_take(&status, 8);
 				break;

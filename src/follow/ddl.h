@@ -107,6 +107,9 @@ extern void ddl_return_by_rename(const Ddl *ddl, const TableName *from, const Ta
 extern bool ddl_return_by_appearance(const Ddl *ddl, const TableName *name, SchemaTable *definition,
 									 const Table *model);
 
+/* To be called when a CREATE TABLE has started a table in the main lane, with no rows. */
+extern void ddl_note_creation(const Ddl *ddl, Table *table);
+
 /* `definition` may be NULL, and so may `model`, a replicated table that it was made from. */
 extern void ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
 							  const Table *model);

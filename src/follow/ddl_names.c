@@ -110,6 +110,25 @@ record_for_new_name(const Ddl *ddl, const char *database, const char *name)
 	return pattern_make_table(&like_dropped, database, name);
 }
 
+/*
+ * MySQL logs CREATE TABLE IF NOT EXISTS even if the table exists, unless it has a SELECT.  Since
+ * 8.0, the event of a statement that did create an InnoDB table is marked as atomic DDL.
+ */
+static bool
+may_have_existed(const Ddl *ddl)
+{
+	return ddl->statement->if_not_exists && !ddl->query.is_atomic_ddl && !ddl->is_create_select &&
+		   flavor_has(ddl->registry->upstream->server->flavor, TRAIT_LOGS_NEEDLESS_CREATE);
+}
+
+void
+ddl_note_creation(const Ddl *ddl, Table *table)
+{
+	confirm_note_statement(table, ddl->statement);
+	if (may_have_existed(ddl))
+		ddl_doubt(ddl, table, "the table may have existed already");
+}
+
 void
 ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
 				  const Table *model)
@@ -158,7 +177,7 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 	ddl->applier->restructured = true;
 	table = registry_reload(ddl->registry, record->id);
 	if (table->lane == LANE_MAIN)
-		confirm_note_statement(table, ddl->statement);
+		ddl_note_creation(ddl, table);
 }
 
 /*

@@ -15,7 +15,6 @@
 #include "follow/ddl.h"
 #include "follow/redefine.h"
 #include "shape/rules.h"
-#include "source/confirm.h"
 #include "source/enrol.h"
 #include "source/shadow.h"
 #include "source/succession.h"
@@ -174,7 +173,7 @@ ddl_return_by_appearance(const Ddl *ddl, const TableName *name, SchemaTable *def
 		ddl_announce(ddl, record);
 	if (is_empty && definition != NULL && record->options.stream &&
 		!relation_is_remote(record->target) && try_step(&renewal, take_new_definition))
-		confirm_note_statement(registry_reload(ddl->registry, record->id), statement);
+		ddl_note_creation(ddl, registry_reload(ddl->registry, record->id));
 	else
 	{
 		event_record_for(record, "recopy", NAME_IS_BACK, NULL);

@@ -1,6 +1,6 @@
 # Patterns for databases take in later ones, and patterns for columns hide later ones.
 use v5.36;
-use Harness qw(servers);
+use Harness qw(servers is_replicated);
 use Test::More;
 
 my ($mysql, $pg) = servers();
@@ -106,6 +106,27 @@ subtest 'DDL on a shard that waits for its first definition' => sub {
     $replica->poll_table('former', 'true');
     $holder->do('COMMIT');
     is($pg->value('SELECT id FROM ' . $replica->wait->table('former', 'target')), 7, 'is followed');
+    $replica->remove;
+};
+
+subtest 'CREATE TABLE IF NOT EXISTS' => sub {
+    my $replica = people('maybe')->add_tables->wait;
+    $replica->mysql->sql("CREATE TABLE dropped $PERSON");
+    $pg->sql('CREATE VIEW maybe.v AS TABLE ' . $replica->wait->table('dropped', 'target'));
+    $replica->mysql->script(<<~"SQL");
+        DROP TABLE dropped;
+        CREATE TABLE IF NOT EXISTS fresh $PERSON;
+        SQL
+    $replica->wait->mysql->script(<<~"SQL") for qw(restored dropped);
+        SET sql_log_bin = 0;
+        CREATE TABLE $_ $PERSON;
+        INSERT INTO $_ (id) VALUES (1);
+        SET sql_log_bin = 1;
+        CREATE TABLE IF NOT EXISTS $_ $PERSON;
+        INSERT INTO $_ (id) VALUES (2);
+        SQL
+    is_replicated($replica, 'does not hide the rows of a table that was there');
+    is($replica->table('fresh', 'copies'), $mysql->version < 80_000 ? 1 : 0, 'a new one is not read if the log can tell');
     $replica->remove;
 };
 
