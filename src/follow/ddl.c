@@ -44,6 +44,17 @@ was_added_later(const Ddl *ddl, const Table *table)
 	return point_compare(ddl->applier->transaction.point, table->record->added_at) <= 0;
 }
 
+bool
+ddl_names_are_equal(const Ddl *ddl, const TableName *a, const TableName *b)
+{
+	const Upstream *upstream = ddl->registry->upstream;
+
+	return strcmp(upstream_normal_name(upstream, a->name),
+				  upstream_normal_name(upstream, b->name)) == 0 &&
+		   strcmp(upstream_normal_name(upstream, a->database),
+				  upstream_normal_name(upstream, b->database)) == 0;
+}
+
 Table *
 ddl_find(const Ddl *ddl, const TableName *name)
 {
@@ -268,29 +279,6 @@ ddl_save(const Ddl *ddl, Table *table)
 		ddl_announce(ddl, table->record);
 	ddl->applier->restructured = true;
 	registry_reload(ddl->registry, table->id);
-}
-
-/* Gives up on the tables that cascades now reach from one that is not replicated. */
-static void
-check_parents(const Ddl *ddl)
-{
-	List *orphans = NIL;
-	ListCell *cell;
-
-	foreach(cell, registry_loose_links(ddl->registry))
-	{
-		const Link *link = lfirst(cell);
-		const char *database = link->foreign_key->parent_database;
-		const char *name = link->foreign_key->parent_name;
-
-		/* A parent that does not exist yet will be taken in when it does, if a pattern says so. */
-		if (link->child->lane != LANE_NONE &&
-			enrol_find_pattern(ddl->registry, database, name) == NULL &&
-			upstream_list_tables(ddl->registry->upstream, database, name) != NIL)
-			orphans = list_append_unique_ptr(orphans, link->child);
-	}
-	foreach(cell, orphans)
-		ddl_give_up(ddl, lfirst(cell), "a cascade comes from a table that is not replicated");
 }
 
 /*
@@ -552,9 +540,10 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 		ddl_catch_up_on_renames(&ddl, ddl.statement->tables, ddl.statement->table_count);
 
 	blame_table(NULL);
-	if (applier->lane != LANE_ALTER &&
-		(ddl.registry->version != version || ddl.statement->kind == STATEMENT_CREATE_TABLE))
-		check_parents(&ddl);
+	if (ddl_is_put_off(&ddl))
+		return;
+	if (ddl.registry->version != version || ddl.statement->kind == STATEMENT_CREATE_TABLE)
+		ddl_check_cascades(&ddl);
 	if (applier->restructured && applier->lane == LANE_MAIN)
 		enrol_tidy_targets(ddl.registry);
 }

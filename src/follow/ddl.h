@@ -21,6 +21,8 @@ typedef struct Ddl
 
 extern void ddl_apply(Applier *applier, const SpooledStatement *spooled);
 
+extern bool ddl_names_are_equal(const Ddl *ddl, const TableName *a, const TableName *b);
+
 /* The replicated table that had this name at the time of the statement, or NULL. */
 extern Table *ddl_find(const Ddl *ddl, const TableName *name);
 
@@ -71,6 +73,10 @@ extern void ddl_save(const Ddl *ddl, Table *table);
 
 /* In ddl_alter.c. */
 extern void ddl_alter_table(const Ddl *ddl, Table *table);
+
+/* In ddl_cascades.c, for after a statement, and for rows of a table that was not replicated. */
+extern void ddl_check_cascades(const Ddl *ddl);
+extern void ddl_check_unknown_parent(const Ddl *ddl, const TableName *name);
 
 /* In ddl_text.c, for a statement that changed rows without logging them. */
 extern void ddl_doubt_reached_tables(const Ddl *ddl);

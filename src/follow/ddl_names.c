@@ -267,17 +267,6 @@ ddl_create_table(const Ddl *ddl)
 	ddl_table_appears(ddl, name, definition, like);
 }
 
-static bool
-names_are_equal(const Ddl *ddl, const TableName *a, const TableName *b)
-{
-	const Upstream *upstream = ddl->registry->upstream;
-
-	return strcmp(upstream_normal_name(upstream, a->name),
-				  upstream_normal_name(upstream, b->name)) == 0 &&
-		   strcmp(upstream_normal_name(upstream, a->database),
-				  upstream_normal_name(upstream, b->database)) == 0;
-}
-
 static Move *
 move_ending_at(const Ddl *ddl, List *moves, const TableName *name)
 {
@@ -285,7 +274,7 @@ move_ending_at(const Ddl *ddl, List *moves, const TableName *name)
 
 	foreach(cell, moves)
 	{
-		if (names_are_equal(ddl, &((Move *) lfirst(cell))->to, name))
+		if (ddl_names_are_equal(ddl, &((Move *) lfirst(cell))->to, name))
 			return lfirst(cell);
 	}
 	return NULL;
@@ -321,7 +310,7 @@ net_moves(const Ddl *ddl, const TableName *pairs, int name_count)
 		if (move->mover != NULL && rules_hide_something(&move->mover->record->options))
 			move->hides = memcpy(palloc(sizeof(TableOptions)), &move->mover->record->options,
 								 sizeof(TableOptions));
-		if (names_are_equal(ddl, &move->from, &move->to))
+		if (ddl_names_are_equal(ddl, &move->from, &move->to))
 			moves = foreach_delete_current(moves, cell);
 	}
 	return moves;
@@ -338,7 +327,7 @@ redirect_foreign_key(const Ddl *ddl, SchemaForeignKey *foreign_key, List *moves)
 	{
 		const Move *move = lfirst(cell);
 
-		if (!names_are_equal(ddl, &move->from, &parent))
+		if (!ddl_names_are_equal(ddl, &move->from, &parent))
 			continue;
 		foreign_key->parent_database = move->to.database;
 		foreign_key->parent_name = move->to.name;
@@ -359,7 +348,7 @@ redirect_to_parents(const Ddl *ddl, SchemaTable *definition, List *moves)
 		SchemaForeignKey *foreign_key = &definition->foreign_keys[i];
 		TableName parent = {foreign_key->parent_database, foreign_key->parent_name};
 
-		if (!names_are_equal(ddl, &parent, &own))
+		if (!ddl_names_are_equal(ddl, &parent, &own))
 			changed |= redirect_foreign_key(ddl, foreign_key, moves);
 	}
 	return changed;

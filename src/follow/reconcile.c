@@ -32,27 +32,38 @@ is_former_name(Registry *registry, const char *database, const char *name)
 	return false;
 }
 
+static void
+take_in(const Ddl *ddl, const TableName *name)
+{
+	Registry *registry = ddl->registry;
+	Upstream *upstream = registry->upstream;
+	Table *table;
+
+	/* It may be a sequence, or a table that the account cannot see. */
+	if (!upstream->online || is_former_name(registry, name->database, name->name) ||
+		upstream_list_tables(upstream, name->database, name->name) == NIL)
+		return;
+	ddl_table_appears(ddl, name, NULL, NULL);
+	table = registry_find(registry, name->database, name->name);
+	if (table != NULL)
+		enrol_inherit_from_vanished(registry, table);
+}
+
 void
 reconcile_unannounced(Applier *applier, TableLayout *layout)
 {
 	Registry *registry = applier->registry;
-	Upstream *upstream = registry->upstream;
-	TableName name = {upstream_normal_name(upstream, layout->database),
-					  upstream_normal_name(upstream, layout->name)};
+	TableName name = {upstream_normal_name(registry->upstream, layout->database),
+					  upstream_normal_name(registry->upstream, layout->name)};
 	Statement cause = {.text = "the log has rows of a table that it has not told of"};
-	Table *table;
+	Ddl ddl = {applier, registry, &cause};
 
-	/* It may be a sequence, or a table that the account cannot see. */
 	layout->foreign_version = registry->version;
-	if (!upstream->online || is_former_name(registry, name.database, name.name) ||
-		upstream_list_tables(upstream, name.database, name.name) == NIL)
-		return;
 	applier_release_tables(applier);
 	limit_lock_waits_for_ddl();
-	ddl_table_appears(&(Ddl){applier, registry, &cause}, &name, NULL, NULL);
-	table = registry_find(registry, name.database, name.name);
-	if (table != NULL)
-		enrol_inherit_from_vanished(registry, table);
+	if (layout_is_wanted(layout, registry, applier->transaction.point))
+		take_in(&ddl, &name);
+	ddl_check_unknown_parent(&ddl, &name);
 }
 
 /*

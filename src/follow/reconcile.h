@@ -9,7 +9,7 @@
 
 /*
  * Starts replicating a table whose rows are in the log though its creation was not, if the server
- * has it.
+ * has it and a pattern wants it.  Otherwise deals with the tables that it cascades to.
  */
 extern void reconcile_unannounced(Applier *applier, TableLayout *layout);
 

@@ -202,14 +202,36 @@ layout_check(TableLayout *layout, Registry *registry, Table *table)
 }
 
 bool
+layout_is_wanted(const TableLayout *layout, Registry *registry, LogPoint point)
+{
+	const PatternRecord *pattern = enrol_find_pattern(registry, layout->database, layout->name);
+
+	return pattern != NULL && point_compare(point, pattern->added_at) > 0;
+}
+
+static bool
+may_cascade(const TableLayout *layout, Registry *registry)
+{
+	bool cascades = false;
+	ListCell *cell;
+
+	if (registry->upstream->server->logs_cascades)
+		return false;
+	foreach(cell, registry_peek_referrers(registry, &(TableName){layout->database, layout->name}))
+		cascades |= ((const Table *) lfirst(cell))->has_cascades;
+	return cascades;
+}
+
+bool
 layout_is_unannounced(TableLayout *layout, Registry *registry, LogPoint point)
 {
-	const PatternRecord *pattern;
-
 	if (layout->foreign_version == registry->version)
 		return false;
-	pattern = enrol_find_pattern(registry, layout->database, layout->name);
-	if (pattern == NULL)
+	if (may_cascade(layout, registry) || layout_is_wanted(layout, registry, point))
+		return true;
+
+	/* A pattern that was added after this point will want the table's later rows. */
+	if (enrol_find_pattern(registry, layout->database, layout->name) == NULL)
 		layout->foreign_version = registry->version;
-	return pattern != NULL && point_compare(point, pattern->added_at) > 0;
+	return false;
 }

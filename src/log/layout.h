@@ -53,7 +53,13 @@ extern const char *layout_contradiction(TableMap *map, const SchemaTable *defini
 /* Parses the map.  Says how it contradicts the table's definition, or gives NULL. */
 extern const char *layout_check(TableLayout *layout, Registry *registry, Table *table);
 
-/* Whether these rows belong to a table that we should be replicating but have never heard of. */
+/* Whether a pattern wants the table as of that point. */
+extern bool layout_is_wanted(const TableLayout *layout, Registry *registry, LogPoint point);
+
+/*
+ * For rows of a table that is not replicated.  Whether they matter all the same, because a pattern
+ * wants the table or because they may cascade to a replicated one.
+ */
 extern bool layout_is_unannounced(TableLayout *layout, Registry *registry, LogPoint point);
 
 #endif

@@ -152,7 +152,7 @@ enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool e
 
 /*
  * Finds the parent of a cascading key among the replicated tables and `newcomers`.  Raises an error
- * if MySQL has that parent and we do not replicate it.
+ * if MySQL may have that parent and we do not replicate it.
  */
 static const TableRecord *
 find_parent(Upstream *upstream, const SchemaTable *definition, const SchemaForeignKey *foreign_key,
@@ -172,7 +172,7 @@ find_parent(Upstream *upstream, const SchemaTable *definition, const SchemaForei
 		if (strcmp(record->name, name) == 0 && strcmp(record->database, database) == 0)
 			return record;
 	}
-	if (upstream_list_tables(upstream, database, name) != NIL)
+	if (upstream_may_have_table(upstream, database, name))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("MySQL table %s.%s cannot be replicated without %s.%s", definition->database,
@@ -180,7 +180,10 @@ find_parent(Upstream *upstream, const SchemaTable *definition, const SchemaForei
 			errdetail(
 				"Its foreign key \"%s\" changes its rows when that table's change, and MySQL does not log those changes.",
 				foreign_key->name),
-			errhint("Add that table first, or both at once with mysql_cdc.add_tables()."));
+			upstream_denies_table(upstream, database, name) ?
+				errhint("GRANT SELECT ON %s to the MySQL account, and add that table first.",
+						quote_mysql_table(database, name)) :
+				errhint("Add that table first, or both at once with mysql_cdc.add_tables()."));
 	return NULL;
 }
 
@@ -188,15 +191,23 @@ find_parent(Upstream *upstream, const SchemaTable *definition, const SchemaForei
  * The parent must be streamed, since cascades are derived from its changes.  Its key values may
  * also be stored in the journal for a while.
  */
-static void
-check_parent_options(const TableRecord *child, const TableRecord *parent,
-					 const SchemaForeignKey *foreign_key)
+static const char *
+find_obstacle_in_parent(const TableRecord *parent, const SchemaForeignKey *foreign_key)
 {
 	const char *obstacle = parent->options.stream ? NULL : "is not streamed";
 
 	for (int i = 0; i < foreign_key->column_count; i++)
 		if (rules_hide_column(&parent->options, foreign_key->parent_columns[i]))
 			obstacle = psprintf("hides column \"%s\"", foreign_key->parent_columns[i]);
+	return obstacle;
+}
+
+static void
+check_parent_options(const TableRecord *child, const TableRecord *parent,
+					 const SchemaForeignKey *foreign_key)
+{
+	const char *obstacle = find_obstacle_in_parent(parent, foreign_key);
+
 	if (obstacle != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("MySQL table %s cannot be replicated while %s %s", table_label(child),
@@ -221,6 +232,15 @@ enrol_check_cascades(Upstream *upstream, const TableRecord *table, const SchemaT
 			check_parent_options(table, parent, foreign_key);
 	}
 	links_check(&table->options, definition);
+}
+
+bool
+enrol_options_allow_link(const Link *link)
+{
+	const TableRecord *child = link->child->record;
+
+	return find_obstacle_in_parent(link->parent->record, link->foreign_key) == NULL &&
+		   links_hidden_column(&child->options, child->definition) == NULL;
 }
 
 void

@@ -38,6 +38,9 @@ extern SchemaTable *enrol_try_to_describe(Upstream *upstream, const TableRecord 
 extern void enrol_check_cascades(Upstream *upstream, const TableRecord *table,
 								 const SchemaTable *definition, List *newcomers);
 
+/* Whether enrol_check_cascades() would accept the options of a link's tables, which are open. */
+extern bool enrol_options_allow_link(const Link *link);
+
 /*
  * Like enrol_check_cascades(), but also raises an error if the target is on other servers and does
  * not suit the table.

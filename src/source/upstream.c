@@ -239,6 +239,14 @@ upstream_denies_table(Upstream *upstream, const char *database, const char *name
 }
 
 bool
+upstream_may_have_table(Upstream *upstream, const char *database, const char *name)
+{
+	return upstream_list_tables(upstream, upstream_normal_name(upstream, database),
+								upstream_normal_name(upstream, name)) != NIL ||
+		   upstream_denies_table(upstream, database, name);
+}
+
+bool
 upstream_table_refers_to(Upstream *upstream, const char *database, const char *name,
 						 const TableName *parent)
 {

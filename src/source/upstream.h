@@ -89,6 +89,9 @@ extern List *upstream_list_tables(Upstream *upstream, const char *database, cons
 /* Whether the account may not read a table of this name, and so cannot tell if there is one. */
 extern bool upstream_denies_table(Upstream *upstream, const char *database, const char *name);
 
+/* Whether the server has a table of this name, or does not let the account find out. */
+extern bool upstream_may_have_table(Upstream *upstream, const char *database, const char *name);
+
 /* Whether a table has a foreign key to `parent` today. */
 extern bool upstream_table_refers_to(Upstream *upstream, const char *database, const char *name,
 									 const TableName *parent);

@@ -54,20 +54,30 @@ links_are_needed(const TableOptions *options, const SchemaTable *definition)
 		   linking_columns(options, definition) != NULL;
 }
 
-void
-links_check(const TableOptions *options, const SchemaTable *definition)
+const char *
+links_hidden_column(const TableOptions *options, const SchemaTable *definition)
 {
 	bool *columns =
 		links_are_needed(options, definition) ? linking_columns(options, definition) : NULL;
 
 	for (int i = 0; columns != NULL && i < definition->column_count; i++)
 		if (columns[i] && rules_hide_column(options, definition->columns[i].name))
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("column \"%s\" of MySQL table %s.%s cannot be left out or replaced",
-						   definition->columns[i].name, definition->database, definition->name),
-					errdetail("MySQL does not log what cascades do to the table, and following "
-							  "them takes that column's values."),
-					errhint("Keep the column.  A transform may still add another beside it."));
+			return definition->columns[i].name;
+	return NULL;
+}
+
+void
+links_check(const TableOptions *options, const SchemaTable *definition)
+{
+	const char *hidden = links_hidden_column(options, definition);
+
+	if (hidden != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("column \"%s\" of MySQL table %s.%s cannot be left out or replaced", hidden,
+					   definition->database, definition->name),
+				errdetail("MySQL does not log what cascades do to the table, and following "
+						  "them takes that column's values."),
+				errhint("Keep the column.  A transform may still add another beside it."));
 }
 
 /*

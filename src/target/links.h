@@ -21,7 +21,8 @@ typedef struct Links
 /* Whether a table with these options and foreign keys needs a link table. */
 extern bool links_are_needed(const TableOptions *options, const SchemaTable *definition);
 
-/* Raises if a column that it would have to hold is hidden. */
+/* A hidden column that it would have to hold, or NULL.  links_check() raises if there is one. */
+extern const char *links_hidden_column(const TableOptions *options, const SchemaTable *definition);
 extern void links_check(const TableOptions *options, const SchemaTable *definition);
 
 /* NULL if the table has none. */

@@ -149,4 +149,79 @@ subtest 'a system-versioned child' => sub {
     is_replicated($versioned, 'gets the start of its new period from a cascade');
 };
 
+my $CHILD = 'CREATE TABLE c (id INT PRIMARY KEY, p INT); INSERT INTO c VALUES (1, 1), (2, 2)';
+my $PARENT = 'CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2)';
+my $TO_PARENT = 'FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE';
+
+sub stops ($family, $table, $error, $title) {
+    return like($family->poll_table($table, q{CASE state WHEN 'error' THEN last_error END}), $error, $title);
+}
+
+subtest 'a parent that the account cannot see' => sub {
+    my $blind = Replica->new($mysql, $pg, 'blind');
+    $mysql->create_database('unseen');
+    $mysql->in('unseen')->script($PARENT);
+    my $key = $TO_PARENT =~ s/REFERENCES /REFERENCES unseen./r;
+    $blind->mysql->script(<<~"SQL");
+        CREATE USER blind IDENTIFIED BY 'secret';
+        GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO blind;
+        GRANT SELECT, LOCK TABLES ON blind.* TO blind;
+        $CHILD;
+        CREATE TABLE early (p INT PRIMARY KEY, $key);
+        SQL
+    $blind->call('add_source', [ $blind->mysql->dsn =~ s/cdc:/blind:/r ])->add_table('c')->wait;
+    like(eval { $blind->add_table('early'); 'accepted' } // $@, qr/without unseen.p/, 'has its child refused');
+    $blind->mysql->sql("ALTER TABLE c ADD $key");
+    stops($blind, 'c', qr/without unseen.p/, 'or stopped');
+    $blind->remove;
+};
+
+subtest 'a parent that is not replicated, and is gone when the stream comes to it' => sub {
+    my $brief = Replica->new($mysql, $pg, 'brief');
+    $brief->mysql->script(<<~"SQL");
+        $CHILD; $PARENT;
+        CREATE TABLE g (c INT PRIMARY KEY, FOREIGN KEY (c) REFERENCES c (id) ON DELETE CASCADE);
+        INSERT INTO g VALUES (1), (2);
+        SQL
+    $brief->add_source->add_table('c')->add_table('g')->wait->pause->mysql->script(<<~"SQL");
+        ALTER TABLE c ADD CONSTRAINT up $TO_PARENT;
+        DELETE FROM p WHERE id = 1;
+        ALTER TABLE c DROP FOREIGN KEY up;
+        DROP TABLE p;
+        SQL
+    is_replicated($brief->resume, 'leaves no row that its cascade deleted');
+    $brief->remove;
+};
+
+install_gates($pg);
+
+subtest 'DDL brings a cascade that the options do not allow' => sub {
+    my $unfit = Replica->new($mysql, $pg, 'unfit');
+    $unfit->mysql->script(<<~"SQL");
+        $CHILD; $PARENT;
+        CREATE TABLE slow LIKE c; CREATE TABLE masked LIKE c; CREATE TABLE streamed LIKE p;
+        SQL
+    $unfit->add_source->add_table('p', stream => 0)->add_table('masked', exclude_columns => '{p}');
+    $unfit->call('add_tables', ['once%'], stream => 0)->add_tables(exclude => '{p,masked,once%}')->wait;
+    $unfit->mysql->script(<<~"SQL");
+        ALTER TABLE c ADD $TO_PARENT;
+        CREATE TABLE born (p INT PRIMARY KEY, $TO_PARENT);
+        ALTER TABLE masked ADD FOREIGN KEY (p) REFERENCES streamed (id) ON DELETE CASCADE;
+        SET foreign_key_checks = 0;
+        CREATE TABLE elder (p INT PRIMARY KEY, FOREIGN KEY (p) REFERENCES once (id) ON DELETE CASCADE);
+        CREATE TABLE once LIKE p;
+        SQL
+    stops($unfit, 'c', qr/unfit.p is not streamed/, 'a table that gains the key stops');
+    stops($unfit, 'born', qr/unfit.p is not streamed/, 'as does a new one');
+    stops($unfit, 'elder', qr/unfit.once is not streamed/, 'one whose parent comes later');
+    stops($unfit, 'masked', qr/"p" .* cannot be left out/, 'one that hides the column');
+
+    close_gates($pg, 'unfit ddl');
+    $unfit->mysql->sql("ALTER TABLE slow ADD n INT, ADD $TO_PARENT");
+    await_held($unfit, 'alter');
+    open_gates($pg);
+    stops($unfit, 'slow', qr/unfit.p is not streamed/, 'and one whose statement is slow');
+    $unfit->remove;
+};
+
 done_testing();
