@@ -154,6 +154,14 @@ journal_rename_keys(int table_id, const char *old_prefix, const char *new_prefix
 }
 
 void
+journal_forget_keys(int table_id, List *names)
+{
+	catalog_query("DELETE FROM mysql_cdc.cascade_journal"
+				  " WHERE table_id = $1 AND foreign_key = ANY ($2)",
+				  param_int(table_id), param_texts(names));
+}
+
+void
 journal_forget(int table_id)
 {
 	catalog_query("WITH statements AS (DELETE FROM mysql_cdc.passed_statements WHERE table_id = $1)"

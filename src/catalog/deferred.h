@@ -74,6 +74,9 @@ extern List *journal_take(List *table_ids, LogPoint up_to);
  */
 extern void journal_rename_keys(int table_id, const char *old_prefix, const char *new_prefix);
 
+/* Deletes a table's entries for the foreign keys with these names. */
+extern void journal_forget_keys(int table_id, List *names);
+
 /* Deletes a table's journal entries, and the statements that were noted for it. */
 extern void journal_forget(int table_id);
 

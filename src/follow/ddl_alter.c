@@ -7,6 +7,7 @@
 #include "pgtime.h"
 
 #include "apply/shaped.h"
+#include "catalog/deferred.h"
 #include "follow/ddl.h"
 #include "follow/redefine.h"
 #include "follow/removal.h"
@@ -230,9 +231,15 @@ rename_referenced_columns(const Ddl *ddl, Table *parent, const SchemaTable *old,
 	}
 }
 
-static bool
-gains_cascade(const SchemaTable *old, const SchemaTable *new)
+/*
+ * The names of the cascading keys that are new.  The server does not let one statement drop a key
+ * and give its name to another.
+ */
+static List *
+gained_cascades(const SchemaTable *old, const SchemaTable *new)
 {
+	List *names = NIL;
+
 	for (int i = 0; i < new->foreign_key_count; i++)
 	{
 		const SchemaForeignKey *added = &new->foreign_keys[i];
@@ -243,9 +250,27 @@ gains_cascade(const SchemaTable *old, const SchemaTable *new)
 					 old->foreign_keys[j].on_delete == added->on_delete &&
 					 old->foreign_keys[j].on_update == added->on_update;
 		if (!known)
-			return true;
+			names = lappend(names, pstrdup(added->name));
 	}
-	return false;
+	return names;
+}
+
+/*
+ * A table that is behind cannot gain a cascading key in place, since the main lane has kept no
+ * journal of the parent's changes for it.  Any entries under the key's name are of an earlier key.
+ * Returns whether the table gains one.
+ */
+static bool
+note_missed_cascades(const Ddl *ddl, const Table *table, const Alteration *alteration)
+{
+	List *names;
+
+	if (table->lane == LANE_MAIN || ddl->registry->upstream->server->logs_cascades)
+		return false;
+	names = gained_cascades(table->record->definition, alteration->table);
+	if (names != NIL)
+		journal_forget_keys(table->id, names);
+	return names != NIL;
 }
 
 /* Whether rows that were read before the statement are still valid after it. */
@@ -286,13 +311,7 @@ change_target(void *arg)
 		obstacle = find_obstacle(record, alteration, fills);
 	if (obstacle == NULL && !options_are_plain(&record->options))
 		obstacle = target_alter_obstacle(record, alteration->table, alteration->old_places, fills);
-
-	/*
-	 * A table that is behind cannot gain a cascading key in place, since the main lane has kept no
-	 * journal of the parent's changes for it.
-	 */
-	if (obstacle == NULL && table->lane != LANE_MAIN && !upstream->server->logs_cascades &&
-		gains_cascade(record->definition, alteration->table))
+	if (note_missed_cascades(ddl, table, alteration) && obstacle == NULL)
 		obstacle = "a cascading foreign key was added while the table was behind";
 	if (obstacle != NULL)
 		ddl_doubt(ddl, table, obstacle);

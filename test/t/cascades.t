@@ -224,4 +224,32 @@ subtest 'DDL brings a cascade that the options do not allow' => sub {
     $unfit->remove;
 };
 
+subtest 'a key whose name goes to another while its table is behind' => sub {
+    my $moved = Replica->new($mysql, $pg, 'moved');
+    $moved->mysql->script(<<~"SQL");
+        $PARENT;
+        CREATE TABLE q LIKE p; INSERT INTO q SELECT * FROM p;
+        CREATE TABLE c (id INT PRIMARY KEY, p INT, q INT, v INT, KEY (p), KEY (q), CONSTRAINT up $TO_PARENT);
+        CREATE TABLE g (c INT PRIMARY KEY, FOREIGN KEY (c) REFERENCES c (id) ON DELETE CASCADE);
+        INSERT INTO c VALUES (1, 1, 1, 0), (2, 2, 2, 0); INSERT INTO g VALUES (1), (2);
+        SQL
+    $moved->add(exclude => '{g}')->add_table('g', feed => 1)->wait;
+    $pg->sql('ALTER TABLE moved.c ADD CONSTRAINT refusal CHECK (v = 0)');
+    $moved->mysql->sql('UPDATE c SET v = 1');
+    $moved->poll_table('c', q{state = 'error'});
+    $moved->mysql->script(<<~'SQL');
+        ALTER TABLE c DROP FOREIGN KEY up;
+        ALTER TABLE c ADD CONSTRAINT up FOREIGN KEY (q) REFERENCES q (id) ON DELETE CASCADE;
+        DELETE FROM p WHERE id = 1;
+        DELETE FROM q WHERE id = 2;
+        SQL
+    $pg->poll_until('SELECT count(*) = 1 FROM moved.q');
+    $pg->sql('ALTER TABLE moved.c DROP CONSTRAINT refusal');
+    is_replicated($moved->resume, 'cascades from the new parent');
+    is(join(' ', $pg->column(<<~'SQL')), '2', 'and never from the old one');
+        SELECT key ->> 'c' FROM mysql_cdc.changes WHERE source = 'moved' AND operation = 'delete'
+        SQL
+    $moved->remove;
+};
+
 done_testing();
