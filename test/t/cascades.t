@@ -64,6 +64,8 @@ $mysql->stop_clients($writer);
 is_replicated($replica, 'each level was copied again while cascades ran through it');
 is($pg->value('SELECT sum(conflicts) FROM mysql_cdc.tables'), 0, 'there were no conflicts');
 
+install_gates($pg);
+
 subtest 'a cascade through a table that was not copied' => sub {
     my $partial = Replica->new($mysql, $pg, 'partial');
     $partial->mysql->script(<<~"SQL");
@@ -86,7 +88,6 @@ subtest 'a cascade through a table that was not copied' => sub {
         INSERT INTO keyless VALUES (1, 2);
         SQL
     $partial->add_table('keyless')->wait;
-    install_gates($pg);
     $pg->sql('DELETE FROM partial.keyless; ' . gate_row('partial.keyless', 1));
     close_gates($pg, 'partial');
     $partial->call('resync', ['keyless']);
@@ -193,7 +194,6 @@ subtest 'a parent that is not replicated, and is gone when the stream comes to i
     $brief->remove;
 };
 
-install_gates($pg);
 
 subtest 'DDL brings a cascade that the options do not allow' => sub {
     my $unfit = Replica->new($mysql, $pg, 'unfit');
