@@ -38,6 +38,7 @@ static const struct
 	{FOR_VALUES, "standard_conforming_strings", "on"},
 	{FOR_VALUES, "transform_null_equals", "off"},
 	{FOR_VALUES, "quote_all_identifiers", "off"},
+	{FOR_VALUES, "row_security", "off"}, /* so that a policy raises instead of hiding rows */
 	{FOR_ROWS, "session_replication_role", "replica"},
 	{FOR_ROWS, "jit", "off"},
 	{FOR_WORKERS, "search_path", SAFE_SEARCH_PATH},
@@ -48,7 +49,6 @@ static const struct
 #if PG_VERSION_NUM >= 170000
 	{FOR_WORKERS, "transaction_timeout", "0"},
 #endif
-	{FOR_WORKERS, "row_security", "off"},
 };
 
 static bool pinned_for_worker;
