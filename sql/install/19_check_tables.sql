@@ -10,7 +10,8 @@ CREATE TABLE table_checks (
   compared_up_to text[], -- MySQL's literals for the columns of that key
   read_limit integer,
   found bigint,
-  redefined boolean NOT NULL DEFAULT false -- MySQL has other columns than the log implied
+  redefined boolean NOT NULL DEFAULT false, -- MySQL has other columns than the log implied
+  found_at timestamptz -- when a comparison last found something wrong
 );
 CREATE INDEX ON table_checks (source_id, table_id) WHERE differences > 0 OR redefined;
 

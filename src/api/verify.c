@@ -58,6 +58,7 @@ typedef struct Verdict
 	char *sample;
 	int64 repaired;
 	uint64 definition_hash; /* in place of the definition, which only a repair needs */
+	TimestampTz began_at;
 } Verdict;
 
 /* When the call last began to wait for a table, or said that it was still waiting. */
@@ -315,6 +316,7 @@ try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
 	if (sides == NULL)
 		return false;
 	verdict->present = sides->expected;
+	verdict->began_at = GetCurrentTimestamp();
 	verdict->differences = judge_differences(sides);
 	if (sides->outdated)
 		return false;
@@ -497,7 +499,8 @@ note_differences(const Verdict *verdict)
 	{
 		compared.definition = now->definition;
 		if (judge_table_is_same(&compared, now))
-			check_note_differences(now, verdict->differences.row_count - verdict->repaired);
+			check_note_comparison(now, verdict->differences.row_count - verdict->repaired,
+								  verdict->began_at);
 	}
 	scratch_end(caller);
 }

@@ -74,8 +74,11 @@ check_load_progress(int table_id, const char *basis)
 void
 check_save_progress(const TableRecord *table, const CheckProgress *progress)
 {
-	catalog_query("INSERT INTO mysql_cdc.table_checks AS c VALUES ($1, $2, $6, $3, $4, $5, $6)"
+	catalog_query("INSERT INTO mysql_cdc.table_checks AS c VALUES ($1, $2, $6, $3, $4, $5, $6,"
+				  " false, CASE WHEN $6 > 0 THEN clock_timestamp() END)"
 				  " ON CONFLICT (table_id) DO UPDATE SET differences = greatest(c.differences, $6),"
+				  " found_at = CASE WHEN $6 > 0 AND (c.basis, c.found) IS DISTINCT FROM ($3, $6)"
+				  "  THEN clock_timestamp() ELSE c.found_at END,"
 				  " basis = $3, compared_up_to = $4, read_limit = $5, found = $6",
 				  param_int(table->id), param_int(table->source_id), param_text(progress->basis),
 				  param_texts(progress->compared_up_to), param_int(progress->read_limit),
@@ -94,26 +97,35 @@ check_end_turn(int table_id, TimestampTz time, bool verified)
 
 /* A row that is locked is about to get a newer finding from verify(), which is not waited for. */
 void
-check_note_differences(const TableRecord *table, int64 differences)
+check_note_comparison(const TableRecord *table, int64 differences, TimestampTz began_at)
 {
 	if (differences == 0)
 		catalog_query("DELETE FROM mysql_cdc.table_checks WHERE table_id = (SELECT table_id"
-					  " FROM mysql_cdc.table_checks WHERE table_id = $1 FOR UPDATE SKIP LOCKED)",
-					  param_int(table->id));
+					  " FROM mysql_cdc.table_checks WHERE table_id = $1"
+					  " AND (found_at > $2) IS NOT TRUE FOR UPDATE SKIP LOCKED)",
+					  param_int(table->id), param_time(began_at));
 	else
-		catalog_query("INSERT INTO mysql_cdc.table_checks VALUES ($1, $2, $3)"
+		catalog_query("INSERT INTO mysql_cdc.table_checks (table_id, source_id, differences,"
+					  " found_at) VALUES ($1, $2, $3, clock_timestamp())"
 					  " ON CONFLICT (table_id) DO UPDATE SET differences = $3, basis = NULL,"
-					  " compared_up_to = NULL, redefined = false",
+					  " compared_up_to = NULL, redefined = false, found_at = excluded.found_at",
 					  param_int(table->id), param_int(table->source_id), param_int64(differences));
 	if (differences > 0)
 		ForceSyncCommit();
 }
 
 void
+check_note_differences(const TableRecord *table, int64 differences)
+{
+	check_note_comparison(table, differences, DT_NOEND);
+}
+
+void
 check_note_redefinition(const TableRecord *table)
 {
-	catalog_query("INSERT INTO mysql_cdc.table_checks (table_id, source_id, redefined)"
-				  " VALUES ($1, $2, true) ON CONFLICT (table_id) DO UPDATE SET redefined = true",
+	catalog_query("INSERT INTO mysql_cdc.table_checks (table_id, source_id, redefined, found_at)"
+				  " VALUES ($1, $2, true, clock_timestamp()) ON CONFLICT (table_id)"
+				  " DO UPDATE SET redefined = true, found_at = excluded.found_at",
 				  param_int(table->id), param_int(table->source_id));
 	ForceSyncCommit();
 }

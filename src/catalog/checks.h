@@ -35,6 +35,10 @@ extern void check_end_turn(int table_id, TimestampTz time, bool verified);
 /* All rows have been compared, or mended, and so many are wrong now. */
 extern void check_note_differences(const TableRecord *table, int64 differences);
 
+/* The same, but a finding that was made after `began_at` is not taken back. */
+extern void check_note_comparison(const TableRecord *table, int64 differences,
+								  TimestampTz began_at);
+
 /* The rows cannot be compared, as MySQL's table has been altered without a word in the log. */
 extern void check_note_redefinition(const TableRecord *table);
 
