@@ -53,6 +53,15 @@ prepared_roll_back(int source_id, const char *xid)
 }
 
 bool
+prepared_is_pending(int source_id, const char *xid)
+{
+	return catalog_query("SELECT FROM mysql_cdc.prepared_transactions WHERE source_id = $1"
+						 " AND xid = lower($2) AND committed_at IS NULL AND table_map IS NULL",
+						 param_int(source_id), param_text(xid))
+			   .count > 0;
+}
+
+bool
 prepared_is_whole(int source_id, const char *xid, LogPoint committed_at)
 {
 	return catalog_query("SELECT FROM mysql_cdc.prepared_transactions WHERE source_id = $1"

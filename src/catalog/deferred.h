@@ -24,6 +24,9 @@ extern void prepared_mark_whole(int source_id, const char *xid);
 extern void prepared_commit(int source_id, const char *xid, LogPoint committed_at);
 extern void prepared_roll_back(int source_id, const char *xid);
 
+/* Whether the stream has marked the transaction as whole, and has yet to read its outcome. */
+extern bool prepared_is_pending(int source_id, const char *xid);
+
 /* Whether the transaction that committed there was marked as whole, and so can be applied. */
 extern bool prepared_is_whole(int source_id, const char *xid, LogPoint committed_at);
 

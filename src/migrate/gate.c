@@ -241,17 +241,6 @@ gate_keep_proof(const Migration *plan, const char *subject, const char *basis)
 					  param_text(basis));
 }
 
-/* The targets may equal a stopped replica, and still lack the primary's latest writes. */
-static void
-inspect_replica(Migration *plan)
-{
-	ReplicaState replica = server_replica_state(plan->upstream->connection);
-
-	if (replica.stopped)
-		finding_record(plan, (Finding){SEVERITY_BLOCKS, "source", .name = "stopped_replica",
-									   .advice = replica.advice});
-}
-
 /* This also covers what plan->tables lacks, such as shards and tables with soft deletes. */
 static void
 inspect_differences(Migration *plan)
@@ -277,7 +266,7 @@ gate_inspect(Migration *plan)
 {
 	ListCell *cell;
 
-	inspect_replica(plan);
+	inspect_unseen(plan);
 	foreach(cell, gate_databases(plan))
 		inspect_database(plan, lfirst(cell));
 	inspect_orphans(plan);

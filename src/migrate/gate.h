@@ -8,9 +8,9 @@
 #include "migrate/plan.h"
 
 /*
- * Adds the findings that plan_make() does not look for: a stopped replica, MySQL tables that are
- * not replicated, targets known to differ, orphaned rows, and columns that a trigger has not
- * filled.
+ * Adds the findings that plan_make() does not look for: writes that the log has not shown, MySQL
+ * tables that are not replicated, targets known to differ, orphaned rows, and columns that a
+ * trigger has not filled.
  */
 extern void gate_inspect(Migration *plan);
 
@@ -54,6 +54,7 @@ extern char *gate_activity(Oid relation, bool unchecked_only);
 extern bool gate_has_proof(const Migration *plan, const char *subject, const char *basis);
 extern void gate_keep_proof(const Migration *plan, const char *subject, const char *basis);
 
+extern void inspect_unseen(Migration *plan);
 extern void inspect_orphans(Migration *plan);
 extern void inspect_triggers(Migration *plan, PlannedTable *table);
 

@@ -414,6 +414,10 @@ add_table(Migration *plan, TableRecord *record)
 		finding_add(plan, table, SEVERITY_BLOCKS, "table", NULL,
 					"It is not streamed, and lacks all changes since its copy.  Call "
 					"mysql_cdc.alter_table() with stream => true.");
+	if (!record->options.copy && record->options.mode != MODE_NONE)
+		finding_add(plan, table, SEVERITY_BLOCKS, "table", NULL,
+					"It was added with copy => false, and lacks the rows from before.  Copy them "
+					"with mysql_cdc.resync().");
 	obstacle = find_obstacle(record);
 	if (obstacle != NULL)
 	{
@@ -433,9 +437,6 @@ add_table(Migration *plan, TableRecord *record)
 	if (shape->filtered)
 		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
 					"Its target has only the rows that pass its filter.");
-	if (!record->options.copy)
-		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
-					"It was added with copy => false, and lacks the rows from before.");
 	if (record->options.adopt && !table->adopted)
 		finding_add(plan, table, SEVERITY_CHANGES, "table", NULL,
 					"The application's schema had no such table, so its target was created with "

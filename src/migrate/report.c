@@ -223,6 +223,7 @@ migrate_report(Upstream *upstream)
 	Report report = {plan_make(upstream, NIL, COMPARE_AS_UNSAID), upstream};
 	char *user = connection_query_value(upstream->connection, "SELECT CURRENT_USER()");
 	const char *at = strrchr(user, '@');
+	List *xids = NIL;
 	ListCell *cell;
 
 	report.account = at ? psprintf("%s@%s", quote_mysql_name(pnstrdup(user, at - user)),
@@ -237,6 +238,10 @@ migrate_report(Upstream *upstream)
 	habits_report(report.plan);
 	foreach(cell, gate_databases(report.plan))
 		report_database(&report, lfirst(cell));
+	if (!server_list_prepared(upstream->connection, &xids) &&
+		flavor_has(upstream->server->flavor, TRAIT_XA_RECOVER_ADMIN))
+		report_hidden(&report, "prepared XA transaction", NULL,
+					  psprintf("GRANT XA_RECOVER_ADMIN ON *.* TO %s;", report.account));
 	views_report(report.plan, report.account);
 	return report.plan->findings;
 }

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "common/string.h"
+#include "utils/builtins.h"
 #include "utils/varlena.h"
 
 #include "mysql/server.h"
@@ -26,6 +27,9 @@
 #define REPLICA_HIDDEN                                                                             \
 	"The server may be a replica, whose own lag does not show. For that, GRANT %s ON *.* to the "  \
 	"MySQL account."
+#define REPLICA_FILTERED                                                                           \
+	"The server is a replica that skips some of its primary's changes, by %s. Make sure that no "  \
+	"replicated table is affected."
 
 static char *
 ask(Connection *connection, const char *sql)
@@ -156,12 +160,22 @@ stopped_advice(const Connection *connection)
 	return psprintf(REPLICA_STOPPED, word, word);
 }
 
+/* Replicate_Rewrite_DB only renames a database.  All other such columns list what is filtered. */
+static bool
+is_filter_column(const char *name)
+{
+	return strncmp(name, "Replicate_", strlen("Replicate_")) == 0 &&
+		   (strstr(name, "_Do_") != NULL || strstr(name, "_Ignore_") != NULL);
+}
+
 /* Columns are matched by a part of their names, since versions differ in "Slave" or "Replica". */
 static ReplicaState
 read_channels(const Connection *connection, const QueryResult *channels)
 {
 	ReplicaState state = {0};
+	StringInfoData filters;
 
+	initStringInfo(&filters);
 	for (int column = 0; column < channels->column_count; column++)
 	{
 		const char *name = channels->column_names[column];
@@ -174,10 +188,20 @@ read_channels(const Connection *connection, const QueryResult *channels)
 				state.stopped |= strcmp(value, "Yes") != 0;
 			else if (strstr(name, "Seconds_Behind_") != NULL)
 				state.lag_seconds = Max(state.lag_seconds, (int) strtol(value, NULL, 10));
+			else if (is_filter_column(name) && value[0] != '\0')
+				appendStringInfo(&filters, "%s%s = %s", filters.len > 0 ? " and " : "", name,
+								 value);
 		}
 	}
-	state.advice = state.stopped ? stopped_advice(connection) : NULL;
+	state.filter_advice = filters.len > 0 ? psprintf(REPLICA_FILTERED, filters.data) : NULL;
+	state.advice = state.stopped ? stopped_advice(connection) : state.filter_advice;
 	return state;
+}
+
+static bool
+is_read_only(Connection *connection)
+{
+	return strcmp(ask(connection, "SELECT @@global.read_only + 0"), "1") == 0;
 }
 
 /*
@@ -211,6 +235,12 @@ mariadb_replica_state(Connection *connection)
 		state.stopped =
 			applied[0] != '\0' &&
 			gtid_set_contains_all(gtid_set_parse(applied), server_logged_gtids(connection));
+
+	/*
+	 * A stopped replica that has logged a transaction of its own looks like a promoted one, except
+	 * that it is usually read-only.
+	 */
+	state.hidden = applies || (has_unnamed && is_read_only(connection));
 	if (state.stopped)
 		state.advice = psprintf("%s If that is not so, GRANT REPLICA MONITOR ON *.* to the MySQL "
 								"account, which can then see it.",
@@ -235,9 +265,37 @@ server_replica_state(Connection *connection)
 	 * The account lacks REPLICATION CLIENT, as only that of a polled source may.  A read-only
 	 * server is probably a replica, so advise the grant.
 	 */
-	if (strcmp(ask(connection, "SELECT @@global.read_only + 0"), "1") == 0)
+	if (is_read_only(connection))
 		return (ReplicaState){.advice = psprintf(REPLICA_HIDDEN, "REPLICATION CLIENT")};
 	return (ReplicaState){0};
+}
+
+static char *
+hex_of(const char *bytes, size_t length)
+{
+	char *digits = palloc0(2 * length + 1);
+
+	hex_encode(bytes, length, digits);
+	return digits;
+}
+
+bool
+server_list_prepared(Connection *connection, List **xids)
+{
+	QueryResult *result = connection_try_query(connection, "XA RECOVER");
+
+	/* The columns are the format, the lengths of the id's two parts, and both parts as bytes. */
+	for (int i = 0; result != NULL && i < result->row_count; i++)
+	{
+		const char *parts = result_value(result, i, 3);
+		size_t length = result->rows[i].lengths[3];
+		size_t first = Min(length, strtoul(result_value(result, i, 1), NULL, 10));
+
+		*xids = lappend(*xids, psprintf("X'%s',X'%s',%s", hex_of(parts, first),
+										hex_of(parts + first, length - first),
+										result_value(result, i, 0)));
+	}
+	return result != NULL;
 }
 
 const char *

@@ -43,14 +43,22 @@ extern bool server_is_replica(Connection *connection);
 typedef struct ReplicaState
 {
 	bool stopped;
+	bool hidden; /* it is a replica, but the account may not see its lag or its filters */
 	int lag_seconds;
-	const char *advice; /* how to start it, or how to let us see its lag; or NULL */
+	const char *filter_advice; /* names the filters by which it skips changes; or NULL */
+	const char *advice;		   /* how to start it or let us see its lag, else filter_advice */
 } ReplicaState;
 
 extern ReplicaState server_replica_state(Connection *connection);
 
 /* A text that changes whenever MariaDB applies a transaction as a replica.  NULL on MySQL. */
 extern char *server_replica_position(Connection *connection);
+
+/*
+ * Appends the ids of the prepared XA transactions to *xids, spelt as in a logged XA COMMIT. Returns
+ * false if the account may not list them, which takes XA_RECOVER_ADMIN from MySQL 8.0 on.
+ */
+extern bool server_list_prepared(Connection *connection, List **xids);
 
 /* The statement that shows the end of the log and its filters on this server. */
 extern const char *server_log_status_sql(Connection *connection);

@@ -182,6 +182,8 @@ subtest 'a source that is a replica' => sub {
     if ($standby->is_mariadb) {
         ok(poll_status($replica, q{healthy AND advice ~ 'GRANT REPLICA MONITOR'}),
             'the advice names the grant that shows its lag');
+        like($cut_over->(', dry_run => true'), qr/blocked by hidden_replica.*GRANT REPLICA MONITOR/s, 'which a cut-over needs');
+        is($cut_over->(q{, dry_run => true, leave_out => '{hidden_replica}'}), '', 'unless it is told not to mind');
         $standby->script(q{SET sql_log_bin = 0; GRANT REPLICA MONITOR ON *.* TO cdc@'%'});
     }
     $shop->mysql->script('SET timestamp = UNIX_TIMESTAMP() - 600; ALTER TABLE item DROP extra');
@@ -191,6 +193,15 @@ subtest 'a source that is a replica' => sub {
     $standby->catch_up($mysql);
     is_replicated($replica, 'until it has caught up');
     ok(poll_status($replica, q{healthy AND lag = '0' AND advice IS NULL}), 'and all is well');
+
+    my $filter =
+      $standby->is_mariadb
+      ? q{SET GLOBAL replicate_ignore_table = 'shop.item'}
+      : 'CHANGE REPLICATION FILTER REPLICATE_IGNORE_TABLE = (shop.item)';
+    $run->("STOP SLAVE SQL_THREAD; $filter; START SLAVE");
+    like($cut_over->(', dry_run => true'), qr/blocked by filtered_replica.*Ignore_Table = shop.item/s, 'a filter blocks a cut-over');
+    is($cut_over->(q{, dry_run => true, leave_out => '{filtered_replica}'}), '', 'unless it is told not to mind');
+    ok(poll_status($replica, q{advice ~ 'Ignore_Table = shop.item'}), 'and the advice names it');
 };
 
 done_testing();
