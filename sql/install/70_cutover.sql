@@ -19,6 +19,11 @@ CREATE OR REPLACE PROCEDURE cutover(source text, dry_run boolean DEFAULT false, 
   AS 'MODULE_PATHNAME', 'mysql_cdc_cutover' LANGUAGE c;
 COMMENT ON PROCEDURE cutover IS 'ends replication, and makes the targets fit to be written to';
 
+CREATE OR REPLACE FUNCTION confirm_script(source text, state text)
+  RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_confirm_script' LANGUAGE c;
+COMMENT ON FUNCTION confirm_script IS
+  'internal: raises if the script of a dry run of cutover is out of date';
+
 CREATE OR REPLACE FUNCTION declare_generated(target regclass, column_name text, expression text)
   RETURNS void AS 'MODULE_PATHNAME', 'mysql_cdc_declare_generated' LANGUAGE c STRICT;
 COMMENT ON FUNCTION declare_generated IS

@@ -19,6 +19,7 @@
 PG_FUNCTION_INFO_V1(mysql_cdc_migration_report);
 PG_FUNCTION_INFO_V1(mysql_cdc_prepare_cutover);
 PG_FUNCTION_INFO_V1(mysql_cdc_cutover);
+PG_FUNCTION_INFO_V1(mysql_cdc_confirm_script);
 PG_FUNCTION_INFO_V1(mysql_cdc_declare_generated);
 
 static Upstream *
@@ -177,6 +178,17 @@ mysql_cdc_cutover(PG_FUNCTION_ARGS)
 	get_call_result_type(fcinfo, NULL, &descriptor);
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(
 		BlessTupleDesc(descriptor), &fcinfo->args[6].value, &fcinfo->args[6].isnull)));
+}
+
+Datum
+mysql_cdc_confirm_script(PG_FUNCTION_ARGS)
+{
+	SourceRecord *source = argument_source(fcinfo);
+
+	source_check_owner(source);
+	PreventCommandIfReadOnly("mysql_cdc.confirm_script");
+	migrate_confirm_script(source, argument_required(fcinfo, 1, "state"));
+	PG_RETURN_VOID();
 }
 
 Datum

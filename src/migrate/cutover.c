@@ -16,7 +16,8 @@
  *   If asked, set up the way back, which sends later writes to MySQL (way_back.c).
  * - Still holding the locks, wait for the stream to reach the present end of MySQL's log.
  * - Lock the source, which keeps the stream from committing, and check that the counters are as
- *   they were noted.  Then remove the source, and change the owners if asked (handover.c).
+ *   they were noted, and that no comparison has found a difference meanwhile.  Then remove the
+ *   source, and change the owners if asked (handover.c).
  *
  * A write to one of our tables can race with this in two ways.  If the stream applies it before we
  * have the locks, the counters differ in the last stage.  If it comes later, the stream blocks on
@@ -28,6 +29,9 @@
  * shut the writers out for that reason.
  *
  * This file also prints the plan as a script, for a dry run or for a subscriber (subscriber.c).
+ * A dry run's script may be run much later, when its checks and its sequence values are out of
+ * date.  So it carries the counters, and makes the last two stages' checks by calling
+ * migrate_confirm_script().
  */
 #include "postgres.h"
 
@@ -38,6 +42,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "catalog/checks.h"
 #include "catalog/events.h"
 #include "catalog/settings.h"
 #include "catalog/shared.h"
@@ -169,6 +174,7 @@ static void
 stop_stream(const SourceRecord *source, const char *progress)
 {
 	const SourceRecord *now;
+	List *faulty;
 
 	if (!source_try_lock(source->id, ExclusiveLock))
 		shared_terminate(MyDatabaseId, source->id);
@@ -179,6 +185,21 @@ stop_stream(const SourceRecord *source, const char *progress)
 				errmsg("source \"%s\" was changed during the cut-over", source->name),
 				errhint("See mysql_cdc.events, and call this again."));
 	check_no_progress(source, progress);
+	faulty = check_faulty_tables(source->id);
+	if (faulty != NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a comparison has found that table %s differs from MySQL",
+					   table_label(table_load(linitial_int(faulty)))),
+				errhint("Mend it with mysql_cdc.resync().  Replication goes on meanwhile."));
+}
+
+static void
+lock_targets(const SourceRecord *source)
+{
+	ListCell *cell;
+
+	foreach(cell, run_owned_tables(source))
+		target_lock(lfirst(cell), ((TableRecord *) lfirst(cell))->target, AccessExclusiveLock);
 }
 
 static void
@@ -296,7 +317,7 @@ static void
 begin_script(StringInfo script)
 {
 	initStringInfo(script);
-	print_statement(script, "BEGIN");
+	print_statement(script, "BEGIN ISOLATION LEVEL READ COMMITTED");
 	print_statement(script, "SET LOCAL search_path = " SAFE_SEARCH_PATH);
 }
 
@@ -325,21 +346,87 @@ check_request(const Cutover *cutover)
 	return cutover->way_back ? way_back_check(cutover->way_back, source) : NULL;
 }
 
+/* Only a source that is running can show that MySQL's writes have stopped. */
+static void
+require_running(const SourceRecord *source)
+{
+	if (!source->running || strcmp(source->state, "error") == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("source \"%s\" %s", source->name, source->running ? "has failed" : "is paused"),
+			errhint("See mysql_cdc.status, and call mysql_cdc.resume()."));
+}
+
+/* Adds the source's identity and configuration to a result of describe_progress(). */
+static char *
+describe_state(const SourceRecord *source, const char *progress)
+{
+	return psprintf("%d " INT64_FORMAT " %s", source->id, source->generation, progress);
+}
+
+void
+migrate_confirm_script(SourceRecord *source, const char *state)
+{
+	Upstream *upstream = upstream_create(source);
+	const char *progress = describe_progress(source);
+
+	require_running(source);
+	if (strcmp(describe_state(source, progress), state) != 0 || table_any_unready(source->id))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("source \"%s\" has changed since this script was made, or has yet to catch up",
+				   source->name),
+			errhint("Stop the application, call mysql_cdc.wait(), and make the script again."));
+	if (upstream_has_log(upstream))
+	{
+		upstream_connect(upstream);
+		await_end_of_log(upstream);
+		connection_close(upstream->connection);
+	}
+	stop_stream(source, progress);
+
+	/* A worker that has locked a target would wait for the source's lock, and we for that worker.
+	 */
+	shared_terminate(MyDatabaseId, source->id);
+	lock_targets(source);
+}
+
+static char *
+confirmation_sql(const SourceRecord *source)
+{
+	return psprintf("SELECT mysql_cdc.confirm_script(%s, %s)", quote_literal_cstr(source->name),
+					quote_literal_cstr(describe_state(source, describe_progress(source))));
+}
+
 char *
 migrate_script(const Cutover *cutover)
 {
+	const SourceRecord *source = cutover->upstream->source;
 	WayBack *way_back = check_request(cutover);
-	const Migration *plan = pass_gate(cutover, way_back);
+	const char *confirmation = confirmation_sql(source);
+	bool has_log = upstream_has_log(cutover->upstream);
+	const Migration *plan;
 	StringInfoData script;
 	ListCell *cell;
 
+	require_running(source);
+	plan = pass_gate(cutover, way_back);
 	begin_script(&script);
+
+	/*
+	 * A log shows the writes that come while the script runs, so it is looked at last.  A polled
+	 * source is stopped first, since its tables would fall behind as soon as they were locked.
+	 */
+	if (!has_log)
+		print_statement(&script, confirmation);
 	foreach(cell, list_concat(list_steps(plan, text_script(plan)), plan->last_steps))
 		print_statement(&script, ((Step *) lfirst(cell))->sql);
 	if (way_back != NULL)
 		appendStringInfoString(&script,
 							   "-- The way back is set up here, which only cutover() can do.\n");
-	print_statement(&script, removal_sql(cutover->upstream->source));
+	if (has_log)
+		print_statement(&script, confirmation);
+	print_statement(&script, removal_sql(source));
 	return end_script(&script, cutover, "COMMIT");
 }
 
@@ -386,15 +473,18 @@ migrate_subscriber_script(const Cutover *cutover, bool is_rehearsal)
 
 /*
  * Adds the constraints, defaults and so on to the locked targets.  The plan is made once more,
- * since the targets could still be altered after pass_gate() made its plan.
+ * since the targets could still be altered after pass_gate() made the plan `inspected`.
  */
 static void
-complete_targets(const Cutover *cutover, List *last_steps)
+complete_targets(const Cutover *cutover, const Migration *inspected)
 {
-	const Migration *plan = plan_make(cutover->upstream, cutover->leave_out, cutover->compare_as);
-	List *steps = list_concat(list_steps(plan, plan->retypings), last_steps);
+	Migration *plan = plan_make(cutover->upstream, cutover->leave_out, cutover->compare_as);
+	List *steps = list_concat(list_steps(plan, plan->retypings), inspected->last_steps);
 	ListCell *cell;
 
+	/* An entry of leave_out is not mistyped if it has matched a finding of the inspection. */
+	plan->met_entries = bms_union(plan->met_entries, inspected->met_entries);
+	gate_pass(plan);
 	progress_start("completing the targets", "steps", list_length(steps));
 	foreach(cell, steps)
 	{
@@ -428,9 +518,8 @@ migrate_cut_over(const Cutover *cutover)
 	 */
 	foreach(cell, cutover->owner ? run_owned_tables(source) : NIL)
 		lock_views_on(((TableRecord *) lfirst(cell))->target);
-	foreach(cell, run_owned_tables(source))
-		target_lock(lfirst(cell), ((TableRecord *) lfirst(cell))->target, AccessExclusiveLock);
-	complete_targets(cutover, inspected->last_steps);
+	lock_targets(source);
+	complete_targets(cutover, inspected);
 	if (way_back != NULL)
 		way_back_open(way_back);
 

@@ -40,6 +40,12 @@ extern void migrate_cut_over(const Cutover *cutover);
 extern char *migrate_script(const Cutover *cutover);
 
 /*
+ * That SQL calls this.  Raises unless the source has caught up, and is still in the `state` that it
+ * had when the SQL was made.  Locks the source and its targets.
+ */
+extern void migrate_confirm_script(SourceRecord *source, const char *state);
+
+/*
  * Returns the SQL that makes the cut-over on a logical replication subscriber of the targets.  The
  * script for a rehearsal ends in ROLLBACK.  For a real script, this function first waits for
  * MySQL's writes to stop, and commits while it waits.

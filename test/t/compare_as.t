@@ -100,9 +100,9 @@ subtest 'the SQL of a dry run, by an owner who is no superuser' => sub {
     $reader->do('SET default_transaction_read_only = on');
     like(rows($reader, q{SELECT advice FROM mysql_cdc.migration_report('scripted') WHERE kind = 'collation'}),
         qr/ignores case.*Trailing spaces/, 'the report says what remains');
-    my $sql = script('scripted') =~ s/^SELECT mysql_cdc.remove_source.*//mr;
+    my $sql = script('scripted') =~ s/^SELECT mysql_cdc.(?:confirm_script|remove_source).*//mgr;
     is($pg->value($objects), $before, 'neither it nor the dry run leaves anything behind');
-    unlike($sql, qr/mysql_cdc/, 'the SQL needs nothing of the extension');
+    unlike($sql, qr/mysql_cdc/, 'the SQL needs the extension only to end replication');
     $pg->sql(q{SELECT mysql_cdc.remove_source('scripted')});
     $pg->session('app')->do($sql);
     compares_as_mysql($replica);

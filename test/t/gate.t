@@ -1,6 +1,6 @@
 # What blocks a cut-over, how leave_out lets it through, and what an application's schema gets.
 use v5.36;
-use Harness qw(servers);
+use Harness qw(servers background finish);
 use Test::More;
 
 my ($mysql, $pg) = servers();
@@ -26,6 +26,22 @@ sub prepare ($name, $more = '') {
 
 sub cut_over ($name, $more = '') {
     return $pg->error("CALL mysql_cdc.cutover('$name', quiet => '0'$more)");
+}
+
+# Runs $action while $statement waits for our lock on $table, and returns the statement's error.
+sub interrupted ($statement, $table, $mode, $action) {
+    my $holder = $pg->session;
+    $holder->do("BEGIN; LOCK $table IN $mode MODE");
+    my $other = background(
+        sub {
+            $pg->poll_until(
+                "SELECT count(*) FROM pg_locks WHERE relation = '$table'::regclass AND NOT granted");
+            $action->();
+            $pg->sql('SELECT pg_terminate_backend(?)', $holder->{pg_pid});
+        });
+    my $error = $pg->error($statement);
+    finish($other);
+    return $error;
 }
 
 subtest 'tables that would stay behind' => sub {
@@ -105,6 +121,155 @@ subtest 'tables that were only copied' => sub {
     is($pg->contents('copied.live'), '(1)', 'so that no row is lost');
     is($pg->value('INSERT INTO copied.archive DEFAULT VALUES RETURNING id'),
         1, 'and the one that was left out is cut over too');
+};
+
+subtest 'tables that were never copied' => sub {
+    my $replica = Replica->new($mysql, $pg, 'uncopied');
+    $replica->mysql->script("CREATE TABLE $_ (id INT PRIMARY KEY); INSERT INTO $_ VALUES (1)")
+      for qw(t soft events);
+    $replica->add_source->add_table('t', copy => 0)->add_table('soft', copy => 0, mode => 'soft_delete');
+    $replica->add_table('events', copy => 0, mode => 'none', feed => 1)->wait;
+    like(cut_over('uncopied'), qr/blocked by t, soft\n.*resync/s, 'block, if they keep rows');
+    $replica->call('resync', ['t'])->wait;
+    is(cut_over('uncopied', q{, leave_out => '{soft}'}), '', 'until they are copied or left out');
+    is($pg->contents('uncopied.t'), '(1)', 'so that no row is lost');
+};
+
+subtest 'DDL that was kept out of the log' => sub {
+    my $replica = Replica->new($mysql, $pg, 'unlogged');
+    $replica->mysql->script("CREATE TABLE $_ (id INT PRIMARY KEY); INSERT INTO $_ VALUES (1)") for qw(gone t);
+    $replica->add->wait->mysql->script(
+        'SET sql_log_bin = 0; ALTER TABLE t ADD m INT; UPDATE t SET m = id; DROP TABLE gone');
+    like(
+        cut_over('unlogged', q{, leave_out => '{%}'}),
+        qr/blocked by gone, t\n.*remove_table.*resync/s,
+        'blocks, whatever is left out');
+    $replica->call('remove_table', ['gone'])->call('resync', ['t'])->wait;
+    is(cut_over('unlogged'), '', 'until the tables are mended');
+    is($pg->contents('unlogged.t'), '(1,1)', 'so that no column is lost');
+};
+
+subtest 'XA transactions whose rows were not stored' => sub {
+    my $replica = Replica->new($mysql, $pg, 'undecided');
+    $replica->mysql->sql("CREATE TABLE $_ (id INT PRIMARY KEY)") for qw(t late);
+    my $prepare = sub ($xid, $table) {
+        my $session = $replica->mysql->session;
+        $session->do($_) for "XA START $xid", "INSERT INTO $table VALUES (1)", "XA END $xid", "XA PREPARE $xid";
+        return $session;
+    };
+    my $early = q{X'ff0041', 'b', 7};
+    my $session = $prepare->($early, 't');
+    $replica->add_source->add_table('t')->wait;
+    if (!$mysql->is_mariadb && $mysql->version >= 80_000) {
+        my $query = q{SELECT advice FROM mysql_cdc.migration_report('undecided') WHERE name ~ 'XA'};
+        my ($grant) = $pg->value($query) =~ /(GRANT .*);/;
+        ok($grant, 'the report names the grant that shows them') and $mysql->sql($grant);
+    }
+    like(
+        cut_over('undecided', q{, leave_out => '{late}'}),
+        qr/blocked by prepared_transactions\n.*X'ff0041',X'62',7/s,
+        'one that is older than the source blocks');
+    is(cut_over('undecided', q{, dry_run => true, leave_out => '{late, prepared_transactions}'}),
+        '', 'unless it is left out');
+    $session->do("XA COMMIT $early");
+
+    $session = $prepare->($early, 'late');
+    $replica->wait;
+    is(report('undecided', 'blocks'), 'table late', 'one that the stream has read is no finding');
+    like(cut_over('undecided', q{, leave_out => '{late}'}),
+        qr/XA transaction is prepared/, 'but counts as a write, even to a table that is yet to be added');
+    $session->do("XA COMMIT $early");
+    $replica->add_table('late')->wait;
+    is(cut_over('undecided'), '', 'the cut-over succeeds once they have ended');
+    is($pg->contents('undecided.t') . $pg->contents('undecided.late'), '(1)(1)', 'with their rows');
+} if $mysql->is_mariadb || $mysql->has_gtid_mode;    # else a prepared transaction blocks the copy
+
+subtest 'what goes wrong while the cut-over waits for its locks' => sub {
+    my $replica = adopt('late', <<~'MYSQL', <<~'SQL');
+        CREATE TABLE a (id INT PRIMARY KEY);
+        CREATE TABLE b (id INT PRIMARY KEY);
+        INSERT INTO b VALUES (50);
+        MYSQL
+        CREATE TABLE a (id int PRIMARY KEY);
+        CREATE TABLE b (id serial PRIMARY KEY);
+        SQL
+    my $call = q{CALL mysql_cdc.cutover('late', quiet => '0')};
+    my $narrow = sub { $pg->sql('ALTER SEQUENCE late.b_id_seq MAXVALUE 9') };
+    like(interrupted($call, 'late.a', 'ACCESS SHARE', $narrow), qr/has to go on from 51/, 'a sequence blocks');
+    $replica->remove;
+};
+
+subtest 'differences that are found during another call' => sub {
+    my $replica = Replica->new($mysql, $pg, 'found');
+    $replica->mysql->sql("CREATE TABLE $_ (id INT PRIMARY KEY)") for qw(a b c);
+    $replica->add->wait;
+    my $spoil = sub ($table) {
+        sub {
+            $replica->mysql->script("SET sql_log_bin = 0; INSERT INTO $table VALUES (1)");
+            $replica->call('verify', [$table]);
+        }
+    };
+    interrupted(q{SELECT mysql_cdc.verify('found')}, 'found.b', 'ACCESS EXCLUSIVE', $spoil->('a'));
+    is($replica->table('a', 'differences'), 1, 'outlast a comparison that was made before');
+    $replica->call('verify', ['a'], repair => 1);
+    is($replica->table('a', 'differences'), 0, 'but not a later repair');
+    like(
+        interrupted(q{CALL mysql_cdc.cutover('found', quiet => '0')}, 'found.a', 'ACCESS SHARE', $spoil->('c')),
+        qr/found\.c differs/,
+        'and stop a cut-over that has passed the gate');
+};
+
+subtest "a dry run's script" => sub {
+    for my $method (qw(binlog poll)) {
+        my $name = "by_$method";
+        my $replica = Replica->new($mysql, $pg, $name);
+        my $script = sub { $pg->value("CALL mysql_cdc.cutover('$name', dry_run => true)") };
+        $replica->mysql->script('CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY); INSERT INTO t VALUES (10)');
+        $replica->add_source(method => $method)->add_tables->wait;
+
+        my $stale = $script->();
+        $replica->mysql->sql('INSERT INTO t VALUES (11)');
+        $replica->wait;
+        like($pg->error($stale), qr/changed since this script/, "$method: fails after a later write");
+        $stale = $script->();
+        $replica->pause;
+        like($pg->error($stale), qr/is paused/, 'or a pause');
+        like(cut_over($name, ', dry_run => true'), qr/is paused/, 'as the dry run does');
+        $replica->resume->wait;
+        my $fresh = $script->();
+        $replica->wait;
+        is($pg->error($fresh), '', 'it runs if nothing has changed');
+        is($pg->value("INSERT INTO $name.t DEFAULT VALUES RETURNING id"), 12, 'with the right sequence');
+    }
+};
+
+subtest 'the script for a polled table that is behind' => sub {
+    my $replica = Replica->new($mysql, $pg, 'held');
+    $replica->mysql->sql('CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY)');
+    $replica->add_source(method => 'poll', poll_interval => '20 ms')->add_tables->wait;
+    my $session = $pg->session;
+    $session->do('BEGIN; LOCK held.t');
+    $replica->mysql->sql('INSERT INTO t VALUES (1)');
+    $replica->poll_table('t', q{state = 'catching_up'});
+    my $script = $session->selectrow_array(q{CALL mysql_cdc.cutover('held', dry_run => true)});
+    like($script, qr/confirm_script.*ALTER TABLE/s, 'stops the polls before it blocks them');
+    like(eval { $session->do($script) } // $@, qr/has yet to catch up/, 'and fails');
+    $session->disconnect;
+    $replica->remove;
+};
+
+subtest 'rows that row-level security hides from their owner' => sub {
+    adopt('hidden', 'CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (50)',
+        'CREATE TABLE t (id serial PRIMARY KEY)');
+    $pg->sql(<<~'SQL');
+        CREATE ROLE tenant;
+        GRANT USAGE ON SCHEMA hidden TO tenant;
+        ALTER TABLE hidden.t OWNER TO tenant, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY
+        SQL
+    like(cut_over('hidden'), qr/row-level security/, 'are not passed over');
+    $pg->sql('ALTER ROLE tenant BYPASSRLS');
+    is(cut_over('hidden'), '', 'the owner has to see them');
+    is($pg->value('INSERT INTO hidden.t DEFAULT VALUES RETURNING id'), 51, 'for the sequence to pass them');
 };
 
 subtest 'a shard that was only copied' => sub {
