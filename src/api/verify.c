@@ -499,8 +499,8 @@ note_differences(const Verdict *verdict)
 	{
 		compared.definition = now->definition;
 		if (judge_table_is_same(&compared, now))
-			check_note_comparison(now, verdict->differences.row_count - verdict->repaired,
-								  verdict->began_at);
+			check_note_differences(now, verdict->differences.row_count - verdict->repaired,
+								   verdict->began_at);
 	}
 	scratch_end(caller);
 }

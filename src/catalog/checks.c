@@ -97,7 +97,7 @@ check_end_turn(int table_id, TimestampTz time, bool verified)
 
 /* A row that is locked is about to get a newer finding from verify(), which is not waited for. */
 void
-check_note_comparison(const TableRecord *table, int64 differences, TimestampTz began_at)
+check_note_differences(const TableRecord *table, int64 differences, TimestampTz began_at)
 {
 	if (differences == 0)
 		catalog_query("DELETE FROM mysql_cdc.table_checks WHERE table_id = (SELECT table_id"
@@ -112,12 +112,6 @@ check_note_comparison(const TableRecord *table, int64 differences, TimestampTz b
 					  param_int(table->id), param_int(table->source_id), param_int64(differences));
 	if (differences > 0)
 		ForceSyncCommit();
-}
-
-void
-check_note_differences(const TableRecord *table, int64 differences)
-{
-	check_note_comparison(table, differences, DT_NOEND);
 }
 
 void

@@ -32,12 +32,12 @@ extern void check_save_progress(const TableRecord *table, const CheckProgress *p
 /* Counts the table's next turn from `time`.  With `verified`, all its rows have been compared. */
 extern void check_end_turn(int table_id, TimestampTz time, bool verified);
 
-/* All rows have been compared, or mended, and so many are wrong now. */
-extern void check_note_differences(const TableRecord *table, int64 differences);
-
-/* The same, but a finding that was made after `began_at` is not taken back. */
-extern void check_note_comparison(const TableRecord *table, int64 differences,
-								  TimestampTz began_at);
+/*
+ * All rows have been compared, or mended, and so many are wrong now.  A finding that was made after
+ * `began_at` is not taken back; with DT_NOEND, any is.
+ */
+extern void check_note_differences(const TableRecord *table, int64 differences,
+								   TimestampTz began_at);
 
 /* The rows cannot be compared, as MySQL's table has been altered without a word in the log. */
 extern void check_note_redefinition(const TableRecord *table);

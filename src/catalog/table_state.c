@@ -730,7 +730,7 @@ table_finish_task(TableRecord *table, bool retire)
 	Assert(life->task == TASK_MEND && !life->reading && !life->wants_comparison);
 	if (life->is_copy)
 	{
-		check_note_differences(table, 0);
+		check_note_differences(table, 0, DT_NOEND);
 		catalog_query("UPDATE mysql_cdc.table_progress SET copies = copies + 1, copied_at = now(),"
 					  " checked_at = now(), verified_at = now(),"
 					  " recent_copies = CASE WHEN copied_at > now() - interval '1 hour'"
@@ -756,7 +756,7 @@ table_drop(TableRecord *table)
 
 	discard_reads(table, life);
 	journal_forget(table->id);
-	check_note_differences(table, 0);
+	check_note_differences(table, 0, DT_NOEND);
 	table_set_error(table->id, NULL);
 	*life = (TableLife){.dropped = true,
 						.first_fill = life->first_fill,

@@ -385,8 +385,7 @@ migrate_confirm_script(SourceRecord *source, const char *state)
 	}
 	stop_stream(source, progress);
 
-	/* A worker that has locked a target would wait for the source's lock, and we for that worker.
-	 */
+	/* A worker that has locked a target would wait for the source's lock, and we for it. */
 	shared_terminate(MyDatabaseId, source->id);
 	lock_targets(source);
 }
@@ -405,12 +404,10 @@ migrate_script(const Cutover *cutover)
 	WayBack *way_back = check_request(cutover);
 	const char *confirmation = confirmation_sql(source);
 	bool has_log = upstream_has_log(cutover->upstream);
-	const Migration *plan;
+	const Migration *plan = pass_gate(cutover, way_back);
 	StringInfoData script;
 	ListCell *cell;
 
-	require_running(source);
-	plan = pass_gate(cutover, way_back);
 	begin_script(&script);
 
 	/*

@@ -284,7 +284,7 @@ review_finding(const Poll *poll)
 	differences = differences_find(sides);
 	differences_close(&differences);
 	if (differences.count == 0)
-		check_note_differences(poll->table, 0);
+		check_note_differences(poll->table, 0, GetCurrentTransactionStartTimestamp());
 }
 
 void

@@ -23,6 +23,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
@@ -289,7 +290,7 @@ compare_next_rows(const TableRecord *table)
 		check_save_progress(table, &progress);
 	else
 	{
-		check_note_differences(table, progress.found);
+		check_note_differences(table, progress.found, GetCurrentTransactionStartTimestamp());
 		check_end_turn(table->id, GetCurrentTimestamp(), true);
 	}
 }

@@ -234,7 +234,7 @@ subtest "a dry run's script" => sub {
         $stale = $script->();
         $replica->pause;
         like($pg->error($stale), qr/is paused/, 'or a pause');
-        like(cut_over($name, ', dry_run => true'), qr/is paused/, 'as the dry run does');
+        is(cut_over($name, ', dry_run => true'), '', 'which still lets a dry run show the SQL');
         $replica->resume->wait;
         my $fresh = $script->();
         $replica->wait;
