@@ -14,6 +14,30 @@
 #include "shape/source_key.h"
 #include "types/compatibility.h"
 
+/* See label_bound_condition(), which may have to list all of a column's values. */
+#define MAX_LISTED_BITS 12
+
+/* The values of an ENUM or a SET are numbered from 0, which is the empty value. */
+static int
+label_value_count(const SchemaColumn *column)
+{
+	return column->kind == COLUMN_SET ? 1 << column->label_count : column->label_count + 1;
+}
+
+/*
+ * Whether MySQL can find a bound on the column in an index.  If not, each short read would go
+ * through all the rows before its own.  A FLOAT(M,D) is compared by an expression; see
+ * value_key_expression().
+ */
+static bool
+can_be_bounded(const SchemaColumn *column)
+{
+	if (column->kind == COLUMN_SET)
+		return column->label_count <= MAX_LISTED_BITS;
+	return column->label_count < 1 << MAX_LISTED_BITS &&
+		   !(column->kind == COLUMN_FLOAT && column->length > 0);
+}
+
 /*
  * MySQL cannot read in the order of a prefix index or a hash index, and it sorts long values by
  * their beginning only.
@@ -26,7 +50,7 @@ source_key_index(const SchemaTable *definition)
 	if (key == NULL || key->long_hash)
 		return NULL;
 	for (int i = 0; i < key->part_count; i++)
-		if (key->parts[i].prefix > 0)
+		if (key->parts[i].prefix > 0 || !can_be_bounded(&definition->columns[key->parts[i].column]))
 			return NULL;
 	return key;
 }
@@ -222,6 +246,35 @@ source_keys_condition(const Mapping *source, List *rows)
 					value_key_expression(&source->definition->columns[key->columns[0]]), sql.data);
 }
 
+/*
+ * The values of an ENUM or a SET that lie beyond `number`, or equal it where `if_equal` holds.
+ *
+ * For these types, MySQL uses an index for a list of values, but not for < or >.  And it sorts the
+ * rows anew if it sees that only one value is wanted.  A list with that value twice hides this from
+ * MySQL, and one with a value that does not exist hides it from MariaDB.
+ */
+static char *
+label_bound_condition(const SchemaColumn *column, int number, bool greater, const char *if_equal)
+{
+	const char *name = quote_mysql_name(column->name);
+	int count = label_value_count(column);
+	int first = greater ? number + 1 : 0;
+	int end = greater ? count : number;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	if (first < end)
+	{
+		appendStringInfo(&sql, "%s IN (%d", name, first);
+		for (int i = first + 1; i < end; i++)
+			appendStringInfo(&sql, ", %d", i);
+		appendStringInfoString(&sql, ") OR ");
+	}
+	appendStringInfo(&sql, "%s IN (%d, %d /*M! , %d */) AND (%s)", name, number, number, count,
+					 if_equal);
+	return sql.data;
+}
+
 /* "a > 1 OR a = 1 AND (b > 2)", which MySQL turns into ranges of the index. */
 char *
 source_bound_condition(const SchemaTable *definition, const SchemaIndex *order, List *bound,
@@ -231,13 +284,20 @@ source_bound_condition(const SchemaTable *definition, const SchemaIndex *order, 
 
 	for (int i = list_length(bound) - 1; i >= 0; i--)
 	{
-		const char *operand = value_key_expression(&definition->columns[order->parts[i].column]);
+		const SchemaColumn *column = &definition->columns[order->parts[i].column];
+		const char *operand = value_key_expression(column);
 		const char *literal = list_nth(bound, i);
 		char sign = after != order->parts[i].descending ? '>' : '<';
 
-		condition = condition == NULL ?
-						psprintf("%s %c%s %s", operand, sign, after ? "" : "=", literal) :
-						psprintf("%s %c %s OR %s = %s AND (%s)", operand, sign, literal, operand,
+		if (column->label_count > 0 && can_be_bounded(column))
+			condition = label_bound_condition(column, pg_strtoint32(literal), sign == '>',
+											  condition ? condition :
+											  after		? "FALSE" :
+														  "TRUE");
+		else if (condition == NULL)
+			condition = psprintf("%s %c%s %s", operand, sign, after ? "" : "=", literal);
+		else
+			condition = psprintf("%s %c %s OR %s = %s AND (%s)", operand, sign, literal, operand,
 								 literal, condition);
 	}
 	return condition ? condition : "TRUE";

@@ -69,4 +69,25 @@ $replica->mysql->script(q{SET sql_log_bin = 0, sql_mode = ''; INSERT INTO cyrill
 $replica->call('resync', ['cyrillic'])->wait;
 is($pg->value(q{SELECT a FROM ordered.cyrillic WHERE n = 0}), '?', 'a key without a spelling arrives');
 
+subtest 'a read of a key with labels starts where the last one ended' => sub {
+    my $LARGE = 30_000;
+    my $labelled = Replica->new($mysql, $pg, 'labelled');
+    my $rows_read = sub { $mysql->sql(q{SHOW GLOBAL STATUS LIKE 'Handler_read_next'})->[0][1] };
+    $replica->remove;
+    $pg->sql(q{ALTER SYSTEM SET mysql_cdc.max_copy_rate = '2MB'});    # for many short reads
+    $pg->sql('SELECT pg_reload_conf()');
+    $labelled->add_source;
+    for my $type (qw(ENUM SET)) {
+        $labelled->mysql->script(<<~"SQL");
+            CREATE TABLE by_$type (a $type('x', 'y', 'z'), b INT, pad TEXT, PRIMARY KEY (a, b));
+            INSERT INTO by_$type SELECT 2 + (i % 4 > 0), i, REPEAT('p', 100) FROM @{[ series($LARGE) ]};
+            ANALYZE TABLE by_$type
+            SQL
+        my $read_before = $rows_read->();
+        $labelled->add_table("by_$type")->wait;
+        cmp_ok($rows_read->() - $read_before, '<', 2.5 * $LARGE, $type);
+    }
+    is_replicated($labelled, 'and misses no row');
+};
+
 done_testing();
