@@ -66,6 +66,7 @@
  * feed: a delete would carry the old row, and an update the columns that the log leaves out.  The
  * fact belongs to the rows, so it holds for a history or a feed that is added meanwhile, and it
  * outlasts further changes of options and a DROP TABLE.  Afterwards both start anew with all rows.
+ * The history does so a little earlier, in history_settle(), and has a flag of its own for that.
  *
  * A table without a usable key (shape/source_key.h) is read "whole", from one snapshot.  It falls
  * behind when its reads begin, catches up to exactly the snapshot's place, and is "held" there

@@ -74,20 +74,17 @@ outlet_open(Shape *shape, WriteCare care)
 {
 	Outlet *outlet = palloc0(sizeof(Outlet));
 	const TableRecord *table = shape->target->table;
-	Shape *history;
+	Shape *history = history_shape(shape);
 
 	outlet->sink = sink_create(shape, care);
-
-	/* Any change may bring values of the target's row along; see catalog/table_state.c. */
-	if (table->life.has_originals)
-		return outlet;
-	history = history_shape(shape);
 	if (history != NULL)
 	{
 		outlet->history = sink_create(history, care);
 		batch_set_companion(outlet->sink->batch, outlet->history->batch);
 	}
-	outlet->feed = table->options.feed ? open_feed(shape) : NULL;
+
+	/* Any change may bring values of the target's row along; see catalog/table_state.c. */
+	outlet->feed = table->options.feed && !table->life.has_originals ? open_feed(shape) : NULL;
 	return outlet;
 }
 

@@ -372,4 +372,19 @@ subtest 'changes while a new mask is being applied' => sub {
     $replica->remove;
 };
 
+subtest 'changes while an alter worker refills a history after a new mask' => sub {
+    my $replica = replica('refill', <<~'SQL')->add_tables(history_target => '%_past')->wait;
+        CREATE TABLE t (id INT PRIMARY KEY, ssn TEXT); INSERT INTO t VALUES (1, 'secret'), (2, 'secret')
+        SQL
+    $pg->sql(q{ALTER TABLE refill.t_past ADD CHECK (_cdc_operation <> 'gap' OR public.pass_gate('refill'))});
+    close_gates($pg, 'refill');
+    $replica->call('alter_table', ['t'], transforms => '{"ssn": "upper(ssn)"}');
+    await_held($replica, 'alter');
+    $replica->mysql->script(q{DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3, 'later')});
+    open_gates($pg);
+    $replica->wait;
+    is(as_of('refill.t_past', 'id, ssn'), '(1,SECRET) (3,LATER)', 'reach it too');
+    $replica->remove;
+};
+
 done_testing();
