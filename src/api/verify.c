@@ -493,14 +493,15 @@ note_differences(const Verdict *verdict)
 	MemoryContext caller = scratch_begin();
 	const TableRecord *now = table_load(verdict->table->id);
 	TableRecord compared = *verdict->table;
+	int64 left = verdict->differences.row_count - verdict->repaired;
 
-	if (now != NULL && now->definition != NULL && check_judges(now) &&
+	/* A table that is not judged may still have a finding from when it was. */
+	if (now != NULL && now->definition != NULL && (left == 0 || check_judges(now)) &&
 		hash_definition(now->definition) == verdict->definition_hash)
 	{
 		compared.definition = now->definition;
 		if (judge_table_is_same(&compared, now))
-			check_note_differences(now, verdict->differences.row_count - verdict->repaired,
-								   verdict->began_at);
+			check_note_differences(now, left, verdict->began_at);
 	}
 	scratch_end(caller);
 }

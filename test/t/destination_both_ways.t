@@ -157,6 +157,16 @@ subtest 'what is derived from the same server stops the destination' => sub {
     stops_at('shop.origin', qr/not from table derived[.]twin/, 'a target that goes elsewhere');
 };
 
+
+subtest 'a finding from before a target was published' => sub {
+    $mysql->script('CREATE TABLE found (id INT PRIMARY KEY); INSERT INTO found VALUES (1)');
+    $replica->wait;
+    $pg->sql(q{DELETE FROM shop.found; SELECT mysql_cdc.verify('shop', 'found')});
+    $back->publish('shop.found', 'copy => false');
+    $pg->sql(q{SELECT mysql_cdc.verify('shop', 'found', repair => true)});
+    is($pg->error(q{CALL mysql_cdc.wait('shop')}), '', 'is taken back by a repair');
+};
+
 subtest 'an echo is known as one' => sub {
     $mysql->script(<<~'SQL');
         ALTER TABLE keyless ADD n INT DEFAULT 7;
