@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
@@ -20,7 +21,7 @@
 #define POSITION_TABLE_PREFIX "mysql_cdc_position_"
 
 static char *noted_server;
-static bool marks_triggers;
+static TransactionId marked_transaction; /* the one whose triggers are marked, if any */
 static needs_fmgr_hook_type next_needs_hook;
 static fmgr_hook_type next_hook;
 
@@ -68,7 +69,9 @@ echo_note_server(Upstream *upstream)
 static bool
 is_trigger_to_mark(Oid function)
 {
-	return marks_triggers && get_func_rettype(function) == TRIGGEROID &&
+	return TransactionIdIsValid(marked_transaction) &&
+		   marked_transaction == GetTopTransactionIdIfAny() &&
+		   get_func_rettype(function) == TRIGGEROID &&
 		   get_func_namespace(function) != get_namespace_oid("mysql_cdc", true);
 }
 
@@ -106,7 +109,7 @@ log_server(const char *name)
 		fmgr_hook = mark_trigger;
 		has_hooks = true;
 	}
-	marks_triggers = name[0] != '\0';
+	marked_transaction = name[0] != '\0' ? GetTopTransactionId() : InvalidTransactionId;
 	log_transactional_message(ECHO_MESSAGE_PREFIX, name, strlen(name));
 }
 
