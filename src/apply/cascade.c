@@ -602,9 +602,19 @@ cascade_from(Applier *applier, TableWork *parent, const Row *old, const Row *new
 }
 
 void
+cascade_check_recall(Applier *applier, TableWork *work, const Row *old, const Row *new)
+{
+	if (work_has_cascades(applier, work) && suspect_may_be_wrong(work, old) &&
+		!cascade_is_known(work, old, new))
+		suspect_children(applier, work->table);
+}
+
+void
 cascade_change(Applier *applier, TableWork *work, Row *old, Row *new, const RowImage *image,
 			   Expectation expectation)
 {
+	if (old != NULL)
+		cascade_check_recall(applier, work, old, new);
 	row_change(applier, work, old, new, image, expectation);
 	if (old == NULL || !work_has_cascades(applier, work))
 		return;

@@ -7,6 +7,12 @@
 
 #include "apply/applier.h"
 
+/*
+ * To be called before `old` is completed from the target.  If the change's cascades will rest on
+ * values from a row that may be wrong, has the table's children mended.
+ */
+extern void cascade_check_recall(Applier *applier, TableWork *work, const Row *old, const Row *new);
+
 /* Calls row_change(), and then applies the foreign key actions that the change sets off. */
 extern void cascade_change(Applier *applier, TableWork *work, Row *old, Row *new,
 						   const RowImage *image, Expectation expectation);

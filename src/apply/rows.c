@@ -109,9 +109,10 @@ decode_after(const LoggedRow *logged)
 /*
  * Decodes as much of the before image as is needed.  A minimal image has only MySQL's own key.  If
  * the user has named another key, the target's row is looked up by the logged columns, to learn it.
+ * `new` is NULL for a delete.
  */
 static Row *
-decode_before(const LoggedRow *logged)
+decode_before(const LoggedRow *logged, const Row *new)
 {
 	Mapping *mapping = logged->mapping;
 	const ShapedWork *shaped = logged->work->shaped;
@@ -135,6 +136,7 @@ decode_before(const LoggedRow *logged)
 	}
 
 	old = row_from_log(&mapping->codec, logged->map, logged->before, NULL);
+	cascade_check_recall(logged->applier, logged->work, old, new);
 	logged_columns = palloc(mapping->codec.column_count);
 	for (int i = 0; i < mapping->codec.column_count; i++)
 		logged_columns[i] = row_has(old, i);
@@ -220,7 +222,7 @@ apply_update(LoggedRow *logged)
 		return;
 	}
 
-	old = decode_before(logged);
+	old = decode_before(logged, new);
 	if (logged->generated != NULL)
 		generated_complete_new(logged->generated, logged->number, new, logged->before,
 							   logged->after);
@@ -268,7 +270,7 @@ apply_row(LoggedRow *logged, RowsKind kind, int row_end_column)
 	else if (exists)
 		apply_insert(logged);
 	else if (existed)
-		cascade_change(logged->applier, logged->work, decode_before(logged), NULL, NULL,
+		cascade_change(logged->applier, logged->work, decode_before(logged, NULL), NULL, NULL,
 					   expect_for_delete(logged));
 }
 

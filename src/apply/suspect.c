@@ -51,6 +51,14 @@ suspect_every_row(Applier *applier, Table *table, const char *reason)
 }
 
 void
+suspect_children(Applier *applier, Table *table)
+{
+	/* Secondhand doubt spreads by rules of its own, so that it ends; see source/doubt.c. */
+	if (!table->record->life.secondhand)
+		doubt_children_later(applier->registry, table);
+}
+
+void
 suspect_check_snapshot(Applier *applier, Table *table)
 {
 	if (!table_is_held(&table->record->life) || snapshot_has_transaction(applier, table))
@@ -253,8 +261,7 @@ suspect_note_cascade(Applier *applier, TableWork *work, const SchemaForeignKey *
 {
 	Table *table = work->table;
 
-	if (!table->record->life.secondhand)
-		doubt_children_later(applier->registry, table);
+	suspect_children(applier, table);
 	if (is_watched(applier, table))
 		watch_note_cascade(table->watch, foreign_key, old);
 	if (new != NULL &&

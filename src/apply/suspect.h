@@ -39,6 +39,9 @@ extern bool suspect_may_be_wrong(const TableWork *work, const Row *row);
  */
 extern void suspect_every_row(Applier *applier, Table *table, const char *reason);
 
+/* For a cascade that rests on the rows of a table that is being loaded or mended. */
+extern void suspect_children(Applier *applier, Table *table);
+
 /*
  * A table without a usable key is read from one snapshot, and is "held" at that snapshot's place in
  * the log.  If the current transaction changes such a table, and the snapshot is not sure to

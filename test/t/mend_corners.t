@@ -96,4 +96,40 @@ subtest 'a missed cascade' => sub {
     is_replicated($replica, 'the doubt passes through a table that is read whole');
 };
 
+my $FAMILY = <<~'SQL';
+    CREATE TABLE p (id INT PRIMARY KEY, code INT NOT NULL UNIQUE, a INT, b INT);
+    CREATE TABLE c (id INT PRIMARY KEY, code INT, FOREIGN KEY (code) REFERENCES p (code) ON DELETE CASCADE);
+    INSERT INTO p VALUES (1, 10, 0, 0), (2, 20, 0, 0);
+    INSERT INTO c VALUES (2, 20);
+    SQL
+
+subtest 'a minimal image deletes a parent row that is wrong in the target' => sub {
+    my $replica = replica_of('skipped', $FAMILY);
+    $replica->add_table('p', exclude_columns => '{a}', transforms => '{"total": "a + b"}');
+    $replica->add_table('c')->wait->mysql->script(<<~'SQL');
+        SET binlog_row_image = MINIMAL;
+        BEGIN;
+        UPDATE p SET code = 11, b = 1 WHERE id = 1;
+        INSERT INTO c VALUES (1, 11);
+        DELETE FROM p WHERE id = 1;
+        COMMIT;
+        SQL
+    is($pg->contents($replica->wait->name . '.c'), '(2,20)', 'its child goes, if the row is a suspect');
+    $replica->remove;
+
+    for my $key (qw(id code)) {
+        $replica = replica_of("stale_$key", $FAMILY);
+        $replica->add_table('p', $key eq 'id' ? () : (key => '{code}'))->add_table('c')->wait->pause;
+        $replica->mysql->script(<<~'SQL');
+            SET sql_log_bin = 0;
+            UPDATE p SET code = 11 WHERE id = 1;
+            SET sql_log_bin = 1, binlog_row_image = MINIMAL;
+            INSERT INTO c VALUES (1, 11);
+            DELETE FROM p WHERE id = 1;
+            SQL
+        is_replicated($replica->call('resync', ['p'])->resume, "or is yet to be compared by $key");
+        $replica->remove;
+    }
+};
+
 done_testing();
