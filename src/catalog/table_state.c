@@ -79,7 +79,8 @@
  * - Copy workers make no transitions, but report through table_ranges.  They read the table's epoch
  *	 before a piece of work, and check it under a lock on the table's row before they commit.  So a
  *	 transition that advances the epoch either sees a copy worker's rows, or keeps them from ever
- *	 being committed.
+ *	 being committed.  The one fact that a copy worker sets, under that lock, is doubts_children.
+ *	 The stream worker sees it when it ends the reads.
  * - An alter worker or a poll worker makes transitions only of the table that it has claimed.  A
  *	 transition by any other process terminates it first; see claims.c.
  *

@@ -64,7 +64,7 @@ rows_are_void(const Shape *shape)
 
 int64
 whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presence,
-		   const Stamp *stamp)
+		   const Stamp *stamp, bool *may_have_cascaded)
 {
 	const TableRecord *table = shape->source->table;
 	Sides *sides = sides_create(upstream, shape);
@@ -76,6 +76,7 @@ whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presen
 
 	sides->presence = presence;
 	sides->snapshot_scan = scan;
+	*may_have_cascaded = void_rows;
 	provisional_drop_all(table);
 	provisional_note_unchecked(table->id);
 	if (void_rows)
@@ -89,11 +90,14 @@ whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presen
 	if (compares)
 	{
 		Differences differences;
+		TableCounts counts;
 
 		sides->records_altered = true;
 		differences = differences_find(sides);
 		sides->records_altered = false;
-		mend_target(sides, &differences, stamp, WRITE_CAREFULLY);
+		counts = mend_target(sides, &differences, stamp, WRITE_CAREFULLY);
+		*may_have_cascaded = (!table->life.first_fill && counts.updates + counts.deletes > 0) ||
+							 (table->life.secondhand && counts.inserts > 0);
 		rows = differences.source_rows;
 		differences_close(&differences);
 	}

@@ -10,8 +10,11 @@
 /*
  * The scan's snapshot is open, and the table is held at its place in the log.  A polled table has
  * no such place, and needs no scan.  `presence` is as in Sides.  Returns the number of rows.
+ *
+ * Sets *may_have_cascaded to whether the unlogged changes that it made up for may also have changed
+ * the table's children.
  */
 extern int64 whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presence,
-						const Stamp *stamp);
+						const Stamp *stamp, bool *may_have_cascaded);
 
 #endif

@@ -131,11 +131,14 @@ whole_job_run(CopyJob *job)
 		load_in_chunks(job, scan, &stamp);
 	else
 	{
-		int64 rows =
-			whole_mend(upstream, job->shape, uses_snapshot ? scan : NULL, scan->condition, &stamp);
+		bool may_have_cascaded;
+		int64 rows = whole_mend(upstream, job->shape, uses_snapshot ? scan : NULL, scan->condition,
+								&stamp, &may_have_cascaded);
 
 		copy_job_confirm(job);
 		ranges_note_read(table->id, rows, (LogPoint){0});
+		if (may_have_cascaded)
+			table_doubt_children(job->table);
 	}
 	snapshot_close(upstream, &snapshot);
 	copy_job_end_range(job, table->life.task == TASK_LOAD);

@@ -132,4 +132,15 @@ subtest 'a minimal image deletes a parent row that is wrong in the target' => su
     }
 };
 
+subtest 'a parent that is mended from one snapshot' => sub {
+    plan skip_all => 'the server logs cascades' if !$mysql->is_mariadb && $mysql->version >= 90_600;
+    my $replica = replica_of('whole', $FAMILY);
+    $replica->add_table('p', key => '{code}')->add_table('c')->wait;
+    $replica->mysql->script('SET sql_log_bin = 0; INSERT INTO p VALUES (3, 30, 0, 0)');
+    is(join(' ', $replica->call('resync', ['p'])->wait->recopied), 'p', 'gains a row alone');
+    $replica->mysql->script('SET sql_log_bin = 0; DELETE FROM p WHERE id = 2');
+    is_replicated($replica->call('resync', ['p']), 'and loses one with its child');
+    $replica->remove;
+};
+
 done_testing();
