@@ -592,7 +592,7 @@ cascade_from(Applier *applier, TableWork *parent, const Row *old, const Row *new
 				 link->child->record->life.place == PLACE_BEHIND)
 		{
 			entry.place = (EventPlace){applier->transaction.point, applier->event_number};
-			entry.gtid = gtid->kind == GTID_MYSQL ? gtid_format(gtid) : NULL;
+			entry.gtid = gtid->kind != GTID_NONE ? gtid_format(gtid) : NULL;
 			entry.commit_time = applier->transaction.commit_time;
 			entry.foreign_key = link->foreign_key->name;
 			journal_add(&entry);
@@ -635,12 +635,12 @@ replay_entry(Applier *applier, const JournalEntry *entry)
 	int64 event_number = applier->event_number;
 	ListCell *cell;
 
-	if (child == NULL ||
-		(entry->gtid != NULL && child->record->position_gtids != NULL &&
-		 gtid_set_contains_all(child->record->position_gtids, gtid_set_parse(entry->gtid))))
+	if (child == NULL)
 		return;
 	applier->transaction =
 		(SpooledTransaction){.point = entry->place.transaction, .commit_time = entry->commit_time};
+	if (entry->gtid != NULL)
+		applier->transaction.gtid = gtid_parse(entry->gtid);
 	applier->event_number = entry->place.number;
 	applier->derives_cascades = true;
 

@@ -323,6 +323,15 @@ gtid_set_parse(const char *text)
 	return set;
 }
 
+Gtid
+gtid_parse(const char *text)
+{
+	const GtidSet *set = gtid_set_parse(text);
+
+	require(&(Parser){.text = text}, set->count == 1);
+	return set->ranges[0].last;
+}
+
 /* A set is formatted at every commit, so avoid the cost of calling printf() for each byte. */
 static void
 format_uuid(StringInfo out, const uint8 *uuid)

@@ -35,6 +35,7 @@ typedef struct Gtid
 typedef struct GtidSet GtidSet;
 
 extern char *gtid_format(const Gtid *gtid);
+extern Gtid gtid_parse(const char *text); /* as gtid_format() wrote it */
 
 /* Reads either server's text; "" gives an empty set, which takes GTIDs of either kind. */
 extern GtidSet *gtid_set_parse(const char *text);

@@ -99,6 +99,38 @@ subtest 'a cascade through a table that was not copied' => sub {
     $partial->remove;
 };
 
+subtest 'a cascade that a snapshot of the child has, and the stream has yet to read' => sub {
+    plan skip_all => 'the server has no GTIDs' unless $mysql->is_mariadb || $mysql->has_gtid_mode;
+    my $held = Replica->new($mysql, $pg, 'held');
+    $held->mysql->script(<<~"SQL");
+        CREATE USER lockless IDENTIFIED BY 'secret';
+        GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO lockless;
+        CREATE TABLE p (id INT PRIMARY KEY);
+        CREATE TABLE c (p INT, FOREIGN KEY (p) REFERENCES p (id) $ACTIONS);
+        INSERT INTO p VALUES (1); INSERT INTO c VALUES (1);
+        SQL
+    $held->call('add_source', [ $held->mysql->dsn =~ s/cdc:/lockless:/r ]);
+    $held->add_table('p')->add_table('c', feed => 1)->wait;
+    $pg->sql($_) for gate_row('held.p', 2), q{ALTER TABLE mysql_cdc.table_ranges ADD CHECK (public.pass_gate('ranges'))};
+    close_gates($pg, 'held', 'ranges');
+
+    # A copy worker that is about to exit would keep the stream from starting one.
+    $pg->poll_until(q{SELECT count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'mysql_cdc copy'});
+    await_held($held->call('resync', ['c']), 'stream');
+    $held->mysql->script('BEGIN; INSERT INTO p VALUES (2); DELETE FROM p WHERE id = 1; COMMIT');
+    $pg->sql(q{DELETE FROM closed_gate WHERE name = 'ranges'});
+    $pg->poll_until('SELECT count(high_mark) > 0 FROM mysql_cdc.table_ranges');
+    my $epoch = q{SELECT epoch FROM mysql_cdc.table_progress JOIN mysql_cdc.table_config ON id = table_id
+                  WHERE target = 'held.c'::regclass};
+    my $of_first_read = $pg->value($epoch);
+    open_gates($pg);
+    is_replicated($held, 'reaches the child');
+    is($pg->value($epoch), $of_first_read, 'which is not read again');
+    ok($pg->value(q{SELECT gtid FROM mysql_cdc.changes WHERE source = 'held' AND operation = 'delete'}),
+        'and whose event has the GTID');
+    $held->remove;
+};
+
 my $RELATED_BY_CODE = <<~'SQL';
     CREATE TABLE p (id INT PRIMARY KEY, code INT NOT NULL UNIQUE);
     CREATE TABLE c (id INT PRIMARY KEY, code INT, FOREIGN KEY (code) REFERENCES p (code) ON DELETE CASCADE);
