@@ -148,7 +148,7 @@ list_key_of_load(Applier *applier, TableWork *work, const Row *row)
 	if (row == NULL || table_awaits_full_read(&table->record->life))
 		return;
 	if (table->watch == NULL)
-		registry_watch(table, watch_create(table->shape, &(LogMarks){0}));
+		registry_watch(table, watch_create(table->shape, NULL));
 	if (!watch_note_key(table->watch, row, TOUCH_PART))
 		list_key(applier, work, row);
 }

@@ -16,6 +16,12 @@
 /* For all of a worker's watches together.  An entry takes up to 32 bytes. */
 #define MAX_ENTRIES 1000000
 
+/*
+ * A load keeps its entries for long, and only lists some keys twice if it gets no more.  A mend
+ * without entries cannot end while its table is busy, so the rest is kept for mends.
+ */
+#define MAX_ENTRIES_FOR_LOADS (MAX_ENTRIES / 2)
+
 typedef struct Touched
 {
 	uint64 hash;
@@ -52,6 +58,7 @@ struct Watch
 	LogMarks marks;
 	touched_hash *touched;
 	uint32 entries;
+	uint32 limit; /* it goes blind if it needs an entry while this many are in use */
 	bool saw_cascade;
 	bool blind;
 
@@ -80,8 +87,12 @@ watch_create(const Shape *shape, const LogMarks *marks)
 	watch->on_reset = (MemoryContextCallback){give_entries_back, watch};
 	MemoryContextRegisterResetCallback(context, &watch->on_reset);
 	watch->hasher = row_hasher_create(shape->source, shape->source->codec.column_count);
-	watch->marks.low = marks->low;
-	watch->marks.low_gtids = marks->low_gtids ? gtid_set_copy(marks->low_gtids) : NULL;
+	watch->limit = marks ? MAX_ENTRIES : MAX_ENTRIES_FOR_LOADS;
+	if (marks != NULL)
+	{
+		watch->marks.low = marks->low;
+		watch->marks.low_gtids = marks->low_gtids ? gtid_set_copy(marks->low_gtids) : NULL;
+	}
 	watch->touched = touched_create(context, 16, NULL);
 	MemoryContextSwitchTo(caller);
 	return watch;
@@ -114,7 +125,7 @@ note(Watch *watch, uint64 hash, Touch touch)
 		entry->touch = touch;
 		return true;
 	}
-	watch->blind |= entries_in_use >= MAX_ENTRIES;
+	watch->blind |= entries_in_use >= watch->limit;
 	if (watch->blind)
 		return false;
 	touched_insert(watch->touched, hash, &known)->touch = touch;

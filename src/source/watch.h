@@ -21,7 +21,7 @@ typedef enum Touch
 
 typedef struct Watch Watch;
 
-/* Lasts as long as the shape, unless it is freed earlier. */
+/* Lasts as long as the shape, unless it is freed earlier.  A load has no `marks`. */
 extern Watch *watch_create(const Shape *shape, const LogMarks *marks);
 extern void watch_free(Watch *watch);
 
