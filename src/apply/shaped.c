@@ -47,7 +47,8 @@ void
 shaped_begin(TableWork *work, Shape *shape, WriteCare care)
 {
 	ShapedWork *shaped = palloc0(sizeof(ShapedWork));
-	bool by_key = options_need_only_outcome(&shape->source->table->options);
+	bool by_key =
+		options_need_only_outcome(&shape->source->table->options) && !shape->filter_wavers;
 
 	shaped->shape = shape;
 	shaped->outlet = outlet_open(shape, care);
@@ -92,30 +93,59 @@ can_fetch(const Shape *shape)
 }
 
 /*
- * Returns the target's row for a source row, or NULL.  Also fills in the missing columns of the
- * source row that the target holds unchanged.
+ * Whether the target has a source row, given that `stored` has its key.  A key that the user named
+ * is unique only among the rows that pass the filter, so `stored` may stand for another row.
  */
-static Row *
-fetch(const ShapedWork *shaped, Row *row)
+static Admission
+recognise(Shape *shape, const Row *row, const Row *stored)
+{
+	Row *own;
+
+	if (!shape->target->key.declared || shape_admits(shape, row) == ROW_IS_IN)
+		return ROW_IS_IN;
+	if (shape->identifying == NULL)
+		return ROW_MAY_BE_IN;
+	own = shape_columns(shape, row, shape->identifying);
+	if (!row_has_all(own, shape->identifying, shape->data_count))
+		return ROW_MAY_BE_IN;
+	for (int i = 0; i < shape->data_count; i++)
+		if (shape->identifying[i] && rows_differ(shape->target, own, stored, i))
+			return ROW_IS_OUT;
+	return ROW_IS_IN;
+}
+
+/*
+ * Looks for a source row in the target.  If it is there, sets `found` to the target's row, and
+ * fills in the missing columns of the source row that the target holds unchanged.
+ */
+static Admission
+fetch(const ShapedWork *shaped, Row *row, Row **found)
 {
 	Shape *shape = shaped->shape;
+	Admission admission;
 	Row *stored;
 
 	if (!row_has_all(row, shape->key_inputs, source_count(shape)))
-		return NULL;
+		return ROW_MAY_BE_IN;
 	stored =
 		sink_fetch(shaped->outlet->sink, shape_columns(shape, row, shape->target->key.includes));
-	for (int i = 0; stored != NULL && i < shape->data_count; i++)
+	admission = stored ? recognise(shape, row, stored) : ROW_IS_OUT;
+	if (admission != ROW_IS_IN)
+		return admission;
+	for (int i = 0; i < shape->data_count; i++)
 		if (shape->mirrored[i] >= 0 && !row_has(row, shape->mirrored[i]))
 			row_take(row, shape->mirrored[i], stored, i);
-	return stored;
+	*found = stored;
+	return ROW_IS_IN;
 }
 
 bool
 shaped_complete(TableWork *work, Row *row)
 {
+	Row *stored;
+
 	complete_from_links(work, row);
-	return can_fetch(work->shaped->shape) && fetch(work->shaped, row) != NULL;
+	return can_fetch(work->shaped->shape) && fetch(work->shaped, row, &stored) == ROW_IS_IN;
 }
 
 static void
@@ -170,8 +200,8 @@ recall_before(ShapedChange *change)
 		work->obstacle = NOT_REPLAYABLE;
 	else if (!row_has_all(change->old, shape->key_inputs, source_count(shape)))
 		work->obstacle = ROW_IS_UNKNOWN;
-	else
-		change->before = fetch(work->shaped, change->old);
+	else if (fetch(work->shaped, change->old, &change->before) == ROW_MAY_BE_IN)
+		work->obstacle = TOO_LITTLE;
 	if (work->obstacle == NULL && change->before == NULL && change->new != NULL &&
 		change->was == ROW_IS_IN && work->table->record->options.copy)
 		suspect_note_missing(change->applier, work);
@@ -193,6 +223,10 @@ shape_before(ShapedChange *change)
 		row_fill_from(change->new, change->old, count);
 
 	change->was = shape_admits(shape, change->old);
+
+	/* The filter may have let the row in when it was last asked. */
+	if (change->was == ROW_IS_OUT && shape->filter_wavers && can_fetch(shape))
+		change->was = ROW_MAY_BE_IN;
 	if (change->was != ROW_IS_OUT && !says_enough(change) && can_fetch(shape))
 		recall_before(change);
 	else if (change->was == ROW_MAY_BE_IN ||
@@ -242,9 +276,13 @@ shape_after(const ShapedChange *change)
 	if ((is == ROW_MAY_BE_IN ? change->was : is) == ROW_IS_OUT)
 		return NULL;
 
-	/* A row that was never copied cannot be made from a part of it. */
+	/*
+	 * A row that was never copied cannot be made from a part of it.  But if the row may have just
+	 * moved into the filter, the target must get it.
+	 */
 	if (change->old != NULL && change->before == NULL &&
 		!change->work->table->record->options.copy &&
+		!touches(change, change->shape->filter_inputs) &&
 		!row_has_all(change->new, change->shape->used, source_count(change->shape)))
 		return NULL;
 	after = shape_columns(change->shape, change->new, NULL);

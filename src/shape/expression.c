@@ -255,6 +255,21 @@ varies(Node *node, void *text)
 							expression_tree_walker(node, varies, text));
 }
 
+/* Postgres's other STABLE functions depend on settings that we pin, or on the system catalogs. */
+static bool
+function_wavers(Oid function, void *context)
+{
+	return function == F_CURRENT_SETTING_TEXT || function == F_CURRENT_SETTING_TEXT_BOOL ||
+		   (function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE);
+}
+
+static bool
+wavers(Node *node, void *context)
+{
+	return node != NULL && (check_functions_in_node(node, function_wavers, NULL) ||
+							expression_tree_walker(node, wavers, NULL));
+}
+
 static bool
 is_users_or_mutable(Oid function, void *context)
 {
@@ -324,7 +339,8 @@ expression_compile(Evaluator *evaluator, const char *text, const char *purpose, 
 							   exprTypmod(node),
 							   get_typlen(exprType(node)) == -1,
 							   evaluator->secret,
-							   may_run_users_code((Node *) planned, NULL)};
+							   may_run_users_code((Node *) planned, NULL),
+							   wavers(node, NULL)};
 	role_scope_leave(&scope);
 	error_context_stack = context.previous;
 	return expression;

@@ -21,6 +21,7 @@ typedef struct Expression
 	bool is_varlena;
 	bool secret; /* at first as the evaluator was told */
 	bool may_run_users_code;
+	bool wavers; /* it calls a function that may read more than its arguments */
 } Expression;
 
 /* The column names that an expression has in it.  Raises if it is not one. */

@@ -471,6 +471,38 @@ key_is_faithful(const Derivation *derivation, const RowKey *key)
 	return !own->keyless;
 }
 
+/* The target's columns for an index, or NULL unless they tell any two of MySQL's rows apart. */
+static bool *
+faithful_places(const Derivation *derivation, const SchemaIndex *index)
+{
+	bool *places;
+
+	if (index == NULL || !is_whole_key(derivation, index))
+		return NULL;
+	places = palloc0(derivation->derived->column_count * sizeof(bool));
+	for (int i = 0; i < index->part_count; i++)
+	{
+		int place = derivation->places[index->parts[i].column];
+
+		if (!derivation->shape->recipes[place].faithful)
+			return NULL;
+		places[place] = true;
+	}
+	return places;
+}
+
+/* MySQL's row key comes first, since every row image has it. */
+static bool *
+identifying_columns(const Derivation *derivation)
+{
+	const SchemaTable *source = derivation->source;
+	bool *places = faithful_places(derivation, schema_row_key(source));
+
+	for (int i = 0; places == NULL && i < source->index_count; i++)
+		places = faithful_places(derivation, &source->indexes[i]);
+	return places;
+}
+
 static RowKey
 derive_key(Derivation *derivation)
 {
@@ -555,6 +587,7 @@ compile_filter(Derivation *derivation)
 	const char *text = derivation->options->row_filter;
 
 	shape->filter = expression_compile(shape->evaluator, text, "row_filter", BOOLOID, -1);
+	shape->filter_wavers = shape->filter->wavers;
 	shape->filter_inputs = inputs_of(derivation, text, "row_filter");
 	add_columns(derivation, shape->used, shape->filter_inputs);
 }
@@ -595,6 +628,7 @@ make_shaped(Derivation *derivation, int most_columns)
 	shape->target->keeps_past = mode_keeps_past(shape->mode);
 	shape->target->codec = define_columns(derivation);
 	shape->target->key = derive_key(derivation);
+	shape->identifying = identifying_columns(derivation);
 	hash_long_caseless_key(derivation);
 	derive_indexes(derivation);
 	shape->stored = shape->mode == MODE_HISTORY ? history_mapping(derivation) : shape->target;

@@ -38,8 +38,9 @@ typedef struct Recipe
 typedef struct Shape
 {
 	TableMode mode;
-	bool plain;	   /* no option touches the rows; all mappings are the same */
-	bool filtered; /* some rows may be left out */
+	bool plain;			/* no option touches the rows; all mappings are the same */
+	bool filtered;		/* some rows may be left out */
+	bool filter_wavers; /* its verdict on a row may change while the row does not */
 
 	/* The rows as MySQL has them.  Unless the shape is plain, no relation holds those. */
 	Mapping *source;
@@ -69,6 +70,9 @@ typedef struct Shape
 	bool *used;
 	bool *filter_inputs;
 	bool *key_inputs;
+
+	/* By column of the target: those that hold one of MySQL's unique keys.  NULL if none do. */
+	bool *identifying;
 
 	/* Private. */
 	struct Evaluator *evaluator;

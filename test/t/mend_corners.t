@@ -143,4 +143,69 @@ subtest 'a parent that is mended from one snapshot' => sub {
     $replica->remove;
 };
 
+subtest 'a filtered-out row that shares its named key' => sub {
+    my $replica = replica_of('twin', <<~'SQL');
+        CREATE TABLE org (id INT PRIMARY KEY);
+        CREATE TABLE u (id INT PRIMARY KEY, org INT, email CHAR(1) NOT NULL, active INT,
+          FOREIGN KEY (org) REFERENCES org (id) ON DELETE CASCADE);
+        CREATE TABLE doc (id INT, ver INT, cur INT, body INT, PRIMARY KEY (id, ver));
+        CREATE TABLE bare LIKE doc;
+        INSERT INTO org VALUES (10), (20), (30);
+        INSERT INTO u VALUES (1, 10, 'a', 0), (2, 20, 'a', 1), (3, 30, 'b', 1);
+        INSERT INTO doc VALUES (1, 1, 0, 0), (1, 2, 1, 0), (2, 1, 1, 0);
+        INSERT INTO bare SELECT * FROM doc;
+        SQL
+    my @current = (key => '{id}', row_filter => 'cur = 1');
+    $replica->add_table('org')->add_table('u', key => '{email}', row_filter => 'active = 1');
+    $replica->add_table('doc', @current, types => '{"ver": "text"}');
+    $replica->add_table('bare', @current, exclude_columns => '{ver}')->wait;
+    $replica->mysql->script(<<~'SQL');
+        DELETE FROM org WHERE id IN (10, 30);
+        SET binlog_row_image = MINIMAL;
+        UPDATE doc SET body = 7 WHERE ver = 1; UPDATE bare SET body = 7 WHERE ver = 1
+        SQL
+    is($replica->wait->pg->contents('twin.u'), '(2,20,a,1)', 'is not taken for the other by a cascade');
+    is($pg->contents('twin.doc'), '(1,2,1,0) (2,1,1,7)', 'nor under a minimal image');
+    is($pg->contents('twin.bare'), '(1,1,0) (2,1,7)', 'nor where the target cannot tell them apart');
+    is(join(' ', $replica->recopied), 'bare', 'and only that takes a mend');
+    $replica->remove;
+};
+
+subtest 'a table that was not copied' => sub {
+    my $replica = replica_of('late', <<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY, shown INT, note TEXT); INSERT INTO t VALUES (1, 1, 'old')
+        SQL
+    $replica->add_table('t', copy => 0, row_filter => 'shown = 1')->wait;
+    $replica->mysql->script(<<~'SQL');
+        INSERT INTO t VALUES (2, 0, 'a'), (3, 0, 'b');
+        SET binlog_row_image = MINIMAL; UPDATE t SET shown = 1 WHERE id = 2; UPDATE t SET note = '' WHERE id = 1;
+        SET binlog_row_image = NOBLOB; UPDATE t SET shown = 1 WHERE id = 3
+        SQL
+    is($replica->wait->pg->contents('late.t'), '(2,1,a) (3,1,b)', 'gets a row that moves into its filter');
+    $replica->remove;
+};
+
+subtest 'a filter whose verdict changes' => sub {
+    my $replica = replica_of('fickle', <<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1), (2, 1), (3, 1), (4, 0);
+        CREATE TABLE named (id INT PRIMARY KEY, code INT NOT NULL, n INT);
+        INSERT INTO named VALUES (1, 7, 1), (2, 8, 0), (3, 8, 2)
+        SQL
+    $pg->sql(<<~'SQL');
+        CREATE TABLE wanted AS VALUES (1), (2);
+        CREATE FUNCTION is_wanted(int) RETURNS bool STABLE LANGUAGE sql AS 'SELECT $1 IN (TABLE public.wanted)'
+        SQL
+    my @filter = (row_filter => 'public.is_wanted(n)');
+    $replica->add_table('t', @filter)->add_table('named', @filter, key => '{code}')->wait;
+    $pg->sql('DELETE FROM wanted WHERE column1 = 1');
+    $replica->mysql->script(<<~'SQL');
+        DELETE FROM t WHERE id = 1; UPDATE t SET n = 0 WHERE id = 2; UPDATE t SET n = 2 WHERE id > 2;
+        DELETE FROM named WHERE id < 3
+        SQL
+    is($replica->wait->pg->contents('fickle.t'), '(3,2) (4,2)', 'lets changes reach the rows that it once let in');
+    is($pg->contents('fickle.named'), '(3,8,2)', 'and no others');
+    is(join(' ', $replica->recopied), '', 'with no mend');
+    $replica->remove;
+};
+
 done_testing();
