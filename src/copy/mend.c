@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/json.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -167,6 +168,16 @@ mend_resend(Mender *mender, const Row *row)
 	outlet_resend(mender->outlet, row, &mender->stamp);
 }
 
+static bool
+is_full(const Batch *batch)
+{
+	size_t size = batch_size(batch);
+
+	/* Rows that have traded unique values must be written together, so take all the room we may. */
+	return size >= BATCH_BYTES &&
+		   (!batch_makes_way(batch) || size / 1024 >= (size_t) maintenance_work_mem);
+}
+
 void
 mend_change(Mender *mender, Row *old, Row *new)
 {
@@ -180,7 +191,7 @@ mend_change(Mender *mender, Row *old, Row *new)
 	mender->counts.inserts += old == NULL;
 	mender->counts.updates += old != NULL && new != NULL;
 	mender->counts.deletes += new == NULL;
-	if (mender->batch != NULL && batch_size(mender->batch) >= BATCH_BYTES)
+	if (mender->batch != NULL && is_full(mender->batch))
 		batch_flush(mender->batch);
 }
 

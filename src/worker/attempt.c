@@ -164,8 +164,20 @@ redefine_later(Stream *stream, Table *table, const ErrorData *error)
 		table_put_off(table->record, failure_retry_time());
 }
 
+/*
+ * A corrected row may need a unique value that is held by a wrong row, which the mend has yet to
+ * reach.  A mend from one snapshot corrects both together.
+ */
+static bool
+may_clash_with_wrong_row(const TableRecord *table, const ErrorData *error)
+{
+	return (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION ||
+			error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION) &&
+		   table->options.copy && !table->life.first_fill && !table->life.whole;
+}
+
 static void
-set_aside(Stream *stream, Table *table, Remedy remedy, const ErrorData *error)
+set_aside(Stream *stream, Table *table, Remedy remedy, const ErrorData *error, bool wrote_suspects)
 {
 	/* While a table is being mended, rows that it lacks are passed over and raise nothing. */
 	if (remedy == REMEDY_MEND && table->record->life.task == TASK_NONE &&
@@ -180,6 +192,8 @@ set_aside(Stream *stream, Table *table, Remedy remedy, const ErrorData *error)
 		take_out_of_lane(stream, table);
 		table_set_error(table->id, error);
 	}
+	else if (wrote_suspects && may_clash_with_wrong_row(table->record, error))
+		table_restart_task(table->record, true);
 	else
 		attempt_stop_table(stream, table, error);
 	attempt_hold_children_back(stream);
@@ -264,7 +278,7 @@ recover(Attempt *attempt, ErrorData *error, List *catching_up)
 	else if (remedy != REMEDY_START_OVER &&
 			 (remedy != REMEDY_STOP || !drop_provisional_constraints(table, error)))
 	{
-		set_aside(stream, table, remedy, error);
+		set_aside(stream, table, remedy, error, attempt->writes_suspects);
 		attempt->set_aside = true;
 	}
 	process_commit();
@@ -312,6 +326,6 @@ attempt_on_table(Stream *stream, Table *table, void (*work)(void *arg), void *ar
 	if (remedy == REMEDY_STOP && drop_provisional_constraints(table, error))
 		stream_tend_soon(stream);
 	else
-		set_aside(stream, table, remedy, error);
+		set_aside(stream, table, remedy, error, false);
 	return false;
 }

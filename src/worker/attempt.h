@@ -11,9 +11,10 @@
 typedef struct Attempt
 {
 	Stream *stream;
-	List *troubled;	 /* a table's id, once for each failed write to it */
-	bool reads_rows; /* the work reads rows from MySQL */
-	bool set_aside;	 /* a failure has changed some table's state */
+	List *troubled;		  /* a table's id, once for each failed write to it */
+	bool reads_rows;	  /* the work reads rows from MySQL */
+	bool writes_suspects; /* the work is the second half of a refresh */
+	bool set_aside;		  /* a failure has changed some table's state */
 } Attempt;
 
 /*

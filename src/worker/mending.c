@@ -97,6 +97,7 @@ run(Stream *stream, void (*work)(void *arg))
 
 	attempt.stream = stream;
 	attempt.reads_rows = work == read_suspects;
+	attempt.writes_suspects = work == write_suspects;
 	succeeded = attempt_run(&attempt, work, stream);
 	MemoryContextSwitchTo(caller);
 	return succeeded;

@@ -109,8 +109,22 @@ batch_create(Mapping *mapping, WriteCare care)
 void
 batch_expect_outcomes(Batch *batch)
 {
+	/* Making way rules out the direct writer, so a first attempt does without. */
+	if (batch->folds && batch->care == WRITE_CAREFULLY)
+	{
+		Target *target = target_open(batch->mapping);
+
+		batch->unique_keys = publication_keys_for_outcomes(target);
+		target_close(target);
+	}
 	if (batch->unique_keys != NULL && batch->unique_keys->can_make_way)
 		batch->keeps_order = false;
+}
+
+bool
+batch_makes_way(const Batch *batch)
+{
+	return batch->unique_keys != NULL && !batch->keeps_order;
 }
 
 void
@@ -354,8 +368,7 @@ write_each_partition(const Batch *batch, Target *target, const OrderItem *change
 static void
 write_run(const Batch *batch, Target *target, const OrderItem *changes, size_t count)
 {
-	bool may_go_directly =
-		batch->care == WRITE_QUICKLY && (batch->keeps_order || batch->unique_keys == NULL);
+	bool may_go_directly = batch->care == WRITE_QUICKLY && !batch_makes_way(batch);
 
 	if (may_go_directly && routing_is_possible(target) && direct_can_form_rows(target))
 		write_each_partition(batch, target, changes, count);

@@ -29,6 +29,9 @@ extern Batch *batch_create(Mapping *mapping, WriteCare care);
  */
 extern void batch_expect_outcomes(Batch *batch);
 
+/* Whether rows may trade unique values, provided that they are flushed together. */
+extern bool batch_makes_way(const Batch *batch);
+
 /*
  * Lets the batch insert rows without looking for their keys first, even if the target has no unique
  * index that would catch a duplicate.  The caller must then check for duplicates itself.

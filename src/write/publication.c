@@ -13,6 +13,9 @@
  * No order of updates gets there.  So the rows whose unique values change first "make way": all of
  * them are deleted, and then inserted again.  Changes from the log do the same if the user has
  * given the target a unique index that MySQL lacks.
+ *
+ * An unpublished target's own unique indexes refuse such a trade too, so its rows make way as well.
+ * They keep the values of the user's columns, and foreign keys do not act in a replica's session.
  */
 #include "postgres.h"
 
@@ -176,15 +179,32 @@ includes_any(const Bitmapset *set, List *subsets)
 	return false;
 }
 
+static UniqueKeys *
+gather_keys(const Target *target, List *mysql_keys, bool can_make_way)
+{
+	int count = target->mapping->codec.column_count;
+	UniqueKeys *keys = palloc(sizeof(UniqueKeys));
+	Bitmapset *attributes = NULL;
+	ListCell *cell;
+
+	keys->held_by_mysql = true;
+	keys->can_make_way = can_make_way;
+	foreach(cell, list_concat_copy(mysql_keys, list_target_keys(target)))
+	{
+		attributes = bms_add_members(attributes, lfirst(cell));
+		keys->held_by_mysql &= includes_any(lfirst(cell), mysql_keys);
+	}
+	keys->columns = palloc(count * sizeof(bool));
+	for (int i = 0; i < count; i++)
+		keys->columns[i] = has_attribute(attributes, target->attributes[i]);
+	return memchr(keys->columns, true, count) != NULL ? keys : NULL;
+}
+
 UniqueKeys *
 publication_unique_keys(const Target *target)
 {
 	Mapping *mapping = target->mapping;
 	PublicationActions published;
-	Bitmapset *attributes = NULL;
-	List *mysql_keys;
-	UniqueKeys *keys;
-	ListCell *cell;
 
 	if (mapping->facts.is_unpublished || mapping->relation != mapping->table->target)
 		return NULL;
@@ -192,20 +212,25 @@ publication_unique_keys(const Target *target)
 	mapping->facts.is_unpublished = !published.pubinsert && !published.pubupdate;
 	if (mapping->facts.is_unpublished || relation_is_remote(mapping->relation))
 		return NULL;
+	return gather_keys(target, list_mysql_keys(target), published.pubinsert && published.pubdelete);
+}
 
-	keys = palloc(sizeof(UniqueKeys));
-	keys->held_by_mysql = true;
-	keys->can_make_way = published.pubinsert && published.pubdelete;
-	mysql_keys = list_mysql_keys(target);
-	foreach(cell, list_concat_copy(mysql_keys, list_target_keys(target)))
-	{
-		attributes = bms_add_members(attributes, lfirst(cell));
-		keys->held_by_mysql &= includes_any(lfirst(cell), mysql_keys);
-	}
-	keys->columns = palloc(mapping->codec.column_count * sizeof(bool));
-	for (int i = 0; i < mapping->codec.column_count; i++)
-		keys->columns[i] = has_attribute(attributes, target->attributes[i]);
-	return memchr(keys->columns, true, mapping->codec.column_count) != NULL ? keys : NULL;
+UniqueKeys *
+publication_keys_for_outcomes(const Target *target)
+{
+	Form_pg_class form = target->relation->rd_rel;
+	Oid relation = RelationGetRelid(target->relation);
+	UniqueKeys *keys = publication_unique_keys(target);
+
+	/*
+	 * Triggers, or subscribers that get only deletes, would take the rows for deleted.  And the row
+	 * of an inheritance child would come back in the parent.
+	 */
+	if (keys != NULL || target->watched || relation_is_remote(relation) ||
+		(form->relkind == RELKIND_RELATION && form->relhassubclass) ||
+		publication_actions(relation).pubdelete)
+		return keys;
+	return gather_keys(target, NIL, true);
 }
 
 static void

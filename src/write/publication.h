@@ -29,6 +29,9 @@ extern bool publication_needs_exact_copy(Oid relation, const SchemaTable *defini
 /* NULL unless the target is published and has such keys. */
 extern UniqueKeys *publication_unique_keys(const Target *target);
 
+/* The same for a writer that knows only outcomes, which must heed an unpublished target's too. */
+extern UniqueKeys *publication_keys_for_outcomes(const Target *target);
+
 /*
  * Builds the statement by which rows "make way": it deletes all rows whose unique values are about
  * to change, and then inserts them with their new values.  `new_rows` is a FROM item with the alias
