@@ -209,6 +209,26 @@ table_find_by_target(Oid target)
 								   param_oid(target)));
 }
 
+Oid
+table_find_related_target(Oid relation)
+{
+	SqlRows rows =
+		catalog_query("WITH RECURSIVE"
+					  " above (oid) AS (SELECT $1"
+					  "  UNION SELECT inhparent FROM above JOIN pg_inherits ON inhrelid = oid),"
+					  " below (oid) AS (SELECT $1"
+					  "  UNION SELECT inhrelid FROM below JOIN pg_inherits ON inhparent = oid)"
+					  " SELECT oid FROM (TABLE above UNION ALL TABLE below) r WHERE oid <> $1"
+					  " AND (EXISTS (SELECT FROM mysql_cdc.table_config WHERE target = r.oid)"
+					  "  OR EXISTS (SELECT FROM mysql_cdc.history_targets"
+					  "   JOIN mysql_cdc.table_progress USING (table_id)"
+					  "   WHERE target = r.oid AND state <> 'dropped')) LIMIT 1",
+					  param_oid(relation));
+	SqlRow row = sql_row(&rows, 0);
+
+	return rows.count > 0 ? sql_next_oid(&row) : InvalidOid;
+}
+
 static int64
 first_epoch(SqlRows rows)
 {

@@ -93,6 +93,9 @@ extern int table_find(int source_id, const char *database, const char *name);
 extern int table_find_dropped(int source_id, const char *database, const char *name);
 extern int table_find_by_target(Oid target);
 
+/* Returns an ancestor or descendant of a relation that is a target or a history, or InvalidOid. */
+extern Oid table_find_related_target(Oid relation);
+
 /* The outlines of all of a source's tables except the dropped ones, ordered by id. */
 extern List *table_load_outlines(int source_id);
 extern TableOutline table_outline(const TableRecord *table);

@@ -56,6 +56,7 @@ typedef struct TargetFacts
 	AttrNumber *attributes;
 	bool watched;
 	bool has_unchecked_indexes;
+	uint64 unrelated_at; /* the version at which none of its children was a target */
 
 	/* The writers set these once they know. */
 	bool is_unpublished;

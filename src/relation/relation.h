@@ -58,6 +58,9 @@ extern List *relation_unchecked_indexes(Relation relation);
 /* Raises, for a target or a partition of that name. */
 extern void target_refuse_unlogged(const char *name);
 
+/* Raises if an ancestor or a descendant of the relation is a target or a history. */
+extern void target_check_relatives(Oid relation);
+
 /* Whether a unique index keeps a second row with some key out. */
 extern bool target_enforces_key(const Target *target);
 
@@ -99,8 +102,19 @@ extern char *target_same_values_sql(const Target *target, const bool *columns);
 /* "INSERT INTO ... SELECT ...", up to its FROM. */
 extern char *target_insert_sql(const Target *target);
 
-/* "UPDATE ... SET ...", likewise.  With `partial`, c.absent says which columns to leave alone. */
+/*
+ * "UPDATE ... SET ...", likewise, or NULL if there is no column to set.  It leaves out the key and
+ * columns that are GENERATED ALWAYS AS IDENTITY.  With `partial`, c.absent says which other columns
+ * to leave alone.
+ */
 extern char *target_update_sql(const Target *target, bool partial);
+
+/*
+ * The condition that "c" has a new value for such an identity column, or NULL if there is none.  An
+ * update must refuse a row for which it holds.
+ */
+extern char *target_renumbers_sql(const Target *target, bool partial);
+extern void target_refuse_renumbering(const Target *target);
 
 /* The value that such an update gives to a column. */
 extern char *target_new_value_sql(const Target *target, int column, bool partial);

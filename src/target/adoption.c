@@ -150,6 +150,7 @@ adoption_check_relation(const TableRecord *table, Oid relation)
 				errmsg("%s is already the target of MySQL table %s",
 					   target_qualified_name(relation), table_label(table_load(user))),
 				errhint("Call mysql_cdc.remove_table() on that one first."));
+	target_check_relatives(relation);
 }
 
 static Form_pg_attribute

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -98,6 +99,8 @@ target_delete_rows_where(const TableRecord *table, const char *condition)
 	RoleScope scope;
 
 	role_scope_enter(&scope, target_lock(table, table->target, RowExclusiveLock));
+	if (has_subclass(table->target))
+		target_check_relatives(table->target);
 	sql_run("DELETE FROM %s t WHERE %s AND %s", target_qualified_name(table->target),
 			target_own_rows_sql(table), condition);
 	role_scope_leave(&scope);

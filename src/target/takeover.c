@@ -81,15 +81,21 @@ merge_rows(Mapping *mapping, Oid relation, List *columns, bool paired)
 	}
 	if (paired)
 	{
-		const UniqueKeys *unique_keys = publication_unique_keys(target);
+		const UniqueKeys *unique_keys = publication_keys_for_outcomes(target);
+		const char *update = target_update_sql(target, false);
+		const char *renumbers = target_renumbers_sql(target, false);
 
 		sql_run("DELETE FROM %s t WHERE %s AND NOT EXISTS (SELECT FROM %s WHERE %s)", name,
 				own_rows, new_rows, target_key_match_sql(target));
 		if (unique_keys != NULL && unique_keys->can_make_way)
 			sql_run("%s", publication_make_way_sql(target, unique_keys, new_rows, false));
-		if (!remote_has_nothing_to_update(mapping))
-			sql_run("%s FROM %s WHERE %s AND NOT %s", target_update_sql(target, false), new_rows,
-					same_key, target_same_values_sql(target, NULL));
+		if (renumbers != NULL && sql_run("SELECT FROM %s t, %s WHERE %s AND (%s) LIMIT 1", name,
+										 new_rows, same_key, renumbers)
+										 .count > 0)
+			target_refuse_renumbering(target);
+		if (update != NULL)
+			sql_run("%s FROM %s WHERE %s AND NOT %s", update, new_rows, same_key,
+					target_same_values_sql(target, NULL));
 		sql_run("%s%s FROM %s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)", prefix,
 				target_insert_sql(target), new_rows, old_rows, same_key);
 	}

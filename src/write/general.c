@@ -202,6 +202,24 @@ key_match_sql(const GeneralWriter *writer)
 	return sql;
 }
 
+/* Gives -1 for a change that an UPDATE cannot make.  With no column to set, it only finds the rows.
+ */
+static char *
+update_statement(const GeneralWriter *writer)
+{
+	const char *update = target_update_sql(writer->target, writer->input_is_partial);
+	const char *renumbers = target_renumbers_sql(writer->target, writer->input_is_partial);
+	const char *number =
+		renumbers ? psprintf("CASE WHEN %s THEN -1 ELSE c.number END", renumbers) : "c.number";
+
+	if (update == NULL)
+		return psprintf("SELECT %s FROM %s t, %s c WHERE %s", number,
+						target_qualified_name(writer->mapping->relation), writer->input.md.name,
+						key_match_sql(writer));
+	return psprintf("%s FROM %s c WHERE %s RETURNING %s", update, writer->input.md.name,
+					key_match_sql(writer), number);
+}
+
 /* A statement that returns rows gives the numbers of the changes whose rows it found. */
 static char *
 statement_for(const GeneralWriter *writer, Step step)
@@ -210,17 +228,13 @@ statement_for(const GeneralWriter *writer, Step step)
 	const char *input = writer->input.md.name;
 	const char *name = target_qualified_name(writer->mapping->relation);
 
-	if (step == STEP_UPDATE && remote_has_nothing_to_update(writer->mapping))
-		step = STEP_FIND;
 	if (step == STEP_MAKE_WAY)
 		return publication_make_way_sql(target, writer->traded, psprintf("%s c", input),
 										writer->input_is_partial);
 	if (step == STEP_INSERT)
 		return psprintf("%s FROM %s c", target_insert_sql(target), input);
 	if (step == STEP_UPDATE)
-		return psprintf("%s FROM %s c WHERE %s RETURNING c.number",
-						target_update_sql(target, writer->input_is_partial), input,
-						key_match_sql(writer));
+		return update_statement(writer);
 	if (step == STEP_FIND)
 		return psprintf("SELECT c.number FROM %s t, %s c WHERE %s", name, input,
 						key_match_sql(writer));
@@ -301,7 +315,9 @@ run_statement(GeneralWriter *writer, Step step)
 {
 	const char *statement = statement_for(writer, step);
 	bool inserts = step == STEP_INSERT || step == STEP_MAKE_WAY;
-	bool notes_rows = writer->checks_deferrable && (inserts || step == STEP_UPDATE);
+	bool notes_rows =
+		writer->checks_deferrable &&
+		(inserts || (step == STEP_UPDATE && target_update_sql(writer->target, false) != NULL));
 	SqlRows rows;
 
 	if (notes_rows)
@@ -313,8 +329,11 @@ run_statement(GeneralWriter *writer, Step step)
 	for (int64 i = 0; !inserts && i < rows.count; i++)
 	{
 		SqlRow row = sql_row(&rows, i);
+		int number = sql_next_int(&row);
 
-		((Change *) writer->changes[sql_next_int(&row)].item)->found = true;
+		if (number < 0)
+			target_refuse_renumbering(writer->target);
+		((Change *) writer->changes[number].item)->found = true;
 	}
 	if (notes_rows)
 	{

@@ -65,13 +65,6 @@ relation_is_remote(Oid relation)
 	return false;
 }
 
-bool
-remote_has_nothing_to_update(const Mapping *mapping)
-{
-	return mapping->key.count == mapping->codec.column_count &&
-		   relation_is_distributed(mapping->relation);
-}
-
 static void
 refuse(const TableRecord *table, const char *detail, const char *hint)
 {

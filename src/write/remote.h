@@ -14,12 +14,6 @@ extern bool relation_is_distributed(Oid relation);
 /* Whether the relation or any of its partitions is a Citus table or a foreign table. */
 extern bool relation_is_remote(Oid relation);
 
-/*
- * Whether the target is a Citus table that has only key columns.  Our UPDATE would have to set one
- * of those, and Citus refuses to set a distribution column.
- */
-extern bool remote_has_nothing_to_update(const Mapping *mapping);
-
 /* Gives a table whose target is remote the options that suit it, where the user has not chosen. */
 extern void remote_choose_options(TableRecord *table);
 
