@@ -202,7 +202,9 @@ key_match_sql(const GeneralWriter *writer)
 	return sql;
 }
 
-/* Gives -1 for a change that an UPDATE cannot make.  With no column to set, it only finds the rows.
+/*
+ * The statement returns -1 for a change that an UPDATE cannot make.  If there is no column to set,
+ * it only finds the rows.
  */
 static char *
 update_statement(const GeneralWriter *writer)
