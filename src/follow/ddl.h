@@ -84,19 +84,25 @@ extern void ddl_doubt_reached_tables(const Ddl *ddl);
 /* In ddl_objects.c, for any statement. */
 extern void ddl_follow_objects(const Ddl *ddl);
 
-/* In ddl_names.c, for what the main lane has left to do about a statement that renames tables. */
+/* In ddl_rename.c.  The first is for the main lane, the second for what that leaves undone. */
+extern void ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count);
 extern void ddl_catch_up_on_renames(const Ddl *ddl, const TableName *pairs, int name_count);
 
-/* In ddl_names.c; these are for the main lane alone. */
+/* In ddl_tables.c; these are for the main lane alone. */
 extern void ddl_create_table(const Ddl *ddl);
 extern void ddl_drop_table(const Ddl *ddl, Table *table);
-extern void ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count);
 
 /*
  * Must be called before a statement makes a table count as dropped.  Returns false if the statement
  * is put off until this table or another has caught up.
  */
 extern bool ddl_take_leave(const Ddl *ddl, Table *table);
+
+/*
+ * Called before a parent is detached from its children.  If the parent is behind, or awaits a mend
+ * that would have spread to them, they will now never get some of its cascades.
+ */
+extern void ddl_part_from_children(const Ddl *ddl, Table *parent);
 
 /* Whether the batch will be rolled back, and the statement followed again later. */
 static inline bool
