@@ -239,7 +239,8 @@ migrate_report(Upstream *upstream)
 	foreach(cell, gate_databases(report.plan))
 		report_database(&report, lfirst(cell));
 	if (!server_list_prepared(upstream->connection, &xids) &&
-		flavor_has(upstream->server->flavor, TRAIT_XA_RECOVER_ADMIN))
+		flavor_has(upstream->server->flavor, TRAIT_XA_RECOVER_ADMIN) &&
+		server_has_prepared_any(upstream->connection))
 		report_hidden(&report, "prepared XA transaction", NULL,
 					  psprintf("GRANT XA_RECOVER_ADMIN ON *.* TO %s;", report.account));
 	views_report(report.plan, report.account);

@@ -298,6 +298,14 @@ server_list_prepared(Connection *connection, List **xids)
 	return result != NULL;
 }
 
+bool
+server_has_prepared_any(Connection *connection)
+{
+	QueryResult *count = connection_query(connection, "SHOW GLOBAL STATUS LIKE 'Com_xa_prepare'");
+
+	return strcmp(result_value(count, 0, 1), "0") != 0;
+}
+
 const char *
 server_log_status_sql(Connection *connection)
 {

@@ -60,6 +60,9 @@ extern char *server_replica_position(Connection *connection);
  */
 extern bool server_list_prepared(Connection *connection, List **xids);
 
+/* Whether any XA transaction has been prepared since the server started.  This needs no grant. */
+extern bool server_has_prepared_any(Connection *connection);
+
 /* The statement that shows the end of the log and its filters on this server. */
 extern const char *server_log_status_sql(Connection *connection);
 

@@ -65,7 +65,6 @@ subtest 'the report' => sub {
             'generated column shout',
             'infinity day',
             'not visible events',
-            !$mysql->is_mariadb && $mysql->version >= 80_000 ? 'not visible prepared XA transactions' : (),
             'not visible triggers',
             'null order 1 column',
             'routine tidy',
