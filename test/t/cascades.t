@@ -248,6 +248,7 @@ subtest 'DDL brings a cascade that the options do not allow' => sub {
     stops($unfit, 'elder', qr/unfit.once is not streamed/, 'one whose parent comes later');
     stops($unfit, 'masked', qr/"p" .* cannot be left out/, 'one that hides the column');
 
+    $unfit->poll_table('once', q{state = 'copied'});
     close_gates($pg, 'unfit ddl');
     $unfit->mysql->sql("ALTER TABLE slow ADD n INT, ADD $TO_PARENT");
     await_held($unfit, 'alter');

@@ -75,6 +75,7 @@ subtest 'a read of a key with labels starts where the last one ended' => sub {
     my $rows_read = sub { $mysql->sql(q{SHOW GLOBAL STATUS LIKE 'Handler_read_next'})->[0][1] };
     $replica->remove;
     $pg->sql(q{ALTER SYSTEM SET mysql_cdc.max_copy_rate = '2MB'});    # for many short reads
+    $pg->sql('ALTER SYSTEM SET mysql_cdc.max_copy_workers = 1');    # sharing would count keys
     $pg->sql('SELECT pg_reload_conf()');
     $labelled->add_source;
     for my $type (qw(ENUM SET)) {
