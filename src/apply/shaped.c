@@ -20,6 +20,7 @@
 
 #include "apply/shaped.h"
 #include "apply/suspect.h"
+#include "shape/source_key.h"
 #include "target/contents.h"
 #include "target/history.h"
 
@@ -92,6 +93,31 @@ can_fetch(const Shape *shape)
 	return shape->mode != MODE_NONE && !shape->target->key.keyless;
 }
 
+static bool
+key_is_named(const Shape *shape)
+{
+	return shape->target->key.declared && shape->source->table->options.key != NIL;
+}
+
+/*
+ * Whether the target can be asked for a row that the filter rejects.  Computing such a row's key
+ * may fail, and a key that the user named may be that of another row.
+ */
+static bool
+can_fetch_rejected(const Shape *shape)
+{
+	const RowKey *key = &shape->target->key;
+
+	if (!can_fetch(shape))
+		return false;
+
+	/* A shard's key begins with a constant. */
+	for (int i = shape->source->table->options.source_column != NULL; i < key->count; i++)
+		if (shape->recipes[key->columns[i]].computed)
+			return false;
+	return !key_is_named(shape) || shape->identifying != NULL;
+}
+
 /*
  * Whether the target has a source row, given that `stored` has its key.  A key that the user named
  * is unique only among the rows that pass the filter, so `stored` may stand for another row.
@@ -101,7 +127,7 @@ recognise(Shape *shape, const Row *row, const Row *stored)
 {
 	Row *own;
 
-	if (!shape->target->key.declared || shape_admits(shape, row) == ROW_IS_IN)
+	if (!key_is_named(shape) || shape_admits(shape, row) == ROW_IS_IN)
 		return ROW_IS_IN;
 	if (shape->identifying == NULL)
 		return ROW_MAY_BE_IN;
@@ -225,7 +251,7 @@ shape_before(ShapedChange *change)
 	change->was = shape_admits(shape, change->old);
 
 	/* The filter may have let the row in when it was last asked. */
-	if (change->was == ROW_IS_OUT && shape->filter_wavers && can_fetch(shape))
+	if (change->was == ROW_IS_OUT && shape->filter_wavers && can_fetch_rejected(shape))
 		change->was = ROW_MAY_BE_IN;
 	if (change->was != ROW_IS_OUT && !says_enough(change) && can_fetch(shape))
 		recall_before(change);
@@ -278,11 +304,11 @@ shape_after(const ShapedChange *change)
 
 	/*
 	 * A row that was never copied cannot be made from a part of it.  But if the row may have just
-	 * moved into the filter, the target must get it.
+	 * moved into the filter, the target must get it, provided that MySQL can be asked for it.
 	 */
 	if (change->old != NULL && change->before == NULL &&
 		!change->work->table->record->options.copy &&
-		!touches(change, change->shape->filter_inputs) &&
+		!(touches(change, change->shape->filter_inputs) && source_key_is_usable(change->shape)) &&
 		!row_has_all(change->new, change->shape->used, source_count(change->shape)))
 		return NULL;
 	after = shape_columns(change->shape, change->new, NULL);

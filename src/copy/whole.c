@@ -76,7 +76,7 @@ whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presen
 
 	sides->presence = presence;
 	sides->snapshot_scan = scan;
-	*may_have_cascaded = void_rows;
+	*may_have_cascaded = false;
 	provisional_drop_all(table);
 	provisional_note_unchecked(table->id);
 	if (void_rows)
@@ -96,7 +96,7 @@ whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presen
 		differences = differences_find(sides);
 		sides->records_altered = false;
 		counts = mend_target(sides, &differences, stamp, WRITE_CAREFULLY);
-		*may_have_cascaded = (!table->life.first_fill && counts.updates + counts.deletes > 0) ||
+		*may_have_cascaded = (!table->life.first_fill && counts.deletes > 0) ||
 							 (table->life.secondhand && counts.inserts > 0);
 		rows = differences.source_rows;
 		differences_close(&differences);

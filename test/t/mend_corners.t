@@ -137,7 +137,8 @@ subtest 'a parent that is mended from one snapshot' => sub {
     my $replica = replica_of('whole', $FAMILY);
     $replica->add_table('p', key => '{code}')->add_table('c')->wait;
     $replica->mysql->script('SET sql_log_bin = 0; INSERT INTO p VALUES (3, 30, 0, 0)');
-    is(join(' ', $replica->call('resync', ['p'])->wait->recopied), 'p', 'gains a row alone');
+    $pg->sql('UPDATE whole.p SET a = 1');
+    is(join(' ', $replica->call('resync', ['p'])->wait->recopied), 'p', 'gains a row, or has one corrected, alone');
     $replica->mysql->script('SET sql_log_bin = 0; DELETE FROM p WHERE id = 2');
     is_replicated($replica->call('resync', ['p']), 'and loses one with its child');
     $replica->remove;
@@ -204,6 +205,28 @@ subtest 'a filter whose verdict changes' => sub {
         SQL
     is($replica->wait->pg->contents('fickle.t'), '(3,2) (4,2)', 'lets changes reach the rows that it once let in');
     is($pg->contents('fickle.named'), '(3,8,2)', 'and no others');
+    is(join(' ', $replica->recopied), '', 'with no mend');
+    $replica->remove;
+};
+
+subtest 'filtered tables whose keys are converted or named' => sub {
+    my $replica = replica_of('keyed', <<~'SQL');
+        CREATE TABLE guid (id CHAR(36) PRIMARY KEY, shown INT, n INT);
+        CREATE TABLE coded (id VARCHAR(9) PRIMARY KEY);
+        CREATE TABLE named (id INT PRIMARY KEY, code INT NOT NULL, shown INT, note TEXT);
+        INSERT INTO guid VALUES (UUID(), 1, 0); INSERT INTO coded VALUES ('1'), ('junk');
+        INSERT INTO named VALUES (1, 1, 0, 'a')
+        SQL
+    $pg->sql(q{CREATE FUNCTION is_code(text) RETURNS bool STABLE LANGUAGE sql AS $$ SELECT $1 ~ '^\d+$' $$});
+    $replica->add_table('guid', row_filter => 'shown = 1', types => '{"id": "uuid"}');
+    $replica->add_table('coded', row_filter => 'public.is_code(id)', transforms => '{"id": "id::int"}');
+    $replica->add_table('named', row_filter => 'shown = 1', key => '{code}', copy => 0)->wait;
+    $replica->mysql->script(<<~'SQL');
+        DELETE FROM coded WHERE id = 'junk';
+        SET binlog_row_image = MINIMAL; UPDATE guid SET n = 1;
+        SET binlog_row_image = NOBLOB; UPDATE named SET shown = 1
+        SQL
+    is($replica->wait->pg->value('SELECT n FROM keyed.guid'), 1, 'go on, and get a minimal image');
     is(join(' ', $replica->recopied), '', 'with no mend');
     $replica->remove;
 };
