@@ -125,10 +125,27 @@ stream_tend_soon(Stream *stream)
 	stream->housekeeping_due = GetCurrentTimestamp();
 }
 
+/*
+ * A copy worker asks for a review as it exits, but may still count as running during that review.
+ * The postmaster sets our latch once it is gone.
+ */
+static bool
+copy_worker_has_exited(const Stream *stream)
+{
+	pid_t pid;
+
+	for (int i = 0; i < max_copy_workers; i++)
+		if (stream->copy_workers[i] != NULL &&
+			GetBackgroundWorkerPid(stream->copy_workers[i], &pid) == BGWH_STOPPED)
+			return true;
+	return false;
+}
+
 bool
 stream_tending_is_due(const Stream *stream)
 {
 	return stream->review_requests != shared_peek(&stream->slot->review_requests) ||
+		   copy_worker_has_exited(stream) ||
 		   (point_is_valid(stream->housekeeping_place) &&
 			point_compare(stream->main.applied.point, stream->housekeeping_place) >= 0) ||
 		   (stream->housekeeping_due != 0 && stream->housekeeping_due <= GetCurrentTimestamp());
