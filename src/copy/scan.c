@@ -322,17 +322,15 @@ scan_next(TableScan *scan, ResultRow *row)
 	else if (scan->rows > 0 && end_short_read(scan))
 		return false;
 
-	if (!connection_next_row(scan->upstream->connection, &state->row))
+	if (!connection_next_row(scan->upstream->connection, row))
 	{
 		scan->finished = true;
 		charge(scan);
 		return false;
 	}
-	*row = state->row;
+	scan->bytes += ROW_OVERHEAD_BYTES + result_row_size(row, state->column_count);
 	scan->rows++;
-	scan->bytes += ROW_OVERHEAD_BYTES;
-	for (int i = 0; i < state->column_count; i++)
-		scan->bytes += row->lengths[i];
+	state->row = *row;
 	return true;
 }
 

@@ -39,6 +39,16 @@ typedef struct ResultRow
 	unsigned long *lengths;
 } ResultRow;
 
+static inline size_t
+result_row_size(const ResultRow *row, int column_count)
+{
+	size_t size = 0;
+
+	for (int i = 0; i < column_count; i++)
+		size += row->lengths[i];
+	return size;
+}
+
 /* A whole result, in the caller's memory context. */
 typedef struct QueryResult
 {

@@ -7,7 +7,6 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
-#include "common/int.h"
 #include "utils/varbit.h"
 
 #include "types/family.h"
@@ -40,9 +39,9 @@ number_parse_unsigned(const char *chars, size_t length)
 	{
 		uint8 digit = chars[i] - '0';
 
-		if (digit > 9 || pg_mul_u64_overflow(value, 10, &value) ||
-			pg_add_u64_overflow(value, digit, &value))
+		if (digit > 9 || (value >= PG_UINT64_MAX / 10 && value > (PG_UINT64_MAX - digit) / 10))
 			value_report_malformed("integer", chars, length);
+		value = value * 10 + digit;
 	}
 	return value;
 }

@@ -219,18 +219,20 @@ row_from_image(RowCodec *codec, const RowImage *image)
 Row *
 row_from_select(RowCodec *codec, char **values, const unsigned long *lengths)
 {
-	Row *row = row_create(codec->column_count);
+	int count = codec->column_count;
+	const ValueCodec *columns = codec->columns;
+	Row *row = row_create(count);
+	Datum *datums = row->values;
+	bool *nulls = row->nulls;
 
-	for (int i = 0; i < codec->column_count; i++)
+	for (int i = 0; i < count; i++)
 	{
+		const char *value = values[i];
 		AlteredValue altered = {0};
 
-		row->nulls[i] = values[i] == NULL;
-		row->values[i] = (Datum) 0;
-		if (row->nulls[i])
-			continue;
 		codec->converting = i;
-		row->values[i] = value_from_select(&codec->columns[i], values[i], lengths[i], &altered);
+		nulls[i] = value == NULL;
+		datums[i] = value ? value_from_select(&columns[i], value, lengths[i], &altered) : (Datum) 0;
 		if (unlikely(altered.reason != NULL))
 			row_note_altered(row, i, &altered);
 	}

@@ -339,21 +339,32 @@ add_buffer_slot(DirectWriter *writer)
 	MemoryContextSwitchTo(caller);
 }
 
+/* All pointers are read before the loop, which would otherwise read them again after each store. */
+static inline void
+place_values(Datum *values, bool *nulls, const Target *target, Row row)
+{
+	const AttrNumber *attributes = target->attributes;
+	int count = target->mapping->codec.column_count;
+
+	for (int i = 0; i < count; i++)
+	{
+		int at = attributes[i] - 1;
+
+		values[at] = row.values[i];
+		nulls[at] = row.nulls[i];
+	}
+}
+
 void
 direct_insert(DirectWriter *writer, const Row *row)
 {
-	const Target *target = writer->target;
 	TupleTableSlot *slot;
 
 	if (writer->buffer == NULL || writer->buffer[writer->buffered_rows] == NULL)
 		add_buffer_slot(writer);
 	slot = writer->buffer[writer->buffered_rows];
 	clear_to_nulls(slot);
-	for (int i = 0; i < target->mapping->codec.column_count; i++)
-	{
-		slot->tts_values[target->attributes[i] - 1] = row->values[i];
-		slot->tts_isnull[target->attributes[i] - 1] = row->nulls[i];
-	}
+	place_values(slot->tts_values, slot->tts_isnull, writer->target, *row);
 	finish_slot(writer, slot);
 
 	writer->buffered_bytes += ExecFetchSlotHeapTuple(slot, true, NULL)->t_len;
