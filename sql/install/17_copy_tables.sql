@@ -4,9 +4,10 @@ CREATE TABLE table_ranges (
   id bigserial PRIMARY KEY,
   table_id integer NOT NULL,
   source_id integer NOT NULL,
-  step text NOT NULL CHECK (step IN ('begin', 'read', 'compare at once', 'index')),
+  step text NOT NULL CHECK (step IN ('begin', 'read', 'compare at once', 'one index', 'index')),
   after text[], -- these two are MySQL's literals for the columns of the key
   up_to text[],
+  index_number integer NOT NULL DEFAULT 0,
   not_before timestamptz,
   outcome text NOT NULL DEFAULT 'none'
     CHECK (outcome IN ('none', 'needs whole', 'redefined', 'failed')),

@@ -14,12 +14,13 @@
  * to find the first few ranges.
  */
 #define DUE_RANGES                                                                                 \
-	"SELECT r.id, r.table_id, step, after, up_to FROM mysql_cdc.table_ranges r"                    \
+	"SELECT r.id, r.table_id, step, after, up_to, index_number FROM mysql_cdc.table_ranges r"      \
 	" WHERE outcome = 'none' AND (r.not_before > clock_timestamp()) IS NOT TRUE"                   \
-	" AND (SELECT state = 'copying' AND (slow_work = 'none' OR step = 'index')"                    \
+	" AND (SELECT state = 'copying' AND (slow_work = 'none' OR step IN ('one index', 'index'))"    \
 	"  FROM mysql_cdc.table_progress p WHERE p.table_id = r.table_id)"
 
-static const char *const step_names[] = {"begin", "read", "compare at once", "index", NULL};
+static const char *const step_names[] = {"begin",	  "read",  "compare at once",
+										 "one index", "index", NULL};
 static const char *const outcome_names[] = {"none", "needs whole", "redefined", "failed", NULL};
 
 void
@@ -59,6 +60,7 @@ read_ranges(SqlRows rows)
 		range->step = sql_next_choice(&row, step_names);
 		range->keys.after = sql_next_texts(&row);
 		range->keys.up_to = sql_next_texts(&row);
+		range->index_number = sql_next_int(&row);
 		ranges = lappend(ranges, range);
 	}
 	return ranges;
@@ -84,9 +86,10 @@ void
 range_save(const RangeRecord *range)
 {
 	catalog_query(
-		"UPDATE mysql_cdc.table_ranges SET step = $2, after = $3, up_to = $4 WHERE id = $1",
+		"UPDATE mysql_cdc.table_ranges SET step = $2, after = $3, up_to = $4, index_number = $5"
+		" WHERE id = $1",
 		param_int64(range->id), param_text(step_names[range->step]), param_texts(range->keys.after),
-		param_texts(range->keys.up_to));
+		param_texts(range->keys.up_to), param_int(range->index_number));
 }
 
 void
@@ -114,13 +117,25 @@ range_split(RangeRecord *range, List *bound)
 }
 
 void
-range_take_all(RangeRecord *range)
+range_split_by_index(RangeRecord *range, int index_count)
+{
+	range->step = STEP_ONE_INDEX;
+	range->index_number = 0;
+	range_save(range);
+	catalog_query("INSERT INTO mysql_cdc.table_ranges (table_id, source_id, step, index_number)"
+				  " SELECT table_id, source_id, step, generate_series(1, $2 - 1)"
+				  " FROM mysql_cdc.table_ranges WHERE id = $1",
+				  param_int64(range->id), param_int(index_count));
+}
+
+void
+range_take_all(RangeRecord *range, RangeStep step)
 {
 	catalog_query(
 		"WITH others AS (DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1 AND id <> $2)"
 		" UPDATE mysql_cdc.table_progress SET rows_copied = 0 WHERE table_id = $1",
 		param_int(range->table_id), param_int64(range->id));
-	range->step = STEP_COMPARE_AT_ONCE;
+	range->step = step;
 	range->keys = (KeyRange){0};
 	range_save(range);
 }

@@ -4,7 +4,8 @@
  *
  * When a table's reads begin, it gets one row in table_ranges that covers all its keys.  Copy
  * workers split that range, move its start as they read, and delete it at its end.  So the rows are
- * always the keys that are still to be read, and the reads have ended when none are left.
+ * always the keys that are still to be read, and the reads have ended when none are left.  At the
+ * end of a load, the rows stand for the index builds that are still to be done.
  *
  * Copy workers never change a table's state.  If one cannot go on, it stores an outcome in the
  * table's ranges, and the stream worker acts on that; see worker/schedule.c.
@@ -29,7 +30,8 @@ typedef enum RangeStep
 	STEP_BEGIN, /* check that MySQL shows all that the stream has passed */
 	STEP_READ,
 	STEP_COMPARE_AT_ONCE, /* compare all rows in one step, since ranges will not do */
-	STEP_INDEX			  /* build the indexes, once a load has all rows */
+	STEP_ONE_INDEX,		  /* build one index of a large load, while other workers build others */
+	STEP_INDEX			  /* end a load, by building whatever indexes it still lacks */
 } RangeStep;
 
 /* Why a worker has handed a table back to the stream worker. */
@@ -66,7 +68,14 @@ typedef struct RangeRecord
 	int table_id;
 	RangeStep step;
 	KeyRange keys;
+	int index_number; /* for STEP_ONE_INDEX; see indexes_build_one() */
 } RangeRecord;
+
+static inline bool
+range_builds_indexes(const RangeRecord *range)
+{
+	return range->step == STEP_ONE_INDEX || range->step == STEP_INDEX;
+}
 
 /* Only table_state.c calls these, as part of its transitions. */
 extern void ranges_create(const TableRecord *table);
@@ -87,8 +96,11 @@ extern int ranges_count(int table_id);
 /* Splits off the keys up to `bound` as a new range.  The caller must save the shortened `range`. */
 extern void range_split(RangeRecord *range, List *bound);
 
-/* Deletes the table's other ranges, and has this one compare the whole table in one step. */
-extern void range_take_all(RangeRecord *range);
+/* Has this range build a load's first index, and adds a range for each further one. */
+extern void range_split_by_index(RangeRecord *range, int index_count);
+
+/* Deletes the table's other ranges, and has this one start over with all keys, at `step`. */
+extern void range_take_all(RangeRecord *range, RangeStep step);
 
 /* Counts rows as copied, and notes where the log ended after they had been read. */
 extern void ranges_note_read(int table_id, int64 rows, LogPoint log_end);

@@ -559,19 +559,21 @@ table_load_indexes(int id)
 }
 
 void
+table_add_index(int id, const IndexRecord *index)
+{
+	catalog_query("INSERT INTO mysql_cdc.target_indexes VALUES ($1, $2, $3, $4)", param_int(id),
+				  param_text(index->name), param_text(index->source_name),
+				  param_text(index->signature));
+}
+
+void
 table_save_indexes(int id, List *indexes)
 {
 	ListCell *cell;
 
 	catalog_query("DELETE FROM mysql_cdc.target_indexes WHERE table_id = $1", param_int(id));
 	foreach(cell, indexes)
-	{
-		const IndexRecord *index = lfirst(cell);
-
-		catalog_query("INSERT INTO mysql_cdc.target_indexes VALUES ($1, $2, $3, $4)", param_int(id),
-					  param_text(index->name), param_text(index->source_name),
-					  param_text(index->signature));
-	}
+		table_add_index(id, lfirst(cell));
 }
 
 void

@@ -162,6 +162,7 @@ typedef struct IndexRecord
 } IndexRecord;
 
 extern List *table_load_indexes(int id);
+extern void table_add_index(int id, const IndexRecord *index);
 extern void table_save_indexes(int id, List *indexes);
 extern void table_set_lacks_indexes(int id, bool lacks);
 

@@ -10,6 +10,7 @@
 
 #include "catalog/events.h"
 #include "catalog/horizon.h"
+#include "catalog/settings.h"
 #include "copy/load.h"
 #include "relation/blame.h"
 #include "target/contents.h"
@@ -82,10 +83,21 @@ load_start_over(const TableRecord *table)
 }
 
 /*
+ * Whether the relation is heading for over a quarter of shared buffers, which is what counts as
+ * large for Postgres's sequential scans.  We go by the rows loaded so far and by MySQL's estimate.
+ */
+static bool
+will_be_large(const TableRecord *table, Relation relation)
+{
+	double growth = Max(1, (double) table->rows_estimated / (double) Max(table->rows_copied, 1));
+
+	return RelationGetNumberOfBlocks(relation) * growth > (double) NBuffers / 4;
+}
+
+/*
  * A large load would push everything else out of shared buffers, so it reuses a ring of them, as
  * COPY does.  Each read from MySQL gets a new writer and brings about as much as the ring holds, so
- * buffers are reused only if the process keeps one ring for all its reads.  A table counts as large
- * once it exceeds a quarter of shared buffers, as it does for Postgres's sequential scans.
+ * buffers are reused only if the process keeps one ring for all its reads.
  */
 static DirectWriter *
 open_writer(Target *target)
@@ -100,7 +112,7 @@ open_writer(Target *target)
 		ring = GetAccessStrategy(BAS_BULKWRITE);
 		MemoryContextSwitchTo(caller);
 	}
-	if (RelationGetNumberOfBlocks(target->relation) > (BlockNumber) NBuffers / 4)
+	if (will_be_large(target->mapping->table, target->relation))
 		direct_use_ring(writer, ring);
 	return writer;
 }
@@ -130,13 +142,10 @@ load_begin(Shape *shape, const Stamp *stamp)
 static void
 blame_huge_row(Mapping *mapping, const ResultRow *selected)
 {
-	size_t size = 0;
 	char **values;
 	Row *key;
 
-	for (int i = 0; i < mapping->codec.column_count; i++)
-		size += selected->lengths[i];
-	if (size < HUGE_ROW_BYTES)
+	if (result_row_size(selected, mapping->codec.column_count) < HUGE_ROW_BYTES)
 		return;
 	values = palloc0(mapping->codec.column_count * sizeof(char *));
 	key = row_create(mapping->key.count);
@@ -182,6 +191,28 @@ load_end(Loader *loader)
 	direct_close(loader->writer);
 	target_close(loader->target);
 	return loader->count;
+}
+
+/* Rows are loaded in MySQL's order of the key, which is also ours unless a collation decides it. */
+static bool
+is_loaded_in_key_order(const Mapping *mapping)
+{
+	for (int i = 0; i < mapping->key.count; i++)
+		if (mapping->definition->columns[mapping->key.columns[i]].charset != NULL)
+			return false;
+	return !mapping->key.hashed && !mapping->key.declared;
+}
+
+void
+load_build_one_index(Shape *shape, int number)
+{
+	if (number == KEY_INDEX_NUMBER)
+		target_check_key(shape);
+
+	/* This build has little to sort, so the processors are better spent on the other indexes. */
+	if (number == KEY_INDEX_NUMBER && is_loaded_in_key_order(shape->target))
+		setting_for_transaction("max_parallel_maintenance_workers", "0");
+	indexes_build_one(shape->source->table, number);
 }
 
 void

@@ -22,7 +22,8 @@ extern ScanVisitor load_row;
 /* Returns the number of rows that the filter let in. */
 extern int64 load_end(Loader *loader);
 
-/* Checks the key and builds the indexes, once the target has all rows. */
+/* These check the key and build one index or all that are missing, once the target has all rows. */
+extern void load_build_one_index(Shape *shape, int number);
 extern void load_build_indexes(Shape *shape);
 
 #endif

@@ -247,13 +247,12 @@ learn_facts(Target *target)
 }
 
 Target *
-target_open(Mapping *mapping)
+target_open_for(Mapping *mapping, LOCKMODE mode)
 {
 	Target *target = palloc0(sizeof(Target));
 	const TargetFacts *facts = &mapping->facts;
 
-	role_scope_enter(&target->scope,
-					 target_lock(mapping->table, mapping->relation, RowExclusiveLock));
+	role_scope_enter(&target->scope, target_lock(mapping->table, mapping->relation, mode));
 	target->mapping = mapping;
 	target->relation = table_open(mapping->relation, NoLock);
 	if (target->relation->rd_rel->relrowsecurity &&
@@ -269,6 +268,12 @@ target_open(Mapping *mapping)
 	target->watched = facts->watched;
 	target->has_unchecked_indexes = facts->has_unchecked_indexes;
 	return target;
+}
+
+Target *
+target_open(Mapping *mapping)
+{
+	return target_open_for(mapping, RowExclusiveLock);
 }
 
 void

@@ -32,6 +32,7 @@ extern char *target_column_list(List *names, const bool *chosen);
 
 /* Raises if the relation no longer fits the mapping, or if any part of it is unlogged. */
 extern Target *target_open(Mapping *mapping);
+extern Target *target_open_for(Mapping *mapping, LOCKMODE mode);
 extern void target_close(Target *target);
 
 /*

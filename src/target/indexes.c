@@ -20,11 +20,11 @@
 #include "relation/comparison.h"
 #include "relation/names.h"
 #include "relation/relation.h"
+#include "target/allowance.h"
 #include "target/identity.h"
 #include "target/indexes.h"
 #include "target/locks.h"
 #include "write/lookup.h"
-#include "target/allowance.h"
 
 #define MAX_BYTES_PER_CHARACTER 4
 
@@ -324,7 +324,7 @@ static KeySupport
 examine_key(Mapping *mapping, List *names)
 {
 	const TableRecord *table = mapping->table;
-	Target *target = target_open(mapping);
+	Target *target = target_open_for(mapping, AccessShareLock);
 	KeySupport support = {.hash = target_key_hash_sql(target, names)};
 	ListCell *cell;
 
@@ -345,9 +345,9 @@ examine_key(Mapping *mapping, List *names)
 	return support;
 }
 
-/* Returns the new index's name, or NULL if the user has already made a suitable index. */
-static char *
-build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
+/* Returns NULL if the user has already made a suitable index. */
+static IndexRecord *
+build_index(Mapping *mapping, const WantedIndex *wanted, List *names, bool becomes_key_at_once)
 {
 	const TableRecord *table = mapping->table;
 	char *name = choose_name(table, wanted);
@@ -355,6 +355,7 @@ build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
 	const char *target = target_qualified_name(table->target);
 	const char *columns = wanted->columns;
 	bool unique = false;
+	IndexRecord *index;
 
 	if (wanted->purpose == FOR_KEY || wanted->purpose == FOR_KEY_HASH)
 	{
@@ -377,13 +378,15 @@ build_index(Mapping *mapping, const WantedIndex *wanted, List *names)
 	 * Build the index now and make it the primary key later, so that readers are not locked out
 	 * during the build.
 	 */
-	if (unique)
+	if (unique && becomes_key_at_once)
 		check_readers_can_be_locked_out(table->target);
 	sql_run("CREATE %sINDEX %s ON %s (%s)", unique ? "UNIQUE " : "", quoted, target, columns);
 	if (wanted->purpose == FOR_CASCADE)
 		catalog_tie_to_extension(RelationRelationId,
 								 get_relname_relid(name, get_rel_namespace(table->target)));
-	return name;
+	index = palloc(sizeof(IndexRecord));
+	*index = (IndexRecord){name, wanted->source_name, wanted->signature};
+	return index;
 }
 
 static void
@@ -400,16 +403,74 @@ make_primary_key(const TableRecord *table, const IndexRecord *index)
 			quote_identifier(index->name));
 }
 
+/* What a table's definition calls for, and what we have built so far. */
+typedef struct IndexPlan
+{
+	Mapping *mapping;
+	List *names;  /* of the target's columns, quoted */
+	List *wanted; /* WantedIndexes, with their signatures */
+	List *made;	  /* IndexRecords */
+} IndexPlan;
+
+static IndexPlan
+plan_indexes(const TableRecord *table)
+{
+	IndexPlan plan = {shape_create(table, table->definition, 0)->stored,
+					  .made = table_load_indexes(table->id)};
+	ListCell *cell;
+	ListCell *signed_cell;
+	List *signatures = list_signatures(plan.mapping, table->column_ids);
+
+	foreach(cell, table->target_columns)
+		plan.names = lappend(plan.names, pstrdup(quote_identifier(lfirst(cell))));
+	plan.wanted = list_wanted(plan.mapping, plan.names);
+	forboth(cell, plan.wanted, signed_cell, signatures)((WantedIndex *) lfirst(cell))->signature =
+		((WantedIndex *) lfirst(signed_cell))->signature;
+	return plan;
+}
+
+int
+indexes_count_wanted(const TableRecord *table)
+{
+	return list_length(plan_indexes(table).wanted);
+}
+
+/*
+ * A transaction cannot see the names that others are giving to their indexes.  So if several
+ * missing indexes would get the same name, only the first of them is built here.
+ */
+void
+indexes_build_one(const TableRecord *table, int number)
+{
+	IndexPlan plan = plan_indexes(table);
+	List *earlier_names = NIL;
+	IndexRecord *index = NULL;
+	RoleScope scope;
+
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	for (int i = 0; i <= number && i < list_length(plan.wanted); i++)
+	{
+		const WantedIndex *wanted = list_nth(plan.wanted, i);
+		String *name = makeString(choose_name(table, wanted));
+
+		if (take_match(table, &plan.made, wanted) != NULL)
+			continue;
+		if (i == number && !list_member(earlier_names, name))
+			index = build_index(plan.mapping, wanted, plan.names, false);
+		earlier_names = lappend(earlier_names, name);
+	}
+	role_scope_leave(&scope);
+	if (index != NULL)
+		table_add_index(table->id, index);
+}
+
 static void
 build_indexes(const TableRecord *table, bool only_for_key)
 {
-	List *made = table_load_indexes(table->id);
-	Mapping *mapping = shape_create(table, table->definition, 0)->stored;
-	List *signatures = list_signatures(mapping, table->column_ids);
-	List *names = NIL;
+	IndexPlan plan = plan_indexes(table);
 	List *kept = NIL;
 	IndexRecord *key_index = NULL;
-	bool key_is_exact = ((WantedIndex *) linitial(signatures))->is_exact;
+	bool key_is_exact = ((WantedIndex *) linitial(plan.wanted))->is_exact;
 	bool lacking = false;
 	bool shared;
 	RoleScope scope;
@@ -422,28 +483,18 @@ build_indexes(const TableRecord *table, bool only_for_key)
 	}
 	shared = table->options.source_column != NULL && table->naming == NAMING_ADOPTED;
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	foreach(cell, table->target_columns)
-		names = lappend(names, pstrdup(quote_identifier(lfirst(cell))));
-
-	foreach(cell, list_wanted(mapping, names))
+	foreach(cell, plan.wanted)
 	{
 		WantedIndex *wanted = lfirst(cell);
-		IndexRecord *index;
+		IndexRecord *index = take_match(table, &plan.made, wanted);
 
-		wanted->signature =
-			((WantedIndex *) list_nth(signatures, foreach_current_index(cell)))->signature;
-		index = take_match(table, &made, wanted);
 		if (index == NULL && only_for_key && wanted->purpose != FOR_KEY)
 		{
 			lacking = true;
 			continue;
 		}
 		if (index == NULL)
-		{
-			index = palloc(sizeof(IndexRecord));
-			*index = (IndexRecord){build_index(mapping, wanted, names), wanted->source_name,
-								   wanted->signature};
-		}
+			index = build_index(plan.mapping, wanted, plan.names, true);
 		else if (strcmp(index->source_name, wanted->source_name) != 0)
 		{
 			char *name = choose_name(table, wanted);
@@ -452,7 +503,7 @@ build_indexes(const TableRecord *table, bool only_for_key)
 					quote_identifier(name));
 			*index = (IndexRecord){name, wanted->source_name, wanted->signature};
 		}
-		if (index->name == NULL)
+		if (index == NULL)
 			continue;
 		kept = lappend(kept, index);
 		if (wanted->purpose == FOR_KEY)

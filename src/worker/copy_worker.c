@@ -8,7 +8,10 @@
  *	 After that, no read needs a place in the log: the stream takes care of every later change.
  * - READ loads or compares the range, one short read and one commit at a time.  The worker whose
  *	 range has no end hands pieces of it to the others (see copy/sharing.c).
- * - INDEX, for whichever worker ends the last range of a load, builds the target's indexes.
+ * - ONE_INDEX builds one index.  When a large load has all its rows, it gets such a range for each
+ *	 index, so that the workers share the builds and an interruption loses no finished one.
+ * - INDEX, for whichever worker ends the last range of a load, builds any other indexes and makes
+ *	 the primary key.
  *
  * A table that is read whole has a single range, which whole_job.c takes from BEGIN to its end.
  *
@@ -32,6 +35,7 @@
 #include "copy/snapshot.h"
 #include "copy/target_range.h"
 #include "relation/blame.h"
+#include "target/indexes.h"
 #include "target/locks.h"
 #include "worker/allotment.h"
 #include "worker/copy_job.h"
@@ -43,6 +47,9 @@
 
 /* The stream worker starts another copy worker when we exit, so wait this long after a failure. */
 #define RESTART_DELAY_MS 1000
+
+/* With fewer rows, an index is built before another worker has started. */
+#define MIN_ROWS_TO_SHARE_INDEXES 100000
 
 PGDLLEXPORT void mysql_cdc_copy_main(Datum argument);
 
@@ -146,6 +153,21 @@ load_range(CopyJob *job, TableScan *scan)
 	return loader ? load_end(loader) : 0;
 }
 
+/* Hands out the index builds, if a large load has just read its last range. */
+static void
+share_index_builds(CopyJob *job, int64 rows)
+{
+	int index_count;
+
+	if (job->range == NULL || rows < MIN_ROWS_TO_SHARE_INDEXES)
+		return;
+	index_count = indexes_count_wanted(job->table);
+	if (index_count == 1)
+		return;
+	range_split_by_index(job->range, index_count);
+	job->has_news = true;
+}
+
 static void
 read_range(CopyJob *job)
 {
@@ -168,7 +190,7 @@ read_range(CopyJob *job)
 	{
 		job->outcome = OUTCOME_NONE;
 		copy_job_confirm(job);
-		range_take_all(range);
+		range_take_all(range, STEP_COMPARE_AT_ONCE);
 		return;
 	}
 	if (job->outcome != OUTCOME_NONE)
@@ -182,6 +204,7 @@ read_range(CopyJob *job)
 	if (scan->finished)
 	{
 		copy_job_end_range(job, loads);
+		share_index_builds(job, job->table->rows_copied + rows);
 		return;
 	}
 	range->keys.after = scan->range.after;
@@ -194,6 +217,8 @@ read_range(CopyJob *job)
 static void
 index_target(CopyJob *job)
 {
+	bool is_last = job->range->step == STEP_INDEX;
+
 	/*
 	 * Hint bits cannot be set until the rows' commits are on disk, and without them every index
 	 * build's scan is slow.
@@ -202,9 +227,12 @@ index_target(CopyJob *job)
 	pgstat_report_activity(STATE_RUNNING, psprintf("indexing %s", table_label(job->table)));
 	limit_lock_waits_for_ddl();
 	keep_work_through_lock_waits(job->source_id);
-	load_build_indexes(job->shape);
+	if (is_last)
+		load_build_indexes(job->shape);
+	else
+		load_build_one_index(job->shape, job->range->index_number);
 	copy_job_confirm(job);
-	copy_job_end_range(job, false);
+	copy_job_end_range(job, !is_last);
 }
 
 /*
@@ -237,7 +265,7 @@ take_step(void *arg)
 	if (!copy_job_begin(job))
 		return;
 	pgstat_report_activity(STATE_RUNNING, psprintf("copying %s", table_label(job->table)));
-	if (job->range->step == STEP_INDEX)
+	if (range_builds_indexes(job->range))
 		index_target(job);
 	else if (job->table->life.whole)
 		whole_job_run(job);
@@ -274,8 +302,8 @@ record_failure(CopyJob *job, Remedy remedy, ErrorData *error)
 	{
 		/* Rows that repeat a key can only be put right in MySQL, and must then be read again. */
 		if (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION && job->range != NULL &&
-			job->range->step == STEP_INDEX)
-			range_save(&(RangeRecord){.id = job->range_id, .step = STEP_BEGIN});
+			range_builds_indexes(job->range))
+			range_take_all(job->range, STEP_BEGIN);
 		ranges_report(job->table->id, OUTCOME_FAILED);
 		process_record_table_error(job->table, error);
 	}
