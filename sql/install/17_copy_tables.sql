@@ -1,5 +1,6 @@
 
--- The ranges of keys that copy workers have yet to read; see src/catalog/ranges.h.
+-- The ranges of keys that copy workers have yet to read, and the indexes that they have yet to
+-- build; see src/catalog/ranges.h.
 CREATE TABLE table_ranges (
   id bigserial PRIMARY KEY,
   table_id integer NOT NULL,
@@ -7,7 +8,7 @@ CREATE TABLE table_ranges (
   step text NOT NULL CHECK (step IN ('begin', 'read', 'compare at once', 'one index', 'index')),
   after text[], -- these two are MySQL's literals for the columns of the key
   up_to text[],
-  index_number integer NOT NULL DEFAULT 0,
+  index_number integer NOT NULL DEFAULT 0, -- for the step 'one index'
   not_before timestamptz,
   outcome text NOT NULL DEFAULT 'none'
     CHECK (outcome IN ('none', 'needs whole', 'redefined', 'failed')),

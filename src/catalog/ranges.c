@@ -7,16 +7,17 @@
 #include "catalog/ranges.h"
 
 /*
- * Selects the ranges that can be worked on now.  While a table awaits slow work, reads would get in
- * the alter worker's way and then be discarded, so only an index build goes on.
+ * Selects the ranges that can be worked on now.  A range waits while it is put off, and while its
+ * table awaits slow work, since it would get in the alter worker's way.  Ranges that meet the
+ * condition `need_not_wait` are exempt from both.
  *
  * The table's state is tested in a subquery.  With a join, the planner might visit all tables just
  * to find the first few ranges.
  */
-#define DUE_RANGES                                                                                 \
+#define DUE_RANGES(need_not_wait)                                                                  \
 	"SELECT r.id, r.table_id, step, after, up_to, index_number FROM mysql_cdc.table_ranges r"      \
-	" WHERE outcome = 'none' AND (r.not_before > clock_timestamp()) IS NOT TRUE"                   \
-	" AND (SELECT state = 'copying' AND (slow_work = 'none' OR step IN ('one index', 'index'))"    \
+	" WHERE outcome = 'none' AND (SELECT state = 'copying' AND (" need_not_wait                    \
+	"   OR (slow_work = 'none' AND (r.not_before > clock_timestamp()) IS NOT TRUE))"               \
 	"  FROM mysql_cdc.table_progress p WHERE p.table_id = r.table_id)"
 
 static const char *const step_names[] = {"begin",	  "read",  "compare at once",
@@ -69,15 +70,16 @@ read_ranges(SqlRows rows)
 List *
 ranges_due(int source_id, int limit)
 {
-	return read_ranges(catalog_query(DUE_RANGES " AND r.source_id = $1"
-												" ORDER BY r.table_id, r.id LIMIT $2",
+	return read_ranges(catalog_query(DUE_RANGES("false") " AND r.source_id = $1"
+														 " ORDER BY r.table_id, r.id LIMIT $2",
 									 param_int(source_id), param_int(limit)));
 }
 
 RangeRecord *
 range_load(int64 id)
 {
-	List *ranges = read_ranges(catalog_query(DUE_RANGES " AND r.id = $1", param_int64(id)));
+	List *ranges = read_ranges(catalog_query(
+		DUE_RANGES("step IN ('one index', 'index')") " AND r.id = $1", param_int64(id)));
 
 	return ranges != NIL ? linitial(ranges) : NULL;
 }
@@ -132,7 +134,8 @@ void
 range_take_all(RangeRecord *range, RangeStep step)
 {
 	catalog_query(
-		"WITH others AS (DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1 AND id <> $2)"
+		"WITH others AS (DELETE FROM mysql_cdc.table_ranges WHERE table_id = $1 AND id <> $2"
+		"  AND EXISTS (SELECT FROM mysql_cdc.table_ranges WHERE id = $2))"
 		" UPDATE mysql_cdc.table_progress SET rows_copied = 0 WHERE table_id = $1",
 		param_int(range->table_id), param_int64(range->id));
 	range->step = step;

@@ -85,7 +85,10 @@ extern void ranges_retry(int table_id);
 /* RangeRecords that a worker could take up now, those of the oldest table first. */
 extern List *ranges_due(int source_id, int limit);
 
-/* NULL if the range is gone, or is not to be worked on now. */
+/*
+ * NULL if the range is gone, or if the worker that has claimed it is to stop for now.  An index
+ * build may have taken hours, so it does not stop for a mere delay.
+ */
 extern RangeRecord *range_load(int64 id);
 
 /* The caller of the remaining functions should hold table_lock() if they write. */
@@ -99,7 +102,10 @@ extern void range_split(RangeRecord *range, List *bound);
 /* Has this range build a load's first index, and adds a range for each further one. */
 extern void range_split_by_index(RangeRecord *range, int index_count);
 
-/* Deletes the table's other ranges, and has this one start over with all keys, at `step`. */
+/*
+ * Deletes the table's other ranges, and has this one start over with all keys, at `step`.  If
+ * another range has just done the same, that one stays.
+ */
 extern void range_take_all(RangeRecord *range, RangeStep step);
 
 /* Counts rows as copied, and notes where the log ended after they had been read. */

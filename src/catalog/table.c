@@ -561,8 +561,9 @@ table_load_indexes(int id)
 void
 table_add_index(int id, const IndexRecord *index)
 {
-	catalog_query("INSERT INTO mysql_cdc.target_indexes VALUES ($1, $2, $3, $4)", param_int(id),
-				  param_text(index->name), param_text(index->source_name),
+	catalog_query("INSERT INTO mysql_cdc.target_indexes VALUES ($1, $2, $3, $4)"
+				  " ON CONFLICT (table_id, name) DO UPDATE SET source_name = $3, signature = $4",
+				  param_int(id), param_text(index->name), param_text(index->source_name),
 				  param_text(index->signature));
 }
 

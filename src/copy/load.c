@@ -56,7 +56,8 @@ load_is_possible(Shape *shape)
 	return possible;
 }
 
-static void
+/* Returns whether there was anything to delete. */
+static bool
 empty_relation(const TableRecord *table, Oid oid)
 {
 	Oid owner = target_lock(table, oid, RowExclusiveLock);
@@ -66,32 +67,35 @@ empty_relation(const TableRecord *table, Oid oid)
 
 	table_close(relation, NoLock);
 	if (is_empty)
-		return;
+		return false;
 	role_scope_enter(&scope, owner);
 	sql_run("TRUNCATE %s", target_qualified_name(oid));
 	horizon_refuse_older_snapshots(oid);
 	role_scope_leave(&scope);
+	return true;
 }
 
 void
 load_start_over(const TableRecord *table)
 {
-	empty_relation(table, table->target);
+	if (empty_relation(table, table->target))
+		indexes_drop_all_but_primary_key(table);
 	if (OidIsValid(table->link_table))
 		empty_relation(table, table->link_table);
 	altered_values_forget(table->id);
 }
 
 /*
- * Whether the relation is heading for over a quarter of shared buffers, which is what counts as
- * large for Postgres's sequential scans.  We go by the rows loaded so far and by MySQL's estimate.
+ * Whether the relation is heading for over half of shared buffers, going by the rows loaded so far
+ * and by MySQL's estimate.  A smaller one is worth keeping there: each index build reads it again,
+ * and the first also dirties every page by setting hint bits.
  */
 static bool
 will_be_large(const TableRecord *table, Relation relation)
 {
 	double growth = Max(1, (double) table->rows_estimated / (double) Max(table->rows_copied, 1));
 
-	return RelationGetNumberOfBlocks(relation) * growth > (double) NBuffers / 4;
+	return RelationGetNumberOfBlocks(relation) * growth > (double) NBuffers / 2;
 }
 
 /*
@@ -203,16 +207,31 @@ is_loaded_in_key_order(const Mapping *mapping)
 	return !mapping->key.hashed && !mapping->key.declared;
 }
 
+static void
+build_key_index(void *arg)
+{
+	const Shape *shape = arg;
+
+	/* This build has little to sort, so the processors are better spent on the other indexes. */
+	if (is_loaded_in_key_order(shape->target))
+		setting_for_transaction("max_parallel_maintenance_workers", "0");
+	indexes_build_one(shape->source->table, KEY_INDEX_NUMBER);
+}
+
 void
 load_build_one_index(Shape *shape, int number)
 {
-	if (number == KEY_INDEX_NUMBER)
-		target_check_key(shape);
+	ErrorData *error;
 
-	/* This build has little to sort, so the processors are better spent on the other indexes. */
-	if (number == KEY_INDEX_NUMBER && is_loaded_in_key_order(shape->target))
-		setting_for_transaction("max_parallel_maintenance_workers", "0");
-	indexes_build_one(shape->source->table, number);
+	if (number != KEY_INDEX_NUMBER)
+		indexes_build_one(shape->source->table, number);
+	else if ((error = sql_attempt(build_key_index, shape)) != NULL)
+	{
+		/* Our own check can say why the key repeats, and what to do. */
+		if (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION)
+			target_check_key(shape);
+		ReThrowError(error);
+	}
 }
 
 void

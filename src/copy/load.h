@@ -12,7 +12,7 @@ typedef struct Loader Loader;
 /* Whether a table's target can be loaded.  Any other is filled by way of its outlet. */
 extern bool load_is_possible(Shape *shape);
 
-/* Deletes the rows that an earlier, unfinished load has left. */
+/* Deletes the rows and the indexes that an earlier, unfinished load has left. */
 extern void load_start_over(const TableRecord *table);
 
 /* A loader lasts no longer than the transaction.  Gives NULL if the target cannot be loaded. */
@@ -22,8 +22,10 @@ extern ScanVisitor load_row;
 /* Returns the number of rows that the filter let in. */
 extern int64 load_end(Loader *loader);
 
-/* These check the key and build one index or all that are missing, once the target has all rows. */
+/* Once the target has all rows, builds one of its indexes; see indexes_build_one(). */
 extern void load_build_one_index(Shape *shape, int number);
+
+/* Ends a load: checks the key, and builds the indexes that are still missing. */
 extern void load_build_indexes(Shape *shape);
 
 #endif

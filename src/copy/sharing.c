@@ -22,9 +22,10 @@
 
 /*
  * Sharing puts rows out of order and so slows the index builds.  It is not tried if less than this
- * much reading is left.
+ * much reading is left, or the second if MySQL has to count rows.
  */
-#define MIN_MS_LEFT_TO_TRY 5000
+#define MIN_MS_LEFT 2000
+#define MIN_MS_LEFT_TO_COUNT 5000
 
 /*
  * After this many shared reads, sharing pauses unless we still have this share of the speed that we
@@ -47,7 +48,8 @@ has_enough_left(const TableRecord *table, const TableScan *scan, long ms_per_rea
 
 	/* While the reads are still growing fast, their size says little. */
 	return scan->limit < 2 * scan->rows && reads_left >= MIN_READS_TO_SHARE &&
-		   (!scan_split_needs_count(scan) || reads_left * ms_per_read >= MIN_MS_LEFT_TO_TRY);
+		   reads_left * ms_per_read >=
+			   (scan_split_needs_count(scan) ? MIN_MS_LEFT_TO_COUNT : MIN_MS_LEFT);
 }
 
 static bool

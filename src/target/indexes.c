@@ -292,6 +292,26 @@ indexes_drop_unwanted(const Mapping *mapping, List *column_ids)
 	table_save_indexes(table->id, kept);
 }
 
+/* Objects of the user's may depend on the primary key. */
+void
+indexes_drop_all_but_primary_key(const TableRecord *table)
+{
+	List *kept = NIL;
+	RoleScope scope;
+	ListCell *cell;
+
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	foreach(cell, table_load_indexes(table->id))
+	{
+		if (OidIsValid(get_index_constraint(index_oid(table, lfirst(cell)))))
+			kept = lappend(kept, lfirst(cell));
+		else
+			drop_index(table, lfirst(cell));
+	}
+	role_scope_leave(&scope);
+	table_save_indexes(table->id, kept);
+}
+
 static char *
 choose_name(const TableRecord *table, const WantedIndex *wanted)
 {
@@ -320,6 +340,7 @@ typedef struct KeySupport
 	char *hash;
 } KeySupport;
 
+/* Takes no writer's lock, which would have to wait for the index builds of other workers. */
 static KeySupport
 examine_key(Mapping *mapping, List *names)
 {
@@ -345,7 +366,10 @@ examine_key(Mapping *mapping, List *names)
 	return support;
 }
 
-/* Returns NULL if the user has already made a suitable index. */
+/*
+ * Returns NULL if the user has already made a suitable index.  `becomes_key_at_once` says that this
+ * same transaction goes on to make the key's index the primary key.
+ */
 static IndexRecord *
 build_index(Mapping *mapping, const WantedIndex *wanted, List *names, bool becomes_key_at_once)
 {
@@ -376,7 +400,7 @@ build_index(Mapping *mapping, const WantedIndex *wanted, List *names, bool becom
 
 	/*
 	 * Build the index now and make it the primary key later, so that readers are not locked out
-	 * during the build.
+	 * during the build.  If they cannot be locked out afterwards, fail before doing the work.
 	 */
 	if (unique && becomes_key_at_once)
 		check_readers_can_be_locked_out(table->target);
@@ -417,15 +441,19 @@ plan_indexes(const TableRecord *table)
 {
 	IndexPlan plan = {shape_create(table, table->definition, 0)->stored,
 					  .made = table_load_indexes(table->id)};
-	ListCell *cell;
-	ListCell *signed_cell;
 	List *signatures = list_signatures(plan.mapping, table->column_ids);
+	ListCell *cell;
 
 	foreach(cell, table->target_columns)
 		plan.names = lappend(plan.names, pstrdup(quote_identifier(lfirst(cell))));
 	plan.wanted = list_wanted(plan.mapping, plan.names);
-	forboth(cell, plan.wanted, signed_cell, signatures)((WantedIndex *) lfirst(cell))->signature =
-		((WantedIndex *) lfirst(signed_cell))->signature;
+	foreach(cell, plan.wanted)
+	{
+		WantedIndex *wanted = lfirst(cell);
+
+		wanted->signature =
+			((WantedIndex *) list_nth(signatures, foreach_current_index(cell)))->signature;
+	}
 	return plan;
 }
 

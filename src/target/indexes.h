@@ -10,6 +10,9 @@
 /* Drops those that a new mapping has no use for.  `column_ids` are those of its columns. */
 extern void indexes_drop_unwanted(const Mapping *mapping, List *column_ids);
 
+/* Lets a load that starts over append its rows without keeping indexes up. */
+extern void indexes_drop_all_but_primary_key(const TableRecord *table);
+
 /* Builds and renames until the target has all that its definition calls for. */
 extern void indexes_build(const TableRecord *table);
 
@@ -19,8 +22,8 @@ extern void indexes_build(const TableRecord *table);
 extern int indexes_count_wanted(const TableRecord *table);
 
 /*
- * Does one index's share of indexes_build() ahead of it.  Transactions may do so at the same time,
- * for different numbers.  An index that cannot be built in this way is left to indexes_build().
+ * Builds index `number` alone.  Several transactions may do so at once, for different numbers.
+ * indexes_build() must follow, to make the primary key and any index that was left out.
  */
 extern void indexes_build_one(const TableRecord *table, int number);
 

@@ -113,13 +113,15 @@ void
 housekeeping_run(Stream *stream)
 {
 	TimestampTz now = GetCurrentTimestamp();
+	uint32 review_requests = shared_peek(&stream->slot->review_requests);
 	int due_ranges;
 	List *due_slow_work;
 	bool under_way;
 	TidyOutcome tidied;
 	int wait_ms = 0;
 
-	stream->review_requests = shared_peek(&stream->slot->review_requests);
+	stream->last_review_was_requested = stream->review_requests != review_requests;
+	stream->review_requests = review_requests;
 	stream->housekeeping_due = 0;
 	stream->housekeeping_place = (LogPoint){0};
 

@@ -127,14 +127,15 @@ stream_tend_soon(Stream *stream)
 
 /*
  * A copy worker asks for a review as it exits, but may still count as running during that review.
- * The postmaster sets our latch once it is gone.
+ * The postmaster sets our latch once it is gone.  A worker that dies while starting up asks for no
+ * review, and is not replaced at once, or we would fork without a pause.
  */
 static bool
 copy_worker_has_exited(const Stream *stream)
 {
 	pid_t pid;
 
-	for (int i = 0; i < max_copy_workers; i++)
+	for (int i = 0; stream->last_review_was_requested && i < max_copy_workers; i++)
 		if (stream->copy_workers[i] != NULL &&
 			GetBackgroundWorkerPid(stream->copy_workers[i], &pid) == BGWH_STOPPED)
 			return true;

@@ -22,6 +22,7 @@ typedef struct Stream
 	SourceSlot *slot;
 	uint32 requests; /* the slot's count of requests, as last seen */
 	uint32 review_requests;
+	bool last_review_was_requested;
 	Upstream *upstream;
 	ErrorData *outage; /* why the upstream is not online */
 	Registry *registry;

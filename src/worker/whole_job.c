@@ -68,6 +68,7 @@ load_in_chunks(CopyJob *job, TableScan *scan, const Stamp *stamp)
 		rows = load_end(loader);
 		copy_job_confirm(job);
 		ranges_note_read(job->table->id, rows, (LogPoint){0});
+		job->table->rows_copied += rows;
 		if (scan->finished)
 			break;
 		process_commit();

@@ -18,7 +18,7 @@ my %GOALS = (
 my $OTHER_GOALS = [ 2, 3 ];
 
 # A first copy is the shortest of the runs, and so the one that varies most.
-my $COPIES = 3;
+my $COPIES = 5;
 
 sub works () { return qw(copy inserts oltp update hot) }
 

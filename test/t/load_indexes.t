@@ -22,7 +22,7 @@ sub large_table ($name, $keys, $table = 't') {
     my $replica = Replica->new($mysql, $pg, $name);
     $replica->mysql->script(<<~"SQL");
         CREATE TABLE $table (id INT NOT NULL, a INT NOT NULL, b INT, $keys);
-        INSERT INTO $table SELECT i, -i, i % 7 FROM @{[ series(100_000) ]};
+        INSERT INTO $table (id, a, b) SELECT i, -i, i % 7 FROM @{[ series(100_000) ]};
         SQL
     return $replica->add_source;
 }
@@ -81,15 +81,35 @@ subtest 'names that become equal when they are shortened' => sub {
     is($replica->table($table, 'last_error'), undef, '... and without an error');
 };
 
-subtest 'a named key that is not unique' => sub {
-    my $replica = large_table('repeated', 'KEY id (id), KEY b (b)');
-    $replica->mysql->sql('UPDATE t SET a = -1 WHERE id = 2');
-    $replica->add_table('t', key => '{a}')->poll_table('t', q{state = 'error'});
-    like($replica->table('t', 'last_error'), qr/key named for .* is not unique/, 'stops the table');
+subtest 'two keys that become equal in Postgres' => sub {
+    my $replica = large_table('equal', 'name VARBINARY(20), KEY b (b)');
+    $replica->mysql->script(<<~'SQL');
+        UPDATE t SET name = CASE id WHEN 1 THEN X'00' WHEN 2 THEN X'E29080' ELSE id END;
+        ALTER TABLE t MODIFY name VARCHAR(20) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin PRIMARY KEY;
+        SQL
 
-    $replica->mysql->sql('UPDATE t SET a = -2 WHERE id = 2');
+    # The key's build waits until the other index is committed.
+    $pg->sql(<<~'SQL');
+        CREATE FUNCTION public.gate_key() RETURNS event_trigger LANGUAGE plpgsql AS $$
+        DECLARE stack text;
+        BEGIN
+          GET DIAGNOSTICS stack = PG_CONTEXT;
+          PERFORM public.pass_gate('key') WHERE stack LIKE '%CREATE UNIQUE INDEX%';
+        END $$;
+        CREATE EVENT TRIGGER gate_key ON ddl_command_start EXECUTE FUNCTION public.gate_key();
+        ALTER EVENT TRIGGER gate_key ENABLE REPLICA;
+        SQL
+    close_gates($pg, 'key');
+    $replica->add_tables;
+    my $first = $pg->poll_until(q{SELECT to_regclass('equal.t_b_idx')::oid});
+    open_gates($pg);
+    $replica->poll_table('t', q{state = 'error'});
+    like($replica->table('t', 'last_error'), qr/two keys of .* become equal/, 'stop the table');
+
+    $replica->mysql->sql('DELETE FROM t WHERE id = 1');
     is_replicated($replica->resume, 'which is loaded again once MySQL is put right');
-    is(indexes('repeated'), '(id); (a) primary; (b)', '... and gets every index');
+    is(indexes('equal'), '(b); (name) primary', '... and gets every index');
+    isnt($pg->value(q{SELECT 'equal.t_b_idx'::regclass::oid}), $first, '... only after its rows');
 };
 
 done_testing();
