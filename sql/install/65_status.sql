@@ -35,7 +35,8 @@ CROSS JOIN LATERAL (
            ELSE format('%s: %s of its rows differ from MySQL''s. '
                        'SELECT * FROM mysql_cdc.verify(%L, %L, repair => true);',
                        source_table, differences, s.source, name) END, ' | ') AS repairs
-  FROM (SELECT * FROM table_checks WHERE source_id = c.id AND (differences > 0 OR redefined)
+  FROM (SELECT * FROM table_checks f WHERE source_id = c.id AND (differences > 0 OR redefined)
+          AND (SELECT state FROM table_progress WHERE table_id = f.table_id) <> 'copied'
         ORDER BY table_id LIMIT 5) k,
        LATERAL (SELECT source_table,
                        CASE WHEN source_database || source_table ~ '^\w+$'

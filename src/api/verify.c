@@ -39,6 +39,7 @@
 #include "catalog/totals.h"
 #include "copy/judge.h"
 #include "copy/mend.h"
+#include "destination/slot.h"
 #include "poll/columns.h"
 #include "report/progress.h"
 #include "report/waiting.h"
@@ -305,6 +306,68 @@ open_sides(Upstream *upstream, const TableRecord *table)
 	return NULL;
 }
 
+/* Whether a destination has yet to send the WAL up to `goal`.  Raises if waiting is futile. */
+static bool
+destination_is_behind(int id, XLogRecPtr goal, const TableRecord *table)
+{
+	const DestinationRecord *destination = destination_load(id);
+	SourceSlot slot = shared_read(-id);
+
+	if (destination == NULL || slot.report.applied.offset >= goal)
+		return false;
+	if (!destination->running || strcmp(destination->state, "error") == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table %s differs from MySQL, but is published to destination \"%s\", "
+					   "which %s",
+					   table_label(table), destination->name,
+					   destination->running ? "has failed" : "is paused"),
+				errhint("Changes that have yet to be sent cannot be told from a difference.  "
+						"Call mysql_cdc.resume() for the destination first."));
+	if (is_blocked_by_us(slot.stream_pid))
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("destination \"%s\" is waiting for this transaction", destination->name),
+				errhint("Commit first, and then call mysql_cdc.verify()."));
+	if (progress_is_due(&noticed_at, GetCurrentTimestamp()))
+		ereport(NOTICE, errmsg("waiting for destination \"%s\" to catch up", destination->name),
+				errhidecontext(true));
+	return true;
+}
+
+static void
+await_destination(int id, const TableRecord *table)
+{
+	MemoryContext caller = scratch_begin();
+	XLogRecPtr goal = slot_flush_wal();
+
+	while (destination_is_behind(id, goal, table))
+	{
+		MemoryContextReset(CurrentMemoryContext);
+		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
+	}
+	scratch_end(caller);
+}
+
+/*
+ * A published target may differ only by changes of its own that are still on their way to MySQL.
+ * Those are no fault, and a repair would undo them.  So we let them arrive, and compare again.
+ */
+static void
+rule_out_unsent_changes(Sides *sides, Differences *differences)
+{
+	const TableRecord *table = sides->source->table;
+	List *destinations = differences->count > 0 ? published_destination_ids(table->target) : NIL;
+	bool steady = destinations == NIL;
+	ListCell *cell;
+
+	differences->steady_checks = 0;
+	while (!steady && differences->count > 0 && !sides->outdated)
+	{
+		foreach(cell, destinations)
+			await_destination(lfirst_int(cell), table);
+		steady = differences_recheck(sides, differences);
+	}
+}
+
 /* False if the table changed meanwhile. */
 static bool
 try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
@@ -318,6 +381,7 @@ try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
 	verdict->present = sides->expected;
 	verdict->began_at = GetCurrentTimestamp();
 	verdict->differences = judge_differences(sides);
+	rule_out_unsent_changes(sides, &verdict->differences);
 	if (sides->outdated)
 		return false;
 	verdict->sample = mend_describe(sides, &verdict->differences);
@@ -487,21 +551,29 @@ tables_argument(FunctionCallInfo fcinfo, const SourceRecord *source)
 	return list_make1_int(table->id);
 }
 
+/* The rows that are still wrong.  A table that was never copied is meant to lack some. */
+static int64
+count_faults(const Verdict *verdict, const TableRecord *table)
+{
+	const Differences *differences = &verdict->differences;
+
+	return differences->row_count -
+		   Max(verdict->repaired, table->options.copy ? 0 : differences->missing);
+}
+
 static void
 note_differences(const Verdict *verdict)
 {
 	MemoryContext caller = scratch_begin();
 	const TableRecord *now = table_load(verdict->table->id);
 	TableRecord compared = *verdict->table;
-	int64 left = verdict->differences.row_count - verdict->repaired;
 
-	/* A table that is not judged may still have a finding from when it was. */
-	if (now != NULL && now->definition != NULL && (left == 0 || check_judges(now)) &&
+	if (now != NULL && now->definition != NULL &&
 		hash_definition(now->definition) == verdict->definition_hash)
 	{
 		compared.definition = now->definition;
 		if (judge_table_is_same(&compared, now))
-			check_note_differences(now, left, verdict->began_at);
+			check_note_differences(now, count_faults(verdict, now), verdict->began_at);
 	}
 	scratch_end(caller);
 }

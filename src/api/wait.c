@@ -276,7 +276,7 @@ has_overtime(const Waiter *waiter, TimestampTz now)
 static bool
 awaits_repair(int source_id)
 {
-	return check_repair_is_under_way(source_id) && check_faulty_tables(source_id) != NIL;
+	return check_repair_is_under_way(source_id) && check_faulty_tables(source_id, false) != NIL;
 }
 
 /* Returns whether there is an outcome. */
@@ -338,7 +338,7 @@ flush_workers_commits(void)
 void
 wait_check_differences(const SourceRecord *source)
 {
-	List *ids = check_faulty_tables(source->id);
+	List *ids = check_faulty_tables(source->id, false);
 	int count = list_length(ids);
 	const TableRecord *first = NULL;
 	StringInfoData names;

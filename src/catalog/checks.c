@@ -134,13 +134,14 @@ check_found_fault(int table_id)
 }
 
 List *
-check_faulty_tables(int source_id)
+check_faulty_tables(int source_id, bool with_copied)
 {
 	/* A partial index has just these rows. */
-	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_checks"
+	return sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_checks c"
 								  " WHERE source_id = $1 AND (differences > 0 OR redefined)"
-								  " ORDER BY table_id",
-								  param_int(source_id)));
+								  " AND ($2 OR (SELECT state FROM mysql_cdc.table_progress"
+								  "  WHERE table_id = c.table_id) <> 'copied') ORDER BY table_id",
+								  param_int(source_id), param_bool(with_copied)));
 }
 
 static LOCKTAG

@@ -16,7 +16,10 @@ typedef struct CheckProgress
 	int64 found;
 } CheckProgress;
 
-/* Whether the table is meant to have just MySQL's rows, so that a difference is a fault. */
+/*
+ * Whether the table is compared in the background.  That is for those that are meant to have just
+ * MySQL's rows, so that any lasting difference is a fault.
+ */
 extern bool check_judges(const TableRecord *table);
 
 /* The streaming table whose turn is next, or 0.  Sets the time at which it may be read. */
@@ -45,8 +48,11 @@ extern void check_note_redefinition(const TableRecord *table);
 /* Whether either of those two findings still stands for the table. */
 extern bool check_found_fault(int table_id);
 
-/* The ids of the source's tables for which one does. */
-extern List *check_faulty_tables(int source_id);
+/*
+ * The ids of the source's tables for which one does.  A table in the state "copied" is meant to go
+ * stale, so only a cut-over asks for those too.
+ */
+extern List *check_faulty_tables(int source_id, bool with_copied);
 
 /* Makes it known, until this transaction ends, that it is repairing tables of the source. */
 extern void check_begin_repair(int source_id);

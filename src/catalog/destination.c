@@ -238,9 +238,15 @@ published_as_replicated(Oid relation)
 bool
 published_anywhere(Oid relation)
 {
-	return catalog_query("SELECT FROM mysql_cdc.published_config WHERE relation = $1",
-						 param_oid(relation))
-			   .count > 0;
+	return published_destination_ids(relation) != NIL;
+}
+
+List *
+published_destination_ids(Oid relation)
+{
+	return sql_ints(
+		catalog_query("SELECT destination_id FROM mysql_cdc.published_config WHERE relation = $1",
+					  param_oid(relation)));
 }
 
 const char *

@@ -71,6 +71,7 @@ extern List *published_load_all(int destination_id);
 extern void published_insert(int destination_id, const PublishedRecord *record);
 extern bool published_delete(int destination_id, Oid relation);
 extern bool published_anywhere(Oid relation);
+extern List *published_destination_ids(Oid relation);
 
 /*
  * Sets `goes_back` for those of a destination's tables that are replicated from the MySQL table

@@ -230,15 +230,16 @@ static void
 append_difference(const Sides *sides, Differences *differences, Difference *difference)
 {
 	const Tally *tallies = difference->tallies;
+	int64 shortfall = tallies[SIDE_SOURCE].count - tallies[SIDE_TARGET].count;
 
 	if (differences->file == NULL)
 		differences->file = BufFileCreateTemp(false);
 	BufFileWrite(differences->file, difference, DIFFERENCE_HEADER_SIZE + difference->key_size);
 	differences->count++;
 	differences->unpaired += tallies[SIDE_SOURCE].count == 0 || tallies[SIDE_TARGET].count == 0;
-	differences->row_count += sides->mapping->key.keyless ?
-								  llabs(tallies[SIDE_SOURCE].count - tallies[SIDE_TARGET].count) :
-								  1;
+	differences->row_count += sides->mapping->key.keyless ? llabs(shortfall) : 1;
+	differences->missing +=
+		sides->mapping->key.keyless ? Max(shortfall, 0) : tallies[SIDE_TARGET].count == 0;
 }
 
 static Difference *

@@ -30,6 +30,7 @@ typedef struct Differences
 	BufFile *file; /* in the order of the keys' hashes; NULL if there are none */
 	int64 count;
 	int64 row_count;   /* one for each key; without keys, one for each missing or extra row */
+	int64 missing;	   /* of those, the rows that only MySQL has */
 	int64 unpaired;	   /* keys that only one side has */
 	int64 source_rows; /* of the whole table */
 	int steady_checks; /* the rechecks in a row that have dropped none */

@@ -185,7 +185,7 @@ stop_stream(const SourceRecord *source, const char *progress)
 				errmsg("source \"%s\" was changed during the cut-over", source->name),
 				errhint("See mysql_cdc.events, and call this again."));
 	check_no_progress(source, progress);
-	faulty = check_faulty_tables(source->id);
+	faulty = check_faulty_tables(source->id, true);
 	if (faulty != NIL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("a comparison has found that table %s differs from MySQL",

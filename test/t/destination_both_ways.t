@@ -1,5 +1,6 @@
 # The same MySQL as source and destination: every type goes back as it came, and nothing goes round.
 use v5.36;
+use DBD::Pg qw(:async);
 use Destination;
 use Harness qw(servers);
 use Test::More;
@@ -165,6 +166,32 @@ subtest 'a finding from before a target was published' => sub {
     $back->publish('shop.found', 'copy => false');
     $pg->sql(q{SELECT mysql_cdc.verify('shop', 'found', repair => true)});
     is($pg->error(q{CALL mysql_cdc.wait('shop')}), '', 'is taken back by a repair');
+};
+
+subtest 'a published target that differs' => sub {
+    my $verify = q{SELECT differences FROM mysql_cdc.verify('shop', 'found')};
+    $back->call('pause');
+    $pg->sql('INSERT INTO shop.found VALUES (2)');
+    like($pg->error($verify), qr/destination "back", which is paused/, 'is not judged while its changes cannot be sent');
+
+    my ($holder, $verifier) = ($mysql->session, $pg->session);
+    $holder->do($_) for 'BEGIN', 'SELECT * FROM found FOR UPDATE';
+    $back->call('resume');
+    my $pending = $verifier->prepare($verify, { pg_async => PG_ASYNC });
+    $pending->execute;
+    $pg->poll_until('SELECT count(*) FROM mysql_cdc.verify_progress WHERE phase = ?', 'rechecking');
+    $holder->do('ROLLBACK');
+    $pending->pg_result;
+    is($pending->fetchall_arrayref->[0][0], 0, 'nor by those that are on their way');
+
+    $mysql->script('SET sql_log_bin = 0; DELETE FROM found WHERE id = 1');
+    is($pg->value($verify), 1, 'a real difference is found');
+    like($pg->error(q{CALL mysql_cdc.wait('shop')}), qr/known to differ/, 'and fails wait');
+    like(
+        $pg->error(q{CALL mysql_cdc.cutover('shop', dry_run => true, leave_out => '{%}')}),
+        qr/differing table shop.found/,
+        'and a cut-over');
+    is($replica->call('resync', ['found'])->wait->table('found', 'differences'), 0, 'until it is mended');
 };
 
 subtest 'an echo is known as one' => sub {

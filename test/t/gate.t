@@ -135,6 +135,33 @@ subtest 'tables that were never copied' => sub {
     is($pg->contents('uncopied.t'), '(1)', 'so that no row is lost');
 };
 
+subtest 'what verify finds in such tables' => sub {
+    my $replica = Replica->new($mysql, $pg, 'partial');
+    $replica->mysql->script(<<~'SQL');
+        CREATE TABLE late (id INT PRIMARY KEY, n INT); CREATE TABLE heap (id INT, n INT); CREATE TABLE once LIKE late;
+        INSERT INTO late VALUES (1, 0); INSERT INTO heap VALUES (1, 0), (1, 0)
+        SQL
+    $replica->add_source->add_table('once', stream => 0);
+    $replica->add_table($_, copy => 0) for qw(late heap);
+    $replica->wait->mysql->sql("INSERT INTO $_ VALUES (2, 0)") for qw(late heap once);
+    my $found = sub () {
+        $replica->call('verify');
+        return join ' ', (map { $replica->table($_, 'differences') } qw(late heap once)),
+          $pg->value(q{SELECT status FROM mysql_cdc.status WHERE source = 'partial'});
+    };
+    my $wait = q{CALL mysql_cdc.wait('partial')};
+    my $left_out = q{, leave_out => '{late, heap, once}'};
+    is($found->() . $pg->error($wait), '0 0 1 ok', 'rows that they are meant to lack leave the source healthy');
+    like(cut_over('partial', $left_out), qr/blocked by once\n.*differs/s, 'but a stale copy cannot be cut over');
+
+    $pg->sql("UPDATE partial.$_ SET n = 1") for qw(late heap);
+    is($found->(), '1 1 1 rows differ', 'wrong rows count');
+    like($pg->error($wait), qr/2 tables .* known to differ/, 'for wait too');
+    like(cut_over('partial', $left_out), qr/blocked by once, late, heap\n/, 'and block');
+    $replica->call('verify', [], repair => 1);
+    is(cut_over('partial', $left_out), '', 'until they are repaired');
+};
+
 subtest 'DDL that was kept out of the log' => sub {
     my $replica = Replica->new($mysql, $pg, 'unlogged');
     $replica->mysql->script("CREATE TABLE $_ (id INT PRIMARY KEY); INSERT INTO $_ VALUES (1)") for qw(gone t);
