@@ -29,6 +29,19 @@ holdup_describe(int source_id)
 	return problem ? psprintf("It is retrying: %s", problem) : NULL;
 }
 
+/* We ask the server, since the stream worker's last answer may be old, or from before a pause. */
+void
+holdup_warn_of_stopped_replica(const Upstream *upstream)
+{
+	ReplicaState replica = server_replica_state(upstream->connection);
+
+	if (replica.stopped)
+		ereport(
+			WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("source \"%s\" may lack its primary's latest changes", upstream->source->name),
+			errhint("%s", replica.advice));
+}
+
 /* Adds the ids of the tables that cascade directly into one. */
 static List *
 add_parents(List *ids, Upstream *upstream, const TableRecord *table)

@@ -11,6 +11,9 @@
 /* Why the source, or else one of its tables, is being tried again; or NULL. */
 extern const char *holdup_describe(int source_id);
 
+/* Warns if the server is a replica that has stopped, so that catching up with it proves little. */
+extern void holdup_warn_of_stopped_replica(const Upstream *upstream);
+
 /*
  * Returns a failed table from which cascades reach this table, directly or not.  Returns NULL if
  * there is none.

@@ -111,7 +111,7 @@ prepare(FunctionCallInfo fcinfo)
 		.timeout = required_datum(fcinfo, 2, "timeout"),
 		.way_back = PG_ARGISNULL(3) ? NULL : dsn_parse(argument_text(fcinfo, 3)),
 		.compare_as = optional_compare_as(fcinfo, 4),
-		.catch_up = wait_until_caught_up,
+		.catch_up = wait_for_cutover,
 	};
 
 	begin_procedure(fcinfo, "prepare_cutover", true);
@@ -148,7 +148,7 @@ cut_over(FunctionCallInfo fcinfo)
 		.timeout = required_datum(fcinfo, 5, "timeout"),
 		.owner = optional_role(fcinfo, 8, "owner"),
 		.compare_as = optional_compare_as(fcinfo, 7),
-		.catch_up = wait_until_caught_up,
+		.catch_up = wait_for_cutover,
 	};
 
 	if (subscriber && cutover.way_back != NULL)

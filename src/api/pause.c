@@ -157,7 +157,7 @@ mysql_cdc_run(PG_FUNCTION_ARGS)
 	wait_begin_procedure(fcinfo, "run");
 	source = resume(fcinfo);
 	before = totals_of_source(source->id);
-	outcome = wait_for_source(source, deadline, patience, true);
+	outcome = wait_for_source(source, deadline, patience, CALLER_RUN);
 
 	stopped = source_running_generation(source->id) < 0;
 	pause_now(fcinfo);

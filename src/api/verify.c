@@ -598,6 +598,7 @@ verify_source(FunctionCallInfo fcinfo)
 	verdicts = palloc0(list_length(ids) * sizeof(Verdict));
 	begin_materialized_result(fcinfo);
 	upstream = source_connect(source);
+	holdup_warn_of_stopped_replica(upstream);
 	level = NewGUCNestLevel();
 	settings_pin_for_rows();
 	setting_for_level("deadlock_timeout", "2s"); /* in a deadlock, the stream is to give way */

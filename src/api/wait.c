@@ -370,15 +370,18 @@ wait_check_differences(const SourceRecord *source)
 }
 
 WaitOutcome
-wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience, bool will_pause)
+wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience, WaitCaller waiting)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "wait", ALLOCSET_DEFAULT_SIZES);
-	Waiter waiter = {.upstream = source_connect(source), .will_pause = will_pause};
+	Waiter waiter = {.upstream = source_connect(source), .will_pause = waiting == CALLER_RUN};
 	TimestampTz looked_at = 0;
 	WaitOutcome outcome;
 	bool decided = false;
 
+	/* A cut-over waits many times, and has a finding for this. */
+	if (waiting != CALLER_CUTOVER)
+		holdup_warn_of_stopped_replica(waiter.upstream);
 	set_goal(&waiter);
 	waiter.noticed_at = waiter.last_change.at = waiter.pieces_moved_at = GetCurrentTimestamp();
 	waiter.measure_at = TimestampTzPlusMilliseconds(waiter.noticed_at, PROGRESS_POLL_MS);
@@ -433,18 +436,24 @@ report_timeout(const SourceRecord *source)
 			errhint("It goes on meanwhile.  See mysql_cdc.sources and mysql_cdc.tables."));
 }
 
-void
-wait_until_caught_up(SourceRecord *source, TimestampTz deadline)
+static void
+wait_until_caught_up(SourceRecord *source, TimestampTz deadline, WaitCaller waiting)
 {
 	WaitOutcome outcome;
 
 	do
 	{
 		wait_check_health(source);
-		outcome = wait_for_source(source, deadline, PG_INT64_MAX, false);
+		outcome = wait_for_source(source, deadline, PG_INT64_MAX, waiting);
 	} while (outcome == WAIT_HOPELESS);
 	if (outcome != WAIT_ARRIVED)
 		report_timeout(source);
+}
+
+void
+wait_for_cutover(SourceRecord *source, TimestampTz deadline)
+{
+	wait_until_caught_up(source, deadline, CALLER_CUTOVER);
 }
 
 Datum
@@ -462,7 +471,7 @@ mysql_cdc_wait(PG_FUNCTION_ARGS)
 	}
 	source = argument_source(fcinfo);
 	source_check_owner(source);
-	wait_until_caught_up(source, deadline);
+	wait_until_caught_up(source, deadline, CALLER_WAIT);
 	wait_check_differences(source);
 	SPI_finish();
 	PG_RETURN_VOID();

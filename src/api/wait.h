@@ -16,6 +16,14 @@ typedef enum WaitOutcome
 	WAIT_HOPELESS /* wait_check_health() will say why */
 } WaitOutcome;
 
+/* On whose behalf a wait is made. */
+typedef enum WaitCaller
+{
+	CALLER_WAIT,
+	CALLER_RUN,
+	CALLER_CUTOVER
+} WaitCaller;
+
 /* What a stream worker must have done for its tables to have all that MySQL had at some moment. */
 typedef struct Goal
 {
@@ -39,15 +47,15 @@ extern TimestampTz wait_deadline(FunctionCallInfo fcinfo, int number);
  * up at the deadline, or after `patience` microseconds without progress.  If a table is known to
  * differ, it also waits for any repair that is under way.
  *
- * A caller that `will_pause` would discard the work that the workers have in hand, perhaps at every
- * call, so that it never gets done.  For such a caller the wait goes on past the deadline, until
- * those pieces of work have finished or stalled.
+ * The pause at the end of run() would discard the work that the workers have in hand, perhaps at
+ * every call, so that it never gets done.  For that caller the wait goes on past the deadline,
+ * until those pieces of work have finished or stalled.
  */
 extern WaitOutcome wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience,
-								   bool will_pause);
+								   WaitCaller waiting);
 
 /* Like wait_for_source(), but raises unless the source gets there. */
-extern void wait_until_caught_up(SourceRecord *source, TimestampTz deadline);
+extern void wait_for_cutover(SourceRecord *source, TimestampTz deadline);
 
 /*
  * Raises if a comparison has found a table to differ.  Catching up does not mend such rows, so this

@@ -159,6 +159,16 @@ sub session ($self, $user = 'postgres') {
     return $session;
 }
 
+# The warnings that a statement gives.
+sub warnings ($self, $statement) {
+    my $said = '';
+    local $SIG{__WARN__} = sub ($text) { $said .= $text };
+    my $session = $self->session;
+    $session->{PrintWarn} = 1;
+    $session->do($_) for 'SET client_min_messages = warning', $statement;
+    return $said;
+}
+
 sub other_sessions ($self) {
     return $self->value(<<~'SQL');
         SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()

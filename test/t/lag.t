@@ -166,9 +166,13 @@ subtest 'a source that is a replica' => sub {
     my $replica = Replica->new($standby, $pg, 'second', database => 'shop');
     $replica->add(target_schema => 'second')->wait;
     ok(poll_status($replica, 'healthy'), 'is healthy');
+    my @calls = map { "$_('second')" } 'CALL mysql_cdc.wait', 'SELECT mysql_cdc.verify', 'CALL mysql_cdc.run';
+    is($pg->warnings($calls[0]), '', 'and wait has nothing to say');
 
     $run->('STOP SLAVE IO_THREAD');
-    ok(poll_status($replica, q{status = 'replica stopped'}), 'until its replication stops');
+    like($pg->warnings($_), qr/WARNING: .*may lack.*START (REPLICA|SLAVE)/s, "$_ warns once it has stopped") for @calls;
+    $replica->resume;
+    ok(poll_status($replica, q{status = 'replica stopped'}), 'status says so');
     like(status($replica, 'advice'), qr/START (REPLICA|SLAVE)/, 'the advice says so');
     ok($replica->poll_table('item', q{lag > '1 s'}), 'and every table lags');
     like($cut_over->(), qr/blocked by stopped_replica.*START (REPLICA|SLAVE)/s, 'a cut-over is refused');
