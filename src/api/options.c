@@ -13,12 +13,14 @@
 
 #include "api/options.h"
 #include "api/poll.h"
+#include "catalog/poll.h"
 #include "catalog/sql.h"
 #include "types/equality.h"
 #include "shape/casts.h"
 #include "shape/charsets.h"
 #include "catalog/column_pattern.h"
 #include "shape/expression.h"
+#include "shape/shape.h"
 
 /*
  * Adds schemas to the names of types.  The caller's search_path finds them now, but the workers
@@ -146,4 +148,20 @@ options_for_new_table(const SourceRecord *source, FunctionCallInfo fcinfo, int f
 
 	options_check(source, &options);
 	return options;
+}
+
+void
+options_warn_of_filter(const TableRecord *table, const SchemaTable *definition)
+{
+	if (table->options.row_filter != NULL && table->options.stream &&
+		!source_is_polled(table->source_id) &&
+		shape_create(table, definition, 0)->rejection == REJECTION_IS_ASSUMED)
+		ereport(WARNING,
+				errmsg("the row_filter of MySQL table %s may pass over changes to rows that it "
+					   "once let in",
+					   table_label(table)),
+				errdetail("It calls a STABLE function, and with this table's mode or key, a row "
+						  "that it rejects cannot be looked up in the target."),
+				errhint("Call mysql_cdc.resync() whenever the function's answer changes.  If it "
+						"never does, declare the function IMMUTABLE."));
 }

@@ -9,6 +9,7 @@
 
 #include "catalog/options.h"
 #include "catalog/source.h"
+#include "catalog/table.h"
 
 /* A JSON object of the arguments from `first` on that are not NULL, under their SQL names. */
 extern char *options_from_arguments(FunctionCallInfo fcinfo, int first);
@@ -20,6 +21,9 @@ extern void options_check_conversions(const TableOptions *options);
 extern void options_check(const SourceRecord *source, const TableOptions *options);
 extern TableOptions options_for_new_table(const SourceRecord *source, FunctionCallInfo fcinfo,
 										  int first);
+
+/* Warns if the table's row_filter may keep changes from rows that it once let in. */
+extern void options_warn_of_filter(const TableRecord *table, const SchemaTable *definition);
 
 /* The parts of a name in Postgres, which is written as in SQL. */
 extern List *parse_postgres_name(const char *text, const char *argument, int most_parts);

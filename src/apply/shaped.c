@@ -20,6 +20,7 @@
 
 #include "apply/shaped.h"
 #include "apply/suspect.h"
+#include "catalog/events.h"
 #include "shape/source_key.h"
 #include "target/contents.h"
 #include "target/history.h"
@@ -48,8 +49,8 @@ void
 shaped_begin(TableWork *work, Shape *shape, WriteCare care)
 {
 	ShapedWork *shaped = palloc0(sizeof(ShapedWork));
-	bool by_key =
-		options_need_only_outcome(&shape->source->table->options) && !shape->filter_wavers;
+	bool by_key = options_need_only_outcome(&shape->source->table->options) &&
+				  shape->rejection != REJECTION_IS_CHECKED;
 
 	shaped->shape = shape;
 	shaped->outlet = outlet_open(shape, care);
@@ -87,37 +88,6 @@ complete_from_links(TableWork *work, Row *row)
 	row_fill_from(row, stored, count);
 }
 
-static bool
-can_fetch(const Shape *shape)
-{
-	return shape->mode != MODE_NONE && !shape->target->key.keyless;
-}
-
-static bool
-key_is_named(const Shape *shape)
-{
-	return shape->target->key.declared && shape->source->table->options.key != NIL;
-}
-
-/*
- * Whether the target can be asked for a row that the filter rejects.  Computing such a row's key
- * may fail, and a key that the user named may be that of another row.
- */
-static bool
-can_fetch_rejected(const Shape *shape)
-{
-	const RowKey *key = &shape->target->key;
-
-	if (!can_fetch(shape))
-		return false;
-
-	/* A shard's key begins with a constant. */
-	for (int i = shape->source->table->options.source_column != NULL; i < key->count; i++)
-		if (shape->recipes[key->columns[i]].computed)
-			return false;
-	return !key_is_named(shape) || shape->identifying != NULL;
-}
-
 /*
  * Whether the target has a source row, given that `stored` has its key.  A key that the user named
  * is unique only among the rows that pass the filter, so `stored` may stand for another row.
@@ -127,7 +97,7 @@ recognise(Shape *shape, const Row *row, const Row *stored)
 {
 	Row *own;
 
-	if (!key_is_named(shape) || shape_admits(shape, row) == ROW_IS_IN)
+	if (!shape_key_is_named(shape) || shape_admits(shape, row) == ROW_IS_IN)
 		return ROW_IS_IN;
 	if (shape->identifying == NULL)
 		return ROW_MAY_BE_IN;
@@ -171,7 +141,7 @@ shaped_complete(TableWork *work, Row *row)
 	Row *stored;
 
 	complete_from_links(work, row);
-	return can_fetch(work->shaped->shape) && fetch(work->shaped, row, &stored) == ROW_IS_IN;
+	return shape_can_fetch(work->shaped->shape) && fetch(work->shaped, row, &stored) == ROW_IS_IN;
 }
 
 static void
@@ -236,6 +206,24 @@ recall_before(ShapedChange *change)
 		row_fill_from(change->new, change->old, source_count(shape));
 }
 
+/* For a changed row that the filter rejects, but may have let in when it was last asked. */
+static void
+doubt_rejection(ShapedChange *change)
+{
+	Shape *shape = change->shape;
+
+	if (shape->rejection == REJECTION_IS_CHECKED)
+		change->was = ROW_MAY_BE_IN;
+	else if (!shape->has_reported_rejection)
+	{
+		event_record_for(change->work->table->record, "filter",
+						 "changes to rows that the row_filter now rejects are passed over; call "
+						 "mysql_cdc.resync() if its answer for any row has changed",
+						 NULL);
+		shape->has_reported_rejection = true;
+	}
+}
+
 static void
 shape_before(ShapedChange *change)
 {
@@ -249,11 +237,9 @@ shape_before(ShapedChange *change)
 		row_fill_from(change->new, change->old, count);
 
 	change->was = shape_admits(shape, change->old);
-
-	/* The filter may have let the row in when it was last asked. */
-	if (change->was == ROW_IS_OUT && shape->filter_wavers && can_fetch_rejected(shape))
-		change->was = ROW_MAY_BE_IN;
-	if (change->was != ROW_IS_OUT && !says_enough(change) && can_fetch(shape))
+	if (change->was == ROW_IS_OUT && shape->rejection != REJECTION_IS_FINAL)
+		doubt_rejection(change);
+	if (change->was != ROW_IS_OUT && !says_enough(change) && shape_can_fetch(shape))
 		recall_before(change);
 	else if (change->was == ROW_MAY_BE_IN ||
 			 (change->was == ROW_IS_IN && !row_has_all(change->old, shape->key_inputs, count)))
@@ -291,6 +277,56 @@ keep_untouched(const ShapedChange *change, Row *after)
 	}
 }
 
+/*
+ * Counts a conflict for a row that may have moved into the filter, and that we cannot get.  Only a
+ * mend of the whole table could fetch it, and that is what copy => false has declined.
+ */
+static void
+report_lost_entry(const ShapedChange *change)
+{
+	Shape *shape = change->shape;
+	const Mapping *target = shape->target;
+	const char *key_text = NULL;
+
+	if (change->work->counts.conflicts++ > 0)
+		return;
+	if (!target->key.keyless && row_has_all(change->new, shape->key_inputs, source_count(shape)))
+	{
+		Row *key = row_create(target->key.count);
+
+		mapping_extract_key(target, shape_columns(shape, change->new, target->key.includes),
+							key->values, key->nulls);
+		key_text = mapping_key_text(target, key->values, key->nulls);
+	}
+	event_record_for(change->work->table->record, "conflict",
+					 "a row that may have moved into the row_filter is missing from the target, "
+					 "since the log has only a part of it",
+					 key_text);
+}
+
+/*
+ * Whether to pass over an update of a row that was never copied, and cannot be made from a part of
+ * it.  If the row may have just moved into the filter, the target must get it, provided that MySQL
+ * can be asked for it.
+ */
+static bool
+stays_uncopied(const ShapedChange *change)
+{
+	Shape *shape = change->shape;
+
+	if (change->old == NULL || change->before != NULL ||
+		change->work->table->record->options.copy ||
+		row_has_all(change->new, shape->used, source_count(shape)))
+		return false;
+	if (!touches(change, shape->filter_inputs))
+		return true;
+	if (source_key_is_usable(shape))
+		return false;
+	if (change->work->obstacle == NULL && shape_admits(shape, change->old) != ROW_IS_IN)
+		report_lost_entry(change);
+	return true;
+}
+
 static Row *
 shape_after(const ShapedChange *change)
 {
@@ -299,17 +335,7 @@ shape_after(const ShapedChange *change)
 
 	if (is == ROW_MAY_BE_IN && touches(change, change->shape->filter_inputs))
 		change->work->obstacle = TOO_LITTLE;
-	if ((is == ROW_MAY_BE_IN ? change->was : is) == ROW_IS_OUT)
-		return NULL;
-
-	/*
-	 * A row that was never copied cannot be made from a part of it.  But if the row may have just
-	 * moved into the filter, the target must get it, provided that MySQL can be asked for it.
-	 */
-	if (change->old != NULL && change->before == NULL &&
-		!change->work->table->record->options.copy &&
-		!(touches(change, change->shape->filter_inputs) && source_key_is_usable(change->shape)) &&
-		!row_has_all(change->new, change->shape->used, source_count(change->shape)))
+	if ((is == ROW_MAY_BE_IN ? change->was : is) == ROW_IS_OUT || stays_uncopied(change))
 		return NULL;
 	after = shape_columns(change->shape, change->new, NULL);
 	if (after->absent != NULL)

@@ -123,7 +123,7 @@ applier_release_tables(Applier *applier)
 
 		Assert(work->postponed == NULL);
 		suspect_flush(applier, work);
-		work->counts.conflicts = target_batch(work) ? batch_conflicts(target_batch(work)) : 0;
+		work->counts.conflicts += target_batch(work) ? batch_conflicts(target_batch(work)) : 0;
 		if (unlikely(work->counts.conflicts > 0))
 			doubt_after_conflict(applier, work);
 		applier->counted[count++] = work->counts;

@@ -580,6 +580,25 @@ history_mapping(Derivation *derivation)
 	return mapping;
 }
 
+/*
+ * Whether the target can be asked for a row that the filter rejects.  Computing such a row's key
+ * may fail, and a key that the user named may be that of another row.
+ */
+static bool
+can_fetch_rejected(const Shape *shape)
+{
+	const RowKey *key = &shape->target->key;
+
+	if (!shape_can_fetch(shape))
+		return false;
+
+	/* A shard's key begins with a constant. */
+	for (int i = shape->source->table->options.source_column != NULL; i < key->count; i++)
+		if (shape->recipes[key->columns[i]].computed)
+			return false;
+	return !shape_key_is_named(shape) || shape->identifying != NULL;
+}
+
 static void
 compile_filter(Derivation *derivation)
 {
@@ -587,7 +606,8 @@ compile_filter(Derivation *derivation)
 	const char *text = derivation->options->row_filter;
 
 	shape->filter = expression_compile(shape->evaluator, text, "row_filter", BOOLOID, -1);
-	shape->filter_wavers = shape->filter->wavers;
+	if (shape->filter->wavers)
+		shape->rejection = can_fetch_rejected(shape) ? REJECTION_IS_CHECKED : REJECTION_IS_ASSUMED;
 	shape->filter_inputs = inputs_of(derivation, text, "row_filter");
 	add_columns(derivation, shape->used, shape->filter_inputs);
 }

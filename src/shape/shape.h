@@ -35,12 +35,24 @@ typedef struct Recipe
 	struct Conversion *conversion; /* if the expression ends in one to another type */
 } Recipe;
 
+/*
+ * What it means if the filter rejects a row.  One that calls a STABLE function may have let the
+ * same row in before.
+ */
+typedef enum Rejection
+{
+	REJECTION_IS_FINAL,	  /* the target cannot have the row */
+	REJECTION_IS_CHECKED, /* it may, and is asked */
+	REJECTION_IS_ASSUMED  /* it may, but cannot be asked */
+} Rejection;
+
 typedef struct Shape
 {
 	TableMode mode;
-	bool plain;			/* no option touches the rows; all mappings are the same */
-	bool filtered;		/* some rows may be left out */
-	bool filter_wavers; /* its verdict on a row may change while the row does not */
+	bool plain;	   /* no option touches the rows; all mappings are the same */
+	bool filtered; /* some rows may be left out */
+	Rejection rejection;
+	bool has_reported_rejection; /* the stream has recorded that it assumes them */
 
 	/* The rows as MySQL has them.  Unless the shape is plain, no relation holds those. */
 	Mapping *source;
@@ -98,6 +110,20 @@ static inline bool
 shape_lacks_own_key(const Shape *shape)
 {
 	return shape->target->key.keyless || shape->target->key.declared;
+}
+
+/* Whether a row can be fetched from the target by its key. */
+static inline bool
+shape_can_fetch(const Shape *shape)
+{
+	return shape->mode != MODE_NONE && !shape->target->key.keyless;
+}
+
+/* Whether the target's key is one that the user named, and that MySQL does not keep unique. */
+static inline bool
+shape_key_is_named(const Shape *shape)
+{
+	return shape->target->key.declared && shape->source->table->options.key != NIL;
 }
 
 /* Raises if the table's options do not fit the definition.  Lasts as its memory context does. */

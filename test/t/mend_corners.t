@@ -209,6 +209,29 @@ subtest 'a filter whose verdict changes' => sub {
     $replica->remove;
 };
 
+subtest 'such a filter, where the target cannot be asked' => sub {
+    my $replica = replica_of('blind', <<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY, n INT); CREATE TABLE feed LIKE t; CREATE TABLE cast_key LIKE t;
+        CREATE TABLE heap (id INT, n INT)
+        SQL
+    my $call = sub ($function, $table, $more = '') {
+        return $pg->warnings(
+            "SELECT mysql_cdc.$function('blind', '$table', row_filter => 'public.is_wanted(n)'$more)");
+    };
+    my $warning = qr/may pass over changes.*IMMUTABLE/s;
+    is($call->('add_table', 't'), '', 'a table with its own key gets no warning');
+    like($call->('add_table', 'heap'), $warning, 'one without a key does');
+    like($call->('add_table', 'feed', q{, mode => 'none', feed => true}), $warning, 'and one without rows');
+    $replica->add_table('cast_key', types => '{"id": "text"}');
+    like($call->('alter_table', 'cast_key'), $warning, 'and one with a converted key');
+    $replica->wait->mysql->script("INSERT INTO $_ VALUES (1, 0), (2, 0); DELETE FROM $_") for qw(t heap feed cast_key);
+    is( $replica->wait->pg->value(<<~'SQL'), 'cast_key feed heap', 'each has one event for what is passed over');
+        SELECT string_agg(source_table, ' ' ORDER BY source_table) FROM mysql_cdc.events
+        WHERE source = 'blind' AND event = 'filter'
+        SQL
+    $replica->remove;
+};
+
 subtest 'filtered tables whose keys are converted or named' => sub {
     my $replica = replica_of('keyed', <<~'SQL');
         CREATE TABLE guid (id CHAR(36) PRIMARY KEY, shown INT, n INT);
@@ -227,6 +250,10 @@ subtest 'filtered tables whose keys are converted or named' => sub {
         SET binlog_row_image = NOBLOB; UPDATE named SET shown = 1
         SQL
     is($replica->wait->pg->value('SELECT n FROM keyed.guid'), 1, 'go on, and get a minimal image');
+    $replica->mysql->script('SET binlog_row_image = NOBLOB; UPDATE named SET code = 2');
+    is($replica->wait->table('named', 'conflicts'), 1, 'a row that enters the filter and cannot be read is a conflict');
+    is($pg->value(q{SELECT detail FROM mysql_cdc.events WHERE source = 'keyed' AND event = 'conflict'}),
+        '(code)=(1)', 'which names it');
     is(join(' ', $replica->recopied), '', 'with no mend');
     $replica->remove;
 };
