@@ -179,6 +179,41 @@ is_full(const Batch *batch)
 }
 
 void
+mend_watch_child(Sides *sides, const SchemaForeignKey *foreign_key)
+{
+	for (int i = 0; foreign_key->on_update != ACTION_NONE && i < foreign_key->column_count; i++)
+		sides->referred = list_append_unique_int(
+			sides->referred,
+			schema_find_column(sides->source->definition, foreign_key->parent_columns[i]));
+}
+
+/* False only if two rows of the target show that a source column has the same value in both. */
+static bool
+column_may_differ(const Shape *shape, int column, const Row *old, const Row *new)
+{
+	for (int i = 0; column >= 0 && i < shape->data_count; i++)
+		if (shape->recipes[i].source_column == column && shape->recipes[i].faithful)
+			return rows_differ(shape->target, old, new, i);
+	return true;
+}
+
+static bool
+may_have_cascaded(const Sides *sides, const Row *old, const Row *new)
+{
+	ListCell *cell;
+
+	/* Without a target, a deletion is sent in case, and does not show that a row was wrong. */
+	if (old == NULL || new == NULL)
+		return old != NULL && sides->shape->mode != MODE_NONE;
+	foreach(cell, sides->referred)
+	{
+		if (column_may_differ(sides->shape, lfirst_int(cell), old, new))
+			return true;
+	}
+	return false;
+}
+
+void
 mend_change(Mender *mender, Row *old, Row *new)
 {
 	/*
@@ -187,6 +222,7 @@ mend_change(Mender *mender, Row *old, Row *new)
 	 */
 	if (mender->counts.inserts + mender->counts.updates + mender->counts.deletes == 0)
 		echo_mark_transaction();
+	mender->sides->may_have_cascaded |= may_have_cascaded(mender->sides, old, new);
 	outlet_change(mender->outlet, old, new, &mender->stamp, mender->fills);
 	mender->counts.inserts += old == NULL;
 	mender->counts.updates += old != NULL && new != NULL;

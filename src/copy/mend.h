@@ -20,6 +20,12 @@ extern char *mend_describe(Sides *sides, Differences *differences);
 extern TableCounts mend_target(Sides *sides, Differences *differences, const Stamp *stamp,
 							   WriteCare care);
 
+/*
+ * Takes a child's foreign key to the table.  Any deletion sets sides->may_have_cascaded, and from
+ * now on so does an update that sets off this key's action.
+ */
+extern void mend_watch_child(Sides *sides, const SchemaForeignKey *foreign_key);
+
 /* For a caller that has MySQL's rows at hand. */
 typedef struct Mender Mender;
 

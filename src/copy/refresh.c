@@ -427,31 +427,6 @@ look_into_target(Sides *sides, List *suspects)
 		sides_fetch(sides, SIDE_TARGET, keys, note_stored_row, &fetch);
 }
 
-/* Whether the unlogged change that made this row wrong may also have cascaded to other tables. */
-static bool
-may_have_cascaded(const Table *table, const Sides *sides, const Suspect *suspect)
-{
-	const Shape *shape = sides->shape;
-	ListCell *cell;
-
-	if (suspect->stored == NULL || suspect->wanted == NULL)
-		return suspect->stored != NULL;
-	foreach(cell, table->children)
-	{
-		const SchemaForeignKey *key = ((Link *) lfirst(cell))->foreign_key;
-
-		for (int i = 0; key->on_update != ACTION_NONE && i < key->column_count; i++)
-		{
-			int column = schema_find_column(shape->source->definition, key->parent_columns[i]);
-			int place = column >= 0 ? shape_place_of(shape, column) : -1;
-
-			if (place < 0 || rows_differ(shape->target, suspect->stored, suspect->wanted, place))
-				return true;
-		}
-	}
-	return false;
-}
-
 /* Returns whether the target had the row wrong. */
 static bool
 write_suspect(const RefreshState *state, const Sides *sides, Mender *mender, const Suspect *suspect)
@@ -540,7 +515,7 @@ write_suspects(const RefreshState *state, Registry *registry, Table *table, List
 	const Links *links = links_of(state->shape);
 	Sides *sides = sides_create(registry->upstream, state->shape);
 	bool wrote = false;
-	bool cascaded = false;
+	bool cascaded;
 	Mender *mender;
 	ListCell *cell;
 
@@ -555,15 +530,13 @@ write_suspects(const RefreshState *state, Registry *registry, Table *table, List
 	}
 	mender = mend_begin(sides, stamp, care);
 	registry_link(registry, table);
+	foreach(cell, table->children)
+		mend_watch_child(sides, ((Link *) lfirst(cell))->foreign_key);
 	foreach(cell, suspects)
-	{
-		if (!write_suspect(state, sides, mender, lfirst(cell)))
-			continue;
-		wrote = true;
-		cascaded |= life->secondhand || (life->is_copy && !life->first_fill &&
-										 may_have_cascaded(table, sides, lfirst(cell)));
-	}
+		wrote |= write_suspect(state, sides, mender, lfirst(cell));
 	mend_end(mender);
+	cascaded = wrote && (life->secondhand ||
+						 (life->is_copy && !life->first_fill && sides->may_have_cascaded));
 
 	/*
 	 * Judge by the link table.  A shaped target may lack the columns that a cascade changes, or

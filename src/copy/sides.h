@@ -52,6 +52,13 @@ typedef struct Sides
 	 */
 	bool outdated;
 
+	/*
+	 * Set once a row has been mended whose unlogged change may also have changed the table's
+	 * children.  `referred` lists the source columns of mend_watch_child().
+	 */
+	bool may_have_cascaded;
+	List *referred;
+
 	/* For sides that sides_create() has not made: reads all of one, in place of sides_scan(). */
 	void (*read)(struct Sides *sides, Side side, RowVisitor *visit, void *arg);
 

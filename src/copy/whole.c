@@ -62,6 +62,28 @@ rows_are_void(const Shape *shape)
 	return life->task == TASK_LOAD && !life->first_fill && !mode_keeps_past(shape->mode);
 }
 
+/* A copy worker has no registry to tell it the table's children, so it asks the catalog. */
+static void
+watch_children(Sides *sides, const TableRecord *table)
+{
+	ListCell *cell;
+
+	foreach(cell, table_ids_of_children(table))
+	{
+		const TableRecord *child = table_load(lfirst_int(cell));
+		const SchemaTable *definition = child != NULL ? child->definition : NULL;
+
+		for (int i = 0; definition != NULL && i < definition->foreign_key_count; i++)
+		{
+			const SchemaForeignKey *key = &definition->foreign_keys[i];
+
+			if (strcmp(key->parent_database, table->database) == 0 &&
+				strcmp(key->parent_name, table->name) == 0)
+				mend_watch_child(sides, key);
+		}
+	}
+}
+
 int64
 whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presence,
 		   const Stamp *stamp, bool *may_have_cascaded)
@@ -95,8 +117,10 @@ whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presen
 		sides->records_altered = true;
 		differences = differences_find(sides);
 		sides->records_altered = false;
+		if (differences.count > 0)
+			watch_children(sides, table);
 		counts = mend_target(sides, &differences, stamp, WRITE_CAREFULLY);
-		*may_have_cascaded = (!table->life.first_fill && counts.deletes > 0) ||
+		*may_have_cascaded = (!table->life.first_fill && sides->may_have_cascaded) ||
 							 (table->life.secondhand && counts.inserts > 0);
 		rows = differences.source_rows;
 		differences_close(&differences);

@@ -11,9 +11,9 @@
  * The scan's snapshot is open, and the table is held at its place in the log.  A polled table has
  * no such place, and needs no scan.  `presence` is as in Sides.  Returns the number of rows.
  *
- * Sets *may_have_cascaded if it has made up for unlogged deletes or changes of key, which may also
- * have changed the table's children.  Other corrections do not count, since new options cause them
- * too, and we do not know here which columns the children refer to.
+ * Sets *may_have_cascaded if it has made up for unlogged deletes, or for unlogged changes to
+ * columns that children refer to, which may also have changed those children.  Other corrections do
+ * not count, since new options cause them too.
  */
 extern int64 whole_mend(Upstream *upstream, Shape *shape, TableScan *scan, const char *presence,
 						const Stamp *stamp, bool *may_have_cascaded);

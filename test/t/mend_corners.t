@@ -144,6 +144,25 @@ subtest 'a parent that is mended from one snapshot' => sub {
     $replica->remove;
 };
 
+subtest 'such a parent, whose updates cascade from a column outside its key' => sub {
+    plan skip_all => 'the server logs cascades' if !$mysql->is_mariadb && $mysql->version >= 90_600;
+    my $replica = replica_of('referred', $FAMILY =~ s/ON DELETE/ON UPDATE/r . <<~'SQL');
+        CREATE TABLE tree (id INT PRIMARY KEY, a INT NOT NULL, code INT UNIQUE, up INT,
+          FOREIGN KEY (up) REFERENCES tree (code) ON UPDATE CASCADE);
+        INSERT INTO tree VALUES (1, 1, 10, NULL);
+        UPDATE p SET a = id
+        SQL
+    $replica->add_table($_, key => '{a}', types => '{"code": "bigint"}') for qw(p tree);
+    $replica->add_table('c')->wait;
+    $replica->mysql->script('SET sql_log_bin = 0; UPDATE p SET b = 1');
+    is(join(' ', $replica->call('resync', ['p'])->wait->recopied), 'p', 'is mended alone for another column');
+    $replica->mysql->script('SET sql_log_bin = 0; UPDATE p SET code = 21 WHERE id = 2; UPDATE tree SET code = 11');
+    $replica->call('resync', [$_]) for qw(p tree);
+    is($replica->wait->pg->contents('referred.c'), '(2,21)', 'and with its child for that one');
+    is($replica->table('tree', 'copies'), 3, 'a table that refers to itself is compared just once more');
+    $replica->remove;
+};
+
 subtest 'a filtered-out row that shares its named key' => sub {
     my $replica = replica_of('twin', <<~'SQL');
         CREATE TABLE org (id INT PRIMARY KEY);
