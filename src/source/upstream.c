@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "utils/memutils.h"
 
 #include "catalog/credentials.h"
 #include "catalog/poll.h"
@@ -105,14 +106,24 @@ upstream_open_connection(const Upstream *upstream)
 	return connection;
 }
 
+/*
+ * A worker may reconnect any number of times, so each new connection has a context of its own.
+ * That belongs to the caller's until the connection is open, so that an error frees it too.
+ */
 void
 upstream_reconnect(Upstream *upstream)
 {
-	MemoryContext caller = MemoryContextSwitchTo(upstream->context);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "connection", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
 
 	connection_close(upstream->connection);
 	upstream->connection = upstream_open_connection(upstream);
 	MemoryContextSwitchTo(caller);
+	MemoryContextSetParent(context, upstream->context);
+	if (upstream->reconnection_context != NULL)
+		MemoryContextDelete(upstream->reconnection_context);
+	upstream->reconnection_context = context;
 }
 
 bool

@@ -22,7 +22,8 @@ typedef struct Upstream
 	LogPoint first_end; /* the log's end when this stream worker began, if known */
 	LogPoint waited_at; /* where the main lane last let tables catch up before a DROP */
 	const char *restore_command;
-	bool polled; /* private, as are the rest */
+	bool polled;						/* private, as are the rest */
+	MemoryContext reconnection_context; /* has the connection, unless that is the first */
 	List *collations;
 	struct ObjectCache *objects;
 } Upstream;
@@ -44,7 +45,10 @@ extern void upstream_connect(Upstream *upstream);
  */
 extern Connection *upstream_open_connection(const Upstream *upstream);
 
-/* Replaces the upstream's own connection, which ends any query and any snapshot on it. */
+/*
+ * Replaces the upstream's own connection, which ends any query and any snapshot on it.  Pointers to
+ * the old connection must not be used again.
+ */
 extern void upstream_reconnect(Upstream *upstream);
 
 /*
