@@ -280,6 +280,7 @@ char *
 source_bound_condition(const SchemaTable *definition, const SchemaIndex *order, List *bound,
 					   bool after)
 {
+	const char *at_bound = after ? "FALSE" : "TRUE";
 	char *condition = NULL;
 
 	for (int i = list_length(bound) - 1; i >= 0; i--)
@@ -291,9 +292,7 @@ source_bound_condition(const SchemaTable *definition, const SchemaIndex *order, 
 
 		if (column->label_count > 0 && can_be_bounded(column))
 			condition = label_bound_condition(column, pg_strtoint32(literal), sign == '>',
-											  condition ? condition :
-											  after		? "FALSE" :
-														  "TRUE");
+											  condition ? condition : at_bound);
 		else if (condition == NULL)
 			condition = psprintf("%s %c%s %s", operand, sign, after ? "" : "=", literal);
 		else

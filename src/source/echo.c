@@ -95,7 +95,14 @@ mark_trigger(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 			event == FHET_START ? TRIGGER_START_MESSAGE_PREFIX : TRIGGER_END_MESSAGE_PREFIX, "", 0);
 }
 
-/* Few processes ever apply a source's changes, so the first message installs the hooks. */
+/*
+ * Logs the message which tells a destination that the transaction's next changes come from the
+ * server `name`, or from none if that is empty.
+ *
+ * The calls of triggers among those changes are marked through the function manager's two hooks.
+ * Few processes ever apply a source's changes, so a process installs those hooks only when it first
+ * gets here.
+ */
 static void
 log_server(const char *name)
 {

@@ -173,20 +173,19 @@ find_parent(Upstream *upstream, const SchemaTable *definition, const SchemaForei
 		if (strcmp(record->name, name) == 0 && strcmp(record->database, database) == 0)
 			return record;
 	}
+	if (!upstream_may_have_table(upstream, database, name))
+		return NULL;
 	is_listed = upstream_list_tables(upstream, database, name) != NIL;
-	if (is_listed || upstream_denies_table(upstream, database, name))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("MySQL table %s.%s cannot be replicated without %s.%s", definition->database,
-				   definition->name, database, name),
-			errdetail(
-				"Its foreign key \"%s\" changes its rows when that table's change, and MySQL does not log those changes.",
-				foreign_key->name),
-			is_listed ?
-				errhint("Add that table first, or both at once with mysql_cdc.add_tables().") :
-				errhint("GRANT SELECT ON %s to the MySQL account, and add that table first.",
-						quote_mysql_table(database, name)));
-	return NULL;
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("MySQL table %s.%s cannot be replicated without %s.%s", definition->database,
+			   definition->name, database, name),
+		errdetail(
+			"Its foreign key \"%s\" changes its rows when that table's change, and MySQL does not log those changes.",
+			foreign_key->name),
+		is_listed ? errhint("Add that table first, or both at once with mysql_cdc.add_tables().") :
+					errhint("GRANT SELECT ON %s to the MySQL account, and add that table first.",
+							quote_mysql_table(database, name)));
 }
 
 /*

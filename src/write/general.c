@@ -202,29 +202,38 @@ key_match_sql(const GeneralWriter *writer)
 	return sql;
 }
 
+/* The statement returns the expression `number` for each change whose row the target has. */
+static char *
+find_statement(const GeneralWriter *writer, const char *number)
+{
+	return psprintf("SELECT %s FROM %s t, %s c WHERE %s", number,
+					target_qualified_name(writer->mapping->relation), writer->input.md.name,
+					key_match_sql(writer));
+}
+
 /*
  * The statement returns -1 for a change that an UPDATE cannot make.  If there is no column to set,
- * it only finds the rows.
+ * `update` is NULL and the statement only finds the rows.
  */
 static char *
-update_statement(const GeneralWriter *writer)
+update_statement(const GeneralWriter *writer, const char *update)
 {
-	const char *update = target_update_sql(writer->target, writer->input_is_partial);
 	const char *renumbers = target_renumbers_sql(writer->target, writer->input_is_partial);
 	const char *number =
 		renumbers ? psprintf("CASE WHEN %s THEN -1 ELSE c.number END", renumbers) : "c.number";
 
 	if (update == NULL)
-		return psprintf("SELECT %s FROM %s t, %s c WHERE %s", number,
-						target_qualified_name(writer->mapping->relation), writer->input.md.name,
-						key_match_sql(writer));
+		return find_statement(writer, number);
 	return psprintf("%s FROM %s c WHERE %s RETURNING %s", update, writer->input.md.name,
 					key_match_sql(writer), number);
 }
 
-/* A statement that returns rows gives the numbers of the changes whose rows it found. */
+/*
+ * A statement that returns rows gives the numbers of the changes whose rows it found.  `update` is
+ * the target_update_sql() for STEP_UPDATE.
+ */
 static char *
-statement_for(const GeneralWriter *writer, Step step)
+statement_for(const GeneralWriter *writer, Step step, const char *update)
 {
 	const Target *target = writer->target;
 	const char *input = writer->input.md.name;
@@ -236,10 +245,9 @@ statement_for(const GeneralWriter *writer, Step step)
 	if (step == STEP_INSERT)
 		return psprintf("%s FROM %s c", target_insert_sql(target), input);
 	if (step == STEP_UPDATE)
-		return update_statement(writer);
+		return update_statement(writer, update);
 	if (step == STEP_FIND)
-		return psprintf("SELECT c.number FROM %s t, %s c WHERE %s", name, input,
-						key_match_sql(writer));
+		return find_statement(writer, "c.number");
 	if (!writer->mapping->key.keyless)
 		return psprintf("DELETE FROM %s t USING %s c WHERE %s RETURNING c.number", name, input,
 						key_match_sql(writer));
@@ -315,11 +323,11 @@ run_with_arrays(const GeneralWriter *writer, const char *statement)
 static void
 run_statement(GeneralWriter *writer, Step step)
 {
-	const char *statement = statement_for(writer, step);
+	const char *update =
+		step == STEP_UPDATE ? target_update_sql(writer->target, writer->input_is_partial) : NULL;
+	const char *statement = statement_for(writer, step, update);
 	bool inserts = step == STEP_INSERT || step == STEP_MAKE_WAY;
-	bool notes_rows =
-		writer->checks_deferrable &&
-		(inserts || (step == STEP_UPDATE && target_update_sql(writer->target, false) != NULL));
+	bool notes_rows = writer->checks_deferrable && (inserts || update != NULL);
 	SqlRows rows;
 
 	if (notes_rows)
