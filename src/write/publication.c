@@ -16,6 +16,8 @@
  *
  * An unpublished target's own unique indexes refuse such a trade too, so its rows make way as well.
  * They keep the values of the user's columns, and foreign keys do not act in a replica's session.
+ *
+ * The row of an inheritance child never makes way, since it would come back in the parent.
  */
 #include "postgres.h"
 
@@ -218,16 +220,11 @@ publication_unique_keys(const Target *target)
 UniqueKeys *
 publication_keys_for_outcomes(const Target *target)
 {
-	Form_pg_class form = target->relation->rd_rel;
 	Oid relation = RelationGetRelid(target->relation);
 	UniqueKeys *keys = publication_unique_keys(target);
 
-	/*
-	 * Triggers, or subscribers that get only deletes, would take the rows for deleted.  And the row
-	 * of an inheritance child would come back in the parent.
-	 */
+	/* Triggers, or subscribers that get only deletes, would take the rows for deleted. */
 	if (keys != NULL || target->watched || relation_is_remote(relation) ||
-		(form->relkind == RELKIND_RELATION && form->relhassubclass) ||
 		publication_actions(relation).pubdelete)
 		return keys;
 	return gather_keys(target, NIL, true);
@@ -244,6 +241,7 @@ publication_make_way_sql(const Target *target, const UniqueKeys *keys, const cha
 						 bool partial)
 {
 	const char *table = target_qualified_name(target->mapping->relation);
+	const char *only = target->relation->rd_rel->relkind == RELKIND_RELATION ? "ONLY " : "";
 	TupleDesc descriptor = RelationGetDescr(target->relation);
 	StringInfoData names;
 	StringInfoData values;
@@ -278,10 +276,10 @@ publication_make_way_sql(const Target *target, const UniqueKeys *keys, const cha
 	}
 
 	/* Counting the deleted rows finishes the DELETE before the first row is inserted. */
-	return psprintf("WITH moved AS (DELETE FROM %s t USING %s"
+	return psprintf("WITH moved AS (DELETE FROM %s%s t USING %s"
 					" WHERE %s AND NOT record_image_eq(ROW(%s), ROW(%s)) RETURNING %s)"
 					" INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE"
 					" SELECT * FROM moved WHERE (SELECT count(*) FROM moved) > 0",
-					table, new_rows, target_key_match_sql(target), old_unique.data, new_unique.data,
-					values.data, table, names.data);
+					only, table, new_rows, target_key_match_sql(target), old_unique.data,
+					new_unique.data, values.data, table, names.data);
 }

@@ -172,6 +172,26 @@ subtest 'a table of the user\'s that has no identity' => sub {
     $own->remove;
 };
 
+subtest 'a target with an inheritance child' => sub {
+    my $kin = Replica->new($mysql, $pg->create_database('kin'), 'kin');
+    $kin->mysql->script(<<~'SQL');
+        CREATE TABLE t (id INT PRIMARY KEY, seat INT UNIQUE, n INT);
+        INSERT INTO t (id, seat) VALUES (1, 1), (2, 2), (3, 3), (4, 4);
+        SQL
+    $kin->add->wait->pg->sql(<<~'SQL');
+        CREATE UNIQUE INDEX ON kin.t (seat);
+        CREATE TABLE old (PRIMARY KEY (id)) INHERITS (kin.t);
+        WITH moved AS (DELETE FROM kin.t WHERE id > 2 RETURNING *) INSERT INTO old TABLE moved
+        SQL
+    for my $state (qw(unpublished published)) {
+        $kin->pg->sql('CREATE PUBLICATION p FOR TABLE kin.t') if $state eq 'published';
+        $kin->mysql->script('SET sql_log_bin = 0;' . trade('t', 1, 2) . trade('t', 3, 4));
+        is_replicated($kin->call('resync', ['t']), "$state, it is mended after trades");
+        is($kin->pg->value('SELECT count(*) FROM old'), 2, 'and the child keeps its rows');
+    }
+    $kin->remove;
+};
+
 subtest 'after pg_upgrade or a restore, which lose the marks' => sub {
     my $marked = 'SELECT count(*) FROM pg_class WHERE relrewrite <> 0';
     my $count = $pg->value($marked);
