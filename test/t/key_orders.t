@@ -69,6 +69,24 @@ $replica->mysql->script(q{SET sql_log_bin = 0, sql_mode = ''; INSERT INTO cyrill
 $replica->call('resync', ['cyrillic'])->wait;
 is($pg->value(q{SELECT a FROM ordered.cyrillic WHERE n = 0}), '?', 'a key without a spelling arrives');
 
+subtest 'a key for which MySQL finds no range in its index' => sub {
+    my $members = join ', ', map { "'m$_'" } 1 .. 64;
+    my %keys = (
+        rounded => [ 'FLOAT(9,3)', '(i - 3000) / 7' ],
+        members => [ "SET($members)", 'i << 50 | i' ]);
+    $replica->remove->add_source;
+    for my $table (sort keys %keys) {
+        my ($type, $value) = $keys{$table}->@*;
+        $replica->mysql->script(<<~"SQL");
+            CREATE TABLE $table (a $type PRIMARY KEY, n INT);
+            INSERT INTO $table SELECT $value, i FROM @{[ series($ROWS) ]};
+            SQL
+        $pg->sql('TRUNCATE read_whole');
+        is_replicated($replica->add_table($table), "$table is copied exactly", tables => [$table]);
+        ok($pg->value('SELECT count(*) FROM read_whole'), 'from one snapshot');
+    }
+};
+
 subtest 'a read of a key with labels starts where the last one ended' => sub {
     my $LARGE = 30_000;
     my $labelled = Replica->new($mysql, $pg, 'labelled');
