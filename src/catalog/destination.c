@@ -6,6 +6,7 @@
 
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
@@ -218,6 +219,25 @@ published_note_round_trips(int destination_id)
 		param_int(destination_id));
 
 	return noted.count > 0;
+}
+
+char *
+published_before_triggers(int destination_id, Oid relation)
+{
+	SqlRows rows = catalog_query(
+		"SELECT string_agg(DISTINCT format('%I on %s', tgname, relation::oid::regclass), ', ')"
+		" FROM mysql_cdc.published_config, LATERAL ("
+		"  SELECT relation::oid UNION SELECT relid::oid FROM pg_partition_tree(relation::oid))"
+		"  m (member) JOIN pg_trigger ON tgrelid = member"
+		" WHERE destination_id = $1 AND goes_back AND ($2 IS NULL OR relation = $2)"
+		"  AND tgenabled IN ('A', 'R') AND tgtype & $3 = $3"
+		"  AND EXISTS (SELECT FROM mysql_cdc.table_config WHERE target = ANY (relation::oid ||"
+		"   ARRAY(SELECT pg_partition_ancestors(relation::oid)::oid)))",
+		param_int(destination_id), param_oid(relation),
+		param_int(TRIGGER_TYPE_ROW | TRIGGER_TYPE_BEFORE));
+	SqlRow row = sql_row(&rows, 0);
+
+	return sql_next_text(&row);
 }
 
 PublishedRecord *

@@ -81,6 +81,13 @@ extern List *published_destination_ids(Oid relation);
  */
 extern bool published_note_round_trips(int destination_id);
 
+/*
+ * Describes as "name on table" the row-level BEFORE triggers that fire for replicated changes to
+ * the tables with `goes_back`, or gives NULL if there is none.  A valid `relation` narrows that to
+ * one table.
+ */
+extern char *published_before_triggers(int destination_id, Oid relation);
+
 /* The name of the MySQL column that an attribute is sent to, or NULL if it is not sent. */
 extern const char *published_column_name(const PublishedRecord *record,
 										 Form_pg_attribute attribute);

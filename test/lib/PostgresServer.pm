@@ -159,14 +159,14 @@ sub session ($self, $user = 'postgres') {
     return $session;
 }
 
-# The warnings that a statement gives.
-sub warnings ($self, $statement) {
-    my $said = '';
-    local $SIG{__WARN__} = sub ($text) { $said .= $text };
+# The notices and warnings that a statement gives.
+sub notices ($self, $statement) {
     my $session = $self->session;
-    $session->{PrintWarn} = 1;
-    $session->do($_) for 'SET client_min_messages = warning', $statement;
-    return $said;
+    my $text = '';
+    local $SIG{__WARN__} = sub ($notice) { $text .= $notice };
+    local $session->{PrintWarn} = 1;
+    $session->do($_) for 'SET client_min_messages = notice', $statement;
+    return $text;
 }
 
 sub other_sessions ($self) {

@@ -135,25 +135,17 @@ subtest 'a trigger that will not fire' => sub {
     my $replica = Replica->new($mysql, $pg, 'idle');
     $replica->mysql->script($ITEMS);
     $replica->add_source;
-    my $session = $pg->session;
-    my $notices = sub ($statement) {
-        my $text = '';
-        local $SIG{__WARN__} = sub ($notice) { $text .= $notice };
-        local $session->{PrintWarn} = 1;
-        $session->do("SET client_min_messages = notice; $statement");
-        return $text;
-    };
     my $action = 'FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()';
-    is($notices->(<<~"SQL"), '', 'is no matter on another table');
+    is($pg->notices(<<~"SQL"), '', 'is no matter on another table');
         CREATE TABLE mine (id int PRIMARY KEY, s text, n int, spare int) PARTITION BY HASH (id);
         CREATE TABLE part PARTITION OF mine FOR VALUES WITH (MODULUS 1, REMAINDER 0);
         CREATE TRIGGER a BEFORE UPDATE ON mine $action; CREATE TRIGGER b BEFORE UPDATE ON part $action;
         CREATE TRIGGER awake BEFORE UPDATE ON mine $action; ALTER TABLE mine ENABLE ALWAYS TRIGGER awake
         SQL
     my $both = qr/will not fire trigger a on public.mine, b on public.part\n.*ENABLE ALWAYS/;
-    like($notices->(q{SELECT mysql_cdc.add_table('idle', 't', 'mine')}), $both, 'add_table says so');
-    like($notices->(q{SELECT mysql_cdc.alter_table('idle', 't', on_drop => 'keep')}), $both, 'and alter_table');
-    like($notices->("CREATE TRIGGER c BEFORE UPDATE ON part $action"),
+    like($pg->notices(q{SELECT mysql_cdc.add_table('idle', 't', 'mine')}), $both, 'add_table says so');
+    like($pg->notices(q{SELECT mysql_cdc.alter_table('idle', 't', on_drop => 'keep')}), $both, 'and alter_table');
+    like($pg->notices("CREATE TRIGGER c BEFORE UPDATE ON part $action"),
         qr/fire trigger c on public.part\n/, 'and CREATE TRIGGER');
     $replica->remove;
 };

@@ -158,6 +158,27 @@ subtest 'what is derived from the same server stops the destination' => sub {
     stops_at('shop.origin', qr/not from table derived[.]twin/, 'a target that goes elsewhere');
 };
 
+subtest 'a BEFORE trigger, whose edit of a replicated row is not sent' => sub {
+    $mysql->sql('CREATE TABLE edited (id INT PRIMARY KEY, n INT)');
+    $replica->wait->pg->sql(<<~'SQL');
+        CREATE FUNCTION edit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n = 2; RETURN NEW; END';
+        CREATE TRIGGER edit BEFORE INSERT ON shop.edited FOR EACH ROW EXECUTE FUNCTION edit();
+        CREATE TRIGGER late AFTER INSERT ON shop.edited FOR EACH ROW EXECUTE FUNCTION edit();
+        ALTER TABLE shop.edited ENABLE ALWAYS TRIGGER edit, ENABLE ALWAYS TRIGGER late
+        SQL
+    my $warning = qr/WARNING: .* does not send what trigger edit on shop.edited does/;
+    my $wait = q{CALL mysql_cdc.wait('back')};
+    like($pg->notices(q{SELECT mysql_cdc.publish_table('back', 'shop.edited')}),
+        $warning, 'is named by publish_table');
+    $back->wait;
+    $mysql->sql('INSERT INTO edited VALUES (1, 1)');
+    $replica->wait;
+    like($pg->notices($wait), $warning, 'and by wait');
+    is($pg->value(q{SELECT differences FROM mysql_cdc.verify('back', 'edited')}),
+        1, 'verify finds the row');
+    $pg->sql('ALTER TABLE shop.edited ENABLE TRIGGER edit');
+    is($pg->notices($wait), '', 'a trigger that sleeps through replicated changes is no matter');
+};
 
 subtest 'a finding from before a target was published' => sub {
     $mysql->script('CREATE TABLE found (id INT PRIMARY KEY); INSERT INTO found VALUES (1)');
