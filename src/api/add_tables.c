@@ -37,6 +37,7 @@
 #include "target/adoption.h"
 #include "target/create.h"
 #include "target/history.h"
+#include "target/remnants.h"
 
 /*
  * Postgres keeps about this much memory for each table that a transaction creates, until the
@@ -225,7 +226,10 @@ enrol(Upstream *upstream, TableRecord *record, const char *target)
 	history_provide(record);
 	options_warn_of_filter(record, definition);
 	if (record->naming == NAMING_ADOPTED)
+	{
 		catalog_query("SELECT mysql_cdc.note_idle_triggers($1)", param_oid(record->target));
+		remnants_warn(record, NULL);
+	}
 	if (!record->options.copy)
 		start_without_copy(upstream, record);
 }

@@ -26,6 +26,7 @@
 #include "api/exclusions.h"
 #include "target/caseless.h"
 #include "target/history.h"
+#include "target/remnants.h"
 
 static void
 prepare_to_copy(TableRecord *table, const char *reason)
@@ -249,6 +250,11 @@ alter_options(OptionChange *change, TableRecord *table)
 
 	generation_advance_for_table(change->source, table->id);
 	table_save_options(table);
+	if (reshaped)
+	{
+		remnants_warn(table, &old);
+		history_warn_of_remnants(table, &old);
+	}
 	if (options_mention(&given, "history_target"))
 		history_provide(table);
 	if (reshaped)

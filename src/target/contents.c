@@ -49,6 +49,20 @@ target_has_rows(const TableRecord *table)
 	return rows.count > 0;
 }
 
+bool
+target_has_values(const TableRecord *table, const char *name)
+{
+	RoleScope scope;
+	SqlRows rows;
+
+	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
+	rows = sql_run("SELECT FROM %s t WHERE %s AND num_nonnulls(t.%s) > 0 LIMIT 1",
+				   target_qualified_name(table->target), target_own_rows_sql(table),
+				   quote_identifier(name));
+	role_scope_leave(&scope);
+	return rows.count > 0;
+}
+
 void
 target_check_own_columns(const TableRecord *table)
 {

@@ -13,6 +13,9 @@ extern bool target_has_repeated_key(const TableRecord *table, List *names, const
 
 extern bool target_has_rows(const TableRecord *table);
 
+/* Whether any of the table's rows has a value in a column of the target. */
+extern bool target_has_values(const TableRecord *table, const char *name);
+
 /* Raises if deleting the rows would lose what the user has put in columns of their own. */
 extern void target_check_own_columns(const TableRecord *table);
 

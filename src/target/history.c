@@ -38,6 +38,7 @@
 #include "target/locks.h"
 #include "target/past.h"
 #include "target/periods.h"
+#include "target/remnants.h"
 #include "write/sink.h"
 
 #define SELECT_HISTORY                                                                             \
@@ -218,7 +219,10 @@ adopt_history(const TableRecord *table, SchemaTable *definition, Oid relation)
 		history->record.target_options =
 			options_with_text(&history->record.target_options, "edition", "-1");
 	else
+	{
 		target_pair_columns(&history->record, definition);
+		remnants_warn(&history->record, NULL);
+	}
 	return history;
 }
 
@@ -264,6 +268,15 @@ history_provide(const TableRecord *table)
 	if (table->options.history_target != NULL && table->definition != NULL &&
 		relation_lock_if_exists(table->target, AccessShareLock))
 		provide_history(table, table->definition);
+}
+
+void
+history_warn_of_remnants(const TableRecord *table, const TableOptions *before)
+{
+	const History *history = load_history(table);
+
+	if (history != NULL)
+		remnants_warn(&history->record, before);
 }
 
 /* The history takes the mirror's rows as they are, so its shape has no filter or transforms. */

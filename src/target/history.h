@@ -16,6 +16,9 @@ typedef struct History History;
 /* Makes or finds the history that the options name.  Raises if that name will not do. */
 extern void history_provide(const TableRecord *table);
 
+/* remnants_warn() for the history, when the table's options have changed. */
+extern void history_warn_of_remnants(const TableRecord *table, const TableOptions *before);
+
 /*
  * Call these before and after target_alter() of the mirror, with the same arguments.  The first
  * alters the history's columns, before the mirror's readers are locked out.  The second gives the

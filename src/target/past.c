@@ -20,6 +20,7 @@
 #include "relation/names.h"
 #include "shape/rules.h"
 #include "target/alter.h"
+#include "target/contents.h"
 #include "target/dependents.h"
 #include "target/dropped.h"
 #include "target/past.h"
@@ -148,11 +149,12 @@ past_retire_misfits(TableRecord *table, SchemaTable *definition, const int *sour
 }
 
 /*
- * Whether the options hide a dropped column.  The option "columns" and a mask count only when they
- * are new for it, or else any change of the options would erase values that they had let in.
+ * The option "columns" and a mask count only when they are new for the column, or else any change
+ * of the options would erase values that they had let in.
  */
-static bool
-hides_dropped(const TableOptions *options, const TableOptions *before, const DroppedColumn *column)
+bool
+past_hides_dropped(const TableOptions *options, const TableOptions *before,
+				   const DroppedColumn *column)
 {
 	const char *name = column->source_name;
 
@@ -163,11 +165,11 @@ hides_dropped(const TableOptions *options, const TableOptions *before, const Dro
 }
 
 /*
- * Lists the target's DroppedColumns.  One that MySQL dropped while no table wrote to the target has
- * no note, but a history's periods still name it.
+ * A column that MySQL dropped while no table wrote to the target has no note, but a history's
+ * periods still name it.
  */
-static List *
-list_past_columns(Oid target)
+List *
+past_list_columns(Oid target)
 {
 	List *columns = dropped_list(target);
 	List *noted = NIL;
@@ -202,12 +204,12 @@ erase_hidden_past(const TableRecord *table, const TableOptions *before)
 	ListCell *cell;
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	foreach(cell, list_past_columns(table->target))
+	foreach(cell, past_list_columns(table->target))
 	{
 		const DroppedColumn *column = lfirst(cell);
 
 		if (names_position(table->target_columns, column->name) < 0 &&
-			hides_dropped(&table->options, before, column) &&
+			past_hides_dropped(&table->options, before, column) &&
 			get_attnum(table->target, column->name) > 0)
 			sql_run("UPDATE %1$s t SET %2$s = NULL WHERE %3$s AND t.%2$s IS NOT NULL",
 					target_qualified_name(table->target), quote_identifier(column->name),
@@ -279,7 +281,7 @@ is_dropped(const Reshaping *reshaping, const char *name)
 	 */
 	return (is_past_column(table, name) ||
 			!reshaping_describe_column(reshaping, name)->atthasdef) &&
-		   shard_has_values(table, name);
+		   target_has_values(table, name);
 }
 
 /* A column that MySQL has dropped is kept, but is renamed when another column needs its name. */

@@ -5,6 +5,7 @@
 #ifndef TARGET_PAST_H
 #define TARGET_PAST_H
 
+#include "target/dropped.h"
 #include "target/reshape.h"
 
 /*
@@ -19,5 +20,12 @@ extern Bitmapset *past_retire_misfits(TableRecord *table, SchemaTable *definitio
 /* target_alter() for a target in any mode.  A history also notes the time of the change. */
 extern void past_alter(TableRecord *table, SchemaTable *definition, const int *sources,
 					   const ColumnFills *fills, const Stamp *stamp);
+
+/* A DroppedColumn for each column of the target that MySQL is known to have had. */
+extern List *past_list_columns(Oid target);
+
+/* Whether options that replace `before` hide a column that is no longer written. */
+extern bool past_hides_dropped(const TableOptions *options, const TableOptions *before,
+							   const DroppedColumn *column);
 
 #endif

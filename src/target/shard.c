@@ -22,6 +22,7 @@
 #include "relation/relation.h"
 #include "shape/rules.h"
 #include "target/columns.h"
+#include "target/contents.h"
 #include "target/dependents.h"
 #include "target/locks.h"
 #include "target/rebuild.h"
@@ -265,20 +266,6 @@ assign_values(const Fitting *fitting)
 }
 
 bool
-shard_has_values(const TableRecord *table, const char *name)
-{
-	RoleScope scope;
-	SqlRows rows;
-
-	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	rows = sql_run("SELECT FROM %s t WHERE %s AND num_nonnulls(t.%s) > 0 LIMIT 1",
-				   target_qualified_name(table->target), target_own_rows_sql(table),
-				   quote_identifier(name));
-	role_scope_leave(&scope);
-	return rows.count > 0;
-}
-
-bool
 shard_move_values(const TableRecord *table, char *from, char *to)
 {
 	Oid target = table->target;
@@ -297,7 +284,7 @@ shard_move_values(const TableRecord *table, char *from, char *to)
 	if (get_attnum(target, to) <= 0)
 		alter_target(table, add_column_sql(to, from_type, from_typmod));
 	get_atttypetypmodcoll(target, get_attnum(target, to), &to_type, &to_typmod, &collation);
-	fits = to_type == from_type && to_typmod == from_typmod && !shard_has_values(table, to);
+	fits = to_type == from_type && to_typmod == from_typmod && !target_has_values(table, to);
 	if (fits)
 	{
 		assign(&fitting, to, quote_identifier(from));

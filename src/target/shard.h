@@ -21,9 +21,6 @@ extern void shard_choose_name(TableRecord *table, Oid relation, const char *targ
 extern List *shard_fit_target(const TableRecord *table, const Shape *shape, const int *old_places,
 							  const Row *fills);
 
-/* Whether any of the shard's rows has a value in a column of the target. */
-extern bool shard_has_values(const TableRecord *table, const char *name);
-
 /*
  * Moves the shard's values from one column to another, which is added if need be.  Gives false,
  * having moved nothing, if that column has another type or holds values of this shard.

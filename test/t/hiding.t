@@ -142,6 +142,78 @@ for my $mode (qw(soft_delete history)) {
     }
 }
 
+# Calls a function for the table person. Returns the columns whose values are said to stay, and
+# the statements that the hints give.
+sub remnants ($replica, $function, $arguments) {
+    my $said = $pg->notices(
+        sprintf q{SELECT mysql_cdc.%s('%s', 'person', %s)},
+        $function, $replica->name, $arguments);
+    $replica->wait;
+    return join(' ', $said =~ /WARNING: .* column "(\w+)" of .* stay readable/g),
+      $said =~ /as with (UPDATE .*?)[.](?: |$)/mg;
+}
+
+subtest 'a table that is added to a target with values' => sub {
+    my $mask = q{transforms => '{"ssn": "left(name, 0)"}'};
+    my $exclusion = q{exclude_columns => '{ssn}'};
+    my @cases = (
+        [ ssn => mirror => $exclusion ],
+        [ ssn => mirror => q{columns => '{id,name}'} ],
+        [ ssn => mirror => "$mask, copy => false" ],
+        [ ssn => history => "$mask, mode => 'history'" ],
+        [ ssn => history => "$exclusion, mode => 'history'" ],
+        [ ssn => soft_delete => "$exclusion, mode => 'soft_delete'" ],
+        [ '', mirror => $mask ],
+        [ '', mirror => "$exclusion, adopt => true" ]);
+    for my $i (keys @cases) {
+        my ($column, $mode, $options) = $cases[$i]->@*;
+        my $replica = people("filled$i")->add_table('person', mode => $mode)->wait;
+        my $target = "filled$i.person";
+        $replica->call('remove_table', ['person']);
+        $pg->sql("ALTER TABLE $target ADD note text DEFAULT 'mine'") if $mode eq 'mirror';
+        my ($named, @fixes) = remnants($replica, 'add_table', "target => '$target', $options");
+        is($named, $column, $options);
+        is($pg->contents($target) =~ /secret/ ? 'ssn' : '', $column, '... which is what stays');
+        $pg->sql($_) for @fixes;
+        unlike($pg->contents($target), qr/secret/, '... until the hint is followed');
+        $replica->remove;
+    }
+
+    my $replica = people('beside')->add_table('person', mode => 'history', target => 'was')->wait;
+    $replica->call('remove_table', ['person']);
+    is((remnants($replica, 'add_table', "history_target => 'was', $exclusion"))[0],
+        'ssn', 'a history_target');
+    $replica->remove;
+};
+
+subtest 'a column of which there is no note, as 1.0 left them' => sub {
+    my @cases = (
+        [ 'DROP ssn', q{exclude_columns => '{%ssn}'} ],
+        [ 'DROP ssn', q{columns => '{id,name}'} ],
+        [ 'CHANGE ssn tax_id VARCHAR(9)', q{exclude_columns => '{tax_id}'}, source_column => 'origin' ]);
+    for my $i (keys @cases) {
+        my ($change, $rule, @options) = $cases[$i]->@*;
+        my $replica = people("left$i")->add_table('person', mode => 'soft_delete', @options)->wait;
+        $replica->mysql->sql("ALTER TABLE person $change");
+        $replica->wait->pg->sql(
+            "DELETE FROM mysql_cdc.dropped_columns; UPDATE left$i.person SET ssn = 'secret'");
+        is((remnants($replica, 'alter_table', q{row_filter => 'id > 0'}))[0],
+            '', 'is no matter to other rules');
+        my ($named, @fixes) = remnants($replica, 'alter_table', $rule);
+        is($named, 'ssn', "is named at $rule");
+        like($pg->contents("left$i.person"), qr/secret/, '... and keeps its values');
+        $pg->sql($_) for @fixes;
+        unlike($pg->contents("left$i.person"), qr/secret/, '... until the hint is followed');
+        $replica->remove;
+    }
+
+    my $replica = people('noted')->add_table('person', mode => 'soft_delete')->wait;
+    $replica->mysql->sql('ALTER TABLE person DROP ssn');
+    is((remnants($replica->wait, 'alter_table', q{exclude_columns => '{%ssn}'}))[0],
+        '', 'one that will be erased is not named');
+    $replica->remove;
+};
+
 my $replica = people('clock');
 for my $literal (q{'today'::date}, q{timestamp ' NOW '}, q{date 'Yesterday'}) {
     ok(!eval { $replica->add_table('person', row_filter => "$literal > '2020-01-01'") }, $literal);
