@@ -167,10 +167,10 @@ subtest 'a source that is a replica' => sub {
     $replica->add(target_schema => 'second')->wait;
     ok(poll_status($replica, 'healthy'), 'is healthy');
     my @calls = map { "$_('second')" } 'CALL mysql_cdc.wait', 'SELECT mysql_cdc.verify', 'CALL mysql_cdc.run';
-    is($pg->warnings($calls[0]), '', 'and wait has nothing to say');
+    is($pg->notices($calls[0]), '', 'and wait has nothing to say');
 
     $run->('STOP SLAVE IO_THREAD');
-    like($pg->warnings($_), qr/WARNING: .*may lack.*START (REPLICA|SLAVE)/s, "$_ warns once it has stopped") for @calls;
+    like($pg->notices($_), qr/WARNING: .*may lack.*START (REPLICA|SLAVE)/s, "$_ warns once it has stopped") for @calls;
     $replica->resume;
     ok(poll_status($replica, q{status = 'replica stopped'}), 'status says so');
     like(status($replica, 'advice'), qr/START (REPLICA|SLAVE)/, 'the advice says so');

@@ -234,7 +234,7 @@ subtest 'such a filter, where the target cannot be asked' => sub {
         CREATE TABLE heap (id INT, n INT)
         SQL
     my $call = sub ($function, $table, $more = '') {
-        return $pg->warnings(
+        return $pg->notices(
             "SELECT mysql_cdc.$function('blind', '$table', row_filter => 'public.is_wanted(n)'$more)");
     };
     my $warning = qr/may pass over changes.*IMMUTABLE/s;
