@@ -27,7 +27,7 @@ mysql_cdc_tables:
     SELECT source, count(*) FILTER (WHERE state = 'error') AS failed,
            count(*) FILTER (WHERE state IN ('pending', 'copying', 'catching_up')) AS behind,
            count(*) FILTER (WHERE state NOT IN ('error', 'streaming') AND last_error IS NOT NULL) AS blocked,
-           sum(differences)::float8 AS differences,
+           coalesce(sum(differences) FILTER (WHERE state <> 'copied'), 0)::float8 AS differences,
            sum(inserts + updates + deletes)::float8 AS changes_total,
            sum(conflicts)::float8 AS conflicts_total, sum(copies) AS copies_total
     FROM mysql_cdc.tables GROUP BY source

@@ -106,6 +106,12 @@ subtest 'the metrics of differences, gaps and backlogs' => sub {
     is($metrics->(), '1 1 0 0', 'show a row that differs');
     $replica->call('resync', ['audited'])->wait;
     is($metrics->(), '0 0 1 1', 'and then the gap and the event of its mend');
+    $replica->call('remove_table', ['audited']);
+    $replica->add_table('audited', target => 'shop.once', stream => 0)->wait;
+    $replica->mysql->sql('INSERT INTO audited VALUES (2)');
+    $pg->sql(q{SELECT mysql_cdc.verify('shop', 'audited')});
+    is($replica->table('audited', 'differences') . metric('tables', 'differences'),
+        '10', 'a stale one-off copy does not count');
     $replica->call('remove_table', ['audited'])->mysql->sql('DROP TABLE audited');
 };
 
