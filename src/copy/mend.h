@@ -21,8 +21,9 @@ extern TableCounts mend_target(Sides *sides, Differences *differences, const Sta
 							   WriteCare care);
 
 /*
- * Takes a child's foreign key to the table.  Any deletion sets sides->may_have_cascaded, and from
- * now on so does an update that sets off this key's action.
+ * `foreign_key` belongs to a child, and refers to the table that is being mended.  Mending a row by
+ * deleting it always sets sides->may_have_cascaded.  After this call, so does updating a column
+ * that the key refers to, if the key has an ON UPDATE action.
  */
 extern void mend_watch_child(Sides *sides, const SchemaForeignKey *foreign_key);
 

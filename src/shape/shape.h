@@ -52,7 +52,7 @@ typedef struct Shape
 	bool plain;	   /* no option touches the rows; all mappings are the same */
 	bool filtered; /* some rows may be left out */
 	Rejection rejection;
-	bool has_reported_rejection; /* the stream has recorded that it assumes them */
+	bool has_reported_rejection; /* the "filter" event for REJECTION_IS_ASSUMED is recorded */
 
 	/* The rows as MySQL has them.  Unless the shape is plain, no relation holds those. */
 	Mapping *source;
