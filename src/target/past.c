@@ -148,6 +148,14 @@ past_retire_misfits(TableRecord *table, SchemaTable *definition, const int *sour
 	return columns;
 }
 
+bool
+past_is_excluded(const TableOptions *options, const DroppedColumn *column)
+{
+	return column_patterns_match(options, column->name) ||
+		   column_patterns_match(options, column->source_name) ||
+		   names_position(options->exclude_columns, column->source_name) >= 0;
+}
+
 /*
  * The option "columns" and a mask count only when they are new for the column, or else any change
  * of the options would erase values that they had let in.
@@ -158,8 +166,7 @@ past_hides_dropped(const TableOptions *options, const TableOptions *before,
 {
 	const char *name = column->source_name;
 
-	return column_patterns_match(options, column->name) || column_patterns_match(options, name) ||
-		   names_position(options->exclude_columns, name) >= 0 ||
+	return past_is_excluded(options, column) ||
 		   (!rules_omit_column(before, name) &&
 			rules_retire_values(options, name, option_map_find(before->transforms, name), false));
 }

@@ -24,6 +24,9 @@ extern void past_alter(TableRecord *table, SchemaTable *definition, const int *s
 /* A DroppedColumn for each column of the target that MySQL is known to have had. */
 extern List *past_list_columns(Oid target);
 
+/* Whether the option "exclude_columns" names or matches a column that is no longer written. */
+extern bool past_is_excluded(const TableOptions *options, const DroppedColumn *column);
+
 /* Whether options that replace `before` hide a column that is no longer written. */
 extern bool past_hides_dropped(const TableOptions *options, const TableOptions *before,
 							   const DroppedColumn *column);

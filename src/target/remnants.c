@@ -10,6 +10,9 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
+#include "catalog/pg_inherits.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 
 #include "catalog/column_pattern.h"
@@ -20,6 +23,10 @@
 #include "target/contents.h"
 #include "target/past.h"
 #include "target/remnants.h"
+#include "write/remote.h"
+
+/* The largest target that is searched for values, once for each column. */
+#define MAX_SCANNED_BYTES (1024 * 1024)
 
 /* Generated columns are left out, since Postgres computes them from the others. */
 static List *
@@ -60,24 +67,30 @@ hides_another_column(const TableRecord *table, const TableOptions *before)
 	return false;
 }
 
+/* Guesses MySQL's name for a column of which we have no note. */
+static DroppedColumn
+guess_column(const TableOptions *options, char *name)
+{
+	int renamed = names_position(options->rename.texts, name);
+
+	return (DroppedColumn){name, renamed >= 0 ? list_nth(options->rename.names, renamed) : name};
+}
+
 /* Whether a column of which we have no note may have values that the options hide. */
 static bool
-may_be_hidden(const TableRecord *table, const TableOptions *before, char *name)
+may_be_hidden(const TableRecord *table, const TableOptions *before, const DroppedColumn *column)
 {
 	const TableOptions *options = &table->options;
-	int renamed = names_position(options->rename.texts, name);
-	DroppedColumn column = {name, renamed >= 0 ? list_nth(options->rename.names, renamed) : name};
 	bool keeps_past = mode_keeps_past(options->mode);
 
 	/* When a shard renamed a column, version 1.0 left a copy under a name that we cannot know. */
 	if (keeps_past && options->source_column != NULL && hides_another_column(table, before))
 		return true;
-	if (keeps_past || schema_find_column(table->definition, column.source_name) >= 0)
-		return past_hides_dropped(options, before, &column);
+	if (keeps_past || schema_find_column(table->definition, column->source_name) >= 0)
+		return past_hides_dropped(options, before, column);
 
 	/* The option "columns" says nothing about the columns that the user has added to a mirror. */
-	return column_patterns_match(options, name) ||
-		   names_position(options->exclude_columns, column.source_name) >= 0;
+	return past_is_excluded(options, column);
 }
 
 static List *
@@ -94,9 +107,13 @@ list_hidden_columns(const TableRecord *table, const TableOptions *before)
 	foreach(cell, list_unwritten_columns(table))
 	{
 		const DroppedColumn *known = find_past_column(past, lfirst(cell));
+		DroppedColumn column = known != NULL ? *known : guess_column(&table->options, lfirst(cell));
 
+		/* The call that first excluded it has given the warning. */
+		if (past_is_excluded(before, &column))
+			continue;
 		if (known != NULL ? !erases_past && past_hides_dropped(&table->options, before, known) :
-							may_be_hidden(table, before, lfirst(cell)))
+							may_be_hidden(table, before, &column))
 			names = lappend(names, lfirst(cell));
 	}
 	return names;
@@ -118,8 +135,34 @@ list_masked_columns(const TableRecord *table)
 	return names;
 }
 
+/*
+ * We cannot tell whether the values were written under the same transform.  If they were, erasing
+ * them would lose the table's past for nothing, so we offer no statement that does.
+ */
 static void
-warn_of_column(const TableRecord *table, const char *name)
+warn_of_masked_column(const TableRecord *table, const char *name)
+{
+	ereport(WARNING,
+			errmsg("any unmasked values that column \"%s\" of %s already has stay readable", name,
+				   target_qualified_name(table->target)),
+			errdetail("The transform of MySQL table %s applies only to the rows that are written "
+					  "from now on.",
+					  table_label(table)),
+			errhint("If the target's rows were written under the same transform, nothing need be "
+					"done.  Otherwise replace their values with masked ones."));
+}
+
+static bool
+is_nullable(Oid relation, const char *name)
+{
+	return catalog_query(
+			   "SELECT FROM pg_attribute WHERE attrelid = $1 AND attname = $2 AND NOT attnotnull",
+			   param_oid(relation), param_text(name))
+			   .count > 0;
+}
+
+static void
+warn_of_unwritten_column(const TableRecord *table, const char *name)
 {
 	const char *target = target_qualified_name(table->target);
 	const char *update = psprintf("UPDATE %s t SET %s = NULL", target, quote_identifier(name));
@@ -127,15 +170,32 @@ warn_of_column(const TableRecord *table, const char *name)
 	if (table->options.source_column != NULL)
 		update = psprintf("%s WHERE %s", update, target_own_rows_sql(table));
 	ereport(WARNING,
-			errmsg("the values that column \"%s\" of %s already has stay readable", name, target),
+			errmsg("any values that column \"%s\" of %s already has stay readable", name, target),
 			errdetail("They may be values that the options of MySQL table %s hide.  They are not "
 					  "erased, since they may also be your own.",
 					  table_label(table)),
-			names_include(table->target_columns, name) ?
-				errhint("To hide them, overwrite them, as with %s.  Then call mysql_cdc.resync() "
-						"to give the present rows their masked values.",
-						update) :
-				errhint("To hide them, overwrite them, as with %s.", update));
+			is_nullable(table->target, name) ?
+				errhint("To hide them, overwrite them, as with %s.", update) :
+				errhint("To hide them, overwrite them."));
+}
+
+static bool
+is_cheap_to_scan(Oid target)
+{
+	uint64 bytes = 0;
+	ListCell *cell;
+
+	if (relation_is_remote(target))
+		return false;
+	foreach(cell, find_all_inheritors(target, AccessShareLock, NULL))
+	{
+		Relation member = relation_open(lfirst_oid(cell), NoLock);
+
+		if (RELKIND_HAS_STORAGE(member->rd_rel->relkind))
+			bytes += (uint64) RelationGetNumberOfBlocks(member) * BLCKSZ;
+		relation_close(member, NoLock);
+	}
+	return bytes <= MAX_SCANNED_BYTES;
 }
 
 void
@@ -144,6 +204,7 @@ remnants_warn(const TableRecord *table, const TableOptions *before)
 	const TableOptions *options = &table->options;
 	bool is_new = before == NULL;
 	bool replaces_rows = options->mode == MODE_MIRROR && options->copy;
+	bool scans;
 	List *names;
 	ListCell *cell;
 
@@ -158,9 +219,21 @@ remnants_warn(const TableRecord *table, const TableOptions *before)
 	/* The caller has locked the source, so we wait for the target only if we have to read it. */
 	if (names == NIL || !relation_lock_if_exists(table->target, AccessShareLock))
 		return;
+
+	/*
+	 * For the same reason, a large target is not searched.  Even finding one of a shard's rows
+	 * could take a scan of all the others.
+	 */
+	scans = is_cheap_to_scan(table->target);
+	if (!scans && options->source_column == NULL && !target_has_rows(table))
+		return;
 	foreach(cell, names)
 	{
-		if (target_has_values(table, lfirst(cell)))
-			warn_of_column(table, lfirst(cell));
+		if (scans && !target_has_values(table, lfirst(cell)))
+			continue;
+		if (names_include(table->target_columns, lfirst(cell)))
+			warn_of_masked_column(table, lfirst(cell));
+		else
+			warn_of_unwritten_column(table, lfirst(cell));
 	}
 }

@@ -8,7 +8,7 @@
 #include "catalog/table.h"
 
 /*
- * Gives a warning if the target has values that the table's options hide, and that we will not
+ * Gives a warning if the target may have values that the table's options hide, and that we will not
  * erase.  `before` are the options that these replace, or NULL if the table has just got its
  * target.
  */

@@ -174,8 +174,13 @@ subtest 'a table that is added to a target with values' => sub {
         my ($named, @fixes) = remnants($replica, 'add_table', "target => '$target', $options");
         is($named, $column, $options);
         is($pg->contents($target) =~ /secret/ ? 'ssn' : '', $column, '... which is what stays');
-        $pg->sql($_) for @fixes;
-        unlike($pg->contents($target), qr/secret/, '... until the hint is followed');
+        if ($options =~ /transforms/) {
+            is("@fixes", '', '... and no statement would erase values that may be masked already');
+        }
+        else {
+            $pg->sql($_) for @fixes;
+            unlike($pg->contents($target), qr/secret/, '... until the hint is followed');
+        }
         $replica->remove;
     }
 
@@ -184,6 +189,23 @@ subtest 'a table that is added to a target with values' => sub {
     is((remnants($replica, 'add_table', "history_target => 'was', $exclusion"))[0],
         'ssn', 'a history_target');
     $replica->remove;
+};
+
+subtest 'a column that has only NULLs' => sub {
+    my @cases = (
+        [ 1, '', 'is not named in a small target' ],
+        [ 50_000, 'ssn', 'is named in a large one, which is not searched' ]);
+    for my $case (@cases) {
+        my ($rows, $column, $title) = @$case;
+        my $replica = people("nulls$rows");
+        $pg->sql(<<~"SQL");
+            CREATE TABLE nulls$rows (id int PRIMARY KEY, name text, ssn text);
+            INSERT INTO nulls$rows SELECT generate_series(1, $rows)
+            SQL
+        my $options = "target => 'public.nulls$rows', exclude_columns => '{ssn}', copy => false";
+        is((remnants($replica, 'add_table', $options))[0], $column, $title);
+        $replica->remove;
+    }
 };
 
 subtest 'a column of which there is no note, as 1.0 left them' => sub {
@@ -202,6 +224,7 @@ subtest 'a column of which there is no note, as 1.0 left them' => sub {
         my ($named, @fixes) = remnants($replica, 'alter_table', $rule);
         is($named, 'ssn', "is named at $rule");
         like($pg->contents("left$i.person"), qr/secret/, '... and keeps its values');
+        is((remnants($replica, 'alter_table', q{row_filter => 'id > -1'}))[0], '', '... and is not named again');
         $pg->sql($_) for @fixes;
         unlike($pg->contents("left$i.person"), qr/secret/, '... until the hint is followed');
         $replica->remove;
