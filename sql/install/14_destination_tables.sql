@@ -20,7 +20,8 @@ CREATE TABLE destination_progress (
   state text NOT NULL DEFAULT 'streaming',
   last_error text,
   last_error_detail text, -- may hold row data
-  term bigint NOT NULL DEFAULT 0 -- no write to MySQL has had a higher one
+  term bigint NOT NULL DEFAULT 0, -- no write to MySQL has had a higher one
+  server_name text -- as last seen; see echo_server_name()
 ) WITH (fillfactor = 20);
 
 CREATE TABLE published_config (

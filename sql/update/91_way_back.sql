@@ -4,5 +4,8 @@ ALTER TABLE published_config
   ADD author stored_regrole,
   ADD goes_back boolean NOT NULL DEFAULT false;
 
+ALTER TABLE source_settings ADD server_name text;
+ALTER TABLE destination_progress ADD server_name text;
+
 -- These have gained arguments.
 DROP ROUTINE prepare_cutover, cutover, publish_table;

@@ -50,6 +50,7 @@
 #define STREAM_POLL_MS 2
 #define POLLS_PER_CATALOG_CHECK 25
 #define POLLS_PER_ADDRESS_CHECK 500
+#define DESTINATION_STALL_MS 10000
 
 typedef struct Verdict
 {
@@ -60,6 +61,8 @@ typedef struct Verdict
 	int64 repaired;
 	uint64 definition_hash; /* in place of the definition, which only a repair needs */
 	TimestampTz began_at;
+	bool caller_has_written; /* before the call, in the same transaction */
+	bool inconclusive;		 /* the differences may be changes that have yet to be sent */
 } Verdict;
 
 /* When the call last began to wait for a table, or said that it was still waiting. */
@@ -306,66 +309,109 @@ open_sides(Upstream *upstream, const TableRecord *table)
 	return NULL;
 }
 
-/* Whether a destination has yet to send the WAL up to `goal`.  Raises if waiting is futile. */
-static bool
-destination_is_behind(int id, XLogRecPtr goal, const TableRecord *table)
+/* Why it is futile to wait for a destination, or NULL. */
+static const char *
+find_obstacle(const DestinationRecord *destination, int worker_pid, TimestampTz advanced_at)
 {
-	const DestinationRecord *destination = destination_load(id);
-	SourceSlot slot = shared_read(-id);
+	if (!destination->running)
+		return "is paused";
+	if (strcmp(destination->state, "error") == 0)
+		return "has failed";
+	if (strcmp(destination->state, "retrying") == 0)
+		return "cannot write to MySQL at present";
+	if (is_blocked_by_us(worker_pid))
+		return "is waiting for this transaction";
 
-	if (destination == NULL || slot.report.applied.offset >= goal)
-		return false;
-	if (!destination->running || strcmp(destination->state, "error") == 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("table %s differs from MySQL, but is published to destination \"%s\", "
-					   "which %s",
-					   table_label(table), destination->name,
-					   destination->running ? "has failed" : "is paused"),
-				errhint("Changes that have yet to be sent cannot be told from a difference.  "
-						"Call mysql_cdc.resume() for the destination first."));
-	if (is_blocked_by_us(slot.stream_pid))
-		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-				errmsg("destination \"%s\" is waiting for this transaction", destination->name),
-				errhint("Commit first, and then call mysql_cdc.verify()."));
-	if (progress_is_due(&noticed_at, GetCurrentTimestamp()))
-		ereport(NOTICE, errmsg("waiting for destination \"%s\" to catch up", destination->name),
-				errhidecontext(true));
-	return true;
+	/* It may lack a worker, or be queued behind a process that waits for our lock on the target. */
+	if (TimestampDifferenceExceeds(advanced_at, GetCurrentTimestamp(), DESTINATION_STALL_MS))
+		return "is making no progress";
+	return NULL;
 }
 
-static void
-await_destination(int id, const TableRecord *table)
+/* Waits until a destination has sent all that is committed.  If it cannot, says why. */
+static const char *
+await_destination(int id)
 {
 	MemoryContext caller = scratch_begin();
 	XLogRecPtr goal = slot_flush_wal();
+	XLogRecPtr reached = InvalidXLogRecPtr;
+	TimestampTz advanced_at = GetCurrentTimestamp();
+	const DestinationRecord *destination;
+	const char *doubt = NULL;
 
-	while (destination_is_behind(id, goal, table))
+	while ((destination = destination_load(id)) != NULL)
 	{
+		SourceSlot slot = shared_read(-id);
+		const char *obstacle;
+
+		if (slot.report.applied.offset >= goal)
+			break;
+		if (slot.report.applied.offset > reached)
+		{
+			reached = slot.report.applied.offset;
+			advanced_at = GetCurrentTimestamp();
+		}
+		obstacle = find_obstacle(destination, slot.stream_pid, advanced_at);
+		if (obstacle != NULL)
+		{
+			doubt = MemoryContextStrdup(
+				caller, psprintf("destination \"%s\" %s", destination->name, obstacle));
+			break;
+		}
+		if (progress_is_due(&noticed_at, GetCurrentTimestamp()))
+			ereport(NOTICE, errmsg("waiting for destination \"%s\" to catch up", destination->name),
+					errhidecontext(true));
 		MemoryContextReset(CurrentMemoryContext);
 		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
 	}
 	scratch_end(caller);
+	return doubt;
 }
 
 /*
  * A published target may differ only by changes of its own that are still on their way to MySQL.
  * Those are no fault, and a repair would undo them.  So we let them arrive, and compare again.
+ * Writers may go on meanwhile, since a recheck keeps only the keys that have differed all along.
+ *
+ * Returns why some of the differences may still be such changes, or NULL.
  */
-static void
-rule_out_unsent_changes(Sides *sides, Differences *differences)
+static const char *
+rule_out_unsent_changes(Sides *sides, Verdict *verdict)
 {
-	const TableRecord *table = sides->source->table;
-	List *destinations = differences->count > 0 ? published_destination_ids(table->target) : NIL;
-	bool steady = destinations == NIL;
+	Differences *differences = &verdict->differences;
+	List *destinations =
+		differences->count > 0 ? published_ways_back(sides->source->table->id) : NIL;
+	bool steady = false;
 	ListCell *cell;
 
+	if (destinations == NIL)
+		return NULL;
 	differences->steady_checks = 0;
 	while (!steady && differences->count > 0 && !sides->outdated)
 	{
 		foreach(cell, destinations)
-			await_destination(lfirst_int(cell), table);
+		{
+			const char *doubt = await_destination(lfirst_int(cell));
+
+			if (doubt != NULL)
+				return doubt;
+		}
 		steady = differences_recheck(sides, differences);
 	}
+	if (differences->count > 0 && verdict->caller_has_written)
+		return "this transaction has made changes, which are not sent until it commits";
+	return NULL;
+}
+
+static void
+warn_of_unsent_changes(const TableRecord *table, const char *doubt)
+{
+	ereport(WARNING,
+			errmsg("table %s may differ from MySQL only by changes that have yet to be sent",
+				   table_label(table)),
+			errdetail("Its differences are not recorded, because %s.", doubt),
+			errhint("Once the changes have been sent, call mysql_cdc.verify() again in a new "
+					"transaction.  A repair before then undoes them in the target."));
 }
 
 /* False if the table changed meanwhile. */
@@ -373,6 +419,7 @@ static bool
 try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
 {
 	Sides *sides;
+	const char *doubt;
 
 	report_table(table, PHASE_WAITING);
 	sides = open_sides(upstream, table);
@@ -381,9 +428,12 @@ try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
 	verdict->present = sides->expected;
 	verdict->began_at = GetCurrentTimestamp();
 	verdict->differences = judge_differences(sides);
-	rule_out_unsent_changes(sides, &verdict->differences);
+	doubt = rule_out_unsent_changes(sides, verdict);
 	if (sides->outdated)
 		return false;
+	verdict->inconclusive = doubt != NULL;
+	if (verdict->inconclusive)
+		warn_of_unsent_changes(table, doubt);
 	verdict->sample = mend_describe(sides, &verdict->differences);
 	return true;
 }
@@ -571,9 +621,11 @@ note_differences(const Verdict *verdict)
 	if (now != NULL && now->definition != NULL &&
 		hash_definition(now->definition) == verdict->definition_hash)
 	{
+		int64 faults = count_faults(verdict, now);
+
 		compared.definition = now->definition;
-		if (judge_table_is_same(&compared, now))
-			check_note_differences(now, count_faults(verdict, now), verdict->began_at);
+		if (judge_table_is_same(&compared, now) && (faults == 0 || !verdict->inconclusive))
+			check_note_differences(now, faults, verdict->began_at);
 	}
 	scratch_end(caller);
 }
@@ -583,6 +635,7 @@ verify_source(FunctionCallInfo fcinfo)
 {
 	SourceRecord *source = argument_source(fcinfo);
 	bool repair = !PG_ARGISNULL(2) && PG_GETARG_BOOL(2);
+	bool has_written = TransactionIdIsValid(GetTopTransactionIdIfAny());
 	Verdict *verdicts;
 	Upstream *upstream;
 	List *ids;
@@ -605,7 +658,10 @@ verify_source(FunctionCallInfo fcinfo)
 	progress_start("reading both sides", "rows", (double) (SIDE_COUNT * totals_estimate_rows(ids)));
 
 	for (int i = 0; i < list_length(ids); i++)
+	{
+		verdicts[i].caller_has_written = has_written;
 		compare_and_forget(upstream, list_nth_int(ids, i), repair, &verdicts[i]);
+	}
 	for (int i = 0; i < list_length(ids); i++)
 	{
 		Verdict *verdict = &verdicts[i];

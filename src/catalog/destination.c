@@ -14,6 +14,19 @@
 #include "catalog/events.h"
 #include "catalog/home.h"
 
+/*
+ * Pairs each published table "p" with the replicated tables "t" that its changes go back to.  Two
+ * servers are taken for the same until both have been seen.
+ */
+#define FROM_WAYS_BACK                                                                             \
+	" FROM mysql_cdc.published_config p JOIN mysql_cdc.destination_progress d"                     \
+	" USING (destination_id) JOIN mysql_cdc.table_config t"                                        \
+	" ON t.source_database = p.target_database AND t.source_table = p.target_table"                \
+	" AND t.target = ANY (relation::oid ||"                                                        \
+	"  ARRAY(SELECT pg_partition_ancestors(relation::oid)::oid))"                                  \
+	" AND NOT EXISTS (SELECT FROM mysql_cdc.source_settings s"                                     \
+	"  WHERE s.source_id = t.source_id AND s.server_name <> d.server_name)"
+
 DestinationRecord *
 destination_load(int id)
 {
@@ -141,6 +154,14 @@ destination_save_term(int id, int64 term)
 				  param_int(id), param_int64(term));
 }
 
+void
+destination_save_server_name(int id, const char *name)
+{
+	catalog_query("UPDATE mysql_cdc.destination_progress SET server_name = $2"
+				  " WHERE destination_id = $1 AND server_name IS DISTINCT FROM $2",
+				  param_int(id), param_text(name));
+}
+
 static PublishedRecord *
 read_target(SqlRow *row)
 {
@@ -225,14 +246,12 @@ char *
 published_before_triggers(int destination_id, Oid relation)
 {
 	SqlRows rows = catalog_query(
-		"SELECT string_agg(DISTINCT format('%I on %s', tgname, relation::oid::regclass), ', ')"
-		" FROM mysql_cdc.published_config, LATERAL ("
+		"SELECT string_agg(DISTINCT format('%I on %s', tgname, relation::oid::regclass), ', ')" FROM_WAYS_BACK
+		", LATERAL ("
 		"  SELECT relation::oid UNION SELECT relid::oid FROM pg_partition_tree(relation::oid))"
 		"  m (member) JOIN pg_trigger ON tgrelid = member"
 		" WHERE destination_id = $1 AND goes_back AND ($2 IS NULL OR relation = $2)"
-		"  AND tgenabled IN ('A', 'R') AND tgtype & $3 = $3"
-		"  AND EXISTS (SELECT FROM mysql_cdc.table_config WHERE target = ANY (relation::oid ||"
-		"   ARRAY(SELECT pg_partition_ancestors(relation::oid)::oid)))",
+		"  AND tgenabled IN ('A', 'R') AND tgtype & $3 = $3",
 		param_int(destination_id), param_oid(relation),
 		param_int(TRIGGER_TYPE_ROW | TRIGGER_TYPE_BEFORE));
 	SqlRow row = sql_row(&rows, 0);
@@ -258,15 +277,16 @@ published_as_replicated(Oid relation)
 bool
 published_anywhere(Oid relation)
 {
-	return published_destination_ids(relation) != NIL;
+	return catalog_query("SELECT FROM mysql_cdc.published_config WHERE relation = $1",
+						 param_oid(relation))
+			   .count > 0;
 }
 
 List *
-published_destination_ids(Oid relation)
+published_ways_back(int table_id)
 {
-	return sql_ints(
-		catalog_query("SELECT destination_id FROM mysql_cdc.published_config WHERE relation = $1",
-					  param_oid(relation)));
+	return sql_ints(catalog_query(
+		"SELECT DISTINCT destination_id" FROM_WAYS_BACK " WHERE t.id = $1", param_int(table_id)));
 }
 
 const char *

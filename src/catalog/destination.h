@@ -65,13 +65,19 @@ extern void destination_set_running(int id, bool running);
 extern void destination_set_state(int id, const char *state, const ErrorData *error);
 extern void destination_save_progress(int id, XLogRecPtr delivered, TimestampTz current_as_of);
 extern void destination_save_term(int id, int64 term);
+extern void destination_save_server_name(int id, const char *name); /* see echo_server_name() */
 
 /* A destination's PublishedRecords by id, leaving out those whose relation has been dropped. */
 extern List *published_load_all(int destination_id);
 extern void published_insert(int destination_id, const PublishedRecord *record);
 extern bool published_delete(int destination_id, Oid relation);
 extern bool published_anywhere(Oid relation);
-extern List *published_destination_ids(Oid relation);
+
+/*
+ * The ids of the destinations that send the changes of a replicated table's target, or of a
+ * partition of it, back to the same MySQL table on the same server.
+ */
+extern List *published_ways_back(int table_id);
 
 /*
  * Sets `goes_back` for those of a destination's tables that are replicated from the MySQL table
@@ -83,8 +89,8 @@ extern bool published_note_round_trips(int destination_id);
 
 /*
  * Describes as "name on table" the row-level BEFORE triggers that fire for replicated changes to
- * the tables with `goes_back`, or gives NULL if there is none.  A valid `relation` narrows that to
- * one table.
+ * the tables with `goes_back` whose source is the destination's server, or gives NULL if there is
+ * none.  A valid `relation` narrows that to one table.
  */
 extern char *published_before_triggers(int destination_id, Oid relation);
 

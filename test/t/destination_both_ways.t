@@ -3,6 +3,8 @@ use v5.36;
 use DBD::Pg qw(:async);
 use Destination;
 use Harness qw(servers);
+use Process qw(background finish);
+use Proxy;
 use Test::More;
 
 my ($server, $pg) = servers(pg => { settings => { wal_level => 'logical' } });
@@ -193,7 +195,12 @@ subtest 'a published target that differs' => sub {
     my $verify = q{SELECT differences FROM mysql_cdc.verify('shop', 'found')};
     $back->call('pause');
     $pg->sql('INSERT INTO shop.found VALUES (2)');
-    like($pg->error($verify), qr/destination "back", which is paused/, 'is not judged while its changes cannot be sent');
+    my $recorded = sub () { return $replica->table('found', 'differences') };
+    like(
+        $pg->notices($verify),
+        qr/WARNING: .* yet to be sent.*"back" is paused/s,
+        'gets a warning while its changes cannot be sent');
+    is($pg->value($verify) . $recorded->(), '10', 'and its difference is returned, but not recorded');
 
     my ($holder, $verifier) = ($mysql->session, $pg->session);
     $holder->do($_) for 'BEGIN', 'SELECT * FROM found FOR UPDATE';
@@ -203,7 +210,24 @@ subtest 'a published target that differs' => sub {
     $pg->poll_until('SELECT count(*) FROM mysql_cdc.verify_progress WHERE phase = ?', 'rechecking');
     $holder->do('ROLLBACK');
     $pending->pg_result;
-    is($pending->fetchall_arrayref->[0][0], 0, 'nor by those that are on their way');
+    is($pending->fetchall_arrayref->[0][0], 0, 'changes that are on their way are no difference');
+
+    like($pg->notices("INSERT INTO shop.found VALUES (3); $verify"),
+        qr/until it commits/, q{the caller's own get a warning});
+    is($recorded->(), 0, 'and are not recorded');
+
+    my $writer = background(
+        sub {
+            my $session = $pg->session;
+            for my $id (100 .. 1_000_000) {
+                $session->do("INSERT INTO shop.found VALUES ($id)");
+                $session->do('DELETE FROM shop.found WHERE id = ?', undef, $id - 50);
+            }
+        });
+    $mysql->poll_until('SELECT count(*) FROM found WHERE id > 200');
+    is(join('', map { $pg->value($verify) } 1 .. 5), '00000', 'a steady writer causes none');
+    finish($writer, 'KILL');
+    $back->wait;
 
     $mysql->script('SET sql_log_bin = 0; DELETE FROM found WHERE id = 1');
     is($pg->value($verify), 1, 'a real difference is found');
@@ -213,6 +237,48 @@ subtest 'a published target that differs' => sub {
         qr/differing table shop.found/,
         'and a cut-over');
     is($replica->call('resync', ['found'])->wait->table('found', 'differences'), 0, 'until it is mended');
+};
+
+subtest 'a destination that is down, or on another server' => sub {
+    my $elsewhere = MySQLServer->new;
+    my $proxy = Proxy->new($server);
+    my $away = Destination->new($elsewhere, $pg, 'away', database => 'shop');
+    my $near = Destination->new($server, $pg, 'near', database => 'shop');
+    $_->sql('CREATE TABLE far (id INT PRIMARY KEY, n INT)') for $mysql, $away->mysql;
+    $replica->wait->pg->sql(<<~'SQL');
+        CREATE TRIGGER edit BEFORE INSERT ON shop.far FOR EACH ROW EXECUTE FUNCTION edit();
+        ALTER TABLE shop.far ENABLE REPLICA TRIGGER edit
+        SQL
+    $away->add;
+    is($pg->notices(q{SELECT mysql_cdc.publish_table('away', 'shop.far')}) . $pg->notices(q{CALL mysql_cdc.wait('away')}),
+        '', q{another server gets a trigger's edits, so there is no warning});
+    $pg->sql('DROP TRIGGER edit ON shop.far');
+
+    my $polled = Replica->new($server, $pg, 'polled');
+    $_->mysql->sql('CREATE TABLE seen (id INT PRIMARY KEY, n INT)') for $polled, $away;
+    $away->mysql->script(q{CREATE DATABASE polled; CREATE TABLE polled.seen LIKE seen; GRANT ALL ON polled.* TO back@'%'});
+    $polled->add_source(method => 'poll')->add_table('seen')->wait->pg->sql(<<~'SQL');
+        CREATE TRIGGER edit BEFORE INSERT ON polled.seen FOR EACH ROW EXECUTE FUNCTION edit();
+        ALTER TABLE polled.seen ENABLE REPLICA TRIGGER edit
+        SQL
+    is($pg->notices(q{SELECT mysql_cdc.publish_table('away', 'polled.seen', target => 'polled.seen')}),
+        '', 'nor for a polled source');
+    $polled->remove;
+
+    $near->call('add_destination', q{'} . ($proxy->dsn('shop') =~ s{//cdc:}{//back:}r) . q{'});
+    $near->publish('shop.far', 'copy => false')->wait;
+    $proxy->cut;
+    $elsewhere->stop;
+    $pg->sql('INSERT INTO shop.far VALUES (1, 1)');
+    my $verify = q{SELECT mysql_cdc.verify('shop', 'far')};
+    like($pg->notices($verify), qr/WARNING: .*"near" cannot write/s, 'verify gives up on a way back that is down');
+    is($replica->table('far', 'differences'), 0, 'and records nothing');
+
+    $near->call('remove_destination');
+    is($pg->notices($verify), '', 'it ignores another server');
+    is($replica->table('far', 'differences'), 1, 'and records the difference');
+    $away->call('remove_destination');
+    $replica->call('verify', ['far'], repair => 'true');
 };
 
 subtest 'an echo is known as one' => sub {
