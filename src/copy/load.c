@@ -86,16 +86,15 @@ load_start_over(const TableRecord *table)
 }
 
 /*
- * Whether the relation is heading for over half of shared buffers, going by the rows loaded so far
- * and by MySQL's estimate.  A smaller one is worth keeping there: each index build reads it again,
- * and the first also dirties every page by setting hint bits.
+ * Whether the relation is heading for over a quarter of shared buffers, which is what counts as
+ * large for Postgres's sequential scans.  We go by the rows loaded so far and by MySQL's estimate.
  */
 static bool
 will_be_large(const TableRecord *table, Relation relation)
 {
 	double growth = Max(1, (double) table->rows_estimated / (double) Max(table->rows_copied, 1));
 
-	return RelationGetNumberOfBlocks(relation) * growth > (double) NBuffers / 2;
+	return RelationGetNumberOfBlocks(relation) * growth > (double) NBuffers / 4;
 }
 
 /*

@@ -14,7 +14,6 @@ sub load ($name, $rows) {
     $replica->mysql->script(<<~"SQL");
         CREATE TABLE t (id INT PRIMARY KEY, note VARCHAR(1500));
         INSERT INTO t SELECT i, REPEAT('x', 1500) FROM @{[ series($rows) ]};
-        ANALYZE TABLE t;
         SQL
     $replica->add->wait;
     my $cached = $pg->value(<<~"SQL");
