@@ -16,6 +16,7 @@
 #include "target/contents.h"
 #include "target/indexes.h"
 #include "target/links.h"
+#include "target/locks.h"
 #include "write/direct.h"
 #include "write/publication.h"
 
@@ -69,6 +70,7 @@ empty_relation(const TableRecord *table, Oid oid)
 	if (is_empty)
 		return false;
 	role_scope_enter(&scope, owner);
+	lock_out_readers(oid);
 	sql_run("TRUNCATE %s", target_qualified_name(oid));
 	horizon_refuse_older_snapshots(oid);
 	role_scope_leave(&scope);

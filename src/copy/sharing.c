@@ -22,9 +22,11 @@
 
 /*
  * Sharing puts rows out of order and so slows the index builds.  It is not tried if less than this
- * much reading is left, or the second if MySQL has to count rows.
+ * much reading is left.
  */
 #define MIN_MS_LEFT 2000
+
+/* The same, where MySQL also has to count the rows of each piece. */
 #define MIN_MS_LEFT_TO_COUNT 5000
 
 /*
