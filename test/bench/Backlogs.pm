@@ -61,15 +61,17 @@ sub new_lane ($self, $side, $kind) {
 
 # Here and below the sides take turns, so that a slow minute of the machine hits both.
 sub time_copies ($self) {
-    my ($rig, $shape, %rates) = @$self{qw(rig shape)};
+    my ($rig, $shape, $previous, %rates) = @$self{qw(rig shape)};
     my $title = $shape->name . ', first copy';
     for my $side (($rig->{sides}->@*) x ($COPIES * $rig->{rounds})) {
         my $lane = $self->new_lane($side, 'plain');
+        $lane->{replaces} = $previous;
         push $rates{$side}->@*,
           $shape->rows / $rig->profiled($lane, $title, sub { $lane->create('t') });
         $self->check($lane) if $rates{$side}->@* == 1;
-        $lane->remove;
+        $previous = $lane;
     }
+    $previous->remove;
     $rig->{report}->compared($title, '/s', \%rates, $GOALS{copy});
     return;
 }

@@ -33,8 +33,12 @@ sub new ($class, %fields) {
 sub pg ($self) { return $self->{pg} }
 
 # Returns the seconds that $code takes, from a state that does not depend on the lanes before.
+#
+# The lane in the field "replaces" is removed only now. A virtual machine's host takes back memory
+# that has been free for a second or two, which would slow down the side with the longer set-up.
 sub timed ($self, $code) {
     my $session = $self->{pg}->session;
+    $_->remove for delete $self->{replaces} // ();
     $session->do('CHECKPOINT');
     my $start = time;
     $code->($session);
