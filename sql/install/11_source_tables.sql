@@ -4,8 +4,7 @@ CREATE TABLE source_settings (
   stop_at text,
   omits_cascades boolean NOT NULL DEFAULT false, -- its log was seen to, whatever the server says
   needs_mending boolean NOT NULL DEFAULT true, -- rows of version 1.0 get this default; see mend_source
-  check_not_before timestamptz, -- see src/worker/check_worker.c
-  server_name text -- as last seen; see echo_server_name()
+  check_not_before timestamptz -- see src/worker/check_worker.c
 );
 
 -- What a server was like when last seen, so that its archive can be read while it is down.

@@ -21,7 +21,7 @@ CREATE TABLE destination_progress (
   last_error text,
   last_error_detail text, -- may hold row data
   term bigint NOT NULL DEFAULT 0, -- no write to MySQL has had a higher one
-  server_name text -- as last seen; see echo_server_name()
+  server_identity text -- as its worker last saw it
 ) WITH (fillfactor = 20);
 
 CREATE TABLE published_config (

@@ -4,8 +4,7 @@ ALTER TABLE published_config
   ADD author stored_regrole,
   ADD goes_back boolean NOT NULL DEFAULT false;
 
-ALTER TABLE source_settings ADD server_name text;
-ALTER TABLE destination_progress ADD server_name text;
+ALTER TABLE destination_progress ADD server_identity text;
 
 -- These have gained arguments.
 DROP ROUTINE prepare_cutover, cutover, publish_table;

@@ -133,9 +133,10 @@ mysql_cdc_remove_destination(PG_FUNCTION_ARGS)
  * only fill a column that is not sent.
  */
 static void
-warn_of_before_triggers(const DestinationRecord *destination, Oid relation)
+warn_of_before_triggers(const DestinationRecord *destination, const char *server_identity,
+						Oid relation)
 {
-	const char *triggers = published_before_triggers(destination->id, relation);
+	const char *triggers = published_before_triggers(destination->id, server_identity, relation);
 
 	if (triggers != NULL)
 		ereport(WARNING,
@@ -181,7 +182,7 @@ mysql_cdc_publish_table(PG_FUNCTION_ARGS)
 	account_check_tables(server, list_make1(unconstify(SchemaTable *, outbound->definition)));
 	destination_publish(argument_destination_to_change(fcinfo)->id, server,
 						list_make1(&publishing));
-	warn_of_before_triggers(destination, publishing.relation);
+	warn_of_before_triggers(destination, server->server->identity, publishing.relation);
 	connection_close(server->connection);
 	PG_RETURN_VOID();
 }
@@ -253,5 +254,5 @@ destination_wait(FunctionCallInfo fcinfo, TimestampTz deadline)
 		SPI_commit();
 		arrived = destination_has_arrived(fcinfo, goal, deadline);
 	}
-	warn_of_before_triggers(argument_destination(fcinfo), InvalidOid);
+	warn_of_before_triggers(argument_destination(fcinfo), NULL, InvalidOid);
 }

@@ -398,8 +398,15 @@ rule_out_unsent_changes(Sides *sides, Verdict *verdict)
 		}
 		steady = differences_recheck(sides, differences);
 	}
-	if (differences->count > 0 && verdict->caller_has_written)
+	if (differences->count == 0 || sides->outdated)
+		return NULL;
+	if (verdict->caller_has_written)
 		return "this transaction has made changes, which are not sent until it commits";
+
+	/* An account that may not list the channels learns of some replicas only by the advice. */
+	if (server_is_replica(sides->upstream->connection) ||
+		server_replica_state(sides->upstream->connection).advice != NULL)
+		return "the source reads from a replica, which may not have applied those changes yet";
 	return NULL;
 }
 

@@ -15,17 +15,15 @@
 #include "catalog/home.h"
 
 /*
- * Pairs each published table "p" with the replicated tables "t" that its changes go back to.  Two
- * servers are taken for the same until both have been seen.
+ * Pairs each published table "p" with the replicated tables "t" that its changes may go back to.
+ * Only names are matched, since changes can come back through another server than they were sent
+ * to.
  */
 #define FROM_WAYS_BACK                                                                             \
-	" FROM mysql_cdc.published_config p JOIN mysql_cdc.destination_progress d"                     \
-	" USING (destination_id) JOIN mysql_cdc.table_config t"                                        \
+	" FROM mysql_cdc.published_config p JOIN mysql_cdc.table_config t"                             \
 	" ON t.source_database = p.target_database AND t.source_table = p.target_table"                \
 	" AND t.target = ANY (relation::oid ||"                                                        \
-	"  ARRAY(SELECT pg_partition_ancestors(relation::oid)::oid))"                                  \
-	" AND NOT EXISTS (SELECT FROM mysql_cdc.source_settings s"                                     \
-	"  WHERE s.source_id = t.source_id AND s.server_name <> d.server_name)"
+	"  ARRAY(SELECT pg_partition_ancestors(relation::oid)::oid))"
 
 DestinationRecord *
 destination_load(int id)
@@ -155,11 +153,11 @@ destination_save_term(int id, int64 term)
 }
 
 void
-destination_save_server_name(int id, const char *name)
+destination_save_server_identity(int id, const char *identity)
 {
-	catalog_query("UPDATE mysql_cdc.destination_progress SET server_name = $2"
-				  " WHERE destination_id = $1 AND server_name IS DISTINCT FROM $2",
-				  param_int(id), param_text(name));
+	catalog_query("UPDATE mysql_cdc.destination_progress SET server_identity = $2"
+				  " WHERE destination_id = $1 AND server_identity IS DISTINCT FROM $2",
+				  param_int(id), param_text(identity));
 }
 
 static PublishedRecord *
@@ -242,18 +240,24 @@ published_note_round_trips(int destination_id)
 	return noted.count > 0;
 }
 
+/*
+ * We go up from each trigger's table, since pg_partition_tree() would lock every partition.  Two
+ * servers are taken for the same until both have been seen.
+ */
 char *
-published_before_triggers(int destination_id, Oid relation)
+published_before_triggers(int destination_id, const char *server_identity, Oid relation)
 {
 	SqlRows rows = catalog_query(
 		"SELECT string_agg(DISTINCT format('%I on %s', tgname, relation::oid::regclass), ', ')" FROM_WAYS_BACK
-		", LATERAL ("
-		"  SELECT relation::oid UNION SELECT relid::oid FROM pg_partition_tree(relation::oid))"
-		"  m (member) JOIN pg_trigger ON tgrelid = member"
+		" JOIN mysql_cdc.destination_progress d USING (destination_id)"
+		" JOIN mysql_cdc.source_progress s USING (source_id)"
+		" JOIN pg_trigger ON relation::oid = ANY (tgrelid ||"
+		"  ARRAY(SELECT pg_partition_ancestors(tgrelid)::oid))"
 		" WHERE destination_id = $1 AND goes_back AND ($2 IS NULL OR relation = $2)"
-		"  AND tgenabled IN ('A', 'R') AND tgtype & $3 = $3",
+		"  AND tgenabled IN ('A', 'R') AND tgtype & $3 = $3"
+		"  AND (s.server_identity = coalesce($4, d.server_identity)) IS NOT FALSE",
 		param_int(destination_id), param_oid(relation),
-		param_int(TRIGGER_TYPE_ROW | TRIGGER_TYPE_BEFORE));
+		param_int(TRIGGER_TYPE_ROW | TRIGGER_TYPE_BEFORE), param_text(server_identity));
 	SqlRow row = sql_row(&rows, 0);
 
 	return sql_next_text(&row);

@@ -65,7 +65,7 @@ extern void destination_set_running(int id, bool running);
 extern void destination_set_state(int id, const char *state, const ErrorData *error);
 extern void destination_save_progress(int id, XLogRecPtr delivered, TimestampTz current_as_of);
 extern void destination_save_term(int id, int64 term);
-extern void destination_save_server_name(int id, const char *name); /* see echo_server_name() */
+extern void destination_save_server_identity(int id, const char *identity);
 
 /* A destination's PublishedRecords by id, leaving out those whose relation has been dropped. */
 extern List *published_load_all(int destination_id);
@@ -75,7 +75,7 @@ extern bool published_anywhere(Oid relation);
 
 /*
  * The ids of the destinations that send the changes of a replicated table's target, or of a
- * partition of it, back to the same MySQL table on the same server.
+ * partition of it, to a MySQL table of the same name, on any server.
  */
 extern List *published_ways_back(int table_id);
 
@@ -90,9 +90,11 @@ extern bool published_note_round_trips(int destination_id);
 /*
  * Describes as "name on table" the row-level BEFORE triggers that fire for replicated changes to
  * the tables with `goes_back` whose source is the destination's server, or gives NULL if there is
- * none.  A valid `relation` narrows that to one table.
+ * none.  A valid `relation` narrows that to one table.  A NULL `server_identity` stands for the
+ * server that the destination's worker last connected to.
  */
-extern char *published_before_triggers(int destination_id, Oid relation);
+extern char *published_before_triggers(int destination_id, const char *server_identity,
+									   Oid relation);
 
 /* The name of the MySQL column that an attribute is sent to, or NULL if it is not sent. */
 extern const char *published_column_name(const PublishedRecord *record,

@@ -341,14 +341,6 @@ source_remember_server(int id, const ServerInfo *server, List *collations)
 		param_int(server->lower_case_table_names), param_texts(collations));
 }
 
-void
-source_save_server_name(int id, const char *name)
-{
-	catalog_query("UPDATE mysql_cdc.source_settings SET server_name = $2"
-				  " WHERE source_id = $1 AND server_name IS DISTINCT FROM $2",
-				  param_int(id), param_text(name));
-}
-
 bool
 source_log_has_gaps(int id, const char *replica_position)
 {

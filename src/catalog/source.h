@@ -96,9 +96,6 @@ extern ServerInfo *source_recall_server(int id, List **collations);
 extern void source_remember_server(int id, const ServerInfo *server, List *collations);
 extern void source_note_omitted_cascades(int id);
 
-/* Stores the echo_server_name() of the server that the source is connected to. */
-extern void source_save_server_name(int id, const char *name);
-
 /*
  * A log has "gaps" if its server has applied changes without logging them.  That is so if
  * source_note_log_gaps() was called, or if the server's position as a replica differs from the one

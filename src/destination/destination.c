@@ -25,7 +25,6 @@
 #include "destination/slot.h"
 #include "relation/relation.h"
 #include "shape/rules.h"
-#include "source/echo.h"
 
 /* A table that has been checked for publishing, but is not in the catalog yet. */
 typedef struct Draft
@@ -429,7 +428,6 @@ destination_publish(int id, Upstream *server, List *publishings)
 		published_insert(id, draft.record);
 		definitions = lappend(definitions, draft.definition);
 	}
-	destination_save_server_name(id, echo_server_name(server));
 	published_note_round_trips(id);
 	account_check_tables(server, definitions);
 }

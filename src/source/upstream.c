@@ -318,7 +318,6 @@ upstream_remember(Upstream *upstream)
 		known->server_id != server->server_id || strcmp(known->identity, server->identity) != 0 ||
 		known->has_gtids != server->has_gtids || known->logs_cascades != server->logs_cascades)
 		source_remember_server(upstream->source->id, server, all_collations(upstream));
-	source_save_server_name(upstream->source->id, echo_server_name(upstream));
 }
 
 void

@@ -154,13 +154,11 @@ static void
 start_sending(Worker *worker)
 {
 	XLogRecPtr confirmed = slot_acquire(worker->destination->slot);
-	const char *server_name;
 	Sender *sender;
 
 	open_server(worker);
-	server_name = echo_server_name(worker->server);
 	begin_in_present(worker);
-	destination_save_server_name(worker->id, server_name);
+	destination_save_server_identity(worker->id, worker->server->server->identity);
 	process_commit();
 
 	/*
@@ -185,7 +183,7 @@ start_sending(Worker *worker)
 		worker->position.copied_up_to = ((PublishedRecord *) llast(worker->published))->id;
 	}
 	process_begin(0);
-	decoder_start(sender, server_name, worker->progress.decoded);
+	decoder_start(sender, echo_server_name(worker->server), worker->progress.decoded);
 	commit_and_return_to_past();
 	pgstat_report_activity(STATE_RUNNING, "streaming");
 }

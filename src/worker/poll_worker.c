@@ -19,7 +19,6 @@
 
 #include "catalog/events.h"
 #include "catalog/poll_times.h"
-#include "source/echo.h"
 #include "source/enrol.h"
 #include "target/history.h"
 #include "worker/housekeeping.h"
@@ -431,7 +430,6 @@ poll_worker_run(Stream *stream)
 
 	stream_begin(stream);
 	poll_attach(stream->source_id, stream->upstream->server->identity);
-	source_save_server_name(stream->source_id, echo_server_name(stream->upstream));
 	interval = poll_interval_ms(stream->source_id);
 	stream->registry = registry_load(stream->upstream);
 	process_commit();

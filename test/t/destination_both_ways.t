@@ -275,10 +275,50 @@ subtest 'a destination that is down, or on another server' => sub {
     is($replica->table('far', 'differences'), 0, 'and records nothing');
 
     $near->call('remove_destination');
-    is($pg->notices($verify), '', 'it ignores another server');
-    is($replica->table('far', 'differences'), 1, 'and records the difference');
+    like($pg->notices($verify), qr/WARNING: .*"away" cannot write/s, 'also on another server');
+    is($replica->table('far', 'differences'), 0, 'whose changes may come back too');
+
     $away->call('remove_destination');
+    is($pg->notices($verify), '', 'without a way back it has no doubt');
+    is($replica->table('far', 'differences'), 1, 'and records the difference');
     $replica->call('verify', ['far'], repair => 'true');
+};
+
+subtest q{a source that reads from a replica of the destination's server} => sub {
+    plan skip_all => 'needs GTIDs' unless $server->is_mariadb || $server->{gtid};
+    my $primary = MySQLServer->new;
+    my $out = Destination->new($primary, $pg, 'out', database => 'relayed');
+    $out->mysql->sql('CREATE TABLE item (id INT PRIMARY KEY)');
+    my $follower = $primary->new_replica;
+    $follower->catch_up($primary);
+    my $relayed = Replica->new($follower, $pg, 'relayed')->add->wait;
+    $follower->sql($follower->replication_wording('STOP SLAVE'));
+    $out->add;
+    $out->publish('relayed.item', 'copy => false');
+    $pg->sql('INSERT INTO relayed.item VALUES (1)');
+    like($pg->notices(q{SELECT mysql_cdc.verify('relayed', 'item')}),
+        qr/WARNING: .*reads from a replica/s, 'gets a warning');
+    is($relayed->table('item', 'differences'), 0, 'and no finding');
+    $out->call('remove_destination');
+    $relayed->remove;
+};
+
+subtest 'a partition with a BEFORE trigger' => sub {
+    $mysql->sql('CREATE TABLE parted (id INT PRIMARY KEY, n INT)');
+    $replica->wait->call('remove_table', ['parted']);
+    $pg->sql(<<~'SQL');
+        CREATE TABLE parted (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);
+        CREATE TABLE part PARTITION OF parted DEFAULT;
+        CREATE TRIGGER edit BEFORE INSERT ON part FOR EACH ROW EXECUTE FUNCTION edit();
+        ALTER TABLE part ENABLE ALWAYS TRIGGER edit
+        SQL
+    $replica->add_table('parted', target => 'public.parted')->wait;
+    $back->publish('parted', q{target => 'shop.parted'}, 'copy => false')->wait;
+    my $holder = $pg->session;
+    $holder->do($_) for 'BEGIN', 'LOCK part';
+    like($pg->notices(q{CALL mysql_cdc.wait('back')}),
+        qr/trigger edit on (public[.])?parted/, 'is named by wait, even while it is locked');
+    $holder->do('ROLLBACK');
 };
 
 subtest 'an echo is known as one' => sub {
