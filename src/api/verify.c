@@ -59,7 +59,8 @@ typedef struct Verdict
 	Differences differences;
 	char *sample;
 	int64 repaired;
-	uint64 definition_hash; /* in place of the definition, which only a repair needs */
+	int64 repaired_in_place; /* by an update or a delete */
+	uint64 definition_hash;	 /* in place of the definition, which only a repair needs */
 	TimestampTz began_at;
 	bool caller_has_written; /* before the call, in the same transaction */
 	bool inconclusive;		 /* the differences may be changes that have yet to be sent */
@@ -548,6 +549,7 @@ repair_table(Upstream *upstream, Verdict *verdict)
 	/* A key that the target has twice takes both a delete and an insert. */
 	verdict->repaired =
 		Min(counts.inserts + counts.updates + counts.deletes, verdict->differences.row_count);
+	verdict->repaired_in_place = counts.updates + counts.deletes;
 	event_record_for(table, "repair",
 					 psprintf("repaired " INT64_FORMAT " of " INT64_FORMAT " differences",
 							  verdict->repaired, verdict->differences.row_count),
@@ -614,8 +616,9 @@ count_faults(const Verdict *verdict, const TableRecord *table)
 {
 	const Differences *differences = &verdict->differences;
 
-	return differences->row_count -
-		   Max(verdict->repaired, table->options.copy ? 0 : differences->missing);
+	if (table->options.copy)
+		return differences->row_count - verdict->repaired;
+	return Max(differences->row_count - differences->missing - verdict->repaired_in_place, 0);
 }
 
 static void
