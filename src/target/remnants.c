@@ -10,9 +10,6 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
-#include "catalog/pg_inherits.h"
-#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 
 #include "catalog/column_pattern.h"
@@ -21,12 +18,10 @@
 #include "relation/relation.h"
 #include "shape/rules.h"
 #include "target/contents.h"
+#include "target/locks.h"
 #include "target/past.h"
 #include "target/remnants.h"
 #include "write/remote.h"
-
-/* The largest target that is searched for values, once for each column. */
-#define MAX_SCANNED_BYTES (1024 * 1024)
 
 /* Generated columns are left out, since Postgres computes them from the others. */
 static List *
@@ -179,31 +174,13 @@ warn_of_unwritten_column(const TableRecord *table, const char *name)
 				errhint("To hide them, overwrite them."));
 }
 
-static bool
-is_cheap_to_scan(Oid target)
-{
-	uint64 bytes = 0;
-	ListCell *cell;
-
-	if (relation_is_remote(target))
-		return false;
-	foreach(cell, find_all_inheritors(target, AccessShareLock, NULL))
-	{
-		Relation member = relation_open(lfirst_oid(cell), NoLock);
-
-		if (RELKIND_HAS_STORAGE(member->rd_rel->relkind))
-			bytes += (uint64) RelationGetNumberOfBlocks(member) * BLCKSZ;
-		relation_close(member, NoLock);
-	}
-	return bytes <= MAX_SCANNED_BYTES;
-}
-
 void
 remnants_warn(const TableRecord *table, const TableOptions *before)
 {
 	const TableOptions *options = &table->options;
 	bool is_new = before == NULL;
 	bool replaces_rows = options->mode == MODE_MIRROR && options->copy;
+	bool remote;
 	bool scans;
 	List *names;
 	ListCell *cell;
@@ -222,10 +199,12 @@ remnants_warn(const TableRecord *table, const TableOptions *before)
 
 	/*
 	 * For the same reason, a large target is not searched.  Even finding one of a shard's rows
-	 * could take a scan of all the others.
+	 * could take a scan of all the others.  A remote target is not read at all, since its server
+	 * may be down, and a warning is not worth failing for.
 	 */
-	scans = is_cheap_to_scan(table->target);
-	if (!scans && options->source_column == NULL && !target_has_rows(table))
+	remote = relation_is_remote(table->target);
+	scans = !remote && !relation_is_large(table->target);
+	if (!remote && !scans && options->source_column == NULL && !target_has_rows(table))
 		return;
 	foreach(cell, names)
 	{
