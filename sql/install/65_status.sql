@@ -85,7 +85,8 @@ COMMENT ON VIEW status IS
   'a line for each source and destination: whether it is healthy and, if not, what to do';
 COMMENT ON COLUMN status.source IS 'the name of the source or destination';
 COMMENT ON COLUMN status.healthy IS
-  'whether every table streams, with less than a minute of lag and no row known to differ';
+  'whether every table streams, with less than a minute of lag and no row known to differ; '
+  'tables that are only copied do not count';
 COMMENT ON COLUMN status.status IS
   'ok, lagging, rows differ, table behind, copying, replica stopped, no tables, table failed, '
   'retrying, error or paused';
