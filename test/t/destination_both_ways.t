@@ -268,19 +268,20 @@ subtest 'a destination that is down, or on another server' => sub {
     $near->call('add_destination', q{'} . ($proxy->dsn('shop') =~ s{//cdc:}{//back:}r) . q{'});
     $near->publish('shop.far', 'copy => false')->wait;
     $proxy->cut;
-    $elsewhere->stop;
     $pg->sql('INSERT INTO shop.far VALUES (1, 1)');
     my $verify = q{SELECT mysql_cdc.verify('shop', 'far')};
     like($pg->notices($verify), qr/WARNING: .*"near" cannot write/s, 'verify gives up on a way back that is down');
     is($replica->table('far', 'differences'), 0, 'and records nothing');
 
     $near->call('remove_destination');
+    $elsewhere->stop;
+    $pg->sql('INSERT INTO shop.far VALUES (2, 2)');
     like($pg->notices($verify), qr/WARNING: .*"away" cannot write/s, 'also on another server');
     is($replica->table('far', 'differences'), 0, 'whose changes may come back too');
 
     $away->call('remove_destination');
     is($pg->notices($verify), '', 'without a way back it has no doubt');
-    is($replica->table('far', 'differences'), 1, 'and records the difference');
+    is($replica->table('far', 'differences'), 2, 'and records the differences');
     $replica->call('verify', ['far'], repair => 'true');
 };
 
