@@ -29,6 +29,15 @@ holdup_describe(int source_id)
 	return problem ? psprintf("It is retrying: %s", problem) : NULL;
 }
 
+bool
+holdup_is_ours(int worker_pid)
+{
+	return worker_pid != 0 &&
+		   catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))",
+						 param_int(worker_pid))
+				   .count > 0;
+}
+
 /* We ask the server, since the stream worker's last answer may be old, or from before a pause. */
 void
 holdup_warn_of_stopped_replica(const Upstream *upstream)

@@ -11,6 +11,9 @@
 /* Why the source, or else one of its tables, is being tried again; or NULL. */
 extern const char *holdup_describe(int source_id);
 
+/* Whether a worker is waiting for a lock of our own transaction.  False if `worker_pid` is 0. */
+extern bool holdup_is_ours(int worker_pid);
+
 /* Warns if the server is a replica that has stopped, so that catching up with it proves little. */
 extern void holdup_warn_of_stopped_replica(const Upstream *upstream);
 

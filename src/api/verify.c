@@ -29,6 +29,7 @@
 #include "api/arguments.h"
 #include "api/destinations.h"
 #include "api/holdup.h"
+#include "api/unsent.h"
 #include "api/wait.h"
 #include "base/compat.h"
 #include "base/scratch.h"
@@ -39,7 +40,6 @@
 #include "catalog/totals.h"
 #include "copy/judge.h"
 #include "copy/mend.h"
-#include "destination/slot.h"
 #include "poll/columns.h"
 #include "report/progress.h"
 #include "report/waiting.h"
@@ -50,7 +50,6 @@
 #define STREAM_POLL_MS 2
 #define POLLS_PER_CATALOG_CHECK 25
 #define POLLS_PER_ADDRESS_CHECK 500
-#define DESTINATION_STALL_MS 10000
 
 typedef struct Verdict
 {
@@ -79,19 +78,10 @@ report_table(const TableRecord *table, Phase phase)
 	pgstat_progress_update_param(PROGRESS_PHASE, phase);
 }
 
-static bool
-is_blocked_by_us(int worker_pid)
-{
-	return worker_pid != 0 &&
-		   catalog_query("SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))",
-						 param_int(worker_pid))
-				   .count > 0;
-}
-
 static void
 require_not_blocked(const SourceRecord *source, int worker_pid)
 {
-	if (is_blocked_by_us(worker_pid))
+	if (holdup_is_ours(worker_pid))
 		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				errmsg("source \"%s\" is waiting for this transaction", source->name),
 				errhint("Commit first, and then call mysql_cdc.verify()."));
@@ -182,7 +172,7 @@ may_keep_waiting(const SourceRecord *source, const TableRecord *table, bool hold
 
 	require_progress(source, table);
 	if (holds_target)
-		return !is_blocked_by_us(worker_pid);
+		return !holdup_is_ours(worker_pid);
 	require_not_blocked(source, worker_pid);
 	return true;
 }
@@ -310,118 +300,6 @@ open_sides(Upstream *upstream, const TableRecord *table)
 	return NULL;
 }
 
-/* Why it is futile to wait for a destination, or NULL. */
-static const char *
-find_obstacle(const DestinationRecord *destination, int worker_pid, TimestampTz advanced_at)
-{
-	if (!destination->running)
-		return "is paused";
-	if (strcmp(destination->state, "error") == 0)
-		return "has failed";
-	if (strcmp(destination->state, "retrying") == 0)
-		return "cannot write to MySQL at present";
-	if (is_blocked_by_us(worker_pid))
-		return "is waiting for this transaction";
-
-	/* It may lack a worker, or be queued behind a process that waits for our lock on the target. */
-	if (TimestampDifferenceExceeds(advanced_at, GetCurrentTimestamp(), DESTINATION_STALL_MS))
-		return "is making no progress";
-	return NULL;
-}
-
-/* Waits until a destination has sent all that is committed.  If it cannot, says why. */
-static const char *
-await_destination(int id)
-{
-	MemoryContext caller = scratch_begin();
-	XLogRecPtr goal = slot_flush_wal();
-	XLogRecPtr reached = InvalidXLogRecPtr;
-	TimestampTz advanced_at = GetCurrentTimestamp();
-	const DestinationRecord *destination;
-	const char *doubt = NULL;
-
-	while ((destination = destination_load(id)) != NULL)
-	{
-		SourceSlot slot = shared_read(-id);
-		const char *obstacle;
-
-		if (slot.report.applied.offset >= goal)
-			break;
-		if (slot.report.applied.offset > reached)
-		{
-			reached = slot.report.applied.offset;
-			advanced_at = GetCurrentTimestamp();
-		}
-		obstacle = find_obstacle(destination, slot.stream_pid, advanced_at);
-		if (obstacle != NULL)
-		{
-			doubt = MemoryContextStrdup(
-				caller, psprintf("destination \"%s\" %s", destination->name, obstacle));
-			break;
-		}
-		if (progress_is_due(&noticed_at, GetCurrentTimestamp()))
-			ereport(NOTICE, errmsg("waiting for destination \"%s\" to catch up", destination->name),
-					errhidecontext(true));
-		MemoryContextReset(CurrentMemoryContext);
-		waiting_sleep(WAITING_WORKER, STREAM_POLL_MS);
-	}
-	scratch_end(caller);
-	return doubt;
-}
-
-/*
- * A published target may differ only by changes of its own that are still on their way to MySQL.
- * Those are no fault, and a repair would undo them.  So we let them arrive, and compare again.
- * Writers may go on meanwhile, since a recheck keeps only the keys that have differed all along.
- *
- * Returns why some of the differences may still be such changes, or NULL.
- */
-static const char *
-rule_out_unsent_changes(Sides *sides, Verdict *verdict)
-{
-	Differences *differences = &verdict->differences;
-	List *destinations =
-		differences->count > 0 ? published_ways_back(sides->source->table->id) : NIL;
-	bool steady = false;
-	ListCell *cell;
-
-	if (destinations == NIL)
-		return NULL;
-	differences->steady_checks = 0;
-	while (!steady && differences->count > 0 && !sides->outdated)
-	{
-		foreach(cell, destinations)
-		{
-			const char *doubt = await_destination(lfirst_int(cell));
-
-			if (doubt != NULL)
-				return doubt;
-		}
-		steady = differences_recheck(sides, differences);
-	}
-	if (differences->count == 0 || sides->outdated)
-		return NULL;
-	if (verdict->caller_has_written)
-		return "this transaction has made changes, which are not sent until it commits";
-
-	/* An account that may not list the channels learns of some replicas only by the advice. */
-	if (server_is_replica(sides->upstream->connection) ||
-		server_replica_state(sides->upstream->connection).advice != NULL)
-		return "the source reads from a replica, which may not have applied those changes yet";
-	return NULL;
-}
-
-static void
-warn_of_unsent_changes(const TableRecord *table, const char *doubt)
-{
-	ereport(WARNING,
-			errmsg("table %s may differ from MySQL only by changes that have yet to be sent",
-				   table_label(table)),
-			errdetail("Its differences are not recorded, because %s.", doubt),
-			errhint("Once the changes have been sent, call mysql_cdc.verify() again in a new "
-					"transaction.  A repair before then undoes them in the target."));
-}
-
 /* False if the table changed meanwhile. */
 static bool
 try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
@@ -436,12 +314,12 @@ try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
 	verdict->present = sides->expected;
 	verdict->began_at = GetCurrentTimestamp();
 	verdict->differences = judge_differences(sides);
-	doubt = rule_out_unsent_changes(sides, verdict);
+	doubt = unsent_rule_out(sides, &verdict->differences, verdict->caller_has_written);
 	if (sides->outdated)
 		return false;
 	verdict->inconclusive = doubt != NULL;
 	if (verdict->inconclusive)
-		warn_of_unsent_changes(table, doubt);
+		unsent_warn(table, doubt);
 	verdict->sample = mend_describe(sides, &verdict->differences);
 	return true;
 }

@@ -1,0 +1,129 @@
+/*
+ * unsent.c
+ *		Telling a published target's faults from changes that it has yet to send to MySQL.
+ *
+ * Such changes are no fault, and a repair would undo them.  So verify() lets them arrive, and
+ * compares again.  Writers may go on meanwhile, since a recheck keeps only the keys that have
+ * differed all along.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "api/holdup.h"
+#include "api/unsent.h"
+#include "base/scratch.h"
+#include "catalog/destination.h"
+#include "catalog/shared.h"
+#include "destination/slot.h"
+#include "report/progress.h"
+#include "report/waiting.h"
+
+#define POLL_MS 2
+#define STALL_MS 10000
+
+/* Why it is futile to wait for a destination, or NULL. */
+static const char *
+find_obstacle(const DestinationRecord *destination, int worker_pid, TimestampTz advanced_at)
+{
+	if (!destination->running)
+		return "is paused";
+	if (strcmp(destination->state, "error") == 0)
+		return "has failed";
+	if (strcmp(destination->state, "retrying") == 0)
+		return "cannot write to MySQL at present";
+	if (holdup_is_ours(worker_pid))
+		return "is waiting for this transaction";
+
+	/* It may lack a worker, or be queued behind a process that waits for our lock on the target. */
+	if (TimestampDifferenceExceeds(advanced_at, GetCurrentTimestamp(), STALL_MS))
+		return "is making no progress";
+	return NULL;
+}
+
+/* Waits until a destination has sent all that is committed.  If it cannot, says why. */
+static const char *
+await_destination(int id)
+{
+	MemoryContext caller = scratch_begin();
+	XLogRecPtr goal = slot_flush_wal();
+	XLogRecPtr reached = InvalidXLogRecPtr;
+	TimestampTz advanced_at = GetCurrentTimestamp();
+	TimestampTz noticed_at = advanced_at;
+	const DestinationRecord *destination;
+	const char *doubt = NULL;
+
+	while ((destination = destination_load(id)) != NULL)
+	{
+		SourceSlot slot = shared_read(-id);
+		const char *obstacle;
+
+		if (slot.report.applied.offset >= goal)
+			break;
+		if (slot.report.applied.offset > reached)
+		{
+			reached = slot.report.applied.offset;
+			advanced_at = GetCurrentTimestamp();
+		}
+		obstacle = find_obstacle(destination, slot.stream_pid, advanced_at);
+		if (obstacle != NULL)
+		{
+			doubt = MemoryContextStrdup(
+				caller, psprintf("destination \"%s\" %s", destination->name, obstacle));
+			break;
+		}
+		if (progress_is_due(&noticed_at, GetCurrentTimestamp()))
+			ereport(NOTICE, errmsg("waiting for destination \"%s\" to catch up", destination->name),
+					errhidecontext(true));
+		MemoryContextReset(CurrentMemoryContext);
+		waiting_sleep(WAITING_WORKER, POLL_MS);
+	}
+	scratch_end(caller);
+	return doubt;
+}
+
+const char *
+unsent_rule_out(Sides *sides, Differences *differences, bool caller_has_written)
+{
+	List *destinations =
+		differences->count > 0 ? published_ways_back(sides->source->table->id) : NIL;
+	bool steady = false;
+	ListCell *cell;
+
+	if (destinations == NIL)
+		return NULL;
+	differences->steady_checks = 0;
+	while (!steady && differences->count > 0 && !sides->outdated)
+	{
+		foreach(cell, destinations)
+		{
+			const char *doubt = await_destination(lfirst_int(cell));
+
+			if (doubt != NULL)
+				return doubt;
+		}
+		steady = differences_recheck(sides, differences);
+	}
+	if (differences->count == 0 || sides->outdated)
+		return NULL;
+	if (caller_has_written)
+		return "this transaction has made changes, which are not sent until it commits";
+
+	/* An account that may not list the channels learns of some replicas only by the advice. */
+	if (server_is_replica(sides->upstream->connection) ||
+		server_replica_state(sides->upstream->connection).advice != NULL)
+		return "the source reads from a replica, which may not have applied those changes yet";
+	return NULL;
+}
+
+void
+unsent_warn(const TableRecord *table, const char *doubt)
+{
+	ereport(WARNING,
+			errmsg("table %s may differ from MySQL only by changes that have yet to be sent",
+				   table_label(table)),
+			errdetail("Its differences are not recorded, because %s.", doubt),
+			errhint("Once the changes have been sent, call mysql_cdc.verify() again in a new "
+					"transaction.  A repair before then undoes them in the target."));
+}
