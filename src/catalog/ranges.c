@@ -122,10 +122,10 @@ void
 range_split_by_index(RangeRecord *range, int index_count)
 {
 	range->step = STEP_ONE_INDEX;
-	range->index_number = 0;
+	range->index_number = index_count - 1;
 	range_save(range);
 	catalog_query("INSERT INTO mysql_cdc.table_ranges (table_id, source_id, step, index_number)"
-				  " SELECT table_id, source_id, step, generate_series(1, $2 - 1)"
+				  " SELECT table_id, source_id, step, generate_series($2 - 2, 0, -1)"
 				  " FROM mysql_cdc.table_ranges WHERE id = $1",
 				  param_int64(range->id), param_int(index_count));
 }

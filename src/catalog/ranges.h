@@ -99,7 +99,10 @@ extern int ranges_count(int table_id);
 /* Splits off the keys up to `bound` as a new range.  The caller must save the shortened `range`. */
 extern void range_split(RangeRecord *range, List *bound);
 
-/* Has this range build a load's first index, and adds a range for each further one. */
+/*
+ * Has this range build one index of a load, and adds a range for each other one.  The key's index
+ * comes last, since its rows are mostly in order and the shortest job is best left to the end.
+ */
 extern void range_split_by_index(RangeRecord *range, int index_count);
 
 /*

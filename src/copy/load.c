@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/table.h"
+#include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
 
@@ -22,6 +25,15 @@
 
 /* A row of this size may be too large for Postgres, so we prepare to name its key in the error. */
 #define HUGE_ROW_BYTES ((size_t) 8 * 1024 * 1024)
+
+/* What Postgres's sort takes for an index entry of a few numbers, and to merge one run. */
+#define SORT_BYTES_PER_ROW 96
+#define MERGE_KB_PER_RUN 272
+
+#define MIN_SORT_KB 8192
+
+/* Postgres lets only as many processes build an index as can each have this much. */
+#define KB_PER_BUILD_PROCESS 32768
 
 struct Loader
 {
@@ -198,25 +210,51 @@ load_end(Loader *loader)
 	return loader->count;
 }
 
-/* Rows are loaded in MySQL's order of the key, which is also ours unless a collation decides it. */
 static bool
-is_loaded_in_key_order(const Mapping *mapping)
+indexes_sort_text(const Mapping *mapping)
 {
-	for (int i = 0; i < mapping->key.count; i++)
-		if (mapping->definition->columns[mapping->key.columns[i]].charset != NULL)
-			return false;
-	return !mapping->key.hashed && !mapping->key.declared;
+	const SchemaTable *definition = mapping->definition;
+
+	for (int i = 0; i < definition->index_count; i++)
+		for (int j = 0; j < definition->indexes[i].part_count; j++)
+		{
+			int column = definition->indexes[i].parts[j].column;
+
+			if (column >= 0 && definition->columns[column].charset != NULL)
+				return true;
+		}
+	return false;
 }
 
+/*
+ * Numbers and dates are so quick to compare that sorting them mostly waits for memory.  Runs that
+ * fit the processor's cache save a quarter of a build's work, so we allow just the memory that
+ * still merges all runs in one pass.  That rules out a parallel build, so we do not do it if the
+ * user has provided for more than one helper.
+ */
 static void
-build_key_index(void *arg)
+keep_sort_in_cache(const Shape *shape)
 {
-	const Shape *shape = arg;
+	double sorted_kb = (double) shape->source->table->rows_copied * SORT_BYTES_PER_ROW / 1024;
+	int enough_kb = (int) Max(sqrt(sorted_kb * MERGE_KB_PER_RUN), MIN_SORT_KB);
 
-	/* This build has little to sort, so the processors are better spent on the other indexes. */
-	if (is_loaded_in_key_order(shape->target))
-		setting_for_transaction("max_parallel_maintenance_workers", "0");
-	indexes_build_one(shape->source->table, KEY_INDEX_NUMBER);
+	if (enough_kb < maintenance_work_mem && maintenance_work_mem < 3 * KB_PER_BUILD_PROCESS &&
+		!indexes_sort_text(shape->source))
+		setting_for_transaction("maintenance_work_mem", psprintf("%d", enough_kb));
+}
+
+typedef struct IndexBuild
+{
+	const TableRecord *table;
+	int number;
+} IndexBuild;
+
+static void
+build_one_index(void *arg)
+{
+	const IndexBuild *build = arg;
+
+	indexes_build_one(build->table, build->number);
 }
 
 void
@@ -224,15 +262,15 @@ load_build_one_index(Shape *shape, int number)
 {
 	ErrorData *error;
 
-	if (number != KEY_INDEX_NUMBER)
-		indexes_build_one(shape->source->table, number);
-	else if ((error = sql_attempt(build_key_index, shape)) != NULL)
-	{
-		/* Our own check can say why the key repeats, and what to do. */
-		if (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION)
-			target_check_key(shape);
-		ReThrowError(error);
-	}
+	keep_sort_in_cache(shape);
+	error = sql_attempt(build_one_index, &(IndexBuild){shape->source->table, number});
+	if (error == NULL)
+		return;
+
+	/* Our own check can say why the key repeats, and what to do. */
+	if (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION)
+		target_check_key(shape);
+	ReThrowError(error);
 }
 
 void

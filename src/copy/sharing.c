@@ -24,10 +24,7 @@
  * Sharing puts rows out of order and so slows the index builds.  It is not tried if less than this
  * much reading is left.
  */
-#define MIN_MS_LEFT 2000
-
-/* The same, where MySQL also has to count the rows of each piece. */
-#define MIN_MS_LEFT_TO_COUNT 5000
+#define MIN_MS_LEFT_TO_TRY 5000
 
 /*
  * After this many shared reads, sharing pauses unless we still have this share of the speed that we
@@ -50,8 +47,7 @@ has_enough_left(const TableRecord *table, const TableScan *scan, long ms_per_rea
 
 	/* While the reads are still growing fast, their size says little. */
 	return scan->limit < 2 * scan->rows && reads_left >= MIN_READS_TO_SHARE &&
-		   reads_left * ms_per_read >=
-			   (scan_split_needs_count(scan) ? MIN_MS_LEFT_TO_COUNT : MIN_MS_LEFT);
+		   (!scan_split_needs_count(scan) || reads_left * ms_per_read >= MIN_MS_LEFT_TO_TRY);
 }
 
 static bool

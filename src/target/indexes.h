@@ -16,9 +16,7 @@ extern void indexes_drop_all_but_primary_key(const TableRecord *table);
 /* Builds and renames until the target has all that its definition calls for. */
 extern void indexes_build(const TableRecord *table);
 
-/* The indexes that a definition calls for are numbered, and the key's comes first. */
-#define KEY_INDEX_NUMBER 0
-
+/* How many indexes the table's definition calls for.  They are numbered from 0, the key's. */
 extern int indexes_count_wanted(const TableRecord *table);
 
 /*
