@@ -18,6 +18,7 @@
 #define FAILED_PROBE_MS 30000
 
 #define COUNTS_SAVE_MS 1000
+#define COUNTS_YIELD_MICROSECONDS 500
 
 void
 stream_begin_unmarked(Stream *stream)
@@ -75,6 +76,13 @@ stream_save_counts(Stream *stream)
 	if (!stream->has_unsaved_counts ||
 		!TimestampDifferenceExceeds(stream->counts_saved_at, now, COUNTS_SAVE_MS))
 		return;
+
+	/*
+	 * We come here right after a commit.  A session that wants to read it may be queued for the
+	 * same processor, so we let that go first, unless more changes are waiting.
+	 */
+	if (!reader_has_input(stream->main.reader))
+		pg_usleep(COUNTS_YIELD_MICROSECONDS);
 	stream_begin_unmarked(stream);
 	counts_save(stream->source_id, stream->counts_saved_at);
 	process_commit();

@@ -55,7 +55,7 @@ sub latency ($rig) {
     my %p99;
     delays($rig, 20, @lanes);
     for (1 .. $rig->{rounds}) {
-        my %delays = delays($rig, int max(100, 1000 * $rig->{scale}), @lanes);
+        my %delays = delays($rig, int max(100, 3000 * $rig->{scale}), @lanes);
         push $p99{$_}->@*, $delays{$_}[ 0.99 * $delays{$_}->$#* ] for keys %delays;
     }
     $rig->{report}->compared('live, p99 of the delay', 'ms', \%p99, [ 0.8, 1 ]);
