@@ -83,6 +83,21 @@ await_destination(int id)
 	return doubt;
 }
 
+/* Whether what the destinations have sent may reach the source's server only by replication. */
+static bool
+may_arrive_late(const Upstream *upstream, List *destinations)
+{
+	bool all_direct = true;
+	ListCell *cell;
+
+	foreach(cell, destinations)
+		all_direct &= destination_writes_to(lfirst_int(cell), upstream->server->identity);
+
+	/* Without the right to list channels, a likely replica shows only as advice to grant it. */
+	return !all_direct && (server_is_replica(upstream->connection) ||
+						   server_replica_state(upstream->connection).advice != NULL);
+}
+
 const char *
 unsent_rule_out(Sides *sides, Differences *differences, bool caller_has_written)
 {
@@ -110,9 +125,7 @@ unsent_rule_out(Sides *sides, Differences *differences, bool caller_has_written)
 	if (caller_has_written)
 		return "this transaction has made changes, which are not sent until it commits";
 
-	/* An account that may not list the channels learns of some replicas only by the advice. */
-	if (server_is_replica(sides->upstream->connection) ||
-		server_replica_state(sides->upstream->connection).advice != NULL)
+	if (may_arrive_late(sides->upstream, destinations))
 		return "the source reads from a replica, which may not have applied those changes yet";
 	return NULL;
 }

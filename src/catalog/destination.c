@@ -160,6 +160,15 @@ destination_save_server_identity(int id, const char *identity)
 				  param_int(id), param_text(identity));
 }
 
+bool
+destination_writes_to(int id, const char *server_identity)
+{
+	return catalog_query("SELECT FROM mysql_cdc.destination_progress"
+						 " WHERE destination_id = $1 AND server_identity = $2",
+						 param_int(id), param_text(server_identity))
+			   .count > 0;
+}
+
 static PublishedRecord *
 read_target(SqlRow *row)
 {

@@ -66,6 +66,7 @@ extern void destination_set_state(int id, const char *state, const ErrorData *er
 extern void destination_save_progress(int id, XLogRecPtr delivered, TimestampTz current_as_of);
 extern void destination_save_term(int id, int64 term);
 extern void destination_save_server_identity(int id, const char *identity);
+extern bool destination_writes_to(int id, const char *server_identity);
 
 /* A destination's PublishedRecords by id, leaving out those whose relation has been dropped. */
 extern List *published_load_all(int destination_id);

@@ -26,10 +26,13 @@
 /* A row of this size may be too large for Postgres, so we prepare to name its key in the error. */
 #define HUGE_ROW_BYTES ((size_t) 8 * 1024 * 1024)
 
-/* What Postgres's sort takes for an index entry of a few numbers, and to merge one run. */
+/* The memory that Postgres's sort takes for an index entry of a few numbers. */
 #define SORT_BYTES_PER_ROW 96
+
+/* The memory that it takes for each run that it merges. */
 #define MERGE_KB_PER_RUN 272
 
+/* Less memory than this makes a sort no faster. */
 #define MIN_SORT_KB 8192
 
 /* Postgres lets only as many processes build an index as can each have this much. */
@@ -229,8 +232,8 @@ indexes_sort_text(const Mapping *mapping)
 /*
  * Numbers and dates are so quick to compare that sorting them mostly waits for memory.  Runs that
  * fit the processor's cache save a quarter of a build's work, so we allow just the memory that
- * still merges all runs in one pass.  That rules out a parallel build, so we do not do it if the
- * user has provided for more than one helper.
+ * still merges all runs in one pass.  That rules out a parallel build, so we leave the setting
+ * alone if it has room for three processes or more.
  */
 static void
 keep_sort_in_cache(const Shape *shape)

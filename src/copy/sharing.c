@@ -21,8 +21,8 @@
 #define MIN_READS_TO_SHARE 4
 
 /*
- * Sharing puts rows out of order and so slows the index builds.  It is not tried if less than this
- * much reading is left.
+ * Sharing puts rows out of order and so slows the index builds.  If MySQL also has to count rows
+ * for it, it is not tried when less than this much reading is left.
  */
 #define MIN_MS_LEFT_TO_TRY 5000
 

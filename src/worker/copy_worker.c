@@ -155,11 +155,12 @@ load_range(CopyJob *job, TableScan *scan)
 
 /* Hands out the index builds, if a large load has just read its last range. */
 static void
-share_index_builds(CopyJob *job, int64 rows)
+share_index_builds(CopyJob *job)
 {
 	int index_count;
 
-	if (job->range == NULL || rows < MIN_ROWS_TO_SHARE_INDEXES)
+	/* Other workers may have loaded rows since this step began. */
+	if (job->range == NULL || table_load(job->table->id)->rows_copied < MIN_ROWS_TO_SHARE_INDEXES)
 		return;
 	index_count = indexes_count_wanted(job->table);
 	if (index_count == 1)
@@ -204,7 +205,7 @@ read_range(CopyJob *job)
 	if (scan->finished)
 	{
 		copy_job_end_range(job, loads);
-		share_index_builds(job, job->table->rows_copied + rows);
+		share_index_builds(job);
 		return;
 	}
 	range->keys.after = scan->range.after;
