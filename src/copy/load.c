@@ -29,7 +29,7 @@
 /* The memory that Postgres's sort takes for an index entry of a few numbers. */
 #define SORT_BYTES_PER_ROW 96
 
-/* The memory that it takes for each run that it merges. */
+/* The memory that Postgres's sort takes for each sorted run that it merges. */
 #define MERGE_KB_PER_RUN 272
 
 /* Less memory than this makes a sort no faster. */
@@ -230,10 +230,12 @@ indexes_sort_text(const Mapping *mapping)
 }
 
 /*
- * Numbers and dates are so quick to compare that sorting them mostly waits for memory.  Runs that
- * fit the processor's cache save a quarter of a build's work, so we allow just the memory that
- * still merges all runs in one pass.  That rules out a parallel build, so we leave the setting
- * alone if it has room for three processes or more.
+ * Lowers maintenance_work_mem for an index build, where that makes it faster.
+ *
+ * Numbers and dates are so quick to compare that sorting them mostly waits for memory.  Sorting in
+ * runs that fit the processor's cache saves up to a quarter of the work, so we allow just enough
+ * memory to merge all runs in one pass.  So little memory rules out a parallel build.  We therefore
+ * leave the setting alone if it has room for three processes or more.
  */
 static void
 keep_sort_in_cache(const Shape *shape)

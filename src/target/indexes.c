@@ -292,7 +292,7 @@ indexes_drop_unwanted(const Mapping *mapping, List *column_ids)
 	table_save_indexes(table->id, kept);
 }
 
-/* Objects of the user's may depend on the primary key. */
+/* The primary key stays, since the user's objects may depend on it. */
 void
 indexes_drop_all_but_primary_key(const TableRecord *table)
 {

@@ -48,7 +48,7 @@
 /* The stream worker starts another copy worker when we exit, so wait this long after a failure. */
 #define RESTART_DELAY_MS 1000
 
-/* With fewer rows, an index is built before another worker has started. */
+/* With fewer rows, building an index takes less time than starting another worker. */
 #define MIN_ROWS_TO_SHARE_INDEXES 100000
 
 PGDLLEXPORT void mysql_cdc_copy_main(Datum argument);

@@ -78,8 +78,8 @@ stream_save_counts(Stream *stream)
 		return;
 
 	/*
-	 * We come here right after a commit.  A session that wants to read it may be queued for the
-	 * same processor, so we let that go first, unless more changes are waiting.
+	 * We come here right after a commit.  A session that wants to read the new rows may be queued
+	 * for our processor, so we let it run first, unless more changes are waiting.
 	 */
 	if (!reader_has_input(stream->main.reader))
 		pg_usleep(COUNTS_YIELD_MICROSECONDS);
