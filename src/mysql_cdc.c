@@ -32,7 +32,10 @@ static char *library_version;
 void
 _PG_init(void)
 {
-	/* Loaded any other way, it can still be restored from a dump, and its calls say what to set. */
+	/*
+	 * If the library is not preloaded, do nothing rather than fail.  A dump can then still be
+	 * restored, and the extension's functions tell the user what to set.
+	 */
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 

@@ -1,6 +1,16 @@
 /*
  * add_tables.c
  *		The SQL functions that add tables to a source, or tell whether they could be adopted.
+ *
+ * add_table() adds one MySQL table.  add_tables() adds all tables that match a pattern, and stores
+ * the pattern, so that the stream worker also adds matching tables that are created later.  To
+ * "enrol" a table is to create or adopt its target, and to insert its record in our catalog.  No
+ * rows are copied here: the workers load the targets once the caller has committed.
+ *
+ * A pattern may match tens of thousands of tables, which are all enrolled in the caller's
+ * transaction.  Three measures keep that within bounds: the locks on each new target are released
+ * at once, each table is handled in a scratch memory context, and beyond a limit the creation of
+ * targets is left to the stream worker.
  */
 #include "postgres.h"
 
@@ -234,7 +244,7 @@ enrol(Upstream *upstream, TableRecord *record, const char *target)
 		start_without_copy(upstream, record);
 }
 
-/* Notes what later DDL in a database will need. */
+/* Stores a database's default collation, which is needed to follow later DDL in that database. */
 static void
 prepare_database(Upstream *upstream, const char *database)
 {
@@ -381,8 +391,8 @@ has_new_matches(Upstream *upstream, const PatternRecord *pattern)
 }
 
 /*
- * Keeps only two kinds of lock: on the schema, which could be dropped, and on a shard's target,
- * which others may be using.
+ * Enrols a table, and keeps only two kinds of lock: on the schema, which could otherwise be
+ * dropped, and on a target that shards share, which other sessions may be using.
  */
 static void
 enrol_with_few_locks(Upstream *upstream, TableRecord *record, Oid *last_schema)
@@ -420,7 +430,10 @@ enrol_without_target(Upstream *upstream, TableRecord *record)
 	scrub_added_table(record);
 }
 
-/* There may be tens of thousands, so the records get only their ids. */
+/*
+ * Enrols the tables of `records`.  There may be tens of thousands, so each is enrolled from a
+ * short-lived copy of its record, and only the new id is stored back in the list.
+ */
 static void
 enrol_all(Upstream *upstream, List *records, LogPoint added_at)
 {
@@ -485,7 +498,10 @@ share_columns(HTAB *sets, const SchemaTable *definition)
 	return set->definition;
 }
 
-/* For tables that have been enrolled.  With `keeps_columns`, the records get their column names. */
+/*
+ * Checks tables that have been enrolled.  With `keeps_columns`, each record in the list also gets a
+ * definition that has the table's column names; see share_columns().
+ */
 static void
 check_all(Upstream *upstream, List *records, const TableOptions *given, bool keeps_columns)
 {

@@ -22,7 +22,7 @@ typedef struct Check
 {
 	Upstream *upstream;
 	List *records;
-	TableRecord *record; /* a copy of one of them */
+	TableRecord *record; /* a copy of the record that is being checked */
 	SchemaTable *definition;
 	List *mismatches;
 } Check;

@@ -1,6 +1,11 @@
 /*
  * alter.c
  *		Changing the options of a table that is replicated.
+ *
+ * alter_options() checks the new options against MySQL's present definition of the table, and saves
+ * them in the caller's transaction.  If they change which rows or values the target is to hold, it
+ * marks the table so that the workers fit the target to the options and then mend it.  The values
+ * of newly hidden columns are erased from our catalog at once (feed/scrub.c).
  */
 #include "postgres.h"
 
@@ -49,7 +54,10 @@ alter_copy_again(TableRecord *table, const char *reason)
 {
 	prepare_to_copy(table, reason);
 
-	/* The source is locked, so a wait for the target's lock would stop all of its tables. */
+	/*
+	 * We only test that the target exists, and do not lock it.  The source is locked, so waiting
+	 * for the target's lock would stop all of the source's tables.
+	 */
 	if (table->life.failed || table->life.place == PLACE_NOWHERE ||
 		source_is_polled(table->source_id) ||
 		!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table->target)))
@@ -147,7 +155,10 @@ check_standing_rules(const OptionChange *change, const TableOptions *old,
 	rules_check_names(&standing, definition);
 }
 
-/* Raises unless the options fit the table as it is now, and those that cascade from it. */
+/*
+ * Raises unless the new options fit the table's present definition, and also suit the child tables
+ * that its changes cascade to.
+ */
 static void
 fit_options(Upstream *upstream, TableRecord *table, const SchemaTable *definition)
 {

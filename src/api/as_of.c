@@ -111,7 +111,10 @@ operands_sql(Relation history, List *names, const char *suffix)
 	return sql.data;
 }
 
-/* With a key, each row is its last version.  Without, each delete ends the oldest equal row. */
+/*
+ * Returns the query for a period's rows.  With a key, a row is the last version of its key.
+ * Without a key, each delete ends the oldest row that has the same values.
+ */
 static char *
 rows_sql(Relation history, const Period *period)
 {

@@ -247,7 +247,10 @@ append_struct_name(Message *message, bool optional, const char *suffix)
 						 column_text(message, "source_table", ""), suffix));
 }
 
-/* The schemas of the members that either row has.  A row that is NULL has no say. */
+/*
+ * Appends the schemas of the members that row `a` or row `b` has.  A member that only one of them
+ * has is made optional.  A row that is NULL is ignored.
+ */
 static void
 append_members(Message *message, List *members, JsonbContainer *a, JsonbContainer *b)
 {

@@ -13,12 +13,12 @@
 /* Whether the first argument names a destination. */
 extern bool argument_is_destination(FunctionCallInfo fcinfo);
 
-/* The destination that it names, which must be the caller's. */
+/* The destination that the first argument names.  Raises unless the caller owns it. */
 extern DestinationRecord *argument_destination(FunctionCallInfo fcinfo);
 
 extern void destination_pause_or_resume(FunctionCallInfo fcinfo, bool running);
 
-/* Follows wait_begin_procedure(). */
+/* Waits for a destination to catch up.  The caller must have called wait_begin_procedure(). */
 extern void destination_wait(FunctionCallInfo fcinfo, TimestampTz deadline);
 
 /*

@@ -51,7 +51,7 @@ holdup_warn_of_stopped_replica(const Upstream *upstream)
 			errhint("%s", replica.advice));
 }
 
-/* Adds the ids of the tables that cascade directly into one. */
+/* Adds to `ids` the parents of `table` whose foreign keys cascade directly into it. */
 static List *
 add_parents(List *ids, Upstream *upstream, const TableRecord *table)
 {

@@ -65,8 +65,8 @@ begin_procedure(FunctionCallInfo fcinfo, const char *name, bool needs_log)
 	wait_begin_procedure(fcinfo, name);
 
 	/*
-	 * Disconnect from SPI, under which an index cannot be built.  Each commit connects again for
-	 * itself.
+	 * Disconnect from SPI, since an index cannot be built concurrently while we are connected.
+	 * run_commit() connects again for each commit.
 	 */
 	SPI_finish();
 }
@@ -135,7 +135,7 @@ optional_role(FunctionCallInfo fcinfo, int number, const char *name)
 			   linitial(parse_postgres_name(argument_text(fcinfo, number), name, 1));
 }
 
-/* Leaves a script in place of the argument "sql". */
+/* Runs cutover().  For a dry run or a subscriber, stores the script in the argument "sql". */
 static void
 cut_over(FunctionCallInfo fcinfo)
 {

@@ -17,7 +17,7 @@ extern char *options_from_arguments(FunctionCallInfo fcinfo, int first);
 /* Raises if an option that converts values is malformed. */
 extern void options_check_conversions(const TableOptions *options);
 
-/* Likewise, and if some options contradict each other. */
+/* Like options_check_conversions(), but also raises if some options contradict each other. */
 extern void options_check(const SourceRecord *source, const TableOptions *options);
 extern TableOptions options_for_new_table(const SourceRecord *source, FunctionCallInfo fcinfo,
 										  int first);

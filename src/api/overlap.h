@@ -8,7 +8,7 @@
 #include "catalog/pattern.h"
 #include "source/upstream.h"
 
-/* The records of those tables. */
+/* Returns the TableRecords of the replicated tables that match the pattern. */
 extern List *overlap_tables(const PatternRecord *pattern);
 
 /*

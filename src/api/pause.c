@@ -38,8 +38,8 @@ pause_now(FunctionCallInfo fcinfo)
 }
 
 /*
- * The saved position is good enough, since all that the worker has passed since then are changes to
- * tables that we do not replicate.
+ * Whether the source has already passed `stop`.  The worker may be ahead of the saved position, but
+ * only by changes to tables that we do not replicate, so the saved position is good enough.
  */
 static bool
 is_behind(const Stop *stop, const SourceRecord *source)
@@ -96,7 +96,9 @@ resume(FunctionCallInfo fcinfo)
 	List *troubled = table_ids_in_trouble(source->id);
 	ListCell *cell;
 
-	/* A watchdog may call this at any rate, and must not disturb a source that is doing well. */
+	/*
+	 * A monitoring job may call resume() often, and must not disturb a source that is doing well.
+	 */
 	if (source->running && source->last_error == NULL && troubled == NIL &&
 		shared_read(source->id).stream_pid != 0)
 		return source;

@@ -28,7 +28,7 @@ enum
 	ARGUMENT_DEFINITIONS
 };
 
-/* Its place in the view changes, from 0. */
+/* The number of the column thread_id in the view mysql_cdc.changes, counted from 0. */
 #define THREAD_ID_COLUMN 15
 
 typedef struct Output

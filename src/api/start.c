@@ -43,7 +43,10 @@ is_between_transactions(Upstream *upstream, const char *file, LogPoint point)
 		   strstr(starts, psprintf(" %s ", result_value(events, 0, EVENT_TYPE_COLUMN))) != NULL;
 }
 
-/* A GTID set has no dot in it. */
+/*
+ * Finds the position that start_at names.  A text with a dot is "file:offset", and any other text
+ * is a GTID set.
+ */
 static SourcePosition
 locate(Upstream *upstream, const char *place)
 {
@@ -101,8 +104,8 @@ check_hiding(const TableRecord *table, const SchemaTable *definition)
 }
 
 /*
- * Discards any batch of the parents that is under way.  It knows nothing of the new table, and so
- * would not keep its cascades.
+ * Makes the stream worker discard its present batch if that has changes to the new table's parents.
+ * The batch was begun without the new table, so it would not apply the parents' cascades to it.
  */
 static void
 void_batches_of_parents(Upstream *upstream, const SchemaTable *definition)

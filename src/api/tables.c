@@ -145,7 +145,7 @@ mysql_cdc_remove_table(PG_FUNCTION_ARGS)
 	}
 	event_record_for(table, "configuration", "removed", NULL);
 
-	/* A copy worker would be in the way of dropping its link table. */
+	/* A copy worker's locks would keep us from dropping the table's link table. */
 	shared_terminate_copies(source->id, table->id);
 	target_forget(table);
 	PG_RETURN_VOID();

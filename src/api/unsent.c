@@ -2,9 +2,11 @@
  * unsent.c
  *		Telling a published target's faults from changes that it has yet to send to MySQL.
  *
- * Such changes are no fault, and a repair would undo them.  So verify() lets them arrive, and
- * compares again.  Writers may go on meanwhile, since a recheck keeps only the keys that have
- * differed all along.
+ * A source's target can also be published to a destination, which sends the target's own changes to
+ * MySQL.  Until such a change has been sent, the target differs from MySQL.  That is no fault, and
+ * a repair would undo the change.  So verify() waits for the destination to catch up, and compares
+ * again.  Writers may go on meanwhile, since a recheck keeps only the keys that have differed all
+ * along.
  */
 #include "postgres.h"
 
@@ -36,7 +38,10 @@ find_obstacle(const DestinationRecord *destination, int worker_pid, TimestampTz 
 	if (holdup_is_ours(worker_pid))
 		return "is waiting for this transaction";
 
-	/* It may lack a worker, or be queued behind a process that waits for our lock on the target. */
+	/*
+	 * The destination may have no worker, or its worker may be queued behind another process that
+	 * waits for our lock on the target.
+	 */
 	if (TimestampDifferenceExceeds(advanced_at, GetCurrentTimestamp(), STALL_MS))
 		return "is making no progress";
 	return NULL;
@@ -93,7 +98,10 @@ may_arrive_late(const Upstream *upstream, List *destinations)
 	foreach(cell, destinations)
 		all_direct &= destination_writes_to(lfirst_int(cell), upstream->server->identity);
 
-	/* Without the right to list channels, a likely replica shows only as advice to grant it. */
+	/*
+	 * If the account may not list the replication channels, the only sign of a likely replica is
+	 * that server_replica_state() advises granting that privilege.
+	 */
 	return !all_direct && (server_is_replica(upstream->connection) ||
 						   server_replica_state(upstream->connection).advice != NULL);
 }

@@ -2,12 +2,24 @@
  * verify.c
  *		The SQL function that compares targets with MySQL, and repairs them.
  *
- * copy/judge.c tells lag from real differences.  What is found also shows in the view "status".
+ * This is verify() for a source; verify_destination.c handles a destination.  Replication goes on
+ * meanwhile, so a row may differ only because the stream worker has yet to apply a change.
+ * copy/judge.c tells such lag from real differences.  The call has three passes:
  *
- * A repair mends the keys that were found.  It runs in the caller's transaction, so that it can be
- * rolled back and needs no running worker.  It locks the target against the stream worker, which
- * leaves that table behind and goes on with the others.  All repairs come last, since those locks
- * are held until the transaction ends.
+ * 1. Compare each table.  Wait until the table is streaming, read MySQL, wait until the stream
+ *    worker has applied all that MySQL had by then (line_up()), and read the target.  If DDL or a
+ *    new copy changes the table meanwhile, its comparison starts over.
+ * 2. If asked, repair each table by mending the keys that differ.  A repair runs in the caller's
+ *    transaction, so that it can be rolled back and needs no running worker.  It locks the target
+ *    against the stream worker, which leaves that table behind and goes on with the others.  These
+ *    locks are held until the transaction ends, which is why no repair begins before all
+ *    comparisons are done.
+ * 3. Record the results in the catalog, where the view "status" shows them.
+ *
+ * While we wait for a worker, that worker may be waiting for a lock that our transaction holds.  We
+ * wait by polling, so Postgres cannot detect this deadlock, and the loops that wait look for it
+ * themselves.  If the lock may be the one that we took to read the target, we release it and start
+ * the table over.  If the caller took the lock before the call, we raise an error.
  */
 #include "postgres.h"
 
@@ -59,7 +71,7 @@ typedef struct Verdict
 	char *sample;
 	int64 repaired;
 	int64 repaired_in_place; /* by an update or a delete */
-	uint64 definition_hash;	 /* in place of the definition, which only a repair needs */
+	uint64 definition_hash;	 /* of the definition, which is kept only for a repair */
 	TimestampTz began_at;
 	bool caller_has_written; /* before the call, in the same transaction */
 	bool inconclusive;		 /* the differences may be changes that have yet to be sent */
@@ -161,9 +173,10 @@ worker_follows(const Upstream *upstream, const StreamReport *report, int polls)
 }
 
 /*
- * Like require_progress().  But while we hold a lock on the target, the worker may be waiting for
- * that very lock in order to follow DDL.  If no lock of our caller's blocks it too, we return
- * false, and giving up then frees the worker.
+ * Like require_progress(), but also checks whether the stream worker waits for a lock of ours.
+ * With `holds_target`, that may be our lock on the target, which keeps the worker from following
+ * DDL.  We then return false, so that the caller gives the comparison up and releases the lock.
+ * Without `holds_target`, the lock is one that we cannot release, so we raise an error.
  */
 static bool
 may_keep_waiting(const SourceRecord *source, const TableRecord *table, bool holds_target)
@@ -177,7 +190,10 @@ may_keep_waiting(const SourceRecord *source, const TableRecord *table, bool hold
 	return true;
 }
 
-/* Waits until a streaming table has all that MySQL has now.  False if we are in its way. */
+/*
+ * Waits until a streaming table has all the changes that MySQL has now.  Returns false if the
+ * stream worker is blocked by a lock of ours; see may_keep_waiting().
+ */
 static bool
 await_stream(const Upstream *upstream, const TableRecord *table, bool holds_target)
 {
@@ -208,7 +224,10 @@ await_stream(const Upstream *upstream, const TableRecord *table, bool holds_targ
 	}
 }
 
-/* Gives NULL if the table has gone, or keeps no rows. */
+/*
+ * Waits until a table is neither behind nor being loaded or mended, and returns its record.
+ * Returns NULL if the table has been removed or dropped, or if its mode keeps no rows.
+ */
 static TableRecord *
 await_streaming(Upstream *upstream, int id)
 {
@@ -236,6 +255,7 @@ await_streaming(Upstream *upstream, int id)
 	return table != NULL && table->options.mode != MODE_NONE ? table : NULL;
 }
 
+/* The callback that a comparison makes after it has read MySQL, and before it reads the target. */
 static void
 line_up(Sides *sides)
 {
@@ -257,7 +277,10 @@ create_sides(Upstream *upstream, const TableRecord *table, const SchemaTable *pr
 	return sides;
 }
 
-/* This is an error, since a comparison of the old columns could come out clean. */
+/*
+ * Raises the error for a table that MySQL has altered without our having followed.  We do not
+ * compare such a table, since its old columns could all agree and so hide the problem.
+ */
 static void
 report_redefinition(const TableRecord *table)
 {
@@ -271,7 +294,10 @@ report_redefinition(const TableRecord *table)
 		errhint("Call mysql_cdc.resync() for the table."));
 }
 
-/* Gives NULL if the table is no longer the same. */
+/*
+ * Locks the target, and prepares to compare it with MySQL.  Returns NULL if the table has changed
+ * since the record `table` was loaded, in which case the caller starts over.
+ */
 static Sides *
 open_sides(Upstream *upstream, const TableRecord *table)
 {
@@ -300,7 +326,9 @@ open_sides(Upstream *upstream, const TableRecord *table)
 	return NULL;
 }
 
-/* False if the table changed meanwhile. */
+/*
+ * Compares a table once, and fills in *verdict.  Returns false if the comparison must start over.
+ */
 static bool
 try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
 {
@@ -434,13 +462,19 @@ repair_table(Upstream *upstream, Verdict *verdict)
 					 verdict->sample);
 }
 
-/* These writes to the catalog can hold the whole stream up, so they come after all repairs. */
+/*
+ * Records in the catalog that a table has been repaired.  The locks that this takes can hold up the
+ * whole stream until we commit, so it is called only after all repairs.
+ */
 static void
 note_repair(FunctionCallInfo fcinfo, const TableRecord *table)
 {
 	provisional_note_unchecked(table->id);
 
-	/* A repair leaves out the table of keys by which cascades find child rows; a mend does not. */
+	/*
+	 * A repair does not update the link table (target/links.h), by which cascades find child rows.
+	 * So have the workers mend the table, which updates the link table too.
+	 */
 	if (OidIsValid(table->link_table))
 	{
 		argument_source_to_change(fcinfo, false);
@@ -499,6 +533,10 @@ count_faults(const Verdict *verdict, const TableRecord *table)
 	return Max(differences->row_count - differences->missing - verdict->repaired_in_place, 0);
 }
 
+/*
+ * Records how many rows of a table are still wrong.  Records nothing if the table has changed since
+ * it was compared, or if its differences may be changes that a destination has yet to send.
+ */
 static void
 note_differences(const Verdict *verdict)
 {

@@ -2,9 +2,11 @@
  * verify_destination.c
  *		What verify does when it is given a destination's name.
  *
- * It reads a published table, waits until MySQL has been sent that much, and reads MySQL.  What was
- * written in between shows up as a difference too.  So both sides are read again while differences
- * remain, and a key is dropped once they agree on it or both have changed it, as for a source.
+ * We read a published table, wait until the destination has sent MySQL everything that was
+ * committed by then, and read MySQL's table.  A row that was written between the two reads shows up
+ * as a difference too.  So while differences remain, both sides are read again.  A key stops
+ * counting as a difference once the two sides agree on it, or once both have changed it.
+ * copy/judge.c does the same for a source.
  */
 #include "postgres.h"
 
@@ -33,7 +35,7 @@
 
 #define WAIT_POLL_MS 2
 
-/* The call under way, for line_up(). */
+/* The arguments of the running verify() call, by which line_up() finds the destination. */
 static FunctionCallInfo call;
 
 static void

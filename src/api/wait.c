@@ -1,6 +1,27 @@
 /*
  * wait.c
  *		Waiting, from a procedure, until a source has caught up.
+ *
+ * wait(), run() and the cut-over all wait here.  We first set a "goal", which is the present end of
+ * MySQL's log.  A polled source has no log, so its goal is a comparison of its tables that begins
+ * after we have asked for it.  The wait succeeds once the stream worker has reached the goal, and
+ * no table is still being loaded or mended, or is behind.
+ *
+ * We poll the worker's report in shared memory every few milliseconds, and the catalog less often.
+ * We commit before each look at the catalog, so as not to hold one snapshot for the whole wait.
+ * That is why the caller must be a procedure.
+ *
+ * The worker's report can mislead in two ways, which stream_has_arrived() guards against:
+ *
+ * - The source's address may have come to lead to another server, and positions in different
+ *   servers' logs cannot be compared.  So the report counts only if the worker's connection has the
+ *   same server fingerprint as ours.
+ * - MySQL's log may have been reset, while the worker still reports a high position in the old log.
+ *   So the report counts only if the server's log reaches that position.
+ *
+ * run() pauses the source when the wait ends, which discards whatever the workers have not
+ * committed.  So for run() the wait goes into "overtime" after the deadline, until the work that
+ * the workers had begun by then has been committed or has stalled.
  */
 #include "postgres.h"
 
@@ -184,7 +205,10 @@ stream_has_arrived(Waiter *waiter)
 	if (!goal_is_reached(&waiter->goal, &report))
 		return false;
 
-	/* The worker may not have noticed yet that the log has been reset. */
+	/*
+	 * If the worker reports a position beyond the end of the log, the log has been reset and the
+	 * worker has yet to notice.  It has not arrived then.
+	 */
 	if (point_compare(report.applied, waiter->verified) > 0)
 		waiter->verified = upstream_log_end(waiter->upstream);
 	return point_compare(report.applied, waiter->verified) <= 0;
@@ -243,7 +267,11 @@ measure_progress(Waiter *waiter, TimestampTz now)
 		notice_progress(id, &waiter->first, &progress);
 }
 
-/* A large transaction or an index build shows no other progress before its end. */
+/*
+ * Looks at the pieces of work that the workers have in hand, and counts a piece that is computing
+ * or reading as progress.  A large transaction or an index build shows no other progress before it
+ * ends.  At the deadline, this also sets the cut-off for the overtime.
+ */
 static void
 watch_pieces(Waiter *waiter, TimestampTz deadline, TimestampTz now)
 {
@@ -279,7 +307,10 @@ awaits_repair(int source_id)
 	return check_repair_is_under_way(source_id) && check_faulty_tables(source_id, false) != NIL;
 }
 
-/* Returns whether there is an outcome. */
+/*
+ * Decides whether the wait is over.  If so, sets *outcome and returns true.  `arrived` says that
+ * the stream worker has reached the goal.
+ */
 static bool
 look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patience,
 				WaitOutcome *outcome)
@@ -379,7 +410,7 @@ wait_for_source(SourceRecord *source, TimestampTz deadline, int64 patience, Wait
 	WaitOutcome outcome;
 	bool decided = false;
 
-	/* A cut-over waits many times, and has a finding for this. */
+	/* A cut-over waits many times, and reports a stopped replica once, as a finding. */
 	if (waiting != CALLER_CUTOVER)
 		holdup_warn_of_stopped_replica(waiter.upstream);
 	set_goal(&waiter);

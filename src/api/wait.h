@@ -30,7 +30,7 @@ typedef struct Goal
 	int source_id;
 	int table_id; /* 0 for all */
 	LogPoint log_end;
-	TimestampTz ticket; /* without a log: of the comparison that has been asked for */
+	TimestampTz ticket; /* for a polled source: identifies our request for a comparison */
 } Goal;
 
 extern Goal goal_for_now(const Upstream *upstream, int table_id);

@@ -345,8 +345,10 @@ destination_interrupt(int id)
 }
 
 /*
- * The column has had its old name since it was added, so that name also holds for the changes that
- * have yet to be sent.  The worker starts over, so that it has the name before it meets the rename.
+ * Stores `old_name` as the MySQL name of a column that was added after its table was published.
+ * The column has had that name since it was added, so the name is also right for the changes that
+ * have yet to be sent.  The worker starts over, so that it has read the stored name before it
+ * decodes the rename.
  */
 void
 destination_keep_column_name(Oid relation, AttrNumber number, const char *old_name)

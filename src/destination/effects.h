@@ -13,8 +13,9 @@
  * The net effect of the queued changes on one key.  In a table without a key, it is their effect on
  * all rows that have the same values.
  *
- * It takes a whole Fold.  A row that is deleted and inserted must start again from the defaults of
- * the columns that only MySQL has, and an update must leave the other columns alone.
+ * A bare count of rows (see write/fold.h) would not be enough here.  A row that is deleted and
+ * inserted must start again from the defaults of the columns that only MySQL has, and an update
+ * must assign only the columns that it has changed.  A Fold keeps both facts.
  */
 typedef struct Effect
 {

@@ -79,7 +79,10 @@ find_column(const PublishedRecord *published, const SchemaTable *definition,
 	return column_is_computed(&definition->columns[found]) ? NULL : &definition->columns[found];
 }
 
-/* The columns of the replica identity.  Logical decoding needs another relcache function. */
+/*
+ * The columns of the replica identity.  RelationGetIndexAttrBitmap() locks the indexes, so during
+ * logical decoding we use the function that is meant for a historic snapshot.
+ */
 static Bitmapset *
 identity_columns(Relation relation)
 {

@@ -448,7 +448,10 @@ sender_commit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr ls
 
 	sender_follow_ddl(sender, transaction, lsn);
 
-	/* Only the tables that have had a change sent are corrected, so this is never an echo. */
+	/*
+	 * Below we correct only the tables that have had a change sent.  So the corrections are never
+	 * an echo of MySQL's own changes (source/echo.h), whoever made the transaction's last change.
+	 */
 	sender->maker = MAKER_OTHER;
 	caller = MemoryContextSwitchTo(sender->row_context);
 	look.types_were = ddl_effects_before_others(transaction->base_snapshot);

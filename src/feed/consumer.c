@@ -267,6 +267,11 @@ check_privileges(const Consumer *consumer, int64 up_to)
 					remedies ? remedies : "Try again."));
 }
 
+/*
+ * The new swept_id is the consumer's place from before this transaction, so that its next
+ * transaction sweeps this range again.  acknowledged_at equals now() if this transaction has
+ * already set it.
+ */
 void
 consumer_acknowledge(const Consumer *consumer, int64 up_to)
 {

@@ -17,8 +17,8 @@ typedef struct FieldSource
 } FieldSource;
 
 /*
- * Gives JSON text.  `names` is as for feed_open().  `field_sources` goes by column, and may be NULL
- * if the codec's columns are MySQL's own.
+ * Returns the description as JSON text.  `names` is as for feed_open().  `field_sources` has an
+ * entry for each column, or may be NULL if the codec's columns are MySQL's own.
  */
 extern char *description_write(const RowCodec *codec, List *names, const FieldSource *field_sources,
 							   const RowKey *key);

@@ -2,9 +2,9 @@
  * feed.h
  *		Offering a table's changes as events, in the view mysql_cdc.changes.
  *
- * Events are buffered.  They are written and numbered no later than the commit, and an abort
- * discards them.  No event may be emitted in a subtransaction, or in a transaction that is to be
- * prepared.
+ * Events are buffered.  They are written and given their ids no later than the commit.  Rolling
+ * back a transaction or a subtransaction discards its events.  A transaction that has emitted
+ * events cannot be prepared.
  *
  * A consumer rebuilds a table by treating snapshot, insert and update events as upserts.  So code
  * that sends all rows without comparing them must emit FEED_TRUNCATE first, if the table may have
@@ -39,9 +39,10 @@ typedef struct FeedPlace
 typedef struct Feed Feed;
 
 /*
- * Lives in the current memory context, and lasts no longer than the transaction.  It takes the
- * table, the key and the columns' types from the mapping.  `names` has a field name for each
- * column, or a null pointer for one that is to be left out.  `field_sources` goes by column too.
+ * Opens a table's feed, which lives in the current memory context and lasts no longer than the
+ * transaction.  It takes the table, the key and the columns' types from the mapping.  `names` has a
+ * field name for each column, or a null pointer for a column that is to be left out.
+ * `field_sources` also has an entry for each column.
  */
 extern Feed *feed_open(const Mapping *mapping, List *names, const FieldSource *field_sources);
 

@@ -83,7 +83,10 @@ outlet_open(Shape *shape, WriteCare care)
 		batch_set_companion(outlet->sink->batch, outlet->history->batch);
 	}
 
-	/* Any change may bring values of the target's row along; see catalog/table_state.c. */
+	/*
+	 * The feed gets no events while the target still has values that a new mask is to replace,
+	 * since an event could carry those values; see catalog/table_state.c.
+	 */
 	outlet->feed = table->options.feed && !table->life.has_originals ? open_feed(shape) : NULL;
 	return outlet;
 }

@@ -11,7 +11,7 @@
 typedef struct Outlet
 {
 	Sink *sink;	   /* the caller flushes its batch, if it has one */
-	Sink *history; /* or NULL; it is flushed along with the other */
+	Sink *history; /* or NULL; it is flushed along with `sink` */
 	Feed *feed;	   /* or NULL */
 } Outlet;
 

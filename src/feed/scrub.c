@@ -109,7 +109,10 @@ scrub_events(List *subjects, List *kept_fields)
 			param_ints(subjects), param_texts(kept_fields));
 }
 
-/* Of an earlier table of the same name we know neither the columns nor the masks. */
+/*
+ * Scrubs the events of earlier tables that had this table's name.  We know neither their columns
+ * nor their masks, so we keep only the fields that this table shows without a transform.
+ */
 static void
 scrub_predecessors(const TableRecord *table, const Verdict *verdict)
 {

@@ -37,7 +37,10 @@ extern const char *const feed_operation_names[];
 
 typedef void FeedSink(void *arg, const FeedEvent *event);
 
-/* A feed whose events go to `sink`.  With no `key`, which goes by column, they have none. */
+/*
+ * Creates a feed whose events go to `sink`.  `key` says for each column whether it is in the key.
+ * If `key` is NULL, the events have no key.
+ */
 extern Feed *feed_create(const RowCodec *codec, List *names, const bool *key, FeedSink *sink,
 						 void *arg);
 

@@ -2,17 +2,19 @@
  * store.c
  *		Writes events, and gives them ids in the order of their commits.
  *
- * Several workers write at once.  Were ids drawn as events are written, a consumer could pass an id
- * whose transaction has yet to commit.  So events are stored under their transaction's batch number
- * and their place in it.  Just before it commits, a transaction takes a lock, draws a range of ids
- * and records that in feed_batches.  The lock is released only once the commit is visible, so
- * whoever sees an id also sees every lower one, and writers wait for nothing but a commit.
+ * Several workers write at once.  If events got their ids as they were written, a consumer could
+ * pass an id whose transaction has yet to commit, and would never see that event.  So an event is
+ * stored without an id, under its transaction's batch number and its place in that batch.  Just
+ * before it commits, a transaction takes a lock, draws a range of ids, and records the range in
+ * feed_batches.  The lock is released only once the commit is visible, so whoever sees an id also
+ * sees every lower id.  Writers wait for each other only while they commit.
  *
- * That commit is synchronous, unlike the workers' others.  A crash could otherwise take back ids
- * that a consumer has read, and the changes would get other ids when they are applied again.
+ * A transaction with events commits synchronously, although the workers' other transactions need
+ * not.  A crash could otherwise take back ids that a consumer has read, and the changes would get
+ * other ids when they are applied again.
  *
- * A subtransaction goes on with its parent's batch in a buffer of its own, so that its rollback
- * takes back its own events and no others.
+ * A subtransaction continues its parent's batch, but has a buffer of its own.  If it wrote out its
+ * parent's buffered events and then rolled back, those events would be lost too.
  */
 #include "postgres.h"
 
@@ -198,6 +200,12 @@ at_transaction_end(XactEvent event, void *arg)
 	batch = NULL;
 }
 
+/*
+ * `batch` is the top of a stack, with an entry for the top-level transaction and for each open
+ * subtransaction that has emitted events.  A subtransaction writes its buffer out before it
+ * commits.  It then passes its count of events to its parent's entry, or becomes that entry if the
+ * parent has none.
+ */
 static void
 at_subtransaction_end(SubXactEvent event, SubTransactionId ending, SubTransactionId parent,
 					  void *arg)

@@ -8,8 +8,9 @@
 #include "feed/sink.h"
 
 /*
- * Returns the id of the "subject" that events refer to: the table's present names, its target and
- * its temporal fields.  If `temporal_fields` is NULL, a subject with any temporal fields will do.
+ * Returns the id of the "subject" that events refer to, and creates it if need be.  A subject holds
+ * the table's present names, its target, its temporal fields and the description of its columns.
+ * If `temporal_fields` is NULL, a subject with any temporal fields and description will do.
  */
 extern int store_subject(const TableRecord *table, const char *temporal_fields,
 						 const char *description);

@@ -21,9 +21,11 @@
  *
  * A write to one of our tables can race with this in two ways.  If the stream applies it before we
  * have the locks, the counters differ in the last stage.  If it comes later, the stream blocks on
- * one of our locks and cannot reach the end of the log, which await_end_of_log() notices.  Either
- * way we raise an error, the transaction rolls back, and replication goes on.  Unchanged counters
- * also prove that the checks made before the locks still hold.
+ * one of our locks, which await_end_of_log() notices.  Should the stream give up on that lock
+ * first, it leaves the table behind and goes on to the end of the log; stop_stream() then finds a
+ * table that is not ready.  In each case we raise an error, the transaction rolls back, and
+ * replication goes on.  Unchanged counters also prove that the checks made before the locks still
+ * hold.
  *
  * We cannot see a write that MySQL commits after we have read the end of its log.  The user has to
  * shut the writers out for that reason.
@@ -144,6 +146,11 @@ await_quiet(const Cutover *cutover)
 	return progress;
 }
 
+/*
+ * Waits until the stream has applied all that MySQL has logged by now.  The caller may hold the
+ * targets' locks, so this raises an error if the stream waits for one of those, or after
+ * PATIENCE_MS.
+ */
 static void
 await_end_of_log(Upstream *upstream)
 {
@@ -170,6 +177,12 @@ await_end_of_log(Upstream *upstream)
 	}
 }
 
+/*
+ * Locks the source, so that no worker can commit until our transaction ends.  If that lock is not
+ * free at once, the workers are terminated first.  Then raises an error if the source has been
+ * reconfigured, if a table is not ready or is known to differ, or if the stream has applied
+ * anything since describe_progress() returned `progress`.
+ */
 static void
 stop_stream(const SourceRecord *source, const char *progress)
 {
@@ -385,7 +398,10 @@ migrate_confirm_script(SourceRecord *source, const char *state)
 	}
 	stop_stream(source, progress);
 
-	/* A worker that has locked a target would wait for the source's lock, and we for it. */
+	/*
+	 * Terminate the workers before we lock the targets.  A worker that holds a target's lock would
+	 * wait for our lock on the source, while we waited for that target.
+	 */
 	shared_terminate(MyDatabaseId, source->id);
 	lock_targets(source);
 }
@@ -411,8 +427,9 @@ migrate_script(const Cutover *cutover)
 	begin_script(&script);
 
 	/*
-	 * A log shows the writes that come while the script runs, so it is looked at last.  A polled
-	 * source is stopped first, since its tables would fall behind as soon as they were locked.
+	 * A source with a log is confirmed at the end of the script, because the log then shows any
+	 * write that came while the script ran.  A polled source is confirmed and stopped at the start,
+	 * since its tables would fall behind as soon as the script locked them.
 	 */
 	if (!has_log)
 		print_statement(&script, confirmation);

@@ -241,7 +241,10 @@ gate_keep_proof(const Migration *plan, const char *subject, const char *basis)
 					  param_text(basis));
 }
 
-/* This also covers what plan->tables lacks, such as shards and tables with soft deletes. */
+/*
+ * Adds a finding for each table that is known to differ from MySQL.  We go through all of the
+ * source's tables, because plan->tables lacks some, such as shards and tables with soft deletes.
+ */
 static void
 inspect_differences(Migration *plan)
 {

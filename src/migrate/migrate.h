@@ -13,8 +13,8 @@ typedef struct Cutover
 	List *leave_out;
 	const Dsn *way_back; /* or NULL */
 	const char *owner;	 /* the role that is to own everything, or NULL */
-	Datum quiet;		 /* intervals */
-	Datum timeout;
+	Datum quiet;		 /* an interval: how long MySQL's writes must have stopped */
+	Datum timeout;		 /* an interval: the limit for each wait for the stream */
 	CompareAs compare_as;
 
 	/*
@@ -40,8 +40,8 @@ extern void migrate_cut_over(const Cutover *cutover);
 extern char *migrate_script(const Cutover *cutover);
 
 /*
- * That SQL calls this.  Raises unless the source has caught up, and is still in the `state` that it
- * had when the SQL was made.  Locks the source and its targets.
+ * The script from migrate_script() calls this.  Raises unless the source has caught up, and is
+ * still in the `state` that it had when the script was made.  Locks the source and its targets.
  */
 extern void migrate_confirm_script(SourceRecord *source, const char *state);
 

@@ -316,7 +316,10 @@ plan_add_rule(Migration *plan, Rule rule)
 	bool left_out;
 	ListCell *cell;
 
-	/* To leave out a column must not cost the unique key that MySQL has named after it. */
+	/*
+	 * MySQL may have named a unique key after its column.  Naming that column in leave_out must not
+	 * leave out the key too, so the key then goes by its alias.
+	 */
 	rule.label = rule.alias != NULL && is_ambiguous ? rule.alias : rule.name;
 	left_out = is_left_out(plan, rule.table->record, rule.label);
 	if (is_left_out(plan, rule.table->record, rule.alias) || left_out)

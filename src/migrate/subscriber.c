@@ -30,7 +30,10 @@
 	"       ', ' ORDER BY attname)\n"                                                              \
 	"     FROM pg_attribute WHERE attrelid = target AND attnum > 0 AND NOT attisdropped)"
 
-/* The lock waits for a transaction that the subscription has received and is still applying. */
+/*
+ * The LOCK at the end of this block waits for any transaction that the subscription has received
+ * and is still applying.
+ */
 static const char *const check_block =
 	"    target := name::regclass;\n"
 	"    IF columns <> " COLUMNS_SQL " THEN\n"

@@ -455,7 +455,7 @@ plan_text(Migration *plan, PlannedTable *table)
 		const PlannedColumn *column = &table->columns[i];
 		const ValueCodec *codec = &table->mapping->codec.columns[i];
 
-		/* citext takes no length. */
+		/* citext has no length limit, so a CHECK takes over the limit of a varchar. */
 		if (column->citext != NULL && !table->adopted && codec->type == VARCHAROID)
 			plan_add_check(
 				plan, table, plan_column_constraint_name(table, i, "length"),

@@ -60,8 +60,10 @@ list_unread_xids(const Upstream *upstream)
 }
 
 /*
- * The cut-over itself notices the transactions that the stream has read.  A running application
- * may always have a few that it has yet to read, so only those that stay in the list count.
+ * Blocks the cut-over if MySQL has prepared XA transactions that the stream has not read.
+ * cutover.c notices those that the stream has read.  A running application may always have a few
+ * that the stream has yet to read, so a transaction counts only if it stays unread for
+ * XA_PATIENCE_MS.
  */
 static void
 inspect_prepared(Migration *plan)
@@ -100,7 +102,10 @@ find_redefinition(Upstream *upstream, int id)
 	const TableRecord *table = table_load(id);
 	const SchemaTable *present;
 
-	/* A table that keeps rows, and is not compared here, blocks or delays the cut-over anyway. */
+	/*
+	 * Skip a table that keeps no rows.  The other tables that are skipped here block or delay the
+	 * cut-over for another reason.
+	 */
 	if (table == NULL || table->definition == NULL || table->options.mode == MODE_NONE ||
 		!table->options.stream || !table_is_settled(&table->life) || check_found_fault(id))
 		return NULL;

@@ -88,8 +88,8 @@ form_of(Operand value)
 		return (Form){"SHA2(%s, 256)", "encode(sha256(%s), 'hex')"};
 
 	/*
-	 * A view can only pass any other value on unchanged from a replicated column, so it is enough
-	 * to compare which values are NULL.
+	 * A translated view cannot compute a value of any other type, but only select it from a
+	 * replicated column.  So it is enough to compare which values are NULL.
 	 */
 	return (Form){"%s IS NULL", "(%s IS NULL)::integer"};
 }
@@ -237,7 +237,7 @@ open_connection(Trial *trial)
 						 psprintf("SET max_execution_time = %ld", milliseconds) :
 						 psprintf("SET max_statement_time = %ld / 1000", milliseconds));
 
-	/* Where the server refuses these, only a view that depends on them will differ. */
+	/* Ignore a refusal of these two settings.  Only a view that depends on them will differ. */
 	if (zone != NULL)
 		connection_try_query(connection, psprintf("SET time_zone = %s", quote_mysql_string(zone)));
 	connection_try_query(

@@ -44,7 +44,7 @@ typedef struct Inspection
 	const TableRecord *table;
 	Publishing *publishing;
 	const Outbound *outbound;
-	List *findings; /* with only their names and advice */
+	List *findings; /* only their names and advice are set */
 } Inspection;
 
 WayBack *

@@ -14,9 +14,11 @@ extern WayBack *way_back_check(const Dsn *dsn, const SourceRecord *source);
 
 /*
  * Adds a finding for each obstacle to the way back of these TableRecords, and notes which of them
- * are to be published.  If `way_back` is NULL, this only tests that converted values can go back,
- * and warns of those that cannot.  Even then, the obstacles of a table with a reverse transform
- * block.
+ * are to be published.
+ *
+ * If `way_back` is NULL, no way back has been asked for.  We then only test that converted values
+ * could go back, and warn of those that could not.  The exception is a table with a reverse
+ * transform: its user evidently wants a way back, so all of its obstacles block the cut-over.
  */
 extern void way_back_inspect(WayBack *way_back, Migration *plan, List *tables);
 

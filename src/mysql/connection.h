@@ -112,7 +112,7 @@ extern char *result_value(const QueryResult *result, int row, int column);
 /* Caps the patience of all later calls on this connection. 0 removes the cap. */
 extern void connection_limit_patience(Connection *connection, int seconds);
 
-/* Has the server wait at most a second for a table's lock, or again as long as by default. */
+/* Limits the server's waits for a table's lock to a second, or restores the default limit. */
 extern void connection_limit_lock_waits(Connection *connection, bool limited);
 
 /*

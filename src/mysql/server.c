@@ -262,7 +262,7 @@ server_replica_state(Connection *connection)
 		return read_channels(connection, channels);
 
 	/*
-	 * The account lacks REPLICATION CLIENT, as only that of a polled source may.  A read-only
+	 * The account lacks REPLICATION CLIENT, which is allowed only for a polled source.  A read-only
 	 * server is probably a replica, so advise the grant.
 	 */
 	if (is_read_only(connection))

@@ -29,10 +29,11 @@
 #define QUIET_POLLS 10
 
 /*
- * For each query that its comparison takes, a quiet table waits this many polls, or this many
- * seconds if that is less.  We estimate the number of queries from the comparison's duration.  It
- * rises quickly at first, while the reads are still growing and up to the cost of starting an
- * errand, and then by one for each short read.
+ * A quiet table is compared less often the more queries its comparison takes.  For each query, it
+ * waits POLLS_PER_QUERY polls, or that many seconds if that is less.  We estimate the number of
+ * queries from the comparison's duration.  Every second counts as QUERIES_PER_SECOND short reads.
+ * The first SLOW_SECONDS also count at EARLY_QUERIES_PER_SECOND, because the first reads are small
+ * and quick, and to cover the cost of starting an errand for a slow comparison.
  */
 #define POLLS_PER_QUERY 1.5
 #define EARLY_QUERIES_PER_SECOND 40
@@ -81,7 +82,7 @@ take_in(const PolledRecord *record, TimestampTz now)
 	return table;
 }
 
-/* So that tables which come and go leave nothing behind. */
+/* Forgets the tables that are no longer listed, so that removed tables leak no memory. */
 static void
 forget_unlisted(TimestampTz listed_at)
 {

@@ -10,7 +10,7 @@
 typedef enum VisitKind
 {
 	VISIT_NONE,
-	VISIT_DEFINITION, /* only checks the definition, as the next two do first */
+	VISIT_DEFINITION, /* only checks the definition; a poll and a comparison begin with that */
 	VISIT_POLL,
 	VISIT_COMPARE,
 	VISIT_CONFIRM /* a comparison that is expected to find nothing */
@@ -28,7 +28,7 @@ typedef struct PolledTable
 	TimestampTz sent_at;	/* when an errand last took it */
 	bool is_away;			/* that errand has not ended */
 	bool polls_slowly;
-	VisitKind due; /* a comparison, or none */
+	VisitKind due; /* VISIT_COMPARE, VISIT_CONFIRM or VISIT_NONE */
 } PolledTable;
 
 /*
@@ -41,7 +41,7 @@ extern List *agenda_list(int source_id, bool polling, int wanted, TimestampTz wa
 /* Whether a visit to the table might hold the others up. */
 extern bool agenda_is_slow(const PolledTable *table);
 
-/* A comparison has been broken off, and is now due and slow. */
+/* Notes that a comparison was broken off, which makes it due again and makes it count as slow. */
 extern void agenda_note_overrun(PolledTable *table);
 
 /* Takes from `tables` those whose probes are to run together next. */

@@ -2,7 +2,8 @@
  * columns.c
  *		The columns that the options poll_column and deleted_column name.
  *
- * A pattern gives its options to every table, so one that lacks such a column does without it.
+ * add_tables() gives the same options to every table that matches its pattern.  A table that lacks
+ * the named column then ignores the option.
  */
 #include "postgres.h"
 

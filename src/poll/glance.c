@@ -2,10 +2,12 @@
  * glance.c
  *		Telling by a query or less that a table needs no visit.
  *
- * A visit takes about ten queries.  Most of them check that the table still has the definition by
- * which its rows are to be written, which does not matter if there is nothing to write.  So we
- * first take a cheap look.  It need not be exact: if it shows anything new, or fails, a visit
- * follows.
+ * A visit to a polled table (poll/table.h) takes about ten queries.  Most of them check that the
+ * table still has the definition by which its rows are to be written, which does not matter if
+ * there is nothing to write.  So we first take two cheap looks.  A "probe" asks whether a poll
+ * would find any row, and many tables' probes run in one query.  A "glimpse" is a hash of the
+ * definition that MySQL shows.  Neither need be exact: if a look shows anything new, or fails, a
+ * visit follows.
  */
 #include "postgres.h"
 

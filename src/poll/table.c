@@ -2,13 +2,22 @@
  * table.c
  *		Bringing one table up to date by queries alone.
  *
- * A poll reads the rows that come after the last row read, in the order of the poll column and the
- * key.  We call that row's values the "place".  A transaction that commits late lands before the
- * place, so every few seconds a poll starts from where the place was some seconds ago.  This
- * overlap goes by the clock and not by the column's values, so an idle table costs nothing, however
- * many rows share the latest value.
+ * A polled source has no binary log to read, so its tables are kept current in two ways.  A
+ * comparison reads the whole table on both sides, and mends what differs.  A poll is much cheaper,
+ * but needs a "poll column", such as updated_at, whose value grows whenever a row changes.  Changes
+ * that a poll cannot see, such as deletes, are left to the next comparison.
  *
- * Changes that a poll cannot see, such as deletes, are left to the comparison.
+ * A poll reads the rows that come after the last row read, in the order of the poll column and the
+ * key.  We call that row's values the "place".  poll_compare() sets the place to MySQL's last row
+ * before it begins to compare, so a later change is left for a poll to find.
+ *
+ * A MySQL transaction can set the poll column, and commit only after a poll has moved the place
+ * past that value.  To find such rows, every OVERLAP_MS a poll "overlaps": it starts from an
+ * earlier place.  PollProgress keeps the places at which the last two overlaps ended.  The next
+ * overlap starts from the older of them (next_overlap), and the newer (later_overlap) then takes
+ * its turn.  A transaction that commits even later is left to the comparison.  The overlap goes by
+ * the clock and not by the column's values, so an idle table costs nothing, however many rows share
+ * the latest value.
  */
 #include "postgres.h"
 
@@ -80,8 +89,9 @@ basis_of(const TableRecord *table, const SchemaIndex *order)
 }
 
 /*
- * Excludes rows that are dated in the future, which would move the place past changes still to
- * come.  A DATETIME may be in local time.
+ * Returns the condition for the rows that a poll may read.  It excludes rows that are dated in the
+ * future, which would move the place past changes still to come.  A DATETIME or DATE may be in
+ * local time, which is up to 14 hours ahead of UTC.
  */
 static const char *
 pollable_sql(const SchemaColumn *column)
@@ -95,7 +105,11 @@ pollable_sql(const SchemaColumn *column)
 	return psprintf("%s IS NOT NULL", name);
 }
 
-/* After the table's columns, the result says whether the row counts as present. */
+/*
+ * Starts a query for up to `limit` rows that meet the condition `after`, in the poll's order or
+ * backwards.  After the table's columns, each row has a flag that is false if deleted_column marks
+ * the row as deleted.
+ */
 static void
 begin_reading(const Sides *sides, const SchemaIndex *order, const char *after, bool backwards,
 			  int limit)
@@ -225,7 +239,7 @@ poll_finds_no_difference(Poll *poll)
 	if (poll_order(sides) != NULL && poll_load_progress(poll->table->id).place == NULL)
 		return false;
 
-	/* So does a table that verify() has found to differ. */
+	/* A table that verify() has found to differ also needs poll_compare(); see review_finding(). */
 	if (check_found_fault(poll->table->id))
 		return false;
 	sides->expected = NULL;
@@ -270,9 +284,10 @@ find_differences_to_mend(const Poll *poll, Sides *sides)
 }
 
 /*
- * Takes back a finding of verify() if the table is right now.  Having mended it does not prove
- * that: verify() has the table mended too, and so reports only what a mend did not put right, such
- * as a value that a trigger changes or that our converters misread.  So we compare as it does.
+ * Clears the record that verify() has found the table to differ, if the table is right now.  Having
+ * just mended the table does not prove that.  verify() itself waits for a polled table to be
+ * mended, so it reports only what a mend cannot put right, such as a value that a trigger changes
+ * or that our converters misread.  We therefore compare once more, in the way that verify() uses.
  */
 static void
 review_finding(const Poll *poll)

@@ -13,8 +13,8 @@
 typedef struct PollNotes
 {
 	PollComparison comparison; /* the latest, which the catalog may not have */
-	bool needs_comparison;	   /* before the table can be polled again */
-	bool is_changing;		   /* so the next comparison is likely to find differences */
+	bool needs_comparison;	   /* it must be compared before it can be polled again */
+	bool is_changing;		   /* the next comparison is likely to find differences */
 	Probe probe;
 } PollNotes;
 
@@ -28,7 +28,7 @@ typedef struct Poll
 	const TableRecord *table;
 	WriteCare care;
 	PollNotes *notes;
-	bool stores_comparison; /* even one that is short and finds nothing */
+	bool stores_comparison; /* store the comparison even if it is short and finds nothing */
 	TableCounts counts;		/* of the last step */
 
 	/* Private. */

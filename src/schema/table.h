@@ -231,7 +231,10 @@ extern char *schema_column_type(const SchemaColumn *column);
  */
 #define LABEL_UNKNOWN_MARK "\xEF\xBF\xBF"
 
-/* It cannot print four-byte characters.  In UTF-8, these begin with this byte or a higher one. */
+/*
+ * SHOW CREATE TABLE cannot print four-byte characters.  In UTF-8, their first byte is at least this
+ * value.
+ */
 #define UTF8_FIRST_OF_FOUR 0xF0
 
 extern bool schema_label_is_uncertain(Bytes label);
