@@ -10,7 +10,7 @@
 
 extern int restore_timeout_seconds;
 
-/* Raises unless it is a command that could work. */
+/* Raises if a restore_command lacks %f or %p, or has an unknown escape. */
 extern void archive_check_command(const char *command);
 
 /*
@@ -21,7 +21,8 @@ extern LogInput *archive_open(Upstream *upstream, const SourcePosition *position
 
 /*
  * Returns the start of the next file, after a file that names no successor, as happens at a
- * shutdown or a crash.  Raises an error unless it is certain that nothing is missing in between.
+ * shutdown or a crash.  `closed` says that the file ended with a shutdown event.  Raises an error
+ * unless it is certain that nothing is missing in between.
  */
 extern SourcePosition archive_successor(Upstream *upstream, const SourcePosition *end, bool closed);
 

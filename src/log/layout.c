@@ -230,7 +230,10 @@ layout_is_unannounced(TableLayout *layout, Registry *registry, LogPoint point)
 	if (may_cascade(layout, registry) || layout_is_wanted(layout, registry, point))
 		return true;
 
-	/* A pattern that was added after this point will want the table's later rows. */
+	/*
+	 * Do not remember the answer if a pattern matches the table.  The pattern was added after this
+	 * point, and will want the table's later rows.
+	 */
 	if (enrol_find_pattern(registry, layout->database, layout->name) == NULL)
 		layout->foreign_version = registry->version;
 	return false;

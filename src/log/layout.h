@@ -17,7 +17,7 @@ typedef struct TableLayout
 	uint64 last_batch;		/* for the reader, to count the tables of a batch */
 	uint64 foreign_version; /* the registry's version when the table was found not to be ours */
 
-	/* Private: what holds for which version of the registry. */
+	/* Private: cached answers, each with the version of the registry for which it is valid. */
 	MemoryContext context;
 	Table *table;
 	uint64 found_version;
@@ -53,12 +53,12 @@ extern const char *layout_contradiction(TableMap *map, const SchemaTable *defini
 /* Parses the map.  Says how it contradicts the table's definition, or gives NULL. */
 extern const char *layout_check(TableLayout *layout, Registry *registry, Table *table);
 
-/* Whether a pattern wants the table as of that point. */
+/* Whether the table matches a pattern that was added before `point`. */
 extern bool layout_is_wanted(const TableLayout *layout, Registry *registry, LogPoint point);
 
 /*
- * For rows of a table that is not replicated.  Whether they matter all the same, because a pattern
- * wants the table or because they may cascade to a replicated one.
+ * For a table that is not replicated: whether its rows matter all the same, because a pattern wants
+ * the table or because changes to them may cascade to a replicated table.
  */
 extern bool layout_is_unannounced(TableLayout *layout, Registry *registry, LogPoint point);
 

@@ -3,8 +3,27 @@
  *		Gathers whole source transactions from the log into a spool.
  *
  * Nothing is applied before its commit has been read.  So a logged ROLLBACK, or ROLLBACK TO
- * SAVEPOINT, only has to cut the spool short.  A batch ends after a statement such as DDL, since
- * that may change which tables are wanted.
+ * SAVEPOINT, only has to cut the spool short.  An XA transaction counts here as two: the first ends
+ * at its PREPARE, and follow/dispatch.c stores its rows until the second commits or rolls them
+ * back.
+ *
+ * The transactions of one call of reader_gather() are a "batch", which one Postgres transaction
+ * applies.  A batch ends only between source transactions; batch_is_complete() says when.  In
+ * particular it ends after a statement such as DDL, since that may change which tables are wanted.
+ *
+ * The reader keeps two places in the log.  ReaderState.offset moves with every event.
+ * Reader.position moves only between transactions, so reading can always resume there.  A
+ * transaction that is unfinished when its file ends is cut from the spool: the server crashed while
+ * logging it, and rolled it back.
+ *
+ * Some transactions are "ignored".  The reader passes over them without spooling their changes:
+ *
+ * - Those that we have had already, as the position's offset or its GTID set shows.
+ * - Those that a destination of this database has written to MySQL; see source/echo.h.
+ * - MariaDB's START ALTER and ROLLBACK ALTER, which change nothing.
+ *
+ * Events come from the server, or from an archived file if the server no longer has the position
+ * (see archive.c).  The choice is made again at the end of each archived file.
  */
 #include "postgres.h"
 
@@ -22,15 +41,16 @@
 #define MAX_BATCH_TABLES 1000
 
 /*
- * A batch also ends after this much input, or a backlog of other tables' changes would delay ours
- * until the spool is full.
+ * A batch also ends after this much input.  Rows of tables outside the lane take no room in the
+ * spool, so a backlog of such rows would otherwise delay our own changes until the spool is full.
  */
 #define MAX_BATCH_INPUT_BYTES (8 * SPOOL_BATCH_BYTES)
 
 /*
- * When input runs dry, a batch waits for more: a millisecond for each this many bytes that it
- * already has.  An old batch does not wait, since MySQL is then the slower side and can go on
- * sending while we apply.
+ * When no input is waiting, a batch waits a little for more: one millisecond for every
+ * BYTES_PER_LINGER_MS that it already has, up to MAX_LINGER_MS.  A batch older than
+ * MAX_LINGERING_AGE_MS does not wait, since MySQL is then the slower side and can go on sending
+ * while we apply.
  */
 #define BYTES_PER_LINGER_MS ((size_t) 64 * 1024)
 #define MAX_LINGER_MS 5
@@ -53,7 +73,7 @@ typedef struct Transaction
 	bool ignored;
 	bool announced;		 /* its RECORD_TRANSACTION is in the spool */
 	bool keeps_all_rows; /* which tables will be wanted is not known yet */
-	List *statements;	 /* copies of their records */
+	List *statements;	 /* copies of its RECORD_STATEMENTs, for roll_back() */
 	SpooledTransaction header;
 	SpoolMark start;
 	int64 event_count;
@@ -73,7 +93,7 @@ typedef struct ReaderState
 	LayoutCache *layouts;
 	LaneId lane;
 	Registry *registry;
-	uint64 cascadeless_version; /* the registry's version when no cascade could reach its tables */
+	uint64 cascadeless_version; /* see check_cascades_are_logged() */
 	uint64 offset;				/* of the next event in the position's file */
 	Transaction transaction;
 	uint64 batch_number;
@@ -182,7 +202,7 @@ reader_await_input(Reader *reader)
 {
 	LogInput *input = reader->state->input;
 
-	/* Only a read notices that the link is dead. */
+	/* After a long silence, have the caller read anyway: only a read notices a dead link. */
 	return input == NULL || input->has_more(input, 2 * DUMP_HEARTBEAT_MS) ||
 		   TimestampDifferenceExceeds(reader->state->batch_started, GetCurrentTimestamp(),
 									  2 * DUMP_HEARTBEAT_MS);
@@ -294,6 +314,9 @@ end_transaction(Reader *reader)
  * MySQL 9.6 logs the cascades of its own sessions, and marks their events.  But when it replicates
  * from an older primary, InnoDB carries out the cascades and nothing is logged.  We check the
  * events of all tables, since with such a server we replicate a child without its parent.
+ *
+ * If no cascade can reach a replicated table, the omission does no harm.  cascadeless_version then
+ * turns this check off until the registry changes.
  */
 static void
 check_cascades_are_logged(ReaderState *state, const Event *event)
@@ -374,7 +397,7 @@ add_statement(Reader *reader, const Event *event)
 		memcpy(next + query->length, query->accessed, query->accessed_size);
 	transaction->statements = lappend(transaction->statements, memcpy(palloc(size), record, size));
 
-	/* CREATE TABLE ... SELECT goes on with rows for a table that we have yet to hear of. */
+	/* In CREATE TABLE ... SELECT, rows follow for a table that is not in the registry yet. */
 	transaction->keeps_all_rows = true;
 }
 
@@ -602,6 +625,7 @@ handle_event(Reader *reader, const Event *event)
 		advance_position(reader);
 }
 
+/* Whether to end the batch here.  To be called only between transactions. */
 static bool
 batch_is_complete(Reader *reader, LogPoint until)
 {

@@ -2,7 +2,7 @@
  * reader.h
  *		Gathers whole source transactions from the log into a spool.
  *
- * It needs no Postgres transaction, so none is open while we wait for MySQL.
+ * The reader needs no Postgres transaction, so none is open while we wait for MySQL.
  */
 #ifndef LOG_READER_H
 #define LOG_READER_H
@@ -17,7 +17,7 @@ typedef struct SpooledStatement
 {
 	QueryEvent query;
 	uint32 timestamp;
-	LogPoint before; /* where its transaction begins; invalid unless it comes first in that */
+	LogPoint before; /* its transaction's start; invalid unless this is the first change */
 	bool grouped;	 /* it came after a BEGIN */
 	char strings[FLEXIBLE_ARRAY_MEMBER];
 } SpooledStatement;
@@ -28,7 +28,7 @@ typedef struct Reader
 {
 	Spool *spool;
 	SourcePosition position; /* after the last transaction gathered */
-	int64 commit_time;		 /* of that transaction: Unix microseconds, by MySQL's clock */
+	int64 commit_time;		 /* of the last transaction: Unix microseconds, by MySQL's clock */
 	bool has_statement;		 /* the last transaction has a statement, or rows of an unknown table */
 	bool drained;			 /* there was nothing more to read */
 	TimestampTz ran_dry_at;	 /* when no input was last found waiting */

@@ -1,6 +1,13 @@
 /*
  * spool.c
  *		Source transactions that have been read and not yet applied.
+ *
+ * The spool is a sequence of "pieces", each a buffer of whole records.  Only the last piece is in
+ * memory.  When a record does not fit into it, the piece is appended to a temporary file, and a new
+ * piece is begun.  Earlier pieces are read back one at a time, into a second buffer.
+ *
+ * spool_truncate() may cut back to a mark in a piece that is in the file.  That piece then becomes
+ * the last piece again, and its place in the file is reused.
  */
 #include "postgres.h"
 

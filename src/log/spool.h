@@ -2,8 +2,8 @@
  * spool.h
  *		Source transactions that have been read and not yet applied.
  *
- * Records are kept in memory, and in a temporary file once one transaction outgrows that.  They
- * can be read any number of times, so a batch that fails is tried again without asking MySQL.
+ * Records are kept in memory, and spill to a temporary file if a huge transaction needs more room.
+ * They can be read any number of times, so a batch that fails is tried again without asking MySQL.
  */
 #ifndef LOG_SPOOL_H
 #define LOG_SPOOL_H
@@ -27,18 +27,18 @@ typedef enum RecordKind
 
 typedef struct SpooledTransaction
 {
-	LogPoint point; /* just inside it */
+	LogPoint point; /* the end of its first event, which is the GTID event */
 	Gtid gtid;
 	uint32 timestamp;
 	int64 commit_time; /* Unix microseconds */
 	uint32 server_id;
-	uint32 thread_id; /* 0 if it was not logged, as MariaDB does not for rows */
+	uint32 thread_id; /* 0 if not logged; MariaDB logs none for row changes */
 } SpooledTransaction;
 
 typedef struct SpoolRecord
 {
 	RecordKind kind;
-	uint8 event_type;	/* RECORD_ROWS, as are the next two */
+	uint8 event_type;	/* this and the next two fields are only for RECORD_ROWS */
 	int64 event_number; /* within its transaction, counting events that were left out */
 	struct TableLayout *layout;
 	size_t length;

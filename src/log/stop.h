@@ -15,10 +15,16 @@ typedef struct Stop
 	int64 time; /* Unix microseconds */
 } Stop;
 
-/* Raises if the text is none of the three.  NULL gives a stop that is never reached. */
+/*
+ * Raises if the text is not a position, a GTID set or a time.  NULL gives a stop that is never
+ * reached.
+ */
 extern Stop stop_parse(const char *text);
 
-/* Text that means the same whatever the time zone and the time are when it is parsed. */
+/*
+ * Rewrites a time such as "now" as an absolute time with a zone, so that it means the same whenever
+ * it is parsed.  A position or a GTID set is returned as it is.
+ */
 extern char *stop_normalize(const char *text);
 
 /* Whether a transaction with this end and commit time lies beyond the stop. */
