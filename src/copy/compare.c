@@ -25,8 +25,8 @@
 #include "target/links.h"
 
 /*
- * We stop comparing by ranges if the keys that only one side has exceed both this number and this
- * share of a range.
+ * We stop comparing by ranges if the keys that only one side has are more than MIN_UNPAIRED_LIMIT,
+ * and more than one in UNPAIRED_SHARE of MySQL's rows in the range.
  */
 #define MIN_UNPAIRED_LIMIT 100
 #define UNPAIRED_SHARE 8

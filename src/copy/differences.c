@@ -2,10 +2,17 @@
  * differences.c
  *		The keys on which two sides differ, in a temporary file.
  *
- * The servers sort text differently, so neither side is read in order.  Each row is reduced to its
- * key and a hash, which are written to a spool.  The hash is also added to one of a fixed number of
- * buckets for one side, and subtracted for the other.  A bucket in which the sides agree ends at
- * zero.  So only the spooled entries of the other buckets have to be sorted and paired.
+ * The two "sides" are usually a MySQL table and its target; see sides.h.  The servers sort text
+ * differently, so neither side is read in order.  Each row is reduced to its key and a hash of its
+ * values, which are written to a temporary file, the "spool".
+ *
+ * The key also selects one of a fixed number of buckets.  The row's hash is added to the bucket if
+ * the row is MySQL's, and subtracted if it is the target's.  A bucket on whose rows the sides agree
+ * ends at zero.  So only the spooled entries of the nonzero buckets have to be sorted and paired.
+ *
+ * Keys are told apart by a 64-bit hash, and the differences are stored in the order of that hash.
+ * differences_recheck() relies on the order to merge two lists, and slice_find() for a binary
+ * search.  In a table without a key, the hash of the whole row serves as the key's hash.
  */
 #include "postgres.h"
 
@@ -30,8 +37,8 @@
 #define FETCH_COST 16
 
 /*
- * Differences count as real after this many rechecks in a row have dropped none of them.  Slow
- * rechecks need fewer.
+ * Differences count as real once STEADY_QUICK_CHECKS rechecks in a row have dropped none of them.
+ * If a recheck takes longer than QUICK_CHECK_MS, STEADY_SLOW_CHECKS are enough.
  */
 #define STEADY_QUICK_CHECKS 12
 #define STEADY_SLOW_CHECKS 3
@@ -39,7 +46,7 @@
 
 #define DIFFERENCE_HEADER_SIZE offsetof(Difference, key)
 
-/* An entry of the spool, where its key follows it. */
+/* One row in the spool.  Its serialized key follows it. */
 typedef struct Entry
 {
 	uint64 key_hash;
@@ -154,8 +161,8 @@ comparison_add(Comparison *comparison, Side side, const Row *row, const Row *sou
 	entry.key_hash = hasher->mapping->key.keyless ? entry.row_hash : row_hash_key(hasher, row);
 
 	/*
-	 * Different MySQL values can be altered into the same value here, so a row with an altered
-	 * value always counts as differing.
+	 * A value is "altered" if Postgres cannot hold it as it is.  Different MySQL values can be
+	 * altered into the same value, so a row with an altered value always counts as differing.
 	 */
 	if (source != NULL && row->altered != NIL)
 		entry.row_hash++;
@@ -356,6 +363,10 @@ order_hashes(uint64 a, uint64 b)
 	return ((int64) a > (int64) b) - ((int64) a < (int64) b);
 }
 
+/*
+ * Whether a difference that a recheck has found was there before, and at least one side has kept
+ * the same rows all along.  Sets new->has_moved.
+ */
 static bool
 persists(const Difference *old, Difference *new)
 {
@@ -449,7 +460,10 @@ differences_slice(Sides *sides, Differences *differences, int limit)
 	return slice;
 }
 
-/* Passes on the rows with one run of a slice's keys, so that none is visited twice. */
+/*
+ * The part of a slice whose rows one query fetches.  A query may also return rows with other keys.
+ * Those are left out, so that no row is visited twice.
+ */
 typedef struct KeyRun
 {
 	Slice keys;

@@ -20,7 +20,7 @@ typedef struct Difference
 {
 	uint64 key_hash;
 	Tally tallies[SIDE_COUNT];
-	bool has_moved[SIDE_COUNT]; /* it changed between two comparisons */
+	bool has_moved[SIDE_COUNT]; /* the side's tally has changed between two comparisons */
 	uint32 key_size;
 	char key[FLEXIBLE_ARRAY_MEMBER]; /* serialized values; none in a table without a key */
 } Difference;
@@ -80,8 +80,9 @@ extern void comparison_close(Comparison *comparison);
 extern Row *difference_source_key(const Sides *sides, Difference *difference);
 
 /*
- * Compares the differing keys again.  Keeps a key only if it still differs, and one side has not
- * changed it all along.  Returns whether the rest have lasted too long to be explained by lag.
+ * Compares the differing keys again.  A key is dropped if the sides now agree on it, or if both
+ * sides have changed its row since the first comparison.  Returns whether the remaining keys have
+ * differed for too long to be explained by lag.
  */
 extern bool differences_recheck(Sides *sides, Differences *differences);
 

@@ -7,7 +7,10 @@
 
 #include "copy/differences.h"
 
-/* The view verify_progress reads these, which COPY's own view leaves unused. */
+/*
+ * Parameters of COPY's progress report that Postgres leaves unused.  The view verify_progress reads
+ * them.
+ */
 #define PROGRESS_TABLE_ID 10
 #define PROGRESS_PHASE 11
 #define PROGRESS_SUSPECTS 12
@@ -27,10 +30,10 @@ typedef enum Phase
 extern Differences judge_differences(Sides *sides);
 
 /*
- * For when MySQL has shown other columns or another key than the table has here.  Returns whether
- * no DDL in the log explains that.  If false, the comparison has to start over.  sides->line_up
- * must wait for the stream, and set sides->outdated or raise an error if the table has changed
- * here.
+ * To be called when MySQL has shown other columns or another key than our definition has.  Returns
+ * true if no DDL in the log explains the difference.  If it returns false, the comparison has to
+ * start over.  sides->line_up must wait for the stream, and set sides->outdated or raise an error
+ * if our record of the table has changed.
  */
 extern bool judge_confirm_redefinition(Sides *sides);
 

@@ -1,6 +1,13 @@
 /*
  * load.c
  *		Appending MySQL's rows to a new target, which has no indexes yet.
+ *
+ * This is the fast way to fill a target: write/direct.c stores the rows without looking for their
+ * keys, and the indexes are built once all rows are there.  Several copy workers may append to one
+ * target at a time, each for its own range of keys; see worker/copy_worker.c.
+ *
+ * The stream does not write to a target that is being loaded.  It lists the keys that the log
+ * changes meanwhile (see apply/suspect.c), and those rows are read again afterwards.
  */
 #include "postgres.h"
 
@@ -51,9 +58,10 @@ struct Loader
 };
 
 /*
- * A load applies only the outcome of the changes that are logged meanwhile, so it does not suit a
- * history or a feed.  And its ranges are read at different moments, so for a while two rows may
- * share a value that is unique on a subscriber.
+ * A load does not suit a history or a feed, which need every change: of the changes that are logged
+ * meanwhile, the target gets only the final rows.  Nor does it suit a published table that has
+ * further unique keys.  Ranges are read at different moments, so for a while two rows may share a
+ * value that is unique on a subscriber.
  */
 bool
 load_is_possible(Shape *shape)

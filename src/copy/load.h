@@ -9,7 +9,7 @@
 
 typedef struct Loader Loader;
 
-/* Whether a table's target can be loaded.  Any other is filled by way of its outlet. */
+/* Whether a table's target can be loaded.  If not, whole_mend() fills it. */
 extern bool load_is_possible(Shape *shape);
 
 /* Deletes the rows and the indexes that an earlier, unfinished load has left. */

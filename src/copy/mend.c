@@ -2,13 +2,20 @@
  * mend.c
  *		Describing differences, and putting them right.
  *
- * A difference holds only hashes, so its rows must be read again.  By then MySQL may be ahead of
- * the target.  If we wrote such a newer row, the stream would later apply its change a second time.
- * So a row is written only if it still has the hash that the comparison found.
+ * A difference (see differences.h) holds only a key and hashes, so its rows must be read again.  By
+ * then MySQL may be ahead of the target.  If we wrote such a newer row, the stream would later
+ * apply its change a second time.  So a row is written only if it still has the hash that the
+ * comparison found.  Likewise, a key is left alone if the target's rows for it have changed since
+ * the comparison.
  *
  * A polled source has no stream to apply the newer change, so under that rule a busy row would
  * never be written.  Polling therefore sets sides->takes_latest, and each differing key gets
  * whatever MySQL has at the second read.
+ *
+ * mend_target() takes as many differences at a time as fit in memory, and removes the target's
+ * extra rows before it writes MySQL's.  All writing goes through a Mender, which sends each
+ * correction to the table's outlet as an ordinary change.  Callers that have MySQL's rows at hand
+ * use a Mender directly.
  */
 #include "postgres.h"
 
@@ -187,7 +194,10 @@ mend_watch_child(Sides *sides, const SchemaForeignKey *foreign_key)
 			schema_find_column(sides->source->definition, foreign_key->parent_columns[i]));
 }
 
-/* False only if two rows of the target show that a source column has the same value in both. */
+/*
+ * Whether a source column may differ between two rows of the target.  It counts as differing unless
+ * the target has a column that shows otherwise.
+ */
 static bool
 column_may_differ(const Shape *shape, int column, const Row *old, const Row *new)
 {
@@ -202,7 +212,10 @@ may_have_cascaded(const Sides *sides, const Row *old, const Row *new)
 {
 	ListCell *cell;
 
-	/* Without a target, a deletion is sent in case, and does not show that a row was wrong. */
+	/*
+	 * Deleting a row may have cascaded.  But a table without a target gets a delete for any suspect
+	 * that MySQL lacks, so there a delete does not show that a row was wrong.
+	 */
 	if (old == NULL || new == NULL)
 		return old != NULL && sides->shape->mode != MODE_NONE;
 	foreach(cell, sides->referred)
@@ -217,8 +230,9 @@ void
 mend_change(Mender *mender, Row *old, Row *new)
 {
 	/*
-	 * Mark the transaction at its first write.  A poll does not do so itself, since a poll that
-	 * finds nothing must not use up a transaction id.
+	 * At the first write, mark the transaction as coming from MySQL; see source/echo.h.  A poll
+	 * does not mark it beforehand, since a poll that finds nothing must not use up a transaction
+	 * id.
 	 */
 	if (mender->counts.inserts + mender->counts.updates + mender->counts.deletes == 0)
 		echo_mark_transaction();
@@ -238,8 +252,8 @@ key_of_absent_row(Shape *shape, Row *source)
 	const RowKey *key = &shape->target->key;
 
 	/*
-	 * With a key that the user named, a row that MySQL still has may share it.  Leave that to the
-	 * next comparison.
+	 * MySQL does not keep a key unique that the user named, so another row that MySQL still has may
+	 * share this key.  Leave the row to the next comparison.
 	 */
 	if (key->declared)
 		return NULL;

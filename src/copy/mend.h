@@ -9,7 +9,7 @@
 #include "copy/differences.h"
 #include "feed/outlet.h"
 
-/* A JSON array that names the keys and columns of the first few. */
+/* Returns a JSON array that names the keys and columns of the first few differences. */
 extern char *mend_describe(Sides *sides, Differences *differences);
 
 /*
@@ -38,7 +38,10 @@ extern Mender *mend_begin(Sides *sides, const Stamp *stamp, WriteCare care);
  */
 extern Mender *mend_begin_filling(Sides *sides, const Stamp *stamp);
 
-/* These take rows of the target.  `old` is NULL if it lacks the row, and `new` if MySQL does. */
+/*
+ * These take rows in the target's form.  `old` is NULL if the target lacks the row, and `new` is
+ * NULL if MySQL lacks it.
+ */
 extern void mend_change(Mender *mender, Row *old, Row *new);
 extern void mend_resend(Mender *mender, const Row *row); /* only to the feed */
 extern void mend_flush(Mender *mender);

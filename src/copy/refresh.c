@@ -2,9 +2,15 @@
  * refresh.c
  *		Reading suspect rows from MySQL again, and writing those that are wrong.
  *
- * The stream worker does this itself, between two batches, a few thousand rows at a time.  It reads
- * the rows in a short snapshot, goes on applying the log up to the snapshot's high mark, and then
- * writes them.  Meanwhile a watch notes which rows the log changes after the low mark:
+ * A "suspect" is a key whose row may be wrong in the target; catalog/suspects.h has their queue.  A
+ * "refresh" takes the oldest suspects of one table, a few thousand rows at a time.  The stream
+ * worker does this itself, between two batches.
+ *
+ * refresh_read() reads the rows in a short snapshot of MySQL.  The snapshot's place in the log is
+ * known only within two "marks": it sees every transaction up to the low mark, and none after the
+ * high mark.  The worker goes on applying the log up to the high mark, and then calls
+ * refresh_write().  Meanwhile a "watch" (see source/watch.h) notes which rows the log changes after
+ * the low mark:
  *
  * - A row that the log has not touched is, at the high mark, just as it was read.  If the target
  *	 has it otherwise, it is written as an ordinary change.
@@ -14,8 +20,12 @@
  * So no row from the future is ever written, and a history or a feed gets every logged change once
  * and in order.  The idea is that of Netflix's DBLog, without its writes to the source.
  *
- * Where a low mark costs a lock on the table, one mark and its watch serve for many reads.  A new
- * one is taken only for rows that have gone back into the queue, or that a cascade has moved.
+ * On some servers a low mark costs a lock on the table.  There, one mark and its watch serve for
+ * many reads.  A new mark is taken only for rows that have gone back into the queue, for rows that
+ * a cascade has moved, or once the watch is lost or takes every row for changed.
+ *
+ * Entries leave the queue only in the transaction that writes their rows.  So a refresh can be
+ * dropped at any point, and its suspects are simply read again.
  */
 #include "postgres.h"
 
@@ -69,7 +79,7 @@ typedef struct RefreshState
 	const RowHasher *hasher;
 	List *entries; /* the queue's entries that this refresh handles */
 	List *pieces;  /* those entries that are read in key order, from a bound on */
-	bool has_rest; /* these have more rows than were read */
+	bool has_rest; /* the pieces have more rows than were read */
 	List *rest_after;
 	bool resend;
 	HTAB *by_hash;
@@ -168,7 +178,7 @@ can_be_read_along(const RefreshState *state, const Suspects *entry)
 
 /*
  * Takes the oldest entries of the queue, as many as one read can serve.  Returns whether they need
- * a new low mark.
+ * a new low mark, because the present watch may already have their rows as changed.
  */
 static bool
 take_entries(RefreshState *state, int table_id)
@@ -244,7 +254,8 @@ read_keys(RefreshState *state, TableScan *scan, const SchemaTable *present)
 }
 
 /*
- * Gives a row with the values that an entry of children names, or NULL if its foreign key is gone.
+ * For a SUSPECT_CHILDREN entry: sets *key to its foreign key, and returns a row that has the
+ * entry's values in that key's columns.  Returns NULL if the foreign key no longer exists.
  */
 static Row *
 find_parent_values(const Mapping *source, const Suspects *entry, const SchemaForeignKey **key)
@@ -260,7 +271,10 @@ find_parent_values(const Mapping *source, const Suspects *entry, const SchemaFor
 	return NULL;
 }
 
-/* As keys_condition(), for the entries of children. */
+/*
+ * Returns a MySQL condition for the rows of the SUSPECT_CHILDREN entries, or NULL if no exact
+ * condition exists.
+ */
 static char *
 children_condition(const RefreshState *state)
 {
@@ -304,7 +318,10 @@ read_piece(RefreshState *state, TableScan *scan, Table *table)
 	state->rest_after = scan->range.after;
 }
 
-/* Whether this is the queue's last entry, and no row outside the queue can be wrong. */
+/*
+ * Whether no row can be wrong other than those of the entries up to `last`: the queue has no later
+ * entry, and no reading of the whole table is due or under way.
+ */
 static bool
 queue_ends_with(const Table *table, const Suspects *last)
 {
@@ -440,7 +457,10 @@ write_suspect(const RefreshState *state, const Sides *sides, Mender *mender, con
 		return true;
 	}
 
-	/* Without a target we cannot tell whether consumers have this row, which MySQL lacks. */
+	/*
+	 * MySQL lacks this row.  Without a target we cannot tell whether the feed's consumers have it,
+	 * so we send them a delete in any case.
+	 */
 	if (sides->shape->mode == MODE_NONE && suspect->wanted == NULL && suspect->is_listed)
 		mend_change(mender, suspect->key, NULL);
 	if (suspect->stored == NULL && suspect->wanted == NULL)
@@ -458,7 +478,10 @@ write_suspect(const RefreshState *state, const Sides *sides, Mender *mender, con
 	return true;
 }
 
-/* With `checks`, returns whether the link table had any of the rows wrong. */
+/*
+ * Writes the suspects to the link table (see target/links.h).  With `checks`, returns whether the
+ * link table had any of the rows wrong.
+ */
 static bool
 write_links(const Links *links, List *suspects, WriteCare care, bool checks)
 {
@@ -522,7 +545,10 @@ write_suspects(const RefreshState *state, Registry *registry, Table *table, List
 	look_into_target(sides, suspects);
 	suspects = deletions_first(suspects);
 
-	/* Several rows may have the same key, and only the general writer deletes them all. */
+	/*
+	 * The target may have several rows with one key.  Only write/general.c deletes them all, and
+	 * WRITE_CAREFULLY selects that writer.
+	 */
 	foreach(cell, suspects)
 	{
 		if (((Suspect *) lfirst(cell))->stored_count > 1)
@@ -539,7 +565,8 @@ write_suspects(const RefreshState *state, Registry *registry, Table *table, List
 						 (life->is_copy && !life->first_fill && sides->may_have_cascaded));
 
 	/*
-	 * Judge by the link table.  A shaped target may lack the columns that a cascade changes, or
+	 * If the table is mended because a cascade may have been missed, let its link table tell
+	 * whether any row was wrong.  A shaped target may lack the columns that a cascade changes, or
 	 * have no rows at all.
 	 */
 	if (links != NULL && life->secondhand)

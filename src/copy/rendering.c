@@ -2,8 +2,9 @@
  * rendering.c
  *		Rows as MySQL itself prints them, read by Postgres's own input functions.
  *
- * This is a second way to turn a MySQL value into a Datum.  It deliberately shares no code with the
- * first, so that a comparison can find a bug in the decoder or in a converter.
+ * Replication turns MySQL's values into Datums with our own decoder and converters.  This file is a
+ * second way to do so, which is used only for comparing.  It deliberately shares no code with the
+ * first way, so that a comparison can find a bug in the decoder or in a converter.
  *
  * Our converters are used only for a value that one of the two servers cannot represent exactly as
  * text.  If that server is MySQL, the query has a further field with the stored value.
@@ -44,7 +45,10 @@ needs_conversion(const SchemaColumn *column)
 		   !column_charset_starts_with(column, "binary");
 }
 
-/* MySQL stores an SRID and then WKB.  EWKB has the SRID after the type, with a flag in that. */
+/*
+ * MySQL stores an SRID and then WKB.  EWKB has the SRID after the geometry type, and sets a flag in
+ * the type to say so.
+ */
 static char *
 ewkb_sql(const char *stored)
 {
@@ -98,8 +102,8 @@ unfaithful_sql(const SchemaColumn *column)
 }
 
 /*
- * Whether the target gets the original of a value that our converters alter.  Only the converters
- * can supply that.
+ * Whether a column of the target is made from this column's original value, as it was before our
+ * converters altered it to fit Postgres.  Only the converters can supply the original.
  */
 static bool
 original_is_taken(const Shape *shape, int column)

@@ -6,8 +6,14 @@
  * becomes the start of the next read, as literals in MySQL's own terms, so that only MySQL ever
  * compares keys.  The number is adjusted after each read, to come near a fixed time and size.
  *
- * Rows may suddenly be much larger or slower than those before.  A read that runs far over is
- * therefore broken off, which takes closing the connection, and the next goes on from there.
+ * Rows may suddenly be much larger or slower than those before.  A read that takes several times
+ * the intended time or size is therefore broken off, which takes closing the connection.  The next
+ * read starts after the last row that was received.
+ *
+ * Each call of scan_read() has a snapshot of its own, so a table that is read in this way is not
+ * seen at any one moment.  A caller that needs one moment opens the snapshot itself, and makes a
+ * single read.  If the table's engine has no snapshots, the caller can "freeze" that read in a
+ * temporary file, from which all later reads come.
  */
 #include "postgres.h"
 
@@ -40,14 +46,15 @@
 
 /*
  * Over a slow link, or from a busy server, a read takes long however few rows it asks for.  So
- * slowness alone does not lower the limit below this, unless a read had to be broken off.
+ * slowness alone does not lower scan->limit below this many rows, unless a read had to be broken
+ * off.
  */
 #define FEW_ROWS 100
 
 /* Added to the size of each row, so that tiny rows count toward the limits too. */
 #define ROW_OVERHEAD_BYTES 16
 
-/* The size of a range, in reads, if finding its end costs MySQL a pass over the keys. */
+/* How many short reads make up a piece that split_by_count() cuts off. */
 #define READS_PER_RANGE 3
 
 /* In the file of a frozen scan, this stands in place of the length of a NULL. */
@@ -236,7 +243,10 @@ await_rate(const TableScan *scan)
 	} while (!rate_await(scan->upstream->source->id));
 }
 
-/* Returns whether the read has been ended. */
+/*
+ * Ends a short read if it has all the rows that it asked for, or has run far over.  In that case,
+ * sets the start and the limit of the next read, and returns true.
+ */
 static bool
 end_short_read(TableScan *scan)
 {
@@ -416,7 +426,10 @@ scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void
 	return fits;
 }
 
-/* The index gives an integer's highest value at once, and the rest is arithmetic. */
+/*
+ * For an integer key: the index gives its highest value at once, and the bound is computed from
+ * that value without counting rows.
+ */
 static List *
 split_by_value(const TableScan *scan, int worker_count)
 {

@@ -16,7 +16,7 @@ typedef struct TableScan
 	const SchemaIndex *order; /* NULL if the table cannot be read in pieces */
 
 	/* For the caller to set between reads. */
-	const char *condition; /* MySQL's, or NULL */
+	const char *condition; /* in MySQL's SQL, or NULL */
 	KeyRange range;		   /* of the rows still to read; a short read moves its start */
 	bool lists_keys;	   /* the condition lists keys, which MySQL should look up */
 	bool notes_log_end;
@@ -46,8 +46,8 @@ extern char *scan_select_list(const Shape *shape);
 
 /*
  * Makes one short read, in a snapshot of its own.  Gives false, and reads nothing, if MySQL's table
- * no longer has the columns and the key of `expected`.  If that is NULL, the read is a single
- * query, whose rows must not be written anywhere.
+ * no longer has the columns and the key of `expected`.  If `expected` is NULL, the query runs
+ * without that check and without opening a snapshot, so its rows must not be written anywhere.
  */
 extern bool scan_read(TableScan *scan, const SchemaTable *expected, ScanVisitor *visit, void *arg);
 
@@ -70,7 +70,7 @@ extern void scan_freeze(TableScan *scan);
 /* For a range that has no end: returns a key at which to cut off a piece of a few reads, or NIL. */
 extern List *scan_find_split(TableScan *scan, int worker_count);
 
-/* Whether that costs MySQL a pass over the keys up to the bound. */
+/* Whether scan_find_split() costs MySQL a pass over the keys up to the bound. */
 extern bool scan_split_needs_count(const TableScan *scan);
 
 #endif

@@ -2,13 +2,14 @@
  * sharing.c
  *		Deciding when a worker hands a piece of a large table to the others.
  *
- * One worker keeps the range that has no end.  It cuts pieces off its start, so that each of the
- * other workers has one and a further one is waiting.
+ * One copy worker keeps the range of keys that has no upper bound.  It cuts pieces off the start of
+ * that range, so that each of the other workers has a piece and one more piece is waiting.
  *
  * Sharing has a price.  Unless the key is an integer, MySQL has to count the rows of each piece.
- * And rows that are loaded out of order take longer to index.  Where the workers only take the
- * processors or the network from each other, nothing makes up for that.  So the worker that cuts
- * such pieces compares its speed with what it had alone, and pauses if it has lost too much.
+ * And rows that are loaded out of order take longer to index.  If the workers merely compete for
+ * the processors or the network, sharing gains nothing in return.  So where pieces have to be
+ * counted, the worker that cuts them compares its speed with the speed that it had alone, and stops
+ * sharing for a while if it has lost too much.
  */
 #include "postgres.h"
 

@@ -13,7 +13,7 @@
 typedef struct Sharing
 {
 	double speed_alone; /* bytes in a microsecond */
-	int shared_reads;	/* since it last read alone; these three are about the same reads */
+	int shared_reads;	/* this and the next two: totals since it last read alone */
 	double shared_bytes;
 	double shared_time;
 	TimestampTz paused_until;
@@ -21,8 +21,8 @@ typedef struct Sharing
 } Sharing;
 
 /*
- * To be called after each read of the range that has no end, which began at `started`.  Gives the
- * end of a piece to hand over, or NIL.
+ * To be called after each read of the range that has no end.  `started` is when the read began.
+ * Gives the end of a piece to hand over, or NIL.
  */
 extern List *sharing_next_piece(Sharing *sharing, const TableRecord *table, TableScan *scan,
 								TimestampTz started);

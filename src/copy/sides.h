@@ -23,9 +23,9 @@ typedef struct Sides
 {
 	Upstream *upstream;
 	Shape *shape;
-	Mapping *source; /* the shape's mappings; the target's data columns are compared */
+	Mapping *source; /* shape->source; `mapping` is shape->target */
 	Mapping *mapping;
-	const RowHasher *hasher; /* for the target's rows */
+	const RowHasher *hasher; /* hashes the data columns of the target's rows */
 
 	/* For the caller to set, before the first read of MySQL. */
 	bool rendered;		  /* MySQL's values bypass our converters, and are not fit for writing */
@@ -43,7 +43,10 @@ typedef struct Sides
 	bool ends_range;
 	int read_limit;
 
-	/* If set, this is called between the two reads of a comparison, which starts with MySQL. */
+	/*
+	 * A comparison reads MySQL first, and then the target.  If set, this is called in between, so
+	 * that the caller can wait for the stream.
+	 */
 	void (*line_up)(struct Sides *sides);
 
 	/*
@@ -59,7 +62,10 @@ typedef struct Sides
 	bool may_have_cascaded;
 	List *referred;
 
-	/* For sides that sides_create() has not made: reads all of one, in place of sides_scan(). */
+	/*
+	 * For Sides that sides_create() has not made: reads all rows of one side, in place of
+	 * sides_scan().
+	 */
 	void (*read)(struct Sides *sides, Side side, RowVisitor *visit, void *arg);
 
 	struct SidesState *state; /* private */
@@ -73,7 +79,9 @@ extern void sides_scan(Sides *sides, Side side, RowVisitor *visit, void *arg);
 /* Visits the rows of the target that meet a condition on "t". */
 extern void sides_scan_target(Sides *sides, const char *condition, RowVisitor *visit, void *arg);
 
-/* Visits each row of MySQL's as it was selected, unless the sides are rendered. */
+/*
+ * Visits MySQL's rows as the query returns them, unconverted.  Not for Sides that are `rendered`.
+ */
 extern void sides_scan_selected(Sides *sides, ScanVisitor *visit, void *arg);
 
 /* Whether the row with this key can be fetched from MySQL without reading them all. */

@@ -2,18 +2,21 @@
  * snapshot.c
  *		A snapshot of one MySQL table, and its place in the log.
  *
+ * The place is given by two "marks".  The snapshot sees every transaction up to the low mark, and
+ * none after the high mark.
+ *
  * A transaction is written to the log before it becomes visible, so a position read just before a
  * snapshot may be ahead of it.  There are three sound ways to a low mark:
  *
  * - MariaDB tells a snapshot's exact position.
  * - MySQL's gtid_executed is never ahead of a later snapshot.  The log from there to its end after
  *	 the snapshot is a window of transactions that the snapshot may have.
- * - While the table is locked, no transaction on it is in between.
+ * - While the table is locked, no transaction on it can be logged but not yet visible.
  *
  * A table that is not transactional is read as it is at the time, and its changes are visible
  * before they are logged.  So any place that the stream has passed is a low mark, and the high mark
- * is the end of the log after the reading.  For an exact place, its lock is held until the reading
- * has begun.
+ * is the end of the log after the reading.  For an exact place, the table stays locked until the
+ * reading has begun.
  */
 #include "postgres.h"
 
@@ -144,8 +147,8 @@ lock_failed_for_now(Connection *locker)
 }
 
 /*
- * Releases the locker's earlier lock.  Gives false if the server refuses locks and this one is not
- * `required`.
+ * Locks a table on the connection `locker`, which releases any earlier lock of that connection.
+ * Gives false if the server refuses locks and the lock is not `required`.
  */
 static bool
 lock_table(const Upstream *upstream, Connection *locker, const SchemaTable *definition,

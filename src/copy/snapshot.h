@@ -18,7 +18,7 @@ typedef enum Precision
 
 typedef struct SourceSnapshot
 {
-	LogMarks marks;		/* the high mark is invalid if only the end of the reading gives it */
+	LogMarks marks;		/* `high` is invalid if the caller must get it after the reading */
 	Connection *locker; /* private */
 } SourceSnapshot;
 
@@ -37,7 +37,10 @@ extern bool snapshot_needs_lock(const Upstream *upstream, const SchemaTable *def
 extern const SchemaTable *snapshot_describe(Upstream *upstream, const char *database,
 											const char *name, const SchemaTable *known);
 
-/* To be called once the table's rows are coming. */
+/*
+ * Releases the table's lock, if the snapshot still has it.  Call this once the query for the
+ * table's rows has begun.
+ */
 extern void snapshot_reading(SourceSnapshot *snapshot);
 extern void snapshot_close(Upstream *upstream, SourceSnapshot *snapshot);
 

@@ -2,8 +2,11 @@
  * whole.c
  *		Bringing all of a target's rows into line with one snapshot, in one transaction.
  *
- * This is for the tables whose rows cannot be asked for one by one.  Nothing else writes to the
- * target meanwhile, so every difference is real, and is put right here and not by the stream.
+ * This is for the tables whose rows cannot be asked for one by one, and for others that need a
+ * single snapshot; see must_be_read_whole().  Nothing else writes to the target meanwhile.  If the
+ * source has a log, the table has been brought to the snapshot's place in the log and is "held"
+ * there; see worker/whole_job.c.  So every difference is real, and is put right here and not by the
+ * stream.
  */
 #include "postgres.h"
 

@@ -8,8 +8,9 @@
 #include "copy/scan.h"
 
 /*
- * The scan's snapshot is open, and the table is held at its place in the log.  A polled table has
- * no such place, and needs no scan.  `presence` is as in Sides.  Returns the number of rows.
+ * The scan's snapshot must be open, and the table must be held at the snapshot's place in the log.
+ * A polled table has no such place, and `scan` may then be NULL.  `presence` is as in Sides.
+ * Returns the number of rows.
  *
  * Sets *may_have_cascaded if it has made up for unlogged deletes, or for unlogged changes to
  * columns that children refer to, which may also have changed those children.  Other corrections do
