@@ -71,7 +71,7 @@ typedef struct Applier
 	bool derives_cascades;
 	int cascade_depth;
 	int64 cascaded_rows;
-	const char *file_name; /* any file name of the log, as a model for the others */
+	const char *file_name; /* any of the log's file names, from which to derive the others */
 	Stamp stamp;		   /* use applier_stamp() */
 	LogPoint stamped;
 
@@ -88,7 +88,9 @@ typedef struct Applier
 	int journal_next;
 	bool journal_done;
 
-	/* The batch must not commit before these tables have come to this place; see ddl_drop_table().
+	/*
+	 * Tables that must first catch up to `awaited_at`.  If there are any, the batch is rolled back
+	 * and tried again afterwards; see ddl_take_leave().
 	 */
 	List *awaited_ids;
 	LogPoint awaited_at;
@@ -143,7 +145,10 @@ extern void applier_note_deferred(Applier *applier, const Table *table);
 /* The time and place of the current transaction.  Valid until the next transaction begins. */
 extern const Stamp *applier_stamp(Applier *applier);
 
-/* The first flushes all Batches if together they take too much memory, the second in any case. */
+/*
+ * applier_limit_memory() flushes all Batches if together they take too much memory.
+ * applier_flush() flushes them in any case.
+ */
 extern void applier_limit_memory(Applier *applier);
 extern void applier_flush(Applier *applier);
 

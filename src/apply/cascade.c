@@ -4,9 +4,9 @@
  *
  * Before MySQL 9.6, and on MariaDB, ON DELETE and ON UPDATE actions run inside InnoDB, and the log
  * has only the change of the parent row.  So we look up the row's children in their target, and
- * change them as if the log had said so, which takes the cascade on to their own children.  They
- * come one at a time, and go to the same Batches as logged rows, so a cascade of any size takes no
- * more memory than a transaction does.
+ * change them as if the log had said so, which takes the cascade on to their own children.  The
+ * child rows are handled one at a time, and go to the same Batches as logged rows, so a cascade of
+ * any size takes no more memory than a transaction does.
  *
  * The lookup must see the child table as it was at the parent's event.  So a child table is never
  * ahead of its parent in the log.  It may be behind, though.  The lane that applies the parent's
@@ -68,7 +68,9 @@ typedef struct Action
 	bool is_disputed;
 } Action;
 
-/* Adds a table to a list, with all tables from which a cascade can reach it.  It may be NULL. */
+/*
+ * Adds a table to a list, with all tables from which a cascade can reach it.  `table` may be NULL.
+ */
 static List *
 add_ancestors(Registry *registry, List *tables, Table *table)
 {
@@ -85,9 +87,10 @@ add_ancestors(Registry *registry, List *tables, Table *table)
 
 /*
  * Whether one statement can set off both foreign keys of a child, in an order that may differ from
- * ours.  Two keys to the same parent we apply in the order of their names, as InnoDB does
- * everywhere but in MySQL 5.7.  For keys to different parents we keep no particular order, and one
- * statement can reach both if the parents have a common ancestor, or one is the other's.
+ * ours.  We apply two keys to the same parent in the order of their names, as InnoDB does
+ * everywhere but in MySQL 5.7.  For keys to different parents we keep no particular order.  One
+ * statement can reach both parents if they have a common ancestor, or if one parent is an ancestor
+ * of the other.
  */
 static bool
 order_is_unknown(Registry *registry, const Link *a, const Link *b)
@@ -215,7 +218,8 @@ refers_to(Applier *applier, const Mapping *mapping, const SchemaForeignKey *fore
  * Whether MySQL may have skipped the current cascade into a child.  Once a single ALTER TABLE has
  * both renamed and copied a parent, MySQL 8 shows its children's foreign keys as before, but does
  * not run their actions until it is restarted.  cascades_stalled_at is the time of such a
- * statement.  We clear it once a transaction comes from after a later restart.
+ * statement.  We clear it once MySQL has been restarted, and the log has reached a transaction from
+ * after the restart.
  */
 static bool
 may_be_stalled(const Applier *applier, TableRecord *child)
@@ -254,7 +258,7 @@ updated_reference(const Action *action)
 	return row;
 }
 
-/* Returns whether to go on with the next row. */
+/* Applies the action to one row that search_each() has found.  Returns whether to go on. */
 static bool
 change_child(Row *row, void *arg)
 {
@@ -347,8 +351,9 @@ values_as_text(const Link *link, const Mapping *parent, const Row *row)
 }
 
 /*
- * Makes a child's row from the parent's values.  They travel as text for the journal's sake, which
- * also bridges the small differences that MySQL allows between the two columns' types.
+ * Makes a child's row from the parent's values.  The values are passed as text because the journal
+ * stores them so.  Text also bridges the small differences that MySQL allows between the two
+ * columns' types.
  */
 static Row *
 row_from_texts(const Mapping *child, const SchemaForeignKey *foreign_key, List *texts)
@@ -422,7 +427,10 @@ goes_by_value(const SchemaColumn *parent, const SchemaColumn *child, const char 
 		   labels_agree(parent, child, written != NULL);
 }
 
-/* Says why the cascade cannot be followed by value, or gives NULL. */
+/*
+ * Returns NULL if goes_by_value() holds for all columns of the foreign key, else the reason for a
+ * mend.
+ */
 static const char *
 check_columns(const Link *link, const JournalEntry *entry)
 {

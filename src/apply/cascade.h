@@ -8,8 +8,9 @@
 #include "apply/applier.h"
 
 /*
- * To be called before `old` is completed from the target.  If the change's cascades will rest on
- * values from a row that may be wrong, has the table's children mended.
+ * To be called before the missing columns of `old` are filled in from the target.  If the change's
+ * cascades depend on those columns, and the target's row may be wrong, has the table's children
+ * mended.
  */
 extern void cascade_check_recall(Applier *applier, TableWork *work, const Row *old, const Row *new);
 

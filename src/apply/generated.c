@@ -3,14 +3,15 @@
  *		The values of generated columns that a row event leaves out.
  *
  * MariaDB 11.8 omits every generated column from the images of an update or a delete, even with
- * binlog_row_image = FULL.  The images still have the columns that those are computed from, so the
- * server can compute them again (see recompute.c).  An image that is completed in this way is as
- * good as one that was logged whole, whatever has happened to its row since.  If a minimal
- * image omits an input too, then the update has left that input alone, and the target supplies it.
+ * binlog_row_image = FULL.  The images still have the inputs, that is, the columns that the
+ * generated columns are computed from.  So the server can compute the values again (see
+ * recompute.c).  An image that is completed in this way is as good as one that was logged whole,
+ * whatever has happened to its row since.  If a minimal image omits an input too, then the update
+ * has left that input alone, and the target supplies it.
  *
- * That costs a round trip for the event, so this file asks only for the images that need it.  An
- * update of a plain target that leaves a generated column's inputs alone needs nothing: the target
- * keeps the value that it has.
+ * Asking the server costs a round trip for the event, so this file asks only for the images that
+ * need it.  An update of a plain target that leaves a generated column's inputs alone needs
+ * nothing: the target keeps the value that it has.
  */
 #include "postgres.h"
 
@@ -65,7 +66,7 @@ omits_generated(const SchemaTable *definition, const ImageShape *shape)
 	return false;
 }
 
-/* Whether an image lacks a generated column among `columns`, or any if that is NULL. */
+/* Whether an image lacks a generated column that is in `columns`.  NULL stands for all columns. */
 static bool
 lacks_any(const GeneratedValues *values, const LogValue *image, const bool *columns)
 {

@@ -23,8 +23,8 @@ extern GeneratedValues *generated_recover(Applier *applier, TableWork *work, con
 extern void generated_complete_old(const GeneratedValues *values, int number, Row *old);
 
 /*
- * The same for the row's new form.  If a generated value has changed and is still unknown, sets the
- * table's obstacle, so that the row is read from MySQL; see suspect.c.
+ * Adds what was recovered to the row's new form.  If a generated value has changed and is still
+ * unknown, sets the table's obstacle, so that the row is read from MySQL; see suspect.c.
  */
 extern void generated_complete_new(const GeneratedValues *values, int number, Row *new,
 								   const LogValue *before, const LogValue *after);

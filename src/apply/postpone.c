@@ -67,7 +67,8 @@ typedef struct Postponed
 } Postponed;
 
 /*
- * Whether a table's next change is to be postponed.  If one is waiting, all later ones must wait.
+ * Whether a table's next change is to be postponed.  Once a change of the table is waiting, all its
+ * later changes must wait too, to keep their order.
  */
 static bool
 postpones(const Applier *applier, const TableWork *work)

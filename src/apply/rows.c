@@ -108,8 +108,8 @@ decode_after(const LoggedRow *logged)
 
 /*
  * Decodes as much of the before image as is needed.  A minimal image has only MySQL's own key.  If
- * the user has named another key, the target's row is looked up by the logged columns, to learn it.
- * `new` is NULL for a delete.
+ * the user has named another key, we learn that key's values by looking up the target's row by the
+ * logged columns.  `new` is NULL for a delete.
  */
 static Row *
 decode_before(const LoggedRow *logged, const Row *new)
@@ -195,7 +195,7 @@ apply_json_diffs(LoggedRow *logged, Row *old, Row *new)
 	}
 }
 
-/* Whether the columns that are needed at once are the same in both images. */
+/* Whether the key, and the columns that children refer to, are the same in both images. */
 static bool
 needed_columns_stay(const LoggedRow *logged)
 {
@@ -290,9 +290,10 @@ rows_apply(Applier *applier, Table *table, TableLayout *layout, uint8 type, Byte
 	unreadable = layout_check(layout, applier->registry, table);
 
 	/*
-	 * The table map contradicts our definition.  If the event is later than the point at which
-	 * MySQL gave us that definition, there was DDL that the log does not show, and MySQL must be
-	 * asked again.  An earlier event is merely older than the definition, and the table is mended.
+	 * If the table map contradicts our definition, what to do depends on when MySQL gave us that
+	 * definition.  If the event is later, there was DDL that the log does not show, and MySQL must
+	 * be asked again.  An earlier event is merely older than the definition, and the table is
+	 * mended.
 	 */
 	if (unreadable != NULL &&
 		point_compare(applier->transaction.point, table->record->life.described_at) > 0)

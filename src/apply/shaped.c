@@ -89,8 +89,9 @@ complete_from_links(TableWork *work, Row *row)
 }
 
 /*
- * Whether the target has a source row, given that `stored` has its key.  A key that the user named
- * is unique only among the rows that pass the filter, so `stored` may stand for another row.
+ * `stored` is the target's row with the key of the source row `row`.  Returns whether it really
+ * stands for `row`.  A key that the user named is unique only among the rows that pass the filter,
+ * so `stored` may stand for another source row.
  */
 static Admission
 recognise(Shape *shape, const Row *row, const Row *stored)
@@ -172,7 +173,10 @@ children_are_served(const ShapedChange *change)
 		   row_has_all(change->old, change->work->needed, source_count(change->shape));
 }
 
-/* Whether the rows as they are say all that the target, the feed and the children need. */
+/*
+ * Whether `old` and `new` already have all that the target, the feed and the children need, so that
+ * the target need not be read.
+ */
 static bool
 says_enough(const ShapedChange *change)
 {
@@ -206,7 +210,11 @@ recall_before(ShapedChange *change)
 		row_fill_from(change->new, change->old, source_count(shape));
 }
 
-/* For a changed row that the filter rejects, but may have let in when it was last asked. */
+/*
+ * Handles an old row that the filter rejects now, but may have let in earlier, because the filter
+ * calls a STABLE function.  If the target can tell, it will be asked.  Otherwise the user is
+ * warned.
+ */
 static void
 doubt_rejection(ShapedChange *change)
 {
@@ -278,8 +286,9 @@ keep_untouched(const ShapedChange *change, Row *after)
 }
 
 /*
- * Counts a conflict for a row that may have moved into the filter, and that we cannot get.  Only a
- * mend of the whole table could fetch it, and that is what copy => false has declined.
+ * Counts a conflict for a row that may have moved into the filter, and that we cannot read from
+ * MySQL by its key.  Only a mend of the whole table could fetch it, and the user has declined such
+ * a copy with copy => false.
  */
 static void
 report_lost_entry(const ShapedChange *change)
@@ -305,9 +314,9 @@ report_lost_entry(const ShapedChange *change)
 }
 
 /*
- * Whether to pass over an update of a row that was never copied, and cannot be made from a part of
- * it.  If the row may have just moved into the filter, the target must get it, provided that MySQL
- * can be asked for it.
+ * Whether to skip an update because the table was added with copy => false, the target lacks the
+ * row, and the log has too few columns to make it.  But if the row may have just moved into the
+ * filter, the target must get it, provided that MySQL can be asked for it.
  */
 static bool
 stays_uncopied(const ShapedChange *change)
@@ -352,8 +361,8 @@ update_links(const ShapedChange *change, Expectation expectation)
 	bool moves = change->old == NULL || change->new == NULL;
 
 	/*
-	 * Missing columns have been sought in the link table already.  If some are still missing, it
-	 * lacks the row, which was never copied, and there is nothing to update.
+	 * Missing columns have been sought in the link table already.  If some are still missing, the
+	 * link table lacks the row, which was never copied, and there is nothing to update.
 	 */
 	if (change->new != NULL && !row_has_all(change->new, links->kept, count))
 		return;

@@ -16,7 +16,10 @@ typedef struct ShapedWork
 	Outlet *outlet;
 	Links *links; /* or NULL */
 
-	/* Which source columns to decode: from a whole before image, and from any other image. */
+	/*
+	 * Which source columns to decode.  `old_columns` is for the before image of a delete, or of an
+	 * update whose after image is whole.  `columns` is for any other image.
+	 */
 	bool *old_columns;
 	bool *columns;
 	const bool *old_wanted; /* the target's columns to make of the old row; NULL for all */

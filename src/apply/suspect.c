@@ -53,7 +53,10 @@ suspect_every_row(Applier *applier, Table *table, const char *reason)
 void
 suspect_children(Applier *applier, Table *table)
 {
-	/* Secondhand doubt spreads by rules of its own, so that it ends; see source/doubt.c. */
+	/*
+	 * A table that is mended only because of its parent has its own rules for passing doubt on to
+	 * its children, so that the mends in a cycle of foreign keys end; see source/doubt.c.
+	 */
 	if (!table->record->life.secondhand)
 		doubt_children_later(applier->registry, table);
 }
@@ -171,8 +174,8 @@ is_watched(const Applier *applier, const Table *table)
 }
 
 /*
- * For a change whose row cannot be listed by key.  If it was not applied, the whole table has to be
- * compared, unless it is held for a snapshot that includes the change.
+ * Handles a change whose row cannot be listed by key.  If the change was not applied, the whole
+ * table has to be compared, unless the table is held for a snapshot that includes the change.
  */
 static void
 note_without_key(Applier *applier, Table *table, const char *obstacle)

@@ -7,7 +7,7 @@
 
 #include "apply/applier.h"
 
-/* A remote target may get a change twice.  That does no harm only if it is of a whole row. */
+/* A remote target may get a change twice.  That is harmless only for the change of a whole row. */
 #define NOT_REPLAYABLE "a change that cannot be applied twice may already be in the target"
 #include "source/watch.h"
 
@@ -39,7 +39,10 @@ extern bool suspect_may_be_wrong(const TableWork *work, const Row *row);
  */
 extern void suspect_every_row(Applier *applier, Table *table, const char *reason);
 
-/* For a cascade that rests on the rows of a table that is being loaded or mended. */
+/*
+ * To be called when a cascade depends on the rows of a table that is being loaded or mended, which
+ * may be wrong.  Has the table's children mended afterwards.
+ */
 extern void suspect_children(Applier *applier, Table *table);
 
 /*

@@ -72,7 +72,10 @@ applier_work(Applier *applier, Table *table)
 		remote_check_shape(table->shape, false, applier->registry->upstream->server->logs_cascades);
 	work->needed = find_needed_columns(work);
 
-	/* The target of a load is left alone, so that building its indexes holds nothing up. */
+	/*
+	 * A table that is being loaded gets no Batch.  Its target is left alone, so that building its
+	 * indexes does not hold up the stream.
+	 */
 	if (table->shape->plain && !work_is_loading(work))
 		work->batch = batch_create(work->mapping, work_care(applier->troubled, table->id));
 	else if (!work_is_loading(work))

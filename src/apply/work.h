@@ -9,7 +9,10 @@
 
 extern TableWork *applier_work(Applier *applier, Table *table);
 
-/* `troubled` has a table's id once for each failed write.  Each makes the care one level higher. */
+/*
+ * Returns how cautiously to write a table.  `troubled` has a table's id once for each failed write,
+ * and each failure raises the WriteCare by one level.
+ */
 extern WriteCare work_care(List *troubled, int table_id);
 
 /* Flushes all Batches and frees every TableWork, so that the tables' records can change. */
