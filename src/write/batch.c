@@ -63,7 +63,7 @@ struct Batch
 
 	/* Emptied by a flush. */
 	MemoryContext change_context;
-	MemoryContext row_context; /* its child, for decoded rows; NULL until there is one */
+	MemoryContext row_context; /* a child of change_context, for decoded rows; made on first use */
 	KeyedSet changes;
 	size_t bytes; /* besides those of `changes` */
 	List *puts;
@@ -109,7 +109,10 @@ batch_create(Mapping *mapping, WriteCare care)
 void
 batch_expect_outcomes(Batch *batch)
 {
-	/* Making way rules out the direct writer, so a first attempt does without. */
+	/*
+	 * Rows that "make way" are deleted and inserted again; see publication.c.  The direct writer
+	 * cannot do that, so for an unpublished target it is tried only under WRITE_CAREFULLY.
+	 */
 	if (batch->folds && batch->care == WRITE_CAREFULLY)
 	{
 		Target *target = target_open(batch->mapping);
@@ -199,7 +202,10 @@ append_successor(Batch *batch, const Change *earlier)
 	return change;
 }
 
-/* Finds or creates the key's Change.  Reports a conflict if the batch belies `expectation`. */
+/*
+ * Finds or creates the key's Change.  Reports a conflict if an earlier change in this batch
+ * contradicts `expectation`.
+ */
 static Change *
 enter_change(Batch *batch, const Row *key, Expectation expectation)
 {

@@ -29,7 +29,10 @@ extern Batch *batch_create(Mapping *mapping, WriteCare care);
  */
 extern void batch_expect_outcomes(Batch *batch);
 
-/* Whether rows may trade unique values, provided that they are flushed together. */
+/*
+ * Whether rows may trade unique values, provided that they are flushed together.  Such rows "make
+ * way" by being deleted and inserted again; see publication.c.
+ */
 extern bool batch_makes_way(const Batch *batch);
 
 /*

@@ -73,7 +73,7 @@ struct DirectWriter
 	IndexScanDesc scan;
 	IndexScanDesc walk;
 	int64 walked;		   /* keys found by the walk since it started */
-	int64 lookups_to_walk; /* how many keys to look up before starting another */
+	int64 lookups_to_walk; /* how many keys to look up before starting another walk */
 	int64 walk_penalty;
 	int64 descents; /* lookups that the walk has not spared us */
 	const Datum *sought;

@@ -22,7 +22,7 @@ extern bool direct_can_form_rows(const Target *target);
 extern bool direct_can_write(const Target *target);
 
 /*
- * `finds_rows` says that the caller will use direct_find().  Returns NULL if it is set and the
+ * `finds_rows` says that the caller will use direct_find().  In that case, returns NULL if the
  * target has no index on the key.
  */
 extern DirectWriter *direct_open(Target *target, bool finds_rows);
@@ -59,8 +59,8 @@ extern bool direct_find_at(DirectWriter *writer, ItemPointer place, const Datum 
 						   const bool *nulls);
 
 /*
- * Starts a Lookahead for the Changes that are still to come, if most of the `written` ones before
- * them took a descent of the index.  Otherwise returns NULL, as lookahead_start() may too.
+ * `written` Changes have been written so far.  If most of them took a descent of the index, starts
+ * a Lookahead for the `count` Changes that are still to come.  Returns NULL if none was started.
  */
 extern Lookahead *direct_look_ahead(DirectWriter *writer, size_t written, const OrderItem *changes,
 									size_t count);

@@ -72,8 +72,8 @@ write_keyed_directly(DirectWriter *writer, Mapping *mapping, Change *change)
 }
 
 /*
- * Sorting has left neighbouring changes far apart in memory.  This prefetches one Change's values,
- * and a later Change itself, so that its pointer to its values is at hand when their turn comes.
+ * Sorting has left neighbouring changes far apart in memory.  This prefetches the values of `next`,
+ * and the struct of `later`.  A later call will need that struct to find the values of `later`.
  */
 static pg_attribute_always_inline void
 prefetch_changes(const Change *next, const Change *later)

@@ -9,7 +9,7 @@
 #include "write/order.h"
 
 /*
- * Writes Changes, each for another key, and sets `found` in them.  Returns false, with nothing
+ * Writes Changes with distinct keys, and sets `found` in them.  Returns false, with nothing
  * written, if the direct writer cannot take the relation.
  */
 extern bool direct_changes_write(Target *target, const OrderItem *changes, size_t count);

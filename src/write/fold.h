@@ -6,11 +6,13 @@
  * keep an item for each key in a KeyedSet.  A table without a key is a multiset, in which the whole
  * row serves as the key.
  *
- * The net effect is a "count".  With a key, that is 1 if the key ends up with a row, else 0.
- * Without one, it is the number of such rows to add, or if negative, to delete.
+ * The net effect is a "count".  In a table with a key, the count is 1 if the key ends up with a
+ * row, else 0.  In a table without a key, it is the number of equal rows to add, or if negative, to
+ * delete.
  *
- * The count is enough for a writer that has the whole row, to which a delete followed by an insert
- * is an update.  A Fold adds what is needed for a table that has more than we write to it.
+ * The count is enough for a writer that has the whole row, since it can treat a delete followed by
+ * an insert as an update.  A MySQL table may have columns that we do not write, for which the two
+ * are not the same.  A Fold adds what is needed for such a table.
  */
 #ifndef WRITE_FOLD_H
 #define WRITE_FOLD_H

@@ -50,7 +50,7 @@ typedef enum Step
 	STEP_DELETE,
 	STEP_MAKE_WAY, /* see publication.c */
 	STEP_UPDATE,
-	STEP_FIND, /* the rows whose change a trigger has skipped */
+	STEP_FIND, /* sets `found` for rows whose change a trigger has skipped */
 	STEP_INSERT
 } Step;
 
@@ -178,8 +178,8 @@ add_input(GeneralWriter *writer, Step step, int number)
 
 /*
  * The join condition between the target and the changes.  A foreign data wrapper cannot push that
- * join down, so for a foreign table we add "column = ANY (array)" for the key's columns, which it
- * can.
+ * join down.  So for a foreign table we add "column = ANY (array)" for the key's columns, which the
+ * wrapper can send to its server.
  */
 static char *
 key_match_sql(const GeneralWriter *writer)
@@ -212,8 +212,10 @@ find_statement(const GeneralWriter *writer, const char *number)
 }
 
 /*
- * The statement returns -1 for a change that an UPDATE cannot make.  If there is no column to set,
- * `update` is NULL and the statement only finds the rows.
+ * Builds the statement of STEP_UPDATE.  It returns the number of each change whose row it has
+ * found, or -1 if the change would alter a column that is GENERATED ALWAYS AS IDENTITY, which an
+ * UPDATE cannot do.  If there is no column to set, `update` is NULL and the statement only finds
+ * the rows.
  */
 static char *
 update_statement(const GeneralWriter *writer, const char *update)

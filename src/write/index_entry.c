@@ -60,8 +60,9 @@ index_run_insert(const IndexRun *run, const OrderItem *items, size_t count, bool
 		IndexEntry *entry = items[i].item;
 
 		/*
-		 * An update that keeps the row's key needs no uniqueness check on it.  The entry of the old
-		 * version keeps other sessions out, and the batch has no second row with this key.
+		 * An update that keeps the row's key needs no uniqueness check in the key's index.  The
+		 * entry of the old version keeps other sessions from inserting the key, and the batch has
+		 * no second row with this key.
 		 */
 		bool check = run->info->ii_Unique && !(entry->unchanged && run->is_on_key);
 		Datum values[INDEX_MAX_KEYS];

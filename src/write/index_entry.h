@@ -9,7 +9,7 @@
 
 #include "write/order.h"
 
-/* It holds no pointers, so that another process can read it. */
+/* One pending index entry.  It holds no pointers, so that another process can read it. */
 typedef struct IndexEntry
 {
 	ItemPointerData row;

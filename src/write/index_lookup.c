@@ -71,8 +71,8 @@ need_no_cast(const Target *target, List *columns)
 }
 
 /*
- * The conditions under which the planner would use an index for any row.  One that was built lately
- * may lack row versions that an old snapshot sees; see indcheckxmin.
+ * Whether the index has an entry for every row that we can see, by the planner's own tests.  An
+ * index that was built lately may lack row versions that an old snapshot sees; see indcheckxmin.
  */
 static bool
 index_has_all_rows(Relation index)

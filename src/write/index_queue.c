@@ -8,9 +8,10 @@
  * unique index is thus raised only then.
  *
  * COPY, too, indexes rows some time after storing them.  That is safe because no one else can see
- * them or vacuum them away before we commit, and because our lock on the table keeps the set of
- * indexes from changing.  If we abort, heap tuples without index entries are harmless.  We must not
- * look for a queued row or update it ourselves, and do not: the writer gets each key only once.
+ * the rows or vacuum them away before we commit, and because our lock on the table keeps the set of
+ * indexes from changing.  If we abort, heap tuples without index entries are harmless.  We
+ * ourselves must not look for a queued row or update it.  That never happens, since the writer gets
+ * each key only once.
  *
  * After index_queue_overlap(), workers insert entries while the writer goes on storing rows.  That
  * is done only for the indexes whose entries arrive in order.  The others are called "scattered",

@@ -4,12 +4,13 @@
  *
  * A "run" holds the pending entries for one index.  The leader sorts each run, and calls the result
  * a "stretch".  Every process works through one stretch from its front: the leader by inserting,
- * and a worker by being sent the entries.  A process that has finished takes a stretch that nobody
- * has.  If there is none, it takes the back half of the longest one.  So all end at about the same
- * time, and seldom want the same page.
+ * and a worker by being sent the entries.  A process that has finished takes a stretch that no
+ * process has taken yet.  If all are taken, it takes the back half of the longest stretch.  So all
+ * processes end at about the same time, and seldom want the same page.
  *
- * A run whose entries were in order before the sort is never halved.  They mostly go at the end of
- * the index, which is fast, and fills the pages well, only if they are inserted in order.
+ * A run whose entries were in order before the sort is never halved.  Such entries mostly go at the
+ * end of the index.  Appending there is fast, and fills the pages well, only if the entries are
+ * inserted in order.
  */
 #include "postgres.h"
 
@@ -31,12 +32,13 @@ typedef struct Division
 {
 	List *stretches;
 	int worker_count;
-	Stretch **current; /* of each worker, and last of the leader; NULL before the first */
+	Stretch **current; /* each worker's stretch, and then the leader's; NULL at first */
 } Division;
 
 /*
- * The indexUnchanged hint makes nbtree try to remove old versions before it splits a page.  In a
- * large run those were mostly replaced by this transaction, and cannot be removed yet.
+ * Whether to pass on the indexUnchanged hint, which makes nbtree try to remove old row versions
+ * before it splits a page.  In a large run those versions were mostly replaced by this transaction,
+ * and cannot be removed yet.
  */
 static bool
 may_clean_up(const IndexRun *run)
@@ -65,7 +67,7 @@ take_back_half(Division *division, Stretch *whole)
 	return add_stretch(division, back);
 }
 
-/* Finds more work for a process that has none.  Returns NULL if there is none. */
+/* Finds more work for an idle process.  Returns NULL if no work is left to take. */
 static Stretch *
 take_stretch(Division *division)
 {

@@ -10,8 +10,8 @@
  *
  * Each worker has a short message queue, and inserts whatever comes through it until the leader
  * detaches.  The leader has work of its own, so it sends without waiting, and sleeps only when it
- * has nothing else to do.  A message that does not fit stays in the worker's "outbox", and the
- * worker has no room for another until it has gone.
+ * has nothing else to do.  A message that does not fit into the queue stays in the leader's
+ * "outbox" for that worker, and the worker gets no other message until the outbox is empty.
  *
  * No entry can be lost unnoticed: a worker that fails or never starts makes the leader raise an
  * error.  If the transaction aborts, it first waits for the workers to exit, as in any parallel

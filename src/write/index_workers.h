@@ -26,7 +26,8 @@ extern int index_workers_available(void);
 
 /*
  * Launches as many workers as `entries` would keep busy, for the indexes of `runs`.  Returns NULL
- * if that is none.  Otherwise we are in parallel mode until index_workers_finish().
+ * if no worker is wanted or allowed.  Otherwise we are in parallel mode until
+ * index_workers_finish().
  */
 extern IndexWorkers *index_workers_launch(const IndexRun *runs, int run_count, size_t entries);
 

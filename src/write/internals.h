@@ -17,7 +17,7 @@
 #ifndef WRITE_INTERNALS_H
 #define WRITE_INTERNALS_H
 
-/* test/t/unchecked_major.t sets a lower one. */
+/* test/t/unchecked_major.t builds with a lower number. */
 #ifndef NEWEST_CHECKED_MAJOR
 #define NEWEST_CHECKED_MAJOR 18
 #endif

@@ -11,9 +11,10 @@
  * writer does.  That is harmless, because a TID is only a hint.  The writer checks that a visible
  * row with the right key is there, and otherwise makes its own lookup; see direct_find_at().
  *
- * For the same reason the writer never waits for the worker, which may start late, fail, or give up
- * because it cannot lock the table.  A worker that is overtaken skips some keys.  One that is far
- * ahead naps, or the pages that it has read could be evicted before they are used.
+ * Since a TID is only a hint, the writer never waits for the worker, which may start late, fail, or
+ * give up because it cannot lock the table.  A worker that the writer has overtaken skips some
+ * keys.  A worker that is far ahead naps, or the pages that it has read could be evicted before
+ * they are used.
  */
 #include "postgres.h"
 
@@ -130,7 +131,7 @@ find_rows(SharedLookahead *shared, Relation heap, Relation index)
 }
 
 /*
- * Returns NULL if the relation is locked, or is not visible here.  Either is so if the writer's own
+ * Returns NULL if the relation is locked, or is not visible here.  That happens if the writer's own
  * transaction has created or altered it.
  */
 static Relation

@@ -26,7 +26,7 @@ extern Lookahead *lookahead_start(Relation heap, Relation index, const int16 *ke
  */
 extern void lookahead_place_next(Lookahead *lookahead, Change *change);
 
-/* Tells the worker to exit, without waiting for it.  An error in the writer does so too. */
+/* Tells the worker to exit, without waiting for it.  The worker also exits if the writer fails. */
 extern void lookahead_stop(Lookahead *lookahead);
 
 #endif

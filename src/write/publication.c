@@ -9,13 +9,14 @@
  * MySQL checks its unique keys after each row too.  So changes from the log are written in the
  * order of the log (see batch.c).
  *
- * A mend, a repair or a poll knows only the outcome, in which two rows may have traded values.
- * No order of updates gets there.  So the rows whose unique values change first "make way": all of
- * them are deleted, and then inserted again.  Changes from the log do the same if the user has
- * given the target a unique index that MySQL lacks.
+ * A mend, a repair or a poll knows only the final rows, in which two rows may have traded values.
+ * No order of updates can bring that about.  So the rows whose unique values change first "make
+ * way": all of them are deleted, and then inserted again.  Rows that the log changes also make way,
+ * if the user has given the target a unique index that MySQL lacks.
  *
  * An unpublished target's own unique indexes refuse such a trade too, so its rows make way as well.
- * They keep the values of the user's columns, and foreign keys do not act in a replica's session.
+ * Making way loses nothing there: the rows keep their values in columns that the user has added,
+ * and foreign keys do not act under session_replication_role = replica.
  *
  * The row of an inheritance child never makes way, since it would come back in the parent.
  */
@@ -98,8 +99,8 @@ has_attribute(const Bitmapset *set, AttrNumber attribute)
 }
 
 /*
- * Whether a set of columns includes the whole row key.  No two rows ever agree in those, so no
- * order of changes can violate a unique index on them.
+ * Whether a set of columns includes the whole row key.  No two rows ever agree in all columns of
+ * such a set, so no order of changes can violate a unique index on it.
  */
 static bool
 includes_row_key(const Target *target, const Bitmapset *set)
@@ -223,7 +224,10 @@ publication_keys_for_outcomes(const Target *target)
 	Oid relation = RelationGetRelid(target->relation);
 	UniqueKeys *keys = publication_unique_keys(target);
 
-	/* Triggers, or subscribers that get only deletes, would take the rows for deleted. */
+	/*
+	 * Rows must not make way if triggers would fire, or if subscribers get only the deletes.
+	 * Either would take the rows for deleted.
+	 */
 	if (keys != NULL || target->watched || relation_is_remote(relation) ||
 		publication_actions(relation).pubdelete)
 		return keys;

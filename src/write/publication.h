@@ -26,10 +26,16 @@ extern PublicationActions publication_actions(Oid relation);
  */
 extern bool publication_needs_exact_copy(Oid relation, const SchemaTable *definition);
 
-/* NULL unless the target is published and has such keys. */
+/*
+ * Returns the unique keys that a subscriber may enforce, or NULL if the target has none or is not
+ * published.
+ */
 extern UniqueKeys *publication_unique_keys(const Target *target);
 
-/* The same for a writer that knows only outcomes, which must heed an unpublished target's too. */
+/*
+ * Like publication_unique_keys(), for a writer that knows only the final rows.  Such a writer must
+ * also heed the unique indexes of a target that is not published.
+ */
 extern UniqueKeys *publication_keys_for_outcomes(const Target *target);
 
 /*

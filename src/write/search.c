@@ -160,7 +160,7 @@ hash_change(Search *search, Change *change)
 
 	/*
 	 * A change that sets none of the matched columns needs no entry, as the lookup finds its stored
-	 * row.  One that sets only some of them needs the others from that row.
+	 * row.  A change that sets only some of them needs the others from the stored row.
 	 */
 	foreach(cell, search->matched)
 		given += row_has(row, lfirst_int(cell));

@@ -57,8 +57,9 @@ put(Sink *sink, Row *row, const Stamp *stamp, const char *operation, bool delete
 }
 
 /*
- * Raises if an inserted row's key collides with that of a current row.  A mirror's batch notices
- * that by itself.  But where deleted rows are kept, finding the key in the target is no sign of it.
+ * Raises if an inserted row's key collides with the key of a current row.  A mirror's batch notices
+ * a collision by finding the key in the target.  That does not work in the modes that keep deleted
+ * rows, where the key may belong to a deleted row.
  */
 static void
 check_key_is_new(Sink *sink, const Row *row)

@@ -12,7 +12,10 @@
 
 #define WRITE_BEHIND_BYTES ((XLogRecPtr) 1024 * 1024)
 
-/* Cheap enough to call for every row. */
+/*
+ * Wakes the WAL writer once for every WRITE_BEHIND_BYTES of WAL.  Cheap enough to call for every
+ * row.
+ */
 static inline void
 write_behind(void)
 {
