@@ -8,8 +8,23 @@
  * catch-up lane finds the table's earlier changes.
  *
  * The main lane also notes the place of each statement that it leaves to the catch-up lane.  If the
- * catch-up lane cannot follow one, MySQL is asked for today's definition, and the table goes on
- * after the last of those statements.
+ * catch-up lane cannot follow such a statement, MySQL is asked for today's definition, and the
+ * table goes on after the last statement that was noted.
+ *
+ * When a lane follows a statement for a table, there are four outcomes:
+ *
+ * - The statement is followed exactly, and the table stays in its lane.
+ * - The new definition is known, but the rows are not.  The table is "doubted", and so mended.
+ * - Not even the definition is known.  We "give up": the table leaves its lane until MySQL has been
+ *	 asked for the definition, and is then mended.
+ * - The work on the target is slow, or blocked by a lock.  It is rolled back, and the table stays
+ *	 behind, just before the statement.  An alter worker then reads the statement again and runs
+ *	 this same code, in a lane of its own that has only that table.
+ *
+ * Copy workers race with all of this.  Their reads have no place in the log, and may show a table
+ * before a statement or after it.  ddl_guard_reads() therefore discards what they have not yet
+ * committed, and has the table compared if they may have loaded rows from after a statement that
+ * changes rows.
  */
 #include "postgres.h"
 

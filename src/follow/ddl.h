@@ -26,7 +26,10 @@ extern bool ddl_names_are_equal(const Ddl *ddl, const TableName *a, const TableN
 /* The replicated table that had this name at the time of the statement, or NULL. */
 extern Table *ddl_find(const Ddl *ddl, const TableName *name);
 
-/* Whether this lane is to follow a change to a table.  One that is behind will come to it later. */
+/*
+ * Whether this lane is to follow a change to a table.  If the table is behind, the main lane only
+ * notes the statement, and the catch-up lane follows it later.
+ */
 extern bool ddl_follows(const Ddl *ddl, Table *table);
 
 /*
@@ -84,7 +87,10 @@ extern void ddl_doubt_reached_tables(const Ddl *ddl);
 /* In ddl_objects.c, for any statement. */
 extern void ddl_follow_objects(const Ddl *ddl);
 
-/* In ddl_rename.c.  The first is for the main lane, the second for what that leaves undone. */
+/*
+ * In ddl_rename.c.  The first is for the main lane.  The second does what the main lane has left
+ * undone for the tables that were behind.
+ */
 extern void ddl_rename_tables(const Ddl *ddl, const TableName *pairs, int name_count);
 extern void ddl_catch_up_on_renames(const Ddl *ddl, const TableName *pairs, int name_count);
 
@@ -99,8 +105,9 @@ extern void ddl_drop_table(const Ddl *ddl, Table *table);
 extern bool ddl_take_leave(const Ddl *ddl, Table *table);
 
 /*
- * Called before a parent is detached from its children.  If the parent is behind, or awaits a mend
- * that would have spread to them, they will now never get some of its cascades.
+ * Called before a parent is detached from its children.  Has the children mended if the parent is
+ * behind, or awaits a mend that would have spread to them, since they would otherwise never get
+ * some of its cascades.
  */
 extern void ddl_part_from_children(const Ddl *ddl, Table *parent);
 
@@ -122,7 +129,10 @@ extern bool ddl_return_by_appearance(const Ddl *ddl, const TableName *name, Sche
 /* To be called when a CREATE TABLE has started a table in the main lane, with no rows. */
 extern void ddl_note_creation(const Ddl *ddl, Table *table);
 
-/* `definition` may be NULL, and so may `model`, a replicated table that it was made from. */
+/*
+ * Starts replicating a table that has appeared under this name, if the name is wanted.  `model` is
+ * the replicated table that it was made from.  Both `definition` and `model` may be NULL.
+ */
 extern void ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
 							  const Table *model);
 

@@ -1,6 +1,19 @@
 /*
  * ddl_alter.c
  *		Following ALTER TABLE, exactly where the log says enough, and else by way of a mend.
+ *
+ * The statement is first applied to the stored definition.  If that fails, MySQL is asked for the
+ * definition instead; see ddl_give_up().  Otherwise the target is altered at this very place in the
+ * log, so that it fits the row events that follow.
+ *
+ * MySQL logs no row events for what ALTER TABLE does to the existing rows.  The change is "exact"
+ * if we can work that out ourselves: the values of each new column are known, the target's rows
+ * prove that each changed column keeps its values (target/proof.c), and the rows of any emptied
+ * partition can be found.  Anything that prevents this is an "obstacle".  The target is then
+ * altered all the same, and the table is mended.
+ *
+ * change_target() does all the work on the target.  It may be rolled back, and run again by an
+ * alter worker.  It must not query MySQL, so find_fills() does that beforehand.
  */
 #include "postgres.h"
 
@@ -71,8 +84,8 @@ constant_utc_offset(const Ddl *ddl)
 		return zone;
 
 	/*
-	 * The server names its system zone by an abbreviation.  One such as "GMT" or "+03" may hold for
-	 * only part of the year.
+	 * The server names its system zone by an abbreviation.  An abbreviation such as "GMT" or "+03"
+	 * may hold for only part of the year.
 	 */
 	if (strcmp(zone, "SYSTEM") == 0 && upstream->online)
 		zone = connection_query_value(upstream->connection, "SELECT @@system_time_zone");
@@ -258,7 +271,7 @@ gained_cascades(const SchemaTable *old, const SchemaTable *new)
 /*
  * A table that is behind cannot gain a cascading key in place, since the main lane has kept no
  * journal of the parent's changes for it.  Any entries under the key's name are of an earlier key.
- * Returns whether the table gains one.
+ * Returns whether the table gains such a key while it is behind.
  */
 static bool
 note_missed_cascades(const Ddl *ddl, const Table *table, const Alteration *alteration)
@@ -341,7 +354,7 @@ ddl_alter_table(const Ddl *ddl, Table *table)
 	else if (ddl->applier->lane == LANE_MAIN)
 		ddl_doubt_rules(ddl, table);
 
-	/* An alter worker skips this, since the children have already been taken past the statement. */
+	/* An alter worker skips this, since the stream worker did it when it met the statement. */
 	if (ddl->applier->lane != LANE_ALTER)
 		rename_referenced_columns(ddl, table, old, alteration);
 }

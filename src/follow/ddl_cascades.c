@@ -2,10 +2,11 @@
  * ddl_cascades.c
  *		Noticing when the log brings a cascade that we cannot follow.
  *
- * enrol_check_cascades() refuses such a table whenever MySQL is asked for its definition.  But a
- * statement can bring the foreign key, or its parent, without that.  We then give up on the child,
- * and so have that check made.  If the cascade still exists, the check stops the child with the
- * reason.  If it is gone by then, the child is mended.
+ * enrol_check_cascades() refuses the child of such a cascade, but runs only when MySQL is asked for
+ * the child's definition.  A statement in the log can create the foreign key, or its parent,
+ * without MySQL being asked.  We then call ddl_give_up() on the child, so that the check runs.  If
+ * the cascade still exists, the check stops the child with the reason.  If it is gone by then, the
+ * child is mended.
  */
 #include "postgres.h"
 
@@ -92,7 +93,7 @@ ddl_check_cascades(const Ddl *ddl)
 
 /*
  * check_loose_links() can only ask about today's tables, and passes over a parent that has been
- * dropped since.  Rows in the log prove that there was one.
+ * dropped since.  Rows in the log prove that the parent existed.
  */
 void
 ddl_check_unknown_parent(const Ddl *ddl, const TableName *name)

@@ -10,6 +10,17 @@
  * The heir's target takes the mover's definition.  It also takes the mover's rows if both targets
  * are plain and exact; otherwise it is mended.  For a name that changes hands over several
  * statements, see ddl_return.c.
+ *
+ * One statement may rename many tables, and pass them through temporary names.  So it is first
+ * reduced to one "move" for each table, from its first name to its last.  A table may be the mover
+ * of one move and the heir of another, as when two tables trade names.  ddl_rename_tables()
+ * therefore takes all the moves through each of these steps before the next:
+ *
+ * - Put the statement off, if a table that is to count as dropped must catch up first.
+ * - Note the definition and the rows that each heir is to get, while no target has changed yet.
+ * - Point the children's foreign keys to their parents' new names.
+ * - Give each heir what it inherits.
+ * - Rename each mover that is not an heir too, or mark it as dropped if its new name has an heir.
  */
 #include "postgres.h"
 
@@ -120,7 +131,10 @@ redirect_foreign_key(const Ddl *ddl, SchemaForeignKey *foreign_key, List *moves)
 	return false;
 }
 
-/* Keys that refer to the table itself change when it is renamed.  Returns whether any other did. */
+/*
+ * Redirects a table's foreign keys to their renamed parents, and returns whether any changed.  Keys
+ * that refer to the table itself are skipped, since they change when the table is renamed.
+ */
 static bool
 redirect_to_parents(const Ddl *ddl, SchemaTable *definition, List *moves)
 {
@@ -192,9 +206,10 @@ may_be_left_behind(const Ddl *ddl, const TableRecord *child)
 }
 
 /*
- * Whether a table's stored definition is from before this statement, and it is to go on from its
- * place.  One that could not be copied may have stopped because of the names that now change.  A
- * new table whose target is slow to make has a place, but no definition yet.
+ * Whether a table can keep its place in the log, with the rename applied to its stored definition.
+ * That needs a definition from before this statement, which a new table lacks while its target is
+ * slow to make.  A table that failed while it awaited its definition does not qualify either, since
+ * the names that now change may have caused the failure.
  */
 static bool
 keeps_place(const Ddl *ddl, const Table *table)
@@ -366,12 +381,18 @@ inherit(const Ddl *ddl, Move *move)
 		record = registry_reload(ddl->registry, heir->id)->record;
 	}
 
-	/* The catch-up lane first gives it the changes that were logged before. */
+	/*
+	 * Leave an heir that is behind to the catch-up lane, which must first give it the changes that
+	 * were logged before this statement.
+	 */
 	if (table_can_catch_up(&record->life) && keeps_place(ddl, heir) &&
 		!rules_hide_something(&record->options) && !ddl_follows(ddl, heir))
 		return;
 
-	/* Rules that hide something are checked against a table before it is taken in. */
+	/*
+	 * An heir that hides something skips this shortcut, and goes through ddl_give_up().  Its rules
+	 * are then checked against the new table before it gets any rows.
+	 */
 	if (move->mover != NULL && move->definition != NULL && heir->lane == LANE_MAIN &&
 		!rules_hide_something(&record->options))
 	{

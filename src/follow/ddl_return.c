@@ -36,8 +36,9 @@ typedef struct Renewal
 } Renewal;
 
 /*
- * Returns the dropped table whose target is to go on under a name, or NULL.  If that target was
- * taken along by a rename, its table has to leave it first, which may put the statement off.
+ * Returns the dropped table whose target is to go on under a name, or NULL.  If a renamed table has
+ * taken that target along, the renamed table must first give it up, which may put the statement
+ * off.
  */
 static TableRecord *
 reclaim_target(const Ddl *ddl, const TableName *name, const Table *taker, bool *keeps_rows)

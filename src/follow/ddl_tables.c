@@ -142,8 +142,8 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 
 /*
  * A history or a feed must get every logged change, and cannot catch up once its table counts as
- * dropped.  So the other tables wait here while it catches up, unless it is stuck.  This is the
- * only case in which they wait for a table.
+ * dropped.  So the main lane waits before the statement while such a table catches up, unless the
+ * table is stuck.  This is the only case in which the other tables wait for a table that is behind.
  */
 static bool
 must_catch_up_first(const Ddl *ddl, const TableRecord *record)

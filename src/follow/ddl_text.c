@@ -135,7 +135,7 @@ examine(Reach *reach)
 	bool after_from = false;
 	ListCell *cell;
 
-	/* These are logged only if they have written to something. */
+	/* MySQL logs these statements only if they have written to some table, which takes a detour. */
 	reach->has_detour = parser_at(parser, "SELECT|DO|CALL");
 	for (int i = 0; statement->kind == STATEMENT_DML && i < statement->table_count; i++)
 		note_written(reach, &statement->tables[i]);

@@ -1,6 +1,18 @@
 /*
  * dispatch.c
  *		Takes a spool's records in order to the code that applies each kind.
+ *
+ * Both lanes and the alter workers apply their batches through here, and a row event is applied
+ * only if its table is in the caller's lane.  Three things do not simply take effect in the spool's
+ * order:
+ *
+ * - The rows of an XA transaction are stored in the catalog when it is prepared, and applied at its
+ *	 commit; see catalog/deferred.c.
+ * - For a child that is behind, its parent's changes come from the cascade journal.  They are
+ *	 replayed before each event, up to that event's place.
+ * - The main lane may postpone a table's row events, to apply them table by table; see
+ *	 apply/postpone.c.  All postponed events are applied before any statement or XA record, and at
+ *	 the end of each piece of the spool.
  */
 #include "postgres.h"
 

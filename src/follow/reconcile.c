@@ -2,9 +2,10 @@
  * reconcile.c
  *		Setting names right where the log has misled us about them, or has kept silent.
  *
- * MariaDB logs RENAME TABLE of a temporary table just as if it were about the table that this one
- * hides.  So a renamed table keeps its former name until the server is seen to have the new one.
- * If it lacks that, and the rest of the log does not say why, the rename is taken back.
+ * A temporary table can have the name of a real table.  MariaDB logs RENAME TABLE of the temporary
+ * table just as if the real table had been renamed.  So we follow the rename, but remember the
+ * former name until the server is seen to have a table of the new name.  If it has none, and the
+ * rest of the log does not say why, the rename is taken back.
  */
 #include "postgres.h"
 

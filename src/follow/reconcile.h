@@ -9,7 +9,8 @@
 
 /*
  * Starts replicating a table whose rows are in the log though its creation was not, if the server
- * has it and a pattern wants it.  Otherwise deals with the tables that it cascades to.
+ * has it and a pattern wants it.  Also has the tables that it cascades to mended, if we cannot
+ * follow those cascades.
  */
 extern void reconcile_unannounced(Applier *applier, TableLayout *layout);
 

@@ -3,12 +3,14 @@
  *		Sharing max_worker_processes among the sources, when there are too few for all.
  *
  * A stream worker runs for good, so sources could take every process and leave none to copy their
- * tables.  The launcher therefore admits only as many as leave one over.  A source stays admitted
- * while its worker starts over, and loses that right when it is paused or keeps failing.
+ * tables.  The launcher therefore admits a source only if one process is then still left for copy
+ * workers.  A source stays admitted while its worker starts over, and loses that right when it is
+ * paused or keeps failing.
  *
  * Copy workers use whatever is left, and take turns if that is not enough.  They can stop between
- * two steps at no loss, since their ranges are in the catalog.  First comes an admitted source that
- * lacks its stream worker, and then the source that has waited longest for a copy worker.
+ * two steps at no loss, since their ranges are in the catalog.  A free process goes first to an
+ * admitted source that lacks its stream worker, and then to the source that has waited longest for
+ * a copy worker.
  */
 #include "postgres.h"
 

@@ -3,18 +3,18 @@
  *		The alter worker, which does to a target whatever takes too long for the stream worker.
  *
  * When work on a target outlasts its allowance (target/allowance.c), or cannot get a lock, the
- * stream worker rolls it back.  It leaves the table behind, notes in the table's state what kind of
- * work is due, and goes on with the others.  We claim the table, and run the very same code without
- * a limit on time.  One transaction does the work and clears the note.  The table then catches up
- * like any other that is behind.
+ * stream worker rolls it back.  The stream worker leaves the table behind, notes in the table's
+ * state what kind of work is due, and goes on with the other tables.  An alter worker claims the
+ * table, and runs the very same code without a limit on time.  One transaction does the work and
+ * clears the note.  The table then catches up like any other that is behind.
  *
  * That transaction changes the catalog for its own table alone.  It locks the source only to
  * commit, so no configuring call waits for it.  Anyone who changes the table in the meantime ends
  * this process (catalog/claims.c).
  *
- * Locks are waited for only briefly, as readers queue up behind us.  A table that is blocked is
- * tried again later, after longer and longer pauses.  But work that has been done is not given up
- * for the lack of a lock; see lock_out_readers().
+ * We wait only briefly for a lock, because the target's readers queue up behind us.  A table that
+ * is blocked is tried again later, after longer and longer pauses.  But work that has been done is
+ * not given up for the lack of a lock; see lock_out_readers().
  */
 #include "postgres.h"
 

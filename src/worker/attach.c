@@ -2,14 +2,15 @@
  * attach.c
  *		Finding where to go on in the log of whichever server the source now leads to.
  *
- * On the same server, that is the stored file and offset.  On another, it is the first transaction
- * that is not among the stored GTIDs.  If the server has lost the place, every table is mended.
- * But another server that cannot be shown to have all that we have is an error: a mend from it
- * would destroy rows that may exist nowhere else.
+ * On the same server as before, we go on at the stored file and offset.  On another server, we go
+ * on at the first transaction that is not among the stored GTIDs.  If the server has lost that
+ * place, every table is mended.  But we refuse another server unless its GTIDs show that it has
+ * every transaction that we have applied: a mend from it could destroy rows that exist nowhere
+ * else.
  *
  * A log can also have gaps that nothing in it shows, as when a replica does not log what it
- * applies.  Such a server is refused, and the refusal is remembered: once it is put right, every
- * table is mended.
+ * applies.  Such a server is refused, and the refusal is remembered: once the server's settings are
+ * corrected, every table is mended.
  */
 #include "postgres.h"
 

@@ -4,8 +4,7 @@
  *
  * A failure aborts the whole transaction.  If it can be blamed on a table, the work is tried again
  * with that table written more carefully, and in the end without it: the table keeps the position
- * from before the transaction, and the others go on.  failure.c says which of these an error calls
- * for.
+ * from before the transaction, and the others go on.  failure.c chooses the remedy for each error.
  *
  * The source is locked only just before the commit, so that pausing never waits for a long batch
  * or a locked target.  A call may have the lock then, and we keep our work while we wait for it.
@@ -179,7 +178,10 @@ may_clash_with_wrong_row(const TableRecord *table, const ErrorData *error)
 static void
 set_aside(Stream *stream, Table *table, Remedy remedy, const ErrorData *error, bool wrote_suspects)
 {
-	/* While a table is being mended, rows that it lacks are passed over and raise nothing. */
+	/*
+	 * A missing row raises no error while the table is being mended.  So if REMEDY_MEND comes
+	 * during a task, another mend would not help, and the table is stopped below.
+	 */
 	if (remedy == REMEDY_MEND && table->record->life.task == TASK_NONE &&
 		upstream_mends_by_key(stream->upstream))
 		doubt_table(table, error->message, NULL);

@@ -28,11 +28,14 @@ extern void attempt_confirm(const Stream *stream);
 
 /*
  * Like attempt_confirm(), for a batch of rows of these tables.  Raises only after a call that
- * concerns one of them or stops the source.
+ * concerns one of the tables or stops the source.
  */
 extern void attempt_confirm_rows(const Stream *stream, List *table_ids);
 
-/* Stops a table.  `error` is NULL if it has been recorded already.  These need a transaction. */
+/*
+ * Stops a table.  `error` is NULL if it has been recorded already.  This function and the next two
+ * need a transaction.
+ */
 extern void attempt_stop_table(Stream *stream, Table *table, const ErrorData *error);
 
 /* Runs `work` on a table in a subtransaction.  If that fails, sets the table aside. */

@@ -7,8 +7,12 @@
  * tables simply move to the main lane.  A table whose position the lane has already passed must
  * wait until the lane is opened again.
  *
- * A table that is being read from one snapshot may be applied only up to that snapshot's place in
- * the log.  The lane closes there, and is opened again for the other tables.
+ * A cascade needs the child's rows as of the parent's change, so a child must never be ahead of its
+ * parent.  A table therefore enters the lane only if each of its cascade parents is in one of the
+ * two lanes.
+ *
+ * A table that is being read from one snapshot is "held": the log may be applied to it only up to
+ * that snapshot's place.  The lane closes there, and is opened again for the other tables.
  */
 #include "postgres.h"
 
@@ -81,6 +85,7 @@ enter_lane(Stream *stream, List *candidates)
 	return candidates;
 }
 
+/* Moves the lane's tables to the main lane.  The two lanes must be at the same place. */
 static void
 hand_over(Stream *stream)
 {
@@ -175,8 +180,8 @@ may_enter(Stream *stream, const Table *table)
 		return false;
 
 	/*
-	 * After a restart the main lane may be behind the table, since its position is not saved at
-	 * every batch.
+	 * After a restart the main lane may be behind the table, since the main lane's position is not
+	 * saved at every batch.
 	 */
 	return stream_has_passed(stream, life->position) &&
 		   stream_has_passed(stream, table->record->added_at) &&

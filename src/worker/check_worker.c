@@ -18,8 +18,8 @@
  * that key into another range.
  *
  * A check worker has the lowest priority.  It abandons its step if another worker needs its
- * process, or if the table stops streaming.  The table also stops streaming when DDL waits for our
- * lock.
+ * process, or if the table stops streaming.  That covers DDL that waits for our lock on the target,
+ * since the wait takes the table out of the stream.
  */
 #include "postgres.h"
 

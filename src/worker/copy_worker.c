@@ -4,8 +4,9 @@
  *
  * A worker holds an advisory lock on its range, and takes it through these steps:
  *
- * - BEGIN sees that MySQL has the stored definition, and shows all that the stream has passed.
- *	 After that, no read needs a place in the log: the stream takes care of every later change.
+ * - BEGIN checks that MySQL has the stored definition, and that MySQL's queries already see every
+ *	 transaction that the stream has passed.  After that, no read needs a place in the log: the
+ *	 stream takes care of every later change.
  * - READ loads or compares the range, one short read and one commit at a time.  The worker whose
  *	 range has no end hands pieces of it to the others (see copy/sharing.c).
  * - ONE_INDEX builds one index.  When a large load has all its rows, it gets such a range for each
@@ -17,6 +18,12 @@
  *
  * A copy worker never changes a table's state.  It reports on the range, and asks the stream worker
  * to review the table.
+ *
+ * A step reads and writes its rows without locking the source or the table's row in table_progress.
+ * So the stream worker may make the step worthless at any moment, as when it follows DDL.  The step
+ * takes both locks at its end, in copy_job_confirm(), which raises an error if the table's epoch
+ * has moved.  The rows commit together with the range's new start, so a worker that dies loses only
+ * its present step, and the next worker goes on from there.  A whole read starts over instead.
  */
 #include "postgres.h"
 
@@ -134,8 +141,8 @@ begin_range(CopyJob *job)
 						   STEP_COMPARE_AT_ONCE;
 
 	/*
-	 * This comes last because it lifts the lock timeout.  A wait for the target after it would be
-	 * endless, with the source locked.
+	 * copy_job_confirm() comes last because it locks the source and lifts the lock timeout.  If we
+	 * waited for the target afterwards, we could keep the source locked without end.
 	 */
 	copy_job_confirm(job);
 	range_save(job->range);

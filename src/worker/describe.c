@@ -4,8 +4,8 @@
  *
  * MySQL can show only today's definition, but the table is to go on from an earlier place in the
  * log.  That is correct only if no DDL on the table lies between the two.  So whenever the main
- * lane meets DDL on such a table, it moves the table's position past that statement.  It does so
- * until it reaches the place at which MySQL was asked.
+ * lane meets DDL on such a table, it moves the table's position past that statement.  This goes on
+ * until the main lane reaches the place where the log ended when MySQL was asked.
  *
  * When only the options have changed, the stored definition is still right for the table's
  * position, and the table keeps that position.  But the new options were checked against today's
@@ -141,8 +141,8 @@ take_definition(void *arg)
 }
 
 /*
- * Has a child mended if its position is before this table's.  It would need the cascades of changes
- * to this table that we never saw.
+ * Has a child mended if its position is before this table's.  The child would need the cascades of
+ * this table's changes between the two positions, and we never apply those changes.
  */
 static void
 doubt_earlier_children(Registry *registry, Table *table)

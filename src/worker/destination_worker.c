@@ -77,6 +77,11 @@ check_still_wanted(const Worker *worker)
 		raise_superseded();
 }
 
+/*
+ * Logical decoding reads the system catalogs as they were at the time of the decoded transaction,
+ * while our own transactions need them as they are now.  Both use the same caches, so this function
+ * and the next flush the caches at each switch between the two.
+ */
 static void
 begin_in_present(Worker *worker)
 {
@@ -235,12 +240,16 @@ commit_batch(Worker *worker, XLogRecPtr reached)
 	worker->copy_end = InvalidXLogRecPtr;
 }
 
+/*
+ * Lets the replication slot release the WAL that MySQL already had at the previous call.  The
+ * progress since then is kept in `to_confirm` for the next call.
+ */
 static void
 confirm(Worker *worker)
 {
 	/*
-	 * If the connection still works, MySQL has not crashed since those commits, and so has not lost
-	 * them.
+	 * If the connection still works, MySQL has not crashed since the commits in `to_confirm`, and
+	 * so has not lost them.
 	 */
 	connection_quick_query(worker->server->connection, "DO 0");
 	if (worker->to_confirm.delivered != worker->destination->delivered)
@@ -337,8 +346,9 @@ will_pass(const Worker *worker, const ErrorData *error)
 }
 
 /*
- * Whether a published table has become a source's target since the worker started.  The worker will
- * have taken that source's changes for derived ones, and need only start over.
+ * Whether a published table has become a source's target since the worker started.  If so, the
+ * worker has mistaken that source's changes for derived changes (see source/echo.h), and need only
+ * start over.
  */
 static bool
 has_new_target(Worker *worker)

@@ -2,9 +2,9 @@
  * housekeeping.c
  *		Looking after the tables that are not streaming, between batches.
  *
- * It runs when a copy worker asks for a review, after a table's state or definition has changed,
- * and every second as long as any table is not yet streaming.  With all tables streaming, it runs
- * only when unlogged.c asks for it.
+ * Housekeeping runs when a copy worker asks for a review, after a table's state or definition has
+ * changed, and every second as long as any table is not yet streaming.  With all tables streaming,
+ * it runs only when unlogged.c asks for it.
  */
 #include "postgres.h"
 

@@ -1,6 +1,19 @@
 /*
  * lane.c
  *		Reading one batch of the log, and applying it to the tables of a lane.
+ *
+ * A batch is first gathered into the reader's spool, with no Postgres transaction open.  One
+ * transaction then applies the spool and saves the new position: the source's for the main lane,
+ * and each table's for the catch-up lane.  If that transaction fails, attempt.c deals with the
+ * table at fault, and the same spool is applied again.  Lane.applied moves only after the commit.
+ *
+ * A main lane that has nothing to write saves its position only now and then, so the saved position
+ * may be earlier than Lane.applied.  After a restart that part of the log is read again, to no
+ * effect.
+ *
+ * A statement that drops a table may find that the table must catch up first; see
+ * follow/ddl_tables.c.  The batch is then rolled back, and await_tables() takes the main lane to
+ * just before the statement.
  */
 #include "postgres.h"
 

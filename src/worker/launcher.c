@@ -46,10 +46,7 @@
 #define NO_WORKER_RETRY_MS 1000
 #define RESTART_SECONDS 1
 
-/*
- * After this many failures in a row, a source gives up its process to a source that is waiting for
- * one.
- */
+/* After this many failures in a row, a source gives up its process to a source that has none. */
 #define FAILURES_TO_GIVE_WAY 4
 
 /* A slot with this source id asks for a scout. */

@@ -140,8 +140,8 @@ LogPoint
 mending_take_turn(Stream *stream)
 {
 	/*
-	 * If that emptied a table's queue, let housekeeping finish its task before new suspects can
-	 * arrive.
+	 * If the refresh that ends here has emptied a table's queue, let housekeeping finish its task
+	 * before new suspects can arrive.
 	 */
 	if (refresh != NULL && finish_refresh(stream) && stream_tending_is_due(stream))
 		return (LogPoint){0};

@@ -6,8 +6,9 @@
  * time.  So the stream worker starts a poll worker for any visit that may be slow, and goes on
  * polling the other tables.  That worker makes the one visit with the same code, and exits.
  *
- * It claims its table as an alter worker does (catalog/claims.c).  Anyone who changes the table's
- * state therefore ends it, while calls about other tables, and new stream workers, leave it alone.
+ * A poll worker claims its table in the same way as an alter worker (catalog/claims.c).  Anyone who
+ * changes the table's state therefore terminates the poll worker.  A call about another table, or a
+ * restart of the stream worker, lets it go on.
  */
 #include "postgres.h"
 
@@ -103,8 +104,8 @@ errands_reap(Stream *stream)
 }
 
 /*
- * Claims the table.  The stream worker may have restarted since it sent us, and the new one may
- * have looked for claims before we made ours.
+ * Claims the table.  We give up if the stream worker has restarted since it sent us, because the
+ * new stream worker may have looked for claims before we made ours.
  */
 static void
 claim(Stream *stream, int table_id)

@@ -2,8 +2,9 @@
  * poll_visit.c
  *		One visit to a table of a polled source, by its stream worker or on an errand.
  *
- * Before anything is written, the table's definition is checked, and any change there has it
- * described and mended anew.  A table that is behind has caught up once it has been compared.
+ * Before anything is written, the table's definition is compared with MySQL's.  If they differ, the
+ * target is fitted to MySQL's definition, and the table is mended.  A table that is behind has
+ * caught up once it has been compared.
  */
 #include "postgres.h"
 

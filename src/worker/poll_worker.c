@@ -9,6 +9,13 @@
  * cheap probe of the tables (poll/glance.c).  It then visits the tables whose probe shows a change,
  * and those that are due for a comparison (poll/agenda.c).  A visit that may be slow is left to a
  * separate process, and is called an errand (poll_errand.c).
+ *
+ * The stream worker must leave a table alone while an errand has it.  Such a table is "away", and
+ * the others are "at hand".
+ *
+ * A caller that needs fresh rows requests a comparison through the source's slot in shared memory,
+ * and its "ticket" is the time of that request.  The request is met once each table that it
+ * concerns has had a comparison that began at that time or later.
  */
 #include "postgres.h"
 
@@ -176,8 +183,9 @@ visit(const Turn *turn, PolledTable *table, VisitKind kind, bool is_brief)
 }
 
 /*
- * Starts an errand.  Returns false if the table must wait for one.  If Postgres has no free process
- * at all, the stream worker makes the visit itself, and the other tables wait.
+ * Starts an errand.  Returns false if the table must wait until another errand has ended.  If
+ * Postgres has no free process at all, the stream worker makes the visit itself, and the other
+ * tables wait.
  */
 static bool
 send_off(const Turn *turn, PolledTable *table, VisitKind kind)
@@ -263,7 +271,7 @@ run_probes(void *arg)
 	turn->found = probes_run(turn->stream->upstream->connection, turn->probes);
 }
 
-/* Returns the tables that may have something for a poll. */
+/* Returns the tables in which a poll may find changes. */
 static List *
 probe_tables(Turn *turn)
 {

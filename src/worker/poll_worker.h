@@ -13,7 +13,7 @@ extern void poll_worker_run(Stream *stream);
 /*
  * Asks for a comparison of one table, or with 0 of all, and says whether it has been done.  Call it
  * until it has, with the same *ticket, which starts at 0.  Tables that are not streaming are left
- * out: they are compared on their way there.
+ * out: they are compared before they stream again.
  */
 extern bool poll_worker_has_compared(int source_id, int table_id, TimestampTz *ticket);
 

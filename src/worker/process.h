@@ -13,13 +13,15 @@
 extern int process_start(Datum argument);
 
 /*
- * Names the source in pg_stat_activity and in errors, the latter with a position if there is one.
+ * Names the source in pg_stat_activity and in errors.  Errors also show `position`, unless it is
+ * NULL.
  */
 extern void process_identify(const SourceRecord *source, const SourcePosition *position);
 
 /*
- * Both keep the current memory context.  Beginning raises ERRCODE_SUPERSEDED if the extension is
- * gone.  If `locked_source` is not 0, it first waits for any configuring call on that source.
+ * These begin and end a transaction, and keep the current memory context.  process_begin() raises
+ * ERRCODE_SUPERSEDED if the extension is gone.  If `locked_source` is not 0, it first waits for any
+ * configuring call on that source.
  */
 extern void process_begin(int locked_source);
 extern void process_commit(void);
@@ -44,7 +46,7 @@ extern void process_log(const ErrorData *error);
 /* Writes a caught error to the server's log, and stores it with the table for the views. */
 extern void process_record_table_error(const TableRecord *table, const ErrorData *error);
 
-/* Waits for the latch or so long, and serves interrupts and reloads. */
+/* Waits until the latch is set or the time has passed, and serves interrupts and reloads. */
 extern void process_sleep(long milliseconds);
 extern void process_serve_interrupts(void);
 

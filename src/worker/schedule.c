@@ -165,7 +165,10 @@ finish_task(void *arg)
 			record, "copy",
 			psprintf("copied " INT64_FORMAT " rows", table_load(record->id)->rows_copied), NULL);
 
-	/* Last, since a table may be its own child. */
+	/*
+	 * Do this last.  A table may be its own child, and table_finish_task() would clear the new
+	 * doubt.
+	 */
 	if (doubts_children)
 		doubt_children(step->stream->registry, step->table);
 }
@@ -320,7 +323,7 @@ schedule_tasks(Stream *stream)
 
 	/*
 	 * Save the position, since a copy worker makes sure that its snapshot is later than the saved
-	 * one.
+	 * position.
 	 */
 	stream_save_position(stream, &stream->main.applied);
 	stream_tend_soon(stream);

@@ -86,8 +86,8 @@ slow_work_await(Stream *stream, List *ids)
 }
 
 /*
- * Starts one alter worker at a time.  Each takes further tables when it is done, and wakes us when
- * it has claimed one.
+ * Starts one alter worker at a time.  Each worker wakes us when it has claimed a table, and takes
+ * further tables when it is done.
  */
 bool
 slow_work_start_worker(Stream *stream, List *due_ids)

@@ -21,8 +21,8 @@ extern void slow_work_hand_over_indexes(Stream *stream);
 extern void slow_work_await(Stream *stream, List *ids);
 
 /*
- * Starts an alter worker if any of these tables lacks one.  Returns false if Postgres has no free
- * process.
+ * Starts an alter worker if any of these tables is not claimed yet.  Returns false if Postgres has
+ * no free process.
  */
 extern bool slow_work_start_worker(Stream *stream, List *due_ids);
 

@@ -80,7 +80,7 @@ extern bool stream_tending_is_due(const Stream *stream);
 extern bool stream_has_passed(Stream *stream, LogPoint point);
 
 /*
- * Whether the table's task may take its next step, because the table need not catch up on the log
+ * Whether the table's task may take its next step.  A table that is behind in the log must catch up
  * first.
  */
 extern bool stream_may_advance(const Stream *stream, const Table *table);

@@ -2,10 +2,26 @@
  * stream_worker.c
  *		The stream worker, of which each running source has one.
  *
- * It takes turns at four things: a batch of the main lane, some batches of the catch-up lane if any
- * table is behind, a refresh if any rows are suspect, and housekeeping when that is due.  It keeps
- * nothing across a change of configuration or a failure of the source as a whole, but exits, to be
- * started again.
+ * The worker connects, finds its place in the log (attach.c), and then takes turns at four things:
+ *
+ * - housekeeping, when that is due, which moves tables through their states and starts the copy and
+ *	 alter workers (housekeeping.c);
+ * - some batches of the catch-up lane, if any table is behind (catch_up.c);
+ * - a refresh, if any rows are suspect (mending.c);
+ * - a batch of the main lane (lane.c).
+ *
+ * One process does all four, so they never race with each other, but each keeps the others waiting.
+ * For a polled source, poll_worker.c takes the place of this loop.
+ *
+ * The worker keeps nothing across a change of configuration or a failure of the source as a whole.
+ * It exits, the launcher starts it again, and the new worker goes by the catalog.  That is safe
+ * because rows commit together with their position.  A failure of a single table does not end the
+ * worker; see attempt.c.
+ *
+ * A configuring call may come at any moment.  The worker notices between two turns, by the count of
+ * requests in its slot (catalog/shared.c).  Work that is under way then is checked under the
+ * source's lock before it commits (catalog/generation.c).  Copy and alter workers may outlive the
+ * stream worker that started them, so a new stream worker must expect to find some running.
  */
 #include "postgres.h"
 
@@ -63,8 +79,8 @@ measure_clock_offset(Upstream *upstream)
 
 /*
  * A server may go on sending heartbeats after its log has been reset.  So while idle, we raise an
- * error if the log now ends before our position.  We also raise one if check after check finds that
- * the log has more, and none of that arrives.  Returns the end of the log.
+ * error if the log now ends before our position.  We also raise an error if check after check finds
+ * more in the log, while our position does not move.  Returns the end of the log.
  */
 static LogPoint
 check_idle_log(Stream *stream)
@@ -320,8 +336,9 @@ load_source(void *arg)
 	SourceRecord *source;
 
 	/*
-	 * A call locks the source before it makes its request.  So having the lock, we see the changes
-	 * behind all requests so far.
+	 * Read the count of requests before locking the source.  A call locks the source before it
+	 * makes its request, so once we have the lock, we see the changes of every call that we have
+	 * counted.
 	 */
 	stream->requests = shared_peek(&stream->slot->requests);
 	process_begin(stream->source_id);

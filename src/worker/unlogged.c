@@ -3,11 +3,12 @@
  *		Stopping the tables whose targets have been made unlogged.
  *
  * A crash empties an unlogged table, and leaves our position as it was.  target_open() refuses such
- * a target, but a table that has no changes is never opened.  So the stream worker looks for them
- * when it starts, and whenever Postgres reports a change to the definition of an unlogged relation.
+ * a target, but a table that has no changes is never opened.  So the stream worker looks for
+ * unlogged targets when it starts, and whenever Postgres reports a change to the definition of an
+ * unlogged relation.
  *
- * There is no telling later whether a crash came in between.  The table therefore loses its
- * position, and is mended once it is resumed.
+ * We cannot tell later whether a crash came while the target was unlogged.  The table therefore
+ * loses its position, and is mended once it is resumed.
  */
 #include "postgres.h"
 
