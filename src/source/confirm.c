@@ -10,8 +10,8 @@
  *
  * The server shows today's definition, which may be ahead of the stream.  A difference in the keys
  * therefore counts only once the stream has read all that was logged when the difference was found.
- * A difference in the engine counts at once.  It is rarely due to lag, and while we waited,
- * cascades that never happened would reach the target and its feed.
+ * A difference in the engine counts at once.  Such a difference is rarely due to lag, and if we
+ * waited, cascades that never happened would reach the target and its feed.
  *
  * Nothing in the log checks a table's partitions either, and DDL may not tell their bounds.  So
  * after a statement about partitions we adopt the server's, after the same wait.

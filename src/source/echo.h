@@ -11,9 +11,10 @@
  * trigger makes, and those to a table that is published to another MySQL table than it comes from.
  * Sending them could start an endless loop, through a second database that replicates from the same
  * server, or through a source that polls it.  So the destination stops at them.  Two further
- * messages enclose each call of a trigger, so that it can tell.  What a BEFORE trigger does to the
- * replicated row itself is logged after its call, as part of the source's change.  That is skipped
- * with the change, and the user is warned of such triggers instead.
+ * messages enclose each call of a trigger, so that the destination can tell a trigger's changes
+ * from the source's.  What a BEFORE trigger does to the replicated row itself is logged after its
+ * call, as part of the source's change.  That is skipped with the change, and the user is warned of
+ * such triggers instead.
  *
  * Core's replication origins cannot take the place of that message:
  *

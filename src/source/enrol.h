@@ -15,7 +15,7 @@ extern const PatternRecord *enrol_find_pattern(Registry *registry, const char *d
 /* A pattern for just this table's name, with its settings. */
 extern PatternRecord enrol_pattern_like(const TableRecord *table);
 
-/* The names of the databases that a pattern is for today. */
+/* The names of the server's databases that a pattern matches today. */
 extern List *enrol_list_databases(Upstream *upstream, const PatternRecord *pattern);
 
 /* Whether a pattern may take in tables of a database. */
@@ -25,8 +25,8 @@ extern bool enrol_wants_database(const Registry *registry, const char *database)
 extern List *enrol_list_matches(Upstream *upstream, const PatternRecord *pattern);
 
 /*
- * Returns NULL after an error that concerns only this table.  The error is raised again when the
- * table is to be copied, and then stops it alone.
+ * Like upstream_describe(), but returns NULL after an error that concerns only this table.  The
+ * error comes again when the table is to be copied, and then stops only that table.
  */
 extern SchemaTable *enrol_try_to_describe(Upstream *upstream, const TableRecord *record);
 
@@ -100,14 +100,15 @@ extern void enrol_inherit_from_all(Registry *registry, TableRecord *record,
 								   const SchemaTable *definition);
 
 /*
- * Has a table that was just renamed exclude what the patterns for its new name do.  Returns whether
- * its target must be fitted to the new options before it gets another row.
+ * Makes a table that was just renamed exclude the columns that the patterns for its new name
+ * exclude.  Returns whether its target must be fitted to the new options before it gets another
+ * row.
  */
 extern bool enrol_hide_for_new_name(Registry *registry, Table *table, const TableName *former);
 
 /*
- * For a table that appeared with no DDL in the log.  It may be a replicated table that has
- * vanished, under another name, so it inherits the hiding of those.
+ * For a table that appeared with no DDL in the log.  It may be a replicated table under a new name,
+ * so it inherits the hiding options of each table that it resembles and that MySQL no longer has.
  */
 extern void enrol_inherit_from_vanished(Registry *registry, Table *table);
 
@@ -119,7 +120,7 @@ extern bool enrol_add_matches(Registry *registry);
 
 /*
  * Arranges that a table which takes this name later gets the same options, whichever pattern
- * matches it.
+ * matches it.  If no pattern matches the name, this is done only with `even_unmatched`.
  */
 extern void enrol_keep_options_for_name(Registry *registry, const TableRecord *table,
 										bool even_unmatched);

@@ -1,6 +1,6 @@
 /*
  * enrol_hiding.c
- *		Having a table that joins a source hide what its forerunners do.
+ *		Making a new table hide the columns that are hidden in the tables that it came from.
  *
  * A hidden column can come back in another table: a copy, the shadow of an online schema change, or
  * the same table under a new name.  So a new table inherits the hiding options of the table that it
@@ -32,7 +32,7 @@ resembles(const SchemaTable *definition, const SchemaTable *model)
 	return definition == NULL || 2 * shared > model->column_count;
 }
 
-/* Online schema changes fill a table whose name has the other's in it, such as _orders_gho. */
+/* Online schema changes fill a table whose name contains the original's, such as _orders_gho. */
 static bool
 may_stand_in_for(Registry *registry, const TableRecord *record, const SchemaTable *definition,
 				 Table *other)

@@ -8,8 +8,8 @@
  *
  * An outer join on false yields a row that has a column's type and default, even if the table is
  * empty.  MariaDB keeps that type through a recursive query, so such a query can turn any number
- * into its label.  MySQL does not.  There we can learn only the labels that some row has, and the
- * rest are marked as uncertain.
+ * into its label.  MySQL loses the type.  On MySQL we can therefore learn only the labels that some
+ * row has, and the rest are marked as uncertain.
  *
  * Looking for such a row may scan the whole table, and every short read checks its table's
  * definition.  So a check keeps the labels that we know already, if they print as the server's do.

@@ -8,8 +8,8 @@
 #include "source/upstream.h"
 
 /*
- * Asks the server for the true ones, and puts them into a definition that it has just printed.
- * `known` is the definition that the caller expects, or NULL.
+ * Asks the server for the true labels and defaults, and puts them into a definition that it has
+ * just printed.  `known` is the definition that the caller expects, or NULL.
  */
 extern void literals_correct(Upstream *upstream, SchemaTable *table, const SchemaTable *known);
 

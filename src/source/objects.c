@@ -2,7 +2,7 @@
  * objects.c
  *		What a source's server has today that can take a statement to tables which it does not name.
  *
- * The server is asked for one kind of object in one database at a time, since older ones open
+ * The server is asked for one kind of object in one database at a time, since older servers open
  * every table that a question covers.
  */
 #include "postgres.h"

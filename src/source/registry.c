@@ -475,8 +475,9 @@ enter_all_tables(Registry *registry)
 		table->lane = outline->in_main_stream ? LANE_MAIN : LANE_NONE;
 
 		/*
-		 * A table in the main lane can be ahead of its parent only if the parent is behind, and
-		 * such a parent counts as moved.
+		 * Keep the tables of the main lane out of the list `moved`, which enter_table() skips if
+		 * has_moved is set.  Such a table can be ahead of its parent only if the parent is behind,
+		 * and registry_take_tables_ahead() then finds it through that parent.
 		 */
 		table->has_moved = outline->in_main_stream;
 		enter_table(registry, table, outline, rules_hide_something(&options));

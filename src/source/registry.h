@@ -54,7 +54,7 @@ typedef struct Table
 	LogPoint missed_at;		   /* the log's end when MySQL was seen to lack its new name */
 	LogPoint keys_differed_at; /* the log's end when MySQL showed other cascades */
 
-	/* The partitions that MySQL showed when its log ended at a place; a reload forgets them. */
+	/* The partitions that MySQL showed, and where its log ended then.  A reload forgets both. */
 	Partitioning *shown_partitions;
 	LogPoint partitions_shown_at;
 
@@ -146,7 +146,7 @@ extern void registry_reload_patterns(Registry *registry);
 
 extern Shape *registry_shape(Registry *registry, Table *table);
 
-/* The shape's mapping of the source. */
+/* Returns registry_shape()->source, which describes the rows as MySQL has them. */
 extern Mapping *registry_mapping(Registry *registry, Table *table);
 
 /* Brings a table's links up to date, and opens it, its parents and its children. */

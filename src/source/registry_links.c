@@ -3,9 +3,10 @@
  *		The cascades among the tables of a registry.
  *
  * A Link stands for a foreign key whose actions MySQL does not log, so that we must carry them out.
- * It lives with the child's record, and the parent lists it too.  Both lists are made when they are
- * first needed.  Any change to the registry advances its version, which outdates all of them at
- * once, so no list has to be kept up to date.
+ * A link is allocated with the child's record, and is listed in both the child's `parents` and the
+ * parent's `children`.  These lists are made when they are first needed.  Any change to the
+ * registry advances its version, which has registry_link() renew them, so no list has to be kept up
+ * to date.
  */
 #include "postgres.h"
 

@@ -7,10 +7,12 @@
 
 #include "catalog/pattern.h"
 
-/* The name of the table that one of this name would be a shadow of, or NULL. */
+/* If `name` has the form of a shadow's name, returns the name of the original table; else NULL. */
 extern char *shadow_original(const char *name);
 
-/* Whether it is one of gh-ost's that never takes the original's place. */
+/*
+ * Whether the name is that of gh-ost's notes or old table, which never take the original's place.
+ */
 extern bool shadow_is_scrap(const char *name);
 
 /* Whether a table that matches the pattern is a shadow that should not be replicated. */

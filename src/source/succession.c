@@ -104,7 +104,7 @@ forget_old_renames(int source_id, int64 time)
 		let_target_go(table_load(lfirst_int(cell)));
 }
 
-/* Of several renames in a row, the first counts. */
+/* If a table is renamed several times in a row, only the first name that it leaves is noted. */
 bool
 succession_note_rename(const TableRecord *table, const TableName *to, bool superseded, int64 time)
 {
@@ -133,7 +133,10 @@ succession_last_dropped(int source_id, const TableName *name)
 	return table != NULL && get_rel_name(table->target) != NULL ? table : NULL;
 }
 
-/* The table goes on under its new name as one that has just been added. */
+/*
+ * Leaves a renamed table's record and target to its former name.  Under its new name, MySQL's table
+ * gets a new record, as if it had just been added.
+ */
 static void
 part_from_target(Registry *registry, TableRecord *table)
 {
@@ -211,7 +214,10 @@ succession_find(Registry *registry, const TableName *name, const Table *taker, i
 	return taker != NULL && taker->id == table->id ? NULL : table;
 }
 
-/* Until the copy is made, its record has no target. */
+/*
+ * Adds the record for the copy of a revived table's old rows.  It has no target until
+ * succession_keep_rows() makes the copy.
+ */
 static void
 add_record_for_copy(const TableRecord *table)
 {
@@ -243,7 +249,10 @@ succession_inherit_rules(Registry *registry, TableRecord *table, const SchemaTab
 	rules_meet_table(&table->options, definition);
 }
 
-/* Another table may still be waiting for the rows that this one had; see follow/swap.c. */
+/*
+ * After a slow swap, other tables may still be waiting to take the rows of `donor`; see
+ * follow/swap.c.  Those rows are about to be replaced, so the waiting tables are mended instead.
+ */
 static void
 disappoint_heirs(Registry *registry, const TableRecord *donor)
 {

@@ -13,8 +13,9 @@
 extern bool succession_is_built_upon(const TableRecord *table);
 
 /*
- * To be called before a table is renamed to `to`.  If it is `superseded`, the target of that name
- * gets its rows.  Returns whether its own target is kept for the name that it leaves.
+ * To be called before a table is renamed to `to`.  `superseded` means that `to` has a target
+ * already, which gets the table's rows.  Returns whether the table's own target is kept for the
+ * name that the table leaves.
  */
 extern bool succession_note_rename(const TableRecord *table, const TableName *to, bool superseded,
 								   int64 time);
@@ -29,8 +30,9 @@ extern TableRecord *succession_find(Registry *registry, const TableName *name, c
 									int64 time, bool *keeps_rows);
 
 /*
- * Makes what succession_find() returned a dropped table of that name.  If MySQL still has the table
- * under another name, it gets a new record and target there.
+ * Turns the record that succession_find() returned into a dropped table called `name`, ready to be
+ * revived.  If MySQL still has that table under another name, a new record and a new target are
+ * made for the other name.
  */
 extern void succession_take_name_back(Registry *registry, TableRecord *table,
 									  const TableName *name);

@@ -107,8 +107,9 @@ upstream_open_connection(const Upstream *upstream)
 }
 
 /*
- * A worker may reconnect any number of times, so each new connection has a context of its own.
- * That belongs to the caller's until the connection is open, so that an error frees it too.
+ * A worker may reconnect any number of times, so each new connection has a context of its own.  The
+ * new context is a child of the caller's until the connection is open, so that an error frees it
+ * too.
  */
 void
 upstream_reconnect(Upstream *upstream)

@@ -40,8 +40,8 @@ extern Upstream *upstream_create(SourceRecord *source);
 extern void upstream_connect(Upstream *upstream);
 
 /*
- * Opens a further connection, in the current memory context.  Raises if it leads to another server
- * than the upstream's own connection does.
+ * Opens a further connection, in the current memory context.  Raises if it and the upstream's own
+ * connection lead to different servers.
  */
 extern Connection *upstream_open_connection(const Upstream *upstream);
 
@@ -58,7 +58,7 @@ extern void upstream_reconnect(Upstream *upstream);
  */
 extern bool upstream_probe_address(const Upstream *upstream, ReplicaState *replica);
 
-/* Stores what upstream_recall() needs, if that has changed.  Both need a transaction. */
+/* Stores what upstream_recall() needs, if that has changed.  Both functions need a transaction. */
 extern void upstream_remember(Upstream *upstream);
 
 /*

@@ -2,7 +2,7 @@
  * view.c
  *		A MySQL view, presented as a table.
  *
- * It has no key, and any of its columns may be NULL, whatever the server claims.
+ * The table has no key, and any of its columns may be NULL, whatever the server claims.
  */
 #include "postgres.h"
 

@@ -1,6 +1,18 @@
 /*
  * watch.c
  *		Which rows of a table the log has changed since a low mark.
+ *
+ * A watch exists only in the stream worker's memory, and serves three purposes:
+ *
+ * - During a refresh, it tells which of the rows that were read from MySQL are outdated by the time
+ *	 they are to be written; see copy/refresh.c.
+ * - During a load, it keeps the stream from listing the same key as a suspect again and again.
+ * - Near the end of a mend, it knows the few rows that may still be wrong, so that the stream can
+ *	 trust all other rows; see watch_suspect_only().
+ *
+ * Only 64-bit hashes are kept, and their number is limited.  A watch that runs out of entries, or
+ * meets a change whose row is not known, goes "blind".  It then reports every row as touched in
+ * part, which is always safe: the row is read again.
  */
 #include "postgres.h"
 
@@ -17,8 +29,9 @@
 #define MAX_ENTRIES 1000000
 
 /*
- * A load keeps its entries for long, and only lists some keys twice if it gets no more.  A mend
- * without entries cannot end while its table is busy, so the rest is kept for mends.
+ * Loads may use only half of the entries.  A load holds its entries for a long time, and if it runs
+ * out, it merely lists some keys twice.  A mend that gets no entries cannot end while its table is
+ * busy.
  */
 #define MAX_ENTRIES_FOR_LOADS (MAX_ENTRIES / 2)
 

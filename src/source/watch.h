@@ -41,7 +41,10 @@ extern void watch_note_unknown(Watch *watch);
  */
 extern bool watch_is_blind(const Watch *watch);
 
-/* `row` may have only its key, if MySQL did not have it. */
+/*
+ * How the log has changed a row since the low mark.  If MySQL did not have the row, `row` has only
+ * the key.
+ */
 extern Touch watch_touch_of(const Watch *watch, const Row *row);
 
 /*
@@ -54,7 +57,10 @@ extern void watch_suspect_children_too(Watch *watch, const SchemaForeignKey *for
 									   const Row *row);
 extern void watch_suspect_all(Watch *watch);
 
-/* Whether the row with this key may be wrong, or any that has these values in a foreign key. */
+/*
+ * The first tells whether the row with this key may be wrong.  The second tells whether any row
+ * that has these values in a foreign key may be wrong.
+ */
 extern bool watch_suspects(const Watch *watch, const Row *row);
 extern bool watch_suspects_children(const Watch *watch, const SchemaForeignKey *foreign_key,
 									const Row *row);

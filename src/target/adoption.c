@@ -8,8 +8,7 @@
  * no conversion has no target_types, and stays plain.
  *
  * target_types is computed again whenever MySQL's definition or the options change.  But a target
- * that follows DDL is altered to fit instead, so for such a target no further columns are added to
- * it.
+ * that follows DDL is altered to fit instead, so its target_types never gains a column.
  *
  * The target belongs to an application, so no hint here suggests a change that would break that
  * application.

@@ -113,7 +113,7 @@ allowance_for_ddl_ms(void)
 	return Max(Min(allowance_ms(), DDL_LOCK_WAIT_MS), 1);
 }
 
-/* No reader queues up behind this wait, so it may be longer than one for DDL. */
+/* No reader queues up behind this wait, so it may be longer than a wait for DDL's lock. */
 int
 allowance_for_rows_ms(void)
 {

@@ -235,7 +235,10 @@ target_settle(TableRecord *table)
 	periods_rename(table, reshaping.old->column_names, table->target_columns);
 }
 
-/* Most rows will have a new column's default, so a mend finds little to write. */
+/*
+ * A new column is filled with its default.  That is only a guess, but it is right for most rows, so
+ * the mend finds little to write.
+ */
 int *
 target_sources_by_names(const SchemaTable *old, const SchemaTable *new, ColumnFills *fills)
 {

@@ -88,7 +88,10 @@ take_columns(TableRecord *table, const Shape *shape, Oid relation, List *names)
 		table->column_ids = lappend_int(table->column_ids, i + 1);
 }
 
-/* The target that a shard had before MySQL dropped it, or else the one of its name, if shared. */
+/*
+ * The target that a shard is to join: the target that it had before MySQL dropped it, or else a
+ * shared target that has its name.  InvalidOid if there is neither.
+ */
 static Oid
 shared_target(const TableRecord *table)
 {

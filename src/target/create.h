@@ -25,7 +25,10 @@ extern void target_pair_columns(TableRecord *table, SchemaTable *source);
 /* The relation that holds the name which the target should have, or InvalidOid. */
 extern Oid target_name_holder(const TableRecord *table);
 
-/* Renames the target after its MySQL table, or out of the way of one that has taken its name. */
+/*
+ * Renames the target after its MySQL table.  With `set_aside`, renames it out of the way of another
+ * table that has taken its name.
+ */
 extern void target_rename(const TableRecord *table, bool set_aside);
 
 /* Takes a table out of the catalog, and drops its private tables but not its target. */

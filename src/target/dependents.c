@@ -323,6 +323,7 @@ detach_all(Oid target)
 }
 
 /*
+ * To detect a change of meaning, we print each object again afterwards and compare the two texts.
  * Column aliases go by position, so an object that has a list of them prints differently after the
  * change.
  */

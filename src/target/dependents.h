@@ -20,7 +20,10 @@ extern void dependents_alter_table(const TableRecord *table, const char *actions
 extern void dependents_remake_around(const TableRecord *table, void (*change)(void *arg),
 									 void *arg);
 
-/* To be called once the target's rows are right: refreshes the views that have lost theirs. */
+/*
+ * To be called once the target's rows are right: refreshes the materialized views that a change of
+ * type has emptied.
+ */
 extern void dependents_refresh_emptied(const TableRecord *table);
 
 #endif

@@ -6,8 +6,9 @@
  * The history follows the mirror: it is "in step" when its latest versions are the mirror's rows.
  * Each change that is written to the mirror, whether it was logged or found by a mend, is appended
  * to the history in the same transaction; see feed/outlet.c.  If the two may be out of step, as
- * when a history is added to a table that has rows, the history is filled from the mirror.  That
- * waits for the end of a mend if the mirror has rows that the history must never get.
+ * when a history is added to a table that has rows, the history is filled from the mirror.  If the
+ * mirror has rows that the history must never get, such as rows from before a mask, the filling
+ * waits until the mirror has been mended.
  *
  * In every other way the history is a target in mode "history", and the same code creates and
  * alters it.  We give that code a TableRecord that we make up from the table's own record and a row
@@ -151,8 +152,8 @@ fill_in_name(const char *template, const char *name)
 }
 
 /*
- * Finds the table that writes to a history.  Shards with different names may share one, so they are
- * ignored.
+ * Finds the table that writes to a history.  Shards may share a history, so if `shard` is not
+ * empty, shards of other names are ignored.
  */
 static int
 find_writer(Oid relation, const char *shard)
@@ -213,7 +214,7 @@ adopt_history(const TableRecord *table, SchemaTable *definition, Oid relation)
 	/*
 	 * Hidden values are erased only when the options' edition differs from the one that the history
 	 * was last fitted to.  That number was another table's, and may equal this table's by chance,
-	 * so we replace it with one that no table has.
+	 * so we replace it with a number that no table has.
 	 */
 	if (history->record.definition != NULL)
 		history->record.target_options =

@@ -2,7 +2,7 @@
  * history.h
  *		The history that the option history_target keeps beside a mirror.
  *
- * These functions can be called for any table, and do nothing for one that has no such history.
+ * These functions can be called for any table, and do nothing if the table has no such history.
  */
 #ifndef TARGET_HISTORY_H
 #define TARGET_HISTORY_H

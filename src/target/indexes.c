@@ -2,8 +2,18 @@
  * indexes.c
  *		The indexes that a target gets from us.  Those of the user's are never touched.
  *
- * An index's "signature" is its column list, written with column ids in place of names.  By it we
- * can tell whether an index that we made is still the one wanted, whatever has been renamed since.
+ * A definition calls for an index on the key (or on a hash of it), non-unique copies of MySQL's
+ * indexes, and the indexes by which cascades find child rows.  An adopted target gets no copies of
+ * MySQL's indexes.  The functions here compare that list with the indexes that we have made, which
+ * are recorded in target_indexes, and build or drop the difference.
+ *
+ * The comparison goes by an index's "signature", which is its purpose and its column list, written
+ * with column ids in place of names.  So an index that we made is recognized whatever has been
+ * renamed since.
+ *
+ * At the end of a large load, several copy workers build one index each, in concurrent
+ * transactions.  They must take no lock that conflicts with CREATE INDEX, so the key's index
+ * becomes the primary key only afterwards, in indexes_build().
  */
 #include "postgres.h"
 
@@ -231,7 +241,10 @@ index_oid(const TableRecord *table, const IndexRecord *index)
 	return IndexGetRelation(relation, false) == table->target ? relation : InvalidOid;
 }
 
-/* Takes out of `made` the index that serves for `wanted`, preferring one of the same name. */
+/*
+ * Takes out of `made` the index that serves for `wanted`.  If several do, prefers the index that
+ * was made for the same MySQL index.
+ */
 static IndexRecord *
 take_match(const TableRecord *table, List **made, const WantedIndex *wanted)
 {

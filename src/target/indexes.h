@@ -7,7 +7,7 @@
 
 #include "shape/shape.h"
 
-/* Drops those that a new mapping has no use for.  `column_ids` are those of its columns. */
+/* Drops the indexes that a new mapping has no use for.  `column_ids` has the ids of its columns. */
 extern void indexes_drop_unwanted(const Mapping *mapping, List *column_ids);
 
 /* Lets a load that starts over append its rows without keeping indexes up. */
@@ -16,7 +16,10 @@ extern void indexes_drop_all_but_primary_key(const TableRecord *table);
 /* Builds and renames until the target has all that its definition calls for. */
 extern void indexes_build(const TableRecord *table);
 
-/* How many indexes the table's definition calls for.  They are numbered from 0, the key's. */
+/*
+ * How many indexes the table's definition calls for.  They are numbered from 0, and number 0 is the
+ * key's index.
+ */
 extern int indexes_count_wanted(const TableRecord *table);
 
 /*

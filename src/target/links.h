@@ -21,7 +21,10 @@ typedef struct Links
 /* Whether a table with these options and foreign keys needs a link table. */
 extern bool links_are_needed(const TableOptions *options, const SchemaTable *definition);
 
-/* A hidden column that it would have to hold, or NULL.  links_check() raises if there is one. */
+/*
+ * A hidden column that the link table would have to hold, or NULL.  links_check() raises if there
+ * is one.
+ */
 extern const char *links_hidden_column(const TableOptions *options, const SchemaTable *definition);
 extern void links_check(const TableOptions *options, const SchemaTable *definition);
 
@@ -32,7 +35,9 @@ extern Links *links_of(const Shape *shape);
 extern Row *links_row(const Links *links, const Row *source);
 extern void links_restore(const Links *links, Row *stored);
 
-/* A shape whose target is the link table, by which that can be compared like any other. */
+/*
+ * A shape whose target is the link table, so that the link table can be compared like any target.
+ */
 extern Shape *links_shape(const Links *links);
 
 extern void links_delete_rows(const TableRecord *table);

@@ -1,6 +1,18 @@
 /*
  * locks.c
  *		Keeping the readers of a target out for no more than a moment.
+ *
+ * DDL needs an AccessExclusiveLock, and while it waits for that lock, every new reader queues up
+ * behind it.  So workers run DDL under a short lock_timeout.  Normally a timeout fails the work,
+ * which is tried again later.
+ *
+ * That would be too wasteful at the end of long work, such as an index build.  Copy and alter
+ * workers therefore call keep_work_through_lock_waits().  Once their transaction has work worth
+ * keeping, lock_out_readers() takes its locks in a subtransaction.  A timeout then undoes only that
+ * try, and we pause and try again.
+ *
+ * To avoid deadlocks, the locks are taken in the order that a reader takes them: first the
+ * outermost views, then the relation, and then its partitions.
  */
 #include "postgres.h"
 
@@ -55,7 +67,7 @@ typedef struct Lockout
 	List *others;
 } Lockout;
 
-/* As of keep_work_through_lock_waits(). */
+/* The state of the transaction when it called keep_work_through_lock_waits(). */
 static struct
 {
 	TimestampTz transaction;

@@ -21,8 +21,8 @@ extern bool readers_are_locked_out(Oid relation);
 extern bool relation_is_locked_against(Oid relation, LOCKMODE mode);
 
 /*
- * A reader locks a view before the relation under it.  So DDL that may change the views must do the
- * same, or it would deadlock with each reader that has queued up behind it.
+ * A reader locks a view before the relation under it.  So DDL that may change the views must lock
+ * them first too, or it would deadlock with each reader that has queued up behind it.
  */
 extern void lock_views_on(Oid relation);
 
@@ -46,8 +46,8 @@ extern void check_readers_can_be_locked_out(Oid relation);
 extern void keep_work_through_lock_waits(int source_id);
 
 /*
- * Locks the source in such a transaction.  If there is work to keep, it waits for a configuring
- * call without a time limit.
+ * Locks the source, in a transaction that has called keep_work_through_lock_waits().  If there is
+ * work to keep, it waits for a configuring call without a time limit.
  */
 extern void lock_source_for_commit(void);
 

@@ -7,10 +7,10 @@
  * rises with a date, we turn the bound back into a date, so that an index on the column can find
  * the rows.
  *
- * We cannot tell the partition of two kinds of rows, so the target must have none of them.  One has
- * a date that is not on the calendar.  The other has a text that no list spells in exactly that
- * way, so that only MySQL's collation could place it.  For the same reason, ranges of text are not
- * translated at all.
+ * We cannot tell the partition of two kinds of rows, so the target must have none of them.  The
+ * first kind has a date that is not on the calendar.  The second has a text that no list spells in
+ * exactly that way, so that only MySQL's collation could place it.  For the same reason, ranges of
+ * text are not translated at all.
  */
 #include "postgres.h"
 

@@ -43,7 +43,7 @@ extern List *periods_at(Oid target, TimestampTz moment);
 /* The columns of a history that MySQL's tables have had at any time. */
 extern List *periods_all_columns(Oid target);
 
-/* Whether a column is among those for this table, and not just for another shard. */
+/* Whether this table, and not just another shard, has had the column in any period. */
 extern bool periods_have_column(const TableRecord *table, const char *name);
 
 #endif

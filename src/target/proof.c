@@ -265,7 +265,9 @@ proof_demand_values_kept(Proof *proof, int column, const ValueCodec *new, const 
 								   reason, keeps_past && !type_stays});
 }
 
-/* Whether a row fails any of the demands that are about the past, or of those that are not. */
+/*
+ * Whether any row fails a demand.  Only the demands with this value of `includes_past` are checked.
+ */
 static bool
 some_row_fails(const Proof *proof, List *demands, bool includes_past)
 {

@@ -9,6 +9,12 @@
  * makes every change to the target's definition, and everything that depends on its OID stays.
  * Each partition or child of the target is treated in the same way, with its own spare relation.
  *
+ * All of that is one transaction.  Writers are locked out from the rehearsal on, so the old rows
+ * cannot change while they are copied.  Readers are locked out twice: during the rehearsal, whose
+ * rollback releases that lock, and from the final DDL to the commit.  If the rehearsal or the
+ * filling fails for a lasting reason, it is rolled back, and the caller is told that the target
+ * cannot be rebuilt.
+ *
  * The new rows are frozen, so that an older snapshot sees them and not an empty table.  If they are
  * not the rows that such a snapshot should see, horizon.c makes its queries fail.
  */
@@ -372,7 +378,10 @@ value_sql(const Filling *filling, const Part *part, Form_pg_attribute column)
 	return psprintf("(%s)::%s", value ? value : kept, type);
 }
 
-/* A partition takes those of the other rows that its bounds admit. */
+/*
+ * Returns the query for a part's new rows.  If the rows come from another relation, a partition
+ * takes those that its bounds admit.
+ */
 static char *
 rows_sql(const Filling *filling, const Part *part)
 {

@@ -82,7 +82,10 @@ recycle_is_needed(Oid target, int new_columns)
 		   OidIsValid(choose_interim_type(target));
 }
 
-/* For a partition that is younger than its parent's dropped columns.  Returns the number. */
+/*
+ * Adds a dropped column to a partition that has none to revive, as when it was created after its
+ * parent's columns were dropped.  Returns the column's number.
+ */
 static int
 append_dropped_column(Oid relation)
 {

@@ -14,8 +14,9 @@
 extern bool refill_target(Reshaping *reshaping);
 
 /*
- * The same with other rows.  `values` has an expression over `from` for each column of the new
- * shape, and then for each of `own_names`; see rebuild_fill().
+ * Like refill_target(), but the new storage gets its rows from `from`, unless that is NULL.
+ * `values` has an expression over `from` for each column of the new shape, and then for each of
+ * `own_names`; see rebuild_fill().
  */
 extern bool refill_from(Reshaping *reshaping, List *own_names, List *values, const char *from,
 						bool keeps_rows);

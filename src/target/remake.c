@@ -237,7 +237,10 @@ retype_materialized_view(Oid view, List *new_types)
 	Conversion conversion = {view, new_types, true};
 	ListCell *cell;
 
-	/* The cast would spell the bytes out in hexadecimal. */
+	/*
+	 * The rows cannot be kept if a bytea column changes type, since the cast would spell its bytes
+	 * out in hexadecimal.
+	 */
 	foreach(cell, new_types)
 		conversion.keeps_rows &= ((NewType *) lfirst(cell))->old_type != BYTEAOID;
 	if (conversion.keeps_rows && attempt(convert_materialized_view, &conversion) == NULL)
@@ -313,7 +316,7 @@ remake_view(Dependent *dependent)
 	dependent->query = query;
 }
 
-/* SQL has no way to make a pg_node_tree from text. */
+/* Updates pg_trigger directly, since SQL has no way to make a pg_node_tree from text. */
 static void
 set_trigger_condition(Oid trigger, const Node *condition)
 {

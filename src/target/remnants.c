@@ -104,7 +104,7 @@ list_hidden_columns(const TableRecord *table, const TableOptions *before)
 		const DroppedColumn *known = find_past_column(past, lfirst(cell));
 		DroppedColumn column = known != NULL ? *known : guess_column(&table->options, lfirst(cell));
 
-		/* The call that first excluded it has given the warning. */
+		/* If the column was excluded already, an earlier call has given the warning. */
 		if (past_is_excluded(before, &column))
 			continue;
 		if (known != NULL ? !erases_past && past_hides_dropped(&table->options, before, known) :
@@ -132,7 +132,7 @@ list_masked_columns(const TableRecord *table)
 
 /*
  * We cannot tell whether the values were written under the same transform.  If they were, erasing
- * them would lose the table's past for nothing, so we offer no statement that does.
+ * them would lose the table's past for nothing, so the hint offers no statement that erases them.
  */
 static void
 warn_of_masked_column(const TableRecord *table, const char *name)

@@ -195,8 +195,9 @@ name_columns(Reshaping *reshaping)
 		taken = lappend(taken, names_column(&reshaping->table->options, wanted[i], taken));
 
 		/*
-		 * pg_dump selects columns by the names that its snapshot shows, and would get another
-		 * column's values.
+		 * If another column has had this name, refuse older snapshots.  Otherwise pg_dump, which
+		 * selects columns by the names that its snapshot shows, would get the wrong column's
+		 * values.
 		 */
 		if (names_position(reshaping->table->target_columns, llast(taken)) >= 0)
 			rewrite_refuse_older_snapshots(reshaping->table->target);
@@ -342,7 +343,10 @@ change_columns(Reshaping *reshaping)
 	run_actions(reshaping);
 }
 
-/* The rows count as a snapshot, and come before all that is written from now on. */
+/*
+ * Fills the system columns that a target has just gained.  The existing rows count as a snapshot,
+ * and come before all that is written from now on.
+ */
 static void
 stamp_existing_rows(const TableRecord *table)
 {

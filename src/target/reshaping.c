@@ -8,7 +8,7 @@
  *
  * A column whose values only MySQL knows is "pending".  It has a name that starts with
  * _cdc_pending, so that no reader takes its content for MySQL's values.  It gets its real name when
- * the rows have been mended, by a Reshaping that changes nothing else.  That one is said to
+ * the rows have been mended, by a Reshaping that changes nothing else.  Such a Reshaping is said to
  * "settle" the target.
  *
  * A target that keeps the past loses no value through DDL.  A dropped column stays, and a changed

@@ -57,11 +57,12 @@ extern Reshaping reshaping_begin(TableRecord *table, SchemaTable *definition, co
 extern bool reshaping_lacks_values(const Reshaping *reshaping, int column);
 
 /*
- * Whether such a column is part of the user's primary key, and so cannot hold NULL until the mend.
+ * Whether a column that loses its values is part of the user's primary key, and so cannot hold NULL
+ * until the mend.
  */
 extern bool reshaping_empties_users_key(const Reshaping *reshaping);
 
-/* Whether a column of the new shape continues this one of the old shape. */
+/* Whether `old_column` of the old shape goes on as some column of the new shape. */
 extern bool reshaping_continues(const Reshaping *reshaping, int old_column);
 
 extern bool reshaping_changes_types_or_key(const Reshaping *reshaping);
@@ -71,15 +72,18 @@ extern bool reshaping_keeps_values(const Reshaping *reshaping, int column);
 /* Whether the old values can stay in a column until they are mended. */
 extern bool reshaping_holds_old_values(const Reshaping *reshaping, int column);
 
-/* For a column that the old definition has too. */
+/* These three are only for a column that the old shape has too. */
 extern bool reshaping_keeps_type(const Reshaping *reshaping, int column);
 extern bool reshaping_was_caseless(const Reshaping *reshaping, int column);
 extern const char *reshaping_old_name(const Reshaping *reshaping, int column);
 
-/* For such a column of a target that keeps the past: the type that it is going to have. */
+/* The type that an existing column is going to have, in a target that keeps the past. */
 extern Oid reshaping_type_for_past(const Reshaping *reshaping, int column);
 
-/* The new value of a narrowed column whose old one is `value`.  NULL if its type stays. */
+/*
+ * SQL for the new value of a narrowed column, given its old `value`.  NULL if the column is not
+ * narrowed, or if its type stays.
+ */
 extern const char *reshaping_narrowed_sql(const Reshaping *reshaping, int column,
 										  const char *value);
 
@@ -92,7 +96,7 @@ extern const char *reshaping_cast_past_sql(const Reshaping *reshaping, int colum
 /* What the existing rows get in a new column, unless that is NULL. */
 extern char *reshaping_fill_sql(const Reshaping *reshaping, int column);
 
-/* Whether a column of a target is one that waits for its values under a name of ours. */
+/* Whether this is the name of a pending column, which waits for its values; see reshaping.c. */
 extern bool column_is_pending(const char *name);
 
 /* The name that a column is to have while it is pending, or "". */
@@ -113,7 +117,7 @@ extern Form_pg_attribute reshaping_describe_column(const Reshaping *reshaping, c
 /* Whether a column gets a narrower type, which all of its values have been proved to survive. */
 extern bool reshaping_is_narrowed(const Reshaping *reshaping, int column);
 
-/* The SQL that converts such a column's old `value` to the narrower type. */
+/* The SQL that converts a narrowed column's old `value` to the narrower type. */
 extern const char *reshaping_narrowing_of(const Reshaping *reshaping, int column,
 										  const char *value);
 

@@ -235,7 +235,12 @@ plan_values(Fitting *fitting, const int *old_places, const Row *fills)
 			assign(fitting, lfirst(cell), "NULL");
 	}
 
-	/* The past of a renamed column has moved with it.  A copy would escape a rule that hides it. */
+	/*
+	 * Clear the columns that this shard no longer writes.  A target that keeps the past spares
+	 * them, unless the options are new and hide something.  But a renamed column is always cleared:
+	 * its past has moved to the new name, and a copy under the old name would escape a rule that
+	 * hides the column.
+	 */
 	foreach(cell, table->target_columns)
 	{
 		if (names_position(names, lfirst(cell)) >= 0 ||

@@ -10,13 +10,17 @@
 /* Whether other tables feed a relation as its shards. */
 extern bool shard_has_siblings(const TableRecord *table, Oid relation);
 
-/* Chooses what the table's rows say in the column, if it is a shard.  `relation` may be invalid. */
+/*
+ * If the table is a shard, chooses the value that marks its rows in the shared target.  `relation`
+ * may be invalid.
+ */
 extern void shard_choose_name(TableRecord *table, Oid relation, const char *target_name);
 
 /*
  * Gives the shared target what one shard needs for a new shape, and changes only that shard's rows.
- * `old_places` has each column's number in the record's present ones, or -1; it is NULL for a shard
- * that is joining.  `fills` may be NULL.  Returns the columns' names.  Raises if shards conflict.
+ * `old_places` has each column's number among the record's present columns, or -1; it is NULL for a
+ * shard that is joining.  `fills` may be NULL.  Returns the columns' names.  Raises if shards
+ * conflict.
  */
 extern List *shard_fit_target(const TableRecord *table, const Shape *shape, const int *old_places,
 							  const Row *fills);

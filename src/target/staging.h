@@ -15,8 +15,8 @@ extern List *target_staging_columns(const Mapping *mapping);
 extern bool target_is_staging(const TableRecord *table, Oid relation);
 
 /*
- * A heap in the schema of `beside`, and with its owner, as yet without a TOAST table.  One for a
- * `rewrite` is in that relation's tablespace, and logical decoding passes over it.
+ * Creates a heap with the schema and the owner of `beside`, as yet without a TOAST table.  With
+ * `rewrite`, the heap also gets the tablespace of `beside`, and logical decoding passes over it.
  */
 extern Oid target_create_beside(const TableRecord *table, Oid beside, TupleDesc descriptor,
 								Datum options, bool rewrite);

@@ -1,6 +1,6 @@
 /*
  * takeover.c
- *		A plain target takes the definition and the rows of another, as its table has in MySQL.
+ *		Giving a plain target the definition and the rows of another, after a swap in MySQL.
  *
  * This follows a RENAME that hands one replicated table's name to another, with no need to ask
  * MySQL for anything.  Rows that are the same stay untouched.  Where a large target's columns

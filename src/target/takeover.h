@@ -1,6 +1,6 @@
 /*
  * takeover.h
- *		A plain target takes the definition and the rows of another, as its table has in MySQL.
+ *		Giving a plain target the definition and the rows of another, after a swap in MySQL.
  */
 #ifndef TARGET_TAKEOVER_H
 #define TARGET_TAKEOVER_H
