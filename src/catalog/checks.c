@@ -19,7 +19,10 @@
 
 #define REPAIR_LOCK_CLASS 0x6D0D
 
-/* A table that is also published has changes that are still on their way to MySQL. */
+/*
+ * A table that is also published is left out, since some of its changes may still be on their way
+ * to MySQL.
+ */
 bool
 check_judges(const TableRecord *table)
 {
@@ -95,7 +98,10 @@ check_end_turn(int table_id, TimestampTz time, bool verified)
 				  param_int(table_id), param_time(time), param_bool(verified));
 }
 
-/* A row that is locked is about to get a newer finding from verify(), which is not waited for. */
+/*
+ * A locked row of table_checks is about to get a newer finding from verify(), so we skip it instead
+ * of waiting to delete it.
+ */
 void
 check_note_differences(const TableRecord *table, int64 differences, TimestampTz began_at)
 {

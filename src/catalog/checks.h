@@ -10,15 +10,15 @@
 /* How far the comparison of a table has come. */
 typedef struct CheckProgress
 {
-	const char *basis;	  /* what `compared_up_to` means nothing without */
+	const char *basis;	  /* the epoch and key that `compared_up_to` is valid for */
 	List *compared_up_to; /* a bound as in KeyRange; NIL at the start */
 	int read_limit;		  /* for the next short read, or 0 */
 	int64 found;
 } CheckProgress;
 
 /*
- * Whether the table is compared in the background.  That is for those that are meant to have just
- * MySQL's rows, so that any lasting difference is a fault.
+ * Whether the table is compared in the background.  Only tables that are meant to have exactly
+ * MySQL's rows are compared, so that any lasting difference is a fault.
  */
 extern bool check_judges(const TableRecord *table);
 
@@ -36,8 +36,9 @@ extern void check_save_progress(const TableRecord *table, const CheckProgress *p
 extern void check_end_turn(int table_id, TimestampTz time, bool verified);
 
 /*
- * All rows have been compared, or mended, and so many are wrong now.  A finding that was made after
- * `began_at` is not taken back; with DT_NOEND, any is.
+ * Records that all rows have been compared or mended, and that `differences` of them are wrong now.
+ * If none are, an earlier finding is cleared, unless it was made after `began_at`.  Pass DT_NOEND
+ * to clear it in any case.
  */
 extern void check_note_differences(const TableRecord *table, int64 differences,
 								   TimestampTz began_at);
@@ -45,16 +46,18 @@ extern void check_note_differences(const TableRecord *table, int64 differences,
 /* The rows cannot be compared, as MySQL's table has been altered without a word in the log. */
 extern void check_note_redefinition(const TableRecord *table);
 
-/* Whether either of those two findings still stands for the table. */
+/* Whether differing rows or a changed definition are on record for the table. */
 extern bool check_found_fault(int table_id);
 
 /*
- * The ids of the source's tables for which one does.  A table in the state "copied" is meant to go
- * stale, so only a cut-over asks for those too.
+ * The ids of the source's tables for which check_found_fault() is true.  A table in the state
+ * "copied" is meant to go stale, so it is listed only with `with_copied`, which a cut-over passes.
  */
 extern List *check_faulty_tables(int source_id, bool with_copied);
 
-/* Makes it known, until this transaction ends, that it is repairing tables of the source. */
+/*
+ * Lets other processes see, until this transaction ends, that it is repairing tables of the source.
+ */
 extern void check_begin_repair(int source_id);
 extern bool check_repair_is_under_way(int source_id);
 

@@ -82,9 +82,9 @@ extern List *published_ways_back(int table_id);
 
 /*
  * Sets `goes_back` for those of a destination's tables that are replicated from the MySQL table
- * that they are published to, and from no other shard.  Returns whether it has set any.  It stays
- * set, since the WAL may still have a source's changes after the table has been removed from the
- * source.
+ * that they are published to, and from no other shard.  Returns whether it has set any.
+ * `goes_back` is never cleared, since the WAL may still have a source's changes after the table has
+ * been removed from the source.
  */
 extern bool published_note_round_trips(int destination_id);
 

@@ -80,8 +80,8 @@ home_cluster(void)
 
 /*
  * Whether only promotions have led from an earlier timeline to the present one.  The history shows
- * a recovery that had a target.  One that ran to the end of an archive looks like a promotion
- * there, and is known only to the postmaster that did it.
+ * a recovery that had a target.  A recovery that ran to the end of an archive looks like a
+ * promotion in the history, and is known only to the postmaster that ran it.
  */
 static bool
 was_promoted_from(TimeLineID earlier)
@@ -177,7 +177,10 @@ settle_kind(const char *kind)
 	if (paused != NIL)
 		ereport(WARNING, errmsg("a %s of mysql_cdc is " PAUSED_MESSAGE, kind));
 
-	/* The next postmaster might not be able to tell. */
+	/*
+	 * This decision must survive a crash, since the next postmaster may no longer know that a
+	 * backup was recovered.
+	 */
 	ForceSyncCommit();
 	return paused;
 }

@@ -13,7 +13,10 @@ extern void home_note_recovery(void);
 /* This cluster's identity, for the column "cluster" of source_running and destination_running. */
 extern char *home_cluster(void);
 
-/* Reads "database" and "cluster" from such a row.  False if they belong to another database. */
+/*
+ * Reads "database" and "cluster" from a row of source_running or destination_running.  Returns
+ * false if the row came here with a copy.
+ */
 extern bool home_next_is_here(SqlRow *row);
 
 /*

@@ -100,14 +100,15 @@ extern int ranges_count(int table_id);
 extern void range_split(RangeRecord *range, List *bound);
 
 /*
- * Has this range build one index of a load, and adds a range for each other one.  The key's index
- * comes last, since its rows are mostly in order and the shortest job is best left to the end.
+ * Has this range build one index of a load, and adds a range for each of the other indexes.  The
+ * key's index comes last, since its rows are mostly in order and the shortest job is best left to
+ * the end.
  */
 extern void range_split_by_index(RangeRecord *range, int index_count);
 
 /*
  * Deletes the table's other ranges, and has this one start over with all keys, at `step`.  If
- * another range has just done the same, that one stays.
+ * another range has just done the same, and so has deleted this range, the other range stays.
  */
 extern void range_take_all(RangeRecord *range, RangeStep step);
 

@@ -17,7 +17,10 @@ extern void setting_for_transaction(const char *name, const char *value);
 /* Sets all that affects the conversion of values, until the current GUC nesting level is left. */
 extern void settings_pin(void);
 
-/* Likewise, and also what writing to targets depends on, such as which triggers fire. */
+/*
+ * Like settings_pin(), but also sets what writing to targets depends on, such as which triggers
+ * fire.
+ */
 extern void settings_pin_for_rows(void);
 
 /* Pins every setting for the life of a worker, after which the other calls cost nothing. */

@@ -56,10 +56,10 @@ typedef struct SourceSlot
 	Oid database;			/* invalid if the slot is free */
 	int source_id;			/* negated for a destination; 0 for a scout */
 	uint32 requests;		/* the stream worker starts over when this changes */
-	uint32 review_requests; /* it runs housekeeping when this changes */
+	uint32 review_requests; /* a change here makes housekeeping due */
 	pid_t stream_pid;
 	pid_t copy_pids[MAX_COPY_WORKERS];
-	int copy_tables[MAX_COPY_WORKERS]; /* the table that each of those has last claimed */
+	int copy_tables[MAX_COPY_WORKERS]; /* the table that each copy worker last claimed */
 	pid_t alter_pids[MAX_ALTER_WORKERS];
 	int alter_tables[MAX_ALTER_WORKERS]; /* see claims.c */
 	int failures;
@@ -72,10 +72,10 @@ typedef struct SourceSlot
 
 	/* See worker/allotment.c. */
 	bool admitted;
-	TimestampTz copy_needed_since; /* 0 unless it lacks a copy worker */
-	TimestampTz copy_needed_at;	   /* when it last reported whether it lacks one */
+	TimestampTz copy_needed_since; /* 0 unless the source lacks a copy worker */
+	TimestampTz copy_needed_at;	   /* when copy_needed_since was last reported */
 
-	/* Of the bulk reads; see copy/rate.c. */
+	/* The account of the bulk reads from MySQL; see copy/rate.c. */
 	uint64 bytes_copied;
 	TimestampTz reads_paid_at;
 	TimestampTz stalled_at; /* when a WRITE lock in MySQL last timed out */
@@ -97,8 +97,8 @@ extern SourceSlot *shared_lock(bool exclusive);
 extern void shared_unlock(void);
 
 /*
- * Takes the lock exclusively, and returns the source's slot.  The lock is held even if that is
- * NULL.
+ * Takes the lock exclusively, and returns the source's slot.  If the source has no slot, returns
+ * NULL but still holds the lock.
  */
 extern SourceSlot *shared_lock_slot(int source_id);
 
@@ -130,10 +130,16 @@ extern const char *shared_problem(const SourceSlot *slot);
  */
 extern BackgroundWorkerHandle *shared_start_worker(const char *role, Oid database, int argument);
 
-/* In such a worker: lets signals through, connects to its database, and pins its settings. */
+/*
+ * Called by a worker when it starts: lets signals through, connects to its database, and pins its
+ * settings.
+ */
 extern void shared_connect_worker(void);
 
-/* The same for a worker that is to do one job, whose few bytes it gets from shared_read_job(). */
+/*
+ * Like shared_start_worker(), for a worker that is to do one job.  The worker gets the few bytes of
+ * `job` from shared_read_job().
+ */
 extern BackgroundWorkerHandle *shared_start_job(const char *role, Oid database, int source_id,
 												const void *job, size_t size);
 extern void shared_read_job(void *job, size_t size);

@@ -97,7 +97,7 @@ extern void source_remember_server(int id, const ServerInfo *server, List *colla
 extern void source_note_omitted_cascades(int id);
 
 /*
- * A log has "gaps" if its server has applied changes without logging them.  That is so if
+ * A log has "gaps" if its server has applied changes without logging them.  We assume gaps if
  * source_note_log_gaps() was called, or if the server's position as a replica differs from the one
  * given to source_reset_log_gaps().  Reset with NULL if the server logs what it applies.
  */

@@ -55,7 +55,8 @@ extern void role_scope_enter(RoleScope *scope, Oid role);
 extern void role_scope_leave(const RoleScope *scope);
 
 /*
- * The same, but cheap enough to call for each row in a worker, whose settings are pinned already.
+ * Like role_scope_enter(), but cheap enough to call for each row in a worker, whose settings are
+ * pinned already.
  */
 extern void role_scope_enter_for_row(RoleScope *scope, Oid role);
 

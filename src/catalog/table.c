@@ -430,7 +430,10 @@ table_begin_revision(int id)
 	table_lock(id);
 }
 
-/* The stream worker may not have heard yet that an alter worker has changed the table. */
+/*
+ * Refuses to save an outdated record.  The stream worker may have loaded it before an alter worker
+ * changed the table.
+ */
 static void
 check_revision(const TableRecord *table, SqlRows saved)
 {

@@ -87,7 +87,7 @@ table_shard(const TableRecord *table)
 	return table->options.source_column != NULL ? table->options.shard : "";
 }
 
-/* These give NULL or 0 if there is none.  table_find() passes over dropped tables. */
+/* These give NULL or 0 if there is no such table.  table_find() passes over dropped tables. */
 extern TableRecord *table_load(int id);
 extern int table_find(int source_id, const char *database, const char *name);
 extern int table_find_dropped(int source_id, const char *database, const char *name);
@@ -107,11 +107,14 @@ extern TableOutline table_outline(const TableRecord *table);
 extern int64 table_lock(int id);
 extern int64 table_epoch(int id); /* without the lock */
 
-/* Lists of ids. */
+/*
+ * Lists of ids.  table_ids_with_cascades() and table_ids_of_children() may list more tables than
+ * their names say.
+ */
 extern List *table_ids(int source_id);
 extern List *table_ids_named(int source_id, const char *name); /* in any database and case */
-extern List *table_ids_with_cascades(int source_id);		   /* and perhaps others */
-extern List *table_ids_of_children(const TableRecord *parent); /* likewise */
+extern List *table_ids_with_cascades(int source_id);
+extern List *table_ids_of_children(const TableRecord *parent);
 extern List *table_ids_in_database(int source_id, const char *database);
 extern List *table_ids_with_former_names(int source_id);
 extern List *table_ids_untidy(int source_id);

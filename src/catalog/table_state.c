@@ -141,7 +141,7 @@ translate_old_state(TableLife *life, const char *state, bool in_window, bool has
 	else if (strcmp(state, "streaming") == 0)
 		life->place = PLACE_MAIN;
 
-	/* That version gave a polled table a position in file 0, which no log has. */
+	/* Version 1.0 gave a polled table a position in file 0, which no log has. */
 	if (point_compare(life->position, (LogPoint){0, LOG_FIRST_OFFSET}) == 0)
 		life->position = (LogPoint){0};
 }

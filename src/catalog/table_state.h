@@ -24,7 +24,7 @@ typedef enum TableTask
 	TASK_MEND  /* some may be wrong, and the log is applied to them */
 } TableTask;
 
-/* Why its target may have to be altered before the log can be applied again. */
+/* Why a table's target may have to be altered before the log can be applied again. */
 typedef enum Redefinition
 {
 	REDEFINE_NOTHING,
@@ -32,7 +32,7 @@ typedef enum Redefinition
 	REDEFINE_LOST	  /* only the server can tell what the table looks like */
 } Redefinition;
 
-/* What an alter worker has to do to its target before it can catch up. */
+/* What an alter worker has to do to a table's target before the table can catch up. */
 typedef enum SlowWork
 {
 	SLOW_NONE,
@@ -87,19 +87,19 @@ struct TableRecord;
 #define TABLE_IS_IN_MAIN_STREAM                                                                    \
 	"(place = 'main' OR task IS NULL AND position IS NULL AND state = 'streaming')"
 
-/* Whether it would give PLACE_BEHIND. */
+/* Whether table_state_read() would give PLACE_BEHIND. */
 #define TABLE_IS_BEHIND "(place = 'behind' OR task IS NULL AND position IS NOT NULL)"
 
 extern TableLife table_state_read(SqlRow *row);
 
-/* Whether the table has left the log for good, as one with stream => false does after its copy. */
+/* Whether the table has left the log for good, as happens after its copy with stream => false. */
 static inline bool
 table_is_retired(const TableLife *life)
 {
 	return life->place == PLACE_NOWHERE && life->redefine == REDEFINE_NOTHING;
 }
 
-/* Whether its rows are right, and it either streams or has left the log. */
+/* Whether the table's rows are right, and it either streams or has left the log. */
 static inline bool
 table_is_settled(const TableLife *life)
 {
@@ -153,7 +153,10 @@ extern void table_state_create(struct TableRecord *table);
  */
 extern void table_start_empty(struct TableRecord *table, LogPoint position, const GtidSet *gtids);
 
-/* Leave the main stream, note the progress of the catch-up lane, and return to the main stream. */
+/*
+ * The first takes a table out of the main stream, the second saves the progress of the catch-up
+ * lane, and the third returns the table to the main stream.
+ */
 extern void table_fall_behind(struct TableRecord *table, LogPoint main, TimestampTz not_before);
 extern void table_advance_positions(List *ids, LogPoint point, TimestampTz committed_at);
 extern void table_rejoin(struct TableRecord *table);
@@ -178,9 +181,9 @@ extern void table_retry(struct TableRecord *table);
 extern void table_change_options(struct TableRecord *table, LogPoint main);
 
 /*
- * Has MySQL asked for the definition, and all rows mended.  The table waits at `position`.  If that
- * is invalid, it loses its place in the log, and goes on from wherever the main stream is when the
- * definition has been read.
+ * Arranges for the definition to be read from MySQL again, and for all rows to be mended.  The
+ * table waits at `position`.  If `position` is invalid, the table loses its place in the log, and
+ * goes on from wherever the main stream is when the definition has been read.
  */
 extern void table_lose_definition(struct TableRecord *table, LogPoint position);
 
@@ -237,8 +240,8 @@ extern void table_finish_task(struct TableRecord *table, bool retire);
 extern void table_drop(struct TableRecord *table);
 
 /*
- * These are stored beside the state, and some transitions clear them.  See source/confirm.c for
- * unconfirmed foreign keys.
+ * A table's last error, and whether its foreign keys are unconfirmed, are stored beside its state,
+ * and some transitions clear them.  See source/confirm.c for unconfirmed foreign keys.
  */
 extern void table_set_error(int id, const ErrorData *error); /* NULL clears it */
 extern void table_set_keys_unconfirmed(int id, bool unconfirmed);

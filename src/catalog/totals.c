@@ -33,7 +33,8 @@ totals_of_source(int source_id)
 }
 
 /*
- * Postgres's statistics come first, since our counters count some rows twice after a second copy.
+ * Postgres's statistics are preferred to our own counts, which count some rows twice after a second
+ * copy.
  */
 int64
 totals_estimate_rows(List *table_ids)

@@ -31,7 +31,10 @@ extern void blame_reading(bool reading);
 extern void blame_writing(bool writing);
 extern void blame_shift_to(const TableRecord *table);
 
-/* Work on one table that interrupts the work on another keeps a copy, and restores it. */
+/*
+ * Code that interrupts the work on one table to work on another copies the current Blame, and
+ * restores it afterwards.
+ */
 extern const Blame *blame_current(void);
 extern void blame_restore(const Blame *outer);
 

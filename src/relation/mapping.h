@@ -20,7 +20,10 @@
 	"See mysql_cdc.altered_values.  Change one of them in MySQL, or name a key that tells them "   \
 	"apart with mysql_cdc.alter_table(); all of the columns will do."
 
-/* What tells rows apart.  In a table without a key that is all of the columns, and a count. */
+/*
+ * The columns that tell rows apart.  A table without a key uses all of its columns, and may have
+ * several equal rows.
+ */
 typedef struct RowKey
 {
 	int count;

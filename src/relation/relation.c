@@ -1,6 +1,12 @@
 /*
  * relation.c
  *		A target that is open for reading or writing rows, as its owner.
+ *
+ * Opening a target locks it, switches to its owner, and checks that it still fits the mapping,
+ * since the user may alter it at any time.  The checks cost too much to repeat for every batch.  So
+ * their results are kept in the mapping, as TargetFacts, until definitions_version() changes.
+ *
+ * The rest of the file builds the pieces of SQL by which an open target is read and written.
  */
 #include "postgres.h"
 
@@ -399,7 +405,7 @@ target_stored_sql(const Target *target, int column)
 	if (codec->type != NUMERICOID || codec->typmod < 0)
 		return value;
 
-	/* With at least the mapped scale, which is that of a zero of the type. */
+	/* Give the number at least the mapped scale, by adding a zero of the mapped type. */
 	return psprintf("trim_scale(%s) + 0::%s", value,
 					format_type_with_typemod(codec->type, codec->typmod));
 }
@@ -554,7 +560,7 @@ target_new_value_sql(const Target *target, int column, bool partial)
 					target_column_sql(target, column), value);
 }
 
-/* Postgres lets an INSERT override such a column, but not an UPDATE. */
+/* An INSERT can override a column that is GENERATED ALWAYS AS IDENTITY, but an UPDATE cannot. */
 static bool
 is_fixed_identity(const Target *target, int column)
 {

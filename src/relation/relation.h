@@ -56,7 +56,7 @@ extern bool relation_is_watched(Relation relation);
 /* The indexes of its deferrable constraints whose triggers will not fire for us. */
 extern List *relation_unchecked_indexes(Relation relation);
 
-/* Raises, for a target or a partition of that name. */
+/* Raises the error that the target or partition of that name is unlogged. */
 extern void target_refuse_unlogged(const char *name);
 
 /* Raises if an ancestor or a descendant of the relation is a target or a history. */
@@ -71,7 +71,7 @@ extern bool target_column_is_caseless(const Target *target, int column);
 /* Whether an index's columns are just those of the key. */
 extern bool target_index_is_on_key(const Target *target, Relation index);
 
-/* Whether an index takes different values for equal, as one that ignores letter case does. */
+/* Whether an index takes different values for equal, as when it ignores letter case. */
 extern bool index_is_loose(Relation index);
 
 /* The column's quoted name, and the source's value cast to its type. */
@@ -97,27 +97,27 @@ extern char *target_equal_sql(const Target *target, int column, const char *left
 /* The condition that "t" and "c" have the same key. */
 extern char *target_key_match_sql(const Target *target);
 
-/* The condition that they hold the same bytes in the given columns, or in all if NULL. */
+/* The condition that "t" and "c" hold the same bytes in the given columns, or in all if NULL. */
 extern char *target_same_values_sql(const Target *target, const bool *columns);
 
 /* "INSERT INTO ... SELECT ...", up to its FROM. */
 extern char *target_insert_sql(const Target *target);
 
 /*
- * "UPDATE ... SET ...", likewise, or NULL if there is no column to set.  It leaves out the key and
- * columns that are GENERATED ALWAYS AS IDENTITY.  With `partial`, c.absent says which other columns
- * to leave alone.
+ * "UPDATE ...  SET ...", up to its FROM, or NULL if there is no column to set.  It leaves out the
+ * key and columns that are GENERATED ALWAYS AS IDENTITY.  With `partial`, c.absent says which other
+ * columns to leave alone.
  */
 extern char *target_update_sql(const Target *target, bool partial);
 
 /*
- * The condition that "c" has a new value for such an identity column, or NULL if there is none.  An
- * update must refuse a row for which it holds.
+ * The condition that "c" has a new value for a column that is GENERATED ALWAYS AS IDENTITY, or NULL
+ * if there is none.  An update must refuse a row for which it holds.
  */
 extern char *target_renumbers_sql(const Target *target, bool partial);
 extern void target_refuse_renumbering(const Target *target);
 
-/* The value that such an update gives to a column. */
+/* The value that target_update_sql() gives to a column. */
 extern char *target_new_value_sql(const Target *target, int column, bool partial);
 
 #endif

@@ -2,8 +2,8 @@
  * row_hash.c
  *		64-bit hashes of rows and of their keys, by which rows are compared.
  *
- * They are of the values' bytes, since the types' own hashes overlook such things as the scale of a
- * number.
+ * We hash the values' bytes, since the types' own hash functions overlook such things as the scale
+ * of a number.
  */
 #include "postgres.h"
 

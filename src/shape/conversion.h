@@ -19,8 +19,9 @@ extern void conversion_check_target_type(const Shape *shape, int column, Oid typ
 extern void conversion_fill(const Shape *shape, int column, const Row *source, Row *row);
 
 /*
- * What MySQL's column is to get for an `operand` of the target's `type`, as SQL whose result suits
- * types/literal.h.  NULL if the operand does so as it is.
+ * Returns SQL that turns an `operand` of the target's `type` back into the value for MySQL's
+ * column, in a form that types/literal.h can write.  Returns NULL if the operand needs no
+ * conversion.
  */
 extern const char *conversion_inverse_sql(const char *operand, const SchemaColumn *column, Oid type,
 										  const TableOptions *options);

@@ -14,17 +14,17 @@ typedef struct Evaluator Evaluator;
 
 typedef struct Expression
 {
-	const char *purpose; /* for messages: "row_filter", for one */
+	const char *purpose; /* for messages, such as "row_filter" */
 	ExprState *state;
 	Oid type;
 	int32 typmod;
 	bool is_varlena;
-	bool secret; /* at first as the evaluator was told */
+	bool secret; /* errors must quote no value; see evaluator_create() */
 	bool may_run_users_code;
 	bool wavers; /* it calls a function that may read more than its arguments */
 } Expression;
 
-/* The column names that an expression has in it.  Raises if it is not one. */
+/* The column names that an expression has in it.  Raises if the text is not a single expression. */
 extern List *expression_names(const char *text, const char *purpose);
 
 /* The same expression, with each name that is in the map replaced. */

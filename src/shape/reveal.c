@@ -82,7 +82,10 @@ is_mask(const TableOptions *options, const char *name, const SchemaTable *defini
 	return definition == NULL || has_column(definition, name) || names_position(inputs, name) >= 0;
 }
 
-/* Leaves out the rules for the columns in `lost`. */
+/*
+ * Copies to `options` the exclusions and masks of `old` that would lapse, except those for the
+ * columns in `lost`.  Returns whether `options` changed.
+ */
 static bool
 carry_over(TableOptions *options, const TableOptions *old, const SchemaTable *definition,
 		   List *lost)

@@ -155,7 +155,7 @@ rules_unknown_names(const TableOptions *options, const SchemaTable *definition)
 			names = lappend(names, lfirst(cell));
 	}
 
-	/* Those may also speak of a column that a transform adds. */
+	/* The options above may also name a column that a transform adds, which MySQL does not have. */
 	foreach(cell, names)
 	{
 		if (option_map_find(options->transforms, lfirst(cell)) != NULL)
@@ -483,7 +483,10 @@ mentions_match(const TableOptions *options, const char *sql)
 		{
 			char *name = pnstrdup(at, strcspn(at, separators[i]));
 
-			/* The first piece of all is outside of any quotes. */
+			/*
+			 * When splitting at quotes alone, skip the text before the first quote, which is no
+			 * name.
+			 */
 			if ((i > 0 || at > sql) && column_patterns_match(options, name))
 				return true;
 			at += strlen(name);

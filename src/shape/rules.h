@@ -9,7 +9,7 @@
 
 /*
  * The first tells whether a column is left out of the target.  The second tells whether its values
- * are kept out, as also by a mask.
+ * are kept out, either in that way or by a mask.
  */
 extern bool rules_omit_column(const TableOptions *options, const char *name);
 extern bool rules_hide_column(const TableOptions *options, const char *name);
@@ -73,7 +73,7 @@ extern bool rules_may_be_misled(const TableOptions *options, const char *stateme
 /* Adds the exclude_columns of a pattern, whose names the table need not have. */
 extern void rules_add_exclusions(TableOptions *options, const TableOptions *pattern);
 
-/* Makes a table that stands in for `model` hide what that one does. */
+/* Makes a table that stands in for `model` hide whatever `model` hides. */
 extern void rules_inherit(TableOptions *options, const TableOptions *model);
 
 /*

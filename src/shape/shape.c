@@ -4,6 +4,17 @@
  *
  * The result is a definition like any other, so that creating, altering and writing a shaped target
  * is no different from doing so to a plain one.
+ *
+ * For a plain table, the target's definition is MySQL's own.  Otherwise make_shaped() derives it in
+ * steps, each of which uses the results of those before: the list of columns, with a recipe for
+ * each; their types; the key; the indexes; and the NOT NULL constraints.
+ *
+ * A column has two numbers, one in MySQL's definition and one in the target.  Derivation.places
+ * leads from the first to the second, and Recipe.source_column leads back.
+ *
+ * shape_create() compiles the user's expressions, which gives the types of the computed columns.
+ * shape_of_target() describes a target that exists already, so it compiles nothing, and reads those
+ * types from the target.
  */
 #include "postgres.h"
 
@@ -60,7 +71,9 @@ add_columns(const Derivation *derivation, bool *columns, const bool *more)
 		columns[i] |= more[i];
 }
 
-/* NULL if the table lacks one of them. */
+/*
+ * Marks the source columns that an expression reads.  Returns NULL if the table lacks any of them.
+ */
 static bool *
 inputs_of(const Derivation *derivation, const char *text, const char *purpose)
 {
@@ -239,7 +252,9 @@ compile_recipe(Derivation *derivation, Recipe *recipe)
 	recipe->expression =
 		expression_compile(derivation->shape->evaluator, text, purpose, own.type, own.typmod);
 
-	/* Without a transform it reads only its own column, whose values are not hidden. */
+	/*
+	 * Without a transform, the expression reads only its own column, whose values are not hidden.
+	 */
 	recipe->expression->secret &= recipe->transform != NULL;
 	recipe->loses_zero_dates = recipe->transform == NULL &&
 							   replaces_zero_dates(derivation, source_column) &&
@@ -343,8 +358,8 @@ key_is_caseless(const Derivation *derivation)
 }
 
 /*
- * The index of such a key has its first column twice, so it may be too long for a B-tree where a
- * primary key would fit.
+ * The index of a key that ignores case has its first column twice (see target/indexes.c), so it may
+ * be too long for a B-tree where a primary key would fit.
  */
 static void
 hash_long_caseless_key(const Derivation *derivation)

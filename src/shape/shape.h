@@ -32,18 +32,18 @@ typedef struct Recipe
 	bool loses_zero_dates; /* their replacement may equal a real value */
 	bool *inputs;		   /* by source column, if it is computed */
 	struct Expression *expression;
-	struct Conversion *conversion; /* if the expression ends in one to another type */
+	struct Conversion *conversion; /* if the expression ends by changing the type */
 } Recipe;
 
 /*
- * What it means if the filter rejects a row.  One that calls a STABLE function may have let the
- * same row in before.
+ * What it means if the filter rejects a row.  A filter that calls a STABLE function may have let
+ * the same row in before.
  */
 typedef enum Rejection
 {
 	REJECTION_IS_FINAL,	  /* the target cannot have the row */
-	REJECTION_IS_CHECKED, /* it may, and is asked */
-	REJECTION_IS_ASSUMED  /* it may, but cannot be asked */
+	REJECTION_IS_CHECKED, /* the target may have the row, so we look it up */
+	REJECTION_IS_ASSUMED  /* the target may have the row, but we cannot look it up */
 } Rejection;
 
 typedef struct Shape
@@ -137,8 +137,8 @@ extern Shape *shape_create(const TableRecord *table, const SchemaTable *definiti
 extern Shape *shape_of_target(const TableRecord *table);
 
 /*
- * The target's row for a whole source row, or NULL if the filter leaves it out.  System columns
- * are NULL.  The result may share memory with the argument, or be it.
+ * The target's row for a whole source row, or NULL if the filter leaves it out.  System columns are
+ * NULL.  The result may be `source` itself, or share memory with it.
  */
 extern Row *shape_row(Shape *shape, Row *source);
 

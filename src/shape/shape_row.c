@@ -97,7 +97,8 @@ shape_row(Shape *shape, Row *source)
 
 /*
  * Only one process at a time writes to a table, and each makes a new shape when its turn comes.  So
- * a table's numbers always rise, although each shape takes a block of them.
+ * a table's values of _cdc_order always rise, although each shape takes a whole block of them from
+ * the sequence.
  */
 static int64
 next_order(Shape *shape)

@@ -170,7 +170,10 @@ set_from_text(const Mapping *source, Row *row, int column, char *text)
 	Oid input;
 	Oid parameter;
 
-	/* A number needs its scale to have the bytes that MySQL's has.  Text might be too long. */
+	/*
+	 * Pass the typmod only for a numeric, which needs its scale to get the same bytes as MySQL's
+	 * value.  A text might be too long for its typmod.
+	 */
 	getTypeInputInfo(codec->type, &input, &parameter);
 	row->values[column] = OidInputFunctionCall(input, text, parameter,
 											   codec->type == NUMERICOID ? codec->typmod : -1);
@@ -250,8 +253,8 @@ source_keys_condition(const Mapping *source, List *rows)
  * The values of an ENUM or a SET that lie beyond `number`, or equal it where `if_equal` holds.
  *
  * For these types, MySQL uses an index for a list of values, but not for < or >.  And it sorts the
- * rows anew if it sees that only one value is wanted.  A list with that value twice hides this from
- * MySQL, and one with a value that does not exist hides it from MariaDB.
+ * rows anew if it sees that only one value is wanted.  Listing that value twice hides this from
+ * MySQL, and adding a value that does not exist hides it from MariaDB.
  */
 static char *
 label_bound_condition(const SchemaColumn *column, int number, bool greater, const char *if_equal)

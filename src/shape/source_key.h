@@ -32,16 +32,20 @@ extern bool source_key_may_be_altered(const Mapping *source, const Row *row);
 extern Row *source_row_from_texts(const Mapping *source, const int *columns, int count, List *texts,
 								  int first);
 
-/* MySQL's condition that those columns are as in the row, or NULL if that cannot be put exactly. */
+/*
+ * A condition in MySQL's SQL that the given columns have the row's values.  NULL if a value has no
+ * exact literal.
+ */
 extern char *source_row_condition(const Mapping *source, const int *columns, int count,
 								  const Row *row);
 
-/* The same for any of the keys of some rows. */
+/* Like source_row_condition(), for a condition that matches the key of any of `rows`. */
 extern char *source_keys_condition(const Mapping *source, List *rows);
 
 /*
- * MySQL's condition for the rows that come after a bound in some order, or else up to it.  A bound
- * is a list of literals from value_key_literal().  NIL lets all rows through.
+ * A condition in MySQL's SQL for the rows that come after a bound in the order of an index, or
+ * without `after`, for the rows up to the bound.  A bound is a list of literals from
+ * value_key_literal().  NIL lets all rows through.
  */
 extern char *source_bound_condition(const SchemaTable *definition, const SchemaIndex *order,
 									List *bound, bool after);
