@@ -87,7 +87,7 @@ sub row_differences ($source, $table, $copy, $target, $columns) {
     }
     $source->do(q{SET time_zone = '+00:00', sql_mode = ''});
     $copy->do('SET datestyle = ISO');
-    $copy->{pg_enable_utf8} = 0;
+    local $copy->{pg_enable_utf8} = 0;
 
     local $" = ', ';
     my $wanted = count_rows($source, "SELECT @mysql_list FROM " . quoted($table, '`'), \%counts, 1);
@@ -124,7 +124,7 @@ sub table_differences ($mysql, $table, $pg, $target, %options) {
         push @columns, \%column;
     }
     push @problems, map { "$_ is not in MySQL" } sort keys %pg_types unless $options{extra_columns};
-    @problems = row_differences($mysql->session, $table, $pg->session, $target, \@columns)
+    @problems = row_differences($mysql->connection, $table, $pg->connection, $target, \@columns)
       unless @problems;
     return (map { "$table: $_" } @problems), index_faults($pg, $target);
 }

@@ -94,13 +94,12 @@ sub targets ($self) {
 #   extra_columns  allow columns in the targets that MySQL does not have
 #   pg             read the targets from this server, such as a standby
 sub differences ($self, %options) {
-    my $pg = $options{pg} // $self->{pg};
+    my ($mysql, $pg) = map { $_->connected } $self->{mysql}, $options{pg} // $self->{pg};
     my $targets = $self->targets;
     my %wanted =
       map { $_ => 1 } $options{tables}
       ? $options{tables}->@*
-      : $self->{mysql}
-      ->column(q{SHOW FULL TABLES WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')});
+      : $mysql->column(q{SHOW FULL TABLES WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')});
     my @found =
       $options{tables} ? () : map { "$_: not in MySQL" } grep { !$wanted{$_} } sort keys %$targets;
 
@@ -109,13 +108,13 @@ sub differences ($self, %options) {
             push @found, "$table: not replicated";
             next;
         }
-        my $columns = $pg->sql(<<~'SQL', $self->{name}, $self->{mysql}->database, $table);
+        my $columns = $pg->sql(<<~'SQL', $self->{name}, $mysql->database, $table);
             SELECT source_column, target_column FROM mysql_cdc.columns
             WHERE source = ? AND source_database = ? AND source_table = ?
             SQL
         push @found,
           table_differences(
-            $self->{mysql}, $table, $pg, $targets->{$table},
+            $mysql, $table, $pg, $targets->{$table},
             columns => { map { @$_ } @$columns },
             extra_columns => $options{extra_columns});
     }

@@ -2,6 +2,7 @@
 #
 # Subclasses provide start, stop, crash, session and other_sessions. Every method that takes SQL
 # opens a connection of its own, so it works across restarts and in background processes.
+# A series of statements that needs neither can save that cost with "connected".
 package Server;
 
 use v5.36;
@@ -84,9 +85,16 @@ sub in ($self, $database) {
     return bless { %$self, database => $database }, ref $self;
 }
 
+# The same server, with one connection for all the statements that are run through the result.
+sub connected ($self) {
+    return bless { %$self, connection => $self->connection }, ref $self;
+}
+
+sub connection ($self) { return $self->{connection} // $self->session }
+
 # Runs a statement with ? placeholders, and returns its rows as an array of arrays.
 sub sql ($self, $statement, @values) {
-    my $session = $self->session;
+    my $session = $self->connection;
     my $query = $session->prepare($statement);
     $query->execute(@values);
     return $query->{NUM_OF_FIELDS} ? $query->fetchall_arrayref : [];
