@@ -44,10 +44,16 @@ sub rows_read_so_far () {
 }
 
 # The rows of the catalogs that are read to follow a script, from the worker's start to its end.
+# A last row tells that it has arrived. While wait() waits, it reads every table's counts for each
+# progress notice, so its share would depend on the speed of the machine.
 sub rows_read_to_follow ($script) {
+    state $mark = 100;
     my $before = rows_read_so_far();
     $replica->mysql->script($script);
-    $replica->resume->wait;
+    $replica->mysql->sql('INSERT INTO org VALUES (?)', ++$mark);
+    $replica->resume;
+    $pg->connected->poll_until('SELECT count(*) FROM app.org WHERE id = ?', $mark);
+    $replica->wait;
     return rows_read_so_far() - $before;
 }
 
