@@ -44,17 +44,23 @@ append_quoted_string(StringInfo out, const char *chars, size_t length)
 	out->len = (int) (next - out->data);
 }
 
-void
-append_hex_string(StringInfo out, const char *bytes, size_t length)
+static void
+append_hex_digits(StringInfo out, const char *bytes, size_t length)
 {
 	static const char digits[] = "0123456789abcdef";
 
-	appendStringInfoString(out, "x'");
 	for (size_t i = 0; i < length; i++)
 	{
 		appendStringInfoCharMacro(out, digits[(uint8) bytes[i] >> 4]);
 		appendStringInfoCharMacro(out, digits[(uint8) bytes[i] & 0xF]);
 	}
+}
+
+void
+append_hex_string(StringInfo out, const char *bytes, size_t length)
+{
+	appendStringInfoString(out, "x'");
+	append_hex_digits(out, bytes, length);
 	appendStringInfoChar(out, '\'');
 }
 
@@ -85,5 +91,20 @@ quote_mysql_bytes(const char *bytes, size_t length)
 
 	initStringInfo(&out);
 	append_hex_string(&out, bytes, length);
+	return out.data;
+}
+
+/* `bytes` has the id's global part, followed by its branch part. */
+char *
+quote_xid(const char *bytes, size_t global_length, size_t branch_length, uint32 format)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	appendStringInfoString(&out, "X'");
+	append_hex_digits(&out, bytes, global_length);
+	appendStringInfoString(&out, "',X'");
+	append_hex_digits(&out, bytes + global_length, branch_length);
+	appendStringInfo(&out, "',%u", format);
 	return out.data;
 }

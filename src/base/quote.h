@@ -19,4 +19,8 @@ extern char *quote_mysql_name(const char *name);
 extern char *quote_mysql_string(const char *text);
 extern char *quote_mysql_bytes(const char *bytes, size_t length);
 
+/* The id of an XA transaction, as XA COMMIT takes it and as the log's statements spell it. */
+extern char *quote_xid(const char *bytes, size_t global_length, size_t branch_length,
+					   uint32 format);
+
 #endif

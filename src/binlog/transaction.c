@@ -20,6 +20,7 @@
 
 #include "port/pg_bitutils.h"
 
+#include "base/quote.h"
 #include "binlog/body.h"
 #include "binlog/format.h"
 
@@ -48,30 +49,17 @@ enum
 	TAGGED_COMMIT_TIME
 };
 
-static void
-append_xid_part(Cursor *body, uint32 length, StringInfo out)
-{
-	if (length > XID_PART_MAX_SIZE)
-		report_corruption("Part of an XA id has %u bytes.", length);
-	appendStringInfoString(out, "X'");
-	while (length-- > 0)
-		appendStringInfo(out, "%02x", cursor_u8(body));
-	appendStringInfoString(out, "',");
-}
-
 static char *
 read_xid(Cursor *body, int length_size)
 {
 	uint32 format = cursor_u32(body);
 	uint32 global_length = cursor_le(body, length_size);
 	uint32 branch_length = cursor_le(body, length_size);
-	StringInfoData xid;
 
-	initStringInfo(&xid);
-	append_xid_part(body, global_length, &xid);
-	append_xid_part(body, branch_length, &xid);
-	appendStringInfo(&xid, "%u", format);
-	return xid.data;
+	if (Max(global_length, branch_length) > XID_PART_MAX_SIZE)
+		report_corruption("Part of an XA id has %u bytes.", Max(global_length, branch_length));
+	return quote_xid((const char *) cursor_take(body, global_length + branch_length), global_length,
+					 branch_length, format);
 }
 
 static void

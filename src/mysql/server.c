@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
+#include "base/quote.h"
 #include "mysql/server.h"
 #include "mysql/session.h"
 
@@ -270,15 +271,6 @@ server_replica_state(Connection *connection)
 	return (ReplicaState){0};
 }
 
-static char *
-hex_of(const char *bytes, size_t length)
-{
-	char *digits = palloc0(2 * length + 1);
-
-	hex_encode(bytes, length, digits);
-	return digits;
-}
-
 bool
 server_list_prepared(Connection *connection, List **xids)
 {
@@ -290,10 +282,9 @@ server_list_prepared(Connection *connection, List **xids)
 		const char *parts = result_value(result, i, 3);
 		size_t length = result->rows[i].lengths[3];
 		size_t first = Min(length, strtoul(result_value(result, i, 1), NULL, 10));
+		uint32 format = strtoul(result_value(result, i, 0), NULL, 10);
 
-		*xids = lappend(*xids, psprintf("X'%s',X'%s',%s", hex_of(parts, first),
-										hex_of(parts + first, length - first),
-										result_value(result, i, 0)));
+		*xids = lappend(*xids, quote_xid(parts, first, length - first, format));
 	}
 	return result != NULL;
 }
