@@ -361,7 +361,9 @@ rest(void *arg)
 	check_rest_until(check.source_id, now + REST_FACTOR * (now - check.started - check.idle));
 	if (remedy != REMEDY_START_OVER)
 		process_log(error);
-	if (remedy != REMEDY_START_OVER && check.table != NULL)
+
+	/* An alter worker that has claimed the table may keep its row locked for hours. */
+	if (remedy != REMEDY_START_OVER && check.table != NULL && !claim_is_held(check.table->id))
 		put_table_off(check.table, error);
 	process_commit();
 }
