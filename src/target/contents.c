@@ -34,33 +34,31 @@ target_has_repeated_key(const TableRecord *table, List *names, const bool *key,
 			   .count > 0;
 }
 
-bool
-target_has_rows(const TableRecord *table)
+static bool
+has_row_where(const TableRecord *table, const char *condition)
 {
 	RoleScope scope;
 	SqlRows rows;
 
 	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
 	blame_reading(true);
-	rows = sql_run("SELECT FROM %s t WHERE %s LIMIT 1", target_qualified_name(table->target),
-				   target_own_rows_sql(table));
+	rows = sql_run("SELECT FROM %s t WHERE %s AND %s LIMIT 1", target_qualified_name(table->target),
+				   target_own_rows_sql(table), condition);
 	blame_reading(false);
 	role_scope_leave(&scope);
 	return rows.count > 0;
 }
 
 bool
+target_has_rows(const TableRecord *table)
+{
+	return has_row_where(table, "true");
+}
+
+bool
 target_has_values(const TableRecord *table, const char *name)
 {
-	RoleScope scope;
-	SqlRows rows;
-
-	role_scope_enter(&scope, target_lock(table, table->target, AccessShareLock));
-	rows = sql_run("SELECT FROM %s t WHERE %s AND num_nonnulls(t.%s) > 0 LIMIT 1",
-				   target_qualified_name(table->target), target_own_rows_sql(table),
-				   quote_identifier(name));
-	role_scope_leave(&scope);
-	return rows.count > 0;
+	return has_row_where(table, psprintf("num_nonnulls(t.%s) > 0", quote_identifier(name)));
 }
 
 void
@@ -85,10 +83,7 @@ target_check_own_columns(const TableRecord *table)
 		SqlRow row = sql_row(&columns, i);
 		const char *name = sql_next_text(&row);
 
-		if (names_position(table->target_columns, name) < 0 &&
-			sql_run("SELECT FROM %s t WHERE %s AND t.%s IS NOT NULL LIMIT 1", target,
-					target_own_rows_sql(table), quote_identifier(name))
-					.count > 0)
+		if (names_position(table->target_columns, name) < 0 && target_has_values(table, name))
 			ereport(
 				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("replacing the rows would erase the values in column \"%s\" of %s", name,
