@@ -25,8 +25,8 @@
 #include "relation/relation.h"
 
 #define ADOPT_HINT                                                                                 \
-	"Check the table's transforms, row_filter and types, and give them all again to "              \
-	"mysql_cdc.alter_table()."
+	"Check the table's transforms, reverse_transforms, row_filter and types, and give them all "   \
+	"again to mysql_cdc.alter_table()."
 
 static bool
 has_expressions(const TableOptions *options)
