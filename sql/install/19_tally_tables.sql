@@ -1,8 +1,8 @@
 
 /*
  * How many tables each source has, so that the view status need not count them.  Triggers on
- * table_progress keep it, also while a dump is restored.  A source has several rows, to be added up,
- * because thousands of updates of one row in one transaction take quadratic time.
+ * table_progress keep these counts, also while a dump is restored.  A source has several rows, to be
+ * added up, because thousands of updates of one row in one transaction take quadratic time.
  */
 CREATE TABLE table_tallies (
   source_id integer,

@@ -40,10 +40,10 @@ BEGIN
   UPDATE mysql_cdc.table_progress SET state = 'pending'
   WHERE source_id = mended_id AND task IS NULL AND state IN ('streaming', 'catching_up')
     AND EXISTS (
-      SELECT FROM mysql_cdc.table_config t, unnest(column_origins, target_columns) c (origin, name)
+      SELECT FROM mysql_cdc.table_config t, unnest(column_origins, target_columns) c (source_place, name)
       JOIN pg_attribute ON attname = name::name JOIN pg_type y ON y.oid = atttypid
       WHERE t.id = table_id AND attrelid = t.target AND options ? 'types'
-        AND source_types[origin + 1] ^@ 'set(' AND typcategory = 'S');
+        AND source_types[source_place + 1] ^@ 'set(' AND typcategory = 'S');
 
   -- 1.0 may have misread foreign keys, so the server is to confirm those of every table.
   UPDATE mysql_cdc.table_progress SET keys_unconfirmed = true

@@ -46,13 +46,13 @@ COMMENT ON VIEW tables IS 'each replicated table, its state and its counts';
 
 CREATE OR REPLACE VIEW columns AS
 SELECT s.name AS source, c.source_database, c.source_table,
-       c.source_columns[m.origin + 1] AS source_column,
-       c.source_types[m.origin + 1] AS source_type,
+       c.source_columns[m.source_place + 1] AS source_column,
+       c.source_types[m.source_place + 1] AS source_type,
        m.target_column, format_type(a.atttypid, a.atttypmod) AS target_type
 FROM table_config c
 JOIN table_progress p ON p.table_id = c.id AND p.state <> 'dropped'
 JOIN source_config s ON s.id = c.source_id
-CROSS JOIN LATERAL unnest(c.column_origins, c.target_columns) AS m (origin, target_column)
+CROSS JOIN LATERAL unnest(c.column_origins, c.target_columns) AS m (source_place, target_column)
 LEFT JOIN pg_attribute a ON a.attrelid = c.target AND a.attname = m.target_column::name;
 COMMENT ON VIEW columns IS 'where each column of a replicated table goes';
 

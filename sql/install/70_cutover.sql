@@ -2,7 +2,7 @@ CREATE OR REPLACE FUNCTION migration_report(source text)
   RETURNS TABLE (kind text, source_database text, source_table text, name text, definition text,
                  advice text, severity text)
   AS 'MODULE_PATHNAME', 'mysql_cdc_migration_report' LANGUAGE c;
-COMMENT ON FUNCTION migration_report IS 'lists what a cut-over will not carry over by itself';
+COMMENT ON FUNCTION migration_report IS 'lists what blocks a cut-over, and what it will not carry over by itself';
 
 CREATE OR REPLACE PROCEDURE prepare_cutover(source text, leave_out text[] DEFAULT NULL,
                                  timeout interval DEFAULT '1 hour', way_back text DEFAULT NULL,

@@ -1,6 +1,14 @@
 /*
  * sql.c
  *		Running SQL from C, and choosing whom it runs as.
+ *
+ * There are two kinds of statement.  A catalog query works on the extension's own tables.  It runs
+ * as the bootstrap superuser, since users have no rights on those tables.  So nothing of a user's
+ * may be part of its text: all values are passed as typed parameters.
+ *
+ * A statement on a target is built with quoted names, and may run a user's triggers or expressions.
+ * It runs as the current role, which the caller sets by entering a RoleScope.  Leaving the scope
+ * restores the former role and settings, and so does the abort that follows an error.
  */
 #include "postgres.h"
 

@@ -245,11 +245,15 @@ open_connection(Trial *trial)
 							 (int64) timestamptz_to_time_t(GetCurrentStatementStartTimestamp())));
 }
 
-/* A polled source has no log, and no stream that could stand still. */
+/*
+ * Asks over the trial's own connection, since the time limit may strike in the middle of the query.
+ * A polled source has no log, and no stream that could stand still.
+ */
 static LogPoint
 end_of_log(const Trial *trial)
 {
-	return trial->upstream->polled ? (LogPoint){0} : server_log_end(trial->connection, NULL);
+	return upstream_has_log(trial->upstream) ? server_log_end(trial->connection, NULL) :
+											   (LogPoint){0};
 }
 
 /*

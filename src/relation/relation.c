@@ -289,6 +289,10 @@ target_close(Target *target)
 	role_scope_leave(&target->scope);
 }
 
+/*
+ * A target's rows are found by joining it to an array of keys.  So beside the scans that read all
+ * of it, the joins that would are ruled out too, which leaves a nested loop over the index.
+ */
 void
 target_prefer_indexes(void)
 {

@@ -22,8 +22,7 @@ typedef enum Precedence
 	BINDS_SHIFT,
 	BINDS_SUM,
 	BINDS_PRODUCT,
-	BINDS_BIT_XOR,
-	BINDS_OPERAND
+	BINDS_BIT_XOR
 } Precedence;
 
 typedef struct Infix

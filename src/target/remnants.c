@@ -119,12 +119,13 @@ list_masked_columns(const TableRecord *table)
 {
 	List *names = NIL;
 	ListCell *name;
-	ListCell *origin;
+	ListCell *source_place;
 
-	forboth(name, table->target_columns, origin, table->column_origins)
+	forboth(name, table->target_columns, source_place, table->column_origins)
 	{
-		if (lfirst_int(origin) >= 0 &&
-			rules_hide_column(&table->options, table->definition->columns[lfirst_int(origin)].name))
+		if (lfirst_int(source_place) >= 0 &&
+			rules_hide_column(&table->options,
+							  table->definition->columns[lfirst_int(source_place)].name))
 			names = lappend(names, lfirst(name));
 	}
 	return names;
