@@ -66,10 +66,12 @@ sub table ($self, $table, $expression) {
 }
 
 sub poll_source ($self, $condition) {
+    local $self->{pg} = $self->{pg}->connected;
     return poll_until("$condition of source $self->{name}", sub { $self->source($condition) });
 }
 
 sub poll_table ($self, $table, $condition) {
+    local $self->{pg} = $self->{pg}->connected;
     return poll_until("$condition of table $table", sub { $self->table($table, $condition) });
 }
 

@@ -116,7 +116,8 @@ sub error ($self, @query) {
 
 # Waits until a query gives a true value, and returns that.
 sub poll_until ($self, @query) {
-    return Process::poll_until($query[0], sub { $self->value(@query) });
+    my $server = $self->connected;
+    return Process::poll_until($query[0], sub { $server->value(@query) });
 }
 
 1;

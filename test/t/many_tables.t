@@ -52,7 +52,7 @@ sub rows_read_to_follow ($script) {
     $replica->mysql->script($script);
     $replica->mysql->sql('INSERT INTO org VALUES (?)', ++$mark);
     $replica->resume;
-    $pg->connected->poll_until('SELECT count(*) FROM app.org WHERE id = ?', $mark);
+    $pg->poll_until('SELECT count(*) FROM app.org WHERE id = ?', $mark);
     $replica->wait;
     return rows_read_so_far() - $before;
 }
