@@ -234,7 +234,7 @@ enrol(Upstream *upstream, TableRecord *record, const char *target)
 	table_insert(record);
 	scrub_added_table(record);
 	history_provide(record);
-	options_warn_of_filter(record, definition);
+	options_check_filter(record, definition);
 	if (record->naming == NAMING_ADOPTED)
 	{
 		catalog_query("SELECT mysql_cdc.note_idle_triggers($1)", param_oid(record->target));

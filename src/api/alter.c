@@ -171,7 +171,7 @@ fit_options(Upstream *upstream, TableRecord *table, const SchemaTable *definitio
 		shape_create(table, definition, 0);
 		table_save_options(table);
 		enrol_check_table(upstream, table, definition);
-		options_warn_of_filter(table, definition);
+		options_check_filter(table, definition);
 	}
 	foreach(cell, options_are_plain(&table->options) && table->options.stream ?
 					  NIL :

@@ -151,17 +151,14 @@ options_for_new_table(const SourceRecord *source, FunctionCallInfo fcinfo, int f
 }
 
 void
-options_warn_of_filter(const TableRecord *table, const SchemaTable *definition)
+options_check_filter(const TableRecord *table, const SchemaTable *definition)
 {
-	if (table->options.row_filter != NULL && table->options.stream &&
-		!source_is_polled(table->source_id) &&
-		shape_create(table, definition, 0)->rejection == REJECTION_IS_ASSUMED)
-		ereport(WARNING,
-				errmsg("the row_filter of MySQL table %s may pass over changes to rows that it "
-					   "once let in",
-					   table_label(table)),
-				errdetail("It calls a STABLE function, and with this table's mode or key, a row "
-						  "that it rejects cannot be looked up in the target."),
-				errhint("Call mysql_cdc.resync() whenever the function's answer changes.  If it "
-						"never does, declare the function IMMUTABLE."));
+	const Shape *shape;
+
+	if (table->options.row_filter == NULL || !table->options.stream ||
+		source_is_polled(table->source_id))
+		return;
+	shape = shape_create(table, definition, 0);
+	if (shape->rejection == REJECTION_IS_UNSURE)
+		shape_refuse_unsure_filter(shape);
 }

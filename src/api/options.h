@@ -22,8 +22,8 @@ extern void options_check(const SourceRecord *source, const TableOptions *option
 extern TableOptions options_for_new_table(const SourceRecord *source, FunctionCallInfo fcinfo,
 										  int first);
 
-/* Warns if the table's row_filter may keep changes from rows that it once let in. */
-extern void options_warn_of_filter(const TableRecord *table, const SchemaTable *definition);
+/* Raises if the table's row_filter could keep changes from rows that it once let in. */
+extern void options_check_filter(const TableRecord *table, const SchemaTable *definition);
 
 /* The parts of a name in Postgres, which is written as in SQL. */
 extern List *parse_postgres_name(const char *text, const char *argument, int most_parts);

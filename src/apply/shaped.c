@@ -20,7 +20,6 @@
 
 #include "apply/shaped.h"
 #include "apply/suspect.h"
-#include "catalog/events.h"
 #include "shape/source_key.h"
 #include "target/contents.h"
 #include "target/history.h"
@@ -210,28 +209,6 @@ recall_before(ShapedChange *change)
 		row_fill_from(change->new, change->old, source_count(shape));
 }
 
-/*
- * Handles an old row that the filter rejects now, but may have let in earlier, because the filter
- * calls a STABLE function.  If the target can tell, it will be asked.  Otherwise the user is
- * warned.
- */
-static void
-doubt_rejection(ShapedChange *change)
-{
-	Shape *shape = change->shape;
-
-	if (shape->rejection == REJECTION_IS_CHECKED)
-		change->was = ROW_MAY_BE_IN;
-	else if (!shape->has_reported_rejection)
-	{
-		event_record_for(change->work->table->record, "filter",
-						 "changes to rows that the row_filter now rejects are passed over; call "
-						 "mysql_cdc.resync() if its answer for any row has changed",
-						 NULL);
-		shape->has_reported_rejection = true;
-	}
-}
-
 static void
 shape_before(ShapedChange *change)
 {
@@ -245,8 +222,16 @@ shape_before(ShapedChange *change)
 		row_fill_from(change->new, change->old, count);
 
 	change->was = shape_admits(shape, change->old);
-	if (change->was == ROW_IS_OUT && shape->rejection != REJECTION_IS_FINAL)
-		doubt_rejection(change);
+
+	/*
+	 * A filter that calls a STABLE function may have let in a row that it rejects now, so the
+	 * target has to be asked.  add_table() refuses a table whose target cannot be asked.  But the
+	 * table may come from a pattern or from version 1.0, or its key or the function has changed.
+	 */
+	if (change->was == ROW_IS_OUT && shape->rejection == REJECTION_IS_UNSURE)
+		shape_refuse_unsure_filter(shape);
+	if (change->was == ROW_IS_OUT && shape->rejection == REJECTION_IS_CHECKED)
+		change->was = ROW_MAY_BE_IN;
 	if (change->was != ROW_IS_OUT && !says_enough(change) && shape_can_fetch(shape))
 		recall_before(change);
 	else if (change->was == ROW_MAY_BE_IN ||
@@ -286,37 +271,10 @@ keep_untouched(const ShapedChange *change, Row *after)
 }
 
 /*
- * Counts a conflict for a row that may have moved into the filter, and that we cannot read from
- * MySQL by its key.  Only a mend of the whole table could fetch it, and the user has declined such
- * a copy with copy => false.
- */
-static void
-report_lost_entry(const ShapedChange *change)
-{
-	Shape *shape = change->shape;
-	const Mapping *target = shape->target;
-	const char *key_text = NULL;
-
-	if (change->work->counts.conflicts++ > 0)
-		return;
-	if (!target->key.keyless && row_has_all(change->new, shape->key_inputs, source_count(shape)))
-	{
-		Row *key = row_create(target->key.count);
-
-		mapping_extract_key(target, shape_columns(shape, change->new, target->key.includes),
-							key->values, key->nulls);
-		key_text = mapping_key_text(target, key->values, key->nulls);
-	}
-	event_record_for(change->work->table->record, "conflict",
-					 "a row that may have moved into the row_filter is missing from the target, "
-					 "since the log has only a part of it",
-					 key_text);
-}
-
-/*
  * Whether to skip an update because the table was added with copy => false, the target lacks the
  * row, and the log has too few columns to make it.  But if the row may have just moved into the
- * filter, the target must get it, provided that MySQL can be asked for it.
+ * filter, the target must get it, so the change goes on to meet an obstacle.  Without a usable key,
+ * only a copy could bring the row, and enrol_check_may_copy() then stops the table.
  */
 static bool
 stays_uncopied(const ShapedChange *change)
@@ -327,13 +285,8 @@ stays_uncopied(const ShapedChange *change)
 		change->work->table->record->options.copy ||
 		row_has_all(change->new, shape->used, source_count(shape)))
 		return false;
-	if (!touches(change, shape->filter_inputs))
-		return true;
-	if (source_key_is_usable(shape))
-		return false;
-	if (change->work->obstacle == NULL && shape_admits(shape, change->old) != ROW_IS_IN)
-		report_lost_entry(change);
-	return true;
+	return !touches(change, shape->filter_inputs) ||
+		   (!source_key_is_usable(shape) && shape_admits(shape, change->old) == ROW_IS_IN);
 }
 
 static Row *

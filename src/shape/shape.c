@@ -622,7 +622,7 @@ compile_filter(Derivation *derivation)
 
 	shape->filter = expression_compile(shape->evaluator, text, "row_filter", BOOLOID, -1);
 	if (shape->filter->wavers)
-		shape->rejection = can_fetch_rejected(shape) ? REJECTION_IS_CHECKED : REJECTION_IS_ASSUMED;
+		shape->rejection = can_fetch_rejected(shape) ? REJECTION_IS_CHECKED : REJECTION_IS_UNSURE;
 	shape->filter_inputs = inputs_of(derivation, text, "row_filter");
 	add_columns(derivation, shape->used, shape->filter_inputs);
 }

@@ -43,7 +43,7 @@ typedef enum Rejection
 {
 	REJECTION_IS_FINAL,	  /* the target cannot have the row */
 	REJECTION_IS_CHECKED, /* the target may have the row, so we look it up */
-	REJECTION_IS_ASSUMED  /* the target may have the row, but we cannot look it up */
+	REJECTION_IS_UNSURE	  /* the target may have the row, but we cannot look it up */
 } Rejection;
 
 typedef struct Shape
@@ -52,7 +52,6 @@ typedef struct Shape
 	bool plain;	   /* no option touches the rows; all mappings are the same */
 	bool filtered; /* some rows may be left out */
 	Rejection rejection;
-	bool has_reported_rejection; /* the "filter" event for REJECTION_IS_ASSUMED is recorded */
 
 	/* The rows as MySQL has them.  Unless the shape is plain, no relation holds those. */
 	Mapping *source;
@@ -154,6 +153,9 @@ typedef enum Admission
 } Admission;
 
 extern Admission shape_admits(Shape *shape, const Row *source);
+
+/* Raises the error of a table whose rejections are REJECTION_IS_UNSURE. */
+extern __attribute__((noreturn)) void shape_refuse_unsure_filter(const Shape *shape);
 
 /* Makes the `wanted` columns, or all if NULL.  Those that cannot be made are absent. */
 extern Row *shape_columns(Shape *shape, const Row *source, const bool *wanted);

@@ -31,6 +31,20 @@ shape_admits(Shape *shape, const Row *source)
 	return !isnull && DatumGetBool(verdict) ? ROW_IS_IN : ROW_IS_OUT;
 }
 
+void
+shape_refuse_unsure_filter(const Shape *shape)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("the row_filter of MySQL table %s cannot call a STABLE function",
+				   table_label(shape->source->table)),
+			errdetail("A row that the filter rejects may have been let in earlier, and with this "
+					  "table's mode or key, it cannot be looked up in the target."),
+			errhint("If the function's answer for a row never changes, declare it IMMUTABLE, or "
+					"call it from an IMMUTABLE function.  Otherwise choose another row_filter, or "
+					"a target that keeps its rows under MySQL's key.  If the table has stopped, "
+					"then call mysql_cdc.resume()."));
+}
+
 /* The original of an altered value is not kept if its column is transformed or left out. */
 static void
 carry_altered(const Shape *shape, const Row *source, Row *row)

@@ -234,20 +234,22 @@ subtest 'such a filter, where the target cannot be asked' => sub {
         CREATE TABLE heap (id INT, n INT)
         SQL
     my $call = sub ($function, $table, $more = '') {
-        return $pg->notices(
-            "SELECT mysql_cdc.$function('blind', '$table', row_filter => 'public.is_wanted(n)'$more)");
+        return $pg->error("SELECT mysql_cdc.$function('blind', '$table', row_filter => 'public.is_wanted(n)'$more)");
     };
-    my $warning = qr/may pass over changes.*IMMUTABLE/s;
-    is($call->('add_table', 't'), '', 'a table with its own key gets no warning');
-    like($call->('add_table', 'heap'), $warning, 'one without a key does');
-    like($call->('add_table', 'feed', q{, mode => 'none', feed => true}), $warning, 'and one without rows');
+    my $refusal = qr/cannot call a STABLE function.*IMMUTABLE/s;
+    is($call->('add_table', 't', ', feed => true'), '', 'a table with its own key is accepted, with a feed too');
+    like($call->('add_table', 'heap'), $refusal, 'one without a key is refused');
+    like($call->('add_table', 'feed', q{, mode => 'none', feed => true}), $refusal, 'and one without rows');
     $replica->add_table('cast_key', types => '{"id": "text"}');
-    like($call->('alter_table', 'cast_key'), $warning, 'and one with a converted key');
-    $replica->wait->mysql->script("INSERT INTO $_ VALUES (1, 0), (2, 0); DELETE FROM $_") for qw(t heap feed cast_key);
-    is( $replica->wait->pg->value(<<~'SQL'), 'cast_key feed heap', 'each has one event for what is passed over');
-        SELECT string_agg(source_table, ' ' ORDER BY source_table) FROM mysql_cdc.events
-        WHERE source = 'blind' AND event = 'filter'
-        SQL
+    like($call->('alter_table', 'cast_key'), $refusal, 'and one with a converted key');
+
+    $replica->wait->mysql->script('ALTER TABLE t DROP PRIMARY KEY; INSERT INTO t VALUES (1, 0), (2, 2)');
+    is($replica->wait->pg->contents('blind.t'), '(2,2)', 'a table that loses its key still gets inserts');
+    $replica->mysql->script('DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (3, 2)');
+    $replica->poll_table('t', q{state = 'error'});
+    like($replica->table('t', 'last_error'), $refusal, 'but stops at a change to a rejected row');
+    $pg->sql('ALTER FUNCTION is_wanted IMMUTABLE');
+    is($replica->resume->wait->pg->contents('blind.t'), '(2,2) (3,2)', 'until the hint is followed');
     $replica->remove;
 };
 
@@ -259,21 +261,24 @@ subtest 'filtered tables whose keys are converted or named' => sub {
         INSERT INTO guid VALUES (UUID(), 1, 0); INSERT INTO coded VALUES ('1'), ('junk');
         INSERT INTO named VALUES (1, 1, 0, 'a')
         SQL
-    $pg->sql(q{CREATE FUNCTION is_code(text) RETURNS bool STABLE LANGUAGE sql AS $$ SELECT $1 ~ '^\d+$' $$});
+    $pg->sql(q{CREATE FUNCTION is_code(text) RETURNS bool IMMUTABLE LANGUAGE sql AS $$ SELECT $1 ~ '^\d+$' $$});
     $replica->add_table('guid', row_filter => 'shown = 1', types => '{"id": "uuid"}');
     $replica->add_table('coded', row_filter => 'public.is_code(id)', transforms => '{"id": "id::int"}');
     $replica->add_table('named', row_filter => 'shown = 1', key => '{code}', copy => 0)->wait;
     $replica->mysql->script(<<~'SQL');
         DELETE FROM coded WHERE id = 'junk';
         SET binlog_row_image = MINIMAL; UPDATE guid SET n = 1;
-        SET binlog_row_image = NOBLOB; UPDATE named SET shown = 1
+        SET binlog_row_image = NOBLOB; UPDATE named SET code = 2
         SQL
     is($replica->wait->pg->value('SELECT n FROM keyed.guid'), 1, 'go on, and get a minimal image');
-    $replica->mysql->script('SET binlog_row_image = NOBLOB; UPDATE named SET code = 2');
-    is($replica->wait->table('named', 'conflicts'), 1, 'a row that enters the filter and cannot be read is a conflict');
-    is($pg->value(q{SELECT detail FROM mysql_cdc.events WHERE source = 'keyed' AND event = 'conflict'}),
-        '(code)=(1)', 'which names it');
     is(join(' ', $replica->recopied), '', 'with no mend');
+
+    $replica->mysql->script('SET binlog_row_image = NOBLOB; UPDATE named SET shown = 1');
+    like(
+        $pg->error(q{CALL mysql_cdc.wait('keyed', '60 s')}),
+        qr/cannot go on without a copy.*resync/s,
+        'a row that enters the filter and cannot be read stops a table with copy => false');
+    is($replica->call('resync', ['named'])->wait->pg->contents('keyed.named'), '(1,2,1,a)', 'and resync brings it');
     $replica->remove;
 };
 
