@@ -221,14 +221,9 @@ List *
 migrate_report(Upstream *upstream)
 {
 	Report report = {plan_make(upstream, NIL, COMPARE_AS_UNSAID), upstream};
-	char *user = connection_query_value(upstream->connection, "SELECT CURRENT_USER()");
-	const char *at = strrchr(user, '@');
-	List *xids = NIL;
 	ListCell *cell;
 
-	report.account = at ? psprintf("%s@%s", quote_mysql_name(pnstrdup(user, at - user)),
-								   quote_mysql_name(at + 1)) :
-						  user;
+	report.account = server_account(upstream->connection);
 	report.grants = connection_query(upstream->connection, "SHOW GRANTS");
 	gate_check_rules(report.plan);
 	gate_inspect(report.plan);
@@ -238,11 +233,6 @@ migrate_report(Upstream *upstream)
 	habits_report(report.plan);
 	foreach(cell, gate_databases(report.plan))
 		report_database(&report, lfirst(cell));
-	if (!server_list_prepared(upstream->connection, &xids) &&
-		flavor_has(upstream->server->flavor, TRAIT_XA_RECOVER_ADMIN) &&
-		server_has_prepared_any(upstream->connection))
-		report_hidden(&report, "prepared XA transaction", NULL,
-					  psprintf("GRANT XA_RECOVER_ADMIN ON *.* TO %s;", report.account));
 	views_report(report.plan, report.account);
 	return report.plan->findings;
 }

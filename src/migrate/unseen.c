@@ -43,20 +43,41 @@ inspect_replica(Migration *plan)
 		block_source(plan, "filtered_replica", replica.filter_advice);
 }
 
-/* Returns the prepared XA transactions that the stream has not read, as far as we may list them. */
-static List *
-list_unread_xids(const Upstream *upstream)
+/*
+ * Sets *xids to the prepared XA transactions that the stream has not read.  Returns false if the
+ * account may not list them.
+ */
+static bool
+list_unread_xids(const Upstream *upstream, List **xids)
 {
-	List *xids = NIL;
 	ListCell *cell;
 
-	server_list_prepared(upstream->connection, &xids);
-	foreach(cell, xids)
+	*xids = NIL;
+	if (!server_list_prepared(upstream->connection, xids))
+		return false;
+	foreach(cell, *xids)
 	{
 		if (prepared_is_pending(upstream->source->id, lfirst(cell)))
-			xids = foreach_delete_current(xids, cell);
+			*xids = foreach_delete_current(*xids, cell);
 	}
-	return xids;
+	return true;
+}
+
+/*
+ * For an account that may not list the prepared XA transactions.  Most applications never use XA,
+ * so we demand the privilege only if the server has counted an XA PREPARE.
+ */
+static void
+inspect_hidden_prepared(Migration *plan)
+{
+	Connection *connection = plan->upstream->connection;
+
+	if (flavor_has(plan->upstream->server->flavor, TRAIT_XA_RECOVER_ADMIN) &&
+		server_has_prepared_any(connection))
+		block_source(plan, "hidden_transactions",
+					 psprintf("XA is in use, and the account cannot see whether a transaction is "
+							  "still prepared.  To list them: GRANT XA_RECOVER_ADMIN ON *.* TO %s;",
+							  server_account(connection)));
 }
 
 /*
@@ -69,8 +90,10 @@ static void
 inspect_prepared(Migration *plan)
 {
 	TimestampTz started = GetCurrentTimestamp();
-	List *xids = list_unread_xids(plan->upstream);
+	List *xids;
 
+	if (!list_unread_xids(plan->upstream, &xids))
+		inspect_hidden_prepared(plan);
 	while (xids != NIL &&
 		   !TimestampDifferenceExceeds(started, GetCurrentTimestamp(), XA_PATIENCE_MS))
 	{
@@ -78,7 +101,8 @@ inspect_prepared(Migration *plan)
 		ListCell *cell;
 
 		waiting_sleep(WAITING_SLEEP, XA_POLL_MS);
-		present = list_unread_xids(plan->upstream);
+		if (!list_unread_xids(plan->upstream, &present))
+			break;
 		foreach(cell, xids)
 		{
 			if (!names_include(present, lfirst(cell)))

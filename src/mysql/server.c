@@ -297,6 +297,17 @@ server_has_prepared_any(Connection *connection)
 	return strcmp(result_value(count, 0, 1), "0") != 0;
 }
 
+char *
+server_account(Connection *connection)
+{
+	char *user = connection_query_value(connection, "SELECT CURRENT_USER()");
+	const char *at = strrchr(user, '@');
+
+	if (at == NULL)
+		return user;
+	return psprintf("%s@%s", quote_mysql_name(pnstrdup(user, at - user)), quote_mysql_name(at + 1));
+}
+
 const char *
 server_log_status_sql(Connection *connection)
 {

@@ -63,6 +63,9 @@ extern bool server_list_prepared(Connection *connection, List **xids);
 /* Whether any XA transaction has been prepared since the server started.  This needs no grant. */
 extern bool server_has_prepared_any(Connection *connection);
 
+/* The account that the connection has logged in as, quoted for GRANT. */
+extern char *server_account(Connection *connection);
+
 /* The statement that shows the end of the log and its filters on this server. */
 extern const char *server_log_status_sql(Connection *connection);
 

@@ -340,6 +340,7 @@ subtest 'refusals' => sub {
     );
     is_replicated($replica, 'a prepared constraint gives way to the stream');
 
+    $mysql->sql(q{GRANT XA_RECOVER_ADMIN ON *.* TO cdc@'%'}) if !$mysql->is_mariadb && $mysql->version >= 80_000;
     my $session = $busy->session;
     $session->do($_)
       for q{XA START 'x'}, 'INSERT INTO parent () VALUES ()', q{XA END 'x'}, q{XA PREPARE 'x'};

@@ -188,9 +188,10 @@ subtest 'XA transactions whose rows were not stored' => sub {
     my $session = $prepare->($early, 't');
     $replica->add_source->add_table('t')->wait;
     if (!$mysql->is_mariadb && $mysql->version >= 80_000) {
-        my $query = q{SELECT advice FROM mysql_cdc.migration_report('undecided') WHERE name ~ 'XA'};
-        my ($grant) = $pg->value($query) =~ /(GRANT .*);/;
-        ok($grant, 'the report names the grant that shows them') and $mysql->sql($grant);
+        my ($grant) = cut_over('undecided', q{, leave_out => '{late}'}) =~ /by hidden_transactions\n.*(GRANT .*?);/s;
+        is(cut_over('undecided', q{, dry_run => true, leave_out => '{late, hidden_transactions}'}),
+            '', 'an account that cannot list them can be told not to mind');
+        ok($grant, 'otherwise it blocks, and names the grant that shows them') and $mysql->sql($grant);
     }
     like(
         cut_over('undecided', q{, leave_out => '{late}'}),
