@@ -16,7 +16,8 @@ typedef struct Ddl
 	QueryEvent query;
 	uint32 timestamp;
 	bool is_create_select;
-	LogPoint before; /* see SpooledStatement */
+	bool may_be_create_select; /* it is one, or came through a replica and looks like one */
+	LogPoint before;		   /* see SpooledStatement */
 } Ddl;
 
 extern void ddl_apply(Applier *applier, const SpooledStatement *spooled);

@@ -160,7 +160,7 @@ ddl_return_by_appearance(const Ddl *ddl, const TableName *name, SchemaTable *def
 	if (record == NULL)
 		return ddl_is_put_off(ddl);
 	succession_inherit_rules(ddl->registry, record, definition, model);
-	if (ddl->is_create_select)
+	if (ddl->may_be_create_select)
 		enrol_inherit_from_all(ddl->registry, record, definition);
 	revive(ddl, record, keeps_rows);
 	event_record_for(record, "ddl",

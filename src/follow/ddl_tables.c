@@ -106,7 +106,7 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 		return;
 	shadow_demote(record, NIL);
 	enrol_inherit_rules(ddl->registry, record, definition, model);
-	if (ddl->is_create_select)
+	if (ddl->may_be_create_select)
 		enrol_inherit_from_all(ddl->registry, record, definition);
 
 	/*

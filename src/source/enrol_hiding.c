@@ -119,8 +119,9 @@ enrol_inherit_from_all(Registry *registry, TableRecord *record, const SchemaTabl
 	rules_add_exclusions(options, &(TableOptions){.exclude_columns = names});
 	if (definition != NULL)
 		*options = options_with_names(options, "absent_columns", absent);
-	event_record_for(record, "configuration",
-					 "a query filled it, so it excludes the columns that other tables hide", NULL);
+	event_record_for(
+		record, "configuration",
+		"a query may have filled it, so it excludes the columns that other tables hide", NULL);
 }
 
 bool

@@ -10,6 +10,25 @@ my $new = $old->new_replica;
 
 sub on ($mysql, $replica) { return Replica->new($mysql, $pg, $replica->name) }
 
+subtest 'a table that a query has filled on the primary' => sub {
+    my $primary = Replica->new($old, $pg, 'filled');
+    $primary->mysql->script(
+        q{CREATE TABLE person (id INT PRIMARY KEY, name TEXT); INSERT INTO person VALUES (1, 'secret')});
+    $new->catch_up($old);
+    my $replica = on($new, $primary)->add(exclude_columns => '{person.name}')->wait;
+
+    # With GTIDs, MySQL refuses the query, so we send the two statements that it logs without them.
+    $primary->mysql->script(
+        $old->is_mariadb
+        ? 'CREATE TABLE backup ENGINE = MyISAM SELECT * FROM person'
+        : "CREATE TABLE `backup` (\n  `id` int,\n  `name` text\n); INSERT INTO backup SELECT * FROM person");
+    $primary->mysql->script(q{CREATE TABLE pet (id INT, name TEXT); INSERT INTO pet VALUES (1, 'rex')});
+    $new->catch_up($old);
+    is($replica->wait->pg->contents('filled.backup'), '(1)', 'hides what any other table does');
+    is($pg->contents('filled.pet'), '(1,rex)', 'unlike one that was written by hand');
+    $replica->remove;
+};
+
 subtest 'the address leads to a promoted replica, while the old server lives on' => sub {
     my $proxy = Proxy->new($old);
     my %shops = map { $_ => shop($old, $pg, $_, dsn => $proxy->dsn($_)) } qw(waited left verified);
