@@ -8,6 +8,7 @@ CREATE OR REPLACE FUNCTION mend_source(mended_id integer) RETURNS void LANGUAGE 
   SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   relation regclass;
+  date_order jsonb;
 BEGIN
   UPDATE mysql_cdc.source_settings SET needs_mending = false WHERE source_id = mended_id AND needs_mending;
   IF NOT FOUND THEN
@@ -35,6 +36,31 @@ BEGIN
   WHERE source_id = mended_id AND options ? 'types' AND NOT options ? 'time_zone';
   UPDATE mysql_cdc.table_patterns SET options = options || '{"time_zone": "UTC"}'
   WHERE source_id = mended_id AND options ? 'types' AND NOT options ? 'time_zone';
+
+  -- 1.0 read a text such as 01/02/2024 in the order of its workers' DateStyle, and its tables keep
+  -- that order.  This session may have another DateStyle, so we work out the one that a worker starts
+  -- with.  A worker logs in as the bootstrap superuser, whose OID is 10.
+  SELECT CASE WHEN style ~* 'ymd' THEN '{"date_order": "YMD"}'
+              WHEN style !~* 'mdy|noneuro|\mus\M' THEN '{"date_order": "DMY"}' END
+  INTO date_order
+  FROM (SELECT reset_val, 0 FROM pg_settings WHERE name = 'DateStyle'
+        UNION ALL
+        SELECT setting, 1 FROM pg_file_settings WHERE name ILIKE 'DateStyle' AND applied
+        UNION ALL
+        SELECT split_part(item, '=', 2), 2 + (setdatabase <> 0)::int + 2 * (setrole <> 0)::int
+        FROM pg_db_role_setting, unnest(setconfig) item
+        WHERE item ILIKE 'DateStyle=%' AND setrole IN (0, 10)
+          AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+       ) styles (style, precedence)
+  WHERE style ~* 'dmy|mdy|ymd|euro|german|\mus\M'
+  ORDER BY precedence DESC LIMIT 1;
+  IF date_order IS NOT NULL THEN
+    UPDATE mysql_cdc.table_config
+    SET options = options || date_order, target_options = target_options || date_order
+    WHERE source_id = mended_id AND options ?| '{types, transforms, row_filter, zero_dates}';
+    UPDATE mysql_cdc.table_patterns SET options = options || date_order
+    WHERE source_id = mended_id AND options ?| '{types, transforms, row_filter, zero_dates}';
+  END IF;
 
   -- 1.0 made a SET into the text '{a,b}', and not 'a,b'.  A table that it was copying gets mended.
   UPDATE mysql_cdc.table_progress SET state = 'pending'

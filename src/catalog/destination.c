@@ -215,7 +215,8 @@ published_insert(int destination_id, const PublishedRecord *record)
 				  " target_database, target_table, target_columns, key, start_lsn, copy, author,"
 				  " options) SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9,"
 				  " coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each($10::jsonb)"
-				  " WHERE key IN ('time_zone', 'charsets', 'zero_dates', 'reverse_transforms')",
+				  " WHERE key IN ('time_zone', 'charsets', 'zero_dates', 'date_order',"
+				  " 'reverse_transforms')",
 				  param_int(destination_id), param_oid(record->relation),
 				  param_text(record->database), param_text(record->name),
 				  param_texts(record->columns), param_ints(record->key),

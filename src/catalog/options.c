@@ -158,6 +158,7 @@ options_parse(const char *json)
 			map_option(object, "reverse_transforms", "{\"price\": \"price * 100\"}"),
 		.row_filter = text_option(object, "row_filter"),
 		.zero_dates = text_option(object, "zero_dates"),
+		.date_order = text_option(object, "date_order"),
 		.source_column = text_option(object, "source_column"),
 		.shard = text_option(object, "shard"),
 		.lenient = find_option(object, "lenient") != NULL,

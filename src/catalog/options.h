@@ -61,6 +61,7 @@ typedef struct TableOptions
 	OptionMap transforms;
 	const char *row_filter;
 	const char *zero_dates;
+	const char *date_order;	   /* "DMY" or "YMD", kept from version 1.0; NULL for month first */
 	const char *source_column; /* in a shared target, the column that holds `shard` */
 	const char *shard;
 

@@ -85,6 +85,7 @@ inverter_create(const PublishedRecord *published, Relation relation)
 
 	table->database = published->database;
 	table->name = published->name;
+	table->options.date_order = published->options.date_order;
 	definition->column_count = count;
 	definition->columns = palloc0(count * sizeof(SchemaColumn));
 	for (int i = 0; i < count; i++)

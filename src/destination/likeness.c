@@ -16,9 +16,11 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/settings.h"
 #include "destination/likeness.h"
 #include "shape/conversion.h"
 
@@ -69,16 +71,22 @@ literal_of(const Likeness *likeness, Datum value)
  * TIMESTAMP is printed in UTC, without a zone.
  */
 static char *
-stand_in_text(const SchemaColumn *column, const char *date)
+stand_in_text(const SchemaColumn *column, const TableOptions *options)
 {
-	Datum text = CStringGetDatum(date);
+	Datum text = CStringGetDatum(options->zero_dates);
+	int guc_level = NewGUCNestLevel();
 
+	if (options->date_order != NULL)
+		setting_for_level("DateStyle", options->date_order);
 	if (column->kind == COLUMN_DATE)
-		return DatumGetCString(DirectFunctionCall1(date_out, DirectFunctionCall1(date_in, text)));
-	return DatumGetCString(DirectFunctionCall1(
-		timestamp_out,
-		DirectFunctionCall3(column->kind == COLUMN_TIMESTAMP ? timestamptz_in : timestamp_in, text,
-							ObjectIdGetDatum(InvalidOid), Int32GetDatum(column->scale))));
+		text = DirectFunctionCall1(date_out, DirectFunctionCall1(date_in, text));
+	else
+		text = DirectFunctionCall1(
+			timestamp_out,
+			DirectFunctionCall3(column->kind == COLUMN_TIMESTAMP ? timestamptz_in : timestamp_in,
+								text, ObjectIdGetDatum(InvalidOid), Int32GetDatum(column->scale)));
+	AtEOXact_GUC(false, guc_level);
+	return DatumGetCString(text);
 }
 
 Likeness *
@@ -108,7 +116,7 @@ likeness_create(const Outbound *outbound, const OutboundColumn *column, int serv
 	if (lenient && zero_dates != NULL && column_is_date(column->column) && !column->in_key)
 		likeness->zero_date = pg_strcasecmp(zero_dates, "null") == 0 ?
 								  "null" :
-								  stand_in_text(column->column, zero_dates);
+								  stand_in_text(column->column, &outbound->published->options);
 	return likeness;
 }
 

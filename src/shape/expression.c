@@ -318,6 +318,20 @@ analyse(const Evaluator *evaluator, Node *raw, const char *text, Oid type, int32
 	return assigned;
 }
 
+/*
+ * Takes on the role and the settings under which expressions are parsed and run.  A table from
+ * version 1.0 may read dates in another order than month first; see mend_source().
+ */
+static void
+enter_scope(const Evaluator *evaluator, RoleScope *scope)
+{
+	const char *date_order = evaluator->source->table->options.date_order;
+
+	role_scope_enter_for_row(scope, evaluator->role);
+	if (date_order != NULL)
+		setting_for_level("DateStyle", date_order);
+}
+
 Expression *
 expression_compile(Evaluator *evaluator, const char *text, const char *purpose, Oid type,
 				   int32 typmod)
@@ -330,7 +344,7 @@ expression_compile(Evaluator *evaluator, const char *text, const char *purpose, 
 	RoleScope scope;
 
 	error_context_stack = &context;
-	role_scope_enter_for_row(&scope, evaluator->role);
+	enter_scope(evaluator, &scope);
 	node = analyse(evaluator, node, text, type, typmod);
 	planned = expression_planner((Expr *) node);
 	*expression = (Expression){purpose,
@@ -390,7 +404,7 @@ expression_evaluate(Evaluator *evaluator, const Expression *expression, const Ro
 
 	/*
 	 * Switching the role and the settings costs more than most expressions do, so skip it where
-	 * that is safe.
+	 * that is safe.  A function that reads DateStyle is not immutable, and so gets the switch.
 	 */
 	bool needs_scope = expression->may_run_users_code || !settings_are_pinned_for_worker();
 
@@ -398,7 +412,7 @@ expression_evaluate(Evaluator *evaluator, const Expression *expression, const Ro
 	evaluator->slot->tts_isnull = row->nulls;
 	error_context_stack = &context;
 	if (needs_scope)
-		role_scope_enter_for_row(&scope, evaluator->role);
+		enter_scope(evaluator, &scope);
 	value = expression->secret ? evaluate_in_secret(evaluator, expression, isnull) :
 								 ExecEvalExpr(expression->state, evaluator->context, isnull);
 	if (needs_scope)

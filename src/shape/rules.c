@@ -583,6 +583,8 @@ rules_inherit(TableOptions *options, const TableOptions *model)
 			options->row_filter ?
 				psprintf("(%s\n) AND (%s\n)", options->row_filter, model->row_filter) :
 				model->row_filter);
+	if (model->date_order != NULL && (model->transforms.names != NIL || model->row_filter != NULL))
+		*options = options_with_text(options, "date_order", model->date_order);
 	if (model->doubt != NULL)
 		*options = options_with_text(options, "doubt", model->doubt);
 	*options = options_with_names(options, "absent_columns", absent);

@@ -105,6 +105,11 @@ my $typed = source_of('typed', <<~'SQL');
     SQL
 $typed->add(types => '{"made": "timestamptz", "tags": "text"}')->wait;
 
+# Version 1.0 read texts in the order of the database's DateStyle, which the updating session need not have.
+$pg->sql(q{ALTER DATABASE postgres SET DateStyle = 'ISO, DMY'});
+my $dated = source_of('dated', q{CREATE TABLE t (id INT PRIMARY KEY, day TEXT); INSERT INTO t VALUES (1, '01/02/2024')});
+$dated->add(types => '{"day": "date"}', row_filter => q{day::date < '13/12/2024'})->wait;
+
 # Version 1.0 fails an assertion in publish_table.
 my $back = $pg->value('SHOW debug_assertions') eq 'off' && Destination->new($mysql, $pg, 'back');
 if ($back) {
@@ -163,6 +168,7 @@ trade($plain);
 $bank->mysql->script(q{XA COMMIT 'x'});
 $polled->mysql->sql('INSERT INTO t VALUES (2)');
 $prices->mysql->sql('UPDATE price SET cents = 130');
+$dated->mysql->script(q{INSERT INTO t VALUES (2, '03/04/2024'); CREATE TABLE u LIKE t; INSERT INTO u SELECT * FROM t});
 $copying->mysql->sql('UPDATE big SET n = 1 WHERE id IN (1, 3000)');
 $plain->mysql->script('CREATE TABLE later (id INT PRIMARY KEY); ALTER TABLE item ADD extra INT DEFAULT 1');
 
@@ -192,6 +198,9 @@ sub goes_on ($server) {
     is($server->value(q{SELECT tags FROM typed.t WHERE made = '2024-01-01 12:00Z'}),
         'a,b', 'a time stays in UTC, and a SET is spelled anew');
 
+    $on->($dated)->wait;
+    is($server->contents("dated.$_"), '(1,2024-02-01) (2,2024-04-03)', "texts stay day first in table $_") for qw(t u);
+
     $on->($prices)->wait;
     is(join(' ', $server->column('SELECT cents FROM prices.price ORDER BY _cdc_order')),
         '100 110 120 130', 'a history is whole');
@@ -202,7 +211,7 @@ sub goes_on ($server) {
 }
 
 subtest 'after the update' => sub {
-    $pg->sql($UPDATE);
+    $pg->sql("SET DateStyle = 'ISO, MDY'; $UPDATE");
     my $new = $pg->create_database('new');
     $new->sql("CREATE EXTENSION mysql_cdc; $GRANTS");
     is(catalog_differences(updated => $pg, new => $new), '', 'the catalog equals a new one');
@@ -215,8 +224,8 @@ subtest 'after the update' => sub {
 };
 
 subtest 'a dump of 1.0' => sub {
-    $_->pause for $plain, $paused, $polled, $stuck, $prices, $family, $typed, $copying, $bank;
-    $pg->sql('CREATE DATABASE restored');
+    $_->pause for $plain, $paused, $polled, $stuck, $prices, $family, $typed, $dated, $copying, $bank;
+    $pg->sql($_) for 'CREATE DATABASE restored', q{ALTER DATABASE restored SET DateStyle = 'ISO, DMY'};
     my $restored = $pg->in('restored');
     my @errors = $restored->tool(qw(psql -X -q -v VERBOSITY=terse -f old.dump)) =~ /^psql:old.dump:(\d+): ERROR/mg;
     my @lines = ('', split /\n/, slurp("$pg->{home}/old.dump"));
