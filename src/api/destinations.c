@@ -8,7 +8,6 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -127,30 +126,6 @@ mysql_cdc_remove_destination(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/*
- * The WAL has a replicated row only as BEFORE triggers have left it, so the worker cannot tell
- * their edits from MySQL's values; see source/echo.h.  We do not refuse such a trigger, since many
- * only fill a column that is not sent.
- */
-static void
-warn_of_before_triggers(const DestinationRecord *destination, const char *server_identity,
-						Oid relation)
-{
-	const char *triggers = published_before_triggers(destination->id, server_identity, relation);
-
-	if (triggers != NULL)
-		ereport(WARNING,
-				errmsg("destination \"%s\" does not send what trigger %s does to its own "
-					   "server's rows",
-					   destination->name, triggers),
-				errdetail("If a BEFORE trigger edits or skips a change that was replicated from "
-						  "that server, MySQL and Postgres differ from then on."),
-				errhint("Unless it sets only columns that are not sent, use ALTER TABLE ... ENABLE "
-						"TRIGGER, so that it fires only for your own changes.  "
-						"mysql_cdc.verify(%s) finds the rows that differ.",
-						quote_literal_cstr(destination->name)));
-}
-
 Datum
 mysql_cdc_publish_table(PG_FUNCTION_ARGS)
 {
@@ -182,7 +157,6 @@ mysql_cdc_publish_table(PG_FUNCTION_ARGS)
 	account_check_tables(server, list_make1(unconstify(SchemaTable *, outbound->definition)));
 	destination_publish(argument_destination_to_change(fcinfo)->id, server,
 						list_make1(&publishing));
-	warn_of_before_triggers(destination, server->server->identity, publishing.relation);
 	connection_close(server->connection);
 	PG_RETURN_VOID();
 }
@@ -254,5 +228,4 @@ destination_wait(FunctionCallInfo fcinfo, TimestampTz deadline)
 		SPI_commit();
 		arrived = destination_has_arrived(fcinfo, goal, deadline);
 	}
-	warn_of_before_triggers(argument_destination(fcinfo), NULL, InvalidOid);
 }

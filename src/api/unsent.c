@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -29,12 +30,10 @@
 static const char *
 find_obstacle(const DestinationRecord *destination, int worker_pid, TimestampTz advanced_at)
 {
-	if (!destination->running)
-		return "is paused";
-	if (strcmp(destination->state, "error") == 0)
-		return "has failed";
-	if (strcmp(destination->state, "retrying") == 0)
-		return "cannot write to MySQL at present";
+	const char *stoppage = destination_stoppage(destination);
+
+	if (stoppage != NULL)
+		return stoppage;
 	if (holdup_is_ours(worker_pid))
 		return "is waiting for this transaction";
 
@@ -146,5 +145,37 @@ unsent_warn(const TableRecord *table, const char *doubt)
 				   table_label(table)),
 			errdetail("Its differences are not recorded, because %s.", doubt),
 			errhint("Once the changes have been sent, call mysql_cdc.verify() again in a new "
-					"transaction.  A repair before then undoes them in the target."));
+					"transaction."));
+}
+
+void
+unsent_refuse_repair(const TableRecord *table, const char *doubt)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot repair table %s, which may have changes that have yet to be sent",
+				   table_label(table)),
+			errdetail("A repair could undo those changes, because %s.", doubt),
+			errhint("Call mysql_cdc.wait() for the destination, and repair in a new transaction.  "
+					"If the source reads from a replica, let that catch up too, and call "
+					"mysql_cdc.resync() instead."));
+}
+
+void
+unsent_require_running(const TableRecord *table)
+{
+	ListCell *cell;
+
+	foreach(cell, published_ways_back(table->id))
+	{
+		const DestinationRecord *destination = destination_load(lfirst_int(cell));
+		const char *stoppage = destination ? destination_stoppage(destination) : NULL;
+
+		if (stoppage != NULL)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot verify table %s, because destination \"%s\" %s",
+						   table_label(table), destination->name, stoppage),
+					errdetail("The table is not brought up to date until its changes are sent."),
+					errhint("See mysql_cdc.destinations, and call mysql_cdc.resume(%s).",
+							quote_literal_cstr(destination->name)));
+	}
 }

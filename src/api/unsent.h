@@ -16,4 +16,10 @@ extern const char *unsent_rule_out(Sides *sides, Differences *differences, bool 
 /* Warns that a table's differences are not recorded, for a reason from unsent_rule_out(). */
 extern void unsent_warn(const TableRecord *table, const char *doubt);
 
+/* Raises the error for a repair of such a table. */
+extern void unsent_refuse_repair(const TableRecord *table, const char *doubt);
+
+/* Raises an error if the table's way back is stopped, which holds up its mends and polls. */
+extern void unsent_require_running(const TableRecord *table);
+
 #endif

@@ -140,6 +140,8 @@ require_way_to_streaming(Upstream *upstream, const TableRecord *table)
 			errdetail("A table cannot get ahead of one whose changes cascade to it."),
 			errhint(
 				"mysql_cdc.tables has the cause.  Once it is mended, call mysql_cdc.resume()."));
+	if (table->life.task != TASK_NONE || !upstream_has_log(upstream))
+		unsent_require_running(table);
 	require_not_blocked(upstream->source, slot.stream_pid);
 	for (int i = 0; i < MAX_COPY_WORKERS; i++)
 		require_not_blocked(upstream->source, slot.copy_pids[i]);
@@ -330,7 +332,7 @@ open_sides(Upstream *upstream, const TableRecord *table)
  * Compares a table once, and fills in *verdict.  Returns false if the comparison must start over.
  */
 static bool
-try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
+try_to_compare(Upstream *upstream, TableRecord *table, bool repair, Verdict *verdict)
 {
 	Sides *sides;
 	const char *doubt;
@@ -346,6 +348,8 @@ try_to_compare(Upstream *upstream, TableRecord *table, Verdict *verdict)
 	if (sides->outdated)
 		return false;
 	verdict->inconclusive = doubt != NULL;
+	if (verdict->inconclusive && repair)
+		unsent_refuse_repair(table, doubt);
 	if (verdict->inconclusive)
 		unsent_warn(table, doubt);
 	verdict->sample = mend_describe(sides, &verdict->differences);
@@ -370,7 +374,7 @@ compare_table(Upstream *upstream, int id, bool repair, Verdict *verdict)
 
 		MemoryContextSwitchTo(context);
 		CurrentResourceOwner = owner;
-		if (try_to_compare(upstream, table, verdict))
+		if (try_to_compare(upstream, table, repair, verdict))
 		{
 			verdict->table = table;
 			verdict->sample = MemoryContextStrdup(caller, verdict->sample);

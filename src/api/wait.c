@@ -392,8 +392,9 @@ wait_check_differences(const SourceRecord *source)
 			errmsg_plural("%d table of source \"%s\" is known to differ from MySQL",
 						  "%d tables of source \"%s\" are known to differ from MySQL", count, count,
 						  source->name),
-			errdetail("A comparison has found differences in %s.  All changes have arrived, but "
-					  "they do not undo a write to a target, or one that MySQL has not logged.",
+			errdetail("A comparison or a conflict has shown differences in %s.  All changes have "
+					  "arrived, but they do not undo a write to a target, or one that MySQL has "
+					  "not logged.",
 					  names.data),
 			errhint("Mend each table with a call such as SELECT mysql_cdc.resync(%s, %s);",
 					quote_literal_cstr(source->name),

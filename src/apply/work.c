@@ -10,6 +10,7 @@
 #include "apply/shaped.h"
 #include "apply/suspect.h"
 #include "apply/work.h"
+#include "catalog/checks.h"
 #include "catalog/destination.h"
 #include "relation/blame.h"
 #include "write/remote.h"
@@ -96,17 +97,27 @@ applier_work(Applier *applier, Table *table)
  * have reached any row.
  *
  * There are two exceptions.  A table that was added with copy => false is not meant to equal
- * MySQL's.  And if a destination sends the target's own changes to MySQL, a mend would undo those
- * that are still on their way.
+ * MySQL's.  And if a destination sends the target's own changes back to MySQL, both sides may have
+ * changed the row at once.  The application then writes to the target, and a mend would race with
+ * those writes.  So such a table is only recorded as differing, and the user decides when to mend.
  */
 static void
 doubt_after_conflict(Applier *applier, const TableWork *work)
 {
 	const TableRecord *record = work->table->record;
 
-	if (record->options.copy && !published_anywhere(record->target))
+	if (!record->options.copy)
+		return;
+	if (published_ways_back(record->id) == NIL)
 		suspect_every_row(applier, work->table,
 						  "the log and the target disagree on whether a row was there");
+	else
+	{
+		/* If verify() has the finding locked, only this table is to fall behind. */
+		blame_table(record);
+		check_note_conflicts(record, work->counts.conflicts);
+		blame_table(NULL);
+	}
 }
 
 void

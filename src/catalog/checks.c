@@ -19,15 +19,12 @@
 
 #define REPAIR_LOCK_CLASS 0x6D0D
 
-/*
- * A table that is also published is left out, since some of its changes may still be on their way
- * to MySQL.
- */
+/* A table with a way back may differ by changes that are still on their way to MySQL. */
 bool
 check_judges(const TableRecord *table)
 {
 	return table->options.copy && table->options.stream && table->options.mode != MODE_NONE &&
-		   !published_anywhere(table->target);
+		   published_ways_back(table->id) == NIL;
 }
 
 int
@@ -118,6 +115,17 @@ check_note_differences(const TableRecord *table, int64 differences, TimestampTz 
 					  param_int(table->id), param_int(table->source_id), param_int64(differences));
 	if (differences > 0)
 		ForceSyncCommit();
+}
+
+void
+check_note_conflicts(const TableRecord *table, int64 conflicts)
+{
+	catalog_query("INSERT INTO mysql_cdc.table_checks AS c (table_id, source_id, differences,"
+				  " found_at) VALUES ($1, $2, $3, clock_timestamp()) ON CONFLICT (table_id)"
+				  " DO UPDATE SET differences = greatest(c.differences, $3),"
+				  " found_at = excluded.found_at",
+				  param_int(table->id), param_int(table->source_id), param_int64(conflicts));
+	ForceSyncCommit();
 }
 
 void

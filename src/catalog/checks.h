@@ -43,10 +43,13 @@ extern void check_end_turn(int table_id, TimestampTz time, bool verified);
 extern void check_note_differences(const TableRecord *table, int64 differences,
 								   TimestampTz began_at);
 
+/* The stream has met so many conflicts, so at least that many rows count as wrong. */
+extern void check_note_conflicts(const TableRecord *table, int64 conflicts);
+
 /* The rows cannot be compared, as MySQL's table has been altered without a word in the log. */
 extern void check_note_redefinition(const TableRecord *table);
 
-/* Whether differing rows or a changed definition are on record for the table. */
+/* Whether differing rows, a conflict or a changed definition are on record for the table. */
 extern bool check_found_fault(int table_id);
 
 /*

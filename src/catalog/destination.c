@@ -6,24 +6,12 @@
 
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_trigger.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/destination.h"
 #include "catalog/events.h"
 #include "catalog/home.h"
-
-/*
- * Pairs each published table "p" with the replicated tables "t" that its changes may go back to.
- * Only names are matched, since changes can come back through another server than they were sent
- * to.
- */
-#define FROM_WAYS_BACK                                                                             \
-	" FROM mysql_cdc.published_config p JOIN mysql_cdc.table_config t"                             \
-	" ON t.source_database = p.target_database AND t.source_table = p.target_table"                \
-	" AND t.target = ANY (relation::oid ||"                                                        \
-	"  ARRAY(SELECT pg_partition_ancestors(relation::oid)::oid))"
 
 DestinationRecord *
 destination_load(int id)
@@ -52,6 +40,18 @@ destination_load(int id)
 	destination->state = sql_next_text(&row);
 	destination->last_error = sql_next_text(&row);
 	return destination;
+}
+
+const char *
+destination_stoppage(const DestinationRecord *destination)
+{
+	if (!destination->running)
+		return "is paused";
+	if (strcmp(destination->state, "error") == 0)
+		return "has failed";
+	if (strcmp(destination->state, "retrying") == 0)
+		return "cannot write to MySQL at present";
+	return NULL;
 }
 
 int
@@ -250,29 +250,6 @@ published_note_round_trips(int destination_id)
 	return noted.count > 0;
 }
 
-/*
- * We go up from each trigger's table, since pg_partition_tree() would lock every partition.  Two
- * servers are taken for the same until both have been seen.
- */
-char *
-published_before_triggers(int destination_id, const char *server_identity, Oid relation)
-{
-	SqlRows rows = catalog_query(
-		"SELECT string_agg(DISTINCT format('%I on %s', tgname, relation::oid::regclass), ', ')" FROM_WAYS_BACK
-		" JOIN mysql_cdc.destination_progress d USING (destination_id)"
-		" JOIN mysql_cdc.source_progress s USING (source_id)"
-		" JOIN pg_trigger ON relation::oid = ANY (tgrelid ||"
-		"  ARRAY(SELECT pg_partition_ancestors(tgrelid)::oid))"
-		" WHERE destination_id = $1 AND goes_back AND ($2 IS NULL OR relation = $2)"
-		"  AND tgenabled IN ('A', 'R') AND tgtype & $3 = $3"
-		"  AND (s.server_identity = coalesce($4, d.server_identity)) IS NOT FALSE",
-		param_int(destination_id), param_oid(relation),
-		param_int(TRIGGER_TYPE_ROW | TRIGGER_TYPE_BEFORE), param_text(server_identity));
-	SqlRow row = sql_row(&rows, 0);
-
-	return sql_next_text(&row);
-}
-
 PublishedRecord *
 published_as_replicated(Oid relation)
 {
@@ -288,19 +265,21 @@ published_as_replicated(Oid relation)
 	return rows.count > 0 ? read_target(&row) : NULL;
 }
 
-bool
-published_anywhere(Oid relation)
-{
-	return catalog_query("SELECT FROM mysql_cdc.published_config WHERE relation = $1",
-						 param_oid(relation))
-			   .count > 0;
-}
-
+/*
+ * Only names are matched, since changes can come back through another server than they were sent
+ * to.
+ */
 List *
 published_ways_back(int table_id)
 {
 	return sql_ints(catalog_query(
-		"SELECT DISTINCT destination_id" FROM_WAYS_BACK " WHERE t.id = $1", param_int(table_id)));
+		"SELECT DISTINCT destination_id"
+		" FROM mysql_cdc.published_config p JOIN mysql_cdc.table_config t"
+		" ON t.source_database = p.target_database AND t.source_table = p.target_table"
+		" AND t.target = ANY (relation::oid ||"
+		"  ARRAY(SELECT pg_partition_ancestors(relation::oid)::oid))"
+		" WHERE t.id = $1",
+		param_int(table_id)));
 }
 
 const char *

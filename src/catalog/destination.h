@@ -54,6 +54,9 @@ typedef struct PublishedRecord
 extern DestinationRecord *destination_load(int id);
 extern int destination_find(const char *name);
 
+/* Why a destination sends nothing at present, in words such as "is paused"; or NULL. */
+extern const char *destination_stoppage(const DestinationRecord *destination);
+
 extern List *destination_names(void);
 extern List *destination_running_ids(void);
 extern bool destination_has_slot(const char *slot);
@@ -72,7 +75,6 @@ extern bool destination_writes_to(int id, const char *server_identity);
 extern List *published_load_all(int destination_id);
 extern void published_insert(int destination_id, const PublishedRecord *record);
 extern bool published_delete(int destination_id, Oid relation);
-extern bool published_anywhere(Oid relation);
 
 /*
  * The ids of the destinations that send the changes of a replicated table's target, or of a
@@ -87,15 +89,6 @@ extern List *published_ways_back(int table_id);
  * been removed from the source.
  */
 extern bool published_note_round_trips(int destination_id);
-
-/*
- * Describes as "name on table" the row-level BEFORE triggers that fire for replicated changes to
- * the tables with `goes_back` whose source is the destination's server, or gives NULL if there is
- * none.  A valid `relation` narrows that to one table.  A NULL `server_identity` stands for the
- * server that the destination's worker last connected to.
- */
-extern char *published_before_triggers(int destination_id, const char *server_identity,
-									   Oid relation);
 
 /* The name of the MySQL column that an attribute is sent to, or NULL if it is not sent. */
 extern const char *published_column_name(const PublishedRecord *record,

@@ -84,6 +84,14 @@ handle_message(LogicalDecodingContext *context, ReorderBufferTXN *transaction, X
 		decoder.trigger_depth++;
 	else if (strcmp(prefix, TRIGGER_END_MESSAGE_PREFIX) == 0)
 		decoder.trigger_depth--;
+	else if (strcmp(prefix, TRIGGER_EDIT_MESSAGE_PREFIX) == 0)
+	{
+		/* A nested trigger edits another trigger's change, and not the source's. */
+		if (decoder.is_echo && decoder.trigger_depth == 1 &&
+			size >= offsetof(TriggerEdit, affected))
+			sender_check_edit(decoder.sender, transaction, lsn, (const TriggerEdit *) message,
+							  (int) (size - offsetof(TriggerEdit, affected)));
+	}
 	else if (strcmp(prefix, EMPTY_PARTITION_MESSAGE_PREFIX) == 0 && size == sizeof(partition))
 	{
 		memcpy(&partition, message, size);

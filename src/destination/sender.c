@@ -392,6 +392,55 @@ sender_writer_for(const Sender *sender, const SentTable *table)
 	return sender->writer;
 }
 
+static bool
+sends_any_of(Sender *sender, Route *route, Relation relation, const bool *attributes, int count)
+{
+	const Outbound *outbound = sender_open_route(sender, route, relation);
+	Bitmapset *mapped = NULL;
+
+	for (int to = 0; to < route->map->maplen; to++)
+	{
+		int from = route->map->attnums[to] - 1;
+
+		if (from >= 0 && from < count && attributes[from])
+			mapped = bms_add_member(mapped, to);
+	}
+	return outbound_columns_from(outbound, mapped) != NULL;
+}
+
+void
+sender_check_edit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
+				  const TriggerEdit *edit, int count)
+{
+	Relation relation = sender_open_relation(edit->relation);
+	MemoryContext caller;
+	ListCell *cell;
+
+	sender_follow_ddl(sender, transaction, lsn);
+	caller = MemoryContextSwitchTo(sender->row_context);
+	foreach(cell, sender_routes_of(sender, relation))
+	{
+		Route *route = lfirst(cell);
+
+		if (sender_wants(sender, route->table, transaction, lsn) &&
+			sends_any_of(sender, route, relation, edit->affected, count))
+			ereport(
+				ERROR, errcode(ERRCODE_DERIVED_CHANGE),
+				errmsg("a change to table \"%s\" was derived from the destination's own server",
+					   get_rel_name(route->table->record->relation)),
+				errdetail("Trigger \"%s\" edited or skipped a row that came from that server, so "
+						  "the two sides differ.  Sending the row back could start an endless "
+						  "loop.",
+						  NameStr(edit->trigger)),
+				errhint("Use ALTER TABLE ... ENABLE TRIGGER, so that it fires only for your own "
+						"changes.  Then unpublish the table, and publish it again.  "
+						"mysql_cdc.verify() finds the rows that still differ."));
+	}
+	RelationClose(relation);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(sender->row_context);
+}
+
 void
 sender_set_maker(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
 				 ChangeMaker maker)

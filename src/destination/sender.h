@@ -9,6 +9,7 @@
 #include "utils/snapshot.h"
 
 #include "destination/writer.h"
+#include "source/echo.h"
 
 typedef struct Sender Sender;
 
@@ -44,6 +45,13 @@ extern void sender_change(Sender *sender, const ReorderBufferTXN *transaction, R
 extern void sender_truncate(Sender *sender, const ReorderBufferTXN *transaction, int count,
 							Relation *relations, const ReorderBufferChange *change);
 extern void sender_note_empty_partition(Sender *sender, Oid partition);
+
+/*
+ * Raises if a BEFORE trigger has edited or skipped a source's change in a column that is sent.
+ * `count` is the length of edit->affected.
+ */
+extern void sender_check_edit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,
+							  const TriggerEdit *edit, int count);
 
 /* Says who has made the transaction's changes from `lsn` on.  At first it is MAKER_OTHER. */
 extern void sender_set_maker(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPtr lsn,

@@ -259,8 +259,8 @@ inspect_differences(Migration *plan)
 
 		if (record != NULL && !record->life.dropped)
 			finding_add_fault(plan, record, "differing table",
-							  "A comparison has found that it differs from MySQL.  Mend it with "
-							  "mysql_cdc.resync().");
+							  "A comparison or a conflict has shown that it differs from MySQL.  "
+							  "Mend it with mysql_cdc.resync().");
 	}
 }
 

@@ -13,8 +13,8 @@
  * server, or through a source that polls it.  So the destination stops at them.  Two further
  * messages enclose each call of a trigger, so that the destination can tell a trigger's changes
  * from the source's.  What a BEFORE trigger does to the replicated row itself is logged after its
- * call, as part of the source's change.  That is skipped with the change, and the user is warned of
- * such triggers instead.
+ * call, as part of the source's change.  So if a trigger edits or skips its row, a TriggerEdit
+ * message says which columns that affects, and the destination stops if it sends any of them.
  *
  * Core's replication origins cannot take the place of that message:
  *
@@ -35,6 +35,15 @@
 #define ECHO_MESSAGE_PREFIX "mysql_cdc"
 #define TRIGGER_START_MESSAGE_PREFIX "mysql_cdc trigger start"
 #define TRIGGER_END_MESSAGE_PREFIX "mysql_cdc trigger end"
+#define TRIGGER_EDIT_MESSAGE_PREFIX "mysql_cdc trigger edit"
+
+/* The message that names the columns in which a BEFORE trigger has altered a change. */
+typedef struct TriggerEdit
+{
+	Oid relation;
+	NameData trigger;
+	bool affected[FLEXIBLE_ARRAY_MEMBER]; /* for each of the relation's attributes */
+} TriggerEdit;
 
 /* The name of the table in MySQL that this database's destinations keep their positions in. */
 extern const char *echo_position_table(void);

@@ -46,6 +46,7 @@
 #include "target/locks.h"
 #include "worker/allotment.h"
 #include "worker/copy_job.h"
+#include "worker/delivery.h"
 #include "worker/failure.h"
 #include "worker/process.h"
 #include "worker/whole_job.h"
@@ -273,6 +274,11 @@ take_step(void *arg)
 	if (!copy_job_begin(job))
 		return;
 	pgstat_report_activity(STATE_RUNNING, psprintf("copying %s", table_label(job->table)));
+
+	/* A comparison by ranges writes nothing to the target, so it cannot undo unsent changes. */
+	if (!range_builds_indexes(job->range) &&
+		(job->table->life.whole || job->table->life.task == TASK_LOAD))
+		delivery_require(job->upstream, job->table);
 	if (range_builds_indexes(job->range))
 		index_target(job);
 	else if (job->table->life.whole)

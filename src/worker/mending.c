@@ -20,6 +20,7 @@
 #include "target/allowance.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
+#include "worker/delivery.h"
 #include "worker/mending.h"
 #include "worker/process.h"
 
@@ -47,12 +48,16 @@ read_suspects(void *arg)
 	if (id != 0)
 	{
 		Table *table = registry_get(stream->registry, id);
-		MemoryContext caller = MemoryContextSwitchTo(refresh_context);
 
 		blame_table(table->record);
 		limit_lock_waits(allowance_for_rows_ms());
-		refresh = refresh_read(stream->registry, table, &stream->main.applied);
-		MemoryContextSwitchTo(caller);
+		if (!delivery_puts_off(stream->upstream, table->record))
+		{
+			MemoryContext caller = MemoryContextSwitchTo(refresh_context);
+
+			refresh = refresh_read(stream->registry, table, &stream->main.applied);
+			MemoryContextSwitchTo(caller);
+		}
 	}
 	process_commit();
 }

@@ -22,6 +22,7 @@
 #include "target/history.h"
 #include "target/locks.h"
 #include "worker/attempt.h"
+#include "worker/delivery.h"
 #include "worker/poll_visit.h"
 #include "worker/process.h"
 
@@ -137,14 +138,18 @@ look_for_differences(void *arg)
 
 /* Opens a snapshot.  Returns the table as it is now, or NULL if MySQL no longer has it. */
 static const TableRecord *
-check_definition(Stream *stream, int id, SourceSnapshot *snapshot, TimestampTz *opened_at)
+check_definition(Stream *stream, const Visit *visit, SourceSnapshot *snapshot,
+				 TimestampTz *opened_at)
 {
+	int id = visit->table_id;
 	const SchemaTable *definition;
 	TableRecord *record;
 
 	stream_begin_unmarked(stream);
 	record = table_load(id);
 	blame_table(record);
+	if (visit->kind != VISIT_DEFINITION)
+		delivery_require(stream->upstream, record);
 	*opened_at = GetCurrentTimestamp();
 	*snapshot = snapshot_open(stream->upstream, record->definition, NULL, PRECISION_NONE);
 	definition =
@@ -194,7 +199,7 @@ take_step(VisitAttempt *visiting, Poll *poll)
 	TimestampTz opened_at;
 	bool more = false;
 
-	poll->table = check_definition(stream, visit->table_id, &snapshot, &opened_at);
+	poll->table = check_definition(stream, visit, &snapshot, &opened_at);
 	if (poll->table != NULL && visit->kind == VISIT_POLL)
 	{
 		begin_step(poll, "polling");

@@ -26,6 +26,7 @@
 #include "target/alter.h"
 #include "target/links.h"
 #include "worker/attempt.h"
+#include "worker/delivery.h"
 #include "worker/describe.h"
 #include "worker/schedule.h"
 #include "write/publication.h"
@@ -260,7 +261,8 @@ advance(Step *step)
 	if (!stream_may_advance(stream, table))
 		return false;
 	if (table_awaits_full_read(life) || life->wants_all_rows)
-		return may_read(step) && take_step(step, begin_reading);
+		return may_read(step) && !delivery_puts_off(stream->upstream, table->record) &&
+			   take_step(step, begin_reading);
 	return !suspects_exist(table->id) && take_step(step, finish_task);
 }
 

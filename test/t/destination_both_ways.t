@@ -160,26 +160,47 @@ subtest 'what is derived from the same server stops the destination' => sub {
     stops_at('shop.origin', qr/not from table derived[.]twin/, 'a target that goes elsewhere');
 };
 
-subtest 'a BEFORE trigger, whose edit of a replicated row is not sent' => sub {
-    $mysql->sql('CREATE TABLE edited (id INT PRIMARY KEY, n INT)');
-    $replica->wait->pg->sql(<<~'SQL');
-        CREATE FUNCTION edit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n = 2; RETURN NEW; END';
-        CREATE TRIGGER edit BEFORE INSERT ON shop.edited FOR EACH ROW EXECUTE FUNCTION edit();
-        CREATE TRIGGER late AFTER INSERT ON shop.edited FOR EACH ROW EXECUTE FUNCTION edit();
-        ALTER TABLE shop.edited ENABLE ALWAYS TRIGGER edit, ENABLE ALWAYS TRIGGER late
+subtest 'a BEFORE trigger that alters a replicated change' => sub {
+    $mysql->script(<<~'SQL');
+        CREATE TABLE edited (id INT PRIMARY KEY, n INT, note TEXT);
+        INSERT INTO edited VALUES (1, 1, REPEAT('ab', 9000));
         SQL
-    my $warning = qr/WARNING: .* does not send what trigger edit on shop.edited does/;
-    my $wait = q{CALL mysql_cdc.wait('back')};
-    like($pg->notices(q{SELECT mysql_cdc.publish_table('back', 'shop.edited')}),
-        $warning, 'is named by publish_table');
-    $back->wait;
-    $mysql->sql('INSERT INTO edited VALUES (1, 1)');
+    $replica->wait->pg->sql(<<~'SQL');
+        ALTER TABLE shop.edited ADD seen boolean;
+        CREATE FUNCTION edit() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN
+          IF TG_OP = 'DELETE' THEN RETURN CASE WHEN OLD.id <> 1 THEN OLD END; END IF;
+          NEW.n = abs(NEW.n);
+          IF TG_NARGS > 0 THEN NEW.seen = true; END IF;
+          RETURN CASE WHEN NEW.n <> 0 THEN NEW END;
+        END $$;
+        CREATE TRIGGER edit BEFORE INSERT OR UPDATE OR DELETE ON shop.edited FOR EACH ROW
+          EXECUTE FUNCTION edit('seen');
+        ALTER TABLE shop.edited ENABLE ALWAYS TRIGGER edit
+        SQL
+    $back->publish('shop.edited', 'copy => false')->wait;
+    $mysql->script(<<~'SQL');
+        UPDATE edited SET n = 2;
+        INSERT INTO edited VALUES (2, 2, NULL), (3, 3, '');
+        DELETE FROM edited WHERE id = 3;
+        SQL
     $replica->wait;
-    like($pg->notices($wait), $warning, 'and by wait');
-    is($pg->value(q{SELECT differences FROM mysql_cdc.verify('back', 'edited')}),
-        1, 'verify finds the row');
-    $pg->sql('ALTER TABLE shop.edited ENABLE TRIGGER edit');
-    is($pg->notices($wait), '', 'a trigger that sleeps through replicated changes is no matter');
+    $pg->sql('INSERT INTO shop.edited VALUES (4, -4)');
+    is($back->failure, '', 'may set a column that is not sent, and edit a local change');
+
+    for my $statement (
+        'INSERT INTO edited VALUES (5, -5, NULL)',
+        'INSERT INTO edited VALUES (6, 0, NULL)',
+        'UPDATE edited SET n = -7 WHERE id = 2',
+        'UPDATE edited SET n = 0 WHERE id = 4',
+        'DELETE FROM edited WHERE id = 1')
+    {
+        $mysql->sql($statement);
+        $replica->wait;
+        stops_at('shop.edited', qr/Trigger "edit" edited or skipped/, "stops the destination: $statement");
+        $back->publish('shop.edited', 'copy => false');
+    }
+    $back->call('unpublish_table', q{'shop.edited'});
 };
 
 subtest 'a finding from before a target was published' => sub {
@@ -201,6 +222,10 @@ subtest 'a published target that differs' => sub {
         qr/WARNING: .* yet to be sent.*"back" is paused/s,
         'gets a warning while its changes cannot be sent');
     is($pg->value($verify) . $recorded->(), '10', 'and its difference is returned, but not recorded');
+    like(
+        $pg->error(q{SELECT mysql_cdc.verify('shop', 'found', repair => true)}),
+        qr/cannot repair table shop.found/,
+        'a repair is refused');
 
     my ($holder, $verifier) = ($mysql->session, $pg->session);
     $holder->do($_) for 'BEGIN', 'SELECT * FROM found FOR UPDATE';
@@ -239,6 +264,64 @@ subtest 'a published target that differs' => sub {
     is($replica->call('resync', ['found'])->wait->table('found', 'differences'), 0, 'until it is mended');
 };
 
+sub awaits_way_back ($source) {
+    return $pg->poll_until('SELECT advice ~ ? FROM mysql_cdc.status WHERE source = ?',
+        q{waits for destination "back", which is paused.*resume[(]'back'[)]}, $source);
+}
+
+subtest 'a mend waits for the changes that have yet to be sent' => sub {
+    $mysql->sql('CREATE TABLE mended (id INT PRIMARY KEY, n INT)');
+    $replica->wait;
+    $back->publish('shop.mended', 'copy => false')->call('pause');
+    $pg->sql(q{INSERT INTO shop.mended VALUES (1, 1); INSERT INTO shop.log VALUES ('unsent')});
+    $replica->call('resync', [$_]) for qw(mended log);
+    ok(awaits_way_back('shop'), 'status says so');
+    $pg->poll_until(q{SELECT count(*) = 2 FROM mysql_cdc.tables WHERE last_error ~ 'waits for'});
+    like($pg->error(q{SELECT mysql_cdc.verify('shop', 'mended')}), qr/"back" is paused/, 'and so does verify');
+    $mysql->sql('INSERT INTO mended VALUES (2, 2)');
+    ok($pg->poll_until('SELECT count(*) = 2 FROM shop.mended'), 'the log is applied meanwhile');
+    $back->call('resume')->wait;
+    $replica->wait;
+    is($pg->value('SELECT count(*) FROM shop.mended'), 2, 'the change is kept');
+    is($pg->value(q{SELECT count(*) FROM shop.log WHERE note = 'unsent'}), 1, 'also without a key');
+
+    my $holder = $mysql->session;
+    $holder->do('LOCK TABLES mended WRITE');
+    $replica->call('resync', ['mended']);
+    $pg->poll_until(q{SELECT state = 'copying' FROM mysql_cdc.tables WHERE source_table = 'mended'});
+    $back->call('pause');
+    $pg->sql('UPDATE shop.mended SET n = 9 WHERE id = 1');
+    $holder->do('UNLOCK TABLES');
+    ok(awaits_way_back('shop'), 'a mend that has begun waits too');
+    $back->call('resume')->wait;
+    is($replica->wait->pg->value('SELECT n FROM shop.mended WHERE id = 1'), 9, 'and keeps the change');
+};
+
+subtest 'a conflict in a table with a way back' => sub {
+    $back->call('pause');
+    $pg->sql('INSERT INTO shop.mended VALUES (3, 1)');
+    $mysql->sql('INSERT INTO mended VALUES (3, 2)');
+    like($pg->error(q{CALL mysql_cdc.wait('shop')}), qr/known to differ/, 'fails wait');
+    is($pg->value(q{SELECT status FROM mysql_cdc.status WHERE source = 'shop'}), 'rows differ', 'and shows in status');
+    $back->call('resume')->wait;
+    is($pg->value(q{SELECT repaired FROM mysql_cdc.verify('shop', 'mended', repair => true)}), 1, 'the sides differ');
+    is($pg->error(q{CALL mysql_cdc.wait('shop')}), '', 'until they are repaired');
+};
+
+subtest 'a poll waits for the changes that have yet to be sent' => sub {
+    my $polled = Replica->new($server, $pg, 'polled');
+    $polled->mysql->script(q{CREATE TABLE seen (id INT PRIMARY KEY); GRANT ALL ON polled.* TO back@'%'});
+    $polled->add_source(method => 'poll')->add_table('seen')->wait;
+    $back->publish('polled.seen', q{target => 'polled.seen'}, 'copy => false')->call('pause');
+    like($pg->error(q{SELECT mysql_cdc.verify('polled')}), qr/"back" is paused/, 'verify says so');
+    ok(awaits_way_back('polled'), 'and so does status');
+    $pg->sql('INSERT INTO polled.seen VALUES (1)');
+    $back->call('resume')->wait;
+    is($polled->wait->pg->value('SELECT count(*) FROM polled.seen'), 1, 'polling goes on, and keeps the change');
+    $back->call('unpublish_table', q{'polled.seen'});
+    $polled->remove;
+};
+
 subtest 'a destination that is down, or on another server' => sub {
     my $elsewhere = MySQLServer->new;
     my $proxy = Proxy->new($server);
@@ -250,20 +333,22 @@ subtest 'a destination that is down, or on another server' => sub {
         ALTER TABLE shop.far ENABLE REPLICA TRIGGER edit
         SQL
     $away->add;
-    is($pg->notices(q{SELECT mysql_cdc.publish_table('away', 'shop.far')}) . $pg->notices(q{CALL mysql_cdc.wait('away')}),
-        '', q{another server gets a trigger's edits, so there is no warning});
+    $away->publish('shop.far')->wait;
+    $mysql->sql('INSERT INTO far VALUES (9, -9)');
+    $replica->wait;
+    is($away->wait->mysql->value('SELECT n FROM far'), 9, q{another server gets a trigger's edits});
     $pg->sql('DROP TRIGGER edit ON shop.far');
+    $mysql->sql('DELETE FROM far');
+    $replica->wait;
 
-    my $polled = Replica->new($server, $pg, 'polled');
-    $_->mysql->sql('CREATE TABLE seen (id INT PRIMARY KEY, n INT)') for $polled, $away;
-    $away->mysql->script(q{CREATE DATABASE polled; CREATE TABLE polled.seen LIKE seen; GRANT ALL ON polled.* TO back@'%'});
-    $polled->add_source(method => 'poll')->add_table('seen')->wait->pg->sql(<<~'SQL');
-        CREATE TRIGGER edit BEFORE INSERT ON polled.seen FOR EACH ROW EXECUTE FUNCTION edit();
-        ALTER TABLE polled.seen ENABLE REPLICA TRIGGER edit
-        SQL
-    is($pg->notices(q{SELECT mysql_cdc.publish_table('away', 'polled.seen', target => 'polled.seen')}),
-        '', 'nor for a polled source');
-    $polled->remove;
+    $away->mysql->sql('CREATE TABLE renamed (id INT PRIMARY KEY)');
+    $mysql->sql('CREATE TABLE onward (id INT PRIMARY KEY)');
+    $replica->wait;
+    $away->publish('shop.onward', q{target => 'shop.renamed'});
+    $pg->sql('INSERT INTO shop.onward VALUES (1), (2)');
+    $mysql->sql('INSERT INTO onward VALUES (1)');
+    is($replica->wait->pg->value('SELECT count(*) FROM shop.onward'),
+        1, 'a conflict has a table mended that is published, but has no way back');
 
     $near->call('add_destination', q{'} . ($proxy->dsn('shop') =~ s{//cdc:}{//back:}r) . q{'});
     $near->publish('shop.far', 'copy => false')->wait;
@@ -300,6 +385,12 @@ subtest q{a source that reads from a replica of the destination's server} => sub
     like($pg->notices(q{SELECT mysql_cdc.verify('relayed', 'item')}),
         qr/WARNING: .*reads from a replica/s, 'gets a warning');
     is($relayed->table('item', 'differences'), 0, 'and no finding');
+    like(
+        $pg->error(q{SELECT mysql_cdc.verify('relayed', 'item', repair => true)}),
+        qr/cannot repair/, 'a repair is refused');
+    $relayed->call('resync', ['item']);
+    ok($pg->poll_until(q{SELECT last_error ~ 'stopped replica' FROM mysql_cdc.tables WHERE source = 'relayed'}),
+        'and a mend waits');
     $out->call('remove_destination');
     $relayed->remove;
 };
@@ -315,11 +406,9 @@ subtest 'a partition with a BEFORE trigger' => sub {
         SQL
     $replica->add_table('parted', target => 'public.parted')->wait;
     $back->publish('parted', q{target => 'shop.parted'}, 'copy => false')->wait;
-    my $holder = $pg->session;
-    $holder->do($_) for 'BEGIN', 'LOCK part';
-    like($pg->notices(q{CALL mysql_cdc.wait('back')}),
-        qr/trigger edit on (public[.])?parted/, 'is named by wait, even while it is locked');
-    $holder->do('ROLLBACK');
+    $mysql->sql('INSERT INTO parted VALUES (1, -1)');
+    $replica->wait;
+    stops_at('parted', qr/Trigger "edit" edited/, 'stops the destination at an edit');
 };
 
 subtest 'an echo is known as one' => sub {
