@@ -516,18 +516,6 @@ is_create_select(const Ddl *ddl, const SpooledStatement *spooled)
 			flavor_has(ddl->registry->upstream->server->flavor, TRAIT_LISTS_OPENED_DATABASES));
 }
 
-/*
- * A replica logs the CREATE TABLE of such a pair as if a client had sent it, so only its layout
- * hints at the query.  A transaction that came through a replica has the primary's server_id.
- */
-static bool
-may_be_create_select(const Ddl *ddl)
-{
-	return ddl->is_create_select ||
-		   (ddl->statement->looks_printed &&
-			ddl->applier->transaction.server_id != ddl->registry->upstream->server->server_id);
-}
-
 void
 ddl_apply(Applier *applier, const SpooledStatement *spooled)
 {
@@ -544,7 +532,6 @@ ddl_apply(Applier *applier, const SpooledStatement *spooled)
 	ddl.statement = statement_parse(ddl.query.text, ddl.query.length,
 									upstream_statement_context(ddl.registry->upstream, &ddl.query));
 	ddl.is_create_select = is_create_select(&ddl, spooled);
-	ddl.may_be_create_select = may_be_create_select(&ddl);
 	if (ddl.statement->kind != STATEMENT_DML)
 		objects_forget(ddl.registry->upstream);
 	ddl_follow_objects(&ddl);

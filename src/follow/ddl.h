@@ -16,8 +16,7 @@ typedef struct Ddl
 	QueryEvent query;
 	uint32 timestamp;
 	bool is_create_select;
-	bool may_be_create_select; /* it is one, or came through a replica and looks like one */
-	LogPoint before;		   /* see SpooledStatement */
+	LogPoint before; /* see SpooledStatement */
 } Ddl;
 
 extern void ddl_apply(Applier *applier, const SpooledStatement *spooled);
@@ -126,6 +125,10 @@ ddl_is_put_off(const Ddl *ddl)
 extern void ddl_return_by_rename(const Ddl *ddl, const TableName *from, const TableName *to);
 extern bool ddl_return_by_appearance(const Ddl *ddl, const TableName *name, SchemaTable *definition,
 									 const Table *model);
+
+/* If a query may have filled a new table, has it hide the columns that any other table hides. */
+extern void ddl_hide_if_filled_by_query(const Ddl *ddl, TableRecord *record,
+										const SchemaTable *definition);
 
 /* To be called when a CREATE TABLE has started a table in the main lane, with no rows. */
 extern void ddl_note_creation(const Ddl *ddl, Table *table);

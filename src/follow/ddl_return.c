@@ -160,8 +160,7 @@ ddl_return_by_appearance(const Ddl *ddl, const TableName *name, SchemaTable *def
 	if (record == NULL)
 		return ddl_is_put_off(ddl);
 	succession_inherit_rules(ddl->registry, record, definition, model);
-	if (ddl->may_be_create_select)
-		enrol_inherit_from_all(ddl->registry, record, definition);
+	ddl_hide_if_filled_by_query(ddl, record, definition);
 	revive(ddl, record, keeps_rows);
 	event_record_for(record, "ddl",
 					 statement->fills_from_query ? "CREATE TABLE ... SELECT" : statement->text,

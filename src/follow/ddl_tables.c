@@ -63,7 +63,15 @@ record_for_new_name(const Ddl *ddl, const char *database, const char *name)
 	PatternRecord like_dropped;
 
 	if (pattern != NULL && point_compare(ddl->applier->transaction.point, pattern->added_at) > 0)
-		return pattern_make_table(pattern, database, name);
+	{
+		TableRecord *record = pattern_make_table(pattern, database, name);
+
+		/* The application that fills the table still writes its dates in the same order. */
+		if (dropped != NULL && dropped->options.date_order != NULL)
+			record->options =
+				options_with_text(&record->options, "date_order", dropped->options.date_order);
+		return record;
+	}
 	if (dropped == NULL)
 		return NULL;
 	like_dropped = enrol_pattern_like(dropped);
@@ -89,6 +97,34 @@ ddl_note_creation(const Ddl *ddl, Table *table)
 		ddl_doubt(ddl, table, "the table may have existed already");
 }
 
+/* The table that a new one is the shadow of, or else the last table of its name; or NULL. */
+static const TableRecord *
+find_predecessor(const TableRecord *record)
+{
+	const char *original = shadow_original(record->name);
+	int id = original ? table_find(record->source_id, record->database, original) : 0;
+
+	if (id == 0)
+		id = table_find_dropped(record->source_id, record->database, record->name);
+	return id != 0 ? table_load(id) : NULL;
+}
+
+/*
+ * A replica logs CREATE TABLE ... SELECT as a plain CREATE TABLE, laid out as SHOW CREATE TABLE
+ * prints it, and under the primary's server_id.  A restored dump and pt-online-schema-change leave
+ * the same traces.  They make a known table again, so on those traces alone we do not hide what
+ * that table showed.
+ */
+void
+ddl_hide_if_filled_by_query(const Ddl *ddl, TableRecord *record, const SchemaTable *definition)
+{
+	if (ddl->is_create_select)
+		enrol_inherit_from_all(ddl->registry, record, definition, NULL);
+	else if (ddl->statement->looks_printed &&
+			 ddl->applier->transaction.server_id != ddl->registry->upstream->server->server_id)
+		enrol_inherit_from_all(ddl->registry, record, definition, find_predecessor(record));
+}
+
 void
 ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition,
 				  const Table *model)
@@ -106,8 +142,7 @@ ddl_table_appears(const Ddl *ddl, const TableName *name, SchemaTable *definition
 		return;
 	shadow_demote(record, NIL);
 	enrol_inherit_rules(ddl->registry, record, definition, model);
-	if (ddl->may_be_create_select)
-		enrol_inherit_from_all(ddl->registry, record, definition);
+	ddl_hide_if_filled_by_query(ddl, record, definition);
 
 	/*
 	 * A new table has no earlier rows for copy => false to leave out.  And if the log does not give

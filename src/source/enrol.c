@@ -131,6 +131,15 @@ enrol_list_matches(Upstream *upstream, const PatternRecord *pattern)
 	return records;
 }
 
+static bool
+gives_same_options(const PatternRecord *pattern, const TableRecord *table)
+{
+	const TableOptions *given = &pattern_make_table(pattern, table->database, table->name)->options;
+
+	return options_shape_alike(given, &table->options) &&
+		   (given->date_order == NULL) == (table->options.date_order == NULL);
+}
+
 void
 enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool even_unmatched)
 {
@@ -139,10 +148,7 @@ enrol_keep_options_for_name(Registry *registry, const TableRecord *table, bool e
 
 	if (shadow_is_demoted(table))
 		return;
-	if (match != NULL ?
-			options_shape_alike(&pattern_make_table(match, table->database, table->name)->options,
-								&table->options) :
-			!even_unmatched)
+	if (match != NULL ? gives_same_options(match, table) : !even_unmatched)
 		return;
 	if (match != NULL)
 		pattern.options = options_with_text(&pattern.options, "lenient", "yes");

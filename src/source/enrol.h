@@ -94,10 +94,11 @@ extern void enrol_inherit_rules(Registry *registry, TableRecord *record,
 
 /*
  * Like enrol_inherit_rules(), for a table that a query has filled.  The log does not say which
- * tables the query read, so it inherits from all.
+ * tables the query read, so it inherits from all.  Columns that `predecessor` shows are spared,
+ * unless it is NULL.
  */
 extern void enrol_inherit_from_all(Registry *registry, TableRecord *record,
-								   const SchemaTable *definition);
+								   const SchemaTable *definition, const TableRecord *predecessor);
 
 /*
  * Makes a table that was just renamed exclude the columns that the patterns for its new name

@@ -93,8 +93,17 @@ enrol_inherit_rules(Registry *registry, TableRecord *record, const SchemaTable *
 	}
 }
 
+static bool
+shows_column(const TableRecord *table, const char *name)
+{
+	return table != NULL && table->definition != NULL &&
+		   schema_find_column(table->definition, name) >= 0 &&
+		   !rules_hide_column(&table->options, name);
+}
+
 void
-enrol_inherit_from_all(Registry *registry, TableRecord *record, const SchemaTable *definition)
+enrol_inherit_from_all(Registry *registry, TableRecord *record, const SchemaTable *definition,
+					   const TableRecord *predecessor)
 {
 	TableOptions *options = &record->options;
 	List *absent = options->absent_columns;
@@ -110,6 +119,7 @@ enrol_inherit_from_all(Registry *registry, TableRecord *record, const SchemaTabl
 			const char *name = other->definition->columns[i].name;
 
 			if (rules_hide_column(&other->options, name) && !rules_hide_column(options, name) &&
+				!shows_column(predecessor, name) &&
 				(definition == NULL || schema_find_column(definition, name) >= 0))
 				names = names_union(names, list_make1(pstrdup(name)));
 		}

@@ -26,6 +26,17 @@ subtest 'a table that a query has filled on the primary' => sub {
     $new->catch_up($old);
     is($replica->wait->pg->contents('filled.backup'), '(1)', 'hides what any other table does');
     is($pg->contents('filled.pet'), '(1,rex)', 'unlike one that was written by hand');
+
+    my $printed = "(\n  `id` int,\n  `name` text\n)";
+    $primary->mysql->script("DROP TABLE pet; CREATE TABLE `pet` $printed; INSERT INTO pet VALUES (2, 'tom')");
+    $new->catch_up($old);
+    is($replica->wait->pg->contents('filled.pet'), '(2,tom)', 'or one that a dump has made again');
+    $primary->mysql->script(<<~"SQL");
+        CREATE TABLE `_pet_new` $printed; INSERT INTO _pet_new VALUES (3, 'ida');
+        RENAME TABLE pet TO _pet_old, _pet_new TO pet; DROP TABLE _pet_old
+        SQL
+    $new->catch_up($old);
+    is($replica->wait->pg->contents('filled.pet'), '(3,ida)', 'or the shadow of an online schema change');
     $replica->remove;
 };
 
