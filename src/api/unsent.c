@@ -18,10 +18,12 @@
 #include "api/unsent.h"
 #include "base/scratch.h"
 #include "catalog/destination.h"
+#include "catalog/poll.h"
 #include "catalog/shared.h"
 #include "destination/slot.h"
 #include "report/progress.h"
 #include "report/waiting.h"
+#include "worker/delivery.h"
 
 #define POLL_MS 2
 #define STALL_MS 10000
@@ -87,24 +89,6 @@ await_destination(int id)
 	return doubt;
 }
 
-/* Whether what the destinations have sent may reach the source's server only by replication. */
-static bool
-may_arrive_late(const Upstream *upstream, List *destinations)
-{
-	bool all_direct = true;
-	ListCell *cell;
-
-	foreach(cell, destinations)
-		all_direct &= destination_writes_to(lfirst_int(cell), upstream->server->identity);
-
-	/*
-	 * If the account may not list the replication channels, the only sign of a likely replica is
-	 * that server_replica_state() advises granting that privilege.
-	 */
-	return !all_direct && (server_is_replica(upstream->connection) ||
-						   server_replica_state(upstream->connection).advice != NULL);
-}
-
 const char *
 unsent_rule_out(Sides *sides, Differences *differences, bool caller_has_written)
 {
@@ -132,7 +116,7 @@ unsent_rule_out(Sides *sides, Differences *differences, bool caller_has_written)
 	if (caller_has_written)
 		return "this transaction has made changes, which are not sent until it commits";
 
-	if (may_arrive_late(sides->upstream, destinations))
+	if (delivery_may_arrive_late(sides->upstream, destinations))
 		return "the source reads from a replica, which may not have applied those changes yet";
 	return NULL;
 }
@@ -160,22 +144,71 @@ unsent_refuse_repair(const TableRecord *table, const char *doubt)
 					"mysql_cdc.resync() instead."));
 }
 
+static void
+report_held_table(const TableRecord *table, const DestinationRecord *destination,
+				  const char *obstacle)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("table %s cannot catch up, because destination \"%s\" %s", table_label(table),
+				   destination->name, obstacle),
+			errdetail("The table is not read from MySQL until its own changes have been sent."),
+			errhint("See mysql_cdc.destinations.  If the destination has stopped, call "
+					"mysql_cdc.resume(%s).",
+					quote_literal_cstr(destination->name)));
+}
+
 void
 unsent_require_running(const TableRecord *table)
 {
 	ListCell *cell;
 
-	foreach(cell, published_ways_back(table->id))
+	foreach(cell, delivery_ways_back(table))
 	{
 		const DestinationRecord *destination = destination_load(lfirst_int(cell));
-		const char *stoppage = destination ? destination_stoppage(destination) : NULL;
+		const char *obstacle =
+			destination ? find_obstacle(destination, shared_read(-destination->id).stream_pid,
+										GetCurrentTimestamp()) :
+						  NULL;
 
-		if (stoppage != NULL)
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("cannot verify table %s, because destination \"%s\" %s",
-						   table_label(table), destination->name, stoppage),
-					errdetail("The table is not brought up to date until its changes are sent."),
-					errhint("See mysql_cdc.destinations, and call mysql_cdc.resume(%s).",
-							quote_literal_cstr(destination->name)));
+		if (obstacle != NULL)
+			report_held_table(table, destination, obstacle);
 	}
+}
+
+/* Whether a way back of the table is paused or has failed, and so needs the user to go on. */
+static bool
+has_halted_way_back(const TableRecord *table)
+{
+	ListCell *cell;
+
+	foreach(cell, delivery_ways_back(table))
+	{
+		const DestinationRecord *destination = destination_load(lfirst_int(cell));
+
+		if (destination != NULL &&
+			(!destination->running || strcmp(destination->state, "error") == 0))
+			return true;
+	}
+	return false;
+}
+
+const TableRecord *
+unsent_find_held_table(int source_id)
+{
+	ListCell *cell;
+
+	/* A worker stores an error with each table that it holds up. */
+	foreach(cell, sql_ints(catalog_query("SELECT table_id FROM mysql_cdc.table_progress"
+										 " WHERE source_id = $1 AND last_error IS NOT NULL"
+										 " AND state IN ('pending', 'copying', 'catching_up')"
+										 " AND EXISTS (SELECT FROM mysql_cdc.published_config)",
+										 param_int(source_id))))
+	{
+		const TableRecord *table = table_load(lfirst_int(cell));
+
+		if (table != NULL && (table->life.task != TASK_NONE || source_is_polled(source_id)) &&
+			has_halted_way_back(table))
+			return table;
+	}
+	return NULL;
 }

@@ -22,4 +22,7 @@ extern void unsent_refuse_repair(const TableRecord *table, const char *doubt);
 /* Raises an error if the table's way back is stopped, which holds up its mends and polls. */
 extern void unsent_require_running(const TableRecord *table);
 
+/* Returns a table that cannot catch up until the user resumes its way back, or NULL. */
+extern const TableRecord *unsent_find_held_table(int source_id);
+
 #endif

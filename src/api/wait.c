@@ -36,6 +36,7 @@
 
 #include "api/destinations.h"
 #include "api/holdup.h"
+#include "api/unsent.h"
 #include "api/wait.h"
 #include "catalog/checks.h"
 #include "catalog/totals.h"
@@ -113,6 +114,7 @@ void
 wait_check_health(const SourceRecord *waited_for)
 {
 	SourceRecord *source = source_load(waited_for->id);
+	const TableRecord *held;
 	char *error;
 	int failed;
 
@@ -133,6 +135,9 @@ wait_check_health(const SourceRecord *waited_for)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("source \"%s\" is paused", source->name),
 				errhint("Call mysql_cdc.resume()."));
+	held = unsent_find_held_table(source->id);
+	if (held != NULL)
+		unsent_require_running(held);
 }
 
 static bool
@@ -321,7 +326,8 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 
 	/* Ask this first, so that the other queries see all that a finished repair has done. */
 	bool repairing = awaits_repair(id);
-	bool has_failed_table = table_first_failure(id, &error) != 0;
+	bool has_stuck_table =
+		table_first_failure(id, &error) != 0 || unsent_find_held_table(id) != NULL;
 
 	if (now >= waiter->measure_at || now - waiter->last_change.at > patience)
 		measure_progress(waiter, now);
@@ -333,15 +339,15 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 	 * Otherwise a table that fails at every run would keep them from ever finishing a long job.
 	 */
 	if (source_has_stopped(id) ||
-		(has_failed_table &&
+		(has_stuck_table &&
 		 (!waiter->will_pause || (arrived && !any_table_can_advance(waiter->upstream)))))
 		*outcome = WAIT_HOPELESS;
 	else if (arrived && !repairing && !table_any_unready(id))
 		*outcome = WAIT_ARRIVED;
 	else if (now >= deadline && !has_overtime(waiter, now))
-		*outcome = has_failed_table ? WAIT_HOPELESS : WAIT_TIMED_OUT;
+		*outcome = has_stuck_table ? WAIT_HOPELESS : WAIT_TIMED_OUT;
 	else if (now - waiter->last_change.at > patience)
-		*outcome = has_failed_table ? WAIT_HOPELESS : WAIT_STALLED;
+		*outcome = has_stuck_table ? WAIT_HOPELESS : WAIT_STALLED;
 	else
 		return false;
 	return true;

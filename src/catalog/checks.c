@@ -15,16 +15,13 @@
 #include "storage/lock.h"
 
 #include "catalog/checks.h"
-#include "catalog/destination.h"
 
 #define REPAIR_LOCK_CLASS 0x6D0D
 
-/* A table with a way back may differ by changes that are still on their way to MySQL. */
 bool
 check_judges(const TableRecord *table)
 {
-	return table->options.copy && table->options.stream && table->options.mode != MODE_NONE &&
-		   published_ways_back(table->id) == NIL;
+	return table->options.copy && table->options.stream && table->options.mode != MODE_NONE;
 }
 
 int

@@ -267,15 +267,18 @@ end_change(const TableRecord *table)
  * Does nothing while another worker has claimed the table.  We would have to terminate that worker
  * to write the row, and a message is not worth that.
  */
-void
+bool
 table_set_error(int id, const ErrorData *error)
 {
-	if (!claim_is_held(id))
-		catalog_query("UPDATE mysql_cdc.table_progress SET last_error = $2, last_error_detail = $3"
-					  " WHERE table_id = $1"
-					  " AND (last_error, last_error_detail) IS DISTINCT FROM ($2, $3)",
-					  param_int(id), param_text(error ? error_summary(error) : NULL),
-					  param_text(error ? error_particulars(error) : NULL));
+	if (claim_is_held(id))
+		return false;
+	return catalog_query(
+			   "UPDATE mysql_cdc.table_progress SET last_error = $2, last_error_detail = $3"
+			   " WHERE table_id = $1"
+			   " AND (last_error, last_error_detail) IS DISTINCT FROM ($2, $3)",
+			   param_int(id), param_text(error ? error_summary(error) : NULL),
+			   param_text(error ? error_particulars(error) : NULL))
+			   .count > 0;
 }
 
 void

@@ -242,8 +242,9 @@ extern void table_drop(struct TableRecord *table);
 /*
  * A table's last error, and whether its foreign keys are unconfirmed, are stored beside its state,
  * and some transitions clear them.  See source/confirm.c for unconfirmed foreign keys.
+ * table_set_error() takes NULL to clear the error, and returns whether it has changed anything.
  */
-extern void table_set_error(int id, const ErrorData *error); /* NULL clears it */
+extern bool table_set_error(int id, const ErrorData *error);
 extern void table_set_keys_unconfirmed(int id, bool unconfirmed);
 
 #endif

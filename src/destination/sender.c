@@ -433,8 +433,9 @@ sender_check_edit(Sender *sender, const ReorderBufferTXN *transaction, XLogRecPt
 						  "loop.",
 						  NameStr(edit->trigger)),
 				errhint("Use ALTER TABLE ... ENABLE TRIGGER, so that it fires only for your own "
-						"changes.  Then unpublish the table, and publish it again.  "
-						"mysql_cdc.verify() finds the rows that still differ."));
+						"changes.  Then unpublish the table, which gives up its unsent changes, "
+						"and publish it again with copy => false.  mysql_cdc.verify() finds the "
+						"rows that differ."));
 	}
 	RelationClose(relation);
 	MemoryContextSwitchTo(caller);

@@ -42,6 +42,7 @@
 #include "target/locks.h"
 #include "worker/allotment.h"
 #include "worker/check_worker.h"
+#include "worker/delivery.h"
 #include "worker/failure.h"
 #include "worker/process.h"
 
@@ -178,6 +179,31 @@ await_stream(Sides *sides)
 	require_wanted();
 }
 
+/*
+ * A change that the table's way back has yet to send is no fault.  The application may go on
+ * writing to the target, so we have the changes delivered and compare again, until the keys that
+ * differ stay the same.  Raises an error if we cannot tell, and the table is then tried later.
+ */
+static void
+rule_out_unsent_changes(Sides *sides, Differences *differences)
+{
+	bool steady = false;
+
+	while (!steady && differences->count > 0 && !sides->outdated)
+	{
+		delivery_require(check.upstream, check.table);
+		steady = differences_recheck(sides, differences);
+	}
+}
+
+/* A change that reaches the source through a replica may be on its way for any length of time. */
+static bool
+can_judge(const TableRecord *table)
+{
+	return check_judges(table) &&
+		   !delivery_may_arrive_late(check.upstream, delivery_ways_back(table));
+}
+
 static void
 confirm_differences(Sides *sides, Differences *differences)
 {
@@ -189,7 +215,10 @@ confirm_differences(Sides *sides, Differences *differences)
 		process_sleep(WANTED_CHECK_MS);
 	}
 	check.idle += GetCurrentTimestamp() - since;
-	differences_recheck(sides, differences);
+	if (delivery_ways_back(check.table) == NIL)
+		differences_recheck(sides, differences);
+	else
+		rule_out_unsent_changes(sides, differences);
 }
 
 /*
@@ -307,7 +336,7 @@ take_step(void)
 	id = check_find_next(check.source_id, verify_interval_seconds, &due);
 	if (id != 0 && due <= GetCurrentTimestamp() && verify_interval_seconds > 0)
 		check.table = table_load(id);
-	if (check.table != NULL && check_judges(check.table))
+	if (check.table != NULL && can_judge(check.table))
 	{
 		blame_table(check.table);
 		compare_next_rows(check.table);

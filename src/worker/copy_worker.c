@@ -308,7 +308,10 @@ record_failure(CopyJob *job, Remedy remedy, ErrorData *error)
 	if (remedy == REMEDY_LATER || remedy == REMEDY_RECONNECT)
 	{
 		ranges_put_off(job->table->id, failure_retry_time());
-		process_record_table_error(job->table, error);
+
+		/* The same error may come back every few seconds, and would crowd out the other events. */
+		if (table_set_error(job->table->id, error))
+			process_record_table_error(job->table, error);
 	}
 	else if (remedy == REMEDY_REDEFINE)
 		ranges_report(job->table->id, OUTCOME_REDEFINED);

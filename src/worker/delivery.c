@@ -39,23 +39,21 @@ static bool
 await_destination(int id)
 {
 	/*
-	 * The last wait that was in vain.  We do not wait again until the destination has got that far,
-	 * or else a destination with many tables would keep the stream worker waiting all the time.
+	 * The goal of the last wait that was in vain.  We do not wait for a destination that has yet to
+	 * get that far, or else one with many tables would keep the stream worker waiting all the time.
 	 */
-	static int late_id;
 	static XLogRecPtr missed_goal;
 
 	TimestampTz began_at = GetCurrentTimestamp();
 	XLogRecPtr goal;
 
-	if (id == late_id && sent_up_to(id) < missed_goal)
+	if (sent_up_to(id) < missed_goal)
 		return false;
 	goal = slot_flush_wal();
 	while (sent_up_to(id) < goal)
 	{
 		if (TimestampDifferenceExceeds(began_at, GetCurrentTimestamp(), PATIENCE_MS))
 		{
-			late_id = id;
 			missed_goal = goal;
 			return false;
 		}
@@ -78,16 +76,39 @@ describe_obstacle(const DestinationRecord *destination, const char *obstacle, co
 	return error;
 }
 
+List *
+delivery_ways_back(const TableRecord *table)
+{
+	/* A first load fills an empty target, so it has nothing to undo. */
+	if (table->life.first_fill && table->life.task == TASK_LOAD)
+		return NIL;
+	return published_ways_back(table->id);
+}
+
+bool
+delivery_may_arrive_late(const Upstream *upstream, List *destinations)
+{
+	bool all_direct = true;
+	ListCell *cell;
+
+	foreach(cell, destinations)
+		all_direct &= destination_writes_to(lfirst_int(cell), upstream->server->identity);
+
+	/*
+	 * If the account may not list the replication channels, the only sign of a likely replica is
+	 * that server_replica_state() advises granting that privilege.
+	 */
+	return !all_direct && (server_is_replica(upstream->connection) ||
+						   server_replica_state(upstream->connection).advice != NULL);
+}
+
 /* Returns why the table's rows must not be read yet, or NULL. */
 static ErrorData *
-find_obstacle(const Upstream *upstream, const TableRecord *table)
+find_obstacle(const Upstream *upstream, const TableRecord *table, bool reads_now)
 {
 	ListCell *cell;
 
-	/* A first load fills an empty target, so it has nothing to undo. */
-	if (table->life.first_fill && table->life.task == TASK_LOAD)
-		return NULL;
-	foreach(cell, published_ways_back(table->id))
+	foreach(cell, delivery_ways_back(table))
 	{
 		const DestinationRecord *destination = destination_load(lfirst_int(cell));
 		const char *stoppage;
@@ -100,7 +121,7 @@ find_obstacle(const Upstream *upstream, const TableRecord *table)
 				destination, stoppage,
 				psprintf("See mysql_cdc.destinations, and call mysql_cdc.resume(%s).",
 						 quote_literal_cstr(destination->name)));
-		if (!await_destination(destination->id))
+		if (reads_now && !await_destination(destination->id))
 			return describe_obstacle(destination, "is behind",
 									 "The table goes on once the destination has caught up.");
 		if (!destination_writes_to(destination->id, upstream->server->identity) &&
@@ -114,7 +135,7 @@ find_obstacle(const Upstream *upstream, const TableRecord *table)
 void
 delivery_require(const Upstream *upstream, const TableRecord *table)
 {
-	const ErrorData *error = find_obstacle(upstream, table);
+	const ErrorData *error = find_obstacle(upstream, table, true);
 
 	if (error != NULL)
 		ereport(ERROR, errcode(error->sqlerrcode), errmsg("%s", error->message),
@@ -122,9 +143,9 @@ delivery_require(const Upstream *upstream, const TableRecord *table)
 }
 
 bool
-delivery_puts_off(const Upstream *upstream, TableRecord *table)
+delivery_puts_off(const Upstream *upstream, TableRecord *table, bool reads_now)
 {
-	const ErrorData *error = find_obstacle(upstream, table);
+	const ErrorData *error = find_obstacle(upstream, table, reads_now);
 
 	if (error != NULL)
 		table_put_off(table, failure_retry_time());

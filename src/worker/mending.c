@@ -51,7 +51,7 @@ read_suspects(void *arg)
 
 		blame_table(table->record);
 		limit_lock_waits(allowance_for_rows_ms());
-		if (!delivery_puts_off(stream->upstream, table->record))
+		if (!delivery_puts_off(stream->upstream, table->record, true))
 		{
 			MemoryContext caller = MemoryContextSwitchTo(refresh_context);
 

@@ -261,7 +261,7 @@ advance(Step *step)
 	if (!stream_may_advance(stream, table))
 		return false;
 	if (table_awaits_full_read(life) || life->wants_all_rows)
-		return may_read(step) && !delivery_puts_off(stream->upstream, table->record) &&
+		return may_read(step) && !delivery_puts_off(stream->upstream, table->record, false) &&
 			   take_step(step, begin_reading);
 	return !suspects_exist(table->id) && take_step(step, finish_task);
 }

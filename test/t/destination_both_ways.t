@@ -278,6 +278,7 @@ subtest 'a mend waits for the changes that have yet to be sent' => sub {
     ok(awaits_way_back('shop'), 'status says so');
     $pg->poll_until(q{SELECT count(*) = 2 FROM mysql_cdc.tables WHERE last_error ~ 'waits for'});
     like($pg->error(q{SELECT mysql_cdc.verify('shop', 'mended')}), qr/"back" is paused/, 'and so does verify');
+    like($pg->error(q{CALL mysql_cdc.wait('shop')}), qr/cannot catch up.*"back" is paused/, 'and wait');
     $mysql->sql('INSERT INTO mended VALUES (2, 2)');
     ok($pg->poll_until('SELECT count(*) = 2 FROM shop.mended'), 'the log is applied meanwhile');
     $back->call('resume')->wait;
@@ -308,6 +309,32 @@ subtest 'a conflict in a table with a way back' => sub {
     is($pg->error(q{CALL mysql_cdc.wait('shop')}), '', 'until they are repaired');
 };
 
+# Gives a table its turn at the comparison in the background, and returns its differences.
+sub compared_in_background ($table) {
+    state $interval = 7 * 24 * 3600;
+    my $row = 'table_id = (SELECT id FROM mysql_cdc.table_config WHERE source_table = ?)';
+    my $turn = q{checked_at = now() - interval '8 days'};
+    $pg->value("UPDATE mysql_cdc.table_progress SET $turn WHERE $row RETURNING 1", $table);
+    $pg->sql('UPDATE mysql_cdc.source_settings SET check_not_before = NULL');
+
+    # A new value of this setting makes the worker look for a table that is due.
+    $pg->sql('ALTER SYSTEM SET mysql_cdc.verify_interval = ' . ++$interval);
+    $pg->sql('SELECT pg_reload_conf()');
+    $pg->poll_until("SELECT checked_at > now() - interval '7 days' FROM mysql_cdc.table_progress WHERE $row", $table);
+    return $replica->table($table, 'differences');
+}
+
+subtest 'the comparison in the background' => sub {
+    $back->call('pause');
+    $pg->sql('UPDATE shop.mended SET n = 5 WHERE id = 1');
+    is(compared_in_background('mended'), 0, 'does not take an unsent change for a fault');
+    $mysql->sql('UPDATE mended SET n = 6 WHERE id = 1');
+    $replica->wait;
+    $back->call('resume')->wait;
+    is(compared_in_background('mended'), 1, 'finds a row that both sides have updated at once');
+    $replica->call('resync', ['mended'])->wait;
+};
+
 subtest 'a poll waits for the changes that have yet to be sent' => sub {
     my $polled = Replica->new($server, $pg, 'polled');
     $polled->mysql->script(q{CREATE TABLE seen (id INT PRIMARY KEY); GRANT ALL ON polled.* TO back@'%'});
@@ -315,6 +342,7 @@ subtest 'a poll waits for the changes that have yet to be sent' => sub {
     $back->publish('polled.seen', q{target => 'polled.seen'}, 'copy => false')->call('pause');
     like($pg->error(q{SELECT mysql_cdc.verify('polled')}), qr/"back" is paused/, 'verify says so');
     ok(awaits_way_back('polled'), 'and so does status');
+    like($pg->error(q{CALL mysql_cdc.wait('polled')}), qr/cannot catch up.*"back" is paused/, 'and wait');
     $pg->sql('INSERT INTO polled.seen VALUES (1)');
     $back->call('resume')->wait;
     is($polled->wait->pg->value('SELECT count(*) FROM polled.seen'), 1, 'polling goes on, and keeps the change');
