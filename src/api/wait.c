@@ -131,13 +131,13 @@ wait_check_health(const SourceRecord *waited_for)
 			errmsg("table %s has failed: %s", table_label(table_load(failed)), error),
 			errhint(
 				"mysql_cdc.tables has the details.  Once the cause is mended, call mysql_cdc.resume()."));
+	held = unsent_find_held_table(source->id);
+	if (held != NULL)
+		unsent_require_running(held);
 	if (!source->running)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("source \"%s\" is paused", source->name),
 				errhint("Call mysql_cdc.resume()."));
-	held = unsent_find_held_table(source->id);
-	if (held != NULL)
-		unsent_require_running(held);
 }
 
 static bool
@@ -326,8 +326,7 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 
 	/* Ask this first, so that the other queries see all that a finished repair has done. */
 	bool repairing = awaits_repair(id);
-	bool has_stuck_table =
-		table_first_failure(id, &error) != 0 || unsent_find_held_table(id) != NULL;
+	bool has_failed_table = table_first_failure(id, &error) != 0;
 
 	if (now >= waiter->measure_at || now - waiter->last_change.at > patience)
 		measure_progress(waiter, now);
@@ -338,16 +337,16 @@ look_at_catalog(Waiter *waiter, bool arrived, TimestampTz deadline, int64 patien
 	 * A caller that will pause the source first lets the other tables get as far as they can.
 	 * Otherwise a table that fails at every run would keep them from ever finishing a long job.
 	 */
-	if (source_has_stopped(id) ||
-		(has_stuck_table &&
+	if (source_has_stopped(id) || unsent_find_held_table(id) != NULL ||
+		(has_failed_table &&
 		 (!waiter->will_pause || (arrived && !any_table_can_advance(waiter->upstream)))))
 		*outcome = WAIT_HOPELESS;
 	else if (arrived && !repairing && !table_any_unready(id))
 		*outcome = WAIT_ARRIVED;
 	else if (now >= deadline && !has_overtime(waiter, now))
-		*outcome = has_stuck_table ? WAIT_HOPELESS : WAIT_TIMED_OUT;
+		*outcome = has_failed_table ? WAIT_HOPELESS : WAIT_TIMED_OUT;
 	else if (now - waiter->last_change.at > patience)
-		*outcome = has_stuck_table ? WAIT_HOPELESS : WAIT_STALLED;
+		*outcome = has_failed_table ? WAIT_HOPELESS : WAIT_STALLED;
 	else
 		return false;
 	return true;

@@ -67,7 +67,10 @@ check_load_progress(int table_id, const char *basis)
 	return progress;
 }
 
-/* What an earlier comparison found stands until this one has ended. */
+/*
+ * What an earlier comparison found stands until this one has ended.  A finding that was made during
+ * our step may be in a range that we have passed, so it counts as found by this comparison too.
+ */
 void
 check_save_progress(const TableRecord *table, const CheckProgress *progress)
 {
@@ -76,7 +79,8 @@ check_save_progress(const TableRecord *table, const CheckProgress *progress)
 				  " ON CONFLICT (table_id) DO UPDATE SET differences = greatest(c.differences, $6),"
 				  " found_at = CASE WHEN $6 > 0 AND (c.basis, c.found) IS DISTINCT FROM ($3, $6)"
 				  "  THEN clock_timestamp() ELSE c.found_at END,"
-				  " basis = $3, compared_up_to = $4, read_limit = $5, found = $6",
+				  " basis = $3, compared_up_to = $4, read_limit = $5,"
+				  " found = greatest($6, (c.found_at > now())::int)",
 				  param_int(table->id), param_int(table->source_id), param_text(progress->basis),
 				  param_texts(progress->compared_up_to), param_int(progress->read_limit),
 				  param_int64(progress->found));
@@ -114,13 +118,14 @@ check_note_differences(const TableRecord *table, int64 differences, TimestampTz 
 		ForceSyncCommit();
 }
 
+/* A comparison that is under way may have passed the row, and so must not clear the finding. */
 void
 check_note_conflicts(const TableRecord *table, int64 conflicts)
 {
 	catalog_query("INSERT INTO mysql_cdc.table_checks AS c (table_id, source_id, differences,"
 				  " found_at) VALUES ($1, $2, $3, clock_timestamp()) ON CONFLICT (table_id)"
 				  " DO UPDATE SET differences = greatest(c.differences, $3),"
-				  " found_at = excluded.found_at",
+				  " found = greatest(c.found, $3), found_at = excluded.found_at",
 				  param_int(table->id), param_int(table->source_id), param_int64(conflicts));
 	ForceSyncCommit();
 }

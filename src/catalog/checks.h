@@ -17,8 +17,8 @@ typedef struct CheckProgress
 } CheckProgress;
 
 /*
- * Whether the table is compared in the background.  Only tables that are meant to have exactly
- * MySQL's rows are compared, so that any lasting difference is a fault.
+ * Whether the table is meant to have exactly MySQL's rows, so that any lasting difference is a
+ * fault.  No other table is compared in the background.
  */
 extern bool check_judges(const TableRecord *table);
 

@@ -101,7 +101,8 @@ ddl_note_creation(const Ddl *ddl, Table *table)
 static const TableRecord *
 find_predecessor(const TableRecord *record)
 {
-	const char *original = shadow_original(record->name);
+	/* A name such as orders_old, without the tools' leading underscore, is a user's own. */
+	const char *original = record->name[0] == '_' ? shadow_original(record->name) : NULL;
 	int id = original ? table_find(record->source_id, record->database, original) : 0;
 
 	if (id == 0)

@@ -2,6 +2,7 @@
 use v5.36;
 use DBD::Pg qw(:async);
 use Destination;
+use Faults qw(series);
 use Harness qw(servers);
 use Process qw(background finish);
 use Proxy;
@@ -281,6 +282,8 @@ subtest 'a mend waits for the changes that have yet to be sent' => sub {
     like($pg->error(q{CALL mysql_cdc.wait('shop')}), qr/cannot catch up.*"back" is paused/, 'and wait');
     $mysql->sql('INSERT INTO mended VALUES (2, 2)');
     ok($pg->poll_until('SELECT count(*) = 2 FROM shop.mended'), 'the log is applied meanwhile');
+    like($pg->error(q{CALL mysql_cdc.run('shop')}), qr/cannot catch up.*"back" is paused/, 'run gives up');
+    $replica->resume;
     $back->call('resume')->wait;
     $replica->wait;
     is($pg->value('SELECT count(*) FROM shop.mended'), 2, 'the change is kept');
@@ -309,18 +312,25 @@ subtest 'a conflict in a table with a way back' => sub {
     is($pg->error(q{CALL mysql_cdc.wait('shop')}), '', 'until they are repaired');
 };
 
-# Gives a table its turn at the comparison in the background, and returns its differences.
-sub compared_in_background ($table) {
+my $progress_of = 'table_id = (SELECT id FROM mysql_cdc.table_config WHERE source_table = ?)';
+
+# Makes a table due for the comparison in the background, and ends the worker's rest.
+sub make_due ($table) {
     state $interval = 7 * 24 * 3600;
-    my $row = 'table_id = (SELECT id FROM mysql_cdc.table_config WHERE source_table = ?)';
-    my $turn = q{checked_at = now() - interval '8 days'};
-    $pg->value("UPDATE mysql_cdc.table_progress SET $turn WHERE $row RETURNING 1", $table);
+    my $long_ago = q{now() - interval '8 days'};
+    $pg->value("UPDATE mysql_cdc.table_progress SET checked_at = $long_ago WHERE $progress_of RETURNING 1", $table);
     $pg->sql('UPDATE mysql_cdc.source_settings SET check_not_before = NULL');
 
     # A new value of this setting makes the worker look for a table that is due.
     $pg->sql('ALTER SYSTEM SET mysql_cdc.verify_interval = ' . ++$interval);
-    $pg->sql('SELECT pg_reload_conf()');
-    $pg->poll_until("SELECT checked_at > now() - interval '7 days' FROM mysql_cdc.table_progress WHERE $row", $table);
+    return $pg->sql('SELECT pg_reload_conf()');
+}
+
+# Gives a table its turn, and returns its differences.
+sub compared_in_background ($table) {
+    make_due($table);
+    $pg->poll_until("SELECT checked_at > now() - interval '7 days' FROM mysql_cdc.table_progress WHERE $progress_of",
+        $table);
     return $replica->table($table, 'differences');
 }
 
@@ -333,6 +343,28 @@ subtest 'the comparison in the background' => sub {
     $back->call('resume')->wait;
     is(compared_in_background('mended'), 1, 'finds a row that both sides have updated at once');
     $replica->call('resync', ['mended'])->wait;
+};
+
+subtest 'a conflict in a range that the comparison has passed' => sub {
+    $mysql->script("CREATE TABLE vast (id INT PRIMARY KEY); INSERT INTO vast SELECT i FROM @{[ series(1500) ]}");
+    $replica->wait;
+    $back->publish('shop.vast', 'copy => false')->wait;
+
+    # A slow step is followed by a long rest.
+    $pg->sql(q{ALTER TABLE mysql_cdc.table_checks ADD CONSTRAINT slowly CHECK (pg_sleep(0.5)::text = '')});
+    make_due('vast');
+    $pg->poll_until(q{SELECT bool_or(check_not_before > now() + interval '20 s') FROM mysql_cdc.source_settings});
+    $pg->sql('ALTER TABLE mysql_cdc.table_checks DROP CONSTRAINT slowly');
+    is($pg->value("SELECT compared_up_to::text FROM mysql_cdc.table_checks WHERE $progress_of", 'vast'),
+        '{1000}', 'comes after the first range');
+
+    $back->call('pause');
+    $pg->sql('DELETE FROM shop.vast WHERE id = 1');
+    $mysql->script('DELETE FROM vast WHERE id = 1; INSERT INTO vast VALUES (1)');
+    like($pg->error(q{CALL mysql_cdc.wait('shop')}), qr/known to differ/, 'is reported');
+    $back->call('resume')->wait;
+    is(compared_in_background('vast'), 1, 'and is not cleared by the end of that comparison');
+    $replica->call('resync', ['vast'])->wait;
 };
 
 subtest 'a poll waits for the changes that have yet to be sent' => sub {
