@@ -46,6 +46,7 @@
 #include "base/compat.h"
 #include "base/scratch.h"
 #include "catalog/checks.h"
+#include "catalog/counts.h"
 #include "catalog/events.h"
 #include "catalog/oids.h"
 #include "catalog/settings.h"
@@ -328,6 +329,21 @@ open_sides(Upstream *upstream, const TableRecord *table)
 	return NULL;
 }
 
+/* Drops the differences that only mean that the target is ahead; see CONFIRM_AFTER_MS. */
+static void
+confirm_differences(Sides *sides, Differences *differences, TimestampTz began_at)
+{
+	TimestampTz visible_at =
+		TimestampTzPlusMilliseconds(counts_last_change(sides->source->table->id), CONFIRM_AFTER_MS);
+
+	if (differences->count == 0 || sides->outdated || !upstream_has_log(sides->upstream))
+		return;
+	while (GetCurrentTimestamp() < visible_at)
+		waiting_sleep(WAITING_SLEEP, STREAM_POLL_MS);
+	if (visible_at > began_at)
+		judge_again(sides, differences);
+}
+
 /*
  * Compares a table once, and fills in *verdict.  Returns false if the comparison must start over.
  */
@@ -344,6 +360,7 @@ try_to_compare(Upstream *upstream, TableRecord *table, bool repair, Verdict *ver
 	verdict->present = sides->expected;
 	verdict->began_at = GetCurrentTimestamp();
 	verdict->differences = judge_differences(sides);
+	confirm_differences(sides, &verdict->differences, verdict->began_at);
 	doubt = unsent_rule_out(sides, &verdict->differences, verdict->caller_has_written);
 	if (sides->outdated)
 		return false;

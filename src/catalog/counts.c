@@ -136,6 +136,21 @@ counts_find(int table_id, TableCounts *totals)
 	return found;
 }
 
+/* Had a table without an entry changed after its place fell idle, it would have taken that place.
+ */
+TimestampTz
+counts_last_change(int table_id)
+{
+	EntryKey key = key_of(table_id);
+	const Entry *entry = place_of(key);
+	TimestampTz latest;
+
+	shared_lock(false);
+	latest = TimestampTzPlusMilliseconds(entry->changed_at, has_key(entry, key) ? 0 : IDLE_MS);
+	shared_unlock();
+	return Min(latest, GetCurrentTimestamp());
+}
+
 /*
  * Returns whether the table has an entry.  If so, refreshes the entry's time, so that no other
  * table takes it over before we commit.

@@ -23,6 +23,9 @@ extern void counts_save(int source_id, TimestampTz since);
 /* The inserts, updates and deletes that shared memory has for a table; false if it has none. */
 extern bool counts_find(int table_id, TableCounts *totals);
 
+/* The latest time at which a change from the log may have been applied to the table. */
+extern TimestampTz counts_last_change(int table_id);
+
 /* When shared memory was set up.  Counts from before may have been lost. */
 extern TimestampTz counts_kept_since(void);
 

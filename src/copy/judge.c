@@ -42,28 +42,41 @@ count_changes(const TableRecord *table)
 	return sql_next_int64(&row);
 }
 
+/* `changes` is the table's count of changes from before the keys were last compared. */
+static void
+recheck_until_settled(Sides *sides, Differences *differences, int64 changes)
+{
+	pgstat_progress_update_param(PROGRESS_PHASE, PHASE_RECHECKING);
+	differences->steady_checks = 0;
+	while (differences->count > 0 && !sides->outdated)
+	{
+		bool steady;
+
+		pgstat_progress_update_param(PROGRESS_SUSPECTS, differences->count);
+		steady = differences_recheck(sides, differences);
+
+		/* If the table has had no changes meanwhile, lag cannot explain a difference. */
+		if (steady || count_changes(sides->source->table) == changes)
+			break;
+	}
+}
+
 Differences
 judge_differences(Sides *sides)
 {
-	const TableRecord *table = sides->source->table;
-	int64 changes = count_changes(table);
+	int64 changes = count_changes(sides->source->table);
 	Differences differences;
 
 	sides->rendered = true;
 	differences = differences_find(sides);
-	pgstat_progress_update_param(PROGRESS_PHASE, PHASE_RECHECKING);
-	while (differences.count > 0 && !sides->outdated)
-	{
-		bool steady;
-
-		pgstat_progress_update_param(PROGRESS_SUSPECTS, differences.count);
-		steady = differences_recheck(sides, &differences);
-
-		/* If the table has had no changes meanwhile, lag cannot explain a difference. */
-		if (steady || count_changes(table) == changes)
-			break;
-	}
+	recheck_until_settled(sides, &differences, changes);
 	return differences;
+}
+
+void
+judge_again(Sides *sides, Differences *differences)
+{
+	recheck_until_settled(sides, differences, count_changes(sides->source->table));
 }
 
 bool

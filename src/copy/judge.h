@@ -30,6 +30,15 @@ typedef enum Phase
 extern Differences judge_differences(Sides *sides);
 
 /*
+ * MySQL logs a transaction before its queries can see it, so for a moment the target can be ahead.
+ * A difference therefore counts only if judge_again() still finds it this long after the table's
+ * last change.
+ */
+#define CONFIRM_AFTER_MS 1000
+
+extern void judge_again(Sides *sides, Differences *differences);
+
+/*
  * To be called when MySQL has shown other columns or another key than our definition has.  Returns
  * true if no DDL in the log explains the difference.  If it returns false, the comparison has to
  * start over.  sides->line_up must wait for the stream, and set sides->outdated or raise an error

@@ -58,12 +58,6 @@
 #define MAX_LOOK_SECONDS 60
 #define MIN_LOOK_MS 250
 
-/*
- * MySQL logs a transaction before it becomes visible to queries, so a difference counts only if it
- * is still there after this long.
- */
-#define CONFIRM_AFTER_MS 1000
-
 #define STREAM_POLL_MS 2
 #define STREAM_PATIENCE_MS 10000
 #define WANTED_CHECK_MS 100
@@ -189,6 +183,7 @@ rule_out_unsent_changes(Sides *sides, Differences *differences)
 {
 	bool steady = false;
 
+	differences->steady_checks = 0;
 	while (!steady && differences->count > 0 && !sides->outdated)
 	{
 		delivery_require(check.upstream, check.table);
@@ -215,9 +210,8 @@ confirm_differences(Sides *sides, Differences *differences)
 		process_sleep(WANTED_CHECK_MS);
 	}
 	check.idle += GetCurrentTimestamp() - since;
-	if (delivery_ways_back(check.table) == NIL)
-		differences_recheck(sides, differences);
-	else
+	judge_again(sides, differences);
+	if (delivery_ways_back(check.table) != NIL)
 		rule_out_unsent_changes(sides, differences);
 }
 

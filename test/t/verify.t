@@ -72,6 +72,17 @@ $mysql->stop_clients($writer);
 is_replicated($shop, 'the stream went on');
 is($pg->value('SELECT sum(conflicts) FROM mysql_cdc.tables'), 0, 'without conflicts');
 
+subtest 'a change that MySQL has logged, but does not show yet' => sub {
+    plan skip_all => 'only MySQL can delay a commit after it is logged' if $mysql->is_mariadb;
+    $mysql->sql('SET GLOBAL binlog_group_commit_sync_delay = 300000');
+    my $committer = background(sub { $mysql->in('shop')->session->do('UPDATE item SET n = 55 WHERE id = 5') });
+    $pg->poll_until('SELECT n = 55 FROM shop.item WHERE id = 5');
+    is(verify($shop, 1), '', 'is no difference, and is not repaired');
+    finish($committer);
+    $mysql->sql('SET GLOBAL binlog_group_commit_sync_delay = 0');
+    is_replicated($shop, 'so the target keeps it');
+};
+
 subtest 'a repair that has yet to commit' => sub {
     my $session = $pg->session;
     $pg->sql('DELETE FROM shop.item WHERE id = 4');
