@@ -336,7 +336,7 @@ confirm_differences(Sides *sides, Differences *differences, TimestampTz began_at
 	TimestampTz visible_at =
 		TimestampTzPlusMilliseconds(counts_last_change(sides->source->table->id), CONFIRM_AFTER_MS);
 
-	if (differences->count == 0 || sides->outdated || !upstream_has_log(sides->upstream))
+	if (differences->count == 0 || sides->outdated || !judge_needs_confirming(sides))
 		return;
 	while (GetCurrentTimestamp() < visible_at)
 		waiting_sleep(WAITING_SLEEP, STREAM_POLL_MS);

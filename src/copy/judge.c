@@ -6,12 +6,16 @@
  * then reads the target.  What was written in between shows up as a difference too, so the keys
  * that differ are compared again, until their number has settled.  A key is dropped once the sides
  * agree on it, or both have changed it.  No snapshot is open in MySQL while we wait.
+ *
+ * MySQL logs a transaction before its queries can see it, so for a moment the target can be ahead.
+ * Each recheck therefore first waits until MySQL shows all that the stream has applied.
  */
 #include "postgres.h"
 
 #include "pgstat.h"
 
 #include "copy/judge.h"
+#include "copy/snapshot.h"
 #include "shape/source_key.h"
 
 bool
@@ -42,6 +46,41 @@ count_changes(const TableRecord *table)
 	return sql_next_int64(&row);
 }
 
+/* The position that the target's rows have reached, or NULL if it does not follow a log. */
+static const SourcePosition *
+applied_position(const Sides *sides)
+{
+	const TableRecord *table = sides->source->table;
+	const SourceRecord *source = source_load(table->source_id);
+
+	if (source == NULL || !upstream_has_log(sides->upstream) || table_is_retired(&table->life))
+		return NULL;
+	return &source->position;
+}
+
+bool
+judge_needs_confirming(const Sides *sides)
+{
+	const SourcePosition *applied = applied_position(sides);
+
+	return applied != NULL &&
+		   snapshot_needs_lock(sides->upstream, sides->source->table->definition, applied);
+}
+
+/* Opening a snapshot waits for the commits.  A comparison takes no lock in MySQL for that. */
+static void
+await_commits_in_mysql(const Sides *sides)
+{
+	const SchemaTable *definition = sides->source->table->definition;
+	const SourcePosition *applied = applied_position(sides);
+	SourceSnapshot snapshot;
+
+	if (applied == NULL || snapshot_needs_lock(sides->upstream, definition, applied))
+		return;
+	snapshot = snapshot_open(sides->upstream, definition, applied, PRECISION_WINDOW);
+	snapshot_close(sides->upstream, &snapshot);
+}
+
 /* `changes` is the table's count of changes from before the keys were last compared. */
 static void
 recheck_until_settled(Sides *sides, Differences *differences, int64 changes)
@@ -53,6 +92,7 @@ recheck_until_settled(Sides *sides, Differences *differences, int64 changes)
 		bool steady;
 
 		pgstat_progress_update_param(PROGRESS_SUSPECTS, differences->count);
+		await_commits_in_mysql(sides);
 		steady = differences_recheck(sides, differences);
 
 		/* If the table has had no changes meanwhile, lag cannot explain a difference. */

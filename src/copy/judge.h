@@ -30,12 +30,13 @@ typedef enum Phase
 extern Differences judge_differences(Sides *sides);
 
 /*
- * MySQL logs a transaction before its queries can see it, so for a moment the target can be ahead.
- * A difference therefore counts only if judge_again() still finds it this long after the table's
- * last change.
+ * MySQL without GTIDs cannot say whether its queries see all that it has logged, so the target may
+ * only be ahead.  judge_needs_confirming() tells whether that is so.  A difference then counts only
+ * if judge_again() still finds it this long after the table's last change.
  */
 #define CONFIRM_AFTER_MS 1000
 
+extern bool judge_needs_confirming(const Sides *sides);
 extern void judge_again(Sides *sides, Differences *differences);
 
 /*

@@ -200,7 +200,7 @@ can_judge(const TableRecord *table)
 }
 
 static void
-confirm_differences(Sides *sides, Differences *differences)
+judge_again_later(Sides *sides, Differences *differences)
 {
 	TimestampTz since = GetCurrentTimestamp();
 
@@ -211,6 +211,13 @@ confirm_differences(Sides *sides, Differences *differences)
 	}
 	check.idle += GetCurrentTimestamp() - since;
 	judge_again(sides, differences);
+}
+
+static void
+confirm_differences(Sides *sides, Differences *differences)
+{
+	if (judge_needs_confirming(sides))
+		judge_again_later(sides, differences);
 	if (delivery_ways_back(check.table) != NIL)
 		rule_out_unsent_changes(sides, differences);
 }
