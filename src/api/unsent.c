@@ -20,6 +20,7 @@
 #include "catalog/destination.h"
 #include "catalog/poll.h"
 #include "catalog/shared.h"
+#include "copy/judge.h"
 #include "destination/slot.h"
 #include "report/progress.h"
 #include "report/waiting.h"
@@ -109,7 +110,7 @@ unsent_rule_out(Sides *sides, Differences *differences, bool caller_has_written)
 			if (doubt != NULL)
 				return doubt;
 		}
-		steady = differences_recheck(sides, differences);
+		steady = judge_recheck(sides, differences);
 	}
 	if (differences->count == 0 || sides->outdated)
 		return NULL;

@@ -469,6 +469,7 @@ repair_table(Upstream *upstream, Verdict *verdict)
 	 * rows are repaired.
 	 */
 	sides = create_sides(upstream, table, verdict->present);
+	judge_await_commits(sides);
 	echo_mark_changes(upstream);
 	counts = mend_target(sides, &verdict->differences, &stamp, WRITE_CAREFULLY);
 	echo_mark_changes(NULL);

@@ -136,8 +136,7 @@ counts_find(int table_id, TableCounts *totals)
 	return found;
 }
 
-/* Had a table without an entry changed after its place fell idle, it would have taken that place.
- */
+/* A table takes an idle place when it changes, so one without an entry has not changed since. */
 TimestampTz
 counts_last_change(int table_id)
 {

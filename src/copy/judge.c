@@ -61,15 +61,16 @@ applied_position(const Sides *sides)
 bool
 judge_needs_confirming(const Sides *sides)
 {
+	const SchemaTable *definition = sides->source->table->definition;
 	const SourcePosition *applied = applied_position(sides);
 
-	return applied != NULL &&
-		   snapshot_needs_lock(sides->upstream, sides->source->table->definition, applied);
+	return applied != NULL && (!table_is_transactional(definition) ||
+							   snapshot_needs_lock(sides->upstream, definition, applied));
 }
 
 /* Opening a snapshot waits for the commits.  A comparison takes no lock in MySQL for that. */
-static void
-await_commits_in_mysql(const Sides *sides)
+void
+judge_await_commits(const Sides *sides)
 {
 	const SchemaTable *definition = sides->source->table->definition;
 	const SourcePosition *applied = applied_position(sides);
@@ -79,6 +80,13 @@ await_commits_in_mysql(const Sides *sides)
 		return;
 	snapshot = snapshot_open(sides->upstream, definition, applied, PRECISION_WINDOW);
 	snapshot_close(sides->upstream, &snapshot);
+}
+
+bool
+judge_recheck(Sides *sides, Differences *differences)
+{
+	judge_await_commits(sides);
+	return differences_recheck(sides, differences);
 }
 
 /* `changes` is the table's count of changes from before the keys were last compared. */
@@ -92,8 +100,7 @@ recheck_until_settled(Sides *sides, Differences *differences, int64 changes)
 		bool steady;
 
 		pgstat_progress_update_param(PROGRESS_SUSPECTS, differences->count);
-		await_commits_in_mysql(sides);
-		steady = differences_recheck(sides, differences);
+		steady = judge_recheck(sides, differences);
 
 		/* If the table has had no changes meanwhile, lag cannot explain a difference. */
 		if (steady || count_changes(sides->source->table) == changes)

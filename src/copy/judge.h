@@ -30,9 +30,16 @@ typedef enum Phase
 extern Differences judge_differences(Sides *sides);
 
 /*
- * MySQL without GTIDs cannot say whether its queries see all that it has logged, so the target may
- * only be ahead.  judge_needs_confirming() tells whether that is so.  A difference then counts only
- * if judge_again() still finds it this long after the table's last change.
+ * Waits until MySQL's queries see all that the stream has applied, if the server can tell.
+ * judge_recheck() does that, and then calls differences_recheck().
+ */
+extern void judge_await_commits(const Sides *sides);
+extern bool judge_recheck(Sides *sides, Differences *differences);
+
+/*
+ * The server cannot tell if it is MySQL without GTIDs, or if the table is not InnoDB.
+ * judge_needs_confirming() is true in those cases.  A difference then counts only if judge_again()
+ * still finds it this long after the table's last change.
  */
 #define CONFIRM_AFTER_MS 1000
 

@@ -187,7 +187,7 @@ rule_out_unsent_changes(Sides *sides, Differences *differences)
 	while (!steady && differences->count > 0 && !sides->outdated)
 	{
 		delivery_require(check.upstream, check.table);
-		steady = differences_recheck(sides, differences);
+		steady = judge_recheck(sides, differences);
 	}
 }
 
