@@ -32,7 +32,9 @@
 #include "migrate/view.h"
 #include "target/time_limit.h"
 
-#define MAX_ATTEMPTS 5
+/* On a busy server, any one attempt is quite likely to meet a commit that is under way. */
+#define MAX_ATTEMPTS 12
+
 #define FETCHED_ROWS 1000
 
 /* Floats are summed in another order on each side, so their last digits may differ. */
