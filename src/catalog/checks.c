@@ -118,7 +118,10 @@ check_note_differences(const TableRecord *table, int64 differences, TimestampTz 
 		ForceSyncCommit();
 }
 
-/* A comparison that is under way may have passed the row, and so must not clear the finding. */
+/*
+ * A comparison that is under way may already have passed the conflicting row.  We count the row as
+ * found by that comparison, or else its end would clear the finding.
+ */
 void
 check_note_conflicts(const TableRecord *table, int64 conflicts)
 {

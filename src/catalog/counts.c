@@ -136,7 +136,10 @@ counts_find(int table_id, TableCounts *totals)
 	return found;
 }
 
-/* A table takes an idle place when it changes, so one without an entry has not changed since. */
+/*
+ * A table that changes takes over its place in the hash table, if the entry there has been idle for
+ * IDLE_MS.  So a table without an entry cannot have changed after that time.
+ */
 TimestampTz
 counts_last_change(int table_id)
 {

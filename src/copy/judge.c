@@ -68,7 +68,10 @@ judge_needs_confirming(const Sides *sides)
 							   snapshot_needs_lock(sides->upstream, definition, applied));
 }
 
-/* Opening a snapshot waits for the commits.  A comparison takes no lock in MySQL for that. */
+/*
+ * snapshot_open() waits until MySQL shows all that the stream has applied.  We skip it where it
+ * would lock the table, since a comparison takes no locks in MySQL.
+ */
 void
 judge_await_commits(const Sides *sides)
 {

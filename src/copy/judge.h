@@ -37,9 +37,9 @@ extern void judge_await_commits(const Sides *sides);
 extern bool judge_recheck(Sides *sides, Differences *differences);
 
 /*
- * The server cannot tell if it is MySQL without GTIDs, or if the table is not InnoDB.
- * judge_needs_confirming() is true in those cases.  A difference then counts only if judge_again()
- * still finds it this long after the table's last change.
+ * We cannot ask whether a logged transaction is visible yet on MySQL without GTIDs, or for a table
+ * that is not InnoDB.  judge_needs_confirming() is true in those cases.  A difference then counts
+ * only if judge_again() still finds it CONFIRM_AFTER_MS after the table's last change.
  */
 #define CONFIRM_AFTER_MS 1000
 
